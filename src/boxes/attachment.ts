@@ -1,0 +1,38 @@
+import { type NewBox, newBox, TOOL_ATTACHMENT, USER_ATTACHMENT } from './box.js';
+import type { ToolCallId } from './call-id.js';
+import { decodeFields, encodeFields } from './fields.js';
+
+const ATTACHMENT_V1 = 'meanwhile.attachment/v1';
+
+/** A file as history holds it. It lives inside its box, so whatever copies a history copies its files. */
+export type StoredAttachment = {
+  readonly name: string;
+  readonly mediaType: string;
+  /** The call that returned it, for a Tool Attachment. */
+  readonly callId?: ToolCallId;
+} & ({ readonly kind: 'image'; readonly base64: string } | { readonly kind: 'text'; readonly text: string });
+
+function headOf(name: string, mediaType: string, callId: string): string {
+  return `${callId && `Call ID: ${callId}\n`}Name: ${name}\nMedia Type: ${mediaType}\n`;
+}
+
+export function writeAttachment(file: StoredAttachment): NewBox {
+  const { name, mediaType, callId = '' } = file;
+  return newBox(
+    callId ? TOOL_ATTACHMENT : USER_ATTACHMENT,
+    headOf(name, mediaType, callId) + (file.kind === 'text' ? file.text : ''),
+    ATTACHMENT_V1,
+    encodeFields([file.kind, name, mediaType, callId, file.kind === 'image' ? file.base64 : '']),
+  );
+}
+
+/** The file in an attachment box, or `undefined` for any other box. */
+export function readAttachment(box: NewBox): StoredAttachment | undefined {
+  if (box.hiddenType !== ATTACHMENT_V1) return undefined;
+  const [kind, name = '', mediaType = '', callId = '', base64] = decodeFields(box.hiddenContents) ?? [];
+  if (base64 === undefined) return undefined;
+  const common = { name, mediaType, ...(callId && { callId }) };
+  if (kind === 'image') return { ...common, kind, base64 };
+  if (kind === 'text') return { ...common, kind, text: box.contents.slice(headOf(name, mediaType, callId).length) };
+  return undefined;
+}

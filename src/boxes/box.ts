@@ -1,0 +1,44 @@
+/** One immutable entry of a history. IDs start at 1 and have no gaps. The model never sees the hidden fields. */
+export interface ChatBox {
+  readonly id: number;
+  readonly type: string;
+  readonly contents: string;
+  readonly hiddenType: string;
+  readonly hiddenContents: string;
+}
+
+/** A box that has no place in history yet. */
+export type NewBox = Omit<ChatBox, 'id'>;
+
+export const SYSTEM_MESSAGE = 'System Message';
+export const USER_MESSAGE = 'User Message';
+export const USER_ATTACHMENT = 'User Attachment';
+/** The model's ordinary text. */
+export const AGENT_RESPONSE = 'Agent Response';
+/** What the model sent on purpose with `message_user`. */
+export const AGENT_MESSAGE = 'Agent Message';
+export const AGENT_ATTACHMENT = 'Agent Attachment';
+export const TOOL_CALL = 'Tool Call';
+/** Progress of a running call. */
+export const TOOL_MESSAGE = 'Tool Message';
+export const TOOL_ATTACHMENT = 'Tool Attachment';
+export const TOOL_RESULT = 'Tool Result';
+
+export function newBox(type: string, contents: string, hiddenType = '', hiddenContents = ''): NewBox {
+  return { type, contents, hiddenType, hiddenContents };
+}
+
+export function numbered(id: number, { type, contents, hiddenType, hiddenContents }: NewBox): ChatBox {
+  return Object.freeze({ id, type, contents, hiddenType, hiddenContents });
+}
+
+export function isNewBox(value: unknown): value is NewBox {
+  if (typeof value !== 'object' || value === null) return false;
+  const { type, contents, hiddenType, hiddenContents } = value as Record<string, unknown>;
+  return (
+    typeof type === 'string' &&
+    typeof contents === 'string' &&
+    typeof hiddenType === 'string' &&
+    typeof hiddenContents === 'string'
+  );
+}

@@ -1,0 +1,19 @@
+import { MeanwhileError } from './errors.js';
+
+/** A session in lowercase hex, a slash, and a sequence from 1. */
+export type ToolCallId = string;
+
+export const SESSION_BYTES = 12;
+
+export function sessionToHex(session: Uint8Array): string {
+  if (!(session instanceof Uint8Array) || session.length !== SESSION_BYTES) {
+    throw new MeanwhileError('invalid_argument', `A session is a Uint8Array of ${SESSION_BYTES} bytes.`);
+  }
+  return Array.from(session, (byte) => byte.toString(16).padStart(2, '0')).join('');
+}
+
+/** The two parts of a call ID, or `undefined` if it is not one. */
+export function parseCallId(callId: string): { session: string; sequence: number } | undefined {
+  const [, session, digits] = /^([0-9a-f]{24})\/([1-9]\d{0,14})$/.exec(callId) ?? [];
+  return session === undefined ? undefined : { session, sequence: Number(digits) };
+}

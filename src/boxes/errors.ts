@@ -1,0 +1,68 @@
+/** Why a conversation cannot go on by itself. `docs/guarantees.md` gives the remedy for each. */
+export type StallCode =
+  | 'not_signed_in'
+  | 'usage_limit'
+  | 'rate_limited'
+  | 'unknown_model'
+  | 'context_overflow'
+  | 'provider_unreachable'
+  | 'provider_error'
+  | 'provider_refused'
+  | 'turn_failed'
+  | 'turn_timeout'
+  | 'runaway'
+  | 'checkpoint_failed'
+  | 'crash_loop'
+  | 'codex_missing'
+  | 'codex_exited'
+  | 'codex_timeout'
+  | 'codex_protocol'
+  | 'codex_refused'
+  | 'store_failed';
+
+/** Codes never change their meaning. Later releases may add more. */
+export type ErrorCode =
+  | StallCode
+  | 'invalid_argument'
+  | 'invalid_tool'
+  | 'invalid_history'
+  | 'invalid_state'
+  | 'invalid_answer'
+  | 'not_stalled'
+  | 'not_restartable'
+  | 'not_found'
+  | 'already_exists'
+  | 'busy'
+  | 'key_conflict'
+  | 'limit_exceeded'
+  | 'stopped'
+  | 'closed'
+  | 'interrupted'
+  | 'shim_unusable'
+  | 'store_too_new'
+  | 'missing_dependency';
+
+/** Every error that Meanwhile throws. Branch on `code`; the message is for people and may change. */
+export class MeanwhileError extends Error {
+  override readonly name: string = 'MeanwhileError';
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+/** The text of anything that can be thrown. */
+export function messageOf(error: unknown): string {
+  try {
+    if (error instanceof Error) return String(error.message || error.name);
+    return typeof error === 'object' ? JSON.stringify(error) : String(error);
+  } catch {
+    return 'An error that cannot be shown as text.';
+  }
+}
+
+export function hasCode<C extends ErrorCode>(error: unknown, code: C): error is MeanwhileError & { code: C } {
+  return error instanceof MeanwhileError && error.code === code;
+}

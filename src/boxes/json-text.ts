@@ -1,0 +1,63 @@
+/** What `JSON.parse` forgets about a JSON text. */
+export interface JsonFacts {
+  /** The deepest nesting of arrays and objects. */
+  readonly depth: number;
+  readonly hasLoneSurrogate: boolean;
+  /** The first number that JavaScript would turn into another integer, or into infinity. */
+  readonly inexactNumber: string | undefined;
+  /** The exact text of each member of the outermost object. */
+  readonly members: ReadonlyMap<string, string>;
+}
+
+/** Reads a text that `JSON.parse` has accepted, in one pass and without recursion. */
+export function inspectJson(text: string): JsonFacts {
+  const members = new Map<string, string>();
+  const token = /["[\]{},:]|-?\d[\d.eE+-]*/g;
+  let level = 0;
+  let depth = 0;
+  let hasLoneSurrogate = false;
+  let inexactNumber: string | undefined;
+  let lastString = '';
+  let member: { name: string; start: number } | undefined;
+
+  for (let match = token.exec(text); match; match = token.exec(text)) {
+    const [found] = match;
+    if (member && level === 1 && (found === ',' || found === '}')) {
+      members.set(member.name, text.slice(member.start, match.index).trim());
+      member = undefined;
+    }
+    if (found === '"') {
+      token.lastIndex = endOfString(text, match.index);
+      lastString = JSON.parse(text.slice(match.index, token.lastIndex)) as string;
+      hasLoneSurrogate ||= !lastString.isWellFormed();
+    } else if (found === '{' || found === '[') {
+      level += 1;
+      depth = Math.max(depth, level);
+    } else if (found === '}' || found === ']') {
+      level -= 1;
+    } else if (found === ':') {
+      if (level === 1) member = { name: lastString, start: token.lastIndex };
+    } else if (found !== ',' && !isExact(found)) {
+      inexactNumber ??= found;
+    }
+  }
+  return { depth, hasLoneSurrogate, inexactNumber, members };
+}
+
+function endOfString(text: string, start: number): number {
+  let at = start + 1;
+  while (at < text.length && text[at] !== '"') at += text[at] === '\\' ? 2 : 1;
+  return at + 1;
+}
+
+/** Fractions and powers of ten are approximate by nature; digits written out in full are meant exactly. */
+function isExact(literal: string): boolean {
+  const value = Number(literal);
+  if (!Number.isFinite(value)) return false;
+  const digits = /^(-?\d+)(?:\.0+)?$/.exec(literal)?.[1];
+  return digits === undefined || BigInt(digits) === BigInt(value);
+}
+
+export function isJsonObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}

@@ -1,0 +1,106 @@
+import { AGENT_ATTACHMENT, AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, isNewBox } from './box.js';
+import type { ToolCallId } from './call-id.js';
+import { CHECKPOINT_V1, readCheckpoint } from './checkpoint.js';
+import { MeanwhileError } from './errors.js';
+import { hasToolFormat, readToolBox, type ToolBox, TYPE_OF_TOOL_BOX, toolContents } from './tool-boxes.js';
+
+/** A history breaks a rule at its `position`th box, counted from 1. */
+export class HistoryError extends MeanwhileError {
+  override readonly name = 'HistoryError';
+  readonly position: number;
+  readonly problem: string;
+
+  constructor(position: number, problem: string) {
+    super('invalid_history', `Box ${position} is not valid: ${problem}.`);
+    this.position = position;
+    this.problem = problem;
+  }
+}
+
+export interface CallRecord {
+  readonly boxId: number;
+  messages: number;
+  open: boolean;
+}
+
+/** The calls of one session, and the rules that tool boxes must keep. */
+export class Ledger {
+  readonly #prefix: string;
+  readonly #calls = new Map<ToolCallId, CallRecord>();
+  #greatestSequence = 0;
+
+  constructor(session: string) {
+    this.#prefix = `${session}/`;
+  }
+
+  /** Checks a whole history and returns its ledger. Throws a `HistoryError` at the first box that breaks a rule. */
+  static of(session: string, boxes: readonly ChatBox[]): Ledger {
+    const ledger = new Ledger(session);
+    let inStage = false;
+    let position = 0;
+    for (const box of boxes) {
+      position += 1;
+      if (!isNewBox(box))
+        throw new HistoryError(position, 'type, contents, hiddenType and hiddenContents must be text');
+      const tool = readToolBox(box);
+      const staged = tool?.kind === 'call' || box.type === AGENT_MESSAGE;
+      const problem =
+        formatProblem(box, position, tool) ??
+        (staged && !inStage ? `a ${box.type} box must follow the Agent Response of its stage` : undefined) ??
+        (tool && ledger.#problem(tool));
+      if (problem) throw new HistoryError(position, problem);
+      if (tool) ledger.record(tool, position);
+      inStage = box.type === AGENT_RESPONSE || (inStage && (staged || box.type === AGENT_ATTACHMENT));
+    }
+    return ledger;
+  }
+
+  nextCallId(): ToolCallId {
+    return `${this.#prefix}${this.#greatestSequence + 1}`;
+  }
+
+  get(callId: ToolCallId): Readonly<CallRecord> | undefined {
+    return this.#calls.get(callId);
+  }
+
+  openCalls(): ToolCallId[] {
+    return [...this.#calls].filter(([, call]) => call.open).map(([callId]) => callId);
+  }
+
+  /** Notes a valid tool box. Only a call needs its `boxId`, as the others may still be waiting for one. */
+  record(tool: ToolBox, boxId = 0): void {
+    if (tool.kind === 'call') {
+      this.#calls.set(tool.callId, { boxId, messages: 0, open: true });
+      this.#greatestSequence = Math.max(this.#greatestSequence, Number(tool.callId.slice(this.#prefix.length)));
+      return;
+    }
+    const call = this.#calls.get(tool.callId);
+    if (call && tool.kind === 'message') call.messages += 1;
+    if (call && tool.kind === 'result') call.open = false;
+  }
+
+  #problem(tool: ToolBox): string | undefined {
+    const { callId } = tool;
+    if (!callId.startsWith(this.#prefix)) return `call ${callId} belongs to another session`;
+    const call = this.#calls.get(callId);
+    if (tool.kind === 'call') return call && `call ${callId} was already made in box ${call.boxId}`;
+    if (!call) return `no earlier box makes call ${callId}`;
+    if (!call.open) return `call ${callId} already has its result`;
+    if (tool.callBoxId !== call.boxId) return `call ${callId} was made in box ${call.boxId}, not ${tool.callBoxId}`;
+    if (tool.kind === 'message' && tool.index !== call.messages + 1) {
+      return `the next message of call ${callId} is number ${call.messages + 1}, not ${tool.index}`;
+    }
+    return undefined;
+  }
+}
+
+function formatProblem(box: ChatBox, position: number, tool: ToolBox | undefined): string | undefined {
+  if (box.id !== position) return `its ID must be ${position}, as IDs start at 1 and have no gaps`;
+  if (box.hiddenType === CHECKPOINT_V1) {
+    const checkpoint = readCheckpoint(box);
+    return checkpoint && checkpoint.through < position ? undefined : 'it is not a checkpoint of earlier boxes';
+  }
+  if (!tool) return hasToolFormat(box) ? `its hidden contents are not in the format ${box.hiddenType}` : undefined;
+  if (box.type !== TYPE_OF_TOOL_BOX[tool.kind]) return `its type must be ${TYPE_OF_TOOL_BOX[tool.kind]}`;
+  return box.contents === toolContents(tool) ? undefined : 'its contents do not match its hidden fields';
+}

@@ -1,0 +1,88 @@
+import { type NewBox, newBox, TOOL_CALL, TOOL_MESSAGE, TOOL_RESULT } from './box.js';
+import { parseCallId, type ToolCallId } from './call-id.js';
+import { decodeFields, encodeFields } from './fields.js';
+
+const CALL_V1 = 'k1.tool-call/v1';
+const MESSAGE_V1 = 'k1.tool-message/v1';
+const RESULT_V1 = 'k1.tool-result/v1';
+const RESULT_V2 = 'k1.tool-result/v2';
+
+/** How a call ended. */
+export interface ToolOutcome {
+  readonly status: 'ok' | 'error';
+  readonly text: string;
+}
+
+/** Carried by a version 2 result, and hidden from the model. */
+export interface ResultMetadata {
+  readonly type: string;
+  readonly contents: string;
+}
+
+/** What a Tool Call, Tool Message or Tool Result holds. */
+export type ToolBox =
+  | { readonly kind: 'call'; readonly callId: ToolCallId; readonly name: string; readonly arguments: string }
+  | {
+      readonly kind: 'message';
+      readonly callId: ToolCallId;
+      readonly callBoxId: number;
+      readonly index: number;
+      readonly message: string;
+    }
+  | (ToolOutcome & {
+      readonly kind: 'result';
+      readonly callId: ToolCallId;
+      readonly callBoxId: number;
+      readonly metadata?: ResultMetadata;
+    });
+
+export const TYPE_OF_TOOL_BOX = { call: TOOL_CALL, message: TOOL_MESSAGE, result: TOOL_RESULT } as const;
+
+export function hasToolFormat({ hiddenType }: NewBox): boolean {
+  return hiddenType === CALL_V1 || hiddenType === MESSAGE_V1 || hiddenType === RESULT_V1 || hiddenType === RESULT_V2;
+}
+
+export function toolContents(tool: ToolBox): string {
+  const head = `Call ID: ${tool.callId}\n`;
+  if (tool.kind === 'call') return `${head}Call Name: ${tool.name}\nArguments:\n${tool.arguments}`;
+  const origin = `${head}Originating Call Box ID: ${tool.callBoxId}\n`;
+  if (tool.kind === 'message') return `${origin}Message:\n${tool.message}`;
+  return `${origin}Status: ${tool.status}\nResult:\n${tool.text}`;
+}
+
+export function writeToolBox(tool: ToolBox): NewBox {
+  const [hiddenType, ...fields] = hiddenParts(tool);
+  const hidden = encodeFields([...tool.callId.split('/'), ...fields]);
+  return newBox(TYPE_OF_TOOL_BOX[tool.kind], toolContents(tool), hiddenType, hidden);
+}
+
+function hiddenParts(tool: ToolBox): [string, ...string[]] {
+  if (tool.kind === 'call') return [CALL_V1, tool.name, tool.arguments];
+  if (tool.kind === 'message') return [MESSAGE_V1, `${tool.callBoxId}`, `${tool.index}`, tool.message];
+  const common = [`${tool.callBoxId}`, tool.status, tool.text];
+  return tool.metadata ? [RESULT_V2, ...common, tool.metadata.type, tool.metadata.contents] : [RESULT_V1, ...common];
+}
+
+/** The fields of a tool box, or `undefined` for any other box and for one whose hidden fields are damaged. */
+export function readToolBox(box: NewBox): ToolBox | undefined {
+  const fields = hasToolFormat(box) && decodeFields(box.hiddenContents);
+  if (!fields) return undefined;
+  const [session, sequence, first = '', second = '', third = '', type = '', contents = ''] = fields;
+  const callId = `${session}/${sequence}`;
+  if (!parseCallId(callId)) return undefined;
+  if (box.hiddenType === CALL_V1) {
+    return fields.length === 4 ? { kind: 'call', callId, name: first, arguments: second } : undefined;
+  }
+  if (!isCount(first) || fields.length !== (box.hiddenType === RESULT_V2 ? 7 : 5)) return undefined;
+  const callBoxId = Number(first);
+  if (box.hiddenType === MESSAGE_V1) {
+    return isCount(second) ? { kind: 'message', callId, callBoxId, index: Number(second), message: third } : undefined;
+  }
+  if (second !== 'ok' && second !== 'error') return undefined;
+  const result = { kind: 'result', callId, callBoxId, status: second, text: third } as const;
+  return box.hiddenType === RESULT_V2 ? { ...result, metadata: { type, contents } } : result;
+}
+
+function isCount(text: string): boolean {
+  return /^[1-9]\d*$/.test(text);
+}

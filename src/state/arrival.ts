@@ -1,0 +1,47 @@
+import {
+  AGENT_MESSAGE,
+  isNewBox,
+  type NewBox,
+  newBox,
+  SYSTEM_MESSAGE,
+  USER_ATTACHMENT,
+  USER_MESSAGE,
+} from '../boxes/box.js';
+import type { ToolCallId } from '../boxes/call-id.js';
+import { CHECKPOINT_V1 } from '../boxes/checkpoint.js';
+import { MeanwhileError } from '../boxes/errors.js';
+import { hasToolFormat, type ToolOutcome } from '../boxes/tool-boxes.js';
+
+/** Input from outside the model. Each kind schedules an inference. */
+export type Arrival =
+  | { readonly kind: 'system'; readonly text: string }
+  | { readonly kind: 'user'; readonly text: string }
+  | { readonly kind: 'attachment'; readonly contents?: string }
+  | { readonly kind: 'return'; readonly toolCallId: ToolCallId; readonly result: ToolOutcome }
+  /** A box of any type, known or not. */
+  | { readonly kind: 'box'; readonly box: Pick<NewBox, 'type' | 'contents'> & Partial<NewBox> };
+
+/** The box for an arrival that belongs to no call. Refuses one that would make the history invalid. */
+export function boxOfArrival(arrival: Exclude<Arrival, { kind: 'return' }>): NewBox {
+  const box = draft(arrival);
+  if (!isNewBox(box))
+    throw new MeanwhileError('invalid_argument', 'An arrival needs a known kind, and text in its fields.');
+  if (hasToolFormat(box) || box.hiddenType === CHECKPOINT_V1 || box.type === AGENT_MESSAGE) {
+    const what = box.type === AGENT_MESSAGE ? box.type : box.hiddenType;
+    throw new MeanwhileError('invalid_argument', `${what} boxes have a method of their own, which keeps their rules.`);
+  }
+  return box;
+}
+
+function draft(arrival: Exclude<Arrival, { kind: 'return' }>): NewBox {
+  switch (arrival.kind) {
+    case 'system':
+      return newBox(SYSTEM_MESSAGE, arrival.text);
+    case 'user':
+      return newBox(USER_MESSAGE, arrival.text);
+    case 'attachment':
+      return newBox(USER_ATTACHMENT, arrival.contents ?? '');
+    case 'box':
+      return newBox(arrival.box.type, arrival.box.contents, arrival.box.hiddenType, arrival.box.hiddenContents);
+  }
+}

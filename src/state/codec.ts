@@ -1,0 +1,21 @@
+import { MeanwhileError } from '../boxes/errors.js';
+import { decodeNativeCall, NATIVE_TOOLS, type NativeCall } from './native-calls.js';
+import { imageOf, project } from './projection.js';
+import type { BoxValue, InputValue } from './values.js';
+
+function asInput(value: BoxValue): InputValue {
+  if (value.kind === 'box' || value.kind === 'header') return value;
+  throw new MeanwhileError('invalid_argument', `A ${value.kind} value must pass through prepareStage to be submitted.`);
+}
+
+/**
+ * Converts between a `ConversationState`'s values and what the model reads and calls; give it to a `Shim`.
+ * It has no `malformedToolCallMessage` on purpose, so that malformed calls reach the state and stay in history.
+ */
+export const codec = {
+  /** The native tools that the thread must be started with. */
+  tools: NATIVE_TOOLS,
+  toolCallBox: (call: NativeCall): BoxValue => decodeNativeCall(call),
+  boxText: (value: BoxValue): string => project(asInput(value)),
+  boxImage: (value: BoxValue): string | undefined => imageOf(asInput(value)),
+} as const;

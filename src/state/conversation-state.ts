@@ -1,0 +1,315 @@
+import { AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, type NewBox, newBox, numbered } from '../boxes/box.js';
+import { sessionToHex, type ToolCallId } from '../boxes/call-id.js';
+import { type Checkpoint, writeCheckpoint } from '../boxes/checkpoint.js';
+import { MeanwhileError } from '../boxes/errors.js';
+import { type CallRecord, Ledger } from '../boxes/ledger.js';
+import { type ResultMetadata, type ToolBox, type ToolOutcome, writeToolBox } from '../boxes/tool-boxes.js';
+import { type Arrival, boxOfArrival } from './arrival.js';
+import { replayOf } from './replay.js';
+import { type PreparedCall, planStage } from './stage.js';
+import type { BoxValue, InputValue, ShimOutput } from './values.js';
+
+/** An inference to run: its job number, and what to submit. */
+export interface Start {
+  readonly job: number;
+  readonly boxes: readonly InputValue[];
+}
+
+/** `running` covers an inference that is scheduled as well as one that has begun. */
+export type Status =
+  | { readonly kind: 'running' }
+  | { readonly kind: 'quiet' }
+  | { readonly kind: 'stalled'; readonly message: string; readonly restartable: boolean };
+
+/** A token for one steer. Only the state that made it accepts it, and only until it is committed or its round ends. */
+export interface PreparedMailboxFlush {
+  readonly values: readonly InputValue[];
+}
+
+export class RestartError extends MeanwhileError {
+  override readonly name = 'RestartError';
+  declare readonly code: 'not_stalled' | 'not_restartable';
+}
+
+interface Round {
+  readonly kind: 'round';
+  readonly job: number;
+  /** `staged` lasts from a stage until the next steer. Only then may queued input take box numbers. */
+  step: 'begun' | 'staged' | 'steered';
+  flush?: PreparedMailboxFlush;
+}
+
+type Phase = { readonly kind: 'idle' } | Round | Extract<Status, { kind: 'stalled' }>;
+
+interface Pending<T> {
+  readonly item: T;
+  readonly triggers: boolean;
+}
+
+/**
+ * One conversation's history, and what its model has yet to read. It does no I/O and reads no clock.
+ * A method that throws has changed nothing.
+ */
+export class ConversationState {
+  #ledger: Ledger;
+  #boxes: ChatBox[] = [];
+  #phase: Phase = { kind: 'idle' };
+  #lastJob = 0;
+  /** Input that came during the round, and has no box number yet. */
+  #queue: Pending<NewBox>[] = [];
+  /** Boxes in history that the thread has not been sent. */
+  #unsubmitted: Pending<InputValue>[] = [];
+  #replay = false;
+  #forced = false;
+
+  /** @param session Twelve bytes, which become the first part of every call ID. */
+  constructor(session: Uint8Array) {
+    this.#ledger = new Ledger(sessionToHex(session));
+  }
+
+  /**
+   * Continues a stored history on a fresh thread. `force` says that an inference is owed.
+   * Throws a `HistoryError` if the history breaks a rule or holds a call of another session.
+   */
+  static recover(session: Uint8Array, boxes: readonly ChatBox[], force: boolean): ConversationState {
+    const state = new ConversationState(session);
+    state.#ledger = Ledger.of(sessionToHex(session), boxes);
+    state.#boxes = boxes.map((box) => (Object.isFrozen(box) ? box : numbered(box.id, box)));
+    state.#replay = true;
+    state.#forced = force;
+    return state;
+  }
+
+  /** The history itself, not a copy: it grows as boxes are appended. */
+  boxes(): readonly ChatBox[] {
+    return this.#boxes;
+  }
+
+  /** Input that is waiting for a flush or for the end of the round, oldest first. */
+  queued(): NewBox[] {
+    return this.#queue.map(({ item }) => item);
+  }
+
+  /** The calls that have no result, in history or in the queue. */
+  openCalls(): ToolCallId[] {
+    return this.#ledger.openCalls();
+  }
+
+  status(): Status {
+    if (this.#phase.kind === 'stalled') return { ...this.#phase };
+    return { kind: this.#phase.kind === 'round' || this.#scheduled() ? 'running' : 'quiet' };
+  }
+
+  /** Appends the input, or queues it during a round, and schedules an inference. */
+  accept(arrival: Arrival): void {
+    if (arrival.kind === 'return') this.acceptToolReturn(arrival.toolCallId, arrival.result);
+    else this.#admit(boxOfArrival(arrival), true);
+  }
+
+  /** Gives an open call its one result, and schedules an inference. */
+  acceptToolReturn(callId: ToolCallId, result: ToolOutcome): void {
+    this.#admitTool(this.#result(callId, result), true);
+  }
+
+  /** Like `acceptToolReturn`, with metadata that the model does not see. */
+  acceptToolReturnV2(callId: ToolCallId, result: ToolOutcome, metadata: ResultMetadata): void {
+    requireText(metadata.type, metadata.contents);
+    this.#admitTool({ ...this.#result(callId, result), metadata }, true);
+  }
+
+  /** Adds progress to an open call. It schedules nothing, unless `wake` is set. */
+  acceptToolMessage(callId: ToolCallId, message: string, { wake = false } = {}): void {
+    requireText(message);
+    const { boxId, messages } = this.#openCall(callId);
+    this.#admitTool({ kind: 'message', callId, callBoxId: boxId, index: messages + 1, message }, wake);
+  }
+
+  /** Adds a summary that later replays use in place of the boxes it covers. It schedules nothing. */
+  acceptCheckpoint(checkpoint: Checkpoint): void {
+    requireText(checkpoint.summary);
+    if (this.#boxes[checkpoint.through - 1]?.id !== checkpoint.through) {
+      throw new MeanwhileError('invalid_argument', 'A checkpoint must end at a box of this history.');
+    }
+    this.#admit(writeCheckpoint(checkpoint), false);
+  }
+
+  /** Says that the thread is gone, so the next `begin` replays. It schedules nothing. */
+  retireThread(): void {
+    if (this.#phase.kind === 'round') throw new MeanwhileError('invalid_state', 'Complete or fail the round first.');
+    this.#replay = true;
+  }
+
+  /** What `begin` would submit now, less the header; during a round, what the next flush starts with. */
+  unsubmitted(): InputValue[] {
+    if (this.#replay) return replayOf(this.#boxes).map((box) => ({ kind: 'box', box }));
+    return this.#unsubmitted.map(({ item }) => item);
+  }
+
+  /** Opens the scheduled inference. Returns `undefined` if there is none, during a round, and in a stall. */
+  begin(): Start | undefined {
+    if (this.#phase.kind !== 'idle' || !this.#scheduled()) return undefined;
+    const boxes = this.#submission();
+    this.#unsubmitted = [];
+    this.#replay = false;
+    this.#forced = false;
+    this.#lastJob += 1;
+    this.#phase = { kind: 'round', job: this.#lastJob, step: 'begun' };
+    return { job: this.#lastJob, boxes };
+  }
+
+  /** Appends one wave: an Agent Response holding `text`, then its messages and calls in order. It runs no tool. */
+  prepareStage(job: number, text: string, values: readonly BoxValue[]): PreparedCall[] {
+    const round = this.#round(job);
+    requireText(text);
+    const entries = planStage(values);
+    round.step = 'staged';
+    this.#append(newBox(AGENT_RESPONSE, text));
+    return entries.flatMap((entry) => {
+      if ('message' in entry) {
+        this.#append(newBox(AGENT_MESSAGE, entry.message));
+        return [];
+      }
+      const callId = this.#ledger.nextCallId();
+      const call = { kind: 'call', callId, name: entry.name, arguments: entry.arguments } as const;
+      const box = this.#append(writeToolBox(call));
+      this.#ledger.record(call, box.id);
+      this.#unsubmitted.push({ item: { kind: 'box', box, echo: true }, triggers: false });
+      return [{ toolCallId: callId, ...entry }];
+    });
+  }
+
+  /** After a stage, moves the queued input into history and returns it. It still has to be submitted. */
+  mailboxFlush(job: number): ChatBox[] {
+    if (this.#round(job).step !== 'staged') {
+      throw new MeanwhileError(
+        'invalid_state',
+        'The mailbox opens only after a stage, while the model is not writing.',
+      );
+    }
+    return this.#release();
+  }
+
+  /**
+   * After a stage, flushes the mailbox and returns a token holding all that the thread has not been sent, or
+   * `undefined` if that is nothing. Until the token is committed, asking again returns the same one.
+   */
+  prepareMailboxFlush(job: number): PreparedMailboxFlush | undefined {
+    const round = this.#round(job);
+    if (round.flush) return round.flush;
+    this.mailboxFlush(job);
+    if (this.#unsubmitted.length > 0) round.flush = Object.freeze({ values: Object.freeze(this.#submission()) });
+    return round.flush;
+  }
+
+  /** Throws unless `commitMailboxFlush` would take the token. */
+  validateMailboxFlush(flush: PreparedMailboxFlush): void {
+    this.#roundOf(flush);
+  }
+
+  /** Records that the token's boxes were submitted. The running generation answers their triggers, and no others. */
+  commitMailboxFlush(flush: PreparedMailboxFlush): void {
+    const round = this.#roundOf(flush);
+    this.#unsubmitted.splice(0, flush.values.length - 1);
+    round.flush = undefined;
+    round.step = 'steered';
+  }
+
+  /** Ends the round with its last text, then appends the queued input. */
+  complete(job: number, output: ShimOutput<BoxValue>): void {
+    this.#round(job);
+    const texts = output.items.map((item) => {
+      if (item.kind === 'text') return item.text;
+      throw new MeanwhileError('invalid_argument', 'A completion holds only text. Calls belong in a stage.');
+    });
+    requireText(...texts);
+    this.#append(newBox(AGENT_RESPONSE, texts.join('')));
+    this.#release();
+    this.#phase = { kind: 'idle' };
+  }
+
+  /**
+   * Stalls the round and appends the queued input. Once there has been a stage, an empty Agent Response comes first and
+   * the stall cannot be restarted, whatever the caller says. A job that is not running is ignored.
+   */
+  fail(job: number, message: string, restartableBeforeLaunch: boolean): void {
+    if (this.#phase.kind !== 'round' || this.#phase.job !== job) return;
+    const acted = this.#phase.step !== 'begun';
+    if (acted) this.#append(newBox(AGENT_RESPONSE, ''));
+    this.#release();
+    this.#phase = { kind: 'stalled', message, restartable: restartableBeforeLaunch && !acted };
+  }
+
+  /** Leaves a restartable stall and schedules the inference again, for a fresh thread. Throws a `RestartError`. */
+  restart(): void {
+    if (this.#phase.kind !== 'stalled') throw new RestartError('not_stalled', 'The conversation is not stalled.');
+    if (!this.#phase.restartable) {
+      throw new RestartError(
+        'not_restartable',
+        'This stall cannot be restarted. Continue with ConversationState.recover.',
+      );
+    }
+    this.#phase = { kind: 'idle' };
+    this.#replay = true;
+    this.#forced = true;
+  }
+
+  #scheduled(): boolean {
+    return this.#forced || this.#unsubmitted.findLast(({ triggers }) => triggers) !== undefined;
+  }
+
+  #submission(): InputValue[] {
+    return [...this.unsubmitted(), { kind: 'header', id: this.#boxes.length + 1 }];
+  }
+
+  #round(job: number): Round {
+    if (this.#phase.kind === 'round' && this.#phase.job === job) return this.#phase;
+    throw new MeanwhileError('invalid_state', `Job ${job} is not running.`);
+  }
+
+  #roundOf(flush: PreparedMailboxFlush): Round {
+    if (this.#phase.kind === 'round' && flush && this.#phase.flush === flush) return this.#phase;
+    throw new MeanwhileError('invalid_state', 'This flush is already committed, or belongs to another round.');
+  }
+
+  #openCall(callId: ToolCallId): Readonly<CallRecord> {
+    const call = this.#ledger.get(callId);
+    if (!call) throw new MeanwhileError('not_found', `There is no call ${callId}.`);
+    if (!call.open) throw new MeanwhileError('invalid_state', `Call ${callId} already has its result.`);
+    return call;
+  }
+
+  #result(callId: ToolCallId, { status, text }: ToolOutcome): Extract<ToolBox, { kind: 'result' }> {
+    requireText(text);
+    if (status !== 'ok' && status !== 'error') throw new MeanwhileError('invalid_argument', 'A status is ok or error.');
+    return { kind: 'result', callId, callBoxId: this.#openCall(callId).boxId, status, text };
+  }
+
+  #admitTool(tool: ToolBox, triggers: boolean): void {
+    this.#admit(writeToolBox(tool), triggers);
+    this.#ledger.record(tool);
+  }
+
+  #admit(box: NewBox, triggers: boolean): void {
+    this.#queue.push({ item: Object.freeze(box), triggers });
+    if (this.#phase.kind !== 'round') this.#release();
+  }
+
+  #release(): ChatBox[] {
+    return this.#queue.splice(0).map(({ item, triggers }) => {
+      const box = this.#append(item);
+      this.#unsubmitted.push({ item: { kind: 'box', box }, triggers });
+      return box;
+    });
+  }
+
+  #append(draft: NewBox): ChatBox {
+    const box = numbered(this.#boxes.length + 1, draft);
+    this.#boxes.push(box);
+    return box;
+  }
+}
+
+function requireText(...values: unknown[]): void {
+  if (values.some((value) => typeof value !== 'string'))
+    throw new MeanwhileError('invalid_argument', 'Expected a string.');
+}

@@ -1,0 +1,37 @@
+export { readAttachment, type StoredAttachment } from '../boxes/attachment.js';
+export {
+  AGENT_ATTACHMENT,
+  AGENT_MESSAGE,
+  AGENT_RESPONSE,
+  type ChatBox,
+  type NewBox,
+  SYSTEM_MESSAGE,
+  TOOL_ATTACHMENT,
+  TOOL_CALL,
+  TOOL_MESSAGE,
+  TOOL_RESULT,
+  USER_ATTACHMENT,
+  USER_MESSAGE,
+} from '../boxes/box.js';
+export { parseCallId, type ToolCallId } from '../boxes/call-id.js';
+export { type Checkpoint, readCheckpoint } from '../boxes/checkpoint.js';
+export { type ErrorCode, MeanwhileError } from '../boxes/errors.js';
+export { HistoryError } from '../boxes/ledger.js';
+export { type ResultMetadata, readToolBox, type ToolBox, type ToolOutcome } from '../boxes/tool-boxes.js';
+export type { Arrival } from './arrival.js';
+export { codec } from './codec.js';
+export {
+  ConversationState,
+  type PreparedMailboxFlush,
+  RestartError,
+  type Start,
+  type Status,
+} from './conversation-state.js';
+export type { NativeCall } from './native-calls.js';
+export {
+  type ImmediateToolError,
+  MALFORMED_NATIVE_CALL,
+  type PreparedCall,
+  type PreparedCallDisposition,
+} from './stage.js';
+export type { BoxValue, Call, InputValue, MalformedCall, ProviderValue, ShimOutput } from './values.js';

@@ -1,0 +1,60 @@
+import type { ToolCallId } from '../boxes/call-id.js';
+import { MeanwhileError } from '../boxes/errors.js';
+import type { ResultMetadata } from '../boxes/tool-boxes.js';
+import { CALL_TOOL } from './native-calls.js';
+import type { BoxValue, Call, MalformedCall, ProviderValue } from './values.js';
+
+export const MALFORMED_NATIVE_CALL = 'k1.malformed-native-call.v1';
+
+/** The result to give a malformed call, with `acceptToolReturnV2`, in place of running anything. */
+export interface ImmediateToolError {
+  readonly message: string;
+  readonly metadata: ResultMetadata;
+}
+
+export type PreparedCallDisposition =
+  { readonly kind: 'external' } | { readonly kind: 'immediateError'; readonly error: ImmediateToolError };
+
+/** A call that is now in history, and is owed exactly one result. */
+export interface PreparedCall extends Call {
+  readonly toolCallId: ToolCallId;
+  readonly disposition: PreparedCallDisposition;
+}
+
+type StageEntry = { readonly message: string } | Omit<PreparedCall, 'toolCallId'>;
+
+/** Converts a whole wave, or throws, so that no part of a bad wave can reach history. */
+export function planStage(values: readonly BoxValue[]): StageEntry[] {
+  return values.map((value, index) => {
+    const entry = value.kind === 'box' || value.kind === 'header' ? undefined : planValue(value);
+    const texts = entry && ('message' in entry ? [entry.message] : [entry.name, entry.arguments]);
+    if (entry && texts?.every((text) => typeof text === 'string')) return entry;
+    throw new MeanwhileError('invalid_argument', `Value ${index + 1} of the stage is not a call or a message.`);
+  });
+}
+
+function planValue(value: ProviderValue): StageEntry {
+  switch (value.kind) {
+    case 'message':
+      return { message: value.message };
+    case 'call':
+      return { name: value.name, arguments: value.arguments, disposition: { kind: 'external' } };
+    case 'malformed':
+      return {
+        name: value.attemptedName ?? value.nativeTool,
+        arguments: value.arguments,
+        disposition: { kind: 'immediateError', error: immediateError(value) },
+      };
+  }
+}
+
+function immediateError({ nativeTool, attemptedName, arguments: text, problems }: MalformedCall): ImmediateToolError {
+  const message = [
+    `Your call of ${nativeTool} was malformed, so nothing ran.`,
+    ...problems.map((problem) => `- ${problem}`),
+    `To run a tool, call ${CALL_TOOL} with {"name": "<tool>", "arguments": {...}}. You sent:`,
+    text,
+  ].join('\n');
+  const contents = JSON.stringify({ nativeTool, attemptedName, arguments: text, problems });
+  return { message, metadata: { type: MALFORMED_NATIVE_CALL, contents } };
+}

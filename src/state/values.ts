@@ -1,0 +1,41 @@
+import type { ChatBox } from '../boxes/box.js';
+
+/** A call of one of the user's tools. `arguments` is JSON text, exactly as the model wrote it. */
+export interface Call {
+  readonly name: string;
+  readonly arguments: string;
+}
+
+/** A native call that is neither a proper `call_ktool` nor a proper `message_user`. */
+export interface MalformedCall {
+  readonly nativeTool: string;
+  /** The user's tool that the model meant, when that can be told. */
+  readonly attemptedName?: string;
+  /** The whole text of the native call's arguments. */
+  readonly arguments: string;
+  readonly problems: readonly string[];
+}
+
+/** What the model produces in a wave. */
+export type ProviderValue =
+  | ({ readonly kind: 'call' } & Call)
+  | { readonly kind: 'message'; readonly message: string }
+  | ({ readonly kind: 'malformed' } & MalformedCall);
+
+/** What the model reads. */
+export type InputValue =
+  /** `echo` marks a Tool Call that goes back to the thread that has just made it. */
+  | { readonly kind: 'box'; readonly box: ChatBox; readonly echo?: boolean }
+  /** The unstored opening of the model's own next box. */
+  | { readonly kind: 'header'; readonly id: number };
+
+/** Anything that passes between a conversation and its model. */
+export type BoxValue = InputValue | ProviderValue;
+
+/** What is left of a turn after its last wave. A shim only ever returns text. */
+export interface ShimOutput<B> {
+  readonly items: readonly (
+    | { readonly kind: 'text'; readonly text: string }
+    | { readonly kind: 'box'; readonly box: B }
+  )[];
+}
