@@ -1,0 +1,25 @@
+export type { ShimOutput } from '../state/values.js';
+export { type Account, Adapter } from './adapter.js';
+export type { CodexOptions } from './binary.js';
+export { CodexError } from './errors.js';
+export type {
+  Input,
+  NativeTool,
+  Thread,
+  ThreadOptions,
+  ToolCall,
+  ToolResult,
+  Turn,
+  TurnEvent,
+  Usage,
+} from './provider.js';
+export {
+  ASYNC_TOOL_ACKNOWLEDGEMENT,
+  type BoxCodec,
+  type InferOptions,
+  Shim,
+  type ShimEvent,
+  type ShimOptions,
+  type ToolCallLauncher,
+  type Wave,
+} from './shim.js';

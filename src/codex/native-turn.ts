@@ -1,0 +1,93 @@
+import { z } from 'zod';
+import { hasCode } from '../boxes/errors.js';
+import { isJsonObject } from '../boxes/json-text.js';
+import { CodexError } from './errors.js';
+import { HeldCalls, type Reply } from './held-calls.js';
+import type { Input, NativeTool, ToolCall, ToolResult, Turn, TurnEvent } from './provider.js';
+import type { Params, Rpc } from './rpc.js';
+import { TurnEvents } from './turn-events.js';
+import { decode, inputChars, interrupted, MAX_INPUT_CHARS, userInput } from './wire.js';
+
+export class NativeTurn implements Turn {
+  readonly #rpc: Rpc;
+  readonly #threadId: string;
+  readonly #id: string;
+  readonly #tools: readonly NativeTool[];
+  readonly #events = new TurnEvents();
+  readonly #calls = new HeldCalls();
+  /** Resolves once Codex, too, regards the turn as over. Until then a new turn would join this one. */
+  released: Promise<unknown> = Promise.resolve();
+
+  constructor(rpc: Rpc, threadId: string, id: string, tools: readonly NativeTool[]) {
+    this.#rpc = rpc;
+    this.#threadId = threadId;
+    this.#id = id;
+    this.#tools = tools;
+  }
+
+  get over(): boolean {
+    return this.#events.last !== undefined;
+  }
+
+  next(): Promise<TurnEvent> {
+    return this.#events.next();
+  }
+
+  peek(): TurnEvent | undefined {
+    return this.#events.peek();
+  }
+
+  until(matches: (event: TurnEvent) => boolean): Promise<TurnEvent> {
+    return this.#events.until(matches);
+  }
+
+  holds(calls: readonly ToolCall[]): Promise<boolean> {
+    return this.#calls.holds(calls);
+  }
+
+  respond(call: ToolCall, result: ToolResult): void {
+    this.#calls.respond(call, result);
+  }
+
+  async steer(input: Input): Promise<void> {
+    if (inputChars(input) > MAX_INPUT_CHARS) {
+      throw new CodexError('limit_exceeded', `Codex takes at most ${MAX_INPUT_CHARS} characters in one steer.`);
+    }
+    try {
+      if (this.over) throw new CodexError('codex_refused', 'The turn is over, so it cannot be steered.');
+      const params = { threadId: this.#threadId, expectedTurnId: this.#id, input: userInput(input) };
+      await this.#rpc.request('turn/steer', params, z.unknown());
+    } catch (error) {
+      // Why the turn ended says more than that a steer came too late.
+      const { last } = this.#events;
+      throw last?.type === 'failed' && hasCode(error, 'codex_refused') ? last.error : error;
+    }
+  }
+
+  interrupt(reason = interrupted()): void {
+    if (this.over) return;
+    this.#events.push({ type: 'failed', error: reason });
+    // Held calls are answered only afterwards, or their answers would set off one more model request.
+    this.released = this.#rpc
+      .request('turn/interrupt', { threadId: this.#threadId, turnId: this.#id }, z.unknown())
+      .catch(() => undefined)
+      .then(() => this.#calls.close());
+  }
+
+  /** Takes a notification, or with `reply` a call's request. Returns false if it is not for this turn. */
+  receive(method: string, params: Params, reply?: Reply): boolean {
+    const turnId = isJsonObject(params.turn) ? params.turn.id : params.turnId;
+    if (turnId !== this.#id) return false;
+    if (reply) return this.#calls.asked(params.callId, reply);
+    const event = this.over ? undefined : decode(method, params, this.#tools);
+    if (event?.type === 'output') this.#calls.answeredByCodex(event.callId);
+    else if (event) this.push(event);
+    return true;
+  }
+
+  push(event: TurnEvent): void {
+    if (event.type === 'call') this.#calls.made(event.call);
+    this.#events.push(event);
+    if (this.over) this.#calls.close();
+  }
+}

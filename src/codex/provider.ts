@@ -1,0 +1,85 @@
+import type { NativeCall } from '../state/native-calls.js';
+import type { CodexError } from './errors.js';
+
+export interface NativeTool {
+  readonly name: string;
+  readonly description: string;
+  readonly inputSchema: object;
+}
+
+export interface ThreadOptions {
+  /** Replaces Codex's own prompt. */
+  readonly instructions: string;
+  readonly tools: readonly NativeTool[];
+  /** Both default to the user's Codex settings. */
+  readonly model?: string;
+  readonly effort?: string;
+}
+
+/** Text, and pictures as `data:` URLs, in reading order. */
+export type Input = string | readonly (string | { readonly image: string })[];
+
+export interface ToolCall extends NativeCall {
+  readonly callId: string;
+}
+
+export interface ToolResult {
+  readonly success: boolean;
+  readonly output: string;
+}
+
+/** Tokens. `cachedInputTokens` is a part of `inputTokens`. */
+export interface Usage {
+  readonly inputTokens: number;
+  readonly cachedInputTokens: number;
+  readonly outputTokens: number;
+}
+
+/** What happens in a turn, in the model's order. The last event is `completed` or `failed`. */
+export type TurnEvent =
+  /** For display only: the message counts once its `text` event has come. */
+  | { readonly type: 'delta'; readonly text: string }
+  | { readonly type: 'text'; readonly text: string }
+  /** The stream broke and is being tried again, so the deltas since the last `text` are void. */
+  | { readonly type: 'discard' }
+  | { readonly type: 'call'; readonly call: ToolCall }
+  | { readonly type: 'responseEnd'; readonly usage: Usage }
+  /** Codex has replaced the thread's older input with a summary of its own. */
+  | { readonly type: 'compacted' }
+  | { readonly type: 'completed' }
+  | { readonly type: 'failed'; readonly error: CodexError };
+
+/** One native turn. It has a single reader. */
+export interface Turn {
+  /** Takes the next event. Once the turn is over, it returns the last one again. */
+  next(): Promise<TurnEvent>;
+  /** The next event, if it has already come. Takes nothing. */
+  peek(): TurnEvent | undefined;
+  /** The first unread event that matches, or else the last of the turn. Takes nothing. */
+  until(matches: (event: TurnEvent) => boolean): Promise<TurnEvent>;
+  /** Resolves true once Codex is waiting for an answer to one of these calls, and false if it never will be. */
+  holds(calls: readonly ToolCall[]): Promise<boolean>;
+  /** Answers a call, now or as soon as Codex asks. It does nothing for a call that Codex rejects by itself. */
+  respond(call: ToolCall, result: ToolResult): void;
+  /** Adds input for the next model request. Only while a call is held is it sure not to race the turn's end. */
+  steer(input: Input): Promise<void>;
+  /** Ends the turn at once with `reason`, or the code `interrupted`. Input that was steered in may be dropped. */
+  interrupt(reason?: CodexError): void;
+}
+
+/** An ephemeral native thread: a cache of what the model has read, which runs one turn at a time. */
+export interface Thread {
+  /** False once it is closed, or its process has ended. */
+  readonly alive: boolean;
+  startTurn(input: Input): Promise<Turn>;
+  /** Interrupts its turn and frees it. Never rejects. */
+  close(): Promise<void>;
+}
+
+/** Where threads come from. `Adapter` is the real one. */
+export interface Provider {
+  startThread(options: ThreadOptions): Promise<Thread>;
+  /** The size of a thread, in tokens, at which Codex would compact it. */
+  contextLimit(model?: string): Promise<number>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,102 @@
+import { z } from 'zod';
+import { inspectJson } from '../boxes/json-text.js';
+import { CodexError } from './errors.js';
+import { classify, failure } from './failures.js';
+import type { Input, NativeTool, ToolCall, TurnEvent } from './provider.js';
+import type { Params } from './rpc.js';
+
+/** The most characters that Codex takes in one `turn/start` or `turn/steer`. */
+export const MAX_INPUT_CHARS = 1_048_576;
+/** Codex's JSON parser gives up at this depth. */
+const CODEX_MAX_DEPTH = 127;
+
+// These schemas are lenient on purpose: they name only what we read, and an odd detail must not lose a turn's end.
+const text = z.string().catch('');
+const count = z.number().catch(0);
+const Item = z.object({ type: text, text, name: text, namespace: text, call_id: text, arguments: text, input: text });
+const ItemParams = z.object({ item: Item });
+const Usage = z.object({ inputTokens: count, cachedInputTokens: count, outputTokens: count });
+const TurnEnd = z.object({
+  status: text,
+  error: z.object({ message: text, codexErrorInfo: z.unknown().optional() }).optional().catch(undefined),
+});
+
+export function partsOf(input: Input): readonly (string | { readonly image: string })[] {
+  return typeof input === 'string' ? [input] : input;
+}
+
+export function inputChars(input: Input): number {
+  return partsOf(input).reduce((sum, part) => sum + (typeof part === 'string' ? part.length : 0), 0);
+}
+
+export function userInput(input: Input): Params[] {
+  return partsOf(input).map((part) =>
+    typeof part === 'string' ? { type: 'text', text: part, text_elements: [] } : { type: 'image', url: part.image },
+  );
+}
+
+export function injectedMessage(input: Input): Params {
+  const content = partsOf(input).map((part) =>
+    typeof part === 'string' ? { type: 'input_text', text: part } : { type: 'input_image', image_url: part.image },
+  );
+  return { type: 'message', role: 'user', content };
+}
+
+/** A turn's event, or the news that a call has its output and so will never be asked about. */
+export type Decoded = TurnEvent | { readonly type: 'output'; readonly callId: string };
+
+export function decode(method: string, params: Params, tools: readonly NativeTool[]): Decoded | undefined {
+  switch (method) {
+    case 'item/agentMessage/delta':
+      return { type: 'delta', text: text.parse(params.delta) };
+    case 'item/completed': {
+      const item = ItemParams.safeParse(params).data?.item;
+      if (item?.type === 'agentMessage') return { type: 'text', text: item.text };
+      return item?.type === 'contextCompaction' ? { type: 'compacted' } : undefined;
+    }
+    case 'rawResponseItem/completed': {
+      const item = ItemParams.safeParse(params).data?.item;
+      if (item?.type === 'function_call_output') return { type: 'output', callId: item.call_id };
+      const isCall = item?.type === 'function_call' || item?.type === 'custom_tool_call';
+      return isCall ? { type: 'call', call: callOf(item, tools) } : undefined;
+    }
+    case 'rawResponse/completed':
+      return { type: 'responseEnd', usage: Usage.safeParse(params.usage).data ?? Usage.parse({}) };
+    case 'error':
+      return params.willRetry === true ? { type: 'discard' } : undefined;
+    case 'turn/completed':
+      return endOf(TurnEnd.safeParse(params.turn).data);
+    default:
+      return undefined;
+  }
+}
+
+function endOf(turn: z.infer<typeof TurnEnd> | undefined): TurnEvent {
+  if (turn?.status === 'completed') return { type: 'completed' };
+  if (turn?.status === 'interrupted') return { type: 'failed', error: interrupted() };
+  return { type: 'failed', error: failure(classify(turn?.error?.codexErrorInfo), turn?.error?.message) };
+}
+
+export function interrupted(): CodexError {
+  return new CodexError('interrupted', 'The turn was interrupted.');
+}
+
+function callOf(item: z.infer<typeof Item>, tools: readonly NativeTool[]): ToolCall {
+  const name = item.namespace === '' || item.namespace === 'functions' ? item.name : `${item.namespace}.${item.name}`;
+  if (item.type !== 'function_call') {
+    return { callId: item.call_id, name, arguments: item.input, rejection: 'It must be a function call.' };
+  }
+  const call = { callId: item.call_id, name, arguments: item.arguments };
+  if (!tools.some((tool) => tool.name === name)) return { ...call, rejection: 'There is no native tool of that name.' };
+  return codexCanParse(item.arguments) ? call : { ...call, rejection: 'Codex cannot read its arguments.' };
+}
+
+function codexCanParse(json: string): boolean {
+  try {
+    JSON.parse(json);
+  } catch {
+    return false;
+  }
+  const { depth, hasLoneSurrogate } = inspectJson(json);
+  return depth <= CODEX_MAX_DEPTH && !hasLoneSurrogate;
+}
