@@ -1,0 +1,64 @@
+import type { ToolCallId } from '../boxes/call-id.js';
+import type { StallCode } from '../boxes/errors.js';
+
+export interface Stall {
+  readonly code: StallCode;
+  /** What happened, and what to do about it. */
+  readonly message: string;
+}
+
+/** A call that has no result yet. */
+export interface CallControl {
+  readonly callId: ToolCallId;
+  readonly name: string;
+  readonly boxId: number;
+  readonly calledAt: number;
+  /** While this is set, the tool has certainly not started. */
+  gate?: { readonly kind: 'unchecked' } | { readonly kind: 'asked'; readonly arguments: string };
+  /** How many owners have died while it ran. */
+  crashes: number;
+}
+
+/** What history alone cannot tell. It is stored as JSON, in the same transaction as the boxes and the inbox. */
+export interface Control {
+  /** The model has input to answer. */
+  owed: boolean;
+  stall?: Stall;
+  calls: CallControl[];
+  /** Failed turns and crashes since the last turn that completed. */
+  failures: number;
+  /** Model requests since the last message from outside. */
+  requests: number;
+  /** Responses in a row whose calls were all malformed. */
+  malformed: number;
+  /** The last box in history when the conversation was last stopped. */
+  stoppedAt: number;
+  /** Running totals, by which a reader can tell what happened between two looks. */
+  queued: number;
+  usage: { inputTokens: number; cachedInputTokens: number; outputTokens: number };
+  /** The start of the first User Message. */
+  title: string;
+}
+
+export function newControl(): Control {
+  return {
+    owed: false,
+    calls: [],
+    failures: 0,
+    requests: 0,
+    malformed: 0,
+    stoppedAt: 0,
+    queued: 0,
+    usage: { inputTokens: 0, cachedInputTokens: 0, outputTokens: 0 },
+    title: '',
+  };
+}
+
+export function turnIsDue(control: Control): boolean {
+  return control.owed && !control.stall;
+}
+
+/** Whether an owner would have something to do. */
+export function isUnfinished(control: Control): boolean {
+  return turnIsDue(control) || control.calls.length > 0;
+}

@@ -1,0 +1,105 @@
+import type { ChatBox, NewBox } from '../boxes/box.js';
+import { MeanwhileError } from '../boxes/errors.js';
+import type { Control } from './control.js';
+
+/**
+ * Milliseconds since 1970. `to` is when the box entered history. `from` is when the model began on it, for an Agent
+ * Response, and otherwise when it arrived, which is earlier than `to` if it had to wait in the inbox.
+ */
+export interface BoxTime {
+  readonly from: number;
+  readonly to: number;
+}
+
+export interface TimedBox {
+  readonly box: ChatBox;
+  readonly time: BoxTime;
+}
+
+export interface InboxEntry {
+  readonly box: NewBox;
+  readonly at: number;
+}
+
+/** Everything about a conversation but its boxes, as of one transaction. */
+export interface Snapshot {
+  readonly control: Control;
+  readonly inbox: readonly InboxEntry[];
+  readonly boxCount: number;
+}
+
+export interface Description extends Snapshot {
+  readonly id: string;
+  readonly session: string;
+  readonly createdAt: number;
+  readonly updatedAt: number;
+  /** Whether a live process owns it. */
+  readonly owned: boolean;
+}
+
+/** One transaction of an owner. */
+export interface Change {
+  readonly at: number;
+  readonly control: Control;
+  readonly boxes: readonly TimedBox[];
+  /** Empties the inbox, before `inbox` is added to it. */
+  readonly drained: boolean;
+  readonly inbox: readonly InboxEntry[];
+  /** Idempotency keys, each with a digest of its message. */
+  readonly keys: ReadonlyMap<string, string>;
+}
+
+export interface NewConversation {
+  readonly session: string;
+  readonly at: number;
+  readonly control: Control;
+  readonly boxes: readonly TimedBox[];
+}
+
+/** The right to write one conversation. */
+export interface Lease {
+  readonly description: Description;
+  /** The last owner did not release it. */
+  readonly crashed: boolean;
+  /** Durable once it resolves. Rejects with `busy`, having written nothing, if the lease has passed to another. */
+  commit(change: Change): Promise<void>;
+  digestOf(key: string): Promise<string | undefined>;
+  release(): Promise<void>;
+}
+
+export interface Page {
+  readonly limit: number;
+  readonly after?: { readonly updatedAt: number; readonly id: string };
+}
+
+/** What the runtime needs of a database. Only `create`, `claim`, `delete` and a lease write anything. */
+export interface Store {
+  /** Stores a whole conversation or none of it. Returns false if the ID is taken. */
+  create(id: string, conversation: NewConversation): Promise<boolean>;
+  /** Rejects with `not_found`, or with `busy` while a live owner has it. */
+  claim(id: string): Promise<Lease>;
+  /** Rejects like `claim`. */
+  delete(id: string): Promise<void>;
+  describe(id: string): Promise<Description | undefined>;
+  /** Most recently changed first. */
+  list(page: Page): Promise<Description[]>;
+  /** The conversations that have work left and no live owner. */
+  abandoned(): Promise<string[]>;
+  /** Boxes with IDs above `after`, in order. */
+  read(id: string, after: number, limit: number): Promise<TimedBox[]>;
+  close(): Promise<void>;
+}
+
+export function notFound(id: string): MeanwhileError {
+  return new MeanwhileError('not_found', `There is no conversation ${JSON.stringify(id)}.`);
+}
+
+export function busy(id: string): MeanwhileError {
+  const advice = 'Close it there, or wait until it has been idle for a while.';
+  return new MeanwhileError('busy', `The conversation ${JSON.stringify(id)} is open in another runtime. ${advice}`);
+}
+
+export function tooNew(where: string, found: number, known: number): MeanwhileError {
+  const problem = `${where} is in format ${found}, and this release reads formats up to ${known}.`;
+  return new MeanwhileError('store_too_new', `${problem} Upgrade Meanwhile; nothing was changed.`);
+}
