@@ -1,0 +1,18 @@
+export type { ChatBox, NewBox } from './boxes/box.js';
+export type { ToolCallId } from './boxes/call-id.js';
+export { type ErrorCode, MeanwhileError, type StallCode } from './boxes/errors.js';
+export type { CodexOptions } from './codex/binary.js';
+export type { Usage } from './codex/provider.js';
+export type { Conversation } from './runtime/conversation.js';
+export type { Logger } from './runtime/environment.js';
+export type { ConversationEvent, ConversationStatus, OpenCall } from './runtime/events.js';
+export type { EventOptions } from './runtime/feed.js';
+export type { Limits } from './runtime/limits.js';
+export type { SendOptions } from './runtime/message.js';
+export { type OpenOptions, open } from './runtime/open.js';
+export type { ConversationInfo, Runtime } from './runtime/runtime.js';
+export type { Stall } from './store/control.js';
+export type { BoxTime } from './store/store.js';
+export type { Attachment } from './tools/attachment.js';
+export type { Schema } from './tools/schema.js';
+export { type Tool, type ToolContext, type ToolSource, tool } from './tools/tool.js';

@@ -1,0 +1,124 @@
+import type { ChatBox } from '../boxes/box.js';
+import { hasCode, MeanwhileError, messageOf } from '../boxes/errors.js';
+import { isUnfinished, type Stall } from '../store/control.js';
+import type { Lease, TimedBox } from '../store/store.js';
+import { within } from './clock.js';
+import { type Command, obey } from './commands.js';
+import { Driver } from './driver.js';
+import type { Environment } from './environment.js';
+import type { Feed } from './feed.js';
+import type { Feeds } from './feeds.js';
+import { Journal } from './journal.js';
+import { readBoxes } from './pages.js';
+import { takeOver } from './recovery.js';
+import { RunningCalls } from './running-calls.js';
+
+/** How long closing waits for aborted tools to clean up after themselves. */
+const TOOL_EXIT_MS = 2000;
+
+/**
+ * The owner of one conversation, from claim to release. Commands change the journal; after each commit the tools, the
+ * model and the viewers are brought in line with what is now stored.
+ */
+export class Actor {
+  readonly feed: Feed;
+  readonly #env: Environment;
+  readonly #lease: Lease;
+  readonly #journal: Journal;
+  readonly #calls: RunningCalls;
+  readonly #driver: Driver;
+  readonly #onClosed: () => void;
+  #closing: Promise<void> | undefined;
+  #fault: Stall | undefined;
+  #cancelEviction = () => {};
+
+  private constructor(env: Environment, lease: Lease, history: TimedBox[], feed: Feed, onClosed: () => void) {
+    this.feed = feed;
+    this.#env = env;
+    this.#lease = lease;
+    this.#onClosed = onClosed;
+    this.#journal = new Journal(lease, history, env.clock, {
+      committed: (stored, boxes) => {
+        feed.publish(stored, boxes);
+        this.#act();
+      },
+      broken: (error) => this.#break(error),
+    });
+    this.#calls = new RunningCalls(env, this.#journal, feed);
+    this.#driver = new Driver(env, this.#journal, feed);
+    feed.host(lease.description, history);
+  }
+
+  /** Claims a conversation, settles what its last owner left open, and resumes its work. */
+  static async load(env: Environment, feeds: Feeds, id: string, onClosed: () => void): Promise<Actor> {
+    const lease = await env.store.claim(id);
+    let actor: Actor | undefined;
+    try {
+      const history = await readBoxes(env.store, id, 0, lease.description.boxCount);
+      actor = new Actor(env, lease, history, feeds.of(lease.description), onClosed);
+      const journal = actor.#journal;
+      await journal.step(() => takeOver(journal, env.toolbox, lease.crashed));
+      actor.#act();
+      return actor;
+    } catch (error) {
+      await (actor ? actor.close() : lease.release().catch(() => undefined));
+      throw error;
+    }
+  }
+
+  /** Set once the actor takes no more commands, and resolved once the conversation is free. */
+  get closing(): Promise<void> | undefined {
+    return this.#closing;
+  }
+
+  history(): readonly ChatBox[] {
+    return this.#journal.state.boxes().slice(0, this.#journal.stored.boxCount);
+  }
+
+  /** Resolves once its effect is stored; with false if it had none. */
+  obey(command: Command): Promise<boolean> {
+    this.#cancelEviction();
+    return this.#journal.step(() => obey(this.#journal, this.#driver, command)).finally(() => this.#act());
+  }
+
+  /** Resolves once every earlier command is stored. */
+  caughtUp(): Promise<void> {
+    return this.#journal.step(() => undefined);
+  }
+
+  /** Leaves unfinished work for the next owner. Never rejects. */
+  close(): Promise<void> {
+    this.#closing ??= this.#close();
+    return this.#closing;
+  }
+
+  #act(): void {
+    if (this.#closing) return;
+    const { control } = this.#journal.stored;
+    this.#calls.reconcile(control.calls);
+    this.#driver.wake();
+    this.#cancelEviction();
+    if (isUnfinished(control)) return;
+    this.#cancelEviction = this.#env.clock.after(this.#env.limits.idleMs, () => void this.close());
+  }
+
+  async #close(): Promise<void> {
+    this.#cancelEviction();
+    const reason = new MeanwhileError('closed', 'The conversation was closed.');
+    // Commands and results that came earlier are stored first. If that fails, `#break` has already said why.
+    await this.#journal.step(() => this.#driver.halt(reason)).catch(() => this.#driver.halt(reason));
+    await within(this.#env.clock, TOOL_EXIT_MS, this.#calls.abandon());
+    // If this cannot be written, the next owner takes it for a crash, which is safe.
+    await this.#lease.release().catch(() => undefined);
+    this.feed.unhost(this.#fault);
+    this.#onClosed();
+  }
+
+  #break(error: unknown): void {
+    const fenced = hasCode(error, 'busy');
+    if (!fenced) this.#fault = { code: 'store_failed', message: messageOf(error) };
+    this.#env.logger?.warn({ conversation: this.feed.id, code: fenced ? 'busy' : 'store_failed' }, 'write refused');
+    void this.#calls.abandon();
+    void this.close();
+  }
+}

@@ -1,0 +1,74 @@
+import { type StoredAttachment, writeAttachment } from '../boxes/attachment.js';
+import type { ToolCallId } from '../boxes/call-id.js';
+import { type ResultMetadata, readToolBox, type ToolOutcome } from '../boxes/tool-boxes.js';
+import type { BoxValue, Call } from '../state/values.js';
+import type { CallControl, Control } from '../store/control.js';
+import type { Environment } from './environment.js';
+import type { Journal } from './journal.js';
+
+// Everything here runs inside a step, and keeps the boxes of a call and its entry in the control record together.
+
+export function findCall(control: Control, callId: ToolCallId): CallControl | undefined {
+  return control.calls.find((call) => call.callId === callId);
+}
+
+export function callOf(journal: Journal, { boxId, name }: CallControl): Call {
+  const box = journal.state.boxes()[boxId - 1];
+  const call = box && readToolBox(box);
+  return { name, arguments: call?.kind === 'call' ? call.arguments : '' };
+}
+
+export interface Stage {
+  readonly job: number;
+  readonly since: number;
+  readonly text: string;
+  readonly values: readonly BoxValue[];
+}
+
+/** Appends a wave, and returns the calls that are to run. A malformed call gets its result here and now. */
+export function recordStage(journal: Journal, env: Environment, { job, since, text, values }: Stage): CallControl[] {
+  const before = journal.state.boxes().length;
+  const prepared = journal.change((state) => state.prepareStage(job, text, values), since);
+  const boxIds = new Map(
+    journal.state
+      .boxes()
+      .slice(before)
+      .map((box) => [readToolBox(box)?.callId, box.id]),
+  );
+  return prepared.flatMap(({ toolCallId: callId, name, disposition }) => {
+    const call: CallControl = { callId, name, boxId: boxIds.get(callId) ?? 0, calledAt: env.clock.now(), crashes: 0 };
+    if (env.toolbox.find(name)?.approval) call.gate = { kind: 'unchecked' };
+    journal.control.calls.push(call);
+    if (disposition.kind === 'external') return [call];
+    const { message, metadata } = disposition.error;
+    recordResult(journal, callId, { status: 'error', text: message, metadata });
+    return [];
+  });
+}
+
+export interface CallResult extends ToolOutcome {
+  readonly attachments?: readonly StoredAttachment[];
+  readonly metadata?: ResultMetadata;
+}
+
+/** The first result wins: this returns false, and does nothing, for a call that has one. */
+export function recordResult(journal: Journal, callId: ToolCallId, result: CallResult): boolean {
+  const { control } = journal;
+  if (!findCall(control, callId)) return false;
+  const { attachments = [], metadata } = result;
+  for (const file of attachments) {
+    journal.change((state) => state.accept({ kind: 'box', box: writeAttachment({ ...file, callId }) }));
+  }
+  journal.change((state) =>
+    metadata ? state.acceptToolReturnV2(callId, result, metadata) : state.acceptToolReturn(callId, result),
+  );
+  control.calls = control.calls.filter((call) => call.callId !== callId);
+  control.owed = true;
+  return true;
+}
+
+export function recordProgress(journal: Journal, callId: ToolCallId, message: string, wake: boolean): void {
+  if (!findCall(journal.control, callId)) return;
+  journal.change((state) => state.acceptToolMessage(callId, message, { wake }));
+  journal.control.owed ||= wake;
+}

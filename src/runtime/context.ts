@@ -1,0 +1,74 @@
+import { AGENT_RESPONSE, type ChatBox, USER_MESSAGE } from '../boxes/box.js';
+import type { Usage } from '../codex/provider.js';
+import { imageOf, project } from '../state/projection.js';
+import { sinceCheckpoint } from '../state/replay.js';
+import type { InputValue } from '../state/values.js';
+
+/** On the safe side: prose takes about four bytes a token, and code or Chinese about three. */
+export const BYTES_PER_TOKEN = 3;
+const IMAGE_TOKENS = 2000;
+
+export function tokensOfText(text: string): number {
+  return Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
+}
+
+export function tokensOf(values: readonly InputValue[]): number {
+  return values.reduce((sum, value) => sum + tokensOfText(project(value)) + (imageOf(value) ? IMAGE_TOKENS : 0), 0);
+}
+
+/** How full a thread is: what the provider last reported, plus an estimate of what has been added since. */
+export class ThreadSize {
+  #tokens: number;
+  /** A response's end is read after the steer that followed it, so its report lacks that steer. */
+  #steered = 0;
+
+  constructor(instructions: string) {
+    this.#tokens = tokensOfText(instructions);
+  }
+
+  get tokens(): number {
+    return this.#tokens;
+  }
+
+  submitted(tokens: number, how: 'start' | 'steer'): void {
+    this.#tokens += tokens;
+    if (how === 'steer') this.#steered += tokens;
+  }
+
+  reported({ inputTokens, outputTokens }: Usage): void {
+    if (inputTokens > 0) this.#tokens = inputTokens + outputTokens + this.#steered;
+    this.#steered = 0;
+  }
+
+  /** Codex has compacted the thread, so what it holds is no longer known. */
+  lost(): void {
+    this.#tokens = Number.POSITIVE_INFINITY;
+    this.#steered = Number.POSITIVE_INFINITY;
+  }
+}
+
+export interface CheckpointPlan {
+  /** The summary that the new one builds on. */
+  readonly earlier: string | undefined;
+  /** The boxes to summarise. Those after them stay as they are. */
+  readonly boxes: readonly ChatBox[];
+}
+
+/**
+ * Chooses what a checkpoint covers. It leaves the newest quarter of what fits in `budget`, and all the input that the
+ * model has yet to answer if that fits. After an overflow, or if that does not fit, it is the newest message that stays.
+ */
+export function planCheckpoint(history: readonly ChatBox[], budget: number, overflowed: boolean): CheckpointPlan {
+  const { checkpoint, later } = sinceCheckpoint(history);
+  // tail[i] is the size of later[i] and all that follows it.
+  const tail = new Array<number>(later.length + 1).fill(0);
+  for (let at = later.length - 1; at >= 0; at -= 1) {
+    tail[at] = (tail[at + 1] ?? 0) + tokensOf([{ kind: 'box', box: later[at] as ChatBox }]);
+  }
+  const recent = tail.findIndex((tokens) => tokens <= Math.min(budget, tail[0] ?? 0) / 4);
+  const unanswered = later.findLastIndex(({ type }) => type === AGENT_RESPONSE) + 1;
+  const message = later.findLastIndex(({ type }, at) => at >= unanswered && type === USER_MESSAGE);
+  const choices = overflowed && message >= 0 ? [message] : [unanswered, message];
+  const kept = choices.find((at) => at >= 0 && (tail[at] ?? 0) <= budget * 0.9) ?? recent;
+  return { earlier: checkpoint?.summary, boxes: later.slice(0, Math.min(recent, kept)) };
+}

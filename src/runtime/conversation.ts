@@ -1,0 +1,159 @@
+import { z } from 'zod';
+import type { ChatBox, NewBox } from '../boxes/box.js';
+import type { ToolCallId } from '../boxes/call-id.js';
+import { MeanwhileError, messageOf } from '../boxes/errors.js';
+import { type CompiledSchema, compileSchema, type Infer, type Schema } from '../tools/schema.js';
+import type { Actors } from './actors.js';
+import { checkAnswer, correction, formatRequest, replyTo } from './answer.js';
+import { EventArguments, parseArgument } from './arguments.js';
+import type { Command } from './commands.js';
+import type { Environment } from './environment.js';
+import type { ConversationEvent, ConversationStatus } from './events.js';
+import type { EventOptions, Feed } from './feed.js';
+import { type SendOptions, sendCommand } from './message.js';
+import { readBoxes } from './pages.js';
+
+/** How often the model may correct an answer that does not fit its schema. */
+const MAX_CORRECTIONS = 2;
+
+/** A handle on one conversation. It stays good when the conversation is unloaded, and loads it again on use. */
+export class Conversation {
+  readonly id: string;
+  readonly #env: Environment;
+  readonly #actors: Actors;
+  readonly #feed: Feed;
+
+  /** @internal */
+  constructor(env: Environment, actors: Actors, feed: Feed) {
+    this.id = feed.id;
+    this.#env = env;
+    this.#actors = actors;
+    this.#feed = feed;
+  }
+
+  /** Resolves once the message is stored, which can be before it has a box. It also ends a stall. */
+  async send(text: string, options: SendOptions = {}): Promise<{ duplicate: boolean }> {
+    return { duplicate: !(await this.#command(sendCommand(text, options, this.#env.limits))) };
+  }
+
+  /** Resolves when no turn and no tool is left. On a stall, it rejects with the stall's code. */
+  async settled(): Promise<void> {
+    const feed = this.#feed;
+    if (feed.ended) throw feed.ended;
+    if (!feed.fault) await this.#actors.use(this.id, (actor) => actor.caughtUp());
+    return new Promise((resolve, reject) => {
+      const check = (_events?: unknown, end?: Error) => {
+        const { state, stall } = feed.status();
+        if (state === 'quiet') resolve();
+        else if (stall) reject(new MeanwhileError(stall.code, stall.message));
+        else if (end) reject(end);
+        else return;
+        unwatch();
+      };
+      const unwatch = feed.watch(check);
+      check();
+    });
+  }
+
+  /**
+   * Sends, settles, and returns the last non-empty Agent Response or Agent Message after the message; or with a
+   * `schema`, that reply as a checked value. Rejects with `stopped` if the conversation is stopped first.
+   */
+  ask(text: string, options?: SendOptions & { readonly schema?: undefined }): Promise<string>;
+  ask<const S extends Schema>(text: string, options: SendOptions & { readonly schema: S }): Promise<Infer<S, unknown>>;
+  async ask(text: string, { schema, ...options }: SendOptions & { readonly schema?: Schema } = {}): Promise<unknown> {
+    if (schema === undefined) return this.#exchange(text, options);
+    const compiled = answerSchema(schema);
+    let reply = await this.#exchange(text, options, [formatRequest(compiled)]);
+    for (let corrections = 0; ; corrections += 1) {
+      const checked = await checkAnswer(reply, compiled);
+      if ('value' in checked) return checked.value;
+      if (corrections === MAX_CORRECTIONS) {
+        throw new MeanwhileError(
+          'invalid_answer',
+          `The answer does not fit the schema: ${checked.problems.join('; ')}`,
+        );
+      }
+      reply = await this.#exchange(correction(checked.problems), { role: 'system' });
+    }
+  }
+
+  /** The whole stored history. */
+  boxes(): Promise<ChatBox[]> {
+    return this.#read(0);
+  }
+
+  status(): ConversationStatus {
+    return this.#feed.status();
+  }
+
+  /**
+   * The stored boxes past `after`; then what is queued, undecided or being written just now, and the status; then live
+   * events. It ends when `signal` aborts, the conversation is deleted or the runtime closes.
+   */
+  events(options: EventOptions = {}): AsyncIterableIterator<ConversationEvent> {
+    return this.#feed.events(parseArgument('options', EventArguments, options));
+  }
+
+  /** Ends the turn and cancels every call, in one transaction. The model stays asleep until the next message. */
+  async stop(): Promise<void> {
+    await this.#command({ type: 'stop' });
+  }
+
+  /** Aborts a call and gives it an error result, which wakes the model. Returns false if it had already ended. */
+  async cancel(callId: ToolCallId): Promise<boolean> {
+    return this.#command({ type: 'cancel', callId: parseArgument('call ID', z.string(), callId) });
+  }
+
+  /** Approves or denies a call; the model is told a denial's `reason`. Returns false if it is not awaiting a decision. */
+  async decide(callId: ToolCallId, approved: boolean, reason?: string): Promise<boolean> {
+    const decision = z.object({
+      callId: z.string(),
+      approved: z.boolean(),
+      reason: z.string().max(this.#env.limits.messageChars).optional(),
+    });
+    return this.#command({ type: 'decide', ...parseArgument('decision', decision, { callId, approved, reason }) });
+  }
+
+  /** Leaves a stall and asks the model again. It does nothing if there is no stall. */
+  async retry(): Promise<void> {
+    await this.#command({ type: 'retry' });
+  }
+
+  /** Gives up the thread, the memory and the ownership now. Unfinished work resumes when it is next used. */
+  close(): Promise<void> {
+    return this.#actors.unload(this.id);
+  }
+
+  #command(command: Command): Promise<boolean> {
+    if (this.#feed.ended) return Promise.reject(this.#feed.ended);
+    return this.#actors.use(this.id, (actor) => actor.obey(command));
+  }
+
+  async #read(after: number): Promise<ChatBox[]> {
+    await this.#feed.refresh();
+    if (this.#feed.ended) throw this.#feed.ended;
+    return (await readBoxes(this.#env.store, this.id, after, this.#feed.snapshot.boxCount)).map(({ box }) => box);
+  }
+
+  async #exchange(text: string, options: SendOptions, extra?: NewBox[]): Promise<string> {
+    const command = sendCommand(text, options, this.#env.limits, extra);
+    const before = this.#feed.snapshot.boxCount;
+    const fresh = await this.#command(command);
+    await this.settled();
+    const { boxCount, control } = this.#feed.snapshot;
+    const boxes = (await this.#read(fresh ? before : 0)).filter(({ id }) => id <= boxCount);
+    const { askedIn, reply } = replyTo(command.boxes[0] as NewBox, boxes);
+    if (control.stoppedAt >= askedIn)
+      throw new MeanwhileError('stopped', 'The conversation was stopped before it answered.');
+    return reply;
+  }
+}
+
+function answerSchema(schema: Schema): CompiledSchema {
+  try {
+    return compileSchema(schema);
+  } catch (cause) {
+    throw new MeanwhileError('invalid_argument', `Invalid schema: ${messageOf(cause)}.`, { cause });
+  }
+}

@@ -1,0 +1,50 @@
+import { z } from 'zod';
+import { MAX_DELAY_MS } from '../tools/tool.js';
+
+export interface Limits {
+  /** Characters in one message, with its text attachments. */
+  readonly messageChars: number;
+  /** Characters in one tool result. A longer one becomes an error result. */
+  readonly resultChars: number;
+  /** Bytes in one attachment. */
+  readonly attachmentBytes: number;
+  /** Attachments of one message or one result. */
+  readonly attachments: number;
+  /** Characters in one progress message. A longer one is cut. */
+  readonly progressChars: number;
+  /** Progress messages of one call, after a first burst of 100. Of those over the rate, the latest is kept. */
+  readonly progressPerSecond: number;
+  /** Tools running at once in one conversation. The rest wait their turn. */
+  readonly concurrentTools: number;
+  /** Events that a reader of `events` may leave unread. Past that, its iterator throws. */
+  readonly eventBacklog: number;
+  /** Model requests with no message from outside, before the conversation stalls as a runaway. */
+  readonly unattendedRequests: number;
+  /** How long one model response may take, silent or not. */
+  readonly responseMs: number;
+  /** The wait before the first of three recoveries. Each later one waits four times as long. */
+  readonly retryMs: number;
+  /** How long a conversation with nothing to do keeps its thread, its memory and its ownership. */
+  readonly idleMs: number;
+  /** The size of the model's input, in tokens, that sets off a checkpoint. By default it follows the model's window. */
+  readonly contextTokens?: number;
+}
+
+const amount = z.int().positive();
+const delay = z.int().min(0).max(MAX_DELAY_MS);
+
+export const LimitsSchema = z.strictObject({
+  messageChars: amount.default(500_000),
+  resultChars: amount.default(10_000_000),
+  attachmentBytes: amount.default(20 * 2 ** 20),
+  attachments: amount.default(32),
+  progressChars: amount.default(100_000),
+  progressPerSecond: amount.default(10),
+  concurrentTools: amount.default(64),
+  eventBacklog: amount.default(10_000),
+  unattendedRequests: amount.default(500),
+  responseMs: delay.min(1).default(30 * 60_000),
+  retryMs: delay.max(3_600_000).default(250),
+  idleMs: delay.default(5 * 60_000),
+  contextTokens: amount.optional(),
+}) satisfies z.ZodType<Limits>;

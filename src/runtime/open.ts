@@ -1,0 +1,59 @@
+import { z } from 'zod';
+import { Adapter } from '../codex/adapter.js';
+import type { CodexOptions } from '../codex/binary.js';
+import { SqliteStore } from '../store/sqlite.js';
+import { MAX_DELAY_MS, type Tool, type ToolSource } from '../tools/tool.js';
+import { parseArgument } from './arguments.js';
+import { systemClock } from './clock.js';
+import { dataFolder } from './data-folder.js';
+import type { Logger } from './environment.js';
+import { type Limits, LimitsSchema } from './limits.js';
+import { Runtime } from './runtime.js';
+
+export interface OpenOptions {
+  /** The folder of the SQLite store. Defaults to `MEANWHILE_DATA`, then to the platform's folder for app data. */
+  readonly data?: string;
+  readonly tools?: readonly (Tool | ToolSource)[];
+  /** Both default to the user's Codex settings. */
+  readonly model?: string;
+  readonly effort?: string;
+  /** Your own instructions, which follow those on how boxes and tools work. */
+  readonly instructions?: string;
+  readonly codex?: CodexOptions;
+  readonly limits?: Partial<Limits>;
+  readonly logger?: Logger;
+}
+
+const text = z.string().min(1).optional();
+
+const Options = z.strictObject({
+  data: text,
+  tools: z.array(z.custom<Tool | ToolSource>()).default([]),
+  model: text,
+  effort: text,
+  instructions: z.string().optional(),
+  codex: z
+    .strictObject({
+      home: text,
+      binary: text,
+      env: z.record(z.string(), z.string()).optional(),
+      requestTimeoutMs: z.number().positive().max(MAX_DELAY_MS).optional(),
+    })
+    .optional(),
+  limits: LimitsSchema.prefault({}),
+  logger: z
+    .custom<Logger>((value) => ['info', 'warn'].every((level) => typeof Object(value)[level] === 'function'))
+    .optional(),
+});
+
+/** Opens a runtime. Codex is started when a conversation first needs it. Call `close` when you are done. */
+export async function open(options: OpenOptions = {}): Promise<Runtime> {
+  const { data, tools, codex, ...settings } = parseArgument('options', Options, options);
+  const store = await SqliteStore.open(dataFolder(data));
+  try {
+    return new Runtime({ ...settings, store, provider: new Adapter(codex), clock: systemClock }, tools);
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}

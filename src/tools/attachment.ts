@@ -1,0 +1,43 @@
+import type { StoredAttachment } from '../boxes/attachment.js';
+import { MeanwhileError } from '../boxes/errors.js';
+
+/** A PNG, JPEG, GIF or WebP image, or a text file. Which it is, is read from `data`; a string is always text. */
+export interface Attachment {
+  readonly name: string;
+  readonly data: Uint8Array | string;
+}
+
+const IMAGE_SIGNATURES = [
+  ['image/png', /^89504e470d0a1a0a/],
+  ['image/jpeg', /^ffd8ff/],
+  ['image/gif', /^474946383[79]61/],
+  ['image/webp', /^52494646.{8}57454250/],
+] as const;
+
+export function readFileData(attachment: Attachment, maxBytes: number): StoredAttachment {
+  const { name, data } = attachment ?? {};
+  if (typeof name !== 'string' || !/^[^\p{Cc}\p{Zl}\p{Zp}]{1,255}$/u.test(name)) {
+    throw new MeanwhileError('invalid_argument', 'An attachment needs a name: one line of at most 255 characters.');
+  }
+  if (typeof data !== 'string' && !(data instanceof Uint8Array)) {
+    throw new MeanwhileError('invalid_argument', `The data of ${name} must be a string or a Uint8Array.`);
+  }
+  if (Buffer.byteLength(data) > maxBytes) {
+    throw new MeanwhileError('limit_exceeded', `${name} is larger than the limit attachmentBytes of ${maxBytes}.`);
+  }
+  if (typeof data === 'string') return { kind: 'text', name, mediaType: 'text/plain', text: data };
+
+  const bytes = Buffer.from(data.buffer, data.byteOffset, data.byteLength);
+  const [mediaType] = IMAGE_SIGNATURES.find(([, signature]) => signature.test(bytes.toString('hex', 0, 12))) ?? [];
+  if (mediaType) return { kind: 'image', name, mediaType, base64: bytes.toString('base64') };
+  try {
+    return {
+      kind: 'text',
+      name,
+      mediaType: 'text/plain',
+      text: new TextDecoder('utf-8', { fatal: true }).decode(bytes),
+    };
+  } catch {
+    throw new MeanwhileError('invalid_argument', `${name} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image.`);
+  }
+}

@@ -1,0 +1,75 @@
+import { createRequire } from 'node:module';
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import type { Ajv, ErrorObject } from 'ajv';
+import { isJsonObject } from '../boxes/json-text.js';
+
+export type JsonSchema = { readonly [keyword: string]: unknown };
+
+type Standard = StandardSchemaV1 & StandardJSONSchemaV1;
+
+/** A Standard Schema that can also give its JSON Schema, as Zod's and ArkType's do; or a plain JSON Schema. */
+export type Schema = Standard | JsonSchema;
+
+/** The type of a value that has passed the schema. A plain JSON Schema carries no type. */
+export type Infer<S, Untyped = Record<string, unknown>> = S extends StandardSchemaV1
+  ? StandardSchemaV1.InferOutput<S>
+  : Untyped;
+
+export type Checked = { readonly value: unknown } | { readonly problems: readonly string[] };
+
+export interface CompiledSchema {
+  /** The JSON Schema as text, for the model to read. */
+  readonly json: string;
+  check(value: unknown): Promise<Checked>;
+}
+
+const MAX_PROBLEMS = 20;
+
+/** Throws a plain error that says what is wrong with the schema. */
+export function compileSchema(schema: Schema): CompiledSchema {
+  if (!isJsonObject(schema) && typeof schema !== 'function') throw new Error('it is not a schema');
+  return isStandard(schema) ? standard(schema) : plain(schema);
+}
+
+function isStandard(schema: Schema): schema is Standard {
+  return '~standard' in schema;
+}
+
+function describe({ $schema: _dialect, ...schema }: JsonSchema): string {
+  return JSON.stringify(schema);
+}
+
+function problem(path: readonly PropertyKey[], message: string): string {
+  return `${path.map(String).join('.') || '(top level)'}: ${message}`;
+}
+
+function standard({ '~standard': schema }: Standard): CompiledSchema {
+  if (!schema.jsonSchema) throw new Error(`this ${schema.vendor} schema gives no JSON Schema; use Zod 4.2 or later`);
+  return {
+    json: describe(schema.jsonSchema.input({ target: 'draft-2020-12' })),
+    async check(value) {
+      const result = await schema.validate(value);
+      if (!result.issues) return { value: result.value };
+      const keyOf = (step: PropertyKey | { key: PropertyKey }) => (typeof step === 'object' ? step.key : step);
+      const issues = result.issues.slice(0, MAX_PROBLEMS);
+      return { problems: issues.map(({ path = [], message }) => problem(path.map(keyOf), message)) };
+    },
+  };
+}
+
+function plain({ $schema: dialect, ...schema }: JsonSchema): CompiledSchema {
+  // Loaded on first use, so that programs with no plain schema do not pay for it.
+  const module = /draft-0\d/.test(String(dialect)) ? 'ajv' : 'ajv/dist/2020.js';
+  const Validator = createRequire(import.meta.url)(module) as typeof Ajv;
+  const options = { allErrors: true, strict: false, validateFormats: false, validateSchema: false, meta: false };
+  const validate = new Validator(options).compile(schema);
+  const explain = ({ instancePath, message = 'is not valid', params }: ErrorObject) => {
+    const detail: unknown = params.additionalProperty ?? params.allowedValues;
+    return problem(instancePath.split('/').slice(1), detail ? `${message}: ${JSON.stringify(detail)}` : message);
+  };
+  return {
+    json: describe(schema),
+    check: async (value) =>
+      validate(value) ? { value } : { problems: (validate.errors ?? []).slice(0, MAX_PROBLEMS).map(explain) },
+  };
+}

@@ -1,0 +1,98 @@
+import { z } from 'zod';
+import type { ToolCallId } from '../boxes/call-id.js';
+import { MeanwhileError, messageOf } from '../boxes/errors.js';
+import type { Attachment } from './attachment.js';
+import { type CompiledSchema, compileSchema, type Infer, type Schema } from './schema.js';
+
+/** What a running call can see and do. Once the call has its result, these functions do nothing. */
+export interface ToolContext {
+  readonly callId: ToolCallId;
+  readonly conversationId: string;
+  /** When the call was stored, in milliseconds since 1970. A rerun sees the same time. */
+  readonly calledAt: number;
+  /** Aborted on cancel, timeout, stop and close. */
+  readonly signal: AbortSignal;
+  /** Stores a Tool Message. Viewers see it at once; the model reads it when it next wakes. */
+  progress(message: string): void;
+  /** Like `progress`, and wakes the model while the call goes on. */
+  notify(message: string): void;
+  /** Shows viewers the latest output. It is not stored, and the model never reads it. */
+  show(text: string): void;
+  /** Adds an image or a text file to the result. Throws if it is neither, or is too large. */
+  attach(attachment: Attachment): void;
+}
+
+export interface Tool<Input = unknown> {
+  /** Up to 128 characters, with no spaces. */
+  readonly name: string;
+  readonly description: string;
+  readonly input: Schema;
+  /** A string is the result as it is, anything else is sent as JSON, and a throw is an error result. */
+  run(input: Input, context: ToolContext): unknown;
+  /** Safe to run again after a crash or a restart. Otherwise the model is told that the outcome is unknown. */
+  readonly rerun?: boolean;
+  /** Counted from launch. By default there is no limit. */
+  readonly timeoutMs?: number;
+  /** How long the model's next request may wait for this result. Defaults to 100. */
+  readonly graceMs?: number;
+  /** Whether a call must wait for `decide`. */
+  // The method form makes a `Tool<{ path: string }>` count as a `Tool`, as it does for `run`.
+  readonly approval?: boolean | { needed(input: Input): boolean | Promise<boolean> }['needed'];
+}
+
+/** Tools whose list can change while the runtime is open, such as an MCP server's. */
+export interface ToolSource {
+  /** Read before every turn and every call, so it must be quick. */
+  tools(): readonly Tool[];
+}
+
+export interface CompiledTool {
+  readonly tool: Tool;
+  readonly schema: CompiledSchema;
+}
+
+/** The longest delay that a timer can hold. */
+export const MAX_DELAY_MS = 2 ** 31 - 1;
+
+const callable = z.custom((value) => typeof value === 'function', 'expected a function');
+
+const Definition = z.strictObject({
+  name: z.string().regex(/^[^\s\p{C}]{1,128}$/u, 'expected 1 to 128 characters, with no spaces'),
+  description: z.string(),
+  input: z.custom((value) => Boolean(value), 'expected a schema'),
+  run: callable,
+  rerun: z.boolean().optional(),
+  timeoutMs: z.number().positive().max(MAX_DELAY_MS).optional(),
+  graceMs: z.number().min(0).max(MAX_DELAY_MS).optional(),
+  approval: z.union([z.boolean(), callable], 'expected a boolean or a function').optional(),
+});
+
+const compiled = new WeakMap<Tool, CompiledTool>();
+
+export function compileTool(definition: Tool): CompiledTool {
+  const known = compiled.get(definition);
+  if (known) return known;
+  const invalid = (problem: string, cause?: unknown) => {
+    const label = typeof definition?.name === 'string' ? `The tool ${JSON.stringify(definition.name)}` : 'A tool';
+    return new MeanwhileError('invalid_tool', `${label} is not valid: ${problem}.`, { cause });
+  };
+  const { error } = Definition.safeParse(definition);
+  if (error) throw invalid(listIssues(error));
+  try {
+    const result = { tool: definition, schema: compileSchema(definition.input) };
+    compiled.set(definition, result);
+    return result;
+  } catch (cause) {
+    throw invalid(`input: ${messageOf(cause)}`, cause);
+  }
+}
+
+export function listIssues({ issues }: z.ZodError): string {
+  return issues.map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message)).join('; ');
+}
+
+/** Defines a tool, and types `run`'s input from the schema. Throws `invalid_tool` at once if anything is wrong. */
+export function tool<const S extends Schema>(definition: Tool<Infer<S>> & { readonly input: S }): Tool<Infer<S>> {
+  compileTool(definition);
+  return definition;
+}
