@@ -1,0 +1,62 @@
+import { accessSync, constants, existsSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { messageOf } from '../boxes/errors.js';
+import { codexHome } from '../codex/binary.js';
+import { runCodex, workFolder } from '../codex/catalogue.js';
+import { Adapter } from '../codex/index.js';
+import { open } from '../index.js';
+import { dataFolder } from '../runtime/data-folder.js';
+import type { StoreFlags } from './flags.js';
+import { plain, print } from './terminal.js';
+
+/** Each check returns what it found, or throws what is wrong together with its remedy. */
+export async function doctor(flags: StoreFlags): Promise<void> {
+  const checks = { Codex: checkCodex, Login: checkLogin, Store: () => checkStore(flags) };
+  for (const [name, check] of Object.entries(checks)) {
+    const line = await check().then(
+      (found) => `✓ ${name}: ${found}`,
+      (error) => {
+        process.exitCode = 1;
+        return `✗ ${name}: ${messageOf(error)}`;
+      },
+    );
+    await print(`${plain(line)}\n`);
+  }
+}
+
+async function checkCodex(): Promise<string> {
+  await workFolder({});
+  return `${(await runCodex({}, ['--version'])).trim()}, with its home at ${codexHome()}`;
+}
+
+async function checkLogin(): Promise<string> {
+  const adapter = new Adapter();
+  try {
+    const { ready, method } = await adapter.account().catch((error) => {
+      throw new Error(`it cannot be read. Check config.toml in the Codex home. ${messageOf(error)}`);
+    });
+    if (!ready) throw new Error('nobody is signed in. Run `meanwhile login`.');
+    return method ? `signed in (${method})` : 'the configured provider needs none';
+  } finally {
+    await adapter.close();
+  }
+}
+
+async function checkStore({ data }: StoreFlags): Promise<string> {
+  const folder = resolve(dataFolder(data));
+  let nearest = folder;
+  while (!existsSync(nearest)) nearest = dirname(nearest);
+  try {
+    accessSync(`${nearest}/.`, constants.W_OK);
+  } catch {
+    throw new Error(`${nearest} is not a folder that you can write. Choose another with --data or MEANWHILE_DATA.`);
+  }
+  const runtime = await open({ data });
+  try {
+    const all = await runtime.list();
+    const stalled = all.filter(({ status }) => status.stall).length;
+    return `${folder}, conversations: ${all.length}${stalled ? `, stalled: ${stalled} (see \`meanwhile list\`)` : ''}`;
+  } finally {
+    await runtime.close();
+  }
+}

@@ -1,0 +1,34 @@
+import { readFile } from 'node:fs/promises';
+import { basename } from 'node:path';
+import { MeanwhileError, messageOf } from '../boxes/errors.js';
+import type { Attachment } from '../index.js';
+import { usageError } from './report.js';
+
+/** Far above any message that would be taken, so that an endless pipe is refused and not read into memory. */
+const MAX_PIPED_BYTES = 4 << 20;
+
+/** What is piped in, or nothing at a terminal. */
+export async function pipedText(): Promise<string> {
+  if (process.stdin.isTTY) return '';
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size > MAX_PIPED_BYTES)
+      throw new MeanwhileError('limit_exceeded', 'The piped input is over the limit messageChars.');
+    chunks.push(chunk);
+  }
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks));
+  } catch (cause) {
+    throw usageError('The piped input is not UTF-8 text.', cause);
+  }
+}
+
+export async function readAttachmentFile(path: string): Promise<Attachment> {
+  try {
+    return { name: basename(path), data: await readFile(path) };
+  } catch (cause) {
+    throw usageError(`${path} cannot be attached: ${messageOf(cause)}`, cause);
+  }
+}

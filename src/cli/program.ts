@@ -1,0 +1,73 @@
+import { createRequire } from 'node:module';
+import { Command } from 'commander';
+import { repeated, wholeNumber, withAgentFlags, withStoreFlags } from './flags.js';
+
+// Each command loads its code only when it runs, which keeps `--help` instant.
+
+const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
+
+export const program = new Command('meanwhile')
+  .description('Conversations on Codex whose tools run in the background.')
+  .version(version)
+  .showHelpAfterError('Add --help to see how it is used.')
+  .exitOverride();
+
+withAgentFlags(
+  program
+    .command('run')
+    .summary('send a prompt, and wait until the model and its tools are done')
+    .description(
+      'Send a prompt, stream the reply to stdout, show tools on stderr, and exit when nothing is left to do. ' +
+        'With no prompt it reads piped input. With none of that either, it resumes the conversation.',
+    )
+    .argument('[prompt]', 'the message')
+    .option('-c, --conversation <id>', 'the conversation to create or continue (default: a new one)')
+    .option('--attach <file>', 'an image or text file to send along (repeatable)', repeated)
+    .option('--retry', 'leave a stall without sending anything')
+    .option('--json', 'print one event per line'),
+)
+  .addHelpText(
+    'after',
+    `
+Exit code: 0 when settled, 1 on a stall or an error, 2 on wrong usage.
+
+Examples:
+  meanwhile run "Build the docs." --tools ./tools.js --conversation docs
+  git diff | meanwhile run --conversation review
+  meanwhile run --tools ./tools.js --conversation docs    # resume after a crash`,
+  )
+  .action(async (prompt, flags) => (await import('./run.js')).run(prompt, flags));
+
+withStoreFlags(program.command('list').description('list conversations, most recently changed first'))
+  .option('--json', 'print one conversation per line')
+  .action(async (flags) => (await import('./conversations.js')).list(flags));
+
+withStoreFlags(program.command('export').description("print a conversation's history, one box per line"))
+  .argument('<id>', 'the conversation')
+  .action(async (id, flags) => (await import('./conversations.js')).exportHistory(id, flags));
+
+withStoreFlags(program.command('import').description('make a conversation from what export printed'))
+  .argument('<id>', 'the ID to give it')
+  .argument('[file]', 'the export (default: piped input)')
+  .action(async (id, file, flags) => (await import('./conversations.js')).importHistory(id, file, flags));
+
+withStoreFlags(program.command('fork').description('copy a conversation; its open calls are closed, not run'))
+  .argument('<id>', 'the conversation')
+  .argument('<new-id>', 'the ID of the copy')
+  .option('--at <box>', 'the last box to copy (default: all)', wholeNumber)
+  .action(async (id, newId, flags) => (await import('./conversations.js')).fork(id, newId, flags));
+
+withStoreFlags(program.command('delete').description('erase a conversation for good'))
+  .argument('<id>', 'the conversation')
+  .action(async (id, flags) => (await import('./conversations.js')).erase(id, flags));
+
+program
+  .command('login')
+  .description("sign in, with Codex's own login")
+  .argument('[args...]', 'passed on to `codex login`, such as --device-auth, --with-api-key or status')
+  .allowUnknownOption()
+  .action(async (args) => (await import('./login.js')).login(args));
+
+withStoreFlags(program.command('doctor').description('check Codex, the login and the store')).action(async (flags) =>
+  (await import('./doctor.js')).doctor(flags),
+);

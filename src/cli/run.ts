@@ -1,0 +1,72 @@
+import { hasCode } from '../boxes/errors.js';
+import type { Conversation, Runtime } from '../index.js';
+import { approver } from './approver.js';
+import type { AgentFlags } from './flags.js';
+import { pipedText, readAttachmentFile } from './input.js';
+import { newConversationId } from './names.js';
+import { report, usageError } from './report.js';
+import { note, safeJson, shellWord } from './terminal.js';
+import { Transcript } from './transcript.js';
+import { withRuntime } from './with-runtime.js';
+
+interface RunFlags extends AgentFlags {
+  readonly conversation?: string;
+  readonly attach?: readonly string[];
+  readonly retry?: boolean;
+  readonly json?: boolean;
+}
+
+export async function run(prompt: string | undefined, flags: RunFlags): Promise<void> {
+  const text = prompt ?? (flags.retry ? '' : await pipedText());
+  const attachments = await Promise.all((flags.attach ?? []).map(readAttachmentFile));
+  const sends = text.trim() !== '' || attachments.length > 0;
+  if (!sends && prompt !== undefined) throw usageError('The prompt is empty.');
+  if (!sends && flags.conversation === undefined) throw usageError('Give a prompt, or a --conversation to resume.');
+  const id = flags.conversation ?? newConversationId();
+  const again = `--conversation ${shellWord(id)}`;
+
+  await withRuntime(flags, async (runtime, interrupted) => {
+    const after = await lastBox(runtime, id);
+    const chat = await runtime.conversation(id, { create: sends });
+    if (flags.conversation === undefined) note(`To continue this conversation, add ${again}`);
+    const showing = show(chat, after, flags.json === true, interrupted);
+    try {
+      if (sends) await chat.send(text, { attachments });
+      else if (flags.retry) await chat.retry();
+      await Promise.race([chat.settled(), showing]);
+    } catch (error) {
+      if (!interrupted.aborted && !chat.status().stall) throw error;
+      await showAll(runtime, showing);
+      if (interrupted.aborted) return note(`Interrupted. To resume, run this again with ${again} and no prompt.`);
+      process.exitCode = report(error);
+      return note(`Nothing is lost. To try again, run this with ${again} --retry and no prompt.`);
+    }
+    await showAll(runtime, showing);
+  });
+}
+
+async function lastBox(runtime: Runtime, id: string): Promise<number> {
+  try {
+    return (await runtime.describe(id)).boxCount;
+  } catch (error) {
+    if (hasCode(error, 'not_found')) return 0;
+    throw error;
+  }
+}
+
+/** Closing is what ends the events, once those that are left have been read. */
+async function showAll(runtime: Runtime, showing: Promise<void>): Promise<void> {
+  await runtime.close();
+  await showing;
+}
+
+/** It never waits for stdout, so a slow reader of our output cannot overrun the limit on unread events. */
+async function show(chat: Conversation, after: number, json: boolean, interrupted: AbortSignal): Promise<void> {
+  const transcript = new Transcript();
+  const decide = approver(chat, interrupted);
+  for await (const event of chat.events({ after })) {
+    if (json) process.stdout.write(`${safeJson(JSON.stringify(event))}\n`);
+    else transcript.show(event);
+    if (event.type === 'approval') decide(event);
+  }
+}

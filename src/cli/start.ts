@@ -1,0 +1,22 @@
+import { Adapter } from '../codex/index.js';
+import { demo } from './demo.js';
+import { report } from './report.js';
+
+// What `npm start` runs in a clone.
+
+const SIGN_IN = 'To talk to a real model, sign in with `npx meanwhile login`, then run `npm start` again.';
+
+const adapter = new Adapter();
+try {
+  const { ready } = await adapter.account().finally(() => adapter.close());
+  if (ready) {
+    process.argv.splice(2, 0, 'run', 'Say hello, and tell me in two sentences how your tools work.');
+    await import('./main.js');
+  } else {
+    console.log(`Nobody is signed in to Codex. ${SIGN_IN}\n`);
+    await demo();
+    console.log(`\nThat was a scripted model. ${SIGN_IN}`);
+  }
+} catch (error) {
+  process.exitCode = report(error);
+}

@@ -1,0 +1,45 @@
+import { once } from 'node:events';
+
+/** Control characters other than tab and newline, and the marks that make text display in another order. */
+const UNSAFE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
+
+function escaped(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}
+
+/** Text that cannot drive a terminal. */
+export function plain(text: string): string {
+  return text.replace(/\r(?=\n|$)/g, '').replace(UNSAFE, escaped);
+}
+
+/** The start of a text, safe and on one line. */
+export function oneLine(text: string, width = 100): string {
+  const characters = [
+    ...text
+      .trim()
+      .slice(0, width * 8)
+      .replace(/\s+/g, ' '),
+  ];
+  return plain(characters.length > width ? `${characters.slice(0, width - 1).join('')}…` : characters.join(''));
+}
+
+/** The same JSON, with the unsafe characters that `JSON.stringify` leaves raw escaped too. */
+export function safeJson(json: string): string {
+  return json.replace(UNSAFE, escaped).replace(/[\u2028\u2029]/g, escaped);
+}
+
+/** Writes to stdout, and waits if its reader is behind. */
+export async function print(text: string): Promise<void> {
+  if (process.stdout.writable && !process.stdout.write(text))
+    await once(process.stdout, 'drain').catch(() => undefined);
+}
+
+/** Writes a line to stderr. */
+export function note(text: string): void {
+  process.stderr.write(`${plain(text)}\n`);
+}
+
+/** A word as a POSIX shell needs it, for commands that we suggest. */
+export function shellWord(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}

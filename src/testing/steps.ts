@@ -1,0 +1,58 @@
+import { CALL_TOOL, MESSAGE_USER } from '../state/native-calls.js';
+
+/** A way in which a provider can fail. */
+export type Fault =
+  | 'unauthorized'
+  | 'usageLimit'
+  | 'rateLimit'
+  | 'unknownModel'
+  | 'contextOverflow'
+  | 'serverError'
+  | 'badRequest'
+  | 'disconnect';
+
+/** One part of a scripted response. Make these with the functions of this module; a string is short for `say`. */
+export type Step =
+  | { readonly kind: 'text'; readonly text: string; readonly finished: boolean; readonly wordDelayMs: number }
+  | { readonly kind: 'call'; readonly name: string; readonly arguments: string; readonly namespace?: string }
+  | { readonly kind: 'pause'; readonly until: number | PromiseLike<unknown> }
+  | { readonly kind: 'fault'; readonly fault: Fault }
+  | { readonly kind: 'usage'; readonly inputTokens: number };
+
+/** A whole response. `undefined` is an empty one, which ends the turn. */
+export type Reply = string | Step | readonly (string | Step)[] | undefined;
+
+/** Writes a message: word by word if `wordDelayMs` is given. With `finished: false` it is streamed but never ends. */
+export function say(text: string, { wordDelayMs = 0, finished = true } = {}): Step {
+  return { kind: 'text', text, finished, wordDelayMs };
+}
+
+/** Calls one of your tools. */
+export function call(name: string, input: unknown = {}): Step {
+  return rawCall(CALL_TOOL, JSON.stringify({ name, arguments: input }));
+}
+
+/** Sends an Agent Message. */
+export function messageUser(message: string): Step {
+  return rawCall(MESSAGE_USER, JSON.stringify({ message }));
+}
+
+/** Makes a native call exactly as given, however wrong. */
+export function rawCall(name: string, text: string, { namespace }: { namespace?: string } = {}): Step {
+  return { kind: 'call', name, arguments: text, namespace };
+}
+
+/** Holds the response open for some milliseconds, or until a promise settles. */
+export function pause(until: number | PromiseLike<unknown>): Step {
+  return { kind: 'pause', until };
+}
+
+/** Fails as a real provider would. Only `disconnect` and `contextOverflow` can follow other steps. */
+export function fail(fault: Fault): Step {
+  return { kind: 'fault', fault };
+}
+
+/** Reports this size for the request, in place of one token for every four bytes. */
+export function usage(inputTokens: number): Step {
+  return { kind: 'usage', inputTokens };
+}
