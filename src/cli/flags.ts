@@ -6,6 +6,8 @@ export interface StoreFlags {
 
 export interface AgentFlags extends StoreFlags {
   readonly tools?: readonly string[];
+  readonly workspace?: string;
+  readonly mcp?: readonly string[];
   readonly model?: string;
   readonly effort?: string;
   readonly instructions?: string;
@@ -29,6 +31,8 @@ export function withStoreFlags(command: Command): Command {
 export function withAgentFlags(command: Command): Command {
   return withStoreFlags(command)
     .option('--tools <file>', 'an ES module whose default export is an array of tools (repeatable)', repeated)
+    .option('--workspace <dir>', 'add the shell, file and timer tools, confined to this folder')
+    .option('--mcp <file>', 'a JSON file with "mcpServers", whose tools are added (repeatable)', repeated)
     .option('-m, --model <name>', 'the model (default: your Codex setting)')
     .option('--effort <level>', 'the reasoning effort, such as low or high')
     .option('--instructions <text>', 'instructions for the model');
