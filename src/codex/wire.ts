@@ -74,7 +74,8 @@ export function decode(method: string, params: Params, tools: readonly NativeToo
 function endOf(turn: z.infer<typeof TurnEnd> | undefined): TurnEvent {
   if (turn?.status === 'completed') return { type: 'completed' };
   if (turn?.status === 'interrupted') return { type: 'failed', error: interrupted() };
-  return { type: 'failed', error: failure(classify(turn?.error?.codexErrorInfo), turn?.error?.message) };
+  const { codexErrorInfo, message } = turn?.error ?? {};
+  return { type: 'failed', error: failure(classify(codexErrorInfo, message), message) };
 }
 
 export function interrupted(): CodexError {
