@@ -78,7 +78,8 @@ export class Adapter implements Provider {
     const server = await this.#signedIn();
     const settings = server.settings ?? (await this.#readSettings(server));
     const known = server.catalogue.windows.get(model ?? settings.model ?? '');
-    const window = settings.model_context_window ?? known ?? DEFAULT_WINDOW;
+    const wanted = settings.model_context_window ?? known?.usual ?? DEFAULT_WINDOW;
+    const window = Math.min(wanted, known?.most ?? wanted);
     return Math.min(Math.floor(window * COMPACTS_AT), settings.model_auto_compact_token_limit ?? window);
   }
 

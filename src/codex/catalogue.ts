@@ -10,15 +10,16 @@ import { type CodexOptions, codexBinary, codexEnv, codexHome } from './binary.js
 import { CodexError } from './errors.js';
 import { MODEL_OVERRIDES, processFlags } from './lockdown.js';
 
+const size = z.number().nullish();
 const Bundled = z.looseObject({
-  models: z.array(z.looseObject({ slug: z.string(), context_window: z.number().nullish() })),
+  models: z.array(z.looseObject({ slug: z.string(), context_window: size, max_context_window: size })),
 });
 
 /** Codex's own list of models, locked down, in a file that Codex can be pointed at. */
 export interface Catalogue {
   readonly path: string;
-  /** The context window of each model, in tokens. */
-  readonly windows: ReadonlyMap<string, number>;
+  /** The context window of each model, and the most that a user's setting can raise it to, in tokens. */
+  readonly windows: ReadonlyMap<string, { readonly usual?: number | null; readonly most?: number | null }>;
 }
 
 /** Runs Codex once and returns what it printed. */
@@ -59,6 +60,8 @@ export async function writeCatalogue(options: CodexOptions): Promise<Catalogue> 
     await writeFile(draft, text);
     await rename(draft, path);
   }
-  const sizes = bundled.models.flatMap(({ slug, context_window: size }) => (size ? [[slug, size] as const] : []));
+  const sizes = bundled.models.map(
+    ({ slug, context_window: usual, max_context_window: most }) => [slug, { usual, most }] as const,
+  );
   return { path, windows: new Map(sizes) };
 }

@@ -1,7 +1,17 @@
 import { MeanwhileError } from '../boxes/errors.js';
 import type { ShimOutput } from '../state/values.js';
 import { Draft, type DraftChange } from './draft.js';
-import type { Input, NativeTool, Provider, Thread, ThreadOptions, ToolCall, Turn, TurnEvent } from './provider.js';
+import type {
+  Input,
+  NativeTool,
+  Provider,
+  Thread,
+  ThreadOptions,
+  ToolCall,
+  Turn,
+  TurnEvent,
+  Usage,
+} from './provider.js';
 
 /** The native result of every valid call. */
 export const ASYNC_TOOL_ACKNOWLEDGEMENT =
@@ -29,6 +39,8 @@ export interface Wave<B> {
    * stays silent while a call is held, so wait for this with a bound.
    */
   readonly next: Promise<'laterCall' | 'responseEnd'>;
+  /** What the response cost, once `next` has found its end. Its `responseEnd` event comes only after the wave. */
+  readonly usage: Usage | undefined;
   /** Whether Codex is waiting for one of the wave's answers. If not, it has moved on by itself: do not steer. */
   readonly held: Promise<boolean>;
   /** Puts boxes into the next model request. */
@@ -172,8 +184,15 @@ export class Shim<B> {
     });
     const valid = converted.filter(({ problem }) => problem === undefined).map(({ box }) => box);
     signal?.throwIfAborted();
+    let usage: Usage | undefined;
     await launcher.launchStage(this.#draft.take(), valid, {
-      next: turn.until(endsWait).then(({ type }) => (type === 'call' ? 'laterCall' : 'responseEnd')),
+      next: turn.until(endsWait).then((event) => {
+        if (event.type === 'responseEnd') usage = event.usage;
+        return event.type === 'call' ? 'laterCall' : 'responseEnd';
+      }),
+      get usage() {
+        return usage;
+      },
       held: turn.holds(calls),
       steer: (boxes) => turn.steer(this.#input(boxes)),
     });

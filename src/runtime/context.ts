@@ -1,4 +1,4 @@
-import { AGENT_RESPONSE, type ChatBox, USER_MESSAGE } from '../boxes/box.js';
+import { AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, TOOL_CALL, USER_MESSAGE } from '../boxes/box.js';
 import type { Usage } from '../codex/provider.js';
 import { imageOf, project } from '../state/projection.js';
 import { sinceCheckpoint } from '../state/replay.js';
@@ -21,13 +21,14 @@ export class ThreadSize {
   #tokens: number;
   /** A response's end is read after the steer that followed it, so its report lacks that steer. */
   #steered = 0;
+  #lost = false;
 
   constructor(instructions: string) {
     this.#tokens = tokensOfText(instructions);
   }
 
   get tokens(): number {
-    return this.#tokens;
+    return this.#lost ? Number.POSITIVE_INFINITY : this.#tokens;
   }
 
   submitted(tokens: number, how: 'start' | 'steer'): void {
@@ -42,8 +43,7 @@ export class ThreadSize {
 
   /** Codex has compacted the thread, so what it holds is no longer known. */
   lost(): void {
-    this.#tokens = Number.POSITIVE_INFINITY;
-    this.#steered = Number.POSITIVE_INFINITY;
+    this.#lost = true;
   }
 }
 
@@ -66,9 +66,18 @@ export function planCheckpoint(history: readonly ChatBox[], budget: number, over
     tail[at] = (tail[at + 1] ?? 0) + tokensOf([{ kind: 'box', box: later[at] as ChatBox }]);
   }
   const recent = tail.findIndex((tokens) => tokens <= Math.min(budget, tail[0] ?? 0) / 4);
-  const unanswered = later.findLastIndex(({ type }) => type === AGENT_RESPONSE) + 1;
+  const unanswered = firstUnanswered(later);
   const message = later.findLastIndex(({ type }, at) => at >= unanswered && type === USER_MESSAGE);
   const choices = overflowed && message >= 0 ? [message] : [unanswered, message];
-  const kept = choices.find((at) => at >= 0 && (tail[at] ?? 0) <= budget * 0.9) ?? recent;
+  const fits = (at: number) => at >= 0 && (tail[at] ?? 0) <= budget * 0.9;
+  // Results that have overflowed all by themselves can only be read through a summary.
+  const kept = overflowed && message < 0 && unanswered === 0 ? recent : (choices.find(fits) ?? recent);
   return { earlier: checkpoint?.summary, boxes: later.slice(0, Math.min(recent, kept)) };
+}
+
+/** A turn that is cut short ends with an empty Agent Response, which has answered nothing. */
+function firstUnanswered(boxes: readonly ChatBox[]): number {
+  const isOwn = ({ type }: ChatBox) => type === AGENT_RESPONSE || type === AGENT_MESSAGE || type === TOOL_CALL;
+  const last = boxes.findLastIndex(isOwn);
+  return 1 + (boxes[last]?.contents === '' ? boxes.findLastIndex((box, at) => at < last && isOwn(box)) : last);
 }

@@ -70,7 +70,8 @@ export class Driver {
   async #turn(signal: AbortSignal): Promise<void> {
     const env = this.#env;
     const journal = this.#journal;
-    const budget = env.limits.contextTokens ?? (await env.provider.contextLimit(env.model)) * CHECKPOINT_AT;
+    const room = (await env.provider.contextLimit(env.model)) * CHECKPOINT_AT;
+    const budget = Math.min(room, env.limits.contextTokens ?? room);
     const instructions = instructionsFor(env);
 
     const plan = await journal.step(() => {
@@ -85,7 +86,11 @@ export class Driver {
     }, signal);
 
     const overflow = this.#pressure?.kind === 'overflowed' ? this.#pressure : undefined;
-    if (overflow && plan?.boxes.length === 0) throw new Stalling('context_overflow', overflow.message);
+    if (overflow && plan?.boxes.length === 0) {
+      // Whoever ends this stall gets a real try, and not this verdict again.
+      this.#pressure = undefined;
+      throw new Stalling('context_overflow', overflow.message);
+    }
     this.#summaryBudget = overflow ? Math.min(budget, this.#summaryBudget) : budget;
     if (plan) await summarise(env, journal, plan, this.#summaryBudget, signal);
     signal.throwIfAborted();
@@ -105,9 +110,9 @@ export class Driver {
   #failed(error: unknown): void {
     const { control } = this.#journal;
     if (hasCode(error, 'context_overflow') && !(error instanceof Stalling)) {
-      // The window is smaller than we took it to be, so each overflow halves what a summary is asked to read.
+      // The window is smaller than the thread that overflowed; or, with no thread, than a part of a summary.
       this.#pressure = { kind: 'overflowed', message: error.message };
-      this.#summaryBudget = Math.min(this.#summaryBudget / 2, this.#thread?.size.tokens ?? Number.POSITIVE_INFINITY);
+      this.#summaryBudget = Math.min(this.#summaryBudget, this.#thread?.size.tokens ?? this.#summaryBudget / 4);
     }
     this.#retire(error);
     if (error instanceof ThreadFull) {

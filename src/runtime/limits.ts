@@ -26,7 +26,7 @@ export interface Limits {
   readonly retryMs: number;
   /** How long a conversation with nothing to do keeps its thread, its memory and its ownership. */
   readonly idleMs: number;
-  /** The size of the model's input, in tokens, that sets off a checkpoint. By default it follows the model's window. */
+  /** The size of the model's input, in tokens, that sets off a checkpoint, if the model's window does not do so first. */
   readonly contextTokens?: number;
 }
 

@@ -29,6 +29,8 @@ interface Round {
   inTransit: string;
   /** The calls of the response that is being written. */
   calls: CallControl[];
+  /** Its latest wave, which knows the response's cost before the response's end is read. */
+  wave?: Wave<BoxValue>;
 }
 
 /** One native thread of a conversation, and the turns that run on it. After a turn that fails, it is of no more use. */
@@ -108,6 +110,7 @@ export class ModelThread {
     const round = this.#round;
     if (!round) return;
     this.#round = undefined;
+    if (round.wave?.usage) addUsage(this.#journal.control, round.wave.usage);
     const text = round.inTransit || this.#shim.unstagedText;
     if (this.#feed.draft !== text) this.#feed.live({ type: 'discard' });
     if (text) this.#journal.change((state) => state.prepareStage(round.job, text, []), round.since);
@@ -125,6 +128,7 @@ export class ModelThread {
       this.size.lost();
     } else if (event.type === 'responseEnd') {
       round.calls = [];
+      round.wave = undefined;
       round.guard.sawResponseEnd();
       round.deadline.restart();
       this.size.reported(event.usage);
@@ -140,6 +144,7 @@ export class ModelThread {
     const journal = this.#journal;
     const { signal } = round.deadline;
     round.inTransit = text;
+    round.wave = wave;
     round.guard.sawWave(values);
     await journal.step(() => {
       round.calls.push(...recordStage(journal, this.#env, { job: round.job, since: round.since, text, values }));
@@ -158,12 +163,14 @@ export class ModelThread {
     const journal = this.#journal;
     const { signal } = round.deadline;
     const flush = await journal.step(() => journal.change((state) => state.prepareMailboxFlush(round.job)), signal);
-    if (!flush) return;
-    const tokens = tokensOf(flush.values);
+    const tokens = tokensOf(flush?.values ?? []);
+    // Codex decides whether to compact by this very response's size, as soon as the wave is answered.
+    if (wave.usage) this.size.reported(wave.usage);
     this.size.submitted(tokens, 'steer');
     if (this.size.tokens > round.budget || tokens * BYTES_PER_TOKEN > MAX_INPUT_CHARS * 0.9) {
       throw new ThreadFull('The thread is full.');
     }
+    if (!flush) return;
     signal.throwIfAborted();
     await wave.steer(flush.values);
     await journal.step(() => journal.change((state) => state.commitMailboxFlush(flush)), signal);

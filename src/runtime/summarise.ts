@@ -11,6 +11,7 @@ import type { Journal } from './journal.js';
 import { Stalling } from './recovery.js';
 
 const MIN_PART_TOKENS = 2000;
+const CUT = '(Cut: the summary was too long. read_history has the rest of the conversation.)';
 
 export function addUsage({ usage: total }: Control, usage: Usage): void {
   total.inputTokens += usage.inputTokens;
@@ -34,11 +35,16 @@ export async function summarise(
   for (const { text, through } of partsOf(plan.boxes, partTokens)) {
     const earlier = summary === undefined ? '' : `The summary so far:\n${escapeHeaders(summary)}\n\n`;
     const prompt = `${earlier}The conversation:\n${text}\n\nThat is the end of it. Write the summary.`;
+    const whole = await askOnce(env, journal.control, prompt, signal);
     // A summary as long as its source would bring on the next checkpoint at once.
-    const latest = (await askOnce(env, journal.control, prompt, signal)).slice(0, partTokens);
+    const latest = whole.length > partTokens ? `${whole.slice(0, partTokens).toWellFormed()}\n${CUT}` : whole;
     summary = latest;
     if (through === undefined) continue;
-    await journal.step(() => journal.change((state) => state.acceptCheckpoint({ summary: latest, through })), signal);
+    await journal.step(() => {
+      journal.change((state) => state.acceptCheckpoint({ summary: latest, through }));
+      // Each checkpoint covers more than the last, so counting it as a success cannot make a loop.
+      journal.control.failures = 0;
+    }, signal);
   }
 }
 
