@@ -2,6 +2,8 @@ import { type Command, InvalidArgumentError } from 'commander';
 
 export interface StoreFlags {
   readonly data?: string;
+  readonly store?: string;
+  readonly capacity?: number;
 }
 
 export interface AgentFlags extends StoreFlags {
@@ -24,7 +26,9 @@ export function wholeNumber(value: string): number {
 
 /** For every command that reads or writes conversations. */
 export function withStoreFlags(command: Command): Command {
-  return command.option('--data <dir>', "the data folder (default: $MEANWHILE_DATA, or the platform's usual one)");
+  return command
+    .option('--data <dir>', "the data folder (default: $MEANWHILE_DATA, or the platform's usual one)")
+    .option('--store <url>', 'a postgres:// URL, to use in place of the data folder (default: $MEANWHILE_STORE)');
 }
 
 /** For every command that runs turns. */

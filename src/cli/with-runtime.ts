@@ -2,6 +2,7 @@ import { constants } from 'node:os';
 import { type OpenOptions, open, type Runtime } from '../index.js';
 import type { AgentFlags } from './flags.js';
 import { loadTools } from './load-tools.js';
+import { storeOf } from './store.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
@@ -15,7 +16,15 @@ export async function withRuntime(
   extra: Pick<OpenOptions, 'logger'> = {},
 ): Promise<void> {
   const { data, model, effort, instructions } = flags;
-  const runtime = await open({ data, model, effort, instructions, tools: await loadTools(flags.tools), ...extra });
+  const runtime = await open({
+    data,
+    store: await storeOf(flags),
+    model,
+    effort,
+    instructions,
+    tools: await loadTools(flags.tools),
+    ...extra,
+  });
   const interruption = new AbortController();
   const onSignal = (signal: (typeof SIGNALS)[number]) => {
     process.exitCode = 128 + constants.signals[signal];

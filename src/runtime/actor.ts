@@ -6,15 +6,14 @@ import { within } from './clock.js';
 import { type Command, obey } from './commands.js';
 import { Driver } from './driver.js';
 import type { Environment } from './environment.js';
+import { TOOL_EXIT_MS } from './execution.js';
 import type { Feed } from './feed.js';
 import type { Feeds } from './feeds.js';
 import { Journal } from './journal.js';
+import { collectMail } from './mail.js';
 import { readBoxes } from './pages.js';
 import { takeOver } from './recovery.js';
 import { RunningCalls } from './running-calls.js';
-
-/** How long closing waits for aborted tools to clean up after themselves. */
-const TOOL_EXIT_MS = 2000;
 
 /**
  * The owner of one conversation, from claim to release. Commands change the journal; after each commit the tools, the
@@ -29,6 +28,7 @@ export class Actor {
   readonly #driver: Driver;
   readonly #onClosed: () => void;
   #closing: Promise<void> | undefined;
+  #collecting: Promise<void> | undefined;
   #fault: Stall | undefined;
   #cancelEviction = () => {};
 
@@ -47,6 +47,7 @@ export class Actor {
     this.#calls = new RunningCalls(env, this.#journal, feed);
     this.#driver = new Driver(env, this.#journal, feed);
     feed.host(lease.description, history);
+    lease.lost?.addEventListener('abort', () => this.#break(lease.lost?.reason));
   }
 
   /** Claims a conversation, settles what its last owner left open, and resumes its work. */
@@ -57,7 +58,9 @@ export class Actor {
       const history = await readBoxes(env.store, id, 0, lease.description.boxCount);
       actor = new Actor(env, lease, history, feeds.of(lease.description), onClosed);
       const journal = actor.#journal;
-      await journal.step(() => takeOver(journal, env.toolbox, lease.crashed));
+      lease.lost?.throwIfAborted();
+      // In one commit, so that nothing is resumed which a waiting command would stop.
+      await Promise.all([journal.step(() => takeOver(journal, env.toolbox, lease.crashed)), actor.caughtUp()]);
       actor.#act();
       return actor;
     } catch (error) {
@@ -81,9 +84,19 @@ export class Actor {
     return this.#journal.step(() => obey(this.#journal, this.#driver, command)).finally(() => this.#act());
   }
 
-  /** Resolves once every earlier command is stored. */
+  /** Resolves once every earlier command has had its effect stored, whether it was given here or posted. */
   caughtUp(): Promise<void> {
-    return this.#journal.step(() => undefined);
+    this.#collecting ??= this.#journal
+      .step(() => {
+        this.#collecting = undefined;
+        return this.#closing ? undefined : collectMail(this.#lease, this.#journal, this.#driver);
+      })
+      .then(() => this.#act());
+    return this.#collecting;
+  }
+
+  get idle(): boolean {
+    return !this.#collecting && !isUnfinished(this.#journal.control);
   }
 
   /** Leaves unfinished work for the next owner. Never rejects. */

@@ -12,6 +12,8 @@ export class Actors {
   readonly #env: Environment;
   readonly #feeds: Feeds;
   readonly #loaded = new Map<string, Promise<Actor>>();
+  /** Those of `#loaded` that have finished loading, oldest first. */
+  readonly #ready = new Map<string, Actor>();
   #closed = false;
 
   constructor(env: Environment, feeds: Feeds) {
@@ -29,6 +31,35 @@ export class Actors {
     }
   }
 
+  /** Whether it is loaded, or on its way in or out. */
+  has(id: string): boolean {
+    return this.#loaded.has(id);
+  }
+
+  /** The actor, if it takes commands now. */
+  find(id: string): Actor | undefined {
+    const actor = this.#ready.get(id);
+    return actor?.closing ? undefined : actor;
+  }
+
+  /** Resolves once the conversation is neither being loaded nor being closed. */
+  async steady(id: string): Promise<void> {
+    await this.#loaded.get(id)?.then(
+      (actor) => actor.closing,
+      () => undefined,
+    );
+  }
+
+  /** Returns whether one more would fit within `capacity`, if need be by closing an idle one. */
+  makeRoom(capacity: number): boolean {
+    if (this.#loaded.size < capacity) return true;
+    const staying = [...this.#ready.values()].filter((actor) => !actor.closing);
+    if (this.#loaded.size - this.#ready.size + staying.length < capacity) return true;
+    const idle = staying.find((actor) => actor.idle);
+    void idle?.close();
+    return idle !== undefined;
+  }
+
   async unload(id: string): Promise<void> {
     await this.#loaded.get(id)?.then(
       (actor) => actor.close(),
@@ -42,9 +73,9 @@ export class Actors {
   }
 
   #load(id: string): Promise<Actor> {
-    const forget = () => this.#loaded.get(id) === loading && this.#loaded.delete(id);
+    const forget = () => this.#loaded.get(id) === loading && this.#loaded.delete(id) && this.#ready.delete(id);
     const loading: Promise<Actor> = Actor.load(this.#env, this.#feeds, id, forget);
-    loading.catch(forget);
+    loading.then((actor) => this.#loaded.get(id) === loading && this.#ready.set(id, actor), forget);
     this.#loaded.set(id, loading);
     return loading;
   }

@@ -1,4 +1,5 @@
 import { type StoredAttachment, writeAttachment } from '../boxes/attachment.js';
+import type { ChatBox } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import { type ResultMetadata, readToolBox, type ToolOutcome } from '../boxes/tool-boxes.js';
 import type { BoxValue, Call } from '../state/values.js';
@@ -12,8 +13,8 @@ export function findCall(control: Control, callId: ToolCallId): CallControl | un
   return control.calls.find((call) => call.callId === callId);
 }
 
-export function callOf(journal: Journal, { boxId, name }: CallControl): Call {
-  const box = journal.state.boxes()[boxId - 1];
+export function callOf(history: readonly ChatBox[], { boxId, name }: CallControl): Call {
+  const box = history[boxId - 1];
   const call = box && readToolBox(box);
   return { name, arguments: call?.kind === 'call' ? call.arguments : '' };
 }
@@ -37,7 +38,9 @@ export function recordStage(journal: Journal, env: Environment, { job, since, te
   );
   return prepared.flatMap(({ toolCallId: callId, name, disposition }) => {
     const call: CallControl = { callId, name, boxId: boxIds.get(callId) ?? 0, calledAt: env.clock.now(), crashes: 0 };
-    if (env.toolbox.find(name)?.approval) call.gate = { kind: 'unchecked' };
+    const tool = env.toolbox.find(name);
+    if (tool?.approval) call.gate = { kind: 'unchecked' };
+    if (tool?.remote && env.store.cluster) call.remote = true;
     journal.control.calls.push(call);
     if (disposition.kind === 'external') return [call];
     const { message, metadata } = disposition.error;

@@ -3,7 +3,7 @@ import { parseCallId, type ToolCallId } from '../boxes/call-id.js';
 import { MeanwhileError } from '../boxes/errors.js';
 import { readToolBox } from '../boxes/tool-boxes.js';
 import { failed } from '../tools/toolbox.js';
-import { findCall, recordResult } from './call-records.js';
+import { type CallResult, findCall, recordProgress, recordResult } from './call-records.js';
 import type { Driver } from './driver.js';
 import type { Journal } from './journal.js';
 import { leaveStall } from './recovery.js';
@@ -15,7 +15,10 @@ export type Command =
   | { readonly type: 'send'; readonly boxes: readonly NewBox[]; readonly key?: { name: string; digest: string } }
   | { readonly type: 'stop' | 'retry' }
   | { readonly type: 'cancel'; readonly callId: ToolCallId }
-  | { readonly type: 'decide'; readonly callId: ToolCallId; readonly approved: boolean; readonly reason?: string };
+  | { readonly type: 'decide'; readonly callId: ToolCallId; readonly approved: boolean; readonly reason?: string }
+  /** From a worker. */
+  | { readonly type: 'progress'; readonly callId: ToolCallId; readonly message: string; readonly wake: boolean }
+  | { readonly type: 'result'; readonly callId: ToolCallId; readonly result: CallResult };
 
 export function titleOf(boxes: readonly NewBox[]): string {
   const first = boxes.find(({ type }) => type === USER_MESSAGE)?.contents ?? '';
@@ -38,6 +41,11 @@ export async function obey(journal: Journal, driver: Driver, command: Command): 
       return recordResult(journal, command.callId, failed('Cancelled. It may have done a part of its work.'));
     case 'decide':
       return decide(journal, command);
+    case 'progress':
+      recordProgress(journal, command.callId, command.message, command.wake);
+      return true;
+    case 'result':
+      return recordResult(journal, command.callId, command.result);
   }
 }
 

@@ -3,7 +3,6 @@ import type { ChatBox, NewBox } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import { MeanwhileError, messageOf } from '../boxes/errors.js';
 import { type CompiledSchema, compileSchema, type Infer, type Schema } from '../tools/schema.js';
-import type { Actors } from './actors.js';
 import { checkAnswer, correction, formatRequest, replyTo } from './answer.js';
 import { EventArguments, parseArgument } from './arguments.js';
 import type { Command } from './commands.js';
@@ -12,6 +11,7 @@ import type { ConversationEvent, ConversationStatus } from './events.js';
 import type { EventOptions, Feed } from './feed.js';
 import { type SendOptions, sendCommand } from './message.js';
 import { readBoxes } from './pages.js';
+import type { Router } from './router.js';
 
 /** How often the model may correct an answer that does not fit its schema. */
 const MAX_CORRECTIONS = 2;
@@ -20,14 +20,14 @@ const MAX_CORRECTIONS = 2;
 export class Conversation {
   readonly id: string;
   readonly #env: Environment;
-  readonly #actors: Actors;
+  readonly #router: Router;
   readonly #feed: Feed;
 
   /** @internal */
-  constructor(env: Environment, actors: Actors, feed: Feed) {
+  constructor(env: Environment, router: Router, feed: Feed) {
     this.id = feed.id;
     this.#env = env;
-    this.#actors = actors;
+    this.#router = router;
     this.#feed = feed;
   }
 
@@ -40,7 +40,7 @@ export class Conversation {
   async settled(): Promise<void> {
     const feed = this.#feed;
     if (feed.ended) throw feed.ended;
-    if (!feed.fault) await this.#actors.use(this.id, (actor) => actor.caughtUp());
+    if (!feed.fault) await this.#router.catchUp(feed);
     return new Promise((resolve, reject) => {
       const check = (_events?: unknown, end?: Error) => {
         const { state, stall } = feed.status();
@@ -122,12 +122,12 @@ export class Conversation {
 
   /** Gives up the thread, the memory and the ownership now. Unfinished work resumes when it is next used. */
   close(): Promise<void> {
-    return this.#actors.unload(this.id);
+    return this.#router.release(this.#feed);
   }
 
   #command(command: Command): Promise<boolean> {
     if (this.#feed.ended) return Promise.reject(this.#feed.ended);
-    return this.#actors.use(this.id, (actor) => actor.obey(command));
+    return this.#router.command(this.#feed, command);
   }
 
   async #read(after: number): Promise<ChatBox[]> {

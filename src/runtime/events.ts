@@ -46,9 +46,11 @@ export type ConversationEvent =
 /** The events that nothing is stored for. */
 export type LiveEvent = Extract<ConversationEvent, { type: 'delta' | 'discard' | 'output' }>;
 
-export function statusOf({ control, inbox }: Snapshot): ConversationStatus {
-  const { stall, owed, calls, usage } = control;
-  const working = owed ? 'running' : calls.length > 0 ? 'waiting' : 'quiet';
+export function statusOf({ control, inbox, posted = [] }: Snapshot): ConversationStatus {
+  const { owed, calls, usage } = control;
+  // A message on its way to the owner is as good as there: it will end a stall and start a turn.
+  const stall = posted.length > 0 ? undefined : control.stall;
+  const working = owed || posted.length > 0 ? 'running' : calls.length > 0 ? 'waiting' : 'quiet';
   return {
     state: stall ? 'stalled' : working,
     ...(stall && { stall: { ...stall } }),
@@ -59,7 +61,10 @@ export function statusOf({ control, inbox }: Snapshot): ConversationStatus {
       calledAt,
       ...(gate?.kind === 'asked' && { approval: { arguments: gate.arguments } }),
     })),
-    queued: inbox.flatMap(({ box }) => (box.type === USER_MESSAGE ? [box.contents] : [])),
+    queued: [
+      ...inbox.flatMap(({ box }) => (box.type === USER_MESSAGE ? [box.contents] : [])),
+      ...posted.flatMap((text) => text ?? []),
+    ],
     usage: { ...usage },
   };
 }

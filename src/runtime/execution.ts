@@ -8,6 +8,9 @@ import type { CallResult } from './call-records.js';
 import type { Environment } from './environment.js';
 import { ProgressGate, type ProgressSink } from './progress.js';
 
+/** How long closing waits for aborted tools to clean up after themselves. */
+export const TOOL_EXIT_MS = 2000;
+
 export interface Execution extends Pick<ToolContext, 'callId' | 'conversationId' | 'calledAt' | 'signal'> {
   readonly tool: Tool;
   readonly input: unknown;

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { AGENT_RESPONSE } from '../boxes/box.js';
+import type { Hint } from '../store/cluster.js';
 import type { Stall } from '../store/control.js';
 import { type Description, notFound, type Snapshot, type TimedBox } from '../store/store.js';
 import type { Environment } from './environment.js';
@@ -9,6 +10,8 @@ import { Reader } from './reader.js';
 
 /** How often a watched conversation is read again while its owner, if any, is another process. */
 const POLL_MS = 500;
+/** In a cluster, hints bring the news, and polling only makes up for one that was lost. */
+const CLUSTER_POLL_MS = 2000;
 
 export interface EventOptions {
   /** The last box that you already have. Defaults to 0, for the whole history. */
@@ -37,6 +40,7 @@ export class Feed {
   #hosted = false;
   #published = 0;
   #refreshing: Promise<void> = Promise.resolve();
+  #nextRefresh: Promise<void> | undefined;
   #stopPolling: (() => void) | undefined;
   #end: Error | undefined;
 
@@ -66,6 +70,10 @@ export class Feed {
   /** Why there will be no more changes, once that is so. */
   get ended(): Error | undefined {
     return this.#end;
+  }
+
+  get watched(): boolean {
+    return this.#watchers.size > 0;
   }
 
   status(): ConversationStatus {
@@ -111,9 +119,22 @@ export class Feed {
 
   /** Catches up with the store, unless an actor here keeps it current. */
   refresh(): Promise<void> {
-    const done = this.#refreshing.then(() => this.#catchUp());
-    this.#refreshing = done.catch(() => undefined);
-    return done;
+    this.#nextRefresh ??= this.#refreshing.then(() => {
+      const done = this.#catchUp();
+      this.#nextRefresh = undefined;
+      this.#refreshing = done.catch(() => undefined);
+      return done;
+    });
+    return this.#nextRefresh;
+  }
+
+  /** Follows the draft of an owner on another node. A piece that does not fit what is known here is dropped. */
+  async mirrorDraft({ boxCount, offset, text }: Extract<Hint, { type: 'draft' }>): Promise<void> {
+    if (boxCount > this.#snapshot.boxCount) await this.refresh();
+    if (this.#hosted || boxCount !== this.#snapshot.boxCount || offset > this.#draft.length) return;
+    const draft = this.#draft.slice(0, offset) + text;
+    if (!draft.startsWith(this.#draft)) this.live({ type: 'discard' });
+    if (draft !== this.#draft) this.live({ type: 'delta', text: draft.slice(this.#draft.length) });
   }
 
   /** Returns a function that ends the watch. */
@@ -202,7 +223,9 @@ export class Feed {
 
   #poll(): void {
     if (this.#stopPolling || this.#hosted || this.#watchers.size === 0) return;
-    this.#stopPolling = this.#env.clock.after(POLL_MS, async () => {
+    const { cluster } = this.#env.store;
+    cluster?.hint({ type: 'watch', id: this.id });
+    this.#stopPolling = this.#env.clock.after(cluster ? CLUSTER_POLL_MS : POLL_MS, async () => {
       this.#stopPolling = undefined;
       // A read that fails is tried again at the next poll.
       await this.refresh().catch(() => undefined);

@@ -4,6 +4,7 @@ import { ConversationState } from '../state/conversation-state.js';
 import type { Control } from '../store/control.js';
 import type { InboxEntry, Lease, Snapshot, TimedBox } from '../store/store.js';
 import type { Clock } from './clock.js';
+import { remoteChanges } from './dispatch.js';
 
 export interface JournalHooks {
   /** Called after each commit, and before the steps in it resolve. */
@@ -16,6 +17,11 @@ interface Step {
   /** Does the work, and returns what settles the step's promise. */
   run(): Promise<() => void>;
   reject(error: unknown): void;
+}
+
+function nothingUnstored() {
+  const boxes: TimedBox[] = [];
+  return { boxes, drained: false, keys: new Map<string, string>(), replies: new Map<string, string>() };
 }
 
 /**
@@ -36,7 +42,7 @@ export class Journal {
   #draining = false;
   #failure: { readonly error: unknown } | undefined;
   #inbox: InboxEntry[] = [];
-  #unstored = { boxes: [] as TimedBox[], drained: false, keys: new Map<string, string>() };
+  #unstored = nothingUnstored();
 
   /** Whatever waited in the inbox joins the history, to be stored by the first step. */
   constructor(lease: Lease, history: readonly TimedBox[], clock: Clock, hooks: JournalHooks) {
@@ -118,6 +124,14 @@ export class Journal {
     this.#unstored.keys.set(key, digest);
   }
 
+  hasReplied(ticket: string): boolean {
+    return this.#unstored.replies.has(ticket);
+  }
+
+  reply(ticket: string, reply: string): void {
+    this.#unstored.replies.set(ticket, reply);
+  }
+
   /** Waits until `holds` is true of what is stored, or `ms` have passed. Rejects if `signal` is aborted. */
   async until(holds: (stored: Snapshot) => boolean, signal: AbortSignal, ms?: number): Promise<void> {
     signal.throwIfAborted();
@@ -161,13 +175,14 @@ export class Journal {
   }
 
   async #commit(): Promise<void> {
-    const { boxes, drained, keys } = this.#unstored;
+    const { boxes, drained, keys, replies } = this.#unstored;
     const inbox = this.#inbox.slice(drained ? 0 : this.#stored.inbox.length);
-    const unchanged = boxes.length + inbox.length + keys.size === 0;
+    const unchanged = boxes.length + inbox.length + keys.size + replies.size === 0;
     if (unchanged && isDeepStrictEqual(this.control, this.#stored.control)) return;
     const control = structuredClone(this.control);
-    await this.#lease.commit({ at: this.#clock.now(), control, boxes, drained, inbox, keys });
-    this.#unstored = { boxes: [], drained: false, keys: new Map() };
+    const change = { at: this.#clock.now(), control, boxes, drained, inbox, keys, replies };
+    await this.#lease.commit({ ...change, ...remoteChanges(this.#stored.control, control, this.#state.boxes()) });
+    this.#unstored = nothingUnstored();
     this.#stored = { control, inbox: [...this.#inbox], boxCount: this.#state.boxes().length };
     this.#hooks.committed(this.#stored, boxes);
     for (const check of this.#waiters) check();

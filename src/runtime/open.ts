@@ -1,18 +1,22 @@
 import { z } from 'zod';
 import { Adapter } from '../codex/adapter.js';
 import type { CodexOptions } from '../codex/binary.js';
+import { openStore, type StoreSetting } from '../store/setting.js';
 import { SqliteStore } from '../store/sqlite.js';
 import { MAX_DELAY_MS, type Tool, type ToolSource } from '../tools/tool.js';
 import { parseArgument } from './arguments.js';
 import { systemClock } from './clock.js';
 import { dataFolder } from './data-folder.js';
 import type { Logger } from './environment.js';
-import { type Limits, LimitsSchema } from './limits.js';
+import type { Limits } from './limits.js';
+import { SharedOptions, StoreOption } from './options.js';
 import { Runtime } from './runtime.js';
 
 export interface OpenOptions {
   /** The folder of the SQLite store. Defaults to `MEANWHILE_DATA`, then to the platform's folder for app data. */
   readonly data?: string;
+  /** Another store in place of SQLite: `postgres(url)`. `data` is then not used. */
+  readonly store?: StoreSetting;
   readonly tools?: readonly (Tool | ToolSource)[];
   /** Both default to the user's Codex settings. */
   readonly model?: string;
@@ -27,8 +31,9 @@ export interface OpenOptions {
 const text = z.string().min(1).optional();
 
 const Options = z.strictObject({
+  ...SharedOptions,
   data: text,
-  tools: z.array(z.custom<Tool | ToolSource>()).default([]),
+  store: StoreOption.optional(),
   model: text,
   effort: text,
   instructions: z.string().optional(),
@@ -40,16 +45,12 @@ const Options = z.strictObject({
       requestTimeoutMs: z.number().positive().max(MAX_DELAY_MS).optional(),
     })
     .optional(),
-  limits: LimitsSchema.prefault({}),
-  logger: z
-    .custom<Logger>((value) => ['info', 'warn'].every((level) => typeof Object(value)[level] === 'function'))
-    .optional(),
 });
 
 /** Opens a runtime. Codex is started when a conversation first needs it. Call `close` when you are done. */
 export async function open(options: OpenOptions = {}): Promise<Runtime> {
-  const { data, tools, codex, ...settings } = parseArgument('options', Options, options);
-  const store = await SqliteStore.open(dataFolder(data));
+  const { data, store: setting, tools, codex, ...settings } = parseArgument('options', Options, options);
+  const store = await (setting ? openStore(setting) : SqliteStore.open(dataFolder(data)));
   try {
     return new Runtime({ ...settings, store, provider: new Adapter(codex), clock: systemClock }, tools);
   } catch (error) {

@@ -20,7 +20,7 @@ export function takeOver(journal: Journal, toolbox: Toolbox, crashed: boolean): 
     countFailure(control, 'crash_loop', message);
   }
   for (const call of control.calls) {
-    if (call.gate) continue;
+    if (call.gate || call.remote) continue;
     if (crashed) call.crashes += 1;
     if (!toolbox.find(call.name)?.rerun || call.crashes > MAX_RECOVERIES) {
       recordResult(journal, call.callId, failed(OUTCOME_UNKNOWN));

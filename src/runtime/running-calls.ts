@@ -57,18 +57,20 @@ export class RunningCalls {
   }
 
   async #run(call: CallControl, signal: AbortSignal): Promise<void> {
+    if (call.remote && !call.gate) return;
     const journal = this.#journal;
     const { callId, calledAt } = call;
     const finish = (result: CallResult) => journal.step(() => void recordResult(journal, callId, result), signal);
     const inBackground = (step: Promise<void>) => void step.catch(() => undefined);
 
-    const checked = await this.#env.toolbox.check(callOf(journal, call));
+    const checked = await this.#env.toolbox.check(callOf(journal.state.boxes(), call));
     if ('outcome' in checked) return finish(checked.outcome);
     const { tool, input } = checked;
     if (call.gate) {
       const refusal = await this.#passGate(call, tool, input, signal);
       if (refusal) return finish(refusal);
     }
+    if (call.remote) return;
     signal.throwIfAborted();
     // The model must be able to cancel a call when every slot is taken.
     if (!isBuiltin(tool.name)) await this.#slots.enter(callId);
@@ -107,7 +109,7 @@ export class RunningCalls {
     await journal.step(() => {
       const entry = findCall(journal.control, call.callId);
       if (entry?.gate?.kind !== 'unchecked') return;
-      if (needed) entry.gate = { kind: 'asked', arguments: callOf(journal, call).arguments };
+      if (needed) entry.gate = { kind: 'asked', arguments: callOf(journal.state.boxes(), call).arguments };
       else delete entry.gate;
     }, signal);
     await journal.until(({ control }) => !findCall(control, call.callId)?.gate, signal);

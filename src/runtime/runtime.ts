@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { ChatBox } from '../boxes/box.js';
-import { hasCode, MeanwhileError } from '../boxes/errors.js';
+import { MeanwhileError } from '../boxes/errors.js';
 import { isUnfinished } from '../store/control.js';
 import { type Description, type NewConversation, notFound } from '../store/store.js';
 import type { Tool, ToolSource } from '../tools/tool.js';
@@ -8,12 +8,14 @@ import { Toolbox } from '../tools/toolbox.js';
 import { Actors, closedError } from './actors.js';
 import { Count, checkId, EventArguments, parseArgument } from './arguments.js';
 import { builtins } from './builtins.js';
+import { ClusterRouter } from './cluster-router.js';
 import { Conversation } from './conversation.js';
 import type { Environment } from './environment.js';
 import { type ConversationEvent, type ConversationStatus, statusOf } from './events.js';
 import type { EventOptions } from './feed.js';
 import { Feeds } from './feeds.js';
 import { pagesOf, readBoxes } from './pages.js';
+import { localRouter, type Router } from './router.js';
 import { conversationFrom, type ExportedText, importedConversation } from './transfer.js';
 
 export interface ConversationInfo {
@@ -47,6 +49,7 @@ export class Runtime {
   readonly #env: Environment;
   readonly #feeds: Feeds;
   readonly #actors: Actors;
+  readonly #router: Router;
   #closing: Promise<void> | undefined;
 
   /** @internal */
@@ -58,33 +61,34 @@ export class Runtime {
     this.#env = { ...parts, toolbox: new Toolbox([...tools, ...own]) };
     this.#feeds = new Feeds(this.#env);
     this.#actors = new Actors(this.#env, this.#feeds);
+    const { cluster } = parts.store;
+    this.#router = cluster
+      ? new ClusterRouter(this.#env, cluster, this.#actors, this.#feeds)
+      : localRouter(this.#env, this.#actors);
   }
 
   /**
    * Opens a conversation and resumes its unfinished work. It is created if need be, unless `create` is false.
-   * Rejects with `busy` while another runtime has it open.
+   * With SQLite, it rejects with `busy` while another runtime has it open.
    */
   async conversation(id: string, { create = true }: { readonly create?: boolean } = {}): Promise<Conversation> {
     const { store, clock } = this.#open();
-    if (!(await store.describe(checkId(id)))) {
-      if (!create) throw notFound(id);
+    let description = await store.describe(checkId(id));
+    if (!description && create) {
       await store.create(id, conversationFrom([], clock.now()));
+      description = await store.describe(id);
     }
-    return this.#actors.use(id, ({ feed }) => new Conversation(this.#env, this.#actors, feed));
+    if (!description) throw notFound(id);
+    return new Conversation(this.#env, this.#router, await this.#router.open(description));
   }
 
-  /** Resumes every conversation that has work left and no owner, and returns their IDs. One that fails is skipped. */
+  /**
+   * Resumes every conversation that has work left and no owner, and returns their IDs. One that fails is skipped.
+   * With PostgreSQL it takes as many as it has room for, and goes on doing so whenever another node dies or leaves.
+   */
   async resumeAll(): Promise<string[]> {
-    const resumed: string[] = [];
-    for (const id of await this.#open().store.abandoned()) {
-      try {
-        await this.#actors.use(id, () => resumed.push(id));
-      } catch (error) {
-        const code = error instanceof MeanwhileError ? error.code : undefined;
-        if (!hasCode(error, 'busy')) this.#env.logger?.warn({ conversation: id, code }, 'not resumed');
-      }
-    }
-    return resumed;
+    this.#open();
+    return this.#router.resumeAll();
   }
 
   /** Most recently changed first. Like `describe`, `read`, `events` and `export`, it needs no owner and starts nothing. */
@@ -134,7 +138,7 @@ export class Runtime {
     return this.#create(checkId(newId), conversationFrom(history, this.#env.clock.now()));
   }
 
-  /** Ends a conversation's work and erases it. Rejects with `busy` while another runtime has it open. */
+  /** Ends a conversation's work and erases it. With SQLite, it rejects with `busy` while another runtime has it open. */
   async delete(id: string): Promise<void> {
     const { store } = this.#open();
     await this.#actors.unload(checkId(id));
@@ -145,6 +149,7 @@ export class Runtime {
   /** Aborts turns and tools, and ends Codex. Unfinished work resumes when its conversation is next opened. */
   close(): Promise<void> {
     this.#closing ??= (async () => {
+      this.#router.close();
       await this.#actors.close();
       this.#feeds.end(closedError());
       await Promise.all([this.#env.provider.close(), this.#env.store.close()]);
@@ -175,7 +180,7 @@ export class Runtime {
       id,
       title: control.title,
       status: feed?.fault && !owned ? feed.status() : statusOf(description),
-      paused: isUnfinished(control) && !owned,
+      paused: (isUnfinished(control) || description.posted !== undefined) && !owned,
       boxCount,
       createdAt,
       updatedAt,

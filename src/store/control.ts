@@ -15,6 +15,8 @@ export interface CallControl {
   readonly calledAt: number;
   /** While this is set, the tool has certainly not started. */
   gate?: { readonly kind: 'unchecked' } | { readonly kind: 'asked'; readonly arguments: string };
+  /** It runs on a worker, and so does not depend on the conversation's owner. */
+  remote?: true;
   /** How many owners have died while it ran. */
   crashes: number;
 }

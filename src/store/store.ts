@@ -1,5 +1,7 @@
 import type { ChatBox, NewBox } from '../boxes/box.js';
+import type { ToolCallId } from '../boxes/call-id.js';
 import { MeanwhileError } from '../boxes/errors.js';
+import type { Cluster, Dispatch, Letter } from './cluster.js';
 import type { Control } from './control.js';
 
 /**
@@ -26,6 +28,8 @@ export interface Snapshot {
   readonly control: Control;
   readonly inbox: readonly InboxEntry[];
   readonly boxCount: number;
+  /** In a cluster, the messages that the owner has yet to collect: the text of a user's, and `null` for any other. */
+  readonly posted?: readonly (string | null)[];
 }
 
 export interface Description extends Snapshot {
@@ -47,6 +51,10 @@ export interface Change {
   readonly inbox: readonly InboxEntry[];
   /** Idempotency keys, each with a digest of its message. */
   readonly keys: ReadonlyMap<string, string>;
+  /** In a cluster: the reply to each letter that this change deals with, and the remote calls it queues and ends. */
+  readonly replies?: ReadonlyMap<string, string>;
+  readonly dispatched?: readonly Dispatch[];
+  readonly recalled?: readonly ToolCallId[];
 }
 
 export interface NewConversation {
@@ -65,6 +73,10 @@ export interface Lease {
   commit(change: Change): Promise<void>;
   digestOf(key: string): Promise<string | undefined>;
   release(): Promise<void>;
+  /** In a cluster, aborted when the lease is found to have passed to another. */
+  readonly lost?: AbortSignal;
+  /** In a cluster, the oldest letters that have no reply. */
+  mail?(): Promise<Letter[]>;
 }
 
 export interface Page {
@@ -74,11 +86,12 @@ export interface Page {
 
 /** What the runtime needs of a database. Only `create`, `claim`, `delete` and a lease write anything. */
 export interface Store {
+  readonly cluster?: Cluster;
   /** Stores a whole conversation or none of it. Returns false if the ID is taken. */
   create(id: string, conversation: NewConversation): Promise<boolean>;
   /** Rejects with `not_found`, or with `busy` while a live owner has it. */
   claim(id: string): Promise<Lease>;
-  /** Rejects like `claim`. */
+  /** Rejects like `claim`, except that in a cluster it fences the owner off. */
   delete(id: string): Promise<void>;
   describe(id: string): Promise<Description | undefined>;
   /** Most recently changed first. */

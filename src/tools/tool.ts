@@ -35,6 +35,8 @@ export interface Tool<Input = unknown> {
   readonly timeoutMs?: number;
   /** How long the model's next request may wait for this result. Defaults to 100. */
   readonly graceMs?: number;
+  /** With PostgreSQL, it runs on a `meanwhile worker` and outlives the server that called it. With SQLite, it runs here. */
+  readonly remote?: boolean;
   /** Whether a call must wait for `decide`. */
   // The method form makes a `Tool<{ path: string }>` count as a `Tool`, as it does for `run`.
   readonly approval?: boolean | { needed(input: Input): boolean | Promise<boolean> }['needed'];
@@ -62,6 +64,7 @@ const Definition = z.strictObject({
   input: z.custom((value) => Boolean(value), 'expected a schema'),
   run: callable,
   rerun: z.boolean().optional(),
+  remote: z.boolean().optional(),
   timeoutMs: z.number().positive().max(MAX_DELAY_MS).optional(),
   graceMs: z.number().min(0).max(MAX_DELAY_MS).optional(),
   approval: z.union([z.boolean(), callable], 'expected a boolean or a function').optional(),

@@ -1,0 +1,80 @@
+import type { ToolCallId } from '../boxes/call-id.js';
+
+/** A command on its way to a conversation's owner. The store does not read `command`. */
+export interface NewLetter {
+  readonly command: string;
+  /** Set for a message, so that viewers can be told of it before the owner has it: its text, if a user wrote it. */
+  readonly message?: { readonly text: string | null };
+  readonly key?: { readonly name: string; readonly digest: string };
+}
+
+export interface Letter {
+  readonly ticket: string;
+  readonly command: string;
+}
+
+export type Posted =
+  | { readonly kind: 'posted'; readonly ticket: string; readonly owned: boolean }
+  /** The key was taken before, for the message with this digest. */
+  | { readonly kind: 'known'; readonly digest: string };
+
+/** News that saves waiting for the next poll. Any of it may be lost, so nothing may depend on it. */
+export type Hint =
+  | { readonly type: 'changed' | 'mail' | 'vacant' | 'revoked' | 'watch'; readonly id: string }
+  /** While history has `boxCount` boxes, the draft is its first `offset` characters and then `text`. */
+  | {
+      readonly type: 'draft';
+      readonly id: string;
+      readonly boxCount: number;
+      readonly offset: number;
+      readonly text: string;
+    }
+  | { readonly type: 'output'; readonly id: string; readonly callId: ToolCallId; readonly text: string };
+
+export interface RemoteCall {
+  readonly callId: ToolCallId;
+  readonly name: string;
+  readonly arguments: string;
+  readonly calledAt: number;
+}
+
+export interface Dispatch {
+  readonly call: RemoteCall;
+  /** The command to post if its worker dies and it may not run again. */
+  readonly ifLost: string;
+}
+
+/** A remote call whose start is on record. It is given to one worker only. */
+export interface Attempt extends RemoteCall {
+  readonly conversationId: string;
+  /** Aborted when the call is cancelled, or given up for lost. */
+  readonly signal: AbortSignal;
+  /** Posts a command to the owner, unless the attempt is over. A `final` one ends it. */
+  post(command: string, final: boolean): Promise<void>;
+}
+
+export interface Shift {
+  readonly tools: readonly { readonly name: string; readonly rerun?: boolean }[];
+  readonly concurrency: number;
+  /** Returning with no final post gives the call up, as a clean close does. */
+  run(attempt: Attempt): Promise<void>;
+}
+
+/** What a store adds when machines share it. */
+export interface Cluster {
+  /** How many conversations this node may own. */
+  readonly capacity: number;
+  /** Becomes a member now, and so shares in clearing up after dead nodes. Claiming and working do that too. */
+  join(): Promise<void>;
+  /** Stops waiting out an outage of the database, because this node is closing. */
+  hurry(): void;
+  /** Durable once it resolves. Rejects with `not_found`. */
+  post(id: string, letter: NewLetter): Promise<Posted>;
+  /** The owner's reply, once it has stored the command's effect. */
+  replyTo(ticket: string): Promise<string | undefined>;
+  /** Tells the other nodes. */
+  hint(hint: Hint): void;
+  listen(listener: (hint: Hint) => void): void;
+  /** Takes remote calls from the queue. The function that it returns stops taking them, and waits for those in hand. */
+  work(shift: Shift): Promise<() => Promise<void>>;
+}

@@ -1,0 +1,231 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { noPostgres, usePostgres } from '../../test/support/postgres.js';
+import { readAttachment, writeAttachment } from '../boxes/attachment.js';
+import { newBox } from '../boxes/box.js';
+import { newControl } from './control.js';
+import { PostgresStore } from './postgres/store.js';
+import { SqliteStore } from './sqlite.js';
+
+const SESSION = 'ab'.repeat(12);
+const ODD = 'a\u2028b\0\r\n é漢😀 \ud800 \\u0000 \'"{}$1';
+
+const timed = (id, box = newBox('User Message', `text ${id}`)) => ({
+  box: { id, ...box },
+  time: { from: id, to: id + 1 },
+});
+const empty = (at = 1) => ({ session: SESSION, at, control: newControl(), boxes: [] });
+const change = (fields = {}) => ({
+  at: 1_800_000_000_000,
+  control: newControl(),
+  boxes: [],
+  drained: false,
+  inbox: [],
+  keys: new Map(),
+  ...fields,
+});
+const code = (expected) => expect.objectContaining({ code: expected });
+
+/** `place` makes an empty database, and returns a function that opens a store on it. */
+function contract(place) {
+  async function setUp() {
+    const openRaw = await place();
+    const open = async () => {
+      const store = await openRaw();
+      onTestFinished(() => store.close());
+      return store;
+    };
+    return { open, openRaw, store: await open() };
+  }
+
+  async function owned() {
+    const stores = await setUp();
+    await stores.store.create('c', empty());
+    return { ...stores, lease: await stores.store.claim('c') };
+  }
+
+  test('an unknown conversation is not found, and looking creates nothing', async () => {
+    const { store } = await setUp();
+    expect(await store.describe('c')).toBeUndefined();
+    expect(await store.read('c', 0, 10)).toEqual([]);
+    await expect(store.claim('c')).rejects.toEqual(code('not_found'));
+    await expect(store.delete('c')).rejects.toEqual(code('not_found'));
+    expect(await store.list({ limit: 10 })).toEqual([]);
+  });
+
+  test('create stores a whole history once, and leaves a taken ID alone', async () => {
+    const { store } = await setUp();
+    const boxes = Array.from({ length: 2500 }, (_, index) => timed(index + 1));
+    const id = 'é/\'"; --';
+    expect(await store.create(id, { ...empty(), boxes })).toBe(true);
+    expect(await store.create(id, empty())).toBe(false);
+    expect(await store.create(id, { ...empty(), boxes: [timed(1)] })).toBe(false);
+    expect(await store.describe(id)).toMatchObject({ id, session: SESSION, boxCount: 2500, owned: false });
+    expect(await store.read(id, 0, 5000)).toEqual(boxes);
+    expect(await store.read(id, 998, 3)).toEqual(boxes.slice(998, 1001));
+  });
+
+  test('a history that cannot be stored whole is not stored at all', async () => {
+    const { store } = await setUp();
+    const boxes = [...Array.from({ length: 1500 }, (_, index) => timed(index + 1)), timed(1)];
+    await expect(store.create('c', { ...empty(), boxes })).rejects.toEqual(code('store_failed'));
+    expect(await store.describe('c')).toBeUndefined();
+  });
+
+  test('any text comes back unchanged, from boxes, the inbox and the control record', async () => {
+    const { lease, open } = await owned();
+    const box = newBox(ODD, ODD, ODD, ODD);
+    const control = { ...newControl(), title: ODD };
+    await lease.commit(change({ control, boxes: [timed(1, box)], inbox: [{ box, at: 7 }] }));
+    const reader = await open();
+    expect(await reader.read('c', 0, 1)).toEqual([timed(1, box)]);
+    expect(await reader.describe('c')).toMatchObject({ control, inbox: [{ box, at: 7 }], updatedAt: change().at });
+  });
+
+  test('an attachment comes back whole', async () => {
+    const { lease, store } = await owned();
+    const base64 = Buffer.alloc(3 << 20, 'bytes\xff').toString('base64');
+    const file = { kind: 'image', name: 'é.png', mediaType: 'image/png', base64 };
+    await lease.commit(change({ boxes: [timed(1, writeAttachment(file))] }));
+    expect(readAttachment((await store.read('c', 0, 1))[0].box)).toEqual(file);
+  });
+
+  test('the inbox keeps its order, and moves into history in the write that refills it', async () => {
+    const { lease, store } = await owned();
+    const [a, b, c, d] = ['a', 'b', 'c', 'd'].map((text, at) => ({ box: newBox('User Message', text), at }));
+    await lease.commit(change({ inbox: [a, b] }));
+    await lease.commit(change({ inbox: [c] }));
+    expect((await store.describe('c')).inbox).toEqual([a, b, c]);
+    await lease.commit(change({ drained: true, boxes: [timed(1), timed(2), timed(3)], inbox: [d] }));
+    expect(await store.describe('c')).toMatchObject({ inbox: [d], boxCount: 3 });
+  });
+
+  test('a write that fails changes nothing, and spares the writes beside it', async () => {
+    const { lease, store } = await owned();
+    await store.create('other', empty());
+    const other = await store.claim('other');
+    const inbox = [{ box: newBox('User Message', 'a'), at: 1 }];
+    const bad = lease.commit(change({ boxes: [timed(1), timed(1)], inbox, keys: new Map([['k', 'd']]) }));
+    const good = other.commit(change({ boxes: [timed(1)] }));
+    await expect(bad).rejects.toEqual(code('store_failed'));
+    await good;
+    expect(await store.describe('c')).toMatchObject({ boxCount: 0, inbox: [], updatedAt: 1 });
+    expect(await lease.digestOf('k')).toBeUndefined();
+    expect(await store.read('other', 0, 5)).toHaveLength(1);
+  });
+
+  test('keys belong to one conversation, and outlast its owner', async () => {
+    const { lease, store } = await owned();
+    await lease.commit(change({ keys: new Map([['é', 'digest']]) }));
+    await lease.release();
+    await store.create('other', empty());
+    expect(await (await store.claim('c')).digestOf('é')).toBe('digest');
+    expect(await (await store.claim('other')).digestOf('é')).toBeUndefined();
+  });
+
+  test('a conversation has one owner, and a lease that is over writes nothing', async () => {
+    const { lease, store, open } = await owned();
+    const second = await open();
+    await expect(second.claim('c')).rejects.toEqual(code('busy'));
+    await expect(store.claim('c')).rejects.toEqual(code('busy'));
+    expect((await second.describe('c')).owned).toBe(true);
+    await lease.release();
+    await expect(lease.commit(change({ boxes: [timed(1)] }))).rejects.toEqual(code('busy'));
+    expect((await second.claim('c')).crashed).toBe(false);
+    await expect(lease.commit(change({ boxes: [timed(1)] }))).rejects.toEqual(code('busy'));
+    await lease.release();
+    expect(await store.describe('c')).toMatchObject({ boxCount: 0, owned: true });
+  });
+
+  test('of several that claim at once, one wins', async () => {
+    const { store, open } = await setUp();
+    const stores = [store, await open(), await open()];
+    for (let round = 0; round < 10; round += 1) {
+      await store.create(`c${round}`, empty());
+      const claims = await Promise.allSettled(stores.map((each) => each.claim(`c${round}`)));
+      expect(claims.map(({ reason }) => reason?.code ?? 'won').sort()).toEqual(['busy', 'busy', 'won']);
+    }
+  });
+
+  test('an owner that goes without releasing has crashed, and its unfinished work is abandoned', async () => {
+    const { store, openRaw } = await setUp();
+    const doomed = await openRaw();
+    const controls = {
+      owed: { owed: true },
+      quiet: {},
+      stalled: { owed: true, stall: { code: 'runaway', message: '' } },
+    };
+    for (const [id, fields] of Object.entries(controls)) {
+      await doomed.create(id, empty());
+      await (await doomed.claim(id)).commit(change({ control: { ...newControl(), ...fields } }));
+    }
+    expect(await store.abandoned()).toEqual([]);
+    await doomed.close();
+    expect(await store.abandoned()).toEqual(['owed']);
+    expect((await store.claim('owed')).crashed).toBe(true);
+  });
+
+  test('the list is newest first, and pages with nothing missed or doubled', async () => {
+    const { store } = await setUp();
+    for (const [id, at] of Object.entries({ a: 5, B: 5, c: 5, d: 9, e: 1 })) await store.create(id, empty(at));
+    const first = await store.list({ limit: 2 });
+    const rest = await store.list({ limit: Number.MAX_SAFE_INTEGER, after: first[1] });
+    expect([...first, ...rest].map(({ id }) => id)).toEqual(['d', 'c', 'a', 'B', 'e']);
+  });
+
+  test('delete takes everything, so the ID starts afresh', async () => {
+    const { lease, store } = await owned();
+    const inbox = [{ box: newBox('User Message', 'a'), at: 1 }];
+    await lease.commit(change({ boxes: [timed(1)], inbox, keys: new Map([['k', 'd']]) }));
+    await lease.release();
+    await store.delete('c');
+    await store.create('c', empty());
+    const fresh = await store.claim('c');
+    expect(fresh.description).toMatchObject({ boxCount: 0, inbox: [] });
+    expect(await store.read('c', 0, 5)).toEqual([]);
+    expect(await fresh.digestOf('k')).toBeUndefined();
+  });
+
+  test('stores that start together on an empty database all work', async () => {
+    const open = await place();
+    const stores = await Promise.all([open(), open(), open(), open()]);
+    const created = await Promise.all(stores.map((store, index) => store.create(`c${index}`, empty())));
+    expect(created).toEqual([true, true, true, true]);
+    await Promise.all(stores.map((store) => store.close()));
+  });
+}
+
+describe('SQLite', () => {
+  contract(() => {
+    const folder = mkdtempSync(join(tmpdir(), 'meanwhile-store-'));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    return () => SqliteStore.open(folder);
+  });
+});
+
+describe.skipIf(noPostgres)('PostgreSQL', () => {
+  const server = usePostgres();
+  const settings = { capacity: 10, leaseMs: 60_000, connections: 3 };
+  contract(async () => {
+    const url = await server.database();
+    return () => PostgresStore.open(url, settings);
+  });
+
+  test('a database of a newer format is refused', async () => {
+    const url = await server.database();
+    await (await PostgresStore.open(url, settings)).close();
+    await server.sql(url, 'UPDATE meanwhile.format SET version = 99');
+    await expect(PostgresStore.open(url, settings)).rejects.toEqual(code('store_too_new'));
+    expect(await server.sql(url, 'TABLE meanwhile.format')).toEqual([{ version: 99 }]);
+  });
+
+  test('an error names the database, and not its password', async () => {
+    const url = (await server.database()).replace('test@', 'test:secret@').replace(/test_\d+$/, 'missing');
+    const error = await PostgresStore.open(url, settings).catch((thrown) => thrown);
+    expect(error).toEqual(code('store_failed'));
+    expect(error.message).toMatch(/127\.0\.0\.1:\d+\/missing/);
+    expect(error.message).not.toContain('secret');
+  });
+});

@@ -1,0 +1,104 @@
+import { createHash } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client, ClientConfig, Pool, PoolClient, QueryResultRow } from 'pg';
+import { MeanwhileError } from '../../boxes/errors.js';
+import { storeError } from '../rows.js';
+import type { Peers } from './peers.js';
+
+/** How long a statement is tried again while the server is away. That covers a restart, or a switch to a standby. */
+const OUTAGE_MS = 30_000;
+const STATEMENT_MS = 60_000;
+
+/** SQLSTATE classes that pass: a lost connection, a deadlock, too many connections, a server stopping or starting. */
+const PASSING = /^(?:08|40|53300|57P|25006)/;
+
+function ignore(): void {}
+
+/**
+ * A pool of connections. Every write that a conversation makes is a single statement, so a node that freezes holds no
+ * lock, and each can safely be sent twice, so one whose answer was lost is simply sent again.
+ */
+export class Database {
+  readonly peers: Peers;
+  readonly pool: Pool;
+  readonly #config: ClientConfig;
+  readonly #where: string;
+  readonly #names = new Map<string, string>();
+  #patient = true;
+
+  constructor(peers: Peers, url: string, connections: number) {
+    this.peers = peers;
+    this.#config = {
+      connectionString: url,
+      fallback_application_name: 'meanwhile',
+      keepAlive: true,
+      connectionTimeoutMillis: 10_000,
+      query_timeout: STATEMENT_MS,
+      idle_in_transaction_session_timeout: STATEMENT_MS,
+    };
+    // Never the URL itself, which may hold a password.
+    const { host, port, database } = new peers.pg.Client(this.#config);
+    this.#where = `PostgreSQL ${host}:${port}/${database}`;
+    this.pool = new peers.pg.Pool({ ...this.#config, max: connections });
+    // A broken connection is dropped by the pool, and reported by the statement that was using it.
+    this.pool.on('error', ignore).on('connect', (client) => client.on('error', ignore));
+  }
+
+  get where(): string {
+    return this.#where;
+  }
+
+  /** A connection outside the pool, which a busy pool cannot hold up. */
+  client(timeoutMs: number): Client {
+    const timeouts = { connectionTimeoutMillis: timeoutMs, query_timeout: timeoutMs };
+    return new this.peers.pg.Client({ ...this.#config, ...timeouts }).on('error', ignore);
+  }
+
+  /** Runs one statement, which must be safe to repeat. */
+  query<Row extends QueryResultRow>(text: string, values: readonly unknown[] = []): Promise<Row[]> {
+    const name = this.#names.get(text) ?? `meanwhile_${createHash('sha256').update(text).digest('hex').slice(0, 16)}`;
+    this.#names.set(text, name);
+    return this.#persist(async () => (await this.pool.query<Row>({ name, text, values: [...values] })).rows);
+  }
+
+  /** Runs `work` once, in a transaction. */
+  async transaction<T>(work: (client: PoolClient) => Promise<T>): Promise<T> {
+    let client: PoolClient | undefined;
+    try {
+      client = await this.pool.connect();
+      await client.query('BEGIN');
+      const result = await work(client);
+      await client.query('COMMIT');
+      client.release();
+      return result;
+    } catch (error) {
+      // Dropping the connection rolls back.
+      client?.release(true);
+      throw storeError(this.#where, error);
+    }
+  }
+
+  /** From now on a statement that fails is not tried again, so that closing does not wait out an outage. */
+  hurry(): void {
+    this.#patient = false;
+  }
+
+  close(): Promise<void> {
+    this.hurry();
+    return this.pool.end();
+  }
+
+  async #persist<T>(attempt: () => Promise<T>): Promise<T> {
+    const deadline = Date.now() + OUTAGE_MS;
+    for (let delay = 50; ; delay = Math.min(delay * 2, 1000)) {
+      try {
+        return await attempt();
+      } catch (error) {
+        const refused = error instanceof this.peers.pg.DatabaseError && !PASSING.test(error.code ?? '');
+        const final = refused || error instanceof MeanwhileError || !this.#patient || Date.now() > deadline;
+        if (final) throw storeError(this.#where, error);
+        await sleep(delay);
+      }
+    }
+  }
+}

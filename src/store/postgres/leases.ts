@@ -1,0 +1,136 @@
+import type { Letter } from '../cluster.js';
+import { isUnfinished } from '../control.js';
+import { busy, type Change, type Lease, notFound } from '../store.js';
+import { commit } from './commit.js';
+import type { Database } from './database.js';
+import { DESCRIBE, type DescriptionRow, descriptionOf, HAS_MAIL, OWNED } from './descriptions.js';
+import type { Node } from './node.js';
+
+/** Names no node, so the next owner takes what it finds for a crash, and a write that always fails ends in a stall. */
+const FAILED = 'failed';
+const LETTERS_AT_ONCE = 200;
+
+// The lock makes a second claimant wait, and then see the first one's row.
+const CLAIM = `
+  WITH before AS (SELECT ref, owner FROM meanwhile.conversations WHERE id = $1 FOR NO KEY UPDATE),
+  claimed AS (
+    UPDATE meanwhile.conversations c SET owner = $2, fence = fence + 1, writes = 0 FROM before
+    WHERE c.ref = before.ref AND fence = $3 AND (c.owner = $2 OR NOT ${OWNED}) RETURNING fence
+  )
+  SELECT ref, owner IS NOT NULL AS crashed, (TABLE claimed) AS fence FROM before`;
+
+interface Held {
+  readonly ref: string;
+  readonly fence: string;
+  readonly lost: AbortController;
+}
+
+/** The conversations that this node owns, checked against the database at every heartbeat. */
+export class Leases {
+  readonly #db: Database;
+  readonly #node: Node;
+  readonly #held = new Map<string, Held | 'claiming'>();
+
+  constructor(db: Database, node: Node) {
+    this.#db = db;
+    this.#node = node;
+    node.everyBeat(() => this.#check());
+  }
+
+  async claim(id: string): Promise<Lease> {
+    if (this.#held.has(id)) throw busy(id);
+    this.#held.set(id, 'claiming');
+    try {
+      await this.#node.join();
+      const { crashed, ...claimed } = await this.#take(id);
+      // Read afterwards, as the claim may have waited for the last owner's last write.
+      const [row] = await this.#db.query<DescriptionRow>(`${DESCRIBE} WHERE c.ref = $1`, [claimed.ref]);
+      if (!row) throw notFound(id);
+      const held = { ...claimed, lost: new AbortController() };
+      this.#held.set(id, held);
+      return this.#lease(id, held, row, crashed);
+    } catch (error) {
+      this.#held.delete(id);
+      throw error;
+    }
+  }
+
+  async #take(id: string): Promise<{ ref: string; fence: string; crashed: boolean }> {
+    // A claim names the fencing number that it saw. Of two claimants, the later then fails even if its view of the
+    // nodes is too old to hold the earlier.
+    const [seen] = await this.#db.query<{ fence: string }>('SELECT fence FROM meanwhile.conversations WHERE id = $1', [
+      id,
+    ]);
+    const values = [id, this.#node.id, seen?.fence];
+    const [row] = seen
+      ? await this.#db.query<{ ref: string; crashed: boolean; fence: string | null }>(CLAIM, values)
+      : [];
+    if (!row) throw notFound(id);
+    if (row.fence === null) throw busy(id);
+    return { ...row, fence: row.fence };
+  }
+
+  #lease(id: string, held: Held, row: DescriptionRow, crashed: boolean): Lease {
+    const { ref, fence } = held;
+    const { link } = this.#node;
+    const description = descriptionOf(row);
+    let writes = 0;
+    let unfinished = isUnfinished(description.control);
+    let successor: string | null = null;
+    return {
+      description,
+      crashed,
+      lost: held.lost.signal,
+      commit: async (change: Change) => {
+        const written = await commit(this.#db, { ref, fence, writes }, change).catch((error) => {
+          successor = FAILED;
+          throw error;
+        });
+        if (!written) throw busy(id);
+        writes += 1;
+        unfinished = isUnfinished(change.control);
+        link.send({ type: 'changed', id });
+        if (written.cancelled) link.send({ type: 'revoked', id });
+      },
+      digestOf: async (key) => {
+        const find = 'SELECT digest FROM meanwhile.message_keys WHERE ref = $1 AND key = $2';
+        return (await this.#db.query<{ digest: string }>(find, [ref, key]))[0]?.digest;
+      },
+      mail: () =>
+        this.#db.query<Letter>(
+          'SELECT ticket, command FROM meanwhile.mail WHERE ref = $1 AND answered_at IS NULL ORDER BY position LIMIT $2',
+          [ref, LETTERS_AT_ONCE],
+        ),
+      release: async () => {
+        try {
+          await this.#release(ref, fence, successor);
+          if (unfinished) link.send({ type: 'vacant', id });
+        } finally {
+          if (this.#held.get(id) === held) this.#held.delete(id);
+        }
+      },
+    };
+  }
+
+  async #release(ref: string, fence: string, successor: string | null): Promise<void> {
+    const release = 'UPDATE meanwhile.conversations SET owner = $3, fence = fence + 1 WHERE ref = $1 AND fence = $2';
+    await this.#db.query(release, [ref, fence, successor]);
+  }
+
+  async #check(): Promise<void> {
+    const expected = [...this.#held];
+    const rows = await this.#db.query<{ id: string; ref: string; fence: string; has_mail: boolean }>(
+      `SELECT id, ref, fence, ${HAS_MAIL} AS has_mail FROM meanwhile.conversations c WHERE owner = $1`,
+      [this.#node.id],
+    );
+    const owned = new Set(rows.map(({ ref, fence }) => `${ref}/${fence}`));
+    for (const [id, held] of expected) {
+      if (held !== 'claiming' && !owned.has(`${held.ref}/${held.fence}`)) held.lost.abort(busy(id));
+    }
+    for (const { id, ref, fence, has_mail } of rows) {
+      // A claim or a release can fail halfway, and leave a row that names us with nobody here behind it.
+      if (!this.#held.has(id)) await this.#release(ref, fence, FAILED);
+      else if (has_mail) this.#node.link.deliver({ type: 'mail', id });
+    }
+  }
+}

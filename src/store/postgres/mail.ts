@@ -1,0 +1,46 @@
+import { randomUUID } from 'node:crypto';
+import type { NewLetter, Posted } from '../cluster.js';
+import { notFound } from '../store.js';
+import type { Database } from './database.js';
+import { OWNED } from './descriptions.js';
+import type { Node } from './node.js';
+
+// The key and the letter are stored together or not at all. The ticket is ours, so a second sending adds nothing.
+const POST = `
+  WITH c AS (SELECT ref, ${OWNED} AS owned FROM meanwhile.conversations c WHERE id = $1 FOR KEY SHARE),
+  key AS (
+    INSERT INTO meanwhile.message_keys SELECT ref, $5, $6 FROM c WHERE $5::text IS NOT NULL
+    ON CONFLICT DO NOTHING RETURNING ref
+  ), letter AS (
+    INSERT INTO meanwhile.mail (ticket, ref, command, message)
+    SELECT $2, ref, $3, $4 FROM c WHERE $5::text IS NULL OR EXISTS (TABLE key)
+    ON CONFLICT DO NOTHING RETURNING ref
+  )
+  SELECT ref, owned, EXISTS (TABLE letter) OR EXISTS (SELECT FROM meanwhile.mail WHERE ticket = $2) AS posted FROM c`;
+
+export async function post(
+  db: Database,
+  node: Node,
+  id: string,
+  { command, message, key }: NewLetter,
+): Promise<Posted> {
+  const ticket = randomUUID();
+  const values = [id, ticket, command, message && JSON.stringify(message.text), key?.name, key?.digest];
+  const [row] = await db.query<{ ref: string; owned: boolean; posted: boolean }>(POST, values);
+  if (!row) throw notFound(id);
+  if (key && !row.posted) {
+    const find = 'SELECT digest FROM meanwhile.message_keys WHERE ref = $1 AND key = $2';
+    const [known] = await db.query<{ digest: string }>(find, [row.ref, key.name]);
+    if (!known) throw notFound(id);
+    return { kind: 'known', digest: known.digest };
+  }
+  node.link.send({ type: row.owned ? 'mail' : 'vacant', id });
+  return { kind: 'posted', ticket, owned: row.owned };
+}
+
+export async function replyTo(db: Database, ticket: string): Promise<string | undefined> {
+  const [row] = await db.query<{ reply: string | null }>('SELECT reply FROM meanwhile.mail WHERE ticket = $1', [
+    ticket,
+  ]);
+  return row?.reply ?? undefined;
+}

@@ -1,0 +1,94 @@
+import { randomUUID } from 'node:crypto';
+import { storeError } from '../rows.js';
+import type { Database } from './database.js';
+import { Link } from './link.js';
+
+const BEATS_PER_LEASE = 10;
+
+/**
+ * This process as a member of the cluster. One row says that it is alive, by the database's clock, and stands for all
+ * the conversations and remote calls that name it, so the cost of a heartbeat does not grow with them.
+ */
+export class Node {
+  readonly id = randomUUID();
+  readonly link: Link;
+  /** The name under which the queue locks this node's jobs, if it is a worker. */
+  queuePool: string | undefined;
+  readonly #db: Database;
+  readonly #leaseMs: number;
+  readonly #chores: (() => Promise<void>)[] = [];
+  #joined: Promise<void> | undefined;
+  #working: Promise<unknown> | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  constructor(db: Database, leaseMs: number) {
+    this.#db = db;
+    this.#leaseMs = leaseMs;
+    this.link = new Link(db, this.id, Math.max(leaseMs / 2, 2000));
+    this.link.listen(({ type }) => type === 'revoked' && this.#doChores());
+  }
+
+  /** Starts listening. A process that only reads never becomes a member. */
+  async start(): Promise<void> {
+    await this.#beat().catch(() => undefined);
+    this.#schedule();
+  }
+
+  /** Must come before `id` is written anywhere. */
+  join(): Promise<void> {
+    this.#joined ??= this.#db.query(HEARTBEAT, this.#heartbeatValues()).then(
+      () => undefined,
+      (error) => {
+        this.#joined = undefined;
+        throw storeError(this.#db.where, error);
+      },
+    );
+    return this.#joined;
+  }
+
+  /** Adds work to do after each heartbeat. If it fails, the next heartbeat tries it again. */
+  everyBeat(chore: () => Promise<void>): void {
+    this.#chores.push(chore);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    clearTimeout(this.#timer);
+    await this.#working;
+    // If this cannot be written, the lease runs out.
+    if (this.#joined) await this.link.query('DELETE FROM meanwhile.nodes WHERE id = $1', [this.id]).catch(() => []);
+    await this.link.close();
+  }
+
+  #heartbeatValues(): unknown[] {
+    return [this.id, this.#leaseMs, this.queuePool ?? null];
+  }
+
+  #beat(): Promise<unknown> {
+    return this.#joined ? this.link.query(HEARTBEAT, this.#heartbeatValues()) : this.link.query('SELECT 1');
+  }
+
+  #schedule(): void {
+    if (this.#closed) return;
+    this.#timer = setTimeout(async () => {
+      await this.#beat().then(
+        () => this.#doChores(),
+        () => undefined,
+      );
+      this.#schedule();
+    }, this.#leaseMs / BEATS_PER_LEASE);
+  }
+
+  /** Never awaited by the heartbeat, which slow chores must not delay. */
+  #doChores(): void {
+    if (!this.#joined || this.#closed) return;
+    this.#working ??= Promise.allSettled(this.#chores.map((chore) => chore())).then(() => {
+      this.#working = undefined;
+    });
+  }
+}
+
+const HEARTBEAT = `
+  INSERT INTO meanwhile.nodes VALUES ($1, now(), $2::float8 * interval '1 millisecond', $3)
+  ON CONFLICT (id) DO UPDATE SET seen_at = now(), queue_pool = $3`;

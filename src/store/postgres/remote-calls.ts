@@ -1,0 +1,46 @@
+import type { Database } from './database.js';
+import { QUEUE_SCHEMA } from './migrations.js';
+
+/** Stands for the runner of a call that was given up in good order, which does not count as a crash. */
+export const CLOSED = 'closed';
+const MAX_CRASHES = 3;
+
+/**
+ * A query that adds a job for each row of `source`, and counts them. A job only points at its row. Its task is the
+ * tool's name, so a worker is only given calls that it can run.
+ */
+export function enqueue(source: string): string {
+  const payload = "json_build_object('ref', ref::text, 'callId', call_id)";
+  return `SELECT count(${QUEUE_SCHEMA}.add_job(task, ${payload}, job_key := ref || '/' || call_id)) FROM ${source}`;
+}
+
+const REAP = `
+  WITH orphan AS (
+    SELECT ref, call_id, crashes + (runner <> '${CLOSED}')::int AS crashes FROM meanwhile.remote_calls r
+    WHERE runner IS NOT NULL AND NOT finished AND NOT EXISTS (SELECT FROM meanwhile.live_nodes WHERE id = r.runner)
+    FOR UPDATE SKIP LOCKED
+  ), judged AS (
+    UPDATE meanwhile.remote_calls r
+    SET runner = NULL, attempt = NULL, crashes = o.crashes, finished = NOT rerun OR o.crashes > ${MAX_CRASHES}
+    FROM orphan o WHERE (r.ref, r.call_id) = (o.ref, o.call_id) RETURNING r.*
+  ), lost AS (
+    INSERT INTO meanwhile.mail (ticket, ref, command) SELECT gen_random_uuid(), ref, if_lost FROM judged WHERE finished
+  ), old_mail AS (
+    DELETE FROM meanwhile.mail WHERE ticket IN (
+      SELECT ticket FROM meanwhile.mail WHERE answered_at < now() - interval '10 minutes' FOR UPDATE SKIP LOCKED)
+  ), old_nodes AS (
+    DELETE FROM meanwhile.nodes WHERE greatest(seen_at, pg_postmaster_start_time()) + lease < now()
+  )
+  SELECT (${enqueue('judged WHERE NOT finished')}) AS requeued`;
+
+// The queue would keep a dead worker's locks for four hours.
+const UNLOCK = `
+  SELECT ${QUEUE_SCHEMA}.force_unlock_workers(array_agg(DISTINCT locked_by)) FROM ${QUEUE_SCHEMA}.jobs j
+  WHERE locked_by IS NOT NULL AND NOT EXISTS (SELECT FROM meanwhile.live_nodes WHERE queue_pool = j.locked_by)
+  HAVING count(*) > 0`;
+
+/** Clears up after dead nodes: each call that one was running is queued again, or gets its unknown outcome. */
+export async function reap(db: Database): Promise<void> {
+  await db.query(UNLOCK);
+  await db.query(REAP);
+}

@@ -1,0 +1,85 @@
+import { randomUUID } from 'node:crypto';
+import type { RemoteCall, Shift } from '../cluster.js';
+import type { Database } from './database.js';
+import { QUEUE_SCHEMA } from './migrations.js';
+import type { Node } from './node.js';
+import { CLOSED, reap } from './remote-calls.js';
+
+// The queue may deliver a job twice. Only the delivery that writes its name here runs the tool.
+const START = `
+  UPDATE meanwhile.remote_calls r SET runner = $3, attempt = $4, rerun = $5 FROM meanwhile.conversations c
+  WHERE r.ref = $1 AND call_id = $2 AND c.ref = r.ref AND NOT finished AND (runner IS NULL OR attempt = $4)
+  RETURNING c.id, call`;
+
+const POST = `
+  WITH r AS (
+    UPDATE meanwhile.remote_calls SET finished = $6 WHERE ref = $1 AND call_id = $2 AND attempt = $3 AND NOT finished
+    RETURNING ref
+  )
+  INSERT INTO meanwhile.mail (ticket, ref, command) SELECT $4, ref, $5 FROM r ON CONFLICT DO NOTHING`;
+
+interface Job {
+  readonly ref: string;
+  readonly callId: string;
+}
+
+/** Runs remote calls from the queue, until the function that it returns is called. */
+export async function startShift(db: Database, node: Node, shift: Shift): Promise<() => Promise<void>> {
+  const attempts = new Map<string, { controller: AbortController; started: boolean }>();
+  const giveUp = (attempt: string) =>
+    db.query(`UPDATE meanwhile.remote_calls SET runner = '${CLOSED}' WHERE attempt = $1 AND NOT finished`, [attempt]);
+
+  async function take({ ref, callId }: Job, rerun: boolean): Promise<void> {
+    const attempt = randomUUID();
+    const entry = { controller: new AbortController(), started: false };
+    attempts.set(attempt, entry);
+    try {
+      const [row] = await db.query<{ id: string; call: string }>(START, [ref, callId, node.id, attempt, rerun]);
+      if (!row) return;
+      entry.started = true;
+      await shift.run({
+        ...(JSON.parse(row.call) as RemoteCall),
+        conversationId: row.id,
+        signal: entry.controller.signal,
+        async post(command, final) {
+          // Once it is finished its row no longer lists it, which must not be taken for a cancel.
+          if (final) entry.started = false;
+          await db.query(POST, [ref, callId, attempt, randomUUID(), command, final]);
+          node.link.send({ type: 'mail', id: row.id });
+        },
+      });
+    } finally {
+      attempts.delete(attempt);
+    }
+  }
+
+  async function check(): Promise<void> {
+    const expected = [...attempts].filter(([, { started }]) => started);
+    const mine = 'SELECT attempt FROM meanwhile.remote_calls WHERE runner = $1 AND NOT finished';
+    const listed = new Set((await db.query<{ attempt: string }>(mine, [node.id])).map(({ attempt }) => attempt));
+    for (const [attempt, entry] of expected) if (entry.started && !listed.has(attempt)) entry.controller.abort();
+    for (const attempt of listed) if (!attempts.has(attempt)) await giveUp(attempt);
+  }
+
+  await node.join();
+  node.everyBeat(check);
+  const tasks = shift.tools.map(({ name, rerun = false }) => [name, (job: unknown) => take(job as Job, rerun)]);
+  const options = {
+    schema: QUEUE_SCHEMA,
+    concurrency: shift.concurrency,
+    noHandleSignals: true,
+    logger: db.peers.silent,
+  };
+  const pool = db.peers.queue.runTaskList(options, Object.fromEntries(tasks), db.pool);
+  node.queuePool = pool.id;
+  // Its failure shows when it is stopped.
+  pool.promise.catch(() => undefined);
+
+  return async () => {
+    await pool.gracefulShutdown();
+    // If this cannot be written, the calls are dealt with when our lease runs out.
+    await check()
+      .then(() => reap(db))
+      .catch(() => undefined);
+  };
+}
