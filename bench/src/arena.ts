@@ -1,0 +1,76 @@
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { MODEL, type Place } from './contenders/contender.js';
+import type * as Model from './model.js';
+import type * as Player from './player.js';
+import { type Remote, remote } from './remote.js';
+import type { Line } from './row.js';
+
+export const NAMES = {
+  meanwhile: 'Meanwhile',
+  bare: 'Bare app-server',
+  agents: '@openai/agents',
+  'codex-sdk': '@openai/codex-sdk',
+} as const;
+
+export type Name = keyof typeof NAMES;
+
+/** Not the system's temporary folder: Codex will not work there, and it is often in memory, where a sync is free. */
+const SCRATCH = fileURLToPath(new URL('../.scratch', import.meta.url));
+
+/** What one row runs in: a scripted model, a scratch folder, and the processes that the row starts. */
+export class Arena {
+  readonly #processes: Remote<unknown>[] = [];
+  readonly #model = this.spawn<typeof Model>(new URL('./model.js', import.meta.url));
+  readonly #url = this.#model.call('listen');
+  readonly #root = mkdir(SCRATCH, { recursive: true }).then(() => mkdtemp(join(SCRATCH, 'row-')));
+
+  /** Runs a module in a process of its own, until it or the arena is closed. */
+  spawn<Module>(module: URL): Remote<Module> {
+    const process = remote<Module>(module);
+    this.#processes.push(process);
+    return process;
+  }
+
+  /** A new Codex home that points at the model, and a new data folder. */
+  async place(): Promise<Place> {
+    const url = await this.#url;
+    const home = await mkdtemp(join(await this.#root, 'codex-'));
+    const provider = `[model_providers.scripted]\nname = "scripted"\nbase_url = "${url}"\nwire_api = "responses"\n`;
+    await writeFile(join(home, 'config.toml'), `model = "${MODEL}"\nmodel_provider = "scripted"\n${provider}`);
+    return { url, home, data: `${home}-data` };
+  }
+
+  /** A contender, started and warm, in a process of its own. */
+  async player(name: Name): Promise<Remote<typeof Player>> {
+    const player = this.spawn<typeof Player>(new URL('./player.js', import.meta.url));
+    await player.call('start', name, await this.place());
+    return player;
+  }
+
+  traffic(runs: readonly { id: string }[]): Promise<Model.Traffic[]> {
+    return this.#model.call(
+      'traffic',
+      runs.map(({ id }) => id),
+    );
+  }
+
+  /** The runs' times, with what the model counted of each. */
+  async line(label: string, runs: readonly Player.Run[]): Promise<Required<Line>> {
+    const traffic = await this.traffic(runs);
+    return {
+      label,
+      ms: runs.map(({ ms }) => ms),
+      requests: traffic.map(({ requests }) => requests),
+      input: traffic.map(({ input }) => input),
+      uncached: traffic.map(({ uncached }) => uncached),
+    };
+  }
+
+  async close(): Promise<void> {
+    await this.#url;
+    for (const process of this.#processes.toReversed()) await process.close();
+    await rm(await this.#root, { recursive: true, force: true, maxRetries: 5 });
+  }
+}

@@ -1,0 +1,42 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { resultOf } from '../plans.js';
+
+export const MODEL = 'gpt-6.3-astra';
+/** All that the peers are told, so that Meanwhile's own instructions count against it in full. */
+export const INSTRUCTIONS = 'You are an assistant.';
+export const DESCRIPTION = 'Does one step of the work.';
+export const StepInput = z.object({ step: z.number(), ms: z.number(), text: z.string() });
+
+/** Where a contender finds the model, and keeps its files. */
+export interface Place {
+  readonly url: string;
+  /** A Codex home that points at `url`. */
+  readonly home: string;
+  readonly data: string;
+}
+
+export interface Chat {
+  /** Resolves with the model's last words, once nothing is left to do. */
+  ask(text: string): Promise<string>;
+  /** Gets a message to the model as early as this contender can, while `ask` is running. */
+  interject?(text: string): Promise<unknown>;
+}
+
+export interface Contender {
+  chat(id: string): Promise<Chat>;
+  close(): Promise<void>;
+}
+
+let stepsRun = 0;
+
+/** The body of every tool of every contender. */
+export async function runStep({ step, ms }: z.infer<typeof StepInput>): Promise<string> {
+  stepsRun += 1;
+  await sleep(ms);
+  return resultOf(step);
+}
+
+export function stepCount(): number {
+  return stepsRun;
+}

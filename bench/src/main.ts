@@ -1,0 +1,44 @@
+import { writeFile } from 'node:fs/promises';
+import { fileURLToPath } from 'node:url';
+import { parseArgs } from 'node:util';
+import { publish, toJson } from './publish.js';
+import { type Result, resultOf } from './results.js';
+import { isMet } from './row.js';
+import { ROWS } from './rows/index.js';
+import { mediansTable, targetsTable } from './tables.js';
+
+const USAGE = `Usage: npm run bench -- [--publish] [row...]
+
+  --publish        write the results to bench/results.json and docs/performance.md
+
+Rows (default: all):
+${ROWS.map(({ name, title }) => `  ${name.padEnd(16)} ${title}`).join('\n')}`;
+
+const LATEST = fileURLToPath(new URL('../.scratch/latest.json', import.meta.url));
+
+const { values, positionals } = parseArgs({ strict: false });
+const unknown = [
+  ...Object.keys(values).flatMap((flag) => (flag === 'publish' || flag === 'help' ? [] : `--${flag}`)),
+  ...positionals.filter((name) => !ROWS.some((row) => row.name === name)),
+];
+if (unknown.length > 0) {
+  console.error(`Not a row or an option: ${unknown.join(', ')}\n\n${USAGE}`);
+  process.exit(2);
+}
+if (values.help) {
+  console.log(USAGE);
+  process.exit();
+}
+
+const results: Result[] = [];
+for (const row of ROWS.filter(({ name }) => positionals.length === 0 || positionals.includes(name))) {
+  console.log(`\n## ${row.title}\n`);
+  const result = await resultOf(row);
+  console.log(`${mediansTable([result])}\n\n${targetsTable([result])}`);
+  results.push(result);
+  await writeFile(LATEST, toJson(results));
+  if (values.publish) await publish([result]);
+}
+const missed = results.filter(({ figures }) => !figures.every(isMet)).map(({ name }) => name);
+console.log(`\n${missed.length > 0 ? `Targets missed in: ${missed.join(', ')}` : 'No target was missed'}.`);
+console.log(`Every sample is in ${LATEST}.`);

@@ -1,0 +1,111 @@
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, type ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { now } from './measure.js';
+import { DONE, lastPromptIn, type Plan, planOf, QUESTION, resultOf, toolFor } from './plans.js';
+
+// A Responses API on loopback. What it answers follows from the request alone; `traffic` only keeps count.
+
+export interface Traffic {
+  requests: number;
+  /** Bytes of instructions, tools and input, summed over the requests. */
+  input: number;
+  /** The part of `input` that did not repeat the start of the request before, and so no prompt cache could serve. */
+  uncached: number;
+  /** When a request first held the question. */
+  askedAt?: number;
+}
+
+interface Request {
+  readonly stream?: boolean;
+  readonly instructions?: string;
+  readonly tools?: unknown[];
+  readonly input: { readonly type?: string; readonly arguments?: string }[];
+}
+
+type Item = { readonly type: string } & Record<string, unknown>;
+
+const runs = new Map<string, { traffic: Traffic; last: string[] }>();
+
+/** Returns the base URL. */
+export async function listen(): Promise<string> {
+  const server = createServer({ noDelay: true, keepAliveTimeout: 600_000 }, async (incoming, response) => {
+    const body = await text(incoming).catch(() => '');
+    if (!body || incoming.url !== '/v1/responses') return void response.writeHead(404).end();
+    const request = JSON.parse(body) as Request;
+    const { plan: name, run } = lastPromptIn(body);
+    const plan = planOf(name);
+    const thinking = plan.responseMs > 0 && sleep(plan.responseMs);
+    const bytes = count(run, request, body);
+    const output = decide(plan, request, body);
+    await thinking;
+    respond(response, request, output, bytes);
+  });
+  await once(server.listen({ port: 0, host: '127.0.0.1', backlog: 4096 }), 'listening');
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`;
+}
+
+export function traffic(ids: string[]): Traffic[] {
+  return ids.map((run) => runs.get(run)?.traffic ?? { requests: 0, input: 0, uncached: 0 });
+}
+
+/** Makes every call that is ready. With none ready and some still running, it says nothing. */
+function decide({ steps, filler }: Plan, { input }: Request, body: string): Item[] {
+  const finished = (id: number) => body.includes(resultOf(id));
+  if (steps.every(({ id }) => finished(id))) {
+    const content = [{ type: 'output_text', text: DONE, annotations: [] }];
+    return [{ type: 'message', id: `msg_${randomUUID()}`, role: 'assistant', status: 'completed', content }];
+  }
+  const made = new Set(input.flatMap((item) => /"step":(\d+)/.exec(item.arguments ?? '')?.[1] ?? []).map(Number));
+  const wrapped = body.includes('"name":"call_ktool"');
+  return steps
+    .filter(({ id, after }) => !made.has(id) && after.every(finished))
+    .map((step) => {
+      const call = { name: toolFor(step), arguments: { step: step.id, ms: step.ms, text: 'x'.repeat(filler ?? 0) } };
+      return {
+        type: 'function_call',
+        call_id: `call_${randomUUID().slice(-12)}`,
+        name: wrapped ? 'call_ktool' : call.name,
+        arguments: JSON.stringify(wrapped ? call : call.arguments),
+      };
+    });
+}
+
+function count(run: string, { instructions = '', tools = [], input }: Request, body: string): number {
+  const { traffic, last } = runs.get(run) ?? { traffic: { requests: 0, input: 0, uncached: 0 } as Traffic, last: [] };
+  const parts = [instructions, ...[...tools, ...input].map((part) => JSON.stringify(part, withoutBookkeeping))];
+  const size = (some: string[]) => some.reduce((sum, part) => sum + Buffer.byteLength(part), 0);
+  const changed = parts.findIndex((part, index) => part !== last[index]);
+  traffic.requests += 1;
+  traffic.input += size(parts);
+  traffic.uncached += changed < 0 ? 0 : size(parts.slice(changed));
+  if (body.includes(QUESTION)) traffic.askedAt ??= now();
+  runs.set(run, { traffic, last: parts });
+  return size(parts);
+}
+
+/** Clients tag items with IDs and metadata that no model reads. */
+function withoutBookkeeping(key: string, value: unknown): unknown {
+  return key === 'id' || key === 'status' || key.startsWith('internal_') ? undefined : value;
+}
+
+function respond(response: ServerResponse, { stream }: Request, output: Item[], bytes: number): void {
+  const tokens = Math.ceil(bytes / 4);
+  const id = `resp_${randomUUID()}`;
+  const usage = { input_tokens: tokens, output_tokens: 1, total_tokens: tokens + 1 };
+  if (!stream) {
+    response.writeHead(200, { 'content-type': 'application/json' });
+    response.end(JSON.stringify({ id, object: 'response', status: 'completed', output, usage }));
+    return;
+  }
+  const events = [
+    { type: 'response.created', response: { id } },
+    ...output.map((item) => ({ type: 'response.output_item.done', item })),
+    { type: 'response.completed', response: { id, usage } },
+  ];
+  response.writeHead(200, { 'content-type': 'text/event-stream' });
+  response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(''));
+}

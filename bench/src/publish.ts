@@ -1,0 +1,38 @@
+import { execSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { readFile, writeFile } from 'node:fs/promises';
+import { chart } from './chart.js';
+import type { Result } from './results.js';
+import { ROWS } from './rows/index.js';
+import { mediansTable, targetsTable } from './tables.js';
+
+const ROOT = new URL('../../', import.meta.url);
+const RESULTS = new URL('bench/results.json', ROOT);
+const PAGE = new URL('docs/performance.md', ROOT);
+const CHART = new URL('docs/performance.svg', ROOT);
+
+export function toJson(results: readonly Result[]): string {
+  return JSON.stringify(results, (_, value) => (typeof value === 'number' ? Number(value.toFixed(3)) : value));
+}
+
+/** Puts these rows in place of their published ones, and makes the page's tables and chart anew. */
+export async function publish(fresh: readonly Result[]): Promise<void> {
+  const old = existsSync(RESULTS) ? (JSON.parse(await readFile(RESULTS, 'utf8')) as Result[]) : [];
+  const json = toJson(ROWS.flatMap((row) => [...fresh, ...old].find(({ name }) => name === row.name) ?? []));
+  const results = JSON.parse(json) as Result[];
+  await writeFile(RESULTS, json);
+
+  const parts: Record<string, string> = {
+    machine: `Measured on ${[...new Set(results.map(({ machine }) => machine))].join('; and on ')}.`,
+    targets: targetsTable(results),
+    medians: mediansTable(results),
+  };
+  const generated = /(<!-- bench:(\w+) -->\n).*?(<!-- \/bench -->)/gs;
+  const page = await readFile(PAGE, 'utf8');
+  await writeFile(
+    PAGE,
+    page.replace(generated, (_, start, name, end) => `${start}${parts[name]}\n${end}`),
+  );
+  await writeFile(CHART, chart(results));
+  execSync('npx --no biome format --write bench/results.json docs', { cwd: ROOT });
+}

@@ -1,0 +1,22 @@
+import { cpus, loadavg, totalmem, type } from 'node:os';
+import { Arena } from './arena.js';
+import type { Outcome, Row } from './row.js';
+
+/** A row's raw samples, and the conditions under which they were taken. */
+export interface Result extends Outcome, Omit<Row, 'run'> {
+  readonly machine: string;
+  /** The machine's load average over the minute before the row began. */
+  readonly load: number;
+}
+
+export async function resultOf({ run, ...row }: Row): Promise<Result> {
+  const processor = `${cpus().length} cores of ${cpus()[0]?.model.trim()}`;
+  const machine = `${processor}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${type()}, Node ${process.versions.node}`;
+  const [load = 0] = loadavg();
+  const arena = new Arena();
+  try {
+    return { ...row, machine, load, ...(await run(arena)) };
+  } finally {
+    await arena.close();
+  }
+}

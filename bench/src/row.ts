@@ -1,0 +1,38 @@
+import type { Arena } from './arena.js';
+
+/** The samples of one contender. Tables show their medians. */
+export interface Line {
+  readonly label: string;
+  readonly ms: readonly number[];
+  readonly requests?: readonly number[];
+  readonly input?: readonly number[];
+  readonly uncached?: readonly number[];
+}
+
+/** A number that follows from the samples, and its target if it has one. */
+export interface Figure {
+  readonly what: string;
+  readonly value: number;
+  readonly target?: readonly [bound: 'at most' | 'at least' | 'exactly', limit: number];
+}
+
+export interface Outcome {
+  readonly lines: readonly Line[];
+  readonly figures: readonly Figure[];
+}
+
+/** One workload. To add one, write it in `rows/` and list it in `rows/index.ts`. */
+export interface Row {
+  /** What selects it on the command line. */
+  readonly name: string;
+  readonly title: string;
+  /** Whether its lines are whole tasks that belong in the chart. */
+  readonly charted?: boolean;
+  run(arena: Arena): Promise<Outcome>;
+}
+
+export function isMet({ value, target }: Figure): boolean {
+  if (!target) return true;
+  const [bound, limit] = target;
+  return bound === 'at most' ? value <= limit : bound === 'at least' ? value >= limit : value === limit;
+}

@@ -1,0 +1,111 @@
+import { type Arena, NAMES, type Name } from '../arena.js';
+import { median, sum } from '../measure.js';
+import { criticalPathMs, MIX_SIZE, planOf } from '../plans.js';
+import type { Figure, Line, Row } from '../row.js';
+
+const RUNS = 5;
+/** Conversations spend nearly all their time waiting, so they can overlap. This gap keeps their busy moments apart. */
+export const GAP_MS = 1370;
+
+type Peer = 'bare' | 'agents';
+type Samples = Required<Line>;
+type Measure = Exclude<keyof Line, 'label'>;
+
+async function play(arena: Arena, name: Name, plans: string[], gapMs: number): Promise<Samples> {
+  const player = await arena.player(name);
+  const runs = await player.call('conversations', plans, { gapMs });
+  await player.close();
+  return arena.line(NAMES[name], runs);
+}
+
+async function race(arena: Arena, plans: string[], gapMs: number): Promise<Record<'ours' | Peer, Samples>> {
+  return {
+    ours: await play(arena, 'meanwhile', plans, gapMs),
+    bare: await play(arena, 'bare', plans, gapMs),
+    agents: await play(arena, 'agents', plans, gapMs),
+  };
+}
+
+/** A row that runs the plan of the same name. `against` divides our median by a peer's. */
+function graph(
+  name: string,
+  title: string,
+  figures: (ours: Samples, against: (peer: Peer, measure: Measure) => number) => Figure[],
+): Row {
+  return {
+    name,
+    title,
+    charted: true,
+    async run(arena) {
+      const all = await race(arena, Array(RUNS).fill(name), GAP_MS);
+      const against = (peer: Peer, measure: Measure) => median(all.ours[measure]) / median(all[peer][measure]);
+      return { lines: Object.values(all), figures: figures(all.ours, against) };
+    },
+  };
+}
+
+export const diagonal = graph('diagonal', 'Five chains of five calls, one slow step in each', (ours, against) => [
+  {
+    what: 'Time ÷ critical path',
+    value: median(ours.ms) / criticalPathMs(planOf('diagonal')),
+    target: ['at most', 1.15],
+  },
+  { what: 'Requests', value: median(ours.requests), target: ['at most', 20] },
+  { what: 'Time ÷ bare', value: against('bare', 'ms') },
+  { what: 'Time ÷ @openai/agents', value: against('agents', 'ms') },
+  { what: 'Input ÷ bare', value: against('bare', 'input') },
+]);
+
+export const even = graph('even', 'Three chains of three 1.2 s calls', (ours, against) => [
+  { what: 'Time ÷ bare', value: against('bare', 'ms'), target: ['at most', 1.1] },
+  { what: 'Requests', value: median(ours.requests), target: ['at most', 7] },
+  { what: 'Time ÷ @openai/agents', value: against('agents', 'ms') },
+  { what: 'Input ÷ bare', value: against('bare', 'input') },
+]);
+
+export const quick = graph('quick', 'Ten dependent 5 ms calls', (ours, against) => [
+  { what: 'Time ÷ bare', value: against('bare', 'ms'), target: ['at most', 1.05] },
+  { what: 'Requests', value: median(ours.requests), target: ['exactly', 11] },
+  { what: 'Time ÷ @openai/agents', value: against('agents', 'ms') },
+  { what: 'Input ÷ bare', value: against('bare', 'input') },
+]);
+
+export const longArguments = graph('arguments', 'Five dependent 5 ms calls with 20 KB of arguments', (_, against) => [
+  { what: 'Input ÷ bare', value: against('bare', 'input'), target: ['at most', 1.2] },
+]);
+
+export const slowArguments = graph(
+  'slow-arguments',
+  'Five dependent 1.2 s calls with 20 KB of arguments',
+  (_, against) => [
+    { what: 'Input ÷ bare', value: against('bare', 'input'), target: ['at most', 1.2] },
+    { what: 'Uncached input ÷ bare', value: against('bare', 'uncached') },
+  ],
+);
+
+export const mix: Row = {
+  name: 'mix',
+  title: `${MIX_SIZE} random call graphs`,
+  charted: true,
+  async run(arena) {
+    const plans = Array.from({ length: MIX_SIZE }, (_, seed) => `mix-${seed}`);
+    const { ours, bare, agents } = await race(arena, plans, 470);
+    const total = (measure: Measure) => sum(ours[measure]) / sum(bare[measure]);
+    const ratios = bare.ms.map((ms, at) => (ours.ms[at] ?? 0) / ms);
+    const floor = sum(plans.map((plan) => criticalPathMs(planOf(plan))));
+    return {
+      lines: [ours, bare, agents],
+      figures: [
+        { what: 'Total time ÷ critical paths', value: sum(ours.ms) / floor },
+        { what: 'Total time ÷ bare', value: total('ms') },
+        { what: 'Total time ÷ @openai/agents', value: sum(ours.ms) / sum(agents.ms) },
+        { what: 'Time ÷ bare, best graph', value: Math.min(...ratios) },
+        { what: 'Time ÷ bare, worst graph', value: Math.max(...ratios) },
+        { what: 'Graphs on which bare is faster', value: ratios.filter((ratio) => ratio > 1).length },
+        { what: 'Total requests ÷ bare', value: total('requests') },
+        { what: 'Total input ÷ bare', value: total('input') },
+        { what: 'Total uncached input ÷ bare', value: total('uncached') },
+      ],
+    };
+  },
+};

@@ -1,0 +1,49 @@
+import type { Arena } from '../arena.js';
+import type * as LongHistory from '../long-history.js';
+import { median } from '../measure.js';
+import type { Remote } from '../remote.js';
+import type { Line, Row } from '../row.js';
+
+const RUNS = 5;
+
+async function measure(arena: Arena, boxes: number) {
+  const place = await arena.place();
+  async function alone<T>(work: (process: Remote<typeof LongHistory>) => Promise<T>): Promise<T> {
+    const process = arena.spawn<typeof LongHistory>(new URL('../long-history.js', import.meta.url));
+    return work(process).finally(() => process.close());
+  }
+  await alone(({ call }) => call('fill', place, boxes));
+  const reopen: number[] = [];
+  const read: number[] = [];
+  while (reopen.length < RUNS) {
+    reopen.push(await alone(({ call }) => call('reopen', place)));
+    read.push(await alone(({ call }) => call('readRows', place)));
+  }
+  const { appends, firstTurn } = await alone(({ call }) => call('append', place));
+  const size = boxes.toLocaleString('en');
+  const lines: Line[] = [
+    { label: `Append at ${size}`, ms: appends },
+    { label: `Reopen ${size}`, ms: reopen },
+    { label: `Plain read of ${size}`, ms: read },
+    { label: `First turn at ${size}`, ms: [firstTurn] },
+  ];
+  return { lines, append: median(appends), reopen: median(reopen), read: median(read) };
+}
+
+export const history: Row = {
+  name: 'history',
+  title: 'A history of 10,000 boxes, and one of 100,000',
+  async run(arena) {
+    const small = await measure(arena, 10_000);
+    const large = await measure(arena, 100_000);
+    return {
+      lines: [...small.lines, ...large.lines],
+      figures: [
+        // Flat, but for the jitter of a sync to disk. A cost that grew with the history would give 10.
+        { what: 'Append, large ÷ small', value: large.append / small.append, target: ['at most', 1.5] },
+        { what: 'Reopen, large ÷ small', value: large.reopen / small.reopen, target: ['at most', 10] },
+        { what: 'Reopen ÷ plain read, large', value: large.reopen / large.read, target: ['at most', 3] },
+      ],
+    };
+  },
+};

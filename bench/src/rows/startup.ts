@@ -1,0 +1,27 @@
+import { execFileSync } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { median, timed } from '../measure.js';
+import type { Row } from '../row.js';
+
+const RUNS = 31;
+const MAIN = fileURLToPath(new URL('../../../dist/cli/main.js', import.meta.url));
+
+export const startup: Row = {
+  name: 'startup',
+  title: 'Starting the command',
+  async run() {
+    const help: number[] = [];
+    const node: number[] = [];
+    while (help.length < RUNS) {
+      help.push(await timed(() => execFileSync(process.execPath, [MAIN, '--help'])));
+      node.push(await timed(() => execFileSync(process.execPath, ['-e', '0'])));
+    }
+    return {
+      lines: [
+        { label: '`meanwhile --help`', ms: help },
+        { label: '`node -e 0`', ms: node },
+      ],
+      figures: [{ what: 'Time ÷ `node -e 0`', value: median(help) / median(node), target: ['at most', 2] }],
+    };
+  },
+};
