@@ -40,6 +40,7 @@ export type ErrorCode =
   | 'interrupted'
   | 'shim_unusable'
   | 'store_too_new'
+  | 'listen_failed'
   | 'missing_dependency';
 
 /** Every error that Meanwhile throws. Branch on `code`; the message is for people and may change. */

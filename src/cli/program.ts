@@ -38,6 +38,23 @@ Examples:
   )
   .action(async (prompt, flags) => (await import('./run.js')).run(prompt, flags));
 
+withAgentFlags(
+  program
+    .command('serve')
+    .summary('serve the web page and the HTTP API')
+    .description('Serve the web page and the HTTP API, and resume every conversation that has work left.')
+    .option('-p, --port <number>', 'the port, or 0 for any free one', wholeNumber, 6326)
+    .option('--host <address>', 'the address to listen on', '127.0.0.1')
+    .option('--allow-host <name>', "a host name to answer to, such as a proxy's (repeatable)", repeated),
+)
+  .addHelpText(
+    'after',
+    `
+Clients need the token in $MEANWHILE_TOKEN. If that is unset, a new one is made and printed as part of the URL.
+Whoever has the token can do all that the tools can.`,
+  )
+  .action(async (flags) => (await import('./serve.js')).serve(flags));
+
 withStoreFlags(program.command('list').description('list conversations, most recently changed first'))
   .option('--json', 'print one conversation per line')
   .action(async (flags) => (await import('./conversations.js')).list(flags));

@@ -1,0 +1,118 @@
+import { createRequire } from 'node:module';
+import { OpenAPIHono, z } from '@hono/zod-openapi';
+import type { Context, MiddlewareHandler } from 'hono';
+import { routePath } from 'hono/route';
+import type { Logger, Runtime } from '../index.js';
+import { parseArgument } from '../runtime/arguments.js';
+import { listIssues } from '../tools/tool.js';
+import { commandRoutes } from './commands.js';
+import { conversationRoutes } from './conversations.js';
+import { Problem, problemOf, whereabouts } from './errors.js';
+import { bearer, boundedBody, safeHeaders, sameSite } from './guards.js';
+import { historyRoutes } from './history.js';
+import { pageRoutes } from './page.js';
+import { failures, json } from './schemas.js';
+
+const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
+
+export interface HandlerOptions {
+  /** What clients must send as their bearer token. Whoever has it can do all that the tools can. */
+  readonly token: string;
+  /** The host names to answer to besides loopback's, with no scheme or port. */
+  readonly allowedHosts?: readonly string[];
+  /** Defaults to 32 MiB, which holds one attachment of the largest default size. */
+  readonly maxBodyBytes?: number;
+  /** Told of every request but a read that succeeds. Entries hold neither conversation text nor the token. */
+  readonly logger?: Logger;
+}
+
+export type Handler = (request: Request) => Promise<Response>;
+
+const HostName = z
+  .string()
+  .refine(
+    (name) => /^(?:[^\s/:@?#*\\]+|\[[\da-f:.]+\])$/i.test(name) && URL.canParse(`http://${name}`),
+    'expected a host name such as agent.example.com, with no scheme, port or wildcard',
+  )
+  .transform((name) => new URL(`http://${name}`).hostname);
+
+const Options = z.strictObject({
+  token: z.string().regex(/^[!-~]+$/, 'expected printable ASCII with no spaces, as a header can carry'),
+  allowedHosts: z.array(HostName).default([]),
+  maxBodyBytes: z
+    .int()
+    .positive()
+    .default(32 * 2 ** 20),
+  logger: z.custom<Logger>().optional(),
+});
+
+/** The API and the web page as one Fetch handler. It keeps no state, and leaves resuming and closing `runtime` to you. */
+export function createHandler(runtime: Runtime, options: HandlerOptions): Handler {
+  const { token, allowedHosts, maxBodyBytes, logger } = parseArgument('server options', Options, options);
+  const app = new OpenAPIHono({
+    defaultHook(result) {
+      if (!result.success) throw new Problem('invalid_argument', `Invalid request: ${listIssues(result.error)}.`);
+    },
+  });
+  app.onError((error, c) => refuse(c, problemOf(error)));
+  app.notFound((c) => refuse(c, new Problem('not_found', 'There is no such route. /v1/openapi.json lists them.')));
+  if (logger) app.use(requestLog(logger));
+  app.use(safeHeaders);
+
+  // It comes before the guards, because a load balancer's probe has neither the token nor the public host name.
+  app.openapi(
+    {
+      method: 'get',
+      path: '/health',
+      operationId: 'health',
+      summary: 'Check that the server can read its store',
+      security: [],
+      responses: { 200: json('It can.', z.object({ status: z.literal('ok') })), ...failures },
+    },
+    async (c) => {
+      await runtime.list({ limit: 1 }).catch(() => {
+        throw new Problem('store_failed', 'The store cannot be read.');
+      });
+      return c.json({ status: 'ok' } as const, 200);
+    },
+  );
+
+  app.use(sameSite(allowedHosts));
+  pageRoutes(app);
+
+  app.use(bearer(token), boundedBody(maxBodyBytes));
+  conversationRoutes(app, runtime);
+  historyRoutes(app, runtime);
+  commandRoutes(app, runtime);
+  app.openAPIRegistry.registerComponent('securitySchemes', 'token', { type: 'http', scheme: 'bearer' });
+  app.doc31('/v1/openapi.json', {
+    openapi: '3.1.0',
+    info: { title: 'Meanwhile', version },
+    // Relative to the document, so that it holds under any prefix.
+    servers: [{ url: '..' }],
+    security: [{ token: [] }],
+  });
+
+  return async (request) => app.fetch(request);
+}
+
+function refuse(c: Context, problem: Problem): Response {
+  return c.json(problem.body, problem.status);
+}
+
+/** Logs the route's pattern and never the URL, where a client may have put anything. */
+function requestLog(logger: Logger): MiddlewareHandler {
+  return async (c, next) => {
+    const started = performance.now();
+    await next();
+    const { method } = c.req;
+    const { ok, status } = c.res;
+    const fields = { method, route: routePath(c, -1), status, ms: Math.round(performance.now() - started) };
+    if (ok) {
+      if (method !== 'GET' && method !== 'HEAD') logger.info({ ...fields, conversation: c.req.param('id') }, 'request');
+      return;
+    }
+    const code = c.error ? problemOf(c.error).code : 'not_found';
+    logger.warn({ ...fields, code, ...(code === 'internal' && { error: whereabouts(c.error) }) }, 'request failed');
+  };
+}

@@ -1,0 +1,110 @@
+import { type OpenAPIHono, z } from '@hono/zod-openapi';
+import type { Runtime } from '../index.js';
+import { readAttachment } from '../state/index.js';
+import { Problem } from './errors.js';
+import { eventStream } from './event-stream.js';
+import { Box, failures, InConversation, json, PageSize, raw, wholeNumber } from './schemas.js';
+
+/** An imported history can claim any media type. Only these, which can hold no script, are ever repeated. */
+const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
+
+const After = wholeNumber().default(0).describe('The last box that you already have.');
+
+/** The routes that read a conversation. They need no owner, so any node can answer them. */
+export function historyRoutes(app: OpenAPIHono, runtime: Runtime): void {
+  app.openapi(
+    {
+      method: 'get',
+      path: '/v1/conversations/{id}/boxes',
+      operationId: 'readBoxes',
+      summary: 'Read the history, a page at a time',
+      request: { params: InConversation, query: z.object({ after: After, limit: PageSize.default(1000) }) },
+      responses: { 200: json('One page. A short one is the last.', z.object({ boxes: z.array(Box) })), ...failures },
+    },
+    async (c) => c.json({ boxes: await runtime.read(c.req.valid('param').id, c.req.valid('query')) }, 200),
+  );
+
+  app.openapi(
+    {
+      method: 'get',
+      path: '/v1/conversations/{id}/events',
+      operationId: 'streamEvents',
+      summary: 'Follow a conversation: its stored boxes, then whatever happens',
+      request: {
+        params: InConversation,
+        query: z.object({
+          after: After,
+          images: z.enum(['inline', 'omit']).default('inline').describe("`omit` leaves images' bytes out of boxes."),
+        }),
+        headers: z.object({ 'last-event-id': wholeNumber().optional().describe('Takes the place of `after`.') }),
+      },
+      responses: {
+        200: raw("Server-sent events. A box's event ID is its box ID.", 'text/event-stream'),
+        ...failures,
+      },
+    },
+    async (c) => {
+      const { id } = await runtime.describe(c.req.valid('param').id);
+      const { after, images } = c.req.valid('query');
+      const from = c.req.valid('header')['last-event-id'] ?? after;
+      const stream = eventStream((signal) => runtime.events(id, { after: from, signal }), images);
+      return c.body(stream, 200, {
+        'Content-Type': 'text/event-stream',
+        // Both ask proxies to pass each event on as it comes.
+        'Cache-Control': 'no-store, no-transform',
+        'X-Accel-Buffering': 'no',
+      });
+    },
+  );
+
+  app.openapi(
+    {
+      method: 'get',
+      path: '/v1/conversations/{id}/export',
+      operationId: 'exportConversation',
+      summary: 'Download the whole history',
+      request: { params: InConversation },
+      responses: { 200: raw('One box on each line.', 'application/x-ndjson'), ...failures },
+    },
+    async (c) => {
+      const { id } = await runtime.describe(c.req.valid('param').id);
+      const lines = runtime.export(id);
+      const stream = new ReadableStream<Uint8Array>({
+        async pull(controller) {
+          const { done, value } = await lines.next();
+          if (done) controller.close();
+          else controller.enqueue(Buffer.from(value));
+        },
+      });
+      return c.body(stream, 200, download(`${id}.jsonl`, 'application/x-ndjson'));
+    },
+  );
+
+  app.openapi(
+    {
+      method: 'get',
+      path: '/v1/conversations/{id}/attachments/{box}',
+      operationId: 'readAttachment',
+      summary: 'Download the file in an attachment box',
+      request: { params: InConversation.extend({ box: wholeNumber(1) }) },
+      responses: {
+        200: raw('The file.', ...IMAGE_TYPES, 'text/plain', 'application/octet-stream'),
+        ...failures,
+      },
+    },
+    async (c) => {
+      const { id, box } = c.req.valid('param');
+      const [found] = await runtime.read(id, { after: box - 1, limit: 1 });
+      const file = found && readAttachment(found);
+      if (!file) throw new Problem('not_found', `This conversation has no attachment in box ${box}.`);
+      if (file.kind === 'text') return c.body(file.text, 200, download(file.name, 'text/plain; charset=utf-8'));
+      const type = IMAGE_TYPES.includes(file.mediaType) ? file.mediaType : 'application/octet-stream';
+      return c.body(Buffer.from(file.base64, 'base64'), 200, download(file.name, type));
+    },
+  );
+}
+
+function download(name: string, type: string): Record<string, string> {
+  const encoded = encodeURIComponent(name.toWellFormed()).replace(/['()*]/g, (c) => `%${c.charCodeAt(0).toString(16)}`);
+  return { 'Content-Type': type, 'Content-Disposition': `attachment; filename*=UTF-8''${encoded}` };
+}

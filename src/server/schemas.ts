@@ -1,0 +1,76 @@
+import { z } from '@hono/zod-openapi';
+import type { ChatBox, ConversationInfo } from '../index.js';
+
+const MAX_PAGE = 1000;
+
+/** Digits only: plain coercion would take an empty text, `1e3` and `0x10` for numbers too. */
+export function wholeNumber(min = 0, max = Number.MAX_SAFE_INTEGER) {
+  return z.preprocess(
+    (text) => (typeof text === 'string' && /^\d+$/.test(text) ? Number(text) : text),
+    z.int('expected a whole number').min(min).max(max),
+  );
+}
+
+export const PageSize = wholeNumber(1, MAX_PAGE);
+
+export const InConversation = z.object({ id: z.string().describe("The conversation's ID, percent-encoded.") });
+
+export const Box = z
+  .object({
+    id: z.int(),
+    type: z.string(),
+    contents: z.string(),
+    hiddenType: z.string(),
+    hiddenContents: z.string(),
+  })
+  .openapi('Box') satisfies z.ZodType<ChatBox>;
+
+const Time = z.number().describe('Milliseconds since 1970.');
+
+const OpenCall = z.object({
+  callId: z.string(),
+  name: z.string(),
+  boxId: z.int(),
+  calledAt: Time,
+  approval: z.object({ arguments: z.string() }).optional().describe('Present while the call awaits a decision.'),
+});
+
+const Status = z
+  .object({
+    state: z.enum(['running', 'waiting', 'quiet', 'stalled']),
+    stall: z.object({ code: z.string(), message: z.string() }).optional(),
+    calls: z.array(OpenCall).readonly(),
+    queued: z.array(z.string()).readonly().describe('User messages that are stored, but have no box yet.'),
+    usage: z.object({ inputTokens: z.int(), cachedInputTokens: z.int(), outputTokens: z.int() }),
+  })
+  .openapi('Status');
+
+export const Conversation = z
+  .object({
+    id: z.string(),
+    title: z.string(),
+    status: Status,
+    paused: z.boolean().describe('It has work left, and no process is doing it.'),
+    boxCount: z.int(),
+    createdAt: Time,
+    updatedAt: Time,
+    cursor: z.string().describe('Pass as `after` to list the conversations that follow this one.'),
+  } satisfies Record<keyof ConversationInfo, z.ZodType>)
+  .openapi('Conversation');
+
+const Failure = z.object({ error: z.object({ code: z.string(), message: z.string() }) }).openapi('Error');
+
+export function json<T extends z.ZodType>(description: string, schema: T) {
+  return { description, content: { 'application/json': { schema } } };
+}
+
+export function jsonBody<T extends z.ZodType>(schema: T) {
+  return { required: true, content: { 'application/json': { schema } } };
+}
+
+export function raw(description: string, ...mediaTypes: string[]) {
+  const schema = { type: 'string' } as const;
+  return { description, content: Object.fromEntries(mediaTypes.map((type) => [type, { schema }])) };
+}
+
+export const failures = { default: json('A failure. Branch on its code; the message is for people.', Failure) };
