@@ -8,7 +8,7 @@ import { EventArguments, parseArgument } from './arguments.js';
 import type { Command } from './commands.js';
 import type { Environment } from './environment.js';
 import type { ConversationEvent, ConversationStatus } from './events.js';
-import type { EventOptions, Feed } from './feed.js';
+import type { EventOptions, Feed, Watcher } from './feed.js';
 import { type SendOptions, sendCommand } from './message.js';
 import { readBoxes } from './pages.js';
 import type { Router } from './router.js';
@@ -22,6 +22,8 @@ export class Conversation {
   readonly #env: Environment;
   readonly #router: Router;
   readonly #feed: Feed;
+  /** Ends each pending `settled`, which would otherwise wait for work that `close` has paused. */
+  readonly #waits = new Set<(reason: Error) => void>();
 
   /** @internal */
   constructor(env: Environment, router: Router, feed: Feed) {
@@ -40,19 +42,30 @@ export class Conversation {
   async settled(): Promise<void> {
     const feed = this.#feed;
     if (feed.ended) throw feed.ended;
-    if (!feed.fault) await this.#router.catchUp(feed);
-    return new Promise((resolve, reject) => {
-      const check = (_events?: unknown, end?: Error) => {
-        const { state, stall } = feed.status();
-        if (state === 'quiet') resolve();
-        else if (stall) reject(new MeanwhileError(stall.code, stall.message));
-        else if (end) reject(end);
-        else return;
-        unwatch();
-      };
-      const unwatch = feed.watch(check);
-      check();
-    });
+    let closed: Error | undefined;
+    let check: Watcher = () => {};
+    let unwatch = () => {};
+    const onClosed = (reason: Error) => {
+      closed = reason;
+      check([]);
+    };
+    this.#waits.add(onClosed);
+    try {
+      if (!feed.fault) await this.#router.catchUp(feed);
+      await new Promise<void>((resolve, reject) => {
+        check = (_events, end = closed) => {
+          const { state, stall } = feed.status();
+          if (state === 'quiet') resolve();
+          else if (stall) reject(new MeanwhileError(stall.code, stall.message));
+          else if (end) reject(end);
+        };
+        unwatch = feed.watch(check);
+        check([]);
+      });
+    } finally {
+      unwatch();
+      this.#waits.delete(onClosed);
+    }
   }
 
   /**
@@ -61,7 +74,9 @@ export class Conversation {
    */
   ask(text: string, options?: SendOptions & { readonly schema?: undefined }): Promise<string>;
   ask<const S extends Schema>(text: string, options: SendOptions & { readonly schema: S }): Promise<Infer<S, unknown>>;
-  async ask(text: string, { schema, ...options }: SendOptions & { readonly schema?: Schema } = {}): Promise<unknown> {
+  async ask(text: string, given: SendOptions & { readonly schema?: Schema } = {}): Promise<unknown> {
+    parseArgument('options', z.object({}), given);
+    const { schema, ...options } = given;
     if (schema === undefined) return this.#exchange(text, options);
     const compiled = answerSchema(schema);
     let reply = await this.#exchange(text, options, [formatRequest(compiled)]);
@@ -120,9 +135,14 @@ export class Conversation {
     await this.#command({ type: 'retry' });
   }
 
-  /** Gives up the thread, the memory and the ownership now. Unfinished work resumes when it is next used. */
-  close(): Promise<void> {
-    return this.#router.release(this.#feed);
+  /**
+   * Gives up the thread, the memory and the ownership now. Unfinished work resumes when it is next used; a `settled` or
+   * `ask` of this handle that was waiting for it rejects with `closed`.
+   */
+  async close(): Promise<void> {
+    const waits = [...this.#waits];
+    await this.#router.release(this.#feed);
+    for (const end of waits) end(new MeanwhileError('closed', 'The conversation was closed.'));
   }
 
   #command(command: Command): Promise<boolean> {

@@ -40,6 +40,7 @@ const Cursor = z
     const [updatedAt, id = ''] = cursor.split('.');
     return { updatedAt: Number(updatedAt), id: Buffer.from(id, 'base64url').toString().replaceAll('\0', '') };
   });
+const OpenArguments = z.strictObject({ create: z.boolean().default(true) });
 const ListArguments = z.strictObject({ after: Cursor.optional(), limit: Count.default(Number.MAX_SAFE_INTEGER) });
 const ReadArguments = z.strictObject({ after: Count.default(0), limit: Count.default(Number.MAX_SAFE_INTEGER) });
 const ForkArguments = z.strictObject({ at: Count.optional() });
@@ -71,7 +72,8 @@ export class Runtime {
    * Opens a conversation and resumes its unfinished work. It is created if need be, unless `create` is false.
    * With SQLite, it rejects with `busy` while another runtime has it open.
    */
-  async conversation(id: string, { create = true }: { readonly create?: boolean } = {}): Promise<Conversation> {
+  async conversation(id: string, options: { readonly create?: boolean } = {}): Promise<Conversation> {
+    const { create } = parseArgument('options', OpenArguments, options);
     const { store, clock } = this.#open();
     let description = await store.describe(checkId(id));
     if (!description && create) {

@@ -79,6 +79,10 @@ function parseLine(text: string, line: number): ChatBox {
   return data;
 }
 
+function isChunk(value: unknown): value is string | Uint8Array {
+  return typeof value === 'string' || value instanceof Uint8Array;
+}
+
 async function* linesOf(source: ExportedText): AsyncGenerator<string> {
   const decoder = new TextDecoder('utf-8', { fatal: true });
   let line = 1;
@@ -90,7 +94,13 @@ async function* linesOf(source: ExportedText): AsyncGenerator<string> {
       throw damaged(line, 'it is not UTF-8 text; save the file as UTF-8');
     }
   };
-  for await (const chunk of typeof source === 'string' || source instanceof Uint8Array ? [source] : source) {
+  for await (const chunk of isChunk(source) || !(Symbol.asyncIterator in Object(source)) ? [source] : source) {
+    if (!isChunk(chunk)) {
+      throw new MeanwhileError(
+        'invalid_argument',
+        'An import takes what `export` wrote: text, bytes, or a stream of either.',
+      );
+    }
     // Split before decoding, so that bad bytes are blamed on their own line.
     for (let start = 0; start < chunk.length; ) {
       const found = typeof chunk === 'string' ? chunk.indexOf('\n', start) : chunk.indexOf(10, start);
