@@ -84,7 +84,7 @@ export class Shim<B> {
     return this.#phase !== 'unusable' && this.#thread?.alive === true;
   }
 
-  /** Whole messages that no wave or output has carried yet: what is worth keeping of a turn that is cut short. */
+  /** The latest turn's whole messages that no wave has carried: what is worth keeping if it is cut short. */
   get unstagedText(): string {
     return this.#draft.finished;
   }
@@ -100,9 +100,9 @@ export class Shim<B> {
    */
   async infer(boxes: readonly B[] = [], { signal, onEvent }: InferOptions = {}): Promise<ShimOutput<B>> {
     this.#requireReady();
+    this.#draft = new Draft();
     signal?.throwIfAborted();
     this.#phase = 'busy';
-    this.#draft = new Draft();
     const turn = await this.#start(boxes, signal).catch((error) => {
       this.#phase = 'ready';
       throw error;
@@ -155,7 +155,7 @@ export class Shim<B> {
       signal?.throwIfAborted();
       switch (event.type) {
         case 'completed':
-          return this.#draft.take();
+          return this.#draft.finished;
         case 'failed':
           throw event.error;
         case 'call':

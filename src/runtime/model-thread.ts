@@ -25,8 +25,8 @@ interface Round {
   readonly guard: RunawayGuard;
   /** When the model began on the text that is not in history yet. */
   since: number;
-  /** Text that has left the shim and is on its way to the store. */
-  inTransit: string;
+  /** The finished text that is not in history yet. While this is unset, the shim has it. */
+  unstored: string | undefined;
   /** The calls of the response that is being written. */
   calls: CallControl[];
   /** Its latest wave, which knows the response's cost before the response's end is read. */
@@ -81,7 +81,7 @@ export class ModelThread {
           deadline,
           guard,
           since: this.#env.clock.now(),
-          inTransit: '',
+          unstored: '',
           calls: [],
         };
         return { round: this.#round, boxes: start.boxes };
@@ -91,9 +91,9 @@ export class ModelThread {
 
       const onEvent = (event: ShimEvent) => this.#observe(round, event);
       const inferring = this.#shim.infer(boxes, { signal: deadline.signal, onEvent });
+      round.unstored = undefined;
       this.#inferring = inferring.catch(() => undefined);
       const output = await inferring;
-      round.inTransit = output.items[0]?.kind === 'text' ? output.items[0].text : '';
       await journal.step(() => {
         journal.change((state) => state.complete(round.job, output), round.since);
         this.#round = undefined;
@@ -111,7 +111,7 @@ export class ModelThread {
     if (!round) return;
     this.#round = undefined;
     if (round.wave?.usage) addUsage(this.#journal.control, round.wave.usage);
-    const text = round.inTransit || this.#shim.unstagedText;
+    const text = round.unstored ?? this.#shim.unstagedText;
     if (this.#feed.draft !== text) this.#feed.live({ type: 'discard' });
     if (text) this.#journal.change((state) => state.prepareStage(round.job, text, []), round.since);
     this.#journal.change((state) => state.fail(round.job, messageOf(reason), true), text ? undefined : round.since);
@@ -143,12 +143,12 @@ export class ModelThread {
     if (!round) throw new Error('A wave came outside a round.');
     const journal = this.#journal;
     const { signal } = round.deadline;
-    round.inTransit = text;
     round.wave = wave;
+    round.unstored = text;
     round.guard.sawWave(values);
     await journal.step(() => {
       round.calls.push(...recordStage(journal, this.#env, { job: round.job, since: round.since, text, values }));
-      round.inTransit = '';
+      round.unstored = undefined;
       round.since = this.#env.clock.now();
     }, signal);
 
