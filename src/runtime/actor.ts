@@ -31,6 +31,8 @@ export class Actor {
   #collecting: Promise<void> | undefined;
   #fault: Stall | undefined;
   #cancelEviction = () => {};
+  /** Commands that are not stored yet. Any of them may bring work, so they put off eviction. */
+  #commands = 0;
 
   private constructor(env: Environment, lease: Lease, history: TimedBox[], feed: Feed, onClosed: () => void) {
     this.feed = feed;
@@ -81,7 +83,13 @@ export class Actor {
   /** Resolves once its effect is stored; with false if it had none. */
   obey(command: Command): Promise<boolean> {
     this.#cancelEviction();
-    return this.#journal.step(() => obey(this.#journal, this.#driver, command)).finally(() => this.#act());
+    this.#commands += 1;
+    return this.#journal
+      .step(() => obey(this.#journal, this.#driver, command))
+      .finally(() => {
+        this.#commands -= 1;
+        this.#act();
+      });
   }
 
   /** Resolves once every earlier command has had its effect stored, whether it was given here or posted. */
@@ -106,12 +114,14 @@ export class Actor {
   }
 
   #act(): void {
-    if (this.#closing) return;
     const { control } = this.#journal.stored;
-    this.#calls.reconcile(control.calls);
+    // Also while closing, or a call that has just been denied or cancelled could still start.
+    this.#calls.abortAllBut(control.calls);
+    if (this.#closing) return;
+    this.#calls.start(control.calls);
     this.#driver.wake();
     this.#cancelEviction();
-    if (isUnfinished(control)) return;
+    if (isUnfinished(control) || this.#commands > 0) return;
     this.#cancelEviction = this.#env.clock.after(this.#env.limits.idleMs, () => void this.close());
   }
 
@@ -121,6 +131,7 @@ export class Actor {
     // Commands and results that came earlier are stored first. If that fails, `#break` has already said why.
     await this.#journal.step(() => this.#driver.halt(reason)).catch(() => this.#driver.halt(reason));
     await within(this.#env.clock, TOOL_EXIT_MS, this.#calls.abandon());
+    await this.#journal.close(reason).catch(() => undefined);
     // If this cannot be written, the next owner takes it for a crash, which is safe.
     await this.#lease.release().catch(() => undefined);
     this.feed.unhost(this.#fault);

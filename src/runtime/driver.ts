@@ -34,7 +34,9 @@ export class Driver {
   }
 
   wake(): void {
-    if (this.#run || !turnIsDue(this.#journal.stored.control)) return;
+    const { stored, control } = this.#journal;
+    // A stop that is still being written has already called off the turn that the store says is due.
+    if (this.#run || !turnIsDue(stored.control) || !turnIsDue(control)) return;
     this.#run = new AbortController();
     // It rejects only when halted, or when the journal is broken; both are dealt with there.
     this.#loop(this.#run.signal).catch(() => undefined);

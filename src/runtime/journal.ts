@@ -89,6 +89,13 @@ export class Journal {
     });
   }
 
+  /** Stores what is waiting. Later steps reject with `reason`, so nothing is written once the lease is released. */
+  close(reason: Error): Promise<void> {
+    return this.step(() => {
+      this.#failure = { error: reason };
+    });
+  }
+
   /** Calls one method of the state, inside a step. `since` is when the model began the text that it appends. */
   change<T>(operation: (state: ConversationState) => T, since?: number): T {
     const before = this.#state.boxes().length;

@@ -31,7 +31,7 @@ export class RunningCalls {
     this.#slots = new Slots(env.limits.concurrentTools);
   }
 
-  reconcile(calls: readonly CallControl[]): void {
+  abortAllBut(calls: readonly CallControl[]): void {
     const open = new Set(calls.map(({ callId }) => callId));
     for (const [callId, controller] of this.#started) {
       if (open.has(callId)) continue;
@@ -39,6 +39,10 @@ export class RunningCalls {
       controller?.abort();
       this.#slots.leave(callId);
     }
+  }
+
+  /** Starts those of `calls` that are not started yet. */
+  start(calls: readonly CallControl[]): void {
     for (const call of calls) {
       if (this.#started.has(call.callId)) continue;
       const controller = new AbortController();
@@ -52,7 +56,7 @@ export class RunningCalls {
 
   /** Aborts every tool without giving it a result, and resolves when all have returned. */
   async abandon(): Promise<void> {
-    this.reconcile([]);
+    this.abortAllBut([]);
     await Promise.all(this.#unreturned);
   }
 
