@@ -1,0 +1,41 @@
+/**
+ * The character of one seed. Each leaves some faults out and makes others common, which reaches deeper states than a
+ * little of everything would.
+ */
+export function chooseProfile(random) {
+  const rate = (usual) => random.pick([0, usual, usual, usual * 4]);
+  const pace = random.pick([0.3, 1, 3]);
+  const command = (usual) => rate(usual) * pace;
+  return {
+    conversations: random.pick([['a'], ['a'], ['a', 'b']]),
+    steps: 80 + random.below(160),
+    commands: {
+      send: 0.08 * pace,
+      stop: command(0.015),
+      cancel: command(0.015),
+      decide: command(0.05),
+      retry: command(0.02),
+      settled: command(0.01),
+      close: command(0.008),
+    },
+    crashes: rate(0.03),
+    failedWrites: rate(0.01),
+    restarts: rate(0.003),
+    codexDeaths: rate(0.005),
+    providerFaults: rate(0.1),
+    oddities: rate(0.06),
+    calling: random.pick([0.4, 0.7]),
+    storeSpeed: random.pick([0.3, 1, 5]),
+    toolSpeed: random.pick([0.03, 0.3, 1]),
+    timerSpeed: random.pick([0.05, 0.3, 1]),
+    /** How often a step comes while the runtime is still busy with the one before. */
+    haste: random.pick([0, 0.2, 0.6]),
+    contextLimit: random.pick([3000, 200_000]),
+    limits: {
+      retryMs: 250,
+      idleMs: random.pick([0, 50, 300_000]),
+      concurrentTools: random.pick([1, 2, 64]),
+      unattendedRequests: random.pick([4, 500, 500]),
+    },
+  };
+}

@@ -1,0 +1,178 @@
+import { isDeepStrictEqual } from 'node:util';
+import { CallWitness } from './witness-calls.js';
+import { TurnWitness } from './witness-turns.js';
+
+const sameBox = (one, other) => one?.type === other.type && one.contents === other.contents;
+
+/**
+ * Watches one conversation from the outside: what is stored, and what the user, the tools and the model are given.
+ * The witnesses import nothing from the product, and read boxes by their documented text.
+ */
+export class Witness {
+  history = [];
+  inbox = [];
+  control = { owed: false, stoppedAt: 0, failures: 0 };
+  /** How many commands of each kind have been given and not yet answered. */
+  pending = new Map();
+  /** Counts the claims, so it names the present ownership. */
+  ownership = 0;
+  writes = 0;
+  /** The ownerships that ended with no chance to store what they held. */
+  cutOff = new Set();
+  #sent = new Map();
+  #shownTexts = new Map();
+
+  constructor(world, id) {
+    this.world = world;
+    this.id = id;
+    this.calls = new CallWitness(this);
+    this.turns = new TurnWitness(this);
+  }
+
+  require(holds, rule, problem) {
+    if (!holds) this.world.fail(rule, `In conversation ${this.id}: ${problem}`);
+  }
+
+  isPending(...kinds) {
+    return kinds.some((kind) => this.pending.get(kind) > 0);
+  }
+
+  get stored() {
+    return [...this.history, ...this.inbox];
+  }
+
+  get unfinished() {
+    return (this.control.owed && !this.control.stall) || this.calls.open().length > 0;
+  }
+
+  claimed(crashed) {
+    this.ownership += 1;
+    this.calls.claimed(crashed);
+    this.turns.claimed(crashed);
+  }
+
+  released() {
+    const told = this.isPending('close') || this.world.closing || this.cutOff.has(this.ownership);
+    this.require(told || !this.unfinished, 'owner', 'it was evicted with work left, which nobody now does.');
+  }
+
+  storeFailed() {
+    this.cutOff.add(this.ownership);
+    this.hasSeenStoreFail = true;
+  }
+
+  hostDied() {
+    this.cutOff.add(this.ownership);
+    this.pending.clear();
+  }
+
+  written(row) {
+    const before = { inbox: this.inbox, control: this.control };
+    const added = row.boxes.slice(this.history.length).map(({ box }) => box);
+    this.require(!this.cutOff.has(this.ownership), 'failed write', 'it went on writing after a write had failed.');
+    for (const box of added) {
+      this.history.push(box);
+      this.require(box.id === this.history.length, 'history', `box ${box.id} is stored at ${this.history.length}.`);
+    }
+    this.inbox = row.inbox.map(({ box }) => box);
+    this.control = JSON.parse(row.control);
+    this.writes += 1;
+    this.world.log(`  ${this.id}: ${describeWrite(added, this)}`);
+
+    // What is neither still in the inbox nor moved from it is new.
+    const waiting = [...before.inbox];
+    const fresh = [...added, ...this.inbox].filter((box) => !(sameBox(waiting[0], box) && waiting.shift()));
+    this.require(waiting.length === 0, 'inbox', `"${waiting[0]?.contents}" left the inbox without entering history.`);
+    for (const box of fresh) this.#arrived(box);
+    this.calls.written(fresh);
+    this.turns.written(added, before.control);
+  }
+
+  acknowledged() {
+    this.calls.acknowledged();
+  }
+
+  #arrived({ type, contents }) {
+    if (type === 'User Message') {
+      const message = this.#sent.get(contents);
+      this.require(message?.stored === false, 'inbox', `the message ${contents.slice(0, 20)} is stored twice.`);
+      if (message) message.stored = true;
+    }
+    if (type !== 'Agent Response' || !contents) return;
+    for (const text of contents.split('\n\n')) {
+      this.require(text.endsWith(' ends>'), 'text', `the unfinished text "${text}" is stored.`);
+      this.require(this.#shownTexts.get(text) !== 'stored', 'text', `"${text}" is stored twice.`);
+      this.#shownTexts.set(text, 'stored');
+    }
+  }
+
+  /** Returns the check to make when the send resolves. */
+  sending(text) {
+    if (!this.#sent.has(text)) this.#sent.set(text, { stored: false, taken: false });
+    const message = this.#sent.get(text);
+    return ({ duplicate }) => {
+      this.require(message.stored, 'stored first', `send resolved before ${text.slice(0, 20)} was stored.`);
+      this.require(duplicate || !message.taken, 'keys', `${text.slice(0, 20)} was taken as new twice.`);
+      message.taken = true;
+    };
+  }
+
+  /** Returns the check to make when `stop` or `settled` resolves: nothing from before it is still at work. */
+  finishing(command) {
+    const calls = this.calls.open();
+    const messages = this.stored.filter(({ type }) => type === 'User Message');
+    return () => {
+      const left = this.calls.open().some((callId) => calls.includes(callId));
+      this.require(!left, command, `${command} resolved with an earlier call still open.`);
+      const done = this.history.slice(0, this.turns.dealtWith);
+      const unanswered = messages.find((message) => !done.some((box) => sameBox(box, message)));
+      this.require(!unanswered, command, `${command} resolved with ${unanswered?.contents.slice(0, 20)} still owed.`);
+    };
+  }
+
+  /** Returns the check for each event of one reader. */
+  viewer() {
+    let last = 0;
+    let draft = '';
+    const check = (event) => {
+      if (event.type === 'box') {
+        last += 1;
+        const stored = isDeepStrictEqual(event.box, this.history[last - 1]);
+        this.require(stored, 'stored first', `a viewer got box ${event.box.id}, which is not stored box ${last}.`);
+        if (event.box.type === 'Agent Response') draft = '';
+      } else if (event.type === 'queued') {
+        const stored = this.stored.some((box) => sameBox(box, event.box));
+        this.require(stored, 'stored first', 'a viewer was told of queued input that is not stored.');
+      } else if (event.type === 'delta' || event.type === 'discard') {
+        draft = event.type === 'delta' ? draft + event.text : '';
+        for (const [text] of draft.matchAll(/<[^<]* ends>/g)) {
+          if (!this.#shownTexts.has(text)) this.#shownTexts.set(text, this.ownership);
+        }
+      } else if (event.type === 'status' && event.status.stall?.code === 'store_failed') {
+        this.require(this.hasSeenStoreFail, 'isolation', "it stalled on another conversation's failed write.");
+      }
+    };
+    return { check, isCurrent: () => last === this.history.length && draft === '' };
+  }
+
+  /** Nothing more can happen, and every stall has been retried and every approval decided. */
+  atRest() {
+    this.require(!this.control.owed && !this.control.stall, 'nothing waits', 'a turn is owed, and none is running.');
+    this.require(this.calls.open().length === 0, 'one result', `call ${this.calls.open()[0]} never got a result.`);
+    this.require(this.inbox.length === 0, 'inbox', 'input is left in the inbox.');
+    for (const [kind, count] of this.pending) this.require(count === 0, 'nothing waits', `${kind} never returned.`);
+    for (const [text, fate] of this.#shownTexts) {
+      this.require(fate === 'stored' || this.cutOff.has(fate), 'text', `the finished text "${text}" was dropped.`);
+    }
+  }
+}
+
+function describeWrite(added, { inbox, control }) {
+  const brief = ({ id = 'inbox', type, contents }) =>
+    `\n      ${id} ${type}: ${contents
+      .replace(/[0-9a-f]{24}\//g, '')
+      .replaceAll('\n', ' ')
+      .slice(0, 110)}`;
+  const stall = control.stall ? ` stall=${control.stall.code}` : '';
+  return `owed=${control.owed} failures=${control.failures}${stall}${[...added, ...inbox].map(brief).join('')}`;
+}
