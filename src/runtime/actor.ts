@@ -82,35 +82,35 @@ export class Actor {
 
   /** Resolves once its effect is stored; with false if it had none. */
   obey(command: Command): Promise<boolean> {
-    this.#cancelEviction();
-    this.#commands += 1;
-    return this.#journal
-      .step(() => obey(this.#journal, this.#driver, command))
-      .finally(() => {
-        this.#commands -= 1;
-        this.#act();
-      });
+    return this.#command(() => obey(this.#journal, this.#driver, command));
   }
 
   /** Resolves once every earlier command has had its effect stored, whether it was given here or posted. */
   caughtUp(): Promise<void> {
-    this.#collecting ??= this.#journal
-      .step(() => {
-        this.#collecting = undefined;
-        return this.#closing ? undefined : collectMail(this.#lease, this.#journal, this.#driver);
-      })
-      .then(() => this.#act());
+    this.#collecting ??= this.#command(() => {
+      this.#collecting = undefined;
+      return this.#closing ? undefined : collectMail(this.#lease, this.#journal, this.#driver);
+    });
     return this.#collecting;
   }
 
   get idle(): boolean {
-    return !this.#collecting && !isUnfinished(this.#journal.control);
+    return this.#commands === 0 && !isUnfinished(this.#journal.control);
   }
 
   /** Leaves unfinished work for the next owner. Never rejects. */
   close(): Promise<void> {
     this.#closing ??= this.#close();
     return this.#closing;
+  }
+
+  #command<T>(work: () => T | Promise<T>): Promise<T> {
+    this.#cancelEviction();
+    this.#commands += 1;
+    return this.#journal.step(work).finally(() => {
+      this.#commands -= 1;
+      this.#act();
+    });
   }
 
   #act(): void {
