@@ -14,7 +14,11 @@ export interface PostgresOptions {
   readonly connections?: number;
 }
 
-const Url = z.string().refine((url) => /^postgres(ql)?:\/\//.test(url), 'expected one that starts with postgres://');
+// The driver also takes a URL with a user and no host, for a Unix socket.
+const Url = z
+  .string()
+  .regex(/^postgres(ql)?:\/\//, { error: 'expected one that starts with postgres://', abort: true })
+  .refine((url) => URL.canParse(url.replace('@/', '@socket/')), 'it cannot be read; percent-encode the password');
 
 const Options = z.strictObject({
   capacity: z.int().min(0).default(500),

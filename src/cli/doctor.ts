@@ -7,6 +7,7 @@ import { Adapter } from '../codex/index.js';
 import { open } from '../index.js';
 import { dataFolder } from '../runtime/data-folder.js';
 import type { StoreFlags } from './flags.js';
+import { storeOf } from './store.js';
 import { plain, print } from './terminal.js';
 
 /** Each check returns what it found, or throws what is wrong together with its remedy. */
@@ -42,7 +43,7 @@ async function checkLogin(): Promise<string> {
   }
 }
 
-async function checkStore({ data }: StoreFlags): Promise<string> {
+function writableFolder(data: string | undefined): string {
   const folder = resolve(dataFolder(data));
   let nearest = folder;
   while (!existsSync(nearest)) nearest = dirname(nearest);
@@ -51,11 +52,17 @@ async function checkStore({ data }: StoreFlags): Promise<string> {
   } catch {
     throw new Error(`${nearest} is not a folder that you can write. Choose another with --data or MEANWHILE_DATA.`);
   }
-  const runtime = await open({ data });
+  return folder;
+}
+
+async function checkStore(flags: StoreFlags): Promise<string> {
+  const store = await storeOf(flags);
+  const where = store ? 'PostgreSQL' : writableFolder(flags.data);
+  const runtime = await open({ data: flags.data, store });
   try {
     const all = await runtime.list();
     const stalled = all.filter(({ status }) => status.stall).length;
-    return `${folder}, conversations: ${all.length}${stalled ? `, stalled: ${stalled} (see \`meanwhile list\`)` : ''}`;
+    return `${where}, conversations: ${all.length}${stalled ? `, stalled: ${stalled} (see \`meanwhile list\`)` : ''}`;
   } finally {
     await runtime.close();
   }

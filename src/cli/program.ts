@@ -45,7 +45,12 @@ withAgentFlags(
     .description('Serve the web page and the HTTP API, and resume every conversation that has work left.')
     .option('-p, --port <number>', 'the port, or 0 for any free one', wholeNumber, 6326)
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
-    .option('--allow-host <name>', "a host name to answer to, such as a proxy's (repeatable)", repeated),
+    .option('--allow-host <name>', "a host name to answer to, such as a proxy's (repeatable)", repeated)
+    .option(
+      '--capacity <count>',
+      'with --store, the most conversations that this node owns (default: 500)',
+      wholeNumber,
+    ),
 )
   .addHelpText(
     'after',
@@ -54,6 +59,15 @@ Clients need the token in $MEANWHILE_TOKEN. If that is unset, a new one is made 
 Whoever has the token can do all that the tools can.`,
   )
   .action(async (flags) => (await import('./serve.js')).serve(flags));
+
+program
+  .command('worker')
+  .description('run the tools marked remote, for the servers that share a PostgreSQL database')
+  .requiredOption('--tools <file>', 'an ES module whose default export is an array of tools (repeatable)', repeated)
+  .option('--store <url>', 'the postgres:// URL (default: $MEANWHILE_STORE)')
+  .option('--concurrency <count>', 'how many calls run at once (default: 8)', wholeNumber)
+  .option('--drain <seconds>', 'how long running calls may go on after SIGTERM', wholeNumber, 0)
+  .action(async (flags) => (await import('./worker.js')).work(flags));
 
 withStoreFlags(program.command('list').description('list conversations, most recently changed first'))
   .option('--json', 'print one conversation per line')

@@ -1,0 +1,15 @@
+import { constants } from 'node:os';
+
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+/** Aborted by the first signal, with its name. A second one ends the process at once, which loses nothing either. */
+export function interruption(): AbortSignal {
+  const controller = new AbortController();
+  const onSignal = (signal: (typeof SIGNALS)[number]) => {
+    process.exitCode = 128 + constants.signals[signal];
+    if (controller.signal.aborted) process.exit();
+    controller.abort(signal);
+  };
+  for (const signal of SIGNALS) process.on(signal, onSignal);
+  return controller.signal;
+}
