@@ -56,8 +56,7 @@ export class TurnWitness {
   completed(thread) {
     if (thread.summarises) return;
     this.#answered = Math.max(this.#answered, thread.requested);
-    this.#streak = [];
-    this.#mayResetFailures = true;
+    this.#succeeded();
   }
 
   written(added, before) {
@@ -68,6 +67,7 @@ export class TurnWitness {
       witness.require(witness.isPending('stop'), 'stop', 'nobody stopped it.');
     if (before.stall && !control.stall) witness.require(nudged, 'stall', 'it left its stall unasked.');
     if (control.stall && !before.stall) this.#stalled(control.stall);
+    if (added.some(isCheckpoint)) this.#succeeded();
     if (control.failures < before.failures) {
       witness.require(nudged || this.#mayResetFailures, 'stall', 'its count of failures fell for no reason.');
     }
@@ -105,6 +105,11 @@ export class TurnWitness {
   steered(thread, input, held) {
     this.#witness.require(held, 'steer', 'a steer was made with no call held, so it can race the end of the turn.');
     this.#submitted(thread, input);
+  }
+
+  #succeeded() {
+    this.#streak = [];
+    this.#mayResetFailures = true;
   }
 
   #stalled({ code, message }) {
