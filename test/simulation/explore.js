@@ -17,10 +17,11 @@ export async function simulate(product, seed, crashAt) {
  * Runs seeds 1 to `seeds`. Each of the first `sweeps` is then run again twice for every write that it made, with a crash
  * just before and just after that write takes effect. It stops at the first broken promise.
  */
-export async function explore(product, { seeds, sweeps = 0 }) {
+export async function explore(product, { seeds, sweeps = 0, onProgress }) {
   const totals = { seeds: 0, runs: 0, steps: 0, writes: 0, crashes: 0 };
   for (let seed = 1; seed <= seeds; seed += 1) {
     totals.seeds += 1;
+    onProgress?.(seed);
     const plans = [undefined];
     for (const crashAt of plans) {
       const world = await simulate(product, seed, crashAt);

@@ -1,0 +1,81 @@
+// A host to be killed: a real process on the build, SQLite and Codex. It reports all that it does on stdout, one JSON
+// object a line, and each line is out before the next thing happens.
+import { subscribe } from 'node:diagnostics_channel';
+import { writeSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { NativeTurn } from '../../dist/codex/native-turn.js';
+import { open } from '../../dist/index.js';
+import { SqliteStore } from '../../dist/store/sqlite.js';
+import { workTools } from './work.js';
+
+const { data, codex, conversations, messages = [], dieAt, stay } = JSON.parse(process.argv[2]);
+
+function report(step, details) {
+  writeSync(1, `${JSON.stringify({ step, ...details })}\n`);
+  if (step === dieAt) process.kill(process.pid, 'SIGKILL');
+}
+
+function wrap(object, method, around) {
+  const original = object[method];
+  object[method] = function (...args) {
+    return around(() => original.apply(this, args), ...args);
+  };
+}
+
+function nameOf({ boxes, inbox, control }) {
+  const holds = (entries, type) => entries.some(({ box }) => box.type === type);
+  if (holds(boxes, 'Tool Call')) return 'call';
+  if (holds(inbox, 'Tool Result')) return 'result';
+  if (holds(boxes, 'Tool Result')) return 'flush';
+  if (holds(boxes, 'User Message')) return 'message';
+  return control.owed ? 'change' : 'answer';
+}
+
+wrap(SqliteStore.prototype, 'claim', async (claim) => {
+  const lease = await claim();
+  wrap(lease, 'commit', async (commit, change) => {
+    report(`${nameOf(change)} ready`);
+    await commit();
+    report(`${nameOf(change)} stored`);
+  });
+  return lease;
+});
+wrap(NativeTurn.prototype, 'steer', (steer) => steer().then(() => report('steer accepted')));
+wrap(NativeTurn.prototype, 'respond', (respond) => {
+  respond();
+  report('call acknowledged');
+});
+subscribe('child_process', ({ process: child }) => child.once('spawn', () => report('spawned', { pid: child.pid })));
+
+const fatal = {
+  name: 'fatal',
+  description: 'Kills its host.',
+  input: { type: 'object' },
+  rerun: true,
+  run() {
+    report('fatal started');
+    process.kill(process.pid, 'SIGKILL');
+  },
+};
+const runtime = await open({ data, codex, tools: [...workTools(report), fatal] });
+
+async function converse(id) {
+  const chat = await runtime.conversation(id);
+  for (const { text, afterMs = 0 } of messages) {
+    await sleep(afterMs);
+    report('sent', { id, text, ...(await chat.send(text, { key: text })) });
+  }
+  await chat.settled();
+}
+
+await Promise.all(
+  conversations.map((id) =>
+    converse(id).then(
+      () => report('settled', { id }),
+      ({ code, message }) => report('refused', { id, code, message }),
+    ),
+  ),
+);
+report('done');
+if (stay) process.stdin.resume();
+else await runtime.close();

@@ -1,0 +1,74 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { open } from '../../dist/index.js';
+import { scriptedModel } from '../../dist/testing/index.js';
+import { Random } from '../simulation/random.js';
+import { startHost, survivors } from './processes.js';
+import { audit, worker, workTools } from './work.js';
+
+/** The second host is killed while it recovers from the first kill, or soon after. */
+const KILLS_PER_CONVERSATION = 2;
+/** A host reports more steps than this before it runs out of work. */
+const STEPS = 30;
+
+/** Kills real hosts at seeded moments, recovers each conversation twice, and audits it. */
+export async function killHosts(kills, onProgress) {
+  const model = await scriptedModel(worker, { record: false });
+  const totals = { kills: 0, midWork: 0, conversations: 0, calls: 0, unknown: 0, problems: [] };
+  let reports = [];
+  const tools = workTools((step, details) => reports.push({ step, ...details }));
+  const runtime = await open({ data: model.data, codex: model.codex, tools });
+  try {
+    for (let seed = 1; totals.kills < kills && totals.problems.length === 0; seed += 1) {
+      const random = new Random(seed);
+      const id = `seed-${seed}`;
+      const messages = [];
+      const children = [];
+      reports = [];
+      for (let round = 0; round < KILLS_PER_CONVERSATION && totals.kills < kills; round += 1) {
+        // The earlier messages are sent again, as by a client that cannot know whether they arrived.
+        messages.push(someMessage(random, `a${round}`), someMessage(random, `b${round}`));
+        const host = startHost(model, { conversations: [id], messages, stay: true });
+        const last = 2 + random.below(STEPS);
+        await host.reported(({ step }, index) => index === last || step === 'done');
+        const lateMs = random.below(4);
+        if (lateMs > 0) await sleep(lateMs);
+        if ((await host.kill()) !== 'SIGKILL') totals.problems.push(`${id}: the host ended by itself`);
+        totals.kills += 1;
+        totals.midWork += Number((await runtime.describe(id)).paused);
+        reports.push(...host.reports);
+        children.push(...host.children());
+      }
+
+      const boxes = await recover(runtime, id);
+      const refusals = reports.filter(({ step }) => step === 'refused');
+      totals.problems.push(...audit(id, boxes, reports), ...refusals.map(({ message }) => `${id}: ${message}`));
+      if (!isDeepStrictEqual(await recover(runtime, id), boxes)) totals.problems.push(`${id}: recovery added boxes`);
+      for (const { command } of await survivors(children)) totals.problems.push(`${id}: left behind: ${command}`);
+      totals.conversations += 1;
+      totals.calls += boxes.filter(({ type }) => type === 'Tool Call').length;
+      totals.unknown += boxes.filter(({ contents }) => contents.includes('The outcome is unknown')).length;
+      onProgress(totals.kills);
+    }
+    return totals;
+  } finally {
+    await runtime.close();
+    await model.close();
+  }
+}
+
+function someMessage(random, job) {
+  const orders = random.pick([
+    ['once', 'again'],
+    ['again', 'once'],
+  ]);
+  const text = [job, ...orders.map((name) => `${name}:${random.pick([0, 20, 150])}`)].join(' ');
+  return { text, afterMs: random.pick([0, 30, 300]) };
+}
+
+async function recover(runtime, id) {
+  const chat = await runtime.conversation(id);
+  await chat.settled();
+  await chat.close();
+  return chat.boxes();
+}
