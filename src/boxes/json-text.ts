@@ -50,12 +50,16 @@ function endOfString(text: string, start: number): number {
   return at + 1;
 }
 
-/** Fractions and powers of ten are approximate by nature; digits written out in full are meant exactly. */
+/**
+ * Fractions and powers of ten are approximate by nature; digits written out in full are meant exactly. They must also
+ * print as they were written: a number holds 2 ** 60 exactly, but prints it with other last digits.
+ */
 function isExact(literal: string): boolean {
   const value = Number(literal);
   if (!Number.isFinite(value)) return false;
   const digits = /^(-?\d+)(?:\.0+)?$/.exec(literal)?.[1];
-  return digits === undefined || BigInt(digits) === BigInt(value);
+  if (digits === undefined || Number.isSafeInteger(value)) return true;
+  return String(value) === digits && BigInt(value) === BigInt(digits);
 }
 
 export function isJsonObject(value: unknown): value is Record<string, unknown> {

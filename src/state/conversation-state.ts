@@ -127,7 +127,7 @@ export class ConversationState {
   /** Adds a summary that later replays use in place of the boxes it covers. It schedules nothing. */
   acceptCheckpoint(checkpoint: Checkpoint): void {
     requireText(checkpoint.summary);
-    if (this.#boxes[checkpoint.through - 1]?.id !== checkpoint.through) {
+    if (!Number.isInteger(checkpoint.through) || !this.#boxes[checkpoint.through - 1]) {
       throw new MeanwhileError('invalid_argument', 'A checkpoint must end at a box of this history.');
     }
     this.#admit(writeCheckpoint(checkpoint), false);

@@ -61,7 +61,7 @@ export function decodeNativeCall(call: NativeCall): ProviderValue {
   const name = call.name === CALL_TOOL && typeof input?.name === 'string' ? input.name : '';
   if (input && fields) {
     const unknown = Object.keys(input).filter((key) => !fields.includes(key));
-    problems.push(...unknown.slice(0, 20).map((key) => `The field ${JSON.stringify(key)} is not allowed.`));
+    if (unknown.length > 0) problems.push(`These fields are not allowed: ${JSON.stringify(unknown)}.`);
     if (call.name === MESSAGE_USER) {
       if (typeof input.message !== 'string') problems.push('"message" must be a string.');
     } else {

@@ -37,7 +37,7 @@ export function project(value: InputValue): string {
   const call = value.echo ? readToolBox(box) : undefined;
   let { contents } = box;
   if (call?.kind === 'call' && call.arguments.length > ECHOED_ARGUMENT_CHARS) {
-    const preview = call.arguments.slice(0, ECHO_PREVIEW_CHARS);
+    const preview = call.arguments.slice(0, boundary(call.arguments, ECHO_PREVIEW_CHARS));
     contents = toolContents({ ...call, arguments: `${preview}\n(Cut: the rest is as you wrote it.)` });
   }
   if (TOOL_TYPES.has(box.type)) contents = cut(contents, box.id);
@@ -47,10 +47,15 @@ export function project(value: InputValue): string {
 /** Keeps both ends, since the last lines of a log tend to matter as much as the first. */
 function cut(contents: string, id: number): string {
   if (contents.length <= SHOWN_TOOL_CHARS) return contents;
-  const from = SHOWN_TOOL_CHARS / 2;
-  const to = contents.length - from;
+  const from = boundary(contents, SHOWN_TOOL_CHARS / 2);
+  const to = boundary(contents, contents.length - SHOWN_TOOL_CHARS / 2);
   const notice = `(Cut: ${to - from} characters. To read them, call read_history with {"box":${id},"offset":${from}}.)`;
   return `${contents.slice(0, from)}\n${notice}\n${contents.slice(to)}`;
+}
+
+/** Moves a cut that would split a surrogate pair to just before it. */
+function boundary(text: string, at: number): number {
+  return (text.codePointAt(at - 1) ?? 0) > 0xffff ? at - 1 : at;
 }
 
 /** The picture that goes with a value, as a `data:` URL. */
