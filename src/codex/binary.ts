@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { homedir } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { CodexError } from './errors.js';
 
 /** Where Codex is, and whose login and settings it uses. */
@@ -24,7 +24,9 @@ const SYSTEMS: Partial<Record<NodeJS.Platform, string>> = {
 
 /** The native binary, not npm's wrapper script: killing the wrapper would leave the binary running. */
 export function codexBinary(options: CodexOptions = {}): string {
-  if (options.binary) return options.binary;
+  const { binary: given } = options;
+  // Codex is started in another folder, so a path is made absolute. A bare name is left for PATH to find.
+  if (given) return basename(given) === given ? given : resolve(given);
   const { platform, arch } = process;
   const name = `@openai/codex-${platform}-${arch}`;
   const target = `${arch === 'arm64' ? 'aarch64' : 'x86_64'}-${SYSTEMS[platform]}`;

@@ -40,15 +40,27 @@ export async function runCodex(options: CodexOptions, args: readonly string[]): 
 /** Our folder inside the Codex home: the one place known to be writable, and safe from cleaners of temporary files. */
 export async function workFolder(options: CodexOptions): Promise<string> {
   const folder = join(codexHome(options), 'meanwhile');
-  await mkdir(folder, { recursive: true, mode: 0o700 }).catch((cause) => {
-    throw new CodexError('codex_refused', `The Codex home must be a writable folder: ${messageOf(cause)}`, { cause });
-  });
+  await mkdir(folder, { recursive: true, mode: 0o700 }).catch(unwritable);
   return folder;
+}
+
+function unwritable(cause: unknown): never {
+  throw new CodexError('codex_refused', `The Codex home must be a writable folder: ${messageOf(cause)}`, { cause });
+}
+
+function readBundled(output: string): z.infer<typeof Bundled> {
+  try {
+    return Bundled.parse(JSON.parse(output));
+  } catch (cause) {
+    throw new CodexError('codex_protocol', 'Codex listed its models in a form that this release does not know.', {
+      cause,
+    });
+  }
 }
 
 export async function writeCatalogue(options: CodexOptions): Promise<Catalogue> {
   const folder = await workFolder(options);
-  const bundled = Bundled.parse(JSON.parse(await runCodex(options, ['debug', 'models', '--bundled'])));
+  const bundled = readBundled(await runCodex(options, ['debug', 'models', '--bundled']));
   const text = JSON.stringify({
     ...bundled,
     models: bundled.models.map((model) => ({ ...model, ...MODEL_OVERRIDES })),
@@ -57,8 +69,8 @@ export async function writeCatalogue(options: CodexOptions): Promise<Catalogue> 
   const path = join(folder, `models-${createHash('sha256').update(text).digest('hex').slice(0, 16)}.json`);
   if (!existsSync(path)) {
     const draft = `${path}.${randomUUID()}`;
-    await writeFile(draft, text);
-    await rename(draft, path);
+    await writeFile(draft, text).catch(unwritable);
+    await rename(draft, path).catch(unwritable);
   }
   const sizes = bundled.models.map(
     ({ slug, context_window: usual, max_context_window: most }) => [slug, { usual, most }] as const,

@@ -17,9 +17,9 @@ export interface RpcHandlers {
   request(method: string, params: Params, reply: (result: unknown) => void): boolean;
 }
 
-/** Codex never answers a line that holds a lone surrogate. */
-function wellFormed(_key: string, value: unknown): unknown {
-  return typeof value === 'string' ? value.toWellFormed() : value;
+/** Codex never answers a line that holds a lone surrogate, in a key or a value. `JSON.stringify` escapes just those. */
+function wellFormed(json: string): string {
+  return json.replace(/\\(?:\\|ud[89a-f]..)/g, (found) => (found === '\\\\' ? found : '\ufffd'));
 }
 
 /** JSON-RPC with one Codex process. Every request ends: with its answer, at its deadline, or with the process. */
@@ -110,7 +110,7 @@ export class Rpc {
   }
 
   #send(message: Params): void {
-    this.#child.write(JSON.stringify(message, wellFormed));
+    this.#child.write(wellFormed(JSON.stringify(message)));
   }
 
   #receive(line: string): void {

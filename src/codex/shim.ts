@@ -79,7 +79,10 @@ export class Shim<B> {
     this.#options = options;
   }
 
-  /** Whether the next turn would continue a thread. If not, it needs the whole conversation. */
+  /**
+   * Whether the next turn would continue a thread. If not, it needs the whole conversation. A thread that has died is
+   * never replaced silently: `infer` rejects until `closeConversation` has let it go.
+   */
   get hasThread(): boolean {
     return this.#phase !== 'unusable' && this.#thread?.alive === true;
   }
