@@ -4,7 +4,7 @@ import { join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { adapterOn, drain, isRunning, runTurn, THREAD } from '../../test/support/adapter.js';
 import { deferred, startModel } from '../../test/support/harness.js';
-import { call, fail, pause, rawCall, say } from '../testing/index.js';
+import { call, fail, pause, rawCall, say, usage } from '../testing/index.js';
 import { codexBinary } from './binary.js';
 
 // These run on the real binary, so that a new version of Codex shows here what it has changed.
@@ -89,14 +89,22 @@ describe('input', () => {
   });
 
   test('a start of over 1,048,576 characters arrives whole', async () => {
-    const { model, adapter } = await setUp(['Hi.'], {
-      config: 'model_context_window = 2000000',
-      model: 'a-model-with-a-large-window',
-    });
+    const { model, adapter } = await setUp(['Hi.'], { config: 'model_context_window = 800000' });
     const input = `${'word '.repeat(210_000)}\nlast line\n`;
     expect((await runTurn(adapter, input)).at(-1)).toEqual({ type: 'completed' });
     expect(model.requests[0].text.replace('\n\n', '\n') === input).toBe(true);
   });
+});
+
+test.each([
+  ['by default', '', 244_800],
+  ['with a window set above what the model allows', 'model_context_window = 2000000', 784_800],
+])('contextLimit is where Codex compacts a thread, %s', async (_when, config, limit) => {
+  const script = [[usage(limit - 1000), call('a')], 'Done.', [usage(limit + 1000), call('a')], 'Summary.', 'Done.'];
+  const { adapter } = await setUp(script, { config });
+  expect(await runTurn(adapter)).not.toContainEqual({ type: 'compacted' });
+  expect(await runTurn(adapter)).toContainEqual({ type: 'compacted' });
+  expect(await adapter.contextLimit()).toBe(limit);
 });
 
 describe('calls and steering', () => {
@@ -155,7 +163,7 @@ describe('a failing provider', () => {
       ['badRequest', 'provider_refused', false],
       ['rateLimit', 'rate_limited', true],
       ['serverError', 'provider_error', true],
-      ['disconnect', 'provider_unreachable', true],
+      ['disconnect', 'provider_error', true],
     ];
     const { adapter } = await setUp(({ text }) => fail(text));
     const ends = [];

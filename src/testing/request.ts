@@ -92,7 +92,7 @@ export function readRequest(json: string): ModelRequest {
 
 function textsOf(items: readonly Item[], role: string): string[] {
   return items
-    .filter((item) => item.role === role)
+    .filter((item) => item.role === role && item.content)
     .map((item) => item.content?.map((part) => part.text).join('') ?? '');
 }
 
