@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { Ajv, ErrorObject } from 'ajv';
+import type { ZodType } from 'zod';
 import { isJsonObject } from '../boxes/json-text.js';
 
 export type JsonSchema = { readonly [keyword: string]: unknown };
@@ -43,12 +44,23 @@ function problem(path: readonly PropertyKey[], message: string): string {
   return `${path.map(String).join('.') || '(top level)'}: ${message}`;
 }
 
-function standard({ '~standard': schema }: Standard): CompiledSchema {
+/**
+ * Zod's standard `validate` first tries without waiting. That runs an asynchronous refinement twice, and leaves the first
+ * promise unhandled, which ends the process if it rejects.
+ */
+async function validateStandard(schema: Standard, value: unknown): Promise<StandardSchemaV1.Result<unknown>> {
+  if (schema['~standard'].vendor !== 'zod' || !('safeParseAsync' in schema)) return schema['~standard'].validate(value);
+  const result = await (schema as ZodType).safeParseAsync(value);
+  return result.success ? { value: result.data } : { issues: result.error.issues };
+}
+
+function standard(source: Standard): CompiledSchema {
+  const schema = source['~standard'];
   if (!schema.jsonSchema) throw new Error(`this ${schema.vendor} schema gives no JSON Schema; use Zod 4.2 or later`);
   return {
     json: describe(schema.jsonSchema.input({ target: 'draft-2020-12' })),
     async check(value) {
-      const result = await schema.validate(value);
+      const result = await validateStandard(source, value);
       if (!result.issues) return { value: result.value };
       const keyOf = (step: PropertyKey | { key: PropertyKey }) => (typeof step === 'object' ? step.key : step);
       const issues = result.issues.slice(0, MAX_PROBLEMS);
@@ -57,7 +69,12 @@ function standard({ '~standard': schema }: Standard): CompiledSchema {
   };
 }
 
-function plain({ $schema: dialect, ...schema }: JsonSchema): CompiledSchema {
+// With `$async`, Ajv would answer with a promise, which reads as a pass.
+function plain({ $schema: dialect, $async: _async, ...schema }: JsonSchema): CompiledSchema {
+  // Fields that are not wrapped would be unknown keywords, and so let any input through.
+  if (Object.values(schema).some((value) => '~standard' in Object(value))) {
+    throw new Error('it holds schemas but is not one; wrap the fields, as in z.object({ ... })');
+  }
   // Loaded on first use, so that programs with no plain schema do not pay for it.
   const module = /draft-0\d/.test(String(dialect)) ? 'ajv' : 'ajv/dist/2020.js';
   const Validator = createRequire(import.meta.url)(module) as typeof Ajv;

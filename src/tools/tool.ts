@@ -83,6 +83,8 @@ export function compileTool(definition: Tool): CompiledTool {
   if (error) throw invalid(listIssues(error));
   try {
     const result = { tool: definition, schema: compileSchema(definition.input) };
+    const { type } = JSON.parse(result.schema.json) as { type?: unknown };
+    if (typeof type === 'string' && type !== 'object') throw new Error(`it must describe an object, not ${type}`);
     compiled.set(definition, result);
     return result;
   } catch (cause) {

@@ -1,0 +1,93 @@
+import { assert, describe, expect, test, vi } from 'vitest';
+import { z } from 'zod';
+import { invoke } from './invoke.js';
+import { tool } from './tool.js';
+import { Toolbox } from './toolbox.js';
+
+const build = { name: 'build', description: 'Builds.', input: z.object({ target: z.string() }), run: () => 'built' };
+const plain = { type: 'object', properties: { target: { type: 'string' } }, required: ['target'] };
+const check = (input, text, name = 'build') => new Toolbox([{ ...build, input }]).check({ name, arguments: text });
+const refusal = (part) => ({ outcome: { status: 'error', text: expect.stringContaining(part) } });
+
+describe('a definition', () => {
+  test.each([
+    ['a name with a space', { name: 'two words' }, 'name: expected 1 to 128'],
+    ['no description', { description: undefined }, 'description'],
+    ['no run', { run: undefined }, 'run: expected a function'],
+    ['no schema', { input: undefined }, 'input: expected a schema'],
+    ['a misspelt option', { timeout: 5 }, '"timeout"'],
+    ['a timeout that no timer can hold', { timeoutMs: 2 ** 31 }, 'timeoutMs'],
+    ['a schema with no JSON form', { input: z.object({ when: z.date() }) }, 'Date'],
+    ['a JSON Schema of an unknown type', { input: { type: 'strng' } }, 'strng'],
+    ['fields that are not wrapped in an object', { input: { target: z.string() } }, 'z.object'],
+    ['input that no call could give', { input: z.string() }, 'must describe an object'],
+  ])('with %s is refused at once', (_what, change, problem) => {
+    const error = { code: 'invalid_tool', message: expect.stringContaining(problem) };
+    expect(() => tool({ ...build, ...change })).toThrow(expect.objectContaining(error));
+  });
+
+  test('cannot share its name', () => {
+    expect(() => new Toolbox([build, { ...build }])).toThrow('two tools named "build"');
+  });
+});
+
+describe('a call', () => {
+  describe.each([
+    ['Zod', build.input],
+    ['a plain JSON Schema', plain],
+    ['a draft 7 JSON Schema', { $schema: 'http://json-schema.org/draft-07/schema#', ...plain }],
+    ['a JSON Schema marked as asynchronous', { $async: true, ...plain }],
+  ])('checked by %s', (_kind, input) => {
+    test('passes with good input', async () => {
+      expect(await check(input, '{"target":"docs"}')).toMatchObject({ input: { target: 'docs' } });
+    });
+
+    test('is refused with the field at fault and the schema', async () => {
+      const checked = await check(input, '{"target":1}');
+      expect(checked).toEqual(refusal('\n- target: '));
+      expect(checked).toEqual(refusal(`Its schema: ${JSON.stringify(plain)}`));
+    });
+  });
+
+  test("gets the schema's defaults and transforms", async () => {
+    const input = z.object({ jobs: z.number().default(2), tags: z.string().transform((text) => text.split(',')) });
+    expect((await check(input, '{"tags":"a,b"}')).input).toEqual({ jobs: 2, tags: ['a', 'b'] });
+  });
+
+  test('is refused if an asynchronous check rejects, which runs once and so leaves no rejection unhandled', async () => {
+    const lookUp = vi.fn().mockRejectedValue(new Error('No database.'));
+    expect(await check(z.object({}).refine(lookUp), '{}')).toEqual(refusal('No database.'));
+    expect(lookUp).toHaveBeenCalledOnce();
+  });
+
+  test('of an unknown tool is told which there are', async () => {
+    expect(await check(plain, '{}', 'constructor')).toEqual(refusal('no tool named "constructor". Use one of: build.'));
+  });
+
+  test('never reaches its tool with a rounded integer', async () => {
+    expect(await check({}, '{"ids":[9007199254740993]}')).toEqual(refusal('9007199254740993 would be rounded'));
+    expect((await check({}, '{"id":9007199254740991}')).input).toEqual({ id: Number.MAX_SAFE_INTEGER });
+  });
+});
+
+describe('a result', () => {
+  const outcomeOf = (run) => invoke({ ...build, run }, {}, { callId: 'call', conversationId: 'chat' }, 20);
+
+  test.each([
+    ['text as it is', 'a "b"\n', 'a "b"\n'],
+    ['an object as JSON', { a: [1] }, '{"a":[1]}'],
+    ['null as JSON', null, 'null'],
+    ['nothing as empty text', undefined, ''],
+  ])('holds %s', async (_what, value, text) => {
+    expect(await outcomeOf(async () => value)).toEqual({ status: 'ok', text });
+  });
+
+  test.each([
+    ['throws', () => assert.fail('No disk.'), 'No disk.'],
+    ['rejects with what is no error', () => Promise.reject({ status: 503 }), '{"status":503}'],
+    ['returns what JSON cannot hold', () => 1n, 'The tool ran, but'],
+    ['returns too much', () => 'x'.repeat(21), 'resultChars of 20'],
+  ])('is an error when the tool %s', async (_what, run, part) => {
+    expect(await outcomeOf(run)).toEqual(refusal(part).outcome);
+  });
+});
