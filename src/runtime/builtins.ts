@@ -56,10 +56,13 @@ function read(boxes: readonly ChatBox[], firstOffset: number): string {
   for (const [index, { id, type, contents }] of boxes.entries()) {
     const offset = index === 0 ? firstOffset : 0;
     page += `--- ${id}, ${type}${offset ? `, from character ${offset}` : ''}\n`;
-    const end = offset + Math.max(0, PAGE_CHARS - page.length);
+    let end = offset + Math.max(0, PAGE_CHARS - page.length);
+    // Half of a surrogate pair would reach the model as a replacement character, on both pages.
+    if ((contents.codePointAt(end - 1) ?? 0) > 0xffff) end += 1;
     page += `${contents.slice(offset, end)}\n`;
     if (end < contents.length || (page.length > PAGE_CHARS && index < boxes.length - 1)) {
-      return `${page}(More: continue with {"box":${id},"offset":${Math.min(end, contents.length)}}.)`;
+      const rest = { box: id, offset: Math.min(end, contents.length), count: boxes.length - index };
+      return `${page}(More: continue with ${JSON.stringify(rest)}.)`;
     }
   }
   return page;
