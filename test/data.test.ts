@@ -42,7 +42,7 @@ test('a fork or an import closes its open calls, starts quiet, and goes its own 
   await chat.settled();
   expect(resultsOf(await chat.boxes())).toMatchObject([{ text: 'built' }]);
   await expect(runtime.fork('at-0', 'chat')).rejects.toMatchObject({ code: 'already_exists' });
-  await expect(runtime.import('chat', '')).rejects.toMatchObject({ code: 'already_exists' });
+  await expect(runtime.import('chat', exportOf(1))).rejects.toMatchObject({ code: 'already_exists' });
 });
 
 test('delete ends the work, erases the text from the disk, and frees the ID and its keys', async () => {
@@ -63,6 +63,8 @@ test('delete ends the work, erases the text from the disk, and frees the ID and 
   await expect(chat.send('Hi.')).rejects.toMatchObject({ code: 'not_found' });
   await fresh.ask('Hi.', { key: 'k' });
   expect(await fresh.boxes()).toHaveLength(2);
+  // Reading the database itself from this process would drop SQLite's locks on it.
+  expect((await readFile(join(model.data, 'meanwhile.db-wal'))).includes('A secret.')).toBe(false);
   await runtime.close();
   expect((await filesOf(model.data)).filter(({ bytes }) => bytes.includes('A secret.'))).toEqual([]);
 });
@@ -113,12 +115,14 @@ test('the command imports, forks, exports and deletes', async () => {
   const file = await scratchFile(model, 'chat.jsonl', `\uFEFF${exportOf(4).replaceAll('\n', '\r\n')}`);
   expect(await run(['import', 'a', file])).toMatchObject({ code: 0 });
   expect(await run(['fork', 'a', 'b', '--at', '2'])).toMatchObject({ code: 0 });
-  const [exported, deleted, damaged] = await Promise.all([
+  const [exported, deleted, damaged, empty] = await Promise.all([
     run(['export', 'b']),
     run(['delete', 'a']),
     run(['import', 'c'], `${exportOf(1)}{"id":`),
+    run(['import', 'd']),
   ]);
   expect(exported.stdout).toBe(exportOf(2));
+  expect(empty).toMatchObject({ code: 2, stderr: expect.stringContaining('empty') });
   expect(deleted.code).toBe(0);
   expect(damaged).toMatchObject({ code: 1, stderr: expect.stringContaining('Line 2') });
   expect(await (await openOn(model)).list()).toMatchObject([{ id: 'b' }]);

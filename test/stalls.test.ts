@@ -154,12 +154,12 @@ test('a response that never ends stalls at the deadline, while a silent neighbou
   const speak = deferred();
   const model = await startModel(({ message }) =>
     message === 'Endless.'
-      ? ['Kept.', say('and on '.repeat(9999), { wordDelayMs: 20 })]
+      ? ['Kept.', say('and on '.repeat(9999), { wordDelayMs: 100 })]
       : [pause(speak.promise), 'Hi.'],
   );
   const silent = (await (await openOn(model)).conversation('silent')).ask('Silent.');
   await model.request(() => true);
-  const chat = await (await openOn(model, { limits: { responseMs: 2500 } })).conversation('endless');
+  const chat = await (await openOn(model, { limits: { responseMs: 4000 } })).conversation('endless');
   await expect(chat.ask('Endless.')).rejects.toMatchObject({
     code: 'turn_timeout',
     message: expect.stringContaining('responseMs'),

@@ -43,11 +43,13 @@ export async function importHistory(id: string, file: string | undefined, flags:
 }
 
 async function* chunksOf(file: string | undefined, signal: AbortSignal): AsyncGenerator<Buffer> {
+  const input = file === undefined || file === '-' ? process.stdin : createReadStream(file);
   try {
-    yield* addAbortSignal(signal, file === undefined || file === '-' ? process.stdin : createReadStream(file));
+    yield* addAbortSignal(signal, input);
   } catch (cause) {
     throw usageError(`${file ?? 'The input'} cannot be read: ${messageOf(cause)}`, cause);
   }
+  if (!input.readableDidRead) throw usageError(`${file ?? 'The input'} is empty. Check that the export succeeded.`);
 }
 
 export function fork(id: string, newId: string, flags: StoreFlags & { readonly at?: number }): Promise<void> {

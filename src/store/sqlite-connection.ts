@@ -40,6 +40,15 @@ export class Connection {
     });
   }
 
+  /** The log keeps old copies of pages, and so deleted text. If it cannot be emptied now, the last close does it. */
+  emptyLog(): void {
+    try {
+      this.#db.pragma('wal_checkpoint(TRUNCATE)');
+    } catch {
+      // The deletion itself is stored, so it must not be reported as failed.
+    }
+  }
+
   close(): void {
     this.#flush();
     this.#db.close();

@@ -99,6 +99,7 @@ export class SqliteStore implements Store {
   async delete(id: string): Promise<void> {
     if (!(await this.describe(id))) throw notFound(id);
     await this.#write((db) => db.sql('DELETE FROM conversations WHERE ref = ?').run(this.#vacant(db, id).ref));
+    this.#connection?.emptyLog();
   }
 
   describe(id: string): Promise<Description | undefined> {
