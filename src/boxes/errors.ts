@@ -41,6 +41,7 @@ export type ErrorCode =
   | 'shim_unusable'
   | 'store_too_new'
   | 'listen_failed'
+  | 'mcp_unavailable'
   | 'missing_dependency';
 
 /** Every error that Meanwhile throws. Branch on `code`; the message is for people and may change. */

@@ -1,6 +1,6 @@
 import { type OpenOptions, open, type Runtime } from '../index.js';
+import { agentTools } from './agent-tools.js';
 import type { AgentFlags } from './flags.js';
-import { loadTools } from './load-tools.js';
 import { interruption } from './signals.js';
 import { storeOf } from './store.js';
 
@@ -14,14 +14,11 @@ export async function withRuntime(
   extra: Pick<OpenOptions, 'logger'> = {},
 ): Promise<void> {
   const { data, model, effort, instructions } = flags;
-  const runtime = await open({
-    data,
-    store: await storeOf(flags),
-    model,
-    effort,
-    instructions,
-    tools: await loadTools(flags.tools),
-    ...extra,
+  const store = await storeOf(flags);
+  const { tools, close: closeTools } = await agentTools(flags);
+  const runtime = await open({ data, store, model, effort, instructions, tools, ...extra }).catch(async (error) => {
+    await closeTools();
+    throw error;
   });
   const interrupted = interruption();
   interrupted.addEventListener('abort', () => void runtime.close());
@@ -30,6 +27,6 @@ export async function withRuntime(
   } catch (error) {
     if (!interrupted.aborted) throw error;
   } finally {
-    await runtime.close();
+    await runtime.close().finally(closeTools);
   }
 }

@@ -14,6 +14,10 @@ const IMAGE_SIGNATURES = [
   ['image/webp', /^52494646.{8}57454250/],
 ] as const;
 
+export function imageType(bytes: Buffer) {
+  return IMAGE_SIGNATURES.find(([, signature]) => signature.test(bytes.toString('hex', 0, 12)))?.[0];
+}
+
 export function readFileData(attachment: Attachment, maxBytes: number): StoredAttachment {
   const { name, data } = attachment ?? {};
   if (typeof name !== 'string' || !/^[^\p{Cc}\p{Zl}\p{Zp}]{1,255}$/u.test(name)) {
@@ -28,7 +32,7 @@ export function readFileData(attachment: Attachment, maxBytes: number): StoredAt
   if (typeof data === 'string') return { kind: 'text', name, mediaType: 'text/plain', text: data };
 
   const bytes = Buffer.from(data.buffer, data.byteOffset, data.byteLength);
-  const [mediaType] = IMAGE_SIGNATURES.find(([, signature]) => signature.test(bytes.toString('hex', 0, 12))) ?? [];
+  const mediaType = imageType(bytes);
   if (mediaType) return { kind: 'image', name, mediaType, base64: bytes.toString('base64') };
   try {
     return {

@@ -1,0 +1,46 @@
+import { existsSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import { type CodexOptions, codexBinary, codexHome } from './binary.js';
+import { workFolder } from './catalogue.js';
+import { processFlags } from './lockdown.js';
+
+/** What Codex keeps read-only at the top of a writable folder, because programs outside the sandbox obey it. */
+export const PROTECTED_NAMES = ['.git', '.codex', '.agents', '.aws'];
+
+const PROFILE = 'meanwhile';
+
+export interface SandboxRules {
+  readonly cwd: string;
+  readonly writable: readonly string[];
+  /** Exceptions inside the writable folders. */
+  readonly readOnly: readonly string[];
+}
+
+/** The files that the sandbox itself is made of. Whoever can change them can leave it. */
+export function sandboxFiles(options: CodexOptions): string[] {
+  // The pinned binary has its helper programs in folders beside its own.
+  return [codexHome(options), options.binary ? resolve(options.binary) : dirname(dirname(codexBinary()))];
+}
+
+/**
+ * The words to put before a command so that it runs in Codex's sandbox with no network, and the variables they need.
+ * Each command gets a Codex process of its own, which ends the sandbox and tidies up when its group gets SIGTERM.
+ */
+export async function sandboxPrefix(options: CodexOptions, { cwd, writable, readOnly }: SandboxRules) {
+  // An empty home: the user's settings could widen the sandbox, and Codex puts a home's `.env` into the environment.
+  const home = join(await workFolder(options), 'sandbox');
+  await mkdir(home, { recursive: true });
+  const secrets = ['auth.json', '.env'].map((name) => join(codexHome(options), name)).filter(existsSync);
+  const grant = (access: string) => (path: string) => `${JSON.stringify(path)}="${access}"`;
+  const files = [
+    ...[':root', ...readOnly].map(grant('read')),
+    ...writable.map(grant('write')),
+    ...secrets.map(grant('deny')),
+  ];
+  const profile = `permissions.${PROFILE}={filesystem={${files.join(',')}},network={enabled=false}}`;
+  return {
+    words: [codexBinary(options), ...processFlags(), '-c', profile, 'sandbox', '-P', PROFILE, '-C', cwd, '--'],
+    env: { CODEX_HOME: home },
+  };
+}

@@ -1,0 +1,104 @@
+import { existsSync } from 'node:fs';
+import { mkdtemp, realpath, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Readable } from 'node:stream';
+import { messageOf } from '../../boxes/errors.js';
+import type { CodexOptions } from '../../codex/binary.js';
+import { sandboxPrefix } from '../../codex/sandbox.js';
+import { spawnTree } from '../process-tree.js';
+import { commandEnvironment } from './environment.js';
+import type { Workspace } from './workspace.js';
+
+/** In the sandbox, bash takes itself for a remote shell and would read `.bashrc`, with whatever secrets that exports. */
+export const SHELL = existsSync('/bin/bash') ? (['/bin/bash', '--norc'] as const) : (['/bin/sh'] as const);
+
+/**
+ * Node's own pipes are sockets, which `> /dev/stderr` cannot open and to which a sandboxed Node program prints
+ * nothing, so the output goes through `cat`. That ignores SIGTERM in order to pass on the last of it. The exit code
+ * comes on descriptor 3 as soon as the command ends, even if a background child holds the pipe open.
+ */
+const OUTSIDE = `trap '' TERM; { trap - TERM; "$@" 3>&-; echo $? >&3; } | /bin/cat`;
+/** Its first character of output proves that the sandbox came up. Codex's own complaints stay apart, on stderr. */
+const INSIDE = 'printf +; export TMPDIR="$1"; shift; exec "$@" 2>&1';
+
+const COMPLAINT_CHARS = 2_000;
+const DRAIN_MS = 1_000;
+
+export interface CommandSetting {
+  readonly workspace: Workspace;
+  readonly codex: CodexOptions;
+  readonly env: Readonly<Record<string, string>>;
+}
+
+export interface CommandRun {
+  readonly command: string;
+  readonly sandboxed: boolean;
+  readonly signal: AbortSignal;
+  onOutput(text: string): Promise<void> | undefined;
+}
+
+/** Resolves once no process of the command is left, with its exit code, or with nothing if it was ended. */
+export async function runCommand(setting: CommandSetting, run: CommandRun): Promise<number | undefined> {
+  const { sandboxed, signal } = run;
+  const notStarted = (why: string) =>
+    new Error(`Nothing ran: ${sandboxed ? 'the sandbox is unavailable' : 'the shell did not start'}. ${why}`.trim());
+  if (process.platform === 'win32') throw notStarted('The shell needs Linux or macOS. On Windows, use WSL.');
+  const { root, end } = await start(setting, run).catch((error) => {
+    throw notStarted(messageOf(error));
+  });
+  let complaint = '';
+  let status = '';
+  let started = false;
+  root.on('error', (error) => {
+    complaint = error.message;
+  });
+  const [, stdout, stderr, exitCode] = root.stdio as unknown as [null, Readable, Readable, Readable];
+  stderr.setEncoding('utf8').on('data', (text: string) => {
+    complaint = (complaint + text).slice(-COMPLAINT_CHARS);
+  });
+  exitCode.setEncoding('utf8').on('data', (text: string) => {
+    if (!signal.aborted) status += text;
+    void end();
+  });
+  // A process that got away from the tree could hold these open for ever. The one that holds stdout is ours.
+  root.on('exit', () => {
+    setTimeout(() => [stderr, exitCode].map((stream) => stream.destroy()), DRAIN_MS).unref();
+  });
+  const closed = new Promise((resolve) => root.on('close', resolve));
+  signal.addEventListener('abort', end);
+  if (signal.aborted) void end();
+  try {
+    for await (const text of stdout.setEncoding('utf8') as AsyncIterable<string>) {
+      const output = started ? text : text.slice(1);
+      started = true;
+      if (output) await run.onOutput(output);
+    }
+    await closed;
+  } finally {
+    signal.removeEventListener('abort', end);
+    await end();
+  }
+  if (!started && !signal.aborted) throw notStarted(complaint);
+  return status ? Number.parseInt(status, 10) : undefined;
+}
+
+async function start({ workspace, codex, env }: CommandSetting, { command, sandboxed }: CommandRun) {
+  const cwd = workspace.root;
+  const scratch = await realpath(await mkdtemp(join(tmpdir(), 'meanwhile-')));
+  try {
+    const sandbox = sandboxed
+      ? await sandboxPrefix(codex, { cwd, writable: [cwd, scratch], readOnly: await workspace.readOnlyPaths() })
+      : undefined;
+    const words = [...(sandbox?.words ?? []), '/bin/sh', '-c', INSIDE, 'sh', scratch, ...SHELL, '-c', command];
+    return spawnTree('/bin/sh', ['-c', OUTSIDE, 'sh', ...words], {
+      cwd,
+      scratch,
+      env: { ...commandEnvironment(sandboxed), ...env, ...sandbox?.env },
+      stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
+    });
+  } catch (error) {
+    await rm(scratch, { recursive: true, force: true });
+    throw error;
+  }
+}

@@ -1,0 +1,88 @@
+import { randomUUID } from 'node:crypto';
+import { constants } from 'node:fs';
+import { type FileHandle, lstat, mkdir, open, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+
+const { O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_RDONLY } = constants;
+
+const MAX_FILE_BYTES = 20 << 20;
+
+/** A name in a folder. */
+export interface Entry {
+  readonly folder: string;
+  readonly name: string;
+}
+
+/**
+ * Walks down to a checked path. A running command could swap a folder on the way for a link that leads out, so on
+ * Linux each folder is held open, and the next is reached through its descriptor without following links.
+ */
+export async function withEntry<T>(
+  root: string,
+  names: readonly string[],
+  { create }: { readonly create: boolean },
+  work: (entry: Entry) => Promise<T>,
+): Promise<T> {
+  const held: FileHandle[] = [];
+  try {
+    let folder = root;
+    for (const name of names.slice(0, -1)) {
+      folder = join(folder, name);
+      if (create) await mkdir(folder).catch(ignore('EEXIST'));
+      if (process.platform !== 'linux') continue;
+      const handle = await open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+      held.push(handle);
+      folder = `/proc/self/fd/${handle.fd}`;
+    }
+    return await work({ folder, name: names.at(-1) ?? '' });
+  } finally {
+    await Promise.all(held.map((handle) => handle.close()));
+  }
+}
+
+export async function readEntry({ folder, name }: Entry): Promise<Buffer> {
+  // Opening a named pipe would otherwise wait for a writer.
+  const file = await open(join(folder, name), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  try {
+    const stats = await file.stat();
+    requireFile(stats);
+    if (stats.size > MAX_FILE_BYTES) {
+      throw new Error(`It has ${stats.size} bytes, over the limit of ${MAX_FILE_BYTES}. Use the shell.`);
+    }
+    return await file.readFile();
+  } finally {
+    await file.close();
+  }
+}
+
+/** Replaces a file whole or not at all, and keeps its permissions. */
+export async function writeEntry({ folder, name }: Entry, text: string): Promise<void> {
+  const path = join(folder, name);
+  const old = await lstat(path).catch(ignore('ENOENT'));
+  if (old) requireFile(old);
+  if (old && !(old.mode & 0o222)) throw new Error('Its permissions make it read-only.');
+  const draft = join(folder, `.meanwhile-${randomUUID()}`);
+  const file = await open(draft, 'wx', old ? 0o600 : 0o666);
+  try {
+    await file.writeFile(text);
+    if (old) await file.chown(old.uid, old.gid).catch(ignore('EPERM', 'EINVAL'));
+    if (old) await file.chmod(old.mode & 0o777);
+    await file.sync();
+    await file.close();
+    await rename(draft, path);
+  } catch (error) {
+    await file.close();
+    await rm(draft, { force: true });
+    throw error;
+  }
+}
+
+function requireFile(stats: { isFile(): boolean; isDirectory(): boolean }): void {
+  if (!stats.isFile()) throw new Error(stats.isDirectory() ? 'It is a folder.' : 'It is not a regular file.');
+}
+
+function ignore(...codes: string[]) {
+  return (error: NodeJS.ErrnoException): undefined => {
+    if (!codes.includes(error.code ?? '')) throw error;
+  };
+}

@@ -1,0 +1,40 @@
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
+
+const DEADLINE_MS = 3_000;
+
+const MATCHER = `
+const { parentPort, workerData } = require('node:worker_threads');
+const { stripVTControlCharacters } = require('node:util');
+const pattern = new RegExp(workerData);
+parentPort.on('message', (lines) => {
+  parentPort.postMessage(lines.map((line) => stripVTControlCharacters(line)).filter((line) => pattern.test(line)));
+});
+parentPort.postMessage('ready');
+`;
+
+/** Tries a regular expression on a thread of its own, since one can take years over a short line. */
+export class LineMatcher {
+  readonly #worker: Worker;
+  #turn: Promise<unknown>;
+
+  constructor(pattern: string) {
+    this.#worker = new Worker(MATCHER, { eval: true, workerData: pattern, execArgv: [] }).on('error', () => {});
+    this.#turn = once(this.#worker, 'message');
+    this.#turn.catch(() => undefined);
+  }
+
+  /** The lines that match. Once it has rejected for taking too long, it always does. */
+  filter(lines: readonly string[]): Promise<string[]> {
+    const matches = this.#turn.then(async (): Promise<string[]> => {
+      this.#worker.postMessage(lines);
+      return (await once(this.#worker, 'message', { signal: AbortSignal.timeout(DEADLINE_MS) }))[0];
+    });
+    this.#turn = matches;
+    return matches;
+  }
+
+  async close(): Promise<void> {
+    await this.#worker.terminate();
+  }
+}

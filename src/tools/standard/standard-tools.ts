@@ -1,0 +1,38 @@
+import { z } from 'zod';
+import { MeanwhileError } from '../../boxes/errors.js';
+import type { CodexOptions } from '../../codex/binary.js';
+import { sandboxFiles } from '../../codex/sandbox.js';
+import { listIssues, type Tool } from '../tool.js';
+import { fileTools } from './files.js';
+import { shellTool } from './shell.js';
+import { timerTool } from './timer.js';
+import { Workspace } from './workspace.js';
+
+export interface StandardToolsOptions {
+  /** The folder that the tools work in. It must exist. */
+  readonly workspace: string;
+  /** Files and folders inside it that the tools may not change, such as your data folder. */
+  readonly readOnly?: readonly string[];
+  /** Added to every command's environment, which holds little of this process's own. */
+  readonly env?: Readonly<Record<string, string>>;
+  /** The same value as for `open`. Its `env` does not reach commands. */
+  readonly codex?: CodexOptions;
+}
+
+const path = z.string().min(1);
+
+const Options = z.strictObject({
+  workspace: path,
+  readOnly: z.array(path).default([]),
+  env: z.record(z.string(), z.string()).default({}),
+  codex: z.object({ home: path.optional(), binary: path.optional() }).default({}),
+});
+
+/** `shell`, `read_file`, `write_file`, `edit_file` and `timer`, to pass as `tools` to `open`. */
+export function standardTools(options: StandardToolsOptions): Tool[] {
+  const { data, error } = Options.safeParse(options);
+  if (error) throw new MeanwhileError('invalid_argument', `The options are not valid: ${listIssues(error)}.`);
+  const { codex, env, readOnly } = data;
+  const workspace = new Workspace(data.workspace, [...readOnly, ...sandboxFiles(codex)]);
+  return [shellTool({ workspace, codex, env }), ...fileTools(workspace), timerTool];
+}

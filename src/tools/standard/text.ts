@@ -1,0 +1,58 @@
+import { isUtf8 } from 'node:buffer';
+
+const BOM = '\uFEFF';
+const MAX_EXCERPT_CHARS = 40_000;
+
+/** The file's text, with its BOM if it has one. */
+export function decodeText(bytes: Buffer): string {
+  if (!isUtf8(bytes) || bytes.includes(0)) throw new Error('It is not UTF-8 text.');
+  return bytes.toString();
+}
+
+function withLf(text: string): string {
+  return text.replaceAll('\r\n', '\n');
+}
+
+/** Whole lines from line `first` on, as many as are asked for and fit. Anything short of the whole file says so. */
+export function excerpt(file: string, first = 1, limit = Number.POSITIVE_INFINITY): string {
+  const lines = withLf(file.replace(/^\uFEFF/, '')).match(/[^\n]*\n|[^\n]+/g) ?? [];
+  if (lines.length === 0) return '(The file is empty.)';
+  if (first > lines.length) throw new Error(`Its last line is ${lines.length}.`);
+  let text = '';
+  let last = first - 1;
+  for (const line of lines.slice(last, last + limit)) {
+    if (text && text.length + line.length > MAX_EXCERPT_CHARS) break;
+    text += line;
+    last += 1;
+  }
+  const cut = text.length > MAX_EXCERPT_CHARS;
+  if (first === 1 && last === lines.length && !cut) return text;
+  const note = `(Lines ${first} to ${last} of ${lines.length}${cut ? `, cut at ${MAX_EXCERPT_CHARS} characters` : ''}.)`;
+  return `${text.slice(0, MAX_EXCERPT_CHARS).toWellFormed().replace(/\n$/, '')}\n${note}`;
+}
+
+/** Replaces text, taking LF and CRLF as equal. New lines end as the line they go into does; the rest is untouched. */
+export function replaceText(file: string, oldText: string, newText: string, all: boolean) {
+  const bom = file.startsWith(BOM) ? BOM : '';
+  const body = file.slice(bom.length);
+  const plain = withLf(body);
+  const wanted = withLf(oldText);
+  const kept = plain.split(wanted);
+  const count = kept.length - 1;
+  if (count === 0) throw new Error('It does not hold old_text. Read it again, and copy the text exactly.');
+  if (!all && plain.indexOf(wanted) !== plain.lastIndexOf(wanted)) {
+    throw new Error('It holds old_text more than once. Add some of the text around it, or set replace_all.');
+  }
+  const endings = body.match(/\r?\n/g) ?? [];
+  const added = withLf(newText).split('\n');
+  const linesRemoved = wanted.split('\n').length - 1;
+  let line = 0;
+  const parts = kept.map((part, index) => {
+    const restored = part.replaceAll('\n', () => endings[line++] ?? '\n');
+    if (index === count) return restored;
+    const ending = endings[line] ?? endings.at(-1) ?? '\n';
+    line += linesRemoved;
+    return restored + added.join(ending);
+  });
+  return { text: bom + parts.join(''), count };
+}

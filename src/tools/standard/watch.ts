@@ -1,0 +1,77 @@
+import type { ToolContext } from '../tool.js';
+import { LineMatcher } from './line-matcher.js';
+
+const MATCHED_CHARS = 10_000;
+const REPORTED_CHARS = 500;
+const REPORTED_LINES = 10;
+/** After this much silence, text with no line end counts as a line. A prompt never gets one. */
+const SILENCE_MS = 500;
+const FIRST_PAUSE_MS = 1_000;
+const LONGEST_PAUSE_MS = 60_000;
+
+/** Wakes the model for lines that match. While matches keep coming it gathers them, for longer each time. */
+export class Watch {
+  readonly #context: Pick<ToolContext, 'notify' | 'progress'>;
+  #matcher: LineMatcher | undefined;
+  #unfinished = '';
+  #lastCheck = Promise.resolve();
+  #gathered: string[] = [];
+  #count = 0;
+  #silence: NodeJS.Timeout | undefined;
+  #pause: NodeJS.Timeout | undefined;
+
+  constructor(pattern: string, context: Pick<ToolContext, 'notify' | 'progress'>) {
+    this.#matcher = new LineMatcher(pattern);
+    this.#context = context;
+  }
+
+  /** Wait for it before adding more, so that a fast command cannot pile up text. */
+  add(text: string): Promise<void> {
+    clearTimeout(this.#silence);
+    const lines = (this.#unfinished + text).split(/\r\n?|\n/).map((line) => line.slice(0, MATCHED_CHARS));
+    this.#unfinished = lines.pop() ?? '';
+    this.#lastCheck = this.#check(lines);
+    return this.#lastCheck.then(() => {
+      if (this.#unfinished) this.#silence = setTimeout(() => void this.add('\n'), SILENCE_MS);
+    });
+  }
+
+  async close(): Promise<void> {
+    clearTimeout(this.#silence);
+    await this.#lastCheck;
+    clearTimeout(this.#pause);
+    // The result is about to wake the model, but may leave these lines out.
+    if (this.#count > 0) this.#context.progress(this.#takeReport());
+    await this.#matcher?.close();
+  }
+
+  async #check(lines: readonly string[]): Promise<void> {
+    const matcher = this.#matcher;
+    if (!matcher) return;
+    try {
+      const matches = await matcher.filter(lines);
+      this.#count += matches.length;
+      this.#gathered = [...this.#gathered, ...matches].slice(-REPORTED_LINES);
+      if (!this.#pause) this.#wake(FIRST_PAUSE_MS);
+    } catch {
+      if (!this.#matcher) return;
+      this.#matcher = undefined;
+      this.#context.notify('The pattern took too long to match and is no longer watched. The command goes on.');
+      await matcher.close();
+    }
+  }
+
+  #wake(pauseMs: number): void {
+    this.#pause = undefined;
+    if (this.#count === 0) return;
+    this.#context.notify(this.#takeReport());
+    this.#pause = setTimeout(() => this.#wake(Math.min(pauseMs * 2, LONGEST_PAUSE_MS)), pauseMs);
+  }
+
+  #takeReport(): string {
+    const lines = this.#gathered.splice(0).map((line) => line.slice(0, REPORTED_CHARS));
+    const heading = this.#count > lines.length ? `${this.#count} lines matched. The last ones:` : 'Matched:';
+    this.#count = 0;
+    return [heading, ...lines].join('\n');
+  }
+}

@@ -1,0 +1,84 @@
+import { realpathSync, statSync } from 'node:fs';
+import { readFile, readlink, realpath, stat } from 'node:fs/promises';
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { MeanwhileError } from '../../boxes/errors.js';
+import { PROTECTED_NAMES } from '../../codex/sandbox.js';
+
+const MAX_LINKS = 40;
+
+/** The folder that the standard tools work in: which paths they may use, and in what order. */
+export class Workspace {
+  readonly root: string;
+  readonly #readOnly: readonly string[];
+  #lastCall: Promise<unknown> = Promise.resolve();
+
+  constructor(folder: string, readOnly: readonly string[]) {
+    try {
+      this.root = realpathSync.native(folder);
+      if (!statSync(this.root).isDirectory()) throw new Error('It is a file.');
+    } catch (cause) {
+      throw new MeanwhileError('invalid_argument', `The workspace ${resolve(folder)} is not a folder.`, { cause });
+    }
+    this.#readOnly = readOnly.map((path) => resolve(path));
+  }
+
+  /** Runs `work` after all earlier work. There is one queue for all paths, as two of them can name one file. */
+  inTurn<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    const result = this.#lastCall.then(() => {
+      signal.throwIfAborted();
+      return work();
+    });
+    this.#lastCall = result.catch(() => undefined);
+    return result;
+  }
+
+  /** Where a path really leads, as the names from the root down. Throws if it is out of bounds for that use. */
+  async locate(path: string, use: 'read' | 'write'): Promise<string[]> {
+    const real = await destination(resolve(this.root, path));
+    if (!contains(this.root, real)) throw new Error(`It is outside the workspace, ${this.root}.`);
+    const names = relative(this.root, real).split(sep);
+    if (use === 'read') return names;
+    const closed = [...(await this.#protectedPaths()), ...(await this.readOnlyPaths())];
+    // Some file systems take `.GIT` for `.git`.
+    const isClosed = closed.some((path) => contains(path.toLowerCase(), real.toLowerCase()));
+    if (isClosed || names.some((name) => name.toLowerCase() === '.git')) {
+      throw new Error('It is read-only. Only an unsandboxed shell command can change it.');
+    }
+    return names;
+  }
+
+  /** Those of the host's own read-only paths that exist inside the workspace. */
+  async readOnlyPaths(): Promise<string[]> {
+    const found = await Promise.all(this.#readOnly.map((path) => realpath(path).catch(() => this.root)));
+    return [...new Set(found)].filter((path) => path !== this.root && contains(this.root, path));
+  }
+
+  async #protectedPaths(): Promise<string[]> {
+    const paths = PROTECTED_NAMES.map((name) => join(this.root, name));
+    // In a worktree or a submodule, `.git` is a file that says where the real one is.
+    const git = join(this.root, '.git');
+    if ((await stat(git).catch(() => undefined))?.isFile()) {
+      const [, folder] = /^gitdir:(.+)/.exec(await readFile(git, 'utf8')) ?? [];
+      if (folder) paths.push(resolve(this.root, folder.trim()));
+    }
+    return Promise.all(paths.map((path) => destination(path)));
+  }
+}
+
+function contains(folder: string, path: string): boolean {
+  const way = relative(folder, path);
+  return way.split(sep)[0] !== '..' && !isAbsolute(way);
+}
+
+/** `realpath` for a file that may not exist yet. A dangling link leads to where its target would be. */
+async function destination(path: string, links = { followed: 0 }): Promise<string> {
+  const real = await realpath(path).catch(() => undefined);
+  if (real || dirname(path) === path) return real ?? path;
+  const folder = await destination(dirname(path), links);
+  const entry = join(folder, basename(path));
+  const target = await readlink(entry).catch(() => undefined);
+  if (target === undefined) return entry;
+  links.followed += 1;
+  if (links.followed > MAX_LINKS) throw new Error('Its symbolic links form a loop.');
+  return destination(resolve(folder, target), links);
+}

@@ -1,0 +1,52 @@
+import { execFile } from 'node:child_process';
+import { randomInt } from 'node:crypto';
+import { mkdir, mkdtemp, realpath, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { expect, onTestFinished } from 'vitest';
+import { standardTools } from '../../src/tools/index.js';
+import { invoke } from '../../src/tools/invoke.js';
+import { Toolbox } from '../../src/tools/toolbox.js';
+
+/** Calls tools as the runtime does, with no model. A call is the promise of its outcome, with what it has said so far. */
+export function caller(tools) {
+  const toolbox = new Toolbox(tools);
+  return (name: string, input = {}, overrides = {}) => {
+    const controller = new AbortController();
+    const said = { progress: [], notify: [], show: [], attach: [] };
+    const sinks = Object.entries(said).map(([kind, list]) => [kind, (value) => list.push(value)]);
+    const context = { calledAt: Date.now(), signal: controller.signal, ...Object.fromEntries(sinks), ...overrides };
+    const outcome = toolbox
+      .check({ name, arguments: JSON.stringify(input) })
+      .then((checked) => checked.outcome ?? invoke(checked.tool, checked.input, context, 1e7));
+    onTestFinished(async () => {
+      controller.abort();
+      await outcome;
+    });
+    return Object.assign(outcome, { said, cancel: () => controller.abort() });
+  };
+}
+
+/** The standard tools on an empty `workspace`, which has a folder `outside` and a Codex `home` beside it. */
+export async function inWorkspace(options = (_folders) => ({})) {
+  const root = await realpath(await mkdtemp(join(tmpdir(), 'tools-test-')));
+  onTestFinished(() => rm(root, { recursive: true, force: true }));
+  const folders = { workspace: join(root, 'my "wörk" $x'), outside: join(root, 'outside'), home: join(root, 'home') };
+  for (const folder of Object.values(folders)) await mkdir(folder);
+  const { workspace, home } = folders;
+  return { ...folders, use: caller(standardTools({ workspace, codex: { home }, ...options(folders) })) };
+}
+
+/** A script that starts four sleepers which are hard to end, and a count of those that are running. */
+export function sleepers() {
+  const sleep = `sleep 90.${randomInt(1e9)}`;
+  const script = `(setsid ${sleep} &); env -i setsid ${sleep} & (trap '' TERM; exec ${sleep}) & ${sleep} &`;
+  const count = async () => {
+    const { stdout } = await promisify(execFile)('ps', ['-A', '-o', 'args='], { maxBuffer: 1 << 26 });
+    return stdout.split('\n').filter((line) => line === sleep).length;
+  };
+  return { script, count };
+}
+
+export const failure = (pattern: RegExp) => ({ status: 'error', text: expect.stringMatching(pattern) });
