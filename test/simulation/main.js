@@ -16,7 +16,9 @@ if (values.seed) {
   console.log(violation ? `Broken (${violation.rule}). ${violation.problem}` : 'Every promise held.');
   if (violation) process.exitCode = 1;
 } else {
-  const report = await explore(product, { seeds: Number(values.seeds ?? 100), sweeps: Number(values.sweeps ?? 0) });
+  const [seeds, sweeps] = [Number(values.seeds ?? 100), Number(values.sweeps ?? 0)];
+  const onProgress = (seed) => seed % 1000 === 0 && console.error(`Seed ${seed} of ${seeds}`);
+  const report = await explore(product, { seeds, sweeps, onProgress });
   if (report.violation && values.break) report.violation.replay += ` --break ${values.break}`;
   console.log(JSON.stringify(report, undefined, 2));
   if (report.violation) process.exitCode = 1;

@@ -22,6 +22,7 @@ export function chooseProfile(random) {
     failedWrites: rate(0.01),
     restarts: rate(0.003),
     codexDeaths: rate(0.005),
+    toolChanges: rate(0.005),
     providerFaults: rate(0.1),
     oddities: rate(0.06),
     calling: random.pick([0.4, 0.7]),

@@ -6,7 +6,9 @@ export const TOOL_NAMES = ['quick', 'slow', 'repeatable', 'timed', 'gated', 'som
 
 const input = z.strictObject({ tag: z.string(), risky: z.boolean() });
 
-/** Tools that report, throw, hang and ignore their signal at random, and tell the witness all that they do. */
+const SPARE = { name: 'spare', description: 'Comes and goes, and is never called.', input, run() {} };
+
+/** A source of tools that report, throw, hang and ignore their signal at random, and tell the witness all that they do. */
 export function simulatedTools(world, host) {
   const { random, profile } = world;
 
@@ -33,5 +35,6 @@ export function simulatedTools(world, host) {
     gated: { approval: true, timeoutMs: TIMEOUT_MS },
     sometimesGated: { approval: ({ risky }) => host.wait('tool: weigh a call').then(() => risky) },
   };
-  return TOOL_NAMES.map((name) => ({ name, description: name, input, run: runner(name), ...options[name] }));
+  const tools = TOOL_NAMES.map((name) => ({ name, description: name, input, run: runner(name), ...options[name] }));
+  return { tools: () => tools, change: () => (tools.includes(SPARE) ? tools.pop() : tools.push(SPARE)) };
 }

@@ -1,10 +1,3 @@
-/** What a command may be refused with, given what has happened to the conversation. */
-function isExpected(error, kind, { world, hasSeenStoreFail }) {
-  if (error.code === 'closed') return world.closing;
-  if (error.code === 'store_failed') return hasSeenStoreFail;
-  return kind === 'settled' && error instanceof world.product.MeanwhileError;
-}
-
 /** Somebody who uses one conversation through the public API for one life of the host, and never waits for it. */
 export class User {
   chat;
@@ -13,6 +6,7 @@ export class User {
   #runtime;
   #witness;
   #viewer;
+  #hasClosed = false;
 
   constructor(world, host, runtime, witness) {
     this.#world = world;
@@ -67,6 +61,7 @@ export class User {
   }
 
   close() {
+    this.#hasClosed = true;
     this.#do('close', this.chat.close());
   }
 
@@ -109,14 +104,20 @@ export class User {
 
   async #do(kind, promise, check) {
     const witness = this.#witness;
-    const count = (change) => witness.pending.set(kind, (witness.pending.get(kind) ?? 0) + change);
-    count(1);
+    const command = { kind };
+    witness.pending.add(command);
     if (['send', 'retry', 'stop'].includes(kind)) witness.turns.nudged();
     const [{ status, value, reason }] = await Promise.allSettled([promise]);
+    witness.pending.delete(command);
     if (!this.#host.alive) return;
-    count(-1);
     if (status === 'fulfilled') check?.(value);
-    else witness.require(isExpected(reason, kind, witness), 'commands', `${kind} was refused: ${reason.stack}`);
+    else witness.require(this.#expects(reason, kind), 'commands', `${kind} was refused: ${reason.stack}`);
+  }
+
+  #expects(error, kind) {
+    if (error.code === 'closed') return this.#world.closing || (kind === 'settled' && this.#hasClosed);
+    if (error.code === 'store_failed') return this.#witness.hasSeenStoreFail;
+    return kind === 'settled' && this.#witness.turns.stalls.has(error.code);
   }
 
   async #watch() {

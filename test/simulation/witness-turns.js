@@ -13,6 +13,8 @@ const headersIn = (text) => [...text.matchAll(/^\[Box (\d+) \| /gm)].map(([, id]
 
 /** The model misses nothing, and nothing spins: what each thread is given, and when a turn may, or must, start. */
 export class TurnWitness {
+  /** The codes of the stalls that have been stored. */
+  stalls = new Set();
   #witness;
   /** The last box that a request of a completed turn has held. */
   #answered = 0;
@@ -66,7 +68,7 @@ export class TurnWitness {
     if (control.stoppedAt !== before.stoppedAt)
       witness.require(witness.isPending('stop'), 'stop', 'nobody stopped it.');
     if (before.stall && !control.stall) witness.require(nudged, 'stall', 'it left its stall unasked.');
-    if (control.stall && !before.stall) this.#stalled(control.stall);
+    if (control.stall && control.stall.code !== before.stall?.code) this.#stalled(control.stall);
     if (added.some(isCheckpoint)) this.#succeeded();
     if (control.failures < before.failures) {
       witness.require(nudged || this.#mayResetFailures, 'stall', 'its count of failures fell for no reason.');
@@ -77,7 +79,7 @@ export class TurnWitness {
     }
     if (control.owed) return;
     const missed = [...history.slice(this.dealtWith), ...inbox].find(isTrigger);
-    witness.require(!missed, 'owed', `nothing is owed, yet no turn has answered "${missed?.contents.slice(0, 60)}".`);
+    witness.require(!missed, 'owed', `nothing is owed, yet no turn has answered a ${missed?.type}.`);
     this.#quietAt = history.length;
     this.#mayResetFailures = false;
     this.#faults = [];
@@ -114,6 +116,7 @@ export class TurnWitness {
 
   #stalled({ code, message }) {
     const witness = this.#witness;
+    this.stalls.add(code);
     if (code === 'runaway') {
       witness.require(this.#mayRunAway(), 'stall', 'it stalled as a runaway too early.');
       return;

@@ -12,8 +12,9 @@ export class Witness {
   history = [];
   inbox = [];
   control = { owed: false, stoppedAt: 0, failures: 0 };
-  /** How many commands of each kind have been given and not yet answered. */
-  pending = new Map();
+  /** The commands that have been given and not yet answered: `{ kind }`. */
+  pending = new Set();
+  hasSeenStoreFail = false;
   /** Counts the claims, so it names the present ownership. */
   ownership = 0;
   writes = 0;
@@ -34,7 +35,7 @@ export class Witness {
   }
 
   isPending(...kinds) {
-    return kinds.some((kind) => this.pending.get(kind) > 0);
+    return [...this.pending].some(({ kind }) => kinds.includes(kind));
   }
 
   get stored() {
@@ -160,7 +161,7 @@ export class Witness {
     this.require(!this.control.owed && !this.control.stall, 'nothing waits', 'a turn is owed, and none is running.');
     this.require(this.calls.open().length === 0, 'one result', `call ${this.calls.open()[0]} never got a result.`);
     this.require(this.inbox.length === 0, 'inbox', 'input is left in the inbox.');
-    for (const [kind, count] of this.pending) this.require(count === 0, 'nothing waits', `${kind} never returned.`);
+    for (const { kind } of this.pending) this.require(false, 'nothing waits', `${kind} never returned.`);
     for (const [text, fate] of this.#shownTexts) {
       this.require(fate === 'stored' || this.cutOff.has(fate), 'text', `the finished text "${text}" was dropped.`);
     }

@@ -33,6 +33,7 @@ export class World {
   #names = 0;
   #host;
   #codex;
+  #tools;
   #runtime;
   #users;
 
@@ -101,7 +102,8 @@ export class World {
     this.#host = host;
     this.#codex = new FakeCodex(this, host);
     const parts = { store: memoryStore(this, host), provider: this.#codex, clock: host.clock, limits };
-    this.#runtime = new this.product.Runtime(parts, simulatedTools(this, host));
+    this.#tools = simulatedTools(this, host);
+    this.#runtime = new this.product.Runtime(parts, [this.#tools]);
     this.#users = [...this.witnesses.values()].map((witness) => new User(this, host, this.#runtime, witness));
     if (this.random.chance(0.5)) void this.#runtime.resumeAll();
   }
@@ -112,16 +114,19 @@ export class World {
     void this.#runtime.close().then(async () => {
       await host.wait('host: start again');
       // One that is still creating its conversation ends with the process.
-      for (const { pending } of this.witnesses.values()) pending.delete('open');
+      for (const { pending } of this.witnesses.values()) {
+        for (const command of pending) if (command.kind === 'open') pending.delete(command);
+      }
       this.#boot();
     });
   }
 
   #mischief() {
-    const { restarts, codexDeaths } = this.profile;
+    const { restarts, codexDeaths, toolChanges } = this.profile;
     return [
       ...this.#users.flatMap((user) => user.choices()),
       { label: 'host: close', weight: this.closing ? 0 : restarts, run: () => this.#restart() },
+      { label: 'tools: change', weight: toolChanges, run: () => this.#tools.change() },
       { label: 'codex: die', weight: codexDeaths, run: () => this.#codex.die('codex_exited') },
     ];
   }

@@ -1,12 +1,10 @@
 // npm run soak -- [--seeds N] [--sweeps N] [--kills N]
 import { parseArgs } from 'node:util';
-import { BREAKAGES, loadBrokenProduct } from '../simulation/breakages.js';
-import { explore } from '../simulation/explore.js';
-import { loadProduct } from '../simulation/product.js';
+import { BREAKAGES } from '../simulation/breakages.js';
+import { runSimulation } from '../simulation/command.js';
 import { killHosts } from './kills.js';
 
 const DEFAULTS = { seeds: 10_000, sweeps: 25, kills: 200 };
-const SEEDS_PER_BREAKAGE = 100;
 
 const options = Object.fromEntries(Object.keys(DEFAULTS).map((name) => [name, { type: 'string' }]));
 const counts = { ...DEFAULTS };
@@ -20,12 +18,8 @@ function conclude(passed, ...lines) {
   if (!passed) process.exitCode = 1;
 }
 
-function progress(what, total) {
-  return (done) => process.stderr.isTTY && process.stderr.write(`${done} of ${total} ${what}\r`);
-}
-
 async function simulation() {
-  const report = await explore(await loadProduct(), { ...counts, onProgress: progress('seeds', counts.seeds) });
+  const report = JSON.parse(await runSimulation(`--seeds ${counts.seeds} --sweeps ${counts.sweeps}`));
   const { seeds, runs, steps, writes, crashes, violation } = report;
   conclude(
     !violation,
@@ -33,15 +27,14 @@ async function simulation() {
     ...(violation ? [violation.problem, `Replay it with: ${violation.replay}`] : []),
   );
   for (const [name, { rule }] of Object.entries(BREAKAGES)) {
-    const { seeds: seed, violation: found } = await explore(await loadBrokenProduct(name), {
-      seeds: SEEDS_PER_BREAKAGE,
-    });
+    const { seeds: seed, violation: found } = JSON.parse(await runSimulation(`--break ${name}`));
     conclude(found?.rule === rule, found ? `${name} is caught at seed ${seed}. ${found.problem}` : `${name} is missed`);
   }
 }
 
 async function realKills() {
-  const totals = await killHosts(counts.kills, progress('kills', counts.kills));
+  const onProgress = (done) => done % 20 === 0 && console.error(`Kill ${done} of ${counts.kills}`);
+  const totals = await killHosts(counts.kills, onProgress);
   const { kills, midWork, conversations, calls, unknown, problems } = totals;
   conclude(
     problems.length === 0,
@@ -51,5 +44,4 @@ async function realKills() {
   );
 }
 
-await simulation();
-await realKills();
+await Promise.all([simulation(), realKills()]);
