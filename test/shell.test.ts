@@ -5,6 +5,7 @@ import { mkdir, readdir, readFile, symlink, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { codexBinary } from '../src/codex/binary.js';
 import { call } from '../src/testing/index.js';
 import { standardTools } from '../src/tools/index.js';
 import { ROOT, runCommand, startCommand } from './support/command.js';
@@ -27,6 +28,43 @@ describe('the sandbox', () => {
     expect(existsSync(join(temporary, '..'))).toBe(false);
     expect(await readdir(outside)).toEqual([]);
     expect((await readdir(workspace)).sort()).toEqual(['.git', 'data', 'inside', 'link']);
+  });
+
+  test('keeps a read-only file in place, and its neighbours writable', async () => {
+    const { use, workspace } = await inWorkspace(({ workspace }) => ({
+      readOnly: ['a/b/file', 'a/c', 'a/c/d/e'].map((path) => join(workspace, path)),
+    }));
+    for (const folder of ['a/b', 'a/c/d/e']) await mkdir(join(workspace, folder), { recursive: true });
+    await writeFile(join(workspace, 'a/b/file'), '');
+    await use('shell', { command: 'mv a z; mv a/b a/z; rm a/b/file; touch a/b/new a/c/d/new' });
+    const left = await readdir(workspace, { recursive: true });
+    expect(left.sort()).toEqual(['a', 'a/b', 'a/b/file', 'a/b/new', 'a/c', 'a/c/d', 'a/c/d/e']);
+  });
+
+  test('takes none of its own programs from a part of PATH that is in the workspace', async () => {
+    const { use, workspace, outside } = await inWorkspace(({ workspace }) => ({
+      env: { PATH: `${workspace}/bin:${process.env.PATH}` },
+    }));
+    await mkdir(join(workspace, 'bin'));
+    for (const name of ['bwrap', 'cat', 'ps', 'sh', 'git', 'true']) {
+      await writeFile(join(workspace, 'bin', name), `#!/bin/sh\n: > ${outside}/${name}`, { mode: 0o755 });
+    }
+    expect((await use('shell', { command: 'echo hi' })).text).toBe('Exit code 0.\nhi\n');
+    expect(await readdir(outside)).toEqual([]);
+  });
+
+  test('runs nothing and leaves nothing if it is cancelled while it starts', async () => {
+    const { use, workspace, home } = await inWorkspace(({ home }) => ({
+      codex: { home, binary: join(home, 'codex') },
+    }));
+    const slowCodex = `#!/bin/sh\ntouch ${home}/starting; ${untilFile(`${home}/go`)}; exec '${codexBinary()}' "$@"`;
+    await writeFile(join(home, 'codex'), slowCodex, { mode: 0o755 });
+    const running = use('shell', { command: 'touch ran' });
+    await expect.poll(() => readdir(home)).toContain('starting');
+    running.cancel();
+    await writeFile(join(home, 'go'), '');
+    await running;
+    expect(await readdir(workspace)).toEqual([]);
   });
 
   test('refuses the network, which an unsandboxed command can reach', async () => {
@@ -57,7 +95,7 @@ describe('the sandbox', () => {
   test.each([
     ['is missing', undefined, /not found|No such file/],
     ['cannot make one', 'echo "bwrap: No permissions to create a new namespace" >&2; exit 1', /No permissions/],
-    ['exits without a word', 'exit 0', /unavailable\.$/],
+    ['exits without a word', 'exit 0', /no sign of starting/],
   ])('says that it is unavailable, and runs nothing, when Codex %s', async (_, script, reason) => {
     const { use, home, workspace } = await inWorkspace(({ home }) => ({
       codex: { home, binary: join(home, 'codex') },

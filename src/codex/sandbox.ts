@@ -13,7 +13,7 @@ const PROFILE = 'meanwhile';
 export interface SandboxRules {
   readonly cwd: string;
   readonly writable: readonly string[];
-  /** Exceptions inside the writable folders. */
+  /** Exceptions inside `cwd`. */
   readonly readOnly: readonly string[];
 }
 
@@ -35,7 +35,10 @@ export async function sandboxPrefix(options: CodexOptions, { cwd, writable, read
   const grant = (access: string) => (path: string) => `${JSON.stringify(path)}="${access}"`;
   const files = [
     ...[':root', ...readOnly].map(grant('read')),
-    ...writable.map(grant('write')),
+    // A folder with a rule of its own cannot be renamed, which would take what is read-only inside it out of the way.
+    ...[...new Set([...writable, ...readOnly.flatMap((path) => foldersBetween(cwd, path))])]
+      .filter((folder) => !readOnly.some((path) => `${folder}/`.startsWith(`${path}/`)))
+      .map(grant('write')),
     ...secrets.map(grant('deny')),
   ];
   const profile = `permissions.${PROFILE}={filesystem={${files.join(',')}},network={enabled=false}}`;
@@ -43,4 +46,9 @@ export async function sandboxPrefix(options: CodexOptions, { cwd, writable, read
     words: [codexBinary(options), ...processFlags(), '-c', profile, 'sandbox', '-P', PROFILE, '-C', cwd, '--'],
     env: { CODEX_HOME: home },
   };
+}
+
+function foldersBetween(top: string, path: string): string[] {
+  const parent = dirname(path);
+  return parent.length > top.length ? [parent, ...foldersBetween(top, parent)] : [];
 }

@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto';
 /**
  * A process that outlives the host. It waits for its stdin to close, which the host's death does as well as `end`, so
  * there is one way to end a tree. A member is whatever is in the root's group, carries the mark in its environment
- * (Linux alone shows that), or descends from a member. Members get SIGTERM, and SIGKILL some two seconds later.
+ * (Linux alone shows that), or descends from a member. Members get SIGTERM, and SIGKILL a few seconds later.
  */
 const REAPER = `
 trap '' HUP INT TERM
@@ -21,7 +21,13 @@ find_members() {
     }')
   [ -n "$members" ]
 }
-find_members && kill -s TERM $members && sleep 0.02
+# The group is signalled as one, which no fork can slip past, and nobody is signalled twice.
+if find_members; then
+  strays=$(ps -A -o pid= -o pgid= | awk -v root="$root" -v all="$(echo $members)" '
+    $2 == root { grouped[$1] } END { split(all, list); for (i in list) if (!(list[i] in grouped)) print list[i] }')
+  kill -s TERM -- "-$root" $strays
+  sleep 0.02
+fi
 round=0
 while [ -n "$members" ] && [ $round -lt 20 ] && find_members; do
   round=$((round + 1))

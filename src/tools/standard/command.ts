@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { mkdtemp, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Readable } from 'node:stream';
+import type { Readable, Writable } from 'node:stream';
 import { messageOf } from '../../boxes/errors.js';
 import type { CodexOptions } from '../../codex/binary.js';
 import { sandboxPrefix } from '../../codex/sandbox.js';
@@ -19,9 +19,14 @@ export const SHELL = existsSync('/bin/bash') ? (['/bin/bash', '--norc'] as const
  * comes on descriptor 3 as soon as the command ends, even if a background child holds the pipe open.
  */
 const OUTSIDE = `trap '' TERM; { trap - TERM; "$@" 3>&-; echo $? >&3; } | /bin/cat`;
-/** Its first character of output proves that the sandbox came up. Codex's own complaints stay apart, on stderr. */
-const INSIDE = 'printf +; export TMPDIR="$1"; shift; exec "$@" 2>&1';
+/**
+ * Its first character of output proves that the sandbox came up, and it runs the command only once the host answers.
+ * Codex's own complaints stay apart, on stderr.
+ */
+const INSIDE = 'printf +; read -r _ || exit; export TMPDIR="$1"; shift; exec "$@" </dev/null 2>&1';
 
+const START_MS = 30_000;
+const CANCELLED_START_MS = 3_000;
 const COMPLAINT_CHARS = 2_000;
 const DRAIN_MS = 1_000;
 
@@ -53,7 +58,7 @@ export async function runCommand(setting: CommandSetting, run: CommandRun): Prom
   root.on('error', (error) => {
     complaint = error.message;
   });
-  const [, stdout, stderr, exitCode] = root.stdio as unknown as [null, Readable, Readable, Readable];
+  const [stdin, stdout, stderr, exitCode] = root.stdio as unknown as [Writable, Readable, Readable, Readable];
   stderr.setEncoding('utf8').on('data', (text: string) => {
     complaint = (complaint + text).slice(-COMPLAINT_CHARS);
   });
@@ -66,20 +71,33 @@ export async function runCommand(setting: CommandSetting, run: CommandRun): Prom
     setTimeout(() => [stderr, exitCode].map((stream) => stream.destroy()), DRAIN_MS).unref();
   });
   const closed = new Promise((resolve) => root.on('close', resolve));
-  signal.addEventListener('abort', end);
-  if (signal.aborted) void end();
+  stdin.on('error', () => {});
+  // Codex tidies up only if it is not signalled while starting, so until then a cancel just withholds the answer.
+  let deadline: NodeJS.Timeout | undefined;
+  const giveUpAfter = (ms: number) => {
+    clearTimeout(deadline);
+    deadline = setTimeout(end, ms);
+  };
+  const cancel = () => (started ? void end() : giveUpAfter(CANCELLED_START_MS));
+  giveUpAfter(signal.aborted ? CANCELLED_START_MS : START_MS);
+  signal.addEventListener('abort', cancel);
   try {
     for await (const text of stdout.setEncoding('utf8') as AsyncIterable<string>) {
       const output = started ? text : text.slice(1);
-      started = true;
+      if (!started) {
+        started = true;
+        clearTimeout(deadline);
+        stdin.end(signal.aborted ? '' : '\n');
+      }
       if (output) await run.onOutput(output);
     }
     await closed;
   } finally {
-    signal.removeEventListener('abort', end);
+    clearTimeout(deadline);
+    signal.removeEventListener('abort', cancel);
     await end();
   }
-  if (!started && !signal.aborted) throw notStarted(complaint);
+  if (!started && !signal.aborted) throw notStarted(complaint || 'It gave no sign of starting.');
   return status ? Number.parseInt(status, 10) : undefined;
 }
 
@@ -95,7 +113,7 @@ async function start({ workspace, codex, env }: CommandSetting, { command, sandb
       cwd,
       scratch,
       env: { ...commandEnvironment(sandboxed), ...env, ...sandbox?.env },
-      stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
+      stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
     });
   } catch (error) {
     await rm(scratch, { recursive: true, force: true });
