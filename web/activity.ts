@@ -1,0 +1,51 @@
+import type { BoxTime, ChatBox } from '../src/index.js';
+import { AGENT_RESPONSE, SYSTEM_MESSAGE, USER_MESSAGE } from '../src/state/index.js';
+import type { Call } from './thread.js';
+
+/** A pause this long, with no call open, starts a new stretch: on one axis it would squeeze the work to nothing. */
+const PAUSE_MS = 60_000;
+const MAX_CALLS = 24;
+const MAX_RESPONSES = 60;
+
+/** As much of a conversation's work as one timeline shows. */
+export interface Stretch {
+  readonly from: number;
+  /** When its last box came. */
+  to: number;
+  /** When the model was at work. */
+  readonly responses: BoxTime[];
+  /** When messages came from outside. */
+  readonly messages: number[];
+  /** The calls that were open at its start, then its own. */
+  readonly calls: Call[];
+}
+
+/** Cuts a history into stretches, so that a timeline stays legible and cheap however long the history grows. */
+export class Activity {
+  readonly stretches: Stretch[] = [];
+  #ownCalls = 0;
+
+  addBox({ type }: ChatBox, time: BoxTime): void {
+    const isMessage = type === USER_MESSAGE || type === SYSTEM_MESSAGE;
+    let stretch = this.stretches.at(-1);
+    if (!stretch || ((isMessage || type === AGENT_RESPONSE) && this.#isOver(stretch, time.from))) {
+      const calls = stretch?.calls.filter(({ result }) => !result || result.at > time.from) ?? [];
+      stretch = { from: time.from, to: time.to, responses: [], messages: [], calls };
+      this.stretches.push(stretch);
+      this.#ownCalls = 0;
+    }
+    stretch.to = Math.max(stretch.to, time.to);
+    if (isMessage) stretch.messages.push(time.from);
+    if (type === AGENT_RESPONSE) stretch.responses.push(time);
+  }
+
+  addCall(call: Call): void {
+    this.stretches.at(-1)?.calls.push(call);
+    this.#ownCalls += 1;
+  }
+
+  #isOver({ to, calls, responses }: Stretch, now: number): boolean {
+    if (this.#ownCalls >= MAX_CALLS || responses.length >= MAX_RESPONSES) return true;
+    return now - to > PAUSE_MS && calls.every(({ result }) => result);
+  }
+}

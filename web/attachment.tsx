@@ -1,0 +1,40 @@
+import { useEffect, useState } from 'preact/hooks';
+import type { StoredAttachment } from '../src/state/index.js';
+import type { Actions } from './actions.js';
+import { command } from './api.js';
+import { Icon } from './icon.js';
+
+/** An address for a blob that lasts as long as the component does. */
+export function useObjectUrl(blob: Blob | undefined): string | undefined {
+  const [url, setUrl] = useState<string>();
+  useEffect(() => {
+    if (!blob) return;
+    const made = URL.createObjectURL(blob);
+    setUrl(made);
+    return () => URL.revokeObjectURL(made);
+  }, [blob]);
+  return url;
+}
+
+/** The stream leaves out images' bytes, so only those in the window of rows are ever fetched. */
+export function Attachment({ boxId, file, actions }: { boxId: number; file: StoredAttachment; actions: Actions }) {
+  const [blob, setBlob] = useState<Blob>();
+  const url = useObjectUrl(blob);
+  useEffect(() => {
+    if (file.kind !== 'image') return;
+    const gone = new AbortController();
+    command('GET', actions.id, `/attachments/${boxId}`, { signal: gone.signal })
+      .then((response) => response.blob())
+      // Without its picture it is still a button that saves the file, and that reports a failure.
+      .then(setBlob, () => undefined);
+    return () => gone.abort();
+  }, [actions.id, boxId, file.kind]);
+  return (
+    <button type="button" class="attachment" title="Save this file" onClick={() => actions.save(boxId, file.name)}>
+      {file.kind === 'image' && <span class="picture">{url && <img src={url} alt="" />}</span>}
+      <span>
+        <Icon name="file" /> {file.name}
+      </span>
+    </button>
+  );
+}

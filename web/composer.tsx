@@ -1,0 +1,143 @@
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { command, randomHex } from './api.js';
+import { useObjectUrl } from './attachment.js';
+import { Icon, IconButton } from './icon.js';
+
+/** A longer draft would fill the browser's storage. */
+const KEPT_DRAFT_CHARS = 100_000;
+
+interface Props {
+  readonly id: string;
+  /** The conversation does not exist until its first message. */
+  readonly isNew?: boolean;
+  readonly placeholder: string;
+  readonly onSent: () => void;
+  readonly onStop?: () => void;
+}
+
+export function Composer({ id, isNew, placeholder, onSent, onStop }: Props) {
+  const draftKey = `meanwhile.draft.${isNew ? '' : id}`;
+  const [text, setText] = useState(() => sessionStorage.getItem(draftKey) ?? '');
+  const [files, setFiles] = useState<File[]>([]);
+  const [sending, setSending] = useState(false);
+  const [problem, setProblem] = useState<string>();
+  // One key for one draft: sending it again after a lost reply cannot store it twice.
+  const key = useMemo(() => randomHex(16), [text, files]);
+  const input = useRef<HTMLTextAreaElement>(null);
+  const picker = useRef<HTMLInputElement>(null);
+  const empty = !text.trim() && files.length === 0;
+  // On a touch screen, focus would raise the keyboard over the conversation, and Enter is the only way to a new line.
+  const touch = matchMedia('(pointer: coarse)').matches;
+
+  useLayoutEffect(() => {
+    if (!touch) input.current?.focus();
+  }, []);
+
+  const edit = (next: string) => {
+    setText(next);
+    if (next && next.length <= KEPT_DRAFT_CHARS) sessionStorage.setItem(draftKey, next);
+    else sessionStorage.removeItem(draftKey);
+  };
+
+  const send = async (event: Event) => {
+    event.preventDefault();
+    if (empty || sending) return;
+    setSending(true);
+    setProblem(undefined);
+    try {
+      const attachments = await Promise.all(files.map(encode));
+      if (isNew) await command('PUT', id);
+      await command('POST', id, '/messages', { body: { text, attachments }, key });
+      // Whatever was typed or added in the meantime stays.
+      const typed = input.current?.value ?? '';
+      edit(typed.startsWith(text) ? typed.slice(text.length) : typed);
+      setFiles((now) => now.filter((file) => !files.includes(file)));
+      onSent();
+    } catch (error) {
+      setProblem(`Not sent. ${(error as Error).message}`);
+    } finally {
+      setSending(false);
+    }
+  };
+
+  const take = (event: Event, given: FileList | null | undefined) => {
+    if (!given?.length) return;
+    event.preventDefault();
+    setFiles([...files, ...given]);
+  };
+
+  return (
+    <form class="composer" onSubmit={send}>
+      {problem && (
+        <p class="problem" role="alert">
+          {problem}
+        </p>
+      )}
+      {files.length > 0 && (
+        <ul aria-label="Files to send">
+          {files.map((file, index) => (
+            <Chosen key={file} file={file} onRemove={() => setFiles(files.toSpliced(index, 1))} />
+          ))}
+        </ul>
+      )}
+      <div class="entry">
+        <IconButton icon="plus" label="Attach images or text files" onClick={() => picker.current?.click()} />
+        <input
+          ref={picker}
+          type="file"
+          multiple
+          hidden
+          onChange={(event) => {
+            take(event, event.currentTarget.files);
+            event.currentTarget.value = '';
+          }}
+        />
+        <textarea
+          ref={input}
+          aria-label="Message"
+          rows={1}
+          placeholder={placeholder}
+          value={text}
+          onInput={(event) => edit(event.currentTarget.value)}
+          onPaste={(event) => {
+            // Spreadsheets put a picture of the cells beside their text.
+            if (!event.clipboardData?.types.includes('text/plain')) take(event, event.clipboardData?.files);
+          }}
+          onDrop={(event) => take(event, event.dataTransfer?.files)}
+          onKeyDown={(event) => {
+            if (event.key === 'Enter' && !event.shiftKey && !event.isComposing && !touch) void send(event);
+          }}
+        />
+        {onStop && (
+          <button type="button" class="button" title="End the turn and cancel every call" onClick={onStop}>
+            <Icon name="stop" /> Stop
+          </button>
+        )}
+        <button type="submit" class="button primary send" aria-label="Send" disabled={empty || sending}>
+          <Icon name="send" />
+        </button>
+      </div>
+    </form>
+  );
+}
+
+function Chosen({ file, onRemove }: { file: File; onRemove: () => void }) {
+  // An SVG can hold script, so it never gets an address of this origin.
+  const url = useObjectUrl(/^image\/(?:png|jpeg|gif|webp)$/.test(file.type) ? file : undefined);
+  return (
+    <li>
+      {url ? <img src={url} alt="" /> : <Icon name="file" />}
+      <span>{file.name}</span>
+      <IconButton icon="cross" label={`Remove ${file.name}`} onClick={onRemove} />
+    </li>
+  );
+}
+
+function encode(file: File): Promise<{ name: string; base64: string }> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve({ name: file.name, base64: String(reader.result).split(',')[1] ?? '' });
+    reader.onerror = () => reject(new Error(`${file.name} cannot be read.`));
+    reader.readAsDataURL(file);
+  });
+}

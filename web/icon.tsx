@@ -1,0 +1,44 @@
+const PATHS = {
+  plus: 'M8 3v10M3 8h10',
+  send: 'M8 13V3M3.5 7.5 8 3l4.5 4.5',
+  down: 'M8 3v10M3.5 8.5 8 13l4.5-4.5',
+  stop: 'M4.5 4.5h7v7h-7z',
+  check: 'M3.5 8.5 6.5 11.5 12.5 4.5',
+  cross: 'M4 4l8 8M12 4l-8 8',
+  left: 'M10 3.5 5.5 8l4.5 4.5',
+  right: 'M6 3.5 10.5 8 6 12.5',
+  menu: 'M2.5 4h11M2.5 8h11M2.5 12h11',
+  boxes: 'M5.5 4.5 2 8l3.5 3.5M10.5 4.5 14 8l-3.5 3.5',
+  download: 'M8 2.5v8M4.5 7 8 10.5 11.5 7M3 13.5h10',
+  trash: 'M2.5 4.5h11M6 4.5v-2h4v2M4 4.5l.6 9h6.8l.6-9',
+  fork: 'M4.5 2.5v11M4.5 10.5c0-3 7-1.5 7-5v-3',
+  file: 'M4 2h5l3.5 3.5V14H4zM9 2v3.5h3.5',
+  pause: 'M6 4v8M10 4v8',
+  spinner: 'M8 2.5A5.5 5.5 0 1 1 2.5 8',
+} as const;
+
+export type IconName = keyof typeof PATHS;
+
+export function Icon({ name }: { name: IconName }) {
+  return (
+    <svg class={`icon icon-${name}`} viewBox="0 0 16 16" aria-hidden="true">
+      <path d={PATHS[name]} />
+    </svg>
+  );
+}
+
+interface IconButtonProps {
+  readonly icon: IconName;
+  readonly label: string;
+  readonly onClick: () => void;
+  readonly pressed?: boolean;
+  readonly disabled?: boolean;
+}
+
+export function IconButton({ icon, label, pressed, ...rest }: IconButtonProps) {
+  return (
+    <button type="button" class="icon-button" aria-label={label} title={label} aria-pressed={pressed} {...rest}>
+      <Icon name={icon} />
+    </button>
+  );
+}

@@ -1,0 +1,109 @@
+import type { ComponentChildren } from 'preact';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { Icon } from './icon.js';
+
+const WINDOW_ROWS = 100;
+const STEP_ROWS = 25;
+/** How near to an edge of the window the reader may come before it moves. */
+const MARGIN_PX = 800;
+const AT_END_PX = 24;
+
+/** A request to bring a row, or else the end, into view. Each new object is acted on once. */
+export interface Reveal {
+  readonly row?: number;
+}
+
+interface Props {
+  readonly label: string;
+  readonly rows: number;
+  readonly row: (index: number) => ComponentChildren;
+  readonly reveal?: Reveal;
+  /** What follows the last row. */
+  readonly children?: ComponentChildren;
+}
+
+/** A list that follows its own end until the reader scrolls away. Only a window of its rows is in the document. */
+export function Scroller({ label, rows, row, reveal, children }: Props) {
+  const viewport = useRef<HTMLElement>(null);
+  const list = useRef<HTMLDivElement>(null);
+  /** The window's first row, while it does not follow the end. */
+  const [held, setHeld] = useState<number>();
+  const place = useRef({ top: 0, following: true, revealed: reveal, anchor: undefined as Anchor | undefined }).current;
+  const lastStart = Math.max(0, rows - WINDOW_ROWS);
+  const start = Math.min(held ?? lastStart, lastStart);
+  const end = Math.min(rows, start + WINDOW_ROWS);
+
+  const hold = (first: number | undefined) => {
+    place.following = first === undefined;
+    setHeld(first === undefined ? undefined : Math.max(0, first));
+  };
+
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(() => {
+      if (!viewport.current || !place.following) return;
+      viewport.current.scrollTop = viewport.current.scrollHeight;
+      place.top = viewport.current.scrollTop;
+    });
+    for (const { current } of [viewport, list]) if (current) observer.observe(current);
+    return () => observer.disconnect();
+  }, []);
+
+  useLayoutEffect(() => {
+    const view = viewport.current;
+    if (!view) return;
+    if (reveal && reveal !== place.revealed) {
+      const { row: wanted } = reveal;
+      if (wanted !== undefined && (wanted < start || wanted >= end)) return hold(wanted - WINDOW_ROWS / 2);
+      place.revealed = reveal;
+      hold(wanted === undefined ? undefined : start);
+      const element = wanted === undefined ? undefined : list.current?.children[wanted - start];
+      element?.scrollIntoView({ block: 'center' });
+      element?.querySelector('summary')?.focus({ preventScroll: true });
+    } else if (place.anchor?.element.isConnected) {
+      view.scrollTop += place.anchor.element.offsetTop - place.anchor.offset;
+    }
+    if (place.following) view.scrollTop = view.scrollHeight;
+    place.anchor = undefined;
+    place.top = view.scrollTop;
+  }, [start, held, reveal]);
+
+  const onScroll = ({ currentTarget: view }: { currentTarget: HTMLElement }) => {
+    const moved = view.scrollTop - place.top;
+    const below = view.scrollHeight - view.scrollTop - view.clientHeight;
+    place.top = view.scrollTop;
+    if (moved === 0) return;
+    if (end === rows && below < AT_END_PX) return hold(undefined);
+    if (place.following && moved > 0) return;
+    const step = moved < 0 ? -Number(view.scrollTop < MARGIN_PX) : Number(below < MARGIN_PX);
+    const first = Math.max(0, Math.min(lastStart, start + step * STEP_ROWS));
+    // The middle row is in both windows, so it tells how far the move has shifted the rest.
+    const element = list.current?.children[WINDOW_ROWS / 2];
+    if (first !== start && element instanceof HTMLElement) place.anchor = { element, offset: element.offsetTop };
+    hold(first);
+  };
+
+  return (
+    <div class="scroller">
+      <section ref={viewport} aria-label={label} onScroll={onScroll}>
+        <div ref={list} class="rows">
+          {Array.from({ length: end - start }, (_, offset) => (
+            <div key={start + offset} class="row">
+              {row(start + offset)}
+            </div>
+          ))}
+          {end === rows && children}
+        </div>
+      </section>
+      {held !== undefined && (
+        <button type="button" class="button to-end" onClick={() => hold(undefined)}>
+          <Icon name="down" /> Latest
+        </button>
+      )}
+    </div>
+  );
+}
+
+interface Anchor {
+  readonly element: HTMLElement;
+  readonly offset: number;
+}

@@ -1,0 +1,46 @@
+import type { ConversationInfo } from '../src/index.js';
+import { exactly, when } from './format.js';
+import { Icon, IconButton } from './icon.js';
+import logo from './logo.svg';
+import { linkTo } from './session.js';
+import { StateLabel } from './state-label.js';
+
+interface Props {
+  readonly conversations?: readonly ConversationInfo[];
+  readonly current?: string;
+  readonly more?: () => void;
+  /** At phone width the list covers the conversation. */
+  readonly onClose: () => void;
+}
+
+export function Sidebar({ conversations, current, more, onClose }: Props) {
+  return (
+    <nav class="sidebar" aria-label="Conversations">
+      <header>
+        <img class="logo" src={logo} alt="" /> Meanwhile
+        <IconButton icon="cross" label="Close the list" onClick={onClose} />
+      </header>
+      <a class="button" href={linkTo()} onClick={onClose}>
+        <Icon name="plus" /> New conversation
+      </a>
+      <ul>
+        {conversations?.map(({ id, title, status, paused, updatedAt }) => (
+          <li key={id}>
+            <a href={linkTo(id)} title={id} aria-current={id === current ? 'page' : undefined} onClick={onClose}>
+              <span class="title">{title || id}</span>
+              <StateLabel status={status} paused={paused} />
+              <time title={exactly(updatedAt)}>{when(updatedAt)}</time>
+            </a>
+          </li>
+        ))}
+        {more && (
+          <li>
+            <button type="button" class="more" onClick={more}>
+              Show older
+            </button>
+          </li>
+        )}
+      </ul>
+    </nav>
+  );
+}

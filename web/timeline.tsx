@@ -1,0 +1,126 @@
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import type { ConversationStatus } from '../src/index.js';
+import { duration, exactly, gist } from './format.js';
+import { Icon, IconButton } from './icon.js';
+import { useNow } from './live.js';
+import { type Call, type CallState, stateOf, type Thread } from './thread.js';
+
+const STEPS_S = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200];
+const MAX_TICKS = 6;
+
+/** Where a span of time lies on the axis. */
+type Place = (from: number, to?: number) => { left: string; width?: string };
+
+interface Props {
+  readonly thread: Thread;
+  readonly status: ConversationStatus;
+  readonly onPick: (call: Call) => void;
+}
+
+/** The model and each call on one time axis. */
+export function Timeline({ thread, status, onPick }: Props) {
+  const { stretches } = thread.activity;
+  const [open, setOpen] = useState(true);
+  const [chosen, setChosen] = useState<number>();
+  const last = stretches.length - 1;
+  const index = chosen ?? last;
+  const stretch = stretches[index];
+  const live = index === last && (status.state === 'running' || status.calls.length > 0);
+  const now = useNow(live && open, 100);
+  const lanes = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    lanes.current?.scrollTo({ top: live ? lanes.current.scrollHeight : 0 });
+  }, [stretch, stretch?.calls.length]);
+  if (!stretch) return null;
+
+  const end = live ? Math.max(now, stretch.to) : stretch.to;
+  const length = Math.max(end - stretch.from, 100);
+  const share = (at: number) => Math.min(1, Math.max(0, (at - stretch.from) / length)) * 100;
+  const place: Place = (from, to) => ({
+    left: `${share(from)}%`,
+    ...(to !== undefined && { width: `${share(to) - share(from)}%` }),
+  });
+  const responses = [...stretch.responses];
+  // No box enters history while the model writes, so it has been at work since the last one.
+  if (live && status.state === 'running') responses.push({ from: stretch.to, to: end });
+  const choose = (next: number) => setChosen(next === last ? undefined : next);
+
+  return (
+    <section class="timeline" aria-label="Timeline">
+      <header>
+        <button type="button" class="disclosure" aria-expanded={open} onClick={() => setOpen(!open)}>
+          <Icon name="right" /> Timeline
+        </button>
+        <span class="legend" title={`From ${exactly(stretch.from)}`}>
+          <i class="mark" /> message
+        </span>
+        {last > 0 && (
+          <span class="pager">
+            <IconButton icon="left" label="Earlier work" disabled={index === 0} onClick={() => choose(index - 1)} />
+            {index + 1} of {last + 1}
+            <IconButton icon="right" label="Later work" disabled={index === last} onClick={() => choose(index + 1)} />
+          </span>
+        )}
+      </header>
+      {open && (
+        <div class="lanes" ref={lanes}>
+          <div class="lane model">
+            <span class="lane-name">Model</span>
+            <span class="track">
+              {responses.map(({ from, to }, key) => (
+                <i key={key} class="bar" style={place(from, to)} title={duration(to - from)} />
+              ))}
+              {stretch.messages.map((at, key) => (
+                <i key={key} class="mark" style={place(at)} title={`A message, ${exactly(at)}`} />
+              ))}
+            </span>
+            <span class="lane-time">{duration(responses.reduce((sum, { from, to }) => sum + to - from, 0))}</span>
+          </div>
+          {stretch.calls.map((call) => (
+            <Lane key={call.callId} {...{ call, place, now, onPick }} state={stateOf(call, status)} />
+          ))}
+          <div class="lane axis" aria-hidden="true">
+            <span />
+            <span class="track">
+              {ticks(length).map((ms) => (
+                <span key={ms} class="tick" style={place(stretch.from + ms)}>
+                  {ms === 0 ? '0' : duration(ms).replace(/\.0| 0[sm]$/, '')}
+                </span>
+              ))}
+            </span>
+          </div>
+        </div>
+      )}
+    </section>
+  );
+}
+
+interface LaneProps extends Pick<Props, 'onPick'> {
+  readonly call: Call;
+  readonly state: CallState;
+  readonly place: Place;
+  readonly now: number;
+}
+
+function Lane({ call, state, place, now, onPick }: LaneProps) {
+  const end = call.result?.at ?? now;
+  const summary = useMemo(() => gist(call.arguments), [call]);
+  return (
+    <button type="button" class={`lane is-${state}`} title={`${call.name} ${summary}`} onClick={() => onPick(call)}>
+      <span class="lane-name">
+        <span class="call-name">{call.name}</span> {summary}
+      </span>
+      <span class="track">
+        <i class="bar" style={place(call.startedAt, end)} />
+      </span>
+      <span class="lane-time">{duration(end - call.startedAt)}</span>
+    </button>
+  );
+}
+
+/** Round offsets along an axis of `length` milliseconds. */
+function ticks(length: number): number[] {
+  const least = length / MAX_TICKS / 1000;
+  const step = (STEPS_S.find((seconds) => seconds >= least) ?? Math.ceil(least / 86_400) * 86_400) * 1000;
+  return Array.from({ length: Math.floor(length / step) + 1 }, (_, index) => index * step);
+}
