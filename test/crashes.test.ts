@@ -1,9 +1,10 @@
+import { setImmediate } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { call, pause } from '../src/testing/index.js';
 import { codexOf, startHost, survivors } from './soak/processes.js';
 import { audit, worker, workTools } from './soak/work.js';
 import { scratchFile, startCommand } from './support/command.js';
-import { deferred, heldTool, openOn, outline, resultsOf, startModel, stateOf } from './support/harness.js';
+import { deferred, eventOf, heldTool, openOn, outline, resultsOf, startModel, stateOf } from './support/harness.js';
 
 const UNKNOWN = { status: 'error', text: expect.stringContaining('outcome is unknown') };
 
@@ -119,6 +120,21 @@ test('a clean close is no crash, however often it comes, and leaves no Codex', a
   expect(codexOf(process.pid)).toHaveLength(1);
   await runtime.close();
   expect(codexOf(process.pid)).toEqual([]);
+});
+
+test('a call that is denied just as its conversation closes does not run', async () => {
+  const model = await startModel([call('once'), pause(deferred().promise), 'Denied.']);
+  const once = heldTool('once', { approval: true });
+  const chat = await (await openOn(model, { tools: [once.tool] })).conversation('chat');
+  await chat.send('job once:0');
+  const { callId } = await eventOf(chat, ({ type }) => type === 'approval');
+  await model.request(({ boxes }) => boxes.length > 1);
+  // The close comes while the denial is being written, and needs a write of its own to end the turn.
+  const closing = setImmediate().then(() => chat.close());
+  await Promise.all([chat.decide(callId, false), closing]);
+  await chat.settled();
+  expect(resultsOf(await chat.boxes())).toMatchObject([{ text: expect.stringContaining('denied') }]);
+  expect(once.runs).toEqual([]);
 });
 
 test('when Codex is killed mid-turn, every conversation goes on and no tool notices', async () => {

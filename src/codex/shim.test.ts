@@ -218,3 +218,11 @@ describe('between turns', () => {
     expect(log).toMatchObject({ inputs: ['a', 'kept\nb'], threads: 2, closed: 1 });
   });
 });
+
+test("a completed turn's last text stays readable until the next turn, so a stop in between cannot lose it", async () => {
+  const { shim, infer } = setUp();
+  await infer([text('Last words.'), completed]);
+  expect(shim.unstagedText).toBe('Last words.');
+  await expect(infer([], [], { signal: AbortSignal.abort() })).rejects.toThrow();
+  expect(shim.unstagedText).toBe('');
+});
