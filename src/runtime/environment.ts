@@ -3,6 +3,7 @@ import type { Store } from '../store/store.js';
 import type { Toolbox } from '../tools/toolbox.js';
 import type { Clock } from './clock.js';
 import type { Limits } from './limits.js';
+import type { ToolTimes } from './tool-times.js';
 
 /** The part of pino's logger that the runtime uses. Entries never hold conversation text. */
 export interface Logger {
@@ -16,6 +17,7 @@ export interface Environment {
   readonly provider: Provider;
   readonly clock: Clock;
   readonly toolbox: Toolbox;
+  readonly toolTimes: ToolTimes;
   readonly limits: Limits;
   readonly logger?: Logger;
   readonly model?: string;

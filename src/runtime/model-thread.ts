@@ -25,6 +25,8 @@ interface Round {
   readonly guard: RunawayGuard;
   /** When the model began on the text that is not in history yet. */
   since: number;
+  /** When the model was asked for the response that it is writing. */
+  askedAt: number;
   /** The finished text that is not in history yet. While this is unset, the shim has it. */
   unstored: string | undefined;
   /** The calls of the response that is being written. */
@@ -81,6 +83,7 @@ export class ModelThread {
           deadline,
           guard,
           since: this.#env.clock.now(),
+          askedAt: this.#env.clock.now(),
           unstored: '',
           calls: [],
         };
@@ -152,11 +155,12 @@ export class ModelThread {
       round.since = this.#env.clock.now();
     }, signal);
 
-    const flushes = await holdWave(this.#env, journal, wave, round.calls, signal);
+    const flushes = await holdWave(this.#env, journal, wave, round, signal);
     round.guard.check();
     if (!flushes) return;
     await this.#flush(round, wave);
     round.since = this.#env.clock.now();
+    round.askedAt = round.since;
   }
 
   async #flush(round: Round, wave: Wave<BoxValue>): Promise<void> {

@@ -1,4 +1,5 @@
 import { USER_MESSAGE } from '../boxes/box.js';
+import type { ToolCallId } from '../boxes/call-id.js';
 import type { Wave } from '../codex/shim.js';
 import type { BoxValue } from '../state/values.js';
 import type { CallControl } from '../store/control.js';
@@ -14,34 +15,77 @@ import type { Journal } from './journal.js';
 const RESPONSE_END_MS = 3000;
 const GRACE_MS = 100;
 const GATHER_MS = 30;
+/** The longest hold, in model responses. A request made now would keep a result waiting for one anyway. */
+const HOLD_RESPONSES = 1.5;
+
+interface ModelResponse {
+  /** When the model was asked for it. */
+  readonly askedAt: number;
+  readonly calls: readonly CallControl[];
+}
+
+/** How long a call may keep the next request back, counted from the response's end. */
+interface Patience {
+  /** Even if other results are waiting. */
+  readonly graceMs: number;
+  /** Only while there is nothing new to tell the model. */
+  readonly holdMs: number;
+}
 
 /**
- * Holds a wave until its response has ended and the quick ones among `calls` have had their grace.
- * Returns whether it falls to this wave to flush the mailbox.
+ * Holds a wave until its response has ended, the quick calls have had their grace, and a result that is due soon has
+ * come. Returns whether it falls to this wave to flush the mailbox.
  */
 export async function holdWave(
   env: Environment,
   journal: Journal,
   wave: Wave<BoxValue>,
-  calls: readonly CallControl[],
+  { askedAt, calls }: ModelResponse,
   signal: AbortSignal,
 ): Promise<boolean> {
   if ((await within(env.clock, RESPONSE_END_MS, wave.next)) === 'laterCall') return false;
   if (!(await within(env.clock, RESPONSE_END_MS, wave.held))) return false;
 
-  const begun = env.clock.now();
-  const graces = calls.map(({ callId, name }) => ({ callId, ms: env.toolbox.find(name)?.graceMs ?? GRACE_MS }));
-  for (const { callId, ms } of graces) {
-    const done = (stored: Snapshot) => {
-      const call = findCall(stored.control, callId);
-      return !call || call.gate?.kind === 'asked' || stored.inbox.some(({ box }) => box.type === USER_MESSAGE);
-    };
-    await journal.until(done, signal, Math.max(0, Math.min(ms, begun + ms - env.clock.now())));
+  const ended = env.clock.now();
+  // The clock can be set back, which must not lengthen a wait.
+  const left = (ms: number) => Math.max(0, Math.min(ms, ended + ms - env.clock.now()));
+  const waits = calls.map(({ callId, name }) => ({ callId, ...patienceFor(env, name, ended - askedAt) }));
+  for (const { callId, graceMs } of waits) {
+    await journal.until((stored) => !isRunning(stored, callId) || hasMessage(stored), signal, left(graceMs));
   }
+
+  const hasNews = ({ inbox }: Snapshot) => inbox.length > 0;
+  if (hasNews(journal.stored)) return true;
+  for (const { callId, holdMs } of waits) {
+    await journal.until((stored) => !isRunning(stored, callId) || hasNews(stored), signal, left(holdMs));
+  }
+  if (hasNews(journal.stored)) await gather(journal, signal);
   return true;
 }
 
-/** Before a turn that a result has set off, gives the other running calls a moment to land. A user never waits. */
+/** Goes by the tool's own setting if it has one, and otherwise by how long its latest calls took. */
+function patienceFor({ toolbox, toolTimes }: Environment, name: string, responseMs: number): Patience {
+  const tool = toolbox.find(name);
+  const times = tool && tool.graceMs === undefined ? toolTimes.of(tool) : [];
+  if (times.length === 0) return { graceMs: tool?.graceMs ?? GRACE_MS, holdMs: 0 };
+  const limit = responseMs * HOLD_RESPONSES;
+  const soon = times.filter((ms) => ms <= limit);
+  return {
+    graceMs: Math.min(...times) <= GRACE_MS ? GRACE_MS : 0,
+    holdMs: soon.length * 2 >= times.length ? Math.min(limit, 2 * Math.max(...soon)) : 0,
+  };
+}
+
+function isRunning({ control }: Snapshot, callId: ToolCallId): boolean {
+  const call = findCall(control, callId);
+  return call !== undefined && call.gate?.kind !== 'asked';
+}
+
+function hasMessage({ inbox }: Snapshot): boolean {
+  return inbox.some(({ box }) => box.type === USER_MESSAGE);
+}
+
+/** Before a request that a result has set off, gives the other running calls a moment to land. A user never waits. */
 export function gather(journal: Journal, signal: AbortSignal): Promise<void> {
   // A message sets the count of requests back to zero.
   return journal.until(({ control }) => control.calls.length === 0 || control.requests === 0, signal, GATHER_MS);

@@ -93,6 +93,7 @@ export class RunningCalls {
         output: (text) => this.#feed.live({ type: 'output', callId, text }),
       },
     });
+    if (!signal.aborted) this.#env.toolTimes.record(tool, this.#env.clock.now() - calledAt);
     if (this.#started.has(callId) && !signal.aborted) this.#started.set(callId, undefined);
     this.#env.logger?.info(
       { conversation: this.#feed.id, callId, tool: tool.name, status: result.status },

@@ -16,6 +16,7 @@ import type { EventOptions } from './feed.js';
 import { Feeds } from './feeds.js';
 import { pagesOf, readBoxes } from './pages.js';
 import { localRouter, type Router } from './router.js';
+import { ToolTimes } from './tool-times.js';
 import { conversationFrom, type ExportedText, importedConversation } from './transfer.js';
 
 export interface ConversationInfo {
@@ -54,12 +55,12 @@ export class Runtime {
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(parts: Omit<Environment, 'toolbox'>, tools: readonly (Tool | ToolSource)[]) {
+  constructor(parts: Omit<Environment, 'toolbox' | 'toolTimes'>, tools: readonly (Tool | ToolSource)[]) {
     const own = builtins({
       history: (id) => this.#actors.use(id, (actor) => actor.history()),
       cancel: (id, callId) => this.#actors.use(id, (actor) => actor.obey({ type: 'cancel', callId })),
     });
-    this.#env = { ...parts, toolbox: new Toolbox([...tools, ...own]) };
+    this.#env = { ...parts, toolbox: new Toolbox([...tools, ...own]), toolTimes: new ToolTimes() };
     this.#feeds = new Feeds(this.#env);
     this.#actors = new Actors(this.#env, this.#feeds);
     const { cluster } = parts.store;

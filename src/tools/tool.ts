@@ -33,7 +33,7 @@ export interface Tool<Input = unknown> {
   readonly rerun?: boolean;
   /** Counted from launch. By default there is no limit. */
   readonly timeoutMs?: number;
-  /** How long the model's next request may wait for this result. Defaults to 100. */
+  /** How long the model's next request may wait for this result. By default it follows the tool's latest calls. */
   readonly graceMs?: number;
   /** With PostgreSQL, it runs on a `meanwhile worker` and outlives the server that called it. With SQLite, it runs here. */
   readonly remote?: boolean;
