@@ -33,6 +33,10 @@ if (values.help) {
 const results: Result[] = [];
 for (const row of ROWS.filter(({ name }) => positionals.length === 0 || positionals.includes(name))) {
   console.log(`\n## ${row.title}\n`);
+  if (row.unavailable) {
+    console.log(`Skipped: ${row.unavailable}.`);
+    continue;
+  }
   const result = await resultOf(row);
   console.log(`${mediansTable([result])}\n\n${targetsTable([result])}`);
   results.push(result);

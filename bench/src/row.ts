@@ -28,6 +28,8 @@ export interface Row {
   readonly title: string;
   /** Whether its lines are whole tasks that belong in the chart. */
   readonly charted?: boolean;
+  /** Why it cannot run on this machine, if it cannot. */
+  readonly unavailable?: string;
   run(arena: Arena): Promise<Outcome>;
 }
 

@@ -1,4 +1,5 @@
 import type { Row } from '../row.js';
+import { cluster } from './cluster.js';
 import { crowd } from './crowd.js';
 import { diagonal, even, longArguments, mix, quick, slowArguments } from './graphs.js';
 import { history } from './history.js';
@@ -18,4 +19,5 @@ export const ROWS: readonly Row[] = [
   crowd,
   history,
   startup,
+  cluster,
 ];

@@ -1,0 +1,79 @@
+import { noPostgres, startPostgres } from '../../../test/support/postgres-server.js';
+import type { Arena } from '../arena.js';
+import type * as Node from '../cluster-node.js';
+import { now, timed } from '../measure.js';
+import type { Outcome, Row } from '../row.js';
+
+const CONVERSATIONS = 1000;
+const ONE_BY_ONE = 50;
+
+type Server = Awaited<ReturnType<typeof startPostgres>>;
+
+async function measure(arena: Arena, server: Server): Promise<Outcome> {
+  const url = await server.database();
+  await server.sql(url, 'CREATE EXTENSION pg_stat_statements');
+  // Room for all on each, or the survivor could not take over.
+  const start = async (name: string, doomed: boolean) => {
+    const node = arena.spawn<typeof Node>(new URL('../cluster-node.js', import.meta.url));
+    const pid = await node.call('start', url, await arena.place(), CONVERSATIONS, doomed);
+    return { node, pid, ids: Array.from({ length: CONVERSATIONS / 2 }, (_, index) => `${name}${index}`) };
+  };
+  const [doomed, survivor] = [await start('a', true), await start('b', false)];
+
+  /** Counts every statement that reaches the database, heartbeats and notifications included. */
+  const counted = async (turns: number, work: () => Promise<unknown>) => {
+    await server.sql(url, 'SELECT pg_stat_statements_reset()');
+    const ms = await timed(work);
+    const [total] = await server.sql(url, 'SELECT sum(calls) AS calls FROM pg_stat_statements');
+    return { ms, statements: Number(total?.calls) / turns };
+  };
+  const everywhere = (plan: string) =>
+    counted(CONVERSATIONS, () => Promise.all([doomed, survivor].map(({ node, ids }) => node.call('ask', ids, plan))));
+
+  const first = await everywhere('turn');
+  const plain = await everywhere('turn');
+  const calls = await everywhere('crowd');
+  const alone = await counted(ONE_BY_ONE, async () => {
+    for (const id of survivor.ids.slice(0, ONE_BY_ONE)) await survivor.node.call('ask', [id], 'turn');
+  });
+  const peakBytes = Math.max(await doomed.node.call('peakBytes'), await survivor.node.call('peakBytes'));
+
+  // New ones, as the model would take the results in the others' histories for the long call's.
+  const busy = doomed.ids.map((id) => `${id}long`);
+  await doomed.node.call('beginLongCalls', busy);
+  const killedAt = now();
+  process.kill(doomed.pid, 'SIGKILL');
+  const resumed = (await survivor.node.call('longCalls', busy.length)).map((at) => at - killedAt);
+  await survivor.node.call('settle', busy);
+  const settledMs = now() - killedAt;
+  await survivor.node.close();
+
+  return {
+    lines: [
+      { label: 'Create all, with a first turn', ms: [first.ms] },
+      { label: 'A plain turn in each', ms: [plain.ms] },
+      { label: 'Three 5 ms calls in each', ms: [calls.ms] },
+      { label: 'A plain turn alone (mean)', ms: [alone.ms / ONE_BY_ONE] },
+      { label: 'From the kill until its 500 have settled', ms: [settledMs] },
+    ],
+    figures: [
+      { what: 'Plain turns a second', value: CONVERSATIONS / (plain.ms / 1000) },
+      { what: 'Statements per plain turn, under load', value: plain.statements },
+      { what: 'Statements per plain turn, alone', value: alone.statements },
+      { what: 'Statements per turn of three calls', value: calls.statements },
+      { what: 'Peak memory of a node with 500, less Codex, MB', value: peakBytes / 1e6 },
+      { what: 'Takeover of the first conversation, s', value: Math.min(...resumed) / 1000 },
+      { what: 'Takeover of all 500, s', value: Math.max(...resumed) / 1000, target: ['at most', 15] },
+    ],
+  };
+}
+
+export const cluster: Row = {
+  name: 'cluster',
+  title: `${CONVERSATIONS.toLocaleString('en')} conversations over two nodes on PostgreSQL, one of which is then killed`,
+  unavailable: noPostgres ? 'PostgreSQL is not installed' : undefined,
+  async run(arena) {
+    const server = await startPostgres(['shared_preload_libraries=pg_stat_statements']);
+    return measure(arena, server).finally(() => server.close());
+  },
+};
