@@ -2,10 +2,10 @@
 import { CommanderError } from 'commander';
 import { program } from './program.js';
 
-// A reader that has had enough, such as `head`, is no error.
+// A reader that has had enough, such as `head`, is no error. Nor is a terminal that has hung up.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on('error', (error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EPIPE') throw error;
+    if (error.code !== 'EPIPE' && error.code !== 'EIO') throw error;
   });
 }
 

@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import { repeated, wholeNumber, withAgentFlags, withStoreFlags } from './flags.js';
 
 // Each command loads its code only when it runs, which keeps `--help` instant.
@@ -11,6 +11,19 @@ export const program = new Command('meanwhile')
   .version(version)
   .showHelpAfterError('Add --help to see how it is used.')
   .exitOverride();
+
+withAgentFlags(
+  program
+    .command('chat')
+    .summary('talk to an agent that works in the current folder')
+    .description('Talk to an agent that works in the current folder, and keep talking while its tools run.')
+    .argument('[prompt]', 'a first message')
+    .option('-c, --conversation <id>', 'the conversation to create or continue (default: a new one)')
+    .addOption(new Option('--continue', 'continue the conversation that changed last').conflicts('conversation'))
+    .option('--attach <file>', 'an image or text file for the first message (repeatable)', repeated),
+)
+  .option('--no-workspace', 'leave out the standard tools, which otherwise work in the current folder')
+  .action(async (prompt, flags) => (await import('./chat/chat.js')).chat(prompt, flags));
 
 withAgentFlags(
   program

@@ -10,7 +10,9 @@ const adapter = new Adapter();
 try {
   const { ready } = await adapter.account().finally(() => adapter.close());
   if (ready) {
-    process.argv.splice(2, 0, 'run', 'Say hello, and tell me in two sentences how your tools work.');
+    // npm runs a script in the package's folder, wherever the user typed it.
+    process.chdir(process.env.INIT_CWD ?? '.');
+    process.argv.splice(2, 0, 'chat');
     await import('./main.js');
   } else {
     console.log(`Nobody is signed in to Codex. ${SIGN_IN}\n`);

@@ -1,0 +1,87 @@
+import { homedir } from 'node:os';
+import { resolve } from 'node:path';
+import { Adapter } from '../../codex/index.js';
+import { MeanwhileError, type Runtime } from '../../index.js';
+import { TOOL_MESSAGE } from '../../state/index.js';
+import type { AgentFlags } from '../flags.js';
+import { readAttachmentFile } from '../input.js';
+import { newConversationId } from '../names.js';
+import { usageError } from '../report.js';
+import { note, shellWord } from '../terminal.js';
+import { withRuntime } from '../with-runtime.js';
+import { hang, prose } from './layout.js';
+import { Log } from './log.js';
+import { withScreen } from './screen.js';
+import { bold, dim } from './style.js';
+import { View } from './view.js';
+
+/** How many boxes of a resumed conversation are shown, progress aside, and how far back they are looked for. */
+const SHOWN_BOXES = 100;
+const SEARCHED_BOXES = 5000;
+
+interface ChatFlags extends Omit<AgentFlags, 'workspace'> {
+  readonly workspace?: string | false;
+  readonly conversation?: string;
+  readonly continue?: boolean;
+  readonly attach?: readonly string[];
+}
+
+export async function chat(prompt: string | undefined, flags: ChatFlags): Promise<void> {
+  if (!process.stdin.isTTY || !process.stdout.isTTY || process.env.TERM === 'dumb') {
+    throw usageError('The chat needs a terminal. In a script or a pipe, use `meanwhile run`.');
+  }
+  const attachments = await Promise.all((flags.attach ?? []).map(readAttachmentFile));
+  await requireLogin();
+  const workspace = flags.workspace === false ? undefined : resolve(flags.workspace ?? '.');
+  const agent = { ...flags, workspace };
+
+  await withRuntime(agent, async (runtime, interrupted) => {
+    const id = flags.continue ? await lastConversation(runtime) : (flags.conversation ?? newConversationId());
+    const conversation = await runtime.conversation(id);
+    const after = await firstShown(runtime, id);
+    const log = new Log();
+    const about = [id, flags.model, workspace?.replace(`${homedir()}/`, '~/') ?? 'no workspace'];
+    log.add(hang(`${bold('Meanwhile')} `, prose(about.filter(Boolean).join(' · '), dim)));
+    if (after > 0) log.note(`Older history is not shown. \`meanwhile export ${shellWord(id)}\` prints all of it.`);
+
+    await withScreen(
+      (text) => text.trim() && log.note(text.trimEnd()),
+      (tui) => {
+        const view = new View(tui, conversation, log);
+        view.attachments.push(...attachments);
+        if (prompt) view.submit(prompt);
+        return view.run(after);
+      },
+    );
+
+    if (!interrupted.aborted && (await runtime.describe(id)).boxCount === 0) {
+      if (flags.conversation === undefined) await runtime.delete(id);
+    } else {
+      note(`To continue: meanwhile chat --conversation ${shellWord(id)}`);
+    }
+  });
+}
+
+async function requireLogin(): Promise<void> {
+  const adapter = new Adapter();
+  const { ready } = await adapter.account().finally(() => adapter.close());
+  if (!ready) throw new MeanwhileError('not_signed_in', 'Codex is not signed in. Run `meanwhile login` first.');
+}
+
+async function lastConversation(runtime: Runtime): Promise<string> {
+  const last = (await runtime.list({ limit: 100 })).find(({ boxCount }) => boxCount > 0);
+  if (!last) throw new MeanwhileError('not_found', 'There is no conversation to continue yet.');
+  return last.id;
+}
+
+/** The box after which the log starts, so that a long history is on the screen as soon as a short one. */
+async function firstShown(runtime: Runtime, id: string): Promise<number> {
+  const { boxCount } = await runtime.describe(id);
+  let after = boxCount;
+  for (let found = 0; after > 0 && found < SHOWN_BOXES && boxCount - after < SEARCHED_BOXES; ) {
+    const limit = Math.min(after, SHOWN_BOXES);
+    after -= limit;
+    found += (await runtime.read(id, { after, limit })).filter(({ type }) => type !== TOOL_MESSAGE).length;
+  }
+  return after;
+}
