@@ -1,7 +1,10 @@
-import { readFile } from 'node:fs/promises';
+import { createReadStream } from 'node:fs';
 import { basename } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { MeanwhileError, messageOf } from '../boxes/errors.js';
 import type { Attachment } from '../index.js';
+import { LimitsSchema } from '../runtime/limits.js';
+import { readFileData, textIn } from '../tools/attachment.js';
 import { usageError } from './report.js';
 
 /** Far above any message that would be taken, so that an endless pipe is refused and not read into memory. */
@@ -18,17 +21,19 @@ export async function pipedText(): Promise<string> {
       throw new MeanwhileError('limit_exceeded', 'The piped input is over the limit messageChars.');
     chunks.push(chunk);
   }
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks));
-  } catch (cause) {
-    throw usageError('The piped input is not UTF-8 text.', cause);
-  }
+  const text = textIn(Buffer.concat(chunks));
+  if (text === undefined) throw usageError('The piped input is not UTF-8 text.');
+  return text;
 }
 
+/** Checks the file now, so that a bad one is refused before a conversation is made or a message typed. */
 export async function readAttachmentFile(path: string): Promise<Attachment> {
-  try {
-    return { name: basename(path), data: await readFile(path) };
-  } catch (cause) {
+  const { attachmentBytes } = LimitsSchema.parse({});
+  // One byte past the limit is enough to refuse it.
+  const data = await buffer(createReadStream(path, { end: attachmentBytes })).catch((cause) => {
     throw usageError(`${path} cannot be attached: ${messageOf(cause)}`, cause);
-  }
+  });
+  const attachment = { name: basename(path), data };
+  readFileData(attachment, attachmentBytes);
+  return attachment;
 }

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import type { StoredAttachment } from '../boxes/attachment.js';
 import { MeanwhileError } from '../boxes/errors.js';
 
@@ -34,14 +35,12 @@ export function readFileData(attachment: Attachment, maxBytes: number): StoredAt
   const bytes = Buffer.from(data.buffer, data.byteOffset, data.byteLength);
   const mediaType = imageType(bytes);
   if (mediaType) return { kind: 'image', name, mediaType, base64: bytes.toString('base64') };
-  try {
-    return {
-      kind: 'text',
-      name,
-      mediaType: 'text/plain',
-      text: new TextDecoder('utf-8', { fatal: true }).decode(bytes),
-    };
-  } catch {
-    throw new MeanwhileError('invalid_argument', `${name} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image.`);
-  }
+  const text = textIn(bytes);
+  if (text !== undefined) return { kind: 'text', name, mediaType: 'text/plain', text };
+  throw new MeanwhileError('invalid_argument', `${name} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image.`);
+}
+
+/** The text of a UTF-8 file. UTF-16 and many binary files are valid UTF-8 too, and only their NULs give them away. */
+export function textIn(bytes: Uint8Array): string | undefined {
+  return isUtf8(bytes) && !bytes.includes(0) ? new TextDecoder().decode(bytes) : undefined;
 }
