@@ -21,12 +21,14 @@ export function formatRequest({ json }: CompiledSchema): NewBox {
   return newBox(SYSTEM_MESSAGE, `${request} It must fit this JSON Schema:\n${json}`);
 }
 
-export function correction(problems: readonly string[]): string {
-  return ['Your answer does not fit the schema. Reply with the corrected JSON alone.', ...problems].join('\n- ');
+/** It repeats the schema, since a checkpoint may have summarised the first request. */
+export function correction(problems: readonly string[], { json }: CompiledSchema): string {
+  const faults = ['Your answer does not fit the schema.', ...problems].join('\n- ');
+  return `${faults}\nReply with the corrected JSON alone. It must fit this JSON Schema:\n${json}`;
 }
 
 export async function checkAnswer(reply: string, schema: CompiledSchema): Promise<Checked> {
-  const text = reply.trim().replace(/^```\w*\n([\s\S]*)```$/, '$1');
+  const text = reply.trim().replace(/^```[\w ]*\r?\n([\s\S]*)```$/, '$1');
   let value: unknown;
   try {
     value = JSON.parse(text);

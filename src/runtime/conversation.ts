@@ -89,7 +89,7 @@ export class Conversation {
           `The answer does not fit the schema: ${checked.problems.join('; ')}`,
         );
       }
-      reply = await this.#exchange(correction(checked.problems), { role: 'system' });
+      reply = await this.#exchange(correction(checked.problems, compiled), { role: 'system' });
     }
   }
 
