@@ -67,6 +67,6 @@ async function show(chat: Conversation, after: number, json: boolean, interrupte
   for await (const event of chat.events({ after })) {
     if (json) process.stdout.write(`${safeJson(JSON.stringify(event))}\n`);
     else transcript.show(event);
-    if (event.type === 'approval') decide(event);
+    decide(event);
   }
 }
