@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { tool } from '../src/index.js';
 import { readAttachment } from '../src/state/index.js';
-import { call, pause } from '../src/testing/index.js';
+import { call, messageUser, pause } from '../src/testing/index.js';
 import { runCommand, scratchFile } from './support/command.js';
 import { deferred, openOn, setUp, startModel } from './support/harness.js';
 import { BLUE_DOT, RED_DOT } from './support/images.js';
@@ -44,23 +44,26 @@ test("a user's and a tool's images reach the model live, on replay, in a fork an
 
 test('an image sent in mid-turn is steered in, once', async () => {
   const sent = deferred();
-  const { model, chat } = await setUp([[pause(sent.promise), call('camera')], 'Seen.'], { tools: [camera] });
+  const { model, chat } = await setUp([[pause(sent.promise), messageUser('Wait.')], 'Seen.']);
   await chat.send('Look.');
   await model.request(() => true);
   await chat.send('', { attachments: [red] });
   sent.resolve();
   await chat.settled();
-  expect(model.requests[1].images).toEqual([urlOf(RED_DOT), urlOf(BLUE_DOT)]);
+  expect(model.requests.map(({ images }) => images)).toEqual([[], [urlOf(RED_DOT)]]);
 });
 
-test('an image keeps its place in a replay too long for one submission', async () => {
-  const { model, chat } = await setUp(() => 'Seen.', { limits: { contextTokens: 10_000_000 } });
+test('an image survives a replay too long for one submission', async () => {
+  const { model, chat } = await setUp(() => 'Seen.', {}, { config: 'model_context_window = 1000000' });
   await chat.ask('Look.', { attachments: [red] });
   await Promise.all(['a', 'b', 'c'].map((letter) => chat.send(`${letter} `.repeat(180_000))));
   await chat.settled();
   await chat.close();
   await chat.ask('Again.');
-  expect(model.requests.at(-1)).toMatchObject({ message: 'Again.', images: [urlOf(RED_DOT)] });
+  const { text, images } = model.requests.at(-1);
+  expect(text.length).toBeGreaterThan(2 ** 20);
+  expect(text.slice(-50)).toMatch(/Again\.\s+\[Box \d+ \| Agent Response\]\n$/);
+  expect(images).toEqual([urlOf(RED_DOT)]);
 });
 
 test('a damaged image neither stalls the conversation nor is sent on as an image', async () => {
@@ -104,7 +107,7 @@ test('run sends files with piped text, and refuses a huge file or UTF-16 before 
   const huge = await scratchFile(model, 'huge.log', '');
   await truncate(huge, 2 ** 32);
   expect((await runCommand(model, ['run', 'Look.', '--attach', huge])).stderr).toMatch(/huge\.log .*attachmentBytes/);
-  const utf16 = await runCommand(model, ['run'], { input: Buffer.from('Look.', 'utf16le') });
+  const utf16 = await runCommand(model, ['run'], { input: Buffer.from('\ufeffLook.', 'utf16le') });
   expect(utf16).toMatchObject({ code: 2, stderr: expect.stringContaining('not UTF-8') });
   expect(await (await openOn(model)).list()).toEqual([]);
 

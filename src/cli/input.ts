@@ -4,7 +4,7 @@ import { buffer } from 'node:stream/consumers';
 import { MeanwhileError, messageOf } from '../boxes/errors.js';
 import type { Attachment } from '../index.js';
 import { LimitsSchema } from '../runtime/limits.js';
-import { readFileData, textIn } from '../tools/attachment.js';
+import { readFileData } from '../tools/attachment.js';
 import { usageError } from './report.js';
 
 /** Far above any message that would be taken, so that an endless pipe is refused and not read into memory. */
@@ -21,9 +21,11 @@ export async function pipedText(): Promise<string> {
       throw new MeanwhileError('limit_exceeded', 'The piped input is over the limit messageChars.');
     chunks.push(chunk);
   }
-  const text = textIn(Buffer.concat(chunks));
-  if (text === undefined) throw usageError('The piped input is not UTF-8 text.');
-  return text;
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks));
+  } catch (cause) {
+    throw usageError('The piped input is not UTF-8 text.', cause);
+  }
 }
 
 /** Checks the file now, so that a bad one is refused before a conversation is made or a message typed. */

@@ -35,12 +35,9 @@ export function readFileData(attachment: Attachment, maxBytes: number): StoredAt
   const bytes = Buffer.from(data.buffer, data.byteOffset, data.byteLength);
   const mediaType = imageType(bytes);
   if (mediaType) return { kind: 'image', name, mediaType, base64: bytes.toString('base64') };
-  const text = textIn(bytes);
-  if (text !== undefined) return { kind: 'text', name, mediaType: 'text/plain', text };
-  throw new MeanwhileError('invalid_argument', `${name} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image.`);
-}
-
-/** The text of a UTF-8 file. UTF-16 and many binary files are valid UTF-8 too, and only their NULs give them away. */
-export function textIn(bytes: Uint8Array): string | undefined {
-  return isUtf8(bytes) && !bytes.includes(0) ? new TextDecoder().decode(bytes) : undefined;
+  // UTF-16 and many binary files are valid UTF-8 too, and only their NULs give them away.
+  if (!isUtf8(bytes) || bytes.includes(0)) {
+    throw new MeanwhileError('invalid_argument', `${name} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image.`);
+  }
+  return { kind: 'text', name, mediaType: 'text/plain', text: new TextDecoder().decode(bytes) };
 }
