@@ -87,7 +87,7 @@ test('a file that cannot be taken is refused by name, and its message is not sto
   const { chat } = await setUp([], { limits: { attachmentBytes: 100, attachments: 2 } });
   const refusals = [
     [[{ name: 'a.txt', data: Buffer.from('café', 'latin1') }], 'invalid_argument', /a\.txt .*UTF-8/],
-    [[{ name: 'a.txt', data: Buffer.from('plain', 'utf16le') }], 'invalid_argument', /a\.txt .*UTF-8/],
+    [[{ name: 'a.txt', data: Buffer.from('plain', 'utf16le') }], 'invalid_argument', /a\.txt .*NUL/],
     [[{ name: 'a\nb', data: '' }], 'invalid_argument', /name/],
     [[null], 'invalid_argument', /name/],
     [[{ name: 'a.txt', data: 'x'.repeat(101) }], 'limit_exceeded', /a\.txt .*attachmentBytes/],
@@ -112,6 +112,6 @@ test('run sends files with piped text, and refuses a huge file or UTF-16 before 
   expect(await (await openOn(model)).list()).toEqual([]);
 
   const args = ['run', '--attach', await scratchFile(model, 'red.png', RED_DOT)];
-  expect(await runCommand(model, args, { input: '\ufeffLook.' })).toMatchObject({ code: 0, stdout: 'Seen.\n' });
-  expect(model.requests).toMatchObject([{ message: 'Look.', images: [urlOf(RED_DOT)] }]);
+  expect(await runCommand(model, args, { input: '\ufeffLook\0.' })).toMatchObject({ code: 0, stdout: 'Seen.\n' });
+  expect(model.requests).toMatchObject([{ message: 'Look\0.', images: [urlOf(RED_DOT)] }]);
 });

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -15,8 +16,16 @@ export default [
   { name: 'watch', description: 'Never ends.', input, run: ({ say }, { progress }) => new Promise(() => progress(say)) },
   { name: 'deploy', description: 'Asks first.', input, approval: true, run: ({ to }) => (writeFileSync(to, ''), 'live') },
   { name: 'echo', description: 'Logs too.', input, graceMs: 30000, run: ({ text }) => (console.log(text), text) },
+  { name: 'hold', description: 'Notes its end.', input, run: (_, { signal, show }) => new Promise((end) => {
+    show('holding');
+    signal.onabort = () => end(writeFileSync('aborted', ''));
+  }) },
   { name: 'crash', description: 'Throws later.', input, run: () => void setTimeout(() => { throw Error('kaput'); }) },
 ];`;
+
+function isRunning(pid: number) {
+  return /^\s*[^Z\s]/.test(spawnSync('ps', ['-o', 'stat=', '-p', `${pid}`], { encoding: 'utf8' }).stdout);
+}
 
 async function startChat(script, args: string[] = [], options = {}) {
   const model = await startModel(script);
@@ -25,10 +34,6 @@ async function startChat(script, args: string[] = [], options = {}) {
   const terminal = await openTerminal(model, command, options);
   await terminal.shows(READY);
   return { model, terminal, command, folder: join(model.data, '..') };
-}
-
-function look(screen: string) {
-  if (process.env.LOOK) console.log(screen);
 }
 
 terminalTest('npm start opens a chat where it was typed: a long command, talk meanwhile, and a wake-up', async () => {
@@ -46,15 +51,14 @@ terminalTest('npm start opens a chat where it was typed: a long command, talk me
   await terminal.enter('Build it.');
   await terminal.shows(/^[⠋-⠿⠇] shell #1 [1-9]\d*s echo compiling.*\n {2}compiling$/m);
   await terminal.enter('What is 6 times 7?');
-  look(await terminal.shows(/• It is 42\.\n\n. shell #1/));
+  await terminal.shows(/• It is 42\.\n\n. shell #1/);
 
   await writeFile(join(project, 'go'), '');
   const screen = await terminal.shows(/• The build ended with: linked\n\n─{80}\n\n─{80}\n {2}\/help +tokens: /);
-  look(screen);
   expect(screen).toMatch(/^✓ shell #1 \d+s$/m);
   expect(existsSync(join(project, 'built.txt'))).toBe(true);
   await terminal.press('C-d');
-  look(await terminal.shows(/To continue: meanwhile chat --conversation \S+\n\[exit 0, terminal restored\]/));
+  await terminal.shows(/To continue: meanwhile chat --conversation \S+\n\[exit 0, terminal restored\]/);
   expect(await terminal.ask('#{cursor_flag}')).toBe('1');
 });
 
@@ -69,7 +73,7 @@ terminalTest('a reply streams as Markdown, while a paste waits as queued and a d
   await terminal.paste('first é漢😀\nsecond');
   await terminal.press('Enter');
   await terminal.type('half a thou');
-  look(await terminal.shows(/› queued: first é漢😀 second\n─+\n {2}half a thou/));
+  await terminal.shows(/› queued: first é漢😀 second\n─+\n {2}half a thou/);
 
   held.resolve();
   const screen = await terminal.shows(/› first é漢😀\n {2}second\n\n• Got both lines\.\n\n─+\n {2}half a thou/);
@@ -88,11 +92,11 @@ terminalTest('/cancel ends one tool, Esc ends the rest, and leaving in mid-work 
   );
   await terminal.shows(/watch #1 \d+s left\n {2}left\n. watch #2 \d+s old right\n {2}right/);
   await terminal.enter('/cancel 1');
-  look(await terminal.shows(/✗ watch #1.*\n {2}Cancelled.*\n\n. watch #2/));
+  await terminal.shows(/✗ watch #1.*\n {2}Cancelled.*\n\n. watch #2/);
   await terminal.press('C-c');
   await terminal.shows('Press it again to leave.');
   await terminal.press('Escape');
-  look(await terminal.shows(/· Stopped\.\n\n─/));
+  await terminal.shows(/· Stopped\.\n\n─/);
   expect(await terminal.screen()).toContain('✗ watch #2');
   await terminal.press('C-c');
   await terminal.shows('[exit 0, terminal restored]');
@@ -107,19 +111,21 @@ terminalTest('an approval shows the whole call, outlives the chat, and yields on
     },
     ['Ship.'],
   );
-  look(await terminal.shows('/approve 2 or /deny 2'));
+  await terminal.shows('/approve 2 or /deny 2');
   expect(await terminal.everything()).toContain(`│ to: a\n│ script:\n${steps.map((s) => `│     ${s}\n`).join('')}└`);
   await terminal.type('\ry\r/approve\r/approve 1 or not\r');
   await terminal.shows('Heard y.');
-  look(await terminal.shows('Nothing was approved.'));
+  await terminal.shows('Nothing was approved.');
   await terminal.enter('/quit');
   await terminal.shows('[exit 0');
   expect(existsSync(join(folder, 'a'))).toBe(false);
 
   const second = await openTerminal(model, [...command.slice(0, -1), '--continue']);
   await second.shows('/approve 2 or /deny 2');
+  await second.enter('/show 2');
+  await second.shows('┌ deploy #2\n│ to: b\n└');
   await second.type('/deny 2 Not on a Friday.\r/approve 1\r');
-  look(await second.shows(/✓ deploy #1.*\n {2}live/));
+  await second.shows(/✓ deploy #1.*\n {2}live/);
   expect(await second.everything()).toContain('Not on a Friday.');
   expect([existsSync(join(folder, 'a')), existsSync(join(folder, 'b'))]).toEqual([true, false]);
 });
@@ -128,15 +134,14 @@ terminalTest('files are attached, mistakes are explained, and a stall gives its 
   const { model, terminal } = await startChat([fail('usageLimit'), 'A red dot.']);
   await scratchFile(model, 'red dot.png', RED_DOT);
   await terminal.type('/he');
-  look(await terminal.shows('list the commands and keys'));
+  await terminal.shows('list the commands and keys');
   await terminal.press('Enter');
-  look(await terminal.shows('Ctrl+J'));
+  await terminal.shows('Ctrl+J');
   await terminal.type("/nope\r/attach missing.png\r/attach 'red dot.png'\r");
   const screen = await terminal.shows('+ red dot.png goes with your next message');
-  look(screen);
   expect(screen).toMatch(/There is no command \/nope[\s\S]*missing\.png cannot be attached/);
   await terminal.enter('/tmp/x is what?');
-  look(await terminal.shows(/Wait for it to reset[\s\S]*Stalled \(usage_limit\).*\/retry/));
+  await terminal.shows(/Wait for it to reset[\s\S]*Stalled \(usage_limit\).*\/retry/);
   await terminal.enter('/retry');
   expect(await terminal.shows('• A red dot.')).not.toContain('Stalled');
   expect(model.requests[1]).toMatchObject({ message: '/tmp/x is what?', images: [expect.stringContaining('png')] });
@@ -152,14 +157,16 @@ terminalTest('no text from the model or a tool drives the terminal, and NO_COLOR
   );
   await writeFile(join(folder, `to${text}`), '');
   await terminal.enter('Go.');
-  look(await terminal.shows('example.com/x'));
+  await terminal.shows('example.com/x');
   await terminal.type('see to\t');
   await terminal.shows('see tools.mjs');
   const everything = await terminal.everything();
   // Three calls, an approval, a log line, a result, the reply, and a running call with its latest line.
   expect(everything.match(/\]2;taken\\u/g)).toHaveLength(9);
   expect(await terminal.ask('#{pane_title} #{alternate_on}')).not.toMatch(/taken|1$/);
-  expect(await terminal.everything('-e')).not.toMatch(/\[(\d+;)*(3[0-8]|9[0-7])[;m]/);
+  const styles = (await terminal.everything('-e')).replaceAll('\x1b', '⎋');
+  expect(styles).toContain('⎋[1m');
+  expect(styles).not.toMatch(/⎋\[(\d+;)*(3[0-8]|9[0-7])[;m]/);
 
   await terminal.tmux('resize-window', '-x', '20', '-y', '12');
   await terminal.shows(/^─{20}\n {2}see tools/m);
@@ -187,6 +194,15 @@ terminalTest('a long history opens at its end, and a signal or a crash gives the
   const crashing = await openTerminal(model, meanwhile('chat', 'Go.', '--no-workspace', '--tools', tools));
   expect(await crashing.shows('[exit 1, terminal restored]')).toContain('Error: kaput');
   expect(await crashing.ask('#{cursor_flag}')).toBe('1');
+});
+
+terminalTest('closing the terminal closes the conversation cleanly, and aborts its tools', async () => {
+  const { terminal, folder } = await startChat(({ message }) => (message ? call('hold') : 'Held.'), ['Go.']);
+  await terminal.shows('holding');
+  const pid = terminal.pid();
+  await terminal.tmux('kill-server');
+  await expect.poll(() => existsSync(join(folder, 'aborted'))).toBe(true);
+  await expect.poll(() => isRunning(pid)).toBe(false);
 });
 
 terminalTest('a chat in which nothing was said leaves no conversation', async () => {

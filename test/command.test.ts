@@ -151,8 +151,9 @@ describe('npm start', () => {
     expect([code, model.requests, existsSync(model.data)]).toEqual([0, [], false]);
   });
 
-  test("uses the user's own provider when it is ready", async () => {
-    expect(await runCommand(await startModel(['Hello.']), [], { main })).toMatchObject({ code: 0, stdout: 'Hello.\n' });
+  test('goes to the chat, not the demo, when the provider is ready', async () => {
+    const result = await runCommand(await startModel([]), [], { main });
+    expect(result).toMatchObject({ code: 2, stdout: '', stderr: holding('The chat needs a terminal') });
   });
 });
 

@@ -21,7 +21,8 @@ export async function run(prompt: string | undefined, flags: RunFlags): Promise<
   const attachments = await Promise.all((flags.attach ?? []).map(readAttachmentFile));
   const sends = text.trim() !== '' || attachments.length > 0;
   if (!sends && prompt !== undefined) throw usageError('The prompt is empty.');
-  if (!sends && flags.conversation === undefined) throw usageError('Give a prompt, or a --conversation to resume.');
+  if (!sends && flags.conversation === undefined)
+    throw usageError('Give a prompt, or piped input that is not empty, or a --conversation to resume.');
   const id = flags.conversation ?? newConversationId();
   const again = `--conversation ${shellWord(id)}`;
 

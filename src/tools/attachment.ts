@@ -35,9 +35,12 @@ export function readFileData(attachment: Attachment, maxBytes: number): StoredAt
   const bytes = Buffer.from(data.buffer, data.byteOffset, data.byteLength);
   const mediaType = imageType(bytes);
   if (mediaType) return { kind: 'image', name, mediaType, base64: bytes.toString('base64') };
-  // UTF-16 and many binary files are valid UTF-8 too, and only their NULs give them away.
-  if (!isUtf8(bytes) || bytes.includes(0)) {
+  if (!isUtf8(bytes)) {
     throw new MeanwhileError('invalid_argument', `${name} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image.`);
+  }
+  // UTF-16 and many binary files are valid UTF-8 too, and only their NULs give them away.
+  if (bytes.includes(0)) {
+    throw new MeanwhileError('invalid_argument', `${name} holds a NUL byte, so it is not taken for UTF-8 text.`);
   }
   return { kind: 'text', name, mediaType: 'text/plain', text: new TextDecoder().decode(bytes) };
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type Component, Editor, isKeyRelease, matchesKey, type TUI, visibleWidth } from '@earendil-works/pi-tui';
 import { messageOf } from '../../boxes/errors.js';
 import type { Attachment, Conversation, ConversationEvent } from '../../index.js';
@@ -10,6 +11,9 @@ import { clip, safe } from './layout.js';
 import type { Log } from './log.js';
 import { commandIn, type Desk } from './slash-commands.js';
 import { dim, editorTheme, yellow } from './style.js';
+
+/** How long leaving waits for a line that is still being acted on. */
+const LEAVE_WITHIN_MS = 2000;
 
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
 
@@ -123,7 +127,7 @@ export class View implements Component, Desk {
       this.#editor.setText('');
     } else if (matchesKey(key, 'ctrl+c') || (matchesKey(key, 'ctrl+d') && empty)) {
       if (this.#busy && !warned) this.#warnedOfLeaving = true;
-      else this.#act(async () => this.leave());
+      else void Promise.race([this.#acting, sleep(LEAVE_WITHIN_MS)]).then(() => this.leave());
     } else {
       return false;
     }

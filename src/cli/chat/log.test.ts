@@ -1,0 +1,90 @@
+import { stripVTControlCharacters } from 'node:util';
+import { visibleWidth } from '@earendil-works/pi-tui';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { writeToolBox } from '../../boxes/tool-boxes.js';
+import { Activity } from './activity.js';
+import { Log } from './log.js';
+
+const callId = (sequence: number) => `${'ab'.repeat(12)}/${sequence}`;
+const stored = (box) => ({ type: 'box', box: { hiddenType: '', ...box }, time: { from: 0, to: 0 } });
+const response = (contents: string) => stored({ type: 'Agent Response', contents });
+const result = (text: string) => writeToolBox({ kind: 'result', callId: callId(1), callBoxId: 1, status: 'ok', text });
+const progress = (index: number, message: string) =>
+  writeToolBox({ kind: 'message', callId: callId(1), callBoxId: 1, index, message });
+const approval = (input) => ({ type: 'approval', callId: callId(1), name: 'sh', arguments: JSON.stringify(input) });
+const bare = (lines: string[]) => stripVTControlCharacters(lines.join('\n')).trimEnd();
+
+function logOf(events, width = 80) {
+  const log = new Log();
+  for (const event of events) log.show(event);
+  return log.render(width);
+}
+
+function activityOf(callCount: number, events = []) {
+  const calls = Array.from({ length: callCount }, (_, at) => ({ callId: callId(at + 1), name: 'sh', calledAt: 0 }));
+  const activity = new Activity({ state: 'waiting', calls, queued: [] });
+  for (const event of events) activity.show(event);
+  return activity;
+}
+
+test('whatever the text, each line fits and holds no control but our own styles', () => {
+  const pieces = [
+    ...'\x1b\x07\x9b\r\n\t\u202e漢😀*`|<>- []()',
+    '&#27;',
+    '&#x1b;',
+    '[31m',
+    '](http://a/',
+    '```',
+    'word',
+  ];
+  const texts = fc.array(fc.constantFrom(...pieces), { maxLength: 80, size: 'max' }).map((parts) => parts.join(''));
+  const property = fc.property(texts, fc.integer({ min: 4, max: 80 }), (text, width) => {
+    const others = ['User Message', text].map((type) => stored({ type, contents: text }));
+    for (const line of logOf([response(text), stored(result(text)), approval({ [text]: text }), ...others], width)) {
+      expect(visibleWidth(line)).toBeLessThanOrEqual(width);
+      expect(line.replaceAll('\x1b', '⎋').replace(/⎋\[[\d;]*m/g, '')).not.toMatch(/[⎋\p{Cc}\u202e]/u);
+    }
+  });
+  fc.assert(property, { seed: 4, numRuns: 100 });
+});
+
+test('Markdown nested beyond reason is shown all the same', () => {
+  for (const start of ['> '.repeat(100), '- > '.repeat(100), '- '.repeat(5000)]) {
+    expect(bare(logOf([response(`${start}end`)]))).toMatch(/e\s*n\s*d$/);
+  }
+});
+
+test('streamed text gives way to the stored text, and goes when it is discarded', () => {
+  const delta = (text: string) => ({ type: 'delta', text });
+  expect(bare(logOf([delta('Hel'), { type: 'discard' }, delta('Hi'), delta(' th')]))).toBe('• Hi th');
+  expect(bare(logOf([delta('Hi th'), response('Hi there.'), delta('Gone'), response('')]))).toBe('• Hi there.');
+});
+
+test('an approval drops no space, and spells out what cannot be seen', () => {
+  const lines = bare(logOf([approval({ run: `ls${' '.repeat(30)}; r\u200bm\r`, 'a: b': 1 })], 30)).split('\n');
+  expect(lines.slice(1, -1).map((line) => line.slice(2))).toEqual([
+    `run: ls${' '.repeat(21)}`,
+    `${' '.repeat(9)}; r\\u{200b}m\\u{d}`,
+    '"a: b": 1',
+  ]);
+});
+
+test('a long result shows its first and last lines, and how to see the rest', () => {
+  expect(bare(logOf([stored(result([...'abcdefghij'].join('\n')))]))).toBe(
+    '✓ call #1\n  a\n  … 6 more lines (/show 1)\n  h\n  i\n  j',
+  );
+});
+
+test("a call's latest line is the newest, whether it came as output or as a queued message", () => {
+  const queued = { type: 'queued', box: progress(1, 'first') };
+  const output = { type: 'output', callId: callId(1), text: 'old\n10%\r90%\n' };
+  expect(bare(activityOf(1, [queued]).render(80, 20, 61_000))).toMatch(/sh #1 1m 1s \n {2}first$/);
+  expect(bare(activityOf(1, [queued, output, stored(queued.box)]).render(80, 20, 0))).toMatch(/\n {2}90%$/);
+});
+
+test('more calls than fit are counted, not drawn', () => {
+  const lines = activityOf(64).render(80, 10, 0);
+  expect(lines).toHaveLength(10);
+  expect(lines.at(-1)).toContain('and 55 more');
+});
