@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { call } from '../src/testing/index.js';
 import { ROOT } from './support/command.js';
 import { startModel } from './support/harness.js';
 
@@ -93,4 +94,21 @@ test('the installed command runs a conversation', async () => {
   const model = await startModel(['Hello.']);
   const env = { CODEX_HOME: model.codex.home, MEANWHILE_DATA: model.data };
   expect(await run(join(folder, 'node_modules/.bin/meanwhile'), ['run', 'Hi.'], { env })).toBe('Hello.\n');
+});
+
+test("the README's example runs on the installed library", async () => {
+  const model = await startModel(({ boxes }) => {
+    const result = boxes.find(({ type }) => type === 'Tool Result');
+    if (result) return `42, and I ${result.contents.split('\n').at(-1)}.`;
+    return boxes.some(({ type }) => type === 'Tool Call') ? '42.' : call('build', { target: 'docs' });
+  });
+  const [, example] = /```js\n(.*?)```/s.exec(await readFile(join(ROOT, 'README.md'), 'utf8'));
+  await writeFile(join(folder, 'readme.js'), example);
+  const env = { CODEX_HOME: model.codex.home, MEANWHILE_DATA: model.data };
+  expect(await run(process.execPath, ['readme.js'], { env })).toBe('42, and I built docs.\n');
+});
+
+test('PostgreSQL without its packages says what to install', async () => {
+  const listing = run(join(folder, 'node_modules/.bin/meanwhile'), ['list', '--store', 'postgres://127.0.0.1/none']);
+  await expect(listing).rejects.toThrow('Run: npm install pg@8 graphile-worker@0.17 [missing_dependency]');
 });
