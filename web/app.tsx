@@ -72,6 +72,7 @@ function SignIn({ refused }: { refused: boolean }) {
       <form onSubmit={submit}>
         <input
           type="password"
+          autocomplete="current-password"
           aria-label="Token"
           placeholder="Token"
           onInput={(event) => setText(event.currentTarget.value)}

@@ -1,3 +1,4 @@
+import { Fragment } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { Actions } from './actions.js';
 import { Attachment } from './attachment.js';
@@ -56,7 +57,7 @@ export function CallCard({ call, state, actions }: { call: Call; state: CallStat
       )}
       {state === 'asking' && (
         <footer>
-          <span>Nothing runs until you decide.</span>
+          <span>It runs only if you approve.</span>
           <button type="button" class="button" onClick={() => actions.decide(callId, false)}>
             Deny
           </button>
@@ -78,12 +79,12 @@ function CallDetails({ call }: { call: Call }) {
       {fields.length === 0 && <pre>None</pre>}
       <dl>
         {fields.map(([name, value]) => (
-          <div key={name}>
+          <Fragment key={name}>
             <dt>{name}</dt>
             <dd>
               <LongText text={value} />
             </dd>
-          </div>
+          </Fragment>
         ))}
       </dl>
       {progress.length > 0 && <Part title="Progress" text={progress.join('\n')} />}

@@ -113,7 +113,7 @@ export function Conversation({ id, listed, menu, onState }: Props) {
         {link !== 'missing' && (
           <Composer
             id={id}
-            placeholder={working ? 'Keep talking while it works' : 'Send a message'}
+            placeholder={working ? 'Keep talking…' : 'Send a message'}
             onSent={() => setReveal({})}
             onStop={working ? actions.stop : undefined}
           />
@@ -126,7 +126,10 @@ export function Conversation({ id, listed, menu, onState }: Props) {
 function Tokens({ usage: { inputTokens, cachedInputTokens, outputTokens } }: { usage: Usage }) {
   return (
     <span class="tokens" title={`${inputTokens} input tokens (${cachedInputTokens} cached), ${outputTokens} output`}>
-      {count(inputTokens)} tokens in, {count(outputTokens)} out
+      {count(inputTokens + outputTokens)} tokens
+      <span>
+        : {count(inputTokens)} in, {count(outputTokens)} out
+      </span>
     </span>
   );
 }

@@ -39,6 +39,8 @@ export class Thread {
   readonly activity = new Activity();
   /** The first one comes after the stored boxes, so until then the thread is still loading. */
   status: ConversationStatus | undefined;
+  /** When it last left a stall, which no box records. */
+  retriedAt = 0;
   draft = '';
   lastReply = '';
   #lastTalk = -1;
@@ -48,8 +50,13 @@ export class Thread {
     else if (event.type === 'queued') this.#updateCall(event.box, now);
     else if (event.type === 'delta') this.draft += event.text;
     else if (event.type === 'discard') this.draft = '';
-    else if (event.type === 'status') this.status = event.status;
+    else if (event.type === 'status') this.#setStatus(event.status, now);
     else if (event.type === 'output') Object.assign(this.calls.get(event.callId) ?? {}, { output: event.text });
+  }
+
+  #setStatus(status: ConversationStatus, now: number): void {
+    if (status.state === 'running' && this.status?.state === 'stalled') this.retriedAt = now;
+    this.status = status;
   }
 
   #add(box: ChatBox, time: BoxTime): void {

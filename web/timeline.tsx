@@ -41,8 +41,10 @@ export function Timeline({ thread, status, onPick }: Props) {
     ...(to !== undefined && { width: `${share(to) - share(from)}%` }),
   });
   const responses = [...stretch.responses];
-  // No box enters history while the model writes, so it has been at work since the last one.
-  if (live && status.state === 'running') responses.push({ from: stretch.to, to: end });
+  // No box enters history while the model writes, so it has been at work since the last one, or the retry.
+  if (live && status.state === 'running') {
+    responses.push({ from: Math.max(stretch.to, thread.retriedAt), to: end });
+  }
   const choose = (next: number) => setChosen(next === last ? undefined : next);
 
   return (

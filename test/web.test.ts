@@ -1,0 +1,252 @@
+import { readFile } from 'node:fs/promises';
+import type { Browser } from 'playwright-core';
+import { afterAll, beforeEach, expect, onTestFinished, test } from 'vitest';
+import { call, fail, pause, say } from '../src/testing/index.js';
+import { browserPath, launchBrowser, NO_BROWSER } from './support/browser.js';
+import { scratchFile } from './support/command.js';
+import { heldTool, outline, resultsOf, setUp, startModel } from './support/harness.js';
+import { longHistory } from './support/long-history.js';
+import { PIXEL, serveRuntime, startServer, TOKEN } from './support/server.js';
+
+let browser: Browser | undefined;
+beforeEach(async ({ skip }) => {
+  skip(!browserPath && !process.env.CI, NO_BROWSER);
+  browser ??= await launchBrowser();
+});
+afterAll(() => browser?.close());
+
+/** A tab on the page. An uncaught error, a breach of its policy or a request to another origin fails the test. */
+async function openTab(url: string, fragment = `token=${TOKEN}&conversation=chat`, options = {}) {
+  const context = await browser.newContext(options);
+  const page = await context.newPage();
+  const faults = [];
+  page.on('pageerror', (error) => faults.push(error.message));
+  page.on('console', (line) => /Content Security Policy|Trusted/i.test(line.text()) && faults.push(line.text()));
+  page.on(
+    'request',
+    (request) =>
+      request
+        .url()
+        .replace(/^blob:/, '')
+        .startsWith(url) || faults.push(request.url()),
+  );
+  onTestFinished(async () => {
+    await context.close();
+    expect(faults).toEqual([]);
+  });
+  await page.goto(`${url}#${fragment}`);
+  const messages = page.getByRole('region', { name: 'Messages' });
+  return {
+    page,
+    messages,
+    button: (name) => page.getByRole('button', { name, exact: true }),
+    card: (name) => page.getByRole('article', { name: `Call of ${name}` }),
+    replies: () => page.getByRole('article', { name: 'The model' }).allTextContents(),
+    shows: (text) => messages.getByText(text).first().waitFor(),
+    state: (text) => page.getByRole('status').getByText(text, { exact: true }).waitFor(),
+    async send(text) {
+      const box = page.getByRole('textbox', { name: 'Message' });
+      await box.fill(text);
+      await box.press('Enter');
+    },
+  };
+}
+
+async function setUpTab(script, tools = [], options = {}) {
+  const parts = await setUp(script, { tools });
+  const { url } = await serveRuntime(parts.runtime);
+  return { ...parts, url, ...(await openTab(url, undefined, options)) };
+}
+
+test('the user talks on while a tool runs, the timeline shows the overlap, and the result wakes the model', async () => {
+  const build = heldTool('build');
+  const script = [['Starting.', call('build', { target: 'docs' })], undefined, 'It is **42**.', 'Built.'];
+  const { runtime } = await setUp(script, { tools: [build.tool] });
+  const { page, send, shows, state, card, replies } = await openTab(
+    (await serveRuntime(runtime)).url,
+    `token=${TOKEN}`,
+  );
+  await send('Build the docs.');
+  await state('1 tool running');
+  expect(page.url()).not.toContain(TOKEN);
+  await page.getByRole('link', { name: /Build the docs.*1 tool running/ }).waitFor();
+
+  const { progress, show } = await build.started;
+  progress('compiling');
+  await card('build').getByText('compiling').waitFor();
+  show('page 3 of 9');
+  await card('build').getByText('page 3 of 9').waitFor();
+  await send('What is 6 times 7?');
+  await shows('It is 42.');
+  await state('1 tool running');
+  build.finish('9 pages');
+  await state('Quiet');
+  expect(await replies()).toEqual(['Starting.', 'It is 42.', 'Built.']);
+  await card('build').locator('summary').press('Enter');
+  await expect.poll(() => card('build').textContent()).toMatch(/targetdocs.*compiling.*Result9 pages/);
+  expect(await page.locator('.tokens').textContent()).toMatch(/^[1-9].* tokens/);
+
+  const lefts = await page.locator('.lane.model .bar').evaluateAll((bars) => bars.map((bar) => bar.offsetLeft));
+  const [from, width] = await page.locator('button.lane .bar').evaluate((bar) => [bar.offsetLeft, bar.offsetWidth]);
+  expect(lefts[0]).toBeLessThan(from);
+  expect(lefts[2]).toBeGreaterThan(from);
+  expect(lefts[2]).toBeLessThan(from + width);
+});
+
+test('a reload mid-turn keeps the draft, the queued message and the unsent text, and Stop still works', async () => {
+  const script = [[say('Half a thought', { finished: false }), pause(new Promise(() => {}))]];
+  const { page, chat, send, shows, state, button, messages } = await setUpTab(script);
+  await send('Think.');
+  await shows('Half a thought');
+  await send('Also this.');
+  await shows('Queued');
+  await expect.poll(() => page.getByRole('textbox').inputValue()).toBe('');
+  await page.getByRole('textbox').fill('Not sent yet');
+  await page.reload();
+  await shows('Queued');
+  expect(await messages.textContent()).toMatch(/^Think\.Half a thoughtAlso this\.Queued/);
+  expect(await page.getByRole('textbox').inputValue()).toBe('Not sent yet');
+
+  await button('Stop').click();
+  await state('Quiet');
+  expect(await messages.textContent()).toBe('Think.Also this.');
+  expect(outline(await chat.boxes())).toContain('User Message: Also this.');
+});
+
+test('the page outlives a server that is killed mid-tool, and shows each box once', async () => {
+  const model = await startModel(({ message, results }) => {
+    if (results.length > 0) return 'Built.';
+    return message ? ['Starting.', call('build')] : undefined;
+  });
+  const source = `export default [{ name: 'build', description: 'Build.', input: { type: 'object' }, rerun: true,
+    run: () => process.env.FINISH ?? new Promise(() => {}) }];`;
+  const tools = ['--tools', await scratchFile(model, 'tools.mjs', source)];
+  const first = await startServer(model, tools);
+  const { page, send, state, card, replies } = await openTab(first.url, `token=${TOKEN}`);
+  await send('Build.');
+  await state('1 tool running');
+  first.child.kill('SIGKILL');
+  await first.done;
+  await page.getByText('Reconnecting').waitFor();
+  await send('Anyone there?');
+  await page.getByText('Not sent. The server cannot be reached.').waitFor();
+
+  await startServer(model, [...tools, '--port', new URL(first.url).port], { FINISH: 'second run' });
+  await state('Quiet');
+  expect(await replies()).toEqual(['Starting.', 'Built.']);
+  expect(await card('build').textContent()).toContain('second run');
+  expect(await page.getByText('Reconnecting').count()).toBe(0);
+  expect(await page.getByRole('textbox').inputValue()).toBe('Anyone there?');
+});
+
+test('two tabs see the same calls, and either can approve, deny or cancel', async () => {
+  const [deploy, drop] = ['deploy', 'drop'].map((name) => heldTool(name, { approval: true }));
+  const script = ({ message }) => (message ? [call('deploy', { to: 'a\u202eb' }), call('drop')] : undefined);
+  const one = await setUpTab(script, [deploy.tool, drop.tool]);
+  const two = await openTab(one.url);
+  await one.send('Ship it.');
+  await two.card('deploy').getByRole('definition').getByText('a\\u{202e}b').waitFor();
+  expect(deploy.runs).toEqual([]);
+  await two.card('deploy').getByRole('button', { name: 'Approve' }).press('Enter');
+  await deploy.started;
+  await one.card('drop').getByRole('button', { name: 'Deny' }).click();
+  await one.card('deploy').getByRole('button', { name: 'Cancel' }).click();
+  await two.card('deploy').getByText('Cancelled').waitFor();
+  deploy.finish('late');
+  await one.chat.settled();
+  await Promise.all([one.state('Quiet'), two.state('Quiet')]);
+  expect(await two.messages.textContent()).toBe(await one.messages.textContent());
+  expect(resultsOf(await one.chat.boxes())).toHaveLength(2);
+  expect(drop.runs).toEqual([]);
+});
+
+test('text from the user, a tool and the model never becomes markup or a request', async () => {
+  const markup = '<script>window.ran = 1</script><img src=x onerror="window.ran = 1">';
+  const read = heldTool('read', { run: () => markup });
+  const script = ({ message }) =>
+    message
+      ? call('read', { path: markup })
+      : `${markup}\n\nAnd ${markup} ![chart](${url}leak.png) [click](javascript:window.ran=1) [docs](${url}docs)`;
+  const { page, url, send, shows, card, messages, button } = await setUpTab(script, [read.tool]);
+  const requested = [];
+  page.on('request', (request) => requested.push(request.url()));
+  await send(markup);
+  await shows('[Image: chart]');
+  await card('read').locator('summary').click();
+  expect(await card('read').locator('pre').textContent()).toBe(markup);
+  expect(await page.getByRole('article', { name: 'The model' }).textContent()).toContain(`${markup}And ${markup}`);
+  expect(await messages.locator('a').evaluateAll((links) => links.map(({ href }) => href))).toEqual([
+    `${url}leak.png`,
+    `${url}docs`,
+  ]);
+  expect(await page.locator('body :is(script, img:not(.logo))').count()).toBe(0);
+  await button('Raw boxes').click();
+  expect(await page.getByRole('article', { name: 'Box 1', exact: true }).textContent()).toContain(markup);
+  expect(await page.evaluate(() => window.ran)).toBeUndefined();
+  expect(requested.filter((address) => !/\/(?:v1|assets)\//.test(address))).toEqual([]);
+});
+
+test('at phone width: a pasted image, a stall and its retry, a fork, an export and a delete', async () => {
+  const phone = { viewport: { width: 360, height: 700 } };
+  const tab = await setUpTab([fail('usageLimit'), `A dot: ${'x'.repeat(300)}`], [], phone);
+  const { page, runtime, send, state, button, messages, replies } = tab;
+  await page.getByRole('textbox').evaluate((box, base64) => {
+    const clipboardData = new DataTransfer();
+    const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+    clipboardData.items.add(new File([bytes], 'dot.png', { type: 'image/png' }));
+    box.dispatchEvent(new ClipboardEvent('paste', { clipboardData }));
+  }, PIXEL);
+  await send('What is this?');
+  await expect.poll(() => messages.locator('img').evaluate((image) => image.naturalWidth)).toBe(1);
+  await page
+    .getByRole('alert')
+    .getByText(/usage limit/)
+    .waitFor();
+  await button('Retry').click();
+  await state('Quiet');
+  expect(await replies()).toEqual([expect.stringMatching(/^A dot/)]);
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+
+  await page.getByRole('article', { name: 'You' }).getByRole('button', { name: 'Fork from here' }).click();
+  await page.waitForURL(/conversation=\d/);
+  await expect.poll(replies).toEqual([]);
+  const [download] = await Promise.all([page.waitForEvent('download'), button('Export').click()]);
+  const exported = (await readFile(await download.path(), 'utf8')).trim().split('\n');
+  expect(exported.map((line) => JSON.parse(line).type)).toEqual(['User Message', 'User Attachment']);
+  page.once('dialog', (dialog) => dialog.accept());
+  await button('Delete').click();
+  await page.getByText('What needs doing?').waitFor();
+  expect(await runtime.list()).toMatchObject([{ id: 'chat' }]);
+});
+
+test('a wrong token leads to a form, and 10,000 boxes scroll through a bounded window without a jump', async () => {
+  const { runtime } = await setUp([]);
+  await runtime.import('long', longHistory(2000));
+  const { page, shows, messages, button } = await openTab(
+    (await serveRuntime(runtime)).url,
+    'token=x&conversation=long',
+  );
+  await page.getByText('The server refused the last token').waitFor();
+  await page.getByLabel('Token').fill(TOKEN);
+  await button('Continue').click();
+  await shows('Answer 2000');
+  const below = () => messages.evaluate((view) => view.scrollHeight - view.scrollTop - view.clientHeight);
+  await expect.poll(below).toBeLessThan(2);
+
+  const first = messages.getByText('Question 1976');
+  const top = await first.evaluate((row) => {
+    row.closest('section').scrollTop = 0;
+    return row.getBoundingClientRect().top;
+  });
+  await shows('Question 1971');
+  expect(Math.abs((await first.boundingBox()).y - top)).toBeLessThan(2);
+
+  await button('Earlier work').click();
+  await button('Earlier work').click();
+  await page.getByRole('button', { name: /search topic 1950/ }).click();
+  await expect.poll(() => page.evaluate(() => document.activeElement.textContent)).toMatch(/^searchtopic 1950/);
+  expect(await page.locator('*').count()).toBeLessThan(3000);
+  await button('Latest').click();
+  await shows('Answer 2000');
+  await expect.poll(below).toBeLessThan(2);
+});
