@@ -29,6 +29,20 @@ test('a client that hangs up mid-turn cancels nothing, and resumes with no box m
   expect(all.at(-1).box.contents).toBe('Built.');
 });
 
+test('requests with no Content-Length work, as curl and streaming clients send them', async () => {
+  const { runtime, chat } = await setUp(['Noted.']);
+  const { url, api } = await serveRuntime(runtime);
+  const { status } = await fetch(`${url}v1/conversations/chat/messages`, {
+    method: 'POST',
+    headers: { Authorization: `Bearer ${TOKEN}`, 'Content-Type': 'application/json' },
+    body: new Blob(['{"text":"In chunks."}']).stream(),
+    duplex: 'half',
+  });
+  expect(status).toBe(202);
+  await chat.settled();
+  expect((await api('DELETE', '/chat')).status).toBe(204);
+});
+
 test('a webhook wakes the model with a System Message, once for each key', async () => {
   const { runtime, chat } = await setUp(['Noted.']);
   const { api } = await serveRuntime(runtime);

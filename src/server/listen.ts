@@ -17,7 +17,10 @@ export interface Listener {
 
 export async function listen(handler: Handler, host: string, port: number): Promise<Listener> {
   // Tools run in this process too, and must find the global Request and Response as Node made them.
-  const server = createServer(getRequestListener(handler, { overrideGlobalObjects: false }));
+  // The adapter's requests are then only lookalikes, which Node's Request cannot copy, so each is made a real one.
+  const adapted = ({ url, method, headers, body }: Request) =>
+    handler(new Request(url, { method, headers, body, duplex: 'half' }));
+  const server = createServer(getRequestListener(adapted, { overrideGlobalObjects: false }));
   // Keep-alives leave no healthy stream this quiet, so it only ends connections whose client has stopped reading.
   server.timeout = 4 * KEEP_ALIVE_MS;
   server.on('request', (_request, response) => {
