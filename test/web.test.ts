@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeEach, expect, onTestFinished, test } from 'vitest';
+import { newBox } from '../src/boxes/box.js';
 import { call, fail, pause, say } from '../src/testing/index.js';
 import { browserPath, launchBrowser, NO_BROWSER } from './support/browser.js';
 import { scratchFile } from './support/command.js';
@@ -184,6 +185,25 @@ test('text from the user, a tool and the model never becomes markup or a request
   expect(await page.getByRole('article', { name: 'Box 1', exact: true }).textContent()).toContain(markup);
   expect(await page.evaluate(() => window.ran)).toBeUndefined();
   expect(requested.filter((address) => !/\/(?:v1|assets)\//.test(address))).toEqual([]);
+});
+
+test('Markdown becomes its elements, and the worst of it does not hang the page', async () => {
+  const { runtime } = await setUp([]);
+  const tidy = '# A &amp; B\n\n3. *x* in README.md\n\n| n |\n|--:|\n| `<1>` |\n\n```js\nif (a < b) {}\n```';
+  const texts = [tidy, '[a]('.repeat(5000), `${'*'.repeat(20_000)}deep${'*'.repeat(20_000)}`, 'The end.'];
+  const boxes = texts.map((contents, index) => ({ id: index + 1, ...newBox('Agent Response', contents) }));
+  await runtime.import('chat-2', boxes.map((box) => JSON.stringify(box)).join('\n'));
+  const { messages, shows } = await openTab((await serveRuntime(runtime)).url, `token=${TOKEN}&conversation=chat-2`);
+  await shows('The end.');
+  expect(await messages.locator('h2, ol[start="3"] em, td code, pre').allTextContents()).toEqual([
+    'A & B',
+    'x',
+    '<1>',
+    'if (a < b) {}',
+  ]);
+  expect(await messages.locator('td').evaluate((cell) => getComputedStyle(cell).textAlign)).toBe('right');
+  expect(await messages.locator('a').count()).toBe(0);
+  expect(await messages.getByText('deep').count()).toBe(1);
 });
 
 test('at phone width: a pasted image, a stall and its retry, a fork, an export and a delete', async () => {

@@ -1,106 +1,90 @@
-import { Lexer, type MarkedToken, type Token, type Tokens } from 'marked';
-import type { ComponentChildren } from 'preact';
+import MarkdownIt, { type Token } from 'markdown-it';
+import { type ComponentChildren, h } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import { LongText } from './long-text.js';
 
-/** Lexing can take quadratic time, so a longer text is shown as it was written. */
-const MAX_CHARS = 40_000;
-const MAX_DEPTH = 24;
-const ENTITIES: Record<string, string> = { amp: '&', lt: '<', gt: '>', quot: '"', '#39': "'", nbsp: '\u00a0' };
+/** A draft is parsed again for each frame, so a longer text is shown as it was written. */
+const MAX_CHARS = 100_000;
+/** Elements nested any deeper could overflow the stack. */
+const MAX_DEPTH = 40;
+/** The page's own title is the only h1. */
+const HEADINGS: Record<string, string> = { h1: 'h2', h2: 'h3', h3: 'h4', h4: 'h5', h5: 'h6' };
+
+const parser = new MarkdownIt({ html: false, linkify: true });
+// Otherwise a file name such as README.md is taken for a web address.
+parser.linkify.set({ fuzzyLink: false });
 
 /** Markdown as elements. No text is ever parsed as HTML, and nothing in it makes the browser fetch anything. */
 export function Markdown({ text }: { text: string }) {
-  return useMemo(() => {
-    const tokens = lex(text);
-    return <div class={tokens ? 'markdown' : 'verbatim'}>{tokens ? nodes(tokens, 0) : <LongText text={text} />}</div>;
-  }, [text]);
+  return useMemo(
+    () =>
+      text.length > MAX_CHARS ? (
+        <div class="verbatim">
+          <LongText text={text} />
+        </div>
+      ) : (
+        <div class="markdown">{nodes(parser.parse(text, {}))}</div>
+      ),
+    [text],
+  );
 }
 
-function lex(text: string): Token[] | undefined {
-  try {
-    return text.length > MAX_CHARS ? undefined : Lexer.lex(text, { gfm: true, breaks: true });
-  } catch {
-    // Deep enough nesting overflows the lexer's stack.
-    return undefined;
+/** Folds a flat run of opening, closing and plain tokens into a tree. */
+function nodes(tokens: readonly Token[]): ComponentChildren[] {
+  const open: { token: Token; siblings: ComponentChildren[] }[] = [];
+  let children: ComponentChildren[] = [];
+  let tooDeep = 0;
+  for (const token of tokens) {
+    if (token.nesting === 0) children.push(leaf(token));
+    else if (tooDeep > 0 || (token.nesting === 1 && open.length === MAX_DEPTH)) tooDeep += token.nesting;
+    else if (token.nesting === 1) {
+      open.push({ token, siblings: children });
+      children = [];
+    } else {
+      const parent = open.pop();
+      if (parent) parent.siblings.push(element(parent.token, children));
+      children = parent?.siblings ?? children;
+    }
   }
+  return children;
 }
 
-function nodes(tokens: readonly Token[], depth: number): ComponentChildren {
-  return tokens.map((token) => (depth > MAX_DEPTH ? token.raw : node(token as MarkedToken, depth)));
+/** A token's tag and these two attributes come from the parser's rules, never from the text. */
+function element(token: Token, children: ComponentChildren[]): ComponentChildren {
+  if (token.hidden) return children;
+  if (token.tag === 'a') return link(token.attrGet('href') ?? '', children);
+  return h(
+    HEADINGS[token.tag] ?? token.tag,
+    { start: token.attrGet('start'), style: token.attrGet('style') },
+    children,
+  );
 }
 
-function node(token: MarkedToken, depth: number): ComponentChildren {
-  const inner = (tokens: readonly Token[]) => nodes(tokens, depth + 1);
+function leaf(token: Token): ComponentChildren {
   switch (token.type) {
-    case 'space':
-    case 'def':
-      return null;
-    case 'text':
-      return token.tokens ? inner(token.tokens) : decode(token.text);
-    case 'escape':
-      return token.text;
-    case 'paragraph':
-      return <p>{inner(token.tokens)}</p>;
-    case 'heading': {
-      // The page's own title is the only h1.
-      const Heading = (['h2', 'h3', 'h4'] as const)[token.depth - 1] ?? 'h5';
-      return <Heading>{inner(token.tokens)}</Heading>;
-    }
-    case 'blockquote':
-    case 'strong':
-    case 'em':
-    case 'del':
-      return <token.type>{inner(token.tokens)}</token.type>;
-    case 'br':
+    case 'inline':
+      return nodes(token.children ?? []);
+    case 'softbreak':
+    case 'hardbreak':
+      return <br />;
     case 'hr':
-      return <token.type />;
-    case 'codespan':
-      return <code>{token.text}</code>;
-    case 'code':
-      return <CodeBlock text={token.text} language={token.lang} />;
-    case 'link':
-      return link(token.href, inner(token.tokens));
+      return <hr />;
+    case 'code_inline':
+      return <code>{token.content}</code>;
+    case 'fence':
+    case 'code_block':
+      return <CodeBlock text={token.content.replace(/\n$/, '')} language={token.info} />;
     case 'image':
-      return link(token.href, `[Image: ${token.text || token.href}]`);
-    case 'list': {
-      const items = token.items.map(({ task, checked, tokens }, index) => (
-        <li key={index}>
-          {task && (checked ? '☑ ' : '☐ ')}
-          {inner(tokens)}
-        </li>
-      ));
-      return token.ordered ? <ol start={Number(token.start)}>{items}</ol> : <ul>{items}</ul>;
-    }
-    case 'table': {
-      const row = (Cell: 'th' | 'td', cells: Tokens.TableCell[]) => (
-        <tr>
-          {cells.map(({ align, tokens }, index) => (
-            <Cell key={index} style={{ textAlign: align }}>
-              {inner(tokens)}
-            </Cell>
-          ))}
-        </tr>
-      );
-      return (
-        <table>
-          <thead>{row('th', token.header)}</thead>
-          <tbody>{token.rows.map((cells) => row('td', cells))}</tbody>
-        </table>
-      );
-    }
+      return link(token.attrGet('src') ?? '', token.content ? `[Image: ${token.content}]` : '[Image]');
     default:
-      return token.type === 'html' && token.block ? <p class="verbatim">{token.raw.trimEnd()}</p> : token.raw;
+      return token.content;
   }
-}
-
-function decode(text: string): string {
-  return text.replace(/&(amp|lt|gt|quot|#39|nbsp);/g, (entity, name: string) => ENTITIES[name] ?? entity);
 }
 
 function link(href: string, label: ComponentChildren): ComponentChildren {
   if (!/^(?:https?:\/\/|mailto:)/i.test(href)) return <span title={href}>{label}</span>;
   return (
-    <a href={decode(href)} title={href} target="_blank" rel="noopener noreferrer">
+    <a href={href} title={href} target="_blank" rel="noopener noreferrer">
       {label}
     </a>
   );
