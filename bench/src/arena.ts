@@ -9,6 +9,7 @@ import type { Line } from './row.js';
 
 export const NAMES = {
   meanwhile: 'Meanwhile',
+  'no-hold': 'Meanwhile, no hold',
   bare: 'Bare app-server',
   agents: '@openai/agents',
   'codex-sdk': '@openai/codex-sdk',

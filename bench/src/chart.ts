@@ -8,6 +8,7 @@ const PANELS = [
   { title: 'Model input', measure: 'input', format: size },
 ] as const;
 
+/** Meanwhile and its two peers, which are the first lines of a row. */
 const COLOURS = ['#0b6bcb', '#6e7781', '#b6bec7'];
 const MARGIN = 16;
 const LABEL_WIDTH = 130;
@@ -26,7 +27,8 @@ function text(x: number, y: number, words: string, weight = 400): string {
 export function chart(results: readonly Result[]): string {
   const charted = results.filter((result) => result.charted);
   const left = (panel: number) => MARGIN + LABEL_WIDTH + panel * PANEL_WIDTH;
-  const groups = charted.flatMap(({ title, lines }, group) => {
+  const groups = charted.flatMap(({ title, lines: all }, group) => {
+    const lines = all.slice(0, COLOURS.length);
     const top = TOP + group * GROUP_HEIGHT;
     const y = (line: number) => top + 20 + line * BAR_PITCH;
     const bars = PANELS.flatMap(({ measure, format }, panel) => {

@@ -2,9 +2,9 @@ import { open, tool } from '../../../dist/index.js';
 import { TOOLS } from '../plans.js';
 import { type Contender, DESCRIPTION, type Place, runStep, StepInput } from './contender.js';
 
-/** Every setting is the default, so each step is synced to disk. */
-export async function start({ home, data }: Place): Promise<Contender> {
-  const tools = TOOLS.map((name) => tool({ name, description: DESCRIPTION, input: StepInput, run: runStep }));
+/** Settings are the defaults, so each step is synced to disk. */
+export async function start({ home, data }: Place, graceMs?: number): Promise<Contender> {
+  const tools = TOOLS.map((name) => tool({ name, description: DESCRIPTION, input: StepInput, run: runStep, graceMs }));
   const runtime = await open({ data, codex: { home }, tools });
   return {
     async chat(id) {

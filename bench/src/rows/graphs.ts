@@ -1,11 +1,12 @@
 import { type Arena, NAMES, type Name } from '../arena.js';
 import { median, sum } from '../measure.js';
 import { criticalPathMs, MIX_SIZE, planOf } from '../plans.js';
-import type { Figure, Line, Row } from '../row.js';
+import type { Figure, Line, Outcome, Row } from '../row.js';
 
 const RUNS = 5;
 /** Conversations spend nearly all their time waiting, so they can overlap. This gap keeps their busy moments apart. */
-export const GAP_MS = 1370;
+export const GAP_MS = 870;
+const MIX_GAP_MS = 370;
 
 type Peer = 'bare' | 'agents';
 type Samples = Required<Line>;
@@ -26,35 +27,56 @@ async function race(arena: Arena, plans: string[], gapMs: number): Promise<Recor
   };
 }
 
+/** Runs the plans once more with the adaptive hold switched off. */
+async function holdTrial(arena: Arena, plans: string[], gapMs: number, ours: Samples): Promise<Outcome> {
+  const fixed = await play(arena, 'no-hold', plans, gapMs);
+  const figures = [
+    { what: 'Total time ÷ no hold', value: sum(ours.ms) / sum(fixed.ms) },
+    { what: 'Total requests ÷ no hold', value: sum(ours.requests) / sum(fixed.requests) },
+  ];
+  return { lines: [fixed], figures };
+}
+
 /** A row that runs the plan of the same name. `against` divides our median by a peer's. */
 function graph(
   name: string,
   title: string,
   figures: (ours: Samples, against: (peer: Peer, measure: Measure) => number) => Figure[],
+  { tryHold = false } = {},
 ): Row {
   return {
     name,
     title,
     charted: true,
     async run(arena) {
-      const all = await race(arena, Array(RUNS).fill(name), GAP_MS);
+      const plans = Array(RUNS).fill(name);
+      const all = await race(arena, plans, GAP_MS);
+      const trial = tryHold ? await holdTrial(arena, plans, GAP_MS, all.ours) : { lines: [], figures: [] };
       const against = (peer: Peer, measure: Measure) => median(all.ours[measure]) / median(all[peer][measure]);
-      return { lines: Object.values(all), figures: figures(all.ours, against) };
+      return {
+        lines: [...Object.values(all), ...trial.lines],
+        figures: [...figures(all.ours, against), ...trial.figures],
+      };
     },
   };
 }
 
-export const diagonal = graph('diagonal', 'Five chains of five calls, one slow step in each', (ours, against) => [
-  {
-    what: 'Time ÷ critical path',
-    value: median(ours.ms) / criticalPathMs(planOf('diagonal')),
-    target: ['at most', 1.15],
-  },
-  { what: 'Requests', value: median(ours.requests), target: ['at most', 20] },
-  { what: 'Time ÷ bare', value: against('bare', 'ms') },
-  { what: 'Time ÷ @openai/agents', value: against('agents', 'ms') },
-  { what: 'Input ÷ bare', value: against('bare', 'input') },
-]);
+export const diagonal = graph(
+  'diagonal',
+  'Five chains of five calls, one slow step in each',
+  (ours, against) => [
+    {
+      what: 'Time ÷ critical path',
+      value: median(ours.ms) / criticalPathMs(planOf('diagonal')),
+      target: ['at most', 1.15],
+    },
+    { what: 'Requests', value: median(ours.requests), target: ['at most', 20] },
+    { what: 'Time ÷ bare', value: against('bare', 'ms') },
+    { what: 'Time ÷ @openai/agents', value: against('agents', 'ms') },
+    { what: 'Input ÷ bare', value: against('bare', 'input') },
+  ],
+  { tryHold: true },
+);
 
 export const even = graph('even', 'Three chains of three 1.2 s calls', (ours, against) => [
   { what: 'Time ÷ bare', value: against('bare', 'ms'), target: ['at most', 1.1] },
@@ -89,12 +111,13 @@ export const mix: Row = {
   charted: true,
   async run(arena) {
     const plans = Array.from({ length: MIX_SIZE }, (_, seed) => `mix-${seed}`);
-    const { ours, bare, agents } = await race(arena, plans, 470);
+    const { ours, bare, agents } = await race(arena, plans, MIX_GAP_MS);
+    const trial = await holdTrial(arena, plans, MIX_GAP_MS, ours);
     const total = (measure: Measure) => sum(ours[measure]) / sum(bare[measure]);
     const ratios = bare.ms.map((ms, at) => (ours.ms[at] ?? 0) / ms);
     const floor = sum(plans.map((plan) => criticalPathMs(planOf(plan))));
     return {
-      lines: [ours, bare, agents],
+      lines: [ours, bare, agents, ...trial.lines],
       figures: [
         { what: 'Total time ÷ critical paths', value: sum(ours.ms) / floor },
         { what: 'Total time ÷ bare', value: total('ms') },
@@ -105,6 +128,7 @@ export const mix: Row = {
         { what: 'Total requests ÷ bare', value: total('requests') },
         { what: 'Total input ÷ bare', value: total('input') },
         { what: 'Total uncached input ÷ bare', value: total('uncached') },
+        ...trial.figures,
       ],
     };
   },
