@@ -24,6 +24,8 @@ const ConfigReply = z.object({
   }),
 });
 
+type Settings = z.infer<typeof ConfigReply>['config'];
+
 export interface Account {
   /** Whether a turn could start: somebody is signed in, or the provider needs no OpenAI login. */
   readonly ready: boolean;
@@ -34,7 +36,8 @@ export interface Account {
 interface Server extends AppServer {
   readonly threads: Map<unknown, NativeThread>;
   signedIn?: Promise<Account>;
-  settings?: z.infer<typeof ConfigReply>['config'];
+  settings?: Settings;
+  readingSettings?: Promise<Settings>;
 }
 
 /**
@@ -145,8 +148,15 @@ export class Adapter implements Provider {
     }
   }
 
-  async #readSettings(server: Server) {
-    server.settings = (await server.rpc.request('config/read', {}, ConfigReply)).config;
+  /** Threads that start together share one read, which costs Codex half as much as starting a thread does. */
+  async #readSettings(server: Server): Promise<Settings> {
+    server.readingSettings ??= server.rpc
+      .request('config/read', {}, ConfigReply)
+      .then(({ config }) => config)
+      .finally(() => {
+        server.readingSettings = undefined;
+      });
+    server.settings = await server.readingSettings;
     return server.settings;
   }
 }

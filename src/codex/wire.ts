@@ -11,7 +11,8 @@ export const MAX_INPUT_CHARS = 1_048_576;
 const CODEX_MAX_DEPTH = 127;
 
 // These schemas are lenient on purpose: they name only what we read, and an odd detail must not lose a turn's end.
-const text = z.string().catch('');
+// Most items lack most fields, and a default is far cheaper than a caught error.
+const text = z.string().default('').catch('');
 const count = z.number().catch(0);
 const Item = z.object({ type: text, text, name: text, namespace: text, call_id: text, arguments: text, input: text });
 const ItemParams = z.object({ item: Item });
