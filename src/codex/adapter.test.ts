@@ -127,11 +127,14 @@ describe('calls and steering', () => {
   });
 
   test('calls that Codex rejects are reported and never held, and the calls after them are still answered', async () => {
+    // Calls that come together race for Codex's lock, and the first may then not be asked until the last is answered.
+    const first = deferred();
     const { model, adapter } = await setUp([
-      [call('a'), rawCall('shell', '{}'), rawCall('call_ktool', '{'), call('b')],
+      [call('a'), pause(first.promise), rawCall('shell', '{}'), rawCall('call_ktool', '{'), call('b')],
       'Done.',
     ]);
     const { turn } = await holding(adapter);
+    first.resolve();
     const { call: unknown } = await turn.until((event) => event.call?.name === 'shell');
     expect(await turn.holds([unknown])).toBe(false);
     const calls = (await drain(turn)).filter(isCall);
