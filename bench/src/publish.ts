@@ -34,5 +34,5 @@ export async function publish(fresh: readonly Result[]): Promise<void> {
     page.replace(generated, (_, start, name, end) => `${start}${parts[name]}\n${end}`),
   );
   await writeFile(CHART, chart(results));
-  execSync('npx --no biome format --write bench/results.json docs', { cwd: ROOT });
+  execSync('npx --no biome format --write bench/results.json docs/performance.svg', { cwd: ROOT });
 }
