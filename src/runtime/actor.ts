@@ -89,8 +89,8 @@ export class Actor {
   caughtUp(): Promise<void> {
     this.#collecting ??= this.#command(() => {
       this.#collecting = undefined;
-      return this.#closing ? undefined : collectMail(this.#lease, this.#journal, this.#driver);
-    });
+      return this.#closing ? false : collectMail(this.#lease, this.#journal, this.#driver);
+    }).then((more) => (more ? this.caughtUp() : undefined));
     return this.#collecting;
   }
 

@@ -50,8 +50,13 @@ export class ClusterRouter implements Router {
     this.#opened.add(feed);
     this.#sweeper.start();
     if (!description.owned) await this.#sweeper.adopt(feed.id);
-    await feed.refresh();
+    await this.view(feed, description);
     return feed;
+  }
+
+  view(feed: Feed, { posted }: Description): Promise<void> {
+    // An owner here may not have heard yet of a message that another node has accepted.
+    return posted ? this.#look(feed) : feed.refresh();
   }
 
   async command(feed: Feed, command: Command): Promise<boolean> {
@@ -110,11 +115,12 @@ export class ClusterRouter implements Router {
 
   async #look(feed: Feed): Promise<void> {
     await this.#actors.steady(feed.id);
-    // An owner that fails here has lost the conversation, and the store has the truth.
-    await this.#actors
-      .find(feed.id)
-      ?.caughtUp()
-      .catch(() => undefined);
+    const actor = this.#actors.find(feed.id);
+    await actor?.caughtUp().catch((error) => {
+      if (!actor.closing) throw error;
+    });
+    // If it has just lost the conversation, the store has the truth.
+    await actor?.closing;
     await feed.refresh();
   }
 
@@ -136,7 +142,7 @@ export class ClusterRouter implements Router {
         const change = new Promise<void>((resolve) => {
           changed = resolve;
         });
-        const reply = await this.#cluster.replyTo(ticket);
+        const reply = await this.#cluster.replyTo(ticket).catch((error) => Promise.reject(feed.ended ?? error));
         if (reply !== undefined) return await feed.refresh().then(() => readReply(reply));
         if (feed.ended) throw feed.ended;
         await within(clock, REPLY_POLL_MS, change);

@@ -218,7 +218,9 @@ export class Feed {
     const boxes = await readBoxes(store, this.id, this.#snapshot.boxCount, description.boxCount);
     if (description.owned) this.#fault = undefined;
     // An actor that came meanwhile knows better.
-    if (this.#published === seen) this.publish(description, boxes);
+    if (this.#published !== seen) return;
+    this.publish(description, boxes);
+    if (!description.owned) this.live({ type: 'discard' });
   }
 
   #poll(): void {

@@ -1,4 +1,5 @@
 import { type ErrorCode, MeanwhileError } from '../boxes/errors.js';
+import { LETTERS_AT_ONCE } from '../store/cluster.js';
 import type { Lease } from '../store/store.js';
 import { type Command, obey } from './commands.js';
 import type { Driver } from './driver.js';
@@ -11,9 +12,13 @@ export function writeCommand(command: Command): string {
   return JSON.stringify(command);
 }
 
-/** Inside a step: obeys what other nodes have posted. Each letter's reply is stored together with its effect. */
-export async function collectMail(lease: Lease, journal: Journal, driver: Driver): Promise<void> {
-  for (const { ticket, command } of (await lease.mail?.()) ?? []) {
+/**
+ * Inside a step: obeys what other nodes have posted. Each letter's reply is stored together with its effect. Returns
+ * whether more may be waiting.
+ */
+export async function collectMail(lease: Lease, journal: Journal, driver: Driver): Promise<boolean> {
+  const letters = (await lease.mail?.()) ?? [];
+  for (const { ticket, command } of letters) {
     if (journal.hasReplied(ticket)) continue;
     const reply = await obey(journal, driver, JSON.parse(command) as Command).then(
       (done): Reply => ({ done }),
@@ -24,6 +29,7 @@ export async function collectMail(lease: Lease, journal: Journal, driver: Driver
     );
     journal.reply(ticket, JSON.stringify(reply));
   }
+  return letters.length === LETTERS_AT_ONCE;
 }
 
 /** Returns or throws what the owner did. */

@@ -9,6 +9,8 @@ import type { Feed } from './feed.js';
 export interface Router {
   /** Sees to it that the conversation has an owner, if it can. */
   open(description: Description): Promise<Feed>;
+  /** Brings the feed as far as `description`, and starts nothing. */
+  view(feed: Feed, description: Description): Promise<void>;
   /** Resolves once the command is stored; with false if it had no effect. */
   command(feed: Feed, command: Command): Promise<boolean>;
   /** Resolves once the feed shows every command that was stored before. */
@@ -35,6 +37,7 @@ export async function resume(env: Environment, actors: Actors, id: string): Prom
 export function localRouter(env: Environment, actors: Actors): Router {
   return {
     open: ({ id }) => actors.use(id, ({ feed }) => feed),
+    view: (feed) => feed.refresh(),
     command: ({ id }, command) => actors.use(id, (actor) => actor.obey(command)),
     catchUp: ({ id }) => actors.use(id, (actor) => actor.caughtUp()),
     release: ({ id }) => actors.unload(id),

@@ -114,8 +114,9 @@ export class Runtime {
   /** Like a conversation's own `events`, without opening it. */
   async events(id: string, options: EventOptions = {}): Promise<AsyncIterableIterator<ConversationEvent>> {
     const checked = parseArgument('options', EventArguments, options);
-    const feed = this.#feeds.of(await this.#find(id));
-    await feed.refresh();
+    const description = await this.#find(id);
+    const feed = this.#feeds.of(description);
+    await this.#router.view(feed, description);
     return feed.events(checked);
   }
 

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { MeanwhileError } from '../boxes/errors.js';
@@ -47,6 +48,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
 
   const store = await openStore(setting);
   const closing = new AbortController();
+  setMaxListeners(concurrency, closing.signal);
   try {
     const { cluster } = store;
     if (!cluster) throw new MeanwhileError('invalid_argument', 'A worker needs a PostgreSQL store.');

@@ -8,6 +8,9 @@ export interface NewLetter {
   readonly key?: { readonly name: string; readonly digest: string };
 }
 
+/** How many letters an owner is given at a time. */
+export const LETTERS_AT_ONCE = 200;
+
 export interface Letter {
   readonly ticket: string;
   readonly command: string;

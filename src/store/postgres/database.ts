@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, ClientConfig, Pool, PoolClient, QueryResultRow } from 'pg';
 import { MeanwhileError } from '../../boxes/errors.js';
@@ -8,6 +9,9 @@ import type { Peers } from './peers.js';
 /** How long a statement is tried again while the server is away. That covers a restart, or a switch to a standby. */
 const OUTAGE_MS = 30_000;
 const STATEMENT_MS = 60_000;
+/** While closing, how often the server is asked whether it is there, and how long it has to answer. */
+const PROBE_EVERY_MS = 1000;
+const PROBE_MS = 3000;
 
 /** SQLSTATE classes that pass: a lost connection, a deadlock, too many connections, a server stopping or starting. */
 const PASSING = /^(?:08|40|53300|57P|25006)/;
@@ -24,13 +28,16 @@ export class Database {
   readonly #config: ClientConfig;
   readonly #where: string;
   readonly #names = new Map<string, string>();
+  readonly #sockets = new Set<Socket>();
   #patient = true;
+  #abandoned = false;
 
   constructor(peers: Peers, url: string, connections: number) {
     this.peers = peers;
     this.#config = {
       connectionString: url,
       fallback_application_name: 'meanwhile',
+      stream: () => this.#socket(),
       keepAlive: true,
       connectionTimeoutMillis: 10_000,
       query_timeout: STATEMENT_MS,
@@ -80,12 +87,42 @@ export class Database {
 
   /** From now on a statement that fails is not tried again, so that closing does not wait out an outage. */
   hurry(): void {
+    if (this.#patient) void this.#abandonIfSilent();
     this.#patient = false;
   }
 
   close(): Promise<void> {
     this.hurry();
     return this.pool.end();
+  }
+
+  #socket(): Socket {
+    const socket = new Socket();
+    // Connecting undoes an earlier `destroy`.
+    if (this.#abandoned) setImmediate(() => socket.destroy());
+    return socket.once('connect', () => this.#sockets.add(socket)).once('close', () => this.#sockets.delete(socket));
+  }
+
+  /** A server that is frozen or cut off refuses nothing, so each statement of a close would wait out its timeout. */
+  async #abandonIfSilent(): Promise<void> {
+    do {
+      await sleep(PROBE_EVERY_MS, undefined, { ref: false });
+      if (this.pool.ended && this.#sockets.size === 0) return;
+    } while (await this.#answers());
+    this.#abandoned = true;
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
+  async #answers(): Promise<boolean> {
+    const probe = this.client(PROBE_MS);
+    try {
+      await probe.connect();
+      return true;
+    } catch (error) {
+      return error instanceof this.peers.pg.DatabaseError;
+    } finally {
+      void probe.end();
+    }
   }
 
   async #persist<T>(attempt: () => Promise<T>): Promise<T> {

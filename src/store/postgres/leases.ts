@@ -1,4 +1,4 @@
-import type { Letter } from '../cluster.js';
+import { LETTERS_AT_ONCE, type Letter } from '../cluster.js';
 import { isUnfinished } from '../control.js';
 import { busy, type Change, type Lease, notFound } from '../store.js';
 import { commit } from './commit.js';
@@ -8,7 +8,6 @@ import type { Node } from './node.js';
 
 /** Names no node, so the next owner takes what it finds for a crash, and a write that always fails ends in a stall. */
 const FAILED = 'failed';
-const LETTERS_AT_ONCE = 200;
 
 // The lock makes a second claimant wait, and then see the first one's row.
 const CLAIM = `
@@ -19,10 +18,17 @@ const CLAIM = `
   )
   SELECT ref, owner IS NOT NULL AS crashed, (TABLE claimed) AS fence FROM before`;
 
+// No row at all means that the fencing number has moved on.
+const MAIL = `
+  SELECT ticket, command FROM meanwhile.conversations c
+  LEFT JOIN meanwhile.mail m ON m.ref = c.ref AND answered_at IS NULL
+  WHERE c.ref = $1 AND fence = $2 ORDER BY position LIMIT ${LETTERS_AT_ONCE}`;
+
 interface Held {
   readonly ref: string;
   readonly fence: string;
   readonly lost: AbortController;
+  releasing?: true;
 }
 
 /** The conversations that this node owns, checked against the database at every heartbeat. */
@@ -96,12 +102,14 @@ export class Leases {
         const find = 'SELECT digest FROM meanwhile.message_keys WHERE ref = $1 AND key = $2';
         return (await this.#db.query<{ digest: string }>(find, [ref, key]))[0]?.digest;
       },
-      mail: () =>
-        this.#db.query<Letter>(
-          'SELECT ticket, command FROM meanwhile.mail WHERE ref = $1 AND answered_at IS NULL ORDER BY position LIMIT $2',
-          [ref, LETTERS_AT_ONCE],
-        ),
+      mail: async () => {
+        const rows = await this.#db.query<Letter | { ticket: null }>(MAIL, [ref, fence]);
+        // Otherwise an owner that has been replaced would take an empty mailbox to mean that it is up to date.
+        if (rows.length === 0) held.lost.abort(busy(id));
+        return rows.filter((row) => row.ticket !== null);
+      },
       release: async () => {
+        held.releasing = true;
         try {
           await this.#release(ref, fence, successor);
           if (unfinished) link.send({ type: 'vacant', id });
@@ -125,7 +133,7 @@ export class Leases {
     );
     const owned = new Set(rows.map(({ ref, fence }) => `${ref}/${fence}`));
     for (const [id, held] of expected) {
-      if (held !== 'claiming' && !owned.has(`${held.ref}/${held.fence}`)) held.lost.abort(busy(id));
+      if (held !== 'claiming' && !held.releasing && !owned.has(`${held.ref}/${held.fence}`)) held.lost.abort(busy(id));
     }
     for (const { id, ref, fence, has_mail } of rows) {
       // A claim or a release can fail halfway, and leave a row that names us with nobody here behind it.

@@ -14,12 +14,15 @@ const MIGRATIONS = [
      id text PRIMARY KEY,
      seen_at timestamptz NOT NULL,
      lease interval NOT NULL,
-     queue_pool text
+     queue_pool text,
+     back_at timestamptz
    );
-   -- Nobody could renew a lease while the server was down, so each runs anew from the server's start.
+   -- Nobody could renew a lease while the server was down, so each runs anew from the server's start. And a node
+   -- that gets through after a long silence gives the others time to do the same, as all may have been cut off.
    CREATE VIEW meanwhile.live_nodes AS
      SELECT id, queue_pool FROM meanwhile.nodes
-     WHERE greatest(seen_at, pg_postmaster_start_time()) + lease > statement_timestamp();
+     WHERE greatest(seen_at, pg_postmaster_start_time()) + lease > statement_timestamp()
+       OR (SELECT max(back_at) FROM meanwhile.nodes) + lease / 2 > statement_timestamp();
    CREATE TABLE meanwhile.conversations (
      ref bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
      id text COLLATE "C" NOT NULL UNIQUE,

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { storeError } from '../rows.js';
 import type { Database } from './database.js';
 import { Link } from './link.js';
 
@@ -18,6 +17,7 @@ export class Node {
   readonly #leaseMs: number;
   readonly #chores: (() => Promise<void>)[] = [];
   #joined: Promise<void> | undefined;
+  #heardAt = 0;
   #working: Promise<unknown> | undefined;
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
@@ -35,16 +35,10 @@ export class Node {
     this.#schedule();
   }
 
-  /** Must come before `id` is written anywhere. */
-  join(): Promise<void> {
-    this.#joined ??= this.#db.query(HEARTBEAT, this.#heartbeatValues()).then(
-      () => undefined,
-      (error) => {
-        this.#joined = undefined;
-        throw storeError(this.#db.where, error);
-      },
-    );
-    return this.#joined;
+  /** Must come before `id` is written anywhere, and before others are judged dead: we may all have been cut off. */
+  async join(): Promise<void> {
+    await this.#enrol();
+    if (Date.now() - this.#heardAt > this.#leaseMs / 2) await this.#renew(this.#db);
   }
 
   /** Adds work to do after each heartbeat. If it fails, the next heartbeat tries it again. */
@@ -61,12 +55,22 @@ export class Node {
     await this.link.close();
   }
 
-  #heartbeatValues(): unknown[] {
-    return [this.id, this.#leaseMs, this.queuePool ?? null];
+  #enrol(): Promise<void> {
+    this.#joined ??= this.#renew(this.#db).catch((error) => {
+      this.#joined = undefined;
+      throw error;
+    });
+    return this.#joined;
+  }
+
+  async #renew(over: Database | Link): Promise<void> {
+    const sentAt = Date.now();
+    await over.query(HEARTBEAT, [this.id, this.#leaseMs, this.queuePool ?? null]);
+    this.#heardAt = sentAt;
   }
 
   #beat(): Promise<unknown> {
-    return this.#joined ? this.link.query(HEARTBEAT, this.#heartbeatValues()) : this.link.query('SELECT 1');
+    return this.#joined ? this.#renew(this.link) : this.link.query('SELECT 1');
   }
 
   #schedule(): void {
@@ -89,6 +93,8 @@ export class Node {
   }
 }
 
+// A node whose death others have seen has no row any more, and so comes back as a new one.
 const HEARTBEAT = `
-  INSERT INTO meanwhile.nodes VALUES ($1, now(), $2::float8 * interval '1 millisecond', $3)
-  ON CONFLICT (id) DO UPDATE SET seen_at = now(), queue_pool = $3`;
+  INSERT INTO meanwhile.nodes AS n VALUES ($1, now(), $2::float8 * interval '1 millisecond', $3)
+  ON CONFLICT (id) DO UPDATE SET seen_at = now(), queue_pool = $3,
+    back_at = CASE WHEN n.seen_at + n.lease / 2 < now() THEN now() ELSE n.back_at END`;

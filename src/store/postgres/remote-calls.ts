@@ -29,14 +29,18 @@ const REAP = `
     DELETE FROM meanwhile.mail WHERE ticket IN (
       SELECT ticket FROM meanwhile.mail WHERE answered_at < now() - interval '10 minutes' FOR UPDATE SKIP LOCKED)
   ), old_nodes AS (
-    DELETE FROM meanwhile.nodes WHERE greatest(seen_at, pg_postmaster_start_time()) + lease < now()
+    DELETE FROM meanwhile.nodes WHERE seen_at + lease < now() AND id NOT IN (SELECT id FROM meanwhile.live_nodes)
   )
   SELECT (${enqueue('judged WHERE NOT finished')}) AS requeued`;
 
-// The queue would keep a dead worker's locks for four hours.
+// The queue would keep a lock for four hours: a dead worker's, and that on a job which never reached a live one because
+// the answer was lost. Freeing that worker's other jobs too does no harm, as their starts are on record.
 const UNLOCK = `
   SELECT ${QUEUE_SCHEMA}.force_unlock_workers(array_agg(DISTINCT locked_by)) FROM ${QUEUE_SCHEMA}.jobs j
-  WHERE locked_by IS NOT NULL AND NOT EXISTS (SELECT FROM meanwhile.live_nodes WHERE queue_pool = j.locked_by)
+  WHERE locked_by IS NOT NULL AND (
+    NOT EXISTS (SELECT FROM meanwhile.live_nodes WHERE queue_pool = j.locked_by)
+    OR locked_at < now() - interval '5 seconds'
+      AND key IN (SELECT ref || '/' || call_id FROM meanwhile.remote_calls WHERE runner IS NULL AND NOT finished))
   HAVING count(*) > 0`;
 
 /** Clears up after dead nodes: each call that one was running is queued again, or gets its unknown outcome. */

@@ -3,6 +3,7 @@ import type { RemoteCall, Shift } from '../cluster.js';
 import type { Database } from './database.js';
 import { QUEUE_SCHEMA } from './migrations.js';
 import type { Node } from './node.js';
+import { queuePool } from './queue-pool.js';
 import { CLOSED, reap } from './remote-calls.js';
 
 // The queue may deliver a job twice. Only the delivery that writes its name here runs the tool.
@@ -70,12 +71,14 @@ export async function startShift(db: Database, node: Node, shift: Shift): Promis
     noHandleSignals: true,
     logger: db.peers.silent,
   };
-  const pool = db.peers.queue.runTaskList(options, Object.fromEntries(tasks), db.pool);
+  const ended = new AbortController();
+  const pool = db.peers.queue.runTaskList(options, Object.fromEntries(tasks), queuePool(db.pool, ended.signal));
   node.queuePool = pool.id;
   // Its failure shows when it is stopped.
   pool.promise.catch(() => undefined);
 
   return async () => {
+    ended.abort();
     await pool.gracefulShutdown();
     // If this cannot be written, the calls are dealt with when our lease runs out.
     await check()

@@ -45,7 +45,7 @@ export class PostgresStore implements Store {
     this.#db = db;
     this.#node = node;
     this.#leases = new Leases(db, node);
-    node.everyBeat(() => reap(db));
+    node.everyBeat(() => node.join().then(() => reap(db)));
     this.cluster = {
       capacity,
       join: () => node.join(),
