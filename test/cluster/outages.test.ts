@@ -48,18 +48,21 @@ describe.skipIf(noPostgres)('a bad line to PostgreSQL', () => {
     expect(line.cuts.size).toBe(0);
   });
 
-  test('a job that was locked for a live worker and never reached it is delivered again', async () => {
+  test.each([
+    [
+      'was locked for a live worker and never reached it',
+      `INSERT INTO meanwhile.nodes VALUES ('unaware', now(), '1 hour', 'its-pool');
+       UPDATE meanwhile_queue._private_jobs SET locked_by = 'its-pool', locked_at = now() - interval '1 minute'`,
+    ],
+    ['was closed by a worker that had been given up for dead', 'DELETE FROM meanwhile_queue._private_jobs'],
+  ])('a call runs although its job %s', async (_what, mishap) => {
     const { url, model } = await startCluster(server);
     const held = heldTool('remote', { remote: true });
     held.finish('built');
     const chat = await (await openOn(model, { store: postgres(url), tools: [held.tool] })).conversation('c');
     await chat.send('run remote');
     await stateOf(chat, 'waiting');
-    await server.sql(
-      url,
-      `INSERT INTO meanwhile.nodes VALUES ('unaware', now(), '1 hour', 'its-pool');
-       UPDATE meanwhile_queue._private_jobs SET locked_by = 'its-pool', locked_at = now() - interval '1 minute'`,
-    );
+    await server.sql(url, mishap);
     const worker = await startWorker({ store: postgres(url), tools: [held.tool] });
     onTestFinished(() => worker.close());
     expect(resultsOf(await expectSound(chat, ['run remote']))).toMatchObject([{ text: 'built' }]);

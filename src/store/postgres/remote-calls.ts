@@ -43,8 +43,14 @@ const UNLOCK = `
       AND key IN (SELECT ref || '/' || call_id FROM meanwhile.remote_calls WHERE runner IS NULL AND NOT finished))
   HAVING count(*) > 0`;
 
+// A worker that was given up for dead, and comes back, deletes its old job, which by then stands for the next attempt.
+const JOBLESS = enqueue(`meanwhile.remote_calls
+  WHERE runner IS NULL AND NOT finished
+    AND NOT EXISTS (SELECT FROM ${QUEUE_SCHEMA}.jobs WHERE key = ref || '/' || call_id)`);
+
 /** Clears up after dead nodes: each call that one was running is queued again, or gets its unknown outcome. */
 export async function reap(db: Database): Promise<void> {
   await db.query(UNLOCK);
   await db.query(REAP);
+  await db.query(JOBLESS);
 }
