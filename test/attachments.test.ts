@@ -60,16 +60,18 @@ test('an image survives a replay too long for one submission', async () => {
   await chat.settled();
   await chat.close();
   await chat.ask('Again.');
-  const { text, images } = model.requests.at(-1);
+  const { text, message, images } = model.requests.at(-1);
   expect(text.length).toBeGreaterThan(2 ** 20);
+  expect(message).toBe('Again.');
   expect(text.slice(-50)).toMatch(/Again\.\s+\[Box \d+ \| Agent Response\]\n$/);
   expect(images).toEqual([urlOf(RED_DOT)]);
 });
 
-test('a damaged image neither stalls the conversation nor is sent on as an image', async () => {
+test('a damaged image does not stall the conversation, and the model is told that it is left out', async () => {
   const { model, chat } = await setUp(() => 'Seen.');
   expect(await chat.ask('Look.', { attachments: [{ name: 'cut.png', data: RED_DOT.subarray(0, 20) }] })).toBe('Seen.');
   expect(model.requests[0].images).toEqual([]);
+  expect(model.requests[0].text).toMatch(/Name: cut\.png\n.*\nimage content omitted/);
 });
 
 test('a text file loses its byte order mark and nothing else, and cannot pass for a box', async () => {

@@ -102,9 +102,11 @@ function boxesIn(text: string): SeenBox[] {
   for (let at = 0; at < pieces.length; at += 3) {
     boxes.push({ id: Number(pieces[at]), type: pieces[at + 1] ?? '', contents: pieces[at + 2] ?? '' });
   }
+  const last = boxes.pop();
   // The header that ends a submission opens a box that is not written yet.
-  if (boxes.at(-1)?.type === AGENT_RESPONSE && boxes.at(-1)?.contents === '') boxes.pop();
-  return boxes;
+  if (!last || (last.type === AGENT_RESPONSE && last.contents === '')) return boxes;
+  // After a very long submission that header comes on its own, and the line break before it stays here.
+  return [...boxes, { ...last, contents: last.contents.replace(/\n$/, '') }];
 }
 
 function resultsIn(fresh: readonly SeenBox[], boxes: readonly SeenBox[]): SeenResult[] {
