@@ -13,7 +13,7 @@ import {
   writeFile,
 } from 'node:fs/promises';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { withEntry, writeEntry } from '../src/tools/standard/disk.js';
 import { failure, inWorkspace } from './support/tools.js';
 
@@ -105,6 +105,15 @@ describe('edit_file', () => {
 });
 
 describe('write_file', () => {
+  test('makes no folder named ~, and no file where a folder is meant', async () => {
+    const { use, workspace, outside } = await inWorkspace();
+    vi.stubEnv('HOME', outside);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    expect(await use('write_file', { path: '~/a', content: '' })).toEqual(failure(/outside the workspace/));
+    expect(await use('write_file', { path: 'build/', content: '' })).toEqual(failure(/not a folder/));
+    expect([await readdir(workspace), await readdir(outside)]).toEqual([[], []]);
+  });
+
   test('swaps in a whole new file with the same permissions, and leaves nothing else', async () => {
     const { use, file, workspace } = await withFile('old');
     await chmod(file, 0o751);

@@ -13,6 +13,7 @@ const Text = z.string().refine((text) => text.isWellFormed(), 'UTF-8 cannot hold
 const Path = Text.min(1)
   .max(4096)
   .refine((path) => !path.includes('\0'), 'a path cannot hold a NUL character')
+  .refine((path) => !path.endsWith('/'), 'expected a file, not a folder')
   .describe('Relative to the workspace, or absolute inside it.');
 
 export function fileTools(workspace: Workspace): Tool[] {

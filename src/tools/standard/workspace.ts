@@ -1,5 +1,6 @@
 import { realpathSync, statSync } from 'node:fs';
 import { readFile, readlink, realpath, stat } from 'node:fs/promises';
+import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { MeanwhileError } from '../../boxes/errors.js';
 import { PROTECTED_NAMES } from '../../codex/sandbox.js';
@@ -34,7 +35,8 @@ export class Workspace {
 
   /** Where a path really leads, as the names from the root down. Throws if it is out of bounds for that use. */
   async locate(path: string, use: 'read' | 'write'): Promise<string[]> {
-    const real = await destination(resolve(this.root, path));
+    // Taken literally, it would make a folder named `~`, which is dangerous to remove.
+    const real = await destination(resolve(this.root, path.replace(/^~(?=\/|$)/, homedir)));
     if (!contains(this.root, real)) throw new Error(`It is outside the workspace, ${this.root}.`);
     const names = relative(this.root, real).split(sep);
     if (use === 'read') return names;
