@@ -8,6 +8,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { codexBinary } from '../src/codex/binary.js';
 import { call } from '../src/testing/index.js';
 import { standardTools } from '../src/tools/index.js';
+import { Watch } from '../src/tools/standard/watch.js';
 import { ROOT, runCommand, startCommand } from './support/command.js';
 import { eventOf, openOn, resultsOf, startModel, stateOf } from './support/harness.js';
 import { failure, inWorkspace, sleepers } from './support/tools.js';
@@ -183,6 +184,21 @@ describe('a pattern', () => {
     const command = String.raw`printf 'no\r\n\033[32mready\033[0m 1\r\nready 2'; sleep 90`;
     const { said } = use('shell', { command, pattern: '^ready \\d$' });
     await expect.poll(() => said.notify).toEqual(['Matched:\nready 1', 'Matched:\nready 2']);
+    expect(said.show.at(-1)).toBe('no\r\nready 1\r\nready 2');
+  });
+
+  test('matches a line that comes in parts with a silence between them, and none twice', async () => {
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    onTestFinished(() => void vi.useRealTimers());
+    const said = [];
+    const say = (message) => said.push(...message.split('\n').slice(1));
+    const watch = new Watch('^test .* FAILED', { notify: say, progress: say });
+    for (const text of ['test a ... ', 'FAILED\ntest b ... FAILED', '\n']) {
+      await watch.add(text);
+      vi.advanceTimersByTime(600);
+    }
+    await watch.close();
+    expect(said).toEqual(['test a ... FAILED', 'test b ... FAILED']);
   });
 
   test('that matches everything gives a few short messages that count every line', async () => {

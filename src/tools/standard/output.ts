@@ -18,7 +18,7 @@ export class Output {
   }
 
   get latest(): string {
-    return (this.#head + this.#tail).slice(-LATEST_CHARS).toWellFormed();
+    return stripVTControlCharacters((this.#head + this.#tail).slice(-LATEST_CHARS)).toWellFormed();
   }
 
   get text(): string {

@@ -46,7 +46,8 @@ export function shellTool(setting: CommandSetting): Tool {
       `Run a ${basename(SHELL[0])} command in the workspace, ${setting.workspace.root}, with no stdin. ` +
       'You get its output and exit code when it ends. Whatever it started ends with it, so keep servers and long ' +
       'jobs in the foreground. It is sandboxed: it can write only to the workspace (not .git) and its own $TMPDIR, ' +
-      'and can neither connect to nor listen on any socket. If that is in the way, set unsandboxed.',
+      'and can neither connect to nor listen on any socket. A Node program that another starts with pipes, as in ' +
+      '`node --test`, prints nothing there; run the file directly. If the sandbox is in the way, set unsandboxed.',
     input: Input,
     graceMs: 1_000,
     approval: ({ unsandboxed }) => unsandboxed === true,

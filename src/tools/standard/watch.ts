@@ -4,7 +4,7 @@ import { LineMatcher } from './line-matcher.js';
 const MATCHED_CHARS = 10_000;
 const REPORTED_CHARS = 500;
 const REPORTED_LINES = 10;
-/** After this much silence, text with no line end counts as a line. A prompt never gets one. */
+/** After this much silence, text with no line end is tried as it stands. A prompt never gets one. */
 const SILENCE_MS = 500;
 const FIRST_PAUSE_MS = 1_000;
 const LONGEST_PAUSE_MS = 60_000;
@@ -14,7 +14,7 @@ export class Watch {
   readonly #context: Pick<ToolContext, 'notify' | 'progress'>;
   #matcher: LineMatcher | undefined;
   #unfinished = '';
-  #lastCheck = Promise.resolve();
+  #earlyCheck = Promise.resolve();
   #gathered: string[] = [];
   #count = 0;
   #silence: NodeJS.Timeout | undefined;
@@ -26,38 +26,45 @@ export class Watch {
   }
 
   /** Wait for it before adding more, so that a fast command cannot pile up text. */
-  add(text: string): Promise<void> {
+  async add(text: string): Promise<void> {
     clearTimeout(this.#silence);
+    await this.#earlyCheck;
     const lines = (this.#unfinished + text).split(/\r\n?|\n/).map((line) => line.slice(0, MATCHED_CHARS));
     this.#unfinished = lines.pop() ?? '';
-    this.#lastCheck = this.#check(lines);
-    return this.#lastCheck.then(() => {
-      if (this.#unfinished) this.#silence = setTimeout(() => void this.add('\n'), SILENCE_MS);
-    });
+    await this.#check(lines);
+    if (!this.#unfinished) return;
+    this.#silence = setTimeout(() => {
+      // Unless it matches already, it is kept: a test runner prints a name, and the verdict only later.
+      this.#earlyCheck = this.#check([this.#unfinished]).then((matched) => {
+        if (matched) this.#unfinished = '';
+      });
+    }, SILENCE_MS);
   }
 
   async close(): Promise<void> {
     clearTimeout(this.#silence);
-    await this.#lastCheck;
+    await this.#earlyCheck;
     clearTimeout(this.#pause);
     // The result is about to wake the model, but may leave these lines out.
     if (this.#count > 0) this.#context.progress(this.#takeReport());
     await this.#matcher?.close();
   }
 
-  async #check(lines: readonly string[]): Promise<void> {
+  /** Resolves with whether any line matched. */
+  async #check(lines: readonly string[]): Promise<boolean> {
     const matcher = this.#matcher;
-    if (!matcher) return;
+    if (!matcher) return false;
     try {
       const matches = await matcher.filter(lines);
       this.#count += matches.length;
       this.#gathered = [...this.#gathered, ...matches].slice(-REPORTED_LINES);
       if (!this.#pause) this.#wake(FIRST_PAUSE_MS);
+      return matches.length > 0;
     } catch {
-      if (!this.#matcher) return;
       this.#matcher = undefined;
       this.#context.notify('The pattern took too long to match and is no longer watched. The command goes on.');
       await matcher.close();
+      return false;
     }
   }
 
