@@ -1,6 +1,7 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { readMcpFiles } from '../src/cli/mcp-file.js';
@@ -8,6 +9,7 @@ import { call } from '../src/testing/index.js';
 import { mcpTools } from '../src/tools/index.js';
 import { ROOT, runCommand, scratchFile, startCommand } from './support/command.js';
 import { outline, setUp, startModel } from './support/harness.js';
+import { meanwhile, openTerminal, terminalTest } from './support/tmux.js';
 import { caller, failure, sleepers } from './support/tools.js';
 
 const EVERYTHING = join(ROOT, 'node_modules/@modelcontextprotocol/server-everything/dist/index.js');
@@ -167,6 +169,26 @@ describe('--mcp', () => {
     expect(run).toMatchObject({ code: 0, stdout: 'Got ok.\n' });
   });
 
+  test('reads a file as an editor writes it, with comments, trailing commas and its variables', async () => {
+    const text = `{ // Mine.
+      "servers": { "s": { "command": "\${userHome}/s", "args": ["\${workspaceFolder}", "a://b", ], /* Off. */ }, },
+    }`;
+    const file = await scratchFile(await startModel([]), 'mcp.json', text);
+    expect(await readMcpFiles([file], '/project')).toEqual({
+      s: { command: `${homedir()}/s`, args: ['/project', 'a://b'] },
+    });
+  });
+
+  terminalTest('with one broken server fails a run, while a chat says so and uses the others', async () => {
+    const model = await startModel([call('s__odd_name'), 'Done.', 'Done.']);
+    const mcpServers = { broken: { command: 'no-such-program' }, s: own };
+    const file = await scratchFile(model, 'mcp.json', JSON.stringify({ mcpServers }));
+    const run = await runCommand(model, ['run', 'Go.', '--mcp', file]);
+    expect(run).toMatchObject({ code: 1, stderr: expect.stringMatching(/"broken".*mcp_unavailable/) });
+    const terminal = await openTerminal(model, meanwhile('chat', 'Go.', '--no-workspace', '--mcp', file));
+    await terminal.shows(/! The MCP server "broken" could not be connected.*goes on without.*I am odd name/s);
+  });
+
   test('leaves no server and none of its children when the host is killed', async () => {
     const { script, count } = sleepers();
     const calls = [[call('s__shell', { script: `${script} wait` }), call('s__hold')]];
@@ -179,7 +201,8 @@ describe('--mcp', () => {
   });
 
   test.each([
-    ['{"mcpServers": {},}', /cannot be read as JSON/],
+    [`{"servers": {"s": {"headers": {"A": "Bearer \${input:api-key}"}}}}`, /input:api-key.*only an editor/],
+    ['{"mcpServers": {', /cannot be read as JSON/],
     [Buffer.from('\uFEFF{}', 'utf16le'), /UTF-8/],
     ['{"command": "x"}', /has no "mcpServers"/],
     [`{"mcpServers": {"s": {"env": {"A": "\${NOT_SET_ANYWHERE}"}}}}`, /needs the environment variable NOT_SET/],

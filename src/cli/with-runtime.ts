@@ -1,6 +1,5 @@
 import { type OpenOptions, open, type Runtime } from '../index.js';
-import { agentTools } from './agent-tools.js';
-import type { AgentFlags } from './flags.js';
+import { agentTools, type ToolFlags } from './agent-tools.js';
 import { interruption } from './signals.js';
 import { storeOf } from './store.js';
 
@@ -9,7 +8,7 @@ import { storeOf } from './store.js';
  * signal, and should return promptly.
  */
 export async function withRuntime(
-  flags: AgentFlags,
+  flags: ToolFlags,
   work: (runtime: Runtime, interrupted: AbortSignal) => Promise<void>,
   extra: Pick<OpenOptions, 'logger'> = {},
 ): Promise<void> {

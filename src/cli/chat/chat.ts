@@ -1,5 +1,6 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
+import { messageOf } from '../../boxes/errors.js';
 import { Adapter } from '../../codex/index.js';
 import { MeanwhileError, type Runtime } from '../../index.js';
 import { TOOL_MESSAGE } from '../../state/index.js';
@@ -33,15 +34,19 @@ export async function chat(prompt: string | undefined, flags: ChatFlags): Promis
   const attachments = await Promise.all((flags.attach ?? []).map(readAttachmentFile));
   await requireLogin();
   const workspace = flags.workspace === false ? undefined : resolve(flags.workspace ?? '.');
-  const agent = { ...flags, workspace };
+  const serverFailures: string[] = [];
+  const onServerFailure = (error: unknown) => void serverFailures.push(messageOf(error));
+  // `npx` may first have to install one.
+  if (flags.mcp) note('Connecting to the MCP servers…');
 
-  await withRuntime(agent, async (runtime, interrupted) => {
+  await withRuntime({ ...flags, workspace, onServerFailure }, async (runtime, interrupted) => {
     const id = flags.continue ? await lastConversation(runtime) : (flags.conversation ?? newConversationId());
     const conversation = await runtime.conversation(id);
     const after = await firstShown(runtime, id);
     const log = new Log();
     const about = [id, flags.model, workspace?.replace(`${homedir()}/`, '~/') ?? 'no workspace'];
     log.add(hang(`${bold('Meanwhile')} `, prose(about.filter(Boolean).join(' · '), dim)));
+    for (const failure of serverFailures) log.error(`${failure}\nThe chat goes on without its tools.`);
     if (after > 0) log.note(`Older history is not shown. \`meanwhile export ${shellWord(id)}\` prints all of it.`);
 
     await withScreen(
