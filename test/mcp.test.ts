@@ -149,6 +149,7 @@ describe('a server', () => {
     [{ command: 'no-such-program' }, 'mcp_unavailable', /ENOENT/],
     [{ command: 'sh', args: ['-c', 'echo no key >&2'] }, 'mcp_unavailable', /Its last output: no key/],
     [{ args: [] }, 'invalid_argument', /command: expected a command, or else a url/],
+    [{ command: 'sh', cwd: 'no-such-folder' }, 'invalid_argument', /cwd: there is no such folder/],
     [{ url: 'mcp' }, 'invalid_argument', /url: expected an http/],
     [{ type: 'sse', url: 'mcp' }, 'invalid_argument', /only stdio and streamable HTTP/],
     [null, 'invalid_argument', /expected object/],

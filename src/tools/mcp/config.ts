@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { z } from 'zod';
 import { MeanwhileError } from '../../boxes/errors.js';
 import { isJsonObject } from '../../boxes/json-text.js';
@@ -31,7 +32,11 @@ const Stdio = z.object({
   command: z.string('expected a command, or else a url').min(1),
   args: z.array(z.string()).optional(),
   env: strings.optional(),
-  cwd: z.string().optional(),
+  // Starting in a missing folder fails with an error that blames the command.
+  cwd: z
+    .string()
+    .refine((cwd) => existsSync(cwd || '.'), 'there is no such folder')
+    .optional(),
 });
 
 const Http = z.object({
