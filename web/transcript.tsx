@@ -1,3 +1,4 @@
+import { useMemo } from 'preact/hooks';
 import type { ChatBox, ConversationStatus } from '../src/index.js';
 import { readCheckpoint, USER_ATTACHMENT } from '../src/state/index.js';
 import type { Actions } from './actions.js';
@@ -22,7 +23,7 @@ export function Transcript(props: Props) {
   const { thread, status, reveal } = props;
   const row = (index: number) => {
     const entry = thread.entries[index];
-    return entry && <Row entry={entry} {...props} />;
+    return entry && <StillRow entry={entry} {...props} />;
   };
   return (
     <Scroller label="Messages" rows={thread.entries.length} row={row} reveal={reveal}>
@@ -43,6 +44,20 @@ export function Transcript(props: Props) {
       ))}
     </Scroller>
   );
+}
+
+/** Every delta renders the transcript, so a row that has not changed gives back the same elements, which Preact skips. */
+function StillRow(props: Props & { entry: Entry }) {
+  const { entry, status } = props;
+  const call = 'call' in entry ? entry.call : undefined;
+  const changes = [
+    call && stateOf(call, status),
+    call?.result,
+    call?.output,
+    call?.progress.length,
+    call?.files.length,
+  ];
+  return useMemo(() => <Row {...props} />, [entry, ...changes]);
 }
 
 function Row({ entry, thread, status, actions, onReveal }: Props & { entry: Entry }) {

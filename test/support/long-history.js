@@ -1,8 +1,8 @@
-import { newBox } from '../../src/boxes/box.js';
-import { writeToolBox } from '../../src/boxes/tool-boxes.js';
+import { newBox } from '../../dist/boxes/box.js';
+import { writeToolBox } from '../../dist/boxes/tool-boxes.js';
 
 /** An export of five boxes for each round: a question, a response, a call, its result and an answer in Markdown. */
-export function longHistory(rounds: number): string {
+export function longHistory(rounds) {
   const boxes = Array.from({ length: rounds }, (_, index) => {
     const round = index + 1;
     const callId = `${'ab'.repeat(12)}/${round}`;
