@@ -9,9 +9,13 @@ import { heldTool, outline, resultsOf, setUp, startModel } from './support/harne
 import { longHistory } from './support/long-history.js';
 import { PIXEL, serveRuntime, startServer, TOKEN } from './support/server.js';
 
+const skipping = !browserPath && !process.env.CI;
+// The default reporter leaves out a skip's reason.
+if (skipping) process.stderr.write(`Skipping the page's tests. ${NO_BROWSER}\n`);
+
 let browser: Browser | undefined;
 beforeEach(async ({ skip }) => {
-  skip(!browserPath && !process.env.CI, NO_BROWSER);
+  skip(skipping, NO_BROWSER);
   browser ??= await launchBrowser();
 });
 afterAll(() => browser?.close());
