@@ -10,11 +10,13 @@ export const startup: Row = {
   name: 'startup',
   title: 'Starting the command',
   async run() {
+    // Settings such as NODE_EXTRA_CA_CERTS slow every start of Node alike, which would flatter the ratio.
+    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('NODE_')));
     const help: number[] = [];
     const node: number[] = [];
     while (help.length < RUNS) {
-      help.push(await timed(() => execFileSync(process.execPath, [MAIN, '--help'])));
-      node.push(await timed(() => execFileSync(process.execPath, ['-e', '0'])));
+      help.push(await timed(() => execFileSync(process.execPath, [MAIN, '--help'], { env })));
+      node.push(await timed(() => execFileSync(process.execPath, ['-e', '0'], { env })));
     }
     return {
       lines: [
