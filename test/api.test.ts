@@ -1,3 +1,6 @@
+import { once } from 'node:events';
+import { request as httpRequest } from 'node:http';
+import { json } from 'node:stream/consumers';
 import { SpanStatusCode, trace } from '@opentelemetry/api';
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
 import { expect, onTestFinished, test } from 'vitest';
@@ -41,6 +44,17 @@ test('requests with no Content-Length work, as curl and streaming clients send t
   expect(status).toBe(202);
   await chat.settled();
   expect((await api('DELETE', '/chat')).status).toBe(204);
+});
+
+test('requests that fetch could not make get JSON errors too', async () => {
+  const { url } = await serveRuntime((await setUp([])).runtime);
+  const answer = async (method, extra) => {
+    const headers = { Authorization: `Bearer ${TOKEN}`, ...extra };
+    const [response] = await once(httpRequest(`${url}v1/conversations`, { method, headers }).end(), 'response');
+    return [response.statusCode, (await json(response)).error.code, response.headers.allow];
+  };
+  expect(await answer('TRACE')).toEqual([405, 'method_not_allowed', 'GET, HEAD']);
+  expect(await answer('GET', { Host: 'two words' })).toEqual([400, 'invalid_argument', undefined]);
 });
 
 test('a webhook wakes the model with a System Message, once for each key', async () => {

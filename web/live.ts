@@ -54,8 +54,8 @@ export function useThread(id: string): Followed {
     };
     const connect = async (signal: AbortSignal) => {
       const found = await describe(id, signal);
-      // The ID now belongs to another conversation.
-      if (found.createdAt !== info?.createdAt) thread = new Thread();
+      // The ID now belongs to another conversation, or the store was restored from a backup.
+      if (found.createdAt !== info?.createdAt || found.boxCount < thread.boxes.length) thread = new Thread();
       info = found;
       // Each stream begins with the whole draft.
       thread.draft = '';

@@ -3,7 +3,8 @@ import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { type ErrorCode, MeanwhileError } from '../index.js';
 
 /** The codes that only make sense over HTTP. */
-type HttpCode = 'unauthorized' | 'forbidden_host' | 'forbidden_origin' | 'unsupported_media_type' | 'internal';
+type HttpCode =
+  'unauthorized' | 'forbidden_host' | 'forbidden_origin' | 'method_not_allowed' | 'unsupported_media_type' | 'internal';
 
 const STATUSES: Partial<Record<ErrorCode | HttpCode, ContentfulStatusCode>> = {
   invalid_argument: 400,
@@ -11,6 +12,7 @@ const STATUSES: Partial<Record<ErrorCode | HttpCode, ContentfulStatusCode>> = {
   forbidden_host: 403,
   forbidden_origin: 403,
   not_found: 404,
+  method_not_allowed: 405,
   already_exists: 409,
   busy: 409,
   key_conflict: 409,

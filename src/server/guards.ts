@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
@@ -74,3 +75,15 @@ export function boundedBody(maxSize: number): MiddlewareHandler {
     },
   });
 }
+
+/** Decoding is lenient further on, so text in another encoding would be stored for good with its letters replaced. */
+export const utf8Only: MiddlewareHandler = async (c, next) => {
+  try {
+    decodeURIComponent(new URL(c.req.url).pathname);
+  } catch {
+    throw new Problem('invalid_argument', 'The path is not percent-encoded UTF-8. Write a % as %25.');
+  }
+  const body = await c.req.arrayBuffer().catch(() => undefined);
+  if (!body || !isUtf8(body)) throw new Problem('invalid_argument', "The request's body cannot be read as UTF-8.");
+  return next();
+};

@@ -1,4 +1,5 @@
 import { Hono } from 'hono';
+import { mount } from 'hono/mount';
 import { describe, expect, test, vi } from 'vitest';
 import { openOn, startModel } from '../../test/support/harness.js';
 import { writeAttachment } from '../boxes/attachment.js';
@@ -103,6 +104,13 @@ describe('requests', () => {
       ['POST', '/nobody/stop', undefined, '404 not_found'],
       ['GET', '/chat/attachments/1', undefined, '404 not_found'],
       ['POST', '/chat/calls/1/cancel', undefined, '404 not_found'],
+      ['GET', '/chat/nowhere', undefined, '404 not_found'],
+      ['GET', '/chat/messages', undefined, '405 method_not_allowed'],
+      ['POST', '', '{}', '405 method_not_allowed'],
+      ['PUT', '/caf%E9', undefined, '400 invalid_argument'],
+      ['POST', '/chat/messages', Buffer.from('{"text":"café"}', 'latin1'), '400 invalid_argument'],
+      ['POST', '/chat/fork', '{"id":".."}', '400 invalid_argument'],
+      ['GET', '/chat/events?after=1', undefined, '400 invalid_argument'],
       ['PUT', '/a%0Ab', undefined, '400 invalid_argument'],
       ['GET', '?after=nonsense', undefined, '400 invalid_argument'],
       ['GET', '?limit=1001', undefined, '400 invalid_argument'],
@@ -169,7 +177,7 @@ describe('requests', () => {
   });
 
   test('it works under a prefix of another app', async () => {
-    const app = new Hono().mount('/agent', (await setUp()).handler);
+    const app = new Hono().all('/agent/*', mount((await setUp()).handler));
     const page = await (await app.request('/agent/')).text();
     const script = new URL(/src="(.+?)"/.exec(page)[1], 'http://localhost/agent/');
     expect((await app.request(script)).headers.get('Content-Type')).toMatch(/^text\/javascript/);

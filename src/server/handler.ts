@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module';
 import { OpenAPIHono, z } from '@hono/zod-openapi';
 import type { Context, MiddlewareHandler } from 'hono';
+import { methodNotAllowed } from 'hono/method-not-allowed';
 import { routePath } from 'hono/route';
 import type { Logger, Runtime } from '../index.js';
 import { parseArgument } from '../runtime/arguments.js';
@@ -8,7 +9,7 @@ import { listIssues } from '../tools/tool.js';
 import { commandRoutes } from './commands.js';
 import { conversationRoutes } from './conversations.js';
 import { Problem, problemOf, whereabouts } from './errors.js';
-import { bearer, boundedBody, safeHeaders, sameSite } from './guards.js';
+import { bearer, boundedBody, safeHeaders, sameSite, utf8Only } from './guards.js';
 import { historyRoutes } from './history.js';
 import { pageRoutes } from './page.js';
 import { failures, json } from './schemas.js';
@@ -80,7 +81,7 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
   app.use(sameSite(allowedHosts));
   pageRoutes(app);
 
-  app.use(bearer(token), boundedBody(maxBodyBytes));
+  app.use(bearer(token), boundedBody(maxBodyBytes), utf8Only, methodNotAllowed({ app, onMethodNotAllowed }));
   conversationRoutes(app, runtime);
   historyRoutes(app, runtime);
   commandRoutes(app, runtime);
@@ -93,7 +94,19 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
     security: [{ token: [] }],
   });
 
-  return async (request) => app.fetch(request);
+  return async (request) => app.fetch(genuine(request));
+}
+
+/** An adapter's request may be only a lookalike, which Node's Request cannot copy, as limiting its body needs. */
+function genuine(request: Request): Request {
+  const { url, method, headers, body } = request;
+  return body ? new Request(url, { method, headers, body, duplex: 'half' }) : request;
+}
+
+function onMethodNotAllowed(c: Context, methods: string[]): never {
+  const allowed = methods.join(', ');
+  c.header('Allow', allowed);
+  throw new Problem('method_not_allowed', `This route takes ${allowed}, not ${c.req.method}.`);
 }
 
 function refuse(c: Context, problem: Problem): Response {

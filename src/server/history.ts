@@ -44,9 +44,11 @@ export function historyRoutes(app: OpenAPIHono, runtime: Runtime): void {
       },
     },
     async (c) => {
-      const { id } = await runtime.describe(c.req.valid('param').id);
+      const { id, boxCount } = await runtime.describe(c.req.valid('param').id);
       const { after, images } = c.req.valid('query');
       const from = c.req.valid('header')['last-event-id'] ?? after;
+      // The client's boxes are from an earlier conversation of this ID, and it would silently miss those of this one.
+      if (from > boxCount) throw new Problem('invalid_argument', `There is no box ${from}; the last is ${boxCount}.`);
       const stream = eventStream((signal) => runtime.events(id, { after: from, signal }), images);
       return c.body(stream, 200, {
         'Content-Type': 'text/event-stream',

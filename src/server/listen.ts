@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { getRequestListener } from '@hono/node-server';
+import { getRequestListener, RequestError } from '@hono/node-server';
 import { MeanwhileError, messageOf } from '../boxes/errors.js';
+import { Problem, problemOf } from './errors.js';
 import { KEEP_ALIVE_MS } from './event-stream.js';
 import type { Handler } from './handler.js';
 
@@ -17,10 +18,7 @@ export interface Listener {
 
 export async function listen(handler: Handler, host: string, port: number): Promise<Listener> {
   // Tools run in this process too, and must find the global Request and Response as Node made them.
-  // The adapter's requests are then only lookalikes, which Node's Request cannot copy, so each is made a real one.
-  const adapted = ({ url, method, headers, body }: Request) =>
-    handler(new Request(url, { method, headers, body, duplex: 'half' }));
-  const server = createServer(getRequestListener(adapted, { overrideGlobalObjects: false }));
+  const server = createServer(getRequestListener(handler, { overrideGlobalObjects: false, errorHandler }));
   // Keep-alives leave no healthy stream this quiet, so it only ends connections whose client has stopped reading.
   server.timeout = 4 * KEEP_ALIVE_MS;
   server.on('request', (_request, response) => {
@@ -45,4 +43,13 @@ export async function listen(handler: Handler, host: string, port: number): Prom
       clearTimeout(deadline);
     },
   };
+}
+
+/** Answers a request that never reached the handler. */
+function errorHandler(error: unknown): Response {
+  const { body, status } =
+    error instanceof RequestError
+      ? new Problem('invalid_argument', "The request's URL or Host header is missing or malformed.")
+      : problemOf(error);
+  return Response.json(body, { status });
 }
