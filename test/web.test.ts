@@ -67,7 +67,7 @@ test('the user talks on while a tool runs, the timeline shows the overlap, and t
   const build = heldTool('build');
   const script = [['Starting.', call('build', { target: 'docs' })], undefined, 'It is **42**.', 'Built.'];
   const { runtime } = await setUp(script, { tools: [build.tool] });
-  const { page, send, shows, state, card, replies } = await openTab(
+  const { page, send, shows, state, card, replies, button, messages } = await openTab(
     (await serveRuntime(runtime)).url,
     `token=${TOKEN}`,
   );
@@ -79,8 +79,18 @@ test('the user talks on while a tool runs, the timeline shows the overlap, and t
   const { progress, show } = await build.started;
   progress('compiling');
   await card('build').getByText('compiling').waitFor();
-  show('page 3 of 9');
+  show(`${'a page\n'.repeat(60)}\x1b[32mpage 3\x1b[0m of 9`);
   await card('build').getByText('page 3 of 9').waitFor();
+  // Opened in a short window, the card keeps its header in view, and its output shows the latest line.
+  await page.setViewportSize({ width: 1280, height: 500 });
+  await card('build').locator('summary').click();
+  await button('Latest').waitFor();
+  const edges = (locator) => locator.evaluate((element) => element.getBoundingClientRect().toJSON());
+  expect((await edges(card('build').locator('summary'))).bottom).toBeGreaterThan((await edges(messages)).top);
+  expect((await edges(card('build').getByText('page 3 of 9'))).bottom).toBeLessThan(
+    (await edges(card('build'))).bottom,
+  );
+  await card('build').locator('summary').click();
   await send('What is 6 times 7?');
   await shows('It is 42.');
   await state('1 tool running');
@@ -112,8 +122,9 @@ test('a reload mid-turn keeps the draft, the queued message and the unsent text,
   expect(await messages.textContent()).toMatch(/^Think\.Half a thoughtAlso this\.Queued/);
   expect(await page.getByRole('textbox').inputValue()).toBe('Not sent yet');
 
-  await button('Stop').click();
+  await button('Stop').press('Enter');
   await state('Quiet');
+  expect(await page.locator(':focus').getAttribute('aria-label')).toBe('Message');
   expect(await messages.textContent()).toBe('Think.Also this.');
   expect(outline(await chat.boxes())).toContain('User Message: Also this.');
 });
@@ -149,11 +160,23 @@ test('two tabs see the same calls, and either can approve, deny or cancel', asyn
   const script = ({ message }) => (message ? [call('deploy', { to: 'a\u202eb' }), call('drop')] : undefined);
   const one = await setUpTab(script, [deploy.tool, drop.tool]);
   const two = await openTab(one.url);
+  // These clicks were aimed at whatever was there before, so they approve nothing.
+  await two.messages.evaluate((view) => {
+    const clickAll = () => {
+      for (const approve of view.querySelectorAll('.primary:not([data-clicked])')) {
+        approve.dataset.clicked = '';
+        approve.dispatchEvent(new MouseEvent('click', { detail: 1 }));
+      }
+    };
+    new MutationObserver(clickAll).observe(view, { childList: true, subtree: true });
+  });
   await one.send('Ship it.');
   await two.card('deploy').getByRole('definition').getByText('a\\u{202e}b').waitFor();
   expect(deploy.runs).toEqual([]);
   await two.card('deploy').getByRole('button', { name: 'Approve' }).press('Enter');
   await deploy.started;
+  expect(await two.page.locator('summary:focus').textContent()).toMatch(/^deploy/);
+  await one.card('drop').getByRole('button', { name: 'Approve' }).click({ trial: true });
   await one.card('drop').getByRole('button', { name: 'Deny' }).click();
   await one.card('deploy').getByRole('button', { name: 'Cancel' }).click();
   await two.card('deploy').getByText('Cancelled').waitFor();
@@ -193,7 +216,8 @@ test('text from the user, a tool and the model never becomes markup or a request
 
 test('Markdown becomes its elements, and the worst of it does not hang the page', async () => {
   const { runtime } = await setUp([]);
-  const tidy = '# A &amp; B\n\n3. *x* in README.md\n\n| n |\n|--:|\n| `<1>` |\n\n```js\nif (a < b) {}\n```';
+  const tidy =
+    '# A &amp; B\n\n3. *x* in README.md\n   1. first\n\n| n |\n|--:|\n| `<1>` |\n\n```js\nif (a < b) {}\n```';
   const texts = [tidy, '[a]('.repeat(5000), `${'*'.repeat(20_000)}deep${'*'.repeat(20_000)}`, 'The end.'];
   const boxes = texts.map((contents, index) => ({ id: index + 1, ...newBox('Agent Response', contents) }));
   await runtime.import('chat-2', boxes.map((box) => JSON.stringify(box)).join('\n'));
@@ -205,6 +229,7 @@ test('Markdown becomes its elements, and the worst of it does not hang the page'
     '<1>',
     'if (a < b) {}',
   ]);
+  expect(await messages.locator('ol').evaluateAll((lists) => lists.map(({ start }) => start))).toEqual([3, 1]);
   expect(await messages.locator('td').evaluate((cell) => getComputedStyle(cell).textAlign)).toBe('right');
   expect(await messages.locator('a').count()).toBe(0);
   expect(await messages.getByText('deep').count()).toBe(1);
@@ -220,6 +245,12 @@ test('at phone width: a pasted image, a stall and its retry, a fork, an export a
     clipboardData.items.add(new File([bytes], 'dot.png', { type: 'image/png' }));
     box.dispatchEvent(new ClipboardEvent('paste', { clipboardData }));
   }, PIXEL);
+  await messages.evaluate((view) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File(['notes'], 'dropped.txt'));
+    view.dispatchEvent(new DragEvent('drop', { dataTransfer, bubbles: true }));
+  });
+  await button('Remove dropped.txt').click();
   await send('What is this?');
   await expect.poll(() => messages.locator('img').evaluate((image) => image.naturalWidth)).toBe(1);
   await page

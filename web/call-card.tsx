@@ -1,8 +1,9 @@
 import { Fragment } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
+import { useMemo, useRef, useState } from 'preact/hooks';
 import type { Actions } from './actions.js';
 import { Attachment } from './attachment.js';
-import { duration, fieldsOf, gist } from './format.js';
+import { Decision } from './decision.js';
+import { duration, fieldsOf, gist, uncoloured } from './format.js';
 import { Icon } from './icon.js';
 import { useNow } from './live.js';
 import { LongText } from './long-text.js';
@@ -23,23 +24,40 @@ export function CallIcon({ state }: { state: CallState }) {
   );
 }
 
-export function CallCard({ call, state, actions }: { call: Call; state: CallState; actions: Actions }) {
+interface Props {
+  readonly call: Call;
+  readonly state: CallState;
+  readonly undecided: string;
+  readonly actions: Actions;
+}
+
+export function CallCard({ call, state, undecided, actions }: Props) {
   const { callId, name, result } = call;
   const [chosen, setChosen] = useState<boolean>();
   const open = chosen ?? state === 'asking';
   const now = useNow(!result, 100);
   const summary = useMemo(() => gist(call.arguments), [call]);
   const latest = result ? firstLine(result.text) : lastLine(call.output ?? call.progress.at(-1) ?? '');
+  // A button goes away once it has done its job, and would take the keyboard's focus with it.
+  const header = useRef<HTMLElement>(null);
+  const cancel = () => {
+    header.current?.focus({ preventScroll: true });
+    actions.cancel(callId);
+  };
+  const decide = (approved: boolean) => {
+    header.current?.focus({ preventScroll: true });
+    actions.decide(callId, approved);
+  };
   return (
     <article class={`call is-${state}`} aria-label={`Call of ${name}`}>
       <details open={open} onToggle={({ currentTarget }) => currentTarget.open !== open && setChosen(!open)}>
-        <summary>
+        <summary ref={header}>
           <CallIcon state={state} />
           <span class="call-name">{name}</span>
           <span class="call-gist">{summary}</span>
           <span class="call-time">{duration((result?.at ?? now) - call.startedAt)}</span>
           <Icon name="right" />
-          {!open && <span class="call-latest">{latest || (result ? 'No output' : 'Running…')}</span>}
+          {!open && <span class="call-latest">{uncoloured(latest) || (result ? 'No output' : 'Running…')}</span>}
         </summary>
         {open && <CallDetails call={call} />}
       </details>
@@ -51,21 +69,11 @@ export function CallCard({ call, state, actions }: { call: Call; state: CallStat
         </div>
       )}
       {state === 'running' && (
-        <button type="button" class="button small cancel" onClick={() => actions.cancel(callId)}>
+        <button type="button" class="button small cancel" onClick={cancel}>
           Cancel
         </button>
       )}
-      {state === 'asking' && (
-        <footer>
-          <span>It runs only if you approve.</span>
-          <button type="button" class="button" onClick={() => actions.decide(callId, false)}>
-            Deny
-          </button>
-          <button type="button" class="button primary" onClick={() => actions.decide(callId, true)}>
-            Approve
-          </button>
-        </footer>
-      )}
+      {state === 'asking' && <Decision undecided={undecided} onDecide={decide} />}
     </article>
   );
 }
@@ -87,20 +95,22 @@ function CallDetails({ call }: { call: Call }) {
           </Fragment>
         ))}
       </dl>
-      {progress.length > 0 && <Part title="Progress" text={progress.join('\n')} />}
-      {output && !result && <Part title="Output" text={output} />}
+      {progress.length > 0 && <Part title="Progress" text={progress.join('\n')} growing />}
+      {output && !result && <Part title="Output" text={output} growing />}
       {result && <Part title={result.status === 'ok' ? 'Result' : 'Error'} text={result.text || 'No output'} />}
     </div>
   );
 }
 
-function Part({ title, text }: { title: string; text: string }) {
+function Part({ title, text, growing }: { title: string; text: string; growing?: boolean }) {
   return (
     <>
       <h2>{title}</h2>
-      <pre>
-        <LongText text={text} />
-      </pre>
+      <div class={growing ? 'call-part growing' : 'call-part'}>
+        <pre>
+          <LongText text={uncoloured(text)} />
+        </pre>
+      </div>
     </>
   );
 }

@@ -1,4 +1,4 @@
-import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { command, randomHex } from './api.js';
 import { useObjectUrl } from './attachment.js';
 import { Icon, IconButton } from './icon.js';
@@ -29,9 +29,11 @@ export function Composer({ id, isNew, placeholder, onSent, onStop }: Props) {
   // On a touch screen, focus would raise the keyboard over the conversation, and Enter is the only way to a new line.
   const touch = matchMedia('(pointer: coarse)').matches;
 
-  useLayoutEffect(() => {
+  // Also after Send and Stop, which cannot keep the focus once they have done their job.
+  const focus = () => {
     if (!touch) input.current?.focus();
-  }, []);
+  };
+  useLayoutEffect(focus, []);
 
   const edit = (next: string) => {
     setText(next);
@@ -42,6 +44,7 @@ export function Composer({ id, isNew, placeholder, onSent, onStop }: Props) {
   const send = async (event: Event) => {
     event.preventDefault();
     if (empty || sending) return;
+    focus();
     setSending(true);
     setProblem(undefined);
     try {
@@ -63,7 +66,22 @@ export function Composer({ id, isNew, placeholder, onSent, onStop }: Props) {
   const take = (event: Event, given: FileList | null | undefined) => {
     if (!given?.length) return;
     event.preventDefault();
-    setFiles([...files, ...given]);
+    const added = [...given];
+    setFiles((now) => [...now, ...added]);
+  };
+
+  // The whole window takes drops: a near miss would otherwise make the browser open the file.
+  useEffect(() => {
+    const done = new AbortController();
+    const allow = (event: DragEvent) => event.dataTransfer?.types.includes('Files') && event.preventDefault();
+    addEventListener('dragover', allow, { signal: done.signal });
+    addEventListener('drop', (event) => take(event, event.dataTransfer?.files), { signal: done.signal });
+    return () => done.abort();
+  }, []);
+
+  const stop = () => {
+    focus();
+    onStop?.();
   };
 
   return (
@@ -103,13 +121,12 @@ export function Composer({ id, isNew, placeholder, onSent, onStop }: Props) {
             // Spreadsheets put a picture of the cells beside their text.
             if (!event.clipboardData?.types.includes('text/plain')) take(event, event.clipboardData?.files);
           }}
-          onDrop={(event) => take(event, event.dataTransfer?.files)}
           onKeyDown={(event) => {
             if (event.key === 'Enter' && !event.shiftKey && !event.isComposing && !touch) void send(event);
           }}
         />
         {onStop && (
-          <button type="button" class="button" title="End the turn and cancel every call" onClick={onStop}>
+          <button type="button" class="button" title="End the turn and cancel every call" onClick={stop}>
             <Icon name="stop" /> Stop
           </button>
         )}

@@ -30,6 +30,11 @@ export function visible(text: string): string {
   return text.replace(/[^\P{Cc}\t\n]|\p{Cf}/gu, (c) => `\\u{${c.codePointAt(0)?.toString(16)}}`);
 }
 
+/** A tool's output without a terminal's colour codes. The raw boxes keep them. */
+export function uncoloured(text: string): string {
+  return text.replace(/[^\P{Cc}\s]\[[\d;]*m/gu, '');
+}
+
 /** A call's arguments as names and values, with strings unquoted. What is not a JSON object stays as it is. */
 export function fieldsOf(json: string): [name: string, value: string][] {
   let value: unknown;

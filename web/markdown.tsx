@@ -53,11 +53,9 @@ function nodes(tokens: readonly Token[]): ComponentChildren[] {
 function element(token: Token, children: ComponentChildren[]): ComponentChildren {
   if (token.hidden) return children;
   if (token.tag === 'a') return link(token.attrGet('href') ?? '', children);
-  return h(
-    HEADINGS[token.tag] ?? token.tag,
-    { start: token.attrGet('start'), style: token.attrGet('style') },
-    children,
-  );
+  // A list whose start is set to null counts from 0.
+  const start = token.attrGet('start') ?? undefined;
+  return h(HEADINGS[token.tag] ?? token.tag, { start, style: token.attrGet('style') }, children);
 }
 
 function leaf(token: Token): ComponentChildren {

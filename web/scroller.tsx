@@ -28,21 +28,28 @@ export function Scroller({ label, rows, row, reveal, children }: Props) {
   const list = useRef<HTMLDivElement>(null);
   /** The window's first row, while it does not follow the end. */
   const [held, setHeld] = useState<number>();
-  const place = useRef({ top: 0, following: true, revealed: reveal, anchor: undefined as Anchor | undefined }).current;
+  const place = useRef<Place>({ start: 0, top: 0, following: true, revealed: reveal }).current;
   const lastStart = Math.max(0, rows - WINDOW_ROWS);
   const start = Math.min(held ?? lastStart, lastStart);
   const end = Math.min(rows, start + WINDOW_ROWS);
+  place.start = start;
 
   const hold = (first: number | undefined) => {
     place.following = first === undefined;
+    place.opened = undefined;
     setHeld(first === undefined ? undefined : Math.max(0, first));
   };
 
   useLayoutEffect(() => {
     const observer = new ResizeObserver(() => {
-      if (!viewport.current || !place.following) return;
-      viewport.current.scrollTop = viewport.current.scrollHeight;
-      place.top = viewport.current.scrollTop;
+      const view = viewport.current;
+      if (!view || !place.following) return;
+      view.scrollTop = view.scrollHeight;
+      if (place.opened?.open && place.opened.getBoundingClientRect().top < view.getBoundingClientRect().top) {
+        place.opened.scrollIntoView();
+        hold(place.start);
+      }
+      place.top = view.scrollTop;
     });
     for (const { current } of [viewport, list]) if (current) observer.observe(current);
     return () => observer.disconnect();
@@ -58,7 +65,10 @@ export function Scroller({ label, rows, row, reveal, children }: Props) {
       hold(wanted === undefined ? undefined : start);
       const element = wanted === undefined ? undefined : list.current?.children[wanted - start];
       element?.scrollIntoView({ block: 'center' });
-      element?.querySelector('summary')?.focus({ preventScroll: true });
+      // A card may be taller than the view, and is read from its top.
+      const header = element?.querySelector('summary');
+      header?.scrollIntoView({ block: 'nearest' });
+      header?.focus({ preventScroll: true });
     } else if (place.anchor?.element.isConnected) {
       view.scrollTop += place.anchor.element.offsetTop - place.anchor.offset;
     }
@@ -82,9 +92,16 @@ export function Scroller({ label, rows, row, reveal, children }: Props) {
     hold(first);
   };
 
+  // Following the end must not carry off what the reader has just asked to see.
+  const onClick = ({ target }: Event) => {
+    if (!(target instanceof Element)) return;
+    if (target.matches('.more')) hold(start);
+    else if (target.closest('summary')) place.opened = target.closest('details');
+  };
+
   return (
     <div class="scroller">
-      <section ref={viewport} aria-label={label} onScroll={onScroll}>
+      <section ref={viewport} aria-label={label} onScroll={onScroll} onClickCapture={onClick}>
         <div ref={list} class="rows">
           {Array.from({ length: end - start }, (_, offset) => (
             <div key={start + offset} class="row">
@@ -103,7 +120,12 @@ export function Scroller({ label, rows, row, reveal, children }: Props) {
   );
 }
 
-interface Anchor {
-  readonly element: HTMLElement;
-  readonly offset: number;
+/** Where the reader is. It changes between renders. */
+interface Place {
+  start: number;
+  top: number;
+  following: boolean;
+  revealed?: Reveal;
+  anchor?: { readonly element: HTMLElement; readonly offset: number };
+  opened?: HTMLDetailsElement | null;
 }

@@ -50,20 +50,16 @@ export function Transcript(props: Props) {
 function StillRow(props: Props & { entry: Entry }) {
   const { entry, status } = props;
   const call = 'call' in entry ? entry.call : undefined;
-  const changes = [
-    call && stateOf(call, status),
-    call?.result,
-    call?.output,
-    call?.progress.length,
-    call?.files.length,
-  ];
-  return useMemo(() => <Row {...props} />, [entry, ...changes]);
+  const state = call && stateOf(call, status);
+  const undecided = state === 'asking' ? status.calls.flatMap((open) => (open.approval ? open.callId : [])).join() : '';
+  const changes = [state, undecided, call?.result, call?.output, call?.progress.length, call?.files.length];
+  return useMemo(() => <Row {...props} undecided={undecided} />, [entry, ...changes]);
 }
 
-function Row({ entry, thread, status, actions, onReveal }: Props & { entry: Entry }) {
+function Row({ entry, thread, status, undecided, actions, onReveal }: Props & { entry: Entry; undecided: string }) {
   switch (entry.kind) {
     case 'call':
-      return <CallCard call={entry.call} state={stateOf(entry.call, status)} actions={actions} />;
+      return <CallCard call={entry.call} state={stateOf(entry.call, status)} undecided={undecided} actions={actions} />;
     case 'return': {
       const { name, result, startedAt, entry: row } = entry.call;
       return (
