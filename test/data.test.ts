@@ -92,6 +92,7 @@ describe('import', () => {
     for (const [source, problem] of [
       [clean.slice(0, -9), /Line 4 .*one whole box/],
       [`\n\n${replaced(2, '')}`, /Line 5 .*ID must be 2/],
+      [clean.replaceAll('\n', '\r'), /Line 1 .*bare CR/],
       [clean + clean, /Line 5 .*ID must be 5/],
       [replaced(3, 'null'), /Line 3 .*not a box/],
       [replaced(3, box({ contents: 7 })), /Line 3 .*contents/],

@@ -72,6 +72,7 @@ function parseLine(text: string, line: number): ChatBox {
   try {
     value = JSON.parse(text);
   } catch (error) {
+    if (text.includes('\r')) throw damaged(line, 'its lines end in a bare CR; save the file with LF or CRLF');
     throw damaged(line, `each line must hold one whole box as JSON (${messageOf(error)})`);
   }
   const { data, error } = Line.safeParse(value);
