@@ -137,6 +137,24 @@ describe.skipIf(noPostgres)('servers on one PostgreSQL', () => {
     }
   });
 
+  test('a viewer is told to discard the text of an owner that died, though nobody takes over', async () => {
+    const { url, client, model, startServer } = await startCluster(server, [
+      [say('Half', { finished: false }), pause(deferred().promise)],
+    ]);
+    const owner = await startServer();
+    await owner.on('c', 'send', 'Talk.');
+    await model.request(() => true);
+    const seen = [];
+    for await (const { type } of await client.events('c')) {
+      if (type === 'delta' || type === 'discard') seen.push(type);
+      if (type === 'discard') break;
+      if (type !== 'delta') continue;
+      await owner.end('SIGKILL');
+      await server.sql(url, 'DELETE FROM meanwhile.nodes');
+    }
+    expect(seen).toEqual(['delta', 'discard']);
+  });
+
   test('with every notification lost, commands and boxes still arrive', async () => {
     const { url, model, startServer } = await startCluster(server);
     // Shadows the built-in function for connections made from now on.
