@@ -177,6 +177,10 @@ test('two tabs see the same calls, and either can approve, deny or cancel', asyn
   await deploy.started;
   expect(await two.page.locator('summary:focus').textContent()).toMatch(/^deploy/);
   await one.card('drop').getByRole('button', { name: 'Approve' }).click({ trial: true });
+  // A card at the end is shown without ceasing to follow the end.
+  await one.button('Review').click();
+  await one.card('drop').locator('summary:focus').waitFor();
+  expect(await one.button('Latest').count()).toBe(0);
   await one.card('drop').getByRole('button', { name: 'Deny' }).click();
   await one.card('deploy').getByRole('button', { name: 'Cancel' }).click();
   await two.card('deploy').getByText('Cancelled').waitFor();
@@ -271,6 +275,8 @@ test('at phone width: a pasted image, a stall and its retry, a fork, an export a
   page.once('dialog', (dialog) => dialog.accept());
   await button('Delete').click();
   await page.getByText('What needs doing?').waitFor();
+  await button('Show the conversations').press('Enter');
+  await page.locator('nav :focus').waitFor();
   expect(await runtime.list()).toMatchObject([{ id: 'chat' }]);
 });
 

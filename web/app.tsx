@@ -25,7 +25,13 @@ function Workspace({ id }: { id?: string }) {
   const menu = <IconButton icon="menu" label="Show the conversations" onClick={() => setListOpen(true)} />;
   return (
     <div class={listOpen ? 'workspace list-open' : 'workspace'}>
-      <Sidebar conversations={conversations} current={id} more={more} onClose={() => setListOpen(false)} />
+      <Sidebar
+        conversations={conversations}
+        current={id}
+        more={more}
+        covering={listOpen}
+        onClose={() => setListOpen(false)}
+      />
       {id === undefined ? (
         <Welcome menu={menu} />
       ) : (

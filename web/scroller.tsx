@@ -40,6 +40,8 @@ export function Scroller({ label, rows, row, reveal, children }: Props) {
     setHeld(first === undefined ? undefined : Math.max(0, first));
   };
 
+  const isAtEnd = (view: HTMLElement) => end === rows && spaceBelow(view) < AT_END_PX;
+
   useLayoutEffect(() => {
     const observer = new ResizeObserver(() => {
       const view = viewport.current;
@@ -62,13 +64,13 @@ export function Scroller({ label, rows, row, reveal, children }: Props) {
       const { row: wanted } = reveal;
       if (wanted !== undefined && (wanted < start || wanted >= end)) return hold(wanted - WINDOW_ROWS / 2);
       place.revealed = reveal;
-      hold(wanted === undefined ? undefined : start);
       const element = wanted === undefined ? undefined : list.current?.children[wanted - start];
       element?.scrollIntoView({ block: 'center' });
       // A card may be taller than the view, and is read from its top.
       const header = element?.querySelector('summary');
       header?.scrollIntoView({ block: 'nearest' });
       header?.focus({ preventScroll: true });
+      hold(wanted === undefined || isAtEnd(view) ? undefined : start);
     } else if (place.anchor?.element.isConnected) {
       view.scrollTop += place.anchor.element.offsetTop - place.anchor.offset;
     }
@@ -79,12 +81,11 @@ export function Scroller({ label, rows, row, reveal, children }: Props) {
 
   const onScroll = ({ currentTarget: view }: { currentTarget: HTMLElement }) => {
     const moved = view.scrollTop - place.top;
-    const below = view.scrollHeight - view.scrollTop - view.clientHeight;
     place.top = view.scrollTop;
     if (moved === 0) return;
-    if (end === rows && below < AT_END_PX) return hold(undefined);
+    if (isAtEnd(view)) return hold(undefined);
     if (place.following && moved > 0) return;
-    const step = moved < 0 ? -Number(view.scrollTop < MARGIN_PX) : Number(below < MARGIN_PX);
+    const step = moved < 0 ? -Number(view.scrollTop < MARGIN_PX) : Number(spaceBelow(view) < MARGIN_PX);
     const first = Math.max(0, Math.min(lastStart, start + step * STEP_ROWS));
     // The middle row is in both windows, so it tells how far the move has shifted the rest.
     const element = list.current?.children[WINDOW_ROWS / 2];
@@ -118,6 +119,10 @@ export function Scroller({ label, rows, row, reveal, children }: Props) {
       )}
     </div>
   );
+}
+
+function spaceBelow(view: HTMLElement): number {
+  return view.scrollHeight - view.scrollTop - view.clientHeight;
 }
 
 /** Where the reader is. It changes between renders. */

@@ -1,3 +1,4 @@
+import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { ConversationInfo } from '../src/index.js';
 import { exactly, when } from './format.js';
 import { Icon, IconButton } from './icon.js';
@@ -10,17 +11,22 @@ interface Props {
   readonly current?: string;
   readonly more?: () => void;
   /** At phone width the list covers the conversation. */
+  readonly covering: boolean;
   readonly onClose: () => void;
 }
 
-export function Sidebar({ conversations, current, more, onClose }: Props) {
+export function Sidebar({ conversations, current, more, covering, onClose }: Props) {
+  const first = useRef<HTMLAnchorElement>(null);
+  useLayoutEffect(() => {
+    if (covering) first.current?.focus();
+  }, [covering]);
   return (
     <nav class="sidebar" aria-label="Conversations">
       <header>
         <img class="logo" src={logo} alt="" /> Meanwhile
         <IconButton icon="cross" label="Close the list" onClick={onClose} />
       </header>
-      <a class="button" href={linkTo()} onClick={onClose}>
+      <a ref={first} class="button" href={linkTo()} onClick={onClose}>
         <Icon name="plus" /> New conversation
       </a>
       <ul>
