@@ -330,7 +330,7 @@ test('a bad argument is refused by name, and changes nothing', async () => {
   const { runtime, chat } = await setUp([]);
   const before = await runtime.list();
   const uses = [
-    ...['', 'a\nb', 'a\uD83D', 'x'.repeat(256), 7, undefined].map((id) => () => runtime.conversation(id)),
+    ...['', '.', '..', 'a\nb', 'a\uD83D', 'x'.repeat(256), 7, undefined].map((id) => () => runtime.conversation(id)),
     ...['', ' \n', 7, undefined, { text: 'Hi.' }].map((text) => () => chat.send(text)),
     ...[null, 'key', { key: '' }, { kye: 'k' }, { role: 'admin' }].flatMap((options) => [
       () => chat.send('Hi.', options),

@@ -7,6 +7,9 @@ export const Name = z
   .string()
   .regex(/^[^\p{Cc}\p{Cs}\p{Zl}\p{Zp}]{1,255}$/u, 'expected 1 to 255 characters, with no control characters');
 
+/** A URL cannot hold these two, so the server could list such a conversation but never reach it. */
+const Id = Name.refine((id) => id !== '.' && id !== '..', 'expected something other than . and ..');
+
 export const Count = z.int().min(0);
 
 export function parseArgument<T>(what: string, schema: z.ZodType<T>, value: unknown): T {
@@ -16,7 +19,7 @@ export function parseArgument<T>(what: string, schema: z.ZodType<T>, value: unkn
 }
 
 export function checkId(id: string): string {
-  return parseArgument('conversation ID', Name, id);
+  return parseArgument('conversation ID', Id, id);
 }
 
 export const EventArguments = z.strictObject({ after: Count.optional(), signal: z.instanceof(AbortSignal).optional() });

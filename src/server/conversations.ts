@@ -69,10 +69,7 @@ export function conversationRoutes(app: OpenAPIHono, runtime: Runtime): void {
   );
 
   const Fork = z.strictObject({
-    id: z
-      .string()
-      .refine((id) => id !== '.' && id !== '..', 'expected an ID that a URL can hold')
-      .describe('The ID of the copy.'),
+    id: z.string().describe('The ID of the copy.'),
     at: z.int().min(0).optional().describe('The last box to copy. Defaults to the end.'),
   });
   app.openapi(
