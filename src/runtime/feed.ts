@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { AGENT_RESPONSE } from '../boxes/box.js';
+import type { ToolCallId } from '../boxes/call-id.js';
 import type { Hint } from '../store/cluster.js';
 import type { Stall } from '../store/control.js';
 import { type Description, notFound, type Snapshot, type TimedBox } from '../store/store.js';
+import { findCall } from './call-records.js';
 import type { Environment } from './environment.js';
 import { type ConversationEvent, type ConversationStatus, eventsBetween, type LiveEvent, statusOf } from './events.js';
 import { pagesOf, readBoxes } from './pages.js';
@@ -33,6 +35,7 @@ export class Feed {
   readonly #env: Environment;
   readonly #onWatched: (watched: boolean) => void;
   readonly #watchers = new Set<Watcher>();
+  readonly #outputs = new Map<ToolCallId, string>();
   #snapshot: Snapshot;
   #shown: ConversationStatus;
   #fault: Stall | undefined;
@@ -60,6 +63,14 @@ export class Feed {
   /** The deltas since the last Agent Response. */
   get draft(): string {
     return this.#draft;
+  }
+
+  /** The latest output of each open call that has shown any. */
+  get outputs(): Extract<LiveEvent, { type: 'output' }>[] {
+    return this.#snapshot.control.calls.flatMap(({ callId }) => {
+      const text = this.#outputs.get(callId);
+      return text === undefined ? [] : { type: 'output', callId, text };
+    });
   }
 
   /** Why the conversation stopped here, when the reason is one that could not be stored. */
@@ -103,6 +114,7 @@ export class Feed {
     const fresh = boxes.filter(({ box }) => box.id > before.boxCount);
     this.#snapshot = snapshot;
     this.#published += 1;
+    for (const callId of this.#outputs.keys()) if (!findCall(snapshot.control, callId)) this.#outputs.delete(callId);
     if (fresh.some(({ box }) => box.type === AGENT_RESPONSE)) this.#draft = '';
     const events = [...fresh.map(boxEvent), ...eventsBetween(before, snapshot)];
     const status = this.status();
@@ -113,7 +125,9 @@ export class Feed {
 
   live(event: LiveEvent): void {
     if (event.type === 'discard' && !this.#draft) return;
-    if (event.type !== 'output') this.#draft = event.type === 'delta' ? this.#draft + event.text : '';
+    if (event.type === 'output' && event.text === this.#outputs.get(event.callId)) return;
+    if (event.type === 'output') this.#outputs.set(event.callId, event.text);
+    else this.#draft = event.type === 'delta' ? this.#draft + event.text : '';
     this.#tell([event]);
   }
 
@@ -161,6 +175,7 @@ export class Feed {
     const unwatch = this.watch((events, end) => (end ? reader.end() : reader.push(events)));
     reader.push([
       ...eventsBetween(undefined, this.#snapshot),
+      ...this.outputs,
       ...(this.#draft ? [{ type: 'delta', text: this.#draft } as const] : []),
       { type: 'status', status: this.status() },
     ]);

@@ -57,8 +57,9 @@ export class Relay {
       }
     });
     this.#followed.set(id, { unwatch, cancelExpiry: this.#clock.after(INTEREST_MS, () => this.#drop(id)) });
-    // The whole draft serves a viewer who has just come, and mends one who has missed a piece.
+    // These serve a viewer who has just come, and mend one who has missed a piece.
     sendDraft(0);
+    for (const output of feed.outputs) this.#cluster.hint({ ...output, id });
   }
 
   #drop(id: string): void {

@@ -137,6 +137,24 @@ describe.skipIf(noPostgres)('servers on one PostgreSQL', () => {
     }
   });
 
+  test("a viewer who comes late gets a call's latest output, on any node, until the call ends", async () => {
+    const { url, client, model } = await startCluster(server);
+    const held = heldTool('local');
+    const owned = await (await openOn(model, { store: postgres(url), tools: [held.tool] })).conversation('c');
+    await owned.send('run local');
+    const { show, callId } = await held.started;
+    show('halfway');
+    const views = [owned, await client.conversation('c')];
+    for (const chat of views) {
+      expect(await eventOf(chat, ({ type }) => type === 'output')).toEqual({ type: 'output', callId, text: 'halfway' });
+    }
+    held.finish('built');
+    for (const chat of views) {
+      await chat.settled();
+      expect((await eventOf(chat, ({ type }) => type === 'output' || type === 'status')).type).toBe('status');
+    }
+  });
+
   test('a viewer is told to discard the text of an owner that died, though nobody takes over', async () => {
     const { url, client, model, startServer } = await startCluster(server, [
       [say('Half', { finished: false }), pause(deferred().promise)],
