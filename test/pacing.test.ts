@@ -30,13 +30,13 @@ function manualClock() {
   };
 }
 
-/** The model calls `job` once for each word of a message that starts with "Run". Otherwise it says nothing. */
-async function setUp(options = {}) {
+/** The model calls `job` once for each word after "Run", or after "Ponder", which takes it a minute. It never speaks. */
+async function setUp(options = {}, limits = {}) {
   const clock = manualClock();
   const model = await startModel(({ message }) => {
-    clock.pass(RESPONSE_MS);
     const [verb, ...names] = message?.split(' ') ?? [];
-    return verb === 'Run' ? names.map((name) => call('job', { name })) : undefined;
+    clock.pass(verb === 'Ponder' ? 60_000 : RESPONSE_MS);
+    return verb === 'Run' || verb === 'Ponder' ? names.map((name) => call('job', { name })) : undefined;
   });
   const results = new Map();
   const resultOf = (name) => results.get(name) ?? results.set(name, deferred()).get(name);
@@ -48,9 +48,10 @@ async function setUp(options = {}) {
     ...options,
   });
   const store = await SqliteStore.open(model.data);
-  const runtime = new Runtime({ store, provider: new Adapter(model.codex), clock, limits: LimitsSchema.parse({}) }, [
-    job,
-  ]);
+  const runtime = new Runtime(
+    { store, provider: new Adapter(model.codex), clock, limits: LimitsSchema.parse(limits) },
+    [job],
+  );
   onTestFinished(async () => {
     for (const { resolve } of results.values()) resolve('');
     await runtime.close();
@@ -61,6 +62,7 @@ async function setUp(options = {}) {
   return {
     clock,
     chat,
+    model,
     finish,
     /** What was new to the model in each request. */
     read: () =>
@@ -160,6 +162,39 @@ test("a user's message ends the hold", async () => {
   await chat.send('Hello?');
   await stateOf(chat, 'waiting');
   expect(read()).toEqual(['Run a', 'Hello?']);
+});
+
+test('a stop ends the hold, and the next message is not held', async () => {
+  const { chat, read } = await holding('Run a');
+  await chat.stop();
+  await chat.ask('Hello?');
+  expect(read()).toEqual(['Run a', 'Hello?']);
+});
+
+test.each(['user', 'system'])("a %s message ends a tool's long grace", async (role) => {
+  const { clock, chat, model } = await setUp({ graceMs: 60_000 });
+  await chat.send('Run a');
+  await clock.waitsFor(60_000);
+  await chat.send('Hello?', { role });
+  await stateOf(chat, 'waiting');
+  expect(model.requests[1].boxes.at(-1).contents).toBe('Hello?');
+});
+
+test('a very long response does not earn a very long hold', async () => {
+  const { clock, chat, teach } = await setUp();
+  await teach(8000);
+  await chat.send('Ponder a');
+  await clock.waitsFor(10_000);
+});
+
+test("waiting for a call never uses up the response's deadline", async () => {
+  const { clock, chat, read, teach } = await setUp({}, { responseMs: 1100 });
+  await teach(600);
+  await chat.send('Run a');
+  await clock.waitsFor(300);
+  clock.pass(300);
+  await stateOf(chat, 'waiting');
+  expect(read()).toEqual(['Run a', '']);
 });
 
 test('a call that is slower than usual holds the model back for at most a response and a half', async () => {

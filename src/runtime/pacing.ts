@@ -1,4 +1,4 @@
-import { USER_MESSAGE } from '../boxes/box.js';
+import { SYSTEM_MESSAGE, USER_MESSAGE } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Wave } from '../codex/shim.js';
 import type { BoxValue } from '../state/values.js';
@@ -17,6 +17,8 @@ const GRACE_MS = 100;
 const GATHER_MS = 30;
 /** The longest hold, in model responses. A request made now would keep a result waiting for one anyway. */
 const HOLD_RESPONSES = 1.5;
+/** A response that took minutes says little about the next, in which the model may have other work to start. */
+const MAX_HOLD_MS = 10_000;
 
 interface ModelResponse {
   /** When the model was asked for it. */
@@ -47,9 +49,12 @@ export async function holdWave(
   if (!(await within(env.clock, RESPONSE_END_MS, wave.held))) return false;
 
   const ended = env.clock.now();
+  const responseMs = ended - askedAt;
+  // The response's deadline runs until the wave is answered, and our own wait must not use it up.
+  const spareMs = (env.limits.responseMs - responseMs) / 2;
   // The clock can be set back, which must not lengthen a wait.
-  const left = (ms: number) => Math.max(0, Math.min(ms, ended + ms - env.clock.now()));
-  const waits = calls.map(({ callId, name }) => ({ callId, ...patienceFor(env, name, ended - askedAt) }));
+  const left = (ms: number) => Math.max(0, Math.min(ms, spareMs) - Math.max(0, env.clock.now() - ended));
+  const waits = calls.map(({ callId, name }) => ({ callId, ...patienceFor(env, name, responseMs) }));
   for (const { callId, graceMs } of waits) {
     await journal.until((stored) => !isRunning(stored, callId) || hasMessage(stored), signal, left(graceMs));
   }
@@ -68,7 +73,7 @@ function patienceFor({ toolbox, toolTimes }: Environment, name: string, response
   const tool = toolbox.find(name);
   const times = tool && tool.graceMs === undefined ? toolTimes.of(tool) : [];
   if (times.length === 0) return { graceMs: tool?.graceMs ?? GRACE_MS, holdMs: 0 };
-  const limit = responseMs * HOLD_RESPONSES;
+  const limit = Math.min(responseMs * HOLD_RESPONSES, MAX_HOLD_MS);
   const soon = times.filter((ms) => ms <= limit);
   return {
     graceMs: Math.min(...times) <= GRACE_MS ? GRACE_MS : 0,
@@ -82,7 +87,7 @@ function isRunning({ control }: Snapshot, callId: ToolCallId): boolean {
 }
 
 function hasMessage({ inbox }: Snapshot): boolean {
-  return inbox.some(({ box }) => box.type === USER_MESSAGE);
+  return inbox.some(({ box }) => box.type === USER_MESSAGE || box.type === SYSTEM_MESSAGE);
 }
 
 /** Before a request that a result has set off, gives the other running calls a moment to land. A user never waits. */
