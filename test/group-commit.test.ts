@@ -30,6 +30,22 @@ test('messages to fifty conversations share one commit, which comes before any o
   expect(commitsIn(path) - before).toBe(1);
 });
 
+test('a write that fails leaves nothing behind, and the rest of its group is stored once', async () => {
+  const model = await startModel(() => 'Noted.');
+  const runtime = await openOn(model);
+  const chats = await Promise.all(['a', 'b', 'c'].map((id) => runtime.conversation(id)));
+  const outsider = new Database(join(model.data, 'meanwhile.db'));
+  onTestFinished(() => void outsider.close());
+  // A key is the last thing that a write stores, so its box is in the transaction by then.
+  outsider.exec(`CREATE TRIGGER refuse BEFORE INSERT ON message_keys WHEN NEW.key = 'b'
+                 BEGIN SELECT RAISE(ABORT, 'refused'); END`);
+
+  const sends = await Promise.allSettled(chats.map((chat) => chat.send(chat.id, { key: chat.id })));
+  expect(sends).toMatchObject([{ status: 'fulfilled' }, { reason: { code: 'store_failed' } }, { status: 'fulfilled' }]);
+  const stored = await Promise.all(chats.map(({ id }) => runtime.read(id)));
+  expect(stored.map((boxes) => boxes.map(({ contents }) => contents))).toEqual([['a'], [], ['c']]);
+});
+
 test('every commit is synced to disk, in a new file and in a reopened one', async () => {
   const model = await startModel([]);
   for (const _ of ['new', 'reopened']) {
