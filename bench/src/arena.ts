@@ -2,12 +2,13 @@ import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { MODEL, type Place } from './contenders/contender.js';
+import { oneCertificateEnv, PLAIN_ENV } from './environment.js';
 import type * as Model from './model.js';
 import type * as Player from './player.js';
 import { type Remote, remote } from './remote.js';
 import type { Line } from './row.js';
 
-export const NAMES = {
+const NAMES = {
   meanwhile: 'Meanwhile',
   'no-hold': 'Meanwhile, no hold',
   bare: 'Bare app-server',
@@ -15,7 +16,15 @@ export const NAMES = {
   'codex-sdk': '@openai/codex-sdk',
 } as const;
 
-export type Name = keyof typeof NAMES;
+export interface Entrant {
+  readonly name: keyof typeof NAMES;
+  /** Whether its Codex has one CA certificate to read, in place of the system's. */
+  readonly oneCertificate?: boolean;
+}
+
+export function labelOf({ name, oneCertificate }: Entrant): string {
+  return oneCertificate ? `${NAMES[name]}, one certificate` : NAMES[name];
+}
 
 /** Not the system's temporary folder: Codex will not work there, and it is often in memory, where a sync is free. */
 const SCRATCH = fileURLToPath(new URL('../.scratch', import.meta.url));
@@ -28,8 +37,8 @@ export class Arena {
   readonly #root = mkdir(SCRATCH, { recursive: true }).then(() => mkdtemp(join(SCRATCH, 'row-')));
 
   /** Runs a module in a process of its own, until it or the arena is closed. */
-  spawn<Module>(module: URL): Remote<Module> {
-    const process = remote<Module>(module);
+  spawn<Module>(module: URL, env = PLAIN_ENV): Remote<Module> {
+    const process = remote<Module>(module, env);
     this.#processes.push(process);
     return process;
   }
@@ -44,9 +53,11 @@ export class Arena {
   }
 
   /** A contender, started and warm, in a process of its own. */
-  async player(name: Name): Promise<Remote<typeof Player>> {
-    const player = this.spawn<typeof Player>(new URL('./player.js', import.meta.url));
-    await player.call('start', name, await this.place());
+  async player({ name, oneCertificate }: Entrant): Promise<Remote<typeof Player>> {
+    const place = await this.place();
+    const env = oneCertificate ? await oneCertificateEnv(place.home) : PLAIN_ENV;
+    const player = this.spawn<typeof Player>(new URL('./player.js', import.meta.url), env);
+    await player.call('start', name, place);
     return player;
   }
 

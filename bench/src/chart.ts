@@ -47,13 +47,15 @@ export function chart(results: readonly Result[]): string {
       ...bars,
     ];
   });
-  const box = `0 0 ${left(PANELS.length)} ${TOP + charted.length * GROUP_HEIGHT}`;
+  const bottom = TOP + charted.length * GROUP_HEIGHT;
+  const box = `0 0 ${left(PANELS.length)} ${bottom + 24}`;
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="${box}" font-family="sans-serif" font-size="12" fill="#1f2328">`,
     '<title>Median time, model requests and model input of Meanwhile and two blocking loops</title>',
     '<rect width="100%" height="100%" fill="#fff"/>',
     ...PANELS.map(({ title }, panel) => text(left(panel), 26, `${title} (less is better)`, 600)),
     ...groups,
+    text(MARGIN, bottom + 10, 'Medians, on a scripted model. Each group of three bars has its own scale.'),
     '</svg>\n',
   ].join('\n');
 }

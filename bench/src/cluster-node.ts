@@ -4,6 +4,8 @@ import { DESCRIPTION, type Place, runStep, StepInput } from './contenders/conten
 import { now } from './measure.js';
 import { DONE, planOf, prompt, resultOf, TOOLS } from './plans.js';
 
+export { usage } from './usage.js';
+
 // One server of the cluster row, in a process of its own.
 
 const LONG_MS = planOf('long').steps[0]?.ms;
@@ -64,10 +66,6 @@ export async function longCalls(count: number): Promise<number[]> {
 
 export async function settle(ids: string[]): Promise<void> {
   await Promise.all(ids.map(async (id) => (await runtime.conversation(id)).settled()));
-}
-
-export function peakBytes(): number {
-  return process.resourceUsage().maxRSS * 1024;
 }
 
 export async function close(): Promise<void> {

@@ -54,16 +54,21 @@ export async function reopen({ data }: Place): Promise<number> {
   return ms;
 }
 
-/** How long `send` takes to store a message, and how long the first turn takes, which starts Codex and replays. */
-export async function append({ data, home }: Place): Promise<{ appends: number[]; firstTurn: number }> {
+/** Times the first turn, which starts Codex and replays; then later turns, and the `send` that stores their message. */
+export async function append({
+  data,
+  home,
+}: Place): Promise<{ firstTurn: number; appends: number[]; turns: number[] }> {
   const runtime = await open({ data, codex: { home } });
   const chat = await runtime.conversation(ID);
   const firstTurn = await timed(() => chat.ask(prompt('turn', ID)));
   const appends: number[] = [];
+  const turns: number[] = [];
   while (appends.length < TURNS) {
-    appends.push(await timed(() => chat.send(prompt('turn', ID))));
-    await chat.settled();
+    const sent = await timed(() => chat.send(prompt('turn', ID)));
+    appends.push(sent);
+    turns.push(sent + (await timed(() => chat.settled())));
   }
   await runtime.close();
-  return { appends, firstTurn };
+  return { firstTurn, appends, turns };
 }

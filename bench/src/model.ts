@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from './measure.js';
-import { DONE, lastPromptIn, type Plan, planOf, QUESTION, resultOf, toolFor } from './plans.js';
+import { DONE, lastPromptIn, type Plan, planOf, QUESTION, resultOf, TOOLS, toolFor } from './plans.js';
 
 // A Responses API on loopback. What it answers follows from the request alone; `traffic` only keeps count.
 
@@ -53,7 +53,7 @@ export function traffic(ids: string[]): Traffic[] {
 }
 
 /** Makes every call that is ready. With none ready and some still running, it says nothing. */
-function decide({ steps, filler }: Plan, { input }: Request, body: string): Item[] {
+function decide({ steps, filler, oneTool }: Plan, { input }: Request, body: string): Item[] {
   const finished = (id: number) => body.includes(resultOf(id));
   if (steps.every(({ id }) => finished(id))) {
     const content = [{ type: 'output_text', text: DONE, annotations: [] }];
@@ -64,7 +64,8 @@ function decide({ steps, filler }: Plan, { input }: Request, body: string): Item
   return steps
     .filter(({ id, after }) => !made.has(id) && after.every(finished))
     .map((step) => {
-      const call = { name: toolFor(step), arguments: { step: step.id, ms: step.ms, text: 'x'.repeat(filler ?? 0) } };
+      const name = oneTool ? TOOLS[1] : toolFor(step);
+      const call = { name, arguments: { step: step.id, ms: step.ms, text: 'x'.repeat(filler ?? 0) } };
       return {
         type: 'function_call',
         call_id: `call_${randomUUID().slice(-12)}`,

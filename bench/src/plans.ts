@@ -14,10 +14,14 @@ export interface Plan {
   readonly steps: readonly Step[];
   /** Characters of filler in each call's arguments. */
   readonly filler?: number;
+  /** Whether every call goes to the same tool, whose name then says nothing of a call's length. */
+  readonly oneTool?: boolean;
 }
 
 const RESPONSE_MS = 500;
 export const MIX_SIZE = 24;
+/** Before a plan's name, it sets `oneTool`. */
+export const ONE_TOOL = 'one-tool-';
 
 /** Three tools that differ only in how long they tend to take, as real ones do. */
 export const TOOLS = ['lookup', 'search', 'build'] as const;
@@ -61,6 +65,7 @@ const PLANS: Record<string, Plan> = {
 };
 
 export function planOf(name: string): Plan {
+  if (name.startsWith(ONE_TOOL)) return { ...planOf(name.slice(ONE_TOOL.length)), oneTool: true };
   const plan = name.startsWith('mix-') ? randomGraph(Number(name.slice(4))) : PLANS[name];
   if (!plan) throw new Error(`There is no plan named ${name}.`);
   return plan;

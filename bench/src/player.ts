@@ -4,6 +4,8 @@ import { type Chat, type Contender, type Place, stepCount } from './contenders/c
 import { now, sum } from './measure.js';
 import { DONE, planOf, prompt, QUESTION } from './plans.js';
 
+export { usage } from './usage.js';
+
 // Plays the user's part against one contender, in that contender's own process.
 
 export interface Run {
@@ -55,12 +57,6 @@ export async function turns(count: number): Promise<Run[]> {
   const runs: Run[] = [];
   while (runs.length < count) runs.push(await play(ongoing, 'turn'));
   return runs;
-}
-
-/** What this process has used so far. Codex's process is not counted. */
-export function usage(): { peakBytes: number; cpuMs: number } {
-  const { maxRSS, userCPUTime, systemCPUTime } = process.resourceUsage();
-  return { peakBytes: maxRSS * 1024, cpuMs: (userCPUTime + systemCPUTime) / 1000 };
 }
 
 export async function close(): Promise<void> {

@@ -14,8 +14,8 @@ export interface Remote<Module> {
   close(): Promise<void>;
 }
 
-export function remote<Module>(module: URL): Remote<Module> {
-  const child = fork(new URL('./worker.js', import.meta.url), [module.href]);
+export function remote<Module>(module: URL, env: NodeJS.ProcessEnv): Remote<Module> {
+  const child = fork(new URL('./worker.js', import.meta.url), [module.href], { env });
   const exited = once(child, 'exit');
   const waiting = new Map<number, (answer: Answer) => void>();
   child.on('message', (answer: Answer) => waiting.get(answer.id)?.(answer));

@@ -35,6 +35,8 @@ export interface Row {
 
 export function isMet({ value, target }: Figure): boolean {
   if (!target) return true;
+  // JSON turns NaN into null, which would compare as zero.
+  if (!Number.isFinite(value)) return false;
   const [bound, limit] = target;
   return bound === 'at most' ? value <= limit : bound === 'at least' ? value >= limit : value === limit;
 }

@@ -3,6 +3,7 @@ import type { Result } from './results.js';
 import { isMet } from './row.js';
 
 export function number(value: number): string {
+  if (!Number.isFinite(value)) return 'unknown';
   return value.toLocaleString('en', value < 1000 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
 }
 
@@ -12,6 +13,10 @@ export function duration(ms: number): string {
 
 export function size(bytes: number): string {
   return bytes < 1e6 ? `${number(bytes / 1e3)} KB` : `${number(bytes / 1e6)} MB`;
+}
+
+function range(format: (value: number) => string, samples: readonly number[]): string {
+  return `${format(Math.min(...samples))} to ${format(Math.max(...samples))}`;
 }
 
 /** Markdown, padded so that it also reads well in a terminal. */
@@ -43,8 +48,10 @@ export function mediansTable(results: readonly Result[]): string {
       index === 0 ? `\`${name}\`` : '',
       label,
       cell(duration, ms),
-      ms.length > 1 ? `${duration(Math.min(...ms))} to ${duration(Math.max(...ms))}` : '',
-      cell(number, requests),
+      ms.length > 1 ? range(duration, ms) : '',
+      requests && new Set(requests).size > 1
+        ? `${cell(number, requests)} (${range(number, requests)})`
+        : cell(number, requests),
       cell(size, input),
       cell(size, uncached),
     ]),

@@ -1,12 +1,13 @@
 import { noPostgres, startPostgres } from '../../../test/support/postgres-server.js';
 import type { Arena } from '../arena.js';
 import type * as Node from '../cluster-node.js';
-import { now, timed } from '../measure.js';
+import { now, sum, timed } from '../measure.js';
 import type { Outcome, Row } from '../row.js';
 
 const CONVERSATIONS = 1000;
 const ONE_BY_ONE = 50;
 
+type Whose = 'own' | 'codex';
 type Server = Awaited<ReturnType<typeof startPostgres>>;
 
 async function measure(arena: Arena, server: Server): Promise<Outcome> {
@@ -30,13 +31,20 @@ async function measure(arena: Arena, server: Server): Promise<Outcome> {
   const everywhere = (plan: string) =>
     counted(CONVERSATIONS, () => Promise.all([doomed, survivor].map(({ node, ids }) => node.call('ask', ids, plan))));
 
+  const usages = () => Promise.all([doomed, survivor].map(({ node }) => node.call('usage')));
+
   const first = await everywhere('turn');
+  const before = await usages();
   const plain = await everywhere('turn');
+  const after = await usages();
   const calls = await everywhere('crowd');
   const alone = await counted(ONE_BY_ONE, async () => {
     for (const id of survivor.ids.slice(0, ONE_BY_ONE)) await survivor.node.call('ask', [id], 'turn');
   });
-  const peakBytes = Math.max(await doomed.node.call('peakBytes'), await survivor.node.call('peakBytes'));
+  const loaded = await usages();
+  const peakMb = (whose: Whose) => Math.max(...loaded.map((usage) => usage[whose].peakBytes)) / 1e6;
+  const cpuMsPerTurn = (whose: Whose) =>
+    (sum(after.map((usage) => usage[whose].cpuMs)) - sum(before.map((usage) => usage[whose].cpuMs))) / CONVERSATIONS;
 
   // New ones, as the model would take the results in the others' histories for the long call's.
   const busy = doomed.ids.map((id) => `${id}long`);
@@ -61,7 +69,10 @@ async function measure(arena: Arena, server: Server): Promise<Outcome> {
       { what: 'Statements per plain turn, under load', value: plain.statements },
       { what: 'Statements per plain turn, alone', value: alone.statements },
       { what: 'Statements per turn of three calls', value: calls.statements },
-      { what: 'Peak memory of a node with 500, less Codex, MB', value: peakBytes / 1e6 },
+      { what: 'CPU time of a node per plain turn, ms', value: cpuMsPerTurn('own') },
+      { what: 'CPU time of its Codex per plain turn, ms', value: cpuMsPerTurn('codex') },
+      { what: 'Peak memory of a node with 500, MB', value: peakMb('own') },
+      { what: 'Peak memory of its Codex, MB', value: peakMb('codex') },
       { what: 'Takeover of the first conversation, s', value: Math.min(...resumed) / 1000 },
       { what: 'Takeover of all 500, s', value: Math.max(...resumed) / 1000, target: ['at most', 15] },
     ],

@@ -1,49 +1,69 @@
-import { type Arena, NAMES, type Name } from '../arena.js';
-import { median, sum } from '../measure.js';
+import { type Arena, type Entrant, labelOf } from '../arena.js';
+import { median, now, sum } from '../measure.js';
 import type { Row } from '../row.js';
 
 const CONVERSATIONS = 200;
 const ROUNDS = 3;
 
+const OURS: Entrant = { name: 'meanwhile' };
+const BARE: Entrant = { name: 'bare' };
+const AGENTS: Entrant = { name: 'agents' };
+const OURS_LEAN: Entrant = { ...OURS, oneCertificate: true };
+const BARE_LEAN: Entrant = { ...BARE, oneCertificate: true };
+
 /** In a new process each time, from the first conversation's start to the last one's end. */
-async function round(arena: Arena, name: Name) {
-  const player = await arena.player(name);
+async function round(arena: Arena, entrant: Entrant) {
+  const player = await arena.player(entrant);
   const before = await player.call('usage');
+  const begun = now();
   const runs = await player.call('conversations', Array(CONVERSATIONS).fill('crowd'), { gapMs: 0 });
-  const { peakBytes, cpuMs } = await player.call('usage');
+  const ms = now() - begun;
+  const { own, codex } = await player.call('usage');
   await player.close();
-  const { ms, requests, input, uncached } = await arena.line(name, runs);
-  const totals = { requests: sum(requests), input: sum(input), uncached: sum(uncached) };
-  return { name, ms: Math.max(...ms), ...totals, peakBytes, cpuMs: cpuMs - before.cpuMs };
+  const { requests, input, uncached } = await arena.line(entrant.name, runs);
+  return {
+    entrant,
+    ms,
+    requests: sum(requests),
+    input: sum(input),
+    uncached: sum(uncached),
+    ownBytes: own.peakBytes,
+    codexBytes: codex.peakBytes,
+    ownCpuMs: own.cpuMs - before.own.cpuMs,
+    codexCpuMs: codex.cpuMs - before.codex.cpuMs,
+  };
 }
 
 export const crowd: Row = {
   name: 'crowd',
   title: `${CONVERSATIONS} conversations at once, each with three 5 ms calls`,
   async run(arena) {
-    const names = ['meanwhile', 'bare', 'agents'] as const;
+    const entrants = [OURS, BARE, AGENTS, OURS_LEAN, BARE_LEAN];
     const rounds: Awaited<ReturnType<typeof round>>[] = [];
-    for (let done = 0; done < ROUNDS; done += 1) for (const name of names) rounds.push(await round(arena, name));
-    const of = (who: Name, measure: Exclude<keyof (typeof rounds)[number], 'name'>) =>
-      rounds.filter(({ name }) => name === who).map((samples) => samples[measure]);
-    const throughputAgainst = (peer: Name) => median(of(peer, 'ms')) / median(of('meanwhile', 'ms'));
+    for (let done = 0; done < ROUNDS; done += 1) for (const each of entrants) rounds.push(await round(arena, each));
+    const of = (who: Entrant, measure: Exclude<keyof (typeof rounds)[number], 'entrant'>) =>
+      rounds.filter(({ entrant }) => entrant === who).map((samples) => samples[measure]);
+    const throughput = (ours: Entrant, peer: Entrant) => median(of(peer, 'ms')) / median(of(ours, 'ms'));
     return {
-      lines: names.map((name) => ({
-        label: NAMES[name],
-        ms: of(name, 'ms'),
-        requests: of(name, 'requests'),
-        input: of(name, 'input'),
-        uncached: of(name, 'uncached'),
+      lines: entrants.map((entrant) => ({
+        label: labelOf(entrant),
+        ms: of(entrant, 'ms'),
+        requests: of(entrant, 'requests'),
+        input: of(entrant, 'input'),
+        uncached: of(entrant, 'uncached'),
       })),
       figures: [
-        { what: 'Throughput ÷ bare', value: throughputAgainst('bare'), target: ['at least', 0.8] },
+        { what: 'Throughput ÷ bare', value: throughput(OURS, BARE), target: ['at least', 0.8] },
+        { what: 'Throughput ÷ bare, one certificate', value: throughput(OURS_LEAN, BARE_LEAN) },
+        { what: 'Throughput ÷ @openai/agents', value: throughput(OURS, AGENTS) },
         {
           what: 'Peak memory of our process, MB',
-          value: Math.max(...of('meanwhile', 'peakBytes')) / 1e6,
+          value: Math.max(...of(OURS, 'ownBytes')) / 1e6,
           target: ['at most', 250],
         },
-        { what: 'CPU time of our process, s', value: median(of('meanwhile', 'cpuMs')) / 1000 },
-        { what: 'Throughput ÷ @openai/agents', value: throughputAgainst('agents') },
+        { what: 'Peak memory of its Codex, MB', value: Math.max(...of(OURS, 'codexBytes')) / 1e6 },
+        { what: 'CPU time of our process, s', value: median(of(OURS, 'ownCpuMs')) / 1000 },
+        { what: 'CPU time of its Codex, s', value: median(of(OURS, 'codexCpuMs')) / 1000 },
       ],
     };
   },

@@ -1,40 +1,71 @@
-import { type Arena, NAMES, type Name } from '../arena.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Arena, type Entrant, labelOf } from '../arena.js';
 import { median, sum } from '../measure.js';
-import { criticalPathMs, MIX_SIZE, planOf } from '../plans.js';
+import { criticalPathMs, MIX_SIZE, ONE_TOOL, planOf } from '../plans.js';
+import type { Run } from '../player.js';
 import type { Figure, Line, Outcome, Row } from '../row.js';
 
 const RUNS = 5;
 /** Conversations spend nearly all their time waiting, so they can overlap. This gap keeps their busy moments apart. */
 export const GAP_MS = 870;
 const MIX_GAP_MS = 370;
+/** How many of Meanwhile's processes run at once, each with its Codex. */
+const PROCESSES = 8;
 
 type Peer = 'bare' | 'agents';
 type Samples = Required<Line>;
 type Measure = Exclude<keyof Line, 'label'>;
 
-async function play(arena: Arena, name: Name, plans: string[], gapMs: number): Promise<Samples> {
-  const player = await arena.player(name);
+/** Runs all the plans in one process. */
+async function play(arena: Arena, entrant: Entrant, plans: string[], gapMs: number): Promise<Samples> {
+  const player = await arena.player(entrant);
   const runs = await player.call('conversations', plans, { gapMs });
   await player.close();
-  return arena.line(NAMES[name], runs);
+  return arena.line(labelOf(entrant), runs);
+}
+
+/** Runs each plan in a process of its own, so that none gains from the tool times of another. */
+async function playApart(arena: Arena, entrant: Entrant, plans: string[], gapMs: number): Promise<Samples> {
+  const runs: Run[] = [];
+  while (runs.length < plans.length) {
+    const batch = plans.slice(runs.length, runs.length + PROCESSES);
+    const started = await Promise.all(batch.map(async (plan) => ({ plan, player: await arena.player(entrant) })));
+    const playing = started.map(async ({ plan, player }, index) => {
+      await sleep(index * gapMs);
+      return player.call('conversations', [plan], { gapMs });
+    });
+    runs.push(...(await Promise.all(playing)).flat());
+    await Promise.all(started.map(({ player }) => player.close()));
+  }
+  return arena.line(labelOf(entrant), runs);
 }
 
 async function race(arena: Arena, plans: string[], gapMs: number): Promise<Record<'ours' | Peer, Samples>> {
   return {
-    ours: await play(arena, 'meanwhile', plans, gapMs),
-    bare: await play(arena, 'bare', plans, gapMs),
-    agents: await play(arena, 'agents', plans, gapMs),
+    ours: await playApart(arena, { name: 'meanwhile' }, plans, gapMs),
+    bare: await play(arena, { name: 'bare' }, plans, gapMs),
+    agents: await play(arena, { name: 'agents' }, plans, gapMs),
   };
 }
 
-/** Runs the plans once more with the adaptive hold switched off. */
-async function holdTrial(arena: Arena, plans: string[], gapMs: number, ours: Samples): Promise<Outcome> {
-  const fixed = await play(arena, 'no-hold', plans, gapMs);
-  const figures = [
-    { what: 'Total time ÷ no hold', value: sum(ours.ms) / sum(fixed.ms) },
-    { what: 'Total requests ÷ no hold', value: sum(ours.requests) / sum(fixed.requests) },
+/** Compares no hold with the hold: in a new process, in a shared one, and there with tool names that give no hint. */
+async function holdTrial(arena: Arena, plans: string[], gapMs: number, fresh: Samples): Promise<Outcome> {
+  const shared = await play(arena, { name: 'meanwhile' }, plans, gapMs);
+  const oneTool = await play(
+    arena,
+    { name: 'meanwhile' },
+    plans.map((plan) => ONE_TOOL + plan),
+    gapMs,
+  );
+  const fixed = await play(arena, { name: 'no-hold' }, plans, gapMs);
+  const against = (variant: string, { ms, requests }: Samples) => [
+    { what: `Total time ÷ no hold${variant}`, value: sum(ms) / sum(fixed.ms) },
+    { what: `Total requests ÷ no hold${variant}`, value: sum(requests) / sum(fixed.requests) },
   ];
-  return { lines: [fixed], figures };
+  return {
+    lines: [{ ...shared, label: 'Meanwhile, shared process' }, { ...oneTool, label: 'Meanwhile, one tool' }, fixed],
+    figures: [...against('', fresh), ...against(', shared process', shared), ...against(', one tool', oneTool)],
+  };
 }
 
 /** A row that runs the plan of the same name. `against` divides our median by a peer's. */

@@ -19,13 +19,14 @@ async function measure(arena: Arena, boxes: number) {
     reopen.push(await alone(({ call }) => call('reopen', place)));
     read.push(await alone(({ call }) => call('readRows', place)));
   }
-  const { appends, firstTurn } = await alone(({ call }) => call('append', place));
+  const { firstTurn, appends, turns } = await alone(({ call }) => call('append', place));
   const size = boxes.toLocaleString('en');
   const lines: Line[] = [
     { label: `Append at ${size}`, ms: appends },
     { label: `Reopen ${size}`, ms: reopen },
     { label: `Plain read of ${size}`, ms: read },
     { label: `First turn at ${size}`, ms: [firstTurn] },
+    { label: `Later turn at ${size}`, ms: turns },
   ];
   return { lines, append: median(appends), reopen: median(reopen), read: median(read) };
 }

@@ -1,4 +1,4 @@
-import { NAMES } from '../arena.js';
+import { labelOf } from '../arena.js';
 import { median } from '../measure.js';
 import type { Line, Row } from '../row.js';
 import { GAP_MS } from './graphs.js';
@@ -14,7 +14,7 @@ export const question: Row = {
     const lines: Line[] = [];
     let bareTurn = Number.NaN;
     for (const name of ['meanwhile', 'bare', 'agents'] as const) {
-      const player = await arena.player(name);
+      const player = await arena.player({ name });
       const schedule = { gapMs: GAP_MS, questionMs: QUESTION_MS };
       const runs = await player.call('conversations', Array(RUNS).fill('long'), schedule);
       if (name === 'bare') bareTurn = median((await player.call('turns', 30)).map(({ ms }) => ms));
@@ -24,7 +24,7 @@ export const question: Row = {
         id,
         ms: Number(traffic[at]?.askedAt) - Number(questionAt),
       }));
-      lines.push(await arena.line(NAMES[name], waits));
+      lines.push(await arena.line(labelOf({ name }), waits));
     }
     return {
       lines,

@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
+import { PLAIN_ENV as env } from '../environment.js';
 import { median, timed } from '../measure.js';
 import type { Row } from '../row.js';
 
@@ -10,8 +11,6 @@ export const startup: Row = {
   name: 'startup',
   title: 'Starting the command',
   async run() {
-    // Settings such as NODE_EXTRA_CA_CERTS slow every start of Node alike, which would flatter the ratio.
-    const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('NODE_')));
     const help: number[] = [];
     const node: number[] = [];
     while (help.length < RUNS) {
