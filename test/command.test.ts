@@ -178,3 +178,11 @@ describe('the live check', () => {
     });
   });
 });
+
+test('a tools module that never finishes loading is an error, not a silent success', async () => {
+  const model = await startModel([]);
+  const tools = await scratchFile(model, 'tools.mjs', 'await new Promise(() => {});');
+  const { code, stderr } = await runCommand(model, ['run', 'Go.', '--tools', tools]);
+  expect(stderr).toContain('can never settle');
+  expect(code).toBe(1);
+});

@@ -19,7 +19,7 @@ const LAYERS = [
 
 const files = readdirSync(join(ROOT, 'src'), { recursive: true })
   .map((file) => file.replaceAll('\\', '/'))
-  .filter((file) => file.endsWith('.ts') && !file.endsWith('.test.ts'));
+  .filter((file) => /\.c?ts$/.test(file) && !file.endsWith('.test.ts'));
 
 const folderOf = (file) => file.split('/')[0];
 const layerOf = (file) => LAYERS.findIndex((folders) => folders.includes(folderOf(file)));

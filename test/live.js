@@ -12,7 +12,7 @@ import { AGENT_MESSAGE, AGENT_RESPONSE } from 'meanwhile-codex/state';
 import { z } from 'zod';
 
 const DEADLINE_MS = 300_000;
-const MAIN = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
+const MAIN = fileURLToPath(new URL('../dist/cli/main.cjs', import.meta.url));
 
 // The model cannot guess this, so it can only have read it in the result.
 const artifact = `artifact-${randomBytes(4).toString('hex')}`;

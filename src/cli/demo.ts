@@ -61,7 +61,7 @@ export async function demo(): Promise<void> {
     await runtime.close();
 
     console.log(`\nA second process now continues the conversation.\n\nYou: ${FOLLOW_UP}`);
-    const main = fileURLToPath(new URL('main.js', import.meta.url));
+    const main = fileURLToPath(new URL('main.cjs', import.meta.url));
     const second = spawn(process.execPath, [main, 'run', FOLLOW_UP, '--conversation', 'demo', '--data', model.data], {
       env: { ...process.env, CODEX_HOME: model.codex.home },
       stdio: 'inherit',

@@ -13,7 +13,7 @@ try {
     // npm runs a script in the package's folder, wherever the user typed it.
     process.chdir(process.env.INIT_CWD ?? '.');
     process.argv.splice(2, 0, 'chat');
-    await import('./main.js');
+    await import('./main.cjs');
   } else {
     console.log(`Nobody is signed in to Codex. ${SIGN_IN}\n`);
     await demo();

@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { onTestFinished } from 'vitest';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-export const MAIN = join(ROOT, 'dist/cli/main.js');
+export const MAIN = join(ROOT, 'dist/cli/main.cjs');
 
 /** Starts the built command on a scripted model's Codex home and data folder. It is killed when the test ends. */
 export function startCommand(model, args: string[], { input = '', env = {}, cwd = ROOT, main = MAIN } = {}) {

@@ -5,7 +5,7 @@ import { median, timed } from '../measure.js';
 import type { Row } from '../row.js';
 
 const RUNS = 31;
-const MAIN = fileURLToPath(new URL('../../../dist/cli/main.js', import.meta.url));
+const MAIN = fileURLToPath(new URL('../../../dist/cli/main.cjs', import.meta.url));
 
 export const startup: Row = {
   name: 'startup',

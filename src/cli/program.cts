@@ -1,12 +1,37 @@
-import { createRequire } from 'node:module';
-import { Command, Option } from 'commander';
-import { repeated, wholeNumber, withAgentFlags, withStoreFlags } from './flags.js';
+import commander = require('commander');
 
 // Each command loads its code only when it runs, which keeps `--help` instant.
 
-const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
+const { version } = require('../../package.json') as { version: string };
 
-export const program = new Command('meanwhile')
+function repeated(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
+}
+
+function wholeNumber(value: string): number {
+  if (!/^\d{1,15}$/.test(value)) throw new commander.InvalidArgumentError('Expected a whole number.');
+  return Number(value);
+}
+
+/** For every command that reads or writes conversations. */
+function withStoreFlags(command: commander.Command): commander.Command {
+  return command
+    .option('--data <dir>', "the data folder (default: $MEANWHILE_DATA, or the platform's usual one)")
+    .option('--store <url>', 'a postgres:// URL, to use in place of the data folder (default: $MEANWHILE_STORE)');
+}
+
+/** For every command that runs turns. */
+function withAgentFlags(command: commander.Command): commander.Command {
+  return withStoreFlags(command)
+    .option('--tools <file>', 'an ES module whose default export is an array of tools (repeatable)', repeated)
+    .option('--workspace <dir>', 'add the shell, file and timer tools, confined to this folder')
+    .option('--mcp <file>', 'a JSON file with "mcpServers", whose tools are added (repeatable)', repeated)
+    .option('-m, --model <name>', 'the model (default: your Codex setting)')
+    .option('--effort <level>', 'the reasoning effort, such as low or high')
+    .option('--instructions <text>', 'instructions for the model');
+}
+
+const program = new commander.Command('meanwhile')
   .description('Conversations on Codex whose tools run in the background.')
   .version(version)
   .showHelpAfterError('Add --help to see how it is used.')
@@ -19,7 +44,9 @@ withAgentFlags(
     .description('Talk to an agent that works in the current folder, and keep talking while its tools run.')
     .argument('[prompt]', 'a first message')
     .option('-c, --conversation <id>', 'the conversation to create or continue (default: a new one)')
-    .addOption(new Option('--continue', 'continue the conversation that changed last').conflicts('conversation'))
+    .addOption(
+      new commander.Option('--continue', 'continue the conversation that changed last').conflicts('conversation'),
+    )
     .option('--attach <file>', 'an image or text file for the first message (repeatable)', repeated),
 )
   .option('--no-workspace', 'leave out the standard tools, which otherwise work in the current folder')
@@ -115,3 +142,5 @@ program
 withStoreFlags(program.command('doctor').description('check Codex, the login and the store')).action(async (flags) =>
   (await import('./doctor.js')).doctor(flags),
 );
+
+export = program;
