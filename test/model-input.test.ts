@@ -20,7 +20,7 @@ test('each request on a thread repeats the one before and adds to its end, so a 
   const { model, chat } = await setUp(
     [
       ['Starting.', call('slow'), call('save', { text: LONG })],
-      [messageUser('Saved.'), call('echo', { text: 'cut ', times: 20_000 }), rawCall('nope', '{')],
+      [messageUser('Saved.'), call('echo', { text: 'cut ', times: 20_000 }), rawCall('call_ktool', '{}')],
       'Waiting.',
       'Still here.',
       'Done.',
