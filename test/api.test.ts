@@ -8,7 +8,8 @@ import { createHandler } from '../src/server/index.js';
 import { readAttachment } from '../src/state/index.js';
 import { call, pause, say } from '../src/testing/index.js';
 import { deferred, heldTool, openOn, outline, resultsOf, setUp, stateOf } from './support/harness.js';
-import { framesOf, inState, PIXEL, serveRuntime, TOKEN } from './support/server.js';
+import { RED_DOT } from './support/images.js';
+import { framesOf, inState, serveRuntime, TOKEN } from './support/server.js';
 
 const boxesIn = (events) => events.filter(({ type }) => type === 'box');
 
@@ -109,14 +110,15 @@ test('reading starts nothing, and retry resumes paused work', async () => {
 test('an image is stored whole, and a stream can leave its bytes out', async () => {
   const { runtime } = await setUp(['A dot.']);
   const { api, request, eventsUntil } = await serveRuntime(runtime);
-  await api('POST', '/chat/messages', { text: 'See.', attachments: [{ name: 'dot.png', base64: PIXEL }] });
+  const base64 = RED_DOT.toString('base64');
+  await api('POST', '/chat/messages', { text: 'See.', attachments: [{ name: 'dot.png', base64 }] });
   const fileIn = async (query) =>
     readAttachment(boxesIn(await eventsUntil(`/chat/events${query}`, inState('quiet')))[1].box);
-  expect(await fileIn('')).toMatchObject({ name: 'dot.png', base64: PIXEL });
+  expect(await fileIn('')).toMatchObject({ name: 'dot.png', base64 });
   expect(await fileIn('?images=omit')).toMatchObject({ name: 'dot.png', base64: '' });
   const response = await request('GET', '/chat/attachments/2');
   expect(response.headers.get('Content-Type')).toBe('image/png');
-  expect(Buffer.from(await response.arrayBuffer()).toString('base64')).toBe(PIXEL);
+  expect(Buffer.from(await response.arrayBuffer()).toString('base64')).toBe(base64);
 });
 
 test('a reader that falls behind is dropped with an error, and holds nothing up', async () => {

@@ -1,11 +1,12 @@
-import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { call, fail, pause, say, usage } from '../src/testing/index.js';
+import { liveProcesses } from './soak/processes.js';
 import { ROOT, runCommand, scratchFile } from './support/command.js';
 import { deferred, openOn, outline, startModel } from './support/harness.js';
+import { exportOf } from './support/histories.js';
 import { RED_DOT } from './support/images.js';
 import { meanwhile, openTerminal, terminalTest } from './support/tmux.js';
 
@@ -22,10 +23,6 @@ export default [
   }) },
   { name: 'crash', description: 'Throws later.', input, run: () => void setTimeout(() => { throw Error('kaput'); }) },
 ];`;
-
-function isRunning(pid: number) {
-  return /^\s*[^Z\s]/.test(spawnSync('ps', ['-o', 'stat=', '-p', `${pid}`], { encoding: 'utf8' }).stdout);
-}
 
 async function startChat(script, args: string[] = [], options = {}) {
   const model = await startModel(script);
@@ -175,14 +172,7 @@ terminalTest('no text from the model or a tool drives the terminal, and NO_COLOR
 terminalTest('a long history opens at its end, and a signal or a crash gives the terminal back', async () => {
   const model = await startModel(() => call('crash'));
   const runtime = await openOn(model);
-  const boxes = Array.from({ length: 5000 }, (_, index) => ({
-    id: index + 1,
-    type: index % 2 ? 'Agent Response' : 'User Message',
-    contents: `Line ${index + 1}.`,
-    hiddenType: '',
-    hiddenContents: '',
-  }));
-  await runtime.import('long', boxes.map((box) => JSON.stringify(box)).join('\n'));
+  await runtime.import('long', exportOf(5000));
   const terminal = await openTerminal(model, meanwhile('chat', '--no-workspace', '-c', 'long'));
   await terminal.shows('• Line 5000.');
   expect(await terminal.everything()).toMatch(/Older history is not shown.*\n\n› Line 4901\./);
@@ -202,7 +192,7 @@ terminalTest('closing the terminal closes the conversation cleanly, and aborts i
   const pid = terminal.pid();
   await terminal.tmux('kill-server');
   await expect.poll(() => existsSync(join(folder, 'aborted'))).toBe(true);
-  await expect.poll(() => isRunning(pid)).toBe(false);
+  await expect.poll(() => liveProcesses().some((live) => live.pid === pid)).toBe(false);
 });
 
 terminalTest('a chat in which nothing was said leaves no conversation', async () => {

@@ -6,8 +6,9 @@ import { call, fail, pause, say } from '../src/testing/index.js';
 import { browserPath, launchBrowser, NO_BROWSER } from './support/browser.js';
 import { scratchFile } from './support/command.js';
 import { heldTool, outline, resultsOf, setUp, startModel } from './support/harness.js';
+import { RED_DOT } from './support/images.js';
 import { longHistory } from './support/long-history.js';
-import { PIXEL, serveRuntime, startServer, TOKEN } from './support/server.js';
+import { serveRuntime, startServer, TOKEN } from './support/server.js';
 
 const skipping = !browserPath && !process.env.CI;
 // The default reporter leaves out a skip's reason.
@@ -248,7 +249,7 @@ test('at phone width: a pasted image, a stall and its retry, a fork, an export a
     const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
     clipboardData.items.add(new File([bytes], 'dot.png', { type: 'image/png' }));
     box.dispatchEvent(new ClipboardEvent('paste', { clipboardData }));
-  }, PIXEL);
+  }, RED_DOT.toString('base64'));
   await messages.evaluate((view) => {
     const dataTransfer = new DataTransfer();
     dataTransfer.items.add(new File(['notes'], 'dropped.txt'));

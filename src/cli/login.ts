@@ -2,7 +2,14 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { codexBinary, codexEnv } from '../codex/binary.js';
 import { workFolder } from '../codex/catalogue.js';
+import { Adapter } from '../codex/index.js';
 import { processFlags } from '../codex/lockdown.js';
+
+/** Whether a turn could start: somebody is signed in, or the provider needs no login. */
+export async function loginIsReady(): Promise<boolean> {
+  const adapter = new Adapter();
+  return (await adapter.account().finally(() => adapter.close())).ready;
+}
 
 /** Hands the terminal to `codex login`, so we never see or store a credential. */
 export async function login(args: readonly string[]): Promise<void> {

@@ -1,15 +1,13 @@
-import { Adapter } from '../codex/index.js';
 import { demo } from './demo.js';
+import { loginIsReady } from './login.js';
 import { report } from './report.js';
 
 // What `npm start` runs in a clone.
 
 const SIGN_IN = 'To talk to a real model, sign in with `npx meanwhile login`, then run `npm start` again.';
 
-const adapter = new Adapter();
 try {
-  const { ready } = await adapter.account().finally(() => adapter.close());
-  if (ready) {
+  if (await loginIsReady()) {
     // npm runs a script in the package's folder, wherever the user typed it.
     process.chdir(process.env.INIT_CWD ?? '.');
     process.argv.splice(2, 0, 'chat');

@@ -1,5 +1,6 @@
 import type { ChatBox, ConversationEvent } from '../index.js';
 import { AGENT_MESSAGE, AGENT_RESPONSE, readCheckpoint, readToolBox } from '../state/index.js';
+import { callNumber } from './call-text.js';
 import { note, oneLine, plain } from './terminal.js';
 
 /** Shows events as plain text: the model's words on stdout, and its tools on stderr. */
@@ -33,7 +34,7 @@ export class Transcript {
     if (tool?.kind === 'call') this.#calls.set(tool.callId, { name: tool.name, calledAt: at });
     if (!tool) return;
     const call = this.#calls.get(tool.callId);
-    const label = `${oneLine(call?.name ?? 'call', 40)} #${tool.callId.split('/')[1]}`;
+    const label = `${oneLine(call?.name ?? 'call', 40)} #${callNumber(tool.callId)}`;
     if (tool.kind === 'call') note(`▶ ${label} ${oneLine(tool.arguments)}`);
     if (tool.kind === 'message') note(`  ${label}: ${oneLine(tool.message)}`);
     if (tool.kind !== 'result') return;

@@ -62,6 +62,3 @@ export async function startServer(model, args: string[] = [], env = {}) {
   const [, url, token] = await command.printed(/(http:\S+?\/)(?:#token=(\S+))?\n/);
   return { ...command, ...clientOf(url, token), token };
 }
-
-/** A picture of one pixel, in base64. */
-export const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';

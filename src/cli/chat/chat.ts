@@ -1,11 +1,11 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import { messageOf } from '../../boxes/errors.js';
-import { Adapter } from '../../codex/index.js';
 import { MeanwhileError, type Runtime } from '../../index.js';
 import { TOOL_MESSAGE } from '../../state/index.js';
 import type { AgentFlags } from '../flags.js';
 import { readAttachmentFile } from '../input.js';
+import { loginIsReady } from '../login.js';
 import { newConversationId } from '../names.js';
 import { usageError } from '../report.js';
 import { note, shellWord } from '../terminal.js';
@@ -32,7 +32,9 @@ export async function chat(prompt: string | undefined, flags: ChatFlags): Promis
     throw usageError('The chat needs a terminal. In a script or a pipe, use `meanwhile run`.');
   }
   const attachments = await Promise.all((flags.attach ?? []).map(readAttachmentFile));
-  await requireLogin();
+  if (!(await loginIsReady())) {
+    throw new MeanwhileError('not_signed_in', 'Codex is not signed in. Run `meanwhile login` first.');
+  }
   const workspace = flags.workspace === false ? undefined : resolve(flags.workspace ?? '.');
   const serverFailures: string[] = [];
   const onServerFailure = (error: unknown) => void serverFailures.push(messageOf(error));
@@ -65,12 +67,6 @@ export async function chat(prompt: string | undefined, flags: ChatFlags): Promis
       note(`To continue: meanwhile chat --conversation ${shellWord(id)}`);
     }
   });
-}
-
-async function requireLogin(): Promise<void> {
-  const adapter = new Adapter();
-  const { ready } = await adapter.account().finally(() => adapter.close());
-  if (!ready) throw new MeanwhileError('not_signed_in', 'Codex is not signed in. Run `meanwhile login` first.');
 }
 
 async function lastConversation(runtime: Runtime): Promise<string> {

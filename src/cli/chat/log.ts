@@ -32,7 +32,10 @@ export class Log {
     if (event.type === 'box') this.#box(event.box, event.time.from);
     if (event.type === 'delta') this.#write((this.#draft?.text ?? '') + event.text);
     if (event.type === 'discard') this.#finish('');
-    if (event.type === 'approval') this.approval(event.name, event.callId, event.arguments);
+    if (event.type === 'approval') {
+      const title = `${callLabel(event.name, event.callId)} needs your approval`;
+      this.add(frame(title, wholeArguments(event.arguments), yellow));
+    }
     if (event.type === 'status') for (const call of event.status.calls) this.#calls.set(call.callId, call);
   }
 
@@ -46,10 +49,6 @@ export class Log {
 
   error(text: string): void {
     this.add(hang(red('! '), prose(text, red)));
-  }
-
-  approval(name: string, callId: string, json: string): void {
-    this.add(frame(`${callLabel(name, callId)} needs your approval`, wholeArguments(json), yellow));
   }
 
   render(width: number): string[] {
