@@ -114,7 +114,7 @@ describe('a server', () => {
     await expect.poll(count).toBe(4);
     const lost = failure(/"s" was lost.*Its last output: out of memory$/);
     expect(await Promise.all([use('s__hold'), use('s__die')])).toEqual([lost, lost]);
-    expect(await count()).toBe(0);
+    expect(count()).toBe(0);
     const [one, two] = await Promise.all([stateOf(use), stateOf(use)]);
     expect(one.pid).not.toBe(pid);
     expect(one.pid).toBe(two.pid);
@@ -127,7 +127,7 @@ describe('a server', () => {
     await use('s__shell', { script: `${script} wait` });
     await expect.poll(count).toBe(4);
     await source.close();
-    expect(await count()).toBe(0);
+    expect(count()).toBe(0);
     expect(() => process.kill(pid, 0)).toThrow('ESRCH');
     expect(await use('s__state')).toEqual(failure(/is closed/));
   });

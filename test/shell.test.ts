@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, readFile, symlink, writeFile } from 'node:fs/promises';
@@ -9,6 +8,7 @@ import { codexBinary } from '../src/codex/binary.js';
 import { call } from '../src/testing/index.js';
 import { standardTools } from '../src/tools/index.js';
 import { Watch } from '../src/tools/standard/watch.js';
+import { codexOf } from './soak/processes.js';
 import { ROOT, runCommand, startCommand } from './support/command.js';
 import { eventOf, openOn, resultsOf, startModel, stateOf } from './support/harness.js';
 import { failure, inWorkspace, sleepers } from './support/tools.js';
@@ -138,7 +138,7 @@ describe.each([false, true])('a command with unsandboxed %s', (unsandboxed) => {
     await expect.poll(count).toBe(4);
     running.cancel();
     await running;
-    expect(await count()).toBe(0);
+    expect(count()).toBe(0);
     expect(await readdir(workspace)).toEqual([]);
   });
 
@@ -152,7 +152,7 @@ describe.each([false, true])('a command with unsandboxed %s', (unsandboxed) => {
     const [timeOut] = timers.mock.calls.find(([, ms]) => ms === 77_000);
     timeOut();
     expect(await running).toEqual(failure(/^Timed out after 77 s.\nso far\n/));
-    expect(await count()).toBe(0);
+    expect(count()).toBe(0);
   });
 
   test('takes its background children with it', async () => {
@@ -164,7 +164,7 @@ describe.each([false, true])('a command with unsandboxed %s', (unsandboxed) => {
     await expect.poll(count).toBe(4);
     await writeFile(join(workspace, 'go'), '');
     expect(await running).toEqual({ status: 'ok', text: 'Exit code 0.\nlast words\n' });
-    expect(await count()).toBe(0);
+    expect(count()).toBe(0);
   });
 });
 
@@ -283,8 +283,7 @@ describe('in a conversation', () => {
     const { workspace } = await inWorkspace();
     const { child } = startCommand(model, ['run', 'Go.', '--workspace', workspace]);
     await expect.poll(count).toBe(4);
-    const children = execFileSync('ps', ['-o', 'pid=,args=', '--ppid', String(child.pid)], { encoding: 'utf8' });
-    process.kill(Number(/(\d+) .*app-server/.exec(children)[1]), 'SIGKILL');
+    process.kill(codexOf(child.pid)[0], 'SIGKILL');
     await writeFile(join(workspace, 'go'), '');
     await expect.poll(() => readdir(workspace)).toContain('on');
     child.kill('SIGKILL');

@@ -1,13 +1,12 @@
-import { execFile } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { mkdir, mkdtemp, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { expect, onTestFinished } from 'vitest';
 import { standardTools } from '../../src/tools/index.js';
 import { invoke } from '../../src/tools/invoke.js';
 import { Toolbox } from '../../src/tools/toolbox.js';
+import { liveProcesses } from '../soak/processes.js';
 
 /** Calls tools as the runtime does, with no model. A call is the promise of its outcome, with what it has said so far. */
 export function caller(tools) {
@@ -42,10 +41,7 @@ export async function inWorkspace(options = (_folders) => ({})) {
 export function sleepers() {
   const sleep = `sleep 90.${randomInt(1e9)}`;
   const script = `(setsid ${sleep} &); env -i setsid ${sleep} & (trap '' TERM; exec ${sleep}) & ${sleep} &`;
-  const count = async () => {
-    const { stdout } = await promisify(execFile)('ps', ['-A', '-o', 'args='], { maxBuffer: 1 << 26 });
-    return stdout.split('\n').filter((line) => line === sleep).length;
-  };
+  const count = () => liveProcesses().filter(({ command }) => command === sleep).length;
   return { script, count };
 }
 
