@@ -6,4 +6,16 @@ export {
   type ScriptedModelOptions,
   scriptedModel,
 } from './scripted-model.js';
-export { call, type Fault, fail, messageUser, pause, type Reply, rawCall, type Step, say, usage } from './steps.js';
+export {
+  call,
+  calls,
+  type Fault,
+  fail,
+  messageUser,
+  pause,
+  type Reply,
+  rawCall,
+  type Step,
+  say,
+  usage,
+} from './steps.js';

@@ -27,9 +27,25 @@ export function say(text: string, { wordDelayMs = 0, finished = true } = {}): St
   return { kind: 'text', text, finished, wordDelayMs };
 }
 
-/** Calls one of your tools. */
+/** Calls one of your tools, in a native call of its own, and does not wait for it. */
 export function call(name: string, input: unknown = {}): Step {
   return rawCall(CALL_TOOL, JSON.stringify({ name, arguments: input }));
+}
+
+/**
+ * Starts a list of calls in one native call, as current models must, and waits for `all` of them unless told otherwise.
+ * Each entry is a `call(name, input)`, or `{ name, arguments }` as the model would write it.
+ */
+export function calls(
+  list: readonly (Step | { readonly name: string; readonly arguments?: unknown })[],
+  { wait = 'all' }: { readonly wait?: 'all' | 'any' | 'none' } = {},
+): Step {
+  const entries = list.map((entry) => {
+    if (!('kind' in entry)) return JSON.stringify({ arguments: {}, ...entry });
+    if (entry.kind === 'call' && entry.name === CALL_TOOL) return entry.arguments;
+    throw new TypeError('Each entry of calls() is a call(name, input), or { name, arguments }.');
+  });
+  return rawCall(CALL_TOOL, `{"calls":[${entries.join(',')}],"wait":${JSON.stringify(wait)}}`);
 }
 
 /** Sends an Agent Message. */
