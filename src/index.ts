@@ -11,7 +11,7 @@ export type { Limits } from './runtime/limits.js';
 export type { SendOptions } from './runtime/message.js';
 export { type OpenOptions, open } from './runtime/open.js';
 export type { ConversationInfo, Runtime } from './runtime/runtime.js';
-export type { Stall } from './store/control.js';
+export type { Retry, Stall } from './store/control.js';
 export type { StoreSetting } from './store/setting.js';
 export type { BoxTime } from './store/store.js';
 export type { Attachment } from './tools/attachment.js';

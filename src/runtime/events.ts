@@ -1,7 +1,7 @@
 import { type ChatBox, type NewBox, USER_MESSAGE } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Usage } from '../codex/provider.js';
-import type { Stall } from '../store/control.js';
+import type { Retry, Stall } from '../store/control.js';
 import type { BoxTime, Snapshot } from '../store/store.js';
 
 /** A call that has no result yet. */
@@ -19,6 +19,8 @@ export interface ConversationStatus {
   /** `running` while the model has input to answer, and `waiting` while only tools are at work. */
   readonly state: 'running' | 'waiting' | 'quiet' | 'stalled';
   readonly stall?: Stall;
+  /** Present while a failed turn waits for its next try. The state is `running` then. */
+  readonly retry?: Retry;
   readonly calls: readonly OpenCall[];
   /** User messages that are stored, but not yet in history. */
   readonly queued: readonly string[];
@@ -34,6 +36,8 @@ export type ConversationEvent =
   | { readonly type: 'queued'; readonly box: NewBox }
   /** More of the next Agent Response. */
   | { readonly type: 'delta'; readonly text: string }
+  /** More of a summary of the model's reasoning. It is never stored, and ends at the next Agent Response or `discard`. */
+  | { readonly type: 'reasoning'; readonly text: string }
   /** The deltas since the last Agent Response are void. */
   | { readonly type: 'discard' }
   /** The latest output of a running call, in place of the one before. */
@@ -54,6 +58,7 @@ export function statusOf({ control, inbox, posted = [] }: Snapshot): Conversatio
   return {
     state: stall ? 'stalled' : working,
     ...(stall && { stall: { ...stall } }),
+    ...(control.retry && { retry: { ...control.retry } }),
     calls: calls.map(({ callId, name, boxId, calledAt, gate }) => ({
       callId,
       name,

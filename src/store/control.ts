@@ -5,6 +5,16 @@ export interface Stall {
   readonly code: StallCode;
   /** What happened, and what to do about it. */
   readonly message: string;
+  /** For `usage_limit`, when the limit resets, in milliseconds since 1970, if the provider says so. */
+  readonly resetsAt?: number;
+}
+
+/** A failed turn that will be tried again without anybody asking. */
+export interface Retry {
+  readonly code: StallCode;
+  readonly message: string;
+  /** When, in milliseconds since 1970. */
+  readonly at: number;
 }
 
 /** A call that has no result yet. */
@@ -26,6 +36,7 @@ export interface Control {
   /** The model has input to answer. */
   owed: boolean;
   stall?: Stall;
+  retry?: Retry;
   calls: CallControl[];
   /** Failed turns and crashes since the last turn that completed. */
   failures: number;
