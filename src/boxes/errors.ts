@@ -8,6 +8,7 @@ export type StallCode =
   | 'provider_unreachable'
   | 'provider_error'
   | 'provider_refused'
+  | 'output_limit'
   | 'turn_failed'
   | 'turn_timeout'
   | 'runaway'

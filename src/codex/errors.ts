@@ -9,9 +9,33 @@ const TRANSIENT = new Set<ErrorCode>([
   'rate_limited',
 ]);
 
+export interface FailureDetails {
+  readonly cause?: unknown;
+  readonly resetsAt?: number;
+  readonly retryAfterMs?: number;
+  readonly overloaded?: boolean;
+}
+
 /** A failure of Codex or of the provider behind it. */
 export class CodexError extends MeanwhileError {
   override readonly name = 'CodexError';
+  /** When the usage limit resets, in milliseconds since 1970, if that is known. */
+  readonly resetsAt?: number;
+  /** How long the provider asked us to wait, if that is known. */
+  readonly retryAfterMs?: number;
+  readonly #overloaded: boolean;
+
+  constructor(code: ErrorCode, message: string, details: FailureDetails = {}) {
+    super(code, message, details);
+    this.resetsAt = details.resetsAt;
+    this.retryAfterMs = details.retryAfterMs;
+    this.#overloaded = details.overloaded ?? code === 'rate_limited';
+  }
+
+  /** Whether the provider is limiting our rate or is out of capacity, which can take minutes to pass. */
+  get overloaded(): boolean {
+    return this.#overloaded;
+  }
 
   /** Whether the same work may well succeed on a fresh thread, with nothing changed. */
   get transient(): boolean {

@@ -5,12 +5,14 @@ export { CodexError } from './errors.js';
 export type {
   Input,
   NativeTool,
+  PastMessage,
   Thread,
   ThreadOptions,
   ToolCall,
   ToolResult,
   Turn,
   TurnEvent,
+  TurnOptions,
   Usage,
 } from './provider.js';
 export {

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { CodexError } from './errors.js';
 import type { Reply } from './held-calls.js';
-import { NativeTurn } from './native-turn.js';
-import type { Input, Thread, ThreadOptions, Turn } from './provider.js';
+import { type Explain, NativeTurn } from './native-turn.js';
+import type { Input, PastMessage, Thread, ThreadOptions, Turn, TurnOptions } from './provider.js';
 import type { Params, Rpc } from './rpc.js';
 import { injectedMessage, inputChars, MAX_INPUT_CHARS, partsOf, userInput } from './wire.js';
 
@@ -19,28 +19,30 @@ export class NativeThread implements Thread {
   readonly #id: string;
   readonly #options: ThreadOptions;
   readonly #onClosed: () => void;
+  readonly #explain: Explain;
   #phase: Phase = { kind: 'idle' };
   #starting: Promise<unknown> = Promise.resolve();
   #closing: Promise<void> | undefined;
 
-  constructor(rpc: Rpc, id: string, options: ThreadOptions, onClosed: () => void) {
+  constructor(rpc: Rpc, id: string, options: ThreadOptions, onClosed: () => void, explain: Explain = (error) => error) {
     this.#rpc = rpc;
     this.#id = id;
     this.#options = options;
     this.#onClosed = onClosed;
+    this.#explain = explain;
   }
 
   get alive(): boolean {
     return this.#rpc.alive && !this.#closing;
   }
 
-  async startTurn(input: Input): Promise<Turn> {
+  async startTurn(input: Input, options: TurnOptions = {}): Promise<Turn> {
     const before = this.#phase;
     if (this.#closing) throw new CodexError('closed', 'The thread is closed.');
     if (before.kind === 'starting' || (before.kind === 'turn' && !before.turn.over)) {
       throw new CodexError('busy', 'The thread is already running a turn.');
     }
-    const starting = this.#start(input, before);
+    const starting = this.#start(input, options, before);
     this.#starting = starting.catch(() => undefined);
     return starting;
   }
@@ -60,14 +62,20 @@ export class NativeThread implements Thread {
     if (this.#phase.kind === 'turn') this.#phase.turn.push({ type: 'failed', error });
   }
 
-  async #start(input: Input, before: Phase): Promise<Turn> {
+  async #start(input: Input, { history = [], outputSchema }: TurnOptions, before: Phase): Promise<Turn> {
     const early: [string, Params, Reply | undefined][] = [];
     this.#phase = { kind: 'starting', early };
     try {
       if (before.kind === 'turn') await before.turn.released;
-      const params = { threadId: this.#id, input: userInput(await this.#fit(input)), effort: this.#options.effort };
+      await this.#inject(history);
+      const params = {
+        threadId: this.#id,
+        input: userInput(await this.#fit(input)),
+        effort: this.#options.effort,
+        outputSchema,
+      };
       const { turn: started } = await this.#rpc.request('turn/start', params, Started);
-      const turn = new NativeTurn(this.#rpc, this.#id, started.id, this.#options.tools);
+      const turn = new NativeTurn(this.#rpc, this.#id, started.id, this.#options.tools, this.#explain);
       this.#phase = { kind: 'turn', turn };
       return turn;
     } catch (error) {
@@ -91,12 +99,17 @@ export class NativeThread implements Thread {
       parts.push(last.slice(0, split));
       opening = last.slice(split);
     }
+    await this.#inject([{ role: 'user', input: parts }]);
+    return [opening];
+  }
+
+  async #inject(messages: readonly PastMessage[]): Promise<void> {
+    if (messages.length === 0) return;
     await this.#rpc.request(
       'thread/inject_items',
-      { threadId: this.#id, items: [injectedMessage(parts)] },
+      { threadId: this.#id, items: messages.map(injectedMessage) },
       z.unknown(),
     );
-    return [opening];
   }
 
   async #close(): Promise<void> {

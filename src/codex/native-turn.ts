@@ -8,21 +8,28 @@ import type { Params, Rpc } from './rpc.js';
 import { TurnEvents } from './turn-events.js';
 import { decode, inputChars, interrupted, MAX_INPUT_CHARS, userInput } from './wire.js';
 
+/** Adds to a failure what only the process knows, such as when a usage limit resets. */
+export type Explain = (error: CodexError) => CodexError;
+
 export class NativeTurn implements Turn {
   readonly #rpc: Rpc;
   readonly #threadId: string;
   readonly #id: string;
   readonly #tools: readonly NativeTool[];
+  readonly #explain: Explain;
   readonly #events = new TurnEvents();
   readonly #calls = new HeldCalls();
+  /** Which part of a reasoning summary the last delta was of. */
+  #summaryPart: string | undefined;
   /** Resolves once Codex, too, regards the turn as over. Until then a new turn would join this one. */
   released: Promise<unknown> = Promise.resolve();
 
-  constructor(rpc: Rpc, threadId: string, id: string, tools: readonly NativeTool[]) {
+  constructor(rpc: Rpc, threadId: string, id: string, tools: readonly NativeTool[], explain: Explain) {
     this.#rpc = rpc;
     this.#threadId = threadId;
     this.#id = id;
     this.#tools = tools;
+    this.#explain = explain;
   }
 
   get over(): boolean {
@@ -81,13 +88,22 @@ export class NativeTurn implements Turn {
     if (reply) return this.#calls.asked(params.callId, reply);
     const event = this.over ? undefined : decode(method, params, this.#tools);
     if (event?.type === 'output') this.#calls.answeredByCodex(event.callId);
+    else if (event?.type === 'reasoning') this.#reason(event.text, `${params.itemId} ${params.summaryIndex}`);
     else if (event) this.push(event);
     return true;
   }
 
   push(event: TurnEvent): void {
+    if (this.over) return;
     if (event.type === 'call') this.#calls.made(event.call);
-    this.#events.push(event);
+    if (event.type === 'responseEnd' || event.type === 'discard') this.#summaryPart = undefined;
+    this.#events.push(event.type === 'failed' ? { ...event, error: this.#explain(event.error) } : event);
     if (this.over) this.#calls.close();
+  }
+
+  #reason(text: string, part: string): void {
+    const gap = this.#summaryPart === undefined || this.#summaryPart === part ? '' : '\n\n';
+    this.#summaryPart = part;
+    this.push({ type: 'reasoning', text: gap + text });
   }
 }

@@ -33,13 +33,33 @@ export interface Usage {
   readonly inputTokens: number;
   readonly cachedInputTokens: number;
   readonly outputTokens: number;
+  /** A part of `outputTokens`. Left out if there are none. */
+  readonly reasoningTokens?: number;
+  /** A part of `inputTokens`. Left out if there are none. */
+  readonly cacheWriteInputTokens?: number;
+}
+
+/** A message of an earlier exchange. Only the user's can hold pictures. */
+export interface PastMessage {
+  readonly role: 'user' | 'assistant';
+  readonly input: Input;
+}
+
+export interface TurnOptions {
+  /** A JSON Schema that the provider holds the model's messages to, for this turn only. */
+  readonly outputSchema?: object;
+  /** Put before the turn's input, each with its own role. */
+  readonly history?: readonly PastMessage[];
 }
 
 /** What happens in a turn, in the model's order. The last event is `completed` or `failed`. */
 export type TurnEvent =
   /** For display only: the message counts once its `text` event has come. */
   | { readonly type: 'delta'; readonly text: string }
-  | { readonly type: 'text'; readonly text: string }
+  /** `commentary` is a remark on the way, and `final` is all or part of the answer. Some providers give no phase. */
+  | { readonly type: 'text'; readonly text: string; readonly phase?: 'commentary' | 'final' }
+  /** For display only: more of the summary of the model's reasoning. A blank line sets its parts apart. */
+  | { readonly type: 'reasoning'; readonly text: string }
   /** The stream broke and is being tried again, so the deltas since the last `text` are void. */
   | { readonly type: 'discard' }
   | { readonly type: 'call'; readonly call: ToolCall }
@@ -71,7 +91,7 @@ export interface Turn {
 export interface Thread {
   /** False once it is closed, or its process has ended. */
   readonly alive: boolean;
-  startTurn(input: Input): Promise<Turn>;
+  startTurn(input: Input, options?: TurnOptions): Promise<Turn>;
   /** Interrupts its turn and frees it. Never rejects. */
   close(): Promise<void>;
 }

@@ -164,6 +164,8 @@ export class Shim<B> {
         case 'call':
           await this.#launch(turn, event.call, signal);
           break;
+        case 'reasoning':
+          break;
         case 'responseEnd':
         case 'compacted':
           onEvent?.(event);

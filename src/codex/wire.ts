@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { inspectJson } from '../boxes/json-text.js';
 import { CodexError } from './errors.js';
 import { classify, failure } from './failures.js';
-import type { Input, NativeTool, ToolCall, TurnEvent } from './provider.js';
+import type { Input, NativeTool, PastMessage, ToolCall, TurnEvent, Usage } from './provider.js';
 import type { Params } from './rpc.js';
 
 /** The most characters that Codex takes in one `turn/start` or `turn/steer`. */
@@ -14,13 +14,34 @@ const CODEX_MAX_DEPTH = 127;
 // Most items lack most fields, and a default is far cheaper than a caught error.
 const text = z.string().default('').catch('');
 const count = z.number().catch(0);
-const Item = z.object({ type: text, text, name: text, namespace: text, call_id: text, arguments: text, input: text });
+const Item = z.object({
+  type: text,
+  text,
+  phase: z.unknown().optional(),
+  name: text,
+  namespace: text,
+  call_id: text,
+  arguments: text,
+  input: text,
+});
 const ItemParams = z.object({ item: Item });
-const Usage = z.object({ inputTokens: count, cachedInputTokens: count, outputTokens: count });
+const Tokens = z.object({
+  inputTokens: count,
+  cachedInputTokens: count,
+  outputTokens: count,
+  reasoningOutputTokens: count,
+  cacheWriteInputTokens: count,
+});
 const TurnEnd = z.object({
   status: text,
   error: z.object({ message: text, codexErrorInfo: z.unknown().optional() }).optional().catch(undefined),
 });
+
+const PHASES = new Map<unknown, 'commentary' | 'final'>([
+  ['commentary', 'commentary'],
+  ['partial_answer', 'final'],
+  ['final_answer', 'final'],
+]);
 
 export function partsOf(input: Input): readonly (string | { readonly image: string })[] {
   return typeof input === 'string' ? [input] : input;
@@ -36,11 +57,12 @@ export function userInput(input: Input): Params[] {
   );
 }
 
-export function injectedMessage(input: Input): Params {
+export function injectedMessage({ role, input }: PastMessage): Params {
+  const type = role === 'user' ? 'input_text' : 'output_text';
   const content = partsOf(input).map((part) =>
-    typeof part === 'string' ? { type: 'input_text', text: part } : { type: 'input_image', image_url: part.image },
+    typeof part === 'string' ? { type, text: part } : { type: 'input_image', image_url: part.image },
   );
-  return { type: 'message', role: 'user', content };
+  return { type: 'message', role, content };
 }
 
 /** A turn's event, or the news that a call has its output and so will never be asked about. */
@@ -50,9 +72,11 @@ export function decode(method: string, params: Params, tools: readonly NativeToo
   switch (method) {
     case 'item/agentMessage/delta':
       return { type: 'delta', text: text.parse(params.delta) };
+    case 'item/reasoning/summaryTextDelta':
+      return { type: 'reasoning', text: text.parse(params.delta) };
     case 'item/completed': {
       const item = ItemParams.safeParse(params).data?.item;
-      if (item?.type === 'agentMessage') return { type: 'text', text: item.text };
+      if (item?.type === 'agentMessage') return textOf(item);
       return item?.type === 'contextCompaction' ? { type: 'compacted' } : undefined;
     }
     case 'rawResponseItem/completed': {
@@ -62,7 +86,7 @@ export function decode(method: string, params: Params, tools: readonly NativeToo
       return isCall ? { type: 'call', call: callOf(item, tools) } : undefined;
     }
     case 'rawResponse/completed':
-      return { type: 'responseEnd', usage: Usage.safeParse(params.usage).data ?? Usage.parse({}) };
+      return { type: 'responseEnd', usage: usageOf(params.usage) };
     case 'error':
       return params.willRetry === true ? { type: 'discard' } : undefined;
     case 'turn/completed':
@@ -70,6 +94,21 @@ export function decode(method: string, params: Params, tools: readonly NativeToo
     default:
       return undefined;
   }
+}
+
+function textOf(item: z.infer<typeof Item>): TurnEvent {
+  const phase = PHASES.get(item.phase);
+  return { type: 'text', text: item.text, ...(phase && { phase }) };
+}
+
+function usageOf(reported: unknown): Usage {
+  const { reasoningOutputTokens, cacheWriteInputTokens, ...usage } =
+    Tokens.safeParse(reported).data ?? Tokens.parse({});
+  return {
+    ...usage,
+    ...(reasoningOutputTokens > 0 && { reasoningTokens: reasoningOutputTokens }),
+    ...(cacheWriteInputTokens > 0 && { cacheWriteInputTokens }),
+  };
 }
 
 function endOf(turn: z.infer<typeof TurnEnd> | undefined): TurnEvent {

@@ -88,7 +88,7 @@ export function eventsBetween(before: Snapshot | undefined, after: Snapshot): Co
   }
 
   const total = { ...after.control.usage };
-  const spent = (key: keyof Usage) => total[key] - (before?.control.usage[key] ?? total[key]);
+  const spent = (key: keyof typeof total) => total[key] - (before?.control.usage[key] ?? total[key]);
   const usage = {
     inputTokens: spent('inputTokens'),
     cachedInputTokens: spent('cachedInputTokens'),

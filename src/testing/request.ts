@@ -25,9 +25,15 @@ export interface ModelRequest {
   readonly instructions: string;
   /** The names of the native tools on offer. */
   readonly tools: readonly string[];
-  /** All the input that was submitted to the thread. */
+  /** Whether the model may make several native calls in one response. */
+  readonly parallelCalls: boolean;
+  /** The JSON Schema that its messages must fit, if there is one. */
+  readonly outputSchema: object | undefined;
+  /** All the input that was submitted to the thread, replayed responses included. */
   readonly text: string;
   readonly boxes: readonly SeenBox[];
+  /** The lines between boxes that say something about one, such as when it was sent. */
+  readonly notes: readonly string[];
   /** The boxes that came after the model's last words or calls. */
   readonly fresh: readonly SeenBox[];
   /** The last User Message in `fresh`. */
@@ -41,6 +47,11 @@ export interface ModelRequest {
   readonly bytes: number;
 }
 
+/** Opens the ID of each message that the script writes, which tells it from one that was replayed. */
+export const LIVE_MESSAGE_ID = 'msg_scripted';
+
+const NOTE = /(?:^|\n)(\[Box \d+ [^|\n]*\])(?=\n|$)/g;
+
 const Tool = z.looseObject({
   type: z.string(),
   name: z.string().optional(),
@@ -48,6 +59,7 @@ const Tool = z.looseObject({
 });
 const Part = z.object({ text: z.string().optional(), image_url: z.string().optional() });
 const Item = z.object({
+  id: z.string().optional(),
   type: z.string().optional(),
   role: z.string().optional(),
   content: z.array(Part).nullish(),
@@ -58,6 +70,8 @@ const Body = z.object({
   instructions: z.string().optional(),
   tools: z.array(Tool).optional(),
   input: z.array(Item),
+  parallel_tool_calls: z.boolean().default(true),
+  text: z.object({ format: z.object({ schema: z.looseObject({}).optional() }).nullish() }).nullish(),
 });
 
 type Item = z.infer<typeof Item>;
@@ -67,9 +81,11 @@ export function readRequest(json: string): ModelRequest {
   const { model, input, ...top } = Body.parse(body);
   const instructions = top.instructions || textsOf(input, 'developer').join('\n');
   const tools = [...(top.tools ?? []), ...input.flatMap((item) => item.tools ?? [])];
-  const boxes = textsOf(input, 'user').flatMap(boxesIn);
-  const ownLast = input.findLastIndex((item) => item.role === 'assistant' || item.type === 'function_call');
-  const unread = textsOf(input.slice(ownLast + 1), 'user').flatMap(boxesIn);
+  const submissions = submissionsIn(input);
+  const text = submissions.join('\n');
+  const boxes = submissions.flatMap(boxesIn);
+  const ownLast = input.findLastIndex((item) => isLive(item) || item.type === 'function_call');
+  const unread = submissionsIn(input.slice(ownLast + 1)).flatMap(boxesIn);
   // On a fresh thread, the model's last words are boxes of the replay.
   const fresh = unread.slice(unread.findLastIndex((box) => box.type === AGENT_RESPONSE && box.contents !== '') + 1);
   const replayedCall = ownLast < 0 ? fresh.findLastIndex((box) => box.type === TOOL_CALL) : -1;
@@ -79,8 +95,11 @@ export function readRequest(json: string): ModelRequest {
     model,
     instructions,
     tools: tools.flatMap((tool) => tool.tools?.map(({ name }) => name) ?? [tool.name ?? tool.type]),
-    text: textsOf(input, 'user').join('\n'),
+    parallelCalls: top.parallel_tool_calls,
+    outputSchema: top.text?.format?.schema,
+    text,
     boxes,
+    notes: Array.from(text.matchAll(NOTE), ([, note = '']) => note),
     fresh: news,
     message: news.findLast((box) => box.type === USER_MESSAGE)?.contents,
     results: resultsIn(news, boxes),
@@ -91,13 +110,35 @@ export function readRequest(json: string): ModelRequest {
 }
 
 function textsOf(items: readonly Item[], role: string): string[] {
-  return items
-    .filter((item) => item.role === role && item.content)
-    .map((item) => item.content?.map((part) => part.text).join('') ?? '');
+  return items.filter((item) => item.role === role && item.content).map(textOf);
+}
+
+function textOf(item: Item): string {
+  return item.content?.map((part) => part.text).join('') ?? '';
+}
+
+function isLive(item: Item): boolean {
+  return item.id?.startsWith(LIVE_MESSAGE_ID) ?? false;
+}
+
+/** The user's texts. A replayed response completes the text that ends in its header, and the next text carries on from it. */
+function submissionsIn(items: readonly Item[]): string[] {
+  const texts: string[] = [];
+  let afterReplayed = false;
+  for (const item of items) {
+    if (item.role === 'user' && item.content) {
+      texts.push(afterReplayed ? `${texts.pop()}\n${textOf(item)}` : textOf(item));
+      afterReplayed = false;
+    } else if (item.role === 'assistant' && !isLive(item)) {
+      texts.push((texts.pop() ?? '') + textOf(item));
+      afterReplayed = true;
+    }
+  }
+  return texts;
 }
 
 function boxesIn(text: string): SeenBox[] {
-  const [, ...pieces] = text.split(/(?:^|\n)\[Box (\d+) \| ([^\]\n]*)\]\n/);
+  const [, ...pieces] = text.replace(NOTE, '').split(/(?:^|\n)\[Box (\d+) \| ([^\]\n]*)\]\n/);
   const boxes: SeenBox[] = [];
   for (let at = 0; at < pieces.length; at += 3) {
     boxes.push({ id: Number(pieces[at]), type: pieces[at + 1] ?? '', contents: pieces[at + 2] ?? '' });

@@ -2,72 +2,150 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isJsonObject } from '../boxes/json-text.js';
+import { FAULTS } from './faults.js';
+import { LIVE_MESSAGE_ID, type ModelRequest } from './request.js';
 import { type Fault, type Reply, type Step, say } from './steps.js';
 
-const HTTP_FAULTS: Partial<Record<Fault, [status: number, error: object]>> = {
-  unauthorized: [401, { code: 'invalid_api_key', message: 'Scripted: not signed in.' }],
-  usageLimit: [429, { type: 'usage_limit_reached', message: 'Scripted: usage limit reached.' }],
-  rateLimit: [429, { code: 'rate_limit_exceeded', message: 'Scripted: too many requests.' }],
-  unknownModel: [404, { code: 'model_not_found', message: 'Scripted: no such model.' }],
-  serverError: [500, { type: 'server_error', message: 'Scripted: server error.' }],
-  badRequest: [400, { type: 'invalid_request_error', message: 'Scripted: bad request.' }],
-};
+type StepOf<Kind> = Extract<Step, { kind: Kind }>;
+
+const PHASES = { commentary: 'commentary', final: 'final_answer' };
 
 /** Plays a reply as the Responses API would send it. It ends early if Codex hangs up. */
-export async function respond(response: ServerResponse, reply: Reply, requestBytes: number): Promise<void> {
-  const steps = [reply ?? []].flat().map((step): Step => (typeof step === 'string' ? say(step) : step));
-  const hangUp = new AbortController();
-  const closed = once(response, 'close').then(() => hangUp.abort());
-  const wait = (until: number | PromiseLike<unknown>) =>
-    Promise.race([closed, typeof until === 'number' ? sleep(until, 0, hangUp).catch(() => 0) : until]);
-  const id = `resp_${randomUUID()}`;
-  const send = (type: string, fields: object) => {
-    if (!response.headersSent) {
-      response.writeHead(200, { 'content-type': 'text/event-stream' });
-      send('response.created', { response: { id } });
-    }
-    response.write(`event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`);
-  };
-  let input = Math.ceil(requestBytes / 4);
-  let output = 0;
+export async function respond(response: ServerResponse, reply: Reply, request: ModelRequest): Promise<void> {
+  const stream = new ResponseStream(response, request);
+  for (const step of [reply ?? []].flat()) {
+    if (stream.over) return;
+    await stream.play(typeof step === 'string' ? say(step) : step);
+  }
+  if (!stream.over) stream.complete();
+}
 
-  for (const step of steps) {
-    if (response.destroyed) return;
-    if (step.kind === 'pause') {
-      await wait(step.until);
-    } else if (step.kind === 'usage') {
-      input = step.inputTokens;
-    } else if (step.kind === 'call') {
-      const { name, namespace, arguments: text } = step;
-      const item = { type: 'function_call', call_id: `call_${randomUUID()}`, name, namespace, arguments: text };
-      send('response.output_item.done', { item });
-      output += Math.ceil(text.length / 4);
-    } else if (step.kind === 'text') {
-      const item = { type: 'message', role: 'assistant', id: `msg_${randomUUID()}` };
-      send('response.output_item.added', { item: { ...item, content: [] } });
-      for (const delta of step.wordDelayMs ? step.text.split(/(?<=\s)(?=\S)/) : [step.text]) {
-        send('response.output_text.delta', { item_id: item.id, delta });
-        if (step.wordDelayMs) await wait(step.wordDelayMs);
-      }
-      const content = [{ type: 'output_text', text: step.text }];
-      if (step.finished) send('response.output_item.done', { item: { ...item, content } });
-      output += Math.ceil(step.text.length / 4);
-    } else {
-      const [status, error] = HTTP_FAULTS[step.fault] ?? [];
-      if (status) {
-        if (response.headersSent) throw new Error(`fail('${step.fault}') cannot follow text or calls.`);
-        response.writeHead(status, { 'content-type': 'application/json' }).write(JSON.stringify({ error }));
-      } else if (step.fault === 'contextOverflow') {
-        const error = { code: 'context_length_exceeded', message: 'Scripted: the input is too long.' };
-        send('response.failed', { response: { id, error } });
-      } else {
-        send('response.in_progress', { response: { id } });
-      }
-      response.end();
-      return;
+class ResponseStream {
+  readonly #response: ServerResponse;
+  readonly #id = `resp_${randomUUID()}`;
+  readonly #hangUp = new AbortController();
+  readonly #closed: Promise<void>;
+  readonly #wantsSummary: boolean;
+  #usage: StepOf<'usage'>;
+  #outputTokens = 0;
+  #endTurn: false | undefined;
+
+  constructor(response: ServerResponse, { bytes, body }: ModelRequest) {
+    this.#response = response;
+    this.#closed = once(response, 'close').then(() => this.#hangUp.abort());
+    this.#wantsSummary = isJsonObject(body.reasoning) && Boolean(body.reasoning.summary);
+    this.#usage = { kind: 'usage', inputTokens: Math.ceil(bytes / 4) };
+  }
+
+  get over(): boolean {
+    return this.#response.destroyed || this.#response.writableEnded;
+  }
+
+  async play(step: Step): Promise<void> {
+    switch (step.kind) {
+      case 'text':
+        return this.#say(step);
+      case 'call':
+        return this.#call(step);
+      case 'reasoning':
+        return this.#think(this.#wantsSummary ? step.parts : []);
+      case 'refusal':
+        return this.#refuse(step.text);
+      case 'fault':
+        return this.#fail(step.fault);
+      case 'pause':
+        return this.#wait(step.until);
+      case 'usage':
+        this.#usage = step;
+        return;
+      case 'keepGoing':
+        this.#endTurn = false;
     }
   }
-  const usage = { input_tokens: input, output_tokens: output, total_tokens: input + output };
-  send('response.completed', { response: { id, usage } });
-  response.end();
+
+  complete(): void {
+    const { inputTokens, details: { cached = 0, cacheWrite = 0, reasoning = 0 } = {} } = this.#usage;
+    const outputTokens = this.#outputTokens + reasoning;
+    const usage = {
+      input_tokens: inputTokens,
+      input_tokens_details: { cached_tokens: cached, cache_write_tokens: cacheWrite },
+      output_tokens: outputTokens,
+      output_tokens_details: { reasoning_tokens: reasoning },
+      total_tokens: inputTokens + outputTokens,
+    };
+    this.#send('response.completed', { response: { id: this.#id, usage, end_turn: this.#endTurn } });
+    this.#response.end();
+  }
+
+  async #say({ text, phase, wordDelayMs, finished }: StepOf<'text'>): Promise<void> {
+    const item = this.#openMessage(phase && PHASES[phase]);
+    for (const delta of wordDelayMs ? text.split(/(?<=\s)(?=\S)/) : [text]) {
+      this.#send('response.output_text.delta', { item_id: item.id, delta });
+      if (wordDelayMs) await this.#wait(wordDelayMs);
+    }
+    if (finished) this.#done({ ...item, content: [{ type: 'output_text', text }] });
+    this.#count(text);
+  }
+
+  #refuse(refusal: string): void {
+    const item = this.#openMessage();
+    this.#send('response.refusal.delta', { item_id: item.id, delta: refusal });
+    this.#done({ ...item, content: [{ type: 'refusal', refusal }] });
+    this.#count(refusal);
+  }
+
+  #call({ name, namespace, arguments: text }: StepOf<'call'>): void {
+    this.#done({ type: 'function_call', call_id: `call_${randomUUID()}`, name, namespace, arguments: text });
+    this.#count(text);
+  }
+
+  #think(parts: readonly string[]): void {
+    const item = { type: 'reasoning', id: `rs_${randomUUID()}`, summary: [] };
+    this.#send('response.output_item.added', { item });
+    for (const [index, delta] of parts.entries()) {
+      const place = { item_id: item.id, summary_index: index };
+      this.#send('response.reasoning_summary_part.added', place);
+      this.#send('response.reasoning_summary_text.delta', { ...place, delta });
+      this.#send('response.reasoning_summary_text.done', { ...place, text: delta });
+    }
+    this.#done({ ...item, summary: parts.map((text) => ({ type: 'summary_text', text })) });
+  }
+
+  #fail(fault: Fault): void {
+    const form = FAULTS[fault]();
+    if ('event' in form) this.#send(form.event, { response: { id: this.#id, ...form.fields } });
+    else if (this.#response.headersSent) throw new Error(`fail('${fault}') cannot follow text or calls.`);
+    else this.#response.writeHead(form.status, form.headers).write(form.body);
+    this.#response.end();
+  }
+
+  async #wait(until: number | PromiseLike<unknown>): Promise<void> {
+    await Promise.race([
+      this.#closed,
+      typeof until === 'number' ? sleep(until, 0, this.#hangUp).catch(() => 0) : until,
+    ]);
+  }
+
+  #openMessage(phase?: string) {
+    const item = { type: 'message', role: 'assistant', id: `${LIVE_MESSAGE_ID}${randomUUID()}`, phase, content: [] };
+    this.#send('response.output_item.added', { item });
+    return item;
+  }
+
+  #done(item: object): void {
+    this.#send('response.output_item.done', { item });
+  }
+
+  #count(text: string): void {
+    this.#outputTokens += Math.ceil(text.length / 4);
+  }
+
+  #send(type: string, fields: object): void {
+    if (!this.#response.headersSent) {
+      this.#response.writeHead(200, { 'content-type': 'text/event-stream' });
+      this.#send('response.created', { response: { id: this.#id } });
+    }
+    this.#response.write(`event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`);
+  }
 }

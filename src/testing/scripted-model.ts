@@ -53,7 +53,7 @@ export async function scriptedModel(script: Script, options: ScriptedModelOption
       const request = readRequest(body);
       if (options.record !== false) requests.push(request);
       arrivals.emit('request', request);
-      await respond(response, await responder(request), request.bytes);
+      await respond(response, await responder(request), request);
     } catch (error) {
       errors.push(error);
       if (!response.headersSent) response.writeHead(400, { 'content-type': 'application/json' });

@@ -9,22 +9,66 @@ export type Fault =
   | 'contextOverflow'
   | 'serverError'
   | 'badRequest'
+  | 'invalidPrompt'
+  | 'contentFilter'
+  | 'outputLimit'
+  | 'overloaded'
+  | 'proxyPage'
   | 'disconnect';
+
+type Phase = 'commentary' | 'final';
+
+interface SayOptions {
+  readonly wordDelayMs?: number;
+  readonly finished?: boolean;
+  readonly phase?: Phase;
+}
+
+/** Tokens. `cached` and `cacheWrite` are parts of the input, and `reasoning` is added to the output. */
+interface UsageDetails {
+  readonly cached?: number;
+  readonly cacheWrite?: number;
+  readonly reasoning?: number;
+}
 
 /** One part of a scripted response. Make these with the functions of this module; a string is short for `say`. */
 export type Step =
-  | { readonly kind: 'text'; readonly text: string; readonly finished: boolean; readonly wordDelayMs: number }
+  | {
+      readonly kind: 'text';
+      readonly text: string;
+      readonly finished: boolean;
+      readonly wordDelayMs: number;
+      readonly phase?: Phase;
+    }
+  | { readonly kind: 'reasoning'; readonly parts: readonly string[] }
+  | { readonly kind: 'refusal'; readonly text: string }
+  | { readonly kind: 'keepGoing' }
   | { readonly kind: 'call'; readonly name: string; readonly arguments: string; readonly namespace?: string }
   | { readonly kind: 'pause'; readonly until: number | PromiseLike<unknown> }
   | { readonly kind: 'fault'; readonly fault: Fault }
-  | { readonly kind: 'usage'; readonly inputTokens: number };
+  | { readonly kind: 'usage'; readonly inputTokens: number; readonly details?: UsageDetails };
 
 /** A whole response. `undefined` is an empty one, which ends the turn. */
 export type Reply = string | Step | readonly (string | Step)[] | undefined;
 
 /** Writes a message: word by word if `wordDelayMs` is given. With `finished: false` it is streamed but never ends. */
-export function say(text: string, { wordDelayMs = 0, finished = true } = {}): Step {
-  return { kind: 'text', text, finished, wordDelayMs };
+export function say(text: string, { wordDelayMs = 0, finished = true, phase }: SayOptions = {}): Step {
+  return { kind: 'text', text, finished, wordDelayMs, phase };
+}
+
+/** Reasons, with a summary in one or more parts. The summary is sent only if the request asks for one. */
+export function think(...parts: string[]): Step {
+  return { kind: 'reasoning', parts };
+}
+
+/** Declines to answer, in the form that the Responses API keeps for refusals. */
+export function refuse(text: string): Step {
+  return { kind: 'refusal', text };
+}
+
+/** Ends the response with `end_turn: false`, so that Codex asks the model again even though it made no call. */
+export function keepGoing(): Step {
+  return { kind: 'keepGoing' };
 }
 
 /** Calls one of your tools, in a native call of its own, and does not wait for it. */
@@ -63,12 +107,12 @@ export function pause(until: number | PromiseLike<unknown>): Step {
   return { kind: 'pause', until };
 }
 
-/** Fails as a real provider would. Only `disconnect` and `contextOverflow` can follow other steps. */
+/** Fails as a real provider would. A fault that is an HTTP status cannot follow text or calls. */
 export function fail(fault: Fault): Step {
   return { kind: 'fault', fault };
 }
 
 /** Reports this size for the request, in place of one token for every four bytes. */
-export function usage(inputTokens: number): Step {
-  return { kind: 'usage', inputTokens };
+export function usage(inputTokens: number, details: UsageDetails = {}): Step {
+  return { kind: 'usage', inputTokens, details };
 }
