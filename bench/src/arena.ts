@@ -10,7 +10,6 @@ import type { Line } from './row.js';
 
 const NAMES = {
   meanwhile: 'Meanwhile',
-  'no-hold': 'Meanwhile, no hold',
   bare: 'Bare app-server',
   agents: '@openai/agents',
   'codex-sdk': '@openai/codex-sdk',

@@ -8,14 +8,14 @@ const PANELS = [
   { title: 'Model input', measure: 'input', format: size },
 ] as const;
 
-/** Meanwhile and its two peers, which are the first lines of a row. */
-const COLOURS = ['#0b6bcb', '#6e7781', '#b6bec7'];
+/** One for each lane. */
+const COLOURS = ['#0b6bcb', '#7fb5ee', '#6e7781', '#b6bec7'];
 const MARGIN = 16;
 const LABEL_WIDTH = 130;
 const PANEL_WIDTH = 240;
 const BAR_WIDTH = 170;
 const BAR_PITCH = 16;
-const GROUP_HEIGHT = 84;
+const GROUP_HEIGHT = 100;
 const TOP = 44;
 
 function text(x: number, y: number, words: string, weight = 400): string {
@@ -27,8 +27,7 @@ function text(x: number, y: number, words: string, weight = 400): string {
 export function chart(results: readonly Result[]): string {
   const charted = results.filter((result) => result.charted);
   const left = (panel: number) => MARGIN + LABEL_WIDTH + panel * PANEL_WIDTH;
-  const groups = charted.flatMap(({ title, lines: all }, group) => {
-    const lines = all.slice(0, COLOURS.length);
+  const groups = charted.flatMap(({ title, lines }, group) => {
     const top = TOP + group * GROUP_HEIGHT;
     const y = (line: number) => top + 20 + line * BAR_PITCH;
     const bars = PANELS.flatMap(({ measure, format }, panel) => {
@@ -55,7 +54,7 @@ export function chart(results: readonly Result[]): string {
     '<rect width="100%" height="100%" fill="#fff"/>',
     ...PANELS.map(({ title }, panel) => text(left(panel), 26, `${title} (less is better)`, 600)),
     ...groups,
-    text(MARGIN, bottom + 10, 'Medians, on a scripted model. Each group of three bars has its own scale.'),
+    text(MARGIN, bottom + 10, 'Medians, on a scripted model. Each group of bars has its own scale.'),
     '</svg>\n',
   ].join('\n');
 }

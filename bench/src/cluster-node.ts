@@ -2,13 +2,11 @@ import { open, type Runtime, tool } from '../../dist/index.js';
 import { postgres } from '../../dist/postgres.js';
 import { DESCRIPTION, type Place, runStep, StepInput } from './contenders/contender.js';
 import { now } from './measure.js';
-import { DONE, planOf, prompt, resultOf, TOOLS } from './plans.js';
+import { DONE, prompt, resultOf, TOOLS } from './plans.js';
 
 export { usage } from './usage.js';
 
 // One server of the cluster row, in a process of its own.
-
-const LONG_MS = planOf('long').steps[0]?.ms;
 
 let runtime: Runtime;
 /** When each long call started here. */
@@ -18,7 +16,7 @@ let onLongStart = () => {};
 /** On a `doomed` node a long call never ends. On the other it ends at once, so only the takeover is timed. */
 export async function start(url: string, { home }: Place, capacity: number, doomed: boolean): Promise<number> {
   const run = (input: Parameters<typeof runStep>[0]) => {
-    if (input.ms !== LONG_MS) return runStep(input);
+    if (input.plan !== 'long') return runStep(input);
     longStarts.push(now());
     onLongStart();
     return doomed ? new Promise(() => {}) : resultOf(input.step);
@@ -39,7 +37,7 @@ export async function ask(ids: string[], plan: string): Promise<void> {
   );
 }
 
-/** Returns once each conversation has a long call running, and the model has nothing more to say. */
+/** Returns once each conversation has a long call running, and the model waits for it. */
 export async function beginLongCalls(ids: string[]): Promise<void> {
   await Promise.all(
     ids.map(async (id) => {

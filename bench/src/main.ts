@@ -1,15 +1,18 @@
 import { writeFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
+import { now } from './measure.js';
 import { publish, toJson } from './publish.js';
 import { type Result, resultOf } from './results.js';
 import { isMet } from './row.js';
 import { ROWS } from './rows/index.js';
-import { mediansTable, targetsTable } from './tables.js';
+import { duration, mediansTable, padded, targetsTable } from './tables.js';
 
 const USAGE = `Usage: npm run bench -- [--publish] [row...]
 
   --publish        write the results to bench/results.json and docs/performance.md
+
+The exit code is 1 if a target is missed.
 
 Rows (default: all):
 ${ROWS.map(({ name, title }) => `  ${name.padEnd(16)} ${title}`).join('\n')}`;
@@ -37,8 +40,10 @@ for (const row of ROWS.filter(({ name }) => positionals.length === 0 || position
     console.log(`Skipped: ${row.unavailable}.`);
     continue;
   }
+  const begun = now();
   const result = await resultOf(row);
-  console.log(`${mediansTable([result])}\n\n${targetsTable([result])}`);
+  console.log(`${padded(mediansTable([result]))}\n\n${padded(targetsTable([result]))}`);
+  console.log(`\nThe row took ${duration(now() - begun)}.`);
   results.push(result);
   await writeFile(LATEST, toJson(results));
   if (values.publish) await publish([result]);
@@ -46,3 +51,4 @@ for (const row of ROWS.filter(({ name }) => positionals.length === 0 || position
 const missed = results.filter(({ figures }) => !figures.every(isMet)).map(({ name }) => name);
 console.log(`\n${missed.length > 0 ? `Targets missed in: ${missed.join(', ')}` : 'No target was missed'}.`);
 console.log(`Every sample is in ${LATEST}.`);
+if (missed.length > 0) process.exitCode = 1;

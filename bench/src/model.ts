@@ -4,8 +4,9 @@ import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { decide, type Item, type Request } from './decide.js';
 import { now } from './measure.js';
-import { DONE, lastPromptIn, type Plan, planOf, QUESTION, resultOf, TOOLS, toolFor } from './plans.js';
+import { lastPromptIn, planOf, QUESTION } from './plans.js';
 
 // A Responses API on loopback. What it answers follows from the request alone; `traffic` only keeps count.
 
@@ -19,15 +20,6 @@ export interface Traffic {
   askedAt?: number;
 }
 
-interface Request {
-  readonly stream?: boolean;
-  readonly instructions?: string;
-  readonly tools?: unknown[];
-  readonly input: { readonly type?: string; readonly arguments?: string }[];
-}
-
-type Item = { readonly type: string } & Record<string, unknown>;
-
 const runs = new Map<string, { traffic: Traffic; last: string[] }>();
 
 /** Returns the base URL. */
@@ -36,11 +28,11 @@ export async function listen(): Promise<string> {
     const body = await text(incoming).catch(() => '');
     if (!body || incoming.url !== '/v1/responses') return void response.writeHead(404).end();
     const request = JSON.parse(body) as Request;
-    const { plan: name, run } = lastPromptIn(body);
+    const { plan: name, run, wait } = lastPromptIn(body);
     const plan = planOf(name);
     const thinking = plan.responseMs > 0 && sleep(plan.responseMs);
     const bytes = count(run, request, body);
-    const output = decide(plan, request, body);
+    const output = decide({ ...plan, name, wait }, request, body);
     await thinking;
     respond(response, request, output, bytes);
   });
@@ -50,29 +42,6 @@ export async function listen(): Promise<string> {
 
 export function traffic(ids: string[]): Traffic[] {
   return ids.map((run) => runs.get(run)?.traffic ?? { requests: 0, input: 0, uncached: 0 });
-}
-
-/** Makes every call that is ready. With none ready and some still running, it says nothing. */
-function decide({ steps, filler, oneTool }: Plan, { input }: Request, body: string): Item[] {
-  const finished = (id: number) => body.includes(resultOf(id));
-  if (steps.every(({ id }) => finished(id))) {
-    const content = [{ type: 'output_text', text: DONE, annotations: [] }];
-    return [{ type: 'message', id: `msg_${randomUUID()}`, role: 'assistant', status: 'completed', content }];
-  }
-  const made = new Set(input.flatMap((item) => /"step":(\d+)/.exec(item.arguments ?? '')?.[1] ?? []).map(Number));
-  const wrapped = body.includes('"name":"call_ktool"');
-  return steps
-    .filter(({ id, after }) => !made.has(id) && after.every(finished))
-    .map((step) => {
-      const name = oneTool ? TOOLS[1] : toolFor(step);
-      const call = { name, arguments: { step: step.id, ms: step.ms, text: 'x'.repeat(filler ?? 0) } };
-      return {
-        type: 'function_call',
-        call_id: `call_${randomUUID().slice(-12)}`,
-        name: wrapped ? 'call_ktool' : call.name,
-        arguments: JSON.stringify(wrapped ? call : call.arguments),
-      };
-    });
 }
 
 function count(run: string, { instructions = '', tools = [], input }: Request, body: string): number {

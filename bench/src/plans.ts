@@ -14,21 +14,13 @@ export interface Plan {
   readonly steps: readonly Step[];
   /** Characters of filler in each call's arguments. */
   readonly filler?: number;
-  /** Whether every call goes to the same tool, whose name then says nothing of a call's length. */
-  readonly oneTool?: boolean;
 }
 
 const RESPONSE_MS = 500;
 export const MIX_SIZE = 24;
-/** Before a plan's name, it sets `oneTool`. */
-export const ONE_TOOL = 'one-tool-';
 
-/** Three tools that differ only in how long they tend to take, as real ones do. */
+/** Calls go to each in turn, so a tool's name says nothing of how long a call takes. */
 export const TOOLS = ['lookup', 'search', 'build'] as const;
-
-export function toolFor({ ms }: Step): string {
-  return TOOLS[ms < 100 ? 0 : ms < 1000 ? 1 : 2];
-}
 
 function chains(count: number, length: number, ms: (chain: number, position: number) => number): Plan {
   const steps = Array.from({ length: count * length }, (_, id) => ({
@@ -53,6 +45,8 @@ function randomGraph(seed: number): Plan {
 }
 
 const PLANS: Record<string, Plan> = {
+  one: chains(1, 1, () => 2000),
+  five: chains(5, 1, () => 2000),
   diagonal: chains(5, 5, (chain, position) => (chain === position ? 5000 : 500)),
   even: chains(3, 3, () => 1200),
   quick: chains(1, 10, () => 5),
@@ -65,14 +59,13 @@ const PLANS: Record<string, Plan> = {
 };
 
 export function planOf(name: string): Plan {
-  if (name.startsWith(ONE_TOOL)) return { ...planOf(name.slice(ONE_TOOL.length)), oneTool: true };
   const plan = name.startsWith('mix-') ? randomGraph(Number(name.slice(4))) : PLANS[name];
   if (!plan) throw new Error(`There is no plan named ${name}.`);
   return plan;
 }
 
 /** The least time that any loop could take: the slowest chain, with a response before each call and one at the end. */
-export function criticalPathMs({ steps, responseMs }: Plan): number {
+export function floorMs({ steps, responseMs }: Plan): number {
   const ends: number[] = [];
   for (const { ms, after } of steps) ends.push(Math.max(0, ...after.map((id) => ends[id] ?? 0)) + responseMs + ms);
   return Math.max(0, ...ends) + responseMs;
@@ -81,15 +74,20 @@ export function criticalPathMs({ steps, responseMs }: Plan): number {
 // The words that pass between the user, the model and the tools.
 
 export const QUESTION = 'Are you still there?';
+export const ANSWER = 'Yes, the work goes on.';
 export const DONE = 'Done.';
 
-export function prompt(plan: string, run: string): string {
-  return `Carry out ${plan} as run ${run}.`;
+/** How the model waits for its calls, where it is offered a choice. */
+export type Wait = 'any' | 'all';
+
+export function prompt(plan: string, run: string, wait: Wait = 'any'): string {
+  return `Carry out ${plan} as run ${run}, with ${wait}.`;
 }
 
-export function lastPromptIn(text: string): { plan: string; run: string } {
-  const [, plan = '', run = ''] = [...text.matchAll(/Carry out (\S+) as run (\w+)\./g)].at(-1) ?? [];
-  return { plan, run };
+export function lastPromptIn(text: string): { plan: string; run: string; wait: string } {
+  const prompts = [...text.matchAll(/Carry out (\S+) as run (\w+), with (any|all)\./g)];
+  const [, plan = '', run = '', wait = ''] = prompts.at(-1) ?? [];
+  return { plan, run, wait };
 }
 
 export function resultOf(step: number): string {

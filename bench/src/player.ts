@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Chat, type Contender, type Place, stepCount } from './contenders/contender.js';
 import { now, sum } from './measure.js';
-import { DONE, planOf, prompt, QUESTION } from './plans.js';
+import { DONE, planOf, prompt, QUESTION, type Wait } from './plans.js';
 
 export { usage } from './usage.js';
 
@@ -20,6 +20,7 @@ export interface Schedule {
   readonly gapMs: number;
   /** When to send the question, from a conversation's start. */
   readonly questionMs?: number;
+  readonly wait?: Wait;
 }
 
 let contender: Contender;
@@ -35,14 +36,14 @@ export async function start(name: string, place: Place): Promise<void> {
 }
 
 /** Runs each plan in a new conversation, and checks that each call was made exactly once. */
-export async function conversations(plans: string[], { gapMs, questionMs }: Schedule): Promise<Run[]> {
+export async function conversations(plans: string[], { gapMs, questionMs, wait }: Schedule): Promise<Run[]> {
   const before = stepCount();
   const runs = await Promise.all(
     plans.map(async (plan, index) => {
       await sleep(index * gapMs);
       const begun = now();
       const chat = await contender.chat(newId());
-      const [run, questionAt] = await Promise.all([play(chat, plan), questionMs && interject(chat, questionMs)]);
+      const [run, questionAt] = await Promise.all([play(chat, plan, wait), questionMs && interject(chat, questionMs)]);
       return { id: run.id, ms: now() - begun, questionAt };
     }),
   );
@@ -63,10 +64,10 @@ export async function close(): Promise<void> {
   await contender?.close();
 }
 
-async function play(chat: Chat, plan: string): Promise<Run> {
+async function play(chat: Chat, plan: string, wait?: Wait): Promise<Run> {
   const id = newId();
   const begun = now();
-  const reply = await chat.ask(prompt(plan, id));
+  const reply = await chat.ask(prompt(plan, id, wait));
   if (reply !== DONE) throw new Error(`The plan ${plan} ended with ${JSON.stringify(reply)}.`);
   return { id, ms: now() - begun };
 }

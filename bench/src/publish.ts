@@ -4,7 +4,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { chart } from './chart.js';
 import type { Result } from './results.js';
 import { ROWS } from './rows/index.js';
-import { mediansTable, targetsTable } from './tables.js';
+import { compact, mediansTable, targetsTable, tasksTable } from './tables.js';
 
 const ROOT = new URL('../../', import.meta.url);
 const RESULTS = new URL('bench/results.json', ROOT);
@@ -12,7 +12,7 @@ const PAGE = new URL('docs/performance.md', ROOT);
 const CHART = new URL('docs/performance.svg', ROOT);
 
 export function toJson(results: readonly Result[]): string {
-  return JSON.stringify(results, (_, value) => (typeof value === 'number' ? Number(value.toFixed(3)) : value));
+  return JSON.stringify(results, (_, value) => (typeof value === 'number' ? Number(value.toPrecision(7)) : value));
 }
 
 /** Puts these rows in place of their published ones, and makes the page's tables and chart anew. */
@@ -22,10 +22,13 @@ export async function publish(fresh: readonly Result[]): Promise<void> {
   const results = JSON.parse(json) as Result[];
   await writeFile(RESULTS, json);
 
+  const machines = [...new Set(results.map(({ machine }) => machine))].join('; and on ');
+  const absent = ROWS.filter((row) => !results.some(({ name }) => name === row.name)).map(({ name }) => `\`${name}\``);
   const parts: Record<string, string> = {
-    machine: `Measured on ${[...new Set(results.map(({ machine }) => machine))].join('; and on ')}.`,
-    targets: targetsTable(results),
-    medians: mediansTable(results),
+    machine: `Measured on ${machines}.${absent.length > 0 ? ` Not measured: ${absent.join(', ')}.` : ''}`,
+    tasks: compact(tasksTable(results.filter(({ charted }) => charted))),
+    targets: compact(targetsTable(results)),
+    medians: compact(mediansTable(results.filter(({ charted }) => !charted))),
   };
   const generated = /(<!-- bench:(\w+) -->\n).*?(<!-- \/bench -->)/gs;
   const page = await readFile(PAGE, 'utf8');

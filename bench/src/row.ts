@@ -13,6 +13,8 @@ export interface Line {
 export interface Figure {
   readonly what: string;
   readonly value: number;
+  /** The same figure with a model that waits with `all`. The target is not set for this one. */
+  readonly withAll?: number;
   readonly target?: readonly [bound: 'at most' | 'at least' | 'exactly', limit: number];
 }
 
@@ -26,7 +28,7 @@ export interface Row {
   /** What selects it on the command line. */
   readonly name: string;
   readonly title: string;
-  /** Whether its lines are whole tasks that belong in the chart. */
+  /** Whether its lines are whole tasks, one for each lane of a race. Those have the chart and a table of their own. */
   readonly charted?: boolean;
   /** Why it cannot run on this machine, if it cannot. */
   readonly unavailable?: string;

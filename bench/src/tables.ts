@@ -1,10 +1,11 @@
 import { median } from './measure.js';
+import { LANES } from './race.js';
 import type { Result } from './results.js';
-import { isMet } from './row.js';
+import { isMet, type Line } from './row.js';
 
-export function number(value: number): string {
+export function number(value: number, digits = 3): string {
   if (!Number.isFinite(value)) return 'unknown';
-  return value.toLocaleString('en', value < 1000 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
+  return value.toLocaleString('en', value < 1000 ? { maximumSignificantDigits: digits } : { maximumFractionDigits: 0 });
 }
 
 export function duration(ms: number): string {
@@ -19,32 +20,50 @@ function range(format: (value: number) => string, samples: readonly number[]): s
   return `${format(Math.min(...samples))} to ${format(Math.max(...samples))}`;
 }
 
-/** Markdown, padded so that it also reads well in a terminal. */
-function table(head: string[], body: string[][]): string {
-  const widths = head.map((_, column) => Math.max(...[head, ...body].map((cells) => cells[column]?.length ?? 0)));
+/** Lines of cells, of which the first is the heading. */
+type Table = readonly (readonly string[])[];
+
+/** Markdown that also reads well in a terminal. */
+export function padded(table: Table): string {
+  const [head = [], ...body] = table;
+  const widths = head.map((_, column) => Math.max(...table.map((cells) => cells[column]?.length ?? 0)));
   return [head, widths.map((width) => '-'.repeat(width)), ...body]
     .map((cells) => `| ${cells.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(' | ')} |`)
     .join('\n');
 }
 
-export function targetsTable(results: readonly Result[]): string {
+/** Markdown for the page, where padding would double its size. */
+export function compact([head = [], ...body]: Table): string {
+  return [head, head.map(() => '-'), ...body].map((cells) => `|${cells.join('|')}|`).join('\n');
+}
+
+export function targetsTable(results: readonly Result[]): Table {
   const body = results.flatMap(({ name, figures }) =>
     figures.map((figure, index) => [
       index === 0 ? `\`${name}\`` : '',
       figure.what,
-      number(figure.value),
-      figure.target?.join(' ') ?? '',
-      !figure.target ? '' : isMet(figure) ? 'met' : '**missed**',
+      // A fourth digit shows on which side of its target a close figure lies.
+      number(figure.value, figure.target ? 4 : 3),
+      figure.withAll === undefined ? '' : number(figure.withAll),
+      figure.target ? `${figure.target.join(' ')}: ${isMet(figure) ? 'met' : '**missed**'}` : '',
     ]),
   );
-  return table(['Row', 'Figure', 'Measured', 'Target', 'Verdict'], body);
+  return [['Row', 'Figure', 'Measured', 'With `all`', 'Target'], ...body];
 }
 
-export function mediansTable(results: readonly Result[]): string {
+/** A line for each row, and a column for each lane. */
+export function tasksTable(results: readonly Result[]): Table {
+  const cell = ({ ms, requests, input }: Line) =>
+    [duration(median(ms)), number(median(requests)), size(median(input))].join(' / ');
+  const body = results.map(({ name, lines }) => [`\`${name}\``, ...lines.map(cell)]);
+  return [['Row', ...LANES.map(({ label }) => label)], ...body];
+}
+
+export function mediansTable(results: readonly Result[]): Table {
   const cell = (format: (value: number) => string, samples?: readonly number[]) =>
     samples ? format(median(samples)) : '';
   const body = results.flatMap(({ name, lines }) =>
-    lines.map(({ label, ms, requests, input, uncached }, index) => [
+    lines.map(({ label, ms, requests, input }, index) => [
       index === 0 ? `\`${name}\`` : '',
       label,
       cell(duration, ms),
@@ -53,8 +72,7 @@ export function mediansTable(results: readonly Result[]): string {
         ? `${cell(number, requests)} (${range(number, requests)})`
         : cell(number, requests),
       cell(size, input),
-      cell(size, uncached),
     ]),
   );
-  return table(['Row', 'Measured', 'Time', 'Range', 'Requests', 'Input', 'Uncached'], body);
+  return [['Row', 'Measured', 'Time', 'Range', 'Requests', 'Input'], ...body];
 }

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { startAppServer } from '../../../dist/codex/app-server.js';
-import { lockedThread } from '../../../dist/codex/lockdown.js';
+import { lockedThread, startAppServer } from '../internals.js';
 import { TOOLS } from '../plans.js';
 import { type Contender, DESCRIPTION, INSTRUCTIONS, type Place, runStep, StepInput } from './contender.js';
 

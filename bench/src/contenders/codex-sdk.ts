@@ -1,7 +1,5 @@
 import { Codex } from '@openai/codex-sdk';
-import { codexBinary } from '../../../dist/codex/binary.js';
-import { writeCatalogue } from '../../../dist/codex/catalogue.js';
-import { lockedThread, processFlags } from '../../../dist/codex/lockdown.js';
+import { codexBinary, lockedThread, processFlags, writeCatalogue } from '../internals.js';
 import { type Contender, INSTRUCTIONS, type Place } from './contender.js';
 
 /** The SDK starts `codex exec` for each turn. It gets the same binary and lockdown as the others, and has no tools. */

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { resultOf } from '../plans.js';
+import { planOf, resultOf } from '../plans.js';
 
 export const MODEL = 'gpt-6.3-astra';
 /** All that the peers are told, so that Meanwhile's own instructions count against it in full. */
 export const INSTRUCTIONS = 'You are an assistant.';
 export const DESCRIPTION = 'Does one step of the work.';
-export const StepInput = z.object({ step: z.number(), ms: z.number(), text: z.string() });
+export const StepInput = z.object({ plan: z.string(), step: z.number(), text: z.string() });
 
 /** Where a contender finds the model, and keeps its files. */
 export interface Place {
@@ -30,10 +30,12 @@ export interface Contender {
 
 let stepsRun = 0;
 
-/** The body of every tool of every contender. */
-export async function runStep({ step, ms }: z.infer<typeof StepInput>): Promise<string> {
+/** The body of every tool of every contender. It looks up its own duration, which is in no request. */
+export async function runStep({ plan, step }: z.infer<typeof StepInput>): Promise<string> {
+  const planned = planOf(plan).steps[step];
+  if (!planned) throw new Error(`The plan ${plan} has no step ${step}.`);
   stepsRun += 1;
-  await sleep(ms);
+  await sleep(planned.ms);
   return resultOf(step);
 }
 

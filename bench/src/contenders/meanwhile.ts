@@ -3,8 +3,8 @@ import { TOOLS } from '../plans.js';
 import { type Contender, DESCRIPTION, type Place, runStep, StepInput } from './contender.js';
 
 /** Settings are the defaults, so each step is synced to disk. */
-export async function start({ home, data }: Place, graceMs?: number): Promise<Contender> {
-  const tools = TOOLS.map((name) => tool({ name, description: DESCRIPTION, input: StepInput, run: runStep, graceMs }));
+export async function start({ home, data }: Place): Promise<Contender> {
+  const tools = TOOLS.map((name) => tool({ name, description: DESCRIPTION, input: StepInput, run: runStep }));
   const runtime = await open({ data, codex: { home }, tools });
   return {
     async chat(id) {

@@ -6,6 +6,8 @@ import type { Outcome, Row } from '../row.js';
 
 const CONVERSATIONS = 1000;
 const ONE_BY_ONE = 50;
+/** Counting the statements of a turn with calls takes no more than this many. */
+const WITH_CALLS = 100;
 
 type Whose = 'own' | 'codex';
 type Server = Awaited<ReturnType<typeof startPostgres>>;
@@ -28,8 +30,10 @@ async function measure(arena: Arena, server: Server): Promise<Outcome> {
     const [total] = await server.sql(url, 'SELECT sum(calls) AS calls FROM pg_stat_statements');
     return { ms, statements: Number(total?.calls) / turns };
   };
-  const everywhere = (plan: string) =>
-    counted(CONVERSATIONS, () => Promise.all([doomed, survivor].map(({ node, ids }) => node.call('ask', ids, plan))));
+  const everywhere = (plan: string, turns = CONVERSATIONS) =>
+    counted(turns, () =>
+      Promise.all([doomed, survivor].map(({ node, ids }) => node.call('ask', ids.slice(0, turns / 2), plan))),
+    );
 
   const usages = () => Promise.all([doomed, survivor].map(({ node }) => node.call('usage')));
 
@@ -37,7 +41,7 @@ async function measure(arena: Arena, server: Server): Promise<Outcome> {
   const before = await usages();
   const plain = await everywhere('turn');
   const after = await usages();
-  const calls = await everywhere('crowd');
+  const calls = await everywhere('crowd', WITH_CALLS);
   const alone = await counted(ONE_BY_ONE, async () => {
     for (const id of survivor.ids.slice(0, ONE_BY_ONE)) await survivor.node.call('ask', [id], 'turn');
   });
@@ -60,7 +64,7 @@ async function measure(arena: Arena, server: Server): Promise<Outcome> {
     lines: [
       { label: 'Create all, with a first turn', ms: [first.ms] },
       { label: 'A plain turn in each', ms: [plain.ms] },
-      { label: 'Three 5 ms calls in each', ms: [calls.ms] },
+      { label: `Three 5 ms calls in ${WITH_CALLS} of them`, ms: [calls.ms] },
       { label: 'A plain turn alone (mean)', ms: [alone.ms / ONE_BY_ONE] },
       { label: 'From the kill until its 500 have settled', ms: [settledMs] },
     ],

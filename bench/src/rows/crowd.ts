@@ -3,13 +3,15 @@ import { median, now, sum } from '../measure.js';
 import type { Row } from '../row.js';
 
 const CONVERSATIONS = 200;
-const ROUNDS = 3;
 
 const OURS: Entrant = { name: 'meanwhile' };
 const BARE: Entrant = { name: 'bare' };
 const AGENTS: Entrant = { name: 'agents' };
 const OURS_LEAN: Entrant = { ...OURS, oneCertificate: true };
 const BARE_LEAN: Entrant = { ...BARE, oneCertificate: true };
+
+/** The two that the target compares run twice, in mirrored order, so that a steady drift of the machine cancels out. */
+const ORDER = [OURS, BARE, BARE, OURS, AGENTS, OURS_LEAN, BARE_LEAN];
 
 /** In a new process each time, from the first conversation's start to the last one's end. */
 async function round(arena: Arena, entrant: Entrant) {
@@ -38,14 +40,13 @@ export const crowd: Row = {
   name: 'crowd',
   title: `${CONVERSATIONS} conversations at once, each with three 5 ms calls`,
   async run(arena) {
-    const entrants = [OURS, BARE, AGENTS, OURS_LEAN, BARE_LEAN];
     const rounds: Awaited<ReturnType<typeof round>>[] = [];
-    for (let done = 0; done < ROUNDS; done += 1) for (const each of entrants) rounds.push(await round(arena, each));
+    for (const each of ORDER) rounds.push(await round(arena, each));
     const of = (who: Entrant, measure: Exclude<keyof (typeof rounds)[number], 'entrant'>) =>
       rounds.filter(({ entrant }) => entrant === who).map((samples) => samples[measure]);
     const throughput = (ours: Entrant, peer: Entrant) => median(of(peer, 'ms')) / median(of(ours, 'ms'));
     return {
-      lines: entrants.map((entrant) => ({
+      lines: [...new Set(ORDER)].map((entrant) => ({
         label: labelOf(entrant),
         ms: of(entrant, 'ms'),
         requests: of(entrant, 'requests'),
@@ -55,7 +56,6 @@ export const crowd: Row = {
       figures: [
         { what: 'Throughput ÷ bare', value: throughput(OURS, BARE), target: ['at least', 0.8] },
         { what: 'Throughput ÷ bare, one certificate', value: throughput(OURS_LEAN, BARE_LEAN) },
-        { what: 'Throughput ÷ @openai/agents', value: throughput(OURS, AGENTS) },
         {
           what: 'Peak memory of our process, MB',
           value: Math.max(...of(OURS, 'ownBytes')) / 1e6,

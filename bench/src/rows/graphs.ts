@@ -1,166 +1,119 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { type Arena, type Entrant, labelOf } from '../arena.js';
 import { median, sum } from '../measure.js';
-import { criticalPathMs, MIX_SIZE, ONE_TOOL, planOf } from '../plans.js';
-import type { Run } from '../player.js';
-import type { Figure, Line, Outcome, Row } from '../row.js';
+import { floorMs, MIX_SIZE, planOf } from '../plans.js';
+import { LANES, race } from '../race.js';
+import type { Figure, Line, Row } from '../row.js';
 
 const RUNS = 5;
-/** Conversations spend nearly all their time waiting, so they can overlap. This gap keeps their busy moments apart. */
-export const GAP_MS = 870;
-const MIX_GAP_MS = 370;
-/** How many of Meanwhile's processes run at once, each with its Codex. */
-const PROCESSES = 8;
 
-type Peer = 'bare' | 'agents';
 type Samples = Required<Line>;
 type Measure = Exclude<keyof Line, 'label'>;
 
-/** Runs all the plans in one process. */
-async function play(arena: Arena, entrant: Entrant, plans: string[], gapMs: number): Promise<Samples> {
-  const player = await arena.player(entrant);
-  const runs = await player.call('conversations', plans, { gapMs });
-  await player.close();
-  return arena.line(labelOf(entrant), runs);
+/** What a figure is worked out from. Each list has an entry for each plan, in the same order. */
+interface Sides {
+  readonly ours: Samples;
+  readonly bare: Samples;
+  readonly floors: readonly number[];
 }
 
-/** Runs each plan in a process of its own, so that none gains from the tool times of another. */
-async function playApart(arena: Arena, entrant: Entrant, plans: string[], gapMs: number): Promise<Samples> {
-  const runs: Run[] = [];
-  while (runs.length < plans.length) {
-    const batch = plans.slice(runs.length, runs.length + PROCESSES);
-    const started = await Promise.all(batch.map(async (plan) => ({ plan, player: await arena.player(entrant) })));
-    const playing = started.map(async ({ plan, player }, index) => {
-      await sleep(index * gapMs);
-      return player.call('conversations', [plan], { gapMs });
-    });
-    runs.push(...(await Promise.all(playing)).flat());
-    await Promise.all(started.map(({ player }) => player.close()));
-  }
-  return arena.line(labelOf(entrant), runs);
+interface Formula {
+  readonly what: string;
+  readonly of: (sides: Sides) => number;
+  /** The target when the model waits with `any`. */
+  readonly target?: Figure['target'];
+  /** The target when it waits with `all`, which then has a line of its own. */
+  readonly allTarget?: Figure['target'];
 }
 
-async function race(arena: Arena, plans: string[], gapMs: number): Promise<Record<'ours' | Peer, Samples>> {
-  return {
-    ours: await playApart(arena, { name: 'meanwhile' }, plans, gapMs),
-    bare: await play(arena, { name: 'bare' }, plans, gapMs),
-    agents: await play(arena, { name: 'agents' }, plans, gapMs),
-  };
-}
-
-/** Compares no hold with the hold: in a new process, in a shared one, and there with tool names that give no hint. */
-async function holdTrial(arena: Arena, plans: string[], gapMs: number, fresh: Samples): Promise<Outcome> {
-  const shared = await play(arena, { name: 'meanwhile' }, plans, gapMs);
-  const oneTool = await play(
-    arena,
-    { name: 'meanwhile' },
-    plans.map((plan) => ONE_TOOL + plan),
-    gapMs,
-  );
-  const fixed = await play(arena, { name: 'no-hold' }, plans, gapMs);
-  const against = (variant: string, { ms, requests }: Samples) => [
-    { what: `Total time ÷ no hold${variant}`, value: sum(ms) / sum(fixed.ms) },
-    { what: `Total requests ÷ no hold${variant}`, value: sum(requests) / sum(fixed.requests) },
-  ];
-  return {
-    lines: [{ ...shared, label: 'Meanwhile, shared process' }, { ...oneTool, label: 'Meanwhile, one tool' }, fixed],
-    figures: [...against('', fresh), ...against(', shared process', shared), ...against(', one tool', oneTool)],
-  };
-}
-
-/** A row that runs the plan of the same name. `against` divides our median by a peer's. */
-function graph(
-  name: string,
-  title: string,
-  figures: (ours: Samples, against: (peer: Peer, measure: Measure) => number) => Figure[],
-  { tryHold = false } = {},
-): Row {
+function graphs(name: string, title: string, plans: string[], formulas: readonly Formula[]): Row {
   return {
     name,
     title,
     charted: true,
     async run(arena) {
-      const plans = Array(RUNS).fill(name);
-      const all = await race(arena, plans, GAP_MS);
-      const trial = tryHold ? await holdTrial(arena, plans, GAP_MS, all.ours) : { lines: [], figures: [] };
-      const against = (peer: Peer, measure: Measure) => median(all.ours[measure]) / median(all[peer][measure]);
-      return {
-        lines: [...Object.values(all), ...trial.lines],
-        figures: [...figures(all.ours, against), ...trial.figures],
-      };
+      const raced = await race(arena, LANES, plans);
+      const lines = await Promise.all(raced.map(({ label, runs }) => arena.line(label, runs)));
+      const [any, all, bare] = lines;
+      if (!any || !all || !bare) throw new Error('A lane is missing.');
+      const floors = plans.map((plan) => floorMs(planOf(plan)));
+      const figures = formulas.flatMap(({ what, of, target, allTarget }): Figure[] => {
+        const withAll = of({ ours: all, bare, floors });
+        const figure = { what, value: of({ ours: any, bare, floors }), withAll, target };
+        return allTarget ? [figure, { what: 'The same with `all`', value: withAll, target: allTarget }] : [figure];
+      });
+      return { lines, figures };
     },
   };
 }
 
-export const diagonal = graph(
-  'diagonal',
-  'Five chains of five calls, one slow step in each',
-  (ours, against) => [
+/** A row that repeats the plan of the same name. */
+function graph(name: string, title: string, formulas: readonly Formula[]): Row {
+  return graphs(name, title, Array(RUNS).fill(name), formulas);
+}
+
+const NAMES = { ms: 'Time', requests: 'Requests', input: 'Input', uncached: 'Uncached input' } as const;
+
+const REQUESTS: Formula = { what: 'Requests', of: ({ ours }) => median(ours.requests) };
+const OVER_FLOOR: Formula = { what: 'Time ÷ floor', of: ({ ours, floors }) => median(ours.ms) / median(floors) };
+
+function overBare(measure: Measure): Formula {
+  return { what: `${NAMES[measure]} ÷ bare`, of: ({ ours, bare }) => median(ours[measure]) / median(bare[measure]) };
+}
+
+function totalOverBare(measure: Measure): Formula {
+  const what = `Total ${NAMES[measure].toLowerCase()} ÷ bare`;
+  return { what, of: ({ ours, bare }) => sum(ours[measure]) / sum(bare[measure]) };
+}
+
+/** Ours divided by bare's, graph by graph. */
+function ratios({ ours, bare }: Sides, measure: Measure): number[] {
+  return ours[measure].map((value, at) => value / Number(bare[measure][at]));
+}
+
+export const one = graph('one', 'One 2 s call', [{ ...REQUESTS, target: ['exactly', 2] }]);
+
+export const five = graph('five', 'Five 2 s calls at once', [{ ...REQUESTS, target: ['exactly', 2] }, OVER_FLOOR]);
+
+export const even = graph('even', 'Three chains of three 1.2 s calls', [
+  { ...OVER_FLOOR, target: ['at most', 1.03] },
+  { ...overBare('ms'), target: ['at most', 1.1] },
+  { ...REQUESTS, target: ['at most', 4] },
+]);
+
+export const diagonal = graph('diagonal', 'Five chains of five calls, one slow step in each', [
+  { ...OVER_FLOOR, target: ['at most', 1.05] },
+  { ...REQUESTS, target: ['at most', 12] },
+]);
+
+export const quick = graph('quick', 'Ten dependent 5 ms calls', [
+  { ...overBare('ms'), target: ['at most', 1.05] },
+  { ...REQUESTS, target: ['exactly', 11] },
+]);
+
+export const longArguments = graph('arguments', 'Five dependent 5 ms calls with 20 KB of arguments', [
+  { ...overBare('input'), target: ['at most', 1.2] },
+]);
+
+export const slowArguments = graph('slow-arguments', 'Five dependent 1.2 s calls with 20 KB of arguments', [
+  { ...overBare('input'), target: ['at most', 1.2] },
+]);
+
+export const mix = graphs(
+  'mix',
+  `${MIX_SIZE} random call graphs`,
+  Array.from({ length: MIX_SIZE }, (_, seed) => `mix-${seed}`),
+  [
+    { what: 'Total time ÷ floors', of: ({ ours, floors }) => sum(ours.ms) / sum(floors), target: ['at most', 1.04] },
+    { ...totalOverBare('ms'), allTarget: ['at most', 1.02] },
+    { what: 'Time ÷ bare, best graph', of: (sides) => Math.min(...ratios(sides, 'ms')) },
+    { what: 'Time ÷ bare, worst graph', of: (sides) => Math.max(...ratios(sides, 'ms')), target: ['at most', 1.15] },
+    { what: 'Graphs on which bare is faster', of: (sides) => ratios(sides, 'ms').filter((ratio) => ratio > 1).length },
+    { ...totalOverBare('requests'), target: ['at most', 1.8] },
     {
-      what: 'Time ÷ critical path',
-      value: median(ours.ms) / criticalPathMs(planOf('diagonal')),
-      target: ['at most', 1.15],
+      what: "Graphs whose requests differ from bare's",
+      of: (sides) => ratios(sides, 'requests').filter((ratio) => ratio !== 1).length,
+      allTarget: ['exactly', 0],
     },
-    { what: 'Requests', value: median(ours.requests), target: ['at most', 20] },
-    { what: 'Time ÷ bare', value: against('bare', 'ms') },
-    { what: 'Time ÷ @openai/agents', value: against('agents', 'ms') },
-    { what: 'Input ÷ bare', value: against('bare', 'input') },
-  ],
-  { tryHold: true },
-);
-
-export const even = graph('even', 'Three chains of three 1.2 s calls', (ours, against) => [
-  { what: 'Time ÷ bare', value: against('bare', 'ms'), target: ['at most', 1.1] },
-  { what: 'Requests', value: median(ours.requests), target: ['at most', 7] },
-  { what: 'Time ÷ @openai/agents', value: against('agents', 'ms') },
-  { what: 'Input ÷ bare', value: against('bare', 'input') },
-]);
-
-export const quick = graph('quick', 'Ten dependent 5 ms calls', (ours, against) => [
-  { what: 'Time ÷ bare', value: against('bare', 'ms'), target: ['at most', 1.05] },
-  { what: 'Requests', value: median(ours.requests), target: ['exactly', 11] },
-  { what: 'Time ÷ @openai/agents', value: against('agents', 'ms') },
-  { what: 'Input ÷ bare', value: against('bare', 'input') },
-]);
-
-export const longArguments = graph('arguments', 'Five dependent 5 ms calls with 20 KB of arguments', (_, against) => [
-  { what: 'Input ÷ bare', value: against('bare', 'input'), target: ['at most', 1.2] },
-]);
-
-export const slowArguments = graph(
-  'slow-arguments',
-  'Five dependent 1.2 s calls with 20 KB of arguments',
-  (_, against) => [
-    { what: 'Input ÷ bare', value: against('bare', 'input'), target: ['at most', 1.2] },
-    { what: 'Uncached input ÷ bare', value: against('bare', 'uncached') },
+    totalOverBare('input'),
+    totalOverBare('uncached'),
   ],
 );
-
-export const mix: Row = {
-  name: 'mix',
-  title: `${MIX_SIZE} random call graphs`,
-  charted: true,
-  async run(arena) {
-    const plans = Array.from({ length: MIX_SIZE }, (_, seed) => `mix-${seed}`);
-    const { ours, bare, agents } = await race(arena, plans, MIX_GAP_MS);
-    const trial = await holdTrial(arena, plans, MIX_GAP_MS, ours);
-    const total = (measure: Measure) => sum(ours[measure]) / sum(bare[measure]);
-    const ratios = bare.ms.map((ms, at) => (ours.ms[at] ?? 0) / ms);
-    const floor = sum(plans.map((plan) => criticalPathMs(planOf(plan))));
-    return {
-      lines: [ours, bare, agents, ...trial.lines],
-      figures: [
-        { what: 'Total time ÷ critical paths', value: sum(ours.ms) / floor },
-        { what: 'Total time ÷ bare', value: total('ms') },
-        { what: 'Total time ÷ @openai/agents', value: sum(ours.ms) / sum(agents.ms) },
-        { what: 'Time ÷ bare, best graph', value: Math.min(...ratios) },
-        { what: 'Time ÷ bare, worst graph', value: Math.max(...ratios) },
-        { what: 'Graphs on which bare is faster', value: ratios.filter((ratio) => ratio > 1).length },
-        { what: 'Total requests ÷ bare', value: total('requests') },
-        { what: 'Total input ÷ bare', value: total('input') },
-        { what: 'Total uncached input ÷ bare', value: total('uncached') },
-        ...trial.figures,
-      ],
-    };
-  },
-};

@@ -33,14 +33,13 @@ export const turn: Row = {
     const lines = await Promise.all(
       started.map(async ({ label, runs }) => ({ ...(await arena.line(label, runs)), uncached: undefined })),
     );
-    const [ours = 0, bare = 0, agents = 0, sdk = 0, oursLean = 0, bareLean = 0] = lines.map(({ ms }) => median(ms));
+    const [ours = 0, bare = 0, , sdk = 0, oursLean = 0, bareLean = 0] = lines.map(({ ms }) => median(ms));
     return {
       lines,
       figures: [
         { what: 'Time ÷ bare', value: ours / bare, target: ['at most', 1.25] },
         { what: 'Time ÷ bare, one certificate', value: oursLean / bareLean },
         { what: 'codex-sdk time ÷ ours', value: sdk / ours, target: ['at least', 5] },
-        { what: 'Time ÷ @openai/agents', value: ours / agents },
       ],
     };
   },

@@ -1,0 +1,44 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Arena, type Entrant, labelOf } from './arena.js';
+import type { Wait } from './plans.js';
+import type { Run, Schedule } from './player.js';
+
+/** A contender, and how the model waits in it. */
+export interface Lane extends Entrant {
+  readonly label: string;
+  readonly wait?: Wait;
+}
+
+function lane(name: Entrant['name'], wait?: Wait): Lane {
+  return { name, wait, label: wait ? `${labelOf({ name })}, ${wait}` : labelOf({ name }) };
+}
+
+export const ANY = lane('meanwhile', 'any');
+export const ALL = lane('meanwhile', 'all');
+export const BARE = lane('bare');
+export const AGENTS = lane('agents');
+export const LANES = [ANY, ALL, BARE, AGENTS];
+
+/** From one conversation's start to the next in its lane. It keeps the processor idle most of the time. */
+const GAP_MS = 1330;
+
+/**
+ * Runs the plans in every lane, side by side: they spend nearly all their time waiting. Nothing is timed until all the
+ * processes are warm or closed until all have ended, and the lanes start in turn, so that their busy moments lie apart.
+ */
+export async function race(
+  arena: Arena,
+  lanes: readonly Lane[],
+  plans: string[],
+  { questionMs }: Pick<Schedule, 'questionMs'> = {},
+): Promise<{ label: string; runs: Run[] }[]> {
+  const started = await Promise.all(lanes.map(async (lane) => ({ ...lane, player: await arena.player(lane) })));
+  const raced = await Promise.all(
+    started.map(async ({ label, wait, player }, index) => {
+      await sleep((index * GAP_MS) / lanes.length);
+      return { label, runs: await player.call('conversations', plans, { gapMs: GAP_MS, questionMs, wait }) };
+    }),
+  );
+  await Promise.all(started.map(({ player }) => player.close()));
+  return raced;
+}
