@@ -6,7 +6,7 @@ import { publish, toJson } from './publish.js';
 import { type Result, resultOf } from './results.js';
 import { isMet } from './row.js';
 import { ROWS } from './rows/index.js';
-import { duration, mediansTable, padded, targetsTable } from './tables.js';
+import { duration, mediansTable, targetsTable } from './tables.js';
 
 const USAGE = `Usage: npm run bench -- [--publish] [row...]
 
@@ -42,7 +42,7 @@ for (const row of ROWS.filter(({ name }) => positionals.length === 0 || position
   }
   const begun = now();
   const result = await resultOf(row);
-  console.log(`${padded(mediansTable([result]))}\n\n${padded(targetsTable([result]))}`);
+  console.log(`${mediansTable([result])}\n\n${targetsTable([result])}`);
   console.log(`\nThe row took ${duration(now() - begun)}.`);
   results.push(result);
   await writeFile(LATEST, toJson(results));

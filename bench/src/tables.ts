@@ -20,11 +20,8 @@ function range(format: (value: number) => string, samples: readonly number[]): s
   return `${format(Math.min(...samples))} to ${format(Math.max(...samples))}`;
 }
 
-/** Lines of cells, of which the first is the heading. */
-type Table = readonly (readonly string[])[];
-
-/** Markdown that also reads well in a terminal. */
-export function padded(table: Table): string {
+/** Markdown, padded so that it also reads well in a terminal. The first line is the heading. */
+function padded(table: readonly (readonly string[])[]): string {
   const [head = [], ...body] = table;
   const widths = head.map((_, column) => Math.max(...table.map((cells) => cells[column]?.length ?? 0)));
   return [head, widths.map((width) => '-'.repeat(width)), ...body]
@@ -32,12 +29,9 @@ export function padded(table: Table): string {
     .join('\n');
 }
 
-/** Markdown for the page, where padding would double its size. */
-export function compact([head = [], ...body]: Table): string {
-  return [head, head.map(() => '-'), ...body].map((cells) => `|${cells.join('|')}|`).join('\n');
-}
+const SIGNS = { 'at most': '≤', 'at least': '≥', exactly: '=' } as const;
 
-export function targetsTable(results: readonly Result[]): Table {
+export function targetsTable(results: readonly Result[]): string {
   const body = results.flatMap(({ name, figures }) =>
     figures.map((figure, index) => [
       index === 0 ? `\`${name}\`` : '',
@@ -45,21 +39,27 @@ export function targetsTable(results: readonly Result[]): Table {
       // A fourth digit shows on which side of its target a close figure lies.
       number(figure.value, figure.target ? 4 : 3),
       figure.withAll === undefined ? '' : number(figure.withAll),
-      figure.target ? `${figure.target.join(' ')}: ${isMet(figure) ? 'met' : '**missed**'}` : '',
+      figure.target ? `${SIGNS[figure.target[0]]} ${figure.target[1]} ${isMet(figure) ? 'met' : '**missed**'}` : '',
     ]),
   );
-  return [['Row', 'Figure', 'Measured', 'With `all`', 'Target'], ...body];
+  return padded([['Row', 'Figure', 'Measured', 'With `all`', 'Target'], ...body]);
 }
 
 /** A line for each row, and a column for each lane. */
-export function tasksTable(results: readonly Result[]): Table {
+export function tasksTable(results: readonly Result[]): string {
   const cell = ({ ms, requests, input }: Line) =>
     [duration(median(ms)), number(median(requests)), size(median(input))].join(' / ');
   const body = results.map(({ name, lines }) => [`\`${name}\``, ...lines.map(cell)]);
-  return [['Row', ...LANES.map(({ label }) => label)], ...body];
+  return padded([['Row', ...LANES.map(({ label }) => label)], ...body]);
 }
 
-export function mediansTable(results: readonly Result[]): Table {
+/** An item for each row, with the median time of each of its lines. */
+export function timesList(results: readonly Result[]): string {
+  const time = ({ label, ms }: Line) => `${label}: ${duration(median(ms))}`;
+  return results.map(({ name, lines }) => `- **${name}.** ${lines.map(time).join('; ')}.`).join('\n');
+}
+
+export function mediansTable(results: readonly Result[]): string {
   const cell = (format: (value: number) => string, samples?: readonly number[]) =>
     samples ? format(median(samples)) : '';
   const body = results.flatMap(({ name, lines }) =>
@@ -74,5 +74,5 @@ export function mediansTable(results: readonly Result[]): Table {
       cell(size, input),
     ]),
   );
-  return [['Row', 'Measured', 'Time', 'Range', 'Requests', 'Input'], ...body];
+  return padded([['Row', 'Measured', 'Time', 'Range', 'Requests', 'Input'], ...body]);
 }

@@ -55,7 +55,7 @@ export const crowd: Row = {
       })),
       figures: [
         { what: 'Throughput ÷ bare', value: throughput(OURS, BARE), target: ['at least', 0.8] },
-        { what: 'Throughput ÷ bare, one certificate', value: throughput(OURS_LEAN, BARE_LEAN) },
+        { what: 'The same, one certificate', value: throughput(OURS_LEAN, BARE_LEAN) },
         {
           what: 'Peak memory of our process, MB',
           value: Math.max(...of(OURS, 'ownBytes')) / 1e6,

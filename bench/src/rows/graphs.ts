@@ -109,7 +109,7 @@ export const mix = graphs(
     { what: 'Graphs on which bare is faster', of: (sides) => ratios(sides, 'ms').filter((ratio) => ratio > 1).length },
     { ...totalOverBare('requests'), target: ['at most', 1.8] },
     {
-      what: "Graphs whose requests differ from bare's",
+      what: 'Graphs with requests ≠ bare',
       of: (sides) => ratios(sides, 'requests').filter((ratio) => ratio !== 1).length,
       allTarget: ['exactly', 0],
     },
