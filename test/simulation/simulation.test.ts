@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
-import { BREAKAGES } from './breakages.js';
 import { runSimulation } from './command.js';
+import { explore, simulate } from './explore.js';
+import { PLANTED_BUGS } from './planted-bugs.js';
 
 test('every promise holds over a fixed set of seeds, and with a crash at every write', async () => {
   const report = JSON.parse(await runSimulation('--seeds 200 --sweeps 2'));
@@ -8,14 +9,22 @@ test('every promise holds over a fixed set of seeds, and with a crash at every w
   expect(report.runs).toBeGreaterThan(report.seeds);
 }, 240_000);
 
-test.each(Object.entries(BREAKAGES))('%s is caught, and its seed replays the fault', async (name, { rule }) => {
-  const { violation } = JSON.parse(await runSimulation(`--seeds 100 --break ${name}`));
+test.each(Object.entries(PLANTED_BUGS))('%s is caught, and its seed repeats the fault', async (bug, { rule }) => {
+  const { violation, seeds: seed } = await explore({ seeds: 100, bug });
   expect(violation).toMatchObject({ rule });
-  expect(await runSimulation(violation.replay.split('main.js ')[1])).toContain(`Broken (${rule}).`);
+  expect((await simulate({ seed, bug })).violation).toEqual({ rule, problem: violation.problem });
+});
+
+test('the command that a failure prints takes the same steps in a new process', async () => {
+  const bug = 'completion-clears-owed';
+  const { violation, seeds: seed } = await explore({ seeds: 100, bug });
+  const printed = await runSimulation(violation.replay.split('main.js ')[1]);
+  expect(printed).toContain((await simulate({ seed, bug })).trace.join('\n'));
+  expect(printed).toContain('Broken (owed).');
 });
 
 test('a seed takes the same steps every time', async () => {
-  const [first, second] = await Promise.all([runSimulation('--seed 7'), runSimulation('--seed 7')]);
-  expect(first).toContain('Tool Result');
-  expect(second).toBe(first);
+  const { trace } = await simulate({ seed: 7 });
+  expect(trace.join('\n')).toContain('Tool Result');
+  expect((await simulate({ seed: 7 })).trace).toEqual(trace);
 });

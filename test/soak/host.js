@@ -3,9 +3,8 @@
 import { subscribe } from 'node:diagnostics_channel';
 import { writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { NativeTurn } from '../../dist/codex/native-turn.js';
 import { open } from '../../dist/index.js';
-import { SqliteStore } from '../../dist/store/sqlite.js';
+import { NativeTurn, SqliteStore } from '../../dist/runtime/internals.js';
 import { workTools } from './work.js';
 
 const { data, codex, conversations, messages = [], dieAt, stay } = JSON.parse(process.argv[2]);

@@ -2,9 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { open } from '../../dist/index.js';
 import { scriptedModel } from '../../dist/testing/index.js';
-import { Random } from '../simulation/random.js';
+import { load } from '../simulation/load.js';
 import { startHost, survivors } from './processes.js';
 import { audit, worker, workTools } from './work.js';
+
+const { Random } = await load('random.ts');
 
 /** The second host is killed while it recovers from the first kill, or soon after. */
 const KILLS_PER_CONVERSATION = 2;

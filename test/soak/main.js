@@ -1,8 +1,10 @@
 // npm run soak -- [--seeds N] [--sweeps N] [--kills N]
 import { parseArgs } from 'node:util';
-import { BREAKAGES } from '../simulation/breakages.js';
 import { runSimulation } from '../simulation/command.js';
+import { load } from '../simulation/load.js';
 import { killHosts } from './kills.js';
+
+const { PLANTED_BUGS } = await load('planted-bugs.ts');
 
 const DEFAULTS = { seeds: 10_000, sweeps: 25, kills: 200 };
 
@@ -26,7 +28,7 @@ async function simulation() {
     `${seeds} seeds in ${runs} runs: ${steps} steps, ${writes} writes, ${crashes} crashes`,
     ...(violation ? [violation.problem, `Replay it with: ${violation.replay}`] : []),
   );
-  for (const [name, { rule }] of Object.entries(BREAKAGES)) {
+  for (const [name, { rule }] of Object.entries(PLANTED_BUGS)) {
     const { seeds: seed, violation: found } = JSON.parse(await runSimulation(`--break ${name}`));
     conclude(found?.rule === rule, found ? `${name} is caught at seed ${seed}. ${found.problem}` : `${name} is missed`);
   }

@@ -1,47 +1,77 @@
+import { callIdOf, toolNameOf } from './boxes.js';
+import type { Rule } from './rules.js';
+import type { NewBox } from './seam.js';
 import { TIMEOUT_MS, TOOL_NAMES } from './tools.js';
+import type { Witness } from './witness.js';
 
 const MAX_CRASHES = 3;
 
-export const callIdOf = ({ contents }) => /^Call ID: (.*)/.exec(contents)?.[1];
+type Request = 'cancel' | 'approve' | 'deny';
+
+/** One start of a tool. The tool itself notes its `outcome`. */
+interface Run {
+  readonly signal: AbortSignal;
+  readonly ownership: number;
+  readonly at: number;
+  outcome?: { readonly status: 'ok' | 'error'; readonly text: string };
+}
+
+interface Call {
+  readonly name: string;
+  readonly label: string;
+  /** It names a simulated tool, with arguments that fit. */
+  readonly valid: boolean;
+  readonly needsApproval: boolean;
+  /** The ownership under which it was stored. */
+  readonly ownership: number;
+  readonly asked: Set<Request>;
+  readonly runs: Run[];
+  /** Its result is stored. */
+  ended: boolean;
+  /** The store has also told the runtime so. */
+  knownEnded: boolean;
+  /** A crash whose recovery is cut off may or may not be counted, so there is an upper and a lower count. */
+  crashesAtMost: number;
+  crashesAtLeast: number;
+}
 
 /** One call, one result: when a tool may start, and which result it may get. */
 export class CallWitness {
   /** The native calls whose tag is not in their box. */
-  untagged = new Set();
-  #calls = new Map();
-  #witness;
+  readonly untagged = new Set<string>();
+  readonly #calls = new Map<string, Call>();
+  readonly #witness: Witness;
   #recovering = false;
 
-  constructor(witness) {
+  constructor(witness: Witness) {
     this.#witness = witness;
   }
 
-  open() {
+  open(): string[] {
     return [...this.#calls].flatMap(([callId, call]) => (call.ended ? [] : [callId]));
   }
 
-  all() {
+  all(): string[] {
     return [...this.#calls.keys()];
   }
 
-  /** `what` is `cancel`, `approve` or `deny`. */
-  asked(callId, what) {
-    this.#calls.get(callId).asked.add(what);
+  asked(callId: string, what: Request): void {
+    this.#calls.get(callId)?.asked.add(what);
   }
 
-  claimed(crashed) {
+  claimed(crashed: boolean): void {
     this.#recovering = crashed;
     this.acknowledged();
-    if (crashed) for (const call of this.#calls.values()) call.crashesSeen += 1;
+    if (crashed) for (const call of this.#calls.values()) call.crashesAtMost += 1;
   }
 
   /** The runtime now knows all that is stored. */
-  acknowledged() {
+  acknowledged(): void {
     for (const call of this.#calls.values()) call.knownEnded = call.ended;
   }
 
-  written(fresh) {
-    if (this.#recovering) for (const call of this.#calls.values()) call.crashesRun += Math.min(1, call.runs.length);
+  written(fresh: readonly NewBox[]): void {
+    if (this.#recovering) for (const call of this.#calls.values()) call.crashesAtLeast += Math.min(1, call.runs.length);
     this.#recovering = false;
     for (const box of fresh) {
       if (box.type === 'Tool Call') this.#made(box);
@@ -53,28 +83,29 @@ export class CallWitness {
   }
 
   /** Codex is told that a native call was accepted. */
-  answered(tag) {
+  answered(tag: string): void {
     const stored = this.untagged.has(tag) || this.#witness.history.some(({ contents }) => contents.includes(tag));
     this.#witness.require(stored, 'stored first', `${tag} was acknowledged before it was stored.`);
   }
 
-  /** Returns a record, on which the tool notes its `outcome`. */
-  launched(callId, signal) {
+  launched(callId: string, signal: AbortSignal): Run {
     const witness = this.#witness;
     const { world, ownership } = witness;
     const call = this.#calls.get(callId);
     const run = { signal, ownership, at: world.now };
     witness.require(call, 'stored first', 'a tool started before its call was stored.');
     if (!call) return run;
-    const require = (holds, rule, problem) => witness.require(holds, rule, `${call.label} ${problem}.`);
+    const require = (holds: boolean, rule: Rule, problem: string) =>
+      witness.require(holds, rule, `${call.label} ${problem}.`);
     require(!call.knownEnded, 'one result', 'started after it had its result');
-    if (call.gated) {
-      const undecided = witness.control.calls.some((entry) => entry.callId === callId && entry.gate);
+    if (call.needsApproval) {
+      const undecided = witness.control.calls.some((entry) => entry.callId === callId && entry.approval);
       require(call.asked.has('approve') && !undecided, 'approval', 'started with no stored approval');
     }
-    if (call.runs.length > 0) {
-      require(call.name === 'repeatable' && call.runs.at(-1).ownership < ownership, 'one result', 'ran twice');
-      require(call.crashesRun <= MAX_CRASHES, 'rerun', `ran again after ${call.crashesRun} crashes`);
+    const lastRun = call.runs.at(-1);
+    if (lastRun) {
+      require(call.name === 'repeatable' && lastRun.ownership < ownership, 'one result', 'ran twice');
+      require(call.crashesAtLeast <= MAX_CRASHES, 'rerun', `ran again after ${call.crashesAtLeast} crashes`);
     }
     call.runs.push(run);
     const running = this.#running().length;
@@ -83,48 +114,48 @@ export class CallWitness {
   }
 
   /** Between steps, when the runtime has done all that it can. */
-  check() {
+  check(): void {
     for (const call of this.#running()) {
       this.#witness.require(!call.knownEnded, 'abort', `${call.label} has its result, and was not aborted.`);
     }
   }
 
-  #running() {
+  #running(): Call[] {
     const { ownership, cutOff } = this.#witness;
     if (cutOff.has(ownership)) return [];
-    const isLive = (run) => run?.ownership === ownership && !run.outcome && !run.signal.aborted;
+    const isLive = (run: Run | undefined) => run?.ownership === ownership && !run.outcome && !run.signal.aborted;
     return [...this.#calls.values()].filter(({ runs }) => isLive(runs.at(-1)));
   }
 
-  #made(box) {
+  #made(box: NewBox): void {
     const witness = this.#witness;
-    const name = /\nCall Name: (.*)/.exec(box.contents)[1];
+    const name = toolNameOf(box);
     const callId = callIdOf(box);
     const inSequence = callId.endsWith(`/${this.#calls.size + 1}`);
-    witness.require(inSequence, 'history', `the call in box ${box.id} is out of sequence.`);
+    witness.require(inSequence, 'history', `call ${callId} is out of sequence.`);
     this.#calls.set(callId, {
       name,
       label: `call ${this.#calls.size + 1} (${name})`,
-      valid: TOOL_NAMES.includes(name) && box.contents.includes('"risky"'),
-      gated: name === 'gated' || (name === 'sometimesGated' && box.contents.includes('"risky":true')),
+      valid: TOOL_NAMES.some((known) => known === name) && box.contents.includes('"risky"'),
+      needsApproval: name === 'gated' || (name === 'sometimesGated' && box.contents.includes('"risky":true')),
       ownership: witness.ownership,
       asked: new Set(),
       runs: [],
       ended: false,
-      // A crash whose recovery is cut off may or may not be counted, so there is an upper and a lower count.
-      crashesSeen: 0,
-      crashesRun: 0,
+      knownEnded: false,
+      crashesAtMost: 0,
+      crashesAtLeast: 0,
     });
   }
 
-  #ended(call, box) {
+  #ended(call: Call, box: NewBox): void {
     const witness = this.#witness;
-    const [, status, text] = /\nStatus: (\w+)\nResult:\n(.*)/s.exec(box.contents);
+    const [, status, text] = /\nStatus: (\w+)\nResult:\n(.*)/s.exec(box.contents) ?? [];
     const run = call.runs.at(-1);
     call.ended = true;
-    if (!call.valid || (run?.outcome?.status === status && run.outcome.text === text)) return;
-    const mayHaveStarted = !call.gated || call.asked.has('approve');
-    const mayNotRerun = call.name !== 'repeatable' || call.crashesSeen > MAX_CRASHES;
+    if (!call.valid || (run?.outcome && run.outcome.status === status && run.outcome.text === text)) return;
+    const mayHaveStarted = !call.needsApproval || call.asked.has('approve');
+    const mayNotRerun = call.name !== 'repeatable' || call.crashesAtMost > MAX_CRASHES;
     const reasons = [
       witness.isPending('stop'),
       call.asked.has('cancel'),

@@ -1,186 +1,111 @@
-import { never } from './host.js';
+import type { FakeThread } from './fake-thread.js';
+import { type Host, never } from './host.js';
+import {
+  type ErrorCode,
+  HeldCalls,
+  type Input,
+  type ToolCall,
+  type ToolResult,
+  type Turn,
+  type TurnEvent,
+  TurnEvents,
+} from './seam.js';
 import { TOOL_NAMES } from './tools.js';
+import type { World } from './world.js';
 
-export const TRANSIENT = ['provider_error', 'provider_unreachable', 'rate_limited', 'codex_timeout', 'codex_exited'];
-export const PERMANENT = ['usage_limit', 'not_signed_in', 'unknown_model', 'provider_refused', 'turn_failed'];
-
-/** A `Provider` that does, at random, all that the real Codex has been seen to do. */
-export class FakeCodex {
-  threads = new Set();
-
-  constructor(world, host) {
-    this.world = world;
-    this.host = host;
-  }
-
-  async contextLimit() {
-    await this.#request('the context limit');
-    return this.world.profile.contextLimit;
-  }
-
-  async startThread({ tools }) {
-    await this.#request('start a thread');
-    const thread = new FakeThread(this, tools.length === 0);
-    this.threads.add(thread);
-    return thread;
-  }
-
-  async close() {
-    this.die('closed');
-  }
-
-  /** The process ends, and every thread with it. */
-  die(code) {
-    for (const thread of this.threads) {
-      thread.lost = code;
-      if (!thread.turn?.over) thread.turn?.fail(code);
-    }
-    this.threads.clear();
-  }
-
-  /** A failure to inject just now, if any. */
-  fault(scale = 1) {
-    const { random, profile } = this.world;
-    if (!this.world.mishap(profile.providerFaults * scale)) return undefined;
-    return random.pick(random.pick([TRANSIENT, TRANSIENT, TRANSIENT, PERMANENT, ['context_overflow']]));
-  }
-
-  /** With no witness, there is no telling which conversation has asked. */
-  error(code, witness) {
-    for (const each of witness ? [witness] : this.world.witnesses.values()) each.turns.mayFail(code);
-    return new this.world.product.CodexError(code, `Simulated ${code}.`);
-  }
-
-  async #request(label) {
-    if (this.world.random.chance(0.5)) await this.host.wait(`codex: ${label}`);
-    const code = this.fault(0.1);
-    if (code && code !== 'context_overflow') throw this.error(code);
-  }
+interface Response {
+  /** One for each call that Codex passes on to us, resolved once it is answered. */
+  readonly answers: Promise<void>[];
+  calls: number;
+  /** The stream broke before the response's end. */
+  broken: boolean;
+  /** Codex has rejected one of its calls by itself. */
+  rejected?: boolean;
 }
 
-class FakeThread {
-  /** Why it is gone, once it is. */
-  lost;
-  turn;
-  witness;
-  /** The last box that was submitted to it, and the last that a model request has held. */
-  submitted = 0;
-  requested = 0;
-  chars = 0;
-
-  constructor(codex, summarises) {
-    this.codex = codex;
-    this.summarises = summarises;
-    this.name = codex.world.unique('thread');
-  }
-
-  get alive() {
-    return !this.lost;
-  }
-
-  async startTurn(input) {
-    const { codex } = this;
-    if (!codex.host.alive) return never();
-    this.witness ??= codex.world.witness(/<(\w):/.exec(input)?.[1]);
-    this.witness.turns.started(this, input);
-    this.chars += input.length;
-    await codex.host.wait(`codex: start a turn on ${this.name}`);
-    const code = this.lost ?? codex.fault(0.1);
-    if (code) throw codex.error(code, this.witness);
-    this.turn = new FakeTurn(this);
-    return this.turn;
-  }
-
-  async close() {
-    this.lost ??= 'closed';
-    this.turn?.interrupt();
-    this.codex.threads.delete(this);
-  }
-}
-
-class FakeTurn {
-  #thread;
-  #world;
-  #host;
-  #events;
-  #held;
+export class FakeTurn implements Turn {
+  readonly #thread: FakeThread;
+  readonly #world: World;
+  readonly #host: Host;
+  readonly #events = new TurnEvents();
+  readonly #held = new HeldCalls();
   /** The calls that Codex has asked us to answer, and is waiting on. */
   #waiting = 0;
-  #accepted;
+  /** The last box that Codex has taken for its next request. */
+  #accepted: number;
 
-  constructor(thread) {
+  constructor(thread: FakeThread) {
     this.#thread = thread;
     this.#world = thread.codex.world;
     this.#host = thread.codex.host;
-    this.#events = new this.#world.product.TurnEvents();
-    this.#held = new this.#world.product.HeldCalls();
     this.#accepted = thread.submitted;
     void this.#run();
   }
 
-  get over() {
+  get over(): boolean {
     return this.#events.last !== undefined;
   }
 
-  get completed() {
+  get completed(): boolean {
     return this.#events.last?.type === 'completed';
   }
 
-  async next() {
+  async next(): Promise<TurnEvent> {
     const event = await this.#events.next();
     if (event.type === 'failed' && this.#host.alive) this.#thread.witness.turns.failed(event.error.code);
     return event;
   }
 
-  peek() {
+  peek(): TurnEvent | undefined {
     return this.#events.peek();
   }
 
-  until(matches) {
+  until(matches: (event: TurnEvent) => boolean): Promise<TurnEvent> {
     return this.#events.until(matches);
   }
 
-  holds(calls) {
+  holds(calls: readonly ToolCall[]): Promise<boolean> {
     return this.#held.holds(calls);
   }
 
-  respond(call, result) {
+  respond(call: ToolCall, result: ToolResult): void {
     if (!this.#host.alive) return;
     this.#thread.witness.calls.answered(call.callId);
     this.#held.respond(call, result);
   }
 
-  async steer(input) {
+  async steer(input: Input): Promise<void> {
     const thread = this.#thread;
     if (!this.#host.alive) return never();
-    thread.witness.turns.steered(thread, input, this.over || this.#waiting > 0);
+    thread.witness.turns.steered(thread, String(input), this.over || this.#waiting > 0);
     await this.#pause('take a steer');
-    if (this.over) throw this.#events.last.error ?? thread.codex.error('codex_refused', thread.witness);
+    const { last } = this.#events;
+    if (last) throw last.type === 'failed' ? last.error : thread.codex.error('codex_refused', thread.witness);
     this.#accepted = thread.submitted;
-    thread.chars += input.length;
+    thread.chars += String(input).length;
     await this.#pause('answer a steer');
     if (thread.codex.fault(0.2)) throw thread.codex.error('codex_timeout', thread.witness);
   }
 
-  interrupt() {
+  interrupt(): void {
     if (!this.over) this.fail('interrupted');
   }
 
-  fail(code) {
+  fail(code: ErrorCode): void {
     this.#push({ type: 'failed', error: this.#thread.codex.error(code, this.#thread.witness) });
   }
 
-  #push(event) {
+  #push(event: TurnEvent): void {
     this.#events.push(event);
     if (this.over) this.#held.close();
   }
 
-  #pause(what) {
+  #pause(what: string): Promise<void> {
     return this.#host.wait(`codex: ${what} on ${this.#thread.name}`);
   }
 
   /** Often no time passes, so that events come in one read and calls in one wave. */
-  async #perhapsPause(what) {
+  async #perhapsPause(what: string): Promise<void> {
     if (this.#world.random.chance(0.5)) await this.#pause(what);
     if (this.over || !this.#host.alive) return never();
     const code = this.#thread.codex.fault(0.3);
@@ -189,7 +114,7 @@ class FakeTurn {
     return never();
   }
 
-  async #run() {
+  async #run(): Promise<void> {
     const thread = this.#thread;
     const world = this.#world;
     for (let steerIsLate = false; ; ) {
@@ -217,17 +142,17 @@ class FakeTurn {
     }
   }
 
-  async #summary() {
+  async #summary(): Promise<Response> {
     const { witness, requested } = this.#thread;
     if (this.#world.mishap(this.#world.profile.oddities)) witness.turns.mayFail('checkpoint_failed');
     else this.#push({ type: 'text', text: `<${witness.id}:summary through ${requested}>` });
     return { answers: [], calls: 0, broken: false };
   }
 
-  async #response() {
+  async #response(): Promise<Response> {
     const world = this.#world;
     const { random, profile } = world;
-    const response = { answers: [], calls: 0, broken: false, rejected: false };
+    const response: Response = { answers: [], calls: 0, broken: false, rejected: false };
     const calls = world.mishap(profile.calling) ? 1 + random.below(3) : 0;
     for (let index = 0; index <= calls && !response.broken; index += 1) {
       if (random.chance(calls === 0 ? 0.9 : 0.3)) {
@@ -245,7 +170,7 @@ class FakeTurn {
     return response;
   }
 
-  #call(response) {
+  #call(response: Response): void {
     const callId = `<${this.#world.unique('call')}>`;
     const call = { callId, ...this.#chooseCall(callId) };
     response.calls += 1;
@@ -256,11 +181,11 @@ class FakeTurn {
   }
 
   /** Requests come out of order, and one that follows a rejected call only after the earlier ones are answered. */
-  async #ask(callId, earlier) {
+  async #ask(callId: string, earlier: readonly Promise<void>[]): Promise<void> {
     await Promise.all(earlier);
     if (this.#world.random.chance(0.5)) await this.#pause(`ask for ${callId}`);
     this.#waiting += 1;
-    await new Promise((resolve) =>
+    await new Promise<void>((resolve) =>
       this.#held.asked(callId, () => {
         this.#waiting -= 1;
         resolve();
@@ -268,13 +193,16 @@ class FakeTurn {
     );
   }
 
-  #chooseCall(tag) {
+  #chooseCall(tag: string): Omit<ToolCall, 'callId'> {
     const { random, profile } = this.#world;
     const { calls } = this.#thread.witness;
-    const use = (name, input) => ({ name: 'call_ktool', arguments: JSON.stringify({ name, arguments: input }) });
+    const use = (name: string, input: object) => ({
+      name: 'call_ktool',
+      arguments: JSON.stringify({ name, arguments: input }),
+    });
     if (random.chance(0.1)) return { name: 'message_user', arguments: JSON.stringify({ message: tag }) };
     if (!random.chance(profile.oddities * 2)) return use(random.pick(TOOL_NAMES), { tag, risky: random.chance(0.5) });
-    return random.pick([
+    return random.pick<() => Omit<ToolCall, 'callId'>>([
       () => ({ name: 'call_ktool', arguments: `{"name":${tag}`, rejection: 'The arguments are not JSON.' }),
       () => ({ name: 'shell', arguments: JSON.stringify({ tag }), rejection: 'There is no such tool.' }),
       () => ({ name: 'call_ktool', arguments: JSON.stringify({ tag }) }),
@@ -282,7 +210,7 @@ class FakeTurn {
       () => use('quick', { wrong: tag }),
       () => use('read_history', { query: tag }),
       () => {
-        const target = random.pick(calls.open());
+        const target = random.pickIfAny(calls.open());
         if (!target) return use('missing', { tag });
         calls.asked(target, 'cancel');
         calls.untagged.add(tag);

@@ -1,11 +1,15 @@
+import type { Random } from './random.js';
+
+export type Profile = ReturnType<typeof chooseProfile>;
+
 /**
- * The character of one seed. Each leaves some faults out and makes others common, which reaches deeper states than a
+ * How often each thing happens in one run. A seed leaves some faults out and makes others common, which reaches deeper states than a
  * little of everything would.
  */
-export function chooseProfile(random) {
-  const rate = (usual) => random.pick([0, usual, usual, usual * 4]);
+export function chooseProfile(random: Random) {
+  const rate = (usual: number) => random.pick([0, usual, usual, usual * 4]);
   const pace = random.pick([0.3, 1, 3]);
-  const command = (usual) => rate(usual) * pace;
+  const command = (usual: number) => rate(usual) * pace;
   return {
     conversations: random.pick([['a'], ['a'], ['a', 'b']]),
     steps: 80 + random.below(160),
@@ -24,6 +28,7 @@ export function chooseProfile(random) {
     codexDeaths: rate(0.005),
     toolChanges: rate(0.005),
     providerFaults: rate(0.1),
+    /** How often the model or its stream misbehaves: a bad call, a broken stream, silence, a compaction. */
     oddities: rate(0.06),
     calling: random.pick([0.4, 0.7]),
     storeSpeed: random.pick([0.3, 1, 5]),

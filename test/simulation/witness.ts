@@ -1,73 +1,90 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Row } from './memory-store.js';
+import type { Rule } from './rules.js';
+import type { ChatBox, ConversationEvent, NewBox } from './seam.js';
+import { readControl, type StoredControl } from './stored-control.js';
+import type { CommandKind } from './user.js';
 import { CallWitness } from './witness-calls.js';
 import { TurnWitness } from './witness-turns.js';
+import type { World } from './world.js';
 
-const sameBox = (one, other) => one?.type === other.type && one.contents === other.contents;
+export interface Viewer {
+  check(event: ConversationEvent): void;
+  /** Whether it has seen every stored box, and shows no unfinished text. */
+  isCurrent(): boolean;
+}
+
+const sameBox = (one: NewBox | undefined, other: NewBox) => one?.type === other.type && one.contents === other.contents;
 
 /**
  * Watches one conversation from the outside: what is stored, and what the user, the tools and the model are given.
- * The witnesses import nothing from the product, and read boxes by their documented text.
+ * The witnesses import only types from the product.
  */
 export class Witness {
-  history = [];
-  inbox = [];
-  control = { owed: false, stoppedAt: 0, failures: 0 };
-  /** The commands that have been given and not yet answered: `{ kind }`. */
-  pending = new Set();
+  readonly world: World;
+  readonly id: string;
+  readonly calls: CallWitness;
+  readonly turns: TurnWitness;
+  readonly history: ChatBox[] = [];
+  inbox: NewBox[] = [];
+  control: StoredControl = { owed: false, stoppedAt: 0, failures: 0, calls: [] };
+  /** The commands that have been given and not yet answered. */
+  readonly pending = new Set<{ readonly kind: CommandKind }>();
   hasSeenStoreFail = false;
   /** Counts the claims, so it names the present ownership. */
   ownership = 0;
   writes = 0;
   /** The ownerships that ended with no chance to store what they held. */
-  cutOff = new Set();
-  #sent = new Map();
-  #shownTexts = new Map();
+  readonly cutOff = new Set<number>();
+  readonly #sent = new Map<string, { stored: boolean; taken: boolean }>();
+  /** Each finished text of the model: stored, or so far only shown, under the ownership with this number. */
+  readonly #shownTexts = new Map<string, 'stored' | number>();
 
-  constructor(world, id) {
+  constructor(world: World, id: string) {
     this.world = world;
     this.id = id;
     this.calls = new CallWitness(this);
     this.turns = new TurnWitness(this);
   }
 
-  require(holds, rule, problem) {
+  require(holds: unknown, rule: Rule, problem: string): void {
     if (!holds) this.world.fail(rule, `In conversation ${this.id}: ${problem}`);
   }
 
-  isPending(...kinds) {
+  isPending(...kinds: CommandKind[]): boolean {
     return [...this.pending].some(({ kind }) => kinds.includes(kind));
   }
 
-  get stored() {
+  get stored(): NewBox[] {
     return [...this.history, ...this.inbox];
   }
 
-  get unfinished() {
+  get unfinished(): boolean {
     return (this.control.owed && !this.control.stall) || this.calls.open().length > 0;
   }
 
-  claimed(crashed) {
+  claimed(crashed: boolean): void {
     this.ownership += 1;
     this.calls.claimed(crashed);
     this.turns.claimed(crashed);
   }
 
-  released() {
+  released(): void {
     const told = this.isPending('close') || this.world.closing || this.cutOff.has(this.ownership);
     this.require(told || !this.unfinished, 'owner', 'it was evicted with work left, which nobody now does.');
   }
 
-  storeFailed() {
+  storeFailed(): void {
     this.cutOff.add(this.ownership);
     this.hasSeenStoreFail = true;
   }
 
-  hostDied() {
+  hostDied(): void {
     this.cutOff.add(this.ownership);
     this.pending.clear();
   }
 
-  written(row) {
+  written(row: Row): void {
     const before = { inbox: this.inbox, control: this.control };
     const added = row.boxes.slice(this.history.length).map(({ box }) => box);
     this.require(!this.cutOff.has(this.ownership), 'failed write', 'it went on writing after a write had failed.');
@@ -76,7 +93,7 @@ export class Witness {
       this.require(box.id === this.history.length, 'history', `box ${box.id} is stored at ${this.history.length}.`);
     }
     this.inbox = row.inbox.map(({ box }) => box);
-    this.control = JSON.parse(row.control);
+    this.control = readControl(row.control);
     this.writes += 1;
     this.world.log(`  ${this.id}: ${describeWrite(added, this)}`);
 
@@ -89,11 +106,11 @@ export class Witness {
     this.turns.written(added, before.control);
   }
 
-  acknowledged() {
+  acknowledged(): void {
     this.calls.acknowledged();
   }
 
-  #arrived({ type, contents }) {
+  #arrived({ type, contents }: NewBox): void {
     if (type === 'User Message') {
       const message = this.#sent.get(contents);
       this.require(message?.stored === false, 'inbox', `the message ${contents.slice(0, 20)} is stored twice.`);
@@ -108,9 +125,9 @@ export class Witness {
   }
 
   /** Returns the check to make when the send resolves. */
-  sending(text) {
-    if (!this.#sent.has(text)) this.#sent.set(text, { stored: false, taken: false });
-    const message = this.#sent.get(text);
+  sending(text: string): (sent: { duplicate: boolean }) => void {
+    const message = this.#sent.get(text) ?? { stored: false, taken: false };
+    this.#sent.set(text, message);
     return ({ duplicate }) => {
       this.require(message.stored, 'stored first', `send resolved before ${text.slice(0, 20)} was stored.`);
       this.require(duplicate || !message.taken, 'keys', `${text.slice(0, 20)} was taken as new twice.`);
@@ -119,7 +136,7 @@ export class Witness {
   }
 
   /** Returns the check to make when `stop` or `settled` resolves: nothing from before it is still at work. */
-  finishing(command) {
+  finishing(command: 'stop' | 'settled'): () => void {
     const calls = this.calls.open();
     const messages = this.stored.filter(({ type }) => type === 'User Message');
     return () => {
@@ -132,10 +149,10 @@ export class Witness {
   }
 
   /** Returns the check for each event of one reader. */
-  viewer() {
+  viewer(): Viewer {
     let last = 0;
     let draft = '';
-    const check = (event) => {
+    const check = (event: ConversationEvent) => {
       if (event.type === 'box') {
         last += 1;
         const stored = isDeepStrictEqual(event.box, this.history[last - 1]);
@@ -157,7 +174,7 @@ export class Witness {
   }
 
   /** Nothing more can happen, and every stall has been retried and every approval decided. */
-  atRest() {
+  atRest(): void {
     this.require(!this.control.owed && !this.control.stall, 'nothing waits', 'a turn is owed, and none is running.');
     this.require(this.calls.open().length === 0, 'one result', `call ${this.calls.open()[0]} never got a result.`);
     this.require(this.inbox.length === 0, 'inbox', 'input is left in the inbox.');
@@ -168,9 +185,9 @@ export class Witness {
   }
 }
 
-function describeWrite(added, { inbox, control }) {
-  const brief = ({ id = 'inbox', type, contents }) =>
-    `\n      ${id} ${type}: ${contents
+function describeWrite(added: readonly ChatBox[], { inbox, control }: Witness): string {
+  const brief = ({ id, type, contents }: NewBox & { id?: number }) =>
+    `\n      ${id ?? 'inbox'} ${type}: ${contents
       .replace(/[0-9a-f]{24}\//g, '')
       .replaceAll('\n', ' ')
       .slice(0, 110)}`;

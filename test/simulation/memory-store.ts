@@ -1,25 +1,47 @@
-import { never } from './host.js';
+import { type Host, never } from './host.js';
+import { type Description, type InboxEntry, type Lease, MeanwhileError, type Store, type TimedBox } from './seam.js';
+import { readControl } from './stored-control.js';
+import type { World } from './world.js';
+
+/** All that is stored of one conversation. */
+export interface Row {
+  readonly session: string;
+  readonly createdAt: number;
+  readonly boxes: TimedBox[];
+  readonly keys: Map<string, string>;
+  updatedAt: number;
+  claimed: boolean;
+  /** As JSON. */
+  control: string;
+  inbox: InboxEntry[];
+}
 
 /**
  * The `Store` contract over rows that outlive the host. A write takes effect at one moment and is answered at another,
  * and at either it can fail or the host can die.
  */
-export function memoryStore(world, host) {
-  const { rows, random, profile, product } = world;
-  const leases = new Map();
+export function memoryStore(world: World, host: Host): Store {
+  const { rows, random, profile } = world;
+  const leases = new Map<string, Lease>();
 
-  const failure = (id) => {
+  function rowOf(id: string): Row {
+    const row = rows.get(id);
+    if (!row) throw new Error(`The runtime used ${id} before it was created.`);
+    return row;
+  }
+
+  const failure = (id: string) => {
     world.witness(id).storeFailed();
-    return new product.MeanwhileError('store_failed', 'The disk is full.');
+    return new MeanwhileError('store_failed', 'The disk is full.');
   };
 
-  async function write(label, id, effect) {
+  async function write<T>(label: string, id: string, effect: () => T): Promise<T> {
     await host.wait(`store: ${label} ${id}`, profile.storeSpeed);
     if (!host.alive) return never();
     const fate = world.fateOfWrite();
     if (fate === 'crash before') return world.crash(fate);
     if (fate === 'fail before') throw failure(id);
-    const result = effect(rows.get(id));
+    const result = effect();
     if (fate === 'crash after') return world.crash(fate);
     if (random.chance(0.5)) await host.wait(`store: answer ${label} ${id}`, profile.storeSpeed);
     if (!host.alive) return never();
@@ -30,28 +52,27 @@ export function memoryStore(world, host) {
     return result;
   }
 
-  async function read(look) {
+  async function read<T>(look: () => T): Promise<T> {
     const found = look();
     if (random.chance(0.3)) await host.wait('store: answer a read', profile.storeSpeed);
     return host.alive ? found : never();
   }
 
-  function describe(id) {
-    const row = rows.get(id);
-    if (!row) return undefined;
-    const { session, createdAt, updatedAt, control, inbox, boxes } = row;
+  function describe(id: string): Description {
+    const { session, createdAt, updatedAt, control, inbox, boxes } = rowOf(id);
     const snapshot = { control: JSON.parse(control), inbox: [...inbox], boxCount: boxes.length };
     return { id, session, createdAt, updatedAt, owned: leases.has(id), ...snapshot };
   }
 
-  function leaseOn(id, crashed) {
+  function leaseOn(id: string, crashed: boolean): Lease {
     const witness = world.witness(id);
-    const lease = {
-      description: describe(id),
+    const lease: Lease = {
+      description: { ...describe(id), owned: true },
       crashed,
       async commit({ at, control, boxes, drained, inbox, keys }) {
         const json = JSON.stringify(control);
-        await write('commit', id, (row) => {
+        await write('commit', id, () => {
+          const row = rowOf(id);
           if (leases.get(id) !== lease) return world.fail('owner', `${id} is written after its release.`);
           row.boxes.push(...boxes);
           row.inbox = [...(drained ? [] : row.inbox), ...inbox];
@@ -62,11 +83,11 @@ export function memoryStore(world, host) {
         });
         witness.acknowledged();
       },
-      digestOf: (key) => read(() => rows.get(id).keys.get(key)),
+      digestOf: (key) => read(() => rowOf(id).keys.get(key)),
       release: () =>
-        write('release', id, (row) => {
+        write('release', id, () => {
           if (leases.get(id) !== lease) return;
-          row.claimed = false;
+          rowOf(id).claimed = false;
           witness.released();
         }).finally(() => leases.get(id) === lease && leases.delete(id)),
     };
@@ -75,31 +96,33 @@ export function memoryStore(world, host) {
 
   return {
     create: (id, { session, at, control, boxes }) =>
-      write('create', id, (row) => {
-        if (row) return false;
+      write('create', id, () => {
+        if (rows.has(id)) return false;
         const contents = { control: JSON.stringify(control), boxes: [...boxes], inbox: [], keys: new Map() };
         rows.set(id, { session, createdAt: at, updatedAt: at, claimed: false, ...contents });
         return true;
       }),
     claim: (id) =>
-      write('claim', id, (row) => {
+      write('claim', id, () => {
+        const row = rowOf(id);
         if (leases.has(id)) world.fail('owner', `${id} is claimed by the runtime that already owns it.`);
-        const crashed = row.claimed;
+        const lease = leaseOn(id, row.claimed);
         row.claimed = true;
-        leases.set(id, undefined);
-        leases.set(id, leaseOn(id, crashed));
-        world.witness(id).claimed(crashed);
-        return leases.get(id);
+        leases.set(id, lease);
+        world.witness(id).claimed(lease.crashed);
+        return lease;
       }),
-    describe: (id) => read(() => describe(id)),
+    describe: (id) => read(() => (rows.has(id) ? describe(id) : undefined)),
     abandoned: () =>
       read(() =>
         [...rows.keys()].filter((id) => {
-          const { owned, control } = describe(id);
-          return !owned && ((control.owed && !control.stall) || control.calls.length > 0);
+          const control = readControl(rowOf(id).control);
+          return !leases.has(id) && ((control.owed && !control.stall) || control.calls.length > 0);
         }),
       ),
-    read: (id, after, limit) => read(() => rows.get(id).boxes.slice(after, after + limit)),
+    read: (id, after, limit) => read(() => rowOf(id).boxes.slice(after, after + limit)),
+    list: () => Promise.reject(new Error('The simulated user lists nothing.')),
+    delete: () => Promise.reject(new Error('The simulated user deletes nothing.')),
     async close() {
       if (host.alive && leases.size > 0) world.fail('owner', 'The runtime closed without releasing a conversation.');
     },

@@ -1,0 +1,46 @@
+// What the simulation and the soak need beyond the public API. They import it from here and from nowhere else, so
+// moving or renaming a source file changes only this list. The package does not export it.
+import type { Provider } from '../codex/provider.js';
+import type { Store } from '../store/store.js';
+import type { ToolSource } from '../tools/tool.js';
+import type { Clock } from './clock.js';
+import { type Limits, LimitsSchema } from './limits.js';
+import { Runtime } from './runtime.js';
+
+export type { ChatBox, NewBox } from '../boxes/box.js';
+export type { ToolCallId } from '../boxes/call-id.js';
+export { type ErrorCode, MeanwhileError } from '../boxes/errors.js';
+export { CodexError } from '../codex/errors.js';
+export { HeldCalls } from '../codex/held-calls.js';
+export { NativeTurn } from '../codex/native-turn.js';
+export type {
+  Input,
+  Provider,
+  Thread,
+  ThreadOptions,
+  ToolCall,
+  ToolResult,
+  Turn,
+  TurnEvent,
+} from '../codex/provider.js';
+export { TurnEvents } from '../codex/turn-events.js';
+export type { Control } from '../store/control.js';
+export { SqliteStore } from '../store/sqlite.js';
+export type { Change, Description, InboxEntry, Lease, Store, TimedBox } from '../store/store.js';
+export type { Tool, ToolContext, ToolSource } from '../tools/tool.js';
+export type { Conversation } from './conversation.js';
+export type { ConversationEvent } from './events.js';
+export type { Clock, Runtime };
+
+/** Everything that a runtime takes from the world around it. */
+export interface RuntimeParts {
+  readonly store: Store;
+  readonly provider: Provider;
+  readonly clock: Clock;
+  readonly tools: ToolSource;
+  readonly limits: Partial<Limits>;
+}
+
+export function createRuntime({ tools, limits, ...parts }: RuntimeParts): Runtime {
+  return new Runtime({ ...parts, limits: LimitsSchema.parse(limits) }, [tools]);
+}

@@ -1,0 +1,55 @@
+import { type Plan, type Violation, World } from './world.js';
+
+interface Search {
+  readonly seeds: number;
+  readonly sweeps?: number;
+  readonly bug?: string;
+  onProgress?(seed: number): void;
+}
+
+interface Report extends Record<'seeds' | 'runs' | 'steps' | 'writes' | 'crashes', number> {
+  /** `replay` is the command that repeats the run. */
+  readonly violation?: Violation & { readonly replay: string };
+}
+
+/** One run. An error that the runtime leaves unhandled would end a real host, so it counts as a broken promise. */
+export async function simulate(plan: Plan): Promise<World> {
+  const world = new World(plan);
+  const unhandled = (error: unknown) => world.fail('unhandled', String(error instanceof Error ? error.stack : error));
+  process.on('unhandledRejection', unhandled);
+  try {
+    await world.run();
+  } finally {
+    process.off('unhandledRejection', unhandled);
+  }
+  return world;
+}
+
+/**
+ * Runs seeds 1 to `seeds`. Each of the first `sweeps` is then run again twice for every write that it made, with a crash
+ * just before and just after that write takes effect. It stops at the first broken promise.
+ */
+export async function explore({ seeds, sweeps = 0, bug, onProgress }: Search): Promise<Report> {
+  const totals = { seeds: 0, runs: 0, steps: 0, writes: 0, crashes: 0 };
+  for (let seed = 1; seed <= seeds; seed += 1) {
+    totals.seeds += 1;
+    onProgress?.(seed);
+    const plans: Plan[] = [{ seed, bug }];
+    for (const plan of plans) {
+      const world = await simulate(plan);
+      totals.runs += 1;
+      for (const count of ['steps', 'writes', 'crashes'] as const) totals[count] += world[count];
+      if (world.violation) return { ...totals, violation: { ...world.violation, replay: replayOf(plan) } };
+      if (plan.crashAt || seed > sweeps) continue;
+      for (let write = 1; write <= world.writes; write += 1) {
+        for (const when of ['before', 'after'] as const) plans.push({ ...plan, crashAt: { write, when } });
+      }
+    }
+  }
+  return totals;
+}
+
+function replayOf({ seed, crashAt, bug }: Plan): string {
+  const crash = crashAt ? ` --crash-${crashAt.when} ${crashAt.write}` : '';
+  return `node test/simulation/main.js --seed ${seed}${crash}${bug ? ` --break ${bug}` : ''}`;
+}

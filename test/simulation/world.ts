@@ -1,0 +1,248 @@
+import { setImmediate as idle } from 'node:timers/promises';
+import { FakeCodex } from './fake-codex.js';
+import { type Choice, Host, never } from './host.js';
+import { memoryStore, type Row } from './memory-store.js';
+import { plant } from './planted-bugs.js';
+import { chooseProfile, type Profile } from './profile.js';
+import { Random } from './random.js';
+import type { Rule } from './rules.js';
+import { createRuntime, type Runtime } from './seam.js';
+import { type SimulatedTools, simulatedTools } from './tools.js';
+import { User } from './user.js';
+import { Witness } from './witness.js';
+
+/** Time jumps further than this only when nothing else can happen, so no healthy turn meets its deadline. */
+const NEAR_MS = 5000;
+const HOUR_MS = 3_600_000;
+const MAX_CALM_STEPS = 5000;
+
+/** All that decides a run. */
+export interface Plan {
+  readonly seed: number;
+  /** One crash on top of the seed's own. */
+  readonly crashAt?: { readonly write: number; readonly when: 'before' | 'after' };
+  /** The name of a planted bug. */
+  readonly bug?: string;
+}
+
+export interface Violation {
+  readonly rule: Rule;
+  readonly problem: string;
+}
+
+type WriteFault = `${'crash' | 'fail'} ${'before' | 'after'}`;
+
+/** What lasts only as long as one host process. */
+interface Process {
+  readonly host: Host;
+  readonly codex: FakeCodex;
+  readonly tools: SimulatedTools;
+  readonly runtime: Runtime;
+  readonly users: readonly User[];
+}
+
+/** One run: the real runtime, with everything around it simulated and every choice made by the seed. */
+export class World {
+  now = 1_000_000;
+  readonly random: Random;
+  readonly profile: Profile;
+  readonly rows = new Map<string, Row>();
+  readonly witnesses = new Map<string, Witness>();
+  readonly trace: string[] = [];
+  steps = 0;
+  writes = 0;
+  crashes = 0;
+  /** The runtime has been told to close. */
+  closing = false;
+  /** The first broken promise. */
+  violation: Violation | undefined;
+  readonly #plan: Plan;
+  /** The faults have ended, and the runtime is left to finish its work. */
+  #calm = false;
+  /** The runtime may still be reacting to the last step. */
+  #hurried = false;
+  #names = 0;
+  #process: Process;
+
+  constructor(plan: Plan) {
+    this.random = new Random(plan.seed);
+    this.profile = chooseProfile(this.random);
+    this.#plan = plan;
+    for (const id of this.profile.conversations) this.witnesses.set(id, new Witness(this, id));
+    this.#process = this.#boot();
+  }
+
+  async run(): Promise<void> {
+    while (this.steps < this.profile.steps && !this.violation) await this.#step(this.#disturbances());
+    this.#calm = true;
+    this.log('The faults end here.');
+    do await this.#finishWork();
+    while (!this.violation && !(await this.#shutDown()));
+  }
+
+  witness(id: string): Witness {
+    const witness = this.witnesses.get(id);
+    if (!witness) throw new Error(`There is no conversation ${JSON.stringify(id)} in this run.`);
+    return witness;
+  }
+
+  unique(kind: string): string {
+    this.#names += 1;
+    return `${kind}${this.#names}`;
+  }
+
+  log(line: string): void {
+    if (!this.violation) this.trace.push(line);
+  }
+
+  fail(rule: Rule, problem: string): void {
+    this.violation ??= { rule, problem };
+  }
+
+  /** Like `random.chance`, but never once the faults have ended. */
+  mishap(probability: number): boolean {
+    return !this.#calm && this.random.chance(probability);
+  }
+
+  fateOfWrite(): WriteFault | undefined {
+    this.writes += 1;
+    const { crashAt } = this.#plan;
+    if (this.writes === crashAt?.write) return `crash ${crashAt.when}`;
+    const kind = (this.mishap(this.profile.crashes) && 'crash') || (this.mishap(this.profile.failedWrites) && 'fail');
+    if (!kind) return undefined;
+    const fate = `${kind} ${this.random.pick(['before', 'after'] as const)}` as const;
+    if (kind === 'fail') this.log(`  write ${this.writes}: ${fate} it takes effect`);
+    return fate;
+  }
+
+  crash(fate: WriteFault): Promise<never> {
+    this.log(`  write ${this.writes}: ${fate} it takes effect`);
+    this.crashes += 1;
+    for (const witness of this.witnesses.values()) witness.hostDied();
+    this.#replaceProcess();
+    return never();
+  }
+
+  #boot(): Process {
+    const { bug } = this.#plan;
+    const host = new Host(this);
+    const codex = new FakeCodex(this, host);
+    const tools = simulatedTools(this, host);
+    const parts = {
+      store: memoryStore(this, host),
+      provider: codex,
+      clock: host.clock,
+      tools,
+      limits: this.profile.limits,
+    };
+    const runtime = createRuntime(bug ? plant(bug, parts) : parts);
+    const users = [...this.witnesses.values()].map((witness) => new User(this, host, runtime, witness));
+    if (this.random.chance(0.5)) void runtime.resumeAll();
+    return { host, codex, tools, runtime, users };
+  }
+
+  #replaceProcess(): void {
+    this.#process.host.alive = false;
+    this.closing = false;
+    this.#process = this.#boot();
+  }
+
+  #restart(): void {
+    const { host, runtime } = this.#process;
+    this.closing = true;
+    void runtime.close().then(async () => {
+      await host.wait('host: start again');
+      // An `open` that is still creating its conversation ends with the process.
+      for (const { pending } of this.witnesses.values()) {
+        for (const command of pending) if (command.kind === 'open') pending.delete(command);
+      }
+      this.#replaceProcess();
+    });
+  }
+
+  #disturbances(): Choice[] {
+    const { restarts, codexDeaths, toolChanges } = this.profile;
+    return [
+      ...this.#process.users.flatMap((user) => user.choices()),
+      { label: 'host: close', weight: this.closing ? 0 : restarts, run: () => this.#restart() },
+      { label: 'tools: change', weight: toolChanges, run: () => this.#process.tools.change() },
+      { label: 'codex: die', weight: codexDeaths, run: () => this.#process.codex.die('codex_exited') },
+    ];
+  }
+
+  /** Lets one thing happen: one of `extra`, or something that the host is waiting for. */
+  async #step(extra: readonly Choice[]): Promise<void> {
+    const { host } = this.#process;
+    const choices = [...host.ready, ...extra];
+    const timer = host.nextTimer;
+    const wait = timer ? Math.max(0, timer.at - this.now) : 0;
+    const stuck = host.ready.size === 0 && !this.#hurried;
+    if (timer && (stuck || (wait <= NEAR_MS && !this.#calm))) {
+      choices.push({ label: `clock: ${wait} ms pass`, weight: this.profile.timerSpeed, run: () => host.fire(timer) });
+    }
+    const choice = this.random.weighted(choices);
+    this.steps += 1;
+    if (choice) this.log(choice.label);
+    choice?.run();
+    this.#hurried = this.mishap(this.profile.haste);
+    if (this.#hurried) for (let ticks = this.random.below(12); ticks > 0; ticks -= 1) await undefined;
+    else await this.#settle();
+  }
+
+  /** Lets the runtime do all that it can without the outside world. */
+  async #settle(): Promise<void> {
+    await idle();
+    this.#hurried = false;
+    for (const witness of this.witnesses.values()) witness.calls.check();
+  }
+
+  /** Runs until hours pass with nothing written. Viewers poll for ever, so each jump in time is longer than the last. */
+  async #runUntilIdle(): Promise<void> {
+    await this.#settle();
+    for (let steps = 0, stride = 1; !this.violation && stride < 2 * HOUR_MS; steps += 1) {
+      if (steps === MAX_CALM_STEPS) this.fail('nothing spins', 'It is still busy long after the last fault.');
+      const { writes } = this;
+      const { ready, nextTimer } = this.#process.host;
+      if (ready.size === 0 && !nextTimer) return;
+      if (ready.size === 0 && nextTimer && nextTimer.at > this.now) {
+        this.now = Math.max(nextTimer.at, this.now + stride);
+        stride *= 3;
+      }
+      await this.#step([]);
+      if (writes < this.writes) stride = 1;
+    }
+    while (!this.violation && this.#process.host.ready.size > 0) await this.#step([]);
+  }
+
+  async #finishWork(): Promise<void> {
+    for (let rounds = 0; !this.violation; rounds += 1) {
+      if (rounds === 100) this.fail('nothing spins', 'Retrying and deciding never brings it to rest.');
+      await this.#runUntilIdle();
+      const { host } = this.#process;
+      if (this.closing) return this.fail('nothing waits', 'Closing the runtime never returned.');
+      void this.#process.runtime.resumeAll();
+      await this.#runUntilIdle();
+      if (host.alive && !this.#process.users.map((user) => user.unblock()).includes(true)) break;
+    }
+    for (const witness of this.witnesses.values()) witness.atRest();
+    if (this.violation) return;
+    if (!this.#process.users.every((user) => user.seesEverything))
+      this.fail('events', 'A viewer is left with a stale picture.');
+    if (this.#process.codex.threads.size > 0) this.fail('threads', 'An idle conversation keeps its thread.');
+  }
+
+  /** Closes, and opens again. Returns false if the added crash has come in between. */
+  async #shutDown(): Promise<boolean> {
+    const { crashes } = this;
+    const written = () => [...this.witnesses.values()].reduce((sum, { writes }) => sum + writes, 0);
+    const before = written();
+    const old = this.#process.host;
+    this.#restart();
+    await this.#runUntilIdle();
+    if (crashes === this.crashes && old.timers.size > 0) this.fail('nothing waits', 'A timer outlives the runtime.');
+    for (const user of this.#process.users) user.open();
+    await this.#runUntilIdle();
+    if (written() > before) this.fail('recovery', 'Opening a quiet conversation changed it.');
+    return crashes === this.crashes;
+  }
+}
