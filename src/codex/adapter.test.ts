@@ -164,15 +164,20 @@ describe('a failing provider', () => {
       ['unknownModel', 'unknown_model', false],
       ['contextOverflow', 'context_overflow', false],
       ['badRequest', 'provider_refused', false],
-      ['rateLimit', 'rate_limited', true],
+      ['invalidPrompt', 'provider_refused', false],
+      ['contentFilter', 'provider_refused', false],
+      ['outputLimit', 'output_limit', false],
+      ['rateLimit', 'rate_limited', true, 'overloaded'],
+      ['overloaded', 'provider_error', true, 'overloaded'],
       ['serverError', 'provider_error', true],
+      ['proxyPage', 'provider_error', true],
       ['disconnect', 'provider_error', true],
     ];
     const { adapter } = await setUp(({ text }) => fail(text));
     const ends = [];
     for (const [fault] of faults) {
       const { error } = (await runTurn(adapter, fault)).at(-1);
-      ends.push([fault, error.code, error.transient]);
+      ends.push([fault, error.code, error.transient, ...(error.overloaded ? ['overloaded'] : [])]);
     }
     expect(ends).toEqual(faults);
   });

@@ -2,11 +2,12 @@ import { z } from 'zod';
 import { hasCode } from '../boxes/errors.js';
 import { isJsonObject } from '../boxes/json-text.js';
 import { CodexError } from './errors.js';
+import { refusal } from './failures.js';
 import { HeldCalls, type Reply } from './held-calls.js';
 import type { Input, NativeTool, ToolCall, ToolResult, Turn, TurnEvent } from './provider.js';
 import type { Params, Rpc } from './rpc.js';
 import { TurnEvents } from './turn-events.js';
-import { decode, inputChars, interrupted, MAX_INPUT_CHARS, userInput } from './wire.js';
+import { type Decoded, decode, inputChars, interrupted, MAX_INPUT_CHARS, userInput } from './wire.js';
 
 /** Adds to a failure what only the process knows, such as when a usage limit resets. */
 export type Explain = (error: CodexError) => CodexError;
@@ -21,6 +22,10 @@ export class NativeTurn implements Turn {
   readonly #calls = new HeldCalls();
   /** Which part of a reasoning summary the last delta was of. */
   #summaryPart: string | undefined;
+  /** Codex cannot read a refusal, and drops it. All that shows is a message that starts and never gets any text. */
+  #messageWithoutText = false;
+  /** Whether the latest response ended in a refusal. */
+  #refused = false;
   /** Resolves once Codex, too, regards the turn as over. Until then a new turn would join this one. */
   released: Promise<unknown> = Promise.resolve();
 
@@ -87,18 +92,53 @@ export class NativeTurn implements Turn {
     if (turnId !== this.#id) return false;
     if (reply) return this.#calls.asked(params.callId, reply);
     const event = this.over ? undefined : decode(method, params, this.#tools);
-    if (event?.type === 'output') this.#calls.answeredByCodex(event.callId);
-    else if (event?.type === 'reasoning') this.#reason(event.text, `${params.itemId} ${params.summaryIndex}`);
-    else if (event) this.push(event);
+    if (event) this.#take(event, params);
     return true;
   }
 
   push(event: TurnEvent): void {
     if (this.over) return;
     if (event.type === 'call') this.#calls.made(event.call);
-    if (event.type === 'responseEnd' || event.type === 'discard') this.#summaryPart = undefined;
     this.#events.push(event.type === 'failed' ? { ...event, error: this.#explain(event.error) } : event);
     if (this.over) this.#calls.close();
+  }
+
+  #take(event: Decoded, params: Params): void {
+    switch (event.type) {
+      case 'output':
+        this.#calls.answeredByCodex(event.callId);
+        break;
+      case 'messageStart':
+        this.#messageWithoutText = true;
+        break;
+      case 'futileRetry':
+        this.interrupt(event.error);
+        break;
+      case 'reasoning':
+        this.#reason(event.text, `${params.itemId} ${params.summaryIndex}`);
+        break;
+      case 'delta':
+      case 'text':
+        this.#messageWithoutText = false;
+        this.push(event);
+        break;
+      case 'responseEnd':
+      case 'discard':
+        this.#endResponse(event);
+        break;
+      case 'completed':
+        this.push(this.#refused ? { type: 'failed', error: refusal() } : event);
+        break;
+      default:
+        this.push(event);
+    }
+  }
+
+  #endResponse(event: TurnEvent): void {
+    this.#refused = this.#messageWithoutText && event.type === 'responseEnd';
+    this.#messageWithoutText = false;
+    this.#summaryPart = undefined;
+    this.push(event);
   }
 
   #reason(text: string, part: string): void {

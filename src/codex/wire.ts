@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { inspectJson } from '../boxes/json-text.js';
 import { CodexError } from './errors.js';
-import { classify, failure } from './failures.js';
+import { failure, isFiltered, turnFailure } from './failures.js';
 import type { Input, NativeTool, PastMessage, ToolCall, TurnEvent, Usage } from './provider.js';
 import type { Params } from './rpc.js';
 
@@ -32,6 +32,7 @@ const Tokens = z.object({
   reasoningOutputTokens: count,
   cacheWriteInputTokens: count,
 });
+const Retry = z.object({ error: z.object({ additionalDetails: text }) });
 const TurnEnd = z.object({
   status: text,
   error: z.object({ message: text, codexErrorInfo: z.unknown().optional() }).optional().catch(undefined),
@@ -65,8 +66,14 @@ export function injectedMessage({ role, input }: PastMessage): Params {
   return { type: 'message', role, content };
 }
 
-/** A turn's event, or the news that a call has its output and so will never be asked about. */
-export type Decoded = TurnEvent | { readonly type: 'output'; readonly callId: string };
+/** A turn's event, or news that only the turn itself needs. */
+export type Decoded =
+  | TurnEvent
+  /** A call has its output, and so will never be asked about. */
+  | { readonly type: 'output'; readonly callId: string }
+  | { readonly type: 'messageStart' }
+  /** Codex is about to repeat a request that will only fail again. */
+  | { readonly type: 'futileRetry'; readonly error: CodexError };
 
 export function decode(method: string, params: Params, tools: readonly NativeTool[]): Decoded | undefined {
   switch (method) {
@@ -74,6 +81,8 @@ export function decode(method: string, params: Params, tools: readonly NativeToo
       return { type: 'delta', text: text.parse(params.delta) };
     case 'item/reasoning/summaryTextDelta':
       return { type: 'reasoning', text: text.parse(params.delta) };
+    case 'item/started':
+      return ItemParams.safeParse(params).data?.item.type === 'agentMessage' ? { type: 'messageStart' } : undefined;
     case 'item/completed': {
       const item = ItemParams.safeParse(params).data?.item;
       if (item?.type === 'agentMessage') return textOf(item);
@@ -88,12 +97,17 @@ export function decode(method: string, params: Params, tools: readonly NativeToo
     case 'rawResponse/completed':
       return { type: 'responseEnd', usage: usageOf(params.usage) };
     case 'error':
-      return params.willRetry === true ? { type: 'discard' } : undefined;
+      return params.willRetry === true ? retryOf(params) : undefined;
     case 'turn/completed':
       return endOf(TurnEnd.safeParse(params.turn).data);
     default:
       return undefined;
   }
+}
+
+function retryOf(params: Params): Decoded {
+  const reason = Retry.safeParse(params).data?.error.additionalDetails ?? '';
+  return isFiltered(reason) ? { type: 'futileRetry', error: failure('provider_refused', reason) } : { type: 'discard' };
 }
 
 function textOf(item: z.infer<typeof Item>): TurnEvent {
@@ -115,7 +129,7 @@ function endOf(turn: z.infer<typeof TurnEnd> | undefined): TurnEvent {
   if (turn?.status === 'completed') return { type: 'completed' };
   if (turn?.status === 'interrupted') return { type: 'failed', error: interrupted() };
   const { codexErrorInfo, message } = turn?.error ?? {};
-  return { type: 'failed', error: failure(classify(codexErrorInfo, message), message) };
+  return { type: 'failed', error: turnFailure(codexErrorInfo, message) };
 }
 
 export function interrupted(): CodexError {
