@@ -1,223 +1,302 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { Adapter } from '../src/codex/index.js';
 import { tool } from '../src/index.js';
-import { LimitsSchema } from '../src/runtime/limits.js';
-import { Runtime } from '../src/runtime/runtime.js';
-import { SqliteStore } from '../src/store/sqlite.js';
-import { call } from '../src/testing/index.js';
-import { deferred, eventOf, startModel, stateOf } from './support/harness.js';
+import { call, calls, fail, rawCall } from '../src/testing/index.js';
+import { manualClock, openWithClock } from './support/clock.js';
+import { deferred, eventOf, outline, startModel, stateOf } from './support/harness.js';
 
-const RESPONSE_MS = 500;
+const RESPONSE_MS = 400;
+const GRACE_MS = 100;
+const GATHER_MS = 30;
+const WAIT_MS = 77_000;
 
-/** Time passes only when the test says so. A wait that should not happen therefore never ends. */
-function manualClock() {
-  let now = 0;
-  const timers = new Set<{ at: number; ms: number; action: () => void }>();
-  return {
-    now: () => now,
-    after(ms, action) {
-      const timer = { at: now + ms, ms, action };
-      timers.add(timer);
-      return () => void timers.delete(timer);
-    },
-    pass(ms) {
-      now += ms;
-      for (const timer of [...timers]) if (timer.at <= now && timers.delete(timer)) timer.action();
-    },
-    /** Resolves once the runtime is waiting for this long. */
-    waitsFor: (ms) => expect.poll(() => [...timers].map((timer) => timer.ms), { interval: 5 }).toContain(ms),
-  };
+const job = (name) => call('job', { name });
+
+/** A message such as "all a b" has the model list `job` once for each name, with that wait. It never speaks. */
+function obedient({ message }) {
+  const [wait, ...names] = message?.split(' ') ?? [];
+  return ['all', 'any', 'none'].includes(wait) ? calls(names.map(job), { wait }) : undefined;
 }
 
-/** The model calls `job` once for each word after "Run", or after "Ponder", which takes it a minute. It never speaks. */
-async function setUp(options = {}, limits = {}) {
+async function setUp({ script = obedient, limits = {}, retries = 0, ...options } = {}) {
   const clock = manualClock();
-  const model = await startModel(({ message }) => {
-    const [verb, ...names] = message?.split(' ') ?? [];
-    clock.pass(verb === 'Ponder' ? 60_000 : RESPONSE_MS);
-    return verb === 'Run' || verb === 'Ponder' ? names.map((name) => call('job', { name })) : undefined;
-  });
+  const model = await startModel(
+    (request) => {
+      clock.pass(RESPONSE_MS);
+      return script(request);
+    },
+    { retries },
+  );
   const results = new Map();
+  const contexts = new Map();
   const resultOf = (name) => results.get(name) ?? results.set(name, deferred()).get(name);
-  const job = tool({
+  const definition = tool({
     name: 'job',
     description: 'Runs until the test ends it.',
     input: z.object({ name: z.string() }),
-    run: ({ name }) => resultOf(name).promise,
+    run({ name }, context) {
+      contexts.set(name, context);
+      context.signal.addEventListener('abort', () => resultOf(name) && results.get(name).resolve(''));
+      return resultOf(name).promise;
+    },
     ...options,
   });
-  const store = await SqliteStore.open(model.data);
-  const runtime = new Runtime(
-    { store, provider: new Adapter(model.codex), clock, limits: LimitsSchema.parse(limits) },
-    [job],
-  );
-  onTestFinished(async () => {
-    for (const { resolve } of results.values()) resolve('');
-    await runtime.close();
-  });
+  const settings = { tools: [definition], limits: { waitMs: WAIT_MS, ...limits } };
+  const { runtime, provider } = await openWithClock(model, clock, settings);
   const chat = await runtime.conversation('chat');
-  const finish = (name) => resultOf(name).resolve(name);
-  let skipped = 0;
   return {
-    clock,
-    chat,
-    model,
-    finish,
-    /** What was new to the model in each request. */
-    read: () =>
-      model.requests.slice(skipped).map(({ message, results }) => message ?? results.map(({ text }) => text).join()),
-    /** Gives `job` a first call that takes `ms`, which covers its grace and one response. */
-    async teach(ms) {
-      await chat.send('Run lesson');
-      await clock.waitsFor(100);
-      clock.pass(100);
-      await stateOf(chat, 'waiting');
-      clock.pass(ms - 100 - RESPONSE_MS);
-      finish('lesson');
-      await chat.settled();
-      skipped = model.requests.length;
+    ...{ clock, chat, model, runtime, provider, contexts },
+    reopen: async () => {
+      await runtime.close();
+      results.clear();
+      return (await openWithClock(model, clock, settings)).runtime.conversation('chat');
     },
+    /** Resolves once the result is stored. */
+    async finish(name, on = chat) {
+      resultOf(name).resolve(name);
+      await eventOf(on, ({ box }) => box?.contents.endsWith(`Result:\n${name}`));
+    },
+    /** Sends a message, and resolves once the model's list is held. */
+    async hold(message) {
+      await chat.send(message);
+      await clock.waitsFor(WAIT_MS);
+    },
+    /** Starts calls that the model does not wait for, and lets it end its turn. */
+    async leaveRunning(...names) {
+      await chat.send(`none ${names.join(' ')}`);
+      await clock.skip(options.graceMs ?? GRACE_MS);
+      await stateOf(chat, 'waiting');
+    },
+    /** What was new to the model in each request. */
+    read: () => model.requests.map(({ message, results }) => message ?? results.map(({ text }) => text).join()),
   };
 }
 
-test('results within the grace cost no request of their own', async () => {
-  const { clock, chat, finish, read } = await setUp();
-  await chat.send('Run a b');
-  await clock.waitsFor(100);
-  finish('b');
-  clock.pass(99);
-  finish('a');
-  await chat.settled();
-  expect(read()).toEqual(['Run a b', 'b,a']);
+describe('wait: all', () => {
+  test('the model is asked once, when the last call has ended', async () => {
+    const { chat, finish, hold, read } = await setUp();
+    await hold('all a b c');
+    await finish('c');
+    await finish('a');
+    expect(chat.status()).toMatchObject({ state: 'waiting', calls: [{ boxId: 4 }] });
+    await finish('b');
+    await chat.settled();
+    expect(read()).toEqual(['all a b c', 'c,a,b']);
+  });
+
+  test('an empty list waits for every open call, and for nothing if none is open', async () => {
+    const { chat, finish, hold, leaveRunning, read } = await setUp();
+    await chat.ask('all');
+    await leaveRunning('a', 'b');
+    await hold('all');
+    await finish('a');
+    expect(chat.status().state).toBe('waiting');
+    await finish('b');
+    await chat.settled();
+    expect(read()).toEqual(['all', '', 'none a b', '', 'all', 'a,b']);
+  });
+
+  test('the result of an earlier list ends it', async () => {
+    const { clock, chat, finish, hold, leaveRunning, read } = await setUp();
+    await leaveRunning('old');
+    await hold('all new');
+    await finish('old');
+    await clock.skip(GATHER_MS);
+    await stateOf(chat, 'waiting');
+    expect(read()).toEqual(['none old', '', 'all new', 'old']);
+  });
+
+  test('of several native calls in a response, the last wait counts for all their entries', async () => {
+    const reply = [job('a'), calls([job('b')], { wait: 'none' }), calls([job('c')], { wait: 'all' })];
+    const { chat, finish, hold, read } = await setUp({ script: ({ message }) => message && reply });
+    await hold('Go.');
+    for (const name of ['a', 'c', 'b']) await finish(name);
+    await chat.settled();
+    expect(read()).toEqual(['Go.', 'a,c,b']);
+  });
+
+  test('text after the list, and the usage, are stored before the wait', async () => {
+    const { chat, hold } = await setUp({ script: () => [calls([job('a')]), 'Started.'] });
+    await hold('Go.');
+    expect(outline(await chat.boxes()).at(-1)).toBe('Agent Response: Started.');
+    expect(chat.status().usage.inputTokens).toBeGreaterThan(0);
+  });
 });
 
-/** Three calls that have outlasted their grace, the first of which has just returned. */
-async function gathering() {
-  const context = await setUp();
-  const { clock, chat, finish } = context;
-  await chat.send('Run a b c');
-  await clock.waitsFor(100);
-  clock.pass(100);
-  await stateOf(chat, 'waiting');
-  finish('a');
-  await clock.waitsFor(30);
-  return context;
-}
+describe('wait: any', () => {
+  test('a late result takes those that land with it', async () => {
+    const { clock, chat, finish, hold, read } = await setUp();
+    await hold('any a b c');
+    clock.pass(RESPONSE_MS);
+    await finish('b');
+    await clock.waitsFor(GATHER_MS);
+    await finish('c');
+    clock.pass(GATHER_MS);
+    await stateOf(chat, 'waiting');
+    expect(read()).toEqual(['any a b c', 'b,c']);
+  });
 
-test('results that land together wake the model once, as soon as the last is in', async () => {
-  const { clock, chat, finish, read } = await gathering();
-  clock.pass(29);
-  finish('b');
-  await eventOf(chat, ({ box }) => box?.contents.endsWith('Result:\nb'));
-  finish('c');
-  await chat.settled();
-  expect(read()).toEqual(['Run a b c', '', 'a,b,c']);
+  test('an early result waits for the rest of its list, for as long as the response took', async () => {
+    const { clock, chat, finish, hold, read } = await setUp();
+    await hold('any a b c');
+    clock.pass(150);
+    await finish('a');
+    await clock.waitsFor(RESPONSE_MS - 150);
+    await finish('b');
+    clock.pass(RESPONSE_MS - 150);
+    await clock.skip(GATHER_MS);
+    await stateOf(chat, 'waiting');
+    expect(read()).toEqual(['any a b c', 'a,b']);
+  });
 });
 
-test('a result waits only a moment for the others', async () => {
-  const { clock, chat, read } = await gathering();
-  clock.pass(30);
-  await stateOf(chat, 'waiting');
-  expect(read()).toEqual(['Run a b c', '', 'a']);
+describe('wait: none', () => {
+  test('results within the grace cost no request of their own', async () => {
+    const { clock, chat, finish, read } = await setUp();
+    await chat.send('none a b');
+    await clock.waitsFor(GRACE_MS);
+    await finish('b');
+    clock.pass(GRACE_MS - 1);
+    await finish('a');
+    await chat.settled();
+    expect(read()).toEqual(['none a b', 'b,a']);
+  });
+
+  test("a single {name, arguments} is the same, and a message ends its tool's long grace", async () => {
+    const script = ({ message }) => (message === 'Go.' ? job('a') : undefined);
+    const { clock, chat, read } = await setUp({ script, graceMs: 60_000 });
+    await chat.send('Go.');
+    await clock.waitsFor(60_000);
+    await chat.send('Hello?');
+    await stateOf(chat, 'waiting');
+    expect(read()).toEqual(['Go.', 'Hello?']);
+  });
+
+  test('after the turn, results that land together wake the model once, and a message does not wait for them', async () => {
+    const { clock, chat, finish, leaveRunning, read } = await setUp();
+    await leaveRunning('a', 'b', 'c', 'd');
+    await finish('a');
+    await clock.waitsFor(GATHER_MS);
+    await finish('b');
+    clock.pass(GATHER_MS);
+    await stateOf(chat, 'waiting');
+    await finish('c');
+    await chat.send('Hello?');
+    await stateOf(chat, 'waiting');
+    expect(read()).toEqual(['none a b c d', '', 'a,b', 'Hello?']);
+  });
 });
 
-test("a user's message does not wait for results to gather", async () => {
-  const { chat, read } = await gathering();
+describe.each(['all', 'any'])('a wait for %s', (wait) => {
+  test.each(['user', 'system'])('ends on a %s message', async (role) => {
+    const { chat, hold, model } = await setUp();
+    await hold(`${wait} a`);
+    await chat.send('Hello?', { role });
+    await stateOf(chat, 'waiting');
+    expect(model.requests.map(({ boxes }) => boxes.at(-1).contents)).toEqual([`${wait} a`, 'Hello?']);
+  });
+
+  test('ends on notify, and not on progress', async () => {
+    const { clock, chat, contexts, hold, model } = await setUp();
+    await hold(`${wait} a`);
+    contexts.get('a').progress('quiet');
+    await eventOf(chat, ({ box }) => box?.contents.endsWith('quiet'));
+    expect(chat.status().state).toBe('waiting');
+    contexts.get('a').notify('loud');
+    await clock.skip(GATHER_MS);
+    await stateOf(chat, 'waiting');
+    expect(model.requests).toHaveLength(2);
+    expect(model.requests[1].fresh.at(-1).contents).toMatch(/loud$/);
+  });
+
+  test('ends on stop, with no request', async () => {
+    const { chat, hold, read } = await setUp();
+    await hold(`${wait} a`);
+    await chat.stop();
+    await chat.ask('Hello?');
+    expect(read()).toEqual([`${wait} a`, 'Hello?']);
+  });
+
+  test.each([
+    ['no object', '7', 'call_ktool'],
+    ['without arguments', '{"name":"job"}', 'job'],
+    ['for an unknown tool', '{"name":"nope","arguments":{}}', 'nope'],
+    ['against the schema', '{"name":"job","arguments":{"name":1}}', 'job'],
+  ])('ends on an entry that is %s, and the others run', async (_kind, entry, name) => {
+    const list = rawCall('call_ktool', `{"calls":[${entry},${job('a').arguments}],"wait":"${wait}"}`);
+    const { clock, chat, contexts, model } = await setUp({ script: ({ message }) => message && list });
+    await chat.send('Go.');
+    await clock.skip(GATHER_MS);
+    await stateOf(chat, 'waiting');
+    expect(model.requests[1].results).toMatchObject([{ name, status: 'error' }]);
+    expect([...contexts.keys()]).toEqual(['a']);
+  });
+
+  test('ends on a call that needs approval, and the model is told so once', async () => {
+    const { clock, chat, hold, model } = await setUp({ approval: true });
+    await chat.send(`${wait} a`);
+    await clock.skip(GATHER_MS);
+    await stateOf(chat, 'waiting');
+    await hold(wait);
+    expect(model.requests).toHaveLength(3);
+    for (const { notes } of model.requests.slice(1)) {
+      expect(notes.filter((note) => note.includes('approval'))).toEqual(["[Box 3 awaits the user's approval]"]);
+    }
+  });
+});
+
+describe('a long wait', () => {
+  test('does not count as response time', async () => {
+    const { clock, chat, finish, hold, read } = await setUp({ limits: { responseMs: 1000 } });
+    await hold('all a');
+    clock.pass(WAIT_MS - 1);
+    await finish('a');
+    await chat.settled();
+    expect(read()).toEqual(['all a', 'a']);
+  });
+
+  test('closes the turn and frees the thread with no request, and the next result wakes the model', async () => {
+    const { clock, chat, finish, hold, provider, read } = await setUp();
+    await hold('all a b c');
+    await finish('a');
+    clock.pass(WAIT_MS);
+    await expect.poll(async () => (await provider.inspect()).loadedThreads).toBe(0);
+    expect(outline(await chat.boxes()).slice(-2)).toEqual(['Agent Response: ', 'Tool Result: ok a']);
+    expect(chat.status().state).toBe('waiting');
+    expect(read()).toEqual(['all a b c']);
+    await finish('b');
+    await clock.skip(GATHER_MS);
+    await stateOf(chat, 'waiting');
+    expect(read()).toEqual(['all a b c', 'a,b']);
+  });
+
+  test('costs no request across a restart', async () => {
+    const { finish, hold, read, reopen } = await setUp({ rerun: true });
+    await hold('all a');
+    const chat = await reopen();
+    expect(chat.status().state).toBe('waiting');
+    await finish('a', chat);
+    await chat.settled();
+    expect(read()).toEqual(['all a', 'a']);
+  });
+});
+
+test('after a broken stream, the model is not left waiting with a message unread', async () => {
+  const script = ({ text, body }) => {
+    if (text.includes('Hello?')) return 'Here.';
+    const called = body.input.some(({ type }) => type === 'function_call');
+    return called ? calls([]) : [calls([job('a')]), fail('disconnect')];
+  };
+  const { clock, chat } = await setUp({ script, retries: 1 });
+  await chat.send('Go.');
+  await clock.waitsFor(3000);
   await chat.send('Hello?');
-  await stateOf(chat, 'waiting');
-  expect(read()).toEqual(['Run a b c', '', 'Hello?']);
+  clock.pass(3000);
+  expect((await eventOf(chat, ({ box }) => box?.contents === 'Here.')).type).toBe('box');
 });
 
-/** Calls of a tool that last took about one response, for which the next request is being held. */
-async function holding(message) {
-  const context = await setUp();
-  await context.teach(600);
-  await context.chat.send(message);
-  await context.clock.waitsFor(1.5 * RESPONSE_MS);
-  return context;
-}
-
-test('a tool that has been finishing within about one response is waited for', async () => {
-  const { clock, chat, finish, read } = await holding('Run a');
-  clock.pass(600);
-  finish('a');
-  await chat.settled();
-  expect(read()).toEqual(['Run a', 'a']);
-});
-
-test('any result ends the hold, and takes those that land with it', async () => {
-  const { clock, chat, finish, read } = await holding('Run a b c');
-  finish('b');
-  await clock.waitsFor(30);
-  finish('c');
-  await expect.poll(() => chat.status().calls).toHaveLength(1);
-  clock.pass(30);
-  await stateOf(chat, 'waiting');
-  expect(read()).toEqual(['Run a b c', 'b,c']);
-});
-
-test("a user's message ends the hold", async () => {
-  const { chat, read } = await holding('Run a');
-  await chat.send('Hello?');
-  await stateOf(chat, 'waiting');
-  expect(read()).toEqual(['Run a', 'Hello?']);
-});
-
-test('a stop ends the hold, and the next message is not held', async () => {
-  const { chat, read } = await holding('Run a');
-  await chat.stop();
-  await chat.ask('Hello?');
-  expect(read()).toEqual(['Run a', 'Hello?']);
-});
-
-test.each(['user', 'system'])("a %s message ends a tool's long grace", async (role) => {
-  const { clock, chat, model } = await setUp({ graceMs: 60_000 });
-  await chat.send('Run a');
-  await clock.waitsFor(60_000);
-  await chat.send('Hello?', { role });
-  await stateOf(chat, 'waiting');
-  expect(model.requests[1].boxes.at(-1).contents).toBe('Hello?');
-});
-
-test('a very long response does not earn a very long hold', async () => {
-  const { clock, chat, teach } = await setUp();
-  await teach(8000);
-  await chat.send('Ponder a');
-  await clock.waitsFor(10_000);
-});
-
-test("waiting for a call never uses up the response's deadline", async () => {
-  const { clock, chat, read, teach } = await setUp({}, { responseMs: 1100 });
-  await teach(600);
-  await chat.send('Run a');
-  await clock.waitsFor(300);
-  clock.pass(300);
-  await stateOf(chat, 'waiting');
-  expect(read()).toEqual(['Run a', '']);
-});
-
-test('a call that is slower than usual holds the model back for at most a response and a half', async () => {
-  const { clock, chat, read } = await holding('Run a');
-  clock.pass(1.5 * RESPONSE_MS);
-  await stateOf(chat, 'waiting');
-  expect(read()).toEqual(['Run a', '']);
-});
-
-test('a tool that has only been slow is not waited for at all', async () => {
-  const { chat, read, teach } = await setUp();
-  await teach(5000);
-  await chat.send('Run a');
-  await stateOf(chat, 'waiting');
-  expect(read()).toEqual(['Run a', '']);
-});
-
-test("a tool's own graceMs stands, whatever its calls have taken", async () => {
-  const { clock, chat, read, teach } = await setUp({ graceMs: 100 });
-  await teach(600);
-  await chat.send('Run a');
-  await clock.waitsFor(100);
-  clock.pass(100);
-  await stateOf(chat, 'waiting');
-  expect(read()).toEqual(['Run a', '']);
+test('a model that keeps waiting for nothing is stopped as a runaway', async () => {
+  const { chat, model } = await setUp({ script: () => calls([]) });
+  await expect(chat.ask('Go.')).rejects.toMatchObject({ code: 'runaway' });
+  expect(model.requests).toHaveLength(10);
 });

@@ -5,7 +5,7 @@ export interface JsonFacts {
   readonly hasLoneSurrogate: boolean;
   /** The first number that JavaScript would turn into another integer, or into infinity. */
   readonly inexactNumber: string | undefined;
-  /** The exact text of each member of the outermost object. */
+  /** The exact text of each member of the outermost object by its name, or of the outermost array by its index. */
   readonly members: ReadonlyMap<string, string>;
 }
 
@@ -18,13 +18,19 @@ export function inspectJson(text: string): JsonFacts {
   let hasLoneSurrogate = false;
   let inexactNumber: string | undefined;
   let lastString = '';
+  let index: number | undefined;
   let member: { name: string; start: number } | undefined;
 
   for (let match = token.exec(text); match; match = token.exec(text)) {
     const [found] = match;
-    if (member && level === 1 && (found === ',' || found === '}')) {
-      members.set(member.name, text.slice(member.start, match.index).trim());
+    if (member && level === 1 && (found === ',' || found === '}' || found === ']')) {
+      const value = text.slice(member.start, match.index).trim();
+      if (value) members.set(member.name, value);
       member = undefined;
+    }
+    if (level === 0 && found === '[') index = 0;
+    if (index !== undefined && (level === 0 || (level === 1 && found === ','))) {
+      member = { name: `${index++}`, start: token.lastIndex };
     }
     if (found === '"') {
       token.lastIndex = endOfString(text, match.index);

@@ -7,13 +7,20 @@ export type DraftChange = { readonly type: 'delta'; readonly text: string } | { 
 export class Draft {
   #finished = '';
   #streamed = '';
+  #phase: 'commentary' | 'final' | undefined;
 
   /** The text of whole messages. Deltas never count. */
   get finished(): string {
     return this.#finished;
   }
 
+  /** The phase of the last whole message. */
+  get phase(): 'commentary' | 'final' | undefined {
+    return this.#phase;
+  }
+
   take(): string {
+    this.#phase = undefined;
     const text = this.#finished;
     this.#finished = '';
     this.#streamed = '';
@@ -26,6 +33,7 @@ export class Draft {
     const changes = text.startsWith(this.#streamed) ? [] : this.#rewind();
     changes.push(...this.#stream(text.slice(this.#streamed.length)));
     if (text) this.#finished += this.#gap() + text;
+    if (event.type === 'text' && text) this.#phase = event.phase;
     this.#streamed = '';
     return changes;
   }

@@ -1,8 +1,8 @@
 import { MeanwhileError } from '../boxes/errors.js';
 import type { ShimOutput } from '../state/values.js';
 import { Draft, type DraftChange } from './draft.js';
+import { type BoxReader, inputOf, splitByRole } from './input.js';
 import type {
-  Input,
   NativeTool,
   Provider,
   Thread,
@@ -10,21 +10,17 @@ import type {
   ToolCall,
   Turn,
   TurnEvent,
+  TurnOptions,
   Usage,
 } from './provider.js';
 
 /** The native result of every valid call. */
-export const ASYNC_TOOL_ACKNOWLEDGEMENT =
-  'Accepted. A tool reports in a Tool Result box, possibly at once. Do not poll or repeat the call. ' +
-  'If you have nothing else to do, end your turn: the result will wake you.';
+export const ASYNC_TOOL_ACKNOWLEDGEMENT = 'Accepted. Results come as Tool Result boxes.';
 
 /** Converts between a consumer's boxes and what the model reads and calls. */
-export interface BoxCodec<B> {
+export interface BoxCodec<B> extends BoxReader<B> {
   readonly tools: readonly NativeTool[];
   toolCallBox(call: ToolCall): B;
-  boxText(box: B): string;
-  /** A picture to show after the box's text, as a `data:` URL. */
-  boxImage?(box: B): string | undefined;
   /**
    * Keeps a converted call from the launcher, and answers it with the returned message. The message must be fixed text
    * that is safe to display: never build it from the call.
@@ -39,10 +35,15 @@ export interface Wave<B> {
    * stays silent while a call is held, so wait for this with a bound.
    */
   readonly next: Promise<'laterCall' | 'responseEnd'>;
-  /** What the response cost, once `next` has found its end. Its `responseEnd` event comes only after the wave. */
+  /** What the response cost, once `next` has found its end. Its `responseEnd` event waits for `readRest` or the wave's end. */
   readonly usage: Usage | undefined;
   /** Whether Codex is waiting for one of the wave's answers. If not, it has moved on by itself: do not steer. */
   readonly held: Promise<boolean>;
+  /**
+   * Reads what has come since the wave's calls, up to the end of their response, and takes its text. `ended` is false
+   * if that end has not come, or another call lies before it. Call this before a long wait, so that nothing stays unread.
+   */
+  readRest(): Promise<{ readonly text: string; readonly ended: boolean }>;
   /** Puts boxes into the next model request. */
   steer(boxes: readonly B[]): Promise<void>;
 }
@@ -50,6 +51,12 @@ export interface Wave<B> {
 export interface ToolCallLauncher<B> {
   /** Takes the text since the last wave, and this wave's valid calls. No call is answered until it resolves. */
   launchStage(text: string, boxes: B[], wave: Wave<B>): void | Promise<void>;
+  /**
+   * The model goes on without having made a call: with another message after its `commentary`, or with another
+   * `response` after one that did not end the turn. `text` is what it has finished so far, unless that is the start of its
+   * answer. No call is held, so do not steer. Without this method, all text stays in the current stage.
+   */
+  continueStage?(text: string, after: 'commentary' | 'response'): void | Promise<void>;
 }
 
 export interface ShimOptions<B> extends Omit<ThreadOptions, 'tools'> {
@@ -59,9 +66,9 @@ export interface ShimOptions<B> extends Omit<ThreadOptions, 'tools'> {
 }
 
 /** For display and accounting. A `discard` voids every delta since the last wave. */
-export type ShimEvent = DraftChange | Extract<TurnEvent, { type: 'responseEnd' | 'compacted' }>;
+export type ShimEvent = DraftChange | Extract<TurnEvent, { type: 'reasoning' | 'responseEnd' | 'compacted' }>;
 
-export interface InferOptions {
+export interface InferOptions extends Pick<TurnOptions, 'outputSchema'> {
   /** Interrupts the turn; `infer` then rejects with the signal's reason. */
   readonly signal?: AbortSignal;
   readonly onEvent?: (event: ShimEvent) => void;
@@ -74,6 +81,7 @@ export class Shim<B> {
   #thread: Thread | undefined;
   #recorded: B[] = [];
   #draft = new Draft();
+  #response: 'noCalls' | 'calls' | 'endedWithoutCalls' = 'noCalls';
 
   constructor(options: ShimOptions<B>) {
     this.#options = options;
@@ -101,12 +109,13 @@ export class Shim<B> {
    * Runs a turn to its end and returns the text after its last wave. If the turn is refused, the shim stays ready.
    * Any later failure, the launcher's included, closes the thread and leaves the shim unusable.
    */
-  async infer(boxes: readonly B[] = [], { signal, onEvent }: InferOptions = {}): Promise<ShimOutput<B>> {
+  async infer(boxes: readonly B[] = [], { signal, onEvent, outputSchema }: InferOptions = {}): Promise<ShimOutput<B>> {
     this.#requireReady();
     this.#draft = new Draft();
+    this.#response = 'noCalls';
     signal?.throwIfAborted();
     this.#phase = 'busy';
-    const turn = await this.#start(boxes, signal).catch((error) => {
+    const turn = await this.#start(boxes, { signal, outputSchema }).catch((error) => {
       this.#phase = 'ready';
       throw error;
     });
@@ -141,12 +150,13 @@ export class Shim<B> {
     }
   }
 
-  async #start(boxes: readonly B[], signal: AbortSignal | undefined): Promise<Turn> {
+  async #start(boxes: readonly B[], { signal, outputSchema }: InferOptions): Promise<Turn> {
     const { adapter, codec, instructions, model, effort } = this.#options;
     this.#thread ??= await adapter.startThread({ instructions, model, effort, tools: codec.tools });
     signal?.throwIfAborted();
     const prefix = [...this.#recorded];
-    const turn = await this.#thread.startTurn(this.#input([...prefix, ...boxes]));
+    const { history, input } = splitByRole(codec, [...prefix, ...boxes]);
+    const turn = await this.#thread.startTurn(input, { history, outputSchema });
     this.#recorded = this.#recorded.slice(prefix.length);
     return turn;
   }
@@ -156,28 +166,39 @@ export class Shim<B> {
       signal?.throwIfAborted();
       const event = await turn.next();
       signal?.throwIfAborted();
+      const after = this.#continuation(event);
+      const { launcher } = this.#options;
+      if (after && launcher.continueStage) {
+        await launcher.continueStage(this.#draft.phase === 'final' ? '' : this.#draft.take(), after);
+        signal?.throwIfAborted();
+      }
       switch (event.type) {
         case 'completed':
           return this.#draft.finished;
         case 'failed':
           throw event.error;
         case 'call':
-          await this.#launch(turn, event.call, signal);
-          break;
-        case 'reasoning':
-          break;
-        case 'responseEnd':
-        case 'compacted':
-          onEvent?.(event);
+          await this.#launch(turn, event.call, { signal, onEvent });
           break;
         default:
-          for (const change of this.#draft.apply(event)) onEvent?.(change);
+          this.#report(event, onEvent);
       }
     }
   }
 
-  async #launch(turn: Turn, first: ToolCall, signal: AbortSignal | undefined): Promise<void> {
+  /** Codex does not say whether a response ends the turn, so it is the next event that shows the model going on. */
+  #continuation({ type }: TurnEvent): 'commentary' | 'response' | undefined {
+    if (type === 'completed' || type === 'failed' || type === 'compacted') return undefined;
+    if (this.#response === 'endedWithoutCalls') {
+      this.#response = 'noCalls';
+      return 'response';
+    }
+    return this.#draft.phase === 'commentary' && (type === 'delta' || type === 'text') ? 'commentary' : undefined;
+  }
+
+  async #launch(turn: Turn, first: ToolCall, { signal, onEvent }: InferOptions): Promise<void> {
     const { codec, launcher } = this.#options;
+    this.#response = 'calls';
     const calls = [first];
     for (let event = turn.peek(); event?.type === 'call'; event = turn.peek()) {
       calls.push(event.call);
@@ -199,7 +220,8 @@ export class Shim<B> {
         return usage;
       },
       held: turn.holds(calls),
-      steer: (boxes) => turn.steer(this.#input(boxes)),
+      readRest: () => this.#readRest(turn, onEvent),
+      steer: (boxes) => turn.steer(inputOf(codec, boxes)),
     });
     signal?.throwIfAborted();
     for (const { call, problem } of converted) {
@@ -207,23 +229,30 @@ export class Shim<B> {
     }
   }
 
-  #input(boxes: readonly B[]): Input {
-    const { codec } = this.#options;
-    const parts: (string | { image: string })[] = [];
-    let texts: string[] = [];
-    for (const box of boxes) {
-      texts.push(codec.boxText(box));
-      const image = codec.boxImage?.(box);
-      if (image === undefined) continue;
-      parts.push(texts.join('\n'), { image });
-      texts = [''];
+  async #readRest(turn: Turn, onEvent: InferOptions['onEvent']): Promise<{ text: string; ended: boolean }> {
+    for (let event = turn.peek(); event && isPassive(event); event = turn.peek()) {
+      await turn.next();
+      this.#report(event, onEvent);
+      if (event.type === 'responseEnd') return { text: this.#draft.take(), ended: true };
     }
-    const rest = texts.join('\n');
-    return parts.length === 0 ? rest : [...parts, ...(rest ? [rest] : [])];
+    return { text: '', ended: false };
+  }
+
+  #report(event: PassiveEvent, onEvent: InferOptions['onEvent']): void {
+    if (event.type === 'responseEnd') this.#response = this.#response === 'calls' ? 'noCalls' : 'endedWithoutCalls';
+    if (event.type !== 'delta' && event.type !== 'text' && event.type !== 'discard') onEvent?.(event);
+    else for (const change of this.#draft.apply(event)) onEvent?.(change);
   }
 }
 
 /** A call that Codex rejects holds nothing open, so the flush cannot be left to its wave. */
 function endsWait(event: TurnEvent): boolean {
   return event.type === 'responseEnd' || event.type === 'discard' || (event.type === 'call' && !event.call.rejection);
+}
+
+/** An event that is only passed on: it starts no wave and does not end the turn. */
+type PassiveEvent = Exclude<TurnEvent, { type: 'call' | 'completed' | 'failed' }>;
+
+function isPassive(event: TurnEvent): event is PassiveEvent {
+  return event.type !== 'call' && event.type !== 'completed' && event.type !== 'failed';
 }

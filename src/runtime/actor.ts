@@ -2,6 +2,7 @@ import type { ChatBox } from '../boxes/box.js';
 import { hasCode, MeanwhileError, messageOf } from '../boxes/errors.js';
 import { isUnfinished, type Stall } from '../store/control.js';
 import type { Lease, TimedBox } from '../store/store.js';
+import { type CallReport, latestMessages } from './call-reports.js';
 import { within } from './clock.js';
 import { type Command, obey } from './commands.js';
 import { Driver } from './driver.js';
@@ -80,6 +81,19 @@ export class Actor {
     return this.#journal.state.boxes().slice(0, this.#journal.stored.boxCount);
   }
 
+  openCalls(): CallReport[] {
+    const { control, inbox, boxCount } = this.#journal.stored;
+    const since = this.#journal.state.boxes().slice(control.calls[0]?.boxId, boxCount);
+    const messages = latestMessages([...since, ...inbox.map(({ box }) => box)]);
+    const outputs = new Map(this.feed.outputs.map(({ callId, text }) => [callId, text]));
+    return control.calls.map(({ callId, name, calledAt, gate, remote }) => {
+      const started = remote ? 'handed to a worker' : this.#calls.isQueued(callId) ? 'queued' : 'running';
+      const state = gate ? (gate.kind === 'asked' ? 'awaiting approval' : 'being checked') : started;
+      const ageMs = this.#env.clock.now() - calledAt;
+      return { callId, name, state, ageMs, message: messages.get(callId), output: outputs.get(callId) };
+    });
+  }
+
   /** Resolves once its effect is stored; with false if it had none. */
   obey(command: Command): Promise<boolean> {
     return this.#command(() => obey(this.#journal, this.#driver, command));
@@ -122,7 +136,10 @@ export class Actor {
     this.#driver.wake();
     this.#cancelEviction();
     if (isUnfinished(control) || this.#commands > 0) return;
-    this.#cancelEviction = this.#env.clock.after(this.#env.limits.idleMs, () => void this.close());
+    this.#cancelEviction = this.#env.clock.after(this.#env.limits.idleMs, () => {
+      this.#driver.keepThread();
+      void this.close();
+    });
   }
 
   async #close(): Promise<void> {

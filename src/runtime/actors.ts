@@ -65,11 +65,13 @@ export class Actors {
       (actor) => actor.close(),
       () => undefined,
     );
+    this.#env.keptThreads.drop(id);
   }
 
   async close(): Promise<void> {
     this.#closed = true;
     await Promise.all([...this.#loaded.keys()].map((id) => this.unload(id)));
+    this.#env.keptThreads.close();
   }
 
   #load(id: string): Promise<Actor> {

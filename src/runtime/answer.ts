@@ -1,7 +1,19 @@
-import { AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, type NewBox, newBox, SYSTEM_MESSAGE } from '../boxes/box.js';
+import {
+  AGENT_MESSAGE,
+  AGENT_RESPONSE,
+  type ChatBox,
+  type NewBox,
+  newBox,
+  SYSTEM_MESSAGE,
+  USER_MESSAGE,
+} from '../boxes/box.js';
+import { CHECKPOINT_V1 } from '../boxes/checkpoint.js';
 import { messageOf } from '../boxes/errors.js';
 import { inspectJson } from '../boxes/json-text.js';
+import { fitsOutputSchema } from '../codex/strict-schema.js';
 import type { Checked, CompiledSchema } from '../tools/schema.js';
+
+const ANSWER_SCHEMA_V1 = 'meanwhile.answer-schema/v1';
 
 /** Finds the latest box that equals `question`, and the model's last words after it. */
 export function replyTo(question: NewBox, boxes: readonly ChatBox[]): { askedIn: number; reply: string } {
@@ -12,19 +24,33 @@ export function replyTo(question: NewBox, boxes: readonly ChatBox[]): { askedIn:
 }
 
 /**
- * Asks for the form in a box, not as a setting of one turn: the work may span many turns, which stay free to talk and
- * call tools, and a box survives a crash or a change of owner.
+ * Asks for the form in a box, since the work may span many turns, and a box survives a crash or a change of owner.
  */
 export function formatRequest({ json }: CompiledSchema): NewBox {
   const request =
     'When all the work for that message is done, make your last response one JSON value and nothing else.';
-  return newBox(SYSTEM_MESSAGE, `${request} It must fit this JSON Schema:\n${json}`);
+  return newBox(SYSTEM_MESSAGE, `${request} It must fit this JSON Schema:\n${json}`, ANSWER_SCHEMA_V1, json);
 }
 
-/** It repeats the schema, since a checkpoint may have summarised the first request. */
-export function correction(problems: readonly string[], { json }: CompiledSchema): string {
+/** The schema to have the provider enforce in a new turn: that of the newest message, if the provider can take it. */
+export function outputSchemaFor(history: readonly ChatBox[]): object | undefined {
+  const newest = history.findLast(
+    ({ type, hiddenType }) => type === USER_MESSAGE || (type === SYSTEM_MESSAGE && hiddenType !== CHECKPOINT_V1),
+  );
+  if (newest?.hiddenType !== ANSWER_SCHEMA_V1) return undefined;
+  try {
+    const schema = JSON.parse(newest.hiddenContents) as object;
+    return fitsOutputSchema(schema) ? schema : undefined;
+  } catch {
+    // An imported box can hold anything.
+    return undefined;
+  }
+}
+
+/** Send the format request with it again, since a checkpoint may have summarised the first one. */
+export function correction(problems: readonly string[]): string {
   const faults = ['Your answer does not fit the schema.', ...problems].join('\n- ');
-  return `${faults}\nReply with the corrected JSON alone. It must fit this JSON Schema:\n${json}`;
+  return `${faults}\nReply with the corrected JSON alone.`;
 }
 
 export async function checkAnswer(reply: string, schema: CompiledSchema): Promise<Checked> {

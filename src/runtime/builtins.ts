@@ -2,26 +2,29 @@ import { z } from 'zod';
 import type { ChatBox } from '../boxes/box.js';
 import { readToolBox } from '../boxes/tool-boxes.js';
 import { type Tool, tool } from '../tools/tool.js';
+import { type CallReport, describeCalls } from './call-reports.js';
 
 const READ_HISTORY = 'read_history';
-const CANCEL_CALL = 'cancel_call';
 /** Small enough that the model is shown the whole answer. */
 const PAGE_CHARS = 40_000;
 const MAX_MATCHES = 40;
 const EXCERPT_CHARS = 150;
 
-export function isBuiltin(name: string): boolean {
-  return name === READ_HISTORY || name === CANCEL_CALL;
+const own = new WeakSet<Tool>();
+
+export function isBuiltin(candidate: Tool): boolean {
+  return own.has(candidate);
 }
 
 export interface BuiltinHost {
   history(conversationId: string): Promise<readonly ChatBox[]>;
+  openCalls(conversationId: string): Promise<readonly CallReport[]>;
   cancel(conversationId: string, callId: string): Promise<boolean>;
 }
 
-/** The two tools that every conversation has. */
-export function builtins(host: BuiltinHost): Tool[] {
-  return [
+/** The tools that every conversation has. A user's tool may take the name of a `replaceable` one. */
+export function builtins(host: BuiltinHost): { reserved: Tool[]; replaceable: Tool[] } {
+  const reserved: Tool[] = [
     tool({
       name: READ_HISTORY,
       description:
@@ -41,7 +44,7 @@ export function builtins(host: BuiltinHost): Tool[] {
       },
     }),
     tool({
-      name: CANCEL_CALL,
+      name: 'cancel_call',
       description: 'Cancel a call that has no result yet.',
       input: z.strictObject({ callId: z.string().describe('The Call ID in its Tool Call box.') }),
       rerun: true,
@@ -49,6 +52,16 @@ export function builtins(host: BuiltinHost): Tool[] {
         (await host.cancel(conversationId, callId)) ? 'Cancelled.' : 'That call had already ended.',
     }),
   ];
+  const checkCalls = tool({
+    name: 'check_calls',
+    description: "Show each open call's state, age and latest output. Use it when the user asks how a job is going.",
+    input: z.strictObject({}),
+    rerun: true,
+    run: async (_input, { conversationId, callId }) =>
+      describeCalls((await host.openCalls(conversationId)).filter((call) => call.callId !== callId)),
+  });
+  for (const builtin of [...reserved, checkCalls]) own.add(builtin);
+  return { reserved, replaceable: [checkCalls] };
 }
 
 function read(boxes: readonly ChatBox[], firstOffset: number): string {

@@ -44,7 +44,7 @@ export function recordStage(journal: Journal, env: Environment, { job, since, te
     journal.control.calls.push(call);
     if (disposition.kind === 'external') return [call];
     const { message, metadata } = disposition.error;
-    recordResult(journal, callId, { status: 'error', text: message, metadata });
+    recordResult(journal, callId, { status: 'error', text: message, metadata, refused: true });
     return [];
   });
 }
@@ -52,12 +52,15 @@ export function recordStage(journal: Journal, env: Environment, { job, since, te
 export interface CallResult extends ToolOutcome {
   readonly attachments?: readonly StoredAttachment[];
   readonly metadata?: ResultMetadata;
+  /** The call was turned down before it started, which the model must hear at once. */
+  readonly refused?: true;
 }
 
 /** The first result wins: this returns false, and does nothing, for a call that has one. */
 export function recordResult(journal: Journal, callId: ToolCallId, result: CallResult): boolean {
   const { control } = journal;
-  if (!findCall(control, callId)) return false;
+  const ended = findCall(control, callId);
+  if (!ended) return false;
   const { attachments = [], metadata } = result;
   for (const file of attachments) {
     journal.change((state) => state.accept({ kind: 'box', box: writeAttachment({ ...file, callId }) }));
@@ -65,13 +68,14 @@ export function recordResult(journal: Journal, callId: ToolCallId, result: CallR
   journal.change((state) =>
     metadata ? state.acceptToolReturnV2(callId, result, metadata) : state.acceptToolReturn(callId, result),
   );
-  control.calls = control.calls.filter((call) => call.callId !== callId);
-  control.owed = true;
+  control.calls = control.calls.filter((call) => call !== ended);
+  journal.wakeups.callEnded(ended.boxId);
+  if (result.refused) journal.wakeups.urgent();
   return true;
 }
 
 export function recordProgress(journal: Journal, callId: ToolCallId, message: string, wake: boolean): void {
   if (!findCall(journal.control, callId)) return;
   journal.change((state) => state.acceptToolMessage(callId, message, { wake }));
-  journal.control.owed ||= wake;
+  if (wake) journal.wakeups.urgent();
 }

@@ -6,7 +6,8 @@ import { failed } from '../tools/toolbox.js';
 import { type CallResult, findCall, recordProgress, recordResult } from './call-records.js';
 import type { Driver } from './driver.js';
 import type { Journal } from './journal.js';
-import { leaveStall } from './recovery.js';
+import { noteUtcOffset } from './notes.js';
+import { leaveStall, recordTurnEnd } from './recovery.js';
 
 const TITLE_CHARS = 80;
 
@@ -33,7 +34,8 @@ export async function obey(journal: Journal, driver: Driver, command: Command): 
     case 'stop':
       return stop(journal, driver);
     case 'retry':
-      if (!journal.control.stall) return false;
+      if (!journal.control.stall && !journal.control.retry) return false;
+      delete journal.control.retry;
       leaveStall(journal.control);
       return true;
     case 'cancel':
@@ -60,8 +62,9 @@ async function send(journal: Journal, { boxes, key }: Extract<Command, { type: '
     if (known !== undefined) throw keyConflict(key.name);
     journal.addKey(key.name, key.digest);
   }
+  noteUtcOffset(journal.control, journal.now());
   for (const box of boxes) journal.change((state) => state.accept({ kind: 'box', box }));
-  journal.control.owed = true;
+  journal.wakeups.message();
   journal.control.title ||= titleOf(boxes);
   leaveStall(journal.control);
   return true;
@@ -80,7 +83,8 @@ function stop(journal: Journal, driver: Driver): boolean {
   }
   leaveStall(control);
   control.owed = false;
-  control.failures = 0;
+  recordTurnEnd(control);
+  delete control.retry;
   control.stoppedAt = journal.state.boxes().length;
   // The state still counts those results as triggers. Rebuilt with nothing owed, it does not.
   journal.recover();

@@ -1,25 +1,33 @@
 import { AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, TOOL_CALL, USER_MESSAGE } from '../boxes/box.js';
+import { imageTokens } from '../codex/image-tokens.js';
 import type { Usage } from '../codex/provider.js';
 import { imageOf, project } from '../state/projection.js';
 import { sinceCheckpoint } from '../state/replay.js';
 import type { InputValue } from '../state/values.js';
+import { hasNote } from './notes.js';
 
 /** On the safe side: prose takes about four bytes a token, and code or Chinese about three. */
 export const BYTES_PER_TOKEN = 3;
-const IMAGE_TOKENS = 2000;
+const NOTE_TOKENS = 16;
 
 export function tokensOfText(text: string): number {
   return Math.ceil(Buffer.byteLength(text) / BYTES_PER_TOKEN);
 }
 
 export function tokensOf(values: readonly InputValue[]): number {
-  return values.reduce((sum, value) => sum + tokensOfText(project(value)) + (imageOf(value) ? IMAGE_TOKENS : 0), 0);
+  return values.reduce((sum, value) => sum + tokensOfValue(value), 0);
+}
+
+function tokensOfValue(value: InputValue): number {
+  const note = value.kind === 'box' && hasNote(value.box) ? NOTE_TOKENS : 0;
+  const image = imageOf(value);
+  return tokensOfText(project(value)) + note + (image ? imageTokens(image) : 0);
 }
 
 /** How full a thread is: what the provider last reported, plus an estimate of what has been added since. */
 export class ThreadSize {
   #tokens: number;
-  /** A response's end is read after the steer that followed it, so its report lacks that steer. */
+  /** What was steered in before the end of the response was read. That response's report does not include it. */
   #steered = 0;
   #lost = false;
 
@@ -31,9 +39,14 @@ export class ThreadSize {
     return this.#lost ? Number.POSITIVE_INFINITY : this.#tokens;
   }
 
-  submitted(tokens: number, how: 'start' | 'steer'): void {
+  /** The same, even after a compaction. */
+  get estimate(): number {
+    return this.#tokens;
+  }
+
+  submitted(tokens: number, how: 'betweenResponses' | 'duringResponse'): void {
     this.#tokens += tokens;
-    if (how === 'steer') this.#steered += tokens;
+    if (how === 'duringResponse') this.#steered += tokens;
   }
 
   reported({ inputTokens, outputTokens }: Usage): void {

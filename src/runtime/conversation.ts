@@ -89,7 +89,7 @@ export class Conversation {
           `The answer does not fit the schema: ${checked.problems.join('; ')}`,
         );
       }
-      reply = await this.#exchange(correction(checked.problems, compiled), { role: 'system' });
+      reply = await this.#exchange(correction(checked.problems), { role: 'system' }, [formatRequest(compiled)]);
     }
   }
 
@@ -130,7 +130,7 @@ export class Conversation {
     return this.#command({ type: 'decide', ...parseArgument('decision', decision, { callId, approved, reason }) });
   }
 
-  /** Leaves a stall and asks the model again. It does nothing if there is no stall. */
+  /** Asks the model again now, after a stall or during the wait before a retry. Otherwise it does nothing. */
   async retry(): Promise<void> {
     await this.#command({ type: 'retry' });
   }

@@ -30,6 +30,11 @@ export class ResponseDeadline {
     });
   }
 
+  /** The time until the next `restart` does not count. */
+  pause(): void {
+    this.#cancel();
+  }
+
   clear(): void {
     this.#cancel();
     this.#parent.removeEventListener('abort', this.#follow);

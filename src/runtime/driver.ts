@@ -6,9 +6,9 @@ import type { Environment } from './environment.js';
 import type { Feed } from './feed.js';
 import { instructionsFor } from './instructions.js';
 import type { Journal } from './journal.js';
-import { ModelThread, ThreadFull } from './model-thread.js';
+import { ModelThread, TurnClosed } from './model-thread.js';
 import { gather } from './pacing.js';
-import { backoffMs, recordFailure, Stalling, stallCodeOf } from './recovery.js';
+import { longestBackoffMs, recordFailure, recordTurnEnd, Stalling, stallCodeOf } from './recovery.js';
 import { summarise } from './summarise.js';
 
 /** A checkpoint comes at this share of the size at which Codex would compact, to leave room for a response. */
@@ -31,6 +31,18 @@ export class Driver {
     this.#env = env;
     this.#journal = journal;
     this.#feed = feed;
+    const kept = env.keptThreads.take(feed.id, feed.session, journal.state.boxes().length);
+    if (!kept) return;
+    this.#thread = new ModelThread(env, journal, feed, kept.instructions, kept);
+    journal.change((state) => state.resumeThread());
+  }
+
+  /** Sets an idle thread aside for the conversation's next owner in this process. */
+  keepThread(): void {
+    const kept = this.#thread?.keep();
+    if (!kept) return;
+    this.#env.keptThreads.keep(this.#feed.id, this.#feed.session, kept);
+    this.#thread = undefined;
   }
 
   wake(): void {
@@ -52,7 +64,7 @@ export class Driver {
   async #loop(signal: AbortSignal): Promise<void> {
     const journal = this.#journal;
     while (turnIsDue(journal.stored.control)) {
-      await journal.until(() => false, signal, backoffMs(journal.stored.control, this.#env.limits.retryMs));
+      await this.#backOff(signal);
       await gather(journal, signal);
       const attributes = { 'gen_ai.operation.name': 'invoke_agent', 'gen_ai.conversation.id': this.#feed.id };
       const span = tracer.startSpan('turn', { attributes, root: true });
@@ -61,12 +73,22 @@ export class Driver {
         endSpan(span);
         this.#env.logger?.info({ conversation: this.#feed.id }, 'turn completed');
       } catch (error) {
-        endSpan(span, signal.aborted || error instanceof ThreadFull ? undefined : stallCodeOf(error));
+        endSpan(span, signal.aborted || error instanceof TurnClosed ? undefined : stallCodeOf(error));
         await journal.step(() => this.#failed(error), signal);
       }
       signal.throwIfAborted();
     }
     this.#run = undefined;
+  }
+
+  async #backOff(signal: AbortSignal): Promise<void> {
+    const journal = this.#journal;
+    const { retry } = journal.stored.control;
+    if (!retry) return;
+    const { clock, limits } = this.#env;
+    const ms = Math.min(Math.max(0, retry.at - clock.now()), longestBackoffMs(limits.retryMs));
+    await journal.until(({ control }) => !control.retry, signal, ms);
+    await journal.step(() => delete journal.control.retry, signal);
   }
 
   async #turn(signal: AbortSignal): Promise<void> {
@@ -117,11 +139,12 @@ export class Driver {
       this.#summaryBudget = Math.min(this.#summaryBudget, this.#thread?.size.tokens ?? this.#summaryBudget / 4);
     }
     this.#retire(error);
-    if (error instanceof ThreadFull) {
-      this.#pressure = { kind: 'full' };
+    if (error instanceof TurnClosed) {
+      if (error.reason === 'full') this.#pressure = { kind: 'full' };
+      if (error.reason === 'waitMs') recordTurnEnd(control);
       return;
     }
-    recordFailure(control, error);
+    recordFailure(control, error, this.#env.clock.now(), this.#env.limits.retryMs);
     const fields = { conversation: this.#feed.id, code: stallCodeOf(error), failures: control.failures };
     this.#env.logger?.warn(fields, control.stall ? 'stalled' : 'turn failed, recovering');
   }

@@ -2,8 +2,8 @@ import type { Provider } from '../codex/provider.js';
 import type { Store } from '../store/store.js';
 import type { Toolbox } from '../tools/toolbox.js';
 import type { Clock } from './clock.js';
+import type { KeptThreads } from './kept-threads.js';
 import type { Limits } from './limits.js';
-import type { ToolTimes } from './tool-times.js';
 
 /** The part of pino's logger that the runtime uses. Entries never hold conversation text. */
 export interface Logger {
@@ -17,7 +17,7 @@ export interface Environment {
   readonly provider: Provider;
   readonly clock: Clock;
   readonly toolbox: Toolbox;
-  readonly toolTimes: ToolTimes;
+  readonly keptThreads: KeptThreads;
   readonly limits: Limits;
   readonly logger?: Logger;
   readonly model?: string;

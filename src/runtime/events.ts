@@ -1,6 +1,7 @@
 import { type ChatBox, type NewBox, USER_MESSAGE } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Usage } from '../codex/provider.js';
+import { sumUsage } from '../codex/usage.js';
 import type { Retry, Stall } from '../store/control.js';
 import type { BoxTime, Snapshot } from '../store/store.js';
 
@@ -48,7 +49,7 @@ export type ConversationEvent =
   | { readonly type: 'status'; readonly status: ConversationStatus };
 
 /** The events that nothing is stored for. */
-export type LiveEvent = Extract<ConversationEvent, { type: 'delta' | 'discard' | 'output' }>;
+export type LiveEvent = Extract<ConversationEvent, { type: 'delta' | 'reasoning' | 'discard' | 'output' }>;
 
 export function statusOf({ control, inbox, posted = [] }: Snapshot): ConversationStatus {
   const { owed, calls, usage } = control;
@@ -88,12 +89,7 @@ export function eventsBetween(before: Snapshot | undefined, after: Snapshot): Co
   }
 
   const total = { ...after.control.usage };
-  const spent = (key: keyof typeof total) => total[key] - (before?.control.usage[key] ?? total[key]);
-  const usage = {
-    inputTokens: spent('inputTokens'),
-    cachedInputTokens: spent('cachedInputTokens'),
-    outputTokens: spent('outputTokens'),
-  };
+  const usage = sumUsage(total, before?.control.usage ?? total, -1);
   if (usage.inputTokens + usage.outputTokens > 0) events.push({ type: 'usage', usage, total });
   return events;
 }

@@ -40,6 +40,7 @@ export class Feed {
   #shown: ConversationStatus;
   #fault: Stall | undefined;
   #draft = '';
+  #reasoning = '';
   #hosted = false;
   #published = 0;
   #refreshing: Promise<void> = Promise.resolve();
@@ -115,7 +116,7 @@ export class Feed {
     this.#snapshot = snapshot;
     this.#published += 1;
     for (const callId of this.#outputs.keys()) if (!findCall(snapshot.control, callId)) this.#outputs.delete(callId);
-    if (fresh.some(({ box }) => box.type === AGENT_RESPONSE)) this.#draft = '';
+    if (fresh.some(({ box }) => box.type === AGENT_RESPONSE)) this.#clearDraft();
     const events = [...fresh.map(boxEvent), ...eventsBetween(before, snapshot)];
     const status = this.status();
     if (!isDeepStrictEqual(status, this.#shown)) events.push({ type: 'status', status });
@@ -124,10 +125,12 @@ export class Feed {
   }
 
   live(event: LiveEvent): void {
-    if (event.type === 'discard' && !this.#draft) return;
+    if (event.type === 'discard' && !this.#draft && !this.#reasoning) return;
     if (event.type === 'output' && event.text === this.#outputs.get(event.callId)) return;
     if (event.type === 'output') this.#outputs.set(event.callId, event.text);
-    else this.#draft = event.type === 'delta' ? this.#draft + event.text : '';
+    else if (event.type === 'delta') this.#draft += event.text;
+    else if (event.type === 'reasoning') this.#reasoning += event.text;
+    else this.#clearDraft();
     this.#tell([event]);
   }
 
@@ -176,6 +179,7 @@ export class Feed {
     reader.push([
       ...eventsBetween(undefined, this.#snapshot),
       ...this.outputs,
+      ...(this.#reasoning ? [{ type: 'reasoning', text: this.#reasoning } as const] : []),
       ...(this.#draft ? [{ type: 'delta', text: this.#draft } as const] : []),
       { type: 'status', status: this.status() },
     ]);
@@ -218,6 +222,11 @@ export class Feed {
     } finally {
       reader.abandon();
     }
+  }
+
+  #clearDraft(): void {
+    this.#draft = '';
+    this.#reasoning = '';
   }
 
   #tell(events: readonly ConversationEvent[]): void {

@@ -2,9 +2,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { AGENT_RESPONSE } from '../boxes/box.js';
 import { ConversationState } from '../state/conversation-state.js';
 import type { Control } from '../store/control.js';
-import type { InboxEntry, Lease, Snapshot, TimedBox } from '../store/store.js';
+import type { BoxTime, InboxEntry, Lease, Snapshot, TimedBox } from '../store/store.js';
 import type { Clock } from './clock.js';
 import { remoteChanges } from './dispatch.js';
+import { Wakeups } from './wakeups.js';
 
 export interface JournalHooks {
   /** Called after each commit, and before the steps in it resolve. */
@@ -31,6 +32,8 @@ function nothingUnstored() {
 export class Journal {
   /** Ahead of `stored` during a step. A change made outside a step is stored with the next one. */
   readonly control: Control;
+  readonly wakeups: Wakeups;
+  readonly #times: BoxTime[];
   readonly #lease: Lease;
   readonly #clock: Clock;
   readonly #hooks: JournalHooks;
@@ -53,12 +56,15 @@ export class Journal {
     this.#session = Buffer.from(session, 'hex');
     this.#stored = lease.description;
     this.control = structuredClone(control);
+    this.wakeups = new Wakeups(this.control);
     this.#unstored.drained = inbox.length > 0;
     this.#unstored.boxes = inbox.map(({ box, at }, index) => ({
       box: Object.freeze({ id: history.length + index + 1, ...box }),
       time: { from: at, to: clock.now() },
     }));
-    const boxes = history.concat(this.#unstored.boxes).map(({ box }) => box);
+    const timed = history.concat(this.#unstored.boxes);
+    const boxes = timed.map(({ box }) => box);
+    this.#times = timed.map(({ time }) => time);
     this.#state = ConversationState.recover(this.#session, boxes, control.owed);
   }
 
@@ -70,6 +76,14 @@ export class Journal {
   /** For reading. Changes go through `change`. */
   get state(): Pick<ConversationState, 'boxes' | 'queued' | 'status' | 'unsubmitted' | 'validateMailboxFlush'> {
     return this.#state;
+  }
+
+  now(): number {
+    return this.#clock.now();
+  }
+
+  timeOf(boxId: number): BoxTime | undefined {
+    return this.#times[boxId - 1];
   }
 
   /** If `signal` is aborted by the time the step's turn comes, it rejects without running. */
@@ -109,7 +123,9 @@ export class Journal {
     for (const [index, box] of added.entries()) {
       const arrival = released[index - (added.length - released.length)]?.at;
       const from = arrival ?? (box.type === AGENT_RESPONSE ? since : undefined) ?? now;
-      this.#unstored.boxes.push({ box, time: { from, to: now } });
+      const time = { from, to: now };
+      this.#times.push(time);
+      this.#unstored.boxes.push({ box, time });
     }
     for (const box of queue.slice(this.#inbox.length)) {
       this.#inbox.push({ box, at: now });

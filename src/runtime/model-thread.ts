@@ -1,38 +1,66 @@
+import { USER_MESSAGE } from '../boxes/box.js';
 import { messageOf } from '../boxes/errors.js';
+import { CodexError } from '../codex/errors.js';
+import type { Thread } from '../codex/provider.js';
 import { Shim, type ShimEvent, type Wave } from '../codex/shim.js';
 import { MAX_INPUT_CHARS } from '../codex/wire.js';
-import { codec } from '../state/codec.js';
-import type { BoxValue } from '../state/values.js';
+import type { BoxValue, Wait } from '../state/values.js';
 import type { CallControl } from '../store/control.js';
+import { outputSchemaFor } from './answer.js';
 import { recordStage } from './call-records.js';
-import { BYTES_PER_TOKEN, ThreadSize, tokensOf } from './context.js';
+import { within } from './clock.js';
+import { BYTES_PER_TOKEN, ThreadSize, tokensOf, tokensOfText } from './context.js';
 import { ResponseDeadline } from './deadline.js';
 import type { Environment } from './environment.js';
 import type { Feed } from './feed.js';
 import type { Journal } from './journal.js';
-import { holdWave } from './pacing.js';
+import type { KeptThread } from './kept-threads.js';
+import { waitForResults } from './pacing.js';
+import { recordProgressOfTurn, recordTurnEnd } from './recovery.js';
 import { RunawayGuard } from './runaway.js';
 import { addUsage } from './summarise.js';
+import { threadCodec } from './thread-codec.js';
 
-/** Ends a turn whose thread has no room for its next input. It is no failure: the turn goes on after a checkpoint. */
-export class ThreadFull extends Error {}
+/** A broken stream is silent while a call is held, so the wait for a response's end must be bounded. */
+const RESPONSE_END_MS = 3000;
+
+/**
+ * Ends a turn that has not failed: its thread is `full`, its wait has passed `waitMs`, or there is `input` that it cannot
+ * take. If a turn is still owed, it runs on a new thread.
+ */
+export class TurnClosed extends Error {
+  readonly reason: 'full' | 'waitMs' | 'input';
+
+  constructor(reason: TurnClosed['reason']) {
+    super(`The turn was closed: ${reason}.`);
+    this.reason = reason;
+  }
+}
+
+/** A model response, from its request to its end. */
+interface Response {
+  readonly askedAt: number;
+  readonly calls: CallControl[];
+  /** Its first Tool Call box, once it has made a call. */
+  firstBoxId?: number;
+  wait: Wait;
+  /** Its latest wave, which knows the response's cost before the response's end is read. */
+  wave?: Wave<BoxValue>;
+}
 
 /** A turn, from `begin` until `complete` or `fail`. */
 interface Round {
   readonly job: number;
   readonly budget: number;
+  readonly outputSchema: object | undefined;
   readonly deadline: ResponseDeadline;
   readonly guard: RunawayGuard;
   /** When the model began on the text that is not in history yet. */
   since: number;
-  /** When the model was asked for the response that it is writing. */
-  askedAt: number;
   /** The finished text that is not in history yet. While this is unset, the shim has it. */
   unstored: string | undefined;
-  /** The calls of the response that is being written. */
-  calls: CallControl[];
-  /** Its latest wave, which knows the response's cost before the response's end is read. */
-  wave?: Wave<BoxValue>;
+  /** The response that is being written, if one is. */
+  response: Response | undefined;
 }
 
 /** One native thread of a conversation, and the turns that run on it. After a turn that fails, it is of no more use. */
@@ -43,27 +71,39 @@ export class ModelThread {
   readonly #journal: Journal;
   readonly #feed: Feed;
   readonly #shim: Shim<BoxValue>;
+  #native: Thread | undefined;
   #round: Round | undefined;
   #inferring: Promise<unknown> = Promise.resolve();
 
-  constructor(env: Environment, journal: Journal, feed: Feed, instructions: string) {
+  constructor(env: Environment, journal: Journal, feed: Feed, instructions: string, kept?: KeptThread) {
     this.#env = env;
     this.#journal = journal;
     this.#feed = feed;
+    this.#native = kept?.native;
     this.instructions = instructions;
-    this.size = new ThreadSize(instructions);
+    this.size = kept?.size ?? new ThreadSize(instructions);
     this.#shim = new Shim<BoxValue>({
-      adapter: env.provider,
+      adapter: { startThread: async (options) => (this.#native ??= await env.provider.startThread(options)) },
       model: env.model,
       effort: env.effort,
       instructions,
-      codec,
-      launcher: { launchStage: (text, values, wave) => this.#launchStage(text, values, wave) },
+      codec: threadCodec(journal),
+      launcher: {
+        launchStage: (text, values, wave) => this.#launchStage(text, values, wave),
+        continueStage: (text, after) => this.#continueStage(text, after),
+      },
     });
   }
 
   get alive(): boolean {
-    return this.#shim.hasThread;
+    return this.#native?.alive === true;
+  }
+
+  /** What a later owner needs to go on with this thread, if it is between turns and has read all of history. */
+  keep(): KeptThread | undefined {
+    const { state } = this.#journal;
+    if (!this.#native?.alive || this.#round || state.unsubmitted().length > 0) return undefined;
+    return { native: this.#native, instructions: this.instructions, size: this.size, boxCount: state.boxes().length };
   }
 
   /** Runs the scheduled inference to its end. If this rejects, the round is still open: call `cutShort`. */
@@ -77,23 +117,25 @@ export class ModelThread {
         guard.check();
         const start = journal.change((state) => state.begin());
         if (!start) throw new Error('A turn is owed, but none is scheduled.');
+        journal.wakeups.delivered();
         this.#round = {
           job: start.job,
           budget,
+          outputSchema: control.calls.length === 0 ? outputSchemaFor(journal.state.boxes()) : undefined,
           deadline,
           guard,
           since: this.#env.clock.now(),
-          askedAt: this.#env.clock.now(),
           unstored: '',
-          calls: [],
+          response: undefined,
         };
         return { round: this.#round, boxes: start.boxes };
       }, signal);
       control.requests += 1;
-      this.size.submitted(tokensOf(boxes), 'start');
+      this.size.submitted(tokensOf(boxes), 'betweenResponses');
 
       const onEvent = (event: ShimEvent) => this.#observe(round, event);
-      const inferring = this.#shim.infer(boxes, { signal: deadline.signal, onEvent });
+      const inferring = this.#shim.infer(boxes, { signal: deadline.signal, onEvent, outputSchema: round.outputSchema });
+      this.#responseOf(round);
       round.unstored = undefined;
       this.#inferring = inferring.catch(() => undefined);
       const output = await inferring;
@@ -101,7 +143,7 @@ export class ModelThread {
         journal.change((state) => state.complete(round.job, output), round.since);
         this.#round = undefined;
         control.owed = journal.state.status().kind === 'running';
-        control.failures = 0;
+        recordTurnEnd(control);
       }, signal);
     } finally {
       deadline.clear();
@@ -112,71 +154,138 @@ export class ModelThread {
   cutShort(reason: unknown): void {
     const round = this.#round;
     if (!round) return;
+    const journal = this.#journal;
     this.#round = undefined;
-    if (round.wave?.usage) addUsage(this.#journal.control, round.wave.usage);
+    journal.wakeups.endWait();
     const text = round.unstored ?? this.#shim.unstagedText;
-    if (this.#feed.draft !== text) this.#feed.live({ type: 'discard' });
-    if (text) this.#journal.change((state) => state.prepareStage(round.job, text, []), round.since);
-    this.#journal.change((state) => state.fail(round.job, messageOf(reason), true), text ? undefined : round.since);
+    const reported = round.response?.wave?.usage;
+    if (reported) {
+      addUsage(journal.control, reported);
+    } else if (round.response && this.#native && !(reason instanceof CodexError)) {
+      // The provider bills a response that we cut off, but never reports its size.
+      const outputTokens = tokensOfText(this.#feed.draft);
+      addUsage(journal.control, { inputTokens: this.size.estimate, cachedInputTokens: 0, outputTokens });
+    }
+    if (!text || this.#feed.draft !== text) this.#feed.live({ type: 'discard' });
+    if (text) journal.change((state) => state.prepareStage(round.job, text, []), round.since);
+    journal.change((state) => state.fail(round.job, messageOf(reason), true), text ? undefined : round.since);
   }
 
   /** Frees the native thread, once a turn that is being aborted has let go of it. */
   async close(): Promise<void> {
     await this.#inferring;
-    if (this.#shim.hasThread) await this.#shim.closeConversation();
+    await this.#native?.close();
+  }
+
+  #responseOf(round: Round): Response {
+    round.response ??= { askedAt: this.#env.clock.now(), calls: [], wait: 'none' };
+    return round.response;
+  }
+
+  #openRound(): Round {
+    if (!this.#round) throw new Error('A stage came outside a round.');
+    return this.#round;
   }
 
   #observe(round: Round, event: ShimEvent): void {
     if (event.type === 'compacted') {
       this.size.lost();
     } else if (event.type === 'responseEnd') {
-      round.calls = [];
-      round.wave = undefined;
+      round.response = undefined;
       round.guard.sawResponseEnd();
       round.deadline.restart();
       this.size.reported(event.usage);
       addUsage(this.#journal.control, event.usage);
+      recordProgressOfTurn(this.#journal.control);
     } else {
+      this.#responseOf(round);
       this.#feed.live(event);
     }
   }
 
-  async #launchStage(text: string, values: BoxValue[], wave: Wave<BoxValue>): Promise<void> {
-    const round = this.#round;
-    if (!round) throw new Error('A wave came outside a round.');
-    const journal = this.#journal;
-    const { signal } = round.deadline;
-    round.wave = wave;
+  /** Stores text and the calls that follow it, and returns the calls that are to run. */
+  async #store(round: Round, text: string, values: readonly BoxValue[] = []): Promise<CallControl[]> {
     round.unstored = text;
-    round.guard.sawWave(values);
-    await journal.step(() => {
-      round.calls.push(...recordStage(journal, this.#env, { job: round.job, since: round.since, text, values }));
+    return this.#journal.step(() => {
+      const calls = recordStage(this.#journal, this.#env, { job: round.job, since: round.since, text, values });
       round.unstored = undefined;
       round.since = this.#env.clock.now();
-    }, signal);
-
-    const flushes = await holdWave(this.#env, journal, wave, round, signal);
-    round.guard.check();
-    if (!flushes) return;
-    await this.#flush(round, wave);
-    round.since = this.#env.clock.now();
-    round.askedAt = round.since;
+      return calls;
+    }, round.deadline.signal);
   }
 
-  async #flush(round: Round, wave: Wave<BoxValue>): Promise<void> {
+  async #continueStage(text: string, after: 'commentary' | 'response'): Promise<void> {
+    const round = this.#openRound();
+    this.#responseOf(round);
+    if (text) await this.#store(round, text);
+    if (after === 'commentary') return;
+    round.guard.sawUnaskedRequest();
+    // With no call held, a steer could be lost at the turn's end. A new turn is the only sure way to let input in.
+    if (this.#journal.wakeups.hasNews) throw new TurnClosed('input');
+  }
+
+  async #launchStage(text: string, values: BoxValue[], wave: Wave<BoxValue>): Promise<void> {
+    const round = this.#openRound();
+    const response = this.#responseOf(round);
+    const { clock } = this.#env;
+    response.wave = wave;
+    response.wait = values.reduce(lastWait, response.wait);
+    if (values.some(makesCalls)) response.firstBoxId ??= this.#journal.state.boxes().length + 1;
+    round.guard.sawWave(values);
+    response.calls.push(...(await this.#store(round, text, values)));
+
+    const later = (await within(clock, RESPONSE_END_MS, wave.next)) === 'laterCall';
+    const flushes = !later && (await within(clock, RESPONSE_END_MS, wave.held));
+    round.guard.check();
+    if (!flushes) return;
+
+    const rest = await wave.readRest();
+    if (rest.text) await this.#store(round, rest.text);
+    const { calls, firstBoxId = 0 } = response;
+    // Until its response has ended, the model may have more to say or its stream may be broken, so it cannot be left waiting.
+    const wait = rest.ended ? response.wait : 'none';
+    const launch = { calls, wait, firstBoxId, responseMs: clock.now() - response.askedAt };
+    round.deadline.pause();
+    if (!(await waitForResults(this.#env, this.#journal, launch, round.deadline.signal)))
+      throw new TurnClosed('waitMs');
+    round.deadline.restart();
+
+    await this.#flush(round, wave, rest.ended);
+    round.since = clock.now();
+    this.#responseOf(round);
+  }
+
+  async #flush(round: Round, wave: Wave<BoxValue>, responseEnded: boolean): Promise<void> {
     const journal = this.#journal;
     const { signal } = round.deadline;
-    const flush = await journal.step(() => journal.change((state) => state.prepareMailboxFlush(round.job)), signal);
-    const tokens = tokensOf(flush?.values ?? []);
+    const flush = await journal.step(() => {
+      // Otherwise the next request may not hold this steer, and the model must not start to wait with it unread.
+      if (responseEnded) journal.wakeups.delivered();
+      return journal.change((state) => state.prepareMailboxFlush(round.job));
+    }, signal);
+    const values = flush?.values ?? [];
+    const tokens = tokensOf(values);
     // Codex decides whether to compact by this very response's size, as soon as the wave is answered.
-    if (wave.usage) this.size.reported(wave.usage);
-    this.size.submitted(tokens, 'steer');
-    if (this.size.tokens > round.budget || tokens * BYTES_PER_TOKEN > MAX_INPUT_CHARS * 0.9) {
-      throw new ThreadFull('The thread is full.');
+    if (!responseEnded && wave.usage) this.size.reported(wave.usage);
+    this.size.submitted(tokens, responseEnded ? 'betweenResponses' : 'duringResponse');
+    if (this.size.tokens > round.budget || tokens * BYTES_PER_TOKEN > MAX_INPUT_CHARS * 0.9)
+      throw new TurnClosed('full');
+    // The schema holds for every message of its turn, so the model could not answer a user in plain words.
+    if (round.outputSchema && values.some((value) => value.kind === 'box' && value.box.type === USER_MESSAGE)) {
+      throw new TurnClosed('input');
     }
     if (!flush) return;
     signal.throwIfAborted();
-    await wave.steer(flush.values);
+    await wave.steer(values);
     await journal.step(() => journal.change((state) => state.commitMailboxFlush(flush)), signal);
   }
+}
+
+function makesCalls(value: BoxValue): boolean {
+  return value.kind === 'calls' ? value.calls.length > 0 : value.kind !== 'message';
+}
+
+function lastWait(wait: Wait, value: BoxValue): Wait {
+  if (value.kind === 'message') return wait;
+  return value.kind === 'calls' ? value.wait : 'none';
 }

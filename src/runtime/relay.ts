@@ -28,6 +28,7 @@ export class Relay {
     if (!feed || feed.ended) return;
     const owned = this.#actors.find(hint.id) !== undefined;
     if (hint.type === 'output') feed.live({ type: 'output', callId: hint.callId, text: hint.text });
+    else if (hint.type === 'reasoning' && !owned) feed.live({ type: 'reasoning', text: hint.text });
     else if (hint.type === 'watch' && owned) this.#follow(feed);
     else if (hint.type === 'draft' && !owned) await feed.mirrorDraft(hint);
     else if (hint.type === 'changed' || hint.type === 'mail' || hint.type === 'vacant') await feed.refresh();
@@ -53,7 +54,7 @@ export class Relay {
       for (const event of events) {
         if (event.type === 'delta') sendDraft(feed.draft.length - event.text.length);
         else if (event.type === 'discard') sendDraft(0);
-        else if (event.type === 'output') this.#cluster.hint({ ...event, id });
+        else if (event.type === 'output' || event.type === 'reasoning') this.#cluster.hint({ ...event, id });
       }
     });
     this.#followed.set(id, { unwatch, cancelExpiry: this.#clock.after(INTEREST_MS, () => this.#drop(id)) });

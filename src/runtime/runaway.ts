@@ -16,7 +16,7 @@ export class RunawayGuard {
   }
 
   sawWave(values: readonly BoxValue[]): void {
-    const valid = this.#response === 'someValid' || values.some(({ kind }) => kind !== 'malformed');
+    const valid = this.#response === 'someValid' || values.some((value) => this.#doesSomething(value));
     this.#response = valid ? 'someValid' : 'allMalformed';
   }
 
@@ -25,6 +25,12 @@ export class RunawayGuard {
     this.#control.malformed = this.#malformed();
     if (this.#response !== 'noCalls') this.#control.requests += 1;
     this.#response = 'noCalls';
+  }
+
+  /** Codex has asked again by itself, after a response that made no call and did not end the turn. */
+  sawUnaskedRequest(): void {
+    this.check();
+    this.#control.requests += 1;
   }
 
   /** Throws if the model must not be asked again. */
@@ -37,6 +43,13 @@ export class RunawayGuard {
       const problem = `The model reached the limit unattendedRequests of ${this.#maxRequests} with no user message.`;
       throw new Stalling('runaway', `${problem} If its work is sound, retry or raise the limit.`);
     }
+  }
+
+  /** An empty list that waits for nothing brings the next request at once, as a malformed call does. */
+  #doesSomething(value: BoxValue): boolean {
+    if (value.kind !== 'calls') return value.kind !== 'malformed';
+    if (value.calls.length === 0) return value.wait !== 'none' && this.#control.calls.length > 0;
+    return value.calls.some(({ kind }) => kind === 'call');
   }
 
   /** A response with no calls leaves the count alone, or a word between two bad calls would hide the loop. */

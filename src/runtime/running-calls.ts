@@ -54,6 +54,11 @@ export class RunningCalls {
     }
   }
 
+  /** Whether the call is waiting for one of the `concurrentTools` slots. */
+  isQueued(callId: ToolCallId): boolean {
+    return this.#slots.isWaiting(callId);
+  }
+
   /** Aborts every tool without giving it a result, and resolves when all have returned. */
   async abandon(): Promise<void> {
     this.abortAllBut([]);
@@ -68,16 +73,16 @@ export class RunningCalls {
     const inBackground = (step: Promise<void>) => void step.catch(() => undefined);
 
     const checked = await this.#env.toolbox.check(callOf(journal.state.boxes(), call));
-    if ('outcome' in checked) return finish(checked.outcome);
+    if ('outcome' in checked) return finish({ ...checked.outcome, refused: true });
     const { tool, input } = checked;
     if (call.gate) {
       const refusal = await this.#passGate(call, tool, input, signal);
-      if (refusal) return finish(refusal);
+      if (refusal) return finish({ ...refusal, refused: true });
     }
     if (call.remote) return;
     signal.throwIfAborted();
     // The model must be able to cancel a call when every slot is taken.
-    if (!isBuiltin(tool.name)) await this.#slots.enter(callId);
+    if (!isBuiltin(tool)) await this.#slots.enter(callId);
     signal.throwIfAborted();
 
     const result = await execute(this.#env, {
@@ -93,7 +98,6 @@ export class RunningCalls {
         output: (text) => this.#feed.live({ type: 'output', callId, text }),
       },
     });
-    if (!signal.aborted) this.#env.toolTimes.record(tool, this.#env.clock.now() - calledAt);
     if (this.#started.has(callId) && !signal.aborted) this.#started.set(callId, undefined);
     this.#env.logger?.info(
       { conversation: this.#feed.id, callId, tool: tool.name, status: result.status },
@@ -116,6 +120,7 @@ export class RunningCalls {
       if (entry?.gate?.kind !== 'unchecked') return;
       if (needed) entry.gate = { kind: 'asked', arguments: callOf(journal.state.boxes(), call).arguments };
       else delete entry.gate;
+      if (needed) journal.wakeups.approvalAsked();
     }, signal);
     await journal.until(({ control }) => !findCall(control, call.callId)?.gate, signal);
     return undefined;

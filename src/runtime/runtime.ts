@@ -14,9 +14,9 @@ import type { Environment } from './environment.js';
 import { type ConversationEvent, type ConversationStatus, statusOf } from './events.js';
 import type { EventOptions } from './feed.js';
 import { Feeds } from './feeds.js';
+import { KeptThreads } from './kept-threads.js';
 import { pagesOf, readBoxes } from './pages.js';
 import { localRouter, type Router } from './router.js';
-import { ToolTimes } from './tool-times.js';
 import { conversationFrom, type ExportedText, importedConversation } from './transfer.js';
 
 export interface ConversationInfo {
@@ -55,12 +55,14 @@ export class Runtime {
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(parts: Omit<Environment, 'toolbox' | 'toolTimes'>, tools: readonly (Tool | ToolSource)[]) {
+  constructor(parts: Omit<Environment, 'toolbox' | 'keptThreads'>, tools: readonly (Tool | ToolSource)[]) {
     const own = builtins({
       history: (id) => this.#actors.use(id, (actor) => actor.history()),
+      openCalls: (id) => this.#actors.use(id, (actor) => actor.openCalls()),
       cancel: (id, callId) => this.#actors.use(id, (actor) => actor.obey({ type: 'cancel', callId })),
     });
-    this.#env = { ...parts, toolbox: new Toolbox([...tools, ...own]), toolTimes: new ToolTimes() };
+    const keptThreads = new KeptThreads(parts.clock, parts.limits.threadMs - parts.limits.idleMs);
+    this.#env = { ...parts, keptThreads, toolbox: new Toolbox([...tools, ...own.reserved], own.replaceable) };
     this.#feeds = new Feeds(this.#env);
     this.#actors = new Actors(this.#env, this.#feeds);
     const { cluster } = parts.store;
@@ -135,11 +137,11 @@ export class Runtime {
 
   /** Copies a conversation up to box `at`, or to its end, under a new ID. Calls that were open are closed, not run. */
   async fork(id: string, newId: string, options: { readonly at?: number } = {}): Promise<ConversationInfo> {
-    const { boxCount } = await this.#find(id);
+    const { boxCount, control } = await this.#find(id);
     const { at = boxCount } = parseArgument('options', ForkArguments, options);
     if (at > boxCount) throw new MeanwhileError('invalid_argument', `There is no box ${at}; the last is ${boxCount}.`);
     const history = await readBoxes(this.#env.store, id, 0, at);
-    return this.#create(checkId(newId), conversationFrom(history, this.#env.clock.now()));
+    return this.#create(checkId(newId), conversationFrom(history, this.#env.clock.now(), control));
   }
 
   /** Ends a conversation's work and erases it. With SQLite, it rejects with `busy` while another runtime has it open. */

@@ -16,6 +16,10 @@ export class Slots {
     });
   }
 
+  isWaiting(holder: unknown): boolean {
+    return this.#waiting.has(holder);
+  }
+
   leave(holder: unknown): void {
     this.#waiting.get(holder)?.();
     this.#waiting.delete(holder);

@@ -1,6 +1,7 @@
 import type { ChatBox } from '../boxes/box.js';
 import type { Usage } from '../codex/provider.js';
 import { Shim } from '../codex/shim.js';
+import { sumUsage } from '../codex/usage.js';
 import { escapeHeaders, project } from '../state/projection.js';
 import type { Control } from '../store/control.js';
 import { BYTES_PER_TOKEN, type CheckpointPlan, tokensOfText } from './context.js';
@@ -8,15 +9,14 @@ import { ResponseDeadline } from './deadline.js';
 import type { Environment } from './environment.js';
 import { SUMMARY_INSTRUCTIONS } from './instructions.js';
 import type { Journal } from './journal.js';
-import { Stalling } from './recovery.js';
+import { noteOn } from './notes.js';
+import { recordProgressOfTurn, Stalling } from './recovery.js';
 
 const MIN_PART_TOKENS = 2000;
 const CUT = '(Cut: the summary was too long. read_history has the rest of the conversation.)';
 
-export function addUsage({ usage: total }: Control, usage: Usage): void {
-  total.inputTokens += usage.inputTokens;
-  total.cachedInputTokens += usage.cachedInputTokens;
-  total.outputTokens += usage.outputTokens;
+export function addUsage(control: Control, usage: Usage): void {
+  control.usage = sumUsage(control.usage, usage);
 }
 
 /**
@@ -32,7 +32,7 @@ export async function summarise(
 ): Promise<void> {
   const partTokens = Math.max(MIN_PART_TOKENS, Math.floor(budget / 2));
   let summary = plan.earlier;
-  for (const { text, through } of partsOf(plan.boxes, partTokens)) {
+  for (const { text, through } of partsOf(journal, plan.boxes, partTokens)) {
     const earlier = summary === undefined ? '' : `The summary so far:\n${escapeHeaders(summary)}\n\n`;
     const prompt = `${earlier}The conversation:\n${text}\n\nThat is the end of it. Write the summary.`;
     const whole = await askOnce(env, journal.control, prompt, signal);
@@ -43,18 +43,22 @@ export async function summarise(
     await journal.step(() => {
       journal.change((state) => state.acceptCheckpoint({ summary: latest, through }));
       // Each checkpoint covers more than the last, so counting it as a success cannot make a loop.
-      journal.control.failures = 0;
+      recordProgressOfTurn(journal.control);
     }, signal);
   }
 }
 
 /** `through` is the last box that a part completes. A box too large for one part is spread over several. */
-function* partsOf(boxes: readonly ChatBox[], limit: number): Generator<{ text: string; through?: number }> {
+function* partsOf(
+  journal: Journal,
+  boxes: readonly ChatBox[],
+  limit: number,
+): Generator<{ text: string; through?: number }> {
   let texts: string[] = [];
   let tokens = 0;
   let through: number | undefined;
   for (const box of boxes) {
-    let text = project({ kind: 'box', box });
+    let text = project({ kind: 'box', box }) + noteOn(box, journal);
     if (texts.length > 0 && tokens + tokensOfText(text) > limit) {
       yield { text: texts.join('\n'), through };
       texts = [];

@@ -6,7 +6,7 @@ import { MeanwhileError, messageOf } from '../boxes/errors.js';
 import { HistoryError } from '../boxes/ledger.js';
 import { readToolBox } from '../boxes/tool-boxes.js';
 import { ConversationState } from '../state/conversation-state.js';
-import { newControl } from '../store/control.js';
+import { type Control, newControl } from '../store/control.js';
 import type { NewConversation, TimedBox } from '../store/store.js';
 import { listIssues } from '../tools/tool.js';
 import { failed } from '../tools/toolbox.js';
@@ -24,7 +24,11 @@ const Line = z.strictObject({
 });
 
 /** A quiet conversation that starts with a copy of `history`. Its open calls are closed, never run. */
-export function conversationFrom(history: readonly TimedBox[], at: number): NewConversation {
+export function conversationFrom(
+  history: readonly TimedBox[],
+  at: number,
+  { imported, utcOffsets }: Pick<Control, 'imported' | 'utcOffsets'> = {},
+): NewConversation {
   const boxes = history.map(({ box }) => box);
   const firstCall = boxes.find((box) => readToolBox(box));
   const callId = firstCall && readToolBox(firstCall)?.callId;
@@ -39,7 +43,12 @@ export function conversationFrom(history: readonly TimedBox[], at: number): NewC
   return {
     session,
     at,
-    control: { ...newControl(), title: titleOf(boxes) },
+    control: {
+      ...newControl(),
+      title: titleOf(boxes),
+      utcOffsets,
+      imported: imported && Math.min(imported, history.length),
+    },
     boxes: state.boxes().map((box, index) => ({ box, time: history[index]?.time ?? { from: at, to: at } })),
   };
 }
@@ -57,7 +66,7 @@ export async function importedConversation(source: ExportedText, at: number): Pr
     lineOfBox.push(line);
   }
   try {
-    return conversationFrom(history, at);
+    return conversationFrom(history, at, { imported: history.length });
   } catch (error) {
     throw error instanceof HistoryError ? damaged(lineOfBox[error.position - 1] ?? 0, error.problem) : error;
   }

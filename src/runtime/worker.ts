@@ -112,7 +112,7 @@ async function resultOf(
   message: (text: string, wake: boolean) => void,
 ): Promise<CallResult | undefined> {
   const checked = await toolbox.check(attempt);
-  if ('outcome' in checked) return checked.outcome;
+  if ('outcome' in checked) return { ...checked.outcome, refused: true };
   if (closing.aborted || attempt.signal.aborted) return undefined;
 
   const { callId, calledAt, conversationId } = attempt;

@@ -139,6 +139,14 @@ export class ConversationState {
     this.#replay = true;
   }
 
+  /**
+   * Right after `recover`: says that a thread has read this whole history, so the next `begin` does not replay.
+   * @internal
+   */
+  resumeThread(): void {
+    this.#replay = false;
+  }
+
   /** What `begin` would submit now, less the header; during a round, what the next flush starts with. */
   unsubmitted(): InputValue[] {
     if (this.#replay) return replayOf(this.#boxes).map((box) => ({ kind: 'box', box }));

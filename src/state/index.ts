@@ -34,4 +34,13 @@ export {
   type PreparedCall,
   type PreparedCallDisposition,
 } from './stage.js';
-export type { BoxValue, Call, InputValue, MalformedCall, ProviderValue, ShimOutput } from './values.js';
+export type {
+  BoxValue,
+  Call,
+  CallValue,
+  InputValue,
+  MalformedCall,
+  ProviderValue,
+  ShimOutput,
+  Wait,
+} from './values.js';

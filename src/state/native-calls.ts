@@ -1,34 +1,41 @@
 import { messageOf } from '../boxes/errors.js';
-import { inspectJson, isJsonObject } from '../boxes/json-text.js';
-import type { ProviderValue } from './values.js';
+import { inspectJson, isJsonObject, type JsonFacts } from '../boxes/json-text.js';
+import type { CallValue, ProviderValue, Wait } from './values.js';
 
 export const CALL_TOOL = 'call_ktool';
 export const MESSAGE_USER = 'message_user';
 /** How deeply the arguments of a native call may nest. Codex itself gives up at 128. */
 export const MAX_NESTING = 100;
 
+const WAITS: readonly Wait[] = ['all', 'any', 'none'];
+
 /** The only two tools that the model is given. The user's tools are reached through the first. */
 export const NATIVE_TOOLS = [
   {
     name: CALL_TOOL,
-    description: 'Start one of the tools listed in your instructions. It runs in the background.',
+    description: 'Start tools from your instructions in the background, then wait for their results or go on.',
     inputSchema: {
       type: 'object',
       properties: {
-        name: { type: 'string', description: 'The name of the tool.' },
-        arguments: {
-          type: 'object',
-          description: "Its input, matching the tool's schema.",
-          additionalProperties: true,
+        calls: {
+          type: 'array',
+          description: 'Every call that can start now. Empty to wait for the calls that are already open.',
+          items: {
+            type: 'object',
+            properties: { name: { type: 'string' }, arguments: { type: 'object', additionalProperties: true } },
+            required: ['name', 'arguments'],
+            additionalProperties: false,
+          },
         },
+        wait: { type: 'string', enum: WAITS },
       },
-      required: ['name', 'arguments'],
+      required: ['calls', 'wait'],
       additionalProperties: false,
     },
   },
   {
     name: MESSAGE_USER,
-    description: 'Send the user a message now, without ending your turn.',
+    description: 'Tell the user something and keep working. To answer and stop, write plain text instead.',
     inputSchema: {
       type: 'object',
       properties: { message: { type: 'string' } },
@@ -47,39 +54,71 @@ export interface NativeCall {
   readonly rejection?: string;
 }
 
-/** Never throws: whatever is wrong with a call is listed in a `malformed` value. */
+type Fields = Record<string, unknown>;
+
+/**
+ * Never throws: whatever is wrong with a call is listed in a `malformed` value. Besides the advertised list,
+ * `call_ktool` takes a single `{name, arguments}`.
+ */
 export function decodeNativeCall(call: NativeCall): ProviderValue {
   const problems: string[] = [];
-  const fields = NATIVE_TOOLS.find(({ name }) => name === call.name)?.inputSchema.required as string[] | undefined;
-  if (!fields) problems.push(`The only native tools are ${CALL_TOOL} and ${MESSAGE_USER}.`);
-
+  const known = NATIVE_TOOLS.some(({ name }) => name === call.name);
+  if (!known) problems.push(`The only native tools are ${CALL_TOOL} and ${MESSAGE_USER}.`);
   const input = parseObject(call.arguments, problems);
-  const facts = input && inspectJson(call.arguments);
-  if (facts && facts.depth > MAX_NESTING) problems.push(`The arguments nest deeper than the limit of ${MAX_NESTING}.`);
-  if (facts?.hasLoneSurrogate) problems.push('The arguments hold half of a surrogate pair.');
-
-  const name = call.name === CALL_TOOL && typeof input?.name === 'string' ? input.name : '';
-  if (input && fields) {
-    const unknown = Object.keys(input).filter((key) => !fields.includes(key));
-    if (unknown.length > 0) problems.push(`These fields are not allowed: ${JSON.stringify(unknown)}.`);
-    if (call.name === MESSAGE_USER) {
-      if (typeof input.message !== 'string') problems.push('"message" must be a string.');
-    } else {
-      if (!name) problems.push('"name" must be the name of a tool.');
-      if (!isJsonObject(input.arguments)) problems.push('"arguments" must be a JSON object; use {} for none.');
-    }
+  if (!known || !input) return malformed(call.name, call.arguments, problems);
+  if (call.name === CALL_TOOL && !('calls' in input || 'wait' in input)) {
+    return decodeEntry(input, call.arguments, call.rejection);
   }
+
+  const facts = inspectJson(call.arguments);
+  if (call.name === MESSAGE_USER) {
+    problems.push(...unknownFields(input, ['message']));
+    if (typeof input.message !== 'string') problems.push('"message" must be a string.');
+  } else {
+    problems.push(...unknownFields(input, ['calls', 'wait']));
+    if (!Array.isArray(input.calls)) problems.push('"calls" must be a list; use [] only to wait.');
+    if (!WAITS.includes(input.wait as Wait)) problems.push('"wait" must be "all", "any" or "none".');
+  }
+  // Codex tells the model that a call which it rejects has failed, so no entry of that call may run.
+  if (call.rejection || call.name === MESSAGE_USER) problems.push(...textProblems(facts));
   if (call.rejection && problems.length === 0) problems.push(call.rejection);
+  if (problems.length > 0) return malformed(call.name, call.arguments, problems);
+  if (call.name === MESSAGE_USER) return { kind: 'message', message: String(input.message) };
 
-  if (problems.length > 0) {
-    const attempt = name ? { attemptedName: name } : {};
-    return { kind: 'malformed', nativeTool: call.name, ...attempt, arguments: call.arguments, problems };
-  }
-  if (call.name === MESSAGE_USER) return { kind: 'message', message: String(input?.message) };
-  return { kind: 'call', name, arguments: facts?.members.get('arguments') ?? '' };
+  const texts = inspectJson(facts.members.get('calls') ?? '').members;
+  const calls = (input.calls as unknown[]).map((entry, index) => decodeEntry(entry, texts.get(`${index}`) ?? ''));
+  return { kind: 'calls', calls, wait: input.wait as Wait };
 }
 
-function parseObject(text: string, problems: string[]): Record<string, unknown> | undefined {
+function decodeEntry(entry: unknown, text: string, rejection?: string): CallValue {
+  if (!isJsonObject(entry)) return malformed(CALL_TOOL, text, ['Each entry of "calls" must be a JSON object.']);
+  const facts = inspectJson(text);
+  const name = typeof entry.name === 'string' ? entry.name : '';
+  const problems = [...textProblems(facts), ...unknownFields(entry, ['name', 'arguments'])];
+  if (!name) problems.push('"name" must be the name of a tool.');
+  if (!isJsonObject(entry.arguments)) problems.push('"arguments" must be a JSON object; use {} for none.');
+  if (rejection && problems.length === 0) problems.push(rejection);
+  if (problems.length > 0) return malformed(CALL_TOOL, text, problems, name);
+  return { kind: 'call', name, arguments: facts.members.get('arguments') ?? '' };
+}
+
+function malformed(nativeTool: string, text: string, problems: string[], attemptedName = ''): CallValue {
+  return { kind: 'malformed', nativeTool, ...(attemptedName && { attemptedName }), arguments: text, problems };
+}
+
+function unknownFields(input: Fields, allowed: readonly string[]): string[] {
+  const unknown = Object.keys(input).filter((key) => !allowed.includes(key));
+  return unknown.length > 0 ? [`These fields are not allowed: ${JSON.stringify(unknown)}.`] : [];
+}
+
+function textProblems({ depth, hasLoneSurrogate }: JsonFacts): string[] {
+  return [
+    ...(depth > MAX_NESTING ? [`The arguments nest deeper than the limit of ${MAX_NESTING}.`] : []),
+    ...(hasLoneSurrogate ? ['The arguments hold half of a surrogate pair.'] : []),
+  ];
+}
+
+function parseObject(text: string, problems: string[]): Fields | undefined {
   try {
     const value: unknown = JSON.parse(text);
     if (isJsonObject(value)) return value;

@@ -2,7 +2,7 @@ import type { ToolCallId } from '../boxes/call-id.js';
 import { MeanwhileError } from '../boxes/errors.js';
 import type { ResultMetadata } from '../boxes/tool-boxes.js';
 import { CALL_TOOL } from './native-calls.js';
-import type { BoxValue, Call, MalformedCall, ProviderValue } from './values.js';
+import type { BoxValue, Call, MalformedCall } from './values.js';
 
 export const MALFORMED_NATIVE_CALL = 'k1.malformed-native-call.v1';
 
@@ -25,15 +25,16 @@ type StageEntry = { readonly message: string } | Omit<PreparedCall, 'toolCallId'
 
 /** Converts a whole wave, or throws, so that no part of a bad wave can reach history. */
 export function planStage(values: readonly BoxValue[]): StageEntry[] {
-  return values.map((value, index) => {
-    const entry = value.kind === 'box' || value.kind === 'header' ? undefined : planValue(value);
+  const flat = values.flatMap((value): readonly BoxValue[] => (value.kind === 'calls' ? value.calls : [value]));
+  return flat.map((value, index) => {
+    const entry = planValue(value);
     const texts = entry && ('message' in entry ? [entry.message] : [entry.name, entry.arguments]);
     if (entry && texts?.every((text) => typeof text === 'string')) return entry;
     throw new MeanwhileError('invalid_argument', `Value ${index + 1} of the stage is not a call or a message.`);
   });
 }
 
-function planValue(value: ProviderValue): StageEntry {
+function planValue(value: BoxValue): StageEntry | undefined {
   switch (value.kind) {
     case 'message':
       return { message: value.message };
@@ -45,14 +46,16 @@ function planValue(value: ProviderValue): StageEntry {
         arguments: value.arguments,
         disposition: { kind: 'immediateError', error: immediateError(value) },
       };
+    default:
+      return undefined;
   }
 }
 
 function immediateError({ nativeTool, attemptedName, arguments: text, problems }: MalformedCall): ImmediateToolError {
   const message = [
-    `Your call of ${nativeTool} was malformed, so nothing ran.`,
+    `This call of ${nativeTool} was malformed, so it did not run.`,
     ...problems.map((problem) => `- ${problem}`),
-    `To run a tool, call ${CALL_TOOL} with {"name": "<tool>", "arguments": {...}}. You sent:`,
+    `${CALL_TOOL} takes {"calls": [{"name": "<tool>", "arguments": {...}}], "wait": "all"}. You sent:`,
     text,
   ].join('\n');
   const contents = JSON.stringify({ nativeTool, attemptedName, arguments: text, problems });

@@ -6,21 +6,27 @@ export interface Call {
   readonly arguments: string;
 }
 
-/** A native call that is neither a proper `call_ktool` nor a proper `message_user`. */
+/** A native call that is neither a proper `call_ktool` nor a proper `message_user`, or a bad entry in a list. */
 export interface MalformedCall {
   readonly nativeTool: string;
   /** The user's tool that the model meant, when that can be told. */
   readonly attemptedName?: string;
-  /** The whole text of the native call's arguments. */
+  /** The whole text of the native call's arguments, or of the entry. */
   readonly arguments: string;
   readonly problems: readonly string[];
 }
 
+/** When the model wants to be asked again: once all of a list's calls have ended, once any call has, or right away. */
+export type Wait = 'all' | 'any' | 'none';
+
+/** One entry of a list of calls. */
+export type CallValue = ({ readonly kind: 'call' } & Call) | ({ readonly kind: 'malformed' } & MalformedCall);
+
 /** What the model produces in a wave. */
 export type ProviderValue =
-  | ({ readonly kind: 'call' } & Call)
-  | { readonly kind: 'message'; readonly message: string }
-  | ({ readonly kind: 'malformed' } & MalformedCall);
+  | CallValue
+  | { readonly kind: 'calls'; readonly calls: readonly CallValue[]; readonly wait: Wait }
+  | { readonly kind: 'message'; readonly message: string };
 
 /** What the model reads. */
 export type InputValue =

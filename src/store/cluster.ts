@@ -32,6 +32,7 @@ export type Hint =
       readonly offset: number;
       readonly text: string;
     }
+  | { readonly type: 'reasoning'; readonly id: string; readonly text: string }
   | { readonly type: 'output'; readonly id: string; readonly callId: ToolCallId; readonly text: string };
 
 export interface RemoteCall {

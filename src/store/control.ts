@@ -1,5 +1,6 @@
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { StallCode } from '../boxes/errors.js';
+import type { Usage } from '../codex/provider.js';
 
 export interface Stall {
   readonly code: StallCode;
@@ -38,8 +39,11 @@ export interface Control {
   stall?: Stall;
   retry?: Retry;
   calls: CallControl[];
-  /** Failed turns and crashes since the last turn that completed. */
+  /** Turns that failed since the model last finished a response: by an overload or a rate limit, and otherwise. */
+  overloads?: number;
   failures: number;
+  /** Crashes that left a turn due, since a turn last ended. */
+  crashes?: number;
   /** Model requests since the last message from outside. */
   requests: number;
   /** Responses in a row whose calls were all malformed. */
@@ -48,7 +52,11 @@ export interface Control {
   stoppedAt: number;
   /** Running totals, by which a reader can tell what happened between two looks. */
   queued: number;
-  usage: { inputTokens: number; cachedInputTokens: number; outputTokens: number };
+  usage: Usage;
+  /** The host's offset from UTC in minutes, each time that it changed, oldest first. Before the first it was 0. */
+  utcOffsets?: [since: number, minutes: number][];
+  /** The boxes up to this one were imported, so their true times are not known. */
+  imported?: number;
   /** The start of the first User Message. */
   title: string;
 }

@@ -16,7 +16,7 @@ export interface ToolContext {
   progress(message: string): void;
   /** Like `progress`, and wakes the model while the call goes on. */
   notify(message: string): void;
-  /** Shows viewers the latest output. It is not stored, and the model never reads it. */
+  /** Shows viewers the latest output. It is not stored, and the model reads it only by calling `check_calls`. */
   show(text: string): void;
   /** Adds an image or a text file to the result. Throws if it is neither, or is too large. */
   attach(attachment: Attachment): void;
@@ -33,7 +33,7 @@ export interface Tool<Input = unknown> {
   readonly rerun?: boolean;
   /** Counted from launch. By default there is no limit. */
   readonly timeoutMs?: number;
-  /** How long the model's next request may wait for this result. By default it follows the tool's latest calls. */
+  /** How long the model's next request may wait for this result when the model has chosen not to wait. Defaults to 100. */
   readonly graceMs?: number;
   /** With PostgreSQL, it runs on a `meanwhile worker` and outlives the server that called it. With SQLite, it runs here. */
   readonly remote?: boolean;

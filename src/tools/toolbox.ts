@@ -16,8 +16,8 @@ export class Toolbox {
   readonly #fixed = new Map<string, CompiledTool>();
   readonly #sources: ToolSource[] = [];
 
-  /** Throws `invalid_tool` for a bad definition, and for two tools of one name. */
-  constructor(entries: readonly (Tool | ToolSource)[]) {
+  /** Throws `invalid_tool` for a bad definition, and for two tools of one name. `defaults` give way to `entries`. */
+  constructor(entries: readonly (Tool | ToolSource)[], defaults: readonly Tool[] = []) {
     const names = new Set<string>();
     for (const entry of entries) {
       const isSource = typeof (entry as Partial<ToolSource> | null)?.tools === 'function';
@@ -30,6 +30,7 @@ export class Toolbox {
         if (!isSource) this.#fixed.set(name, compiled);
       }
     }
+    for (const tool of defaults) if (!names.has(tool.name)) this.#fixed.set(tool.name, compileTool(tool));
   }
 
   /** A source cannot replace a tool that was there first, and one bad tool does not hide the others. */

@@ -28,7 +28,8 @@ const Input = z.strictObject({
     .refine((command) => !command.includes('\0'), 'a command cannot hold a NUL character')
     .refine((command) => Buffer.byteLength(command) <= MAX_COMMAND_BYTES, `over ${MAX_COMMAND_BYTES} bytes`),
   pattern: Pattern.optional().describe(
-    'A JavaScript regular expression. An output line that matches wakes you while the command goes on.',
+    'Only for a command that keeps running, such as a server: a JavaScript regular expression, such as ' +
+      '"listening|ERROR". Each output line that matches wakes you early, and the command goes on. It filters nothing.',
   ),
   timeout_seconds: z
     .number()

@@ -6,7 +6,7 @@ const CHECK_EVERY_MS = 60_000;
 
 export const timerTool: Tool = tool({
   name: 'timer',
-  description: 'Be woken after a delay or at a time. The result tells the time, so 0 seconds reads the clock.',
+  description: 'Be woken after a delay or at a time. Not for waiting on other calls: their results wake you.',
   input: z
     .strictObject({
       seconds: z.number().min(0).optional(),
