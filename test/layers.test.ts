@@ -11,6 +11,7 @@ const LAYERS = [
   ['store'],
   ['tools'],
   ['runtime'],
+  ['view'],
   ['index.ts'],
   ['server', 'postgres.ts'],
   ['testing'],
@@ -46,8 +47,8 @@ test('no layer imports from a later one', () => {
   expect(imports.filter(({ file, local }) => local && layerOf(local) > layerOf(file))).toEqual([]);
 });
 
-test('boxes and state use no package, nothing of Node, no clock and no chance', () => {
-  const pure = files.filter((file) => ['boxes', 'state'].includes(folderOf(file)));
+test('boxes, state and view use no package, nothing of Node, no clock and no chance', () => {
+  const pure = files.filter((file) => ['boxes', 'state', 'view'].includes(folderOf(file)));
   expect(pure.flatMap(importsOf).filter(({ local }) => !local)).toEqual([]);
   const impure = /\b(?:process|Buffer|Date|performance|crypto)\.\w|\b(?:setTimeout|fetch|Date|Math\.random)\(/;
   expect(pure.filter((file) => impure.test(source(file)))).toEqual([]);

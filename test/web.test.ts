@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { newBox } from '../src/boxes/box.js';
+import { writeToolBox } from '../src/boxes/tool-boxes.js';
 import { call, fail, pause, say } from '../src/testing/index.js';
 import { browserPath, launchBrowser, NO_BROWSER } from './support/browser.js';
 import { scratchFile } from './support/command.js';
@@ -191,6 +192,35 @@ test('two tabs see the same calls, and either can approve, deny or cancel', asyn
   expect(await two.messages.textContent()).toBe(await one.messages.textContent());
   expect(resultsOf(await one.chat.boxes())).toHaveLength(2);
   expect(drop.runs).toEqual([]);
+});
+
+test('reasoning, a result that is only queued, and a wait for the next try are each shown', async () => {
+  const { page, shows, state, card, button, messages } = await setUpTab([]);
+  const callId = `${'ab'.repeat(12)}/1`;
+  const usage = { inputTokens: 0, cachedInputTokens: 0, outputTokens: 0 };
+  const made = writeToolBox({ kind: 'call', callId, name: 'build', arguments: '{}' });
+  const stream = async (fields) => {
+    const events = [
+      { type: 'box', box: { id: 1, ...made }, time: { from: Date.now(), to: Date.now() } },
+      { type: 'queued', box: writeToolBox({ kind: 'result', callId, callBoxId: 1, status: 'ok', text: '9 pages' }) },
+      { type: 'reasoning', text: '**Reading**\n\n**Planning**' },
+      { type: 'status', status: { state: 'running', calls: [], queued: [], usage, ...fields } },
+    ];
+    const body = events.map((event) => `: keep-alive\n\ndata: ${JSON.stringify(event)}\n\n`).join('');
+    await page.route('**/events?*', (route) => route.fulfill({ contentType: 'text/event-stream', body }));
+    await page.reload();
+  };
+  await stream({});
+  await shows('Thinking… Planning');
+  await card('build').getByRole('img', { name: 'Done' }).waitFor();
+  expect(await card('build').textContent()).toContain('9 pages');
+
+  await stream({ retry: { code: 'rate_limit', message: 'Slow down.', at: Date.now() + 300_000 } });
+  await state('Waiting to retry');
+  const notice = page.getByRole('alert').filter({ hasText: 'The turn failed: rate_limit' });
+  expect(await notice.textContent()).toMatch(/Slow down\. Trying again in [45]m \d+s\./);
+  expect(await messages.textContent()).not.toContain('Thinking');
+  await Promise.all([page.waitForRequest('**/chat/retry'), button('Retry').click()]);
 });
 
 test('text from the user, a tool and the model never becomes markup or a request', async () => {

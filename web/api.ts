@@ -1,7 +1,8 @@
+import { createParser } from 'eventsource-parser';
 import type { ConversationEvent, ConversationInfo } from '../src/index.js';
 import { setToken, token } from './session.js';
 
-/** The server sends a keep-alive every 15 s, so a stream this quiet is dead, as it is after a laptop's sleep. */
+/** The server sends a keep-alive every 15 s, so this much silence means a lost connection, as after a laptop's sleep. */
 const SILENCE_MS = 40_000;
 
 export class ApiError extends Error {
@@ -48,19 +49,20 @@ export async function list(limit: number, after?: string): Promise<ConversationI
   return (await response.json()).conversations;
 }
 
-/** The events past box `after`, as many at a time as have come. EventSource cannot send a token, so this is fetch. */
-export async function* events(id: string, after: number, signal: AbortSignal): AsyncGenerator<ConversationEvent[]> {
+/** The events past box `after`. This uses fetch, since EventSource cannot send a token. */
+export async function* events(id: string, after: number, signal: AbortSignal): AsyncGenerator<ConversationEvent> {
   const { body } = await command('GET', id, `/events?after=${after}&images=omit`, { signal });
   if (!body) return;
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = ''; ; ) {
-    const watchdog = setTimeout(() => reader.cancel(), SILENCE_MS);
-    const { done, value } = await reader.read().finally(() => clearTimeout(watchdog));
+  const parsed: ConversationEvent[] = [];
+  const parser = createParser({ onEvent: ({ data }) => parsed.push(JSON.parse(data)) });
+  for (;;) {
+    // The timer watches the text and not the events, since a keep-alive is only a comment.
+    const silence = setTimeout(() => reader.cancel(), SILENCE_MS);
+    const { done, value } = await reader.read().finally(() => clearTimeout(silence));
     if (done) return;
-    const lines = value.split('\n');
-    lines[0] = rest + lines[0];
-    rest = lines.pop() ?? '';
-    yield lines.filter((line) => line.startsWith('data: ')).map((line) => JSON.parse(line.slice('data: '.length)));
+    parser.feed(value);
+    yield* parsed.splice(0);
   }
 }
 

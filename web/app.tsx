@@ -1,13 +1,13 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { newConversationId } from './api.js';
-import { Composer } from './composer.js';
-import { Conversation } from './conversation.js';
-import { IconButton } from './icon.js';
-import { useConversations } from './live.js';
-import logo from './logo.svg';
+import { Composer } from './conversation/composer.js';
+import { Conversation } from './conversation/conversation.js';
+import { Sidebar } from './list/sidebar.js';
+import { useConversations } from './list/use-conversations.js';
 import { goTo, isToken, setToken, useSession } from './session.js';
-import { Sidebar } from './sidebar.js';
+import { IconButton } from './ui/icon.js';
+import logo from './ui/logo.svg';
 
 export function App() {
   const { token, id } = useSession();

@@ -1,8 +1,6 @@
 import { isJsonObject } from '../boxes/json-text.js';
+import { revealHidden } from '../view/index.js';
 import { oneLine } from './terminal.js';
-
-/** Whatever a terminal would act on, or would show as nothing or as an ordinary space. */
-const UNSEEN = /(?![ \n\t])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}]/gu;
 
 /** The number by which the user names a call. */
 export function callNumber(callId: string): string {
@@ -20,7 +18,7 @@ export function wholeArguments(json: string): string {
     if (typeof value !== 'string' || !value.trim()) return `${name}: ${JSON.stringify(value)}`;
     return value.includes('\n') ? `${name}:\n${value}`.replaceAll('\n', '\n    ') : `${name}: ${value}`;
   });
-  return (lines?.join('\n') || json).replace(UNSEEN, (unseen) => `\\u{${unseen.codePointAt(0)?.toString(16)}}`);
+  return revealHidden(lines?.join('\n') || json);
 }
 
 /** A call's arguments at a glance. The first one tends to say what the call is about, and needs no name. */
@@ -34,7 +32,7 @@ export function briefArguments(json: string): string {
 function fieldsOf(json: string): [string, unknown][] | undefined {
   try {
     const value: unknown = JSON.parse(json);
-    // Writing it again finds nesting too deep to be written.
+    // `JSON.stringify` throws on very deep nesting, and it is better to find that here than in a caller.
     return isJsonObject(value) && JSON.stringify(value) ? Object.entries(value) : undefined;
   } catch {
     return undefined;

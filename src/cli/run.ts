@@ -1,5 +1,5 @@
 import { hasCode } from '../boxes/errors.js';
-import type { Conversation, Runtime } from '../index.js';
+import type { Conversation, ConversationEvent, Runtime } from '../index.js';
 import { approver } from './approver.js';
 import type { AgentFlags } from './flags.js';
 import { pipedText, readAttachmentFile } from './input.js';
@@ -30,7 +30,8 @@ export async function run(prompt: string | undefined, flags: RunFlags): Promise<
     const after = await lastBox(runtime, id);
     const chat = await runtime.conversation(id, { create: sends });
     if (flags.conversation === undefined) note(`To continue this conversation, add ${again}`);
-    const showing = show(chat, after, flags.json === true, interrupted);
+    const transcript = new Transcript(`To try now, press Ctrl+C and run this with ${again} --retry and no prompt.`);
+    const showing = show(chat, after, flags.json ? printJson : (event) => transcript.show(event), interrupted);
     try {
       if (sends) await chat.send(text, { attachments });
       else if (flags.retry) await chat.retry();
@@ -61,13 +62,20 @@ async function showAll(runtime: Runtime, showing: Promise<void>): Promise<void> 
   await showing;
 }
 
+function printJson(event: ConversationEvent): void {
+  process.stdout.write(`${safeJson(JSON.stringify(event))}\n`);
+}
+
 /** It never waits for stdout, so a slow reader of our output cannot overrun the limit on unread events. */
-async function show(chat: Conversation, after: number, json: boolean, interrupted: AbortSignal): Promise<void> {
-  const transcript = new Transcript();
+async function show(
+  chat: Conversation,
+  after: number,
+  print: (event: ConversationEvent) => void,
+  interrupted: AbortSignal,
+): Promise<void> {
   const decide = approver(chat, interrupted);
   for await (const event of chat.events({ after })) {
-    if (json) process.stdout.write(`${safeJson(JSON.stringify(event))}\n`);
-    else transcript.show(event);
+    print(event);
     decide(event);
   }
 }

@@ -7,7 +7,7 @@ function escaped(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 
-/** Text that cannot drive a terminal. */
+/** Text with its control characters escaped, so that a terminal shows them and does not obey them. */
 export function plain(text: string): string {
   return text.replace(/\r(?=\n|$)/g, '').replace(UNSAFE, escaped);
 }
@@ -26,6 +26,13 @@ export function oneLine(text: string, width = 100): string {
 /** The same JSON, with the unsafe characters that `JSON.stringify` leaves raw escaped too. */
 export function safeJson(json: string): string {
   return json.replace(UNSAFE, escaped).replace(/[\u2028\u2029]/g, escaped);
+}
+
+export function duration(ms: number): string {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  const minutes = Math.floor(seconds / 60);
+  if (minutes === 0) return `${seconds}s`;
+  return minutes < 60 ? `${minutes}m ${seconds % 60}s` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
 }
 
 /** Writes to stdout, and waits if its reader is behind. */

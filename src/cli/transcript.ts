@@ -1,52 +1,63 @@
-import type { ChatBox, ConversationEvent } from '../index.js';
-import { AGENT_MESSAGE, AGENT_RESPONSE, readCheckpoint, readToolBox } from '../state/index.js';
+import type { ConversationEvent } from '../index.js';
+import { type Call, type Change, ConversationView, type Entry } from '../view/index.js';
 import { callNumber } from './call-text.js';
+import { retryText } from './report.js';
 import { note, oneLine, plain } from './terminal.js';
 
 /** Shows events as plain text: the model's words on stdout, and its tools on stderr. */
 export class Transcript {
-  readonly #calls = new Map<string, { name: string; calledAt: number }>();
+  readonly #view = new ConversationView();
+  readonly #howToRetry: string | undefined;
+  /** What was queued, until it can be printed without breaking into a reply and the status has named the calls. */
+  readonly #held: Change[] = [];
   #streamed = '';
   #midLine = false;
 
+  /** `howToRetry` is a sentence that tells the user how to end the wait after a failed turn. */
+  constructor(howToRetry?: string) {
+    this.#howToRetry = howToRetry;
+  }
+
   show(event: ConversationEvent): void {
-    if (event.type === 'delta') {
-      this.#streamed += event.text;
-      this.#write(event.text);
-    } else if (event.type === 'discard') {
-      this.#discard();
-    } else if (event.type === 'status') {
-      for (const { callId, name, calledAt } of event.status.calls) this.#calls.set(callId, { name, calledAt });
-    } else if (event.type === 'box') {
-      this.#box(event.box, event.time.from);
+    const changes = this.#view.apply(event, Date.now());
+    if (event.type === 'queued') this.#held.push(...changes);
+    else for (const change of changes) this.#print(change);
+    if (this.#view.status && !this.#streamed) for (const change of this.#held.splice(0)) this.#print(change);
+  }
+
+  #print(change: Change): void {
+    switch (change.type) {
+      case 'draft':
+        this.#streamed += change.text;
+        this.#write(change.text);
+        break;
+      case 'discard':
+        this.#discard();
+        break;
+      case 'entry':
+        this.#printEntry(change.entry);
+        break;
+      case 'progress':
+        note(`  ${labelOf(change.call)}: ${oneLine(change.text)}`);
+        break;
+      case 'ended': {
+        const { call, result } = change;
+        const took = call.startedAt === undefined ? '' : ` (${((result.at - call.startedAt) / 1000).toFixed(1)} s)`;
+        note(`${result.status === 'ok' ? '✓' : '✗'} ${labelOf(call)}${took}: ${oneLine(result.text)}`);
+        break;
+      }
+      case 'retry':
+        note(`! ${oneLine(change.retry.message, 500)}\n  ${retryText(change.retry, Date.now())}`);
+        if (this.#howToRetry) note(`  ${this.#howToRetry}`);
     }
   }
 
-  #box(box: ChatBox, at: number): void {
-    if (box.type === AGENT_RESPONSE || box.type === AGENT_MESSAGE) {
-      if (!box.contents.startsWith(this.#streamed)) this.#discard();
-      this.#write(box.contents.slice(this.#streamed.length));
-      this.#endLine();
-      return;
-    }
-    if (readCheckpoint(box)) note('· older history was summarised');
-    const tool = readToolBox(box);
-    if (tool?.kind === 'call') this.#calls.set(tool.callId, { name: tool.name, calledAt: at });
-    if (!tool) return;
-    const call = this.#calls.get(tool.callId);
-    const label = `${oneLine(call?.name ?? 'call', 40)} #${callNumber(tool.callId)}`;
-    if (tool.kind === 'call') note(`▶ ${label} ${oneLine(tool.arguments)}`);
-    if (tool.kind === 'message') note(`  ${label}: ${oneLine(tool.message)}`);
-    if (tool.kind !== 'result') return;
-    const took = call ? ` (${((at - call.calledAt) / 1000).toFixed(1)} s)` : '';
-    note(`${tool.status === 'ok' ? '✓' : '✗'} ${label}${took}: ${oneLine(tool.text)}`);
-    this.#calls.delete(tool.callId);
-  }
-
-  #discard(): void {
-    if (!this.#streamed) return;
-    this.#endLine();
-    note('· the text above was cut off, and is not a part of the conversation');
+  #printEntry(entry: Entry): void {
+    if (entry.kind === 'checkpoint') note('· older history was summarised');
+    if (entry.kind === 'call') note(`▶ ${labelOf(entry.call)} ${oneLine(entry.call.arguments)}`);
+    if (entry.kind !== 'agent') return;
+    this.#write(entry.box.contents.slice(this.#streamed.length));
+    this.#endReply();
   }
 
   #write(text: string): void {
@@ -54,8 +65,18 @@ export class Transcript {
     process.stdout.write(plain(text));
   }
 
-  #endLine(): void {
+  #discard(): void {
+    const blank = !this.#streamed.trim();
+    this.#endReply();
+    if (!blank) note('· the text above was cut off, and is not a part of the conversation');
+  }
+
+  #endReply(): void {
     if (this.#midLine) this.#write('\n');
     this.#streamed = '';
   }
+}
+
+function labelOf({ name = 'call', callId }: Call): string {
+  return `${oneLine(name, 40)} #${callNumber(callId)}`;
 }

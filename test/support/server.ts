@@ -1,3 +1,4 @@
+import { EventSourceParserStream } from 'eventsource-parser/stream';
 import { onTestFinished } from 'vitest';
 import { createHandler } from '../../src/server/index.js';
 import { listen } from '../../src/server/listen.js';
@@ -36,15 +37,8 @@ export function clientOf(url: string, token = TOKEN) {
 
 /** The data of each server-sent event, with its event ID as `eventId`. */
 export async function* framesOf(response: Response) {
-  let rest = '';
-  for await (const text of response.body.pipeThrough(new TextDecoderStream())) {
-    const frames = (rest + text).split('\n\n');
-    rest = frames.pop();
-    for (const frame of frames.filter((frame) => !frame.startsWith(':'))) {
-      const fields = Object.fromEntries(frame.split('\n').map((line) => /^(\w+): (.*)$/s.exec(line).slice(1)));
-      yield { ...JSON.parse(fields.data), eventId: fields.id };
-    }
-  }
+  const frames = response.body.pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream());
+  for await (const { id, data } of frames) yield { ...JSON.parse(data), eventId: id };
 }
 
 export const inState = (state: string) => (event) => event.type === 'status' && event.status.state === state;

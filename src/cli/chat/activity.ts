@@ -1,108 +1,92 @@
-import type { ConversationEvent, ConversationStatus, OpenCall } from '../../index.js';
-import { readToolBox } from '../../state/index.js';
-import { briefArguments, callLabel, callNumber } from '../call-text.js';
-import { oneLine } from '../terminal.js';
-import { count, duration, hang, prose } from './layout.js';
-import { bold, cyan, dim, green, red, yellow } from './style.js';
+import type { ConversationStatus } from '../../index.js';
+import {
+  type Call,
+  type Change,
+  type ConversationView,
+  isThinking,
+  lastLine,
+  latestThought,
+  stateOf,
+} from '../../view/index.js';
+import { briefArguments, callNumber } from '../call-text.js';
+import { retryText } from '../report.js';
+import { duration, oneLine } from '../terminal.js';
+import { count, prefixed, prose } from './layout.js';
+import { boldLabel, endedLine } from './log.js';
+import { bold, cyan, dim, red, yellow } from './style.js';
 
 export const FRAME_MS = 100;
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 
-/** What is known of a call until its result is in the log. */
-interface Watched {
-  label?: string;
-  about?: string;
-  latest?: string;
-  /** Its result is stored, and waits for the model to finish writing. */
-  ended?: 'ok' | 'error';
-}
-
-/** What is going on just now: the model, each open call, queued messages, and a stall. */
+/** The lines under the log, which say what is going on now: the model, each call, queued messages, and a failure. */
 export class Activity {
-  readonly #calls = new Map<string, Watched>();
-  readonly #queued = new Set<string>();
-  #status: ConversationStatus;
+  readonly #view: ConversationView;
+  /** The newest line from each call, whether it came as progress or as output. */
+  readonly #latest = new WeakMap<Call, string>();
+  /** Parsing a call's arguments again for every frame would be slow when they are large. */
+  readonly #briefs = new WeakMap<Call, string>();
 
-  constructor(status: ConversationStatus) {
-    this.#status = status;
+  constructor(view: ConversationView) {
+    this.#view = view;
   }
 
-  /** Whether anything on show moves with time. */
-  get moving(): boolean {
-    return this.#status.state === 'running' || this.#status.calls.some(({ approval }) => !approval);
+  /** Whether a spinner or a timer is shown, so that the lines must be drawn again for every frame. */
+  get animated(): boolean {
+    const { status } = this.#view;
+    return status !== undefined && (status.state === 'running' || status.calls.some(({ approval }) => !approval));
   }
 
-  show(event: ConversationEvent): void {
-    if (event.type === 'status') this.#status = event.status;
-    if (event.type === 'output') this.#update(event.callId, { latest: lastLine(event.text) });
-    if (event.type !== 'box' && event.type !== 'queued') return;
-    const tool = readToolBox(event.box);
-    if (tool?.kind === 'call') {
-      this.#update(tool.callId, { label: callLabel(tool.name, tool.callId), about: briefArguments(tool.arguments) });
-    } else if (tool?.kind === 'message') {
-      // A message that was queued comes again as a box, by when it may not be the latest.
-      if (event.type === 'queued' || !this.#queued.delete(`${tool.callId}/${tool.index}`)) {
-        this.#update(tool.callId, { latest: lastLine(tool.message) });
-      }
-      if (event.type === 'queued') this.#queued.add(`${tool.callId}/${tool.index}`);
-    } else if (tool && event.type === 'queued') {
-      this.#update(tool.callId, { ended: tool.status });
-    } else if (tool) {
-      this.#calls.delete(tool.callId);
+  show(change: Change): void {
+    if (change.type === 'progress' || change.type === 'output') {
+      this.#latest.set(change.call, oneLine(lastLine(change.text), 300));
+    } else if (change.type === 'entry' && change.entry.kind === 'call') {
+      this.#briefs.set(change.entry.call, briefArguments(change.entry.call.arguments));
     }
   }
 
-  /** At most about `height` lines: what moves must stay on the screen, or each frame would redraw the whole log. */
+  /** At most about `height` lines. If an animated line scrolled off the screen, every frame would redraw the whole log. */
   render(width: number, height: number, now: number): string[] {
-    const { state, stall, calls, queued } = this.#status;
+    const { status, draft, reasoning, pendingCalls } = this.#view;
+    if (!status) return [];
     const spinner = cyan(SPINNER.charAt(Math.floor(now / FRAME_MS) % SPINNER.length));
+    const calls = [...pendingCalls];
     const items = [
-      ...calls.filter(({ approval }) => approval).map(question),
-      ...queued.map((text) => [dim(`› queued: ${oneLine(text, width) || '(attachments)'}`)]),
-      ...calls.filter(({ approval }) => !approval).map((call) => this.#running(call, spinner, now)),
-      ...[...this.#calls.values()].flatMap(({ ended, label = 'call' }) =>
-        ended ? [[`${ended === 'ok' ? green('✓') : red('✗')} ${bold(label)}`]] : [],
-      ),
+      ...calls.filter((call) => stateOf(call) === 'asking').map(askingLines),
+      ...status.queued.map((text) => [dim(`› queued: ${oneLine(text, width) || '(attachments)'}`)]),
+      ...calls.filter((call) => stateOf(call) === 'running').map((call) => this.#runningLines(call, spinner, now)),
+      ...calls.filter(({ result }) => result).map((call) => [endedLine(call)]),
     ];
-    const lines = state === 'running' ? [`${spinner} ${dim('Working')}`] : [];
+    const thought = draft ? '' : oneLine(latestThought(reasoning), width);
+    const lines = isThinking(status) ? [`${spinner} ${dim(thought ? `Working: ${thought}` : 'Working')}`] : [];
+    const failure = failureLines(status, width, now);
     for (const [index, item] of items.entries()) {
-      if (lines.length + item.length >= height) {
-        lines.push(dim(`… and ${items.length - index} more (/calls lists ${count(calls.length, 'open call')})`));
+      if (lines.length + item.length + failure.length >= height) {
+        lines.push(dim(`… and ${items.length - index} more (/calls lists ${count(status.calls.length, 'open call')})`));
         break;
       }
       lines.push(...item);
     }
-    if (!stall) return lines;
-    const remedy = `Stalled (${stall.code}). Nothing is lost: /retry, or send a message.`;
-    return [...lines, ...hang(red('! '), prose(remedy, red))(width)];
+    return [...lines, ...failure];
   }
 
-  #running({ callId, name, calledAt }: OpenCall, spinner: string, now: number): string[] {
-    const { about = '', latest } = this.#calls.get(callId) ?? {};
-    const head = `${spinner} ${bold(callLabel(name, callId))} ${cyan(duration(now - calledAt))} ${about}`;
+  #runningLines(call: Call, spinner: string, now: number): string[] {
+    const age = cyan(duration(now - (call.startedAt ?? now)));
+    const head = `${spinner} ${boldLabel(call)} ${age} ${this.#briefs.get(call) ?? ''}`;
+    const latest = this.#latest.get(call);
     return latest ? [head, dim(`  ${latest}`)] : [head];
-  }
-
-  #update(callId: string, news: Watched): void {
-    this.#calls.set(callId, { ...this.#calls.get(callId), ...news });
   }
 }
 
-function question({ callId, name }: OpenCall): string[] {
-  const number = callNumber(callId);
+function askingLines(call: Call): string[] {
+  const number = callNumber(call.callId);
   return [
-    yellow(`? ${bold(callLabel(name, callId))} waits for you`),
+    yellow(`? ${boldLabel(call)} waits for you`),
     `  ${bold(`/approve ${number}`)} or ${bold(`/deny ${number}`)} ${dim(`[reason] · /show ${number} prints it again`)}`,
   ];
 }
 
-/** A progress bar redraws itself after a carriage return, so that starts a line too. */
-function lastLine(text: string): string {
-  return oneLine(
-    text
-      .trimEnd()
-      .split(/[\r\n]/)
-      .at(-1) ?? '',
-    300,
-  );
+function failureLines({ stall, retry }: ConversationStatus, width: number, now: number): string[] {
+  const draw = (text: string, colour: typeof red) => prefixed(colour('! '), prose(text, colour))(width);
+  if (stall) return draw(`Stalled (${stall.code}). Nothing is lost: /retry, or send a message.`, red);
+  return retry ? draw(`${retryText(retry, now)} /retry tries now.`, yellow) : [];
 }

@@ -10,14 +10,15 @@ import { newConversationId } from '../names.js';
 import { usageError } from '../report.js';
 import { note, shellWord } from '../terminal.js';
 import { withRuntime } from '../with-runtime.js';
-import { hang, prose } from './layout.js';
+import { prefixed, prose } from './layout.js';
 import { Log } from './log.js';
 import { withScreen } from './screen.js';
 import { bold, dim } from './style.js';
-import { View } from './view.js';
+import { ChatScreen } from './view.js';
 
-/** How many boxes of a resumed conversation are shown, progress aside, and how far back they are looked for. */
+/** How many boxes of a resumed conversation are shown, not counting progress messages. */
 const SHOWN_BOXES = 100;
+/** How far back from the end those boxes are looked for. */
 const SEARCHED_BOXES = 5000;
 
 interface ChatFlags extends Omit<AgentFlags, 'workspace'> {
@@ -38,7 +39,7 @@ export async function chat(prompt: string | undefined, flags: ChatFlags): Promis
   const workspace = flags.workspace === false ? undefined : resolve(flags.workspace ?? '.');
   const serverFailures: string[] = [];
   const onServerFailure = (error: unknown) => void serverFailures.push(messageOf(error));
-  // `npx` may first have to install one.
+  // This can take a while, since `npx` may first have to install a server.
   if (flags.mcp) note('Connecting to the MCP servers…');
 
   await withRuntime({ ...flags, workspace, onServerFailure }, async (runtime, interrupted) => {
@@ -47,17 +48,17 @@ export async function chat(prompt: string | undefined, flags: ChatFlags): Promis
     const after = await firstShown(runtime, id);
     const log = new Log();
     const about = [id, flags.model, workspace?.replace(`${homedir()}/`, '~/') ?? 'no workspace'];
-    log.add(hang(`${bold('Meanwhile')} `, prose(about.filter(Boolean).join(' · '), dim)));
+    log.add(prefixed(`${bold('Meanwhile')} `, prose(about.filter(Boolean).join(' · '), dim)));
     for (const failure of serverFailures) log.error(`${failure}\nThe chat goes on without its tools.`);
     if (after > 0) log.note(`Older history is not shown. \`meanwhile export ${shellWord(id)}\` prints all of it.`);
 
     await withScreen(
       (text) => text.trim() && log.note(text.trimEnd()),
       (tui) => {
-        const view = new View(tui, conversation, log);
-        view.attachments.push(...attachments);
-        if (prompt) view.submit(prompt);
-        return view.run(after);
+        const screen = new ChatScreen(tui, conversation, log, after);
+        screen.attachments.push(...attachments);
+        if (prompt) screen.submit(prompt);
+        return screen.run();
       },
     );
 
@@ -75,7 +76,7 @@ async function lastConversation(runtime: Runtime): Promise<string> {
   return last.id;
 }
 
-/** The box after which the log starts, so that a long history is on the screen as soon as a short one. */
+/** The box after which the log starts, so that a long history opens as quickly as a short one. */
 async function firstShown(runtime: Runtime, id: string): Promise<number> {
   const { boxCount } = await runtime.describe(id);
   let after = boxCount;

@@ -9,12 +9,12 @@ export function completion(): AutocompleteProvider {
   return {
     async getSuggestions(...request) {
       const found = await provider.getSuggestions(...request);
-      // Tools name files, so a name is no safer than their output.
+      // A tool can create a file with any name, so names with control characters are left out.
       const items = found?.items.filter(({ value }) => safe(value) === value && !value.includes('\n')) ?? [];
       return found && items.length > 0 ? { ...found, items } : null;
     },
     applyCompletion(lines, cursorLine, cursorCol, item, prefix) {
-      // Keys that come in one burst outrun the list, and what was typed is then what is meant.
+      // After a burst of keys the suggestions can be out of date, and then the typed text is kept.
       const current = lines[cursorLine]?.slice(0, cursorCol).endsWith(prefix);
       return current
         ? provider.applyCompletion(lines, cursorLine, cursorCol, item, prefix)

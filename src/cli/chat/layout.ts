@@ -5,12 +5,12 @@ import { markdownTheme } from './style.js';
 /** Lays something out for a width. */
 export type Draw = (width: number) => string[];
 
-/** The renderer's work multiplies with each level of quotation once the levels have used up the width. */
+/** Quotations nested this deep are shown as plain text: once they fill the width, each level multiplies the work. */
 const DEEP_QUOTE = /^(?:[-+*\d.) \t]*>){5}/m;
 
 const graphemes = new Intl.Segmenter();
 
-/** Text that cannot drive the terminal, and whose width does not depend on its column. */
+/** Text with no control characters, and with no tabs, whose width would depend on their column. */
 export function safe(text: string): string {
   return plain(text).replaceAll('\t', '   ');
 }
@@ -20,7 +20,7 @@ export function clip(line: string, width: number): string {
 }
 
 /** Puts `mark` before the first line, and indents the others to match. */
-export function hang(mark: string, draw: Draw): Draw {
+export function prefixed(mark: string, draw: Draw): Draw {
   const indent = ' '.repeat(visibleWidth(mark));
   return (width) => draw(Math.max(2, width - indent.length)).map((line, index) => (index === 0 ? mark : indent) + line);
 }
@@ -67,13 +67,6 @@ export function markdown(text: string): Draw {
       return prose(text)(width);
     }
   };
-}
-
-export function duration(ms: number): string {
-  const seconds = Math.max(0, Math.floor(ms / 1000));
-  const minutes = Math.floor(seconds / 60);
-  if (minutes === 0) return `${seconds}s`;
-  return minutes < 60 ? `${minutes}m ${seconds % 60}s` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
 }
 
 export function count(amount: number, noun: string): string {

@@ -3,6 +3,7 @@ import { visibleWidth } from '@earendil-works/pi-tui';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { writeToolBox } from '../../boxes/tool-boxes.js';
+import { ConversationView } from '../../view/index.js';
 import { Activity } from './activity.js';
 import { Log } from './log.js';
 
@@ -15,17 +16,24 @@ const progress = (index: number, message: string) =>
 const approval = (input) => ({ type: 'approval', callId: callId(1), name: 'sh', arguments: JSON.stringify(input) });
 const bare = (lines: string[]) => stripVTControlCharacters(lines.join('\n')).trimEnd();
 
-function logOf(events, width = 80) {
-  const log = new Log();
-  for (const event of events) log.show(event);
-  return log.render(width);
+/** Numbers the boxes, and gives each change to `screen`. */
+function play(view, screen, events) {
+  for (const event of events) {
+    const numbered = event.type === 'box' ? { ...event, box: { ...event.box, id: view.lastBoxId + 1 } } : event;
+    for (const change of view.apply(numbered, 0)) screen.show(change);
+  }
+  return screen;
 }
 
-function activityOf(callCount: number, events = []) {
+function logOf(events, width = 80) {
+  return play(new ConversationView(), new Log(), events).render(width);
+}
+
+function activityOf(callCount: number, events = [], status = {}) {
   const calls = Array.from({ length: callCount }, (_, at) => ({ callId: callId(at + 1), name: 'sh', calledAt: 0 }));
-  const activity = new Activity({ state: 'waiting', calls, queued: [] });
-  for (const event of events) activity.show(event);
-  return activity;
+  const first = { type: 'status', status: { state: 'waiting', calls, queued: [], ...status } };
+  const view = new ConversationView();
+  return play(view, new Activity(view), [first, ...events]);
 }
 
 test('whatever the text, each line fits and holds no control but our own styles', () => {
@@ -41,7 +49,7 @@ test('whatever the text, each line fits and holds no control but our own styles'
   const texts = fc.array(fc.constantFrom(...pieces), { maxLength: 80, size: 'max' }).map((parts) => parts.join(''));
   const property = fc.property(texts, fc.integer({ min: 4, max: 80 }), (text, width) => {
     const others = ['User Message', text].map((type) => stored({ type, contents: text }));
-    for (const line of logOf([response(text), stored(result(text)), approval({ [text]: text }), ...others], width)) {
+    for (const line of logOf([response(text), approval({ [text]: text }), stored(result(text)), ...others], width)) {
       expect(visibleWidth(line)).toBeLessThanOrEqual(width);
       expect(line.replaceAll('\x1b', '⎋').replace(/⎋\[[\d;]*m/g, '')).not.toMatch(/[⎋\p{Cc}\u202e]/u);
     }
@@ -81,6 +89,28 @@ test("a call's latest line is the newest, whether it came as output or as a queu
   const output = { type: 'output', callId: callId(1), text: 'old\n10%\r90%\n' };
   expect(bare(activityOf(1, [queued]).render(80, 20, 61_000))).toMatch(/sh #1 1m 1s \n {2}first$/);
   expect(bare(activityOf(1, [queued, output, stored(queued.box)]).render(80, 20, 0))).toMatch(/\n {2}90%$/);
+});
+
+test('a call whose result is still queued shows as ended, and leaves once the result is in the log', () => {
+  const queued = { type: 'queued', box: result('built') };
+  expect(bare(activityOf(2, [queued]).render(80, 20, 0))).toBe('⠋ sh #2 0s \n✓ sh #1');
+  expect(bare(activityOf(2, [queued, stored(queued.box)]).render(80, 20, 0))).toBe('⠋ sh #2 0s');
+});
+
+test('the latest line of reasoning shows until the reply starts', () => {
+  const thoughts = ['**Reading**\n\n', '**Plan', 'ning**\n'].map((text) => ({ type: 'reasoning', text }));
+  const shown = (events) => bare(activityOf(0, events, { state: 'running' }).render(80, 20, 0));
+  expect(shown(thoughts)).toBe('⠋ Working: Planning');
+  expect(shown([...thoughts, { type: 'delta', text: 'So' }])).toBe('⠋ Working');
+});
+
+test('a wait for the next try counts down in place of Working, and offers /retry', () => {
+  const retry = { code: 'rate_limit', message: 'Slow down.', at: 120_000 };
+  const activity = activityOf(0, [], { state: 'running', retry });
+  expect(bare(activity.render(80, 20, 500))).toBe(
+    '! The turn failed (rate_limit). Trying again in 2m 0s. /retry tries now.',
+  );
+  expect(bare(activity.render(80, 20, 121_000))).toContain('Trying again now.');
 });
 
 test('more calls than fit are counted, not drawn', () => {

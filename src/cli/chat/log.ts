@@ -1,107 +1,107 @@
-import type { ChatBox, ConversationEvent } from '../../index.js';
-import {
-  AGENT_MESSAGE,
-  AGENT_RESPONSE,
-  readAttachment,
-  readCheckpoint,
-  readToolBox,
-  type ToolBox,
-  USER_MESSAGE,
-} from '../../state/index.js';
+import { type Call, type CallResult, type Change, type Entry, stateOf } from '../../view/index.js';
 import { briefArguments, callLabel, callNumber, wholeArguments } from '../call-text.js';
-import { oneLine } from '../terminal.js';
-import { clip, count, type Draw, duration, hang, markdown, prose, safe, verbatim } from './layout.js';
+import { duration, oneLine } from '../terminal.js';
+import { clip, count, type Draw, markdown, prefixed, prose, safe, verbatim } from './layout.js';
 import { bold, cyan, dim, green, red, yellow } from './style.js';
 
 const RESULT_LINES = 4;
 const MESSAGE_CHARS = 4000;
 
 /** One thing in the log. It is laid out again only when it or the width changes. */
-interface Entry {
+interface Block {
   draw: Draw;
   drawn?: { width: number; lines: string[] };
 }
 
 /** What has been said and done, oldest first. It only grows at its end, so it can scroll into the terminal's history. */
 export class Log {
-  readonly #entries: Entry[] = [];
-  readonly #calls = new Map<string, { name: string; calledAt: number }>();
-  #draft: { entry: Entry; text: string } | undefined;
+  readonly #blocks: Block[] = [];
+  #draft: { block: Block; text: string } | undefined;
 
-  show(event: ConversationEvent): void {
-    if (event.type === 'box') this.#box(event.box, event.time.from);
-    if (event.type === 'delta') this.#write((this.#draft?.text ?? '') + event.text);
-    if (event.type === 'discard') this.#finish('');
-    if (event.type === 'approval') {
-      const title = `${callLabel(event.name, event.callId)} needs your approval`;
-      this.add(frame(title, wholeArguments(event.arguments), yellow));
+  show(change: Change): void {
+    if (change.type === 'entry') this.#addEntry(change.entry);
+    if (change.type === 'draft') this.#setDraft((this.#draft?.text ?? '') + change.text);
+    if (change.type === 'discard') this.#removeDraft();
+    if (change.type === 'stall') this.error(change.stall.message);
+    if (change.type === 'retry') this.error(change.retry.message);
+    if (change.type === 'approval') {
+      const title = `${callLabel(change.call.name ?? 'call', change.call.callId)} needs your approval`;
+      this.add(frame(title, wholeArguments(change.arguments), yellow));
     }
-    if (event.type === 'status') for (const call of event.status.calls) this.#calls.set(call.callId, call);
   }
 
   add(draw: Draw): void {
-    this.#entries.push({ draw });
+    this.#blocks.push({ draw });
   }
 
   note(text: string): void {
-    this.add(hang(dim('· '), prose(text, dim)));
+    this.add(prefixed(dim('· '), prose(text, dim)));
   }
 
   error(text: string): void {
-    this.add(hang(red('! '), prose(text, red)));
+    this.add(prefixed(red('! '), prose(text, red)));
   }
 
   render(width: number): string[] {
-    return this.#entries.flatMap((entry) => {
-      if (entry.drawn?.width !== width) {
-        entry.drawn = { width, lines: [...entry.draw(width).map((line) => clip(line, width)), ''] };
+    return this.#blocks.flatMap((block) => {
+      if (block.drawn?.width !== width) {
+        block.drawn = { width, lines: [...block.draw(width).map((line) => clip(line, width)), ''] };
       }
-      return entry.drawn.lines;
+      return block.drawn.lines;
     });
   }
 
-  #box(box: ChatBox, at: number): void {
-    const tool = readToolBox(box);
-    const file = readAttachment(box);
-    if (tool) this.#tool(tool, at);
-    else if (file) this.note(`${file.callId ? `#${callNumber(file.callId)} returned` : 'Attached'} ${file.name}`);
-    else if (readCheckpoint(box)) this.note('Older history was summarised for the model.');
-    else if (box.type === AGENT_RESPONSE) this.#finish(box.contents);
-    else if (!box.contents.trim()) return;
-    else if (box.type === AGENT_MESSAGE) this.add(reply(box.contents));
-    else if (box.type === USER_MESSAGE) this.add(hang(cyan('› '), prose(abridged(box.contents), bold)));
-    else this.note(`${box.type}: ${abridged(box.contents)}`);
+  #addEntry(entry: Entry): void {
+    const { type, contents } = entry.box;
+    switch (entry.kind) {
+      case 'user':
+        this.add(prefixed(cyan('› '), prose(abridged(contents), bold)));
+        break;
+      case 'agent':
+        // The stored text takes the place of what was streamed.
+        this.#setDraft(contents);
+        this.#draft = undefined;
+        break;
+      case 'call':
+        this.add(() => [`${cyan('▸')} ${boldLabel(entry.call)} ${briefArguments(entry.call.arguments)}`]);
+        break;
+      case 'result':
+        this.add(resultOf(entry.call, entry.result));
+        break;
+      case 'file':
+        this.note(`${entry.call ? `#${callNumber(entry.call.callId)} returned` : 'Attached'} ${entry.file.name}`);
+        break;
+      case 'checkpoint':
+        this.note('Older history was summarised for the model.');
+        break;
+      case 'note':
+        this.note(`${type}: ${abridged(contents)}`);
+    }
   }
 
-  #tool(tool: ToolBox, at: number): void {
-    if (tool.kind === 'call') this.#calls.set(tool.callId, { name: tool.name, calledAt: at });
-    const call = this.#calls.get(tool.callId);
-    const label = bold(callLabel(call?.name ?? 'call', tool.callId));
-    if (tool.kind === 'call') this.add(() => [`${cyan('▸')} ${label} ${briefArguments(tool.arguments)}`]);
-    if (tool.kind !== 'result') return;
-    const took = call && at - call.calledAt >= 1000 ? dim(` ${duration(at - call.calledAt)}`) : '';
-    const head = `${tool.status === 'ok' ? green('✓') : red('✗')} ${label}${took}`;
-    const body = hang('  ', excerpt(tool.text.trim(), callNumber(tool.callId)));
-    this.add((width) => [head, ...body(width).map(dim)]);
-    this.#calls.delete(tool.callId);
+  #setDraft(text: string): void {
+    const block: Block = { draw: prefixed('• ', markdown(text)) };
+    if (this.#draft) this.#blocks[this.#blocks.lastIndexOf(this.#draft.block)] = block;
+    else this.#blocks.push(block);
+    this.#draft = { block, text };
   }
 
-  #write(text: string): void {
-    const entry: Entry = { draw: reply(text) };
-    if (this.#draft) this.#entries[this.#entries.lastIndexOf(this.#draft.entry)] = entry;
-    else this.#entries.push(entry);
-    this.#draft = { entry, text };
-  }
-
-  /** The stored text takes the place of what was streamed. */
-  #finish(text: string): void {
-    if (text.trim()) this.#write(text);
-    else if (this.#draft) this.#entries.splice(this.#entries.lastIndexOf(this.#draft.entry), 1);
+  #removeDraft(): void {
+    if (this.#draft) this.#blocks.splice(this.#blocks.lastIndexOf(this.#draft.block), 1);
     this.#draft = undefined;
   }
 }
 
-/** All of a text, behind a bar that starts in the first column, which no reply or result can reach. */
+export function boldLabel({ name = 'call', callId }: Call): string {
+  return bold(callLabel(name, callId));
+}
+
+/** The line that says how a call ended. */
+export function endedLine(call: Call): string {
+  return `${stateOf(call) === 'ok' ? green('✓') : red('✗')} ${boldLabel(call)}`;
+}
+
+/** A whole text behind a bar in the first column. Replies and results are indented, so they cannot imitate it. */
 export function frame(title: string, text: string, style = dim): Draw {
   return (width) => [
     style(`┌ ${bold(title)}`),
@@ -110,8 +110,11 @@ export function frame(title: string, text: string, style = dim): Draw {
   ];
 }
 
-function reply(text: string): Draw {
-  return hang('• ', markdown(text));
+function resultOf(call: Call, { at, text }: CallResult): Draw {
+  const ms = at - (call.startedAt ?? at);
+  const head = endedLine(call) + (ms >= 1000 ? dim(` ${duration(ms)}`) : '');
+  const body = prefixed('  ', excerpt(text.trim(), callNumber(call.callId)));
+  return (width) => [head, ...body(width).map(dim)];
 }
 
 function abridged(text: string): string {

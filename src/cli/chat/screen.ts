@@ -1,8 +1,8 @@
 import { ProcessTerminal, setCapabilities, TUI } from '@earendil-works/pi-tui';
 
 /**
- * Takes over the terminal for `work`, and gives it back however that or the process ends. Meanwhile, what is written to
- * stderr, such as a tool's logging, goes to `onStderr`: on the terminal it would tear the picture, or drive it.
+ * Takes over the terminal for `work`, and restores it however `work` or the process ends. Until then, text written to
+ * stderr, such as a tool's logging, goes to `onStderr`, since it would garble the screen and could hold escape codes.
  */
 export async function withScreen(onStderr: (text: string) => void, work: (tui: TUI) => Promise<void>): Promise<void> {
   // A hyperlink would let a reply hide where it leads, so addresses are printed.
@@ -18,7 +18,7 @@ export async function withScreen(onStderr: (text: string) => void, work: (tui: T
   process.on('exit', restore);
   // The library switches a keyboard mode on from a timer, which can fire after it has stopped.
   process.on('exit', () => terminal.stop());
-  // A terminal that has hung up cannot be restored. SIGHUP ends the chat.
+  // Restoring a terminal that has been closed fails. That is harmless, since SIGHUP ends the chat anyway.
   process.stdin.on('error', () => undefined);
   process.stderr.write = (chunk: string | Uint8Array, ...rest: unknown[]) => {
     onStderr(Buffer.from(chunk).toString());

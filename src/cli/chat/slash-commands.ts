@@ -4,14 +4,15 @@ import { readToolBox } from '../../state/index.js';
 import { callLabel, callNumber, wholeArguments } from '../call-text.js';
 import { readAttachmentFile } from '../input.js';
 import { usageError } from '../report.js';
-import { count, duration, prose } from './layout.js';
+import { duration } from '../terminal.js';
+import { count, prose } from './layout.js';
 import { frame, type Log } from './log.js';
 
 /** The most of a result that `/show` prints. */
 const SHOWN_CHARS = 100_000;
 
 /** What a command can act on. */
-export interface Desk {
+export interface CommandContext {
   readonly chat: Conversation;
   readonly log: Log;
   /** The files that go with the next message. */
@@ -23,7 +24,7 @@ interface SlashCommand {
   readonly name: string;
   readonly takes?: string;
   readonly does: string;
-  run(desk: Desk, argument: string): unknown;
+  run(context: CommandContext, argument: string): unknown;
 }
 
 const KEYS = [
@@ -39,41 +40,41 @@ export const COMMANDS: readonly SlashCommand[] = [
   { name: 'help', does: 'list the commands and keys', run: help },
   { name: 'attach', takes: 'FILE', does: 'add an image or a text file to the next message', run: attach },
   { name: 'detach', does: 'take those files off again', run: ({ attachments }) => attachments.splice(0) },
-  { name: 'approve', takes: 'N', does: 'let call N run', run: (desk, text) => decide(desk, text, true) },
-  { name: 'deny', takes: 'N [REASON]', does: 'refuse call N', run: (desk, text) => decide(desk, text, false) },
+  { name: 'approve', takes: 'N', does: 'let call N run', run: (context, text) => decide(context, text, true) },
+  { name: 'deny', takes: 'N [REASON]', does: 'refuse call N', run: (context, text) => decide(context, text, false) },
   { name: 'cancel', takes: 'N', does: 'end call N, and leave the others running', run: cancel },
   { name: 'calls', does: 'list the open calls', run: listCalls },
   { name: 'show', takes: 'N', does: "print call N's arguments, progress and result", run: show },
-  { name: 'retry', does: 'try again after a stall', run: retry },
-  { name: 'quit', does: 'leave; the conversation is kept', run: (desk) => desk.leave() },
+  { name: 'retry', does: 'try a failed turn again now', run: retry },
+  { name: 'quit', does: 'leave; the conversation is kept', run: (context) => context.leave() },
 ];
 
 /** Returns undefined for a message, which may well start with a path such as /etc/hosts. */
-export function commandIn(line: string): ((desk: Desk) => unknown) | undefined {
+export function commandIn(line: string): ((context: CommandContext) => unknown) | undefined {
   const [, name, argument = ''] = /^\/([a-z]+)(?:\s+(.*))?$/is.exec(line) ?? [];
   if (name === undefined) return undefined;
-  return (desk) => {
+  return (context) => {
     const command = COMMANDS.find((known) => known.name === name.toLowerCase());
     if (!command) throw usageError(`There is no command /${name}. See /help, or write //${name} to send it as text.`);
-    return command.run(desk, argument);
+    return command.run(context, argument);
   };
 }
 
-function help({ log }: Desk): void {
+function help({ log }: CommandContext): void {
   const table = (rows: string[][]) => rows.map(([left = '', right]) => `  ${left.padEnd(20)}${right}`).join('\n');
   const commands = COMMANDS.map(({ name, takes = '', does }) => [`/${name} ${takes}`, does]);
   log.add(prose(`${table(commands)}\n\n${table(KEYS)}`));
 }
 
-async function attach({ attachments }: Desk, typed: string): Promise<void> {
+async function attach({ attachments }: CommandContext, typed: string): Promise<void> {
   if (!typed) throw usageError('Name the file: /attach FILE');
   // A terminal quotes or escapes the path of a file that is dropped on it.
   const path = /^(['"])(.*)\1$/.exec(typed)?.[2] ?? typed.replace(/\\([ ()'&])/g, '$1');
   attachments.push(await readAttachmentFile(path.replace(/^~(?=\/)/, homedir)));
 }
 
-/** The number is never implied, so a decision cannot fall on a call that came while it was being typed. */
-function named(command: string, calls: readonly OpenCall[], text: string): { call: OpenCall; rest: string } {
+/** The user must always give the number. Otherwise a decision could apply to a call that came while they typed. */
+function findNamedCall(command: string, calls: readonly OpenCall[], text: string): { call: OpenCall; rest: string } {
   const [, number, rest = ''] = /^#?(\d+)(?:\s+(.*))?$/s.exec(text) ?? [];
   const call = calls.find(({ callId }) => callNumber(callId) === number);
   if (call) return { call, rest };
@@ -81,26 +82,26 @@ function named(command: string, calls: readonly OpenCall[], text: string): { cal
   throw usageError(calls.length > 0 ? `Name the call: ${choices.join(', ')}` : `There is no call to ${command}.`);
 }
 
-async function decide({ chat, log }: Desk, text: string, approved: boolean): Promise<void> {
+async function decide({ chat, log }: CommandContext, text: string, approved: boolean): Promise<void> {
   const undecided = chat.status().calls.filter(({ approval }) => approval);
-  const { call, rest } = named(approved ? 'approve' : 'deny', undecided, text);
+  const { call, rest } = findNamedCall(approved ? 'approve' : 'deny', undecided, text);
   if (approved && rest) throw usageError('/approve takes one number and nothing else. Nothing was approved.');
   const decided = await chat.decide(call.callId, approved, rest || undefined);
   if (decided && approved) log.note(`You approved ${callLabel(call.name, call.callId)}.`);
 }
 
-async function cancel({ chat }: Desk, text: string): Promise<void> {
-  await chat.cancel(named('cancel', chat.status().calls, text).call.callId);
+async function cancel({ chat }: CommandContext, text: string): Promise<void> {
+  await chat.cancel(findNamedCall('cancel', chat.status().calls, text).call.callId);
 }
 
-function listCalls({ chat, log }: Desk): void {
+function listCalls({ chat, log }: CommandContext): void {
   const lines = chat.status().calls.map(({ callId, name, calledAt, approval }) => {
     return `${callLabel(name, callId)}: ${approval ? 'waits for approval' : duration(Date.now() - calledAt)}`;
   });
   log.note(lines.join('\n') || 'No call is open.');
 }
 
-async function show({ chat, log }: Desk, text: string): Promise<void> {
+async function show({ chat, log }: CommandContext, text: string): Promise<void> {
   const number = text.replace(/^#/, '');
   const parts = (await chat.boxes()).flatMap((box) => readToolBox(box) ?? []);
   const [call, ...later] = parts.filter(({ callId }) => callNumber(callId) === number);
@@ -114,7 +115,8 @@ async function show({ chat, log }: Desk, text: string): Promise<void> {
   if (left > 0) log.note(`That leaves out the first ${count(left, 'character')}. \`meanwhile export\` has them.`);
 }
 
-async function retry({ chat }: Desk): Promise<void> {
-  if (!chat.status().stall) throw usageError('There is no stall to retry.');
+async function retry({ chat }: CommandContext): Promise<void> {
+  const status = chat.status();
+  if (!status.stall && !status.retry) throw usageError('There is no failed turn to retry.');
   await chat.retry();
 }

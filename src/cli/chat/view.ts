@@ -2,14 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Component, Editor, isKeyRelease, matchesKey, type TUI, visibleWidth } from '@earendil-works/pi-tui';
 import { messageOf } from '../../boxes/errors.js';
 import type { Attachment, Conversation, ConversationEvent } from '../../index.js';
-import { USER_MESSAGE } from '../../state/index.js';
+import { ConversationView, isBusy } from '../../view/index.js';
 import { callNumber } from '../call-text.js';
 import { oneLine } from '../terminal.js';
 import { Activity, FRAME_MS } from './activity.js';
 import { completion } from './completion.js';
 import { clip, safe } from './layout.js';
 import type { Log } from './log.js';
-import { commandIn, type Desk } from './slash-commands.js';
+import { type CommandContext, commandIn } from './slash-commands.js';
 import { dim, editorTheme, yellow } from './style.js';
 
 /** How long leaving waits for a line that is still being acted on. */
@@ -18,24 +18,26 @@ const LEAVE_WITHIN_MS = 2000;
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
 
 /** One conversation on the screen: its log, what is going on, the input line and a footer. */
-export class View implements Component, Desk {
+export class ChatScreen implements Component, CommandContext {
   readonly chat: Conversation;
   readonly log: Log;
   readonly attachments: Attachment[] = [];
   readonly #tui: TUI;
   readonly #editor: Editor;
+  readonly #view: ConversationView;
   readonly #activity: Activity;
   readonly #left = new AbortController();
   /** Lines are acted on in the order typed, so a message never overtakes the file attached before it. */
   #acting: Promise<unknown> = Promise.resolve();
   #warnedOfLeaving = false;
-  #stallShown: string | undefined;
 
-  constructor(tui: TUI, chat: Conversation, log: Log) {
+  /** The log starts after box `after`. */
+  constructor(tui: TUI, chat: Conversation, log: Log, after: number) {
     this.chat = chat;
     this.log = log;
     this.#tui = tui;
-    this.#activity = new Activity(chat.status());
+    this.#view = new ConversationView({ after });
+    this.#activity = new Activity(this.#view);
     this.#editor = new Editor(tui, editorTheme, { paddingX: 2, autocompleteMaxVisible: 6 });
     this.#editor.setAutocompleteProvider(completion());
     this.#editor.onSubmit = (line) => this.submit(line);
@@ -44,9 +46,10 @@ export class View implements Component, Desk {
     tui.addInputListener((key) => (this.#press(key) ? { consume: true } : undefined));
   }
 
-  /** Shows the conversation from box `after` on, until the user leaves or the runtime closes. */
-  async run(after: number): Promise<void> {
-    const frames = setInterval(() => this.#activity.moving && this.#tui.requestRender(), FRAME_MS);
+  /** Shows the conversation until the user leaves or the runtime closes. */
+  async run(): Promise<void> {
+    const after = this.#view.lastBoxId;
+    const frames = setInterval(() => this.#activity.animated && this.#tui.requestRender(), FRAME_MS);
     try {
       for await (const event of this.chat.events({ after, signal: this.#left.signal })) this.#show(event);
     } finally {
@@ -61,7 +64,7 @@ export class View implements Component, Desk {
       try {
         await (command ? command(this) : this.#send(line.replace(/^\/(?=\/[a-z]+(\s|$))/i, '')));
       } catch (error) {
-        // A message that is refused is given back, to be mended and not typed again.
+        // A refused message goes back into the input line, so that the user need not type it again.
         if (!command && !this.#editor.getText()) this.#editor.setText(safe(line));
         throw error;
       }
@@ -90,13 +93,12 @@ export class View implements Component, Desk {
   }
 
   #show(event: ConversationEvent): void {
-    this.log.show(event);
-    this.#activity.show(event);
-    if (event.type === 'box' && event.box.type === USER_MESSAGE) this.#editor.addToHistory(safe(event.box.contents));
-    if (event.type === 'status') {
-      const message = event.status.stall?.message;
-      if (message && message !== this.#stallShown) this.log.error(message);
-      this.#stallShown = message;
+    for (const change of this.#view.apply(event, Date.now())) {
+      this.log.show(change);
+      this.#activity.show(change);
+      if (change.type === 'entry' && change.entry.kind === 'user') {
+        this.#editor.addToHistory(safe(change.entry.box.contents));
+      }
     }
     this.#tui.requestRender();
   }
@@ -114,7 +116,7 @@ export class View implements Component, Desk {
       .then(() => this.#tui.requestRender());
   }
 
-  /** Returns whether the key is dealt with, and so is not for the input line. */
+  /** Returns true if the key is handled here, and false if it should go to the input line. */
   #press(key: string): boolean {
     if (isKeyRelease(key)) return true;
     const warned = this.#warnedOfLeaving;
@@ -135,8 +137,7 @@ export class View implements Component, Desk {
   }
 
   get #busy(): boolean {
-    const { state, calls } = this.chat.status();
-    return state === 'running' || calls.length > 0;
+    return isBusy(this.chat.status());
   }
 
   #footer(width: number): string {

@@ -1,3 +1,5 @@
+import { revealHidden } from '../../src/view/index.js';
+
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
 const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
 const timeOnly = new Intl.DateTimeFormat(undefined, { timeStyle: 'short' });
@@ -25,11 +27,6 @@ export function exactly(at: number): string {
   return dateAndTime.format(at);
 }
 
-/** Spells out the characters that hide or reorder text, so that what is approved is what was read. */
-export function visible(text: string): string {
-  return text.replace(/[^\P{Cc}\t\n]|\p{Cf}/gu, (c) => `\\u{${c.codePointAt(0)?.toString(16)}}`);
-}
-
 /** A tool's output without a terminal's colour codes. The raw boxes keep them. */
 export function uncoloured(text: string): string {
   return text.replace(/[^\P{Cc}\s]\[[\d;]*m/gu, '');
@@ -41,12 +38,12 @@ export function fieldsOf(json: string): [name: string, value: string][] {
   try {
     value = JSON.parse(json);
   } catch {
-    return [['', visible(json)]];
+    return [['', revealHidden(json)]];
   }
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return [['', visible(json)]];
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return [['', revealHidden(json)]];
   return Object.entries(value).map(([name, field]) => [
-    visible(name),
-    visible(typeof field === 'string' ? field : JSON.stringify(field)),
+    revealHidden(name),
+    revealHidden(typeof field === 'string' ? field : JSON.stringify(field)),
   ]);
 }
 

@@ -1,9 +1,10 @@
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
-import type { ConversationStatus } from '../src/index.js';
-import { duration, exactly, gist } from './format.js';
-import { Icon, IconButton } from './icon.js';
-import { useNow } from './live.js';
-import { type Call, type CallState, stateOf, type Thread } from './thread.js';
+import type { ConversationStatus } from '../../src/index.js';
+import { isBusy, isThinking, stateOf, type WholeCall } from '../../src/view/index.js';
+import { duration, exactly, gist } from '../ui/format.js';
+import { Icon, IconButton } from '../ui/icon.js';
+import { useNow } from '../ui/use-now.js';
+import type { Stretch } from './stretches.js';
 
 const STEPS_S = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200];
 const MAX_TICKS = 6;
@@ -12,20 +13,21 @@ const MAX_TICKS = 6;
 type Place = (from: number, to?: number) => { left: string; width?: string };
 
 interface Props {
-  readonly thread: Thread;
+  readonly stretches: readonly Stretch[];
+  /** When the model last started again after a failed turn. */
+  readonly retriedAt: number;
   readonly status: ConversationStatus;
-  readonly onPick: (call: Call) => void;
+  readonly onPick: (call: WholeCall) => void;
 }
 
 /** The model and each call on one time axis. */
-export function Timeline({ thread, status, onPick }: Props) {
-  const { stretches } = thread.activity;
+export function Timeline({ stretches, retriedAt, status, onPick }: Props) {
   const [open, setOpen] = useState(true);
   const [chosen, setChosen] = useState<number>();
   const last = stretches.length - 1;
   const index = chosen ?? last;
   const stretch = stretches[index];
-  const live = index === last && (status.state === 'running' || status.calls.length > 0);
+  const live = index === last && isBusy(status);
   const now = useNow(live && open, 100);
   const lanes = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
@@ -42,8 +44,8 @@ export function Timeline({ thread, status, onPick }: Props) {
   });
   const responses = [...stretch.responses];
   // No box enters history while the model writes, so it has been at work since the last one, or the retry.
-  if (live && status.state === 'running') {
-    responses.push({ from: Math.max(stretch.to, thread.retriedAt), to: end });
+  if (live && isThinking(status)) {
+    responses.push({ from: Math.max(stretch.to, retriedAt), to: end });
   }
   const choose = (next: number) => setChosen(next === last ? undefined : next);
 
@@ -79,7 +81,7 @@ export function Timeline({ thread, status, onPick }: Props) {
             <span class="lane-time">{duration(responses.reduce((sum, { from, to }) => sum + to - from, 0))}</span>
           </div>
           {stretch.calls.map((call) => (
-            <Lane key={call.callId} {...{ call, place, now, onPick }} state={stateOf(call, status)} />
+            <Lane key={call.callId} {...{ call, place, now, onPick }} />
           ))}
           <div class="lane axis" aria-hidden="true">
             <span />
@@ -98,17 +100,21 @@ export function Timeline({ thread, status, onPick }: Props) {
 }
 
 interface LaneProps extends Pick<Props, 'onPick'> {
-  readonly call: Call;
-  readonly state: CallState;
+  readonly call: WholeCall;
   readonly place: Place;
   readonly now: number;
 }
 
-function Lane({ call, state, place, now, onPick }: LaneProps) {
+function Lane({ call, place, now, onPick }: LaneProps) {
   const end = call.result?.at ?? now;
   const summary = useMemo(() => gist(call.arguments), [call]);
   return (
-    <button type="button" class={`lane is-${state}`} title={`${call.name} ${summary}`} onClick={() => onPick(call)}>
+    <button
+      type="button"
+      class={`lane is-${stateOf(call)}`}
+      title={`${call.name} ${summary}`}
+      onClick={() => onPick(call)}
+    >
       <span class="lane-name">
         <span class="call-name">{call.name}</span> {summary}
       </span>

@@ -1,13 +1,13 @@
 import { Fragment } from 'preact';
 import { useMemo, useRef, useState } from 'preact/hooks';
+import { type CallState, lastLine, type WholeCall } from '../../src/view/index.js';
+import { duration, fieldsOf, gist, uncoloured } from '../ui/format.js';
+import { Icon } from '../ui/icon.js';
+import { LongText } from '../ui/long-text.js';
+import { useNow } from '../ui/use-now.js';
 import type { Actions } from './actions.js';
 import { Attachment } from './attachment.js';
 import { Decision } from './decision.js';
-import { duration, fieldsOf, gist, uncoloured } from './format.js';
-import { Icon } from './icon.js';
-import { useNow } from './live.js';
-import { LongText } from './long-text.js';
-import type { Call, CallState } from './thread.js';
 
 const LOOKS = {
   running: { icon: 'spinner', label: 'Running' },
@@ -25,7 +25,7 @@ export function CallIcon({ state }: { state: CallState }) {
 }
 
 interface Props {
-  readonly call: Call;
+  readonly call: WholeCall;
   readonly state: CallState;
   readonly undecided: string;
   readonly actions: Actions;
@@ -38,7 +38,7 @@ export function CallCard({ call, state, undecided, actions }: Props) {
   const now = useNow(!result, 100);
   const summary = useMemo(() => gist(call.arguments), [call]);
   const latest = result ? firstLine(result.text) : lastLine(call.output ?? call.progress.at(-1) ?? '');
-  // A button goes away once it has done its job, and would take the keyboard's focus with it.
+  // Cancel, Approve and Deny disappear once used, so the keyboard's focus moves to the header first.
   const header = useRef<HTMLElement>(null);
   const cancel = () => {
     header.current?.focus({ preventScroll: true });
@@ -78,7 +78,7 @@ export function CallCard({ call, state, undecided, actions }: Props) {
   );
 }
 
-function CallDetails({ call }: { call: Call }) {
+function CallDetails({ call }: { call: WholeCall }) {
   const { progress, output, result } = call;
   const fields = useMemo(() => fieldsOf(call.arguments), [call]);
   return (
@@ -117,14 +117,4 @@ function Part({ title, text, growing }: { title: string; text: string; growing?:
 
 function firstLine(text: string): string {
   return text.slice(0, 300).trim().split('\n')[0] ?? '';
-}
-
-function lastLine(text: string): string {
-  return (
-    text
-      .slice(-300)
-      .trim()
-      .split(/[\r\n]/)
-      .at(-1) ?? ''
-  );
 }

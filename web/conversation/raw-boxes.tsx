@@ -1,8 +1,8 @@
-import type { ChatBox } from '../src/index.js';
+import type { ChatBox } from '../../src/index.js';
+import { IconButton } from '../ui/icon.js';
+import { LongText } from '../ui/long-text.js';
+import { type Reveal, Scroller } from '../ui/scroller.js';
 import type { Actions } from './actions.js';
-import { IconButton } from './icon.js';
-import { LongText } from './long-text.js';
-import { type Reveal, Scroller } from './scroller.js';
 
 export function RawBoxes({ boxes, actions, reveal }: { boxes: readonly ChatBox[]; actions: Actions; reveal?: Reveal }) {
   const row = (index: number) => {

@@ -1,8 +1,8 @@
 import { useEffect, useState } from 'preact/hooks';
-import type { StoredAttachment } from '../src/state/index.js';
+import type { StoredAttachment } from '../../src/state/index.js';
+import { command } from '../api.js';
+import { Icon } from '../ui/icon.js';
 import type { Actions } from './actions.js';
-import { command } from './api.js';
-import { Icon } from './icon.js';
 
 /** An address for a blob that lasts as long as the component does. */
 export function useObjectUrl(blob: Blob | undefined): string | undefined {
@@ -25,7 +25,7 @@ export function Attachment({ boxId, file, actions }: { boxId: number; file: Stor
     const gone = new AbortController();
     command('GET', actions.id, `/attachments/${boxId}`, { signal: gone.signal })
       .then((response) => response.blob())
-      // Without its picture it is still a button that saves the file, and that reports a failure.
+      // If the picture fails to load, the button still saves the file, and reports any error then.
       .then(setBlob, () => undefined);
     return () => gone.abort();
   }, [actions.id, boxId, file.kind]);

@@ -1,10 +1,10 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import type { ConversationInfo } from '../src/index.js';
-import { exactly, when } from './format.js';
-import { Icon, IconButton } from './icon.js';
-import logo from './logo.svg';
-import { linkTo } from './session.js';
-import { StateLabel } from './state-label.js';
+import type { ConversationInfo } from '../../src/index.js';
+import { linkTo } from '../session.js';
+import { exactly, when } from '../ui/format.js';
+import { Icon, IconButton } from '../ui/icon.js';
+import logo from '../ui/logo.svg';
+import { StateLabel } from '../ui/state-label.js';
 
 interface Props {
   readonly conversations?: readonly ConversationInfo[];

@@ -1,18 +1,19 @@
 import { useMemo } from 'preact/hooks';
-import type { ChatBox, ConversationStatus } from '../src/index.js';
-import { readCheckpoint, USER_ATTACHMENT } from '../src/state/index.js';
+import type { ConversationStatus } from '../../src/index.js';
+import { USER_ATTACHMENT } from '../../src/state/index.js';
+import { type Entry, isThinking, latestThought, stateOf } from '../../src/view/index.js';
+import { duration, exactly } from '../ui/format.js';
+import { IconButton } from '../ui/icon.js';
+import { LongText } from '../ui/long-text.js';
+import { Markdown } from '../ui/markdown.js';
+import { type Reveal, Scroller } from '../ui/scroller.js';
 import type { Actions } from './actions.js';
 import { Attachment } from './attachment.js';
 import { CallCard, CallIcon } from './call-card.js';
-import { duration, exactly } from './format.js';
-import { IconButton } from './icon.js';
-import { LongText } from './long-text.js';
-import { Markdown } from './markdown.js';
-import { type Reveal, Scroller } from './scroller.js';
-import { type Entry, stateOf, type Thread } from './thread.js';
+import type { PageView } from './page-view.js';
 
 interface Props {
-  readonly thread: Thread;
+  readonly page: PageView;
   readonly status: ConversationStatus;
   readonly actions: Actions;
   readonly reveal?: Reveal;
@@ -20,19 +21,20 @@ interface Props {
 }
 
 export function Transcript(props: Props) {
-  const { thread, status, reveal } = props;
+  const { page, status, reveal } = props;
+  const { draft, reasoning } = page.view;
   const row = (index: number) => {
-    const entry = thread.entries[index];
-    return entry && <StillRow entry={entry} {...props} />;
+    const entry = page.rows[index];
+    return entry && <MemoisedRow entry={entry} {...props} />;
   };
   return (
-    <Scroller label="Messages" rows={thread.entries.length} row={row} reveal={reveal}>
-      {thread.draft ? (
+    <Scroller label="Messages" rows={page.rows.length} row={row} reveal={reveal}>
+      {draft ? (
         <div class="message agent draft">
-          <Markdown text={thread.draft} />
+          <Markdown text={draft} />
         </div>
       ) : (
-        status.state === 'running' && <p class="thinking">Thinking…</p>
+        isThinking(status) && <p class="thinking">Thinking… {latestThought(reasoning)}</p>
       )}
       {status.queued.map((text, index) => (
         <div key={index} class="message user queued">
@@ -46,27 +48,28 @@ export function Transcript(props: Props) {
   );
 }
 
-/** Every delta renders the transcript, so a row that has not changed gives back the same elements, which Preact skips. */
-function StillRow(props: Props & { entry: Entry }) {
+/** Every delta renders the transcript, so an unchanged row returns the same elements, which Preact then skips. */
+function MemoisedRow(props: Props & { entry: Entry }) {
   const { entry, status } = props;
   const call = 'call' in entry ? entry.call : undefined;
-  const state = call && stateOf(call, status);
+  const state = call && stateOf(call);
   const undecided = state === 'asking' ? status.calls.flatMap((open) => (open.approval ? open.callId : [])).join() : '';
   const changes = [state, undecided, call?.result, call?.output, call?.progress.length, call?.files.length];
   return useMemo(() => <Row {...props} undecided={undecided} />, [entry, ...changes]);
 }
 
-function Row({ entry, thread, status, undecided, actions, onReveal }: Props & { entry: Entry; undecided: string }) {
+function Row({ entry, page, undecided, actions, onReveal }: Props & { entry: Entry; undecided: string }) {
   switch (entry.kind) {
     case 'call':
-      return <CallCard call={entry.call} state={stateOf(entry.call, status)} undecided={undecided} actions={actions} />;
-    case 'return': {
-      const { name, result, startedAt, entry: row } = entry.call;
+      return <CallCard call={entry.call} state={stateOf(entry.call)} undecided={undecided} actions={actions} />;
+    case 'result': {
+      const { call, result } = entry;
+      const row = page.rowOf(call.callId);
       return (
         <button type="button" class="return" title="Show the call" onClick={() => onReveal({ row })}>
-          <CallIcon state={stateOf(entry.call, status)} />
-          <span class="call-name">{name}</span>
-          {result?.status === 'ok' ? 'finished' : 'failed'} after {duration((result?.at ?? startedAt) - startedAt)}
+          <CallIcon state={stateOf(entry.call)} />
+          <span class="call-name">{call.name}</span>
+          {result.status === 'ok' ? 'finished' : 'failed'} after {duration(result.at - (call.startedAt ?? result.at))}
         </button>
       );
     }
@@ -77,13 +80,15 @@ function Row({ entry, thread, status, undecided, actions, onReveal }: Props & { 
         </div>
       );
     case 'note':
-      return <Note box={entry.box} />;
+      return <Note title={entry.box.type} text={entry.box.contents} open />;
+    case 'checkpoint':
+      return <Note title={`Summary of boxes 1 to ${entry.checkpoint.through}`} text={entry.checkpoint.summary} />;
     default: {
       const { kind, box, at } = entry;
       const fork = () => {
         // A message's files are the boxes right after it.
         let last = box.id;
-        while (kind === 'user' && thread.boxes[last]?.type === USER_ATTACHMENT) last += 1;
+        while (kind === 'user' && page.view.boxes[last]?.type === USER_ATTACHMENT) last += 1;
         actions.fork(last);
       };
       return (
@@ -104,14 +109,12 @@ function Row({ entry, thread, status, undecided, actions, onReveal }: Props & { 
   }
 }
 
-/** A System Message, a checkpoint, or a box of a type that this page does not know. */
-function Note({ box }: { box: ChatBox }) {
-  const checkpoint = readCheckpoint(box);
+function Note({ title, text, open }: { title: string; text: string; open?: boolean }) {
   return (
-    <details class="note" open={!checkpoint}>
-      <summary>{checkpoint ? `Summary of boxes 1 to ${checkpoint.through}` : box.type}</summary>
+    <details class="note" open={open}>
+      <summary>{title}</summary>
       <div class="verbatim">
-        <LongText text={checkpoint?.summary ?? box.contents} />
+        <LongText text={text} />
       </div>
     </details>
   );

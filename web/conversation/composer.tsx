@@ -1,7 +1,7 @@
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { command, randomHex } from './api.js';
+import { command, randomHex } from '../api.js';
+import { Icon, IconButton } from '../ui/icon.js';
 import { useObjectUrl } from './attachment.js';
-import { Icon, IconButton } from './icon.js';
 
 /** A longer draft would fill the browser's storage. */
 const KEPT_DRAFT_CHARS = 100_000;
@@ -21,7 +21,7 @@ export function Composer({ id, isNew, placeholder, onSent, onStop }: Props) {
   const [files, setFiles] = useState<File[]>([]);
   const [sending, setSending] = useState(false);
   const [problem, setProblem] = useState<string>();
-  // One key for one draft: sending it again after a lost reply cannot store it twice.
+  // The idempotency key changes only with the draft, so sending again after a lost reply cannot store it twice.
   const key = useMemo(() => randomHex(16), [text, files]);
   const input = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
@@ -29,7 +29,7 @@ export function Composer({ id, isNew, placeholder, onSent, onStop }: Props) {
   // On a touch screen, focus would raise the keyboard over the conversation, and Enter is the only way to a new line.
   const touch = matchMedia('(pointer: coarse)').matches;
 
-  // Also after Send and Stop, which cannot keep the focus once they have done their job.
+  // This also runs after Send and Stop, since those buttons are then disabled or gone and would lose the focus.
   const focus = () => {
     if (!touch) input.current?.focus();
   };
@@ -63,19 +63,19 @@ export function Composer({ id, isNew, placeholder, onSent, onStop }: Props) {
     }
   };
 
-  const take = (event: Event, given: FileList | null | undefined) => {
+  const addFiles = (event: Event, given: FileList | null | undefined) => {
     if (!given?.length) return;
     event.preventDefault();
     const added = [...given];
     setFiles((now) => [...now, ...added]);
   };
 
-  // The whole window takes drops: a near miss would otherwise make the browser open the file.
+  // The whole window takes drops: a drop just outside the composer would otherwise make the browser open the file.
   useEffect(() => {
     const done = new AbortController();
     const allow = (event: DragEvent) => event.dataTransfer?.types.includes('Files') && event.preventDefault();
     addEventListener('dragover', allow, { signal: done.signal });
-    addEventListener('drop', (event) => take(event, event.dataTransfer?.files), { signal: done.signal });
+    addEventListener('drop', (event) => addFiles(event, event.dataTransfer?.files), { signal: done.signal });
     return () => done.abort();
   }, []);
 
@@ -94,7 +94,7 @@ export function Composer({ id, isNew, placeholder, onSent, onStop }: Props) {
       {files.length > 0 && (
         <ul aria-label="Files to send">
           {files.map((file, index) => (
-            <Chosen key={file} file={file} onRemove={() => setFiles(files.toSpliced(index, 1))} />
+            <ChosenFile key={file} file={file} onRemove={() => setFiles(files.toSpliced(index, 1))} />
           ))}
         </ul>
       )}
@@ -106,7 +106,7 @@ export function Composer({ id, isNew, placeholder, onSent, onStop }: Props) {
           multiple
           hidden
           onChange={(event) => {
-            take(event, event.currentTarget.files);
+            addFiles(event, event.currentTarget.files);
             event.currentTarget.value = '';
           }}
         />
@@ -119,7 +119,7 @@ export function Composer({ id, isNew, placeholder, onSent, onStop }: Props) {
           onInput={(event) => edit(event.currentTarget.value)}
           onPaste={(event) => {
             // Spreadsheets put a picture of the cells beside their text.
-            if (!event.clipboardData?.types.includes('text/plain')) take(event, event.clipboardData?.files);
+            if (!event.clipboardData?.types.includes('text/plain')) addFiles(event, event.clipboardData?.files);
           }}
           onKeyDown={(event) => {
             if (event.key === 'Enter' && !event.shiftKey && !event.isComposing && !touch) void send(event);
@@ -138,7 +138,7 @@ export function Composer({ id, isNew, placeholder, onSent, onStop }: Props) {
   );
 }
 
-function Chosen({ file, onRemove }: { file: File; onRemove: () => void }) {
+function ChosenFile({ file, onRemove }: { file: File; onRemove: () => void }) {
   // An SVG can hold script, so it never gets an address of this origin.
   const url = useObjectUrl(/^image\/(?:png|jpeg|gif|webp)$/.test(file.type) ? file : undefined);
   return (

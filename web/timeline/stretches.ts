@@ -1,8 +1,8 @@
-import type { BoxTime, ChatBox } from '../src/index.js';
-import { AGENT_RESPONSE, SYSTEM_MESSAGE, USER_MESSAGE } from '../src/state/index.js';
-import type { Call } from './thread.js';
+import type { BoxTime, ChatBox } from '../../src/index.js';
+import { AGENT_RESPONSE, SYSTEM_MESSAGE, USER_MESSAGE } from '../../src/state/index.js';
+import type { WholeCall } from '../../src/view/index.js';
 
-/** A pause this long, with no call open, starts a new stretch: on one axis it would squeeze the work to nothing. */
+/** A pause this long, with no call open, starts a new stretch: on one axis it would leave the bars too thin to see. */
 const PAUSE_MS = 60_000;
 const MAX_CALLS = 24;
 const MAX_RESPONSES = 60;
@@ -17,30 +17,34 @@ export interface Stretch {
   /** When messages came from outside. */
   readonly messages: number[];
   /** The calls that were open at its start, then its own. */
-  readonly calls: Call[];
+  readonly calls: WholeCall[];
 }
 
 /** Cuts a history into stretches, so that a timeline stays legible and cheap however long the history grows. */
-export class Activity {
-  readonly stretches: Stretch[] = [];
+export class Stretches {
+  readonly all: Stretch[] = [];
   #ownCalls = 0;
 
   addBox({ type }: ChatBox, time: BoxTime): void {
     const isMessage = type === USER_MESSAGE || type === SYSTEM_MESSAGE;
-    let stretch = this.stretches.at(-1);
+    let stretch = this.all.at(-1);
     if (!stretch || ((isMessage || type === AGENT_RESPONSE) && this.#isOver(stretch, time.from))) {
       const calls = stretch?.calls.filter(({ result }) => !result || result.at > time.from) ?? [];
       stretch = { from: time.from, to: time.to, responses: [], messages: [], calls };
-      this.stretches.push(stretch);
+      this.all.push(stretch);
       this.#ownCalls = 0;
     }
     stretch.to = Math.max(stretch.to, time.to);
     if (isMessage) stretch.messages.push(time.from);
-    if (type === AGENT_RESPONSE) stretch.responses.push(time);
+    if (type !== AGENT_RESPONSE) return;
+    // Commentary and the answer after it are two boxes, which can span the same time.
+    const last = stretch.responses.at(-1);
+    if (last && time.from < last.to) stretch.responses.splice(-1, 1, { from: last.from, to: time.to });
+    else stretch.responses.push(time);
   }
 
-  addCall(call: Call): void {
-    this.stretches.at(-1)?.calls.push(call);
+  addCall(call: WholeCall): void {
+    this.all.at(-1)?.calls.push(call);
     this.#ownCalls += 1;
   }
 

@@ -18,7 +18,7 @@ export function Decision({ undecided, onDecide }: Props) {
   }, [undecided]);
   const moving = settled !== undecided;
   const approve = ({ detail: clicks }: MouseEvent) => {
-    // A key press counts no clicks, and focus stays with its call.
+    // A key press has a click count of 0. It is always safe, since the focus moves with its card.
     if (!moving || clicks === 0) onDecide(true);
   };
   return (

@@ -1,39 +1,41 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useMemo, useState } from 'preact/hooks';
-import type { ConversationInfo, Usage } from '../src/index.js';
+import type { ConversationInfo, ToolCallId, Usage } from '../../src/index.js';
+import { isBusy } from '../../src/view/index.js';
+import { Timeline } from '../timeline/timeline.js';
+import { count } from '../ui/format.js';
+import { IconButton } from '../ui/icon.js';
+import type { Reveal } from '../ui/scroller.js';
+import { StateLabel } from '../ui/state-label.js';
 import { actionsOn } from './actions.js';
 import { Composer } from './composer.js';
-import { count } from './format.js';
-import { IconButton } from './icon.js';
-import { useThread } from './live.js';
+import { Notice, RetryNotice } from './notice.js';
 import { RawBoxes } from './raw-boxes.js';
-import type { Reveal } from './scroller.js';
-import { StateLabel } from './state-label.js';
-import type { Call } from './thread.js';
-import { Timeline } from './timeline.js';
 import { Transcript } from './transcript.js';
+import { useConversation } from './use-conversation.js';
 
 interface Props {
   readonly id: string;
-  /** Its entry in the list, which alone tells when it is paused. */
+  /** Its entry in the list of conversations. The event stream does not say whether it is paused, but this does. */
   readonly listed?: ConversationInfo;
   readonly menu: ComponentChildren;
   readonly onState: (state: string) => void;
 }
 
 export function Conversation({ id, listed, menu, onState }: Props) {
-  const { thread, link, info } = useThread(id);
+  const { page, connection, info } = useConversation(id);
   const [problem, setProblem] = useState<string>();
   const [raw, setRaw] = useState(false);
   const [reveal, setReveal] = useState<Reveal>();
   const actions = useMemo(() => actionsOn(id, setProblem), [id]);
-  const status = link === 'missing' ? undefined : thread.status;
+  const status = connection === 'missing' ? undefined : page.view.status;
   const title = listed?.title || info?.title || id;
   const paused = listed?.paused ?? false;
   const undecided = status?.calls.filter(({ approval }) => approval) ?? [];
-  const working = status !== undefined && (status.state === 'running' || status.calls.length > 0);
+  const [firstUndecided] = undecided;
+  const working = status !== undefined && isBusy(status);
 
-  const state = `${status?.state} ${status?.calls.length} ${undecided.length}`;
+  const state = `${status?.state} ${status?.calls.length} ${undecided.length} ${status?.retry?.at}`;
   useEffect(() => onState(state), [state]);
   useEffect(() => {
     document.title = `${title} · Meanwhile`;
@@ -42,10 +44,10 @@ export function Conversation({ id, listed, menu, onState }: Props) {
     };
   }, [title]);
 
-  const showCall = (call?: Call) => {
+  const showCall = ({ callId }: { callId: ToolCallId }) => {
     setRaw(false);
-    // A list acts only on the requests that come once it is there.
-    requestAnimationFrame(() => setReveal({ row: call?.entry }));
+    // A list ignores a request made before it is mounted, so this waits for the switch from the raw boxes.
+    requestAnimationFrame(() => setReveal({ row: page.rowOf(callId) }));
   };
 
   return (
@@ -67,21 +69,21 @@ export function Conversation({ id, listed, menu, onState }: Props) {
       </header>
       {status ? (
         <>
-          <Timeline thread={thread} status={status} onPick={showCall} />
+          <Timeline stretches={page.stretches.all} retriedAt={page.retriedAt} status={status} onPick={showCall} />
           {raw ? (
-            <RawBoxes boxes={thread.boxes} actions={actions} reveal={reveal} />
+            <RawBoxes boxes={page.view.boxes} actions={actions} reveal={reveal} />
           ) : (
-            <Transcript {...{ thread, status, actions, reveal }} onReveal={setReveal} />
+            <Transcript {...{ page, status, actions, reveal }} onReveal={setReveal} />
           )}
           <p class="unseen" aria-live="polite">
-            {thread.lastReply.slice(0, 1000)}
+            {page.lastReply.slice(0, 1000)}
           </p>
         </>
       ) : (
-        <p class="placeholder">{link === 'missing' ? 'There is no such conversation.' : 'Loading…'}</p>
+        <p class="placeholder">{connection === 'missing' ? 'There is no such conversation.' : 'Loading…'}</p>
       )}
       <div class="dock">
-        {link === 'lost' && <Notice look="quiet" title="Reconnecting…" text="Everything so far is stored." />}
+        {connection === 'lost' && <Notice look="quiet" title="Reconnecting…" text="Everything so far is stored." />}
         {problem && (
           <Notice
             look="error"
@@ -98,19 +100,22 @@ export function Conversation({ id, listed, menu, onState }: Props) {
             action={['Retry', actions.retry]}
           />
         )}
+        {status?.retry && !paused && <RetryNotice retry={status.retry} onRetry={actions.retry} />}
         {paused && working && !status.stall && (
           <Notice look="quiet" title="Paused" text="No process is doing its work." action={['Resume', actions.retry]} />
         )}
-        {undecided[0] && (
+        {firstUndecided && (
           <Notice
             look="asking"
             title={
-              undecided.length === 1 ? `${undecided[0].name} needs approval` : `${undecided.length} calls need approval`
+              undecided.length === 1
+                ? `${firstUndecided.name} needs approval`
+                : `${undecided.length} calls need approval`
             }
-            action={['Review', () => showCall(thread.calls.get(undecided[0]?.callId ?? ''))]}
+            action={['Review', () => showCall(firstUndecided)]}
           />
         )}
-        {link !== 'missing' && (
+        {connection !== 'missing' && (
           <Composer
             id={id}
             placeholder={working ? 'Keep talking…' : 'Send a message'}
@@ -131,27 +136,5 @@ function Tokens({ usage: { inputTokens, cachedInputTokens, outputTokens } }: { u
         : {count(inputTokens)} in, {count(outputTokens)} out
       </span>
     </span>
-  );
-}
-
-interface NoticeProps {
-  readonly look: 'quiet' | 'asking' | 'error';
-  readonly title: string;
-  readonly text?: string;
-  readonly action?: readonly [label: string, run: () => void];
-}
-
-function Notice({ look, title, text, action }: NoticeProps) {
-  return (
-    <div class={`notice is-${look}`} role="alert">
-      <p>
-        <strong>{title}</strong> {text}
-      </p>
-      {action && (
-        <button type="button" class="button small" onClick={action[1]}>
-          {action[0]}
-        </button>
-      )}
-    </div>
   );
 }

@@ -1,7 +1,7 @@
-import type { ToolCallId } from '../src/index.js';
-import { parseCallId } from '../src/state/index.js';
-import { command, download, newConversationId } from './api.js';
-import { goTo } from './session.js';
+import type { ToolCallId } from '../../src/index.js';
+import { parseCallId } from '../../src/state/index.js';
+import { command, download, newConversationId } from '../api.js';
+import { goTo } from '../session.js';
 
 export type Actions = ReturnType<typeof actionsOn>;
 

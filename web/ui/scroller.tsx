@@ -27,17 +27,18 @@ export function Scroller({ label, rows, row, reveal, children }: Props) {
   const viewport = useRef<HTMLElement>(null);
   const list = useRef<HTMLDivElement>(null);
   /** The window's first row, while it does not follow the end. */
-  const [held, setHeld] = useState<number>();
+  const [fixedStart, setFixedStart] = useState<number>();
   const place = useRef<Place>({ start: 0, top: 0, following: true, revealed: reveal }).current;
   const lastStart = Math.max(0, rows - WINDOW_ROWS);
-  const start = Math.min(held ?? lastStart, lastStart);
+  const start = Math.min(fixedStart ?? lastStart, lastStart);
   const end = Math.min(rows, start + WINDOW_ROWS);
   place.start = start;
 
-  const hold = (first: number | undefined) => {
+  /** Fixes the window at row `first`, or with no row makes it follow the end. */
+  const moveWindow = (first: number | undefined) => {
     place.following = first === undefined;
     place.opened = undefined;
-    setHeld(first === undefined ? undefined : Math.max(0, first));
+    setFixedStart(first === undefined ? undefined : Math.max(0, first));
   };
 
   const isAtEnd = (view: HTMLElement) => end === rows && spaceBelow(view) < AT_END_PX;
@@ -49,7 +50,7 @@ export function Scroller({ label, rows, row, reveal, children }: Props) {
       view.scrollTop = view.scrollHeight;
       if (place.opened?.open && place.opened.getBoundingClientRect().top < view.getBoundingClientRect().top) {
         place.opened.scrollIntoView();
-        hold(place.start);
+        moveWindow(place.start);
       }
       place.top = view.scrollTop;
     });
@@ -62,7 +63,7 @@ export function Scroller({ label, rows, row, reveal, children }: Props) {
     if (!view) return;
     if (reveal && reveal !== place.revealed) {
       const { row: wanted } = reveal;
-      if (wanted !== undefined && (wanted < start || wanted >= end)) return hold(wanted - WINDOW_ROWS / 2);
+      if (wanted !== undefined && (wanted < start || wanted >= end)) return moveWindow(wanted - WINDOW_ROWS / 2);
       place.revealed = reveal;
       const element = wanted === undefined ? undefined : list.current?.children[wanted - start];
       element?.scrollIntoView({ block: 'center' });
@@ -70,33 +71,33 @@ export function Scroller({ label, rows, row, reveal, children }: Props) {
       const header = element?.querySelector('summary');
       header?.scrollIntoView({ block: 'nearest' });
       header?.focus({ preventScroll: true });
-      hold(wanted === undefined || isAtEnd(view) ? undefined : start);
+      moveWindow(wanted === undefined || isAtEnd(view) ? undefined : start);
     } else if (place.anchor?.element.isConnected) {
       view.scrollTop += place.anchor.element.offsetTop - place.anchor.offset;
     }
     if (place.following) view.scrollTop = view.scrollHeight;
     place.anchor = undefined;
     place.top = view.scrollTop;
-  }, [start, held, reveal]);
+  }, [start, fixedStart, reveal]);
 
   const onScroll = ({ currentTarget: view }: { currentTarget: HTMLElement }) => {
     const moved = view.scrollTop - place.top;
     place.top = view.scrollTop;
     if (moved === 0) return;
-    if (isAtEnd(view)) return hold(undefined);
+    if (isAtEnd(view)) return moveWindow(undefined);
     if (place.following && moved > 0) return;
     const step = moved < 0 ? -Number(view.scrollTop < MARGIN_PX) : Number(spaceBelow(view) < MARGIN_PX);
     const first = Math.max(0, Math.min(lastStart, start + step * STEP_ROWS));
     // The middle row is in both windows, so it tells how far the move has shifted the rest.
     const element = list.current?.children[WINDOW_ROWS / 2];
     if (first !== start && element instanceof HTMLElement) place.anchor = { element, offset: element.offsetTop };
-    hold(first);
+    moveWindow(first);
   };
 
-  // Following the end must not carry off what the reader has just asked to see.
+  // Following the end of the list must not scroll away what the reader has just opened.
   const onClick = ({ target }: Event) => {
     if (!(target instanceof Element)) return;
-    if (target.matches('.more')) hold(start);
+    if (target.matches('.more')) moveWindow(start);
     else if (target.closest('summary')) place.opened = target.closest('details');
   };
 
@@ -112,8 +113,8 @@ export function Scroller({ label, rows, row, reveal, children }: Props) {
           {end === rows && children}
         </div>
       </section>
-      {held !== undefined && (
-        <button type="button" class="button to-end" onClick={() => hold(undefined)}>
+      {fixedStart !== undefined && (
+        <button type="button" class="button to-end" onClick={() => moveWindow(undefined)}>
           <Icon name="down" /> Latest
         </button>
       )}
@@ -125,7 +126,7 @@ function spaceBelow(view: HTMLElement): number {
   return view.scrollHeight - view.scrollTop - view.clientHeight;
 }
 
-/** Where the reader is. It changes between renders. */
+/** The reader's position. It is kept outside the state, since a change to it needs no render. */
 interface Place {
   start: number;
   top: number;

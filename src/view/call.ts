@@ -1,0 +1,45 @@
+import type { StoredAttachment } from '../boxes/attachment.js';
+import type { ToolCallId } from '../boxes/call-id.js';
+import type { ToolOutcome } from '../boxes/tool-boxes.js';
+
+export interface CallResult extends ToolOutcome {
+  /** When the call ended. Until the result is in history, this is only when the view first heard of it. */
+  readonly at: number;
+}
+
+export interface CallFile {
+  readonly boxId: number;
+  readonly file: StoredAttachment;
+}
+
+/**
+ * What a view knows of one call. The view changes this object as events come.
+ *
+ * A view that starts in the middle of a history may have missed the Tool Call box. It then has no `arguments`, and has
+ * `name` and `startedAt` only once a status has listed the call.
+ */
+export interface Call {
+  readonly callId: ToolCallId;
+  readonly name?: string;
+  /** As JSON text. */
+  readonly arguments?: string;
+  readonly startedAt?: number;
+  /** Its Tool Messages, queued ones included. */
+  readonly progress: readonly string[];
+  readonly files: readonly CallFile[];
+  /** Its latest output, while it runs. */
+  readonly output?: string;
+  /** Present while it waits for `decide`. */
+  readonly approval?: { readonly arguments: string };
+  /** Present as soon as it has ended, which can be minutes before the result enters history. */
+  readonly result?: CallResult;
+}
+
+/** A call whose Tool Call box the view has seen. */
+export type WholeCall = Call & Required<Pick<Call, 'name' | 'arguments' | 'startedAt'>>;
+
+export type CallState = 'running' | 'asking' | 'ok' | 'error';
+
+export function stateOf({ result, approval }: Call): CallState {
+  return result?.status ?? (approval ? 'asking' : 'running');
+}

@@ -1,0 +1,38 @@
+import type { StoredAttachment } from '../boxes/attachment.js';
+import type { ChatBox } from '../boxes/box.js';
+import type { Checkpoint } from '../boxes/checkpoint.js';
+import type { ConversationStatus } from '../runtime/events.js';
+import type { Call, CallResult, WholeCall } from './call.js';
+
+/** A box as a reader thinks of it. A Tool Message belongs to its call and makes no entry, and nor does a blank text. */
+export type Entry = { readonly box: ChatBox; readonly at: number } & (
+  | { readonly kind: 'user' }
+  /** An Agent Response or an Agent Message. It takes the place of the draft, which is always the start of its text. */
+  | { readonly kind: 'agent' }
+  /** A System Message, or a box of a type that this release does not know. */
+  | { readonly kind: 'note' }
+  | { readonly kind: 'checkpoint'; readonly checkpoint: Checkpoint }
+  /** `call` is the call that returned the file, if one did. */
+  | { readonly kind: 'file'; readonly file: StoredAttachment; readonly call?: Call }
+  | { readonly kind: 'call'; readonly call: WholeCall }
+  | { readonly kind: 'result'; readonly call: Call; readonly result: CallResult }
+);
+
+export type Retry = NonNullable<ConversationStatus['retry']>;
+
+/**
+ * What an event added to a view, for a screen that prints each thing once and cannot redraw. Whatever the stream
+ * repeats, such as a result that comes first queued and then as a box, is a change only the first time. The exceptions
+ * are the draft and the outputs, which `resume` drops and the new stream gives again.
+ */
+export type Change =
+  | { readonly type: 'entry'; readonly entry: Entry }
+  /** The draft has grown by `text`. */
+  | { readonly type: 'draft'; readonly text: string }
+  /** The draft is gone, and no entry takes its place. */
+  | { readonly type: 'discard' }
+  | { readonly type: 'progress' | 'output'; readonly call: Call; readonly text: string }
+  | { readonly type: 'approval'; readonly call: Call; readonly arguments: string }
+  | { readonly type: 'ended'; readonly call: Call; readonly result: CallResult }
+  | { readonly type: 'stall'; readonly stall: NonNullable<ConversationStatus['stall']> }
+  | { readonly type: 'retry'; readonly retry: Retry };

@@ -1,0 +1,203 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { writeAttachment } from '../boxes/attachment.js';
+import { newBox } from '../boxes/box.js';
+import { writeToolBox } from '../boxes/tool-boxes.js';
+import { ConversationView } from './index.js';
+
+/** A conversation that tells its events as the runtime does. Each action returns the events of one write. */
+class Source {
+  boxes = [];
+  inbox = [];
+  open = [];
+  callCount = 0;
+  draft = '';
+  reasoning = '';
+  failure = {};
+
+  /** What `events({ after })` gives before any live event. */
+  opening(after) {
+    return [
+      ...this.boxes.slice(after),
+      ...this.inbox.map((box) => ({ type: 'queued', box })),
+      ...this.open.filter(({ approval }) => approval).map(approvalOf),
+      ...this.open.flatMap(({ callId, output }) =>
+        output === undefined ? [] : { type: 'output', callId, text: output },
+      ),
+      ...(this.reasoning ? [{ type: 'reasoning', text: this.reasoning }] : []),
+      ...(this.draft ? [{ type: 'delta', text: this.draft }] : []),
+      this.status(),
+    ];
+  }
+
+  status() {
+    const calls = this.open.map(({ output, messages, ...call }) => call);
+    return { type: 'status', status: { state: 'running', calls, queued: [], ...this.failure } };
+  }
+
+  store(box) {
+    const id = this.boxes.length + 1;
+    this.boxes.push({ type: 'box', box: { id, ...box }, time: { from: id, to: id } });
+    return this.boxes.at(-1);
+  }
+
+  arrive(box, queued) {
+    if (!queued && this.inbox.length === 0) return this.store(box);
+    this.inbox.push(box);
+    return { type: 'queued', box };
+  }
+
+  act({ action, text, pick, flag }) {
+    const call = this.open[pick % this.open.length];
+    const origin = call && { callId: call.callId, callBoxId: call.boxId };
+    switch (action) {
+      case 'delta':
+      case 'reasoning':
+        this[action === 'delta' ? 'draft' : 'reasoning'] += text;
+        return [{ type: action, text }];
+      case 'discard':
+        this.draft = this.reasoning = '';
+        return [{ type: 'discard' }];
+      case 'respond': {
+        const response = this.store(newBox('Agent Response', flag ? this.draft + text : text));
+        this.draft = this.reasoning = '';
+        return [response, ...Array.from({ length: pick % 3 }, () => this.start()), this.status()];
+      }
+      case 'message':
+        return [this.arrive(newBox(pick % 2 ? 'User Message' : 'System Message', text), flag), this.status()];
+      case 'flush':
+        return [...this.inbox.splice(0).map((box) => this.store(box)), this.status()];
+      case 'fail':
+        this.failure = [{}, { stall: { message: text } }, { retry: { message: text, at: pick } }][pick % 3];
+        return [this.status()];
+    }
+    if (!call) return [];
+    switch (action) {
+      case 'output':
+        call.output = flag ? text : undefined;
+        // A restart of the owner forgets an output, and tells nobody until they connect again.
+        return flag ? [{ type: 'output', callId: call.callId, text }] : RESTARTED;
+      case 'progress':
+        return [this.arrive(writeToolBox({ kind: 'message', ...origin, index: ++call.messages, message: text }), flag)];
+      case 'attach':
+        return [
+          this.arrive(writeAttachment({ kind: 'text', name: 'a', mediaType: 'text/plain', text, ...origin }), flag),
+        ];
+      case 'approval':
+        call.approval = call.approval ? undefined : { arguments: '{}' };
+        return [...(call.approval ? [approvalOf(call)] : []), this.status()];
+      case 'end':
+        this.open.splice(this.open.indexOf(call), 1);
+        return [this.arrive(writeToolBox({ kind: 'result', ...origin, status: 'ok', text }), flag), this.status()];
+    }
+  }
+
+  start() {
+    const callId = `${'ab'.repeat(12)}/${++this.callCount}`;
+    const event = this.store(writeToolBox({ kind: 'call', callId, name: 'build', arguments: '{}' }));
+    this.open.push({ callId, name: 'build', boxId: event.box.id, calledAt: event.time.to, messages: 0 });
+    return event;
+  }
+}
+
+/** What an action returns in place of events when it ends every stream. */
+const RESTARTED = [];
+const approvalOf = ({ callId, name, approval }) => ({ type: 'approval', callId, name, ...approval });
+
+const ACTIONS = 'delta reasoning discard respond message flush fail output progress attach approval end'.split(' ');
+const steps = fc.array(
+  fc.record({
+    action: fc.constantFrom(...ACTIONS),
+    text: fc.constantFrom('', ' ', 'a', 'b\n'),
+    pick: fc.nat(11),
+    flag: fc.boolean(),
+    /** Whether a viewer that is cut off connects again before this step. */
+    connects: fc.boolean(),
+    /** How many more events reach the viewer before it is cut off. It can be in the middle of a write or an opening. */
+    cutAfter: fc.option(fc.nat(6), { freq: 2, nil: Number.POSITIVE_INFINITY }),
+  }),
+  { maxLength: 80, size: 'max' },
+);
+
+/** Follows the steps with one viewer that stays connected and one that is cut off, and returns both. */
+function follow(plan) {
+  const source = new Source();
+  const [steady, cut] = [new Viewer(source), new Viewer(source)];
+  for (const step of plan) {
+    if (!cut.connected && step.connects) cut.connect(step.cutAfter);
+    const events = source.act(step);
+    if (events === RESTARTED) {
+      steady.connect();
+      cut.connected = false;
+    }
+    steady.read(events);
+    if (cut.connected) cut.read(events, step.cutAfter);
+  }
+  if (!cut.connected) cut.connect();
+  return { source, steady, cut };
+}
+
+class Viewer {
+  view = new ConversationView();
+  changes = [];
+
+  constructor(source) {
+    this.source = source;
+    this.connect();
+  }
+
+  connect(most?) {
+    this.changes.push(...this.view.resume());
+    this.read(this.source.opening(this.view.lastBoxId), most);
+  }
+
+  read(events, most = Number.POSITIVE_INFINITY) {
+    for (const event of events.slice(0, most)) this.changes.push(...this.view.apply(event, 0));
+    this.connected = events.length <= most;
+  }
+
+  get shown() {
+    const { lastBoxId, boxes, entries, calls, pendingCalls, draft, reasoning, status } = this.view;
+    return { lastBoxId, boxes, entries, calls: [...calls], pending: [...pendingCalls], draft, reasoning, status };
+  }
+}
+
+const holds = (check) =>
+  fc.assert(
+    fc.property(steps, (plan) => void check(follow(plan))),
+    { seed: 11, numRuns: 300 },
+  );
+
+test('any cuts and resumes give the same view as an unbroken stream, and as a new one', () => {
+  holds(({ source, steady, cut }) => {
+    expect(cut.shown).toEqual(steady.shown);
+    expect(new Viewer(source).shown).toEqual(steady.shown);
+    expect(steady.view).toMatchObject({ draft: source.draft, reasoning: source.reasoning });
+    const running = [...steady.view.pendingCalls].filter(({ result }) => !result);
+    const outline = ({ callId, output, approval }) => ({ callId, output, approval });
+    expect(running.map(outline)).toEqual(source.open.map(outline));
+  });
+});
+
+test('however the stream is cut, the changes tell each entry, progress message and ending once', () => {
+  holds(({ cut: { view, changes } }) => {
+    const told = (type, call?) => changes.filter((change) => change.type === type && change.call === call);
+    expect(told('entry').map(({ entry }) => entry)).toEqual(view.entries);
+    for (const call of view.calls.values()) {
+      expect(told('progress', call).map(({ text }) => text)).toEqual(call.progress);
+      expect(told('ended', call)).toHaveLength(call.result ? 1 : 0);
+    }
+  });
+});
+
+test('a screen that only appends never has to take back streamed text without a discard', () => {
+  holds(({ cut: { view, changes } }) => {
+    let printed = '';
+    for (const { type, text, entry } of changes) {
+      if (type === 'draft') printed += text;
+      if (entry?.kind === 'agent') expect(entry.box.contents.slice(0, printed.length)).toBe(printed);
+      if (entry?.kind === 'agent' || type === 'discard') printed = '';
+    }
+    expect(printed).toBe(view.draft);
+  });
+});

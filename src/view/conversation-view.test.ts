@@ -1,0 +1,98 @@
+import { expect, test } from 'vitest';
+import { newBox } from '../boxes/box.js';
+import { writeToolBox } from '../boxes/tool-boxes.js';
+import { ConversationView, stateOf } from './index.js';
+
+const callId = `${'ab'.repeat(12)}/1`;
+const call = writeToolBox({ kind: 'call', callId, name: 'build', arguments: '{}' });
+const progress = (index) => writeToolBox({ kind: 'message', callId, callBoxId: 1, index, message: `step ${index}` });
+const result = writeToolBox({ kind: 'result', callId, callBoxId: 1, status: 'ok', text: 'built' });
+const status = (fields) => ({ type: 'status', status: { state: 'running', calls: [], queued: [], ...fields } });
+const typesOf = (changes) => changes.map(({ type }) => type);
+
+function add(view, box, at = 0) {
+  return view.apply({ type: 'box', box: { id: view.lastBoxId + 1, ...box }, time: { from: at, to: at } }, at);
+}
+
+test('progress and a result show while queued, and are not news when they enter history', () => {
+  const view = new ConversationView();
+  add(view, call);
+  const queued = [progress(1), result].flatMap((box) => view.apply({ type: 'queued', box }, 9));
+  expect(typesOf(queued)).toEqual(['progress', 'ended']);
+  expect([...view.pendingCalls]).toMatchObject([{ progress: ['step 1'], result: { text: 'built', at: 9 } }]);
+  expect(typesOf([progress(1), result].flatMap((box) => add(view, box, 7)))).toEqual(['entry']);
+  expect(view.calls.get(callId)).toMatchObject({ progress: ['step 1'], result: { text: 'built', at: 7 } });
+  expect(view.pendingCalls.size).toBe(0);
+});
+
+test('an unknown box is a note, and an unknown event or a repeated box changes nothing', () => {
+  const view = new ConversationView();
+  add(view, newBox('Memo', 'New kind.'));
+  expect(view.apply({ type: 'future' }, 0)).toEqual([]);
+  expect(view.apply({ type: 'box', box: view.boxes[0], time: { from: 0, to: 0 } }, 0)).toEqual([]);
+  expect(view.entries.map(({ kind }) => kind)).toEqual(['note']);
+});
+
+test.each([
+  ['Hello.', ['entry']],
+  ['Goodbye.', ['discard', 'entry']],
+  ['', ['discard']],
+])('the response %j ends the draft and the reasoning', (text, types) => {
+  const view = new ConversationView();
+  view.apply({ type: 'reasoning', text: 'Greeting' }, 0);
+  view.apply({ type: 'delta', text: 'Hel' }, 0);
+  expect([view.reasoning, view.draft]).toEqual(['Greeting', 'Hel']);
+  expect(typesOf(add(view, newBox('Agent Response', text)))).toEqual(types);
+  expect([view.reasoning, view.draft]).toEqual(['', '']);
+});
+
+test('a view that starts after a call was made learns of it from the present state', () => {
+  const view = new ConversationView({ after: 40 });
+  view.apply({ type: 'queued', box: progress(7) }, 0);
+  view.apply({ type: 'output', callId, text: '90%' }, 0);
+  view.apply(status({ calls: [{ callId, name: 'build', boxId: 1, calledAt: 5 }] }), 0);
+  expect([...view.pendingCalls]).toEqual([
+    { callId, name: 'build', startedAt: 5, progress: ['step 7'], files: [], output: '90%' },
+  ]);
+  expect(view.lastBoxId).toBe(40);
+});
+
+test('a call asks until a status shows that it is decided', () => {
+  const view = new ConversationView();
+  add(view, call);
+  view.apply({ type: 'approval', callId, name: 'build', arguments: '{}' }, 0);
+  view.apply(status({ calls: [{ callId, approval: { arguments: '{}' } }] }), 0);
+  expect(stateOf(view.calls.get(callId))).toBe('asking');
+  view.apply(status({ calls: [{ callId }] }), 0);
+  expect(stateOf(view.calls.get(callId))).toBe('running');
+});
+
+test('each stall and each wait for another try is reported once', () => {
+  const view = new ConversationView();
+  const stall = { code: 'overloaded', message: 'Busy.' };
+  const retry = (at) => ({ retry: { ...stall, at } });
+  const statuses = [retry(1), retry(1), retry(2), { stall }, { stall }, {}, { stall }].map(status);
+  expect(typesOf(statuses.flatMap((event) => view.apply(event, 0)))).toEqual(['retry', 'retry', 'stall', 'stall']);
+});
+
+test('the last of 100,000 boxes cost about as much as the first', () => {
+  const view = new ConversationView();
+  add(view, call);
+  const costs = Array.from({ length: 50 }, (_, batch) => {
+    const before = process.cpuUsage();
+    for (let index = batch * 500 + 1; index <= (batch + 1) * 500; index += 1) {
+      const other = { callId: `${'ab'.repeat(12)}/${index + 1}`, callBoxId: 1 };
+      add(view, newBox('Agent Response', 'Next.'));
+      add(view, writeToolBox({ kind: 'call', ...other, name: 'lint', arguments: '{}' }));
+      add(view, progress(index));
+      add(view, writeToolBox({ kind: 'result', ...other, status: 'ok', text: '' }));
+      view.apply(status({ calls: [{ callId }] }), 0);
+      view.resume();
+    }
+    const { user, system } = process.cpuUsage(before);
+    return user + system;
+  });
+  expect(view.boxes).toHaveLength(100_001);
+  // The least of several batches leaves out compilation and garbage collection.
+  expect(Math.min(...costs.slice(-10))).toBeLessThan(4 * Math.min(...costs.slice(0, 10)));
+});

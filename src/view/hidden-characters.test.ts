@@ -1,0 +1,17 @@
+import { expect, test } from 'vitest';
+import { fieldsOf } from '../../web/ui/format.js';
+import { wholeArguments } from '../cli/call-text.js';
+import { revealHidden } from './hidden-characters.js';
+
+const HIDDEN = ['3164', 'a0', '202f', '2028', '2029', 'fe0f', 'e0100', '200b', '202e', 'e0041', '2800', '1b', 'd'];
+
+test.each(HIDDEN)('the page and the terminal both spell out U+%s in an approval', (hex) => {
+  const character = String.fromCodePoint(Number.parseInt(hex, 16));
+  const json = JSON.stringify({ run: `rm${character}x` });
+  expect(fieldsOf(json)).toEqual([['run', `rm\\u{${hex}}x`]]);
+  expect(wholeArguments(json)).toBe(`run: rm\\u{${hex}}x`);
+});
+
+test('ordinary text, spaces, tabs and line breaks stay as they are', () => {
+  expect(revealHidden('a b\tc\né漢😀')).toBe('a b\tc\né漢😀');
+});

@@ -1,0 +1,50 @@
+import { expect, test } from 'vitest';
+import { newBox } from '../../src/boxes/box.js';
+import { writeToolBox } from '../../src/boxes/tool-boxes.js';
+import { PageView } from './page-view.js';
+
+const callId = `${'ab'.repeat(12)}/1`;
+const user = newBox('User Message', 'Hello.');
+const response = newBox('Agent Response', '');
+const call = writeToolBox({ kind: 'call', callId, name: 'build', arguments: '{}' });
+const progress = writeToolBox({ kind: 'message', callId, callBoxId: 1, index: 1, message: 'linking' });
+const result = writeToolBox({ kind: 'result', callId, callBoxId: 1, status: 'ok', text: 'built' });
+
+function add(page, box, at = 0) {
+  page.apply({ type: 'box', box: { id: page.view.lastBoxId + 1, ...box }, time: { from: at, to: at } }, at);
+}
+
+test('a result has a row of its own only if a message came after its call', () => {
+  const kindsOf = (boxes) => {
+    const page = new PageView();
+    for (const box of boxes) add(page, box);
+    return page.rows.map(({ kind }) => kind);
+  };
+  expect(kindsOf([response, call, progress, result])).toEqual(['call']);
+  expect(kindsOf([response, call, newBox('Memo', 'New kind.'), result])).toEqual(['call', 'note', 'result']);
+});
+
+test("commentary and an answer from one response count the model's time once", () => {
+  const page = new PageView();
+  for (const id of [1, 2]) page.apply({ type: 'box', box: { id, ...response }, time: { from: 10, to: 50 } }, 50);
+  expect(page.stretches.all[0].responses).toEqual([{ from: 10, to: 50 }]);
+});
+
+test('a pause starts a new stretch of the timeline, unless a call is open', () => {
+  const page = new PageView();
+  for (const box of [user, response, call]) add(page, box);
+  for (const box of [user, result]) add(page, box, 600_000);
+  add(page, user, 1_200_000);
+  expect(page.stretches.all).toMatchObject([
+    { from: 0, to: 600_000, calls: [{ callId }] },
+    { from: 1_200_000, calls: [] },
+  ]);
+});
+
+test('a call that never ends is carried from one bounded stretch to the next', () => {
+  const page = new PageView();
+  add(page, call);
+  for (let at = 0; at < 130; at += 1) add(page, response, at);
+  const sizes = page.stretches.all.map(({ calls, responses }) => `${calls.length} ${responses.length}`);
+  expect(sizes).toEqual(['1 60', '1 60', '1 10']);
+});

@@ -1,0 +1,54 @@
+import { useEffect, useState } from 'preact/hooks';
+import type { ConversationInfo } from '../../src/index.js';
+import { ApiError, describe, events } from '../api.js';
+import { sleep, whileVisible } from '../ui/while-visible.js';
+import { PageView } from './page-view.js';
+
+const RECONNECT_MS = 1000;
+
+export interface Followed {
+  readonly page: PageView;
+  readonly connection: 'live' | 'lost' | 'missing';
+  readonly info?: ConversationInfo;
+}
+
+/** Follows one conversation, and after any break picks up from the last box that it has. */
+export function useConversation(id: string): Followed {
+  const [followed, setFollowed] = useState<Followed>(() => ({ page: new PageView(), connection: 'live' }));
+  useEffect(() => {
+    let page = new PageView();
+    let info: ConversationInfo | undefined;
+    let connection: Followed['connection'] = 'live';
+    let frame = 0;
+    const show = (next: Followed['connection']) => {
+      connection = next;
+      if (frame) return;
+      frame = requestAnimationFrame(() => {
+        frame = 0;
+        setFollowed({ page, connection, info });
+      });
+    };
+    const connect = async (signal: AbortSignal) => {
+      const found = await describe(id, signal);
+      // The ID now belongs to another conversation, or the store was restored from a backup.
+      if (found.createdAt !== info?.createdAt || found.boxCount < page.view.lastBoxId) page = new PageView();
+      info = found;
+      page.view.resume();
+      for await (const event of events(id, page.view.lastBoxId, signal)) {
+        signal.throwIfAborted();
+        page.apply(event, Date.now());
+        if (page.view.status) show('live');
+      }
+    };
+    return whileVisible(async (signal) => {
+      while (!signal.aborted) {
+        const failure = await connect(signal).catch((error: unknown) => error);
+        if (signal.aborted) return;
+        const missing = failure instanceof ApiError && ['not_found', 'invalid_argument'].includes(failure.code);
+        show(missing ? 'missing' : 'lost');
+        await sleep(RECONNECT_MS);
+      }
+    });
+  }, [id]);
+  return followed;
+}

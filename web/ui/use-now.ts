@@ -1,0 +1,12 @@
+import { useEffect, useState } from 'preact/hooks';
+
+/** The present time, with a new render every `everyMs` for as long as `ticking`. */
+export function useNow(ticking: boolean, everyMs: number): number {
+  const [, setTick] = useState(0);
+  useEffect(() => {
+    if (!ticking) return;
+    const timer = setInterval(() => setTick((tick) => tick + 1), everyMs);
+    return () => clearInterval(timer);
+  }, [ticking, everyMs]);
+  return Date.now();
+}
