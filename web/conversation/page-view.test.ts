@@ -24,12 +24,6 @@ test('a result has a row of its own only if a message came after its call', () =
   expect(kindsOf([response, call, newBox('Memo', 'New kind.'), result])).toEqual(['call', 'note', 'result']);
 });
 
-test("commentary and an answer from one response count the model's time once", () => {
-  const page = new PageView();
-  for (const id of [1, 2]) page.apply({ type: 'box', box: { id, ...response }, time: { from: 10, to: 50 } }, 50);
-  expect(page.stretches.all[0].responses).toEqual([{ from: 10, to: 50 }]);
-});
-
 test('a pause starts a new stretch of the timeline, unless a call is open', () => {
   const page = new PageView();
   for (const box of [user, response, call]) add(page, box);

@@ -36,11 +36,7 @@ export class Stretches {
     }
     stretch.to = Math.max(stretch.to, time.to);
     if (isMessage) stretch.messages.push(time.from);
-    if (type !== AGENT_RESPONSE) return;
-    // Commentary and the answer after it are two boxes, which can span the same time.
-    const last = stretch.responses.at(-1);
-    if (last && time.from < last.to) stretch.responses.splice(-1, 1, { from: last.from, to: time.to });
-    else stretch.responses.push(time);
+    if (type === AGENT_RESPONSE) stretch.responses.push(time);
   }
 
   addCall(call: WholeCall): void {
