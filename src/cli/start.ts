@@ -4,7 +4,8 @@ import { report } from './report.js';
 
 // What `npm start` runs in a clone.
 
-const SIGN_IN = 'To talk to a real model, sign in with `npx meanwhile login`, then run `npm start` again.';
+const SIGN_IN =
+  'To talk to a real model, sign in with `npx meanwhile login` or set OPENAI_API_KEY, then run `npm start` again.';
 
 try {
   if (await loginIsReady()) {

@@ -1,89 +1,47 @@
 import { z } from 'zod';
-import { type AppServer, startAppServer } from './app-server.js';
+import { type Account, type EnvironmentKey, environmentKey } from './account.js';
 import type { CodexOptions } from './binary.js';
+import { type Catalogue, planCatalogue, writeCatalogue } from './catalogue.js';
 import { CodexError } from './errors.js';
 import { failure } from './failures.js';
-import { lockedThread } from './lockdown.js';
-import { NativeThread } from './native-thread.js';
 import type { Provider, Thread, ThreadOptions } from './provider.js';
-import type { Params } from './rpc.js';
+import { Server } from './server.js';
 
-/** What Codex assumes for a model that it does not know. */
-const DEFAULT_WINDOW = 272_000;
-const COMPACTS_AT = 0.9;
+export type { Account };
 
-const AccountReply = z.object({ account: z.object({ type: z.string() }).nullish(), requiresOpenaiAuth: z.boolean() });
-const ThreadReply = z.object({ thread: z.object({ id: z.string() }) });
 const LoadedReply = z.object({ data: z.array(z.unknown()) });
-const ConfigReply = z.object({
-  config: z.object({
-    model: z.string().nullish(),
-    model_context_window: z.number().nullish(),
-    model_auto_compact_token_limit: z.number().nullish(),
-    mcp_servers: z.record(z.string(), z.unknown()).nullish(),
-  }),
-});
-
-type Settings = z.infer<typeof ConfigReply>['config'];
-
-export interface Account {
-  /** Whether a turn could start: somebody is signed in, or the provider needs no OpenAI login. */
-  readonly ready: boolean;
-  /** How they are signed in, such as `chatgpt` or `apiKey`. */
-  readonly method: string | undefined;
-}
-
-interface Server extends AppServer {
-  readonly threads: Map<unknown, NativeThread>;
-  signedIn?: Promise<Account>;
-  settings?: Settings;
-  readingSettings?: Promise<Settings>;
-}
 
 /**
  * One long-lived, locked-down `codex app-server` for any number of threads. The process starts on first use, and again
- * after it has ended; its threads end with it.
+ * after it has ended or its login was refused; its threads end with it.
  */
 export class Adapter implements Provider {
   readonly #options: CodexOptions;
+  readonly #closing = new AbortController();
+  /** Every process that has not ended: the current one, and retired ones that are finishing their turns. */
+  readonly #running = new Set<Server>();
+  readonly #planChecks = new WeakMap<Server, Promise<void>>();
   #server: Promise<Server> | undefined;
-  #closed = false;
 
   constructor(options: CodexOptions = {}) {
     this.#options = options;
   }
 
-  /** Reads the login without using the network. */
+  /** Reads the login without using the network. With none stored, a key in the environment counts as one. */
   async account(): Promise<Account> {
     const server = await this.#connect();
-    server.signedIn ??= this.#readAccount(server);
-    return server.signedIn;
+    // Codex reads the login as it starts, so only a new process would notice that the user has signed in.
+    if (!server.login.account.ready) server.retire();
+    return server.login.account;
   }
 
   /** Throws `not_signed_in` before anything is sent to a provider that needs a login. */
-  async startThread(options: ThreadOptions): Promise<Thread> {
-    const server = await this.#signedIn();
-    // Codex reads the user's settings anew for each thread, so the list of servers to switch off must be fresh too.
-    const { mcp_servers: mcpServers } = await this.#readSettings(server);
-    const params = {
-      ...lockedThread(Object.keys(mcpServers ?? {})),
-      model: options.model,
-      baseInstructions: options.instructions,
-      dynamicTools: options.tools.map((tool) => ({ type: 'function', ...tool })),
-    };
-    const { id } = (await server.rpc.request('thread/start', params, ThreadReply)).thread;
-    const thread = new NativeThread(server.rpc, id, options, () => server.threads.delete(id));
-    server.threads.set(id, thread);
-    return thread;
+  startThread(options: ThreadOptions): Promise<Thread> {
+    return this.#signedIn((server) => server.startThread(options));
   }
 
-  async contextLimit(model?: string): Promise<number> {
-    const server = await this.#signedIn();
-    const settings = server.settings ?? (await this.#readSettings(server));
-    const known = server.catalogue.windows.get(model ?? settings.model ?? '');
-    const wanted = settings.model_context_window ?? known?.usual ?? DEFAULT_WINDOW;
-    const window = Math.min(wanted, known?.most ?? wanted);
-    return Math.min(Math.floor(window * COMPACTS_AT), settings.model_auto_compact_token_limit ?? window);
+  contextLimit(model?: string): Promise<number> {
+    return this.#signedIn((server) => server.contextLimit(model));
   }
 
   /** The running process's ID, and how many threads it holds in memory. */
@@ -94,19 +52,31 @@ export class Adapter implements Provider {
 
   /** Ends the process. Running turns fail with the code `closed`. */
   async close(): Promise<void> {
-    this.#closed = true;
-    const server = await this.#server?.catch(() => undefined);
-    await server?.rpc.close();
+    this.#closing.abort(new CodexError('closed', 'The adapter is closed.'));
+    await this.#server?.catch(() => undefined);
+    await Promise.all([...this.#running].map(({ rpc }) => rpc.close()));
   }
 
-  async #signedIn(): Promise<Server> {
-    if (!(await this.account()).ready) throw failure('not_signed_in');
-    return this.#connect();
+  /** Does `work` on a process that is ready for turns, and again on the next one if that is retired meanwhile. */
+  async #signedIn<T>(work: (server: Server) => Promise<T>): Promise<T> {
+    for (;;) {
+      const server = await this.#connect();
+      if (!server.login.account.ready) throw server.explain(failure('not_signed_in'));
+      if (server.login.stored) {
+        if (!this.#planChecks.has(server)) this.#planChecks.set(server, this.#checkPlan(server));
+        await this.#planChecks.get(server);
+      }
+      try {
+        if (!server.retired) return await work(server);
+      } catch (error) {
+        if (!server.retired) throw error;
+      }
+    }
   }
 
   async #connect(): Promise<Server> {
     for (;;) {
-      if (this.#closed) throw new CodexError('closed', 'The adapter is closed.');
+      this.#closing.signal.throwIfAborted();
       this.#server ??= this.#start();
       const attempt = this.#server;
       const forget = () => {
@@ -116,47 +86,37 @@ export class Adapter implements Provider {
         forget();
         throw error;
       });
-      if (server.rpc.alive) return server;
+      if (server.rpc.alive && !server.retired) return server;
       forget();
     }
   }
 
-  async #start(): Promise<Server> {
-    const threads = new Map<unknown, NativeThread>();
-    const threadOf = (params: Params) => threads.get(params.threadId);
-    const server = await startAppServer(this.#options, {
-      notification: (method, params) => void threadOf(params)?.receive(method, params),
-      request: (method, params, reply) =>
-        method === 'item/tool/call' && (threadOf(params)?.receive(method, params, reply) ?? false),
-    });
-    void server.rpc.ended.then((error) => {
-      for (const thread of threads.values()) thread.processEnded(error);
-    });
-    return { ...server, threads };
+  /** Only a running Codex can tell whether a login is needed and stored, so the key is for a second process. */
+  async #start(plan?: Catalogue): Promise<Server> {
+    const catalogue = plan ?? (await writeCatalogue(this.#options));
+    const server = await this.#launch(catalogue);
+    if (plan) this.#planChecks.set(server, Promise.resolve());
+    const key = environmentKey(this.#options);
+    if (server.login.account.ready || !key) return server;
+    await server.rpc.close();
+    return this.#launch(catalogue, key);
   }
 
-  async #readAccount(server: Server): Promise<Account> {
-    try {
-      const { account, requiresOpenaiAuth } = await server.rpc.request('account/read', {}, AccountReply);
-      const ready = Boolean(account) || !requiresOpenaiAuth;
-      // Codex reads the login as it starts, so only a new process would notice that the user has signed in.
-      if (!ready) await server.rpc.close();
-      return { ready, method: account?.type };
-    } catch (error) {
-      server.signedIn = undefined;
-      throw error;
-    }
+  async #launch(catalogue: Catalogue, key?: EnvironmentKey): Promise<Server> {
+    const server = await Server.start(this.#options, catalogue, key);
+    this.#running.add(server);
+    void server.rpc.ended.then(() => this.#running.delete(server));
+    return server;
   }
 
-  /** Threads that start together share one read, which costs Codex half as much as starting a thread does. */
-  async #readSettings(server: Server): Promise<Settings> {
-    server.readingSettings ??= server.rpc
-      .request('config/read', {}, ConfigReply)
-      .then(({ config }) => config)
-      .finally(() => {
-        server.readingSettings = undefined;
-      });
-    server.settings = await server.readingSettings;
-    return server.settings;
+  /** Replaces a process that has no thread yet, if the user's plan has other models than those it started with. */
+  async #checkPlan(server: Server): Promise<void> {
+    const { signal } = this.#closing;
+    const plan = await planCatalogue(this.#options, server.catalogue, signal);
+    signal.throwIfAborted();
+    if (plan.path === server.catalogue.path || !server.rpc.alive) return;
+    server.retire();
+    this.#server = this.#start(plan);
+    await this.#connect();
   }
 }

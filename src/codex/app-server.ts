@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { hasCode } from '../boxes/errors.js';
 import { type CodexOptions, codexBinary, codexEnv } from './binary.js';
-import { type Catalogue, workFolder, writeCatalogue } from './catalogue.js';
+import { workFolder } from './catalogue.js';
 import { processFlags } from './lockdown.js';
 import { Rpc, type RpcHandlers } from './rpc.js';
 
@@ -12,27 +12,19 @@ const HELLO = {
   clientInfo: { name: 'meanwhile', title: 'Meanwhile', version: '1' },
   capabilities: {
     experimentalApi: true,
-    optOutNotificationMethods: [
-      'item/started',
-      'thread/started',
-      'thread/status/changed',
-      'thread/tokenUsage/updated',
-      'account/rateLimits/updated',
-    ],
+    optOutNotificationMethods: ['item/started', 'thread/started', 'thread/status/changed', 'thread/tokenUsage/updated'],
   },
 };
 
-export interface AppServer {
-  readonly rpc: Rpc;
-  readonly catalogue: Catalogue;
-}
-
 /** Starts a locked-down `codex app-server` and completes its handshake. */
-export async function startAppServer(options: CodexOptions, handlers: RpcHandlers): Promise<AppServer> {
-  const catalogue = await writeCatalogue(options);
+export async function startAppServer(
+  options: CodexOptions,
+  settings: Record<string, string>,
+  handlers: RpcHandlers,
+): Promise<Rpc> {
   const command = {
     binary: codexBinary(options),
-    args: ['app-server', ...processFlags({ model_catalog_json: catalogue.path })],
+    args: ['app-server', ...processFlags(settings)],
     // Not the host's folder, whose project settings are no business of a conversation.
     cwd: await workFolder(options),
     env: codexEnv(options),
@@ -42,7 +34,7 @@ export async function startAppServer(options: CodexOptions, handlers: RpcHandler
     try {
       await rpc.request('initialize', HELLO, z.unknown());
       rpc.notify('initialized');
-      return { rpc, catalogue };
+      return rpc;
     } catch (error) {
       await rpc.close();
       // Processes that first use a home at the same moment can trip over each other's locks.

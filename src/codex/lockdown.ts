@@ -5,6 +5,8 @@ const PROCESS_SETTINGS = {
   check_for_update_on_startup: false,
   'features.plugins': false,
   'features.apps': false,
+  // Codex reads this one as it starts, so a thread cannot switch it off.
+  'features.multi_env_copy_file': false,
   // Otherwise a closed thread stays in memory for a while.
   thread_unload_delay_secs: 0,
 };
@@ -44,6 +46,13 @@ const FEATURES_OFF = [
   'shell_snapshot',
   'model_catalog_lookup',
   'model_catalog_in_context',
+  'token_budget',
+  'rollout_budget',
+  'current_time_reminder',
+  'send_message_to_user_async',
+  'request_permissions_tool',
+  'deferred_executor',
+  'executor_capability_discovery_v2',
 ];
 
 const SETTINGS_OFF = [
@@ -57,8 +66,8 @@ const SETTINGS_OFF = [
   ...FEATURES_OFF.map((feature) => `features.${feature}`),
 ];
 
-/** The part of `thread/start` that leaves the model no way to act outside history. */
-export function lockedThread(mcpServers: readonly string[]) {
+/** The part of `thread/start` that leaves the model no way to act outside history, given the user's own settings. */
+export function lockedThread(mcpServers: readonly string[], effort?: string | null) {
   return {
     ephemeral: true,
     environments: [],
@@ -71,6 +80,9 @@ export function lockedThread(mcpServers: readonly string[]) {
       web_search: 'disabled',
       project_doc_max_bytes: 0,
       notify: [],
+      developer_instructions: '',
+      // This effort adds instructions to go on working unasked. Every model has the one that takes its place.
+      ...(effort === 'persistent' && { model_reasoning_effort: 'high' }),
       mcp_servers: Object.fromEntries(mcpServers.map((name) => [name, { enabled: false }])),
     },
   };

@@ -20,6 +20,7 @@ function serve(handlers, load, logPath) {
     end: (turn) => note('turn/completed', { turn: { id: 'turn', status: 'completed', ...turn } }),
   };
   const results = {
+    getAuthStatus: { authMethod: null, requiresOpenaiAuth: false },
     'account/read': { account: null, requiresOpenaiAuth: false },
     'config/read': { config: {} },
     'thread/start': { thread: { id: 'thread' } },
