@@ -20,7 +20,7 @@ const shim = new Shim({
   adapter,
   codec,
   instructions:
-    'call_ktool with the name "brew" makes tea. Its result comes later, in a Tool Result box: end your turn to wait.',
+    'A call named "brew" in call_ktool makes tea. Its result comes later, in a Tool Result box: end your turn to wait.',
   launcher: {
     // Records a wave and starts its calls. The shim then acknowledges them, and the model goes on.
     launchStage(text, values) {

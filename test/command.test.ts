@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { appendFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { call, fail } from '../src/testing/index.js';
+import { call, calls, fail } from '../src/testing/index.js';
 import { ROOT, runCommand, scratchFile, startCommand } from './support/command.js';
 import { outline, startModel } from './support/harness.js';
 
@@ -10,6 +10,14 @@ const TOOLS = `export default [
   { name: 'echo', description: '', input: {}, graceMs: 30000, run({ text }) { console.log('logged'); return text; } },
   { name: 'hang', description: '', input: {}, run: () => new Promise(() => setInterval(() => {}, 1000)) },
 ];`;
+
+/** Each call runs until the process is sent SIGUSR2. */
+const JOBS = `const released = new Promise((resolve) => process.once('SIGUSR2', resolve));
+let running = 0;
+export default [{ name: 'job', description: '', input: {}, run({ as }) {
+  if (++running === 3) console.error('all three are running');
+  return released.then(() => as);
+} }];`;
 
 const jsonLines = (text) =>
   text
@@ -39,6 +47,25 @@ describe('run', () => {
     expect(jsonLines(exported.stdout)[0]).toMatchObject({ id: 1, contents: nasty });
     expect(listed.stdout).toMatch(/^ID +STATE +BOXES.*\nchat +quiet +5 /);
     expect(stderr + exported.stdout + listed.stdout).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
+  });
+
+  test('starts several tools in one native call, answers a question while they run, and reports', async () => {
+    const model = await startModel([
+      calls([call('job', { as: 'build' }), call('job', { as: 'lint' }), call('job', { as: 'test' })], { wait: 'none' }),
+      ({ results }) => [`42, with ${results.length} results in.`, calls([])],
+      ({ results }) =>
+        `Done: ${results
+          .map(({ text }) => text)
+          .sort()
+          .join(', ')}.`,
+    ]);
+    const tools = await scratchFile(model, 'tools.mjs', JOBS);
+    const run = startCommand(model, ['run', 'Build, lint and test. Meanwhile, what is 6 times 7?', '--tools', tools]);
+    await run.printed(/all three are running/);
+    await run.printed(/42, .*\n/);
+    run.child.kill('SIGUSR2');
+    expect(await run.done).toMatchObject({ code: 0, stdout: '42, with 0 results in.\nDone: build, lint, test.\n' });
+    expect(model.requests.map(({ body }) => body.parallel_tool_calls)).toEqual([false, false, false]);
   });
 
   test('with --json prints one event a line, whose boxes are what export prints', async () => {
@@ -97,6 +124,8 @@ test.each([
   [['run', 'Go.', '--nope'], "unknown option '--nope'"],
   [['run', 'Go.', '--tools', 'missing.js'], 'missing.js does not exist'],
   [['run', 'Go.', '--tools', 'dist/boxes/box.js'], 'an array of tools'],
+  [['doctor', '--model', 'gpt'], 'need --live'],
+  [['doctor', '--live', '--effort', ''], 'cannot be empty'],
   [['export'], "missing required argument 'id'"],
 ])('%j is wrong usage, which exits with 2 and stores nothing', async (args, problem) => {
   const model = await startModel([]);
@@ -132,6 +161,13 @@ describe('doctor', () => {
     expect(stdout).toMatch(/✗ Login: .*meanwhile login.*\n✗ Store: .*--data/);
     expect(code).toBe(1);
   });
+
+  test('--live asks nothing of the model when nobody is signed in', async () => {
+    const model = await signedOut();
+    const { code, stdout } = await runCommand(model, ['doctor', '--live']);
+    expect(stdout).toMatch(/✗ Login: .*meanwhile login.*The live check was not started/s);
+    expect([code, model.requests]).toEqual([1, []]);
+  });
 });
 
 test("login is Codex's own, with its arguments and its exit code", async () => {
@@ -144,38 +180,17 @@ describe('npm start', () => {
 
   test('with nobody signed in says how to sign in, and plays the labelled demo', async () => {
     const model = await signedOut();
-    const { code, stdout } = await runCommand(model, [], { main });
+    const { code, stdout, stderr } = await runCommand(model, [], { main });
     expect(stdout).toMatch(
-      /meanwhile login.*SCRIPTED MODEL.*42\..*The build is done.*second process.*release\.tar\.gz/s,
+      /meanwhile login.*SCRIPTED MODEL.*42\..*The build is done.*3 model requests.*second process.*release\.tar\.gz/s,
     );
+    expect(stderr).toMatch(/▶ build #1.*▶ test #2.*▶ lint #3.*✓ lint #3.*✓ test #2.*✓ build #1/s);
     expect([code, model.requests, existsSync(model.data)]).toEqual([0, [], false]);
   });
 
   test('goes to the chat, not the demo, when the provider is ready', async () => {
     const result = await runCommand(await startModel([]), [], { main });
     expect(result).toMatchObject({ code: 2, stdout: '', stderr: holding('The chat needs a terminal') });
-  });
-});
-
-describe('the live check', () => {
-  const main = join(ROOT, 'test/live.js');
-
-  test('passes on a model that does the main job', async () => {
-    const model = await startModel(({ message, results, text }) => {
-      if (message?.includes('Start')) return [call('slow_build'), call('quick_lint')];
-      if (message?.includes('times')) return '42';
-      return message ? /artifact-\w+/.exec(text)[0] : results.map((result) => result.text).join();
-    });
-    expect(await runCommand(model, [], { main })).toMatchObject({ code: 0, stdout: holding('All passed') });
-  });
-
-  test('fails on a model that calls no tool, and with nobody signed in', async () => {
-    const lazy = await runCommand(await startModel(() => 'No.'), [], { main });
-    expect(lazy).toMatchObject({ code: 1, stderr: holding('✗ both tools start') });
-    expect(await runCommand(await signedOut(), [], { main })).toMatchObject({
-      code: 1,
-      stderr: holding('meanwhile login'),
-    });
   });
 });
 

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
-import { call } from '../src/testing/index.js';
+import { call, calls } from '../src/testing/index.js';
 import { ROOT, runCommand } from './support/command.js';
 import { startModel } from './support/harness.js';
 
@@ -12,7 +12,7 @@ const repeatResults = ({ results }) => results.map((result) => `Heard: ${result.
 
 test('the long tool fits in 30 lines, and the model answers while it runs', async () => {
   const model = await startModel((request) => {
-    if (request.message?.startsWith('Render')) return call('render', { frames: 20 });
+    if (request.message?.startsWith('Render')) return calls([call('render', { frames: 20 })]);
     return request.message ? 'Call it Dawn.' : repeatResults(request);
   });
   const { code, stdout } = await runCommand(model, [], { main: example('long-tool.js') });
@@ -22,7 +22,7 @@ test('the long tool fits in 30 lines, and the model answers while it runs', asyn
 });
 
 test('the approval example asks about the large refund alone', async () => {
-  const refunds = [call('refund', { order: 'A1', euros: 20 }), call('refund', { order: 'B2', euros: 500 })];
+  const refunds = calls([call('refund', { order: 'A1', euros: 20 }), call('refund', { order: 'B2', euros: 500 })]);
   const model = await startModel((request) => (request.message ? refunds : repeatResults(request)));
   const env = { ...process.env, CODEX_HOME: model.codex.home, MEANWHILE_DATA: model.data };
   const child = spawn(process.execPath, [example('approval.js')], { env });
@@ -45,7 +45,7 @@ test("the example test passes under Node's test runner", async () => {
 
 test('the state and the shim hold a conversation by themselves', async () => {
   const model = await startModel(({ message, fresh }) => {
-    if (message) return call('brew');
+    if (message) return calls([call('brew')], { wait: 'none' });
     return fresh.some(({ type }) => type === 'Tool Result') ? 'Here you are.' : 'It is brewing.';
   });
   const { code, stdout } = await runCommand(model, [], { main: example('state-and-shim.js') });

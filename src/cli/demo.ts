@@ -5,10 +5,10 @@ import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { open, tool } from '../index.js';
 import { TOOL_RESULT, USER_MESSAGE } from '../state/index.js';
-import { call, type ModelRequest, type Reply, say, scriptedModel } from '../testing/index.js';
+import { call, calls, type ModelRequest, type Reply, say, scriptedModel } from '../testing/index.js';
 import { Transcript } from './transcript.js';
 
-const TASK = 'Build the release, and lint it too.';
+const TASK = 'Build the release, and test and lint it too.';
 const ASIDE = 'While that runs: what is 6 times 7?';
 const FOLLOW_UP = 'How did the build go?';
 
@@ -25,18 +25,28 @@ const tools = [
       return `built ${target}.tar.gz`;
     },
   }),
+  tool({
+    name: 'test',
+    description: 'Run the tests. Slow.',
+    input: z.object({}),
+    run: (_input, { signal }) => sleep(2400, 'all passed', { signal }),
+  }),
   tool({ name: 'lint', description: 'Lint the source. Quick.', input: z.object({}), run: () => 'no problems' }),
 ];
 
+/** Like a current model, it makes at most one native call in a response. */
 function script({ message, results, boxes }: ModelRequest): Reply {
   const speak = (text: string) => say(text, { wordDelayMs: 25 });
-  if (message === TASK) return [speak('Starting both.'), call('build', { target: 'release' }), call('lint')];
-  if (message === ASIDE) return speak('42. The build is still going.');
+  const news = results.map(({ name, text }) => `The ${name} is done: ${text}.`);
+  if (message === TASK) {
+    return [speak('Starting all three.'), calls([call('build', { target: 'release' }), call('test'), call('lint')])];
+  }
+  if (message === ASIDE) return [speak(['42.', ...news, 'The rest is still going.'].join(' ')), calls([])];
   if (message === FOLLOW_UP) {
-    const result = boxes.findLast(({ type }) => type === TOOL_RESULT);
+    const result = boxes.findLast(({ type, contents }) => type === TOOL_RESULT && contents.includes('built'));
     return speak(`Box ${result?.id} of the stored history says: ${result?.contents.split('\n').at(-1)}.`);
   }
-  return speak(results.map(({ name, text }) => `The ${name} is done: ${text}.`).join(' '));
+  return speak(news.join(' '));
 }
 
 /** Plays the main job on the real Codex, with a script in place of the model. */
@@ -59,6 +69,7 @@ export async function demo(): Promise<void> {
     }
     await chat.settled();
     await runtime.close();
+    console.log(`\nThree tools and a question took ${model.requests.length} model requests.`);
 
     console.log(`\nA second process now continues the conversation.\n\nYou: ${FOLLOW_UP}`);
     const main = fileURLToPath(new URL('main.cjs', import.meta.url));

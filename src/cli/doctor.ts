@@ -6,12 +6,19 @@ import { runCodex, workFolder } from '../codex/catalogue.js';
 import { Adapter } from '../codex/index.js';
 import { open } from '../index.js';
 import { dataFolder } from '../runtime/data-folder.js';
-import type { StoreFlags } from './flags.js';
+import type { AgentFlags, StoreFlags } from './flags.js';
+import { usageError } from './report.js';
 import { storeOf } from './store.js';
 import { plain, print } from './terminal.js';
 
+interface DoctorFlags extends StoreFlags, Pick<AgentFlags, 'model' | 'effort'> {
+  readonly live?: boolean;
+}
+
 /** Each check returns what it found, or throws what is wrong together with its remedy. */
-export async function doctor(flags: StoreFlags): Promise<void> {
+export async function doctor(flags: DoctorFlags): Promise<void> {
+  if (!flags.live && (flags.model ?? flags.effort) !== undefined) throw usageError('--model and --effort need --live.');
+  if (flags.model === '' || flags.effort === '') throw usageError('--model and --effort cannot be empty.');
   const checks = { Codex: checkCodex, Login: checkLogin, Store: () => checkStore(flags) };
   for (const [name, check] of Object.entries(checks)) {
     const line = await check().then(
@@ -23,6 +30,11 @@ export async function doctor(flags: StoreFlags): Promise<void> {
     );
     await print(`${plain(line)}\n`);
   }
+  if (!flags.live) return;
+  if (process.exitCode) return print('The live check was not started. Mend the faults above first.\n');
+  const { liveCheck } = await import('./live/live.js');
+  // A signal has set an exit code of its own.
+  if (!(await liveCheck(flags))) process.exitCode ??= 1;
 }
 
 async function checkCodex(): Promise<string> {

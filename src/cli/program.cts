@@ -20,15 +20,19 @@ function withStoreFlags(command: commander.Command): commander.Command {
     .option('--store <url>', 'a postgres:// URL, to use in place of the data folder (default: $MEANWHILE_STORE)');
 }
 
+function withModelFlags(command: commander.Command): commander.Command {
+  return command
+    .option('-m, --model <name>', 'the model (default: your Codex setting)')
+    .option('--effort <level>', 'the reasoning effort, such as low or high');
+}
+
 /** For every command that runs turns. */
 function withAgentFlags(command: commander.Command): commander.Command {
-  return withStoreFlags(command)
+  withStoreFlags(command)
     .option('--tools <file>', 'an ES module whose default export is an array of tools (repeatable)', repeated)
     .option('--workspace <dir>', 'add the shell, file and timer tools, confined to this folder')
-    .option('--mcp <file>', 'a JSON file with "mcpServers", whose tools are added (repeatable)', repeated)
-    .option('-m, --model <name>', 'the model (default: your Codex setting)')
-    .option('--effort <level>', 'the reasoning effort, such as low or high')
-    .option('--instructions <text>', 'instructions for the model');
+    .option('--mcp <file>', 'a JSON file with "mcpServers", whose tools are added (repeatable)', repeated);
+  return withModelFlags(command).option('--instructions <text>', 'instructions for the model');
 }
 
 const program = new commander.Command('meanwhile')
@@ -139,8 +143,11 @@ program
   .allowUnknownOption()
   .action(async (args) => (await import('./login.js')).login(args));
 
-withStoreFlags(program.command('doctor').description('check Codex, the login and the store')).action(async (flags) =>
-  (await import('./doctor.js')).doctor(flags),
-);
+withModelFlags(
+  withStoreFlags(program.command('doctor').description('check Codex, the login and the store')).option(
+    '--live',
+    'also score your model on a few small tasks, which spends model requests',
+  ),
+).action(async (flags) => (await import('./doctor.js')).doctor(flags));
 
 export = program;
