@@ -15,6 +15,7 @@ export { HeldCalls } from '../codex/held-calls.js';
 export { NativeTurn } from '../codex/native-turn.js';
 export type {
   Input,
+  PastMessage,
   Provider,
   Thread,
   ThreadOptions,
@@ -22,6 +23,7 @@ export type {
   ToolResult,
   Turn,
   TurnEvent,
+  TurnOptions,
 } from '../codex/provider.js';
 export { TurnEvents } from '../codex/turn-events.js';
 export type { Control } from '../store/control.js';

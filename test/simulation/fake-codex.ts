@@ -20,6 +20,8 @@ export class FakeCodex implements Provider {
   readonly world: World;
   readonly host: Host;
   readonly threads = new Set<FakeThread>();
+  /** How many more model requests the provider will turn away. */
+  #outage = 0;
 
   constructor(world: World, host: Host) {
     this.world = world;
@@ -58,10 +60,20 @@ export class FakeCodex implements Provider {
     return random.pick(random.pick<Codes>([TRANSIENT, TRANSIENT, TRANSIENT, PERMANENT, ['context_overflow']]));
   }
 
+  /** A failure of a model request. Now and then a rate limit lasts for about as many requests as are retried. */
+  requestFault(): ErrorCode | undefined {
+    const { random, profile } = this.world;
+    if (this.#outage === 0 && this.world.mishap(profile.providerFaults / 20)) this.#outage = random.pick([5, 12, 13]);
+    if (this.#outage === 0) return this.fault();
+    this.#outage -= 1;
+    return 'rate_limited';
+  }
+
   /** With no witness, there is no telling which conversation has asked. */
   error(code: ErrorCode, witness?: Witness): CodexError {
-    for (const each of witness ? [witness] : this.world.witnesses.values()) each.turns.mayFail(code);
-    return new CodexError(code, `Simulated ${code}.`);
+    const overloaded = code === 'rate_limited' || (code === 'provider_error' && this.world.random.chance(0.3));
+    for (const each of witness ? [witness] : this.world.witnesses.values()) each.turns.mayFail(code, overloaded);
+    return new CodexError(code, `Simulated ${code}.`, { overloaded });
   }
 
   async #request(label: string): Promise<void> {

@@ -1,8 +1,9 @@
 import type { FakeCodex } from './fake-codex.js';
 import { FakeTurn } from './fake-turn.js';
 import { never } from './host.js';
-import type { ErrorCode, Input, Thread } from './seam.js';
+import type { ErrorCode, Input, Thread, TurnOptions } from './seam.js';
 import type { Witness } from './witness.js';
+import { joinMessages } from './witness-input.js';
 
 export class FakeThread implements Thread {
   readonly codex: FakeCodex;
@@ -16,6 +17,8 @@ export class FakeThread implements Thread {
   submitted = 0;
   requested = 0;
   chars = 0;
+  /** The calls that it has been told await approval. */
+  readonly announced = new Set<string>();
   #conversation = '';
 
   constructor(codex: FakeCodex, summarises: boolean) {
@@ -33,12 +36,12 @@ export class FakeThread implements Thread {
     return !this.lost;
   }
 
-  async startTurn(input: Input): Promise<FakeTurn> {
+  async startTurn(input: Input, { history = [] }: TurnOptions = {}): Promise<FakeTurn> {
     const { codex } = this;
     if (!codex.host.alive) return never();
-    const text = String(input);
+    const text = joinMessages(history, String(input));
     this.#conversation ||= /<(\w):/.exec(text)?.[1] ?? '';
-    this.witness.turns.started(this, text);
+    this.witness.turns.started(this, text, history);
     this.chars += text.length;
     await codex.host.wait(`codex: start a turn on ${this.name}`);
     const code = this.lost ?? codex.fault(0.1);

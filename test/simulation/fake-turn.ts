@@ -1,3 +1,4 @@
+import { chooseCall, type Intent } from './fake-model.js';
 import type { FakeThread } from './fake-thread.js';
 import { type Host, never } from './host.js';
 import {
@@ -10,17 +11,20 @@ import {
   type TurnEvent,
   TurnEvents,
 } from './seam.js';
-import { TOOL_NAMES } from './tools.js';
 import type { World } from './world.js';
+
+/** For this long the runtime waits for a response's end. It takes a slower response for a broken one, and does not wait. */
+const RESPONSE_END_MS = 3000;
 
 interface Response {
   /** One for each call that Codex passes on to us, resolved once it is answered. */
   readonly answers: Promise<void>[];
-  calls: number;
+  readonly intents: Intent[];
+  /** When its first call was made, and when the runtime last heard of it. */
+  firstCallAt?: number;
+  lastEventAt: number;
   /** The stream broke before the response's end. */
   broken: boolean;
-  /** Codex has rejected one of its calls by itself. */
-  rejected?: boolean;
 }
 
 export class FakeTurn implements Turn {
@@ -29,21 +33,32 @@ export class FakeTurn implements Turn {
   readonly #host: Host;
   readonly #events = new TurnEvents();
   readonly #held = new HeldCalls();
+  readonly #tags = new Map<ToolCall, readonly string[]>();
   /** The calls that Codex has asked us to answer, and is waiting on. */
   #waiting = 0;
   /** The last box that Codex has taken for its next request. */
   #accepted: number;
+  /** The last box that the runtime knows to be in a request. It cannot know that of a steer before a response's end. */
+  #given: number;
+  /** The conversation's Tool Calls, up to the last response that has ended. */
+  #callsMade: number;
 
   constructor(thread: FakeThread) {
     this.#thread = thread;
     this.#world = thread.codex.world;
     this.#host = thread.codex.host;
     this.#accepted = thread.submitted;
+    this.#given = thread.submitted;
+    this.#callsMade = thread.witness.calls.all().length;
     void this.#run();
   }
 
   get over(): boolean {
     return this.#events.last !== undefined;
+  }
+
+  get isHeld(): boolean {
+    return !this.over && this.#waiting > 0;
   }
 
   get completed(): boolean {
@@ -52,7 +67,10 @@ export class FakeTurn implements Turn {
 
   async next(): Promise<TurnEvent> {
     const event = await this.#events.next();
-    if (event.type === 'failed' && this.#host.alive) this.#thread.witness.turns.failed(event.error.code);
+    if (!this.#host.alive) return event;
+    const { witness, summarises } = this.#thread;
+    if (event.type === 'failed') witness.turns.failed(event.error);
+    if (event.type === 'responseEnd' && !summarises) witness.turns.progressed();
     return event;
   }
 
@@ -70,14 +88,14 @@ export class FakeTurn implements Turn {
 
   respond(call: ToolCall, result: ToolResult): void {
     if (!this.#host.alive) return;
-    this.#thread.witness.calls.answered(call.callId);
+    for (const tag of this.#tags.get(call) ?? []) this.#thread.witness.calls.answered(tag);
     this.#held.respond(call, result);
   }
 
   async steer(input: Input): Promise<void> {
     const thread = this.#thread;
     if (!this.#host.alive) return never();
-    thread.witness.turns.steered(thread, String(input), this.over || this.#waiting > 0);
+    thread.witness.turns.steered(thread, String(input), this.over || this.isHeld);
     await this.#pause('take a steer');
     const { last } = this.#events;
     if (last) throw last.type === 'failed' ? last.error : thread.codex.error('codex_refused', thread.witness);
@@ -117,73 +135,81 @@ export class FakeTurn implements Turn {
   async #run(): Promise<void> {
     const thread = this.#thread;
     const world = this.#world;
+    const { witness } = thread;
     for (let steerIsLate = false; ; ) {
       await this.#pause('request');
       if (this.over) return;
       if (!steerIsLate) thread.requested = this.#accepted;
-      const code = thread.codex.fault();
+      const code = thread.codex.requestFault();
       if (code) return this.fail(code);
-      if (world.mishap(world.profile.oddities / 8)) return thread.witness.turns.mayFail('turn_timeout');
+      if (world.mishap(world.profile.oddities / 8)) return witness.turns.mayFail('turn_timeout');
       const compacts = !thread.summarises && world.mishap(world.profile.oddities / 4);
       if (compacts) this.#push({ type: 'compacted' });
 
-      const { answers, calls, broken } = await (thread.summarises ? this.#summary() : this.#response());
-      await this.#perhapsPause('end a response');
-      const usage = { inputTokens: 500 + Math.ceil(thread.chars / 4), cachedInputTokens: 0, outputTokens: 9 };
-      if (!broken) this.#push({ type: 'responseEnd', usage });
-      // A broken stream is silent for as long as a call is held.
-      await Promise.all(answers);
-      if (broken) this.#push({ type: 'discard' });
-      steerIsLate = broken || compacts;
-      if (broken || calls > 0 || thread.requested < this.#accepted) continue;
+      const response: Response = { answers: [], intents: [], lastEventAt: world.now, broken: false };
+      if (thread.summarises) this.#summarise();
+      else await this.#write(response);
+      await this.#end(response);
+      if (this.over) return;
+      steerIsLate = response.broken || compacts;
+      if (response.broken || response.intents.length > 0 || thread.requested < this.#accepted) continue;
+      // With `end_turn: false`, Codex asks again though the model made no call.
+      if (!thread.summarises && world.mishap(world.profile.oddities)) continue;
       await this.#perhapsPause('complete');
-      thread.witness.turns.completed(thread);
+      witness.turns.completed(thread);
       return this.#push({ type: 'completed' });
     }
   }
 
-  async #summary(): Promise<Response> {
+  #summarise(): void {
     const { witness, requested } = this.#thread;
     if (this.#world.mishap(this.#world.profile.oddities)) witness.turns.mayFail('checkpoint_failed');
     else this.#push({ type: 'text', text: `<${witness.id}:summary through ${requested}>` });
-    return { answers: [], calls: 0, broken: false };
   }
 
-  async #response(): Promise<Response> {
+  async #write(response: Response): Promise<void> {
     const world = this.#world;
     const { random, profile } = world;
-    const response: Response = { answers: [], calls: 0, broken: false, rejected: false };
-    const calls = world.mishap(profile.calling) ? 1 + random.below(3) : 0;
+    const calls = world.modelCalls() ? random.pick([1, 1, 1, 2, 3]) : 0;
     for (let index = 0; index <= calls && !response.broken; index += 1) {
-      if (random.chance(calls === 0 ? 0.9 : 0.3)) {
-        const text = `<${this.#thread.name} ${world.unique('text')} ends>`;
-        this.#push({ type: 'delta', text: text.slice(0, -5) });
-        await this.#perhapsPause('finish a text');
-        response.broken = world.mishap(profile.oddities);
-        if (!response.broken) this.#push({ type: 'text', text });
+      if (random.chance(0.15)) await this.#say(response, 'commentary');
+      if (!response.broken && random.chance(calls === 0 ? 0.9 : 0.2)) {
+        await this.#say(response, random.pick([undefined, calls === 0 ? 'final' : 'commentary'] as const));
       }
       if (index === calls || response.broken) break;
       await this.#perhapsPause('make a call');
       this.#call(response);
       response.broken = world.mishap(profile.oddities / 2);
     }
-    return response;
+  }
+
+  async #say(response: Response, phase: 'commentary' | 'final' | undefined): Promise<void> {
+    const world = this.#world;
+    const text = `<${this.#thread.name} ${world.unique('text')} ends>`;
+    this.#push({ type: 'delta', text: text.slice(0, -5) });
+    await this.#perhapsPause('finish a text');
+    response.broken = world.mishap(world.profile.oddities);
+    if (!response.broken) this.#push({ type: 'text', text, phase });
   }
 
   #call(response: Response): void {
-    const callId = `<${this.#world.unique('call')}>`;
-    const call = { callId, ...this.#chooseCall(callId) };
-    response.calls += 1;
+    const intent = chooseCall(this.#thread.witness);
+    const { call } = intent;
+    const followsRejected = response.intents.some((earlier) => earlier.call.rejection);
+    response.intents.push(intent);
+    response.firstCallAt ??= this.#world.now;
+    this.#tags.set(call, intent.tags);
     this.#held.made(call);
     this.#push({ type: 'call', call });
-    response.rejected ||= Boolean(call.rejection);
-    if (!call.rejection) response.answers.push(this.#ask(callId, response.rejected ? [...response.answers] : []));
+    if (!call.rejection)
+      response.answers.push(this.#ask(response, call.callId, followsRejected ? [...response.answers] : []));
   }
 
   /** Requests come out of order, and one that follows a rejected call only after the earlier ones are answered. */
-  async #ask(callId: string, earlier: readonly Promise<void>[]): Promise<void> {
+  async #ask(response: Response, callId: string, earlier: readonly Promise<void>[]): Promise<void> {
     await Promise.all(earlier);
     if (this.#world.random.chance(0.5)) await this.#pause(`ask for ${callId}`);
+    response.lastEventAt = this.#world.now;
     this.#waiting += 1;
     await new Promise<void>((resolve) =>
       this.#held.asked(callId, () => {
@@ -193,29 +219,29 @@ export class FakeTurn implements Turn {
     );
   }
 
-  #chooseCall(tag: string): Omit<ToolCall, 'callId'> {
-    const { random, profile } = this.#world;
-    const { calls } = this.#thread.witness;
-    const use = (name: string, input: object) => ({
-      name: 'call_ktool',
-      arguments: JSON.stringify({ name, arguments: input }),
-    });
-    if (random.chance(0.1)) return { name: 'message_user', arguments: JSON.stringify({ message: tag }) };
-    if (!random.chance(profile.oddities * 2)) return use(random.pick(TOOL_NAMES), { tag, risky: random.chance(0.5) });
-    return random.pick<() => Omit<ToolCall, 'callId'>>([
-      () => ({ name: 'call_ktool', arguments: `{"name":${tag}`, rejection: 'The arguments are not JSON.' }),
-      () => ({ name: 'shell', arguments: JSON.stringify({ tag }), rejection: 'There is no such tool.' }),
-      () => ({ name: 'call_ktool', arguments: JSON.stringify({ tag }) }),
-      () => use('missing', { tag }),
-      () => use('quick', { wrong: tag }),
-      () => use('read_history', { query: tag }),
-      () => {
-        const target = random.pickIfAny(calls.open());
-        if (!target) return use('missing', { tag });
-        calls.asked(target, 'cancel');
-        calls.untagged.add(tag);
-        return use('cancel_call', { callId: target });
-      },
-    ])();
+  /** Ends a response, and resolves once its calls are answered, which is what sets off the next request. */
+  async #end(response: Response): Promise<void> {
+    const thread = this.#thread;
+    const { waits } = thread.witness;
+    const { intents, broken } = response;
+    await this.#perhapsPause('end a response');
+    const wait = intents.findLast((intent) => intent.wait)?.wait ?? 'none';
+    const entries = intents.reduce((sum, intent) => sum + intent.entries, 0);
+    const firstCall = entries > 0 ? this.#callsMade + 1 : 1;
+    const waiting = wait === 'none' || broken ? undefined : { wait, thread, firstCall, read: thread.requested };
+    this.#callsMade += entries;
+    response.lastEventAt = this.#world.now;
+    if (waiting) waits.responseEnded(waiting);
+    const usage = { inputTokens: 500 + Math.ceil(thread.chars / 4), cachedInputTokens: 0, outputTokens: 9 };
+    if (!broken) this.#push({ type: 'responseEnd', usage });
+
+    // A broken stream is silent for as long as a call is held.
+    await Promise.all(response.answers);
+    if (this.over) return;
+    if (broken) this.#push({ type: 'discard' });
+    const inTime = !broken && response.lastEventAt < (response.firstCallAt ?? 0) + RESPONSE_END_MS;
+    if (waiting && inTime) waits.requested(waiting, this.#given, this.#accepted);
+    if (inTime) this.#given = this.#accepted;
+    waits.ended();
   }
 }

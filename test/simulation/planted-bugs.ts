@@ -1,6 +1,7 @@
 import { callIdOf, toolNameOf } from './boxes.js';
+import type { Wait } from './fake-model.js';
 import type { Rule } from './rules.js';
-import type { Change, Lease, RuntimeParts, ToolCallId, ToolContext } from './seam.js';
+import type { Change, Lease, RuntimeParts, ThreadOptions, ToolCallId, ToolContext, Turn } from './seam.js';
 
 interface PlantedBug {
   /** The rule that must catch it. */
@@ -39,6 +40,8 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
         await lease.commit(change);
       }),
   },
+  'wait-is-ignored': { rule: 'waiting is free', plant: (parts) => withWait(parts, 'all|any', 'none') },
+  'any-waits-for-all': { rule: 'wait ends', plant: (parts) => withWait(parts, 'any', 'all') },
 };
 
 export function plant(name: string, parts: RuntimeParts): RuntimeParts {
@@ -54,6 +57,34 @@ function withCommit(parts: RuntimeParts, commit: (change: Change, lease: Lease) 
     return { ...lease, commit: (change) => commit(change, lease) };
   };
   return { ...parts, store: { ...parts.store, claim } };
+}
+
+/** Makes the runtime read the waits in `meant` as `read`. */
+function withWait(parts: RuntimeParts, meant: 'any' | 'all|any', read: Wait): RuntimeParts {
+  const misread = (turn: Turn) => {
+    const next = turn.next.bind(turn);
+    turn.next = async () => {
+      const event = await next();
+      // In place, because a turn knows its calls by identity.
+      if (event.type === 'call')
+        Object.assign(event.call, {
+          arguments: event.call.arguments.replace(new RegExp(`"wait":"(?:${meant})"`), `"wait":"${read}"`),
+        });
+      return event;
+    };
+    return turn;
+  };
+  const { provider } = parts;
+  const startThread = async (options: ThreadOptions) => {
+    const thread = await provider.startThread(options);
+    const startTurn = thread.startTurn.bind(thread);
+    thread.startTurn = (...input) => startTurn(...input).then(misread);
+    return thread;
+  };
+  return {
+    ...parts,
+    provider: { startThread, contextLimit: (model) => provider.contextLimit(model), close: () => provider.close() },
+  };
 }
 
 function silentContext(conversationId: string, callId: ToolCallId): ToolContext {

@@ -8,7 +8,7 @@ export type Profile = ReturnType<typeof chooseProfile>;
  */
 export function chooseProfile(random: Random) {
   const rate = (usual: number) => random.pick([0, usual, usual, usual * 4]);
-  const pace = random.pick([0.3, 1, 3]);
+  const pace = random.pick([0.1, 0.3, 1, 3]);
   const command = (usual: number) => rate(usual) * pace;
   return {
     conversations: random.pick([['a'], ['a'], ['a', 'b']]),
@@ -30,16 +30,22 @@ export function chooseProfile(random: Random) {
     providerFaults: rate(0.1),
     /** How often the model or its stream misbehaves: a bad call, a broken stream, silence, a compaction. */
     oddities: rate(0.06),
-    calling: random.pick([0.4, 0.7]),
+    calling: random.pick([0.5, 0.8]),
+    /** The share of the model's calls that are lists, and not single calls. */
+    lists: random.pick([0, 0.8, 0.8, 1]),
+    /** Whether the model calls the tools that need approval, each of which ends a wait. */
+    approvals: random.chance(0.6),
     storeSpeed: random.pick([0.3, 1, 5]),
     toolSpeed: random.pick([0.03, 0.3, 1]),
-    timerSpeed: random.pick([0.05, 0.3, 1]),
+    timerSpeed: random.pick([0.01, 0.05, 0.3, 1]),
     /** How often a step comes while the runtime is still busy with the one before. */
     haste: random.pick([0, 0.2, 0.6]),
     contextLimit: random.pick([3000, 200_000]),
     limits: {
       retryMs: 250,
       idleMs: random.pick([0, 50, 300_000]),
+      threadMs: random.pick([0, 1_800_000]),
+      waitMs: random.pick([1000, 300_000, 300_000]),
       concurrentTools: random.pick([1, 2, 64]),
       unattendedRequests: random.pick([4, 500, 500]),
     },

@@ -20,6 +20,7 @@ export type Rule =
   | 'owner'
   | 'recovery'
   | 'rerun'
+  | 'roles'
   | 'settled'
   | 'stall'
   | 'steer'
@@ -27,4 +28,6 @@ export type Rule =
   | 'stored first'
   | 'text'
   | 'threads'
-  | 'unhandled';
+  | 'unhandled'
+  | 'wait ends'
+  | 'waiting is free';

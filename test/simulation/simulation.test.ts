@@ -10,14 +10,14 @@ test('every promise holds over a fixed set of seeds, and with a crash at every w
 }, 240_000);
 
 test.each(Object.entries(PLANTED_BUGS))('%s is caught, and its seed repeats the fault', async (bug, { rule }) => {
-  const { violation, seeds: seed } = await explore({ seeds: 100, bug });
+  const { violation, seeds: seed } = await explore({ seeds: 300, bug });
   expect(violation).toMatchObject({ rule });
   expect((await simulate({ seed, bug })).violation).toEqual({ rule, problem: violation.problem });
 });
 
 test('the command that a failure prints takes the same steps in a new process', async () => {
   const bug = 'completion-clears-owed';
-  const { violation, seeds: seed } = await explore({ seeds: 100, bug });
+  const { violation, seeds: seed } = await explore({ seeds: 300, bug });
   const printed = await runSimulation(violation.replay.split('main.js ')[1]);
   expect(printed).toContain((await simulate({ seed, bug })).trace.join('\n'));
   expect(printed).toContain('Broken (owed).');

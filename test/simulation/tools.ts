@@ -4,7 +4,8 @@ import type { Tool, ToolContext, ToolSource } from './seam.js';
 import type { World } from './world.js';
 
 export const TIMEOUT_MS = 2000;
-export const TOOL_NAMES = ['quick', 'slow', 'repeatable', 'timed', 'gated', 'sometimesGated'] as const;
+export const UNGATED_TOOLS = ['quick', 'slow', 'repeatable', 'timed'] as const;
+export const TOOL_NAMES = [...UNGATED_TOOLS, 'gated', 'sometimesGated'] as const;
 
 type Name = (typeof TOOL_NAMES)[number];
 

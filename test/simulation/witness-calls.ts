@@ -5,6 +5,7 @@ import { TIMEOUT_MS, TOOL_NAMES } from './tools.js';
 import type { Witness } from './witness.js';
 
 const MAX_CRASHES = 3;
+const BUILT_IN = ['read_history', 'cancel_call', 'check_calls'];
 
 type Request = 'cancel' | 'approve' | 'deny';
 
@@ -37,8 +38,6 @@ interface Call {
 
 /** One call, one result: when a tool may start, and which result it may get. */
 export class CallWitness {
-  /** The native calls whose tag is not in their box. */
-  readonly untagged = new Set<string>();
   readonly #calls = new Map<string, Call>();
   readonly #witness: Witness;
   #recovering = false;
@@ -53,6 +52,17 @@ export class CallWitness {
 
   all(): string[] {
     return [...this.#calls.keys()];
+  }
+
+  /** Whether a call cannot run: it is malformed, or its tool or arguments are wrong. */
+  mayBeRefused(callId: string): boolean {
+    const call = this.#calls.get(callId);
+    return call !== undefined && !call.valid && !BUILT_IN.includes(call.name);
+  }
+
+  /** Whether its result is certainly that refusal. A cancel can come first. */
+  wasRefused(callId: string): boolean {
+    return this.mayBeRefused(callId) && !this.#calls.get(callId)?.asked.has('cancel');
   }
 
   asked(callId: string, what: Request): void {
@@ -82,9 +92,9 @@ export class CallWitness {
     }
   }
 
-  /** Codex is told that a native call was accepted. */
+  /** Codex is told that the native call that holds `tag` was accepted. */
   answered(tag: string): void {
-    const stored = this.untagged.has(tag) || this.#witness.history.some(({ contents }) => contents.includes(tag));
+    const stored = this.#witness.history.some(({ contents }) => contents.includes(tag));
     this.#witness.require(stored, 'stored first', `${tag} was acknowledged before it was stored.`);
   }
 

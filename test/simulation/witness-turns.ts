@@ -1,32 +1,39 @@
-import { callIdOf, coveredBy, fieldOf, isCheckpoint, isTrigger } from './boxes.js';
+import { coveredBy, fieldOf, isCheckpoint, isTrigger } from './boxes.js';
 import { PERMANENT, TRANSIENT } from './fake-codex.js';
 import type { FakeThread } from './fake-thread.js';
 import type { Rule } from './rules.js';
-import type { ChatBox, ErrorCode } from './seam.js';
+import type { ChatBox, CodexError, ErrorCode, PastMessage } from './seam.js';
 import type { StoredControl } from './stored-control.js';
 import type { Witness } from './witness.js';
+import { checkInput, checkSummaryPrompt } from './witness-input.js';
 
 const MAX_RECOVERIES = 3;
+const MAX_OVERLOADS = 12;
+
+type Fault = Pick<CodexError, 'code' | 'overloaded'>;
 
 const isOneOf = (codes: readonly string[], code: string) => codes.includes(code);
-const shown = ({ id, type, contents }: Pick<ChatBox, 'id' | 'type' | 'contents'>) =>
-  `[Box ${id} | ${type}]\n${contents}`;
-const headersIn = (text: string) => [...text.matchAll(/^\[Box (\d+) \| /gm)].map(([, id]) => Number(id));
 
 /** The model misses nothing, and nothing spins: what each thread is given, and when a turn may, or must, start. */
 export class TurnWitness {
   /** The codes of the stalls that have been stored. */
   readonly stalls = new Set<string>();
+  /** How many lists with no entry the model has sent. Like malformed calls, too many make a runaway. */
+  emptyLists = 0;
   readonly #witness: Witness;
   /** The last box that a request of a completed turn has held. */
   #answered = 0;
   /** The last box at the last time that nothing was owed. */
   #quietAt = 0;
   /** What has gone wrong since then. */
-  #faults: string[] = [];
+  #faults: Fault[] = [];
+  /** The crashes since it last had no work at all. */
+  #crashes = 0;
   /** The failed turns of this owner since anything last gave it cause to start counting again. */
-  #streak: { readonly code: ErrorCode; readonly at: number }[] = [];
+  #streak: (Fault & { readonly at: number })[] = [];
   #mayResetFailures = false;
+  /** A request for approval has ended a wait since nothing was last owed. It is the only such cause with no box. */
+  #wokenByApproval = false;
 
   constructor(witness: Witness) {
     this.#witness = witness;
@@ -39,7 +46,7 @@ export class TurnWitness {
 
   claimed(crashed: boolean): void {
     this.#streak = [];
-    if (crashed) this.mayFail('crash_loop');
+    if (crashed) this.#crashes += 1;
   }
 
   /** The user has sent, retried or stopped. */
@@ -47,31 +54,30 @@ export class TurnWitness {
     this.#streak = [];
   }
 
-  mayFail(code: ErrorCode): void {
-    this.#faults.push(code);
+  mayFail(code: ErrorCode, overloaded = false): void {
+    this.#faults.push({ code, overloaded });
   }
 
   /** The runtime has read a turn's failure. */
-  failed(code: ErrorCode): void {
+  failed({ code, overloaded }: Fault): void {
     if (code === 'interrupted' || this.#witness.isPending('send', 'retry', 'stop')) return;
-    this.#streak.push({ code, at: this.#witness.world.now });
+    this.#streak.push({ code, overloaded, at: this.#witness.world.now });
   }
 
   completed(thread: FakeThread): void {
     if (thread.summarises) return;
     this.#answered = Math.max(this.#answered, thread.requested);
-    this.#succeeded();
   }
 
   written(added: readonly ChatBox[], before: StoredControl): void {
     const witness = this.#witness;
-    const { control, history, inbox } = witness;
+    const { control, history, stored, waits } = witness;
     const nudged = witness.isPending('send', 'retry', 'stop');
     if (control.stoppedAt !== before.stoppedAt)
       witness.require(witness.isPending('stop'), 'stop', 'nobody stopped it.');
     if (before.stall && !control.stall) witness.require(nudged, 'stall', 'it left its stall unasked.');
     if (control.stall && control.stall.code !== before.stall?.code) this.#stalled(control.stall);
-    if (added.some(isCheckpoint)) this.#succeeded();
+    if (added.some(isCheckpoint)) this.progressed();
     if (control.failures < before.failures) {
       witness.require(nudged || this.#mayResetFailures, 'stall', 'its count of failures fell for no reason.');
     }
@@ -79,15 +85,22 @@ export class TurnWitness {
       const read = Number(fieldOf(box, /summary through (\d+)/));
       witness.require(coveredBy(box) === read, 'checkpoint', `box ${box.id} covers other boxes than were summarised.`);
     }
+    if (control.owed && !before.owed)
+      this.#wokenByApproval = control.calls.length > 0 && waits.approvalAskedAt >= this.#quietAt;
     if (control.owed) return;
-    const missed = [...history.slice(this.dealtWith), ...inbox].find(isTrigger);
-    witness.require(!missed, 'owed', `nothing is owed, yet no turn has answered a ${missed?.type}.`);
+    this.#wokenByApproval = false;
+    const unread = stored.slice(Math.max(this.dealtWith, waits.read)).filter(isTrigger);
+    // With no call open, nothing more will wake the model, so not even a result under `all` may be left.
+    const missed = unread.find((box) => control.calls.length === 0 || !waits.isHeldBack(box));
+    const rule = waits.isWaiting ? 'wait ends' : 'owed';
+    witness.require(!missed, rule, `nothing is owed, yet the model has not answered a ${missed?.type}.`);
+    if (control.calls.length === 0) this.#crashes = 0;
     this.#quietAt = history.length;
     this.#mayResetFailures = false;
     this.#faults = [];
   }
 
-  started(thread: FakeThread, input: string): void {
+  started(thread: FakeThread, input: string, past: readonly PastMessage[]): void {
     const witness = this.#witness;
     const { history, control, world } = witness;
     const require = (holds: unknown, rule: Rule, problem: string) =>
@@ -95,24 +108,28 @@ export class TurnWitness {
     require(!control.stall, 'stall', 'during a stall');
     require(!thread.submitted || thread.turn?.completed, 'threads', 'on a thread whose last turn did not complete');
     const news = history.slice(Math.max(this.#quietAt, control.stoppedAt, thread.submitted));
-    require(news.some(isTrigger), 'owed', 'with nothing to answer');
+    require(news.some(isTrigger) || this.#wokenByApproval, 'owed', 'with nothing to answer');
+    witness.waits.ended();
 
     const last = this.#streak.at(-1);
     if (last) {
       require(!isOneOf(PERMANENT, last.code), 'stall', `after ${last.code}, in place of a stall`);
-      require(this.#streak.length <= MAX_RECOVERIES, 'nothing spins', `after ${this.#streak.length} failures running`);
+      const { overloads, others } = countKinds(this.#streak);
+      require(others <= MAX_RECOVERIES, 'nothing spins', `after ${others} failures running`);
+      require(overloads <= MAX_OVERLOADS, 'nothing spins', `after ${overloads} overloads running`);
       require(world.now >= last.at + world.profile.limits.retryMs, 'nothing spins', 'with no backoff');
     }
-    if (thread.summarises) this.#summarising(thread, input);
-    else this.#submitted(thread, input);
+    if (thread.summarises) checkSummaryPrompt(witness, thread, input);
+    else checkInput(witness, thread, input, past);
   }
 
   steered(thread: FakeThread, input: string, held: boolean): void {
     this.#witness.require(held, 'steer', 'a steer was made with no call held, so it can race the end of the turn.');
-    this.#submitted(thread, input);
+    checkInput(this.#witness, thread, input);
   }
 
-  #succeeded(): void {
+  /** The runtime has read the end of a response, or stored a checkpoint, so its counts of failures start again. */
+  progressed(): void {
     this.#streak = [];
     this.#mayResetFailures = true;
   }
@@ -124,53 +141,29 @@ export class TurnWitness {
       witness.require(this.#mayRunAway(), 'stall', 'it stalled as a runaway too early.');
       return;
     }
-    witness.require(this.#faults.includes(code), 'stall', `it stalled for no reason, with ${code}: ${message}`);
-    if (!isOneOf(TRANSIENT, code) && code !== 'crash_loop') return;
-    const tries = this.#faults.filter((fault) => fault !== 'interrupted').length;
-    witness.require(tries > MAX_RECOVERIES, 'stall', `it stalled on ${code} after only ${tries} failures.`);
+    if (code === 'crash_loop') {
+      witness.require(this.#crashes > MAX_RECOVERIES, 'stall', `it stalled after only ${this.#crashes} crashes.`);
+      return;
+    }
+    const causes = this.#faults.filter((fault) => fault.code === code);
+    witness.require(causes.length > 0, 'stall', `it stalled for no reason, with ${code}: ${message}`);
+    if (!isOneOf(TRANSIENT, code)) return;
+    const { overloads, others } = countKinds(this.#faults.filter((fault) => fault.code !== 'interrupted'));
+    const usedUp = causes.some(({ overloaded }) => (overloaded ? overloads > MAX_OVERLOADS : others > MAX_RECOVERIES));
+    witness.require(usedUp, 'stall', `it stalled on ${code} after only ${others} failures and ${overloads} overloads.`);
   }
 
   #mayRunAway(): boolean {
     const { history, world } = this.#witness;
     const malformed = history.filter(({ hiddenType }) => hiddenType === 'k1.tool-result/v2');
-    return world.profile.limits.unattendedRequests < 100 || malformed.length + this.#witness.inbox.length >= 9;
-  }
-
-  /** Compares the input, to the letter, with what the stored history says that this thread has yet to read. */
-  #submitted(thread: FakeThread, input: string): void {
-    const witness = this.#witness;
-    const through = (headersIn(input).at(-1) ?? 0) - 1;
-    witness.require(through <= witness.history.length, 'stored first', `the model got box ${through} unstored.`);
-    const history = witness.history.slice(0, through);
-    const isOwn = ({ type, contents }: ChatBox) =>
-      type === 'Agent Message' || (type === 'Agent Response' && (!contents || contents.includes(`<${thread.name} `)));
-    const due = thread.submitted ? history.slice(thread.submitted).filter((box) => !isOwn(box)) : replay(history);
-    const expected = [...due, { id: through + 1, type: 'Agent Response', contents: '' }].map(shown).join('\n');
-    const problem = `${thread.name} got boxes ${headersIn(input)}, and not exactly boxes ${headersIn(expected)}.`;
-    witness.require(input === expected, 'misses nothing', problem);
-    thread.submitted = through;
-  }
-
-  #summarising(thread: FakeThread, prompt: string): void {
-    const { history } = this.#witness;
-    const from = coveredBy(history.findLast(isCheckpoint));
-    thread.submitted = headersIn(prompt).at(-1) ?? 0;
-    const due = history.slice(from, thread.submitted).filter((box) => !isCheckpoint(box));
-    const whole = prompt.includes(due.map(shown).join('\n')) && (!from || prompt.includes(`summary through ${from}>`));
-    this.#witness.require(
-      whole,
-      'checkpoint',
-      `a summary was asked for without all of boxes 1 to ${thread.submitted}.`,
+    return (
+      world.profile.limits.unattendedRequests < 100 ||
+      malformed.length + this.emptyLists + this.#witness.inbox.length >= 9
     );
   }
 }
 
-/** The checkpoint, the calls that were open at its last box, and every later box. */
-function replay(history: readonly ChatBox[]): ChatBox[] {
-  const checkpoint = history.findLast(isCheckpoint);
-  const covered = history.slice(0, coveredBy(checkpoint));
-  const ended = new Set(covered.filter(({ type }) => type === 'Tool Result').map(callIdOf));
-  const open = covered.filter((box) => box.type === 'Tool Call' && !ended.has(callIdOf(box)));
-  const later = history.slice(covered.length).filter((box) => !isCheckpoint(box));
-  return [...(checkpoint ? [checkpoint] : []), ...open, ...later];
+function countKinds(faults: readonly Fault[]): { overloads: number; others: number } {
+  const overloads = faults.filter(({ overloaded }) => overloaded).length;
+  return { overloads, others: faults.length - overloads };
 }

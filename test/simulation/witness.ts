@@ -6,6 +6,7 @@ import { readControl, type StoredControl } from './stored-control.js';
 import type { CommandKind } from './user.js';
 import { CallWitness } from './witness-calls.js';
 import { TurnWitness } from './witness-turns.js';
+import { WaitWitness } from './witness-waits.js';
 import type { World } from './world.js';
 
 export interface Viewer {
@@ -25,7 +26,10 @@ export class Witness {
   readonly id: string;
   readonly calls: CallWitness;
   readonly turns: TurnWitness;
+  readonly waits: WaitWitness;
   readonly history: ChatBox[] = [];
+  /** When each box of history arrived. */
+  readonly arrivals: number[] = [];
   inbox: NewBox[] = [];
   control: StoredControl = { owed: false, stoppedAt: 0, failures: 0, calls: [] };
   /** The commands that have been given and not yet answered. */
@@ -45,6 +49,7 @@ export class Witness {
     this.id = id;
     this.calls = new CallWitness(this);
     this.turns = new TurnWitness(this);
+    this.waits = new WaitWitness(this);
   }
 
   require(holds: unknown, rule: Rule, problem: string): void {
@@ -67,6 +72,7 @@ export class Witness {
     this.ownership += 1;
     this.calls.claimed(crashed);
     this.turns.claimed(crashed);
+    this.waits.ended();
   }
 
   released(): void {
@@ -92,6 +98,7 @@ export class Witness {
       this.history.push(box);
       this.require(box.id === this.history.length, 'history', `box ${box.id} is stored at ${this.history.length}.`);
     }
+    this.arrivals.push(...row.boxes.slice(this.arrivals.length).map(({ time }) => time.from));
     this.inbox = row.inbox.map(({ box }) => box);
     this.control = readControl(row.control);
     this.writes += 1;
@@ -103,6 +110,7 @@ export class Witness {
     this.require(waiting.length === 0, 'inbox', `"${waiting[0]?.contents}" left the inbox without entering history.`);
     for (const box of fresh) this.#arrived(box);
     this.calls.written(fresh);
+    this.waits.written(added, before.control);
     this.turns.written(added, before.control);
   }
 

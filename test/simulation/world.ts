@@ -15,6 +15,7 @@ import { Witness } from './witness.js';
 const NEAR_MS = 5000;
 const HOUR_MS = 3_600_000;
 const MAX_CALM_STEPS = 5000;
+const CALM_WAVES = 1;
 
 /** All that decides a run. */
 export interface Plan {
@@ -62,6 +63,7 @@ export class World {
   /** The runtime may still be reacting to the last step. */
   #hurried = false;
   #names = 0;
+  #calmWaves = 0;
   #process: Process;
 
   constructor(plan: Plan) {
@@ -102,6 +104,13 @@ export class World {
   /** Like `random.chance`, but never once the faults have ended. */
   mishap(probability: number): boolean {
     return !this.#calm && this.random.chance(probability);
+  }
+
+  /** Whether the model makes calls in a response. It also does just after the faults end, so that a wait can run in full. */
+  modelCalls(): boolean {
+    if (!this.#calm) return this.random.chance(this.profile.calling);
+    this.#calmWaves += 1;
+    return this.#calmWaves <= CALM_WAVES;
   }
 
   fateOfWrite(): WriteFault | undefined {
@@ -193,7 +202,12 @@ export class World {
   async #settle(): Promise<void> {
     await idle();
     this.#hurried = false;
-    for (const witness of this.witnesses.values()) witness.calls.check();
+    const { ready, nextTimer } = this.#process.host;
+    const stuck = ready.size === 0 && (!nextTimer || nextTimer.at > this.now + NEAR_MS);
+    for (const witness of this.witnesses.values()) {
+      witness.calls.check();
+      if (stuck) witness.waits.stuck();
+    }
   }
 
   /** Runs until hours pass with nothing written. Viewers poll for ever, so each jump in time is longer than the last. */

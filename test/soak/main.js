@@ -29,7 +29,7 @@ async function simulation() {
     ...(violation ? [violation.problem, `Replay it with: ${violation.replay}`] : []),
   );
   for (const [name, { rule }] of Object.entries(PLANTED_BUGS)) {
-    const { seeds: seed, violation: found } = JSON.parse(await runSimulation(`--break ${name}`));
+    const { seeds: seed, violation: found } = JSON.parse(await runSimulation(`--seeds 300 --break ${name}`));
     conclude(found?.rule === rule, found ? `${name} is caught at seed ${seed}. ${found.problem}` : `${name} is missed`);
   }
 }

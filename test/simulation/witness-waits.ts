@@ -1,0 +1,120 @@
+import { callIdOf, isTrigger } from './boxes.js';
+import type { FakeThread } from './fake-thread.js';
+import type { ChatBox, NewBox } from './seam.js';
+import type { StoredControl } from './stored-control.js';
+import type { Witness } from './witness.js';
+
+/** A response that has ended with `wait: "all"` or `"any"`. */
+export interface WaitingResponse {
+  readonly wait: 'all' | 'any';
+  readonly thread: FakeThread;
+  /** Its list is the conversation's calls from this one on, counted from 1. An empty list stands for every call. */
+  readonly firstCall: number;
+  /** The last box that its request held. */
+  readonly read: number;
+}
+
+/** Waiting is free, and misses nothing: a wait ends exactly when there is a reason to ask the model again. */
+export class WaitWitness {
+  /** The last box that the model had read when it last began to wait. */
+  read = 0;
+  /** The length of history when a call last asked for approval. */
+  approvalAskedAt = -1;
+  readonly #witness: Witness;
+  /** The calls that have ever been stored as awaiting approval. */
+  readonly #askedApproval = new Set<string>();
+  /** The calls whose results came under `all`, and may stay unread until something else wakes the model. */
+  readonly #heldBack = new Set<string>();
+  /** The model's latest response, while it waits with its turn still open. */
+  #waiting: WaitingResponse | undefined;
+  /** The store has said that no turn is owed during that wait. */
+  #begun = false;
+
+  constructor(witness: Witness) {
+    this.#witness = witness;
+  }
+
+  get isWaiting(): boolean {
+    return this.#waiting !== undefined;
+  }
+
+  hasAskedApproval(callId: string): boolean {
+    return this.#askedApproval.has(callId);
+  }
+
+  /** Whether a box that the model has not read is, for now, no reason to ask it. */
+  isHeldBack(box: NewBox): boolean {
+    return box.type === 'Tool Result' && this.#heldBack.has(callIdOf(box));
+  }
+
+  responseEnded(response: WaitingResponse): void {
+    this.#waiting = response;
+  }
+
+  /** The model is asked again, or its turn is over. */
+  ended(): void {
+    this.#waiting = undefined;
+    this.#begun = false;
+  }
+
+  /** The model is asked again on the thread that waited. The boxes after `given`, up to `through`, must say why. */
+  requested(response: WaitingResponse, given: number, through: number): void {
+    const { history, calls } = this.#witness;
+    const sent = history.slice(0, through);
+    const ended = new Set(sent.filter(({ type }) => type === 'Tool Result').map(callIdOf));
+    const listEnded = calls.all().every((callId) => numberOf(callId) < response.firstCall || ended.has(callId));
+    const isReason = (box: NewBox) =>
+      isTrigger(box) && !this.#waitsPast(response, box, calls.mayBeRefused(callIdOf(box)));
+    const over = listEnded || this.approvalAskedAt >= given || sent.slice(given).some(isReason);
+    this.#witness.require(over, 'waiting is free', `the model was asked again during its wait for ${response.wait}.`);
+  }
+
+  written(added: readonly ChatBox[], before: StoredControl): void {
+    const witness = this.#witness;
+    const { control, history, calls } = witness;
+    const awaitingApproval = control.calls.filter(({ approval }) => approval === 'asked').map(({ callId }) => callId);
+    for (const callId of awaitingApproval.filter((each) => !this.#askedApproval.has(each))) {
+      this.#askedApproval.add(callId);
+      this.approvalAskedAt = history.length;
+    }
+    if (control.stoppedAt !== before.stoppedAt) this.ended();
+    const response = this.#waiting;
+    if (control.owed) this.#heldBack.clear();
+    if (!response) return;
+    // A turn that is closed during its wait ends with an empty Agent Response.
+    const closed = this.#begun && added.some(({ type, contents }) => type === 'Agent Response' && !contents);
+    if (closed) this.ended();
+    if (control.owed) return;
+
+    this.read = Math.max(this.read, response.read);
+    for (const box of witness.stored.slice(response.read)) {
+      const callId = callIdOf(box);
+      if (this.#waitsPast(response, box, calls.wasRefused(callId))) this.#heldBack.add(callId);
+    }
+    if (closed) return;
+    this.#begun = true;
+    witness.require(this.#listIsOpen(response), 'wait ends', 'the model waits, and no call of its list is open.');
+    const untold = awaitingApproval.find((callId) => !response.thread.announced.has(callId));
+    witness.require(!untold, 'wait ends', `the model waits, and has not been told that ${untold} needs approval.`);
+  }
+
+  /** Nothing is about to happen, so a call that Codex still holds must be part of a wait that is not over. */
+  stuck(): void {
+    const { control, cutOff, ownership } = this.#witness;
+    const held = this.#waiting?.thread.turn?.isHeld && !cutOff.has(ownership);
+    this.#witness.require(!held || !control.owed, 'wait ends', 'a wait is over, and the model is not asked again.');
+  }
+
+  #listIsOpen({ firstCall }: WaitingResponse): boolean {
+    return this.#witness.calls.open().some((callId) => numberOf(callId) >= firstCall);
+  }
+
+  /** Under `all`, the ordinary result of a call in the list does not end the wait by itself. */
+  #waitsPast({ wait, firstCall }: WaitingResponse, box: NewBox, refused: boolean): boolean {
+    return wait === 'all' && box.type === 'Tool Result' && numberOf(callIdOf(box)) >= firstCall && !refused;
+  }
+}
+
+function numberOf(callId: string): number {
+  return Number(callId.split('/')[1]);
+}
