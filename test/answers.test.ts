@@ -27,12 +27,14 @@ test('an answer may come in a code fence or as an Agent Message', async () => {
   for (let asked = 0; asked < 4; asked += 1) expect(await chat.ask('How many?', { schema })).toEqual(VALUE);
 });
 
+const systemMessage = (pattern) => ({ type: 'System Message', contents: expect.stringMatching(pattern) });
+
 test('each correction says what is wrong and repeats the schema, which a checkpoint may have summarised', async () => {
   const { model, chat } = await setUp(['Three passed.', '{"passed":"3","on":"2030-01-02"}', ANSWER]);
   expect(await chat.ask('How many?', { schema })).toEqual(VALUE);
   expect(model.requests.slice(1).map(({ fresh }) => fresh)).toMatchObject([
-    [{ type: 'System Message', contents: expect.stringMatching(/not JSON.*"required"/s) }],
-    [{ type: 'System Message', contents: expect.stringMatching(/passed: .*expected number.*"required"/s) }],
+    [systemMessage(/not JSON/), systemMessage(/"required"/)],
+    [systemMessage(/passed: .*expected number/), systemMessage(/"required"/)],
   ]);
 });
 

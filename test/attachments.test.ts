@@ -63,7 +63,7 @@ test('an image survives a replay too long for one submission', async () => {
   const { text, message, images } = model.requests.at(-1);
   expect(text.length).toBeGreaterThan(2 ** 20);
   expect(message).toBe('Again.');
-  expect(text.slice(-50)).toMatch(/Again\.\s+\[Box \d+ \| Agent Response\]\n$/);
+  expect(text.slice(-100)).toMatch(/Again\.\n\[Box \d+ was sent .+\]\s+\[Box \d+ \| Agent Response\]\n$/);
   expect(images).toEqual([urlOf(RED_DOT)]);
 });
 

@@ -153,5 +153,5 @@ test('the docs give every limit and every stall code', async () => {
   const docs = await readFile(new URL('../docs/guarantees.md', import.meta.url), 'utf8');
   const errors = await readFile(new URL('../src/boxes/errors.ts', import.meta.url), 'utf8');
   const codes = /type StallCode =([^;]+)/.exec(errors)[1].match(/\w+/g);
-  expect([...Object.keys(LimitsSchema.shape), ...codes].filter((name) => !docs.includes(`\`${name}\``))).toEqual([]);
+  expect([...Object.keys(LimitsSchema.in.shape), ...codes].filter((name) => !docs.includes(`\`${name}\``))).toEqual([]);
 });

@@ -5,7 +5,7 @@ import { call, calls, fail, rawCall } from '../src/testing/index.js';
 import { manualClock, openWithClock } from './support/clock.js';
 import { deferred, eventOf, outline, startModel, stateOf } from './support/harness.js';
 
-const RESPONSE_MS = 400;
+const RESPONSE_MS = 300;
 const GRACE_MS = 100;
 const GATHER_MS = 30;
 const WAIT_MS = 77_000;
@@ -144,7 +144,6 @@ describe('wait: any', () => {
     await clock.waitsFor(RESPONSE_MS - 150);
     await finish('b');
     clock.pass(RESPONSE_MS - 150);
-    await clock.skip(GATHER_MS);
     await stateOf(chat, 'waiting');
     expect(read()).toEqual(['any a b c', 'a,b']);
   });

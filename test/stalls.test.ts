@@ -15,21 +15,21 @@ async function editConfig(model, from: RegExp, to: string) {
 }
 
 describe('a provider fault', () => {
-  // A fault that may pass is tried four times in all, and any other once.
+  // A fault that may pass is tried four times in all, a rate limit thirteen times, and any other once.
   const faults = [
     ['unauthorized', 'not_signed_in', 1, 'meanwhile login'],
     ['usageLimit', 'usage_limit', 1, 'Wait for it to reset'],
     ['unknownModel', 'unknown_model', 1, '--model'],
     ['badRequest', 'provider_refused', 1, 'Scripted: bad request'],
     ['contextOverflow', 'context_overflow', 1, 'shorter message'],
-    ['rateLimit', 'rate_limited', 4, 'Wait a little'],
+    ['rateLimit', 'rate_limited', 13, 'Wait a little'],
     ['serverError', 'provider_error', 4, 'Wait a little'],
     ['disconnect', 'provider_error', 4, 'breaking off'],
   ];
 
   test('stalls with its own code and advice, keeps the input, and is left by retry', async () => {
     let reply: Reply;
-    const { model, runtime } = await setUp((request) => reply ?? `Got ${request.message}`);
+    const { model, runtime } = await setUp((request) => reply ?? `Got ${request.message}`, { limits: { retryMs: 0 } });
     for (const [fault, code, tries, advice] of faults) {
       reply = fail(fault);
       const chat = await runtime.conversation(fault);

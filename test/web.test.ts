@@ -202,7 +202,11 @@ test('reasoning, a result that is only queued, and a wait for the next try are e
   const stream = async (fields) => {
     const events = [
       { type: 'box', box: { id: 1, ...made }, time: { from: Date.now(), to: Date.now() } },
-      { type: 'queued', box: writeToolBox({ kind: 'result', callId, callBoxId: 1, status: 'ok', text: '9 pages' }) },
+      {
+        type: 'queued',
+        box: writeToolBox({ kind: 'result', callId, callBoxId: 1, status: 'ok', text: '9 pages' }),
+        at: Date.now(),
+      },
       { type: 'reasoning', text: '**Reading**\n\n**Planning**' },
       { type: 'status', status: { state: 'running', calls: [], queued: [], usage, ...fields } },
     ];

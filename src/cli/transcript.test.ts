@@ -9,7 +9,7 @@ const result = writeToolBox({ kind: 'result', callId, callBoxId: 1, status: 'ok'
 const stored = (id, box) => ({ type: 'box', box: { id, ...box }, time: { from: 0, to: 0 } });
 const status = (fields = {}) => ({ type: 'status', status: { state: 'running', calls: [], queued: [], ...fields } });
 const delta = (text) => ({ type: 'delta', text });
-const queued = { type: 'queued', box: result };
+const queued = { type: 'queued', box: result, at: 2000 };
 
 /** What is printed, two seconds after the boxes' time. Text on stderr is in angle brackets. */
 function printed(events) {

@@ -19,7 +19,7 @@ export class Transcript {
   }
 
   show(event: ConversationEvent): void {
-    const changes = this.#view.apply(event, Date.now());
+    const changes = this.#view.apply(event);
     if (event.type === 'queued') this.#held.push(...changes);
     else for (const change of changes) this.#print(change);
     if (this.#view.status && !this.#streamed) for (const change of this.#held.splice(0)) this.#print(change);

@@ -12,7 +12,7 @@ const HELLO = {
   clientInfo: { name: 'meanwhile', title: 'Meanwhile', version: '1' },
   capabilities: {
     experimentalApi: true,
-    optOutNotificationMethods: ['item/started', 'thread/started', 'thread/status/changed', 'thread/tokenUsage/updated'],
+    optOutNotificationMethods: ['thread/started', 'thread/status/changed', 'thread/tokenUsage/updated'],
   },
 };
 

@@ -24,6 +24,8 @@ export const MODEL_OVERRIDES = {
   experimental_supported_tools: [],
   apply_patch_tool_type: null,
   supports_search_tool: false,
+  // As the model's default, this yields to the user's own `model_reasoning_summary`.
+  default_reasoning_summary: 'auto',
 };
 
 const FEATURES_OFF = [

@@ -240,6 +240,8 @@ export class Shim<B> {
 
   #report(event: PassiveEvent, onEvent: InferOptions['onEvent']): void {
     if (event.type === 'responseEnd') this.#response = this.#response === 'calls' ? 'noCalls' : 'endedWithoutCalls';
+    // The response that has just ended was Codex's own summary.
+    if (event.type === 'compacted') this.#response = 'noCalls';
     if (event.type !== 'delta' && event.type !== 'text' && event.type !== 'discard') onEvent?.(event);
     else for (const change of this.#draft.apply(event)) onEvent?.(change);
   }

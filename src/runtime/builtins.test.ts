@@ -10,7 +10,7 @@ async function readHistory(texts: string[], input: object) {
     hiddenType: 'h',
     hiddenContents: 'hidden',
   }));
-  const toolbox = new Toolbox(builtins({ history: async () => boxes, cancel: async () => false }));
+  const toolbox = new Toolbox(builtins({ history: async () => boxes, cancel: async () => false }).reserved);
   const checked = await toolbox.check({ name: 'read_history', arguments: JSON.stringify(input) });
   return checked.tool.run(checked.input, { conversationId: 'chat' });
 }

@@ -33,8 +33,8 @@ export interface ConversationStatus {
 export type ConversationEvent =
   /** A box is in history. An Agent Response replaces the deltas that came before it. */
   | { readonly type: 'box'; readonly box: ChatBox; readonly time: BoxTime }
-  /** Input is stored, and waits for the model to finish writing. It will come again as a `box`. */
-  | { readonly type: 'queued'; readonly box: NewBox }
+  /** Input was stored at the time `at`, and waits for the model's next request. It will come again as a `box`. */
+  | { readonly type: 'queued'; readonly box: NewBox; readonly at: number }
   /** More of the next Agent Response. */
   | { readonly type: 'delta'; readonly text: string }
   /** More of a summary of the model's reasoning. It is never stored, and ends at the next Agent Response or `discard`. */
@@ -79,7 +79,7 @@ export function statusOf({ control, inbox, posted = [] }: Snapshot): Conversatio
 export function eventsBetween(before: Snapshot | undefined, after: Snapshot): ConversationEvent[] {
   const arrivals = after.control.queued - (before?.control.queued ?? 0);
   const queued = after.inbox.slice(Math.max(0, after.inbox.length - arrivals));
-  const events: ConversationEvent[] = queued.map(({ box }) => ({ type: 'queued', box }));
+  const events: ConversationEvent[] = queued.map(({ box, at }) => ({ type: 'queued', box, at }));
 
   const asked = new Set(before?.control.calls.flatMap(({ callId, gate }) => (gate?.kind === 'asked' ? callId : [])));
   for (const { callId, name, gate } of after.control.calls) {

@@ -10,7 +10,7 @@ import type { Journal } from './journal.js';
 const GRACE_MS = 100;
 const GATHER_MS = 30;
 /** The longest that the first result of a list waits for the rest of that list under `any`. */
-const MAX_BATCH_MS = 500;
+const MAX_BATCH_MS = 400;
 
 /** What one model response has asked for. */
 export interface Launch {
@@ -51,8 +51,10 @@ export async function waitForResults(
   // the other calls of this list saves a request and loses no time on average.
   const listEnded = ({ control }: Snapshot) => (control.calls.at(-1)?.boxId ?? -1) < firstBoxId;
   const batchMs = calls.length > 0 ? left(Math.min(responseMs, MAX_BATCH_MS)) : 0;
-  await journal.until((stored) => listEnded(stored) || wakeups.interrupts(firstBoxId), signal, batchMs);
-  await gather(journal, signal);
+  await Promise.all([
+    journal.until((stored) => listEnded(stored) || wakeups.interrupts(firstBoxId), signal, batchMs),
+    gather(journal, signal),
+  ]);
   return true;
 }
 

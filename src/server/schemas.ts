@@ -38,10 +38,20 @@ const OpenCall = z.object({
 const Status = z
   .object({
     state: z.enum(['running', 'waiting', 'quiet', 'stalled']),
-    stall: z.object({ code: z.string(), message: z.string() }).optional(),
+    stall: z.object({ code: z.string(), message: z.string(), resetsAt: Time.optional() }).optional(),
+    retry: z
+      .object({ code: z.string(), message: z.string(), at: Time })
+      .optional()
+      .describe('A failed turn is tried again at this time.'),
     calls: z.array(OpenCall).readonly(),
     queued: z.array(z.string()).readonly().describe('User messages that are stored, but have no box yet.'),
-    usage: z.object({ inputTokens: z.int(), cachedInputTokens: z.int(), outputTokens: z.int() }),
+    usage: z.object({
+      inputTokens: z.int(),
+      cachedInputTokens: z.int(),
+      outputTokens: z.int(),
+      reasoningTokens: z.int().optional(),
+      cacheWriteInputTokens: z.int().optional(),
+    }),
   })
   .openapi('Status');
 

@@ -19,7 +19,7 @@ class Source {
   opening(after) {
     return [
       ...this.boxes.slice(after),
-      ...this.inbox.map((box) => ({ type: 'queued', box })),
+      ...this.inbox.map((box) => ({ type: 'queued', box, at: 0 })),
       ...this.open.filter(({ approval }) => approval).map(approvalOf),
       ...this.open.flatMap(({ callId, output }) =>
         output === undefined ? [] : { type: 'output', callId, text: output },
@@ -44,7 +44,7 @@ class Source {
   arrive(box, queued) {
     if (!queued && this.inbox.length === 0) return this.store(box);
     this.inbox.push(box);
-    return { type: 'queued', box };
+    return { type: 'queued', box, at: 0 };
   }
 
   act({ action, text, pick, flag }) {
@@ -152,7 +152,7 @@ class Viewer {
   }
 
   read(events, most = Number.POSITIVE_INFINITY) {
-    for (const event of events.slice(0, most)) this.changes.push(...this.view.apply(event, 0));
+    for (const event of events.slice(0, most)) this.changes.push(...this.view.apply(event));
     this.connected = events.length <= most;
   }
 

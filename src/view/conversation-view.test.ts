@@ -11,13 +11,13 @@ const status = (fields) => ({ type: 'status', status: { state: 'running', calls:
 const typesOf = (changes) => changes.map(({ type }) => type);
 
 function add(view, box, at = 0) {
-  return view.apply({ type: 'box', box: { id: view.lastBoxId + 1, ...box }, time: { from: at, to: at } }, at);
+  return view.apply({ type: 'box', box: { id: view.lastBoxId + 1, ...box }, time: { from: at, to: at } });
 }
 
 test('progress and a result show while queued, and are not news when they enter history', () => {
   const view = new ConversationView();
   add(view, call);
-  const queued = [progress(1), result].flatMap((box) => view.apply({ type: 'queued', box }, 9));
+  const queued = [progress(1), result].flatMap((box) => view.apply({ type: 'queued', box, at: 9 }));
   expect(typesOf(queued)).toEqual(['progress', 'ended']);
   expect([...view.pendingCalls]).toMatchObject([{ progress: ['step 1'], result: { text: 'built', at: 9 } }]);
   expect(typesOf([progress(1), result].flatMap((box) => add(view, box, 7)))).toEqual(['entry']);
@@ -28,8 +28,8 @@ test('progress and a result show while queued, and are not news when they enter 
 test('an unknown box is a note, and an unknown event or a repeated box changes nothing', () => {
   const view = new ConversationView();
   add(view, newBox('Memo', 'New kind.'));
-  expect(view.apply({ type: 'future' }, 0)).toEqual([]);
-  expect(view.apply({ type: 'box', box: view.boxes[0], time: { from: 0, to: 0 } }, 0)).toEqual([]);
+  expect(view.apply({ type: 'future' })).toEqual([]);
+  expect(view.apply({ type: 'box', box: view.boxes[0], time: { from: 0, to: 0 } })).toEqual([]);
   expect(view.entries.map(({ kind }) => kind)).toEqual(['note']);
 });
 
@@ -39,8 +39,8 @@ test.each([
   ['', ['discard']],
 ])('the response %j ends the draft and the reasoning', (text, types) => {
   const view = new ConversationView();
-  view.apply({ type: 'reasoning', text: 'Greeting' }, 0);
-  view.apply({ type: 'delta', text: 'Hel' }, 0);
+  view.apply({ type: 'reasoning', text: 'Greeting' });
+  view.apply({ type: 'delta', text: 'Hel' });
   expect([view.reasoning, view.draft]).toEqual(['Greeting', 'Hel']);
   expect(typesOf(add(view, newBox('Agent Response', text)))).toEqual(types);
   expect([view.reasoning, view.draft]).toEqual(['', '']);
@@ -48,9 +48,9 @@ test.each([
 
 test('a view that starts after a call was made learns of it from the present state', () => {
   const view = new ConversationView({ after: 40 });
-  view.apply({ type: 'queued', box: progress(7) }, 0);
-  view.apply({ type: 'output', callId, text: '90%' }, 0);
-  view.apply(status({ calls: [{ callId, name: 'build', boxId: 1, calledAt: 5 }] }), 0);
+  view.apply({ type: 'queued', box: progress(7) });
+  view.apply({ type: 'output', callId, text: '90%' });
+  view.apply(status({ calls: [{ callId, name: 'build', boxId: 1, calledAt: 5 }] }));
   expect([...view.pendingCalls]).toEqual([
     { callId, name: 'build', startedAt: 5, progress: ['step 7'], files: [], output: '90%' },
   ]);
@@ -60,10 +60,10 @@ test('a view that starts after a call was made learns of it from the present sta
 test('a call asks until a status shows that it is decided', () => {
   const view = new ConversationView();
   add(view, call);
-  view.apply({ type: 'approval', callId, name: 'build', arguments: '{}' }, 0);
-  view.apply(status({ calls: [{ callId, approval: { arguments: '{}' } }] }), 0);
+  view.apply({ type: 'approval', callId, name: 'build', arguments: '{}' });
+  view.apply(status({ calls: [{ callId, approval: { arguments: '{}' } }] }));
   expect(stateOf(view.calls.get(callId))).toBe('asking');
-  view.apply(status({ calls: [{ callId }] }), 0);
+  view.apply(status({ calls: [{ callId }] }));
   expect(stateOf(view.calls.get(callId))).toBe('running');
 });
 
@@ -72,7 +72,7 @@ test('each stall and each wait for another try is reported once', () => {
   const stall = { code: 'overloaded', message: 'Busy.' };
   const retry = (at) => ({ retry: { ...stall, at } });
   const statuses = [retry(1), retry(1), retry(2), { stall }, { stall }, {}, { stall }].map(status);
-  expect(typesOf(statuses.flatMap((event) => view.apply(event, 0)))).toEqual(['retry', 'retry', 'stall', 'stall']);
+  expect(typesOf(statuses.flatMap((event) => view.apply(event)))).toEqual(['retry', 'retry', 'stall', 'stall']);
 });
 
 test('the last of 100,000 boxes cost about as much as the first', () => {
@@ -86,7 +86,7 @@ test('the last of 100,000 boxes cost about as much as the first', () => {
       add(view, writeToolBox({ kind: 'call', ...other, name: 'lint', arguments: '{}' }));
       add(view, progress(index));
       add(view, writeToolBox({ kind: 'result', ...other, status: 'ok', text: '' }));
-      view.apply(status({ calls: [{ callId }] }), 0);
+      view.apply(status({ calls: [{ callId }] }));
       view.resume();
     }
     const { user, system } = process.cpuUsage(before);

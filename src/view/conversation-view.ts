@@ -68,16 +68,13 @@ export class ConversationView {
     return this.#status;
   }
 
-  /**
-   * Takes the next event. One of an unknown type, or a box that the view already has, changes nothing. `receivedAt`, in
-   * milliseconds since 1970, serves as the time of a queued result, whose event carries none.
-   */
-  apply(event: ConversationEvent, receivedAt: number): Change[] {
+  /** Takes the next event. One of an unknown type, or a box that the view already has, changes nothing. */
+  apply(event: ConversationEvent): Change[] {
     switch (event.type) {
       case 'box':
         return event.box.id > this.#lastBoxId ? this.#addBox(event) : [];
       case 'queued':
-        return this.#addQueued(event.box, receivedAt);
+        return this.#addQueued(event.box, event.at);
       case 'delta':
         this.#draft += event.text;
         return [{ type: 'draft', text: event.text }];

@@ -11,7 +11,7 @@ const progress = writeToolBox({ kind: 'message', callId, callBoxId: 1, index: 1,
 const result = writeToolBox({ kind: 'result', callId, callBoxId: 1, status: 'ok', text: 'built' });
 
 function add(page, box, at = 0) {
-  page.apply({ type: 'box', box: { id: page.view.lastBoxId + 1, ...box }, time: { from: at, to: at } }, at);
+  page.apply({ type: 'box', box: { id: page.view.lastBoxId + 1, ...box }, time: { from: at, to: at } });
 }
 
 test('a result has a row of its own only if a message came after its call', () => {

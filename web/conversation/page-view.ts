@@ -14,10 +14,10 @@ export class PageView {
   readonly #callRows = new Map<ToolCallId, number>();
   #lastMessageRow = -1;
 
-  apply(event: ConversationEvent, now: number): void {
-    if (event.type === 'status' && isRetry(this.view.status, event.status)) this.retriedAt = now;
+  apply(event: ConversationEvent): void {
+    if (event.type === 'status' && isRetry(this.view.status, event.status)) this.retriedAt = Date.now();
     if (event.type === 'box') this.stretches.addBox(event.box, event.time);
-    for (const change of this.view.apply(event, now)) if (change.type === 'entry') this.#add(change.entry);
+    for (const change of this.view.apply(event)) if (change.type === 'entry') this.#add(change.entry);
   }
 
   /** The row of a call's card. */

@@ -36,7 +36,7 @@ export function useConversation(id: string): Followed {
       page.view.resume();
       for await (const event of events(id, page.view.lastBoxId, signal)) {
         signal.throwIfAborted();
-        page.apply(event, Date.now());
+        page.apply(event);
         if (page.view.status) show('live');
       }
     };

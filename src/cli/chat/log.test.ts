@@ -20,7 +20,7 @@ const bare = (lines: string[]) => stripVTControlCharacters(lines.join('\n')).tri
 function play(view, screen, events) {
   for (const event of events) {
     const numbered = event.type === 'box' ? { ...event, box: { ...event.box, id: view.lastBoxId + 1 } } : event;
-    for (const change of view.apply(numbered, 0)) screen.show(change);
+    for (const change of view.apply(numbered)) screen.show(change);
   }
   return screen;
 }
@@ -92,7 +92,7 @@ test("a call's latest line is the newest, whether it came as output or as a queu
 });
 
 test('a call whose result is still queued shows as ended, and leaves once the result is in the log', () => {
-  const queued = { type: 'queued', box: result('built') };
+  const queued = { type: 'queued', box: result('built'), at: 0 };
   expect(bare(activityOf(2, [queued]).render(80, 20, 0))).toBe('⠋ sh #2 0s \n✓ sh #1');
   expect(bare(activityOf(2, [queued, stored(queued.box)]).render(80, 20, 0))).toBe('⠋ sh #2 0s');
 });

@@ -93,7 +93,7 @@ export class ChatScreen implements Component, CommandContext {
   }
 
   #show(event: ConversationEvent): void {
-    for (const change of this.#view.apply(event, Date.now())) {
+    for (const change of this.#view.apply(event)) {
       this.log.show(change);
       this.#activity.show(change);
       if (change.type === 'entry' && change.entry.kind === 'user') {
