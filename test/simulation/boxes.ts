@@ -17,3 +17,6 @@ export const coveredBy = (checkpoint: NewBox | undefined): number =>
 /** Whether the model must read a box. */
 export const isTrigger = ({ type, contents }: NewBox): boolean =>
   type === 'User Message' || type === 'Tool Result' || (type === 'Tool Message' && contents.includes('<notify'));
+
+/** Shortens call IDs to their number. The rest is random, and would make two runs of one seed read differently. */
+export const withoutSession = (text: string): string => text.replace(/[0-9a-f]{24}\//g, '');

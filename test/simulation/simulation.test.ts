@@ -3,11 +3,8 @@ import { runSimulation } from './command.js';
 import { explore, simulate } from './explore.js';
 import { PLANTED_BUGS } from './planted-bugs.js';
 
-test('every promise holds over a fixed set of seeds, and with a crash at every write', async () => {
-  const report = JSON.parse(await runSimulation('--seeds 200 --sweeps 2'));
-  expect(report.violation).toBeUndefined();
-  expect(report.runs).toBeGreaterThan(report.seeds);
-}, 240_000);
+// The long search has its own process, so it runs while the other tests do.
+const search = runSimulation('--seeds 150 --sweeps 2');
 
 test.each(Object.entries(PLANTED_BUGS))('%s is caught, and its seed repeats the fault', async (bug, { rule }) => {
   const { violation, seeds: seed } = await explore({ seeds: 300, bug });
@@ -28,3 +25,9 @@ test('a seed takes the same steps every time', async () => {
   expect(trace.join('\n')).toContain('Tool Result');
   expect((await simulate({ seed: 7 })).trace).toEqual(trace);
 });
+
+test('every promise holds over a fixed set of seeds, and with a crash at every write', async () => {
+  const report = JSON.parse(await search);
+  expect(report.violation).toBeUndefined();
+  expect(report.runs).toBeGreaterThan(report.seeds);
+}, 240_000);

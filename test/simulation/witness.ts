@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { withoutSession } from './boxes.js';
 import type { Row } from './memory-store.js';
 import type { Rule } from './rules.js';
 import type { ChatBox, ConversationEvent, NewBox } from './seam.js';
@@ -195,10 +196,7 @@ export class Witness {
 
 function describeWrite(added: readonly ChatBox[], { inbox, control }: Witness): string {
   const brief = ({ id, type, contents }: NewBox & { id?: number }) =>
-    `\n      ${id ?? 'inbox'} ${type}: ${contents
-      .replace(/[0-9a-f]{24}\//g, '')
-      .replaceAll('\n', ' ')
-      .slice(0, 110)}`;
+    `\n      ${id ?? 'inbox'} ${type}: ${withoutSession(contents).replaceAll('\n', ' ').slice(0, 110)}`;
   const stall = control.stall ? ` stall=${control.stall.code}` : '';
   return `owed=${control.owed} failures=${control.failures}${stall}${[...added, ...inbox].map(brief).join('')}`;
 }

@@ -1,4 +1,5 @@
 import { setImmediate as idle } from 'node:timers/promises';
+import { withoutSession } from './boxes.js';
 import { FakeCodex } from './fake-codex.js';
 import { type Choice, Host, never } from './host.js';
 import { memoryStore, type Row } from './memory-store.js';
@@ -98,7 +99,7 @@ export class World {
   }
 
   fail(rule: Rule, problem: string): void {
-    this.violation ??= { rule, problem };
+    this.violation ??= { rule, problem: withoutSession(problem) };
   }
 
   /** Like `random.chance`, but never once the faults have ended. */
