@@ -1,14 +1,27 @@
 import { callIdOf, toolNameOf } from './boxes.js';
 import type { Wait } from './fake-model.js';
+import type { Profile } from './profile.js';
 import type { Rule } from './rules.js';
 import type { Change, Lease, RuntimeParts, ThreadOptions, ToolCallId, ToolContext, Turn } from './seam.js';
 
 interface PlantedBug {
   /** The rule that must catch it. */
   readonly rule: Rule;
+  /** Settings that replace the seed's own, so that a few seeds are enough to reach the bug. */
+  readonly profile?: Partial<Profile>;
   /** Wraps what the runtime is given, so that from the outside the runtime has this bug. */
   plant(parts: RuntimeParts): RuntimeParts;
 }
+
+const LONG_WAITS = {
+  lists: 1,
+  approvals: false,
+  crashes: 0,
+  providerFaults: 0,
+  oddities: 0,
+  toolSpeed: 0.03,
+  timerSpeed: 0.05,
+};
 
 /** Bugs that show that the checks can fail. */
 export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
@@ -40,14 +53,18 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
         await lease.commit(change);
       }),
   },
-  'wait-is-ignored': { rule: 'waiting is free', plant: (parts) => withWait(parts, 'all|any', 'none') },
-  'any-waits-for-all': { rule: 'wait ends', plant: (parts) => withWait(parts, 'any', 'all') },
+  'wait-is-ignored': {
+    rule: 'waiting is free',
+    profile: LONG_WAITS,
+    plant: (parts) => withWait(parts, 'all|any', 'none'),
+  },
+  'any-waits-for-all': { rule: 'wait ends', profile: LONG_WAITS, plant: (parts) => withWait(parts, 'any', 'all') },
 };
 
-export function plant(name: string, parts: RuntimeParts): RuntimeParts {
+export function plantedBug(name: string): PlantedBug {
   const bug = Object.hasOwn(PLANTED_BUGS, name) ? PLANTED_BUGS[name] : undefined;
   if (!bug) throw new Error(`Choose one of: ${Object.keys(PLANTED_BUGS).join(', ')}.`);
-  return bug.plant(parts);
+  return bug;
 }
 
 /** Sends every write of an owner through `commit`. */

@@ -3,7 +3,7 @@ import { withoutSession } from './boxes.js';
 import { FakeCodex } from './fake-codex.js';
 import { type Choice, Host, never } from './host.js';
 import { memoryStore, type Row } from './memory-store.js';
-import { plant } from './planted-bugs.js';
+import { plantedBug } from './planted-bugs.js';
 import { chooseProfile, type Profile } from './profile.js';
 import { Random } from './random.js';
 import type { Rule } from './rules.js';
@@ -69,7 +69,7 @@ export class World {
 
   constructor(plan: Plan) {
     this.random = new Random(plan.seed);
-    this.profile = chooseProfile(this.random);
+    this.profile = { ...chooseProfile(this.random), ...(plan.bug && plantedBug(plan.bug).profile) };
     this.#plan = plan;
     for (const id of this.profile.conversations) this.witnesses.set(id, new Witness(this, id));
     this.#process = this.#boot();
@@ -145,7 +145,7 @@ export class World {
       tools,
       limits: this.profile.limits,
     };
-    const runtime = createRuntime(bug ? plant(bug, parts) : parts);
+    const runtime = createRuntime(bug ? plantedBug(bug).plant(parts) : parts);
     const users = [...this.witnesses.values()].map((witness) => new User(this, host, runtime, witness));
     if (this.random.chance(0.5)) void runtime.resumeAll();
     return { host, codex, tools, runtime, users };
