@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** Files that take long for their size. */
-const SLOW = /\/test\/(?:simulation\/|cluster\/|package\.test)/;
+const SLOW = /\/test\/(?:simulation\/|cluster\/|project\/package)/;
 
 /** With no timings from an earlier run, Vitest starts the smallest files last, and a slow one then runs on alone. */
 class SlowFirst extends BaseSequencer {

@@ -1,4 +1,4 @@
-import { MeanwhileError } from './errors.js';
+import { MeanwhileError } from '../base/errors.js';
 
 /** A session in lowercase hex, a slash, and a sequence from 1. */
 export type ToolCallId = string;

@@ -1,7 +1,7 @@
+import { MeanwhileError } from '../base/errors.js';
 import { AGENT_ATTACHMENT, AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, isNewBox } from './box.js';
 import type { ToolCallId } from './call-id.js';
 import { CHECKPOINT_V1, readCheckpoint } from './checkpoint.js';
-import { MeanwhileError } from './errors.js';
 import { hasToolFormat, readToolBox, type ToolBox, TYPE_OF_TOOL_BOX, toolContents } from './tool-boxes.js';
 
 /** A history breaks a rule at its `position`th box, counted from 1. */

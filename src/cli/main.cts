@@ -8,7 +8,7 @@ async function main(): Promise<void> {
     await program.parseAsync();
   } catch (error) {
     if (error instanceof commander.CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
-    else process.exitCode = (await import('./report.js')).report(error);
+    else process.exitCode = (await import('./output/report.js')).report(error);
   }
 
   // A user's tools module may have left timers or sockets open.

@@ -80,7 +80,7 @@ Examples:
   git diff | meanwhile run --conversation review
   meanwhile run --tools ./tools.js --conversation docs    # resume after a crash`,
   )
-  .action(async (prompt, flags) => (await import('./run.js')).run(prompt, flags));
+  .action(async (prompt, flags) => (await import('./run/run.js')).run(prompt, flags));
 
 withAgentFlags(
   program
@@ -102,7 +102,7 @@ withAgentFlags(
 Clients need the token in $MEANWHILE_TOKEN. If that is unset, a new one is made and printed as part of the URL.
 Whoever has the token can do all that the tools can.`,
   )
-  .action(async (flags) => (await import('./serve.js')).serve(flags));
+  .action(async (flags) => (await import('./commands/serve.js')).serve(flags));
 
 program
   .command('worker')
@@ -111,43 +111,43 @@ program
   .option('--store <url>', 'the postgres:// URL (default: $MEANWHILE_STORE)')
   .option('--concurrency <count>', 'how many calls run at once (default: 8)', wholeNumber)
   .option('--drain <seconds>', 'how long running calls may go on after SIGTERM', wholeNumber, 0)
-  .action(async (flags) => (await import('./worker.js')).work(flags));
+  .action(async (flags) => (await import('./commands/worker.js')).work(flags));
 
 withStoreFlags(program.command('list').description('list conversations, most recently changed first'))
   .option('--json', 'print one conversation per line')
-  .action(async (flags) => (await import('./conversations.js')).list(flags));
+  .action(async (flags) => (await import('./commands/conversations.js')).list(flags));
 
 withStoreFlags(program.command('export').description("print a conversation's history, one box per line"))
   .argument('<id>', 'the conversation')
-  .action(async (id, flags) => (await import('./conversations.js')).exportHistory(id, flags));
+  .action(async (id, flags) => (await import('./commands/conversations.js')).exportHistory(id, flags));
 
 withStoreFlags(program.command('import').description('make a conversation from what export printed'))
   .argument('<id>', 'the ID to give it')
   .argument('[file]', 'the export (default: piped input)')
-  .action(async (id, file, flags) => (await import('./conversations.js')).importHistory(id, file, flags));
+  .action(async (id, file, flags) => (await import('./commands/conversations.js')).importHistory(id, file, flags));
 
 withStoreFlags(program.command('fork').description('copy a conversation; its open calls are closed, not run'))
   .argument('<id>', 'the conversation')
   .argument('<new-id>', 'the ID of the copy')
   .option('--at <box>', 'the last box to copy (default: all)', wholeNumber)
-  .action(async (id, newId, flags) => (await import('./conversations.js')).fork(id, newId, flags));
+  .action(async (id, newId, flags) => (await import('./commands/conversations.js')).fork(id, newId, flags));
 
 withStoreFlags(program.command('delete').description('erase a conversation for good'))
   .argument('<id>', 'the conversation')
-  .action(async (id, flags) => (await import('./conversations.js')).erase(id, flags));
+  .action(async (id, flags) => (await import('./commands/conversations.js')).erase(id, flags));
 
 program
   .command('login')
   .description("sign in, with Codex's own login")
   .argument('[args...]', 'passed on to `codex login`, such as --device-auth, --with-api-key or status')
   .allowUnknownOption()
-  .action(async (args) => (await import('./login.js')).login(args));
+  .action(async (args) => (await import('./commands/login.js')).login(args));
 
 withModelFlags(
   withStoreFlags(program.command('doctor').description('check Codex, the login and the store')).option(
     '--live',
     'also score your model on a few small tasks, which spends model requests',
   ),
-).action(async (flags) => (await import('./doctor.js')).doctor(flags));
+).action(async (flags) => (await import('./commands/doctor.js')).doctor(flags));
 
 export = program;

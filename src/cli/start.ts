@@ -1,6 +1,6 @@
-import { demo } from './demo.js';
-import { loginIsReady } from './login.js';
-import { report } from './report.js';
+import { demo } from './commands/demo.js';
+import { loginIsReady } from './commands/login.js';
+import { report } from './output/report.js';
 
 // What `npm start` runs in a clone.
 

@@ -1,4 +1,4 @@
-import { type ErrorCode, MeanwhileError } from '../boxes/errors.js';
+import { type ErrorCode, MeanwhileError } from '../base/errors.js';
 
 const TRANSIENT = new Set<ErrorCode>([
   'codex_exited',

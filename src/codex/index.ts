@@ -1,7 +1,7 @@
 export type { ShimOutput } from '../state/values.js';
-export { type Account, Adapter } from './adapter.js';
-export type { CodexOptions } from './binary.js';
+export { type Account, Adapter } from './adapter/adapter.js';
 export { CodexError } from './errors.js';
+export type { CodexOptions } from './process/binary.js';
 export type {
   Input,
   NativeTool,
@@ -24,4 +24,4 @@ export {
   type ShimOptions,
   type ToolCallLauncher,
   type Wave,
-} from './shim.js';
+} from './shim/shim.js';

@@ -3,16 +3,17 @@
 import type { Provider } from '../codex/provider.js';
 import type { Store } from '../store/store.js';
 import type { ToolSource } from '../tools/tool.js';
-import type { Clock } from './clock.js';
-import { type Limits, LimitsSchema } from './limits.js';
-import { Runtime } from './runtime.js';
+import { Runtime } from './api/runtime.js';
+import type { Clock } from './shared/clock.js';
+import { type Limits, LimitsSchema } from './shared/limits.js';
 
+export { type ErrorCode, MeanwhileError } from '../base/errors.js';
 export type { ChatBox, NewBox } from '../boxes/box.js';
 export type { ToolCallId } from '../boxes/call-id.js';
-export { type ErrorCode, MeanwhileError } from '../boxes/errors.js';
+export { HeldCalls } from '../codex/adapter/held-calls.js';
+export { NativeTurn } from '../codex/adapter/native-turn.js';
+export { TurnEvents } from '../codex/adapter/turn-events.js';
 export { CodexError } from '../codex/errors.js';
-export { HeldCalls } from '../codex/held-calls.js';
-export { NativeTurn } from '../codex/native-turn.js';
 export type {
   Input,
   PastMessage,
@@ -25,13 +26,12 @@ export type {
   TurnEvent,
   TurnOptions,
 } from '../codex/provider.js';
-export { TurnEvents } from '../codex/turn-events.js';
 export type { Control } from '../store/control.js';
-export { SqliteStore } from '../store/sqlite.js';
+export { SqliteStore } from '../store/sqlite/store.js';
 export type { Change, Description, InboxEntry, Lease, Store, TimedBox } from '../store/store.js';
 export type { Tool, ToolContext, ToolSource } from '../tools/tool.js';
-export type { Conversation } from './conversation.js';
-export type { ConversationEvent } from './events.js';
+export type { Conversation } from './api/conversation.js';
+export type { ConversationEvent } from './events/status.js';
 export type { Clock, Runtime };
 
 /** Everything that a runtime takes from the world around it. */

@@ -1,5 +1,5 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
-import { hasCode } from '../boxes/errors.js';
+import { hasCode } from '../base/errors.js';
 import type { Runtime } from '../index.js';
 import { Conversation, failures, InConversation, json, jsonBody, PageSize } from './schemas.js';
 

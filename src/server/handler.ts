@@ -4,7 +4,7 @@ import type { Context, MiddlewareHandler } from 'hono';
 import { methodNotAllowed } from 'hono/method-not-allowed';
 import { routePath } from 'hono/route';
 import type { Logger, Runtime } from '../index.js';
-import { parseArgument } from '../runtime/arguments.js';
+import { parseArgument } from '../runtime/shared/arguments.js';
 import { listIssues } from '../tools/tool.js';
 import { commandRoutes } from './commands.js';
 import { conversationRoutes } from './conversations.js';

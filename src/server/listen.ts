@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { getRequestListener, RequestError } from '@hono/node-server';
-import { MeanwhileError, messageOf } from '../boxes/errors.js';
+import { MeanwhileError, messageOf } from '../base/errors.js';
 import { Problem, problemOf } from './errors.js';
 import { KEEP_ALIVE_MS } from './event-stream.js';
 import type { Handler } from './handler.js';

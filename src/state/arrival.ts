@@ -1,3 +1,4 @@
+import { MeanwhileError } from '../base/errors.js';
 import {
   AGENT_MESSAGE,
   isNewBox,
@@ -9,7 +10,6 @@ import {
 } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import { CHECKPOINT_V1 } from '../boxes/checkpoint.js';
-import { MeanwhileError } from '../boxes/errors.js';
 import { hasToolFormat, type ToolOutcome } from '../boxes/tool-boxes.js';
 
 /** Input from outside the model. Each kind schedules an inference. */

@@ -1,4 +1,4 @@
-import { MeanwhileError } from '../boxes/errors.js';
+import { MeanwhileError } from '../base/errors.js';
 import { decodeNativeCall, NATIVE_TOOLS, type NativeCall } from './native-calls.js';
 import { imageOf, project } from './projection.js';
 import type { BoxValue, InputValue } from './values.js';

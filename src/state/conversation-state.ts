@@ -1,7 +1,7 @@
+import { MeanwhileError } from '../base/errors.js';
 import { AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, type NewBox, newBox, numbered } from '../boxes/box.js';
 import { sessionToHex, type ToolCallId } from '../boxes/call-id.js';
 import { type Checkpoint, writeCheckpoint } from '../boxes/checkpoint.js';
-import { MeanwhileError } from '../boxes/errors.js';
 import { type CallRecord, Ledger } from '../boxes/ledger.js';
 import { type ResultMetadata, type ToolBox, type ToolOutcome, writeToolBox } from '../boxes/tool-boxes.js';
 import { type Arrival, boxOfArrival } from './arrival.js';

@@ -1,3 +1,4 @@
+export { type ErrorCode, MeanwhileError } from '../base/errors.js';
 export { readAttachment, type StoredAttachment } from '../boxes/attachment.js';
 export {
   AGENT_ATTACHMENT,
@@ -15,7 +16,6 @@ export {
 } from '../boxes/box.js';
 export { parseCallId, type ToolCallId } from '../boxes/call-id.js';
 export { type Checkpoint, readCheckpoint } from '../boxes/checkpoint.js';
-export { type ErrorCode, MeanwhileError } from '../boxes/errors.js';
 export { HistoryError } from '../boxes/ledger.js';
 export { type ResultMetadata, readToolBox, type ToolBox, type ToolOutcome } from '../boxes/tool-boxes.js';
 export type { Arrival } from './arrival.js';

@@ -1,5 +1,5 @@
-import { messageOf } from '../boxes/errors.js';
-import { inspectJson, isJsonObject, type JsonFacts } from '../boxes/json-text.js';
+import { messageOf } from '../base/errors.js';
+import { inspectJson, isJsonObject, type JsonFacts } from '../base/json-text.js';
 import type { CallValue, ProviderValue, Wait } from './values.js';
 
 export const CALL_TOOL = 'call_ktool';

@@ -1,5 +1,5 @@
+import { MeanwhileError } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-import { MeanwhileError } from '../boxes/errors.js';
 import type { ResultMetadata } from '../boxes/tool-boxes.js';
 import { CALL_TOOL } from './native-calls.js';
 import type { BoxValue, Call, MalformedCall } from './values.js';

@@ -7,7 +7,7 @@ import { readAttachment, writeAttachment } from '../boxes/attachment.js';
 import { newBox } from '../boxes/box.js';
 import { newControl } from './control.js';
 import { PostgresStore } from './postgres/store.js';
-import { SqliteStore } from './sqlite.js';
+import { SqliteStore } from './sqlite/store.js';
 
 const SESSION = 'ab'.repeat(12);
 const ODD = 'a\u2028b\0\r\n é漢😀 \ud800 \\u0000 \'"{}$1';

@@ -1,5 +1,5 @@
+import type { StallCode } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-import type { StallCode } from '../boxes/errors.js';
 import type { Usage } from '../codex/provider.js';
 
 export interface Stall {

@@ -1,5 +1,5 @@
+import { MeanwhileError, messageOf } from '../base/errors.js';
 import { type NewBox, newBox } from '../boxes/box.js';
-import { MeanwhileError, messageOf } from '../boxes/errors.js';
 import type { InboxEntry, TimedBox } from './store.js';
 
 type Fields = [type: string, contents: string, hiddenType: string, hiddenContents: string];

@@ -1,6 +1,6 @@
+import { MeanwhileError } from '../base/errors.js';
 import type { ChatBox, NewBox } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-import { MeanwhileError } from '../boxes/errors.js';
 import type { Cluster, Dispatch, Letter } from './cluster.js';
 import type { Control } from './control.js';
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { AGENT_RESPONSE, TOOL_CALL, TOOL_RESULT, USER_MESSAGE } from '../boxes/box.js';
-import { SUMMARY_INSTRUCTIONS } from '../runtime/instructions.js';
+import { SUMMARY_INSTRUCTIONS } from '../runtime/turns/instructions.js';
 
 /** A box as the model reads it: escaped, perhaps cut, and without its hidden fields. */
 export interface SeenBox {

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isJsonObject } from '../boxes/json-text.js';
+import { isJsonObject } from '../base/json-text.js';
 import { FAULTS } from './faults.js';
 import { LIVE_MESSAGE_ID, type ModelRequest } from './request.js';
 import { type Fault, type Reply, type Step, say } from './steps.js';

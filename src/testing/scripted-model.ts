@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import envPaths from 'env-paths';
-import { messageOf } from '../boxes/errors.js';
+import { messageOf } from '../base/errors.js';
 import { type ModelRequest, readRequest } from './request.js';
 import { respond } from './respond.js';
 import type { Reply } from './steps.js';

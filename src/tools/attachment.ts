@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
+import { MeanwhileError } from '../base/errors.js';
 import type { StoredAttachment } from '../boxes/attachment.js';
-import { MeanwhileError } from '../boxes/errors.js';
 
 /** A PNG, JPEG, GIF or WebP image, or a text file. Which it is, is read from `data`; a string is always text. */
 export interface Attachment {

@@ -1,8 +1,8 @@
 import { type Span, SpanStatusCode, trace } from '@opentelemetry/api';
-import { messageOf } from '../boxes/errors.js';
+import { messageOf } from '../base/errors.js';
 import type { ToolOutcome } from '../boxes/tool-boxes.js';
+import { failed } from './registry.js';
 import type { Tool, ToolContext } from './tool.js';
-import { failed } from './toolbox.js';
 
 /** Does nothing unless the host has installed an OpenTelemetry SDK. Spans never hold conversation text. */
 export const tracer = trace.getTracer('meanwhile-codex');

@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { Ajv, ErrorObject } from 'ajv';
 import type { ZodType } from 'zod';
-import { isJsonObject } from '../boxes/json-text.js';
+import { isJsonObject } from '../base/json-text.js';
 
 export type JsonSchema = { readonly [keyword: string]: unknown };
 

@@ -1,8 +1,8 @@
 import { assert, describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { invoke } from './invoke.js';
+import { Toolbox } from './registry.js';
 import { tool } from './tool.js';
-import { Toolbox } from './toolbox.js';
 
 const build = { name: 'build', description: 'Builds.', input: z.object({ target: z.string() }), run: () => 'built' };
 const plain = { type: 'object', properties: { target: { type: 'string' } }, required: ['target'] };

@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { MeanwhileError, messageOf } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-import { MeanwhileError, messageOf } from '../boxes/errors.js';
 import type { Attachment } from './attachment.js';
 import { type CompiledSchema, compileSchema, type Infer, type Schema } from './schema.js';
 

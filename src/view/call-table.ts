@@ -1,6 +1,6 @@
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { ToolBox } from '../boxes/tool-boxes.js';
-import type { OpenCall } from '../runtime/events.js';
+import type { OpenCall } from '../runtime/events/status.js';
 import type { Call, CallFile, WholeCall } from './call.js';
 import type { Change } from './change.js';
 

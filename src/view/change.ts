@@ -1,7 +1,7 @@
 import type { StoredAttachment } from '../boxes/attachment.js';
 import type { ChatBox } from '../boxes/box.js';
 import type { Checkpoint } from '../boxes/checkpoint.js';
-import type { ConversationStatus } from '../runtime/events.js';
+import type { ConversationStatus } from '../runtime/events/status.js';
 import type { Call, CallResult, WholeCall } from './call.js';
 
 /** A box as a reader thinks of it. A Tool Message belongs to its call and makes no entry, and nor does a blank text. */

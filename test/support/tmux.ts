@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
-import { shellWord } from '../../src/cli/terminal.js';
+import { shellWord } from '../../src/cli/output/terminal.js';
 import { MAIN } from './command.js';
 
 const installed = spawnSync('tmux', ['-V']).status === 0;

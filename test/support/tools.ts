@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { standardTools } from '../../src/tools/index.js';
 import { invoke } from '../../src/tools/invoke.js';
-import { Toolbox } from '../../src/tools/toolbox.js';
+import { Toolbox } from '../../src/tools/registry.js';
 import { liveProcesses } from '../soak/processes.js';
 
 /** Calls tools as the runtime does, with no model. A call is the promise of its outcome, with what it has said so far. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { lockedThread, startAppServer } from '../internals.js';
+import { lockedThread, startAppServer, writeCatalogue } from '../internals.js';
 import { TOOLS } from '../plans.js';
 import { type Contender, DESCRIPTION, INSTRUCTIONS, type Place, runStep, StepInput } from './contender.js';
 
@@ -9,8 +9,9 @@ import { type Contender, DESCRIPTION, INSTRUCTIONS, type Place, runStep, StepInp
  */
 export async function start({ home }: Place): Promise<Contender> {
   const turns = new Map<unknown, { reply: string; end(reply: string): void }>();
-  const { rpc } = await startAppServer(
+  const rpc = await startAppServer(
     { home },
+    { model_catalog_json: (await writeCatalogue({ home })).path },
     {
       notification(method, { threadId, item }) {
         const turn = turns.get(threadId);

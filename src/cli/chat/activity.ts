@@ -8,9 +8,9 @@ import {
   latestThought,
   stateOf,
 } from '../../view/index.js';
-import { briefArguments, callNumber } from '../call-text.js';
-import { retryText } from '../report.js';
-import { duration, oneLine } from '../terminal.js';
+import { briefArguments, callNumber } from '../output/call-text.js';
+import { retryText } from '../output/report.js';
+import { duration, oneLine } from '../output/terminal.js';
 import { count, prefixed, prose } from './layout.js';
 import { boldLabel, endedLine } from './log.js';
 import { bold, cyan, dim, red, yellow } from './style.js';

@@ -1,20 +1,20 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
-import { messageOf } from '../../boxes/errors.js';
+import { messageOf } from '../../base/errors.js';
 import { MeanwhileError, type Runtime } from '../../index.js';
 import { TOOL_MESSAGE } from '../../state/index.js';
-import type { AgentFlags } from '../flags.js';
-import { readAttachmentFile } from '../input.js';
-import { loginIsReady } from '../login.js';
-import { newConversationId } from '../names.js';
-import { usageError } from '../report.js';
-import { note, shellWord } from '../terminal.js';
-import { withRuntime } from '../with-runtime.js';
+import { loginIsReady } from '../commands/login.js';
+import type { AgentFlags } from '../host/flags.js';
+import { readAttachmentFile } from '../host/input.js';
+import { newConversationId } from '../host/names.js';
+import { withRuntime } from '../host/with-runtime.js';
+import { usageError } from '../output/report.js';
+import { note, shellWord } from '../output/terminal.js';
+import { ChatScreen } from './chat-screen.js';
 import { prefixed, prose } from './layout.js';
 import { Log } from './log.js';
 import { withScreen } from './screen.js';
 import { bold, dim } from './style.js';
-import { ChatScreen } from './view.js';
 
 /** How many boxes of a resumed conversation are shown, not counting progress messages. */
 const SHOWN_BOXES = 100;

@@ -1,5 +1,5 @@
 import { Markdown, truncateToWidth, visibleWidth, wrapTextWithAnsi } from '@earendil-works/pi-tui';
-import { plain } from '../terminal.js';
+import { plain } from '../output/terminal.js';
 import { markdownTheme } from './style.js';
 
 /** Lays something out for a width. */

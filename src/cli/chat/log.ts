@@ -1,6 +1,6 @@
 import { type Call, type CallResult, type Change, type Entry, stateOf } from '../../view/index.js';
-import { briefArguments, callLabel, callNumber, wholeArguments } from '../call-text.js';
-import { duration, oneLine } from '../terminal.js';
+import { briefArguments, callLabel, callNumber, wholeArguments } from '../output/call-text.js';
+import { duration, oneLine } from '../output/terminal.js';
 import { clip, count, type Draw, markdown, prefixed, prose, safe, verbatim } from './layout.js';
 import { bold, cyan, dim, green, red, yellow } from './style.js';
 

@@ -1,10 +1,10 @@
 import { homedir } from 'node:os';
 import type { Attachment, Conversation, OpenCall } from '../../index.js';
 import { readToolBox } from '../../state/index.js';
-import { callLabel, callNumber, wholeArguments } from '../call-text.js';
-import { readAttachmentFile } from '../input.js';
-import { usageError } from '../report.js';
-import { duration } from '../terminal.js';
+import { readAttachmentFile } from '../host/input.js';
+import { callLabel, callNumber, wholeArguments } from '../output/call-text.js';
+import { usageError } from '../output/report.js';
+import { duration } from '../output/terminal.js';
 import { count, prose } from './layout.js';
 import { frame, type Log } from './log.js';
 

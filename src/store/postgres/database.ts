@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, ClientConfig, Pool, PoolClient, QueryResultRow } from 'pg';
-import { MeanwhileError } from '../../boxes/errors.js';
+import { MeanwhileError } from '../../base/errors.js';
 import { storeError } from '../rows.js';
 import type { Peers } from './peers.js';
 

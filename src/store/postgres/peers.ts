@@ -1,4 +1,4 @@
-import { MeanwhileError } from '../../boxes/errors.js';
+import { MeanwhileError } from '../../base/errors.js';
 
 async function load<T>(name: string, importing: Promise<T>): Promise<T> {
   try {

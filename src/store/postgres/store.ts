@@ -13,13 +13,13 @@ import {
 import { boxColumns } from './commit.js';
 import { Database } from './database.js';
 import { DESCRIBE, type DescriptionRow, descriptionOf, OWNED } from './descriptions.js';
+import { startShift } from './job-runner.js';
 import { Leases } from './leases.js';
 import { post, replyTo } from './mail.js';
 import { migrate } from './migrations.js';
 import { Node } from './node.js';
 import { loadPeers } from './peers.js';
 import { reap } from './remote-calls.js';
-import { startShift } from './shift.js';
 
 export interface PostgresSettings {
   readonly capacity: number;

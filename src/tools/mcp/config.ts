@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { z } from 'zod';
-import { MeanwhileError } from '../../boxes/errors.js';
-import { isJsonObject } from '../../boxes/json-text.js';
+import { MeanwhileError } from '../../base/errors.js';
+import { isJsonObject } from '../../base/json-text.js';
 import { listIssues } from '../tool.js';
 
 export interface StdioServer {

@@ -9,7 +9,7 @@ import {
   SdkErrorCode,
   SdkHttpError,
 } from '@modelcontextprotocol/client';
-import { MeanwhileError, messageOf } from '../../boxes/errors.js';
+import { MeanwhileError, messageOf } from '../../base/errors.js';
 import { MAX_DELAY_MS } from '../tool.js';
 import { type HttpServer, type StdioServer, serverLabel } from './config.js';
 import { httpTransport, STREAM_LOST } from './http-transport.js';

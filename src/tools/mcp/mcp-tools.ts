@@ -1,5 +1,5 @@
 import type { Tool as Listing } from '@modelcontextprotocol/client';
-import { isJsonObject } from '../../boxes/json-text.js';
+import { isJsonObject } from '../../base/json-text.js';
 import type { JsonSchema, Schema } from '../schema.js';
 import type { Tool, ToolSource } from '../tool.js';
 import { enabledServers, type McpServers } from './config.js';

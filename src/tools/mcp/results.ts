@@ -1,5 +1,5 @@
 import type { CallToolResult, ContentBlock, Progress } from '@modelcontextprotocol/client';
-import { messageOf } from '../../boxes/errors.js';
+import { messageOf } from '../../base/errors.js';
 import type { ToolContext } from '../tool.js';
 
 export function progressText({ progress, total, message }: Progress): string {

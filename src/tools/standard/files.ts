@@ -1,6 +1,6 @@
 import { getSystemErrorMap } from 'node:util';
 import { z } from 'zod';
-import { messageOf } from '../../boxes/errors.js';
+import { messageOf } from '../../base/errors.js';
 import { imageType } from '../attachment.js';
 import { type Tool, tool } from '../tool.js';
 import { type Entry, readEntry, withEntry, writeEntry } from './disk.js';

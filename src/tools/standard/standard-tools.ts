@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { MeanwhileError } from '../../boxes/errors.js';
-import type { CodexOptions } from '../../codex/binary.js';
-import { sandboxFiles } from '../../codex/sandbox.js';
+import { MeanwhileError } from '../../base/errors.js';
+import type { CodexOptions } from '../../codex/process/binary.js';
+import { sandboxFiles } from '../../codex/process/sandbox.js';
 import { listIssues, type Tool } from '../tool.js';
 import { fileTools } from './files.js';
 import { shellTool } from './shell.js';

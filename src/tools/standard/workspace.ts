@@ -2,8 +2,8 @@ import { realpathSync, statSync } from 'node:fs';
 import { readFile, readlink, realpath, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
-import { MeanwhileError } from '../../boxes/errors.js';
-import { PROTECTED_NAMES } from '../../codex/sandbox.js';
+import { MeanwhileError } from '../../base/errors.js';
+import { PROTECTED_NAMES } from '../../codex/process/sandbox.js';
 
 const MAX_LINKS = 40;
 

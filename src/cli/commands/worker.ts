@@ -1,0 +1,32 @@
+import { once } from 'node:events';
+import { pino } from 'pino';
+import { startWorker } from '../../postgres.js';
+import { loadTools } from '../host/load-tools.js';
+import { interruption } from '../host/signals.js';
+import { storeOf } from '../host/store.js';
+import { usageError } from '../output/report.js';
+
+interface WorkerFlags {
+  readonly store?: string;
+  readonly tools: readonly string[];
+  readonly concurrency?: number;
+  readonly drain: number;
+}
+
+const MAX_DRAIN_SECONDS = 7 * 24 * 3600;
+
+export async function work({ concurrency, drain, ...flags }: WorkerFlags): Promise<void> {
+  const store = await storeOf(flags);
+  if (!store) throw usageError("A worker needs the servers' database: give --store, or set MEANWHILE_STORE.");
+  if (drain > MAX_DRAIN_SECONDS) throw usageError(`--drain is at most ${MAX_DRAIN_SECONDS} seconds.`);
+  const logger = pino(process.stderr);
+  const tools = await loadTools(flags.tools);
+  const interrupted = interruption();
+  const worker = await startWorker({ store, tools, concurrency, logger });
+  logger.info({ tools: worker.tools }, 'working');
+  if (!interrupted.aborted) await once(interrupted, 'abort');
+  logger.info({ signal: interrupted.reason }, 'closing');
+  await worker.close({ drainMs: drain * 1000 });
+  // A signal is how a worker is meant to end.
+  process.exitCode = 0;
+}

@@ -1,0 +1,55 @@
+import { readFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { resolve } from 'node:path';
+import stripJsonComments from 'strip-json-comments';
+import { messageOf } from '../../base/errors.js';
+import { isJsonObject } from '../../base/json-text.js';
+import type { McpServers } from '../../tools/index.js';
+import { usageError } from '../output/report.js';
+
+/** The servers of the files named by `--mcp`. Their entries are checked when they are connected. */
+export async function readMcpFiles(files: readonly string[], workspace = '.'): Promise<McpServers> {
+  // The first two are what VS Code and Cursor fill in.
+  const variables = { workspaceFolder: resolve(workspace), userHome: homedir(), ...process.env };
+  const servers = new Map<string, unknown>();
+  for (const file of files) {
+    for (const [name, entry] of Object.entries(await serversIn(file))) {
+      if (servers.has(name)) throw usageError(`${file} names the MCP server ${JSON.stringify(name)} a second time.`);
+      servers.set(name, isJsonObject(entry) && entry.disabled === true ? entry : expand(entry, file, variables));
+    }
+  }
+  return Object.fromEntries(servers) as McpServers;
+}
+
+async function serversIn(file: string): Promise<Record<string, unknown>> {
+  let config: unknown;
+  try {
+    const text = new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file));
+    config = JSON.parse(stripJsonComments(text, { trailingCommas: true }));
+  } catch (cause) {
+    throw usageError(`The MCP file ${file} cannot be read as JSON in UTF-8: ${messageOf(cause)}`, cause);
+  }
+  // VS Code's name for it is `servers`.
+  const servers = isJsonObject(config) ? (config.mcpServers ?? config.servers) : undefined;
+  if (!isJsonObject(servers)) throw usageError(`The MCP file ${file} has no "mcpServers" object.`);
+  return servers;
+}
+
+/** Fills in variables from the environment, which keeps secrets out of the file. */
+function expand(value: unknown, file: string, variables: NodeJS.ProcessEnv, inArgs = false): unknown {
+  if (Array.isArray(value)) return value.map((item) => expand(item, file, variables, true));
+  if (isJsonObject(value)) {
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, expand(item, file, variables)]));
+  }
+  if (typeof value !== 'string') return value;
+  const [prompt] = /\$\{input:[^}]*\}/.exec(value) ?? [];
+  if (prompt) {
+    throw usageError(`The MCP file ${file} has ${prompt}, which only an editor asks for. Use \${env:NAME} instead.`);
+  }
+  return value.replace(/\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g, (whole, name: string, fallback?: string) => {
+    // An argument may be a script, with variables of its own.
+    const found = variables[name] || (fallback ?? variables[name] ?? (inArgs ? whole : undefined));
+    if (found === undefined) throw usageError(`The MCP file ${file} needs the environment variable ${name}.`);
+    return found;
+  });
+}

@@ -1,0 +1,122 @@
+import { z } from 'zod';
+import { CodexError } from '../errors.js';
+import { type Account, type EnvironmentKey, environmentKey } from '../process/account.js';
+import type { CodexOptions } from '../process/binary.js';
+import { type Catalogue, planCatalogue, writeCatalogue } from '../process/catalogue.js';
+import type { Provider, Thread, ThreadOptions } from '../provider.js';
+import { failure } from './failures.js';
+import { Server } from './server.js';
+
+export type { Account };
+
+const LoadedReply = z.object({ data: z.array(z.unknown()) });
+
+/**
+ * One long-lived, locked-down `codex app-server` for any number of threads. The process starts on first use, and again
+ * after it has ended or its login was refused; its threads end with it.
+ */
+export class Adapter implements Provider {
+  readonly #options: CodexOptions;
+  readonly #closing = new AbortController();
+  /** Every process that has not ended: the current one, and retired ones that are finishing their turns. */
+  readonly #running = new Set<Server>();
+  readonly #planChecks = new WeakMap<Server, Promise<void>>();
+  #server: Promise<Server> | undefined;
+
+  constructor(options: CodexOptions = {}) {
+    this.#options = options;
+  }
+
+  /** Reads the login without using the network. With none stored, a key in the environment counts as one. */
+  async account(): Promise<Account> {
+    const server = await this.#connect();
+    // Codex reads the login as it starts, so only a new process would notice that the user has signed in.
+    if (!server.login.account.ready) server.retire();
+    return server.login.account;
+  }
+
+  /** Throws `not_signed_in` before anything is sent to a provider that needs a login. */
+  startThread(options: ThreadOptions): Promise<Thread> {
+    return this.#signedIn((server) => server.startThread(options));
+  }
+
+  contextLimit(model?: string): Promise<number> {
+    return this.#signedIn((server) => server.contextLimit(model));
+  }
+
+  /** The running process's ID, and how many threads it holds in memory. */
+  async inspect(): Promise<{ pid: number | undefined; loadedThreads: number }> {
+    const { rpc } = await this.#connect();
+    return { pid: rpc.pid, loadedThreads: (await rpc.request('thread/loaded/list', {}, LoadedReply)).data.length };
+  }
+
+  /** Ends the process. Running turns fail with the code `closed`. */
+  async close(): Promise<void> {
+    this.#closing.abort(new CodexError('closed', 'The adapter is closed.'));
+    await this.#server?.catch(() => undefined);
+    await Promise.all([...this.#running].map(({ rpc }) => rpc.close()));
+  }
+
+  /** Does `work` on a process that is ready for turns, and again on the next one if that is retired meanwhile. */
+  async #signedIn<T>(work: (server: Server) => Promise<T>): Promise<T> {
+    for (;;) {
+      const server = await this.#connect();
+      if (!server.login.account.ready) throw server.explain(failure('not_signed_in'));
+      if (server.login.stored) {
+        if (!this.#planChecks.has(server)) this.#planChecks.set(server, this.#checkPlan(server));
+        await this.#planChecks.get(server);
+      }
+      try {
+        if (!server.retired) return await work(server);
+      } catch (error) {
+        if (!server.retired) throw error;
+      }
+    }
+  }
+
+  async #connect(): Promise<Server> {
+    for (;;) {
+      this.#closing.signal.throwIfAborted();
+      this.#server ??= this.#start();
+      const attempt = this.#server;
+      const forget = () => {
+        if (this.#server === attempt) this.#server = undefined;
+      };
+      const server = await attempt.catch((error) => {
+        forget();
+        throw error;
+      });
+      if (server.rpc.alive && !server.retired) return server;
+      forget();
+    }
+  }
+
+  /** Only a running Codex can tell whether a login is needed and stored, so the key is for a second process. */
+  async #start(plan?: Catalogue): Promise<Server> {
+    const catalogue = plan ?? (await writeCatalogue(this.#options));
+    const server = await this.#launch(catalogue);
+    if (plan) this.#planChecks.set(server, Promise.resolve());
+    const key = environmentKey(this.#options);
+    if (server.login.account.ready || !key) return server;
+    await server.rpc.close();
+    return this.#launch(catalogue, key);
+  }
+
+  async #launch(catalogue: Catalogue, key?: EnvironmentKey): Promise<Server> {
+    const server = await Server.start(this.#options, catalogue, key);
+    this.#running.add(server);
+    void server.rpc.ended.then(() => this.#running.delete(server));
+    return server;
+  }
+
+  /** Replaces a process that has no thread yet, if the user's plan has other models than those it started with. */
+  async #checkPlan(server: Server): Promise<void> {
+    const { signal } = this.#closing;
+    const plan = await planCatalogue(this.#options, server.catalogue, signal);
+    signal.throwIfAborted();
+    if (plan.path === server.catalogue.path || !server.rpc.alive) return;
+    server.retire();
+    this.#server = this.#start(plan);
+    await this.#connect();
+  }
+}

@@ -1,0 +1,149 @@
+import { z } from 'zod';
+import { hasCode } from '../../base/errors.js';
+import { isJsonObject } from '../../base/json-text.js';
+import { CodexError } from '../errors.js';
+import type { Params, Rpc } from '../process/rpc.js';
+import type { Input, NativeTool, ToolCall, ToolResult, Turn, TurnEvent } from '../provider.js';
+import { refusal } from './failures.js';
+import { HeldCalls, type Reply } from './held-calls.js';
+import { TurnEvents } from './turn-events.js';
+import { type Decoded, decode, inputChars, interrupted, MAX_INPUT_CHARS, userInput } from './wire.js';
+
+/** Adds to a failure what only the process knows, such as when a usage limit resets. */
+export type Explain = (error: CodexError) => CodexError;
+
+export class NativeTurn implements Turn {
+  readonly #rpc: Rpc;
+  readonly #threadId: string;
+  readonly #id: string;
+  readonly #tools: readonly NativeTool[];
+  readonly #explain: Explain;
+  readonly #events = new TurnEvents();
+  readonly #calls = new HeldCalls();
+  /** Which part of a reasoning summary the last delta was of. */
+  #summaryPart: string | undefined;
+  /** Codex cannot read a refusal, and drops it. All that shows is a message that starts and never gets any text. */
+  #messageWithoutText = false;
+  /** Whether the latest response ended in a refusal. */
+  #refused = false;
+  /** Resolves once Codex, too, regards the turn as over. Until then a new turn would join this one. */
+  released: Promise<unknown> = Promise.resolve();
+
+  constructor(rpc: Rpc, threadId: string, id: string, tools: readonly NativeTool[], explain: Explain) {
+    this.#rpc = rpc;
+    this.#threadId = threadId;
+    this.#id = id;
+    this.#tools = tools;
+    this.#explain = explain;
+  }
+
+  get over(): boolean {
+    return this.#events.last !== undefined;
+  }
+
+  next(): Promise<TurnEvent> {
+    return this.#events.next();
+  }
+
+  peek(): TurnEvent | undefined {
+    return this.#events.peek();
+  }
+
+  until(matches: (event: TurnEvent) => boolean): Promise<TurnEvent> {
+    return this.#events.until(matches);
+  }
+
+  holds(calls: readonly ToolCall[]): Promise<boolean> {
+    return this.#calls.holds(calls);
+  }
+
+  respond(call: ToolCall, result: ToolResult): void {
+    this.#calls.respond(call, result);
+  }
+
+  async steer(input: Input): Promise<void> {
+    if (inputChars(input) > MAX_INPUT_CHARS) {
+      throw new CodexError('limit_exceeded', `Codex takes at most ${MAX_INPUT_CHARS} characters in one steer.`);
+    }
+    try {
+      if (this.over) throw new CodexError('codex_refused', 'The turn is over, so it cannot be steered.');
+      const params = { threadId: this.#threadId, expectedTurnId: this.#id, input: userInput(input) };
+      await this.#rpc.request('turn/steer', params, z.unknown());
+    } catch (error) {
+      // Why the turn ended says more than that a steer came too late.
+      const { last } = this.#events;
+      throw last?.type === 'failed' && hasCode(error, 'codex_refused') ? last.error : error;
+    }
+  }
+
+  interrupt(reason = interrupted()): void {
+    if (this.over) return;
+    this.#events.push({ type: 'failed', error: reason });
+    // Held calls are answered only afterwards, or their answers would set off one more model request.
+    this.released = this.#rpc
+      .request('turn/interrupt', { threadId: this.#threadId, turnId: this.#id }, z.unknown())
+      .catch(() => undefined)
+      .then(() => this.#calls.close());
+  }
+
+  /** Takes a notification, or with `reply` a call's request. Returns false if it is not for this turn. */
+  receive(method: string, params: Params, reply?: Reply): boolean {
+    const turnId = isJsonObject(params.turn) ? params.turn.id : params.turnId;
+    if (turnId !== this.#id) return false;
+    if (reply) return this.#calls.asked(params.callId, reply);
+    const event = this.over ? undefined : decode(method, params, this.#tools);
+    if (event) this.#take(event, params);
+    return true;
+  }
+
+  push(event: TurnEvent): void {
+    if (this.over) return;
+    if (event.type === 'call') this.#calls.made(event.call);
+    this.#events.push(event.type === 'failed' ? { ...event, error: this.#explain(event.error) } : event);
+    if (this.over) this.#calls.close();
+  }
+
+  #take(event: Decoded, params: Params): void {
+    switch (event.type) {
+      case 'output':
+        this.#calls.answeredByCodex(event.callId);
+        break;
+      case 'messageStart':
+        this.#messageWithoutText = true;
+        break;
+      case 'futileRetry':
+        this.interrupt(event.error);
+        break;
+      case 'reasoning':
+        this.#reason(event.text, `${params.itemId} ${params.summaryIndex}`);
+        break;
+      case 'delta':
+      case 'text':
+        this.#messageWithoutText = false;
+        this.push(event);
+        break;
+      case 'responseEnd':
+      case 'discard':
+        this.#endResponse(event);
+        break;
+      case 'completed':
+        this.push(this.#refused ? { type: 'failed', error: refusal() } : event);
+        break;
+      default:
+        this.push(event);
+    }
+  }
+
+  #endResponse(event: TurnEvent): void {
+    this.#refused = this.#messageWithoutText && event.type === 'responseEnd';
+    this.#messageWithoutText = false;
+    this.#summaryPart = undefined;
+    this.push(event);
+  }
+
+  #reason(text: string, part: string): void {
+    const gap = this.#summaryPart === undefined || this.#summaryPart === part ? '' : '\n\n';
+    this.#summaryPart = part;
+    this.push({ type: 'reasoning', text: gap + text });
+  }
+}

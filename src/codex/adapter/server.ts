@@ -1,0 +1,144 @@
+import { z } from 'zod';
+import { CodexError } from '../errors.js';
+import { type EnvironmentKey, LOGIN_IN_MEMORY, type Login, readLogin, signInWithKey } from '../process/account.js';
+import { startAppServer } from '../process/app-server.js';
+import type { CodexOptions } from '../process/binary.js';
+import type { Catalogue } from '../process/catalogue.js';
+import { lockedThread } from '../process/lockdown.js';
+import { resetTime } from '../process/rate-limits.js';
+import type { Params, Rpc } from '../process/rpc.js';
+import type { Thread, ThreadOptions } from '../provider.js';
+import { RetiringThread, replaced } from './retiring-thread.js';
+
+/** What Codex assumes for a model that it does not know. */
+const DEFAULT_WINDOW = 272_000;
+const COMPACTS_AT = 0.9;
+
+const ThreadReply = z.object({ thread: z.object({ id: z.string() }) });
+const ConfigReply = z.object({
+  config: z.object({
+    model: z.string().nullish(),
+    model_reasoning_effort: z.string().nullish(),
+    model_context_window: z.number().nullish(),
+    model_auto_compact_token_limit: z.number().nullish(),
+    mcp_servers: z.record(z.string(), z.unknown()).nullish(),
+  }),
+});
+
+type Settings = z.infer<typeof ConfigReply>['config'];
+
+/** What the process's messages change. It exists before the process does, as they can come at any time. */
+interface Live {
+  readonly threads: Map<unknown, RetiringThread>;
+  resetsAt?: number;
+}
+
+/** One Codex process and its threads. It keeps the login and the list of models that it started with. */
+export class Server {
+  readonly rpc: Rpc;
+  readonly catalogue: Catalogue;
+  readonly login: Login;
+  readonly #live: Live;
+  #settings: Settings | undefined;
+  #readingSettings: Promise<Settings> | undefined;
+  #retired = false;
+
+  /** With a `key`, the process is signed in with that and not with the stored login. */
+  static async start(options: CodexOptions, catalogue: Catalogue, key?: EnvironmentKey): Promise<Server> {
+    const live: Live = { threads: new Map() };
+    const threadOf = (params: Params) => live.threads.get(params.threadId);
+    const settings = { model_catalog_json: catalogue.path, ...(key && LOGIN_IN_MEMORY) };
+    const rpc = await startAppServer(options, settings, {
+      notification(method, params) {
+        // Codex sends this just before it fails a turn at the usage limit.
+        if (method === 'account/rateLimits/updated') live.resetsAt = resetTime(params);
+        else threadOf(params)?.receive(method, params);
+      },
+      request: (method, params, reply) =>
+        method === 'item/tool/call' && (threadOf(params)?.receive(method, params, reply) ?? false),
+    });
+    void rpc.ended.then((error) => {
+      for (const thread of live.threads.values()) thread.processEnded(error);
+    });
+    try {
+      return new Server(rpc, catalogue, await (key ? signInWithKey(rpc, key) : readLogin(rpc)), live);
+    } catch (error) {
+      await rpc.close();
+      throw error;
+    }
+  }
+
+  private constructor(rpc: Rpc, catalogue: Catalogue, login: Login, live: Live) {
+    this.rpc = rpc;
+    this.catalogue = catalogue;
+    this.login = login;
+    this.#live = live;
+  }
+
+  get retired(): boolean {
+    return this.#retired;
+  }
+
+  /** Takes no more work. Running turns go on, and the process ends with the last of them. */
+  retire(): void {
+    this.#retired = true;
+    for (const thread of this.#live.threads.values()) thread.retire();
+    this.#closeIfDue();
+  }
+
+  async startThread(options: ThreadOptions): Promise<Thread> {
+    // Codex reads the user's settings anew for each thread, so what is to be switched off must be fresh too.
+    const { mcp_servers: mcpServers, model_reasoning_effort: effort } = await this.#readSettings();
+    const params = {
+      ...lockedThread(Object.keys(mcpServers ?? {}), effort),
+      model: options.model,
+      baseInstructions: options.instructions,
+      dynamicTools: options.tools.map((tool) => ({ type: 'function', ...tool })),
+    };
+    const { id } = (await this.rpc.request('thread/start', params, ThreadReply)).thread;
+    if (this.#retired) throw replaced();
+    const onClosed = () => {
+      this.#live.threads.delete(id);
+      this.#closeIfDue();
+    };
+    const thread = new RetiringThread(this.rpc, id, options, onClosed, (error) => this.explain(error));
+    this.#live.threads.set(id, thread);
+    return thread;
+  }
+
+  async contextLimit(model?: string): Promise<number> {
+    const settings = this.#settings ?? (await this.#readSettings());
+    const known = this.catalogue.windows.get(model ?? settings.model ?? this.catalogue.defaultModel ?? '');
+    const wanted = settings.model_context_window ?? known?.usual ?? DEFAULT_WINDOW;
+    const window = Math.min(wanted, known?.most ?? wanted);
+    return Math.min(Math.floor(window * COMPACTS_AT), settings.model_auto_compact_token_limit ?? window);
+  }
+
+  /** Adds what is known of the account to a failure. `not_signed_in` also retires the process, whose login is fixed. */
+  explain(error: CodexError): CodexError {
+    const { code, message } = error;
+    if (code === 'not_signed_in') {
+      this.retire();
+      return this.login.hint ? new CodexError(code, `${message} ${this.login.hint}`) : error;
+    }
+    const { resetsAt = 0 } = this.#live;
+    if (code !== 'usage_limit' || resetsAt <= Date.now()) return error;
+    return new CodexError(code, `${message} The limit resets at ${new Date(resetsAt).toISOString()}.`, { resetsAt });
+  }
+
+  #closeIfDue(): void {
+    if (this.#retired && this.#live.threads.size === 0) void this.rpc.close();
+  }
+
+  /** Threads that start together share one read, which costs Codex half as much as starting a thread does. */
+  async #readSettings(): Promise<Settings> {
+    this.#readingSettings ??= this.rpc
+      .request('config/read', {}, ConfigReply)
+      .then(({ config }) => config)
+      .finally(() => {
+        this.#readingSettings = undefined;
+      });
+    this.#settings = await this.#readingSettings;
+    return this.#settings;
+  }
+}

@@ -1,0 +1,260 @@
+import { MeanwhileError } from '../../base/errors.js';
+import type { ShimOutput } from '../../state/values.js';
+import type {
+  NativeTool,
+  Provider,
+  Thread,
+  ThreadOptions,
+  ToolCall,
+  Turn,
+  TurnEvent,
+  TurnOptions,
+  Usage,
+} from '../provider.js';
+import { Draft, type DraftChange } from './draft.js';
+import { type BoxReader, inputOf, splitByRole } from './input.js';
+
+/** The native result of every valid call. */
+export const ASYNC_TOOL_ACKNOWLEDGEMENT = 'Accepted. Results come as Tool Result boxes.';
+
+/** Converts between a consumer's boxes and what the model reads and calls. */
+export interface BoxCodec<B> extends BoxReader<B> {
+  readonly tools: readonly NativeTool[];
+  toolCallBox(call: ToolCall): B;
+  /**
+   * Keeps a converted call from the launcher, and answers it with the returned message. The message must be fixed text
+   * that is safe to display: never build it from the call.
+   */
+  malformedToolCallMessage?(box: B): string | undefined;
+}
+
+/** The turn, as a launcher sees it while the wave's calls are unanswered. */
+export interface Wave<B> {
+  /**
+   * `laterCall` if another wave of this response will be able to steer, or `responseEnd` if none will. A broken stream
+   * stays silent while a call is held, so wait for this with a bound.
+   */
+  readonly next: Promise<'laterCall' | 'responseEnd'>;
+  /** What the response cost, once `next` has found its end. Its `responseEnd` event waits for `readRest` or the wave's end. */
+  readonly usage: Usage | undefined;
+  /** Whether Codex is waiting for one of the wave's answers. If not, it has moved on by itself: do not steer. */
+  readonly held: Promise<boolean>;
+  /**
+   * Reads what has come since the wave's calls, up to the end of their response, and takes its text. `ended` is false
+   * if that end has not come, or another call lies before it. Call this before a long wait, so that nothing stays unread.
+   */
+  readRest(): Promise<{ readonly text: string; readonly ended: boolean }>;
+  /** Puts boxes into the next model request. */
+  steer(boxes: readonly B[]): Promise<void>;
+}
+
+export interface ToolCallLauncher<B> {
+  /** Takes the text since the last wave, and this wave's valid calls. No call is answered until it resolves. */
+  launchStage(text: string, boxes: B[], wave: Wave<B>): void | Promise<void>;
+  /**
+   * The model goes on without having made a call: with another message after its `commentary`, or with another
+   * `response` after one that did not end the turn. `text` is what it has finished so far, unless that is the start of its
+   * answer. No call is held, so do not steer. Without this method, all text stays in the current stage.
+   */
+  continueStage?(text: string, after: 'commentary' | 'response'): void | Promise<void>;
+}
+
+export interface ShimOptions<B> extends Omit<ThreadOptions, 'tools'> {
+  readonly adapter: Pick<Provider, 'startThread'>;
+  readonly codec: BoxCodec<B>;
+  readonly launcher: ToolCallLauncher<B>;
+}
+
+/** For display and accounting. A `discard` voids every delta since the last wave. */
+export type ShimEvent = DraftChange | Extract<TurnEvent, { type: 'reasoning' | 'responseEnd' | 'compacted' }>;
+
+export interface InferOptions extends Pick<TurnOptions, 'outputSchema'> {
+  /** Interrupts the turn; `infer` then rejects with the signal's reason. */
+  readonly signal?: AbortSignal;
+  readonly onEvent?: (event: ShimEvent) => void;
+}
+
+/** Runs one conversation's turns, one at a time, and hands each wave of calls to a launcher. It uses no timer. */
+export class Shim<B> {
+  readonly #options: ShimOptions<B>;
+  #phase: 'ready' | 'busy' | 'unusable' = 'ready';
+  #thread: Thread | undefined;
+  #recorded: B[] = [];
+  #draft = new Draft();
+  #response: 'noCalls' | 'calls' | 'endedWithoutCalls' = 'noCalls';
+
+  constructor(options: ShimOptions<B>) {
+    this.#options = options;
+  }
+
+  /**
+   * Whether the next turn would continue a thread. If not, it needs the whole conversation. A thread that has died is
+   * never replaced silently: `infer` rejects until `closeConversation` has let it go.
+   */
+  get hasThread(): boolean {
+    return this.#phase !== 'unusable' && this.#thread?.alive === true;
+  }
+
+  /** The latest turn's whole messages that no wave has carried: what is worth keeping if it is cut short. */
+  get unstagedText(): string {
+    return this.#draft.finished;
+  }
+
+  /** Keeps boxes to put before the input of the next turn that Codex accepts. */
+  record(...boxes: B[]): void {
+    this.#recorded.push(...boxes);
+  }
+
+  /**
+   * Runs a turn to its end and returns the text after its last wave. If the turn is refused, the shim stays ready.
+   * Any later failure, the launcher's included, closes the thread and leaves the shim unusable.
+   */
+  async infer(boxes: readonly B[] = [], { signal, onEvent, outputSchema }: InferOptions = {}): Promise<ShimOutput<B>> {
+    this.#requireReady();
+    this.#draft = new Draft();
+    this.#response = 'noCalls';
+    signal?.throwIfAborted();
+    this.#phase = 'busy';
+    const turn = await this.#start(boxes, { signal, outputSchema }).catch((error) => {
+      this.#phase = 'ready';
+      throw error;
+    });
+    const interrupt = () => turn.interrupt();
+    signal?.addEventListener('abort', interrupt);
+    try {
+      const text = await this.#read(turn, { signal, onEvent });
+      this.#phase = 'ready';
+      return { items: text ? [{ kind: 'text', text }] : [] };
+    } catch (error) {
+      this.#phase = 'unusable';
+      interrupt();
+      void this.#thread?.close();
+      throw signal?.aborted ? signal.reason : error;
+    } finally {
+      signal?.removeEventListener('abort', interrupt);
+    }
+  }
+
+  /** Frees the thread of a ready shim; the next turn starts a fresh one. Recorded boxes are kept. */
+  async closeConversation(): Promise<void> {
+    this.#requireReady();
+    const thread = this.#thread;
+    this.#thread = undefined;
+    await thread?.close();
+  }
+
+  #requireReady(): void {
+    if (this.#phase === 'busy') throw new MeanwhileError('busy', 'The shim is running a turn.');
+    if (this.#phase === 'unusable') {
+      throw new MeanwhileError('shim_unusable', 'A turn of this shim failed. Make a new shim, and replay the history.');
+    }
+  }
+
+  async #start(boxes: readonly B[], { signal, outputSchema }: InferOptions): Promise<Turn> {
+    const { adapter, codec, instructions, model, effort } = this.#options;
+    this.#thread ??= await adapter.startThread({ instructions, model, effort, tools: codec.tools });
+    signal?.throwIfAborted();
+    const prefix = [...this.#recorded];
+    const { history, input } = splitByRole(codec, [...prefix, ...boxes]);
+    const turn = await this.#thread.startTurn(input, { history, outputSchema });
+    this.#recorded = this.#recorded.slice(prefix.length);
+    return turn;
+  }
+
+  async #read(turn: Turn, { signal, onEvent }: InferOptions): Promise<string> {
+    for (;;) {
+      signal?.throwIfAborted();
+      const event = await turn.next();
+      signal?.throwIfAborted();
+      const after = this.#continuation(event);
+      const { launcher } = this.#options;
+      if (after && launcher.continueStage) {
+        await launcher.continueStage(this.#draft.phase === 'final' ? '' : this.#draft.take(), after);
+        signal?.throwIfAborted();
+      }
+      switch (event.type) {
+        case 'completed':
+          return this.#draft.finished;
+        case 'failed':
+          throw event.error;
+        case 'call':
+          await this.#launch(turn, event.call, { signal, onEvent });
+          break;
+        default:
+          this.#report(event, onEvent);
+      }
+    }
+  }
+
+  /** Codex does not say whether a response ends the turn, so it is the next event that shows the model going on. */
+  #continuation({ type }: TurnEvent): 'commentary' | 'response' | undefined {
+    if (type === 'completed' || type === 'failed' || type === 'compacted') return undefined;
+    if (this.#response === 'endedWithoutCalls') {
+      this.#response = 'noCalls';
+      return 'response';
+    }
+    return this.#draft.phase === 'commentary' && (type === 'delta' || type === 'text') ? 'commentary' : undefined;
+  }
+
+  async #launch(turn: Turn, first: ToolCall, { signal, onEvent }: InferOptions): Promise<void> {
+    const { codec, launcher } = this.#options;
+    this.#response = 'calls';
+    const calls = [first];
+    for (let event = turn.peek(); event?.type === 'call'; event = turn.peek()) {
+      calls.push(event.call);
+      await turn.next();
+    }
+    const converted = calls.map((call) => {
+      const box = codec.toolCallBox(call);
+      return { call, box, problem: codec.malformedToolCallMessage?.(box) };
+    });
+    const valid = converted.filter(({ problem }) => problem === undefined).map(({ box }) => box);
+    signal?.throwIfAborted();
+    let usage: Usage | undefined;
+    await launcher.launchStage(this.#draft.take(), valid, {
+      next: turn.until(endsWait).then((event) => {
+        if (event.type === 'responseEnd') usage = event.usage;
+        return event.type === 'call' ? 'laterCall' : 'responseEnd';
+      }),
+      get usage() {
+        return usage;
+      },
+      held: turn.holds(calls),
+      readRest: () => this.#readRest(turn, onEvent),
+      steer: (boxes) => turn.steer(inputOf(codec, boxes)),
+    });
+    signal?.throwIfAborted();
+    for (const { call, problem } of converted) {
+      turn.respond(call, { success: problem === undefined, output: problem ?? ASYNC_TOOL_ACKNOWLEDGEMENT });
+    }
+  }
+
+  async #readRest(turn: Turn, onEvent: InferOptions['onEvent']): Promise<{ text: string; ended: boolean }> {
+    for (let event = turn.peek(); event && isPassive(event); event = turn.peek()) {
+      await turn.next();
+      this.#report(event, onEvent);
+      if (event.type === 'responseEnd') return { text: this.#draft.take(), ended: true };
+    }
+    return { text: '', ended: false };
+  }
+
+  #report(event: PassiveEvent, onEvent: InferOptions['onEvent']): void {
+    if (event.type === 'responseEnd') this.#response = this.#response === 'calls' ? 'noCalls' : 'endedWithoutCalls';
+    // The response that has just ended was Codex's own summary.
+    if (event.type === 'compacted') this.#response = 'noCalls';
+    if (event.type !== 'delta' && event.type !== 'text' && event.type !== 'discard') onEvent?.(event);
+    else for (const change of this.#draft.apply(event)) onEvent?.(change);
+  }
+}
+
+/** A call that Codex rejects holds nothing open, so the flush cannot be left to its wave. */
+function endsWait(event: TurnEvent): boolean {
+  return event.type === 'responseEnd' || event.type === 'discard' || (event.type === 'call' && !event.call.rejection);
+}
+
+/** An event that is only passed on: it starts no wave and does not end the turn. */
+type PassiveEvent = Exclude<TurnEvent, { type: 'call' | 'completed' | 'failed' }>;
+
+function isPassive(event: TurnEvent): event is PassiveEvent {
+  return event.type !== 'call' && event.type !== 'completed' && event.type !== 'failed';
+}

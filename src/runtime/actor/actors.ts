@@ -1,0 +1,84 @@
+import { MeanwhileError } from '../../base/errors.js';
+import type { Feeds } from '../events/feeds.js';
+import type { Environment } from '../shared/environment.js';
+import { Actor } from './actor.js';
+
+export function closedError(): MeanwhileError {
+  return new MeanwhileError('closed', 'The runtime is closed.');
+}
+
+/** The conversations that this process owns. Each is loaded on use, and leaves when idle, closed or broken. */
+export class Actors {
+  readonly #env: Environment;
+  readonly #feeds: Feeds;
+  readonly #loaded = new Map<string, Promise<Actor>>();
+  /** Those of `#loaded` that have finished loading, oldest first. */
+  readonly #ready = new Map<string, Actor>();
+  #closed = false;
+
+  constructor(env: Environment, feeds: Feeds) {
+    this.#env = env;
+    this.#feeds = feeds;
+  }
+
+  /** Gives `work` an actor that still takes commands. Calls for one conversation get there in the order they were made. */
+  async use<T>(id: string, work: (actor: Actor) => T | Promise<T>): Promise<T> {
+    for (;;) {
+      if (this.#closed) throw closedError();
+      const actor = await (this.#loaded.get(id) ?? this.#load(id));
+      if (!actor.closing) return work(actor);
+      await actor.closing;
+    }
+  }
+
+  /** Whether it is loaded, or on its way in or out. */
+  has(id: string): boolean {
+    return this.#loaded.has(id);
+  }
+
+  /** The actor, if it takes commands now. */
+  find(id: string): Actor | undefined {
+    const actor = this.#ready.get(id);
+    return actor?.closing ? undefined : actor;
+  }
+
+  /** Resolves once the conversation is neither being loaded nor being closed. */
+  async steady(id: string): Promise<void> {
+    await this.#loaded.get(id)?.then(
+      (actor) => actor.closing,
+      () => undefined,
+    );
+  }
+
+  /** Returns whether one more would fit within `capacity`, if need be by closing an idle one. */
+  makeRoom(capacity: number): boolean {
+    if (this.#loaded.size < capacity) return true;
+    const staying = [...this.#ready.values()].filter((actor) => !actor.closing);
+    if (this.#loaded.size - this.#ready.size + staying.length < capacity) return true;
+    const idle = staying.find((actor) => actor.idle);
+    void idle?.close();
+    return idle !== undefined;
+  }
+
+  async unload(id: string): Promise<void> {
+    await this.#loaded.get(id)?.then(
+      (actor) => actor.close(),
+      () => undefined,
+    );
+    this.#env.keptThreads.drop(id);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all([...this.#loaded.keys()].map((id) => this.unload(id)));
+    this.#env.keptThreads.close();
+  }
+
+  #load(id: string): Promise<Actor> {
+    const forget = () => this.#loaded.get(id) === loading && this.#loaded.delete(id) && this.#ready.delete(id);
+    const loading: Promise<Actor> = Actor.load(this.#env, this.#feeds, id, forget);
+    loading.then((actor) => this.#loaded.get(id) === loading && this.#ready.set(id, actor), forget);
+    this.#loaded.set(id, loading);
+    return loading;
+  }
+}

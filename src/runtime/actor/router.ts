@@ -1,0 +1,51 @@
+import { hasCode, MeanwhileError } from '../../base/errors.js';
+import type { Description } from '../../store/store.js';
+import type { Feed } from '../events/feed.js';
+import type { Environment } from '../shared/environment.js';
+import type { Actors } from './actors.js';
+import type { Command } from './commands.js';
+
+/** Gets a caller's wishes to a conversation's owner. */
+export interface Router {
+  /** Sees to it that the conversation has an owner, if it can. */
+  open(description: Description): Promise<Feed>;
+  /** Brings the feed as far as `description`, and starts nothing. */
+  view(feed: Feed, description: Description): Promise<void>;
+  /** Resolves once the command is stored; with false if it had no effect. */
+  command(feed: Feed, command: Command): Promise<boolean>;
+  /** Resolves once the feed shows every command that was stored before. */
+  catchUp(feed: Feed): Promise<void>;
+  /** Gives the conversation up, if it is owned here. */
+  release(feed: Feed): Promise<void>;
+  resumeAll(): Promise<string[]>;
+  close(): void;
+}
+
+/** Loads a conversation that may be unfinished. A failure is logged, unless it is only that another was quicker. */
+export async function resume(env: Environment, actors: Actors, id: string): Promise<'resumed' | 'taken' | 'failed'> {
+  try {
+    return await actors.use(id, () => 'resumed' as const);
+  } catch (error) {
+    if (hasCode(error, 'busy') || hasCode(error, 'closed') || hasCode(error, 'not_found')) return 'taken';
+    const code = error instanceof MeanwhileError ? error.code : undefined;
+    env.logger?.warn({ conversation: id, code }, 'not resumed');
+    return 'failed';
+  }
+}
+
+/** For a store on one machine: whoever uses a conversation becomes its owner, or is told that it is busy. */
+export function localRouter(env: Environment, actors: Actors): Router {
+  return {
+    open: ({ id }) => actors.use(id, ({ feed }) => feed),
+    view: (feed) => feed.refresh(),
+    command: ({ id }, command) => actors.use(id, (actor) => actor.obey(command)),
+    catchUp: ({ id }) => actors.use(id, (actor) => actor.caughtUp()),
+    release: ({ id }) => actors.unload(id),
+    async resumeAll() {
+      const resumed: string[] = [];
+      for (const id of await env.store.abandoned()) if ((await resume(env, actors, id)) === 'resumed') resumed.push(id);
+      return resumed;
+    },
+    close() {},
+  };
+}

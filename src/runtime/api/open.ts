@@ -1,0 +1,60 @@
+import { z } from 'zod';
+import { Adapter } from '../../codex/adapter/adapter.js';
+import type { CodexOptions } from '../../codex/process/binary.js';
+import { openStore, type StoreSetting } from '../../store/setting.js';
+import { SqliteStore } from '../../store/sqlite/store.js';
+import { MAX_DELAY_MS, type Tool, type ToolSource } from '../../tools/tool.js';
+import { parseArgument } from '../shared/arguments.js';
+import { systemClock } from '../shared/clock.js';
+import { dataFolder } from '../shared/data-folder.js';
+import type { Logger } from '../shared/environment.js';
+import type { Limits } from '../shared/limits.js';
+import { SharedOptions, StoreOption } from '../shared/options.js';
+import { Runtime } from './runtime.js';
+
+export interface OpenOptions {
+  /** The folder of the SQLite store. Defaults to `MEANWHILE_DATA`, then to the platform's folder for app data. */
+  readonly data?: string;
+  /** Another store in place of SQLite: `postgres(url)`. `data` is then not used. */
+  readonly store?: StoreSetting;
+  readonly tools?: readonly (Tool | ToolSource)[];
+  /** Both default to the user's Codex settings. */
+  readonly model?: string;
+  readonly effort?: string;
+  /** Your own instructions, which follow those on how boxes and tools work. */
+  readonly instructions?: string;
+  readonly codex?: CodexOptions;
+  readonly limits?: Partial<Limits>;
+  readonly logger?: Logger;
+}
+
+const text = z.string().min(1).optional();
+
+const Options = z.strictObject({
+  ...SharedOptions,
+  data: text,
+  store: StoreOption.optional(),
+  model: text,
+  effort: text,
+  instructions: z.string().optional(),
+  codex: z
+    .strictObject({
+      home: text,
+      binary: text,
+      env: z.record(z.string(), z.string()).optional(),
+      requestTimeoutMs: z.number().positive().max(MAX_DELAY_MS).optional(),
+    })
+    .optional(),
+});
+
+/** Opens a runtime. Codex is started when a conversation first needs it. Call `close` when you are done. */
+export async function open(options: OpenOptions = {}): Promise<Runtime> {
+  const { data, store: setting, tools, codex, ...settings } = parseArgument('options', Options, options);
+  const store = await (setting ? openStore(setting) : SqliteStore.open(dataFolder(data)));
+  try {
+    return new Runtime({ ...settings, store, provider: new Adapter(codex), clock: systemClock }, tools);
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}

@@ -1,0 +1,84 @@
+import type { Clock } from '../shared/clock.js';
+import type { Limits } from '../shared/limits.js';
+
+const BURST = 100;
+const SHOW_EVERY_MS = 100;
+const SHOWN_CHARS = 2000;
+
+export interface ProgressSink {
+  message(text: string, wake: boolean): void;
+  output(text: string): void;
+}
+
+/** Holds one call's progress to the limits. What comes too fast is merged, so the latest word always gets through. */
+export class ProgressGate {
+  readonly #clock: Clock;
+  readonly #limits: Limits;
+  readonly #sink: ProgressSink;
+  #allowance = BURST;
+  #countedAt: number;
+  #held: { text: string; wake: boolean; skipped: number; cancel(): void } | undefined;
+  #showing: { latest?: string; cancel(): void } | undefined;
+  #closed = false;
+
+  constructor(clock: Clock, limits: Limits, sink: ProgressSink) {
+    this.#clock = clock;
+    this.#limits = limits;
+    this.#sink = sink;
+    this.#countedAt = clock.now();
+  }
+
+  message(whole: string, wake: boolean): void {
+    if (this.#closed) return;
+    const { progressChars, progressPerSecond } = this.#limits;
+    const cut = `\n(Cut at the limit progressChars of ${progressChars}.)`;
+    const text = whole.length > progressChars ? whole.slice(0, progressChars) + cut : whole;
+    if (this.#held) {
+      // A message that wakes the model is never pushed out by one that does not.
+      if (wake || !this.#held.wake) Object.assign(this.#held, { text, wake });
+      this.#held.skipped += 1;
+      return;
+    }
+    const now = this.#clock.now();
+    const earned = (Math.max(0, now - this.#countedAt) * progressPerSecond) / 1000;
+    this.#allowance = Math.min(BURST, this.#allowance + earned) - 1;
+    this.#countedAt = now;
+    if (this.#allowance >= 0) {
+      this.#sink.message(text, wake);
+      return;
+    }
+    const cancel = this.#clock.after((-this.#allowance * 1000) / progressPerSecond, () => this.#releaseHeld());
+    this.#held = { text, wake, skipped: 0, cancel };
+  }
+
+  show(text: string): void {
+    if (this.#closed) return;
+    if (this.#showing) {
+      this.#showing.latest = text;
+      return;
+    }
+    this.#sink.output(text.slice(-SHOWN_CHARS));
+    const cancel = this.#clock.after(SHOW_EVERY_MS, () => {
+      const latest = this.#showing?.latest;
+      this.#showing = undefined;
+      if (latest !== undefined) this.show(latest);
+    });
+    this.#showing = { cancel };
+  }
+
+  /** Passes on what is held back, and drops whatever comes later. */
+  close(): void {
+    this.#closed = true;
+    this.#showing?.cancel();
+    this.#releaseHeld();
+  }
+
+  #releaseHeld(): void {
+    if (!this.#held) return;
+    const { text, wake, skipped, cancel } = this.#held;
+    this.#held = undefined;
+    cancel();
+    const note = `\n(${skipped} more skipped, over the limit progressPerSecond of ${this.#limits.progressPerSecond}.)`;
+    this.#sink.message(skipped > 0 ? text + note : text, wake);
+  }
+}

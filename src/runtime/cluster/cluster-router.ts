@@ -1,0 +1,165 @@
+import { MeanwhileError } from '../../base/errors.js';
+import { USER_MESSAGE } from '../../boxes/box.js';
+import type { Cluster, Hint, NewLetter } from '../../store/cluster.js';
+import type { Description } from '../../store/store.js';
+import type { Actors } from '../actor/actors.js';
+import { type Command, keyConflict } from '../actor/commands.js';
+import type { Router } from '../actor/router.js';
+import type { Feed } from '../events/feed.js';
+import type { Feeds } from '../events/feeds.js';
+import { within } from '../shared/clock.js';
+import type { Environment } from '../shared/environment.js';
+import { readReply, writeCommand } from './mail.js';
+import { Relay } from './relay.js';
+import { Sweeper } from './sweeper.js';
+
+/** Long enough for another node to take over from a dead owner. */
+const REPLY_MS = 30_000;
+const REPLY_POLL_MS = 500;
+
+/**
+ * For a store that machines share. Every command is posted to the database, even by the owner's own node, so there is
+ * one order of commands and one place where a key is taken, and a command outlives whoever accepted it.
+ */
+export class ClusterRouter implements Router {
+  readonly #env: Environment;
+  readonly #cluster: Cluster;
+  readonly #actors: Actors;
+  readonly #feeds: Feeds;
+  readonly #relay: Relay;
+  readonly #sweeper: Sweeper;
+  /** The last post of each conversation that has one under way. */
+  readonly #posting = new Map<string, Promise<unknown>>();
+  /** Without `resumeAll`, a runtime only takes over conversations that it has opened and is still watching. */
+  readonly #opened = new WeakSet<Feed>();
+  #takesAll = false;
+
+  constructor(env: Environment, cluster: Cluster, actors: Actors, feeds: Feeds) {
+    this.#env = env;
+    this.#cluster = cluster;
+    this.#actors = actors;
+    this.#feeds = feeds;
+    this.#relay = new Relay(cluster, env.clock, feeds, actors);
+    this.#sweeper = new Sweeper(env, actors, cluster.capacity, (id) => this.#wants(id));
+    // Whatever fails here is made good by a later poll.
+    cluster.listen((hint) => void this.#receive(hint).catch(() => undefined));
+  }
+
+  async open(description: Description): Promise<Feed> {
+    const feed = this.#feeds.of(description);
+    this.#opened.add(feed);
+    this.#sweeper.start();
+    if (!description.owned) await this.#sweeper.adopt(feed.id);
+    await this.view(feed, description);
+    return feed;
+  }
+
+  view(feed: Feed, { posted }: Description): Promise<void> {
+    // An owner here may not have heard yet of a message that another node has accepted.
+    return posted ? this.#look(feed) : feed.refresh();
+  }
+
+  async command(feed: Feed, command: Command): Promise<boolean> {
+    const letter = letterOf(command);
+    const posted = await this.#inOrder(feed.id, () => this.#cluster.post(feed.id, letter));
+    if (posted.kind === 'known') {
+      if (posted.digest !== letter.key?.digest) throw keyConflict(letter.key?.name ?? '');
+      return false;
+    }
+    // The owner that the post saw may be this node, on its way out.
+    const wasHere = this.#actors.has(feed.id);
+    await this.#actors.steady(feed.id);
+    if (!posted.owned || wasHere) await this.#sweeper.adopt(feed.id);
+    // The command is stored, so a failure to look at its effect must not be reported as its own.
+    await this.#look(feed).catch(() => undefined);
+    return command.type === 'send' || this.#awaitReply(feed, posted.ticket);
+  }
+
+  async catchUp(feed: Feed): Promise<void> {
+    this.#opened.add(feed);
+    await this.#posting.get(feed.id);
+    await this.#look(feed);
+  }
+
+  release(feed: Feed): Promise<void> {
+    this.#opened.delete(feed);
+    return this.#actors.unload(feed.id);
+  }
+
+  async resumeAll(): Promise<string[]> {
+    await this.#cluster.join();
+    this.#takesAll = true;
+    this.#sweeper.start();
+    return this.#sweeper.sweep();
+  }
+
+  close(): void {
+    this.#sweeper.close();
+    this.#relay.close();
+    this.#cluster.hurry();
+  }
+
+  #wants(id: string): boolean {
+    const feed = this.#feeds.find(id);
+    return this.#takesAll || (feed?.watched === true && this.#opened.has(feed));
+  }
+
+  async #receive(hint: Hint): Promise<void> {
+    const actor = this.#actors.find(hint.id);
+    if (actor && (hint.type === 'mail' || hint.type === 'vacant')) return actor.caughtUp();
+    await Promise.all([
+      this.#relay.receive(hint),
+      hint.type === 'vacant' && this.#wants(hint.id) && this.#sweeper.sweep(),
+    ]);
+  }
+
+  async #look(feed: Feed): Promise<void> {
+    await this.#actors.steady(feed.id);
+    const actor = this.#actors.find(feed.id);
+    await actor?.caughtUp().catch((error) => {
+      if (!actor.closing) throw error;
+    });
+    // If it has just lost the conversation, the store has the truth.
+    await actor?.closing;
+    await feed.refresh();
+  }
+
+  #inOrder<T>(id: string, post: () => Promise<T>): Promise<T> {
+    const posted = (this.#posting.get(id) ?? Promise.resolve()).then(post);
+    const done: Promise<unknown> = posted
+      .catch(() => undefined)
+      .then(() => this.#posting.get(id) === done && this.#posting.delete(id));
+    this.#posting.set(id, done);
+    return posted;
+  }
+
+  async #awaitReply(feed: Feed, ticket: string): Promise<boolean> {
+    const { clock } = this.#env;
+    let changed = () => {};
+    const unwatch = feed.watch(() => changed());
+    try {
+      for (const deadline = clock.now() + REPLY_MS; clock.now() < deadline; ) {
+        const change = new Promise<void>((resolve) => {
+          changed = resolve;
+        });
+        const reply = await this.#cluster.replyTo(ticket).catch((error) => Promise.reject(feed.ended ?? error));
+        if (reply !== undefined) return await feed.refresh().then(() => readReply(reply));
+        if (feed.ended) throw feed.ended;
+        await within(clock, REPLY_POLL_MS, change);
+      }
+      throw new MeanwhileError(
+        'busy',
+        'No node has room for the conversation. The command is stored, and will take effect.',
+      );
+    } finally {
+      unwatch();
+    }
+  }
+}
+
+function letterOf(command: Command): NewLetter {
+  if (command.type !== 'send') return { command: writeCommand(command) };
+  const { boxes, key } = command;
+  const text = boxes[0]?.type === USER_MESSAGE ? boxes[0].contents : null;
+  return { command: writeCommand({ type: 'send', boxes }), message: { text }, key };
+}

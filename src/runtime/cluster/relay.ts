@@ -1,0 +1,71 @@
+import type { Cluster, Hint } from '../../store/cluster.js';
+import type { Actors } from '../actor/actors.js';
+import type { Feed } from '../events/feed.js';
+import type { Feeds } from '../events/feeds.js';
+import type { Clock } from '../shared/clock.js';
+
+/** Viewers renew their interest at every poll, so this much silence means that they have left. */
+const INTEREST_MS = 10_000;
+
+/** Carries what is never stored, streaming text and tool output, from an owner to viewers on other nodes. */
+export class Relay {
+  readonly #cluster: Cluster;
+  readonly #clock: Clock;
+  readonly #feeds: Feeds;
+  readonly #actors: Actors;
+  /** The conversations owned here that somebody elsewhere is watching. Nothing is sent about the others. */
+  readonly #followed = new Map<string, { unwatch(): void; cancelExpiry(): void }>();
+
+  constructor(cluster: Cluster, clock: Clock, feeds: Feeds, actors: Actors) {
+    this.#cluster = cluster;
+    this.#clock = clock;
+    this.#feeds = feeds;
+    this.#actors = actors;
+  }
+
+  async receive(hint: Hint): Promise<void> {
+    const feed = this.#feeds.find(hint.id);
+    if (!feed || feed.ended) return;
+    const owned = this.#actors.find(hint.id) !== undefined;
+    if (hint.type === 'output') feed.live({ type: 'output', callId: hint.callId, text: hint.text });
+    else if (hint.type === 'reasoning' && !owned) feed.live({ type: 'reasoning', text: hint.text });
+    else if (hint.type === 'watch' && owned) this.#follow(feed);
+    else if (hint.type === 'draft' && !owned) await feed.mirrorDraft(hint);
+    else if (hint.type === 'changed' || hint.type === 'mail' || hint.type === 'vacant') await feed.refresh();
+  }
+
+  close(): void {
+    for (const id of this.#followed.keys()) this.#drop(id);
+  }
+
+  #follow(feed: Feed): void {
+    const { id } = feed;
+    const sendDraft = (offset: number) =>
+      this.#cluster.hint({
+        type: 'draft',
+        id,
+        boxCount: feed.snapshot.boxCount,
+        offset,
+        text: feed.draft.slice(offset),
+      });
+    this.#drop(id);
+    const unwatch = feed.watch((events) => {
+      if (!this.#actors.find(id)) return this.#drop(id);
+      for (const event of events) {
+        if (event.type === 'delta') sendDraft(feed.draft.length - event.text.length);
+        else if (event.type === 'discard') sendDraft(0);
+        else if (event.type === 'output' || event.type === 'reasoning') this.#cluster.hint({ ...event, id });
+      }
+    });
+    this.#followed.set(id, { unwatch, cancelExpiry: this.#clock.after(INTEREST_MS, () => this.#drop(id)) });
+    // These serve a viewer who has just come, and mend one who has missed a piece.
+    sendDraft(0);
+    for (const output of feed.outputs) this.#cluster.hint({ ...output, id });
+  }
+
+  #drop(id: string): void {
+    this.#followed.get(id)?.unwatch();
+    this.#followed.get(id)?.cancelExpiry();
+    this.#followed.delete(id);
+  }
+}

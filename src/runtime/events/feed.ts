@@ -1,0 +1,265 @@
+import { isDeepStrictEqual } from 'node:util';
+import { AGENT_RESPONSE } from '../../boxes/box.js';
+import type { ToolCallId } from '../../boxes/call-id.js';
+import type { Hint } from '../../store/cluster.js';
+import type { Stall } from '../../store/control.js';
+import { type Description, notFound, type Snapshot, type TimedBox } from '../../store/store.js';
+import { findCall } from '../journal/call-records.js';
+import type { Environment } from '../shared/environment.js';
+import { pagesOf, readBoxes } from '../shared/pages.js';
+import { Reader } from './reader.js';
+import { type ConversationEvent, type ConversationStatus, eventsBetween, type LiveEvent, statusOf } from './status.js';
+
+/** How often a watched conversation is read again while its owner, if any, is another process. */
+const POLL_MS = 500;
+/** In a cluster, hints bring the news, and polling only makes up for one that was lost. */
+const CLUSTER_POLL_MS = 2000;
+
+export interface EventOptions {
+  /** The last box that you already have. Defaults to 0, for the whole history. */
+  readonly after?: number;
+  /** Ends the iteration, without an error. */
+  readonly signal?: AbortSignal;
+}
+
+/** Told of every change, and with an error of the last one. */
+export type Watcher = (events: readonly ConversationEvent[], end?: Error) => void;
+
+/**
+ * What this process knows of one conversation, and who is watching. It outlives the conversation's actors: one that
+ * runs here publishes to it, and otherwise it follows the store.
+ */
+export class Feed {
+  readonly id: string;
+  readonly session: string;
+  readonly #env: Environment;
+  readonly #onWatched: (watched: boolean) => void;
+  readonly #watchers = new Set<Watcher>();
+  readonly #outputs = new Map<ToolCallId, string>();
+  #snapshot: Snapshot;
+  #shown: ConversationStatus;
+  #fault: Stall | undefined;
+  #draft = '';
+  #reasoning = '';
+  #hosted = false;
+  #published = 0;
+  #refreshing: Promise<void> = Promise.resolve();
+  #nextRefresh: Promise<void> | undefined;
+  #stopPolling: (() => void) | undefined;
+  #end: Error | undefined;
+
+  constructor(env: Environment, description: Description, onWatched: (watched: boolean) => void) {
+    this.id = description.id;
+    this.session = description.session;
+    this.#env = env;
+    this.#onWatched = onWatched;
+    this.#snapshot = description;
+    this.#shown = statusOf(description);
+  }
+
+  get snapshot(): Snapshot {
+    return this.#snapshot;
+  }
+
+  /** The deltas since the last Agent Response. */
+  get draft(): string {
+    return this.#draft;
+  }
+
+  /** The latest output of each open call that has shown any. */
+  get outputs(): Extract<LiveEvent, { type: 'output' }>[] {
+    return this.#snapshot.control.calls.flatMap(({ callId }) => {
+      const text = this.#outputs.get(callId);
+      return text === undefined ? [] : { type: 'output', callId, text };
+    });
+  }
+
+  /** Why the conversation stopped here, when the reason is one that could not be stored. */
+  get fault(): Stall | undefined {
+    return this.#fault;
+  }
+
+  /** Why there will be no more changes, once that is so. */
+  get ended(): Error | undefined {
+    return this.#end;
+  }
+
+  get watched(): boolean {
+    return this.#watchers.size > 0;
+  }
+
+  status(): ConversationStatus {
+    const status = statusOf(this.#snapshot);
+    return this.#fault ? { ...status, state: 'stalled', stall: this.#fault } : status;
+  }
+
+  /** An actor takes over publishing, starting from what it has loaded. */
+  host(snapshot: Snapshot, history: readonly TimedBox[]): void {
+    this.#hosted = true;
+    this.#fault = undefined;
+    this.live({ type: 'discard' });
+    this.publish(snapshot, history);
+  }
+
+  unhost(fault?: Stall): void {
+    this.#hosted = false;
+    this.#fault = fault;
+    this.live({ type: 'discard' });
+    this.publish(this.#snapshot, []);
+    this.#poll();
+  }
+
+  /** `boxes` must reach back to the first one that is new here. */
+  publish(snapshot: Snapshot, boxes: readonly TimedBox[]): void {
+    const before = this.#snapshot;
+    const fresh = boxes.filter(({ box }) => box.id > before.boxCount);
+    this.#snapshot = snapshot;
+    this.#published += 1;
+    for (const callId of this.#outputs.keys()) if (!findCall(snapshot.control, callId)) this.#outputs.delete(callId);
+    if (fresh.some(({ box }) => box.type === AGENT_RESPONSE)) this.#clearDraft();
+    const events = [...fresh.map(boxEvent), ...eventsBetween(before, snapshot)];
+    const status = this.status();
+    if (!isDeepStrictEqual(status, this.#shown)) events.push({ type: 'status', status });
+    this.#shown = status;
+    this.#tell(events);
+  }
+
+  live(event: LiveEvent): void {
+    if (event.type === 'discard' && !this.#draft && !this.#reasoning) return;
+    if (event.type === 'output' && event.text === this.#outputs.get(event.callId)) return;
+    if (event.type === 'output') this.#outputs.set(event.callId, event.text);
+    else if (event.type === 'delta') this.#draft += event.text;
+    else if (event.type === 'reasoning') this.#reasoning += event.text;
+    else this.#clearDraft();
+    this.#tell([event]);
+  }
+
+  /** Catches up with the store, unless an actor here keeps it current. */
+  refresh(): Promise<void> {
+    this.#nextRefresh ??= this.#refreshing.then(() => {
+      const done = this.#catchUp();
+      this.#nextRefresh = undefined;
+      this.#refreshing = done.catch(() => undefined);
+      return done;
+    });
+    return this.#nextRefresh;
+  }
+
+  /** Follows the draft of an owner on another node. A piece that does not fit what is known here is dropped. */
+  async mirrorDraft({ boxCount, offset, text }: Extract<Hint, { type: 'draft' }>): Promise<void> {
+    if (boxCount > this.#snapshot.boxCount) await this.refresh();
+    if (this.#hosted || boxCount !== this.#snapshot.boxCount || offset > this.#draft.length) return;
+    const draft = this.#draft.slice(0, offset) + text;
+    if (!draft.startsWith(this.#draft)) this.live({ type: 'discard' });
+    if (draft !== this.#draft) this.live({ type: 'delta', text: draft.slice(this.#draft.length) });
+  }
+
+  /** Returns a function that ends the watch. */
+  watch(watcher: Watcher): () => void {
+    if (this.#end) throw this.#end;
+    this.#watchers.add(watcher);
+    this.#onWatched(true);
+    this.#poll();
+    return () => {
+      if (!this.#watchers.delete(watcher) || this.#watchers.size > 0) return;
+      this.#onWatched(false);
+      this.#stopPolling?.();
+      this.#stopPolling = undefined;
+    };
+  }
+
+  /** Subscribes now, not at the first read, so that nothing is missed between the two. */
+  events({ after = 0, signal }: EventOptions): AsyncIterableIterator<ConversationEvent> {
+    const stop = () => reader.abandon();
+    const reader = new Reader(this.#env.limits.eventBacklog, () => {
+      unwatch();
+      signal?.removeEventListener('abort', stop);
+    });
+    const unwatch = this.watch((events, end) => (end ? reader.end() : reader.push(events)));
+    reader.push([
+      ...eventsBetween(undefined, this.#snapshot),
+      ...this.outputs,
+      ...(this.#reasoning ? [{ type: 'reasoning', text: this.#reasoning } as const] : []),
+      ...(this.#draft ? [{ type: 'delta', text: this.#draft } as const] : []),
+      { type: 'status', status: this.status() },
+    ]);
+    signal?.addEventListener('abort', stop);
+    if (signal?.aborted) stop();
+
+    const stream = this.#stream(reader, after, this.#snapshot.boxCount, signal);
+    return {
+      next: () => stream.next(),
+      return() {
+        // A generator would only notice after its pending read, which may never end.
+        stop();
+        return stream.return(undefined);
+      },
+      [Symbol.asyncIterator]() {
+        return this;
+      },
+    };
+  }
+
+  /** The conversation is deleted, or the runtime is closed. */
+  end(reason: Error): void {
+    this.#end ??= reason;
+    for (const watcher of this.#watchers) watcher([], reason);
+  }
+
+  async *#stream(reader: Reader, after: number, stored: number, signal: AbortSignal | undefined) {
+    try {
+      for await (const page of pagesOf(this.#env.store, this.id, after, stored)) {
+        for (const box of page) {
+          if (signal?.aborted) return;
+          yield boxEvent(box);
+        }
+      }
+      for (let event = await reader.next(); event; event = await reader.next()) {
+        if (event.type !== 'box' || event.box.id > after) yield event;
+      }
+    } catch (error) {
+      if (!this.#end) throw error;
+    } finally {
+      reader.abandon();
+    }
+  }
+
+  #clearDraft(): void {
+    this.#draft = '';
+    this.#reasoning = '';
+  }
+
+  #tell(events: readonly ConversationEvent[]): void {
+    for (const watcher of this.#watchers) watcher(events);
+  }
+
+  async #catchUp(): Promise<void> {
+    if (this.#hosted || this.#end) return;
+    const { store } = this.#env;
+    const seen = this.#published;
+    const description = await store.describe(this.id);
+    if (description?.session !== this.session) return this.end(notFound(this.id));
+    const boxes = await readBoxes(store, this.id, this.#snapshot.boxCount, description.boxCount);
+    if (description.owned) this.#fault = undefined;
+    // An actor that came meanwhile knows better.
+    if (this.#published !== seen) return;
+    this.publish(description, boxes);
+    if (!description.owned) this.live({ type: 'discard' });
+  }
+
+  #poll(): void {
+    if (this.#stopPolling || this.#hosted || this.#watchers.size === 0) return;
+    const { cluster } = this.#env.store;
+    cluster?.hint({ type: 'watch', id: this.id });
+    this.#stopPolling = this.#env.clock.after(cluster ? CLUSTER_POLL_MS : POLL_MS, async () => {
+      this.#stopPolling = undefined;
+      // A read that fails is tried again at the next poll.
+      await this.refresh().catch(() => undefined);
+      this.#poll();
+    });
+  }
+}
+
+function boxEvent({ box, time }: TimedBox): ConversationEvent {
+  return { type: 'box', box, time };
+}

@@ -1,0 +1,36 @@
+import type { Description } from '../../store/store.js';
+import type { Environment } from '../shared/environment.js';
+import { Feed } from './feed.js';
+
+/** One feed for each conversation that something in this process still refers to or watches. */
+export class Feeds {
+  readonly #env: Environment;
+  readonly #known = new Map<string, WeakRef<Feed>>();
+  readonly #watched = new Set<Feed>();
+  readonly #sweeper = new FinalizationRegistry<string>((id) => {
+    if (!this.find(id)) this.#known.delete(id);
+  });
+
+  constructor(env: Environment) {
+    this.#env = env;
+  }
+
+  find(id: string): Feed | undefined {
+    return this.#known.get(id)?.deref();
+  }
+
+  of(description: Description): Feed {
+    const known = this.find(description.id);
+    if (known?.session === description.session && !known.ended) return known;
+    const feed: Feed = new Feed(this.#env, description, (watched) =>
+      watched ? this.#watched.add(feed) : this.#watched.delete(feed),
+    );
+    this.#known.set(description.id, new WeakRef(feed));
+    this.#sweeper.register(feed, description.id);
+    return feed;
+  }
+
+  end(reason: Error): void {
+    for (const feed of [...this.#watched, ...[...this.#known.keys()].map((id) => this.find(id))]) feed?.end(reason);
+  }
+}

@@ -1,0 +1,213 @@
+import { isDeepStrictEqual } from 'node:util';
+import { AGENT_RESPONSE } from '../../boxes/box.js';
+import { ConversationState } from '../../state/conversation-state.js';
+import type { Control } from '../../store/control.js';
+import type { BoxTime, InboxEntry, Lease, Snapshot, TimedBox } from '../../store/store.js';
+import { remoteChanges } from '../cluster/dispatch.js';
+import type { Clock } from '../shared/clock.js';
+import { Wakeups } from './wakeups.js';
+
+export interface JournalHooks {
+  /** Called after each commit, and before the steps in it resolve. */
+  committed(stored: Snapshot, boxes: readonly TimedBox[]): void;
+  /** A write failed. Memory is now ahead of the store, so this journal takes no more steps. */
+  broken(error: unknown): void;
+}
+
+interface Step {
+  /** Does the work, and returns what settles the step's promise. */
+  run(): Promise<() => void>;
+  reject(error: unknown): void;
+}
+
+function nothingUnstored() {
+  const boxes: TimedBox[] = [];
+  return { boxes, drained: false, keys: new Map<string, string>(), replies: new Map<string, string>() };
+}
+
+/**
+ * A conversation's state in memory, kept in step with the store. Every change is made inside a `step`. Steps run one
+ * at a time, and resolve only once what they did is stored; those that queue up behind a write share the next one.
+ */
+export class Journal {
+  /** Ahead of `stored` during a step. A change made outside a step is stored with the next one. */
+  readonly control: Control;
+  readonly wakeups: Wakeups;
+  readonly #times: BoxTime[];
+  readonly #lease: Lease;
+  readonly #clock: Clock;
+  readonly #hooks: JournalHooks;
+  readonly #session: Uint8Array;
+  readonly #waiters = new Set<() => void>();
+  #state: ConversationState;
+  #stored: Snapshot;
+  #steps: Step[] = [];
+  #draining = false;
+  #failure: { readonly error: unknown } | undefined;
+  #inbox: InboxEntry[] = [];
+  #unstored = nothingUnstored();
+
+  /** Whatever waited in the inbox joins the history, to be stored by the first step. */
+  constructor(lease: Lease, history: readonly TimedBox[], clock: Clock, hooks: JournalHooks) {
+    const { session, control, inbox } = lease.description;
+    this.#lease = lease;
+    this.#clock = clock;
+    this.#hooks = hooks;
+    this.#session = Buffer.from(session, 'hex');
+    this.#stored = lease.description;
+    this.control = structuredClone(control);
+    this.wakeups = new Wakeups(this.control);
+    this.#unstored.drained = inbox.length > 0;
+    this.#unstored.boxes = inbox.map(({ box, at }, index) => ({
+      box: Object.freeze({ id: history.length + index + 1, ...box }),
+      time: { from: at, to: clock.now() },
+    }));
+    const timed = history.concat(this.#unstored.boxes);
+    const boxes = timed.map(({ box }) => box);
+    this.#times = timed.map(({ time }) => time);
+    this.#state = ConversationState.recover(this.#session, boxes, control.owed);
+  }
+
+  /** What may be shown and acted on. */
+  get stored(): Snapshot {
+    return this.#stored;
+  }
+
+  /** For reading. Changes go through `change`. */
+  get state(): Pick<ConversationState, 'boxes' | 'queued' | 'status' | 'unsubmitted' | 'validateMailboxFlush'> {
+    return this.#state;
+  }
+
+  now(): number {
+    return this.#clock.now();
+  }
+
+  timeOf(boxId: number): BoxTime | undefined {
+    return this.#times[boxId - 1];
+  }
+
+  /** If `signal` is aborted by the time the step's turn comes, it rejects without running. */
+  step<T>(work: () => T | Promise<T>, signal?: AbortSignal): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const run = async () => {
+        try {
+          signal?.throwIfAborted();
+          const value = await work();
+          return () => resolve(value);
+        } catch (error) {
+          return () => reject(error);
+        }
+      };
+      this.#steps.push({ run, reject });
+      if (!this.#draining) void this.#drain();
+    });
+  }
+
+  /** Stores what is waiting. Later steps reject with `reason`, so nothing is written once the lease is released. */
+  close(reason: Error): Promise<void> {
+    return this.step(() => {
+      this.#failure = { error: reason };
+    });
+  }
+
+  /** Calls one method of the state, inside a step. `since` is when the model began the text that it appends. */
+  change<T>(operation: (state: ConversationState) => T, since?: number): T {
+    const before = this.#state.boxes().length;
+    const result = operation(this.#state);
+    const now = this.#clock.now();
+    const queue = this.#state.queued();
+    const added = this.#state.boxes().slice(before);
+    // The state only ever releases its whole queue, and as the last boxes of an operation.
+    const released = queue.length < this.#inbox.length ? this.#inbox.splice(0) : [];
+    this.#unstored.drained ||= released.length > 0;
+    for (const [index, box] of added.entries()) {
+      const arrival = released[index - (added.length - released.length)]?.at;
+      const from = arrival ?? (box.type === AGENT_RESPONSE ? since : undefined) ?? now;
+      const time = { from, to: now };
+      this.#times.push(time);
+      this.#unstored.boxes.push({ box, time });
+    }
+    for (const box of queue.slice(this.#inbox.length)) {
+      this.#inbox.push({ box, at: now });
+      this.control.queued += 1;
+    }
+    return result;
+  }
+
+  /** Rebuilds the state from its own history, between rounds, with an inference scheduled exactly if one is owed. */
+  recover(): void {
+    this.#state = ConversationState.recover(this.#session, this.#state.boxes(), this.control.owed);
+  }
+
+  async digestOf(key: string): Promise<string | undefined> {
+    return this.#unstored.keys.get(key) ?? this.#lease.digestOf(key);
+  }
+
+  addKey(key: string, digest: string): void {
+    this.#unstored.keys.set(key, digest);
+  }
+
+  hasReplied(ticket: string): boolean {
+    return this.#unstored.replies.has(ticket);
+  }
+
+  reply(ticket: string, reply: string): void {
+    this.#unstored.replies.set(ticket, reply);
+  }
+
+  /** Waits until `holds` is true of what is stored, or `ms` have passed. Rejects if `signal` is aborted. */
+  async until(holds: (stored: Snapshot) => boolean, signal: AbortSignal, ms?: number): Promise<void> {
+    signal.throwIfAborted();
+    if (ms === 0 || holds(this.#stored)) return;
+    await new Promise<void>((resolve) => {
+      const check = () => holds(this.#stored) && finish();
+      const finish = () => {
+        cancel?.();
+        this.#waiters.delete(check);
+        signal.removeEventListener('abort', finish);
+        resolve();
+      };
+      const cancel = ms === undefined ? undefined : this.#clock.after(ms, finish);
+      this.#waiters.add(check);
+      signal.addEventListener('abort', finish);
+    });
+    signal.throwIfAborted();
+  }
+
+  async #drain(): Promise<void> {
+    this.#draining = true;
+    // Lets steps that are asked for together share a write.
+    await undefined;
+    while (this.#steps.length > 0) {
+      const steps = this.#steps.splice(0);
+      try {
+        if (this.#failure) throw this.#failure.error;
+        const settlers: (() => void)[] = [];
+        for (const { run } of steps) settlers.push(await run());
+        await this.#commit();
+        for (const settle of settlers) settle();
+      } catch (error) {
+        if (!this.#failure) {
+          this.#failure = { error };
+          this.#hooks.broken(error);
+        }
+        for (const { reject } of steps) reject(error);
+      }
+    }
+    this.#draining = false;
+  }
+
+  async #commit(): Promise<void> {
+    const { boxes, drained, keys, replies } = this.#unstored;
+    const inbox = this.#inbox.slice(drained ? 0 : this.#stored.inbox.length);
+    const unchanged = boxes.length + inbox.length + keys.size + replies.size === 0;
+    if (unchanged && isDeepStrictEqual(this.control, this.#stored.control)) return;
+    const control = structuredClone(this.control);
+    const change = { at: this.#clock.now(), control, boxes, drained, inbox, keys, replies };
+    await this.#lease.commit({ ...change, ...remoteChanges(this.#stored.control, control, this.#state.boxes()) });
+    this.#unstored = nothingUnstored();
+    this.#stored = { control, inbox: [...this.#inbox], boxCount: this.#state.boxes().length };
+    this.#hooks.committed(this.#stored, boxes);
+    for (const check of this.#waiters) check();
+  }
+}

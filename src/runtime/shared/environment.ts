@@ -1,0 +1,26 @@
+import type { Provider } from '../../codex/provider.js';
+import type { Store } from '../../store/store.js';
+import type { Toolbox } from '../../tools/registry.js';
+import type { Clock } from './clock.js';
+import type { KeptThreads } from './kept-threads.js';
+import type { Limits } from './limits.js';
+
+/** The part of pino's logger that the runtime uses. Entries never hold conversation text. */
+export interface Logger {
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+}
+
+/** What all the conversations of a runtime share. */
+export interface Environment {
+  readonly store: Store;
+  readonly provider: Provider;
+  readonly clock: Clock;
+  readonly toolbox: Toolbox;
+  readonly keptThreads: KeptThreads;
+  readonly limits: Limits;
+  readonly logger?: Logger;
+  readonly model?: string;
+  readonly effort?: string;
+  readonly instructions?: string;
+}

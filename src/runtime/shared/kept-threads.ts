@@ -1,0 +1,57 @@
+import type { Thread } from '../../codex/provider.js';
+import type { ThreadSize } from '../turns/context.js';
+import type { Clock } from './clock.js';
+
+/** A loaded thread costs Codex most of a megabyte. */
+const MAX_KEPT = 200;
+
+/** A native thread between turns, which has read the first `boxCount` boxes of its conversation. */
+export interface KeptThread {
+  readonly native: Thread;
+  readonly instructions: string;
+  readonly size: ThreadSize;
+  readonly boxCount: number;
+}
+
+/**
+ * The threads of conversations that were unloaded for being idle. The provider's prompt cache belongs to the thread, so
+ * a conversation that comes back to its old thread does not pay for its whole history again.
+ */
+export class KeptThreads {
+  readonly #clock: Clock;
+  readonly #keepMs: number;
+  /** By conversation ID, oldest first. */
+  readonly #kept = new Map<string, { session: string; thread: KeptThread; cancelExpiry(): void }>();
+
+  constructor(clock: Clock, keepMs: number) {
+    this.#clock = clock;
+    this.#keepMs = keepMs;
+  }
+
+  keep(id: string, session: string, thread: KeptThread): void {
+    this.drop(id);
+    this.#kept.set(id, { session, thread, cancelExpiry: this.#clock.after(this.#keepMs, () => this.drop(id)) });
+    const [oldest = id] = this.#kept.keys();
+    if (this.#keepMs <= 0 || this.#kept.size > MAX_KEPT) this.drop(oldest);
+  }
+
+  /** The conversation's thread, unless another process has changed the conversation since. */
+  take(id: string, session: string, boxCount: number): KeptThread | undefined {
+    const entry = this.#kept.get(id);
+    if (entry?.session !== session || entry.thread.boxCount !== boxCount) return void this.drop(id);
+    entry.cancelExpiry();
+    this.#kept.delete(id);
+    return entry.thread;
+  }
+
+  drop(id: string): void {
+    const entry = this.#kept.get(id);
+    this.#kept.delete(id);
+    entry?.cancelExpiry();
+    void entry?.thread.native.close();
+  }
+
+  close(): void {
+    for (const id of this.#kept.keys()) this.drop(id);
+  }
+}

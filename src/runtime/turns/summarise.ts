@@ -1,0 +1,103 @@
+import type { ChatBox } from '../../boxes/box.js';
+import type { Usage } from '../../codex/provider.js';
+import { Shim } from '../../codex/shim/shim.js';
+import { escapeHeaders, project } from '../../state/projection.js';
+import type { Control } from '../../store/control.js';
+import { sumUsage } from '../../view/usage.js';
+import { recordProgressOfTurn, Stalling } from '../actor/takeover.js';
+import type { Journal } from '../journal/journal.js';
+import type { Environment } from '../shared/environment.js';
+import { BYTES_PER_TOKEN, type CheckpointPlan, tokensOfText } from './context.js';
+import { ResponseDeadline } from './deadline.js';
+import { SUMMARY_INSTRUCTIONS } from './instructions.js';
+import { noteOn } from './notes.js';
+
+const MIN_PART_TOKENS = 2000;
+const CUT = '(Cut: the summary was too long. read_history has the rest of the conversation.)';
+
+export function addUsage(control: Control, usage: Usage): void {
+  control.usage = sumUsage(control.usage, usage);
+}
+
+/**
+ * Has the model summarise a plan's boxes, in parts that each fit well within `budget`. Each part's checkpoint is stored
+ * as it is made, so a failure loses no history and no finished part.
+ */
+export async function summarise(
+  env: Environment,
+  journal: Journal,
+  plan: CheckpointPlan,
+  budget: number,
+  signal: AbortSignal,
+): Promise<void> {
+  const partTokens = Math.max(MIN_PART_TOKENS, Math.floor(budget / 2));
+  let summary = plan.earlier;
+  for (const { text, through } of partsOf(journal, plan.boxes, partTokens)) {
+    const earlier = summary === undefined ? '' : `The summary so far:\n${escapeHeaders(summary)}\n\n`;
+    const prompt = `${earlier}The conversation:\n${text}\n\nThat is the end of it. Write the summary.`;
+    const whole = await askOnce(env, journal.control, prompt, signal);
+    // A summary as long as its source would bring on the next checkpoint at once.
+    const latest = whole.length > partTokens ? `${whole.slice(0, partTokens).toWellFormed()}\n${CUT}` : whole;
+    summary = latest;
+    if (through === undefined) continue;
+    await journal.step(() => {
+      journal.change((state) => state.acceptCheckpoint({ summary: latest, through }));
+      // Each checkpoint covers more than the last, so counting it as a success cannot make a loop.
+      recordProgressOfTurn(journal.control);
+    }, signal);
+  }
+}
+
+/** `through` is the last box that a part completes. A box too large for one part is spread over several. */
+function* partsOf(
+  journal: Journal,
+  boxes: readonly ChatBox[],
+  limit: number,
+): Generator<{ text: string; through?: number }> {
+  let texts: string[] = [];
+  let tokens = 0;
+  let through: number | undefined;
+  for (const box of boxes) {
+    let text = project({ kind: 'box', box }) + noteOn(box, journal);
+    if (texts.length > 0 && tokens + tokensOfText(text) > limit) {
+      yield { text: texts.join('\n'), through };
+      texts = [];
+      tokens = 0;
+    }
+    while (tokensOfText(text) > limit) {
+      const { read } = new TextEncoder().encodeInto(text, new Uint8Array(limit * BYTES_PER_TOKEN));
+      yield { text: text.slice(0, read) };
+      text = `(Box ${box.id} goes on.)\n${text.slice(read)}`;
+    }
+    texts.push(text);
+    tokens += tokensOfText(text);
+    through = box.id;
+  }
+  if (texts.length > 0) yield { text: texts.join('\n'), through };
+}
+
+async function askOnce(env: Environment, control: Control, prompt: string, parent: AbortSignal): Promise<string> {
+  const useless = (what: string) =>
+    new Stalling('checkpoint_failed', `Asked for a summary, the model ${what}. Nothing is lost; retry.`);
+  const shim = new Shim<string>({
+    adapter: env.provider,
+    model: env.model,
+    effort: env.effort,
+    instructions: SUMMARY_INSTRUCTIONS,
+    codec: { tools: [], toolCallBox: () => '', boxText: (text) => text },
+    launcher: { launchStage: () => Promise.reject(useless('called a tool')) },
+  });
+  const deadline = new ResponseDeadline(env, parent);
+  try {
+    const { items } = await shim.infer([prompt], {
+      signal: deadline.signal,
+      onEvent: (event) => event.type === 'responseEnd' && addUsage(control, event.usage),
+    });
+    const text = items[0]?.kind === 'text' ? items[0].text.trim() : '';
+    if (!text) throw useless('wrote nothing');
+    return text;
+  } finally {
+    deadline.clear();
+    if (shim.hasThread) void shim.closeConversation();
+  }
+}

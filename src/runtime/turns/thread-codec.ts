@@ -1,0 +1,28 @@
+import { AGENT_RESPONSE } from '../../boxes/box.js';
+import type { ToolCallId } from '../../boxes/call-id.js';
+import type { BoxCodec } from '../../codex/shim/shim.js';
+import { codec } from '../../state/codec.js';
+import { escapeHeaders } from '../../state/projection.js';
+import type { BoxValue } from '../../state/values.js';
+import type { Journal } from '../journal/journal.js';
+import { approvalNote, noteOn } from './notes.js';
+
+/** The state's codec for one thread, with notes added and the model's earlier words in its own role. */
+export function threadCodec(journal: Journal): BoxCodec<BoxValue> {
+  const announced = new Set<ToolCallId>();
+  const newApprovals = () =>
+    journal.stored.control.calls
+      .filter(({ callId, gate }) => gate?.kind === 'asked' && !announced.has(callId) && announced.add(callId))
+      .map(({ boxId }) => approvalNote(boxId));
+  return {
+    ...codec,
+    boxText: (value) =>
+      value.kind === 'box'
+        ? codec.boxText(value) + noteOn(value.box, journal)
+        : newApprovals().join('') + codec.boxText(value),
+    boxSpeech(value) {
+      if (value.kind !== 'box' || value.box.type !== AGENT_RESPONSE || !value.box.contents.trim()) return undefined;
+      return { lead: codec.boxText({ kind: 'header', id: value.box.id }), text: escapeHeaders(value.box.contents) };
+    },
+  };
+}

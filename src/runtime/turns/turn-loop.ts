@@ -1,0 +1,157 @@
+import { hasCode } from '../../base/errors.js';
+import { turnIsDue } from '../../store/control.js';
+import { endSpan, tracer } from '../../tools/invoke.js';
+import { longestBackoffMs, recordFailure, recordTurnEnd, Stalling, stallCodeOf } from '../actor/takeover.js';
+import type { Feed } from '../events/feed.js';
+import type { Journal } from '../journal/journal.js';
+import type { Environment } from '../shared/environment.js';
+import { planCheckpoint, tokensOf, tokensOfText } from './context.js';
+import { instructionsFor } from './instructions.js';
+import { ModelThread, TurnClosed } from './model-thread.js';
+import { gather } from './pacing.js';
+import { summarise } from './summarise.js';
+
+/** A checkpoint comes at this share of the size at which Codex would compact, to leave room for a response. */
+const CHECKPOINT_AT = 0.8;
+
+/** Why the next turn starts with a checkpoint, whatever the size of its input seems to be. */
+type Pressure = { readonly kind: 'full' } | { readonly kind: 'overflowed'; readonly message: string };
+
+/** Runs turns for as long as one is owed: each on the last thread if that can be trusted, and otherwise on a new one. */
+export class Driver {
+  readonly #env: Environment;
+  readonly #journal: Journal;
+  readonly #feed: Feed;
+  #run: AbortController | undefined;
+  #thread: ModelThread | undefined;
+  #pressure: Pressure | undefined;
+  #summaryBudget = Number.POSITIVE_INFINITY;
+
+  constructor(env: Environment, journal: Journal, feed: Feed) {
+    this.#env = env;
+    this.#journal = journal;
+    this.#feed = feed;
+    const kept = env.keptThreads.take(feed.id, feed.session, journal.state.boxes().length);
+    if (!kept) return;
+    this.#thread = new ModelThread(env, journal, feed, kept.instructions, kept);
+    journal.change((state) => state.resumeThread());
+  }
+
+  /** Sets an idle thread aside for the conversation's next owner in this process. */
+  keepThread(): void {
+    const kept = this.#thread?.keep();
+    if (!kept) return;
+    this.#env.keptThreads.keep(this.#feed.id, this.#feed.session, kept);
+    this.#thread = undefined;
+  }
+
+  wake(): void {
+    const { stored, control } = this.#journal;
+    // A stop that is still being written has already called off the turn that the store says is due.
+    if (this.#run || !turnIsDue(stored.control) || !turnIsDue(control)) return;
+    this.#run = new AbortController();
+    // It rejects only when halted, or when the journal is broken; both are dealt with there.
+    this.#loop(this.#run.signal).catch(() => undefined);
+  }
+
+  /** Inside a step: ends the turn, keeps its finished text and retires the thread. */
+  halt(reason: Error): void {
+    this.#run?.abort(reason);
+    this.#run = undefined;
+    this.#retire(reason);
+  }
+
+  async #loop(signal: AbortSignal): Promise<void> {
+    const journal = this.#journal;
+    while (turnIsDue(journal.stored.control)) {
+      await this.#backOff(signal);
+      await gather(journal, signal);
+      const attributes = { 'gen_ai.operation.name': 'invoke_agent', 'gen_ai.conversation.id': this.#feed.id };
+      const span = tracer.startSpan('turn', { attributes, root: true });
+      try {
+        await this.#turn(signal);
+        endSpan(span);
+        this.#env.logger?.info({ conversation: this.#feed.id }, 'turn completed');
+      } catch (error) {
+        endSpan(span, signal.aborted || error instanceof TurnClosed ? undefined : stallCodeOf(error));
+        await journal.step(() => this.#failed(error), signal);
+      }
+      signal.throwIfAborted();
+    }
+    this.#run = undefined;
+  }
+
+  async #backOff(signal: AbortSignal): Promise<void> {
+    const journal = this.#journal;
+    const { retry } = journal.stored.control;
+    if (!retry) return;
+    const { clock, limits } = this.#env;
+    const ms = Math.min(Math.max(0, retry.at - clock.now()), longestBackoffMs(limits.retryMs));
+    await journal.until(({ control }) => !control.retry, signal, ms);
+    await journal.step(() => delete journal.control.retry, signal);
+  }
+
+  async #turn(signal: AbortSignal): Promise<void> {
+    const env = this.#env;
+    const journal = this.#journal;
+    const room = (await env.provider.contextLimit(env.model)) * CHECKPOINT_AT;
+    const budget = Math.min(room, env.limits.contextTokens ?? room);
+    const instructions = instructionsFor(env);
+
+    const plan = await journal.step(() => {
+      const old = this.#thread;
+      if (old && old.size.tokens + tokensOf(journal.state.unsubmitted()) > budget) this.#pressure ??= { kind: 'full' };
+      else if (old?.alive && old.instructions === instructions) return undefined;
+      this.#retire();
+      this.#reseed();
+      const tokens = tokensOfText(instructions) + tokensOf(journal.state.unsubmitted());
+      if (!this.#pressure && tokens <= budget) return undefined;
+      return planCheckpoint(journal.state.boxes(), budget, this.#pressure?.kind === 'overflowed');
+    }, signal);
+
+    const overflow = this.#pressure?.kind === 'overflowed' ? this.#pressure : undefined;
+    if (overflow && plan?.boxes.length === 0) {
+      // Whoever ends this stall gets a real try, and not this verdict again.
+      this.#pressure = undefined;
+      throw new Stalling('context_overflow', overflow.message);
+    }
+    this.#summaryBudget = overflow ? Math.min(budget, this.#summaryBudget) : budget;
+    if (plan) await summarise(env, journal, plan, this.#summaryBudget, signal);
+    signal.throwIfAborted();
+    this.#pressure = undefined;
+    this.#thread ??= new ModelThread(env, journal, this.#feed, instructions);
+    await this.#thread.runTurn(budget, signal);
+  }
+
+  /** Makes the state ready to fill a fresh thread. */
+  #reseed(): void {
+    const status = this.#journal.state.status();
+    if (status.kind !== 'stalled') this.#journal.change((state) => state.retireThread());
+    else if (status.restartable) this.#journal.change((state) => state.restart());
+    else this.#journal.recover();
+  }
+
+  #failed(error: unknown): void {
+    const { control } = this.#journal;
+    if (hasCode(error, 'context_overflow') && !(error instanceof Stalling)) {
+      // The window is smaller than the thread that overflowed; or, with no thread, than a part of a summary.
+      this.#pressure = { kind: 'overflowed', message: error.message };
+      this.#summaryBudget = Math.min(this.#summaryBudget, this.#thread?.size.tokens ?? this.#summaryBudget / 4);
+    }
+    this.#retire(error);
+    if (error instanceof TurnClosed) {
+      if (error.reason === 'full') this.#pressure = { kind: 'full' };
+      if (error.reason === 'waitMs') recordTurnEnd(control);
+      return;
+    }
+    recordFailure(control, error, this.#env.clock.now(), this.#env.limits.retryMs);
+    const fields = { conversation: this.#feed.id, code: stallCodeOf(error), failures: control.failures };
+    this.#env.logger?.warn(fields, control.stall ? 'stalled' : 'turn failed, recovering');
+  }
+
+  #retire(reason?: unknown): void {
+    this.#thread?.cutShort(reason);
+    void this.#thread?.close();
+    this.#thread = undefined;
+  }
+}

@@ -1,0 +1,15 @@
+import type { Usage } from '../codex/provider.js';
+
+/** `a` plus `b`, or with a `sign` of -1, `a` less `b`. */
+export function sumUsage(a: Usage, b: Usage, sign: 1 | -1 = 1): Usage {
+  const sum = (key: keyof Usage) => (a[key] ?? 0) + sign * (b[key] ?? 0);
+  const reasoningTokens = sum('reasoningTokens');
+  const cacheWriteInputTokens = sum('cacheWriteInputTokens');
+  return {
+    inputTokens: sum('inputTokens'),
+    cachedInputTokens: sum('cachedInputTokens'),
+    outputTokens: sum('outputTokens'),
+    ...(reasoningTokens > 0 && { reasoningTokens }),
+    ...(cacheWriteInputTokens > 0 && { cacheWriteInputTokens }),
+  };
+}

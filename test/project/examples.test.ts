@@ -1,0 +1,54 @@
+import { spawn } from 'node:child_process';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { expect, onTestFinished, test } from 'vitest';
+import { call, calls } from '../../src/testing/index.js';
+import { ROOT, runCommand } from '../support/command.js';
+import { startModel } from '../support/harness.js';
+
+const example = (name: string) => join(ROOT, 'examples', name);
+const repeatResults = ({ results }) => results.map((result) => `Heard: ${result.text}`).join('\n');
+
+test('the long tool fits in 30 lines, and the model answers while it runs', async () => {
+  const model = await startModel((request) => {
+    if (request.message?.startsWith('Render')) return calls([call('render', { frames: 20 })]);
+    return request.message ? 'Call it Dawn.' : repeatResults(request);
+  });
+  const { code, stdout } = await runCommand(model, [], { main: example('long-tool.js') });
+  expect(stdout).toMatch(/Call it Dawn\..*frame 20 of 20.*Heard: Wrote 20 frames/s);
+  expect(code).toBe(0);
+  expect((await readFile(example('long-tool.js'), 'utf8')).trimEnd().split('\n').length).toBeLessThanOrEqual(30);
+});
+
+test('the approval example asks about the large refund alone', async () => {
+  const refunds = calls([call('refund', { order: 'A1', euros: 20 }), call('refund', { order: 'B2', euros: 500 })]);
+  const model = await startModel((request) => (request.message ? refunds : repeatResults(request)));
+  const env = { ...process.env, CODEX_HOME: model.codex.home, MEANWHILE_DATA: model.data };
+  const child = spawn(process.execPath, [example('approval.js')], { env });
+  onTestFinished(() => void child.kill());
+  const stderr = text(child.stderr);
+  let stdout = '';
+  for await (const chunk of child.stdout.setEncoding('utf8')) {
+    stdout += chunk;
+    if (stdout.endsWith('[y/N] ')) child.stdin.write('y\n');
+  }
+  expect(await stderr).toBe('');
+  expect(stdout).toMatch(/^Allow refund \{"order":"B2","euros":500\}\? \[y\/N\] [^?]*Refunded 500 euros/);
+});
+
+test("the example test passes under Node's test runner", async () => {
+  const { code, stdout } = await runCommand(await startModel([]), [], { main: example('agent.test.js') });
+  expect(stdout).toMatch(/pass 1\n.*fail 0/);
+  expect(code).toBe(0);
+});
+
+test('the state and the shim hold a conversation by themselves', async () => {
+  const model = await startModel(({ message, fresh }) => {
+    if (message) return calls([call('brew')], { wait: 'none' });
+    return fresh.some(({ type }) => type === 'Tool Result') ? 'Here you are.' : 'It is brewing.';
+  });
+  const { code, stdout } = await runCommand(model, [], { main: example('state-and-shim.js') });
+  expect(stdout).toMatch(/3 Tool Call.*It is brewing\.\n5 Tool Result: The tea is ready\.\n6 .*Here you are\.\n$/s);
+  expect(code).toBe(0);
+});

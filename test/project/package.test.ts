@@ -1,0 +1,114 @@
+import { execFile } from 'node:child_process';
+import { cp, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { call } from '../../src/testing/index.js';
+import { ROOT } from '../support/command.js';
+import { startModel } from '../support/harness.js';
+
+const manifest = JSON.parse(await readFile(join(ROOT, 'package.json'), 'utf8'));
+const entries = Object.keys(manifest.exports)
+  .filter((path) => path !== './package.json')
+  .map((path) => manifest.name + path.slice(1));
+
+let folder = '';
+
+/** Runs a program in the user's project, and returns its stdout. */
+async function run(program, args, { cwd = folder, env = {} } = {}) {
+  const options = { cwd, env: { ...process.env, ...env } };
+  const { stdout } = await promisify(execFile)(program, args, options).catch((error) => {
+    throw new Error(`${error.message}\n${error.stdout}`);
+  });
+  return stdout;
+}
+
+beforeAll(async () => {
+  folder = await mkdtemp(join(tmpdir(), 'meanwhile-package-'));
+  await writeFile(join(folder, 'package.json'), '{ "type": "module" }');
+  // No scripts run: packing would rebuild dist under other tests, and compiling SQLite takes minutes.
+  await run('npm', ['pack', '--ignore-scripts', '--pack-destination', folder], { cwd: ROOT });
+  const sqlite = 'node_modules/better-sqlite3';
+  const { version } = JSON.parse(await readFile(join(ROOT, sqlite, 'package.json'), 'utf8'));
+  const packages = [
+    `./${manifest.name}-${manifest.version}.tgz`,
+    `better-sqlite3@${version}`,
+    `@types/node@${manifest.devDependencies['@types/node']}`,
+  ];
+  await run('npm', ['install', '--ignore-scripts', '--prefer-offline', '--no-audit', '--no-fund', ...packages]);
+  const addon = `${sqlite}/build/Release/better_sqlite3.node`;
+  await cp(join(ROOT, addon), join(folder, addon));
+}, 300_000);
+
+afterAll(() => rm(folder, { recursive: true, force: true }));
+
+test('the tarball holds the build, the docs and the licence, and no tests', async () => {
+  const files = await readdir(join(folder, 'node_modules', manifest.name), { recursive: true });
+  expect(files).toEqual(expect.arrayContaining(['LICENSE', 'README.md', join('docs', 'testing.md')]));
+  expect(files.filter((file) => /^(?:src|test)\b|\.test\./.test(file))).toEqual([]);
+});
+
+test('every entry point loads with no optional package installed', async () => {
+  const script = 'for (const name of process.argv.slice(1)) console.log(Object.keys(await import(name)).length > 0)';
+  const printed = await run(process.execPath, ['--input-type=module', '--eval', script, ...entries]);
+  expect(printed).toBe('true\n'.repeat(entries.length));
+});
+
+test("the types pass strict checks, and a tool's input is typed from its schema", async () => {
+  const source = `${entries.map((name, index) => `export * as entry${index} from '${name}';`).join('\n')}
+    import { open, tool } from 'meanwhile-codex';
+    import { Adapter, Shim } from 'meanwhile-codex/codex';
+    import { codec } from 'meanwhile-codex/state';
+    import { z } from 'zod';
+
+    const build = tool({
+      name: 'build',
+      description: '',
+      input: z.object({ target: z.string(), jobs: z.number().default(1) }),
+      run(input, { progress }) {
+        progress(input.target + input.jobs.toFixed());
+        // @ts-expect-error: it is a string
+        input.target.toFixed();
+        // @ts-expect-error: there is no such field
+        return input.other;
+      },
+    });
+    const plain = tool({ name: 'plain', description: '', input: { type: 'object' }, run: (input) => input.anything });
+    const chat = await (await open({ tools: [build, plain] })).conversation('chat');
+    export const reply: string = await chat.ask('Go.');
+    export const shim = new Shim({ adapter: new Adapter(), codec, instructions: '', launcher: { launchStage() {} } });`;
+  const compilerOptions = { strict: true, skipLibCheck: false, noEmit: true, module: 'nodenext', types: ['node'] };
+  await writeFile(join(folder, 'types.ts'), source);
+  await writeFile(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions, files: ['types.ts'] }));
+  expect(await run(join(ROOT, 'node_modules/.bin/tsc'), [])).toBe('');
+});
+
+test.each(['testing.md', 'state-and-shim.md'])('the example in %s runs on the installed library', async (page) => {
+  const [, example] = /```js\n(.*?)```/s.exec(await readFile(join(ROOT, 'docs', page), 'utf8'));
+  await writeFile(join(folder, 'example.js'), example);
+  expect(await run(process.execPath, ['example.js'])).toContain('built docs');
+});
+
+test('the installed command runs a conversation', async () => {
+  const model = await startModel(['Hello.']);
+  const env = { CODEX_HOME: model.codex.home, MEANWHILE_DATA: model.data };
+  expect(await run(join(folder, 'node_modules/.bin/meanwhile'), ['run', 'Hi.'], { env })).toBe('Hello.\n');
+});
+
+test("the README's example runs on the installed library", async () => {
+  const model = await startModel(({ boxes }) => {
+    const result = boxes.find(({ type }) => type === 'Tool Result');
+    if (result) return `42, and I ${result.contents.split('\n').at(-1)}.`;
+    return boxes.some(({ type }) => type === 'Tool Call') ? '42.' : call('build', { target: 'docs' });
+  });
+  const [, example] = /```js\n(.*?)```/s.exec(await readFile(join(ROOT, 'README.md'), 'utf8'));
+  await writeFile(join(folder, 'readme.js'), example);
+  const env = { CODEX_HOME: model.codex.home, MEANWHILE_DATA: model.data };
+  expect(await run(process.execPath, ['readme.js'], { env })).toBe('42, and I built docs.\n');
+});
+
+test('PostgreSQL without its packages says what to install', async () => {
+  const listing = run(join(folder, 'node_modules/.bin/meanwhile'), ['list', '--store', 'postgres://127.0.0.1/none']);
+  await expect(listing).rejects.toThrow('Run: npm install pg@8 graphile-worker@0.17 [missing_dependency]');
+});

@@ -1,0 +1,218 @@
+import { existsSync } from 'node:fs';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { call, fail, pause, say, usage } from '../../src/testing/index.js';
+import { liveProcesses } from '../soak/processes.js';
+import { ROOT, runCommand, scratchFile } from '../support/command.js';
+import { deferred, openOn, outline, startModel } from '../support/harness.js';
+import { exportOf } from '../support/histories.js';
+import { RED_DOT } from '../support/images.js';
+import { meanwhile, openTerminal, terminalTest } from '../support/tmux.js';
+
+const READY = '/help';
+const TOOLS = `import { writeFileSync } from 'node:fs';
+const input = { type: 'object' };
+export default [
+  { name: 'watch', description: 'Never ends.', input, run: ({ say }, { progress }) => new Promise(() => progress(say)) },
+  { name: 'deploy', description: 'Asks first.', input, approval: true, run: ({ to }) => (writeFileSync(to, ''), 'live') },
+  { name: 'echo', description: 'Logs too.', input, graceMs: 30000, run: ({ text }) => (console.log(text), text) },
+  { name: 'hold', description: 'Notes its end.', input, run: (_, { signal, show }) => new Promise((end) => {
+    show('holding');
+    signal.onabort = () => end(writeFileSync('aborted', ''));
+  }) },
+  { name: 'crash', description: 'Throws later.', input, run: () => void setTimeout(() => { throw Error('kaput'); }) },
+];`;
+
+async function startChat(script, args: string[] = [], options = {}) {
+  const model = await startModel(script);
+  const tools = await scratchFile(model, 'tools.mjs', TOOLS);
+  const command = meanwhile('chat', '--no-workspace', '--tools', tools, ...args);
+  const terminal = await openTerminal(model, command, options);
+  await terminal.shows(READY);
+  return { model, terminal, command, folder: join(model.data, '..') };
+}
+
+terminalTest('npm start opens a chat where it was typed: a long command, talk meanwhile, and a wake-up', async () => {
+  const command = 'echo compiling; until [ -e go ]; do sleep 0.1; done; echo linked | tee built.txt';
+  const model = await startModel(({ message, results }) => {
+    if (message === 'Build it.') return ['Starting the build.', call('shell', { command })];
+    if (message) return 'It is **42**.';
+    return results.length > 0 ? `The build ended with: ${results[0].text.trim().split('\n').at(-1)}` : undefined;
+  });
+  const project = join(model.data, '..', 'project');
+  await mkdir(project);
+  const start = [process.execPath, join(ROOT, 'dist/cli/start.js')];
+  const terminal = await openTerminal(model, start, { env: { INIT_CWD: project } });
+  await terminal.shows(READY);
+  await terminal.enter('Build it.');
+  await terminal.shows(/^[⠋-⠿⠇] shell #1 [1-9]\d*s echo compiling.*\n {2}compiling$/m);
+  await terminal.enter('What is 6 times 7?');
+  await terminal.shows(/• It is 42\.\n\n. shell #1/);
+
+  await writeFile(join(project, 'go'), '');
+  const screen = await terminal.shows(/• The build ended with: linked\n\n─{80}\n\n─{80}\n {2}\/help +tokens: /);
+  expect(screen).toMatch(/^✓ shell #1 \d+s$/m);
+  expect(existsSync(join(project, 'built.txt'))).toBe(true);
+  await terminal.press('C-d');
+  await terminal.shows(/To continue: meanwhile chat --conversation \S+\n\[exit 0, terminal restored\]/);
+  expect(await terminal.ask('#{cursor_flag}')).toBe('1');
+});
+
+terminalTest('a reply streams as Markdown, while a paste waits as queued and a draft stays put', async () => {
+  const held = deferred();
+  const reply = '# Plan\n\n- **one**\n- `two`\n\n| a | b |\n|---|---|\n| 1 | 2 |';
+  const { model, terminal } = await startChat(
+    [[usage(12_300), say(reply, { wordDelayMs: 1 }), pause(held.promise)], [usage(0), 'Got both lines.'], 'Again.'],
+    ['Plan it.', '--model', 'gpt-5.5'],
+  );
+  expect(await terminal.shows('│ 1 │ 2 │')).toContain('• Plan\n\n  - one\n  - two\n');
+  await terminal.paste('first é漢😀\nsecond');
+  await terminal.press('Enter');
+  await terminal.type('half a thou');
+  await terminal.shows(/› queued: first é漢😀 second\n─+\n {2}half a thou/);
+
+  held.resolve();
+  const screen = await terminal.shows(/› first é漢😀\n {2}second\n\n• Got both lines\.\n\n─+\n {2}half a thou/);
+  expect(screen).not.toContain('queued');
+  expect(screen).toContain('tokens: 12.3K in');
+  await terminal.press('C-c', 'Up', 'Up', 'Up', 'Enter');
+  await terminal.shows('• Again.');
+  expect(model.requests.map(({ message }) => message)).toEqual(['Plan it.', 'first é漢😀\nsecond', 'Plan it.']);
+  expect(model.requests[0].model).toBe('gpt-5.5');
+});
+
+terminalTest('/cancel ends one tool, Esc ends the rest, and leaving in mid-work takes two presses', async () => {
+  const { terminal } = await startChat(
+    ({ message }) => (message ? [call('watch', { say: 'left' }), call('watch', { say: 'old\nright' })] : undefined),
+    ['Go.'],
+  );
+  await terminal.shows(/watch #1 \d+s left\n {2}left\n. watch #2 \d+s old right\n {2}right/);
+  await terminal.enter('/cancel 1');
+  await terminal.shows(/✗ watch #1.*\n {2}Cancelled.*\n\n. watch #2/);
+  await terminal.press('C-c');
+  await terminal.shows('Press it again to leave.');
+  await terminal.press('Escape');
+  await terminal.shows(/· Stopped\.\n\n─/);
+  expect(await terminal.screen()).toContain('✗ watch #2');
+  await terminal.press('C-c');
+  await terminal.shows('[exit 0, terminal restored]');
+});
+
+terminalTest('an approval shows the whole call, outlives the chat, and yields only to its command', async () => {
+  const steps = Array.from({ length: 40 }, (_, index) => `step ${index}`);
+  const { model, terminal, command, folder } = await startChat(
+    ({ message }) => {
+      if (message !== 'Ship.') return message && `Heard ${message}.`;
+      return [call('deploy', { to: 'a', script: steps.join('\n') }), call('deploy', { to: 'b' })];
+    },
+    ['Ship.'],
+  );
+  await terminal.shows('/approve 2 or /deny 2');
+  expect(await terminal.everything()).toContain(`│ to: a\n│ script:\n${steps.map((s) => `│     ${s}\n`).join('')}└`);
+  await terminal.type('\ry\r/approve\r/approve 1 or not\r');
+  await terminal.shows('Heard y.');
+  await terminal.shows('Nothing was approved.');
+  await terminal.enter('/quit');
+  await terminal.shows('[exit 0');
+  expect(existsSync(join(folder, 'a'))).toBe(false);
+
+  const second = await openTerminal(model, [...command.slice(0, -1), '--continue']);
+  await second.shows('/approve 2 or /deny 2');
+  await second.enter('/show 2');
+  await second.shows('┌ deploy #2\n│ to: b\n└');
+  await second.type('/deny 2 Not on a Friday.\r/approve 1\r');
+  await second.shows(/✓ deploy #1.*\n {2}live/);
+  expect(await second.everything()).toContain('Not on a Friday.');
+  expect([existsSync(join(folder, 'a')), existsSync(join(folder, 'b'))]).toEqual([true, false]);
+});
+
+terminalTest('files are attached, mistakes are explained, and a stall gives its remedy and is retried', async () => {
+  const { model, terminal } = await startChat([fail('usageLimit'), 'A red dot.']);
+  await scratchFile(model, 'red dot.png', RED_DOT);
+  await terminal.type('/he');
+  await terminal.shows('list the commands and keys');
+  await terminal.press('Enter');
+  await terminal.shows('Ctrl+J');
+  await terminal.type("/nope\r/attach missing.png\r/attach 'red dot.png'\r");
+  const screen = await terminal.shows('+ red dot.png goes with your next message');
+  expect(screen).toMatch(/There is no command \/nope[\s\S]*missing\.png cannot be attached/);
+  await terminal.enter('/tmp/x is what?');
+  await terminal.shows(/Wait for it to reset[\s\S]*Stalled \(usage_limit\).*\/retry/);
+  await terminal.enter('/retry');
+  expect(await terminal.shows('• A red dot.')).not.toContain('Stalled');
+  expect(model.requests[1]).toMatchObject({ message: '/tmp/x is what?', images: [expect.stringContaining('png')] });
+});
+
+terminalTest('no text from the model or a tool drives the terminal, and NO_COLOR leaves no colour', async () => {
+  const text = '\x1b]2;taken\x07\x1b[31mred\x9b2J\x1b[?1049h';
+  const reply = `${text} &#27;]2;taken&#7; [docs](https://example.com/x)`;
+  const { terminal, folder } = await startChat(
+    [[call('watch', { say: text }), call('echo', { text }), call('deploy', { to: text })], reply],
+    [],
+    { env: { NO_COLOR: '1' } },
+  );
+  await writeFile(join(folder, `to${text}`), '');
+  await terminal.enter('Go.');
+  await terminal.shows('example.com/x');
+  await terminal.type('see to\t');
+  await terminal.shows('see tools.mjs');
+  const everything = await terminal.everything();
+  // Three calls, an approval, a log line, a result, the reply, and a running call with its latest line.
+  expect(everything.match(/\]2;taken\\u/g)).toHaveLength(9);
+  expect(await terminal.ask('#{pane_title} #{alternate_on}')).not.toMatch(/taken|1$/);
+  const styles = (await terminal.everything('-e')).replaceAll('\x1b', '⎋');
+  expect(styles).toContain('⎋[1m');
+  expect(styles).not.toMatch(/⎋\[(\d+;)*(3[0-8]|9[0-7])[;m]/);
+
+  await terminal.tmux('resize-window', '-x', '20', '-y', '12');
+  await terminal.shows(/^─{20}\n {2}see tools/m);
+});
+
+terminalTest('a long history opens at its end, and a signal or a crash gives the terminal back', async () => {
+  const model = await startModel(() => call('crash'));
+  const runtime = await openOn(model);
+  await runtime.import('long', exportOf(5000));
+  const terminal = await openTerminal(model, meanwhile('chat', '--no-workspace', '-c', 'long'));
+  await terminal.shows('• Line 5000.');
+  expect(await terminal.everything()).toMatch(/Older history is not shown.*\n\n› Line 4901\./);
+  process.kill(terminal.pid(), 'SIGTERM');
+  await terminal.shows('[exit 143, terminal restored]');
+  expect(outline(await runtime.read('long'))).toHaveLength(5000);
+
+  const tools = await scratchFile(model, 'tools.mjs', TOOLS);
+  const crashing = await openTerminal(model, meanwhile('chat', 'Go.', '--no-workspace', '--tools', tools));
+  expect(await crashing.shows('[exit 1, terminal restored]')).toContain('Error: kaput');
+  expect(await crashing.ask('#{cursor_flag}')).toBe('1');
+});
+
+terminalTest('closing the terminal closes the conversation cleanly, and aborts its tools', async () => {
+  const { terminal, folder } = await startChat(({ message }) => (message ? call('hold') : 'Held.'), ['Go.']);
+  await terminal.shows('holding');
+  const pid = terminal.pid();
+  await terminal.tmux('kill-server');
+  await expect.poll(() => existsSync(join(folder, 'aborted'))).toBe(true);
+  await expect.poll(() => liveProcesses().some((live) => live.pid === pid)).toBe(false);
+});
+
+terminalTest('a chat in which nothing was said leaves no conversation', async () => {
+  const { model, terminal } = await startChat([]);
+  await terminal.press('C-d');
+  await terminal.shows('[exit 0, terminal restored]');
+  expect(await (await openOn(model)).list()).toEqual([]);
+});
+
+terminalTest('with nobody signed in, it says so and does not open', async () => {
+  const model = await startModel([]);
+  await writeFile(join(model.codex.home, 'config.toml'), '');
+  const terminal = await openTerminal(model, meanwhile('chat'), { env: { OPENAI_API_KEY: '', CODEX_API_KEY: '' } });
+  expect(await terminal.shows('[exit 1')).toMatch(/^meanwhile: Codex is not signed in\. Run `meanwhile login`/);
+});
+
+test('with no terminal, it points to run', async () => {
+  expect(await runCommand(await startModel([]), ['chat'])).toMatchObject({
+    code: 2,
+    stdout: '',
+    stderr: expect.stringMatching(/needs a terminal.*meanwhile run/),
+  });
+});
