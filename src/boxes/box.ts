@@ -1,6 +1,9 @@
-/** One immutable entry of a history. IDs start at 1 and have no gaps. The model never sees the hidden fields. */
+/** A box's place in its history. IDs start at 1 and have no gaps. */
+export type BoxId = number;
+
+/** One immutable entry of a history. The model never sees the hidden fields. */
 export interface ChatBox {
-  readonly id: number;
+  readonly id: BoxId;
   readonly type: string;
   readonly contents: string;
   readonly hiddenType: string;

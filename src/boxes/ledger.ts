@@ -1,5 +1,6 @@
 import { MeanwhileError } from '../base/errors.js';
-import { AGENT_ATTACHMENT, AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, isNewBox } from './box.js';
+import { readAttachment } from './attachment.js';
+import { AGENT_ATTACHMENT, AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, isNewBox, TOOL_ATTACHMENT } from './box.js';
 import type { ToolCallId } from './call-id.js';
 import { CHECKPOINT_V1, readCheckpoint } from './checkpoint.js';
 import { hasToolFormat, readToolBox, type ToolBox, TYPE_OF_TOOL_BOX, toolContents } from './tool-boxes.js';
@@ -47,7 +48,7 @@ export class Ledger {
       const problem =
         formatProblem(box, position, tool) ??
         (staged && !inStage ? `a ${box.type} box must follow the Agent Response of its stage` : undefined) ??
-        (tool && ledger.#problem(tool));
+        (tool ? ledger.#problem(tool) : ledger.#attachmentProblem(box));
       if (problem) throw new HistoryError(position, problem);
       if (tool) ledger.record(tool, position);
       inStage = box.type === AGENT_RESPONSE || (inStage && (staged || box.type === AGENT_ATTACHMENT));
@@ -77,6 +78,13 @@ export class Ledger {
     const call = this.#calls.get(tool.callId);
     if (call && tool.kind === 'message') call.messages += 1;
     if (call && tool.kind === 'result') call.open = false;
+  }
+
+  #attachmentProblem(box: ChatBox): string | undefined {
+    const callId = box.type === TOOL_ATTACHMENT ? readAttachment(box)?.callId : undefined;
+    return callId === undefined || callId.startsWith(this.#prefix)
+      ? undefined
+      : `its call ${callId} belongs to another session`;
   }
 
   #problem(tool: ToolBox): string | undefined {

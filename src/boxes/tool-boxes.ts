@@ -2,12 +2,18 @@ import { type NewBox, newBox, TOOL_CALL, TOOL_MESSAGE, TOOL_RESULT } from './box
 import { parseCallId, type ToolCallId } from './call-id.js';
 import { decodeFields, encodeFields } from './fields.js';
 
-const CALL_V1 = 'k1.tool-call/v1';
-const MESSAGE_V1 = 'k1.tool-message/v1';
-const RESULT_V1 = 'k1.tool-result/v1';
-const RESULT_V2 = 'k1.tool-result/v2';
+export const TOOL_CALL_HIDDEN_TYPE = 'k1.tool-call/v1';
+export const TOOL_MESSAGE_HIDDEN_TYPE = 'k1.tool-message/v1';
+export const TOOL_RESULT_HIDDEN_TYPE = 'k1.tool-result/v1';
+export const TOOL_RESULT_V2_HIDDEN_TYPE = 'k1.tool-result/v2';
+const HIDDEN_TYPES = new Set([
+  TOOL_CALL_HIDDEN_TYPE,
+  TOOL_MESSAGE_HIDDEN_TYPE,
+  TOOL_RESULT_HIDDEN_TYPE,
+  TOOL_RESULT_V2_HIDDEN_TYPE,
+]);
 
-/** How a call ended. */
+/** What the model is told of a call's end. */
 export interface ToolOutcome {
   readonly status: 'ok' | 'error';
   readonly text: string;
@@ -39,7 +45,7 @@ export type ToolBox =
 export const TYPE_OF_TOOL_BOX = { call: TOOL_CALL, message: TOOL_MESSAGE, result: TOOL_RESULT } as const;
 
 export function hasToolFormat({ hiddenType }: NewBox): boolean {
-  return hiddenType === CALL_V1 || hiddenType === MESSAGE_V1 || hiddenType === RESULT_V1 || hiddenType === RESULT_V2;
+  return HIDDEN_TYPES.has(hiddenType);
 }
 
 export function toolContents(tool: ToolBox): string {
@@ -57,10 +63,12 @@ export function writeToolBox(tool: ToolBox): NewBox {
 }
 
 function hiddenParts(tool: ToolBox): [string, ...string[]] {
-  if (tool.kind === 'call') return [CALL_V1, tool.name, tool.arguments];
-  if (tool.kind === 'message') return [MESSAGE_V1, `${tool.callBoxId}`, `${tool.index}`, tool.message];
+  if (tool.kind === 'call') return [TOOL_CALL_HIDDEN_TYPE, tool.name, tool.arguments];
+  if (tool.kind === 'message') return [TOOL_MESSAGE_HIDDEN_TYPE, `${tool.callBoxId}`, `${tool.index}`, tool.message];
   const common = [`${tool.callBoxId}`, tool.status, tool.text];
-  return tool.metadata ? [RESULT_V2, ...common, tool.metadata.type, tool.metadata.contents] : [RESULT_V1, ...common];
+  return tool.metadata
+    ? [TOOL_RESULT_V2_HIDDEN_TYPE, ...common, tool.metadata.type, tool.metadata.contents]
+    : [TOOL_RESULT_HIDDEN_TYPE, ...common];
 }
 
 /** The fields of a tool box, or `undefined` for any other box and for one whose hidden fields are damaged. */
@@ -70,17 +78,17 @@ export function readToolBox(box: NewBox): ToolBox | undefined {
   const [session, sequence, first = '', second = '', third = '', type = '', contents = ''] = fields;
   const callId = `${session}/${sequence}`;
   if (!parseCallId(callId)) return undefined;
-  if (box.hiddenType === CALL_V1) {
+  if (box.hiddenType === TOOL_CALL_HIDDEN_TYPE) {
     return fields.length === 4 ? { kind: 'call', callId, name: first, arguments: second } : undefined;
   }
-  if (!isCount(first) || fields.length !== (box.hiddenType === RESULT_V2 ? 7 : 5)) return undefined;
+  if (!isCount(first) || fields.length !== (box.hiddenType === TOOL_RESULT_V2_HIDDEN_TYPE ? 7 : 5)) return undefined;
   const callBoxId = Number(first);
-  if (box.hiddenType === MESSAGE_V1) {
+  if (box.hiddenType === TOOL_MESSAGE_HIDDEN_TYPE) {
     return isCount(second) ? { kind: 'message', callId, callBoxId, index: Number(second), message: third } : undefined;
   }
   if (second !== 'ok' && second !== 'error') return undefined;
   const result = { kind: 'result', callId, callBoxId, status: second, text: third } as const;
-  return box.hiddenType === RESULT_V2 ? { ...result, metadata: { type, contents } } : result;
+  return box.hiddenType === TOOL_RESULT_V2_HIDDEN_TYPE ? { ...result, metadata: { type, contents } } : result;
 }
 
 function isCount(text: string): boolean {

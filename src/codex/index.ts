@@ -1,4 +1,5 @@
 export type { ShimOutput } from '../state/values.js';
+export type { Usage } from '../view/usage.js';
 export { type Account, Adapter } from './adapter/adapter.js';
 export { CodexError } from './errors.js';
 export type { CodexOptions } from './process/binary.js';
@@ -13,7 +14,6 @@ export type {
   Turn,
   TurnEvent,
   TurnOptions,
-  Usage,
 } from './provider.js';
 export {
   ASYNC_TOOL_ACKNOWLEDGEMENT,

@@ -1,4 +1,5 @@
 import type { NativeCall } from '../state/native-calls.js';
+import type { Usage } from '../view/usage.js';
 import type { CodexError } from './errors.js';
 
 export interface NativeTool {
@@ -26,17 +27,6 @@ export interface ToolCall extends NativeCall {
 export interface ToolResult {
   readonly success: boolean;
   readonly output: string;
-}
-
-/** Tokens. `cachedInputTokens` is a part of `inputTokens`. */
-export interface Usage {
-  readonly inputTokens: number;
-  readonly cachedInputTokens: number;
-  readonly outputTokens: number;
-  /** A part of `outputTokens`. Left out if there are none. */
-  readonly reasoningTokens?: number;
-  /** A part of `inputTokens`. Left out if there are none. */
-  readonly cacheWriteInputTokens?: number;
 }
 
 /** A message of an earlier exchange. Only the user's can hold pictures. */

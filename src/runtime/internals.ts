@@ -30,8 +30,8 @@ export type { Control } from '../store/control.js';
 export { SqliteStore } from '../store/sqlite/store.js';
 export type { Change, Description, InboxEntry, Lease, Store, TimedBox } from '../store/store.js';
 export type { Tool, ToolContext, ToolSource } from '../tools/tool.js';
+export type { ConversationEvent } from '../view/events.js';
 export type { Conversation } from './api/conversation.js';
-export type { ConversationEvent } from './events/status.js';
 export type { Clock, Runtime };
 
 /** Everything that a runtime takes from the world around it. */
@@ -44,5 +44,5 @@ export interface RuntimeParts {
 }
 
 export function createRuntime({ tools, limits, ...parts }: RuntimeParts): Runtime {
-  return new Runtime({ ...parts, limits: LimitsSchema.parse(limits) }, [tools]);
+  return new Runtime({ ...parts, limits: LimitsSchema.parse(limits) }, { tools: [tools] });
 }

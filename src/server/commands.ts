@@ -40,7 +40,8 @@ const CONTROLS = [
 
 /** The routes that act on a conversation. The work that they start does not depend on the request's connection. */
 export function commandRoutes(app: OpenAPIHono, runtime: Runtime): void {
-  const existing = (id: string) => runtime.conversation(id, { create: false });
+  // The command itself resumes the conversation, so one that ends work does not start that work first.
+  const existing = (id: string) => runtime.conversation(id, { create: false, resume: false });
 
   for (const { role, path, ...about } of SENDS) {
     app.openapi(

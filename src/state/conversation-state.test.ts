@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { outline } from '../../test/support/harness.js';
+import { writeAttachment } from '../boxes/attachment.js';
 import { writeToolBox } from '../boxes/tool-boxes.js';
 import * as exported from './index.js';
 import { ConversationState, codec, RestartError, readToolBox } from './index.js';
@@ -386,4 +387,13 @@ describe('a refused operation changes nothing', () => {
     expect(() => operation(state)).toThrow(coded(code));
     expect(future(state)).toEqual(future(busy()));
   });
+});
+
+test('recover refuses a Tool Attachment of another session', () => {
+  const recover = (callId) => {
+    const box = writeAttachment({ kind: 'text', name: 'a.txt', mediaType: 'text/plain', text: 'a', callId });
+    return ConversationState.recover(new Uint8Array(12), [{ id: 1, ...box }], false);
+  };
+  expect(recover(`${'00'.repeat(12)}/1`).boxes()).toHaveLength(1);
+  expect(() => recover(`${'ab'.repeat(12)}/1`)).toThrow('another session');
 });

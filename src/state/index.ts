@@ -4,6 +4,7 @@ export {
   AGENT_ATTACHMENT,
   AGENT_MESSAGE,
   AGENT_RESPONSE,
+  type BoxId,
   type ChatBox,
   type NewBox,
   SYSTEM_MESSAGE,
@@ -17,7 +18,16 @@ export {
 export { parseCallId, type ToolCallId } from '../boxes/call-id.js';
 export { type Checkpoint, readCheckpoint } from '../boxes/checkpoint.js';
 export { HistoryError } from '../boxes/ledger.js';
-export { type ResultMetadata, readToolBox, type ToolBox, type ToolOutcome } from '../boxes/tool-boxes.js';
+export {
+  type ResultMetadata,
+  readToolBox,
+  TOOL_CALL_HIDDEN_TYPE,
+  TOOL_MESSAGE_HIDDEN_TYPE,
+  TOOL_RESULT_HIDDEN_TYPE,
+  TOOL_RESULT_V2_HIDDEN_TYPE,
+  type ToolBox,
+  type ToolOutcome,
+} from '../boxes/tool-boxes.js';
 export type { Arrival } from './arrival.js';
 export { codec } from './codec.js';
 export {

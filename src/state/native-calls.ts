@@ -27,7 +27,11 @@ export const NATIVE_TOOLS = [
             additionalProperties: false,
           },
         },
-        wait: { type: 'string', enum: WAITS },
+        wait: {
+          type: 'string',
+          enum: WAITS,
+          description: 'Go on after all of these calls, after any open call, or now.',
+        },
       },
       required: ['calls', 'wait'],
       additionalProperties: false,
@@ -35,7 +39,8 @@ export const NATIVE_TOOLS = [
   },
   {
     name: MESSAGE_USER,
-    description: 'Tell the user something and keep working. To answer and stop, write plain text instead.',
+    description:
+      'Tell the user something, and be asked again at once. Only for when you have no tool to start and are not done.',
     inputSchema: {
       type: 'object',
       properties: { message: { type: 'string' } },

@@ -1,17 +1,18 @@
+import type { MeanwhileError } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 
 /** A command on its way to a conversation's owner. The store does not read `command`. */
-export interface NewLetter {
+export interface CommandToPost {
   readonly command: string;
   /** Set for a message, so that viewers can be told of it before the owner has it: its text, if a user wrote it. */
   readonly message?: { readonly text: string | null };
   readonly key?: { readonly name: string; readonly digest: string };
 }
 
-/** How many letters an owner is given at a time. */
-export const LETTERS_AT_ONCE = 200;
+/** How many posted commands an owner reads at a time. */
+export const COMMANDS_PER_READ = 200;
 
-export interface Letter {
+export interface PostedCommand {
   readonly ticket: string;
   readonly command: string;
 }
@@ -40,6 +41,8 @@ export interface RemoteCall {
   readonly name: string;
   readonly arguments: string;
   readonly calledAt: number;
+  /** The ID of its Tool Call box. Calls that format 1 queued lack it. */
+  readonly boxId?: number;
 }
 
 export interface Dispatch {
@@ -57,11 +60,13 @@ export interface Attempt extends RemoteCall {
   post(command: string, final: boolean): Promise<void>;
 }
 
-export interface Shift {
+export interface WorkerSetup {
   readonly tools: readonly { readonly name: string; readonly rerun?: boolean }[];
   readonly concurrency: number;
   /** Returning with no final post gives the call up, as a clean close does. */
   run(attempt: Attempt): Promise<void>;
+  /** The queue has failed in a way that trying again will not mend. */
+  onError(error: MeanwhileError): void;
 }
 
 /** What a store adds when machines share it. */
@@ -71,14 +76,14 @@ export interface Cluster {
   /** Becomes a member now, and so shares in clearing up after dead nodes. Claiming and working do that too. */
   join(): Promise<void>;
   /** Stops waiting out an outage of the database, because this node is closing. */
-  hurry(): void;
+  stopRetrying(): void;
   /** Durable once it resolves. Rejects with `not_found`. */
-  post(id: string, letter: NewLetter): Promise<Posted>;
+  post(id: string, command: CommandToPost): Promise<Posted>;
   /** The owner's reply, once it has stored the command's effect. */
   replyTo(ticket: string): Promise<string | undefined>;
   /** Tells the other nodes. */
   hint(hint: Hint): void;
   listen(listener: (hint: Hint) => void): void;
   /** Takes remote calls from the queue. The function that it returns stops taking them, and waits for those in hand. */
-  work(shift: Shift): Promise<() => Promise<void>>;
+  work(setup: WorkerSetup): Promise<() => Promise<void>>;
 }

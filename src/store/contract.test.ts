@@ -112,7 +112,7 @@ function contract(place) {
     await expect(bad).rejects.toEqual(code('store_failed'));
     await good;
     expect(await store.describe('c')).toMatchObject({ boxCount: 0, inbox: [], updatedAt: 1 });
-    expect(await lease.digestOf('k')).toBeUndefined();
+    expect(await store.readKey('c', 'k')).toBeUndefined();
     expect(await store.read('other', 0, 5)).toHaveLength(1);
   });
 
@@ -121,8 +121,8 @@ function contract(place) {
     await lease.commit(change({ keys: new Map([['é', 'digest']]) }));
     await lease.release();
     await store.create('other', empty());
-    expect(await (await store.claim('c')).digestOf('é')).toBe('digest');
-    expect(await (await store.claim('other')).digestOf('é')).toBeUndefined();
+    expect(await store.readKey('c', 'é')).toBe('digest');
+    expect(await store.readKey('other', 'é')).toBeUndefined();
   });
 
   test('a conversation has one owner, and a lease that is over writes nothing', async () => {
@@ -185,7 +185,7 @@ function contract(place) {
     const fresh = await store.claim('c');
     expect(fresh.description).toMatchObject({ boxCount: 0, inbox: [] });
     expect(await store.read('c', 0, 5)).toEqual([]);
-    expect(await fresh.digestOf('k')).toBeUndefined();
+    expect(await store.readKey(fresh.description.id, 'k')).toBeUndefined();
   });
 
   test('stores that start together on an empty database all work', async () => {

@@ -1,17 +1,9 @@
 import { MeanwhileError } from '../base/errors.js';
 import type { ChatBox, NewBox } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-import type { Cluster, Dispatch, Letter } from './cluster.js';
+import type { BoxTime } from '../view/events.js';
+import type { Cluster, Dispatch, PostedCommand } from './cluster.js';
 import type { Control } from './control.js';
-
-/**
- * Milliseconds since 1970. `to` is when the box entered history. `from` is when the model began on it, for an Agent
- * Response, and otherwise when it arrived, which is earlier than `to` if it had to wait in the inbox.
- */
-export interface BoxTime {
-  readonly from: number;
-  readonly to: number;
-}
 
 export interface TimedBox {
   readonly box: ChatBox;
@@ -49,9 +41,9 @@ export interface Change {
   /** Empties the inbox, before `inbox` is added to it. */
   readonly drained: boolean;
   readonly inbox: readonly InboxEntry[];
-  /** Idempotency keys, each with a digest of its message. */
+  /** New entries of the conversation's key table. `keys.ts` says what it holds. */
   readonly keys: ReadonlyMap<string, string>;
-  /** In a cluster: the reply to each letter that this change deals with, and the remote calls it queues and ends. */
+  /** In a cluster: the reply to each command that this change deals with, and the remote calls it queues and ends. */
   readonly replies?: ReadonlyMap<string, string>;
   readonly dispatched?: readonly Dispatch[];
   readonly recalled?: readonly ToolCallId[];
@@ -71,12 +63,11 @@ export interface Lease {
   readonly crashed: boolean;
   /** Durable once it resolves. Rejects with `busy`, having written nothing, if the lease has passed to another. */
   commit(change: Change): Promise<void>;
-  digestOf(key: string): Promise<string | undefined>;
   release(): Promise<void>;
   /** In a cluster, aborted when the lease is found to have passed to another. */
   readonly lost?: AbortSignal;
-  /** In a cluster, the oldest letters that have no reply. */
-  mail?(): Promise<Letter[]>;
+  /** In a cluster, the oldest posted commands that have no reply. */
+  mail?(): Promise<PostedCommand[]>;
 }
 
 export interface Page {
@@ -100,6 +91,8 @@ export interface Store {
   abandoned(): Promise<string[]>;
   /** Boxes with IDs above `after`, in order. */
   read(id: string, after: number, limit: number): Promise<TimedBox[]>;
+  /** One entry of the conversation's key table. */
+  readKey(id: string, key: string): Promise<string | undefined>;
   close(): Promise<void>;
 }
 

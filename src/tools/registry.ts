@@ -1,18 +1,13 @@
 import { MeanwhileError, messageOf } from '../base/errors.js';
 import { inspectJson } from '../base/json-text.js';
-import type { ToolOutcome } from '../boxes/tool-boxes.js';
 import type { Call } from '../state/values.js';
 import { type CompiledTool, compileTool, type Tool, type ToolSource } from './tool.js';
 
-/** A call that may run, or the error result that tells the model how to mend it. */
-export type CheckedCall = { readonly tool: Tool; readonly input: unknown } | { readonly outcome: ToolOutcome };
+/** A call that may run, or the text that tells the model how to mend it. */
+export type CheckedCall = { readonly tool: Tool; readonly input: unknown } | { readonly problem: string };
 
-export function failed(text: string): ToolOutcome {
-  return { status: 'error', text };
-}
-
-/** The tools of a runtime: the fixed ones, and whatever its sources offer at the moment. */
-export class Toolbox {
+/** The tools of an agent: the fixed ones, and whatever its sources offer at the moment. */
+export class ToolRegistry {
   readonly #fixed = new Map<string, CompiledTool>();
   readonly #sources: ToolSource[] = [];
 
@@ -54,7 +49,7 @@ export class Toolbox {
   async check({ name, arguments: text }: Call): Promise<CheckedCall> {
     const tools = this.current();
     const found = tools.get(name);
-    const refuse = (...lines: string[]) => ({ outcome: failed(lines.join('\n')) });
+    const refuse = (...lines: string[]) => ({ problem: lines.join('\n') });
     if (!found)
       return refuse(`There is no tool named ${JSON.stringify(name)}. Use one of: ${[...tools.keys()].join(', ')}.`);
     try {

@@ -1,13 +1,13 @@
 import { assert, describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
-import { invoke } from './invoke.js';
-import { Toolbox } from './registry.js';
+import { outcomeOf as shape } from './outcome.js';
+import { ToolRegistry } from './registry.js';
 import { tool } from './tool.js';
 
 const build = { name: 'build', description: 'Builds.', input: z.object({ target: z.string() }), run: () => 'built' };
 const plain = { type: 'object', properties: { target: { type: 'string' } }, required: ['target'] };
-const check = (input, text, name = 'build') => new Toolbox([{ ...build, input }]).check({ name, arguments: text });
-const refusal = (part) => ({ outcome: { status: 'error', text: expect.stringContaining(part) } });
+const check = (input, text, name = 'build') => new ToolRegistry([{ ...build, input }]).check({ name, arguments: text });
+const refusal = (part) => ({ problem: expect.stringContaining(part) });
 
 describe('a definition', () => {
   test.each([
@@ -27,7 +27,7 @@ describe('a definition', () => {
   });
 
   test('cannot share its name', () => {
-    expect(() => new Toolbox([build, { ...build }])).toThrow('two tools named "build"');
+    expect(() => new ToolRegistry([build, { ...build }])).toThrow('two tools named "build"');
   });
 });
 
@@ -71,7 +71,7 @@ describe('a call', () => {
 });
 
 describe('a result', () => {
-  const outcomeOf = (run) => invoke({ ...build, run }, {}, { callId: 'call', conversationId: 'chat' }, 20);
+  const outcomeOf = (run) => shape(run, 20);
 
   test.each([
     ['text as it is', 'a "b"\n', 'a "b"\n'],

@@ -10,7 +10,9 @@ export interface ToolContext {
   readonly conversationId: string;
   /** When the call was stored, in milliseconds since 1970. A rerun sees the same time. */
   readonly calledAt: number;
-  /** Aborted on cancel, timeout, stop and close. */
+  /** The same on every run of this call, and different for every other call, in a fork too. Give it to outside services. */
+  readonly idempotencyKey: string;
+  /** Its `reason` is a `MeanwhileError` whose code says why: `cancelled`, `stopped`, `timed_out` or `closed`. */
   readonly signal: AbortSignal;
   /** Stores a Tool Message. Viewers see it at once; the model reads it when it next wakes. */
   progress(message: string): void;

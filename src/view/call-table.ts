@@ -1,8 +1,8 @@
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { ToolBox } from '../boxes/tool-boxes.js';
-import type { OpenCall } from '../runtime/events/status.js';
 import type { Call, CallFile, WholeCall } from './call.js';
 import type { Change } from './change.js';
+import type { OpenCall } from './events.js';
 
 type WritableCall = { -readonly [Key in keyof Call]: Call[Key] } & { progress: string[]; files: CallFile[] };
 type ToolBoxOf<Kind> = Extract<ToolBox, { kind: Kind }>;

@@ -1,8 +1,8 @@
 import type { StoredAttachment } from '../boxes/attachment.js';
 import type { ChatBox } from '../boxes/box.js';
 import type { Checkpoint } from '../boxes/checkpoint.js';
-import type { ConversationStatus } from '../runtime/events/status.js';
 import type { Call, CallResult, WholeCall } from './call.js';
+import type { Retry, Stall } from './events.js';
 
 /** A box as a reader thinks of it. A Tool Message belongs to its call and makes no entry, and nor does a blank text. */
 export type Entry = { readonly box: ChatBox; readonly at: number } & (
@@ -18,8 +18,6 @@ export type Entry = { readonly box: ChatBox; readonly at: number } & (
   | { readonly kind: 'result'; readonly call: Call; readonly result: CallResult }
 );
 
-export type Retry = NonNullable<ConversationStatus['retry']>;
-
 /**
  * What an event added to a view, for a screen that prints each thing once and cannot redraw. Whatever the stream
  * repeats, such as a result that comes first queued and then as a box, is a change only the first time. The exceptions
@@ -34,5 +32,5 @@ export type Change =
   | { readonly type: 'progress' | 'output'; readonly call: Call; readonly text: string }
   | { readonly type: 'approval'; readonly call: Call; readonly arguments: string }
   | { readonly type: 'ended'; readonly call: Call; readonly result: CallResult }
-  | { readonly type: 'stall'; readonly stall: NonNullable<ConversationStatus['stall']> }
+  | { readonly type: 'stall'; readonly stall: Stall }
   | { readonly type: 'retry'; readonly retry: Retry };

@@ -3,10 +3,10 @@ import { AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, type NewBox, USER_MESSAGE 
 import type { ToolCallId } from '../boxes/call-id.js';
 import { readCheckpoint } from '../boxes/checkpoint.js';
 import { readToolBox } from '../boxes/tool-boxes.js';
-import type { ConversationEvent, ConversationStatus } from '../runtime/events/status.js';
 import type { Call } from './call.js';
 import { CallTable } from './call-table.js';
 import type { Change, Entry } from './change.js';
+import type { ConversationEvent, ConversationStatus } from './events.js';
 
 type BoxEvent = Extract<ConversationEvent, { type: 'box' }>;
 

@@ -1,4 +1,4 @@
-import type { ConversationStatus } from '../runtime/events/status.js';
+import type { ConversationStatus } from './events.js';
 
 /** Whether the model is at work. The state is also `running` while a failed turn waits to be tried again. */
 export function isThinking({ state, retry }: ConversationStatus): boolean {

@@ -1,4 +1,13 @@
-import type { Usage } from '../codex/provider.js';
+/** Tokens. `cachedInputTokens` is a part of `inputTokens`. */
+export interface Usage {
+  readonly inputTokens: number;
+  readonly cachedInputTokens: number;
+  readonly outputTokens: number;
+  /** A part of `outputTokens`. Left out if there are none. */
+  readonly reasoningTokens?: number;
+  /** A part of `inputTokens`. Left out if there are none. */
+  readonly cacheWriteInputTokens?: number;
+}
 
 /** `a` plus `b`, or with a `sign` of -1, `a` less `b`. */
 export function sumUsage(a: Usage, b: Usage, sign: 1 | -1 = 1): Usage {

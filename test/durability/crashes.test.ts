@@ -31,7 +31,7 @@ describe('a host that is killed, and recovered twice, keeps one result for each 
   test.each([
     ['message stored', 1, 'ok'],
     ['call ready', 1, 'ok'],
-    ['call stored', 0, 'error'],
+    ['call stored', 1, 'ok'],
     ['tool started', 1, 'error'],
     ['result ready', 1, 'error'],
     ['result stored', 1, 'ok'],

@@ -3,28 +3,13 @@ import { join, posix } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT } from '../support/command.js';
 
-/** A folder or entry point imports only from its own row and those before it. */
-const LAYERS = [
-  ['base'],
-  ['boxes'],
-  ['state'],
-  ['codex'],
-  ['store'],
-  ['tools'],
-  ['runtime'],
-  ['view'],
-  ['index.ts'],
-  ['server', 'postgres.ts'],
-  ['testing'],
-  ['cli'],
-];
+// The linter checks the order of the layers, as biome.layers.json gives it, and that no imports run in a circle.
 
 const files = readdirSync(join(ROOT, 'src'), { recursive: true })
   .map((file) => file.replaceAll('\\', '/'))
   .filter((file) => /\.c?ts$/.test(file) && !file.endsWith('.test.ts'));
 
 const folderOf = (file) => file.split('/')[0];
-const layerOf = (file) => LAYERS.findIndex((folders) => folders.includes(folderOf(file)));
 const source = (file) => readFileSync(join(ROOT, 'src', file), 'utf8');
 
 /** Each import of a file: `local` is a path under src, and `eager` says that loading the file loads it too. */
@@ -37,19 +22,20 @@ function importsOf(file) {
   });
 }
 
-const imports = files.flatMap(importsOf);
-
-test('every source file belongs to a layer', () => {
-  expect(files.filter((file) => layerOf(file) < 0)).toEqual([]);
+test('the linter has a rule for every folder but the last layer', () => {
+  const { overrides } = JSON.parse(readFileSync(join(ROOT, 'biome.layers.json'), 'utf8'));
+  const ruled = overrides.map(({ includes }) => includes[0]);
+  const folders = new Set(files.filter((file) => file.includes('/')).map(folderOf));
+  expect([...folders].filter((folder) => !ruled.includes(`src/${folder}/**`))).toEqual(['cli']);
 });
 
-test('no layer imports from a later one', () => {
-  expect(imports.length).toBeGreaterThan(files.length);
-  expect(imports.filter(({ file, local }) => local && layerOf(local) > layerOf(file))).toEqual([]);
+test('no folder holds much more than a dozen source files', () => {
+  const folders = files.map((file) => posix.dirname(file));
+  expect([...new Set(folders)].filter((name) => folders.filter((folder) => folder === name).length > 14)).toEqual([]);
 });
 
-test('boxes, state and view use no package, nothing of Node, no clock and no chance', () => {
-  const pure = files.filter((file) => ['boxes', 'state', 'view'].includes(folderOf(file)));
+test('base, boxes, state and view use no package, nothing of Node, no clock and no chance', () => {
+  const pure = files.filter((file) => ['base', 'boxes', 'state', 'view'].includes(folderOf(file)));
   expect(pure.flatMap(importsOf).filter(({ local }) => !local)).toEqual([]);
   const impure = /\b(?:process|Buffer|Date|performance|crypto)\.\w|\b(?:setTimeout|fetch|Date|Math\.random)\(/;
   expect(pure.filter((file) => impure.test(source(file)))).toEqual([]);

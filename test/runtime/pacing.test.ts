@@ -84,16 +84,37 @@ describe('wait: all', () => {
     expect(read()).toEqual(['all a b c', 'c,a,b']);
   });
 
-  test('an empty list waits for every open call, and for nothing if none is open', async () => {
-    const { chat, finish, hold, leaveRunning, read } = await setUp();
+  test('an empty list waits for the next result, and for nothing if no call is open', async () => {
+    const { clock, chat, finish, hold, leaveRunning, read } = await setUp();
     await chat.ask('all');
     await leaveRunning('a', 'b');
     await hold('all');
     await finish('a');
-    expect(chat.status().state).toBe('waiting');
-    await finish('b');
-    await chat.settled();
-    expect(read()).toEqual(['all', '', 'none a b', '', 'all', 'a,b']);
+    await clock.skip(GATHER_MS);
+    await stateOf(chat, 'waiting');
+    expect(read()).toEqual(['all', '', 'none a b', '', 'all', 'a']);
+  });
+
+  test('a cancel ends it', async () => {
+    const { clock, chat, hold, read } = await setUp();
+    await hold('all a b');
+    await chat.cancel(chat.status().calls[0].callId);
+    await clock.skip(GATHER_MS);
+    await stateOf(chat, 'waiting');
+    expect(read()).toEqual(['all a b', expect.stringMatching(/^Cancelled/)]);
+  });
+
+  test('a late request for approval ends it, and the model is told why', async () => {
+    const needed = deferred();
+    const script = ({ message, notes }) => (message ? job('a') : notes.length === 1 ? calls([]) : undefined);
+    const { clock, chat, model } = await setUp({ script, approval: () => needed.promise });
+    await chat.send('Go.');
+    await clock.skip(GRACE_MS);
+    await clock.waitsFor(WAIT_MS);
+    needed.resolve(true);
+    await clock.skip(GATHER_MS);
+    await stateOf(chat, 'waiting');
+    expect(model.requests.map(({ notes }) => notes.length)).toEqual([1, 1, 2]);
   });
 
   test('the result of an earlier list ends it', async () => {

@@ -83,7 +83,6 @@ export function memoryStore(world: World, host: Host): Store {
         });
         witness.acknowledged();
       },
-      digestOf: (key) => read(() => rowOf(id).keys.get(key)),
       release: () =>
         write('release', id, () => {
           if (leases.get(id) !== lease) return;
@@ -123,6 +122,7 @@ export function memoryStore(world: World, host: Host): Store {
     read: (id, after, limit) => read(() => rowOf(id).boxes.slice(after, after + limit)),
     list: () => Promise.reject(new Error('The simulated user lists nothing.')),
     delete: () => Promise.reject(new Error('The simulated user deletes nothing.')),
+    readKey: (id, key) => read(() => rows.get(id)?.keys.get(key)),
     async close() {
       if (host.alive && leases.size > 0) world.fail('owner', 'The runtime closed without releasing a conversation.');
     },

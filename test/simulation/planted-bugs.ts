@@ -107,5 +107,12 @@ function withWait(parts: RuntimeParts, meant: 'any' | 'all|any', read: Wait): Ru
 function silentContext(conversationId: string, callId: ToolCallId): ToolContext {
   const ignore = () => {};
   const reports = { progress: ignore, notify: ignore, show: ignore, attach: ignore };
-  return { conversationId, callId, calledAt: 0, signal: new AbortController().signal, ...reports };
+  return {
+    conversationId,
+    callId,
+    calledAt: 0,
+    idempotencyKey: callId,
+    signal: new AbortController().signal,
+    ...reports,
+  };
 }

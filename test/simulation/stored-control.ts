@@ -18,6 +18,9 @@ export function readControl(json: string): StoredControl {
     stall,
     stoppedAt,
     failures,
-    calls: calls.map(({ callId, gate }) => ({ callId, approval: gate?.kind })),
+    calls: calls.map(({ callId, phase }) => ({
+      callId,
+      approval: phase.kind === 'awaitingApproval' ? 'asked' : undefined,
+    })),
   };
 }

@@ -32,7 +32,7 @@ export function manualClock(start = 0) {
 export async function openWithClock(model, clock, { tools = [], limits = {} } = {}) {
   const store = await SqliteStore.open(model.data);
   const provider = new Adapter(model.codex);
-  const runtime = new Runtime({ store, provider, clock, limits: LimitsSchema.parse(limits) }, tools);
+  const runtime = new Runtime({ store, provider, clock, limits: LimitsSchema.parse(limits) }, { tools });
   onTestFinished(() => runtime.close());
   return { runtime, provider };
 }

@@ -4,21 +4,23 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { standardTools } from '../../src/tools/index.js';
-import { invoke } from '../../src/tools/invoke.js';
-import { Toolbox } from '../../src/tools/registry.js';
+import { failed, outcomeOf } from '../../src/tools/outcome.js';
+import { ToolRegistry } from '../../src/tools/registry.js';
 import { liveProcesses } from '../soak/processes.js';
 
 /** Calls tools as the runtime does, with no model. A call is the promise of its outcome, with what it has said so far. */
 export function caller(tools) {
-  const toolbox = new Toolbox(tools);
+  const registry = new ToolRegistry(tools);
   return (name: string, input = {}, overrides = {}) => {
     const controller = new AbortController();
     const said = { progress: [], notify: [], show: [], attach: [] };
     const sinks = Object.entries(said).map(([kind, list]) => [kind, (value) => list.push(value)]);
     const context = { calledAt: Date.now(), signal: controller.signal, ...Object.fromEntries(sinks), ...overrides };
-    const outcome = toolbox
+    const outcome = registry
       .check({ name, arguments: JSON.stringify(input) })
-      .then((checked) => checked.outcome ?? invoke(checked.tool, checked.input, context, 1e7));
+      .then((checked) =>
+        checked.problem ? failed(checked.problem) : outcomeOf(() => checked.tool.run(checked.input, context), 1e7),
+      );
     onTestFinished(async () => {
       controller.abort();
       await outcome;

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { inspectJson } from '../../base/json-text.js';
+import type { Usage } from '../../view/usage.js';
 import { CodexError } from '../errors.js';
 import type { Params } from '../process/rpc.js';
-import type { Input, NativeTool, PastMessage, ToolCall, TurnEvent, Usage } from '../provider.js';
+import type { Input, NativeTool, PastMessage, ToolCall, TurnEvent } from '../provider.js';
 import { failure, isFiltered, turnFailure } from './failures.js';
 
 /** The most characters that Codex takes in one `turn/start` or `turn/steer`. */

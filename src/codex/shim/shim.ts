@@ -1,5 +1,6 @@
 import { MeanwhileError } from '../../base/errors.js';
 import type { ShimOutput } from '../../state/values.js';
+import type { Usage } from '../../view/usage.js';
 import type {
   NativeTool,
   Provider,
@@ -9,7 +10,6 @@ import type {
   Turn,
   TurnEvent,
   TurnOptions,
-  Usage,
 } from '../provider.js';
 import { Draft, type DraftChange } from './draft.js';
 import { type BoxReader, inputOf, splitByRole } from './input.js';
@@ -40,10 +40,12 @@ export interface Wave<B> {
   /** Whether Codex is waiting for one of the wave's answers. If not, it has moved on by itself: do not steer. */
   readonly held: Promise<boolean>;
   /**
-   * Reads what has come since the wave's calls, up to the end of their response, and takes its text. `ended` is false
-   * if that end has not come, or another call lies before it. Call this before a long wait, so that nothing stays unread.
+   * Reads what has come since the wave's calls, up to the end of their response. Resolves to false if that end has not
+   * come, or another call lies before it. Call this before a long wait, so that nothing stays unread.
    */
-  readRest(): Promise<{ readonly text: string; readonly ended: boolean }>;
+  readRest(): Promise<boolean>;
+  /** Takes the text that `readRest` has read. Text that is not taken goes to the next stage. */
+  takeText(): string;
   /** Puts boxes into the next model request. */
   steer(boxes: readonly B[]): Promise<void>;
 }
@@ -220,7 +222,8 @@ export class Shim<B> {
         return usage;
       },
       held: turn.holds(calls),
-      readRest: () => this.#readRest(turn, onEvent),
+      readRest: () => this.#readRest(turn, { signal, onEvent }),
+      takeText: () => this.#draft.take(),
       steer: (boxes) => turn.steer(inputOf(codec, boxes)),
     });
     signal?.throwIfAborted();
@@ -229,13 +232,14 @@ export class Shim<B> {
     }
   }
 
-  async #readRest(turn: Turn, onEvent: InferOptions['onEvent']): Promise<{ text: string; ended: boolean }> {
+  async #readRest(turn: Turn, { signal, onEvent }: InferOptions): Promise<boolean> {
     for (let event = turn.peek(); event && isPassive(event); event = turn.peek()) {
       await turn.next();
+      signal?.throwIfAborted();
       this.#report(event, onEvent);
-      if (event.type === 'responseEnd') return { text: this.#draft.take(), ended: true };
+      if (event.type === 'responseEnd') return true;
     }
-    return { text: '', ended: false };
+    return false;
   }
 
   #report(event: PassiveEvent, onEvent: InferOptions['onEvent']): void {

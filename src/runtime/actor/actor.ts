@@ -1,33 +1,48 @@
 import { hasCode, MeanwhileError, messageOf } from '../../base/errors.js';
 import type { ChatBox } from '../../boxes/box.js';
-import { isUnfinished, type Stall } from '../../store/control.js';
-import type { Lease, TimedBox } from '../../store/store.js';
-import { type CallReport, latestMessages } from '../calls/call-reports.js';
+import type { ToolCallId } from '../../boxes/call-id.js';
+import { isUnfinished } from '../../store/control.js';
+import type { TimedBox } from '../../store/store.js';
+import type { Stall } from '../../view/events.js';
+import { reportOpenCalls } from '../calls/call-reports.js';
 import { TOOL_EXIT_MS } from '../calls/run-call.js';
 import { RunningCalls } from '../calls/running-calls.js';
-import { collectMail } from '../cluster/mail.js';
 import type { Feed } from '../events/feed.js';
 import type { Feeds } from '../events/feeds.js';
 import { Journal } from '../journal/journal.js';
+import type { Agent } from '../shared/agent.js';
 import { within } from '../shared/clock.js';
 import type { Environment } from '../shared/environment.js';
 import { readBoxes } from '../shared/pages.js';
-import { Driver } from '../turns/turn-loop.js';
-import { type Command, obey } from './commands.js';
+import { TurnLoop } from '../turns/turn-loop.js';
+import type { Command, CommandTarget } from './commands.js';
+import { applyCommand } from './commands.js';
+import type { Claim, Ownership } from './ownership.js';
 import { takeOver } from './takeover.js';
 
+/** What an actor is given, besides the conversation that it owns. */
+export interface ActorParts {
+  readonly env: Environment;
+  readonly agent: Agent;
+  readonly feeds: Feeds;
+  readonly claim: Claim;
+}
+
 /**
- * The owner of one conversation, from claim to release. Commands change the journal; after each commit the tools, the
- * model and the viewers are brought in line with what is now stored.
+ * The owner of one conversation, from claim to release. Commands change the journal. After each commit, `#act` brings
+ * the tools and the model in line with what is now stored.
  */
 export class Actor {
   readonly feed: Feed;
   readonly #env: Environment;
-  readonly #lease: Lease;
+  readonly #ownership: Ownership;
   readonly #journal: Journal;
   readonly #calls: RunningCalls;
-  readonly #driver: Driver;
+  readonly #turns: TurnLoop;
+  readonly #target: CommandTarget;
   readonly #onClosed: () => void;
+  /** Until it is `started`, it stores commands but runs no tool and no turn. */
+  #phase: 'loaded' | 'starting' | 'started' = 'loaded';
   #closing: Promise<void> | undefined;
   #collecting: Promise<void> | undefined;
   #fault: Stall | undefined;
@@ -35,41 +50,61 @@ export class Actor {
   /** Commands that are not stored yet. Any of them may bring work, so they put off eviction. */
   #commands = 0;
 
-  private constructor(env: Environment, lease: Lease, history: TimedBox[], feed: Feed, onClosed: () => void) {
+  private constructor(
+    { env, agent, feeds }: ActorParts,
+    ownership: Ownership,
+    history: TimedBox[],
+    onClosed: () => void,
+  ) {
+    const feed = feeds.of(ownership.description);
     this.feed = feed;
     this.#env = env;
-    this.#lease = lease;
+    this.#ownership = ownership;
     this.#onClosed = onClosed;
-    this.#journal = new Journal(lease, history, env.clock, {
-      committed: (stored, boxes) => {
+    const journal = new Journal(ownership, history, env.clock, {
+      committed: (stored, boxes, endings) => {
         feed.publish(stored, boxes);
+        for (const [callId, ending] of endings) this.#calls.end(callId, ending);
         this.#act();
       },
       broken: (error) => this.#break(error),
     });
-    this.#calls = new RunningCalls(env, this.#journal, feed);
-    this.#driver = new Driver(env, this.#journal, feed);
-    feed.host(lease.description, history);
-    lease.lost?.addEventListener('abort', () => this.#break(lease.lost?.reason));
+    this.#journal = journal;
+    this.#calls = new RunningCalls(env, agent, journal, feed);
+    this.#turns = new TurnLoop(env, agent, journal, feed);
+    this.#target = { agent, journal, turns: this.#turns, readKey: (key) => env.store.readKey(feed.id, key) };
+    feed.host(ownership.description, history);
+    ownership.lost?.addEventListener('abort', () => this.#break(ownership.lost?.reason));
   }
 
-  /** Claims a conversation, settles what its last owner left open, and resumes its work. */
-  static async load(env: Environment, feeds: Feeds, id: string, onClosed: () => void): Promise<Actor> {
-    const lease = await env.store.claim(id);
+  /** Claims a conversation and settles what its last owner left open. Call `start` to resume its work. */
+  static async load(parts: ActorParts, id: string, onClosed: () => void): Promise<Actor> {
+    const ownership = await parts.claim(id);
     let actor: Actor | undefined;
     try {
-      const history = await readBoxes(env.store, id, 0, lease.description.boxCount);
-      actor = new Actor(env, lease, history, feeds.of(lease.description), onClosed);
+      const history = await readBoxes(parts.env.store, id, 0, ownership.description.boxCount);
+      actor = new Actor(parts, ownership, history, onClosed);
       const journal = actor.#journal;
-      lease.lost?.throwIfAborted();
-      // In one commit, so that nothing is resumed which a waiting command would stop.
-      await Promise.all([journal.step(() => takeOver(journal, env.toolbox, lease.crashed)), actor.caughtUp()]);
-      actor.#act();
+      ownership.lost?.throwIfAborted();
+      await Promise.all([
+        journal.step(() => takeOver(journal, parts.agent.tools, ownership.crashed)),
+        actor.caughtUp(),
+      ]);
       return actor;
     } catch (error) {
-      await (actor ? actor.close() : lease.release().catch(() => undefined));
+      await (actor ? actor.close() : ownership.release().catch(() => undefined));
       throw error;
     }
+  }
+
+  /** Resumes the work, but only after the commands given so far, so that a `stop` or a `cancel` starts nothing. */
+  start(): void {
+    if (this.#phase !== 'loaded') return;
+    this.#phase = 'starting';
+    // It rejects only if the journal is broken, which `#break` deals with.
+    this.#command(() => {
+      this.#phase = 'started';
+    }).catch(() => undefined);
   }
 
   /** Set once the actor takes no more commands, and resolved once the conversation is free. */
@@ -77,39 +112,33 @@ export class Actor {
     return this.#closing;
   }
 
+  get idle(): boolean {
+    return this.#commands === 0 && !isUnfinished(this.#journal.control);
+  }
+
   history(): readonly ChatBox[] {
     return this.#journal.state.boxes().slice(0, this.#journal.stored.boxCount);
   }
 
-  openCalls(): CallReport[] {
-    const { control, inbox, boxCount } = this.#journal.stored;
-    const since = this.#journal.state.boxes().slice(control.calls[0]?.boxId, boxCount);
-    const messages = latestMessages([...since, ...inbox.map(({ box }) => box)]);
-    const outputs = new Map(this.feed.outputs.map(({ callId, text }) => [callId, text]));
-    return control.calls.map(({ callId, name, calledAt, gate, remote }) => {
-      const started = remote ? 'handed to a worker' : this.#calls.isQueued(callId) ? 'queued' : 'running';
-      const state = gate ? (gate.kind === 'asked' ? 'awaiting approval' : 'being checked') : started;
-      const ageMs = this.#env.clock.now() - calledAt;
-      return { callId, name, state, ageMs, message: messages.get(callId), output: outputs.get(callId) };
-    });
+  reportOpenCalls(ownCallId: ToolCallId): string {
+    return reportOpenCalls(this.#journal, this.feed, ownCallId);
   }
 
-  /** Resolves once its effect is stored; with false if it had none. */
-  obey(command: Command): Promise<boolean> {
-    return this.#command(() => obey(this.#journal, this.#driver, command));
+  /** Resolves once the command's effect is stored; with false if it had none. */
+  apply(command: Command): Promise<boolean> {
+    return this.#command(() => applyCommand(this.#target, command));
   }
 
-  /** Resolves once every earlier command has had its effect stored, whether it was given here or posted. */
+  /** Resolves once every earlier command has had its effect stored, whether it was given here or left for the owner. */
   caughtUp(): Promise<void> {
-    this.#collecting ??= this.#command(() => {
+    this.#collecting ??= this.#command(async () => {
       this.#collecting = undefined;
-      return this.#closing ? false : collectMail(this.#lease, this.#journal, this.#driver);
+      if (this.#closing) return false;
+      const collected = await this.#ownership.collect?.((command) => applyCommand(this.#target, command));
+      if (collected?.count) this.#journal.forceWrite();
+      return collected?.more;
     }).then((more) => (more ? this.caughtUp() : undefined));
     return this.#collecting;
-  }
-
-  get idle(): boolean {
-    return this.#commands === 0 && !isUnfinished(this.#journal.control);
   }
 
   /** Leaves unfinished work for the next owner. Never rejects. */
@@ -128,29 +157,28 @@ export class Actor {
   }
 
   #act(): void {
+    if (this.#closing || this.#phase !== 'started') return;
     const { control } = this.#journal.stored;
-    // Also while closing, or a call that has just been denied or cancelled could still start.
-    this.#calls.abortAllBut(control.calls);
-    if (this.#closing) return;
     this.#calls.start(control.calls);
-    this.#driver.wake();
+    this.#turns.wake();
     this.#cancelEviction();
     if (isUnfinished(control) || this.#commands > 0) return;
     this.#cancelEviction = this.#env.clock.after(this.#env.limits.idleMs, () => {
-      this.#driver.keepThread();
+      this.#turns.keepThread();
       void this.close();
     });
   }
 
   async #close(): Promise<void> {
     this.#cancelEviction();
+    this.#calls.startNoMore();
     const reason = new MeanwhileError('closed', 'The conversation was closed.');
     // Commands and results that came earlier are stored first. If that fails, `#break` has already said why.
-    await this.#journal.step(() => this.#driver.halt(reason)).catch(() => this.#driver.halt(reason));
+    await this.#journal.step(() => this.#turns.halt(reason)).catch(() => this.#turns.halt(reason));
     await within(this.#env.clock, TOOL_EXIT_MS, this.#calls.abandon());
     await this.#journal.close(reason).catch(() => undefined);
     // If this cannot be written, the next owner takes it for a crash, which is safe.
-    await this.#lease.release().catch(() => undefined);
+    await this.#ownership.release().catch(() => undefined);
     this.feed.unhost(this.#fault);
     this.#onClosed();
   }

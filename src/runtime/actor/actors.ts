@@ -1,6 +1,5 @@
 import { MeanwhileError } from '../../base/errors.js';
-import type { Feeds } from '../events/feeds.js';
-import type { Environment } from '../shared/environment.js';
+import type { ActorParts } from './actor.js';
 import { Actor } from './actor.js';
 
 export function closedError(): MeanwhileError {
@@ -9,16 +8,14 @@ export function closedError(): MeanwhileError {
 
 /** The conversations that this process owns. Each is loaded on use, and leaves when idle, closed or broken. */
 export class Actors {
-  readonly #env: Environment;
-  readonly #feeds: Feeds;
+  readonly #parts: ActorParts;
   readonly #loaded = new Map<string, Promise<Actor>>();
   /** Those of `#loaded` that have finished loading, oldest first. */
   readonly #ready = new Map<string, Actor>();
   #closed = false;
 
-  constructor(env: Environment, feeds: Feeds) {
-    this.#env = env;
-    this.#feeds = feeds;
+  constructor(parts: ActorParts) {
+    this.#parts = parts;
   }
 
   /** Gives `work` an actor that still takes commands. Calls for one conversation get there in the order they were made. */
@@ -26,8 +23,13 @@ export class Actors {
     for (;;) {
       if (this.#closed) throw closedError();
       const actor = await (this.#loaded.get(id) ?? this.#load(id));
-      if (!actor.closing) return work(actor);
-      await actor.closing;
+      if (actor.closing) {
+        await actor.closing;
+        continue;
+      }
+      const done = work(actor);
+      actor.start();
+      return done;
     }
   }
 
@@ -65,18 +67,18 @@ export class Actors {
       (actor) => actor.close(),
       () => undefined,
     );
-    this.#env.keptThreads.drop(id);
+    this.#parts.env.keptThreads.drop(id);
   }
 
   async close(): Promise<void> {
     this.#closed = true;
     await Promise.all([...this.#loaded.keys()].map((id) => this.unload(id)));
-    this.#env.keptThreads.close();
+    this.#parts.env.keptThreads.close();
   }
 
   #load(id: string): Promise<Actor> {
     const forget = () => this.#loaded.get(id) === loading && this.#loaded.delete(id) && this.#ready.delete(id);
-    const loading: Promise<Actor> = Actor.load(this.#env, this.#feeds, id, forget);
+    const loading: Promise<Actor> = Actor.load(this.#parts, id, forget);
     loading.then((actor) => this.#loaded.get(id) === loading && this.#ready.set(id, actor), forget);
     this.#loaded.set(id, loading);
     return loading;

@@ -1,25 +1,38 @@
 import { MeanwhileError } from '../../base/errors.js';
 import { type NewBox, USER_MESSAGE } from '../../boxes/box.js';
+import type { Decision } from '../../boxes/call-end.js';
 import { parseCallId, type ToolCallId } from '../../boxes/call-id.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
-import { failed } from '../../tools/registry.js';
-import { type CallResult, findCall, recordProgress, recordResult } from '../journal/call-records.js';
+import { findCall } from '../../store/control.js';
+import { positionKey } from '../../store/keys.js';
+import { failed } from '../../tools/outcome.js';
+import { type CallResult, recordProgress, recordResult, refusal } from '../journal/call-records.js';
 import type { Journal } from '../journal/journal.js';
-import { noteUtcOffset } from '../turns/notes.js';
-import type { Driver } from '../turns/turn-loop.js';
-import { leaveStall, recordTurnEnd } from './takeover.js';
+import type { Agent } from '../shared/agent.js';
+import type { TurnLoop } from '../turns/turn-loop.js';
 
 const TITLE_CHARS = 80;
 
 /** Everything that can be asked of a conversation's owner. */
 export type Command =
-  | { readonly type: 'send'; readonly boxes: readonly NewBox[]; readonly key?: { name: string; digest: string } }
+  /** A `key` without a `digest` was taken when the command was posted. */
+  | { readonly type: 'send'; readonly boxes: readonly NewBox[]; readonly key?: { name: string; digest?: string } }
   | { readonly type: 'stop' | 'retry' }
   | { readonly type: 'cancel'; readonly callId: ToolCallId }
-  | { readonly type: 'decide'; readonly callId: ToolCallId; readonly approved: boolean; readonly reason?: string }
+  | ({ readonly type: 'decide'; readonly callId: ToolCallId } & Decision)
   /** From a worker. */
   | { readonly type: 'progress'; readonly callId: ToolCallId; readonly message: string; readonly wake: boolean }
   | { readonly type: 'result'; readonly callId: ToolCallId; readonly result: CallResult };
+
+/** The parts of an actor that commands work on. */
+export interface CommandTarget {
+  readonly agent: Agent;
+  readonly journal: Journal;
+  readonly turns: TurnLoop;
+  readKey(key: string): Promise<string | undefined>;
+}
+
+export const STOPPED = 'Cancelled: the user stopped the conversation. It may have done a part of its work.';
 
 export function titleOf(boxes: readonly NewBox[]): string {
   const first = boxes.find(({ type }) => type === USER_MESSAGE)?.contents ?? '';
@@ -27,27 +40,32 @@ export function titleOf(boxes: readonly NewBox[]): string {
 }
 
 /** Carries out a command, inside a step. Returns false if there was nothing to do. */
-export async function obey(journal: Journal, driver: Driver, command: Command): Promise<boolean> {
+export async function applyCommand(target: CommandTarget, command: Command): Promise<boolean> {
+  const { journal } = target;
   switch (command.type) {
     case 'send':
-      return send(journal, command);
+      return send(target, command);
     case 'stop':
-      return stop(journal, driver);
+      return stop(target);
     case 'retry':
       if (!journal.control.stall && !journal.control.retry) return false;
-      delete journal.control.retry;
-      leaveStall(journal.control);
+      journal.record.retryRequested();
       return true;
     case 'cancel':
       requireCall(journal, command.callId);
-      return recordResult(journal, command.callId, failed('Cancelled. It may have done a part of its work.'));
+      return recordResult(journal, command.callId, {
+        ...refusal('Cancelled. It may have done a part of its work.'),
+        ending: 'cancelled',
+      });
     case 'decide':
-      return decide(journal, command);
+      return decide(target, command);
     case 'progress':
       recordProgress(journal, command.callId, command.message, command.wake);
       return true;
     case 'result':
       return recordResult(journal, command.callId, command.result);
+    default:
+      throw unknownCommand(command);
   }
 }
 
@@ -55,48 +73,49 @@ export function keyConflict(key: string): MeanwhileError {
   return new MeanwhileError('key_conflict', `The key ${JSON.stringify(key)} was already used for another message.`);
 }
 
-async function send(journal: Journal, { boxes, key }: Extract<Command, { type: 'send' }>): Promise<boolean> {
-  if (key) {
-    const known = await journal.digestOf(key.name);
+/** Only a node of a later release can send one. */
+function unknownCommand({ type }: { type: string }): MeanwhileError {
+  const problem = `The node that owns this conversation does not know the command ${JSON.stringify(type)}`;
+  return new MeanwhileError('unknown_command', `${problem}, so nothing changed. Upgrade every node, then try again.`);
+}
+
+async function send(
+  { journal, readKey }: CommandTarget,
+  { boxes, key }: Extract<Command, { type: 'send' }>,
+): Promise<boolean> {
+  if (key?.digest) {
+    const known = journal.unstoredKey(key.name) ?? (await readKey(key.name));
     if (known === key.digest) return false;
     if (known !== undefined) throw keyConflict(key.name);
     journal.addKey(key.name, key.digest);
   }
-  noteUtcOffset(journal.control, journal.now());
+  if (key) journal.addKey(positionKey(key.name), `${journal.state.boxes().length}`);
+  journal.record.messageArrived(titleOf(boxes), journal.now());
   for (const box of boxes) journal.change((state) => state.accept({ kind: 'box', box }));
-  journal.wakeups.message();
-  journal.control.title ||= titleOf(boxes);
-  leaveStall(journal.control);
   return true;
 }
 
-function stop(journal: Journal, driver: Driver): boolean {
-  const { control } = journal;
-  if (!control.owed && control.calls.length === 0) return false;
-  driver.halt(new MeanwhileError('stopped', 'The conversation was stopped.'));
-  for (const { callId } of control.calls) {
-    recordResult(
-      journal,
-      callId,
-      failed('Cancelled: the user stopped the conversation. It may have done a part of its work.'),
-    );
-  }
-  leaveStall(control);
-  control.owed = false;
-  recordTurnEnd(control);
-  delete control.retry;
-  control.stoppedAt = journal.state.boxes().length;
+function stop({ journal, turns }: CommandTarget): boolean {
+  const { owed, calls } = journal.control;
+  if (!owed && calls.length === 0) return false;
+  turns.halt(new MeanwhileError('stopped', 'The conversation was stopped.'));
+  for (const { callId } of calls) recordResult(journal, callId, { ...failed(STOPPED), ending: 'stopped' });
+  journal.record.stopped(journal.state.boxes().length);
   // The state still counts those results as triggers. Rebuilt with nothing owed, it does not.
   journal.recover();
   return true;
 }
 
-function decide(journal: Journal, { callId, approved, reason }: Extract<Command, { type: 'decide' }>): boolean {
+function decide({ journal, agent }: CommandTarget, command: Extract<Command, { type: 'decide' }>): boolean {
+  const { type: _type, callId, ...decision } = command;
   requireCall(journal, callId);
   const call = findCall(journal.control, callId);
-  if (!call?.gate) return false;
-  if (approved) delete call.gate;
-  else recordResult(journal, callId, failed(`Approval was denied, so nothing ran.${reason ? ` ${reason}` : ''}`));
+  // A viewer can see the Tool Call, and decide, a moment before the approval is asked for.
+  const early = call?.phase.kind === 'checking' && !call.decision && agent.tools.find(call.name)?.approval;
+  if (call?.phase.kind !== 'awaitingApproval' && !early) return false;
+  const denial = `Approval was denied, so nothing ran.${decision.reason ? ` ${decision.reason}` : ''}`;
+  if (decision.approved) journal.record.callApproved(callId, decision);
+  else recordResult(journal, callId, { ...refusal(denial), ending: 'denied', decision });
   return true;
 }
 

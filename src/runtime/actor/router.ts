@@ -5,7 +5,7 @@ import type { Environment } from '../shared/environment.js';
 import type { Actors } from './actors.js';
 import type { Command } from './commands.js';
 
-/** Gets a caller's wishes to a conversation's owner. */
+/** Takes a caller's commands to a conversation's owner. */
 export interface Router {
   /** Sees to it that the conversation has an owner, if it can. */
   open(description: Description): Promise<Feed>;
@@ -38,7 +38,7 @@ export function localRouter(env: Environment, actors: Actors): Router {
   return {
     open: ({ id }) => actors.use(id, ({ feed }) => feed),
     view: (feed) => feed.refresh(),
-    command: ({ id }, command) => actors.use(id, (actor) => actor.obey(command)),
+    command: ({ id }, command) => actors.use(id, (actor) => actor.apply(command)),
     catchUp: ({ id }) => actors.use(id, (actor) => actor.caughtUp()),
     release: ({ id }) => actors.unload(id),
     async resumeAll() {

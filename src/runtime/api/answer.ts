@@ -5,51 +5,65 @@ import {
   AGENT_RESPONSE,
   type ChatBox,
   type NewBox,
-  newBox,
   SYSTEM_MESSAGE,
   USER_MESSAGE,
 } from '../../boxes/box.js';
-import { CHECKPOINT_V1 } from '../../boxes/checkpoint.js';
-import { fitsOutputSchema } from '../../codex/adapter/strict-schema.js';
+import type { ToolCallId } from '../../boxes/call-id.js';
+import { readToolBox } from '../../boxes/tool-boxes.js';
 import type { Checked, CompiledSchema } from '../../tools/schema.js';
+import { STOPPED } from '../actor/commands.js';
 
-const ANSWER_SCHEMA_V1 = 'meanwhile.answer-schema/v1';
+const MISFIT = 'Your answer does not fit the schema.';
 
-/** Finds the latest box that equals `question`, and the model's last words after it. */
-export function replyTo(question: NewBox, boxes: readonly ChatBox[]): { askedIn: number; reply: string } {
-  const asked = boxes.findLastIndex(({ type, contents }) => type === question.type && contents === question.contents);
-  const isReply = ({ type, contents }: ChatBox) =>
-    (type === AGENT_RESPONSE || type === AGENT_MESSAGE) && contents.trim();
-  return { askedIn: boxes[asked]?.id ?? 0, reply: boxes.slice(asked + 1).findLast(isReply)?.contents ?? '' };
+/** A message, and what came of it. */
+export interface Exchange {
+  readonly askedIn: number;
+  /** The model's last words after the message. */
+  readonly reply: string;
+}
+
+/** Where `question` is among `boxes`: the first box that equals it, or with `latest` the last. */
+export function findMessage(question: NewBox, boxes: readonly ChatBox[], latest: boolean): number {
+  const matches = ({ type, contents }: ChatBox) => type === question.type && contents === question.contents;
+  return latest ? boxes.findLastIndex(matches) : boxes.findIndex(matches);
+}
+
+/** The exchange that runs from the first of `boxes` to the last. */
+export function exchangeIn(boxes: readonly ChatBox[]): Exchange {
+  return { askedIn: boxes[0]?.id ?? 0, reply: boxes.findLast(isReply)?.contents ?? '' };
 }
 
 /**
- * Asks for the form in a box, since the work may span many turns, and a box survives a crash or a change of owner.
+ * The exchange that opens `boxes`, if a later one has begun since. A later one begins with a message that comes after the
+ * model has ended its turn with no call open, or after a stop.
  */
-export function formatRequest({ json }: CompiledSchema): NewBox {
-  const request =
-    'When all the work for that message is done, make your last response one JSON value and nothing else.';
-  return newBox(SYSTEM_MESSAGE, `${request} It must fit this JSON Schema:\n${json}`, ANSWER_SCHEMA_V1, json);
+export function earlierExchange(boxes: readonly ChatBox[]): Exchange | 'stopped' | undefined {
+  const open = new Set<ToolCallId>();
+  for (const [index, box] of boxes.entries()) {
+    const tool = readToolBox(box);
+    if (tool?.kind === 'call') open.add(tool.callId);
+    if (tool?.kind === 'result' && tool.text === STOPPED) return 'stopped';
+    if (tool?.kind === 'result') open.delete(tool.callId);
+    if (open.size === 0 && boxes[index - 1]?.type === AGENT_RESPONSE && opensExchange(box)) {
+      const exchange = exchangeIn(boxes.slice(0, index));
+      if (exchange.reply) return exchange;
+    }
+  }
+  return undefined;
 }
 
-/** The schema to have the provider enforce in a new turn: that of the newest message, if the provider can take it. */
-export function outputSchemaFor(history: readonly ChatBox[]): object | undefined {
-  const newest = history.findLast(
-    ({ type, hiddenType }) => type === USER_MESSAGE || (type === SYSTEM_MESSAGE && hiddenType !== CHECKPOINT_V1),
-  );
-  if (newest?.hiddenType !== ANSWER_SCHEMA_V1) return undefined;
-  try {
-    const schema = JSON.parse(newest.hiddenContents) as object;
-    return fitsOutputSchema(schema) ? schema : undefined;
-  } catch {
-    // An imported box can hold anything.
-    return undefined;
-  }
+function isReply({ type, contents }: ChatBox): boolean {
+  return (type === AGENT_RESPONSE || type === AGENT_MESSAGE) && contents.trim() !== '';
+}
+
+/** A correction belongs to the exchange whose answer it corrects. */
+function opensExchange({ type, contents, hiddenType }: ChatBox): boolean {
+  return type === USER_MESSAGE || (type === SYSTEM_MESSAGE && hiddenType === '' && !contents.startsWith(MISFIT));
 }
 
 /** Send the format request with it again, since a checkpoint may have summarised the first one. */
 export function correction(problems: readonly string[]): string {
-  const faults = ['Your answer does not fit the schema.', ...problems].join('\n- ');
+  const faults = [MISFIT, ...problems].join('\n- ');
   return `${faults}\nReply with the corrected JSON alone.`;
 }
 

@@ -2,15 +2,17 @@ import { z } from 'zod';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
 import type { ChatBox, NewBox } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
+import { positionKey } from '../../store/keys.js';
 import { type CompiledSchema, compileSchema, type Infer, type Schema } from '../../tools/schema.js';
+import type { ConversationEvent, ConversationStatus } from '../../view/events.js';
 import type { Command } from '../actor/commands.js';
 import type { Router } from '../actor/router.js';
 import type { EventOptions, Feed, Watcher } from '../events/feed.js';
-import type { ConversationEvent, ConversationStatus } from '../events/status.js';
 import { EventArguments, parseArgument } from '../shared/arguments.js';
 import type { Environment } from '../shared/environment.js';
 import { readBoxes } from '../shared/pages.js';
-import { checkAnswer, correction, formatRequest, replyTo } from './answer.js';
+import { formatRequest } from '../turns/answer-format.js';
+import { checkAnswer, correction, earlierExchange, exchangeIn, findMessage } from './answer.js';
 import { type SendOptions, sendCommand } from './message.js';
 
 /** How often the model may correct an answer that does not fit its schema. */
@@ -159,14 +161,27 @@ export class Conversation {
   async #exchange(text: string, options: SendOptions, extra?: NewBox[]): Promise<string> {
     const command = sendCommand(text, options, this.#env.limits, extra);
     const before = this.#feed.snapshot.boxCount;
+    const question = command.boxes[0] as NewBox;
     const fresh = await this.#command(command);
-    await this.settled();
-    const { boxCount, control } = this.#feed.snapshot;
-    const boxes = (await this.#read(fresh ? before : 0)).filter(({ id }) => id <= boxCount);
-    const { askedIn, reply } = replyTo(command.boxes[0] as NewBox, boxes);
-    if (control.stoppedAt >= askedIn)
-      throw new MeanwhileError('stopped', 'The conversation was stopped before it answered.');
-    return reply;
+    // A message that format 1 took has no position, and is looked for by its text alone.
+    const position =
+      fresh || !command.key ? `${before}` : await this.#env.store.readKey(this.id, positionKey(command.key.name));
+    const sinceQuestion = async () => {
+      const boxes = await this.#read(Number(position ?? 0));
+      const index = findMessage(question, boxes, fresh || position === undefined);
+      return index < 0 ? [] : boxes.slice(index);
+    };
+
+    // A repeated message has its own answer, whatever the conversation has gone on to do.
+    let exchange = fresh ? undefined : earlierExchange(await sinceQuestion());
+    if (!exchange) {
+      await this.settled();
+      const { boxCount, control } = this.#feed.snapshot;
+      exchange = exchangeIn((await sinceQuestion()).filter(({ id }) => id <= boxCount));
+      if (control.stoppedAt >= exchange.askedIn) exchange = 'stopped';
+    }
+    if (exchange === 'stopped') throw new MeanwhileError('stopped', 'The conversation was stopped before it answered.');
+    return exchange.reply;
   }
 }
 

@@ -49,10 +49,10 @@ const Options = z.strictObject({
 
 /** Opens a runtime. Codex is started when a conversation first needs it. Call `close` when you are done. */
 export async function open(options: OpenOptions = {}): Promise<Runtime> {
-  const { data, store: setting, tools, codex, ...settings } = parseArgument('options', Options, options);
+  const { data, store: setting, codex, limits, logger, ...agent } = parseArgument('options', Options, options);
   const store = await (setting ? openStore(setting) : SqliteStore.open(dataFolder(data)));
   try {
-    return new Runtime({ ...settings, store, provider: new Adapter(codex), clock: systemClock }, tools);
+    return new Runtime({ limits, logger, store, provider: new Adapter(codex), clock: systemClock }, agent);
   } catch (error) {
     await store.close();
     throw error;

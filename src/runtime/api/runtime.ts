@@ -3,15 +3,20 @@ import { MeanwhileError } from '../../base/errors.js';
 import type { ChatBox } from '../../boxes/box.js';
 import { isUnfinished } from '../../store/control.js';
 import { type Description, type NewConversation, notFound } from '../../store/store.js';
-import { Toolbox } from '../../tools/registry.js';
+import { ToolRegistry } from '../../tools/registry.js';
 import type { Tool, ToolSource } from '../../tools/tool.js';
+import type { ConversationEvent, ConversationStatus } from '../../view/events.js';
 import { Actors, closedError } from '../actor/actors.js';
+import type { Claim } from '../actor/ownership.js';
 import { localRouter, type Router } from '../actor/router.js';
 import { builtins } from '../calls/builtins.js';
 import { ClusterRouter } from '../cluster/cluster-router.js';
-import type { EventOptions } from '../events/feed.js';
+import { withDispatch } from '../cluster/dispatch.js';
+import { withMail } from '../cluster/mail.js';
+import type { EventOptions, Feed } from '../events/feed.js';
 import { Feeds } from '../events/feeds.js';
-import { type ConversationEvent, type ConversationStatus, statusOf } from '../events/status.js';
+import { statusOf } from '../events/status.js';
+import type { Agent } from '../shared/agent.js';
 import { Count, checkId, EventArguments, parseArgument } from '../shared/arguments.js';
 import type { Environment } from '../shared/environment.js';
 import { KeptThreads } from '../shared/kept-threads.js';
@@ -41,10 +46,12 @@ const Cursor = z
     const [updatedAt, id = ''] = cursor.split('.');
     return { updatedAt: Number(updatedAt), id: Buffer.from(id, 'base64url').toString().replaceAll('\0', '') };
   });
-const OpenArguments = z.strictObject({ create: z.boolean().default(true) });
+const OpenArguments = z.strictObject({ create: z.boolean().default(true), resume: z.boolean().default(true) });
 const ListArguments = z.strictObject({ after: Cursor.optional(), limit: Count.default(Number.MAX_SAFE_INTEGER) });
 const ReadArguments = z.strictObject({ after: Count.default(0), limit: Count.default(Number.MAX_SAFE_INTEGER) });
 const ForkArguments = z.strictObject({ at: Count.optional() });
+
+type AgentSettings = Omit<Agent, 'tools'> & { readonly tools: readonly (Tool | ToolSource)[] };
 
 /** Any number of conversations on one store and one Codex process. Get one from `open`. */
 export class Runtime {
@@ -55,17 +62,20 @@ export class Runtime {
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(parts: Omit<Environment, 'toolbox' | 'keptThreads'>, tools: readonly (Tool | ToolSource)[]) {
+  constructor(parts: Omit<Environment, 'keptThreads'>, { tools, ...settings }: AgentSettings) {
+    const { store, clock, limits, logger } = parts;
+    const { cluster } = store;
     const own = builtins({
       history: (id) => this.#actors.use(id, (actor) => actor.history()),
-      openCalls: (id) => this.#actors.use(id, (actor) => actor.openCalls()),
-      cancel: (id, callId) => this.#actors.use(id, (actor) => actor.obey({ type: 'cancel', callId })),
+      report: (id, callId) => this.#actors.use(id, (actor) => actor.reportOpenCalls(callId)),
+      cancel: (id, callId) => this.#actors.use(id, (actor) => actor.apply({ type: 'cancel', callId })),
     });
-    const keptThreads = new KeptThreads(parts.clock, parts.limits.threadMs - parts.limits.idleMs);
-    this.#env = { ...parts, keptThreads, toolbox: new Toolbox([...tools, ...own.reserved], own.replaceable) };
+    const agent = { ...settings, tools: new ToolRegistry([...tools, ...own.reserved], own.replaceable) };
+    const claim: Claim = async (id) =>
+      cluster ? withMail(withDispatch(await store.claim(id), store), logger) : store.claim(id);
+    this.#env = { ...parts, keptThreads: new KeptThreads(clock, limits.threadMs - limits.idleMs) };
     this.#feeds = new Feeds(this.#env);
-    this.#actors = new Actors(this.#env, this.#feeds);
-    const { cluster } = parts.store;
+    this.#actors = new Actors({ env: this.#env, agent, feeds: this.#feeds, claim });
     this.#router = cluster
       ? new ClusterRouter(this.#env, cluster, this.#actors, this.#feeds)
       : localRouter(this.#env, this.#actors);
@@ -73,10 +83,14 @@ export class Runtime {
 
   /**
    * Opens a conversation and resumes its unfinished work. It is created if need be, unless `create` is false.
-   * With SQLite, it rejects with `busy` while another runtime has it open.
+   * With SQLite, it rejects with `busy` while another runtime has it open. With `resume: false` nothing is loaded until the
+   * handle is first used, so a `stop` or a `cancel` can end work without starting it again.
    */
-  async conversation(id: string, options: { readonly create?: boolean } = {}): Promise<Conversation> {
-    const { create } = parseArgument('options', OpenArguments, options);
+  async conversation(
+    id: string,
+    options: { readonly create?: boolean; readonly resume?: boolean } = {},
+  ): Promise<Conversation> {
+    const { create, resume } = parseArgument('options', OpenArguments, options);
     const { store, clock } = this.#open();
     let description = await store.describe(checkId(id));
     if (!description && create) {
@@ -84,7 +98,8 @@ export class Runtime {
       description = await store.describe(id);
     }
     if (!description) throw notFound(id);
-    return new Conversation(this.#env, this.#router, await this.#router.open(description));
+    const feed = resume ? await this.#router.open(description) : await this.#view(description);
+    return new Conversation(this.#env, this.#router, feed);
   }
 
   /**
@@ -116,10 +131,7 @@ export class Runtime {
   /** Like a conversation's own `events`, without opening it. */
   async events(id: string, options: EventOptions = {}): Promise<AsyncIterableIterator<ConversationEvent>> {
     const checked = parseArgument('options', EventArguments, options);
-    const description = await this.#find(id);
-    const feed = this.#feeds.of(description);
-    await this.#router.view(feed, description);
-    return feed.events(checked);
+    return (await this.#view(await this.#find(id))).events(checked);
   }
 
   /** The history as JSON Lines: one box at a time, each with its newline. */
@@ -166,6 +178,12 @@ export class Runtime {
   #open(): Environment {
     if (this.#closing) throw closedError();
     return this.#env;
+  }
+
+  async #view(description: Description): Promise<Feed> {
+    const feed = this.#feeds.of(description);
+    await this.#router.view(feed, description);
+    return feed;
   }
 
   async #find(id: string): Promise<Description> {

@@ -2,13 +2,14 @@ import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
 import type { ChatBox } from '../../boxes/box.js';
+import { writeCallEnd } from '../../boxes/call-end.js';
 import { parseCallId, SESSION_BYTES } from '../../boxes/call-id.js';
 import { HistoryError } from '../../boxes/ledger.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
 import { ConversationState } from '../../state/conversation-state.js';
 import { type Control, newControl } from '../../store/control.js';
 import type { NewConversation, TimedBox } from '../../store/store.js';
-import { failed } from '../../tools/registry.js';
+import { failed } from '../../tools/outcome.js';
 import { listIssues } from '../../tools/tool.js';
 import { titleOf } from '../actor/commands.js';
 
@@ -35,10 +36,8 @@ export function conversationFrom(
   const session = parseCallId(callId ?? '')?.session ?? randomBytes(SESSION_BYTES).toString('hex');
   const state = ConversationState.recover(Buffer.from(session, 'hex'), boxes, false);
   for (const open of state.openCalls()) {
-    state.acceptToolReturn(
-      open,
-      failed('This conversation is a copy, made while the call was open. It was not run here.'),
-    );
+    const result = failed('This conversation is a copy, made while the call was open. It was not run here.');
+    state.acceptToolReturnV2(open, result, writeCallEnd({ ending: 'unknown' }));
   }
   return {
     session,

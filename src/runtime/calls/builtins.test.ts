@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Toolbox } from '../../tools/registry.js';
+import { ToolRegistry } from '../../tools/registry.js';
 import { builtins } from './builtins.js';
 
 async function readHistory(texts: string[], input: object) {
@@ -10,8 +10,8 @@ async function readHistory(texts: string[], input: object) {
     hiddenType: 'h',
     hiddenContents: 'hidden',
   }));
-  const toolbox = new Toolbox(builtins({ history: async () => boxes, cancel: async () => false }).reserved);
-  const checked = await toolbox.check({ name: 'read_history', arguments: JSON.stringify(input) });
+  const registry = new ToolRegistry(builtins({ history: async () => boxes, cancel: async () => false }).reserved);
+  const checked = await registry.check({ name: 'read_history', arguments: JSON.stringify(input) });
   return checked.tool.run(checked.input, { conversationId: 'chat' });
 }
 

@@ -2,7 +2,6 @@ import { z } from 'zod';
 import type { ChatBox } from '../../boxes/box.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
 import { type Tool, tool } from '../../tools/tool.js';
-import { type CallReport, describeCalls } from './call-reports.js';
 
 const READ_HISTORY = 'read_history';
 /** Small enough that the model is shown the whole answer. */
@@ -18,7 +17,7 @@ export function isBuiltin(candidate: Tool): boolean {
 
 export interface BuiltinHost {
   history(conversationId: string): Promise<readonly ChatBox[]>;
-  openCalls(conversationId: string): Promise<readonly CallReport[]>;
+  report(conversationId: string, callId: string): Promise<string>;
   cancel(conversationId: string, callId: string): Promise<boolean>;
 }
 
@@ -57,8 +56,7 @@ export function builtins(host: BuiltinHost): { reserved: Tool[]; replaceable: To
     description: "Show each open call's state, age and latest output. Use it when the user asks how a job is going.",
     input: z.strictObject({}),
     rerun: true,
-    run: async (_input, { conversationId, callId }) =>
-      describeCalls((await host.openCalls(conversationId)).filter((call) => call.callId !== callId)),
+    run: (_input, { conversationId, callId }) => host.report(conversationId, callId),
   });
   for (const builtin of [...reserved, checkCalls]) own.add(builtin);
   return { reserved, replaceable: [checkCalls] };

@@ -1,36 +1,42 @@
-import { type NewBox, TOOL_MESSAGE } from '../../boxes/box.js';
+import type { NewBox } from '../../boxes/box.js';
+import { TOOL_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
-import { duration } from '../turns/notes.js';
+import type { CallPhase } from '../../store/control.js';
+import type { Feed } from '../events/feed.js';
+import type { Journal } from '../journal/journal.js';
+import { duration } from '../shared/duration.js';
 
 /** The end of a call's output says most about how it is going. */
 const REPORTED_CHARS = 2000;
 
-/** What `check_calls` tells the model about one open call. */
-export interface CallReport {
-  readonly callId: ToolCallId;
-  readonly name: string;
-  readonly state: string;
-  readonly ageMs: number;
-  /** Its latest `progress` or `notify`. */
-  readonly message: string | undefined;
-  /** What it last gave to `show`. */
-  readonly output: string | undefined;
+const STATES: Record<CallPhase['kind'], string> = {
+  checking: 'being checked',
+  awaitingApproval: 'awaiting approval',
+  queued: 'queued',
+  running: 'running',
+  remote: 'handed to a worker',
+};
+
+/** What `check_calls` tells the model about every open call but its own. */
+export function reportOpenCalls(journal: Journal, feed: Feed, ownCallId: ToolCallId): string {
+  const { control, inbox, boxCount } = journal.stored;
+  const since = journal.state.boxes().slice(control.calls[0]?.boxId, boxCount);
+  const messages = latestMessages([...since, ...inbox.map(({ box }) => box)]);
+  const outputs = new Map(feed.outputs.map(({ callId, text }) => [callId, text]));
+  const part = (label: string, text?: string) => (text ? `\n${label}:\n${text.slice(-REPORTED_CHARS)}` : '');
+  const reports = control.calls
+    .filter(({ callId }) => callId !== ownCallId)
+    .map(
+      ({ callId, name, phase, calledAt }) =>
+        `--- ${name}, ${callId}: ${STATES[phase.kind]}, called ${duration(journal.now() - calledAt)} ago` +
+        part('Latest message', messages.get(callId)) +
+        part('Latest output', outputs.get(callId)),
+    );
+  return reports.join('\n') || 'No call is open.';
 }
 
-/** The latest Tool Message of each call among `boxes`. */
-export function latestMessages(boxes: readonly NewBox[]): Map<ToolCallId, string> {
+function latestMessages(boxes: readonly NewBox[]): Map<ToolCallId, string> {
   const tools = boxes.filter(({ type }) => type === TOOL_MESSAGE).map(readToolBox);
   return new Map(tools.flatMap((tool) => (tool?.kind === 'message' ? [[tool.callId, tool.message]] : [])));
-}
-
-export function describeCalls(calls: readonly CallReport[]): string {
-  const part = (label: string, text: string | undefined) => (text ? `\n${label}:\n${text.slice(-REPORTED_CHARS)}` : '');
-  const reports = calls.map(
-    ({ callId, name, state, ageMs, message, output }) =>
-      `--- ${name}, ${callId}: ${state}, called ${duration(ageMs)} ago` +
-      part('Latest message', message) +
-      part('Latest output', output),
-  );
-  return reports.join('\n') || 'No call is open.';
 }

@@ -1,14 +1,18 @@
 import { messageOf } from '../../base/errors.js';
+import type { Ending } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { CallControl } from '../../store/control.js';
-import { failed } from '../../tools/registry.js';
+import { findCall } from '../../store/control.js';
 import type { Tool } from '../../tools/tool.js';
 import type { Feed } from '../events/feed.js';
-import { type CallResult, callOf, findCall, recordProgress, recordResult } from '../journal/call-records.js';
+import type { CallResult } from '../journal/call-records.js';
+import { callOf, recordProgress, recordResult, refusal } from '../journal/call-records.js';
 import type { Journal } from '../journal/journal.js';
+import type { Agent } from '../shared/agent.js';
 import type { Environment } from '../shared/environment.js';
 import { isBuiltin } from './builtins.js';
-import { execute } from './run-call.js';
+import type { ProgressSink } from './progress.js';
+import { CallAborted, runCall } from './run-call.js';
 import { Slots } from './slots.js';
 
 /**
@@ -17,112 +21,121 @@ import { Slots } from './slots.js';
  */
 export class RunningCalls {
   readonly #env: Environment;
+  readonly #agent: Agent;
   readonly #journal: Journal;
   readonly #feed: Feed;
   readonly #slots: Slots;
-  /** A call's controller is dropped once its tool has returned, as there is then nothing to abort. */
-  readonly #started = new Map<ToolCallId, AbortController | undefined>();
-  readonly #unreturned = new Set<Promise<void>>();
+  /** The calls that are being checked or run here. A controller is dropped once its tool has returned. */
+  readonly #active = new Map<ToolCallId, AbortController | undefined>();
+  readonly #unreturned = new Set<Promise<unknown>>();
+  #closing = false;
 
-  constructor(env: Environment, journal: Journal, feed: Feed) {
+  constructor(env: Environment, agent: Agent, journal: Journal, feed: Feed) {
     this.#env = env;
+    this.#agent = agent;
     this.#journal = journal;
     this.#feed = feed;
     this.#slots = new Slots(env.limits.concurrentTools);
   }
 
-  abortAllBut(calls: readonly CallControl[]): void {
-    const open = new Set(calls.map(({ callId }) => callId));
-    for (const [callId, controller] of this.#started) {
-      if (open.has(callId)) continue;
-      this.#started.delete(callId);
-      controller?.abort();
-      this.#slots.leave(callId);
-    }
-  }
-
-  /** Starts those of `calls` that are not started yet. */
+  /** Takes up those of `calls` that are ready to be checked or started. */
   start(calls: readonly CallControl[]): void {
     for (const call of calls) {
-      if (this.#started.has(call.callId)) continue;
+      if (this.#active.has(call.callId) || (call.phase.kind !== 'checking' && call.phase.kind !== 'queued')) continue;
       const controller = new AbortController();
-      this.#started.set(call.callId, controller);
+      this.#active.set(call.callId, controller);
       // It rejects only when the call has ended in another way, or the journal is broken; both are dealt with there.
-      const run = this.#run(call, controller.signal).catch(() => undefined);
+      const run = this.#advance(call, controller.signal).catch(() => undefined);
       this.#unreturned.add(run);
       void run.then(() => this.#unreturned.delete(run));
     }
   }
 
-  /** Whether the call is waiting for one of the `concurrentTools` slots. */
-  isQueued(callId: ToolCallId): boolean {
-    return this.#slots.isWaiting(callId);
+  /** Lets go of a call, and aborts its tool if that still runs. */
+  end(callId: ToolCallId, why: Ending | 'closed'): void {
+    const controller = this.#active.get(callId);
+    this.#active.delete(callId);
+    controller?.abort(new CallAborted(why));
+    this.#slots.leave(callId);
+  }
+
+  /** A call that starts now would be aborted at once, and its outcome would be unknown. The next owner can start it. */
+  startNoMore(): void {
+    this.#closing = true;
   }
 
   /** Aborts every tool without giving it a result, and resolves when all have returned. */
   async abandon(): Promise<void> {
-    this.abortAllBut([]);
+    for (const callId of this.#active.keys()) this.end(callId, 'closed');
     await Promise.all(this.#unreturned);
   }
 
-  async #run(call: CallControl, signal: AbortSignal): Promise<void> {
-    if (call.remote && !call.gate) return;
+  /** Takes a call through its phases, up to its result or to a phase in which it waits for somebody else. */
+  async #advance(call: CallControl, signal: AbortSignal): Promise<void> {
+    const { callId, boxId } = call;
     const journal = this.#journal;
-    const { callId, calledAt } = call;
-    const finish = (result: CallResult) => journal.step(() => void recordResult(journal, callId, result), signal);
-    const inBackground = (step: Promise<void>) => void step.catch(() => undefined);
-
-    const checked = await this.#env.toolbox.check(callOf(journal.state.boxes(), call));
-    if ('outcome' in checked) return finish({ ...checked.outcome, refused: true });
+    const made = callOf(journal.state.boxes()[boxId - 1]);
+    const checked = await this.#agent.tools.check(made);
+    if ('problem' in checked) return this.#finish(callId, refusal(checked.problem), signal);
     const { tool, input } = checked;
-    if (call.gate) {
-      const refusal = await this.#passGate(call, tool, input, signal);
-      if (refusal) return finish({ ...refusal, refused: true });
+
+    if (tool.approval && !call.decision) {
+      const needed = await needsApproval(tool, input);
+      if (typeof needed === 'string') return this.#finish(callId, refusal(needed), signal);
+      const current = () => findCall(journal.control, callId);
+      if (needed)
+        await journal.step(() => current()?.decision || journal.record.approvalAsked(callId, made.arguments), signal);
+      // The write that stores an approval takes the call up again.
+      if (current()?.phase.kind === 'awaitingApproval') return void this.#active.delete(callId);
     }
-    if (call.remote) return;
+    if (tool.remote && this.#env.store.cluster)
+      return journal.step(() => journal.record.callHandedToWorker(callId), signal);
+
     signal.throwIfAborted();
     // The model must be able to cancel a call when every slot is taken.
-    if (!isBuiltin(tool)) await this.#slots.enter(callId);
+    if (!isBuiltin(tool)) {
+      const entered = this.#slots.enter(callId);
+      await Promise.all([
+        entered,
+        this.#slots.isWaiting(callId) && journal.step(() => journal.record.callQueued(callId), signal),
+      ]);
+    }
+    const starts = await journal.step(() => {
+      if (!this.#closing) journal.record.callStarted(callId, journal.now());
+      return !this.#closing;
+    }, signal);
     signal.throwIfAborted();
-
-    const result = await execute(this.#env, {
-      tool,
-      input,
-      callId,
-      calledAt,
-      signal,
-      conversationId: this.#feed.id,
-      timedOut: (timeout) => inBackground(finish(timeout)),
-      sink: {
-        message: (text, wake) => inBackground(journal.step(() => recordProgress(journal, callId, text, wake), signal)),
-        output: (text) => this.#feed.live({ type: 'output', callId, text }),
-      },
-    });
-    if (this.#started.has(callId) && !signal.aborted) this.#started.set(callId, undefined);
-    this.#env.logger?.info(
-      { conversation: this.#feed.id, callId, tool: tool.name, status: result.status },
-      'tool ended',
-    );
-    await finish(result);
+    if (starts) await this.#run(call, tool, input, signal);
   }
 
-  /** Resolves once the store says that the call may start. A denial is a result, and so aborts `signal`. */
-  async #passGate(call: CallControl, tool: Tool, input: unknown, signal: AbortSignal): Promise<CallResult | undefined> {
+  async #run({ callId, calledAt }: CallControl, tool: Tool, input: unknown, signal: AbortSignal): Promise<void> {
     const journal = this.#journal;
-    let needed = call.gate?.kind === 'asked';
-    try {
-      needed ||= Boolean(typeof tool.approval === 'function' ? await tool.approval(input) : tool.approval);
-    } catch (error) {
-      return failed(`Nothing ran: the check for approval failed. ${messageOf(error)}`);
-    }
-    await journal.step(() => {
-      const entry = findCall(journal.control, call.callId);
-      if (entry?.gate?.kind !== 'unchecked') return;
-      if (needed) entry.gate = { kind: 'asked', arguments: callOf(journal.state.boxes(), call).arguments };
-      else delete entry.gate;
-      if (needed) journal.wakeups.approvalAsked();
-    }, signal);
-    await journal.until(({ control }) => !findCall(control, call.callId)?.gate, signal);
-    return undefined;
+    const conversationId = this.#feed.id;
+    const sink: ProgressSink = {
+      message: (text, wake) =>
+        void journal.step(() => recordProgress(journal, callId, text, wake), signal).catch(() => undefined),
+      output: (text) => this.#feed.live({ type: 'output', callId, text }),
+    };
+    const run = runCall(this.#env, { tool, input, callId, calledAt, conversationId, signal, sink });
+    const result = await run.result;
+    if (result.ending !== 'timed_out' && !signal.aborted) this.#active.set(callId, undefined);
+    this.#env.logger?.info(
+      { conversation: conversationId, callId, tool: tool.name, status: result.status },
+      'tool ended',
+    );
+    await this.#finish(callId, result, signal).finally(() => run.returned);
+  }
+
+  async #finish(callId: ToolCallId, result: CallResult, signal: AbortSignal): Promise<void> {
+    await this.#journal.step(() => recordResult(this.#journal, callId, result), signal);
+  }
+}
+
+/** Whether the call needs approval or, if that cannot be told, what to tell the model. */
+async function needsApproval(tool: Tool, input: unknown): Promise<boolean | string> {
+  try {
+    return Boolean(typeof tool.approval === 'function' ? await tool.approval(input) : tool.approval);
+  } catch (error) {
+    return `Nothing ran: the check for approval failed. ${messageOf(error)}`;
   }
 }

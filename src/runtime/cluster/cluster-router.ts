@@ -1,6 +1,6 @@
 import { MeanwhileError } from '../../base/errors.js';
 import { USER_MESSAGE } from '../../boxes/box.js';
-import type { Cluster, Hint, NewLetter } from '../../store/cluster.js';
+import type { Cluster, CommandToPost, Hint } from '../../store/cluster.js';
 import type { Description } from '../../store/store.js';
 import type { Actors } from '../actor/actors.js';
 import { type Command, keyConflict } from '../actor/commands.js';
@@ -60,10 +60,10 @@ export class ClusterRouter implements Router {
   }
 
   async command(feed: Feed, command: Command): Promise<boolean> {
-    const letter = letterOf(command);
-    const posted = await this.#inOrder(feed.id, () => this.#cluster.post(feed.id, letter));
+    const outgoing = toPost(command);
+    const posted = await this.#inOrder(feed.id, () => this.#cluster.post(feed.id, outgoing));
     if (posted.kind === 'known') {
-      if (posted.digest !== letter.key?.digest) throw keyConflict(letter.key?.name ?? '');
+      if (posted.digest !== outgoing.key?.digest) throw keyConflict(outgoing.key?.name ?? '');
       return false;
     }
     // The owner that the post saw may be this node, on its way out.
@@ -96,7 +96,7 @@ export class ClusterRouter implements Router {
   close(): void {
     this.#sweeper.close();
     this.#relay.close();
-    this.#cluster.hurry();
+    this.#cluster.stopRetrying();
   }
 
   #wants(id: string): boolean {
@@ -157,9 +157,13 @@ export class ClusterRouter implements Router {
   }
 }
 
-function letterOf(command: Command): NewLetter {
+function toPost(command: Command): CommandToPost {
   if (command.type !== 'send') return { command: writeCommand(command) };
   const { boxes, key } = command;
   const text = boxes[0]?.type === USER_MESSAGE ? boxes[0].contents : null;
-  return { command: writeCommand({ type: 'send', boxes }), message: { text }, key };
+  return {
+    command: writeCommand({ type: 'send', boxes, key: key && { name: key.name } }),
+    message: { text },
+    key: key?.digest ? { name: key.name, digest: key.digest } : undefined,
+  };
 }

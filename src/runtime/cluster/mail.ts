@@ -1,9 +1,10 @@
-import { type ErrorCode, MeanwhileError } from '../../base/errors.js';
-import { LETTERS_AT_ONCE } from '../../store/cluster.js';
+import type { ErrorCode } from '../../base/errors.js';
+import { MeanwhileError } from '../../base/errors.js';
+import { COMMANDS_PER_READ } from '../../store/cluster.js';
 import type { Lease } from '../../store/store.js';
-import { type Command, obey } from '../actor/commands.js';
-import type { Journal } from '../journal/journal.js';
-import type { Driver } from '../turns/turn-loop.js';
+import type { Command } from '../actor/commands.js';
+import type { Ownership } from '../actor/ownership.js';
+import type { Logger } from '../shared/environment.js';
 
 type Reply = { readonly done: boolean } | { readonly code: ErrorCode; readonly message: string };
 
@@ -12,29 +13,37 @@ export function writeCommand(command: Command): string {
   return JSON.stringify(command);
 }
 
-/**
- * Inside a step: obeys what other nodes have posted. Each letter's reply is stored together with its effect. Returns
- * whether more may be waiting.
- */
-export async function collectMail(lease: Lease, journal: Journal, driver: Driver): Promise<boolean> {
-  const letters = (await lease.mail?.()) ?? [];
-  for (const { ticket, command } of letters) {
-    if (journal.hasReplied(ticket)) continue;
-    const reply = await obey(journal, driver, JSON.parse(command) as Command).then(
-      (done): Reply => ({ done }),
-      (error): Reply => {
-        if (error instanceof MeanwhileError) return { code: error.code, message: error.message };
-        throw error;
-      },
-    );
-    journal.reply(ticket, JSON.stringify(reply));
-  }
-  return letters.length === LETTERS_AT_ONCE;
-}
-
 /** Returns or throws what the owner did. */
 export function readReply(text: string): boolean {
   const reply = JSON.parse(text) as Reply;
   if ('done' in reply) return reply.done;
   throw new MeanwhileError(reply.code, reply.message);
+}
+
+/** Lets an owner collect the commands that nodes have posted. The reply to each is stored together with its effect. */
+export function withMail(lease: Lease, logger: Logger | undefined): Ownership {
+  let replies = new Map<string, string>();
+  const refuse = (error: unknown): Reply => {
+    if (!(error instanceof MeanwhileError) || error.code === 'store_failed') throw error;
+    const { code, message } = error;
+    // A worker or a sender of messages does not wait for the reply, so the log may be the only place that tells.
+    if (code === 'unknown_command') logger?.warn({ conversation: lease.description.id, code }, 'command refused');
+    return { code, message };
+  };
+  return {
+    ...lease,
+    async commit(change) {
+      await lease.commit({ ...change, replies });
+      replies = new Map();
+    },
+    async collect(apply) {
+      const posted = (await lease.mail?.()) ?? [];
+      for (const { ticket, command } of posted) {
+        if (replies.has(ticket)) continue;
+        const reply = await apply(JSON.parse(command) as Command).then((done): Reply => ({ done }), refuse);
+        replies.set(ticket, JSON.stringify(reply));
+      }
+      return { count: posted.length, more: posted.length === COMMANDS_PER_READ };
+    },
+  };
 }

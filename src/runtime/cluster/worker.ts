@@ -2,12 +2,16 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
+import type { Ending } from '../../boxes/call-end.js';
 import type { Attempt, Cluster } from '../../store/cluster.js';
 import { openStore, type StoreSetting } from '../../store/setting.js';
-import { Toolbox } from '../../tools/registry.js';
+import type { Store } from '../../store/store.js';
+import { ToolRegistry } from '../../tools/registry.js';
 import { MAX_DELAY_MS, type Tool, type ToolSource } from '../../tools/tool.js';
-import { execute, TOOL_EXIT_MS } from '../calls/run-call.js';
+import type { ProgressSink } from '../calls/progress.js';
+import { CallAborted, runCall, TOOL_EXIT_MS } from '../calls/run-call.js';
 import type { CallResult } from '../journal/call-records.js';
+import { refusal } from '../journal/call-records.js';
 import { parseArgument } from '../shared/arguments.js';
 import { systemClock as clock, within } from '../shared/clock.js';
 import type { Logger } from '../shared/environment.js';
@@ -41,8 +45,8 @@ const CloseOptions = z.strictObject({ drainMs: z.number().min(0).max(MAX_DELAY_M
 /** Runs remote tools for the servers that share its database. It needs no Codex and no login. */
 export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const { store: setting, tools: given, concurrency, limits, logger } = parseArgument('options', Options, options);
-  const toolbox = new Toolbox(given);
-  const tools = [...toolbox.current().values()].map(({ tool }) => tool).filter(({ remote }) => remote);
+  const registry = new ToolRegistry(given);
+  const tools = [...registry.current().values()].map(({ tool }) => tool).filter(({ remote }) => remote);
   if (tools.length === 0)
     throw new MeanwhileError('invalid_tool', 'A worker needs a tool that is marked `remote: true`.');
 
@@ -52,14 +56,19 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   try {
     const { cluster } = store;
     if (!cluster) throw new MeanwhileError('invalid_argument', 'A worker needs a PostgreSQL store.');
-    const shared = { cluster, toolbox, limits, logger, closing: closing.signal };
-    const endShift = await cluster.work({ tools, concurrency, run: (attempt) => run(shared, attempt) });
+    const shared = { store, cluster, registry, limits, logger, closing: closing.signal };
+    const stopWorking = await cluster.work({
+      tools,
+      concurrency,
+      run: (attempt) => run(shared, attempt),
+      onError: ({ code, message }) => logger?.warn({ code, reason: message }, 'queue failed'),
+    });
     let closed: Promise<void> | undefined;
     const close = async (drainMs: number) => {
-      const ended = endShift().finally(() => store.close());
+      const ended = stopWorking().finally(() => store.close());
       await within(clock, drainMs, ended);
       closing.abort();
-      cluster.hurry();
+      cluster.stopRetrying();
       await ended;
     };
     return {
@@ -76,8 +85,9 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
 }
 
 interface Shared {
+  readonly store: Store;
   readonly cluster: Cluster;
-  readonly toolbox: Toolbox;
+  readonly registry: ToolRegistry;
   readonly limits: Limits;
   readonly logger: Logger | undefined;
   readonly closing: AbortSignal;
@@ -107,33 +117,45 @@ async function run(shared: Shared, attempt: Attempt): Promise<void> {
 
 /** The call's result, or `undefined` if it was aborted first. */
 async function resultOf(
-  { cluster, toolbox, limits, closing }: Shared,
+  shared: Shared,
   attempt: Attempt,
-  message: (text: string, wake: boolean) => void,
+  message: ProgressSink['message'],
 ): Promise<CallResult | undefined> {
-  const checked = await toolbox.check(attempt);
-  if ('outcome' in checked) return { ...checked.outcome, refused: true };
+  const { cluster, registry, limits, closing } = shared;
+  const checked = await registry.check(attempt);
+  if ('problem' in checked) return refusal(checked.problem);
   if (closing.aborted || attempt.signal.aborted) return undefined;
 
   const { callId, calledAt, conversationId } = attempt;
   const controller = new AbortController();
-  let cutShort: (result?: CallResult) => void = () => {};
-  const ended = new Promise<CallResult | undefined>((resolve) => {
-    cutShort = (result) => {
-      resolve(result);
-      controller.abort();
-    };
-  });
-  const abort = () => cutShort();
-  for (const signal of [closing, attempt.signal]) signal.addEventListener('abort', abort);
-  const output = (text: string) => cluster.hint({ type: 'output', id: conversationId, callId, text });
-  const identity = { callId, calledAt, conversationId, signal: controller.signal };
-  const running = execute(
-    { clock, limits },
-    { ...checked, ...identity, timedOut: cutShort, sink: { message, output } },
+  const { signal } = controller;
+  const close = () => controller.abort(new CallAborted('closed'));
+  closing.addEventListener('abort', close);
+  attempt.signal.addEventListener('abort', async () =>
+    controller.abort(new CallAborted(await whyRecalled(shared.store, attempt))),
   );
-  const result = await Promise.race([ended, running]);
-  closing.removeEventListener('abort', abort);
-  if (!result) await within(clock, TOOL_EXIT_MS, running);
+  const aborted = new Promise<undefined>((resolve) => signal.addEventListener('abort', () => resolve(undefined)));
+  const output = (text: string) => cluster.hint({ type: 'output', id: conversationId, callId, text });
+  const running = runCall(
+    { clock, limits },
+    { ...checked, callId, calledAt, conversationId, signal, sink: { message, output } },
+  );
+  const result = await Promise.race([aborted, running.result]);
+  closing.removeEventListener('abort', close);
+  if (result?.ending === 'timed_out') controller.abort(new CallAborted('timed_out'));
+  if (!result) await within(clock, TOOL_EXIT_MS, running.returned);
   return result;
+}
+
+/** A stop ends every open call, so one that came after this call's box is what ended it. */
+async function whyRecalled(
+  store: Store,
+  { conversationId, boxId = Number.POSITIVE_INFINITY }: Attempt,
+): Promise<Ending> {
+  const found = await within(
+    clock,
+    TOOL_EXIT_MS,
+    store.describe(conversationId).catch(() => undefined),
+  );
+  return found && found.control.stoppedAt >= boxId ? 'stopped' : 'cancelled';
 }

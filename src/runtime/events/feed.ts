@@ -2,13 +2,13 @@ import { isDeepStrictEqual } from 'node:util';
 import { AGENT_RESPONSE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Hint } from '../../store/cluster.js';
-import type { Stall } from '../../store/control.js';
+import { findCall } from '../../store/control.js';
 import { type Description, notFound, type Snapshot, type TimedBox } from '../../store/store.js';
-import { findCall } from '../journal/call-records.js';
+import type { ConversationEvent, ConversationStatus, LiveEvent, Stall } from '../../view/events.js';
 import type { Environment } from '../shared/environment.js';
 import { pagesOf, readBoxes } from '../shared/pages.js';
 import { Reader } from './reader.js';
-import { type ConversationEvent, type ConversationStatus, eventsBetween, type LiveEvent, statusOf } from './status.js';
+import { eventsBetween, statusOf } from './status.js';
 
 /** How often a watched conversation is read again while its owner, if any, is another process. */
 const POLL_MS = 500;

@@ -1,5 +1,5 @@
 import { MeanwhileError } from '../../base/errors.js';
-import type { ConversationEvent } from './status.js';
+import type { ConversationEvent } from '../../view/events.js';
 
 /** The unread live events of one consumer. It never makes the conversation wait. */
 export class Reader {

@@ -1,55 +1,7 @@
-import { type ChatBox, type NewBox, USER_MESSAGE } from '../../boxes/box.js';
-import type { ToolCallId } from '../../boxes/call-id.js';
-import type { Usage } from '../../codex/provider.js';
-import type { Retry, Stall } from '../../store/control.js';
-import type { BoxTime, Snapshot } from '../../store/store.js';
+import { USER_MESSAGE } from '../../boxes/box.js';
+import type { Snapshot } from '../../store/store.js';
+import type { ConversationEvent, ConversationStatus } from '../../view/events.js';
 import { sumUsage } from '../../view/usage.js';
-
-/** A call that has no result yet. */
-export interface OpenCall {
-  readonly callId: ToolCallId;
-  readonly name: string;
-  /** The ID of its Tool Call box. */
-  readonly boxId: number;
-  readonly calledAt: number;
-  /** Present while the call waits for `decide`. */
-  readonly approval?: { readonly arguments: string };
-}
-
-export interface ConversationStatus {
-  /** `running` while the model has input to answer, and `waiting` while only tools are at work. */
-  readonly state: 'running' | 'waiting' | 'quiet' | 'stalled';
-  readonly stall?: Stall;
-  /** Present while a failed turn waits for its next try. The state is `running` then. */
-  readonly retry?: Retry;
-  readonly calls: readonly OpenCall[];
-  /** User messages that are stored, but not yet in history. */
-  readonly queued: readonly string[];
-  /** The conversation's total so far. */
-  readonly usage: Usage;
-}
-
-/** Later releases may add types: ignore those that you do not know. */
-export type ConversationEvent =
-  /** A box is in history. An Agent Response replaces the deltas that came before it. */
-  | { readonly type: 'box'; readonly box: ChatBox; readonly time: BoxTime }
-  /** Input was stored at the time `at`, and waits for the model's next request. It will come again as a `box`. */
-  | { readonly type: 'queued'; readonly box: NewBox; readonly at: number }
-  /** More of the next Agent Response. */
-  | { readonly type: 'delta'; readonly text: string }
-  /** More of a summary of the model's reasoning. It is never stored, and ends at the next Agent Response or `discard`. */
-  | { readonly type: 'reasoning'; readonly text: string }
-  /** The deltas since the last Agent Response are void. */
-  | { readonly type: 'discard' }
-  /** The latest output of a running call, in place of the one before. */
-  | { readonly type: 'output'; readonly callId: ToolCallId; readonly text: string }
-  | { readonly type: 'approval'; readonly callId: ToolCallId; readonly name: string; readonly arguments: string }
-  /** `usage` is what was spent since the last such event. */
-  | { readonly type: 'usage'; readonly usage: Usage; readonly total: Usage }
-  | { readonly type: 'status'; readonly status: ConversationStatus };
-
-/** The events that nothing is stored for. */
-export type LiveEvent = Extract<ConversationEvent, { type: 'delta' | 'reasoning' | 'discard' | 'output' }>;
 
 export function statusOf({ control, inbox, posted = [] }: Snapshot): ConversationStatus {
   const { owed, calls, usage } = control;
@@ -60,12 +12,12 @@ export function statusOf({ control, inbox, posted = [] }: Snapshot): Conversatio
     state: stall ? 'stalled' : working,
     ...(stall && { stall: { ...stall } }),
     ...(control.retry && { retry: { ...control.retry } }),
-    calls: calls.map(({ callId, name, boxId, calledAt, gate }) => ({
+    calls: calls.map(({ callId, name, boxId, calledAt, phase }) => ({
       callId,
       name,
       boxId,
       calledAt,
-      ...(gate?.kind === 'asked' && { approval: { arguments: gate.arguments } }),
+      ...(phase.kind === 'awaitingApproval' && { approval: { arguments: phase.arguments } }),
     })),
     queued: [
       ...inbox.flatMap(({ box }) => (box.type === USER_MESSAGE ? [box.contents] : [])),
@@ -81,10 +33,12 @@ export function eventsBetween(before: Snapshot | undefined, after: Snapshot): Co
   const queued = after.inbox.slice(Math.max(0, after.inbox.length - arrivals));
   const events: ConversationEvent[] = queued.map(({ box, at }) => ({ type: 'queued', box, at }));
 
-  const asked = new Set(before?.control.calls.flatMap(({ callId, gate }) => (gate?.kind === 'asked' ? callId : [])));
-  for (const { callId, name, gate } of after.control.calls) {
-    if (gate?.kind === 'asked' && !asked.has(callId)) {
-      events.push({ type: 'approval', callId, name, arguments: gate.arguments });
+  const asked = new Set(
+    before?.control.calls.flatMap(({ callId, phase }) => (phase.kind === 'awaitingApproval' ? callId : [])),
+  );
+  for (const { callId, name, phase } of after.control.calls) {
+    if (phase.kind === 'awaitingApproval' && !asked.has(callId)) {
+      events.push({ type: 'approval', callId, name, arguments: phase.arguments });
     }
   }
 

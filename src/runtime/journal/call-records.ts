@@ -1,22 +1,24 @@
-import { type StoredAttachment, writeAttachment } from '../../boxes/attachment.js';
+import type { StoredAttachment } from '../../boxes/attachment.js';
+import { writeAttachment } from '../../boxes/attachment.js';
 import type { ChatBox } from '../../boxes/box.js';
+import { TOOL_CALL } from '../../boxes/box.js';
+import type { CallEnd } from '../../boxes/call-end.js';
+import { writeCallEnd } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import { type ResultMetadata, readToolBox, type ToolOutcome } from '../../boxes/tool-boxes.js';
+import type { ResultMetadata, ToolOutcome } from '../../boxes/tool-boxes.js';
+import { readToolBox } from '../../boxes/tool-boxes.js';
 import type { BoxValue, Call } from '../../state/values.js';
-import type { CallControl, Control } from '../../store/control.js';
-import type { Environment } from '../shared/environment.js';
+import type { CallControl } from '../../store/control.js';
+import { findCall } from '../../store/control.js';
+import { failed } from '../../tools/outcome.js';
 import type { Journal } from './journal.js';
 
-// Everything here runs inside a step, and keeps the boxes of a call and its entry in the control record together.
+// These functions run inside a step. Each changes a call's boxes and its entry in the control record together.
 
-export function findCall(control: Control, callId: ToolCallId): CallControl | undefined {
-  return control.calls.find((call) => call.callId === callId);
-}
-
-export function callOf(history: readonly ChatBox[], { boxId, name }: CallControl): Call {
-  const box = history[boxId - 1];
+export function callOf(box: ChatBox | undefined): Call {
   const call = box && readToolBox(box);
-  return { name, arguments: call?.kind === 'call' ? call.arguments : '' };
+  if (call?.kind !== 'call') throw new Error('An open call has no Tool Call box.');
+  return { name: call.name, arguments: call.arguments };
 }
 
 export interface Stage {
@@ -26,56 +28,62 @@ export interface Stage {
   readonly values: readonly BoxValue[];
 }
 
-/** Appends a wave, and returns the calls that are to run. A malformed call gets its result here and now. */
-export function recordStage(journal: Journal, env: Environment, { job, since, text, values }: Stage): CallControl[] {
+/** Appends a wave, and returns the calls that are to run. A malformed call gets its result at once. */
+export function recordStage(journal: Journal, { job, since, text, values }: Stage): CallControl[] {
   const before = journal.state.boxes().length;
   const prepared = journal.change((state) => state.prepareStage(job, text, values), since);
-  const boxIds = new Map(
-    journal.state
-      .boxes()
-      .slice(before)
-      .map((box) => [readToolBox(box)?.callId, box.id]),
-  );
-  return prepared.flatMap(({ toolCallId: callId, name, disposition }) => {
-    const call: CallControl = { callId, name, boxId: boxIds.get(callId) ?? 0, calledAt: env.clock.now(), crashes: 0 };
-    const tool = env.toolbox.find(name);
-    if (tool?.approval) call.gate = { kind: 'unchecked' };
-    if (tool?.remote && env.store.cluster) call.remote = true;
-    journal.control.calls.push(call);
-    if (disposition.kind === 'external') return [call];
-    const { message, metadata } = disposition.error;
-    recordResult(journal, callId, { status: 'error', text: message, metadata, refused: true });
-    return [];
+  const callBoxes = journal.state
+    .boxes()
+    .slice(before)
+    .filter(({ type }) => type === TOOL_CALL);
+  const calledAt = journal.now();
+  const calls = prepared.map(({ toolCallId: callId, name }, index): CallControl => {
+    return { callId, name, boxId: callBoxes[index]?.id ?? 0, calledAt, phase: { kind: 'checking' }, crashes: 0 };
+  });
+  journal.record.callsMade(calls);
+  return calls.filter(({ callId }, index) => {
+    const disposition = prepared[index]?.disposition;
+    if (disposition?.kind !== 'immediateError') return true;
+    recordResult(journal, callId, { ...refusal(disposition.error.message), metadata: disposition.error.metadata });
+    return false;
   });
 }
 
-export interface CallResult extends ToolOutcome {
+/** A call's result on its way into history. Without an `ending`, its status says whether it is done or failed. */
+export interface CallResult extends ToolOutcome, Partial<CallEnd> {
   readonly attachments?: readonly StoredAttachment[];
+  /** Stored in place of how the call ended. */
   readonly metadata?: ResultMetadata;
-  /** The call was turned down before it started, which the model must hear at once. */
-  readonly refused?: true;
+  /** It ends any wait of the model: the call was refused before it started, or somebody has cancelled it. */
+  readonly urgent?: true;
+}
+
+export function refusal(text: string): CallResult {
+  return { ...failed(text), urgent: true };
 }
 
 /** The first result wins: this returns false, and does nothing, for a call that has one. */
 export function recordResult(journal: Journal, callId: ToolCallId, result: CallResult): boolean {
-  const { control } = journal;
-  const ended = findCall(control, callId);
-  if (!ended) return false;
-  const { attachments = [], metadata } = result;
-  for (const file of attachments) {
+  const call = findCall(journal.control, callId);
+  if (!call) return false;
+  for (const file of result.attachments ?? []) {
     journal.change((state) => state.accept({ kind: 'box', box: writeAttachment({ ...file, callId }) }));
   }
-  journal.change((state) =>
-    metadata ? state.acceptToolReturnV2(callId, result, metadata) : state.acceptToolReturn(callId, result),
-  );
-  control.calls = control.calls.filter((call) => call !== ended);
-  journal.wakeups.callEnded(ended.boxId);
-  if (result.refused) journal.wakeups.urgent();
+  const ending = result.ending ?? (result.status === 'ok' ? 'done' : 'failed');
+  const end = {
+    ending,
+    decision: result.decision ?? call.decision,
+    startedAt: call.startedAt ?? result.startedAt,
+    endedAt: ending === 'unknown' ? undefined : (result.endedAt ?? journal.now()),
+  };
+  journal.change((state) => state.acceptToolReturnV2(callId, result, result.metadata ?? writeCallEnd(end)));
+  journal.record.callEnded(call, result.urgent === true);
+  journal.addEnding(callId, ending);
   return true;
 }
 
 export function recordProgress(journal: Journal, callId: ToolCallId, message: string, wake: boolean): void {
   if (!findCall(journal.control, callId)) return;
   journal.change((state) => state.acceptToolMessage(callId, message, { wake }));
-  if (wake) journal.wakeups.urgent();
+  if (wake) journal.record.callNotified();
 }

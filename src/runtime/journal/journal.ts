@@ -1,15 +1,16 @@
-import { isDeepStrictEqual } from 'node:util';
 import { AGENT_RESPONSE } from '../../boxes/box.js';
+import type { Ending } from '../../boxes/call-end.js';
+import type { ToolCallId } from '../../boxes/call-id.js';
 import { ConversationState } from '../../state/conversation-state.js';
 import type { Control } from '../../store/control.js';
-import type { BoxTime, InboxEntry, Lease, Snapshot, TimedBox } from '../../store/store.js';
-import { remoteChanges } from '../cluster/dispatch.js';
+import type { InboxEntry, Lease, Snapshot, TimedBox } from '../../store/store.js';
+import type { BoxTime } from '../../view/events.js';
 import type { Clock } from '../shared/clock.js';
-import { Wakeups } from './wakeups.js';
+import { ControlRecord } from './control-record.js';
 
 export interface JournalHooks {
   /** Called after each commit, and before the steps in it resolve. */
-  committed(stored: Snapshot, boxes: readonly TimedBox[]): void;
+  committed(stored: Snapshot, boxes: readonly TimedBox[], endings: ReadonlyMap<ToolCallId, Ending>): void;
   /** A write failed. Memory is now ahead of the store, so this journal takes no more steps. */
   broken(error: unknown): void;
 }
@@ -22,7 +23,13 @@ interface Step {
 
 function nothingUnstored() {
   const boxes: TimedBox[] = [];
-  return { boxes, drained: false, keys: new Map<string, string>(), replies: new Map<string, string>() };
+  return {
+    boxes,
+    drained: false,
+    forced: false,
+    keys: new Map<string, string>(),
+    endings: new Map<ToolCallId, Ending>(),
+  };
 }
 
 /**
@@ -30,9 +37,8 @@ function nothingUnstored() {
  * at a time, and resolve only once what they did is stored; those that queue up behind a write share the next one.
  */
 export class Journal {
-  /** Ahead of `stored` during a step. A change made outside a step is stored with the next one. */
-  readonly control: Control;
-  readonly wakeups: Wakeups;
+  /** A transition made outside a step is stored with the next one. */
+  readonly record: ControlRecord;
   readonly #times: BoxTime[];
   readonly #lease: Lease;
   readonly #clock: Clock;
@@ -55,8 +61,7 @@ export class Journal {
     this.#hooks = hooks;
     this.#session = Buffer.from(session, 'hex');
     this.#stored = lease.description;
-    this.control = structuredClone(control);
-    this.wakeups = new Wakeups(this.control);
+    this.record = new ControlRecord(control);
     this.#unstored.drained = inbox.length > 0;
     this.#unstored.boxes = inbox.map(({ box, at }, index) => ({
       box: Object.freeze({ id: history.length + index + 1, ...box }),
@@ -66,6 +71,11 @@ export class Journal {
     const boxes = timed.map(({ box }) => box);
     this.#times = timed.map(({ time }) => time);
     this.#state = ConversationState.recover(this.#session, boxes, control.owed);
+  }
+
+  /** Ahead of `stored` during a step. */
+  get control(): Control {
+    return this.record.value;
   }
 
   /** What may be shown and acted on. */
@@ -127,10 +137,9 @@ export class Journal {
       this.#times.push(time);
       this.#unstored.boxes.push({ box, time });
     }
-    for (const box of queue.slice(this.#inbox.length)) {
-      this.#inbox.push({ box, at: now });
-      this.control.queued += 1;
-    }
+    const arrived = queue.slice(this.#inbox.length);
+    for (const box of arrived) this.#inbox.push({ box, at: now });
+    this.record.enteredInbox(arrived.length);
     return result;
   }
 
@@ -139,20 +148,23 @@ export class Journal {
     this.#state = ConversationState.recover(this.#session, this.#state.boxes(), this.control.owed);
   }
 
-  async digestOf(key: string): Promise<string | undefined> {
-    return this.#unstored.keys.get(key) ?? this.#lease.digestOf(key);
+  /** An entry of the key table that is not stored yet. */
+  unstoredKey(key: string): string | undefined {
+    return this.#unstored.keys.get(key);
   }
 
-  addKey(key: string, digest: string): void {
-    this.#unstored.keys.set(key, digest);
+  addKey(key: string, value: string): void {
+    this.#unstored.keys.set(key, value);
   }
 
-  hasReplied(ticket: string): boolean {
-    return this.#unstored.replies.has(ticket);
+  /** Passes how a call ended to the `committed` hook. */
+  addEnding(callId: ToolCallId, ending: Ending): void {
+    this.#unstored.endings.set(callId, ending);
   }
 
-  reply(ticket: string, reply: string): void {
-    this.#unstored.replies.set(ticket, reply);
+  /** Has this step end in a write even if it changes nothing here, because the lease has something of its own to store. */
+  forceWrite(): void {
+    this.#unstored.forced = true;
   }
 
   /** Waits until `holds` is true of what is stored, or `ms` have passed. Rejects if `signal` is aborted. */
@@ -198,16 +210,14 @@ export class Journal {
   }
 
   async #commit(): Promise<void> {
-    const { boxes, drained, keys, replies } = this.#unstored;
+    const { boxes, drained, forced, keys, endings } = this.#unstored;
+    const { control } = this;
     const inbox = this.#inbox.slice(drained ? 0 : this.#stored.inbox.length);
-    const unchanged = boxes.length + inbox.length + keys.size + replies.size === 0;
-    if (unchanged && isDeepStrictEqual(this.control, this.#stored.control)) return;
-    const control = structuredClone(this.control);
-    const change = { at: this.#clock.now(), control, boxes, drained, inbox, keys, replies };
-    await this.#lease.commit({ ...change, ...remoteChanges(this.#stored.control, control, this.#state.boxes()) });
+    if (!forced && boxes.length + inbox.length + keys.size === 0 && control === this.#stored.control) return;
+    await this.#lease.commit({ at: this.#clock.now(), control, boxes, drained, inbox, keys });
     this.#unstored = nothingUnstored();
     this.#stored = { control, inbox: [...this.#inbox], boxCount: this.#state.boxes().length };
-    this.#hooks.committed(this.#stored, boxes);
+    this.#hooks.committed(this.#stored, boxes, endings);
     for (const check of this.#waiters) check();
   }
 }

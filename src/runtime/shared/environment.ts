@@ -1,6 +1,5 @@
 import type { Provider } from '../../codex/provider.js';
 import type { Store } from '../../store/store.js';
-import type { Toolbox } from '../../tools/registry.js';
 import type { Clock } from './clock.js';
 import type { KeptThreads } from './kept-threads.js';
 import type { Limits } from './limits.js';
@@ -16,11 +15,7 @@ export interface Environment {
   readonly store: Store;
   readonly provider: Provider;
   readonly clock: Clock;
-  readonly toolbox: Toolbox;
   readonly keptThreads: KeptThreads;
   readonly limits: Limits;
   readonly logger?: Logger;
-  readonly model?: string;
-  readonly effort?: string;
-  readonly instructions?: string;
 }

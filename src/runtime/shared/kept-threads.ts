@@ -1,5 +1,4 @@
 import type { Thread } from '../../codex/provider.js';
-import type { ThreadSize } from '../turns/context.js';
 import type { Clock } from './clock.js';
 
 /** A loaded thread costs Codex most of a megabyte. */
@@ -9,7 +8,7 @@ const MAX_KEPT = 200;
 export interface KeptThread {
   readonly native: Thread;
   readonly instructions: string;
-  readonly size: ThreadSize;
+  readonly tokens: number;
   readonly boxCount: number;
 }
 

@@ -1,9 +1,9 @@
 import { AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, TOOL_CALL, USER_MESSAGE } from '../../boxes/box.js';
 import { imageTokens } from '../../codex/adapter/image-tokens.js';
-import type { Usage } from '../../codex/provider.js';
 import { imageOf, project } from '../../state/projection.js';
 import { sinceCheckpoint } from '../../state/replay.js';
 import type { InputValue } from '../../state/values.js';
+import type { Usage } from '../../view/usage.js';
 import { hasNote } from './notes.js';
 
 /** On the safe side: prose takes about four bytes a token, and code or Chinese about three. */
@@ -31,8 +31,8 @@ export class ThreadSize {
   #steered = 0;
   #lost = false;
 
-  constructor(instructions: string) {
-    this.#tokens = tokensOfText(instructions);
+  constructor(tokens: number) {
+    this.#tokens = tokens;
   }
 
   get tokens(): number {

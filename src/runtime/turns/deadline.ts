@@ -1,5 +1,5 @@
-import { Stalling } from '../actor/takeover.js';
 import type { Environment } from '../shared/environment.js';
+import { StallError } from './failures.js';
 
 /** A signal that follows `parent`, and also aborts when one model response outlasts its limit. */
 export class ResponseDeadline {
@@ -26,7 +26,7 @@ export class ResponseDeadline {
     this.#cancel();
     this.#cancel = this.#env.clock.after(responseMs, () => {
       const problem = `The model did not finish a response within the limit responseMs of ${responseMs}.`;
-      this.#controller.abort(new Stalling('turn_timeout', `${problem} Retry, or raise the limit.`));
+      this.#controller.abort(new StallError('turn_timeout', `${problem} Retry, or raise the limit.`));
     });
   }
 

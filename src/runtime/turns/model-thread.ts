@@ -6,39 +6,26 @@ import type { Thread } from '../../codex/provider.js';
 import { Shim, type ShimEvent, type Wave } from '../../codex/shim/shim.js';
 import type { BoxValue, Wait } from '../../state/values.js';
 import type { CallControl } from '../../store/control.js';
-import { recordProgressOfTurn, recordTurnEnd } from '../actor/takeover.js';
-import { outputSchemaFor } from '../api/answer.js';
 import type { Feed } from '../events/feed.js';
 import { recordStage } from '../journal/call-records.js';
 import type { Journal } from '../journal/journal.js';
+import type { Agent } from '../shared/agent.js';
 import { within } from '../shared/clock.js';
 import type { Environment } from '../shared/environment.js';
 import type { KeptThread } from '../shared/kept-threads.js';
+import { outputSchemaFor } from './answer-format.js';
 import { BYTES_PER_TOKEN, ThreadSize, tokensOf, tokensOfText } from './context.js';
 import { ResponseDeadline } from './deadline.js';
+import { TurnClosed } from './failures.js';
 import { waitForResults } from './pacing.js';
 import { RunawayGuard } from './runaway.js';
-import { addUsage } from './summarise.js';
 import { threadCodec } from './thread-codec.js';
 
 /** A broken stream is silent while a call is held, so the wait for a response's end must be bounded. */
 const RESPONSE_END_MS = 3000;
 
-/**
- * Ends a turn that has not failed: its thread is `full`, its wait has passed `waitMs`, or there is `input` that it cannot
- * take. If a turn is still owed, it runs on a new thread.
- */
-export class TurnClosed extends Error {
-  readonly reason: 'full' | 'waitMs' | 'input';
-
-  constructor(reason: TurnClosed['reason']) {
-    super(`The turn was closed: ${reason}.`);
-    this.reason = reason;
-  }
-}
-
 /** A model response, from its request to its end. */
-interface Response {
+interface ModelResponse {
   readonly askedAt: number;
   readonly calls: CallControl[];
   /** Its first Tool Call box, once it has made a call. */
@@ -60,7 +47,7 @@ interface Round {
   /** The finished text that is not in history yet. While this is unset, the shim has it. */
   unstored: string | undefined;
   /** The response that is being written, if one is. */
-  response: Response | undefined;
+  response: ModelResponse | undefined;
 }
 
 /** One native thread of a conversation, and the turns that run on it. After a turn that fails, it is of no more use. */
@@ -68,26 +55,30 @@ export class ModelThread {
   readonly instructions: string;
   readonly size: ThreadSize;
   readonly #env: Environment;
+  readonly #agent: Agent;
   readonly #journal: Journal;
   readonly #feed: Feed;
+  readonly #codec: ReturnType<typeof threadCodec>;
   readonly #shim: Shim<BoxValue>;
   #native: Thread | undefined;
   #round: Round | undefined;
   #inferring: Promise<unknown> = Promise.resolve();
 
-  constructor(env: Environment, journal: Journal, feed: Feed, instructions: string, kept?: KeptThread) {
+  constructor(env: Environment, agent: Agent, journal: Journal, feed: Feed, instructions: string, kept?: KeptThread) {
     this.#env = env;
+    this.#agent = agent;
     this.#journal = journal;
     this.#feed = feed;
     this.#native = kept?.native;
     this.instructions = instructions;
-    this.size = kept?.size ?? new ThreadSize(instructions);
+    this.size = new ThreadSize(kept?.tokens ?? tokensOfText(instructions));
+    this.#codec = threadCodec(journal);
     this.#shim = new Shim<BoxValue>({
       adapter: { startThread: async (options) => (this.#native ??= await env.provider.startThread(options)) },
-      model: env.model,
-      effort: env.effort,
+      model: agent.model,
+      effort: agent.effort,
       instructions,
-      codec: threadCodec(journal),
+      codec: this.#codec,
       launcher: {
         launchStage: (text, values, wave) => this.#launchStage(text, values, wave),
         continueStage: (text, after) => this.#continueStage(text, after),
@@ -103,25 +94,30 @@ export class ModelThread {
   keep(): KeptThread | undefined {
     const { state } = this.#journal;
     if (!this.#native?.alive || this.#round || state.unsubmitted().length > 0) return undefined;
-    return { native: this.#native, instructions: this.instructions, size: this.size, boxCount: state.boxes().length };
+    return {
+      native: this.#native,
+      instructions: this.instructions,
+      tokens: this.size.tokens,
+      boxCount: state.boxes().length,
+    };
   }
 
   /** Runs the scheduled inference to its end. If this rejects, the round is still open: call `cutShort`. */
   async runTurn(budget: number, signal: AbortSignal): Promise<void> {
     const journal = this.#journal;
-    const { control } = journal;
-    const guard = new RunawayGuard(control, this.#env.limits.unattendedRequests);
+    const { record } = journal;
+    const guard = new RunawayGuard(record, this.#env.limits.unattendedRequests);
     const deadline = new ResponseDeadline(this.#env, signal);
     try {
       const { round, boxes } = await journal.step(() => {
         guard.check();
         const start = journal.change((state) => state.begin());
         if (!start) throw new Error('A turn is owed, but none is scheduled.');
-        journal.wakeups.delivered();
+        journal.record.inputDelivered();
         this.#round = {
           job: start.job,
           budget,
-          outputSchema: control.calls.length === 0 ? outputSchemaFor(journal.state.boxes()) : undefined,
+          outputSchema: journal.control.calls.length === 0 ? outputSchemaFor(journal.state.boxes()) : undefined,
           deadline,
           guard,
           since: this.#env.clock.now(),
@@ -130,7 +126,7 @@ export class ModelThread {
         };
         return { round: this.#round, boxes: start.boxes };
       }, signal);
-      control.requests += 1;
+      record.requestMade();
       this.size.submitted(tokensOf(boxes), 'betweenResponses');
 
       const onEvent = (event: ShimEvent) => this.#observe(round, event);
@@ -142,8 +138,7 @@ export class ModelThread {
       await journal.step(() => {
         journal.change((state) => state.complete(round.job, output), round.since);
         this.#round = undefined;
-        control.owed = journal.state.status().kind === 'running';
-        recordTurnEnd(control);
+        record.turnEnded(journal.state.status().kind === 'running');
       }, signal);
     } finally {
       deadline.clear();
@@ -156,15 +151,15 @@ export class ModelThread {
     if (!round) return;
     const journal = this.#journal;
     this.#round = undefined;
-    journal.wakeups.endWait();
+    journal.record.waitEnded();
     const text = round.unstored ?? this.#shim.unstagedText;
     const reported = round.response?.wave?.usage;
     if (reported) {
-      addUsage(journal.control, reported);
+      journal.record.tokensSpent(reported);
     } else if (round.response && this.#native && !(reason instanceof CodexError)) {
       // The provider bills a response that we cut off, but never reports its size.
       const outputTokens = tokensOfText(this.#feed.draft);
-      addUsage(journal.control, { inputTokens: this.size.estimate, cachedInputTokens: 0, outputTokens });
+      journal.record.tokensSpent({ inputTokens: this.size.estimate, cachedInputTokens: 0, outputTokens });
     }
     if (!text || this.#feed.draft !== text) this.#feed.live({ type: 'discard' });
     if (text) journal.change((state) => state.prepareStage(round.job, text, []), round.since);
@@ -177,7 +172,7 @@ export class ModelThread {
     await this.#native?.close();
   }
 
-  #responseOf(round: Round): Response {
+  #responseOf(round: Round): ModelResponse {
     round.response ??= { askedAt: this.#env.clock.now(), calls: [], wait: 'none' };
     return round.response;
   }
@@ -195,8 +190,7 @@ export class ModelThread {
       round.guard.sawResponseEnd();
       round.deadline.restart();
       this.size.reported(event.usage);
-      addUsage(this.#journal.control, event.usage);
-      recordProgressOfTurn(this.#journal.control);
+      this.#journal.record.tokensSpent(event.usage);
     } else {
       this.#responseOf(round);
       this.#feed.live(event);
@@ -207,7 +201,7 @@ export class ModelThread {
   async #store(round: Round, text: string, values: readonly BoxValue[] = []): Promise<CallControl[]> {
     round.unstored = text;
     return this.#journal.step(() => {
-      const calls = recordStage(this.#journal, this.#env, { job: round.job, since: round.since, text, values });
+      const calls = recordStage(this.#journal, { job: round.job, since: round.since, text, values });
       round.unstored = undefined;
       round.since = this.#env.clock.now();
       return calls;
@@ -221,7 +215,7 @@ export class ModelThread {
     if (after === 'commentary') return;
     round.guard.sawUnaskedRequest();
     // With no call held, a steer could be lost at the turn's end. A new turn is the only sure way to let input in.
-    if (this.#journal.wakeups.hasNews) throw new TurnClosed('input');
+    if (this.#journal.record.news.any) throw new TurnClosed('input');
   }
 
   async #launchStage(text: string, values: BoxValue[], wave: Wave<BoxValue>): Promise<void> {
@@ -239,18 +233,19 @@ export class ModelThread {
     round.guard.check();
     if (!flushes) return;
 
-    const rest = await wave.readRest();
-    if (rest.text) await this.#store(round, rest.text);
+    const ended = await wave.readRest();
+    const rest = ended ? wave.takeText() : '';
+    if (rest) await this.#store(round, rest);
     const { calls, firstBoxId = 0 } = response;
     // Until its response has ended, the model may have more to say or its stream may be broken, so it cannot be left waiting.
-    const wait = rest.ended ? response.wait : 'none';
+    const wait = ended ? response.wait : 'none';
     const launch = { calls, wait, firstBoxId, responseMs: clock.now() - response.askedAt };
     round.deadline.pause();
-    if (!(await waitForResults(this.#env, this.#journal, launch, round.deadline.signal)))
+    if (!(await waitForResults(this.#env, this.#agent, this.#journal, launch, round.deadline.signal)))
       throw new TurnClosed('waitMs');
     round.deadline.restart();
 
-    await this.#flush(round, wave, rest.ended);
+    await this.#flush(round, wave, ended);
     round.since = clock.now();
     this.#responseOf(round);
   }
@@ -260,7 +255,7 @@ export class ModelThread {
     const { signal } = round.deadline;
     const flush = await journal.step(() => {
       // Otherwise the next request may not hold this steer, and the model must not start to wait with it unread.
-      if (responseEnded) journal.wakeups.delivered();
+      if (responseEnded) journal.record.inputDelivered();
       return journal.change((state) => state.prepareMailboxFlush(round.job));
     }, signal);
     const values = flush?.values ?? [];
@@ -274,8 +269,12 @@ export class ModelThread {
     if (round.outputSchema && values.some((value) => value.kind === 'box' && value.box.type === USER_MESSAGE)) {
       throw new TurnClosed('input');
     }
-    if (!flush) return;
     signal.throwIfAborted();
+    if (!flush) {
+      // A request for approval has no box. Its note goes with a header.
+      if (this.#codec.hasNewApprovals()) await wave.steer([{ kind: 'header', id: journal.state.boxes().length + 1 }]);
+      return;
+    }
     await wave.steer(values);
     await journal.step(() => journal.change((state) => state.commitMailboxFlush(flush)), signal);
   }

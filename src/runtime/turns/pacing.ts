@@ -1,8 +1,10 @@
 import type { Wait } from '../../state/values.js';
 import type { CallControl } from '../../store/control.js';
+import { findCall } from '../../store/control.js';
 import type { Snapshot } from '../../store/store.js';
-import { findCall } from '../journal/call-records.js';
 import type { Journal } from '../journal/journal.js';
+import { listHasEnded } from '../journal/news.js';
+import type { Agent } from '../shared/agent.js';
 import type { Environment } from '../shared/environment.js';
 
 // Every model request costs the user money, so these waits decide when one is worth making.
@@ -25,34 +27,36 @@ export interface Launch {
 /** Resolves with true when the model is to be asked again, and with false if `limits.waitMs` passes first. */
 export async function waitForResults(
   env: Environment,
+  agent: Agent,
   journal: Journal,
   { calls, wait, firstBoxId, responseMs }: Launch,
   signal: AbortSignal,
 ): Promise<boolean> {
-  const { wakeups } = journal;
+  const { record } = journal;
   const began = env.clock.now();
   // The clock can be set back, which must not lengthen a wait.
   const left = (ms: number) => Math.max(0, ms - Math.max(0, env.clock.now() - began));
 
   if (wait === 'none') {
     for (const { callId, name } of calls) {
-      const over = ({ control }: Snapshot) => !findCall(control, callId) || wakeups.interrupts(firstBoxId);
-      await journal.until(over, signal, left(env.toolbox.find(name)?.graceMs ?? GRACE_MS));
+      const over = ({ control }: Snapshot) => !findCall(control, callId) || record.news.interrupts(firstBoxId);
+      await journal.until(over, signal, left(agent.tools.find(name)?.graceMs ?? GRACE_MS));
     }
     return true;
   }
 
-  await journal.step(() => wakeups.beginWait({ wait, firstBoxId }), signal);
+  // To an empty list every result is that of an earlier list, which ends any wait.
+  await journal.step(() => record.waitBegan({ wait: calls.length > 0 ? wait : 'any', firstBoxId }), signal);
   await journal.until(({ control }) => control.owed, signal, env.limits.waitMs);
   if (!journal.control.owed) return false;
-  wakeups.endWait();
+  record.waitEnded();
 
   // A request takes about as long as the last one, and no result can be acted on during it. So waiting that long for
   // the other calls of this list saves a request and loses no time on average.
-  const listEnded = ({ control }: Snapshot) => (control.calls.at(-1)?.boxId ?? -1) < firstBoxId;
+  const listEnded = ({ control }: Snapshot) => listHasEnded(control.calls, firstBoxId);
   const batchMs = calls.length > 0 ? left(Math.min(responseMs, MAX_BATCH_MS)) : 0;
   await Promise.all([
-    journal.until((stored) => listEnded(stored) || wakeups.interrupts(firstBoxId), signal, batchMs),
+    journal.until((stored) => listEnded(stored) || record.news.interrupts(firstBoxId), signal, batchMs),
     gather(journal, signal),
   ]);
   return true;
@@ -60,5 +64,9 @@ export async function waitForResults(
 
 /** Before a request that a result has set off, gives the other open calls a moment to end. A message never waits. */
 export function gather(journal: Journal, signal: AbortSignal): Promise<void> {
-  return journal.until(({ control }) => control.calls.length === 0 || journal.wakeups.hasMessage, signal, GATHER_MS);
+  return journal.until(
+    ({ control }) => control.calls.length === 0 || journal.record.news.hasMessage,
+    signal,
+    GATHER_MS,
+  );
 }

@@ -1,17 +1,17 @@
 import type { BoxValue } from '../../state/values.js';
-import type { Control } from '../../store/control.js';
-import { Stalling } from '../actor/takeover.js';
+import type { ControlRecord } from '../journal/control-record.js';
+import { StallError } from './failures.js';
 
 const MAX_MALFORMED_RESPONSES = 10;
 
 /** Counts the model's requests and its malformed responses, and refuses the request that would be one too many. */
 export class RunawayGuard {
-  readonly #control: Control;
+  readonly #record: ControlRecord;
   readonly #maxRequests: number;
   #response: 'noCalls' | 'allMalformed' | 'someValid' = 'noCalls';
 
-  constructor(control: Control, maxRequests: number) {
-    this.#control = control;
+  constructor(record: ControlRecord, maxRequests: number) {
+    this.#record = record;
     this.#maxRequests = maxRequests;
   }
 
@@ -22,39 +22,39 @@ export class RunawayGuard {
 
   /** Codex follows a response that made calls with another request. */
   sawResponseEnd(): void {
-    this.#control.malformed = this.#malformed();
-    if (this.#response !== 'noCalls') this.#control.requests += 1;
+    this.#record.responseEnded(this.#malformed());
+    if (this.#response !== 'noCalls') this.#record.requestMade();
     this.#response = 'noCalls';
   }
 
   /** Codex has asked again by itself, after a response that made no call and did not end the turn. */
   sawUnaskedRequest(): void {
     this.check();
-    this.#control.requests += 1;
+    this.#record.requestMade();
   }
 
   /** Throws if the model must not be asked again. */
   check(): void {
     if (this.#malformed() >= MAX_MALFORMED_RESPONSES) {
       const problem = `The model made only malformed calls in ${MAX_MALFORMED_RESPONSES} responses running.`;
-      throw new Stalling('runaway', `${problem} Send a message to set it right, or use another model.`);
+      throw new StallError('runaway', `${problem} Send a message to set it right, or use another model.`);
     }
-    if (this.#control.requests >= this.#maxRequests) {
+    if (this.#record.value.requests >= this.#maxRequests) {
       const problem = `The model reached the limit unattendedRequests of ${this.#maxRequests} with no user message.`;
-      throw new Stalling('runaway', `${problem} If its work is sound, retry or raise the limit.`);
+      throw new StallError('runaway', `${problem} If its work is sound, retry or raise the limit.`);
     }
   }
 
   /** An empty list that waits for nothing brings the next request at once, as a malformed call does. */
   #doesSomething(value: BoxValue): boolean {
     if (value.kind !== 'calls') return value.kind !== 'malformed';
-    if (value.calls.length === 0) return value.wait !== 'none' && this.#control.calls.length > 0;
+    if (value.calls.length === 0) return value.wait !== 'none' && this.#record.value.calls.length > 0;
     return value.calls.some(({ kind }) => kind === 'call');
   }
 
   /** A response with no calls leaves the count alone, or a word between two bad calls would hide the loop. */
   #malformed(): number {
     if (this.#response === 'someValid') return 0;
-    return this.#control.malformed + (this.#response === 'allMalformed' ? 1 : 0);
+    return this.#record.value.malformed + (this.#response === 'allMalformed' ? 1 : 0);
   }
 }

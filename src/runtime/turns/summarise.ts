@@ -1,23 +1,18 @@
 import type { ChatBox } from '../../boxes/box.js';
-import type { Usage } from '../../codex/provider.js';
 import { Shim } from '../../codex/shim/shim.js';
 import { escapeHeaders, project } from '../../state/projection.js';
-import type { Control } from '../../store/control.js';
-import { sumUsage } from '../../view/usage.js';
-import { recordProgressOfTurn, Stalling } from '../actor/takeover.js';
+import type { ControlRecord } from '../journal/control-record.js';
 import type { Journal } from '../journal/journal.js';
+import type { Agent } from '../shared/agent.js';
 import type { Environment } from '../shared/environment.js';
 import { BYTES_PER_TOKEN, type CheckpointPlan, tokensOfText } from './context.js';
 import { ResponseDeadline } from './deadline.js';
+import { StallError } from './failures.js';
 import { SUMMARY_INSTRUCTIONS } from './instructions.js';
 import { noteOn } from './notes.js';
 
 const MIN_PART_TOKENS = 2000;
 const CUT = '(Cut: the summary was too long. read_history has the rest of the conversation.)';
-
-export function addUsage(control: Control, usage: Usage): void {
-  control.usage = sumUsage(control.usage, usage);
-}
 
 /**
  * Has the model summarise a plan's boxes, in parts that each fit well within `budget`. Each part's checkpoint is stored
@@ -25,6 +20,7 @@ export function addUsage(control: Control, usage: Usage): void {
  */
 export async function summarise(
   env: Environment,
+  agent: Agent,
   journal: Journal,
   plan: CheckpointPlan,
   budget: number,
@@ -35,15 +31,14 @@ export async function summarise(
   for (const { text, through } of partsOf(journal, plan.boxes, partTokens)) {
     const earlier = summary === undefined ? '' : `The summary so far:\n${escapeHeaders(summary)}\n\n`;
     const prompt = `${earlier}The conversation:\n${text}\n\nThat is the end of it. Write the summary.`;
-    const whole = await askOnce(env, journal.control, prompt, signal);
+    const whole = await askOnce(env, agent, journal.record, prompt, signal);
     // A summary as long as its source would bring on the next checkpoint at once.
     const latest = whole.length > partTokens ? `${whole.slice(0, partTokens).toWellFormed()}\n${CUT}` : whole;
     summary = latest;
     if (through === undefined) continue;
     await journal.step(() => {
       journal.change((state) => state.acceptCheckpoint({ summary: latest, through }));
-      // Each checkpoint covers more than the last, so counting it as a success cannot make a loop.
-      recordProgressOfTurn(journal.control);
+      journal.record.checkpointStored();
     }, signal);
   }
 }
@@ -76,13 +71,19 @@ function* partsOf(
   if (texts.length > 0) yield { text: texts.join('\n'), through };
 }
 
-async function askOnce(env: Environment, control: Control, prompt: string, parent: AbortSignal): Promise<string> {
+async function askOnce(
+  env: Environment,
+  agent: Agent,
+  record: ControlRecord,
+  prompt: string,
+  parent: AbortSignal,
+): Promise<string> {
   const useless = (what: string) =>
-    new Stalling('checkpoint_failed', `Asked for a summary, the model ${what}. Nothing is lost; retry.`);
+    new StallError('checkpoint_failed', `Asked for a summary, the model ${what}. Nothing is lost; retry.`);
   const shim = new Shim<string>({
     adapter: env.provider,
-    model: env.model,
-    effort: env.effort,
+    model: agent.model,
+    effort: agent.effort,
     instructions: SUMMARY_INSTRUCTIONS,
     codec: { tools: [], toolCallBox: () => '', boxText: (text) => text },
     launcher: { launchStage: () => Promise.reject(useless('called a tool')) },
@@ -91,7 +92,7 @@ async function askOnce(env: Environment, control: Control, prompt: string, paren
   try {
     const { items } = await shim.infer([prompt], {
       signal: deadline.signal,
-      onEvent: (event) => event.type === 'responseEnd' && addUsage(control, event.usage),
+      onEvent: (event) => event.type === 'responseEnd' && record.tokensSpent(event.usage),
     });
     const text = items[0]?.kind === 'text' ? items[0].text.trim() : '';
     if (!text) throw useless('wrote nothing');

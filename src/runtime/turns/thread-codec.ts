@@ -8,14 +8,20 @@ import type { Journal } from '../journal/journal.js';
 import { approvalNote, noteOn } from './notes.js';
 
 /** The state's codec for one thread, with notes added and the model's earlier words in its own role. */
-export function threadCodec(journal: Journal): BoxCodec<BoxValue> {
+export function threadCodec(journal: Journal): BoxCodec<BoxValue> & { hasNewApprovals(): boolean } {
   const announced = new Set<ToolCallId>();
+  const unannounced = () =>
+    journal.stored.control.calls.filter(
+      ({ callId, phase }) => phase.kind === 'awaitingApproval' && !announced.has(callId),
+    );
   const newApprovals = () =>
-    journal.stored.control.calls
-      .filter(({ callId, gate }) => gate?.kind === 'asked' && !announced.has(callId) && announced.add(callId))
-      .map(({ boxId }) => approvalNote(boxId));
+    unannounced().map(({ callId, boxId }) => {
+      announced.add(callId);
+      return approvalNote(boxId);
+    });
   return {
     ...codec,
+    hasNewApprovals: () => unannounced().length > 0,
     boxText: (value) =>
       value.kind === 'box'
         ? codec.boxText(value) + noteOn(value.box, journal)

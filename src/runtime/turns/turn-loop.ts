@@ -1,25 +1,30 @@
 import { hasCode } from '../../base/errors.js';
 import { turnIsDue } from '../../store/control.js';
-import { endSpan, tracer } from '../../tools/invoke.js';
-import { longestBackoffMs, recordFailure, recordTurnEnd, Stalling, stallCodeOf } from '../actor/takeover.js';
 import type { Feed } from '../events/feed.js';
+import { longestBackoffMs } from '../journal/control-record.js';
 import type { Journal } from '../journal/journal.js';
+import type { Agent } from '../shared/agent.js';
 import type { Environment } from '../shared/environment.js';
+import { endSpan, tracer } from '../shared/tracing.js';
 import { planCheckpoint, tokensOf, tokensOfText } from './context.js';
+import { failureOf, StallError, stallCodeOf, TurnClosed } from './failures.js';
 import { instructionsFor } from './instructions.js';
-import { ModelThread, TurnClosed } from './model-thread.js';
+import { ModelThread } from './model-thread.js';
 import { gather } from './pacing.js';
 import { summarise } from './summarise.js';
 
 /** A checkpoint comes at this share of the size at which Codex would compact, to leave room for a response. */
 const CHECKPOINT_AT = 0.8;
+/** No summary makes the instructions shorter, so larger ones would bring a checkpoint at nearly every wave. */
+const MAX_INSTRUCTIONS_SHARE = 0.75;
 
 /** Why the next turn starts with a checkpoint, whatever the size of its input seems to be. */
 type Pressure = { readonly kind: 'full' } | { readonly kind: 'overflowed'; readonly message: string };
 
 /** Runs turns for as long as one is owed: each on the last thread if that can be trusted, and otherwise on a new one. */
-export class Driver {
+export class TurnLoop {
   readonly #env: Environment;
+  readonly #agent: Agent;
   readonly #journal: Journal;
   readonly #feed: Feed;
   #run: AbortController | undefined;
@@ -27,13 +32,14 @@ export class Driver {
   #pressure: Pressure | undefined;
   #summaryBudget = Number.POSITIVE_INFINITY;
 
-  constructor(env: Environment, journal: Journal, feed: Feed) {
+  constructor(env: Environment, agent: Agent, journal: Journal, feed: Feed) {
     this.#env = env;
+    this.#agent = agent;
     this.#journal = journal;
     this.#feed = feed;
     const kept = env.keptThreads.take(feed.id, feed.session, journal.state.boxes().length);
     if (!kept) return;
-    this.#thread = new ModelThread(env, journal, feed, kept.instructions, kept);
+    this.#thread = new ModelThread(env, agent, journal, feed, kept.instructions, kept);
     journal.change((state) => state.resumeThread());
   }
 
@@ -88,15 +94,21 @@ export class Driver {
     const { clock, limits } = this.#env;
     const ms = Math.min(Math.max(0, retry.at - clock.now()), longestBackoffMs(limits.retryMs));
     await journal.until(({ control }) => !control.retry, signal, ms);
-    await journal.step(() => delete journal.control.retry, signal);
+    await journal.step(() => journal.record.backoffEnded(), signal);
   }
 
   async #turn(signal: AbortSignal): Promise<void> {
     const env = this.#env;
+    const agent = this.#agent;
     const journal = this.#journal;
-    const room = (await env.provider.contextLimit(env.model)) * CHECKPOINT_AT;
+    const room = (await env.provider.contextLimit(agent.model)) * CHECKPOINT_AT;
     const budget = Math.min(room, env.limits.contextTokens ?? room);
-    const instructions = instructionsFor(env);
+    const instructions = instructionsFor(agent);
+    const instructionTokens = tokensOfText(instructions);
+    if (instructionTokens > budget * MAX_INSTRUCTIONS_SHARE) {
+      const problem = `The instructions and tool descriptions take about ${instructionTokens} of the ${Math.floor(budget)} tokens that a thread may hold`;
+      throw new StallError('context_overflow', `${problem}. Shorten them, raise contextTokens, or use a larger model.`);
+    }
 
     const plan = await journal.step(() => {
       const old = this.#thread;
@@ -104,22 +116,22 @@ export class Driver {
       else if (old?.alive && old.instructions === instructions) return undefined;
       this.#retire();
       this.#reseed();
-      const tokens = tokensOfText(instructions) + tokensOf(journal.state.unsubmitted());
+      const tokens = instructionTokens + tokensOf(journal.state.unsubmitted());
       if (!this.#pressure && tokens <= budget) return undefined;
-      return planCheckpoint(journal.state.boxes(), budget, this.#pressure?.kind === 'overflowed');
+      return planCheckpoint(journal.state.boxes(), budget - instructionTokens, this.#pressure?.kind === 'overflowed');
     }, signal);
 
     const overflow = this.#pressure?.kind === 'overflowed' ? this.#pressure : undefined;
     if (overflow && plan?.boxes.length === 0) {
       // Whoever ends this stall gets a real try, and not this verdict again.
       this.#pressure = undefined;
-      throw new Stalling('context_overflow', overflow.message);
+      throw new StallError('context_overflow', overflow.message);
     }
     this.#summaryBudget = overflow ? Math.min(budget, this.#summaryBudget) : budget;
-    if (plan) await summarise(env, journal, plan, this.#summaryBudget, signal);
+    if (plan) await summarise(env, agent, journal, plan, this.#summaryBudget, signal);
     signal.throwIfAborted();
     this.#pressure = undefined;
-    this.#thread ??= new ModelThread(env, journal, this.#feed, instructions);
+    this.#thread ??= new ModelThread(env, agent, journal, this.#feed, instructions);
     await this.#thread.runTurn(budget, signal);
   }
 
@@ -132,8 +144,8 @@ export class Driver {
   }
 
   #failed(error: unknown): void {
-    const { control } = this.#journal;
-    if (hasCode(error, 'context_overflow') && !(error instanceof Stalling)) {
+    const { record } = this.#journal;
+    if (hasCode(error, 'context_overflow') && !(error instanceof StallError)) {
       // The window is smaller than the thread that overflowed; or, with no thread, than a part of a summary.
       this.#pressure = { kind: 'overflowed', message: error.message };
       this.#summaryBudget = Math.min(this.#summaryBudget, this.#thread?.size.tokens ?? this.#summaryBudget / 4);
@@ -141,12 +153,12 @@ export class Driver {
     this.#retire(error);
     if (error instanceof TurnClosed) {
       if (error.reason === 'full') this.#pressure = { kind: 'full' };
-      if (error.reason === 'waitMs') recordTurnEnd(control);
+      if (error.reason === 'waitMs') record.turnEnded(record.value.owed);
       return;
     }
-    recordFailure(control, error, this.#env.clock.now(), this.#env.limits.retryMs);
-    const fields = { conversation: this.#feed.id, code: stallCodeOf(error), failures: control.failures };
-    this.#env.logger?.warn(fields, control.stall ? 'stalled' : 'turn failed, recovering');
+    record.turnFailed(failureOf(error), this.#env.clock.now(), this.#env.limits.retryMs);
+    const fields = { conversation: this.#feed.id, code: stallCodeOf(error), failures: record.value.failures };
+    this.#env.logger?.warn(fields, record.value.stall ? 'stalled' : 'turn failed, recovering');
   }
 
   #retire(reason?: unknown): void {

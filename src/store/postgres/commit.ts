@@ -1,4 +1,5 @@
 import { isUnfinished } from '../control.js';
+import { controlToJson } from '../format-1.js';
 import { boxToJson } from '../rows.js';
 import type { Change, TimedBox } from '../store.js';
 import type { Database } from './database.js';
@@ -52,7 +53,7 @@ export interface Fence {
 export async function commit(db: Database, at: Fence, change: Change): Promise<{ cancelled: boolean } | undefined> {
   const { control, inbox, keys, replies = new Map(), dispatched = [], recalled = [] } = change;
   const [written] = await db.query<{ cancelled: boolean }>(COMMIT, [
-    ...[at.ref, at.fence, at.writes, JSON.stringify(control), isUnfinished(control), change.at],
+    ...[at.ref, at.fence, at.writes, controlToJson(control), isUnfinished(control), change.at],
     ...boxColumns(change.boxes),
     ...[change.drained, inbox.map(({ box }) => boxToJson(box)), inbox.map((entry) => entry.at)],
     ...[[...keys.keys()], [...keys.values()], [...replies.keys()], [...replies.values()], recalled],

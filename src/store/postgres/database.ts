@@ -29,7 +29,7 @@ export class Database {
   readonly #where: string;
   readonly #names = new Map<string, string>();
   readonly #sockets = new Set<Socket>();
-  #patient = true;
+  #retrying = true;
   #abandoned = false;
 
   constructor(peers: Peers, url: string, connections: number) {
@@ -85,14 +85,19 @@ export class Database {
     }
   }
 
+  /** Whether a statement that failed so may succeed if it is sent again. */
+  isPassing(error: unknown): boolean {
+    return !(error instanceof this.peers.pg.DatabaseError) || PASSING.test(error.code ?? '');
+  }
+
   /** From now on a statement that fails is not tried again, so that closing does not wait out an outage. */
-  hurry(): void {
-    if (this.#patient) void this.#abandonIfSilent();
-    this.#patient = false;
+  stopRetrying(): void {
+    if (this.#retrying) void this.#abandonIfSilent();
+    this.#retrying = false;
   }
 
   close(): Promise<void> {
-    this.hurry();
+    this.stopRetrying();
     return this.pool.end();
   }
 
@@ -131,8 +136,8 @@ export class Database {
       try {
         return await attempt();
       } catch (error) {
-        const refused = error instanceof this.peers.pg.DatabaseError && !PASSING.test(error.code ?? '');
-        const final = refused || error instanceof MeanwhileError || !this.#patient || Date.now() > deadline;
+        const final =
+          !this.isPassing(error) || error instanceof MeanwhileError || !this.#retrying || Date.now() > deadline;
         if (final) throw storeError(this.#where, error);
         await sleep(delay);
       }

@@ -1,4 +1,4 @@
-import type { Control } from '../control.js';
+import { controlOf } from '../format-1.js';
 import { inboxEntryOf } from '../rows.js';
 import type { Description } from '../store.js';
 
@@ -30,7 +30,7 @@ export function descriptionOf(row: DescriptionRow): Description {
   return {
     id: row.id,
     session: row.session,
-    control: JSON.parse(row.control) as Control,
+    control: controlOf(row.control),
     inbox: row.inbox?.map(inboxEntryOf) ?? [],
     ...(row.posted && { posted: row.posted.map((text) => JSON.parse(text) as string | null) }),
     boxCount: row.box_count,

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { RemoteCall, Shift } from '../cluster.js';
+import type { RemoteCall, WorkerSetup } from '../cluster.js';
 import type { Database } from './database.js';
 import { QUEUE_SCHEMA } from './migrations.js';
 import type { Node } from './node.js';
@@ -25,7 +25,7 @@ interface Job {
 }
 
 /** Runs remote calls from the queue, until the function that it returns is called. */
-export async function startShift(db: Database, node: Node, shift: Shift): Promise<() => Promise<void>> {
+export async function startJobRunner(db: Database, node: Node, setup: WorkerSetup): Promise<() => Promise<void>> {
   const attempts = new Map<string, { controller: AbortController; started: boolean }>();
   const giveUp = (attempt: string) =>
     db.query(`UPDATE meanwhile.remote_calls SET runner = '${CLOSED}' WHERE attempt = $1 AND NOT finished`, [attempt]);
@@ -38,7 +38,7 @@ export async function startShift(db: Database, node: Node, shift: Shift): Promis
       const [row] = await db.query<{ id: string; call: string }>(START, [ref, callId, node.id, attempt, rerun]);
       if (!row) return;
       entry.started = true;
-      await shift.run({
+      await setup.run({
         ...(JSON.parse(row.call) as RemoteCall),
         conversationId: row.id,
         signal: entry.controller.signal,
@@ -64,15 +64,19 @@ export async function startShift(db: Database, node: Node, shift: Shift): Promis
 
   await node.join();
   node.everyBeat(check);
-  const tasks = shift.tools.map(({ name, rerun = false }) => [name, (job: unknown) => take(job as Job, rerun)]);
+  const tasks = setup.tools.map(({ name, rerun = false }) => [name, (job: unknown) => take(job as Job, rerun)]);
   const options = {
     schema: QUEUE_SCHEMA,
-    concurrency: shift.concurrency,
+    concurrency: setup.concurrency,
     noHandleSignals: true,
     logger: db.peers.silent,
   };
   const ended = new AbortController();
-  const pool = db.peers.queue.runTaskList(options, Object.fromEntries(tasks), queuePool(db.pool, ended.signal));
+  const pool = db.peers.queue.runTaskList(
+    options,
+    Object.fromEntries(tasks),
+    queuePool(db, ended.signal, setup.onError),
+  );
   node.queuePool = pool.id;
   // Its failure shows when it is stopped.
   pool.promise.catch(() => undefined);

@@ -1,4 +1,4 @@
-import { LETTERS_AT_ONCE, type Letter } from '../cluster.js';
+import { COMMANDS_PER_READ, type PostedCommand } from '../cluster.js';
 import { isUnfinished } from '../control.js';
 import { busy, type Change, type Lease, notFound } from '../store.js';
 import { commit } from './commit.js';
@@ -22,7 +22,7 @@ const CLAIM = `
 const MAIL = `
   SELECT ticket, command FROM meanwhile.conversations c
   LEFT JOIN meanwhile.mail m ON m.ref = c.ref AND answered_at IS NULL
-  WHERE c.ref = $1 AND fence = $2 ORDER BY position LIMIT ${LETTERS_AT_ONCE}`;
+  WHERE c.ref = $1 AND fence = $2 ORDER BY position LIMIT ${COMMANDS_PER_READ}`;
 
 interface Held {
   readonly ref: string;
@@ -98,12 +98,8 @@ export class Leases {
         link.send({ type: 'changed', id });
         if (written.cancelled) link.send({ type: 'revoked', id });
       },
-      digestOf: async (key) => {
-        const find = 'SELECT digest FROM meanwhile.message_keys WHERE ref = $1 AND key = $2';
-        return (await this.#db.query<{ digest: string }>(find, [ref, key]))[0]?.digest;
-      },
       mail: async () => {
-        const rows = await this.#db.query<Letter | { ticket: null }>(MAIL, [ref, fence]);
+        const rows = await this.#db.query<PostedCommand | { ticket: null }>(MAIL, [ref, fence]);
         // Otherwise an owner that has been replaced would take an empty mailbox to mean that it is up to date.
         if (rows.length === 0) held.lost.abort(busy(id));
         return rows.filter((row) => row.ticket !== null);

@@ -1,28 +1,28 @@
 import { randomUUID } from 'node:crypto';
-import type { NewLetter, Posted } from '../cluster.js';
+import type { CommandToPost, Posted } from '../cluster.js';
 import { notFound } from '../store.js';
 import type { Database } from './database.js';
 import { OWNED } from './descriptions.js';
 import type { Node } from './node.js';
 
-// The key and the letter are stored together or not at all. The ticket is ours, so a second sending adds nothing.
+// The key and the command are stored together or not at all. The ticket is ours, so a second sending adds nothing.
 const POST = `
   WITH c AS (SELECT ref, ${OWNED} AS owned FROM meanwhile.conversations c WHERE id = $1 FOR KEY SHARE),
   key AS (
     INSERT INTO meanwhile.message_keys SELECT ref, $5, $6 FROM c WHERE $5::text IS NOT NULL
     ON CONFLICT DO NOTHING RETURNING ref
-  ), letter AS (
+  ), mailed AS (
     INSERT INTO meanwhile.mail (ticket, ref, command, message)
     SELECT $2, ref, $3, $4 FROM c WHERE $5::text IS NULL OR EXISTS (TABLE key)
     ON CONFLICT DO NOTHING RETURNING ref
   )
-  SELECT ref, owned, EXISTS (TABLE letter) OR EXISTS (SELECT FROM meanwhile.mail WHERE ticket = $2) AS posted FROM c`;
+  SELECT ref, owned, EXISTS (TABLE mailed) OR EXISTS (SELECT FROM meanwhile.mail WHERE ticket = $2) AS posted FROM c`;
 
 export async function post(
   db: Database,
   node: Node,
   id: string,
-  { command, message, key }: NewLetter,
+  { command, message, key }: CommandToPost,
 ): Promise<Posted> {
   const ticket = randomUUID();
   const values = [id, ticket, command, message && JSON.stringify(message.text), key?.name, key?.digest];

@@ -1,23 +1,32 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Pool, QueryConfig } from 'pg';
+import type { MeanwhileError } from '../../base/errors.js';
+import { storeError } from '../rows.js';
+import type { Database } from './database.js';
 
 const RETRY_MS = 500;
 
 /**
- * The pool as the queue sees it, on which no statement fails: each is tried until it works, or dropped once `ended`.
- * graphile-worker does not await the statement that closes a job, so a failure there would end the process and every
- * call in it; and if its first statement fails, it never takes a job.
+ * The pool as the queue sees it, on which no statement rejects. graphile-worker does not await the statement that closes
+ * a job, so a rejection there would end the process; and if its first statement fails, it never takes a job.
+ *
+ * A passing failure is tried again until the worker has `ended`. Any other goes to `onError`, and reads as no rows.
  */
-export function queuePool(pool: Pool, ended: AbortSignal): Pool {
+export function queuePool(db: Database, ended: AbortSignal, onError: (error: MeanwhileError) => void): Pool {
   async function query(statement: QueryConfig): Promise<{ rows: unknown[] }> {
     for (;;) {
-      const result = await pool.query(statement).catch(() => undefined);
-      if (result || ended.aborted) return result ?? { rows: [] };
-      await sleep(RETRY_MS);
+      try {
+        return await db.pool.query(statement);
+      } catch (error) {
+        const passing = db.isPassing(error);
+        if (!passing) onError(storeError(db.where, error));
+        if (!passing || ended.aborted) return { rows: [] };
+        await sleep(RETRY_MS);
+      }
     }
   }
-  // Only its listener, which needs a real connection and mends it by itself, passes a callback.
+  // Only the queue's listener passes a callback. It needs a real connection, and reconnects by itself.
   const connect = (listener?: () => void) =>
-    listener ? pool.connect(listener) : Promise.resolve({ query, release() {} });
-  return Object.create(pool, { connect: { value: connect } });
+    listener ? db.pool.connect(listener) : Promise.resolve({ query, release() {} });
+  return Object.create(db.pool, { connect: { value: connect } });
 }

@@ -1,5 +1,6 @@
 import type { Cluster } from '../cluster.js';
 import { isUnfinished } from '../control.js';
+import { controlToJson } from '../format-1.js';
 import { timedBoxOf } from '../rows.js';
 import {
   type Description,
@@ -13,7 +14,7 @@ import {
 import { boxColumns } from './commit.js';
 import { Database } from './database.js';
 import { DESCRIBE, type DescriptionRow, descriptionOf, OWNED } from './descriptions.js';
-import { startShift } from './job-runner.js';
+import { startJobRunner } from './job-runner.js';
 import { Leases } from './leases.js';
 import { post, replyTo } from './mail.js';
 import { migrate } from './migrations.js';
@@ -49,12 +50,12 @@ export class PostgresStore implements Store {
     this.cluster = {
       capacity,
       join: () => node.join(),
-      hurry: () => db.hurry(),
-      post: (id, letter) => post(db, node, id, letter),
+      stopRetrying: () => db.stopRetrying(),
+      post: (id, command) => post(db, node, id, command),
       replyTo: (ticket) => replyTo(db, ticket),
       hint: (hint) => node.link.send(hint),
       listen: (listener) => node.link.listen(listener),
-      work: (shift) => startShift(db, node, shift),
+      work: (setup) => startJobRunner(db, node, setup),
     };
   }
 
@@ -72,7 +73,7 @@ export class PostgresStore implements Store {
   }
 
   async create(id: string, { session, at, control, boxes }: NewConversation): Promise<boolean> {
-    const values = [id, session, JSON.stringify(control), isUnfinished(control), boxes.length, at];
+    const values = [id, session, controlToJson(control), isUnfinished(control), boxes.length, at];
     if (boxes.length === 0) return (await this.#db.query(CREATE, values)).length > 0;
     return this.#db.transaction(async (client) => {
       const [row] = (await client.query<{ ref: string }>(CREATE, values)).rows;
@@ -129,8 +130,14 @@ export class PostgresStore implements Store {
     return rows.map((row) => timedBoxOf([row.id, row.box, row.time_from, row.time_to]));
   }
 
+  async readKey(id: string, key: string): Promise<string | undefined> {
+    const find =
+      'SELECT digest FROM meanwhile.message_keys JOIN meanwhile.conversations USING (ref) WHERE id = $1 AND key = $2';
+    return (await this.#db.query<{ digest: string }>(find, [id, key]))[0]?.digest;
+  }
+
   async close(): Promise<void> {
-    this.#db.hurry();
+    this.#db.stopRetrying();
     await this.#node.close();
     await this.#db.close();
   }

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { type Control, isUnfinished } from '../control.js';
+import { isUnfinished } from '../control.js';
+import { controlOf, controlToJson } from '../format-1.js';
 import { type BoxRow, boxToJson, inboxEntryOf, storeError, timedBoxOf } from '../rows.js';
 import {
   busy,
@@ -53,7 +54,7 @@ export class SqliteStore implements Store {
           `INSERT INTO conversations (id, session, control, unfinished, box_count, created_at, updated_at)
            VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING ref`,
         )
-        .get(id, session, JSON.stringify(control), Number(isUnfinished(control)), boxes.length, at, at);
+        .get(id, session, controlToJson(control), Number(isUnfinished(control)), boxes.length, at, at);
       if (row) insertBoxes(db, row.ref, boxes);
       return row !== undefined;
     });
@@ -80,10 +81,6 @@ export class SqliteStore implements Store {
           this.#write((db) => {
             if (this.#held.get(ref) !== token || !apply(db, ref, this.#owners.self, change)) throw busy(id);
           }),
-        digestOf: (key) =>
-          this.#read(undefined, (db) =>
-            db.sql<string>('SELECT digest FROM message_keys WHERE ref = ? AND key = ?').pluck().get(ref, key),
-          ),
         release: () =>
           this.#write((db) => {
             if (this.#held.get(ref) !== token) return;
@@ -142,6 +139,11 @@ export class SqliteStore implements Store {
     );
   }
 
+  readKey(id: string, key: string): Promise<string | undefined> {
+    const find = 'SELECT digest FROM message_keys WHERE ref = (SELECT ref FROM conversations WHERE id = ?) AND key = ?';
+    return this.#read(undefined, (db) => db.sql<string>(find).pluck().get(id, key));
+  }
+
   async close(): Promise<void> {
     this.#connection?.close();
     this.#owners.close();
@@ -193,7 +195,7 @@ function describe(db: Connection, row: Row, owned: boolean): Description {
   return {
     id: row.id,
     session: row.session,
-    control: JSON.parse(row.control) as Control,
+    control: controlOf(row.control),
     inbox: inbox.raw().all(row.ref).map(inboxEntryOf),
     boxCount: row.box_count,
     createdAt: row.created_at,
@@ -215,7 +217,7 @@ function apply(db: Connection, ref: number, owner: string, change: Change): bool
        WHERE ref = ? AND owner = ?`,
     )
     .run(
-      JSON.stringify(change.control),
+      controlToJson(change.control),
       Number(isUnfinished(change.control)),
       change.boxes.length,
       change.at,

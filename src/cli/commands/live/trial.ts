@@ -81,8 +81,8 @@ export class Trial {
   async open(tools: readonly Tool[]): Promise<Conversation> {
     await this.#runtime?.close();
     const { data, model, effort } = this.#options;
-    const parts = { model, effort, limits: LimitsSchema.parse({}), provider: this.#meter.provider, clock: systemClock };
-    this.#runtime = new Runtime({ ...parts, store: await SqliteStore.open(data) }, tools);
+    const parts = { limits: LimitsSchema.parse({}), provider: this.#meter.provider, clock: systemClock };
+    this.#runtime = new Runtime({ ...parts, store: await SqliteStore.open(data) }, { tools, model, effort });
     return this.#runtime.conversation('task');
   }
 

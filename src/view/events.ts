@@ -1,0 +1,75 @@
+import type { StallCode } from '../base/errors.js';
+import type { ChatBox, NewBox } from '../boxes/box.js';
+import type { ToolCallId } from '../boxes/call-id.js';
+import type { Usage } from './usage.js';
+
+export interface Stall {
+  readonly code: StallCode;
+  /** What happened, and what to do about it. */
+  readonly message: string;
+  /** For `usage_limit`, when the limit resets, in milliseconds since 1970, if the provider says so. */
+  readonly resetsAt?: number;
+}
+
+/** A failed turn that will be tried again without anybody asking. */
+export interface Retry {
+  readonly code: StallCode;
+  readonly message: string;
+  /** When, in milliseconds since 1970. */
+  readonly at: number;
+}
+
+/**
+ * Milliseconds since 1970. `to` is when the box entered history. `from` is when the model began on it, for an Agent
+ * Response, and otherwise when it arrived, which is earlier than `to` if it had to wait in the inbox.
+ */
+export interface BoxTime {
+  readonly from: number;
+  readonly to: number;
+}
+
+/** A call that has no result yet. */
+export interface OpenCall {
+  readonly callId: ToolCallId;
+  readonly name: string;
+  /** The ID of its Tool Call box. */
+  readonly boxId: number;
+  readonly calledAt: number;
+  /** Present while the call waits for `decide`. */
+  readonly approval?: { readonly arguments: string };
+}
+
+export interface ConversationStatus {
+  /** `running` while the model has input to answer, and `waiting` while only tools are at work. */
+  readonly state: 'running' | 'waiting' | 'quiet' | 'stalled';
+  readonly stall?: Stall;
+  /** Present while a failed turn waits for its next try. The state is `running` then. */
+  readonly retry?: Retry;
+  readonly calls: readonly OpenCall[];
+  /** User messages that are stored, but not yet in history. */
+  readonly queued: readonly string[];
+  /** The conversation's total so far. */
+  readonly usage: Usage;
+}
+
+/** Later releases may add types: ignore those that you do not know. */
+export type ConversationEvent =
+  /** A box is in history. An Agent Response replaces the deltas that came before it. */
+  | { readonly type: 'box'; readonly box: ChatBox; readonly time: BoxTime }
+  /** Input was stored at the time `at`, and waits for the model's next request. It will come again as a `box`. */
+  | { readonly type: 'queued'; readonly box: NewBox; readonly at: number }
+  /** More of the next Agent Response. */
+  | { readonly type: 'delta'; readonly text: string }
+  /** More of a summary of the model's reasoning. It is never stored, and ends at the next Agent Response or `discard`. */
+  | { readonly type: 'reasoning'; readonly text: string }
+  /** The deltas since the last Agent Response are void. */
+  | { readonly type: 'discard' }
+  /** The latest output of a running call, in place of the one before. */
+  | { readonly type: 'output'; readonly callId: ToolCallId; readonly text: string }
+  | { readonly type: 'approval'; readonly callId: ToolCallId; readonly name: string; readonly arguments: string }
+  /** `usage` is what was spent since the last such event. */
+  | { readonly type: 'usage'; readonly usage: Usage; readonly total: Usage }
+  | { readonly type: 'status'; readonly status: ConversationStatus };
+
+/** The events that nothing is stored for. */
+export type LiveEvent = Extract<ConversationEvent, { type: 'delta' | 'reasoning' | 'discard' | 'output' }>;
