@@ -2,9 +2,9 @@ import { type NewBox, newBox, TOOL_ATTACHMENT, USER_ATTACHMENT } from './box.js'
 import type { ToolCallId } from './call-id.js';
 import { decodeFields, encodeFields } from './fields.js';
 
-const ATTACHMENT_V1 = 'meanwhile.attachment/v1';
+export const ATTACHMENT_V1 = 'meanwhile.attachment/v1';
 
-/** A file as history holds it. It lives inside its box, so whatever copies a history copies its files. */
+/** A file as history holds it. Every box that Meanwhile gives out has its file inside. */
 export type StoredAttachment = {
   readonly name: string;
   readonly mediaType: string;

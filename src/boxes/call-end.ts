@@ -1,14 +1,17 @@
-import type { ResultMetadata } from './tool-boxes.js';
+import type { ResultMetadata, ToolOutcome } from './tool-boxes.js';
 
 const CALL_END_V1 = 'meanwhile.call-end/v1';
+const ENDINGS = ['done', 'failed', 'denied', 'cancelled', 'stopped', 'timed_out', 'unknown'] as const;
 
 /** `unknown` is for a call that may or may not have run, because its host stopped or its conversation was copied. */
-export type Ending = 'done' | 'failed' | 'denied' | 'cancelled' | 'stopped' | 'timed_out' | 'unknown';
+export type Ending = (typeof ENDINGS)[number];
 
 /** The answer to a request for approval. */
 export interface Decision {
   readonly approved: boolean;
   readonly reason?: string;
+  /** Who decided, as the caller of `decide` named them. */
+  readonly by?: string;
 }
 
 /** How a call ended. The times are in milliseconds since 1970, and are left out where they are not known. */
@@ -17,8 +20,23 @@ export interface CallEnd {
   readonly decision?: Decision;
   readonly startedAt?: number;
   readonly endedAt?: number;
+  /** The conversation that worked on it, for a sub-agent's call. */
+  readonly child?: string;
 }
 
 export function writeCallEnd(end: CallEnd): ResultMetadata {
   return { type: CALL_END_V1, contents: JSON.stringify(end) };
+}
+
+/** How a result's call ended. Of a result that does not record this, as in format 1, only its status is known. */
+export function readCallEnd({ status, metadata }: ToolOutcome & { readonly metadata?: ResultMetadata }): CallEnd {
+  const plain = { ending: status === 'ok' ? 'done' : 'failed' } as const;
+  if (metadata?.type !== CALL_END_V1) return plain;
+  try {
+    const end = JSON.parse(metadata.contents) as CallEnd;
+    return ENDINGS.includes(end.ending) ? end : plain;
+  } catch {
+    // An imported box can hold anything.
+    return plain;
+  }
 }

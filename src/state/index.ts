@@ -15,6 +15,7 @@ export {
   USER_ATTACHMENT,
   USER_MESSAGE,
 } from '../boxes/box.js';
+export { type CallEnd, type Decision, type Ending, readCallEnd } from '../boxes/call-end.js';
 export { parseCallId, type ToolCallId } from '../boxes/call-id.js';
 export { type Checkpoint, readCheckpoint } from '../boxes/checkpoint.js';
 export { HistoryError } from '../boxes/ledger.js';

@@ -1,3 +1,4 @@
+import type { Context } from '../base/context.js';
 import type { MeanwhileError } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 
@@ -43,9 +44,16 @@ export interface RemoteCall {
   readonly calledAt: number;
   /** The ID of its Tool Call box. Calls that format 1 queued lack it. */
   readonly boxId?: number;
+  /** Calls that format 1 queued lack these two, and belong to the default agent. */
+  readonly agent?: string;
+  readonly context?: Context;
+  /** What an earlier attempt gave to `save`, as JSON. */
+  readonly saved?: string;
 }
 
 export interface Dispatch {
+  /** Only a worker that lists this task is given the call. */
+  readonly task: string;
   readonly call: RemoteCall;
   /** The command to post if its worker dies and it may not run again. */
   readonly ifLost: string;
@@ -58,10 +66,12 @@ export interface Attempt extends RemoteCall {
   readonly signal: AbortSignal;
   /** Posts a command to the owner, unless the attempt is over. A `final` one ends it. */
   post(command: string, final: boolean): Promise<void>;
+  /** Sets `saved` for later attempts, unless this one is over. */
+  save(json: string): Promise<void>;
 }
 
 export interface WorkerSetup {
-  readonly tools: readonly { readonly name: string; readonly rerun?: boolean }[];
+  readonly tasks: readonly { readonly task: string; readonly rerun?: boolean }[];
   readonly concurrency: number;
   /** Returning with no final post gives the call up, as a clean close does. */
   run(attempt: Attempt): Promise<void>;

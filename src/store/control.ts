@@ -1,7 +1,9 @@
+import type { Context } from '../base/context.js';
 import type { Decision } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-import type { Retry, Stall } from '../view/events.js';
-import type { Usage } from '../view/usage.js';
+import type { ToolOutcome } from '../boxes/tool-boxes.js';
+import type { ConversationStatus, Retry, Stall } from '../view/events.js';
+import type { Budget, Usage } from '../view/usage.js';
 
 /** How far an open call has come. In the first three phases its tool has certainly not started. */
 export type CallPhase =
@@ -12,7 +14,46 @@ export type CallPhase =
   | { readonly kind: 'queued' }
   | { readonly kind: 'running' }
   /** It is handed to a worker, and so outlives the conversation's owner. */
-  | { readonly kind: 'remote' };
+  | { readonly kind: 'remote' }
+  | ParkedPhase;
+
+/** The call is deferred: it waits for `resolve`, for its deadline or for a child, and needs no owner meanwhile. */
+export interface ParkedPhase {
+  readonly kind: 'parked';
+  readonly dueAt?: number;
+  /** Its result at `dueAt`, in place of an error. */
+  readonly otherwise?: ToolOutcome;
+  readonly child?: ChildLink;
+}
+
+/** The conversation that works on a sub-agent's call. */
+export interface ChildLink {
+  readonly id: string;
+  readonly agent: string;
+  /** Present until the child is known to have it. */
+  readonly task?: string;
+  /** The calls that await approval in the child or below it, as it last reported them. */
+  readonly approvals?: readonly ForwardedApproval[];
+}
+
+export interface ForwardedApproval {
+  /** The conversation that made the call. */
+  readonly conversationId: string;
+  readonly callId: ToolCallId;
+  readonly name: string;
+  readonly arguments: string;
+  readonly calledAt: number;
+}
+
+/** What `update` can change. A model, an effort or a budget that is not set here is the agent's. */
+export interface Settings {
+  /** Until somebody sets it, the start of the first User Message. */
+  readonly title: string;
+  readonly context: Context;
+  readonly model?: string;
+  readonly effort?: string;
+  readonly budget?: Budget;
+}
 
 /** A call that has no result yet. */
 export interface CallControl {
@@ -25,6 +66,8 @@ export interface CallControl {
   readonly decision?: Decision;
   /** When its tool first started in the conversation's owner. */
   readonly startedAt?: number;
+  /** What its tool last gave to `save`, as JSON. */
+  readonly saved?: string;
   /** How many owners have died while it ran. */
   readonly crashes: number;
 }
@@ -56,8 +99,17 @@ export interface Control {
   readonly utcOffsets?: readonly (readonly [since: number, minutes: number])[];
   /** The boxes up to this one were imported, so their true times are not known. */
   readonly imported?: number;
-  /** The start of the first User Message. */
-  readonly title: string;
+  /** `usage` split by model. What format 1 counted is under no model. */
+  readonly usageByModel?: Readonly<Record<string, Usage>>;
+  readonly settings: Settings;
+  /** In a child: the parent's call that waits for it, the last box before its task, and the approvals that the parent knows of. */
+  readonly reportTo?: {
+    readonly callId: ToolCallId;
+    readonly afterBoxId: number;
+    readonly approvals: readonly ToolCallId[];
+  };
+  /** In a parent: the children whose call has ended without them, and that have yet to be told. */
+  readonly childrenToStop?: readonly { readonly id: string; readonly callId: ToolCallId }[];
 }
 
 export function newControl(): Control {
@@ -70,7 +122,7 @@ export function newControl(): Control {
     stoppedAt: 0,
     queued: 0,
     usage: { inputTokens: 0, cachedInputTokens: 0, outputTokens: 0 },
-    title: '',
+    settings: { title: '', context: {} },
   };
 }
 
@@ -78,9 +130,54 @@ export function turnIsDue(control: Control): boolean {
   return control.owed && !control.stall;
 }
 
-/** Whether an owner would have something to do. */
+/** Whether an owner would have something to do now. Deferred calls and undecided approvals need none. */
 export function isUnfinished(control: Control): boolean {
-  return turnIsDue(control) || control.calls.length > 0;
+  const needsOwner = ({ phase }: CallControl) => phase.kind !== 'parked' && phase.kind !== 'awaitingApproval';
+  return turnIsDue(control) || control.calls.some(needsOwner) || hasOutgoing(control);
+}
+
+/** Whether it has something to tell its parent or a child. */
+export function hasOutgoing(control: Control): boolean {
+  const unsent = ({ phase }: CallControl) => phase.kind === 'parked' && phase.child?.task !== undefined;
+  return owesReport(control) || Boolean(control.childrenToStop?.length) || control.calls.some(unsent);
+}
+
+export function owesReport(control: Control): boolean {
+  if (!control.reportTo) return false;
+  return (
+    hasEnded(control) ||
+    approvalsOf(control, '')
+      .map(({ callId }) => callId)
+      .join() !== control.reportTo.approvals.join()
+  );
+}
+
+/** Whether it will do nothing more until somebody asks. */
+export function hasEnded(control: Control): boolean {
+  return stateOf(control) === 'quiet' || stateOf(control) === 'stalled';
+}
+
+export function stateOf({ stall, owed, calls }: Control): ConversationStatus['state'] {
+  if (stall) return 'stalled';
+  return owed ? 'running' : calls.length > 0 ? 'waiting' : 'quiet';
+}
+
+/** The calls that await approval in the conversation `id` and in its children. */
+export function approvalsOf({ calls }: Control, id: string): ForwardedApproval[] {
+  return calls.flatMap(({ callId, name, calledAt, phase }) => {
+    if (phase.kind === 'awaitingApproval')
+      return { conversationId: id, callId, name, arguments: phase.arguments, calledAt };
+    return (phase.kind === 'parked' && phase.child?.approvals) || [];
+  });
+}
+
+/** The earliest deadline of its deferred calls. */
+export function dueAtOf({ calls }: Control): number | undefined {
+  const earliest = calls.reduce(
+    (min, { phase }) => Math.min(min, (phase.kind === 'parked' ? phase.dueAt : undefined) ?? min),
+    Number.POSITIVE_INFINITY,
+  );
+  return Number.isFinite(earliest) ? earliest : undefined;
 }
 
 export function findCall(control: Control, callId: ToolCallId): CallControl | undefined {

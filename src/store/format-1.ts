@@ -6,22 +6,14 @@ interface StoredCall extends Omit<CallControl, 'phase'> {
   readonly remote?: true;
 }
 
-export function controlToJson(control: Control): string {
-  const calls = control.calls.map(({ phase, ...call }): StoredCall => {
-    if (phase.kind === 'running') return call;
-    if (phase.kind === 'remote') return { ...call, remote: true };
-    const gate =
-      phase.kind === 'awaitingApproval' ? ({ ...phase, kind: 'asked' } as const) : ({ kind: 'unchecked' } as const);
-    return { ...call, gate };
-  });
-  return JSON.stringify({ ...control, calls });
-}
+type StoredControl = Omit<Control, 'calls' | 'settings'> & { readonly calls: StoredCall[]; readonly title: string };
 
-export function controlOf(json: string): Control {
-  const stored = JSON.parse(json) as Omit<Control, 'calls'> & { calls: StoredCall[] };
-  const calls = stored.calls.map(({ gate, remote, ...call }): CallControl => {
+/** Reads the control record of format 1, for the migration. */
+export function controlOfFormat1(json: string): Control {
+  const { calls: stored, title, ...rest } = JSON.parse(json) as StoredControl;
+  const calls = stored.map(({ gate, remote, ...call }): CallControl => {
     if (gate?.kind === 'asked') return { ...call, phase: { ...gate, kind: 'awaitingApproval' } };
     return { ...call, phase: { kind: gate ? 'checking' : remote ? 'remote' : 'running' } };
   });
-  return { ...stored, calls };
+  return { ...rest, calls, settings: { title, context: {} } };
 }

@@ -1,9 +1,11 @@
+import type { Context } from '../base/context.js';
 import { MeanwhileError } from '../base/errors.js';
 import type { ChatBox, NewBox } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-import type { BoxTime } from '../view/events.js';
+import type { BoxTime, ConversationStatus } from '../view/events.js';
 import type { Cluster, Dispatch, PostedCommand } from './cluster.js';
 import type { Control } from './control.js';
+import type { Files } from './files.js';
 
 export interface TimedBox {
   readonly box: ChatBox;
@@ -24,7 +26,15 @@ export interface Snapshot {
   readonly posted?: readonly (string | null)[];
 }
 
-export interface Description extends Snapshot {
+/** What is fixed when a conversation is made. */
+export interface Origin {
+  readonly agent: string;
+  /** The conversation whose sub-agent it is. */
+  readonly parent?: string;
+  readonly forkedFrom?: { readonly id: string; readonly at: number };
+}
+
+export interface Description extends Snapshot, Origin {
   readonly id: string;
   readonly session: string;
   readonly createdAt: number;
@@ -43,17 +53,23 @@ export interface Change {
   readonly inbox: readonly InboxEntry[];
   /** New entries of the conversation's key table. `keys.ts` says what it holds. */
   readonly keys: ReadonlyMap<string, string>;
+  /** The pictures that `boxes` and `inbox` refer to. The conversation may have some of them already. */
+  readonly files: Files;
   /** In a cluster: the reply to each command that this change deals with, and the remote calls it queues and ends. */
   readonly replies?: ReadonlyMap<string, string>;
   readonly dispatched?: readonly Dispatch[];
   readonly recalled?: readonly ToolCallId[];
 }
 
-export interface NewConversation {
+export interface NewConversation extends Origin {
   readonly session: string;
   readonly at: number;
+  /** Defaults to `at`. */
+  readonly createdAt?: number;
   readonly control: Control;
   readonly boxes: readonly TimedBox[];
+  readonly files: Files;
+  readonly keys?: ReadonlyMap<string, string>;
 }
 
 /** The right to write one conversation. */
@@ -70,29 +86,54 @@ export interface Lease {
   mail?(): Promise<PostedCommand[]>;
 }
 
-export interface Page {
+/** A conversation must meet every condition that is given. */
+export interface Filter {
+  readonly agent?: string;
+  readonly state?: ConversationStatus['state'] | 'needsApproval';
+  /** Each of these fields must be in its context, with an equal value. */
+  readonly context?: Context;
+  readonly parent?: string;
+  /** Words that must all be in its title or its messages. */
+  readonly query?: string;
+}
+
+export interface Page extends Filter {
   readonly limit: number;
   readonly after?: { readonly updatedAt: number; readonly id: string };
+}
+
+export interface Due {
+  readonly id: string;
+  readonly dueAt: number;
 }
 
 /** What the runtime needs of a database. Only `create`, `claim`, `delete` and a lease write anything. */
 export interface Store {
   readonly cluster?: Cluster;
-  /** Stores a whole conversation or none of it. Returns false if the ID is taken. */
+  /** Stores a whole conversation or none of it. Returns false if the ID is taken. Rejects with `not_found` if its parent is gone. */
   create(id: string, conversation: NewConversation): Promise<boolean>;
   /** Rejects with `not_found`, or with `busy` while a live owner has it. */
   claim(id: string): Promise<Lease>;
-  /** Rejects like `claim`, except that in a cluster it fences the owner off. */
+  /**
+   * Deletes it with all its descendants, or none of them. Rejects like `claim`, also for a descendant, except that in a
+   * cluster it fences the owners off.
+   */
   delete(id: string): Promise<void>;
   describe(id: string): Promise<Description | undefined>;
   /** Most recently changed first. */
   list(page: Page): Promise<Description[]>;
-  /** The conversations that have work left and no live owner. */
-  abandoned(): Promise<string[]>;
-  /** Boxes with IDs above `after`, in order. */
+  /** The conversations of these agents that have work left and no live owner. */
+  abandoned(agents: readonly string[]): Promise<string[]>;
+  /** The conversations of these agents that have a deadline and no live owner, earliest first. */
+  due(agents: readonly string[], limit: number): Promise<Due[]>;
+  /** The input and output tokens of a conversation and all its descendants. */
+  tokensOfTree(id: string): Promise<number>;
+  /** Boxes with IDs above `after`, in order, with references in place of their pictures. */
   read(id: string, after: number, limit: number): Promise<TimedBox[]>;
   /** One entry of the conversation's key table. */
   readKey(id: string, key: string): Promise<string | undefined>;
+  readKeys(id: string): Promise<Map<string, string>>;
+  readFile(id: string, digest: string): Promise<string | undefined>;
   close(): Promise<void>;
 }
 

@@ -37,6 +37,10 @@ export interface OpenCall {
   readonly calledAt: number;
   /** Present while the call waits for `decide`. */
   readonly approval?: { readonly arguments: string };
+  /** Present once the call is deferred: its deadline if it has one, and for a sub-agent the child conversation. */
+  readonly deferred?: { readonly dueAt?: number; readonly child?: string };
+  /** Present for a call of a child, which is listed here while it awaits approval. `boxId` is then the sub-agent's call. */
+  readonly conversationId?: string;
 }
 
 export interface ConversationStatus {
@@ -50,6 +54,17 @@ export interface ConversationStatus {
   readonly queued: readonly string[];
   /** The conversation's total so far. */
   readonly usage: Usage;
+  /** The same by model, once a model has answered. */
+  readonly usageByModel?: Readonly<Record<string, Usage>>;
+}
+
+/** How one status differs from the one before. Its size does not grow with the calls that stay as they were. */
+export interface StatusChange {
+  /** Every other field of the new status. */
+  readonly status: Omit<ConversationStatus, 'calls' | 'queued'>;
+  readonly calls: { readonly changed: readonly OpenCall[]; readonly ended: readonly ToolCallId[] };
+  /** The first `kept` queued messages stay, and `added` follow them. */
+  readonly queued: { readonly kept: number; readonly added: readonly string[] };
 }
 
 /** Later releases may add types: ignore those that you do not know. */
@@ -66,10 +81,19 @@ export type ConversationEvent =
   | { readonly type: 'discard' }
   /** The latest output of a running call, in place of the one before. */
   | { readonly type: 'output'; readonly callId: ToolCallId; readonly text: string }
-  | { readonly type: 'approval'; readonly callId: ToolCallId; readonly name: string; readonly arguments: string }
+  /** `conversationId` is present if it is a child's call. Either conversation can decide it. */
+  | {
+      readonly type: 'approval';
+      readonly callId: ToolCallId;
+      readonly name: string;
+      readonly arguments: string;
+      readonly conversationId?: string;
+    }
   /** `usage` is what was spent since the last such event. */
   | { readonly type: 'usage'; readonly usage: Usage; readonly total: Usage }
-  | { readonly type: 'status'; readonly status: ConversationStatus };
+  | { readonly type: 'status'; readonly status: ConversationStatus }
+  /** For a reader that asked for `changes`, this takes the place of every `status` but the first. */
+  | ({ readonly type: 'statusChange' } & StatusChange);
 
 /** The events that nothing is stored for. */
 export type LiveEvent = Extract<ConversationEvent, { type: 'delta' | 'reasoning' | 'discard' | 'output' }>;

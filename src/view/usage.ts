@@ -22,3 +22,8 @@ export function sumUsage(a: Usage, b: Usage, sign: 1 | -1 = 1): Usage {
     ...(cacheWriteInputTokens > 0 && { cacheWriteInputTokens }),
   };
 }
+
+/** The most input and output tokens that a conversation and its children may use. */
+export interface Budget {
+  readonly tokens: number;
+}

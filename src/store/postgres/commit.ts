@@ -1,5 +1,4 @@
 import { isUnfinished } from '../control.js';
-import { controlToJson } from '../format-1.js';
 import { boxToJson } from '../rows.js';
 import type { Change, TimedBox } from '../store.js';
 import type { Database } from './database.js';

@@ -1,4 +1,4 @@
-import { controlOf } from '../format-1.js';
+import { controlOf } from '../control-rows.js';
 import { inboxEntryOf } from '../rows.js';
 import type { Description } from '../store.js';
 

@@ -1,6 +1,5 @@
 import type { Cluster } from '../cluster.js';
 import { isUnfinished } from '../control.js';
-import { controlToJson } from '../format-1.js';
 import { timedBoxOf } from '../rows.js';
 import {
   type Description,

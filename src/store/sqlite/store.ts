@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { isUnfinished } from '../control.js';
-import { controlOf, controlToJson } from '../format-1.js';
+import { controlOf } from '../control-rows.js';
 import { type BoxRow, boxToJson, inboxEntryOf, storeError, timedBoxOf } from '../rows.js';
 import {
   busy,
