@@ -15,6 +15,8 @@ export interface ThreadOptions {
   /** Both default to the user's Codex settings. */
   readonly model?: string;
   readonly effort?: string;
+  /** Lets the model use Codex's own web search. */
+  readonly webSearch?: boolean;
 }
 
 /** Text, and pictures as `data:` URLs, in reading order. */
@@ -53,6 +55,8 @@ export type TurnEvent =
   /** The stream broke and is being tried again, so the deltas since the last `text` are void. */
   | { readonly type: 'discard' }
   | { readonly type: 'call'; readonly call: ToolCall }
+  /** The model has used Codex's web search. `text` says what it looked for, and what came back if Codex tells. */
+  | { readonly type: 'search'; readonly text: string }
   | { readonly type: 'responseEnd'; readonly usage: Usage }
   /** Codex has replaced the thread's older input with a summary of its own. */
   | { readonly type: 'compacted' }
@@ -81,6 +85,8 @@ export interface Turn {
 export interface Thread {
   /** False once it is closed, or its process has ended. */
   readonly alive: boolean;
+  /** The model that it really uses, which Codex chooses if the options name none. */
+  readonly model?: string;
   startTurn(input: Input, options?: TurnOptions): Promise<Turn>;
   /** Interrupts its turn and frees it. Never rejects. */
   close(): Promise<void>;

@@ -36,6 +36,10 @@ export class NativeThread implements Thread {
     return this.#rpc.alive && !this.#closing;
   }
 
+  get model(): string | undefined {
+    return this.#options.model;
+  }
+
   async startTurn(input: Input, options: TurnOptions = {}): Promise<Turn> {
     const before = this.#phase;
     if (this.#closing) throw new CodexError('closed', 'The thread is closed.');

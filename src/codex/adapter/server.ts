@@ -14,7 +14,7 @@ import { RetiringThread, replaced } from './retiring-thread.js';
 const DEFAULT_WINDOW = 272_000;
 const COMPACTS_AT = 0.9;
 
-const ThreadReply = z.object({ thread: z.object({ id: z.string() }) });
+const ThreadReply = z.object({ thread: z.object({ id: z.string() }), model: z.string().optional() });
 const ConfigReply = z.object({
   config: z.object({
     model: z.string().nullish(),
@@ -95,13 +95,15 @@ export class Server {
       baseInstructions: options.instructions,
       dynamicTools: options.tools.map((tool) => ({ type: 'function', ...tool })),
     };
-    const { id } = (await this.rpc.request('thread/start', params, ThreadReply)).thread;
+    const reply = await this.rpc.request('thread/start', params, ThreadReply);
+    const { id } = reply.thread;
     if (this.#retired) throw replaced();
     const onClosed = () => {
       this.#live.threads.delete(id);
       this.#closeIfDue();
     };
-    const thread = new RetiringThread(this.rpc, id, options, onClosed, (error) => this.explain(error));
+    const started = { ...options, model: reply.model ?? options.model };
+    const thread = new RetiringThread(this.rpc, id, started, onClosed, (error) => this.explain(error));
     this.#live.threads.set(id, thread);
     return thread;
   }

@@ -68,7 +68,8 @@ export interface ShimOptions<B> extends Omit<ThreadOptions, 'tools'> {
 }
 
 /** For display and accounting. A `discard` voids every delta since the last wave. */
-export type ShimEvent = DraftChange | Extract<TurnEvent, { type: 'reasoning' | 'responseEnd' | 'compacted' }>;
+export type ShimEvent =
+  DraftChange | Extract<TurnEvent, { type: 'reasoning' | 'search' | 'responseEnd' | 'compacted' }>;
 
 export interface InferOptions extends Pick<TurnOptions, 'outputSchema'> {
   /** Interrupts the turn; `infer` then rejects with the signal's reason. */
@@ -95,6 +96,11 @@ export class Shim<B> {
    */
   get hasThread(): boolean {
     return this.#phase !== 'unusable' && this.#thread?.alive === true;
+  }
+
+  /** The model of its thread, once there is one. */
+  get model(): string | undefined {
+    return this.#thread?.model;
   }
 
   /** The latest turn's whole messages that no wave has carried: what is worth keeping if it is cut short. */
@@ -153,8 +159,8 @@ export class Shim<B> {
   }
 
   async #start(boxes: readonly B[], { signal, outputSchema }: InferOptions): Promise<Turn> {
-    const { adapter, codec, instructions, model, effort } = this.#options;
-    this.#thread ??= await adapter.startThread({ instructions, model, effort, tools: codec.tools });
+    const { adapter, codec, instructions, model, effort, webSearch } = this.#options;
+    this.#thread ??= await adapter.startThread({ instructions, model, effort, webSearch, tools: codec.tools });
     signal?.throwIfAborted();
     const prefix = [...this.#recorded];
     const { history, input } = splitByRole(codec, [...prefix, ...boxes]);
