@@ -1,0 +1,28 @@
+import { MeanwhileError } from '../../../base/errors.js';
+import { readFileReference } from '../../../store/files.js';
+import type { Description, NewConversation, Store, TimedBox } from '../../../store/store.js';
+import { historyOf, readPicture } from './history.js';
+import { conversationFrom } from './new-conversation.js';
+
+/** A copy of a conversation up to box `at`. Without `at` it has every box, and the input that was waiting. */
+export async function forkOf(
+  store: Store,
+  description: Description,
+  at: number | undefined,
+  now: number,
+): Promise<NewConversation> {
+  const { id, agent, boxCount } = description;
+  if (at !== undefined && at > boxCount) {
+    throw new MeanwhileError('invalid_argument', `There is no box ${at}; the last is ${boxCount}.`);
+  }
+  const history: TimedBox[] = [];
+  const files = new Map<string, string>();
+  for await (const timed of historyOf(store, description, at)) {
+    history.push(timed);
+    const digest = readFileReference(timed.box)?.digest;
+    if (digest !== undefined && !files.has(digest)) files.set(digest, await readPicture(store, id, digest));
+  }
+  const { settings, utcOffsets, imported } = description.control;
+  const copy = conversationFrom(history, now, { settings, utcOffsets, imported });
+  return { ...copy, agent, forkedFrom: { id, at: at ?? boxCount }, files: new Map([...files, ...copy.files]) };
+}

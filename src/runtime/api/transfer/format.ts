@@ -1,0 +1,88 @@
+import { z } from 'zod';
+import type { Context } from '../../../base/context.js';
+import { isMessageKey, positionKey } from '../../../store/keys.js';
+import { Count, Name } from '../../shared/arguments.js';
+
+// A plain export has one box on each line. A full export has a header line, a line for each box with its time, a line
+// for each message key, and an end line, whose counts show that nothing is missing.
+
+export const FULL_FORMAT = 'meanwhile.export';
+export const FULL_VERSION = 1;
+
+const DAY_MINUTES = 24 * 60;
+/** Generous, so that an export from a machine with a wrong clock can still be restored. */
+const MOST_AHEAD_MS = 366 * DAY_MINUTES * 60_000;
+
+const Usage = z.strictObject({
+  inputTokens: Count,
+  cachedInputTokens: Count,
+  outputTokens: Count,
+  reasoningTokens: Count.optional(),
+  cacheWriteInputTokens: Count.optional(),
+});
+
+const Settings = z.strictObject({
+  title: z.string(),
+  // It comes from `JSON.parse`, so its values need no check.
+  context: z.custom<Context>(
+    (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
+    'expected an object',
+  ),
+  model: z.string().min(1).optional(),
+  effort: z.string().min(1).optional(),
+  budget: z.strictObject({ tokens: Count }).optional(),
+});
+
+export const BoxLine = z.strictObject({
+  id: z.int(),
+  type: z.string(),
+  contents: z.string(),
+  hiddenType: z.string(),
+  hiddenContents: z.string(),
+});
+
+/** Text that both stores can hold in a key table. */
+const KeyText = z.string().regex(/^[^\0\p{Cs}]{1,512}$/u, 'expected 1 to 512 characters');
+
+export const KeyLine = z
+  .strictObject({ key: KeyText.refine(isMessageKey, 'expected the key of a message'), value: KeyText })
+  .refine(({ key, value }) => !key.startsWith(positionKey('')) || /^\d{1,15}$/.test(value), 'expected a box number');
+
+export const EndLine = z.strictObject({ end: z.strictObject({ boxes: Count, keys: Count }) });
+
+/** The parts of the format that hold times. They are checked against `now`. */
+export function timedSchemas(now: number) {
+  const expected = 'expected milliseconds since 1970, at most a year from now';
+  const Time = z
+    .int(expected)
+    .min(0, expected)
+    .max(now + MOST_AHEAD_MS, expected);
+  return {
+    HeaderLine: z.strictObject({
+      format: z.literal(FULL_FORMAT),
+      version: z.literal(FULL_VERSION),
+      agent: Name,
+      createdAt: Time,
+      forkedFrom: z.strictObject({ id: Name, at: Count }).optional(),
+      settings: Settings,
+      usage: Usage,
+      usageByModel: z.record(z.string(), Usage).optional(),
+      utcOffsets: z
+        .array(z.tuple([Time, z.int().gt(-DAY_MINUTES).lt(DAY_MINUTES)]).readonly())
+        .readonly()
+        .optional(),
+      imported: Count.optional(),
+    }),
+    TimedBoxLine: z.strictObject({ box: BoxLine, time: z.strictObject({ from: Time, to: Time }) }),
+    CallEnd: z.object({
+      startedAt: Time.optional(),
+      endedAt: Time.optional(),
+      child: z.string().optional(),
+      decision: z
+        .object({ approved: z.boolean(), reason: z.string().optional(), by: z.string().optional() })
+        .optional(),
+    }),
+  };
+}
+
+export type Header = z.infer<ReturnType<typeof timedSchemas>['HeaderLine']>;
