@@ -1,9 +1,11 @@
 import type { StoredAttachment } from '../boxes/attachment.js';
+import type { CallEnd } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { ToolOutcome } from '../boxes/tool-boxes.js';
 
-export interface CallResult extends ToolOutcome {
-  /** When the call ended. Until the result is in history, this is only when the view first heard of it. */
+/** A call's result and how the call ended. For its length use `durationOf`. */
+export interface CallResult extends ToolOutcome, CallEnd {
+  /** When the result was stored, which can be later than `endedAt`. */
   readonly at: number;
 }
 
@@ -16,7 +18,7 @@ export interface CallFile {
  * What a view knows of one call. The view changes this object as events come.
  *
  * A view that starts in the middle of a history may have missed the Tool Call box. It then has no `arguments`, and has
- * `name` and `startedAt` only once a status has listed the call.
+ * `name` and `startedAt` only once a status has listed the call. The same holds for a child's call.
  */
 export interface Call {
   readonly callId: ToolCallId;
@@ -31,6 +33,12 @@ export interface Call {
   readonly output?: string;
   /** Present while it waits for `decide`. */
   readonly approval?: { readonly arguments: string };
+  /** Present while it is deferred: no tool runs for it here, and it waits for a result or for its deadline. */
+  readonly deferred?: { readonly dueAt?: number };
+  /** The conversation that works on it, for a sub-agent's call. */
+  readonly child?: string;
+  /** Present if it is a child's call. The view holds it only while it awaits approval, and never sees its result. */
+  readonly conversationId?: string;
   /** Present as soon as it has ended, which can be minutes before the result enters history. */
   readonly result?: CallResult;
 }

@@ -4,13 +4,15 @@ import type { Checkpoint } from '../boxes/checkpoint.js';
 import type { Call, CallResult, WholeCall } from './call.js';
 import type { Retry, Stall } from './events.js';
 
-/** A box as a reader thinks of it. A Tool Message belongs to its call and makes no entry, and nor does a blank text. */
+/** A box, classified for display. A Tool Message is shown with its call and makes no entry. Nor does a blank text. */
 export type Entry = { readonly box: ChatBox; readonly at: number } & (
   | { readonly kind: 'user' }
   /** An Agent Response or an Agent Message. It takes the place of the draft, which is always the start of its text. */
   | { readonly kind: 'agent' }
   /** A System Message, or a box of a type that this release does not know. */
   | { readonly kind: 'note' }
+  /** A web search by the model. The box's contents say what was searched. */
+  | { readonly kind: 'search' }
   | { readonly kind: 'checkpoint'; readonly checkpoint: Checkpoint }
   /** `call` is the call that returned the file, if one did. */
   | { readonly kind: 'file'; readonly file: StoredAttachment; readonly call?: Call }

@@ -2,14 +2,18 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { writeAttachment } from '../boxes/attachment.js';
 import { newBox } from '../boxes/box.js';
+import { writeCallEnd } from '../boxes/call-end.js';
 import { writeToolBox } from '../boxes/tool-boxes.js';
 import { ConversationView } from './index.js';
+import { statusChange } from './status-change.js';
 
-/** A conversation that tells its events as the runtime does. Each action returns the events of one write. */
+/** A conversation that emits its events as the runtime does. Each action returns the events of one write. */
 class Source {
   boxes = [];
   inbox = [];
   open = [];
+  /** The children's calls that await approval. */
+  asking = [];
   callCount = 0;
   draft = '';
   reasoning = '';
@@ -20,7 +24,7 @@ class Source {
     return [
       ...this.boxes.slice(after),
       ...this.inbox.map((box) => ({ type: 'queued', box, at: 0 })),
-      ...this.open.filter(({ approval }) => approval).map(approvalOf),
+      ...[...this.open, ...this.asking].filter(({ approval }) => approval).map(approvalOf),
       ...this.open.flatMap(({ callId, output }) =>
         output === undefined ? [] : { type: 'output', callId, text: output },
       ),
@@ -31,7 +35,10 @@ class Source {
   }
 
   status() {
-    const calls = this.open.map(({ output, messages, ...call }) => call);
+    const calls = this.open.flatMap(({ output, messages, ...call }) => [
+      call,
+      ...this.asking.filter(({ boxId }) => boxId === call.boxId),
+    ]);
     return { type: 'status', status: { state: 'running', calls, queued: [], ...this.failure } };
   }
 
@@ -64,9 +71,15 @@ class Source {
         return [response, ...Array.from({ length: pick % 3 }, () => this.start()), this.status()];
       }
       case 'message':
-        return [this.arrive(newBox(pick % 2 ? 'User Message' : 'System Message', text), flag), this.status()];
+        return [
+          this.arrive(newBox(['User Message', 'System Message', 'Web Search'][pick % 3], text), flag),
+          this.status(),
+        ];
       case 'flush':
         return [...this.inbox.splice(0).map((box) => this.store(box)), this.status()];
+      case 'childDecided':
+        this.asking.splice(pick % this.asking.length, 1);
+        return [this.status()];
       case 'fail':
         this.failure = [{}, { stall: { message: text } }, { retry: { message: text, at: pick } }][pick % 3];
         return [this.status()];
@@ -75,7 +88,7 @@ class Source {
     switch (action) {
       case 'output':
         call.output = flag ? text : undefined;
-        // A restart of the owner forgets an output, and tells nobody until they connect again.
+        // A restart of the owner forgets an output, which a viewer learns only when it connects again.
         return flag ? [{ type: 'output', callId: call.callId, text }] : RESTARTED;
       case 'progress':
         return [this.arrive(writeToolBox({ kind: 'message', ...origin, index: ++call.messages, message: text }), flag)];
@@ -86,9 +99,33 @@ class Source {
       case 'approval':
         call.approval = call.approval ? undefined : { arguments: '{}' };
         return [...(call.approval ? [approvalOf(call)] : []), this.status()];
-      case 'end':
+      case 'defer':
+        call.deferred = flag ? { child: `child-${call.boxId}` } : { dueAt: pick };
+        return [this.status()];
+      case 'childAsks': {
+        const callId = `${'cd'.repeat(12)}/${++this.callCount}`;
+        const asked = {
+          callId,
+          name: 'deploy',
+          boxId: call.boxId,
+          calledAt: pick,
+          approval: { arguments: text },
+          conversationId: 'child',
+        };
+        // Without the flag it is decided at once, so that no status lists it.
+        if (flag) this.asking.push(asked);
+        return [approvalOf(asked), this.status()];
+      }
+      case 'end': {
         this.open.splice(this.open.indexOf(call), 1);
-        return [this.arrive(writeToolBox({ kind: 'result', ...origin, status: 'ok', text }), flag), this.status()];
+        this.asking = this.asking.filter(({ boxId }) => boxId !== call.boxId);
+        const metadata =
+          pick % 2 ? writeCallEnd({ ending: 'cancelled', endedAt: pick, child: call.deferred?.child }) : undefined;
+        return [
+          this.arrive(writeToolBox({ kind: 'result', ...origin, status: 'error', text, metadata }), flag),
+          this.status(),
+        ];
+      }
     }
   }
 
@@ -102,9 +139,18 @@ class Source {
 
 /** What an action returns in place of events when it ends every stream. */
 const RESTARTED = [];
-const approvalOf = ({ callId, name, approval }) => ({ type: 'approval', callId, name, ...approval });
+const approvalOf = ({ callId, name, approval, conversationId }) => ({
+  type: 'approval',
+  callId,
+  name,
+  conversationId,
+  ...approval,
+});
 
-const ACTIONS = 'delta reasoning discard respond message flush fail output progress attach approval end'.split(' ');
+const ACTIONS = [
+  ...'delta reasoning discard respond message flush fail output progress attach approval end'.split(' '),
+  ...'defer childAsks childAsks childDecided'.split(' '),
+];
 const steps = fc.array(
   fc.record({
     action: fc.constantFrom(...ACTIONS),
@@ -119,7 +165,7 @@ const steps = fc.array(
   { maxLength: 80, size: 'max' },
 );
 
-/** Follows the steps with one viewer that stays connected and one that is cut off, and returns both. */
+/** Follows the steps with one viewer that stays connected and one that is cut off. Both ask for changes. */
 function follow(plan) {
   const source = new Source();
   const [steady, cut] = [new Viewer(source), new Viewer(source)];
@@ -147,18 +193,27 @@ class Viewer {
   }
 
   connect(most?) {
+    this.lastStatus = undefined;
     this.changes.push(...this.view.resume());
     this.read(this.source.opening(this.view.lastBoxId), most);
   }
 
   read(events, most = Number.POSITIVE_INFINITY) {
-    for (const event of events.slice(0, most)) this.changes.push(...this.view.apply(event));
+    for (const event of events.slice(0, most)) this.changes.push(...this.view.apply(this.asChange(event)));
     this.connected = events.length <= most;
+  }
+
+  /** Only the first status of a stream is whole. */
+  asChange(event) {
+    if (event.type !== 'status') return event;
+    const before = this.lastStatus;
+    this.lastStatus = event.status;
+    return before ? { type: 'statusChange', ...statusChange(before, event.status) } : event;
   }
 
   get shown() {
     const { lastBoxId, boxes, entries, calls, pendingCalls, draft, reasoning, status } = this.view;
-    return { lastBoxId, boxes, entries, calls: [...calls], pending: [...pendingCalls], draft, reasoning, status };
+    return { lastBoxId, boxes, entries, calls, pending: [...pendingCalls], draft, reasoning, status };
   }
 }
 
@@ -174,8 +229,16 @@ test('any cuts and resumes give the same view as an unbroken stream, and as a ne
     expect(new Viewer(source).shown).toEqual(steady.shown);
     expect(steady.view).toMatchObject({ draft: source.draft, reasoning: source.reasoning });
     const running = [...steady.view.pendingCalls].filter(({ result }) => !result);
-    const outline = ({ callId, output, approval }) => ({ callId, output, approval });
-    expect(running.map(outline)).toEqual(source.open.map(outline));
+    const outline = ({ callId, output, approval, conversationId, deferred, child = deferred?.child }) => ({
+      callId,
+      output,
+      approval,
+      conversationId,
+      child,
+      deferred: deferred && { dueAt: deferred.dueAt },
+    });
+    expect(running.map(outline)).toEqual([...source.open, ...source.asking].map(outline));
+    expect(steady.view.status).toEqual(source.status().status);
   });
 });
 

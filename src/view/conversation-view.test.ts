@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { newBox } from '../boxes/box.js';
+import { writeCallEnd } from '../boxes/call-end.js';
 import { writeToolBox } from '../boxes/tool-boxes.js';
-import { ConversationView, stateOf } from './index.js';
+import { ConversationView, durationOf, stateOf } from './index.js';
 
 const callId = `${'ab'.repeat(12)}/1`;
 const call = writeToolBox({ kind: 'call', callId, name: 'build', arguments: '{}' });
@@ -65,6 +66,71 @@ test('a call asks until a status shows that it is decided', () => {
   expect(stateOf(view.calls.get(callId))).toBe('asking');
   view.apply(status({ calls: [{ callId }] }));
   expect(stateOf(view.calls.get(callId))).toBe('running');
+});
+
+test.each([
+  [{ ending: 'done', startedAt: 20, endedAt: 50 }, 30],
+  [{ ending: 'cancelled', startedAt: 20, endedAt: 25, child: 'kid' }, 5],
+  [{ ending: 'denied', decision: { approved: false, reason: 'No.', by: 'ops' }, endedAt: 50 }, undefined],
+  [{ ending: 'unknown', startedAt: 20, endedAt: 900 }, undefined],
+])('a result carries its end, %j, and the call took %s ms', (end, duration) => {
+  const view = new ConversationView();
+  add(view, call, 10);
+  const metadata = writeCallEnd(end);
+  add(view, writeToolBox({ kind: 'result', callId, callBoxId: 1, status: 'error', text: '', metadata }), 99);
+  expect(view.calls.get(callId).result).toMatchObject(end);
+  expect(view.calls.get(callId).child).toBe(end.child);
+  expect(durationOf(view.calls.get(callId))).toBe(duration);
+});
+
+test.each([
+  ['ok', 'done', 89],
+  ['error', 'failed', undefined],
+])('a result of format 1 with the status %s is %s, whatever its text says', (status, ending, duration) => {
+  const view = new ConversationView();
+  add(view, call, 10);
+  add(view, writeToolBox({ kind: 'result', callId, callBoxId: 1, status, text: 'Cancelled by the user.' }), 99);
+  expect(view.calls.get(callId).result.ending).toBe(ending);
+  expect(durationOf(view.calls.get(callId))).toBe(duration);
+});
+
+test("a child's approval is a pending call until the status drops it", () => {
+  const view = new ConversationView();
+  const asked = { callId, name: 'deploy', conversationId: 'kid' };
+  const changes = [
+    { type: 'approval', ...asked, arguments: '{}' },
+    status({ calls: [{ ...asked, approval: { arguments: '{}' } }] }),
+  ].flatMap((event) => view.apply(event));
+  expect(typesOf(changes)).toEqual(['approval']);
+  expect([...view.pendingCalls]).toMatchObject([{ ...asked, approval: { arguments: '{}' } }]);
+  view.apply(status());
+  expect([view.pendingCalls.size, view.calls.size]).toEqual([0, 0]);
+});
+
+test('a web search is an entry of its own kind', () => {
+  const view = new ConversationView();
+  add(view, newBox('Web Search', 'node release dates'));
+  expect(view.entries).toMatchObject([{ kind: 'search', box: { contents: 'node release dates' } }]);
+});
+
+test('a status change reads none of the calls that it leaves alone', () => {
+  const view = new ConversationView();
+  let reads = 0;
+  const other = new Proxy(
+    { callId: `${'ab'.repeat(12)}/2`, boxId: 2 },
+    { get: (target, key) => ++reads && target[key] },
+  );
+  view.apply(status({ calls: [{ callId, boxId: 1 }, other] }));
+  reads = 0;
+  const changed = [{ callId, boxId: 1, deferred: { dueAt: 7, child: 'kid' } }];
+  view.apply({
+    type: 'statusChange',
+    status: { state: 'waiting' },
+    calls: { changed, ended: [] },
+    queued: { kept: 0, added: [] },
+  });
+  expect(view.calls.get(callId)).toMatchObject({ deferred: { dueAt: 7 }, child: 'kid' });
+  expect(reads).toBe(0);
 });
 
 test('each stall and each wait for another try is reported once', () => {

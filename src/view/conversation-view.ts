@@ -6,7 +6,8 @@ import { readToolBox } from '../boxes/tool-boxes.js';
 import type { Call } from './call.js';
 import { CallTable } from './call-table.js';
 import type { Change, Entry } from './change.js';
-import type { ConversationEvent, ConversationStatus } from './events.js';
+import type { ConversationEvent, ConversationStatus, StatusChange } from './events.js';
+import { ChangingStatus } from './status-change.js';
 
 type BoxEvent = Extract<ConversationEvent, { type: 'box' }>;
 
@@ -23,7 +24,7 @@ export class ConversationView {
   #lastBoxId: number;
   #draft = '';
   #reasoning = '';
-  #status: ConversationStatus | undefined;
+  #status: ChangingStatus | undefined;
 
   /** `after` is the value given to `events`, for a view that leaves out the start of the history. */
   constructor({ after = 0 }: { readonly after?: number } = {}) {
@@ -48,7 +49,7 @@ export class ConversationView {
     return this.#calls.all;
   }
 
-  /** The calls that run, that wait for approval, or whose result is still queued. */
+  /** The calls that are open or whose result is still queued, then the children's calls that await approval. */
   get pendingCalls(): ReadonlySet<Call> {
     return this.#calls.pending;
   }
@@ -65,7 +66,7 @@ export class ConversationView {
 
   /** Undefined until the first stream has given the stored boxes and the present state. */
   get status(): ConversationStatus | undefined {
-    return this.#status;
+    return this.#status?.whole;
   }
 
   /** Takes the next event. One of an unknown type, or a box that the view already has, changes nothing. */
@@ -86,9 +87,11 @@ export class ConversationView {
       case 'output':
         return this.#calls.setOutput(event.callId, event.text);
       case 'approval':
-        return this.#calls.ask(event.callId, event.name, event.arguments);
+        return this.#calls.ask(event);
       case 'status':
         return this.#setStatus(event.status);
+      case 'statusChange':
+        return this.#changeStatus(event);
       default:
         return [];
     }
@@ -146,17 +149,30 @@ export class ConversationView {
   }
 
   #setStatus(status: ConversationStatus): Change[] {
-    const { stall, retry, calls } = status;
-    const changes: Change[] = [];
-    if (stall && stall.message !== this.#status?.stall?.message) changes.push({ type: 'stall', stall });
-    if (retry && retry.at !== this.#status?.retry?.at) changes.push({ type: 'retry', retry });
-    this.#status = status;
-    this.#calls.followStatus(calls);
-    return changes;
+    const before = this.#status;
+    this.#status = new ChangingStatus(status);
+    const touched = [...this.#status.calls.keys(), ...(before?.calls.keys() ?? [])];
+    return [...newFailures(before?.fields, status), ...this.#calls.followStatus(this.#status.calls, touched)];
+  }
+
+  #changeStatus(change: StatusChange): Change[] {
+    if (!this.#status) return [];
+    const failures = newFailures(this.#status.fields, change.status);
+    this.#status.apply(change);
+    const touched = [...change.calls.changed.map(({ callId }) => callId), ...change.calls.ended];
+    return [...failures, ...this.#calls.followStatus(this.#status.calls, touched)];
   }
 }
 
-function kindOfText({ type }: ChatBox): 'user' | 'agent' | 'note' {
+function newFailures(before: StatusChange['status'] | undefined, { stall, retry }: StatusChange['status']): Change[] {
+  const changes: Change[] = [];
+  if (stall && stall.message !== before?.stall?.message) changes.push({ type: 'stall', stall });
+  if (retry && retry.at !== before?.retry?.at) changes.push({ type: 'retry', retry });
+  return changes;
+}
+
+function kindOfText({ type }: ChatBox): 'user' | 'agent' | 'search' | 'note' {
+  if (type === 'Web Search') return 'search';
   if (type === USER_MESSAGE) return 'user';
   return type === AGENT_RESPONSE || type === AGENT_MESSAGE ? 'agent' : 'note';
 }

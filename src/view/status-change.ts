@@ -1,3 +1,4 @@
+import type { ToolCallId } from '../boxes/call-id.js';
 import type { ConversationStatus, OpenCall, StatusChange } from './events.js';
 
 export function statusChange(before: ConversationStatus, after: ConversationStatus): StatusChange {
@@ -11,17 +12,49 @@ export function statusChange(before: ConversationStatus, after: ConversationStat
 }
 
 /** The status that follows `before`. */
-export function applyStatusChange(
-  before: ConversationStatus,
-  { status, calls, queued }: StatusChange,
-): ConversationStatus {
-  const open = new Map([...before.calls, ...calls.changed].map((call) => [call.callId, call]));
-  for (const callId of calls.ended) open.delete(callId);
-  return {
-    ...status,
-    calls: [...open.values()].sort(inListOrder),
-    queued: [...before.queued.slice(0, queued.kept), ...queued.added],
-  };
+export function applyStatusChange(before: ConversationStatus, change: StatusChange): ConversationStatus {
+  const status = new ChangingStatus(before);
+  status.apply(change);
+  return status.whole;
+}
+
+/** A status that takes changes in place, so that a change costs nothing for the calls that it leaves alone. */
+export class ChangingStatus {
+  readonly #calls: Map<ToolCallId, OpenCall>;
+  readonly #queued: string[];
+  #fields: StatusChange['status'];
+  #whole: ConversationStatus | undefined;
+
+  constructor(status: ConversationStatus) {
+    this.#calls = new Map(status.calls.map((call) => [call.callId, call]));
+    this.#queued = [...status.queued];
+    this.#fields = status;
+    this.#whole = status;
+  }
+
+  get calls(): ReadonlyMap<ToolCallId, OpenCall> {
+    return this.#calls;
+  }
+
+  /** Everything but the two lists. */
+  get fields(): StatusChange['status'] {
+    return this.#fields;
+  }
+
+  /** Built on the first read after a change. */
+  get whole(): ConversationStatus {
+    this.#whole ??= { ...this.#fields, calls: [...this.#calls.values()].sort(inListOrder), queued: [...this.#queued] };
+    return this.#whole;
+  }
+
+  apply({ status, calls, queued }: StatusChange): void {
+    for (const call of calls.changed) this.#calls.set(call.callId, call);
+    for (const callId of calls.ended) this.#calls.delete(callId);
+    this.#queued.splice(queued.kept);
+    for (const text of queued.added) this.#queued.push(text);
+    this.#fields = status;
+    this.#whole = undefined;
+  }
 }
 
 /** The order of a status's calls: by box, with a child's calls after the sub-agent's own. */
@@ -32,5 +65,12 @@ export function inListOrder(a: OpenCall, b: OpenCall): number {
 
 /** A call's other fields never change. */
 function isSame(a: OpenCall | undefined, b: OpenCall): boolean {
-  return a !== undefined && !a.approval === !b.approval && !a.deferred === !b.deferred;
+  return (
+    a !== undefined &&
+    a.boxId === b.boxId &&
+    a.approval?.arguments === b.approval?.arguments &&
+    !a.deferred === !b.deferred &&
+    a.deferred?.dueAt === b.deferred?.dueAt &&
+    a.deferred?.child === b.deferred?.child
+  );
 }

@@ -1,0 +1,21 @@
+import type { Ending } from '../boxes/call-end.js';
+import type { Call } from './call.js';
+
+export const ENDING_LABELS: Readonly<Record<Ending, string>> = {
+  done: 'Done',
+  failed: 'Failed',
+  denied: 'Denied',
+  cancelled: 'Cancelled',
+  stopped: 'Stopped',
+  timed_out: 'Timed out',
+  unknown: 'Outcome unknown',
+};
+
+/** How many milliseconds an ended call ran. Undefined if it never started, or if nobody knows when it ended. */
+export function durationOf({ startedAt: calledAt, result }: Call): number | undefined {
+  if (!result || result.ending === 'unknown') return undefined;
+  const { ending, startedAt, endedAt, at } = result;
+  if (endedAt !== undefined) return startedAt === undefined ? undefined : endedAt - startedAt;
+  // A result of format 1 has no times of its own. Only a success proves that the tool ran until the result arrived.
+  return ending === 'done' && calledAt !== undefined ? at - calledAt : undefined;
+}
