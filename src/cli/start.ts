@@ -1,5 +1,5 @@
 import { demo } from './commands/demo.js';
-import { loginIsReady } from './commands/login.js';
+import { loginIsReady } from './host/login.js';
 import { report } from './output/report.js';
 
 // What `npm start` runs in a clone.
