@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { MODEL, type Place } from './contenders/contender.js';
 import { oneCertificateEnv, PLAIN_ENV } from './environment.js';
+import type { Line } from './line.js';
 import type * as Model from './model.js';
 import type * as Player from './player.js';
 import { type Remote, remote } from './remote.js';
-import type { Line } from './row.js';
 
 const NAMES = {
   meanwhile: 'Meanwhile',

@@ -1,13 +1,5 @@
 import type { Arena } from './arena.js';
-
-/** The samples of one contender. Tables show their medians. */
-export interface Line {
-  readonly label: string;
-  readonly ms: readonly number[];
-  readonly requests?: readonly number[];
-  readonly input?: readonly number[];
-  readonly uncached?: readonly number[];
-}
+import type { Line } from './line.js';
 
 /** A number that follows from the samples, and its target if it has one. */
 export interface Figure {

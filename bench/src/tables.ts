@@ -1,7 +1,8 @@
+import type { Line } from './line.js';
 import { median } from './measure.js';
 import { LANES } from './race.js';
 import type { Result } from './results.js';
-import { isMet, type Line } from './row.js';
+import { isMet } from './row.js';
 
 export function number(value: number, digits = 3): string {
   if (!Number.isFinite(value)) return 'unknown';

@@ -88,6 +88,6 @@ describe('a result', () => {
     ['returns what JSON cannot hold', () => 1n, 'The tool ran, but'],
     ['returns too much', () => 'x'.repeat(21), 'resultChars of 20'],
   ])('is an error when the tool %s', async (_what, run, part) => {
-    expect(await outcomeOf(run)).toEqual(refusal(part).outcome);
+    expect(await outcomeOf(run)).toEqual({ status: 'error', text: expect.stringContaining(part) });
   });
 });

@@ -99,7 +99,7 @@ describe.skipIf(noPostgres)('remote tools', () => {
     await startServer();
     const chat = await client.conversation('c');
     await chat.send('Go.');
-    expect((await stateOf(chat, 'waiting')).status.calls).toHaveLength(2);
+    expect((await stateOf(chat, 'waiting')).status.calls).toMatchObject([{ name: 'remote_timed' }]);
     await startWorker();
     const texts = resultsOf(await expectSound(chat, ['Go.'])).map(({ text }) => text);
     expect(texts.sort()).toEqual([

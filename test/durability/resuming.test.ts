@@ -22,7 +22,7 @@ function abortable(name, options = {}) {
 test.each([
   ['stop', ({ chat }) => chat.stop()],
   ['cancel', ({ chat, callId }) => chat.cancel(callId)],
-  ['stop over HTTP', async ({ runtime }) => (await serveRuntime(runtime)).api('POST', '/v1/conversations/chat/stop')],
+  ['stop over HTTP', async ({ runtime }) => (await serveRuntime(runtime)).api('POST', '/chat/stop')],
 ])('%s on a closed conversation does not start its call again', async (_command, end) => {
   const job = abortable('job', { rerun: true });
   const { chat, runtime } = await setUp(obedient, { tools: [job.tool] });

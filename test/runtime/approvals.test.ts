@@ -137,7 +137,7 @@ test('an undecided call survives SIGKILL, and runs once when approved', async ()
     model,
     'host.mjs',
     `import { open } from ${JSON.stringify(new URL('../../dist/index.js', import.meta.url))};
-    import tools from '../tools.mjs';
+    import tools from './tools.mjs';
     const chat = await (await open({ tools })).conversation('chat');
     await chat.send('Go.');
     for await (const { type } of chat.events()) console.log(type);`,

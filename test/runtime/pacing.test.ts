@@ -84,15 +84,16 @@ describe('wait: all', () => {
     expect(read()).toEqual(['all a b c', 'c,a,b']);
   });
 
-  test('an empty list waits for the next result, and for nothing if no call is open', async () => {
-    const { clock, chat, finish, hold, leaveRunning, read } = await setUp();
+  test('an empty list waits for every open call, and for nothing if none is open', async () => {
+    const { chat, finish, hold, leaveRunning, read } = await setUp();
     await chat.ask('all');
     await leaveRunning('a', 'b');
     await hold('all');
     await finish('a');
-    await clock.skip(GATHER_MS);
-    await stateOf(chat, 'waiting');
-    expect(read()).toEqual(['all', '', 'none a b', '', 'all', 'a']);
+    expect(chat.status().state).toBe('waiting');
+    await finish('b');
+    await chat.settled();
+    expect(read()).toEqual(['all', '', 'none a b', '', 'all', 'a,b']);
   });
 
   test('a cancel ends it', async () => {

@@ -81,7 +81,10 @@ export class CallWitness {
   }
 
   written(fresh: readonly NewBox[]): void {
-    if (this.#recovering) for (const call of this.#calls.values()) call.crashesAtLeast += Math.min(1, call.runs.length);
+    for (const call of this.#recovering ? this.#calls.values() : []) {
+      // A crash counts against a call only if the owner that died had started it.
+      if (call.runs.at(-1)?.ownership === this.#witness.ownership - 1) call.crashesAtLeast += 1;
+    }
     this.#recovering = false;
     for (const box of fresh) {
       if (box.type === 'Tool Call') this.#made(box);

@@ -57,7 +57,8 @@ export function checkSummaryPrompt(witness: Witness, thread: FakeThread, prompt:
 /** A box with its note, in the form that `comparable` gives. */
 function shown({ arrivals }: Witness, { id, type, contents }: ChatBox): string {
   const text = `[Box ${id} | ${type}]\n${contents}`;
-  if (type === 'User Message') return `${text}\n[Box ${id} was sent ${Math.floor((arrivals[id - 1] ?? 0) / 1000)}]`;
+  if (type === 'User Message' || type === 'System Message')
+    return `${text}\n[Box ${id} was sent ${Math.floor((arrivals[id - 1] ?? 0) / 1000)}]`;
   return type === 'Tool Result' ? `${text}\n[Box ${id} came after its call]` : text;
 }
 

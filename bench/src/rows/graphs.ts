@@ -1,7 +1,8 @@
+import type { Line } from '../line.js';
 import { median, sum } from '../measure.js';
 import { floorMs, MIX_SIZE, planOf } from '../plans.js';
 import { LANES, race } from '../race.js';
-import type { Figure, Line, Row } from '../row.js';
+import type { Figure, Row } from '../row.js';
 
 const RUNS = 5;
 

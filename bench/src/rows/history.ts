@@ -1,8 +1,9 @@
 import type { Arena } from '../arena.js';
+import type { Line } from '../line.js';
 import type * as LongHistory from '../long-history.js';
 import { median } from '../measure.js';
 import type { Remote } from '../remote.js';
-import type { Line, Row } from '../row.js';
+import type { Row } from '../row.js';
 
 const RUNS = 5;
 

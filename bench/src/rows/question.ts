@@ -1,6 +1,7 @@
+import type { Line } from '../line.js';
 import { median } from '../measure.js';
 import { AGENTS, ANY, BARE, race } from '../race.js';
-import type { Line, Row } from '../row.js';
+import type { Row } from '../row.js';
 
 const RUNS = 5;
 /** One response, and then one second of the tool's ten. */

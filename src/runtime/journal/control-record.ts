@@ -45,7 +45,7 @@ export class ControlRecord {
   }
 
   /** What has come for the model since it was last sent anything. */
-  get news(): Pick<News, 'any' | 'hasMessage' | 'interrupts'> {
+  get news(): Pick<News, 'any' | 'hasMessage' | 'interrupts' | 'comesFromOutside'> {
     return this.#news;
   }
 
@@ -111,7 +111,7 @@ export class ControlRecord {
   }
 
   callNotified(): void {
-    this.#news.addUrgent();
+    this.#news.addNotification();
     this.#wake();
   }
 

@@ -4,17 +4,17 @@ import { systemClock } from '../shared/clock.js';
 import { Journal } from './journal.js';
 
 test('a closed journal stores what was waiting, and then never writes again', async () => {
-  const titles = [];
+  const counts = [];
   const lease = {
     description: { session: 'ab'.repeat(12), control: newControl(), inbox: [], boxCount: 0 },
-    commit: async ({ control }) => void titles.push(control.title),
+    commit: async ({ control }) => void counts.push(control.requests),
   };
   const journal = new Journal(lease, [], systemClock, { committed() {}, broken() {} });
   const reason = new Error('Closed.');
-  journal.control.title = 'before';
+  journal.record.requestMade();
   await journal.close(reason);
 
-  journal.control.title = 'after';
+  journal.record.requestMade();
   await expect(journal.step(() => {})).rejects.toBe(reason);
-  expect(titles).toEqual(['before']);
+  expect(counts).toEqual([1]);
 });

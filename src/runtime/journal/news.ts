@@ -15,6 +15,7 @@ export function listHasEnded(open: readonly CallControl[], firstBoxId: number): 
 /** What has come for the model since it was last sent anything, as far as that decides when to ask it again. */
 export class News {
   #message = false;
+  #notified = false;
   #urgent = false;
   /** The Tool Call box of the oldest call that has ended. */
   #oldestEnded = Number.POSITIVE_INFINITY;
@@ -30,7 +31,12 @@ export class News {
 
   /** Whether something has come that ends any wait for the list that starts at `firstBoxId`. */
   interrupts(firstBoxId: number): boolean {
-    return this.#message || this.#urgent || this.#oldestEnded < firstBoxId;
+    return this.#urgent || this.comesFromOutside(firstBoxId);
+  }
+
+  /** The same, leaving out refusals and requests for approval, which do not shorten the grace of other calls. */
+  comesFromOutside(firstBoxId: number): boolean {
+    return this.#message || this.#notified || this.#oldestEnded < firstBoxId;
   }
 
   ends({ wait, firstBoxId }: HeldWait, open: readonly CallControl[]): boolean {
@@ -41,7 +47,11 @@ export class News {
     this.#message = true;
   }
 
-  /** A tool has called `notify`, or a call was refused or needs approval. */
+  addNotification(): void {
+    this.#notified = true;
+  }
+
+  /** A call was refused or cancelled, or needs approval. */
   addUrgent(): void {
     this.#urgent = true;
   }
@@ -52,6 +62,7 @@ export class News {
 
   clear(): void {
     this.#message = false;
+    this.#notified = false;
     this.#urgent = false;
     this.#oldestEnded = Number.POSITIVE_INFINITY;
   }

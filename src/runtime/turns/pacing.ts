@@ -39,14 +39,20 @@ export async function waitForResults(
 
   if (wait === 'none') {
     for (const { callId, name } of calls) {
-      const over = ({ control }: Snapshot) => !findCall(control, callId) || record.news.interrupts(firstBoxId);
+      const over = ({ control }: Snapshot) => {
+        const call = findCall(control, callId);
+        return !call || call.phase.kind === 'awaitingApproval' || record.news.comesFromOutside(firstBoxId);
+      };
       await journal.until(over, signal, left(agent.tools.find(name)?.graceMs ?? GRACE_MS));
     }
     return true;
   }
 
-  // To an empty list every result is that of an earlier list, which ends any wait.
-  await journal.step(() => record.waitBegan({ wait: calls.length > 0 ? wait : 'any', firstBoxId }), signal);
+  // An empty list waits for the calls that are still open, so a result that has come already is news to it.
+  await journal.step(
+    () => record.waitBegan({ wait: calls.length === 0 && record.news.any ? 'any' : wait, firstBoxId }),
+    signal,
+  );
   await journal.until(({ control }) => control.owed, signal, env.limits.waitMs);
   if (!journal.control.owed) return false;
   record.waitEnded();
