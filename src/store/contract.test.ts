@@ -1,51 +1,22 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
-import { noPostgres, usePostgres } from '../../test/support/postgres.js';
+import { expect, test } from 'vitest';
+import {
+  callAt,
+  change,
+  code,
+  empty,
+  ODD,
+  onBothStores,
+  POSTGRES_SETTINGS,
+  SESSION,
+  timed,
+} from '../../test/support/stores.js';
 import { readAttachment, writeAttachment } from '../boxes/attachment.js';
 import { newBox } from '../boxes/box.js';
 import { newControl } from './control.js';
+import { detachFile, restoreFile } from './files.js';
 import { PostgresStore } from './postgres/store.js';
-import { SqliteStore } from './sqlite/store.js';
 
-const SESSION = 'ab'.repeat(12);
-const ODD = 'a\u2028b\0\r\n é漢😀 \ud800 \\u0000 \'"{}$1';
-
-const timed = (id, box = newBox('User Message', `text ${id}`)) => ({
-  box: { id, ...box },
-  time: { from: id, to: id + 1 },
-});
-const empty = (at = 1) => ({ session: SESSION, at, control: newControl(), boxes: [] });
-const change = (fields = {}) => ({
-  at: 1_800_000_000_000,
-  control: newControl(),
-  boxes: [],
-  drained: false,
-  inbox: [],
-  keys: new Map(),
-  ...fields,
-});
-const code = (expected) => expect.objectContaining({ code: expected });
-
-/** `place` makes an empty database, and returns a function that opens a store on it. */
-function contract(place) {
-  async function setUp() {
-    const openRaw = await place();
-    const open = async () => {
-      const store = await openRaw();
-      onTestFinished(() => store.close());
-      return store;
-    };
-    return { open, openRaw, store: await open() };
-  }
-
-  async function owned() {
-    const stores = await setUp();
-    await stores.store.create('c', empty());
-    return { ...stores, lease: await stores.store.claim('c') };
-  }
-
+function contract({ place, setUp, owned }) {
   test('an unknown conversation is not found, and looking creates nothing', async () => {
     const { store } = await setUp();
     expect(await store.describe('c')).toBeUndefined();
@@ -53,6 +24,10 @@ function contract(place) {
     await expect(store.claim('c')).rejects.toEqual(code('not_found'));
     await expect(store.delete('c')).rejects.toEqual(code('not_found'));
     expect(await store.list({ limit: 10 })).toEqual([]);
+    expect(await store.due(['default'], 10)).toEqual([]);
+    expect(await store.tokensOfTree('c')).toBe(0);
+    expect(await store.readKeys('c')).toEqual(new Map());
+    expect(await store.readFile('c', 'digest')).toBeUndefined();
   });
 
   test('create stores a whole history once, and leaves a taken ID alone', async () => {
@@ -77,19 +52,36 @@ function contract(place) {
   test('any text comes back unchanged, from boxes, the inbox and the control record', async () => {
     const { lease, open } = await owned();
     const box = newBox(ODD, ODD, ODD, ODD);
-    const control = { ...newControl(), title: ODD };
+    const control = {
+      ...newControl(),
+      settings: { title: ODD, context: { [ODD]: ODD } },
+      calls: [callAt(1, { kind: 'awaitingApproval', arguments: ODD })],
+    };
     await lease.commit(change({ control, boxes: [timed(1, box)], inbox: [{ box, at: 7 }] }));
     const reader = await open();
     expect(await reader.read('c', 0, 1)).toEqual([timed(1, box)]);
     expect(await reader.describe('c')).toMatchObject({ control, inbox: [{ box, at: 7 }], updatedAt: change().at });
   });
 
-  test('an attachment comes back whole', async () => {
+  test('a picture is stored apart, once, and only for its conversation', async () => {
     const { lease, store } = await owned();
     const base64 = Buffer.alloc(3 << 20, 'bytes\xff').toString('base64');
-    const file = { kind: 'image', name: 'é.png', mediaType: 'image/png', base64 };
-    await lease.commit(change({ boxes: [timed(1, writeAttachment(file))] }));
-    expect(readAttachment((await store.read('c', 0, 1))[0].box)).toEqual(file);
+    const file = { kind: 'image', name: ODD, mediaType: 'image/png', base64 };
+    const files = new Map();
+    const reference = detachFile(writeAttachment(file), files);
+    await lease.commit(change({ boxes: [timed(1, reference)], files }));
+    await lease.commit(change({ inbox: [{ box: reference, at: 1 }], files }));
+    await store.create('fork', empty(1, { boxes: [timed(1, reference)], files }));
+    await store.create('other', empty());
+    const restored = async (id) => readAttachment(await restoreFile(reference, (digest) => store.readFile(id, digest)));
+    expect(await store.read('c', 0, 1)).toEqual([timed(1, reference)]);
+    expect(await restored('c')).toEqual(file);
+    expect(await restored('other')).toBeUndefined();
+    await lease.release();
+    await store.delete('c');
+    await store.create('c', empty());
+    expect(await restored('c')).toBeUndefined();
+    expect(await restored('fork')).toEqual(file);
   });
 
   test('the inbox keeps its order, and moves into history in the write that refills it', async () => {
@@ -161,9 +153,9 @@ function contract(place) {
       await doomed.create(id, empty());
       await (await doomed.claim(id)).commit(change({ control: { ...newControl(), ...fields } }));
     }
-    expect(await store.abandoned()).toEqual([]);
+    expect(await store.abandoned(['default'])).toEqual([]);
     await doomed.close();
-    expect(await store.abandoned()).toEqual(['owed']);
+    expect(await store.abandoned(['default'])).toEqual(['owed']);
     expect((await store.claim('owed')).crashed).toBe(true);
   });
 
@@ -197,35 +189,22 @@ function contract(place) {
   });
 }
 
-describe('SQLite', () => {
-  contract(() => {
-    const folder = mkdtempSync(join(tmpdir(), 'meanwhile-store-'));
-    onTestFinished(() => rmSync(folder, { recursive: true }));
-    return () => SqliteStore.open(folder);
-  });
-});
-
-describe.skipIf(noPostgres)('PostgreSQL', () => {
-  const server = usePostgres();
-  const settings = { capacity: 10, leaseMs: 60_000, connections: 3 };
-  contract(async () => {
-    const url = await server.database();
-    return () => PostgresStore.open(url, settings);
-  });
-
+function postgresOnly(server) {
   test('a database of a newer format is refused', async () => {
     const url = await server.database();
-    await (await PostgresStore.open(url, settings)).close();
+    await (await PostgresStore.open(url, POSTGRES_SETTINGS)).close();
     await server.sql(url, 'UPDATE meanwhile.format SET version = 99');
-    await expect(PostgresStore.open(url, settings)).rejects.toEqual(code('store_too_new'));
+    await expect(PostgresStore.open(url, POSTGRES_SETTINGS)).rejects.toEqual(code('store_too_new'));
     expect(await server.sql(url, 'TABLE meanwhile.format')).toEqual([{ version: 99 }]);
   });
 
   test('an error names the database, and not its password', async () => {
     const url = (await server.database()).replace('test@', 'test:secret@').replace(/test_\d+$/, 'missing');
-    const error = await PostgresStore.open(url, settings).catch((thrown) => thrown);
+    const error = await PostgresStore.open(url, POSTGRES_SETTINGS).catch((thrown) => thrown);
     expect(error).toEqual(code('store_failed'));
     expect(error.message).toMatch(/127\.0\.0\.1:\d+\/missing/);
     expect(error.message).not.toContain('secret');
   });
-});
+}
+
+onBothStores(contract, postgresOnly);

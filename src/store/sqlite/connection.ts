@@ -1,5 +1,6 @@
 import type Database from 'better-sqlite3';
-import { openDatabase } from './file.js';
+import { emptyLog, openDatabase } from './file.js';
+import { Statements } from './statements.js';
 
 interface Write {
   run(): () => void;
@@ -7,21 +8,14 @@ interface Write {
 }
 
 /** An open database, with prepared statements, and one sync to disk for all the writes of a turn of the event loop. */
-export class Connection {
-  readonly #db: Database.Database;
-  readonly #statements = new Map<string, Database.Statement<unknown[]>>();
+export class Connection extends Statements {
   readonly #transaction: Database.Transaction<(work: () => unknown) => unknown>;
   #writes: Write[] = [];
+  #undos: (() => void)[] = [];
 
   constructor(path: string) {
-    this.#db = openDatabase(path);
-    this.#transaction = this.#db.transaction((work) => work());
-  }
-
-  sql<Row>(text: string): Database.Statement<unknown[], Row> {
-    const statement = this.#statements.get(text) ?? this.#db.prepare(text);
-    this.#statements.set(text, statement);
-    return statement as Database.Statement<unknown[], Row>;
+    super(openDatabase(path));
+    this.#transaction = this.db.transaction((work) => work());
   }
 
   /** Runs `work` on one consistent view. */
@@ -40,18 +34,19 @@ export class Connection {
     });
   }
 
-  /** The log keeps old copies of pages, and so deleted text. If it cannot be emptied now, the last close does it. */
+  /** Within a write: `undo` puts back what the write changed in memory, if its transaction fails. */
+  onRollback(undo: () => void): void {
+    this.#undos.push(undo);
+  }
+
+  /** The log keeps old copies of pages, and so deleted text. */
   emptyLog(): void {
-    try {
-      this.#db.pragma('wal_checkpoint(TRUNCATE)');
-    } catch {
-      // The deletion itself is stored, so it must not be reported as failed.
-    }
+    emptyLog(this.db);
   }
 
   close(): void {
     this.#flush();
-    this.#db.close();
+    this.db.close();
   }
 
   #flush(): void {
@@ -67,8 +62,10 @@ export class Connection {
         begun = true;
         return writes.map(({ run }) => run());
       }) as (() => void)[];
+      this.#undos = [];
       for (const resolve of resolvers) resolve();
     } catch (error) {
+      for (const undo of this.#undos.splice(0).reverse()) undo();
       // One write that cannot be made, say for its size, must not take the others with it.
       if (begun && writes.length > 1) for (const write of writes) this.#commit([write]);
       else for (const { reject } of writes) reject(error);

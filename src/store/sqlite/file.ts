@@ -2,42 +2,7 @@ import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Database from 'better-sqlite3';
 import { tooNew } from '../store.js';
-
-/** Entry n takes a file from format n to format n + 1. Released entries never change. */
-const MIGRATIONS = [
-  `CREATE TABLE conversations (
-     ref INTEGER PRIMARY KEY AUTOINCREMENT,
-     id TEXT NOT NULL UNIQUE,
-     session TEXT NOT NULL,
-     owner TEXT,
-     control TEXT NOT NULL,
-     unfinished INTEGER NOT NULL,
-     box_count INTEGER NOT NULL,
-     created_at INTEGER NOT NULL,
-     updated_at INTEGER NOT NULL
-   ) STRICT;
-   CREATE TABLE boxes (
-     ref INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
-     id INTEGER NOT NULL,
-     box TEXT NOT NULL,
-     time_from INTEGER NOT NULL,
-     time_to INTEGER NOT NULL,
-     PRIMARY KEY (ref, id)
-   ) STRICT;
-   CREATE TABLE inbox (
-     position INTEGER PRIMARY KEY,
-     ref INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
-     box TEXT NOT NULL,
-     arrived_at INTEGER NOT NULL
-   ) STRICT;
-   CREATE INDEX inbox_by_conversation ON inbox (ref);
-   CREATE TABLE message_keys (
-     ref INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
-     key TEXT NOT NULL,
-     digest TEXT NOT NULL,
-     PRIMARY KEY (ref, key)
-   ) STRICT, WITHOUT ROWID;`,
-];
+import { MIGRATIONS } from './migrations.js';
 
 const BUSY_TIMEOUT_MS = 10_000;
 
@@ -70,14 +35,27 @@ export function openDatabase(path: string): Database.Database {
     db.pragma('foreign_keys = ON');
     db.pragma('secure_delete = ON');
     const migrate = db.transaction(() => {
-      for (const migration of MIGRATIONS.slice(format())) db.exec(migration);
+      for (const migration of MIGRATIONS.slice(format())) migration(db);
       db.pragma(`user_version = ${MIGRATIONS.length}`);
     });
-    if (!current) migrate.immediate();
+    if (!current) {
+      migrate.immediate();
+      // A migration can leave a log as large as the file, and SQLite does not shrink that by itself.
+      emptyLog(db);
+    }
     return db;
   } catch (error) {
     db.close();
     throw error;
+  }
+}
+
+/** If the log cannot be emptied now, the last close does it. */
+export function emptyLog(db: Database.Database): void {
+  try {
+    db.pragma('wal_checkpoint(TRUNCATE)');
+  } catch {
+    // The write before this is stored, so it must not be reported as failed.
   }
 }
 

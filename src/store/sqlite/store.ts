@@ -1,12 +1,10 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { isUnfinished } from '../control.js';
-import { controlOf } from '../control-rows.js';
-import { type BoxRow, boxToJson, inboxEntryOf, storeError, timedBoxOf } from '../rows.js';
+import { type BoxRow, storeError, timedBoxOf } from '../rows.js';
 import {
   busy,
-  type Change,
   type Description,
+  type Due,
   type Lease,
   type NewConversation,
   notFound,
@@ -15,25 +13,19 @@ import {
   type TimedBox,
 } from '../store.js';
 import { Connection } from './connection.js';
+import { findPage } from './listing.js';
 import { Owners } from './owners.js';
+import { describe, find, type Ownership, tokensOfTree, treeOf } from './reads.js';
+import { applyChange, deleteConversation, insertConversation } from './writes.js';
 
-interface Row {
-  ref: number;
-  id: string;
-  session: string;
-  owner: string | null;
-  control: string;
-  box_count: number;
-  created_at: number;
-  updated_at: number;
-}
+const REF_OF_ID = '(SELECT ref FROM chats WHERE id = ?)';
 
 /** A data folder that several processes of one machine can share. Nothing is made on disk until the first write. */
 export class SqliteStore implements Store {
   readonly #path: string;
   readonly #owners: Owners;
   /** The leases in use here. A row can name us without one, if its release could not be written. */
-  readonly #held = new Map<number, symbol>();
+  readonly #held = new Map<number, Lease>();
   #connection: Connection | undefined;
 
   private constructor(folder: string) {
@@ -47,55 +39,38 @@ export class SqliteStore implements Store {
     return store;
   }
 
-  create(id: string, { session, at, control, boxes }: NewConversation): Promise<boolean> {
+  create(id: string, conversation: NewConversation): Promise<boolean> {
     return this.#write((db) => {
-      const row = db
-        .sql<{ ref: number }>(
-          `INSERT INTO conversations (id, session, control, unfinished, box_count, created_at, updated_at)
-           VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING ref`,
-        )
-        .get(id, session, controlToJson(control), Number(isUnfinished(control)), boxes.length, at, at);
-      if (row) insertBoxes(db, row.ref, boxes);
-      return row !== undefined;
+      if (find(db, id)) return false;
+      const { parent } = conversation;
+      if (parent !== undefined && !find(db, parent)) throw notFound(parent);
+      insertConversation(db, id, conversation);
+      return true;
     });
   }
 
-  async claim(id: string): Promise<Lease> {
-    const token = Symbol(id);
-    let claimed: number | undefined;
-    const letGo = () => claimed !== undefined && this.#held.get(claimed) === token && this.#held.delete(claimed);
-    try {
-      const { ref, ...found } = await this.#write((db) => {
-        // A group of writes that fails is run again, one at a time.
-        letGo();
-        const row = this.#vacant(db, id);
-        this.#owners.register();
-        db.sql('UPDATE conversations SET owner = ? WHERE ref = ?').run(this.#owners.self, row.ref);
-        claimed = row.ref;
-        this.#held.set(row.ref, token);
-        return { ref: row.ref, crashed: row.owner !== null, description: describe(db, row, true) };
-      });
-      return {
-        ...found,
-        commit: (change) =>
-          this.#write((db) => {
-            if (this.#held.get(ref) !== token || !apply(db, ref, this.#owners.self, change)) throw busy(id);
-          }),
-        release: () =>
-          this.#write((db) => {
-            if (this.#held.get(ref) !== token) return;
-            db.sql('UPDATE conversations SET owner = NULL WHERE ref = ? AND owner = ?').run(ref, this.#owners.self);
-          }).finally(letGo),
-      };
-    } catch (error) {
-      letGo();
-      throw error;
-    }
+  claim(id: string): Promise<Lease> {
+    return this.#write((db) => {
+      const row = find(db, id);
+      if (!row) throw notFound(id);
+      this.#checkVacant(row);
+      this.#owners.register();
+      db.sql('UPDATE chats SET owner = ? WHERE ref = ?').run(this.#owners.self, row.ref);
+      const lease = this.#lease(row.ref, describe(db, row, true), row.owner !== null);
+      this.#held.set(row.ref, lease);
+      db.onRollback(() => this.#held.delete(row.ref));
+      return lease;
+    });
   }
 
   async delete(id: string): Promise<void> {
     if (!(await this.describe(id))) throw notFound(id);
-    await this.#write((db) => db.sql('DELETE FROM conversations WHERE ref = ?').run(this.#vacant(db, id).ref));
+    await this.#write((db) => {
+      const tree = treeOf(db, id);
+      if (tree.length === 0) throw notFound(id);
+      for (const row of tree) this.#checkVacant(row);
+      for (const { ref } of tree) deleteConversation(db, ref);
+    });
     this.#connection?.emptyLog();
   }
 
@@ -106,42 +81,71 @@ export class SqliteStore implements Store {
     });
   }
 
-  list({ limit, after }: Page): Promise<Description[]> {
-    return this.#read([], (db) =>
-      db
-        .sql<Row>(
-          'SELECT * FROM conversations WHERE (updated_at, id) < (?, ?) ORDER BY updated_at DESC, id DESC LIMIT ?',
-        )
-        .all(after?.updatedAt ?? Number.MAX_SAFE_INTEGER, after?.id ?? '', limit)
-        .map((row) => describe(db, row, this.#isOwned(row))),
-    );
+  list(page: Page): Promise<Description[]> {
+    return this.#read([], (db) => {
+      const alive = new Map<string, boolean>();
+      return findPage(db, page).map((row) => describe(db, row, this.#isOwned(row, alive)));
+    });
   }
 
-  abandoned(): Promise<string[]> {
-    return this.#read([], (db) =>
-      db
-        .sql<Row>('SELECT * FROM conversations WHERE unfinished ORDER BY updated_at')
-        .all()
-        .flatMap((row) => (this.#isOwned(row) ? [] : [row.id])),
-    );
+  abandoned(agents: readonly string[]): Promise<string[]> {
+    return this.#read([], (db) => {
+      const alive = new Map<string, boolean>();
+      return db
+        .sql<Ownership>(
+          `SELECT ref, id, owner FROM chats INDEXED BY chats_unfinished
+           WHERE unfinished AND agent IN (SELECT value FROM json_each(?)) ORDER BY updated_at`,
+        )
+        .all(JSON.stringify(agents))
+        .flatMap((row) => (this.#isOwned(row, alive) ? [] : [row.id]));
+    });
+  }
+
+  due(agents: readonly string[], limit: number): Promise<Due[]> {
+    return this.#read([], (db) => {
+      const alive = new Map<string, boolean>();
+      const earliest = db.sql<Ownership & Due>(
+        'SELECT ref, id, owner, due_at AS dueAt FROM chats WHERE agent = ? AND due_at IS NOT NULL ORDER BY due_at',
+      );
+      const dueOf = (agent: string) => {
+        const found: Due[] = [];
+        for (const row of earliest.iterate(agent)) {
+          if (!this.#isOwned(row, alive) && found.push({ id: row.id, dueAt: row.dueAt }) >= limit) break;
+        }
+        return found;
+      };
+      return [...new Set(agents)]
+        .flatMap(dueOf)
+        .sort((a, b) => a.dueAt - b.dueAt)
+        .slice(0, limit);
+    });
+  }
+
+  tokensOfTree(id: string): Promise<number> {
+    return this.#read(0, (db) => tokensOfTree(db, id));
   }
 
   read(id: string, after: number, limit: number): Promise<TimedBox[]> {
-    return this.#read([], (db) =>
-      db
-        .sql<BoxRow>(
-          `SELECT id, box, time_from, time_to FROM boxes
-           WHERE ref = (SELECT ref FROM conversations WHERE id = ?) AND id > ? ORDER BY id LIMIT ?`,
-        )
-        .raw()
-        .all(id, after, limit)
-        .map(timedBoxOf),
-    );
+    const sql = `SELECT id, box, time_from, time_to FROM boxes WHERE ref = ${REF_OF_ID} AND id > ? ORDER BY id LIMIT ?`;
+    return this.#read([], (db) => db.sql<BoxRow>(sql).raw().all(id, after, limit).map(timedBoxOf));
   }
 
   readKey(id: string, key: string): Promise<string | undefined> {
-    const find = 'SELECT digest FROM message_keys WHERE ref = (SELECT ref FROM conversations WHERE id = ?) AND key = ?';
-    return this.#read(undefined, (db) => db.sql<string>(find).pluck().get(id, key));
+    const sql = `SELECT digest FROM message_keys WHERE ref = ${REF_OF_ID} AND key = ?`;
+    return this.#read(undefined, (db) => db.sql<string>(sql).pluck().get(id, key));
+  }
+
+  async readKeys(id: string): Promise<Map<string, string>> {
+    const sql = `SELECT key, digest FROM message_keys WHERE ref = ${REF_OF_ID}`;
+    return new Map(await this.#read([], (db) => db.sql<[string, string]>(sql).raw().all(id)));
+  }
+
+  readFile(id: string, digest: string): Promise<string | undefined> {
+    const sql = `SELECT contents FROM files WHERE ref = ${REF_OF_ID} AND digest = ?`;
+    return this.#read(undefined, (db) => {
+      const json = db.sql<string>(sql).pluck().get(id, digest);
+      return json && (JSON.parse(json) as string);
+    });
   }
 
   async close(): Promise<void> {
@@ -149,16 +153,44 @@ export class SqliteStore implements Store {
     this.#owners.close();
   }
 
-  #isOwned({ ref, owner }: Row): boolean {
-    return owner === this.#owners.self ? this.#held.has(ref) : owner !== null && this.#owners.isAlive(owner);
+  #lease(ref: number, description: Description, crashed: boolean): Lease {
+    const { self } = this.#owners;
+    const isHeld = () => this.#held.get(ref) === lease;
+    let stored = description.control;
+    const lease: Lease = {
+      description,
+      crashed,
+      commit: (change) =>
+        this.#write((db) => {
+          const ours = db.sql('SELECT 1 FROM chats WHERE ref = ? AND owner = ?');
+          if (!isHeld() || !ours.get(ref, self)) throw busy(description.id);
+          const before = stored;
+          applyChange(db, ref, before, change);
+          stored = change.control;
+          db.onRollback(() => {
+            stored = before;
+          });
+        }),
+      release: () =>
+        this.#write((db) => {
+          if (isHeld()) db.sql('UPDATE chats SET owner = NULL WHERE ref = ? AND owner = ?').run(ref, self);
+        }).finally(() => isHeld() && this.#held.delete(ref)),
+    };
+    return lease;
   }
 
-  #vacant(db: Connection, id: string): Row {
-    const row = find(db, id);
-    if (!row) throw notFound(id);
-    if (this.#isOwned(row)) throw busy(id);
+  /** `alive` remembers the answers about other processes, as each costs the opening of a file. */
+  #isOwned({ ref, owner }: Ownership, alive = new Map<string, boolean>()): boolean {
+    if (owner === null) return false;
+    if (owner === this.#owners.self) return this.#held.has(ref);
+    const answer = alive.get(owner) ?? this.#owners.isAlive(owner);
+    alive.set(owner, answer);
+    return answer;
+  }
+
+  #checkVacant(row: Ownership): void {
+    if (this.#isOwned(row)) throw busy(row.id);
     if (row.owner && row.owner !== this.#owners.self) this.#owners.forget(row.owner);
-    return row;
   }
 
   async #read<T>(ifEmpty: T, work: (db: Connection) => T): Promise<T> {
@@ -184,54 +216,4 @@ export class SqliteStore implements Store {
     this.#connection ??= new Connection(this.#path);
     return this.#connection;
   }
-}
-
-function find(db: Connection, id: string): Row | undefined {
-  return db.sql<Row>('SELECT * FROM conversations WHERE id = ?').get(id);
-}
-
-function describe(db: Connection, row: Row, owned: boolean): Description {
-  const inbox = db.sql<[string, number]>('SELECT box, arrived_at FROM inbox WHERE ref = ? ORDER BY position');
-  return {
-    id: row.id,
-    session: row.session,
-    control: controlOf(row.control),
-    inbox: inbox.raw().all(row.ref).map(inboxEntryOf),
-    boxCount: row.box_count,
-    createdAt: row.created_at,
-    updatedAt: row.updated_at,
-    owned,
-  };
-}
-
-function insertBoxes(db: Connection, ref: number, boxes: readonly TimedBox[]): void {
-  const insert = db.sql('INSERT INTO boxes (ref, id, box, time_from, time_to) VALUES (?, ?, ?, ?, ?)');
-  for (const { box, time } of boxes) insert.run(ref, box.id, boxToJson(box), time.from, time.to);
-}
-
-/** Returns false, having written nothing, if `owner` does not own the conversation. */
-function apply(db: Connection, ref: number, owner: string, change: Change): boolean {
-  const { changes } = db
-    .sql(
-      `UPDATE conversations SET control = ?, unfinished = ?, box_count = box_count + ?, updated_at = ?
-       WHERE ref = ? AND owner = ?`,
-    )
-    .run(
-      controlToJson(change.control),
-      Number(isUnfinished(change.control)),
-      change.boxes.length,
-      change.at,
-      ref,
-      owner,
-    );
-  if (changes === 0) return false;
-  insertBoxes(db, ref, change.boxes);
-  if (change.drained) db.sql('DELETE FROM inbox WHERE ref = ?').run(ref);
-  for (const { box, at } of change.inbox) {
-    db.sql('INSERT INTO inbox (ref, box, arrived_at) VALUES (?, ?, ?)').run(ref, boxToJson(box), at);
-  }
-  for (const [key, digest] of change.keys) {
-    db.sql('INSERT INTO message_keys (ref, key, digest) VALUES (?, ?, ?)').run(ref, key, digest);
-  }
-  return true;
 }

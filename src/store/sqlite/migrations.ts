@@ -1,0 +1,152 @@
+import type Database from 'better-sqlite3';
+import type { NewBox } from '../../boxes/box.js';
+import { detachFile } from '../files.js';
+import { controlOfFormat1 } from '../format-1.js';
+import { type BoxRow, boxToJson, inboxEntryOf, timedBoxOf } from '../rows.js';
+import { Statements } from './statements.js';
+import { indexBoxes } from './words.js';
+import { writeControl, writeFiles } from './writes.js';
+
+const FORMAT_1 = `CREATE TABLE conversations (
+     ref INTEGER PRIMARY KEY AUTOINCREMENT,
+     id TEXT NOT NULL UNIQUE,
+     session TEXT NOT NULL,
+     owner TEXT,
+     control TEXT NOT NULL,
+     unfinished INTEGER NOT NULL,
+     box_count INTEGER NOT NULL,
+     created_at INTEGER NOT NULL,
+     updated_at INTEGER NOT NULL
+   ) STRICT;
+   CREATE TABLE boxes (
+     ref INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+     id INTEGER NOT NULL,
+     box TEXT NOT NULL,
+     time_from INTEGER NOT NULL,
+     time_to INTEGER NOT NULL,
+     PRIMARY KEY (ref, id)
+   ) STRICT;
+   CREATE TABLE inbox (
+     position INTEGER PRIMARY KEY,
+     ref INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+     box TEXT NOT NULL,
+     arrived_at INTEGER NOT NULL
+   ) STRICT;
+   CREATE INDEX inbox_by_conversation ON inbox (ref);
+   CREATE TABLE message_keys (
+     ref INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+     key TEXT NOT NULL,
+     digest TEXT NOT NULL,
+     PRIMARY KEY (ref, key)
+   ) STRICT, WITHOUT ROWID;`;
+
+// Every statement of format 1's release reaches a conversation through the table `conversations`. With that renamed, a
+// process of that release that still has the file open can neither write it nor misread it.
+const FORMAT_2 = `
+  ALTER TABLE conversations RENAME TO chats;
+  ALTER TABLE chats RENAME COLUMN control TO record;
+  ALTER TABLE chats ADD COLUMN agent TEXT NOT NULL DEFAULT 'default';
+  ALTER TABLE chats ADD COLUMN parent TEXT;
+  ALTER TABLE chats ADD COLUMN forked_from TEXT;
+  ALTER TABLE chats ADD COLUMN state TEXT NOT NULL DEFAULT 'quiet';
+  ALTER TABLE chats ADD COLUMN needs_approval INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE chats ADD COLUMN due_at REAL;
+  ALTER TABLE chats ADD COLUMN tokens INTEGER NOT NULL DEFAULT 0;
+  CREATE INDEX chats_by_time ON chats (updated_at, id);
+  CREATE INDEX chats_by_agent ON chats (agent, updated_at, id);
+  CREATE INDEX chats_by_state ON chats (state, updated_at, id);
+  CREATE INDEX chats_by_parent ON chats (parent, updated_at, id) WHERE parent IS NOT NULL;
+  CREATE INDEX chats_needing_approval ON chats (updated_at, id) WHERE needs_approval;
+  CREATE INDEX chats_unfinished ON chats (agent) WHERE unfinished;
+  CREATE INDEX chats_by_deadline ON chats (agent, due_at) WHERE due_at IS NOT NULL;
+  CREATE TABLE settings (
+    ref INTEGER PRIMARY KEY REFERENCES chats ON DELETE CASCADE,
+    settings TEXT NOT NULL
+  ) STRICT;
+  CREATE TABLE calls (
+    ref INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+    box_id INTEGER NOT NULL,
+    call TEXT NOT NULL,
+    PRIMARY KEY (ref, box_id)
+  ) STRICT;
+  CREATE TABLE files (
+    ref INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+    digest TEXT NOT NULL,
+    contents TEXT NOT NULL,
+    PRIMARY KEY (ref, digest)
+  ) STRICT;
+  -- A tag repeats its conversation's place in the list, so that a page of one tag is read in order.
+  CREATE TABLE tags (
+    ref INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+    tag TEXT NOT NULL,
+    updated_at INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    PRIMARY KEY (ref, tag)
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX tags_in_order ON tags (tag, updated_at, id);
+  CREATE TABLE terms (
+    ref INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
+    term TEXT NOT NULL,
+    in_title INTEGER NOT NULL,
+    source INTEGER NOT NULL,
+    PRIMARY KEY (ref, term, in_title)
+  ) STRICT, WITHOUT ROWID;
+  CREATE VIRTUAL TABLE term_index USING fts5 (terms, content = '', detail = none, columnsize = 0, tokenize = ascii);
+  INSERT INTO term_index (term_index, rank) VALUES ('secure-delete', 1);
+  CREATE VIRTUAL TABLE term_documents USING fts5vocab (term_index, instance);`;
+
+/** Entry n takes a file from format n to format n + 1. Released entries never change. */
+export const MIGRATIONS: readonly ((db: Database.Database) => void)[] = [
+  (db) => db.exec(FORMAT_1),
+  (db) => {
+    db.exec(FORMAT_2);
+    convertFormat1(new Statements(db));
+  },
+];
+
+/**
+ * Holds one box at a time, so its memory does not grow with the store. It writes through the functions of the current
+ * format: a later format that changes what they write must leave a copy of them here.
+ */
+function convertFormat1(db: Statements): void {
+  const next = db.sql<[ref: number, record: string]>('SELECT ref, record FROM chats WHERE ref > ? ORDER BY ref').raw();
+  for (let row = next.get(0); row; row = next.get(row[0])) {
+    const [ref, record] = row;
+    writeControl(db, ref, undefined, controlOfFormat1(record));
+    convertBoxes(db, ref);
+    convertInbox(db, ref);
+  }
+}
+
+function convertBoxes(db: Statements, ref: number): void {
+  const next = db
+    .sql<BoxRow>('SELECT id, box, time_from, time_to FROM boxes WHERE ref = ? AND id > ? ORDER BY id')
+    .raw();
+  for (let row = next.get(ref, 0); row; row = next.get(ref, row[0])) {
+    const timed = timedBoxOf(row);
+    indexBoxes(db, ref, [timed]);
+    const json = movePicture(db, ref, timed.box);
+    if (json) db.sql('UPDATE boxes SET box = ? WHERE ref = ? AND id = ?').run(json, ref, timed.box.id);
+  }
+}
+
+function convertInbox(db: Statements, ref: number): void {
+  const next = db
+    .sql<[position: number, json: string, at: number]>(
+      'SELECT position, box, arrived_at FROM inbox WHERE ref = ? AND position > ? ORDER BY position',
+    )
+    .raw();
+  for (let row = next.get(ref, 0); row; row = next.get(ref, row[0])) {
+    const [position, ...entry] = row;
+    const json = movePicture(db, ref, inboxEntryOf(entry).box);
+    if (json) db.sql('UPDATE inbox SET box = ? WHERE position = ?').run(json, position);
+  }
+}
+
+/** If the box holds a picture, stores that apart and returns the JSON to keep in the box's place. */
+function movePicture(db: Statements, ref: number, box: NewBox): string | undefined {
+  const files = new Map<string, string>();
+  const detached = detachFile(box, files);
+  writeFiles(db, ref, files);
+  return files.size > 0 ? boxToJson(detached) : undefined;
+}

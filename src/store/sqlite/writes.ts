@@ -1,0 +1,78 @@
+import type { Control, Settings } from '../control.js';
+import { controlWrite } from '../control-rows.js';
+import type { Files } from '../files.js';
+import { boxToJson } from '../rows.js';
+import { tagsOfContext } from '../search.js';
+import type { Change, NewConversation } from '../store.js';
+import type { Statements } from './statements.js';
+import { indexBoxes, indexTitle, unindex } from './words.js';
+
+export function insertConversation(db: Statements, id: string, conversation: NewConversation): void {
+  const { session, agent, parent, forkedFrom, at, createdAt = at, keys = new Map() } = conversation;
+  const { lastInsertRowid } = db
+    .sql(
+      `INSERT INTO chats (id, session, agent, parent, forked_from, record, unfinished, box_count, created_at, updated_at)
+       VALUES (?, ?, ?, ?, ?, '', 0, 0, ?, ?)`,
+    )
+    .run(id, session, agent, parent ?? null, forkedFrom ? JSON.stringify(forkedFrom) : null, createdAt, at);
+  applyChange(db, Number(lastInsertRowid), undefined, { ...conversation, keys, drained: false, inbox: [] });
+}
+
+/** `stored` is the control record that the database has now. */
+export function applyChange(db: Statements, ref: number, stored: Control | undefined, change: Change): void {
+  const { at, boxes } = change;
+  db.sql('UPDATE chats SET box_count = box_count + ?, updated_at = ? WHERE ref = ?').run(boxes.length, at, ref);
+  db.sql('UPDATE tags SET updated_at = @at WHERE ref = @ref AND updated_at != @at').run({ at, ref });
+  writeControl(db, ref, stored, change.control);
+  writeFiles(db, ref, change.files);
+  const insertBox = db.sql('INSERT INTO boxes (ref, id, box, time_from, time_to) VALUES (?, ?, ?, ?, ?)');
+  for (const { box, time } of boxes) insertBox.run(ref, box.id, boxToJson(box), time.from, time.to);
+  indexBoxes(db, ref, boxes);
+  if (change.drained) db.sql('DELETE FROM inbox WHERE ref = ?').run(ref);
+  for (const entry of change.inbox) {
+    db.sql('INSERT INTO inbox (ref, box, arrived_at) VALUES (?, ?, ?)').run(ref, boxToJson(entry.box), entry.at);
+  }
+  for (const [key, digest] of change.keys) {
+    db.sql('INSERT INTO message_keys (ref, key, digest) VALUES (?, ?, ?)').run(ref, key, digest);
+  }
+}
+
+export function writeControl(db: Statements, ref: number, stored: Control | undefined, control: Control): void {
+  const { record, state, needsApproval, unfinished, dueAt, tokens, settings, calls, ended } = controlWrite(
+    stored,
+    control,
+  );
+  db.sql(
+    'UPDATE chats SET record = ?, state = ?, needs_approval = ?, unfinished = ?, due_at = ?, tokens = ? WHERE ref = ?',
+  ).run(record, state, Number(needsApproval), Number(unfinished), dueAt ?? null, tokens, ref);
+  if (settings) writeSettings(db, ref, stored?.settings, settings);
+  for (const boxId of ended) db.sql('DELETE FROM calls WHERE ref = ? AND box_id = ?').run(ref, boxId);
+  const putCall = db.sql(
+    'INSERT INTO calls (ref, box_id, call) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET call = excluded.call',
+  );
+  for (const call of calls) putCall.run(ref, call.boxId, JSON.stringify(call));
+}
+
+/** A picture is kept as JSON, like a box, because its name can be any text. */
+export function writeFiles(db: Statements, ref: number, files: Files): void {
+  const insert = db.sql('INSERT INTO files (ref, digest, contents) VALUES (?, ?, ?) ON CONFLICT DO NOTHING');
+  for (const [digest, contents] of files) insert.run(ref, digest, JSON.stringify(contents));
+}
+
+export function deleteConversation(db: Statements, ref: number): void {
+  unindex(db, ref);
+  db.sql('DELETE FROM chats WHERE ref = ?').run(ref);
+}
+
+function writeSettings(db: Statements, ref: number, stored: Settings | undefined, settings: Settings): void {
+  db.sql(
+    'INSERT INTO settings (ref, settings) VALUES (?, ?) ON CONFLICT DO UPDATE SET settings = excluded.settings',
+  ).run(ref, JSON.stringify(settings));
+  if (settings.title !== stored?.title) indexTitle(db, ref, settings.title);
+  if (settings.context === stored?.context) return;
+  db.sql('DELETE FROM tags WHERE ref = ?').run(ref);
+  const insert = db.sql(
+    'INSERT INTO tags (ref, tag, updated_at, id) SELECT ref, ?, updated_at, id FROM chats WHERE ref = ?',
+  );
+  for (const tag of tagsOfContext(settings.context)) insert.run(tag, ref);
+}
