@@ -19,6 +19,7 @@ export {
   refuse,
   type Step,
   say,
+  search,
   think,
   usage,
 } from './steps.js';

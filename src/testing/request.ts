@@ -23,7 +23,7 @@ export interface ModelRequest {
   readonly purpose: 'turn' | 'checkpoint';
   readonly model: string;
   readonly instructions: string;
-  /** The names of the native tools on offer. */
+  /** The names of the native tools on offer. Web search is `web.run` or `web_search`, depending on the model. */
   readonly tools: readonly string[];
   /** Whether the model may make several native calls in one response. */
   readonly parallelCalls: boolean;
@@ -40,6 +40,8 @@ export interface ModelRequest {
   readonly message: string | undefined;
   /** The Tool Results in `fresh`. */
   readonly results: readonly SeenResult[];
+  /** What the `web.run` searches of the model's last response found. */
+  readonly found: readonly string[];
   /** Every picture, as a `data:` URL. */
   readonly images: readonly string[];
   /** The request in the Responses API's own form, and its size. */
@@ -47,7 +49,7 @@ export interface ModelRequest {
   readonly bytes: number;
 }
 
-/** Opens the ID of each message that the script writes, which tells it from one that was replayed. */
+/** The ID of each message that the script writes starts with this. The ID of a replayed message does not. */
 export const LIVE_MESSAGE_ID = 'msg_scripted';
 
 const NOTE = /(?:^|\n)(\[Box \d+ [^|\n]*\])(?=\n|$)/g;
@@ -64,6 +66,12 @@ const Item = z.object({
   role: z.string().optional(),
   content: z.array(Part).nullish(),
   tools: z.array(Tool).optional(),
+  namespace: z.string().nullish(),
+  call_id: z.string().nullish(),
+  output: z
+    .union([z.string(), z.array(Part)])
+    .optional()
+    .catch(undefined),
 });
 const Body = z.object({
   model: z.string(),
@@ -84,7 +92,9 @@ export function readRequest(json: string): ModelRequest {
   const submissions = submissionsIn(input);
   const text = submissions.join('\n');
   const boxes = submissions.flatMap(boxesIn);
-  const ownLast = input.findLastIndex((item) => isLive(item) || item.type === 'function_call');
+  const ownLast = input.findLastIndex(
+    (item) => isLive(item) || item.type === 'function_call' || item.type === 'web_search_call',
+  );
   const unread = submissionsIn(input.slice(ownLast + 1)).flatMap(boxesIn);
   // On a fresh thread, the model's last words are boxes of the replay.
   const fresh = unread.slice(unread.findLastIndex((box) => box.type === AGENT_RESPONSE && box.contents !== '') + 1);
@@ -94,7 +104,7 @@ export function readRequest(json: string): ModelRequest {
     purpose: instructions.startsWith(SUMMARY_INSTRUCTIONS) ? 'checkpoint' : 'turn',
     model,
     instructions,
-    tools: tools.flatMap((tool) => tool.tools?.map(({ name }) => name) ?? [tool.name ?? tool.type]),
+    tools: tools.flatMap(namesOf),
     parallelCalls: top.parallel_tool_calls,
     outputSchema: top.text?.format?.schema,
     text,
@@ -103,10 +113,24 @@ export function readRequest(json: string): ModelRequest {
     fresh: news,
     message: news.findLast((box) => box.type === USER_MESSAGE)?.contents,
     results: resultsIn(news, boxes),
+    found: searchResultsIn(input, ownLast),
     images: input.flatMap((item) => item.content?.flatMap((part) => part.image_url ?? []) ?? []),
     body,
     bytes: Buffer.byteLength(json),
   };
+}
+
+function namesOf({ type, name, tools }: z.infer<typeof Tool>): string[] {
+  return tools?.map((tool) => (name === 'web' ? `web.${tool.name}` : tool.name)) ?? [name ?? type];
+}
+
+/** The outputs of `web.run` calls that come after the item at `ownLast`. */
+function searchResultsIn(items: readonly Item[], ownLast: number): string[] {
+  const searches = new Set(items.filter((item) => item.namespace === 'web').map((item) => item.call_id));
+  return items.slice(ownLast + 1).flatMap(({ call_id: callId, output }) => {
+    if (output === undefined || !searches.has(callId)) return [];
+    return typeof output === 'string' ? output : textOf({ content: output });
+  });
 }
 
 function textsOf(items: readonly Item[], role: string): string[] {
@@ -121,7 +145,7 @@ function isLive(item: Item): boolean {
   return item.id?.startsWith(LIVE_MESSAGE_ID) ?? false;
 }
 
-/** The user's texts. A replayed response completes the text that ends in its header, and the next text carries on from it. */
+/** The text of each submission. A replay is sent as alternating user and assistant messages, which are joined again here. */
 function submissionsIn(items: readonly Item[]): string[] {
   const texts: string[] = [];
   let afterReplayed = false;

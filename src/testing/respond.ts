@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isJsonObject } from '../base/json-text.js';
 import { FAULTS } from './faults.js';
 import { LIVE_MESSAGE_ID, type ModelRequest } from './request.js';
+import type { SearchEndpoint } from './search-endpoint.js';
 import { type Fault, type Reply, type Step, say } from './steps.js';
 
 type StepOf<Kind> = Extract<Step, { kind: Kind }>;
@@ -12,8 +13,13 @@ type StepOf<Kind> = Extract<Step, { kind: Kind }>;
 const PHASES = { commentary: 'commentary', final: 'final_answer' };
 
 /** Plays a reply as the Responses API would send it. It ends early if Codex hangs up. */
-export async function respond(response: ServerResponse, reply: Reply, request: ModelRequest): Promise<void> {
-  const stream = new ResponseStream(response, request);
+export async function respond(
+  response: ServerResponse,
+  reply: Reply,
+  request: ModelRequest,
+  searches?: SearchEndpoint,
+): Promise<void> {
+  const stream = new ResponseStream(response, request, searches);
   for (const step of [reply ?? []].flat()) {
     if (stream.over) return;
     await stream.play(typeof step === 'string' ? say(step) : step);
@@ -27,11 +33,15 @@ class ResponseStream {
   readonly #hangUp = new AbortController();
   readonly #closed: Promise<void>;
   readonly #wantsSummary: boolean;
+  readonly #tools: readonly string[];
+  readonly #searches: SearchEndpoint | undefined;
   #usage: StepOf<'usage'>;
   #outputTokens = 0;
   #endTurn: false | undefined;
 
-  constructor(response: ServerResponse, { bytes, body }: ModelRequest) {
+  constructor(response: ServerResponse, { bytes, body, tools }: ModelRequest, searches?: SearchEndpoint) {
+    this.#tools = tools;
+    this.#searches = searches;
     this.#response = response;
     this.#closed = once(response, 'close').then(() => this.#hangUp.abort());
     this.#wantsSummary = isJsonObject(body.reasoning) && Boolean(body.reasoning.summary);
@@ -48,6 +58,8 @@ class ResponseStream {
         return this.#say(step);
       case 'call':
         return this.#call(step);
+      case 'search':
+        return this.#search(step);
       case 'reasoning':
         return this.#think(this.#wantsSummary ? step.parts : []);
       case 'refusal':
@@ -98,6 +110,21 @@ class ResponseStream {
   #call({ name, namespace, arguments: text }: StepOf<'call'>): void {
     this.#done({ type: 'function_call', call_id: `call_${randomUUID()}`, name, namespace, arguments: text });
     this.#count(text);
+  }
+
+  #search({ query, result }: StepOf<'search'>): void {
+    if (this.#tools.includes('web.run')) {
+      this.#searches?.expect(query, result);
+      const commands = JSON.stringify({ search_query: [{ q: query }] });
+      this.#call({ kind: 'call', namespace: 'web', name: 'run', arguments: commands });
+    } else if (this.#tools.includes('web_search')) {
+      const item = { type: 'web_search_call', id: `ws_${randomUUID()}` };
+      this.#send('response.output_item.added', { item: { ...item, status: 'in_progress' } });
+      this.#done({ ...item, status: 'completed', action: { type: 'search', query } });
+      this.#count(query);
+    } else {
+      throw new Error('search() needs a request that offers web search. Give the agent `webSearch: true`.');
+    }
   }
 
   #think(parts: readonly string[]): void {

@@ -8,6 +8,7 @@ import envPaths from 'env-paths';
 import { messageOf } from '../base/errors.js';
 import { type ModelRequest, readRequest } from './request.js';
 import { respond } from './respond.js';
+import { SEARCH_PATH, SearchEndpoint } from './search-endpoint.js';
 import type { Reply } from './steps.js';
 
 export type Responder = (request: ModelRequest) => Reply | Promise<Reply>;
@@ -44,16 +45,18 @@ export async function scriptedModel(script: Script, options: ScriptedModelOption
   const requests: ModelRequest[] = [];
   const arrivals = new EventEmitter().setMaxListeners(0);
   const responder = typeof script === 'function' ? script : inOrder(script);
+  const searches = new SearchEndpoint();
   const errors: unknown[] = [];
 
   const server = createServer({ noDelay: true, keepAliveTimeout: 600_000 }, async (incoming, response) => {
     const body = await text(incoming).catch(() => '');
-    if (!body || incoming.url !== '/v1/responses') return void response.writeHead(404).end();
     try {
+      if (body && incoming.url === SEARCH_PATH) return searches.answer(body, response);
+      if (!body || incoming.url !== '/v1/responses') return void response.writeHead(404).end();
       const request = readRequest(body);
       if (options.record !== false) requests.push(request);
       arrivals.emit('request', request);
-      await respond(response, await responder(request), request);
+      await respond(response, await responder(request), request, searches);
     } catch (error) {
       errors.push(error);
       if (!response.headersSent) response.writeHead(400, { 'content-type': 'application/json' });
@@ -110,6 +113,7 @@ ${config}
 name = "scripted"
 base_url = "http://127.0.0.1:${port}/v1"
 wire_api = "responses"
+supports_standalone_web_search = true
 request_max_retries = ${retries}
 stream_max_retries = ${retries}
 `;

@@ -43,6 +43,7 @@ export type Step =
   | { readonly kind: 'reasoning'; readonly parts: readonly string[] }
   | { readonly kind: 'refusal'; readonly text: string }
   | { readonly kind: 'keepGoing' }
+  | { readonly kind: 'search'; readonly query: string; readonly result: string }
   | { readonly kind: 'call'; readonly name: string; readonly arguments: string; readonly namespace?: string }
   | { readonly kind: 'pause'; readonly until: number | PromiseLike<unknown> }
   | { readonly kind: 'fault'; readonly fault: Fault }
@@ -90,6 +91,14 @@ export function calls(
     throw new TypeError('Each entry of calls() is a call(name, input), or { name, arguments }.');
   });
   return rawCall(CALL_TOOL, `{"calls":[${entries.join(',')}],"wait":${JSON.stringify(wait)}}`);
+}
+
+/**
+ * Uses Codex's web search, in the form that the request offers. If it offers none, the script fails. Most models call
+ * `web.run`, and get `result` in the next request. With the hosted `web_search`, the same response goes on.
+ */
+export function search(query: string, { result = 'Nothing was found.' }: { readonly result?: string } = {}): Step {
+  return { kind: 'search', query, result };
 }
 
 /** Sends an Agent Message. */

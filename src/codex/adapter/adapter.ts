@@ -91,7 +91,10 @@ export class Adapter implements Provider {
     }
   }
 
-  /** Only a running Codex can tell whether a login is needed and stored, so the key is for a second process. */
+  /**
+   * Only a running Codex can tell whether it lacks a login. If it does and the environment has a key, it is replaced by
+   * a second process that signs in with that key.
+   */
   async #start(plan?: Catalogue): Promise<Server> {
     const catalogue = plan ?? (await writeCatalogue(this.#options));
     const server = await this.#launch(catalogue);

@@ -14,12 +14,12 @@ function replyWith(reply: Reply, { success, output }: ToolResult): void {
 const TURN_IS_OVER: ToolResult = { success: false, output: 'The turn is over.' };
 
 /**
- * Pairs the calls that the model made with Codex's requests for their answers. The two come apart: requests arrive out
- * of order, and one that follows a call of an unknown tool is not even sent until the earlier ones are answered.
+ * Pairs the calls that the model made with Codex's requests for their answers. Requests arrive out of order, and
+ * one that follows a call of an unknown tool is not sent until the earlier ones are answered.
  */
 export class HeldCalls {
   readonly #open = new Map<ToolCall, Entry>();
-  /** Some providers use a call ID again, and our own answer to the first use says nothing about the second. */
+  /** Some providers repeat a call ID, so the output that we gave the first call must not be taken for the second's. */
   readonly #answeredByUs = new Set<string>();
   readonly #changed: (() => void)[] = [];
 

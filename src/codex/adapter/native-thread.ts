@@ -79,7 +79,7 @@ export class NativeThread implements Thread {
         outputSchema,
       };
       const { turn: started } = await this.#rpc.request('turn/start', params, Started);
-      const turn = new NativeTurn(this.#rpc, this.#id, started.id, this.#options.tools, this.#explain);
+      const turn = new NativeTurn(this.#rpc, this.#id, started.id, this.#options, this.#explain);
       this.#phase = { kind: 'turn', turn };
       return turn;
     } catch (error) {
@@ -122,7 +122,7 @@ export class NativeThread implements Thread {
       this.#phase.turn.interrupt();
       await this.#phase.turn.released;
     }
-    // A thread that cannot be reached is as gone as it will get.
+    // If Codex cannot be reached, there is nothing more to free.
     await this.#rpc.request('thread/unsubscribe', { threadId: this.#id }, z.unknown()).catch(() => undefined);
     this.#onClosed();
   }

@@ -3,9 +3,10 @@ import { hasCode } from '../../base/errors.js';
 import { isJsonObject } from '../../base/json-text.js';
 import { CodexError } from '../errors.js';
 import type { Params, Rpc } from '../process/rpc.js';
-import type { Input, NativeTool, ToolCall, ToolResult, Turn, TurnEvent } from '../provider.js';
+import type { Input, NativeTool, ThreadOptions, ToolCall, ToolResult, Turn, TurnEvent } from '../provider.js';
 import { refusal } from './failures.js';
 import { HeldCalls, type Reply } from './held-calls.js';
+import { Searches } from './searches.js';
 import { TurnEvents } from './turn-events.js';
 import { type Decoded, decode, inputChars, interrupted, MAX_INPUT_CHARS, userInput } from './wire.js';
 
@@ -20,6 +21,8 @@ export class NativeTurn implements Turn {
   readonly #explain: Explain;
   readonly #events = new TurnEvents();
   readonly #calls = new HeldCalls();
+  /** Only if the thread has web search. Otherwise `web.run` is a call of an unknown tool, like any other. */
+  readonly #searches: Searches | undefined;
   /** Which part of a reasoning summary the last delta was of. */
   #summaryPart: string | undefined;
   /** Codex cannot read a refusal, and drops it. All that shows is a message that starts and never gets any text. */
@@ -29,11 +32,12 @@ export class NativeTurn implements Turn {
   /** Resolves once Codex, too, regards the turn as over. Until then a new turn would join this one. */
   released: Promise<unknown> = Promise.resolve();
 
-  constructor(rpc: Rpc, threadId: string, id: string, tools: readonly NativeTool[], explain: Explain) {
+  constructor(rpc: Rpc, threadId: string, id: string, options: ThreadOptions, explain: Explain) {
     this.#rpc = rpc;
     this.#threadId = threadId;
     this.#id = id;
-    this.#tools = tools;
+    this.#tools = options.tools;
+    this.#searches = options.webSearch ? new Searches() : undefined;
     this.#explain = explain;
   }
 
@@ -70,7 +74,7 @@ export class NativeTurn implements Turn {
       const params = { threadId: this.#threadId, expectedTurnId: this.#id, input: userInput(input) };
       await this.#rpc.request('turn/steer', params, z.unknown());
     } catch (error) {
-      // Why the turn ended says more than that a steer came too late.
+      // The failure that ended the turn is more useful than the refusal of a late steer.
       const { last } = this.#events;
       throw last?.type === 'failed' && hasCode(error, 'codex_refused') ? last.error : error;
     }
@@ -78,6 +82,7 @@ export class NativeTurn implements Turn {
 
   interrupt(reason = interrupted()): void {
     if (this.over) return;
+    this.#abandonSearches();
     this.#events.push({ type: 'failed', error: reason });
     // Held calls are answered only afterwards, or their answers would set off one more model request.
     this.released = this.#rpc
@@ -91,16 +96,24 @@ export class NativeTurn implements Turn {
     const turnId = isJsonObject(params.turn) ? params.turn.id : params.turnId;
     if (turnId !== this.#id) return false;
     if (reply) return this.#calls.asked(params.callId, reply);
-    const event = this.over ? undefined : decode(method, params, this.#tools);
-    if (event) this.#take(event, params);
+    if (this.over) return true;
+    const searches = method === 'rawResponseItem/completed' ? this.#searches?.read(params.item) : undefined;
+    for (const event of searches ?? [decode(method, params, this.#tools)]) {
+      if (event) this.#take(event, params);
+    }
     return true;
   }
 
   push(event: TurnEvent): void {
     if (this.over) return;
     if (event.type === 'call') this.#calls.made(event.call);
+    if (event.type === 'failed' || event.type === 'completed') this.#abandonSearches();
     this.#events.push(event.type === 'failed' ? { ...event, error: this.#explain(event.error) } : event);
     if (this.over) this.#calls.close();
+  }
+
+  #abandonSearches(): void {
+    for (const search of this.#searches?.abandon() ?? []) this.#events.push(search);
   }
 
   #take(event: Decoded, params: Params): void {

@@ -5,12 +5,12 @@ import type { Reply } from './held-calls.js';
 import { NativeThread } from './native-thread.js';
 import { NativeTurn } from './native-turn.js';
 
-/** What work gets that comes too late for a retired process. It is transient, since a new process can do that work. */
+/** The error for work that reaches a retired process. It is transient, since a new process can do that work. */
 export function replaced(): CodexError {
   return new CodexError('codex_exited', 'Codex was replaced, to read the login again.');
 }
 
-/** A thread that can be told to close as soon as that cuts no turn short. */
+/** A thread that, once retired, closes as soon as it has no running turn. */
 export class RetiringThread extends NativeThread {
   #starts = 0;
   #turn: Turn | undefined;

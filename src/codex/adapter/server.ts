@@ -27,7 +27,7 @@ const ConfigReply = z.object({
 
 type Settings = z.infer<typeof ConfigReply>['config'];
 
-/** What the process's messages change. It exists before the process does, as they can come at any time. */
+/** The state that the process's notifications update. It is made first, since they can come while the process starts. */
 interface Live {
   readonly threads: Map<unknown, RetiringThread>;
   resetsAt?: number;
@@ -87,10 +87,10 @@ export class Server {
   }
 
   async startThread(options: ThreadOptions): Promise<Thread> {
-    // Codex reads the user's settings anew for each thread, so what is to be switched off must be fresh too.
+    // Codex reads the user's settings anew for each thread, so we read them anew too, to know what to switch off.
     const { mcp_servers: mcpServers, model_reasoning_effort: effort } = await this.#readSettings();
     const params = {
-      ...lockedThread(Object.keys(mcpServers ?? {}), effort),
+      ...lockedThread(Object.keys(mcpServers ?? {}), effort, options.webSearch),
       model: options.model,
       baseInstructions: options.instructions,
       dynamicTools: options.tools.map((tool) => ({ type: 'function', ...tool })),

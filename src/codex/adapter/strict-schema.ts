@@ -2,7 +2,7 @@ import { isJsonObject } from '../../base/json-text.js';
 
 type Schema = Readonly<Record<string, unknown>>;
 
-// OpenAI's limits are higher or the same. A schema of this length cannot pass those on names, values and properties.
+// These are at or below OpenAI's limits. A schema this short also cannot exceed its limits on names and properties.
 const MAX_CHARS = 15_000;
 const MAX_ENUM_VALUES = 500;
 const MAX_DEPTH = 5;

@@ -11,8 +11,8 @@ export const MAX_INPUT_CHARS = 1_048_576;
 /** Codex's JSON parser gives up at this depth. */
 const CODEX_MAX_DEPTH = 127;
 
-// These schemas are lenient on purpose: they name only what we read, and an odd detail must not lose a turn's end.
-// Most items lack most fields, and a default is far cheaper than a caught error.
+// These schemas are lenient on purpose: they name only what we read, so that an unexpected field cannot make us miss a
+// turn's end. Most items lack most fields, so `default` comes before `catch`, which is far slower.
 const text = z.string().default('').catch('');
 const count = z.number().catch(0);
 const Item = z.object({

@@ -25,7 +25,7 @@ export async function startAppServer(
   const command = {
     binary: codexBinary(options),
     args: ['app-server', ...processFlags(settings)],
-    // Not the host's folder, whose project settings are no business of a conversation.
+    // In the host's working folder, Codex would apply that project's settings to every conversation.
     cwd: await workFolder(options),
     env: codexEnv(options),
   };
@@ -37,7 +37,7 @@ export async function startAppServer(
       return rpc;
     } catch (error) {
       await rpc.close();
-      // Processes that first use a home at the same moment can trip over each other's locks.
+      // Processes that first use a home at the same moment can fail on each other's locks.
       if (attempt === START_ATTEMPTS || !hasCode(error, 'codex_exited')) throw error;
       await sleep(attempt * (50 + Math.random() * 100));
     }

@@ -88,13 +88,14 @@ export async function planCatalogue(
   bundled: Catalogue,
   signal: AbortSignal,
 ): Promise<Catalogue> {
-  // A late Codex is left to finish: it may be storing a renewed login, and it caches its answer for the next start.
+  // If this takes too long, it is not killed: it may be storing a renewed login, and it caches its answer for the next start.
   const plan = await Promise.race([
     listModels(options, [], signal).catch(() => undefined),
     sleep(PLAN_WAIT_MS, undefined, { ref: false }),
   ]);
   if (!plan?.models.length) return bundled;
-  // A model that the user names keeps its entry, and so its lockdown. Hidden, it cannot become the default.
+  // Bundled models outside the plan stay listed, so that they are locked down if the user names one. They are hidden,
+  // so that none becomes the default.
   const others = bundled.models
     .filter(({ slug }) => !plan.models.some((model) => model.slug === slug))
     .map((model) => ({ ...model, visibility: 'hide' }));

@@ -24,7 +24,7 @@ export const MODEL_OVERRIDES = {
   experimental_supported_tools: [],
   apply_patch_tool_type: null,
   supports_search_tool: false,
-  // As the model's default, this yields to the user's own `model_reasoning_summary`.
+  // This is only a default, so the user's own `model_reasoning_summary` overrides it.
   default_reasoning_summary: 'auto',
 };
 
@@ -68,8 +68,11 @@ const SETTINGS_OFF = [
   ...FEATURES_OFF.map((feature) => `features.${feature}`),
 ];
 
-/** The part of `thread/start` that leaves the model no way to act outside history, given the user's own settings. */
-export function lockedThread(mcpServers: readonly string[], effort?: string | null) {
+/**
+ * The part of `thread/start` that leaves the model no tool of Codex's own, whatever the user's settings say. `webSearch`
+ * lets that one tool through.
+ */
+export function lockedThread(mcpServers: readonly string[], effort?: string | null, webSearch = false) {
   return {
     ephemeral: true,
     environments: [],
@@ -79,11 +82,11 @@ export function lockedThread(mcpServers: readonly string[], effort?: string | nu
     experimentalRawEvents: true,
     config: {
       ...Object.fromEntries(SETTINGS_OFF.map((key) => [key, false])),
-      web_search: 'disabled',
+      web_search: webSearch ? 'live' : 'disabled',
       project_doc_max_bytes: 0,
       notify: [],
       developer_instructions: '',
-      // This effort adds instructions to go on working unasked. Every model has the one that takes its place.
+      // This effort adds instructions to go on working unasked. It is replaced by `high`, which every model has.
       ...(effort === 'persistent' && { model_reasoning_effort: 'high' }),
       mcp_servers: Object.fromEntries(mcpServers.map((name) => [name, { enabled: false }])),
     },

@@ -54,9 +54,10 @@ export interface ToolCallLauncher<B> {
   /** Takes the text since the last wave, and this wave's valid calls. No call is answered until it resolves. */
   launchStage(text: string, boxes: B[], wave: Wave<B>): void | Promise<void>;
   /**
-   * The model goes on without having made a call: with another message after its `commentary`, or with another
-   * `response` after one that did not end the turn. `text` is what it has finished so far, unless that is the start of its
-   * answer. No call is held, so do not steer. Without this method, all text stays in the current stage.
+   * The model goes on without having made a call: with another message or a web search after its `commentary`, or with
+   * another `response` after one that did not end the turn or that called for a search. `text` is what it has finished so
+   * far, unless that is the start of its answer. No call is held, so do not steer. Without this method, all text stays in
+   * the current stage.
    */
   continueStage?(text: string, after: 'commentary' | 'response'): void | Promise<void>;
 }
@@ -92,7 +93,7 @@ export class Shim<B> {
 
   /**
    * Whether the next turn would continue a thread. If not, it needs the whole conversation. A thread that has died is
-   * never replaced silently: `infer` rejects until `closeConversation` has let it go.
+   * never replaced silently: `infer` rejects until `closeConversation` has been called.
    */
   get hasThread(): boolean {
     return this.#phase !== 'unusable' && this.#thread?.alive === true;
@@ -103,7 +104,7 @@ export class Shim<B> {
     return this.#thread?.model;
   }
 
-  /** The latest turn's whole messages that no wave has carried: what is worth keeping if it is cut short. */
+  /** The latest turn's whole messages that were not passed to the launcher. Keep them if the turn is cut short. */
   get unstagedText(): string {
     return this.#draft.finished;
   }
@@ -137,6 +138,7 @@ export class Shim<B> {
       this.#phase = 'unusable';
       interrupt();
       void this.#thread?.close();
+      if (this.#options.webSearch) await reportUnreadSearches(turn, onEvent);
       throw signal?.aborted ? signal.reason : error;
     } finally {
       signal?.removeEventListener('abort', interrupt);
@@ -173,12 +175,17 @@ export class Shim<B> {
     for (;;) {
       signal?.throwIfAborted();
       const event = await turn.next();
-      signal?.throwIfAborted();
-      const after = this.#continuation(event);
-      const { launcher } = this.#options;
-      if (after && launcher.continueStage) {
-        await launcher.continueStage(this.#draft.phase === 'final' ? '' : this.#draft.take(), after);
+      try {
         signal?.throwIfAborted();
+        const after = this.#continuation(event);
+        const { launcher } = this.#options;
+        if (after && launcher.continueStage) {
+          await launcher.continueStage(this.#draft.phase === 'final' ? '' : this.#draft.take(), after);
+          signal?.throwIfAborted();
+        }
+      } catch (error) {
+        if (event.type === 'search') onEvent?.(event);
+        throw error;
       }
       switch (event.type) {
         case 'completed':
@@ -197,6 +204,8 @@ export class Shim<B> {
   /** Codex does not say whether a response ends the turn, so it is the next event that shows the model going on. */
   #continuation({ type }: TurnEvent): 'commentary' | 'response' | undefined {
     if (type === 'completed' || type === 'failed' || type === 'compacted') return undefined;
+    // A search's result can follow its response's end. It must be reported before the launcher may close the turn.
+    if (type === 'search') return this.#draft.finished && this.#draft.phase !== 'final' ? 'commentary' : undefined;
     if (this.#response === 'endedWithoutCalls') {
       this.#response = 'noCalls';
       return 'response';
@@ -257,7 +266,15 @@ export class Shim<B> {
   }
 }
 
-/** A call that Codex rejects holds nothing open, so the flush cannot be left to its wave. */
+/** A search has taken place even if its turn then fails or is interrupted. */
+async function reportUnreadSearches(turn: Turn, onEvent: InferOptions['onEvent']): Promise<void> {
+  for (let event = turn.peek(); event && event.type !== 'completed' && event.type !== 'failed'; event = turn.peek()) {
+    await turn.next();
+    if (event.type === 'search') onEvent?.(event);
+  }
+}
+
+/** Codex does not wait for a call that it rejects, so that call's wave could not steer, and does not count as a later one. */
 function endsWait(event: TurnEvent): boolean {
   return event.type === 'responseEnd' || event.type === 'discard' || (event.type === 'call' && !event.call.rejection);
 }
