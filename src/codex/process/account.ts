@@ -63,7 +63,7 @@ export async function readLogin(rpc: Rpc): Promise<Login> {
   return { account: { ready: true, method: account?.type }, stored: false };
 }
 
-/** Signs in a process that was started with `LOGIN_IN_MEMORY`. The key goes down its pipe, and so to no file or argument. */
+/** Signs in a process that was started with `LOGIN_IN_MEMORY`. The key is sent on stdin, never in a file or an argument. */
 export async function signInWithKey(rpc: Rpc, { variable, value }: EnvironmentKey): Promise<Login> {
   const { config } = await rpc.request('config/read', {}, StoreReply);
   // An administrator's settings can overrule ours.

@@ -25,7 +25,7 @@ export class Child {
   #over = false;
 
   constructor({ binary, args, cwd, env }: Command, onLine: (line: string) => void) {
-    // In a group of its own, Ctrl-C reaches only the host, which closes in order. Codex exits when its stdin closes.
+    // Codex gets its own process group, so Ctrl-C reaches only the host, which then closes it. Codex exits when its stdin closes.
     const child = spawn(binary, args, { cwd, env, detached: process.platform !== 'win32', windowsHide: true });
     this.#process = child;
     const split = lineSplitter(onLine);
@@ -74,7 +74,7 @@ export class Child {
   kill(reason?: CodexError): void {
     this.#reason ??= reason;
     this.#process.kill('SIGKILL');
-    // A process of its own could still hold these open.
+    // A process that Codex started could still hold these pipes open.
     this.#process.stdout.destroy();
     this.#process.stderr.destroy();
   }

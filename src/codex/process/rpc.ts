@@ -4,7 +4,7 @@ import { isJsonObject } from '../../base/json-text.js';
 import { CodexError } from '../errors.js';
 import { Child, type Command } from './child.js';
 
-/** Codex's queues hold 128 messages, and past that it may drop even its refusals. */
+/** Codex's queues hold 128 messages, and past that it may drop a request without reporting an error. */
 const MAX_IN_FLIGHT = 32;
 const OVERLOADED = -32001;
 const OVERLOAD_RETRIES = 6;
@@ -94,7 +94,7 @@ export class Rpc {
     return new Promise((resolve, reject) => {
       const timer = setTimeout(() => {
         const error = new CodexError('codex_timeout', `Codex did not answer ${method} within ${this.#timeoutMs} ms.`);
-        // A process that has said anything meanwhile is serving others. One that has not is stuck, and is replaced.
+        // If the process has sent anything since the request, it is only slow. Otherwise it is stuck, and is replaced.
         if (this.#linesRead === linesBefore) this.#child.kill(error);
         else settle(error);
       }, this.#timeoutMs);

@@ -17,14 +17,14 @@ export interface SandboxRules {
   readonly readOnly: readonly string[];
 }
 
-/** The files that the sandbox itself is made of. Whoever can change them can leave it. */
+/** The files that the sandbox itself is made of. A command that could change them could escape it. */
 export function sandboxFiles(options: CodexOptions): string[] {
   // The pinned binary has its helper programs in folders beside its own.
   return [codexHome(options), options.binary ? resolve(options.binary) : dirname(dirname(codexBinary()))];
 }
 
 /**
- * The words to put before a command so that it runs in Codex's sandbox with no network, and the variables they need.
+ * The arguments to put before a command so that it runs in Codex's sandbox with no network, and the variables they need.
  * Each command gets a Codex process of its own, which ends the sandbox and tidies up when its group gets SIGTERM.
  */
 export async function sandboxPrefix(options: CodexOptions, { cwd, writable, readOnly }: SandboxRules) {
@@ -35,7 +35,7 @@ export async function sandboxPrefix(options: CodexOptions, { cwd, writable, read
   const grant = (access: string) => (path: string) => `${JSON.stringify(path)}="${access}"`;
   const files = [
     ...[':root', ...readOnly].map(grant('read')),
-    // A folder with a rule of its own cannot be renamed, which would take what is read-only inside it out of the way.
+    // Renaming a parent folder would get around a read-only path. A folder that has its own rule cannot be renamed.
     ...[...new Set([...writable, ...readOnly.flatMap((path) => foldersBetween(cwd, path))])]
       .filter((folder) => !readOnly.some((path) => `${folder}/`.startsWith(`${path}/`)))
       .map(grant('write')),
