@@ -1,68 +1,59 @@
-import { isUnfinished } from '../control.js';
+import type { Control } from '../control.js';
 import { boxToJson } from '../rows.js';
-import type { Change, TimedBox } from '../store.js';
+import type { Change, Origin } from '../store.js';
 import type { Database } from './database.js';
-import { enqueue } from './remote-calls.js';
+import { PARTS, partValues, SUMMARY } from './parts.js';
+import { enqueue } from './queue/remote-calls.js';
 
-/** The columns of `boxes`, each as an array, for `unnest`. */
-export function boxColumns(boxes: readonly TimedBox[]): unknown[] {
-  return [
-    boxes.map(({ box }) => box.id),
-    boxes.map(({ box }) => boxToJson(box)),
-    boxes.map(({ time }) => time.from),
-    boxes.map(({ time }) => time.to),
-  ];
-}
-
-// Everything hangs on `c`, which is empty unless the fencing number is still ours and this is the write that is due.
+// `c` is empty if another node has claimed the conversation, or if this write has been stored already.
 const COMMIT = `
   WITH c AS (
     UPDATE meanwhile.conversations
-    SET writes = writes + 1, control = $4, unfinished = $5, updated_at = $6, box_count = box_count + cardinality($7::int[])
-    WHERE ref = $1 AND fence = $2 AND writes = $3 AND owner IS NOT NULL RETURNING ref
-  ), boxes AS (
-    INSERT INTO meanwhile.boxes SELECT ref, b.* FROM c, unnest($7::int[], $8::text[], $9::float8[], $10::float8[]) b
-  ), drained AS (
-    DELETE FROM meanwhile.inbox WHERE $11 AND ref = (TABLE c)
+    SET (${SUMMARY.columns}) = (${SUMMARY.values}), writes = writes + 1, box_count = box_count + cardinality($6::int[])
+    WHERE ref = $21 AND fence = $22 AND writes = $23 AND owner IS NOT NULL RETURNING ref, name
+  ), ${PARTS}, drained AS (
+    DELETE FROM meanwhile.inbox WHERE $24 AND ref = (SELECT ref FROM c)
   ), inbox AS (
     INSERT INTO meanwhile.inbox (ref, box, arrived_at)
-    SELECT ref, box, at FROM c, unnest($12::text[], $13::float8[]) WITH ORDINALITY i (box, at, n) ORDER BY n
-  ), keys AS (
-    INSERT INTO meanwhile.message_keys SELECT ref, k.* FROM c, unnest($14::text[], $15::text[]) k
+    SELECT ref, box, at FROM c, unnest($25::text[], $26::float8[]) WITH ORDINALITY i (box, at, n) ORDER BY n
   ), answered AS (
     UPDATE meanwhile.mail SET command = NULL, message = NULL, answered_at = now(),
-      reply = ($17::text[])[array_position($16::uuid[], ticket)]
-    WHERE ticket = ANY($16::uuid[]) AND EXISTS (TABLE c)
+      reply = ($28::text[])[array_position($27::uuid[], ticket)]
+    WHERE ticket = ANY($27::uuid[]) AND EXISTS (TABLE c)
   ), recalled AS (
-    DELETE FROM meanwhile.remote_calls WHERE ref = (TABLE c) AND call_id = ANY($18::text[]) RETURNING finished
+    DELETE FROM meanwhile.remote_calls WHERE ref = (SELECT ref FROM c) AND call_id = ANY($29::text[]) RETURNING finished
   ), dispatched AS (
     INSERT INTO meanwhile.remote_calls (ref, call_id, task, call, if_lost)
-    SELECT ref, d.* FROM c, unnest($19::text[], $20::text[], $21::text[], $22::text[]) d RETURNING ref, call_id, task
+    SELECT ref, d.* FROM c, unnest($30::text[], $31::text[], $32::text[], $33::text[]) d RETURNING ref, call_id, task
   )
   SELECT EXISTS (SELECT FROM recalled WHERE NOT finished) AS cancelled, (${enqueue('dispatched')}) AS jobs FROM c`;
 
-export interface Fence {
+/** A conversation as its owner last stored it. */
+export interface Stored {
   readonly ref: string;
   readonly fence: string;
   /** How many writes have been made under this fencing number. */
   readonly writes: number;
+  readonly origin: Origin;
+  readonly control: Control;
 }
 
 /** Stores a change and its jobs in one statement. Returns `undefined`, having written nothing, if it is fenced off. */
-export async function commit(db: Database, at: Fence, change: Change): Promise<{ cancelled: boolean } | undefined> {
-  const { control, inbox, keys, replies = new Map(), dispatched = [], recalled = [] } = change;
+export async function commit(db: Database, at: Stored, change: Change): Promise<{ cancelled: boolean } | undefined> {
+  const { inbox, replies = new Map(), dispatched = [], recalled = [] } = change;
   const [written] = await db.query<{ cancelled: boolean }>(COMMIT, [
-    ...[at.ref, at.fence, at.writes, controlToJson(control), isUnfinished(control), change.at],
-    ...boxColumns(change.boxes),
+    ...partValues(at.origin, at.control, change),
+    ...[at.ref, at.fence, at.writes],
     ...[change.drained, inbox.map(({ box }) => boxToJson(box)), inbox.map((entry) => entry.at)],
-    ...[[...keys.keys()], [...keys.values()], [...replies.keys()], [...replies.values()], recalled],
+    ...[[...replies.keys()], [...replies.values()], recalled],
     dispatched.map(({ call }) => call.callId),
-    dispatched.map(({ call }) => call.name),
+    dispatched.map(({ task }) => task),
     dispatched.map(({ call }) => JSON.stringify(call)),
     dispatched.map(({ ifLost }) => ifLost),
   ]);
   if (written) return written;
-  // If the connection broke before the answer came, it was the second sending that wrote nothing.
+  // If the connection broke before the answer came, the first attempt was stored and the second wrote nothing.
+  // Whether it cancelled a remote call is then unknown, so workers are told to check.
   const landed = 'SELECT true AS cancelled FROM meanwhile.conversations WHERE ref = $1 AND fence = $2 AND writes = $3';
   return (await db.query<{ cancelled: boolean }>(landed, [at.ref, at.fence, at.writes + 1]))[0];
 }

@@ -13,7 +13,7 @@ const STATEMENT_MS = 60_000;
 const PROBE_EVERY_MS = 1000;
 const PROBE_MS = 3000;
 
-/** SQLSTATE classes that pass: a lost connection, a deadlock, too many connections, a server stopping or starting. */
+/** SQLSTATE codes of temporary failures: a lost connection, a deadlock, too many connections, a server stopping or starting. */
 const PASSING = /^(?:08|40|53300|57P|25006)/;
 
 function ignore(): void {}
@@ -85,7 +85,7 @@ export class Database {
     }
   }
 
-  /** Whether a statement that failed so may succeed if it is sent again. */
+  /** Whether a statement that failed with this error may succeed if it is sent again. */
   isPassing(error: unknown): boolean {
     return !(error instanceof this.peers.pg.DatabaseError) || PASSING.test(error.code ?? '');
   }
@@ -103,12 +103,12 @@ export class Database {
 
   #socket(): Socket {
     const socket = new Socket();
-    // Connecting undoes an earlier `destroy`.
+    // `connect` reopens a destroyed socket, so this waits until the driver has called it.
     if (this.#abandoned) setImmediate(() => socket.destroy());
     return socket.once('connect', () => this.#sockets.add(socket)).once('close', () => this.#sockets.delete(socket));
   }
 
-  /** A server that is frozen or cut off refuses nothing, so each statement of a close would wait out its timeout. */
+  /** Drops all connections if the server stops answering. Otherwise each statement of a close would wait for its timeout. */
   async #abandonIfSilent(): Promise<void> {
     do {
       await sleep(PROBE_EVERY_MS, undefined, { ref: false });

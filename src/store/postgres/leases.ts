@@ -3,22 +3,25 @@ import { isUnfinished } from '../control.js';
 import { busy, type Change, type Lease, notFound } from '../store.js';
 import { commit } from './commit.js';
 import type { Database } from './database.js';
-import { DESCRIBE, type DescriptionRow, descriptionOf, HAS_MAIL, OWNED } from './descriptions.js';
+import { type DescriptionRow, describe, descriptionOf, HAS_MAIL, OWNED } from './descriptions.js';
 import type { Node } from './node.js';
 
-/** Names no node, so the next owner takes what it finds for a crash, and a write that always fails ends in a stall. */
+/**
+ * The owner that is stored after a failed write. It is no node's ID, so the next owner counts a crash, and a write that
+ * always fails ends in a stall.
+ */
 const FAILED = 'failed';
 
 // The lock makes a second claimant wait, and then see the first one's row.
 const CLAIM = `
-  WITH before AS (SELECT ref, owner FROM meanwhile.conversations WHERE id = $1 FOR NO KEY UPDATE),
+  WITH before AS (SELECT ref, owner FROM meanwhile.conversations WHERE name = $1 FOR NO KEY UPDATE),
   claimed AS (
     UPDATE meanwhile.conversations c SET owner = $2, fence = fence + 1, writes = 0 FROM before
     WHERE c.ref = before.ref AND fence = $3 AND (c.owner = $2 OR NOT ${OWNED}) RETURNING fence
   )
   SELECT ref, owner IS NOT NULL AS crashed, (TABLE claimed) AS fence FROM before`;
 
-// No row at all means that the fencing number has moved on.
+// Gives no row at all if the conversation has been claimed by another node, or deleted.
 const MAIL = `
   SELECT ticket, command FROM meanwhile.conversations c
   LEFT JOIN meanwhile.mail m ON m.ref = c.ref AND answered_at IS NULL
@@ -50,7 +53,7 @@ export class Leases {
       await this.#node.join();
       const { crashed, ...claimed } = await this.#take(id);
       // Read afterwards, as the claim may have waited for the last owner's last write.
-      const [row] = await this.#db.query<DescriptionRow>(`${DESCRIBE} WHERE c.ref = $1`, [claimed.ref]);
+      const [row] = await this.#db.query<DescriptionRow>(describe('(SELECT $1::bigint AS ref)'), [claimed.ref]);
       if (!row) throw notFound(id);
       const held = { ...claimed, lost: new AbortController() };
       this.#held.set(id, held);
@@ -62,11 +65,12 @@ export class Leases {
   }
 
   async #take(id: string): Promise<{ ref: string; fence: string; crashed: boolean }> {
-    // A claim names the fencing number that it saw. Of two claimants, the later then fails even if its view of the
-    // nodes is too old to hold the earlier.
-    const [seen] = await this.#db.query<{ fence: string }>('SELECT fence FROM meanwhile.conversations WHERE id = $1', [
-      id,
-    ]);
+    // A claim requires the fencing number that it has just read. So the later of two claims fails, even if its snapshot
+    // is too old to show that the earlier claimant is a live node.
+    const [seen] = await this.#db.query<{ fence: string }>(
+      'SELECT fence FROM meanwhile.conversations WHERE name = $1',
+      [id],
+    );
     const values = [id, this.#node.id, seen?.fence];
     const [row] = seen
       ? await this.#db.query<{ ref: string; crashed: boolean; fence: string | null }>(CLAIM, values)
@@ -81,20 +85,22 @@ export class Leases {
     const { link } = this.#node;
     const description = descriptionOf(row);
     let writes = 0;
-    let unfinished = isUnfinished(description.control);
+    let { control } = description;
     let successor: string | null = null;
     return {
       description,
       crashed,
       lost: held.lost.signal,
       commit: async (change: Change) => {
-        const written = await commit(this.#db, { ref, fence, writes }, change).catch((error) => {
-          successor = FAILED;
-          throw error;
-        });
+        const written = await commit(this.#db, { ref, fence, writes, origin: description, control }, change).catch(
+          (error) => {
+            successor = FAILED;
+            throw error;
+          },
+        );
         if (!written) throw busy(id);
         writes += 1;
-        unfinished = isUnfinished(change.control);
+        control = change.control;
         link.send({ type: 'changed', id });
         if (written.cancelled) link.send({ type: 'revoked', id });
       },
@@ -108,7 +114,7 @@ export class Leases {
         held.releasing = true;
         try {
           await this.#release(ref, fence, successor);
-          if (unfinished) link.send({ type: 'vacant', id });
+          if (isUnfinished(control)) link.send({ type: 'vacant', id });
         } finally {
           if (this.#held.get(id) === held) this.#held.delete(id);
         }
@@ -124,7 +130,7 @@ export class Leases {
   async #check(): Promise<void> {
     const expected = [...this.#held];
     const rows = await this.#db.query<{ id: string; ref: string; fence: string; has_mail: boolean }>(
-      `SELECT id, ref, fence, ${HAS_MAIL} AS has_mail FROM meanwhile.conversations c WHERE owner = $1`,
+      `SELECT name AS id, ref, fence, ${HAS_MAIL} AS has_mail FROM meanwhile.conversations c WHERE owner = $1`,
       [this.#node.id],
     );
     const owned = new Set(rows.map(({ ref, fence }) => `${ref}/${fence}`));
@@ -132,7 +138,7 @@ export class Leases {
       if (held !== 'claiming' && !held.releasing && !owned.has(`${held.ref}/${held.fence}`)) held.lost.abort(busy(id));
     }
     for (const { id, ref, fence, has_mail } of rows) {
-      // A claim or a release can fail halfway, and leave a row that names us with nobody here behind it.
+      // A claim or a release can fail halfway, and leave this node as the stored owner of a conversation that it does not hold.
       if (!this.#held.has(id)) await this.#release(ref, fence, FAILED);
       else if (has_mail) this.#node.link.deliver({ type: 'mail', id });
     }

@@ -92,7 +92,7 @@ export class Link {
     try {
       for (const hint of JSON.parse(this.#incoming) as Hint[]) this.deliver(hint);
     } catch {
-      // A hint that cannot be read is a hint that was lost.
+      // Nothing depends on a hint, so one that cannot be read is dropped.
     }
   }
 
@@ -101,7 +101,7 @@ export class Link {
     client.on('notification', ({ payload = '' }) => this.#receive(payload));
     try {
       await client.connect();
-      // Neither a heartbeat nor a hint is worth a wait for the disk.
+      // Heartbeats and hints need not survive a crash of the server, so they do not wait for the disk.
       await client.query(`LISTEN ${CHANNEL}; SET synchronous_commit = off`);
       return client;
     } catch (error) {

@@ -45,7 +45,14 @@ describe.skipIf(noPostgres)('when the answer to a write is lost', () => {
     const { url, state } = await lossyProxy(await server.database(), 'MARKER');
     const store = await PostgresStore.open(url, { capacity: 1, leaseMs: 60_000, connections: 2 });
     onTestFinished(() => store.close());
-    await store.create('c', { session: 'ab'.repeat(12), at: 1, control: newControl(), boxes: [] });
+    await store.create('c', {
+      session: 'ab'.repeat(12),
+      agent: 'default',
+      at: 1,
+      control: newControl(),
+      boxes: [],
+      files: new Map(),
+    });
     return { store, state, lease: await store.claim('c') };
   }
 
@@ -53,7 +60,15 @@ describe.skipIf(noPostgres)('when the answer to a write is lost', () => {
     const { store, state, lease } = await setUp();
     const queue = (text) => {
       const inbox = [{ box: newBox('User Message', text), at: 1 }];
-      return lease.commit({ at: 2, control: newControl(), boxes: [], drained: false, inbox, keys: new Map() });
+      return lease.commit({
+        at: 2,
+        control: newControl(),
+        boxes: [],
+        drained: false,
+        inbox,
+        keys: new Map(),
+        files: new Map(),
+      });
     };
     await queue('MARKER');
     await queue('next');

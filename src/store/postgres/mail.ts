@@ -5,9 +5,9 @@ import type { Database } from './database.js';
 import { OWNED } from './descriptions.js';
 import type { Node } from './node.js';
 
-// The key and the command are stored together or not at all. The ticket is ours, so a second sending adds nothing.
+// The key and the command are stored together or not at all. The sender makes the ticket, so sending this twice stores one row.
 const POST = `
-  WITH c AS (SELECT ref, ${OWNED} AS owned FROM meanwhile.conversations c WHERE id = $1 FOR KEY SHARE),
+  WITH c AS (SELECT ref, ${OWNED} AS owned FROM meanwhile.conversations c WHERE name = $1 FOR KEY SHARE),
   key AS (
     INSERT INTO meanwhile.message_keys SELECT ref, $5, $6 FROM c WHERE $5::text IS NOT NULL
     ON CONFLICT DO NOTHING RETURNING ref

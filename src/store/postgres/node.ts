@@ -5,8 +5,8 @@ import { Link } from './link.js';
 const BEATS_PER_LEASE = 10;
 
 /**
- * This process as a member of the cluster. One row says that it is alive, by the database's clock, and stands for all
- * the conversations and remote calls that name it, so the cost of a heartbeat does not grow with them.
+ * This process as a member of the cluster. One row says that it is alive, by the database's clock. That row is the
+ * lease of all its conversations and remote calls, so the cost of a heartbeat does not grow with them.
  */
 export class Node {
   readonly id = randomUUID();
@@ -35,7 +35,10 @@ export class Node {
     this.#schedule();
   }
 
-  /** Must come before `id` is written anywhere, and before others are judged dead: we may all have been cut off. */
+  /**
+   * Call this before storing `id` anywhere, and before treating other nodes as dead. After a long silence it renews the
+   * lease, which gives the others time to renew theirs, as the outage may have affected them too.
+   */
   async join(): Promise<void> {
     await this.#enrol();
     if (Date.now() - this.#heardAt > this.#leaseMs / 2) await this.#renew(this.#db);
@@ -93,7 +96,7 @@ export class Node {
   }
 }
 
-// A node whose death others have seen has no row any more, and so comes back as a new one.
+// Other nodes delete the row of a node whose lease has run out. If that node returns, this inserts the row again.
 const HEARTBEAT = `
   INSERT INTO meanwhile.nodes AS n VALUES ($1, now(), $2::float8 * interval '1 millisecond', $3)
   ON CONFLICT (id) DO UPDATE SET seen_at = now(), queue_pool = $3,

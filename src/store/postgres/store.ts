@@ -1,8 +1,8 @@
 import type { Cluster } from '../cluster.js';
-import { isUnfinished } from '../control.js';
 import { timedBoxOf } from '../rows.js';
 import {
   type Description,
+  type Due,
   type Lease,
   type NewConversation,
   notFound,
@@ -10,16 +10,17 @@ import {
   type Store,
   type TimedBox,
 } from '../store.js';
-import { boxColumns } from './commit.js';
+import { create } from './create.js';
 import { Database } from './database.js';
-import { DESCRIBE, type DescriptionRow, descriptionOf, OWNED } from './descriptions.js';
-import { startJobRunner } from './job-runner.js';
+import { type DescriptionRow, describe, descriptionOf, OWNED } from './descriptions.js';
+import { migrate } from './format/migrations.js';
 import { Leases } from './leases.js';
+import { list } from './list.js';
 import { post, replyTo } from './mail.js';
-import { migrate } from './migrations.js';
 import { Node } from './node.js';
 import { loadPeers } from './peers.js';
-import { reap } from './remote-calls.js';
+import { startJobRunner } from './queue/job-runner.js';
+import { reap } from './queue/remote-calls.js';
 
 export interface PostgresSettings {
   readonly capacity: number;
@@ -27,11 +28,37 @@ export interface PostgresSettings {
   readonly connections: number;
 }
 
-const BOXES_PER_INSERT = 1000;
+const REF = '(SELECT ref FROM meanwhile.conversations WHERE name = $1)';
 
-const CREATE = `
-  INSERT INTO meanwhile.conversations (id, session, control, unfinished, box_count, created_at, updated_at)
-  VALUES ($1, $2, $3, $4, $5, $6, $6) ON CONFLICT DO NOTHING RETURNING ref`;
+/** The conversation $1 and all its descendants. */
+const TREE = `
+  WITH RECURSIVE tree AS (
+    SELECT ref, name, tokens FROM meanwhile.conversations WHERE name = $1
+    UNION
+    SELECT child.* FROM tree,
+      LATERAL (SELECT ref, name, tokens FROM meanwhile.conversations WHERE parent = tree.name OFFSET 0) child
+  )`;
+
+// The foreign key also deletes a child that is created while this runs. Its owner finds out at its next heartbeat.
+const DELETE = `
+  ${TREE}, deleted AS (DELETE FROM meanwhile.conversations WHERE name = $1 RETURNING ref)
+  SELECT name FROM tree WHERE EXISTS (TABLE deleted)`;
+
+// In random order, so that nodes which look at the same moment try to claim different ones.
+const ABANDONED = `
+  SELECT name FROM (
+    SELECT name, owner FROM meanwhile.conversations WHERE unfinished AND agent = ANY($1)
+    UNION
+    SELECT name, owner FROM (SELECT DISTINCT ref FROM meanwhile.mail WHERE answered_at IS NULL) m,
+      LATERAL (SELECT name, owner, agent FROM meanwhile.conversations WHERE ref = m.ref LIMIT 1) addressee
+    WHERE agent = ANY($1)
+  ) c WHERE NOT ${OWNED} ORDER BY random()`;
+
+const DUE = `
+  SELECT d.* FROM (SELECT DISTINCT unnest($1::text[])) agents (name), LATERAL (
+    SELECT c.name AS id, due_at AS "dueAt" FROM meanwhile.conversations c
+    WHERE agent = agents.name AND due_at IS NOT NULL AND NOT ${OWNED} ORDER BY due_at LIMIT $2
+  ) d ORDER BY "dueAt" LIMIT $2`;
 
 /** A database that any number of machines share. */
 export class PostgresStore implements Store {
@@ -71,68 +98,72 @@ export class PostgresStore implements Store {
     return store;
   }
 
-  async create(id: string, { session, at, control, boxes }: NewConversation): Promise<boolean> {
-    const values = [id, session, controlToJson(control), isUnfinished(control), boxes.length, at];
-    if (boxes.length === 0) return (await this.#db.query(CREATE, values)).length > 0;
-    return this.#db.transaction(async (client) => {
-      const [row] = (await client.query<{ ref: string }>(CREATE, values)).rows;
-      for (let from = 0; row && from < boxes.length; from += BOXES_PER_INSERT) {
-        await client.query(
-          'INSERT INTO meanwhile.boxes SELECT $1, * FROM unnest($2::int[], $3::text[], $4::float8[], $5::float8[])',
-          [row.ref, ...boxColumns(boxes.slice(from, from + BOXES_PER_INSERT))],
-        );
-      }
-      return row !== undefined;
-    });
+  create(id: string, conversation: NewConversation): Promise<boolean> {
+    return create(this.#db, id, conversation);
   }
 
   claim(id: string): Promise<Lease> {
     return this.#leases.claim(id);
   }
 
-  /** Needs no owner's consent: with the row gone, the owner is fenced off like any other that has lost it. */
+  /** It does not wait for the owners. Once the rows are gone their writes are refused, as after a lost lease. */
   async delete(id: string): Promise<void> {
-    const deleted = await this.#db.query('DELETE FROM meanwhile.conversations WHERE id = $1 RETURNING ref', [id]);
+    const deleted = await this.#db.query<{ name: string }>(DELETE, [id]);
     if (deleted.length === 0) throw notFound(id);
-    this.#node.link.send({ type: 'revoked', id });
-    this.#node.link.send({ type: 'changed', id });
+    for (const { name } of deleted) {
+      for (const type of ['revoked', 'changed'] as const) {
+        this.#node.link.send({ type, id: name });
+        // The caller knows of the conversation that it named, but this node may also own or show a descendant.
+        if (name !== id) this.#node.link.deliver({ type, id: name });
+      }
+    }
   }
 
   async describe(id: string): Promise<Description | undefined> {
-    return (await this.#db.query<DescriptionRow>(`${DESCRIBE} WHERE c.id = $1`, [id])).map(descriptionOf)[0];
+    return (await this.#db.query<DescriptionRow>(describe(REF), [id])).map(descriptionOf)[0];
   }
 
-  async list({ limit, after }: Page): Promise<Description[]> {
-    const rows = await this.#db.query<DescriptionRow>(
-      `${DESCRIBE} WHERE (c.updated_at, c.id) < ($1, $2) ORDER BY c.updated_at DESC, c.id DESC LIMIT $3`,
-      [after?.updatedAt ?? Number.MAX_SAFE_INTEGER, after?.id ?? '', limit],
-    );
-    return rows.map(descriptionOf);
+  list(page: Page): Promise<Description[]> {
+    return list(this.#db, page);
   }
 
-  /** In random order, so that nodes which look at the same moment go for different ones. */
-  async abandoned(): Promise<string[]> {
-    const rows = await this.#db.query<{ id: string }>(`
-      SELECT id FROM meanwhile.conversations c
-      WHERE ref IN (SELECT ref FROM meanwhile.conversations WHERE unfinished
-                    UNION SELECT ref FROM meanwhile.mail WHERE answered_at IS NULL)
-        AND NOT ${OWNED} ORDER BY random()`);
-    return rows.map(({ id }) => id);
+  async abandoned(agents: readonly string[]): Promise<string[]> {
+    return (await this.#db.query<{ name: string }>(ABANDONED, [agents])).map(({ name }) => name);
+  }
+
+  due(agents: readonly string[], limit: number): Promise<Due[]> {
+    return this.#db.query<Due>(DUE, [agents, limit]);
+  }
+
+  async tokensOfTree(id: string): Promise<number> {
+    const [row] = await this.#db.query<{ sum: number | null }>(`${TREE} SELECT sum(tokens) FROM tree`, [id]);
+    return row?.sum ?? 0;
   }
 
   async read(id: string, after: number, limit: number): Promise<TimedBox[]> {
     const rows = await this.#db.query<{ id: number; box: string; time_from: number; time_to: number }>(
       `SELECT id, box, time_from, time_to FROM meanwhile.boxes
-       WHERE ref = (SELECT ref FROM meanwhile.conversations WHERE id = $1) AND id > $2::bigint ORDER BY id LIMIT $3`,
+       WHERE ref = ${REF} AND id > $2::bigint ORDER BY id LIMIT $3`,
       [id, after, limit],
     );
     return rows.map((row) => timedBoxOf([row.id, row.box, row.time_from, row.time_to]));
   }
 
   async readKey(id: string, key: string): Promise<string | undefined> {
-    const find =
-      'SELECT digest FROM meanwhile.message_keys JOIN meanwhile.conversations USING (ref) WHERE id = $1 AND key = $2';
+    const find = `SELECT digest FROM meanwhile.message_keys WHERE ref = ${REF} AND key = $2`;
     return (await this.#db.query<{ digest: string }>(find, [id, key]))[0]?.digest;
+  }
+
+  async readKeys(id: string): Promise<Map<string, string>> {
+    const all = `SELECT key, digest FROM meanwhile.message_keys WHERE ref = ${REF} ORDER BY key`;
+    const rows = await this.#db.query<{ key: string; digest: string }>(all, [id]);
+    return new Map(rows.map(({ key, digest }) => [key, digest]));
+  }
+
+  async readFile(id: string, digest: string): Promise<string | undefined> {
+    const find = `SELECT contents FROM meanwhile.files WHERE ref = ${REF} AND digest = $2`;
+    const [row] = await this.#db.query<{ contents: string }>(find, [id, digest]);
+    return row && (JSON.parse(row.contents) as string);
   }
 
   async close(): Promise<void> {

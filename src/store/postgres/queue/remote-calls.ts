@@ -1,13 +1,13 @@
-import type { Database } from './database.js';
-import { QUEUE_SCHEMA } from './migrations.js';
+import type { Database } from '../database.js';
+import { QUEUE_SCHEMA } from '../format/migrations.js';
 
-/** Stands for the runner of a call that was given up in good order, which does not count as a crash. */
+/** The runner that is stored when a closing worker gives a call up. That does not count as a crash. */
 export const CLOSED = 'closed';
 const MAX_CRASHES = 3;
 
 /**
- * A query that adds a job for each row of `source`, and counts them. A job only points at its row. Its task is the
- * tool's name, so a worker is only given calls that it can run.
+ * A query that adds a job for each row of `source`, and counts them. A job only points at its row. Its task names
+ * the agent's tool, so a worker is only given calls that it can run.
  */
 export function enqueue(source: string): string {
   const payload = "json_build_object('ref', ref::text, 'callId', call_id)";
@@ -33,8 +33,8 @@ const REAP = `
   )
   SELECT (${enqueue('judged WHERE NOT finished')}) AS requeued`;
 
-// The queue would keep a lock for four hours: a dead worker's, and that on a job which never reached a live one because
-// the answer was lost. Freeing that worker's other jobs too does no harm, as their starts are on record.
+// The queue keeps a job locked for four hours if its worker dies, or if the answer that delivered it is lost. This
+// unlocks all jobs of such a worker. Those that it has started do not run twice, because their starts are recorded.
 const UNLOCK = `
   SELECT ${QUEUE_SCHEMA}.force_unlock_workers(array_agg(DISTINCT locked_by)) FROM ${QUEUE_SCHEMA}.jobs j
   WHERE locked_by IS NOT NULL AND (
@@ -43,7 +43,8 @@ const UNLOCK = `
       AND key IN (SELECT ref || '/' || call_id FROM meanwhile.remote_calls WHERE runner IS NULL AND NOT finished))
   HAVING count(*) > 0`;
 
-// A worker that was given up for dead, and comes back, deletes its old job, which by then stands for the next attempt.
+// Queues again the calls that have no job. A worker that returns after its lease ran out deletes the job that it was
+// running, although that job has since been queued again for the next attempt.
 const JOBLESS = enqueue(`meanwhile.remote_calls
   WHERE runner IS NULL AND NOT finished
     AND NOT EXISTS (SELECT FROM ${QUEUE_SCHEMA}.jobs WHERE key = ref || '/' || call_id)`);

@@ -1,5 +1,6 @@
-import { tooNew } from '../store.js';
-import type { Database } from './database.js';
+import { tooNew } from '../../store.js';
+import type { Database } from '../database.js';
+import { toFormat2 } from './format-2.js';
 
 /** The queue has a schema of its own, apart from any other use of graphile-worker in the same database. */
 export const QUEUE_SCHEMA = 'meanwhile_queue';
@@ -86,6 +87,7 @@ const MIGRATIONS = [
      finished boolean NOT NULL DEFAULT false,
      PRIMARY KEY (ref, call_id)
    );`,
+  toFormat2,
 ];
 
 /** Brings the database to the current format. Nodes that start together take turns; a newer format is left untouched. */
@@ -98,7 +100,9 @@ export function migrate(db: Database): Promise<void> {
     if (version > MIGRATIONS.length) throw tooNew(db.where, version, MIGRATIONS.length);
     await db.peers.queue.runMigrations({ pgPool: db.pool, schema: QUEUE_SCHEMA, logger: db.peers.silent });
     if (version === MIGRATIONS.length) return;
-    for (const migration of MIGRATIONS.slice(version)) await client.query(migration);
+    for (const migration of MIGRATIONS.slice(version)) {
+      await (typeof migration === 'string' ? client.query(migration) : migration(client));
+    }
     await client.query('UPDATE meanwhile.format SET version = $1', [MIGRATIONS.length]);
   });
 }

@@ -1,16 +1,19 @@
 import { randomUUID } from 'node:crypto';
-import type { RemoteCall, WorkerSetup } from '../cluster.js';
-import type { Database } from './database.js';
-import { QUEUE_SCHEMA } from './migrations.js';
-import type { Node } from './node.js';
+import type { RemoteCall, WorkerSetup } from '../../cluster.js';
+import type { Database } from '../database.js';
+import { QUEUE_SCHEMA } from '../format/migrations.js';
+import type { Node } from '../node.js';
 import { queuePool } from './queue-pool.js';
 import { CLOSED, reap } from './remote-calls.js';
 
-// The queue may deliver a job twice. Only the delivery that writes its name here runs the tool.
+// The queue may deliver a job twice. Only the delivery that records its attempt here runs the tool.
 const START = `
   UPDATE meanwhile.remote_calls r SET runner = $3, attempt = $4, rerun = $5 FROM meanwhile.conversations c
   WHERE r.ref = $1 AND call_id = $2 AND c.ref = r.ref AND NOT finished AND (runner IS NULL OR attempt = $4)
-  RETURNING c.id, call`;
+  RETURNING c.name AS id, call, saved`;
+
+const SAVE =
+  'UPDATE meanwhile.remote_calls SET saved = $4 WHERE ref = $1 AND call_id = $2 AND attempt = $3 AND NOT finished';
 
 const POST = `
   WITH r AS (
@@ -35,18 +38,28 @@ export async function startJobRunner(db: Database, node: Node, setup: WorkerSetu
     const entry = { controller: new AbortController(), started: false };
     attempts.set(attempt, entry);
     try {
-      const [row] = await db.query<{ id: string; call: string }>(START, [ref, callId, node.id, attempt, rerun]);
+      const [row] = await db.query<{ id: string; call: string; saved: string | null }>(START, [
+        ref,
+        callId,
+        node.id,
+        attempt,
+        rerun,
+      ]);
       if (!row) return;
       entry.started = true;
       await setup.run({
         ...(JSON.parse(row.call) as RemoteCall),
+        ...(row.saved !== null && { saved: row.saved }),
         conversationId: row.id,
         signal: entry.controller.signal,
         async post(command, final) {
-          // Once it is finished its row no longer lists it, which must not be taken for a cancel.
+          // `check` does not find a finished attempt, and must not abort it as if it had been cancelled.
           if (final) entry.started = false;
           await db.query(POST, [ref, callId, attempt, randomUUID(), command, final]);
           node.link.send({ type: 'mail', id: row.id });
+        },
+        async save(json) {
+          await db.query(SAVE, [ref, callId, attempt, json]);
         },
       });
     } finally {
@@ -64,7 +77,7 @@ export async function startJobRunner(db: Database, node: Node, setup: WorkerSetu
 
   await node.join();
   node.everyBeat(check);
-  const tasks = setup.tools.map(({ name, rerun = false }) => [name, (job: unknown) => take(job as Job, rerun)]);
+  const tasks = setup.tasks.map(({ task, rerun = false }) => [task, (job: unknown) => take(job as Job, rerun)]);
   const options = {
     schema: QUEUE_SCHEMA,
     concurrency: setup.concurrency,
@@ -78,7 +91,7 @@ export async function startJobRunner(db: Database, node: Node, setup: WorkerSetu
     queuePool(db, ended.signal, setup.onError),
   );
   node.queuePool = pool.id;
-  // Its failure shows when it is stopped.
+  // If the pool fails, `gracefulShutdown` reports it.
   pool.promise.catch(() => undefined);
 
   return async () => {

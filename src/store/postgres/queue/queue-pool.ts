@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Pool, QueryConfig } from 'pg';
-import type { MeanwhileError } from '../../base/errors.js';
-import { storeError } from '../rows.js';
-import type { Database } from './database.js';
+import type { MeanwhileError } from '../../../base/errors.js';
+import { storeError } from '../../rows.js';
+import type { Database } from '../database.js';
 
 const RETRY_MS = 500;
 

@@ -1,0 +1,155 @@
+import type { PoolClient } from 'pg';
+import { controlWrite } from '../../control-rows.js';
+import { detachFile } from '../../files.js';
+import { controlOfFormat1 } from '../../format-1.js';
+import { boxToJson, inboxEntryOf } from '../../rows.js';
+import { termsOfBoxes, termsOfText } from '../../search.js';
+import { labelsOf } from '../labels.js';
+
+const AGENT = 'default';
+const REF = 'ref bigint NOT NULL REFERENCES meanwhile.conversations ON DELETE CASCADE';
+
+// A node of format 1 names `id` or `control` whenever it creates, claims, commits, posts, deletes or starts a call.
+// Renaming both makes such a node fail, where it would otherwise write rows that lack what format 2 needs.
+const TABLES = `
+  ALTER TABLE meanwhile.conversations RENAME id TO name;
+  ALTER TABLE meanwhile.conversations RENAME control TO record;
+  ALTER TABLE meanwhile.conversations
+    ADD agent text NOT NULL DEFAULT '${AGENT}',
+    ADD parent text COLLATE "C" REFERENCES meanwhile.conversations (name) ON DELETE CASCADE,
+    ADD forked_from text,
+    ADD due_at double precision,
+    ADD tokens double precision NOT NULL DEFAULT 0;
+  DROP INDEX meanwhile.conversations_ref_idx, meanwhile.conversations_updated_at_id_idx;
+  CREATE INDEX ON meanwhile.conversations (agent) WHERE unfinished;
+  CREATE INDEX ON meanwhile.conversations (agent, due_at) WHERE due_at IS NOT NULL;
+  CREATE INDEX ON meanwhile.conversations (parent) WHERE parent IS NOT NULL;
+  ALTER TABLE meanwhile.remote_calls ADD saved text;
+  CREATE TABLE meanwhile.settings (${REF}, settings text NOT NULL, PRIMARY KEY (ref));
+  CREATE TABLE meanwhile.calls (${REF}, box_id integer NOT NULL, call text NOT NULL, PRIMARY KEY (ref, box_id));
+  CREATE TABLE meanwhile.files (
+    ${REF},
+    digest text COLLATE "C" NOT NULL,
+    contents text NOT NULL,
+    PRIMARY KEY (ref, digest)
+  );
+  CREATE TABLE meanwhile.terms (
+    ${REF},
+    term text COLLATE "C" NOT NULL,
+    in_title boolean NOT NULL,
+    PRIMARY KEY (ref, term, in_title)
+  );
+  CREATE INDEX ON meanwhile.terms (term);
+  CREATE TABLE meanwhile.labels (
+    ${REF},
+    label text COLLATE "C" NOT NULL,
+    updated_at double precision NOT NULL,
+    name text COLLATE "C" NOT NULL,
+    PRIMARY KEY (ref, label)
+  );
+  CREATE INDEX ON meanwhile.labels (label, updated_at, name);`;
+
+const BATCH_ROWS = 500;
+const BATCH_BYTES = 4_000_000;
+
+interface Row {
+  readonly ref: string;
+  readonly key: string;
+  readonly json: string;
+}
+
+/** Reads a table in the order of `ref` and `key`. A batch ends with the row that takes it past `BATCH_BYTES`. */
+async function* batches(client: PoolClient, table: string, key: string, json: string): AsyncGenerator<Row[]> {
+  const next = `
+    SELECT ref, key, json FROM (
+      SELECT *, sum(octet_length(json)) OVER (ORDER BY ref, key) - octet_length(json) AS bytes_before FROM (
+        SELECT ref, ${key} AS key, ${json} AS json FROM meanwhile.${table}
+        WHERE (ref, ${key}) > ($1, $2) ORDER BY ref, ${key} LIMIT ${BATCH_ROWS}) next
+    ) sized WHERE bytes_before < ${BATCH_BYTES} ORDER BY ref, key`;
+  let last: Omit<Row, 'json'> | undefined = { ref: '0', key: '0' };
+  while (last) {
+    const rows: Row[] = (await client.query<Row>(next, [last.ref, last.key])).rows;
+    if (rows.length > 0) yield rows;
+    last = rows.at(-1);
+  }
+}
+
+/** Runs a statement on `rows`, which it reads as the table `r`. `columns` gives the type of each column. */
+async function write(client: PoolClient, statement: string, columns: Record<string, string>, rows: unknown[][]) {
+  if (rows.length === 0) return;
+  const arrays = Object.values(columns).map((type, at) => `$${at + 1}::${type}[]`);
+  await client.query(
+    `WITH r (${Object.keys(columns)}) AS (SELECT * FROM unnest(${arrays})) ${statement}`,
+    arrays.map((_array, at) => rows.map((row) => row[at])),
+  );
+}
+
+function addTerms(client: PoolClient, rows: unknown[][], inTitle: boolean): Promise<void> {
+  const insert = `INSERT INTO meanwhile.terms SELECT *, ${inTitle} FROM r ON CONFLICT DO NOTHING`;
+  return write(client, insert, { ref: 'bigint', term: 'text' }, rows);
+}
+
+/** Moves the calls and the title out of each control record, and indexes the conversation. */
+async function splitRecords(client: PoolClient, rows: readonly Row[]): Promise<void> {
+  const records = rows.map(({ ref, json }) => {
+    const control = controlOfFormat1(json);
+    return { ref, ...controlWrite(undefined, control), settings: control.settings };
+  });
+  await write(
+    client,
+    `UPDATE meanwhile.conversations c SET record = r.record, unfinished = r.unfinished, tokens = r.tokens
+     FROM r WHERE c.ref = r.ref AND c.ref = ANY($1)`,
+    { ref: 'bigint', record: 'text', unfinished: 'boolean', tokens: 'float8' },
+    records.map(({ ref, record, unfinished, tokens }) => [ref, record, unfinished, tokens]),
+  );
+  await write(
+    client,
+    'INSERT INTO meanwhile.settings TABLE r',
+    { ref: 'bigint', settings: 'text' },
+    records.map(({ ref, settings }) => [ref, JSON.stringify(settings)]),
+  );
+  await write(
+    client,
+    'INSERT INTO meanwhile.calls TABLE r',
+    { ref: 'bigint', box_id: 'int', call: 'text' },
+    records.flatMap(({ ref, calls }) => calls.map((call) => [ref, call.boxId, JSON.stringify(call)])),
+  );
+  await write(
+    client,
+    `INSERT INTO meanwhile.labels
+     SELECT ref, label, updated_at, name FROM r JOIN meanwhile.conversations USING (ref) WHERE ref = ANY($1)`,
+    { ref: 'bigint', label: 'text' },
+    records.flatMap((record) => labelsOf({ agent: AGENT, context: {} }, record).map((label) => [record.ref, label])),
+  );
+  const terms = records.flatMap(({ ref, settings }) => termsOfText(settings.title).map((term) => [ref, term]));
+  await addTerms(client, terms, true);
+}
+
+const boxOf = (json: string) => inboxEntryOf([json, 0]).box;
+
+async function detachPictures(client: PoolClient, table: string, keyColumn: string, rows: readonly Row[]) {
+  for (const { ref, key, json } of rows) {
+    const files = new Map<string, string>();
+    const box = detachFile(boxOf(json), files);
+    for (const [digest, contents] of files) {
+      await client.query(
+        `WITH file AS (INSERT INTO meanwhile.files VALUES ($1, $4, $5) ON CONFLICT DO NOTHING)
+         UPDATE meanwhile.${table} SET box = $3 WHERE ref = $1 AND ${keyColumn} = $2`,
+        [ref, key, boxToJson(box), digest, JSON.stringify(contents)],
+      );
+    }
+  }
+}
+
+export async function toFormat2(client: PoolClient): Promise<void> {
+  await client.query(TABLES);
+  for await (const rows of batches(client, 'conversations', 'box_count', 'record')) await splitRecords(client, rows);
+  for await (const rows of batches(client, 'inbox', 'position', 'box')) {
+    await detachPictures(client, 'inbox', 'position', rows);
+  }
+  for await (const rows of batches(client, 'boxes', 'id', 'box')) {
+    await detachPictures(client, 'boxes', 'id', rows);
+    const terms = rows.flatMap(({ ref, json }) => termsOfBoxes([boxOf(json)]).map((term) => [ref, term]));
+    await addTerms(client, terms, false);
+  }
+}

@@ -1,0 +1,69 @@
+import type { Control } from '../control.js';
+import { controlWrite } from '../control-rows.js';
+import { boxToJson } from '../rows.js';
+import { termsOfBoxes, termsOfText } from '../search.js';
+import type { Change, Origin } from '../store.js';
+import { labelsOf } from './labels.js';
+
+// Creating a conversation and committing to it write the same rows. Each statement starts with a query `c`, which
+// writes the row in `conversations` and returns its `ref` and `name`. If `c` is empty, nothing else is written.
+
+/** The columns of `conversations` that every write sets, and their parameters. */
+export const SUMMARY = {
+  columns: 'record, unfinished, due_at, tokens, updated_at',
+  values: '$1, $2, $3, $4, $5',
+};
+
+/** Uses the parameters up to $20, which `partValues` gives. */
+export const PARTS = `
+  boxes AS (
+    INSERT INTO meanwhile.boxes SELECT ref, b.* FROM c, unnest($6::int[], $7::text[], $8::float8[], $9::float8[]) b
+  ), terms AS (
+    INSERT INTO meanwhile.terms
+    SELECT ref, unnest($10::text[]), false FROM c UNION ALL SELECT ref, unnest($11::text[]), true FROM c
+    ON CONFLICT DO NOTHING
+  ), settings AS (
+    INSERT INTO meanwhile.settings SELECT ref, $12 FROM c WHERE $12::text IS NOT NULL
+    ON CONFLICT (ref) DO UPDATE SET settings = excluded.settings
+  ), old_title AS (
+    DELETE FROM meanwhile.terms WHERE $12 IS NOT NULL AND ref = (SELECT ref FROM c) AND in_title AND term <> ALL($11)
+  ), labels AS (
+    INSERT INTO meanwhile.labels SELECT ref, unnest($13::text[]), $5, name FROM c
+    ON CONFLICT (ref, label) DO UPDATE SET updated_at = excluded.updated_at
+  ), old_labels AS (
+    DELETE FROM meanwhile.labels WHERE ref = (SELECT ref FROM c) AND label <> ALL($13)
+  ), calls AS (
+    INSERT INTO meanwhile.calls SELECT ref, k.* FROM c, unnest($14::int[], $15::text[]) k
+    ON CONFLICT (ref, box_id) DO UPDATE SET call = excluded.call
+  ), ended AS (
+    DELETE FROM meanwhile.calls WHERE ref = (SELECT ref FROM c) AND box_id = ANY($16::int[])
+  ), keys AS (
+    INSERT INTO meanwhile.message_keys SELECT ref, k.* FROM c, unnest($17::text[], $18::text[]) k
+  ), files AS (
+    INSERT INTO meanwhile.files SELECT ref, f.* FROM c, unnest($19::text[], $20::text[]) f ON CONFLICT DO NOTHING
+  )`;
+
+export type Parts = Pick<Change, 'at' | 'control' | 'boxes' | 'keys' | 'files'>;
+
+/** `before` is the control record that is stored now, if there is one. */
+export function partValues({ agent, parent }: Origin, before: Control | undefined, parts: Parts): unknown[] {
+  const { at, control, boxes, keys, files } = parts;
+  const write = controlWrite(before, control);
+  return [
+    ...[write.record, write.unfinished, write.dueAt, write.tokens, at],
+    boxes.map(({ box }) => box.id),
+    boxes.map(({ box }) => boxToJson(box)),
+    boxes.map(({ time }) => time.from),
+    boxes.map(({ time }) => time.to),
+    termsOfBoxes(boxes.map(({ box }) => box)),
+    termsOfText(write.settings?.title ?? ''),
+    write.settings && JSON.stringify(write.settings),
+    labelsOf({ agent, parent, context: control.settings.context }, write),
+    write.calls.map(({ boxId }) => boxId),
+    write.calls.map((call) => JSON.stringify(call)),
+    write.ended,
+    ...[[...keys.keys()], [...keys.values()]],
+    // As JSON, because a picture's name may hold characters that the database refuses.
+    ...[[...files.keys()], [...files.values()].map((contents) => JSON.stringify(contents))],
+  ];
+}
