@@ -16,6 +16,7 @@ interface Scan {
 
 /** Further fields of a context, and further terms of a query, are checked but get no scan of their own. */
 const SCANS_OF_A_KIND = 4;
+const MAX_EXTRA_STEPS = 16;
 
 export function findPage(db: Statements, page: Page): Row[] {
   const { limit, after, agent, state, parent, context = {}, query } = page;
@@ -26,8 +27,8 @@ export function findPage(db: Statements, page: Page): Row[] {
     agent,
     state,
     parent,
-    tags: JSON.stringify(tags),
-    terms: JSON.stringify(terms),
+    ...listValues('tag', tags),
+    ...listValues('term', terms),
     updatedAt: after?.updatedAt ?? Number.MAX_SAFE_INTEGER,
     id: after?.id ?? '',
   };
@@ -48,8 +49,8 @@ function scansFor({ agent, state, parent }: Page, tags: readonly string[], terms
   const conditions = [
     isPastCursor('c'),
     ...columns,
-    ...(tags.length > 0 ? [forAll('@tags', 'EXISTS (SELECT 1 FROM tags WHERE ref = c.ref AND tag = value)')] : []),
-    ...(terms.length > 0 ? [forAll('@terms', hasTerm('c.ref', 'value'))] : []),
+    ...forEach('tag', tags, (tag) => `EXISTS (SELECT 1 FROM tags WHERE ref = c.ref AND tag = ${tag})`),
+    ...forEach('term', terms, (term) => hasTerm('c.ref', term)),
   ];
   const select = `SELECT CASE WHEN ${conditions.join(' AND ')} THEN c.ref END`;
   const inOrder = (from: string, table: string, condition: string): Scan => ({
@@ -59,9 +60,9 @@ function scansFor({ agent, state, parent }: Page, tags: readonly string[], terms
   });
   const ordered = [
     ...columns.map((condition) => inOrder('chats c', 'c', condition)),
-    ...firstItems('@tags', tags).map((tag) => inOrder('tags t CROSS JOIN chats c USING (ref)', 't', `t.tag = ${tag}`)),
+    ...firstItems('tag', tags).map((tag) => inOrder('tags t CROSS JOIN chats c USING (ref)', 't', `t.tag = ${tag}`)),
   ];
-  const byTerm = firstItems('@terms', terms).map((term) => ({
+  const byTerm = firstItems('term', terms).map((term) => ({
     sql: `${select} FROM (${refsWithTerm(term)}) CROSS JOIN chats c USING (ref)`,
     ordered: false,
   }));
@@ -72,14 +73,20 @@ function isPastCursor(table: string): string {
   return `(${table}.updated_at, ${table}.id) < (@updatedAt, @id)`;
 }
 
-/** SQL for whether `condition` holds for each `value` of a JSON array. */
-function forAll(array: string, condition: string): string {
-  return `NOT EXISTS (SELECT 1 FROM json_each(${array}) WHERE NOT ${condition})`;
+/** The first few items of a list get a parameter each, which is quickest. The rest share one, so there are few statements. */
+function listValues(name: string, items: readonly string[]): Record<string, string> {
+  const first = items.slice(0, SCANS_OF_A_KIND).map((item, index) => [`${name}${index}`, item]);
+  return { ...Object.fromEntries(first), [`${name}Rest`]: JSON.stringify(items.slice(SCANS_OF_A_KIND)) };
 }
 
-/** SQL for each of the first few items of a JSON array. */
-function firstItems(array: string, items: readonly string[]): string[] {
-  return items.slice(0, SCANS_OF_A_KIND).map((_, index) => `(${array} ->> ${index})`);
+function firstItems(name: string, items: readonly string[]): string[] {
+  return items.slice(0, SCANS_OF_A_KIND).map((_, index) => `@${name}${index}`);
+}
+
+/** Conditions that together say that `condition` holds for every item. */
+function forEach(name: string, items: readonly string[], condition: (item: string) => string): string[] {
+  const rest = `NOT EXISTS (SELECT 1 FROM json_each(@${name}Rest) WHERE NOT ${condition('value')})`;
+  return [...firstItems(name, items).map(condition), ...(items.length > SCANS_OF_A_KIND ? [rest] : [])];
 }
 
 /** Returns matches among which are the first `limit`. */
@@ -91,9 +98,12 @@ function firstToFinish(db: Statements, scans: readonly Scan[], values: object, l
     }
     for (;;) {
       for (const { rows, ordered, found } of running) {
-        const { done, value } = rows.next();
-        if (!done && value !== null) found.add(value);
-        if (done || (ordered && found.size >= limit)) return [...found];
+        // A scan whose page is filling is likely to finish first, so it gets more of the time.
+        for (let steps = 1 + (ordered ? (MAX_EXTRA_STEPS * found.size) / limit : 0); steps >= 1; steps -= 1) {
+          const { done, value } = rows.next();
+          if (!done && value !== null) found.add(value);
+          if (done || (ordered && found.size >= limit)) return [...found];
+        }
       }
     }
   } finally {
