@@ -1,0 +1,107 @@
+import { copyFileSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import Database from 'better-sqlite3';
+import { expect, onTestFinished, test } from 'vitest';
+import { callAt, change, code, controlWith, empty, temporaryFolder, timed } from '../../../test/support/stores.js';
+import { newBox } from '../../boxes/box.js';
+import { readFileReference, restoreFile } from '../files.js';
+import { boxToJson } from '../rows.js';
+import { SqliteStore } from './store.js';
+
+async function openStore(folder = temporaryFolder()) {
+  const store = await SqliteStore.open(folder);
+  onTestFinished(() => store.close());
+  return { store, path: join(folder, 'meanwhile.db') };
+}
+
+/** A copy of a store that the release of format 1 wrote, and a connection such as that release would have to it. */
+function format1() {
+  const folder = temporaryFolder();
+  const fixture = new URL('../../../test/fixtures/store-v1-queued/meanwhile.db', import.meta.url);
+  copyFileSync(fixture, join(folder, 'meanwhile.db'));
+  const old = new Database(join(folder, 'meanwhile.db'));
+  onTestFinished(() => void old.close());
+  return { folder, old };
+}
+
+test('the migration moves pictures out of history and the inbox, and changes no box', async () => {
+  const { folder, old } = format1();
+  const before = ['boxes', 'inbox'].flatMap((table) => old.prepare(`SELECT box FROM ${table}`).pluck().all());
+  const { store } = await openStore(folder);
+  const boxes = [...(await store.read('work', 0, 99)), ...(await store.describe('work')).inbox].map(({ box }) => box);
+  expect(boxes.filter(readFileReference)).toHaveLength(2);
+  const restored = await Promise.all(boxes.map((box) => restoreFile(box, (digest) => store.readFile('work', digest))));
+  expect(restored.map(boxToJson)).toEqual(before);
+});
+
+test('a migrated conversation is found by its agent, its state and its words', async () => {
+  const { store } = await openStore(format1().folder);
+  const found = await store.list({ limit: 9, agent: 'default', state: 'running', query: 'begin started hold' });
+  expect(found).toMatchObject([{ id: 'work', updatedAt: 1798318688613 }]);
+  expect(await store.abandoned(['default'])).toEqual(['work']);
+  expect(await store.tokensOfTree('work')).toBe(3570 + 56);
+});
+
+test('a process of the old release that has the file open can no longer write it', async () => {
+  const { folder, old } = format1();
+  const writes = [
+    "UPDATE conversations SET control = '{}' WHERE ref = 1",
+    'UPDATE conversations SET owner = NULL WHERE ref = 1',
+    'DELETE FROM conversations WHERE ref = 1',
+  ].map((sql) => old.prepare(sql));
+  await openStore(folder);
+  for (const write of writes) expect(() => write.run()).toThrow('no such table');
+});
+
+test('a migration that fails leaves the store in format 1', async () => {
+  const { folder, old } = format1();
+  old.exec("UPDATE inbox SET box = 'damaged' WHERE position = 3");
+  const dump = () =>
+    ['sqlite_schema', 'conversations', 'boxes'].map((name) => old.prepare(`SELECT * FROM ${name}`).all());
+  const before = dump();
+  await expect(SqliteStore.open(folder)).rejects.toEqual(code('store_failed'));
+  expect(dump()).toEqual(before);
+  expect(old.pragma('user_version', { simple: true })).toBe(1);
+});
+
+test('nothing is deleted while a descendant has a live owner', async () => {
+  const { store } = await openStore();
+  await store.create('parent', empty());
+  await store.create('child', empty(1, { parent: 'parent' }));
+  await store.claim('child');
+  await expect(store.delete('parent')).rejects.toEqual(code('busy'));
+  expect(await store.list({ limit: 9 })).toHaveLength(2);
+});
+
+test('no word or picture of a deleted conversation stays in the file', async () => {
+  const { store, path } = await openStore();
+  const titled = (title) => controlWith({ settings: { title, context: {} } });
+  await store.create('kept', empty(1, { control: titled('lasting') }));
+  await store.create('c', empty(1, { control: titled('aardvark'), files: new Map([['d', 'pixels']]) }));
+  const lease = await store.claim('c');
+  for (let id = 1; id <= 40; id += 1) {
+    const boxes = [timed(id, newBox('User Message', `lasting ${id}zebra`))];
+    await lease.commit(change({ control: titled('quokka'), boxes }));
+  }
+  await lease.release();
+  await store.delete('c');
+  expect(await store.list({ limit: 9, query: 'lasting' })).toMatchObject([{ id: 'kept' }]);
+  await store.close();
+  expect(readFileSync(path, 'latin1').match(/aardvark|quokka|zebra|pixels/g)).toBeNull();
+});
+
+test('a commit writes no more beside many open calls and a large context than beside a few', async () => {
+  async function bytesToEndOneOf(count) {
+    const { store, path } = await openStore();
+    const phase = { kind: 'awaitingApproval', arguments: 'x'.repeat(1000) };
+    const calls = Array.from({ length: count }, (_, index) => callAt(index + 1, phase));
+    const settings = { title: '', context: { note: 'x'.repeat(30 * count) } };
+    await store.create('c', empty(1, { control: controlWith({ calls, settings }) }));
+    const lease = await store.claim('c');
+    const { control } = lease.description;
+    const before = statSync(`${path}-wal`).size;
+    await lease.commit(change({ control: { ...control, calls: control.calls.slice(1) } }));
+    return statSync(`${path}-wal`).size - before;
+  }
+  expect(await bytesToEndOneOf(500)).toBeLessThan(1.5 * (await bytesToEndOneOf(5)));
+});
