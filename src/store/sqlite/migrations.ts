@@ -3,6 +3,7 @@ import type { NewBox } from '../../boxes/box.js';
 import { detachFile } from '../files.js';
 import { controlOfFormat1 } from '../format-1.js';
 import { type BoxRow, boxToJson, inboxEntryOf, timedBoxOf } from '../rows.js';
+import type { TimedBox } from '../store.js';
 import { Statements } from './statements.js';
 import { indexBoxes } from './words.js';
 import { writeControl, writeFiles } from './writes.js';
@@ -95,6 +96,9 @@ const FORMAT_2 = `
   INSERT INTO term_index (term_index, rank) VALUES ('secure-delete', 1);
   CREATE VIRTUAL TABLE term_documents USING fts5vocab (term_index, instance);`;
 
+/** Indexing boxes together is quicker than one by one. */
+const BATCH_CHARS = 1_000_000;
+
 /** Entry n takes a file from format n to format n + 1. Released entries never change. */
 export const MIGRATIONS: readonly ((db: Database.Database) => void)[] = [
   (db) => db.exec(FORMAT_1),
@@ -105,7 +109,7 @@ export const MIGRATIONS: readonly ((db: Database.Database) => void)[] = [
 ];
 
 /**
- * Holds one box at a time, so its memory does not grow with the store. It writes through the functions of the current
+ * Holds few boxes at a time, so its memory does not grow with the store. It writes through the functions of the current
  * format: a later format that changes what they write must leave a copy of them here.
  */
 function convertFormat1(db: Statements): void {
@@ -122,12 +126,19 @@ function convertBoxes(db: Statements, ref: number): void {
   const next = db
     .sql<BoxRow>('SELECT id, box, time_from, time_to FROM boxes WHERE ref = ? AND id > ? ORDER BY id')
     .raw();
+  const batch: TimedBox[] = [];
+  let chars = 0;
   for (let row = next.get(ref, 0); row; row = next.get(ref, row[0])) {
     const timed = timedBoxOf(row);
-    indexBoxes(db, ref, [timed]);
     const json = movePicture(db, ref, timed.box);
     if (json) db.sql('UPDATE boxes SET box = ? WHERE ref = ? AND id = ?').run(json, ref, timed.box.id);
+    batch.push(timed);
+    chars += row[1].length;
+    if (chars < BATCH_CHARS) continue;
+    indexBoxes(db, ref, batch.splice(0));
+    chars = 0;
   }
+  indexBoxes(db, ref, batch);
 }
 
 function convertInbox(db: Statements, ref: number): void {
