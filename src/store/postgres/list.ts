@@ -52,6 +52,7 @@ interface Source {
 }
 
 const GROWTH = 4;
+const LONGER_READ = 16;
 
 export async function list(db: Database, { limit, after, ...filter }: Page): Promise<Description[]> {
   const labels = labelsOfFilter(filter);
@@ -71,7 +72,9 @@ export async function list(db: Database, { limit, after, ...filter }: Page): Pro
   for (let rows = (limit + 1) * GROWTH; ; rows *= GROWTH) {
     const [smallest] = await db.query<Source & { size: number }>(SMALLEST, [labels, terms, ...cursor, rows]);
     if (smallest && smallest.size < rows) return read(smallest, null);
-    const found = await read(first, rows);
+    let found = await read(first, rows);
+    // At this rate of matches a longer read fills the page, and costs less than counting again.
+    if (found.length < limit && found.length * LONGER_READ >= 2 * limit) found = await read(first, rows * LONGER_READ);
     if (found.length === limit) return found;
   }
 }
