@@ -26,6 +26,8 @@ export const TOOL_CALL = 'Tool Call';
 export const TOOL_MESSAGE = 'Tool Message';
 export const TOOL_ATTACHMENT = 'Tool Attachment';
 export const TOOL_RESULT = 'Tool Result';
+/** A search that Codex has made for the model. */
+export const WEB_SEARCH = 'Web Search';
 
 export function newBox(type: string, contents: string, hiddenType = '', hiddenContents = ''): NewBox {
   return { type, contents, hiddenType, hiddenContents };
@@ -44,4 +46,9 @@ export function isNewBox(value: unknown): value is NewBox {
     typeof hiddenType === 'string' &&
     typeof hiddenContents === 'string'
   );
+}
+
+/** Whether it holds words of the model for the user. */
+export function isReply({ type, contents }: NewBox): boolean {
+  return (type === AGENT_RESPONSE || type === AGENT_MESSAGE) && contents.trim() !== '';
 }

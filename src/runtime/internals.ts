@@ -4,6 +4,7 @@ import type { Provider } from '../codex/provider.js';
 import type { Store } from '../store/store.js';
 import type { ToolSource } from '../tools/tool.js';
 import { Runtime } from './api/runtime.js';
+import { withDefaultAgent } from './shared/agents.js';
 import type { Clock } from './shared/clock.js';
 import { type Limits, LimitsSchema } from './shared/limits.js';
 
@@ -44,5 +45,5 @@ export interface RuntimeParts {
 }
 
 export function createRuntime({ tools, limits, ...parts }: RuntimeParts): Runtime {
-  return new Runtime({ ...parts, limits: LimitsSchema.parse(limits) }, { tools: [tools] });
+  return new Runtime({ ...parts, limits: LimitsSchema.parse(limits) }, withDefaultAgent({ tools: [tools] }));
 }

@@ -133,6 +133,14 @@ export class ConversationState {
     this.#admit(writeCheckpoint(checkpoint), false);
   }
 
+  /**
+   * Appends something that the provider has done by itself, such as a web search. Its thread knows of it already.
+   * @internal
+   */
+  recordAction(type: string, contents: string): void {
+    this.#append(newBox(type, contents));
+  }
+
   /** Says that the thread is gone, so the next `begin` replays. It schedules nothing. */
   retireThread(): void {
     if (this.#phase.kind === 'round') throw new MeanwhileError('invalid_state', 'Complete or fail the round first.');

@@ -14,6 +14,7 @@ export {
   TOOL_RESULT,
   USER_ATTACHMENT,
   USER_MESSAGE,
+  WEB_SEARCH,
 } from '../boxes/box.js';
 export { type CallEnd, type Decision, type Ending, readCallEnd } from '../boxes/call-end.js';
 export { parseCallId, type ToolCallId } from '../boxes/call-id.js';

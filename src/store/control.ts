@@ -138,7 +138,7 @@ export function isUnfinished(control: Control): boolean {
 
 /** Whether it has something to tell its parent or a child. */
 export function hasOutgoing(control: Control): boolean {
-  const unsent = ({ phase }: CallControl) => phase.kind === 'parked' && phase.child?.task !== undefined;
+  const unsent = (call: CallControl) => childOf(call)?.task !== undefined;
   return owesReport(control) || Boolean(control.childrenToStop?.length) || control.calls.some(unsent);
 }
 
@@ -186,4 +186,8 @@ export function findCall(control: Control, callId: ToolCallId): CallControl | un
 
 export function utcOffsetAt({ utcOffsets }: Control, at: number): number {
   return utcOffsets?.findLast(([since]) => since <= at)?.[1] ?? 0;
+}
+
+export function childOf({ phase }: CallControl): ChildLink | undefined {
+  return phase.kind === 'parked' ? phase.child : undefined;
 }

@@ -13,7 +13,8 @@ export async function outcomeOf(run: () => unknown, maxChars: number): Promise<T
   return failed(`The tool ran, but its result was dropped: it had ${size}.`);
 }
 
-function succeeded(value: unknown): ToolOutcome {
+/** A string is the result as it is, and anything else is sent as JSON. */
+export function succeeded(value: unknown): ToolOutcome {
   try {
     return { status: 'ok', text: typeof value === 'string' ? value : (JSON.stringify(value) ?? '') };
   } catch (error) {

@@ -1,13 +1,23 @@
 import { z } from 'zod';
+import type { Context } from '../base/context.js';
 import { MeanwhileError, messageOf } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Attachment } from './attachment.js';
 import { type CompiledSchema, compileSchema, type Infer, type Schema } from './schema.js';
 
+export interface DeferOptions {
+  /** When to give up, counted from now. By default the call waits until it is resolved, cancelled or stopped. */
+  readonly timeoutMs?: number;
+  /** The result at that time, in place of an error. */
+  readonly otherwise?: { readonly result: unknown };
+}
+
 /** What a running call can see and do. Once the call has its result, these functions do nothing. */
 export interface ToolContext {
   readonly callId: ToolCallId;
   readonly conversationId: string;
+  /** The conversation's context, as it was when this run began. */
+  readonly context: Context;
   /** When the call was stored, in milliseconds since 1970. A rerun sees the same time. */
   readonly calledAt: number;
   /** The same on every run of this call, and different for every other call, in a fork too. Give it to outside services. */
@@ -22,6 +32,15 @@ export interface ToolContext {
   show(text: string): void;
   /** Adds an image or a text file to the result. Throws if it is neither, or is too large. */
   attach(attachment: Attachment): void;
+  /**
+   * Lets the call outlive this run and this process. Once it resolves, the call ends only by `resolve`, cancel, stop, its
+   * deadline or a throw from `run`; what `run` returns is ignored. `token` lets a webhook resolve this one call.
+   */
+  defer(options?: DeferOptions): Promise<{ token: string }>;
+  /** Stores a JSON value, which the next run of a `rerun` tool finds in `saved`. */
+  save(value: unknown): Promise<void>;
+  /** What an earlier run of this call last gave to `save`. */
+  readonly saved: unknown;
 }
 
 export interface Tool<Input = unknown> {
@@ -58,10 +77,12 @@ export interface CompiledTool {
 /** The longest delay that a timer can hold. */
 export const MAX_DELAY_MS = 2 ** 31 - 1;
 
-const callable = z.custom((value) => typeof value === 'function', 'expected a function');
+export const callable = z.custom((value) => typeof value === 'function', 'expected a function');
+
+export const ToolName = z.string().regex(/^[^\s\p{C}]{1,128}$/u, 'expected 1 to 128 characters, with no spaces');
 
 const Definition = z.strictObject({
-  name: z.string().regex(/^[^\s\p{C}]{1,128}$/u, 'expected 1 to 128 characters, with no spaces'),
+  name: ToolName,
   description: z.string(),
   input: z.custom((value) => Boolean(value), 'expected a schema'),
   run: callable,

@@ -1,6 +1,7 @@
 import { expect, onTestFinished } from 'vitest';
 import { Adapter } from '../../src/codex/index.js';
 import { Runtime } from '../../src/runtime/api/runtime.js';
+import { withDefaultAgent } from '../../src/runtime/shared/agents.js';
 import { LimitsSchema } from '../../src/runtime/shared/limits.js';
 import { SqliteStore } from '../../src/store/sqlite/store.js';
 
@@ -29,10 +30,13 @@ export function manualClock(start = 0) {
 }
 
 /** A runtime on a scripted model and on that clock, closed when the test ends. */
-export async function openWithClock(model, clock, { tools = [], limits = {} } = {}) {
+export async function openWithClock(model, clock, { tools, agents, limits = {} } = {}) {
   const store = await SqliteStore.open(model.data);
   const provider = new Adapter(model.codex);
-  const runtime = new Runtime({ store, provider, clock, limits: LimitsSchema.parse(limits) }, { tools });
+  const runtime = new Runtime(
+    { store, provider, clock, limits: LimitsSchema.parse(limits) },
+    withDefaultAgent({ tools }, agents),
+  );
   onTestFinished(() => runtime.close());
   return { runtime, provider };
 }

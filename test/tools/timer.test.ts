@@ -14,19 +14,20 @@ function fakeTime(options) {
 
 describe('timer', () => {
   test.each([[{ seconds: 30 * 86_400 }], [{ at: '2031-01-31T02:00:00+02:00' }], [{ at: '2031-01-31T00:00Z' }]])(
-    'with %j waits thirty days to the millisecond',
+    'with %j is deferred for thirty days to the millisecond',
     async (input) => {
       fakeTime({ now: Date.parse('2031-01-01T00:00:00Z') });
-      const ended = vi.fn();
-      use('timer', { ...input, note: 'Renew it.' }).then(ended);
-      await vi.advanceTimersByTimeAsync(0);
-      vi.advanceTimersByTime(30 * DAY_MS - 1);
-      await vi.advanceTimersByTimeAsync(0);
-      expect(ended).not.toHaveBeenCalled();
-      await vi.advanceTimersByTimeAsync(1);
-      expect(ended).toHaveBeenCalledWith({ status: 'ok', text: `It is now ${new Date()}.\nRenew it.` });
+      const defer = vi.fn();
+      await use('timer', { ...input, note: 'Renew it.' }, { defer });
+      const result = `It is now ${new Date('2031-01-31T00:00:00Z')} or later.\nRenew it.`;
+      expect(defer.mock.calls).toEqual([[{ timeoutMs: 30 * DAY_MS, otherwise: { result } }]]);
     },
   );
+
+  test('for a time that has passed, reads the clock at once', async () => {
+    fakeTime({ now: Date.parse('2031-01-01T00:00:00Z') });
+    expect(await use('timer', { at: '2020-01-01T00:00Z' })).toEqual({ status: 'ok', text: `It is now ${new Date()}.` });
+  });
 
   test.each([
     [{}],

@@ -1,7 +1,8 @@
 import { hasCode, MeanwhileError, messageOf } from '../../base/errors.js';
 import type { ChatBox } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import { isUnfinished } from '../../store/control.js';
+import type { CallControl } from '../../store/control.js';
+import { dueAtOf, isUnfinished } from '../../store/control.js';
 import type { TimedBox } from '../../store/store.js';
 import type { Stall } from '../../view/events.js';
 import { reportOpenCalls } from '../calls/call-reports.js';
@@ -9,23 +10,27 @@ import { TOOL_EXIT_MS } from '../calls/run-call.js';
 import { RunningCalls } from '../calls/running-calls.js';
 import type { Feed } from '../events/feed.js';
 import type { Feeds } from '../events/feeds.js';
+import { recordDeadlines } from '../journal/call-records.js';
 import { Journal } from '../journal/journal.js';
-import type { Agent } from '../shared/agent.js';
-import { within } from '../shared/clock.js';
+import { delayUntil, within } from '../shared/clock.js';
 import type { Environment } from '../shared/environment.js';
 import { readBoxes } from '../shared/pages.js';
 import { TurnLoop } from '../turns/turn-loop.js';
 import type { Command, CommandTarget } from './commands.js';
 import { applyCommand } from './commands.js';
+import type { Relatives } from './outbox.js';
+import { Outbox } from './outbox.js';
 import type { Claim, Ownership } from './ownership.js';
 import { takeOver } from './takeover.js';
 
 /** What an actor is given, besides the conversation that it owns. */
 export interface ActorParts {
   readonly env: Environment;
-  readonly agent: Agent;
   readonly feeds: Feeds;
   readonly claim: Claim;
+  readonly relatives: Relatives;
+  /** Where a conversation that is unloaded for waiting leaves its deadline. */
+  readonly alarms: { set(id: string, dueAt: number): void; clear(id: string): void };
 }
 
 /**
@@ -39,6 +44,8 @@ export class Actor {
   readonly #journal: Journal;
   readonly #calls: RunningCalls;
   readonly #turns: TurnLoop;
+  readonly #outbox: Outbox;
+  readonly #alarms: ActorParts['alarms'];
   readonly #target: CommandTarget;
   readonly #onClosed: () => void;
   /** Until it is `started`, it stores commands but runs no tool and no turn. */
@@ -47,16 +54,19 @@ export class Actor {
   #collecting: Promise<void> | undefined;
   #fault: Stall | undefined;
   #cancelEviction = () => {};
+  #cancelDeadline = () => {};
   /** Commands that are not stored yet. Any of them may bring work, so they put off eviction. */
   #commands = 0;
 
   private constructor(
-    { env, agent, feeds }: ActorParts,
+    { env, feeds, relatives, alarms }: ActorParts,
     ownership: Ownership,
     history: TimedBox[],
     onClosed: () => void,
   ) {
+    const agent = env.agents.get(ownership.description.agent);
     const feed = feeds.of(ownership.description);
+    this.#alarms = alarms;
     this.feed = feed;
     this.#env = env;
     this.#ownership = ownership;
@@ -70,8 +80,10 @@ export class Actor {
       broken: (error) => this.#break(error),
     });
     this.#journal = journal;
-    this.#calls = new RunningCalls(env, agent, journal, feed);
-    this.#turns = new TurnLoop(env, agent, journal, feed);
+    this.#calls = new RunningCalls(env, agent, journal, feed, () => this.#setTimers());
+    this.#turns = new TurnLoop(env, agent, journal, feed, () => this.#setTimers());
+    this.#outbox = new Outbox(env, relatives, journal, feed, () => void this.close());
+    alarms.clear(feed.id);
     this.#target = { agent, journal, turns: this.#turns, readKey: (key) => env.store.readKey(feed.id, key) };
     feed.host(ownership.description, history);
     ownership.lost?.addEventListener('abort', () => this.#break(ownership.lost?.reason));
@@ -86,10 +98,8 @@ export class Actor {
       actor = new Actor(parts, ownership, history, onClosed);
       const journal = actor.#journal;
       ownership.lost?.throwIfAborted();
-      await Promise.all([
-        journal.step(() => takeOver(journal, parts.agent.tools, ownership.crashed)),
-        actor.caughtUp(),
-      ]);
+      const { tools } = actor.#target.agent;
+      await Promise.all([journal.step(() => takeOver(journal, tools, ownership.crashed)), actor.caughtUp()]);
       return actor;
     } catch (error) {
       await (actor ? actor.close() : ownership.release().catch(() => undefined));
@@ -112,8 +122,11 @@ export class Actor {
     return this.#closing;
   }
 
+  /** Whether it has nothing to do, or only waits for a time, a person or another system. */
   get idle(): boolean {
-    return this.#commands === 0 && !isUnfinished(this.#journal.control);
+    return (
+      this.#phase === 'started' && this.#commands === 0 && !this.#calls.busy && !isUnfinished(this.#journal.control)
+    );
   }
 
   history(): readonly ChatBox[] {
@@ -141,6 +154,14 @@ export class Actor {
     return this.#collecting;
   }
 
+  /** Unloads an idle conversation, which its deadline, if it has one, will load again. */
+  park(): void {
+    const dueAt = dueAtOf(this.#journal.control);
+    const { limits } = this.#env;
+    this.#turns.keepThread(limits.threadMs - this.#restMs());
+    void this.close().then(() => dueAt !== undefined && this.#alarms.set(this.feed.id, dueAt));
+  }
+
   /** Leaves unfinished work for the next owner. Never rejects. */
   close(): Promise<void> {
     this.#closing ??= this.#close();
@@ -158,19 +179,44 @@ export class Actor {
 
   #act(): void {
     if (this.#closing || this.#phase !== 'started') return;
-    const { control } = this.#journal.stored;
-    this.#calls.start(control.calls);
+    this.#calls.start(this.#journal.stored.control.calls);
     this.#turns.wake();
+    this.#outbox.wake();
+    this.#setTimers();
+  }
+
+  #setTimers(): void {
+    if (this.#closing) return;
+    const { clock } = this.#env;
+    const journal = this.#journal;
+    const dueAt = dueAtOf(journal.stored.control);
+    this.#cancelDeadline();
     this.#cancelEviction();
-    if (isUnfinished(control) || this.#commands > 0) return;
-    this.#cancelEviction = this.#env.clock.after(this.#env.limits.idleMs, () => {
-      this.#turns.keepThread();
-      void this.close();
-    });
+    // It rejects only if the journal is broken, which `#break` deals with.
+    const expire = () => void this.#command(() => recordDeadlines(journal)).catch(() => undefined);
+    if (dueAt !== undefined) this.#cancelDeadline = clock.after(delayUntil(clock, dueAt), expire);
+    if (this.idle && !isUnfinished(journal.stored.control) && !this.#expectsResult()) {
+      this.#cancelEviction = clock.after(this.#restMs(), () => this.park());
+    }
+  }
+
+  #restMs(): number {
+    const { idleMs, parkMs } = this.#env.limits;
+    return this.#journal.control.calls.length > 0 ? parkMs : idleMs;
+  }
+
+  /** Closing a held turn costs the prompt cache, so it stays open for a child, or for a timer that ends within `waitMs`. */
+  #expectsResult(): boolean {
+    const soon = this.#env.clock.now() + this.#env.limits.waitMs;
+    const isExpected = ({ phase }: CallControl) =>
+      phase.kind === 'parked' && (phase.child || (phase.otherwise && phase.dueAt !== undefined && phase.dueAt <= soon));
+    return this.#turns.inTurn && this.#journal.control.calls.some(isExpected);
   }
 
   async #close(): Promise<void> {
     this.#cancelEviction();
+    this.#cancelDeadline();
+    this.#outbox.close();
     this.#calls.startNoMore();
     const reason = new MeanwhileError('closed', 'The conversation was closed.');
     // Commands and results that came earlier are stored first. If that fails, `#break` has already said why.

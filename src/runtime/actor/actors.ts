@@ -1,4 +1,5 @@
 import { MeanwhileError } from '../../base/errors.js';
+import { notFound } from '../../store/store.js';
 import type { ActorParts } from './actor.js';
 import { Actor } from './actor.js';
 
@@ -12,6 +13,7 @@ export class Actors {
   readonly #loaded = new Map<string, Promise<Actor>>();
   /** Those of `#loaded` that have finished loading, oldest first. */
   readonly #ready = new Map<string, Actor>();
+  readonly #barred = new Set<string>();
   #closed = false;
 
   constructor(parts: ActorParts) {
@@ -22,6 +24,7 @@ export class Actors {
   async use<T>(id: string, work: (actor: Actor) => T | Promise<T>): Promise<T> {
     for (;;) {
       if (this.#closed) throw closedError();
+      if (this.#barred.has(id)) throw notFound(id);
       const actor = await (this.#loaded.get(id) ?? this.#load(id));
       if (actor.closing) {
         await actor.closing;
@@ -58,7 +61,7 @@ export class Actors {
     const staying = [...this.#ready.values()].filter((actor) => !actor.closing);
     if (this.#loaded.size - this.#ready.size + staying.length < capacity) return true;
     const idle = staying.find((actor) => actor.idle);
-    void idle?.close();
+    idle?.park();
     return idle !== undefined;
   }
 
@@ -68,6 +71,18 @@ export class Actors {
       () => undefined,
     );
     this.#parts.env.keptThreads.drop(id);
+    this.#parts.alarms.clear(id);
+  }
+
+  /** Unloads conversations that are about to be deleted, and keeps them from loading each other until `work` is done. */
+  async without(ids: readonly string[], work: () => Promise<void>): Promise<void> {
+    for (const id of ids) this.#barred.add(id);
+    try {
+      await Promise.all(ids.map((id) => this.unload(id)));
+      await work();
+    } finally {
+      for (const id of ids) this.#barred.delete(id);
+    }
   }
 
   async close(): Promise<void> {

@@ -1,28 +1,61 @@
+import type { Context } from '../../base/context.js';
 import { MeanwhileError } from '../../base/errors.js';
 import { type NewBox, USER_MESSAGE } from '../../boxes/box.js';
 import type { Decision } from '../../boxes/call-end.js';
 import { parseCallId, type ToolCallId } from '../../boxes/call-id.js';
+import type { ToolOutcome } from '../../boxes/tool-boxes.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
+import type { ForwardedApproval } from '../../store/control.js';
 import { findCall } from '../../store/control.js';
 import { positionKey } from '../../store/keys.js';
 import { failed } from '../../tools/outcome.js';
-import { type CallResult, recordProgress, recordResult, refusal } from '../journal/call-records.js';
+import type { Budget } from '../../view/usage.js';
+import { recordChildChange } from '../calls/child-link.js';
+import type { Deferral } from '../journal/call-records.js';
+import { type CallResult, recordDeferral, recordProgress, recordResult, refusal } from '../journal/call-records.js';
 import type { Journal } from '../journal/journal.js';
 import type { Agent } from '../shared/agent.js';
 import type { TurnLoop } from '../turns/turn-loop.js';
 
 const TITLE_CHARS = 80;
 
+/** What `update` changes. `null` returns a setting to the agent's. */
+export interface SettingsUpdate {
+  readonly title?: string;
+  /** Replaces the whole context. */
+  readonly context?: Context;
+  readonly model?: string | null;
+  readonly effort?: string | null;
+  readonly budget?: Budget | null;
+}
+
+type OnCall<Type, Fields = unknown> = { readonly type: Type; readonly callId: ToolCallId } & Fields;
+
 /** Everything that can be asked of a conversation's owner. */
 export type Command =
-  /** A `key` without a `digest` was taken when the command was posted. */
-  | { readonly type: 'send'; readonly boxes: readonly NewBox[]; readonly key?: { name: string; digest?: string } }
-  | { readonly type: 'stop' | 'retry' }
-  | { readonly type: 'cancel'; readonly callId: ToolCallId }
-  | ({ readonly type: 'decide'; readonly callId: ToolCallId } & Decision)
-  /** From a worker. */
-  | { readonly type: 'progress'; readonly callId: ToolCallId; readonly message: string; readonly wake: boolean }
-  | { readonly type: 'result'; readonly callId: ToolCallId; readonly result: CallResult };
+  | {
+      readonly type: 'send';
+      readonly boxes: readonly NewBox[];
+      /** A key without a `digest` was taken when the command was posted. */
+      readonly key?: { readonly name: string; readonly digest?: string };
+      /** For a child's task: the parent's call that waits for the answer. */
+      readonly reportTo?: ToolCallId;
+    }
+  | { readonly type: 'stop'; readonly calls?: boolean }
+  | { readonly type: 'retry' }
+  | { readonly type: 'update'; readonly settings: SettingsUpdate }
+  | OnCall<'cancel'>
+  | OnCall<'decide', Decision>
+  | OnCall<'resolve', { readonly result: ToolOutcome }>
+  // From a worker.
+  | OnCall<'progress', { readonly message: string; readonly wake: boolean }>
+  | OnCall<'defer', { readonly deferral: Deferral }>
+  // From a worker or a child.
+  | OnCall<'result', { readonly result: CallResult }>
+  // From a child.
+  | OnCall<'approvals', { readonly approvals: readonly ForwardedApproval[] }>
+  // From a parent: its call has ended, so the task that it gave is to stop.
+  | OnCall<'withdraw'>;
 
 /** The parts of an actor that commands work on. */
 export interface CommandTarget {
@@ -46,7 +79,7 @@ export async function applyCommand(target: CommandTarget, command: Command): Pro
     case 'send':
       return send(target, command);
     case 'stop':
-      return stop(target);
+      return stop(target, command.calls !== false);
     case 'retry':
       if (!journal.control.stall && !journal.control.retry) return false;
       journal.record.retryRequested();
@@ -64,6 +97,18 @@ export async function applyCommand(target: CommandTarget, command: Command): Pro
       return true;
     case 'result':
       return recordResult(journal, command.callId, command.result);
+    case 'update':
+      return update(journal, command.settings);
+    case 'resolve':
+      return resolve(journal, command);
+    case 'defer':
+      return recordDeferral(journal, command.callId, command.deferral);
+    case 'approvals':
+      return recordChildChange(journal, command.callId, { approvals: command.approvals });
+    case 'withdraw':
+      if (journal.control.reportTo?.callId !== command.callId) return false;
+      journal.record.reported(command.callId);
+      return stop(target, true);
     default:
       throw unknownCommand(command);
   }
@@ -81,7 +126,7 @@ function unknownCommand({ type }: { type: string }): MeanwhileError {
 
 async function send(
   { journal, readKey }: CommandTarget,
-  { boxes, key }: Extract<Command, { type: 'send' }>,
+  { boxes, key, reportTo }: Extract<Command, { type: 'send' }>,
 ): Promise<boolean> {
   if (key?.digest) {
     const known = journal.unstoredKey(key.name) ?? (await readKey(key.name));
@@ -91,15 +136,17 @@ async function send(
   }
   if (key) journal.addKey(positionKey(key.name), `${journal.state.boxes().length}`);
   journal.record.messageArrived(titleOf(boxes), journal.now());
-  for (const box of boxes) journal.change((state) => state.accept({ kind: 'box', box }));
+  if (reportTo) journal.record.taskArrived(reportTo, journal.state.boxes().length);
+  for (const box of boxes) journal.accept(box);
   return true;
 }
 
-function stop({ journal, turns }: CommandTarget): boolean {
+function stop({ journal, turns }: CommandTarget, endsCalls: boolean): boolean {
   const { owed, calls } = journal.control;
   if (!owed && calls.length === 0) return false;
   turns.halt(new MeanwhileError('stopped', 'The conversation was stopped.'));
-  for (const { callId } of calls) recordResult(journal, callId, { ...failed(STOPPED), ending: 'stopped' });
+  for (const { callId } of endsCalls ? calls : [])
+    recordResult(journal, callId, { ...failed(STOPPED), ending: 'stopped' });
   journal.record.stopped(journal.state.boxes().length);
   // The state still counts those results as triggers. Rebuilt with nothing owed, it does not.
   journal.recover();
@@ -117,6 +164,26 @@ function decide({ journal, agent }: CommandTarget, command: Extract<Command, { t
   if (decision.approved) journal.record.callApproved(callId, decision);
   else recordResult(journal, callId, { ...refusal(denial), ending: 'denied', decision });
   return true;
+}
+
+function update(journal: Journal, changes: SettingsUpdate): boolean {
+  const given = Object.entries(changes).flatMap(([name, value]) =>
+    value === undefined ? [] : [[name, value ?? undefined]],
+  );
+  if (given.length > 0) journal.record.settingsChanged({ ...journal.control.settings, ...Object.fromEntries(given) });
+  return given.length > 0;
+}
+
+function resolve(journal: Journal, { callId, result }: Extract<Command, { type: 'resolve' }>): boolean {
+  requireCall(journal, callId);
+  const call = findCall(journal.control, callId);
+  if (call && call.phase.kind !== 'parked') {
+    throw new MeanwhileError(
+      'invalid_state',
+      `The call ${callId} is not deferred, so only its tool can give it a result.`,
+    );
+  }
+  return recordResult(journal, callId, result);
 }
 
 function requireCall(journal: Journal, callId: ToolCallId): void {

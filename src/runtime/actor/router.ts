@@ -5,6 +5,9 @@ import type { Environment } from '../shared/environment.js';
 import type { Actors } from './actors.js';
 import type { Command } from './commands.js';
 
+/** `taken` means that another owner has it or it is gone, and `full` that this node has no room. */
+export type Resumption = 'resumed' | 'taken' | 'full' | 'failed';
+
 /** Takes a caller's commands to a conversation's owner. */
 export interface Router {
   /** Sees to it that the conversation has an owner, if it can. */
@@ -17,12 +20,14 @@ export interface Router {
   catchUp(feed: Feed): Promise<void>;
   /** Gives the conversation up, if it is owned here. */
   release(feed: Feed): Promise<void>;
+  /** Becomes the owner, if there is none and there is room. */
+  resume(id: string): Promise<Resumption>;
   resumeAll(): Promise<string[]>;
   close(): void;
 }
 
 /** Loads a conversation that may be unfinished. A failure is logged, unless it is only that another was quicker. */
-export async function resume(env: Environment, actors: Actors, id: string): Promise<'resumed' | 'taken' | 'failed'> {
+export async function resume(env: Environment, actors: Actors, id: string): Promise<Resumption> {
   try {
     return await actors.use(id, () => 'resumed' as const);
   } catch (error) {
@@ -41,9 +46,11 @@ export function localRouter(env: Environment, actors: Actors): Router {
     command: ({ id }, command) => actors.use(id, (actor) => actor.apply(command)),
     catchUp: ({ id }) => actors.use(id, (actor) => actor.caughtUp()),
     release: ({ id }) => actors.unload(id),
+    resume: (id) => resume(env, actors, id),
     async resumeAll() {
       const resumed: string[] = [];
-      for (const id of await env.store.abandoned()) if ((await resume(env, actors, id)) === 'resumed') resumed.push(id);
+      for (const id of await env.store.abandoned(env.agents.names))
+        if ((await resume(env, actors, id)) === 'resumed') resumed.push(id);
       return resumed;
     },
     close() {},

@@ -1,13 +1,6 @@
 import { messageOf } from '../../base/errors.js';
 import { inspectJson } from '../../base/json-text.js';
-import {
-  AGENT_MESSAGE,
-  AGENT_RESPONSE,
-  type ChatBox,
-  type NewBox,
-  SYSTEM_MESSAGE,
-  USER_MESSAGE,
-} from '../../boxes/box.js';
+import { AGENT_RESPONSE, type ChatBox, isReply, type NewBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
 import type { Checked, CompiledSchema } from '../../tools/schema.js';
@@ -50,10 +43,6 @@ export function earlierExchange(boxes: readonly ChatBox[]): Exchange | 'stopped'
     }
   }
   return undefined;
-}
-
-function isReply({ type, contents }: ChatBox): boolean {
-  return (type === AGENT_RESPONSE || type === AGENT_MESSAGE) && contents.trim() !== '';
 }
 
 /** A correction belongs to the exchange whose answer it corrects. */

@@ -1,34 +1,67 @@
 import { z } from 'zod';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
 import type { ChatBox, NewBox } from '../../boxes/box.js';
+import { isReply } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
+import { approvalsOf } from '../../store/control.js';
 import { positionKey } from '../../store/keys.js';
 import { type CompiledSchema, compileSchema, type Infer, type Schema } from '../../tools/schema.js';
 import type { ConversationEvent, ConversationStatus } from '../../view/events.js';
-import type { Command } from '../actor/commands.js';
+import type { Command, SettingsUpdate } from '../actor/commands.js';
 import type { Router } from '../actor/router.js';
-import type { EventOptions, Feed, Watcher } from '../events/feed.js';
-import { EventArguments, parseArgument } from '../shared/arguments.js';
+import { givenOutcome } from '../calls/call-scope.js';
+import type { EventOptions } from '../events/event-stream.js';
+import type { Feed, Watcher } from '../events/feed.js';
+import { BudgetSchema, checkContext, EventArguments, Name, parseArgument, Title } from '../shared/arguments.js';
 import type { Environment } from '../shared/environment.js';
-import { readBoxes } from '../shared/pages.js';
+import { readBoxes, readWholeBoxes } from '../shared/pages.js';
 import { formatRequest } from '../turns/answer-format.js';
 import { checkAnswer, correction, earlierExchange, exchangeIn, findMessage } from './answer.js';
+import type { Assembly } from './assembly.js';
+import type { Family } from './family.js';
 import { type SendOptions, sendCommand } from './message.js';
 
 /** How often the model may correct an answer that does not fit its schema. */
 const MAX_CORRECTIONS = 2;
+
+type Until = 'settled' | 'reply';
+
+export interface AskOptions extends SendOptions {
+  /** With `reply`, `ask` returns the model's first words after the message, even if calls are still open. */
+  readonly wait?: Until;
+}
+
+const AskArguments = z
+  .object({ wait: z.enum(['settled', 'reply']).optional(), schema: z.unknown().optional() })
+  .refine(
+    ({ wait, schema }) => wait !== 'reply' || schema === undefined,
+    'a schema is for the last words, so it cannot go with wait: reply',
+  );
+const Setting = z.string().min(1).max(255).nullish();
+const UpdateArguments = z.strictObject({
+  title: Title.optional(),
+  context: z.unknown().optional(),
+  model: Setting,
+  effort: Setting,
+  budget: BudgetSchema.nullish(),
+});
+const Outcome = z
+  .strictObject({ result: z.unknown().optional(), error: z.unknown().optional() })
+  .refine((outcome) => Object.keys(outcome).length === 1, 'expected either result or error');
 
 /** A handle on one conversation. It stays good when the conversation is unloaded, and loads it again on use. */
 export class Conversation {
   readonly id: string;
   readonly #env: Environment;
   readonly #router: Router;
+  readonly #family: Family;
   readonly #feed: Feed;
   /** Ends each pending `settled`, which would otherwise wait for work that `close` has paused. */
   readonly #waits = new Set<(reason: Error) => void>();
 
   /** @internal */
-  constructor(env: Environment, router: Router, feed: Feed) {
+  constructor({ env, router, family }: Assembly, feed: Feed) {
+    this.#family = family;
     this.id = feed.id;
     this.#env = env;
     this.#router = router;
@@ -42,46 +75,22 @@ export class Conversation {
 
   /** Resolves when no turn and no tool is left. On a stall, it rejects with the stall's code. */
   async settled(): Promise<void> {
-    const feed = this.#feed;
-    if (feed.ended) throw feed.ended;
-    let closed: Error | undefined;
-    let check: Watcher = () => {};
-    let unwatch = () => {};
-    const onClosed = (reason: Error) => {
-      closed = reason;
-      check([]);
-    };
-    this.#waits.add(onClosed);
-    try {
-      if (!feed.fault) await this.#router.catchUp(feed);
-      await new Promise<void>((resolve, reject) => {
-        check = (_events, end = closed) => {
-          const { state, stall } = feed.status();
-          if (state === 'quiet') resolve();
-          else if (stall) reject(new MeanwhileError(stall.code, stall.message));
-          else if (end) reject(end);
-        };
-        unwatch = feed.watch(check);
-        check([]);
-      });
-    } finally {
-      unwatch();
-      this.#waits.delete(onClosed);
-    }
+    await this.#untilQuiet(() => false);
   }
 
   /**
    * Sends, settles, and returns the last non-empty Agent Response or Agent Message after the message; or with a
    * `schema`, that reply as a checked value. Rejects with `stopped` if the conversation is stopped first.
    */
-  ask(text: string, options?: SendOptions & { readonly schema?: undefined }): Promise<string>;
+  ask(text: string, options?: AskOptions & { readonly schema?: undefined }): Promise<string>;
   ask<const S extends Schema>(text: string, options: SendOptions & { readonly schema: S }): Promise<Infer<S, unknown>>;
-  async ask(text: string, given: SendOptions & { readonly schema?: Schema } = {}): Promise<unknown> {
-    parseArgument('options', z.object({}), given);
-    const { schema, ...options } = given;
-    if (schema === undefined) return this.#exchange(text, options);
+  async ask(text: string, given: AskOptions & { readonly schema?: Schema } = {}): Promise<unknown> {
+    parseArgument('options', AskArguments, given);
+    const { schema, wait = 'settled', ...options } = given;
+    if (schema === undefined) return this.#exchange(text, options, wait);
     const compiled = answerSchema(schema);
-    let reply = await this.#exchange(text, options, [formatRequest(compiled)]);
+    const format = [formatRequest(compiled)];
+    let reply = await this.#exchange(text, options, wait, format);
     for (let corrections = 0; ; corrections += 1) {
       const checked = await checkAnswer(reply, compiled);
       if ('value' in checked) return checked.value;
@@ -91,13 +100,13 @@ export class Conversation {
           `The answer does not fit the schema: ${checked.problems.join('; ')}`,
         );
       }
-      reply = await this.#exchange(correction(checked.problems), { role: 'system' }, [formatRequest(compiled)]);
+      reply = await this.#exchange(correction(checked.problems), { role: 'system' }, wait, format);
     }
   }
 
   /** The whole stored history. */
-  boxes(): Promise<ChatBox[]> {
-    return this.#read(0);
+  async boxes(): Promise<ChatBox[]> {
+    return readWholeBoxes(this.#env.store, this.id, 0, await this.#boxCount());
   }
 
   status(): ConversationStatus {
@@ -112,9 +121,30 @@ export class Conversation {
     return this.#feed.events(parseArgument('options', EventArguments, options));
   }
 
-  /** Ends the turn and cancels every call, in one transaction. The model stays asleep until the next message. */
-  async stop(): Promise<void> {
-    await this.#command({ type: 'stop' });
+  /**
+   * Ends the turn and cancels every call, in one transaction. The model stays asleep until the next message. With
+   * `calls: false` the calls go on, and their results wake it.
+   */
+  async stop(options: { readonly calls?: boolean } = {}): Promise<void> {
+    // It is often given straight to an event listener, so other fields are ignored.
+    const calls = parseArgument('options', z.boolean().optional(), Object(options).calls);
+    await this.#command({ type: 'stop', calls });
+  }
+
+  /** Changes what is given, and leaves the rest. The model sees the change from its next turn. */
+  async update(changes: SettingsUpdate): Promise<void> {
+    const { context, ...settings } = parseArgument('changes', UpdateArguments, changes);
+    const checked = context === undefined ? undefined : checkContext(context, this.#env.limits.contextChars);
+    await this.#command({ type: 'update', settings: { ...settings, context: checked } });
+  }
+
+  /** Ends a deferred call, which wakes the model. Returns false, and changes nothing, if the call had already ended. */
+  async resolve(
+    callId: ToolCallId,
+    outcome: { readonly result: unknown } | { readonly error: unknown },
+  ): Promise<boolean> {
+    const result = givenOutcome(parseArgument('outcome', Outcome, outcome), this.#env.limits.resultChars);
+    return this.#command({ type: 'resolve', callId: parseArgument('call ID', z.string(), callId), result });
   }
 
   /** Aborts a call and gives it an error result, which wakes the model. Returns false if it had already ended. */
@@ -122,14 +152,31 @@ export class Conversation {
     return this.#command({ type: 'cancel', callId: parseArgument('call ID', z.string(), callId) });
   }
 
-  /** Approves or denies a call; the model is told a denial's `reason`. Returns false if it is not awaiting a decision. */
-  async decide(callId: ToolCallId, approved: boolean, reason?: string): Promise<boolean> {
-    const decision = z.object({
+  /**
+   * Approves or denies a call, which may be that of a child. The model is told a denial's `reason`, and history keeps it
+   * with `by`. Returns false if the call is not awaiting a decision.
+   */
+  async decide(
+    callId: ToolCallId,
+    approved: boolean,
+    reason?: string,
+    options: { readonly by?: string } = {},
+  ): Promise<boolean> {
+    const decision = z.strictObject({
       callId: z.string(),
       approved: z.boolean(),
       reason: z.string().max(this.#env.limits.messageChars).optional(),
+      by: Name.optional(),
     });
-    return this.#command({ type: 'decide', ...parseArgument('decision', decision, { callId, approved, reason }) });
+    const command = {
+      type: 'decide',
+      ...parseArgument('decision', decision, { ...options, callId, approved, reason }),
+    } as const;
+    if (!callId.startsWith(this.#feed.session)) await this.#feed.refresh();
+    const asker = approvalsOf(this.#feed.snapshot.control, this.id).find(
+      (asked) => asked.callId === callId,
+    )?.conversationId;
+    return asker === undefined || asker === this.id ? this.#command(command) : this.#family.command(asker, command);
   }
 
   /** Asks the model again now, after a stall or during the wait before a retry. Otherwise it does nothing. */
@@ -152,36 +199,77 @@ export class Conversation {
     return this.#router.command(this.#feed, command);
   }
 
-  async #read(after: number): Promise<ChatBox[]> {
-    await this.#feed.refresh();
-    if (this.#feed.ended) throw this.#feed.ended;
-    return (await readBoxes(this.#env.store, this.id, after, this.#feed.snapshot.boxCount)).map(({ box }) => box);
-  }
-
-  async #exchange(text: string, options: SendOptions, extra?: NewBox[]): Promise<string> {
-    const command = sendCommand(text, options, this.#env.limits, extra);
-    const before = this.#feed.snapshot.boxCount;
+  /** Sends a message, and returns the model's last words after it or, if `wait` is `reply`, its first. */
+  async #exchange(text: string, options: SendOptions, wait: Until, extra?: NewBox[]): Promise<string> {
+    const { store, limits } = this.#env;
+    const feed = this.#feed;
+    const command = sendCommand(text, options, limits, extra);
     const question = command.boxes[0] as NewBox;
+    const before = feed.snapshot.boxCount;
     const fresh = await this.#command(command);
     // A message that format 1 took has no position, and is looked for by its text alone.
-    const position =
-      fresh || !command.key ? `${before}` : await this.#env.store.readKey(this.id, positionKey(command.key.name));
+    const position = fresh || !command.key ? `${before}` : await store.readKey(this.id, positionKey(command.key.name));
     const sinceQuestion = async () => {
-      const boxes = await this.#read(Number(position ?? 0));
-      const index = findMessage(question, boxes, fresh || position === undefined);
+      const boxes = (await readBoxes(store, this.id, Number(position ?? 0), await this.#boxCount())).map(
+        ({ box }) => box,
+      );
+      const index = findMessage(question, boxes, (fresh && wait === 'settled') || position === undefined);
       return index < 0 ? [] : boxes.slice(index);
     };
 
+    for (let quiet = wait !== 'reply'; !quiet; ) {
+      const seen = feed.snapshot.boxCount;
+      const first = (await sinceQuestion()).find(isReply);
+      if (first) return first.contents;
+      quiet = await this.#untilQuiet(() => feed.snapshot.boxCount > seen);
+    }
     // A repeated message has its own answer, whatever the conversation has gone on to do.
     let exchange = fresh ? undefined : earlierExchange(await sinceQuestion());
     if (!exchange) {
       await this.settled();
-      const { boxCount, control } = this.#feed.snapshot;
+      const { boxCount, control } = feed.snapshot;
       exchange = exchangeIn((await sinceQuestion()).filter(({ id }) => id <= boxCount));
       if (control.stoppedAt >= exchange.askedIn) exchange = 'stopped';
     }
     if (exchange === 'stopped') throw new MeanwhileError('stopped', 'The conversation was stopped before it answered.');
     return exchange.reply;
+  }
+
+  /** Resolves with true once the conversation is quiet, or with false as soon as `sooner` holds. */
+  async #untilQuiet(sooner: () => boolean): Promise<boolean> {
+    const feed = this.#feed;
+    if (feed.ended) throw feed.ended;
+    let closed: Error | undefined;
+    let check: Watcher = () => {};
+    let unwatch = () => {};
+    const onClosed = (reason: Error) => {
+      closed = reason;
+      check([]);
+    };
+    this.#waits.add(onClosed);
+    try {
+      if (!feed.fault) await this.#router.catchUp(feed);
+      return await new Promise<boolean>((resolve, reject) => {
+        check = (_events, end = closed) => {
+          const { state, stall } = feed.status();
+          if (sooner()) resolve(false);
+          else if (state === 'quiet') resolve(true);
+          else if (stall) reject(new MeanwhileError(stall.code, stall.message));
+          else if (end) reject(end);
+        };
+        unwatch = feed.watch(check);
+        check([]);
+      });
+    } finally {
+      unwatch();
+      this.#waits.delete(onClosed);
+    }
+  }
+
+  async #boxCount(): Promise<number> {
+    await this.#feed.refresh();
+    if (this.#feed.ended) throw this.#feed.ended;
+    return this.#feed.snapshot.boxCount;
   }
 }
 

@@ -4,6 +4,8 @@ import type { CodexOptions } from '../../codex/process/binary.js';
 import { openStore, type StoreSetting } from '../../store/setting.js';
 import { SqliteStore } from '../../store/sqlite/store.js';
 import { MAX_DELAY_MS, type Tool, type ToolSource } from '../../tools/tool.js';
+import type { AgentDefinition } from '../shared/agent.js';
+import { withDefaultAgent } from '../shared/agents.js';
 import { parseArgument } from '../shared/arguments.js';
 import { systemClock } from '../shared/clock.js';
 import { dataFolder } from '../shared/data-folder.js';
@@ -17,6 +19,9 @@ export interface OpenOptions {
   readonly data?: string;
   /** Another store in place of SQLite: `postgres(url)`. `data` is then not used. */
   readonly store?: StoreSetting;
+  /** If none of the next four options is given, new conversations get the first of these. */
+  readonly agents?: readonly AgentDefinition[];
+  /** These four describe the agent `default`. */
   readonly tools?: readonly (Tool | ToolSource)[];
   /** Both default to the user's Codex settings. */
   readonly model?: string;
@@ -49,10 +54,21 @@ const Options = z.strictObject({
 
 /** Opens a runtime. Codex is started when a conversation first needs it. Call `close` when you are done. */
 export async function open(options: OpenOptions = {}): Promise<Runtime> {
-  const { data, store: setting, codex, limits, logger, ...agent } = parseArgument('options', Options, options);
+  const {
+    data,
+    store: setting,
+    codex,
+    limits,
+    logger,
+    agents,
+    ...defaults
+  } = parseArgument('options', Options, options);
   const store = await (setting ? openStore(setting) : SqliteStore.open(dataFolder(data)));
   try {
-    return new Runtime({ limits, logger, store, provider: new Adapter(codex), clock: systemClock }, agent);
+    return new Runtime(
+      { limits, logger, store, provider: new Adapter(codex), clock: systemClock },
+      withDefaultAgent(defaults, agents),
+    );
   } catch (error) {
     await store.close();
     throw error;

@@ -1,120 +1,110 @@
 import { z } from 'zod';
+import type { Context } from '../../base/context.js';
 import { MeanwhileError } from '../../base/errors.js';
 import type { ChatBox } from '../../boxes/box.js';
-import { isUnfinished } from '../../store/control.js';
-import { type Description, type NewConversation, notFound } from '../../store/store.js';
-import { ToolRegistry } from '../../tools/registry.js';
-import type { Tool, ToolSource } from '../../tools/tool.js';
-import type { ConversationEvent, ConversationStatus } from '../../view/events.js';
-import { Actors, closedError } from '../actor/actors.js';
-import type { Claim } from '../actor/ownership.js';
-import { localRouter, type Router } from '../actor/router.js';
-import { builtins } from '../calls/builtins.js';
-import { ClusterRouter } from '../cluster/cluster-router.js';
-import { withDispatch } from '../cluster/dispatch.js';
-import { withMail } from '../cluster/mail.js';
-import type { EventOptions, Feed } from '../events/feed.js';
-import { Feeds } from '../events/feeds.js';
-import { statusOf } from '../events/status.js';
-import type { Agent } from '../shared/agent.js';
-import { Count, checkId, EventArguments, parseArgument } from '../shared/arguments.js';
+import type { ToolCallId } from '../../boxes/call-id.js';
+import { findCall } from '../../store/control.js';
+import { tokenKey } from '../../store/keys.js';
+import type { Description, NewConversation } from '../../store/store.js';
+import { notFound } from '../../store/store.js';
+import type { ConversationEvent } from '../../view/events.js';
+import { closedError } from '../actor/actors.js';
+import { digestOfToken } from '../calls/call-scope.js';
+import type { EventOptions } from '../events/event-stream.js';
+import type { Feed } from '../events/feed.js';
+import type { AgentDefinition } from '../shared/agent.js';
+import { Count, checkContext, checkId, EventArguments, Name, parseArgument, Title } from '../shared/arguments.js';
 import type { Environment } from '../shared/environment.js';
-import { KeptThreads } from '../shared/kept-threads.js';
-import { pagesOf, readBoxes } from '../shared/pages.js';
+import { readWholeBoxes } from '../shared/pages.js';
+import type { Assembly, Surroundings } from './assembly.js';
+import { assemble } from './assembly.js';
 import { Conversation } from './conversation.js';
-import { conversationFrom, type ExportedText, importedConversation } from './transfer.js';
+import type { ConversationInfo, ListOptions } from './listing.js';
+import { infoOf, pageOf } from './listing.js';
+import { exportOf } from './transfer/export.js';
+import { forkOf } from './transfer/fork.js';
+import { importOf } from './transfer/import.js';
+import type { ExportedText } from './transfer/lines.js';
+import { emptyConversation } from './transfer/new-conversation.js';
 
-export interface ConversationInfo {
-  readonly id: string;
-  /** The start of its first User Message. */
-  readonly title: string;
-  readonly status: ConversationStatus;
-  /** It has work left, and no process is doing it. Opening it resumes the work. */
-  readonly paused: boolean;
-  readonly boxCount: number;
-  /** Milliseconds since 1970. */
-  readonly createdAt: number;
-  readonly updatedAt: number;
-  /** Pass as `after` to list the conversations that follow this one. */
-  readonly cursor: string;
+/** What a new conversation starts with. */
+export interface NewConversationOptions {
+  /** Defaults to the runtime's first agent. */
+  readonly agent?: string;
+  readonly context?: Context;
+  readonly title?: string;
 }
 
-const Cursor = z
-  .string()
-  .regex(/^\d{1,15}\.[\w-]+$/, 'expected the cursor of a listed conversation')
-  .transform((cursor) => {
-    const [updatedAt, id = ''] = cursor.split('.');
-    return { updatedAt: Number(updatedAt), id: Buffer.from(id, 'base64url').toString().replaceAll('\0', '') };
-  });
-const OpenArguments = z.strictObject({ create: z.boolean().default(true), resume: z.boolean().default(true) });
-const ListArguments = z.strictObject({ after: Cursor.optional(), limit: Count.default(Number.MAX_SAFE_INTEGER) });
-const ReadArguments = z.strictObject({ after: Count.default(0), limit: Count.default(Number.MAX_SAFE_INTEGER) });
-const ForkArguments = z.strictObject({ at: Count.optional() });
+/** `context` and `title` count only if the conversation is new. An `agent` that is not its own is an error. */
+export interface ConversationOptions extends NewConversationOptions {
+  /** Defaults to true. */
+  readonly create?: boolean;
+  /** With false, nothing is loaded until the handle is used, so a `stop` or a `cancel` does not start the work that it ends. */
+  readonly resume?: boolean;
+}
 
-type AgentSettings = Omit<Agent, 'tools'> & { readonly tools: readonly (Tool | ToolSource)[] };
+const NewArguments = z.strictObject({
+  agent: Name.optional(),
+  context: z.unknown().optional(),
+  title: Title.optional(),
+});
+const OpenArguments = NewArguments.extend({ create: z.boolean().default(true), resume: z.boolean().default(true) });
+const ReadArguments = z.strictObject({ after: Count.default(0), limit: Count.default(Number.MAX_SAFE_INTEGER) });
+const ExportArguments = z.strictObject({ full: z.boolean().default(false) });
+const ForkArguments = z.strictObject({ at: Count.optional() });
 
 /** Any number of conversations on one store and one Codex process. Get one from `open`. */
 export class Runtime {
-  readonly #env: Environment;
-  readonly #feeds: Feeds;
-  readonly #actors: Actors;
-  readonly #router: Router;
+  readonly #parts: Assembly;
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(parts: Omit<Environment, 'keptThreads'>, { tools, ...settings }: AgentSettings) {
-    const { store, clock, limits, logger } = parts;
-    const { cluster } = store;
-    const own = builtins({
-      history: (id) => this.#actors.use(id, (actor) => actor.history()),
-      report: (id, callId) => this.#actors.use(id, (actor) => actor.reportOpenCalls(callId)),
-      cancel: (id, callId) => this.#actors.use(id, (actor) => actor.apply({ type: 'cancel', callId })),
-    });
-    const agent = { ...settings, tools: new ToolRegistry([...tools, ...own.reserved], own.replaceable) };
-    const claim: Claim = async (id) =>
-      cluster ? withMail(withDispatch(await store.claim(id), store), logger) : store.claim(id);
-    this.#env = { ...parts, keptThreads: new KeptThreads(clock, limits.threadMs - limits.idleMs) };
-    this.#feeds = new Feeds(this.#env);
-    this.#actors = new Actors({ env: this.#env, agent, feeds: this.#feeds, claim });
-    this.#router = cluster
-      ? new ClusterRouter(this.#env, cluster, this.#actors, this.#feeds)
-      : localRouter(this.#env, this.#actors);
+  constructor(surroundings: Surroundings, agents: readonly AgentDefinition[]) {
+    this.#parts = assemble(surroundings, agents);
   }
 
   /**
-   * Opens a conversation and resumes its unfinished work. It is created if need be, unless `create` is false.
-   * With SQLite, it rejects with `busy` while another runtime has it open. With `resume: false` nothing is loaded until the
-   * handle is first used, so a `stop` or a `cancel` can end work without starting it again.
+   * Opens a conversation and resumes its unfinished work. It is created if need be, unless `create` is false. Rejects with
+   * `unknown_agent` if this runtime lacks its agent and, with SQLite, with `busy` while another runtime has it open.
    */
-  async conversation(
-    id: string,
-    options: { readonly create?: boolean; readonly resume?: boolean } = {},
-  ): Promise<Conversation> {
-    const { create, resume } = parseArgument('options', OpenArguments, options);
-    const { store, clock } = this.#open();
+  async conversation(id: string, options: ConversationOptions = {}): Promise<Conversation> {
+    const { create, resume, ...given } = parseArgument('options', OpenArguments, options);
+    const { store, clock, agents } = this.#open();
+    const { router, family } = this.#parts;
     let description = await store.describe(checkId(id));
     if (!description && create) {
-      await store.create(id, conversationFrom([], clock.now()));
+      agents.get(given.agent ?? agents.first);
+      await store.create(id, this.#withOptions(emptyConversation(clock.now()), given));
       description = await store.describe(id);
     }
     if (!description) throw notFound(id);
-    const feed = resume ? await this.#router.open(description) : await this.#view(description);
-    return new Conversation(this.#env, this.#router, feed);
+    if (given.agent !== undefined && given.agent !== description.agent) {
+      agents.get(given.agent);
+      const problem = `The conversation ${JSON.stringify(id)} belongs to the agent ${JSON.stringify(description.agent)}`;
+      throw new MeanwhileError('invalid_argument', `${problem}, not to ${JSON.stringify(given.agent)}.`);
+    }
+    agents.get(description.agent);
+    if (!resume) return new Conversation(this.#parts, await this.#view(description));
+    const feed = await router.open(description);
+    await family.resumeChildren(description.control);
+    return new Conversation(this.#parts, feed);
   }
 
   /**
-   * Resumes every conversation that has work left and no owner, and returns their IDs. One that fails is skipped.
-   * With PostgreSQL it takes as many as it has room for, and goes on doing so whenever another node dies or leaves.
+   * Resumes every conversation of this runtime's agents that has work left and no owner, and returns their IDs. One that
+   * fails is skipped. From then on, each parked conversation is woken at its deadline. With PostgreSQL it takes as many as
+   * it has room for, and goes on doing so whenever another node dies or leaves.
    */
   async resumeAll(): Promise<string[]> {
     this.#open();
-    return this.#router.resumeAll();
+    const { router, alarms } = this.#parts;
+    return [...new Set([...(await router.resumeAll()), ...(await alarms.watchStore())])];
   }
 
   /** Most recently changed first. Like `describe`, `read`, `events` and `export`, it needs no owner and starts nothing. */
-  async list(options: { readonly after?: string; readonly limit?: number } = {}): Promise<ConversationInfo[]> {
-    const found = await this.#open().store.list(parseArgument('options', ListArguments, options));
-    return found.map((description) => this.#info(description));
+  async list(options: ListOptions = {}): Promise<ConversationInfo[]> {
+    const { store, limits } = this.#open();
+    return (await store.list(pageOf(options, limits))).map((description) => this.#info(description));
   }
 
   async describe(id: string): Promise<ConversationInfo> {
@@ -125,7 +115,7 @@ export class Runtime {
   async read(id: string, options: { readonly after?: number; readonly limit?: number } = {}): Promise<ChatBox[]> {
     const { after, limit } = parseArgument('options', ReadArguments, options);
     const { boxCount } = await this.#find(id);
-    return (await readBoxes(this.#env.store, id, after, Math.min(boxCount, after + limit))).map(({ box }) => box);
+    return readWholeBoxes(this.#open().store, id, after, Math.min(boxCount, after + limit));
   }
 
   /** Like a conversation's own `events`, without opening it. */
@@ -134,55 +124,88 @@ export class Runtime {
     return (await this.#view(await this.#find(id))).events(checked);
   }
 
-  /** The history as JSON Lines: one box at a time, each with its newline. */
-  async *export(id: string): AsyncGenerator<string, void> {
-    const { boxCount } = await this.#find(id);
-    for await (const page of pagesOf(this.#env.store, id, 0, boxCount)) {
-      for (const { box } of page) yield `${JSON.stringify(box)}\n`;
-    }
+  /**
+   * The history, with any input that is still queued, as JSON Lines: one box at a time, each with its newline. `full` also
+   * keeps its times, usage, agent, settings and message keys.
+   */
+  async *export(id: string, options: { readonly full?: boolean } = {}): AsyncGenerator<string, void> {
+    const form = parseArgument('options', ExportArguments, options);
+    yield* exportOf(this.#open().store, await this.#find(id), form);
   }
 
-  /** Makes a quiet conversation from an export, whole or not at all. Calls that were open are closed, not run. */
-  async import(id: string, source: ExportedText): Promise<ConversationInfo> {
-    return this.#create(checkId(id), await importedConversation(source, this.#open().clock.now()));
+  /** Makes a quiet conversation from either form of export, whole or not at all. Calls that were open are closed, not run. */
+  async import(id: string, source: ExportedText, options: NewConversationOptions = {}): Promise<ConversationInfo> {
+    const given = parseArgument('options', NewArguments, options);
+    return this.#create(checkId(id), this.#withOptions(await importOf(source, this.#open().clock.now()), given));
   }
 
   /** Copies a conversation up to box `at`, or to its end, under a new ID. Calls that were open are closed, not run. */
   async fork(id: string, newId: string, options: { readonly at?: number } = {}): Promise<ConversationInfo> {
-    const { boxCount, control } = await this.#find(id);
-    const { at = boxCount } = parseArgument('options', ForkArguments, options);
-    if (at > boxCount) throw new MeanwhileError('invalid_argument', `There is no box ${at}; the last is ${boxCount}.`);
-    const history = await readBoxes(this.#env.store, id, 0, at);
-    return this.#create(checkId(newId), conversationFrom(history, this.#env.clock.now(), control));
+    const description = await this.#find(id);
+    const { at } = parseArgument('options', ForkArguments, options);
+    if (at !== undefined && at > description.boxCount) {
+      throw new MeanwhileError('invalid_argument', `There is no box ${at}; the last is ${description.boxCount}.`);
+    }
+    const { store, clock } = this.#open();
+    return this.#create(checkId(newId), await forkOf(store, description, at, clock.now()));
   }
 
-  /** Ends a conversation's work and erases it. With SQLite, it rejects with `busy` while another runtime has it open. */
+  /** Ends a conversation's work and erases it, with its children. With SQLite, it rejects with `busy` while another runtime has one open. */
   async delete(id: string): Promise<void> {
+    await this.#parts.family.delete(await this.#find(id));
+  }
+
+  /**
+   * The ID of the call that `token` may resolve, if it is this one.
+   * @internal
+   */
+  async callOfToken(id: string, sequence: number, token: string): Promise<ToolCallId | undefined> {
     const { store } = this.#open();
-    await this.#actors.unload(checkId(id));
-    await store.delete(id);
-    this.#feeds.find(id)?.end(notFound(id));
+    const description = Name.safeParse(id).success ? await store.describe(id) : undefined;
+    if (!description) return undefined;
+    const callId = `${description.session}/${sequence}`;
+    // A worker has given out the token, but the owner may not have read the worker's post yet.
+    if (findCall(description.control, callId)?.phase.kind === 'remote')
+      await this.#parts.family.command(id, { type: 'update', settings: {} });
+    // Digests are compared, so the time that this takes says nothing about the token.
+    return (await store.readKey(id, tokenKey(callId))) === digestOfToken(token) ? callId : undefined;
   }
 
   /** Aborts turns and tools, and ends Codex. Unfinished work resumes when its conversation is next opened. */
   close(): Promise<void> {
+    const { env, router, alarms, actors, feeds } = this.#parts;
     this.#closing ??= (async () => {
-      this.#router.close();
-      await this.#actors.close();
-      this.#feeds.end(closedError());
-      await Promise.all([this.#env.provider.close(), this.#env.store.close()]);
+      alarms.close();
+      router.close();
+      await actors.close();
+      feeds.end(closedError());
+      await Promise.all([env.provider.close(), env.store.close()]);
     })();
     return this.#closing;
   }
 
   #open(): Environment {
     if (this.#closing) throw closedError();
-    return this.#env;
+    return this.#parts.env;
+  }
+
+  #withOptions(
+    base: Omit<NewConversation, 'agent'> & { agent?: string },
+    given: z.infer<typeof NewArguments>,
+  ): NewConversation {
+    const { agents, limits } = this.#parts.env;
+    const { settings } = base.control;
+    const { title = settings.title, context = settings.context } = given;
+    const control = {
+      ...base.control,
+      settings: { ...settings, title, context: checkContext(context, limits.contextChars) },
+    };
+    return { ...base, agent: given.agent ?? base.agent ?? agents.first, control };
   }
 
   async #view(description: Description): Promise<Feed> {
-    const feed = this.#feeds.of(description);
-    await this.#router.view(feed, description);
+    const feed = this.#parts.feeds.of(description);
+    await this.#parts.router.view(feed, description);
     return feed;
   }
 
@@ -198,17 +221,6 @@ export class Runtime {
   }
 
   #info(description: Description): ConversationInfo {
-    const { id, control, owned, boxCount, createdAt, updatedAt } = description;
-    const feed = this.#feeds.find(id);
-    return {
-      id,
-      title: control.title,
-      status: feed?.fault && !owned ? feed.status() : statusOf(description),
-      paused: (isUnfinished(control) || description.posted !== undefined) && !owned,
-      boxCount,
-      createdAt,
-      updatedAt,
-      cursor: `${updatedAt}.${Buffer.from(id).toString('base64url')}`,
-    };
+    return infoOf(description, this.#parts.feeds.find(description.id));
   }
 }

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { ChatBox } from '../../boxes/box.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
 import { type Tool, tool } from '../../tools/tool.js';
+import type { BuiltinTools } from '../shared/agents.js';
 
 const READ_HISTORY = 'read_history';
 /** Small enough that the model is shown the whole answer. */
@@ -21,8 +22,7 @@ export interface BuiltinHost {
   cancel(conversationId: string, callId: string): Promise<boolean>;
 }
 
-/** The tools that every conversation has. A user's tool may take the name of a `replaceable` one. */
-export function builtins(host: BuiltinHost): { reserved: Tool[]; replaceable: Tool[] } {
+export function builtins(host: BuiltinHost): BuiltinTools {
   const reserved: Tool[] = [
     tool({
       name: READ_HISTORY,

@@ -16,6 +16,7 @@ const STATES: Record<CallPhase['kind'], string> = {
   queued: 'queued',
   running: 'running',
   remote: 'handed to a worker',
+  parked: 'waiting for its result from elsewhere',
 };
 
 /** What `check_calls` tells the model about every open call but its own. */
@@ -29,7 +30,7 @@ export function reportOpenCalls(journal: Journal, feed: Feed, ownCallId: ToolCal
     .filter(({ callId }) => callId !== ownCallId)
     .map(
       ({ callId, name, phase, calledAt }) =>
-        `--- ${name}, ${callId}: ${STATES[phase.kind]}, called ${duration(journal.now() - calledAt)} ago` +
+        `--- ${name}, ${callId}: ${describePhase(phase, journal.now())}, called ${duration(journal.now() - calledAt)} ago` +
         part('Latest message', messages.get(callId)) +
         part('Latest output', outputs.get(callId)),
     );
@@ -39,4 +40,11 @@ export function reportOpenCalls(journal: Journal, feed: Feed, ownCallId: ToolCal
 function latestMessages(boxes: readonly NewBox[]): Map<ToolCallId, string> {
   const tools = boxes.filter(({ type }) => type === TOOL_MESSAGE).map(readToolBox);
   return new Map(tools.flatMap((tool) => (tool?.kind === 'message' ? [[tool.callId, tool.message]] : [])));
+}
+
+function describePhase(phase: CallPhase, now: number): string {
+  if (phase.kind !== 'parked') return STATES[phase.kind];
+  const { child, dueAt } = phase;
+  if (child) return `${child.approvals?.length ? 'awaiting approval' : 'at work'} in the conversation ${child.id}`;
+  return dueAt === undefined ? STATES.parked : `${STATES.parked}, for at most ${duration(dueAt - now)} more`;
 }

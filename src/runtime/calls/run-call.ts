@@ -1,16 +1,14 @@
-import { createHash } from 'node:crypto';
 import { MeanwhileError } from '../../base/errors.js';
-import type { StoredAttachment } from '../../boxes/attachment.js';
 import type { Ending } from '../../boxes/call-end.js';
 import type { ToolOutcome } from '../../boxes/tool-boxes.js';
-import { readFileData } from '../../tools/attachment.js';
 import { failed, outcomeOf } from '../../tools/outcome.js';
 import type { Tool, ToolContext } from '../../tools/tool.js';
 import type { CallResult } from '../journal/call-records.js';
+import type { Agent } from '../shared/agent.js';
 import type { Environment } from '../shared/environment.js';
 import { endSpan, tracer } from '../shared/tracing.js';
-import type { ProgressSink } from './progress.js';
-import { ProgressGate } from './progress.js';
+import type { CallHost, CallIdentity } from './call-scope.js';
+import { CallScope } from './call-scope.js';
 
 /** How long closing waits for aborted tools to clean up after themselves. */
 export const TOOL_EXIT_MS = 2000;
@@ -33,75 +31,62 @@ export class CallAborted extends MeanwhileError {
 }
 
 /** A call whose arguments have been checked. */
-export interface CallToRun extends Pick<ToolContext, 'callId' | 'conversationId' | 'calledAt' | 'signal'> {
+export interface CallToRun extends CallIdentity {
+  readonly agent: Agent;
   readonly tool: Tool;
   readonly input: unknown;
-  readonly sink: ProgressSink;
+  readonly host: CallHost;
 }
 
 export interface Run {
-  /** Resolves when the tool returns or runs out of time. In the second case, the caller is to abort the signal. */
-  readonly result: Promise<CallResult>;
+  /**
+   * Resolves when the tool returns or runs out of time. In the second case, the caller is to abort the signal. There is no
+   * result if the tool has deferred its call and returned.
+   */
+  readonly result: Promise<CallResult | undefined>;
   /** Resolves when the tool itself has returned. */
   readonly returned: Promise<unknown>;
 }
 
 /** Runs a tool within the limits, in a conversation's owner or on a worker. Neither promise ever rejects. */
-export function runCall({ clock, limits }: Pick<Environment, 'clock' | 'limits'>, call: CallToRun): Run {
-  const { tool, input, sink, ...identity } = call;
-  const gate = new ProgressGate(clock, limits, sink);
-  const attachments: StoredAttachment[] = [];
-  const context: ToolContext = {
-    ...identity,
-    idempotencyKey: idempotencyKeyOf(identity),
-    progress: (message) => gate.message(String(message), false),
-    notify: (message) => gate.message(String(message), true),
-    show: (text) => gate.show(String(text)),
-    attach(attachment) {
-      if (attachments.length === limits.attachments) {
-        throw new MeanwhileError('limit_exceeded', `A result is over the limit attachments of ${limits.attachments}.`);
-      }
-      attachments.push(readFileData(attachment, limits.attachmentBytes));
-    },
-  };
+export function runCall(env: Pick<Environment, 'clock' | 'limits'>, call: CallToRun): Run {
+  const { clock, limits } = env;
+  const { agent, tool, input, host, ...identity } = call;
+  let cancelTimeout = () => {};
+  const scope = new CallScope(env, identity, host, () => cancelTimeout());
+  const { context } = scope;
 
   const startedAt = clock.now();
-  let cancelTimeout = () => {};
   const timedOut = new Promise<CallResult>((resolve) => {
-    if (!tool.timeoutMs) return;
-    cancelTimeout = clock.after(tool.timeoutMs, () =>
-      resolve({
-        ...failed(`Timed out after ${tool.timeoutMs} ms. It may have done a part of its work.`),
-        ending: 'timed_out',
-      }),
-    );
+    const text = `Timed out after ${tool.timeoutMs} ms. It may have done a part of its work.`;
+    if (tool.timeoutMs)
+      cancelTimeout = clock.after(tool.timeoutMs, () => resolve({ ...failed(text), ending: 'timed_out' }));
   });
   const finish = () => {
     cancelTimeout();
-    gate.close();
+    scope.close();
   };
   identity.signal.addEventListener('abort', finish);
-  const returned = traced(tool, context, () => outcomeOf(() => tool.run(input, context), limits.resultChars));
-  const result = Promise.race([timedOut, returned.then((outcome) => ({ ...outcome, attachments: [...attachments] }))]);
+
+  let leftOpen = false;
+  const run = async () => {
+    const next = async (given: unknown = input) => tool.run(given, context);
+    const value = await (agent.wrapCall ? agent.wrapCall({ ...context, name: tool.name, input }, next) : next());
+    leftOpen = scope.deferred;
+    return leftOpen ? '' : value;
+  };
+  const returned = traced(tool, context, () => outcomeOf(run, limits.resultChars));
+  const result = Promise.race([
+    timedOut,
+    returned.then((outcome) => ({ ...outcome, attachments: [...scope.attachments] })),
+  ]);
   return {
     returned,
     result: result.then((first) => {
       finish();
-      return { ...first, startedAt, endedAt: clock.now() };
+      return leftOpen ? undefined : { ...first, startedAt, endedAt: clock.now() };
     }),
   };
-}
-
-/** A fork repeats its original's call IDs, and a deleted conversation's ID can be used again, so all three count. */
-function idempotencyKeyOf({
-  conversationId,
-  callId,
-  calledAt,
-}: Pick<CallToRun, 'conversationId' | 'callId' | 'calledAt'>): string {
-  return createHash('sha256')
-    .update(JSON.stringify([conversationId, callId, calledAt]))
-    .digest('hex')
-    .slice(0, 32);
 }
 
 function traced({ name }: Tool, { callId, conversationId }: ToolContext, work: () => Promise<ToolOutcome>) {

@@ -6,12 +6,14 @@ import { findCall } from '../../store/control.js';
 import type { Tool } from '../../tools/tool.js';
 import type { Feed } from '../events/feed.js';
 import type { CallResult } from '../journal/call-records.js';
-import { callOf, recordProgress, recordResult, refusal } from '../journal/call-records.js';
+import { callOf, recordDeferral, recordProgress, recordResult, refusal } from '../journal/call-records.js';
 import type { Journal } from '../journal/journal.js';
 import type { Agent } from '../shared/agent.js';
+import { SUBAGENT } from '../shared/agent.js';
 import type { Environment } from '../shared/environment.js';
 import { isBuiltin } from './builtins.js';
-import type { ProgressSink } from './progress.js';
+import type { CallHost } from './call-scope.js';
+import { childLinkFor, recordChild } from './child-link.js';
 import { CallAborted, runCall } from './run-call.js';
 import { Slots } from './slots.js';
 
@@ -28,14 +30,23 @@ export class RunningCalls {
   /** The calls that are being checked or run here. A controller is dropped once its tool has returned. */
   readonly #active = new Map<ToolCallId, AbortController | undefined>();
   readonly #unreturned = new Set<Promise<unknown>>();
+  /** The tools that go on after `resolve` has ended their call. Only closing aborts them. */
+  readonly #resolved = new Set<AbortController>();
+  readonly #onLeft: () => void;
   #closing = false;
 
-  constructor(env: Environment, agent: Agent, journal: Journal, feed: Feed) {
+  constructor(env: Environment, agent: Agent, journal: Journal, feed: Feed, onLeft: () => void) {
+    this.#onLeft = onLeft;
     this.#env = env;
     this.#agent = agent;
     this.#journal = journal;
     this.#feed = feed;
     this.#slots = new Slots(env.limits.concurrentTools);
+  }
+
+  /** Whether the tool of an open call is at work here. One that has deferred its call can be. */
+  get busy(): boolean {
+    return this.#active.size > 0;
   }
 
   /** Takes up those of `calls` that are ready to be checked or started. */
@@ -47,7 +58,10 @@ export class RunningCalls {
       // It rejects only when the call has ended in another way, or the journal is broken; both are dealt with there.
       const run = this.#advance(call, controller.signal).catch(() => undefined);
       this.#unreturned.add(run);
-      void run.then(() => this.#unreturned.delete(run));
+      void run.then(() => {
+        this.#unreturned.delete(run);
+        this.#resolved.delete(controller);
+      });
     }
   }
 
@@ -55,7 +69,8 @@ export class RunningCalls {
   end(callId: ToolCallId, why: Ending | 'closed'): void {
     const controller = this.#active.get(callId);
     this.#active.delete(callId);
-    controller?.abort(new CallAborted(why));
+    if (controller && (why === 'done' || why === 'failed')) this.#resolved.add(controller);
+    else controller?.abort(new CallAborted(why));
     this.#slots.leave(callId);
   }
 
@@ -67,6 +82,7 @@ export class RunningCalls {
   /** Aborts every tool without giving it a result, and resolves when all have returned. */
   async abandon(): Promise<void> {
     for (const callId of this.#active.keys()) this.end(callId, 'closed');
+    for (const controller of this.#resolved) controller.abort(new CallAborted('closed'));
     await Promise.all(this.#unreturned);
   }
 
@@ -86,10 +102,12 @@ export class RunningCalls {
       if (needed)
         await journal.step(() => current()?.decision || journal.record.approvalAsked(callId, made.arguments), signal);
       // The write that stores an approval takes the call up again.
-      if (current()?.phase.kind === 'awaitingApproval') return void this.#active.delete(callId);
+      if (current()?.phase.kind === 'awaitingApproval') return this.#leave(callId);
     }
-    if (tool.remote && this.#env.store.cluster)
-      return journal.step(() => journal.record.callHandedToWorker(callId), signal);
+    if (tool.remote && this.#env.store.cluster) {
+      await journal.step(() => journal.record.callHandedToWorker(callId), signal);
+      return this.#leave(callId);
+    }
 
     signal.throwIfAborted();
     // The model must be able to cancel a call when every slot is taken.
@@ -108,22 +126,60 @@ export class RunningCalls {
     if (starts) await this.#run(call, tool, input, signal);
   }
 
-  async #run({ callId, calledAt }: CallControl, tool: Tool, input: unknown, signal: AbortSignal): Promise<void> {
-    const journal = this.#journal;
+  async #run({ callId, calledAt, saved }: CallControl, tool: Tool, input: unknown, signal: AbortSignal): Promise<void> {
     const conversationId = this.#feed.id;
-    const sink: ProgressSink = {
-      message: (text, wake) =>
-        void journal.step(() => recordProgress(journal, callId, text, wake), signal).catch(() => undefined),
-      output: (text) => this.#feed.live({ type: 'output', callId, text }),
+    const identity = {
+      callId,
+      calledAt,
+      saved,
+      conversationId,
+      signal,
+      context: this.#journal.control.settings.context,
     };
-    const run = runCall(this.#env, { tool, input, callId, calledAt, conversationId, signal, sink });
+    const run = runCall(this.#env, {
+      ...identity,
+      agent: this.#agent,
+      tool,
+      input,
+      host: this.#hostOf(callId, signal),
+    });
     const result = await run.result;
-    if (result.ending !== 'timed_out' && !signal.aborted) this.#active.set(callId, undefined);
+    if (!result) return this.#leave(callId);
+    if (result.ending !== 'timed_out' && this.#active.has(callId)) this.#active.set(callId, undefined);
     this.#env.logger?.info(
       { conversation: conversationId, callId, tool: tool.name, status: result.status },
       'tool ended',
     );
-    await this.#finish(callId, result, signal).finally(() => run.returned);
+    // A sub-agent that could not start is a refusal, which the model must hear at once.
+    const urgent = SUBAGENT in tool && result.status === 'error';
+    await this.#finish(callId, urgent ? { ...result, urgent } : result, signal).finally(() => run.returned);
+  }
+
+  #hostOf(callId: ToolCallId, signal: AbortSignal): CallHost {
+    const journal = this.#journal;
+    const park = async (work: () => unknown) => {
+      await journal.step(work, signal);
+      this.#slots.leave(callId);
+      // The call can have been cancelled in the same write, and its job must not start then.
+      signal.throwIfAborted();
+    };
+    return {
+      message: (text, wake) =>
+        void journal.step(() => recordProgress(journal, callId, text, wake), signal).catch(() => undefined),
+      output: (text) => this.#feed.live({ type: 'output', callId, text }),
+      save: (json) => journal.step(() => journal.record.callSaved(callId, json)),
+      defer: (deferral) => park(() => recordDeferral(journal, callId, deferral)),
+      startChild: async (child, key) => {
+        const link = await childLinkFor(this.#env, this.#feed, child, key);
+        await park(() => recordChild(journal, callId, link));
+      },
+    };
+  }
+
+  /** The call stays open, and waits for somebody else. */
+  #leave(callId: ToolCallId): void {
+    this.#active.delete(callId);
+    this.#onLeft();
   }
 
   async #finish(callId: ToolCallId, result: CallResult, signal: AbortSignal): Promise<void> {

@@ -4,7 +4,7 @@ import type { Cluster, CommandToPost, Hint } from '../../store/cluster.js';
 import type { Description } from '../../store/store.js';
 import type { Actors } from '../actor/actors.js';
 import { type Command, keyConflict } from '../actor/commands.js';
-import type { Router } from '../actor/router.js';
+import type { Resumption, Router } from '../actor/router.js';
 import type { Feed } from '../events/feed.js';
 import type { Feeds } from '../events/feeds.js';
 import { within } from '../shared/clock.js';
@@ -16,6 +16,8 @@ import { Sweeper } from './sweeper.js';
 /** Long enough for another node to take over from a dead owner. */
 const REPLY_MS = 30_000;
 const REPLY_POLL_MS = 500;
+/** Commands whose sender needs only to know that they are stored. */
+const ONE_WAY = new Set<Command['type']>(['send', 'result', 'approvals', 'withdraw']);
 
 /**
  * For a store that machines share. Every command is posted to the database, even by the owner's own node, so there is
@@ -69,10 +71,10 @@ export class ClusterRouter implements Router {
     // The owner that the post saw may be this node, on its way out.
     const wasHere = this.#actors.has(feed.id);
     await this.#actors.steady(feed.id);
-    if (!posted.owned || wasHere) await this.#sweeper.adopt(feed.id);
+    if ((!posted.owned || wasHere) && this.#env.agents.find(feed.agent)) await this.#sweeper.adopt(feed.id);
     // The command is stored, so a failure to look at its effect must not be reported as its own.
     await this.#look(feed).catch(() => undefined);
-    return command.type === 'send' || this.#awaitReply(feed, posted.ticket);
+    return ONE_WAY.has(command.type) || this.#awaitReply(feed, posted.ticket);
   }
 
   async catchUp(feed: Feed): Promise<void> {
@@ -84,6 +86,10 @@ export class ClusterRouter implements Router {
   release(feed: Feed): Promise<void> {
     this.#opened.delete(feed);
     return this.#actors.unload(feed.id);
+  }
+
+  resume(id: string): Promise<Resumption> {
+    return this.#sweeper.adopt(id);
   }
 
   async resumeAll(): Promise<string[]> {
@@ -162,7 +168,7 @@ function toPost(command: Command): CommandToPost {
   const { boxes, key } = command;
   const text = boxes[0]?.type === USER_MESSAGE ? boxes[0].contents : null;
   return {
-    command: writeCommand({ type: 'send', boxes, key: key && { name: key.name } }),
+    command: writeCommand({ ...command, key: key && { name: key.name } }),
     message: { text },
     key: key?.digest ? { name: key.name, digest: key.digest } : undefined,
   };

@@ -1,10 +1,19 @@
+import { createHash } from 'node:crypto';
+import type { Context } from '../../base/context.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Dispatch } from '../../store/cluster.js';
 import type { CallControl, Control } from '../../store/control.js';
 import type { Lease, Store } from '../../store/store.js';
 import { OUTCOME_UNKNOWN } from '../actor/takeover.js';
 import { callOf } from '../journal/call-records.js';
+import { DEFAULT_AGENT } from '../shared/agent.js';
 import { writeCommand } from './mail.js';
+
+/** Two agents can each have a tool of one name. A task's name holds 128 characters at most, and a tool's no space. */
+export function taskOf(agent: string, tool: string): string {
+  if (agent === DEFAULT_AGENT) return tool;
+  return `${tool.slice(0, 64).toWellFormed()} ${createHash('sha256').update(`${agent} ${tool}`).digest('hex').slice(0, 16)}`;
+}
 
 function remoteCalls({ calls }: Control): Map<ToolCallId, CallControl> {
   return new Map(calls.filter(({ phase }) => phase.kind === 'remote').map((call) => [call.callId, call]));
@@ -15,17 +24,26 @@ function remoteCalls({ calls }: Control): Map<ToolCallId, CallControl> {
  * it remote, and withdrawn by the one that gives it a result.
  */
 export function withDispatch(lease: Lease, store: Store): Lease {
+  const { agent } = lease.description;
   let before = remoteCalls(lease.description.control);
-  const jobFor = async ({ callId, boxId, calledAt }: CallControl): Promise<Dispatch> => {
+  const jobFor = async ({ callId, name, boxId, calledAt, saved }: CallControl, context: Context): Promise<Dispatch> => {
     const [made] = await store.read(lease.description.id, boxId - 1, 1);
     const ifLost = writeCommand({ type: 'result', callId, result: OUTCOME_UNKNOWN });
-    return { call: { ...callOf(made?.box), callId, boxId, calledAt }, ifLost };
+    return {
+      task: taskOf(agent, name),
+      call: { ...callOf(made?.box), callId, boxId, calledAt, agent, context, saved },
+      ifLost,
+    };
   };
   return {
     ...lease,
     async commit(change) {
       const after = remoteCalls(change.control);
-      const dispatched = await Promise.all([...after.values()].filter(({ callId }) => !before.has(callId)).map(jobFor));
+      const dispatched = await Promise.all(
+        [...after.values()]
+          .filter(({ callId }) => !before.has(callId))
+          .map((call) => jobFor(call, change.control.settings.context)),
+      );
       await lease.commit({
         ...change,
         dispatched,

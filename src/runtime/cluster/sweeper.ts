@@ -1,4 +1,5 @@
 import type { Actors } from '../actor/actors.js';
+import type { Resumption } from '../actor/router.js';
 import { resume } from '../actor/router.js';
 import type { Environment } from '../shared/environment.js';
 
@@ -27,12 +28,12 @@ export class Sweeper {
     this.#wants = wants;
   }
 
-  /** Becomes the owner if there is room, which an idle conversation gives up if need be. Returns whether it did. */
-  async adopt(id: string): Promise<boolean> {
-    if (!this.#actors.has(id) && !this.#actors.makeRoom(this.#capacity)) return false;
+  /** Becomes the owner if there is room, which an idle conversation gives up if need be. */
+  async adopt(id: string): Promise<Resumption> {
+    if (!this.#actors.has(id) && !this.#actors.makeRoom(this.#capacity)) return 'full';
     const outcome = await resume(this.#env, this.#actors, id);
     if (outcome === 'failed') this.#shunned.set(id, this.#env.clock.now() + SHUN_MS);
-    return outcome === 'resumed';
+    return outcome;
   }
 
   /** Sweeps once a second from now on. */
@@ -65,10 +66,12 @@ export class Sweeper {
     const taken: string[] = [];
     if (this.#closed) return taken;
     for (const [id, until] of this.#shunned) if (until < this.#env.clock.now()) this.#shunned.delete(id);
-    const ids = (await this.#env.store.abandoned()).filter((id) => this.#wants(id) && !this.#shunned.has(id));
+    const ids = (await this.#env.store.abandoned(this.#env.agents.names)).filter(
+      (id) => this.#wants(id) && !this.#shunned.has(id),
+    );
     const adoptEach = async () => {
       for (let id = ids.pop(); id !== undefined && !this.#closed; id = ids.pop())
-        if (await this.adopt(id)) taken.push(id);
+        if ((await this.adopt(id)) === 'resumed') taken.push(id);
     };
     await Promise.all(Array.from({ length: AT_ONCE }, adoptEach));
     return taken;

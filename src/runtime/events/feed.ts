@@ -2,11 +2,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { AGENT_RESPONSE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Hint } from '../../store/cluster.js';
-import { findCall } from '../../store/control.js';
 import { type Description, notFound, type Snapshot, type TimedBox } from '../../store/store.js';
 import type { ConversationEvent, ConversationStatus, LiveEvent, Stall } from '../../view/events.js';
 import type { Environment } from '../shared/environment.js';
-import { pagesOf, readBoxes } from '../shared/pages.js';
+import { readBoxes } from '../shared/pages.js';
+import type { EventOptions } from './event-stream.js';
+import { boxEvent, eventStream } from './event-stream.js';
 import { Reader } from './reader.js';
 import { eventsBetween, statusOf } from './status.js';
 
@@ -14,13 +15,6 @@ import { eventsBetween, statusOf } from './status.js';
 const POLL_MS = 500;
 /** In a cluster, hints bring the news, and polling only makes up for one that was lost. */
 const CLUSTER_POLL_MS = 2000;
-
-export interface EventOptions {
-  /** The last box that you already have. Defaults to 0, for the whole history. */
-  readonly after?: number;
-  /** Ends the iteration, without an error. */
-  readonly signal?: AbortSignal;
-}
 
 /** Told of every change, and with an error of the last one. */
 export type Watcher = (events: readonly ConversationEvent[], end?: Error) => void;
@@ -32,6 +26,8 @@ export type Watcher = (events: readonly ConversationEvent[], end?: Error) => voi
 export class Feed {
   readonly id: string;
   readonly session: string;
+  readonly agent: string;
+  readonly parent: string | undefined;
   readonly #env: Environment;
   readonly #onWatched: (watched: boolean) => void;
   readonly #watchers = new Set<Watcher>();
@@ -51,6 +47,8 @@ export class Feed {
   constructor(env: Environment, description: Description, onWatched: (watched: boolean) => void) {
     this.id = description.id;
     this.session = description.session;
+    this.agent = description.agent;
+    this.parent = description.parent;
     this.#env = env;
     this.#onWatched = onWatched;
     this.#snapshot = description;
@@ -115,7 +113,8 @@ export class Feed {
     const fresh = boxes.filter(({ box }) => box.id > before.boxCount);
     this.#snapshot = snapshot;
     this.#published += 1;
-    for (const callId of this.#outputs.keys()) if (!findCall(snapshot.control, callId)) this.#outputs.delete(callId);
+    const open = new Set(snapshot.control.calls.map(({ callId }) => callId));
+    for (const callId of this.#outputs.keys()) if (!open.has(callId)) this.#outputs.delete(callId);
     if (fresh.some(({ box }) => box.type === AGENT_RESPONSE)) this.#clearDraft();
     const events = [...fresh.map(boxEvent), ...eventsBetween(before, snapshot)];
     const status = this.status();
@@ -169,7 +168,8 @@ export class Feed {
   }
 
   /** Subscribes now, not at the first read, so that nothing is missed between the two. */
-  events({ after = 0, signal }: EventOptions): AsyncIterableIterator<ConversationEvent> {
+  events(options: EventOptions): AsyncIterableIterator<ConversationEvent> {
+    const { signal } = options;
     const stop = () => reader.abandon();
     const reader = new Reader(this.#env.limits.eventBacklog, () => {
       unwatch();
@@ -186,7 +186,16 @@ export class Feed {
     signal?.addEventListener('abort', stop);
     if (signal?.aborted) stop();
 
-    const stream = this.#stream(reader, after, this.#snapshot.boxCount, signal);
+    const stream = eventStream(
+      {
+        store: this.#env.store,
+        id: this.id,
+        reader,
+        stored: this.#snapshot.boxCount,
+        hasEnded: () => this.#end !== undefined,
+      },
+      options,
+    );
     return {
       next: () => stream.next(),
       return() {
@@ -204,24 +213,6 @@ export class Feed {
   end(reason: Error): void {
     this.#end ??= reason;
     for (const watcher of this.#watchers) watcher([], reason);
-  }
-
-  async *#stream(reader: Reader, after: number, stored: number, signal: AbortSignal | undefined) {
-    try {
-      for await (const page of pagesOf(this.#env.store, this.id, after, stored)) {
-        for (const box of page) {
-          if (signal?.aborted) return;
-          yield boxEvent(box);
-        }
-      }
-      for (let event = await reader.next(); event; event = await reader.next()) {
-        if (event.type !== 'box' || event.box.id > after) yield event;
-      }
-    } catch (error) {
-      if (!this.#end) throw error;
-    } finally {
-      reader.abandon();
-    }
   }
 
   #clearDraft(): void {
@@ -258,8 +249,4 @@ export class Feed {
       this.#poll();
     });
   }
-}
-
-function boxEvent({ box, time }: TimedBox): ConversationEvent {
-  return { type: 'box', box, time };
 }

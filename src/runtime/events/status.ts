@@ -1,30 +1,42 @@
 import { USER_MESSAGE } from '../../boxes/box.js';
+import type { CallControl } from '../../store/control.js';
+import { approvalsOf, stateOf } from '../../store/control.js';
 import type { Snapshot } from '../../store/store.js';
-import type { ConversationEvent, ConversationStatus } from '../../view/events.js';
+import type { ConversationEvent, ConversationStatus, OpenCall } from '../../view/events.js';
+import { inListOrder } from '../../view/status-change.js';
 import { sumUsage } from '../../view/usage.js';
 
 export function statusOf({ control, inbox, posted = [] }: Snapshot): ConversationStatus {
-  const { owed, calls, usage } = control;
-  // A message on its way to the owner is as good as there: it will end a stall and start a turn.
+  const { retry, usage, usageByModel } = control;
+  // A message on its way to the owner counts as delivered: it will end a stall and start a turn.
   const stall = posted.length > 0 ? undefined : control.stall;
-  const working = owed || posted.length > 0 ? 'running' : calls.length > 0 ? 'waiting' : 'quiet';
   return {
-    state: stall ? 'stalled' : working,
+    state: posted.length > 0 ? 'running' : stateOf(control),
     ...(stall && { stall: { ...stall } }),
-    ...(control.retry && { retry: { ...control.retry } }),
-    calls: calls.map(({ callId, name, boxId, calledAt, phase }) => ({
-      callId,
-      name,
-      boxId,
-      calledAt,
-      ...(phase.kind === 'awaitingApproval' && { approval: { arguments: phase.arguments } }),
-    })),
+    ...(retry && { retry: { ...retry } }),
+    calls: control.calls.flatMap(openCallsOf),
     queued: [
       ...inbox.flatMap(({ box }) => (box.type === USER_MESSAGE ? [box.contents] : [])),
       ...posted.flatMap((text) => text ?? []),
     ],
     usage: { ...usage },
+    ...(usageByModel && { usageByModel: structuredClone(usageByModel) }),
   };
+}
+
+/** A call, followed by the calls of its child that await approval. */
+function openCallsOf({ callId, name, boxId, calledAt, phase }: CallControl): OpenCall[] {
+  const call = { callId, name, boxId, calledAt };
+  if (phase.kind === 'awaitingApproval') return [{ ...call, approval: { arguments: phase.arguments } }];
+  if (phase.kind !== 'parked') return [call];
+  const { dueAt, child } = phase;
+  const deferred = { ...(dueAt !== undefined && { dueAt }), ...(child && { child: child.id }) };
+  const forwarded = (child?.approvals ?? []).map(({ arguments: text, ...rest }) => ({
+    ...rest,
+    boxId,
+    approval: { arguments: text },
+  }));
+  return [{ ...call, deferred }, ...forwarded.sort(inListOrder)];
 }
 
 /** What a viewer is told, besides boxes and status, when a conversation goes from one snapshot to the next. */
@@ -33,13 +45,10 @@ export function eventsBetween(before: Snapshot | undefined, after: Snapshot): Co
   const queued = after.inbox.slice(Math.max(0, after.inbox.length - arrivals));
   const events: ConversationEvent[] = queued.map(({ box, at }) => ({ type: 'queued', box, at }));
 
-  const asked = new Set(
-    before?.control.calls.flatMap(({ callId, phase }) => (phase.kind === 'awaitingApproval' ? callId : [])),
-  );
-  for (const { callId, name, phase } of after.control.calls) {
-    if (phase.kind === 'awaitingApproval' && !asked.has(callId)) {
-      events.push({ type: 'approval', callId, name, arguments: phase.arguments });
-    }
+  const asked = new Set(before && approvalsOf(before.control, '').map(({ callId }) => callId));
+  for (const { conversationId, callId, name, arguments: text } of approvalsOf(after.control, '')) {
+    if (!asked.has(callId))
+      events.push({ type: 'approval', callId, name, arguments: text, ...(conversationId && { conversationId }) });
   }
 
   const total = { ...after.control.usage };

@@ -8,8 +8,9 @@ import type { ToolCallId } from '../../boxes/call-id.js';
 import type { ResultMetadata, ToolOutcome } from '../../boxes/tool-boxes.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
 import type { BoxValue, Call } from '../../state/values.js';
-import type { CallControl } from '../../store/control.js';
-import { findCall } from '../../store/control.js';
+import type { CallControl, ParkedPhase } from '../../store/control.js';
+import { childOf, findCall } from '../../store/control.js';
+import { tokenKey } from '../../store/keys.js';
 import { failed } from '../../tools/outcome.js';
 import type { Journal } from './journal.js';
 
@@ -66,15 +67,16 @@ export function refusal(text: string): CallResult {
 export function recordResult(journal: Journal, callId: ToolCallId, result: CallResult): boolean {
   const call = findCall(journal.control, callId);
   if (!call) return false;
-  for (const file of result.attachments ?? []) {
-    journal.change((state) => state.accept({ kind: 'box', box: writeAttachment({ ...file, callId }) }));
-  }
+  for (const file of result.attachments ?? []) journal.accept(writeAttachment({ ...file, callId }));
+  const child = childOf(call);
+  if (child && result.child !== child.id) journal.record.childAbandoned(child.id, callId);
   const ending = result.ending ?? (result.status === 'ok' ? 'done' : 'failed');
   const end = {
     ending,
     decision: result.decision ?? call.decision,
     startedAt: call.startedAt ?? result.startedAt,
     endedAt: ending === 'unknown' ? undefined : (result.endedAt ?? journal.now()),
+    child: child?.id,
   };
   journal.change((state) => state.acceptToolReturnV2(callId, result, result.metadata ?? writeCallEnd(end)));
   journal.record.callEnded(call, result.urgent === true);
@@ -86,4 +88,30 @@ export function recordProgress(journal: Journal, callId: ToolCallId, message: st
   if (!findCall(journal.control, callId)) return;
   journal.change((state) => state.acceptToolMessage(callId, message, { wake }));
   if (wake) journal.record.callNotified();
+}
+
+/** A call's deadline and what it gives, with the digest of the token that may resolve it. */
+export interface Deferral extends Pick<ParkedPhase, 'dueAt' | 'otherwise'> {
+  readonly tokenDigest: string;
+}
+
+export function recordDeferral(journal: Journal, callId: ToolCallId, { tokenDigest, ...deadline }: Deferral): boolean {
+  const call = findCall(journal.control, callId);
+  if (!call || call.phase.kind === 'parked') return false;
+  journal.addKey(tokenKey(callId), tokenDigest);
+  journal.record.callParked(callId, { kind: 'parked', ...deadline });
+  return true;
+}
+
+/** Ends every deferred call whose deadline has come. */
+export function recordDeadlines(journal: Journal): void {
+  const now = journal.now();
+  for (const { callId, phase } of journal.control.calls) {
+    if (phase.kind !== 'parked' || phase.dueAt === undefined || phase.dueAt > now) continue;
+    const timedOut = {
+      ...failed('Timed out: no result came before the deadline. The job may still be running.'),
+      ending: 'timed_out',
+    } as const;
+    recordResult(journal, callId, phase.otherwise ?? timedOut);
+  }
 }

@@ -1,6 +1,6 @@
 import type { Decision } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import type { CallControl, Control } from '../../store/control.js';
+import type { CallControl, Control, ParkedPhase, Settings } from '../../store/control.js';
 import { findCall, utcOffsetAt } from '../../store/control.js';
 import type { Stall } from '../../view/events.js';
 import type { Usage } from '../../view/usage.js';
@@ -56,7 +56,7 @@ export class ControlRecord {
     const { utcOffsets = [] } = this.#value;
     const minutes = 0 - new Date(now).getTimezoneOffset();
     if (minutes !== utcOffsetAt(this.#value, now)) this.#set({ utcOffsets: [...utcOffsets, [now, minutes]] });
-    this.#set({ title: this.#value.title || title });
+    if (title && !this.#value.settings.title) this.#set({ settings: { ...this.#value.settings, title } });
     this.#leaveStall();
     this.#news.addMessage();
     this.#wake();
@@ -71,9 +71,18 @@ export class ControlRecord {
     this.backoffEnded();
   }
 
+  /** A new budget is a reason to check again whether it is exceeded. */
+  settingsChanged(settings: Settings): void {
+    if (settings.budget !== this.#value.settings.budget && this.#value.stall?.code === 'budget_exceeded')
+      this.#leaveStall();
+    this.#set({ settings });
+  }
+
+  /** Calls that are left open will wake the model again, so it is only with none that the conversation counts as stopped. */
   stopped(boxCount: number): void {
     this.#leaveStall();
-    this.#set({ ...NO_FAULTS, crashes: undefined, retry: undefined, owed: false, stoppedAt: boxCount });
+    this.#set({ ...NO_FAULTS, crashes: undefined, retry: undefined, owed: false });
+    if (this.#value.calls.length === 0) this.#set({ stoppedAt: boxCount });
   }
 
   // Calls
@@ -110,6 +119,15 @@ export class ControlRecord {
     this.#setCall(callId, { phase: { kind: 'checking' }, crashes: crashes + Number(crashed) });
   }
 
+  /** Also records each later change to a child's link. */
+  callParked(callId: ToolCallId, phase: ParkedPhase): void {
+    this.#setCall(callId, { phase, saved: undefined });
+  }
+
+  callSaved(callId: ToolCallId, saved: string): void {
+    this.#setCall(callId, { saved });
+  }
+
   callNotified(): void {
     this.#news.addNotification();
     this.#wake();
@@ -120,6 +138,28 @@ export class ControlRecord {
     this.#news.addResult(boxId);
     if (urgent) this.#news.addUrgent();
     this.#wake();
+  }
+
+  // Parents and children
+
+  /** In a parent: a sub-agent's call has ended while its child may still be at work. */
+  childAbandoned(id: string, callId: ToolCallId): void {
+    this.#set({ childrenToStop: [...(this.#value.childrenToStop ?? []), { id, callId }] });
+  }
+
+  childStopped(callId: ToolCallId): void {
+    this.#set({ childrenToStop: this.#value.childrenToStop?.filter((child) => child.callId !== callId) });
+  }
+
+  /** In a child: the parent's call `callId` waits for what follows box `afterBoxId`. */
+  taskArrived(callId: ToolCallId, afterBoxId: number): void {
+    this.#set({ reportTo: { callId, afterBoxId, approvals: [] } });
+  }
+
+  /** The parent now knows of these approvals or, with none given, waits no more. */
+  reported(callId: ToolCallId, approvals?: readonly ToolCallId[]): void {
+    const { reportTo } = this.#value;
+    if (reportTo?.callId === callId) this.#set({ reportTo: approvals && { ...reportTo, approvals } });
   }
 
   // Turns
@@ -133,8 +173,13 @@ export class ControlRecord {
     this.#set({ requests: this.#value.requests + 1 });
   }
 
-  tokensSpent(usage: Usage): void {
-    this.#set({ usage: sumUsage(this.#value.usage, usage) });
+  tokensSpent(usage: Usage, model = 'unknown'): void {
+    const { usage: total, usageByModel } = this.#value;
+    const earlier = usageByModel?.[model];
+    this.#set({
+      usage: sumUsage(total, usage),
+      usageByModel: { ...usageByModel, [model]: earlier ? sumUsage(earlier, usage) : usage },
+    });
   }
 
   /** The model has finished a response, so the faults before it have passed. */

@@ -1,8 +1,10 @@
+import type { NewBox } from '../../boxes/box.js';
 import { AGENT_RESPONSE } from '../../boxes/box.js';
 import type { Ending } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { ConversationState } from '../../state/conversation-state.js';
 import type { Control } from '../../store/control.js';
+import { detachFile } from '../../store/files.js';
 import type { InboxEntry, Lease, Snapshot, TimedBox } from '../../store/store.js';
 import type { BoxTime } from '../../view/events.js';
 import type { Clock } from '../shared/clock.js';
@@ -28,6 +30,7 @@ function nothingUnstored() {
     drained: false,
     forced: false,
     keys: new Map<string, string>(),
+    files: new Map<string, string>(),
     endings: new Map<ToolCallId, Ending>(),
   };
 }
@@ -143,6 +146,11 @@ export class Journal {
     return result;
   }
 
+  /** Takes a box from outside. Its picture, if it has one, is stored apart and does not stay in memory. */
+  accept(box: NewBox): void {
+    this.change((state) => state.accept({ kind: 'box', box: detachFile(box, this.#unstored.files) }));
+  }
+
   /** Rebuilds the state from its own history, between rounds, with an inference scheduled exactly if one is owed. */
   recover(): void {
     this.#state = ConversationState.recover(this.#session, this.#state.boxes(), this.control.owed);
@@ -210,11 +218,11 @@ export class Journal {
   }
 
   async #commit(): Promise<void> {
-    const { boxes, drained, forced, keys, endings } = this.#unstored;
+    const { boxes, drained, forced, keys, files, endings } = this.#unstored;
     const { control } = this;
     const inbox = this.#inbox.slice(drained ? 0 : this.#stored.inbox.length);
     if (!forced && boxes.length + inbox.length + keys.size === 0 && control === this.#stored.control) return;
-    await this.#lease.commit({ at: this.#clock.now(), control, boxes, drained, inbox, keys });
+    await this.#lease.commit({ at: this.#clock.now(), control, boxes, drained, inbox, keys, files });
     this.#unstored = nothingUnstored();
     this.#stored = { control, inbox: [...this.#inbox], boxCount: this.#state.boxes().length };
     this.#hooks.committed(this.#stored, boxes, endings);

@@ -1,5 +1,8 @@
 import { z } from 'zod';
-import { MeanwhileError } from '../../base/errors.js';
+import type { Context } from '../../base/context.js';
+import { MeanwhileError, messageOf } from '../../base/errors.js';
+import { inspectJson } from '../../base/json-text.js';
+import { MAX_NESTING } from '../../state/native-calls.js';
 import { listIssues } from '../../tools/tool.js';
 
 /** A conversation's ID, or an idempotency key. */
@@ -22,4 +25,33 @@ export function checkId(id: string): string {
   return parseArgument('conversation ID', Id, id);
 }
 
-export const EventArguments = z.strictObject({ after: Count.optional(), signal: z.instanceof(AbortSignal).optional() });
+export const EventArguments = z.strictObject({
+  after: Count.optional(),
+  signal: z.instanceof(AbortSignal).optional(),
+  changes: z.boolean().optional(),
+});
+
+export const Title = z.string().max(1000);
+export const BudgetSchema = z.strictObject({ tokens: Count });
+
+const ContextSchema = z.record(z.string(), z.json().optional());
+
+/** Returns a copy as the store will give it back. Fields that are `undefined` are left out. */
+export function checkContext(context: unknown, limit: number): Context {
+  let json: string;
+  try {
+    json = JSON.stringify(context) ?? '';
+  } catch (cause) {
+    throw new MeanwhileError('invalid_argument', `Invalid context: ${messageOf(cause)}.`, { cause });
+  }
+  if (json.length > limit) {
+    throw new MeanwhileError(
+      'limit_exceeded',
+      `The context has ${json.length} characters as JSON, over the limit contextChars of ${limit}.`,
+    );
+  }
+  if (inspectJson(json).depth > MAX_NESTING)
+    throw new MeanwhileError('invalid_argument', `Invalid context: it nests over ${MAX_NESTING} deep.`);
+  parseArgument('context', ContextSchema, context);
+  return JSON.parse(json) as Context;
+}

@@ -1,14 +1,15 @@
 /** The runtime's only source of time, so that a simulation can supply its own. */
 export interface Clock {
   now(): number;
-  /** Returns a function that cancels the timer. */
-  after(ms: number, action: () => void): () => void;
+  /** Returns a function that cancels the timer. Unless `keepAlive` is false, the process does not exit before it fires. */
+  after(ms: number, action: () => void, options?: { readonly keepAlive: boolean }): () => void;
 }
 
 export const systemClock: Clock = {
   now: () => Date.now(),
-  after(ms, action) {
+  after(ms, action, options) {
     const timer = setTimeout(action, ms);
+    if (options?.keepAlive === false) timer.unref();
     return () => clearTimeout(timer);
   },
 };
@@ -24,4 +25,12 @@ export async function within<T>(clock: Clock, ms: number, promise: Promise<T>): 
   } finally {
     cancel();
   }
+}
+
+/** A timer holds 24.8 days at most, and stands still while the machine sleeps, so a long wait reads the clock this often. */
+const RECHECK_MS = 60_000;
+
+/** How long to sleep before looking again whether `dueAt` has come. */
+export function delayUntil(clock: Clock, dueAt: number): number {
+  return Math.min(Math.max(0, dueAt - clock.now()), RECHECK_MS);
 }

@@ -1,5 +1,6 @@
 import type { Provider } from '../../codex/provider.js';
 import type { Store } from '../../store/store.js';
+import type { Agents } from './agents.js';
 import type { Clock } from './clock.js';
 import type { KeptThreads } from './kept-threads.js';
 import type { Limits } from './limits.js';
@@ -15,6 +16,7 @@ export interface Environment {
   readonly store: Store;
   readonly provider: Provider;
   readonly clock: Clock;
+  readonly agents: Agents;
   readonly keptThreads: KeptThreads;
   readonly limits: Limits;
   readonly logger?: Logger;

@@ -1,37 +1,39 @@
-import type { Thread } from '../../codex/provider.js';
+import type { Thread, ThreadOptions } from '../../codex/provider.js';
 import type { Clock } from './clock.js';
 
 /** A loaded thread costs Codex most of a megabyte. */
 const MAX_KEPT = 200;
 
+/** What a thread is started with. When any of it changes, the thread is replaced. */
+export type ThreadSetup = Omit<ThreadOptions, 'tools'>;
+
 /** A native thread between turns, which has read the first `boxCount` boxes of its conversation. */
 export interface KeptThread {
   readonly native: Thread;
-  readonly instructions: string;
+  readonly setup: ThreadSetup;
   readonly tokens: number;
   readonly boxCount: number;
 }
 
 /**
- * The threads of conversations that were unloaded for being idle. The provider's prompt cache belongs to the thread, so
+ * The threads of conversations that were unloaded for being idle or parked. The provider's prompt cache belongs to the thread, so
  * a conversation that comes back to its old thread does not pay for its whole history again.
  */
 export class KeptThreads {
   readonly #clock: Clock;
-  readonly #keepMs: number;
   /** By conversation ID, oldest first. */
   readonly #kept = new Map<string, { session: string; thread: KeptThread; cancelExpiry(): void }>();
 
-  constructor(clock: Clock, keepMs: number) {
+  constructor(clock: Clock) {
     this.#clock = clock;
-    this.#keepMs = keepMs;
   }
 
-  keep(id: string, session: string, thread: KeptThread): void {
+  keep(id: string, session: string, thread: KeptThread, keepMs: number): void {
     this.drop(id);
-    this.#kept.set(id, { session, thread, cancelExpiry: this.#clock.after(this.#keepMs, () => this.drop(id)) });
+    if (keepMs <= 0) return void thread.native.close();
+    this.#kept.set(id, { session, thread, cancelExpiry: this.#clock.after(keepMs, () => this.drop(id)) });
     const [oldest = id] = this.#kept.keys();
-    if (this.#keepMs <= 0 || this.#kept.size > MAX_KEPT) this.drop(oldest);
+    if (this.#kept.size > MAX_KEPT) this.drop(oldest);
   }
 
   /** The conversation's thread, unless another process has changed the conversation since. */

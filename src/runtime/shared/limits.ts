@@ -14,6 +14,12 @@ export interface Limits {
   readonly progressChars: number;
   /** Progress messages of one call, after a first burst of 100. Of those over the rate, the latest is kept. */
   readonly progressPerSecond: number;
+  /** Characters in a conversation's context, as JSON. */
+  readonly contextChars: number;
+  /** Characters in what a call gives to `save`, as JSON. */
+  readonly savedChars: number;
+  /** How many levels of sub-agents there may be below a conversation. */
+  readonly subagentDepth: number;
   /** Tools running at once in one conversation. The rest wait their turn. */
   readonly concurrentTools: number;
   /** Events that a reader of `events` may leave unread. Past that, its iterator throws. */
@@ -28,7 +34,9 @@ export interface Limits {
   readonly retryMs: number;
   /** How long a conversation with nothing to do keeps its memory and its ownership. */
   readonly idleMs: number;
-  /** How long it keeps its thread, and with it the prompt cache. If only `idleMs` is given, it is the same. */
+  /** How long one that only waits for a time, a person or another system keeps them. It is never more than `idleMs`. */
+  readonly parkMs: number;
+  /** How long either keeps its thread, and with it the prompt cache. If only `idleMs` is given, it is the same. */
   readonly threadMs: number;
   /** The size of the model's input, in tokens, that sets off a checkpoint, if the model's window does not do so first. */
   readonly contextTokens?: number;
@@ -45,6 +53,9 @@ export const LimitsSchema = z
     attachments: amount.default(32),
     progressChars: amount.default(100_000),
     progressPerSecond: amount.default(10),
+    contextChars: amount.default(16_384),
+    savedChars: amount.default(1_000_000),
+    subagentDepth: z.int().min(0).default(3),
     concurrentTools: amount.default(64),
     eventBacklog: amount.default(10_000),
     unattendedRequests: amount.default(500),
@@ -52,11 +63,13 @@ export const LimitsSchema = z
     waitMs: delay.default(5 * 60_000),
     retryMs: delay.max(3_600_000).default(250),
     idleMs: delay.optional(),
+    parkMs: delay.default(2000),
     threadMs: delay.optional(),
     contextTokens: amount.optional(),
   })
   .transform(({ idleMs, threadMs, ...limits }) => ({
     ...limits,
     idleMs: idleMs ?? 5 * 60_000,
+    parkMs: Math.min(limits.parkMs, idleMs ?? limits.parkMs),
     threadMs: threadMs ?? idleMs ?? 30 * 60_000,
   })) satisfies z.ZodType<Limits>;

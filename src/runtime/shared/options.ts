@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { isStoreSetting, type StoreSetting } from '../../store/setting.js';
 import type { Tool, ToolSource } from '../../tools/tool.js';
+import type { AgentDefinition } from './agent.js';
 import type { Logger } from './environment.js';
 import { LimitsSchema } from './limits.js';
 
@@ -11,7 +12,8 @@ export const StoreOption = z.custom<StoreSetting>(
 
 /** The options that a runtime and a worker both take. */
 export const SharedOptions = {
-  tools: z.array(z.custom<Tool | ToolSource>()).default([]),
+  tools: z.array(z.custom<Tool | ToolSource>()).optional(),
+  agents: z.array(z.custom<AgentDefinition>()).optional(),
   limits: LimitsSchema.prefault({}),
   logger: z
     .custom<Logger>(

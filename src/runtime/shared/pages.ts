@@ -1,3 +1,5 @@
+import type { ChatBox, NewBox } from '../../boxes/box.js';
+import { readFileReference, restoreFile } from '../../store/files.js';
 import type { Store, TimedBox } from '../../store/store.js';
 
 const PAGE_BOXES = 1000;
@@ -15,5 +17,17 @@ export async function* pagesOf(store: Store, id: string, after: number, through:
 export async function readBoxes(store: Store, id: string, after: number, through: number): Promise<TimedBox[]> {
   const boxes: TimedBox[] = [];
   for await (const page of pagesOf(store, id, after, through)) boxes.push(...page);
+  return boxes;
+}
+
+/** A stored box as users see it, with its picture inside. */
+export function withFile<Box extends NewBox>(store: Store, id: string, box: Box): Promise<Box> {
+  return restoreFile(box, (digest) => store.readFile(id, digest));
+}
+
+export async function readWholeBoxes(store: Store, id: string, after: number, through: number): Promise<ChatBox[]> {
+  const boxes: ChatBox[] = [];
+  for (const { box } of await readBoxes(store, id, after, through))
+    boxes.push(readFileReference(box) ? await withFile(store, id, box) : box);
   return boxes;
 }

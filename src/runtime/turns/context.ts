@@ -1,8 +1,8 @@
 import { AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, TOOL_CALL, USER_MESSAGE } from '../../boxes/box.js';
-import { imageTokens } from '../../codex/adapter/image-tokens.js';
-import { imageOf, project } from '../../state/projection.js';
+import { project } from '../../state/projection.js';
 import { sinceCheckpoint } from '../../state/replay.js';
 import type { InputValue } from '../../state/values.js';
+import { readFileReference } from '../../store/files.js';
 import type { Usage } from '../../view/usage.js';
 import { hasNote } from './notes.js';
 
@@ -20,8 +20,8 @@ export function tokensOf(values: readonly InputValue[]): number {
 
 function tokensOfValue(value: InputValue): number {
   const note = value.kind === 'box' && hasNote(value.box) ? NOTE_TOKENS : 0;
-  const image = imageOf(value);
-  return tokensOfText(project(value)) + note + (image ? imageTokens(image) : 0);
+  const picture = value.kind === 'box' ? readFileReference(value.box) : undefined;
+  return tokensOfText(project(value)) + note + (picture?.tokens ?? 0);
 }
 
 /** How full a thread is: what the provider last reported, plus an estimate of what has been added since. */

@@ -1,24 +1,27 @@
 import { messageOf } from '../../base/errors.js';
-import { USER_MESSAGE } from '../../boxes/box.js';
+import { USER_MESSAGE, WEB_SEARCH } from '../../boxes/box.js';
 import { MAX_INPUT_CHARS } from '../../codex/adapter/wire.js';
 import { CodexError } from '../../codex/errors.js';
 import type { Thread } from '../../codex/provider.js';
 import { Shim, type ShimEvent, type Wave } from '../../codex/shim/shim.js';
 import type { BoxValue, Wait } from '../../state/values.js';
 import type { CallControl } from '../../store/control.js';
+import type { Usage } from '../../view/usage.js';
 import type { Feed } from '../events/feed.js';
 import { recordStage } from '../journal/call-records.js';
 import type { Journal } from '../journal/journal.js';
 import type { Agent } from '../shared/agent.js';
 import { within } from '../shared/clock.js';
 import type { Environment } from '../shared/environment.js';
-import type { KeptThread } from '../shared/kept-threads.js';
+import type { KeptThread, ThreadSetup } from '../shared/kept-threads.js';
 import { outputSchemaFor } from './answer-format.js';
+import { checkBudget } from './budget.js';
 import { BYTES_PER_TOKEN, ThreadSize, tokensOf, tokensOfText } from './context.js';
 import { ResponseDeadline } from './deadline.js';
 import { TurnClosed } from './failures.js';
 import { waitForResults } from './pacing.js';
 import { RunawayGuard } from './runaway.js';
+import type { ThreadCodec } from './thread-codec.js';
 import { threadCodec } from './thread-codec.js';
 
 /** A broken stream is silent while a call is held, so the wait for a response's end must be bounded. */
@@ -52,32 +55,30 @@ interface Round {
 
 /** One native thread of a conversation, and the turns that run on it. After a turn that fails, it is of no more use. */
 export class ModelThread {
-  readonly instructions: string;
+  readonly setup: ThreadSetup;
   readonly size: ThreadSize;
   readonly #env: Environment;
   readonly #agent: Agent;
   readonly #journal: Journal;
   readonly #feed: Feed;
-  readonly #codec: ReturnType<typeof threadCodec>;
+  readonly #codec: ThreadCodec;
   readonly #shim: Shim<BoxValue>;
   #native: Thread | undefined;
   #round: Round | undefined;
   #inferring: Promise<unknown> = Promise.resolve();
 
-  constructor(env: Environment, agent: Agent, journal: Journal, feed: Feed, instructions: string, kept?: KeptThread) {
+  constructor(env: Environment, agent: Agent, journal: Journal, feed: Feed, setup: ThreadSetup, kept?: KeptThread) {
     this.#env = env;
     this.#agent = agent;
     this.#journal = journal;
     this.#feed = feed;
     this.#native = kept?.native;
-    this.instructions = instructions;
-    this.size = new ThreadSize(kept?.tokens ?? tokensOfText(instructions));
-    this.#codec = threadCodec(journal);
+    this.setup = setup;
+    this.size = new ThreadSize(kept?.tokens ?? tokensOfText(setup.instructions));
+    this.#codec = threadCodec(journal, env.store, feed.id);
     this.#shim = new Shim<BoxValue>({
       adapter: { startThread: async (options) => (this.#native ??= await env.provider.startThread(options)) },
-      model: agent.model,
-      effort: agent.effort,
-      instructions,
+      ...setup,
       codec: this.#codec,
       launcher: {
         launchStage: (text, values, wave) => this.#launchStage(text, values, wave),
@@ -96,7 +97,7 @@ export class ModelThread {
     if (!this.#native?.alive || this.#round || state.unsubmitted().length > 0) return undefined;
     return {
       native: this.#native,
-      instructions: this.instructions,
+      setup: this.setup,
       tokens: this.size.tokens,
       boxCount: state.boxes().length,
     };
@@ -126,6 +127,8 @@ export class ModelThread {
         };
         return { round: this.#round, boxes: start.boxes };
       }, signal);
+      await this.#codec.loadPictures(boxes);
+      signal.throwIfAborted();
       record.requestMade();
       this.size.submitted(tokensOf(boxes), 'betweenResponses');
 
@@ -155,11 +158,11 @@ export class ModelThread {
     const text = round.unstored ?? this.#shim.unstagedText;
     const reported = round.response?.wave?.usage;
     if (reported) {
-      journal.record.tokensSpent(reported);
+      this.#spend(reported);
     } else if (round.response && this.#native && !(reason instanceof CodexError)) {
       // The provider bills a response that we cut off, but never reports its size.
       const outputTokens = tokensOfText(this.#feed.draft);
-      journal.record.tokensSpent({ inputTokens: this.size.estimate, cachedInputTokens: 0, outputTokens });
+      this.#spend({ inputTokens: this.size.estimate, cachedInputTokens: 0, outputTokens });
     }
     if (!text || this.#feed.draft !== text) this.#feed.live({ type: 'discard' });
     if (text) journal.change((state) => state.prepareStage(round.job, text, []), round.since);
@@ -170,6 +173,10 @@ export class ModelThread {
   async close(): Promise<void> {
     await this.#inferring;
     await this.#native?.close();
+  }
+
+  #spend(usage: Usage): void {
+    this.#journal.record.tokensSpent(usage, this.#native?.model ?? this.setup.model);
   }
 
   #responseOf(round: Round): ModelResponse {
@@ -190,7 +197,12 @@ export class ModelThread {
       round.guard.sawResponseEnd();
       round.deadline.restart();
       this.size.reported(event.usage);
-      this.#journal.record.tokensSpent(event.usage);
+      this.#spend(event.usage);
+    } else if (event.type === 'search') {
+      // It rejects only if the journal is broken, which the actor deals with.
+      this.#journal
+        .step(() => this.#journal.change((state) => state.recordAction(WEB_SEARCH, event.text)))
+        .catch(() => undefined);
     } else {
       this.#responseOf(round);
       this.#feed.live(event);
@@ -214,6 +226,7 @@ export class ModelThread {
     if (text) await this.#store(round, text);
     if (after === 'commentary') return;
     round.guard.sawUnaskedRequest();
+    await checkBudget(this.#env, this.#journal, this.#feed);
     // With no call held, a steer could be lost at the turn's end. A new turn is the only sure way to let input in.
     if (this.#journal.record.news.any) throw new TurnClosed('input');
   }
@@ -245,6 +258,7 @@ export class ModelThread {
       throw new TurnClosed('waitMs');
     round.deadline.restart();
 
+    await checkBudget(this.#env, this.#journal, this.#feed);
     await this.#flush(round, wave, ended);
     round.since = clock.now();
     this.#responseOf(round);
@@ -269,6 +283,7 @@ export class ModelThread {
     if (round.outputSchema && values.some((value) => value.kind === 'box' && value.box.type === USER_MESSAGE)) {
       throw new TurnClosed('input');
     }
+    await this.#codec.loadPictures(values);
     signal.throwIfAborted();
     if (!flush) {
       // A request for approval has no box. Its note goes with a header.

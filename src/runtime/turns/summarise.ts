@@ -1,10 +1,11 @@
 import type { ChatBox } from '../../boxes/box.js';
+import type { Thread } from '../../codex/provider.js';
 import { Shim } from '../../codex/shim/shim.js';
 import { escapeHeaders, project } from '../../state/projection.js';
 import type { ControlRecord } from '../journal/control-record.js';
 import type { Journal } from '../journal/journal.js';
-import type { Agent } from '../shared/agent.js';
 import type { Environment } from '../shared/environment.js';
+import type { ThreadSetup } from '../shared/kept-threads.js';
 import { BYTES_PER_TOKEN, type CheckpointPlan, tokensOfText } from './context.js';
 import { ResponseDeadline } from './deadline.js';
 import { StallError } from './failures.js';
@@ -14,14 +15,20 @@ import { noteOn } from './notes.js';
 const MIN_PART_TOKENS = 2000;
 const CUT = '(Cut: the summary was too long. read_history has the rest of the conversation.)';
 
+interface Summariser {
+  readonly journal: Journal;
+  readonly setup: ThreadSetup;
+  /** Throws if the model must not be asked. */
+  beforeRequest(): Promise<void>;
+}
+
 /**
  * Has the model summarise a plan's boxes, in parts that each fit well within `budget`. Each part's checkpoint is stored
  * as it is made, so a failure loses no history and no finished part.
  */
 export async function summarise(
   env: Environment,
-  agent: Agent,
-  journal: Journal,
+  { journal, setup, beforeRequest }: Summariser,
   plan: CheckpointPlan,
   budget: number,
   signal: AbortSignal,
@@ -31,7 +38,8 @@ export async function summarise(
   for (const { text, through } of partsOf(journal, plan.boxes, partTokens)) {
     const earlier = summary === undefined ? '' : `The summary so far:\n${escapeHeaders(summary)}\n\n`;
     const prompt = `${earlier}The conversation:\n${text}\n\nThat is the end of it. Write the summary.`;
-    const whole = await askOnce(env, agent, journal.record, prompt, signal);
+    await beforeRequest();
+    const whole = await askOnce(env, setup, journal.record, prompt, signal);
     // A summary as long as its source would bring on the next checkpoint at once.
     const latest = whole.length > partTokens ? `${whole.slice(0, partTokens).toWellFormed()}\n${CUT}` : whole;
     summary = latest;
@@ -73,17 +81,18 @@ function* partsOf(
 
 async function askOnce(
   env: Environment,
-  agent: Agent,
+  { model, effort }: ThreadSetup,
   record: ControlRecord,
   prompt: string,
   parent: AbortSignal,
 ): Promise<string> {
   const useless = (what: string) =>
     new StallError('checkpoint_failed', `Asked for a summary, the model ${what}. Nothing is lost; retry.`);
+  let thread: Thread | undefined;
   const shim = new Shim<string>({
-    adapter: env.provider,
-    model: agent.model,
-    effort: agent.effort,
+    adapter: { startThread: async (options) => (thread = await env.provider.startThread(options)) },
+    model,
+    effort,
     instructions: SUMMARY_INSTRUCTIONS,
     codec: { tools: [], toolCallBox: () => '', boxText: (text) => text },
     launcher: { launchStage: () => Promise.reject(useless('called a tool')) },
@@ -92,7 +101,7 @@ async function askOnce(
   try {
     const { items } = await shim.infer([prompt], {
       signal: deadline.signal,
-      onEvent: (event) => event.type === 'responseEnd' && record.tokensSpent(event.usage),
+      onEvent: (event) => event.type === 'responseEnd' && record.tokensSpent(event.usage, thread?.model ?? model),
     });
     const text = items[0]?.kind === 'text' ? items[0].text.trim() : '';
     if (!text) throw useless('wrote nothing');

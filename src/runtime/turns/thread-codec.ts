@@ -2,13 +2,23 @@ import { AGENT_RESPONSE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { BoxCodec } from '../../codex/shim/shim.js';
 import { codec } from '../../state/codec.js';
-import { escapeHeaders } from '../../state/projection.js';
-import type { BoxValue } from '../../state/values.js';
+import { escapeHeaders, imageOf } from '../../state/projection.js';
+import type { BoxValue, InputValue } from '../../state/values.js';
+import { readFileReference } from '../../store/files.js';
+import type { Store } from '../../store/store.js';
 import type { Journal } from '../journal/journal.js';
+import { withFile } from '../shared/pages.js';
 import { approvalNote, noteOn } from './notes.js';
 
+export interface ThreadCodec extends BoxCodec<BoxValue> {
+  /** Reads the pictures of the next submission. Each is dropped from memory once it is in the input. */
+  loadPictures(values: readonly InputValue[]): Promise<void>;
+  hasNewApprovals(): boolean;
+}
+
 /** The state's codec for one thread, with notes added and the model's earlier words in its own role. */
-export function threadCodec(journal: Journal): BoxCodec<BoxValue> & { hasNewApprovals(): boolean } {
+export function threadCodec(journal: Journal, store: Store, id: string): ThreadCodec {
+  const pictures = new Map<BoxValue, string | undefined>();
   const announced = new Set<ToolCallId>();
   const unannounced = () =>
     journal.stored.control.calls.filter(
@@ -26,6 +36,17 @@ export function threadCodec(journal: Journal): BoxCodec<BoxValue> & { hasNewAppr
       value.kind === 'box'
         ? codec.boxText(value) + noteOn(value.box, journal)
         : newApprovals().join('') + codec.boxText(value),
+    async loadPictures(values) {
+      for (const value of values) {
+        if (value.kind === 'box' && readFileReference(value.box))
+          pictures.set(value, imageOf({ kind: 'box', box: await withFile(store, id, value.box) }));
+      }
+    },
+    boxImage(value) {
+      const picture = pictures.get(value);
+      pictures.delete(value);
+      return picture;
+    },
     boxSpeech(value) {
       if (value.kind !== 'box' || value.box.type !== AGENT_RESPONSE || !value.box.contents.trim()) return undefined;
       return { lead: codec.boxText({ kind: 'header', id: value.box.id }), text: escapeHeaders(value.box.contents) };

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { hasCode } from '../../base/errors.js';
 import { turnIsDue } from '../../store/control.js';
 import type { Feed } from '../events/feed.js';
@@ -6,9 +7,10 @@ import type { Journal } from '../journal/journal.js';
 import type { Agent } from '../shared/agent.js';
 import type { Environment } from '../shared/environment.js';
 import { endSpan, tracer } from '../shared/tracing.js';
+import { checkBudget } from './budget.js';
 import { planCheckpoint, tokensOf, tokensOfText } from './context.js';
 import { failureOf, StallError, stallCodeOf, TurnClosed } from './failures.js';
-import { instructionsFor } from './instructions.js';
+import { threadSetup } from './instructions.js';
 import { ModelThread } from './model-thread.js';
 import { gather } from './pacing.js';
 import { summarise } from './summarise.js';
@@ -27,28 +29,35 @@ export class TurnLoop {
   readonly #agent: Agent;
   readonly #journal: Journal;
   readonly #feed: Feed;
+  readonly #onRest: () => void;
   #run: AbortController | undefined;
   #thread: ModelThread | undefined;
   #pressure: Pressure | undefined;
   #summaryBudget = Number.POSITIVE_INFINITY;
 
-  constructor(env: Environment, agent: Agent, journal: Journal, feed: Feed) {
+  constructor(env: Environment, agent: Agent, journal: Journal, feed: Feed, onRest: () => void) {
+    this.#onRest = onRest;
     this.#env = env;
     this.#agent = agent;
     this.#journal = journal;
     this.#feed = feed;
     const kept = env.keptThreads.take(feed.id, feed.session, journal.state.boxes().length);
     if (!kept) return;
-    this.#thread = new ModelThread(env, agent, journal, feed, kept.instructions, kept);
+    this.#thread = new ModelThread(env, agent, journal, feed, kept.setup, kept);
     journal.change((state) => state.resumeThread());
   }
 
   /** Sets an idle thread aside for the conversation's next owner in this process. */
-  keepThread(): void {
+  keepThread(keepMs: number): void {
     const kept = this.#thread?.keep();
     if (!kept) return;
-    this.#env.keptThreads.keep(this.#feed.id, this.#feed.session, kept);
+    this.#env.keptThreads.keep(this.#feed.id, this.#feed.session, kept, keepMs);
     this.#thread = undefined;
+  }
+
+  /** Whether a turn is open, which it also is while its wave is held. */
+  get inTurn(): boolean {
+    return this.#run !== undefined;
   }
 
   wake(): void {
@@ -85,6 +94,7 @@ export class TurnLoop {
       signal.throwIfAborted();
     }
     this.#run = undefined;
+    this.#onRest();
   }
 
   async #backOff(signal: AbortSignal): Promise<void> {
@@ -101,10 +111,11 @@ export class TurnLoop {
     const env = this.#env;
     const agent = this.#agent;
     const journal = this.#journal;
-    const room = (await env.provider.contextLimit(agent.model)) * CHECKPOINT_AT;
+    const beforeRequest = () => checkBudget(env, journal, this.#feed);
+    const setup = threadSetup(agent, journal.control.settings, this.#feed.id);
+    const room = (await env.provider.contextLimit(setup.model)) * CHECKPOINT_AT;
     const budget = Math.min(room, env.limits.contextTokens ?? room);
-    const instructions = instructionsFor(agent);
-    const instructionTokens = tokensOfText(instructions);
+    const instructionTokens = tokensOfText(setup.instructions);
     if (instructionTokens > budget * MAX_INSTRUCTIONS_SHARE) {
       const problem = `The instructions and tool descriptions take about ${instructionTokens} of the ${Math.floor(budget)} tokens that a thread may hold`;
       throw new StallError('context_overflow', `${problem}. Shorten them, raise contextTokens, or use a larger model.`);
@@ -113,7 +124,7 @@ export class TurnLoop {
     const plan = await journal.step(() => {
       const old = this.#thread;
       if (old && old.size.tokens + tokensOf(journal.state.unsubmitted()) > budget) this.#pressure ??= { kind: 'full' };
-      else if (old?.alive && old.instructions === instructions) return undefined;
+      else if (old?.alive && isDeepStrictEqual(old.setup, setup)) return undefined;
       this.#retire();
       this.#reseed();
       const tokens = instructionTokens + tokensOf(journal.state.unsubmitted());
@@ -128,10 +139,11 @@ export class TurnLoop {
       throw new StallError('context_overflow', overflow.message);
     }
     this.#summaryBudget = overflow ? Math.min(budget, this.#summaryBudget) : budget;
-    if (plan) await summarise(env, agent, journal, plan, this.#summaryBudget, signal);
+    if (plan) await summarise(env, { journal, setup, beforeRequest }, plan, this.#summaryBudget, signal);
+    await beforeRequest();
     signal.throwIfAborted();
     this.#pressure = undefined;
-    this.#thread ??= new ModelThread(env, agent, journal, this.#feed, instructions);
+    this.#thread ??= new ModelThread(env, agent, journal, this.#feed, setup);
     await this.#thread.runTurn(budget, signal);
   }
 

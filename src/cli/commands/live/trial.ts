@@ -7,6 +7,7 @@ import { readToolBox } from '../../../boxes/tool-boxes.js';
 import type { Provider } from '../../../codex/provider.js';
 import { type Conversation, type ConversationStatus, type Tool, tool } from '../../../index.js';
 import { Runtime } from '../../../runtime/api/runtime.js';
+import { withDefaultAgent } from '../../../runtime/shared/agents.js';
 import { systemClock } from '../../../runtime/shared/clock.js';
 import { LimitsSchema } from '../../../runtime/shared/limits.js';
 import { SqliteStore } from '../../../store/sqlite/store.js';
@@ -82,7 +83,10 @@ export class Trial {
     await this.#runtime?.close();
     const { data, model, effort } = this.#options;
     const parts = { limits: LimitsSchema.parse({}), provider: this.#meter.provider, clock: systemClock };
-    this.#runtime = new Runtime({ ...parts, store: await SqliteStore.open(data) }, { tools, model, effort });
+    this.#runtime = new Runtime(
+      { ...parts, store: await SqliteStore.open(data) },
+      withDefaultAgent({ tools, model, effort }),
+    );
     return this.#runtime.conversation('task');
   }
 

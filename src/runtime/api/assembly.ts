@@ -1,0 +1,54 @@
+import { Actors } from '../actor/actors.js';
+import { Alarms } from '../actor/alarms.js';
+import type { Router } from '../actor/router.js';
+import { localRouter } from '../actor/router.js';
+import { builtins } from '../calls/builtins.js';
+import { ClusterRouter } from '../cluster/cluster-router.js';
+import { withDispatch } from '../cluster/dispatch.js';
+import { withMail } from '../cluster/mail.js';
+import { Feeds } from '../events/feeds.js';
+import type { AgentDefinition } from '../shared/agent.js';
+import { Agents } from '../shared/agents.js';
+import type { Environment } from '../shared/environment.js';
+import { KeptThreads } from '../shared/kept-threads.js';
+import { Family } from './family.js';
+
+/** What a runtime takes from the world around it. */
+export type Surroundings = Omit<Environment, 'agents' | 'keptThreads'>;
+
+/** The parts of a runtime. */
+export interface Assembly {
+  readonly env: Environment;
+  readonly feeds: Feeds;
+  readonly actors: Actors;
+  readonly router: Router;
+  readonly alarms: Alarms;
+  readonly family: Family;
+}
+
+/** Connects the parts, for one machine or for a cluster. */
+export function assemble(surroundings: Surroundings, definitions: readonly AgentDefinition[]): Assembly {
+  const { store, clock, logger } = surroundings;
+  const { cluster } = store;
+  const own = builtins({
+    history: (id) => actors.use(id, (actor) => actor.history()),
+    report: (id, callId) => actors.use(id, (actor) => actor.reportOpenCalls(callId)),
+    cancel: (id, callId) => actors.use(id, (actor) => actor.apply({ type: 'cancel', callId })),
+  });
+  const env = { ...surroundings, agents: new Agents(definitions, own), keptThreads: new KeptThreads(clock) };
+  const feeds = new Feeds(env);
+  const alarms = new Alarms(env, (id) => router.resume(id));
+  const actors: Actors = new Actors({
+    env,
+    feeds,
+    alarms,
+    claim: async (id) => (cluster ? withMail(withDispatch(await store.claim(id), store), logger) : store.claim(id)),
+    relatives: {
+      createChild: (parent, child) => family.createChild(parent, child),
+      deliver: (id, command) => family.deliver(id, command),
+    },
+  });
+  const router: Router = cluster ? new ClusterRouter(env, cluster, actors, feeds) : localRouter(env, actors);
+  const family: Family = new Family(env, feeds, actors, router);
+  return { env, feeds, actors, router, alarms, family };
+}

@@ -1,0 +1,89 @@
+import { hasCode } from '../../base/errors.js';
+import type { ChildLink, Control } from '../../store/control.js';
+import { childOf, dueAtOf, isUnfinished } from '../../store/control.js';
+import type { Description } from '../../store/store.js';
+import { notFound } from '../../store/store.js';
+import type { Actors } from '../actor/actors.js';
+import type { Command } from '../actor/commands.js';
+import type { Relatives } from '../actor/outbox.js';
+import type { Router } from '../actor/router.js';
+import type { Feed } from '../events/feed.js';
+import type { Feeds } from '../events/feeds.js';
+import { refusal } from '../journal/call-records.js';
+import type { Environment } from '../shared/environment.js';
+import { emptyConversation } from './transfer/new-conversation.js';
+
+/** What a runtime does across a conversation, its parent and its children. */
+export class Family implements Relatives {
+  readonly #env: Environment;
+  readonly #feeds: Feeds;
+  readonly #actors: Actors;
+  readonly #router: Router;
+
+  constructor(env: Environment, feeds: Feeds, actors: Actors, router: Router) {
+    this.#env = env;
+    this.#feeds = feeds;
+    this.#actors = actors;
+    this.#router = router;
+  }
+
+  async createChild(parent: Feed, { id, agent }: ChildLink): Promise<void> {
+    const empty = emptyConversation(this.#env.clock.now());
+    const settings = { ...empty.control.settings, context: parent.snapshot.control.settings.context };
+    await this.#env.store.create(id, { ...empty, agent, parent: parent.id, control: { ...empty.control, settings } });
+  }
+
+  async deliver(id: string, command: Command): Promise<void> {
+    try {
+      await this.command(id, command);
+    } catch (error) {
+      // A conversation is also not found while a delete, which may yet fail, is under way.
+      if (!hasCode(error, 'not_found') || (await this.#env.store.describe(id))) throw error;
+    }
+  }
+
+  /** Gives a command to any conversation. */
+  async command(id: string, command: Command): Promise<boolean> {
+    const description = await this.#env.store.describe(id);
+    if (!description) throw notFound(id);
+    // In a cluster the command is stored for a node that has the agent.
+    if (!this.#env.store.cluster) this.#env.agents.get(description.agent);
+    return this.#router.command(this.#feeds.of(description), command);
+  }
+
+  /** A conversation that is opened resumes the children that it waits for, which a crash may have left without an owner. */
+  async resumeChildren({ calls }: Control): Promise<void> {
+    for (const link of calls.map(childOf)) {
+      const child = link && (await this.#env.store.describe(link.id));
+      if (!child || !this.#env.agents.find(child.agent)) continue;
+      const hasWork = isUnfinished(child.control) || child.posted || dueAtOf(child.control) !== undefined;
+      if (hasWork && !child.owned) await this.#router.resume(child.id);
+      await this.resumeChildren(child.control);
+    }
+  }
+
+  /** Deletes a conversation with its descendants. A parent that waits for it gets an error result. */
+  async delete({ id, parent }: Description): Promise<void> {
+    const ids = [id, ...(await this.#descendants(id))];
+    const waiting = parent === undefined ? undefined : await this.#env.store.describe(parent);
+    const call = waiting?.control.calls.find((open) => childOf(open)?.id === id);
+    // First, so that a crash cannot leave the parent waiting for a child that is gone. It is also told to stop the child.
+    if (waiting && call) {
+      const result = {
+        ...refusal(`The conversation ${id} was deleted before it answered.`),
+        ending: 'cancelled',
+      } as const;
+      await this.command(waiting.id, { type: 'result', callId: call.callId, result });
+    }
+    await this.#actors.without(ids, () => this.#env.store.delete(id));
+    for (const gone of ids) this.#feeds.find(gone)?.end(notFound(gone));
+  }
+
+  async #descendants(id: string): Promise<string[]> {
+    const found: string[] = [];
+    for (const child of await this.#env.store.list({ parent: id, limit: Number.MAX_SAFE_INTEGER })) {
+      found.push(child.id, ...(await this.#descendants(child.id)));
+    }
+    return found;
+  }
+}

@@ -1,0 +1,146 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { z } from 'zod';
+import { MeanwhileError, messageOf } from '../../base/errors.js';
+import type { StoredAttachment } from '../../boxes/attachment.js';
+import type { ToolOutcome } from '../../boxes/tool-boxes.js';
+import { readFileData } from '../../tools/attachment.js';
+import { failed, succeeded } from '../../tools/outcome.js';
+import type { ToolContext } from '../../tools/tool.js';
+import type { Deferral } from '../journal/call-records.js';
+import type { StartChild } from '../shared/agent.js';
+import { START_CHILD } from '../shared/agent.js';
+import { parseArgument } from '../shared/arguments.js';
+import type { Environment } from '../shared/environment.js';
+import type { ProgressSink } from './progress.js';
+import { ProgressGate } from './progress.js';
+
+export interface CallIdentity
+  extends Pick<ToolContext, 'callId' | 'conversationId' | 'calledAt' | 'context' | 'signal'> {
+  /** What an earlier run gave to `save`, as JSON. */
+  readonly saved: string | undefined;
+}
+
+/** Where a running call's effects go: to the conversation's journal, or from a worker to the database. */
+export interface CallHost extends ProgressSink {
+  /** These resolve once it is stored. */
+  defer(deferral: Deferral): Promise<void>;
+  save(json: string): Promise<void>;
+  startChild?(child: Parameters<StartChild>[0], idempotencyKey: string): Promise<void>;
+}
+
+const NO_ATTACHMENTS = 'A deferred call cannot have attachments.';
+
+const Deferring = z
+  .strictObject({
+    timeoutMs: z.number().min(0).max(1e14).optional(),
+    otherwise: z.strictObject({ result: z.unknown() }).optional(),
+  })
+  .refine(({ timeoutMs, otherwise }) => !otherwise || timeoutMs !== undefined, 'otherwise needs a timeoutMs');
+
+export function digestOfToken(token: string): string {
+  return createHash('sha256').update(token).digest('hex');
+}
+
+/** Turns a result that comes from outside a run into an outcome. Throws if it is too long, or is not JSON. */
+export function givenOutcome(given: { result?: unknown; error?: unknown }, limit: number): ToolOutcome {
+  const outcome = 'result' in given ? succeeded(given.result) : failed(messageOf(given.error));
+  if ('result' in given && outcome.status === 'error')
+    throw new MeanwhileError('invalid_argument', 'The result cannot be written as JSON.');
+  if (outcome.text.length <= limit) return outcome;
+  throw new MeanwhileError(
+    'limit_exceeded',
+    `The result has ${outcome.text.length} characters, over the limit resultChars of ${limit}.`,
+  );
+}
+
+/** The context of one run of a tool, and what the tool has done with it. */
+export class CallScope {
+  readonly context: ToolContext & { readonly [START_CHILD]?: StartChild };
+  readonly attachments: StoredAttachment[] = [];
+  readonly #gate: ProgressGate;
+  readonly #onDeferred: () => void;
+  #deferred = false;
+
+  constructor(
+    { clock, limits }: Pick<Environment, 'clock' | 'limits'>,
+    identity: CallIdentity,
+    host: CallHost,
+    onDeferred: () => void,
+  ) {
+    const gate = new ProgressGate(clock, limits, host);
+    const idempotencyKey = idempotencyKeyOf(identity);
+    const { startChild } = host;
+    this.#gate = gate;
+    this.#onDeferred = onDeferred;
+    this.context = {
+      ...identity,
+      idempotencyKey,
+      context: structuredClone(identity.context),
+      saved: identity.saved === undefined ? undefined : JSON.parse(identity.saved),
+      progress: (message) => gate.message(String(message), false),
+      notify: (message) => gate.message(String(message), true),
+      show: (text) => gate.show(String(text)),
+      attach: (attachment) => {
+        if (this.#deferred) throw new MeanwhileError('invalid_state', NO_ATTACHMENTS);
+        if (this.attachments.length === limits.attachments) {
+          throw new MeanwhileError(
+            'limit_exceeded',
+            `A result is over the limit attachments of ${limits.attachments}.`,
+          );
+        }
+        this.attachments.push(readFileData(attachment, limits.attachmentBytes));
+      },
+      defer: async (options = {}) => {
+        const { timeoutMs, otherwise } = parseArgument('options of defer', Deferring, options);
+        const token = randomBytes(32).toString('base64url');
+        const deferral = {
+          tokenDigest: digestOfToken(token),
+          dueAt: timeoutMs === undefined ? undefined : Math.ceil(clock.now() + timeoutMs),
+          otherwise: otherwise && givenOutcome({ result: otherwise.result }, limits.resultChars),
+        };
+        await this.#defer(() => host.defer(deferral));
+        return { token };
+      },
+      save: (value) => {
+        const json = JSON.stringify(value) ?? 'null';
+        const problem = `The value has ${json.length} characters as JSON, over the limit savedChars of ${limits.savedChars}.`;
+        if (json.length > limits.savedChars) throw new MeanwhileError('limit_exceeded', problem);
+        const saving = host.save(json);
+        // A tool need not wait for it, and a failure then must not end the process.
+        saving.catch(() => undefined);
+        return saving;
+      },
+      [START_CHILD]: startChild && ((child) => this.#defer(() => startChild(child, idempotencyKey))),
+    };
+  }
+
+  /** Whether the call is to stay open when its tool returns. */
+  get deferred(): boolean {
+    return this.#deferred;
+  }
+
+  close(): void {
+    this.#gate.close();
+  }
+
+  async #defer(store: () => Promise<void>): Promise<void> {
+    if (this.#deferred) throw new MeanwhileError('invalid_state', 'This call is already deferred.');
+    if (this.attachments.length > 0) throw new MeanwhileError('invalid_state', NO_ATTACHMENTS);
+    this.#deferred = true;
+    try {
+      await store();
+    } catch (error) {
+      this.#deferred = false;
+      throw error;
+    }
+    this.#onDeferred();
+  }
+}
+
+/** A fork repeats its original's call IDs, and a deleted conversation's ID can be used again, so all three count. */
+function idempotencyKeyOf({ conversationId, callId, calledAt }: CallIdentity): string {
+  return createHash('sha256')
+    .update(JSON.stringify([conversationId, callId, calledAt]))
+    .digest('hex')
+    .slice(0, 32);
+}

@@ -1,0 +1,62 @@
+import { MeanwhileError } from '../../base/errors.js';
+import type { ToolCallId } from '../../boxes/call-id.js';
+import type { ChildLink } from '../../store/control.js';
+import { childOf, findCall } from '../../store/control.js';
+import type { Feed } from '../events/feed.js';
+import type { Journal } from '../journal/journal.js';
+import type { StartChild } from '../shared/agent.js';
+import { ancestorsOf } from '../shared/ancestors.js';
+import { Name } from '../shared/arguments.js';
+import type { Environment } from '../shared/environment.js';
+
+/** Enough of a call's idempotency key to make its child's ID unique. */
+const KEY_CHARS = 16;
+
+/** Checks what a sub-agent's call asks for, and names its child. What this throws is the call's result. */
+export async function childLinkFor(
+  { store, agents, limits }: Environment,
+  parent: Feed,
+  { agent, task, conversation }: Parameters<StartChild>[0],
+  idempotencyKey: string,
+): Promise<ChildLink> {
+  // A source of tools can offer a sub-agent that was not there when the runtime opened.
+  agents.add(agent);
+  if (task.length > limits.messageChars) {
+    throw new MeanwhileError(
+      'limit_exceeded',
+      `Nothing ran: the task is over the limit messageChars of ${limits.messageChars}.`,
+    );
+  }
+  if ((await ancestorsOf(store, parent.parent)).length >= limits.subagentDepth) {
+    const problem = `Nothing ran: sub-agents are at the limit subagentDepth of ${limits.subagentDepth}.`;
+    throw new MeanwhileError('limit_exceeded', `${problem} Do the task yourself.`);
+  }
+  if (conversation === undefined)
+    return { id: `${agent.name}-${idempotencyKey.slice(0, KEY_CHARS)}`, agent: agent.name, task };
+
+  const earlier = Name.safeParse(conversation).success ? await store.describe(conversation) : undefined;
+  if (earlier?.parent === parent.id && earlier.agent === agent.name)
+    return { id: conversation, agent: agent.name, task };
+  const problem = `Nothing ran: ${JSON.stringify(conversation)} is not an earlier conversation of yours with ${agent.name}.`;
+  throw new MeanwhileError('not_found', `${problem} Leave "conversation" out to start a new one.`);
+}
+
+/** Inside a step: defers the call to its child. The actor's outbox then gives the child its task. */
+export function recordChild(journal: Journal, callId: ToolCallId, child: ChildLink): void {
+  if (journal.control.calls.some((call) => childOf(call)?.id === child.id)) {
+    throw new MeanwhileError('busy', `Nothing ran: ${JSON.stringify(child.id)} is still at work on an open call.`);
+  }
+  journal.record.callParked(callId, { kind: 'parked', child });
+}
+
+/** Inside a step. Returns false if the call has ended. */
+export function recordChildChange(
+  journal: Journal,
+  callId: ToolCallId,
+  fields: Pick<ChildLink, 'task' | 'approvals'>,
+): boolean {
+  const call = findCall(journal.control, callId);
+  const child = call && childOf(call);
+  if (child) journal.record.callParked(callId, { kind: 'parked', child: { ...child, ...fields } });
+  return child !== undefined;
+}
