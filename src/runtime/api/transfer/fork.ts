@@ -1,4 +1,3 @@
-import { MeanwhileError } from '../../../base/errors.js';
 import { readFileReference } from '../../../store/files.js';
 import type { Description, NewConversation, Store, TimedBox } from '../../../store/store.js';
 import { historyOf, readPicture } from './history.js';
@@ -12,9 +11,6 @@ export async function forkOf(
   now: number,
 ): Promise<NewConversation> {
   const { id, agent, boxCount } = description;
-  if (at !== undefined && at > boxCount) {
-    throw new MeanwhileError('invalid_argument', `There is no box ${at}; the last is ${boxCount}.`);
-  }
   const history: TimedBox[] = [];
   const files = new Map<string, string>();
   for await (const timed of historyOf(store, description, at)) {
