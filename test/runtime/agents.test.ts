@@ -67,7 +67,7 @@ describe('agents', () => {
       message: expect.stringContaining('poet'),
     });
     expect(await other.describe('chat')).toMatchObject({ paused: true });
-    expect(await other.read('chat')).toHaveLength(3);
+    expect((await other.read('chat'))[0].contents).toBe('Call job');
   });
 
   test('update changes the next turn, and null returns to the agent', async () => {
@@ -214,7 +214,7 @@ test('a reader that asks for changes can rebuild every status, and pictures come
       for await (const event of reader) if (events.push(event) > 1 && event.status?.state === 'quiet') return events;
     }),
   );
-  let status;
+  let status = null;
   const rebuilt = changes.map((event) => {
     if (event.status) status = event.type === 'status' ? event.status : applyStatusChange(status, event);
     return event.status ? { type: 'status', status } : event;

@@ -17,7 +17,7 @@ function script({ message, results, instructions, boxes }) {
     return calls([call('helper', { task: 'Count.', conversation: message.slice(9) })]);
   if (message === 'Count.') return `${boxes.filter(({ type }) => type === 'User Message').length} messages`;
   if (message === 'Fail.') return fail('badRequest');
-  if (message && instructions.includes(`## ${message}\n`)) return [calls([call(message)]), usage(1000)];
+  if (message && instructions.includes(`## ${message}\n`)) return calls([call(message)]);
   return message
     ? `Re: ${message}`
     : results
@@ -29,7 +29,7 @@ function script({ message, results, instructions, boxes }) {
 async function setUp({ toolOptions = {}, lead = {}, limits = {} } = {}) {
   const work = heldTool('work', toolOptions);
   const helper = agent({ name: 'helper', description: 'Helps.', tools: [work.tool] });
-  const model = await startModel(script);
+  const model = await startModel((request) => [script(request), usage(1000)]);
   const reopen = () => openOn(model, { agents: [agent({ name: 'lead', tools: [subagent(helper)], ...lead })], limits });
   const runtime = await reopen();
   onTestFinished(() => work.finish(''));

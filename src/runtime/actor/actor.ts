@@ -186,7 +186,7 @@ export class Actor {
   }
 
   #setTimers(): void {
-    if (this.#closing) return;
+    if (this.#closing || this.#phase !== 'started') return;
     const { clock } = this.#env;
     const journal = this.#journal;
     const dueAt = dueAtOf(journal.stored.control);
@@ -194,7 +194,8 @@ export class Actor {
     this.#cancelEviction();
     // It rejects only if the journal is broken, which `#break` deals with.
     const expire = () => void this.#command(() => recordDeadlines(journal)).catch(() => undefined);
-    if (dueAt !== undefined) this.#cancelDeadline = clock.after(delayUntil(clock, dueAt), expire);
+    if (dueAt !== undefined && dueAt <= clock.now()) expire();
+    else if (dueAt !== undefined) this.#cancelDeadline = clock.after(delayUntil(clock, dueAt), expire);
     if (this.idle && !isUnfinished(journal.stored.control) && !this.#expectsResult()) {
       this.#cancelEviction = clock.after(this.#restMs(), () => this.park());
     }
