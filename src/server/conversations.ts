@@ -1,9 +1,60 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
-import { hasCode } from '../base/errors.js';
+import { type ErrorCode, hasCode } from '../base/errors.js';
 import type { Runtime } from '../index.js';
-import { Conversation, failures, InConversation, json, jsonBody, PageSize } from './schemas.js';
+import { emptyAsNoBody } from './guards.js';
+import {
+  Budget,
+  Context,
+  Conversation,
+  failures,
+  InConversation,
+  json,
+  jsonBody,
+  optionalBody,
+  PageSize,
+  State,
+} from './schemas.js';
 
-/** The routes that list, make and erase conversations. None of them starts any work. */
+const ContextText = z.string().transform((text, { issues }): unknown => {
+  try {
+    return JSON.parse(text);
+  } catch {
+    issues.push({ code: 'custom', message: 'expected JSON', input: text });
+    return z.NEVER;
+  }
+});
+
+// It is strict because a misspelt filter would otherwise list every conversation.
+const Listing = z.strictObject({
+  after: z.string().optional(),
+  limit: PageSize.default(100),
+  agent: z.string().optional(),
+  state: z.enum([...State.options, 'needsApproval']).optional(),
+  context: ContextText.pipe(Context).optional().describe('A JSON object. Each field must equal that of the context.'),
+  parent: z.string().optional().describe('Lists the children of this conversation.'),
+  query: z.string().optional().describe('Words that must all be in the title or the messages.'),
+});
+
+const Creation = z.strictObject({
+  agent: z.string().optional().describe('If the conversation exists, this must be its agent.'),
+  context: Context.optional().describe('Ignored if the conversation exists.'),
+  title: z.string().optional().describe('Ignored if the conversation exists.'),
+});
+
+const Update = z.strictObject({
+  title: z.string().optional(),
+  context: Context.optional().describe('Replaces the whole context.'),
+  model: z.string().nullable().optional(),
+  effort: z.string().nullable().optional(),
+  budget: Budget.nullable().optional(),
+});
+
+/** A handle that resumes nothing until it is used, so that a command which ends work does not start that work first. */
+export function existing(runtime: Runtime, id: string) {
+  return runtime.conversation(id, { create: false, resume: false });
+}
+
+/** The routes that list, create, change and erase conversations. */
 export function conversationRoutes(app: OpenAPIHono, runtime: Runtime): void {
   app.openapi(
     {
@@ -11,7 +62,7 @@ export function conversationRoutes(app: OpenAPIHono, runtime: Runtime): void {
       path: '/v1/conversations',
       operationId: 'listConversations',
       summary: 'List conversations, most recently changed first',
-      request: { query: z.object({ after: z.string().optional(), limit: PageSize.default(100) }) },
+      request: { query: Listing },
       responses: {
         200: json('One page. A short one is the last.', z.object({ conversations: z.array(Conversation) })),
         ...failures,
@@ -26,18 +77,30 @@ export function conversationRoutes(app: OpenAPIHono, runtime: Runtime): void {
       path: '/v1/conversations/{id}',
       operationId: 'createConversation',
       summary: 'Create a conversation, unless it exists',
-      request: { params: InConversation },
+      middleware: emptyAsNoBody,
+      request: { params: InConversation, body: optionalBody(Creation) },
       responses: { 200: json('It existed.', Conversation), 201: json('It is new.', Conversation), ...failures },
     },
     async (c) => {
       const { id } = c.req.valid('param');
-      try {
-        // An empty import creates it without making this process its owner.
-        return c.json(await runtime.import(id, ''), 201);
-      } catch (error) {
-        if (!hasCode(error, 'already_exists')) throw error;
-        return c.json(await runtime.describe(id), 200);
-      }
+      const isNew = await create(runtime, id, c.req.valid('json'));
+      return c.json(await runtime.describe(id), isNew ? 201 : 200);
+    },
+  );
+
+  app.openapi(
+    {
+      method: 'patch',
+      path: '/v1/conversations/{id}',
+      operationId: 'updateConversation',
+      summary: "Change a conversation's settings; null restores the agent's model, effort or budget",
+      request: { params: InConversation, body: jsonBody(Update) },
+      responses: { 200: json('The conversation as it now is.', Conversation), ...failures },
+    },
+    async (c) => {
+      const { id } = c.req.valid('param');
+      await (await existing(runtime, id)).update(c.req.valid('json'));
+      return c.json(await runtime.describe(id), 200);
     },
   );
 
@@ -86,4 +149,24 @@ export function conversationRoutes(app: OpenAPIHono, runtime: Runtime): void {
       return c.json(await runtime.fork(c.req.valid('param').id, id, { at }), 201);
     },
   );
+}
+
+/** Creates a conversation without making this process its owner. Gives false if it existed. */
+async function create(runtime: Runtime, id: string, settings: z.output<typeof Creation>): Promise<boolean> {
+  // An empty import tells exactly one of several concurrent requests that it was first, but it takes no settings.
+  if (Object.keys(settings).length === 0) return succeeds(runtime.import(id, ''), 'already_exists');
+  const existed = await succeeds(runtime.describe(id), 'not_found');
+  await runtime.conversation(id, { ...settings, resume: false });
+  return !existed;
+}
+
+/** False if `work` fails with the code `expected`. Any other failure is thrown. */
+async function succeeds(work: Promise<unknown>, expected: ErrorCode): Promise<boolean> {
+  try {
+    await work;
+    return true;
+  } catch (error) {
+    if (hasCode(error, expected)) return false;
+    throw error;
+  }
 }

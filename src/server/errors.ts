@@ -15,14 +15,16 @@ const STATUSES: Partial<Record<ErrorCode | HttpCode, ContentfulStatusCode>> = {
   method_not_allowed: 405,
   already_exists: 409,
   busy: 409,
+  invalid_state: 409,
   key_conflict: 409,
   limit_exceeded: 413,
   unsupported_media_type: 415,
+  unknown_agent: 422,
   closed: 503,
   store_failed: 503,
 };
 
-/** A failure as a client is told of it. */
+/** An error with the status and the body that the client gets. */
 export class Problem extends Error {
   readonly code: ErrorCode | HttpCode;
 
@@ -51,7 +53,7 @@ export function problemOf(error: unknown): Problem {
 }
 
 /** Where an error was thrown, without its message, which may quote a conversation. */
-export function whereabouts(error: unknown): { name: string; stack: string } {
+export function errorLocation(error: unknown): { name: string; stack: string } {
   if (!(error instanceof Error)) return { name: typeof error, stack: '' };
   const frames = (error.stack ?? '').split('\n').slice(error.message.split('\n').length);
   return { name: error.name, stack: frames.join('\n') };

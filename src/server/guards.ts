@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { createHash, timingSafeEqual } from 'node:crypto';
-import type { MiddlewareHandler } from 'hono';
+import type { Context, MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { Problem } from './errors.js';
 
@@ -19,7 +19,7 @@ const PAGE_POLICY = [
   "trusted-types 'none'",
 ].join('; ');
 
-/** Whatever is not the page is data, and stays inert even if a browser is made to open it. */
+/** Every response but the page is data. This policy keeps a browser that opens one from running anything in it. */
 const DATA_POLICY = "default-src 'none'; frame-ancestors 'none'; sandbox";
 
 export const safeHeaders: MiddlewareHandler = async (c, next) => {
@@ -34,7 +34,7 @@ export const safeHeaders: MiddlewareHandler = async (c, next) => {
   if (!headers.has('Cache-Control')) headers.set('Cache-Control', 'no-store');
 };
 
-/** The Host check defeats DNS rebinding, and the Origin check keeps out other sites' pages, other local ports' too. */
+/** The Host check prevents DNS rebinding. The Origin check refuses pages of other sites, and of other local ports. */
 export function sameSite(allowedHosts: readonly string[]): MiddlewareHandler {
   return (c, next) => {
     const { host, hostname } = new URL(c.req.url);
@@ -55,15 +55,20 @@ export function sameSite(allowedHosts: readonly string[]): MiddlewareHandler {
   };
 }
 
-export function bearer(token: string): MiddlewareHandler {
-  // Digests have one length, so the comparison does not give away the token's either.
+/** Lets a request pass if it has the server's `token`, or another that `alsoAccepts` approves. It reads no body. */
+export function bearer(
+  token: string,
+  alsoAccepts?: (c: Context, given: string) => Promise<boolean>,
+): MiddlewareHandler {
+  // All digests have the same length, so the comparison does not reveal the length of the token.
   const digest = (text: string) => createHash('sha256').update(text).digest();
   const expected = digest(token);
-  return (c, next) => {
+  const wanted = alsoAccepts ? "the server's token or this call's" : "the server's token";
+  return async (c, next) => {
     const [, given = ''] = /^Bearer +(\S+)$/i.exec(c.req.header('Authorization') ?? '') ?? [];
-    if (timingSafeEqual(digest(given), expected)) return next();
+    if (timingSafeEqual(digest(given), expected) || (given && (await alsoAccepts?.(c, given)))) return next();
     c.header('WWW-Authenticate', 'Bearer');
-    throw new Problem('unauthorized', "Send the server's token, as Authorization: Bearer <token>.");
+    throw new Problem('unauthorized', `Send ${wanted}, as Authorization: Bearer <token>.`);
   };
 }
 
@@ -76,7 +81,7 @@ export function boundedBody(maxSize: number): MiddlewareHandler {
   });
 }
 
-/** Decoding is lenient further on, so text in another encoding would be stored for good with its letters replaced. */
+/** Refuses other encodings. Later decoding would replace their bytes silently, and the damaged text would be stored. */
 export const utf8Only: MiddlewareHandler = async (c, next) => {
   try {
     decodeURIComponent(new URL(c.req.url).pathname);
@@ -85,5 +90,15 @@ export const utf8Only: MiddlewareHandler = async (c, next) => {
   }
   const body = await c.req.arrayBuffer().catch(() => undefined);
   if (!body || !isUtf8(body)) throw new Problem('invalid_argument', "The request's body cannot be read as UTF-8.");
+  return next();
+};
+
+/** Many clients send a Content-Type with an empty body, which the check of an optional body would refuse. */
+export const emptyAsNoBody: MiddlewareHandler = async (c, next) => {
+  if ((await c.req.arrayBuffer()).byteLength === 0) {
+    const headers = new Headers(c.req.raw.headers);
+    headers.delete('Content-Type');
+    c.req.raw = new Request(c.req.url, { method: c.req.method, headers });
+  }
   return next();
 };

@@ -42,9 +42,9 @@ describe('guards', () => {
     const open = [];
     for (const [method, path] of [...routes, ['get', '/v1/openapi.json']]) {
       const url = BASE + path.replace('{id}', 'chat').replace(/{\w+}/, '1');
-      if ((await handler(new Request(url, { method }))).status !== 401) open.push(path);
+      if ((await handler(new Request(url, { method: method.toUpperCase() }))).status !== 401) open.push(path);
     }
-    expect(routes).toHaveLength(16);
+    expect(routes).toHaveLength(18);
     expect(open).toEqual(['/health']);
   });
 

@@ -1,14 +1,16 @@
 import { createRequire } from 'node:module';
 import { OpenAPIHono, z } from '@hono/zod-openapi';
 import type { Context, MiddlewareHandler } from 'hono';
+import { every } from 'hono/combine';
 import { methodNotAllowed } from 'hono/method-not-allowed';
-import { routePath } from 'hono/route';
+import { matchedRoutes } from 'hono/route';
 import type { Logger, Runtime } from '../index.js';
 import { parseArgument } from '../runtime/shared/arguments.js';
 import { listIssues } from '../tools/tool.js';
+import { callRoutes, isCallToken, resultRoute } from './calls.js';
 import { commandRoutes } from './commands.js';
 import { conversationRoutes } from './conversations.js';
-import { Problem, problemOf, whereabouts } from './errors.js';
+import { errorLocation, Problem, problemOf } from './errors.js';
 import { bearer, boundedBody, safeHeaders, sameSite, utf8Only } from './guards.js';
 import { historyRoutes } from './history.js';
 import { pageRoutes } from './page.js';
@@ -23,7 +25,7 @@ export interface HandlerOptions {
   readonly allowedHosts?: readonly string[];
   /** Defaults to 32 MiB, which holds one attachment of the largest default size. */
   readonly maxBodyBytes?: number;
-  /** Told of every request but a read that succeeds. Entries hold neither conversation text nor the token. */
+  /** Logs every request except reads that succeed. Entries hold no conversation text and no token. */
   readonly logger?: Logger;
 }
 
@@ -81,11 +83,22 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
   app.use(sameSite(allowedHosts));
   pageRoutes(app);
 
-  app.use(bearer(token), boundedBody(maxBodyBytes), utf8Only, methodNotAllowed({ app, onMethodNotAllowed }));
+  const bodyGuards = [boundedBody(maxBodyBytes), utf8Only];
+  // Only this route takes a call's token. Every route that is added after it needs the server's.
+  const eitherToken = bearer(token, (c, given) => isCallToken(runtime, c, given));
+  resultRoute(app, runtime, every(eitherToken, ...bodyGuards));
+
+  app.use(bearer(token), ...bodyGuards, methodNotAllowed({ app, onMethodNotAllowed }));
   conversationRoutes(app, runtime);
   historyRoutes(app, runtime);
   commandRoutes(app, runtime);
+  callRoutes(app, runtime);
   app.openAPIRegistry.registerComponent('securitySchemes', 'token', { type: 'http', scheme: 'bearer' });
+  app.openAPIRegistry.registerComponent('securitySchemes', 'callToken', {
+    type: 'http',
+    scheme: 'bearer',
+    description: 'The token that `defer` gave one call.',
+  });
   app.doc31('/v1/openapi.json', {
     openapi: '3.1.0',
     info: { title: 'Meanwhile', version },
@@ -94,11 +107,11 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
     security: [{ token: [] }],
   });
 
-  return async (request) => app.fetch(genuine(request));
+  return async (request) => app.fetch(nativeRequest(request));
 }
 
-/** An adapter's request may be only a lookalike, which Node's Request cannot copy, as limiting its body needs. */
-function genuine(request: Request): Request {
+/** The body limit copies the request with Node's Request class, which cannot copy the imitation that an adapter may pass. */
+function nativeRequest(request: Request): Request {
   const { url, method, headers, body } = request;
   return body ? new Request(url, { method, headers, body, duplex: 'half' }) : request;
 }
@@ -120,12 +133,13 @@ function requestLog(logger: Logger): MiddlewareHandler {
     await next();
     const { method } = c.req;
     const { ok, status } = c.res;
-    const fields = { method, route: routePath(c, -1), status, ms: Math.round(performance.now() - started) };
+    const route = matchedRoutes(c).findLast((matched) => matched.method !== 'ALL')?.path ?? '/*';
+    const fields = { method, route, status, ms: Math.round(performance.now() - started) };
     if (ok) {
       if (method !== 'GET' && method !== 'HEAD') logger.info({ ...fields, conversation: c.req.param('id') }, 'request');
       return;
     }
     const code = c.error ? problemOf(c.error).code : 'not_found';
-    logger.warn({ ...fields, code, ...(code === 'internal' && { error: whereabouts(c.error) }) }, 'request failed');
+    logger.warn({ ...fields, code, ...(code === 'internal' && { error: errorLocation(c.error) }) }, 'request failed');
   };
 }

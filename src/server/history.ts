@@ -3,9 +3,9 @@ import type { Runtime } from '../index.js';
 import { readAttachment } from '../state/index.js';
 import { Problem } from './errors.js';
 import { eventStream } from './event-stream.js';
-import { Box, failures, InConversation, json, PageSize, raw, wholeNumber } from './schemas.js';
+import { Box, Flag, failures, InConversation, json, PageSize, raw, wholeNumber } from './schemas.js';
 
-/** An imported history can claim any media type. Only these, which can hold no script, are ever repeated. */
+/** An imported history can claim any media type. Only these, which cannot hold a script, are sent as the Content-Type. */
 const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
 
 const After = wholeNumber().default(0).describe('The last box that you already have.');
@@ -34,6 +34,7 @@ export function historyRoutes(app: OpenAPIHono, runtime: Runtime): void {
         params: InConversation,
         query: z.object({
           after: After,
+          changes: Flag.describe('Sends a `statusChange` in place of every `status` but the first.'),
           images: z.enum(['inline', 'omit']).default('inline').describe("`omit` leaves images' bytes out of boxes."),
         }),
         headers: z.object({ 'last-event-id': wholeNumber().optional().describe('Takes the place of `after`.') }),
@@ -45,11 +46,11 @@ export function historyRoutes(app: OpenAPIHono, runtime: Runtime): void {
     },
     async (c) => {
       const { id, boxCount } = await runtime.describe(c.req.valid('param').id);
-      const { after, images } = c.req.valid('query');
+      const { after, changes, images } = c.req.valid('query');
       const from = c.req.valid('header')['last-event-id'] ?? after;
-      // The client's boxes are from an earlier conversation of this ID, and it would silently miss those of this one.
+      // Such a client has boxes of a deleted conversation with the same ID, and would silently miss those of this one.
       if (from > boxCount) throw new Problem('invalid_argument', `There is no box ${from}; the last is ${boxCount}.`);
-      const stream = eventStream((signal) => runtime.events(id, { after: from, signal }), images);
+      const stream = eventStream((signal) => runtime.events(id, { after: from, changes, signal }), images);
       return c.body(stream, 200, {
         'Content-Type': 'text/event-stream',
         // Both ask proxies to pass each event on as it comes.
@@ -65,12 +66,15 @@ export function historyRoutes(app: OpenAPIHono, runtime: Runtime): void {
       path: '/v1/conversations/{id}/export',
       operationId: 'exportConversation',
       summary: 'Download the whole history',
-      request: { params: InConversation },
-      responses: { 200: raw('One box on each line.', 'application/x-ndjson'), ...failures },
+      request: {
+        params: InConversation,
+        query: z.object({ full: Flag.describe('Also keeps times, usage, agent, context, title and message keys.') }),
+      },
+      responses: { 200: raw('JSON Lines. Without `full`, one box on each line.', 'application/x-ndjson'), ...failures },
     },
     async (c) => {
       const { id } = await runtime.describe(c.req.valid('param').id);
-      const lines = runtime.export(id);
+      const lines = runtime.export(id, c.req.valid('query'));
       const stream = new ReadableStream<Uint8Array>({
         async pull(controller) {
           const { done, value } = await lines.next();

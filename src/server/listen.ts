@@ -19,7 +19,7 @@ export interface Listener {
 export async function listen(handler: Handler, host: string, port: number): Promise<Listener> {
   // Tools run in this process too, and must find the global Request and Response as Node made them.
   const server = createServer(getRequestListener(handler, { overrideGlobalObjects: false, errorHandler }));
-  // Keep-alives leave no healthy stream this quiet, so it only ends connections whose client has stopped reading.
+  // A healthy stream gets keep-alives more often than this, so the timeout ends only those that nobody reads.
   server.timeout = 4 * KEEP_ALIVE_MS;
   server.on('request', (_request, response) => {
     response.once('close', () => server.listening || server.closeIdleConnections());

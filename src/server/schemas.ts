@@ -1,5 +1,6 @@
 import { z } from '@hono/zod-openapi';
-import type { ChatBox, ConversationInfo } from '../index.js';
+import type { Context as ContextValue } from '../base/context.js';
+import type { ChatBox, ConversationInfo, ConversationStatus } from '../index.js';
 
 const MAX_PAGE = 1000;
 
@@ -12,6 +13,11 @@ export function wholeNumber(min = 0, max = Number.MAX_SAFE_INTEGER) {
 }
 
 export const PageSize = wholeNumber(1, MAX_PAGE);
+
+export const Flag = z
+  .enum(['true', 'false'])
+  .default('false')
+  .transform((text) => text === 'true');
 
 export const InConversation = z.object({ id: z.string().describe("The conversation's ID, percent-encoded.") });
 
@@ -27,17 +33,49 @@ export const Box = z
 
 const Time = z.number().describe('Milliseconds since 1970.');
 
+/** Passed on untouched for the runtime to check, because a record schema would silently drop a `__proto__` field. */
+export const Context = z
+  .custom<ContextValue>(
+    (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
+    'expected a JSON object',
+  )
+  .openapi({ type: 'object' });
+
+export const Budget = z.strictObject({
+  tokens: z.int().describe('The most input and output tokens that it and its children may use.'),
+});
+
+export const State = z.enum(['running', 'waiting', 'quiet', 'stalled']);
+
+const Usage = z
+  .object({
+    inputTokens: z.int(),
+    cachedInputTokens: z.int(),
+    outputTokens: z.int(),
+    reasoningTokens: z.int().optional(),
+    cacheWriteInputTokens: z.int().optional(),
+  })
+  .openapi('Usage');
+
 const OpenCall = z.object({
   callId: z.string(),
   name: z.string(),
   boxId: z.int(),
   calledAt: Time,
   approval: z.object({ arguments: z.string() }).optional().describe('Present while the call awaits a decision.'),
+  deferred: z
+    .object({ dueAt: Time.optional(), child: z.string().optional() })
+    .optional()
+    .describe("Present once the call is deferred: its deadline, and a sub-agent's conversation."),
+  conversationId: z
+    .string()
+    .optional()
+    .describe("Present for a child's call, which is listed while it awaits a decision."),
 });
 
 const Status = z
   .object({
-    state: z.enum(['running', 'waiting', 'quiet', 'stalled']),
+    state: State,
     stall: z.object({ code: z.string(), message: z.string(), resetsAt: Time.optional() }).optional(),
     retry: z
       .object({ code: z.string(), message: z.string(), at: Time })
@@ -45,20 +83,22 @@ const Status = z
       .describe('A failed turn is tried again at this time.'),
     calls: z.array(OpenCall).readonly(),
     queued: z.array(z.string()).readonly().describe('User messages that are stored, but have no box yet.'),
-    usage: z.object({
-      inputTokens: z.int(),
-      cachedInputTokens: z.int(),
-      outputTokens: z.int(),
-      reasoningTokens: z.int().optional(),
-      cacheWriteInputTokens: z.int().optional(),
-    }),
-  })
+    usage: Usage,
+    usageByModel: z.record(z.string(), Usage).optional(),
+  } satisfies Record<keyof ConversationStatus, z.ZodType>)
   .openapi('Status');
 
 export const Conversation = z
   .object({
     id: z.string(),
     title: z.string(),
+    agent: z.string(),
+    context: Context,
+    parent: z.string().optional().describe('The conversation whose sub-agent this is.'),
+    forkedFrom: z.object({ id: z.string(), at: z.int() }).optional(),
+    model: z.string().optional().describe("Present where it replaces the agent's, as are `effort` and `budget`."),
+    effort: z.string().optional(),
+    budget: Budget.optional(),
     status: Status,
     paused: z.boolean().describe('It has work left, and no process is doing it.'),
     boxCount: z.int(),
@@ -76,6 +116,11 @@ export function json<T extends z.ZodType>(description: string, schema: T) {
 
 export function jsonBody<T extends z.ZodType>(schema: T) {
   return { required: true, content: { 'application/json': { schema } } };
+}
+
+/** A route with such a body needs the middleware `emptyAsNoBody`. */
+export function optionalBody<T extends z.ZodType>(schema: T) {
+  return { ...jsonBody(schema), required: false };
 }
 
 export function raw(description: string, ...mediaTypes: string[]) {

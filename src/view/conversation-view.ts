@@ -1,5 +1,5 @@
 import { readAttachment } from '../boxes/attachment.js';
-import { AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, type NewBox, USER_MESSAGE } from '../boxes/box.js';
+import { AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, type NewBox, USER_MESSAGE, WEB_SEARCH } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import { readCheckpoint } from '../boxes/checkpoint.js';
 import { readToolBox } from '../boxes/tool-boxes.js';
@@ -172,7 +172,7 @@ function newFailures(before: StatusChange['status'] | undefined, { stall, retry 
 }
 
 function kindOfText({ type }: ChatBox): 'user' | 'agent' | 'search' | 'note' {
-  if (type === 'Web Search') return 'search';
+  if (type === WEB_SEARCH) return 'search';
   if (type === USER_MESSAGE) return 'user';
   return type === AGENT_RESPONSE || type === AGENT_MESSAGE ? 'agent' : 'note';
 }

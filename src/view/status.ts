@@ -1,7 +1,7 @@
 import type { ConversationStatus } from './events.js';
 
 /** Whether the model is at work. The state is also `running` while a failed turn waits to be tried again. */
-export function isThinking({ state, retry }: ConversationStatus): boolean {
+export function isThinking({ state, retry }: Pick<ConversationStatus, 'state' | 'retry'>): boolean {
   return state === 'running' && !retry;
 }
 
