@@ -51,13 +51,13 @@ export async function list(limit: number, after?: string): Promise<ConversationI
 
 /** The events past box `after`. This uses fetch, since EventSource cannot send a token. */
 export async function* events(id: string, after: number, signal: AbortSignal): AsyncGenerator<ConversationEvent> {
-  const { body } = await command('GET', id, `/events?after=${after}&images=omit`, { signal });
+  const { body } = await command('GET', id, `/events?after=${after}&images=omit&changes=true`, { signal });
   if (!body) return;
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   const parsed: ConversationEvent[] = [];
   const parser = createParser({ onEvent: ({ data }) => parsed.push(JSON.parse(data)) });
   for (;;) {
-    // The timer watches the text and not the events, since a keep-alive is only a comment.
+    // Any text resets the timer, because a keep-alive is a comment and the parser makes no event of it.
     const silence = setTimeout(() => reader.cancel(), SILENCE_MS);
     const { done, value } = await reader.read().finally(() => clearTimeout(silence));
     if (done) return;

@@ -10,7 +10,7 @@ export function token(): string | null {
 export function setToken(value: string | null): void {
   if (value) localStorage.setItem(TOKEN_KEY, value);
   else localStorage.removeItem(TOKEN_KEY);
-  // The browser only tells the other tabs.
+  // The browser fires the storage event only in other tabs, so this tab fires its own.
   dispatchEvent(new StorageEvent('storage'));
 }
 

@@ -1,5 +1,6 @@
 import type { ToolCallId } from '../../src/index.js';
 import { parseCallId } from '../../src/state/index.js';
+import type { Call } from '../../src/view/index.js';
 import { command, download, newConversationId } from '../api.js';
 import { goTo } from '../session.js';
 
@@ -18,7 +19,8 @@ export function actionsOn(id: string, report: (problem?: string) => void) {
     stop: () => attempt(post('/stop')),
     retry: () => attempt(post('/retry')),
     cancel: (callId: ToolCallId) => attempt(post(`${callPath(callId)}/cancel`)),
-    decide: (callId: ToolCallId, approved: boolean) => attempt(post(`${callPath(callId)}/approval`, { approved })),
+    decide: ({ callId, conversationId }: Call, approved: boolean) =>
+      attempt(post(`${callPath(callId)}/approval`, { approved, conversationId })),
     export: () => attempt(download(id, '/export', `${id}.jsonl`)),
     save: (boxId: number, name: string) => attempt(download(id, `/attachments/${boxId}`, name)),
     fork(at: number) {

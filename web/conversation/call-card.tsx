@@ -1,42 +1,29 @@
 import { Fragment } from 'preact';
 import { useMemo, useRef, useState } from 'preact/hooks';
-import { type CallState, lastLine, type WholeCall } from '../../src/view/index.js';
-import { duration, fieldsOf, gist, uncoloured } from '../ui/format.js';
+import { type Call, type CallResult, lastLine, type WholeCall } from '../../src/view/index.js';
+import { linkTo } from '../session.js';
+import { exactly, fieldsOf, gist, uncoloured } from '../ui/format.js';
 import { Icon } from '../ui/icon.js';
 import { LongText } from '../ui/long-text.js';
 import { useNow } from '../ui/use-now.js';
 import type { Actions } from './actions.js';
 import { Attachment } from './attachment.js';
+import { CallIcon, endingText, lookOf, timeOrState } from './call-look.js';
 import { Decision } from './decision.js';
-
-const LOOKS = {
-  running: { icon: 'spinner', label: 'Running' },
-  asking: { icon: 'pause', label: 'Needs approval' },
-  ok: { icon: 'check', label: 'Done' },
-  error: { icon: 'cross', label: 'Failed' },
-} as const;
-
-export function CallIcon({ state }: { state: CallState }) {
-  return (
-    <span class={`call-icon is-${state}`} role="img" aria-label={LOOKS[state].label}>
-      <Icon name={LOOKS[state].icon} />
-    </span>
-  );
-}
 
 interface Props {
   readonly call: WholeCall;
-  readonly state: CallState;
   readonly undecided: string;
   readonly actions: Actions;
 }
 
-export function CallCard({ call, state, undecided, actions }: Props) {
+export function CallCard({ call, undecided, actions }: Props) {
   const { callId, name, result } = call;
+  const { tone } = lookOf(call);
   const [chosen, setChosen] = useState<boolean>();
-  const open = chosen ?? state === 'asking';
-  const now = useNow(!result, 100);
-  const summary = useMemo(() => gist(call.arguments), [call]);
+  const open = chosen ?? tone === 'asking';
+  const now = useNow(!result && !call.deferred, 100);
+  const summary = useMemo(() => gist(call.arguments), [call.arguments]);
   const latest = result ? firstLine(result.text) : lastLine(call.output ?? call.progress.at(-1) ?? '');
   // Cancel, Approve and Deny disappear once used, so the keyboard's focus moves to the header first.
   const header = useRef<HTMLElement>(null);
@@ -46,21 +33,23 @@ export function CallCard({ call, state, undecided, actions }: Props) {
   };
   const decide = (approved: boolean) => {
     header.current?.focus({ preventScroll: true });
-    actions.decide(callId, approved);
+    actions.decide(call, approved);
   };
   return (
-    <article class={`call is-${state}`} aria-label={`Call of ${name}`}>
+    <article class={`call is-${tone}`} aria-label={`Call of ${name}`}>
       <details open={open} onToggle={({ currentTarget }) => currentTarget.open !== open && setChosen(!open)}>
         <summary ref={header}>
-          <CallIcon state={state} />
+          <CallIcon call={call} />
           <span class="call-name">{name}</span>
           <span class="call-gist">{summary}</span>
-          <span class="call-time">{duration((result?.at ?? now) - call.startedAt)}</span>
+          <span class="call-time">{timeOrState(call, now)}</span>
           <Icon name="right" />
-          {!open && <span class="call-latest">{uncoloured(latest) || (result ? 'No output' : 'Running…')}</span>}
+          {!open && <span class="call-latest">{uncoloured(latest) || placeholderOf(call)}</span>}
         </summary>
         {open && <CallDetails call={call} />}
       </details>
+      {call.child !== undefined && <ChildLink label="Sub-agent" id={call.child} />}
+      {call.conversationId !== undefined && <ChildLink label="Asked by the sub-agent" id={call.conversationId} />}
       {call.files.length > 0 && (
         <div class="call-files">
           {call.files.map((file) => (
@@ -68,19 +57,19 @@ export function CallCard({ call, state, undecided, actions }: Props) {
           ))}
         </div>
       )}
-      {state === 'running' && (
+      {(tone === 'running' || tone === 'deferred') && (
         <button type="button" class="button small cancel" onClick={cancel}>
           Cancel
         </button>
       )}
-      {state === 'asking' && <Decision undecided={undecided} onDecide={decide} />}
+      {tone === 'asking' && <Decision undecided={undecided} onDecide={decide} />}
     </article>
   );
 }
 
 function CallDetails({ call }: { call: WholeCall }) {
   const { progress, output, result } = call;
-  const fields = useMemo(() => fieldsOf(call.arguments), [call]);
+  const fields = useMemo(() => fieldsOf(call.arguments), [call.arguments]);
   return (
     <div class="call-details">
       <h2>Arguments</h2>
@@ -97,7 +86,8 @@ function CallDetails({ call }: { call: WholeCall }) {
       </dl>
       {progress.length > 0 && <Part title="Progress" text={progress.join('\n')} growing />}
       {output && !result && <Part title="Output" text={output} growing />}
-      {result && <Part title={result.status === 'ok' ? 'Result' : 'Error'} text={result.text || 'No output'} />}
+      {result?.decision && <Part title="Decision" text={decisionText(result.decision)} />}
+      {result && <Part title={resultTitle(call, result)} text={result.text || 'No output'} />}
     </div>
   );
 }
@@ -113,6 +103,30 @@ function Part({ title, text, growing }: { title: string; text: string; growing?:
       </div>
     </>
   );
+}
+
+function ChildLink({ label, id }: { label: string; id: string }) {
+  return (
+    <p class="call-child">
+      {label}: <a href={linkTo(id)}>{id}</a>
+    </p>
+  );
+}
+
+function placeholderOf({ result, deferred, child }: Call): string {
+  if (result) return 'No output';
+  if (!deferred) return 'Running…';
+  const waiting = child === undefined ? 'Waiting for its result' : 'Waiting for the sub-agent';
+  return deferred.dueAt === undefined ? waiting : `${waiting}, until ${exactly(deferred.dueAt)}`;
+}
+
+function decisionText({ approved, by, reason }: NonNullable<CallResult['decision']>): string {
+  return `${approved ? 'Approved' : 'Denied'}${by ? ` by ${by}` : ''}${reason ? `: ${reason}` : ''}`;
+}
+
+function resultTitle(call: Call, { ending }: CallResult): string {
+  if (ending === 'done') return 'Result';
+  return ending === 'failed' ? 'Error' : endingText(call);
 }
 
 function firstLine(text: string): string {

@@ -139,7 +139,7 @@ export function Composer({ id, isNew, placeholder, onSent, onStop }: Props) {
 }
 
 function ChosenFile({ file, onRemove }: { file: File; onRemove: () => void }) {
-  // An SVG can hold script, so it never gets an address of this origin.
+  // An SVG can hold a script, so it gets no blob URL, which would run the script in this origin.
   const url = useObjectUrl(/^image\/(?:png|jpeg|gif|webp)$/.test(file.type) ? file : undefined);
   return (
     <li>

@@ -35,7 +35,8 @@ export function Conversation({ id, listed, menu, onState }: Props) {
   const [firstUndecided] = undecided;
   const working = status !== undefined && isBusy(status);
 
-  const state = `${status?.state} ${status?.calls.length} ${undecided.length} ${status?.retry?.at}`;
+  const deferred = status?.calls.filter((call) => call.deferred).length;
+  const state = `${status?.state} ${status?.calls.length} ${deferred} ${undecided.length} ${status?.retry?.at}`;
   useEffect(() => onState(state), [state]);
   useEffect(() => {
     document.title = `${title} · Meanwhile`;

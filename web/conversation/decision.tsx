@@ -9,7 +9,7 @@ interface Props {
   readonly onDecide: (approved: boolean) => void;
 }
 
-/** A card that comes or goes can put another call's Approve under the pointer, so for a moment it takes no clicks. */
+/** Approve ignores clicks for a moment after a card appears or disappears, which can move it under the pointer. */
 export function Decision({ undecided, onDecide }: Props) {
   const [settled, setSettled] = useState<string>();
   useEffect(() => {

@@ -13,9 +13,10 @@ export class PageView {
   lastReply = '';
   readonly #callRows = new Map<ToolCallId, number>();
   #lastMessageRow = -1;
+  #failed = false;
 
   apply(event: ConversationEvent): void {
-    if (event.type === 'status' && isRetry(this.view.status, event.status)) this.retriedAt = Date.now();
+    if (event.type === 'status' || event.type === 'statusChange') this.#noteRetry(event.status);
     if (event.type === 'box') this.stretches.addBox(event.box, event.time);
     for (const change of this.view.apply(event)) if (change.type === 'entry') this.#add(change.entry);
   }
@@ -23,6 +24,11 @@ export class PageView {
   /** The row of a call's card. */
   rowOf(callId: ToolCallId): number | undefined {
     return this.#callRows.get(callId);
+  }
+
+  #noteRetry(status: Pick<ConversationStatus, 'state' | 'stall' | 'retry'>): void {
+    if (this.#failed && isThinking(status)) this.retriedAt = Date.now();
+    this.#failed = Boolean(status.stall ?? status.retry);
   }
 
   #add(entry: Entry): void {
@@ -39,8 +45,4 @@ export class PageView {
     }
     this.rows.push(entry);
   }
-}
-
-function isRetry(before: ConversationStatus | undefined, after: ConversationStatus): boolean {
-  return Boolean(before?.stall ?? before?.retry) && isThinking(after);
 }

@@ -1,15 +1,16 @@
 import { useMemo } from 'preact/hooks';
 import type { ConversationStatus } from '../../src/index.js';
 import { USER_ATTACHMENT } from '../../src/state/index.js';
-import { type Entry, isThinking, latestThought, stateOf } from '../../src/view/index.js';
-import { duration, exactly } from '../ui/format.js';
+import { type Entry, isThinking, latestThought } from '../../src/view/index.js';
+import { exactly } from '../ui/format.js';
 import { IconButton } from '../ui/icon.js';
 import { LongText } from '../ui/long-text.js';
 import { Markdown } from '../ui/markdown.js';
 import { type Reveal, Scroller } from '../ui/scroller.js';
 import type { Actions } from './actions.js';
 import { Attachment } from './attachment.js';
-import { CallCard, CallIcon } from './call-card.js';
+import { CallCard } from './call-card.js';
+import { CallIcon, endingText } from './call-look.js';
 import type { PageView } from './page-view.js';
 
 interface Props {
@@ -21,8 +22,8 @@ interface Props {
 }
 
 export function Transcript(props: Props) {
-  const { page, status, reveal } = props;
-  const { draft, reasoning } = page.view;
+  const { page, status, actions, reveal } = props;
+  const { draft, reasoning, pendingCalls } = page.view;
   const row = (index: number) => {
     const entry = page.rows[index];
     return entry && <MemoisedRow entry={entry} {...props} />;
@@ -44,32 +45,56 @@ export function Transcript(props: Props) {
           <footer>Queued for the model's next step</footer>
         </div>
       ))}
+      {[...pendingCalls].map((call) => {
+        const { callId, conversationId, name, startedAt, approval } = call;
+        // A child's call has no box in this conversation, and so no row.
+        if (conversationId === undefined || !approval || name === undefined || startedAt === undefined) return null;
+        return (
+          <CallCard
+            key={callId}
+            call={{ ...call, ...approval, name, startedAt }}
+            undecided={undecidedIn(status)}
+            actions={actions}
+          />
+        );
+      })}
     </Scroller>
   );
+}
+
+function undecidedIn({ calls }: ConversationStatus): string {
+  return calls.flatMap(({ callId, approval }) => (approval ? callId : [])).join();
 }
 
 /** Every delta renders the transcript, so an unchanged row returns the same elements, which Preact then skips. */
 function MemoisedRow(props: Props & { entry: Entry }) {
   const { entry, status } = props;
   const call = 'call' in entry ? entry.call : undefined;
-  const state = call && stateOf(call);
-  const undecided = state === 'asking' ? status.calls.flatMap((open) => (open.approval ? open.callId : [])).join() : '';
-  const changes = [state, undecided, call?.result, call?.output, call?.progress.length, call?.files.length];
+  const undecided = call?.approval ? undecidedIn(status) : '';
+  const changes = [
+    call?.approval,
+    call?.deferred,
+    undecided,
+    call?.result,
+    call?.output,
+    call?.progress.length,
+    call?.files.length,
+  ];
   return useMemo(() => <Row {...props} undecided={undecided} />, [entry, ...changes]);
 }
 
 function Row({ entry, page, undecided, actions, onReveal }: Props & { entry: Entry; undecided: string }) {
   switch (entry.kind) {
     case 'call':
-      return <CallCard call={entry.call} state={stateOf(entry.call)} undecided={undecided} actions={actions} />;
+      return <CallCard call={entry.call} undecided={undecided} actions={actions} />;
     case 'result': {
-      const { call, result } = entry;
+      const { call } = entry;
       const row = page.rowOf(call.callId);
       return (
         <button type="button" class="return" title="Show the call" onClick={() => onReveal({ row })}>
-          <CallIcon state={stateOf(entry.call)} />
+          <CallIcon call={call} />
           <span class="call-name">{call.name}</span>
-          {result.status === 'ok' ? 'finished' : 'failed'} after {duration(result.at - (call.startedAt ?? result.at))}
+          {endingText(call)}
         </button>
       );
     }
@@ -79,6 +104,7 @@ function Row({ entry, page, undecided, actions, onReveal }: Props & { entry: Ent
           <Attachment boxId={entry.box.id} file={entry.file} actions={actions} />
         </div>
       );
+    case 'search':
     case 'note':
       return <Note title={entry.box.type} text={entry.box.contents} open />;
     case 'checkpoint':

@@ -1,6 +1,7 @@
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { ConversationStatus } from '../../src/index.js';
-import { isBusy, isThinking, stateOf, type WholeCall } from '../../src/view/index.js';
+import { isBusy, isThinking, type WholeCall } from '../../src/view/index.js';
+import { lookOf, timeOrState } from '../conversation/call-look.js';
 import { duration, exactly, gist } from '../ui/format.js';
 import { Icon, IconButton } from '../ui/icon.js';
 import { useNow } from '../ui/use-now.js';
@@ -28,7 +29,8 @@ export function Timeline({ stretches, retriedAt, status, onPick }: Props) {
   const index = chosen ?? last;
   const stretch = stretches[index];
   const live = index === last && isBusy(status);
-  const now = useNow(live && open, 100);
+  const onlyWaits = status.state !== 'running' && status.calls.every(({ deferred }) => deferred);
+  const now = useNow(live && open, onlyWaits ? 1000 : 100);
   const lanes = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
     lanes.current?.scrollTo({ top: live ? lanes.current.scrollHeight : 0 });
@@ -106,12 +108,14 @@ interface LaneProps extends Pick<Props, 'onPick'> {
 }
 
 function Lane({ call, place, now, onPick }: LaneProps) {
-  const end = call.result?.at ?? now;
+  const { startedAt, result } = call;
+  // Nobody knows when such a call ended, so its bar only marks the start.
+  const end = result?.ending === 'unknown' ? startedAt : (result?.endedAt ?? result?.at ?? now);
   const summary = useMemo(() => gist(call.arguments), [call]);
   return (
     <button
       type="button"
-      class={`lane is-${stateOf(call)}`}
+      class={`lane is-${lookOf(call).tone}`}
       title={`${call.name} ${summary}`}
       onClick={() => onPick(call)}
     >
@@ -119,9 +123,9 @@ function Lane({ call, place, now, onPick }: LaneProps) {
         <span class="call-name">{call.name}</span> {summary}
       </span>
       <span class="track">
-        <i class="bar" style={place(call.startedAt, end)} />
+        <i class="bar" style={place(startedAt, end)} />
       </span>
-      <span class="lane-time">{duration(end - call.startedAt)}</span>
+      <span class="lane-time">{timeOrState(call, now)}</span>
     </button>
   );
 }

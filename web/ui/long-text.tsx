@@ -3,7 +3,7 @@ import { count } from './format.js';
 
 const FIRST_CHARS = 10_000;
 
-/** Text as it is. A result can have millions of characters, which would freeze layout, so it comes in steps. */
+/** Shows plain text a part at a time. A result can have millions of characters, which would freeze the layout. */
 export function LongText({ text }: { text: string }) {
   const [shown, setShown] = useState(FIRST_CHARS);
   if (text.length <= shown) return <>{text}</>;

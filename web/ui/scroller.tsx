@@ -88,7 +88,7 @@ export function Scroller({ label, rows, row, reveal, children }: Props) {
     if (place.following && moved > 0) return;
     const step = moved < 0 ? -Number(view.scrollTop < MARGIN_PX) : Number(spaceBelow(view) < MARGIN_PX);
     const first = Math.max(0, Math.min(lastStart, start + step * STEP_ROWS));
-    // The middle row is in both windows, so it tells how far the move has shifted the rest.
+    // The middle row is in the old window and the new one, so its offset measures how far the rows have shifted.
     const element = list.current?.children[WINDOW_ROWS / 2];
     if (first !== start && element instanceof HTMLElement) place.anchor = { element, offset: element.offsetTop };
     moveWindow(first);

@@ -6,9 +6,15 @@ function describe({ state, retry, calls }: ConversationStatus, paused: boolean):
   if (state === 'quiet') return ['quiet', 'Quiet'];
   if (paused) return ['quiet', 'Paused'];
   if (retry) return ['asking', 'Waiting to retry'];
-  const tools = `${calls.length} ${calls.length === 1 ? 'tool' : 'tools'} running`;
-  if (state === 'waiting') return ['running', tools];
-  return ['writing', calls.length > 0 ? `Working, ${tools}` : 'Working'];
+  const waiting = calls.filter(({ deferred }) => deferred).length;
+  const running = calls.length - waiting;
+  const parts = [
+    ...(state === 'running' ? ['Working'] : []),
+    ...(running > 0 ? [`${running} ${running === 1 ? 'tool' : 'tools'} running`] : []),
+    ...(waiting > 0 ? [`${waiting} ${waiting === 1 ? 'result' : 'results'} to come`] : []),
+  ];
+  if (state === 'running') return ['writing', parts.join(', ')];
+  return [running > 0 ? 'running' : 'deferred', parts.join(', ') || 'Waiting'];
 }
 
 export function StateLabel({ status, paused }: { status: ConversationStatus; paused: boolean }) {
