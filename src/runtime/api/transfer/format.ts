@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Context } from '../../../base/context.js';
 import { isMessageKey, positionKey } from '../../../store/keys.js';
-import { Count, Name } from '../../shared/arguments.js';
+import { BudgetSchema, Count, Name, Title } from '../../shared/arguments.js';
 
 // A plain export has one box on each line. A full export has a header line, a line for each box with its time, a line
 // for each message key, and an end line, whose counts show that nothing is missing.
@@ -12,6 +12,8 @@ export const FULL_VERSION = 1;
 const DAY_MINUTES = 24 * 60;
 /** Generous, so that an export from a machine with a wrong clock can still be restored. */
 const MOST_AHEAD_MS = 366 * DAY_MINUTES * 60_000;
+/** An earlier time is a mistake, such as a count of seconds, unless our own clock is that early too. */
+const EARLIEST = Date.UTC(2000, 0);
 
 const Usage = z.strictObject({
   inputTokens: Count,
@@ -22,15 +24,15 @@ const Usage = z.strictObject({
 });
 
 const Settings = z.strictObject({
-  title: z.string(),
-  // It comes from `JSON.parse`, so its values need no check.
+  title: Title,
+  // The runtime checks its size and its values, as it does for any new conversation.
   context: z.custom<Context>(
     (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
     'expected an object',
   ),
-  model: z.string().min(1).optional(),
-  effort: z.string().min(1).optional(),
-  budget: z.strictObject({ tokens: Count }).optional(),
+  model: z.string().min(1).max(255).optional(),
+  effort: z.string().min(1).max(255).optional(),
+  budget: BudgetSchema.optional(),
 });
 
 export const BoxLine = z.strictObject({
@@ -52,10 +54,10 @@ export const EndLine = z.strictObject({ end: z.strictObject({ boxes: Count, keys
 
 /** The parts of the format that hold times. They are checked against `now`. */
 export function timedSchemas(now: number) {
-  const expected = 'expected milliseconds since 1970, at most a year from now';
+  const expected = 'expected milliseconds since 1970, between the year 2000 and a year from now';
   const Time = z
     .int(expected)
-    .min(0, expected)
+    .min(now < EARLIEST ? 0 : EARLIEST, expected)
     .max(now + MOST_AHEAD_MS, expected);
   return {
     HeaderLine: z.strictObject({

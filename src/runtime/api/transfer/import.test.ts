@@ -41,6 +41,7 @@ test.each([
   ['a context that is a list', changed(1, { settings: { title: '', context: [] } }), 1, 'context'],
   ['negative usage', changed(1, { usage: { ...values[0].usage, inputTokens: -1 } }), 1, 'inputTokens'],
   ['a time in microseconds', changed(1, { createdAt: NOW * 1000 }), 1, 'createdAt'],
+  ['a time in seconds', changed(1, { createdAt: NOW / 1000 }), 1, 'createdAt'],
   ['an offset of a week', changed(1, { utcOffsets: [[NOW, 10_080]] }), 1, 'utcOffsets'],
   ['a parent', changed(1, { parent: 'other' }), 1, 'parent'],
   ['no header', without(1), 1, 'not a box'],
