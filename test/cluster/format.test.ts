@@ -1,11 +1,14 @@
 import { readFileSync } from 'node:fs';
-import { describe, expect, test } from 'vitest';
-import { postgres } from '../../src/postgres.js';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { postgres, startWorker } from '../../src/postgres.js';
+import { readAttachment } from '../../src/state/index.js';
+import { timerTool } from '../../src/tools/standard/timer.js';
 import { eventOf, heldTool, openOn, resultsOf, startModel } from '../support/harness.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
 
-// The fixture is a database of format 1 whose server and worker were killed. Every release must open this very dump.
-const fixture = (name) => readFileSync(new URL(`../fixtures/postgres-v1/${name}`, import.meta.url), 'utf8');
+// The release of format 1 wrote these databases, and their nodes ended without closing. Every release must open them.
+const fixture = (name, folder = 'postgres-v1') =>
+  readFileSync(new URL(`../fixtures/${folder}/${name}`, import.meta.url), 'utf8');
 
 describe.skipIf(noPostgres)('a PostgreSQL database of format 1', () => {
   const server = usePostgres();
@@ -20,7 +23,7 @@ describe.skipIf(noPostgres)('a PostgreSQL database of format 1', () => {
     for (const [id, boxes] of Object.entries(JSON.parse(fixture('boxes.json')))) {
       expect(await runtime.read(id)).toEqual(boxes);
     }
-    expect((await runtime.resumeAll()).sort()).toEqual(['finished', 'lost', 'quiet', 'undecided']);
+    expect((await runtime.resumeAll()).sort()).toEqual(['finished', 'lost', 'quiet']);
 
     const undecided = await runtime.conversation('undecided');
     await undecided.decide((await eventOf(undecided, ({ type }) => type === 'approval')).callId, true);
@@ -32,5 +35,33 @@ describe.skipIf(noPostgres)('a PostgreSQL database of format 1', () => {
     const quiet = await runtime.conversation('quiet');
     expect(await quiet.ask('Posted.', { key: 'posted' })).toBe('Posted.');
     expect((await quiet.boxes()).filter(({ contents }) => contents === 'Posted.')).toHaveLength(2);
+  });
+
+  test('keeps its pictures, and its timer, queued input and unstarted remote call go on', async () => {
+    const url = await server.database();
+    const waiting = (name) => fixture(name, 'postgres-v1-waiting');
+    await server.sql(url, `${waiting('dump.sql')} DELETE FROM meanwhile.nodes`);
+    const remote = heldTool('remote', { remote: true });
+    remote.finish('built');
+    const model = await startModel(() => 'Continued.');
+    const runtime = await openOn(model, { store: postgres(url), tools: [remote.tool, timerTool] });
+    for (const [id, boxes] of Object.entries(JSON.parse(waiting('boxes.json')))) {
+      expect(await runtime.read(id)).toEqual(boxes);
+    }
+    const worker = await startWorker({ store: postgres(url), tools: [remote.tool] });
+    onTestFinished(() => worker.close());
+    await runtime.resumeAll();
+
+    for (const id of ['unstarted', 'queued']) await (await runtime.conversation(id)).settled();
+    expect(resultsOf(await runtime.read('unstarted'))).toMatchObject([{ status: 'ok', text: 'built' }]);
+    expect((await runtime.read('queued')).flatMap((box) => readAttachment(box)?.name ?? [])).toEqual(['second.png']);
+    expect(model.requests.flatMap(({ images }) => images)).toEqual([expect.stringContaining('data:image/png')]);
+
+    // The timer was set for an hour after the dump was made, which may or may not have passed.
+    const dueAt = 1_798_318_824_080 + 3_600_000;
+    const timer = await runtime.conversation('timer');
+    const { status } = await eventOf(timer, ({ status }) => status?.state === 'quiet' || status?.calls[0]?.deferred);
+    if (status.state === 'quiet') expect(resultsOf(await timer.boxes())[0].text).toContain('Look again.');
+    else expect(status.calls[0].deferred.dueAt).toBeCloseTo(dueAt, -4);
   });
 });

@@ -1,5 +1,5 @@
 // A server or a worker as a process of its own, which the test drives over IPC.
-import { open } from '../../dist/index.js';
+import { agent, open, subagent } from '../../dist/index.js';
 import { postgres, startWorker } from '../../dist/postgres.js';
 import tools from './tools.js';
 
@@ -7,10 +7,11 @@ const { role, url, home, ...options } = JSON.parse(process.argv[2]);
 const store = postgres(url, options);
 const tell = (fields, message) => process.send({ log: { ...fields, message } });
 const logger = { info: tell, warn: tell };
+const reviewer = agent({ name: 'reviewer', description: 'Takes on a task.', tools });
 const member =
   role === 'worker'
     ? await startWorker({ store, tools, logger })
-    : await open({ store, tools, logger, codex: { home } });
+    : await open({ store, tools: [...tools, subagent(reviewer)], logger, codex: { home } });
 await member.resumeAll?.();
 
 process.on('SIGTERM', () => member.close().then(() => process.exit()));

@@ -3,7 +3,7 @@ import { postgres } from '../../src/postgres.js';
 import { call, pause, say } from '../../src/testing/index.js';
 import { deferred, eventOf, heldTool, openOn, outline, resultsOf, stateOf } from '../support/harness.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
-import { expectSound, MORTAL, startCluster } from './support.js';
+import { expectSound, MORTAL, ownedIn, startCluster } from './support.js';
 
 describe.skipIf(noPostgres)('servers on one PostgreSQL', () => {
   const server = usePostgres();
@@ -194,8 +194,7 @@ describe.skipIf(noPostgres)('servers on one PostgreSQL', () => {
     expect(await client.describe('b')).toMatchObject({ paused: true, status: { queued: ['run local'] } });
     const other = await startServer();
     expect((await gate.run(1)).pid).toBe(other.child.pid);
-    const owned = await server.sql(url, 'SELECT id FROM meanwhile.conversations WHERE owner IS NOT NULL ORDER BY id');
-    expect(owned).toEqual([{ id: 'a' }, { id: 'b' }]);
+    expect(await ownedIn(server, url)).toEqual(['a', 'b']);
   });
 
   test('a delete on any node ends the work and the streams everywhere', async () => {

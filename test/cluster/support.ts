@@ -39,7 +39,7 @@ async function startGate() {
 }
 
 /** Calls the tool that a message such as `run local` names, and reports results. */
-function obedient({ message, results }) {
+export function obedient({ message, results }) {
   const [verb, name] = message?.split(' ') ?? [];
   if (verb === 'run') return call(name);
   return results.map(({ status, text }) => `${status}: ${text}`).join('\n') || message;
@@ -95,7 +95,13 @@ export async function startCluster(server, script = obedient) {
   };
 }
 
-/** For a member whose death the test waits out. Others get a lease that no slow machine can let lapse. */
+/** The IDs of the conversations that have an owner. */
+export async function ownedIn(server, url) {
+  const rows = await server.sql(url, 'SELECT name FROM meanwhile.conversations WHERE owner IS NOT NULL ORDER BY name');
+  return rows.map(({ name }) => name);
+}
+
+/** A short lease, for a member that the test kills. Other members get a long one, so a slow machine cannot lose it. */
 export const MORTAL = { leaseMs: 3000 };
 
 /** Checks what must hold after any fault, and returns the history. */
