@@ -1,11 +1,20 @@
 import { type Host, never } from './host.js';
-import { type Description, type InboxEntry, type Lease, MeanwhileError, type Store, type TimedBox } from './seam.js';
-import { readControl } from './stored-control.js';
+import {
+  controlWrite,
+  type Description,
+  type InboxEntry,
+  type Lease,
+  MeanwhileError,
+  type Store,
+  type TimedBox,
+} from './seam.js';
 import type { World } from './world.js';
 
 /** All that is stored of one conversation. */
 export interface Row {
   readonly session: string;
+  readonly agent: string;
+  readonly parent?: string;
   readonly createdAt: number;
   readonly boxes: TimedBox[];
   readonly keys: Map<string, string>;
@@ -59,10 +68,16 @@ export function memoryStore(world: World, host: Host): Store {
   }
 
   function describe(id: string): Description {
-    const { session, createdAt, updatedAt, control, inbox, boxes } = rowOf(id);
+    const { session, agent, parent, createdAt, updatedAt, control, inbox, boxes } = rowOf(id);
     const snapshot = { control: JSON.parse(control), inbox: [...inbox], boxCount: boxes.length };
-    return { id, session, createdAt, updatedAt, owned: leases.has(id), ...snapshot };
+    return { id, session, agent, parent, createdAt, updatedAt, owned: leases.has(id), ...snapshot };
   }
+
+  /** The conversations that nobody owns, with the columns by which the real stores find them. */
+  const unowned = () =>
+    [...rows].flatMap(([id, row]) =>
+      leases.has(id) ? [] : [{ id, ...controlWrite(undefined, JSON.parse(row.control)) }],
+    );
 
   function leaseOn(id: string, crashed: boolean): Lease {
     const witness = world.witness(id);
@@ -94,11 +109,11 @@ export function memoryStore(world: World, host: Host): Store {
   }
 
   return {
-    create: (id, { session, at, control, boxes }) =>
+    create: (id, { session, agent, parent, at, control, boxes }) =>
       write('create', id, () => {
         if (rows.has(id)) return false;
         const contents = { control: JSON.stringify(control), boxes: [...boxes], inbox: [], keys: new Map() };
-        rows.set(id, { session, createdAt: at, updatedAt: at, claimed: false, ...contents });
+        rows.set(id, { session, agent, parent, createdAt: at, updatedAt: at, claimed: false, ...contents });
         return true;
       }),
     claim: (id) =>
@@ -112,19 +127,25 @@ export function memoryStore(world: World, host: Host): Store {
         return lease;
       }),
     describe: (id) => read(() => (rows.has(id) ? describe(id) : undefined)),
-    abandoned: () =>
+    abandoned: () => read(() => unowned().flatMap(({ id, unfinished }) => (unfinished ? [id] : []))),
+    due: (_agents, limit) =>
       read(() =>
-        [...rows.keys()].filter((id) => {
-          const control = readControl(rowOf(id).control);
-          return !leases.has(id) && ((control.owed && !control.stall) || control.calls.length > 0);
-        }),
+        unowned()
+          .flatMap(({ id, dueAt }) => (dueAt === undefined ? [] : [{ id, dueAt }]))
+          .sort((one, other) => one.dueAt - other.dueAt)
+          .slice(0, limit),
       ),
     read: (id, after, limit) => read(() => rowOf(id).boxes.slice(after, after + limit)),
-    list: () => Promise.reject(new Error('The simulated user lists nothing.')),
-    delete: () => Promise.reject(new Error('The simulated user deletes nothing.')),
+    list: unused,
+    delete: unused,
+    tokensOfTree: unused,
+    readKeys: unused,
+    readFile: unused,
     readKey: (id, key) => read(() => rows.get(id)?.keys.get(key)),
     async close() {
       if (host.alive && leases.size > 0) world.fail('owner', 'The runtime closed without releasing a conversation.');
     },
   };
 }
+
+const unused = () => Promise.reject(new Error('Nothing in the simulation needs this of a store.'));

@@ -1,5 +1,6 @@
 import { callIdOf, toolNameOf } from './boxes.js';
 import type { Wait } from './fake-model.js';
+import { never } from './host.js';
 import type { Profile } from './profile.js';
 import type { Rule } from './rules.js';
 import type { Change, Lease, RuntimeParts, ThreadOptions, ToolCallId, ToolContext, Turn } from './seam.js';
@@ -111,6 +112,10 @@ function silentContext(conversationId: string, callId: ToolCallId): ToolContext 
     conversationId,
     callId,
     calledAt: 0,
+    context: {},
+    saved: undefined,
+    save: never,
+    defer: never,
     idempotencyKey: callId,
     signal: new AbortController().signal,
     ...reports,

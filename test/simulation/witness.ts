@@ -66,7 +66,7 @@ export class Witness {
   }
 
   get unfinished(): boolean {
-    return (this.control.owed && !this.control.stall) || this.calls.open().length > 0;
+    return (this.control.owed && !this.control.stall) || this.control.calls.some(({ approval }) => !approval);
   }
 
   claimed(crashed: boolean): void {
