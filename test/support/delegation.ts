@@ -4,7 +4,8 @@ import { heldTool } from './harness.js';
 
 /** A lead that answers any message by sending out a helper, whose call of `deploy` needs approval. */
 export function delegation() {
-  const deploy = heldTool('deploy', { approval: true, run: () => 'deployed' });
+  const deploy = heldTool('deploy', { approval: true });
+  deploy.finish('deployed');
   const helper = agent({ name: 'helper', description: 'Deploys.', tools: [deploy.tool] });
   const script = ({ message, results }) => {
     if (results.length > 0) return 'Finished.';

@@ -15,7 +15,7 @@ async function setUpJobs(options = {}) {
   const entries = [];
   const log = (fields, message) => entries.push({ ...fields, message });
   const logger = { info: log, warn: log };
-  const { model, runtime, chat } = await setUp(script, { tools, logger });
+  const { model, runtime, chat } = await setUp(script, { tools, logger, limits: { resultChars: 1000 } });
   await chat.send('Go.');
   await eventOf(
     chat,
@@ -100,13 +100,14 @@ test('a wrong token gets one answer whatever exists, and its body is not read', 
 });
 
 test('a bad result gets its status and code, and the call stays open', async () => {
-  const { runtime, send, tokens } = await setUpJobs({ maxBodyBytes: 100 });
+  const { runtime, send, tokens } = await setUpJobs({ maxBodyBytes: 2000 });
   const cases = [
     [tokens[0], hook(1), {}, '400 invalid_argument'],
     [tokens[0], hook(1), { result: 1, error: 'Both.' }, '400 invalid_argument'],
     [tokens[0], hook(1), { result: 1, status: 'ok' }, '400 invalid_argument'],
     [tokens[0], hook(1), { error: 5 }, '400 invalid_argument'],
-    [tokens[0], hook(1), { result: 'x'.repeat(100) }, '413 limit_exceeded'],
+    [tokens[0], hook(1), { result: 'x'.repeat(1500) }, '413 limit_exceeded'],
+    [tokens[0], hook(1), { padding: 'x'.repeat(2000) }, '413 limit_exceeded'],
     [TOKEN, hook(3), { result: 1 }, '409 invalid_state'],
     [TOKEN, hook(4), { result: 1 }, '404 not_found'],
     [TOKEN, hook(1, 'nobody'), { result: 1 }, '404 not_found'],

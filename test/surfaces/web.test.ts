@@ -2,10 +2,12 @@ import { readFile } from 'node:fs/promises';
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { newBox } from '../../src/boxes/box.js';
+import { writeCallEnd } from '../../src/boxes/call-end.js';
 import { writeToolBox } from '../../src/boxes/tool-boxes.js';
 import { call, fail, pause, say } from '../../src/testing/index.js';
 import { browserPath, launchBrowser, NO_BROWSER } from '../support/browser.js';
 import { scratchFile } from '../support/command.js';
+import { delegation } from '../support/delegation.js';
 import { heldTool, outline, resultsOf, setUp, startModel } from '../support/harness.js';
 import { RED_DOT } from '../support/images.js';
 import { longHistory } from '../support/long-history.js';
@@ -185,13 +187,68 @@ test('two tabs see the same calls, and either can approve, deny or cancel', asyn
   expect(await one.button('Latest').count()).toBe(0);
   await one.card('drop').getByRole('button', { name: 'Deny' }).click();
   await one.card('deploy').getByRole('button', { name: 'Cancel' }).click();
-  await two.card('deploy').getByText('Cancelled').waitFor();
+  await two.card('deploy').getByRole('img', { name: 'Cancelled' }).waitFor();
   deploy.finish('late');
   await one.chat.settled();
   await Promise.all([one.state('Quiet'), two.state('Quiet')]);
   expect(await two.messages.textContent()).toBe(await one.messages.textContent());
   expect(resultsOf(await one.chat.boxes())).toHaveLength(2);
   expect(drop.runs).toEqual([]);
+});
+
+test("a child's approval is decided in the parent, whose own call waits without a spinner", async () => {
+  const { script, agents, deploy } = delegation();
+  const { runtime } = await setUp(script, { agents });
+  const { page, send, card, state } = await openTab((await serveRuntime(runtime)).url);
+  await send('Go.');
+  await card('deploy').getByRole('definition').getByText('staging').waitFor();
+  await card('helper').getByText('Waiting for the sub-agent').waitFor();
+  expect(await page.locator('.icon-spinner').count()).toBe(0);
+  await page.reload();
+  await card('deploy').getByRole('button', { name: 'Approve' }).press('Enter');
+  await state('Quiet');
+  expect([deploy.runs.length, await card('deploy').count()]).toEqual([1, 0]);
+  await card('helper').getByRole('link').click();
+  await card('deploy').getByRole('img', { name: 'Done' }).waitFor();
+});
+
+test('cards and lanes say how each call ended from its data, and give only a length that is known', async () => {
+  const { runtime } = await setUp([]);
+  const ends = [
+    [{ ending: 'failed', startedAt: 1000, endedAt: 3500 }, '2.5s'],
+    [{ ending: 'failed', endedAt: 3500 }, 'Failed'],
+    [{ ending: 'cancelled' }, 'Cancelled'],
+    [{ ending: 'stopped' }, 'Stopped'],
+    [{ ending: 'timed_out' }, 'Timed out'],
+    [{ ending: 'unknown', startedAt: 1000 }, 'Outcome unknown'],
+    [{ ending: 'denied', decision: { approved: false, by: 'ops', reason: 'Not today.' } }, 'Denied'],
+  ];
+  const idOf = (index) => `${'ab'.repeat(12)}/${index + 1}`;
+  const boxes = [
+    newBox('Web Search', 'release dates'),
+    newBox('Agent Response', ''),
+    ...ends.map(([{ ending }], index) =>
+      writeToolBox({ kind: 'call', callId: idOf(index), name: ending, arguments: '{}' }),
+    ),
+    ...ends.map(([end], index) =>
+      writeToolBox({
+        kind: 'result',
+        callId: idOf(index),
+        callBoxId: index + 3,
+        status: 'error',
+        text: 'Denied.',
+        metadata: writeCallEnd(end),
+      }),
+    ),
+  ];
+  await runtime.import('ends', boxes.map((box, index) => JSON.stringify({ id: index + 1, ...box })).join('\n'));
+  const { page, card, shows } = await openTab((await serveRuntime(runtime)).url, `token=${TOKEN}&conversation=ends`);
+  await shows('release dates');
+  await card('denied').locator('summary').click();
+  await shows('Denied by ops: Not today.');
+  for (const selector of ['.call-time', 'button .lane-time']) {
+    expect(await page.locator(selector).allTextContents()).toEqual(ends.map(([, text]) => text));
+  }
 });
 
 test('reasoning, a result that is only queued, and a wait for the next try are each shown', async () => {
