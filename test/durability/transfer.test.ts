@@ -4,7 +4,7 @@ import { agent } from '../../src/index.js';
 import { postgres } from '../../src/postgres.js';
 import { readAttachment, readCallEnd } from '../../src/state/index.js';
 import { call, pause } from '../../src/testing/index.js';
-import { deferred, eventOf, heldTool, openOn, outline, resultsOf, startModel, stateOf } from '../support/harness.js';
+import { deferred, eventOf, heldTool, openOn, outline, resultsOf, startModel } from '../support/harness.js';
 import { collect, exportOf } from '../support/histories.js';
 import { BLUE_DOT, RED_DOT } from '../support/images.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
@@ -75,7 +75,7 @@ function transfers(storeOptions: () => Promise<object>) {
     await chat.update({ model: 'gpt-5.5', effort: 'high', budget: { tokens: 1_000_000 } });
     await chat.ask('Hi.', { key: 'k', attachments: [{ name: 'blue.png', data: BLUE_DOT }] });
     await chat.send('Go.');
-    await stateOf(chat, 'waiting');
+    await eventOf(chat, ({ status }) => status?.state === 'waiting' && status.calls[0].deferred);
     const exported = await text(runtime.export('chat', FULL));
     expect(exported).not.toContain('\\ntoken');
 
