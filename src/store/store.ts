@@ -109,7 +109,10 @@ export interface Due {
 
 /** What the runtime needs of a database. Only `create`, `claim`, `delete` and a lease write anything. */
 export interface Store {
-  readonly cluster?: Cluster;
+  readonly cluster?: Cluster & {
+    /** A description and the posted commands that have no reply yet, oldest first, as of one moment. It claims nothing. */
+    describeWithMail(id: string): Promise<{ description: Description; commands: string[] } | undefined>;
+  };
   /** Stores a whole conversation or none of it. Returns false if the ID is taken. Rejects with `not_found` if its parent is gone. */
   create(id: string, conversation: NewConversation): Promise<boolean>;
   /** Rejects with `not_found`, or with `busy` while a live owner has it. */

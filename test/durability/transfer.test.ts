@@ -117,12 +117,30 @@ describe.skipIf(noPostgres)('on PostgreSQL', () => {
   const server = usePostgres();
   transfers(async () => ({ store: postgres(await server.database()) }));
 
-  test('a copy holds a message that no owner has collected', async () => {
-    const runtime = await openOn(await startModel([]), { store: postgres(await server.database(), { capacity: 0 }) });
-    await (await runtime.conversation('chat')).send('Anybody?');
-    expect(await runtime.read('chat')).toEqual([]);
-    await runtime.import('copy', runtime.export('chat'));
+  test('a copy holds the messages and the result that no owner has collected', async () => {
+    const url = await server.database();
+    const job = heldTool('job', { run: (_input, { defer }) => defer() });
+    const model = await startModel([call('job'), 'Started.']);
+    const owner = await openOn(model, { store: postgres(url), tools: [job.tool] });
+    const owned = await owner.conversation('chat');
+    await owned.send('Go.');
+    const { status } = await eventOf(owned, ({ status }) => status?.state === 'waiting' && status.calls[0].deferred);
+    await owner.close();
+
+    const runtime = await openOn(model, { store: postgres(url, { capacity: 0 }) });
+    const before = await runtime.read('chat');
+    const chat = await runtime.conversation('chat');
+    // With no owner nobody answers these two, so they reject when the runtime closes.
+    for (const result of ['passed', 'again']) chat.resolve(status.calls[0].callId, { result }).catch(() => undefined);
+    await chat.send('News.', { role: 'system', key: 'k', attachments: [RED] });
+    expect(await runtime.read('chat')).toEqual(before);
+    await runtime.import('plain', runtime.export('chat'));
+    await runtime.import('full', runtime.export('chat', FULL));
     await runtime.fork('chat', 'fork');
-    for (const id of ['copy', 'fork']) expect(outline(await runtime.read(id))).toEqual(['User Message: Anybody?']);
+    for (const id of ['plain', 'full', 'fork']) {
+      const added = await runtime.read(id, { after: before.length });
+      expect(outline(added.slice(0, -1))).toEqual(['Tool Result: ok passed', 'System Message: News.']);
+      expect(picturesIn(added)).toEqual([RED_DOT.toString('base64')]);
+    }
   });
 });

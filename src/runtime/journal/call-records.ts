@@ -63,6 +63,18 @@ export function refusal(text: string): CallResult {
   return { ...failed(text), urgent: true };
 }
 
+/** `now` is when the call ended, unless its result says otherwise. */
+export function callEndOf(call: CallControl, result: CallResult, now?: number): CallEnd {
+  const ending = result.ending ?? (result.status === 'ok' ? 'done' : 'failed');
+  return {
+    ending,
+    decision: result.decision ?? call.decision,
+    startedAt: call.startedAt ?? result.startedAt,
+    endedAt: ending === 'unknown' ? undefined : (result.endedAt ?? now),
+    child: childOf(call)?.id,
+  };
+}
+
 /** The first result wins: this returns false, and does nothing, for a call that has one. */
 export function recordResult(journal: Journal, callId: ToolCallId, result: CallResult): boolean {
   const call = findCall(journal.control, callId);
@@ -70,17 +82,10 @@ export function recordResult(journal: Journal, callId: ToolCallId, result: CallR
   for (const file of result.attachments ?? []) journal.accept(writeAttachment({ ...file, callId }));
   const child = childOf(call);
   if (child && result.child !== child.id) journal.record.childAbandoned(child.id, callId);
-  const ending = result.ending ?? (result.status === 'ok' ? 'done' : 'failed');
-  const end = {
-    ending,
-    decision: result.decision ?? call.decision,
-    startedAt: call.startedAt ?? result.startedAt,
-    endedAt: ending === 'unknown' ? undefined : (result.endedAt ?? journal.now()),
-    child: child?.id,
-  };
+  const end = callEndOf(call, result, journal.now());
   journal.change((state) => state.acceptToolReturnV2(callId, result, result.metadata ?? writeCallEnd(end)));
   journal.record.callEnded(call, result.urgent === true);
-  journal.addEnding(callId, ending);
+  journal.addEnding(callId, end.ending);
   return true;
 }
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { CommandToPost, Posted } from '../cluster.js';
 import { notFound } from '../store.js';
 import type { Database } from './database.js';
-import { OWNED } from './descriptions.js';
+import { type DescriptionRow, describe, descriptionOf, OWNED } from './descriptions.js';
 import type { Node } from './node.js';
 
 // The key and the command are stored together or not at all. The sender makes the ticket, so sending this twice stores one row.
@@ -36,6 +36,17 @@ export async function post(
   }
   node.link.send({ type: row.owned ? 'mail' : 'vacant', id });
   return { kind: 'posted', ticket, owned: row.owned };
+}
+
+const DESCRIBE_WITH_MAIL = `
+  WITH own AS (SELECT ref FROM meanwhile.conversations WHERE name = $1)
+  SELECT described.*,
+    ARRAY(SELECT command FROM meanwhile.mail WHERE ref = (TABLE own) AND answered_at IS NULL ORDER BY position) AS commands
+  FROM (${describe('own')}) described`;
+
+export async function describeWithMail(db: Database, id: string) {
+  const [row] = await db.query<DescriptionRow & { commands: string[] }>(DESCRIBE_WITH_MAIL, [id]);
+  return row && { description: descriptionOf(row), commands: row.commands };
 }
 
 export async function replyTo(db: Database, ticket: string): Promise<string | undefined> {

@@ -1,4 +1,3 @@
-import type { Cluster } from '../cluster.js';
 import { timedBoxOf } from '../rows.js';
 import {
   type Description,
@@ -16,7 +15,7 @@ import { type DescriptionRow, describe, descriptionOf, OWNED } from './descripti
 import { migrate } from './format/migrations.js';
 import { Leases } from './leases.js';
 import { list } from './list.js';
-import { post, replyTo } from './mail.js';
+import { describeWithMail, post, replyTo } from './mail.js';
 import { Node } from './node.js';
 import { loadPeers } from './peers.js';
 import { startJobRunner } from './queue/job-runner.js';
@@ -62,7 +61,7 @@ const DUE = `
 
 /** A database that any number of machines share. */
 export class PostgresStore implements Store {
-  readonly cluster: Cluster;
+  readonly cluster: NonNullable<Store['cluster']>;
   readonly #db: Database;
   readonly #node: Node;
   readonly #leases: Leases;
@@ -79,6 +78,7 @@ export class PostgresStore implements Store {
       stopRetrying: () => db.stopRetrying(),
       post: (id, command) => post(db, node, id, command),
       replyTo: (ticket) => replyTo(db, ticket),
+      describeWithMail: (id) => describeWithMail(db, id),
       hint: (hint) => node.link.send(hint),
       listen: (listener) => node.link.listen(listener),
       work: (setup) => startJobRunner(db, node, setup),

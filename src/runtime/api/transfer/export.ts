@@ -1,9 +1,9 @@
 import { numbered } from '../../../boxes/box.js';
 import { restoreFile } from '../../../store/files.js';
 import { isMessageKey } from '../../../store/keys.js';
-import { type Description, notFound, type Store, type TimedBox } from '../../../store/store.js';
+import type { Description, Store, TimedBox } from '../../../store/store.js';
 import { FULL_FORMAT, FULL_VERSION, type Header } from './format.js';
-import { historyOf, readPicture } from './history.js';
+import { historyOf, readPicture, snapshotOf } from './history.js';
 
 const SNAPSHOT_TRIES = 5;
 
@@ -13,12 +13,12 @@ export async function* exportOf(
   description: Description,
   { full = false }: { readonly full?: boolean } = {},
 ): AsyncGenerator<string, void> {
-  const values = full ? fullExport(store, description.id) : plainExport(store, description);
+  const values = full ? fullExport(store, description.id) : plainExport(store, description.id);
   for await (const value of values) yield `${JSON.stringify(value)}\n`;
 }
 
-async function* plainExport(store: Store, description: Description): AsyncGenerator<object> {
-  for await (const { box } of withPictures(store, description)) yield box;
+async function* plainExport(store: Store, id: string): AsyncGenerator<object> {
+  for await (const { box } of withPictures(store, await snapshotOf(store, id))) yield box;
 }
 
 async function* fullExport(store: Store, id: string): AsyncGenerator<object> {
@@ -56,8 +56,7 @@ async function describeWithKeys(store: Store, id: string) {
   const readKeys = async () => [...(await store.readKeys(id))].filter(([key]) => isMessageKey(key));
   let keys = await readKeys();
   for (let tries = 1; ; tries += 1) {
-    const description = await store.describe(id);
-    if (!description) throw notFound(id);
+    const description = await snapshotOf(store, id);
     const later = await readKeys();
     if (later.length === keys.length || tries === SNAPSHOT_TRIES) {
       return { description, keys: keys.sort(([a], [b]) => (a < b ? -1 : 1)) };

@@ -1,25 +1,31 @@
-import { newBox, numbered, USER_MESSAGE } from '../../../boxes/box.js';
-import { type Description, type InboxEntry, notFound, type Store, type TimedBox } from '../../../store/store.js';
+import { numbered } from '../../../boxes/box.js';
+import { type Description, notFound, type Store, type TimedBox } from '../../../store/store.js';
 import { pagesOf } from '../../shared/pages.js';
+import { boxesOfPosted } from './posted.js';
+
+/** A conversation at one moment. In a cluster, its inbox also has the input that no owner has collected yet. */
+export async function snapshotOf(store: Store, id: string): Promise<Description> {
+  const { description, commands = [] } = store.cluster
+    ? ((await store.cluster.describeWithMail(id)) ?? {})
+    : { description: await store.describe(id) };
+  if (!description) throw notFound(id);
+  const posted = boxesOfPosted(commands, description.control.calls).map((box) => ({ box, at: description.updatedAt }));
+  return { ...description, inbox: [...description.inbox, ...posted] };
+}
 
 /**
- * The boxes up to `through`. Without it, the whole history and then the input that was waiting to join it, which is the
- * history that a crash at that moment would leave. Stored boxes never change, so later writes do not show.
+ * The boxes up to `through`. Without it, the whole history and then the inbox, which is the history that the next owner
+ * would have after a crash at that moment. Stored boxes never change, so later writes do not show.
  */
-export async function* historyOf(store: Store, description: Description, through?: number): AsyncGenerator<TimedBox> {
-  const { id, session, boxCount, updatedAt } = description;
+export async function* historyOf(store: Store, snapshot: Description, through?: number): AsyncGenerator<TimedBox> {
+  const { id, session, boxCount, inbox, updatedAt } = snapshot;
   for await (const page of pagesOf(store, id, 0, through ?? boxCount)) yield* page;
   // If the conversation was deleted meanwhile, the pages ended early or came from a new one with the same ID.
   if ((await store.describe(id))?.session !== session) throw notFound(id);
   if (through !== undefined) return;
-  for (const [index, { box, at }] of waitingInput(description).entries()) {
+  for (const [index, { box, at }] of inbox.entries()) {
     yield { box: numbered(boxCount + index + 1, box), time: { from: at, to: Math.max(at, updatedAt) } };
   }
-}
-
-function waitingInput({ inbox, posted = [], updatedAt }: Description): InboxEntry[] {
-  const texts = posted.filter((text) => text !== null);
-  return [...inbox, ...texts.map((text) => ({ box: newBox(USER_MESSAGE, text), at: updatedAt }))];
 }
 
 /** Rejects if the picture is gone, which means that its conversation has been deleted. */
