@@ -33,10 +33,21 @@ export function readCallEnd({ status, metadata }: ToolOutcome & { readonly metad
   const plain = { ending: status === 'ok' ? 'done' : 'failed' } as const;
   if (metadata?.type !== CALL_END_V1) return plain;
   try {
-    const end = JSON.parse(metadata.contents) as CallEnd;
-    return ENDINGS.includes(end.ending) ? end : plain;
+    const { ending, decision, startedAt, endedAt, child } = JSON.parse(metadata.contents) as CallEnd;
+    if (!ENDINGS.includes(ending)) return plain;
+    const { approved, reason, by } = decision ?? {};
+    return {
+      ending,
+      ...(typeof approved === 'boolean' && { decision: { approved, ...ofType('string', { reason, by }) } }),
+      ...ofType('number', { startedAt, endedAt }),
+      ...ofType('string', { child }),
+    };
   } catch {
     // An imported box can hold anything.
     return plain;
   }
+}
+
+function ofType<Fields extends object>(type: 'string' | 'number', fields: Fields): Partial<Fields> {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => typeof value === type)) as Partial<Fields>;
 }

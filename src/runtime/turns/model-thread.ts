@@ -199,6 +199,7 @@ export class ModelThread {
       this.size.reported(event.usage);
       this.#spend(event.usage);
     } else if (event.type === 'search') {
+      this.size.submitted(tokensOfText(event.text), 'betweenResponses');
       // It rejects only if the journal is broken, which the actor deals with.
       this.#journal
         .step(() => this.#journal.change((state) => state.recordAction(WEB_SEARCH, event.text)))
