@@ -41,6 +41,14 @@ export class ToolRegistry {
     return tools;
   }
 
+  /** What the sources say about their tools. A source that fails to say it does not stop the turn. */
+  instructions(): string[] {
+    return this.#sources.flatMap((source) => {
+      const text: unknown = attempt(() => source.instructions?.());
+      return typeof text === 'string' && text ? [text] : [];
+    });
+  }
+
   find(name: string): Tool | undefined {
     return (this.#fixed.get(name) ?? this.current().get(name))?.tool;
   }

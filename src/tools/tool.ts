@@ -67,6 +67,8 @@ export interface Tool<Input = unknown> {
 export interface ToolSource {
   /** Read before every turn and every call, so it must be quick. */
   tools(): readonly Tool[];
+  /** What the model should know about these tools as a whole. It follows their descriptions, and is read before every turn. */
+  instructions?(): string;
 }
 
 export interface CompiledTool {

@@ -30,7 +30,8 @@ export function threadSetup(agent: Agent, settings: Settings, conversationId: st
     ({ tool, schema }) => `## ${tool.name}\n${tool.description}\nInput: ${schema.json}`,
   );
   const task = taskOf(agent, settings.context, conversationId);
-  const sections = [HOW_IT_WORKS, '# Tools', escapeHeaders(tools.join('\n\n')), ...(task ? ['# Your task', task] : [])];
+  const aboutTools = escapeHeaders([...tools, ...agent.tools.instructions()].join('\n\n'));
+  const sections = [HOW_IT_WORKS, '# Tools', aboutTools, ...(task ? ['# Your task', task] : [])];
   const { model = agent.model, effort = agent.effort } = settings;
   return { instructions: sections.join('\n\n'), model, effort, webSearch: agent.webSearch };
 }
