@@ -4,6 +4,7 @@ import type { Runtime, ToolCallId } from '../index.js';
 import { parseCallId, readToolBox } from '../state/index.js';
 import { existing } from './conversations.js';
 import { Problem } from './errors.js';
+import { type RequestRuntime, runtimeOf } from './request-runtime.js';
 import { failures, InConversation, json, jsonBody, wholeNumber } from './schemas.js';
 
 const SEARCH_PAGE = 200;
@@ -25,7 +26,7 @@ const Resolution = z.union(
 );
 
 /** The routes with which a user acts on one call. */
-export function callRoutes(app: OpenAPIHono, runtime: Runtime): void {
+export function callRoutes(app: OpenAPIHono): void {
   app.openapi(
     {
       method: 'post',
@@ -37,8 +38,8 @@ export function callRoutes(app: OpenAPIHono, runtime: Runtime): void {
     },
     async (c) => {
       const { id, sequence } = c.req.valid('param');
-      const callId = await findCall(runtime, id, sequence);
-      return c.json({ cancelled: await (await existing(runtime, id)).cancel(callId) }, 200);
+      const callId = await findCall(runtimeOf(c), id, sequence);
+      return c.json({ cancelled: await (await existing(runtimeOf(c), id)).cancel(callId) }, 200);
     },
   );
 
@@ -54,16 +55,16 @@ export function callRoutes(app: OpenAPIHono, runtime: Runtime): void {
     async (c) => {
       const { id, sequence } = c.req.valid('param');
       const { approved, reason, by, conversationId = id } = c.req.valid('json');
-      await checkDescent(runtime, conversationId, id);
-      const callId = await findCall(runtime, conversationId, sequence);
-      const chat = await existing(runtime, conversationId);
+      await checkDescent(runtimeOf(c), conversationId, id);
+      const callId = await findCall(runtimeOf(c), conversationId, sequence);
+      const chat = await existing(runtimeOf(c), conversationId);
       return c.json({ decided: await chat.decide(callId, approved, reason, { by }) }, 200);
     },
   );
 }
 
 /** The webhook that ends a deferred call. It has `guards` of its own, because it also takes the call's token. */
-export function resultRoute(app: OpenAPIHono, runtime: Runtime, guards: MiddlewareHandler): void {
+export function resultRoute(app: OpenAPIHono, guards: MiddlewareHandler): void {
   app.openapi(
     {
       method: 'post',
@@ -77,8 +78,8 @@ export function resultRoute(app: OpenAPIHono, runtime: Runtime, guards: Middlewa
     },
     async (c) => {
       const { id, sequence } = c.req.valid('param');
-      const callId = await findCall(runtime, id, sequence);
-      return c.json({ resolved: await (await existing(runtime, id)).resolve(callId, c.req.valid('json')) }, 200);
+      const callId = await findCall(runtimeOf(c), id, sequence);
+      return c.json({ resolved: await (await existing(runtimeOf(c), id)).resolve(callId, c.req.valid('json')) }, 200);
     },
   );
 }
@@ -90,7 +91,7 @@ export async function isCallToken(runtime: Runtime, c: Context, token: string): 
 }
 
 /** Throws unless `id` is the conversation `ancestor`, or is below it in a tree of sub-agents. */
-async function checkDescent(runtime: Runtime, id: string, ancestor: string): Promise<void> {
+async function checkDescent(runtime: RequestRuntime, id: string, ancestor: string): Promise<void> {
   const seen = new Set<string>();
   for (let next: string | undefined = id; next !== ancestor; next = (await runtime.describe(next)).parent) {
     if (next === undefined || seen.has(next)) {
@@ -101,7 +102,7 @@ async function checkDescent(runtime: Runtime, id: string, ancestor: string): Pro
 }
 
 /** All the calls of a conversation share a session, so any one of them gives the rest of the ID. */
-async function findCall(runtime: Runtime, id: string, sequence: number): Promise<ToolCallId> {
+async function findCall(runtime: RequestRuntime, id: string, sequence: number): Promise<ToolCallId> {
   const { status, boxCount } = await runtime.describe(id);
   let anyCall = status.calls.find(({ conversationId }) => conversationId === undefined)?.callId;
   for (let after = 0; !anyCall && after < boxCount; after += SEARCH_PAGE) {

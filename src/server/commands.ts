@@ -1,7 +1,7 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
-import type { Runtime } from '../index.js';
 import { existing } from './conversations.js';
 import { emptyAsNoBody } from './guards.js';
+import { runtimeOf } from './request-runtime.js';
 import { failures, InConversation, json, jsonBody, optionalBody } from './schemas.js';
 
 const Message = z
@@ -31,7 +31,7 @@ const SENDS = [
 const done = { 204: { description: 'It is done, or there was nothing to do.' }, ...failures };
 
 /** The routes that act on a conversation. The work that they start does not depend on the request's connection. */
-export function commandRoutes(app: OpenAPIHono, runtime: Runtime): void {
+export function commandRoutes(app: OpenAPIHono): void {
   for (const { role, path, ...about } of SENDS) {
     app.openapi(
       {
@@ -53,7 +53,7 @@ export function commandRoutes(app: OpenAPIHono, runtime: Runtime): void {
       async (c) => {
         const { text, attachments: files = [] } = c.req.valid('json');
         const attachments = files.map(({ name, base64 }) => ({ name, data: Buffer.from(base64, 'base64') }));
-        const chat = await existing(runtime, c.req.valid('param').id);
+        const chat = await existing(runtimeOf(c), c.req.valid('param').id);
         return c.json(await chat.send(text, { role, attachments, key: c.req.valid('header')['idempotency-key'] }), 202);
       },
     );
@@ -70,7 +70,7 @@ export function commandRoutes(app: OpenAPIHono, runtime: Runtime): void {
       responses: done,
     },
     async (c) => {
-      await (await existing(runtime, c.req.valid('param').id)).stop(c.req.valid('json'));
+      await (await existing(runtimeOf(c), c.req.valid('param').id)).stop(c.req.valid('json'));
       return c.body(null, 204);
     },
   );
@@ -85,7 +85,7 @@ export function commandRoutes(app: OpenAPIHono, runtime: Runtime): void {
       responses: done,
     },
     async (c) => {
-      await (await existing(runtime, c.req.valid('param').id)).retry();
+      await (await existing(runtimeOf(c), c.req.valid('param').id)).retry();
       return c.body(null, 204);
     },
   );

@@ -1,7 +1,7 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
 import { type ErrorCode, hasCode } from '../base/errors.js';
-import type { Runtime } from '../index.js';
 import { emptyAsNoBody } from './guards.js';
+import { type RequestRuntime, runtimeOf } from './request-runtime.js';
 import {
   Budget,
   Context,
@@ -50,12 +50,12 @@ const Update = z.strictObject({
 });
 
 /** A handle that resumes nothing until it is used, so that a command which ends work does not start that work first. */
-export function existing(runtime: Runtime, id: string) {
+export function existing(runtime: RequestRuntime, id: string) {
   return runtime.conversation(id, { create: false, resume: false });
 }
 
 /** The routes that list, create, change and erase conversations. */
-export function conversationRoutes(app: OpenAPIHono, runtime: Runtime): void {
+export function conversationRoutes(app: OpenAPIHono): void {
   app.openapi(
     {
       method: 'get',
@@ -68,7 +68,7 @@ export function conversationRoutes(app: OpenAPIHono, runtime: Runtime): void {
         ...failures,
       },
     },
-    async (c) => c.json({ conversations: await runtime.list(c.req.valid('query')) }, 200),
+    async (c) => c.json({ conversations: await runtimeOf(c).list(c.req.valid('query')) }, 200),
   );
 
   app.openapi(
@@ -83,8 +83,8 @@ export function conversationRoutes(app: OpenAPIHono, runtime: Runtime): void {
     },
     async (c) => {
       const { id } = c.req.valid('param');
-      const isNew = await create(runtime, id, c.req.valid('json'));
-      return c.json(await runtime.describe(id), isNew ? 201 : 200);
+      const isNew = await create(runtimeOf(c), id, c.req.valid('json'));
+      return c.json(await runtimeOf(c).describe(id), isNew ? 201 : 200);
     },
   );
 
@@ -99,8 +99,8 @@ export function conversationRoutes(app: OpenAPIHono, runtime: Runtime): void {
     },
     async (c) => {
       const { id } = c.req.valid('param');
-      await (await existing(runtime, id)).update(c.req.valid('json'));
-      return c.json(await runtime.describe(id), 200);
+      await (await existing(runtimeOf(c), id)).update(c.req.valid('json'));
+      return c.json(await runtimeOf(c).describe(id), 200);
     },
   );
 
@@ -113,7 +113,7 @@ export function conversationRoutes(app: OpenAPIHono, runtime: Runtime): void {
       request: { params: InConversation },
       responses: { 200: json('The conversation.', Conversation), ...failures },
     },
-    async (c) => c.json(await runtime.describe(c.req.valid('param').id), 200),
+    async (c) => c.json(await runtimeOf(c).describe(c.req.valid('param').id), 200),
   );
 
   app.openapi(
@@ -126,7 +126,7 @@ export function conversationRoutes(app: OpenAPIHono, runtime: Runtime): void {
       responses: { 204: { description: 'It is gone.' }, ...failures },
     },
     async (c) => {
-      await runtime.delete(c.req.valid('param').id);
+      await runtimeOf(c).delete(c.req.valid('param').id);
       return c.body(null, 204);
     },
   );
@@ -146,13 +146,13 @@ export function conversationRoutes(app: OpenAPIHono, runtime: Runtime): void {
     },
     async (c) => {
       const { id, at } = c.req.valid('json');
-      return c.json(await runtime.fork(c.req.valid('param').id, id, { at }), 201);
+      return c.json(await runtimeOf(c).fork(c.req.valid('param').id, id, { at }), 201);
     },
   );
 }
 
 /** Creates a conversation without making this process its owner. Gives false if it existed. */
-async function create(runtime: Runtime, id: string, settings: z.output<typeof Creation>): Promise<boolean> {
+async function create(runtime: RequestRuntime, id: string, settings: z.output<typeof Creation>): Promise<boolean> {
   // An empty import tells exactly one of several concurrent requests that it was first, but it takes no settings.
   if (Object.keys(settings).length === 0) return succeeds(runtime.import(id, ''), 'already_exists');
   const existed = await succeeds(runtime.describe(id), 'not_found');

@@ -14,6 +14,7 @@ import { errorLocation, Problem, problemOf } from './errors.js';
 import { bearer, boundedBody, safeHeaders, sameSite, utf8Only } from './guards.js';
 import { historyRoutes } from './history.js';
 import { pageRoutes } from './page.js';
+import { grant } from './request-runtime.js';
 import { failures, json } from './schemas.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
@@ -83,16 +84,20 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
   app.use(sameSite(allowedHosts));
   pageRoutes(app);
 
+  app.use((c, next) => {
+    grant(c, runtime);
+    return next();
+  });
   const bodyGuards = [boundedBody(maxBodyBytes), utf8Only];
   // Only this route takes a call's token. Every route that is added after it needs the server's.
   const eitherToken = bearer(token, (c, given) => isCallToken(runtime, c, given));
-  resultRoute(app, runtime, every(eitherToken, ...bodyGuards));
+  resultRoute(app, every(eitherToken, ...bodyGuards));
 
   app.use(bearer(token), ...bodyGuards, methodNotAllowed({ app, onMethodNotAllowed }));
-  conversationRoutes(app, runtime);
-  historyRoutes(app, runtime);
-  commandRoutes(app, runtime);
-  callRoutes(app, runtime);
+  conversationRoutes(app);
+  historyRoutes(app);
+  commandRoutes(app);
+  callRoutes(app);
   app.openAPIRegistry.registerComponent('securitySchemes', 'token', { type: 'http', scheme: 'bearer' });
   app.openAPIRegistry.registerComponent('securitySchemes', 'callToken', {
     type: 'http',

@@ -1,8 +1,8 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
-import type { Runtime } from '../index.js';
 import { readAttachment } from '../state/index.js';
 import { Problem } from './errors.js';
 import { eventStream } from './event-stream.js';
+import { runtimeOf } from './request-runtime.js';
 import { Box, Flag, failures, InConversation, json, PageSize, raw, wholeNumber } from './schemas.js';
 
 /** An imported history can claim any media type. Only these, which cannot hold a script, are sent as the Content-Type. */
@@ -11,7 +11,7 @@ const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
 const After = wholeNumber().default(0).describe('The last box that you already have.');
 
 /** The routes that read a conversation. They need no owner, so any node can answer them. */
-export function historyRoutes(app: OpenAPIHono, runtime: Runtime): void {
+export function historyRoutes(app: OpenAPIHono): void {
   app.openapi(
     {
       method: 'get',
@@ -21,7 +21,7 @@ export function historyRoutes(app: OpenAPIHono, runtime: Runtime): void {
       request: { params: InConversation, query: z.object({ after: After, limit: PageSize.default(1000) }) },
       responses: { 200: json('One page. A short one is the last.', z.object({ boxes: z.array(Box) })), ...failures },
     },
-    async (c) => c.json({ boxes: await runtime.read(c.req.valid('param').id, c.req.valid('query')) }, 200),
+    async (c) => c.json({ boxes: await runtimeOf(c).read(c.req.valid('param').id, c.req.valid('query')) }, 200),
   );
 
   app.openapi(
@@ -45,12 +45,12 @@ export function historyRoutes(app: OpenAPIHono, runtime: Runtime): void {
       },
     },
     async (c) => {
-      const { id, boxCount } = await runtime.describe(c.req.valid('param').id);
+      const { id, boxCount } = await runtimeOf(c).describe(c.req.valid('param').id);
       const { after, changes, images } = c.req.valid('query');
       const from = c.req.valid('header')['last-event-id'] ?? after;
       // Such a client has boxes of a deleted conversation with the same ID, and would silently miss those of this one.
       if (from > boxCount) throw new Problem('invalid_argument', `There is no box ${from}; the last is ${boxCount}.`);
-      const stream = eventStream((signal) => runtime.events(id, { after: from, changes, signal }), images);
+      const stream = eventStream((signal) => runtimeOf(c).events(id, { after: from, changes, signal }), images);
       return c.body(stream, 200, {
         'Content-Type': 'text/event-stream',
         // Both ask proxies to pass each event on as it comes.
@@ -73,8 +73,8 @@ export function historyRoutes(app: OpenAPIHono, runtime: Runtime): void {
       responses: { 200: raw('JSON Lines. Without `full`, one box on each line.', 'application/x-ndjson'), ...failures },
     },
     async (c) => {
-      const { id } = await runtime.describe(c.req.valid('param').id);
-      const lines = runtime.export(id, c.req.valid('query'));
+      const { id } = await runtimeOf(c).describe(c.req.valid('param').id);
+      const lines = runtimeOf(c).export(id, c.req.valid('query'));
       const stream = new ReadableStream<Uint8Array>({
         async pull(controller) {
           const { done, value } = await lines.next();
@@ -100,7 +100,7 @@ export function historyRoutes(app: OpenAPIHono, runtime: Runtime): void {
     },
     async (c) => {
       const { id, box } = c.req.valid('param');
-      const [found] = await runtime.read(id, { after: box - 1, limit: 1 });
+      const [found] = await runtimeOf(c).read(id, { after: box - 1, limit: 1 });
       const file = found && readAttachment(found);
       if (!file) throw new Problem('not_found', `This conversation has no attachment in box ${box}.`);
       if (file.kind === 'text') return c.body(file.text, 200, download(file.name, 'text/plain; charset=utf-8'));
