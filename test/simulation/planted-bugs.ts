@@ -1,9 +1,9 @@
-import { callIdOf, toolNameOf } from './boxes.js';
-import type { Wait } from './fake-model.js';
-import { never } from './host.js';
-import type { Profile } from './profile.js';
-import type { Rule } from './rules.js';
-import type { Change, Lease, RuntimeParts, ThreadOptions, ToolCallId, ToolContext, Turn } from './seam.js';
+import { callIdOf, toolNameOf } from './base/boxes.js';
+import { never } from './base/host.js';
+import type { Profile } from './base/profile.js';
+import type { Rule } from './base/rules.js';
+import type { Change, Lease, RuntimeParts, ThreadOptions, ToolCallId, ToolContext, Turn } from './base/seam.js';
+import type { Wait } from './fakes/model.js';
 
 interface PlantedBug {
   /** The rule that must catch it. */

@@ -1,14 +1,12 @@
-import type { Choice, Host } from './host.js';
-import type { Profile } from './profile.js';
-import { type Conversation, MeanwhileError, type Runtime, type ToolCallId } from './seam.js';
-import type { Viewer, Witness } from './witness.js';
-import type { World } from './world.js';
-
-export type CommandKind = 'open' | keyof Profile['commands'];
+import type { Choice, Host } from './base/host.js';
+import { type Conversation, MeanwhileError, type Runtime, type ToolCallId } from './base/seam.js';
+import type { Stage } from './fakes/stage.js';
+import type { CommandKind } from './witness/ledger.js';
+import type { Viewer, Witness } from './witness/witness.js';
 
 /** Somebody who uses one conversation through the public API until the host ends, and never waits for it. */
 export class User {
-  readonly #world: World;
+  readonly #world: Stage;
   readonly #host: Host;
   readonly #runtime: Runtime;
   readonly #witness: Witness;
@@ -16,7 +14,7 @@ export class User {
   #viewer: Viewer | undefined;
   #hasClosed = false;
 
-  constructor(world: World, host: Host, runtime: Runtime, witness: Witness) {
+  constructor(world: Stage, host: Host, runtime: Runtime, witness: Witness) {
     this.#world = world;
     this.#host = host;
     this.#runtime = runtime;

@@ -1,16 +1,18 @@
 import { setImmediate as idle } from 'node:timers/promises';
-import { withoutSession } from './boxes.js';
-import { FakeCodex } from './fake-codex.js';
-import { type Choice, Host, never } from './host.js';
-import { memoryStore, type Row } from './memory-store.js';
+import { withoutSession } from './base/boxes.js';
+import { type Choice, Host, never } from './base/host.js';
+import { chooseProfile, type Profile } from './base/profile.js';
+import { Random } from './base/random.js';
+import type { Row } from './base/row.js';
+import type { Rule } from './base/rules.js';
+import { createRuntime, type Runtime } from './base/seam.js';
+import { FakeCodex } from './fakes/codex.js';
+import type { Stage, WriteFault } from './fakes/stage.js';
+import { memoryStore } from './fakes/store.js';
+import { type SimulatedTools, simulatedTools } from './fakes/tools.js';
 import { plantedBug } from './planted-bugs.js';
-import { chooseProfile, type Profile } from './profile.js';
-import { Random } from './random.js';
-import type { Rule } from './rules.js';
-import { createRuntime, type Runtime } from './seam.js';
-import { type SimulatedTools, simulatedTools } from './tools.js';
 import { User } from './user.js';
-import { Witness } from './witness.js';
+import { Witness } from './witness/witness.js';
 
 /** Time jumps further than this only when nothing else can happen, so no healthy turn meets its deadline. */
 const NEAR_MS = 5000;
@@ -32,8 +34,6 @@ export interface Violation {
   readonly problem: string;
 }
 
-type WriteFault = `${'crash' | 'fail'} ${'before' | 'after'}`;
-
 /** What lasts only as long as one host process. */
 interface Process {
   readonly host: Host;
@@ -44,7 +44,7 @@ interface Process {
 }
 
 /** One run: the real runtime, with everything around it simulated and every choice made by the seed. */
-export class World {
+export class World implements Stage {
   now = 1_000_000;
   readonly random: Random;
   readonly profile: Profile;
@@ -54,7 +54,6 @@ export class World {
   steps = 0;
   writes = 0;
   crashes = 0;
-  /** The runtime has been told to close. */
   closing = false;
   /** The first broken promise. */
   violation: Violation | undefined;
@@ -102,12 +101,11 @@ export class World {
     this.violation ??= { rule, problem: withoutSession(problem) };
   }
 
-  /** Like `random.chance`, but never once the faults have ended. */
   mishap(probability: number): boolean {
     return !this.#calm && this.random.chance(probability);
   }
 
-  /** Whether the model makes calls in a response. It also does just after the faults end, so that a wait can run in full. */
+  /** The model also makes calls just after the faults end, so that a wait can run in full. */
   modelCalls(): boolean {
     if (!this.#calm) return this.random.chance(this.profile.calling);
     this.#calmWaves += 1;

@@ -1,13 +1,14 @@
-import { callIdOf, isTrigger } from './boxes.js';
-import type { FakeThread } from './fake-thread.js';
-import type { ChatBox, NewBox } from './seam.js';
-import type { StoredControl } from './stored-control.js';
-import type { Witness } from './witness.js';
+import { callIdOf, isTrigger } from '../base/boxes.js';
+import type { ChatBox, NewBox } from '../base/seam.js';
+import type { StoredControl } from '../base/stored-control.js';
+import type { CallWitness } from './calls.js';
+import type { Ledger } from './ledger.js';
+import type { WatchedThread } from './thread.js';
 
 /** A response that has ended with `wait: "all"` or `"any"`. */
 export interface WaitingResponse {
   readonly wait: 'all' | 'any';
-  readonly thread: FakeThread;
+  readonly thread: WatchedThread;
   /** Its list is the conversation's calls from this one on, counted from 1. An empty list stands for every call. */
   readonly firstCall: number;
   /** The last box that its request held. */
@@ -20,7 +21,8 @@ export class WaitWitness {
   read = 0;
   /** The length of history when a call last asked for approval. */
   approvalAskedAt = -1;
-  readonly #witness: Witness;
+  readonly #ledger: Ledger;
+  readonly #calls: CallWitness;
   /** The calls that have ever been stored as awaiting approval. */
   readonly #askedApproval = new Set<string>();
   /** The calls whose results came under `all`, and may stay unread until something else wakes the model. */
@@ -30,8 +32,9 @@ export class WaitWitness {
   /** The store has said that no turn is owed during that wait. */
   #begun = false;
 
-  constructor(witness: Witness) {
-    this.#witness = witness;
+  constructor(ledger: Ledger, calls: CallWitness) {
+    this.#calls = calls;
+    this.#ledger = ledger;
   }
 
   get isWaiting(): boolean {
@@ -59,19 +62,20 @@ export class WaitWitness {
 
   /** The model is asked again on the thread that waited. The boxes after `given`, up to `through`, must say why. */
   requested(response: WaitingResponse, given: number, through: number): void {
-    const { history, calls } = this.#witness;
+    const { history } = this.#ledger;
+    const calls = this.#calls;
     const sent = history.slice(0, through);
     const ended = new Set(sent.filter(({ type }) => type === 'Tool Result').map(callIdOf));
     const listEnded = calls.all().every((callId) => numberOf(callId) < response.firstCall || ended.has(callId));
     const isReason = (box: NewBox) =>
       isTrigger(box) && !this.#waitsPast(response, box, calls.mayBeRefused(callIdOf(box)));
     const over = listEnded || this.approvalAskedAt >= given || sent.slice(given).some(isReason);
-    this.#witness.require(over, 'waiting is free', `the model was asked again during its wait for ${response.wait}.`);
+    this.#ledger.require(over, 'waiting is free', `the model was asked again during its wait for ${response.wait}.`);
   }
 
   written(added: readonly ChatBox[], before: StoredControl): void {
-    const witness = this.#witness;
-    const { control, history, calls } = witness;
+    const ledger = this.#ledger;
+    const { control, history } = ledger;
     const awaitingApproval = control.calls.filter(({ approval }) => approval === 'asked').map(({ callId }) => callId);
     for (const callId of awaitingApproval.filter((each) => !this.#askedApproval.has(each))) {
       this.#askedApproval.add(callId);
@@ -87,26 +91,26 @@ export class WaitWitness {
     if (control.owed) return;
 
     this.read = Math.max(this.read, response.read);
-    for (const box of witness.stored.slice(response.read)) {
+    for (const box of ledger.stored.slice(response.read)) {
       const callId = callIdOf(box);
-      if (this.#waitsPast(response, box, calls.wasRefused(callId))) this.#heldBack.add(callId);
+      if (this.#waitsPast(response, box, this.#calls.wasRefused(callId))) this.#heldBack.add(callId);
     }
     if (closed) return;
     this.#begun = true;
-    witness.require(this.#listIsOpen(response), 'wait ends', 'the model waits, and no call of its list is open.');
+    ledger.require(this.#listIsOpen(response), 'wait ends', 'the model waits, and no call of its list is open.');
     const untold = awaitingApproval.find((callId) => !response.thread.announced.has(callId));
-    witness.require(!untold, 'wait ends', `the model waits, and has not been told that ${untold} needs approval.`);
+    ledger.require(!untold, 'wait ends', `the model waits, and has not been told that ${untold} needs approval.`);
   }
 
   /** Nothing is about to happen, so a call that Codex still holds must be part of a wait that is not over. */
   stuck(): void {
-    const { control, cutOff, ownership } = this.#witness;
+    const { control, cutOff, ownership } = this.#ledger;
     const held = this.#waiting?.thread.turn?.isHeld && !cutOff.has(ownership);
-    this.#witness.require(!held || !control.owed, 'wait ends', 'a wait is over, and the model is not asked again.');
+    this.#ledger.require(!held || !control.owed, 'wait ends', 'a wait is over, and the model is not asked again.');
   }
 
   #listIsOpen({ firstCall }: WaitingResponse): boolean {
-    return this.#witness.calls.open().some((callId) => numberOf(callId) >= firstCall);
+    return this.#calls.open().some((callId) => numberOf(callId) >= firstCall);
   }
 
   /** Under `all`, the ordinary result of a call in the list does not end the wait by itself. */

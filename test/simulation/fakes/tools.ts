@@ -1,11 +1,8 @@
 import { z } from 'zod';
-import { type Host, never } from './host.js';
-import type { Tool, ToolContext, ToolSource } from './seam.js';
-import type { World } from './world.js';
-
-export const TIMEOUT_MS = 2000;
-export const UNGATED_TOOLS = ['quick', 'slow', 'repeatable', 'timed'] as const;
-export const TOOL_NAMES = [...UNGATED_TOOLS, 'gated', 'sometimesGated'] as const;
+import { TIMEOUT_MS, TOOL_NAMES } from '../base/catalog.js';
+import { type Host, never } from '../base/host.js';
+import type { Tool, ToolContext, ToolSource } from '../base/seam.js';
+import type { Stage } from './stage.js';
 
 type Name = (typeof TOOL_NAMES)[number];
 
@@ -19,7 +16,7 @@ const input = z.strictObject({ tag: z.string(), risky: z.boolean() });
 const SPARE: Tool = { name: 'spare', description: 'Comes and goes, and is never called.', input, run() {} };
 
 /** A source of tools that report, throw, hang and ignore their signal at random, and tell the witness all that they do. */
-export function simulatedTools(world: World, host: Host): SimulatedTools {
+export function simulatedTools(world: Stage, host: Host): SimulatedTools {
   const { random, profile } = world;
 
   const runner = (name: Name) => async (_input: unknown, context: ToolContext) => {

@@ -1,20 +1,38 @@
-import { chooseCall, type Intent } from './fake-model.js';
-import type { FakeThread } from './fake-thread.js';
-import { type Host, never } from './host.js';
+import { type Host, never } from '../base/host.js';
 import {
   type ErrorCode,
   HeldCalls,
   type Input,
+  type Thread,
   type ToolCall,
   type ToolResult,
   type Turn,
   type TurnEvent,
   TurnEvents,
-} from './seam.js';
-import type { World } from './world.js';
+} from '../base/seam.js';
+import type { WatchedThread } from '../witness/thread.js';
+import type { Witness } from '../witness/witness.js';
+import { chooseCall, type Intent } from './model.js';
+import type { ProviderFaults } from './provider-faults.js';
+import type { Stage } from './stage.js';
 
 /** For this long the runtime waits for a response's end. It takes a slower response for a broken one, and does not wait. */
 const RESPONSE_END_MS = 3000;
+
+/** What a thread and its turns need of their Codex. */
+export interface CodexParts {
+  readonly world: Stage;
+  readonly host: Host;
+  readonly faults: ProviderFaults;
+  readonly threads: Set<Thread>;
+}
+
+/** What a turn needs of its thread. */
+export interface TurnThread extends WatchedThread {
+  readonly codex: CodexParts;
+  readonly witness: Witness;
+  chars: number;
+}
 
 interface Response {
   /** One for each call that Codex passes on to us, resolved once it is answered. */
@@ -28,8 +46,8 @@ interface Response {
 }
 
 export class FakeTurn implements Turn {
-  readonly #thread: FakeThread;
-  readonly #world: World;
+  readonly #thread: TurnThread;
+  readonly #world: Stage;
   readonly #host: Host;
   readonly #events = new TurnEvents();
   readonly #held = new HeldCalls();
@@ -43,7 +61,7 @@ export class FakeTurn implements Turn {
   /** The conversation's Tool Calls, up to the last response that has ended. */
   #callsMade: number;
 
-  constructor(thread: FakeThread) {
+  constructor(thread: TurnThread) {
     this.#thread = thread;
     this.#world = thread.codex.world;
     this.#host = thread.codex.host;
@@ -98,11 +116,11 @@ export class FakeTurn implements Turn {
     thread.witness.turns.steered(thread, String(input), this.over || this.isHeld);
     await this.#pause('take a steer');
     const { last } = this.#events;
-    if (last) throw last.type === 'failed' ? last.error : thread.codex.error('codex_refused', thread.witness);
+    if (last) throw last.type === 'failed' ? last.error : thread.codex.faults.error('codex_refused', thread.witness);
     this.#accepted = thread.submitted;
     thread.chars += String(input).length;
     await this.#pause('answer a steer');
-    if (thread.codex.fault(0.2)) throw thread.codex.error('codex_timeout', thread.witness);
+    if (thread.codex.faults.fault(0.2)) throw thread.codex.faults.error('codex_timeout', thread.witness);
   }
 
   interrupt(): void {
@@ -110,7 +128,7 @@ export class FakeTurn implements Turn {
   }
 
   fail(code: ErrorCode): void {
-    this.#push({ type: 'failed', error: this.#thread.codex.error(code, this.#thread.witness) });
+    this.#push({ type: 'failed', error: this.#thread.codex.faults.error(code, this.#thread.witness) });
   }
 
   #push(event: TurnEvent): void {
@@ -126,7 +144,7 @@ export class FakeTurn implements Turn {
   async #perhapsPause(what: string): Promise<void> {
     if (this.#world.random.chance(0.5)) await this.#pause(what);
     if (this.over || !this.#host.alive) return never();
-    const code = this.#thread.codex.fault(0.3);
+    const code = this.#thread.codex.faults.fault(0.3);
     if (!code) return;
     this.fail(code);
     return never();
@@ -140,7 +158,7 @@ export class FakeTurn implements Turn {
       await this.#pause('request');
       if (this.over) return;
       if (!steerIsLate) thread.requested = this.#accepted;
-      const code = thread.codex.requestFault();
+      const code = thread.codex.faults.requestFault();
       if (code) return this.fail(code);
       if (world.mishap(world.profile.oddities / 8)) return witness.turns.mayFail('turn_timeout');
       const compacts = !thread.summarises && world.mishap(world.profile.oddities / 4);
@@ -193,7 +211,7 @@ export class FakeTurn implements Turn {
   }
 
   #call(response: Response): void {
-    const intent = chooseCall(this.#thread.witness);
+    const intent = chooseCall(this.#world, this.#thread.witness);
     const { call } = intent;
     const followsRejected = response.intents.some((earlier) => earlier.call.rejection);
     response.intents.push(intent);

@@ -1,14 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
-import { withoutSession } from './boxes.js';
-import type { Row } from './memory-store.js';
-import type { Rule } from './rules.js';
-import type { ChatBox, ConversationEvent, NewBox } from './seam.js';
-import { readControl, type StoredControl } from './stored-control.js';
-import type { CommandKind } from './user.js';
-import { CallWitness } from './witness-calls.js';
-import { TurnWitness } from './witness-turns.js';
-import { WaitWitness } from './witness-waits.js';
-import type { World } from './world.js';
+import { withoutSession } from '../base/boxes.js';
+import type { Row } from '../base/row.js';
+import type { Run } from '../base/run.js';
+import type { ChatBox, ConversationEvent, NewBox } from '../base/seam.js';
+import { readControl } from '../base/stored-control.js';
+import { CallWitness } from './calls.js';
+import { Ledger } from './ledger.js';
+import { TurnWitness } from './turns.js';
+import { WaitWitness } from './waits.js';
 
 export interface Viewer {
   check(event: ConversationEvent): void;
@@ -22,47 +21,21 @@ const sameBox = (one: NewBox | undefined, other: NewBox) => one?.type === other.
  * Watches one conversation from the outside: what is stored, and what the user, the tools and the model are given.
  * The witnesses import only types from the product.
  */
-export class Witness {
-  readonly world: World;
-  readonly id: string;
+export class Witness extends Ledger {
   readonly calls: CallWitness;
   readonly turns: TurnWitness;
   readonly waits: WaitWitness;
-  readonly history: ChatBox[] = [];
-  /** When each box of history arrived. */
-  readonly arrivals: number[] = [];
-  inbox: NewBox[] = [];
-  control: StoredControl = { owed: false, stoppedAt: 0, failures: 0, calls: [] };
-  /** The commands that have been given and not yet answered. */
-  readonly pending = new Set<{ readonly kind: CommandKind }>();
   hasSeenStoreFail = false;
-  /** Counts the claims, so it names the present ownership. */
-  ownership = 0;
   writes = 0;
-  /** The ownerships that ended with no chance to store what they held. */
-  readonly cutOff = new Set<number>();
   readonly #sent = new Map<string, { stored: boolean; taken: boolean }>();
   /** Each finished text of the model: stored, or so far only shown, under the ownership with this number. */
   readonly #shownTexts = new Map<string, 'stored' | number>();
 
-  constructor(world: World, id: string) {
-    this.world = world;
-    this.id = id;
+  constructor(world: Run, id: string) {
+    super(world, id);
     this.calls = new CallWitness(this);
-    this.turns = new TurnWitness(this);
-    this.waits = new WaitWitness(this);
-  }
-
-  require(holds: unknown, rule: Rule, problem: string): void {
-    if (!holds) this.world.fail(rule, `In conversation ${this.id}: ${problem}`);
-  }
-
-  isPending(...kinds: CommandKind[]): boolean {
-    return [...this.pending].some(({ kind }) => kinds.includes(kind));
-  }
-
-  get stored(): NewBox[] {
-    return [...this.history, ...this.inbox];
+    this.waits = new WaitWitness(this, this.calls);
+    this.turns = new TurnWitness(this, this.waits);
   }
 
   get unfinished(): boolean {

@@ -1,6 +1,7 @@
-import type { ToolCall } from './seam.js';
-import { TOOL_NAMES, UNGATED_TOOLS } from './tools.js';
-import type { Witness } from './witness.js';
+import { TOOL_NAMES, UNGATED_TOOLS } from '../base/catalog.js';
+import type { ToolCall } from '../base/seam.js';
+import type { Witness } from '../witness/witness.js';
+import type { Stage } from './stage.js';
 
 export type Wait = 'all' | 'any' | 'none';
 
@@ -21,8 +22,7 @@ interface Entry {
 }
 
 /** The model's next native call: a message, a list, a single call, or one that is malformed. */
-export function chooseCall(witness: Witness): Intent {
-  const { world } = witness;
+export function chooseCall(world: Stage, witness: Witness): Intent {
   const { random, profile } = world;
   const callId = `<${world.unique('call')}>`;
   const native = (name: string, input: unknown): ToolCall => ({ callId, name, arguments: JSON.stringify(input) });
@@ -38,17 +38,17 @@ export function chooseCall(witness: Witness): Intent {
     return { call, tags: [callId], entries: 1, wait: 'none' };
   }
   if (!random.chance(profile.lists)) {
-    const { value, tags } = chooseEntry(witness);
+    const { value, tags } = chooseEntry(world, witness);
     return { call: native('call_ktool', value), tags, entries: 1, wait: 'none' };
   }
-  const entries = Array.from({ length: random.pick([0, 1, 1, 2, 2, 3]) }, () => chooseEntry(witness));
+  const entries = Array.from({ length: random.pick([0, 1, 1, 2, 2, 3]) }, () => chooseEntry(world, witness));
   const wait = random.pick<Wait>(['all', 'all', 'any', 'any', 'none']);
   if (entries.length === 0) witness.turns.emptyLists += 1;
   const call = native('call_ktool', { calls: entries.map(({ value }) => value), wait });
   return { call, tags: entries.flatMap(({ tags }) => tags), entries: entries.length, wait };
 }
 
-function chooseEntry({ world, calls }: Witness): Entry {
+function chooseEntry(world: Stage, { calls }: Witness): Entry {
   const { random, profile } = world;
   const tag = `<${world.unique('entry')}>`;
   const use = (name: string, input: object, tags = [tag]) => ({ value: { name, arguments: input }, tags });

@@ -1,35 +1,13 @@
-import { type Host, never } from './host.js';
-import {
-  controlWrite,
-  type Description,
-  type InboxEntry,
-  type Lease,
-  MeanwhileError,
-  type Store,
-  type TimedBox,
-} from './seam.js';
-import type { World } from './world.js';
-
-/** All that is stored of one conversation. */
-export interface Row {
-  readonly session: string;
-  readonly agent: string;
-  readonly parent?: string;
-  readonly createdAt: number;
-  readonly boxes: TimedBox[];
-  readonly keys: Map<string, string>;
-  updatedAt: number;
-  claimed: boolean;
-  /** As JSON. */
-  control: string;
-  inbox: InboxEntry[];
-}
+import { type Host, never } from '../base/host.js';
+import type { Row } from '../base/row.js';
+import { controlWrite, type Description, type Lease, MeanwhileError, type Store } from '../base/seam.js';
+import type { Stage } from './stage.js';
 
 /**
  * The `Store` contract over rows that outlive the host. A write takes effect at one moment and is answered at another,
  * and at either it can fail or the host can die.
  */
-export function memoryStore(world: World, host: Host): Store {
+export function memoryStore(world: Stage, host: Host): Store {
   const { rows, random, profile } = world;
   const leases = new Map<string, Lease>();
 

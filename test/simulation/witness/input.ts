@@ -1,7 +1,8 @@
-import { callIdOf, coveredBy, isCheckpoint } from './boxes.js';
-import type { FakeThread } from './fake-thread.js';
-import type { ChatBox, PastMessage } from './seam.js';
-import type { Witness } from './witness.js';
+import { callIdOf, coveredBy, isCheckpoint } from '../base/boxes.js';
+import type { ChatBox, PastMessage } from '../base/seam.js';
+import type { Ledger } from './ledger.js';
+import type { WatchedThread } from './thread.js';
+import type { WaitWitness } from './waits.js';
 
 const APPROVAL_NOTE = /^\[Box (\d+) awaits the user's approval\]\n/gm;
 
@@ -16,23 +17,29 @@ export function joinMessages(past: readonly PastMessage[], input: string): strin
  * Compares a submission, to the letter, with what the stored history says that its thread has yet to read.
  * `past` is given for the start of a turn, which is the only time that the model's words can go in its own role.
  */
-export function checkInput(witness: Witness, thread: FakeThread, text: string, past?: readonly PastMessage[]): void {
+export function checkInput(
+  ledger: Ledger,
+  waits: WaitWitness,
+  thread: WatchedThread,
+  text: string,
+  past?: readonly PastMessage[],
+): void {
   const through = (headersIn(text).at(-1) ?? 0) - 1;
-  witness.require(through <= witness.history.length, 'stored first', `the model got box ${through} unstored.`);
-  const history = witness.history.slice(0, through);
+  ledger.require(through <= ledger.history.length, 'stored first', `the model got box ${through} unstored.`);
+  const history = ledger.history.slice(0, through);
   const isOwn = ({ type, contents }: ChatBox) =>
     type === 'Agent Message' || (type === 'Agent Response' && (!contents || contents.includes(`<${thread.name} `)));
   const due = thread.submitted ? history.slice(thread.submitted).filter((box) => !isOwn(box)) : replay(history);
-  const expected = [...due.map((box) => shown(witness, box)), `[Box ${through + 1} | Agent Response]\n`].join('\n');
+  const expected = [...due.map((box) => shown(ledger, box)), `[Box ${through + 1} | Agent Response]\n`].join('\n');
   const problem = `${thread.name} got boxes ${headersIn(text)}, and not exactly boxes ${headersIn(expected)}.`;
-  witness.require(comparable(text).replace(APPROVAL_NOTE, '') === expected, 'misses nothing', problem);
+  ledger.require(comparable(text).replace(APPROVAL_NOTE, '') === expected, 'misses nothing', problem);
   thread.submitted = through;
 
   for (const [, boxId] of text.matchAll(APPROVAL_NOTE)) {
-    const box = witness.history[Number(boxId) - 1];
+    const box = ledger.history[Number(boxId) - 1];
     const callId = box ? callIdOf(box) : '';
-    const isNews = witness.waits.hasAskedApproval(callId) && !thread.announced.has(callId);
-    witness.require(isNews, 'approval', `the model was told wrongly, or twice, that box ${boxId} awaits approval.`);
+    const isNews = waits.hasAskedApproval(callId) && !thread.announced.has(callId);
+    ledger.require(isNews, 'approval', `the model was told wrongly, or twice, that box ${boxId} awaits approval.`);
     thread.announced.add(callId);
   }
   if (!past) return;
@@ -40,22 +47,22 @@ export function checkInput(witness: Witness, thread: FakeThread, text: string, p
     .filter(({ type, contents }) => type === 'Agent Response' && contents)
     .map(({ contents }) => contents);
   const spoken = past.filter(({ role }) => role === 'assistant').map(({ input }) => input);
-  witness.require(spoken.join('|') === words.join('|'), 'roles', "the model's role holds other words than its own.");
+  ledger.require(spoken.join('|') === words.join('|'), 'roles', "the model's role holds other words than its own.");
 }
 
-export function checkSummaryPrompt(witness: Witness, thread: FakeThread, prompt: string): void {
-  const { history } = witness;
+export function checkSummaryPrompt(ledger: Ledger, thread: WatchedThread, prompt: string): void {
+  const { history } = ledger;
   const from = coveredBy(history.findLast(isCheckpoint));
   thread.submitted = headersIn(prompt).at(-1) ?? 0;
   const due = history.slice(from, thread.submitted).filter((box) => !isCheckpoint(box));
-  const hasBoxes = comparable(prompt).includes(due.map((box) => shown(witness, box)).join('\n'));
+  const hasBoxes = comparable(prompt).includes(due.map((box) => shown(ledger, box)).join('\n'));
   const hasLastSummary = !from || prompt.includes(`summary through ${from}>`);
   const problem = `a summary was asked for without all of boxes 1 to ${thread.submitted}.`;
-  witness.require(hasBoxes && hasLastSummary, 'checkpoint', problem);
+  ledger.require(hasBoxes && hasLastSummary, 'checkpoint', problem);
 }
 
 /** A box with its note, in the form that `comparable` gives. */
-function shown({ arrivals }: Witness, { id, type, contents }: ChatBox): string {
+function shown({ arrivals }: Ledger, { id, type, contents }: ChatBox): string {
   const text = `[Box ${id} | ${type}]\n${contents}`;
   if (type === 'User Message' || type === 'System Message')
     return `${text}\n[Box ${id} was sent ${Math.floor((arrivals[id - 1] ?? 0) / 1000)}]`;

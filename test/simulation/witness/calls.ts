@@ -1,8 +1,8 @@
-import { callIdOf, toolNameOf } from './boxes.js';
-import type { Rule } from './rules.js';
-import type { NewBox } from './seam.js';
-import { TIMEOUT_MS, TOOL_NAMES } from './tools.js';
-import type { Witness } from './witness.js';
+import { callIdOf, toolNameOf } from '../base/boxes.js';
+import { TIMEOUT_MS, TOOL_NAMES } from '../base/catalog.js';
+import type { Rule } from '../base/rules.js';
+import type { NewBox } from '../base/seam.js';
+import type { Ledger } from './ledger.js';
 
 const MAX_CRASHES = 3;
 const BUILT_IN = ['read_history', 'cancel_call', 'check_calls'];
@@ -10,7 +10,7 @@ const BUILT_IN = ['read_history', 'cancel_call', 'check_calls'];
 type Request = 'cancel' | 'approve' | 'deny';
 
 /** One start of a tool. The tool itself notes its `outcome`. */
-interface Run {
+interface ToolRun {
   readonly signal: AbortSignal;
   readonly ownership: number;
   readonly at: number;
@@ -26,7 +26,7 @@ interface Call {
   /** The ownership under which it was stored. */
   readonly ownership: number;
   readonly asked: Set<Request>;
-  readonly runs: Run[];
+  readonly runs: ToolRun[];
   /** Its result is stored. */
   ended: boolean;
   /** The store has also told the runtime so. */
@@ -39,11 +39,11 @@ interface Call {
 /** One call, one result: when a tool may start, and which result it may get. */
 export class CallWitness {
   readonly #calls = new Map<string, Call>();
-  readonly #witness: Witness;
+  readonly #ledger: Ledger;
   #recovering = false;
 
-  constructor(witness: Witness) {
-    this.#witness = witness;
+  constructor(ledger: Ledger) {
+    this.#ledger = ledger;
   }
 
   open(): string[] {
@@ -83,36 +83,36 @@ export class CallWitness {
   written(fresh: readonly NewBox[]): void {
     for (const call of this.#recovering ? this.#calls.values() : []) {
       // A crash counts against a call only if the owner that died had started it.
-      if (call.runs.at(-1)?.ownership === this.#witness.ownership - 1) call.crashesAtLeast += 1;
+      if (call.runs.at(-1)?.ownership === this.#ledger.ownership - 1) call.crashesAtLeast += 1;
     }
     this.#recovering = false;
     for (const box of fresh) {
       if (box.type === 'Tool Call') this.#made(box);
       if (box.type !== 'Tool Message' && box.type !== 'Tool Result') continue;
       const call = this.#calls.get(callIdOf(box));
-      this.#witness.require(call?.ended === false, 'one result', `a ${box.type} came for a call that is not open.`);
+      this.#ledger.require(call?.ended === false, 'one result', `a ${box.type} came for a call that is not open.`);
       if (call && box.type === 'Tool Result') this.#ended(call, box);
     }
   }
 
   /** Codex is told that the native call that holds `tag` was accepted. */
   answered(tag: string): void {
-    const stored = this.#witness.history.some(({ contents }) => contents.includes(tag));
-    this.#witness.require(stored, 'stored first', `${tag} was acknowledged before it was stored.`);
+    const stored = this.#ledger.history.some(({ contents }) => contents.includes(tag));
+    this.#ledger.require(stored, 'stored first', `${tag} was acknowledged before it was stored.`);
   }
 
-  launched(callId: string, signal: AbortSignal): Run {
-    const witness = this.#witness;
-    const { world, ownership } = witness;
+  launched(callId: string, signal: AbortSignal): ToolRun {
+    const ledger = this.#ledger;
+    const { world, ownership } = ledger;
     const call = this.#calls.get(callId);
     const run = { signal, ownership, at: world.now };
-    witness.require(call, 'stored first', 'a tool started before its call was stored.');
+    ledger.require(call, 'stored first', 'a tool started before its call was stored.');
     if (!call) return run;
     const require = (holds: boolean, rule: Rule, problem: string) =>
-      witness.require(holds, rule, `${call.label} ${problem}.`);
+      ledger.require(holds, rule, `${call.label} ${problem}.`);
     require(!call.knownEnded, 'one result', 'started after it had its result');
     if (call.needsApproval) {
-      const undecided = witness.control.calls.some((entry) => entry.callId === callId && entry.approval);
+      const undecided = ledger.control.calls.some((entry) => entry.callId === callId && entry.approval);
       require(call.asked.has('approve') && !undecided, 'approval', 'started with no stored approval');
     }
     const lastRun = call.runs.at(-1);
@@ -129,29 +129,29 @@ export class CallWitness {
   /** Between steps, when the runtime has done all that it can. */
   check(): void {
     for (const call of this.#running()) {
-      this.#witness.require(!call.knownEnded, 'abort', `${call.label} has its result, and was not aborted.`);
+      this.#ledger.require(!call.knownEnded, 'abort', `${call.label} has its result, and was not aborted.`);
     }
   }
 
   #running(): Call[] {
-    const { ownership, cutOff } = this.#witness;
+    const { ownership, cutOff } = this.#ledger;
     if (cutOff.has(ownership)) return [];
-    const isLive = (run: Run | undefined) => run?.ownership === ownership && !run.outcome && !run.signal.aborted;
+    const isLive = (run: ToolRun | undefined) => run?.ownership === ownership && !run.outcome && !run.signal.aborted;
     return [...this.#calls.values()].filter(({ runs }) => isLive(runs.at(-1)));
   }
 
   #made(box: NewBox): void {
-    const witness = this.#witness;
+    const ledger = this.#ledger;
     const name = toolNameOf(box);
     const callId = callIdOf(box);
     const inSequence = callId.endsWith(`/${this.#calls.size + 1}`);
-    witness.require(inSequence, 'history', `call ${callId} is out of sequence.`);
+    ledger.require(inSequence, 'history', `call ${callId} is out of sequence.`);
     this.#calls.set(callId, {
       name,
       label: `call ${this.#calls.size + 1} (${name})`,
       valid: TOOL_NAMES.some((known) => known === name) && box.contents.includes('"risky"'),
       needsApproval: name === 'gated' || (name === 'sometimesGated' && box.contents.includes('"risky":true')),
-      ownership: witness.ownership,
+      ownership: ledger.ownership,
       asked: new Set(),
       runs: [],
       ended: false,
@@ -162,7 +162,7 @@ export class CallWitness {
   }
 
   #ended(call: Call, box: NewBox): void {
-    const witness = this.#witness;
+    const ledger = this.#ledger;
     const [, status, text] = /\nStatus: (\w+)\nResult:\n(.*)/s.exec(box.contents) ?? [];
     const run = call.runs.at(-1);
     call.ended = true;
@@ -170,13 +170,13 @@ export class CallWitness {
     const mayHaveStarted = !call.needsApproval || call.asked.has('approve');
     const mayNotRerun = call.name !== 'repeatable' || call.crashesAtMost > MAX_CRASHES;
     const reasons = [
-      witness.isPending('stop'),
+      ledger.isPending('stop'),
       call.asked.has('cancel'),
       call.asked.has('deny') && !run,
-      ['timed', 'gated'].includes(call.name) && run && witness.world.now >= run.at + TIMEOUT_MS,
-      call.ownership < witness.ownership && mayHaveStarted && mayNotRerun,
+      ['timed', 'gated'].includes(call.name) && run && ledger.world.now >= run.at + TIMEOUT_MS,
+      call.ownership < ledger.ownership && mayHaveStarted && mayNotRerun,
     ];
     const explained = status === 'error' && reasons.some(Boolean);
-    witness.require(explained, 'one result', `${call.label} got a result that nothing explains: ${text}`);
+    ledger.require(explained, 'one result', `${call.label} got a result that nothing explains: ${text}`);
   }
 }

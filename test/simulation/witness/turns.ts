@@ -1,11 +1,12 @@
-import { coveredBy, fieldOf, isCheckpoint, isTrigger } from './boxes.js';
-import { PERMANENT, TRANSIENT } from './fake-codex.js';
-import type { FakeThread } from './fake-thread.js';
-import type { Rule } from './rules.js';
-import type { ChatBox, CodexError, ErrorCode, PastMessage } from './seam.js';
-import type { StoredControl } from './stored-control.js';
-import type { Witness } from './witness.js';
-import { checkInput, checkSummaryPrompt } from './witness-input.js';
+import { coveredBy, fieldOf, isCheckpoint, isTrigger } from '../base/boxes.js';
+import { PERMANENT, TRANSIENT } from '../base/catalog.js';
+import type { Rule } from '../base/rules.js';
+import type { ChatBox, CodexError, ErrorCode, PastMessage } from '../base/seam.js';
+import type { StoredControl } from '../base/stored-control.js';
+import { checkInput, checkSummaryPrompt } from './input.js';
+import type { Ledger } from './ledger.js';
+import type { WatchedThread } from './thread.js';
+import type { WaitWitness } from './waits.js';
 
 const MAX_RECOVERIES = 3;
 const MAX_OVERLOADS = 12;
@@ -20,7 +21,8 @@ export class TurnWitness {
   readonly stalls = new Set<string>();
   /** How many lists with no entry the model has sent. Like malformed calls, too many make a runaway. */
   emptyLists = 0;
-  readonly #witness: Witness;
+  readonly #ledger: Ledger;
+  readonly #waits: WaitWitness;
   /** The last box that a request of a completed turn has held. */
   #answered = 0;
   /** The last box at the last time that nothing was owed. */
@@ -35,13 +37,14 @@ export class TurnWitness {
   /** A request for approval has ended a wait since nothing was last owed. It is the only such cause with no box. */
   #wokenByApproval = false;
 
-  constructor(witness: Witness) {
-    this.#witness = witness;
+  constructor(ledger: Ledger, waits: WaitWitness) {
+    this.#waits = waits;
+    this.#ledger = ledger;
   }
 
   /** The last box that needs no more turns. */
   get dealtWith(): number {
-    return Math.max(this.#answered, this.#witness.control.stoppedAt);
+    return Math.max(this.#answered, this.#ledger.control.stoppedAt);
   }
 
   claimed(crashed: boolean): void {
@@ -60,30 +63,30 @@ export class TurnWitness {
 
   /** The runtime has read a turn's failure. */
   failed({ code, overloaded }: Fault): void {
-    if (code === 'interrupted' || this.#witness.isPending('send', 'retry', 'stop')) return;
-    this.#streak.push({ code, overloaded, at: this.#witness.world.now });
+    if (code === 'interrupted' || this.#ledger.isPending('send', 'retry', 'stop')) return;
+    this.#streak.push({ code, overloaded, at: this.#ledger.world.now });
   }
 
-  completed(thread: FakeThread): void {
+  completed(thread: WatchedThread): void {
     if (thread.summarises) return;
     this.#answered = Math.max(this.#answered, thread.requested);
   }
 
   written(added: readonly ChatBox[], before: StoredControl): void {
-    const witness = this.#witness;
-    const { control, history, stored, waits } = witness;
-    const nudged = witness.isPending('send', 'retry', 'stop');
-    if (control.stoppedAt !== before.stoppedAt)
-      witness.require(witness.isPending('stop'), 'stop', 'nobody stopped it.');
-    if (before.stall && !control.stall) witness.require(nudged, 'stall', 'it left its stall unasked.');
+    const ledger = this.#ledger;
+    const { control, history, stored } = ledger;
+    const waits = this.#waits;
+    const nudged = ledger.isPending('send', 'retry', 'stop');
+    if (control.stoppedAt !== before.stoppedAt) ledger.require(ledger.isPending('stop'), 'stop', 'nobody stopped it.');
+    if (before.stall && !control.stall) ledger.require(nudged, 'stall', 'it left its stall unasked.');
     if (control.stall && control.stall.code !== before.stall?.code) this.#stalled(control.stall);
     if (added.some(isCheckpoint)) this.progressed();
     if (control.failures < before.failures) {
-      witness.require(nudged || this.#mayResetFailures, 'stall', 'its count of failures fell for no reason.');
+      ledger.require(nudged || this.#mayResetFailures, 'stall', 'its count of failures fell for no reason.');
     }
     for (const box of added.filter(isCheckpoint)) {
       const read = Number(fieldOf(box, /summary through (\d+)/));
-      witness.require(coveredBy(box) === read, 'checkpoint', `box ${box.id} covers other boxes than were summarised.`);
+      ledger.require(coveredBy(box) === read, 'checkpoint', `box ${box.id} covers other boxes than were summarised.`);
     }
     if (control.owed && !before.owed)
       this.#wokenByApproval = control.calls.length > 0 && waits.approvalAskedAt >= this.#quietAt;
@@ -93,23 +96,23 @@ export class TurnWitness {
     // With no call open, nothing more will wake the model, so not even a result under `all` may be left.
     const missed = unread.find((box) => control.calls.length === 0 || !waits.isHeldBack(box));
     const rule = waits.isWaiting ? 'wait ends' : 'owed';
-    witness.require(!missed, rule, `nothing is owed, yet the model has not answered a ${missed?.type}.`);
+    ledger.require(!missed, rule, `nothing is owed, yet the model has not answered a ${missed?.type}.`);
     if (control.calls.length === 0) this.#crashes = 0;
     this.#quietAt = history.length;
     this.#mayResetFailures = false;
     this.#faults = [];
   }
 
-  started(thread: FakeThread, input: string, past: readonly PastMessage[]): void {
-    const witness = this.#witness;
-    const { history, control, world } = witness;
+  started(thread: WatchedThread, input: string, past: readonly PastMessage[]): void {
+    const ledger = this.#ledger;
+    const { history, control, world } = ledger;
     const require = (holds: unknown, rule: Rule, problem: string) =>
-      witness.require(holds, rule, `a turn started ${problem}.`);
+      ledger.require(holds, rule, `a turn started ${problem}.`);
     require(!control.stall, 'stall', 'during a stall');
     require(!thread.submitted || thread.turn?.completed, 'threads', 'on a thread whose last turn did not complete');
     const news = history.slice(Math.max(this.#quietAt, control.stoppedAt, thread.submitted));
     require(news.some(isTrigger) || this.#wokenByApproval, 'owed', 'with nothing to answer');
-    witness.waits.ended();
+    this.#waits.ended();
 
     const last = this.#streak.at(-1);
     if (last) {
@@ -119,13 +122,13 @@ export class TurnWitness {
       require(overloads <= MAX_OVERLOADS, 'nothing spins', `after ${overloads} overloads running`);
       require(world.now >= last.at + world.profile.limits.retryMs, 'nothing spins', 'with no backoff');
     }
-    if (thread.summarises) checkSummaryPrompt(witness, thread, input);
-    else checkInput(witness, thread, input, past);
+    if (thread.summarises) checkSummaryPrompt(ledger, thread, input);
+    else checkInput(ledger, this.#waits, thread, input, past);
   }
 
-  steered(thread: FakeThread, input: string, held: boolean): void {
-    this.#witness.require(held, 'steer', 'a steer was made with no call held, so it can race the end of the turn.');
-    checkInput(this.#witness, thread, input);
+  steered(thread: WatchedThread, input: string, held: boolean): void {
+    this.#ledger.require(held, 'steer', 'a steer was made with no call held, so it can race the end of the turn.');
+    checkInput(this.#ledger, this.#waits, thread, input);
   }
 
   /** The runtime has read the end of a response, or stored a checkpoint, so its counts of failures start again. */
@@ -135,30 +138,30 @@ export class TurnWitness {
   }
 
   #stalled({ code, message }: NonNullable<StoredControl['stall']>): void {
-    const witness = this.#witness;
+    const ledger = this.#ledger;
     this.stalls.add(code);
     if (code === 'runaway') {
-      witness.require(this.#mayRunAway(), 'stall', 'it stalled as a runaway too early.');
+      ledger.require(this.#mayRunAway(), 'stall', 'it stalled as a runaway too early.');
       return;
     }
     if (code === 'crash_loop') {
-      witness.require(this.#crashes > MAX_RECOVERIES, 'stall', `it stalled after only ${this.#crashes} crashes.`);
+      ledger.require(this.#crashes > MAX_RECOVERIES, 'stall', `it stalled after only ${this.#crashes} crashes.`);
       return;
     }
     const causes = this.#faults.filter((fault) => fault.code === code);
-    witness.require(causes.length > 0, 'stall', `it stalled for no reason, with ${code}: ${message}`);
+    ledger.require(causes.length > 0, 'stall', `it stalled for no reason, with ${code}: ${message}`);
     if (!isOneOf(TRANSIENT, code)) return;
     const { overloads, others } = countKinds(this.#faults.filter((fault) => fault.code !== 'interrupted'));
     const usedUp = causes.some(({ overloaded }) => (overloaded ? overloads > MAX_OVERLOADS : others > MAX_RECOVERIES));
-    witness.require(usedUp, 'stall', `it stalled on ${code} after only ${others} failures and ${overloads} overloads.`);
+    ledger.require(usedUp, 'stall', `it stalled on ${code} after only ${others} failures and ${overloads} overloads.`);
   }
 
   #mayRunAway(): boolean {
-    const { history, world } = this.#witness;
+    const { history, world } = this.#ledger;
     const malformed = history.filter(({ hiddenType }) => hiddenType === 'k1.tool-result/v2');
     return (
       world.profile.limits.unattendedRequests < 100 ||
-      malformed.length + this.emptyLists + this.#witness.inbox.length >= 9
+      malformed.length + this.emptyLists + this.#ledger.inbox.length >= 9
     );
   }
 }

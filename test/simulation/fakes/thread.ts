@@ -1,27 +1,23 @@
-import type { FakeCodex } from './fake-codex.js';
-import { FakeTurn } from './fake-turn.js';
-import { never } from './host.js';
-import type { ErrorCode, Input, Thread, TurnOptions } from './seam.js';
-import type { Witness } from './witness.js';
-import { joinMessages } from './witness-input.js';
+import { never } from '../base/host.js';
+import type { ErrorCode, Input, Thread, TurnOptions } from '../base/seam.js';
+import { joinMessages } from '../witness/input.js';
+import type { Witness } from '../witness/witness.js';
+import { type CodexParts, FakeTurn, type TurnThread } from './turn.js';
 
-export class FakeThread implements Thread {
-  readonly codex: FakeCodex;
+export class FakeThread implements Thread, TurnThread {
+  readonly codex: CodexParts;
   readonly name: string;
-  /** It was started with no tools, to write a checkpoint. */
   readonly summarises: boolean;
   /** Why it is gone, once it is. */
   lost: ErrorCode | undefined;
   turn: FakeTurn | undefined;
-  /** The last box that was submitted to it, and the last that a model request has held. */
   submitted = 0;
   requested = 0;
   chars = 0;
-  /** The calls that it has been told await approval. */
   readonly announced = new Set<string>();
   #conversation = '';
 
-  constructor(codex: FakeCodex, summarises: boolean) {
+  constructor(codex: CodexParts, summarises: boolean) {
     this.codex = codex;
     this.summarises = summarises;
     this.name = codex.world.unique('thread');
@@ -44,8 +40,8 @@ export class FakeThread implements Thread {
     this.witness.turns.started(this, text, history);
     this.chars += text.length;
     await codex.host.wait(`codex: start a turn on ${this.name}`);
-    const code = this.lost ?? codex.fault(0.1);
-    if (code) throw codex.error(code, this.witness);
+    const code = this.lost ?? codex.faults.fault(0.1);
+    if (code) throw codex.faults.error(code, this.witness);
     this.turn = new FakeTurn(this);
     return this.turn;
   }

@@ -1,0 +1,11 @@
+import type { Profile } from './profile.js';
+import type { Rule } from './rules.js';
+/** What the checks need of the run that they watch. */
+export interface Run {
+  readonly now: number;
+  readonly profile: Profile;
+  /** The runtime has been told to close. */
+  readonly closing: boolean;
+  log(line: string): void;
+  fail(rule: Rule, problem: string): void;
+}

@@ -1,2 +1,0 @@
-// The simulation's only import from the product.
-export * from '../../src/runtime/internals.js';
