@@ -11,19 +11,19 @@ async function main(): Promise<void> {
     else process.exitCode = (await import('./output/report.js')).report(error);
   }
 
-  // A user's tools module may have left timers or sockets open.
+  // Flush the output and exit explicitly, because a user's tools module may have left timers or sockets open.
   await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
   process.exit();
 }
 
-// A reader that has had enough, such as `head`, is no error. Nor is a terminal that has hung up.
+// It is not an error when a reader such as `head` closes the pipe early, or when the terminal is closed.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on('error', (error: NodeJS.ErrnoException) => {
     if (error.code !== 'EPIPE' && error.code !== 'EIO') throw error;
   });
 }
 
-// Node would call this a success.
+// When nothing is left to run but `main` has not finished, Node would exit with 0 and no message.
 process.once('beforeExit', () => {
   console.error('meanwhile: Waiting for a promise that can never settle. Look in the modules given to --tools.');
   process.exitCode = 1;

@@ -13,6 +13,27 @@ function wholeNumber(value: string): number {
   return Number(value);
 }
 
+function positiveNumber(value: string): number {
+  if (wholeNumber(value) === 0) throw new commander.InvalidArgumentError('Expected a number above 0.');
+  return Number(value);
+}
+
+function jsonObject(value: string): object {
+  const expected = `Expected a JSON object, such as '{"tenant":"acme"}'.`;
+  let parsed: unknown;
+  try {
+    parsed = JSON.parse(value);
+  } catch {
+    throw new commander.InvalidArgumentError(expected);
+  }
+  if (typeof parsed === 'object' && parsed !== null && !Array.isArray(parsed)) return parsed;
+  throw new commander.InvalidArgumentError(expected);
+}
+
+const TOOLS_HELP = 'an ES module whose default export is an array of tools and agents (repeatable)';
+const BUDGET_HELP = 'the most tokens that the conversation and its sub-agents may use in all';
+const STATES = ['running', 'waiting', 'quiet', 'stalled', 'needsApproval'];
+
 /** For every command that reads or writes conversations. */
 function withStoreFlags(command: commander.Command): commander.Command {
   return command
@@ -26,13 +47,30 @@ function withModelFlags(command: commander.Command): commander.Command {
     .option('--effort <level>', 'the reasoning effort, such as low or high');
 }
 
+/** For every command that loads a conversation, and so needs its agent. */
+function withToolFlags(command: commander.Command): commander.Command {
+  return withStoreFlags(command)
+    .option('--tools <file>', TOOLS_HELP, repeated)
+    .option('--workspace <dir>', 'add the shell, file and timer tools, confined to this folder')
+    .option('--mcp <file>', 'a JSON file with "mcpServers", whose tools are added (repeatable)', repeated)
+    .option('--instructions <text>', 'instructions for the model');
+}
+
 /** For every command that runs turns. */
 function withAgentFlags(command: commander.Command): commander.Command {
-  withStoreFlags(command)
-    .option('--tools <file>', 'an ES module whose default export is an array of tools (repeatable)', repeated)
-    .option('--workspace <dir>', 'add the shell, file and timer tools, confined to this folder')
-    .option('--mcp <file>', 'a JSON file with "mcpServers", whose tools are added (repeatable)', repeated);
-  return withModelFlags(command).option('--instructions <text>', 'instructions for the model');
+  return withModelFlags(withToolFlags(command));
+}
+
+/** For every command that can make a conversation. */
+function withOriginFlags(command: commander.Command): commander.Command {
+  return command
+    .option('--agent <name>', 'the agent of a new conversation')
+    .option('--context <json>', 'the context of a new conversation, as a JSON object', jsonObject)
+    .option('--title <text>', 'the title of a new conversation');
+}
+
+function withConversationFlags(command: commander.Command): commander.Command {
+  return withOriginFlags(withAgentFlags(command)).option('--budget <tokens>', BUDGET_HELP, positiveNumber);
 }
 
 const program = new commander.Command('meanwhile')
@@ -41,7 +79,7 @@ const program = new commander.Command('meanwhile')
   .showHelpAfterError('Add --help to see how it is used.')
   .exitOverride();
 
-withAgentFlags(
+withConversationFlags(
   program
     .command('chat')
     .summary('talk to an agent that works in the current folder')
@@ -56,7 +94,7 @@ withAgentFlags(
   .option('--no-workspace', 'leave out the standard tools, which otherwise work in the current folder')
   .action(async (prompt, flags) => (await import('./chat/chat.js')).chat(prompt, flags));
 
-withAgentFlags(
+withConversationFlags(
   program
     .command('run')
     .summary('send a prompt, and wait until the model and its tools are done')
@@ -77,6 +115,7 @@ Exit code: 0 when settled, 1 on a stall or an error, 2 on wrong usage.
 
 Examples:
   meanwhile run "Build the docs." --tools ./tools.js --conversation docs
+  meanwhile run "Review it." --tools ./agents.js --agent lead --context '{"pr":7}'
   git diff | meanwhile run --conversation review
   meanwhile run --tools ./tools.js --conversation docs    # resume after a crash`,
   )
@@ -87,6 +126,7 @@ withAgentFlags(
     .command('serve')
     .summary('serve the web page and the HTTP API')
     .description('Serve the web page and the HTTP API, and resume every conversation that has work left.')
+    .option('--agent <name>', 'serve only this agent and its sub-agents (default: all)')
     .option('-p, --port <number>', 'the port, or 0 for any free one', wholeNumber, 6326)
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
     .option('--allow-host <name>', "a host name to answer to, such as a proxy's (repeatable)", repeated)
@@ -107,21 +147,58 @@ Whoever has the token can do all that the tools can.`,
 program
   .command('worker')
   .description('run the tools marked remote, for the servers that share a PostgreSQL database')
-  .requiredOption('--tools <file>', 'an ES module whose default export is an array of tools (repeatable)', repeated)
+  .requiredOption('--tools <file>', TOOLS_HELP, repeated)
+  .option('--agent <name>', 'run only the tools of this agent and its sub-agents (default: all)')
   .option('--store <url>', 'the postgres:// URL (default: $MEANWHILE_STORE)')
   .option('--concurrency <count>', 'how many calls run at once (default: 8)', wholeNumber)
   .option('--drain <seconds>', 'how long running calls may go on after SIGTERM', wholeNumber, 0)
   .action(async (flags) => (await import('./commands/worker.js')).work(flags));
 
 withStoreFlags(program.command('list').description('list conversations, most recently changed first'))
+  .option('--agent <name>', "only this agent's")
+  .addOption(new commander.Option('--state <state>', 'only those in this state').choices(STATES))
+  .option('--context <json>', 'only those whose context has these fields', jsonObject)
+  .option('--parent <id>', "only the conversations of this one's sub-agents")
+  .option('-q, --query <words>', 'only those with all these words in their title or messages')
+  .option('--limit <count>', 'the most to list (default: all)', positiveNumber)
   .option('--json', 'print one conversation per line')
   .action(async (flags) => (await import('./commands/conversations.js')).list(flags));
 
+withToolFlags(
+  program
+    .command('update')
+    .description("change a conversation's title, context, model, effort or budget")
+    .argument('<id>', 'the conversation')
+    .option('--title <text>', 'the new title')
+    .option('--context <json>', 'a JSON object that replaces the whole context', jsonObject)
+    .option('-m, --model <name>', "the model, in place of the agent's")
+    .option('--no-model', "return to the agent's model")
+    .option('--effort <level>', "the reasoning effort, in place of the agent's")
+    .option('--no-effort', "return to the agent's effort")
+    .option('--budget <tokens>', BUDGET_HELP, positiveNumber)
+    .option('--no-budget', "return to the agent's budget"),
+).action(async (id, flags) => (await import('./commands/update.js')).update(id, flags));
+
+withAgentFlags(
+  program
+    .command('resolve')
+    .summary('give a deferred call its result, and let the model go on')
+    .description(
+      'Give a deferred call its result, and run the conversation until it is done or only waits again. ' +
+        'Give it the same --tools and other flags as run.',
+    )
+    .argument('<id>', 'the conversation')
+    .argument('<call>', "the call's number or ID")
+    .argument('[result]', 'the result (default: piped input)')
+    .option('--error', 'the call failed, and the result says why'),
+).action(async (id, call, result, flags) => (await import('./run/resolve.js')).resolve(id, call, result, flags));
+
 withStoreFlags(program.command('export').description("print a conversation's history, one box per line"))
   .argument('<id>', 'the conversation')
+  .option('--full', 'also keep times, usage, the agent, the context, the title and message keys')
   .action(async (id, flags) => (await import('./commands/conversations.js')).exportHistory(id, flags));
 
-withStoreFlags(program.command('import').description('make a conversation from what export printed'))
+withOriginFlags(withStoreFlags(program.command('import').description('make a conversation from what export printed')))
   .argument('<id>', 'the ID to give it')
   .argument('[file]', 'the export (default: piped input)')
   .action(async (id, file, flags) => (await import('./commands/conversations.js')).importHistory(id, file, flags));

@@ -78,7 +78,7 @@ export class Activity {
 }
 
 function askingLines(call: Call): string[] {
-  const number = callNumber(call.callId);
+  const number = callNumber(call);
   return [
     yellow(`? ${boldLabel(call)} waits for you`),
     `  ${bold(`/approve ${number}`)} or ${bold(`/deny ${number}`)} ${dim(`[reason] · /show ${number} prints it again`)}`,
@@ -87,6 +87,7 @@ function askingLines(call: Call): string[] {
 
 function failureLines({ stall, retry }: ConversationStatus, width: number, now: number): string[] {
   const draw = (text: string, colour: typeof red) => prefixed(colour('! '), prose(text, colour))(width);
-  if (stall) return draw(`Stalled (${stall.code}). Nothing is lost: /retry, or send a message.`, red);
+  const remedy = stall?.code === 'budget_exceeded' ? '/budget TOKENS sets a larger one' : '/retry, or send a message';
+  if (stall) return draw(`Stalled (${stall.code}). Nothing is lost: ${remedy}.`, red);
   return retry ? draw(`${retryText(retry, now)} /retry tries now.`, yellow) : [];
 }

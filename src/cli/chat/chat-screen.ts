@@ -51,7 +51,8 @@ export class ChatScreen implements Component, CommandContext {
     const after = this.#view.lastBoxId;
     const frames = setInterval(() => this.#activity.animated && this.#tui.requestRender(), FRAME_MS);
     try {
-      for await (const event of this.chat.events({ after, signal: this.#left.signal })) this.#show(event);
+      for await (const event of this.chat.events({ after, changes: true, signal: this.#left.signal }))
+        this.#show(event);
     } finally {
       clearInterval(frames);
       this.leave();
@@ -142,9 +143,9 @@ export class ChatScreen implements Component, CommandContext {
 
   #footer(width: number): string {
     if (this.#warnedOfLeaving) return yellow('  Leaving interrupts the work. Press it again to leave.');
-    const { usage, calls } = this.chat.status();
+    const { usage, calls } = this.#view.status ?? this.chat.status();
     const first = calls.find(({ approval }) => !approval);
-    const hints = [this.#busy && 'Esc stops', first && `/cancel ${callNumber(first.callId)}`, '/help'];
+    const hints = [this.#busy && 'Esc stops', first && `/cancel ${callNumber(first)}`, '/help'];
     const left = `  ${hints.filter(Boolean).join(' · ')}`;
     const cached = usage.cachedInputTokens > 0 ? ` (${compact.format(usage.cachedInputTokens)} cached)` : '';
     const right = `tokens: ${compact.format(usage.inputTokens)} in${cached}, ${compact.format(usage.outputTokens)} out`;

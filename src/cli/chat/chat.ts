@@ -3,9 +3,11 @@ import { resolve } from 'node:path';
 import { messageOf } from '../../base/errors.js';
 import { MeanwhileError, type Runtime } from '../../index.js';
 import { TOOL_MESSAGE } from '../../state/index.js';
-import type { AgentFlags } from '../host/flags.js';
+import { openConversation, WITH_A_PERSON } from '../host/conversation.js';
+import type { ConversationFlags } from '../host/flags.js';
 import { readAttachmentFile } from '../host/input.js';
 import { loginIsReady } from '../host/login.js';
+import { isMadeOfFlags, loadModules, pickAgent } from '../host/modules.js';
 import { newConversationId } from '../host/names.js';
 import { withRuntime } from '../host/with-runtime.js';
 import { usageError } from '../output/report.js';
@@ -21,11 +23,9 @@ const SHOWN_BOXES = 100;
 /** How far back from the end those boxes are looked for. */
 const SEARCHED_BOXES = 5000;
 
-interface ChatFlags extends Omit<AgentFlags, 'workspace'> {
+interface ChatFlags extends Omit<ConversationFlags, 'workspace'> {
   readonly workspace?: string | false;
-  readonly conversation?: string;
   readonly continue?: boolean;
-  readonly attach?: readonly string[];
 }
 
 export async function chat(prompt: string | undefined, flags: ChatFlags): Promise<void> {
@@ -36,18 +36,27 @@ export async function chat(prompt: string | undefined, flags: ChatFlags): Promis
   if (!(await loginIsReady())) {
     throw new MeanwhileError('not_signed_in', 'Codex is not signed in. Run `meanwhile login` first.');
   }
+  const modules = await loadModules(flags.tools);
+  // A mistyped name would otherwise make `--continue` say that there is no conversation.
+  pickAgent(modules, flags.agent);
+  // The standard tools go to the agent `default` alone, and never to an agent from a module.
   const workspace = flags.workspace === false ? undefined : resolve(flags.workspace ?? '.');
   const serverFailures: string[] = [];
   const onServerFailure = (error: unknown) => void serverFailures.push(messageOf(error));
   // This can take a while, since `npx` may first have to install a server.
   if (flags.mcp) note('Connecting to the MCP servers…');
 
-  await withRuntime({ ...flags, workspace, onServerFailure }, async (runtime, interrupted) => {
-    const id = flags.continue ? await lastConversation(runtime) : (flags.conversation ?? newConversationId());
-    const conversation = await runtime.conversation(id);
-    const after = await firstShown(runtime, id);
+  const work = async (runtime: Runtime, interrupted: AbortSignal) => {
+    const id = flags.continue
+      ? await lastConversation(runtime, flags.agent)
+      : (flags.conversation ?? newConversationId());
+    const typed = { ...flags, workspace: flags.workspace || undefined };
+    const { chat: conversation } = await openConversation(runtime, id, typed, { modules, create: true });
+    const { agent, model = flags.model, boxCount } = await runtime.describe(id);
+    const after = await firstShown(runtime, id, boxCount);
     const log = new Log();
-    const about = [id, flags.model, workspace?.replace(`${homedir()}/`, '~/') ?? 'no workspace'];
+    const folder = workspace?.replace(`${homedir()}/`, '~/') ?? 'no workspace';
+    const about = [id, model, isMadeOfFlags(modules, agent) ? folder : `agent ${agent}`];
     log.add(prefixed(`${bold('Meanwhile')} `, prose(about.filter(Boolean).join(' · '), dim)));
     for (const failure of serverFailures) log.error(`${failure}\nThe chat goes on without its tools.`);
     if (after > 0) log.note(`Older history is not shown. \`meanwhile export ${shellWord(id)}\` prints all of it.`);
@@ -65,20 +74,26 @@ export async function chat(prompt: string | undefined, flags: ChatFlags): Promis
     if (!interrupted.aborted && (await runtime.describe(id)).boxCount === 0) {
       if (flags.conversation === undefined) await runtime.delete(id);
     } else {
-      note(`To continue: meanwhile chat --conversation ${shellWord(id)}`);
+      const sources = isMadeOfFlags(modules, agent) ? [] : (flags.tools ?? []).flatMap((file) => ['--tools', file]);
+      note(`To continue: meanwhile chat ${['--conversation', id, ...sources].map(shellWord).join(' ')}`);
     }
-  });
+  };
+  await withRuntime({ ...flags, workspace, onServerFailure }, work, { modules, limits: WITH_A_PERSON });
 }
 
-async function lastConversation(runtime: Runtime): Promise<string> {
-  const last = (await runtime.list({ limit: 100 })).find(({ boxCount }) => boxCount > 0);
-  if (!last) throw new MeanwhileError('not_found', 'There is no conversation to continue yet.');
-  return last.id;
+/** The conversation that changed last, among those that have a history and are not a sub-agent's. */
+async function lastConversation(runtime: Runtime, agent: string | undefined): Promise<string> {
+  for (let after: string | undefined; ; ) {
+    const page = await runtime.list({ agent, after, limit: 100 });
+    const last = page.find(({ boxCount, parent }) => boxCount > 0 && parent === undefined);
+    if (last) return last.id;
+    after = page.at(-1)?.cursor;
+    if (after === undefined) throw new MeanwhileError('not_found', 'There is no conversation to continue yet.');
+  }
 }
 
 /** The box after which the log starts, so that a long history opens as quickly as a short one. */
-async function firstShown(runtime: Runtime, id: string): Promise<number> {
-  const { boxCount } = await runtime.describe(id);
+async function firstShown(runtime: Runtime, id: string, boxCount: number): Promise<number> {
   let after = boxCount;
   for (let found = 0; after > 0 && found < SHOWN_BOXES && boxCount - after < SEARCHED_BOXES; ) {
     const limit = Math.min(after, SHOWN_BOXES);

@@ -118,3 +118,9 @@ test('more calls than fit are counted, not drawn', () => {
   expect(lines).toHaveLength(10);
   expect(lines.at(-1)).toContain('and 55 more');
 });
+
+test('a web search is noted, and a spent budget offers /budget', () => {
+  expect(bare(logOf([stored({ type: 'Web Search', contents: 'node 24' })]))).toBe('· Web search: node 24');
+  const stall = { code: 'budget_exceeded', message: 'Spent.' };
+  expect(bare(activityOf(0, [], { state: 'stalled', stall }).render(80, 20, 0))).toContain('/budget TOKENS');
+});

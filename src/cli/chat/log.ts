@@ -1,5 +1,12 @@
-import { type Call, type CallResult, type Change, type Entry, stateOf } from '../../view/index.js';
-import { briefArguments, callLabel, callNumber, wholeArguments } from '../output/call-text.js';
+import { type Call, type CallResult, type Change, durationOf, type Entry, stateOf } from '../../view/index.js';
+import {
+  approvalLabel,
+  briefArguments,
+  callLabel,
+  callNumber,
+  endingText,
+  wholeArguments,
+} from '../output/call-text.js';
 import { duration, oneLine } from '../output/terminal.js';
 import { clip, count, type Draw, markdown, prefixed, prose, safe, verbatim } from './layout.js';
 import { bold, cyan, dim, green, red, yellow } from './style.js';
@@ -25,7 +32,7 @@ export class Log {
     if (change.type === 'stall') this.error(change.stall.message);
     if (change.type === 'retry') this.error(change.retry.message);
     if (change.type === 'approval') {
-      const title = `${callLabel(change.call.name ?? 'call', change.call.callId)} needs your approval`;
+      const title = `${approvalLabel(change.call)} needs your approval`;
       this.add(frame(title, wholeArguments(change.arguments), yellow));
     }
   }
@@ -69,10 +76,13 @@ export class Log {
         this.add(resultOf(entry.call, entry.result));
         break;
       case 'file':
-        this.note(`${entry.call ? `#${callNumber(entry.call.callId)} returned` : 'Attached'} ${entry.file.name}`);
+        this.note(`${entry.call ? `#${callNumber(entry.call)} returned` : 'Attached'} ${entry.file.name}`);
         break;
       case 'checkpoint':
         this.note('Older history was summarised for the model.');
+        break;
+      case 'search':
+        this.note(`Web search: ${abridged(contents)}`);
         break;
       case 'note':
         this.note(`${type}: ${abridged(contents)}`);
@@ -92,16 +102,17 @@ export class Log {
   }
 }
 
-export function boldLabel({ name = 'call', callId }: Call): string {
-  return bold(callLabel(name, callId));
+export function boldLabel(call: Call): string {
+  return bold(callLabel(call));
 }
 
 /** The line that says how a call ended. */
 export function endedLine(call: Call): string {
-  return `${stateOf(call) === 'ok' ? green('✓') : red('✗')} ${boldLabel(call)}`;
+  const ending = call.result && endingText(call.result);
+  return `${stateOf(call) === 'ok' ? green('✓') : red('✗')} ${boldLabel(call)}${ending ? ` ${ending}` : ''}`;
 }
 
-/** A whole text behind a bar in the first column. Replies and results are indented, so they cannot imitate it. */
+/** Draws a whole text with a bar in the first column. Replies and results are indented, so they cannot imitate it. */
 export function frame(title: string, text: string, style = dim): Draw {
   return (width) => [
     style(`┌ ${bold(title)}`),
@@ -110,10 +121,10 @@ export function frame(title: string, text: string, style = dim): Draw {
   ];
 }
 
-function resultOf(call: Call, { at, text }: CallResult): Draw {
-  const ms = at - (call.startedAt ?? at);
+function resultOf(call: Call, { text }: CallResult): Draw {
+  const ms = durationOf(call) ?? 0;
   const head = endedLine(call) + (ms >= 1000 ? dim(` ${duration(ms)}`) : '');
-  const body = prefixed('  ', excerpt(text.trim(), callNumber(call.callId)));
+  const body = prefixed('  ', excerpt(text.trim(), callNumber(call)));
   return (width) => [head, ...body(width).map(dim)];
 }
 
@@ -122,7 +133,7 @@ function abridged(text: string): string {
   return left > 0 ? `${text.slice(0, MESSAGE_CHARS).toWellFormed()}… (${count(left, 'more character')})` : text;
 }
 
-/** A short result whole; of a long one, the first line and the last few, where a command tends to say how it went. */
+/** Draws a short result whole. Of a long one it draws the first line and the last few, which usually hold the outcome. */
 function excerpt(text: string, number: string): Draw {
   const lines = text ? text.split('\n') : [];
   const hint = `/show ${number}`;

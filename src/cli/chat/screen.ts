@@ -30,7 +30,7 @@ export async function withScreen(onStderr: (text: string) => void, work: (tui: T
   try {
     tui.start();
     await work(tui);
-    // A key's release would otherwise reach the shell as text.
+    // The terminal may still report a key's release, which the shell would take as typed text.
     await terminal.drainInput();
   } finally {
     restore();

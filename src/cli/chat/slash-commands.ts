@@ -2,7 +2,8 @@ import { homedir } from 'node:os';
 import type { Attachment, Conversation, OpenCall } from '../../index.js';
 import { readToolBox } from '../../state/index.js';
 import { readAttachmentFile } from '../host/input.js';
-import { callLabel, callNumber, wholeArguments } from '../output/call-text.js';
+import { userName } from '../host/user.js';
+import { approvalLabel, callLabel, callNumber, isNamed, wholeArguments } from '../output/call-text.js';
 import { usageError } from '../output/report.js';
 import { duration } from '../output/terminal.js';
 import { count, prose } from './layout.js';
@@ -46,6 +47,7 @@ export const COMMANDS: readonly SlashCommand[] = [
   { name: 'calls', does: 'list the open calls', run: listCalls },
   { name: 'show', takes: 'N', does: "print call N's arguments, progress and result", run: show },
   { name: 'retry', does: 'try a failed turn again now', run: retry },
+  { name: 'budget', takes: 'TOKENS', does: "set the conversation's budget", run: setBudget },
   { name: 'quit', does: 'leave; the conversation is kept', run: (context) => context.leave() },
 ];
 
@@ -75,10 +77,11 @@ async function attach({ attachments }: CommandContext, typed: string): Promise<v
 
 /** The user must always give the number. Otherwise a decision could apply to a call that came while they typed. */
 function findNamedCall(command: string, calls: readonly OpenCall[], text: string): { call: OpenCall; rest: string } {
-  const [, number, rest = ''] = /^#?(\d+)(?:\s+(.*))?$/s.exec(text) ?? [];
-  const call = calls.find(({ callId }) => callNumber(callId) === number);
-  if (call) return { call, rest };
-  const choices = calls.map(({ callId, name }) => `/${command} ${callNumber(callId)} (${name})`);
+  const [, number = '', rest = ''] = /^(\S+)(?:\s+(.*))?$/s.exec(text) ?? [];
+  const [call, ...others] = calls.filter((open) => isNamed(open, number));
+  if (call && others.length === 0) return { call, rest };
+  // Two sub-agents' calls can share a number by chance. Then only the whole ID tells them apart.
+  const choices = calls.map((open) => `/${command} ${call ? open.callId : callNumber(open)} (${open.name})`);
   throw usageError(calls.length > 0 ? `Name the call: ${choices.join(', ')}` : `There is no call to ${command}.`);
 }
 
@@ -86,27 +89,33 @@ async function decide({ chat, log }: CommandContext, text: string, approved: boo
   const undecided = chat.status().calls.filter(({ approval }) => approval);
   const { call, rest } = findNamedCall(approved ? 'approve' : 'deny', undecided, text);
   if (approved && rest) throw usageError('/approve takes one number and nothing else. Nothing was approved.');
-  const decided = await chat.decide(call.callId, approved, rest || undefined);
-  if (decided && approved) log.note(`You approved ${callLabel(call.name, call.callId)}.`);
+  const decided = await chat.decide(call.callId, approved, rest || undefined, { by: userName() });
+  if (decided && approved) log.note(`You approved ${callLabel(call)}.`);
 }
 
 async function cancel({ chat }: CommandContext, text: string): Promise<void> {
-  await chat.cancel(findNamedCall('cancel', chat.status().calls, text).call.callId);
+  const own = chat.status().calls.filter(({ conversationId }) => conversationId === undefined);
+  await chat.cancel(findNamedCall('cancel', own, text).call.callId);
 }
 
 function listCalls({ chat, log }: CommandContext): void {
-  const lines = chat.status().calls.map(({ callId, name, calledAt, approval }) => {
-    return `${callLabel(name, callId)}: ${approval ? 'waits for approval' : duration(Date.now() - calledAt)}`;
+  const lines = chat.status().calls.map((call) => {
+    if (call.approval) return `${approvalLabel(call)}: waits for approval`;
+    const waiting = call.deferred && (call.deferred.child ? `, in ${call.deferred.child}` : ', deferred');
+    return `${callLabel(call)}: ${duration(Date.now() - call.calledAt)}${waiting ?? ''}`;
   });
   log.note(lines.join('\n') || 'No call is open.');
 }
 
 async function show({ chat, log }: CommandContext, text: string): Promise<void> {
   const number = text.replace(/^#/, '');
+  // A sub-agent's call is in another history. The status has its arguments while it waits for approval.
+  const ofChild = chat.status().calls.find((open) => open.conversationId !== undefined && isNamed(open, number));
+  if (ofChild?.approval) return log.add(frame(approvalLabel(ofChild), wholeArguments(ofChild.approval.arguments)));
   const parts = (await chat.boxes()).flatMap((box) => readToolBox(box) ?? []);
-  const [call, ...later] = parts.filter(({ callId }) => callNumber(callId) === number);
+  const [call, ...later] = parts.filter((part) => isNamed(part, number));
   if (call?.kind !== 'call') throw usageError(number ? `There is no call ${number}.` : 'Name the call: /show N');
-  const label = callLabel(call.name, call.callId);
+  const label = callLabel(call);
   log.add(frame(label, wholeArguments(call.arguments)));
   if (later.length === 0) return;
   const output = later.map((part) => ('text' in part ? part.text : 'message' in part ? part.message : '')).join('\n');
@@ -119,4 +128,10 @@ async function retry({ chat }: CommandContext): Promise<void> {
   const status = chat.status();
   if (!status.stall && !status.retry) throw usageError('There is no failed turn to retry.');
   await chat.retry();
+}
+
+async function setBudget({ chat, log }: CommandContext, text: string): Promise<void> {
+  if (!/^[1-9]\d{0,14}$/.test(text)) throw usageError('Give a whole number of tokens, such as /budget 500000');
+  await chat.update({ budget: { tokens: Number(text) } });
+  log.note(`The budget is now ${count(Number(text), 'token')} in all.`);
 }

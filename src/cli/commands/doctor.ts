@@ -33,7 +33,7 @@ export async function doctor(flags: DoctorFlags): Promise<void> {
   if (!flags.live) return;
   if (process.exitCode) return print('The live check was not started. Mend the faults above first.\n');
   const { liveCheck } = await import('./live/live.js');
-  // A signal has set an exit code of its own.
+  // If a signal ended the check, the exit code is already set.
   if (!(await liveCheck(flags))) process.exitCode ??= 1;
 }
 

@@ -4,7 +4,9 @@ import { isIPv6 } from 'node:net';
 import { pino } from 'pino';
 import { createHandler } from '../../server/index.js';
 import { listen } from '../../server/listen.js';
+import { DEFINING_FLAGS, refuseFlags } from '../host/default-agent.js';
 import type { AgentFlags } from '../host/flags.js';
+import { isMadeOfFlags, loadModules, onlyAgent, pickAgent } from '../host/modules.js';
 import { withRuntime } from '../host/with-runtime.js';
 import { usageError } from '../output/report.js';
 import { print } from '../output/terminal.js';
@@ -25,16 +27,21 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const name = EVERY_ADDRESS.includes(host) ? '127.0.0.1' : isIPv6(host) ? `[${host}]` : host;
 
   const supplied = process.env.MEANWHILE_TOKEN?.trim();
-  // Otherwise every command that a tool runs would inherit it.
+  // Every command that a tool runs would otherwise inherit the token.
   delete process.env.MEANWHILE_TOKEN;
   const token = supplied || randomBytes(32).toString('base64url');
   const logger = pino(process.stderr);
+  const modules = onlyAgent(await loadModules(flags.tools), flags.agent);
+  const agent = pickAgent(modules);
+  // A server resumes every conversation whose agent it has, so an empty `default` would resume some without their tools.
+  const withDefault = isMadeOfFlags(modules, agent);
+  if (!withDefault) refuseFlags(flags, [...DEFINING_FLAGS, 'model', 'effort'], agent);
 
   await withRuntime(
     flags,
     async (runtime, interrupted) => {
       const handler = createHandler(runtime, { token, allowedHosts: [name, ...allowHost], logger });
-      // The port comes first, so that a server which cannot start has touched no conversation.
+      // The port is opened first, so that a server which cannot start has touched no conversation.
       const listener = await listen(handler, host, port);
       try {
         const resumed = await runtime.resumeAll();
@@ -46,8 +53,8 @@ export async function serve(flags: ServeFlags): Promise<void> {
         await listener.close(runtime.close());
       }
     },
-    { logger },
+    { modules, withDefault, logger },
   );
-  // A signal is how a server is meant to end.
+  // A signal is the normal way to end a server, so it is not a failure.
   process.exitCode = 0;
 }

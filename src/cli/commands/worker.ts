@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { pino } from 'pino';
 import { startWorker } from '../../postgres.js';
-import { loadTools } from '../host/load-tools.js';
+import { loadModules, onlyAgent } from '../host/modules.js';
 import { interruption } from '../host/signals.js';
 import { storeOf } from '../host/store.js';
 import { usageError } from '../output/report.js';
@@ -9,6 +9,7 @@ import { usageError } from '../output/report.js';
 interface WorkerFlags {
   readonly store?: string;
   readonly tools: readonly string[];
+  readonly agent?: string;
   readonly concurrency?: number;
   readonly drain: number;
 }
@@ -20,13 +21,15 @@ export async function work({ concurrency, drain, ...flags }: WorkerFlags): Promi
   if (!store) throw usageError("A worker needs the servers' database: give --store, or set MEANWHILE_STORE.");
   if (drain > MAX_DRAIN_SECONDS) throw usageError(`--drain is at most ${MAX_DRAIN_SECONDS} seconds.`);
   const logger = pino(process.stderr);
-  const tools = await loadTools(flags.tools);
+  const { tools, agents } = onlyAgent(await loadModules(flags.tools), flags.agent);
+  // Even an empty list would make an agent `default`, and a module may have its own.
+  const ofDefault = tools.length > 0 ? tools : undefined;
   const interrupted = interruption();
-  const worker = await startWorker({ store, tools, concurrency, logger });
+  const worker = await startWorker({ store, tools: ofDefault, agents, concurrency, logger });
   logger.info({ tools: worker.tools }, 'working');
   if (!interrupted.aborted) await once(interrupted, 'abort');
   logger.info({ signal: interrupted.reason }, 'closing');
   await worker.close({ drainMs: drain * 1000 });
-  // A signal is how a worker is meant to end.
+  // A signal is the normal way to end a worker, so it is not a failure.
   process.exitCode = 0;
 }

@@ -1,3 +1,5 @@
+import type { Context } from '../../base/context.js';
+
 export interface StoreFlags {
   readonly data?: string;
   readonly store?: string;
@@ -6,9 +8,23 @@ export interface StoreFlags {
 
 export interface AgentFlags extends StoreFlags {
   readonly tools?: readonly string[];
+  readonly agent?: string;
   readonly workspace?: string;
   readonly mcp?: readonly string[];
   readonly model?: string;
   readonly effort?: string;
   readonly instructions?: string;
+}
+
+/** What a conversation is given when it is made. */
+export interface OriginFlags {
+  readonly agent?: string;
+  readonly context?: Context;
+  readonly title?: string;
+}
+
+export interface ConversationFlags extends AgentFlags, OriginFlags {
+  readonly conversation?: string;
+  readonly attach?: readonly string[];
+  readonly budget?: number;
 }

@@ -9,7 +9,7 @@ import { usageError } from '../output/report.js';
 
 /** The servers of the files named by `--mcp`. Their entries are checked when they are connected. */
 export async function readMcpFiles(files: readonly string[], workspace = '.'): Promise<McpServers> {
-  // The first two are what VS Code and Cursor fill in.
+  // VS Code and Cursor define `workspaceFolder` and `userHome`, so files written for them use these.
   const variables = { workspaceFolder: resolve(workspace), userHome: homedir(), ...process.env };
   const servers = new Map<string, unknown>();
   for (const file of files) {
@@ -29,7 +29,7 @@ async function serversIn(file: string): Promise<Record<string, unknown>> {
   } catch (cause) {
     throw usageError(`The MCP file ${file} cannot be read as JSON in UTF-8: ${messageOf(cause)}`, cause);
   }
-  // VS Code's name for it is `servers`.
+  // VS Code calls this object `servers`.
   const servers = isJsonObject(config) ? (config.mcpServers ?? config.servers) : undefined;
   if (!isJsonObject(servers)) throw usageError(`The MCP file ${file} has no "mcpServers" object.`);
   return servers;
@@ -47,7 +47,7 @@ function expand(value: unknown, file: string, variables: NodeJS.ProcessEnv, inAr
     throw usageError(`The MCP file ${file} has ${prompt}, which only an editor asks for. Use \${env:NAME} instead.`);
   }
   return value.replace(/\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g, (whole, name: string, fallback?: string) => {
-    // An argument may be a script, with variables of its own.
+    // An unknown variable in an argument is left as it is, because the argument may be a shell script.
     const found = variables[name] || (fallback ?? variables[name] ?? (inArgs ? whole : undefined));
     if (found === undefined) throw usageError(`The MCP file ${file} needs the environment variable ${name}.`);
     return found;

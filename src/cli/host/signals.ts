@@ -2,7 +2,7 @@ import { constants } from 'node:os';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
-/** Aborted by the first signal, with its name. A second one ends the process at once, which loses nothing either. */
+/** Aborted by the first signal, with its name as the reason. A second signal ends the process at once. */
 export function interruption(): AbortSignal {
   const controller = new AbortController();
   const onSignal = (signal: (typeof SIGNALS)[number]) => {

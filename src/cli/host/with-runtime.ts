@@ -1,7 +1,15 @@
 import { type OpenOptions, open, type Runtime } from '../../index.js';
-import { agentTools, type ToolFlags } from './agent-tools.js';
+import { DEFAULT_AGENT } from '../../runtime/shared/agent.js';
+import { defaultTools, type ToolFlags } from './default-agent.js';
+import { isMadeOfFlags, type Modules, pickAgent } from './modules.js';
 import { interruption } from './signals.js';
 import { storeOf } from './store.js';
+
+interface HostOptions extends Pick<OpenOptions, 'logger' | 'limits'> {
+  readonly modules?: Modules;
+  /** Whether the runtime also has the agent `default` that the flags describe. */
+  readonly withDefault?: boolean;
+}
 
 /**
  * Opens the runtime that the flags describe, and closes it when `work` ends or a signal comes. `work` is told of the
@@ -10,12 +18,20 @@ import { storeOf } from './store.js';
 export async function withRuntime(
   flags: ToolFlags,
   work: (runtime: Runtime, interrupted: AbortSignal) => Promise<void>,
-  extra: Pick<OpenOptions, 'logger'> = {},
+  options: HostOptions = {},
 ): Promise<void> {
+  const {
+    modules = { tools: [], agents: [] },
+    withDefault = isMadeOfFlags(modules, DEFAULT_AGENT),
+    ...extra
+  } = options;
   const { data, model, effort, instructions } = flags;
+  // An unknown name is refused before any MCP server is started.
+  pickAgent(modules, flags.agent);
   const store = await storeOf(flags);
-  const { tools, close: closeTools } = await agentTools(flags);
-  const runtime = await open({ data, store, model, effort, instructions, tools, ...extra }).catch(async (error) => {
+  const { tools, close: closeTools } = await defaultTools(flags, modules.tools);
+  const agents = { agents: modules.agents, ...(withDefault && { model, effort, instructions, tools }) };
+  const runtime = await open({ data, store, ...agents, ...extra }).catch(async (error) => {
     await closeTools();
     throw error;
   });

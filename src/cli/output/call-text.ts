@@ -1,14 +1,39 @@
 import { isJsonObject } from '../../base/json-text.js';
-import { revealHidden } from '../../view/index.js';
+import { type Call, type CallResult, ENDING_LABELS, revealHidden } from '../../view/index.js';
 import { oneLine } from './terminal.js';
 
-/** The number by which the user names a call. */
-export function callNumber(callId: string): string {
-  return callId.slice(callId.indexOf('/') + 1);
+type CallName = Pick<Call, 'callId' | 'name' | 'conversationId'>;
+
+/**
+ * The number by which the user names a call. A sub-agent counts its calls from 1 too, so its numbers are prefixed with
+ * the start of the call's ID, as in `9f2c/1`.
+ */
+export function callNumber({ callId, conversationId }: CallName): string {
+  const sequence = callId.slice(callId.indexOf('/') + 1);
+  return conversationId === undefined ? sequence : `${callId.slice(0, 4)}/${sequence}`;
 }
 
-export function callLabel(name: string, callId: string): string {
-  return `${oneLine(name, 128)} #${callNumber(callId)}`;
+/** Whether the user's text is this call's number or its whole ID. */
+export function isNamed(call: CallName, text: string): boolean {
+  return [callNumber(call), call.callId].includes(text.replace(/^#/, ''));
+}
+
+export function callLabel(call: CallName): string {
+  return `${oneLine(call.name ?? 'call', 128)} #${callNumber(call)}`;
+}
+
+/** The label of a call that needs a decision, which also says whether a sub-agent made the call. */
+export function approvalLabel(call: CallName): string {
+  const { conversationId } = call;
+  return callLabel(call) + (conversationId === undefined ? '' : ` of the sub-agent in ${oneLine(conversationId, 60)}`);
+}
+
+/** How a call ended and who decided, such as `denied by ana`. It is empty for a success that needed no approval. */
+export function endingText({ ending, decision }: CallResult): string {
+  const by = decision?.by ? ` by ${oneLine(decision.by, 40)}` : '';
+  if (ending === 'denied') return `denied${by}`;
+  const parts = [ending !== 'done' && ENDING_LABELS[ending].toLowerCase(), decision?.approved && `approved${by}`];
+  return parts.filter(Boolean).join(', ');
 }
 
 /** A call's arguments in full, a field to a line, with every character visible. Text of several lines is indented. */

@@ -1,8 +1,8 @@
-import { type ErrorCode, MeanwhileError, messageOf } from '../../base/errors.js';
+import { type ErrorCode, hasCode, MeanwhileError, messageOf } from '../../base/errors.js';
 import type { Retry } from '../../view/index.js';
-import { duration, note } from './terminal.js';
+import { duration, note, shellWord } from './terminal.js';
 
-const WRONG_USAGE = new Set<ErrorCode>(['invalid_argument', 'invalid_tool']);
+const WRONG_USAGE = new Set<ErrorCode>(['invalid_argument', 'invalid_tool', 'unknown_agent']);
 
 export function usageError(message: string, cause?: unknown): MeanwhileError {
   return new MeanwhileError('invalid_argument', message, { cause });
@@ -22,4 +22,16 @@ export function report(error: unknown): number {
   }
   note(`meanwhile: ${error.message} [${error.code}]`);
   return WRONG_USAGE.has(error.code) ? 2 : 1;
+}
+
+/** Names the command that goes on with a conversation, which needs its tools again. */
+export function resumeCommand(id: string): string {
+  return `\`meanwhile run --conversation ${shellWord(id)}\` with its usual flags`;
+}
+
+/** Tells the user why a conversation has stalled, and how to go on. */
+export function reportStall(error: unknown, id: string): void {
+  process.exitCode = report(error);
+  const remedy = hasCode(error, 'budget_exceeded') ? 'a larger --budget' : '--retry';
+  note(`Nothing is lost. To try again, use ${resumeCommand(id)}, ${remedy} and no prompt.`);
 }

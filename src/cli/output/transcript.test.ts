@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { newBox } from '../../boxes/box.js';
+import { writeCallEnd } from '../../boxes/call-end.js';
 import { writeToolBox } from '../../boxes/tool-boxes.js';
 import { Transcript } from './transcript.js';
 
@@ -42,4 +43,19 @@ test('a wait for the next try is told once, with its reason, its length and how 
   expect(printed([waiting, waiting])).toBe(
     '<! Slow down.\n  The turn failed (rate_limit). Trying again in 1m 0s.><  Use --retry.>',
   );
+});
+
+test.each([
+  [{ ending: 'failed', startedAt: 0, endedAt: 500 }, 'failed (0.5 s)'],
+  [{ ending: 'denied', decision: { approved: false, by: 'ana' }, endedAt: 500 }, 'denied by ana'],
+  [{ ending: 'timed_out', decision: { approved: true, by: 'ana' } }, 'timed out, approved by ana'],
+  [{ ending: 'unknown' }, 'outcome unknown'],
+])('the ending %j is printed from the data, whatever the text says', (end, words) => {
+  const parts = { kind: 'result', callId, callBoxId: 1, status: 'error', text: 'Cancelled.' };
+  const ended = writeToolBox({ ...parts, metadata: writeCallEnd(end) });
+  expect(printed([stored(1, call), stored(2, ended)])).toBe(`<▶ build #1 {}><✗ build #1 ${words}: Cancelled.>`);
+});
+
+test('a web search is printed with the tools', () => {
+  expect(printed([stored(1, newBox('Web Search', 'node 24\nrelease'))])).toBe('<· web search: node 24 release>');
 });

@@ -1,6 +1,6 @@
 import type { ConversationEvent } from '../../index.js';
-import { type Call, type Change, ConversationView, type Entry } from '../../view/index.js';
-import { callNumber } from './call-text.js';
+import { type Change, ConversationView, durationOf, type Entry } from '../../view/index.js';
+import { callLabel, endingText } from './call-text.js';
 import { retryText } from './report.js';
 import { note, oneLine, plain } from './terminal.js';
 
@@ -8,7 +8,7 @@ import { note, oneLine, plain } from './terminal.js';
 export class Transcript {
   readonly #view = new ConversationView();
   readonly #howToRetry: string | undefined;
-  /** What was queued, until it can be printed without breaking into a reply and the status has named the calls. */
+  /** Changes from queued boxes. They wait until no reply is being printed, and a status has given the calls' names. */
   readonly #held: Change[] = [];
   #streamed = '';
   #midLine = false;
@@ -38,12 +38,14 @@ export class Transcript {
         this.#printEntry(change.entry);
         break;
       case 'progress':
-        note(`  ${labelOf(change.call)}: ${oneLine(change.text)}`);
+        note(`  ${callLabel(change.call)}: ${oneLine(change.text)}`);
         break;
       case 'ended': {
         const { call, result } = change;
-        const took = call.startedAt === undefined ? '' : ` (${((result.at - call.startedAt) / 1000).toFixed(1)} s)`;
-        note(`${result.status === 'ok' ? '✓' : '✗'} ${labelOf(call)}${took}: ${oneLine(result.text)}`);
+        const ms = durationOf(call);
+        const took = ms === undefined ? '' : `(${(ms / 1000).toFixed(1)} s)`;
+        const words = [result.status === 'ok' ? '✓' : '✗', callLabel(call), endingText(result), took];
+        note(`${words.filter(Boolean).join(' ')}: ${oneLine(result.text)}`);
         break;
       }
       case 'retry':
@@ -54,7 +56,8 @@ export class Transcript {
 
   #printEntry(entry: Entry): void {
     if (entry.kind === 'checkpoint') note('· older history was summarised');
-    if (entry.kind === 'call') note(`▶ ${labelOf(entry.call)} ${oneLine(entry.call.arguments)}`);
+    if (entry.kind === 'search') note(`· web search: ${oneLine(entry.box.contents)}`);
+    if (entry.kind === 'call') note(`▶ ${callLabel(entry.call)} ${oneLine(entry.call.arguments)}`);
     if (entry.kind !== 'agent') return;
     this.#write(entry.box.contents.slice(this.#streamed.length));
     this.#endReply();
@@ -75,8 +78,4 @@ export class Transcript {
     if (this.#midLine) this.#write('\n');
     this.#streamed = '';
   }
-}
-
-function labelOf({ name = 'call', callId }: Call): string {
-  return `${oneLine(name, 40)} #${callNumber(callId)}`;
 }

@@ -1,44 +1,52 @@
 import { createInterface } from 'node:readline/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Conversation, ConversationEvent } from '../../index.js';
-import { callLabel, wholeArguments } from '../output/call-text.js';
+import { type Call, ConversationView } from '../../view/index.js';
+import { userName } from '../host/user.js';
+import { approvalLabel, wholeArguments } from '../output/call-text.js';
 import { note } from '../output/terminal.js';
 
-type Approval = Extract<ConversationEvent, { type: 'approval' }>;
-
-/** Long enough to read off, and drop, the lines that were typed before the question. */
+/** Input is discarded for this long before a question, so that a line typed earlier cannot answer it. */
 const TYPED_AHEAD_MS = 200;
+
+export function canAsk(): boolean {
+  return Boolean(process.stdin.isTTY && process.stderr.isTTY);
+}
 
 /** Decides calls for `run`: by asking, one at a time, if somebody is at the terminal, and otherwise by denying. */
 export function approver(chat: Conversation, interrupted: AbortSignal): (event: ConversationEvent) => void {
-  const undecided = new Map<string, AbortController>();
+  const view = new ConversationView();
+  const undecided = new Map<Call, AbortController>();
   let queue: Promise<unknown> = Promise.resolve();
 
-  const decide = async ({ callId, name, arguments: input }: Approval, signal: AbortSignal) => {
+  const decide = async (call: Call, input: string, signal: AbortSignal) => {
     signal.throwIfAborted();
-    const label = callLabel(name, callId);
-    if (process.stdin.isTTY && process.stderr.isTTY && process.stdin.readable) {
+    const label = approvalLabel(call);
+    if (canAsk() && process.stdin.readable) {
       const details = wholeArguments(input).replace(/^/gm, '│ ');
-      await chat.decide(callId, await confirm(`\n${details}\nAllow ${label}? [y/N] `, signal));
+      const approved = await confirm(`\n${details}\nAllow ${label}? [y/N] `, signal);
+      await chat.decide(call.callId, approved, undefined, { by: userName() });
     } else {
       note(`Denied ${label}: it needs approval, and this run is not interactive.`);
-      await chat.decide(callId, false, 'Nobody is there to approve it.');
+      await chat.decide(call.callId, false, 'Nobody is there to approve it.');
     }
   };
 
   return (event) => {
-    if (event.type === 'approval') {
+    for (const change of view.apply(event)) {
+      if (change.type !== 'approval') continue;
       const withdrawal = new AbortController();
-      undecided.set(event.callId, withdrawal);
+      undecided.get(change.call)?.abort();
+      undecided.set(change.call, withdrawal);
       const signal = AbortSignal.any([interrupted, withdrawal.signal]);
-      // It fails only when the call or the run has ended, for a reason that is reported there.
-      queue = queue.then(() => decide(event, signal)).catch(() => undefined);
-    } else if (event.type === 'status') {
-      for (const [callId, withdrawal] of undecided) {
-        if (event.status.calls.some((call) => call.callId === callId && call.approval)) continue;
-        undecided.delete(callId);
-        withdrawal.abort();
-      }
+      // It fails only when the call or the run has ended, and the reason for that is reported elsewhere.
+      queue = queue.then(() => decide(change.call, change.arguments, signal)).catch(() => undefined);
+    }
+    if (event.type !== 'status' && event.type !== 'statusChange') return;
+    for (const [call, withdrawal] of undecided) {
+      if (call.approval) continue;
+      undecided.delete(call);
+      withdrawal.abort();
     }
   };
 }

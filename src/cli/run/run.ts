@@ -1,17 +1,16 @@
-import { hasCode } from '../../base/errors.js';
-import type { Conversation, ConversationEvent, Runtime } from '../../index.js';
-import type { AgentFlags } from '../host/flags.js';
+import type { ConversationEvent, Runtime } from '../../index.js';
+import { openConversation, WITH_A_PERSON } from '../host/conversation.js';
+import type { ConversationFlags } from '../host/flags.js';
 import { pipedText, readAttachmentFile } from '../host/input.js';
+import { loadModules } from '../host/modules.js';
 import { newConversationId } from '../host/names.js';
 import { withRuntime } from '../host/with-runtime.js';
-import { report, usageError } from '../output/report.js';
+import { reportStall, usageError } from '../output/report.js';
 import { note, safeJson, shellWord } from '../output/terminal.js';
 import { Transcript } from '../output/transcript.js';
-import { approver } from './approver.js';
+import { approver, canAsk } from './approver.js';
 
-interface RunFlags extends AgentFlags {
-  readonly conversation?: string;
-  readonly attach?: readonly string[];
+interface RunFlags extends ConversationFlags {
   readonly retry?: boolean;
   readonly json?: boolean;
 }
@@ -25,13 +24,19 @@ export async function run(prompt: string | undefined, flags: RunFlags): Promise<
     throw usageError('Give a prompt, or piped input that is not empty, or a --conversation to resume.');
   const id = flags.conversation ?? newConversationId();
   const again = `--conversation ${shellWord(id)}`;
+  const modules = await loadModules(flags.tools);
 
-  await withRuntime(flags, async (runtime, interrupted) => {
-    const after = await lastBox(runtime, id);
-    const chat = await runtime.conversation(id, { create: sends });
+  const work = async (runtime: Runtime, interrupted: AbortSignal) => {
+    const { chat, before } = await openConversation(runtime, id, flags, { modules, create: sends });
     if (flags.conversation === undefined) note(`To continue this conversation, add ${again}`);
     const transcript = new Transcript(`To try now, press Ctrl+C and run this with ${again} --retry and no prompt.`);
-    const showing = show(chat, after, flags.json ? printJson : (event) => transcript.show(event), interrupted);
+    // Programs that read `--json` expect a whole status in each status event.
+    const events = chat.events({ after: before?.boxCount, changes: !flags.json });
+    const showing = show(
+      events,
+      flags.json ? printJson : (event) => transcript.show(event),
+      approver(chat, interrupted),
+    );
     try {
       if (sends) await chat.send(text, { attachments });
       else if (flags.retry) await chat.retry();
@@ -40,23 +45,14 @@ export async function run(prompt: string | undefined, flags: RunFlags): Promise<
       if (!interrupted.aborted && !chat.status().stall) throw error;
       await showAll(runtime, showing);
       if (interrupted.aborted) return note(`Interrupted. To resume, run this again with ${again} and no prompt.`);
-      process.exitCode = report(error);
-      return note(`Nothing is lost. To try again, run this with ${again} --retry and no prompt.`);
+      return reportStall(error, id);
     }
     await showAll(runtime, showing);
-  });
+  };
+  await withRuntime(flags, work, { modules, limits: canAsk() ? WITH_A_PERSON : {} });
 }
 
-async function lastBox(runtime: Runtime, id: string): Promise<number> {
-  try {
-    return (await runtime.describe(id)).boxCount;
-  } catch (error) {
-    if (hasCode(error, 'not_found')) return 0;
-    throw error;
-  }
-}
-
-/** Closing is what ends the events, once those that are left have been read. */
+/** Closes the runtime, which ends the stream of events, and waits until the last of them is printed. */
 async function showAll(runtime: Runtime, showing: Promise<void>): Promise<void> {
   await runtime.close();
   await showing;
@@ -68,13 +64,11 @@ function printJson(event: ConversationEvent): void {
 
 /** It never waits for stdout, so a slow reader of our output cannot overrun the limit on unread events. */
 async function show(
-  chat: Conversation,
-  after: number,
+  events: AsyncIterable<ConversationEvent>,
   print: (event: ConversationEvent) => void,
-  interrupted: AbortSignal,
+  decide: (event: ConversationEvent) => void,
 ): Promise<void> {
-  const decide = approver(chat, interrupted);
-  for await (const event of chat.events({ after })) {
+  for await (const event of events) {
     print(event);
     decide(event);
   }

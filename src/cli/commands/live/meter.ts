@@ -20,7 +20,7 @@ export class Meter {
           },
         });
       },
-      // It is closed by whoever made it, once every user is done.
+      // The provider is shared, so only the code that made it closes it.
       close: async () => {},
     });
   }

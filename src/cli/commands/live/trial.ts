@@ -112,14 +112,14 @@ export class Trial {
     };
   }
 
-  /** Sends a message, and returns all that the model says until it rests. */
+  /** Sends a message, and returns all that the model says until it is idle. */
   async say(chat: Conversation, message: string): Promise<string> {
     const seen = (await chat.boxes()).length;
     await chat.send(message);
     return this.wordsSince(chat, seen);
   }
 
-  /** All that the model says after the first `seen` boxes, until it rests. */
+  /** All that the model says after the first `seen` boxes, until it is idle. */
   async wordsSince(chat: Conversation, seen: number): Promise<string> {
     await this.rest(chat);
     const boxes = (await chat.boxes()).slice(seen);

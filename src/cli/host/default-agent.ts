@@ -1,8 +1,8 @@
 import type { Tool, ToolSource } from '../../index.js';
 import { dataFolder } from '../../runtime/shared/data-folder.js';
 import { mcpTools, standardTools } from '../../tools/index.js';
+import { usageError } from '../output/report.js';
 import type { AgentFlags } from './flags.js';
-import { loadTools } from './load-tools.js';
 import { readMcpFiles } from './mcp-file.js';
 
 export interface ToolFlags extends AgentFlags {
@@ -10,12 +10,28 @@ export interface ToolFlags extends AgentFlags {
   readonly onServerFailure?: (error: unknown) => undefined;
 }
 
-/** All the tools that the flags ask for. Call `close` after the runtime's. */
-export async function agentTools(flags: ToolFlags): Promise<{ tools: (Tool | ToolSource)[]; close(): Promise<void> }> {
+/** The flags that give the agent `default` its tools and instructions. An agent from a module has its own. */
+export const DEFINING_FLAGS = ['workspace', 'mcp', 'instructions'] as const;
+
+/** Throws if one of the named flags is given, since it would have no effect on this agent. */
+export function refuseFlags(flags: AgentFlags, names: readonly (keyof AgentFlags)[], agent: string): void {
+  const given = names.find((name) => flags[name] !== undefined);
+  if (given === undefined) return;
+  throw usageError(
+    `--${given} does not apply to the agent ${JSON.stringify(agent)}, which its module defines. ` +
+      'Set it there, or use the flag with --agent default.',
+  );
+}
+
+/** The tools of the agent `default`: those of the modules, and those that the flags add. Call `close` after the runtime's. */
+export async function defaultTools(
+  flags: ToolFlags,
+  exported: readonly (Tool | ToolSource)[],
+): Promise<{ tools: (Tool | ToolSource)[]; close(): Promise<void> }> {
   const { workspace, mcp = [], tools: modules = [], onServerFailure } = flags;
-  const tools = await loadTools(modules);
+  const tools = [...exported];
   if (workspace !== undefined) {
-    // Approvals are kept in the first, and the others say what runs outside the sandbox.
+    // The model must not change stored approvals, or the files that name code which runs outside the sandbox.
     const readOnly = [dataFolder(flags.data), ...mcp, ...modules];
     const taken = new Set(tools.map((entry) => (entry as Partial<Tool> | null)?.name));
     tools.push(...standardTools({ workspace, readOnly }).filter(({ name }) => !taken.has(name)));

@@ -1,0 +1,44 @@
+import { MeanwhileError, type Runtime } from '../../index.js';
+import { openConversation } from '../host/conversation.js';
+import type { AgentFlags, OriginFlags } from '../host/flags.js';
+import { loadModules } from '../host/modules.js';
+import { withRuntime } from '../host/with-runtime.js';
+import { resumeCommand, usageError } from '../output/report.js';
+import { note } from '../output/terminal.js';
+
+/** `false` comes from a flag such as `--no-model`. */
+interface UpdateFlags extends Omit<AgentFlags, 'model' | 'effort'>, OriginFlags {
+  readonly model?: string | false;
+  readonly effort?: string | false;
+  readonly budget?: number | false;
+}
+
+export async function update(id: string, given: UpdateFlags): Promise<void> {
+  const { title, context, model, effort, budget, ...flags } = given;
+  const changes = {
+    title,
+    context,
+    model: model === false ? null : model,
+    effort: effort === false ? null : effort,
+    budget: budget === false ? null : budget === undefined ? undefined : { tokens: budget },
+  };
+  if (Object.values(changes).every((value) => value === undefined)) {
+    throw usageError('Say what to change: --title, --context, --model, --effort or --budget.');
+  }
+  const modules = await loadModules(flags.tools);
+
+  const work = async (runtime: Runtime) => {
+    // Loading it would start its tools, and this command would then cut them off by exiting.
+    if ((await runtime.describe(id)).paused) {
+      throw new MeanwhileError(
+        'invalid_state',
+        `It has unfinished work. To finish that first, use ${resumeCommand(id)}.`,
+      );
+    }
+    const { chat, before } = await openConversation(runtime, id, flags, { modules, resume: false });
+    await chat.update(changes);
+    note(`Updated ${id}.`);
+    if (before?.status.stall && !chat.status().stall) note(`Its stall is lifted. To go on, use ${resumeCommand(id)}.`);
+  };
+  await withRuntime(flags, work, { modules });
+}
