@@ -3,9 +3,10 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
-import { call, calls } from '../../src/testing/index.js';
-import { ROOT, runCommand } from '../support/command.js';
-import { startModel } from '../support/harness.js';
+import { listen } from '../../src/server/listen.js';
+import { call, calls, pause } from '../../src/testing/index.js';
+import { ROOT, runCommand, startCommand } from '../support/command.js';
+import { deferred, startModel } from '../support/harness.js';
 
 const example = (name: string) => join(ROOT, 'examples', name);
 const repeatResults = ({ results }) => results.map((result) => `Heard: ${result.text}`).join('\n');
@@ -50,5 +51,48 @@ test('the state and the shim hold a conversation by themselves', async () => {
   });
   const { code, stdout } = await runCommand(model, [], { main: example('state-and-shim.js') });
   expect(stdout).toMatch(/3 Tool Call.*It is brewing\.\n5 Tool Result: The tea is ready\.\n6 .*Here you are\.\n$/s);
+  expect(code).toBe(0);
+});
+
+test('the bot that is killed while its job runs is resumed by the webhook, and starts no second job', async () => {
+  const model = await startModel((request) =>
+    request.message ? calls([call('ci', { commit: '4f2a9c1' })]) : repeatResults(request),
+  );
+  // Both starts of the bot need the same port, so a free one is found first.
+  const probe = await listen(async () => new Response(), '127.0.0.1', 0);
+  await probe.close(Promise.resolve());
+  const options = { main: example('webhook.js'), env: { PORT: `${probe.port}` } };
+  const first = startCommand(model, [], options);
+  const [, url, authorization, body] = await first.printed(/curl (\S+) -H 'Authorization: (.+?)' --json '(.+)'\n/);
+  first.child.kill('SIGKILL');
+  await first.done;
+
+  const second = startCommand(model, [], options);
+  await second.printed(/Listening/);
+  const headers = { authorization, 'content-type': 'application/json' };
+  expect(await (await fetch(url, { method: 'POST', headers, body })).json()).toEqual({ resolved: true });
+  expect(await second.done).toMatchObject({ code: 0, stdout: `Listening on ${options.env.PORT}.\nHeard: passed\n` });
+  expect(model.requests).toHaveLength(2);
+});
+
+test('the lead answers a question while its three reviewers work at once', async () => {
+  const [allAtWork, answered] = [deferred(), deferred()];
+  const concerns = ['security', 'speed', 'style'];
+  let atWork = 0;
+  const model = await startModel(({ instructions, message, results, boxes }) => {
+    if (instructions.includes('Read the change, and report')) {
+      if (message) return calls([call('read_change')]);
+      if (++atWork === 3) allAtWork.resolve();
+      return [pause(answered.promise), `${boxes[0].contents}: ${/DELETE/.exec(results[0].text)}`];
+    }
+    if (message?.startsWith('Review')) return ['Started.', calls(concerns.map((task) => call('reviewer', { task })))];
+    if (message) return [pause(allAtWork.promise), `Three, and ${results.length} are back.`, calls([])];
+    return repeatResults({ results });
+  });
+  const lead = startCommand(model, [], { main: example('reviewers.js') });
+  await lead.printed(/^Started\.\nThree, and 0 are back\.\n/);
+  answered.resolve();
+  const { code, stdout } = await lead.done;
+  for (const concern of concerns) expect(stdout).toContain(`${concern}: DELETE`);
   expect(code).toBe(0);
 });
