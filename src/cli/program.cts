@@ -189,8 +189,8 @@ withAgentFlags(
     )
     .argument('<id>', 'the conversation')
     .argument('<call>', "the call's number or ID")
-    .argument('[result]', 'the result (default: piped input)')
-    .option('--error', 'the call failed, and the result says why'),
+    .argument('[text]', 'the result (default: piped input)')
+    .option('--error', 'the call failed, and the text says why'),
 ).action(async (id, call, result, flags) => (await import('./run/resolve.js')).resolve(id, call, result, flags));
 
 withStoreFlags(program.command('export').description("print a conversation's history, one box per line"))
