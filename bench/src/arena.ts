@@ -42,6 +42,14 @@ export class Arena {
     return process;
   }
 
+  /** Calls a module's functions, each time in a new process. */
+  alone<Module>(module: URL): Remote<Module>['call'] {
+    return (name, ...args) => {
+      const process = this.spawn<Module>(module);
+      return process.call(name, ...args).finally(() => process.close());
+    };
+  }
+
   /** A new Codex home that points at the model, and a new data folder. */
   async place(): Promise<Place> {
     const url = await this.#url;

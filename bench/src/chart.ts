@@ -25,7 +25,7 @@ function text(x: number, y: number, words: string, weight = 400): string {
 
 /** Time beside what it costs. Each group of bars is scaled to its longest. */
 export function chart(results: readonly Result[]): string {
-  const charted = results.filter((result) => result.charted);
+  const charted = results.filter(({ table }) => table === 'tasks');
   const left = (panel: number) => MARGIN + LABEL_WIDTH + panel * PANEL_WIDTH;
   const groups = charted.flatMap(({ title, lines }, group) => {
     const top = TOP + group * GROUP_HEIGHT;

@@ -2,11 +2,12 @@ import { writeFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { now } from './measure.js';
+import { isMet } from './outcome.js';
 import { publish, toJson } from './publish.js';
 import { type Result, resultOf } from './results.js';
-import { isMet } from './row.js';
 import { ROWS } from './rows/index.js';
-import { duration, mediansTable, targetsTable } from './tables.js';
+import { Stores } from './scale/stores.js';
+import { duration, mediansTable, padded, storesTable, targetsTable } from './tables.js';
 
 const USAGE = `Usage: npm run bench -- [--publish] [row...]
 
@@ -34,19 +35,25 @@ if (values.help) {
 }
 
 const results: Result[] = [];
-for (const row of ROWS.filter(({ name }) => positionals.length === 0 || positionals.includes(name))) {
-  console.log(`\n## ${row.title}\n`);
-  if (row.unavailable) {
-    console.log(`Skipped: ${row.unavailable}.`);
-    continue;
+const stores = new Stores();
+try {
+  for (const row of ROWS.filter(({ name }) => positionals.length === 0 || positionals.includes(name))) {
+    console.log(`\n## ${row.title}\n`);
+    if (row.unavailable) {
+      console.log(`Skipped: ${row.unavailable}.`);
+      continue;
+    }
+    const begun = now();
+    const result = await resultOf(row, stores);
+    const figures = row.table === 'stores' ? storesTable([result]) : targetsTable([result]);
+    console.log([mediansTable([result]), figures].map(padded).join('\n\n'));
+    console.log(`\nThe row took ${duration(now() - begun)}.`);
+    results.push(result);
+    await writeFile(LATEST, toJson(results));
+    if (values.publish) await publish([result]);
   }
-  const begun = now();
-  const result = await resultOf(row);
-  console.log(`${mediansTable([result])}\n\n${targetsTable([result])}`);
-  console.log(`\nThe row took ${duration(now() - begun)}.`);
-  results.push(result);
-  await writeFile(LATEST, toJson(results));
-  if (values.publish) await publish([result]);
+} finally {
+  await stores.close();
 }
 const missed = results.filter(({ figures }) => !figures.every(isMet)).map(({ name }) => name);
 console.log(`\n${missed.length > 0 ? `Targets missed in: ${missed.join(', ')}` : 'No target was missed'}.`);

@@ -31,6 +31,11 @@ function chains(count: number, length: number, ms: (chain: number, position: num
   return { responseMs: RESPONSE_MS, steps };
 }
 
+/** Calls that take no time and need no other, from a model that takes no time. */
+function atOnce(count: number): Plan {
+  return { ...chains(count, 1, () => 0), responseMs: 0, filler: 100 };
+}
+
 /** Four to twelve calls, each after up to two earlier ones, with durations even on a log scale from 10 ms to 10 s. */
 function randomGraph(seed: number): Plan {
   let draws = 0;
@@ -55,11 +60,15 @@ const PLANS: Record<string, Plan> = {
   crowd: chains(1, 3, () => 5),
   arguments: { ...chains(1, 5, () => 5), filler: 20_000 },
   'slow-arguments': { ...chains(1, 5, () => 1200), filler: 20_000 },
+  deferred: atOnce(1),
   warm: { ...chains(1, 2, () => 1), responseMs: 0 },
 };
 
 export function planOf(name: string): Plan {
-  const plan = name.startsWith('mix-') ? randomGraph(Number(name.slice(4))) : PLANS[name];
+  const [family, number] = name.split('-');
+  if (family === 'mix') return randomGraph(Number(number));
+  if (family === 'approvals') return atOnce(Number(number));
+  const plan = PLANS[name];
   if (!plan) throw new Error(`There is no plan named ${name}.`);
   return plan;
 }

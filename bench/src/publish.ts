@@ -4,7 +4,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { chart } from './chart.js';
 import type { Result } from './results.js';
 import { ROWS } from './rows/index.js';
-import { targetsTable, tasksTable, timesList } from './tables.js';
+import { compact, storesTable, targetsTable, tasksTable, timesList } from './tables.js';
 
 const ROOT = new URL('../../', import.meta.url);
 const RESULTS = new URL('bench/results.json', ROOT);
@@ -26,9 +26,10 @@ export async function publish(fresh: readonly Result[]): Promise<void> {
   const absent = ROWS.filter((row) => !results.some(({ name }) => name === row.name)).map(({ name }) => `\`${name}\``);
   const parts: Record<string, string> = {
     machine: `Measured on ${machines}.${absent.length > 0 ? ` Not measured: ${absent.join(', ')}.` : ''}`,
-    tasks: tasksTable(results.filter(({ charted }) => charted)),
-    targets: targetsTable(results),
-    times: timesList(results.filter(({ charted }) => !charted)),
+    tasks: compact(tasksTable(results.filter(({ table }) => table === 'tasks'))),
+    targets: compact(targetsTable(results.filter(({ table }) => table !== 'stores'))),
+    stores: compact(storesTable(results.filter(({ table }) => table === 'stores'))),
+    times: timesList(results.filter(({ table }) => !table)),
   };
   const generated = /(<!-- bench:(\w+) -->\n).*?(<!-- \/bench -->)/gs;
   const page = await readFile(PAGE, 'utf8');
@@ -37,5 +38,5 @@ export async function publish(fresh: readonly Result[]): Promise<void> {
     page.replace(generated, (_, start, name, end) => `${start}${parts[name]}\n${end}`),
   );
   await writeFile(CHART, chart(results));
-  execSync('npx --no biome format --write bench/results.json docs/performance.md docs/performance.svg', { cwd: ROOT });
+  execSync('npx --no biome format --write bench/results.json docs/performance.svg', { cwd: ROOT });
 }

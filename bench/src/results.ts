@@ -1,6 +1,8 @@
 import { cpus, loadavg, totalmem, type } from 'node:os';
 import { Arena } from './arena.js';
-import type { Outcome, Row } from './row.js';
+import type { Outcome } from './outcome.js';
+import type { Row } from './row.js';
+import type { Stores } from './scale/stores.js';
 
 /** A row's raw samples, and the conditions under which they were taken. */
 export interface Result extends Outcome, Omit<Row, 'run'> {
@@ -9,13 +11,13 @@ export interface Result extends Outcome, Omit<Row, 'run'> {
   readonly load: number;
 }
 
-export async function resultOf({ run, ...row }: Row): Promise<Result> {
+export async function resultOf({ run, ...row }: Row, stores: Stores): Promise<Result> {
   const processor = `${cpus().length} cores of ${cpus()[0]?.model.trim()}`;
   const machine = `${processor}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${type()}, Node ${process.versions.node}`;
   const [load = 0] = loadavg();
   const arena = new Arena();
   try {
-    return { ...row, machine, load, ...(await run(arena)) };
+    return { ...row, machine, load, ...(await run(arena, stores)) };
   } finally {
     await arena.close();
   }

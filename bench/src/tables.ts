@@ -1,8 +1,8 @@
 import type { Line } from './line.js';
 import { median } from './measure.js';
+import { isMet } from './outcome.js';
 import { LANES } from './race.js';
 import type { Result } from './results.js';
-import { isMet } from './row.js';
 
 export function number(value: number, digits = 3): string {
   if (!Number.isFinite(value)) return 'unknown';
@@ -21,8 +21,11 @@ function range(format: (value: number) => string, samples: readonly number[]): s
   return `${format(Math.min(...samples))} to ${format(Math.max(...samples))}`;
 }
 
-/** Markdown, padded so that it also reads well in a terminal. The first line is the heading. */
-function padded(table: readonly (readonly string[])[]): string {
+/** Lines of cells. The first line is the heading. */
+type Table = readonly (readonly string[])[];
+
+/** Markdown, padded so that it reads well in a terminal. */
+export function padded(table: Table): string {
   const [head = [], ...body] = table;
   const widths = head.map((_, column) => Math.max(...table.map((cells) => cells[column]?.length ?? 0)));
   return [head, widths.map((width) => '-'.repeat(width)), ...body]
@@ -30,28 +33,41 @@ function padded(table: readonly (readonly string[])[]): string {
     .join('\n');
 }
 
-const SIGNS = { 'at most': '≤', 'at least': '≥', exactly: '=' } as const;
+/** Markdown with no padding, which keeps the page short. */
+export function compact([head = [], ...body]: Table): string {
+  return [head, head.map(() => '-'), ...body].map((cells) => `|${cells.join('|')}|`).join('\n');
+}
 
-export function targetsTable(results: readonly Result[]): string {
+const SIGNS = { under: '<', 'at most': '≤', 'at least': '≥', exactly: '=' } as const;
+
+/** A line for each figure, with its value, the `second` value and its target. */
+function figuresTable(results: readonly Result[], headings: string[], second: 'withAll' | 'onPostgres'): Table {
   const body = results.flatMap(({ name, figures }) =>
-    figures.map((figure, index) => [
-      index === 0 ? `\`${name}\`` : '',
-      figure.what,
+    figures.map((figure, index) => {
+      const { what, value, target } = figure;
       // A fourth digit shows on which side of its target a close figure lies.
-      number(figure.value, figure.target ? 4 : 3),
-      figure.withAll === undefined ? '' : number(figure.withAll),
-      figure.target ? `${SIGNS[figure.target[0]]} ${figure.target[1]} ${isMet(figure) ? 'met' : '**missed**'}` : '',
-    ]),
+      const cells = [value, figure[second]].map((each) => (each === undefined ? '' : number(each, target ? 4 : 3)));
+      const verdict = target ? `${SIGNS[target[0]]} ${target[1]} ${isMet(figure) ? 'met' : '**missed**'}` : '';
+      return [index === 0 ? `\`${name}\`` : '', what, ...cells, verdict];
+    }),
   );
-  return padded([['Row', 'Figure', 'Measured', 'With `all`', 'Target'], ...body]);
+  return [['Row', 'Figure', ...headings, 'Target'], ...body];
+}
+
+export function targetsTable(results: readonly Result[]): Table {
+  return figuresTable(results, ['Measured', 'With `all`'], 'withAll');
+}
+
+export function storesTable(results: readonly Result[]): Table {
+  return figuresTable(results, ['SQLite', 'PostgreSQL'], 'onPostgres');
 }
 
 /** A line for each row, and a column for each lane. */
-export function tasksTable(results: readonly Result[]): string {
+export function tasksTable(results: readonly Result[]): Table {
   const cell = ({ ms, requests, input }: Line) =>
     [duration(median(ms)), number(median(requests)), size(median(input))].join(' / ');
   const body = results.map(({ name, lines }) => [`\`${name}\``, ...lines.map(cell)]);
-  return padded([['Row', ...LANES.map(({ label }) => label)], ...body]);
+  return [['Row', ...LANES.map(({ label }) => label)], ...body];
 }
 
 /** An item for each row, with the median time of each of its lines. */
@@ -60,7 +76,7 @@ export function timesList(results: readonly Result[]): string {
   return results.map(({ name, lines }) => `- **${name}.** ${lines.map(time).join('; ')}.`).join('\n');
 }
 
-export function mediansTable(results: readonly Result[]): string {
+export function mediansTable(results: readonly Result[]): Table {
   const cell = (format: (value: number) => string, samples?: readonly number[]) =>
     samples ? format(median(samples)) : '';
   const body = results.flatMap(({ name, lines }) =>
@@ -75,5 +91,5 @@ export function mediansTable(results: readonly Result[]): string {
       cell(size, input),
     ]),
   );
-  return padded([['Row', 'Measured', 'Time', 'Range', 'Requests', 'Input'], ...body]);
+  return [['Row', 'Measured', 'Time', 'Range', 'Requests', 'Input'], ...body];
 }

@@ -2,7 +2,8 @@ import { noPostgres, startPostgres } from '../../../test/support/postgres-server
 import type { Arena } from '../arena.js';
 import type * as Node from '../cluster-node.js';
 import { now, sum, timed } from '../measure.js';
-import type { Outcome, Row } from '../row.js';
+import type { Outcome } from '../outcome.js';
+import type { Row } from '../row.js';
 
 const CONVERSATIONS = 1000;
 const ONE_BY_ONE = 50;

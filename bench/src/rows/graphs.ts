@@ -1,8 +1,9 @@
 import type { Line } from '../line.js';
 import { median, sum } from '../measure.js';
+import type { Figure } from '../outcome.js';
 import { floorMs, MIX_SIZE, planOf } from '../plans.js';
 import { LANES, race } from '../race.js';
-import type { Figure, Row } from '../row.js';
+import type { Row } from '../row.js';
 
 const RUNS = 5;
 
@@ -29,7 +30,7 @@ function graphs(name: string, title: string, plans: string[], formulas: readonly
   return {
     name,
     title,
-    charted: true,
+    table: 'tasks',
     async run(arena) {
       const raced = await race(arena, LANES, plans);
       const lines = await Promise.all(raced.map(({ label, runs }) => arena.line(label, runs)));

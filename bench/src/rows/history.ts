@@ -2,25 +2,21 @@ import type { Arena } from '../arena.js';
 import type { Line } from '../line.js';
 import type * as LongHistory from '../long-history.js';
 import { median } from '../measure.js';
-import type { Remote } from '../remote.js';
 import type { Row } from '../row.js';
 
 const RUNS = 5;
 
 async function measure(arena: Arena, boxes: number) {
   const place = await arena.place();
-  async function alone<T>(work: (process: Remote<typeof LongHistory>) => Promise<T>): Promise<T> {
-    const process = arena.spawn<typeof LongHistory>(new URL('../long-history.js', import.meta.url));
-    return work(process).finally(() => process.close());
-  }
-  await alone(({ call }) => call('fill', place, boxes));
+  const alone = arena.alone<typeof LongHistory>(new URL('../long-history.js', import.meta.url));
+  await alone('fill', place, boxes);
   const reopen: number[] = [];
   const read: number[] = [];
   while (reopen.length < RUNS) {
-    reopen.push(await alone(({ call }) => call('reopen', place)));
-    read.push(await alone(({ call }) => call('readRows', place)));
+    reopen.push(await alone('reopen', place));
+    read.push(await alone('readRows', place));
   }
-  const { firstTurn, appends, turns } = await alone(({ call }) => call('append', place));
+  const { firstTurn, appends, turns } = await alone('append', place);
   const size = boxes.toLocaleString('en');
   const lines: Line[] = [
     { label: `Append at ${size}`, ms: appends },

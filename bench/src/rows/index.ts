@@ -1,8 +1,12 @@
 import type { Row } from '../row.js';
+import { approvals } from './approvals.js';
 import { cluster } from './cluster.js';
 import { crowd } from './crowd.js';
 import { diagonal, even, five, longArguments, mix, one, quick, slowArguments } from './graphs.js';
 import { history } from './history.js';
+import { images } from './images.js';
+import { list } from './list.js';
+import { parked } from './parked.js';
 import { question } from './question.js';
 import { startup } from './startup.js';
 import { turn } from './turn.js';
@@ -22,4 +26,9 @@ export const ROWS: readonly Row[] = [
   history,
   startup,
   cluster,
+  // Last, so that the large stores that these keep disturb no other row. `parked` adds to the store that `list` reads.
+  approvals,
+  images,
+  list,
+  parked,
 ];

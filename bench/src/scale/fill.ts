@@ -1,0 +1,76 @@
+import { randomBytes } from 'node:crypto';
+import { postgres } from '../../../dist/postgres.js';
+import { type NewConversation, openStore, SqliteStore, type Store } from '../internals.js';
+import { prompt } from '../plans.js';
+import { type Member, population, TEMPLATE_PLANS } from './population.js';
+import { holdsWithin, openAt, type Site } from './site.js';
+
+// Fills stores with copies of conversations that the runtime wrote.
+
+type Stored = Pick<NewConversation, 'session' | 'control' | 'boxes'> & { readonly keys: [string, string][] };
+export type Templates = Readonly<Record<string, Stored>>;
+
+/** Each copy has its own in place of these. */
+const RUN = 'RUN_OF_THE_COPY';
+const WORD = 'WORD_OF_THE_COPY';
+const AT_ONCE = 2000;
+
+async function withStore<T>({ data, database }: Site, work: (store: Store) => Promise<T>): Promise<T> {
+  const unsynced = `${database}?options=${encodeURIComponent('-c synchronous_commit=off')}`;
+  const store = await (database ? openStore(postgres(unsynced, { connections: 4 })) : SqliteStore.open(data));
+  return work(store).finally(() => store.close());
+}
+
+/** Runs each plan until the runtime unloads its conversation, and returns what is stored then. */
+export async function record(site: Site): Promise<Templates> {
+  const runtime = await openAt(site, { idleMs: 200 });
+  const recordOne = async (store: Store, plan: string): Promise<[string, Stored]> => {
+    await (await runtime.conversation(plan)).send(`${WORD}. ${prompt(plan, RUN)}`);
+    const unloaded = await holdsWithin(60_000, async () => !(await store.describe(plan))?.owned);
+    const description = await store.describe(plan);
+    if (!unloaded || !description || description.control.owed)
+      throw new Error(`The plan ${plan} did not come to rest.`);
+    const { session, control, boxCount } = description;
+    const [boxes, keys] = [await store.read(plan, 0, boxCount), await store.readKeys(plan)];
+    return [plan, { session, control, boxes, keys: [...keys] }];
+  };
+  const all = withStore(site, (store) => Promise.all(TEMPLATE_PLANS.map((plan) => recordOne(store, plan))));
+  return Object.fromEntries(await all.finally(() => runtime.close()));
+}
+
+function copyFor({ id, plan, agent, parent, tenant, word }: Member, templates: Templates, at: number): NewConversation {
+  const template = templates[plan];
+  if (!template) throw new Error(`There is no template of ${plan}.`);
+  const json = JSON.stringify(template).replaceAll(template.session, randomBytes(12).toString('hex'));
+  // The hidden contents of a box hold the lengths of their fields, but neither of these two is in any.
+  const { control, keys, ...copy } = JSON.parse(json.replaceAll(RUN, id).replaceAll(WORD, word)) as Stored;
+  const settings = { ...control.settings, context: { tenant } };
+  return { ...copy, agent, parent, at, control: { ...control, settings }, keys: new Map(keys), files: new Map() };
+}
+
+async function create(store: Store, id: string, conversation: NewConversation): Promise<void> {
+  if (!(await store.create(id, conversation))) throw new Error(`The store has ${id} already.`);
+}
+
+export function fill(site: Site, templates: Templates, parked: number): Promise<void> {
+  const members = population(parked);
+  const begun = Date.now() - members.length;
+  return withStore(site, async (store) => {
+    // The first is a parent, so it must be there before the rest.
+    for (let from = 0, to = 1; from < members.length; from = to, to += AT_ONCE) {
+      const add = (member: Member, index: number) =>
+        create(store, member.id, copyFor(member, templates, begun + from + index));
+      await Promise.all(members.slice(from, to).map(add));
+    }
+  });
+}
+
+/** Adds parked conversations whose deferred calls are all due at `dueAt`. */
+export function addDue(site: Site, templates: Templates, ids: string[], dueAt: number): Promise<void> {
+  const add = (store: Store, id: string) => {
+    const copy = copyFor({ id, plan: 'deferred', agent: 'default', tenant: 'due', word: 'due' }, templates, Date.now());
+    const calls = copy.control.calls.map((call) => ({ ...call, phase: { ...call.phase, dueAt } }));
+    return create(store, id, { ...copy, control: { ...copy.control, calls } });
+  };
+  return withStore(site, async (store) => void (await Promise.all(ids.map((id) => add(store, id)))));
+}
