@@ -16,24 +16,25 @@ const DUE = 1000;
 const RUNS = 7;
 /** Longer than the second after which a node looks at the store again. */
 const LINGER_MS = 1200;
-/** Time to store the conversations that are to fall due. */
-const DUE_IN_MS = 2000;
+/** Time to store the conversations that are to fall due, and to start the nodes. */
+const DUE_IN_MS = 3000;
 /** One that has not answered by then counts as lost. */
 const GIVE_UP_MS = 180_000;
 const WAKING = new URL('../scale/waking.js', import.meta.url);
 
 async function fallDue(arena: Arena, stores: Stores, site: Site, kind: Kind, nodeCount: number) {
   const ids = Array.from({ length: DUE }, (_, index) => `${kind}_${nodeCount}_${index}`);
+  // The nodes start once all are stored, so none is woken early however long the storing takes.
+  const dueAt = Date.now() + DUE_IN_MS;
+  await arena.alone<typeof Fill>(FILL)('addDue', site, await stores.templates(), ids, dueAt);
   const start = async () => {
     const { home } = await stores.arena.place();
     // This only makes Codex quicker.
     const node = arena.spawn<typeof Waking>(WAKING, await oneCertificateEnv(home));
-    await node.call('start', { ...site, home });
+    await node.call('serve', { ...site, home });
     return node;
   };
   const nodes = await Promise.all(Array.from({ length: nodeCount }, start));
-  const dueAt = Date.now() + DUE_IN_MS;
-  await arena.alone<typeof Fill>(FILL)('addDue', site, await stores.templates(), ids, dueAt);
   await nodes[0]?.call('untilQuiet', ids, GIVE_UP_MS);
   const ms = Date.now() - dueAt;
   // A second waking gets the time to show.
@@ -61,10 +62,10 @@ export const parked: Row = {
       const smallMs: number[] = [];
       const largeMs: number[] = [];
       while (smallMs.length < RUNS) {
-        smallMs.push((await alone('start', small)).ms);
-        largeMs.push((await alone('start', large)).ms);
+        smallMs.push((await alone('timeResume', small)).ms);
+        largeMs.push((await alone('timeResume', large)).ms);
       }
-      const addedMb = async (site: Site) => (await alone('start', site, LINGER_MS)).addedBytes / 1e6;
+      const addedMb = async (site: Site) => (await alone('timeResume', site, LINGER_MS)).addedBytes / 1e6;
       const [smallMb, largeMb] = await Promise.all([addedMb(small), addedMb(large)]);
       const one = await fallDue(arena, stores, large, kind, 1);
       const three = await fallDue(arena, stores, large, kind, 3);

@@ -11,7 +11,7 @@ import { holdsWithin, openAt, type Site } from './site.js';
 let runtime: Runtime;
 
 /** Times `resumeAll`, which must find nothing due. Memory is watched for `lingerMs` more. */
-export async function start(site: Site, lingerMs = 0): Promise<{ ms: number; addedBytes: number }> {
+export async function timeResume(site: Site, lingerMs = 0): Promise<{ ms: number; addedBytes: number }> {
   runtime = await openAt(site);
   const added = watchMemory();
   const begun = now();
@@ -20,6 +20,11 @@ export async function start(site: Site, lingerMs = 0): Promise<{ ms: number; add
   if (resumed.length > 0) throw new Error(`${resumed.length} conversations were resumed before they were due.`);
   await sleep(lingerMs);
   return { ms, addedBytes: added() };
+}
+
+export async function serve(site: Site): Promise<void> {
+  runtime = await openAt(site);
+  await runtime.resumeAll();
 }
 
 /** Waits until all of these are quiet, or the time is up. It only reads, so it wakes none of them. */
