@@ -2,7 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { crc32, deflateSync } from 'node:zlib';
 import { readAttachment } from '../../../dist/state/index.js';
 import { now } from '../measure.js';
-import { DONE, prompt } from '../plans.js';
+import { prompt } from '../plans.js';
 import { watchMemory } from '../usage.js';
 import { openAt, type Site } from './site.js';
 
@@ -38,13 +38,17 @@ function digestOf(data: Buffer): string {
   return createHash('sha256').update(data).digest('hex');
 }
 
-/** Asks with this many images attached, and returns their digests. */
+/** Sends this many images and returns their digests. The turn is stopped, as it would only make the row slow. */
 export async function send(site: Site, id: string, images: number): Promise<string[]> {
   const attachments = Array.from({ length: images }, (_, index) => ({ name: `${index}.png`, data: noise() }));
   const runtime = await openAt(site);
   const chat = await runtime.conversation(id);
-  const reply = await chat.ask(prompt('turn', id), { attachments }).finally(() => runtime.close());
-  if (reply !== DONE) throw new Error(`${id} ended with ${JSON.stringify(reply)}.`);
+  try {
+    await chat.send(prompt('turn', id), { attachments });
+    await chat.stop();
+  } finally {
+    await runtime.close();
+  }
   return attachments.map(({ data }) => digestOf(data));
 }
 
