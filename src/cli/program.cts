@@ -144,6 +144,17 @@ Whoever has the token can do all that the tools can.`,
   )
   .action(async (flags) => (await import('./commands/serve.js')).serve(flags));
 
+withModelFlags(withStoreFlags(program.command('acp').description("be an editor's agent, over ACP")))
+  .option('--tools <file>', TOOLS_HELP, repeated)
+  .option('--no-workspace', "leave out the standard tools, which otherwise work in each session's folder")
+  .option('--mcp <file>', 'a JSON file with "mcpServers", whose tools are added (repeatable)', repeated)
+  .option('--instructions <text>', 'instructions for the model')
+  .option('--agent <name>', 'the agent of new sessions')
+  .option('--context <json>', 'the context of new sessions, as a JSON object', jsonObject)
+  .option('--budget <tokens>', BUDGET_HELP, positiveNumber)
+  .option('--login', 'sign in and exit; an editor adds this when it needs to')
+  .action(async (flags) => (await import('./commands/acp.js')).acp(flags, version));
+
 program
   .command('worker')
   .description('run the tools marked remote, for the servers that share a PostgreSQL database')

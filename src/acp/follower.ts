@@ -1,0 +1,64 @@
+import { EventEmitter, once } from 'node:events';
+import { messageOf } from '../base/errors.js';
+import type { Conversation } from '../runtime/api/conversation.js';
+import { ConversationView } from '../view/index.js';
+import { type Editor, Permissions } from './permissions.js';
+import { type Files, Transcript } from './transcript.js';
+
+/** A conversation that is open with one session's tools. */
+export interface OpenConversation {
+  readonly chat: Conversation;
+  readonly files?: Files;
+  /** Who decides its approvals. */
+  readonly user?: string;
+  /** What the user should know about its tools, such as an MCP server that was left out. */
+  readonly warnings: readonly string[];
+  boxCount(): Promise<number>;
+  /** Ends its tools and its processes. Unfinished work resumes when it is next opened. */
+  close(): Promise<void>;
+}
+
+/** One pass over a conversation's events, from its first box on. */
+export class Follower {
+  readonly transcript: Transcript;
+  readonly permissions: Permissions;
+  readonly #view = new ConversationView();
+  readonly #progress = new EventEmitter().setMaxListeners(0);
+  readonly #ending = new AbortController();
+  readonly #source: OpenConversation;
+
+  constructor(source: OpenConversation, editor: Editor) {
+    const { chat, files, user } = source;
+    this.#source = source;
+    this.transcript = new Transcript((update) => editor.update(update), files);
+    this.permissions = new Permissions(chat, editor, { folder: files?.folder, user });
+    void this.#follow()
+      .catch((error) => this.transcript.note(`Load this session again to see more of it. ${messageOf(error)}`))
+      .finally(() => this.end());
+  }
+
+  /** Resolves once the editor has been sent all that has happened so far. */
+  async caughtUp(): Promise<void> {
+    const boxCount = await this.#source.boxCount();
+    const { signal } = this.#ending;
+    const isBehind = () =>
+      this.#view.lastBoxId < boxCount || this.#view.status?.state !== this.#source.chat.status().state;
+    while (!signal.aborted && isBehind()) await once(this.#progress, 'event');
+  }
+
+  end(): void {
+    this.#ending.abort();
+    this.permissions.withdrawAll();
+    this.#progress.emit('event');
+  }
+
+  async #follow(): Promise<void> {
+    for await (const event of this.#source.chat.events({ changes: true, signal: this.#ending.signal })) {
+      const changes = this.#view.apply(event);
+      this.transcript.show(event, changes);
+      for (const change of changes) if (change.type === 'approval') this.permissions.ask(change.call, change.arguments);
+      if (event.type === 'status' || event.type === 'statusChange') this.permissions.review();
+      this.#progress.emit('event');
+    }
+  }
+}

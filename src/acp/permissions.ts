@@ -1,0 +1,99 @@
+import type {
+  PermissionOption,
+  RequestPermissionOutcome,
+  SessionUpdate,
+  ToolCall,
+  ToolCallUpdate,
+} from '@agentclientprotocol/sdk';
+import type { Conversation } from '../runtime/api/conversation.js';
+import { type Call, revealHidden } from '../view/index.js';
+import { codeBlock } from './markdown.js';
+import { callProgress, describeCall, textContent } from './tool-call.js';
+
+const OPTIONS: PermissionOption[] = [
+  { optionId: 'allow', name: 'Allow', kind: 'allow_once' },
+  { optionId: 'deny', name: 'Deny', kind: 'reject_once' },
+];
+
+/** The editor, as one session sees it. */
+export interface Editor {
+  /** Aborted once the connection has closed. */
+  readonly gone: AbortSignal;
+  update(update: SessionUpdate): void;
+  ask(toolCall: ToolCall, options: PermissionOption[], withdrawn: AbortSignal): Promise<RequestPermissionOutcome>;
+}
+
+interface Question {
+  readonly withdrawal: AbortController;
+  allowed?: boolean;
+}
+
+/** Puts each call that awaits approval to the editor's user, and decides it as they say. */
+export class Permissions {
+  readonly #chat: Conversation;
+  readonly #editor: Editor;
+  readonly #setting: { readonly folder?: string; readonly user?: string };
+  readonly #open = new Map<Call, Question>();
+
+  constructor(chat: Conversation, editor: Editor, setting: { readonly folder?: string; readonly user?: string }) {
+    this.#chat = chat;
+    this.#editor = editor;
+    this.#setting = setting;
+  }
+
+  ask(call: Call, input: string): void {
+    const earlier = this.#open.get(call);
+    earlier?.withdrawal.abort();
+    const question = { withdrawal: new AbortController() };
+    this.#open.set(call, question);
+    // A title is cut short, and the user must see all that they allow.
+    const content = [textContent(codeBlock(revealHidden(input)))];
+    const toolCall: ToolCall = { ...describeCall(call, this.#setting), status: 'pending', content };
+    // A child's call is in no box of this conversation, so the editor has not heard of it.
+    if (call.conversationId !== undefined && !earlier) this.#editor.update({ sessionUpdate: 'tool_call', ...toolCall });
+    else this.#editor.update({ sessionUpdate: 'tool_call_update', ...toolCall });
+    // It fails only when the call or the session has ended, or in a stall, and those are reported elsewhere.
+    this.#decide(toolCall, question).catch(() => undefined);
+  }
+
+  /** Closes the questions about calls that no longer wait. Call it after each status. */
+  review(): void {
+    for (const [call, { withdrawal, allowed }] of this.#open) {
+      if (call.approval) continue;
+      this.#open.delete(call);
+      withdrawal.abort();
+      if (call.result) continue;
+      const progress = call.conversationId === undefined ? callProgress(call, {}) : childDecision(call, allowed);
+      this.#editor.update({ sessionUpdate: 'tool_call_update', ...progress });
+    }
+  }
+
+  /** Leaves the calls undecided. */
+  withdrawAll(): void {
+    for (const { withdrawal } of this.#open.values()) withdrawal.abort();
+  }
+
+  async #decide(toolCall: ToolCall, question: Question): Promise<void> {
+    const { signal } = question.withdrawal;
+    const answer = await this.#editor.ask(toolCall, OPTIONS, signal).catch(() => undefined);
+    // A call stays undecided when the editor closes, and is asked about again when the session is loaded.
+    if (signal.aborted || this.#editor.gone.aborted) return;
+    if (answer?.outcome === 'selected') {
+      question.allowed = answer.optionId === 'allow';
+      await this.#chat.decide(toolCall.toolCallId, question.allowed, undefined, { by: this.#setting.user });
+    } else {
+      await this.#chat.decide(toolCall.toolCallId, false, 'The editor gave no answer.');
+    }
+  }
+}
+
+/** This conversation never sees the result of a child's call, so the editor's entry for it ends with the decision. */
+function childDecision({ callId }: Call, allowed: boolean | undefined) {
+  const refused = allowed === false ? '**Denied**' : '**Not answered here**';
+  const text = allowed ? '**Allowed.** Its result goes to the sub-agent.' : refused;
+  return {
+    toolCallId: callId,
+    status: allowed ? 'completed' : 'failed',
+    content: [textContent(text)],
+  } satisfies ToolCallUpdate;
+}

@@ -1,0 +1,272 @@
+import { appendFile, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { DEFAULT_MAX_MESSAGE_BYTES } from '@agentclientprotocol/sdk';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { open } from '../../src/index.js';
+import {
+  call,
+  calls,
+  fail,
+  messageUser,
+  pause,
+  type ScriptedModel,
+  say,
+  scriptedModel,
+  think,
+} from '../../src/testing/index.js';
+import { ROOT, runCommand, scratchFile } from '../support/command.js';
+import { RED_DOT } from '../support/images.js';
+import { choose, newFolder, processes, startEditor } from './acp-editor.js';
+
+const MODULE = `
+import { agent, subagent, tool } from ${JSON.stringify(pathToFileURL(join(ROOT, 'dist/index.js')))};
+console.log('loading');
+const input = { type: 'object' };
+const deploy = tool({ name: 'deploy', description: 'Deploys.', input, approval: true, run() {
+  process.stdout.write('noise');
+  return 'deployed \`\`\`';
+} });
+const hold = tool({ name: 'hold', description: 'Holds.', input, run(_, { show, signal }) {
+  show('half done');
+  return new Promise((resolve) => signal.addEventListener('abort', resolve));
+} });
+const helper = agent({ name: 'helper', instructions: ({ context }) => 'Work in ' + context.cwd, tools: [deploy] });
+export default [deploy, hold, helper, subagent(helper)];
+`;
+const SERVER = { name: 'own', command: process.execPath, args: [join(ROOT, 'test/support/mcp-server.js')], env: [] };
+const IMAGE = { type: 'image', mimeType: 'image/png', data: RED_DOT.toString('base64') };
+
+const REPLIES = {
+  'Think.': [think('Weighing it.'), say('One two three.', { wordDelayMs: 1 })],
+  'Edit.': calls([
+    call('write_file', { path: 'a.txt', content: 'one\n' }),
+    call('edit_file', { path: 'a.txt', old_text: 'one', new_text: 'two' }),
+    call('write_file', { path: 'a.txt', content: 'three\n' }),
+    call('edit_file', { path: 'a.txt', old_text: 'absent', new_text: '' }),
+    call('read_file', { path: 'a.txt', offset: 1 }),
+    call('shell', { command: 'cat a.txt' }),
+  ]),
+  'Look around.': calls([call('read_file', { path: 'name.txt' }), call('own__odd_name')]),
+  'Deploy.': call('deploy', { to: 'sta\u202eging' }),
+  'Delegate.': call('helper', { task: 'Deploy.' }),
+  'Twice.': [messageUser('First.'), say('Second.')],
+  'Hold.': call('hold'),
+  'Sleep.': calls([call('shell', { command: 'echo asleep; sleep 80' }), call('deploy')], { wait: 'none' }),
+  'Ramble.': [say('Well, ', { finished: false }), pause(new Promise(() => {}))],
+  'Spend.': fail('usageLimit'),
+  'Expire.': fail('unauthorized'),
+};
+
+function script({ message, results }) {
+  if (message) return REPLIES[message.trim()] ?? 'Heard.';
+  return results.length > 0 ? 'Finished.' : undefined;
+}
+
+let model: ScriptedModel;
+let tools: string;
+let editor: Awaited<ReturnType<typeof startEditor>>;
+beforeAll(async () => {
+  model = await scriptedModel(script);
+  tools = await scratchFile(model, 'tools.mjs', MODULE);
+  editor = await startEditor(model, ['--tools', tools]);
+});
+afterAll(async () => {
+  await editor.quit();
+  await model.close();
+});
+
+async function anotherEditor(...args: Parameters<typeof startEditor>) {
+  const another = await startEditor(...args);
+  onTestFinished(another.quit);
+  return another;
+}
+
+async function question(session, index = 0) {
+  await expect.poll(() => session.questions().length).toBeGreaterThan(index);
+  return session.questions()[index];
+}
+
+const shown = ({ content }) => content.map((part) => part.content?.text ?? '').join('\n');
+
+test('text and reasoning stream, and a prompt can hold images, embedded files and links', async () => {
+  const session = await editor.open();
+  expect(await session.prompt('Think.')).toBe('end_turn');
+  expect(session.text('agent_thought_chunk')).toContain('Weighing it.');
+  expect(session.text()).toBe('One two three.');
+  expect(session.updates('agent_message_chunk').length).toBeGreaterThan(1);
+
+  await session.prompt([
+    { type: 'text', text: 'Compare ' },
+    { type: 'resource_link', name: 'a b.ts', uri: 'file:///project/a%20b.ts' },
+    { type: 'resource', resource: { uri: 'file:///project/c.ts#L1:2', text: 'const unsaved = 1;' } },
+    IMAGE,
+  ]);
+  const request = model.requests.at(-1);
+  expect(request.message).toContain('Compare [a b.ts](/project/a b.ts)\n[attached](/project/c.ts#L1:2)');
+  expect(request.text).toContain('const unsaved = 1;');
+  expect(request.images).toHaveLength(1);
+  expect(session.updates('user_message_chunk')).toEqual([]);
+  expect(new Set(session.updates('agent_message_chunk').map(({ messageId }) => messageId)).size).toBe(2);
+
+  await session.prompt('Twice.');
+  expect(session.text()).toMatch(/(First|Second)\.\n\n(First|Second)\.$/);
+
+  for (const bad of [[], [{ ...IMAGE, data: 'aGk=' }], [{ ...IMAGE, type: 'audio' }]]) {
+    await expect(session.prompt(bad)).rejects.toMatchObject({ code: -32602 });
+  }
+});
+
+test('file calls keep their order, and have kinds, locations and diffs', async () => {
+  const session = await editor.open();
+  const path = join(session.cwd, 'a.txt');
+  await session.prompt('Edit.');
+  const [create, edit, replace, miss, read, shell] = session.calls();
+  const diff = (oldText, newText) => ({ type: 'diff', path, oldText, newText });
+  expect(create).toMatchObject({ title: 'write_file a.txt', kind: 'edit', status: 'completed', locations: [{ path }] });
+  expect([create, edit, replace].map(({ content }) => content[0])).toEqual([
+    diff(null, 'one\n'),
+    diff('one', 'two'),
+    diff('two\n', 'three\n'),
+  ]);
+  expect(miss).toMatchObject({ status: 'failed', content: [{ type: 'content' }, { type: 'content' }] });
+  expect(read).toMatchObject({ kind: 'read', locations: [{ path, line: 1 }] });
+  expect(shell).toMatchObject({ kind: 'execute', status: 'completed' });
+  expect(shown(shell)).toContain('three');
+});
+
+test("the user decides approvals, a child's too, and a tool's printing stays off stdout", async () => {
+  const session = await editor.open();
+  for (const [index, [text, answer]] of [
+    ['Deploy.', choose('allow')],
+    ['Deploy.', choose('deny')],
+    ['Deploy.', { outcome: { outcome: 'cancelled' } }],
+    ['Delegate.', choose('allow')],
+  ].entries()) {
+    const prompt = session.prompt(text);
+    const asked = await question(session, index);
+    expect(session.calls().at(-1)).toMatchObject({ toolCallId: asked.toolCall.toolCallId, status: 'pending' });
+    expect(shown(asked.toolCall)).toContain('sta\\u{202e}ging');
+    asked.answer(answer);
+    expect(await prompt).toBe('end_turn');
+  }
+  const [allowed, denied, dismissed, parent, child] = session.calls();
+  expect(shown(allowed)).toBe('````\ndeployed ```\n````');
+  for (const refused of [denied, dismissed]) {
+    expect(refused).toMatchObject({ status: 'failed', rawOutput: { ending: 'denied' } });
+  }
+  expect(parent).toMatchObject({ status: 'completed', rawOutput: { child: expect.any(String) } });
+  expect(child).toMatchObject({ status: 'completed', title: expect.stringContaining('A sub-agent asks: deploy') });
+
+  expect(editor.output.stderr).toMatch(/loading.*noise/s);
+  const lines = editor.output.stdout.trim().split('\n');
+  expect(new Set(lines.map((line) => JSON.parse(line).jsonrpc))).toEqual(new Set(['2.0']));
+});
+
+test('a prompt is heard while a call runs, and a cancel ends the calls, the questions and every prompt', async () => {
+  const session = await editor.open();
+  const first = session.prompt('Hold.');
+  await expect.poll(() => session.calls()[0]?.content && shown(session.calls()[0])).toContain('half done');
+  const second = session.prompt('Deploy.');
+  const asked = await question(session);
+  expect(session.calls()[0].status).toBe('in_progress');
+  await session.cancel();
+  expect(await Promise.all([first, second])).toEqual(['cancelled', 'cancelled']);
+  expect(session.calls().map(shown)).toEqual(Array(2).fill(expect.stringContaining('**Stopped**')));
+  expect(asked.signal.aborted).toBe(true);
+
+  const [hasty, , next] = await Promise.all([session.prompt('Hold.'), session.cancel(), session.prompt('Hello.')]);
+  expect([hasty, next]).toEqual(['cancelled', 'end_turn']);
+});
+
+test('a discarded draft is marked, and a stall gives its advice and ends with the next prompt', async () => {
+  const session = await editor.open();
+  const withdrawal = new AbortController();
+  const prompt = session.prompt('Ramble.', { cancellationSignal: withdrawal.signal });
+  await expect.poll(session.text).toContain('Well,');
+  withdrawal.abort();
+  expect(await prompt).toBe('cancelled');
+  expect(session.text()).toMatch(/^Well,\s+> \*\*Meanwhile:\*\* The unfinished reply above was discarded/);
+
+  await expect(session.prompt('Spend.')).rejects.toMatchObject({ code: -32603, data: { code: 'usage_limit' } });
+  expect(session.text()).toContain('Wait for it to reset');
+  await expect(session.prompt('Expire.')).rejects.toMatchObject({ code: -32000 });
+  expect(await session.prompt('Hello.')).toBe('end_turn');
+  expect(session.text()).toMatch(/Heard\.$/);
+});
+
+test('each session has its own folder and servers, and no other command gets its conversation', async () => {
+  const broken = { ...SERVER, name: 'broken', args: ['-e', ''] };
+  const [first, second] = await Promise.all([editor.open([SERVER]), editor.open([broken])]);
+  await writeFile(join(first.cwd, 'name.txt'), 'first');
+  await writeFile(join(second.cwd, 'name.txt'), 'second');
+  await Promise.all([first.prompt('Look around.'), second.prompt('Look around.')]);
+  expect(first.calls().map(shown)).toEqual([expect.stringContaining('first'), expect.stringContaining('I am odd')]);
+  expect(second.calls().map(({ status }) => status)).toEqual(['completed', 'failed']);
+  expect(shown(second.calls()[0])).toContain('second');
+  expect(second.text()).toMatch(/"broken".*left out/);
+
+  await expect(editor.load({ ...first, cwd: second.cwd })).rejects.toMatchObject({ code: -32602 });
+  await editor.agent.request('session/close', { sessionId: first.sessionId });
+  await expect(first.prompt('Hello.')).rejects.toMatchObject({ code: -32002 });
+  await expect(editor.load({ ...first, cwd: second.cwd })).rejects.toThrow(`belongs to the folder ${first.cwd}`);
+  await expect(editor.load({ ...first, sessionId: 'absent' })).rejects.toMatchObject({ code: -32002 });
+  await expect(editor.load({ ...first, cwd: 'relative' })).rejects.toMatchObject({ code: -32602 });
+  const { stderr } = await runCommand(model, ['run', 'Hello.', '-c', first.sessionId]);
+  expect(stderr).toContain('[unknown_agent]');
+});
+
+test('closing stdin leaves no process, and a load replays the history and asks again', async () => {
+  const before = await anotherEditor(model, ['--tools', tools]);
+  const session = await before.open([SERVER]);
+  await session.prompt([{ type: 'text', text: 'Hello.' }, IMAGE]);
+  const unanswered = session.prompt('Sleep.').catch(() => 'no answer');
+  await question(session);
+  await expect.poll(() => JSON.stringify(session.calls()[0].content ?? [])).toContain('asleep');
+  const started = before.descendants();
+  expect(started.length).toBeGreaterThanOrEqual(3);
+  expect(await before.quit()).toBe(0);
+  expect(await unanswered).toBe('no answer');
+  await expect.poll(() => processes().filter(([pid]) => started.includes(pid))).toEqual([]);
+
+  const server = await open({ data: model.data, codex: model.codex });
+  expect(await server.resumeAll().finally(() => server.close())).toEqual([]);
+
+  const loaded = await editor.load(session);
+  expect(loaded.updates().slice(0, 4)).toMatchObject([
+    { sessionUpdate: 'user_message_chunk', content: { text: 'Hello.' } },
+    { sessionUpdate: 'user_message_chunk', content: IMAGE },
+    { sessionUpdate: 'agent_message_chunk', content: { text: 'Heard.' } },
+    { sessionUpdate: 'user_message_chunk', content: { text: 'Sleep.' } },
+  ]);
+  (await question(loaded)).answer(choose('allow'));
+  expect(await loaded.prompt('Hello.')).toBe('end_turn');
+  expect(loaded.calls().map(({ rawOutput }) => rawOutput.ending)).toEqual(['unknown', 'done']);
+});
+
+test("without a login no session starts, and with one the flags pick a module's agent and the model", async () => {
+  const locked = await scriptedModel(script);
+  onTestFinished(() => locked.close());
+  const config = join(locked.codex.home, 'config.toml');
+  const settings = await readFile(config);
+  await appendFile(config, 'requires_openai_auth = true\n');
+  const flags = ['--tools', tools, '--agent', 'helper', '--model', 'gpt-5.5'];
+  const { agent, introduction, open } = await anotherEditor(locked, flags, { auth: { terminal: true } });
+  expect(introduction.authMethods).toMatchObject([{ type: 'terminal', args: ['--login'] }, { id: 'check-login' }]);
+  expect(editor.introduction.authMethods).toMatchObject([{ id: 'check-login' }]);
+  const refused = agent.request('session/new', { cwd: await newFolder(locked), mcpServers: [] });
+  await expect(refused).rejects.toMatchObject({ code: -32000, message: expect.stringContaining('meanwhile login') });
+
+  await writeFile(config, settings);
+  await agent.request('authenticate', { methodId: 'check-login' });
+  const session = await open([SERVER]);
+  await session.prompt('Hello.');
+  expect(locked.requests[0].model).toBe('gpt-5.5');
+  expect(JSON.stringify(locked.requests[0].body)).toContain(`Work in ${session.cwd}`);
+  expect(session.text()).toContain('MCP servers were not started');
+});
+
+test('a message over the limit of the transport ends the command with the reason', async () => {
+  const { code, stderr } = await runCommand(model, ['acp'], { input: 'a'.repeat(DEFAULT_MAX_MESSAGE_BYTES + 2) });
+  expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining('[limit_exceeded]') });
+});
