@@ -71,3 +71,13 @@ function isExact(literal: string): boolean {
 export function isJsonObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
+
+/** The JSON inside a JSON string that holds an object or an array, as models sometimes write them. Any other text is returned as it is. */
+export function unquoted(text: string): string {
+  try {
+    const inner: unknown = text.startsWith('"') && JSON.parse(text);
+    return typeof inner === 'string' && /^\s*[[{]/.test(inner) && JSON.parse(inner) ? inner : text;
+  } catch {
+    return text;
+  }
+}

@@ -1,9 +1,9 @@
-import { createRequire } from 'node:module';
 import { OpenAPIHono, z } from '@hono/zod-openapi';
 import type { Context, MiddlewareHandler } from 'hono';
 import { every } from 'hono/combine';
 import { methodNotAllowed } from 'hono/method-not-allowed';
 import { matchedRoutes } from 'hono/route';
+import manifest from 'meanwhile-codex/package.json' with { type: 'json' };
 import type { Logger, Runtime } from '../index.js';
 import { parseArgument } from '../runtime/shared/arguments.js';
 import { listIssues } from '../tools/tool.js';
@@ -17,7 +17,7 @@ import { pageRoutes } from './page.js';
 import { grant } from './request-runtime.js';
 import { failures, json } from './schemas.js';
 
-const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
+const { version } = manifest;
 
 export interface HandlerOptions {
   /** What clients must send as their bearer token. Whoever has it can do all that the tools can. */

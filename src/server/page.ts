@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { Context, Hono } from 'hono';
 import { getMimeType } from 'hono/utils/mime';
-
-const BUILT = new URL('../../dist/web/', import.meta.url);
+import { resolveInstalled } from '../bundling.js';
 
 /** The page's own files. They hold no data, and need no token: a browser cannot send one until the page runs. */
 export function pageRoutes(app: Pick<Hono, 'get'>): void {
@@ -14,7 +14,12 @@ export function pageRoutes(app: Pick<Hono, 'get'>): void {
 }
 
 async function file(c: Context, path: string, caching: string): Promise<Response> {
-  const contents = await readFile(new URL(path, BUILT)).catch(() => undefined);
+  const contents = await readBuilt(path).catch(() => undefined);
   if (!contents) return c.notFound();
   return c.body(contents, 200, { 'Content-Type': getMimeType(path) ?? 'text/plain', 'Cache-Control': caching });
+}
+
+/** A bundled app has the page only if the package is also installed beside it. */
+async function readBuilt(path: string) {
+  return readFile(join(resolveInstalled('meanwhile-codex/package.json'), '../dist/web', path));
 }

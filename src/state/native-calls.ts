@@ -1,5 +1,5 @@
 import { messageOf } from '../base/errors.js';
-import { inspectJson, isJsonObject, type JsonFacts } from '../base/json-text.js';
+import { inspectJson, isJsonObject, type JsonFacts, unquoted } from '../base/json-text.js';
 import type { CallValue, ProviderValue, Wait } from './values.js';
 
 export const CALL_TOOL = 'call_ktool';
@@ -76,12 +76,14 @@ export function decodeNativeCall(call: NativeCall): ProviderValue {
   }
 
   const facts = inspectJson(call.arguments);
+  const list = unquoted(facts.members.get('calls') ?? 'null');
+  const entries: unknown = JSON.parse(list);
   if (call.name === MESSAGE_USER) {
     problems.push(...unknownFields(input, ['message']));
     if (typeof input.message !== 'string') problems.push('"message" must be a string.');
   } else {
     problems.push(...unknownFields(input, ['calls', 'wait']));
-    if (!Array.isArray(input.calls)) problems.push('"calls" must be a list; use [] only to wait.');
+    if (!Array.isArray(entries)) problems.push('"calls" must be a list; use [] only to wait.');
     if (!WAITS.includes(input.wait as Wait)) problems.push('"wait" must be "all", "any" or "none".');
   }
   // Codex tells the model that a call which it rejects has failed, so no entry of that call may run.
@@ -90,8 +92,8 @@ export function decodeNativeCall(call: NativeCall): ProviderValue {
   if (problems.length > 0) return malformed(call.name, call.arguments, problems);
   if (call.name === MESSAGE_USER) return { kind: 'message', message: String(input.message) };
 
-  const texts = inspectJson(facts.members.get('calls') ?? '').members;
-  const calls = (input.calls as unknown[]).map((entry, index) => decodeEntry(entry, texts.get(`${index}`) ?? ''));
+  const texts = inspectJson(list).members;
+  const calls = (entries as unknown[]).map((entry, index) => decodeEntry(entry, texts.get(`${index}`) ?? ''));
   return { kind: 'calls', calls, wait: input.wait as Wait };
 }
 
@@ -99,12 +101,18 @@ function decodeEntry(entry: unknown, text: string, rejection?: string): CallValu
   if (!isJsonObject(entry)) return malformed(CALL_TOOL, text, ['Each entry of "calls" must be a JSON object.']);
   const facts = inspectJson(text);
   const name = typeof entry.name === 'string' ? entry.name : '';
-  const problems = [...textProblems(facts), ...unknownFields(entry, ['name', 'arguments'])];
+  const written = facts.members.get('arguments') ?? 'null';
+  const inner = unquoted(written);
+  const problems = [
+    ...textProblems(facts),
+    ...(inner === written ? [] : textProblems(inspectJson(inner))),
+    ...unknownFields(entry, ['name', 'arguments']),
+  ];
   if (!name) problems.push('"name" must be the name of a tool.');
-  if (!isJsonObject(entry.arguments)) problems.push('"arguments" must be a JSON object; use {} for none.');
+  if (!inner.trimStart().startsWith('{')) problems.push('"arguments" must be a JSON object; use {} for none.');
   if (rejection && problems.length === 0) problems.push(rejection);
   if (problems.length > 0) return malformed(CALL_TOOL, text, problems, name);
-  return { kind: 'call', name, arguments: facts.members.get('arguments') ?? '' };
+  return { kind: 'call', name, arguments: written };
 }
 
 function malformed(nativeTool: string, text: string, problems: string[], attemptedName = ''): CallValue {

@@ -1,6 +1,6 @@
 import type { ChatBox } from '../boxes/box.js';
 
-/** A call of one of the user's tools. `arguments` is JSON text, exactly as the model wrote it. */
+/** A call of one of the user's tools. `arguments` is JSON text, exactly as the model wrote it: an object, or a string that holds one. */
 export interface Call {
   readonly name: string;
   readonly arguments: string;

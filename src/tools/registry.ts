@@ -1,5 +1,5 @@
 import { MeanwhileError, messageOf } from '../base/errors.js';
-import { inspectJson } from '../base/json-text.js';
+import { inspectJson, unquoted } from '../base/json-text.js';
 import type { Call } from '../state/values.js';
 import { type CompiledTool, compileTool, type Tool, type ToolSource } from './tool.js';
 
@@ -54,13 +54,14 @@ export class ToolRegistry {
   }
 
   /** Never rejects. */
-  async check({ name, arguments: text }: Call): Promise<CheckedCall> {
+  async check({ name, arguments: written }: Call): Promise<CheckedCall> {
     const tools = this.current();
     const found = tools.get(name);
     const refuse = (...lines: string[]) => ({ problem: lines.join('\n') });
     if (!found)
       return refuse(`There is no tool named ${JSON.stringify(name)}. Use one of: ${[...tools.keys()].join(', ')}.`);
     try {
+      const text = unquoted(written);
       const value: unknown = JSON.parse(text);
       const { inexactNumber } = inspectJson(text);
       if (inexactNumber) {

@@ -1,8 +1,9 @@
-import { createRequire } from 'node:module';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import type { Ajv, ErrorObject } from 'ajv';
-import type { ZodType } from 'zod';
+import type { ErrorObject } from 'ajv';
+import type { core, ZodType } from 'zod';
 import { isJsonObject } from '../base/json-text.js';
+import { loadAjv } from '../bundling.js';
+import { withoutUnwantedNulls } from './nulls.js';
 
 export type JsonSchema = { readonly [keyword: string]: unknown };
 
@@ -29,7 +30,9 @@ const MAX_PROBLEMS = 20;
 /** Throws a plain error that says what is wrong with the schema. */
 export function compileSchema(schema: Schema): CompiledSchema {
   if (!isJsonObject(schema) && typeof schema !== 'function') throw new Error('it is not a schema');
-  return isStandard(schema) ? standard(schema) : plain(schema);
+  const { json, check } = isStandard(schema) ? standard(schema) : plain(schema);
+  const described: unknown = JSON.parse(json);
+  return { json, check: (value) => check(withoutUnwantedNulls(value, described)) };
 }
 
 function isStandard(schema: Schema): schema is Standard {
@@ -54,11 +57,46 @@ async function validateStandard(schema: Standard, value: unknown): Promise<Stand
   return result.success ? { value: result.data } : { issues: result.error.issues };
 }
 
+/** How a model writes the values that Zod can make from JSON, but cannot describe by itself. */
+const WRITTEN_AS: Partial<Record<string, JsonSchema>> = {
+  date: { type: 'string', format: 'date-time' },
+  bigint: { type: 'string', pattern: '^-?\\d+$' },
+};
+
+/** Describes such a value where the schema coerces or preprocesses it. Elsewhere no JSON could pass, which stays an error. */
+function zodOptions() {
+  const unreachable = new Map<string, string>();
+  const placeOf = (path: unknown[]) => `${JSON.stringify(path).slice(0, -1)},`;
+  return {
+    unrepresentable({ zodSchema, path, message }: { zodSchema: core.$ZodType; path: unknown[]; message: string }) {
+      const { def } = zodSchema._zod;
+      // A default that JSON cannot hold is only left out, and `undefined` is what an absent field is.
+      if (def.type === 'default' || def.type === 'prefault' || def.type === 'catch') return 'any';
+      if (def.type === 'undefined' || def.type === 'void') return { not: {} };
+      if (!('coerce' in def && def.coerce)) unreachable.set(placeOf(path), message);
+      return WRITTEN_AS[def.type] ?? 'any';
+    },
+    override({ zodSchema, path }: { zodSchema: core.$ZodTypes; path: unknown[] }) {
+      const { def } = zodSchema._zod;
+      const preprocesses = def.type === 'pipe' && def.in._zod.def.type === 'transform';
+      for (const place of preprocesses ? unreachable.keys() : [])
+        if (path.length === 0 || place.startsWith(placeOf(path))) unreachable.delete(place);
+      const [message] = unreachable.values();
+      if (path.length === 0 && message) throw new Error(message);
+    },
+  };
+}
+
 function standard(source: Standard): CompiledSchema {
   const schema = source['~standard'];
   if (!schema.jsonSchema) throw new Error(`this ${schema.vendor} schema gives no JSON Schema; use Zod 4.2 or later`);
   return {
-    json: describe(schema.jsonSchema.input({ target: 'draft-2020-12' })),
+    json: describe(
+      schema.jsonSchema.input({
+        target: 'draft-2020-12',
+        libraryOptions: schema.vendor === 'zod' ? zodOptions() : undefined,
+      }),
+    ),
     async check(value) {
       const result = await validateStandard(source, value);
       if (!result.issues) return { value: result.value };
@@ -75,9 +113,7 @@ function plain({ $schema: dialect, $async: _async, ...schema }: JsonSchema): Com
   if (Object.values(schema).some((value) => '~standard' in Object(value))) {
     throw new Error('it holds schemas but is not one; wrap the fields, as in z.object({ ... })');
   }
-  // Loaded on first use, so that programs with no plain schema do not pay for it.
-  const module = /draft-0\d/.test(String(dialect)) ? 'ajv' : 'ajv/dist/2020.js';
-  const Validator = createRequire(import.meta.url)(module) as typeof Ajv;
+  const Validator = loadAjv(/draft-0\d/.test(String(dialect)));
   const options = { allErrors: true, strict: false, validateFormats: false, validateSchema: false, meta: false };
   const validate = new Validator(options).compile(schema);
   const explain = ({ instancePath, message = 'is not valid', params }: ErrorObject) => {

@@ -85,7 +85,6 @@ describe('a result', () => {
   test.each([
     ['throws', () => assert.fail('No disk.'), 'No disk.'],
     ['rejects with what is no error', () => Promise.reject({ status: 503 }), '{"status":503}'],
-    ['returns what JSON cannot hold', () => 1n, 'The tool ran, but'],
     ['returns too much', () => 'x'.repeat(21), 'resultChars of 20'],
   ])('is an error when the tool %s', async (_what, run, part) => {
     expect(await outcomeOf(run)).toEqual({ status: 'error', text: expect.stringContaining(part) });

@@ -93,7 +93,7 @@ describe('a deferred call', () => {
     expect(await codeOf(callId, { result: 1 })).toBe('invalid_state');
     expect(await codeOf(`${callId}9`, { result: 1 })).toBe('not_found');
     expect(await codeOf(callId, { result: 'too long' })).toBe('limit_exceeded');
-    for (const outcome of [{}, { result: 1, error: 2 }, { result: 1n }])
+    for (const outcome of [{}, { result: 1, error: 2 }, { result: [Promise.resolve()] }])
       expect(await codeOf(callId, outcome)).toBe('invalid_argument');
     held.finish('');
   });

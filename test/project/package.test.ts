@@ -1,10 +1,11 @@
 import { execFile } from 'node:child_process';
-import { cp, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { cp, mkdir, mkdtemp, readdir, readFile, rm, symlink, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { afterAll, beforeAll, expect, test } from 'vitest';
-import { call } from '../../src/testing/index.js';
+import { build } from 'esbuild';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { call, calls } from '../../src/testing/index.js';
 import { ROOT } from '../support/command.js';
 import { startModel } from '../support/harness.js';
 
@@ -111,4 +112,47 @@ test("the README's example runs on the installed library", async () => {
 test('PostgreSQL without its packages says what to install', async () => {
   const listing = run(join(folder, 'node_modules/.bin/meanwhile'), ['list', '--store', 'postgres://127.0.0.1/none']);
   await expect(listing).rejects.toThrow('Run: npm install pg@8 graphile-worker@0.17 [missing_dependency]');
+});
+
+test.each(['esm', 'cjs'])('an app that is bundled as %s runs with only SQLite and Codex beside it', async (format) => {
+  const source = `
+    import { open, tool } from 'meanwhile-codex';
+    import { createHandler } from 'meanwhile-codex/server';
+    import { mcpTools, standardTools } from 'meanwhile-codex/tools';
+    async function main() {
+      const plain = tool({ name: 'plain', description: '', input: { type: 'object' }, run: () => 'ran' });
+      const mcp = await mcpTools({ all: { command: process.execPath, args: [process.argv[2]] } });
+      const runtime = await open({ tools: [plain, mcp, ...standardTools({ workspace: '.' })] });
+      const health = await createHandler(runtime, { token: 'a'.repeat(32) })(new Request('http://127.0.0.1/health'));
+      console.log(health.status, await (await runtime.conversation('chat')).ask('Go.'));
+      await runtime.close();
+      await mcp.close();
+    }
+    main();`;
+  const deployed = await mkdtemp(join(tmpdir(), 'meanwhile-bundle-'));
+  onTestFinished(() => rm(deployed, { recursive: true, force: true }));
+  const external = ['better-sqlite3', '@openai/codex'];
+  await mkdir(join(deployed, 'node_modules/@openai'), { recursive: true });
+  for (const name of external) await symlink(join(folder, 'node_modules', name), join(deployed, 'node_modules', name));
+  const outfile = join(deployed, format === 'esm' ? 'app.mjs' : 'app.cjs');
+  await build({
+    stdin: { contents: source, resolveDir: folder },
+    bundle: true,
+    platform: 'node',
+    format,
+    external,
+    outfile,
+  });
+
+  const model = await startModel([
+    calls([call('plain'), call('all__echo', { message: 'hi' })]),
+    ({ results }) =>
+      results
+        .map(({ text }) => text)
+        .sort()
+        .join(),
+  ]);
+  const env = { CODEX_HOME: model.codex.home, MEANWHILE_DATA: model.data };
+  const server = join(ROOT, 'node_modules/@modelcontextprotocol/server-everything/dist/index.js');
+  expect(await run(process.execPath, [outfile, server], { cwd: deployed, env })).toBe('200 Echo: hi,ran\n');
 });

@@ -113,7 +113,12 @@ test.each([
   ['an unknown namespace', rawCall('call_ktool', '{}', { namespace: 'x' }), 'x.call_ktool', 'only native tools'],
   ['not an object', rawCall('call_ktool', '[1]'), 'call_ktool', 'must be a JSON object'],
   ['without a name', rawCall('call_ktool', '{"arguments":{}}'), 'call_ktool', '"name" must be'],
-  ['with arguments as text', rawCall('call_ktool', '{"name":"echo","arguments":"{}"}'), 'echo', '"arguments" must'],
+  [
+    'with arguments that are no object',
+    rawCall('call_ktool', '{"name":"echo","arguments":"hello"}'),
+    'echo',
+    '"arguments" must',
+  ],
   ['a message that is no text', rawCall('message_user', '{"message":1}'), 'message_user', '"message" must'],
 ])('a call that is %s is kept in history, and the model reads its error', async (_kind, bad, name, problem) => {
   const { model, chat } = await setUp(({ message }) => (message ? bad : 'Noted.'), { tools: [echo] });
@@ -151,4 +156,12 @@ test('message_user becomes an Agent Message, which the model is not sent again',
   const { model, chat } = await setUp([messageUser('Working on it.'), undefined]);
   expect(await chat.ask('Go.')).toBe('Working on it.');
   expect(model.requests[1].boxes).toHaveLength(1);
+});
+
+test('arguments and lists that are written as text are read, and history keeps what was written', async () => {
+  const entry = { name: 'echo', arguments: '{"text":"a"}' };
+  const list = rawCall('call_ktool', JSON.stringify({ calls: JSON.stringify([entry]), wait: 'all' }));
+  const { chat } = await setUp([list, ({ results }) => results[0].text], { tools: [echo] });
+  expect(await chat.ask('Go.')).toBe('a');
+  expect(outline(await chat.boxes())[2]).toBe(`Tool Call: echo ${JSON.stringify(entry.arguments)}`);
 });

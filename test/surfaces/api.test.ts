@@ -149,9 +149,14 @@ test('turns and tool calls make spans that hold no conversation text', async () 
   const spans = () =>
     exporter.getFinishedSpans().map(({ name, attributes, status, events }) => ({ name, attributes, status, events }));
   await expect
-    .poll(() => spans().find(({ name }) => name === 'turn'))
+    .poll(() => spans().find(({ name }) => name === 'invoke_agent default'))
     .toMatchObject({
-      attributes: { 'gen_ai.operation.name': 'invoke_agent', 'gen_ai.conversation.id': 'chat' },
+      attributes: {
+        'gen_ai.operation.name': 'invoke_agent',
+        'gen_ai.conversation.id': 'chat',
+        'gen_ai.agent.name': 'default',
+        'gen_ai.usage.input_tokens': expect.toSatisfy((tokens) => tokens > 0),
+      },
     });
   expect(spans().find(({ name }) => name === 'execute_tool build')).toMatchObject({
     attributes: { 'gen_ai.tool.name': 'build', 'gen_ai.conversation.id': 'chat', 'error.type': 'tool_error' },

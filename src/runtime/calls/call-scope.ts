@@ -1,10 +1,11 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { z } from 'zod';
-import { MeanwhileError, messageOf } from '../../base/errors.js';
+import { MeanwhileError } from '../../base/errors.js';
 import type { StoredAttachment } from '../../boxes/attachment.js';
 import type { ToolOutcome } from '../../boxes/tool-boxes.js';
 import { readFileData } from '../../tools/attachment.js';
 import { failed, succeeded } from '../../tools/outcome.js';
+import { reasonsOf, resultText } from '../../tools/result-text.js';
 import type { ToolContext } from '../../tools/tool.js';
 import type { Deferral } from '../journal/call-records.js';
 import type { StartChild } from '../shared/agent.js';
@@ -41,11 +42,9 @@ export function digestOfToken(token: string): string {
   return createHash('sha256').update(token).digest('hex');
 }
 
-/** Turns a result that comes from outside a run into an outcome. Throws if it is too long, or is not JSON. */
+/** Turns a result that comes from outside a run into an outcome. Throws if it is too long, or would have to be awaited. */
 export function givenOutcome(given: { result?: unknown; error?: unknown }, limit: number): ToolOutcome {
-  const outcome = 'result' in given ? succeeded(given.result) : failed(messageOf(given.error));
-  if ('result' in given && outcome.status === 'error')
-    throw new MeanwhileError('invalid_argument', 'The result cannot be written as JSON.');
+  const outcome = 'result' in given ? succeeded(resultText(given.result)) : failed(reasonsOf(given.error));
   if (outcome.text.length <= limit) return outcome;
   throw new MeanwhileError(
     'limit_exceeded',

@@ -75,7 +75,7 @@ export function runCall(env: Pick<Environment, 'clock' | 'limits'>, call: CallTo
     leftOpen = scope.deferred;
     return leftOpen ? '' : value;
   };
-  const returned = traced(tool, context, () => outcomeOf(run, limits.resultChars));
+  const returned = traced(agent, tool, context, () => outcomeOf(run, limits.resultChars, identity.signal));
   const result = Promise.race([
     timedOut,
     returned.then((outcome) => ({ ...outcome, attachments: [...scope.attachments] })),
@@ -89,10 +89,17 @@ export function runCall(env: Pick<Environment, 'clock' | 'limits'>, call: CallTo
   };
 }
 
-function traced({ name }: Tool, { callId, conversationId }: ToolContext, work: () => Promise<ToolOutcome>) {
+function traced(
+  agent: Agent,
+  { name }: Tool,
+  { callId, conversationId }: ToolContext,
+  work: () => Promise<ToolOutcome>,
+) {
   const attributes = {
     'gen_ai.operation.name': 'execute_tool',
     'gen_ai.tool.name': name,
+    'gen_ai.tool.type': 'function',
+    'gen_ai.agent.name': agent.name,
     'gen_ai.tool.call.id': callId,
     'gen_ai.conversation.id': conversationId,
   };

@@ -6,7 +6,6 @@ import { longestBackoffMs } from '../journal/control-record.js';
 import type { Journal } from '../journal/journal.js';
 import type { Agent } from '../shared/agent.js';
 import type { Environment } from '../shared/environment.js';
-import { endSpan, tracer } from '../shared/tracing.js';
 import { checkBudget } from './budget.js';
 import { planCheckpoint, tokensOf, tokensOfText } from './context.js';
 import { failureOf, StallError, stallCodeOf, TurnClosed } from './failures.js';
@@ -14,6 +13,7 @@ import { threadSetup } from './instructions.js';
 import { ModelThread } from './model-thread.js';
 import { gather } from './pacing.js';
 import { summarise } from './summarise.js';
+import { startTurnSpan } from './turn-span.js';
 
 /** A checkpoint comes at this share of the size at which Codex would compact, to leave room for a response. */
 const CHECKPOINT_AT = 0.8;
@@ -81,14 +81,13 @@ export class TurnLoop {
     while (turnIsDue(journal.stored.control)) {
       await this.#backOff(signal);
       await gather(journal, signal);
-      const attributes = { 'gen_ai.operation.name': 'invoke_agent', 'gen_ai.conversation.id': this.#feed.id };
-      const span = tracer.startSpan('turn', { attributes, root: true });
+      const end = startTurnSpan(this.#agent, this.#feed.id, journal);
       try {
         await this.#turn(signal);
-        endSpan(span);
+        end();
         this.#env.logger?.info({ conversation: this.#feed.id }, 'turn completed');
       } catch (error) {
-        endSpan(span, signal.aborted || error instanceof TurnClosed ? undefined : stallCodeOf(error));
+        end(signal.aborted || error instanceof TurnClosed ? undefined : stallCodeOf(error));
         await journal.step(() => this.#failed(error), signal);
       }
       signal.throwIfAborted();

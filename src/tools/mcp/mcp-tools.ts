@@ -1,5 +1,6 @@
 import type { Tool as Listing } from '@modelcontextprotocol/client';
 import { isJsonObject } from '../../base/json-text.js';
+import { allowBuiltins } from '../../bundling.js';
 import type { JsonSchema, Schema } from '../schema.js';
 import type { Tool, ToolSource } from '../tool.js';
 import { enabledServers, type McpServers } from './config.js';
@@ -18,6 +19,7 @@ export interface McpTools extends ToolSource {
 export async function mcpTools(servers: McpServers): Promise<McpTools> {
   const enabled = enabledServers(servers);
   // Loaded on first use, so that programs with the standard tools alone do not pay for the client.
+  allowBuiltins();
   const { Connection } = await import('./connection.js');
   const lists: Tool[][] = enabled.map(() => []);
   const connections = enabled.map(([name, server], index) => {

@@ -1,0 +1,154 @@
+import { isUtf8 } from 'node:buffer';
+import { types } from 'node:util';
+import { hasCode, MeanwhileError, messageOf } from '../base/errors.js';
+
+// `JSON.stringify` writes `{}` for a Map, an Error, a Response and much else. Here each gives its contents, or a note that
+// says what it was. The shape of a result never makes its call fail.
+
+/** Stands in for a value that has yet to be read. */
+type Later = (source: object) => unknown;
+
+/** An error's message, with that of every cause and inner error that it carries. */
+export function reasonsOf(error: unknown): string {
+  const found = new Set<unknown>([error]);
+  const reasons: string[] = [];
+  for (const item of found) {
+    const reason = reasonOf(item);
+    if (!reasons.some((earlier) => earlier.includes(reason))) reasons.push(reason);
+    if (!isError(item) || found.size > 20) continue;
+    for (const inner of [item.cause, item instanceof AggregateError ? item.errors : []].flat())
+      if (inner != null) found.add(inner);
+  }
+  return reasons.join('\nCaused by: ');
+}
+
+/** A result as text. Throws if it holds something that must be awaited. */
+export function resultText(value: unknown): string {
+  return write(value, () => {
+    throw new MeanwhileError('invalid_argument', 'The result holds a promise or a stream. Read it first.');
+  });
+}
+
+/** A result as text, with every promise, response, stream and generator in it read to its end. */
+export async function readResult(value: unknown, maxChars: number, signal?: AbortSignal): Promise<string> {
+  const read = new Map<object, unknown>();
+  const budget = new ReadBudget(maxChars, signal);
+  // A getter can give a new promise each time, so the rounds are bounded.
+  for (let round = 0; ; round += 1) {
+    const unread = new Set<object>();
+    const text = write(value, (source) => (read.has(source) ? read.get(source) : unread.add(source) && '(not read)'));
+    if (unread.size === 0 || round === 20) return text;
+    await Promise.all([...unread].map(async (source) => read.set(source, await contentsOf(source, budget))));
+  }
+}
+
+function write(value: unknown, later: Later): string {
+  try {
+    const top = plainOf(value, later);
+    if (typeof top === 'string') return top;
+    /** The objects that are being written, outermost first, each with what was written in its place. */
+    const open: { original: unknown; written: unknown }[] = [];
+    const text = JSON.stringify(value, function (this: Record<string, unknown>, key, converted: unknown) {
+      const original = this[key];
+      // A field that is a method is no data.
+      if (typeof original === 'function' && !Array.isArray(this)) return undefined;
+      if (typeof original !== 'object' || original === null) return plainOf(converted, later);
+      while (open.length > 0 && open.at(-1)?.written !== this) open.pop();
+      if (open.some((outer) => outer.original === original)) return '(circular)';
+      const written = plainOf(original instanceof Uint8Array ? original : converted, later);
+      open.push({ original, written });
+      return written;
+    });
+    return text ?? '';
+  } catch (error) {
+    if (hasCode(error, 'invalid_argument')) throw error;
+    return `The tool ran, but its result cannot be read: ${messageOf(error)}`;
+  }
+}
+
+/** One level of a value, in a form that JSON can hold. */
+function plainOf(value: unknown, later: Later): unknown {
+  if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : `${value}`;
+  if (typeof value === 'symbol' || (typeof value === 'number' && !Number.isFinite(value))) return String(value);
+  if (typeof value === 'function') return '(a function)';
+  if (typeof value !== 'object' || value === null || Array.isArray(value) || types.isBoxedPrimitive(value))
+    return value;
+  if (value instanceof Uint8Array || types.isArrayBuffer(value)) return textOfBytes(Buffer.from(value as ArrayBuffer));
+  if ('toJSON' in value && typeof value.toJSON === 'function') return value;
+  if (isError(value)) return { error: reasonsOf(value) };
+  if (types.isRegExp(value)) return String(value);
+  if (types.isMap(value) || value instanceof Headers || value instanceof URLSearchParams) return fieldsOf([...value]);
+  if (types.isSet(value) || types.isTypedArray(value)) return [...(value as Iterable<unknown>)];
+  if (isSource(value)) return plainOf(later(value), later);
+  if (Object.keys(value).length > 0 || [null, Object.prototype].includes(Object.getPrototypeOf(value))) return value;
+  const getters = Object.entries(Object.getOwnPropertyDescriptors(Object.getPrototypeOf(value))).filter(
+    ([name, { get }]) => get && name !== '__proto__',
+  );
+  if (getters.length > 0) return Object.fromEntries(getters.map(([name]) => [name, Reflect.get(value, name)]));
+  return `(${value.constructor?.name || 'an object'}, whose contents cannot be read)`;
+}
+
+/** An object if the keys allow it, and otherwise the pairs. */
+function fieldsOf(pairs: [unknown, unknown][]): unknown {
+  const names = new Set(pairs.map(([key]) => key).filter((key) => typeof key === 'string'));
+  return names.size === pairs.length ? Object.fromEntries(pairs) : pairs;
+}
+
+function textOfBytes(bytes: Buffer): string {
+  return isUtf8(bytes) && !bytes.includes(0) ? bytes.toString() : `(${bytes.length} bytes of binary data)`;
+}
+
+function isSource(value: object): boolean {
+  const iterable = Symbol.asyncIterator in value || (Symbol.iterator in value && Object.keys(value).length === 0);
+  return iterable || types.isPromise(value) || value instanceof Response || value instanceof Blob;
+}
+
+async function contentsOf(source: object, budget: ReadBudget): Promise<unknown> {
+  if (types.isPromise(source)) return source;
+  if (source instanceof Blob) return contentsOf(source.stream(), budget);
+  if (source instanceof Response) {
+    const body = source.bodyUsed ? '(already read)' : source.body && (await contentsOf(source.body, budget));
+    return { status: source.status, body };
+  }
+  const items: unknown[] = [];
+  for await (const item of source as AsyncIterable<unknown>) {
+    budget.spend(item instanceof Uint8Array || typeof item === 'string' ? item.length : 0);
+    items.push(item);
+  }
+  return items.length > 0 && items.every((item) => item instanceof Uint8Array) ? Buffer.concat(items) : items;
+}
+
+/** Ends the reading of a source that has no end, or whose call has been aborted. */
+class ReadBudget {
+  readonly #limit: number;
+  readonly #signal: AbortSignal | undefined;
+  #spent = 0;
+
+  constructor(limit: number, signal: AbortSignal | undefined) {
+    this.#limit = limit;
+    this.#signal = signal;
+  }
+
+  /** Each item also costs a little, so that endless empty ones end too. */
+  spend(size: number): void {
+    this.#signal?.throwIfAborted();
+    this.#spent += size + 4;
+    if (this.#spent > this.#limit)
+      throw new Error(
+        `The tool ran, but its result was dropped: it went over the limit resultChars of ${this.#limit}.`,
+      );
+  }
+}
+
+function isError(value: unknown): value is Error {
+  return value instanceof Error || types.isNativeError(value);
+}
+
+function reasonOf(error: unknown): string {
+  if (!isError(error)) return write(error, () => '(not read)') || String(error);
+  const message = messageOf(error);
+  const { code } = error as { code?: unknown };
+  return typeof code === 'string' && /^E[A-Z_]+$/.test(code) && !message.includes(code)
+    ? `${message} (${code})`
+    : message;
+}
