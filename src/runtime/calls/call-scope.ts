@@ -57,20 +57,13 @@ export class CallScope {
   readonly context: ToolContext & { readonly [START_CHILD]?: StartChild };
   readonly attachments: StoredAttachment[] = [];
   readonly #gate: ProgressGate;
-  readonly #onDeferred: () => void;
   #deferred = false;
 
-  constructor(
-    { clock, limits }: Pick<Environment, 'clock' | 'limits'>,
-    identity: CallIdentity,
-    host: CallHost,
-    onDeferred: () => void,
-  ) {
+  constructor({ clock, limits }: Pick<Environment, 'clock' | 'limits'>, identity: CallIdentity, host: CallHost) {
     const gate = new ProgressGate(clock, limits, host);
     const idempotencyKey = idempotencyKeyOf(identity);
     const { startChild } = host;
     this.#gate = gate;
-    this.#onDeferred = onDeferred;
     this.context = {
       ...identity,
       idempotencyKey,
@@ -132,7 +125,6 @@ export class CallScope {
       this.#deferred = false;
       throw error;
     }
-    this.#onDeferred();
   }
 }
 

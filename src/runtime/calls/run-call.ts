@@ -53,14 +53,15 @@ export function runCall(env: Pick<Environment, 'clock' | 'limits'>, call: CallTo
   const { clock, limits } = env;
   const { agent, tool, input, host, ...identity } = call;
   let cancelTimeout = () => {};
-  const scope = new CallScope(env, identity, host, () => cancelTimeout());
+  const scope = new CallScope(env, identity, host);
   const { context } = scope;
 
   const startedAt = clock.now();
   const timedOut = new Promise<CallResult>((resolve) => {
     const text = `Timed out after ${tool.timeoutMs} ms. It may have done a part of its work.`;
-    if (tool.timeoutMs)
-      cancelTimeout = clock.after(tool.timeoutMs, () => resolve({ ...failed(text), ending: 'timed_out' }));
+    // The limit ends when the tool asks to defer, which is some time before that is stored.
+    const expire = () => scope.deferred || resolve({ ...failed(text), ending: 'timed_out' });
+    if (tool.timeoutMs) cancelTimeout = clock.after(tool.timeoutMs, expire);
   });
   const finish = () => {
     cancelTimeout();

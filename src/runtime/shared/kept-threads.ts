@@ -1,3 +1,4 @@
+import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Thread, ThreadOptions } from '../../codex/provider.js';
 import type { Clock } from './clock.js';
 
@@ -12,6 +13,8 @@ export interface KeptThread {
   readonly native: Thread;
   readonly setup: ThreadSetup;
   readonly tokens: number;
+  /** The calls that it has been told await approval. */
+  readonly announced: ReadonlySet<ToolCallId>;
   readonly boxCount: number;
 }
 

@@ -1,5 +1,6 @@
 import { messageOf } from '../../base/errors.js';
 import { USER_MESSAGE, WEB_SEARCH } from '../../boxes/box.js';
+import type { ToolCallId } from '../../boxes/call-id.js';
 import { MAX_INPUT_CHARS } from '../../codex/adapter/wire.js';
 import { CodexError } from '../../codex/errors.js';
 import type { Thread } from '../../codex/provider.js';
@@ -61,6 +62,7 @@ export class ModelThread {
   readonly #agent: Agent;
   readonly #journal: Journal;
   readonly #feed: Feed;
+  readonly #announced: Set<ToolCallId>;
   readonly #codec: ThreadCodec;
   readonly #shim: Shim<BoxValue>;
   #native: Thread | undefined;
@@ -75,7 +77,8 @@ export class ModelThread {
     this.#native = kept?.native;
     this.setup = setup;
     this.size = new ThreadSize(kept?.tokens ?? tokensOfText(setup.instructions));
-    this.#codec = threadCodec(journal, env.store, feed.id);
+    this.#announced = new Set(kept?.announced);
+    this.#codec = threadCodec(journal, env.store, feed.id, this.#announced);
     this.#shim = new Shim<BoxValue>({
       adapter: { startThread: async (options) => (this.#native ??= await env.provider.startThread(options)) },
       ...setup,
@@ -99,6 +102,7 @@ export class ModelThread {
       native: this.#native,
       setup: this.setup,
       tokens: this.size.tokens,
+      announced: this.#announced,
       boxCount: state.boxes().length,
     };
   }

@@ -17,9 +17,8 @@ export interface ThreadCodec extends BoxCodec<BoxValue> {
 }
 
 /** The state's codec for one thread, with notes added and the model's earlier words in its own role. */
-export function threadCodec(journal: Journal, store: Store, id: string): ThreadCodec {
+export function threadCodec(journal: Journal, store: Store, id: string, announced: Set<ToolCallId>): ThreadCodec {
   const pictures = new Map<BoxValue, string | undefined>();
-  const announced = new Set<ToolCallId>();
   const unannounced = () =>
     journal.stored.control.calls.filter(
       ({ callId, phase }) => phase.kind === 'awaitingApproval' && !announced.has(callId),
