@@ -1,4 +1,5 @@
 import { isAbsolute } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import * as acp from '@agentclientprotocol/sdk';
 import { type ErrorCode, MeanwhileError, messageOf } from '../base/errors.js';
@@ -20,6 +21,8 @@ const CHECK_LOGIN: acp.AuthMethod = {
   description: 'Run `meanwhile login` in a terminal first.',
 };
 const BAD_INPUT = new Set<ErrorCode>(['invalid_argument', 'limit_exceeded', 'unknown_agent']);
+/** A silent MCP server can hold up a new session for a minute. The end need not wait, since servers end with this process. */
+const OPENING_GRACE_MS = 1000;
 
 /** What an editor gives a session. */
 export interface Setup {
@@ -117,7 +120,7 @@ export async function serveAcp(host: Host, stream: acp.Stream, signal: AbortSign
     sessions.clear();
     return closing;
   };
-  await Promise.allSettled([...closeAll(), ...underWay]);
+  await Promise.allSettled([...closeAll(), Promise.race([Promise.allSettled(underWay), sleep(OPENING_GRACE_MS)])]);
   await Promise.allSettled(closeAll());
   const { reason } = connection.signal;
   if (reason instanceof acp.MessageTooLargeError) throw new MeanwhileError('limit_exceeded', reason.message);

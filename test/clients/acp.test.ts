@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { appendFile, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -223,10 +224,14 @@ test('closing stdin leaves no process, and a load replays the history and asks a
   const unanswered = session.prompt('Sleep.').catch(() => 'no answer');
   await question(session);
   await expect.poll(() => JSON.stringify(session.calls()[0].content ?? [])).toContain('asleep');
+  const marker = join(session.cwd, 'started');
+  const silent = { ...SERVER, command: '/bin/sh', args: ['-c', 'touch "$0"; sleep 80', marker] };
+  const opening = before.open([silent]).catch(() => 'no answer');
+  await expect.poll(() => existsSync(marker)).toBe(true);
   const started = before.descendants();
   expect(started.length).toBeGreaterThanOrEqual(3);
   expect(await before.quit()).toBe(0);
-  expect(await unanswered).toBe('no answer');
+  expect(await Promise.all([unanswered, opening])).toEqual(['no answer', 'no answer']);
   await expect.poll(() => processes().filter(([pid]) => started.includes(pid))).toEqual([]);
 
   const server = await open({ data: model.data, codex: model.codex });
