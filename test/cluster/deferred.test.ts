@@ -102,4 +102,23 @@ describe.skipIf(noPostgres)('deferred calls in a cluster', () => {
     expect(resultsOf(await expectSound(chat, ['run job']))).toMatchObject([{ status: 'error', text: 'red' }]);
     expect(runs).toEqual(['c']);
   });
+
+  test('a worker that has lost its call, and has not heard so, gets no token for it', async () => {
+    const [started, lost, outcome] = [deferred(), deferred(), deferred()];
+    async function run(_input, { defer }) {
+      started.resolve();
+      await lost.promise;
+      outcome.resolve(await defer().catch(() => 'refused'));
+    }
+    const { job } = deferringTool({}, { remote: true, run });
+    const { url, openNode } = await setUp([job]);
+    const worker = await startWorker({ store: postgres(url, { leaseMs: 3_600_000 }), tools: [job] });
+    onTestFinished(() => worker.close());
+    await (await (await openNode()).conversation('c')).send('run job');
+    await started.promise;
+    await server.sql(url, "UPDATE meanwhile.remote_calls SET runner = 'dead'");
+    await expect.poll(() => server.sql(url, 'SELECT FROM meanwhile.remote_calls WHERE NOT finished')).toEqual([]);
+    lost.resolve();
+    expect(await outcome.promise).toBe('refused');
+  });
 });

@@ -32,7 +32,10 @@ export async function runAttempt(env: WorkerEnvironment, attempt: Attempt): Prom
     const text = writeCommand(command);
     const posted = posts.then(async () => {
       await (deferred ? cluster.post(conversationId, { command: text }) : attempt.post(text, final));
-      deferred ||= command.type === 'defer';
+      if (command.type !== 'defer') return;
+      // An attempt that is over stores nothing, so its tool must not start a job that could never report back.
+      attempt.signal.throwIfAborted();
+      deferred = true;
     });
     posts = posted.catch(() => undefined);
     return posted;

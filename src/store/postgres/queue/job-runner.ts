@@ -15,12 +15,15 @@ const START = `
 const SAVE =
   'UPDATE meanwhile.remote_calls SET saved = $4 WHERE ref = $1 AND call_id = $2 AND attempt = $3 AND NOT finished';
 
+// Gives a row if the command is stored, by this statement or by an earlier sending of it.
 const POST = `
   WITH r AS (
     UPDATE meanwhile.remote_calls SET finished = $6 WHERE ref = $1 AND call_id = $2 AND attempt = $3 AND NOT finished
     RETURNING ref
+  ), mailed AS (
+    INSERT INTO meanwhile.mail (ticket, ref, command) SELECT $4, ref, $5 FROM r ON CONFLICT DO NOTHING
   )
-  INSERT INTO meanwhile.mail (ticket, ref, command) SELECT $4, ref, $5 FROM r ON CONFLICT DO NOTHING`;
+  SELECT WHERE EXISTS (TABLE r) OR EXISTS (SELECT FROM meanwhile.mail WHERE ticket = $4)`;
 
 interface Job {
   readonly ref: string;
@@ -55,8 +58,9 @@ export async function startJobRunner(db: Database, node: Node, setup: WorkerSetu
         async post(command, final) {
           // `check` does not find a finished attempt, and must not abort it as if it had been cancelled.
           if (final) entry.started = false;
-          await db.query(POST, [ref, callId, attempt, randomUUID(), command, final]);
-          node.link.send({ type: 'mail', id: row.id });
+          const stored = await db.query(POST, [ref, callId, attempt, randomUUID(), command, final]);
+          if (stored.length > 0) node.link.send({ type: 'mail', id: row.id });
+          else entry.controller.abort();
         },
         async save(json) {
           await db.query(SAVE, [ref, callId, attempt, json]);
