@@ -48,7 +48,17 @@ export type ErrorCode =
   | 'store_too_new'
   | 'listen_failed'
   | 'mcp_unavailable'
-  | 'missing_dependency';
+  | 'missing_dependency'
+  // The server refuses a request.
+  | 'unauthorized'
+  | 'forbidden_host'
+  | 'forbidden_origin'
+  | 'method_not_allowed'
+  | 'unsupported_media_type'
+  | 'internal'
+  // The client gets no answer, or one that is not the server's.
+  | 'unreachable'
+  | 'bad_response';
 
 /** Every error that Meanwhile throws. Branch on `code`; the message is for people and may change. */
 export class MeanwhileError extends Error {
@@ -59,6 +69,10 @@ export class MeanwhileError extends Error {
     super(message, options);
     this.code = code;
   }
+}
+
+export function cancelledWait(signal: AbortSignal | undefined): MeanwhileError {
+  return new MeanwhileError('cancelled', 'The wait was cancelled. The work goes on.', { cause: signal?.reason });
 }
 
 /** The text of anything that can be thrown. */

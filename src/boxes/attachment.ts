@@ -4,6 +4,12 @@ import { decodeFields, encodeFields } from './fields.js';
 
 export const ATTACHMENT_V1 = 'meanwhile.attachment/v1';
 
+/** A PNG, JPEG, GIF or WebP image, or a text file. Which it is, is read from `data`; a string is always text. */
+export interface Attachment {
+  readonly name: string;
+  readonly data: Uint8Array | string;
+}
+
 /** A file as history holds it. Every box that Meanwhile gives out has its file inside. */
 export type StoredAttachment = {
   readonly name: string;

@@ -13,6 +13,13 @@ const EITHER_TOKEN: Record<string, string[]>[] = [{ token: [] }, { callToken: []
 
 const InCall = InConversation.extend({ sequence: wholeNumber(1).describe('The number that ends the call ID.') });
 
+const InSession = z.object({
+  session: z
+    .string()
+    .optional()
+    .describe('What comes before the slash in the call ID. With it, only that very call is meant.'),
+});
+
 const Decision = z.strictObject({
   approved: z.boolean(),
   reason: z.string().optional().describe('Kept in history. The model is told the reason for a denial.'),
@@ -33,12 +40,12 @@ export function callRoutes(app: OpenAPIHono): void {
       path: '/v1/conversations/{id}/calls/{sequence}/cancel',
       operationId: 'cancelCall',
       summary: 'Cancel one call',
-      request: { params: InCall },
+      request: { params: InCall, query: InSession },
       responses: { 200: json('False if it had already ended.', z.object({ cancelled: z.boolean() })), ...failures },
     },
     async (c) => {
       const { id, sequence } = c.req.valid('param');
-      const callId = await findCall(runtimeOf(c), id, sequence);
+      const callId = await findCall(runtimeOf(c), id, sequence, c.req.valid('query').session);
       return c.json({ cancelled: await (await existing(runtimeOf(c), id)).cancel(callId) }, 200);
     },
   );
@@ -49,14 +56,14 @@ export function callRoutes(app: OpenAPIHono): void {
       path: '/v1/conversations/{id}/calls/{sequence}/approval',
       operationId: 'decideCall',
       summary: "Approve or deny one call, or a child's",
-      request: { params: InCall, body: jsonBody(Decision) },
+      request: { params: InCall, query: InSession, body: jsonBody(Decision) },
       responses: { 200: json('False if it awaited no decision.', z.object({ decided: z.boolean() })), ...failures },
     },
     async (c) => {
       const { id, sequence } = c.req.valid('param');
       const { approved, reason, by, conversationId = id } = c.req.valid('json');
       await checkDescent(runtimeOf(c), conversationId, id);
-      const callId = await findCall(runtimeOf(c), conversationId, sequence);
+      const callId = await findCall(runtimeOf(c), conversationId, sequence, c.req.valid('query').session);
       const chat = await existing(runtimeOf(c), conversationId);
       return c.json({ decided: await chat.decide(callId, approved, reason, { by }) }, 200);
     },
@@ -73,12 +80,12 @@ export function resultRoute(app: OpenAPIHono, guards: MiddlewareHandler): void {
       summary: 'Give a deferred call its result',
       security: EITHER_TOKEN,
       middleware: guards,
-      request: { params: InCall, body: jsonBody(Resolution) },
+      request: { params: InCall, query: InSession, body: jsonBody(Resolution) },
       responses: { 200: json('False if it had already ended.', z.object({ resolved: z.boolean() })), ...failures },
     },
     async (c) => {
       const { id, sequence } = c.req.valid('param');
-      const callId = await findCall(runtimeOf(c), id, sequence);
+      const callId = await findCall(runtimeOf(c), id, sequence, c.req.valid('query').session);
       return c.json({ resolved: await (await existing(runtimeOf(c), id)).resolve(callId, c.req.valid('json')) }, 200);
     },
   );
@@ -102,7 +109,8 @@ async function checkDescent(runtime: RequestRuntime, id: string, ancestor: strin
 }
 
 /** All the calls of a conversation share a session, so any one of them gives the rest of the ID. */
-async function findCall(runtime: RequestRuntime, id: string, sequence: number): Promise<ToolCallId> {
+async function findCall(runtime: RequestRuntime, id: string, sequence: number, given?: string): Promise<ToolCallId> {
+  if (given !== undefined) return `${given}/${sequence}`;
   const { status, boxCount } = await runtime.describe(id);
   let anyCall = status.calls.find(({ conversationId }) => conversationId === undefined)?.callId;
   for (let after = 0; !anyCall && after < boxCount; after += SEARCH_PAGE) {

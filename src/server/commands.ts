@@ -1,18 +1,25 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
+import type { Attachment } from '../index.js';
 import { existing } from './conversations.js';
 import { emptyAsNoBody } from './guards.js';
 import { runtimeOf } from './request-runtime.js';
 import { failures, InConversation, json, jsonBody, optionalBody } from './schemas.js';
 
-const Message = z
+const File = z
+  .strictObject({ name: z.string(), base64: z.base64().optional(), text: z.string().optional() })
+  .refine(({ base64, text }) => (base64 === undefined) !== (text === undefined), 'expected either base64 or text');
+
+export const Message = z
   .strictObject({
     text: z.string(),
-    attachments: z
-      .array(z.strictObject({ name: z.string(), base64: z.base64() }))
-      .optional()
-      .describe('PNG, JPEG, GIF or WebP images, or UTF-8 text files.'),
+    attachments: z.array(File).optional().describe('PNG, JPEG, GIF or WebP images, or UTF-8 text files.'),
+    key: z.string().optional().describe('Takes the place of Idempotency-Key, and can hold what a header cannot.'),
   })
   .openapi('Message');
+
+export function attachmentsOf(files: readonly z.output<typeof File>[] = []): Attachment[] {
+  return files.map(({ name, base64 = '', text }) => ({ name, data: text ?? Buffer.from(base64, 'base64') }));
+}
 
 const Stop = z.strictObject({
   calls: z.boolean().optional().describe("False ends only the model's turn. Calls go on, and their results wake it."),
@@ -51,13 +58,27 @@ export function commandRoutes(app: OpenAPIHono): void {
         responses: { 202: json('It is stored.', z.object({ duplicate: z.boolean() })), ...failures },
       },
       async (c) => {
-        const { text, attachments: files = [] } = c.req.valid('json');
-        const attachments = files.map(({ name, base64 }) => ({ name, data: Buffer.from(base64, 'base64') }));
+        const { text, attachments, key = c.req.valid('header')['idempotency-key'] } = c.req.valid('json');
         const chat = await existing(runtimeOf(c), c.req.valid('param').id);
-        return c.json(await chat.send(text, { role, attachments, key: c.req.valid('header')['idempotency-key'] }), 202);
+        return c.json(await chat.send(text, { role, attachments: attachmentsOf(attachments), key }), 202);
       },
     );
   }
+
+  app.openapi(
+    {
+      method: 'get',
+      path: '/v1/conversations/{id}/keys',
+      operationId: 'findKey',
+      summary: 'Check whether a message with this key is stored',
+      request: { params: InConversation, query: z.object({ key: z.string() }) },
+      responses: { 200: json('Whether it is.', z.object({ used: z.boolean() })), ...failures },
+    },
+    async (c) => {
+      const chat = await existing(runtimeOf(c), c.req.valid('param').id);
+      return c.json({ used: await chat.hasKey(c.req.valid('query').key) }, 200);
+    },
+  );
 
   app.openapi(
     {

@@ -131,6 +131,49 @@ export function conversationRoutes(app: OpenAPIHono): void {
     },
   );
 
+  const Opening = z.strictObject({
+    agent: z.string().optional().describe('If given, this must be its agent.'),
+    resume: z.boolean().optional().describe('False only checks that this server can run it.'),
+  });
+  app.openapi(
+    {
+      method: 'post',
+      path: '/v1/conversations/{id}/open',
+      operationId: 'openConversation',
+      summary: "Resume a conversation's unfinished work, and leave a stall as it is",
+      middleware: emptyAsNoBody,
+      request: { params: InConversation, body: optionalBody(Opening) },
+      responses: { 200: json('The conversation.', Conversation), ...failures },
+    },
+    async (c) => {
+      const { id } = c.req.valid('param');
+      await runtimeOf(c).conversation(id, { ...c.req.valid('json'), create: false });
+      return c.json(await runtimeOf(c).describe(id), 200);
+    },
+  );
+
+  const Import = z.strictObject({
+    id: z.string(),
+    history: z.string().describe('Either form of export.'),
+    agent: z.string().optional(),
+    context: Context.optional(),
+    title: z.string().optional(),
+  });
+  app.openapi(
+    {
+      method: 'post',
+      path: '/v1/imports',
+      operationId: 'importConversation',
+      summary: 'Make a conversation from an export; its open calls are closed, not run',
+      request: { body: jsonBody(Import) },
+      responses: { 201: json('The new conversation.', Conversation), ...failures },
+    },
+    async (c) => {
+      const { id, history, ...options } = c.req.valid('json');
+      return c.json(await runtimeOf(c).import(id, history, options), 201);
+    },
+  );
+
   const Fork = z.strictObject({
     id: z.string().describe('The ID of the copy.'),
     at: z.int().min(0).optional().describe('The last box to copy. Defaults to the end.'),

@@ -2,12 +2,9 @@ import { HTTPException } from 'hono/http-exception';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { type ErrorCode, MeanwhileError } from '../index.js';
 
-/** The codes that only make sense over HTTP. */
-type HttpCode =
-  'unauthorized' | 'forbidden_host' | 'forbidden_origin' | 'method_not_allowed' | 'unsupported_media_type' | 'internal';
-
-const STATUSES: Partial<Record<ErrorCode | HttpCode, ContentfulStatusCode>> = {
+const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   invalid_argument: 400,
+  invalid_history: 400,
   unauthorized: 401,
   forbidden_host: 403,
   forbidden_origin: 403,
@@ -26,9 +23,9 @@ const STATUSES: Partial<Record<ErrorCode | HttpCode, ContentfulStatusCode>> = {
 
 /** An error with the status and the body that the client gets. */
 export class Problem extends Error {
-  readonly code: ErrorCode | HttpCode;
+  readonly code: ErrorCode;
 
-  constructor(code: ErrorCode | HttpCode, message: string) {
+  constructor(code: ErrorCode, message: string) {
     super(message);
     this.code = code;
   }

@@ -16,6 +16,7 @@ import { historyRoutes } from './history.js';
 import { pageRoutes } from './page.js';
 import { grant } from './request-runtime.js';
 import { failures, json } from './schemas.js';
+import { waitRoutes } from './waits.js';
 
 const { version } = manifest;
 
@@ -97,6 +98,7 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
   conversationRoutes(app);
   historyRoutes(app);
   commandRoutes(app);
+  waitRoutes(app);
   callRoutes(app);
   app.openAPIRegistry.registerComponent('securitySchemes', 'token', { type: 'http', scheme: 'bearer' });
   app.openAPIRegistry.registerComponent('securitySchemes', 'callToken', {

@@ -1,9 +1,10 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
 import { readAttachment } from '../state/index.js';
 import { Problem } from './errors.js';
-import { eventStream } from './event-stream.js';
+import { BoxEvent, Event, events } from './event-schemas.js';
+import { eventStream, STREAM_HEADERS } from './event-stream.js';
 import { runtimeOf } from './request-runtime.js';
-import { Box, Flag, failures, InConversation, json, PageSize, raw, wholeNumber } from './schemas.js';
+import { Box, Flag, failures, InConversation, json, KeepAlive, PageSize, raw, wholeNumber } from './schemas.js';
 
 /** An imported history can claim any media type. Only these, which cannot hold a script, are sent as the Content-Type. */
 const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
@@ -24,6 +25,22 @@ export function historyRoutes(app: OpenAPIHono): void {
     async (c) => c.json({ boxes: await runtimeOf(c).read(c.req.valid('param').id, c.req.valid('query')) }, 200),
   );
 
+  const Backwards = z.object({
+    before: wholeNumber().optional().describe('The first box that you already have. Without it, the newest boxes.'),
+    limit: PageSize.default(100),
+  });
+  app.openapi(
+    {
+      method: 'get',
+      path: '/v1/conversations/{id}/history',
+      operationId: 'readHistory',
+      summary: 'Read the history backwards, a page at a time',
+      request: { params: InConversation, query: Backwards },
+      responses: { 200: json('One page, oldest first.', z.object({ events: z.array(BoxEvent) })), ...failures },
+    },
+    async (c) => c.json({ events: await runtimeOf(c).history(c.req.valid('param').id, c.req.valid('query')) }, 200),
+  );
+
   app.openapi(
     {
       method: 'get',
@@ -34,29 +51,38 @@ export function historyRoutes(app: OpenAPIHono): void {
         params: InConversation,
         query: z.object({
           after: After,
+          last: wholeNumber().optional().describe('Gives at most this many of the stored boxes, the newest.'),
+          createdAt: wholeNumber()
+            .optional()
+            .describe('Makes it a 404 if the conversation with this ID was created at another time.'),
+          keepAliveMs: KeepAlive,
           changes: Flag.describe('Sends a `statusChange` in place of every `status` but the first.'),
           images: z.enum(['inline', 'omit']).default('inline').describe("`omit` leaves images' bytes out of boxes."),
         }),
         headers: z.object({ 'last-event-id': wholeNumber().optional().describe('Takes the place of `after`.') }),
       },
       responses: {
-        200: raw("Server-sent events. A box's event ID is its box ID.", 'text/event-stream'),
+        200: events("A box's event ID is its box ID. Ignore the types that you do not know.", Event),
         ...failures,
       },
     },
     async (c) => {
-      const { id, boxCount } = await runtimeOf(c).describe(c.req.valid('param').id);
-      const { after, changes, images } = c.req.valid('query');
-      const from = c.req.valid('header')['last-event-id'] ?? after;
+      const { id, boxCount, createdAt } = await runtimeOf(c).describe(c.req.valid('param').id);
+      const { after, changes, images, keepAliveMs, ...query } = c.req.valid('query');
+      if ((query.createdAt ?? createdAt) !== createdAt)
+        throw new Problem('not_found', 'That conversation was deleted.');
+      const resumed = c.req.valid('header')['last-event-id'];
+      const from = resumed ?? after;
+      // A browser reconnects to the same URL, and must then get every box that it has missed.
+      const last = resumed === undefined ? query.last : undefined;
       // Such a client has boxes of a deleted conversation with the same ID, and would silently miss those of this one.
       if (from > boxCount) throw new Problem('invalid_argument', `There is no box ${from}; the last is ${boxCount}.`);
-      const stream = eventStream((signal) => runtimeOf(c).events(id, { after: from, changes, signal }), images);
-      return c.body(stream, 200, {
-        'Content-Type': 'text/event-stream',
-        // Both ask proxies to pass each event on as it comes.
-        'Cache-Control': 'no-store, no-transform',
-        'X-Accel-Buffering': 'no',
-      });
+      const stream = eventStream(
+        (signal) => runtimeOf(c).events(id, { after: from, last, changes, signal }),
+        images,
+        keepAliveMs,
+      );
+      return c.body(stream, 200, STREAM_HEADERS);
     },
   );
 

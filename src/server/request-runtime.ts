@@ -3,12 +3,12 @@ import type { Conversation, ConversationOptions, Runtime } from '../index.js';
 
 export type RequestConversation = Pick<
   Conversation,
-  'send' | 'stop' | 'retry' | 'cancel' | 'decide' | 'resolve' | 'update'
+  'send' | 'stop' | 'retry' | 'cancel' | 'decide' | 'resolve' | 'update' | 'settled' | 'exchange' | 'hasKey'
 >;
 
 /** What a route may do with the runtime. A method is added here only together with its form for a scope. */
 export interface RequestRuntime
-  extends Pick<Runtime, 'list' | 'describe' | 'read' | 'events' | 'export' | 'import' | 'fork' | 'delete'> {
+  extends Pick<Runtime, 'list' | 'describe' | 'read' | 'history' | 'events' | 'export' | 'import' | 'fork' | 'delete'> {
   conversation(id: string, options?: ConversationOptions): Promise<RequestConversation>;
 }
 

@@ -1,6 +1,7 @@
 import { z } from '@hono/zod-openapi';
 import type { Context as ContextValue } from '../base/context.js';
 import type { ChatBox, ConversationInfo, ConversationStatus } from '../index.js';
+import { KEEP_ALIVE_MS } from './event-stream.js';
 
 const MAX_PAGE = 1000;
 
@@ -13,6 +14,10 @@ export function wholeNumber(min = 0, max = Number.MAX_SAFE_INTEGER) {
 }
 
 export const PageSize = wholeNumber(1, MAX_PAGE);
+
+export const KeepAlive = wholeNumber(50, KEEP_ALIVE_MS)
+  .default(KEEP_ALIVE_MS)
+  .describe('How often a quiet stream gets a comment.');
 
 export const Flag = z
   .enum(['true', 'false'])
@@ -31,7 +36,7 @@ export const Box = z
   })
   .openapi('Box') satisfies z.ZodType<ChatBox>;
 
-const Time = z.number().describe('Milliseconds since 1970.');
+export const Time = z.number().describe('Milliseconds since 1970.');
 
 /** Passed on untouched for the runtime to check, because a record schema would silently drop a `__proto__` field. */
 export const Context = z
@@ -47,7 +52,7 @@ export const Budget = z.strictObject({
 
 export const State = z.enum(['running', 'waiting', 'quiet', 'stalled']);
 
-const Usage = z
+export const Usage = z
   .object({
     inputTokens: z.int(),
     cachedInputTokens: z.int(),
@@ -57,7 +62,7 @@ const Usage = z
   })
   .openapi('Usage');
 
-const OpenCall = z.object({
+export const OpenCall = z.object({
   callId: z.string(),
   name: z.string(),
   boxId: z.int(),
@@ -73,7 +78,7 @@ const OpenCall = z.object({
     .describe("Present for a child's call, which is listed while it awaits a decision."),
 });
 
-const Status = z
+export const Status = z
   .object({
     state: State,
     stall: z.object({ code: z.string(), message: z.string(), resetsAt: Time.optional() }).optional(),
@@ -108,7 +113,7 @@ export const Conversation = z
   } satisfies Record<keyof ConversationInfo, z.ZodType>)
   .openapi('Conversation');
 
-const Failure = z.object({ error: z.object({ code: z.string(), message: z.string() }) }).openapi('Error');
+export const Failure = z.object({ error: z.object({ code: z.string(), message: z.string() }) }).openapi('Error');
 
 export function json<T extends z.ZodType>(description: string, schema: T) {
   return { description, content: { 'application/json': { schema } } };

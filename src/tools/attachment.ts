@@ -1,12 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { MeanwhileError } from '../base/errors.js';
-import type { StoredAttachment } from '../boxes/attachment.js';
+import type { Attachment, StoredAttachment } from '../boxes/attachment.js';
 
-/** A PNG, JPEG, GIF or WebP image, or a text file. Which it is, is read from `data`; a string is always text. */
-export interface Attachment {
-  readonly name: string;
-  readonly data: Uint8Array | string;
-}
+export type { Attachment };
 
 const IMAGE_SIGNATURES = [
   ['image/png', /^89504e470d0a1a0a/],

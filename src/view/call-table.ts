@@ -39,9 +39,16 @@ export class CallTable {
     return [{ type: 'progress', call, text: message }];
   }
 
+  /** Takes the Tool Message before the first one that the call has. */
+  addEarlierProgress({ callId, index, message }: ToolBoxOf<'message'>): void {
+    if (!this.#lastMessage.has(callId)) this.#lastMessage.set(callId, index);
+    this.#get(callId).progress.unshift(message);
+  }
+
   addFile(callId: ToolCallId, file: CallFile): Call {
     const call = this.#get(callId);
-    call.files.push(file);
+    if (file.boxId < (call.files[0]?.boxId ?? 0)) call.files.unshift(file);
+    else call.files.push(file);
     return call;
   }
 

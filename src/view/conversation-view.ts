@@ -2,14 +2,12 @@ import { readAttachment } from '../boxes/attachment.js';
 import { AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, type NewBox, USER_MESSAGE, WEB_SEARCH } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import { readCheckpoint } from '../boxes/checkpoint.js';
-import { readToolBox } from '../boxes/tool-boxes.js';
+import { readToolBox, type ToolBox } from '../boxes/tool-boxes.js';
 import type { Call } from './call.js';
 import { CallTable } from './call-table.js';
 import type { Change, Entry } from './change.js';
-import type { ConversationEvent, ConversationStatus, StatusChange } from './events.js';
+import type { BoxEvent, ConversationEvent, ConversationStatus, StatusChange } from './events.js';
 import { ChangingStatus } from './status-change.js';
-
-type BoxEvent = Extract<ConversationEvent, { type: 'box' }>;
 
 /**
  * What a screen shows of a conversation, reduced from its events. It depends on nothing but what `apply` is given: it
@@ -18,8 +16,8 @@ type BoxEvent = Extract<ConversationEvent, { type: 'box' }>;
  * A screen that redraws reads the properties. One that only appends prints the changes that `apply` returns.
  */
 export class ConversationView {
-  readonly #boxes: ChatBox[] = [];
-  readonly #entries: Entry[] = [];
+  #boxes: ChatBox[] = [];
+  #entries: Entry[] = [];
   readonly #calls = new CallTable();
   #lastBoxId: number;
   #draft = '';
@@ -36,11 +34,16 @@ export class ConversationView {
     return this.#lastBoxId;
   }
 
+  /** The `before` of the page of `history` that goes in front of this view. At 1, there is none. */
+  get firstBoxId(): number | undefined {
+    return this.#boxes[0]?.id;
+  }
+
   get boxes(): readonly ChatBox[] {
     return this.#boxes;
   }
 
-  /** Oldest first. The list only grows at its end. */
+  /** Oldest first. The list only grows: at its end, and by `prepend` at its start. */
   get entries(): readonly Entry[] {
     return this.#entries;
   }
@@ -98,6 +101,29 @@ export class ConversationView {
   }
 
   /**
+   * Puts a page of `history` in front, and returns its entries. Calls whose start the view had missed are made whole. Boxes
+   * that it has already are skipped, and so is a page that would leave a gap.
+   */
+  prepend(page: readonly BoxEvent[]): Entry[] {
+    const boxes: ChatBox[] = [];
+    const entries: Entry[] = [];
+    if (this.#lastBoxId === 0) this.#lastBoxId = page.at(-1)?.box.id ?? 0;
+    const first = this.firstBoxId ?? this.#lastBoxId + 1;
+    for (const event of page.toReversed()) {
+      if (event.box.id !== first - boxes.length - 1) continue;
+      boxes.push(event.box);
+      const tool = readToolBox(event.box);
+      if (tool?.kind === 'result') this.#calls.end(tool, event.time.from);
+      if (tool?.kind === 'message') this.#calls.addEarlierProgress(tool);
+      const entry = tool?.kind === 'message' ? undefined : this.#entryOf(event, tool);
+      if (entry) entries.push(entry);
+    }
+    this.#boxes = boxes.reverse().concat(this.#boxes);
+    this.#entries = entries.reverse().concat(this.#entries);
+    return entries;
+  }
+
+  /**
    * Prepares for a new stream, `events({ after: view.lastBoxId })`, by dropping what is not stored: that stream gives it
    * again from its start. From the stream's first status on, the view is as if it had never been cut off.
    */
@@ -106,32 +132,32 @@ export class ConversationView {
     return this.#endDraft('');
   }
 
-  #addBox({ box, time }: BoxEvent): Change[] {
+  #addBox(event: BoxEvent): Change[] {
+    const { box, time } = event;
     this.#lastBoxId = box.id;
     this.#boxes.push(box);
-    const common = { box, at: time.from };
     const tool = readToolBox(box);
     if (tool?.kind === 'message') return this.#calls.addProgress(tool);
-    if (tool?.kind === 'call') return [this.#add({ ...common, kind: 'call', call: this.#calls.start(tool, time.to) })];
-    if (tool) {
-      const ended = this.#calls.end(tool, time.from);
-      return [...ended, this.#add({ ...common, kind: 'result', ...this.#calls.close(tool, time.from) })];
-    }
+    const changes = tool?.kind === 'result' ? this.#calls.end(tool, time.from) : [];
+    if (box.type === AGENT_RESPONSE) changes.push(...this.#endDraft(box.contents.trim() && box.contents));
+    const entry = this.#entryOf(event, tool);
+    if (!entry) return changes;
+    this.#entries.push(entry);
+    return [...changes, { type: 'entry', entry }];
+  }
+
+  #entryOf({ box, time }: BoxEvent, tool: Exclude<ToolBox, { kind: 'message' }> | undefined): Entry | undefined {
+    const common = { box, at: time.from };
+    if (tool?.kind === 'call') return { ...common, kind: 'call', call: this.#calls.start(tool, time.to) };
+    if (tool) return { ...common, kind: 'result', ...this.#calls.close(tool, time.from) };
     const file = readAttachment(box);
     if (file) {
       const call = file.callId === undefined ? undefined : this.#calls.addFile(file.callId, { boxId: box.id, file });
-      return [this.#add({ ...common, kind: 'file', file, call })];
+      return { ...common, kind: 'file', file, call };
     }
     const checkpoint = readCheckpoint(box);
-    if (checkpoint) return [this.#add({ ...common, kind: 'checkpoint', checkpoint })];
-    const text = box.contents.trim() && box.contents;
-    const changes = box.type === AGENT_RESPONSE ? this.#endDraft(text) : [];
-    return text ? [...changes, this.#add({ ...common, kind: kindOfText(box) })] : changes;
-  }
-
-  #add(entry: Entry): Change {
-    this.#entries.push(entry);
-    return { type: 'entry', entry };
+    if (checkpoint) return { ...common, kind: 'checkpoint', checkpoint };
+    return box.contents.trim() ? { ...common, kind: kindOfText(box) } : undefined;
   }
 
   /** Queued messages from the user are left to the status, which lists them. */

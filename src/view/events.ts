@@ -95,5 +95,7 @@ export type ConversationEvent =
   /** For a reader that asked for `changes`, this takes the place of every `status` but the first. */
   | ({ readonly type: 'statusChange' } & StatusChange);
 
+export type BoxEvent = Extract<ConversationEvent, { type: 'box' }>;
+
 /** The events that nothing is stored for. */
 export type LiveEvent = Extract<ConversationEvent, { type: 'delta' | 'reasoning' | 'discard' | 'output' }>;

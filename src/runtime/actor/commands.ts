@@ -1,4 +1,3 @@
-import type { Context } from '../../base/context.js';
 import { MeanwhileError } from '../../base/errors.js';
 import { type NewBox, USER_MESSAGE } from '../../boxes/box.js';
 import type { Decision } from '../../boxes/call-end.js';
@@ -9,7 +8,7 @@ import type { ForwardedApproval } from '../../store/control.js';
 import { findCall } from '../../store/control.js';
 import { positionKey } from '../../store/keys.js';
 import { failed } from '../../tools/outcome.js';
-import type { Budget } from '../../view/usage.js';
+import type { SettingsUpdate } from '../../view/options.js';
 import { recordChildChange } from '../calls/child-link.js';
 import type { Deferral } from '../journal/call-records.js';
 import { type CallResult, recordDeferral, recordProgress, recordResult, refusal } from '../journal/call-records.js';
@@ -18,16 +17,6 @@ import type { Agent } from '../shared/agent.js';
 import type { TurnLoop } from '../turns/turn-loop.js';
 
 const TITLE_CHARS = 80;
-
-/** What `update` changes. `null` returns a setting to the agent's. */
-export interface SettingsUpdate {
-  readonly title?: string;
-  /** Replaces the whole context. */
-  readonly context?: Context;
-  readonly model?: string | null;
-  readonly effort?: string | null;
-  readonly budget?: Budget | null;
-}
 
 type OnCall<Type, Fields = unknown> = { readonly type: Type; readonly callId: ToolCallId } & Fields;
 

@@ -1,12 +1,8 @@
-import { messageOf } from '../../base/errors.js';
-import { inspectJson } from '../../base/json-text.js';
 import { AGENT_RESPONSE, type ChatBox, isReply, type NewBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
-import type { Checked, CompiledSchema } from '../../tools/schema.js';
 import { STOPPED } from '../actor/commands.js';
-
-const MISFIT = 'Your answer does not fit the schema.';
+import { MISFIT } from './checked-answer.js';
 
 /** A message, and what came of it. */
 export interface Exchange {
@@ -48,22 +44,4 @@ export function earlierExchange(boxes: readonly ChatBox[]): Exchange | 'stopped'
 /** A correction belongs to the exchange whose answer it corrects. */
 function opensExchange({ type, contents, hiddenType }: ChatBox): boolean {
   return type === USER_MESSAGE || (type === SYSTEM_MESSAGE && hiddenType === '' && !contents.startsWith(MISFIT));
-}
-
-/** Send the format request with it again, since a checkpoint may have summarised the first one. */
-export function correction(problems: readonly string[]): string {
-  const faults = [MISFIT, ...problems].join('\n- ');
-  return `${faults}\nReply with the corrected JSON alone.`;
-}
-
-export async function checkAnswer(reply: string, schema: CompiledSchema): Promise<Checked> {
-  const text = reply.trim().replace(/^```[\w ]*\r?\n([\s\S]*)```$/, '$1');
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch (error) {
-    return { problems: [`It is not JSON: ${messageOf(error)}`] };
-  }
-  const { inexactNumber } = inspectJson(text);
-  return inexactNumber ? { problems: [`The number ${inexactNumber} would be rounded.`] } : schema.check(value);
 }

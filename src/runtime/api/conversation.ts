@@ -1,38 +1,39 @@
 import { z } from 'zod';
-import { MeanwhileError, messageOf } from '../../base/errors.js';
+import { cancelledWait, MeanwhileError } from '../../base/errors.js';
 import type { ChatBox, NewBox } from '../../boxes/box.js';
 import { isReply } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { approvalsOf } from '../../store/control.js';
 import { positionKey } from '../../store/keys.js';
-import { type CompiledSchema, compileSchema, type Infer, type Schema } from '../../tools/schema.js';
-import type { ConversationEvent, ConversationStatus } from '../../view/events.js';
-import type { Command, SettingsUpdate } from '../actor/commands.js';
+import { compileSchema, type Infer, type Schema } from '../../tools/schema.js';
+import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
+import type {
+  AskOptions,
+  EventOptions,
+  HistoryOptions,
+  SendOptions,
+  SettingsUpdate,
+  WaitOptions,
+} from '../../view/options.js';
+import type { Command } from '../actor/commands.js';
 import type { Router } from '../actor/router.js';
 import { givenOutcome } from '../calls/call-scope.js';
-import type { EventOptions } from '../events/event-stream.js';
+import { historyPage } from '../events/event-stream.js';
 import type { Feed, Watcher } from '../events/feed.js';
 import { BudgetSchema, checkContext, EventArguments, Name, parseArgument, Title } from '../shared/arguments.js';
 import type { Environment } from '../shared/environment.js';
 import { readBoxes, readWholeBoxes } from '../shared/pages.js';
 import { formatRequest } from '../turns/answer-format.js';
-import { checkAnswer, correction, earlierExchange, exchangeIn, findMessage } from './answer.js';
+import { earlierExchange, exchangeIn, findMessage } from './answer.js';
 import type { Assembly } from './assembly.js';
+import { answerSchema, checkAnswer, checkedAnswer } from './checked-answer.js';
 import type { Family } from './family.js';
-import { type SendOptions, sendCommand } from './message.js';
+import type { ConversationApi } from './interface.js';
+import { sendCommand } from './message.js';
 
-/** How often the model may correct an answer that does not fit its schema. */
-const MAX_CORRECTIONS = 2;
-
-type Until = 'settled' | 'reply';
-
-export interface AskOptions extends SendOptions {
-  /** With `reply`, `ask` returns the model's first words after the message, even if calls are still open. */
-  readonly wait?: Until;
-}
-
+const Signal = EventArguments.shape.signal;
 const AskArguments = z
-  .object({ wait: z.enum(['settled', 'reply']).optional(), schema: z.unknown().optional() })
+  .object({ signal: Signal, wait: z.enum(['settled', 'reply']).optional(), schema: z.unknown().optional() })
   .refine(
     ({ wait, schema }) => wait !== 'reply' || schema === undefined,
     'a schema is for the last words, so it cannot go with wait: reply',
@@ -50,7 +51,7 @@ const Outcome = z
   .refine((outcome) => Object.keys(outcome).length === 1, 'expected either result or error');
 
 /** A handle on one conversation. It stays good when the conversation is unloaded, and loads it again on use. */
-export class Conversation {
+export class Conversation implements ConversationApi {
   readonly id: string;
   readonly #env: Environment;
   readonly #router: Router;
@@ -74,8 +75,8 @@ export class Conversation {
   }
 
   /** Resolves when no turn and no tool is left. On a stall, it rejects with the stall's code. */
-  async settled(): Promise<void> {
-    await this.#untilQuiet(() => false);
+  async settled(options: WaitOptions = {}): Promise<void> {
+    await this.#untilQuiet(() => false, parseArgument('options', Signal, Object(options).signal));
   }
 
   /**
@@ -83,30 +84,28 @@ export class Conversation {
    * `schema`, that reply as a checked value. Rejects with `stopped` if the conversation is stopped first.
    */
   ask(text: string, options?: AskOptions & { readonly schema?: undefined }): Promise<string>;
-  ask<const S extends Schema>(text: string, options: SendOptions & { readonly schema: S }): Promise<Infer<S, unknown>>;
+  ask<const S extends Schema>(
+    text: string,
+    options: SendOptions & WaitOptions & { readonly schema: S },
+  ): Promise<Infer<S, unknown>>;
   async ask(text: string, given: AskOptions & { readonly schema?: Schema } = {}): Promise<unknown> {
     parseArgument('options', AskArguments, given);
-    const { schema, wait = 'settled', ...options } = given;
-    if (schema === undefined) return this.#exchange(text, options, wait);
-    const compiled = answerSchema(schema);
-    const format = [formatRequest(compiled)];
-    let reply = await this.#exchange(text, options, wait, format);
-    for (let corrections = 0; ; corrections += 1) {
-      const checked = await checkAnswer(reply, compiled);
-      if ('value' in checked) return checked.value;
-      if (corrections === MAX_CORRECTIONS) {
-        throw new MeanwhileError(
-          'invalid_answer',
-          `The answer does not fit the schema: ${checked.problems.join('; ')}`,
-        );
-      }
-      reply = await this.#exchange(correction(checked.problems), { role: 'system' }, wait, format);
-    }
+    const { schema, ...options } = given;
+    if (schema === undefined) return this.exchange(text, options);
+    const compiled = answerSchema(() => compileSchema(schema));
+    return checkedAnswer(text, options, async (...message) =>
+      checkAnswer(await this.exchange(...message, compiled.json), compiled),
+    );
   }
 
   /** The whole stored history. */
   async boxes(): Promise<ChatBox[]> {
     return readWholeBoxes(this.#env.store, this.id, 0, await this.#boxCount());
+  }
+
+  /** One page of the stored boxes, with their times, for reading backwards from the newest. It is oldest first. */
+  async history(options: HistoryOptions = {}): Promise<BoxEvent[]> {
+    return historyPage(this.#env.store, this.id, await this.#boxCount(), options);
   }
 
   status(): ConversationStatus {
@@ -199,11 +198,24 @@ export class Conversation {
     return this.#router.command(this.#feed, command);
   }
 
-  /** Sends a message, and returns the model's last words after it or, if `wait` is `reply`, its first. */
-  async #exchange(text: string, options: SendOptions, wait: Until, extra?: NewBox[]): Promise<string> {
+  /**
+   * Whether a message with this key is stored.
+   * @internal
+   */
+  async hasKey(key: string): Promise<boolean> {
+    return (await this.#env.store.readKey(this.id, parseArgument('key', Name, key))) !== undefined;
+  }
+
+  /**
+   * Sends a message, and returns the model's last words after it or, if `wait` is `reply`, its first. `format` is a JSON
+   * Schema, as text, that the model is asked to follow.
+   * @internal
+   */
+  async exchange(text: string, { wait = 'settled', signal, ...options }: AskOptions, format?: string): Promise<string> {
+    if (signal?.aborted) throw cancelledWait(signal);
     const { store, limits } = this.#env;
     const feed = this.#feed;
-    const command = sendCommand(text, options, limits, extra);
+    const command = sendCommand(text, options, limits, format === undefined ? [] : [formatRequest(format)]);
     const question = command.boxes[0] as NewBox;
     const before = feed.snapshot.boxCount;
     const fresh = await this.#command(command);
@@ -221,12 +233,12 @@ export class Conversation {
       const seen = feed.snapshot.boxCount;
       const first = (await sinceQuestion()).find(isReply);
       if (first) return first.contents;
-      quiet = await this.#untilQuiet(() => feed.snapshot.boxCount > seen);
+      quiet = await this.#untilQuiet(() => feed.snapshot.boxCount > seen, signal);
     }
     // A repeated message has its own answer, whatever the conversation has gone on to do.
     let exchange = fresh ? undefined : earlierExchange(await sinceQuestion());
     if (!exchange) {
-      await this.settled();
+      await this.settled({ signal });
       const { boxCount, control } = feed.snapshot;
       exchange = exchangeIn((await sinceQuestion()).filter(({ id }) => id <= boxCount));
       if (control.stoppedAt >= exchange.askedIn) exchange = 'stopped';
@@ -236,7 +248,7 @@ export class Conversation {
   }
 
   /** Resolves with true once the conversation is quiet, or with false as soon as `sooner` holds. */
-  async #untilQuiet(sooner: () => boolean): Promise<boolean> {
+  async #untilQuiet(sooner: () => boolean, signal?: AbortSignal): Promise<boolean> {
     const feed = this.#feed;
     if (feed.ended) throw feed.ended;
     let closed: Error | undefined;
@@ -246,6 +258,9 @@ export class Conversation {
       closed = reason;
       check([]);
     };
+    const onAbort = () => onClosed(cancelledWait(signal));
+    if (signal?.aborted) throw cancelledWait(signal);
+    signal?.addEventListener('abort', onAbort);
     this.#waits.add(onClosed);
     try {
       if (!feed.fault) await this.#router.catchUp(feed);
@@ -262,6 +277,7 @@ export class Conversation {
       });
     } finally {
       unwatch();
+      signal?.removeEventListener('abort', onAbort);
       this.#waits.delete(onClosed);
     }
   }
@@ -270,13 +286,5 @@ export class Conversation {
     await this.#feed.refresh();
     if (this.#feed.ended) throw this.#feed.ended;
     return this.#feed.snapshot.boxCount;
-  }
-}
-
-function answerSchema(schema: Schema): CompiledSchema {
-  try {
-    return compileSchema(schema);
-  } catch (cause) {
-    throw new MeanwhileError('invalid_argument', `Invalid schema: ${messageOf(cause)}.`, { cause });
   }
 }

@@ -1,40 +1,13 @@
 import { z } from 'zod';
-import type { Context } from '../../base/context.js';
 import { MeanwhileError } from '../../base/errors.js';
 import { isJsonObject } from '../../base/json-text.js';
 import { isUnfinished } from '../../store/control.js';
-import type { Description, Filter, Page } from '../../store/store.js';
-import type { ConversationStatus } from '../../view/events.js';
-import type { Budget } from '../../view/usage.js';
+import type { Description, Page } from '../../store/store.js';
+import type { ConversationInfo, ListOptions } from '../../view/options.js';
 import type { Feed } from '../events/feed.js';
 import { statusOf } from '../events/status.js';
 import { Count, checkContext, Name, parseArgument } from '../shared/arguments.js';
 import type { Limits } from '../shared/limits.js';
-
-export interface ConversationInfo {
-  readonly id: string;
-  /** Until somebody sets it, the start of its first User Message. */
-  readonly title: string;
-  readonly agent: string;
-  readonly context: Context;
-  /** The conversation whose sub-agent it is. */
-  readonly parent?: string;
-  /** The conversation that it is a copy of, and the last box that was copied. */
-  readonly forkedFrom?: { readonly id: string; readonly at: number };
-  /** These three are present where `update` has set them. */
-  readonly model?: string;
-  readonly effort?: string;
-  readonly budget?: Budget;
-  readonly status: ConversationStatus;
-  /** It has work left, and no process is doing it. Opening it resumes the work. */
-  readonly paused: boolean;
-  readonly boxCount: number;
-  /** Milliseconds since 1970. */
-  readonly createdAt: number;
-  readonly updatedAt: number;
-  /** Pass as `after` to list the conversations that follow this one. */
-  readonly cursor: string;
-}
 
 const Cursor = z
   .string()
@@ -43,13 +16,6 @@ const Cursor = z
     const [updatedAt, id = ''] = cursor.split('.');
     return { updatedAt: Number(updatedAt), id: Buffer.from(id, 'base64url').toString().replaceAll('\0', '') };
   });
-
-/** A conversation is listed if it meets every filter that is given. */
-export interface ListOptions extends Filter {
-  /** The `cursor` of the last conversation of the page before. */
-  readonly after?: string;
-  readonly limit?: number;
-}
 
 const ListArguments = z.strictObject({
   after: Cursor.optional(),

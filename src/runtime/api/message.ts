@@ -4,17 +4,10 @@ import { MeanwhileError } from '../../base/errors.js';
 import { writeAttachment } from '../../boxes/attachment.js';
 import { type NewBox, newBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../../boxes/box.js';
 import { type Attachment, readFileData } from '../../tools/attachment.js';
+import type { SendOptions } from '../../view/options.js';
 import type { Command } from '../actor/commands.js';
 import { Name, parseArgument } from '../shared/arguments.js';
 import type { Limits } from '../shared/limits.js';
-
-export interface SendOptions {
-  /** Makes the send safe to repeat: a conversation takes each key once, for good. */
-  readonly key?: string;
-  readonly attachments?: readonly Attachment[];
-  /** `system` stores a System Message, for news from another program. Defaults to `user`. */
-  readonly role?: 'user' | 'system';
-}
 
 const Options = z.strictObject({
   key: Name.optional(),

@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import type { Context } from '../../base/context.js';
 import { MeanwhileError } from '../../base/errors.js';
 import type { ChatBox } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
@@ -7,10 +6,18 @@ import { findCall } from '../../store/control.js';
 import { tokenKey } from '../../store/keys.js';
 import type { Description, NewConversation } from '../../store/store.js';
 import { notFound } from '../../store/store.js';
-import type { ConversationEvent } from '../../view/events.js';
+import type { BoxEvent, ConversationEvent } from '../../view/events.js';
+import type {
+  ConversationInfo,
+  ConversationOptions,
+  EventOptions,
+  HistoryOptions,
+  ListOptions,
+  NewConversationOptions,
+} from '../../view/options.js';
 import { closedError } from '../actor/actors.js';
 import { digestOfToken } from '../calls/call-scope.js';
-import type { EventOptions } from '../events/event-stream.js';
+import { historyPage } from '../events/event-stream.js';
 import type { Feed } from '../events/feed.js';
 import type { AgentDefinition } from '../shared/agent.js';
 import { Count, checkContext, checkId, EventArguments, Name, parseArgument, Title } from '../shared/arguments.js';
@@ -19,29 +26,13 @@ import { readWholeBoxes } from '../shared/pages.js';
 import type { Assembly, Surroundings } from './assembly.js';
 import { assemble } from './assembly.js';
 import { Conversation } from './conversation.js';
-import type { ConversationInfo, ListOptions } from './listing.js';
+import type { RuntimeApi } from './interface.js';
 import { infoOf, pageOf } from './listing.js';
 import { exportOf } from './transfer/export.js';
 import { forkOf } from './transfer/fork.js';
 import { importOf } from './transfer/import.js';
 import type { ExportedText } from './transfer/lines.js';
 import { emptyConversation } from './transfer/new-conversation.js';
-
-/** What a new conversation starts with. */
-export interface NewConversationOptions {
-  /** Defaults to the runtime's first agent. */
-  readonly agent?: string;
-  readonly context?: Context;
-  readonly title?: string;
-}
-
-/** `context` and `title` count only if the conversation is new. An `agent` that is not its own is an error. */
-export interface ConversationOptions extends NewConversationOptions {
-  /** Defaults to true. */
-  readonly create?: boolean;
-  /** With false, nothing is loaded until the handle is used, so a `stop` or a `cancel` does not start the work that it ends. */
-  readonly resume?: boolean;
-}
 
 const NewArguments = z.strictObject({
   agent: Name.optional(),
@@ -54,7 +45,7 @@ const ExportArguments = z.strictObject({ full: z.boolean().default(false) });
 const ForkArguments = z.strictObject({ at: Count.optional() });
 
 /** Any number of conversations on one store and one Codex process. Get one from `open`. */
-export class Runtime {
+export class Runtime implements RuntimeApi {
   readonly #parts: Assembly;
   #closing: Promise<void> | undefined;
 
@@ -116,6 +107,12 @@ export class Runtime {
     const { after, limit } = parseArgument('options', ReadArguments, options);
     const { boxCount } = await this.#find(id);
     return readWholeBoxes(this.#open().store, id, after, Math.min(boxCount, after + limit));
+  }
+
+  /** Like a conversation's own `history`, without opening it. */
+  async history(id: string, options: HistoryOptions = {}): Promise<BoxEvent[]> {
+    const { boxCount } = await this.#find(id);
+    return historyPage(this.#open().store, id, boxCount, options);
   }
 
   /** Like a conversation's own `events`, without opening it. */

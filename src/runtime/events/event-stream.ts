@@ -1,18 +1,11 @@
 import { readFileReference } from '../../store/files.js';
 import type { Store, TimedBox } from '../../store/store.js';
-import type { ConversationEvent, ConversationStatus } from '../../view/events.js';
+import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
+import type { EventOptions, HistoryOptions } from '../../view/options.js';
 import { statusChange } from '../../view/status-change.js';
-import { pagesOf, withFile } from '../shared/pages.js';
+import { HistoryArguments, parseArgument } from '../shared/arguments.js';
+import { pagesOf, readBoxes, withFile } from '../shared/pages.js';
 import type { Reader } from './reader.js';
-
-export interface EventOptions {
-  /** The last box that you already have. Defaults to 0, for the whole history. */
-  readonly after?: number;
-  /** Ends the iteration, without an error. */
-  readonly signal?: AbortSignal;
-  /** Gives each status after the first as a `statusChange`, which stays small however many calls are open. */
-  readonly changes?: boolean;
-}
 
 interface Source {
   readonly store: Store;
@@ -25,22 +18,41 @@ interface Source {
   hasEnded(): boolean;
 }
 
-export function boxEvent({ box, time }: TimedBox): ConversationEvent {
+export function boxEvent({ box, time }: TimedBox): BoxEvent {
   return { type: 'box', box, time };
+}
+
+/** The stored boxes just before `before`, oldest first, of a history that has `boxCount`. */
+export async function historyPage(
+  store: Store,
+  id: string,
+  boxCount: number,
+  options: HistoryOptions,
+): Promise<BoxEvent[]> {
+  const { before = Infinity, limit } = parseArgument('options', HistoryArguments, options);
+  const through = Math.min(boxCount, before - 1);
+  const page: BoxEvent[] = [];
+  for (const stored of await readBoxes(store, id, Math.max(0, through - limit), through))
+    page.push(await wholeBoxEvent(store, id, stored));
+  return page;
+}
+
+async function wholeBoxEvent(store: Store, id: string, { box, time }: TimedBox): Promise<BoxEvent> {
+  return boxEvent({ box: readFileReference(box) ? await withFile(store, id, box) : box, time });
 }
 
 /** One reader's events: the stored boxes, then the live events. A picture is read only when its box is given out. */
 export async function* eventStream(
   source: Source,
-  { after = 0, signal, changes }: EventOptions,
+  { after = 0, last = Infinity, signal, changes }: EventOptions,
 ): AsyncGenerator<ConversationEvent> {
   const { store, id, reader } = source;
   let shown: ConversationStatus | undefined;
   try {
-    for await (const page of pagesOf(store, id, after, source.stored)) {
-      for (const { box, time } of page) {
+    for await (const page of pagesOf(store, id, Math.max(after, source.stored - last), source.stored)) {
+      for (const stored of page) {
         if (signal?.aborted) return;
-        yield boxEvent({ box: readFileReference(box) ? await withFile(store, id, box) : box, time });
+        yield await wholeBoxEvent(store, id, stored);
       }
     }
     for (let event = await reader.next(); event; event = await reader.next()) {

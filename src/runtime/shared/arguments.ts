@@ -4,6 +4,7 @@ import { MeanwhileError, messageOf } from '../../base/errors.js';
 import { inspectJson } from '../../base/json-text.js';
 import { MAX_NESTING } from '../../state/native-calls.js';
 import { listIssues } from '../../tools/tool.js';
+import type { EventOptions } from '../../view/options.js';
 
 /** A conversation's ID, or an idempotency key. */
 export const Name = z
@@ -29,6 +30,15 @@ export const EventArguments = z.strictObject({
   after: Count.optional(),
   signal: z.instanceof(AbortSignal).optional(),
   changes: z.boolean().optional(),
+  last: Count.optional(),
+  onConnection: z
+    .custom<EventOptions['onConnection']>((value) => typeof value === 'function', 'expected a function')
+    .optional(),
+});
+
+export const HistoryArguments = z.strictObject({
+  before: Count.optional(),
+  limit: Count.min(1).max(1000).default(100),
 });
 
 export const Title = z.string().max(1000);

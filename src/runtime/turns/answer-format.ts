@@ -2,14 +2,13 @@ import type { ChatBox, NewBox } from '../../boxes/box.js';
 import { newBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../../boxes/box.js';
 import { CHECKPOINT_V1 } from '../../boxes/checkpoint.js';
 import { fitsOutputSchema } from '../../codex/adapter/strict-schema.js';
-import type { CompiledSchema } from '../../tools/schema.js';
 
 const ANSWER_SCHEMA_V1 = 'meanwhile.answer-schema/v1';
 
 /**
  * Asks for the form in a box, since the work may span many turns, and a box survives a crash or a change of owner.
  */
-export function formatRequest({ json }: CompiledSchema): NewBox {
+export function formatRequest(json: string): NewBox {
   const request =
     'When all the work for that message is done, make your last response one JSON value and nothing else.';
   return newBox(SYSTEM_MESSAGE, `${request} It must fit this JSON Schema:\n${json}`, ANSWER_SCHEMA_V1, json);

@@ -1,0 +1,94 @@
+import { MeanwhileError } from '../base/errors.js';
+import type { ChatBox } from '../boxes/box.js';
+import type { ConversationApi, RuntimeApi } from '../runtime/api/interface.js';
+import { type ExportedText, linesOf } from '../runtime/api/transfer/lines.js';
+import type { BoxEvent, ConversationEvent } from '../view/events.js';
+import type {
+  ConversationInfo,
+  ConversationOptions,
+  EventOptions,
+  HistoryOptions,
+  ListOptions,
+  NewConversationOptions,
+} from '../view/options.js';
+import { checkOptions, invalid, pathOf } from './arguments.js';
+import { RemoteConversation } from './conversation.js';
+import { checkEventOptions, followEvents } from './events.js';
+import { Http } from './http.js';
+import { readBoxes, readHistory, readList } from './reading.js';
+import { type ConnectOptions, settingsOf } from './settings.js';
+
+const CREATED = 201;
+
+/** The library's interface, over a server's HTTP API. It makes no request until it is used. */
+export function connect(options: ConnectOptions): RuntimeApi {
+  return new RemoteRuntime(new Http(settingsOf(options)));
+}
+
+class RemoteRuntime implements RuntimeApi {
+  readonly #http: Http;
+
+  constructor(http: Http) {
+    this.#http = http;
+  }
+
+  async conversation(id: string, options: ConversationOptions = {}): Promise<ConversationApi> {
+    const { create = true, resume, ...body } = checkOptions(options, 'create', 'resume', 'agent', 'context', 'title');
+    if (typeof create !== 'boolean') throw invalid('create', 'expected true or false');
+    const path = pathOf(id);
+    const put = create ? await this.#http.request<ConversationInfo>({ method: 'PUT', path, body }) : undefined;
+    if (put?.status === CREATED) return new RemoteConversation(this.#http, put.value);
+    const opening = { method: 'POST', path: `${path}/open`, body: { agent: body.agent, resume } } as const;
+    return new RemoteConversation(this.#http, await this.#http.json(opening));
+  }
+
+  async list(options: ListOptions = {}): Promise<ConversationInfo[]> {
+    return readList(this.#http, options);
+  }
+
+  async describe(id: string): Promise<ConversationInfo> {
+    return this.#http.json({ method: 'GET', path: pathOf(id) });
+  }
+
+  async read(id: string, options: { readonly after?: number; readonly limit?: number } = {}): Promise<ChatBox[]> {
+    return readBoxes(this.#http, id, options);
+  }
+
+  history(id: string, options: HistoryOptions = {}): Promise<BoxEvent[]> {
+    return readHistory(this.#http, id, options);
+  }
+
+  async events(id: string, options: EventOptions = {}): Promise<AsyncIterableIterator<ConversationEvent>> {
+    checkEventOptions(options);
+    return followEvents({ http: this.#http, info: await this.describe(id) }, options);
+  }
+
+  async *export(id: string, options: { readonly full?: boolean } = {}): AsyncGenerator<string, void> {
+    const body = this.#http.download({
+      method: 'GET',
+      path: `${pathOf(id)}/export`,
+      query: checkOptions(options, 'full'),
+    });
+    for await (const line of linesOf(body)) if (line) yield line;
+  }
+
+  async import(id: string, source: ExportedText, options: NewConversationOptions = {}): Promise<ConversationInfo> {
+    checkOptions(options, 'agent', 'context', 'title');
+    let history = '';
+    for await (const line of linesOf(source)) history += line;
+    return this.#http.json({ method: 'POST', path: 'imports', body: { ...options, id, history }, once: true });
+  }
+
+  async fork(id: string, newId: string, options: { readonly at?: number } = {}): Promise<ConversationInfo> {
+    const body = { ...checkOptions(options, 'at'), id: newId };
+    return this.#http.json({ method: 'POST', path: `${pathOf(id)}/fork`, body, once: true });
+  }
+
+  async delete(id: string): Promise<void> {
+    await this.#http.request({ method: 'DELETE', path: pathOf(id), once: true });
+  }
+
+  async close(): Promise<void> {
+    this.#http.life.end(new MeanwhileError('closed', 'The client is closed.'));
+  }
+}

@@ -1,0 +1,111 @@
+import { AGENT_RESPONSE, type NewBox } from '../boxes/box.js';
+import type { ToolCallId } from '../boxes/call-id.js';
+import type { ConversationEvent, ConversationStatus } from '../view/events.js';
+import { ChangingStatus, statusChange } from '../view/status-change.js';
+import { sumUsage, type Usage } from '../view/usage.js';
+
+/** Makes the events of many connections, each of which opens with the whole present state, read as those of one. */
+export class Continuation {
+  readonly #changes: boolean;
+  /** How often each queued input has been announced, by its contents, until it comes as a box. */
+  readonly #queued = new Map<string, number>();
+  readonly #asked = new Set<ToolCallId>();
+  /** The part of `#queued` that this connection's opening has yet to repeat. */
+  #repeats = new Map<string, number>();
+  #lastBoxId: number;
+  #hasDraft = false;
+  #status: ChangingStatus | undefined;
+  #spent: Usage | undefined;
+
+  /** With `changes`, the reader wants each status after the first as a change, and otherwise whole. */
+  constructor(after: number, changes: boolean) {
+    this.#lastBoxId = after;
+    this.#changes = changes;
+  }
+
+  get lastBoxId(): number {
+    return this.#lastBoxId;
+  }
+
+  get status(): ConversationStatus | undefined {
+    return this.#status?.whole;
+  }
+
+  /** A new connection begins. It gives the draft again from its start, so what the reader has of it is void. */
+  begin(): ConversationEvent[] {
+    this.#repeats = new Map(this.#queued);
+    return this.#hasDraft ? this.take({ type: 'discard' }) : [];
+  }
+
+  /** What the reader is given for one event from the server. */
+  take(event: ConversationEvent): ConversationEvent[] {
+    switch (event.type) {
+      case 'box':
+        if (event.box.type === AGENT_RESPONSE) this.#hasDraft = false;
+        if (this.#queued.size > 0)
+          for (const counts of [this.#queued, this.#repeats]) takeOne(counts, keyOf(event.box));
+        if (event.box.id <= this.#lastBoxId) return [];
+        this.#lastBoxId = event.box.id;
+        break;
+      case 'queued': {
+        const key = keyOf(event.box);
+        if (takeOne(this.#repeats, key)) return [];
+        this.#queued.set(key, (this.#queued.get(key) ?? 0) + 1);
+        break;
+      }
+      case 'delta':
+      case 'reasoning':
+      case 'discard':
+        this.#hasDraft = event.type !== 'discard';
+        break;
+      case 'approval':
+        if (this.#asked.has(event.callId)) return [];
+        this.#asked.add(event.callId);
+        break;
+      case 'usage':
+        this.#spent = event.total;
+        break;
+      case 'status':
+        return this.#endOpening(event.status);
+      case 'statusChange':
+        if (!this.#status) return [];
+        this.#status.apply(event);
+        this.#forgetDecided([...event.calls.ended, ...event.calls.changed.map(({ callId }) => callId)]);
+        if (!this.#changes) return [{ type: 'status', status: this.#status.whole }];
+    }
+    return [event];
+  }
+
+  /** A connection has one whole status, which is the last event of its opening. */
+  #endOpening(status: ConversationStatus): ConversationEvent[] {
+    const before = this.status;
+    const total = status.usage;
+    const usage = sumUsage(total, this.#spent ?? total, -1);
+    this.#spent = total;
+    this.#status = new ChangingStatus(status);
+    this.#repeats.clear();
+    this.#forgetDecided([...this.#asked]);
+    const missed: ConversationEvent[] =
+      usage.inputTokens + usage.outputTokens > 0 ? [{ type: 'usage', usage, total }] : [];
+    return [
+      ...missed,
+      before && this.#changes ? { type: 'statusChange', ...statusChange(before, status) } : { type: 'status', status },
+    ];
+  }
+
+  #forgetDecided(callIds: readonly ToolCallId[]): void {
+    for (const callId of callIds) if (!this.#status?.calls.get(callId)?.approval) this.#asked.delete(callId);
+  }
+}
+
+function keyOf({ type, contents }: NewBox): string {
+  return `${type}\n${contents}`;
+}
+
+/** Returns false if there was none. */
+function takeOne(counts: Map<string, number>, key: string): boolean {
+  const count = counts.get(key) ?? 0;
+  if (count > 1) counts.set(key, count - 1);
+  else counts.delete(key);
+  return count > 0;
+}

@@ -1,0 +1,223 @@
+import { MeanwhileError, messageOf } from '../base/errors.js';
+import type { ChatBox } from '../boxes/box.js';
+import type { ToolCallId } from '../boxes/call-id.js';
+import { answerSchema, checkAnswer, checkedAnswer } from '../runtime/api/checked-answer.js';
+import type { ConversationApi } from '../runtime/api/interface.js';
+import {
+  checkIsSchema,
+  type Infer,
+  ignoringUnwantedNulls,
+  isStandard,
+  type Schema,
+  standard,
+} from '../tools/portable-schema.js';
+import type { BoxEvent, ConversationEvent, ConversationStatus } from '../view/events.js';
+import type {
+  AskOptions,
+  ConversationInfo,
+  EventOptions,
+  HistoryOptions,
+  SendOptions,
+  SettingsUpdate,
+  WaitOptions,
+} from '../view/options.js';
+import { callPath, checkOptions, checkSignal, exactJson, filesOf, invalid, newKey, pathOf } from './arguments.js';
+import { checkEventOptions, followEvents } from './events.js';
+import { PassingError } from './failures.js';
+import type { Call, Http, Reply } from './http.js';
+import type { Lifetime } from './lifetime.js';
+import { readBoxes, readHistory } from './reading.js';
+
+/** A status that is older than this is fetched again when it is read. */
+const FRESH_MS = 500;
+
+interface Answer {
+  readonly type: 'answer';
+  readonly reply: string;
+  readonly value?: unknown;
+  readonly problems?: readonly string[];
+}
+
+/** A handle on a server's conversation. It holds a connection only while it waits, or its events are being read. */
+export class RemoteConversation implements ConversationApi {
+  readonly id: string;
+  readonly #http: Http;
+  readonly #info: ConversationInfo;
+  readonly #path: string;
+  readonly #waits = new Set<Lifetime>();
+  #known: { readonly read: () => ConversationStatus | undefined; readonly at: number };
+  #refreshing = 0;
+  #refreshedAt = 0;
+
+  constructor(http: Http, info: ConversationInfo) {
+    this.id = info.id;
+    this.#http = http;
+    this.#info = info;
+    this.#path = pathOf(info.id);
+    this.#known = { read: () => info.status, at: performance.now() };
+  }
+
+  async send(text: string, options: SendOptions = {}): Promise<{ duplicate: boolean }> {
+    const { key, attachments, role = 'user' } = checkOptions(options, 'key', 'attachments', 'role');
+    if (role !== 'user' && role !== 'system') throw invalid('role', 'expected user or system');
+    const body = { text, attachments: filesOf(attachments), key: key === undefined ? newKey() : key };
+    // A repeat cannot tell an earlier message from this one's own first try, so that is found out beforehand.
+    const keys = { method: 'GET', path: `${this.#path}/keys`, query: { key } } as const;
+    const used = key !== undefined && (await this.#http.json<{ used: boolean }>(keys)).used;
+    const path = role === 'user' ? 'messages' : 'system-messages';
+    const { value, repeated } = await this.#command<{ duplicate: boolean }>({ path, body });
+    return { duplicate: key === undefined || repeated ? used : value.duplicate };
+  }
+
+  async settled(options: WaitOptions = {}): Promise<void> {
+    await this.#wait({ path: 'settle' }, 'settled', Object(options).signal);
+  }
+
+  ask(text: string, options?: AskOptions & { readonly schema?: undefined }): Promise<string>;
+  ask<const S extends Schema>(
+    text: string,
+    options: SendOptions & WaitOptions & { readonly schema: S },
+  ): Promise<Infer<S, unknown>>;
+  async ask(text: string, given: AskOptions & { readonly schema?: Schema } = {}): Promise<unknown> {
+    const { schema, ...options } = checkOptions(given, 'key', 'attachments', 'role', 'wait', 'signal', 'schema');
+    if (schema === undefined) return (await this.#exchange(text, options)).reply;
+    // A Standard Schema is code, and is run here. The server checks a plain one, which spares browsers a validator.
+    const local = answerSchema(() => {
+      checkIsSchema(schema);
+      return isStandard(schema) ? ignoringUnwantedNulls(standard(schema)) : undefined;
+    });
+    const format = local ? { schema: JSON.parse(local.json), check: false } : { schema };
+    return checkedAnswer(text, options, async (...message) => {
+      const { reply, value, problems } = await this.#exchange(...message, format);
+      if (local) return checkAnswer(reply, local);
+      return problems ? { problems } : { value };
+    });
+  }
+
+  async boxes(): Promise<ChatBox[]> {
+    return readBoxes(this.#http, this.id, {});
+  }
+
+  history(options: HistoryOptions = {}): Promise<BoxEvent[]> {
+    return readHistory(this.#http, this.id, options);
+  }
+
+  /** As of this handle's last command or event. Reading an old one fetches the next, so a loop that polls it ends. */
+  status(): ConversationStatus {
+    const age = performance.now() - Math.max(this.#known.at, this.#refreshedAt);
+    if (age > FRESH_MS && this.#refreshing === 0) void this.#refresh();
+    return structuredClone(this.#known.read() ?? this.#info.status);
+  }
+
+  events(options: EventOptions = {}): AsyncIterableIterator<ConversationEvent> {
+    checkEventOptions(options);
+    this.#http.life.signal.throwIfAborted();
+    const onStatus = (read: () => ConversationStatus | undefined) => {
+      this.#known = { read, at: performance.now() };
+    };
+    return followEvents({ http: this.#http, info: this.#info, onStatus }, options);
+  }
+
+  async stop(options: { readonly calls?: boolean } = {}): Promise<void> {
+    // It is often given straight to an event listener, so other fields are ignored.
+    await this.#command({ path: 'stop', body: { calls: Object(options).calls }, once: true });
+  }
+
+  async update(changes: SettingsUpdate): Promise<void> {
+    await this.#http.request({ method: 'PATCH', path: this.#path, body: changes });
+    await this.#refresh();
+  }
+
+  async resolve(
+    callId: ToolCallId,
+    outcome: { readonly result: unknown } | { readonly error: unknown },
+  ): Promise<boolean> {
+    const given: { result?: unknown; error?: unknown } = outcome;
+    if (Object.keys(checkOptions(given, 'result', 'error')).length !== 1)
+      throw invalid('outcome', 'expected either result or error');
+    const body = 'result' in given ? { result: resultText(given.result) } : { error: messageOf(given.error) };
+    return (await this.#command<{ resolved: boolean }>({ path: callPath(callId, 'result'), body, once: true })).value
+      .resolved;
+  }
+
+  async cancel(callId: ToolCallId): Promise<boolean> {
+    return (await this.#command<{ cancelled: boolean }>({ path: callPath(callId, 'cancel'), once: true })).value
+      .cancelled;
+  }
+
+  async decide(
+    callId: ToolCallId,
+    approved: boolean,
+    reason?: string,
+    options: { readonly by?: string } = {},
+  ): Promise<boolean> {
+    const body = { ...checkOptions(options, 'by'), approved, reason };
+    return (await this.#command<{ decided: boolean }>({ path: callPath(callId, 'approval'), body, once: true })).value
+      .decided;
+  }
+
+  async retry(): Promise<void> {
+    await this.#command({ path: 'retry' });
+  }
+
+  /** The server keeps the conversation and its work, which other clients may be using. */
+  async close(): Promise<void> {
+    for (const wait of this.#waits) wait.end(new MeanwhileError('closed', 'The conversation was closed.'));
+  }
+
+  #exchange(
+    text: string,
+    { signal, attachments, key = newKey(), ...options }: AskOptions,
+    format?: object,
+  ): Promise<Answer> {
+    const body = { ...options, ...format, text, key, attachments: filesOf(attachments) };
+    return this.#wait<Answer>({ path: 'ask', body }, 'answer', signal);
+  }
+
+  async #wait<T extends { readonly type: string }>(
+    call: Omit<Call, 'method'>,
+    type: T['type'],
+    signal: AbortSignal | undefined,
+  ): Promise<T> {
+    const life = this.#http.life.child(checkSignal(signal));
+    this.#waits.add(life);
+    let reached = true;
+    try {
+      return await this.#http.wait<T>(this.#post(call), type, life);
+    } catch (error) {
+      reached = !(error instanceof PassingError);
+      throw error;
+    } finally {
+      if (reached) await this.#refresh(life);
+      this.#waits.delete(life);
+      life.end();
+    }
+  }
+
+  async #command<T>(call: Omit<Call, 'method'>): Promise<Reply<T>> {
+    const reply = await this.#http.request<T>(this.#post(call));
+    await this.#refresh();
+    return reply;
+  }
+
+  #post(call: Omit<Call, 'method'>): Call {
+    return { ...call, method: 'POST', path: `${this.#path}/${call.path}` };
+  }
+
+  /** Never rejects: a command that is done has not failed because the status after it could not be read. */
+  async #refresh(life?: Lifetime): Promise<void> {
+    const at = performance.now();
+    this.#refreshing += 1;
+    const reply = await this.#http
+      .request<ConversationInfo>({ method: 'GET', path: this.#path, once: true }, life)
+      .catch(() => undefined);
+    this.#refreshing -= 1;
+    this.#refreshedAt = performance.now();
+    // What was learnt after this request set out may be newer than its answer.
+    if (reply && this.#known.at <= at) this.#known = { read: () => reply.value.status, at };
+  }
+}
+
+function resultText(result: unknown): string {
+  return typeof result === 'string' ? result : (exactJson(result, { honoursToJson: true }) ?? '');
+}

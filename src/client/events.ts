@@ -1,0 +1,119 @@
+import { hasCode, MeanwhileError } from '../base/errors.js';
+import type { ConversationEvent, ConversationStatus } from '../view/events.js';
+import type { ConversationInfo, EventOptions } from '../view/options.js';
+import { checkCounts, checkOptions, checkSignal, invalid, pathOf } from './arguments.js';
+import { Continuation } from './continuation.js';
+import { PassingError, Retries } from './failures.js';
+import type { Http } from './http.js';
+import type { Lifetime } from './lifetime.js';
+
+interface Source {
+  readonly http: Http;
+  /** The conversation as it was a moment ago, or when its handle was made. */
+  readonly info: Pick<ConversationInfo, 'id' | 'createdAt' | 'boxCount'>;
+  /** Given a way to read each new status, since making it whole has a cost. */
+  readonly onStatus?: (read: () => ConversationStatus | undefined) => void;
+}
+
+export function checkEventOptions(options: EventOptions): void {
+  const { after, last, signal, changes, onConnection } = checkOptions(
+    options,
+    'after',
+    'last',
+    'signal',
+    'changes',
+    'onConnection',
+  );
+  checkCounts({ after, last });
+  checkSignal(signal);
+  if (changes !== undefined && typeof changes !== 'boolean') throw invalid('changes', 'expected true or false');
+  if (onConnection !== undefined && typeof onConnection !== 'function')
+    throw invalid('onConnection', 'expected a function');
+}
+
+/** A conversation's events, over as many connections as it takes. Like the library's, they begin before the first read. */
+export function followEvents(source: Source, options: EventOptions): AsyncIterableIterator<ConversationEvent> {
+  const life = source.http.life.child(options.signal);
+  const stream = eventsOf(source, options, life);
+  let first: ReturnType<typeof stream.next> | undefined = stream.next();
+  // A failure is reported by the first read, if there is one.
+  first.catch(() => undefined);
+  return {
+    next() {
+      const next = first && !options.signal?.aborted ? first : stream.next();
+      first = undefined;
+      return next;
+    },
+    return() {
+      // A generator would only notice after its pending read, which may never end.
+      life.end();
+      first = undefined;
+      return stream.return();
+    },
+    [Symbol.asyncIterator]() {
+      return this;
+    },
+  };
+}
+
+async function* eventsOf(
+  { http, info, onStatus }: Source,
+  options: EventOptions,
+  life: Lifetime,
+): AsyncGenerator<ConversationEvent, void> {
+  const { after = 0, last, changes = false, onConnection } = options;
+  const path = pathOf(info.id);
+  const retries = new Retries(life, Infinity);
+  let continuation: Continuation | undefined;
+  /** The server refuses to start past its last box, which `after` may be. */
+  let stored = info.boxCount;
+  let lost = false;
+  let wasConnected = false;
+
+  async function* connection() {
+    if (!continuation && (last !== undefined || after > stored)) {
+      stored = (await http.request<ConversationInfo>({ method: 'GET', path, once: true }, life)).value.boxCount;
+    }
+    continuation ??= new Continuation(Math.max(after, stored - (last ?? stored)), changes);
+    const query = { after: Math.min(continuation.lastBoxId, stored), changes: true, createdAt: info.createdAt };
+    let opening = true;
+    for await (const event of http.events<ConversationEvent>({ method: 'GET', path: `${path}/events`, query }, life)) {
+      const voided = opening ? continuation.begin() : [];
+      if (lost) onConnection?.(true);
+      opening = lost = false;
+      wasConnected = true;
+      const events = continuation.take(event);
+      if (event.type === 'box') stored = Math.max(stored, event.box.id);
+      if (event.type === 'status') retries.reset();
+      if (event.type === 'status' || event.type === 'statusChange') onStatus?.(() => continuation?.status);
+      for (const each of [...voided, ...events]) {
+        life.signal.throwIfAborted();
+        yield each;
+      }
+    }
+  }
+
+  try {
+    for (;;) {
+      try {
+        yield* connection();
+      } catch (thrown) {
+        const error = asPassing(thrown);
+        if (error instanceof PassingError && !lost && !life.signal.aborted) onConnection?.(false, error);
+        lost = true;
+        await retries.after(error);
+      }
+    }
+  } catch (error) {
+    const deleted = wasConnected && hasCode(error, 'not_found');
+    if (!deleted && !life.signal.aborted) throw error;
+  } finally {
+    life.end();
+  }
+}
+
+/** A reader that fell behind, or whose server could not read its store, can go on from its last box. */
+function asPassing(error: unknown): unknown {
+  const passes = error instanceof MeanwhileError && (error.code === 'limit_exceeded' || error.code === 'store_failed');
+  return passes ? new PassingError(error.code, error.message) : error;
+}

@@ -1,0 +1,37 @@
+export type { Context } from '../base/context.js';
+export { type ErrorCode, MeanwhileError, type StallCode } from '../base/errors.js';
+export { type Attachment, readAttachment, type StoredAttachment } from '../boxes/attachment.js';
+export {
+  AGENT_MESSAGE,
+  AGENT_RESPONSE,
+  type ChatBox,
+  type NewBox,
+  SYSTEM_MESSAGE,
+  USER_MESSAGE,
+  WEB_SEARCH,
+} from '../boxes/box.js';
+export { type CallEnd, type Decision, type Ending, readCallEnd } from '../boxes/call-end.js';
+export type { ToolCallId } from '../boxes/call-id.js';
+export { type Checkpoint, readCheckpoint } from '../boxes/checkpoint.js';
+export { readToolBox, type ToolBox } from '../boxes/tool-boxes.js';
+export type { ConversationApi, RuntimeApi } from '../runtime/api/interface.js';
+export type { Schema } from '../tools/portable-schema.js';
+export type { Call, CallFile, CallResult, WholeCall } from '../view/call.js';
+export type { Change, Entry } from '../view/change.js';
+export { ConversationView } from '../view/conversation-view.js';
+export type {
+  BoxEvent,
+  BoxTime,
+  ConversationEvent,
+  ConversationStatus,
+  OpenCall,
+  Retry,
+  Stall,
+  StatusChange,
+} from '../view/events.js';
+export { revealHidden } from '../view/hidden-characters.js';
+export type * from '../view/options.js';
+export { applyStatusChange } from '../view/status-change.js';
+export type { Budget, Usage } from '../view/usage.js';
+export { connect } from './connect.js';
+export type { ConnectOptions } from './settings.js';

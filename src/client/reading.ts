@@ -1,0 +1,64 @@
+import type { ChatBox } from '../boxes/box.js';
+import type { BoxEvent } from '../view/events.js';
+import type { ConversationInfo, HistoryOptions, ListOptions } from '../view/options.js';
+import { checkCounts, checkOptions, exactJson, invalid, pathOf } from './arguments.js';
+import type { Http } from './http.js';
+
+/** The most that the server gives at a time. */
+const PAGE = 1000;
+
+/** Reads up to `limit` items. `read` is given the last one so far. */
+async function paged<T>(limit: number, read: (last: T | undefined, limit: number) => Promise<T[]>): Promise<T[]> {
+  const items: T[] = [];
+  for (;;) {
+    // Even for no items the server is asked, since it may refuse.
+    const wanted = Math.max(1, Math.min(PAGE, limit - items.length));
+    const page = await read(items.at(-1), wanted);
+    items.push(...page);
+    if (page.length < wanted || items.length >= limit) return items.slice(0, limit);
+  }
+}
+
+export function readList(http: Http, options: ListOptions): Promise<ConversationInfo[]> {
+  const { after, limit, context, ...filter } = checkOptions(
+    options,
+    'after',
+    'limit',
+    'agent',
+    'state',
+    'context',
+    'parent',
+    'query',
+  );
+  checkCounts({ limit });
+  // JSON would leave such a field out, and an `undefined` tenant would then list every tenant's conversations.
+  if (Object.values(context ?? {}).includes(undefined as never)) {
+    throw invalid('options', 'a field of the context to match is undefined');
+  }
+  for (const [name, value = ''] of Object.entries(filter))
+    if (typeof value !== 'string') throw invalid(name, 'expected a string');
+  return paged<ConversationInfo>(limit ?? Infinity, async (last, size) => {
+    const query = { ...filter, context: exactJson(context), after: last?.cursor ?? after, limit: size };
+    return (await http.json<{ conversations: ConversationInfo[] }>({ method: 'GET', path: 'conversations', query }))
+      .conversations;
+  });
+}
+
+export function readBoxes(
+  http: Http,
+  id: string,
+  options: { readonly after?: number; readonly limit?: number },
+): Promise<ChatBox[]> {
+  const { after, limit } = checkOptions(options, 'after', 'limit');
+  checkCounts({ after, limit });
+  return paged<ChatBox>(limit ?? Infinity, async (last, size) => {
+    const query = { after: last?.id ?? after, limit: size };
+    return (await http.json<{ boxes: ChatBox[] }>({ method: 'GET', path: `${pathOf(id)}/boxes`, query })).boxes;
+  });
+}
+
+export async function readHistory(http: Http, id: string, options: HistoryOptions): Promise<BoxEvent[]> {
+  const query = { ...checkOptions(options, 'before', 'limit') };
+  checkCounts(query);
+  return (await http.json<{ events: BoxEvent[] }>({ method: 'GET', path: `${pathOf(id)}/history`, query })).events;
+}

@@ -1,0 +1,63 @@
+import { checkCounts, checkOptions, invalid } from './arguments.js';
+
+type HeaderFields = Readonly<Record<string, string>>;
+
+export interface ConnectOptions {
+  /** Where the handler is mounted. In a browser it can be relative to the page. */
+  readonly url: string | URL;
+  /** Sent as the bearer token. */
+  readonly token?: string;
+  /** Takes the place of the global `fetch`. */
+  readonly fetch?: (url: string, init: RequestInit) => Promise<Response>;
+  /** Sent with every request. A function is called for each one, so that it can renew a credential. */
+  readonly headers?: HeaderFields | (() => HeaderFields | Promise<HeaderFields>);
+  /** How long the server may be silent before the connection counts as lost. Defaults to 5,000. */
+  readonly timeoutMs?: number;
+  /** For how long a request that is safe to repeat is tried again. Defaults to 10,000. Events never give up. */
+  readonly retryMs?: number;
+}
+
+export interface Settings {
+  /** The URL that paths are added to. */
+  readonly base: string;
+  readonly timeoutMs: number;
+  readonly retryMs: number;
+  fetch(url: string, init: RequestInit): Promise<Response>;
+  headers(): Promise<Headers>;
+}
+
+const MIN_TIMEOUT_MS = 150;
+/** A longer timer fires at once. */
+const MAX_TIMEOUT_MS = 2 ** 31 - 1;
+
+export function settingsOf(options: ConnectOptions): Settings {
+  checkOptions(options, 'url', 'token', 'fetch', 'headers', 'timeoutMs', 'retryMs');
+  const { url, token, fetch: given, headers, timeoutMs = 5000, retryMs = 10_000 } = options;
+  checkCounts({ timeoutMs, retryMs });
+  if (timeoutMs < MIN_TIMEOUT_MS) throw invalid('timeoutMs', `expected at least ${MIN_TIMEOUT_MS}`);
+  if (token !== undefined && (typeof token !== 'string' || !/^[!-~]+$/.test(token))) {
+    throw invalid('token', 'expected printable ASCII with no spaces');
+  }
+  if (given !== undefined && typeof given !== 'function') throw invalid('fetch', 'expected a function');
+  return {
+    base: baseOf(url),
+    timeoutMs: Math.min(timeoutMs, MAX_TIMEOUT_MS),
+    retryMs,
+    // A browser's `fetch` throws if it is called as a method of another object.
+    fetch: (...request) => (given ?? fetch)(...request),
+    async headers() {
+      const fields = new Headers(typeof headers === 'function' ? await headers() : headers);
+      if (token) fields.set('Authorization', `Bearer ${token}`);
+      return fields;
+    },
+  };
+}
+
+function baseOf(url: string | URL): string {
+  const page = (globalThis as { location?: { href: string } }).location?.href;
+  const parsed = url !== undefined && URL.canParse(String(url), page) ? new URL(url, page) : undefined;
+  if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password) {
+    throw invalid('url', 'expected one such as http://127.0.0.1:6326, with no user name or password');
+  }
+  return `${parsed.origin}${parsed.pathname.replace(/\/?$/, '/')}v1/`;
+}
