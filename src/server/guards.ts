@@ -4,8 +4,6 @@ import type { Context, MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { Problem } from './errors.js';
 
-const LOOPBACK = ['localhost', '127.0.0.1', '[::1]'];
-
 const PAGE_POLICY = [
   "default-src 'none'",
   "script-src 'self'",
@@ -34,25 +32,9 @@ export const safeHeaders: MiddlewareHandler = async (c, next) => {
   if (!headers.has('Cache-Control')) headers.set('Cache-Control', 'no-store');
 };
 
-/** The Host check prevents DNS rebinding. The Origin check refuses pages of other sites, and of other local ports. */
-export function sameSite(allowedHosts: readonly string[]): MiddlewareHandler {
-  return (c, next) => {
-    const { host, hostname } = new URL(c.req.url);
-    if (!LOOPBACK.includes(hostname) && !allowedHosts.includes(hostname)) {
-      const remedy = 'If it is yours, add it with --allow-host, or to allowedHosts.';
-      throw new Problem('forbidden_host', `This server does not answer to the host name ${hostname}. ${remedy}`);
-    }
-    const origin = c.req.header('Origin');
-    if (origin !== undefined) {
-      const from = URL.canParse(origin) ? new URL(origin) : undefined;
-      // A proxy may rewrite Host, so that the page's own origin no longer matches it.
-      const proxied = from && allowedHosts.includes(from.hostname) && !LOOPBACK.includes(from.hostname);
-      if (from?.host !== host && !proxied) {
-        throw new Problem('forbidden_origin', 'This server takes no requests from the pages of other origins.');
-      }
-    }
-    return next();
-  };
+/** The request's bearer token, or an empty text. */
+export function bearerOf(c: Context): string {
+  return /^Bearer +(\S+)$/i.exec(c.req.header('Authorization') ?? '')?.[1] ?? '';
 }
 
 /** Lets a request pass if it has the server's `token`, or another that `alsoAccepts` approves. It reads no body. */
@@ -65,7 +47,7 @@ export function bearer(
   const expected = digest(token);
   const wanted = alsoAccepts ? "the server's token or this call's" : "the server's token";
   return async (c, next) => {
-    const [, given = ''] = /^Bearer +(\S+)$/i.exec(c.req.header('Authorization') ?? '') ?? [];
+    const given = bearerOf(c);
     if (timingSafeEqual(digest(given), expected) || (given && (await alsoAccepts?.(c, given)))) return next();
     c.header('WWW-Authenticate', 'Bearer');
     throw new Problem('unauthorized', `Send ${wanted}, as Authorization: Bearer <token>.`);

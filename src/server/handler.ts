@@ -4,17 +4,18 @@ import { every } from 'hono/combine';
 import { methodNotAllowed } from 'hono/method-not-allowed';
 import { matchedRoutes } from 'hono/route';
 import manifest from 'meanwhile-codex/package.json' with { type: 'json' };
-import type { Logger, Runtime } from '../index.js';
+import { type Logger, MeanwhileError, type Runtime } from '../index.js';
 import { parseArgument } from '../runtime/shared/arguments.js';
 import { listIssues } from '../tools/tool.js';
-import { callRoutes, isCallToken, resultRoute } from './calls.js';
+import { type Access, type Authorize, scopedAccess, tokenAccess } from './access/access.js';
+import { crossOrigin, noForgery, sameSite } from './access/origins.js';
+import { callRoutes, resultRoute } from './calls.js';
 import { commandRoutes } from './commands.js';
 import { conversationRoutes } from './conversations.js';
 import { errorLocation, Problem, problemOf } from './errors.js';
-import { bearer, boundedBody, safeHeaders, sameSite, utf8Only } from './guards.js';
+import { boundedBody, safeHeaders, utf8Only } from './guards.js';
 import { historyRoutes } from './history.js';
 import { pageRoutes } from './page.js';
-import { grant } from './request-runtime.js';
 import { failures, json } from './schemas.js';
 import { waitRoutes } from './waits.js';
 
@@ -22,7 +23,14 @@ const { version } = manifest;
 
 export interface HandlerOptions {
   /** What clients must send as their bearer token. Whoever has it can do all that the tools can. */
-  readonly token: string;
+  readonly token?: string;
+  /**
+   * Takes the place of `token`. The `context` that it returns is a scope: the request sees only the conversations whose
+   * context has these fields, gives them to those that it creates, and cannot change them.
+   */
+  readonly authorize?: Authorize;
+  /** The other origins whose pages may call the API, such as `https://app.example`. */
+  readonly cors?: readonly string[];
   /** The host names to answer to besides loopback's, with no scheme or port. */
   readonly allowedHosts?: readonly string[];
   /** Defaults to 32 MiB, which holds one attachment of the largest default size. */
@@ -41,8 +49,22 @@ const HostName = z
   )
   .transform((name) => new URL(`http://${name}`).hostname);
 
+const Origin = z
+  .string()
+  .refine(
+    (origin) => /^[a-z][a-z\d+.-]*:\/\/[^\s/@?#*\\]+\/?$/i.test(origin) && URL.canParse(origin),
+    'expected an origin such as https://app.example, with no path or wildcard',
+  )
+  // `URL.origin` is "null" for the schemes of extensions and desktop apps, and any sandboxed page sends that.
+  .transform((origin) => `${new URL(origin).protocol}//${new URL(origin).host}`);
+
 const Options = z.strictObject({
-  token: z.string().regex(/^[!-~]+$/, 'expected printable ASCII with no spaces, as a header can carry'),
+  token: z
+    .string()
+    .regex(/^[!-~]+$/, 'expected printable ASCII with no spaces, as a header can carry')
+    .optional(),
+  authorize: z.custom<Authorize>((value) => typeof value === 'function', 'expected a function').optional(),
+  cors: z.array(Origin).default([]),
   allowedHosts: z.array(HostName).default([]),
   maxBodyBytes: z
     .int()
@@ -53,7 +75,12 @@ const Options = z.strictObject({
 
 /** The API and the web page as one Fetch handler. It keeps no state, and leaves resuming and closing `runtime` to you. */
 export function createHandler(runtime: Runtime, options: HandlerOptions): Handler {
-  const { token, allowedHosts, maxBodyBytes, logger } = parseArgument('server options', Options, options);
+  const { token, authorize, cors, allowedHosts, maxBodyBytes, logger } = parseArgument(
+    'server options',
+    Options,
+    options,
+  );
+  const access = accessOf(runtime, token, authorize);
   const app = new OpenAPIHono({
     defaultHook(result) {
       if (!result.success) throw new Problem('invalid_argument', `Invalid request: ${listIssues(result.error)}.`);
@@ -63,6 +90,8 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
   app.notFound((c) => refuse(c, new Problem('not_found', 'There is no such route. /v1/openapi.json lists them.')));
   if (logger) app.use(requestLog(logger));
   app.use(safeHeaders);
+  // It comes first so that a listed page can read why a guard refused it. A preflight carries no credentials.
+  app.use(crossOrigin(cors, authorize !== undefined));
 
   // It comes before the guards, because a load balancer's probe has neither the token nor the public host name.
   app.openapi(
@@ -82,19 +111,15 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
     },
   );
 
-  app.use(sameSite(allowedHosts));
+  app.use(sameSite(allowedHosts, cors));
   pageRoutes(app);
 
-  app.use((c, next) => {
-    grant(c, runtime);
-    return next();
-  });
+  if (authorize) app.use(noForgery(cors));
   const bodyGuards = [boundedBody(maxBodyBytes), utf8Only];
-  // Only this route takes a call's token. Every route that is added after it needs the server's.
-  const eitherToken = bearer(token, (c, given) => isCallToken(runtime, c, given));
-  resultRoute(app, every(eitherToken, ...bodyGuards));
+  // Only this route takes a call's token. Every route that is added after it needs a user's credentials.
+  resultRoute(app, every(access.userOrCall, ...bodyGuards));
 
-  app.use(bearer(token), ...bodyGuards, methodNotAllowed({ app, onMethodNotAllowed }));
+  app.use(access.user, ...bodyGuards, methodNotAllowed({ app, onMethodNotAllowed }));
   conversationRoutes(app);
   historyRoutes(app);
   commandRoutes(app);
@@ -115,6 +140,12 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
   });
 
   return async (request) => app.fetch(nativeRequest(request));
+}
+
+function accessOf(runtime: Runtime, token: string | undefined, authorize: Authorize | undefined): Access {
+  if (token && !authorize) return tokenAccess(runtime, token);
+  if (authorize && !token) return scopedAccess(runtime, authorize);
+  throw new MeanwhileError('invalid_argument', 'Invalid server options: expected either token or authorize.');
 }
 
 /** The body limit copies the request with Node's Request class, which cannot copy the imitation that an adapter may pass. */
@@ -147,6 +178,7 @@ function requestLog(logger: Logger): MiddlewareHandler {
       return;
     }
     const code = c.error ? problemOf(c.error).code : 'not_found';
-    logger.warn({ ...fields, code, ...(code === 'internal' && { error: errorLocation(c.error) }) }, 'request failed');
+    const thrown = c.error instanceof Problem ? (c.error.cause ?? c.error) : c.error;
+    logger.warn({ ...fields, code, ...(code === 'internal' && { error: errorLocation(thrown) }) }, 'request failed');
   };
 }

@@ -1,1 +1,2 @@
+export type { Authorize } from './access/access.js';
 export { createHandler, type Handler, type HandlerOptions } from './handler.js';

@@ -1,0 +1,56 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { ROOT, startCommand } from '../support/command.js';
+import { startModel } from '../support/harness.js';
+import { framesOf } from '../support/server.js';
+
+const TENANT_KEYS = JSON.stringify({ 'acme-key': 'acme', 'rival-key': 'rival' });
+const example = (name: string) => join(ROOT, 'examples/mount', name);
+
+/** Sends a body, reads a stream that stays open, and is refused as another tenant and as nobody. */
+async function converse(base: string, send: (request: Request) => Promise<Response>) {
+  const request = (method, path, key, body?) => {
+    const headers = { Authorization: `Bearer ${key}`, 'Content-Type': 'application/json' };
+    return send(new Request(`${base}v1/conversations/a%2Fb${path}`, { method, headers, body }));
+  };
+  expect(await (await request('PUT', '', 'acme-key')).json()).toMatchObject({ id: 'a/b', context: { tenant: 'acme' } });
+  expect((await request('POST', '/messages', 'acme-key', '{"text":"Hi."}')).status).toBe(202);
+  let second: unknown;
+  for await (const { box } of framesOf(await request('GET', '/events?after=1', 'acme-key'))) {
+    second = box?.contents;
+    if (second) break;
+  }
+  expect(second).toBe('Hello.');
+  expect((await request('GET', '', 'rival-key')).status).toBe(404);
+  expect((await request('GET', '', 'no-key')).status).toBe(401);
+}
+
+test.each(['hono.js', 'express.js'])('the handler works as %s mounts it', async (name) => {
+  const app = startCommand(await startModel(['Hello.']), [], { main: example(name), env: { PORT: '0', TENANT_KEYS } });
+  const [, base] = await app.printed(/(http:\S+)\n/);
+  await converse(base, fetch);
+});
+
+test('the handler works as a Next.js route', async () => {
+  const model = await startModel(['Hello.']);
+  const library = await vi.importActual('meanwhile-codex');
+  const runtime = await library.open({ data: model.data, codex: model.codex });
+  vi.doMock('meanwhile-codex', () => ({ ...library, open: async () => runtime }));
+  vi.stubEnv('TENANT_KEYS', TENANT_KEYS);
+  onTestFinished(async () => {
+    vi.unstubAllEnvs();
+    await runtime.close();
+  });
+  const route = await import(example('next-route.js'));
+  await converse('http://localhost:3000/agent/', (request) => route[request.method](request));
+});
+
+test('the manual shows these examples as they are', async () => {
+  const manual = await readFile(join(ROOT, 'docs/server.md'), 'utf8');
+  const snippets = [...manual.slice(manual.indexOf('## In your own app')).matchAll(/```js\n(.*?)```/gs)];
+  const sources = ['handler.js', 'hono.js', 'express.js', 'next-route.js'].map((name) =>
+    readFile(example(name), 'utf8'),
+  );
+  expect(snippets.map(([, code]) => code)).toEqual(await Promise.all(sources));
+});
