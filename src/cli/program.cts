@@ -231,6 +231,14 @@ program
   .allowUnknownOption()
   .action(async (args) => (await import('./commands/login.js')).login(args));
 
+program
+  .command('mcp-login')
+  .description('sign in to an MCP server that uses OAuth')
+  .argument('<server>', "the server's name in the file")
+  .requiredOption('--mcp <file>', 'a JSON file with "mcpServers" (repeatable)', repeated)
+  .option('--forget', 'delete the stored tokens instead')
+  .action(async (name, flags) => (await import('./commands/mcp-login.js')).mcpLogin(name, flags));
+
 withModelFlags(
   withStoreFlags(program.command('doctor').description('check Codex, the login and the store')).option(
     '--live',

@@ -1,3 +1,3 @@
-export type { McpServers } from './mcp/config.js';
-export { type McpTools, mcpTools } from './mcp/mcp-tools.js';
+export type { McpAnswer, McpOptions, McpQuestion, McpServers, McpSignInOptions } from './mcp/config.js';
+export { type McpTools, mcpSignIn, mcpTools } from './mcp/mcp-tools.js';
 export { type StandardToolsOptions, standardTools } from './standard/standard-tools.js';

@@ -1,8 +1,8 @@
-// An MCP server on stdio for what the reference server cannot do: change its list, see a cancel, leave children, die.
+// An MCP server on stdio for what the reference server cannot do: change its list, see a cancel, reply sloppily, leave children, die.
 import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 
-const names = ['add', 'hold', 'state', 'shell', 'die', 'odd name'];
+const names = ['add', 'hold', 'state', 'shell', 'die', 'odd name', 'reply'];
 const state = { pid: process.pid, held: [], cancelled: [] };
 const send = (message) => console.log(JSON.stringify({ jsonrpc: '2.0', ...message }));
 const say = (text) => ({ content: [{ type: 'text', text }] });
@@ -19,6 +19,7 @@ const tools = {
     spawn('/bin/sh', ['-c', script], { stdio: ['ignore', 'inherit', 'inherit'] });
     return say('started');
   },
+  reply: (fields, id) => void send({ id, ...fields }),
   die() {
     console.error('\x1b[31mout of memory');
     process.exit(1);

@@ -1,34 +1,99 @@
 import { existsSync } from 'node:fs';
 import { z } from 'zod';
+import type { Context } from '../../base/context.js';
 import { MeanwhileError } from '../../base/errors.js';
 import { isJsonObject } from '../../base/json-text.js';
-import { listIssues } from '../tool.js';
+import type { JsonSchema } from '../schema.js';
+import { callable, listIssues } from '../tool.js';
 
-export interface StdioServer {
+const ASK_BEFORE = ['destructive', 'writes', 'all'] as const;
+
+export type AskBefore = (typeof ASK_BEFORE)[number];
+
+interface AnyServer {
   readonly type?: string;
+  /** Which calls need approval, going by the annotations that the server gives its tools. By default, none do. */
+  readonly askBefore?: AskBefore;
+  readonly disabled?: boolean;
+}
+
+export interface StdioServer extends AnyServer {
   readonly command: string;
   readonly args?: readonly string[];
   /** Added to the few variables that a server inherits, such as `PATH` and `HOME`. */
   readonly env?: Readonly<Record<string, string>>;
   readonly cwd?: string;
-  readonly disabled?: boolean;
 }
 
-export interface HttpServer {
-  readonly type?: string;
+export interface HttpServer extends AnyServer {
   readonly url: string;
   readonly headers?: Readonly<Record<string, string>>;
-  readonly disabled?: boolean;
+  readonly oauth?: OAuthSettings;
 }
 
+/** For signing in to a server that does not let a client register itself, or does not say which scope it needs. */
+export interface OAuthSettings {
+  readonly clientId?: string;
+  readonly clientSecret?: string;
+  readonly scope?: string;
+  readonly callbackPort?: number;
+}
+
+export type McpServer = StdioServer | HttpServer;
+
 /** The value of `mcpServers` in the file that MCP clients share: servers by name. */
-export type McpServers = Readonly<Record<string, StdioServer | HttpServer>>;
+export type McpServers = Readonly<Record<string, McpServer>>;
+
+/** What a server asks the user during a call. It has either `schema` or `url`. */
+export interface McpQuestion {
+  readonly server: string;
+  readonly message: string;
+  /** The JSON Schema of the answer's `content`: an object of simple fields. */
+  readonly schema?: JsonSchema;
+  /** A page that the server wants the user to open. To accept is to say that they will. */
+  readonly url?: string;
+  readonly conversationId: string;
+  readonly context: Context;
+  /** Aborted once an answer is of no more use. */
+  readonly signal: AbortSignal;
+}
+
+export interface McpAnswer {
+  /** `decline` is the user's no, and `cancel` means that they made no choice. */
+  readonly action: 'accept' | 'decline' | 'cancel';
+  readonly content?: Readonly<Record<string, unknown>>;
+}
+
+export interface McpOptions {
+  /** Asks the user directly. Without it, the model asks them and passes on their answer. */
+  readonly onQuestion?: (question: McpQuestion) => McpAnswer | Promise<McpAnswer>;
+  /** The folder of OAuth tokens. Defaults to `MEANWHILE_CREDENTIALS`, or else one in the user's configuration folder. */
+  readonly credentials?: string;
+}
+
+export interface McpSignInOptions extends Pick<McpOptions, 'credentials'> {
+  /** Sends the user to the server's sign-in page. */
+  open(url: string): unknown;
+  readonly signal?: AbortSignal;
+}
+
+const Options = z.strictObject({ onQuestion: callable.optional(), credentials: z.string().min(1).optional() });
+
+const OAuth = z.object({
+  clientId: z.string().optional(),
+  clientSecret: z.string().optional(),
+  scope: z.string().optional(),
+  callbackPort: z.int().min(1).max(65_535).optional(),
+});
+
+const askBefore = z.enum(ASK_BEFORE).optional();
 
 const strings = z.record(z.string(), z.union([z.string(), z.number(), z.boolean()]).transform(String));
 
 // Other clients keep settings of their own in these entries, so unknown fields are let be.
 const Stdio = z.object({
   type: z.literal('stdio').optional(),
+  askBefore,
   command: z.string('expected a command, or else a url').min(1),
   args: z.array(z.string()).optional(),
   env: strings.optional(),
@@ -42,8 +107,10 @@ const Stdio = z.object({
 const Http = z.object({
   type: z
     .string()
-    .regex(/^(streamable[-_]?)?http$/i, 'only stdio and streamable HTTP are supported')
+    .regex(/^((streamable[-_]?)?http|sse)$/i, 'expected stdio, http or sse')
+    .toLowerCase()
     .optional(),
+  askBefore,
   url: z
     .url({ protocol: /^https?$/, error: 'expected an http or https URL', abort: true })
     // Both would fail later, in an error that quotes the secret.
@@ -54,7 +121,7 @@ const Http = z.object({
 });
 
 /** The servers that are switched on. Throws `invalid_argument` for the first that is described wrongly. */
-export function enabledServers(servers: McpServers): [string, StdioServer | HttpServer][] {
+export function enabledServers(servers: McpServers): [string, McpServer][] {
   if (!isJsonObject(servers))
     throw new MeanwhileError('invalid_argument', 'Expected an object of MCP servers by name.');
   return Object.entries(servers)
@@ -64,6 +131,27 @@ export function enabledServers(servers: McpServers): [string, StdioServer | Http
       if (data) return [name, data];
       throw new MeanwhileError('invalid_argument', `${serverLabel(name)} is not valid: ${listIssues(error)}.`);
     });
+}
+
+/** Other clients give `oauth` other shapes, so it is checked only for signing in. */
+export function oauthServer(servers: McpServers, name: string): { server: HttpServer; settings: OAuthSettings } {
+  const invalid = (problem: string) => new MeanwhileError('invalid_argument', `${serverLabel(name)} ${problem}.`);
+  const entry = Object.hasOwn(servers, name) ? servers[name] : undefined;
+  if (!entry) throw invalid(`is not among those given: ${Object.keys(servers).join(', ')}`);
+  const server = enabledServers({ [name]: entry })[0]?.[1];
+  if (!server) throw invalid('is disabled');
+  if (!('url' in server)) throw invalid('has no url, so there is nothing to sign in to');
+  if (new Headers(server.headers).has('authorization')) {
+    throw invalid('has an Authorization header, which would be sent in place of the sign-in');
+  }
+  const { data: settings, error } = OAuth.safeParse((entry as HttpServer).oauth ?? {});
+  if (error) throw invalid(`is not valid: oauth: ${listIssues(error)}`);
+  return { server, settings };
+}
+
+export function checkOptions(options: McpOptions): void {
+  const { error } = Options.safeParse(options);
+  if (error) throw new MeanwhileError('invalid_argument', `The MCP options are not valid: ${listIssues(error)}.`);
 }
 
 export function serverLabel(name: string): string {

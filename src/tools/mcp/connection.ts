@@ -1,18 +1,22 @@
 import { stripVTControlCharacters } from 'node:util';
 import {
-  type CallToolResult,
   Client,
+  InsufficientScopeError,
   type Tool as Listing,
   type Progress,
   ProtocolError,
   SdkError,
   SdkErrorCode,
   SdkHttpError,
+  type Transport,
 } from '@modelcontextprotocol/client';
+import { z } from 'zod';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
-import { MAX_DELAY_MS } from '../tool.js';
-import { type HttpServer, type StdioServer, serverLabel } from './config.js';
+import { MAX_DELAY_MS, type ToolContext } from '../tool.js';
+import { type McpServer, serverLabel } from './config.js';
 import { httpTransport, STREAM_LOST } from './http-transport.js';
+import type { Questions } from './questions.js';
+import { progressText, type RawResult } from './results.js';
 import { stdioTransport } from './stdio-transport.js';
 
 /** For everything but a call. It is this long because `npx` may first have to install the server. */
@@ -20,25 +24,35 @@ const REQUEST_MS = 60_000;
 const PING_MS = 5_000;
 const LOG_CHARS = 1_000;
 
-export interface CallOptions {
-  readonly signal: AbortSignal;
-  onprogress(progress: Progress): void;
+const AnyResult = z.looseObject({});
+
+/** What a server has for the model. */
+export interface Offer {
+  readonly listings: readonly Listing[];
+  readonly hasResources: boolean;
+  readonly instructions: string;
+}
+
+interface ConnectionOptions {
+  readonly questions: Questions;
+  readonly credentials: string | undefined;
+  onOffer(offer: Offer): void;
 }
 
 /** One server. It is connected again by the first call after it is lost, so a broken one costs nothing meanwhile. */
 export class Connection {
   readonly #name: string;
-  readonly #server: StdioServer | HttpServer;
-  readonly #onTools: (listings: readonly Listing[]) => void;
+  readonly #server: McpServer;
+  readonly #options: ConnectionOptions;
   readonly #closing = new AbortController();
   #client: Promise<Client> | undefined;
   #listing: Promise<void> = Promise.resolve();
   #log = '';
 
-  constructor(name: string, server: StdioServer | HttpServer, onTools: (listings: readonly Listing[]) => void) {
+  constructor(name: string, server: McpServer, options: ConnectionOptions) {
     this.#name = name;
     this.#server = server;
-    this.#onTools = onTools;
+    this.#options = options;
   }
 
   connect(): Promise<Client> {
@@ -53,26 +67,34 @@ export class Connection {
     return opening;
   }
 
-  async call(
-    name: string,
-    input: Record<string, unknown>,
-    options: CallOptions,
+  /** The client's `callTool` is not used, because it turns a result of the wrong shape into an error. */
+  async request(
+    method: 'tools/call' | 'resources/read',
+    params: Record<string, unknown>,
+    call: ToolContext,
     retry = true,
-  ): Promise<CallToolResult> {
+  ): Promise<RawResult> {
     const client = await this.connect();
+    const { signal } = call;
+    const onprogress = (update: Progress) => call.progress(progressText(update));
+    const options = { signal, onprogress, timeout: MAX_DELAY_MS, resetTimeoutOnProgress: true };
     try {
-      const patience = { timeout: MAX_DELAY_MS, resetTimeoutOnProgress: true };
-      const result = await client.callTool({ name, arguments: input }, { ...options, ...patience });
+      const result = await this.#options.questions.during(call, () =>
+        client.request({ method, params }, AnyResult, options),
+      );
       // A call that changes the list wakes the model, which should then find the new tools.
       await this.#listing;
       return result;
     } catch (error) {
-      if (options.signal.aborted || (error instanceof ProtocolError && error.code !== STREAM_LOST)) throw error;
+      if (signal.aborted) throw error;
+      if (error instanceof ProtocolError && error.code !== STREAM_LOST) {
+        throw error.data == null ? error : new Error(`${error.message}\n${JSON.stringify(error.data)}`);
+      }
+      if (needsSignIn(error)) throw this.#failure('refused the call, so nothing ran', error);
       if (await isAlive(client)) throw this.#failure('gave no answer, so the outcome is unknown', error);
       await client.close();
       // A restarted server turns away the old session before it runs anything.
-      const turnedAway = error instanceof SdkHttpError && [400, 404].includes(error.status);
-      if (turnedAway && retry) return this.call(name, input, options, false);
+      if (hasStatus(error, 400, 404) && retry) return this.request(method, params, call, false);
       throw this.#failure('was lost, so the outcome is unknown. The next call connects again', error);
     }
   }
@@ -83,11 +105,19 @@ export class Connection {
   }
 
   async #open(onClose: () => void): Promise<Client> {
-    const client = new Client({ name: 'meanwhile', version: '1' });
-    const options = { timeout: REQUEST_MS, signal: this.#closing.signal };
+    this.#log = '';
+    const client = await this.#handshake().catch((error) => {
+      throw this.#failure('could not be connected', error);
+    });
     const list = async () => {
-      if (!client.getServerCapabilities()?.tools) return this.#onTools([]);
-      this.#onTools((await client.listTools(undefined, { ...options, cacheMode: 'refresh' })).tools);
+      const { tools, resources } = client.getServerCapabilities() ?? {};
+      const options = { timeout: REQUEST_MS, signal: this.#closing.signal, cacheMode: 'refresh' } as const;
+      const listings = tools ? (await client.listTools(undefined, options)).tools : [];
+      this.#options.onOffer({
+        listings,
+        hasResources: Boolean(resources),
+        instructions: client.getInstructions() ?? '',
+      });
     };
     // One at a time, so that an older list never replaces a newer one, and with at most one waiting.
     let waiting = false;
@@ -102,19 +132,55 @@ export class Connection {
     };
     client.setNotificationHandler('notifications/tools/list_changed', () => (waiting ? undefined : listInTurn()));
     client.onclose = onClose;
-    this.#log = '';
+    try {
+      await listInTurn();
+      return client;
+    } catch (error) {
+      await client.close();
+      throw this.#failure('could not be connected', error);
+    }
+  }
+
+  async #handshake(): Promise<Client> {
     const server = this.#server;
     const keepLog = (text: string) => {
       this.#log = (this.#log + text).slice(-LOG_CHARS);
     };
-    const transport = 'url' in server ? await httpTransport(server) : stdioTransport(server, keepLog);
+    if (!('url' in server)) return this.#connectOver(stdioTransport(server, keepLog));
+    const over = async (type?: string) =>
+      this.#connectOver(await httpTransport({ ...server, type }, this.#options.credentials));
     try {
-      await client.connect(transport, options);
-      await listInTurn();
+      return await over(server.type);
+    } catch (error) {
+      // This is how a server with only the older transport answers. If it has neither, the first error says more.
+      if (server.type || !hasStatus(error, 400, 404, 405)) throw error;
+      return over('sse').catch((second) => Promise.reject(needsSignIn(second) ? second : error));
+    }
+  }
+
+  async #connectOver(transport: Transport): Promise<Client> {
+    const capabilities = { elicitation: { form: {}, url: {} } };
+    const client = new Client({ name: 'meanwhile', version: '1' }, { capabilities });
+    client.setRequestHandler('elicitation/create', ({ params }, { mcpReq }) =>
+      this.#options.questions.ask(params, mcpReq.signal),
+    );
+    const { signal } = this.#closing;
+    const settled = new AbortController();
+    try {
+      // The client's own timeout and signal do not cover the wait for an SSE stream's first event.
+      const givenUp = new Promise((_, reject) => {
+        const timer = setTimeout(reject, REQUEST_MS, new Error('It did not answer in time.'));
+        settled.signal.addEventListener('abort', () => clearTimeout(timer));
+        signal.addEventListener('abort', () => reject(signal.reason), { signal: settled.signal });
+        signal.throwIfAborted();
+      });
+      await Promise.race([client.connect(transport, { timeout: REQUEST_MS, signal }), givenUp]);
       return client;
     } catch (error) {
       await transport.close();
-      throw this.#failure('could not be connected', error);
+      throw error;
+    } finally {
+      settled.abort();
     }
   }
 
@@ -122,16 +188,27 @@ export class Connection {
     // All that fetch itself says is "fetch failed".
     const reason = messageOf(cause instanceof TypeError && cause.cause ? cause.cause : cause).slice(0, LOG_CHARS);
     const log = stripVTControlCharacters(this.#log).trim();
-    const message = `${serverLabel(this.#name)} ${what}. (${reason})${log && ` Its last output: ${log}`}`;
+    const remedy = needsSignIn(cause)
+      ? ` Check its headers, or sign in with: meanwhile mcp-login ${JSON.stringify(this.#name)} --mcp FILE`
+      : '';
+    const message = `${serverLabel(this.#name)} ${what}. (${reason})${remedy}${log && ` Its last output: ${log}`}`;
     return new MeanwhileError('mcp_unavailable', message, { cause });
   }
+}
+
+function hasStatus(error: unknown, ...statuses: number[]): boolean {
+  return error instanceof SdkHttpError && statuses.includes(error.status);
+}
+
+function needsSignIn(error: unknown): boolean {
+  return hasStatus(error, 401) || error instanceof InsufficientScopeError;
 }
 
 /** One failed request is no reason to end the others. A server that is too busy to answer a ping is still there. */
 function isAlive(client: Client): Promise<boolean> {
   const showsLife = (error: unknown) =>
     (error instanceof ProtocolError && error.code !== STREAM_LOST) ||
-    (error instanceof SdkHttpError && error.status === 429) ||
+    hasStatus(error, 429) ||
     (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout);
   return client.ping({ timeout: PING_MS }).then(() => true, showsLife);
 }

@@ -1,13 +1,10 @@
-import type { Tool as Listing } from '@modelcontextprotocol/client';
-import { isJsonObject } from '../../base/json-text.js';
 import { allowBuiltins } from '../../bundling.js';
-import type { JsonSchema, Schema } from '../schema.js';
-import type { Tool, ToolSource } from '../tool.js';
-import { enabledServers, type McpServers } from './config.js';
-import type { Connection } from './connection.js';
-import { progressText, resultText } from './results.js';
+import type { ToolSource } from '../tool.js';
+import { checkOptions, enabledServers, type McpOptions, type McpServers, type McpSignInOptions } from './config.js';
 
 export interface McpTools extends ToolSource {
+  /** The servers' own instructions, quoted as theirs. */
+  instructions(): string;
   /** Disconnects, and ends the servers that it started. Close the runtime first. */
   close(): Promise<void>;
 }
@@ -16,58 +13,34 @@ export interface McpTools extends ToolSource {
  * Connects to MCP servers and offers their tools, each as `<server>__<tool>`. Pass the result among `tools` to `open`.
  * If a server cannot be connected, it closes the others and rejects with `mcp_unavailable`.
  */
-export async function mcpTools(servers: McpServers): Promise<McpTools> {
+export async function mcpTools(servers: McpServers, options: McpOptions = {}): Promise<McpTools> {
   const enabled = enabledServers(servers);
-  // Loaded on first use, so that programs with the standard tools alone do not pay for the client.
+  checkOptions(options);
   allowBuiltins();
-  const { Connection } = await import('./connection.js');
-  const lists: Tool[][] = enabled.map(() => []);
-  const connections = enabled.map(([name, server], index) => {
-    const connection: Connection = new Connection(name, server, (listings) => {
-      // A tool that runs only as an MCP task would refuse every call.
-      const callable = listings.filter(({ execution }) => execution?.taskSupport !== 'required');
-      lists[index] = callable.map((listing) => asTool(name, listing, connection));
-    });
-    return connection;
-  });
+  // Loaded on first use, so that programs with the standard tools alone do not pay for the client.
+  const { ServerTools } = await import('./server-tools.js');
+  const sources = enabled.map(([name, server]) => new ServerTools(name, server, options));
   const close = async () => {
-    await Promise.all(connections.map((connection) => connection.close()));
+    await Promise.all(sources.map(({ connection }) => connection.close()));
   };
   try {
-    await Promise.all(connections.map((connection) => connection.connect()));
+    await Promise.all(sources.map(({ connection }) => connection.connect()));
   } catch (error) {
     await close();
     throw error;
   }
-  return { tools: () => lists.flat(), close };
-}
-
-function asTool(server: string, listing: Listing, connection: Connection): Tool<Record<string, unknown>> {
   return {
-    name: `${server}__${listing.name}`
-      .replace(/[\s\p{C}]/gu, '_')
-      .slice(0, 128)
-      .toWellFormed(),
-    description: listing.description ?? listing.title ?? '',
-    input: checkedByServer(listing.inputSchema),
-    async run(input, { signal, progress, attach }) {
-      const result = await connection.call(listing.name, input, {
-        signal,
-        onprogress: (update) => progress(progressText(update)),
-      });
-      return resultText(result, attach);
-    },
+    tools: () => sources.flatMap((source) => source.tools()),
+    instructions: () => sources.flatMap((source) => source.instructions() || []).join('\n\n'),
+    close,
   };
 }
 
-/** The model reads the schema and the server enforces it, so no dialect or pattern of a stranger's is run here. */
-function checkedByServer(schema: JsonSchema): Schema {
-  return {
-    '~standard': {
-      version: 1,
-      vendor: 'mcp',
-      validate: (value: unknown) => (isJsonObject(value) ? { value } : { issues: [{ message: 'expected an object' }] }),
-      jsonSchema: { input: () => schema, output: () => schema },
-    },
-  };
+/**
+ * Signs in to one of `servers` with OAuth, in a browser on this machine, and stores the tokens for `mcpTools` to find.
+ * Rejects with `mcp_unavailable` if that fails, and then keeps any earlier sign-in.
+ */
+export async function mcpSignIn(servers: McpServers, name: string, options: McpSignInOptions): Promise<void> {
+  allowBuiltins();
+  await (await import('./sign-in.js')).signIn(servers, name, options);
 }

@@ -1,46 +1,82 @@
-import type { CallToolResult, ContentBlock, Progress } from '@modelcontextprotocol/client';
+import { isDeepStrictEqual } from 'node:util';
+import type { Progress } from '@modelcontextprotocol/client';
 import { messageOf } from '../../base/errors.js';
+import { isJsonObject } from '../../base/json-text.js';
 import type { ToolContext } from '../tool.js';
+
+/** As the server sent it. The call has run by now, so a wrong shape is no reason to refuse it. */
+export type RawResult = Readonly<Record<string, unknown>>;
+
+type Attach = ToolContext['attach'];
 
 export function progressText({ progress, total, message }: Progress): string {
   const amount = total === undefined ? `${progress}` : `${progress}/${total}`;
   return message ? `${message} (${amount})` : amount;
 }
 
-/** The result as text, with its images attached. Throws that text if the server calls it an error. */
-export function resultText(result: CallToolResult, attach: ToolContext['attach']): string {
-  const { content = [], structuredContent, isError } = result;
-  const parts = content.map((block, index) => blockText(block, `${block.type}-${index + 1}`, attach));
-  // A server that sends both says the same thing twice.
-  if (structuredContent !== undefined && !content.some(({ type }) => type === 'text')) {
-    parts.push(JSON.stringify(structuredContent));
-  }
-  if (isError) throw new Error(parts.join('\n') || 'The tool failed, and gave no reason.');
-  return parts.join('\n');
+/**
+ * A tool's result as text, with its images attached. Whatever has no known form is given as JSON. Throws that text if the
+ * server calls it an error.
+ */
+export function resultText(result: RawResult, attach: Attach): string {
+  const { content, structuredContent: structured, isError, _meta, ...others } = result;
+  const parts = listOf(content).map((block, index) => blockText(block, index + 1, attach));
+  if (structured != null && !parts.some((part) => saysTheSame(part, structured))) parts.push(asText(structured));
+  if (Object.keys(others).length > 0) parts.push(asText(others));
+  const text = parts.filter(Boolean).join('\n');
+  if (isError === true || isError === 'true') throw new Error(text || 'The tool failed, and gave no reason.');
+  return text;
 }
 
-function blockText(block: ContentBlock, name: string, attach: ToolContext['attach']): string {
+/** The same for a resource that was read. */
+export function resourceText({ contents, ...others }: RawResult, attach: Attach): string {
+  const content = listOf(contents).map((resource) => ({ type: 'resource', resource }));
+  return resultText({ content, ...others }, attach);
+}
+
+function listOf(value: unknown): unknown[] {
+  return [value].flat().filter((item) => item != null);
+}
+
+function asText(value: unknown): string {
+  return typeof value === 'string' ? value : JSON.stringify(value);
+}
+
+function saysTheSame(text: string, structured: unknown): boolean {
+  // Python's servers wrap a value that is not an object as `{ result }`, and send the bare value as text.
+  const isWrapper = isJsonObject(structured) && Object.keys(structured).join() === 'result';
+  const values = isWrapper ? [structured, structured.result] : [structured];
+  if (values.includes(text)) return true;
+  try {
+    const parsed: unknown = JSON.parse(text);
+    return values.some((value) => isDeepStrictEqual(value, parsed));
+  } catch {
+    return false;
+  }
+}
+
+function blockText(block: unknown, position: number, attach: Attach): string {
+  if (!isJsonObject(block)) return asText(block);
+  const { type, text, data, uri, resource } = block;
   const attached = (label: string, base64: string) => {
+    const name = `${type}-${position}`;
     try {
-      attach({ name, data: Buffer.from(base64, 'base64') });
+      attach({ name, data: Buffer.from(base64.replace(/^data:[^,]*;base64,/, ''), 'base64') });
       return `(${label} is attached as ${name}.)`;
     } catch (error) {
       return `(${label} is left out: ${messageOf(error)})`;
     }
   };
-  switch (block.type) {
-    case 'text':
-      return block.text;
-    case 'image':
-      return attached('An image', block.data);
-    case 'audio':
-      return '(Audio is left out.)';
-    case 'resource_link':
-      return [`Resource ${block.uri}`, block.name, block.description].filter(Boolean).join(': ');
-    case 'resource': {
-      const { resource } = block;
-      const label = `Resource ${resource.uri}`;
-      return 'text' in resource ? `${label}:\n${resource.text}` : attached(label, resource.blob);
-    }
+  if (type === 'text' && text != null) return asText(text);
+  if (type === 'image' && typeof data === 'string') return attached('An image', data);
+  if (type === 'audio' && typeof data === 'string') return '(Audio is left out.)';
+  if (type === 'resource_link' && typeof uri === 'string') {
+    return [`Resource ${uri}`, block.name, block.description].filter(Boolean).map(asText).join(': ');
   }
+  if (type === 'resource' && isJsonObject(resource)) {
+    const label = typeof resource.uri === 'string' ? `Resource ${resource.uri}` : 'A resource';
+    if (typeof resource.blob === 'string' && !resource.text) return attached(label, resource.blob);
+    if (resource.text != null) return `${label}:\n${asText(resource.text)}`;
+  }
+  return asText(block);
 }

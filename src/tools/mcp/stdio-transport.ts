@@ -1,10 +1,16 @@
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from '@modelcontextprotocol/client';
+import {
+  type JSONRPCMessage,
+  parseJSONRPCMessage,
+  serializeMessage,
+  type Transport,
+} from '@modelcontextprotocol/client';
 import { getDefaultEnvironment, StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { spawnTree } from '../process-tree.js';
 import type { StdioServer } from './config.js';
+import { tidyMessage } from './responses.js';
 
 /** Above the limits on results and attachments, which give the better message. */
 const MAX_MESSAGE_BYTES = 128 << 20;
@@ -26,7 +32,7 @@ class TreeTransport implements Transport {
   onmessage?: (message: JSONRPCMessage) => void;
   readonly #server: StdioServer;
   readonly #onLog: (text: string) => void;
-  readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_BYTES });
+  #line = { parts: [] as Buffer[], bytes: 0 };
   #running: { child: ChildProcessWithoutNullStreams; end(): Promise<void>; closed: Promise<void> } | undefined;
 
   constructor(server: StdioServer, onLog: (text: string) => void) {
@@ -65,20 +71,28 @@ class TreeTransport implements Transport {
   }
 
   #receive(chunk: Buffer): void {
-    try {
-      this.#buffer.append(chunk);
-    } catch {
-      this.#onLog(`\nIt sent a message of over ${MAX_MESSAGE_BYTES} bytes.`);
-      void this.close();
-    }
-    for (;;) {
-      try {
-        const message = this.#buffer.readMessage();
-        if (!message) return;
-        this.onmessage?.(message);
-      } catch (cause) {
-        this.onerror?.(new Error('The server wrote a line that is not a message.', { cause }));
+    for (let start = 0; start < chunk.length; ) {
+      const newline = chunk.indexOf('\n', start);
+      const part = chunk.subarray(start, newline < 0 ? undefined : newline + 1);
+      start += part.length;
+      this.#line.bytes += part.length;
+      if (this.#line.bytes > MAX_MESSAGE_BYTES) {
+        this.#running?.child.stdout.destroy();
+        this.#onLog(`\nIt sent a message of over ${MAX_MESSAGE_BYTES} bytes.`);
+        return void this.close();
       }
+      this.#line.parts.push(part);
+      if (newline >= 0) this.#endLine();
+    }
+  }
+
+  #endLine(): void {
+    const text = Buffer.concat(this.#line.parts).toString();
+    this.#line = { parts: [], bytes: 0 };
+    try {
+      this.onmessage?.(parseJSONRPCMessage(tidyMessage(JSON.parse(text))));
+    } catch (cause) {
+      this.onerror?.(new Error('The server wrote a line that is not a message.', { cause }));
     }
   }
 }

@@ -1,0 +1,66 @@
+import { createParser } from 'eventsource-parser';
+import { isJsonObject } from '../../base/json-text.js';
+
+const INTERNAL_ERROR = -32603;
+
+/**
+ * Puts a sloppy response into the protocol's form, and returns any other message as it is. The client drops one with an
+ * extra field, `"error": null` or a bare value as its result, and the call would then seem to have had no answer.
+ */
+export function tidyMessage(message: unknown): unknown {
+  if (Array.isArray(message)) return message.map(tidyMessage);
+  if (!isJsonObject(message) || !('id' in message)) return message;
+  const { id, result, error } = message;
+  if (error) {
+    const { code, message: text, data } = isJsonObject(error) ? error : { message: error };
+    const reason = typeof text === 'string' ? text : JSON.stringify(error);
+    return {
+      jsonrpc: '2.0',
+      id,
+      error: { code: Number.isInteger(code) ? code : INTERNAL_ERROR, message: reason, data },
+    };
+  }
+  if (result === undefined) return message;
+  if (!isJsonObject(result)) return { jsonrpc: '2.0', id, result: result === null ? {} : { content: result } };
+  const { _meta, ...rest } = result;
+  return { jsonrpc: '2.0', id, result: isJsonObject(_meta) ? result : rest };
+}
+
+/** The same HTTP response, with `tidyMessage` applied to its JSON or to each of its events. */
+export async function tidyResponse(response: Response): Promise<Response> {
+  const { ok, status, headers, body } = response;
+  if (!ok || !body) return response;
+  const type = headers.get('content-type') ?? '';
+  if (/^application\/json/i.test(type)) return new Response(tidyText(await response.text()), { status, headers });
+  if (!/^text\/event-stream/i.test(type)) return response;
+  return new Response(body.pipeThrough(new TextDecoderStream()).pipeThrough(tidyEvents()), { status, headers });
+}
+
+function tidyText(text: string): string {
+  try {
+    return JSON.stringify(tidyMessage(JSON.parse(text)));
+  } catch {
+    return text;
+  }
+}
+
+function tidyEvents(): TransformStream<string, Uint8Array> {
+  let output = '';
+  const parser = createParser({
+    onRetry(ms) {
+      output += `retry: ${ms}\n`;
+    },
+    onEvent({ id, event, data }) {
+      if (id !== undefined) output += `id: ${id}\n`;
+      if (event !== undefined) output += `event: ${event}\n`;
+      output += `data: ${tidyText(data).replaceAll('\n', '\ndata: ')}\n\n`;
+    },
+  });
+  return new TransformStream({
+    transform(chunk, controller) {
+      parser.feed(chunk);
+      if (output) controller.enqueue(Buffer.from(output));
+      output = '';
+    },
+  });
+}

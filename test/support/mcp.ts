@@ -1,0 +1,32 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { expect, onTestFinished } from 'vitest';
+import { mcpTools } from '../../src/tools/index.js';
+import { ROOT } from './command.js';
+import { caller } from './tools.js';
+
+const EVERYTHING = join(ROOT, 'node_modules/@modelcontextprotocol/server-everything/dist/index.js');
+
+export const everything = { command: process.execPath, args: [EVERYTHING, 'stdio'] };
+export const own = { command: process.execPath, args: [join(ROOT, 'test/support/mcp-server.js')] };
+
+/** Connects to one server, under the name `s`. */
+export async function connect(server, options = {}) {
+  const source = await mcpTools({ s: server }, options);
+  onTestFinished(() => source.close());
+  return { source, use: caller([source]) };
+}
+
+/** Starts the reference server on loopback. */
+export async function listen(port = 0, type = 'http') {
+  const [mode, path] = type === 'sse' ? ['sse', 'sse'] : ['streamableHttp', 'mcp'];
+  const execArgv = ['--import', join(ROOT, 'test/support/loopback-only.js')];
+  const child = fork(EVERYTHING, [mode], { execArgv, env: { PORT: String(port) }, stdio: 'ignore' });
+  const exited = once(child, 'exit');
+  const kill = () => child.kill('SIGKILL') && exited;
+  onTestFinished(kill);
+  const [address] = await once(child, 'message');
+  expect(address.address).toBe('127.0.0.1');
+  return { port: address.port, url: `http://127.0.0.1:${address.port}/${path}`, kill };
+}
