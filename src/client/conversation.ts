@@ -209,7 +209,7 @@ export class RemoteConversation implements ConversationApi {
     const at = performance.now();
     this.#refreshing += 1;
     const reply = await this.#http
-      .request<ConversationInfo>({ method: 'GET', path: this.#path, once: true }, life)
+      .request<ConversationInfo>({ method: 'GET', path: this.#path, brief: true }, life)
       .catch(() => undefined);
     this.#refreshing -= 1;
     this.#refreshedAt = performance.now();

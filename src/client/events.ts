@@ -72,7 +72,7 @@ async function* eventsOf(
 
   async function* connection() {
     if (!continuation && (last !== undefined || after > stored)) {
-      stored = (await http.request<ConversationInfo>({ method: 'GET', path, once: true }, life)).value.boxCount;
+      stored = (await http.request<ConversationInfo>({ method: 'GET', path, brief: true }, life)).value.boxCount;
     }
     continuation ??= new Continuation(Math.max(after, stored - (last ?? stored)), changes);
     const query = { after: Math.min(continuation.lastBoxId, stored), changes: true, createdAt: info.createdAt };

@@ -26,8 +26,10 @@ export interface Call {
   readonly path: string;
   readonly query?: Readonly<Record<string, string | number | boolean | undefined>>;
   readonly body?: object;
-  /** A repeat could do harm or give another answer, so it is tried only once. */
+  /** A repeat could do harm or give another answer, so it is tried only once, and waited for longer. */
   readonly once?: boolean;
+  /** The caller has its own way to go on from a failure, so it is tried only once. */
+  readonly brief?: boolean;
 }
 
 export interface Reply<T> {
@@ -56,7 +58,7 @@ export class Http {
   }
 
   async request<T>(call: Call, life = this.life): Promise<Reply<T>> {
-    const retries = new Retries(life, call.once ? 0 : this.#settings.retryMs);
+    const retries = new Retries(life, call.once || call.brief ? 0 : this.#settings.retryMs);
     for (;;) {
       const attempt = life.child();
       try {

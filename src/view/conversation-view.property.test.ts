@@ -264,3 +264,19 @@ test('a screen that only appends never has to take back streamed text without a 
     expect(printed).toBe(view.draft);
   });
 });
+
+test('a view that starts at the newest boxes and pages backwards ends as one that read them all', () => {
+  const property = fc.property(steps, fc.nat(20), fc.integer({ min: 1, max: 9 }), (plan, last, size) => {
+    const { source, steady } = follow(plan);
+    const late = new Viewer(new Source());
+    late.view = new ConversationView();
+    late.lastStatus = undefined;
+    let before = Math.max(0, source.boxes.length - last);
+    late.read(source.opening(before));
+    // Each page overlaps the one before by a box.
+    for (; before > 0; before -= size) late.view.prepend(source.boxes.slice(Math.max(0, before - size), before + 1));
+    const ordered = ({ pending, ...shown }) => ({ ...shown, pending: pending.map(({ callId }) => callId).sort() });
+    expect(ordered(late.shown)).toEqual(ordered(steady.shown));
+  });
+  fc.assert(property, { seed: 13, numRuns: 300 });
+});
