@@ -155,7 +155,7 @@ describe('events', () => {
     const local = await server.runtime.conversation(newId());
     await local.send('use deploy');
     await eventOf(local, ({ type }) => type === 'approval');
-    server.replies.set('write', () => say('Half a', { finished: false }));
+    server.replies.set('write', () => [say('Half a', { finished: false }), pause(new Promise(() => {}))]);
     await local.send('write');
     await eventOf(local, ({ type, text }) => type === 'delta' && text.endsWith('a'));
     await local.send('later', { role: 'system' });

@@ -1,6 +1,6 @@
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { expect, test } from 'vitest';
-import { say, think } from '../../src/testing/index.js';
+import { pause, say, think } from '../../src/testing/index.js';
 import { eventOf } from '../support/harness.js';
 import { clientOf, framesOf, TOKEN } from '../support/server.js';
 import { newId, readUntil, sharedServer } from './support.js';
@@ -29,7 +29,7 @@ test('the document describes every type of event, and every field of real ones',
   await until('output');
   await chat.send('use helper');
   await until('approval');
-  server.replies.set('write', () => [think('Hm.'), say('Half', { finished: false })]);
+  server.replies.set('write', () => [think('Hm.'), say('Half', { finished: false }), pause(new Promise(() => {}))]);
   await chat.send('write');
   await eventOf(chat, ({ type, text }) => type === 'delta' && text === 'Half');
   await chat.send('more');

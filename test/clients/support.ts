@@ -30,9 +30,9 @@ export async function sharedServer() {
     const { message, results, boxes } = request;
     const text = boxes.findLast(({ type }) => type === 'User Message')?.contents.trim();
     if (replies.has(text)) return replies.get(text)(request);
-    if (results.length > 0) return `Got ${results[0].text}`;
     const [, name] = /use (\w+)/.exec(message ?? '') ?? [];
     if (name) return ['Starting.', calls([call(name, name === 'helper' ? { task: 'use deploy' } : {})])];
+    if (results.length > 0) return `Got ${results[0].text}`;
     return message && `Echo ${message}`;
   });
   const helper = agent({ name: 'helper', description: 'Deploys.', tools: [deploy] });
