@@ -9,15 +9,15 @@ import { parseArgument } from '../runtime/shared/arguments.js';
 import { listIssues } from '../tools/tool.js';
 import { type Access, type Authorize, scopedAccess, tokenAccess } from './access/access.js';
 import { crossOrigin, noForgery, sameSite } from './access/origins.js';
-import { callRoutes, resultRoute } from './calls.js';
-import { commandRoutes } from './commands.js';
-import { conversationRoutes } from './conversations.js';
 import { errorLocation, Problem, problemOf } from './errors.js';
 import { boundedBody, safeHeaders, utf8Only } from './guards.js';
-import { historyRoutes } from './history.js';
 import { pageRoutes } from './page.js';
-import { failures, json } from './schemas.js';
-import { waitRoutes } from './waits.js';
+import { callRoutes, resultRoute } from './routes/calls.js';
+import { commandRoutes } from './routes/commands.js';
+import { conversationRoutes } from './routes/conversations.js';
+import { historyRoutes } from './routes/history.js';
+import { failures, json } from './routes/schemas.js';
+import { waitRoutes } from './routes/waits.js';
 
 const { version } = manifest;
 

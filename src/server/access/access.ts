@@ -3,10 +3,10 @@ import type { MiddlewareHandler } from 'hono';
 import type { Context } from '../../base/context.js';
 import type { Runtime } from '../../index.js';
 import { checkContext } from '../../runtime/shared/arguments.js';
-import { isCallToken } from '../calls.js';
 import { Problem } from '../errors.js';
 import { bearer, bearerOf } from '../guards.js';
 import { grant } from '../request-runtime.js';
+import { isCallToken } from '../routes/calls.js';
 import { refuseForeign, scoped } from './scope.js';
 
 type Verdict = { readonly context: Context } | undefined | null | false;

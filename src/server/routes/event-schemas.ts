@@ -1,5 +1,5 @@
 import { z } from '@hono/zod-openapi';
-import type { ConversationEvent } from '../index.js';
+import type { ConversationEvent } from '../../index.js';
 import { Box, Failure, OpenCall, Status, Time, Usage } from './schemas.js';
 
 type Shapes = { [Each in ConversationEvent as Each['type']]: Record<Exclude<keyof Each, 'type'>, z.ZodType> };

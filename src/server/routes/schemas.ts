@@ -1,7 +1,7 @@
 import { z } from '@hono/zod-openapi';
-import type { Context as ContextValue } from '../base/context.js';
-import type { ChatBox, ConversationInfo, ConversationStatus } from '../index.js';
-import { KEEP_ALIVE_MS } from './event-stream.js';
+import type { Context as ContextValue } from '../../base/context.js';
+import type { ChatBox, ConversationInfo, ConversationStatus } from '../../index.js';
+import { KEEP_ALIVE_MS } from '../event-stream.js';
 
 const MAX_PAGE = 1000;
 

@@ -1,8 +1,8 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
-import type { Attachment } from '../index.js';
+import type { Attachment } from '../../index.js';
+import { emptyAsNoBody } from '../guards.js';
+import { runtimeOf } from '../request-runtime.js';
 import { existing } from './conversations.js';
-import { emptyAsNoBody } from './guards.js';
-import { runtimeOf } from './request-runtime.js';
 import { failures, InConversation, json, jsonBody, optionalBody } from './schemas.js';
 
 const File = z

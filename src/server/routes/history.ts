@@ -1,9 +1,9 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
-import { readAttachment } from '../state/index.js';
-import { Problem } from './errors.js';
+import { readAttachment } from '../../state/index.js';
+import { Problem } from '../errors.js';
+import { eventStream, STREAM_HEADERS } from '../event-stream.js';
+import { runtimeOf } from '../request-runtime.js';
 import { BoxEvent, Event, events } from './event-schemas.js';
-import { eventStream, STREAM_HEADERS } from './event-stream.js';
-import { runtimeOf } from './request-runtime.js';
 import { Box, Flag, failures, InConversation, json, KeepAlive, PageSize, raw, wholeNumber } from './schemas.js';
 
 /** An imported history can claim any media type. Only these, which cannot hold a script, are sent as the Content-Type. */

@@ -1,13 +1,13 @@
 import { Script } from 'node:vm';
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
-import { answerSchema, checkAnswer } from '../runtime/api/checked-answer.js';
-import { type CompiledSchema, compileSchema, type JsonSchema } from '../tools/schema.js';
+import { answerSchema, checkAnswer } from '../../runtime/api/checked-answer.js';
+import { type CompiledSchema, compileSchema, type JsonSchema } from '../../tools/schema.js';
+import { Problem } from '../errors.js';
+import { eventStream, type Outcome, STREAM_HEADERS } from '../event-stream.js';
+import { runtimeOf } from '../request-runtime.js';
 import { attachmentsOf, Message } from './commands.js';
 import { existing } from './conversations.js';
-import { Problem } from './errors.js';
 import { Answer, events, Settlement } from './event-schemas.js';
-import { eventStream, type Outcome, STREAM_HEADERS } from './event-stream.js';
-import { runtimeOf } from './request-runtime.js';
 import { Context, failures, InConversation, jsonBody, KeepAlive } from './schemas.js';
 
 const SCHEMA_MS = 1000;

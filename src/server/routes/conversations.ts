@@ -1,7 +1,7 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
-import { type ErrorCode, hasCode } from '../base/errors.js';
-import { emptyAsNoBody } from './guards.js';
-import { type RequestRuntime, runtimeOf } from './request-runtime.js';
+import { type ErrorCode, hasCode } from '../../base/errors.js';
+import { emptyAsNoBody } from '../guards.js';
+import { type RequestRuntime, runtimeOf } from '../request-runtime.js';
 import {
   Budget,
   Context,

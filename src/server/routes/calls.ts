@@ -1,10 +1,10 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
 import type { Context, MiddlewareHandler } from 'hono';
-import type { Runtime, ToolCallId } from '../index.js';
-import { parseCallId, readToolBox } from '../state/index.js';
+import type { Runtime, ToolCallId } from '../../index.js';
+import { parseCallId, readToolBox } from '../../state/index.js';
+import { Problem } from '../errors.js';
+import { type RequestRuntime, runtimeOf } from '../request-runtime.js';
 import { existing } from './conversations.js';
-import { Problem } from './errors.js';
-import { type RequestRuntime, runtimeOf } from './request-runtime.js';
 import { failures, InConversation, json, jsonBody, wholeNumber } from './schemas.js';
 
 const SEARCH_PAGE = 200;
