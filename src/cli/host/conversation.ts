@@ -45,7 +45,11 @@ export async function openConversation(
   // Unfinished work must not resume before the new settings are stored.
   const chat = await runtime.conversation(id, { create, resume: resume && !changed, ...origin }).catch((cause) => {
     if (!hasCode(cause, 'unknown_agent')) throw cause;
-    throw new MeanwhileError('unknown_agent', `${messageOf(cause)} Give its module to --tools.`, { cause });
+    throw new MeanwhileError(
+      'unknown_agent',
+      `${messageOf(cause)} Give its module to --tools, or open an editor's session in that editor.`,
+      { cause },
+    );
   });
   if (changed) await chat.update(changes);
   return { chat, before };

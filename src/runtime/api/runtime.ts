@@ -2,8 +2,6 @@ import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
 import type { ChatBox } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import { findCall } from '../../store/control.js';
-import { tokenKey } from '../../store/keys.js';
 import type { Description, NewConversation } from '../../store/store.js';
 import { notFound } from '../../store/store.js';
 import type { BoxEvent, ConversationEvent } from '../../view/events.js';
@@ -17,6 +15,7 @@ import type {
 } from '../../view/options.js';
 import { closedError } from '../actor/actors.js';
 import { digestOfToken } from '../calls/call-scope.js';
+import { tokenDigestOf } from '../cluster/tokens.js';
 import { historyPage } from '../events/event-stream.js';
 import type { Feed } from '../events/feed.js';
 import type { AgentDefinition } from '../shared/agent.js';
@@ -161,11 +160,8 @@ export class Runtime implements RuntimeApi {
     const description = Name.safeParse(id).success ? await store.describe(id) : undefined;
     if (!description) return undefined;
     const callId = `${description.session}/${sequence}`;
-    // A worker has given out the token, but the owner may not have read the worker's post yet.
-    if (findCall(description.control, callId)?.phase.kind === 'remote')
-      await this.#parts.family.command(id, { type: 'update', settings: {} });
     // Digests are compared, so the time that this takes says nothing about the token.
-    return (await store.readKey(id, tokenKey(callId))) === digestOfToken(token) ? callId : undefined;
+    return (await tokenDigestOf(store, description, callId)) === digestOfToken(token) ? callId : undefined;
   }
 
   /** Aborts turns and tools, and ends Codex. Unfinished work resumes when its conversation is next opened. */
