@@ -1,0 +1,2 @@
+export { isDiscarded } from './parts.js';
+export { type ChatTransportOptions, chatTransport, type MeanwhileTransport } from './transport.js';

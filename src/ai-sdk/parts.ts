@@ -1,0 +1,91 @@
+import type { FileUIPart, ToolUIPart, UIMessage, UIMessageChunk } from 'ai';
+import type { StoredAttachment } from '../boxes/attachment.js';
+import type { Call } from '../view/index.js';
+
+export type Part = UIMessage['parts'][number];
+export type WrittenPart = Extract<Part, { type: 'text' | 'reasoning' }>;
+
+export const DISCARDED = { meanwhile: { discarded: true } };
+
+/** Whether this is text from a turn that failed or was cut off. A stream cannot take a part back, so hide it. */
+export function isDiscarded(part: Part): boolean {
+  return (part.type === 'text' || part.type === 'reasoning') && part.providerMetadata?.meanwhile?.discarded === true;
+}
+
+export function filePartOf(file: StoredAttachment): FileUIPart {
+  const url =
+    file.kind === 'image'
+      ? `data:${file.mediaType};base64,${file.base64}`
+      : `data:text/plain;charset=utf-8,${encodeURIComponent(file.text.toWellFormed())}`;
+  return { type: 'file', filename: file.name, mediaType: file.mediaType, url };
+}
+
+/** `before` is the call's part until now, which alone has the input of a child's call once that is decided. */
+export function toolPartOf(call: Call, before?: ToolUIPart): ToolUIPart {
+  const { callId: id, result, approval, conversationId } = call;
+  const input = inputOf(approval?.arguments ?? call.arguments) ?? before?.input;
+  const common = { type: `tool-${call.name}`, toolCallId: id, input, providerExecuted: true } as const;
+  if (result?.ending === 'denied') {
+    return { ...common, state: 'output-denied', approval: { id, approved: false, reason: result.decision?.reason } };
+  }
+  if (result?.status === 'error') return { ...common, state: 'output-error', errorText: result.text };
+  if (result) return { ...common, state: 'output-available', output: result.text };
+  if (approval) return { ...common, state: 'approval-requested', approval: { id } };
+  if (conversationId !== undefined) {
+    return { ...common, state: 'output-available', output: `Its outcome is in the conversation ${conversationId}.` };
+  }
+  const output = call.output ?? call.progress.at(-1);
+  if (output === undefined) return { ...common, state: 'input-available' };
+  return { ...common, state: 'output-available', output, preliminary: true };
+}
+
+/** A malformed call's arguments are not JSON, and stay text. */
+function inputOf(json: string | undefined): unknown {
+  try {
+    return json === undefined ? undefined : JSON.parse(json);
+  } catch {
+    return json;
+  }
+}
+
+export function isToolPart(part: Part): part is ToolUIPart {
+  return part.type.startsWith('tool-');
+}
+
+/** The chunks that add a part to a message. A part's place in its message is its ID in the stream. */
+export function chunksOf(part: Part, index: number): UIMessageChunk[] {
+  if (isToolPart(part)) return toolChunks(part, true);
+  if (part.type === 'file') return [{ type: 'file', url: part.url, mediaType: part.mediaType }];
+  if ('data' in part) return [{ ...part }];
+  if (part.type !== 'text' && part.type !== 'reasoning') return [];
+  const id = `${index}`;
+  const chunks: UIMessageChunk[] = [
+    { type: `${part.type}-start`, id },
+    { type: `${part.type}-delta`, id, delta: part.text },
+  ];
+  return part.state === 'done' ? [...chunks, { type: `${part.type}-end`, id }] : chunks;
+}
+
+/** The chunks that bring a call's part to its present state. Sending the input again clears an earlier output. */
+export function toolChunks(part: ToolUIPart, isNew = false): UIMessageChunk[] {
+  const { type, toolCallId, input } = part;
+  const toolName = type.slice('tool-'.length);
+  const called = { type: 'tool-input-available', toolCallId, toolName, input, providerExecuted: true } as const;
+  const asked = { type: 'tool-approval-request', toolCallId, approvalId: toolCallId } as const;
+  const start = isNew ? [called] : [];
+  switch (part.state) {
+    case 'approval-requested':
+      return [called, asked];
+    case 'output-denied':
+      return [...(isNew ? [called, asked] : []), { type: 'tool-output-denied', toolCallId }];
+    case 'output-error':
+      return [...start, { type: 'tool-output-error', toolCallId, errorText: part.errorText }];
+    case 'output-available':
+      return [
+        ...start,
+        { type: 'tool-output-available', toolCallId, output: part.output, preliminary: part.preliminary },
+      ];
+    default:
+      return [called];
+  }
+}

@@ -1,0 +1,223 @@
+import type { UIMessage, UIMessageChunk } from 'ai';
+import { hasCode, MeanwhileError, messageOf } from '../base/errors.js';
+import type { ToolCallId } from '../boxes/call-id.js';
+import type { ConversationOptions, RuntimeApi } from '../client/index.js';
+import type { ConversationStatus } from '../view/events.js';
+import { isBusy } from '../view/index.js';
+import { attachmentsOf, decisionsIn, textOf } from './input.js';
+import { Outlets } from './outlets.js';
+import { isToolPart, toolChunks } from './parts.js';
+import { Transcript } from './transcript.js';
+
+type Stream = ReadableStream<UIMessageChunk>;
+
+const APPEND_ONLY = 'History cannot be rewritten. Send another message, or fork the conversation.';
+
+/** One conversation as one `useChat` sees it. All its streams are fed from a single stream of events. */
+export class Session {
+  readonly #client: RuntimeApi;
+  readonly #id: string;
+  readonly #outlets = new Outlets(() => this.#following.abort());
+  #transcript = new Transcript(this.#outlets);
+  #following = new AbortController();
+  #steps: Promise<unknown> = Promise.resolve();
+  #pendingSteps = 0;
+  #resumes = 0;
+
+  constructor(client: RuntimeApi, id: string) {
+    this.#client = client;
+    this.#id = id;
+  }
+
+  get isIdle(): boolean {
+    return !this.#outlets.isOpen && this.#pendingSteps === 0;
+  }
+
+  isDecided(callId: string): boolean {
+    return this.#transcript.isDecided(callId);
+  }
+
+  load(): Promise<UIMessage[]> {
+    return this.#step(async () => {
+      if (!this.#outlets.isOpen) this.#forget();
+      const exists = await this.#catchUpIfStored();
+      this.#outlets.stale.clear();
+      return exists ? this.#transcript.messages() : [];
+    });
+  }
+
+  /** Sends a message. For one that is stored already, it leaves a stall and writes the reply again. */
+  send(message: UIMessage, creation: ConversationOptions, signal?: AbortSignal): Promise<Stream> {
+    return this.#step(async () => {
+      const text = textOf(message);
+      const attachments = attachmentsOf(message);
+      const chat = await this.#client.conversation(this.#id, creation);
+      // The conversation was deleted, and this message starts another with the same ID.
+      if ((await this.#client.describe(this.#id)).boxCount < this.#transcript.view.lastBoxId) this.#forget();
+      await this.#readHistory();
+      if (this.#transcript.find(message.id)) {
+        const reply = this.#transcript.lastReplyTo(message.id, text);
+        if (!reply) throw new MeanwhileError('invalid_state', APPEND_ONLY);
+        await chat.retry();
+        const stream = this.#open(reply, signal);
+        this.#outlets.replay(reply);
+        return stream;
+      }
+      await chat.send(text, { attachments, key: message.id });
+      return this.#open(this.#transcript.expect(message.id, text), signal);
+    });
+  }
+
+  /** Sends the user's decisions or, if there are none, leaves a stall. The stream continues the reply `replyId`. */
+  proceed(messages: readonly UIMessage[], replyId: string, signal?: AbortSignal): Promise<Stream> {
+    return this.#step(async () => {
+      const chat = await this.#existing();
+      await this.#readHistory();
+      const reply = this.#transcript.find(replyId) ?? { id: replyId, role: 'assistant', parts: [] };
+      const decisions = decisionsIn(messages).filter(({ callId }) => !this.isDecided(callId));
+      for (const { callId, approved, reason } of decisions) {
+        await chat.decide(callId as ToolCallId, approved, reason);
+        this.#transcript.markDecided(callId);
+      }
+      if (decisions.length === 0) await chat.retry();
+      const stream = this.#open(reply, signal);
+      await this.#catchUp();
+      // The chat has missed whatever happened to these calls while the reply had no stream.
+      this.#outlets.write(
+        reply,
+        reply.parts.filter(isToolPart).flatMap((part) => toolChunks(part, true)),
+      );
+      return stream;
+    });
+  }
+
+  /** Takes over from any earlier stream. Null if the chat is up to date and nothing is going on. */
+  resume(signal?: AbortSignal): Promise<Stream | null> {
+    this.#resumes += 1;
+    return this.#step(async () => {
+      if (signal?.aborted) return null;
+      this.#outlets.end();
+      if (!(await this.#catchUpIfStored()) || signal?.aborted) return null;
+      const { current, view } = this.#transcript;
+      const replies = new Set(this.#outlets.stale);
+      if (view.status && (isBusy(view.status) || view.status.stall)) replies.add(current);
+      if (replies.size === 0) return null;
+      const stream = this.#open(undefined, signal);
+      for (const reply of replies) this.#outlets.replay(reply);
+      return stream;
+    });
+  }
+
+  /** Ends the streams, and not the work. */
+  disconnect(): Promise<void> {
+    return this.#step(async () => this.#outlets.end());
+  }
+
+  #forget(): void {
+    this.#transcript = new Transcript(this.#outlets);
+  }
+
+  #existing() {
+    return this.#client.conversation(this.#id, { create: false, resume: false });
+  }
+
+  #open(reply: UIMessage | undefined, signal: AbortSignal | undefined): Stream {
+    const stream = this.#outlets.open(reply, signal, () => void this.#stop());
+    if (reply && !this.#outlets.reaches(this.#transcript.current)) this.#transcript.current = reply;
+    return stream;
+  }
+
+  async #stop(): Promise<void> {
+    // `useChat` also aborts a resume just before it starts another, and that is not a request to stop.
+    const resumes = this.#resumes;
+    await undefined;
+    if (resumes !== this.#resumes) return;
+    await this.#step(async () => {
+      await (await this.#existing()).stop();
+      await this.#catchUp();
+    }).catch((error: unknown) => this.#fail(error));
+  }
+
+  /**
+   * Runs one thing at a time, with the events paused. The status that ends a stream is then always one from after the
+   * command that opened it.
+   */
+  #step<T>(work: () => Promise<T>): Promise<T> {
+    this.#pendingSteps += 1;
+    const done = this.#steps.then(async () => {
+      this.#following.abort();
+      try {
+        return await work();
+      } finally {
+        this.#pendingSteps -= 1;
+        if (this.#outlets.isOpen) void this.#follow();
+      }
+    });
+    this.#steps = done.catch(() => {});
+    return done;
+  }
+
+  async #follow(): Promise<void> {
+    this.#following = new AbortController();
+    const { signal } = this.#following;
+    try {
+      const { stall } = await this.#readUntil((status) => this.#endsStreams(status), signal);
+      if (signal.aborted) return;
+      if (!stall) this.#outlets.end({ type: 'finish', finishReason: 'stop' });
+      else
+        this.#outlets.end(
+          { type: 'data-stall', data: stall, transient: true },
+          { type: 'error', errorText: stall.message },
+        );
+    } catch (error) {
+      if (!signal.aborted) this.#fail(error);
+    }
+  }
+
+  /** `useChat` sends a decision only once its stream has ended, so a request for approval ends it too. */
+  #endsStreams(status: ConversationStatus): boolean {
+    if (status.stall || !isBusy(status)) return true;
+    return (
+      status.state !== 'running' && status.calls.some(({ callId, approval }) => approval && !this.isDecided(callId))
+    );
+  }
+
+  #fail(error: unknown): void {
+    this.#outlets.end({ type: 'error', errorText: messageOf(error) });
+  }
+
+  async #readHistory(): Promise<void> {
+    if (!this.#transcript.isLive) await this.#catchUp();
+  }
+
+  async #catchUp(): Promise<void> {
+    const wasLive = this.#transcript.isLive;
+    await this.#readUntil(() => true);
+    // The chat has the stored history from `load`, or does without it.
+    if (!wasLive) this.#outlets.stale.clear();
+  }
+
+  /** False if there is no such conversation, as before a new chat's first message. */
+  async #catchUpIfStored(): Promise<boolean> {
+    try {
+      await this.#catchUp();
+      return true;
+    } catch (error) {
+      if (hasCode(error, 'not_found')) return false;
+      throw error;
+    }
+  }
+
+  async #readUntil(isLast: (status: ConversationStatus) => boolean, signal?: AbortSignal) {
+    const transcript = this.#transcript;
+    const { view } = transcript;
+    transcript.resume();
+    for await (const event of await this.#client.events(this.#id, { after: view.lastBoxId, changes: true, signal })) {
+      signal?.throwIfAborted();
+      transcript.apply(event);
+      const status = event.type === 'status' || event.type === 'statusChange' ? view.status : undefined;
+      if (status && isLast(status)) return status;
+    }
+    throw new MeanwhileError('closed', 'The conversation was deleted, or its server closed.');
+  }
+}

@@ -1,0 +1,195 @@
+import type { ToolUIPart, UIMessage } from 'ai';
+import { AGENT_RESPONSE, type ChatBox, USER_MESSAGE } from '../boxes/box.js';
+import type { ConversationEvent } from '../view/events.js';
+import { type Call, ConversationView, type Entry } from '../view/index.js';
+import { Draft } from './draft.js';
+import type { Outlets } from './outlets.js';
+import { chunksOf, filePartOf, isDiscarded, type Part, toolChunks, toolPartOf } from './parts.js';
+
+interface Exchange {
+  readonly text: string;
+  readonly message: UIMessage;
+  readonly reply: UIMessage;
+}
+
+interface ShownCall {
+  part: ToolUIPart;
+  /** The index of its part in each message that has one. */
+  readonly places: Map<UIMessage, number>;
+}
+
+/** A conversation as the messages that `useChat` holds: each User Message, then one reply with all that follows it. */
+export class Transcript {
+  readonly view = new ConversationView();
+  /** The reply that gets whatever comes next. */
+  current = replyTo('start');
+  readonly #messages = [this.current];
+  readonly #outlets: Outlets;
+  readonly #text: Draft;
+  readonly #reasoning: Draft;
+  readonly #calls = new Map<string, ShownCall>();
+  readonly #asking = new Map<string, Call>();
+  /** The requests that this chat has answered. A parent's status lists a child's for a moment after that. */
+  readonly #answered = new Set<string>();
+  /** The messages that the chat shows already, and whose boxes are still to come. */
+  readonly #expected: Exchange[] = [];
+  /** The message that the next attachment belongs to. */
+  #sender: UIMessage | undefined;
+  #isLive = false;
+
+  constructor(outlets: Outlets) {
+    this.#outlets = outlets;
+    this.#text = new Draft('text', outlets);
+    this.#reasoning = new Draft('reasoning', outlets);
+  }
+
+  /** Whether it has read the stored history. */
+  get isLive(): boolean {
+    return this.#isLive;
+  }
+
+  /** A copy. An empty reply is left out, unless a queued message follows it: it could not be put there later. */
+  messages(): UIMessage[] {
+    return this.#messages
+      .map((message) => ({ ...message, parts: structuredClone(message.parts.filter((part) => !isDiscarded(part))) }))
+      .filter(({ id, parts }) => parts.length > 0 || (this.#expected.length > 0 && this.#isAwaited(id)));
+  }
+
+  find(id: string): UIMessage | undefined {
+    return this.#messages.findLast((message) => message.id === id);
+  }
+
+  /** The reply to the newest User Message, if that has this ID and this text. */
+  lastReplyTo(id: string, text: string): UIMessage | undefined {
+    const [message, reply] = this.#messages.slice(-2);
+    const [first] = message?.parts ?? [];
+    return message?.id === id && (first?.type === 'text' ? first.text : '') === text ? reply : undefined;
+  }
+
+  /** Adds a message that is stored but may have no box yet, and returns its reply. */
+  expect(id: string, text: string): UIMessage {
+    const exchange = this.#addExchange(id, text);
+    this.#expected.push(exchange);
+    return exchange.reply;
+  }
+
+  /** Whether a call is known to need no decision. */
+  isDecided(callId: string): boolean {
+    return this.#answered.has(callId) || (this.#calls.has(callId) && !this.#asking.has(callId));
+  }
+
+  markDecided(callId: string): void {
+    const call = this.#asking.get(callId);
+    if (!call) return;
+    this.#answered.add(callId);
+    this.#show(call);
+  }
+
+  /** Prepares for a new stream of events. */
+  resume(): void {
+    this.view.resume();
+    this.#restartDrafts();
+  }
+
+  apply(event: ConversationEvent): void {
+    const isNewBox = event.type === 'box' && event.box.id > this.view.lastBoxId;
+    const changes = this.view.apply(event);
+    if (isNewBox) this.#addBox(event.box);
+    for (const change of changes) {
+      if (change.type === 'entry') this.#addEntry(change.entry);
+      else if ('call' in change) this.#show(change.call);
+    }
+    if (event.type === 'delta') this.#text.add(this.current, event.text);
+    else if (event.type === 'reasoning') this.#reasoning.add(this.current, event.text);
+    else if (event.type === 'discard') this.#restartDrafts();
+    else if (event.type === 'status' || event.type === 'statusChange') this.#afterStatus();
+  }
+
+  #isAwaited(id: string): boolean {
+    return id === this.current.id || this.#expected.some(({ reply }) => reply.id === id);
+  }
+
+  #restartDrafts(): void {
+    this.#text.restart();
+    this.#reasoning.restart();
+  }
+
+  #afterStatus(): void {
+    this.#text.settle(this.current);
+    this.#reasoning.settle(this.current);
+    for (const call of this.#asking.values()) if (!call.approval) this.#show(call);
+    if (this.#isLive) return;
+    this.#isLive = true;
+    const queued = this.view.status?.queued ?? [];
+    for (const [index, text] of queued.entries()) this.expect(`queued-${this.view.lastBoxId}-${index}`, text);
+  }
+
+  /** These two kinds of box matter even when they are blank, and the view makes no entry of a blank one. */
+  #addBox(box: ChatBox): void {
+    if (box.type === USER_MESSAGE) this.#addUserMessage(box);
+    if (box.type !== AGENT_RESPONSE) return;
+    this.#reasoning.end();
+    this.#text.restart();
+    this.#text.add(this.current, box.contents.trim() && box.contents);
+    this.#text.settle(this.current);
+    this.#text.end();
+  }
+
+  #addUserMessage({ id, contents }: ChatBox): void {
+    const index = this.#expected.findIndex(({ text }) => text === contents);
+    const [expected] = index < 0 ? [] : this.#expected.splice(index, 1);
+    const exchange = expected ?? (this.#isLive ? undefined : this.#addExchange(`box-${id}`, contents));
+    this.#sender = exchange?.message;
+    if (exchange) this.current = exchange.reply;
+    // It was sent from somewhere else, and a stream cannot add a user's message.
+    else this.#add({ type: 'data-user', data: { text: contents } });
+  }
+
+  #addExchange(id: string, text: string): Exchange {
+    const message: UIMessage = { id, role: 'user', parts: text ? [{ type: 'text', text }] : [] };
+    const reply = replyTo(id);
+    this.#messages.push(message, reply);
+    return { text, message, reply };
+  }
+
+  #addEntry(entry: Entry): void {
+    const text = entry.box.contents;
+    if (entry.kind !== 'user' && entry.kind !== 'file') this.#sender = undefined;
+    if (entry.kind === 'call') this.#show(entry.call);
+    else if (entry.kind === 'note' || entry.kind === 'search')
+      this.#add({ type: `data-${entry.kind}`, data: { text } });
+    else if (entry.kind === 'agent' && entry.box.type !== AGENT_RESPONSE)
+      this.#add({ type: 'text', text, state: 'done' });
+    else if (entry.kind === 'file' && this.#sender && !entry.call) this.#sender.parts.push(filePartOf(entry.file));
+    else if (entry.kind === 'file') this.#add(filePartOf(entry.file));
+  }
+
+  #add(part: Part): number {
+    const index = this.current.parts.push(part) - 1;
+    this.#outlets.write(this.current, chunksOf(part, index));
+    return index;
+  }
+
+  #show(known: Call): void {
+    if (known.approval) this.#asking.set(known.callId, known);
+    else for (const ids of [this.#asking, this.#answered]) ids.delete(known.callId);
+    const call = this.#answered.has(known.callId) ? { ...known, approval: undefined } : known;
+    const part = toolPartOf(call, this.#calls.get(call.callId)?.part);
+    const places = this.#calls.get(call.callId)?.places ?? new Map<UIMessage, number>();
+    this.#calls.set(call.callId, { part, places });
+
+    const isPassing = !call.result && !call.approval && call.conversationId === undefined;
+    for (const [reply, index] of places) {
+      reply.parts[index] = part;
+      this.#outlets.write(reply, toolChunks(part), isPassing);
+    }
+    // If the stream of its message has ended, a result or a request for approval shows in the newest reply as well.
+    const isUnseen = !isPassing && ![...places.keys()].some((reply) => this.#outlets.reaches(reply));
+    if (places.size === 0 || (isUnseen && this.#outlets.reaches(this.current)))
+      places.set(this.current, this.#add(part));
+  }
+}
+
+function replyTo(id: string): UIMessage {
+  return { id: `reply-${id}`, role: 'assistant', parts: [] };
+}

@@ -1,0 +1,59 @@
+import type { ChatTransport, UIMessage } from 'ai';
+import type { Context } from '../base/context.js';
+import { MeanwhileError } from '../base/errors.js';
+import { type ConnectOptions, connect } from '../client/index.js';
+import { decisionsIn } from './input.js';
+import { Session } from './session.js';
+
+/** How many chats keep their history in memory while they have no stream. */
+const IDLE_SESSIONS = 16;
+
+export interface ChatTransportOptions extends ConnectOptions {
+  /** The agent and the context of a conversation that a first message creates. */
+  readonly agent?: string;
+  readonly context?: Context;
+}
+
+export interface MeanwhileTransport<Message extends UIMessage = UIMessage> extends ChatTransport<Message> {
+  /** A stored conversation as `useChat`'s `messages`. Empty if there is no such conversation. */
+  load(chatId: string): Promise<Message[]>;
+  /** For `sendAutomaticallyWhen`: whether the user has answered a request for approval that is still open. */
+  hasDecisions(chat: { readonly messages: readonly Message[] }): boolean;
+  /** Ends a chat's streams, as when the user leaves it. Its work goes on. */
+  disconnect(chatId: string): Promise<void>;
+}
+
+/** A transport for `useChat`, whose chat ID is the conversation's. It remembers what each chat shows, so make it once. */
+export function chatTransport<Message extends UIMessage = UIMessage>({
+  agent,
+  context,
+  ...connection
+}: ChatTransportOptions): MeanwhileTransport<Message> {
+  const client = connect(connection);
+  /** The one that was used last comes last. */
+  const sessions = new Map<string, Session>();
+
+  function sessionOf(id: string): Session {
+    const session = sessions.get(id) ?? new Session(client, id);
+    sessions.delete(id);
+    const idle = [...sessions].filter(([, { isIdle }]) => isIdle);
+    for (const [oldId] of idle.slice(0, -IDLE_SESSIONS)) sessions.delete(oldId);
+    sessions.set(id, session);
+    return session;
+  }
+
+  return {
+    async sendMessages({ chatId, messages, messageId, abortSignal }) {
+      // `messageId` names the reply that holds a decision. After `regenerate`, that message is gone.
+      const message = messages.findLast(({ id }) => id === messageId) ?? messages.at(-1);
+      if (message?.role === 'user') return sessionOf(chatId).send(message, { agent, context }, abortSignal);
+      if (message?.role === 'assistant') return sessionOf(chatId).proceed(messages, message.id, abortSignal);
+      throw new MeanwhileError('invalid_argument', 'There is no message from the user to send.');
+    },
+    reconnectToStream: ({ chatId, abortSignal }) => sessionOf(chatId).resume(abortSignal),
+    load: async (chatId) => (await sessionOf(chatId).load()) as Message[],
+    hasDecisions: ({ messages }) =>
+      decisionsIn(messages).some(({ callId }) => ![...sessions.values()].some((session) => session.isDecided(callId))),
+    disconnect: async (chatId) => sessions.get(chatId)?.disconnect(),
+  };
+}
