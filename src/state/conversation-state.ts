@@ -222,7 +222,7 @@ export class ConversationState {
     this.#roundOf(flush);
   }
 
-  /** Records that the token's boxes were submitted. The running generation answers their triggers, and no others. */
+  /** Records that the token's boxes were submitted. They need no new turn, but input that came later still does. */
   commitMailboxFlush(flush: PreparedMailboxFlush): void {
     const round = this.#roundOf(flush);
     this.#unsubmitted.splice(0, flush.values.length - 1);

@@ -32,7 +32,7 @@ export type ProviderValue =
 export type InputValue =
   /** `echo` marks a Tool Call that goes back to the thread that has just made it. */
   | { readonly kind: 'box'; readonly box: ChatBox; readonly echo?: boolean }
-  /** The unstored opening of the model's own next box. */
+  /** The header of the box that the model is about to write. It is sent to the model, and never stored. */
   | { readonly kind: 'header'; readonly id: number };
 
 /** Anything that passes between a conversation and its model. */

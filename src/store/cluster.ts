@@ -23,7 +23,7 @@ export type Posted =
   /** The key was taken before, for the message with this digest. */
   | { readonly kind: 'known'; readonly digest: string };
 
-/** News that saves waiting for the next poll. Any of it may be lost, so nothing may depend on it. */
+/** A notification that lets other nodes act before their next poll. It may be lost, so nothing may depend on it. */
 export type Hint =
   | { readonly type: 'changed' | 'mail' | 'vacant' | 'revoked' | 'watch'; readonly id: string }
   /** While history has `boxCount` boxes, the draft is its first `offset` characters and then `text`. */
@@ -62,7 +62,7 @@ export interface Dispatch {
 /** A remote call whose start is on record. It is given to one worker only. */
 export interface Attempt extends RemoteCall {
   readonly conversationId: string;
-  /** Aborted when the call is cancelled, or given up for lost. */
+  /** Aborted when the call is cancelled, or when the cluster has decided that this worker is dead. */
   readonly signal: AbortSignal;
   /** Posts a command to the owner, unless the attempt is over. A `final` one ends it. */
   post(command: string, final: boolean): Promise<void>;

@@ -108,7 +108,7 @@ export interface Control {
     readonly afterBoxId: number;
     readonly approvals: readonly ToolCallId[];
   };
-  /** In a parent: the children whose call has ended without them, and that have yet to be told. */
+  /** In a parent: children that must still be told to stop, because their call ended before they answered. */
   readonly childrenToStop?: readonly { readonly id: string; readonly callId: ToolCallId }[];
 }
 
@@ -152,7 +152,7 @@ export function owesReport(control: Control): boolean {
   );
 }
 
-/** Whether it will do nothing more until somebody asks. */
+/** Whether the conversation is quiet or stalled. */
 export function hasEnded(control: Control): boolean {
   return stateOf(control) === 'quiet' || stateOf(control) === 'stalled';
 }

@@ -29,7 +29,7 @@ export interface ActorParts {
   readonly feeds: Feeds;
   readonly claim: Claim;
   readonly relatives: Relatives;
-  /** Where a conversation that is unloaded for waiting leaves its deadline. */
+  /** Told of the conversation's deadline when it is parked, so that it is loaded again then. */
   readonly alarms: { set(id: string, dueAt: number): void; clear(id: string): void };
 }
 
@@ -89,7 +89,7 @@ export class Actor {
     ownership.lost?.addEventListener('abort', () => this.#break(ownership.lost?.reason));
   }
 
-  /** Claims a conversation and settles what its last owner left open. Call `start` to resume its work. */
+  /** Claims a conversation and deals with the calls that its last owner left running. Call `start` to resume its work. */
   static async load(parts: ActorParts, id: string, onClosed: () => void): Promise<Actor> {
     const ownership = await parts.claim(id);
     let actor: Actor | undefined;
@@ -206,7 +206,7 @@ export class Actor {
     return this.#journal.control.calls.length > 0 ? parkMs : idleMs;
   }
 
-  /** Closing a held turn costs the prompt cache, so it stays open for a child, or for a timer that ends within `waitMs`. */
+  /** Whether the open turn waits for a child, or for a timer due within `waitMs`. Parking would lose its prompt cache. */
   #expectsResult(): boolean {
     const soon = this.#env.clock.now() + this.#env.limits.waitMs;
     const isExpected = ({ phase }: CallControl) =>

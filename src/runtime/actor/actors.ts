@@ -36,7 +36,7 @@ export class Actors {
     }
   }
 
-  /** Whether it is loaded, or on its way in or out. */
+  /** Whether the conversation is loaded, loading or closing. */
   has(id: string): boolean {
     return this.#loaded.has(id);
   }
@@ -74,7 +74,7 @@ export class Actors {
     this.#parts.alarms.clear(id);
   }
 
-  /** Unloads conversations that are about to be deleted, and keeps them from loading each other until `work` is done. */
+  /** Unloads these conversations and runs `work`. Meanwhile a command for one of them fails with `not_found`. */
   async without(ids: readonly string[], work: () => Promise<void>): Promise<void> {
     for (const id of ids) this.#barred.add(id);
     try {

@@ -105,7 +105,7 @@ export class Alarms {
         outcomes.add(outcome);
         if (outcome === 'resumed') woken.add(id);
         if (outcome === 'failed') this.#shunned.set(id, this.#env.clock.now() + SHUN_MS);
-        // An owner, here or elsewhere, sees to the deadline. It may have set a new alarm already.
+        // The conversation's owner now handles the deadline, so it is forgotten here, unless a new one was set meanwhile.
         else if (outcome !== 'full' && this.#own?.get(id) === dueAt) this.#own?.delete(id);
       }
     };

@@ -25,7 +25,7 @@ export type Command =
   | {
       readonly type: 'send';
       readonly boxes: readonly NewBox[];
-      /** A key without a `digest` was taken when the command was posted. */
+      /** A posted command has no `digest`, because its key was checked and stored when it was posted. */
       readonly key?: { readonly name: string; readonly digest?: string };
       /** For a child's task: the parent's call that waits for the answer. */
       readonly reportTo?: ToolCallId;
@@ -137,7 +137,7 @@ function stop({ journal, turns }: CommandTarget, endsCalls: boolean): boolean {
   for (const { callId } of endsCalls ? calls : [])
     recordResult(journal, callId, { ...failed(STOPPED), ending: 'stopped' });
   journal.record.stopped(journal.state.boxes().length);
-  // The state still counts those results as triggers. Rebuilt with nothing owed, it does not.
+  // Those results have scheduled a model request in the state. Rebuilding the state cancels that request.
   journal.recover();
   return true;
 }

@@ -24,8 +24,8 @@ export interface Relatives {
 }
 
 /**
- * Tells a conversation's parent and children what its stored record says that they have yet to hear. Each delivery is
- * safe to repeat, and is struck from the record only afterwards, so a crash neither loses nor doubles one.
+ * Sends the tasks, stops and reports in the stored control record to the parent and the children. Each delivery is
+ * safe to repeat, and is removed from the record only afterwards, so a crash neither loses nor doubles one.
  */
 export class Outbox {
   readonly #env: Environment;

@@ -12,7 +12,7 @@ export type Resumption = 'resumed' | 'taken' | 'full' | 'failed';
 export interface Router {
   /** Sees to it that the conversation has an owner, if it can. */
   open(description: Description): Promise<Feed>;
-  /** Brings the feed as far as `description`, and starts nothing. */
+  /** Updates the feed until it is at least as recent as `description`. It starts no work. */
   view(feed: Feed, description: Description): Promise<void>;
   /** Resolves once the command is stored; with false if it had no effect. */
   command(feed: Feed, command: Command): Promise<boolean>;
@@ -26,7 +26,7 @@ export interface Router {
   close(): void;
 }
 
-/** Loads a conversation that may be unfinished. A failure is logged, unless it is only that another was quicker. */
+/** Loads a conversation that may be unfinished. A failure is logged, unless it is busy, deleted or closed. */
 export async function resume(env: Environment, actors: Actors, id: string): Promise<Resumption> {
   try {
     return await actors.use(id, () => 'resumed' as const);

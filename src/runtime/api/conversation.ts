@@ -219,7 +219,7 @@ export class Conversation implements ConversationApi {
     const question = command.boxes[0] as NewBox;
     const before = feed.snapshot.boxCount;
     const fresh = await this.#command(command);
-    // A message that format 1 took has no position, and is looked for by its text alone.
+    // Storage format 1 did not record where a keyed message is in history, so such a message is found by its text.
     const position = fresh || !command.key ? `${before}` : await store.readKey(this.id, positionKey(command.key.name));
     const sinceQuestion = async () => {
       const boxes = (await readBoxes(store, this.id, Number(position ?? 0), await this.#boxCount())).map(

@@ -67,7 +67,7 @@ export class Family implements Relatives {
     const ids = [id, ...(await this.#descendants(id))];
     const waiting = parent === undefined ? undefined : await this.#env.store.describe(parent);
     const call = waiting?.control.calls.find((open) => childOf(open)?.id === id);
-    // First, so that a crash cannot leave the parent waiting for a child that is gone. It is also told to stop the child.
+    // End the parent's call before deleting, or a crash between the two would leave it waiting for ever.
     if (waiting && call) {
       const result = {
         ...refusal(`The conversation ${id} was deleted before it answered.`),

@@ -10,7 +10,7 @@ export interface ProgressSink {
   output(text: string): void;
 }
 
-/** Holds one call's progress to the limits. What comes too fast is merged, so the latest word always gets through. */
+/** Limits the size and rate of one call's progress. Of the messages that come too fast, the latest is kept. */
 export class ProgressGate {
   readonly #clock: Clock;
   readonly #limits: Limits;

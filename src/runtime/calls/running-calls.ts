@@ -18,7 +18,7 @@ import { CallAborted, runCall } from './run-call.js';
 import { Slots } from './slots.js';
 
 /**
- * Keeps the tools that run here equal to the open calls in the store: it starts a call once it is stored, and aborts
+ * Runs the tools of a conversation's stored calls: it starts a call once it is stored, and aborts
  * one whose result is stored. Nothing else starts or aborts a tool, so none can run ahead of its record.
  */
 export class RunningCalls {
@@ -101,7 +101,7 @@ export class RunningCalls {
       const current = () => findCall(journal.control, callId);
       if (needed)
         await journal.step(() => current()?.decision || journal.record.approvalAsked(callId, made.arguments), signal);
-      // The write that stores an approval takes the call up again.
+      // Once an approval is stored, `start` is called for this call again.
       if (current()?.phase.kind === 'awaitingApproval') return this.#leave(callId);
     }
     if (tool.remote && this.#env.store.cluster) {
@@ -176,7 +176,7 @@ export class RunningCalls {
     };
   }
 
-  /** The call stays open, and waits for somebody else. */
+  /** Stops tracking a call that stays open for an approval, a worker or a deferred result. */
   #leave(callId: ToolCallId): void {
     this.#active.delete(callId);
     this.#onLeft();

@@ -27,7 +27,7 @@ export async function runAttempt(env: WorkerEnvironment, attempt: Attempt): Prom
   const { callId, conversationId } = attempt;
   let posts: Promise<unknown> = Promise.resolve();
   let deferred = false;
-  /** Deferring ends the attempt, so that the worker's death no longer counts. Whatever follows is an ordinary post. */
+  /** Deferring ends the attempt, so the call survives this worker. Later commands are posted outside the attempt. */
   const post = (command: Command, final: boolean): Promise<void> => {
     const text = writeCommand(command);
     const posted = posts.then(async () => {

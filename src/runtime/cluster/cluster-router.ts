@@ -68,11 +68,11 @@ export class ClusterRouter implements Router {
       if (posted.digest !== outgoing.key?.digest) throw keyConflict(outgoing.key?.name ?? '');
       return false;
     }
-    // The owner that the post saw may be this node, on its way out.
+    // `posted.owned` may refer to an actor here that is closing, and then the conversation needs a new owner.
     const wasHere = this.#actors.has(feed.id);
     await this.#actors.steady(feed.id);
     if ((!posted.owned || wasHere) && this.#env.agents.find(feed.agent)) await this.#sweeper.adopt(feed.id);
-    // The command is stored, so a failure to look at its effect must not be reported as its own.
+    // The command is already stored, so it must not reject just because the feed could not be refreshed.
     await this.#look(feed).catch(() => undefined);
     return ONE_WAY.has(command.type) || this.#awaitReply(feed, posted.ticket);
   }

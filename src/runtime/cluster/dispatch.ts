@@ -9,7 +9,7 @@ import { callOf } from '../journal/call-records.js';
 import { DEFAULT_AGENT } from '../shared/agent.js';
 import { writeCommand } from './mail.js';
 
-/** Two agents can each have a tool of one name. A task's name holds 128 characters at most, and a tool's no space. */
+/** The queue's name for an agent's tool, within its limit of 128 characters. No plain tool name has the space. */
 export function taskOf(agent: string, tool: string): string {
   if (agent === DEFAULT_AGENT) return tool;
   return `${tool.slice(0, 64).toWellFormed()} ${createHash('sha256').update(`${agent} ${tool}`).digest('hex').slice(0, 16)}`;

@@ -58,7 +58,7 @@ export class Relay {
       }
     });
     this.#followed.set(id, { unwatch, cancelExpiry: this.#clock.after(INTEREST_MS, () => this.#drop(id)) });
-    // These serve a viewer who has just come, and mend one who has missed a piece.
+    // Send the whole draft and all outputs, for a viewer who is new or has missed an update.
     sendDraft(0);
     for (const output of feed.outputs) this.#cluster.hint({ ...output, id });
   }

@@ -13,10 +13,10 @@ import { eventsBetween, statusOf } from './status.js';
 
 /** How often a watched conversation is read again while its owner, if any, is another process. */
 const POLL_MS = 500;
-/** In a cluster, hints bring the news, and polling only makes up for one that was lost. */
+/** In a cluster, other nodes announce changes, so polling is needed only when an announcement is lost. */
 const CLUSTER_POLL_MS = 2000;
 
-/** Told of every change, and with an error of the last one. */
+/** Called for every change. `end` is set when the conversation is deleted or the runtime closes. */
 export type Watcher = (events: readonly ConversationEvent[], end?: Error) => void;
 
 /**
@@ -232,7 +232,7 @@ export class Feed {
     if (description?.session !== this.session) return this.end(notFound(this.id));
     const boxes = await readBoxes(store, this.id, this.#snapshot.boxCount, description.boxCount);
     if (description.owned) this.#fault = undefined;
-    // An actor that came meanwhile knows better.
+    // An actor has published during these reads, and its snapshot is newer.
     if (this.#published !== seen) return;
     this.publish(description, boxes);
     if (!description.owned) this.live({ type: 'discard' });

@@ -14,7 +14,7 @@ export class Reader {
     this.#onEnd = onEnd;
   }
 
-  /** Takes events that belong together. However many they are, they only count against a reader that is behind. */
+  /** Adds the events of one change. The limit is checked first, so one large change does not end a reader that keeps up. */
   push(events: readonly ConversationEvent[]): void {
     if (this.#end) return;
     if (this.#backlog.length >= this.#limit) {

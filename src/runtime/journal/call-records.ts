@@ -95,7 +95,7 @@ export function recordProgress(journal: Journal, callId: ToolCallId, message: st
   if (wake) journal.record.callNotified();
 }
 
-/** A call's deadline and what it gives, with the digest of the token that may resolve it. */
+/** A deferred call's deadline, its result at that deadline, and the digest of the token that may resolve it. */
 export interface Deferral extends Pick<ParkedPhase, 'dueAt' | 'otherwise'> {
   readonly tokenDigest: string;
 }

@@ -78,7 +78,7 @@ export class ControlRecord {
     this.#set({ settings });
   }
 
-  /** Calls that are left open will wake the model again, so it is only with none that the conversation counts as stopped. */
+  /** `stoppedAt` is set only if no call is left open, because an open call's result will wake the model again. */
   stopped(boxCount: number): void {
     this.#leaveStall();
     this.#set({ ...NO_FAULTS, crashes: undefined, retry: undefined, owed: false });
@@ -156,7 +156,7 @@ export class ControlRecord {
     this.#set({ reportTo: { callId, afterBoxId, approvals: [] } });
   }
 
-  /** The parent now knows of these approvals or, with none given, waits no more. */
+  /** Records that the parent was sent these approvals. Without `approvals`, the parent's call has ended. */
   reported(callId: ToolCallId, approvals?: readonly ToolCallId[]): void {
     const { reportTo } = this.#value;
     if (reportTo?.callId === callId) this.#set({ reportTo: approvals && { ...reportTo, approvals } });
@@ -187,7 +187,7 @@ export class ControlRecord {
     this.#set({ ...NO_FAULTS, malformed });
   }
 
-  /** Each checkpoint covers more than the last, so counting one as a success cannot make a loop. */
+  /** Resets the failure counts. That cannot cause endless retries, as each checkpoint covers more boxes than the last. */
   checkpointStored(): void {
     this.#set(NO_FAULTS);
   }

@@ -170,7 +170,7 @@ export class Journal {
     this.#unstored.endings.set(callId, ending);
   }
 
-  /** Has this step end in a write even if it changes nothing here, because the lease has something of its own to store. */
+  /** Makes this step write even if nothing has changed, so that the replies to posted commands are stored. */
   forceWrite(): void {
     this.#unstored.forced = true;
   }

@@ -34,7 +34,7 @@ export class News {
     return this.#urgent || this.comesFromOutside(firstBoxId);
   }
 
-  /** The same, leaving out refusals and requests for approval, which do not shorten the grace of other calls. */
+  /** Whether a message, a `notify` or a result from an earlier list has come. Only these cut `graceMs` short. */
   comesFromOutside(firstBoxId: number): boolean {
     return this.#message || this.#notified || this.#oldestEnded < firstBoxId;
   }

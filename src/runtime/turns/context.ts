@@ -27,7 +27,7 @@ function tokensOfValue(value: InputValue): number {
 /** How full a thread is: what the provider last reported, plus an estimate of what has been added since. */
 export class ThreadSize {
   #tokens: number;
-  /** What was steered in before the end of the response was read. That response's report does not include it. */
+  /** Tokens sent to the thread during the current response. The usage reported for that response leaves them out. */
   #steered = 0;
   #lost = false;
 
@@ -39,7 +39,7 @@ export class ThreadSize {
     return this.#lost ? Number.POSITIVE_INFINITY : this.#tokens;
   }
 
-  /** The same, even after a compaction. */
+  /** Like `tokens`, but still finite after Codex has compacted the thread. */
   get estimate(): number {
     return this.#tokens;
   }

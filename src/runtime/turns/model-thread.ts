@@ -35,7 +35,7 @@ interface ModelResponse {
   /** Its first Tool Call box, once it has made a call. */
   firstBoxId?: number;
   wait: Wait;
-  /** Its latest wave, which knows the response's cost before the response's end is read. */
+  /** Its latest wave, whose `usage` is available before the event that ends the response. */
   wave?: Wave<BoxValue>;
 }
 
@@ -273,7 +273,7 @@ export class ModelThread {
     const journal = this.#journal;
     const { signal } = round.deadline;
     const flush = await journal.step(() => {
-      // Otherwise the next request may not hold this steer, and the model must not start to wait with it unread.
+      // Input sent during a response may miss the next request, so it stays marked as unread and ends the next wait.
       if (responseEnded) journal.record.inputDelivered();
       return journal.change((state) => state.prepareMailboxFlush(round.job));
     }, signal);
@@ -291,7 +291,7 @@ export class ModelThread {
     await this.#codec.loadPictures(values);
     signal.throwIfAborted();
     if (!flush) {
-      // A request for approval has no box. Its note goes with a header.
+      // A request for approval adds no box, so send an empty header, to which the codec adds the note about it.
       if (this.#codec.hasNewApprovals()) await wave.steer([{ kind: 'header', id: journal.state.boxes().length + 1 }]);
       return;
     }

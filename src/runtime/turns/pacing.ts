@@ -48,7 +48,7 @@ export async function waitForResults(
     return true;
   }
 
-  // An empty list waits for the calls that are still open, so a result that has come already is news to it.
+  // If the list is empty and the model has unread input, `any` makes the wait end at once.
   await journal.step(
     () => record.waitBegan({ wait: calls.length === 0 && record.news.any ? 'any' : wait, firstBoxId }),
     signal,

@@ -133,7 +133,7 @@ export class TurnLoop {
 
     const overflow = this.#pressure?.kind === 'overflowed' ? this.#pressure : undefined;
     if (overflow && plan?.boxes.length === 0) {
-      // Whoever ends this stall gets a real try, and not this verdict again.
+      // Cleared so that a retry asks the model again, instead of failing here with the same error.
       this.#pressure = undefined;
       throw new StallError('context_overflow', overflow.message);
     }
@@ -157,7 +157,7 @@ export class TurnLoop {
   #failed(error: unknown): void {
     const { record } = this.#journal;
     if (hasCode(error, 'context_overflow') && !(error instanceof StallError)) {
-      // The window is smaller than the thread that overflowed; or, with no thread, than a part of a summary.
+      // Later summaries must be smaller than what overflowed: the thread or, if there is none, a summary request.
       this.#pressure = { kind: 'overflowed', message: error.message };
       this.#summaryBudget = Math.min(this.#summaryBudget, this.#thread?.size.tokens ?? this.#summaryBudget / 4);
     }

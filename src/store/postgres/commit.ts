@@ -38,7 +38,7 @@ export interface Stored {
   readonly control: Control;
 }
 
-/** Stores a change and its jobs in one statement. Returns `undefined`, having written nothing, if it is fenced off. */
+/** Stores a change and its jobs in one statement. Returns `undefined`, having written nothing, if another node owns it. */
 export async function commit(db: Database, at: Stored, change: Change): Promise<{ cancelled: boolean } | undefined> {
   const { inbox, replies = new Map(), dispatched = [], recalled = [] } = change;
   const [written] = await db.query<{ cancelled: boolean }>(COMMIT, [

@@ -73,7 +73,7 @@ export async function list(db: Database, { limit, after, ...filter }: Page): Pro
     const [smallest] = await db.query<Source & { size: number }>(SMALLEST, [labels, terms, ...cursor, rows]);
     if (smallest && smallest.size < rows) return read(smallest, null);
     let found = await read(first, rows);
-    // At this rate of matches a longer read fills the page, and costs less than counting again.
+    // Enough rows have matched that reading more of them should fill the page, which is cheaper than counting again.
     if (found.length < limit && found.length * LONGER_READ >= 2 * limit) found = await read(first, rows * LONGER_READ);
     if (found.length === limit) return found;
   }

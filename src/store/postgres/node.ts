@@ -87,7 +87,7 @@ export class Node {
     }, this.#leaseMs / BEATS_PER_LEASE);
   }
 
-  /** Never awaited by the heartbeat, which slow chores must not delay. */
+  /** The heartbeat does not wait for this work, so slow work cannot make the lease run out. */
   #doChores(): void {
     if (!this.#joined || this.#closed) return;
     this.#working ??= Promise.allSettled(this.#chores.map((chore) => chore())).then(() => {

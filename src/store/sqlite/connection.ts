@@ -39,7 +39,7 @@ export class Connection extends Statements {
     this.#undos.push(undo);
   }
 
-  /** The log keeps old copies of pages, and so deleted text. */
+  /** Empties the write-ahead log, whose old pages may still hold deleted text. */
   emptyLog(): void {
     emptyLog(this.db);
   }

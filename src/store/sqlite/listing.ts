@@ -89,7 +89,7 @@ function forEach(name: string, items: readonly string[], condition: (item: strin
   return [...firstItems(name, items).map(condition), ...(items.length > SCANS_OF_A_KIND ? [rest] : [])];
 }
 
-/** Returns matches among which are the first `limit`. */
+/** Returns at least the first `limit` matches, and possibly others. */
 function firstToFinish(db: Statements, scans: readonly Scan[], values: object, limit: number): number[] {
   const running: { rows: Iterator<number | null>; ordered: boolean; found: Set<number> }[] = [];
   try {

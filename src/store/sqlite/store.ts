@@ -24,7 +24,7 @@ const REF_OF_ID = '(SELECT ref FROM chats WHERE id = ?)';
 export class SqliteStore implements Store {
   readonly #path: string;
   readonly #owners: Owners;
-  /** The leases in use here. A row can name us without one, if its release could not be written. */
+  /** The leases in use here. If a release could not be written, a row names us as owner but is not listed here. */
   readonly #held = new Map<number, Lease>();
   #connection: Connection | undefined;
 

@@ -20,7 +20,7 @@ export const SHELL = existsSync('/bin/bash') ? (['/bin/bash', '--norc'] as const
  */
 const OUTSIDE = `trap '' TERM; { trap - TERM; "$@" 3>&-; echo $? >&3; } | /bin/cat`;
 /**
- * Its first character of output proves that the sandbox came up, and it runs the command only once the host answers.
+ * Runs in the sandbox: prints `+` to show that it has started, then waits for a line on stdin before the command runs.
  * Codex's own complaints stay apart, on stderr.
  */
 const INSIDE = 'printf +; read -r _ || exit; export TMPDIR="$1"; shift; exec "$@" </dev/null 2>&1';
@@ -72,7 +72,7 @@ export async function runCommand(setting: CommandSetting, run: CommandRun): Prom
   });
   const closed = new Promise((resolve) => root.on('close', resolve));
   stdin.on('error', () => {});
-  // Codex tidies up only if it is not signalled while starting, so until then a cancel just withholds the answer.
+  // A signal during start-up stops Codex from cleaning up, so an early cancel only withholds the line that `INSIDE` waits for.
   let deadline: NodeJS.Timeout | undefined;
   const giveUpAfter = (ms: number) => {
     clearTimeout(deadline);

@@ -1,4 +1,4 @@
-/** Who and where the user is, and where their toolchains are. No list of secrets could be complete, so this one allows. */
+/** Variables for the user, locale and toolchains. It is an allowlist, because no list of secrets could be complete. */
 const ORDINARY =
   /^(HOME|USER|LOGNAME|SHELL|TZ|LANG|LANGUAGE|LC_\w+|\w*PATH|\w+_(HOME|ROOT)|GOROOT|SDKROOT|CC|CXX|VIRTUAL_ENV|CONDA_PREFIX|NVM_DIR|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS)$/;
 const OURS_OR_SECRET = /^(MEANWHILE|CODEX)_|KEY|SECRET|TOKEN|PASSW|CREDENTIAL/i;

@@ -4,7 +4,7 @@ import { LineMatcher } from './line-matcher.js';
 const MATCHED_CHARS = 10_000;
 const REPORTED_CHARS = 500;
 const REPORTED_LINES = 10;
-/** After this much silence, text with no line end is tried as it stands. A prompt never gets one. */
+/** After this much silence, text with no line end is tried as it stands. A prompt for input has no line end. */
 const SILENCE_MS = 500;
 const FIRST_PAUSE_MS = 1_000;
 const LONGEST_PAUSE_MS = 60_000;
