@@ -133,7 +133,7 @@ function introduction({ version }: Host, { clientCapabilities }: acp.InitializeR
     agentCapabilities: {
       loadSession: true,
       promptCapabilities: { image: true, embeddedContext: true },
-      mcpCapabilities: { http: true },
+      mcpCapabilities: { http: true, sse: true },
       sessionCapabilities: { close: {} },
     },
     authMethods: clientCapabilities?.auth?.terminal ? [SIGN_IN, CHECK_LOGIN] : [CHECK_LOGIN],

@@ -75,12 +75,11 @@ export const utf8Only: MiddlewareHandler = async (c, next) => {
   return next();
 };
 
-/** Many clients send a Content-Type with an empty body, which the check of an optional body would refuse. */
-export const emptyAsNoBody: MiddlewareHandler = async (c, next) => {
-  if ((await c.req.arrayBuffer()).byteLength === 0) {
-    const headers = new Headers(c.req.raw.headers);
-    headers.delete('Content-Type');
-    c.req.raw = new Request(c.req.url, { method: c.req.method, headers });
-  }
+/** For a route whose body is optional. A JSON object is read whatever its Content-Type, and any other body counts as none. */
+export const lenientBody: MiddlewareHandler = async (c, next) => {
+  const headers = new Headers(c.req.raw.headers);
+  if ((await c.req.text()).trimStart().startsWith('{')) headers.set('Content-Type', 'application/json');
+  else headers.delete('Content-Type');
+  c.req.raw = new Request(c.req.url, { method: c.req.method, headers });
   return next();
 };

@@ -1,6 +1,6 @@
 import type { ConversationStatus } from '../view/events.js';
 import type { CallControl, Control, Settings } from './control.js';
-import { approvalsOf, dueAtOf, isUnfinished, stateOf } from './control.js';
+import { approvalsOf, dueAtOf, isUnfinished, stateOf, turnIsDue } from './control.js';
 
 // A store keeps a control record in three places, so that a write costs only what has changed: a row for each open
 // call, the settings, and the rest.
@@ -40,7 +40,8 @@ export function controlWrite(before: Control | undefined, after: Control): Contr
     state: stateOf(after),
     needsApproval: approvalsOf(after, '').length > 0,
     unfinished: isUnfinished(after),
-    dueAt: dueAtOf(after),
+    // Due at once, so that a runtime which watches for deadlines takes the turn if its owner leaves.
+    dueAt: after.resolved && turnIsDue(after) ? 0 : dueAtOf(after),
     tokens: after.usage.inputTokens + after.usage.outputTokens,
   };
 }

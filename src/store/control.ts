@@ -78,6 +78,10 @@ export interface Control {
   readonly owed: boolean;
   readonly stall?: Stall;
   readonly retry?: Retry;
+  /** It was parked while the model waited for all the calls from this Tool Call box on, and still waits. */
+  readonly awaitsAllFrom?: number;
+  /** The turn that is owed follows from `resolve`, whose caller may be a process that exits at once. */
+  readonly resolved?: true;
   /** In the order of their Tool Call boxes. */
   readonly calls: readonly CallControl[];
   /** Turns that failed by an overload or a rate limit since the model last finished a response. */

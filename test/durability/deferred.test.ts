@@ -1,9 +1,9 @@
 import { text } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
-import { tool } from '../../src/index.js';
+import { agent, subagent, tool } from '../../src/index.js';
 import { readCallEnd } from '../../src/state/index.js';
-import { call, calls } from '../../src/testing/index.js';
+import { call, calls, pause } from '../../src/testing/index.js';
 import { manualClock, openWithClock } from '../support/clock.js';
 import { deferred, eventOf, heldTool, openOn, resultsOf, setUp, startModel } from '../support/harness.js';
 
@@ -163,4 +163,53 @@ test('a rerun tool finds what it has saved', async () => {
   const reopened = await (await openOn(model, { tools })).conversation('chat');
   await reopened.settled();
   expect(resultsOf(await reopened.boxes())).toMatchObject([{ text: 'from 7' }]);
+});
+
+describe('work that another process leaves behind', () => {
+  test('a result is answered by a runtime that has called resumeAll', async () => {
+    const ci = job();
+    const script = (request) => (request.model === 'gpt-5.5' ? pause(new Promise(() => {})) : obedient(request));
+    const { model, runtime, chat } = await setUp(script, { tools: [ci.tool], limits: { parkMs: 0 } });
+    await chat.send('job');
+    const { callId } = await ci.started;
+    const other = await openOn(model, { tools: [ci.tool], model: 'gpt-5.5' });
+    await expect.poll(() => other.conversation('chat')).toBeDefined();
+    await runtime.resumeAll();
+    await (await other.conversation('chat')).resolve(callId, { result: 'green' });
+    await other.close();
+    await expect.poll(async () => (await runtime.read('chat')).at(-1).contents).toBe('ok green');
+  });
+
+  test('a child with no owner is resumed by whoever waits for its parent', async () => {
+    const ci = job({ timeoutMs: 300, otherwise: { result: 'late' } });
+    const options = { tools: [subagent(agent({ name: 'helper', tools: [ci.tool] }))] };
+    const script = (request) =>
+      request.message === 'Go.' ? calls([call('helper', { task: 'job' })]) : obedient(request);
+    const { model, runtime, chat } = await setUp(script, options);
+    await chat.send('Go.');
+    await ci.started;
+    await runtime.close();
+    const handle = await (await openOn(model, options)).conversation('chat', { resume: false });
+    await handle.settled();
+    expect((await handle.boxes()).at(-1).contents).toMatch(/ok late$/);
+  });
+});
+
+test('a wait for all goes on while the conversation is parked', async () => {
+  const script = ({ message }) => (message ? calls([call('job'), call('job'), call('job')]) : 'Done.');
+  const { model, chat } = await setUp(script, { tools: [job().tool], limits: { parkMs: 200 } });
+  const asked = chat.ask('Go.');
+  await eventOf(chat, ({ box }) => box?.id === 6);
+  for (const { callId } of chat.status().calls) {
+    expect(chat.status().state).toBe('waiting');
+    await chat.resolve(callId, { result: 'green' });
+  }
+  expect([await asked, model.requests.length]).toEqual(['Done.', 2]);
+});
+
+test('a throw ends a deferred call, also if wrapCall catches it', async () => {
+  const tools = [job(undefined, () => Promise.reject(new Error('CI is down.'))).tool];
+  const wrapCall = (_call, next) => next().catch(({ message }) => `Caught: ${message}`);
+  const { chat } = await setUp(obedient, { agents: [agent({ name: 'a', tools, wrapCall })] });
+  expect(await chat.ask('job')).toBe('ok Caught: CI is down.');
 });

@@ -121,6 +121,7 @@ test("a child's approval shows in the parent, and is decided there", async () =>
   expect(await runtime.list({ state: 'needsApproval' })).toHaveLength(2);
   expect(await chat.decide(approval.callId, true)).toBe(true);
   expect(await asked).toBe('fine');
+  expect([await chat.decide(approval.callId, true), await chat.cancel(approval.callId)]).toEqual([false, false]);
 });
 
 test("a parent's budget stops its children too", async () => {
@@ -142,4 +143,27 @@ test('an agent that calls itself is stopped at the depth limit', async () => {
   expect(await runtime.list()).toHaveLength(3);
   await runtime.delete('chat');
   expect(await runtime.list()).toEqual([]);
+});
+
+test('a parent can be deleted while its children are starting', async () => {
+  const { runtime, chat } = await setUp();
+  await chat.send('Ask a,b,c');
+  await eventOf(chat, ({ status }) => status?.calls[0]?.deferred);
+  await runtime.delete('chat');
+  expect(await runtime.list()).toEqual([]);
+});
+
+test("a child's stall leaves none of its calls running", async () => {
+  const work = heldTool('work', { graceMs: 0 });
+  const model = await startModel([
+    calls([call('helper', { task: 'Go.' })]),
+    call('work'),
+    fail('badRequest'),
+    'It failed.',
+  ]);
+  const runtime = await openOn(model, { tools: [subagent(agent({ name: 'helper', tools: [work.tool] }))] });
+  await (await runtime.conversation('chat')).ask('Go.');
+  const { signal } = await work.started;
+  await expect.poll(() => signal.reason?.code).toBe('cancelled');
+  work.finish('');
 });

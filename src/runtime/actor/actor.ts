@@ -129,6 +129,11 @@ export class Actor {
     );
   }
 
+  /** Resolves once nothing is on its way to a parent or a child. */
+  get delivering(): Promise<void> {
+    return this.#outbox.sent;
+  }
+
   history(): readonly ChatBox[] {
     return this.#journal.state.boxes().slice(0, this.#journal.stored.boxCount);
   }
@@ -158,6 +163,7 @@ export class Actor {
   park(): void {
     const dueAt = dueAtOf(this.#journal.control);
     const { limits } = this.#env;
+    this.#journal.record.parked();
     this.#turns.keepThread(limits.threadMs - this.#restMs());
     void this.close().then(() => dueAt !== undefined && this.#alarms.set(this.feed.id, dueAt));
   }

@@ -13,7 +13,7 @@ export class Actors {
   readonly #loaded = new Map<string, Promise<Actor>>();
   /** Those of `#loaded` that have finished loading, oldest first. */
   readonly #ready = new Map<string, Actor>();
-  readonly #barred = new Set<string>();
+  readonly #deleting = new Set<string>();
   #closed = false;
 
   constructor(parts: ActorParts) {
@@ -24,7 +24,7 @@ export class Actors {
   async use<T>(id: string, work: (actor: Actor) => T | Promise<T>): Promise<T> {
     for (;;) {
       if (this.#closed) throw closedError();
-      if (this.#barred.has(id)) throw notFound(id);
+      if (this.#deleting.has(id)) throw notFound(id);
       const actor = await (this.#loaded.get(id) ?? this.#load(id));
       if (actor.closing) {
         await actor.closing;
@@ -74,15 +74,16 @@ export class Actors {
     this.#parts.alarms.clear(id);
   }
 
-  /** Unloads these conversations and runs `work`. Meanwhile a command for one of them fails with `not_found`. */
-  async without(ids: readonly string[], work: () => Promise<void>): Promise<void> {
-    for (const id of ids) this.#barred.add(id);
-    try {
-      await Promise.all(ids.map((id) => this.unload(id)));
-      await work();
-    } finally {
-      for (const id of ids) this.#barred.delete(id);
-    }
+  /** Unloads a conversation, and lets nothing load it until `endDelete`. Once this resolves, it makes no more children. */
+  async beginDelete(id: string): Promise<void> {
+    this.#deleting.add(id);
+    const actor = await this.#loaded.get(id)?.catch(() => undefined);
+    await this.unload(id);
+    await actor?.delivering;
+  }
+
+  endDelete(id: string): void {
+    this.#deleting.delete(id);
   }
 
   async close(): Promise<void> {

@@ -172,6 +172,7 @@ function resolve(journal: Journal, { callId, result }: Extract<Command, { type: 
       `The call ${callId} is not deferred, so only its tool can give it a result.`,
     );
   }
+  if (call) journal.record.callResolved();
   return recordResult(journal, callId, result);
 }
 

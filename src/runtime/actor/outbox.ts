@@ -9,6 +9,7 @@ import { failed, succeeded } from '../../tools/outcome.js';
 import { recordChildChange } from '../calls/child-link.js';
 import type { Feed } from '../events/feed.js';
 import type { CallResult } from '../journal/call-records.js';
+import { recordResult } from '../journal/call-records.js';
 import type { Journal } from '../journal/journal.js';
 import type { Environment } from '../shared/environment.js';
 import type { Command } from './commands.js';
@@ -35,6 +36,7 @@ export class Outbox {
   readonly #onUndeliverable: () => void;
   readonly #closed = new AbortController();
   #sending = false;
+  #sent: Promise<void> = Promise.resolve();
 
   /** `onUndeliverable` is called when only another runtime can deliver something, because this one lacks the agent. */
   constructor(env: Environment, relatives: Relatives, journal: Journal, feed: Feed, onUndeliverable: () => void) {
@@ -49,7 +51,12 @@ export class Outbox {
     if (this.#sending || !hasOutgoing(this.#journal.stored.control)) return;
     this.#sending = true;
     // It rejects only once the actor is closing.
-    this.#sendAll().catch(() => undefined);
+    this.#sent = this.#sendAll().catch(() => undefined);
+  }
+
+  /** Resolves once no delivery is under way. */
+  get sent(): Promise<void> {
+    return this.#sent;
   }
 
   close(): void {
@@ -76,6 +83,7 @@ export class Outbox {
     const stops = await Promise.allSettled(
       (control.childrenToStop ?? []).map(({ id, callId }) => this.#withdraw(id, callId)),
     );
+    this.#closed.signal.throwIfAborted();
     const others = await Promise.allSettled([
       ...control.calls.map((call) => this.#giveTask(call)),
       owesReport(control) && this.#report(control, boxCount),
@@ -113,12 +121,21 @@ export class Outbox {
       parent,
       approvals ? { type: 'approvals', callId, approvals } : { type: 'result', callId, result: result() },
     );
-    await this.#journal.step(() =>
-      this.#journal.record.reported(
+    const journal = this.#journal;
+    await journal.step(() => {
+      // After a stall has been reported, no stop of the parent could reach the calls that are still open here.
+      const orphans =
+        !approvals && journal.control.stall && journal.control.reportTo?.callId === callId ? journal.control.calls : [];
+      const cancelled = {
+        ...failed('Cancelled, as the task ended in a stall. It may have done a part of its work.'),
+        ending: 'cancelled',
+      } as const;
+      for (const orphan of orphans) recordResult(journal, orphan.callId, cancelled);
+      journal.record.reported(
         callId,
         approvals?.map((approval) => approval.callId),
-      ),
-    );
+      );
+    });
   }
 }
 

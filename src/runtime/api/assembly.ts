@@ -36,7 +36,7 @@ export function assemble(surroundings: Surroundings, definitions: readonly Agent
     cancel: (id, callId) => actors.use(id, (actor) => actor.apply({ type: 'cancel', callId })),
   });
   const env = { ...surroundings, agents: new Agents(definitions, own), keptThreads: new KeptThreads(clock) };
-  const feeds = new Feeds(env);
+  const feeds = new Feeds(env, (id) => family.resumeOwnerless(id));
   const alarms = new Alarms(env, (id) => router.resume(id));
   const actors: Actors = new Actors({
     env,

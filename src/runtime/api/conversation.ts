@@ -148,7 +148,7 @@ export class Conversation implements ConversationApi {
 
   /** Aborts a call and gives it an error result, which wakes the model. Returns false if it had already ended. */
   async cancel(callId: ToolCallId): Promise<boolean> {
-    return this.#command({ type: 'cancel', callId: parseArgument('call ID', z.string(), callId) });
+    return this.#commandOnCall({ type: 'cancel', callId: parseArgument('call ID', z.string(), callId) });
   }
 
   /**
@@ -171,11 +171,7 @@ export class Conversation implements ConversationApi {
       type: 'decide',
       ...parseArgument('decision', decision, { ...options, callId, approved, reason }),
     } as const;
-    if (!callId.startsWith(this.#feed.session)) await this.#feed.refresh();
-    const asker = approvalsOf(this.#feed.snapshot.control, this.id).find(
-      (asked) => asked.callId === callId,
-    )?.conversationId;
-    return asker === undefined || asker === this.id ? this.#command(command) : this.#family.command(asker, command);
+    return this.#commandOnCall(command);
   }
 
   /** Asks the model again now, after a stall or during the wait before a retry. Otherwise it does nothing. */
@@ -189,8 +185,20 @@ export class Conversation implements ConversationApi {
    */
   async close(): Promise<void> {
     const waits = [...this.#waits];
+    this.#feed.attended = false;
     await this.#router.release(this.#feed);
     for (const end of waits) end(new MeanwhileError('closed', 'The conversation was closed.'));
+    // This handle's own waits have set it again during the release.
+    if (waits.length > 0) this.#feed.attended = false;
+  }
+
+  /** A call of another session may be a child's, which the status lists while it awaits approval. */
+  async #commandOnCall(command: Extract<Command, { type: 'cancel' | 'decide' }>): Promise<boolean> {
+    const { callId } = command;
+    if (callId.startsWith(this.#feed.session)) return this.#command(command);
+    const listed = approvalsOf(this.#feed.snapshot.control, this.id).find((asked) => asked.callId === callId);
+    const maker = listed?.conversationId ?? (await this.#family.makerOf(this.id, callId));
+    return maker === undefined ? this.#command(command) : this.#family.command(maker, command);
   }
 
   #command(command: Command): Promise<boolean> {
@@ -266,12 +274,15 @@ export class Conversation implements ConversationApi {
       if (!feed.fault) await this.#router.catchUp(feed);
       return await new Promise<boolean>((resolve, reject) => {
         check = (_events, end = closed) => {
+          // Set each time, as another handle's `close` must not leave this wait hanging.
+          if (!end) feed.attended = true;
           const { state, stall } = feed.status();
           if (sooner()) resolve(false);
           else if (state === 'quiet') resolve(true);
           else if (stall) reject(new MeanwhileError(stall.code, stall.message));
           else if (end) reject(end);
         };
+        feed.attended = true;
         unwatch = feed.watch(check);
         check([]);
       });

@@ -1,4 +1,5 @@
 import { hasCode } from '../../base/errors.js';
+import type { ToolCallId } from '../../boxes/call-id.js';
 import type { ChildLink, Control } from '../../store/control.js';
 import { childOf, dueAtOf, isUnfinished } from '../../store/control.js';
 import type { Description } from '../../store/store.js';
@@ -62,9 +63,30 @@ export class Family implements Relatives {
     }
   }
 
+  /** Loads the conversation, and each child that it waits for, if there is something to do now and nobody is doing it. */
+  async resumeOwnerless(id: string): Promise<void> {
+    const { store, agents, clock } = this.#env;
+    const loaded = this.#actors.find(id)?.feed.snapshot;
+    const stored = loaded ? undefined : await store.describe(id);
+    if (stored && !stored.owned && agents.find(stored.agent)) {
+      const isDue = (dueAtOf(stored.control) ?? Number.POSITIVE_INFINITY) <= clock.now();
+      if (isUnfinished(stored.control) || stored.posted || isDue) await this.#router.resume(id);
+    }
+    for (const child of (loaded ?? stored)?.control.calls.map(childOf) ?? [])
+      if (child) await this.resumeOwnerless(child.id);
+  }
+
+  /** The descendant of `id` that made a call, if one did. */
+  async makerOf(id: string, callId: ToolCallId): Promise<string | undefined> {
+    for (const child of await this.#children(id)) {
+      const found = callId.startsWith(`${child.session}/`) ? child.id : await this.makerOf(child.id, callId);
+      if (found !== undefined) return found;
+    }
+    return undefined;
+  }
+
   /** Deletes a conversation with its descendants. A parent that waits for it gets an error result. */
   async delete({ id, parent }: Description): Promise<void> {
-    const ids = [id, ...(await this.#descendants(id))];
     const waiting = parent === undefined ? undefined : await this.#env.store.describe(parent);
     const call = waiting?.control.calls.find((open) => childOf(open)?.id === id);
     // End the parent's call before deleting, or a crash between the two would leave it waiting for ever.
@@ -75,15 +97,23 @@ export class Family implements Relatives {
       } as const;
       await this.command(waiting.id, { type: 'result', callId: call.callId, result });
     }
-    await this.#actors.without(ids, () => this.#env.store.delete(id));
+    const ids: string[] = [];
+    // From the top down, since a loaded parent can make a new child at any moment.
+    const unloadTree = async (top: string): Promise<void> => {
+      ids.push(top);
+      await this.#actors.beginDelete(top);
+      await Promise.all((await this.#children(top)).map((child) => unloadTree(child.id)));
+    };
+    try {
+      await unloadTree(id);
+      await this.#env.store.delete(id);
+    } finally {
+      for (const each of ids) this.#actors.endDelete(each);
+    }
     for (const gone of ids) this.#feeds.find(gone)?.end(notFound(gone));
   }
 
-  async #descendants(id: string): Promise<string[]> {
-    const found: string[] = [];
-    for (const child of await this.#env.store.list({ parent: id, limit: Number.MAX_SAFE_INTEGER })) {
-      found.push(child.id, ...(await this.#descendants(child.id)));
-    }
-    return found;
+  #children(parent: string): Promise<Description[]> {
+    return this.#env.store.list({ parent, limit: Number.MAX_SAFE_INTEGER });
   }
 }

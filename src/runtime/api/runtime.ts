@@ -76,6 +76,7 @@ export class Runtime implements RuntimeApi {
     agents.get(description.agent);
     if (!resume) return new Conversation(this.#parts, await this.#view(description));
     const feed = await router.open(description);
+    feed.attended = true;
     await family.resumeChildren(description.control);
     return new Conversation(this.#parts, feed);
   }

@@ -71,9 +71,18 @@ export function runCall(env: Pick<Environment, 'clock' | 'limits'>, call: CallTo
 
   let leftOpen = false;
   const run = async () => {
-    const next = async (given: unknown = input) => tool.run(given, context);
+    let threw = false;
+    const next = async (given: unknown = input) => {
+      try {
+        return await tool.run(given, context);
+      } catch (error) {
+        threw = true;
+        throw error;
+      }
+    };
     const value = await (agent.wrapCall ? agent.wrapCall({ ...context, name: tool.name, input }, next) : next());
-    leftOpen = scope.deferred;
+    // A throw from the tool ends a deferred call, also if the hook has caught it.
+    leftOpen = scope.deferred && !threw;
     return leftOpen ? '' : value;
   };
   const returned = traced(agent, tool, context, () => outcomeOf(run, limits.resultChars, identity.signal));

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { AGENT_RESPONSE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Hint } from '../../store/cluster.js';
+import { childOf } from '../../store/control.js';
 import { type Description, notFound, type Snapshot, type TimedBox } from '../../store/store.js';
 import type { ConversationEvent, ConversationStatus, LiveEvent, Stall } from '../../view/events.js';
 import type { EventOptions } from '../../view/options.js';
@@ -19,17 +20,25 @@ const CLUSTER_POLL_MS = 2000;
 /** Called for every change. `end` is set when the conversation is deleted or the runtime closes. */
 export type Watcher = (events: readonly ConversationEvent[], end?: Error) => void;
 
+export interface FeedHooks {
+  watched(watched: boolean): void;
+  /** Called at each poll of a feed that is attended. */
+  resumeOwnerless(): Promise<void>;
+}
+
 /**
  * What this process knows of one conversation, and who is watching. It outlives the conversation's actors: one that
  * runs here publishes to it, and otherwise it follows the store.
  */
 export class Feed {
+  /** A handle has opened it or waits for it. So while it is watched, this runtime takes up any work that has no owner. */
+  attended = false;
   readonly id: string;
   readonly session: string;
   readonly agent: string;
   readonly parent: string | undefined;
   readonly #env: Environment;
-  readonly #onWatched: (watched: boolean) => void;
+  readonly #hooks: FeedHooks;
   readonly #watchers = new Set<Watcher>();
   readonly #outputs = new Map<ToolCallId, string>();
   #snapshot: Snapshot;
@@ -44,13 +53,13 @@ export class Feed {
   #stopPolling: (() => void) | undefined;
   #end: Error | undefined;
 
-  constructor(env: Environment, description: Description, onWatched: (watched: boolean) => void) {
+  constructor(env: Environment, description: Description, hooks: FeedHooks) {
     this.id = description.id;
     this.session = description.session;
     this.agent = description.agent;
     this.parent = description.parent;
     this.#env = env;
-    this.#onWatched = onWatched;
+    this.#hooks = hooks;
     this.#snapshot = description;
     this.#shown = statusOf(description);
   }
@@ -121,6 +130,7 @@ export class Feed {
     if (!isDeepStrictEqual(status, this.#shown)) events.push({ type: 'status', status });
     this.#shown = status;
     this.#tell(events);
+    if (this.#hosted) this.#poll();
   }
 
   live(event: LiveEvent): void {
@@ -157,11 +167,11 @@ export class Feed {
   watch(watcher: Watcher): () => void {
     if (this.#end) throw this.#end;
     this.#watchers.add(watcher);
-    this.#onWatched(true);
+    this.#hooks.watched(true);
     this.#poll();
     return () => {
       if (!this.#watchers.delete(watcher) || this.#watchers.size > 0) return;
-      this.#onWatched(false);
+      this.#hooks.watched(false);
       this.#stopPolling?.();
       this.#stopPolling = undefined;
     };
@@ -239,13 +249,15 @@ export class Feed {
   }
 
   #poll(): void {
-    if (this.#stopPolling || this.#hosted || this.#watchers.size === 0) return;
+    if (this.#stopPolling || this.#watchers.size === 0) return;
+    if (this.#hosted && !(this.attended && this.#snapshot.control.calls.some(childOf))) return;
     const { cluster } = this.#env.store;
-    cluster?.hint({ type: 'watch', id: this.id });
+    if (!this.#hosted) cluster?.hint({ type: 'watch', id: this.id });
     this.#stopPolling = this.#env.clock.after(cluster ? CLUSTER_POLL_MS : POLL_MS, async () => {
       this.#stopPolling = undefined;
       // A read that fails is tried again at the next poll.
       await this.refresh().catch(() => undefined);
+      if (this.attended && !this.#fault && !this.#end) await this.#hooks.resumeOwnerless().catch(() => undefined);
       this.#poll();
     });
   }

@@ -11,7 +11,10 @@ export class Feeds {
     if (!this.find(id)) this.#known.delete(id);
   });
 
-  constructor(env: Environment) {
+  readonly #resumeOwnerless: (id: string) => Promise<void>;
+
+  constructor(env: Environment, resumeOwnerless: (id: string) => Promise<void>) {
+    this.#resumeOwnerless = resumeOwnerless;
     this.#env = env;
   }
 
@@ -22,9 +25,10 @@ export class Feeds {
   of(description: Description): Feed {
     const known = this.find(description.id);
     if (known?.session === description.session && !known.ended) return known;
-    const feed: Feed = new Feed(this.#env, description, (watched) =>
-      watched ? this.#watched.add(feed) : this.#watched.delete(feed),
-    );
+    const feed: Feed = new Feed(this.#env, description, {
+      watched: (watched) => (watched ? this.#watched.add(feed) : this.#watched.delete(feed)),
+      resumeOwnerless: () => this.#resumeOwnerless(feed.id),
+    });
     this.#known.set(description.id, new WeakRef(feed));
     this.#sweeper.register(feed, description.id);
     return feed;

@@ -81,7 +81,14 @@ export class ControlRecord {
   /** `stoppedAt` is set only if no call is left open, because an open call's result will wake the model again. */
   stopped(boxCount: number): void {
     this.#leaveStall();
-    this.#set({ ...NO_FAULTS, crashes: undefined, retry: undefined, owed: false });
+    this.#set({
+      ...NO_FAULTS,
+      crashes: undefined,
+      retry: undefined,
+      resolved: undefined,
+      awaitsAllFrom: undefined,
+      owed: false,
+    });
     if (this.#value.calls.length === 0) this.#set({ stoppedAt: boxCount });
   }
 
@@ -126,6 +133,10 @@ export class ControlRecord {
 
   callSaved(callId: ToolCallId, saved: string): void {
     this.#setCall(callId, { saved });
+  }
+
+  callResolved(): void {
+    this.#set({ resolved: true });
   }
 
   callNotified(): void {
@@ -195,7 +206,14 @@ export class ControlRecord {
   /** No turn is owed from now until the wait is over, so a crash during it costs no model request. */
   waitBegan(awaited: HeldWait): void {
     this.#awaited = awaited;
-    this.#set({ owed: this.#news.ends(awaited, this.#value.calls) });
+    this.#set({ resolved: undefined, owed: this.#news.ends(awaited, this.#value.calls) });
+  }
+
+  /** A held turn ends here, and a wait for `all` goes on without it. */
+  parked(): void {
+    if (!this.#awaited) return;
+    this.turnEnded(false);
+    if (this.#awaited.wait === 'all') this.#set({ awaitsAllFrom: this.#awaited.firstBoxId });
   }
 
   waitEnded(): void {
@@ -204,7 +222,7 @@ export class ControlRecord {
 
   /** Only a whole turn clears the count of crashes, as a host can die again and again at the same call. */
   turnEnded(owed: boolean): void {
-    this.#set({ ...NO_FAULTS, crashes: undefined, owed });
+    this.#set({ ...NO_FAULTS, crashes: undefined, resolved: undefined, owed });
   }
 
   /** Schedules another try, or stalls. */
@@ -241,7 +259,9 @@ export class ControlRecord {
   }
 
   #wake(): void {
-    if (!this.#awaited || this.#news.ends(this.#awaited, this.#value.calls)) this.#set({ owed: true });
+    const { awaitsAllFrom: firstBoxId, calls } = this.#value;
+    const awaited = this.#awaited ?? (firstBoxId === undefined ? undefined : ({ wait: 'all', firstBoxId } as const));
+    if (!awaited || this.#news.ends(awaited, calls)) this.#set({ owed: true, awaitsAllFrom: undefined });
   }
 
   #setCall(callId: ToolCallId, fields: Partial<CallControl>): void {

@@ -1,6 +1,6 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
 import type { Attachment } from '../../index.js';
-import { emptyAsNoBody } from '../guards.js';
+import { lenientBody } from '../guards.js';
 import { runtimeOf } from '../request-runtime.js';
 import { existing } from './conversations.js';
 import { failures, InConversation, json, jsonBody, optionalBody } from './schemas.js';
@@ -86,7 +86,7 @@ export function commandRoutes(app: OpenAPIHono): void {
       path: '/v1/conversations/{id}/stop',
       operationId: 'stop',
       summary: 'End the turn and cancel every call',
-      middleware: emptyAsNoBody,
+      middleware: lenientBody,
       request: { params: InConversation, body: optionalBody(Stop) },
       responses: done,
     },

@@ -1,6 +1,6 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
 import { type ErrorCode, hasCode } from '../../base/errors.js';
-import { emptyAsNoBody } from '../guards.js';
+import { lenientBody } from '../guards.js';
 import { type RequestRuntime, runtimeOf } from '../request-runtime.js';
 import {
   Budget,
@@ -26,6 +26,7 @@ const ContextText = z.string().transform((text, { issues }): unknown => {
 
 // It is strict because a misspelt filter would otherwise list every conversation.
 const Listing = z.strictObject({
+  _: z.string().optional().describe('Ignored. Some clients add it to defeat caches.'),
   after: z.string().optional(),
   limit: PageSize.default(100),
   agent: z.string().optional(),
@@ -68,7 +69,10 @@ export function conversationRoutes(app: OpenAPIHono): void {
         ...failures,
       },
     },
-    async (c) => c.json({ conversations: await runtimeOf(c).list(c.req.valid('query')) }, 200),
+    async (c) => {
+      const { _, ...page } = c.req.valid('query');
+      return c.json({ conversations: await runtimeOf(c).list(page) }, 200);
+    },
   );
 
   app.openapi(
@@ -77,7 +81,7 @@ export function conversationRoutes(app: OpenAPIHono): void {
       path: '/v1/conversations/{id}',
       operationId: 'createConversation',
       summary: 'Create a conversation, unless it exists',
-      middleware: emptyAsNoBody,
+      middleware: lenientBody,
       request: { params: InConversation, body: optionalBody(Creation) },
       responses: { 200: json('It existed.', Conversation), 201: json('It is new.', Conversation), ...failures },
     },
@@ -141,7 +145,7 @@ export function conversationRoutes(app: OpenAPIHono): void {
       path: '/v1/conversations/{id}/open',
       operationId: 'openConversation',
       summary: "Resume a conversation's unfinished work, and leave a stall as it is",
-      middleware: emptyAsNoBody,
+      middleware: lenientBody,
       request: { params: InConversation, body: optionalBody(Opening) },
       responses: { 200: json('The conversation.', Conversation), ...failures },
     },

@@ -123,7 +123,7 @@ export function jsonBody<T extends z.ZodType>(schema: T) {
   return { required: true, content: { 'application/json': { schema } } };
 }
 
-/** A route with such a body needs the middleware `emptyAsNoBody`. */
+/** A route with such a body needs the middleware `lenientBody`. */
 export function optionalBody<T extends z.ZodType>(schema: T) {
   return { ...jsonBody(schema), required: false };
 }
