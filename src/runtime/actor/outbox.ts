@@ -20,8 +20,11 @@ const RETRY_MS = 1000;
 export interface Relatives {
   /** Does nothing if the child exists. */
   createChild(parent: Feed, child: ChildLink): Promise<void>;
-  /** Does nothing if the conversation has been deleted. */
-  deliver(id: string, command: Command): Promise<void>;
+  /**
+   * Does nothing if the conversation has been deleted. Rejects if `signal` aborts before the command is handed over, as it
+   * could otherwise arrive after what the sender's next owner sends.
+   */
+  deliver(id: string, command: Command, signal: AbortSignal): Promise<void>;
 }
 
 /**
@@ -91,18 +94,24 @@ export class Outbox {
     return [...stops, ...others].flatMap((sent) => (sent.status === 'rejected' ? [sent.reason] : []));
   }
 
+  #deliver(id: string, command: Command): Promise<void> {
+    return this.#relatives.deliver(id, command, this.#closed.signal);
+  }
+
   async #withdraw(id: string, callId: ToolCallId): Promise<void> {
-    await this.#relatives.deliver(id, { type: 'withdraw', callId });
+    await this.#deliver(id, { type: 'withdraw', callId });
     await this.#journal.step(() => this.#journal.record.childStopped(callId));
   }
 
   async #giveTask(call: CallControl): Promise<void> {
     const { callId } = call;
     const child = childOf(call);
-    if (child?.task === undefined || !findCall(this.#journal.control, callId)) return;
+    if (child?.task === undefined) return;
+    // Its result is being written. The next round would find the same record, and give that write no time to end.
+    if (!findCall(this.#journal.control, callId)) return this.#journal.step(() => {});
     await this.#relatives.createChild(this.#feed, child);
     const boxes = [newBox(USER_MESSAGE, child.task)];
-    await this.#relatives.deliver(child.id, {
+    await this.#deliver(child.id, {
       type: 'send',
       boxes,
       key: { name: `task ${callId}`, digest: callId },
@@ -117,7 +126,7 @@ export class Outbox {
     const { callId, afterBoxId } = control.reportTo;
     const approvals = hasEnded(control) ? undefined : approvalsOf(control, id);
     const result = () => resultOfChild(id, control, this.#journal.state.boxes().slice(afterBoxId, boxCount));
-    await this.#relatives.deliver(
+    await this.#deliver(
       parent,
       approvals ? { type: 'approvals', callId, approvals } : { type: 'result', callId, result: result() },
     );

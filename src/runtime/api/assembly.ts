@@ -45,7 +45,7 @@ export function assemble(surroundings: Surroundings, definitions: readonly Agent
     claim: async (id) => (cluster ? withMail(withDispatch(await store.claim(id), store), logger) : store.claim(id)),
     relatives: {
       createChild: (parent, child) => family.createChild(parent, child),
-      deliver: (id, command) => family.deliver(id, command),
+      deliver: (id, command, signal) => family.deliver(id, command, signal),
     },
   });
   const router: Router = cluster ? new ClusterRouter(env, cluster, actors, feeds) : localRouter(env, actors);

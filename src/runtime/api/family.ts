@@ -34,9 +34,9 @@ export class Family implements Relatives {
     await this.#env.store.create(id, { ...empty, agent, parent: parent.id, control: { ...empty.control, settings } });
   }
 
-  async deliver(id: string, command: Command): Promise<void> {
+  async deliver(id: string, command: Command, signal: AbortSignal): Promise<void> {
     try {
-      await this.command(id, command);
+      await this.command(id, command, signal);
     } catch (error) {
       // A conversation is also not found while a delete, which may yet fail, is under way.
       if (!hasCode(error, 'not_found') || (await this.#env.store.describe(id))) throw error;
@@ -44,9 +44,10 @@ export class Family implements Relatives {
   }
 
   /** Gives a command to any conversation. */
-  async command(id: string, command: Command): Promise<boolean> {
+  async command(id: string, command: Command, signal?: AbortSignal): Promise<boolean> {
     const description = await this.#env.store.describe(id);
     if (!description) throw notFound(id);
+    signal?.throwIfAborted();
     // In a cluster the command is stored for a node that has the agent.
     if (!this.#env.store.cluster) this.#env.agents.get(description.agent);
     return this.#router.command(this.#feeds.of(description), command);
