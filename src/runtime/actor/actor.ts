@@ -18,7 +18,7 @@ import { readBoxes } from '../shared/pages.js';
 import { TurnLoop } from '../turns/turn-loop.js';
 import type { Command, CommandTarget } from './commands.js';
 import { applyCommand } from './commands.js';
-import type { Relatives } from './outbox.js';
+import type { TreeDelivery } from './outbox.js';
 import { Outbox } from './outbox.js';
 import type { Claim, Ownership } from './ownership.js';
 import { takeOver } from './takeover.js';
@@ -28,7 +28,7 @@ export interface ActorParts {
   readonly env: Environment;
   readonly feeds: Feeds;
   readonly claim: Claim;
-  readonly relatives: Relatives;
+  readonly delivery: TreeDelivery;
   /** Told of the conversation's deadline when it is parked, so that it is loaded again then. */
   readonly alarms: { set(id: string, dueAt: number): void; clear(id: string): void };
 }
@@ -59,7 +59,7 @@ export class Actor {
   #commands = 0;
 
   private constructor(
-    { env, feeds, relatives, alarms }: ActorParts,
+    { env, feeds, delivery, alarms }: ActorParts,
     ownership: Ownership,
     history: TimedBox[],
     onClosed: () => void,
@@ -82,10 +82,10 @@ export class Actor {
     this.#journal = journal;
     this.#calls = new RunningCalls(env, agent, journal, feed, () => this.#setTimers());
     this.#turns = new TurnLoop(env, agent, journal, feed, () => this.#setTimers());
-    this.#outbox = new Outbox(env, relatives, journal, feed, () => void this.close());
+    this.#outbox = new Outbox(env, delivery, journal, feed, () => void this.close());
     alarms.clear(feed.id);
     this.#target = { agent, journal, turns: this.#turns, readKey: (key) => env.store.readKey(feed.id, key) };
-    feed.host(ownership.description, history);
+    feed.attachActor(ownership.description, history);
     ownership.lost?.addEventListener('abort', () => this.#break(ownership.lost?.reason));
   }
 
@@ -164,7 +164,7 @@ export class Actor {
     const dueAt = dueAtOf(this.#journal.control);
     const { limits } = this.#env;
     this.#journal.record.parked();
-    this.#turns.keepThread(limits.threadMs - this.#restMs());
+    this.#turns.keepThread(limits.threadMs - this.#unloadAfterMs());
     void this.close().then(() => dueAt !== undefined && this.#alarms.set(this.feed.id, dueAt));
   }
 
@@ -203,11 +203,11 @@ export class Actor {
     if (dueAt !== undefined && dueAt <= clock.now()) expire();
     else if (dueAt !== undefined) this.#cancelDeadline = clock.after(delayUntil(clock, dueAt), expire);
     if (this.idle && !isUnfinished(journal.stored.control) && !this.#expectsResult()) {
-      this.#cancelEviction = clock.after(this.#restMs(), () => this.park());
+      this.#cancelEviction = clock.after(this.#unloadAfterMs(), () => this.park());
     }
   }
 
-  #restMs(): number {
+  #unloadAfterMs(): number {
     const { idleMs, parkMs } = this.#env.limits;
     return this.#journal.control.calls.length > 0 ? parkMs : idleMs;
   }
@@ -232,7 +232,7 @@ export class Actor {
     await this.#journal.close(reason).catch(() => undefined);
     // If this cannot be written, the next owner takes it for a crash, which is safe.
     await this.#ownership.release().catch(() => undefined);
-    this.feed.unhost(this.#fault);
+    this.feed.detachActor(this.#fault);
     this.#onClosed();
   }
 

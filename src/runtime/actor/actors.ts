@@ -48,7 +48,7 @@ export class Actors {
   }
 
   /** Resolves once the conversation is neither being loaded nor being closed. */
-  async steady(id: string): Promise<void> {
+  async untilLoadedOrClosed(id: string): Promise<void> {
     await this.#loaded.get(id)?.then(
       (actor) => actor.closing,
       () => undefined,

@@ -7,7 +7,7 @@ const POLL_MS = 1000;
 const BATCH = 100;
 const AT_ONCE = 8;
 /** How long a conversation that failed to load is left alone. */
-const SHUN_MS = 60_000;
+const RETRY_LOAD_MS = 60_000;
 
 /**
  * Loads a parked conversation when its deadline comes. At first it knows only those that this runtime has parked. After
@@ -18,7 +18,7 @@ export class Alarms {
   readonly #wake: (id: string) => Promise<Resumption>;
   /** Deadlines by conversation, until `watchStore`. */
   #own: Map<string, number> | undefined = new Map();
-  readonly #shunned = new Map<string, number>();
+  readonly #retryAt = new Map<string, number>();
   #timer: { readonly at: number; readonly keepAlive: boolean; cancel(): void } | undefined;
   #checking: Promise<unknown> = Promise.resolve();
   #closed = false;
@@ -73,14 +73,14 @@ export class Alarms {
   async #wakeAllDue(): Promise<string[]> {
     const { clock, store, agents } = this.#env;
     const woken = new Set<string>();
-    for (const [id, until] of this.#shunned) if (until <= clock.now()) this.#shunned.delete(id);
+    for (const [id, until] of this.#retryAt) if (until <= clock.now()) this.#retryAt.delete(id);
     while (!this.#closed) {
       const known = this.#own
         ? [...this.#own].map(([id, dueAt]) => ({ id, dueAt }))
-        : await store.due(agents.names, BATCH + this.#shunned.size);
+        : await store.due(agents.names, BATCH + this.#retryAt.size);
       const now = clock.now();
       const ids = known
-        .filter(({ id, dueAt }) => dueAt <= now && !this.#shunned.has(id) && !woken.has(id))
+        .filter(({ id, dueAt }) => dueAt <= now && !this.#retryAt.has(id) && !woken.has(id))
         .map(({ id }) => id);
       const outcomes = await this.#wakeEach(ids, woken);
       // Only a runtime that has no room, or that found nothing to load, waits before it looks again.
@@ -104,7 +104,7 @@ export class Alarms {
         const outcome = await this.#wake(id);
         outcomes.add(outcome);
         if (outcome === 'resumed') woken.add(id);
-        if (outcome === 'failed') this.#shunned.set(id, this.#env.clock.now() + SHUN_MS);
+        if (outcome === 'failed') this.#retryAt.set(id, this.#env.clock.now() + RETRY_LOAD_MS);
         // The conversation's owner now handles the deadline, so it is forgotten here, unless a new one was set meanwhile.
         else if (outcome !== 'full' && this.#own?.get(id) === dueAt) this.#own?.delete(id);
       }

@@ -17,7 +17,7 @@ import type { Command } from './commands.js';
 const RETRY_MS = 1000;
 
 /** How an actor reaches its parent and its children. Both methods resolve once their effect is stored. */
-export interface Relatives {
+export interface TreeDelivery {
   /** Does nothing if the child exists. */
   createChild(parent: Feed, child: ChildLink): Promise<void>;
   /**
@@ -33,7 +33,7 @@ export interface Relatives {
  */
 export class Outbox {
   readonly #env: Environment;
-  readonly #relatives: Relatives;
+  readonly #delivery: TreeDelivery;
   readonly #journal: Journal;
   readonly #feed: Feed;
   readonly #onUndeliverable: () => void;
@@ -42,9 +42,9 @@ export class Outbox {
   #sent: Promise<void> = Promise.resolve();
 
   /** `onUndeliverable` is called when only another runtime can deliver something, because this one lacks the agent. */
-  constructor(env: Environment, relatives: Relatives, journal: Journal, feed: Feed, onUndeliverable: () => void) {
+  constructor(env: Environment, delivery: TreeDelivery, journal: Journal, feed: Feed, onUndeliverable: () => void) {
     this.#env = env;
-    this.#relatives = relatives;
+    this.#delivery = delivery;
     this.#journal = journal;
     this.#feed = feed;
     this.#onUndeliverable = onUndeliverable;
@@ -95,7 +95,7 @@ export class Outbox {
   }
 
   #deliver(id: string, command: Command): Promise<void> {
-    return this.#relatives.deliver(id, command, this.#closed.signal);
+    return this.#delivery.deliver(id, command, this.#closed.signal);
   }
 
   async #withdraw(id: string, callId: ToolCallId): Promise<void> {
@@ -109,7 +109,7 @@ export class Outbox {
     if (child?.task === undefined) return;
     // Its result is being written. The next round would find the same record, and give that write no time to end.
     if (!findCall(this.#journal.control, callId)) return this.#journal.step(() => {});
-    await this.#relatives.createChild(this.#feed, child);
+    await this.#delivery.createChild(this.#feed, child);
     const boxes = [newBox(USER_MESSAGE, child.task)];
     await this.#deliver(child.id, {
       type: 'send',

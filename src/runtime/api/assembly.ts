@@ -11,10 +11,10 @@ import type { AgentDefinition } from '../shared/agent.js';
 import { Agents } from '../shared/agents.js';
 import type { Environment } from '../shared/environment.js';
 import { KeptThreads } from '../shared/kept-threads.js';
-import { Family } from './family.js';
+import { ConversationTree } from './conversation-tree.js';
 
 /** What a runtime takes from the world around it. */
-export type Surroundings = Omit<Environment, 'agents' | 'keptThreads'>;
+export type RuntimeDependencies = Omit<Environment, 'agents' | 'keptThreads'>;
 
 /** The parts of a runtime. */
 export interface Assembly {
@@ -23,32 +23,32 @@ export interface Assembly {
   readonly actors: Actors;
   readonly router: Router;
   readonly alarms: Alarms;
-  readonly family: Family;
+  readonly tree: ConversationTree;
 }
 
 /** Connects the parts, for one machine or for a cluster. */
-export function assemble(surroundings: Surroundings, definitions: readonly AgentDefinition[]): Assembly {
-  const { store, clock, logger } = surroundings;
+export function assemble(dependencies: RuntimeDependencies, definitions: readonly AgentDefinition[]): Assembly {
+  const { store, clock, logger } = dependencies;
   const { cluster } = store;
   const own = builtins({
     history: (id) => actors.use(id, (actor) => actor.history()),
     report: (id, callId) => actors.use(id, (actor) => actor.reportOpenCalls(callId)),
     cancel: (id, callId) => actors.use(id, (actor) => actor.apply({ type: 'cancel', callId })),
   });
-  const env = { ...surroundings, agents: new Agents(definitions, own), keptThreads: new KeptThreads(clock) };
-  const feeds = new Feeds(env, (id) => family.resumeOwnerless(id));
+  const env = { ...dependencies, agents: new Agents(definitions, own), keptThreads: new KeptThreads(clock) };
+  const feeds = new Feeds(env, (id) => tree.resumeOwnerless(id));
   const alarms = new Alarms(env, (id) => router.resume(id));
   const actors: Actors = new Actors({
     env,
     feeds,
     alarms,
     claim: async (id) => (cluster ? withMail(withDispatch(await store.claim(id), store), logger) : store.claim(id)),
-    relatives: {
-      createChild: (parent, child) => family.createChild(parent, child),
-      deliver: (id, command, signal) => family.deliver(id, command, signal),
+    delivery: {
+      createChild: (parent, child) => tree.createChild(parent, child),
+      deliver: (id, command, signal) => tree.deliver(id, command, signal),
     },
   });
   const router: Router = cluster ? new ClusterRouter(env, cluster, actors, feeds) : localRouter(env, actors);
-  const family: Family = new Family(env, feeds, actors, router);
-  return { env, feeds, actors, router, alarms, family };
+  const tree: ConversationTree = new ConversationTree(env, feeds, actors, router);
+  return { env, feeds, actors, router, alarms, tree };
 }

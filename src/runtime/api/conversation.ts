@@ -27,7 +27,7 @@ import { formatRequest } from '../turns/answer-format.js';
 import { earlierExchange, exchangeIn, findMessage } from './answer.js';
 import type { Assembly } from './assembly.js';
 import { answerSchema, checkAnswer, checkedAnswer } from './checked-answer.js';
-import type { Family } from './family.js';
+import type { ConversationTree } from './conversation-tree.js';
 import type { ConversationApi } from './interface.js';
 import { sendCommand } from './message.js';
 
@@ -55,14 +55,14 @@ export class Conversation implements ConversationApi {
   readonly id: string;
   readonly #env: Environment;
   readonly #router: Router;
-  readonly #family: Family;
+  readonly #tree: ConversationTree;
   readonly #feed: Feed;
   /** Ends each pending `settled`, which would otherwise wait for work that `close` has paused. */
   readonly #waits = new Set<(reason: Error) => void>();
 
   /** @internal */
-  constructor({ env, router, family }: Assembly, feed: Feed) {
-    this.#family = family;
+  constructor({ env, router, tree }: Assembly, feed: Feed) {
+    this.#tree = tree;
     this.id = feed.id;
     this.#env = env;
     this.#router = router;
@@ -197,8 +197,8 @@ export class Conversation implements ConversationApi {
     const { callId } = command;
     if (callId.startsWith(this.#feed.session)) return this.#command(command);
     const listed = approvalsOf(this.#feed.snapshot.control, this.id).find((asked) => asked.callId === callId);
-    const maker = listed?.conversationId ?? (await this.#family.makerOf(this.id, callId));
-    return maker === undefined ? this.#command(command) : this.#family.command(maker, command);
+    const maker = listed?.conversationId ?? (await this.#tree.makerOf(this.id, callId));
+    return maker === undefined ? this.#command(command) : this.#tree.command(maker, command);
   }
 
   #command(command: Command): Promise<boolean> {

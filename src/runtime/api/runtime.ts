@@ -22,7 +22,7 @@ import type { AgentDefinition } from '../shared/agent.js';
 import { Count, checkContext, checkId, EventArguments, Name, parseArgument, Title } from '../shared/arguments.js';
 import type { Environment } from '../shared/environment.js';
 import { readWholeBoxes } from '../shared/pages.js';
-import type { Assembly, Surroundings } from './assembly.js';
+import type { Assembly, RuntimeDependencies } from './assembly.js';
 import { assemble } from './assembly.js';
 import { Conversation } from './conversation.js';
 import type { RuntimeApi } from './interface.js';
@@ -49,8 +49,8 @@ export class Runtime implements RuntimeApi {
   #closing: Promise<void> | undefined;
 
   /** @internal */
-  constructor(surroundings: Surroundings, agents: readonly AgentDefinition[]) {
-    this.#parts = assemble(surroundings, agents);
+  constructor(dependencies: RuntimeDependencies, agents: readonly AgentDefinition[]) {
+    this.#parts = assemble(dependencies, agents);
   }
 
   /**
@@ -60,7 +60,7 @@ export class Runtime implements RuntimeApi {
   async conversation(id: string, options: ConversationOptions = {}): Promise<Conversation> {
     const { create, resume, ...given } = parseArgument('options', OpenArguments, options);
     const { store, clock, agents } = this.#open();
-    const { router, family } = this.#parts;
+    const { router, tree } = this.#parts;
     let description = await store.describe(checkId(id));
     if (!description && create) {
       agents.get(given.agent ?? agents.first);
@@ -77,7 +77,7 @@ export class Runtime implements RuntimeApi {
     if (!resume) return new Conversation(this.#parts, await this.#view(description));
     const feed = await router.open(description);
     feed.attended = true;
-    await family.resumeChildren(description.control);
+    await tree.resumeChildren(description.control);
     return new Conversation(this.#parts, feed);
   }
 
@@ -149,7 +149,7 @@ export class Runtime implements RuntimeApi {
 
   /** Ends a conversation's work and erases it, with its children. With SQLite, it rejects with `busy` while another runtime has one open. */
   async delete(id: string): Promise<void> {
-    await this.#parts.family.delete(await this.#find(id));
+    await this.#parts.tree.delete(await this.#find(id));
   }
 
   /**

@@ -13,7 +13,7 @@ import { START_CHILD } from '../shared/agent.js';
 import { parseArgument } from '../shared/arguments.js';
 import type { Environment } from '../shared/environment.js';
 import type { ProgressSink } from './progress.js';
-import { ProgressGate } from './progress.js';
+import { ProgressLimiter } from './progress.js';
 
 export interface CallIdentity
   extends Pick<ToolContext, 'callId' | 'conversationId' | 'calledAt' | 'context' | 'signal'> {
@@ -56,22 +56,22 @@ export function givenOutcome(given: { result?: unknown; error?: unknown }, limit
 export class CallScope {
   readonly context: ToolContext & { readonly [START_CHILD]?: StartChild };
   readonly attachments: StoredAttachment[] = [];
-  readonly #gate: ProgressGate;
+  readonly #limiter: ProgressLimiter;
   #deferred = false;
 
   constructor({ clock, limits }: Pick<Environment, 'clock' | 'limits'>, identity: CallIdentity, host: CallHost) {
-    const gate = new ProgressGate(clock, limits, host);
+    const limiter = new ProgressLimiter(clock, limits, host);
     const idempotencyKey = idempotencyKeyOf(identity);
     const { startChild } = host;
-    this.#gate = gate;
+    this.#limiter = limiter;
     this.context = {
       ...identity,
       idempotencyKey,
       context: structuredClone(identity.context),
       saved: identity.saved === undefined ? undefined : JSON.parse(identity.saved),
-      progress: (message) => gate.message(String(message), false),
-      notify: (message) => gate.message(String(message), true),
-      show: (text) => gate.show(String(text)),
+      progress: (message) => limiter.message(String(message), false),
+      notify: (message) => limiter.message(String(message), true),
+      show: (text) => limiter.show(String(text)),
       attach: (attachment) => {
         if (this.#deferred) throw new MeanwhileError('invalid_state', NO_ATTACHMENTS);
         if (this.attachments.length === limits.attachments) {
@@ -112,7 +112,7 @@ export class CallScope {
   }
 
   close(): void {
-    this.#gate.close();
+    this.#limiter.close();
   }
 
   async #defer(store: () => Promise<void>): Promise<void> {

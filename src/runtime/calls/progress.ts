@@ -11,7 +11,7 @@ export interface ProgressSink {
 }
 
 /** Limits the size and rate of one call's progress. Of the messages that come too fast, the latest is kept. */
-export class ProgressGate {
+export class ProgressLimiter {
   readonly #clock: Clock;
   readonly #limits: Limits;
   readonly #sink: ProgressSink;

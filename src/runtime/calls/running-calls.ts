@@ -32,11 +32,11 @@ export class RunningCalls {
   readonly #unreturned = new Set<Promise<unknown>>();
   /** The tools that go on after `resolve` has ended their call. Only closing aborts them. */
   readonly #resolved = new Set<AbortController>();
-  readonly #onLeft: () => void;
+  readonly #onCallWaiting: () => void;
   #closing = false;
 
-  constructor(env: Environment, agent: Agent, journal: Journal, feed: Feed, onLeft: () => void) {
-    this.#onLeft = onLeft;
+  constructor(env: Environment, agent: Agent, journal: Journal, feed: Feed, onCallWaiting: () => void) {
+    this.#onCallWaiting = onCallWaiting;
     this.#env = env;
     this.#agent = agent;
     this.#journal = journal;
@@ -179,7 +179,7 @@ export class RunningCalls {
   /** Stops tracking a call that stays open for an approval, a worker or a deferred result. */
   #leave(callId: ToolCallId): void {
     this.#active.delete(callId);
-    this.#onLeft();
+    this.#onCallWaiting();
   }
 
   async #finish(callId: ToolCallId, result: CallResult, signal: AbortSignal): Promise<void> {

@@ -51,14 +51,14 @@ export class ClusterRouter implements Router {
     const feed = this.#feeds.of(description);
     this.#opened.add(feed);
     this.#sweeper.start();
-    if (!description.owned) await this.#sweeper.adopt(feed.id);
+    if (!description.owned) await this.#sweeper.claimIfRoom(feed.id);
     await this.view(feed, description);
     return feed;
   }
 
   view(feed: Feed, { posted }: Description): Promise<void> {
     // An owner here may not have heard yet of a message that another node has accepted.
-    return posted ? this.#look(feed) : feed.refresh();
+    return posted ? this.#syncFeed(feed) : feed.refresh();
   }
 
   async command(feed: Feed, command: Command): Promise<boolean> {
@@ -70,17 +70,17 @@ export class ClusterRouter implements Router {
     }
     // `posted.owned` may refer to an actor here that is closing, and then the conversation needs a new owner.
     const wasHere = this.#actors.has(feed.id);
-    await this.#actors.steady(feed.id);
-    if ((!posted.owned || wasHere) && this.#env.agents.find(feed.agent)) await this.#sweeper.adopt(feed.id);
+    await this.#actors.untilLoadedOrClosed(feed.id);
+    if ((!posted.owned || wasHere) && this.#env.agents.find(feed.agent)) await this.#sweeper.claimIfRoom(feed.id);
     // The command is already stored, so it must not reject just because the feed could not be refreshed.
-    await this.#look(feed).catch(() => undefined);
+    await this.#syncFeed(feed).catch(() => undefined);
     return ONE_WAY.has(command.type) || this.#awaitReply(feed, posted.ticket);
   }
 
   async catchUp(feed: Feed): Promise<void> {
     this.#opened.add(feed);
     await this.#posting.get(feed.id);
-    await this.#look(feed);
+    await this.#syncFeed(feed);
   }
 
   release(feed: Feed): Promise<void> {
@@ -89,7 +89,7 @@ export class ClusterRouter implements Router {
   }
 
   resume(id: string): Promise<Resumption> {
-    return this.#sweeper.adopt(id);
+    return this.#sweeper.claimIfRoom(id);
   }
 
   async resumeAll(): Promise<string[]> {
@@ -119,8 +119,8 @@ export class ClusterRouter implements Router {
     ]);
   }
 
-  async #look(feed: Feed): Promise<void> {
-    await this.#actors.steady(feed.id);
+  async #syncFeed(feed: Feed): Promise<void> {
+    await this.#actors.untilLoadedOrClosed(feed.id);
     const actor = this.#actors.find(feed.id);
     await actor?.caughtUp().catch((error) => {
       if (!actor.closing) throw error;

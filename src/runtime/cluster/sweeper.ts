@@ -6,7 +6,7 @@ import type { Environment } from '../shared/environment.js';
 const SWEEP_MS = 1000;
 /** Small, so that nodes which sweep at the same time each get a share. */
 const AT_ONCE = 8;
-const SHUN_MS = 60_000;
+const RETRY_LOAD_MS = 60_000;
 
 /** Takes over conversations that have work and no live owner, for as long as this node has room. */
 export class Sweeper {
@@ -15,7 +15,7 @@ export class Sweeper {
   readonly #capacity: number;
   readonly #wants: (id: string) => boolean;
   /** Those that failed to load here, and when to try them again. */
-  readonly #shunned = new Map<string, number>();
+  readonly #retryAt = new Map<string, number>();
   #running: Promise<unknown> = Promise.resolve();
   #next: Promise<string[]> | undefined;
   #cancelTimer: (() => void) | undefined;
@@ -29,10 +29,10 @@ export class Sweeper {
   }
 
   /** Becomes the owner if there is room, which an idle conversation gives up if need be. */
-  async adopt(id: string): Promise<Resumption> {
+  async claimIfRoom(id: string): Promise<Resumption> {
     if (!this.#actors.has(id) && !this.#actors.makeRoom(this.#capacity)) return 'full';
     const outcome = await resume(this.#env, this.#actors, id);
-    if (outcome === 'failed') this.#shunned.set(id, this.#env.clock.now() + SHUN_MS);
+    if (outcome === 'failed') this.#retryAt.set(id, this.#env.clock.now() + RETRY_LOAD_MS);
     return outcome;
   }
 
@@ -65,15 +65,15 @@ export class Sweeper {
   async #sweep(): Promise<string[]> {
     const taken: string[] = [];
     if (this.#closed) return taken;
-    for (const [id, until] of this.#shunned) if (until < this.#env.clock.now()) this.#shunned.delete(id);
+    for (const [id, until] of this.#retryAt) if (until < this.#env.clock.now()) this.#retryAt.delete(id);
     const ids = (await this.#env.store.abandoned(this.#env.agents.names)).filter(
-      (id) => this.#wants(id) && !this.#shunned.has(id),
+      (id) => this.#wants(id) && !this.#retryAt.has(id),
     );
-    const adoptEach = async () => {
+    const claimEach = async () => {
       for (let id = ids.pop(); id !== undefined && !this.#closed; id = ids.pop())
-        if ((await this.adopt(id)) === 'resumed') taken.push(id);
+        if ((await this.claimIfRoom(id)) === 'resumed') taken.push(id);
     };
-    await Promise.all(Array.from({ length: AT_ONCE }, adoptEach));
+    await Promise.all(Array.from({ length: AT_ONCE }, claimEach));
     return taken;
   }
 }

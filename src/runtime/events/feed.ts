@@ -101,14 +101,14 @@ export class Feed {
   }
 
   /** An actor takes over publishing, starting from what it has loaded. */
-  host(snapshot: Snapshot, history: readonly TimedBox[]): void {
+  attachActor(snapshot: Snapshot, history: readonly TimedBox[]): void {
     this.#hosted = true;
     this.#fault = undefined;
     this.live({ type: 'discard' });
     this.publish(snapshot, history);
   }
 
-  unhost(fault?: Stall): void {
+  detachActor(fault?: Stall): void {
     this.#hosted = false;
     this.#fault = fault;
     this.live({ type: 'discard' });

@@ -7,7 +7,7 @@ export class Feeds {
   readonly #env: Environment;
   readonly #known = new Map<string, WeakRef<Feed>>();
   readonly #watched = new Set<Feed>();
-  readonly #sweeper = new FinalizationRegistry<string>((id) => {
+  readonly #finalizer = new FinalizationRegistry<string>((id) => {
     if (!this.find(id)) this.#known.delete(id);
   });
 
@@ -30,7 +30,7 @@ export class Feeds {
       resumeOwnerless: () => this.#resumeOwnerless(feed.id),
     });
     this.#known.set(description.id, new WeakRef(feed));
-    this.#sweeper.register(feed, description.id);
+    this.#finalizer.register(feed, description.id);
     return feed;
   }
 

@@ -5,8 +5,8 @@ import { findCall, utcOffsetAt } from '../../store/control.js';
 import type { Stall } from '../../view/events.js';
 import type { Usage } from '../../view/usage.js';
 import { sumUsage } from '../../view/usage.js';
-import type { HeldWait } from './news.js';
-import { News } from './news.js';
+import type { HeldWait } from './unread-input.js';
+import { UnreadInput } from './unread-input.js';
 
 /** How many failures or crashes in a row are recovered from without anybody asking. */
 export const MAX_RECOVERIES = 3;
@@ -31,7 +31,7 @@ export function longestBackoffMs(retryMs: number): number {
  * Each transition replaces the value, so an earlier one can be kept and compared.
  */
 export class ControlRecord {
-  readonly #news = new News();
+  readonly #unread = new UnreadInput();
   #value: Control;
   /** What the model is waiting for while its wave is held. It is not stored, because a wait ends with its turn. */
   #awaited: HeldWait | undefined;
@@ -45,8 +45,8 @@ export class ControlRecord {
   }
 
   /** What has come for the model since it was last sent anything. */
-  get news(): Pick<News, 'any' | 'hasMessage' | 'interrupts' | 'comesFromOutside'> {
-    return this.#news;
+  get unread(): Pick<UnreadInput, 'any' | 'hasMessage' | 'interrupts' | 'comesFromOutside'> {
+    return this.#unread;
   }
 
   // Input from outside
@@ -58,7 +58,7 @@ export class ControlRecord {
     if (minutes !== utcOffsetAt(this.#value, now)) this.#set({ utcOffsets: [...utcOffsets, [now, minutes]] });
     if (title && !this.#value.settings.title) this.#set({ settings: { ...this.#value.settings, title } });
     this.#leaveStall();
-    this.#news.addMessage();
+    this.#unread.addMessage();
     this.#wake();
   }
 
@@ -101,7 +101,7 @@ export class ControlRecord {
   /** This ends a wait, but does not wake a model that has ended its turn. */
   approvalAsked(callId: ToolCallId, text: string): void {
     this.#setCall(callId, { phase: { kind: 'awaitingApproval', arguments: text } });
-    this.#news.addUrgent();
+    this.#unread.addUrgent();
     if (this.#awaited) this.#wake();
   }
 
@@ -140,14 +140,14 @@ export class ControlRecord {
   }
 
   callNotified(): void {
-    this.#news.addNotification();
+    this.#unread.addNotification();
     this.#wake();
   }
 
   callEnded({ callId, boxId }: CallControl, urgent: boolean): void {
     this.#set({ calls: this.#value.calls.filter((call) => call.callId !== callId) });
-    this.#news.addResult(boxId);
-    if (urgent) this.#news.addUrgent();
+    this.#unread.addResult(boxId);
+    if (urgent) this.#unread.addUrgent();
     this.#wake();
   }
 
@@ -177,7 +177,7 @@ export class ControlRecord {
 
   /** The model's next request holds all that has come. */
   inputDelivered(): void {
-    this.#news.clear();
+    this.#unread.clear();
   }
 
   requestMade(): void {
@@ -206,7 +206,7 @@ export class ControlRecord {
   /** No turn is owed from now until the wait is over, so a crash during it costs no model request. */
   waitBegan(awaited: HeldWait): void {
     this.#awaited = awaited;
-    this.#set({ resolved: undefined, owed: this.#news.ends(awaited, this.#value.calls) });
+    this.#set({ resolved: undefined, owed: this.#unread.ends(awaited, this.#value.calls) });
   }
 
   /** A held turn ends here, and a wait for `all` goes on without it. */
@@ -261,7 +261,7 @@ export class ControlRecord {
   #wake(): void {
     const { awaitsAllFrom: firstBoxId, calls } = this.#value;
     const awaited = this.#awaited ?? (firstBoxId === undefined ? undefined : ({ wait: 'all', firstBoxId } as const));
-    if (!awaited || this.#news.ends(awaited, calls)) this.#set({ owed: true, awaitsAllFrom: undefined });
+    if (!awaited || this.#unread.ends(awaited, calls)) this.#set({ owed: true, awaitsAllFrom: undefined });
   }
 
   #setCall(callId: ToolCallId, fields: Partial<CallControl>): void {

@@ -233,7 +233,7 @@ export class ModelThread {
     round.guard.sawUnaskedRequest();
     await checkBudget(this.#env, this.#journal, this.#feed);
     // With no call held, a steer could be lost at the turn's end. A new turn is the only sure way to let input in.
-    if (this.#journal.record.news.any) throw new TurnClosed('input');
+    if (this.#journal.record.unread.any) throw new TurnClosed('input');
   }
 
   async #launchStage(text: string, values: BoxValue[], wave: Wave<BoxValue>): Promise<void> {

@@ -3,7 +3,7 @@ import type { CallControl } from '../../store/control.js';
 import { findCall } from '../../store/control.js';
 import type { Snapshot } from '../../store/store.js';
 import type { Journal } from '../journal/journal.js';
-import { listHasEnded } from '../journal/news.js';
+import { listHasEnded } from '../journal/unread-input.js';
 import type { Agent } from '../shared/agent.js';
 import type { Environment } from '../shared/environment.js';
 
@@ -41,7 +41,7 @@ export async function waitForResults(
     for (const { callId, name } of calls) {
       const over = ({ control }: Snapshot) => {
         const call = findCall(control, callId);
-        return !call || call.phase.kind === 'awaitingApproval' || record.news.comesFromOutside(firstBoxId);
+        return !call || call.phase.kind === 'awaitingApproval' || record.unread.comesFromOutside(firstBoxId);
       };
       await journal.until(over, signal, left(agent.tools.find(name)?.graceMs ?? GRACE_MS));
     }
@@ -50,7 +50,7 @@ export async function waitForResults(
 
   // If the list is empty and the model has unread input, `any` makes the wait end at once.
   await journal.step(
-    () => record.waitBegan({ wait: calls.length === 0 && record.news.any ? 'any' : wait, firstBoxId }),
+    () => record.waitBegan({ wait: calls.length === 0 && record.unread.any ? 'any' : wait, firstBoxId }),
     signal,
   );
   await journal.until(({ control }) => control.owed, signal, env.limits.waitMs);
@@ -62,7 +62,7 @@ export async function waitForResults(
   const listEnded = ({ control }: Snapshot) => listHasEnded(control.calls, firstBoxId);
   const batchMs = calls.length > 0 ? left(Math.min(responseMs, MAX_BATCH_MS)) : 0;
   await Promise.all([
-    journal.until((stored) => listEnded(stored) || record.news.interrupts(firstBoxId), signal, batchMs),
+    journal.until((stored) => listEnded(stored) || record.unread.interrupts(firstBoxId), signal, batchMs),
     gather(journal, signal),
   ]);
   return true;
@@ -71,7 +71,7 @@ export async function waitForResults(
 /** Before a request that a result has set off, gives the other open calls a moment to end. A message never waits. */
 export function gather(journal: Journal, signal: AbortSignal): Promise<void> {
   return journal.until(
-    ({ control }) => control.calls.length === 0 || journal.record.news.hasMessage,
+    ({ control }) => control.calls.length === 0 || journal.record.unread.hasMessage,
     signal,
     GATHER_MS,
   );

@@ -21,7 +21,7 @@ const CHECKPOINT_AT = 0.8;
 const MAX_INSTRUCTIONS_SHARE = 0.75;
 
 /** Why the next turn starts with a checkpoint, whatever the size of its input seems to be. */
-type Pressure = { readonly kind: 'full' } | { readonly kind: 'overflowed'; readonly message: string };
+type CheckpointReason = { readonly kind: 'full' } | { readonly kind: 'overflowed'; readonly message: string };
 
 /** Runs turns for as long as one is owed: each on the last thread if that can be trusted, and otherwise on a new one. */
 export class TurnLoop {
@@ -29,14 +29,14 @@ export class TurnLoop {
   readonly #agent: Agent;
   readonly #journal: Journal;
   readonly #feed: Feed;
-  readonly #onRest: () => void;
+  readonly #onIdle: () => void;
   #run: AbortController | undefined;
   #thread: ModelThread | undefined;
-  #pressure: Pressure | undefined;
+  #checkpointReason: CheckpointReason | undefined;
   #summaryBudget = Number.POSITIVE_INFINITY;
 
-  constructor(env: Environment, agent: Agent, journal: Journal, feed: Feed, onRest: () => void) {
-    this.#onRest = onRest;
+  constructor(env: Environment, agent: Agent, journal: Journal, feed: Feed, onIdle: () => void) {
+    this.#onIdle = onIdle;
     this.#env = env;
     this.#agent = agent;
     this.#journal = journal;
@@ -93,7 +93,7 @@ export class TurnLoop {
       signal.throwIfAborted();
     }
     this.#run = undefined;
-    this.#onRest();
+    this.#onIdle();
   }
 
   async #backOff(signal: AbortSignal): Promise<void> {
@@ -122,32 +122,37 @@ export class TurnLoop {
 
     const plan = await journal.step(() => {
       const old = this.#thread;
-      if (old && old.size.tokens + tokensOf(journal.state.unsubmitted()) > budget) this.#pressure ??= { kind: 'full' };
+      if (old && old.size.tokens + tokensOf(journal.state.unsubmitted()) > budget)
+        this.#checkpointReason ??= { kind: 'full' };
       else if (old?.alive && isDeepStrictEqual(old.setup, setup)) return undefined;
       this.#retire();
-      this.#reseed();
+      this.#prepareReplay();
       const tokens = instructionTokens + tokensOf(journal.state.unsubmitted());
-      if (!this.#pressure && tokens <= budget) return undefined;
-      return planCheckpoint(journal.state.boxes(), budget - instructionTokens, this.#pressure?.kind === 'overflowed');
+      if (!this.#checkpointReason && tokens <= budget) return undefined;
+      return planCheckpoint(
+        journal.state.boxes(),
+        budget - instructionTokens,
+        this.#checkpointReason?.kind === 'overflowed',
+      );
     }, signal);
 
-    const overflow = this.#pressure?.kind === 'overflowed' ? this.#pressure : undefined;
+    const overflow = this.#checkpointReason?.kind === 'overflowed' ? this.#checkpointReason : undefined;
     if (overflow && plan?.boxes.length === 0) {
       // Cleared so that a retry asks the model again, instead of failing here with the same error.
-      this.#pressure = undefined;
+      this.#checkpointReason = undefined;
       throw new StallError('context_overflow', overflow.message);
     }
     this.#summaryBudget = overflow ? Math.min(budget, this.#summaryBudget) : budget;
     if (plan) await summarise(env, { journal, setup, beforeRequest }, plan, this.#summaryBudget, signal);
     await beforeRequest();
     signal.throwIfAborted();
-    this.#pressure = undefined;
+    this.#checkpointReason = undefined;
     this.#thread ??= new ModelThread(env, agent, journal, this.#feed, setup);
     await this.#thread.runTurn(budget, signal);
   }
 
   /** Makes the state ready to fill a fresh thread. */
-  #reseed(): void {
+  #prepareReplay(): void {
     const status = this.#journal.state.status();
     if (status.kind !== 'stalled') this.#journal.change((state) => state.retireThread());
     else if (status.restartable) this.#journal.change((state) => state.restart());
@@ -158,12 +163,12 @@ export class TurnLoop {
     const { record } = this.#journal;
     if (hasCode(error, 'context_overflow') && !(error instanceof StallError)) {
       // Later summaries must be smaller than what overflowed: the thread or, if there is none, a summary request.
-      this.#pressure = { kind: 'overflowed', message: error.message };
+      this.#checkpointReason = { kind: 'overflowed', message: error.message };
       this.#summaryBudget = Math.min(this.#summaryBudget, this.#thread?.size.tokens ?? this.#summaryBudget / 4);
     }
     this.#retire(error);
     if (error instanceof TurnClosed) {
-      if (error.reason === 'full') this.#pressure = { kind: 'full' };
+      if (error.reason === 'full') this.#checkpointReason = { kind: 'full' };
       if (error.reason === 'waitMs') record.turnEnded(record.value.owed);
       return;
     }

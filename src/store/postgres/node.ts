@@ -15,7 +15,7 @@ export class Node {
   queuePool: string | undefined;
   readonly #db: Database;
   readonly #leaseMs: number;
-  readonly #chores: (() => Promise<void>)[] = [];
+  readonly #heartbeatTasks: (() => Promise<void>)[] = [];
   #joined: Promise<void> | undefined;
   #heardAt = 0;
   #working: Promise<unknown> | undefined;
@@ -26,7 +26,7 @@ export class Node {
     this.#db = db;
     this.#leaseMs = leaseMs;
     this.link = new Link(db, this.id, Math.max(leaseMs / 2, 2000));
-    this.link.listen(({ type }) => type === 'revoked' && this.#doChores());
+    this.link.listen(({ type }) => type === 'revoked' && this.#runHeartbeatTasks());
   }
 
   /** Starts listening. A process that only reads never becomes a member. */
@@ -45,8 +45,8 @@ export class Node {
   }
 
   /** Adds work to do after each heartbeat. If it fails, the next heartbeat tries it again. */
-  everyBeat(chore: () => Promise<void>): void {
-    this.#chores.push(chore);
+  everyBeat(task: () => Promise<void>): void {
+    this.#heartbeatTasks.push(task);
   }
 
   async close(): Promise<void> {
@@ -80,7 +80,7 @@ export class Node {
     if (this.#closed) return;
     this.#timer = setTimeout(async () => {
       await this.#beat().then(
-        () => this.#doChores(),
+        () => this.#runHeartbeatTasks(),
         () => undefined,
       );
       this.#schedule();
@@ -88,9 +88,9 @@ export class Node {
   }
 
   /** The heartbeat does not wait for this work, so slow work cannot make the lease run out. */
-  #doChores(): void {
+  #runHeartbeatTasks(): void {
     if (!this.#joined || this.#closed) return;
-    this.#working ??= Promise.allSettled(this.#chores.map((chore) => chore())).then(() => {
+    this.#working ??= Promise.allSettled(this.#heartbeatTasks.map((task) => task())).then(() => {
       this.#working = undefined;
     });
   }

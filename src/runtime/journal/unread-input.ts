@@ -13,7 +13,7 @@ export function listHasEnded(open: readonly CallControl[], firstBoxId: number): 
 }
 
 /** What has come for the model since it was last sent anything, as far as that decides when to ask it again. */
-export class News {
+export class UnreadInput {
   #message = false;
   #notified = false;
   #urgent = false;

@@ -6,7 +6,7 @@ import type { Description } from '../../store/store.js';
 import { notFound } from '../../store/store.js';
 import type { Actors } from '../actor/actors.js';
 import type { Command } from '../actor/commands.js';
-import type { Relatives } from '../actor/outbox.js';
+import type { TreeDelivery } from '../actor/outbox.js';
 import type { Router } from '../actor/router.js';
 import type { Feed } from '../events/feed.js';
 import type { Feeds } from '../events/feeds.js';
@@ -15,7 +15,7 @@ import type { Environment } from '../shared/environment.js';
 import { emptyConversation } from './transfer/new-conversation.js';
 
 /** What a runtime does across a conversation, its parent and its children. */
-export class Family implements Relatives {
+export class ConversationTree implements TreeDelivery {
   readonly #env: Environment;
   readonly #feeds: Feeds;
   readonly #actors: Actors;
