@@ -2,6 +2,7 @@ export type { Context } from './base/context.js';
 export { type ErrorCode, MeanwhileError, type StallCode } from './base/errors.js';
 export type { ChatBox, NewBox } from './boxes/box.js';
 export type { ToolCallId } from './boxes/call-id.js';
+export type { FileChange, Preview } from './boxes/file-change.js';
 export type { CodexOptions } from './codex/process/binary.js';
 export { agent, subagent } from './runtime/api/agent.js';
 export type { Conversation } from './runtime/api/conversation.js';

@@ -1,3 +1,4 @@
+import { type FileChange, readChanges } from './file-change.js';
 import type { ResultMetadata, ToolOutcome } from './tool-boxes.js';
 
 const CALL_END_V1 = 'meanwhile.call-end/v1';
@@ -22,6 +23,8 @@ export interface CallEnd {
   readonly endedAt?: number;
   /** The conversation that worked on it, for a sub-agent's call. */
   readonly child?: string;
+  /** The files that it changed. A call that failed can have some too. */
+  readonly changes?: readonly FileChange[];
 }
 
 export function writeCallEnd(end: CallEnd): ResultMetadata {
@@ -33,7 +36,7 @@ export function readCallEnd({ status, metadata }: ToolOutcome & { readonly metad
   const plain = { ending: status === 'ok' ? 'done' : 'failed' } as const;
   if (metadata?.type !== CALL_END_V1) return plain;
   try {
-    const { ending, decision, startedAt, endedAt, child } = JSON.parse(metadata.contents) as CallEnd;
+    const { ending, decision, startedAt, endedAt, child, changes } = JSON.parse(metadata.contents) as CallEnd;
     if (!ENDINGS.includes(ending)) return plain;
     const { approved, reason, by } = decision ?? {};
     return {
@@ -41,6 +44,7 @@ export function readCallEnd({ status, metadata }: ToolOutcome & { readonly metad
       ...(typeof approved === 'boolean' && { decision: { approved, ...ofType('string', { reason, by }) } }),
       ...ofType('number', { startedAt, endedAt }),
       ...ofType('string', { child }),
+      ...readChanges(changes),
     };
   } catch {
     // An imported box can hold anything.

@@ -1,6 +1,7 @@
 import type { StoredAttachment } from '../boxes/attachment.js';
 import type { CallEnd } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
+import type { Preview } from '../boxes/file-change.js';
 import type { ToolOutcome } from '../boxes/tool-boxes.js';
 
 /** A call's result and how the call ended. For its length use `durationOf`. */
@@ -32,7 +33,7 @@ export interface Call {
   /** Its latest output, while it runs. */
   readonly output?: string;
   /** Present while it waits for `decide`. */
-  readonly approval?: { readonly arguments: string };
+  readonly approval?: { readonly arguments: string; readonly preview?: Preview };
   /** Present while it is deferred: no tool runs for it here, and it waits for a result or for its deadline. */
   readonly deferred?: { readonly dueAt?: number };
   /** The conversation that works on it, for a sub-agent's call. */

@@ -1,6 +1,7 @@
 import type { StallCode } from '../base/errors.js';
 import type { ChatBox, NewBox } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
+import type { Preview } from '../boxes/file-change.js';
 import type { Usage } from './usage.js';
 
 export interface Stall {
@@ -36,7 +37,7 @@ export interface OpenCall {
   readonly boxId: number;
   readonly calledAt: number;
   /** Present while the call waits for `decide`. */
-  readonly approval?: { readonly arguments: string };
+  readonly approval?: { readonly arguments: string; readonly preview?: Preview };
   /** Present once the call is deferred: its deadline if it has one, and for a sub-agent the child conversation. */
   readonly deferred?: { readonly dueAt?: number; readonly child?: string };
   /** Present for a call of a child, which is listed here while it awaits approval. `boxId` is then the sub-agent's call. */
@@ -87,6 +88,7 @@ export type ConversationEvent =
       readonly callId: ToolCallId;
       readonly name: string;
       readonly arguments: string;
+      readonly preview?: Preview;
       readonly conversationId?: string;
     }
   /** `usage` is what was spent since the last such event. */

@@ -7,7 +7,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { codexBinary } from '../../src/codex/process/binary.js';
 import { call } from '../../src/testing/index.js';
 import { standardTools } from '../../src/tools/index.js';
-import { Watch } from '../../src/tools/standard/watch.js';
+import { Watch } from '../../src/tools/standard/shell/watch.js';
 import { codexOf } from '../soak/processes.js';
 import { ROOT, runCommand, startCommand } from '../support/command.js';
 import { eventOf, openOn, resultsOf, startModel, stateOf } from '../support/harness.js';

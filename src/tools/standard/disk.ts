@@ -2,6 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { constants } from 'node:fs';
 import { type FileHandle, lstat, mkdir, open, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { getSystemErrorMap } from 'node:util';
+import { messageOf } from '../../base/errors.js';
 
 const { O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_RDONLY } = constants;
 
@@ -85,4 +87,10 @@ function ignore(...codes: string[]) {
   return (error: NodeJS.ErrnoException): undefined => {
     if (!codes.includes(error.code ?? '')) throw error;
   };
+}
+
+/** An error as a sentence. The system's own message would name a descriptor in place of the path. */
+export function problemOf(error: unknown): string {
+  const [, problem] = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0) ?? [];
+  return problem ? `${problem.charAt(0).toUpperCase()}${problem.slice(1)}.` : messageOf(error);
 }

@@ -4,7 +4,7 @@ import type { CodexOptions } from '../../codex/process/binary.js';
 import { sandboxFiles } from '../../codex/process/sandbox.js';
 import { listIssues, type Tool } from '../tool.js';
 import { fileTools } from './files.js';
-import { shellTool } from './shell.js';
+import { shellTool } from './shell/shell.js';
 import { timerTool } from './timer.js';
 import { Workspace } from './workspace.js';
 

@@ -14,12 +14,7 @@ export class Workspace {
   #lastCall: Promise<unknown> = Promise.resolve();
 
   constructor(folder: string, readOnly: readonly string[]) {
-    try {
-      this.root = realpathSync.native(folder);
-      if (!statSync(this.root).isDirectory()) throw new Error('It is a file.');
-    } catch (cause) {
-      throw new MeanwhileError('invalid_argument', `The workspace ${resolve(folder)} is not a folder.`, { cause });
-    }
+    this.root = realFolder(folder);
     this.#readOnly = readOnly.map((path) => resolve(path));
   }
 
@@ -67,7 +62,18 @@ export class Workspace {
   }
 }
 
-function contains(folder: string, path: string): boolean {
+/** Where a folder really is. Throws `invalid_argument` if there is none. */
+export function realFolder(folder: string): string {
+  try {
+    const real = realpathSync.native(folder);
+    if (!statSync(real).isDirectory()) throw new Error('It is a file.');
+    return real;
+  } catch (cause) {
+    throw new MeanwhileError('invalid_argument', `The workspace ${resolve(folder)} is not a folder.`, { cause });
+  }
+}
+
+export function contains(folder: string, path: string): boolean {
   const way = relative(folder, path);
   return way.split(sep)[0] !== '..' && !isAbsolute(way);
 }

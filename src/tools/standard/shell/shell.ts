@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { z } from 'zod';
-import { messageOf } from '../../base/errors.js';
-import { MAX_DELAY_MS, type Tool, tool } from '../tool.js';
+import { messageOf } from '../../../base/errors.js';
+import { MAX_DELAY_MS, type Tool, tool } from '../../tool.js';
 import { type CommandSetting, runCommand, SHELL } from './command.js';
 import { Output } from './output.js';
 import { Watch } from './watch.js';

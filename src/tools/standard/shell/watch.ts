@@ -1,4 +1,4 @@
-import type { ToolContext } from '../tool.js';
+import type { ToolContext } from '../../tool.js';
 import { LineMatcher } from './line-matcher.js';
 
 const MATCHED_CHARS = 10_000;

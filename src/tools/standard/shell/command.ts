@@ -3,12 +3,12 @@ import { mkdtemp, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
-import { messageOf } from '../../base/errors.js';
-import type { CodexOptions } from '../../codex/process/binary.js';
-import { sandboxPrefix } from '../../codex/process/sandbox.js';
-import { spawnTree } from '../process-tree.js';
+import { messageOf } from '../../../base/errors.js';
+import type { CodexOptions } from '../../../codex/process/binary.js';
+import { sandboxPrefix } from '../../../codex/process/sandbox.js';
+import { spawnTree } from '../../process-tree.js';
+import type { Workspace } from '../workspace.js';
 import { commandEnvironment } from './environment.js';
-import type { Workspace } from './workspace.js';
 
 /** In the sandbox, bash takes itself for a remote shell and would read `.bashrc`, with whatever secrets that exports. */
 export const SHELL = existsSync('/bin/bash') ? (['/bin/bash', '--norc'] as const) : (['/bin/sh'] as const);
