@@ -47,9 +47,17 @@ function withModelFlags(command: commander.Command): commander.Command {
     .option('--effort <level>', 'the reasoning effort, such as low or high');
 }
 
+/** What the agent may do. */
+function withPermissionFlags(command: commander.Command): commander.Command {
+  return command
+    .option('--allow <rule>', 'let commands that start with these words leave the sandbox (repeatable)', repeated)
+    .option('--approve-changes', 'ask before a file tool changes a file')
+    .option('--search', 'let the model search the web');
+}
+
 /** For every command that loads a conversation, and so needs its agent. */
 function withToolFlags(command: commander.Command): commander.Command {
-  return withStoreFlags(command)
+  return withPermissionFlags(withStoreFlags(command))
     .option('--tools <file>', TOOLS_HELP, repeated)
     .option('--workspace <dir>', 'add the shell, file and timer tools, confined to this folder')
     .option('--mcp <file>', 'a JSON file with "mcpServers", whose tools are added (repeatable)', repeated)
@@ -87,7 +95,7 @@ withConversationFlags(
     .argument('[prompt]', 'a first message')
     .option('-c, --conversation <id>', 'the conversation to create or continue (default: a new one)')
     .addOption(
-      new commander.Option('--continue', 'continue the conversation that changed last').conflicts('conversation'),
+      new commander.Option('--continue', "continue this project's last conversation").conflicts('conversation'),
     )
     .option('--attach <file>', 'an image or text file for the first message (repeatable)', repeated),
 )
@@ -144,7 +152,8 @@ Whoever has the token can do all that the tools can.`,
   )
   .action(async (flags) => (await import('./commands/serve.js')).serve(flags));
 
-withModelFlags(withStoreFlags(program.command('acp').description("be an editor's agent, over ACP")))
+withPermissionFlags(withModelFlags(withStoreFlags(program.command('acp'))))
+  .description("be an editor's agent, over ACP")
   .option('--tools <file>', TOOLS_HELP, repeated)
   .option('--no-workspace', "leave out the standard tools, which otherwise work in each session's folder")
   .option('--mcp <file>', 'a JSON file with "mcpServers", whose tools are added (repeatable)', repeated)

@@ -14,6 +14,9 @@ export interface AgentFlags extends StoreFlags {
   readonly model?: string;
   readonly effort?: string;
   readonly instructions?: string;
+  readonly allow?: readonly string[];
+  readonly approveChanges?: boolean;
+  readonly search?: boolean;
 }
 
 /** What a conversation is given when it is made. */
