@@ -234,6 +234,14 @@ withStoreFlags(program.command('delete').description('erase a conversation for g
   .action(async (id, flags) => (await import('./commands/conversations.js')).erase(id, flags));
 
 program
+  .command('rules')
+  .description('list, add or remove the commands that are always allowed in a project')
+  .option('--workspace <dir>', 'a folder of the project (default: the current one)')
+  .option('--add <rule>', 'allow commands that start with these words (repeatable)', repeated)
+  .option('--remove <rule>', 'ask about them again (repeatable)', repeated)
+  .action(async (flags) => (await import('./commands/rules.js')).rules(flags));
+
+program
   .command('login')
   .description("sign in, with Codex's own login")
   .argument('[args...]', 'passed on to `codex login`, such as --device-auth, --with-api-key or status')

@@ -1,5 +1,5 @@
 import { MeanwhileError, type Runtime } from '../../index.js';
-import { openConversation } from '../host/conversation.js';
+import { openConversation, replacedContext } from '../host/conversation.js';
 import type { AgentFlags, OriginFlags } from '../host/flags.js';
 import { loadModules } from '../host/modules.js';
 import { withRuntime } from '../host/with-runtime.js';
@@ -28,15 +28,16 @@ export async function update(id: string, given: UpdateFlags): Promise<void> {
   const modules = await loadModules(flags.tools);
 
   const work = async (runtime: Runtime) => {
+    const info = await runtime.describe(id);
     // Loading it would start its tools, and this command would then cut them off by exiting.
-    if ((await runtime.describe(id)).paused) {
+    if (info.paused) {
       throw new MeanwhileError(
         'invalid_state',
         `It has unfinished work. To finish that first, use ${resumeCommand(id)}.`,
       );
     }
     const { chat, before } = await openConversation(runtime, id, flags, { modules, resume: false });
-    await chat.update(changes);
+    await chat.update({ ...changes, context: replacedContext(info, context) });
     note(`Updated ${id}.`);
     if (before?.status.stall && !chat.status().stall) note(`Its stall is lifted. To go on, use ${resumeCommand(id)}.`);
   };

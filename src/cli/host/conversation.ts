@@ -1,19 +1,27 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Context } from '../../base/context.js';
 import { hasCode, MeanwhileError, messageOf } from '../../base/errors.js';
-import type { Conversation, ConversationInfo, Limits, Runtime } from '../../index.js';
+import type { Conversation, ConversationInfo, Limits, Runtime, RuntimeApi } from '../../index.js';
+import { projectRoot } from '../../tools/index.js';
 import { usageError } from '../output/report.js';
 import { shellWord } from '../output/terminal.js';
 import { DEFINING_FLAGS, refuseFlags } from './default-agent.js';
 import type { ConversationFlags } from './flags.js';
 import { isMadeOfFlags, type Modules, pickAgent } from './modules.js';
+import { EDITOR_AGENT } from './names.js';
 
 /** Parking closes the model's turn. A person may think about an approval for minutes, and should keep the prompt cache. */
 export const WITH_A_PERSON: Partial<Limits> = { parkMs: 5 * 60_000 };
+
+/** The field of a conversation's context that holds the root of its project. */
+const PROJECT = 'meanwhileProject';
 
 interface Opening {
   readonly modules: Modules;
   readonly create?: boolean;
   readonly resume?: boolean;
+  /** Where the agent of the flags works, if that is not given by `--workspace`. */
+  readonly workspace?: string;
 }
 
 /**
@@ -24,7 +32,7 @@ export async function openConversation(
   runtime: Runtime,
   id: string,
   flags: ConversationFlags,
-  { modules, create = false, resume = true }: Opening,
+  { modules, create = false, resume = true, workspace = flags.workspace }: Opening,
 ): Promise<{ chat: Conversation; before?: ConversationInfo }> {
   const before = await runtime.describe(id).catch((error) => {
     if (create && hasCode(error, 'not_found')) return undefined;
@@ -41,7 +49,8 @@ export async function openConversation(
   const changes = { model: setting('model'), effort: setting('effort'), budget };
   const changed = Object.values(changes).some((value) => value !== undefined);
 
-  const origin = { agent, context: flags.context, title: flags.title };
+  const project = madeOfFlags && workspace !== undefined ? projectRoot(workspace) : undefined;
+  const origin = { agent, context: inProject(flags.context, project), title: flags.title };
   // Unfinished work must not resume before the new settings are stored.
   const chat = await runtime.conversation(id, { create, resume: resume && !changed, ...origin }).catch((cause) => {
     if (!hasCode(cause, 'unknown_agent')) throw cause;
@@ -55,10 +64,45 @@ export async function openConversation(
   return { chat, before };
 }
 
+/** The conversation with a history that changed last, in the project of `folder` or in none. Throws `not_found`. */
+export async function lastConversation(
+  runtime: Pick<RuntimeApi, 'list'>,
+  { folder, agent }: { readonly folder?: string; readonly agent?: string },
+): Promise<string> {
+  const project = folder === undefined ? undefined : projectRoot(folder);
+  const fits = (info: ConversationInfo) =>
+    info.boxCount > 0 &&
+    info.parent === undefined &&
+    (agent !== undefined || !info.agent.startsWith(EDITOR_AGENT)) &&
+    (project === undefined || (info.context[PROJECT] ?? project) === project);
+  // No filter finds those with no project. The newest come first, so the search ends with the first page that has one.
+  for (let after: string | undefined; ; ) {
+    const page = await runtime.list({ agent, after, limit: 100 });
+    const last = page.find(fits);
+    if (last) return last.id;
+    after = page.at(-1)?.cursor;
+    if (after !== undefined) continue;
+    throw new MeanwhileError(
+      'not_found',
+      `There is no conversation to continue${project ? ` in ${project}` : ''} yet.`,
+    );
+  }
+}
+
+/** What `--context` makes of a conversation's context: it replaces all but the project. */
+export function replacedContext(info: ConversationInfo, given: Context | undefined): Context | undefined {
+  return given && inProject(given, info.context[PROJECT]);
+}
+
+function inProject(context: Context | undefined, project: Context[string] | undefined): Context | undefined {
+  return project === undefined ? context : { [PROJECT]: project, ...context };
+}
+
 /** The same value is accepted, so that a command can be repeated as it was typed. */
 function refuseOtherOrigin(info: ConversationInfo, flags: ConversationFlags): void {
+  const given = { context: replacedContext(info, flags.context), title: flags.title };
   for (const name of ['context', 'title'] as const) {
-    if (flags[name] === undefined || isDeepStrictEqual(flags[name], info[name])) continue;
+    if (given[name] === undefined || isDeepStrictEqual(given[name], info[name])) continue;
     throw usageError(
       `--${name} is for a new conversation, and this one has another. ` +
         `To change it, use: meanwhile update ${shellWord(info.id)} --${name} ...`,

@@ -1,7 +1,8 @@
-import type { Tool, ToolSource } from '../../index.js';
+import { type Agent, subagent, type Tool, type ToolSource } from '../../index.js';
 import { dataFolder } from '../../runtime/shared/data-folder.js';
-import { mcpTools, standardTools } from '../../tools/index.js';
+import { mcpTools, projectInstructions, standardTools } from '../../tools/index.js';
 import { usageError } from '../output/report.js';
+import { protectedRulesFolder, withRules } from '../rules/allowed-shell.js';
 import type { AgentFlags } from './flags.js';
 import { readMcpFiles } from './mcp-file.js';
 
@@ -11,16 +12,42 @@ export interface ToolFlags extends AgentFlags {
 }
 
 /** The flags that give the agent `default` its tools and instructions. An agent from a module has its own. */
-export const DEFINING_FLAGS = ['workspace', 'mcp', 'instructions'] as const;
+export const DEFINING_FLAGS = ['workspace', 'mcp', 'instructions', 'allow', 'approveChanges', 'search'] as const;
+
+const SUBAGENT_TOOL = {
+  name: 'subagent',
+  description:
+    'Give a task to another agent with your tools and workspace, and get its answer. It is worth the cost for a large ' +
+    'task that stands alone. Agents that work at the same time must not change the same files.',
+};
 
 /** Throws if one of the named flags is given, since it would have no effect on this agent. */
 export function refuseFlags(flags: AgentFlags, names: readonly (keyof AgentFlags)[], agent: string): void {
   const given = names.find((name) => flags[name] !== undefined);
   if (given === undefined) return;
   throw usageError(
-    `--${given} does not apply to the agent ${JSON.stringify(agent)}, which its module defines. ` +
+    `${flagName(given)} does not apply to the agent ${JSON.stringify(agent)}, which its module defines. ` +
       'Set it there, or use the flag with --agent default.',
   );
+}
+
+function flagName(name: string): string {
+  return `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}
+
+/**
+ * The agent that the flags describe. In a workspace it knows the project, and is its own sub-agent, so whatever can
+ * resume a conversation can resume its children too.
+ */
+export function agentOfFlags(flags: AgentFlags, base: Pick<Agent, 'name' | 'tools' | 'wrapCall'>): Agent {
+  const { workspace, model, effort, search: webSearch } = flags;
+  const project = workspace === undefined ? undefined : projectInstructions({ workspace });
+  const instructions = [project, flags.instructions].filter(Boolean).join('\n\n');
+  const tools = [...(base.tools ?? [])];
+  const agent = { ...base, model, effort, webSearch, instructions, tools };
+  if (project !== undefined && !namesOf(tools).has(SUBAGENT_TOOL.name))
+    tools.push({ ...subagent(agent), ...SUBAGENT_TOOL });
+  return agent;
 }
 
 /** The tools of the agent `default`: those of the modules, and those that the flags add. Call `close` after the runtime's. */
@@ -28,14 +55,9 @@ export async function defaultTools(
   flags: ToolFlags,
   exported: readonly (Tool | ToolSource)[],
 ): Promise<{ tools: (Tool | ToolSource)[]; close(): Promise<void> }> {
-  const { workspace, mcp = [], tools: modules = [], onServerFailure } = flags;
-  const tools = [...exported];
-  if (workspace !== undefined) {
-    // The model must not change stored approvals, or the files that name code which runs outside the sandbox.
-    const readOnly = [dataFolder(flags.data), ...mcp, ...modules];
-    const taken = new Set(tools.map((entry) => (entry as Partial<Tool> | null)?.name));
-    tools.push(...standardTools({ workspace, readOnly }).filter(({ name }) => !taken.has(name)));
-  }
+  const { workspace, mcp = [], onServerFailure } = flags;
+  const taken = namesOf(exported);
+  const tools = [...exported, ...workspaceTools(flags).filter(({ name }) => !taken.has(name))];
   if (mcp.length === 0) return { tools, close: async () => {} };
   const servers = await readMcpFiles(mcp, workspace);
   const connecting = onServerFailure
@@ -46,4 +68,23 @@ export async function defaultTools(
     await Promise.all(sources.map((source) => source.close()));
   };
   return { tools: [...tools, ...sources], close };
+}
+
+function workspaceTools(flags: AgentFlags): Tool[] {
+  const { workspace, mcp = [], tools: modules = [], allow = [], approveChanges } = flags;
+  if (workspace === undefined) {
+    const idle = (['allow', 'approveChanges'] as const).find((name) => flags[name] !== undefined);
+    if (idle) throw usageError(`${flagName(idle)} is for the standard tools, which need a workspace.`);
+    return [];
+  }
+  // The model must not change stored approvals and rules, or the files that name code which runs outside the sandbox.
+  const readOnly = [dataFolder(flags.data), protectedRulesFolder(workspace), ...mcp, ...modules];
+  return standardTools({ workspace, readOnly, approveChanges }).map((tool) =>
+    tool.name === 'shell' ? withRules(tool, workspace, allow) : tool,
+  );
+}
+
+/** A module's entries are not checked yet, so one can be anything. */
+function namesOf(tools: readonly (Tool | ToolSource)[]): Set<string | undefined> {
+  return new Set(tools.map((entry) => (entry as Partial<Tool> | null)?.name));
 }

@@ -2,24 +2,18 @@ import type { OpenConversation } from '../../acp/follower.js';
 import { ReplacedTexts } from '../../acp/replaced-texts.js';
 import type { Setup } from '../../acp/server.js';
 import { messageOf } from '../../base/errors.js';
-import { type Agent, type ConversationInfo, open } from '../../index.js';
+import { type ConversationInfo, open } from '../../index.js';
 import { mcpTools } from '../../tools/index.js';
 import { Workspace } from '../../tools/standard/workspace.js';
 import { usageError } from '../output/report.js';
 import { openConversation, WITH_A_PERSON } from './conversation.js';
-import { defaultTools } from './default-agent.js';
+import { agentOfFlags, defaultTools } from './default-agent.js';
 import type { ConversationFlags } from './flags.js';
 import { readMcpFiles } from './mcp-file.js';
 import { isMadeOfFlags, type Modules, pickAgent } from './modules.js';
-import { newConversationId } from './names.js';
+import { EDITOR_AGENT, newConversationId } from './names.js';
 import { storeOf } from './store.js';
 import { userName } from './user.js';
-
-/**
- * A session with the editor's folder and servers has an agent of its own, whose name starts with this. No other command
- * or session has that agent, so none can resume the conversation with other tools.
- */
-const EDITOR_AGENT = 'editor-';
 
 export interface EditorFlags extends Omit<ConversationFlags, 'workspace'> {
   readonly workspace?: boolean;
@@ -87,9 +81,8 @@ async function editorAgent(name: string, flags: EditorFlags, modules: Modules, {
     .map(([server, entry]) => mcpTools({ [server]: entry }).catch(onServerFailure));
   const sources = (await Promise.all(connecting)).filter((source) => source !== undefined);
 
-  const { model, effort, instructions } = flags;
   const wrapCall = files?.replaced.wrapCall.bind(files.replaced);
-  const agent: Agent = { name, model, effort, instructions, tools: [...ofFlags.tools, ...sources], wrapCall };
+  const agent = agentOfFlags({ ...flags, workspace }, { name, tools: [...ofFlags.tools, ...sources], wrapCall });
   const close = async () => {
     await Promise.all([ofFlags, ...sources].map((source) => source.close()));
   };

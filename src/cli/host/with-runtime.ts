@@ -1,6 +1,6 @@
 import { type OpenOptions, open, type Runtime } from '../../index.js';
 import { DEFAULT_AGENT } from '../../runtime/shared/agent.js';
-import { defaultTools, type ToolFlags } from './default-agent.js';
+import { agentOfFlags, defaultTools, type ToolFlags } from './default-agent.js';
 import { isMadeOfFlags, type Modules, pickAgent } from './modules.js';
 import { interruption } from './signals.js';
 import { storeOf } from './store.js';
@@ -25,13 +25,15 @@ export async function withRuntime(
     withDefault = isMadeOfFlags(modules, DEFAULT_AGENT),
     ...extra
   } = options;
-  const { data, model, effort, instructions } = flags;
   // An unknown name is refused before any MCP server is started.
   pickAgent(modules, flags.agent);
   const store = await storeOf(flags);
   const { tools, close: closeTools } = await defaultTools(flags, modules.tools);
-  const agents = { agents: modules.agents, ...(withDefault && { model, effort, instructions, tools }) };
-  const runtime = await open({ data, store, ...agents, ...extra }).catch(async (error) => {
+  const start = async () => {
+    const own = withDefault ? [agentOfFlags(flags, { name: DEFAULT_AGENT, tools })] : [];
+    return open({ data: flags.data, store, agents: [...own, ...modules.agents], ...extra });
+  };
+  const runtime = await start().catch(async (error) => {
     await closeTools();
     throw error;
   });

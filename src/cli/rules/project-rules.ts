@@ -1,0 +1,81 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { appendFileSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import envPaths from 'env-paths';
+import { MeanwhileError, messageOf } from '../../base/errors.js';
+import { projectRoot } from '../../tools/index.js';
+import { checkRule } from './rule.js';
+
+/** It does not depend on the data folder, which may lie in a workspace, or come with a cloned repository. */
+export function rulesFolder(): string {
+  return join(envPaths('meanwhile', { suffix: '' }).config, 'rules');
+}
+
+export function makeRulesFolder(): void {
+  mkdirSync(rulesFolder(), { recursive: true, mode: 0o700 });
+}
+
+/** A project's rules: a text file with one on each line. Nothing is cached, since other processes change it. */
+export class ProjectRules {
+  readonly project: string;
+  readonly file: string;
+
+  constructor(workspace: string) {
+    this.project = projectRoot(workspace);
+    this.file = join(rulesFolder(), `${createHash('sha256').update(this.project).digest('hex').slice(0, 32)}.txt`);
+  }
+
+  /** Every line but the comments. One that is not a rule covers no command. */
+  list(): string[] {
+    return this.#lines().filter((line) => line !== '' && !line.startsWith('#'));
+  }
+
+  add(rule: string): void {
+    const checked = checkRule(rule);
+    const lines = this.#lines();
+    if (lines.includes(checked)) return;
+    const heading = lines.some(Boolean)
+      ? ''
+      : `# Commands that are always allowed in ${JSON.stringify(this.project)}\n`;
+    // Appending keeps a rule that another chat adds at the same moment.
+    this.#write(() => appendFileSync(this.file, `${lines.at(-1) ? '\n' : ''}${heading}${checked}\n`));
+  }
+
+  /** Returns false if there is no such rule. */
+  remove(rule: string): boolean {
+    const spaced = (line: string) => line.trim().replace(/[ \t]+/g, ' ');
+    const lines = this.#lines();
+    const kept = lines.filter((line) => line === '' || spaced(line) !== spaced(rule));
+    if (kept.length === lines.length) return false;
+    const draft = `${this.file}.${randomUUID()}`;
+    this.#write(() => {
+      writeFileSync(draft, kept.join('\n'));
+      renameSync(draft, this.file);
+    });
+    return true;
+  }
+
+  #lines(): string[] {
+    try {
+      const text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(this.file));
+      return text.split(/\r\n?|\n/).map((line) => line.trim());
+    } catch (cause) {
+      if ((cause as NodeJS.ErrnoException).code === 'ENOENT') return [];
+      throw this.#failure('read as UTF-8 text', cause);
+    }
+  }
+
+  #write(change: () => void): void {
+    try {
+      makeRulesFolder();
+      change();
+    } catch (cause) {
+      throw this.#failure('written', cause);
+    }
+  }
+
+  #failure(what: string, cause: unknown): MeanwhileError {
+    const problem = `The rules in ${this.file} cannot be ${what}: ${messageOf(cause)}`;
+    return new MeanwhileError('invalid_state', problem, { cause });
+  }
+}
