@@ -12,6 +12,7 @@ import {
   standard,
 } from '../tools/portable-schema.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../view/events.js';
+import type { Models } from '../view/models.js';
 import type {
   AskOptions,
   ConversationInfo,
@@ -121,6 +122,10 @@ export class RemoteConversation implements ConversationApi {
   async stop(options: { readonly calls?: boolean } = {}): Promise<void> {
     // It is often given straight to an event listener, so other fields are ignored.
     await this.#command({ path: 'stop', body: { calls: Object(options).calls }, once: true });
+  }
+
+  models(): Promise<Models> {
+    return this.#http.json<Models>({ method: 'GET', path: `${this.#path}/models` });
   }
 
   async update(changes: SettingsUpdate): Promise<void> {

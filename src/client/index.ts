@@ -30,6 +30,7 @@ export type {
   StatusChange,
 } from '../view/events.js';
 export { revealHidden } from '../view/hidden-characters.js';
+export type { ModelChoice, Models, RateLimit } from '../view/models.js';
 export type * from '../view/options.js';
 export { applyStatusChange } from '../view/status-change.js';
 export type { Budget, Usage } from '../view/usage.js';

@@ -1,4 +1,5 @@
 import type { NativeCall } from '../state/native-calls.js';
+import type { Models } from '../view/models.js';
 import type { Usage } from '../view/usage.js';
 import type { CodexError } from './errors.js';
 
@@ -18,6 +19,8 @@ export interface ThreadOptions {
   /** Lets the model use Codex's own web search. */
   readonly webSearch?: boolean;
 }
+
+export type ModelOptions = Pick<ThreadOptions, 'model' | 'effort'>;
 
 /** Text, and pictures as `data:` URLs, in reading order. */
 export type Input = string | readonly (string | { readonly image: string })[];
@@ -97,5 +100,7 @@ export interface Provider {
   startThread(options: ThreadOptions): Promise<Thread>;
   /** The size of a thread, in tokens, at which Codex would compact it. */
   contextLimit(model?: string): Promise<number>;
+  /** What a thread with these options would use, and what else there is. */
+  models(options: ModelOptions): Promise<Models>;
   close(): Promise<void>;
 }

@@ -3,7 +3,7 @@ import type { Conversation, ConversationOptions, Runtime } from '../index.js';
 
 export type RequestConversation = Pick<
   Conversation,
-  'send' | 'stop' | 'retry' | 'cancel' | 'decide' | 'resolve' | 'update' | 'settled' | 'exchange' | 'hasKey'
+  'send' | 'stop' | 'retry' | 'cancel' | 'decide' | 'resolve' | 'update' | 'models' | 'settled' | 'exchange' | 'hasKey'
 >;
 
 /** What a route may do with the runtime. A method is added here only together with its form for a scope. */

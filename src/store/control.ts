@@ -105,6 +105,8 @@ export interface Control {
   readonly imported?: number;
   /** `usage` split by model. What format 1 counted is under no model. */
   readonly usageByModel?: Readonly<Record<string, Usage>>;
+  /** The tokens of the model's last request and response. */
+  readonly contextTokens?: number;
   readonly settings: Settings;
   /** In a child: the parent's call that waits for it, the last box before its task, and the approvals that the parent knows of. */
   readonly reportTo?: {

@@ -57,6 +57,8 @@ export interface ConversationStatus {
   readonly usage: Usage;
   /** The same by model, once a model has answered. */
   readonly usageByModel?: Readonly<Record<string, Usage>>;
+  /** How full the model's context is: the tokens of its last request and response. */
+  readonly contextTokens?: number;
 }
 
 /** How one status differs from the one before. Its size does not grow with the calls that stay as they were. */

@@ -101,7 +101,12 @@ function withWait(parts: RuntimeParts, meant: 'any' | 'all|any', read: Wait): Ru
   };
   return {
     ...parts,
-    provider: { startThread, contextLimit: (model) => provider.contextLimit(model), close: () => provider.close() },
+    provider: {
+      startThread,
+      contextLimit: (model) => provider.contextLimit(model),
+      models: (options) => provider.models(options),
+      close: () => provider.close(),
+    },
   };
 }
 

@@ -1,9 +1,10 @@
 import { z } from 'zod';
+import type { Models } from '../../view/models.js';
 import { CodexError } from '../errors.js';
 import { type Account, type EnvironmentKey, environmentKey } from '../process/account.js';
 import type { CodexOptions } from '../process/binary.js';
 import { type Catalogue, planCatalogue, writeCatalogue } from '../process/catalogue.js';
-import type { Provider, Thread, ThreadOptions } from '../provider.js';
+import type { ModelOptions, Provider, Thread, ThreadOptions } from '../provider.js';
 import { failure } from './failures.js';
 import { Server } from './server.js';
 
@@ -42,6 +43,10 @@ export class Adapter implements Provider {
 
   contextLimit(model?: string): Promise<number> {
     return this.#signedIn((server) => server.contextLimit(model));
+  }
+
+  models(options: ModelOptions): Promise<Models> {
+    return this.#signedIn((server) => server.models(options));
   }
 
   /** The running process's ID, and how many threads it holds in memory. */

@@ -1,13 +1,14 @@
 import { z } from 'zod';
+import type { Models, RateLimit } from '../../view/models.js';
 import { CodexError } from '../errors.js';
 import { type EnvironmentKey, LOGIN_IN_MEMORY, type Login, readLogin, signInWithKey } from '../process/account.js';
 import { startAppServer } from '../process/app-server.js';
 import type { CodexOptions } from '../process/binary.js';
 import type { Catalogue } from '../process/catalogue.js';
-import { lockedThread } from '../process/lockdown.js';
-import { resetTime } from '../process/rate-limits.js';
+import { allowedEffort, lockedThread } from '../process/lockdown.js';
+import { readRateLimits, resetTime } from '../process/rate-limits.js';
 import type { Params, Rpc } from '../process/rpc.js';
-import type { Thread, ThreadOptions } from '../provider.js';
+import type { ModelOptions, Thread, ThreadOptions } from '../provider.js';
 import { RetiringThread, replaced } from './retiring-thread.js';
 
 /** What Codex assumes for a model that it does not know. */
@@ -30,7 +31,7 @@ type Settings = z.infer<typeof ConfigReply>['config'];
 /** The state that the process's notifications update. It is made first, since they can come while the process starts. */
 interface Live {
   readonly threads: Map<unknown, RetiringThread>;
-  resetsAt?: number;
+  rateLimits: readonly RateLimit[];
 }
 
 /** One Codex process and its threads. It keeps the login and the list of models that it started with. */
@@ -45,13 +46,13 @@ export class Server {
 
   /** With a `key`, the process is signed in with that and not with the stored login. */
   static async start(options: CodexOptions, catalogue: Catalogue, key?: EnvironmentKey): Promise<Server> {
-    const live: Live = { threads: new Map() };
+    const live: Live = { threads: new Map(), rateLimits: [] };
     const threadOf = (params: Params) => live.threads.get(params.threadId);
     const settings = { model_catalog_json: catalogue.path, ...(key && LOGIN_IN_MEMORY) };
     const rpc = await startAppServer(options, settings, {
       notification(method, params) {
-        // Codex sends this just before it fails a turn at the usage limit.
-        if (method === 'account/rateLimits/updated') live.resetsAt = resetTime(params);
+        // Codex sends this with each response, and just before it fails a turn at the usage limit.
+        if (method === 'account/rateLimits/updated') live.rateLimits = readRateLimits(params);
         else threadOf(params)?.receive(method, params);
       },
       request: (method, params, reply) =>
@@ -110,10 +111,20 @@ export class Server {
 
   async contextLimit(model?: string): Promise<number> {
     const settings = this.#settings ?? (await this.#readSettings());
-    const known = this.catalogue.windows.get(model ?? settings.model ?? this.catalogue.defaultModel ?? '');
+    const known = this.catalogue.windows.get(this.#modelFor(model, settings));
     const wanted = settings.model_context_window ?? known?.usual ?? DEFAULT_WINDOW;
     const window = Math.min(wanted, known?.most ?? wanted);
     return Math.min(Math.floor(window * COMPACTS_AT), settings.model_auto_compact_token_limit ?? window);
+  }
+
+  async models(options: ModelOptions): Promise<Models> {
+    const settings = await this.#readSettings();
+    const model = this.#modelFor(options.model, settings);
+    const usual = this.catalogue.models.find(({ slug }) => slug === model)?.default_reasoning_level;
+    const ofUser = settings.model_reasoning_effort;
+    const effort = options.effort ?? (ofUser ? allowedEffort(ofUser) : usual);
+    const current = { model, ...(effort && { effort }), contextLimit: await this.contextLimit(model) };
+    return structuredClone({ current, available: this.catalogue.choices, rateLimits: this.#live.rateLimits });
   }
 
   /** Adds what is known of the account to a failure. `not_signed_in` also retires the process, whose login is fixed. */
@@ -123,9 +134,13 @@ export class Server {
       this.retire();
       return this.login.hint ? new CodexError(code, `${message} ${this.login.hint}`) : error;
     }
-    const { resetsAt = 0 } = this.#live;
+    const resetsAt = resetTime(this.#live.rateLimits);
     if (code !== 'usage_limit' || resetsAt <= Date.now()) return error;
     return new CodexError(code, `${message} The limit resets at ${new Date(resetsAt).toISOString()}.`, { resetsAt });
+  }
+
+  #modelFor(named: string | undefined, settings: Settings): string {
+    return named ?? settings.model ?? this.catalogue.defaultModel ?? '';
   }
 
   #closeIfDue(): void {

@@ -7,9 +7,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { z } from 'zod';
 import { messageOf } from '../../base/errors.js';
+import type { ModelChoice } from '../../view/models.js';
 import { CodexError } from '../errors.js';
 import { type CodexOptions, codexBinary, codexEnv, codexHome } from './binary.js';
-import { MODEL_OVERRIDES, processFlags } from './lockdown.js';
+import { allowedEffort, MODEL_OVERRIDES, processFlags } from './lockdown.js';
 
 /** How long the first thread waits for the list of the plan's models. */
 const PLAN_WAIT_MS = 3000;
@@ -21,6 +22,9 @@ const Listing = z.looseObject({
       slug: z.string(),
       visibility: z.string().nullish(),
       priority: z.number().nullish(),
+      description: z.string().nullish(),
+      default_reasoning_level: z.string().nullish(),
+      supported_reasoning_levels: z.array(z.looseObject({ effort: z.string() })).nullish(),
       context_window: size,
       max_context_window: size,
     }),
@@ -33,6 +37,8 @@ type Listing = z.infer<typeof Listing>;
 export interface Catalogue {
   readonly path: string;
   readonly models: Listing['models'];
+  /** Those that a user is offered, in Codex's order. */
+  readonly choices: readonly ModelChoice[];
   /** The one that Codex takes when nobody names a model. */
   readonly defaultModel: string | undefined;
   /** The context window of each model, and the most that a user's setting can raise it to, in tokens. */
@@ -115,8 +121,15 @@ async function store(folder: string, listing: Listing): Promise<Catalogue> {
   const sizes = models.map(
     ({ slug, context_window: usual, max_context_window: most }) => [slug, { usual, most }] as const,
   );
-  const [first] = models
+  const choices = models
     .filter(({ visibility }) => visibility === 'list')
-    .sort((a, b) => (a.priority ?? 0) - (b.priority ?? 0));
-  return { path, models, defaultModel: first?.slug, windows: new Map(sizes) };
+    .sort((a, b) => (a.priority ?? 0) - (b.priority ?? 0))
+    .map(choiceOf);
+  return { path, models, choices, defaultModel: choices[0]?.model, windows: new Map(sizes) };
+}
+
+function choiceOf(entry: Listing['models'][number]): ModelChoice {
+  const { slug, description, default_reasoning_level: defaultEffort, supported_reasoning_levels: levels } = entry;
+  const efforts = (levels ?? []).map(({ effort }) => effort).filter((effort) => allowedEffort(effort) === effort);
+  return { model: slug, ...(description && { description }), efforts, ...(defaultEffort && { defaultEffort }) };
 }

@@ -68,6 +68,11 @@ const SETTINGS_OFF = [
   ...FEATURES_OFF.map((feature) => `features.${feature}`),
 ];
 
+/** The effort `persistent` adds instructions to go on working unasked. It is replaced by `high`, which every model has. */
+export function allowedEffort(effort: string): string {
+  return effort === 'persistent' ? 'high' : effort;
+}
+
 /**
  * The part of `thread/start` that leaves the model no tool of Codex's own, whatever the user's settings say. `webSearch`
  * lets that one tool through.
@@ -86,8 +91,7 @@ export function lockedThread(mcpServers: readonly string[], effort?: string | nu
       project_doc_max_bytes: 0,
       notify: [],
       developer_instructions: '',
-      // This effort adds instructions to go on working unasked. It is replaced by `high`, which every model has.
-      ...(effort === 'persistent' && { model_reasoning_effort: 'high' }),
+      ...(effort && allowedEffort(effort) !== effort && { model_reasoning_effort: allowedEffort(effort) }),
       mcp_servers: Object.fromEntries(mcpServers.map((name) => [name, { enabled: false }])),
     },
   };

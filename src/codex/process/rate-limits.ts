@@ -1,19 +1,32 @@
 import { z } from 'zod';
+import type { RateLimit } from '../../view/models.js';
 import type { Params } from './rpc.js';
 
-const LAST_DATE_MS = 8.64e15;
+const LAST_DATE_SECONDS = 8.64e12;
 
-const Window = z.object({ usedPercent: z.number(), resetsAt: z.number() }).nullish().catch(undefined);
+const Window = z
+  .object({
+    usedPercent: z.number(),
+    windowDurationMins: z.number().nullish(),
+    resetsAt: z.number().max(LAST_DATE_SECONDS).nullish().catch(undefined),
+  })
+  .nullish()
+  .catch(undefined);
 const Update = z.object({ rateLimits: z.object({ primary: Window, secondary: Window }) });
 
-/**
- * When the account can be used again, in milliseconds since 1970, by an `account/rateLimits/updated`. A plan has a short
- * window and a long one, and each that is used up has to reset first.
- */
-export function resetTime(params: Params): number | undefined {
+/** The limits in an `account/rateLimits/updated`. A plan has a short window and a long one. */
+export function readRateLimits(params: Params): RateLimit[] {
   const { primary, secondary } = Update.safeParse(params).data?.rateLimits ?? {};
-  const times = [primary, secondary]
-    .flatMap((window) => (window && window.usedPercent >= 100 ? [window.resetsAt * 1000] : []))
-    .filter((time) => time <= LAST_DATE_MS);
-  return times.length > 0 ? Math.max(...times) : undefined;
+  return [primary, secondary]
+    .flatMap((window) => window ?? [])
+    .map(({ usedPercent, windowDurationMins, resetsAt }) => ({
+      usedPercent,
+      ...(windowDurationMins && { windowMinutes: windowDurationMins }),
+      ...(resetsAt && { resetsAt: resetsAt * 1000 }),
+    }));
+}
+
+/** When the account can be used again, or 0 if that is not known. Each window that is used up has to reset first. */
+export function resetTime(limits: readonly RateLimit[]): number {
+  return Math.max(0, ...limits.map(({ usedPercent, resetsAt = 0 }) => (usedPercent >= 100 ? resetsAt : 0)));
 }

@@ -5,8 +5,10 @@ import { isReply } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { approvalsOf } from '../../store/control.js';
 import { positionKey } from '../../store/keys.js';
+import type { Snapshot } from '../../store/store.js';
 import { compileSchema, type Infer, type Schema } from '../../tools/schema.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
+import type { Models } from '../../view/models.js';
 import type {
   AskOptions,
   EventOptions,
@@ -24,6 +26,7 @@ import { BudgetSchema, checkContext, EventArguments, Name, parseArgument, Title 
 import type { Environment } from '../shared/environment.js';
 import { readBoxes, readWholeBoxes } from '../shared/pages.js';
 import { formatRequest } from '../turns/answer-format.js';
+import { modelOf } from '../turns/instructions.js';
 import { earlierExchange, exchangeIn, findMessage } from './answer.js';
 import type { Assembly } from './assembly.js';
 import { answerSchema, checkAnswer, checkedAnswer } from './checked-answer.js';
@@ -100,16 +103,22 @@ export class Conversation implements ConversationApi {
 
   /** The whole stored history. */
   async boxes(): Promise<ChatBox[]> {
-    return readWholeBoxes(this.#env.store, this.id, 0, await this.#boxCount());
+    return readWholeBoxes(this.#env.store, this.id, 0, (await this.#snapshot()).boxCount);
   }
 
   /** One page of the stored boxes, with their times, for reading backwards from the newest. It is oldest first. */
   async history(options: HistoryOptions = {}): Promise<BoxEvent[]> {
-    return historyPage(this.#env.store, this.id, await this.#boxCount(), options);
+    return historyPage(this.#env.store, this.id, (await this.#snapshot()).boxCount, options);
   }
 
   status(): ConversationStatus {
     return this.#feed.status();
+  }
+
+  /** The model and effort in use, the others to choose from, and the plan's rate limits. It starts Codex if need be. */
+  async models(): Promise<Models> {
+    const { control } = await this.#snapshot();
+    return this.#env.provider.models(modelOf(this.#env.agents.get(this.#feed.agent), control.settings));
   }
 
   /**
@@ -230,7 +239,7 @@ export class Conversation implements ConversationApi {
     // Storage format 1 did not record where a keyed message is in history, so such a message is found by its text.
     const position = fresh || !command.key ? `${before}` : await store.readKey(this.id, positionKey(command.key.name));
     const sinceQuestion = async () => {
-      const boxes = (await readBoxes(store, this.id, Number(position ?? 0), await this.#boxCount())).map(
+      const boxes = (await readBoxes(store, this.id, Number(position ?? 0), (await this.#snapshot()).boxCount)).map(
         ({ box }) => box,
       );
       const index = findMessage(question, boxes, (fresh && wait === 'settled') || position === undefined);
@@ -293,9 +302,9 @@ export class Conversation implements ConversationApi {
     }
   }
 
-  async #boxCount(): Promise<number> {
+  async #snapshot(): Promise<Snapshot> {
     await this.#feed.refresh();
     if (this.#feed.ended) throw this.#feed.ended;
-    return this.#feed.snapshot.boxCount;
+    return this.#feed.snapshot;
   }
 }

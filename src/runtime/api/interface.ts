@@ -3,6 +3,7 @@ import type { ChatBox } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Infer, Schema } from '../../tools/portable-schema.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
+import type { Models } from '../../view/models.js';
 import type {
   AskOptions,
   ConversationInfo,
@@ -65,6 +66,8 @@ export interface ConversationApi {
   events(options?: EventOptions): AsyncIterableIterator<ConversationEvent>;
   /** Ends the turn and, unless `calls` is false, cancels every call. */
   stop(options?: { readonly calls?: boolean }): Promise<void>;
+  /** The model and effort in use, the others to choose from, and the plan's rate limits. It starts Codex if need be. */
+  models(): Promise<Models>;
   /** Changes what is given, and leaves the rest. */
   update(changes: SettingsUpdate): Promise<void>;
   /** Ends a deferred call. Returns false if it had already ended. */

@@ -7,7 +7,7 @@ import { inListOrder } from '../../view/status-change.js';
 import { sumUsage } from '../../view/usage.js';
 
 export function statusOf({ control, inbox, posted = [] }: Snapshot): ConversationStatus {
-  const { retry, usage, usageByModel } = control;
+  const { retry, usage, usageByModel, contextTokens } = control;
   // A message on its way to the owner counts as delivered: it will end a stall and start a turn.
   const stall = posted.length > 0 ? undefined : control.stall;
   return {
@@ -21,6 +21,7 @@ export function statusOf({ control, inbox, posted = [] }: Snapshot): Conversatio
     ],
     usage: { ...usage },
     ...(usageByModel && { usageByModel: structuredClone(usageByModel) }),
+    ...(contextTokens && { contextTokens }),
   };
 }
 

@@ -184,6 +184,11 @@ export class ControlRecord {
     this.#set({ requests: this.#value.requests + 1 });
   }
 
+  contextMeasured({ inputTokens, outputTokens }: Usage): void {
+    // Some providers report no usage.
+    if (inputTokens > 0) this.#set({ contextTokens: inputTokens + outputTokens });
+  }
+
   tokensSpent(usage: Usage, model = 'unknown'): void {
     const { usage: total, usageByModel } = this.#value;
     const earlier = usageByModel?.[model];

@@ -1,5 +1,6 @@
 import type { Context } from '../../base/context.js';
 import { messageOf } from '../../base/errors.js';
+import type { ModelOptions } from '../../codex/provider.js';
 import { escapeHeaders } from '../../state/projection.js';
 import type { Settings } from '../../store/control.js';
 import type { Agent } from '../shared/agent.js';
@@ -32,8 +33,12 @@ export function threadSetup(agent: Agent, settings: Settings, conversationId: st
   const task = taskOf(agent, settings.context, conversationId);
   const aboutTools = escapeHeaders([...tools, ...agent.tools.instructions()].join('\n\n'));
   const sections = [HOW_IT_WORKS, '# Tools', aboutTools, ...(task ? ['# Your task', task] : [])];
-  const { model = agent.model, effort = agent.effort } = settings;
-  return { instructions: sections.join('\n\n'), model, effort, webSearch: agent.webSearch };
+  return { instructions: sections.join('\n\n'), ...modelOf(agent, settings), webSearch: agent.webSearch };
+}
+
+/** A conversation's own model and effort come before its agent's. */
+export function modelOf(agent: Agent, { model = agent.model, effort = agent.effort }: Settings): ModelOptions {
+  return { model, effort };
 }
 
 function taskOf({ name, instructions = '' }: Agent, context: Context, conversationId: string): string {

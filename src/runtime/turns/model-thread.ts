@@ -180,6 +180,7 @@ export class ModelThread {
   }
 
   #spend(usage: Usage): void {
+    this.#journal.record.contextMeasured(usage);
     this.#journal.record.tokensSpent(usage, this.#native?.model ?? this.setup.model);
   }
 

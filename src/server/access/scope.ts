@@ -81,6 +81,8 @@ export function scoped(runtime: Runtime, scope: Context): RequestRuntime {
         settled: chat.settled.bind(chat),
         exchange: chat.exchange.bind(chat),
         hasKey: chat.hasKey.bind(chat),
+        // The rate limits are those of the server's account, and would show how much the other scopes use.
+        models: async () => ({ ...(await chat.models()), rateLimits: [] }),
         update: async (changes) => chat.update({ ...changes, context: changes.context && withScope(changes.context) }),
       };
     },

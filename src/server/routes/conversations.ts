@@ -10,6 +10,7 @@ import {
   InConversation,
   json,
   jsonBody,
+  Models,
   optionalBody,
   PageSize,
   State,
@@ -118,6 +119,18 @@ export function conversationRoutes(app: OpenAPIHono): void {
       responses: { 200: json('The conversation.', Conversation), ...failures },
     },
     async (c) => c.json(await runtimeOf(c).describe(c.req.valid('param').id), 200),
+  );
+
+  app.openapi(
+    {
+      method: 'get',
+      path: '/v1/conversations/{id}/models',
+      operationId: 'readModels',
+      summary: "Read the model in use, the others to choose from, and the plan's rate limits",
+      request: { params: InConversation },
+      responses: { 200: json('The models.', Models), ...failures },
+    },
+    async (c) => c.json(await (await existing(runtimeOf(c), c.req.valid('param').id)).models(), 200),
   );
 
   app.openapi(

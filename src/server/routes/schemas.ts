@@ -1,6 +1,6 @@
 import { z } from '@hono/zod-openapi';
 import type { Context as ContextValue } from '../../base/context.js';
-import type { ChatBox, ConversationInfo, ConversationStatus } from '../../index.js';
+import type { ChatBox, ConversationInfo, ConversationStatus, Models as ModelsValue } from '../../index.js';
 import { KEEP_ALIVE_MS } from '../event-stream.js';
 
 const MAX_PAGE = 1000;
@@ -62,6 +62,26 @@ export const Usage = z
   })
   .openapi('Usage');
 
+export const Models = z
+  .object({
+    current: z.object({ model: z.string(), effort: z.string().optional(), contextLimit: z.number() }),
+    available: z
+      .array(
+        z.object({
+          model: z.string(),
+          description: z.string().optional(),
+          efforts: z.array(z.string()).readonly(),
+          defaultEffort: z.string().optional(),
+        }),
+      )
+      .readonly(),
+    rateLimits: z
+      .array(z.object({ usedPercent: z.number(), windowMinutes: z.number().optional(), resetsAt: Time.optional() }))
+      .readonly()
+      .describe('Empty until the provider has reported them, and for a request with a scope.'),
+  })
+  .openapi('Models') satisfies z.ZodType<ModelsValue>;
+
 export const OpenCall = z.object({
   callId: z.string(),
   name: z.string(),
@@ -90,6 +110,7 @@ export const Status = z
     queued: z.array(z.string()).readonly().describe('User messages that are stored, but have no box yet.'),
     usage: Usage,
     usageByModel: z.record(z.string(), Usage).optional(),
+    contextTokens: z.int().optional().describe("The size of the model's last request and response."),
   } satisfies Record<keyof ConversationStatus, z.ZodType>)
   .openapi('Status');
 

@@ -22,6 +22,10 @@ export class FakeCodex implements Provider {
     return this.world.profile.contextLimit;
   }
 
+  models(): Promise<never> {
+    return Promise.reject(new Error('The simulation never asks for the models.'));
+  }
+
   async startThread({ tools }: ThreadOptions): Promise<FakeThread> {
     await this.#request('start a thread');
     const thread = new FakeThread(this, tools.length === 0);

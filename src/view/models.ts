@@ -1,0 +1,29 @@
+/** The model that a conversation uses, and those that it could. */
+export interface Models {
+  /** What the next turn uses: the conversation's setting, else the agent's, else Codex's. */
+  readonly current: {
+    readonly model: string;
+    readonly effort?: string;
+    /** The most tokens that the model's context may hold. Older history is summarised before it gets there. */
+    readonly contextLimit: number;
+  };
+  /** The models of the user's plan, in Codex's order. */
+  readonly available: readonly ModelChoice[];
+  /** As the provider last reported them to this process. Empty until then. */
+  readonly rateLimits: readonly RateLimit[];
+}
+
+export interface ModelChoice {
+  readonly model: string;
+  readonly description?: string;
+  readonly efforts: readonly string[];
+  readonly defaultEffort?: string;
+}
+
+/** How much of the plan's allowance for one period is used. */
+export interface RateLimit {
+  readonly usedPercent: number;
+  readonly windowMinutes?: number;
+  /** Milliseconds since 1970. */
+  readonly resetsAt?: number;
+}
