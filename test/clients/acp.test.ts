@@ -51,6 +51,7 @@ const REPLIES = {
   'Look around.': calls([call('read_file', { path: 'name.txt' }), call('own__odd_name')]),
   'Deploy.': call('deploy', { to: 'sta\u202eging' }),
   'Delegate.': call('helper', { task: 'Deploy.' }),
+  'Hand over.': call('subagent', { task: 'Look around.' }),
   'Twice.': [messageUser('First.'), say('Second.')],
   'Hold.': call('hold'),
   'Sleep.': calls([call('shell', { command: 'echo asleep; sleep 80' }), call('deploy')], { wait: 'none' }),
@@ -89,6 +90,15 @@ async function question(session, index = 0) {
 }
 
 const shown = ({ content }) => content.map((part) => part.content?.text ?? '').join('\n');
+
+test("a session's agent knows its folder's project, and so does its sub-agent", async () => {
+  const session = await editor.open();
+  const before = model.requests.length;
+  expect(await session.prompt('Hand over.')).toBe('end_turn');
+  const [parent, child] = model.requests.slice(before);
+  expect(parent.instructions).toContain('# Where you work');
+  expect(child).toMatchObject({ message: 'Look around.', instructions: parent.instructions });
+});
 
 test('text and reasoning stream, and a prompt can hold images, embedded files and links', async () => {
   const session = await editor.open();
