@@ -1,7 +1,8 @@
 const KINDS = ['created', 'replaced', 'edited', 'deleted'] as const;
 const GAPS = ['cut', 'binary', 'too_large'] as const;
 
-const MAX_FILES = 200;
+/** How many changes one call can report. */
+export const MAX_FILES = 200;
 const DIFF_CHARS = 20_000;
 const ALL_DIFFS_CHARS = 100_000;
 const PATH_CHARS = 4_096;

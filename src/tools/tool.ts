@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Context } from '../base/context.js';
 import { MeanwhileError, messageOf } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
+import type { FileChange, Preview } from '../boxes/file-change.js';
 import type { Attachment } from './attachment.js';
 import { type CompiledSchema, compileSchema, type Infer, type Schema } from './schema.js';
 
@@ -28,10 +29,12 @@ export interface ToolContext {
   progress(message: string): void;
   /** Like `progress`, and wakes the model while the call goes on. */
   notify(message: string): void;
-  /** Shows viewers the latest output. It is not stored, and the model reads it only by calling `check_calls`. */
+  /** Shows viewers the latest output. The model reads it by `check_calls`, and in the result of a call that is cut short. */
   show(text: string): void;
   /** Adds an image or a text file to the result. Throws if it is neither, or is too large. */
   attach(attachment: Attachment): void;
+  /** Records a change to a file with the result, for viewers. The model does not read it. */
+  changed(change: FileChange): void;
   /**
    * Lets the call outlive this run and this process. Once it resolves, the call ends only by `resolve`, cancel, stop, its
    * deadline or a throw from `run`; what `run` returns is ignored. `token` lets a webhook resolve this one call.
@@ -61,6 +64,8 @@ export interface Tool<Input = unknown> {
   /** Whether a call must wait for `decide`. */
   // The method form makes a `Tool<{ path: string }>` count as a `Tool`, as it does for `run`.
   readonly approval?: boolean | { needed(input: Input): boolean | Promise<boolean> }['needed'];
+  /** What the call would do, for whoever decides. It is called only if approval is needed, and must change nothing. */
+  preview?(input: Input): Preview | undefined | Promise<Preview | undefined>;
 }
 
 /** Tools whose list can change while the runtime is open, such as an MCP server's. */
@@ -93,6 +98,7 @@ const Definition = z.strictObject({
   timeoutMs: z.number().positive().max(MAX_DELAY_MS).optional(),
   graceMs: z.number().min(0).max(MAX_DELAY_MS).optional(),
   approval: z.union([z.boolean(), callable], 'expected a boolean or a function').optional(),
+  preview: callable.optional(),
 });
 
 const compiled = new WeakMap<Tool, CompiledTool>();

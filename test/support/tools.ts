@@ -13,7 +13,7 @@ export function caller(tools) {
   const registry = new ToolRegistry(tools);
   return (name: string, input = {}, overrides = {}) => {
     const controller = new AbortController();
-    const said = { progress: [], notify: [], show: [], attach: [] };
+    const said = { progress: [], notify: [], show: [], attach: [], changed: [] };
     const sinks = Object.entries(said).map(([kind, list]) => [kind, (value) => list.push(value)]);
     const context = { calledAt: Date.now(), signal: controller.signal, ...Object.fromEntries(sinks), ...overrides };
     const outcome = registry

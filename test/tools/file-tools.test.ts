@@ -13,6 +13,7 @@ import {
   writeFile,
 } from 'node:fs/promises';
 import { join } from 'node:path';
+import { applyPatch } from 'diff';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { withEntry, writeEntry } from '../../src/tools/standard/disk.js';
 import { failure, inWorkspace } from '../support/tools.js';
@@ -104,7 +105,80 @@ describe('edit_file', () => {
   });
 });
 
+describe('a name that only looks right', () => {
+  test.each([
+    ['Note 9.41\u202FAM.txt', 'Note 9.41 AM.txt'],
+    ['cafe\u0301', 'caf\u00e9'],
+    ['Ann\u2019s \u2013 plan\u200B', "Ann's - plan"],
+  ])('finds %j to read and edit, and does not replace it or make a twin', async (real, typed) => {
+    const { use, workspace } = await inWorkspace();
+    await mkdir(join(workspace, real));
+    await writeFile(join(workspace, real, real), 'one');
+    const path = `${typed}/${typed}`;
+    await use('edit_file', { path, old_text: 'one', new_text: 'two' });
+    expect(await use('write_file', { path, content: '' })).toEqual(failure(/looks the same/));
+    await use('write_file', { path: `${typed}/new`, content: '' });
+    const [, name, text] = /^\(Its real name is ([ -~]+)\.\)\n(.*)/.exec((await use('read_file', { path })).text);
+    expect([JSON.parse(name), text, await readdir(workspace)]).toEqual([`${real}/${real}`, 'two', [real]]);
+  });
+
+  test('names several, yields to an exact name, and stays inside the workspace', async () => {
+    const { use, workspace, outside } = await inWorkspace();
+    for (const name of ['a\u00A0b', 'a\u202Fb']) await writeFile(join(workspace, name), name);
+    await symlink(outside, join(workspace, 'c\u00A0d'));
+    expect(await use('read_file', { path: 'a b' })).toEqual(failure(/several.*"a\\u00a0b", "a\\u202fb"/));
+    expect((await use('read_file', { path: 'a\u00A0b' })).text).toBe('a\u00A0b');
+    expect(await use('write_file', { path: 'c d/new', content: '' })).toEqual(failure(/outside the workspace/));
+  });
+});
+
+describe('the change that a call reports', () => {
+  const changeBy = async (running) => (await running) && running.said.changed;
+
+  test('tells a new file from a replaced and an edited one, and hides what reading hides', async () => {
+    const { use } = await withFile('\uFEFFone\r\ntwo\r\n');
+    expect(await changeBy(use('write_file', { path: './b/c', content: 'x' }))).toEqual([
+      { path: 'b/c', kind: 'created', diff: '@@ -0,0 +1,1 @@\n+x\n\\ No newline at end of file\n' },
+    ]);
+    expect(await changeBy(use('write_file', { path: 'a', content: 'one\nTWO\n' }))).toEqual([
+      { path: 'a', kind: 'replaced', diff: '@@ -1,2 +1,2 @@\n one\n-two\n+TWO\n' },
+    ]);
+    expect(await changeBy(use('edit_file', { path: 'a', old_text: 'one\n', new_text: '' }))).toEqual([
+      { path: 'a', kind: 'edited', diff: '@@ -1,2 +1,1 @@\n-one\n TWO\n' },
+    ]);
+    expect(await changeBy(use('edit_file', { path: 'a', old_text: 'missing', new_text: '' }))).toEqual([]);
+  });
+
+  test.each([
+    ['binary', '\0'],
+    ['too_large', 'x\n'.repeat(2_100_000)],
+  ])('says that the old file was %s', async (incomplete, contents) => {
+    const { use } = await withFile(contents);
+    const changes = await changeBy(use('write_file', { path: 'a', content: 'new' }));
+    expect(changes).toEqual([{ path: 'a', kind: 'replaced', diff: '', incomplete }]);
+  });
+
+  test('is still right when the shortest diff would take minutes to find', async () => {
+    const lines = (word) => Array.from({ length: 30_000 }, (_, index) => `${word} ${index}\n`).join('');
+    const { use } = await withFile(lines('old'));
+    const [{ diff }] = await changeBy(use('write_file', { path: 'a', content: lines('new') }));
+    expect(applyPatch(lines('old'), diff) === lines('new')).toBe(true);
+  });
+});
+
 describe('write_file', () => {
+  test.each([
+    ['\uFEFFone\r\ntwo\r\n', 'one\nTWO\n', '\uFEFFone\r\nTWO\r\n'],
+    ['\uFEFFone\n', '\uFEFFtwo\n', '\uFEFFtwo\n'],
+    ['a\r\nb\na\nc\n', 'a\nnew\nb\na\nc', 'a\r\nnew\nb\na\nc'],
+    ['a\r\n', 'a\r\nb\n', 'a\r\nb\n'],
+    ['\uFEFFa\r\n', '', ''],
+  ])('over %j writes %j as %j', async (before, content, after) => {
+    const { use, file } = await withFile(before);
+    await use('write_file', { path: 'a', content });
+    expect(await readFile(file, 'utf8')).toBe(after);
+  });
+
   test('makes no folder named ~, and no file where a folder is meant', async () => {
     const { use, workspace, outside } = await inWorkspace();
     vi.stubEnv('HOME', outside);

@@ -68,15 +68,43 @@ describe('the sandbox', () => {
     expect(await readdir(workspace)).toEqual([]);
   });
 
-  test('refuses the network, which an unsandboxed command can reach', async () => {
+  test("refuses the host's loopback, which an unsandboxed command can reach", async () => {
     const { use } = await inWorkspace();
     let connections = 0;
     const server = createServer((socket) => socket.end(`hello ${++connections}`)).listen(0, '127.0.0.1');
     onTestFinished(() => void server.close());
     await once(server, 'listening');
     const command = `cat < /dev/tcp/127.0.0.1/${server.address().port}`;
-    expect(await use('shell', { command })).toEqual(failure(/not permitted|unreachable/));
+    expect(await use('shell', { command })).toEqual(failure(/not permitted|refused/));
     expect(await use('shell', { command, unsandboxed: true })).toEqual({ status: 'ok', text: 'Exit code 0.\nhello 1' });
+  });
+
+  test.runIf(process.platform === 'linux')('has a loopback of its own, and no way out of it', async () => {
+    const { use, workspace } = await inWorkspace();
+    let connections = 0;
+    const server = createServer((socket) => socket.end(`${++connections}`)).listen(0, '127.0.0.1');
+    onTestFinished(() => void server.close());
+    await once(server, 'listening');
+    const script = `
+      import { execSync } from 'node:child_process';
+      import { once } from 'node:events';
+      import { createServer, get, request } from 'node:http';
+      import { networkInterfaces } from 'node:os';
+      const own = createServer((_, response) => response.end('own')).listen(0, '127.0.0.1');
+      await once(own, 'listening');
+      console.log(await (await fetch('http://127.0.0.1:' + own.address().port)).text());
+      console.log(execSync('echo child').toString().trim(), Object.keys(networkInterfaces()), process.env.http_proxy);
+      const { hostname, port } = new URL(process.env.PIP_PROXY);
+      const host = '127.0.0.1:${server.address().port}';
+      const [plain] = await once(get({ hostname, port, path: 'http://' + host, headers: { host } }), 'response');
+      const [tunnel] = await once(request({ hostname, port, method: 'CONNECT', path: host, headers: { host } }).end(), 'connect');
+      console.log(plain.statusCode, tunnel.statusCode);
+      process.exit();`;
+    await writeFile(join(workspace, 'probe.mjs'), script);
+    await writeFile(join(workspace, 'a.test.mjs'), `import test from 'node:test'; test('a', () => { throw Error('why') })`);
+    const { text } = await use('shell', { command: `${node} probe.mjs; ${node} --test a.test.mjs` });
+    expect(text).toMatch(/^Exit code 1.\nown\nchild \[ 'lo' \] undefined\n403 403\n.*why/s);
+    expect(connections).toBe(0);
   });
 
   test("is not widened by the user's or the project's Codex settings, and hides the login", async () => {
@@ -178,13 +206,33 @@ test('long output keeps its head and tail, and goes to viewers but not into hist
   expect(running.said).toMatchObject({ progress: [], notify: [] });
 });
 
+test('a progress bar leaves its last frame, and binary data its size', async () => {
+  const { use } = await inWorkspace();
+  const command = String.raw`printf '\rDownloading %s of 3000' $(seq 3000); echo; head -c 200000 /dev/zero`;
+  const text = 'Exit code 0.\nDownloading 3000 of 3000\n(200000 bytes of binary data left out.)\n';
+  expect(await use('shell', { command })).toEqual({ status: 'ok', text });
+});
+
+test('workdir is a folder inside the workspace, and changes no rule of the sandbox', async () => {
+  const { use, workspace, outside } = await inWorkspace();
+  for (const folder of ['-a b', '.git']) await mkdir(join(workspace, folder));
+  await symlink(outside, join(workspace, 'link'));
+  const { text } = await use('shell', { command: 'pwd; touch ../made ../.git/made 2>/dev/null', workdir: '-a b/' });
+  expect(text).toBe(`Exit code 1.\n${workspace}/-a b\n`);
+  expect((await readdir(workspace, { recursive: true })).sort()).toEqual(['-a b', '.git', 'link', 'made']);
+  const refusals = { '..': /outside/, link: /outside/, made: /not a folder/, missing: /Cannot run in missing: no such/ };
+  for (const [workdir, reason] of Object.entries(refusals)) {
+    expect(await use('shell', { command: 'true', workdir })).toEqual(failure(reason));
+  }
+});
+
 describe('a pattern', () => {
   test('matches coloured lines, and a prompt with no line end', async () => {
     const { use } = await inWorkspace();
     const command = String.raw`printf 'no\r\n\033[32mready\033[0m 1\r\nready 2'; sleep 90`;
     const { said } = use('shell', { command, pattern: '^ready \\d$' });
     await expect.poll(() => said.notify).toEqual(['Matched:\nready 1', 'Matched:\nready 2']);
-    expect(said.show.at(-1)).toBe('no\r\nready 1\r\nready 2');
+    expect(said.show.at(-1)).toBe('no\nready 1\nready 2');
   });
 
   test('matches a line that comes in parts with a silence between them, and none twice', async () => {

@@ -10,6 +10,27 @@ export const PROTECTED_NAMES = ['.git', '.codex', '.agents', '.aws'];
 
 const PROFILE = 'meanwhile';
 
+/**
+ * On Linux, a command that is given Codex's proxy gets a network namespace with a loopback of its own. The proxy is the
+ * only way out, and refuses everything because no host is allowed. Other systems have no such namespace.
+ */
+export const OWN_LOOPBACK = process.platform === 'linux';
+
+/** Codex sets these. Programs that obey them would send requests for the command's own servers to the proxy. */
+const PROXY_VARIABLES = [
+  'HTTP',
+  'HTTPS',
+  'ALL',
+  'WS',
+  'WSS',
+  'FTP',
+  'NPM_CONFIG',
+  'NPM_CONFIG_HTTP',
+  'NPM_CONFIG_HTTPS',
+]
+  .flatMap((kind) => [`${kind}_PROXY`, `${kind.toLowerCase()}_proxy`])
+  .concat('NODE_USE_ENV_PROXY');
+
 export interface SandboxRules {
   readonly cwd: string;
   readonly writable: readonly string[];
@@ -24,7 +45,7 @@ export function sandboxFiles(options: CodexOptions): string[] {
 }
 
 /**
- * The arguments to put before a command so that it runs in Codex's sandbox with no network, and the variables they need.
+ * The arguments to put before a command so that it runs in Codex's sandbox with no way out to a network, and the variables they need.
  * Each command gets a Codex process of its own, which ends the sandbox and tidies up when its group gets SIGTERM.
  */
 export async function sandboxPrefix(options: CodexOptions, { cwd, writable, readOnly }: SandboxRules) {
@@ -41,9 +62,11 @@ export async function sandboxPrefix(options: CodexOptions, { cwd, writable, read
       .map(grant('write')),
     ...secrets.map(grant('deny')),
   ];
-  const profile = `permissions.${PROFILE}={filesystem={${files.join(',')}},network={enabled=false}}`;
+  const profile = `permissions.${PROFILE}={filesystem={${files.join(',')}},network={enabled=${OWN_LOOPBACK}}}`;
+  const flags = [...processFlags(), '-c', `features.network_proxy=${OWN_LOOPBACK}`, '-c', profile];
+  const withoutProxy = ['/usr/bin/env', ...PROXY_VARIABLES.flatMap((name) => ['-u', name])];
   return {
-    words: [codexBinary(options), ...processFlags(), '-c', profile, 'sandbox', '-P', PROFILE, '-C', cwd, '--'],
+    words: [codexBinary(options), ...flags, 'sandbox', '-P', PROFILE, '-C', cwd, '--', ...withoutProxy],
     env: { CODEX_HOME: home },
   };
 }

@@ -4,6 +4,7 @@ import { type FileHandle, lstat, mkdir, open, rename, rm } from 'node:fs/promise
 import { join } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import { messageOf } from '../../base/errors.js';
+import { isText } from './text.js';
 
 const { O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_RDONLY } = constants;
 
@@ -57,18 +58,43 @@ export async function readEntry({ folder, name }: Entry): Promise<Buffer> {
   }
 }
 
-/** Replaces a file whole or not at all, and keeps its permissions. */
-export async function writeEntry({ folder, name }: Entry, text: string): Promise<void> {
+/** A file that is about to change: its text, or why there is none. */
+export interface OldFile {
+  readonly text?: string;
+  readonly unread?: 'binary' | 'too_large';
+  readonly mode?: number;
+}
+
+/** Resolves with nothing if there is no such file yet. */
+export function readOld(root: string, names: readonly string[]): Promise<OldFile | undefined> {
+  return withEntry(root, names, { create: false }, async (entry): Promise<OldFile> => {
+    const stats = await lstat(join(entry.folder, entry.name));
+    requireFile(stats);
+    const { mode, size } = stats;
+    if (size > MAX_FILE_BYTES) return { mode, unread: 'too_large' };
+    // Replacing a file takes no right to read it.
+    const bytes = await readEntry(entry).catch(ignore('EACCES'));
+    return bytes && isText(bytes) ? { mode, text: bytes.toString() } : { mode, unread: 'binary' };
+  }).catch(ignore('ENOENT'));
+}
+
+export function requireWritable(file: { readonly mode?: number } | undefined): void {
+  if (file?.mode !== undefined && !(file.mode & 0o222)) throw new Error('Its permissions make it read-only.');
+}
+
+/** Replaces a file whole or not at all. It keeps its permissions, unless `mode` gives others. */
+export async function writeEntry({ folder, name }: Entry, text: string, mode?: number): Promise<void> {
   const path = join(folder, name);
   const old = await lstat(path).catch(ignore('ENOENT'));
   if (old) requireFile(old);
-  if (old && !(old.mode & 0o222)) throw new Error('Its permissions make it read-only.');
+  requireWritable(old);
+  const kept = mode ?? old?.mode;
   const draft = join(folder, `.meanwhile-${randomUUID()}`);
-  const file = await open(draft, 'wx', old ? 0o600 : 0o666);
+  const file = await open(draft, 'wx', kept === undefined ? 0o666 : 0o600);
   try {
     await file.writeFile(text);
     if (old) await file.chown(old.uid, old.gid).catch(ignore('EPERM', 'EINVAL'));
-    if (old) await file.chmod(old.mode & 0o777);
+    if (kept !== undefined) await file.chmod(kept & 0o777);
     await file.sync();
     await file.close();
     await rename(draft, path);
@@ -89,8 +115,15 @@ function ignore(...codes: string[]) {
   };
 }
 
-/** An error as a sentence. The system's own message would name a descriptor in place of the path. */
+/** What follows "Cannot read x". The system's own message would name a descriptor in place of the path. */
 export function problemOf(error: unknown): string {
   const [, problem] = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0) ?? [];
-  return problem ? `${problem.charAt(0).toUpperCase()}${problem.slice(1)}.` : messageOf(error);
+  return problem ? `: ${problem}.` : `. ${messageOf(error)}`;
+}
+
+/** Does `work`, and names the path and what was tried in any error. */
+export function attempt<T>(verb: string, path: string, work: () => Promise<T>): Promise<T> {
+  return work().catch((error) => {
+    throw new Error(`Cannot ${verb} ${path}${problemOf(error)}`);
+  });
 }

@@ -1,38 +1,51 @@
-import { getSystemErrorMap } from 'node:util';
 import { z } from 'zod';
-import { messageOf } from '../../base/errors.js';
+import type { FileChange } from '../../boxes/file-change.js';
 import { imageType } from '../attachment.js';
 import { type Tool, tool } from '../tool.js';
-import { type Entry, readEntry, withEntry, writeEntry } from './disk.js';
-import { decodeText, excerpt, replaceText } from './text.js';
-import type { Workspace } from './workspace.js';
+import { changeOf } from './changes.js';
+import { attempt, readEntry, readOld, withEntry, writeEntry } from './disk.js';
+import { spelledOut } from './look-alike.js';
+import { decodeText, excerpt, inFormOf, replaceText, Text } from './text.js';
+import type { Found, Workspace } from './workspace.js';
 
-const GRACE_MS = 1_000;
+export const GRACE_MS = 1_000;
 
-const Text = z.string().refine((text) => text.isWellFormed(), 'UTF-8 cannot hold a lone surrogate');
 const Path = Text.min(1)
   .max(4096)
   .refine((path) => !path.includes('\0'), 'a path cannot hold a NUL character')
   .refine((path) => !path.endsWith('/'), 'expected a file, not a folder')
   .describe('Relative to the workspace, or absolute inside it.');
 
-export function fileTools(workspace: Workspace): Tool[] {
-  const onFile = <T>(
-    verb: 'read' | 'write' | 'edit',
-    path: string,
-    signal: AbortSignal,
-    work: (entry: Entry) => Promise<T>,
-  ) =>
-    workspace.inTurn(signal, async () => {
-      try {
-        const names = await workspace.locate(path, verb === 'read' ? 'read' : 'write');
-        return await withEntry(workspace.root, names, { create: verb === 'write' }, work);
-      } catch (cause) {
-        // The system's own message would name a descriptor in place of the path.
-        const [, problem] = getSystemErrorMap().get((cause as NodeJS.ErrnoException).errno ?? 0) ?? [];
-        throw new Error(`Cannot ${verb} ${path}${problem ? `: ${problem}.` : `. ${messageOf(cause)}`}`, { cause });
-      }
-    });
+/** What a call is about to write. */
+interface Plan extends Found {
+  readonly text: string;
+  readonly change: FileChange;
+  readonly result: string;
+}
+
+export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
+  const { root } = workspace;
+
+  /** The preview and the run come from one plan, so they cannot disagree about a file that stays as it is. */
+  const writing = <Input extends { path: string }>(verb: string, plan: (input: Input) => Promise<Plan>) =>
+    ({
+      graceMs: GRACE_MS,
+      ...(approval && { approval }),
+      preview: (input) =>
+        workspace.inTurn(undefined, async () => ({
+          changes: [(await attempt(verb, input.path, () => plan(input))).change],
+        })),
+      run: (input, { signal, changed }) =>
+        workspace.inTurn(signal, () =>
+          attempt(verb, input.path, async () => {
+            const planned = await plan(input);
+            signal.throwIfAborted();
+            await withEntry(root, planned.names, { create: true }, (entry) => writeEntry(entry, planned.text));
+            changed(planned.change);
+            return withRealName(planned, planned.result);
+          }),
+        ),
+    }) satisfies Partial<Tool<Input>>;
 
   const read = tool({
     name: 'read_file',
@@ -45,43 +58,54 @@ export function fileTools(workspace: Workspace): Tool[] {
     rerun: true,
     graceMs: GRACE_MS,
     run: ({ path, offset, limit }, { signal, attach }) =>
-      onFile('read', path, signal, async (entry) => {
-        const data = await readEntry(entry);
-        if (!imageType(data)) return excerpt(decodeText(data), offset, limit);
-        attach({ name: entry.name, data });
-        return `${path} is an image, and is attached.`;
-      }),
+      workspace.inTurn(signal, () =>
+        attempt('read', path, async () => {
+          const found = await workspace.find(path, 'read');
+          const data = await withEntry(root, found.names, { create: false }, readEntry);
+          if (!imageType(data)) return withRealName(found, excerpt(decodeText(data), offset, limit));
+          attach({ name: found.names.at(-1) ?? path, data });
+          return withRealName(found, `${path} is an image, and is attached.`);
+        }),
+      ),
   });
 
+  const Write = z.strictObject({ path: Path, content: Text });
   const write = tool({
     name: 'write_file',
     description: 'Create a file, and any folders it needs, or replace one whole. To change a part, use edit_file.',
-    input: z.strictObject({ path: Path, content: Text }),
-    graceMs: GRACE_MS,
-    run: ({ path, content }, { signal }) =>
-      onFile('write', path, signal, async (entry) => {
-        await writeEntry(entry, content);
-        return `Wrote ${Buffer.byteLength(content)} bytes to ${path}.`;
-      }),
+    input: Write,
+    ...writing('write', async ({ path, content }: z.infer<typeof Write>) => {
+      const found = await workspace.find(path, 'replace');
+      const old = await readOld(root, found.names);
+      const text = inFormOf(old?.text, content);
+      const kept = text === content ? '' : ' It keeps its line ends, and its byte order mark if it had one.';
+      const result = `Wrote ${Buffer.byteLength(text)} bytes to ${path}${old ? ', in place of what it held' : ''}.${kept}`;
+      return { ...found, text, change: changeOf(found.names, 'replaced', old, text), result };
+    }),
   });
 
+  const Edit = z.strictObject({
+    path: Path,
+    old_text: Text.min(1).describe('It must occur once, unless replace_all is set.'),
+    new_text: Text,
+    replace_all: z.boolean().optional(),
+  });
   const edit = tool({
     name: 'edit_file',
     description: 'Replace exact text in a file, keeping its line endings. File calls take effect in your order.',
-    input: z.strictObject({
-      path: Path,
-      old_text: Text.min(1).describe('It must occur once, unless replace_all is set.'),
-      new_text: Text,
-      replace_all: z.boolean().optional(),
+    input: Edit,
+    ...writing('edit', async ({ path, old_text, new_text, replace_all = false }: z.infer<typeof Edit>) => {
+      const found = await workspace.find(path, 'write');
+      const old = decodeText(await withEntry(root, found.names, { create: false }, readEntry));
+      const { text, count } = replaceText(old, old_text, new_text, replace_all);
+      const result = `Made ${count} ${count === 1 ? 'replacement' : 'replacements'} in ${path}.`;
+      return { ...found, text, change: changeOf(found.names, 'edited', { text: old }, text), result };
     }),
-    graceMs: GRACE_MS,
-    run: ({ path, old_text, new_text, replace_all = false }, { signal }) =>
-      onFile('edit', path, signal, async (entry) => {
-        const { text, count } = replaceText(decodeText(await readEntry(entry)), old_text, new_text, replace_all);
-        await writeEntry(entry, text);
-        return `Made ${count} ${count === 1 ? 'replacement' : 'replacements'} in ${path}.`;
-      }),
   });
 
   return [read, write, edit];
+}
+
+function withRealName({ names, lookAlike }: Found, result: string): string {
+  return lookAlike ? `(Its real name is ${spelledOut(names.join('/'))}.)\n${result}` : result;
 }

@@ -83,7 +83,7 @@ function rulesOf(root: string, workspace: string, maxBytes: number): string[] {
         const text = read(file);
         return text ? `## ${file}\n${text}` : [];
       } catch (error) {
-        return `## ${file}\n(Not read. ${problemOf(error)})`;
+        return `## ${file}\n(Not read${problemOf(error)})`;
       }
     });
 }

@@ -4,6 +4,7 @@ import type { CodexOptions } from '../../codex/process/binary.js';
 import { sandboxFiles } from '../../codex/process/sandbox.js';
 import { listIssues, type Tool } from '../tool.js';
 import { fileTools } from './files.js';
+import { patchTool } from './patch/patch-tool.js';
 import { shellTool } from './shell/shell.js';
 import { timerTool } from './timer.js';
 import { Workspace } from './workspace.js';
@@ -17,6 +18,8 @@ export interface StandardToolsOptions {
   readonly env?: Readonly<Record<string, string>>;
   /** The same value as for `open`. Its `env` does not reach commands. */
   readonly codex?: CodexOptions;
+  /** Whether `write_file`, `edit_file` and `apply_patch` wait for `decide`, with their diffs as the preview. */
+  readonly approveChanges?: boolean;
 }
 
 const path = z.string().min(1);
@@ -26,13 +29,15 @@ const Options = z.strictObject({
   readOnly: z.array(path).default([]),
   env: z.record(z.string(), z.string()).default({}),
   codex: z.object({ home: path.optional(), binary: path.optional() }).default({}),
+  approveChanges: z.boolean().default(false),
 });
 
-/** `shell`, `read_file`, `write_file`, `edit_file` and `timer`, to pass as `tools` to `open`. */
+/** `shell`, `read_file`, `write_file`, `edit_file`, `apply_patch` and `timer`, to pass as `tools` to `open`. */
 export function standardTools(options: StandardToolsOptions): Tool[] {
   const { data, error } = Options.safeParse(options);
   if (error) throw new MeanwhileError('invalid_argument', `The options are not valid: ${listIssues(error)}.`);
-  const { codex, env, readOnly } = data;
+  const { codex, env, readOnly, approveChanges } = data;
   const workspace = new Workspace(data.workspace, [...readOnly, ...sandboxFiles(codex)]);
-  return [shellTool({ workspace, codex, env }), ...fileTools(workspace), timerTool];
+  const setting = { workspace, codex, env };
+  return [shellTool(setting), ...fileTools(workspace, approveChanges), patchTool(setting, approveChanges), timerTool];
 }

@@ -1,11 +1,18 @@
 import { isUtf8 } from 'node:buffer';
+import { z } from 'zod';
 
 const BOM = '\uFEFF';
 const MAX_EXCERPT_CHARS = 40_000;
 
+export const Text = z.string().refine((text) => text.isWellFormed(), 'UTF-8 cannot hold a lone surrogate');
+
+export function isText(bytes: Buffer): boolean {
+  return isUtf8(bytes) && !bytes.includes(0);
+}
+
 /** The file's text, with its BOM if it has one. */
 export function decodeText(bytes: Buffer): string {
-  if (!isUtf8(bytes) || bytes.includes(0)) throw new Error('It is not UTF-8 text.');
+  if (!isText(bytes)) throw new Error('It is not UTF-8 text.');
   return bytes.toString();
 }
 
@@ -13,9 +20,41 @@ function withLf(text: string): string {
   return text.replaceAll('\r\n', '\n');
 }
 
+export function withoutBom(text: string): string {
+  return text.startsWith(BOM) ? text.slice(BOM.length) : text;
+}
+
+/** A file's text as the model and people are shown it. */
+export function asRead(file: string): string {
+  return withLf(withoutBom(file));
+}
+
+/**
+ * New text for a file, with what reading the old one hid: its BOM and its CRLFs. A line that was there keeps its own
+ * ending, and a new one gets the commoner. Text that has a CRLF itself keeps its endings as they are.
+ */
+export function inFormOf(old: string | undefined, text: string): string {
+  if (old === undefined || text === '') return text;
+  const bom = old.startsWith(BOM) && !text.startsWith(BOM) ? BOM : '';
+  if (text.includes('\r\n') || !old.includes('\r\n')) return bom + text;
+  const endings = new Map<string, string[]>();
+  let lead = 0;
+  for (const line of withoutBom(old).split('\n').slice(0, -1).reverse()) {
+    const crlf = line.endsWith('\r');
+    const content = crlf ? line.slice(0, -1) : line;
+    const known = endings.get(content) ?? [];
+    known.push(crlf ? '\r\n' : '\n');
+    endings.set(content, known);
+    lead += crlf ? 1 : -1;
+  }
+  const lines = text.split('\n');
+  const last = lines.pop();
+  return bom + lines.map((line) => line + (endings.get(line)?.pop() ?? (lead < 0 ? '\n' : '\r\n'))).join('') + last;
+}
+
 /** Whole lines from line `first` on, as many as are asked for and fit. Anything short of the whole file says so. */
 export function excerpt(file: string, first = 1, limit = Number.POSITIVE_INFINITY): string {
-  const lines = withLf(file.replace(/^\uFEFF/, '')).match(/[^\n]*\n|[^\n]+/g) ?? [];
+  const lines = asRead(file).match(/[^\n]*\n|[^\n]+/g) ?? [];
   if (lines.length === 0) return '(The file is empty.)';
   if (first > lines.length) throw new Error(`Its last line is ${lines.length}.`);
   let text = '';

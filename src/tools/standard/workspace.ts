@@ -1,11 +1,22 @@
 import { realpathSync, statSync } from 'node:fs';
-import { readFile, readlink, realpath, stat } from 'node:fs/promises';
+import { lstat, readFile, readlink, realpath, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { MeanwhileError } from '../../base/errors.js';
 import { PROTECTED_NAMES } from '../../codex/process/sandbox.js';
+import { lookAlikeIn, spelledOut } from './look-alike.js';
 
 const MAX_LINKS = 40;
+
+/** Where a path leads. */
+export interface Found {
+  /** From the root down. */
+  readonly names: readonly string[];
+  /** Nothing has the name that was given, and this looks the same. */
+  readonly lookAlike: boolean;
+  /** The path's last name is a symbolic link, which has been followed. */
+  readonly isLink: boolean;
+}
 
 /** The folder that the standard tools work in: which paths they may use, and in what order. */
 export class Workspace {
@@ -19,19 +30,45 @@ export class Workspace {
   }
 
   /** Runs `work` after all earlier work. There is one queue for all paths, as two of them can name one file. */
-  inTurn<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+  inTurn<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
     const result = this.#lastCall.then(() => {
-      signal.throwIfAborted();
+      signal?.throwIfAborted();
       return work();
     });
     this.#lastCall = result.catch(() => undefined);
     return result;
   }
 
+  /**
+   * Like `locate`, and takes a name that is missing for the one that looks the same, since a model cannot see how they
+   * differ. For `replace` that is an error, as a wrong guess would lose the file.
+   */
+  async find(path: string, use: 'read' | 'write' | 'replace'): Promise<Found> {
+    const access = use === 'read' ? 'read' : 'write';
+    const entryAt = (at: string) => lstat(at).catch(() => undefined);
+    let names = await this.locate(path, access);
+    let given = this.#absolute(path);
+    let lookAlike = false;
+    for (let depth = 0; depth < names.length; depth += 1) {
+      const folder = join(this.root, ...names.slice(0, depth));
+      const name = names[depth] ?? '';
+      if (await entryAt(join(folder, name))) continue;
+      const real = await lookAlikeIn(folder, name);
+      if (real === undefined) break;
+      given = join(folder, real, ...names.slice(depth + 1));
+      names = await this.locate(given, access);
+      lookAlike = true;
+    }
+    const entry = await entryAt(given);
+    if (lookAlike && entry && use === 'replace') {
+      throw new Error(`A file that looks the same exists. To replace it, use ${spelledOut(names.join('/'))}.`);
+    }
+    return { names, lookAlike, isLink: entry?.isSymbolicLink() ?? false };
+  }
+
   /** Where a path really leads, as the names from the root down. Throws if it is out of bounds for that use. */
   async locate(path: string, use: 'read' | 'write'): Promise<string[]> {
-    // Taken literally, it would make a folder named `~`, which is dangerous to remove.
-    const real = await destination(resolve(this.root, path.replace(/^~(?=\/|$)/, homedir)));
+    const real = await destination(this.#absolute(path));
     if (!contains(this.root, real)) throw new Error(`It is outside the workspace, ${this.root}.`);
     const names = relative(this.root, real).split(sep);
     if (use === 'read') return names;
@@ -48,6 +85,11 @@ export class Workspace {
   async readOnlyPaths(): Promise<string[]> {
     const found = await Promise.all(this.#readOnly.map((path) => realpath(path).catch(() => this.root)));
     return [...new Set(found)].filter((path) => path !== this.root && contains(this.root, path));
+  }
+
+  #absolute(path: string): string {
+    // Taken literally, it would make a folder named `~`, which is dangerous to remove.
+    return resolve(this.root, path.replace(/^~(?=\/|$)/, homedir));
   }
 
   async #protectedPaths(): Promise<string[]> {

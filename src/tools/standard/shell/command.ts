@@ -3,6 +3,7 @@ import { mkdtemp, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
+import { StringDecoder } from 'node:string_decoder';
 import { messageOf } from '../../../base/errors.js';
 import type { CodexOptions } from '../../../codex/process/binary.js';
 import { sandboxPrefix } from '../../../codex/process/sandbox.js';
@@ -23,7 +24,8 @@ const OUTSIDE = `trap '' TERM; { trap - TERM; "$@" 3>&-; echo $? >&3; } | /bin/c
  * Runs in the sandbox: prints `+` to show that it has started, then waits for a line on stdin before the command runs.
  * Codex's own complaints stay apart, on stderr.
  */
-const INSIDE = 'printf +; read -r _ || exit; export TMPDIR="$1"; shift; exec "$@" </dev/null 2>&1';
+const INSIDE =
+  'printf +; read -r _ || exit; export TMPDIR="$1"; cd "$2" 2>&1 || exit; shift 2; exec "$@" </dev/null 2>&1';
 
 const START_MS = 30_000;
 const CANCELLED_START_MS = 3_000;
@@ -38,9 +40,12 @@ export interface CommandSetting {
 
 export interface CommandRun {
   readonly command: string;
+  /** Where it starts, if not in the workspace's root. The sandbox's rules do not depend on it. */
+  readonly folder?: string;
   readonly sandboxed: boolean;
   readonly signal: AbortSignal;
-  onOutput(text: string): Promise<void> | undefined;
+  /** `bytes` is the size of the text before it was decoded. */
+  onOutput(text: string, bytes: number): unknown;
 }
 
 /** Resolves once no process of the command is left, with its exit code, or with nothing if it was ended. */
@@ -82,15 +87,18 @@ export async function runCommand(setting: CommandSetting, run: CommandRun): Prom
   giveUpAfter(signal.aborted ? CANCELLED_START_MS : START_MS);
   signal.addEventListener('abort', cancel);
   try {
-    for await (const text of stdout.setEncoding('utf8') as AsyncIterable<string>) {
-      const output = started ? text : text.slice(1);
+    const decoder = new StringDecoder();
+    for await (const chunk of stdout as AsyncIterable<Buffer>) {
+      const output = started ? chunk : chunk.subarray(1);
       if (!started) {
         started = true;
         clearTimeout(deadline);
         stdin.end(signal.aborted ? '' : '\n');
       }
-      if (output) await run.onOutput(output);
+      if (output.length > 0) await run.onOutput(decoder.write(output), output.length);
     }
+    const rest = decoder.end();
+    if (rest) await run.onOutput(rest, 0);
     await closed;
   } finally {
     clearTimeout(deadline);
@@ -101,14 +109,25 @@ export async function runCommand(setting: CommandSetting, run: CommandRun): Prom
   return status ? Number.parseInt(status, 10) : undefined;
 }
 
-async function start({ workspace, codex, env }: CommandSetting, { command, sandboxed }: CommandRun) {
+async function start({ workspace, codex, env }: CommandSetting, { command, folder, sandboxed }: CommandRun) {
   const cwd = workspace.root;
   const scratch = await realpath(await mkdtemp(join(tmpdir(), 'meanwhile-')));
   try {
     const sandbox = sandboxed
       ? await sandboxPrefix(codex, { cwd, writable: [cwd, scratch], readOnly: await workspace.readOnlyPaths() })
       : undefined;
-    const words = [...(sandbox?.words ?? []), '/bin/sh', '-c', INSIDE, 'sh', scratch, ...SHELL, '-c', command];
+    const words = [
+      ...(sandbox?.words ?? []),
+      '/bin/sh',
+      '-c',
+      INSIDE,
+      'sh',
+      scratch,
+      folder ?? cwd,
+      ...SHELL,
+      '-c',
+      command,
+    ];
     return spawnTree('/bin/sh', ['-c', OUTSIDE, 'sh', ...words], {
       cwd,
       scratch,

@@ -1,29 +1,42 @@
 import { stripVTControlCharacters } from 'node:util';
+import { BinaryFilter } from './binary-filter.js';
+import { Screen } from './screen.js';
 
 const HEAD_CHARS = 8_000;
 const TAIL_CHARS = 16_000;
 const LATEST_CHARS = 2_000;
 
-/** The start and the end of a command's output, in bounded memory. */
+/** The start and the end of a command's output, as a terminal would show it, in bounded memory. */
 export class Output {
-  #head = '';
-  #tail = '';
-  #length = 0;
+  readonly #binary = new BinaryFilter();
+  readonly #screen = new Screen();
+  /** The start and the end of what has left the screen. */
+  #kept = '';
+  #omitted = 0;
 
-  add(text: string): void {
-    const room = HEAD_CHARS - this.#head.length;
-    this.#head += text.slice(0, room);
-    this.#tail = (this.#tail + text.slice(room)).slice(-TAIL_CHARS);
-    this.#length += text.length;
+  add(text: string, bytes: number): void {
+    const { head, tail, omitted } = ends(this.#kept + this.#screen.write(this.#binary.add(text, bytes)));
+    this.#kept = head + tail;
+    this.#omitted += omitted;
   }
 
   get latest(): string {
-    return stripVTControlCharacters((this.#head + this.#tail).slice(-LATEST_CHARS)).toWellFormed();
+    return this.#all.slice(-LATEST_CHARS).toWellFormed();
   }
 
   get text(): string {
-    const omitted = this.#length - this.#head.length - this.#tail.length;
-    const gap = omitted > 0 ? `\n(${omitted} characters left out. To read them, send the output to a file.)\n` : '';
-    return stripVTControlCharacters(this.#head + gap + this.#tail).toWellFormed();
+    const { head, tail, omitted } = ends(this.#all);
+    const count = this.#omitted + omitted;
+    const gap = count > 0 ? `\n(${count} characters left out. To read them, send the output to a file.)\n` : '';
+    return (head + gap + tail).toWellFormed();
   }
+
+  get #all(): string {
+    return this.#kept + this.#screen.text + stripVTControlCharacters(this.#binary.held);
+  }
+}
+
+function ends(text: string) {
+  const omitted = Math.max(0, text.length - HEAD_CHARS - TAIL_CHARS);
+  return { head: text.slice(0, HEAD_CHARS), tail: text.slice(HEAD_CHARS + omitted), omitted };
 }
