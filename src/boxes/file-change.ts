@@ -1,5 +1,5 @@
-const KINDS = ['created', 'replaced', 'edited', 'deleted'] as const;
-const GAPS = ['cut', 'binary', 'too_large'] as const;
+export const CHANGE_KINDS = ['created', 'replaced', 'edited', 'deleted'] as const;
+export const DIFF_GAPS = ['cut', 'binary', 'too_large'] as const;
 
 /** How many changes one call can report. */
 export const MAX_FILES = 200;
@@ -12,13 +12,13 @@ const PREVIEW_TEXT_CHARS = 20_000;
 export interface FileChange {
   /** Relative to the workspace, with `/`. For a move, the new path. */
   readonly path: string;
-  readonly kind: (typeof KINDS)[number];
+  readonly kind: (typeof CHANGE_KINDS)[number];
   /** The old path of a file that was moved. */
   readonly movedFrom?: string;
   /** The hunks of a unified diff, with no file header. Empty if no line changed. */
   readonly diff: string;
   /** Why `diff` is not the whole change. With `cut` it holds the start, and otherwise it is empty. */
-  readonly incomplete?: (typeof GAPS)[number];
+  readonly incomplete?: (typeof DIFF_GAPS)[number];
 }
 
 /** What a call would do, for the person who is asked to approve it. */
@@ -30,8 +30,8 @@ export interface Preview {
 /** A copy of `value` if it is a change. It may come from a tool written in JavaScript, or from an imported box. */
 export function readChange(value: unknown): FileChange | undefined {
   const { path, kind, movedFrom, diff, incomplete } = Object(value) as FileChange;
-  if (!isPath(path) || typeof diff !== 'string' || !KINDS.includes(kind)) return undefined;
-  const gap = GAPS.find((known) => known === incomplete);
+  if (!isPath(path) || typeof diff !== 'string' || !CHANGE_KINDS.includes(kind)) return undefined;
+  const gap = DIFF_GAPS.find((known) => known === incomplete);
   return { path, kind, ...(isPath(movedFrom) && { movedFrom }), diff, ...(gap && { incomplete: gap }) };
 }
 

@@ -1,6 +1,7 @@
 import type { Context } from '../base/context.js';
 import type { Decision } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
+import type { Preview } from '../boxes/file-change.js';
 import type { ToolOutcome } from '../boxes/tool-boxes.js';
 import type { ConversationStatus, Retry, Stall } from '../view/events.js';
 import type { Budget, Usage } from '../view/usage.js';
@@ -9,7 +10,7 @@ import type { Budget, Usage } from '../view/usage.js';
 export type CallPhase =
   /** Its arguments, and whether it needs approval, are being checked. */
   | { readonly kind: 'checking' }
-  | { readonly kind: 'awaitingApproval'; readonly arguments: string }
+  | { readonly kind: 'awaitingApproval'; readonly arguments: string; readonly preview?: Preview }
   /** It may start, as soon as one of the `concurrentTools` slots is free. */
   | { readonly kind: 'queued' }
   | { readonly kind: 'running' }
@@ -42,6 +43,7 @@ export interface ForwardedApproval {
   readonly callId: ToolCallId;
   readonly name: string;
   readonly arguments: string;
+  readonly preview?: Preview;
   readonly calledAt: number;
 }
 
@@ -168,11 +170,15 @@ export function stateOf({ stall, owed, calls }: Control): ConversationStatus['st
   return owed ? 'running' : calls.length > 0 ? 'waiting' : 'quiet';
 }
 
+/** What a person is shown in order to decide. */
+export function requestOf({ arguments: text, preview }: Pick<ForwardedApproval, 'arguments' | 'preview'>) {
+  return { arguments: text, ...(preview && { preview }) };
+}
+
 /** The calls that await approval in the conversation `id` and in its children. */
 export function approvalsOf({ calls }: Control, id: string): ForwardedApproval[] {
   return calls.flatMap(({ callId, name, calledAt, phase }) => {
-    if (phase.kind === 'awaitingApproval')
-      return { conversationId: id, callId, name, arguments: phase.arguments, calledAt };
+    if (phase.kind === 'awaitingApproval') return { conversationId: id, callId, name, ...requestOf(phase), calledAt };
     return (phase.kind === 'parked' && phase.child?.approvals) || [];
   });
 }

@@ -118,11 +118,11 @@ export class CallTable {
     return [];
   }
 
-  #setApproval({ callId, name, arguments: input, conversationId }: Approval): Change[] {
+  #setApproval({ callId, name, arguments: input, preview, conversationId }: Approval): Change[] {
     const call = this.#get(callId, conversationId);
     if (call.result || call.approval?.arguments === input) return [];
     call.name ??= name;
-    call.approval = { arguments: input };
+    call.approval = { arguments: input, ...(preview && { preview }) };
     return [{ type: 'approval', call, arguments: input }];
   }
 

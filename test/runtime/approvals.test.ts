@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
+import { readCallEnd } from '../../src/boxes/call-end.js';
 import { tool } from '../../src/index.js';
 import { call } from '../../src/testing/index.js';
 import { runCommand, scratchFile, startCommand } from '../support/command.js';
@@ -189,4 +190,37 @@ terminalTest('run withdraws its question when the model cancels the call', async
   const terminal = await openTerminal(model, meanwhile('run', 'Go.', '--tools', (await deployModule(model)).tools));
   asked = terminal.shows('Allow deploy #1?');
   expect(await terminal.shows('Allow deploy #3? [y/N]')).toContain('│ to: b');
+});
+
+test('a preview is stored with the request, and the changes that a call reports with its result', async () => {
+  const change = { path: 'a.txt', kind: 'edited', diff: '@@ -1 +1 @@\n-a\n+b\n' };
+  const deploy = tool({
+    name: 'deploy',
+    description: 'Deploys.',
+    input: z.object({ to: z.string() }),
+    approval: true,
+    preview: ({ to }) => ({ text: `To ${to}.`, changes: [change] }),
+    run: (_input, { changed }) => changed(change) ?? 'live',
+  });
+  const { model, runtime, chat } = await setUp(deployOnce, { tools: [deploy] });
+  await chat.send('Go.');
+  const { callId, preview } = await approvalOf(chat);
+  expect(preview).toEqual({ text: 'To prod.', changes: [change] });
+  await runtime.close();
+
+  const reopened = await (await openOn(model, { tools: [deploy] })).conversation('chat');
+  expect(reopened.status().calls[0].approval.preview).toEqual(preview);
+  await reopened.decide(callId, true);
+  await reopened.settled();
+  expect(readCallEnd(resultsOf(await reopened.boxes())[0]).changes).toEqual([change]);
+  expect(JSON.stringify(model.requests)).not.toContain('a.txt');
+});
+
+test('a preview that throws says why, and the call can still be decided', async () => {
+  const deploy = heldTool('deploy', { approval: true, preview: () => Promise.reject(new Error('No such file.')) });
+  const { chat } = await setUp(deployOnce, { tools: [deploy.tool] });
+  await chat.send('Go.');
+  const { callId, preview } = await approvalOf(chat);
+  expect(preview).toEqual({ text: 'No preview: No such file.' });
+  expect(await chat.decide(callId, false)).toBe(true);
 });

@@ -155,3 +155,17 @@ test('the docs give every limit and every stall code', async () => {
   const codes = /type StallCode =([^;]+)/.exec(errors)[1].match(/\w+/g);
   expect([...Object.keys(LimitsSchema.in.shape), ...codes].filter((name) => !docs.includes(`\`${name}\``))).toEqual([]);
 });
+
+test.each([
+  ['cancelled', (chat, callId) => chat.cancel(callId)],
+  ['stopped', (chat) => chat.stop()],
+])('a call that is %s keeps the end of what it has shown', async (_how, end) => {
+  const build = heldTool('build');
+  const { chat } = await setUp(({ message }) => (message ? call('build') : 'Over.'), { tools: [build.tool] });
+  await chat.send('Go.');
+  const { callId, show } = await build.started;
+  show(`${'x'.repeat(5000)}so far`);
+  await end(chat, callId);
+  await chat.settled();
+  expect(resultsOf(await chat.boxes())[0].text).toMatch(/ work\.\nIts output so far:\nx{1994}so far$/);
+});

@@ -112,7 +112,7 @@ function withWait(parts: RuntimeParts, meant: 'any' | 'all|any', read: Wait): Ru
 
 function silentContext(conversationId: string, callId: ToolCallId): ToolContext {
   const ignore = () => {};
-  const reports = { progress: ignore, notify: ignore, show: ignore, attach: ignore };
+  const reports = { progress: ignore, notify: ignore, show: ignore, attach: ignore, changed: ignore };
   return {
     conversationId,
     callId,

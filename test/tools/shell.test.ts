@@ -101,7 +101,10 @@ describe('the sandbox', () => {
       console.log(plain.statusCode, tunnel.statusCode);
       process.exit();`;
     await writeFile(join(workspace, 'probe.mjs'), script);
-    await writeFile(join(workspace, 'a.test.mjs'), `import test from 'node:test'; test('a', () => { throw Error('why') })`);
+    await writeFile(
+      join(workspace, 'a.test.mjs'),
+      `import test from 'node:test'; test('a', () => { throw Error('why') })`,
+    );
     const { text } = await use('shell', { command: `${node} probe.mjs; ${node} --test a.test.mjs` });
     expect(text).toMatch(/^Exit code 1.\nown\nchild \[ 'lo' \] undefined\n403 403\n.*why/s);
     expect(connections).toBe(0);
@@ -220,7 +223,12 @@ test('workdir is a folder inside the workspace, and changes no rule of the sandb
   const { text } = await use('shell', { command: 'pwd; touch ../made ../.git/made 2>/dev/null', workdir: '-a b/' });
   expect(text).toBe(`Exit code 1.\n${workspace}/-a b\n`);
   expect((await readdir(workspace, { recursive: true })).sort()).toEqual(['-a b', '.git', 'link', 'made']);
-  const refusals = { '..': /outside/, link: /outside/, made: /not a folder/, missing: /Cannot run in missing: no such/ };
+  const refusals = {
+    '..': /outside/,
+    link: /outside/,
+    made: /not a folder/,
+    missing: /Cannot run in missing: no such/,
+  };
   for (const [workdir, reason] of Object.entries(refusals)) {
     expect(await use('shell', { command: 'true', workdir })).toEqual(failure(reason));
   }

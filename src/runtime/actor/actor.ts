@@ -72,6 +72,7 @@ export class Actor {
     this.#ownership = ownership;
     this.#onClosed = onClosed;
     const journal = new Journal(ownership, history, env.clock, {
+      outputOf: (callId) => feed.outputOf(callId),
       committed: (stored, boxes, endings) => {
         feed.publish(stored, boxes);
         for (const [callId, ending] of endings) this.#calls.end(callId, ending);
@@ -139,7 +140,7 @@ export class Actor {
   }
 
   reportOpenCalls(ownCallId: ToolCallId): string {
-    return reportOpenCalls(this.#journal, this.feed, ownCallId);
+    return reportOpenCalls(this.#journal, ownCallId);
   }
 
   /** Resolves once the command's effect is stored; with false if it had none. */

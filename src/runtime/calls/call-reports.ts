@@ -3,7 +3,6 @@ import { TOOL_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
 import type { CallPhase } from '../../store/control.js';
-import type { Feed } from '../events/feed.js';
 import type { Journal } from '../journal/journal.js';
 import { duration } from '../shared/duration.js';
 
@@ -20,11 +19,10 @@ const STATES: Record<CallPhase['kind'], string> = {
 };
 
 /** What `check_calls` tells the model about every open call but its own. */
-export function reportOpenCalls(journal: Journal, feed: Feed, ownCallId: ToolCallId): string {
+export function reportOpenCalls(journal: Journal, ownCallId: ToolCallId): string {
   const { control, inbox, boxCount } = journal.stored;
   const since = journal.state.boxes().slice(control.calls[0]?.boxId, boxCount);
   const messages = latestMessages([...since, ...inbox.map(({ box }) => box)]);
-  const outputs = new Map(feed.outputs.map(({ callId, text }) => [callId, text]));
   const part = (label: string, text?: string) => (text ? `\n${label}:\n${text.slice(-REPORTED_CHARS)}` : '');
   const reports = control.calls
     .filter(({ callId }) => callId !== ownCallId)
@@ -32,7 +30,7 @@ export function reportOpenCalls(journal: Journal, feed: Feed, ownCallId: ToolCal
       ({ callId, name, phase, calledAt }) =>
         `--- ${name}, ${callId}: ${describePhase(phase, journal.now())}, called ${duration(journal.now() - calledAt)} ago` +
         part('Latest message', messages.get(callId)) +
-        part('Latest output', outputs.get(callId)),
+        part('Latest output', journal.outputOf(callId)),
     );
   return reports.join('\n') || 'No call is open.';
 }

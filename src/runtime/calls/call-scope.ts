@@ -2,6 +2,8 @@ import { createHash, randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
 import type { StoredAttachment } from '../../boxes/attachment.js';
+import type { FileChange } from '../../boxes/file-change.js';
+import { MAX_FILES, readChange } from '../../boxes/file-change.js';
 import type { ToolOutcome } from '../../boxes/tool-boxes.js';
 import { readFileData } from '../../tools/attachment.js';
 import { failed, succeeded } from '../../tools/outcome.js';
@@ -56,6 +58,7 @@ export function givenOutcome(given: { result?: unknown; error?: unknown }, limit
 export class CallScope {
   readonly context: ToolContext & { readonly [START_CHILD]?: StartChild };
   readonly attachments: StoredAttachment[] = [];
+  readonly changes: FileChange[] = [];
   readonly #limiter: ProgressLimiter;
   #deferred = false;
 
@@ -81,6 +84,11 @@ export class CallScope {
           );
         }
         this.attachments.push(readFileData(attachment, limits.attachmentBytes));
+      },
+      changed: (given) => {
+        const change = readChange(given);
+        if (!change) throw new MeanwhileError('invalid_argument', 'A change needs a path, a kind and a diff.');
+        if (this.changes.length < MAX_FILES) this.changes.push(change);
       },
       defer: async (options = {}) => {
         const { timeoutMs, otherwise } = parseArgument('options of defer', Deferring, options);

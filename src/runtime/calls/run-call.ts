@@ -1,5 +1,6 @@
 import { MeanwhileError } from '../../base/errors.js';
 import type { Ending } from '../../boxes/call-end.js';
+import { readChanges } from '../../boxes/file-change.js';
 import type { ToolOutcome } from '../../boxes/tool-boxes.js';
 import { failed, outcomeOf } from '../../tools/outcome.js';
 import type { Tool, ToolContext } from '../../tools/tool.js';
@@ -94,7 +95,7 @@ export function runCall(env: Pick<Environment, 'clock' | 'limits'>, call: CallTo
     returned,
     result: result.then((first) => {
       finish();
-      return leftOpen ? undefined : { ...first, startedAt, endedAt: clock.now() };
+      return leftOpen ? undefined : { ...first, ...readChanges(scope.changes), startedAt, endedAt: clock.now() };
     }),
   };
 }

@@ -1,4 +1,3 @@
-import { messageOf } from '../../base/errors.js';
 import type { Ending } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { CallControl } from '../../store/control.js';
@@ -11,6 +10,7 @@ import type { Journal } from '../journal/journal.js';
 import type { Agent } from '../shared/agent.js';
 import { SUBAGENT } from '../shared/agent.js';
 import type { Environment } from '../shared/environment.js';
+import { needsApproval, previewOf } from './approval.js';
 import { isBuiltin } from './builtins.js';
 import type { CallHost } from './call-scope.js';
 import { childLinkFor, recordChild } from './child-link.js';
@@ -99,8 +99,11 @@ export class RunningCalls {
       const needed = await needsApproval(tool, input);
       if (typeof needed === 'string') return this.#finish(callId, refusal(needed), signal);
       const current = () => findCall(journal.control, callId);
-      if (needed)
-        await journal.step(() => current()?.decision || journal.record.approvalAsked(callId, made.arguments), signal);
+      if (needed) {
+        const preview = await previewOf(tool, input);
+        const ask = () => current()?.decision || journal.record.approvalAsked(callId, made.arguments, preview);
+        await journal.step(ask, signal);
+      }
       // Once an approval is stored, `start` is called for this call again.
       if (current()?.phase.kind === 'awaitingApproval') return this.#leave(callId);
     }
@@ -184,14 +187,5 @@ export class RunningCalls {
 
   async #finish(callId: ToolCallId, result: CallResult, signal: AbortSignal): Promise<void> {
     await this.#journal.step(() => recordResult(this.#journal, callId, result), signal);
-  }
-}
-
-/** Whether the call needs approval or, if that cannot be told, what to tell the model. */
-async function needsApproval(tool: Tool, input: unknown): Promise<boolean | string> {
-  try {
-    return Boolean(typeof tool.approval === 'function' ? await tool.approval(input) : tool.approval);
-  } catch (error) {
-    return `Nothing ran: the check for approval failed. ${messageOf(error)}`;
   }
 }

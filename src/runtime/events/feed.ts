@@ -73,6 +73,10 @@ export class Feed {
     return this.#draft;
   }
 
+  outputOf(callId: ToolCallId): string | undefined {
+    return this.#outputs.get(callId);
+  }
+
   /** The latest output of each open call that has shown any. */
   get outputs(): Extract<LiveEvent, { type: 'output' }>[] {
     return this.#snapshot.control.calls.flatMap(({ callId }) => {

@@ -1,6 +1,6 @@
 import { USER_MESSAGE } from '../../boxes/box.js';
 import type { CallControl } from '../../store/control.js';
-import { approvalsOf, stateOf } from '../../store/control.js';
+import { approvalsOf, requestOf, stateOf } from '../../store/control.js';
 import type { Snapshot } from '../../store/store.js';
 import type { ConversationEvent, ConversationStatus, OpenCall } from '../../view/events.js';
 import { inListOrder } from '../../view/status-change.js';
@@ -28,14 +28,17 @@ export function statusOf({ control, inbox, posted = [] }: Snapshot): Conversatio
 /** A call, followed by the calls of its child that await approval. */
 function openCallsOf({ callId, name, boxId, calledAt, phase }: CallControl): OpenCall[] {
   const call = { callId, name, boxId, calledAt };
-  if (phase.kind === 'awaitingApproval') return [{ ...call, approval: { arguments: phase.arguments } }];
+  if (phase.kind === 'awaitingApproval') return [{ ...call, approval: requestOf(phase) }];
   if (phase.kind !== 'parked') return [call];
   const { dueAt, child } = phase;
   const deferred = { ...(dueAt !== undefined && { dueAt }), ...(child && { child: child.id }) };
-  const forwarded = (child?.approvals ?? []).map(({ arguments: text, ...rest }) => ({
-    ...rest,
+  const forwarded = (child?.approvals ?? []).map(({ conversationId, callId, name, calledAt, ...request }) => ({
+    conversationId,
+    callId,
+    name,
+    calledAt,
     boxId,
-    approval: { arguments: text },
+    approval: requestOf(request),
   }));
   return [{ ...call, deferred }, ...forwarded.sort(inListOrder)];
 }
@@ -47,9 +50,9 @@ export function eventsBetween(before: Snapshot | undefined, after: Snapshot): Co
   const events: ConversationEvent[] = queued.map(({ box, at }) => ({ type: 'queued', box, at }));
 
   const asked = new Set(before && approvalsOf(before.control, '').map(({ callId }) => callId));
-  for (const { conversationId, callId, name, arguments: text } of approvalsOf(after.control, '')) {
+  for (const { conversationId, callId, name, ...request } of approvalsOf(after.control, '')) {
     if (!asked.has(callId))
-      events.push({ type: 'approval', callId, name, arguments: text, ...(conversationId && { conversationId }) });
+      events.push({ type: 'approval', callId, name, ...requestOf(request), ...(conversationId && { conversationId }) });
   }
 
   const total = { ...after.control.usage };

@@ -2,7 +2,7 @@ import type { StoredAttachment } from '../../boxes/attachment.js';
 import { writeAttachment } from '../../boxes/attachment.js';
 import type { ChatBox } from '../../boxes/box.js';
 import { TOOL_CALL } from '../../boxes/box.js';
-import type { CallEnd } from '../../boxes/call-end.js';
+import type { CallEnd, Ending } from '../../boxes/call-end.js';
 import { writeCallEnd } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { ResultMetadata, ToolOutcome } from '../../boxes/tool-boxes.js';
@@ -13,6 +13,10 @@ import { childOf, findCall } from '../../store/control.js';
 import { tokenKey } from '../../store/keys.js';
 import { failed } from '../../tools/outcome.js';
 import type { Journal } from './journal.js';
+
+/** The endings at which a tool has returned nothing, so that what it has shown is all there is to tell. */
+const CUT_SHORT = new Set<Ending>(['cancelled', 'stopped', 'timed_out']);
+const KEPT_OUTPUT_CHARS = 2000;
 
 // These functions run inside a step. Each changes a call's boxes and its entry in the control record together.
 
@@ -72,6 +76,7 @@ export function callEndOf(call: CallControl, result: CallResult, now?: number): 
     startedAt: call.startedAt ?? result.startedAt,
     endedAt: ending === 'unknown' ? undefined : (result.endedAt ?? now),
     child: childOf(call)?.id,
+    changes: result.changes,
   };
 }
 
@@ -83,7 +88,9 @@ export function recordResult(journal: Journal, callId: ToolCallId, result: CallR
   const child = childOf(call);
   if (child && result.child !== child.id) journal.record.childAbandoned(child.id, callId);
   const end = callEndOf(call, result, journal.now());
-  journal.change((state) => state.acceptToolReturnV2(callId, result, result.metadata ?? writeCallEnd(end)));
+  const shown = CUT_SHORT.has(end.ending) && journal.outputOf(callId)?.slice(-KEPT_OUTPUT_CHARS);
+  const outcome = shown ? { ...result, text: `${result.text}\nIts output so far:\n${shown}` } : result;
+  journal.change((state) => state.acceptToolReturnV2(callId, outcome, result.metadata ?? writeCallEnd(end)));
   journal.record.callEnded(call, result.urgent === true);
   journal.addEnding(callId, end.ending);
   return true;

@@ -1,5 +1,6 @@
 import type { Decision } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
+import type { Preview } from '../../boxes/file-change.js';
 import type { CallControl, Control, ParkedPhase, Settings } from '../../store/control.js';
 import { findCall, utcOffsetAt } from '../../store/control.js';
 import type { Stall } from '../../view/events.js';
@@ -99,8 +100,8 @@ export class ControlRecord {
   }
 
   /** This ends a wait, but does not wake a model that has ended its turn. */
-  approvalAsked(callId: ToolCallId, text: string): void {
-    this.#setCall(callId, { phase: { kind: 'awaitingApproval', arguments: text } });
+  approvalAsked(callId: ToolCallId, text: string, preview: Preview | undefined): void {
+    this.#setCall(callId, { phase: { kind: 'awaitingApproval', arguments: text, ...(preview && { preview }) } });
     this.#unread.addUrgent();
     if (this.#awaited) this.#wake();
   }

@@ -9,7 +9,7 @@ test('a closed journal stores what was waiting, and then never writes again', as
     description: { session: 'ab'.repeat(12), control: newControl(), inbox: [], boxCount: 0 },
     commit: async ({ control }) => void counts.push(control.requests),
   };
-  const journal = new Journal(lease, [], systemClock, { committed() {}, broken() {} });
+  const journal = new Journal(lease, [], systemClock, { outputOf() {}, committed() {}, broken() {} });
   const reason = new Error('Closed.');
   journal.record.requestMade();
   await journal.close(reason);

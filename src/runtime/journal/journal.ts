@@ -11,6 +11,8 @@ import type { Clock } from '../shared/clock.js';
 import { ControlRecord } from './control-record.js';
 
 export interface JournalHooks {
+  /** What an open call has last shown. */
+  outputOf(callId: ToolCallId): string | undefined;
   /** Called after each commit, and before the steps in it resolve. */
   committed(stored: Snapshot, boxes: readonly TimedBox[], endings: ReadonlyMap<ToolCallId, Ending>): void;
   /** A write failed. Memory is now ahead of the store, so this journal takes no more steps. */
@@ -166,6 +168,10 @@ export class Journal {
   }
 
   /** Passes how a call ended to the `committed` hook. */
+  outputOf(callId: ToolCallId): string | undefined {
+    return this.#hooks.outputOf(callId);
+  }
+
   addEnding(callId: ToolCallId, ending: Ending): void {
     this.#unstored.endings.set(callId, ending);
   }

@@ -1,6 +1,6 @@
 import { z } from '@hono/zod-openapi';
 import type { ConversationEvent } from '../../index.js';
-import { Box, Failure, OpenCall, Status, Time, Usage } from './schemas.js';
+import { Box, Failure, OpenCall, Preview, Status, Time, Usage } from './schemas.js';
 
 type Shapes = { [Each in ConversationEvent as Each['type']]: Record<Exclude<keyof Each, 'type'>, z.ZodType> };
 
@@ -14,7 +14,7 @@ const SHAPES = {
   reasoning: { text },
   discard: {},
   output: { callId: text, text },
-  approval: { callId: text, name: text, arguments: text, conversationId: text.optional() },
+  approval: { callId: text, name: text, arguments: text, preview: Preview.optional(), conversationId: text.optional() },
   usage: { usage: Usage, total: Usage },
   status: { status: Status },
   statusChange: {

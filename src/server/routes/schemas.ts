@@ -1,5 +1,6 @@
 import { z } from '@hono/zod-openapi';
 import type { Context as ContextValue } from '../../base/context.js';
+import { CHANGE_KINDS, DIFF_GAPS } from '../../boxes/file-change.js';
 import type { ChatBox, ConversationInfo, ConversationStatus, Models as ModelsValue } from '../../index.js';
 import { KEEP_ALIVE_MS } from '../event-stream.js';
 
@@ -82,12 +83,29 @@ export const Models = z
   })
   .openapi('Models') satisfies z.ZodType<ModelsValue>;
 
+const FileChange = z
+  .object({
+    path: z.string(),
+    kind: z.enum(CHANGE_KINDS),
+    movedFrom: z.string().optional(),
+    diff: z.string().describe('The hunks of a unified diff.'),
+    incomplete: z.enum(DIFF_GAPS).optional().describe('Why the diff is not the whole change.'),
+  })
+  .openapi('FileChange');
+
+export const Preview = z
+  .object({ changes: z.array(FileChange).readonly().optional(), text: z.string().optional() })
+  .openapi('Preview', { description: 'What a call would do, for the person who decides.' });
+
 export const OpenCall = z.object({
   callId: z.string(),
   name: z.string(),
   boxId: z.int(),
   calledAt: Time,
-  approval: z.object({ arguments: z.string() }).optional().describe('Present while the call awaits a decision.'),
+  approval: z
+    .object({ arguments: z.string(), preview: Preview.optional() })
+    .optional()
+    .describe('Present while the call awaits a decision.'),
   deferred: z
     .object({ dueAt: Time.optional(), child: z.string().optional() })
     .optional()
