@@ -2,9 +2,8 @@
 // moving or renaming a source file changes only this list. The package does not export it.
 import type { Provider } from '../codex/provider.js';
 import type { Store } from '../store/store.js';
-import type { ToolSource } from '../tools/tool.js';
 import { Runtime } from './api/runtime.js';
-import { withDefaultAgent } from './shared/agents.js';
+import type { AgentDefinition } from './shared/agent.js';
 import type { Clock } from './shared/clock.js';
 import { type Limits, LimitsSchema } from './shared/limits.js';
 
@@ -33,18 +32,19 @@ export { SqliteStore } from '../store/sqlite/store.js';
 export type { Change, Description, InboxEntry, Lease, Store, TimedBox } from '../store/store.js';
 export type { Tool, ToolContext, ToolSource } from '../tools/tool.js';
 export type { ConversationEvent } from '../view/events.js';
+export { subagent } from './api/agent.js';
 export type { Conversation } from './api/conversation.js';
-export type { Clock, Runtime };
+export type { AgentDefinition, Clock, Runtime };
 
 /** Everything that a runtime takes from the world around it. */
 export interface RuntimeParts {
   readonly store: Store;
   readonly provider: Provider;
   readonly clock: Clock;
-  readonly tools: ToolSource;
+  readonly agents: readonly AgentDefinition[];
   readonly limits: Partial<Limits>;
 }
 
-export function createRuntime({ tools, limits, ...parts }: RuntimeParts): Runtime {
-  return new Runtime({ ...parts, limits: LimitsSchema.parse(limits) }, withDefaultAgent({ tools: [tools] }));
+export function createRuntime({ agents, limits, ...parts }: RuntimeParts): Runtime {
+  return new Runtime({ ...parts, limits: LimitsSchema.parse(limits) }, agents);
 }

@@ -17,6 +17,8 @@ interface PlantedBug {
 const LONG_WAITS = {
   lists: 1,
   approvals: false,
+  deferrals: 0,
+  children: 0,
   crashes: 0,
   providerFaults: 0,
   oddities: 0,
@@ -31,7 +33,8 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     plant: (parts) =>
       withCommit(parts, (change, lease) => {
         for (const { box } of change.boxes.filter(({ box }) => box.type === 'Tool Call')) {
-          const tool = parts.tools.tools().find(({ name }) => name === toolNameOf(box));
+          const tools = parts.agents[0]?.tools?.flatMap((each) => ('tools' in each ? each.tools() : []));
+          const tool = tools?.find(({ name }) => name === toolNameOf(box));
           void tool?.run({}, silentContext(lease.description.id, callIdOf(box) as ToolCallId));
         }
         return lease.commit(change);

@@ -1,7 +1,9 @@
+import { sameOutcome } from './base/boxes.js';
+import { CHILD_AGENT } from './base/catalog.js';
 import type { Choice, Host } from './base/host.js';
 import { type Conversation, MeanwhileError, type Runtime, type ToolCallId } from './base/seam.js';
 import type { Stage } from './fakes/stage.js';
-import type { CommandKind } from './witness/ledger.js';
+import type { Command, CommandKind } from './witness/ledger.js';
 import type { Viewer, Witness } from './witness/witness.js';
 
 /** Somebody who uses one conversation through the public API until the host ends, and never waits for it. */
@@ -25,50 +27,66 @@ export class User {
     return this.#viewer?.isCurrent() ?? false;
   }
 
+  get isOfChild(): boolean {
+    return this.#witness.parent !== undefined;
+  }
+
   /** What they might do next. */
   choices(): Choice[] {
     const chat = this.#chat;
-    const label = (kind: CommandKind) => `user: ${kind} ${this.#witness.id}`;
+    const label = (kind: CommandKind) => `user: ${kind} ${this.#witness.name}`;
+    const { commands, meddling } = this.#world.profile;
+    const share = this.isOfChild ? meddling : 1;
     if (!chat)
-      return [{ label: label('open'), weight: this.#witness.isPending('open') ? 0 : 1, run: () => this.open() }];
-    const { commands } = this.#world.profile;
+      return [{ label: label('open'), weight: this.#witness.isPending('open') ? 0 : share, run: () => this.open() }];
     const kinds = Object.keys(commands) as (keyof typeof commands)[];
-    return kinds.map((kind) => ({ label: label(kind), weight: commands[kind], run: () => this[kind](chat) }));
+    return kinds.map((kind) => ({ label: label(kind), weight: commands[kind] * share, run: () => this[kind](chat) }));
   }
 
   open(): void {
-    this.#do('open', this.#runtime.conversation(this.#witness.id), (chat) => {
-      if (this.#chat || this.#world.closing) return;
-      this.#chat = chat;
-      void this.#watch(chat);
-    });
+    const options = { resume: !this.#world.mishap(0.3) };
+    this.#do(
+      { kind: 'open' },
+      () => this.#runtime.conversation(this.#witness.id, options),
+      (chat) => {
+        if (this.#chat || this.#world.closing) return;
+        this.#chat = chat;
+        void this.#watch(chat);
+      },
+    );
   }
 
   send(chat: Conversation): void {
     const { random } = this.#world;
-    const { id } = this.#witness;
+    const { name } = this.#witness;
     // A key goes with one text, so using it again is a repeat of the same message.
     const key = random.chance(0.4) ? `key${random.below(6)}` : undefined;
     const padding = !key && random.chance(0.3) ? ' pad'.repeat(random.below(700)) : '';
-    const text = `<${id}:${key ?? this.#world.unique('message')}>${padding}`;
-    this.#do('send', chat.send(text, { key }), this.#witness.sending(text));
+    const text = `<${name}:${key ?? this.#world.unique('message')}>${padding}`;
+    this.#do({ kind: 'send' }, () => chat.send(text, { key }), this.#witness.sending(text));
   }
 
   stop(chat: Conversation): void {
-    this.#do('stop', chat.stop(), this.#witness.finishing('stop'));
+    this.#do(this.#ending('stop', this.#witness.calls.open()), () => chat.stop(), this.#witness.finishing('stop'));
   }
 
   settled(chat: Conversation): void {
-    this.#do('settled', chat.settled(), this.#witness.finishing('settled'));
+    this.#do({ kind: 'settled' }, () => chat.settled(), this.#witness.finishing('settled'));
   }
 
   retry(chat: Conversation): void {
-    this.#do('retry', chat.retry());
+    this.#do({ kind: 'retry' }, () => chat.retry());
   }
 
   close(chat: Conversation): void {
     this.#hasClosed = true;
-    this.#do('close', chat.close());
+    this.#do(
+      { kind: 'close' },
+      () => chat.close(),
+      () => {
+        this.#witness.parking.attended = false;
+      },
+    );
   }
 
   cancel(chat: Conversation): void {
@@ -76,43 +94,82 @@ export class User {
     const callId = this.#someCall(chat);
     if (!callId) return;
     calls.asked(callId, 'cancel');
-    this.#do('cancel', chat.cancel(callId), () =>
-      this.#witness.require(!calls.open().includes(callId), 'cancel', 'cancel resolved, and the call is still open.'),
+    this.#do(
+      this.#ending('cancel', [callId]),
+      () => chat.cancel(callId),
+      () =>
+        this.#witness.require(!calls.open().includes(callId), 'cancel', 'cancel resolved, and the call is still open.'),
     );
   }
 
+  /** The call may be that of a child. */
   decide(chat: Conversation): void {
     const callId = undecided(chat)[0] ?? this.#someCall(chat);
     if (!callId) return;
     const approved = this.#world.random.chance(0.6);
-    this.#witness.calls.asked(callId, approved ? 'approve' : 'deny');
-    this.#do('decide', chat.decide(callId, approved));
+    for (const { calls } of this.#world.witnesses.values()) calls.asked(callId, approved ? 'approve' : 'deny');
+    this.#do({ kind: 'decide' }, () => chat.decide(callId, approved));
   }
 
-  /** Does what the status asks of them. Returns false if that is nothing. */
-  unblock(): boolean {
+  resolve(chat: Conversation): void {
+    const { random } = this.#world;
+    const witness = this.#witness;
+    const call = witness.calls.find(random.pickIfAny(this.#deferredCalls()) ?? this.#someCall(chat) ?? '');
+    if (!call || call.name === CHILD_AGENT) return;
+    const given = { status: random.pick(['ok', 'error'] as const), text: `<${this.#world.unique('resolution')}>` };
+    const outcome = given.status === 'ok' ? { result: given.text } : { error: given.text };
+    const mustWork = call.deferred || call.result !== undefined;
+    call.resolutions.push(given);
+    const resolving = () =>
+      chat.resolve(call.id as ToolCallId, outcome).catch((error) => {
+        if (mustWork || error.code !== 'invalid_state') throw error;
+      });
+    this.#do({ kind: 'resolve' }, resolving, (resolved) => {
+      const truthful = call.result && resolved === sameOutcome(given, call.result);
+      witness.require(resolved === undefined || truthful, 'deferred', `resolve gave ${resolved} for ${call.label}.`);
+    });
+  }
+
+  /**
+   * Does what the status asks of them, and returns false if that is nothing. Until `directly`, a child only has its
+   * deferred calls resolved, so that its approvals and stalls must go through its parent.
+   */
+  unblock(directly: boolean): boolean {
     const chat = this.#chat;
+    const deferred = this.#deferredCalls().length > 0;
+    if (this.isOfChild && !directly && !deferred) return false;
     if (!chat) this.open();
+    else if (deferred) this.resolve(chat);
     else if (undecided(chat).length > 0) this.decide(chat);
     else if (chat.status().stall) this.retry(chat);
     else return false;
     return true;
   }
 
+  #deferredCalls(): string[] {
+    return this.#witness.control.calls.flatMap(({ callId, phase, child }) =>
+      phase === 'deferred' && !child ? callId : [],
+    );
+  }
+
+  #ending(kind: 'stop' | 'cancel', callIds: readonly string[]): Command {
+    return { kind, forestalls: this.#witness.parking.loaded ? undefined : callIds };
+  }
+
   #someCall(chat: Conversation): ToolCallId | undefined {
     const { random } = this.#world;
     const { calls } = this.#witness;
-    const seen = new Set(chat.status().calls.map(({ callId }) => callId));
+    const seen = chat.status().calls.flatMap(({ callId, conversationId }) => (conversationId ? [] : callId));
     const ended = calls.all().filter((callId) => !calls.open().includes(callId)) as ToolCallId[];
-    return random.pickIfAny(random.chance(0.8) ? [...seen] : ended);
+    return random.pickIfAny(random.chance(0.8) ? seen : ended);
   }
 
-  async #do<T>(kind: CommandKind, promise: Promise<T>, check?: (value: T) => void): Promise<void> {
+  async #do<T>(command: Command, give: () => Promise<T>, check?: (value: T) => void): Promise<void> {
     const witness = this.#witness;
-    const command = { kind };
+    const { kind } = command;
     witness.pending.add(command);
     if (['send', 'retry', 'stop'].includes(kind)) witness.turns.nudged();
-    const [outcome] = await Promise.allSettled([promise]);
+    const [outcome] = await Promise.allSettled([give()]);
     witness.pending.delete(command);
     if (!this.#host.alive) return;
     if (outcome.status === 'fulfilled') check?.(outcome.value);
@@ -123,7 +180,9 @@ export class User {
   #expects(error: unknown, kind: CommandKind): boolean {
     if (!(error instanceof MeanwhileError)) return false;
     if (error.code === 'closed') return this.#world.closing || (kind === 'settled' && this.#hasClosed);
-    if (error.code === 'store_failed') return this.#witness.hasSeenStoreFail;
+    // A decision can be for a call of a child.
+    const involved = kind === 'decide' ? [...this.#world.witnesses.values()] : [this.#witness];
+    if (error.code === 'store_failed') return involved.some(({ hasSeenStoreFail }) => hasSeenStoreFail);
     return kind === 'settled' && this.#witness.turns.stalls.has(error.code);
   }
 

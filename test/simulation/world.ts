@@ -9,7 +9,7 @@ import { createRuntime, type Runtime } from './base/seam.js';
 import { FakeCodex } from './fakes/codex.js';
 import type { Stage, WriteFault } from './fakes/stage.js';
 import { memoryStore } from './fakes/store.js';
-import { type SimulatedTools, simulatedTools } from './fakes/tools.js';
+import { type SimulatedTools, simulatedAgent, simulatedTools } from './fakes/tools.js';
 import { plantedBug } from './planted-bugs.js';
 import { User } from './user.js';
 import { Witness } from './witness/witness.js';
@@ -40,7 +40,8 @@ interface Process {
   readonly codex: FakeCodex;
   readonly tools: SimulatedTools;
   readonly runtime: Runtime;
-  readonly users: readonly User[];
+  /** By conversation. */
+  readonly users: Map<string, User>;
 }
 
 /** One run: the real runtime, with everything around it simulated and every choice made by the seed. */
@@ -82,7 +83,9 @@ export class World implements Stage {
     while (!this.violation && !(await this.#shutDown()));
   }
 
-  witness(id: string): Witness {
+  witness(id: string, parent?: string): Witness {
+    if (parent && !this.witnesses.has(id))
+      this.witnesses.set(id, new Witness(this, id, this.unique('child'), this.witness(parent)));
     const witness = this.witnesses.get(id);
     if (!witness) throw new Error(`There is no conversation ${JSON.stringify(id)} in this run.`);
     return witness;
@@ -140,18 +143,28 @@ export class World implements Stage {
       store: memoryStore(this, host),
       provider: codex,
       clock: host.clock,
-      tools,
+      agents: [simulatedAgent(tools)],
       limits: this.profile.limits,
     };
     const runtime = createRuntime(bug ? plantedBug(bug).plant(parts) : parts);
-    const users = [...this.witnesses.values()].map((witness) => new User(this, host, runtime, witness));
     if (this.random.chance(0.5)) void runtime.resumeAll();
-    return { host, codex, tools, runtime, users };
+    return { host, codex, tools, runtime, users: new Map() };
+  }
+
+  /** A child gets its user once it exists. */
+  #users(): User[] {
+    const { host, runtime, users } = this.#process;
+    for (const [id, witness] of this.witnesses) {
+      if (!users.has(id) && (!witness.parent || this.rows.has(id)))
+        users.set(id, new User(this, host, runtime, witness));
+    }
+    return [...users.values()];
   }
 
   #replaceProcess(): void {
     this.#process.host.alive = false;
     this.closing = false;
+    for (const { parking } of this.witnesses.values()) parking.attended = false;
     this.#process = this.#boot();
   }
 
@@ -171,7 +184,7 @@ export class World implements Stage {
   #disturbances(): Choice[] {
     const { restarts, codexDeaths, toolChanges } = this.profile;
     return [
-      ...this.#process.users.flatMap((user) => user.choices()),
+      ...this.#users().flatMap((user) => user.choices()),
       { label: 'host: close', weight: this.closing ? 0 : restarts, run: () => this.#restart() },
       { label: 'tools: change', weight: toolChanges, run: () => this.#process.tools.change() },
       { label: 'codex: die', weight: codexDeaths, run: () => this.#process.codex.die('codex_exited') },
@@ -188,6 +201,9 @@ export class World implements Stage {
     if (timer && (stuck || (wait <= NEAR_MS && !this.#calm))) {
       choices.push({ label: `clock: ${wait} ms pass`, weight: this.profile.timerSpeed, run: () => host.fire(timer) });
     }
+    const other = stuck && !this.#calm && timer?.isAlarm ? host.nextBesidesAlarms : undefined;
+    if (other)
+      choices.push({ label: 'clock: the alarm is late', weight: this.profile.timerSpeed, run: () => host.fire(other) });
     const choice = this.random.weighted(choices);
     this.steps += 1;
     if (choice) this.log(choice.label);
@@ -201,11 +217,13 @@ export class World implements Stage {
   async #settle(): Promise<void> {
     await idle();
     this.#hurried = false;
-    const { ready, nextTimer } = this.#process.host;
+    const { ready, nextBesidesAlarms: nextTimer } = this.#process.host;
     const stuck = ready.size === 0 && (!nextTimer || nextTimer.at > this.now + NEAR_MS);
     for (const witness of this.witnesses.values()) {
       witness.calls.check();
-      if (stuck) witness.waits.stuck();
+      if (!stuck) continue;
+      witness.waits.stuck();
+      witness.parking.stuck();
     }
   }
 
@@ -233,13 +251,23 @@ export class World implements Stage {
       await this.#runUntilIdle();
       const { host } = this.#process;
       if (this.closing) return this.fail('nothing waits', 'Closing the runtime never returned.');
+      for (const { parking } of this.witnesses.values()) parking.idle(false);
       void this.#process.runtime.resumeAll();
       await this.#runUntilIdle();
-      if (host.alive && !this.#process.users.map((user) => user.unblock()).includes(true)) break;
+      if (!host.alive) continue;
+      for (const { parking, family } of this.witnesses.values()) {
+        parking.idle(true);
+        family.idle();
+      }
+      const unblock = (directly: boolean) =>
+        this.#users()
+          .map((user) => user.unblock(directly))
+          .includes(true);
+      if (!unblock(false) && !unblock(true)) break;
     }
     for (const witness of this.witnesses.values()) witness.atRest();
     if (this.violation) return;
-    if (!this.#process.users.every((user) => user.seesEverything))
+    if (!this.#users().every((user) => user.seesEverything))
       this.fail('events', 'A viewer is left with a stale picture.');
     if (this.#process.codex.threads.size > 0) this.fail('threads', 'An idle conversation keeps its thread.');
   }
@@ -253,7 +281,7 @@ export class World implements Stage {
     this.#restart();
     await this.#runUntilIdle();
     if (crashes === this.crashes && old.timers.size > 0) this.fail('nothing waits', 'A timer outlives the runtime.');
-    for (const user of this.#process.users) user.open();
+    for (const user of this.#users()) user.open();
     await this.#runUntilIdle();
     if (written() > before) this.fail('recovery', 'Opening a quiet conversation changed it.');
     return crashes === this.crashes;

@@ -8,6 +8,27 @@ export const callIdOf = (box: NewBox): string => fieldOf(box, /^Call ID: (.*)/);
 
 export const toolNameOf = (box: NewBox): string => fieldOf(box, /\nCall Name: (.*)/);
 
+export interface Outcome {
+  readonly status: 'ok' | 'error';
+  readonly text: string;
+}
+
+/** A Tool Result, with how its call ended. */
+export interface Result extends Outcome {
+  readonly ending: string;
+}
+
+export function resultOf({ contents, hiddenContents }: NewBox): Result {
+  const [, status, text = ''] = /\nStatus: (\w+)\nResult:\n(.*)/s.exec(contents) ?? [];
+  const ending = /"ending":"(\w+)"/.exec(hiddenContents)?.[1] ?? '';
+  return { status: status === 'ok' ? 'ok' : 'error', text, ending };
+}
+
+export const isFromChild = ({ text }: Outcome): boolean => text.startsWith('Conversation: ');
+
+export const sameOutcome = (one: Outcome | undefined, other: Outcome): boolean =>
+  one?.status === other.status && one.text === other.text;
+
 export const isCheckpoint = ({ hiddenType }: NewBox): boolean => hiddenType === 'meanwhile.checkpoint/v1';
 
 /** The last box that a checkpoint summarises. */
@@ -18,5 +39,5 @@ export const coveredBy = (checkpoint: NewBox | undefined): number =>
 export const isTrigger = ({ type, contents }: NewBox): boolean =>
   type === 'User Message' || type === 'Tool Result' || (type === 'Tool Message' && contents.includes('<notify'));
 
-/** Shortens call IDs to their number. The rest is random, and would make two runs of one seed read differently. */
-export const withoutSession = (text: string): string => text.replace(/[0-9a-f]{24}\//g, '');
+/** Drops the random part of the IDs of calls and children, which would make two runs of one seed read differently. */
+export const withoutSession = (text: string): string => text.replace(/[0-9a-f]{24}\/|-[0-9a-f]{16}/g, '');

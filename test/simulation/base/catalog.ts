@@ -3,7 +3,10 @@ import type { ErrorCode } from './seam.js';
 
 export const TIMEOUT_MS = 2000;
 export const UNGATED_TOOLS = ['quick', 'slow', 'repeatable', 'timed'] as const;
-export const TOOL_NAMES = [...UNGATED_TOOLS, 'gated', 'sometimesGated'] as const;
+export const GATED_TOOLS = ['gated', 'sometimesGated'] as const;
+export const TOOL_NAMES = [...UNGATED_TOOLS, ...GATED_TOOLS, 'deferring'] as const;
+/** The sub-agent, which is also its tool's name. */
+export const CHILD_AGENT = 'assistant';
 
 export type Codes = readonly [ErrorCode, ...ErrorCode[]];
 

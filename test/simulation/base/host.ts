@@ -9,6 +9,8 @@ export interface Choice {
 
 interface Timer {
   readonly at: number;
+  /** It is one of the runtime's regular looks for deadlines. */
+  readonly isAlarm: boolean;
   action(): void;
 }
 
@@ -27,8 +29,8 @@ export class Host {
     this.#world = world;
     this.clock = {
       now: () => world.now,
-      after: (ms, action) => {
-        const timer = { at: world.now + ms, action };
+      after: (ms, action, options) => {
+        const timer = { at: world.now + ms, action, isAlarm: options !== undefined };
         this.timers.add(timer);
         return () => void this.timers.delete(timer);
       },
@@ -51,9 +53,12 @@ export class Host {
   }
 
   get nextTimer(): Timer | undefined {
-    let next: Timer | undefined;
-    for (const timer of this.timers) if (!next || timer.at < next.at) next = timer;
-    return next;
+    return earliest([...this.timers]);
+  }
+
+  /** Alarms come every second, and would hide that nothing else is about to happen. */
+  get nextBesidesAlarms(): Timer | undefined {
+    return earliest([...this.timers].filter(({ isAlarm }) => !isAlarm));
   }
 
   fire(timer: Timer): void {
@@ -61,6 +66,10 @@ export class Host {
     this.#world.now = Math.max(this.#world.now, timer.at);
     timer.action();
   }
+}
+
+function earliest(timers: readonly Timer[]): Timer | undefined {
+  return timers.reduce((first, timer) => (first && first.at <= timer.at ? first : timer), timers[0]);
 }
 
 export const never = (): Promise<never> => new Promise(() => {});

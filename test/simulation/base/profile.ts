@@ -18,6 +18,7 @@ export function chooseProfile(random: Random) {
       stop: command(0.015),
       cancel: command(0.015),
       decide: command(0.05),
+      resolve: command(0.03),
       retry: command(0.02),
       settled: command(0.01),
       close: command(0.008),
@@ -35,6 +36,11 @@ export function chooseProfile(random: Random) {
     lists: random.pick([0, 0.8, 0.8, 1]),
     /** Whether the model calls the tools that need approval, each of which ends a wait. */
     approvals: random.chance(0.6),
+    /** The shares of the model's calls that go to a tool that defers, and to a sub-agent. */
+    deferrals: random.pick([0, 0.15, 0.6]),
+    children: random.pick([0, 0, 0.2, 0.6]),
+    /** How often a child is given commands directly, compared with other conversations. */
+    meddling: random.pick([0, 0, 0.5]),
     storeSpeed: random.pick([0.3, 1, 5]),
     toolSpeed: random.pick([0.03, 0.3, 1]),
     timerSpeed: random.pick([0.01, 0.05, 0.3, 1]),
@@ -44,6 +50,8 @@ export function chooseProfile(random: Random) {
     limits: {
       retryMs: 250,
       idleMs: random.pick([0, 50, 300_000]),
+      parkMs: random.pick([0, 2000]),
+      subagentDepth: random.pick([1, 2]),
       threadMs: random.pick([0, 1_800_000]),
       waitMs: random.pick([1000, 300_000, 300_000]),
       concurrentTools: random.pick([1, 2, 64]),

@@ -1,4 +1,5 @@
 import type { InboxEntry, TimedBox } from './seam.js';
+
 /** All that is stored of one conversation. */
 export interface Row {
   readonly session: string;

@@ -1,5 +1,6 @@
 import type { Profile } from './profile.js';
 import type { Rule } from './rules.js';
+
 /** What the checks need of the run that they watch. */
 export interface Run {
   readonly now: number;

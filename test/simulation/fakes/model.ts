@@ -1,4 +1,5 @@
-import { TOOL_NAMES, UNGATED_TOOLS } from '../base/catalog.js';
+import { fieldOf } from '../base/boxes.js';
+import { CHILD_AGENT, GATED_TOOLS, UNGATED_TOOLS } from '../base/catalog.js';
 import type { ToolCall } from '../base/seam.js';
 import type { Witness } from '../witness/witness.js';
 import type { Stage } from './stage.js';
@@ -48,12 +49,22 @@ export function chooseCall(world: Stage, witness: Witness): Intent {
   return { call, tags: entries.flatMap(({ tags }) => tags), entries: entries.length, wait };
 }
 
-function chooseEntry(world: Stage, { calls }: Witness): Entry {
+function chooseEntry(world: Stage, { calls, history }: Witness): Entry {
   const { random, profile } = world;
   const tag = `<${world.unique('entry')}>`;
   const use = (name: string, input: object, tags = [tag]) => ({ value: { name, arguments: input }, tags });
+  if (random.chance(profile.children)) {
+    const task = `<${world.unique('task')}:do it>`;
+    const known = history.flatMap((box) => fieldOf(box, /\nConversation: (.*)/) || []);
+    const conversation = random.chance(0.5) ? random.pickIfAny(known) : undefined;
+    return use(CHILD_AGENT, { task, conversation }, [task]);
+  }
+  if (random.chance(profile.deferrals)) return use('deferring', { tag, risky: false });
   if (!random.chance(profile.oddities * 2))
-    return use(random.pick<string>(profile.approvals ? TOOL_NAMES : UNGATED_TOOLS), { tag, risky: random.chance(0.5) });
+    return use(random.pick<string>([...UNGATED_TOOLS, ...(profile.approvals ? GATED_TOOLS : [])]), {
+      tag,
+      risky: random.chance(0.5),
+    });
   return random.pick<() => Entry>([
     () => ({ value: tag, tags: [tag] }),
     () => ({ value: { name: 'quick', tag }, tags: [tag] }),

@@ -2,6 +2,7 @@ import { type Codes, PERMANENT, TRANSIENT } from '../base/catalog.js';
 import { CodexError, type ErrorCode } from '../base/seam.js';
 import type { Witness } from '../witness/witness.js';
 import type { Stage } from './stage.js';
+
 /** Decides when the provider of one host fails, and tells the witnesses. */
 export class ProviderFaults {
   readonly #world: Stage;

@@ -2,6 +2,7 @@ import type { Random } from '../base/random.js';
 import type { Row } from '../base/row.js';
 import type { Run } from '../base/run.js';
 import type { Witness } from '../witness/witness.js';
+
 export type WriteFault = `${'crash' | 'fail'} ${'before' | 'after'}`;
 
 /** What the fakes need of the run that they are part of. */
@@ -9,7 +10,8 @@ export interface Stage extends Run {
   readonly random: Random;
   readonly rows: Map<string, Row>;
   readonly witnesses: ReadonlyMap<string, Witness>;
-  witness(id: string): Witness;
+  /** With a `parent`, the witness of a new child is made. */
+  witness(id: string, parent?: string): Witness;
   /** A name that nothing else in the run has. */
   unique(kind: string): string;
   /** Like `random.chance`, but never once the faults have ended. */

@@ -17,25 +17,32 @@ export function memoryStore(world: Stage, host: Host): Store {
     return row;
   }
 
-  const failure = (id: string) => {
-    world.witness(id).storeFailed();
+  function letGo(id: string): void {
+    leases.delete(id);
+    world.witness(id).parking.loaded = false;
+  }
+
+  const failure = (id: string, label: string) => {
+    const witness = world.witness(id);
+    // Creating is not an owner's write, and can fail while the conversation has one.
+    if (label === 'create') witness.hasSeenStoreFail = true;
+    else witness.storeFailed();
+    if (label === 'claim') letGo(id);
     return new MeanwhileError('store_failed', 'The disk is full.');
   };
 
   async function write<T>(label: string, id: string, effect: () => T): Promise<T> {
-    await host.wait(`store: ${label} ${id}`, profile.storeSpeed);
+    const { name } = world.witness(id);
+    await host.wait(`store: ${label} ${name}`, profile.storeSpeed);
     if (!host.alive) return never();
     const fate = world.fateOfWrite();
     if (fate === 'crash before') return world.crash(fate);
-    if (fate === 'fail before') throw failure(id);
+    if (fate === 'fail before') throw failure(id, label);
     const result = effect();
     if (fate === 'crash after') return world.crash(fate);
-    if (random.chance(0.5)) await host.wait(`store: answer ${label} ${id}`, profile.storeSpeed);
+    if (random.chance(0.5)) await host.wait(`store: answer ${label} ${name}`, profile.storeSpeed);
     if (!host.alive) return never();
-    if (fate === 'fail after') {
-      if (label === 'claim') leases.delete(id);
-      throw failure(id);
-    }
+    if (fate === 'fail after') throw failure(id, label);
     return result;
   }
 
@@ -81,21 +88,26 @@ export function memoryStore(world: Stage, host: Host): Store {
           if (leases.get(id) !== lease) return;
           rowOf(id).claimed = false;
           witness.released();
-        }).finally(() => leases.get(id) === lease && leases.delete(id)),
+        }).finally(() => leases.get(id) === lease && letGo(id)),
     };
     return lease;
   }
 
   return {
-    create: (id, { session, agent, parent, at, control, boxes }) =>
-      write('create', id, () => {
+    create: (id, { session, agent, parent, at, control, boxes }) => {
+      if (!host.alive) return never();
+      world.witness(id, parent);
+      return write('create', id, () => {
         if (rows.has(id)) return false;
         const contents = { control: JSON.stringify(control), boxes: [...boxes], inbox: [], keys: new Map() };
         rows.set(id, { session, agent, parent, createdAt: at, updatedAt: at, claimed: false, ...contents });
         return true;
-      }),
-    claim: (id) =>
-      write('claim', id, () => {
+      });
+    },
+    claim: (id) => {
+      if (!host.alive) return never();
+      world.witness(id).parking.loaded = true;
+      return write('claim', id, () => {
         const row = rowOf(id);
         if (leases.has(id)) world.fail('owner', `${id} is claimed by the runtime that already owns it.`);
         const lease = leaseOn(id, row.claimed);
@@ -103,7 +115,8 @@ export function memoryStore(world: Stage, host: Host): Store {
         leases.set(id, lease);
         world.witness(id).claimed(lease.crashed);
         return lease;
-      }),
+      });
+    },
     describe: (id) => read(() => (rows.has(id) ? describe(id) : undefined)),
     abandoned: () => read(() => unowned().flatMap(({ id, unfinished }) => (unfinished ? [id] : []))),
     due: (_agents, limit) =>

@@ -1,7 +1,8 @@
 import { never } from '../base/host.js';
-import type { ErrorCode, Input, Thread, TurnOptions } from '../base/seam.js';
+import type { ErrorCode, Input, NewBox, Thread, TurnOptions } from '../base/seam.js';
 import { joinMessages } from '../witness/input.js';
 import type { Witness } from '../witness/witness.js';
+import type { Stage } from './stage.js';
 import { type CodexParts, FakeTurn, type TurnThread } from './turn.js';
 
 export class FakeThread implements Thread, TurnThread {
@@ -36,7 +37,7 @@ export class FakeThread implements Thread, TurnThread {
     const { codex } = this;
     if (!codex.host.alive) return never();
     const text = joinMessages(history, String(input));
-    this.#conversation ||= /<(\w):/.exec(text)?.[1] ?? '';
+    this.#conversation ||= conversationOf(codex.world, /<(\w+):/.exec(text)?.[1]);
     this.witness.turns.started(this, text, history);
     this.chars += text.length;
     await codex.host.wait(`codex: start a turn on ${this.name}`);
@@ -51,4 +52,10 @@ export class FakeThread implements Thread, TurnThread {
     this.turn?.interrupt();
     this.codex.threads.delete(this);
   }
+}
+
+/** A tag holds the name of its conversation, or opens the task of a child. */
+function conversationOf({ witnesses }: Stage, tag = ''): string {
+  const isTask = ({ type, contents }: NewBox) => type === 'User Message' && contents.startsWith(`<${tag}:`);
+  return [...witnesses.values()].find(({ name, history }) => name === tag || history.some(isTask))?.id ?? '';
 }

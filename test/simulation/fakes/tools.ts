@@ -1,7 +1,10 @@
 import { z } from 'zod';
-import { TIMEOUT_MS, TOOL_NAMES } from '../base/catalog.js';
+import { withoutSession } from '../base/boxes.js';
+import { CHILD_AGENT, TIMEOUT_MS, TOOL_NAMES } from '../base/catalog.js';
 import { type Host, never } from '../base/host.js';
-import type { Tool, ToolContext, ToolSource } from '../base/seam.js';
+import { type AgentDefinition, subagent, type Tool, type ToolContext, type ToolSource } from '../base/seam.js';
+import type { ToolRun } from '../witness/call.js';
+import type { Witness } from '../witness/witness.js';
 import type { Stage } from './stage.js';
 
 type Name = (typeof TOOL_NAMES)[number];
@@ -15,29 +18,53 @@ const input = z.strictObject({ tag: z.string(), risky: z.boolean() });
 
 const SPARE: Tool = { name: 'spare', description: 'Comes and goes, and is never called.', input, run() {} };
 
-/** A source of tools that report, throw, hang and ignore their signal at random, and tell the witness all that they do. */
+/** A source of tools that report, save, defer, throw, hang and ignore their signal at random, and tell the witness all that they do. */
 export function simulatedTools(world: Stage, host: Host): SimulatedTools {
   const { random, profile } = world;
 
   const runner = (name: Name) => async (_input: unknown, context: ToolContext) => {
     if (!host.alive) return never();
-    const { callId, conversationId, signal } = context;
-    const run = world.witness(conversationId).calls.launched(callId, signal);
-    const label = `tool: ${name} ${conversationId}/${callId.split('/')[1]}`;
-    for (let steps = name === 'quick' ? 0 : 1 + random.below(3); steps > 0; steps -= 1) {
-      await host.wait(label, profile.toolSpeed);
-      if (name === 'timed' && world.mishap(0.3)) return never();
-      const kind = random.pick(['progress', 'progress', 'notify', 'show', undefined] as const);
-      if (kind) context[kind](`<${world.unique(kind)}>`);
-    }
+    const { callId, conversationId } = context;
+    const witness = world.witness(conversationId);
+    const run = witness.calls.launched(context);
+    const work = async (steps: number) => {
+      for (let step = 0; step < steps; step += 1) {
+        await host.wait(`tool: ${name} ${witness.name}/${withoutSession(callId)}`, profile.toolSpeed);
+        if (name === 'timed' && world.mishap(0.3)) return never();
+        const kind = random.pick(['progress', 'progress', 'notify', 'show', undefined] as const);
+        if (kind) context[kind](`<${world.unique(kind)}>`);
+        if (name === 'repeatable') await save(witness, context, run);
+      }
+    };
+    if (name === 'deferring') {
+      await work(random.below(2));
+      await defer(witness, context, run);
+      await work(random.below(2));
+    } else if (name !== 'quick') await work(1 + random.below(3));
     run.outcome = { status: random.chance(0.2) ? 'error' : 'ok', text: `<${world.unique('outcome')}>` };
     if (run.outcome.status === 'error') throw new Error(run.outcome.text);
     return run.outcome.text;
   };
 
+  async function save({ calls }: Witness, context: ToolContext, run: ToolRun): Promise<void> {
+    const value = world.unique('saved');
+    const saving = context.save(value).then(calls.saving(context.callId, run, value), () => undefined);
+    if (random.chance(0.7)) await saving;
+  }
+
+  async function defer({ calls }: Witness, context: ToolContext, run: ToolRun): Promise<void> {
+    const timeoutMs = random.pick([undefined, undefined, 0, 500, 3000, 90_000]);
+    const text = timeoutMs !== undefined && random.chance(0.5) ? `<${world.unique('otherwise')}>` : undefined;
+    const dueAt = timeoutMs === undefined ? undefined : world.now + timeoutMs;
+    run.deferral = { at: world.now, dueAt, otherwise: text ? { status: 'ok', text } : undefined };
+    await context.defer({ timeoutMs, otherwise: text ? { result: text } : undefined });
+    calls.hasDeferred(context.callId);
+  }
+
   const options: Partial<Record<Name, Partial<Tool<z.infer<typeof input>>>>> = {
     slow: { graceMs: 0 },
     repeatable: { rerun: true, graceMs: 1000 },
+    deferring: { rerun: true, timeoutMs: TIMEOUT_MS },
     timed: { timeoutMs: TIMEOUT_MS },
     gated: { approval: true, timeoutMs: TIMEOUT_MS },
     sometimesGated: { approval: ({ risky }) => host.wait('tool: weigh a call').then(() => risky) },
@@ -46,4 +73,11 @@ export function simulatedTools(world: Stage, host: Host): SimulatedTools {
     (name): Tool => ({ name, description: name, input, run: runner(name), ...options[name] }),
   );
   return { tools: () => tools, change: () => (tools.includes(SPARE) ? tools.pop() : tools.push(SPARE)) };
+}
+
+/** The agent of the user's conversations. It has a sub-agent, which has itself as one. */
+export function simulatedAgent(source: ToolSource): AgentDefinition {
+  const tools: (Tool | ToolSource)[] = [source];
+  tools.push(subagent({ name: CHILD_AGENT, tools }));
+  return { name: 'lead', tools };
 }

@@ -182,7 +182,7 @@ export class FakeTurn implements Turn {
   #summarise(): void {
     const { witness, requested } = this.#thread;
     if (this.#world.mishap(this.#world.profile.oddities)) witness.turns.mayFail('checkpoint_failed');
-    else this.#push({ type: 'text', text: `<${witness.id}:summary through ${requested}>` });
+    else this.#push({ type: 'text', text: `<${witness.name}:summary through ${requested}>` });
   }
 
   async #write(response: Response): Promise<void> {

@@ -1,71 +1,51 @@
-import { callIdOf, toolNameOf } from '../base/boxes.js';
-import { TIMEOUT_MS, TOOL_NAMES } from '../base/catalog.js';
+import { callIdOf, resultOf } from '../base/boxes.js';
+import { CHILD_AGENT } from '../base/catalog.js';
 import type { Rule } from '../base/rules.js';
-import type { NewBox } from '../base/seam.js';
+import type { NewBox, ToolContext } from '../base/seam.js';
+import type { StoredControl } from '../base/stored-control.js';
+import { type Asked, Call, MAX_CRASHES, type ToolRun } from './call.js';
 import type { Ledger } from './ledger.js';
+import { checkResult } from './results.js';
 
-const MAX_CRASHES = 3;
 const BUILT_IN = ['read_history', 'cancel_call', 'check_calls'];
 
-type Request = 'cancel' | 'approve' | 'deny';
-
-/** One start of a tool. The tool itself notes its `outcome`. */
-interface ToolRun {
-  readonly signal: AbortSignal;
-  readonly ownership: number;
-  readonly at: number;
-  outcome?: { readonly status: 'ok' | 'error'; readonly text: string };
-}
-
-interface Call {
-  readonly name: string;
-  readonly label: string;
-  /** It names a simulated tool, with arguments that fit. */
-  readonly valid: boolean;
-  readonly needsApproval: boolean;
-  /** The ownership under which it was stored. */
-  readonly ownership: number;
-  readonly asked: Set<Request>;
-  readonly runs: ToolRun[];
-  /** Its result is stored. */
-  ended: boolean;
-  /** The store has also told the runtime so. */
-  knownEnded: boolean;
-  /** A crash whose recovery is cut off may or may not be counted, so there is an upper and a lower count. */
-  crashesAtMost: number;
-  crashesAtLeast: number;
-}
-
-/** One call, one result: when a tool may start, and which result it may get. */
+/** One call, one result: when a tool may start, and what it is given. */
 export class CallWitness {
   readonly #calls = new Map<string, Call>();
   readonly #ledger: Ledger;
   #recovering = false;
+  /** The calls that the runtime has been told are stored as running. */
+  #knownRunning: Call[] = [];
 
   constructor(ledger: Ledger) {
     this.#ledger = ledger;
   }
 
   open(): string[] {
-    return [...this.#calls].flatMap(([callId, call]) => (call.ended ? [] : [callId]));
+    return [...this.#calls].flatMap(([callId, call]) => (call.result ? [] : [callId]));
   }
 
   all(): string[] {
     return [...this.#calls.keys()];
   }
 
-  /** Whether a call cannot run: it is malformed, or its tool or arguments are wrong. */
+  find(callId: string): Call | undefined {
+    return this.#calls.get(callId);
+  }
+
+  /** Whether a call cannot run: it is malformed, its tool or arguments are wrong, or it gets no child. */
   mayBeRefused(callId: string): boolean {
     const call = this.#calls.get(callId);
-    return call !== undefined && !call.valid && !BUILT_IN.includes(call.name);
+    return call !== undefined && !call.valid && !call.deferred && !BUILT_IN.includes(call.name);
   }
 
   /** Whether its result is certainly that refusal. A cancel can come first. */
   wasRefused(callId: string): boolean {
-    return this.mayBeRefused(callId) && !this.#calls.get(callId)?.asked.has('cancel');
+    const call = this.#calls.get(callId);
+    return this.mayBeRefused(callId) && !call?.asked.has('cancel') && call?.result?.ending !== 'unknown';
   }
 
-  asked(callId: string, what: Request): void {
+  asked(callId: string, what: Asked): void {
     this.#calls.get(callId)?.asked.add(what);
   }
 
@@ -77,21 +57,34 @@ export class CallWitness {
 
   /** The runtime now knows all that is stored. */
   acknowledged(): void {
-    for (const call of this.#calls.values()) call.knownEnded = call.ended;
+    const calls = [...this.#calls.values()];
+    for (const call of calls) call.knownEnded = call.result !== undefined;
+    this.#knownRunning = calls.filter(({ valid, runningUnder }) => valid && runningUnder === this.#ledger.ownership);
   }
 
-  written(fresh: readonly NewBox[]): void {
+  written(fresh: readonly NewBox[], before: StoredControl): void {
+    const ledger = this.#ledger;
     for (const call of this.#recovering ? this.#calls.values() : []) {
       // A crash counts against a call only if the owner that died had started it.
-      if (call.runs.at(-1)?.ownership === this.#ledger.ownership - 1) call.crashesAtLeast += 1;
+      if (call.runs.at(-1)?.ownership === ledger.ownership - 1) call.crashesAtLeast += 1;
     }
     this.#recovering = false;
     for (const box of fresh) {
-      if (box.type === 'Tool Call') this.#made(box);
+      if (box.type === 'Tool Call') this.#made(new Call(box));
       if (box.type !== 'Tool Message' && box.type !== 'Tool Result') continue;
       const call = this.#calls.get(callIdOf(box));
-      this.#ledger.require(call?.ended === false, 'one result', `a ${box.type} came for a call that is not open.`);
-      if (call && box.type === 'Tool Result') this.#ended(call, box);
+      ledger.require(call && !call.result, 'one result', `a ${box.type} came for a call that is not open.`);
+      if (!call || box.type !== 'Tool Result') continue;
+      call.result = resultOf(box);
+      if (call.valid || call.name === CHILD_AGENT) checkResult(ledger, call, call.result);
+    }
+    for (const { callId, phase } of ledger.control.calls) {
+      const call = this.#calls.get(callId);
+      if (!call) continue;
+      ledger.require(!call.deferred || phase === 'deferred', 'deferred', `${call.label} is no longer deferred.`);
+      call.deferred = phase === 'deferred';
+      const wasRunning = before.calls.some((earlier) => earlier.callId === callId && earlier.phase === 'running');
+      if (phase === 'running' && !wasRunning) call.runningUnder = ledger.ownership;
     }
   }
 
@@ -101,7 +94,7 @@ export class CallWitness {
     this.#ledger.require(stored, 'stored first', `${tag} was acknowledged before it was stored.`);
   }
 
-  launched(callId: string, signal: AbortSignal): ToolRun {
+  launched({ callId, signal, saved, idempotencyKey }: ToolContext): ToolRun {
     const ledger = this.#ledger;
     const { world, ownership } = ledger;
     const call = this.#calls.get(callId);
@@ -111,72 +104,65 @@ export class CallWitness {
     const require = (holds: boolean, rule: Rule, problem: string) =>
       ledger.require(holds, rule, `${call.label} ${problem}.`);
     require(!call.knownEnded, 'one result', 'started after it had its result');
+    require(!call.deferred, 'deferred', 'ran again after it was deferred');
+    const forestalled = [...ledger.pending].some(({ forestalls }) => forestalls?.includes(callId));
+    require(!forestalled, 'stop', 'was started by the command that ends it');
     if (call.needsApproval) {
-      const undecided = ledger.control.calls.some((entry) => entry.callId === callId && entry.approval);
+      const undecided = ledger.control.approvals.includes(callId);
       require(call.asked.has('approve') && !undecided, 'approval', 'started with no stored approval');
     }
     const lastRun = call.runs.at(-1);
     if (lastRun) {
-      require(call.name === 'repeatable' && lastRun.ownership < ownership, 'one result', 'ran twice');
+      require(call.mayRerun && lastRun.ownership < ownership, 'one result', 'ran twice');
       require(call.crashesAtLeast <= MAX_CRASHES, 'rerun', `ran again after ${call.crashesAtLeast} crashes`);
+      require(call.idempotencyKey === idempotencyKey, 'rerun', 'ran again with another idempotency key');
     }
+    require(call.saved.includes(saved), 'saved', `found ${saved} in saved, and not ${call.saved.join(' or ')}`);
+    call.saved = [saved];
+    call.idempotencyKey = idempotencyKey;
     call.runs.push(run);
-    const running = this.#running().length;
+    const running = this.running().filter(({ runs }) => !runs.at(-1)?.deferral).length;
     require(running <= world.profile.limits.concurrentTools, 'limits', `made ${running} tools run at once`);
     return run;
   }
 
+  /** A run gives a value to `save`. Returns what to call once that resolves. */
+  saving(callId: string, run: ToolRun, value: string): () => void {
+    const call = this.#calls.get(callId);
+    if (call?.runs.at(-1) === run) call.saved.push(value);
+    return () => void call?.saved.splice(0, Math.max(0, call.saved.indexOf(value)));
+  }
+
+  /** A tool's `defer` has resolved. */
+  hasDeferred(callId: string): void {
+    const call = this.#calls.get(callId);
+    this.#ledger.require(call?.deferred || call?.result, 'stored first', 'defer resolved before it was stored.');
+  }
+
   /** Between steps, when the runtime has done all that it can. */
   check(): void {
-    for (const call of this.#running()) {
-      this.#ledger.require(!call.knownEnded, 'abort', `${call.label} has its result, and was not aborted.`);
+    const ledger = this.#ledger;
+    for (const { label, knownEnded, result, runs } of this.running()) {
+      // A tool whose deferred call gets its outcome from elsewhere is left to finish.
+      const goesOn = runs.at(-1)?.deferral && (result?.ending === 'done' || result?.ending === 'failed');
+      ledger.require(!knownEnded || goesOn, 'abort', `${label} has its result, and was not aborted.`);
+    }
+    for (const { label, runs, result } of ledger.cutOff.has(ledger.ownership) ? [] : this.#knownRunning) {
+      const started = runs.at(-1)?.ownership === ledger.ownership;
+      ledger.require(started || result, 'one result', `${label} is stored as running, and has not started.`);
     }
   }
 
-  #running(): Call[] {
+  /** The calls whose tools are at work. */
+  running(): Call[] {
     const { ownership, cutOff } = this.#ledger;
     if (cutOff.has(ownership)) return [];
     const isLive = (run: ToolRun | undefined) => run?.ownership === ownership && !run.outcome && !run.signal.aborted;
     return [...this.#calls.values()].filter(({ runs }) => isLive(runs.at(-1)));
   }
 
-  #made(box: NewBox): void {
-    const ledger = this.#ledger;
-    const name = toolNameOf(box);
-    const callId = callIdOf(box);
-    const inSequence = callId.endsWith(`/${this.#calls.size + 1}`);
-    ledger.require(inSequence, 'history', `call ${callId} is out of sequence.`);
-    this.#calls.set(callId, {
-      name,
-      label: `call ${this.#calls.size + 1} (${name})`,
-      valid: TOOL_NAMES.some((known) => known === name) && box.contents.includes('"risky"'),
-      needsApproval: name === 'gated' || (name === 'sometimesGated' && box.contents.includes('"risky":true')),
-      ownership: ledger.ownership,
-      asked: new Set(),
-      runs: [],
-      ended: false,
-      knownEnded: false,
-      crashesAtMost: 0,
-      crashesAtLeast: 0,
-    });
-  }
-
-  #ended(call: Call, box: NewBox): void {
-    const ledger = this.#ledger;
-    const [, status, text] = /\nStatus: (\w+)\nResult:\n(.*)/s.exec(box.contents) ?? [];
-    const run = call.runs.at(-1);
-    call.ended = true;
-    if (!call.valid || (run?.outcome && run.outcome.status === status && run.outcome.text === text)) return;
-    const mayHaveStarted = !call.needsApproval || call.asked.has('approve');
-    const mayNotRerun = call.name !== 'repeatable' || call.crashesAtMost > MAX_CRASHES;
-    const reasons = [
-      ledger.isPending('stop'),
-      call.asked.has('cancel'),
-      call.asked.has('deny') && !run,
-      ['timed', 'gated'].includes(call.name) && run && ledger.world.now >= run.at + TIMEOUT_MS,
-      call.ownership < ledger.ownership && mayHaveStarted && mayNotRerun,
-    ];
-    const explained = status === 'error' && reasons.some(Boolean);
-    ledger.require(explained, 'one result', `${call.label} got a result that nothing explains: ${text}`);
+  #made(call: Call): void {
+    this.#ledger.require(call.id.endsWith(`/${this.#calls.size + 1}`), 'history', `${call.label} is out of sequence.`);
+    this.#calls.set(call.id, call);
   }
 }

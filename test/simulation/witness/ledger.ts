@@ -2,36 +2,50 @@ import type { Profile } from '../base/profile.js';
 import type { Rule } from '../base/rules.js';
 import type { Run } from '../base/run.js';
 import type { ChatBox, NewBox } from '../base/seam.js';
-import type { StoredControl } from '../base/stored-control.js';
+import { EMPTY_CONTROL, type StoredControl } from '../base/stored-control.js';
+
 export type CommandKind = 'open' | keyof Profile['commands'];
+
+export interface Command {
+  readonly kind: CommandKind;
+  /** For a stop or a cancel that found the conversation unloaded: the calls that it ends. */
+  readonly forestalls?: readonly string[];
+}
 
 /** The facts about one conversation that all its checks share. */
 export class Ledger {
   readonly world: Run;
   readonly id: string;
+  /** Its ID or, as a child's ID is random, a name that is the same in every run of the seed. */
+  readonly name: string;
   readonly history: ChatBox[] = [];
   /** When each box of history arrived. */
   readonly arrivals: number[] = [];
   inbox: NewBox[] = [];
-  control: StoredControl = { owed: false, stoppedAt: 0, failures: 0, calls: [] };
+  control: StoredControl = EMPTY_CONTROL;
   /** The commands that have been given and not yet answered. */
-  readonly pending = new Set<{ readonly kind: CommandKind }>();
+  readonly pending = new Set<Command>();
+  /** In a child, the commands that its parent's record says are on their way. */
+  fromParent: CommandKind[] = [];
   /** Counts the claims, so it names the present ownership. */
   ownership = 0;
   /** The ownerships that ended with no chance to store what they held. */
   readonly cutOff = new Set<number>();
 
-  constructor(world: Run, id: string) {
+  constructor(world: Run, id: string, name: string) {
+    this.name = name;
     this.world = world;
     this.id = id;
   }
 
   require(holds: unknown, rule: Rule, problem: string): void {
-    if (!holds) this.world.fail(rule, `In conversation ${this.id}: ${problem}`);
+    if (!holds) this.world.fail(rule, `In conversation ${this.name}: ${problem}`);
   }
 
   isPending(...kinds: CommandKind[]): boolean {
-    return [...this.pending].some(({ kind }) => kinds.includes(kind));
+    return (
+      [...this.pending].some(({ kind }) => kinds.includes(kind)) || this.fromParent.some((kind) => kinds.includes(kind))
+    );
   }
 
   get stored(): NewBox[] {

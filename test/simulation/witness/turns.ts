@@ -109,6 +109,8 @@ export class TurnWitness {
     const require = (holds: unknown, rule: Rule, problem: string) =>
       ledger.require(holds, rule, `a turn started ${problem}.`);
     require(!control.stall, 'stall', 'during a stall');
+    const forestalled = [...ledger.pending].some(({ kind, forestalls }) => kind === 'stop' && forestalls);
+    require(!forestalled, 'stop', 'because a stop loaded the conversation');
     require(!thread.submitted || thread.turn?.completed, 'threads', 'on a thread whose last turn did not complete');
     const news = history.slice(Math.max(this.#quietAt, control.stoppedAt, thread.submitted));
     require(news.some(isTrigger) || this.#wokenByApproval, 'owed', 'with nothing to answer');

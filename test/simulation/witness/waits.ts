@@ -76,7 +76,9 @@ export class WaitWitness {
   written(added: readonly ChatBox[], before: StoredControl): void {
     const ledger = this.#ledger;
     const { control, history } = ledger;
-    const awaitingApproval = control.calls.filter(({ approval }) => approval === 'asked').map(({ callId }) => callId);
+    const awaitingApproval = control.calls
+      .filter(({ phase }) => phase === 'awaitingApproval')
+      .map(({ callId }) => callId);
     for (const callId of awaitingApproval.filter((each) => !this.#askedApproval.has(each))) {
       this.#askedApproval.add(callId);
       this.approvalAskedAt = history.length;

@@ -3,9 +3,11 @@ import { withoutSession } from '../base/boxes.js';
 import type { Row } from '../base/row.js';
 import type { Run } from '../base/run.js';
 import type { ChatBox, ConversationEvent, NewBox } from '../base/seam.js';
-import { readControl } from '../base/stored-control.js';
+import { hasWork, readControl } from '../base/stored-control.js';
 import { CallWitness } from './calls.js';
+import { FamilyWitness } from './family.js';
 import { Ledger } from './ledger.js';
+import { ParkingWitness } from './parking.js';
 import { TurnWitness } from './turns.js';
 import { WaitWitness } from './waits.js';
 
@@ -25,25 +27,29 @@ export class Witness extends Ledger {
   readonly calls: CallWitness;
   readonly turns: TurnWitness;
   readonly waits: WaitWitness;
+  readonly parking: ParkingWitness;
+  readonly family: FamilyWitness;
+  readonly parent: Witness | undefined;
   hasSeenStoreFail = false;
   writes = 0;
   readonly #sent = new Map<string, { stored: boolean; taken: boolean }>();
   /** Each finished text of the model: stored, or so far only shown, under the ownership with this number. */
   readonly #shownTexts = new Map<string, 'stored' | number>();
 
-  constructor(world: Run, id: string) {
-    super(world, id);
+  constructor(world: Run, id: string, name = id, parent?: Witness) {
+    super(world, id, name);
+    this.parent = parent;
     this.calls = new CallWitness(this);
     this.waits = new WaitWitness(this, this.calls);
     this.turns = new TurnWitness(this, this.waits);
-  }
-
-  get unfinished(): boolean {
-    return (this.control.owed && !this.control.stall) || this.control.calls.some(({ approval }) => !approval);
+    this.parking = new ParkingWitness(this, this.calls);
+    this.family = new FamilyWitness(this, this.calls);
+    parent?.family.born(this);
   }
 
   claimed(crashed: boolean): void {
     this.ownership += 1;
+    this.parking.attended = true;
     this.calls.claimed(crashed);
     this.turns.claimed(crashed);
     this.waits.ended();
@@ -51,17 +57,19 @@ export class Witness extends Ledger {
 
   released(): void {
     const told = this.isPending('close') || this.world.closing || this.cutOff.has(this.ownership);
-    this.require(told || !this.unfinished, 'owner', 'it was evicted with work left, which nobody now does.');
+    this.require(told || !hasWork(this.control), 'owner', 'it was evicted with work left, which nobody now does.');
   }
 
   storeFailed(): void {
     this.cutOff.add(this.ownership);
     this.hasSeenStoreFail = true;
+    this.parking.attended = false;
   }
 
   hostDied(): void {
     this.cutOff.add(this.ownership);
     this.pending.clear();
+    this.parking.loaded = false;
   }
 
   written(row: Row): void {
@@ -76,14 +84,17 @@ export class Witness extends Ledger {
     this.inbox = row.inbox.map(({ box }) => box);
     this.control = readControl(row.control);
     this.writes += 1;
-    this.world.log(`  ${this.id}: ${describeWrite(added, this)}`);
+    this.world.log(`  ${this.name}: ${describeWrite(added, this)}`);
 
     // What is neither still in the inbox nor moved from it is new.
     const waiting = [...before.inbox];
     const fresh = [...added, ...this.inbox].filter((box) => !(sameBox(waiting[0], box) && waiting.shift()));
     this.require(waiting.length === 0, 'inbox', `"${waiting[0]?.contents}" left the inbox without entering history.`);
     for (const box of fresh) this.#arrived(box);
-    this.calls.written(fresh);
+    this.calls.written(fresh, before.control);
+    this.parking.written(before.control);
+    this.family.written(fresh);
+    this.parent?.family.childWritten(this, before.control);
     this.waits.written(added, before.control);
     this.turns.written(added, before.control);
   }
@@ -93,7 +104,9 @@ export class Witness extends Ledger {
   }
 
   #arrived({ type, contents }: NewBox): void {
-    if (type === 'User Message') {
+    if (type === 'User Message' && this.parent && !this.#sent.has(contents)) {
+      this.parent.family.taskArrived(this, contents);
+    } else if (type === 'User Message') {
       const message = this.#sent.get(contents);
       this.require(message?.stored === false, 'inbox', `the message ${contents.slice(0, 20)} is stored twice.`);
       if (message) message.stored = true;
@@ -167,9 +180,11 @@ export class Witness extends Ledger {
   }
 }
 
-function describeWrite(added: readonly ChatBox[], { inbox, control }: Witness): string {
+function describeWrite(added: readonly ChatBox[], { inbox, control }: Ledger): string {
   const brief = ({ id, type, contents }: NewBox & { id?: number }) =>
     `\n      ${id ?? 'inbox'} ${type}: ${withoutSession(contents).replaceAll('\n', ' ').slice(0, 110)}`;
   const stall = control.stall ? ` stall=${control.stall.code}` : '';
-  return `owed=${control.owed} failures=${control.failures}${stall}${[...added, ...inbox].map(brief).join('')}`;
+  const calls = control.calls.map(({ callId, phase, child }) => `${callId}:${phase}${child?.lacksTask ? '+task' : ''}`);
+  const open = withoutSession(`calls=[${calls}] approvals=[${control.approvals}] withdrawn=[${control.withdrawn}]`);
+  return `owed=${control.owed} failures=${control.failures}${stall} ${open}${[...added, ...inbox].map(brief).join('')}`;
 }

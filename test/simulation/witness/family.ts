@@ -1,0 +1,143 @@
+import { callIdOf, fieldOf, isFromChild, type Result, resultOf, sameOutcome } from '../base/boxes.js';
+import { CHILD_AGENT } from '../base/catalog.js';
+import type { ChatBox, NewBox } from '../base/seam.js';
+import type { StoredControl } from '../base/stored-control.js';
+import type { Call } from './call.js';
+import type { CallWitness } from './calls.js';
+import type { Ledger } from './ledger.js';
+
+/** What these checks need to know of a child. */
+export interface Child extends Ledger {
+  readonly turns: { nudged(): void };
+}
+
+/** A sub-agent's call that has been given a child. */
+interface Task {
+  readonly call: Call;
+  readonly text: string;
+  readonly childId: string;
+  /** The child has stored it. */
+  given: boolean;
+  /** The child has been stopped since. */
+  stopped: boolean;
+  /** The parent's call has ended without the child, and the parent no longer means to tell it. */
+  dropped: boolean;
+  /** What the child had to report, each time that it came to an end. */
+  readonly reports: ((result: Result) => boolean)[];
+}
+
+/** Watches a conversation's children: each task is given once, its result is the child's own, and commands reach it. */
+export class FamilyWitness {
+  readonly children = new Map<string, Child>();
+  readonly #ledger: Ledger;
+  readonly #calls: CallWitness;
+  readonly #tasks = new Map<string, Task>();
+
+  constructor(ledger: Ledger, calls: CallWitness) {
+    this.#ledger = ledger;
+    this.#calls = calls;
+  }
+
+  /** The runtime begins to create a child. */
+  born(child: Child): void {
+    const named = [...this.#tasks.values()].some(({ childId }) => childId === child.id);
+    this.#ledger.require(named, 'one child', `${child.name} is created, and no stored call names it.`);
+    this.children.set(child.id, child);
+    this.#announceCommands();
+  }
+
+  written(fresh: readonly NewBox[]): void {
+    const ledger = this.#ledger;
+    for (const { callId, child } of ledger.control.calls) {
+      const call = this.#calls.find(callId);
+      if (!call || !child) continue;
+      const task = this.#tasks.get(callId) ?? this.#begin(call, child.id);
+      ledger.require(task.childId === child.id, 'one child', `${call.label} has got a second child.`);
+      ledger.require(task.given || child.lacksTask, 'one child', `the task of ${call.label} is lost.`);
+    }
+    for (const box of fresh.filter(({ type }) => type === 'Tool Result')) {
+      const call = this.#calls.find(callIdOf(box));
+      if (call?.name === CHILD_AGENT && isFromChild(resultOf(box))) this.#ended(call, resultOf(box));
+    }
+    for (const task of this.#tasks.values()) {
+      const { call, given, reports } = task;
+      if (!call.result || task.dropped || ledger.control.withdrawn.includes(call.id)) continue;
+      task.dropped = true;
+      ledger.require(!given || reports.length > 0, 'child stops', `${call.label} has ended, and its child works on.`);
+    }
+    this.#announceCommands();
+  }
+
+  /** A child has stored a message that no user sent it. */
+  taskArrived(child: Ledger, text: string): void {
+    const task = [...this.#tasks.values()].find((each) => each.text === text && each.childId === child.id);
+    child.require(task && !task.given, 'one child', `the task ${text} is not its own, or is stored twice.`);
+    child.require(
+      !task?.dropped,
+      'child stops',
+      `it was given ${text} after the call had ended, and nothing stops it.`,
+    );
+    if (task) task.given = true;
+  }
+
+  childWritten(child: Ledger, before: StoredControl): void {
+    const { owed, stall, calls, stoppedAt } = child.control;
+    for (const task of this.#tasks.values()) {
+      if (task.childId !== child.id || !task.given || task.dropped) continue;
+      task.stopped ||= stoppedAt !== before.stoppedAt;
+      if (task.stopped) task.reports.push(({ ending }) => ending === 'stopped');
+      if (stall)
+        task.reports.push(({ status, text }) => status === 'error' && text.includes(`${stall.code}. ${stall.message}`));
+      if (owed || stall || calls.length > 0) continue;
+      const words = lastWords(child.history, task.text) ?? 'It ended without a word.';
+      task.reports.push((result) => sameOutcome({ status: 'ok', text: `Conversation: ${child.id}\n${words}` }, result));
+    }
+  }
+
+  /** Hours have passed since `resumeAll` with nothing written, so each side has heard all that the other has to say. */
+  idle(): void {
+    const ledger = this.#ledger;
+    const { calls, approvals, withdrawn } = ledger.control;
+    ledger.require(withdrawn.length === 0, 'child stops', 'a child has yet to be told that its call has ended.');
+    const expected = calls.flatMap(({ callId, phase, child }) => {
+      if (!child) return phase === 'awaitingApproval' ? callId : [];
+      const control = this.children.get(child.id)?.control;
+      const waits = control && !control.stall && control.calls.length > 0;
+      ledger.require(waits, 'child result', `call ${callId} is open, and its child is missing or has ended.`);
+      return control?.approvals ?? [];
+    });
+    const problem = `it lists the approvals [${approvals}], and not [${expected}].`;
+    ledger.require(approvals.join() === expected.join(), 'child approvals', problem);
+  }
+
+  #begin(call: Call, childId: string): Task {
+    const box = this.#ledger.history.find((each) => each.type === 'Tool Call' && callIdOf(each) === call.id);
+    const text = box ? fieldOf(box, /"task":"(.*?)"/) : '';
+    const task = { call, text, childId, given: false, stopped: false, dropped: false, reports: [] };
+    this.#tasks.set(call.id, task);
+    return task;
+  }
+
+  #ended(call: Call, result: Result): void {
+    const explained = this.#tasks.get(call.id)?.reports.some((matches) => matches(result));
+    this.#ledger.require(explained, 'child result', `${call.label} got what its child never said: ${result.text}`);
+  }
+
+  /** Tells each child's checks what the parent may now be asking of it. */
+  #announceCommands(): void {
+    const { calls, withdrawn } = this.#ledger.control;
+    for (const child of this.children.values()) {
+      const sends = calls.some((call) => call.child?.id === child.id && call.child.lacksTask);
+      const tasks = [...this.#tasks.values()].filter(({ childId }) => childId === child.id);
+      const stops = tasks.some(({ call }) => withdrawn.includes(call.id));
+      child.fromParent = [...(sends ? ['send' as const] : []), ...(stops ? ['stop' as const] : [])];
+      if (sends || stops) child.turns.nudged();
+    }
+  }
+}
+
+function lastWords(history: readonly ChatBox[], task: string): string | undefined {
+  const since = history.slice(history.findIndex(({ type, contents }) => type === 'User Message' && contents === task));
+  return since.findLast(({ type, contents }) => contents && (type === 'Agent Response' || type === 'Agent Message'))
+    ?.contents;
+}

@@ -1,0 +1,52 @@
+import { hasWork, type StoredControl } from '../base/stored-control.js';
+import type { CallWitness } from './calls.js';
+import type { Ledger } from './ledger.js';
+
+/** Waiting is free: a conversation that only waits holds no owner and counts no crash, yet its deadlines are met. */
+export class ParkingWitness {
+  /** The runtime has asked for its lease, and has not been told that the lease is gone. */
+  loaded = false;
+  /** Since it was last claimed, it has not been closed, and has met no crash and no failed write. */
+  attended = false;
+  readonly #ledger: Ledger;
+  readonly #calls: CallWitness;
+
+  constructor(ledger: Ledger, calls: CallWitness) {
+    this.#ledger = ledger;
+    this.#calls = calls;
+  }
+
+  written(before: StoredControl): void {
+    const ledger = this.#ledger;
+    const { control } = ledger;
+    const counted = control.calls.some(({ callId, crashes }) =>
+      before.calls.some(
+        (earlier) => earlier.callId === callId && earlier.phase !== 'running' && earlier.crashes < crashes,
+      ),
+    );
+    const blamed = !hasWork(before) && control.crashes > before.crashes;
+    ledger.require(!counted && !blamed, 'parking', 'a crash was counted against work that only waited.');
+  }
+
+  /** Nothing is about to happen. Only a turn that is held for a child or a timer may still keep the owner. */
+  stuck(): void {
+    const { control } = this.#ledger;
+    if (!this.loaded || hasWork(control) || control.calls.length === 0) return;
+    const expected = control.calls.some(
+      ({ callId, child }) => child || this.#calls.find(callId)?.runs.at(-1)?.deferral?.otherwise,
+    );
+    this.#ledger.require(expected, 'parking', 'it only waits, and is not about to give up its owner.');
+  }
+
+  /** Hours have passed with nothing written. `resumed` says that `resumeAll` came before them. */
+  idle(resumed: boolean): void {
+    const ledger = this.#ledger;
+    ledger.require(!this.loaded, 'parking', 'it still has an owner after hours of waiting.');
+    if (!resumed && !this.attended) return;
+    ledger.require(!hasWork(ledger.control), 'nothing waits', 'it has work left, which nobody does.');
+    for (const callId of this.#calls.open()) {
+      const call = this.#calls.find(callId);
+      ledger.require(call?.dueAt === undefined, 'deadline', `${call?.label} is open long after its deadline.`);
+    }
+  }
+}
