@@ -26,7 +26,7 @@ export type {
   TurnEvent,
   TurnOptions,
 } from '../codex/provider.js';
-export type { Control } from '../store/control.js';
+export type { Control, ParkedPhase } from '../store/control.js';
 export { controlWrite } from '../store/control-rows.js';
 export { SqliteStore } from '../store/sqlite/store.js';
 export type { Change, Description, InboxEntry, Lease, Store, TimedBox } from '../store/store.js';

@@ -2,7 +2,17 @@ import { callIdOf, toolNameOf } from './base/boxes.js';
 import { never } from './base/host.js';
 import type { Profile } from './base/profile.js';
 import type { Rule } from './base/rules.js';
-import type { Change, Lease, RuntimeParts, ThreadOptions, ToolCallId, ToolContext, Turn } from './base/seam.js';
+import type {
+  Change,
+  Control,
+  Lease,
+  ParkedPhase,
+  RuntimeParts,
+  ThreadOptions,
+  ToolCallId,
+  ToolContext,
+  Turn,
+} from './base/seam.js';
 import type { Wait } from './fakes/model.js';
 
 interface PlantedBug {
@@ -63,6 +73,54 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     plant: (parts) => withWait(parts, 'all|any', 'none'),
   },
   'any-waits-for-all': { rule: 'wait ends', profile: LONG_WAITS, plant: (parts) => withWait(parts, 'any', 'all') },
+  'deadline-comes-early': {
+    rule: 'deferred',
+    profile: { ...LONG_WAITS, deferrals: 0.6 },
+    plant: (parts) =>
+      withLease(parts, (lease) => {
+        const { description } = lease;
+        const control = withParked(description.control, (phase) => ({ ...phase, dueAt: phase.dueAt && 0 }));
+        return { ...lease, description: { ...description, control } };
+      }),
+  },
+  'deadline-is-not-found': {
+    rule: 'deadline',
+    profile: { ...LONG_WAITS, deferrals: 0.6 },
+    plant: (parts) => ({ ...parts, store: { ...parts.store, due: async () => [] } }),
+  },
+  'saved-is-not-stored': {
+    rule: 'saved',
+    profile: { deferrals: 0, children: 0, lists: 1, crashes: 0.1 },
+    plant: (parts) =>
+      withControl(parts, (control) => ({
+        ...control,
+        calls: control.calls.map((call) => ({ ...call, saved: undefined })),
+      })),
+  },
+  'task-is-given-again': {
+    rule: 'one child',
+    profile: { children: 0.6, crashes: 0.1 },
+    plant: (parts) =>
+      withCommit(parts, (change, lease) => lease.commit({ ...change, keys: withoutTasks(change.keys) })),
+  },
+  'child-is-not-stopped': {
+    rule: 'child stops',
+    profile: { children: 0.6 },
+    plant: (parts) => withControl(parts, (control) => ({ ...control, childrenToStop: [] })),
+  },
+  'approvals-stay-in-the-child': {
+    rule: 'child approvals',
+    profile: { children: 0.2, deferrals: 0, approvals: true },
+    plant: (parts) =>
+      withControl(parts, (control) =>
+        withParked(control, (phase) => ({ ...phase, child: phase.child && { ...phase.child, approvals: [] } })),
+      ),
+  },
+  'waiting-keeps-its-owner': {
+    rule: 'parking',
+    profile: { ...LONG_WAITS, deferrals: 0.6 },
+    plant: (parts) => ({ ...parts, limits: { ...parts.limits, idleMs: 300_000, parkMs: 300_000 } }),
+  },
 };
 
 export function plantedBug(name: string): PlantedBug {
@@ -71,13 +129,29 @@ export function plantedBug(name: string): PlantedBug {
   return bug;
 }
 
+function withLease(parts: RuntimeParts, wrap: (lease: Lease) => Lease): RuntimeParts {
+  return { ...parts, store: { ...parts.store, claim: (id) => parts.store.claim(id).then(wrap) } };
+}
+
 /** Sends every write of an owner through `commit`. */
 function withCommit(parts: RuntimeParts, commit: (change: Change, lease: Lease) => Promise<void>): RuntimeParts {
-  const claim = async (id: string): Promise<Lease> => {
-    const lease = await parts.store.claim(id);
-    return { ...lease, commit: (change) => commit(change, lease) };
-  };
-  return { ...parts, store: { ...parts.store, claim } };
+  return withLease(parts, (lease) => ({ ...lease, commit: (change) => commit(change, lease) }));
+}
+
+/** Alters each control record on its way to the store. */
+function withControl(parts: RuntimeParts, alter: (control: Control) => Control): RuntimeParts {
+  return withCommit(parts, (change, lease) => lease.commit({ ...change, control: alter(change.control) }));
+}
+
+function withParked(control: Control, alter: (phase: ParkedPhase) => ParkedPhase): Control {
+  const calls = control.calls.map((call) =>
+    call.phase.kind === 'parked' ? { ...call, phase: alter(call.phase) } : call,
+  );
+  return { ...control, calls };
+}
+
+function withoutTasks(keys: Change['keys']): Change['keys'] {
+  return new Map([...keys].filter(([key]) => !key.startsWith('task ')));
 }
 
 /** Makes the runtime read the waits in `meant` as `read`. */
