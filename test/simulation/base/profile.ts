@@ -42,6 +42,7 @@ export function chooseProfile(random: Random) {
     /** How often a child is given commands directly, compared with other conversations. */
     meddling: random.pick([0, 0, 0.5]),
     storeSpeed: random.pick([0.3, 1, 5]),
+    lateAnswers: random.pick([0, 0, 0.05, 0.3]),
     toolSpeed: random.pick([0.03, 0.3, 1]),
     timerSpeed: random.pick([0.01, 0.05, 0.3, 1]),
     /** How often a step comes while the runtime is still busy with the one before. */

@@ -17,6 +17,9 @@ export function memoryStore(world: Stage, host: Host): Store {
     return row;
   }
 
+  /** Now and then one request is overtaken by many others, as on a pool of connections. */
+  const speed = () => (world.mishap(profile.lateAnswers) ? 0.02 : profile.storeSpeed);
+
   function letGo(id: string): void {
     leases.delete(id);
     world.witness(id).parking.loaded = false;
@@ -33,14 +36,14 @@ export function memoryStore(world: Stage, host: Host): Store {
 
   async function write<T>(label: string, id: string, effect: () => T): Promise<T> {
     const { name } = world.witness(id);
-    await host.wait(`store: ${label} ${name}`, profile.storeSpeed);
+    await host.wait(`store: ${label} ${name}`, speed());
     if (!host.alive) return never();
     const fate = world.fateOfWrite();
     if (fate === 'crash before') return world.crash(fate);
     if (fate === 'fail before') throw failure(id, label);
     const result = effect();
     if (fate === 'crash after') return world.crash(fate);
-    if (random.chance(0.5)) await host.wait(`store: answer ${label} ${name}`, profile.storeSpeed);
+    if (random.chance(0.5)) await host.wait(`store: answer ${label} ${name}`, speed());
     if (!host.alive) return never();
     if (fate === 'fail after') throw failure(id, label);
     return result;
@@ -48,7 +51,7 @@ export function memoryStore(world: Stage, host: Host): Store {
 
   async function read<T>(look: () => T): Promise<T> {
     const found = look();
-    if (random.chance(0.3)) await host.wait('store: answer a read', profile.storeSpeed);
+    if (random.chance(0.3)) await host.wait('store: answer a read', speed());
     return host.alive ? found : never();
   }
 
