@@ -33,16 +33,13 @@ export class CallWitness {
     return this.#calls.get(callId);
   }
 
-  /** Whether a call cannot run: it is malformed, its tool or arguments are wrong, or it gets no child. */
-  mayBeRefused(callId: string): boolean {
+  /** Whether its result ends any wait: it was cancelled, denied, or refused before it started. */
+  endsWait(callId: string): boolean {
     const call = this.#calls.get(callId);
-    return call !== undefined && !call.valid && !call.deferred && !BUILT_IN.includes(call.name);
-  }
-
-  /** Whether its result is certainly that refusal. A cancel can come first. */
-  wasRefused(callId: string): boolean {
-    const call = this.#calls.get(callId);
-    return this.mayBeRefused(callId) && !call?.asked.has('cancel') && call?.result?.ending !== 'unknown';
+    const ending = call?.result?.ending;
+    if (!call || ending === undefined || ending === 'unknown') return false;
+    const refused = !call.valid && !call.deferred && !BUILT_IN.includes(call.name);
+    return refused || ending === 'cancelled' || ending === 'denied';
   }
 
   asked(callId: string, what: Asked): void {

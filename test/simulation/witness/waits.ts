@@ -67,8 +67,7 @@ export class WaitWitness {
     const sent = history.slice(0, through);
     const ended = new Set(sent.filter(({ type }) => type === 'Tool Result').map(callIdOf));
     const listEnded = calls.all().every((callId) => numberOf(callId) < response.firstCall || ended.has(callId));
-    const isReason = (box: NewBox) =>
-      isTrigger(box) && !this.#waitsPast(response, box, calls.mayBeRefused(callIdOf(box)));
+    const isReason = (box: NewBox) => isTrigger(box) && !this.#waitsPast(response, box);
     const over = listEnded || this.approvalAskedAt >= given || sent.slice(given).some(isReason);
     this.#ledger.require(over, 'waiting is free', `the model was asked again during its wait for ${response.wait}.`);
   }
@@ -95,7 +94,7 @@ export class WaitWitness {
     this.read = Math.max(this.read, response.read);
     for (const box of ledger.stored.slice(response.read)) {
       const callId = callIdOf(box);
-      if (this.#waitsPast(response, box, this.#calls.wasRefused(callId))) this.#heldBack.add(callId);
+      if (this.#waitsPast(response, box)) this.#heldBack.add(callId);
     }
     if (closed) return;
     this.#begun = true;
@@ -116,8 +115,13 @@ export class WaitWitness {
   }
 
   /** Under `all`, the ordinary result of a call in the list does not end the wait by itself. */
-  #waitsPast({ wait, firstCall }: WaitingResponse, box: NewBox, refused: boolean): boolean {
-    return wait === 'all' && box.type === 'Tool Result' && numberOf(callIdOf(box)) >= firstCall && !refused;
+  #waitsPast({ wait, firstCall }: WaitingResponse, box: NewBox): boolean {
+    return (
+      wait === 'all' &&
+      box.type === 'Tool Result' &&
+      numberOf(callIdOf(box)) >= firstCall &&
+      !this.#calls.endsWait(callIdOf(box))
+    );
   }
 }
 
