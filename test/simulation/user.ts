@@ -12,6 +12,7 @@ export class User {
   readonly #host: Host;
   readonly #runtime: Runtime;
   readonly #witness: Witness;
+  readonly #decided: ToolCallId[] = [];
   #chat: Conversation | undefined;
   #viewer: Viewer | undefined;
   #hasClosed = false;
@@ -84,7 +85,7 @@ export class User {
       { kind: 'close' },
       () => chat.close(),
       () => {
-        this.#witness.parking.attended = false;
+        this.#witness.parking.abandoned();
       },
     );
   }
@@ -102,11 +103,14 @@ export class User {
     );
   }
 
-  /** The call may be that of a child. */
+  /** The call may be that of a child, and may have been decided already. */
   decide(chat: Conversation): void {
-    const callId = undecided(chat)[0] ?? this.#someCall(chat);
+    const { random } = this.#world;
+    const again = this.#world.mishap(0.2) ? random.pickIfAny(this.#decided) : undefined;
+    const callId = again ?? undecided(chat)[0] ?? this.#someCall(chat);
     if (!callId) return;
-    const approved = this.#world.random.chance(0.6);
+    this.#decided.push(callId);
+    const approved = random.chance(0.6);
     for (const { calls } of this.#world.witnesses.values()) calls.asked(callId, approved ? 'approve' : 'deny');
     this.#do({ kind: 'decide' }, () => chat.decide(callId, approved));
   }

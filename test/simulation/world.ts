@@ -164,7 +164,7 @@ export class World implements Stage {
   #replaceProcess(): void {
     this.#process.host.alive = false;
     this.closing = false;
-    for (const { parking } of this.witnesses.values()) parking.attended = false;
+    for (const { parking } of this.witnesses.values()) parking.abandoned();
     this.#process = this.#boot();
   }
 
@@ -173,9 +173,10 @@ export class World implements Stage {
     this.closing = true;
     void runtime.close().then(async () => {
       await host.wait('host: start again');
-      // An `open` that is still creating its conversation ends with the process.
+      // An `open` that is still creating its conversation, or a `decide` that is looking for a child, ends with the process.
       for (const { pending } of this.witnesses.values()) {
-        for (const command of pending) if (command.kind === 'open') pending.delete(command);
+        for (const command of pending)
+          if (command.kind === 'open' || command.kind === 'decide') pending.delete(command);
       }
       this.#replaceProcess();
     });
@@ -251,14 +252,11 @@ export class World implements Stage {
       await this.#runUntilIdle();
       const { host } = this.#process;
       if (this.closing) return this.fail('nothing waits', 'Closing the runtime never returned.');
-      for (const { parking } of this.witnesses.values()) parking.idle(false);
+      for (const witness of this.witnesses.values()) witness.idle(false);
       void this.#process.runtime.resumeAll();
       await this.#runUntilIdle();
       if (!host.alive) continue;
-      for (const { parking, family } of this.witnesses.values()) {
-        parking.idle(true);
-        family.idle();
-      }
+      for (const witness of this.witnesses.values()) witness.idle(true);
       const unblock = (directly: boolean) =>
         this.#users()
           .map((user) => user.unblock(directly))

@@ -16,7 +16,16 @@ const STEPS = 30;
 /** Kills real hosts at seeded moments, recovers each conversation twice, and audits it. */
 export async function killHosts(kills, onProgress) {
   const model = await scriptedModel(worker, { record: false });
-  const totals = { kills: 0, midWork: 0, conversations: 0, calls: 0, unknown: 0, problems: [] };
+  const totals = {
+    kills: 0,
+    midWork: 0,
+    conversations: 0,
+    calls: 0,
+    deferred: 0,
+    children: 0,
+    unknown: 0,
+    problems: [],
+  };
   let reports = [];
   const tools = workTools((step, details) => reports.push({ step, ...details }));
   const runtime = await open({ data: model.data, codex: model.codex, tools });
@@ -25,7 +34,7 @@ export async function killHosts(kills, onProgress) {
       const random = new Random(seed);
       const id = `seed-${seed}`;
       const messages = [];
-      const children = [];
+      const processes = [];
       reports = [];
       for (let round = 0; round < KILLS_PER_CONVERSATION && totals.kills < kills; round += 1) {
         // The earlier messages are sent again, as by a client that cannot know whether they arrived.
@@ -39,16 +48,23 @@ export async function killHosts(kills, onProgress) {
         totals.kills += 1;
         totals.midWork += Number((await runtime.describe(id)).paused);
         reports.push(...host.reports);
-        children.push(...host.children());
+        processes.push(...host.children());
       }
 
       const boxes = await recover(runtime, id);
+      const children = new Map();
+      for (const child of await runtime.list({ parent: id })) children.set(child.id, await runtime.read(child.id));
       const refusals = reports.filter(({ step }) => step === 'refused');
-      totals.problems.push(...audit(id, boxes, reports), ...refusals.map(({ message }) => `${id}: ${message}`));
+      totals.problems.push(
+        ...audit(id, boxes, reports, children),
+        ...refusals.map(({ message }) => `${id}: ${message}`),
+      );
       if (!isDeepStrictEqual(await recover(runtime, id), boxes)) totals.problems.push(`${id}: recovery added boxes`);
-      for (const { command } of await survivors(children)) totals.problems.push(`${id}: left behind: ${command}`);
+      for (const { command } of await survivors(processes)) totals.problems.push(`${id}: left behind: ${command}`);
       totals.conversations += 1;
       totals.calls += boxes.filter(({ type }) => type === 'Tool Call').length;
+      totals.deferred += boxes.filter(({ contents }) => contents.includes('\nCall Name: later\n')).length;
+      totals.children += children.size;
       totals.unknown += boxes.filter(({ contents }) => contents.includes('The outcome is unknown')).length;
       onProgress(totals.kills);
     }
@@ -63,6 +79,8 @@ function someMessage(random, job) {
   const orders = random.pick([
     ['once', 'again'],
     ['again', 'once'],
+    ['later', 'once'],
+    ['assistant', 'again'],
   ]);
   const text = [job, ...orders.map((name) => `${name}:${random.pick([0, 20, 150])}`)].join(' ');
   return { text, afterMs: random.pick([0, 30, 300]) };

@@ -37,11 +37,11 @@ async function simulation() {
 async function realKills() {
   const onProgress = (done) => done % 20 === 0 && console.error(`Kill ${done} of ${counts.kills}`);
   const totals = await killHosts(counts.kills, onProgress);
-  const { kills, midWork, conversations, calls, unknown, problems } = totals;
+  const { kills, midWork, conversations, calls, deferred, children, unknown, problems } = totals;
   conclude(
     problems.length === 0,
     `${kills} kills in ${conversations} conversations, ${midWork} of them with work unfinished`,
-    `${calls} calls, ${unknown} of them with an unknown outcome`,
+    `${calls} calls: ${deferred} deferred, ${children} to a child, and ${unknown} with an unknown outcome`,
     ...problems,
   );
 }

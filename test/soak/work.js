@@ -1,25 +1,34 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
+import { agent, subagent } from '../../dist/index.js';
 import { call, pause } from '../../dist/testing/index.js';
 
-/** `once` must never run twice, and `again` may. Each takes the time that its job says. */
+/**
+ * `once` must never run twice, and `again` may. Each takes the time that its job says. `later` defers its call for that
+ * long, and `assistant` is a sub-agent that has the other three.
+ */
 export function workTools(report) {
   const input = z.object({ job: z.string(), ms: z.number() });
-  return ['once', 'again'].map((name) => ({
+  const tools = ['once', 'again', 'later'].map((name) => ({
     name,
     description: 'Does a job.',
     input,
-    rerun: name === 'again',
-    async run({ ms }, { callId, progress }) {
-      report('tool started', { name, callId });
+    rerun: name !== 'once',
+    async run({ ms }, { conversationId: id, callId, progress, defer }) {
+      report('tool started', { id, name, callId });
+      if (name === 'later') {
+        await defer({ timeoutMs: ms, otherwise: { result: `due ${callId}` } });
+        return report('tool deferred', { id, name, callId });
+      }
       if (ms > 0) {
         progress('working');
         await sleep(ms);
       }
-      report('tool ended', { name, callId });
+      report('tool ended', { id, name, callId });
       return `done ${callId}`;
     },
   }));
+  return [...tools, subagent(agent({ name: 'assistant', tools }))];
 }
 
 /**
@@ -32,24 +41,33 @@ export function worker({ boxes }) {
     const [job, ...orders] = type === 'User Message' ? contents.split(' ') : [];
     return orders
       .map((order) => order.split(':'))
-      .filter(([name]) => !made.some((box) => box.contents.includes(`Name: ${name}\nArguments:\n{"job":"${job}"`)))
-      .flatMap(([name, ms]) => [call(name, { job, ms: Number(ms) }), pause(5)]);
+      .map(([name, ms]) => [
+        name,
+        name === 'assistant' ? { task: `${job} once:${ms} later:${ms}` } : { job, ms: Number(ms) },
+      ])
+      .filter(
+        ([name, input]) =>
+          !made.some(({ contents }) => contents.includes(`Name: ${name}\nArguments:\n${JSON.stringify(input)}`)),
+      )
+      .flatMap(([name, input]) => [call(name, input), pause(5)]);
   });
   return calls.length > 0 ? ['Starting.', ...calls] : `I have read through box ${boxes.at(-1).id}.`;
 }
 
-/** What is wrong with a settled history, given all that its hosts reported. */
-export function audit(id, boxes, reports) {
-  const problems = [];
+/** What is wrong with a settled history, given all that its hosts reported and its children's boxes by their IDs. */
+export function audit(id, boxes, allReports, children = new Map()) {
+  const problems = [...children].flatMap(([child, history]) => audit(child, history, allReports));
+  const reports = allReports.filter((report) => report.id === id);
   const require = (holds, problem) => holds || problems.push(`${id}: ${problem}`);
   const ofType = (wanted) => boxes.filter(({ type }) => type === wanted);
   const callIdOf = ({ contents }) => /^Call ID: (.*)/.exec(contents)[1];
+  const nameOf = ({ contents }) => /\nCall Name: (.*)/.exec(contents)[1];
   require(boxes.every((box, index) => box.id === index + 1), 'the box IDs have a gap');
 
   const messages = ofType('User Message').map(({ contents }) => contents);
   require(new Set(messages).size === messages.length, 'a message is stored twice');
   const taken = new Set();
-  for (const { text, duplicate } of reports.filter((report) => report.step === 'sent' && report.id === id)) {
+  for (const { text, duplicate } of reports.filter(({ step }) => step === 'sent')) {
     require(messages.includes(text) && (duplicate || !taken.has(text)), `the message "${text}" was lost`);
     taken.add(text);
   }
@@ -57,14 +75,24 @@ export function audit(id, boxes, reports) {
   for (const box of ofType('Tool Call')) {
     const callId = callIdOf(box);
     const results = ofType('Tool Result').filter((result) => callIdOf(result) === callId);
-    const count = (step) => reports.filter((report) => report.step === step && report.callId === callId).length;
-    const reruns = box.contents.includes('Call Name: again\n');
-    const returned = results[0]?.contents.endsWith(`Status: ok\nResult:\ndone ${callId}`) && count('tool ended') > 0;
-    const unknown = !reruns && results[0]?.contents.includes('Status: error\nResult:\nThe outcome is unknown');
+    const name = nameOf(box);
+    const steps = reports.flatMap((report) => (report.callId === callId ? report.step : []));
+    const outcome = results[0]?.contents.split('\nStatus: ')[1] ?? '';
+    const returned = outcome === `ok\nResult:\ndone ${callId}` && steps.includes('tool ended');
+    const [, child, words] = /^ok\nResult:\nConversation: (.*?)\n(.*)/s.exec(outcome) ?? [];
+    const fits = {
+      once: returned || outcome.startsWith('error\nResult:\nThe outcome is unknown'),
+      again: returned,
+      later: outcome === `ok\nResult:\ndue ${callId}`,
+      assistant: words && words === children.get(child)?.at(-1).contents,
+    };
     require(results.length === 1, `call ${callId} has ${results.length} results`);
-    require(returned || unknown, `call ${callId} has the wrong result`);
-    require(reruns || count('tool started') <= 1, `call ${callId} ran twice`);
+    require(fits[name], `call ${callId} has the wrong result`);
+    require(name !== 'once' || steps.lastIndexOf('tool started') <= 0, `call ${callId} ran twice`);
+    require(!steps.slice(0, -1).includes('tool deferred'), `call ${callId} ran again after it was deferred`);
   }
+  const tasks = ofType('Tool Call').filter((box) => nameOf(box) === 'assistant').length;
+  require(children.size === tasks, `${tasks} tasks went to ${children.size} children`);
   const stored = new Set(ofType('Tool Call').map(callIdOf));
   for (const { callId } of reports.filter(({ step }) => step === 'tool started')) {
     require(stored.has(callId), `call ${callId} ran, and is not in history`);

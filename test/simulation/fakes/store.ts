@@ -130,7 +130,7 @@ export function memoryStore(world: Stage, host: Host): Store {
           .slice(0, limit),
       ),
     read: (id, after, limit) => read(() => rowOf(id).boxes.slice(after, after + limit)),
-    list: unused,
+    list: ({ parent }) => read(() => [...rows].flatMap(([id, row]) => (row.parent === parent ? describe(id) : []))),
     delete: unused,
     tokensOfTree: unused,
     readKeys: unused,

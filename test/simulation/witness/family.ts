@@ -8,6 +8,7 @@ import type { Ledger } from './ledger.js';
 
 /** What these checks need to know of a child. */
 export interface Child extends Ledger {
+  readonly parking: { awaited: boolean };
   readonly turns: { nudged(): void };
 }
 

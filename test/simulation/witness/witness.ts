@@ -50,6 +50,7 @@ export class Witness extends Ledger {
   claimed(crashed: boolean): void {
     this.ownership += 1;
     this.parking.attended = true;
+    for (const { parking } of this.family.children.values()) parking.awaited = true;
     this.calls.claimed(crashed);
     this.turns.claimed(crashed);
     this.waits.ended();
@@ -63,7 +64,7 @@ export class Witness extends Ledger {
   storeFailed(): void {
     this.cutOff.add(this.ownership);
     this.hasSeenStoreFail = true;
-    this.parking.attended = false;
+    this.parking.abandoned();
   }
 
   hostDied(): void {
@@ -166,6 +167,14 @@ export class Witness extends Ledger {
       }
     };
     return { check, isCurrent: () => last === this.history.length && draft === '' };
+  }
+
+  /** Hours have passed with nothing written. `resumed` says that `resumeAll` came before them. */
+  idle(resumed: boolean): void {
+    const { parent } = this;
+    const isAwaited = parent?.parking.attended && parent.control.calls.some(({ child }) => child?.id === this.id);
+    this.parking.idle(resumed || Boolean(isAwaited && this.parking.awaited));
+    if (resumed) this.family.idle();
   }
 
   /** Nothing more can happen, and every stall has been retried and every approval decided. */
