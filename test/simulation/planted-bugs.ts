@@ -110,7 +110,7 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
   },
   'approvals-stay-in-the-child': {
     rule: 'child approvals',
-    profile: { children: 0.2, deferrals: 0, approvals: true },
+    profile: { ...LONG_WAITS, children: 0.3, approvals: true, toolSpeed: 1, storeSpeed: 5, meddling: 0, steps: 400 },
     plant: (parts) =>
       withControl(parts, (control) =>
         withParked(control, (phase) => ({ ...phase, child: phase.child && { ...phase.child, approvals: [] } })),

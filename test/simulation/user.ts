@@ -85,7 +85,7 @@ export class User {
       { kind: 'close' },
       () => chat.close(),
       () => {
-        this.#witness.parking.abandoned();
+        this.#witness.parking.attended = false;
       },
     );
   }

@@ -164,7 +164,7 @@ export class World implements Stage {
   #replaceProcess(): void {
     this.#process.host.alive = false;
     this.closing = false;
-    for (const { parking } of this.witnesses.values()) parking.abandoned();
+    for (const { parking } of this.witnesses.values()) parking.attended = false;
     this.#process = this.#boot();
   }
 

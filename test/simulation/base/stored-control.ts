@@ -14,6 +14,8 @@ export interface StoredCall {
 export interface StoredControl {
   readonly owed: boolean;
   readonly stall?: { readonly code: string; readonly message: string };
+  /** It was parked during a wait for `all`, which goes on. */
+  readonly waitsForAll?: boolean;
   readonly stoppedAt: number;
   readonly failures: number;
   readonly crashes: number;
@@ -45,10 +47,20 @@ const PHASES = {
 
 /** The only place where the checks read the record's stored form. */
 export function readControl(json: string): StoredControl {
-  const { owed, stall, stoppedAt, failures, crashes = 0, calls, childrenToStop = [] }: Control = JSON.parse(json);
+  const {
+    owed,
+    stall,
+    stoppedAt,
+    failures,
+    crashes = 0,
+    calls,
+    childrenToStop = [],
+    awaitsAllFrom,
+  }: Control = JSON.parse(json);
   return {
     owed,
     stall,
+    waitsForAll: awaitsAllFrom !== undefined,
     stoppedAt,
     failures,
     crashes,

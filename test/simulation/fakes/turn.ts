@@ -246,7 +246,10 @@ export class FakeTurn implements Turn {
     const wait = intents.findLast((intent) => intent.wait)?.wait ?? 'none';
     const entries = intents.reduce((sum, intent) => sum + intent.entries, 0);
     const firstCall = entries > 0 ? this.#callsMade + 1 : 1;
-    const waiting = wait === 'none' || broken ? undefined : { wait, thread, firstCall, read: thread.requested };
+    const waiting =
+      wait === 'none' || broken
+        ? undefined
+        : { wait, thread, firstCall, isEmpty: entries === 0, read: thread.requested };
     this.#callsMade += entries;
     response.lastEventAt = this.#world.now;
     if (waiting) waits.responseEnded(waiting);

@@ -8,7 +8,6 @@ import type { Ledger } from './ledger.js';
 
 /** What these checks need to know of a child. */
 export interface Child extends Ledger {
-  readonly parking: { awaited: boolean };
   readonly turns: { nudged(): void };
 }
 

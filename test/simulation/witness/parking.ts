@@ -8,20 +8,12 @@ export class ParkingWitness {
   loaded = false;
   /** Since it was last claimed, it has not been closed, and has met no crash and no failed write. */
   attended = false;
-  /** Its parent has been claimed since any of that last happened, and so should have resumed it. */
-  awaited = false;
   readonly #ledger: Ledger;
   readonly #calls: CallWitness;
 
   constructor(ledger: Ledger, calls: CallWitness) {
     this.#ledger = ledger;
     this.#calls = calls;
-  }
-
-  /** Until it is next used or resumed, nobody need do its work. */
-  abandoned(): void {
-    this.attended = false;
-    this.awaited = false;
   }
 
   written(before: StoredControl): void {
@@ -46,7 +38,7 @@ export class ParkingWitness {
     this.#ledger.require(expected, 'parking', 'it only waits, and is not about to give up its owner.');
   }
 
-  /** Hours have passed with nothing written. `resumed` says that `resumeAll` or its parent should have loaded it. */
+  /** Hours have passed with nothing written. `resumed` says that something was bound to load it. */
   idle(resumed: boolean): void {
     const ledger = this.#ledger;
     ledger.require(!this.loaded, 'parking', 'it still has an owner after hours of waiting.');

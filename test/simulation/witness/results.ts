@@ -14,7 +14,7 @@ function isExplained(ledger: Ledger, call: Call, result: Result): boolean {
   const run = call.runs.at(-1);
   const { now } = ledger.world;
   const { ending } = result;
-  if (ending === 'cancelled') return call.asked.has('cancel');
+  if (ending === 'cancelled') return call.asked.has('cancel') || (result.text.includes('stall') && mayGiveUp(ledger));
   if (ending === 'denied') return call.asked.has('deny') && !run;
   if (ending === 'unknown') return mayBeUnknown(ledger, call);
   // `FamilyWitness` checks what a child gives.
@@ -42,4 +42,10 @@ function mayBeUnknown({ ownership, cutOff }: Ledger, call: Call): boolean {
   if (call.deferred || runningUnder === undefined || runningUnder === ownership) return false;
   const mayHaveStarted = call.runs.length > 0 || cutOff.has(runningUnder);
   return mayHaveStarted && (!call.mayRerun || call.crashesAtMost > MAX_CRASHES);
+}
+
+/** A child cancels its calls once it has reported a stall. A command in the same write can have ended that stall. */
+function mayGiveUp(ledger: Ledger): boolean {
+  const isChild = ledger.id.startsWith(CHILD_AGENT);
+  return isChild && (ledger.control.stall !== undefined || ledger.isPending('send', 'retry', 'stop'));
 }

@@ -11,6 +11,7 @@ export interface WaitingResponse {
   readonly thread: WatchedThread;
   /** Its list is the conversation's calls from this one on, counted from 1. An empty list stands for every call. */
   readonly firstCall: number;
+  readonly isEmpty: boolean;
   /** The last box that its request held. */
   readonly read: number;
 }
@@ -31,6 +32,8 @@ export class WaitWitness {
   #waiting: WaitingResponse | undefined;
   /** The store has said that no turn is owed during that wait. */
   #begun = false;
+  /** The last response that began to wait. Its wait for `all` outlasts its turn if the conversation is parked. */
+  #lastBegun: WaitingResponse | undefined;
 
   constructor(ledger: Ledger, calls: CallWitness) {
     this.#calls = calls;
@@ -67,7 +70,9 @@ export class WaitWitness {
     const sent = history.slice(0, through);
     const ended = new Set(sent.filter(({ type }) => type === 'Tool Result').map(callIdOf));
     const listEnded = calls.all().every((callId) => numberOf(callId) < response.firstCall || ended.has(callId));
-    const isReason = (box: NewBox) => isTrigger(box) && !this.#waitsPast(response, box);
+    // An empty list does not begin to wait while any result is unread.
+    const neverBegan = response.isEmpty && !this.#begun;
+    const isReason = (box: NewBox) => isTrigger(box) && (neverBegan || !this.#waitsPast(response, box));
     const over = listEnded || this.approvalAskedAt >= given || sent.slice(given).some(isReason);
     this.#ledger.require(over, 'waiting is free', `the model was asked again during its wait for ${response.wait}.`);
   }
@@ -85,6 +90,7 @@ export class WaitWitness {
     if (control.stoppedAt !== before.stoppedAt) this.ended();
     const response = this.#waiting;
     if (control.owed) this.#heldBack.clear();
+    if (before.waitsForAll && this.#lastBegun) this.#parkedWaitWritten(this.#lastBegun);
     if (!response) return;
     // A turn that is closed during its wait ends with an empty Agent Response.
     const closed = this.#begun && added.some(({ type, contents }) => type === 'Agent Response' && !contents);
@@ -92,12 +98,10 @@ export class WaitWitness {
     if (control.owed) return;
 
     this.read = Math.max(this.read, response.read);
-    for (const box of ledger.stored.slice(response.read)) {
-      const callId = callIdOf(box);
-      if (this.#waitsPast(response, box)) this.#heldBack.add(callId);
-    }
+    this.#holdBack(response);
     if (closed) return;
     this.#begun = true;
+    this.#lastBegun = response;
     ledger.require(this.#listIsOpen(response), 'wait ends', 'the model waits, and no call of its list is open.');
     const untold = awaitingApproval.find((callId) => !response.thread.announced.has(callId));
     ledger.require(!untold, 'wait ends', `the model waits, and has not been told that ${untold} needs approval.`);
@@ -108,6 +112,26 @@ export class WaitWitness {
     const { control, cutOff, ownership } = this.#ledger;
     const held = this.#waiting?.thread.turn?.isHeld && !cutOff.has(ownership);
     this.#ledger.require(!held || !control.owed, 'wait ends', 'a wait is over, and the model is not asked again.');
+  }
+
+  #parkedWaitWritten(response: WaitingResponse): void {
+    const ledger = this.#ledger;
+    if (!ledger.control.owed) this.#holdBack(response);
+    const isReason = (box: NewBox) => isTrigger(box) && !this.#waitsPast(response, box);
+    const over = !this.#listIsOpen(response) || ledger.stored.slice(response.read).some(isReason);
+    const asked = this.approvalAskedAt >= response.read;
+    ledger.require(!ledger.control.owed || over || asked, 'waiting is free', 'a parked wait for all ended early.');
+    ledger.require(
+      !ledger.control.waitsForAll || this.#listIsOpen(response),
+      'wait ends',
+      'a parked wait outlasts its list.',
+    );
+  }
+
+  #holdBack(response: WaitingResponse): void {
+    for (const box of this.#ledger.stored.slice(response.read)) {
+      if (this.#waitsPast(response, box)) this.#heldBack.add(callIdOf(box));
+    }
   }
 
   #listIsOpen({ firstCall }: WaitingResponse): boolean {

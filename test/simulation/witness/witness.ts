@@ -50,7 +50,6 @@ export class Witness extends Ledger {
   claimed(crashed: boolean): void {
     this.ownership += 1;
     this.parking.attended = true;
-    for (const { parking } of this.family.children.values()) parking.awaited = true;
     this.calls.claimed(crashed);
     this.turns.claimed(crashed);
     this.waits.ended();
@@ -64,7 +63,7 @@ export class Witness extends Ledger {
   storeFailed(): void {
     this.cutOff.add(this.ownership);
     this.hasSeenStoreFail = true;
-    this.parking.abandoned();
+    this.parking.attended = false;
   }
 
   hostDied(): void {
@@ -171,10 +170,15 @@ export class Witness extends Ledger {
 
   /** Hours have passed with nothing written. `resumed` says that `resumeAll` came before them. */
   idle(resumed: boolean): void {
-    const { parent } = this;
-    const isAwaited = parent?.parking.attended && parent.control.calls.some(({ child }) => child?.id === this.id);
-    this.parking.idle(resumed || Boolean(isAwaited && this.parking.awaited));
+    this.parking.idle(resumed || this.#isAwaited());
     if (resumed) this.family.idle();
+  }
+
+  /** Whether a `settled` waits for it, or for a conversation that waits for it. */
+  #isAwaited(): boolean {
+    if (this.isPending('settled')) return true;
+    const { parent } = this;
+    return Boolean(parent?.control.calls.some(({ child }) => child?.id === this.id) && parent.#isAwaited());
   }
 
   /** Nothing more can happen, and every stall has been retried and every approval decided. */
