@@ -32,6 +32,8 @@ function jsonObject(value: string): object {
 
 const TOOLS_HELP = 'an ES module whose default export is an array of tools and agents (repeatable)';
 const BUDGET_HELP = 'the most tokens that the conversation and its sub-agents may use in all';
+/** A server has its own store and agents. */
+const LOCAL_FLAGS = ['data', 'store', 'tools', 'workspace', 'mcp', 'instructions', 'allow', 'approveChanges', 'search'];
 const STATES = ['running', 'waiting', 'quiet', 'stalled', 'needsApproval'];
 
 /** For every command that reads or writes conversations. */
@@ -100,6 +102,11 @@ withConversationFlags(
     .option('--attach <file>', 'an image or text file for the first message (repeatable)', repeated),
 )
   .option('--no-workspace', 'leave out the standard tools, which otherwise work in the current folder')
+  .addOption(
+    new commander.Option('--server <url>', 'talk to a server, with the token in $MEANWHILE_TOKEN').conflicts(
+      LOCAL_FLAGS,
+    ),
+  )
   .action(async (prompt, flags) => (await import('./chat/chat.js')).chat(prompt, flags));
 
 withConversationFlags(
@@ -108,13 +115,14 @@ withConversationFlags(
     .summary('send a prompt, and wait until the model and its tools are done')
     .description(
       'Send a prompt, stream the reply to stdout, show tools on stderr, and exit when nothing is left to do. ' +
-        'With no prompt it reads piped input. With none of that either, it resumes the conversation.',
+        'With no prompt it reads piped input. With none of that either, it joins or resumes the conversation.',
     )
     .argument('[prompt]', 'the message')
     .option('-c, --conversation <id>', 'the conversation to create or continue (default: a new one)')
     .option('--attach <file>', 'an image or text file to send along (repeatable)', repeated)
     .option('--retry', 'leave a stall without sending anything')
-    .option('--json', 'print one event per line'),
+    .option('--json', 'print one event per line')
+    .addOption(new commander.Option('--background', "print the conversation's ID and exit; the work goes on").conflicts('json')),
 )
   .addHelpText(
     'after',
@@ -125,7 +133,9 @@ Examples:
   meanwhile run "Build the docs." --tools ./tools.js --conversation docs
   meanwhile run "Review it." --tools ./agents.js --agent lead --context '{"pr":7}'
   git diff | meanwhile run --conversation review
-  meanwhile run --tools ./tools.js --conversation docs    # resume after a crash`,
+  meanwhile run --tools ./tools.js --conversation docs    # resume after a crash
+  id=$(meanwhile run "Run the long tests." --workspace . --background)
+  meanwhile run --conversation "$id"                      # wait for the answer`,
   )
   .action(async (prompt, flags) => (await import('./run/run.js')).run(prompt, flags));
 
@@ -212,6 +222,10 @@ withAgentFlags(
     .argument('[text]', 'the result (default: piped input)')
     .option('--error', 'the call failed, and the text says why'),
 ).action(async (id, call, result, flags) => (await import('./run/resolve.js')).resolve(id, call, result, flags));
+
+withStoreFlags(program.command('stop').description("end a conversation's turn and all its calls, wherever it runs"))
+  .argument('<id>', 'the conversation')
+  .action(async (id, flags) => (await import('./commands/stop.js')).stop(id, flags));
 
 withStoreFlags(program.command('export').description("print a conversation's history, one box per line"))
   .argument('<id>', 'the conversation')

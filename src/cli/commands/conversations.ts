@@ -1,7 +1,12 @@
 import { createReadStream } from 'node:fs';
 import { addAbortSignal } from 'node:stream';
 import { messageOf } from '../../base/errors.js';
-import type { ConversationInfo } from '../../index.js';
+import type { ConversationInfo, OpenCall } from '../../index.js';
+import type { RuntimeApi } from '../../runtime/api/interface.js';
+import { during, filesOfFamily } from '../detached/reach.js';
+import { HostFiles } from '../detached/record.js';
+import { isListening } from '../detached/socket.js';
+import { visit } from '../detached/visit.js';
 import type { Filter } from '../../store/store.js';
 import type { OriginFlags, StoreFlags } from '../host/flags.js';
 import { withRuntime } from '../host/with-runtime.js';
@@ -19,10 +24,22 @@ export function list({ data, store, json, ...filter }: ListFlags): Promise<void>
   return withRuntime({ data, store }, async (runtime) => {
     const found = await runtime.list(filter);
     if (json) for (const info of found) await print(`${safeJson(JSON.stringify(info))}\n`);
-    else if (found.length > 0) await print(table([HEADINGS, ...found.map(rowOf)]));
+    else if (found.length > 0) await print(table([HEADINGS, ...(await rowsOf(found, { data, store }))]));
     else if (Object.keys(filter).length > 0) note('No conversation matches.');
     else note('There are no conversations yet. Start one with: meanwhile run "Hello"');
   });
+}
+
+async function rowsOf(found: readonly ConversationInfo[], flags: StoreFlags): Promise<string[][]> {
+  const rows: string[][] = [];
+  for (const info of found) {
+    const host = info.status.state === 'quiet' ? undefined : new HostFiles(flags, info.id).read()?.host;
+    // A host that was killed also leaves its deadlines with nobody to see to them.
+    const isDue = info.status.calls.some(({ deferred }) => deferred?.dueAt !== undefined);
+    const overlooked = isDue && host !== undefined && !(await isListening(host.socket));
+    rows.push(rowOf({ ...info, paused: info.paused || overlooked }));
+  }
+  return rows;
 }
 
 function rowOf(info: ConversationInfo): string[] {
@@ -32,10 +49,13 @@ function rowOf(info: ConversationInfo): string[] {
 }
 
 function stateText({ status, paused }: ConversationInfo): string {
-  const undecided = new Set(status.calls.filter(({ approval }) => approval).map(({ name }) => name));
+  const names = (calls: readonly OpenCall[]) => oneLine([...new Set(calls.map(({ name }) => name))].join(', '), 30);
+  const undecided = status.calls.filter(({ approval }) => approval);
+  const others = status.calls.filter(({ approval }) => !approval);
   const parts = [
     status.stall ? `stalled (${status.stall.code})` : paused && 'paused',
-    undecided.size > 0 && `needs approval (${oneLine([...undecided].join(', '), 30)})`,
+    !status.stall && !paused && others.length > 0 && `${status.state} (${names(others)})`,
+    undecided.length > 0 && `needs approval (${names(undecided)})`,
   ];
   return parts.filter(Boolean).join(', ') || status.state;
 }
@@ -82,9 +102,12 @@ export function fork(id: string, newId: string, flags: StoreFlags & { readonly a
   });
 }
 
-export function erase(id: string, flags: StoreFlags): Promise<void> {
-  return withRuntime(flags, async (runtime) => {
+export async function erase(id: string, flags: StoreFlags): Promise<void> {
+  const host = await visit(await filesOfFamily(flags, id));
+  const work = async (runtime: RuntimeApi) => {
     await runtime.delete(id);
+    new HostFiles(flags, id).forget();
     note(`Deleted ${id}.`);
-  });
+  };
+  await (host ? during(host, work) : withRuntime(flags, work));
 }

@@ -4,6 +4,7 @@ import { isIPv6 } from 'node:net';
 import { pino } from 'pino';
 import { createHandler } from '../../server/index.js';
 import { listen } from '../../server/listen.js';
+import { takeStopRequests } from '../detached/stop-requests.js';
 import { DEFINING_FLAGS, refuseFlags } from '../host/default-agent.js';
 import type { AgentFlags } from '../host/flags.js';
 import { isMadeOfFlags, loadModules, onlyAgent, pickAgent } from '../host/modules.js';
@@ -44,6 +45,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
       // The port is opened first, so that a server which cannot start has touched no conversation.
       const listener = await listen(handler, host, port);
       try {
+        takeStopRequests(runtime, flags);
         const resumed = await runtime.resumeAll();
         logger.info({ host, port: listener.port, resumed: resumed.length }, 'listening');
         await print(`Meanwhile is at http://${name}:${listener.port}/${supplied ? '' : `#token=${token}`}\n`);

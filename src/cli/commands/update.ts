@@ -1,4 +1,6 @@
 import { MeanwhileError, type Runtime } from '../../index.js';
+import { during, filesOfFamily } from '../detached/reach.js';
+import { visit } from '../detached/visit.js';
 import { openConversation, replacedContext } from '../host/conversation.js';
 import type { AgentFlags, OriginFlags } from '../host/flags.js';
 import { loadModules } from '../host/modules.js';
@@ -24,6 +26,14 @@ export async function update(id: string, given: UpdateFlags): Promise<void> {
   };
   if (Object.values(changes).every((value) => value === undefined)) {
     throw usageError('Say what to change: --title, --context, --model, --effort or --budget.');
+  }
+  const host = await visit(await filesOfFamily(flags, id));
+  if (host) {
+    await during(host, async (runtime) => {
+      const chat = await runtime.conversation(id, { create: false, resume: false });
+      await chat.update({ ...changes, context: replacedContext(await runtime.describe(id), context) });
+    });
+    return note(`Updated ${id}.`);
   }
   const modules = await loadModules(flags.tools);
 

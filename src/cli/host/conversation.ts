@@ -6,7 +6,7 @@ import { projectRoot } from '../../tools/index.js';
 import { usageError } from '../output/report.js';
 import { shellWord } from '../output/terminal.js';
 import { DEFINING_FLAGS, refuseFlags } from './default-agent.js';
-import type { ConversationFlags } from './flags.js';
+import type { ConversationFlags, OriginFlags } from './flags.js';
 import { isMadeOfFlags, type Modules, pickAgent } from './modules.js';
 import { EDITOR_AGENT } from './names.js';
 
@@ -99,7 +99,7 @@ function inProject(context: Context | undefined, project: Context[string] | unde
 }
 
 /** The same value is accepted, so that a command can be repeated as it was typed. */
-function refuseOtherOrigin(info: ConversationInfo, flags: ConversationFlags): void {
+export function refuseOtherOrigin(info: ConversationInfo, flags: OriginFlags): void {
   const given = { context: replacedContext(info, flags.context), title: flags.title };
   for (const name of ['context', 'title'] as const) {
     if (given[name] === undefined || isDeepStrictEqual(given[name], info[name])) continue;

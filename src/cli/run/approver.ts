@@ -1,6 +1,7 @@
 import { createInterface } from 'node:readline/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Conversation, ConversationEvent } from '../../index.js';
+import type { ConversationEvent } from '../../index.js';
+import type { ConversationApi } from '../../runtime/api/interface.js';
 import { type Call, ConversationView } from '../../view/index.js';
 import { userName } from '../host/user.js';
 import { approvalLabel, wholeArguments } from '../output/call-text.js';
@@ -14,7 +15,7 @@ export function canAsk(): boolean {
 }
 
 /** Decides calls for `run`: by asking, one at a time, if somebody is at the terminal, and otherwise by denying. */
-export function approver(chat: Conversation, interrupted: AbortSignal): (event: ConversationEvent) => void {
+export function approver(chat: ConversationApi, interrupted: AbortSignal): (event: ConversationEvent) => void {
   const view = new ConversationView();
   const undecided = new Map<Call, AbortController>();
   let queue: Promise<unknown> = Promise.resolve();

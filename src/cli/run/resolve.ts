@@ -1,5 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { type Conversation, type ConversationStatus, MeanwhileError, type Runtime } from '../../index.js';
+import { MeanwhileError, type Runtime } from '../../index.js';
+import type { ConversationApi, RuntimeApi } from '../../runtime/api/interface.js';
+import { untilIdle } from '../detached/idle.js';
+import { reachHost, reading, topmost } from '../detached/reach.js';
+import { takeStopRequests } from '../detached/stop-requests.js';
+import { showOutput, wasHosted, wishOf, withHost } from './hosted.js';
 import { readToolBox } from '../../state/index.js';
 import { openConversation } from '../host/conversation.js';
 import type { AgentFlags } from '../host/flags.js';
@@ -11,9 +15,6 @@ import { reportStall, usageError } from '../output/report.js';
 import { note } from '../output/terminal.js';
 import { Transcript } from '../output/transcript.js';
 
-/** A conversation's events do not say when a sub-agent starts to wait, so the store is asked this often. */
-const POLL_MS = 200;
-
 interface ResolveFlags extends AgentFlags {
   readonly error?: boolean;
 }
@@ -21,31 +22,40 @@ interface ResolveFlags extends AgentFlags {
 export async function resolve(id: string, call: string, given: string | undefined, flags: ResolveFlags): Promise<void> {
   const text = given ?? (await pipedText());
   if (given === undefined && !text.trim()) throw usageError('Give the result, or piped input that is not empty.');
-  const modules = await loadModules(flags.tools);
+  // A sub-agent's answer wakes its parent, so the work to see through is that of the topmost conversation.
+  const { callId, top } = await reading(flags, async (runtime) => ({
+    callId: await findOpenCall(runtime, id, call),
+    top: await runtime.describe(await topmost(runtime, id)),
+  }));
 
-  const work = async (runtime: Runtime, interrupted: AbortSignal) => {
-    const callId = await findOpenCall(runtime, id, call);
-    // A sub-agent's answer wakes its parent, so the work to see through is that of the topmost conversation.
-    const top = await topmost(runtime, id);
-    const { chat, before } = await openConversation(runtime, top, flags, { modules });
-    const showing = show(chat, before?.boxCount);
+  const work = async (runtime: RuntimeApi, chat: ConversationApi, interrupted: AbortSignal) => {
+    const showing = show(chat, top.boxCount);
     try {
-      const owner = top === id ? chat : await runtime.conversation(id, { create: false });
+      const owner = top.id === id ? chat : await runtime.conversation(id, { create: false });
       if (!(await owner.resolve(callId, flags.error ? { error: text } : { result: text }))) throw hasEnded(call);
-      await Promise.race([untilIdle(runtime, top, interrupted), showing]);
+      await Promise.race([untilIdle(runtime, top.id, { deadlines: false }, interrupted), showing]);
     } finally {
       await runtime.close();
       await showing;
     }
     const { stall, calls } = chat.status();
-    if (stall) reportStall(new MeanwhileError(stall.code, stall.message), top);
+    if (stall) reportStall(new MeanwhileError(stall.code, stall.message), top.id);
     else if (calls.length > 0) note(`It still waits for ${calls.map(callLabel).join(', ')}.`);
   };
-  await withRuntime(flags, work, { modules });
+
+  if (wasHosted(flags, top)) return withHost(await reachHost(top.id, wishOf(flags), showOutput), flags, work);
+
+  const modules = await loadModules(flags.tools);
+  const workHere = async (runtime: Runtime, interrupted: AbortSignal) => {
+    const { chat } = await openConversation(runtime, top.id, flags, { modules });
+    takeStopRequests(runtime, flags);
+    await work(runtime, chat, interrupted);
+  };
+  await withRuntime(flags, workHere, { modules });
 }
 
 /** Only reads, so that a wrong or repeated command resumes no work. */
-async function findOpenCall(runtime: Runtime, id: string, name: string): Promise<string> {
+async function findOpenCall(runtime: RuntimeApi, id: string, name: string): Promise<string> {
   const own = (await runtime.describe(id)).status.calls.filter(({ conversationId }) => conversationId === undefined);
   const deferred = own.filter((call) => call.deferred);
   const found = deferred.find((call) => isNamed(call, name));
@@ -63,32 +73,8 @@ function hasEnded(name: string): MeanwhileError {
   return new MeanwhileError('invalid_state', `Call ${name} has already ended. Its result was not changed.`);
 }
 
-async function topmost(runtime: Runtime, id: string): Promise<string> {
-  const { parent } = await runtime.describe(id);
-  return parent === undefined ? id : topmost(runtime, parent);
-}
-
-async function show(chat: Conversation, after: number | undefined): Promise<void> {
+async function show(chat: ConversationApi, after: number | undefined): Promise<void> {
   const transcript = new Transcript();
   for await (const event of chat.events({ after, changes: true })) transcript.show(event);
 }
 
-/** Resolves once neither the conversation nor any of its sub-agents needs this process. */
-async function untilIdle(runtime: Runtime, id: string, signal: AbortSignal): Promise<void> {
-  // It can look idle for a moment between a result and the model's next request, so it must be seen idle twice.
-  for (let seen = 0; seen < 2; ) {
-    await sleep(POLL_MS, undefined, { signal });
-    const { status } = await runtime.describe(id);
-    seen = (await isIdle(runtime, status)) ? seen + 1 : 0;
-  }
-}
-
-async function isIdle(runtime: Runtime, { state, calls }: ConversationStatus): Promise<boolean> {
-  if (state === 'running' || calls.some(({ approval, deferred }) => !approval && !deferred)) return false;
-  for (const child of calls.flatMap(({ deferred }) => deferred?.child ?? [])) {
-    const { status } = await runtime.describe(child);
-    // A child in any other state is at work, or is about to give its parent a result.
-    if (status.state !== 'waiting' || !(await isIdle(runtime, status))) return false;
-  }
-  return true;
-}

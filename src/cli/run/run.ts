@@ -1,19 +1,15 @@
 import type { ConversationEvent, Runtime } from '../../index.js';
 import { openConversation, WITH_A_PERSON } from '../host/conversation.js';
-import type { ConversationFlags } from '../host/flags.js';
+import { takeStopRequests } from '../detached/stop-requests.js';
+import { type RunFlags, runInHost } from './join.js';
+import { printerOf } from './printer.js';
 import { pipedText, readAttachmentFile } from '../host/input.js';
 import { loadModules } from '../host/modules.js';
 import { newConversationId } from '../host/names.js';
 import { withRuntime } from '../host/with-runtime.js';
 import { reportStall, usageError } from '../output/report.js';
-import { note, safeJson, shellWord } from '../output/terminal.js';
-import { Transcript } from '../output/transcript.js';
+import { note, shellWord } from '../output/terminal.js';
 import { approver, canAsk } from './approver.js';
-
-interface RunFlags extends ConversationFlags {
-  readonly retry?: boolean;
-  readonly json?: boolean;
-}
 
 export async function run(prompt: string | undefined, flags: RunFlags): Promise<void> {
   const text = prompt ?? (flags.retry ? '' : await pipedText());
@@ -23,18 +19,19 @@ export async function run(prompt: string | undefined, flags: RunFlags): Promise<
   if (!sends && flags.conversation === undefined)
     throw usageError('Give a prompt, or piped input that is not empty, or a --conversation to resume.');
   const id = flags.conversation ?? newConversationId();
+  if (await runInHost(id, sends ? { text, attachments } : undefined, flags)) return;
   const again = `--conversation ${shellWord(id)}`;
   const modules = await loadModules(flags.tools);
 
   const work = async (runtime: Runtime, interrupted: AbortSignal) => {
     const { chat, before } = await openConversation(runtime, id, flags, { modules, create: sends });
     if (flags.conversation === undefined) note(`To continue this conversation, add ${again}`);
-    const transcript = new Transcript(`To try now, press Ctrl+C and run this with ${again} --retry and no prompt.`);
+    takeStopRequests(runtime, flags);
     // Programs that read `--json` expect a whole status in each status event.
     const events = chat.events({ after: before?.boxCount, changes: !flags.json });
     const showing = show(
       events,
-      flags.json ? printJson : (event) => transcript.show(event),
+      printerOf(id, flags),
       approver(chat, interrupted),
     );
     try {
@@ -56,10 +53,6 @@ export async function run(prompt: string | undefined, flags: RunFlags): Promise<
 async function showAll(runtime: Runtime, showing: Promise<void>): Promise<void> {
   await runtime.close();
   await showing;
-}
-
-function printJson(event: ConversationEvent): void {
-  process.stdout.write(`${safeJson(JSON.stringify(event))}\n`);
 }
 
 /** It never waits for stdout, so a slow reader of our output cannot overrun the limit on unread events. */

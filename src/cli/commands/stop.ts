@@ -1,0 +1,78 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hasCode, MeanwhileError } from '../../base/errors.js';
+import { type ConversationInfo, open } from '../../index.js';
+import type { RuntimeApi } from '../../runtime/api/interface.js';
+import { during, reading, topmost } from '../detached/reach.js';
+import { HostFiles } from '../detached/record.js';
+import { requestStop } from '../detached/stop-requests.js';
+import { visit } from '../detached/visit.js';
+import type { StoreFlags } from '../host/flags.js';
+import { storeOf } from '../host/store.js';
+import { usageError } from '../output/report.js';
+import { note, shellWord } from '../output/terminal.js';
+
+const POLL_MS = 50;
+/** How long the sub-agents may take to hear of the stop. */
+const SUBAGENTS_MS = 10_000;
+
+export async function stop(id: string, flags: StoreFlags): Promise<void> {
+  const { top, atWork } = await reading(flags, async (runtime) => ({
+    top: await topmost(runtime, id),
+    atWork: await familyAtWork(runtime, id),
+  }));
+  if (atWork.length === 0) return note(`${id} has nothing to stop.`);
+
+  // A host of another version is not spoken to, but it takes a request as any other owner does.
+  const host = await visit(new HostFiles(flags, top)).catch(unlessBusy);
+  if (host) await during(host, (runtime) => stopIn(runtime, id, atWork));
+  else if (top === id) await stopFromOutside(id, atWork, flags);
+  // Its stop would wake its parent, which would have to run here without its tools.
+  else throw usageError(`This is a sub-agent's conversation. Stop the whole job: meanwhile stop ${shellWord(top)}`);
+  note(`Stopped ${id}.`);
+}
+
+function unlessBusy(error: unknown): undefined {
+  if (!hasCode(error, 'busy')) throw error;
+}
+
+/** The conversation, if it has a turn or a call to end, and the same for each sub-agent that it waits for. */
+async function familyAtWork(runtime: RuntimeApi, id: string): Promise<ConversationInfo[]> {
+  const info = await runtime.describe(id);
+  if (info.status.state === 'quiet' && !info.paused) return [];
+  const children = info.status.calls.flatMap(({ deferred }) => deferred?.child ?? []);
+  const below = await Promise.all(children.map((child) => familyAtWork(runtime, child).catch(noneIfNotFound)));
+  return [info, ...below.flat()];
+}
+
+/** A sub-agent's call is stored before its conversation is. */
+function noneIfNotFound(error: unknown): never[] {
+  if (hasCode(error, 'not_found')) return [];
+  throw error;
+}
+
+async function stopIn(runtime: RuntimeApi, id: string, atWork: readonly ConversationInfo[]): Promise<void> {
+  await (await runtime.conversation(id, { create: false, resume: false })).stop();
+  // Sub-agents are told after the stop is stored, and this runtime must stay open until they have been.
+  const end = Date.now() + SUBAGENTS_MS;
+  for (const child of atWork.slice(1)) {
+    while (Date.now() < end && (await familyAtWork(runtime, child.id).catch(noneIfNotFound)).length > 0) {
+      await sleep(POLL_MS);
+    }
+  }
+}
+
+async function stopFromOutside(id: string, atWork: readonly ConversationInfo[], flags: StoreFlags): Promise<void> {
+  // A stop runs no turn and no tool, so an agent's name is all that it needs.
+  const agents = [...new Set(atWork.map(({ agent }) => agent))].map((name) => ({ name }));
+  const runtime = await open({ data: flags.data, store: await storeOf(flags), agents });
+  try {
+    await stopIn(runtime, id, atWork);
+  } catch (cause) {
+    unlessBusy(cause);
+    if (await requestStop(flags, id)) return;
+    const problem = 'Another program has this conversation open, and did not stop it when asked. Stop it there.';
+    throw new MeanwhileError('busy', problem, { cause });
+  } finally {
+    await runtime.close();
+  }
+}

@@ -1,0 +1,71 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { hasCode } from '../../../base/errors.js';
+import type { AgentFlags } from '../../host/flags.js';
+import { usageError } from '../../output/report.js';
+import { type HostFlags, namesTools, type Wish } from '../protocol.js';
+import { reading } from '../reach.js';
+import type { HostFiles } from '../record.js';
+
+/** The flags that a host keeps for as long as it runs, as they are spelled. */
+const FIXED = {
+  tools: '--tools',
+  workspace: '--workspace',
+  mcp: '--mcp',
+  instructions: '--instructions',
+  allow: '--allow',
+  approveChanges: '--approve-changes',
+  search: '--search',
+} satisfies Partial<Record<keyof AgentFlags, string>>;
+
+const FIXED_NAMES = Object.keys(FIXED) as (keyof typeof FIXED)[];
+/** Only these are written to disk. The others hold for one command, or say where the store is. */
+const REMEMBERED = [...FIXED_NAMES, 'model', 'effort'] as const;
+
+/** The folder that a host runs in, and the flags that make its agent, with absolute paths. */
+export interface Setup {
+  readonly cwd: string;
+  readonly flags: HostFlags;
+}
+
+/** What the command asks for. If it names no tools, the conversation's last host supplies what it leaves out. */
+export async function setupOf(files: HostFiles, wish: Wish): Promise<Setup> {
+  const given = agentFlagsOf(wish);
+  const last = namesTools(given) ? undefined : await lastSetup(files, wish.flags);
+  if (!last) return { cwd: wish.cwd, flags: { workspace: wish.chat && wish.cwd, ...given } };
+  if (!existsSync(last.cwd)) {
+    throw usageError(`This conversation ran in ${last.cwd}, which is gone. Give --workspace or --tools to go on here.`);
+  }
+  return { cwd: last.cwd, flags: { ...last.flags, ...given } };
+}
+
+/** Says which of a command's flags come too late for a host that is running. */
+export function ignoredFlags({ flags }: Setup, wish: Wish): string[] {
+  const given = agentFlagsOf(wish);
+  const ignored = FIXED_NAMES.filter((name) => name in given && !isDeepStrictEqual(given[name], flags[name]));
+  if (ignored.length === 0) return [];
+  const names = ignored.map((name) => (given[name] === false ? '--no-workspace' : FIXED[name])).join(', ');
+  return [`Not applied: ${names}. This conversation is running, and keeps its flags until its work ends and all have left.`];
+}
+
+function agentFlagsOf({ flags, cwd }: Wish): HostFlags {
+  const absolute = (path: string) => resolve(cwd, path);
+  const { tools, mcp, workspace } = flags;
+  const all = {
+    ...flags,
+    tools: tools?.map(absolute),
+    mcp: mcp?.map(absolute),
+    workspace: typeof workspace === 'string' ? absolute(workspace) : workspace,
+  };
+  return Object.fromEntries(REMEMBERED.flatMap((name) => (all[name] === undefined ? [] : [[name, all[name]]])));
+}
+
+async function lastSetup(files: HostFiles, flags: HostFlags): Promise<Setup | undefined> {
+  const record = files.read();
+  if (!record) return undefined;
+  const info = await reading(flags, (runtime) => runtime.describe(files.id)).catch((error) => {
+    if (!hasCode(error, 'not_found')) throw error;
+  });
+  return info?.createdAt === record.createdAt ? record : undefined;
+}

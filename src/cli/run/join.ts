@@ -1,0 +1,127 @@
+import { USER_MESSAGE } from '../../boxes/box.js';
+import { type Attachment, type ConversationEvent, type ConversationInfo, MeanwhileError } from '../../index.js';
+import type { ConversationApi, RuntimeApi } from '../../runtime/api/interface.js';
+import { untilIdle } from '../detached/idle.js';
+import { attachCommand } from '../detached/link.js';
+import { reachHost, reading } from '../detached/reach.js';
+import { HostFiles } from '../detached/record.js';
+import { type Visit, visit } from '../detached/visit.js';
+import type { ConversationFlags } from '../host/flags.js';
+import { approvalLabel } from '../output/call-text.js';
+import { reportStall } from '../output/report.js';
+import { note, plain, print } from '../output/terminal.js';
+import { approver, canAsk } from './approver.js';
+import { showOutput, wasHosted, wishOf, withHost } from './hosted.js';
+import { printerOf } from './printer.js';
+
+export interface RunFlags extends ConversationFlags {
+  readonly retry?: boolean;
+  readonly json?: boolean;
+  readonly background?: boolean;
+}
+
+interface Message {
+  readonly text: string;
+  readonly attachments: readonly Attachment[];
+}
+
+/** Does a `run` whose conversation belongs in a host. Returns false, having done nothing, if it belongs in this process. */
+export async function runInHost(id: string, message: Message | undefined, flags: RunFlags): Promise<boolean> {
+  const wish = wishOf(flags, message !== undefined);
+  const files = new HostFiles(flags, id);
+  let host = await (flags.background ? reachHost(id, wish, showOutput) : visit(files, wish, showOutput));
+  if (!host) {
+    if (message || !files.read()) return false;
+    const info = await reading(flags, (runtime) => runtime.describe(id));
+    if (!wasHosted(flags, info)) return false;
+    if (hasEnded(info) && !changesAnything(flags)) {
+      await reading(flags, async (runtime) => follow(runtime, id, await lastQuestion(runtime, id), flags));
+      return true;
+    }
+    host = await reachHost(id, wish, showOutput);
+  }
+  await runWith(host, message, flags);
+  return true;
+}
+
+function hasEnded({ status, paused }: ConversationInfo): boolean {
+  return !paused && status.state !== 'running' && status.calls.length === 0;
+}
+
+function changesAnything({ retry, budget, model, effort }: RunFlags): boolean {
+  return (retry ?? budget ?? model ?? effort) !== undefined;
+}
+
+function runWith(host: Visit, message: Message | undefined, flags: RunFlags): Promise<void> {
+  const { id, boxCount } = host.info;
+  return withHost(host, flags, async (runtime, chat, interrupted) => {
+    if (message) await chat.send(message.text, { attachments: message.attachments });
+    else if (flags.retry) await chat.retry();
+    if (flags.background) {
+      await print(`${plain(id)}\n`);
+      return note(`It runs in the background. To wait for the answer: ${attachCommand('run', id, flags)}`);
+    }
+    const after = message || flags.retry ? boxCount : await lastQuestion(runtime, id);
+    await follow(runtime, id, after, flags, { chat, interrupted });
+  });
+}
+
+/** The ID of the last User Message, or 0. What follows it is the answer. */
+async function lastQuestion(runtime: RuntimeApi, id: string): Promise<number> {
+  for (let before: number | undefined; before === undefined || before > 1; ) {
+    const page = await runtime.history(id, { before });
+    const question = page.findLast(({ box }) => box.type === USER_MESSAGE);
+    if (question) return question.box.id;
+    before = page[0]?.box.id ?? 0;
+  }
+  return 0;
+}
+
+/** Prints what follows box `after` until the conversation is quiet or needs a person, and sets the exit code. */
+async function follow(
+  runtime: RuntimeApi,
+  id: string,
+  after: number,
+  flags: RunFlags,
+  live?: { readonly chat: ConversationApi; readonly interrupted: AbortSignal },
+): Promise<void> {
+  const show = printerOf(id, flags);
+  // With nobody to ask, a call stays undecided: somebody may be attached, or may attach later.
+  const decide = live && canAsk() ? approver(live.chat, live.interrupted) : undefined;
+  const done = new AbortController();
+  const stuck = live && !decide ? untilOnlyApprovals(runtime, id, done) : undefined;
+  // Programs that read `--json` expect a whole status in each status event.
+  const events = await runtime.events(id, { after, changes: !flags.json, signal: done.signal });
+  try {
+    for await (const event of events) {
+      show(event);
+      decide?.(event);
+      if (isLast(event)) break;
+    }
+  } finally {
+    done.abort();
+    await stuck;
+  }
+  const { stall, calls } = (await runtime.describe(id)).status;
+  if (stall) return reportStall(new MeanwhileError(stall.code, stall.message), id);
+  const undecided = calls.filter(({ approval }) => approval).map(approvalLabel);
+  if (undecided.length === 0) return;
+  process.exitCode = 1;
+  note(`It waits for approval of ${undecided.join(', ')}. To decide: ${attachCommand('chat', id, flags)}`);
+}
+
+function isLast(event: ConversationEvent): boolean {
+  if (event.type !== 'status' && event.type !== 'statusChange') return false;
+  return event.status.state === 'quiet' || event.status.stall !== undefined;
+}
+
+/** Aborts `done` once a call waits for approval and nothing else is at work. */
+async function untilOnlyApprovals(runtime: RuntimeApi, id: string, done: AbortController): Promise<void> {
+  try {
+    do await untilIdle(runtime, id, { deadlines: true }, done.signal);
+    while (!(await runtime.describe(id)).status.calls.some(({ approval }) => approval));
+    done.abort();
+  } catch {
+    // The wait is over, or the stream of events meets the same fault and reports it.
+  }
+}
