@@ -122,7 +122,9 @@ withConversationFlags(
     .option('--attach <file>', 'an image or text file to send along (repeatable)', repeated)
     .option('--retry', 'leave a stall without sending anything')
     .option('--json', 'print one event per line')
-    .addOption(new commander.Option('--background', "print the conversation's ID and exit; the work goes on").conflicts('json')),
+    .addOption(
+      new commander.Option('--background', "print the conversation's ID and exit; the work goes on").conflicts('json'),
+    ),
 )
   .addHelpText(
     'after',

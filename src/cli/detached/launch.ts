@@ -32,7 +32,9 @@ function untilReady(child: ChildProcess, onOutput?: OnOutput): Promise<void> {
       if (message?.type === 'failure') failure = new MeanwhileError(message.code, message.message);
     });
     child.on('close', (code, signal) => {
-      reject(failure ?? new MeanwhileError('internal', `The host ended as it started (${signal ?? `exit code ${code}`}).`));
+      reject(
+        failure ?? new MeanwhileError('internal', `The host ended as it started (${signal ?? `exit code ${code}`}).`),
+      );
     });
   });
 }

@@ -25,7 +25,10 @@ export function hostsFolder({ data }: StoreFlags): string {
 export function fileNameOf(flags: StoreFlags, id: string): string {
   // The password is left out, so that the name says nothing of it and stays the same when it changes.
   const database = storeUrl(flags)?.replace(/(?<=\/\/).*@|[?&]password=[^&]*/g, '');
-  return createHash('sha256').update(JSON.stringify([database, id])).digest('hex').slice(0, 20);
+  return createHash('sha256')
+    .update(JSON.stringify([database, id]))
+    .digest('hex')
+    .slice(0, 20);
 }
 
 /** The files of one conversation's host. */

@@ -14,9 +14,13 @@ export async function attachToServer(url: string, flags: ChatFlags): Promise<Lin
   } catch (cause) {
     await runtime.close();
     if (!hasCode(cause, 'unauthorized')) throw cause;
-    throw new MeanwhileError('unauthorized', "The server refused the chat. Set MEANWHILE_TOKEN to the server's token.", {
-      cause,
-    });
+    throw new MeanwhileError(
+      'unauthorized',
+      "The server refused the chat. Set MEANWHILE_TOKEN to the server's token.",
+      {
+        cause,
+      },
+    );
   }
 }
 

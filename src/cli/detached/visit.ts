@@ -49,7 +49,12 @@ export async function visit(files: HostFiles, wish?: Wish, onOutput?: OnOutput):
   // A host that is on its way out greets nobody, and closes the connection once another can take its place.
   if (!greeting) return undefined;
 
-  const runtime = connect({ url: 'http://localhost', token: TOKEN, fetch: fetchOver(host.socket), timeoutMs: SILENCE_MS });
+  const runtime = connect({
+    url: 'http://localhost',
+    token: TOKEN,
+    fetch: fetchOver(host.socket),
+    timeoutMs: SILENCE_MS,
+  });
   let left = false;
   return {
     ...greeting,

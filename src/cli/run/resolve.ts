@@ -1,10 +1,9 @@
 import { MeanwhileError, type Runtime } from '../../index.js';
 import type { ConversationApi, RuntimeApi } from '../../runtime/api/interface.js';
+import { readToolBox } from '../../state/index.js';
 import { untilIdle } from '../detached/idle.js';
 import { reachHost, reading, topmost } from '../detached/reach.js';
 import { takeStopRequests } from '../detached/stop-requests.js';
-import { showOutput, wasHosted, wishOf, withHost } from './hosted.js';
-import { readToolBox } from '../../state/index.js';
 import { openConversation } from '../host/conversation.js';
 import type { AgentFlags } from '../host/flags.js';
 import { pipedText } from '../host/input.js';
@@ -14,6 +13,7 @@ import { callLabel, isNamed } from '../output/call-text.js';
 import { reportStall, usageError } from '../output/report.js';
 import { note } from '../output/terminal.js';
 import { Transcript } from '../output/transcript.js';
+import { showOutput, wasHosted, wishOf, withHost } from './hosted.js';
 
 interface ResolveFlags extends AgentFlags {
   readonly error?: boolean;
@@ -77,4 +77,3 @@ async function show(chat: ConversationApi, after: number | undefined): Promise<v
   const transcript = new Transcript();
   for await (const event of chat.events({ after, changes: true })) transcript.show(event);
 }
-

@@ -1,8 +1,6 @@
 import type { ConversationEvent, Runtime } from '../../index.js';
-import { openConversation, WITH_A_PERSON } from '../host/conversation.js';
 import { takeStopRequests } from '../detached/stop-requests.js';
-import { type RunFlags, runInHost } from './join.js';
-import { printerOf } from './printer.js';
+import { openConversation, WITH_A_PERSON } from '../host/conversation.js';
 import { pipedText, readAttachmentFile } from '../host/input.js';
 import { loadModules } from '../host/modules.js';
 import { newConversationId } from '../host/names.js';
@@ -10,6 +8,8 @@ import { withRuntime } from '../host/with-runtime.js';
 import { reportStall, usageError } from '../output/report.js';
 import { note, shellWord } from '../output/terminal.js';
 import { approver, canAsk } from './approver.js';
+import { type RunFlags, runInHost } from './join.js';
+import { printerOf } from './printer.js';
 
 export async function run(prompt: string | undefined, flags: RunFlags): Promise<void> {
   const text = prompt ?? (flags.retry ? '' : await pipedText());
@@ -29,11 +29,7 @@ export async function run(prompt: string | undefined, flags: RunFlags): Promise<
     takeStopRequests(runtime, flags);
     // Programs that read `--json` expect a whole status in each status event.
     const events = chat.events({ after: before?.boxCount, changes: !flags.json });
-    const showing = show(
-      events,
-      printerOf(id, flags),
-      approver(chat, interrupted),
-    );
+    const showing = show(events, printerOf(id, flags), approver(chat, interrupted));
     try {
       if (sends) await chat.send(text, { attachments });
       else if (flags.retry) await chat.retry();

@@ -46,7 +46,9 @@ export function ignoredFlags({ flags }: Setup, wish: Wish): string[] {
   const ignored = FIXED_NAMES.filter((name) => name in given && !isDeepStrictEqual(given[name], flags[name]));
   if (ignored.length === 0) return [];
   const names = ignored.map((name) => (given[name] === false ? '--no-workspace' : FIXED[name])).join(', ');
-  return [`Not applied: ${names}. This conversation is running, and keeps its flags until its work ends and all have left.`];
+  return [
+    `Not applied: ${names}. This conversation is running, and keeps its flags until its work ends and all have left.`,
+  ];
 }
 
 function agentFlagsOf({ flags, cwd }: Wish): HostFlags {
