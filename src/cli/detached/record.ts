@@ -41,7 +41,7 @@ export class HostFiles {
     this.#stem = join(hostsFolder(flags), fileNameOf(flags, id));
   }
 
-  path(ending: 'json' | 'lock' | 'sock'): string {
+  path(ending: 'json' | 'lock'): string {
     return `${this.#stem}.${ending}`;
   }
 

@@ -13,7 +13,7 @@ import { HostFiles } from '../record.js';
 import { takeStopRequests } from '../stop-requests.js';
 import { listenOn, socketPath } from './listen.js';
 import { becomeHost } from './lock.js';
-import { ignoredFlags, type Setup, setupOf } from './setup.js';
+import { refuseOtherFlags, type Setup, setupOf } from './setup.js';
 import type { Viewers } from './viewers.js';
 
 /** How often a host with no viewer looks whether its work is done. */
@@ -89,13 +89,13 @@ async function openAsWished({ runtime, id, modules, setup }: Hosted, { flags, cr
 
 async function greet(hosted: Hosted, wish: Wish | undefined): Promise<Greeting> {
   const { runtime, id, modules, setup, failures } = hosted;
-  if (wish) await openAsWished(hosted, wish);
+  if (wish) {
+    refuseOtherFlags(setup, wish, id);
+    await openAsWished(hosted, wish);
+  }
   const info = await runtime.describe(id);
   const madeOfFlags = isMadeOfFlags(modules, info.agent);
-  const warnings = [
-    ...failures.map((failure) => `${failure}\nThe chat goes on without its tools.`),
-    ...(wish ? ignoredFlags(setup, wish) : []),
-  ];
+  const warnings = failures.map((failure) => `${failure}\nThe chat goes on without its tools.`);
   // The standard tools go to the agent `default` alone, and never to an agent from a module.
   return { info, madeOfFlags, workspace: (madeOfFlags && setup.flags.workspace) || undefined, warnings };
 }

@@ -21,9 +21,11 @@ const fits = (path: string) => Buffer.byteLength(path) <= MAX_PATH_BYTES;
 /** A free path for a socket, in a folder that only this user can enter. It is removed when this process exits. */
 export function socketPath(files: HostFiles): string {
   if (process.platform === 'win32') return `\\\\.\\pipe\\${TEMPORARY}${randomUUID()}`;
-  const usual = files.path('sock');
   // A host that was killed has left its socket behind.
-  for (const old of [usual, files.read()?.host?.socket]) if (old) remove(old);
+  const old = files.read()?.host?.socket;
+  if (old) remove(old);
+  // The name is new, so that the last host's record does not lead anyone here before this host is ready.
+  const usual = join(dirname(files.path('lock')), `${randomUUID().slice(0, 8)}.sock`);
   chmodSync(dirname(usual), 0o700);
   const temporary = fits(join(tmpdir(), `${TEMPORARY}123456`, 'socket')) ? tmpdir() : '/tmp';
   const path = fits(usual) ? usual : join(mkdtempSync(join(temporary, TEMPORARY)), 'socket');

@@ -4,6 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { hasCode } from '../../../base/errors.js';
 import type { AgentFlags } from '../../host/flags.js';
 import { usageError } from '../../output/report.js';
+import { shellWord } from '../../output/terminal.js';
 import { type HostFlags, namesTools, type Wish } from '../protocol.js';
 import { reading } from '../reach.js';
 import type { HostFiles } from '../record.js';
@@ -40,15 +41,16 @@ export async function setupOf(files: HostFiles, wish: Wish): Promise<Setup> {
   return { cwd: last.cwd, flags: { ...last.flags, ...given } };
 }
 
-/** Says which of a command's flags come too late for a host that is running. */
-export function ignoredFlags({ flags }: Setup, wish: Wish): string[] {
+/** Throws if the command has flags that come too late, since its message would run under others than it asked for. */
+export function refuseOtherFlags({ flags }: Setup, wish: Wish, id: string): void {
   const given = agentFlagsOf(wish);
-  const ignored = FIXED_NAMES.filter((name) => name in given && !isDeepStrictEqual(given[name], flags[name]));
-  if (ignored.length === 0) return [];
-  const names = ignored.map((name) => (given[name] === false ? '--no-workspace' : FIXED[name])).join(', ');
-  return [
-    `Not applied: ${names}. This conversation is running, and keeps its flags until its work ends and all have left.`,
-  ];
+  const other = FIXED_NAMES.filter((name) => name in given && !isDeepStrictEqual(given[name], flags[name]));
+  if (other.length === 0) return;
+  const names = other.map((name) => (given[name] === false ? '--no-workspace' : FIXED[name])).join(', ');
+  throw usageError(
+    `This conversation's host was started with other flags. Leave out ${names}, ` +
+      `or first close its chats and end its work: meanwhile stop ${shellWord(id)}`,
+  );
 }
 
 function agentFlagsOf({ flags, cwd }: Wish): HostFlags {

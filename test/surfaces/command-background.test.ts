@@ -1,0 +1,70 @@
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { setUpHosts } from '../support/hosts.js';
+
+const holding = (part) => expect.stringContaining(part);
+
+test('a job goes on in the background, any number can join it, and its host ends with it', async () => {
+  const { command, start, tools, filesOf, building, finish, noHostIsLeft } = await setUpHosts();
+  const started = await command('run', 'build', ...tools, '--background');
+  expect(started).toMatchObject({ code: 0, stdout: expect.stringMatching(/^\S+\n$/) });
+  const id = started.stdout.trim();
+  await building();
+  const { socket } = filesOf(id).read().host;
+  expect(statSync(dirname(socket)).mode & 0o777).toBe(0o700);
+
+  const [leaver, ...viewers] = [[], [], ['--json']].map((flags) => start('run', '-c', id, ...flags));
+  const [listed, refused] = await Promise.all([command('list'), command('run', 'Hi?', '-c', id, '--search')]);
+  expect(listed.stdout).toContain('waiting (build)');
+  expect(refused).toMatchObject({ code: 2, stderr: holding('Leave out --search') });
+  await Promise.all([leaver, ...viewers].map(({ printed }) => printed(/build/)));
+  leaver.child.kill('SIGINT');
+  expect(await leaver.done).toMatchObject({ code: 130, stderr: holding('The work goes on') });
+
+  await finish();
+  expect(await Promise.all(viewers.map(({ done }) => done))).toMatchObject([
+    { code: 0, stdout: 'Heard: built\n' },
+    { code: 0, stdout: holding('"contents":"Heard: built"') },
+  ]);
+  await noHostIsLeft();
+  expect(await command('run', '-c', id)).toMatchObject({ code: 0, stdout: 'Heard: built\n' });
+});
+
+test('a killed host is replaced by the next command, with its flags, however long the path of the data folder', async () => {
+  const { command, tools, cwd, filesOf, building, noHostIsLeft } = await setUpHosts({ folder: 'long'.repeat(30) });
+  await command('run', 'build, deploy', '-c', 'job', ...tools, '--background');
+  await building();
+  const { pid, socket } = filesOf('job').read().host;
+  expect(statSync(dirname(socket)).mode & 0o777).toBe(0o700);
+  process.kill(pid, 'SIGKILL');
+  expect((await command('list')).stdout).toContain('paused, needs approval (deploy)');
+
+  // With no terminal to ask at, the call is left for a person.
+  expect(await command('run', '-c', 'job')).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/^Heard: .*unknown/),
+    stderr: holding('It waits for approval of deploy #2'),
+  });
+  expect(readFileSync(join(cwd, 'runs'), 'utf8')).toBe(`${pid}\n`);
+  expect(existsSync(dirname(socket))).toBe(false);
+  await noHostIsLeft();
+  expect(await command('stop', 'job')).toMatchObject({ code: 0, stderr: 'Stopped job.\n' });
+  expect((await command('list')).stdout).toContain('quiet');
+});
+
+test('two starts at once share a host, and one of another version is named, and can be stopped', async () => {
+  const { command, tools, filesOf, building, noHostIsLeft } = await setUpHosts();
+  const starts = ['build', 'Well?'].map((text) => command('run', text, '-c', 'job', ...tools, '--background'));
+  expect(await Promise.all(starts)).toMatchObject(Array(2).fill({ code: 0, stdout: 'job\n' }));
+  expect((await command('export', 'job')).stdout.match(/"User Message"/g)).toHaveLength(2);
+  await command('run', 'build', '-c', 'job', '--background');
+  await building();
+
+  const record = filesOf('job').read();
+  filesOf('job').write({ ...record, host: { ...record.host, version: '0.0.1' } });
+  const named = `host of Meanwhile 0.0.1 (process ${record.host.pid})`;
+  expect(await command('run', '-c', 'job')).toMatchObject({ code: 1, stderr: holding(named) });
+  expect(await command('stop', 'job')).toMatchObject({ code: 0, stderr: 'Stopped job.\n' });
+  await noHostIsLeft();
+});
