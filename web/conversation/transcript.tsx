@@ -2,6 +2,8 @@ import { useMemo } from 'preact/hooks';
 import type { ConversationStatus } from '../../src/index.js';
 import { USER_ATTACHMENT } from '../../src/state/index.js';
 import { type Entry, isThinking, latestThought } from '../../src/view/index.js';
+import { CallCard } from '../calls/call-card.js';
+import { CallIcon, endingText } from '../calls/call-look.js';
 import { exactly } from '../ui/format.js';
 import { IconButton } from '../ui/icon.js';
 import { LongText } from '../ui/long-text.js';
@@ -9,8 +11,6 @@ import { Markdown } from '../ui/markdown.js';
 import { type Reveal, Scroller } from '../ui/scroller.js';
 import type { Actions } from './actions.js';
 import { Attachment } from './attachment.js';
-import { CallCard } from './call-card.js';
-import { CallIcon, endingText } from './call-look.js';
 import type { PageView } from './page-view.js';
 
 interface Props {

@@ -1,7 +1,7 @@
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { ConversationStatus } from '../../src/index.js';
 import { isBusy, isThinking, type WholeCall } from '../../src/view/index.js';
-import { lookOf, timeOrState } from '../conversation/call-look.js';
+import { lookOf, timeOrState } from '../calls/call-look.js';
 import { duration, exactly, gist } from '../ui/format.js';
 import { Icon, IconButton } from '../ui/icon.js';
 import { useNow } from '../ui/use-now.js';

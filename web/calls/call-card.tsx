@@ -1,13 +1,13 @@
 import { Fragment } from 'preact';
 import { useMemo, useRef, useState } from 'preact/hooks';
 import { type Call, type CallResult, lastLine, type WholeCall } from '../../src/view/index.js';
+import type { Actions } from '../conversation/actions.js';
+import { Attachment } from '../conversation/attachment.js';
 import { linkTo } from '../session.js';
 import { exactly, fieldsOf, gist, uncoloured } from '../ui/format.js';
 import { Icon } from '../ui/icon.js';
 import { LongText } from '../ui/long-text.js';
 import { useNow } from '../ui/use-now.js';
-import type { Actions } from './actions.js';
-import { Attachment } from './attachment.js';
 import { CallIcon, endingText, lookOf, timeOrState } from './call-look.js';
 import { Decision } from './decision.js';
 
