@@ -89,11 +89,11 @@ describe('the sandbox', () => {
       import { execSync } from 'node:child_process';
       import { once } from 'node:events';
       import { createServer, get, request } from 'node:http';
-      import { networkInterfaces } from 'node:os';
+      import { readFileSync } from 'node:fs';
       const own = createServer((_, response) => response.end('own')).listen(0, '127.0.0.1');
       await once(own, 'listening');
       console.log(await (await fetch('http://127.0.0.1:' + own.address().port)).text());
-      console.log(execSync('echo child').toString().trim(), Object.keys(networkInterfaces()), process.env.http_proxy);
+      console.log(execSync('echo child').toString().trim(), readFileSync('/proc/net/route', 'utf8').trim().split('\\n').slice(1), process.env.http_proxy);
       const { hostname, port } = new URL(process.env.PIP_PROXY);
       const host = '127.0.0.1:${server.address().port}';
       const [plain] = await once(get({ hostname, port, path: 'http://' + host, headers: { host } }), 'response');
@@ -106,7 +106,7 @@ describe('the sandbox', () => {
       `import test from 'node:test'; test('a', () => { throw Error('why') })`,
     );
     const { text } = await use('shell', { command: `${node} probe.mjs; ${node} --test a.test.mjs` });
-    expect(text).toMatch(/^Exit code 1.\nown\nchild \[ 'lo' \] undefined\n403 403\n.*why/s);
+    expect(text).toMatch(/^Exit code 1.\nown\nchild \[\] undefined\n403 403\n.*why/s);
     expect(connections).toBe(0);
   });
 
@@ -122,6 +122,32 @@ describe('the sandbox', () => {
     expect(text).toMatch(/^Exit code 0.*PATH=/s);
     expect(text).not.toContain('made-up-secret');
     expect(await readdir(outside)).toEqual([]);
+  });
+
+  test('hides MCP sign-ins and the hidden paths, from the file tools too', async () => {
+    const { use, workspace, outside } = await inWorkspace(({ workspace, outside }) => {
+      vi.stubEnv('MEANWHILE_CREDENTIALS', outside);
+      onTestFinished(() => void vi.unstubAllEnvs());
+      return { hidden: [join(workspace, 'private', 'token'), join(workspace, 'missing')] };
+    });
+    await mkdir(join(workspace, 'private'));
+    for (const file of [join(outside, 'mcp.json'), join(workspace, 'private', 'token')])
+      await writeFile(file, 'made-up-secret');
+    const { text } = await use('shell', { command: `mv private open; cat ${outside}/mcp.json */token; echo over` });
+    expect(text).toMatch(/^Exit code 0.*over/s);
+    expect(text).not.toContain('made-up-secret');
+    expect(await readdir(workspace)).toEqual(['private']);
+    expect(await use('read_file', { path: 'private/token' })).toEqual(failure(/hidden from the tools/));
+  });
+
+  test("refuses the host's Unix sockets, such as the one that takes approvals", async () => {
+    const { use, outside } = await inWorkspace();
+    const server = createServer((socket) => socket.end('hello')).listen(join(outside, 'socket'));
+    onTestFinished(() => void server.close());
+    await once(server, 'listening');
+    const command = `${node} -e "net.connect('${outside}/socket').pipe(process.stdout)"`;
+    expect(await use('shell', { command })).toEqual(failure(/EPERM/));
+    expect(await use('shell', { command, unsandboxed: true })).toEqual({ status: 'ok', text: 'Exit code 0.\nhello' });
   });
 
   test.each([

@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { type CodexOptions, codexBinary, codexHome } from './binary.js';
@@ -36,6 +35,8 @@ export interface SandboxRules {
   readonly writable: readonly string[];
   /** Exceptions inside `cwd`. */
   readonly readOnly: readonly string[];
+  /** What cannot even be read. Each must exist. */
+  readonly hidden: readonly string[];
 }
 
 /** The files that the sandbox itself is made of. A command that could change them could escape it. */
@@ -44,23 +45,27 @@ export function sandboxFiles(options: CodexOptions): string[] {
   return [codexHome(options), options.binary ? resolve(options.binary) : dirname(dirname(codexBinary()))];
 }
 
+export function loginFiles(options: CodexOptions): string[] {
+  return ['auth.json', '.env'].map((name) => join(codexHome(options), name));
+}
+
 /**
  * The arguments to put before a command so that it runs in Codex's sandbox with no way out to a network, and the variables they need.
  * Each command gets a Codex process of its own, which ends the sandbox and tidies up when its group gets SIGTERM.
  */
-export async function sandboxPrefix(options: CodexOptions, { cwd, writable, readOnly }: SandboxRules) {
+export async function sandboxPrefix(options: CodexOptions, { cwd, writable, readOnly, hidden }: SandboxRules) {
   // An empty home: the user's settings could widen the sandbox, and Codex puts a home's `.env` into the environment.
   const home = join(await workFolder(options), 'sandbox');
   await mkdir(home, { recursive: true });
-  const secrets = ['auth.json', '.env'].map((name) => join(codexHome(options), name)).filter(existsSync);
   const grant = (access: string) => (path: string) => `${JSON.stringify(path)}="${access}"`;
+  const closed = [...readOnly, ...hidden.filter((path) => path.startsWith(`${cwd}/`))];
   const files = [
-    ...[':root', ...readOnly].map(grant('read')),
+    ...[':root', ...readOnly.filter((path) => !hidden.includes(path))].map(grant('read')),
     // Renaming a parent folder would get around a read-only path. A folder that has its own rule cannot be renamed.
-    ...[...new Set([...writable, ...readOnly.flatMap((path) => foldersBetween(cwd, path))])]
-      .filter((folder) => !readOnly.some((path) => `${folder}/`.startsWith(`${path}/`)))
+    ...[...new Set([...writable, ...closed.flatMap((path) => foldersBetween(cwd, path))])]
+      .filter((folder) => !closed.some((path) => `${folder}/`.startsWith(`${path}/`)))
       .map(grant('write')),
-    ...secrets.map(grant('deny')),
+    ...hidden.map(grant('deny')),
   ];
   const profile = `permissions.${PROFILE}={filesystem={${files.join(',')}},network={enabled=${OWN_LOOPBACK}}}`;
   const flags = [...processFlags(), '-c', `features.network_proxy=${OWN_LOOPBACK}`, '-c', profile];

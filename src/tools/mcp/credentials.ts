@@ -10,8 +10,8 @@ import {
   type StoredOAuthClientInformation,
   type StoredOAuthTokens,
 } from '@modelcontextprotocol/client';
-import envPaths from 'env-paths';
 import { messageOf } from '../../base/errors.js';
+import { credentialsFolder } from '../credentials-folder.js';
 
 const OAUTH_REQUEST_MS = 30_000;
 
@@ -33,11 +33,9 @@ export class CredentialFile {
   readonly #url: URL;
   readonly #path: string;
 
-  constructor(url: string, folder?: string) {
+  constructor(url: string, folder = credentialsFolder()) {
     this.#url = new URL(url);
-    const usual =
-      process.env.MEANWHILE_CREDENTIALS || join(envPaths('meanwhile', { suffix: '' }).config, 'credentials');
-    this.#path = join(folder ?? usual, `mcp-${createHash('sha256').update(this.#url.href).digest('hex')}.json`);
+    this.#path = join(folder, `mcp-${createHash('sha256').update(this.#url.href).digest('hex')}.json`);
   }
 
   /** A missing or damaged file counts as no sign-in, and signing in replaces it. */

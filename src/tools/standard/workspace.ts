@@ -22,11 +22,13 @@ export interface Found {
 export class Workspace {
   readonly root: string;
   readonly #readOnly: readonly string[];
+  readonly #hidden: readonly string[];
   #lastCall: Promise<unknown> = Promise.resolve();
 
-  constructor(folder: string, readOnly: readonly string[]) {
+  constructor(folder: string, readOnly: readonly string[], hidden: readonly string[] = []) {
     this.root = realFolder(folder);
     this.#readOnly = readOnly.map((path) => resolve(path));
+    this.#hidden = hidden.map((path) => resolve(path));
   }
 
   /** Runs `work` after all earlier work. There is one queue for all paths, as two of them can name one file. */
@@ -71,11 +73,12 @@ export class Workspace {
     const real = await destination(this.#absolute(path));
     if (!contains(this.root, real)) throw new Error(`It is outside the workspace, ${this.root}.`);
     const names = relative(this.root, real).split(sep);
+    // Some file systems take `.GIT` for `.git`.
+    const isIn = (paths: string[]) => paths.some((path) => contains(path.toLowerCase(), real.toLowerCase()));
+    if (isIn(await this.hiddenPaths())) throw new Error('It holds secrets, so it is hidden from the tools.');
     if (use === 'read') return names;
     const closed = [...(await this.#protectedPaths()), ...(await this.readOnlyPaths())];
-    // Some file systems take `.GIT` for `.git`.
-    const isClosed = closed.some((path) => contains(path.toLowerCase(), real.toLowerCase()));
-    if (isClosed || names.some((name) => name.toLowerCase() === '.git')) {
+    if (isIn(closed) || names.some((name) => name.toLowerCase() === '.git')) {
       throw new Error('It is read-only. Only an unsandboxed shell command can change it.');
     }
     return names;
@@ -83,8 +86,12 @@ export class Workspace {
 
   /** Those of the host's own read-only paths that exist inside the workspace. */
   async readOnlyPaths(): Promise<string[]> {
-    const found = await Promise.all(this.#readOnly.map((path) => realpath(path).catch(() => this.root)));
-    return [...new Set(found)].filter((path) => path !== this.root && contains(this.root, path));
+    return (await existing(this.#readOnly)).filter((path) => path !== this.root && contains(this.root, path));
+  }
+
+  /** Those of the hidden paths that exist, wherever they are. */
+  hiddenPaths(): Promise<string[]> {
+    return existing(this.#hidden);
   }
 
   #absolute(path: string): string {
@@ -102,6 +109,11 @@ export class Workspace {
     }
     return Promise.all(paths.map((path) => destination(path)));
   }
+}
+
+async function existing(paths: readonly string[]): Promise<string[]> {
+  const found = await Promise.all(paths.map((path) => realpath(path).catch(() => [])));
+  return [...new Set(found.flat())];
 }
 
 /** Where a folder really is. Throws `invalid_argument` if there is none. */

@@ -114,7 +114,12 @@ async function start({ workspace, codex, env }: CommandSetting, { command, folde
   const scratch = await realpath(await mkdtemp(join(tmpdir(), 'meanwhile-')));
   try {
     const sandbox = sandboxed
-      ? await sandboxPrefix(codex, { cwd, writable: [cwd, scratch], readOnly: await workspace.readOnlyPaths() })
+      ? await sandboxPrefix(codex, {
+          cwd,
+          writable: [cwd, scratch],
+          readOnly: await workspace.readOnlyPaths(),
+          hidden: await workspace.hiddenPaths(),
+        })
       : undefined;
     const words = [
       ...(sandbox?.words ?? []),
