@@ -7,7 +7,7 @@ import { CallIcon, endingText } from '../calls/call-look.js';
 import { exactly } from '../ui/format.js';
 import { IconButton } from '../ui/icon.js';
 import { LongText } from '../ui/long-text.js';
-import { Markdown } from '../ui/markdown.js';
+import { Markdown } from '../ui/markdown/markdown.js';
 import { type Reveal, Scroller } from '../ui/scroller.js';
 import type { Actions } from './actions.js';
 import { Attachment } from './attachment.js';
@@ -32,7 +32,7 @@ export function Transcript(props: Props) {
     <Scroller label="Messages" rows={page.rows.length} row={row} reveal={reveal}>
       {draft ? (
         <div class="message agent draft">
-          <Markdown text={draft} />
+          <Markdown text={draft} growing />
         </div>
       ) : (
         isThinking(status) && <p class="thinking">Thinking… {latestThought(reasoning)}</p>

@@ -1,36 +1,15 @@
-import MarkdownIt, { type Token } from 'markdown-it';
+import type { Token } from 'markdown-it';
 import { type ComponentChildren, h } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
-import { LongText } from './long-text.js';
+import { Words } from '../words.js';
+import { CodeBlock } from './code-block.js';
 
-/** A draft is parsed again for each frame, so a longer text is shown as it was written. */
-const MAX_CHARS = 100_000;
 /** Elements nested any deeper could overflow the stack. */
 const MAX_DEPTH = 40;
 /** The page's own title is the only h1. */
 const HEADINGS: Record<string, string> = { h1: 'h2', h2: 'h3', h3: 'h4', h4: 'h5', h5: 'h6' };
 
-const parser = new MarkdownIt({ html: false, linkify: true });
-// Otherwise a file name such as README.md is taken for a web address.
-parser.linkify.set({ fuzzyLink: false });
-
-/** Markdown as elements. No text is ever parsed as HTML, and nothing in it makes the browser fetch anything. */
-export function Markdown({ text }: { text: string }) {
-  return useMemo(
-    () =>
-      text.length > MAX_CHARS ? (
-        <div class="verbatim">
-          <LongText text={text} />
-        </div>
-      ) : (
-        <div class="markdown">{nodes(parser.parse(text, {}))}</div>
-      ),
-    [text],
-  );
-}
-
 /** Folds a flat run of opening, closing and plain tokens into a tree. */
-function nodes(tokens: readonly Token[]): ComponentChildren[] {
+export function nodes(tokens: readonly Token[]): ComponentChildren[] {
   const open: { token: Token; siblings: ComponentChildren[] }[] = [];
   let children: ComponentChildren[] = [];
   let tooDeep = 0;
@@ -49,13 +28,17 @@ function nodes(tokens: readonly Token[]): ComponentChildren[] {
   return children;
 }
 
-/** A token's tag and these two attributes come from the parser's rules, never from the text. */
+/** A token's tag and attributes come from the parser's rules, never from the text. */
 function element(token: Token, children: ComponentChildren[]): ComponentChildren {
   if (token.hidden) return children;
   if (token.tag === 'a') return link(token.attrGet('href') ?? '', children);
   // A list whose start is set to null counts from 0.
   const start = token.attrGet('start') ?? undefined;
-  return h(HEADINGS[token.tag] ?? token.tag, { start, style: token.attrGet('style') }, children);
+  // Only the outermost block finds its direction, so a nested list is indented on the same side as its parent.
+  const dir = token.block && token.level === 0 ? 'auto' : undefined;
+  // The arrow keys scroll a wide table.
+  const tabIndex = token.tag === 'table' ? 0 : undefined;
+  return h(HEADINGS[token.tag] ?? token.tag, { start, dir, tabIndex, style: token.attrGet('style') }, children);
 }
 
 function leaf(token: Token): ComponentChildren {
@@ -68,14 +51,14 @@ function leaf(token: Token): ComponentChildren {
     case 'hr':
       return <hr />;
     case 'code_inline':
-      return <code>{token.content}</code>;
+      return <code dir="ltr">{token.content}</code>;
     case 'fence':
     case 'code_block':
-      return <CodeBlock text={token.content.replace(/\n$/, '')} language={token.info} />;
+      return <CodeBlock text={token.content.replace(/\n$/, '')} language={token.info.trim().split(/\s/)[0] ?? ''} />;
     case 'image':
       return link(token.attrGet('src') ?? '', token.content ? `[Image: ${token.content}]` : '[Image]');
     default:
-      return token.content;
+      return <Words text={token.content} />;
   }
 }
 
@@ -85,25 +68,5 @@ function link(href: string, label: ComponentChildren): ComponentChildren {
     <a href={href} title={href} target="_blank" rel="noopener noreferrer">
       {label}
     </a>
-  );
-}
-
-function CodeBlock({ text, language }: { text: string; language?: string }) {
-  const [copied, setCopied] = useState(false);
-  const copy = () => navigator.clipboard.writeText(text).then(() => setCopied(true));
-  return (
-    <figure class="code">
-      <figcaption>
-        <span>{language}</span>
-        {isSecureContext && (
-          <button type="button" onClick={copy} onBlur={() => setCopied(false)}>
-            {copied ? 'Copied' : 'Copy'}
-          </button>
-        )}
-      </figcaption>
-      <pre>
-        <code>{text}</code>
-      </pre>
-    </figure>
   );
 }

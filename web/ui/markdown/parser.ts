@@ -1,0 +1,19 @@
+import MarkdownIt from 'markdown-it';
+import cjkFriendly from 'markdown-it-cjk-friendly';
+
+/** Chinese and Japanese put no space after an address, so their punctuation ends one too. */
+const ADDRESS = /[^\s“”、。〈-】〔-〟！（），．：；？｡-､]*/y;
+
+const { linkify: standard } = new MarkdownIt();
+
+export const parser = new MarkdownIt({ html: false, linkify: true }).use(cjkFriendly);
+
+// Otherwise a file name such as README.md is taken for a web address.
+parser.linkify.set({ fuzzyLink: false });
+// The rule for `https:` is an alias of this one.
+parser.linkify.add('http:', {
+  validate(text, start) {
+    ADDRESS.lastIndex = start;
+    return standard.testSchemaAt(`http:${ADDRESS.exec(text)?.[0]}`, 'http:', 'http:'.length);
+  },
+});
