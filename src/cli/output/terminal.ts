@@ -35,6 +35,10 @@ export function duration(ms: number): string {
   return minutes < 60 ? `${minutes}m ${seconds % 60}s` : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
 }
 
+export function count(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
 /** Writes to stdout, and waits if its reader is behind. */
 export async function print(text: string): Promise<void> {
   if (process.stdout.writable && !process.stdout.write(text))

@@ -1,6 +1,7 @@
 import type { ConversationEvent } from '../../index.js';
 import { type Change, ConversationView, durationOf, type Entry } from '../../view/index.js';
 import { callLabel, endingText } from './call-text.js';
+import { diffRows, stderrLines } from './diff.js';
 import { retryText } from './report.js';
 import { note, oneLine, plain } from './terminal.js';
 
@@ -46,6 +47,7 @@ export class Transcript {
         const took = ms === undefined ? '' : `(${(ms / 1000).toFixed(1)} s)`;
         const words = [result.status === 'ok' ? '✓' : '✗', callLabel(call), endingText(result), took];
         note(`${words.filter(Boolean).join(' ')}: ${oneLine(result.text)}`);
+        if (result.changes) process.stderr.write(stderrLines(diffRows(result.changes), '  '));
         break;
       }
       case 'retry':
