@@ -2,36 +2,13 @@ import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { call, fail, pause, say, usage } from '../../src/testing/index.js';
-import { liveProcesses } from '../soak/processes.js';
+import { call, fail, pause, say, think, usage } from '../../src/testing/index.js';
+import { READY, startChat } from '../support/chat.js';
 import { ROOT, runCommand, scratchFile } from '../support/command.js';
 import { deferred, openOn, outline, startModel } from '../support/harness.js';
 import { exportOf } from '../support/histories.js';
 import { RED_DOT } from '../support/images.js';
 import { meanwhile, openTerminal, terminalTest } from '../support/tmux.js';
-
-const READY = '/help';
-const TOOLS = `import { writeFileSync } from 'node:fs';
-const input = { type: 'object' };
-export default [
-  { name: 'watch', description: 'Never ends.', input, run: ({ say }, { progress }) => new Promise(() => progress(say)) },
-  { name: 'deploy', description: 'Asks first.', input, approval: true, run: ({ to }) => (writeFileSync(to, ''), 'live') },
-  { name: 'echo', description: 'Logs too.', input, graceMs: 30000, run: ({ text }) => (console.log(text), text) },
-  { name: 'hold', description: 'Notes its end.', input, run: (_, { signal, show }) => new Promise((end) => {
-    show('holding');
-    signal.onabort = () => end(writeFileSync('aborted', ''));
-  }) },
-  { name: 'crash', description: 'Throws later.', input, run: () => void setTimeout(() => { throw Error('kaput'); }) },
-];`;
-
-async function startChat(script, args: string[] = [], options = {}) {
-  const model = await startModel(script);
-  const tools = await scratchFile(model, 'tools.mjs', TOOLS);
-  const command = meanwhile('chat', '--no-workspace', '--tools', tools, ...args);
-  const terminal = await openTerminal(model, command, options);
-  await terminal.shows(READY);
-  return { model, terminal, command, folder: join(model.data, '..') };
-}
 
 terminalTest('npm start opens a chat where it was typed: a long command, talk meanwhile, and a wake-up', async () => {
   const command = 'echo compiling; until [ -e go ]; do sleep 0.1; done; echo linked | tee built.txt';
@@ -51,11 +28,13 @@ terminalTest('npm start opens a chat where it was typed: a long command, talk me
   await terminal.shows(/• It is 42\.\n\n. shell #1/);
 
   await writeFile(join(project, 'go'), '');
-  const screen = await terminal.shows(/• The build ended with: linked\n\n─{80}\n\n─{80}\n {2}\/help +tokens: /);
+  const screen = await terminal.shows(
+    /• The build ended with: linked\n\n── \S+.* · context \d+% ─+\n\n─{80}\n {2}\/help +tokens: /,
+  );
   expect(screen).toMatch(/^✓ shell #1 \d+s$/m);
   expect(existsSync(join(project, 'built.txt'))).toBe(true);
   await terminal.press('C-d');
-  await terminal.shows(/To continue: meanwhile chat --conversation \S+\n\[exit 0, terminal restored\]/);
+  await terminal.shows(/To continue: meanwhile chat --conversation [^[]+\[exit 0, terminal restored\]/);
   expect(await terminal.ask('#{cursor_flag}')).toBe('1');
 });
 
@@ -70,10 +49,10 @@ terminalTest('a reply streams as Markdown, while a paste waits as queued and a d
   await terminal.paste('first é漢😀\nsecond');
   await terminal.press('Enter');
   await terminal.type('half a thou');
-  await terminal.shows(/› queued: first é漢😀 second\n─+\n {2}half a thou/);
+  await terminal.shows(/› queued: first é漢😀 second\n─.+\n {2}half a thou/);
 
   held.resolve();
-  const screen = await terminal.shows(/› first é漢😀\n {2}second\n\n• Got both lines\.\n\n─+\n {2}half a thou/);
+  const screen = await terminal.shows(/› first é漢😀\n {2}second\n\n• Got both lines\.\n\n─.+\n {2}half a thou/);
   expect(screen).not.toContain('queued');
   expect(screen).toContain('tokens: 12.3K in');
   await terminal.press('C-c', 'Up', 'Up', 'Up', 'Enter');
@@ -82,21 +61,77 @@ terminalTest('a reply streams as Markdown, while a paste waits as queued and a d
   expect(model.requests[0].model).toBe('gpt-5.5');
 });
 
-terminalTest('/cancel ends one tool, Esc ends the rest, and leaving in mid-work takes two presses', async () => {
-  const { terminal } = await startChat(
-    ({ message }) => (message ? [call('watch', { say: 'left' }), call('watch', { say: 'old\nright' })] : undefined),
-    ['Go.'],
-  );
-  await terminal.shows(/watch #1 \d+s left\n {2}left\n. watch #2 \d+s old right\n {2}right/);
-  await terminal.enter('/cancel 1');
-  await terminal.shows(/✗ watch #1.*\n {2}Cancelled.*\n\n. watch #2/);
-  await terminal.press('C-c');
-  await terminal.shows('Press it again to leave.');
-  await terminal.press('Escape');
-  await terminal.shows(/· Stopped\.\n\n─/);
-  expect(await terminal.screen()).toContain('✗ watch #2');
-  await terminal.press('C-c');
-  await terminal.shows('[exit 0, terminal restored]');
+terminalTest(
+  'Esc stops the model and spares the jobs, /jobs shows and cancels them, and /stop ends the rest',
+  async () => {
+    const { terminal } = await startChat(
+      ({ message, results }) => {
+        if (results.length > 0) return undefined;
+        if (message === 'Go.') return [call('watch', { say: 'left' }), call('watch', { say: 'old\nright' })];
+        return message && [think('**Pondering**\n\nIt is hard.'), pause(deferred().promise)];
+      },
+      ['Go.'],
+    );
+    await terminal.shows(/watch #1 \d+s left\n {2}left\n. watch #2 \d+s old right\n {2}right/);
+    await terminal.enter('Think.');
+    await terminal.shows('Working: Pondering\n  It is hard.');
+    await terminal.press('Escape');
+    await terminal.shows(/Stopped the model\. 2 jobs still running.*\n\n. watch #1/);
+    await terminal.enter('/jobs');
+    await terminal.shows(/^watch #2 \d+s old right\n {2}old\n {2}right$/m);
+    await terminal.enter('/jobs cancel 1');
+    await terminal.shows(/✗ watch #1 cancelled[\s\S]*\n\n. watch #2 \d/);
+    await terminal.enter('/stop');
+    await terminal.shows(/✗ watch #2 stopped/);
+    expect(await terminal.ask('#{window_bell_flag}')).toBe('0');
+    await terminal.press('C-c');
+    expect(await terminal.shows('[exit 0, terminal restored]')).not.toContain('Still running');
+  },
+);
+
+terminalTest('the header names the model in use, /model switches it, and code is highlighted', async () => {
+  const { model, terminal } = await startChat(() => [usage(50_000), '```py\nreturn 42\n```']);
+  const [, first] = /^── (\S+)/m.exec(await terminal.shows(/^── \S+/m));
+  await terminal.enter('One.');
+  await terminal.shows(/return 42[\s\S]* · context [1-9]\d% /);
+  expect(await terminal.everything('-e')).toContain('\x1b[35mreturn\x1b[39m \x1b[33m42');
+
+  await terminal.enter('/model');
+  await terminal.shows(`In use: ${first}`);
+  const [, other] = /^ {2}(gpt-[\w.-]+)/m.exec(await terminal.everything());
+  await terminal.type(`/model ${other} high\rTwo.\r`);
+  await terminal.shows(new RegExp(`› Two\\.[\\s\\S]*return 42[\\s\\S]*── ${other} high`));
+  expect(model.requests).toMatchObject([{ model: first }, { model: other, body: { reasoning: { effort: 'high' } } }]);
+});
+
+terminalTest('a change is a diff before and after its approval, and /always keeps a rule for the project', async () => {
+  const model = await startModel(({ message }) => {
+    if (message?.startsWith('Write')) return call('write_file', { path: 'a.txt', content: `${message}\n` });
+    return message && call('shell', { command: `echo ${message}`, unsandboxed: true });
+  });
+  const home = join(model.data, '..');
+  await mkdir(join(home, 'project'));
+  const options = { cwd: join(home, 'project'), env: { HOME: home, XDG_CONFIG_HOME: join(home, 'config') } };
+  const terminal = await openTerminal(model, meanwhile('chat', '--approve-changes', 'Write one'), options);
+  await terminal.shows(/│ Creates new file a\.txt \(\+1 -0\)\n│ @@.*\n│ \+Write one\n└[\s\S]*\/approve 1/);
+  await terminal.enter('/approve 1');
+  await terminal.shows(/ {2}Created new file a\.txt \(\+1 -0\)\n {2}@@.*\n {2}\+Write one/);
+  await terminal.enter('Write two');
+  await terminal.shows(/│ Replaces a\.txt \(\+1 -1\)[\s\S]*\/approve 2/);
+  const coloured = await terminal.everything('-e');
+  for (const line of ['\x1b[31m-Write one', '\x1b[32m+Write two']) expect(coloured).toContain(line);
+  expect(await terminal.ask('#{window_bell_flag}')).toBe('1');
+
+  await terminal.type('/always 2\r/deny 2\r');
+  await terminal.shows(/No rule can cover write_file #2[\s\S]*✗ write_file #2 denied/);
+  await terminal.enter('hello there');
+  await terminal.shows('/always 3 always allows in this project: echo hello');
+  await terminal.enter('/always 3');
+  await terminal.shows('✓ shell #3');
+  await terminal.enter('hello again');
+  await terminal.shows('✓ shell #4');
+  await terminal.type('/rules\r/rules remove echo hello\r');
+  await terminal.shows(/Always allowed in this project:\n +echo hello\n\n· This project has no rules/);
 });
 
 terminalTest('an approval shows the whole call, outlives the chat, and yields only to its command', async () => {
@@ -166,11 +201,11 @@ terminalTest('no text from the model or a tool drives the terminal, and NO_COLOR
   expect(styles).not.toMatch(/⎋\[(\d+;)*(3[0-8]|9[0-7])[;m]/);
 
   await terminal.tmux('resize-window', '-x', '20', '-y', '12');
-  await terminal.shows(/^─{20}\n {2}see tools/m);
+  await terminal.shows(/^─.{19}\n {2}see tools/m);
 });
 
-terminalTest('a long history opens at its end, and a signal or a crash gives the terminal back', async () => {
-  const model = await startModel(() => call('crash'));
+terminalTest('a long history opens at its end, and a signal gives the terminal back', async () => {
+  const model = await startModel([]);
   const runtime = await openOn(model);
   await runtime.import('long', exportOf(5000));
   const terminal = await openTerminal(model, meanwhile('chat', '--no-workspace', '-c', 'long'));
@@ -179,20 +214,6 @@ terminalTest('a long history opens at its end, and a signal or a crash gives the
   process.kill(terminal.pid(), 'SIGTERM');
   await terminal.shows('[exit 143, terminal restored]');
   expect(outline(await runtime.read('long'))).toHaveLength(5000);
-
-  const tools = await scratchFile(model, 'tools.mjs', TOOLS);
-  const crashing = await openTerminal(model, meanwhile('chat', 'Go.', '--no-workspace', '--tools', tools));
-  expect(await crashing.shows('[exit 1, terminal restored]')).toContain('Error: kaput');
-  expect(await crashing.ask('#{cursor_flag}')).toBe('1');
-});
-
-terminalTest('closing the terminal closes the conversation cleanly, and aborts its tools', async () => {
-  const { terminal, folder } = await startChat(({ message }) => (message ? call('hold') : 'Held.'), ['Go.']);
-  await terminal.shows('holding');
-  const pid = terminal.pid();
-  await terminal.tmux('kill-server');
-  await expect.poll(() => existsSync(join(folder, 'aborted'))).toBe(true);
-  await expect.poll(() => liveProcesses().some((live) => live.pid === pid)).toBe(false);
 });
 
 terminalTest('a chat in which nothing was said leaves no conversation', async () => {

@@ -1,43 +1,49 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Component, Editor, isKeyRelease, matchesKey, type TUI, visibleWidth } from '@earendil-works/pi-tui';
+import { type Component, Editor, isKeyRelease, matchesKey, type TUI } from '@earendil-works/pi-tui';
 import { messageOf } from '../../base/errors.js';
-import type { Attachment, Conversation, ConversationEvent } from '../../index.js';
-import { ConversationView, isBusy } from '../../view/index.js';
-import { callNumber } from '../output/call-text.js';
-import { oneLine } from '../output/terminal.js';
-import { Activity, FRAME_MS } from './activity.js';
-import { completion } from './completion.js';
-import { clip, safe } from './layout.js';
-import type { Log } from './log.js';
-import { type CommandContext, commandIn } from './slash-commands.js';
-import { dim, editorTheme, yellow } from './style.js';
+import type { Attachment, ConversationApi, ConversationEvent } from '../../client/index.js';
+import { type Call, type Change, ConversationView } from '../../view/index.js';
+import { dim, yellow } from '../output/style.js';
+import { count, oneLine } from '../output/terminal.js';
+import { Bell } from './bell.js';
+import { Activity, FRAME_MS } from './display/activity.js';
+import { footer } from './display/footer.js';
+import { Header } from './display/header.js';
+import { clip, safe } from './display/layout.js';
+import type { Log } from './display/log.js';
+import { editorTheme } from './display/theme.js';
+import type { Follower, Watcher } from './follower.js';
+import { commandIn } from './slash/commands.js';
+import { completion } from './slash/completion.js';
+import type { CommandContext } from './slash/context.js';
+import { ruleToOffer } from './slash/rules.js';
 
 /** How long leaving waits for a line that is still being acted on. */
 const LEAVE_WITHIN_MS = 2000;
 
-const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
-
 /** One conversation on the screen: its log, what is going on, the input line and a footer. */
 export class ChatScreen implements Component, CommandContext {
-  readonly chat: Conversation;
+  readonly view: ConversationView;
+  readonly header = new Header();
   readonly log: Log;
   readonly attachments: Attachment[] = [];
   readonly #tui: TUI;
   readonly #editor: Editor;
-  readonly #view: ConversationView;
+  readonly #follower: Follower;
+  readonly #bell = new Bell();
   readonly #activity: Activity;
   readonly #left = new AbortController();
   /** Lines are acted on in the order typed, so a message never overtakes the file attached before it. */
   #acting: Promise<unknown> = Promise.resolve();
-  #warnedOfLeaving = false;
+  #connected = true;
 
   /** The log starts after box `after`. */
-  constructor(tui: TUI, chat: Conversation, log: Log, after: number) {
-    this.chat = chat;
+  constructor(tui: TUI, follower: Follower, log: Log, after: number) {
+    this.#follower = follower;
     this.log = log;
     this.#tui = tui;
-    this.#view = new ConversationView({ after });
-    this.#activity = new Activity(this.#view);
+    this.view = new ConversationView({ after });
+    this.#activity = new Activity(this.view);
     this.#editor = new Editor(tui, editorTheme, { paddingX: 2, autocompleteMaxVisible: 6 });
     this.#editor.setAutocompleteProvider(completion());
     this.#editor.onSubmit = (line) => this.submit(line);
@@ -46,13 +52,25 @@ export class ChatScreen implements Component, CommandContext {
     tui.addInputListener((key) => (this.#press(key) ? { consume: true } : undefined));
   }
 
-  /** Shows the conversation until the user leaves or the runtime closes. */
-  async run(): Promise<void> {
-    const after = this.#view.lastBoxId;
+  get chat(): ConversationApi {
+    return this.#follower.link.chat;
+  }
+
+  get workspace(): string | undefined {
+    return this.#follower.link.workspace;
+  }
+
+  /** Shows the conversation until the user leaves or `interrupted` aborts. */
+  async run(interrupted: AbortSignal): Promise<void> {
     const frames = setInterval(() => this.#activity.animated && this.#tui.requestRender(), FRAME_MS);
+    const watcher: Watcher = {
+      lastBoxId: () => this.view.lastBoxId,
+      onEvent: (event) => this.#take(event),
+      onConnection: (connected) => this.#setConnected(connected),
+      onLost: (back) => this.#awaitHost(back),
+    };
     try {
-      for await (const event of this.chat.events({ after, changes: true, signal: this.#left.signal }))
-        this.#show(event);
+      await this.#follower.follow(watcher, AbortSignal.any([interrupted, this.#left.signal]));
     } finally {
       clearInterval(frames);
       this.leave();
@@ -80,10 +98,14 @@ export class ChatScreen implements Component, CommandContext {
   render(width: number): string[] {
     const log = this.log.render(width);
     if (this.#left.signal.aborted) return log.slice(0, -1);
+    const { status } = this.view;
+    const [border = '', ...editor] = this.#editor.render(Math.max(width, 10));
     const input = [
       ...this.attachments.map(({ name }) => dim(`+ ${oneLine(name)} goes with your next message`)),
-      ...this.#editor.render(Math.max(width, 10)),
-      this.#footer(width),
+      // The editor's own border is kept while it says that the text is scrolled.
+      border.includes('↑') ? border : this.header.render(width, status?.contextTokens, Date.now()),
+      ...editor,
+      this.#connected ? footer(status, width) : yellow('  Not connected. Trying again…'),
     ];
     const activity = this.#activity.render(width, this.#tui.terminal.rows - input.length - 4, Date.now());
     return log.concat([...activity, ...input].map((line) => clip(line, width)));
@@ -93,15 +115,63 @@ export class ChatScreen implements Component, CommandContext {
     this.#editor.invalidate();
   }
 
-  #show(event: ConversationEvent): void {
-    for (const change of this.#view.apply(event)) {
+  #take(event: ConversationEvent): void {
+    const changes = this.view.apply(event);
+    this.#show(changes);
+    if (this.#bell.rings(this.view, changes, Date.now())) this.#tui.terminal.write('\x07');
+    // A whole status ends the start of a stream, and usage comes with each response of the model.
+    if (event.type === 'status' || event.type === 'usage') void this.#readModels();
+  }
+
+  #show(changes: readonly Change[]): void {
+    for (const change of changes) {
       this.log.show(change);
       this.#activity.show(change);
+      if (change.type === 'approval' && this.workspace !== undefined) void this.#offerRule(change.call);
       if (change.type === 'entry' && change.entry.kind === 'user') {
         this.#editor.addToHistory(safe(change.entry.box.contents));
       }
     }
     this.#tui.requestRender();
+  }
+
+  async #offerRule(call: Call): Promise<void> {
+    this.#activity.offerRule(call, await ruleToOffer(call));
+    this.#tui.requestRender();
+  }
+
+  async #readModels(): Promise<void> {
+    // The chat works without the header's facts, and /model tells why they cannot be had.
+    this.header.models = await this.chat.models().catch(() => this.header.models);
+    this.#tui.requestRender();
+  }
+
+  #setConnected(connected: boolean): void {
+    this.#connected = connected;
+    this.#tui.requestRender();
+  }
+
+  #awaitHost(back: Promise<unknown>): void {
+    this.#setConnected(false);
+    this.#show(this.view.resume());
+    this.log.error('The host was lost, and the jobs that ran in it with it. Starting another…');
+    // What is typed meanwhile waits for the new host. If there is none, `run` rejects with the reason.
+    this.#act(async () => {
+      await back;
+      this.#setConnected(true);
+      this.log.note('Attached again.');
+      for (const warning of this.#follower.link.warnings) this.log.error(warning);
+    });
+  }
+
+  /** The jobs go on, and their results wake the model. */
+  async #stopModel(): Promise<void> {
+    const { state, calls } = this.chat.status();
+    if (state === 'running') await this.chat.stop({ calls: false });
+    const jobs = this.chat.status().calls.length;
+    const spared = jobs > 0 ? ` ${count(jobs, 'job')} still running: /cancel N ends one, and /stop all.` : '';
+    if (state === 'running') this.log.note(`Stopped the model.${spared}`);
+    else if (calls.length > 0) this.log.note(`The model is not at work.${spared}`);
   }
 
   async #send(text: string): Promise<void> {
@@ -120,35 +190,17 @@ export class ChatScreen implements Component, CommandContext {
   /** Returns true if the key is handled here, and false if it should go to the input line. */
   #press(key: string): boolean {
     if (isKeyRelease(key)) return true;
-    const warned = this.#warnedOfLeaving;
-    this.#warnedOfLeaving = false;
     this.#tui.requestRender();
     const empty = this.#editor.getText() === '';
     if (matchesKey(key, 'escape') && !this.#editor.isShowingAutocomplete()) {
-      if (this.#busy) this.#act(() => this.chat.stop().then(() => this.log.note('Stopped.')));
+      this.#act(() => this.#stopModel());
     } else if (matchesKey(key, 'ctrl+c') && !empty) {
       this.#editor.setText('');
     } else if (matchesKey(key, 'ctrl+c') || (matchesKey(key, 'ctrl+d') && empty)) {
-      if (this.#busy && !warned) this.#warnedOfLeaving = true;
-      else void Promise.race([this.#acting, sleep(LEAVE_WITHIN_MS)]).then(() => this.leave());
+      void Promise.race([this.#acting, sleep(LEAVE_WITHIN_MS)]).then(() => this.leave());
     } else {
       return false;
     }
     return true;
-  }
-
-  get #busy(): boolean {
-    return isBusy(this.chat.status());
-  }
-
-  #footer(width: number): string {
-    if (this.#warnedOfLeaving) return yellow('  Leaving interrupts the work. Press it again to leave.');
-    const { usage, calls } = this.#view.status ?? this.chat.status();
-    const first = calls.find(({ approval }) => !approval);
-    const hints = [this.#busy && 'Esc stops', first && `/cancel ${callNumber(first)}`, '/help'];
-    const left = `  ${hints.filter(Boolean).join(' · ')}`;
-    const cached = usage.cachedInputTokens > 0 ? ` (${compact.format(usage.cachedInputTokens)} cached)` : '';
-    const right = `tokens: ${compact.format(usage.inputTokens)} in${cached}, ${compact.format(usage.outputTokens)} out`;
-    return dim(`${left}${' '.repeat(Math.max(2, width - visibleWidth(left + right) - 2))}${right}`);
   }
 }

@@ -59,3 +59,12 @@ test.each([
 test('a web search is printed with the tools', () => {
   expect(printed([stored(1, newBox('Web Search', 'node 24\nrelease'))])).toBe('<· web search: node 24 release>');
 });
+
+test('the changes of a result are printed as a diff, even if the call failed', () => {
+  const changes = [{ path: 'a.txt', kind: 'edited', diff: '@@ -1 +1 @@\n-old\n+new\n' }];
+  const parts = { kind: 'result', callId, callBoxId: 1, status: 'error', text: 'Half done.' };
+  const ended = writeToolBox({ ...parts, metadata: writeCallEnd({ ending: 'failed', changes }) });
+  expect(printed([stored(1, call), stored(2, ended)])).toContain(
+    'Half done.><  Edited a.txt (+1 -1)\n  @@ -1 +1 @@\n  -old\n  +new>',
+  );
+});

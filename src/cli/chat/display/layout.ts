@@ -1,6 +1,7 @@
 import { Markdown, truncateToWidth, visibleWidth, wrapTextWithAnsi } from '@earendil-works/pi-tui';
-import { plain } from '../output/terminal.js';
-import { markdownTheme } from './style.js';
+import type { Row } from '../../output/diff.js';
+import { plain } from '../../output/terminal.js';
+import { markdownTheme } from './theme.js';
 
 /** Lays something out for a width. */
 export type Draw = (width: number) => string[];
@@ -8,7 +9,7 @@ export type Draw = (width: number) => string[];
 /** Quotations nested this deep are shown as plain text: once they fill the width, each level multiplies the work. */
 const DEEP_QUOTE = /^(?:[-+*\d.) \t]*>){5}/m;
 
-const graphemes = new Intl.Segmenter();
+let graphemes: Intl.Segmenter | undefined;
 
 /** Text with no control characters, and with no tabs, whose width would depend on their column. */
 export function safe(text: string): string {
@@ -37,8 +38,15 @@ export function verbatim(text: string): Draw {
       .flatMap((line) => breakAt(line, width));
 }
 
+/** Draws rows as `verbatim` does. What is wrapped is indented, so it cannot pass for a row with another mark. */
+export function marked(rows: readonly Row[]): Draw {
+  return (width) => rows.flatMap(({ mark, text, style }) => prefixed(mark, verbatim(text))(width).map(style));
+}
+
 function breakAt(line: string, width: number): string[] {
+  if (line.length <= width && /^[ -~]*$/.test(line)) return [line];
   const rows: string[] = [];
+  graphemes ??= new Intl.Segmenter();
   let row = '';
   let used = 0;
   // Segmenting a string takes time that grows with the square of its length.
@@ -67,8 +75,4 @@ export function markdown(text: string): Draw {
       return prose(text)(width);
     }
   };
-}
-
-export function count(amount: number, noun: string): string {
-  return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
 }

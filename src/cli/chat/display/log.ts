@@ -1,17 +1,12 @@
-import { type Call, type CallResult, type Change, durationOf, type Entry, stateOf } from '../../view/index.js';
-import {
-  approvalLabel,
-  briefArguments,
-  callLabel,
-  callNumber,
-  endingText,
-  wholeArguments,
-} from '../output/call-text.js';
-import { duration, oneLine } from '../output/terminal.js';
-import { clip, count, type Draw, markdown, prefixed, prose, safe, verbatim } from './layout.js';
-import { bold, cyan, dim, green, red, yellow } from './style.js';
+import { type Call, type CallResult, type Change, durationOf, type Entry, stateOf } from '../../../view/index.js';
+import { approvalLabel, briefArguments, callLabel, callNumber, endingText } from '../../output/call-text.js';
+import { approvalRows, diffRows } from '../../output/diff.js';
+import { bold, cyan, dim, green, red, yellow } from '../../output/style.js';
+import { count, duration, oneLine } from '../../output/terminal.js';
+import { clip, type Draw, markdown, marked, prefixed, prose, safe } from './layout.js';
 
 const RESULT_LINES = 4;
+const DIFF_LINES = 40;
 const MESSAGE_CHARS = 4000;
 
 /** One thing in the log. It is laid out again only when it or the width changes. */
@@ -32,8 +27,9 @@ export class Log {
     if (change.type === 'stall') this.error(change.stall.message);
     if (change.type === 'retry') this.error(change.retry.message);
     if (change.type === 'approval') {
-      const title = `${approvalLabel(change.call)} needs your approval`;
-      this.add(frame(title, wholeArguments(change.arguments), yellow));
+      const { call } = change;
+      const rows = approvalRows(call.name, { ...call.approval, arguments: change.arguments });
+      this.add(frame(`${approvalLabel(call)} needs your approval`, marked(rows), yellow));
     }
   }
 
@@ -113,19 +109,21 @@ export function endedLine(call: Call): string {
 }
 
 /** Draws a whole text with a bar in the first column. Replies and results are indented, so they cannot imitate it. */
-export function frame(title: string, text: string, style = dim): Draw {
+export function frame(title: string, body: Draw, style = dim): Draw {
   return (width) => [
     style(`┌ ${bold(title)}`),
-    ...verbatim(text)(Math.max(2, width - 2)).map((line) => `${style('│')} ${line}`),
+    ...body(Math.max(2, width - 2)).map((line) => `${style('│')} ${line}`),
     style('└'),
   ];
 }
 
-function resultOf(call: Call, { text }: CallResult): Draw {
+function resultOf(call: Call, { text, changes = [] }: CallResult): Draw {
   const ms = durationOf(call) ?? 0;
   const head = endedLine(call) + (ms >= 1000 ? dim(` ${duration(ms)}`) : '');
   const body = prefixed('  ', excerpt(text.trim(), callNumber(call)));
-  return (width) => [head, ...body(width).map(dim)];
+  const limit = { lines: DIFF_LINES, hint: `/show ${callNumber(call)}` };
+  const diff = prefixed('  ', marked(diffRows(changes, { limit })));
+  return (width) => [head, ...body(width).map(dim), ...diff(width)];
 }
 
 function abridged(text: string): string {

@@ -1,6 +1,6 @@
 import { type AutocompleteProvider, CombinedAutocompleteProvider } from '@earendil-works/pi-tui';
-import { safe } from './layout.js';
-import { COMMANDS } from './slash-commands.js';
+import { safe } from '../display/layout.js';
+import { COMMANDS } from './commands.js';
 
 /** Completes commands as they are typed, and paths on Tab. */
 export function completion(): AutocompleteProvider {

@@ -1,0 +1,32 @@
+import { type Call, type Change, type ConversationView, durationOf } from '../../view/index.js';
+
+/** A call that ends sooner has not made anybody look away. */
+const JOB_MS = 3000;
+/** Several calls often end or ask together, and one ring does for them all. */
+const QUIET_MS = 1000;
+/** Somebody who ends a call knows that it has ended. */
+const CHOSEN_ENDINGS = new Set(['cancelled', 'stopped', 'denied']);
+
+/** Decides when the terminal's bell rings: when a job ends, and when a call waits for approval. */
+export class Bell {
+  #rungAt = Number.NEGATIVE_INFINITY;
+  #live = false;
+
+  /** Takes the changes of one event, after `view` has applied it. */
+  rings(view: ConversationView, changes: readonly Change[], now: number): boolean {
+    const due = this.#live && changes.some(needsAttention) && now - this.#rungAt >= QUIET_MS;
+    // Everything up to the first status happened before this terminal attached.
+    this.#live ||= view.status !== undefined;
+    if (due) this.#rungAt = now;
+    return due;
+  }
+}
+
+function needsAttention(change: Change): boolean {
+  if (change.type !== 'ended') return change.type === 'approval';
+  return !CHOSEN_ENDINGS.has(change.result.ending) && isJob(change.call);
+}
+
+function isJob(call: Call): boolean {
+  return (durationOf(call) ?? 0) >= JOB_MS;
+}

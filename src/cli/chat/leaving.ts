@@ -1,0 +1,23 @@
+import type { ConversationStatus } from '../../client/index.js';
+import type { ConversationView } from '../../view/index.js';
+import { approvalLabel, briefArguments, callLabel } from '../output/call-text.js';
+import { duration, oneLine } from '../output/terminal.js';
+
+const LISTED_CALLS = 10;
+
+/** What the user reads after leaving: what goes on without them, and how to come back. */
+export function leavingText(status: ConversationStatus, view: ConversationView, comeBack: string, now: number): string {
+  const calls = status.calls.slice(0, LISTED_CALLS).map((call) => {
+    if (call.approval) return `${approvalLabel(call)} waits for your approval`;
+    const brief = oneLine(briefArguments(view.calls.get(call.callId)?.arguments ?? ''), 50);
+    return `${callLabel(call)} ${duration(now - call.calledAt)} ${brief}`.trimEnd();
+  });
+  const unlisted = status.calls.length - calls.length;
+  const work = [
+    ...(status.state === 'running' ? ["the model's turn"] : []),
+    ...calls,
+    ...(unlisted > 0 ? [`and ${unlisted} more`] : []),
+  ];
+  const running = work.length > 0 ? ['Still running (/stop in the chat ends it all):', ...work].join('\n  ') : '';
+  return `${running}\nTo continue: ${comeBack}`.trimStart();
+}

@@ -1,0 +1,92 @@
+import { homedir } from 'node:os';
+import type { Attachment } from '../../../client/index.js';
+import { usageError } from '../../output/report.js';
+import { count } from '../../output/terminal.js';
+import { prose } from '../display/layout.js';
+import { approve, cancel, deny, jobs, show, stop } from './calls.js';
+import type { CommandContext } from './context.js';
+import { model } from './model.js';
+import { always, rules } from './rules.js';
+
+interface SlashCommand {
+  readonly name: string;
+  readonly takes?: string;
+  readonly does: string;
+  run(context: CommandContext, argument: string): unknown;
+}
+
+const KEYS = [
+  ['Enter', 'send, even while the model or a tool is at work'],
+  ['Ctrl+J, Alt+Enter', 'start a new line'],
+  ['Up, Down', 'recall earlier messages'],
+  ['Tab', 'complete a command or a path'],
+  ['Esc', 'stop the model; the jobs go on'],
+  ['Ctrl+C', 'clear the line; on an empty one, leave'],
+  ['Ctrl+D', 'leave; the jobs go on'],
+];
+
+export const COMMANDS: readonly SlashCommand[] = [
+  { name: 'help', does: 'list the commands and keys', run: help },
+  { name: 'jobs', does: 'list the jobs, with their latest output', run: jobs },
+  { name: 'cancel', takes: 'N', does: 'end job N, and leave the others running', run: cancel },
+  { name: 'stop', does: 'end the turn and every job', run: stop },
+  { name: 'approve', takes: 'N', does: 'let call N run', run: approve },
+  { name: 'always', takes: 'N', does: 'approve, and always allow its prefix in this project', run: always },
+  { name: 'deny', takes: 'N [REASON]', does: 'refuse call N', run: deny },
+  { name: 'rules', does: 'list what is always allowed; /rules remove RULE', run: rules },
+  { name: 'show', takes: 'N', does: "print call N's arguments, output and changes", run: show },
+  { name: 'model', takes: '[NAME] [EFFORT]', does: 'list the models, or switch', run: model },
+  { name: 'attach', takes: 'FILE', does: 'add an image or a text file to the next message', run: attach },
+  { name: 'retry', does: 'try a failed turn again now', run: retry },
+  { name: 'budget', takes: 'TOKENS', does: "set the conversation's budget", run: setBudget },
+  { name: 'detach', does: 'take attached files off; with none, leave', run: detach },
+  { name: 'quit', does: 'leave; the jobs go on', run: (context) => context.leave() },
+  { name: 'calls', does: 'the same as /jobs', run: jobs },
+];
+
+/** Returns undefined for a message, which may well start with a path such as /etc/hosts. */
+export function commandIn(line: string): ((context: CommandContext) => unknown) | undefined {
+  const [, name, argument = ''] = /^\/([a-z]+)(?:\s+(.*))?$/is.exec(line) ?? [];
+  if (name === undefined) return undefined;
+  return (context) => {
+    const command = COMMANDS.find((known) => known.name === name.toLowerCase());
+    if (!command) throw usageError(`There is no command /${name}. See /help, or write //${name} to send it as text.`);
+    return command.run(context, argument);
+  };
+}
+
+function help({ log }: CommandContext): void {
+  const table = (rows: string[][]) => rows.map(([left = '', right]) => `  ${left.padEnd(24)}${right}`).join('\n');
+  const commands = COMMANDS.map(({ name, takes = '', does }) => [`/${name} ${takes}`, does]);
+  log.add(prose(`${table(commands)}\n\n${table(KEYS)}`));
+}
+
+async function attach({ attachments }: CommandContext, typed: string): Promise<void> {
+  if (!typed) throw usageError('Name the file: /attach FILE');
+  // A terminal quotes or escapes the path of a file that is dropped on it.
+  const path = /^(['"])(.*)\1$/.exec(typed)?.[2] ?? typed.replace(/\\([ ()'&])/g, '$1');
+  attachments.push(...(await readFiles([path.replace(/^~(?=\/)/, homedir)])));
+}
+
+/** The checks of a file need much of the library, so they are loaded only if there is one. */
+export async function readFiles(paths: readonly string[]): Promise<Attachment[]> {
+  return Promise.all(paths.map(async (path) => (await import('../../host/input.js')).readAttachmentFile(path)));
+}
+
+function detach(context: CommandContext): void {
+  const files = context.attachments.splice(0);
+  if (files.length === 0) context.leave();
+  else context.log.note(`Took ${count(files.length, 'file')} off the next message. Another /detach leaves the chat.`);
+}
+
+async function retry({ chat }: CommandContext): Promise<void> {
+  const status = chat.status();
+  if (!status.stall && !status.retry) throw usageError('There is no failed turn to retry.');
+  await chat.retry();
+}
+
+async function setBudget({ chat, log }: CommandContext, text: string): Promise<void> {
+  if (!/^[1-9]\d{0,14}$/.test(text)) throw usageError('Give a whole number of tokens, such as /budget 500000');
+  await chat.update({ budget: { tokens: Number(text) } });
+  log.note(`The budget is now ${count(Number(text), 'token')} in all.`);
+}

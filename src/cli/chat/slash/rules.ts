@@ -1,0 +1,37 @@
+import type { Call } from '../../../view/index.js';
+import { callLabel } from '../../output/call-text.js';
+import { usageError } from '../../output/report.js';
+import { callToApprove, decide } from './calls.js';
+import type { CommandContext } from './context.js';
+
+/** The rule that `/always` would keep. The rules' code is loaded only when needed, so that the chat opens quickly. */
+export async function ruleToOffer({ name = '', approval }: Pick<Call, 'name' | 'approval'>) {
+  return approval && (await import('../../rules/rule.js')).suggestRule({ name, arguments: approval.arguments });
+}
+
+async function rulesOf({ workspace }: CommandContext) {
+  if (workspace === undefined) throw usageError('Rules are for the standard shell, in a workspace on this machine.');
+  const { ProjectRules } = await import('../../rules/project-rules.js');
+  return new ProjectRules(workspace);
+}
+
+export async function always(context: CommandContext, text: string): Promise<void> {
+  const kept = await rulesOf(context);
+  const call = callToApprove(context, 'always', text);
+  const rule = await ruleToOffer(call);
+  if (rule === undefined) throw usageError(`No rule can cover ${callLabel(call)}. /approve lets it run this once.`);
+  kept.add(rule);
+  await decide(context, call, true, `Always allow: ${rule}`);
+  context.log.note(`In this project, \`${rule}\` no longer asks. /rules lists the rules.`);
+}
+
+export async function rules(context: CommandContext, text: string): Promise<void> {
+  const kept = await rulesOf(context);
+  const [, rule] = /^remove\s+(.+)$/s.exec(text) ?? [];
+  if (text && rule === undefined) throw usageError('/rules lists the rules, and /rules remove RULE takes one back.');
+  if (rule !== undefined && !kept.remove(rule)) throw usageError(`This project has no rule \`${rule}\`.`);
+  const listed = kept.list().map((each) => `\n  ${each}`);
+  context.log.note(
+    listed.length > 0 ? `Always allowed in this project:${listed.join('')}` : 'This project has no rules.',
+  );
+}
