@@ -6,6 +6,7 @@ import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { shellWord } from '../../src/cli/output/terminal.js';
 import { MAIN } from './command.js';
+import { endHosts } from './hosts.js';
 
 const installed = spawnSync('tmux', ['-V']).status === 0;
 const MISSING = 'tmux is not installed, and this test drives a real terminal with it';
@@ -24,8 +25,8 @@ export function meanwhile(...args: string[]) {
 }
 
 /**
- * Runs a command in an 80 by 24 terminal of a private tmux server, which ends with the test. When the command ends, the
- * terminal shows `[exit N, terminal restored]`, or `changed` if its settings are not as they were.
+ * Runs a command in an 80 by 24 terminal of a private tmux server, which ends with the test, as do its hosts. When
+ * the command ends, the terminal shows `[exit N, terminal restored]`, or `changed` if its settings are not as they were.
  */
 export async function openTerminal(model, command: string[], { env = {}, cwd = join(model.data, '..') } = {}) {
   const folder = await mkdtemp(join(tmpdir(), 'tmux-'));
@@ -45,6 +46,7 @@ export async function openTerminal(model, command: string[], { env = {}, cwd = j
     const running = pid();
     if (running) process.kill(running, 'SIGKILL');
     await tmux('kill-server').catch(() => undefined);
+    await endHosts(environment.MEANWHILE_DATA);
     await rm(folder, { recursive: true, force: true });
   });
 
