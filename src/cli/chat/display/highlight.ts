@@ -1,5 +1,4 @@
 import { createRequire } from 'node:module';
-import type { HLJSApi, LanguageFn } from 'highlight.js';
 import { blue, cyan, dim, green, magenta, red, type Style, unstyled, yellow } from '../../output/style.js';
 
 /** Highlighting can take time that grows with the square of a line, and a streamed block is highlighted for each frame. */
@@ -50,6 +49,13 @@ const STYLES = new Map<string, Style>(
 
 const ENTITIES: Readonly<Record<string, string>> = { amp: '&', lt: '<', gt: '>', quot: '"', '#x27': "'" };
 
+/** What is used of highlight.js. Its own types would bring the browser's globals into all of the source. */
+interface Library {
+  getLanguage(name: string): unknown;
+  registerLanguage(name: string, language: unknown): void;
+  highlight(code: string, options: { language: string; ignoreIllegals: boolean }): { value: string };
+}
+
 // The library is loaded when the first block needs it, and synchronously. If colours came later, lines that have scrolled
 // off would change, and redrawing those clears the terminal's scrollback.
 const load = createRequire(import.meta.url);
@@ -61,9 +67,9 @@ export function highlight(code: string, fence = ''): string[] {
   const language = Object.keys(LANGUAGES).find((known) => known === name || LANGUAGES[known]?.includes(name));
   const tooLong = code.length > MAX_CHARS || lines.some((line) => line.length > MAX_LINE_CHARS);
   if (language === undefined || tooLong) return lines.map(cyan);
-  const library: HLJSApi = load('highlight.js/lib/core');
+  const library: Library = load('highlight.js/lib/core');
   if (!library.getLanguage(language)) {
-    library.registerLanguage(language, load(`highlight.js/lib/languages/${language}`) as LanguageFn);
+    library.registerLanguage(language, load(`highlight.js/lib/languages/${language}`));
   }
   return styled(library.highlight(code, { language, ignoreIllegals: true }).value).split('\n');
 }
