@@ -1,82 +1,42 @@
-import { createParser } from 'eventsource-parser';
-import type { ConversationEvent, ConversationInfo } from '../src/index.js';
+import { hasCode, messageOf } from '../src/base/errors.js';
+import { newKey } from '../src/client/arguments.js';
+import { type ConversationApi, connect, readAttachment } from '../src/client/index.js';
 import { setToken, token } from './session.js';
 
-/** The server sends a keep-alive every 15 s, so this much silence means a lost connection, as after a laptop's sleep. */
-const SILENCE_MS = 40_000;
+export const client = connect({
+  url: '.',
+  images: 'omit',
+  // A button reports its failure at once, and the list and the outbox try again by themselves.
+  retryMs: 0,
+  headers: () => ({ Authorization: `Bearer ${token()}` }),
+  async fetch(url, init) {
+    const response = await fetch(url, init);
+    // Another tab may have stored a newer token since this request set out.
+    const sentCurrent = new Headers(init.headers).get('Authorization') === `Bearer ${token()}`;
+    if (response.status === 401 && sentCurrent) setToken(null);
+    return response;
+  },
+});
 
-export class ApiError extends Error {
-  readonly code: string;
-
-  constructor(code: string, message: string) {
-    super(message);
-    this.code = code;
-  }
+/** A handle that resumes nothing until it is used, so that Stop does not first start the work that it ends. */
+export function existing(id: string): Promise<ConversationApi> {
+  return client.conversation(id, { create: false, resume: false });
 }
 
-interface RequestOptions {
-  readonly body?: unknown;
-  readonly key?: string;
-  readonly signal?: AbortSignal;
+/** A failure in words for the page. */
+export function explain(error: unknown): string {
+  return hasCode(error, 'unreachable') ? 'The server cannot be reached.' : messageOf(error);
 }
 
-async function request(method: string, path: string, { body, key, signal }: RequestOptions = {}): Promise<Response> {
-  const sent = token();
-  const headers = new Headers({ Authorization: `Bearer ${sent}` });
-  if (body !== undefined) headers.set('Content-Type', 'application/json');
-  if (key) headers.set('Idempotency-Key', key);
-  const init = { method, headers, signal, body: JSON.stringify(body) };
-  const response = await fetch(`v1/conversations${path}`, init).catch(() => {
-    throw new ApiError('unreachable', 'The server cannot be reached.');
-  });
-  if (response.ok) return response;
-  if (response.status === 401 && token() === sent) setToken(null);
-  const { error } = await response.json().catch(() => ({}));
-  throw new ApiError(error?.code ?? 'unknown', error?.message ?? `The server answered ${response.status}.`);
-}
-
-export function command(method: string, id: string, path = '', options?: RequestOptions): Promise<Response> {
-  return request(method, `/${encodeURIComponent(id)}${path}`, options);
-}
-
-export async function describe(id: string, signal: AbortSignal): Promise<ConversationInfo> {
-  return (await command('GET', id, '', { signal })).json();
-}
-
-export async function list(limit: number, after?: string): Promise<ConversationInfo[]> {
-  const query = new URLSearchParams({ limit: `${limit}`, ...(after && { after }) });
-  const response = await request('GET', `?${query}`, { signal: AbortSignal.timeout(SILENCE_MS) });
-  return (await response.json()).conversations;
-}
-
-/** The events past box `after`. This uses fetch, since EventSource cannot send a token. */
-export async function* events(id: string, after: number, signal: AbortSignal): AsyncGenerator<ConversationEvent> {
-  const { body } = await command('GET', id, `/events?after=${after}&images=omit&changes=true`, { signal });
-  if (!body) return;
-  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-  const parsed: ConversationEvent[] = [];
-  const parser = createParser({ onEvent: ({ data }) => parsed.push(JSON.parse(data)) });
-  for (;;) {
-    // Any text resets the timer, because a keep-alive is a comment and the parser makes no event of it.
-    const silence = setTimeout(() => reader.cancel(), SILENCE_MS);
-    const { done, value } = await reader.read().finally(() => clearTimeout(silence));
-    if (done) return;
-    parser.feed(value);
-    yield* parsed.splice(0);
-  }
-}
-
-/** Saves what a route gives as a file. A plain link could not carry the token. */
-export async function download(id: string, path: string, name: string): Promise<void> {
-  const href = URL.createObjectURL(await (await command('GET', id, path)).blob());
-  Object.assign(document.createElement('a'), { href, download: name }).click();
-  URL.revokeObjectURL(href);
-}
-
-export function randomHex(bytes: number): string {
-  return Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (n) => n.toString(16).padStart(2, '0')).join('');
+/** The bytes of the file in a box. They get no media type: an import can claim one that would run as a script. */
+export async function fileIn(id: string, boxId: number): Promise<Blob> {
+  const [box] = await client.read(id, { after: boxId - 1, limit: 1 });
+  const file = box && readAttachment(box);
+  if (!file) throw new Error('The file is no longer there.');
+  const bytes = file.kind === 'text' ? file.text : Uint8Array.from(atob(file.base64), (byte) => byte.charCodeAt(0));
+  return new Blob([bytes], { type: 'application/octet-stream' });
 }
 
 export function newConversationId(): string {
-  return `${new Date().toISOString().slice(0, 10)}-${randomHex(4)}`;
+  return `${new Date().toISOString().slice(0, 10)}-${newKey().slice(0, 8)}`;
 }

@@ -75,7 +75,12 @@ async function* eventsOf(
       stored = (await http.request<ConversationInfo>({ method: 'GET', path, brief: true }, life)).value.boxCount;
     }
     continuation ??= new Continuation(Math.max(after, stored - (last ?? stored)), changes);
-    const query = { after: Math.min(continuation.lastBoxId, stored), changes: true, createdAt: info.createdAt };
+    const query = {
+      after: Math.min(continuation.lastBoxId, stored),
+      changes: true,
+      createdAt: info.createdAt,
+      images: http.images,
+    };
     let opening = true;
     for await (const event of http.events<ConversationEvent>({ method: 'GET', path: `${path}/events`, query }, life)) {
       const voided = opening ? continuation.begin() : [];

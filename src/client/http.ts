@@ -53,6 +53,10 @@ export class Http {
     this.#settings = settings;
   }
 
+  get images(): Settings['images'] {
+    return this.#settings.images;
+  }
+
   async json<T>(call: Call): Promise<T> {
     return (await this.request<T>(call)).value;
   }

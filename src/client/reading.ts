@@ -58,7 +58,8 @@ export function readBoxes(
 }
 
 export async function readHistory(http: Http, id: string, options: HistoryOptions): Promise<BoxEvent[]> {
-  const query = { ...checkOptions(options, 'before', 'limit') };
-  checkCounts(query);
+  const page = { ...checkOptions(options, 'before', 'limit') };
+  checkCounts(page);
+  const query = { ...page, images: http.images };
   return (await http.json<{ events: BoxEvent[] }>({ method: 'GET', path: `${pathOf(id)}/history`, query })).events;
 }

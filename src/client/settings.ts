@@ -15,6 +15,8 @@ export interface ConnectOptions {
   readonly timeoutMs?: number;
   /** For how long a request that is safe to repeat is tried again. Defaults to 10,000. Events never give up. */
   readonly retryMs?: number;
+  /** With `omit`, `events` and `history` leave images' bytes out of their boxes. `read` always has them. */
+  readonly images?: 'inline' | 'omit';
 }
 
 export interface Settings {
@@ -22,6 +24,7 @@ export interface Settings {
   readonly base: string;
   readonly timeoutMs: number;
   readonly retryMs: number;
+  readonly images: ConnectOptions['images'];
   fetch(url: string, init: RequestInit): Promise<Response>;
   headers(): Promise<Headers>;
 }
@@ -31,18 +34,20 @@ const MIN_TIMEOUT_MS = 150;
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 export function settingsOf(options: ConnectOptions): Settings {
-  checkOptions(options, 'url', 'token', 'fetch', 'headers', 'timeoutMs', 'retryMs');
-  const { url, token, fetch: given, headers, timeoutMs = 5000, retryMs = 10_000 } = options;
+  checkOptions(options, 'url', 'token', 'fetch', 'headers', 'timeoutMs', 'retryMs', 'images');
+  const { url, token, fetch: given, headers, images, timeoutMs = 5000, retryMs = 10_000 } = options;
   checkCounts({ timeoutMs, retryMs });
   if (timeoutMs < MIN_TIMEOUT_MS) throw invalid('timeoutMs', `expected at least ${MIN_TIMEOUT_MS}`);
   if (token !== undefined && (typeof token !== 'string' || !/^[!-~]+$/.test(token))) {
     throw invalid('token', 'expected printable ASCII with no spaces');
   }
   if (given !== undefined && typeof given !== 'function') throw invalid('fetch', 'expected a function');
+  if (![undefined, 'inline', 'omit'].includes(images)) throw invalid('images', 'expected inline or omit');
   return {
     base: baseOf(url),
     timeoutMs: Math.min(timeoutMs, MAX_TIMEOUT_MS),
     retryMs,
+    images,
     // A browser's `fetch` throws if it is called as a method of another object.
     fetch: (...request) => (given ?? fetch)(...request),
     async headers() {

@@ -72,7 +72,7 @@ function frame(event: { readonly type: string }): string {
   return `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
 }
 
-function withoutImage(event: ConversationEvent | Outcome) {
+export function withoutImage<E extends ConversationEvent | Outcome>(event: E): E {
   if (event.type !== 'box' && event.type !== 'queued') return event;
   const file = readAttachment(event.box);
   if (file?.kind !== 'image') return event;

@@ -1,7 +1,5 @@
-import type { ToolCallId } from '../../src/index.js';
-import { parseCallId } from '../../src/state/index.js';
-import type { Call } from '../../src/view/index.js';
-import { command, download, newConversationId } from '../api.js';
+import type { Call, ConversationApi, ToolCallId } from '../../src/client/index.js';
+import { client, existing, explain, fileIn, newConversationId } from '../api.js';
 import { goTo } from '../session.js';
 
 export type Actions = ReturnType<typeof actionsOn>;
@@ -10,25 +8,36 @@ export type Actions = ReturnType<typeof actionsOn>;
 export function actionsOn(id: string, report: (problem?: string) => void) {
   const attempt = (work: Promise<unknown>) => {
     report();
-    work.catch((error: Error) => report(error.message));
+    work.catch((error: unknown) => report(explain(error)));
   };
-  const post = (path: string, body?: unknown) => command('POST', id, path, { body });
-  const callPath = (callId: ToolCallId) => `/calls/${parseCallId(callId)?.sequence}`;
+  const command = (run: (chat: ConversationApi) => Promise<unknown>) => attempt(existing(id).then(run));
   return {
     id,
-    stop: () => attempt(post('/stop')),
-    retry: () => attempt(post('/retry')),
-    cancel: (callId: ToolCallId) => attempt(post(`${callPath(callId)}/cancel`)),
-    decide: ({ callId, conversationId }: Call, approved: boolean) =>
-      attempt(post(`${callPath(callId)}/approval`, { approved, conversationId })),
-    export: () => attempt(download(id, '/export', `${id}.jsonl`)),
-    save: (boxId: number, name: string) => attempt(download(id, `/attachments/${boxId}`, name)),
+    stop: () => command((chat) => chat.stop()),
+    retry: () => command((chat) => chat.retry()),
+    cancel: (callId: ToolCallId) => command((chat) => chat.cancel(callId)),
+    decide: ({ callId }: Call, approved: boolean) => command((chat) => chat.decide(callId, approved)),
+
+    export: () => attempt(exported(id).then((blob) => download(blob, `${id}.jsonl`))),
+    save: (boxId: number, name: string) => attempt(fileIn(id, boxId).then((blob) => download(blob, name))),
     fork(at: number) {
       const copy = newConversationId();
-      attempt(post('/fork', { id: copy, at }).then(() => goTo(copy)));
+      attempt(client.fork(id, copy, { at }).then(() => goTo(copy)));
     },
     erase() {
-      if (confirm('Delete this conversation for good?')) attempt(command('DELETE', id).then(() => goTo()));
+      if (confirm('Delete this conversation for good?')) attempt(client.delete(id).then(() => goTo()));
     },
   };
+}
+
+async function exported(id: string): Promise<Blob> {
+  const lines: string[] = [];
+  for await (const line of client.export(id)) lines.push(line);
+  return new Blob(lines, { type: 'application/x-ndjson' });
+}
+
+function download(blob: Blob, name: string): void {
+  const href = URL.createObjectURL(blob);
+  Object.assign(document.createElement('a'), { href, download: name }).click();
+  URL.revokeObjectURL(href);
 }

@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'preact/hooks';
 import type { StoredAttachment } from '../../src/state/index.js';
-import { command } from '../api.js';
+import { fileIn } from '../api.js';
 import { Icon } from '../ui/icon.js';
 import type { Actions } from './actions.js';
 
@@ -22,12 +22,8 @@ export function Attachment({ boxId, file, actions }: { boxId: number; file: Stor
   const url = useObjectUrl(blob);
   useEffect(() => {
     if (file.kind !== 'image') return;
-    const gone = new AbortController();
-    command('GET', actions.id, `/attachments/${boxId}`, { signal: gone.signal })
-      .then((response) => response.blob())
-      // If the picture fails to load, the button still saves the file, and reports any error then.
-      .then(setBlob, () => undefined);
-    return () => gone.abort();
+    // If the picture fails to load, the button still saves the file, and reports any error then.
+    fileIn(actions.id, boxId).then(setBlob, () => undefined);
   }, [actions.id, boxId, file.kind]);
   return (
     <button type="button" class="attachment" title="Save this file" onClick={() => actions.save(boxId, file.name)}>

@@ -1,5 +1,6 @@
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
-import { command, randomHex } from '../api.js';
+import { newKey } from '../../src/client/arguments.js';
+import { client, explain } from '../api.js';
 import { Icon, IconButton } from '../ui/icon.js';
 import { useObjectUrl } from './attachment.js';
 
@@ -22,7 +23,7 @@ export function Composer({ id, isNew, placeholder, onSent, onStop }: Props) {
   const [sending, setSending] = useState(false);
   const [problem, setProblem] = useState<string>();
   // The idempotency key changes only with the draft, so sending again after a lost reply cannot store it twice.
-  const key = useMemo(() => randomHex(16), [text, files]);
+  const key = useMemo(newKey, [text, files]);
   const input = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
   const empty = !text.trim() && files.length === 0;
@@ -49,15 +50,15 @@ export function Composer({ id, isNew, placeholder, onSent, onStop }: Props) {
     setProblem(undefined);
     try {
       const attachments = await Promise.all(files.map(encode));
-      if (isNew) await command('PUT', id);
-      await command('POST', id, '/messages', { body: { text, attachments }, key });
+      const chat = await client.conversation(id, { create: Boolean(isNew), resume: false });
+      await chat.send(text, { attachments, key });
       // Whatever was typed or added in the meantime stays.
       const typed = input.current?.value ?? '';
       edit(typed.startsWith(text) ? typed.slice(text.length) : typed);
       setFiles((now) => now.filter((file) => !files.includes(file)));
       onSent();
     } catch (error) {
-      setProblem(`Not sent. ${(error as Error).message}`);
+      setProblem(`Not sent. ${explain(error)}`);
     } finally {
       setSending(false);
     }
@@ -150,11 +151,6 @@ function ChosenFile({ file, onRemove }: { file: File; onRemove: () => void }) {
   );
 }
 
-function encode(file: File): Promise<{ name: string; base64: string }> {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve({ name: file.name, base64: String(reader.result).split(',')[1] ?? '' });
-    reader.onerror = () => reject(new Error(`${file.name} cannot be read.`));
-    reader.readAsDataURL(file);
-  });
+async function encode(file: File) {
+  return { name: file.name, data: new Uint8Array(await file.arrayBuffer()) };
 }

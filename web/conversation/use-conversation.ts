@@ -1,6 +1,7 @@
 import { useEffect, useState } from 'preact/hooks';
-import type { ConversationInfo } from '../../src/index.js';
-import { ApiError, describe, events } from '../api.js';
+import { hasCode } from '../../src/base/errors.js';
+import type { ConversationInfo } from '../../src/client/index.js';
+import { client } from '../api.js';
 import { sleep, whileVisible } from '../ui/while-visible.js';
 import { PageView } from './page-view.js';
 
@@ -29,13 +30,15 @@ export function useConversation(id: string): Followed {
       });
     };
     const connect = async (signal: AbortSignal) => {
-      const found = await describe(id, signal);
+      const found = await client.describe(id);
+      signal.throwIfAborted();
       // The ID now belongs to another conversation, or the store was restored from a backup.
       if (found.createdAt !== info?.createdAt || found.boxCount < page.view.lastBoxId) page = new PageView();
       info = found;
       page.view.resume();
-      for await (const event of events(id, page.view.lastBoxId, signal)) {
-        signal.throwIfAborted();
+      const onConnection = (connected: boolean) => connected || show('lost');
+      const options = { after: page.view.lastBoxId, changes: true, signal, onConnection };
+      for await (const event of await client.events(id, options)) {
         page.apply(event);
         if (page.view.status) show('live');
       }
@@ -44,7 +47,8 @@ export function useConversation(id: string): Followed {
       while (!signal.aborted) {
         const failure = await connect(signal).catch((error: unknown) => error);
         if (signal.aborted) return;
-        const missing = failure instanceof ApiError && ['not_found', 'invalid_argument'].includes(failure.code);
+        // The client reconnects by itself, so its events end without a failure only when the conversation is deleted.
+        const missing = !failure || hasCode(failure, 'not_found') || hasCode(failure, 'invalid_argument');
         show(missing ? 'missing' : 'lost');
         await sleep(RECONNECT_MS);
       }

@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'preact/hooks';
 import type { ConversationInfo } from '../../src/index.js';
-import { list } from '../api.js';
+import { client } from '../api.js';
 import { sleep, whileVisible } from '../ui/while-visible.js';
 
 const LIST_EVERY_MS = 2000;
@@ -14,7 +14,7 @@ export function useConversations(refreshKey: string) {
     const read = async () => {
       const found: ConversationInfo[] = [];
       for (let page = 0; page < pages && found.length === page * LIST_PAGE; page += 1) {
-        found.push(...(await list(LIST_PAGE, found.at(-1)?.cursor)));
+        found.push(...(await client.list({ limit: LIST_PAGE, after: found.at(-1)?.cursor })));
       }
       return found;
     };

@@ -1,7 +1,7 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
 import { readAttachment } from '../../state/index.js';
 import { Problem } from '../errors.js';
-import { eventStream, STREAM_HEADERS } from '../event-stream.js';
+import { eventStream, STREAM_HEADERS, withoutImage } from '../event-stream.js';
 import { runtimeOf } from '../request-runtime.js';
 import { BoxEvent, Event, events } from './event-schemas.js';
 import { Box, Flag, failures, InConversation, json, KeepAlive, PageSize, raw, wholeNumber } from './schemas.js';
@@ -10,6 +10,8 @@ import { Box, Flag, failures, InConversation, json, KeepAlive, PageSize, raw, wh
 const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
 
 const After = wholeNumber().default(0).describe('The last box that you already have.');
+
+const Images = z.enum(['inline', 'omit']).default('inline').describe("`omit` leaves images' bytes out of boxes.");
 
 /** The routes that read a conversation. They need no owner, so any node can answer them. */
 export function historyRoutes(app: OpenAPIHono): void {
@@ -28,6 +30,7 @@ export function historyRoutes(app: OpenAPIHono): void {
   const Backwards = z.object({
     before: wholeNumber().optional().describe('The first box that you already have. Without it, the newest boxes.'),
     limit: PageSize.default(100),
+    images: Images,
   });
   app.openapi(
     {
@@ -38,7 +41,11 @@ export function historyRoutes(app: OpenAPIHono): void {
       request: { params: InConversation, query: Backwards },
       responses: { 200: json('One page, oldest first.', z.object({ events: z.array(BoxEvent) })), ...failures },
     },
-    async (c) => c.json({ events: await runtimeOf(c).history(c.req.valid('param').id, c.req.valid('query')) }, 200),
+    async (c) => {
+      const { images, ...page } = c.req.valid('query');
+      const found = await runtimeOf(c).history(c.req.valid('param').id, page);
+      return c.json({ events: images === 'omit' ? found.map(withoutImage) : found }, 200);
+    },
   );
 
   app.openapi(
@@ -57,7 +64,7 @@ export function historyRoutes(app: OpenAPIHono): void {
             .describe('Makes it a 404 if the conversation with this ID was created at another time.'),
           keepAliveMs: KeepAlive,
           changes: Flag.describe('Sends a `statusChange` in place of every `status` but the first.'),
-          images: z.enum(['inline', 'omit']).default('inline').describe("`omit` leaves images' bytes out of boxes."),
+          images: Images,
         }),
         headers: z.object({ 'last-event-id': wholeNumber().optional().describe('Takes the place of `after`.') }),
       },
