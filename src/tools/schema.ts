@@ -16,10 +16,16 @@ export type { Checked, CompiledSchema, Infer, JsonSchema, Schema } from './porta
 
 import { loadAjv } from '../bundling.js';
 
+/** Describing a Standard Schema is slow, and unlike a plain one it cannot be changed afterwards. */
+const compiledStandards = new WeakMap<Schema, CompiledSchema>();
+
 /** Throws a plain error that says what is wrong with the schema. */
 export function compileSchema(schema: Schema): CompiledSchema {
   checkIsSchema(schema);
-  return ignoringUnwantedNulls(isStandard(schema) ? standard(schema) : plain(schema));
+  if (!isStandard(schema)) return ignoringUnwantedNulls(plain(schema));
+  const compiled = compiledStandards.get(schema) ?? ignoringUnwantedNulls(standard(schema));
+  compiledStandards.set(schema, compiled);
+  return compiled;
 }
 
 // With `$async`, Ajv would answer with a promise, which reads as a pass.

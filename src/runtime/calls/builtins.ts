@@ -10,6 +10,15 @@ const PAGE_CHARS = 40_000;
 const MAX_MATCHES = 40;
 const EXCERPT_CHARS = 150;
 
+const Lookup = z.strictObject({
+  query: z.string().min(1).max(1000).optional().describe('Text to find, in any case. Newest matches come first.'),
+  box: z.int().min(1).optional().describe('The first box to read; with a query, the newest box to search.'),
+  count: z.int().min(1).default(1).describe('How many boxes to read.'),
+  offset: z.int().min(0).default(0).describe('The character of the first box to start at.'),
+});
+const OneCall = z.strictObject({ callId: z.string().describe('The Call ID in its Tool Call box.') });
+const Nothing = z.strictObject({});
+
 const own = new WeakSet<Tool>();
 
 export function isBuiltin(candidate: Tool): boolean {
@@ -28,12 +37,7 @@ export function builtins(host: BuiltinHost): BuiltinTools {
       name: READ_HISTORY,
       description:
         'Read or search the whole conversation, including what a summary replaced and what was cut from a long box.',
-      input: z.strictObject({
-        query: z.string().min(1).max(1000).optional().describe('Text to find, in any case. Newest matches come first.'),
-        box: z.int().min(1).optional().describe('The first box to read; with a query, the newest box to search.'),
-        count: z.int().min(1).default(1).describe('How many boxes to read.'),
-        offset: z.int().min(0).default(0).describe('The character of the first box to start at.'),
-      }),
+      input: Lookup,
       rerun: true,
       async run({ query, box, count, offset }, { conversationId }) {
         const boxes = await host.history(conversationId);
@@ -45,7 +49,7 @@ export function builtins(host: BuiltinHost): BuiltinTools {
     tool({
       name: 'cancel_call',
       description: 'Cancel a call that has no result yet.',
-      input: z.strictObject({ callId: z.string().describe('The Call ID in its Tool Call box.') }),
+      input: OneCall,
       rerun: true,
       run: async ({ callId }, { conversationId }) =>
         (await host.cancel(conversationId, callId)) ? 'Cancelled.' : 'That call had already ended.',
@@ -54,7 +58,7 @@ export function builtins(host: BuiltinHost): BuiltinTools {
   const checkCalls = tool({
     name: 'check_calls',
     description: "Show each open call's state, age and latest output. Use it when the user asks how a job is going.",
-    input: z.strictObject({}),
+    input: Nothing,
     rerun: true,
     run: (_input, { conversationId, callId }) => host.report(conversationId, callId),
   });
