@@ -55,6 +55,24 @@ test('asking again with the same key gives the corrected answer, and costs no re
   expect(model.requests).toHaveLength(2);
 });
 
+test('asking again gives the same answer when an older call was open, and other messages came', async () => {
+  const suite = heldTool('suite');
+  const { chat } = await setUp([call('suite'), 'Started.', 'Not yet.', 'Hello.', 'It passed.'], {
+    tools: [suite.tool],
+  });
+  const said = (text: string) => eventOf(chat, ({ box }) => box?.contents === text);
+  await chat.send('Run the tests.');
+  await said('Started.');
+  const first = chat.ask('Did it pass?', { key: 'k' });
+  await said('Not yet.');
+  await chat.send('Hello?');
+  await said('Hello.');
+  const meanwhile = chat.ask('Did it pass?', { key: 'k' });
+  suite.finish('ok');
+  expect(await Promise.all([first, meanwhile])).toEqual(['It passed.', 'It passed.']);
+  expect(await chat.ask('Did it pass?', { key: 'k' })).toBe('It passed.');
+});
+
 test('a schema that cannot be used is refused before anything is sent', async () => {
   const { chat } = await setUp([]);
   for (const bad of ['text', null, z.date(), { type: 'nothing' }]) {

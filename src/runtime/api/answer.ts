@@ -1,6 +1,7 @@
 import { AGENT_RESPONSE, type ChatBox, isReply, type NewBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
+import type { Snapshot } from '../../store/store.js';
 import { STOPPED } from '../actor/commands.js';
 import { MISFIT } from './checked-answer.js';
 
@@ -24,10 +25,10 @@ export function exchangeIn(boxes: readonly ChatBox[]): Exchange {
 
 /**
  * The exchange that opens `boxes`, if a later one has begun since. A later one begins with a message that comes after the
- * model has ended its turn with no call open, or after a stop.
+ * model has ended its turn with no call open, or after a stop. The boxes end where the snapshot's history does.
  */
-export function earlierExchange(boxes: readonly ChatBox[]): Exchange | 'stopped' | undefined {
-  const open = new Set<ToolCallId>();
+export function earlierExchange(boxes: readonly ChatBox[], snapshot: Snapshot): Exchange | 'stopped' | undefined {
+  const open = openBefore(boxes, snapshot);
   for (const [index, box] of boxes.entries()) {
     const tool = readToolBox(box);
     if (tool?.kind === 'call') open.add(tool.callId);
@@ -39,6 +40,14 @@ export function earlierExchange(boxes: readonly ChatBox[]): Exchange | 'stopped'
     }
   }
   return undefined;
+}
+
+/** The calls that were open when the first of `boxes` came: it has none of them, and each has ended since or is open still. */
+function openBefore(boxes: readonly ChatBox[], { control, inbox }: Snapshot): Set<ToolCallId> {
+  const tools = [...boxes, ...inbox.map(({ box }) => box)].flatMap((box) => readToolBox(box) ?? []);
+  const open = new Set([...control.calls, ...tools].map(({ callId }) => callId));
+  for (const { kind, callId } of tools) if (kind === 'call') open.delete(callId);
+  return open;
 }
 
 /** A correction belongs to the exchange whose answer it corrects. */

@@ -238,27 +238,26 @@ export class Conversation implements ConversationApi {
     const fresh = await this.#command(command);
     // Storage format 1 did not record where a keyed message is in history, so such a message is found by its text.
     const position = fresh || !command.key ? `${before}` : await store.readKey(this.id, positionKey(command.key.name));
-    const sinceQuestion = async () => {
-      const boxes = (await readBoxes(store, this.id, Number(position ?? 0), (await this.#snapshot()).boxCount)).map(
-        ({ box }) => box,
-      );
+    const sinceQuestion = async ({ boxCount }: Snapshot) => {
+      const boxes = (await readBoxes(store, this.id, Number(position ?? 0), boxCount)).map(({ box }) => box);
       const index = findMessage(question, boxes, (fresh && wait === 'settled') || position === undefined);
       return index < 0 ? [] : boxes.slice(index);
     };
 
     for (let quiet = wait !== 'reply'; !quiet; ) {
       const seen = feed.snapshot.boxCount;
-      const first = (await sinceQuestion()).find(isReply);
+      const first = (await sinceQuestion(await this.#snapshot())).find(isReply);
       if (first) return first.contents;
       quiet = await this.#untilQuiet(() => feed.snapshot.boxCount > seen, signal);
     }
     // A repeated message has its own answer, whatever the conversation has gone on to do.
-    let exchange = fresh ? undefined : earlierExchange(await sinceQuestion());
+    const now = fresh ? undefined : await this.#snapshot();
+    let exchange = now && earlierExchange(await sinceQuestion(now), now);
     if (!exchange) {
       await this.settled({ signal });
-      const { boxCount, control } = feed.snapshot;
-      exchange = exchangeIn((await sinceQuestion()).filter(({ id }) => id <= boxCount));
-      if (control.stoppedAt >= exchange.askedIn) exchange = 'stopped';
+      const { snapshot } = feed;
+      exchange = exchangeIn(await sinceQuestion(snapshot));
+      if (snapshot.control.stoppedAt >= exchange.askedIn) exchange = 'stopped';
     }
     if (exchange === 'stopped') throw new MeanwhileError('stopped', 'The conversation was stopped before it answered.');
     return exchange.reply;
