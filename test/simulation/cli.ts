@@ -2,7 +2,15 @@ import { parseArgs } from 'node:util';
 import { explore, simulate } from './explore.js';
 
 const text = { type: 'string' } as const;
-const options = { seed: text, 'crash-before': text, 'crash-after': text, seeds: text, sweeps: text, break: text };
+const options = {
+  seed: text,
+  'crash-before': text,
+  'crash-after': text,
+  from: text,
+  seeds: text,
+  sweeps: text,
+  break: text,
+};
 
 /** With `--seed` it replays one run and prints every step; otherwise it explores. Returns whether every promise held. */
 export async function main(args: string[]): Promise<boolean> {
@@ -16,9 +24,10 @@ export async function main(args: string[]): Promise<boolean> {
     console.log(violation ? `Broken (${violation.rule}). ${violation.problem}` : 'Every promise held.');
     return !violation;
   }
-  const [seeds, sweeps] = [Number(values.seeds ?? 100), Number(values.sweeps ?? 0)];
-  const onProgress = (seed: number) => seed % 1000 === 0 && console.error(`Seed ${seed} of ${seeds}`);
-  const report = await explore({ seeds, sweeps, bug, onProgress });
+  // Stacks are slow to take, and the replay has them.
+  Error.stackTraceLimit = 0;
+  const { from = 1, seeds = 100, sweeps = 0 } = values;
+  const report = await explore({ from: Number(from), seeds: Number(seeds), sweeps: Number(sweeps), bug });
   console.log(JSON.stringify(report, undefined, 2));
   return !report.violation;
 }

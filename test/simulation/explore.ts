@@ -1,10 +1,10 @@
 import { type Plan, type Violation, World } from './world.js';
 
 interface Search {
+  readonly from?: number;
   readonly seeds: number;
   readonly sweeps?: number;
   readonly bug?: string;
-  onProgress?(seed: number): void;
 }
 
 interface Report extends Record<'seeds' | 'runs' | 'steps' | 'writes' | 'crashes', number> {
@@ -26,14 +26,13 @@ export async function simulate(plan: Plan): Promise<World> {
 }
 
 /**
- * Runs seeds 1 to `seeds`. Each of the first `sweeps` is then run again twice for every write that it made, with a crash
+ * Runs seeds `from` to `seeds`. Each one up to `sweeps` is then run again twice for every write that it made, with a crash
  * just before and just after that write takes effect. It stops at the first broken promise.
  */
-export async function explore({ seeds, sweeps = 0, bug, onProgress }: Search): Promise<Report> {
+export async function explore({ from = 1, seeds, sweeps = 0, bug }: Search): Promise<Report> {
   const totals = { seeds: 0, runs: 0, steps: 0, writes: 0, crashes: 0 };
-  for (let seed = 1; seed <= seeds; seed += 1) {
+  for (let seed = from; seed <= seeds; seed += 1) {
     totals.seeds += 1;
-    onProgress?.(seed);
     const plans: Plan[] = [{ seed, bug }];
     for (const plan of plans) {
       const world = await simulate(plan);

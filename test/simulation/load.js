@@ -1,8 +1,23 @@
+import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
-import { runnerImport } from 'vite';
+import { compileFunction } from 'node:vm';
+import { buildSync } from 'esbuild';
 
-/** Imports a TypeScript file of this folder, which Node 20 cannot do by itself. */
-export async function load(file) {
-  const { module } = await runnerImport(fileURLToPath(new URL(file, import.meta.url)));
-  return module;
+const pathOf = (file) => fileURLToPath(new URL(file, import.meta.url));
+
+/** Loads a TypeScript file of this folder as one bundle, which runs much faster than modules that are compiled apart. */
+export function load(file) {
+  const { outputFiles } = buildSync({
+    entryPoints: [pathOf(file)],
+    inject: [pathOf('base/strong-references.ts')],
+    define: { 'import.meta.url': JSON.stringify(import.meta.url) },
+    bundle: true,
+    packages: 'external',
+    platform: 'node',
+    write: false,
+  });
+  const module = {};
+  const run = compileFunction(outputFiles[0].text, ['module', 'require'], { filename: `bundle of ${file}` });
+  run(module, createRequire(import.meta.url));
+  return module.exports;
 }

@@ -1,6 +1,6 @@
-// node test/simulation/main.js [--seeds N] [--sweeps N] [--break BUG]
+// node test/simulation/main.js [--from N] [--seeds N] [--sweeps N] [--break BUG]
 // node test/simulation/main.js --seed N [--crash-before WRITE | --crash-after WRITE] [--break BUG]
 import { load } from './load.js';
 
-const { main } = await load('cli.ts');
+const { main } = load('cli.ts');
 if (!(await main(process.argv.slice(2)))) process.exitCode = 1;

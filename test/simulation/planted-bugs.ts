@@ -36,6 +36,8 @@ const LONG_WAITS = {
   timerSpeed: 0.05,
 };
 
+const NO_COMMANDS = { send: 0, ask: 0, stop: 0, cancel: 0, decide: 0, resolve: 0, retry: 0, settled: 0, close: 0 };
+
 /** Bugs that show that the checks can fail. */
 export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
   'launch-before-store': {
@@ -115,6 +117,22 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
       withControl(parts, (control) =>
         withParked(control, (phase) => ({ ...phase, child: phase.child && { ...phase.child, approvals: [] } })),
       ),
+  },
+  'repeated-ask-loses-its-place': {
+    rule: 'answer',
+    profile: { commands: { ...NO_COMMANDS, ask: 0.1 }, calling: 0.2, providerFaults: 0 },
+    plant: (parts) =>
+      withCommit(parts, (change, lease) => {
+        const late = [...change.keys].map(
+          ([key, value]) => [key, /^\d+$/.test(value) ? `${Number(value) + 1}` : value] as const,
+        );
+        return lease.commit({ ...change, keys: new Map(late) });
+      }),
+  },
+  'picture-is-not-stored': {
+    rule: 'attachments',
+    profile: { attachments: 0.3 },
+    plant: (parts) => withCommit(parts, (change, lease) => lease.commit({ ...change, files: new Map() })),
   },
   'waiting-keeps-its-owner': {
     rule: 'parking',

@@ -1,10 +1,9 @@
 import { expect, test } from 'vitest';
 import { runSimulation } from './command.js';
-import { explore, simulate } from './explore.js';
+import { load } from './load.js';
 import { PLANTED_BUGS } from './planted-bugs.js';
 
-// The long search has its own process, so it runs while the other tests do.
-const search = runSimulation('--seeds 150 --sweeps 2');
+const { explore, simulate } = load('explore.ts');
 
 test.each(Object.entries(PLANTED_BUGS))('%s is caught, and its seed repeats the fault', async (bug, { rule }) => {
   const { violation, seeds: seed } = await explore({ seeds: 300, bug });
@@ -27,7 +26,7 @@ test('a seed takes the same steps every time', async () => {
 });
 
 test('every promise holds over a fixed set of seeds, and with a crash at every write', async () => {
-  const report = JSON.parse(await search);
+  const report = await explore({ seeds: 200, sweeps: 2 });
   expect(report.violation).toBeUndefined();
   expect(report.runs).toBeGreaterThan(report.seeds);
 }, 240_000);

@@ -1,5 +1,6 @@
 import { sameOutcome } from './base/boxes.js';
 import { CHILD_AGENT } from './base/catalog.js';
+import { FILE_LISTS, fileNamed, fileNames } from './base/files.js';
 import type { Choice, Host } from './base/host.js';
 import { type Conversation, MeanwhileError, type Runtime, type ToolCallId } from './base/seam.js';
 import type { Stage } from './fakes/stage.js';
@@ -14,6 +15,7 @@ export class User {
   readonly #witness: Witness;
   readonly #decided: ToolCallId[] = [];
   #chat: Conversation | undefined;
+  #commands: Choice[] = [];
   #viewer: Viewer | undefined;
   #hasClosed = false;
 
@@ -32,16 +34,15 @@ export class User {
     return this.#witness.parent !== undefined;
   }
 
+  get #share(): number {
+    return this.isOfChild ? this.#world.profile.meddling : 1;
+  }
+
   /** What they might do next. */
   choices(): Choice[] {
-    const chat = this.#chat;
-    const label = (kind: CommandKind) => `user: ${kind} ${this.#witness.name}`;
-    const { commands, meddling } = this.#world.profile;
-    const share = this.isOfChild ? meddling : 1;
-    if (!chat)
-      return [{ label: label('open'), weight: this.#witness.isPending('open') ? 0 : share, run: () => this.open() }];
-    const kinds = Object.keys(commands) as (keyof typeof commands)[];
-    return kinds.map((kind) => ({ label: label(kind), weight: commands[kind] * share, run: () => this[kind](chat) }));
+    if (this.#chat) return this.#commands;
+    const weight = this.#witness.isPending('open') ? 0 : this.#share;
+    return [{ label: `user: open ${this.#witness.name}`, weight, run: () => this.open() }];
   }
 
   open(): void {
@@ -52,19 +53,30 @@ export class User {
       (chat) => {
         if (this.#chat || this.#world.closing) return;
         this.#chat = chat;
+        const { commands } = this.#world.profile;
+        this.#commands = (Object.keys(commands) as (keyof typeof commands)[]).map((kind) => ({
+          label: `user: ${kind} ${this.#witness.name}`,
+          weight: commands[kind] * this.#share,
+          run: () => this[kind](chat),
+        }));
         void this.#watch(chat);
       },
     );
   }
 
   send(chat: Conversation): void {
-    const { random } = this.#world;
-    const { name } = this.#witness;
-    // A key goes with one text, so using it again is a repeat of the same message.
-    const key = random.chance(0.4) ? `key${random.below(6)}` : undefined;
-    const padding = !key && random.chance(0.3) ? ' pad'.repeat(random.below(700)) : '';
-    const text = `<${name}:${key ?? this.#world.unique('message')}>${padding}`;
-    this.#do({ kind: 'send' }, () => chat.send(text, { key }), this.#witness.sending(text));
+    const { text, options, sent } = this.#compose();
+    this.#do({ kind: 'send' }, () => chat.send(text, options), sent);
+  }
+
+  ask(chat: Conversation): void {
+    const { text, options } = this.#compose();
+    const wait = this.#world.random.pick(['settled', 'settled', 'reply'] as const);
+    const asking = () =>
+      chat
+        .ask(text, { ...options, wait })
+        .catch((error) => (error.code === 'stopped' ? undefined : Promise.reject(error)));
+    this.#do({ kind: 'ask', text }, asking, this.#witness.answers.asking(text, wait, options.key !== undefined));
   }
 
   stop(chat: Conversation): void {
@@ -150,6 +162,19 @@ export class User {
     return true;
   }
 
+  #compose() {
+    const { random, profile } = this.#world;
+    // A key goes with one text and one list of files, so using it again is a repeat of the same message.
+    const keyNumber = random.chance(0.4) ? random.below(6) : undefined;
+    const key = keyNumber === undefined ? undefined : `key${keyNumber}`;
+    const name = key ?? this.#world.unique('message');
+    const padding = !key && random.chance(0.3) ? ' pad'.repeat(random.below(700)) : '';
+    const text = `<${this.#witness.name}:${name}>${padding}`;
+    const hasFiles = key ? profile.attachments > 0 : random.chance(profile.attachments);
+    const files = fileNames(name, (hasFiles && FILE_LISTS[keyNumber ?? random.below(FILE_LISTS.length)]) || []);
+    return { text, options: { key, attachments: files.map(fileNamed) }, sent: this.#witness.sending(text, files) };
+  }
+
   #deferredCalls(): string[] {
     return this.#witness.control.calls.flatMap(({ callId, phase, child }) =>
       phase === 'deferred' && !child ? callId : [],
@@ -172,7 +197,7 @@ export class User {
     const witness = this.#witness;
     const { kind } = command;
     witness.pending.add(command);
-    if (['send', 'retry', 'stop'].includes(kind)) witness.turns.nudged();
+    if (['send', 'ask', 'retry', 'stop'].includes(kind)) witness.turns.nudged();
     const [outcome] = await Promise.allSettled([give()]);
     witness.pending.delete(command);
     if (!this.#host.alive) return;
@@ -183,11 +208,12 @@ export class User {
 
   #expects(error: unknown, kind: CommandKind): boolean {
     if (!(error instanceof MeanwhileError)) return false;
-    if (error.code === 'closed') return this.#world.closing || (kind === 'settled' && this.#hasClosed);
+    const waits = kind === 'settled' || kind === 'ask';
+    if (error.code === 'closed') return this.#world.closing || (waits && this.#hasClosed);
     // A decision can be for a call of a child.
     const involved = kind === 'decide' ? [...this.#world.witnesses.values()] : [this.#witness];
     if (error.code === 'store_failed') return involved.some(({ hasSeenStoreFail }) => hasSeenStoreFail);
-    return kind === 'settled' && this.#witness.turns.stalls.has(error.code);
+    return waits && this.#witness.turns.stalls.has(error.code);
   }
 
   async #watch(chat: Conversation): Promise<void> {

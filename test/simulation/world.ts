@@ -16,7 +16,8 @@ import { Witness } from './witness/witness.js';
 
 /** Time jumps further than this only when nothing else can happen, so no healthy turn meets its deadline. */
 const NEAR_MS = 5000;
-const HOUR_MS = 3_600_000;
+/** With nothing to do, time passes in these jumps. After each, every timer that is due fires once. */
+const JUMPS_MS = [1000, 70_000, 3_600_000, 3_600_000];
 const MAX_CALM_STEPS = 5000;
 const CALM_WAVES = 1;
 
@@ -173,10 +174,9 @@ export class World implements Stage {
     this.closing = true;
     void runtime.close().then(async () => {
       await host.wait('host: start again');
-      // An `open` that is still creating its conversation, or a `decide` that is looking for a child, ends with the process.
+      // A command that is still reading the store ends with the process.
       for (const { pending } of this.witnesses.values()) {
-        for (const command of pending)
-          if (command.kind === 'open' || command.kind === 'decide') pending.delete(command);
+        for (const command of pending) if (['open', 'decide', 'ask'].includes(command.kind)) pending.delete(command);
       }
       this.#replaceProcess();
     });
@@ -231,19 +231,19 @@ export class World implements Stage {
   /** Runs until hours pass with nothing written. Viewers poll for ever, so each jump in time is longer than the last. */
   async #runUntilIdle(): Promise<void> {
     await this.#settle();
-    for (let steps = 0, stride = 1; !this.violation && stride < 2 * HOUR_MS; steps += 1) {
+    for (let steps = 0, jumps = 0; !this.violation; steps += 1) {
       if (steps === MAX_CALM_STEPS) this.fail('nothing spins', 'It is still busy long after the last fault.');
       const { writes } = this;
       const { ready, nextTimer } = this.#process.host;
-      if (ready.size === 0 && !nextTimer) return;
-      if (ready.size === 0 && nextTimer && nextTimer.at > this.now) {
-        this.now = Math.max(nextTimer.at, this.now + stride);
-        stride *= 3;
+      if (ready.size === 0 && (!nextTimer || nextTimer.at > this.now)) {
+        const jump = JUMPS_MS[jumps];
+        if (!nextTimer || jump === undefined) return;
+        this.now = Math.max(nextTimer.at, this.now + jump);
+        jumps += 1;
       }
       await this.#step([]);
-      if (writes < this.writes) stride = 1;
+      if (writes < this.writes) jumps = 0;
     }
-    while (!this.violation && this.#process.host.ready.size > 0) await this.#step([]);
   }
 
   async #finishWork(): Promise<void> {

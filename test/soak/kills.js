@@ -6,7 +6,7 @@ import { load } from '../simulation/load.js';
 import { startHost, survivors } from './processes.js';
 import { audit, worker, workTools } from './work.js';
 
-const { Random } = await load('base/random.ts');
+const { Random } = load('base/random.ts');
 
 /** The second host is killed while it recovers from the first kill, or soon after. */
 const KILLS_PER_CONVERSATION = 2;

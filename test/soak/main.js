@@ -4,7 +4,7 @@ import { runSimulation } from '../simulation/command.js';
 import { load } from '../simulation/load.js';
 import { killHosts } from './kills.js';
 
-const { PLANTED_BUGS } = await load('planted-bugs.ts');
+const { PLANTED_BUGS } = load('planted-bugs.ts');
 
 const DEFAULTS = { seeds: 10_000, sweeps: 25, kills: 200 };
 

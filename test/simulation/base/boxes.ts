@@ -35,6 +35,14 @@ export const isCheckpoint = ({ hiddenType }: NewBox): boolean => hiddenType === 
 export const coveredBy = (checkpoint: NewBox | undefined): number =>
   checkpoint ? Number(fieldOf(checkpoint, /^Summary of boxes 1 to (\d+)/)) : 0;
 
+/** All that the model has said to the user in these boxes. */
+export const wordsIn = (boxes: readonly NewBox[]): string[] =>
+  boxes.flatMap(({ type, contents }) =>
+    contents && (type === 'Agent Response' || type === 'Agent Message') ? contents : [],
+  );
+
+export const lastWords = (boxes: readonly NewBox[]): string | undefined => wordsIn(boxes).at(-1);
+
 /** Whether the model must read a box. */
 export const isTrigger = ({ type, contents }: NewBox): boolean =>
   type === 'User Message' || type === 'Tool Result' || (type === 'Tool Message' && contents.includes('<notify'));

@@ -14,7 +14,8 @@ export function chooseProfile(random: Random) {
     conversations: random.pick([['a'], ['a'], ['a', 'b']]),
     steps: 80 + random.below(160),
     commands: {
-      send: 0.08 * pace,
+      send: 0.06 * pace,
+      ask: command(0.02),
       stop: command(0.015),
       cancel: command(0.015),
       decide: command(0.05),
@@ -41,6 +42,8 @@ export function chooseProfile(random: Random) {
     children: random.pick([0, 0, 0.2, 0.6]),
     /** How often a child is given commands directly, compared with other conversations. */
     meddling: random.pick([0, 0, 0.5]),
+    /** The share of messages and of tools' results that come with files. */
+    attachments: random.pick([0, 0, 0.3]),
     storeSpeed: random.pick([0.3, 1, 5]),
     lateAnswers: random.pick([0, 0, 0.05, 0.3]),
     toolSpeed: random.pick([0.03, 0.3, 1]),

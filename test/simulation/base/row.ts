@@ -8,6 +8,8 @@ export interface Row {
   readonly createdAt: number;
   readonly boxes: TimedBox[];
   readonly keys: Map<string, string>;
+  /** Pictures, by their digests. */
+  readonly files: Map<string, string>;
   updatedAt: number;
   claimed: boolean;
   /** As JSON. */

@@ -1,7 +1,9 @@
 /** The name of a promise that the simulation checks. */
 export type Rule =
   | 'abort'
+  | 'answer'
   | 'approval'
+  | 'attachments'
   | 'cancel'
   | 'checkpoint'
   | 'child approvals'

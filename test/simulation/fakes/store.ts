@@ -72,7 +72,7 @@ export function memoryStore(world: Stage, host: Host): Store {
     const lease: Lease = {
       description: { ...describe(id), owned: true },
       crashed,
-      async commit({ at, control, boxes, drained, inbox, keys }) {
+      async commit({ at, control, boxes, drained, inbox, keys, files }) {
         const json = JSON.stringify(control);
         await write('commit', id, () => {
           const row = rowOf(id);
@@ -82,6 +82,7 @@ export function memoryStore(world: Stage, host: Host): Store {
           row.control = json;
           row.updatedAt = at;
           for (const [key, digest] of keys) row.keys.set(key, digest);
+          for (const [digest, contents] of files) row.files.set(digest, contents);
           witness.written(row);
         });
         witness.acknowledged();
@@ -102,7 +103,13 @@ export function memoryStore(world: Stage, host: Host): Store {
       world.witness(id, parent);
       return write('create', id, () => {
         if (rows.has(id)) return false;
-        const contents = { control: JSON.stringify(control), boxes: [...boxes], inbox: [], keys: new Map() };
+        const contents = {
+          control: JSON.stringify(control),
+          boxes: [...boxes],
+          inbox: [],
+          keys: new Map(),
+          files: new Map(),
+        };
         rows.set(id, { session, agent, parent, createdAt: at, updatedAt: at, claimed: false, ...contents });
         return true;
       });
@@ -134,7 +141,7 @@ export function memoryStore(world: Stage, host: Host): Store {
     delete: unused,
     tokensOfTree: unused,
     readKeys: unused,
-    readFile: unused,
+    readFile: (id, digest) => read(() => rowOf(id).files.get(digest)),
     readKey: (id, key) => read(() => rows.get(id)?.keys.get(key)),
     async close() {
       if (host.alive && leases.size > 0) world.fail('owner', 'The runtime closed without releasing a conversation.');

@@ -1,6 +1,6 @@
 import { never } from '../base/host.js';
 import type { ErrorCode, Input, NewBox, Thread, TurnOptions } from '../base/seam.js';
-import { joinMessages } from '../witness/input.js';
+import { joinMessages, textOf } from '../witness/input.js';
 import type { Witness } from '../witness/witness.js';
 import type { Stage } from './stage.js';
 import { type CodexParts, FakeTurn, type TurnThread } from './turn.js';
@@ -36,7 +36,7 @@ export class FakeThread implements Thread, TurnThread {
   async startTurn(input: Input, { history = [] }: TurnOptions = {}): Promise<FakeTurn> {
     const { codex } = this;
     if (!codex.host.alive) return never();
-    const text = joinMessages(history, String(input));
+    const text = joinMessages(history, textOf(input));
     this.#conversation ||= conversationOf(codex.world, /<(\w+):/.exec(text)?.[1]);
     this.witness.turns.started(this, text, history);
     this.chars += text.length;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { withoutSession } from '../base/boxes.js';
 import { CHILD_AGENT, TIMEOUT_MS, TOOL_NAMES } from '../base/catalog.js';
+import { FILE_LISTS, fileNamed, fileNames } from '../base/files.js';
 import { type Host, never } from '../base/host.js';
 import { type AgentDefinition, subagent, type Tool, type ToolContext, type ToolSource } from '../base/seam.js';
 import type { ToolRun } from '../witness/call.js';
@@ -41,6 +42,10 @@ export function simulatedTools(world: Stage, host: Host): SimulatedTools {
       await defer(witness, context, run);
       await work(random.below(2));
     } else if (name !== 'quick') await work(1 + random.below(3));
+    if (name !== 'deferring' && random.chance(profile.attachments)) {
+      run.files = fileNames(world.unique('file'), random.pick(FILE_LISTS));
+      for (const file of run.files) context.attach(fileNamed(file));
+    }
     run.outcome = { status: random.chance(0.2) ? 'error' : 'ok', text: `<${world.unique('outcome')}>` };
     if (run.outcome.status === 'error') throw new Error(run.outcome.text);
     return run.outcome.text;

@@ -10,6 +10,7 @@ import {
   type TurnEvent,
   TurnEvents,
 } from '../base/seam.js';
+import { textOf } from '../witness/input.js';
 import type { WatchedThread } from '../witness/thread.js';
 import type { Witness } from '../witness/witness.js';
 import { chooseCall, type Intent } from './model.js';
@@ -113,12 +114,12 @@ export class FakeTurn implements Turn {
   async steer(input: Input): Promise<void> {
     const thread = this.#thread;
     if (!this.#host.alive) return never();
-    thread.witness.turns.steered(thread, String(input), this.over || this.isHeld);
+    thread.witness.turns.steered(thread, textOf(input), this.over || this.isHeld);
     await this.#pause('take a steer');
     const { last } = this.#events;
     if (last) throw last.type === 'failed' ? last.error : thread.codex.faults.error('codex_refused', thread.witness);
     this.#accepted = thread.submitted;
-    thread.chars += String(input).length;
+    thread.chars += textOf(input).length;
     await this.#pause('answer a steer');
     if (thread.codex.faults.fault(0.2)) throw thread.codex.faults.error('codex_timeout', thread.witness);
   }

@@ -6,12 +6,13 @@ export const MAX_CRASHES = 3;
 
 export type Asked = 'cancel' | 'approve' | 'deny';
 
-/** One start of a tool. The tool itself notes its `outcome` and its `deferral`. */
+/** One start of a tool. The tool itself notes its `outcome`, its `files` and its `deferral`. */
 export interface ToolRun {
   readonly signal: AbortSignal;
   readonly ownership: number;
   readonly at: number;
   outcome?: Outcome;
+  files?: readonly string[];
   deferral?: { readonly at: number; readonly dueAt?: number; readonly otherwise?: Outcome };
 }
 

@@ -1,5 +1,6 @@
-import { callIdOf, resultOf } from '../base/boxes.js';
+import { callIdOf, resultOf, sameOutcome } from '../base/boxes.js';
 import { CHILD_AGENT } from '../base/catalog.js';
+import { filesBeside } from '../base/files.js';
 import type { Rule } from '../base/rules.js';
 import type { NewBox, ToolContext } from '../base/seam.js';
 import type { StoredControl } from '../base/stored-control.js';
@@ -66,13 +67,17 @@ export class CallWitness {
       if (call.runs.at(-1)?.ownership === ledger.ownership - 1) call.crashesAtLeast += 1;
     }
     this.#recovering = false;
-    for (const box of fresh) {
+    for (const [index, box] of fresh.entries()) {
       if (box.type === 'Tool Call') this.#made(new Call(box));
       if (box.type !== 'Tool Message' && box.type !== 'Tool Result') continue;
       const call = this.#calls.get(callIdOf(box));
       ledger.require(call && !call.result, 'one result', `a ${box.type} came for a call that is not open.`);
       if (!call || box.type !== 'Tool Result') continue;
       call.result = resultOf(box);
+      const run = call.runs.at(-1);
+      const files = (sameOutcome(run?.outcome, call.result) && run?.files) || [];
+      const stored = filesBeside(fresh, index, 'before');
+      ledger.require(`${stored}` === `${files}`, 'attachments', `${call.label} has [${stored}], and not [${files}].`);
       if (call.valid || call.name === CHILD_AGENT) checkResult(ledger, call, call.result);
     }
     for (const { callId, phase } of ledger.control.calls) {

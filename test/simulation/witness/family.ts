@@ -1,6 +1,6 @@
-import { callIdOf, fieldOf, isFromChild, type Result, resultOf, sameOutcome } from '../base/boxes.js';
+import { callIdOf, fieldOf, isFromChild, lastWords, type Result, resultOf, sameOutcome } from '../base/boxes.js';
 import { CHILD_AGENT } from '../base/catalog.js';
-import type { ChatBox, NewBox } from '../base/seam.js';
+import type { NewBox } from '../base/seam.js';
 import type { StoredControl } from '../base/stored-control.js';
 import type { Call } from './call.js';
 import type { CallWitness } from './calls.js';
@@ -89,7 +89,8 @@ export class FamilyWitness {
       if (stall)
         task.reports.push(({ status, text }) => status === 'error' && text.includes(`${stall.code}. ${stall.message}`));
       if (owed || stall || calls.length > 0) continue;
-      const words = lastWords(child.history, task.text) ?? 'It ended without a word.';
+      const givenAt = child.history.findIndex(({ contents }) => contents === task.text);
+      const words = lastWords(child.history.slice(givenAt)) ?? 'It ended without a word.';
       task.reports.push((result) => sameOutcome({ status: 'ok', text: `Conversation: ${child.id}\n${words}` }, result));
     }
   }
@@ -134,10 +135,4 @@ export class FamilyWitness {
       if (sends || stops) child.turns.nudged();
     }
   }
-}
-
-function lastWords(history: readonly ChatBox[], task: string): string | undefined {
-  const since = history.slice(history.findIndex(({ type, contents }) => type === 'User Message' && contents === task));
-  return since.findLast(({ type, contents }) => contents && (type === 'Agent Response' || type === 'Agent Message'))
-    ?.contents;
 }

@@ -1,16 +1,24 @@
 import { callIdOf, coveredBy, isCheckpoint } from '../base/boxes.js';
-import type { ChatBox, PastMessage } from '../base/seam.js';
+import { pictureOf } from '../base/files.js';
+import type { ChatBox, Input, PastMessage } from '../base/seam.js';
 import type { Ledger } from './ledger.js';
 import type { WatchedThread } from './thread.js';
 import type { WaitWitness } from './waits.js';
 
 const APPROVAL_NOTE = /^\[Box (\d+) awaits the user's approval\]\n/gm;
+const PICTURE = /\n\[data:.*\]/g;
 
 const headersIn = (text: string) => [...text.matchAll(/^\[Box (\d+) \| /gm)].map(([, id]) => Number(id));
 
+/** An input as text, with each picture in the place where the model sees it. */
+export function textOf(input: Input): string {
+  if (typeof input === 'string') return input;
+  return input.map((part) => (typeof part === 'string' ? part : `\n[${part.image}]`)).join('');
+}
+
 /** The messages of a submission as one text, whatever their roles. */
 export function joinMessages(past: readonly PastMessage[], input: string): string {
-  return past.map(({ role, input }) => (role === 'assistant' ? `${input}\n` : input)).join('') + input;
+  return past.map(({ role, input }) => (role === 'assistant' ? `${input}\n` : textOf(input))).join('') + input;
 }
 
 /**
@@ -30,9 +38,17 @@ export function checkInput(
   const isOwn = ({ type, contents }: ChatBox) =>
     type === 'Agent Message' || (type === 'Agent Response' && (!contents || contents.includes(`<${thread.name} `)));
   const due = thread.submitted ? history.slice(thread.submitted).filter((box) => !isOwn(box)) : replay(history);
-  const expected = [...due.map((box) => shown(ledger, box)), `[Box ${through + 1} | Agent Response]\n`].join('\n');
+  const expected = [
+    ...due.map((box) => shown(ledger, box) + shownPicture(box)),
+    `[Box ${through + 1} | Agent Response]\n`,
+  ].join('\n');
   const problem = `${thread.name} got boxes ${headersIn(text)}, and not exactly boxes ${headersIn(expected)}.`;
-  ledger.require(comparable(text).replace(APPROVAL_NOTE, '') === expected, 'misses nothing', problem);
+  const got = comparable(text).replace(APPROVAL_NOTE, '');
+  if (got !== expected) {
+    const sameText = got.replace(PICTURE, '') === expected.replace(PICTURE, '');
+    ledger.require(sameText, 'misses nothing', problem);
+    ledger.require(false, 'attachments', `${thread.name} did not get each picture just after its box.`);
+  }
   thread.submitted = through;
 
   for (const [, boxId] of text.matchAll(APPROVAL_NOTE)) {
@@ -67,6 +83,11 @@ function shown({ arrivals }: Ledger, { id, type, contents }: ChatBox): string {
   if (type === 'User Message' || type === 'System Message')
     return `${text}\n[Box ${id} was sent ${Math.floor((arrivals[id - 1] ?? 0) / 1000)}]`;
   return type === 'Tool Result' ? `${text}\n[Box ${id} came after its call]` : text;
+}
+
+function shownPicture(box: ChatBox): string {
+  const picture = pictureOf(box);
+  return picture ? `\n[data:image/png;base64,${picture}]` : '';
 }
 
 /** Turns the notes' dates into seconds since 1970, which no time zone changes, and drops their rounded durations. */

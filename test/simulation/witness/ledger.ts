@@ -8,6 +8,8 @@ export type CommandKind = 'open' | keyof Profile['commands'];
 
 export interface Command {
   readonly kind: CommandKind;
+  /** For an ask: its message. */
+  readonly text?: string;
   /** For a stop or a cancel that found the conversation unloaded: the calls that it ends. */
   readonly forestalls?: readonly string[];
 }
@@ -23,6 +25,8 @@ export class Ledger {
   readonly arrivals: number[] = [];
   inbox: NewBox[] = [];
   control: StoredControl = EMPTY_CONTROL;
+  /** The messages that were stored before the latest write. */
+  readonly storedMessages = new Set<string>();
   /** The commands that have been given and not yet answered. */
   readonly pending = new Set<Command>();
   /** In a child, the commands that its parent's record says are on their way. */
@@ -42,10 +46,13 @@ export class Ledger {
     if (!holds) this.world.fail(rule, `In conversation ${this.name}: ${problem}`);
   }
 
+  /** An `ask` also counts as a `send`, until its message is stored. */
   isPending(...kinds: CommandKind[]): boolean {
-    return (
-      [...this.pending].some(({ kind }) => kinds.includes(kind)) || this.fromParent.some((kind) => kinds.includes(kind))
-    );
+    for (const { kind, text } of this.pending) {
+      if (kinds.includes(kind)) return true;
+      if (text && kinds.includes('send') && !this.storedMessages.has(text)) return true;
+    }
+    return this.fromParent.some((kind) => kinds.includes(kind));
   }
 
   get stored(): NewBox[] {

@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { withoutSession } from '../base/boxes.js';
+import { filesBeside, pictureOf } from '../base/files.js';
 import type { Row } from '../base/row.js';
 import type { Run } from '../base/run.js';
 import type { ChatBox, ConversationEvent, NewBox } from '../base/seam.js';
 import { hasWork, readControl } from '../base/stored-control.js';
+import { AnswerWitness } from './answers.js';
 import { CallWitness } from './calls.js';
 import { FamilyWitness } from './family.js';
 import { Ledger } from './ledger.js';
@@ -24,6 +26,7 @@ const sameBox = (one: NewBox | undefined, other: NewBox) => one?.type === other.
  * The witnesses import only types from the product.
  */
 export class Witness extends Ledger {
+  readonly answers = new AnswerWitness(this);
   readonly calls: CallWitness;
   readonly turns: TurnWitness;
   readonly waits: WaitWitness;
@@ -32,7 +35,7 @@ export class Witness extends Ledger {
   readonly parent: Witness | undefined;
   hasSeenStoreFail = false;
   writes = 0;
-  readonly #sent = new Map<string, { stored: boolean; taken: boolean }>();
+  readonly #sent = new Map<string, { files: readonly string[]; stored: boolean; taken: boolean }>();
   /** Each finished text of the model: stored, or so far only shown, under the ownership with this number. */
   readonly #shownTexts = new Map<string, 'stored' | number>();
 
@@ -91,12 +94,15 @@ export class Witness extends Ledger {
     const fresh = [...added, ...this.inbox].filter((box) => !(sameBox(waiting[0], box) && waiting.shift()));
     this.require(waiting.length === 0, 'inbox', `"${waiting[0]?.contents}" left the inbox without entering history.`);
     for (const box of fresh) this.#arrived(box);
+    this.#checkFiles(fresh);
+    this.answers.written();
     this.calls.written(fresh, before.control);
     this.parking.written(before.control);
     this.family.written(fresh);
     this.parent?.family.childWritten(this, before.control);
     this.waits.written(added, before.control);
     this.turns.written(added, before.control);
+    for (const { type, contents } of fresh) if (type === 'User Message') this.storedMessages.add(contents);
   }
 
   acknowledged(): void {
@@ -119,9 +125,18 @@ export class Witness extends Ledger {
     }
   }
 
+  /** A message and its files are stored in one write, and nothing comes between them. */
+  #checkFiles(fresh: readonly NewBox[]): void {
+    for (const [index, { type, contents }] of fresh.entries()) {
+      if (type !== 'User Message') continue;
+      const [stored, sent] = [filesBeside(fresh, index, 'after'), this.#sent.get(contents)?.files ?? []];
+      this.require(`${stored}` === `${sent}`, 'attachments', `a message has [${stored}], and not [${sent}].`);
+    }
+  }
+
   /** Returns the check to make when the send resolves. */
-  sending(text: string): (sent: { duplicate: boolean }) => void {
-    const message = this.#sent.get(text) ?? { stored: false, taken: false };
+  sending(text: string, files: readonly string[]): (sent: { duplicate: boolean }) => void {
+    const message = this.#sent.get(text) ?? { files, stored: false, taken: false };
     this.#sent.set(text, message);
     return ({ duplicate }) => {
       this.require(message.stored, 'stored first', `send resolved before ${text.slice(0, 20)} was stored.`);
@@ -148,9 +163,12 @@ export class Witness extends Ledger {
     let last = 0;
     let draft = '';
     const check = (event: ConversationEvent) => {
+      const picture = 'box' in event && pictureOf(event.box);
+      if (picture) this.require(event.box.hiddenContents.endsWith(picture), 'attachments', 'a viewer got no picture.');
       if (event.type === 'box') {
         last += 1;
-        const stored = isDeepStrictEqual(event.box, this.history[last - 1]);
+        const box = this.history[last - 1];
+        const stored = picture ? event.box.id === last && sameBox(box, event.box) : isDeepStrictEqual(event.box, box);
         this.require(stored, 'stored first', `a viewer got box ${event.box.id}, which is not stored box ${last}.`);
         if (event.box.type === 'Agent Response') draft = '';
       } else if (event.type === 'queued') {
@@ -174,9 +192,9 @@ export class Witness extends Ledger {
     if (resumed) this.family.idle();
   }
 
-  /** Whether a `settled` waits for it, or for a conversation that waits for it. */
+  /** Whether a `settled` or an `ask` waits for it, or for a conversation that waits for it. */
   #isAwaited(): boolean {
-    if (this.isPending('settled')) return true;
+    if (this.isPending('settled', 'ask')) return true;
     const { parent } = this;
     return Boolean(parent?.control.calls.some(({ child }) => child?.id === this.id) && parent.#isAwaited());
   }
