@@ -15,8 +15,8 @@ import { pageRoutes } from './page.js';
 import { callRoutes, resultRoute } from './routes/calls.js';
 import { commandRoutes } from './routes/commands.js';
 import { conversationRoutes } from './routes/conversations.js';
+import { healthRoute } from './routes/health.js';
 import { historyRoutes } from './routes/history.js';
-import { failures, json } from './routes/schemas.js';
 import { waitRoutes } from './routes/waits.js';
 
 const { version } = manifest;
@@ -94,22 +94,7 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
   app.use(crossOrigin(cors, authorize !== undefined));
 
   // It comes before the guards, because a load balancer's probe has neither the token nor the public host name.
-  app.openapi(
-    {
-      method: 'get',
-      path: '/health',
-      operationId: 'health',
-      summary: 'Check that the server can read its store',
-      security: [],
-      responses: { 200: json('It can.', z.object({ status: z.literal('ok') })), ...failures },
-    },
-    async (c) => {
-      await runtime.list({ limit: 1 }).catch(() => {
-        throw new Problem('store_failed', 'The store cannot be read.');
-      });
-      return c.json({ status: 'ok' } as const, 200);
-    },
-  );
+  healthRoute(app, runtime);
 
   app.use(sameSite(allowedHosts, cors));
   pageRoutes(app);

@@ -1,7 +1,7 @@
 // A throwaway PostgreSQL on loopback, from the system's binaries. The tests and the benchmark share it.
 import { execFile, execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { chownSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
@@ -19,13 +19,13 @@ const binaries = [
 export const noPostgres = !binaries;
 
 /** PostgreSQL refuses to run as root. */
-function serverUser() {
+export function serverUser() {
   if (process.getuid?.() !== 0) return {};
   const id = (flag) => Number(execFileSync('id', [flag, 'nobody'], { encoding: 'utf8' }));
   return { uid: id('-u'), gid: id('-g') };
 }
 
-async function freePort() {
+export async function freePort() {
   const probe = createServer().listen(0, '127.0.0.1');
   await once(probe, 'listening');
   const { port } = probe.address();
@@ -33,7 +33,8 @@ async function freePort() {
   return port;
 }
 
-export async function startPostgres(settings) {
+/** With `primary`, the port of another such server, it starts as a standby of that one. */
+export async function startPostgres(settings, primary) {
   const user = serverUser();
   const folder = mkdtempSync(join(tmpdir(), 'meanwhile-postgres-'));
   if (user.uid !== undefined) chownSync(folder, user.uid, user.gid);
@@ -42,12 +43,33 @@ export async function startPostgres(settings) {
   const control = (...args) => run('pg_ctl', ['-D', folder, '-w', '-l', join(folder, 'log'), ...args]);
   const urlOf = (database) => `postgres://test@127.0.0.1:${port}/${database}`;
   let databases = 0;
+  let frozen = [];
 
   const server = {
+    port,
+    folder,
     start: () =>
       control('-o', `-p ${port} -h 127.0.0.1 -k '' ${settings.map((one) => `-c ${one}`).join(' ')}`, 'start'),
     /** A crash: there is no checkpoint, and the next start recovers from the log. */
     stop: () => control('-m', 'immediate', 'stop'),
+    promote: () => control('promote'),
+    /** Suspends all its processes. Its connections stay open, and nothing answers on them. */
+    freeze() {
+      const [postmaster] = readFileSync(join(folder, 'postmaster.pid'), 'utf8').split('\n');
+      process.kill(Number(postmaster), 'SIGSTOP');
+      // A suspended parent starts no child and reaps none, so this list stays right.
+      const children = execFileSync('pgrep', ['-P', postmaster], { encoding: 'utf8' }).trim().split('\n');
+      frozen = [...children, postmaster].map(Number);
+      for (const pid of frozen) process.kill(pid, 'SIGSTOP');
+    },
+    thaw() {
+      for (const pid of frozen.splice(0)) process.kill(pid, 'SIGCONT');
+    },
+    /** Writes a file in its data folder, for the next start. */
+    write(name, text) {
+      writeFileSync(join(folder, name), text, { mode: 0o600 });
+      if (user.uid !== undefined) chownSync(join(folder, name), user.uid, user.gid);
+    },
     async sql(url, text, values = []) {
       const client = new pg.Client(url);
       await client.connect();
@@ -60,9 +82,15 @@ export async function startPostgres(settings) {
       await server.sql(urlOf('postgres'), `CREATE DATABASE ${name}`);
       return urlOf(name);
     },
-    close: () => server.stop().finally(() => rmSync(folder, { recursive: true, force: true })),
+    async close() {
+      server.thaw();
+      if (existsSync(join(folder, 'postmaster.pid'))) await server.stop();
+      rmSync(folder, { recursive: true, force: true });
+    },
   };
-  await run('initdb', ['-D', folder, '-U', 'test', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync']);
+  if (primary)
+    await run('pg_basebackup', ['-D', folder, '-d', `postgres://test@127.0.0.1:${primary}`, '-RN', '-cfast']);
+  else await run('initdb', ['-D', folder, '-U', 'test', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync']);
   await server.start();
   return server;
 }

@@ -3,7 +3,7 @@ import { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, ClientConfig, Pool, PoolClient, QueryResultRow } from 'pg';
 import { MeanwhileError } from '../../base/errors.js';
-import { storeError } from '../rows.js';
+import { failure } from './connection/failures.js';
 import type { Peers } from './peers.js';
 
 /** How long a statement is tried again while the server is away. That covers a restart, or a switch to a standby. */
@@ -41,7 +41,6 @@ export class Database {
       keepAlive: true,
       connectionTimeoutMillis: 10_000,
       query_timeout: STATEMENT_MS,
-      idle_in_transaction_session_timeout: STATEMENT_MS,
     };
     // Never the URL itself, which may hold a password.
     const { host, port, database } = new peers.pg.Client(this.#config);
@@ -73,7 +72,8 @@ export class Database {
     let client: PoolClient | undefined;
     try {
       client = await this.pool.connect();
-      await client.query('BEGIN');
+      // A node that freezes here must not keep its locks. PgBouncer refuses this setting as a start-up parameter.
+      await client.query(`BEGIN; SET LOCAL idle_in_transaction_session_timeout = ${STATEMENT_MS}`);
       const result = await work(client);
       await client.query('COMMIT');
       client.release();
@@ -81,7 +81,7 @@ export class Database {
     } catch (error) {
       // Dropping the connection rolls back.
       client?.release(true);
-      throw storeError(this.#where, error);
+      throw failure(this.#where, error);
     }
   }
 
@@ -122,6 +122,8 @@ export class Database {
     const probe = this.client(PROBE_MS);
     try {
       await probe.connect();
+      // A pooler takes connections although the server behind it is silent.
+      await probe.query('SELECT 1');
       return true;
     } catch (error) {
       return error instanceof this.peers.pg.DatabaseError;
@@ -138,7 +140,7 @@ export class Database {
       } catch (error) {
         const final =
           !this.isPassing(error) || error instanceof MeanwhileError || !this.#retrying || Date.now() > deadline;
-        if (final) throw storeError(this.#where, error);
+        if (final) throw failure(this.#where, error);
         await sleep(delay);
       }
     }

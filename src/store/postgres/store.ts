@@ -9,8 +9,9 @@ import {
   type Store,
   type TimedBox,
 } from '../store.js';
+import { connect } from './connection/connect.js';
 import { create } from './create.js';
-import { Database } from './database.js';
+import type { Database } from './database.js';
 import { type DescriptionRow, describe, descriptionOf, OWNED } from './descriptions.js';
 import { migrate } from './format/migrations.js';
 import { Leases } from './leases.js';
@@ -86,7 +87,7 @@ export class PostgresStore implements Store {
   }
 
   static async open(url: string, settings: PostgresSettings): Promise<PostgresStore> {
-    const db = new Database(await loadPeers(), url, settings.connections);
+    const db = await connect(await loadPeers(), url, settings.connections);
     try {
       await migrate(db);
     } catch (error) {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Pool, QueryConfig } from 'pg';
 import type { MeanwhileError } from '../../../base/errors.js';
-import { storeError } from '../../rows.js';
+import { failure } from '../connection/failures.js';
 import type { Database } from '../database.js';
 
 const RETRY_MS = 500;
@@ -13,13 +13,13 @@ const RETRY_MS = 500;
  * A passing failure is tried again until the worker has `ended`. Any other goes to `onError`, and reads as no rows.
  */
 export function queuePool(db: Database, ended: AbortSignal, onError: (error: MeanwhileError) => void): Pool {
-  async function query(statement: QueryConfig): Promise<{ rows: unknown[] }> {
+  async function query(statement: string | QueryConfig, values?: unknown[]): Promise<{ rows: unknown[] }> {
     for (;;) {
       try {
-        return await db.pool.query(statement);
+        return await db.pool.query(statement, values);
       } catch (error) {
         const passing = db.isPassing(error);
-        if (!passing) onError(storeError(db.where, error));
+        if (!passing) onError(failure(db.where, error));
         if (!passing || ended.aborted) return { rows: [] };
         await sleep(RETRY_MS);
       }
