@@ -32,6 +32,9 @@ export function openDatabase(path: string): Database.Database {
     useWriteAheadLog(db);
     // This build of SQLite would otherwise skip the sync that makes a commit survive a power cut.
     db.pragma('synchronous = FULL');
+    // On macOS a plain sync leaves the data in the drive's cache.
+    db.pragma('fullfsync = ON');
+    db.pragma('checkpoint_fullfsync = ON');
     db.pragma('foreign_keys = ON');
     db.pragma('secure_delete = ON');
     const migrate = db.transaction(() => {
