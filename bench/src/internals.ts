@@ -5,6 +5,8 @@ export { startAppServer } from '../../dist/codex/process/app-server.js';
 export { codexBinary } from '../../dist/codex/process/binary.js';
 export { writeCatalogue } from '../../dist/codex/process/catalogue.js';
 export { lockedThread, processFlags } from '../../dist/codex/process/lockdown.js';
+// The page is served as `meanwhile serve` serves it.
+export { listen } from '../../dist/server/listen.js';
 // Large stores are filled directly, since 100,000 real turns would take too long.
 export { openStore } from '../../dist/store/setting.js';
 export { SqliteStore } from '../../dist/store/sqlite/store.js';

@@ -14,12 +14,12 @@ const PROSE = 'The quick brown fox jumps over the lazy dog. ';
 const UNSUMMARISED = 100;
 const TURNS = 30;
 
-/** Stores exchanges of five boxes: a message, a response, a call, its result and an answer. */
-export async function fill({ data }: Place, boxes: number): Promise<void> {
+/** Stores exchanges of five boxes: a message, a response, a call, its result and an answer. Returns the ID. */
+export async function fill({ data }: Place, boxes: number): Promise<string> {
   const state = new ConversationState(new Uint8Array(12));
   const begin = () => Number(state.begin()?.job);
   while (state.boxes().length < boxes) {
-    if (state.boxes().length === boxes - UNSUMMARISED) {
+    if (boxes > UNSUMMARISED && state.boxes().length === boxes - UNSUMMARISED) {
       state.acceptCheckpoint({ summary: PROSE.repeat(50), through: state.boxes().length });
     }
     const box = { type: 'User Message', contents: PROSE.repeat(2), hiddenType: '', hiddenContents: '' };
@@ -35,6 +35,7 @@ export async function fill({ data }: Place, boxes: number): Promise<void> {
   const lines = state.boxes().map((box) => JSON.stringify(box));
   await runtime.import(ID, lines.slice(0, boxes).join('\n'));
   await runtime.close();
+  return ID;
 }
 
 /** One query through the same driver, with nothing parsed or checked. */

@@ -5,7 +5,8 @@ import { isBusy } from '../../src/view/index.js';
 import { Timeline } from '../timeline/timeline.js';
 import { count } from '../ui/format.js';
 import { IconButton } from '../ui/icon.js';
-import type { Reveal } from '../ui/scroller.js';
+import type { Reveal } from '../ui/scroller/scroller.js';
+import { useEarlier } from '../ui/scroller/use-earlier.js';
 import { StateLabel } from '../ui/state-label.js';
 import { actionsOn } from './actions.js';
 import { Composer } from './composer.js';
@@ -34,6 +35,8 @@ export function Conversation({ id, listed, menu, onState }: Props) {
   const undecided = status?.calls.filter(({ approval }) => approval) ?? [];
   const [firstUndecided] = undecided;
   const working = status !== undefined && isBusy(status);
+  // An open call has its lane and its card, however long ago it began.
+  useEarlier(page, status?.calls[0]?.boxId);
 
   const deferred = status?.calls.filter((call) => call.deferred).length;
   const state = `${status?.state} ${status?.calls.length} ${deferred} ${undecided.length} ${status?.retry?.at}`;
@@ -48,7 +51,7 @@ export function Conversation({ id, listed, menu, onState }: Props) {
   const showCall = ({ callId }: { callId: ToolCallId }) => {
     setRaw(false);
     // A list ignores a request made before it is mounted, so this waits for the switch from the raw boxes.
-    requestAnimationFrame(() => setReveal({ row: page.rowOf(callId) }));
+    requestAnimationFrame(() => setReveal({ boxId: page.boxOf(callId) }));
   };
 
   return (
@@ -70,9 +73,15 @@ export function Conversation({ id, listed, menu, onState }: Props) {
       </header>
       {status ? (
         <>
-          <Timeline stretches={page.stretches.all} retriedAt={page.retriedAt} status={status} onPick={showCall} />
+          <Timeline
+            history={page}
+            stretches={page.stretches.all}
+            retriedAt={page.retriedAt}
+            status={status}
+            onPick={showCall}
+          />
           {raw ? (
-            <RawBoxes boxes={page.view.boxes} actions={actions} reveal={reveal} />
+            <RawBoxes page={page} actions={actions} reveal={reveal} />
           ) : (
             <Transcript {...{ page, status, actions, reveal }} onReveal={setReveal} />
           )}

@@ -10,13 +10,15 @@ const call = writeToolBox({ kind: 'call', callId, name: 'build', arguments: '{}'
 const progress = writeToolBox({ kind: 'message', callId, callBoxId: 1, index: 1, message: 'linking' });
 const result = writeToolBox({ kind: 'result', callId, callBoxId: 1, status: 'ok', text: 'built' });
 
+const newPage = () => new PageView({ id: 'chat', boxCount: 0 });
+
 function add(page, box, at = 0) {
   page.apply({ type: 'box', box: { id: page.view.lastBoxId + 1, ...box }, time: { from: at, to: at } });
 }
 
 test('a result has a row of its own only if a message came after its call', () => {
   const kindsOf = (boxes) => {
-    const page = new PageView();
+    const page = newPage();
     for (const box of boxes) add(page, box);
     return page.rows.map(({ kind }) => kind);
   };
@@ -25,7 +27,7 @@ test('a result has a row of its own only if a message came after its call', () =
 });
 
 test('a pause starts a new stretch of the timeline, unless a call is open', () => {
-  const page = new PageView();
+  const page = newPage();
   for (const box of [user, response, call]) add(page, box);
   for (const box of [user, result]) add(page, box, 600_000);
   add(page, user, 1_200_000);
@@ -36,7 +38,7 @@ test('a pause starts a new stretch of the timeline, unless a call is open', () =
 });
 
 test('a call that never ends is carried from one bounded stretch to the next', () => {
-  const page = new PageView();
+  const page = newPage();
   add(page, call);
   for (let at = 0; at < 130; at += 1) add(page, response, at);
   const sizes = page.stretches.all.map(({ calls, responses }) => `${calls.length} ${responses.length}`);

@@ -1,29 +1,92 @@
-import type { ConversationEvent, ConversationStatus, ToolCallId } from '../../src/index.js';
+import { AGENT_RESPONSE } from '../../src/boxes/box.js';
+import type { ConversationEvent, ConversationStatus, HistoryOptions, ToolCallId } from '../../src/index.js';
+import type { BoxEvent } from '../../src/view/events.js';
 import { ConversationView, type Entry, isThinking } from '../../src/view/index.js';
 import { Stretches } from '../timeline/stretches.js';
+import type { PagedHistory } from '../ui/scroller/use-earlier.js';
 
-/** A conversation's view, with how the page arranges it: the rows of the transcript and the stretches of the timeline. */
-export class PageView {
-  readonly view = new ConversationView();
+/** How many boxes a conversation opens with, and the fewest that are loaded at a time. */
+const PAGE_BOXES = 200;
+/** The most that the server gives at a time. */
+const MAX_PAGE_BOXES = 1000;
+
+interface Source {
+  readonly id: string;
+  readonly boxCount: number;
+  readonly history: (options: HistoryOptions) => Promise<BoxEvent[]>;
+  /** Called when earlier boxes have loaded. */
+  readonly onEarlier: () => void;
+}
+
+/**
+ * A conversation's view, with how the page arranges it: the rows of the transcript and the stretches of the timeline. It
+ * starts with the newest boxes, and always reaches to the end, so that it knows how each of its calls ended.
+ */
+export class PageView implements PagedHistory {
+  readonly id: string;
+  readonly view: ConversationView;
   readonly stretches = new Stretches();
   /** The entries that have a row. A call's card shows its files and its result. */
-  readonly rows: Entry[] = [];
+  rows: Entry[] = [];
   /** When the model last started again after a failed turn. No box records this. */
   retriedAt = 0;
   lastReply = '';
-  readonly #callRows = new Map<ToolCallId, number>();
-  #lastMessageRow = -1;
+  readonly #source: Source;
+  #hasRow = rowFilter();
+  /** The order in which the stream has given Agent Responses, by box. */
+  readonly #responses = new Map<number, number>();
   #failed = false;
+  #loading: Promise<void> | undefined;
+
+  constructor(source: Source) {
+    this.id = source.id;
+    this.view = new ConversationView({ after: Math.max(0, source.boxCount - PAGE_BOXES) });
+    this.#source = source;
+  }
+
+  get firstBoxId(): number {
+    return this.view.firstBoxId ?? 1;
+  }
 
   apply(event: ConversationEvent): void {
     if (event.type === 'status' || event.type === 'statusChange') this.#noteRetry(event.status);
-    if (event.type === 'box') this.stretches.addBox(event.box, event.time);
-    for (const change of this.view.apply(event)) if (change.type === 'entry') this.#add(change.entry);
+    if (event.type === 'box') {
+      this.stretches.addBox(event.box, event.time);
+      if (event.box.type === AGENT_RESPONSE) this.#responses.set(event.box.id, this.#responses.size);
+    }
+    for (const change of this.view.apply(event)) {
+      if (change.type !== 'entry') continue;
+      const { entry } = change;
+      if (entry.kind === 'call') this.stretches.addCall(entry.call);
+      if (entry.kind === 'agent') this.lastReply = entry.box.contents;
+      if (this.#hasRow(entry)) this.rows.push(entry);
+    }
   }
 
-  /** The row of a call's card. */
-  rowOf(callId: ToolCallId): number | undefined {
-    return this.#callRows.get(callId);
+  loadTowards(boxId: number): Promise<void> {
+    const before = this.firstBoxId;
+    const limit = Math.min(MAX_PAGE_BOXES, Math.max(PAGE_BOXES, before - boxId));
+    this.#loading ??= this.#source
+      .history({ before, limit })
+      .then((page) => this.#prepend(page))
+      .finally(() => {
+        this.#loading = undefined;
+      });
+    return this.#loading;
+  }
+
+  /** What tells an entry's row, or else the draft's, from the others. A reply keeps its draft's key, and so its elements. */
+  keyOf(entry: Entry | undefined): string | number {
+    if (!entry) return `reply ${this.#responses.size}`;
+    const order = this.#responses.get(entry.box.id);
+    return order === undefined ? entry.box.id : `reply ${order}`;
+  }
+
+  /** The box of an open call, or of one that is loaded. A child's call has none. */
+  boxOf(callId: ToolCallId): number | undefined {
+    const open = this.view.status?.calls.find((call) => call.callId === callId);
+    if (open) return open.conversationId === undefined ? open.boxId : undefined;
+    return this.rows.findLast((row) => row.kind === 'call' && row.call.callId === callId)?.box.id;
   }
 
   #noteRetry(status: Pick<ConversationStatus, 'state' | 'stall' | 'retry'>): void {
@@ -31,18 +94,30 @@ export class PageView {
     this.#failed = Boolean(status.stall ?? status.retry);
   }
 
-  #add(entry: Entry): void {
-    if (entry.kind === 'call') {
-      this.#callRows.set(entry.call.callId, this.rows.length);
-      this.stretches.addCall(entry.call);
-    } else if (entry.kind === 'result') {
-      // A result needs a row of its own only when messages have come between it and its card.
-      if ((this.rowOf(entry.call.callId) ?? -1) > this.#lastMessageRow) return;
-    } else {
-      if (entry.kind === 'file' && entry.call) return;
-      if (entry.kind === 'agent') this.lastReply = entry.box.contents;
-      this.#lastMessageRow = this.rows.length;
+  #prepend(page: readonly BoxEvent[]): void {
+    const entries = new Map(this.view.prepend(page).map((entry) => [entry.box.id, entry]));
+    const earlier = new Stretches();
+    for (const { box, time } of page) {
+      earlier.addBox(box, time);
+      const entry = entries.get(box.id);
+      if (entry?.kind === 'call') earlier.addCall(entry.call);
     }
-    this.rows.push(entry);
+    this.stretches.prepend(earlier);
+    this.#hasRow = rowFilter();
+    this.rows = this.view.entries.filter(this.#hasRow);
+    this.#source.onEarlier();
   }
+}
+
+/** Tells which entries get a row. It must be given each in turn. */
+function rowFilter(): (entry: Entry) => boolean {
+  const callsSinceMessage = new Set<ToolCallId>();
+  return (entry) => {
+    // A result needs a row of its own only when messages have come between it and its card.
+    if (entry.kind === 'result') return !callsSinceMessage.has(entry.call.callId);
+    if (entry.kind === 'file' && entry.call) return false;
+    if (entry.kind === 'call') callsSinceMessage.add(entry.call.callId);
+    else callsSinceMessage.clear();
+    return true;
+  };
 }

@@ -1,15 +1,19 @@
 import type { ChatBox } from '../../src/index.js';
 import { IconButton } from '../ui/icon.js';
 import { LongText } from '../ui/long-text.js';
-import { type Reveal, Scroller } from '../ui/scroller.js';
+import { type Reveal, Scroller } from '../ui/scroller/scroller.js';
 import type { Actions } from './actions.js';
+import type { PageView } from './page-view.js';
 
-export function RawBoxes({ boxes, actions, reveal }: { boxes: readonly ChatBox[]; actions: Actions; reveal?: Reveal }) {
+export function RawBoxes({ page, actions, reveal }: { page: PageView; actions: Actions; reveal?: Reveal }) {
+  const { boxes } = page.view;
+  const first = page.firstBoxId;
+  const rows = { length: boxes.length, boxIdAt: (index: number) => first + index };
   const row = (index: number) => {
     const box = boxes[index];
-    return box && <RawBox box={box} actions={actions} />;
+    return { key: first + index, content: box && <RawBox box={box} actions={actions} /> };
   };
-  return <Scroller label="Boxes" rows={boxes.length} row={row} reveal={reveal} />;
+  return <Scroller label="Boxes" history={page} rows={rows} row={row} reveal={reveal} />;
 }
 
 function RawBox({ box, actions }: { box: ChatBox; actions: Actions }) {

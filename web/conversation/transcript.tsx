@@ -1,4 +1,5 @@
 import { useMemo } from 'preact/hooks';
+import { readToolBox } from '../../src/boxes/tool-boxes.js';
 import type { ConversationStatus } from '../../src/index.js';
 import { USER_ATTACHMENT } from '../../src/state/index.js';
 import { type Entry, isThinking, latestThought } from '../../src/view/index.js';
@@ -8,7 +9,7 @@ import { exactly } from '../ui/format.js';
 import { IconButton } from '../ui/icon.js';
 import { LongText } from '../ui/long-text.js';
 import { Markdown } from '../ui/markdown/markdown.js';
-import { type Reveal, Scroller } from '../ui/scroller.js';
+import { type Reveal, Scroller } from '../ui/scroller/scroller.js';
 import type { Actions } from './actions.js';
 import { Attachment } from './attachment.js';
 import type { PageView } from './page-view.js';
@@ -24,19 +25,19 @@ interface Props {
 export function Transcript(props: Props) {
   const { page, status, actions, reveal } = props;
   const { draft, reasoning, pendingCalls } = page.view;
+  const { rows: entries } = page;
+  // The draft is a row too, after those of the entries.
+  const rows = {
+    length: entries.length + (draft ? 1 : 0),
+    boxIdAt: (index: number) => entries[index]?.box.id ?? page.view.lastBoxId + 1,
+  };
   const row = (index: number) => {
-    const entry = page.rows[index];
-    return entry && <MemoisedRow entry={entry} {...props} />;
+    const entry = entries[index];
+    return { key: page.keyOf(entry), content: <MemoisedRow entry={entry} {...props} /> };
   };
   return (
-    <Scroller label="Messages" rows={page.rows.length} row={row} reveal={reveal}>
-      {draft ? (
-        <div class="message agent draft">
-          <Markdown text={draft} growing />
-        </div>
-      ) : (
-        isThinking(status) && <p class="thinking">Thinking… {latestThought(reasoning)}</p>
-      )}
+    <Scroller label="Messages" history={page} rows={rows} row={row} reveal={reveal}>
+      {!draft && isThinking(status) && <p class="thinking">Thinking… {latestThought(reasoning)}</p>}
       {status.queued.map((text, index) => (
         <div key={index} class="message user queued">
           <div class="verbatim">
@@ -67,11 +68,13 @@ function undecidedIn({ calls }: ConversationStatus): string {
 }
 
 /** Every delta renders the transcript, so an unchanged row returns the same elements, which Preact then skips. */
-function MemoisedRow(props: Props & { entry: Entry }) {
-  const { entry, status } = props;
-  const call = 'call' in entry ? entry.call : undefined;
+function MemoisedRow(props: Props & { entry?: Entry }) {
+  const { entry, page, status } = props;
+  const call = entry && 'call' in entry ? entry.call : undefined;
   const undecided = call?.approval ? undecidedIn(status) : '';
   const changes = [
+    entry ?? page.view.draft,
+    call?.name,
     call?.approval,
     call?.deferred,
     undecided,
@@ -80,20 +83,29 @@ function MemoisedRow(props: Props & { entry: Entry }) {
     call?.progress.length,
     call?.files.length,
   ];
-  return useMemo(() => <Row {...props} undecided={undecided} />, [entry, ...changes]);
+  return useMemo(() => <Row {...props} undecided={undecided} />, changes);
 }
 
-function Row({ entry, page, undecided, actions, onReveal }: Props & { entry: Entry; undecided: string }) {
+function Row({ entry, page, undecided, actions, onReveal }: Props & { entry?: Entry; undecided: string }) {
+  // These are the elements of a stored reply, so that a selection or the focus in them outlasts the draft.
+  if (!entry) {
+    return (
+      <article class="message agent draft" aria-label="Reply in progress">
+        <Markdown text={page.view.draft} growing />
+      </article>
+    );
+  }
   switch (entry.kind) {
     case 'call':
       return <CallCard call={entry.call} undecided={undecided} actions={actions} />;
     case 'result': {
       const { call } = entry;
-      const row = page.rowOf(call.callId);
+      const tool = readToolBox(entry.box);
+      const boxId = tool?.kind === 'result' ? tool.callBoxId : undefined;
       return (
-        <button type="button" class="return" title="Show the call" onClick={() => onReveal({ row })}>
+        <button type="button" class="return" title="Show the call" onClick={() => onReveal({ boxId })}>
           <CallIcon call={call} />
-          <span class="call-name">{call.name}</span>
+          <span class="call-name">{call.name ?? 'An earlier call'}</span>
           {endingText(call)}
         </button>
       );
@@ -114,7 +126,7 @@ function Row({ entry, page, undecided, actions, onReveal }: Props & { entry: Ent
       const fork = () => {
         // A message's files are the boxes right after it.
         let last = box.id;
-        while (kind === 'user' && page.view.boxes[last]?.type === USER_ATTACHMENT) last += 1;
+        while (kind === 'user' && page.view.boxes[last + 1 - page.firstBoxId]?.type === USER_ATTACHMENT) last += 1;
         actions.fork(last);
       };
       return (

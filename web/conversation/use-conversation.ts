@@ -15,9 +15,9 @@ export interface Followed {
 
 /** Follows one conversation, and after any break picks up from the last box that it has. */
 export function useConversation(id: string): Followed {
-  const [followed, setFollowed] = useState<Followed>(() => ({ page: new PageView(), connection: 'live' }));
+  const [followed, setFollowed] = useState<Followed>(() => ({ page: newPage(id, 0), connection: 'live' }));
   useEffect(() => {
-    let page = new PageView();
+    let { page } = followed;
     let info: ConversationInfo | undefined;
     let connection: Followed['connection'] = 'live';
     let frame = 0;
@@ -33,7 +33,9 @@ export function useConversation(id: string): Followed {
       const found = await client.describe(id);
       signal.throwIfAborted();
       // The ID now belongs to another conversation, or the store was restored from a backup.
-      if (found.createdAt !== info?.createdAt || found.boxCount < page.view.lastBoxId) page = new PageView();
+      if (found.createdAt !== info?.createdAt || found.boxCount < page.view.lastBoxId) {
+        page = newPage(id, found.boxCount, () => show(connection));
+      }
       info = found;
       page.view.resume();
       const onConnection = (connected: boolean) => connected || show('lost');
@@ -55,4 +57,8 @@ export function useConversation(id: string): Followed {
     });
   }, [id]);
   return followed;
+}
+
+function newPage(id: string, boxCount: number, onEarlier = () => {}): PageView {
+  return new PageView({ id, boxCount, history: (options) => client.history(id, options), onEarlier });
 }

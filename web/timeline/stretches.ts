@@ -9,6 +9,7 @@ const MAX_RESPONSES = 60;
 
 /** As much of a conversation's work as one timeline shows. */
 export interface Stretch {
+  readonly firstBoxId: number;
   readonly from: number;
   /** When its last box came. */
   to: number;
@@ -25,12 +26,12 @@ export class Stretches {
   readonly all: Stretch[] = [];
   #ownCalls = 0;
 
-  addBox({ type }: ChatBox, time: BoxTime): void {
+  addBox({ id, type }: ChatBox, time: BoxTime): void {
     const isMessage = type === USER_MESSAGE || type === SYSTEM_MESSAGE;
     let stretch = this.all.at(-1);
     if (!stretch || ((isMessage || type === AGENT_RESPONSE) && this.#isOver(stretch, time.from))) {
-      const calls = stretch?.calls.filter(({ result }) => !result || result.at > time.from) ?? [];
-      stretch = { from: time.from, to: time.to, responses: [], messages: [], calls };
+      const calls = openAt(time.from, stretch?.calls);
+      stretch = { firstBoxId: id, from: time.from, to: time.to, responses: [], messages: [], calls };
       this.all.push(stretch);
       this.#ownCalls = 0;
     }
@@ -44,8 +45,23 @@ export class Stretches {
     this.#ownCalls += 1;
   }
 
+  /** Takes the stretches of the boxes just before these. */
+  prepend(earlier: Stretches): void {
+    let open = earlier.all.at(-1)?.calls;
+    for (const stretch of this.all) {
+      open = openAt(stretch.from, open);
+      if (open.length === 0) break;
+      stretch.calls.unshift(...open);
+    }
+    this.all.unshift(...earlier.all);
+  }
+
   #isOver({ to, calls, responses }: Stretch, now: number): boolean {
     if (this.#ownCalls >= MAX_CALLS || responses.length >= MAX_RESPONSES) return true;
-    return now - to > PAUSE_MS && calls.every(({ result }) => result);
+    return now - to > PAUSE_MS && openAt(now, calls).length === 0;
   }
+}
+
+function openAt(time: number, calls: readonly WholeCall[] = []): WholeCall[] {
+  return calls.filter(({ result }) => !result || result.at > time);
 }

@@ -4,6 +4,7 @@ import { isBusy, isThinking, type WholeCall } from '../../src/view/index.js';
 import { lookOf, timeOrState } from '../calls/call-look.js';
 import { duration, exactly, gist } from '../ui/format.js';
 import { Icon, IconButton } from '../ui/icon.js';
+import { type PagedHistory, useEarlier } from '../ui/scroller/use-earlier.js';
 import { useNow } from '../ui/use-now.js';
 import type { Stretch } from './stretches.js';
 
@@ -14,6 +15,7 @@ const MAX_TICKS = 6;
 type Place = (from: number, to?: number) => { left: string; width?: string };
 
 interface Props {
+  readonly history: PagedHistory;
   readonly stretches: readonly Stretch[];
   /** When the model last started again after a failed turn. */
   readonly retriedAt: number;
@@ -22,11 +24,19 @@ interface Props {
 }
 
 /** The model and each call on one time axis. */
-export function Timeline({ stretches, retriedAt, status, onPick }: Props) {
+export function Timeline({ history, stretches, retriedAt, status, onPick }: Props) {
   const [open, setOpen] = useState(true);
+  /** A box in the chosen stretch, which may not be loaded yet. */
   const [chosen, setChosen] = useState<number>();
+  useEarlier(history, chosen);
   const last = stretches.length - 1;
-  const index = chosen ?? last;
+  const index =
+    chosen === undefined
+      ? last
+      : Math.max(
+          0,
+          stretches.findLastIndex(({ firstBoxId }) => firstBoxId <= chosen),
+        );
   const stretch = stretches[index];
   const live = index === last && isBusy(status);
   const onlyWaits = status.state !== 'running' && status.calls.every(({ deferred }) => deferred);
@@ -49,7 +59,9 @@ export function Timeline({ stretches, retriedAt, status, onPick }: Props) {
   if (live && isThinking(status)) {
     responses.push({ from: Math.max(stretch.to, retriedAt), to: end });
   }
-  const choose = (next: number) => setChosen(next === last ? undefined : next);
+  const earlier = () => setChosen(stretch.firstBoxId - 1);
+  const later = () => setChosen(index + 1 === last ? undefined : stretches[index + 1]?.firstBoxId);
+  const isWhole = history.firstBoxId === 1;
 
   return (
     <section class="timeline" aria-label="Timeline">
@@ -60,11 +72,11 @@ export function Timeline({ stretches, retriedAt, status, onPick }: Props) {
         <span class="legend" title={`From ${exactly(stretch.from)}`}>
           <i class="mark" /> message
         </span>
-        {last > 0 && (
+        {(last > 0 || !isWhole) && (
           <span class="pager">
-            <IconButton icon="left" label="Earlier work" disabled={index === 0} onClick={() => choose(index - 1)} />
-            {index + 1} of {last + 1}
-            <IconButton icon="right" label="Later work" disabled={index === last} onClick={() => choose(index + 1)} />
+            <IconButton icon="left" label="Earlier work" disabled={stretch.firstBoxId === 1} onClick={earlier} />
+            {isWhole && `${index + 1} of ${last + 1}`}
+            <IconButton icon="right" label="Later work" disabled={index === last} onClick={later} />
           </span>
         )}
       </header>

@@ -6,6 +6,7 @@ import { diagonal, even, five, longArguments, mix, one, quick, slowArguments } f
 import { history } from './history.js';
 import { images } from './images.js';
 import { list } from './list.js';
+import { page } from './page.js';
 import { parked } from './parked.js';
 import { question } from './question.js';
 import { startup } from './startup.js';
@@ -24,6 +25,7 @@ export const ROWS: readonly Row[] = [
   turn,
   crowd,
   history,
+  page,
   startup,
   cluster,
   // Last, so that the large stores that these keep disturb no other row. `parked` adds to the store that `list` reads.
