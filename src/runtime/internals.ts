@@ -28,6 +28,7 @@ export type {
 } from '../codex/provider.js';
 export type { Control, ParkedPhase } from '../store/control.js';
 export { controlWrite } from '../store/control-rows.js';
+export { PostgresStore } from '../store/postgres/store.js';
 export { SqliteStore } from '../store/sqlite/store.js';
 export type { Change, Description, InboxEntry, Lease, Store, TimedBox } from '../store/store.js';
 export type { Tool, ToolContext, ToolSource } from '../tools/tool.js';

@@ -1,13 +1,13 @@
-// A host to be killed: a real process on the build, SQLite and Codex. It reports all that it does on stdout, one JSON
-// object a line, and each line is out before the next thing happens.
+// A host to be killed: a real process on the build, Codex, and SQLite or PostgreSQL. It reports all that it does on stdout,
+// one JSON object a line, and each line is out before the next thing happens.
 import { subscribe } from 'node:diagnostics_channel';
 import { writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { open } from '../../dist/index.js';
-import { NativeTurn, SqliteStore } from '../../dist/runtime/internals.js';
-import { workTools } from './work.js';
+import { NativeTurn, PostgresStore, SqliteStore } from '../../dist/runtime/internals.js';
+import { storeOptions, workTools } from './work.js';
 
-const { data, codex, conversations, messages = [], dieAt, stay } = JSON.parse(process.argv[2]);
+const { data, database, codex, conversations, messages = [], dieAt, stay } = JSON.parse(process.argv[2]);
 
 function report(step, details) {
   writeSync(1, `${JSON.stringify({ step, ...details })}\n`);
@@ -30,7 +30,7 @@ function nameOf({ boxes, inbox, control }) {
   return control.owed ? 'change' : 'answer';
 }
 
-wrap(SqliteStore.prototype, 'claim', async (claim) => {
+wrap((database ? PostgresStore : SqliteStore).prototype, 'claim', async (claim) => {
   const lease = await claim();
   wrap(lease, 'commit', async (commit, change) => {
     report(`${nameOf(change)} ready`);
@@ -56,7 +56,7 @@ const fatal = {
     process.kill(process.pid, 'SIGKILL');
   },
 };
-const runtime = await open({ data, codex, tools: [...workTools(report), fatal] });
+const runtime = await open({ ...storeOptions(data, database), codex, tools: [...workTools(report), fatal] });
 
 async function converse(id) {
   const chat = await runtime.conversation(id);

@@ -4,7 +4,7 @@ import { open } from '../../dist/index.js';
 import { scriptedModel } from '../../dist/testing/index.js';
 import { load } from '../simulation/load.js';
 import { startHost, survivors } from './processes.js';
-import { audit, worker, workTools } from './work.js';
+import { audit, storeOptions, worker, workTools } from './work.js';
 
 const { Random } = load('base/random.ts');
 
@@ -12,9 +12,13 @@ const { Random } = load('base/random.ts');
 const KILLS_PER_CONVERSATION = 2;
 /** A host reports more steps than this before it runs out of work. */
 const STEPS = 30;
+const TAKEOVER_MS = 60_000;
 
-/** Kills real hosts at seeded moments, recovers each conversation twice, and audits it. */
-export async function killHosts(kills, onProgress) {
+/**
+ * Kills real hosts at seeded moments, recovers each conversation twice, and audits it. With the URL of a `database`, each
+ * host is a node of a cluster, and this process is the node that must take its work over unasked.
+ */
+export async function killHosts({ kills, database, onKill }) {
   const model = await scriptedModel(worker, { record: false });
   const totals = {
     kills: 0,
@@ -28,8 +32,9 @@ export async function killHosts(kills, onProgress) {
   };
   let reports = [];
   const tools = workTools((step, details) => reports.push({ step, ...details }));
-  const runtime = await open({ data: model.data, codex: model.codex, tools });
+  const runtime = await open({ ...storeOptions(model.data, database), codex: model.codex, tools });
   try {
+    if (database) await runtime.resumeAll();
     for (let seed = 1; totals.kills < kills && totals.problems.length === 0; seed += 1) {
       const random = new Random(seed);
       const id = `seed-${seed}`;
@@ -39,16 +44,19 @@ export async function killHosts(kills, onProgress) {
       for (let round = 0; round < KILLS_PER_CONVERSATION && totals.kills < kills; round += 1) {
         // The earlier messages are sent again, as by a client that cannot know whether they arrived.
         messages.push(someMessage(random, `a${round}`), someMessage(random, `b${round}`));
-        const host = startHost(model, { conversations: [id], messages, stay: true });
+        const host = startHost(model, { database, conversations: [id], messages, stay: true });
         const last = 2 + random.below(STEPS);
         await host.reported(({ step }, index) => index === last || step === 'done');
         const lateMs = random.below(4);
         if (lateMs > 0) await sleep(lateMs);
         if ((await host.kill()) !== 'SIGKILL') totals.problems.push(`${id}: the host ended by itself`);
         totals.kills += 1;
-        totals.midWork += Number((await runtime.describe(id)).paused);
+        onKill();
+        totals.midWork += Number((await runtime.describe(id)).status.state !== 'quiet');
         reports.push(...host.reports);
         processes.push(...host.children());
+        if (database)
+          totals.problems.push(...(await takeOver(runtime, id, random.chance(0.5) && `c${round}`, reports)));
       }
 
       const boxes = await recover(runtime, id);
@@ -66,7 +74,6 @@ export async function killHosts(kills, onProgress) {
       totals.deferred += boxes.filter(({ contents }) => contents.includes('\nCall Name: later\n')).length;
       totals.children += children.size;
       totals.unknown += boxes.filter(({ contents }) => contents.includes('The outcome is unknown')).length;
-      onProgress(totals.kills);
     }
     return totals;
   } finally {
@@ -84,6 +91,20 @@ function someMessage(random, job) {
   ]);
   const text = [job, ...orders.map((name) => `${name}:${random.pick([0, 20, 150])}`)].join(' ');
   return { text, afterMs: random.pick([0, 30, 300]) };
+}
+
+/** Waits until the surviving node has finished the work. It may first be given a message for the dead owner. */
+async function takeOver(runtime, id, job, reports) {
+  const chat = await runtime.conversation(id, { resume: false });
+  const text = `${job} once:0`;
+  if (job) reports.push({ step: 'sent', id, text, ...(await chat.send(text)) });
+  // Reading, unlike `settled`, gives a node no reason to claim the conversation.
+  for await (const { type, status } of await runtime.events(id, { signal: AbortSignal.timeout(TAKEOVER_MS) })) {
+    if (type !== 'status' || status.state !== 'quiet') continue;
+    await chat.close();
+    return [];
+  }
+  return [`${id}: the surviving node did not finish the work`];
 }
 
 async function recover(runtime, id) {

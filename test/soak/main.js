@@ -1,12 +1,14 @@
-// npm run soak -- [--seeds N] [--sweeps N] [--kills N]
+// npm run soak -- [--seeds N] [--sweeps N] [--kills N] [--cluster-kills N]
+import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
 import { runSimulation } from '../simulation/command.js';
 import { load } from '../simulation/load.js';
+import { noPostgres, startPostgres } from '../support/postgres-server.js';
 import { killHosts } from './kills.js';
 
 const { PLANTED_BUGS } = load('planted-bugs.ts');
 
-const DEFAULTS = { seeds: 10_000, sweeps: 25, kills: 200 };
+const DEFAULTS = { seeds: 100_000, sweeps: 25, kills: 400, 'cluster-kills': 100 };
 
 const options = Object.fromEntries(Object.keys(DEFAULTS).map((name) => [name, { type: 'string' }]));
 const counts = { ...DEFAULTS };
@@ -14,36 +16,63 @@ for (const [name, value] of Object.entries(parseArgs({ options }).values)) {
   if (!/^\d+$/.test(value)) throw new Error(`--${name} takes a whole number.`);
   counts[name] = Number(value);
 }
+if (noPostgres && counts['cluster-kills'] > 0) throw new Error('Install PostgreSQL, or pass --cluster-kills 0.');
 
 function conclude(passed, ...lines) {
   console.log(`${passed ? 'ok    ' : 'FAILED'} ${lines.join('\n       ')}`);
   if (!passed) process.exitCode = 1;
 }
 
-async function simulation() {
-  const report = JSON.parse(await runSimulation(`--seeds ${counts.seeds} --sweeps ${counts.sweeps}`));
-  const { seeds, runs, steps, writes, crashes, violation } = report;
-  conclude(
-    !violation,
-    `${seeds} seeds in ${runs} runs: ${steps} steps, ${writes} writes, ${crashes} crashes`,
-    ...(violation ? [violation.problem, `Replay it with: ${violation.replay}`] : []),
-  );
+async function plantBugs() {
   for (const [name, { rule }] of Object.entries(PLANTED_BUGS)) {
     const { seeds: seed, violation: found } = JSON.parse(await runSimulation(`--seeds 300 --break ${name}`));
     conclude(found?.rule === rule, found ? `${name} is caught at seed ${seed}. ${found.problem}` : `${name} is missed`);
   }
 }
 
-async function realKills() {
-  const onProgress = (done) => done % 20 === 0 && console.error(`Kill ${done} of ${counts.kills}`);
-  const totals = await killHosts(counts.kills, onProgress);
+/** Each core gets an equal share of the seeds. */
+async function simulate() {
+  const share = Math.ceil(counts.seeds / availableParallelism());
+  const searches = [];
+  for (let from = 1; from <= counts.seeds; from += share) {
+    const last = Math.min(from + share - 1, counts.seeds);
+    searches.push(runSimulation(`--from ${from} --seeds ${last} --sweeps ${counts.sweeps}`).then(JSON.parse));
+  }
+  const reports = await Promise.all(searches);
+  const sum = (name) => reports.reduce((total, report) => total + report[name], 0);
+  const violations = reports.flatMap(({ violation }) => violation ?? []);
+  conclude(
+    violations.length === 0,
+    `${sum('seeds')} seeds in ${sum('runs')} runs: ${sum('steps')} steps, ${sum('writes')} writes`,
+    `${sum('crashes')} crashes, ${sum('refusals')} refused writes, ${sum('takeovers')} takeovers from a live node`,
+    ...violations.flatMap(({ problem, replay }) => [problem, `Replay it with: ${replay}`]),
+  );
+}
+
+async function kill(store, wanted, database) {
+  let done = 0;
+  const onKill = () => ++done % 50 === 0 && console.error(`${store}: kill ${done} of ${wanted}`);
+  const totals = await killHosts({ kills: wanted, database, onKill });
   const { kills, midWork, conversations, calls, deferred, children, unknown, problems } = totals;
   conclude(
     problems.length === 0,
-    `${kills} kills in ${conversations} conversations, ${midWork} of them with work unfinished`,
+    `${store}: ${kills} kills in ${conversations} conversations, ${midWork} of them with work unfinished`,
     `${calls} calls: ${deferred} deferred, ${children} to a child, and ${unknown} with an unknown outcome`,
     ...problems,
   );
 }
 
-await Promise.all([simulation(), realKills()]);
+async function killNodes(wanted) {
+  const server = await startPostgres([]);
+  try {
+    await kill('PostgreSQL', wanted, await server.database());
+  } finally {
+    await server.close();
+  }
+}
+
+await Promise.all([
+  counts.seeds > 0 && plantBugs().then(simulate),
+  counts.kills > 0 && kill('SQLite', counts.kills),
+  counts['cluster-kills'] > 0 && killNodes(counts['cluster-kills']),
+]);

@@ -1,7 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { agent, subagent } from '../../dist/index.js';
+import { postgres } from '../../dist/postgres.js';
 import { call, pause } from '../../dist/testing/index.js';
+
+/** The options of `open` for SQLite in the folder `data` or, given its URL, for a PostgreSQL `database`. */
+export function storeOptions(data, database) {
+  return database ? { store: postgres(database, { leaseMs: 1000 }) } : { data };
+}
 
 /**
  * `once` must never run twice, and `again` may. Each takes the time that its job says. `later` defers its call for that
