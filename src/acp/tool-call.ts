@@ -3,6 +3,7 @@ import type { ContentBlock, ToolCall, ToolCallContent, ToolCallUpdate, ToolKind 
 import { isJsonObject } from '../base/json-text.js';
 import type { StoredAttachment } from '../boxes/attachment.js';
 import { type Call, type CallResult, ENDING_LABELS, revealHidden, stateOf } from '../view/index.js';
+import { latestOutput } from '../view/output-change.js';
 import { codeBlock } from './markdown.js';
 
 const KINDS = new Map<string, ToolKind>([
@@ -47,7 +48,7 @@ export function describeCall(call: Call, { folder }: FileFacts): ToolCall {
 /** A call's present status and content, which take the place of those sent before. */
 export function callProgress(call: Call, facts: FileFacts) {
   const { callId, progress, output, result, files } = call;
-  const texts = [progress.slice(-SHOWN_PROGRESS).join('\n'), result?.text ?? output ?? ''];
+  const texts = [progress.slice(-SHOWN_PROGRESS).join('\n'), result?.text ?? latestOutput(output ?? '')];
   const ending = result && endingOf(result);
   const content: ToolCallContent[] = [
     ...(ending ? [textContent(ending)] : []),

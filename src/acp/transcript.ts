@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { ContentBlock, SessionUpdate } from '@agentclientprotocol/sdk';
-import { AGENT_RESPONSE, USER_MESSAGE } from '../boxes/box.js';
+import { AGENT_RESPONSE, USER_MESSAGE, wasStopped } from '../boxes/box.js';
 import type { ConversationEvent } from '../view/events.js';
 import type { Change, Entry } from '../view/index.js';
 import { remark } from './markdown.js';
@@ -125,6 +125,7 @@ export class Transcript {
     if (box.type === AGENT_RESPONSE) {
       this.#text('agent_message_chunk', box.contents.slice(this.#drafted));
       this.#drafted = 0;
+      if (wasStopped(box)) this.note('The reply above was stopped before its end.');
     } else {
       this.#message = undefined;
       this.#text('agent_message_chunk', box.contents);

@@ -1,6 +1,7 @@
 import type { FileUIPart, ToolUIPart, UIMessage, UIMessageChunk } from 'ai';
 import type { StoredAttachment } from '../boxes/attachment.js';
 import type { Call } from '../view/index.js';
+import { latestOutput } from '../view/output-change.js';
 
 export type Part = UIMessage['parts'][number];
 export type WrittenPart = Extract<Part, { type: 'text' | 'reasoning' }>;
@@ -34,7 +35,7 @@ export function toolPartOf(call: Call, before?: ToolUIPart): ToolUIPart {
   if (conversationId !== undefined) {
     return { ...common, state: 'output-available', output: `Its outcome is in the conversation ${conversationId}.` };
   }
-  const output = call.output ?? call.progress.at(-1);
+  const output = call.output === undefined ? call.progress.at(-1) : latestOutput(call.output);
   if (output === undefined) return { ...common, state: 'input-available' };
   return { ...common, state: 'output-available', output, preliminary: true };
 }

@@ -29,6 +29,9 @@ export const TOOL_RESULT = 'Tool Result';
 /** A search that Codex has made for the model. */
 export const WEB_SEARCH = 'Web Search';
 
+/** The hidden type of an Agent Response that a stop cut off. */
+export const STOPPED_HIDDEN_TYPE = 'meanwhile.stopped/v1';
+
 export function newBox(type: string, contents: string, hiddenType = '', hiddenContents = ''): NewBox {
   return { type, contents, hiddenType, hiddenContents };
 }
@@ -48,7 +51,12 @@ export function isNewBox(value: unknown): value is NewBox {
   );
 }
 
-/** Whether it holds words of the model for the user. */
-export function isReply({ type, contents }: NewBox): boolean {
-  return (type === AGENT_RESPONSE || type === AGENT_MESSAGE) && contents.trim() !== '';
+/** Whether it holds what the model had written of a reply when it was stopped. */
+export function wasStopped({ hiddenType }: NewBox): boolean {
+  return hiddenType === STOPPED_HIDDEN_TYPE;
+}
+
+/** Whether it holds finished words of the model for the user. */
+export function isReply(box: NewBox): boolean {
+  return (box.type === AGENT_RESPONSE || box.type === AGENT_MESSAGE) && box.contents.trim() !== '' && !wasStopped(box);
 }

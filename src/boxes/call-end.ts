@@ -23,6 +23,8 @@ export interface CallEnd {
   readonly endedAt?: number;
   /** The conversation that worked on it, for a sub-agent's call. */
   readonly child?: string;
+  /** What its tool had shown, if it was cut short before the tool returned. */
+  readonly output?: string;
   /** The files that it changed. A call that failed can have some too. */
   readonly changes?: readonly FileChange[];
 }
@@ -36,14 +38,14 @@ export function readCallEnd({ status, metadata }: ToolOutcome & { readonly metad
   const plain = { ending: status === 'ok' ? 'done' : 'failed' } as const;
   if (metadata?.type !== CALL_END_V1) return plain;
   try {
-    const { ending, decision, startedAt, endedAt, child, changes } = JSON.parse(metadata.contents) as CallEnd;
+    const { ending, decision, startedAt, endedAt, child, output, changes } = JSON.parse(metadata.contents) as CallEnd;
     if (!ENDINGS.includes(ending)) return plain;
     const { approved, reason, by } = decision ?? {};
     return {
       ending,
       ...(typeof approved === 'boolean' && { decision: { approved, ...ofType('string', { reason, by }) } }),
       ...ofType('number', { startedAt, endedAt }),
-      ...ofType('string', { child }),
+      ...ofType('string', { child, output }),
       ...readChanges(changes),
     };
   } catch {

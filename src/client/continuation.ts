@@ -1,6 +1,7 @@
 import { AGENT_RESPONSE, type NewBox } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { ConversationEvent, ConversationStatus } from '../view/events.js';
+import { applyOutputChange, latestOutput } from '../view/output-change.js';
 import { ChangingStatus, statusChange } from '../view/status-change.js';
 import { sumUsage, type Usage } from '../view/usage.js';
 
@@ -12,12 +13,14 @@ export class Continuation {
   readonly #asked = new Set<ToolCallId>();
   /** The part of `#queued` that this connection's opening has yet to repeat. */
   #repeats = new Map<string, number>();
+  /** Each open call's output, for a reader that does not take changes. */
+  readonly #outputs = new Map<ToolCallId, string>();
   #lastBoxId: number;
   #hasDraft = false;
   #status: ChangingStatus | undefined;
   #spent: Usage | undefined;
 
-  /** With `changes`, the reader wants each status after the first as a change, and otherwise whole. */
+  /** With `changes`, the reader wants statuses and outputs after the first as changes, and otherwise whole. */
   constructor(after: number, changes: boolean) {
     this.#lastBoxId = after;
     this.#changes = changes;
@@ -34,6 +37,7 @@ export class Continuation {
   /** A new connection begins. It gives the draft again from its start, so what the reader has of it is void. */
   begin(): ConversationEvent[] {
     this.#repeats = new Map(this.#queued);
+    this.#outputs.clear();
     return this.#hasDraft ? this.take({ type: 'discard' }) : [];
   }
 
@@ -58,6 +62,14 @@ export class Continuation {
       case 'discard':
         this.#hasDraft = event.type !== 'discard';
         break;
+      case 'output':
+      case 'outputChange': {
+        if (this.#changes) break;
+        const { callId } = event;
+        const text = event.type === 'output' ? event.text : applyOutputChange(this.#outputs.get(callId) ?? '', event);
+        this.#outputs.set(callId, text);
+        return [{ type: 'output', callId, text: latestOutput(text) }];
+      }
       case 'approval':
         if (this.#asked.has(event.callId)) return [];
         this.#asked.add(event.callId);
@@ -70,6 +82,7 @@ export class Continuation {
       case 'statusChange':
         if (!this.#status) return [];
         this.#status.apply(event);
+        for (const callId of event.calls.ended) this.#outputs.delete(callId);
         this.#forgetDecided([...event.calls.ended, ...event.calls.changed.map(({ callId }) => callId)]);
         if (!this.#changes) return [{ type: 'status', status: this.#status.whole }];
     }

@@ -9,6 +9,7 @@ export {
   SYSTEM_MESSAGE,
   USER_MESSAGE,
   WEB_SEARCH,
+  wasStopped,
 } from '../boxes/box.js';
 export { type CallEnd, type Decision, type Ending, readCallEnd } from '../boxes/call-end.js';
 export type { ToolCallId } from '../boxes/call-id.js';

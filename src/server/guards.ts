@@ -20,6 +20,12 @@ const PAGE_POLICY = [
 /** Every response but the page is data. This policy keeps a browser that opens one from running anything in it. */
 const DATA_POLICY = "default-src 'none'; frame-ancestors 'none'; sandbox";
 
+/** The page counts time by the server's clock, and `Date` has only whole seconds. */
+export const serverTime: MiddlewareHandler = async (c, next) => {
+  await next();
+  c.res.headers.set('Meanwhile-Time', `${Date.now()}`);
+};
+
 export const safeHeaders: MiddlewareHandler = async (c, next) => {
   await next();
   const { headers } = c.res;

@@ -10,7 +10,7 @@ import { listIssues } from '../tools/tool.js';
 import { type Access, type Authorize, scopedAccess, tokenAccess } from './access/access.js';
 import { crossOrigin, noForgery, sameSite } from './access/origins.js';
 import { errorLocation, Problem, problemOf } from './errors.js';
-import { boundedBody, safeHeaders, utf8Only } from './guards.js';
+import { boundedBody, safeHeaders, serverTime, utf8Only } from './guards.js';
 import { pageRoutes } from './page.js';
 import { callRoutes, resultRoute } from './routes/calls.js';
 import { commandRoutes } from './routes/commands.js';
@@ -89,7 +89,7 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
   app.onError((error, c) => refuse(c, problemOf(error)));
   app.notFound((c) => refuse(c, new Problem('not_found', 'There is no such route. /v1/openapi.json lists them.')));
   if (logger) app.use(requestLog(logger));
-  app.use(safeHeaders);
+  app.use(safeHeaders, serverTime);
   // It comes first so that a listed page can read why a guard refused it. A preflight carries no credentials.
   app.use(crossOrigin(cors, authorize !== undefined));
 

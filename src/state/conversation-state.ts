@@ -1,5 +1,13 @@
 import { MeanwhileError } from '../base/errors.js';
-import { AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, type NewBox, newBox, numbered } from '../boxes/box.js';
+import {
+  AGENT_MESSAGE,
+  AGENT_RESPONSE,
+  type ChatBox,
+  type NewBox,
+  newBox,
+  numbered,
+  STOPPED_HIDDEN_TYPE,
+} from '../boxes/box.js';
 import { sessionToHex, type ToolCallId } from '../boxes/call-id.js';
 import { type Checkpoint, writeCheckpoint } from '../boxes/checkpoint.js';
 import { type CallRecord, Ledger } from '../boxes/ledger.js';
@@ -139,6 +147,15 @@ export class ConversationState {
    */
   recordAction(type: string, contents: string): void {
     this.#append(newBox(type, contents));
+  }
+
+  /**
+   * Appends text that a stop has cut off, as a stage with no calls. The round must fail next.
+   * @internal
+   */
+  recordStoppedText(job: number, text: string): void {
+    this.#round(job).step = 'staged';
+    this.#append(newBox(AGENT_RESPONSE, text, STOPPED_HIDDEN_TYPE));
   }
 
   /** Says that the thread is gone, so the next `begin` replays. It schedules nothing. */

@@ -1,6 +1,7 @@
 import type { Context } from '../base/context.js';
 import type { MeanwhileError } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
+import type { OutputChange } from '../view/output-change.js';
 
 /** A command on its way to a conversation's owner. The store does not read `command`. */
 export interface CommandToPost {
@@ -35,7 +36,12 @@ export type Hint =
       readonly text: string;
     }
   | { readonly type: 'reasoning'; readonly id: string; readonly text: string }
-  | { readonly type: 'output'; readonly id: string; readonly callId: ToolCallId; readonly text: string };
+  | ({
+      readonly type: 'output';
+      readonly id: string;
+      readonly callId: ToolCallId;
+      readonly checksum: number;
+    } & OutputChange);
 
 export interface RemoteCall {
   readonly callId: ToolCallId;

@@ -74,6 +74,7 @@ export class CallTable {
     call.result = resultOf(box, at);
     delete call.output;
     delete call.approval;
+    delete call.approved;
     delete call.deferred;
     setChild(call, call.result.child);
     return [{ type: 'ended', call, result: call.result }];
@@ -106,11 +107,12 @@ export class CallTable {
     });
   }
 
-  #follow({ callId, name, calledAt, approval, deferred, conversationId }: OpenCall): Change[] {
+  #follow({ callId, name, calledAt, approval, approved, deferred, conversationId }: OpenCall): Change[] {
     const call = this.#get(callId, conversationId);
     call.name ??= name;
     call.startedAt ??= calledAt;
     if (call.result) return [];
+    if (approved) call.approved = approved;
     if (deferred) call.deferred = deferred.dueAt === undefined ? {} : { dueAt: deferred.dueAt };
     setChild(call, deferred?.child);
     if (approval) return this.#setApproval({ callId, name, ...approval });

@@ -3,6 +3,7 @@ import type { CallEnd } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Preview } from '../boxes/file-change.js';
 import type { ToolOutcome } from '../boxes/tool-boxes.js';
+import type { OpenCall } from './events.js';
 
 /** A call's result and how the call ended. For its length use `durationOf`. */
 export interface CallResult extends ToolOutcome, CallEnd {
@@ -34,6 +35,8 @@ export interface Call {
   readonly output?: string;
   /** Present while it waits for `decide`. */
   readonly approval?: { readonly arguments: string; readonly preview?: Preview };
+  /** Present from its approval until it ends. From then on its result has the decision. */
+  readonly approved?: OpenCall['approved'];
   /** Present while it is deferred: no tool runs for it here, and it waits for a result or for its deadline. */
   readonly deferred?: { readonly dueAt?: number };
   /** The conversation that works on it, for a sub-agent's call. */

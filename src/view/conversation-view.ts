@@ -7,6 +7,7 @@ import type { Call } from './call.js';
 import { CallTable } from './call-table.js';
 import type { Change, Entry } from './change.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus, StatusChange } from './events.js';
+import { applyOutputChange } from './output-change.js';
 import { ChangingStatus } from './status-change.js';
 
 /**
@@ -89,6 +90,11 @@ export class ConversationView {
         return this.#endDraft('');
       case 'output':
         return this.#calls.setOutput(event.callId, event.text);
+      case 'outputChange':
+        return this.#calls.setOutput(
+          event.callId,
+          applyOutputChange(this.calls.get(event.callId)?.output ?? '', event),
+        );
       case 'approval':
         return this.#calls.ask(event);
       case 'status':

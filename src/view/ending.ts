@@ -17,5 +17,6 @@ export function durationOf({ startedAt: calledAt, result }: Call): number | unde
   const { ending, startedAt, endedAt, at } = result;
   if (endedAt !== undefined) return startedAt === undefined ? undefined : endedAt - startedAt;
   // A result of format 1 has no times of its own. Only a success proves that the tool ran until the result arrived.
-  return ending === 'done' && calledAt !== undefined ? at - calledAt : undefined;
+  // An import with no times gives every box the same one.
+  return ending === 'done' && calledAt !== undefined && at > calledAt ? at - calledAt : undefined;
 }

@@ -1,7 +1,9 @@
 import type { StallCode } from '../base/errors.js';
 import type { ChatBox, NewBox } from '../boxes/box.js';
+import type { Decision } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Preview } from '../boxes/file-change.js';
+import type { OutputChange } from './output-change.js';
 import type { Usage } from './usage.js';
 
 export interface Stall {
@@ -38,6 +40,8 @@ export interface OpenCall {
   readonly calledAt: number;
   /** Present while the call waits for `decide`. */
   readonly approval?: { readonly arguments: string; readonly preview?: Preview };
+  /** Present once the call is approved. `startedAt` is when its tool then started, if it has. */
+  readonly approved?: Omit<Decision, 'approved'> & { readonly startedAt?: number };
   /** Present once the call is deferred: its deadline if it has one, and for a sub-agent the child conversation. */
   readonly deferred?: { readonly dueAt?: number; readonly child?: string };
   /** Present for a call of a child, which is listed here while it awaits approval. `boxId` is then the sub-agent's call. */
@@ -50,6 +54,8 @@ export interface ConversationStatus {
   readonly stall?: Stall;
   /** Present while a failed turn waits for its next try. The state is `running` then. */
   readonly retry?: Retry;
+  /** Present from a `stop` that left nothing at work until the next input. */
+  readonly stopped?: true;
   readonly calls: readonly OpenCall[];
   /** User messages that are stored, but not yet in history. */
   readonly queued: readonly string[];
@@ -84,6 +90,8 @@ export type ConversationEvent =
   | { readonly type: 'discard' }
   /** The latest output of a running call, in place of the one before. */
   | { readonly type: 'output'; readonly callId: ToolCallId; readonly text: string }
+  /** For a reader that asked for `changes`, this takes the place of a call's every `output` but the first. */
+  | ({ readonly type: 'outputChange'; readonly callId: ToolCallId } & OutputChange)
   /** `conversationId` is present if it is a child's call. Either conversation can decide it. */
   | {
       readonly type: 'approval';

@@ -12,6 +12,14 @@ test.each(HIDDEN)('the page and the terminal both spell out U+%s in an approval'
   expect(wholeArguments(json)).toBe(`run: rm\\u{${hex}}x`);
 });
 
+test.each(['❤️', '👩‍👩‍👧', '👍🏽', '1️⃣', '🏴󠁧󠁢󠁳󠁣󠁴󠁿', 'می\u200cخواهم'])('%s hides nothing, so it stays as it is', (text) => {
+  expect(revealHidden(`a${text}b`)).toBe(`a${text}b`);
+});
+
+test('what an emoji carries beyond its own sequence is spelled out', () => {
+  expect(revealHidden('❤\ufe0f\ufe0f 🏴\u{e0067}\u{e007f}')).toBe('❤\ufe0f\\u{fe0f} 🏴\\u{e0067}\\u{e007f}');
+});
+
 test('ordinary text, spaces, tabs and line breaks stay as they are', () => {
   expect(revealHidden('a b\tc\né漢😀')).toBe('a b\tc\né漢😀');
 });

@@ -1,3 +1,4 @@
+export { wasStopped } from '../boxes/box.js';
 export type { FileChange, Preview } from '../boxes/file-change.js';
 export { type Call, type CallFile, type CallResult, type CallState, stateOf, type WholeCall } from './call.js';
 export type { Change, Entry } from './change.js';

@@ -95,7 +95,7 @@ export interface EventOptions {
   readonly last?: number;
   /** Ends the iteration, without an error. */
   readonly signal?: AbortSignal;
-  /** Gives each status after the first as a `statusChange`, which stays small however many calls are open. */
+  /** Gives `statusChange` and `outputChange` events, which stay small however many calls are open or long an output is. */
   readonly changes?: boolean;
   /** Called with false and the reason when a client loses its connection, and with true when it is back. */
   readonly onConnection?: (connected: boolean, reason?: MeanwhileError) => void;

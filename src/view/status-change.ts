@@ -69,6 +69,8 @@ function isSame(a: OpenCall | undefined, b: OpenCall): boolean {
     a !== undefined &&
     a.boxId === b.boxId &&
     a.approval?.arguments === b.approval?.arguments &&
+    !a.approved === !b.approved &&
+    a.approved?.startedAt === b.approved?.startedAt &&
     !a.deferred === !b.deferred &&
     a.deferred?.dueAt === b.deferred?.dueAt &&
     a.deferred?.child === b.deferred?.child

@@ -56,6 +56,7 @@ const REPLIES = {
   'Hold.': call('hold'),
   'Sleep.': calls([call('shell', { command: 'echo asleep; sleep 80' }), call('deploy')], { wait: 'none' }),
   'Ramble.': [say('Well, ', { finished: false }), pause(new Promise(() => {}))],
+  'Overrun.': [say('So, ', { finished: false }), fail('outputLimit')],
   'Spend.': fail('usageLimit'),
   'Expire.': fail('unauthorized'),
 };
@@ -190,14 +191,16 @@ test('a prompt is heard while a call runs, and a cancel ends the calls, the ques
   expect([hasty, next]).toEqual(['cancelled', 'end_turn']);
 });
 
-test('a discarded draft is marked, and a stall gives its advice and ends with the next prompt', async () => {
+test('a stopped or discarded draft is marked, and a stall gives its advice and ends with the next prompt', async () => {
   const session = await editor.open();
   const withdrawal = new AbortController();
   const prompt = session.prompt('Ramble.', { cancellationSignal: withdrawal.signal });
   await expect.poll(session.text).toContain('Well,');
   withdrawal.abort();
   expect(await prompt).toBe('cancelled');
-  expect(session.text()).toMatch(/^Well,\s+> \*\*Meanwhile:\*\* The unfinished reply above was discarded/);
+  expect(session.text()).toMatch(/^Well,\s+> \*\*Meanwhile:\*\* The reply above was stopped/);
+  expect(await session.prompt('Overrun.')).toBe('max_tokens');
+  expect(session.text()).toMatch(/So,\s+> \*\*Meanwhile:\*\* The unfinished reply above was discarded/);
 
   await expect(session.prompt('Spend.')).rejects.toMatchObject({ code: -32603, data: { code: 'usage_limit' } });
   expect(session.text()).toContain('Wait for it to reset');

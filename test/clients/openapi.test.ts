@@ -1,6 +1,6 @@
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { expect, test } from 'vitest';
-import { pause, say, think } from '../../src/testing/index.js';
+import { call, pause, think } from '../../src/testing/index.js';
 import { eventOf } from '../support/harness.js';
 import { clientOf, framesOf, TOKEN } from '../support/server.js';
 import { newId, readUntil, sharedServer } from './support.js';
@@ -25,13 +25,14 @@ test('the document describes every type of event, and every field of real ones',
   const seen = [];
   const until = async (type) => seen.push(...(await readUntil(frames, (event) => event.type === type)));
   await until('status');
-  await chat.send('use hold');
-  await until('output');
+  server.replies.set('grow', ({ message }) => message && call('hold', { more: 'on' }));
+  await chat.send('grow');
+  await until('outputChange');
   await chat.send('use helper');
   await until('approval');
-  server.replies.set('write', () => [think('Hm.'), say('Half', { finished: false }), pause(new Promise(() => {}))]);
+  server.replies.set('write', () => [think('Hm.'), pause(new Promise(() => {}))]);
   await chat.send('write');
-  await eventOf(chat, ({ type, text }) => type === 'delta' && text === 'Half');
+  await eventOf(chat, ({ type }) => type === 'reasoning');
   await chat.send('more');
   await chat.stop();
   await until('discard');

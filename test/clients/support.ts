@@ -14,8 +14,9 @@ const toolOf = (name, run, options = {}) =>
 
 const deploy = toolOf('deploy', () => 'deployed', { approval: true });
 const job = toolOf('job', async (_input, { defer }) => void (await defer()));
-const hold = toolOf('hold', (_input, { show, progress, signal }) => {
+const hold = toolOf('hold', ({ more }, { show, progress, signal }) => {
   show('working');
+  if (more) show(`working ${more}`);
   progress('halfway');
   return once(signal, 'abort');
 });

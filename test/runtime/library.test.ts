@@ -154,7 +154,7 @@ describe('events', () => {
   });
 });
 
-test('stop keeps finished text and queued input, cancels the calls, and wakes nobody, also after reopening', async () => {
+test('stop keeps the text so far and queued input, cancels the calls, and wakes nobody, also after reopening', async () => {
   const slow = heldTool('slow', { rerun: true });
   const { model, runtime, chat } = await setUp(
     [call('slow'), ['Whole.', say('Hal', { finished: false }), pause(never)], parrot],
@@ -171,7 +171,7 @@ test('stop keeps finished text and queued input, cancels the calls, and wakes no
   expect(outline(boxes).filter((line) => line !== 'Agent Response: ')).toEqual([
     'User Message: Go.',
     'Tool Call: slow {}',
-    'Agent Response: Whole.',
+    'Agent Response: Whole.\n\nHal',
     'User Message: Queued.',
     expect.stringMatching(/^Tool Result: error Cancelled/),
   ]);

@@ -14,6 +14,11 @@ export class Draft {
     return this.#finished;
   }
 
+  /** What has been streamed of the next message, with the gap before it. */
+  get unfinished(): string {
+    return this.#streamed && this.#gap() + this.#streamed;
+  }
+
   /** The phase of the last whole message. */
   get phase(): 'commentary' | 'final' | undefined {
     return this.#phase;

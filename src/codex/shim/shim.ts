@@ -109,6 +109,11 @@ export class Shim<B> {
     return this.#draft.finished;
   }
 
+  /** What follows `unstagedText` of a message that is still being written. */
+  get unfinishedText(): string {
+    return this.#draft.unfinished;
+  }
+
   /** Keeps boxes to put before the input of the next turn that Codex accepts. */
   record(...boxes: B[]): void {
     this.#recorded.push(...boxes);

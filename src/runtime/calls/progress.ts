@@ -1,9 +1,11 @@
+import { KEPT_OUTPUT_CHARS, outputChange } from '../../view/output-change.js';
 import type { Clock } from '../shared/clock.js';
 import type { Limits } from '../shared/limits.js';
 
 const BURST = 100;
 const SHOW_EVERY_MS = 100;
-const SHOWN_CHARS = 2000;
+/** A larger change of the output delays the next one, so that a flood costs a viewer no more than this. */
+const SHOWN_CHARS_PER_MS = 20;
 
 export interface ProgressSink {
   message(text: string, wake: boolean): void;
@@ -19,6 +21,7 @@ export class ProgressLimiter {
   #countedAt: number;
   #held: { text: string; wake: boolean; skipped: number; cancel(): void } | undefined;
   #showing: { latest?: string; cancel(): void } | undefined;
+  #shown = '';
   #closed = false;
 
   constructor(clock: Clock, limits: Limits, sink: ProgressSink) {
@@ -57,8 +60,11 @@ export class ProgressLimiter {
       this.#showing.latest = text;
       return;
     }
-    this.#sink.output(text.slice(-SHOWN_CHARS));
-    const cancel = this.#clock.after(SHOW_EVERY_MS, () => {
+    const kept = text.slice(-KEPT_OUTPUT_CHARS);
+    const cost = outputChange(this.#shown, kept).text.length;
+    this.#shown = kept;
+    this.#sink.output(kept);
+    const cancel = this.#clock.after(Math.max(SHOW_EVERY_MS, cost / SHOWN_CHARS_PER_MS), () => {
       const latest = this.#showing?.latest;
       this.#showing = undefined;
       if (latest !== undefined) this.show(latest);

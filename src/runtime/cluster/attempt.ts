@@ -12,7 +12,10 @@ import { DEFAULT_AGENT } from '../shared/agent.js';
 import { systemClock, within } from '../shared/clock.js';
 import type { Environment } from '../shared/environment.js';
 import { writeCommand } from './mail.js';
+import { outputHint } from './output-hints.js';
 
+/** How often an output is sent whole, for a node that has missed a change. */
+const WHOLE_OUTPUT_MS = 2000;
 const RETRY_MS = 5000;
 
 /** What all the calls on a worker share. */
@@ -27,6 +30,7 @@ export async function runAttempt(env: WorkerEnvironment, attempt: Attempt): Prom
   const { callId, conversationId } = attempt;
   let posts: Promise<unknown> = Promise.resolve();
   let deferred = false;
+  let shown = { text: '', wholeAt: 0 };
   /** Deferring ends the attempt, so the call survives this worker. Later commands are posted outside the attempt. */
   const post = (command: Command, final: boolean): Promise<void> => {
     const text = writeCommand(command);
@@ -44,7 +48,12 @@ export async function runAttempt(env: WorkerEnvironment, attempt: Attempt): Prom
   const result = await resultOf(env, attempt, {
     // Progress that cannot be stored is dropped, and the call goes on.
     message: (message, wake) => void post({ type: 'progress', callId, message, wake }, false).catch(() => undefined),
-    output: (text) => cluster.hint({ type: 'output', id: conversationId, callId, text }),
+    output(text) {
+      const now = systemClock.now();
+      const whole = now - shown.wholeAt >= WHOLE_OUTPUT_MS;
+      cluster.hint(outputHint(conversationId, callId, whole ? '' : shown.text, text));
+      shown = { text, wholeAt: whole ? now : shown.wholeAt };
+    },
     defer: (deferral) => post({ type: 'defer', callId, deferral }, true),
     save: (json) => {
       const saved = posts.then(() => attempt.save(json));

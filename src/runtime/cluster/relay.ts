@@ -1,8 +1,10 @@
+import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Cluster, Hint } from '../../store/cluster.js';
 import type { Actors } from '../actor/actors.js';
 import type { Feed } from '../events/feed.js';
 import type { Feeds } from '../events/feeds.js';
 import type { Clock } from '../shared/clock.js';
+import { outputHint, outputOfHint } from './output-hints.js';
 
 /** Viewers renew their interest at every poll, so this much silence means that they have left. */
 const INTEREST_MS = 10_000;
@@ -27,8 +29,10 @@ export class Relay {
     const feed = this.#feeds.find(hint.id);
     if (!feed || feed.ended) return;
     const owned = this.#actors.find(hint.id) !== undefined;
-    if (hint.type === 'output') feed.live({ type: 'output', callId: hint.callId, text: hint.text });
-    else if (hint.type === 'reasoning' && !owned) feed.live({ type: 'reasoning', text: hint.text });
+    if (hint.type === 'output') {
+      const text = outputOfHint(hint, feed.outputOf(hint.callId));
+      if (text !== undefined) feed.live({ type: 'output', callId: hint.callId, text });
+    } else if (hint.type === 'reasoning' && !owned) feed.live({ type: 'reasoning', text: hint.text });
     else if (hint.type === 'watch' && owned) this.#follow(feed);
     else if (hint.type === 'draft' && !owned) await feed.mirrorDraft(hint);
     else if (hint.type === 'changed' || hint.type === 'mail' || hint.type === 'vacant') await feed.refresh();
@@ -48,19 +52,25 @@ export class Relay {
         offset,
         text: feed.draft.slice(offset),
       });
+    const sent = new Map<ToolCallId, string>();
+    const sendOutput = ({ callId, text }: { callId: ToolCallId; text: string }) => {
+      this.#cluster.hint(outputHint(id, callId, sent.get(callId) ?? '', text));
+      sent.set(callId, text);
+    };
     this.#drop(id);
     const unwatch = feed.watch((events) => {
       if (!this.#actors.find(id)) return this.#drop(id);
       for (const event of events) {
         if (event.type === 'delta') sendDraft(feed.draft.length - event.text.length);
         else if (event.type === 'discard') sendDraft(0);
-        else if (event.type === 'output' || event.type === 'reasoning') this.#cluster.hint({ ...event, id });
+        else if (event.type === 'output') sendOutput(event);
+        else if (event.type === 'reasoning') this.#cluster.hint({ ...event, id });
       }
     });
     this.#followed.set(id, { unwatch, cancelExpiry: this.#clock.after(INTEREST_MS, () => this.#drop(id)) });
     // Send the whole draft and all outputs, for a viewer who is new or has missed an update.
     sendDraft(0);
-    for (const output of feed.outputs) this.#cluster.hint({ ...output, id });
+    for (const output of feed.outputs) sendOutput(output);
   }
 
   #drop(id: string): void {

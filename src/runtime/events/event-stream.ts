@@ -1,7 +1,9 @@
+import type { ToolCallId } from '../../boxes/call-id.js';
 import { readFileReference } from '../../store/files.js';
 import type { Store, TimedBox } from '../../store/store.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
 import type { EventOptions, HistoryOptions } from '../../view/options.js';
+import { latestOutput, outputChange } from '../../view/output-change.js';
 import { statusChange } from '../../view/status-change.js';
 import { HistoryArguments, parseArgument } from '../shared/arguments.js';
 import { pagesOf, readBoxes, withFile } from '../shared/pages.js';
@@ -48,6 +50,7 @@ export async function* eventStream(
 ): AsyncGenerator<ConversationEvent> {
   const { store, id, reader } = source;
   let shown: ConversationStatus | undefined;
+  const outputs = new Map<ToolCallId, string>();
   try {
     for await (const page of pagesOf(store, id, Math.max(after, source.stored - last), source.stored)) {
       for (const stored of page) {
@@ -62,6 +65,15 @@ export async function* eventStream(
       } else if (event.type === 'status' && changes) {
         yield shown ? { type: 'statusChange', ...statusChange(shown, event.status) } : event;
         shown = event.status;
+        const open = new Set(shown.calls.map(({ callId }) => callId));
+        for (const callId of outputs.keys()) if (!open.has(callId)) outputs.delete(callId);
+      } else if (event.type === 'output' && changes) {
+        const { callId, text } = event;
+        const before = outputs.get(callId);
+        outputs.set(callId, text);
+        yield before === undefined ? event : { type: 'outputChange', callId, ...outputChange(before, text) };
+      } else if (event.type === 'output') {
+        yield { ...event, text: latestOutput(event.text) };
       } else {
         yield event;
       }

@@ -1,4 +1,5 @@
 import { USER_MESSAGE } from '../../boxes/box.js';
+import type { Decision } from '../../boxes/call-end.js';
 import type { CallControl } from '../../store/control.js';
 import { approvalsOf, requestOf, stateOf } from '../../store/control.js';
 import type { Snapshot } from '../../store/store.js';
@@ -6,12 +7,14 @@ import type { ConversationEvent, ConversationStatus, OpenCall } from '../../view
 import { inListOrder } from '../../view/status-change.js';
 import { sumUsage } from '../../view/usage.js';
 
-export function statusOf({ control, inbox, posted = [] }: Snapshot): ConversationStatus {
+export function statusOf({ control, inbox, boxCount, posted = [] }: Snapshot): ConversationStatus {
   const { retry, usage, usageByModel, contextTokens } = control;
   // A message on its way to the owner counts as delivered: it will end a stall and start a turn.
   const stall = posted.length > 0 ? undefined : control.stall;
+  const state = posted.length > 0 ? 'running' : stateOf(control);
   return {
-    state: posted.length > 0 ? 'running' : stateOf(control),
+    state,
+    ...(state === 'quiet' && boxCount > 0 && control.stoppedAt === boxCount && { stopped: true }),
     ...(stall && { stall: { ...stall } }),
     ...(retry && { retry: { ...retry } }),
     calls: control.calls.flatMap(openCallsOf),
@@ -26,8 +29,14 @@ export function statusOf({ control, inbox, posted = [] }: Snapshot): Conversatio
 }
 
 /** A call, followed by the calls of its child that await approval. */
-function openCallsOf({ callId, name, boxId, calledAt, phase }: CallControl): OpenCall[] {
-  const call = { callId, name, boxId, calledAt };
+function openCallsOf({ callId, name, boxId, calledAt, phase, decision, startedAt }: CallControl): OpenCall[] {
+  const call: OpenCall = {
+    callId,
+    name,
+    boxId,
+    calledAt,
+    ...(decision && { approved: approvedOf(decision, startedAt) }),
+  };
   if (phase.kind === 'awaitingApproval') return [{ ...call, approval: requestOf(phase) }];
   if (phase.kind !== 'parked') return [call];
   const { dueAt, child } = phase;
@@ -41,6 +50,10 @@ function openCallsOf({ callId, name, boxId, calledAt, phase }: CallControl): Ope
     approval: requestOf(request),
   }));
   return [{ ...call, deferred }, ...forwarded.sort(inListOrder)];
+}
+
+function approvedOf({ by, reason }: Decision, startedAt: number | undefined): OpenCall['approved'] {
+  return { ...(by && { by }), ...(reason && { reason }), ...(startedAt !== undefined && { startedAt }) };
 }
 
 /** What a viewer is told, besides boxes and status, when a conversation goes from one snapshot to the next. */

@@ -12,11 +12,11 @@ import type { CallControl, ParkedPhase } from '../../store/control.js';
 import { childOf, findCall } from '../../store/control.js';
 import { tokenKey } from '../../store/keys.js';
 import { failed } from '../../tools/outcome.js';
+import { latestOutput } from '../../view/output-change.js';
 import type { Journal } from './journal.js';
 
 /** The endings at which a tool has returned nothing, so that what it has shown is all there is to tell. */
 const CUT_SHORT = new Set<Ending>(['cancelled', 'stopped', 'timed_out']);
-const KEPT_OUTPUT_CHARS = 2000;
 
 // These functions run inside a step. Each changes a call's boxes and its entry in the control record together.
 
@@ -88,9 +88,11 @@ export function recordResult(journal: Journal, callId: ToolCallId, result: CallR
   const child = childOf(call);
   if (child && result.child !== child.id) journal.record.childAbandoned(child.id, callId);
   const end = callEndOf(call, result, journal.now());
-  const shown = CUT_SHORT.has(end.ending) && journal.outputOf(callId)?.slice(-KEPT_OUTPUT_CHARS);
-  const outcome = shown ? { ...result, text: `${result.text}\nIts output so far:\n${shown}` } : result;
-  journal.change((state) => state.acceptToolReturnV2(callId, outcome, result.metadata ?? writeCallEnd(end)));
+  const output = (CUT_SHORT.has(end.ending) && journal.outputOf(callId)) || undefined;
+  const outcome = output ? { ...result, text: `${result.text}\nIts output so far:\n${latestOutput(output)}` } : result;
+  journal.change((state) =>
+    state.acceptToolReturnV2(callId, outcome, result.metadata ?? writeCallEnd({ ...end, output })),
+  );
   journal.record.callEnded(call, result.urgent === true);
   journal.addEnding(callId, end.ending);
   return true;

@@ -1,4 +1,4 @@
-import { messageOf } from '../../base/errors.js';
+import { hasCode, messageOf } from '../../base/errors.js';
 import { USER_MESSAGE, WEB_SEARCH } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { MAX_INPUT_CHARS } from '../../codex/adapter/wire.js';
@@ -152,14 +152,15 @@ export class ModelThread {
     }
   }
 
-  /** Inside a step: keeps the finished text of a round that will not complete, and fails it. */
+  /** Inside a step: fails a round that will not complete. It keeps the finished text, and at a stop the rest too. */
   cutShort(reason: unknown): void {
     const round = this.#round;
     if (!round) return;
     const journal = this.#journal;
     this.#round = undefined;
     journal.record.waitEnded();
-    const text = round.unstored ?? this.#shim.unstagedText;
+    const cutOff = hasCode(reason, 'stopped') && round.unstored === undefined ? this.#shim.unfinishedText : '';
+    const text = (round.unstored ?? this.#shim.unstagedText) + cutOff;
     const reported = round.response?.wave?.usage;
     if (reported) {
       this.#spend(reported);
@@ -169,7 +170,8 @@ export class ModelThread {
       this.#spend({ inputTokens: this.size.estimate, cachedInputTokens: 0, outputTokens });
     }
     if (!text || this.#feed.draft !== text) this.#feed.live({ type: 'discard' });
-    if (text) journal.change((state) => state.prepareStage(round.job, text, []), round.since);
+    if (cutOff) journal.change((state) => state.recordStoppedText(round.job, text), round.since);
+    else if (text) journal.change((state) => state.prepareStage(round.job, text, []), round.since);
     journal.change((state) => state.fail(round.job, messageOf(reason), true), text ? undefined : round.since);
   }
 

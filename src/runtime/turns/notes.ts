@@ -1,4 +1,4 @@
-import { type ChatBox, SYSTEM_MESSAGE, TOOL_RESULT, USER_MESSAGE } from '../../boxes/box.js';
+import { type ChatBox, SYSTEM_MESSAGE, TOOL_RESULT, USER_MESSAGE, wasStopped } from '../../boxes/box.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
 import { utcOffsetAt } from '../../store/control.js';
 import type { Journal } from '../journal/journal.js';
@@ -26,6 +26,11 @@ export function noteOn(box: ChatBox, source: Source): string {
 
 export function approvalNote(callBoxId: number): string {
   return `[Box ${callBoxId} awaits the user's approval]\n`;
+}
+
+/** The line that goes before a reply that was stopped, as nothing can follow the model's own words. */
+export function stoppedNote(box: ChatBox): string {
+  return wasStopped(box) ? `[Box ${box.id} is unfinished: the user stopped it]\n` : '';
 }
 
 function localTime(at: number, offset: number): string {

@@ -8,7 +8,7 @@ import { readFileReference } from '../../store/files.js';
 import type { Store } from '../../store/store.js';
 import type { Journal } from '../journal/journal.js';
 import { withFile } from '../shared/pages.js';
-import { approvalNote, noteOn } from './notes.js';
+import { approvalNote, noteOn, stoppedNote } from './notes.js';
 
 export interface ThreadCodec extends BoxCodec<BoxValue> {
   /** Reads the pictures of the next submission. Each is dropped from memory once it is in the input. */
@@ -33,7 +33,7 @@ export function threadCodec(journal: Journal, store: Store, id: string, announce
     hasNewApprovals: () => unannounced().length > 0,
     boxText: (value) =>
       value.kind === 'box'
-        ? codec.boxText(value) + noteOn(value.box, journal)
+        ? stoppedNote(value.box) + codec.boxText(value) + noteOn(value.box, journal)
         : newApprovals().join('') + codec.boxText(value),
     async loadPictures(values) {
       for (const value of values) {
@@ -48,7 +48,10 @@ export function threadCodec(journal: Journal, store: Store, id: string, announce
     },
     boxSpeech(value) {
       if (value.kind !== 'box' || value.box.type !== AGENT_RESPONSE || !value.box.contents.trim()) return undefined;
-      return { lead: codec.boxText({ kind: 'header', id: value.box.id }), text: escapeHeaders(value.box.contents) };
+      return {
+        lead: stoppedNote(value.box) + codec.boxText({ kind: 'header', id: value.box.id }),
+        text: escapeHeaders(value.box.contents),
+      };
     },
   };
 }

@@ -106,6 +106,10 @@ export const OpenCall = z.object({
     .object({ arguments: z.string(), preview: Preview.optional() })
     .optional()
     .describe('Present while the call awaits a decision.'),
+  approved: z
+    .object({ by: z.string().optional(), reason: z.string().optional(), startedAt: Time.optional() })
+    .optional()
+    .describe('Present once the call is approved. It has the time at which its tool then started.'),
   deferred: z
     .object({ dueAt: Time.optional(), child: z.string().optional() })
     .optional()
@@ -124,6 +128,7 @@ export const Status = z
       .object({ code: z.string(), message: z.string(), at: Time })
       .optional()
       .describe('A failed turn is tried again at this time.'),
+    stopped: z.literal(true).optional().describe('A stop left nothing at work, and no input has come since.'),
     calls: z.array(OpenCall).readonly(),
     queued: z.array(z.string()).readonly().describe('User messages that are stored, but have no box yet.'),
     usage: Usage,

@@ -109,7 +109,7 @@ export class Witness extends Ledger {
     this.calls.acknowledged();
   }
 
-  #arrived({ type, contents }: NewBox): void {
+  #arrived({ type, contents, hiddenType }: NewBox): void {
     if (type === 'User Message' && this.parent && !this.#sent.has(contents)) {
       this.parent.family.taskArrived(this, contents);
     } else if (type === 'User Message') {
@@ -118,7 +118,11 @@ export class Witness extends Ledger {
       if (message) message.stored = true;
     }
     if (type !== 'Agent Response' || !contents) return;
-    for (const text of contents.split('\n\n')) {
+    const texts = contents.split('\n\n');
+    if (hiddenType === 'meanwhile.stopped/v1') {
+      this.require(!texts.pop()?.endsWith(' ends>'), 'text', `the finished text "${contents}" is marked as stopped.`);
+    }
+    for (const text of texts) {
       this.require(text.endsWith(' ends>'), 'text', `the unfinished text "${text}" is stored.`);
       this.require(this.#shownTexts.get(text) !== 'stored', 'text', `"${text}" is stored twice.`);
       this.#shownTexts.set(text, 'stored');

@@ -4,7 +4,6 @@ import { Screen } from './screen.js';
 
 const HEAD_CHARS = 8_000;
 const TAIL_CHARS = 16_000;
-const LATEST_CHARS = 2_000;
 
 /** The start and the end of a command's output, as a terminal would show it, in bounded memory. */
 export class Output {
@@ -21,7 +20,7 @@ export class Output {
   }
 
   get latest(): string {
-    return this.#all.slice(-LATEST_CHARS).toWellFormed();
+    return this.#all.slice(-TAIL_CHARS).toWellFormed();
   }
 
   get text(): string {

@@ -50,6 +50,10 @@ const NETWORK = OWN_LOOPBACK
     'by another or by the user.'
   : 'and can neither connect to nor listen on any socket.';
 
+const UNSANDBOXED =
+  'This command runs outside the sandbox. It can read, change or delete any file that the account running Meanwhile ' +
+  'can, and use the network.';
+
 export function shellTool(setting: CommandSetting): Tool {
   return tool({
     name: 'shell',
@@ -61,6 +65,7 @@ export function shellTool(setting: CommandSetting): Tool {
     input: Input,
     graceMs: 1_000,
     approval: ({ unsandboxed }) => unsandboxed === true,
+    preview: ({ unsandboxed }) => ({ text: unsandboxed ? UNSANDBOXED : undefined }),
     async run({ command, workdir, pattern, timeout_seconds: seconds, unsandboxed }, context) {
       // A command sees the files that the model wrote before calling it.
       const { workspace } = setting;
