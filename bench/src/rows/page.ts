@@ -9,6 +9,7 @@ import type { Row } from '../row.js';
 const [SMALL, LARGE] = [100, 100_000];
 const RUNS = 9;
 const FRAMES = 200;
+const DEADLINE_MS = 120_000;
 const TOKEN = 'bench';
 
 async function addressOf(arena: Arena, boxes: number): Promise<string> {
@@ -24,7 +25,13 @@ async function addressOf(arena: Arena, boxes: number): Promise<string> {
 
 /** Looks in every frame. A locator would look ever more rarely. */
 function shown(page: Page, selector: string) {
-  return page.waitForFunction(`document.querySelector('${selector}') !== null`, undefined, { timeout: 120_000 });
+  return page.evaluate(`(async () => {
+    const deadline = Date.now() + ${DEADLINE_MS};
+    while (!document.querySelector('${selector}')) {
+      if (Date.now() > deadline) throw new Error('The page never showed ${selector}.');
+      await new Promise(requestAnimationFrame);
+    }
+  })()`);
 }
 
 /** In a new profile, so with nothing cached. */
