@@ -29,6 +29,8 @@ export class Database {
   readonly #where: string;
   readonly #names = new Map<string, string>();
   readonly #sockets = new Set<Socket>();
+  readonly #pooled = new WeakSet<Socket>();
+  #server: string | undefined;
   #retrying = true;
   #abandoned = false;
 
@@ -45,7 +47,12 @@ export class Database {
     // Never the URL itself, which may hold a password.
     const { host, port, database } = new peers.pg.Client(this.#config);
     this.#where = `PostgreSQL ${host}:${port}/${database}`;
-    this.pool = new peers.pg.Pool({ ...this.#config, max: connections });
+    const stream = () => {
+      const socket = this.#socket();
+      this.#pooled.add(socket);
+      return socket;
+    };
+    this.pool = new peers.pg.Pool({ ...this.#config, stream, max: connections });
     // A broken connection is dropped by the pool, and reported by the statement that was using it.
     this.pool.on('error', ignore).on('connect', (client) => client.on('error', ignore));
   }
@@ -58,6 +65,18 @@ export class Database {
   client(timeoutMs: number): Client {
     const timeouts = { connectionTimeoutMillis: timeoutMs, query_timeout: timeoutMs };
     return new this.peers.pg.Client({ ...this.#config, ...timeouts }).on('error', ignore);
+  }
+
+  /**
+   * Asks a new connection which server it has reached, and drops the pool's connections if that has changed. A primary
+   * that was replaced may never close them, and each statement sent there would wait for its timeout.
+   */
+  async followServer(client: Client): Promise<void> {
+    const { rows } = await client.query<{ at: string }>('SELECT extract(epoch FROM pg_postmaster_start_time()) AS at');
+    const [before, now] = [this.#server, String(rows[0]?.at)];
+    this.#server = now;
+    if (before === undefined || before === now) return;
+    for (const socket of this.#sockets) if (this.#pooled.has(socket)) socket.destroy();
   }
 
   /** Runs one statement, which must be safe to repeat. */

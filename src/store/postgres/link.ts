@@ -103,6 +103,7 @@ export class Link {
       await client.connect();
       // Heartbeats and hints need not survive a crash of the server, so they do not wait for the disk.
       await client.query(`LISTEN ${CHANNEL}; SET synchronous_commit = off`);
+      await this.#db.followServer(client);
       return client;
     } catch (error) {
       void client.end();
