@@ -37,7 +37,7 @@ describe.skipIf(noPostgres)('a bad line to PostgreSQL', () => {
   test("a worker goes on when the queue's own statements fail, at its start and after a job", async () => {
     const { url, model } = await startCluster(server);
     const line = await startLine(url);
-    line.cuts.add('_private_tasks as tasks (identifier) select unnest').add('complete_job');
+    line.cuts.add('_private_tasks as tasks (identifier) select').add('complete_job');
     const held = heldTool('remote', { remote: true });
     held.finish('built');
     const worker = await startWorker({ store: postgres(line.url), tools: [held.tool] });
