@@ -1,9 +1,9 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { lastConversation, openConversation } from '../../src/cli/host/conversation.js';
-import { ProjectRules } from '../../src/cli/rules/project-rules.js';
+import { ProjectRules, rulesFolder } from '../../src/cli/rules/project-rules.js';
 import { call, calls } from '../../src/testing/index.js';
 import { runCommand } from '../support/command.js';
 import { openOn, outline, resultsOf, startModel } from '../support/harness.js';
@@ -74,16 +74,15 @@ test("the conversation to continue is the project's last, or one with no project
 });
 
 test('a rule of the flags or of the project allows a command, from the moment that it is added', async () => {
-  const steps = [
-    () => calls(['touch given', 'touch given && touch chained', 'touch early'].map(unsandboxed)),
-    () => {
-      new ProjectRules(join(project, 'src')).add('touch');
-      return unsandboxed('touch late');
-    },
-    () => call('write_file', { path: 'written', content: '' }),
-    () => 'Done.',
-  ];
-  const { model, project, other, command } = await setUp(steps);
+  // A call that needs approval ends a wait, so the results can come in any number of requests.
+  let ended = 0;
+  const { model, project, other, command } = await setUp(({ message, results }) => {
+    if (message) return calls(['touch given', 'touch given && touch chained', 'touch early'].map(unsandboxed));
+    ended += results.length;
+    if (ended !== 3 || results.length === 0) return 'Noted.';
+    new ProjectRules(join(project, 'src')).add('touch');
+    return calls([unsandboxed('touch late'), call('write_file', { path: 'written', content: '' })]);
+  });
   new ProjectRules(other).add('touch');
   const flags = ['--workspace', '.', '--allow', 'touch given', '--approve-changes'];
   expect(await command('run', 'Go.', '-c', 'c', ...flags)).toMatchObject({ code: 0 });
@@ -99,7 +98,9 @@ test('a rule of the flags or of the project allows a command, from the moment th
 test('the tools cannot write rules, even where the workspace holds their folder and it is new', async () => {
   const { model, home, command } = await setUp(({ message }) => {
     const { file } = new ProjectRules(home);
-    const commands = [`echo touch > ${file}`, `mv ${join(file, '../..')} moved`, 'touch control'];
+    const write = `mkdir -p ${dirname(file)}; echo touch > ${file}`;
+    const afterMoving = (folder, to) => `mv ${join(file, folder)} ${to}; ${write}`;
+    const commands = [write, afterMoving('../..', 'parent'), afterMoving('../../..', 'grandparent'), 'touch control'];
     const writes = [
       call('write_file', { path: file, content: 'touch' }),
       ...commands.map((command) => call('shell', { command })),
@@ -107,8 +108,10 @@ test('the tools cannot write rules, even where the workspace holds their folder 
     return message ? calls(writes) : 'Done.';
   });
   expect(await command('run', 'Go.', '-c', 'c', '--workspace', home)).toMatchObject({ code: 0 });
-  expect(['moved', 'control'].filter((name) => existsSync(join(home, name)))).toEqual(['control']);
-  expect(resultsOf(await (await openOn(model)).read('c'))).toHaveLength(4);
+  // `mv` leaves a copy where it cannot rename, so what counts is that the folder has stayed, and is empty.
+  expect(readdirSync(rulesFolder())).toEqual([]);
+  expect(existsSync(join(home, 'control'))).toBe(true);
+  expect(resultsOf(await (await openOn(model)).read('c'))).toHaveLength(5);
   expect(new ProjectRules(home).list()).toEqual([]);
 });
 
