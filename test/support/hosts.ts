@@ -20,6 +20,7 @@ export default [
   { name: 'build', description: 'Runs until a file exists.', input, run },
   { name: 'deploy', description: 'Asks first.', input, approval: true, run: () => 'live' },
   { name: 'ci', description: 'Runs elsewhere.', input, run: (_, { defer }) => defer() },
+  { name: 'nap', description: 'Waits an hour.', input, run: (_, { defer }) => defer({ timeoutMs: 3_600_000 }) },
 ];`;
 
 /** A message is a list of tools to call, unless it is a question. */

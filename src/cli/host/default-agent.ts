@@ -1,12 +1,12 @@
 import { type Agent, subagent, type Tool, type ToolSource } from '../../index.js';
 import { dataFolder } from '../../runtime/shared/data-folder.js';
-import { mcpTools, projectInstructions, standardTools } from '../../tools/index.js';
+import { type McpOptions, mcpTools, projectInstructions, standardTools } from '../../tools/index.js';
 import { usageError } from '../output/report.js';
 import { protectedRulesFolder, withRules } from '../rules/allowed-shell.js';
 import type { AgentFlags } from './flags.js';
 import { readMcpFiles } from './mcp-file.js';
 
-export interface ToolFlags extends AgentFlags {
+export interface ToolFlags extends AgentFlags, Pick<McpOptions, 'onQuestion'> {
   /** If given, an MCP server that cannot be used is reported here and left out. Otherwise it is an error. */
   readonly onServerFailure?: (error: unknown) => undefined;
 }
@@ -55,14 +55,16 @@ export async function defaultTools(
   flags: ToolFlags,
   exported: readonly (Tool | ToolSource)[],
 ): Promise<{ tools: (Tool | ToolSource)[]; close(): Promise<void> }> {
-  const { workspace, mcp = [], onServerFailure } = flags;
+  const { workspace, mcp = [], onServerFailure, onQuestion } = flags;
   const taken = namesOf(exported);
   const tools = [...exported, ...workspaceTools(flags).filter(({ name }) => !taken.has(name))];
   if (mcp.length === 0) return { tools, close: async () => {} };
   const servers = await readMcpFiles(mcp, workspace);
   const connecting = onServerFailure
-    ? Object.entries(servers).map(([name, server]) => mcpTools({ [name]: server }).catch(onServerFailure))
-    : [mcpTools(servers)];
+    ? Object.entries(servers).map(([name, server]) =>
+        mcpTools({ [name]: server }, { onQuestion }).catch(onServerFailure),
+      )
+    : [mcpTools(servers, { onQuestion })];
   const sources = (await Promise.all(connecting)).filter((source) => source !== undefined);
   const close = async () => {
     await Promise.all(sources.map((source) => source.close()));

@@ -14,6 +14,7 @@ import { reportStall, usageError } from '../output/report.js';
 import { note } from '../output/terminal.js';
 import { Transcript } from '../output/transcript.js';
 import { showOutput, wasHosted, wishOf, withHost } from './hosted.js';
+import { declineQuestion } from './questions.js';
 
 interface ResolveFlags extends AgentFlags {
   readonly error?: boolean;
@@ -51,7 +52,7 @@ export async function resolve(id: string, call: string, given: string | undefine
     takeStopRequests(runtime, flags);
     await work(runtime, chat, interrupted);
   };
-  await withRuntime(flags, workHere, { modules });
+  await withRuntime({ ...flags, onQuestion: declineQuestion }, workHere, { modules });
 }
 
 /** Only reads, so that a wrong or repeated command resumes no work. */

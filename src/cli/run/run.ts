@@ -10,6 +10,7 @@ import { note, shellWord } from '../output/terminal.js';
 import { approver, canAsk } from './approver.js';
 import { type RunFlags, runInHost } from './join.js';
 import { printerOf } from './printer.js';
+import { declineQuestion } from './questions.js';
 
 export async function run(prompt: string | undefined, flags: RunFlags): Promise<void> {
   const text = prompt ?? (flags.retry ? '' : await pipedText());
@@ -42,7 +43,10 @@ export async function run(prompt: string | undefined, flags: RunFlags): Promise<
     }
     await showAll(runtime, showing);
   };
-  await withRuntime(flags, work, { modules, limits: canAsk() ? WITH_A_PERSON : {} });
+  await withRuntime({ ...flags, onQuestion: declineQuestion }, work, {
+    modules,
+    limits: canAsk() ? WITH_A_PERSON : {},
+  });
 }
 
 /** Closes the runtime, which ends the stream of events, and waits until the last of them is printed. */
