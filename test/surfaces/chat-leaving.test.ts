@@ -31,6 +31,11 @@ terminalTest('a job outlives a closed terminal and /detach, and rings in the ter
   expect([await hostOf(one), await hostOf(two)]).toEqual([host, host]);
   await one.enter('both?');
   await two.shows(/› Build\.[\s\S]*• Heard both\?/);
+  await one.enter('/model gpt-5.5');
+  await one.shows('── gpt-5.5');
+  await two.type('x');
+  await two.shows('── gpt-5.5');
+  await two.press('C-c');
   await one.enter('/detach');
   await one.shows(
     /Still running.*\n(.*\n)? {2}build #1 \d+s\nTo continue: meanwhile chat --conversation job[^[]+\[exit 0/,
@@ -56,15 +61,25 @@ terminalTest('a killed host is told of and replaced, and the chat goes on', asyn
   expect(everything.match(/› Build\./g)).toHaveLength(1);
 });
 
-terminalTest('with --server it talks to a server, and says when the conversation is deleted there', async () => {
+terminalTest('with --server it talks to a server, and says when that deletes the conversation or is away', async () => {
   const model = await startModel(builder);
   const runtime = await openOn(model);
   const { listener } = await serveRuntime(runtime);
-  const command = meanwhile('chat', '--server', `http://127.0.0.1:${listener.port}`, '-c', 'far');
-  const terminal = await openTerminal(model, command, { env: { MEANWHILE_TOKEN: TOKEN } });
+  const command = meanwhile('chat', '--server', `http://127.0.0.1:${listener.port}`, '-c');
+  const open = (id: string) => openTerminal(model, [...command, id], { env: { MEANWHILE_TOKEN: TOKEN } });
+  const [terminal, other] = await Promise.all(['far', 'other'].map(open));
   await terminal.shows(READY);
   await terminal.enter('there?');
   await terminal.shows(/• Heard there\?\n\n── \S+/);
   await runtime.delete('far');
-  expect(await terminal.shows('[exit 1, terminal restored]')).toContain('The conversation far was deleted.');
+  const last = await terminal.shows('[exit 1, terminal restored]');
+  expect(last).toMatch(/Heard there\?\s+meanwhile: The conversation far was deleted\./);
+
+  await other.shows(READY);
+  await listener.close(runtime.close());
+  await other.shows('Not connected');
+  await other.enter('anyone?');
+  await other.shows('› not sent yet: anyone?');
+  await other.press('C-d');
+  await other.shows(/may not have been sent: anyone\?\n.*not known what still runs\.\nTo continue: [^[]+\[exit 0/);
 });

@@ -115,7 +115,9 @@ terminalTest('a change is a diff before and after its approval, and /always keep
   const terminal = await openTerminal(model, meanwhile('chat', '--approve-changes', 'Write one'), options);
   await terminal.shows(/│ Creates new file a\.txt \(\+1 -0\)\n│ @@.*\n│ \+Write one\n└[\s\S]*\/approve 1/);
   await terminal.enter('/approve 1');
-  await terminal.shows(/ {2}Created new file a\.txt \(\+1 -0\)\n {2}@@.*\n {2}\+Write one/);
+  await terminal.shows(
+    /▸ write_file #1 a\.txt\n[\s\S]*✓ write_file #1.*\n {2}Created new file a\.txt \(\+1 -0\)\n {2}@@.*\n {2}\+Write one/,
+  );
   await terminal.enter('Write two');
   await terminal.shows(/│ Replaces a\.txt \(\+1 -1\)[\s\S]*\/approve 2/);
   const coloured = await terminal.everything('-e');
@@ -174,6 +176,7 @@ terminalTest('files are attached, mistakes are explained, and a stall gives its 
   expect(screen).toMatch(/There is no command \/nope[\s\S]*missing\.png cannot be attached/);
   await terminal.enter('/tmp/x is what?');
   await terminal.shows(/Wait for it to reset[\s\S]*Stalled \(usage_limit\).*\/retry/);
+  await terminal.shows(/^── .* · 5h limit 100%, resets in 59m/m);
   await terminal.enter('/retry');
   expect(await terminal.shows('• A red dot.')).not.toContain('Stalled');
   expect(model.requests[1]).toMatchObject({ message: '/tmp/x is what?', images: [expect.stringContaining('png')] });

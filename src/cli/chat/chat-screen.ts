@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Component, Editor, isKeyRelease, matchesKey, type TUI } from '@earendil-works/pi-tui';
-import { messageOf } from '../../base/errors.js';
-import type { Attachment, ConversationApi, ConversationEvent } from '../../client/index.js';
+import { hasCode, messageOf } from '../../base/errors.js';
+import type { Attachment, ConversationApi, ConversationEvent, ConversationStatus } from '../../client/index.js';
 import { type Call, type Change, ConversationView } from '../../view/index.js';
 import { dim, yellow } from '../output/style.js';
 import { count, oneLine } from '../output/terminal.js';
@@ -20,6 +20,7 @@ import { ruleToOffer } from './slash/rules.js';
 
 /** How long leaving waits for a line that is still being acted on. */
 const LEAVE_WITHIN_MS = 2000;
+const UNSENT_ROWS = 3;
 
 /** One conversation on the screen: its log, what is going on, the input line and a footer. */
 export class ChatScreen implements Component, CommandContext {
@@ -27,6 +28,8 @@ export class ChatScreen implements Component, CommandContext {
   readonly header = new Header();
   readonly log: Log;
   readonly attachments: Attachment[] = [];
+  /** The messages that were entered, and are not yet known to be stored. */
+  readonly unsent: string[] = [];
   readonly #tui: TUI;
   readonly #editor: Editor;
   readonly #follower: Follower;
@@ -36,6 +39,7 @@ export class ChatScreen implements Component, CommandContext {
   /** Lines are acted on in the order typed, so a message never overtakes the file attached before it. */
   #acting: Promise<unknown> = Promise.resolve();
   #connected = true;
+  #state: ConversationStatus['state'] | undefined;
 
   /** The log starts after box `after`. */
   constructor(tui: TUI, follower: Follower, log: Log, after: number) {
@@ -60,6 +64,11 @@ export class ChatScreen implements Component, CommandContext {
     return this.#follower.link.workspace;
   }
 
+  /** False while the host or the server is away, and what the screen shows may be out of date. */
+  get connected(): boolean {
+    return this.#connected;
+  }
+
   /** Shows the conversation until the user leaves or `interrupted` aborts. */
   async run(interrupted: AbortSignal): Promise<void> {
     const frames = setInterval(() => this.#activity.animated && this.#tui.requestRender(), FRAME_MS);
@@ -71,6 +80,10 @@ export class ChatScreen implements Component, CommandContext {
     };
     try {
       await this.#follower.follow(watcher, AbortSignal.any([interrupted, this.#left.signal]));
+    } catch (error) {
+      // A conversation that was deleted is an answer, and any other failure is the lack of one.
+      this.#connected = hasCode(error, 'not_found');
+      throw error;
     } finally {
       clearInterval(frames);
       this.leave();
@@ -79,13 +92,16 @@ export class ChatScreen implements Component, CommandContext {
 
   submit(line: string): void {
     const command = commandIn(line);
+    const isMessage = !command && line !== '';
+    if (isMessage) this.unsent.push(line);
     this.#act(async () => {
       try {
         await (command ? command(this) : this.#send(line.replace(/^\/(?=\/[a-z]+(\s|$))/i, '')));
       } catch (error) {
-        // A refused message goes back into the input line, so that the user need not type it again.
-        if (!command && !this.#editor.getText()) this.#editor.setText(safe(line));
+        if (isMessage) this.#giveBack(line);
         throw error;
+      } finally {
+        if (isMessage) this.unsent.shift();
       }
     });
   }
@@ -101,6 +117,9 @@ export class ChatScreen implements Component, CommandContext {
     const { status } = this.view;
     const [border = '', ...editor] = this.#editor.render(Math.max(width, 10));
     const input = [
+      ...(this.#connected
+        ? []
+        : this.unsent.slice(-UNSENT_ROWS).map((text) => dim(`› not sent yet: ${oneLine(text)}`))),
       ...this.attachments.map(({ name }) => dim(`+ ${oneLine(name)} goes with your next message`)),
       // The editor's own border is kept while it says that the text is scrolled.
       border.includes('↑') ? border : this.header.render(width, status?.contextTokens, Date.now()),
@@ -119,8 +138,10 @@ export class ChatScreen implements Component, CommandContext {
     const changes = this.view.apply(event);
     this.#show(changes);
     if (this.#bell.rings(this.view, changes, Date.now())) this.#tui.terminal.write('\x07');
-    // A whole status ends the start of a stream, and usage comes with each response of the model.
-    if (event.type === 'status' || event.type === 'usage') void this.#readModels();
+    // No event tells of a switch of model or of a rate limit. Both take effect as a turn starts, responds or ends.
+    const state = 'status' in event ? event.status.state : this.#state;
+    if (event.type === 'status' || event.type === 'usage' || state !== this.#state) void this.#readModels();
+    this.#state = state;
   }
 
   #show(changes: readonly Change[]): void {
@@ -142,7 +163,7 @@ export class ChatScreen implements Component, CommandContext {
 
   async #readModels(): Promise<void> {
     // The chat works without the header's facts, and /model tells why they cannot be had.
-    this.header.models = await this.chat.models().catch(() => this.header.models);
+    await this.header.read(this.chat).catch(() => undefined);
     this.#tui.requestRender();
   }
 
@@ -180,6 +201,12 @@ export class ChatScreen implements Component, CommandContext {
     this.attachments.length = 0;
   }
 
+  /** A refused message need not be typed again: it is in the input line, or if that is taken, Up recalls it. */
+  #giveBack(line: string): void {
+    if (this.#editor.getText()) this.#editor.addToHistory(safe(line));
+    else this.#editor.setText(safe(line));
+  }
+
   #act(action: () => Promise<void>): void {
     this.#acting = this.#acting
       .then(action)
@@ -197,8 +224,10 @@ export class ChatScreen implements Component, CommandContext {
     } else if (matchesKey(key, 'ctrl+c') && !empty) {
       this.#editor.setText('');
     } else if (matchesKey(key, 'ctrl+c') || (matchesKey(key, 'ctrl+d') && empty)) {
-      void Promise.race([this.#acting, sleep(LEAVE_WITHIN_MS)]).then(() => this.leave());
+      void Promise.race([this.#acting, sleep(LEAVE_WITHIN_MS, undefined, { ref: false })]).then(() => this.leave());
     } else {
+      // Another terminal may have switched the model, and the user should know before they send.
+      if (empty && this.#connected) void this.#readModels();
       return false;
     }
     return true;

@@ -41,10 +41,18 @@ export async function chat(prompt: string | undefined, flags: ChatFlags): Promis
       },
     );
   } finally {
-    const status = follower.link.chat.status();
-    const { kept } = await follower.link.detach();
-    if (kept && screen) note(leavingText(status, screen.view, link.comeBack, Date.now()));
+    await leave(follower.link, screen);
   }
+}
+
+async function leave(link: Link, screen: ChatScreen | undefined): Promise<void> {
+  const unsent = [...(screen?.unsent ?? [])];
+  const status = screen?.connected ? link.chat.status() : undefined;
+  // Detaching would otherwise spend its retries on a server that is known to be away.
+  if (screen && !screen.connected) await link.runtime.close();
+  const { kept } = await link.detach();
+  for (const text of unsent) note(`This message may not have been sent: ${text}`);
+  if (kept && screen) note(leavingText(status, screen.view, link.comeBack, Date.now()));
 }
 
 function openingLog({ info, workspace, madeOfFlags, warnings }: Link, { server }: ChatFlags, after: number): Log {

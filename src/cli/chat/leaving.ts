@@ -5,11 +5,17 @@ import { duration, oneLine } from '../output/terminal.js';
 
 const LISTED_CALLS = 10;
 
-/** What the user reads after leaving: what goes on without them, and how to come back. */
-export function leavingText(status: ConversationStatus, view: ConversationView, comeBack: string, now: number): string {
+/** What the user reads after leaving: what goes on without them, and how to come back. With no connection, there is no status. */
+export function leavingText(
+  status: ConversationStatus | undefined,
+  view: ConversationView,
+  comeBack: string,
+  now: number,
+): string {
+  if (!status) return `The connection was lost, so it is not known what still runs.\nTo continue: ${comeBack}`;
   const calls = status.calls.slice(0, LISTED_CALLS).map((call) => {
     if (call.approval) return `${approvalLabel(call)} waits for your approval`;
-    const brief = oneLine(briefArguments(view.calls.get(call.callId)?.arguments ?? ''), 50);
+    const brief = oneLine(briefArguments(view.calls.get(call.callId) ?? call), 50);
     return `${callLabel(call)} ${duration(now - call.calledAt)} ${brief}`.trimEnd();
   });
   const unlisted = status.calls.length - calls.length;

@@ -29,9 +29,8 @@ export async function withScreen(onStderr: (text: string) => void, work: (tui: T
   };
   try {
     tui.start();
-    await work(tui);
     // The terminal may still report a key's release, which the shell would take as typed text.
-    await terminal.drainInput();
+    await work(tui).finally(() => terminal.drainInput());
   } finally {
     restore();
   }

@@ -47,11 +47,25 @@ export function wholeArguments(json: string): string {
 }
 
 /** A call's arguments at a glance. The first one tends to say what the call is about, and needs no name. */
-export function briefArguments(json: string): string {
-  const words = fieldsOf(json)?.map(([key, value], index) =>
+export function briefArguments({ name, arguments: json = '' }: Pick<Call, 'name' | 'arguments'>): string {
+  const fields = fieldsOf(json);
+  const files = isFileTool(name) ? fields?.flatMap(filesIn).join(', ') : undefined;
+  if (files) return oneLine(files, 300);
+  const words = fields?.map(([key, value], index) =>
     index === 0 && typeof value === 'string' ? value : `${key}=${JSON.stringify(value)}`,
   );
   return oneLine(words?.join(' ') ?? json, 300);
+}
+
+/** The standard tools that change files. Their diff says all that their arguments and their result do. */
+export function isFileTool(name: string | undefined): boolean {
+  return name === 'write_file' || name === 'edit_file' || name === 'apply_patch';
+}
+
+function filesIn([key, value]: [string, unknown]): string[] {
+  if (typeof value !== 'string') return [];
+  if (key === 'patch') return value.match(/(?<=^\*{3} (?:Add|Update|Delete) File: ).+/gm) ?? [];
+  return key === 'path' ? [value] : [];
 }
 
 function fieldsOf(json: string): [string, unknown][] | undefined {

@@ -1,6 +1,6 @@
 import type { FileChange, Preview } from '../../boxes/file-change.js';
 import { revealHidden } from '../../view/hidden-characters.js';
-import { wholeArguments } from './call-text.js';
+import { isFileTool, wholeArguments } from './call-text.js';
 import { bold, dim, green, red, type Style, unstyled } from './style.js';
 import { count } from './terminal.js';
 
@@ -33,9 +33,6 @@ const INCOMPLETE = {
   too_large: 'The change is too large for a diff.',
 } as const;
 
-/** A whole diff says all that the arguments of these tools do. Any other tool's arguments may say more. */
-const FILE_TOOLS = new Set(['write_file', 'edit_file', 'apply_patch']);
-
 /** Each file's title and diff. */
 export function diffRows(changes: readonly FileChange[], { proposed = false, limit }: DiffOptions = {}): Row[] {
   return changes.flatMap((change) => {
@@ -54,7 +51,7 @@ export function diffRows(changes: readonly FileChange[], { proposed = false, lim
 /** What a person must see before they approve a call: its arguments, and what its tool says that it will do. */
 export function approvalRows(name: string | undefined, approval: { arguments: string; preview?: Preview }): Row[] {
   const { changes = [], text } = approval.preview ?? {};
-  const diffIsEnough = FILE_TOOLS.has(name ?? '') && changes.length > 0 && !changes.some((each) => each.incomplete);
+  const diffIsEnough = isFileTool(name) && changes.length > 0 && !changes.some((each) => each.incomplete);
   return [
     ...(diffIsEnough ? [] : textRows(wholeArguments(approval.arguments))),
     ...diffRows(changes, { proposed: true }),

@@ -45,7 +45,7 @@ export class Activity {
     if (change.type === 'progress' || change.type === 'output') {
       this.#latest.set(change.call, oneLine(lastLine(change.text), 300));
     } else if (change.type === 'entry' && change.entry.kind === 'call') {
-      this.#briefs.set(change.entry.call, briefArguments(change.entry.call.arguments));
+      this.#briefs.set(change.entry.call, briefArguments(change.entry.call));
     }
   }
 

@@ -1,4 +1,5 @@
 import { visibleWidth } from '@earendil-works/pi-tui';
+import type { ConversationApi } from '../../../client/index.js';
 import type { Models } from '../../../view/models.js';
 import { dim, yellow } from '../../output/style.js';
 import { duration, oneLine } from '../../output/terminal.js';
@@ -13,6 +14,15 @@ const NEARLY_SPENT = 80;
 export class Header {
   /** Undefined until the host has answered, or if it cannot. */
   models: Models | undefined;
+  #reads = 0;
+
+  /** Asks for the facts again. Answers can come out of order, and only that to the last question is shown. */
+  async read(chat: Pick<ConversationApi, 'models'>): Promise<Models> {
+    const read = ++this.#reads;
+    const models = await chat.models();
+    if (read === this.#reads) this.models = models;
+    return models;
+  }
 
   render(width: number, contextTokens: number | undefined, now: number): string {
     const facts = this.#facts(contextTokens, now).join(dim(' · '));

@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { visibleWidth } from '@earendil-works/pi-tui';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { writeCallEnd } from '../../../boxes/call-end.js';
 import { writeToolBox } from '../../../boxes/tool-boxes.js';
 import { ConversationView } from '../../../view/index.js';
@@ -9,6 +9,8 @@ import { Activity } from './activity.js';
 import { Header } from './header.js';
 import { highlight } from './highlight.js';
 import { Log } from './log.js';
+
+vi.hoisted(() => vi.stubEnv('NO_COLOR', ''));
 
 const callId = (sequence: number) => `${'ab'.repeat(12)}/${sequence}`;
 const stored = (box) => ({ type: 'box', box: { hiddenType: '', ...box }, time: { from: 0, to: 0 } });
@@ -154,7 +156,7 @@ test('a long diff is cut, every file is named, and a wrapped line keeps out of t
   ).toEqual(['  +x', '  … 5 more lines (/show 1)', '  Edited wide.txt (+1 -0)', `  +${'a'.repeat(37)}`, '   -b']);
 });
 
-test.skipIf(process.env.NO_COLOR)('a style ends on its own line, and an unknown language has one colour', () => {
+test('a style ends on its own line, and an unknown language has one colour', () => {
   expect(highlight('return `a\nb`', 'TS title=x')).toEqual([
     '\x1b[35mreturn\x1b[39m \x1b[32m`a\x1b[39m',
     '\x1b[32mb`\x1b[39m',

@@ -1,5 +1,12 @@
 import { type Call, type CallResult, type Change, durationOf, type Entry, stateOf } from '../../../view/index.js';
-import { approvalLabel, briefArguments, callLabel, callNumber, endingText } from '../../output/call-text.js';
+import {
+  approvalLabel,
+  briefArguments,
+  callLabel,
+  callNumber,
+  endingText,
+  isFileTool,
+} from '../../output/call-text.js';
 import { approvalRows, diffRows } from '../../output/diff.js';
 import { bold, cyan, dim, green, red, yellow } from '../../output/style.js';
 import { count, duration, oneLine } from '../../output/terminal.js';
@@ -66,7 +73,7 @@ export class Log {
         this.#draft = undefined;
         break;
       case 'call':
-        this.add(() => [`${cyan('▸')} ${boldLabel(entry.call)} ${briefArguments(entry.call.arguments)}`]);
+        this.add(() => [`${cyan('▸')} ${boldLabel(entry.call)} ${briefArguments(entry.call)}`]);
         break;
       case 'result':
         this.add(resultOf(entry.call, entry.result));
@@ -117,10 +124,11 @@ export function frame(title: string, body: Draw, style = dim): Draw {
   ];
 }
 
-function resultOf(call: Call, { text, changes = [] }: CallResult): Draw {
+function resultOf(call: Call, { status, text, changes = [] }: CallResult): Draw {
   const ms = durationOf(call) ?? 0;
   const head = endedLine(call) + (ms >= 1000 ? dim(` ${duration(ms)}`) : '');
-  const body = prefixed('  ', excerpt(text.trim(), callNumber(call)));
+  const diffIsEnough = status === 'ok' && changes.length > 0 && isFileTool(call.name);
+  const body = prefixed('  ', excerpt(diffIsEnough ? '' : text.trim(), callNumber(call)));
   const limit = { lines: DIFF_LINES, hint: `/show ${callNumber(call)}` };
   const diff = prefixed('  ', marked(diffRows(changes, { limit })));
   return (width) => [head, ...body(width).map(dim), ...diff(width)];

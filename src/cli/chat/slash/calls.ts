@@ -86,7 +86,7 @@ export async function jobs(context: CommandContext, text: string): Promise<void>
     const output = call?.output?.trimEnd() || call?.progress.slice(-JOB_LINES).join('\n');
     const latest = output ? output.split('\n').slice(-JOB_LINES).map(lastLine) : [];
     return [
-      `${bold(callLabel(open))} ${age}${waiting ?? ''} ${briefArguments(call?.arguments ?? '')}`,
+      `${bold(callLabel(open))} ${age}${waiting ?? ''} ${briefArguments(call ?? open)}`,
       ...latest.map((line) => dim(`  ${safe(line)}`)),
     ];
   });

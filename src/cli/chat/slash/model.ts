@@ -8,7 +8,7 @@ import type { CommandContext } from './context.js';
 const HOW = 'Switch with /model NAME, /model EFFORT or /model NAME EFFORT. /model default undoes it.';
 
 export async function model({ chat, log, header }: CommandContext, text: string): Promise<void> {
-  const models = await chat.models();
+  const models = await header.read(chat);
   if (!text) {
     const rows = models.available.flatMap(({ model: name, description, efforts }) => [
       prefixed(name === models.current.model ? '› ' : '  ', prose([name, description].filter(Boolean).join(': '))),
@@ -19,8 +19,7 @@ export async function model({ chat, log, header }: CommandContext, text: string)
     return;
   }
   await chat.update(chosenSettings(models, text));
-  const switched = await chat.models();
-  header.models = switched;
+  const switched = await header.read(chat);
   log.note(`From its next turn, the conversation uses ${named(switched.current)}.`);
 }
 
