@@ -150,6 +150,7 @@ withAgentFlags(
     .option('-p, --port <number>', 'the port, or 0 for any free one', wholeNumber, 6326)
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
     .option('--allow-host <name>', "a host name to answer to, such as a proxy's (repeatable)", repeated)
+    .option('--new-token', 'replace the kept token, which signs every page out')
     .option(
       '--capacity <count>',
       'with --store, the most conversations that this node owns (default: 500)',
@@ -159,7 +160,7 @@ withAgentFlags(
   .addHelpText(
     'after',
     `
-Clients need the token in $MEANWHILE_TOKEN. If that is unset, a new one is made and printed as part of the URL.
+Clients need the token in $MEANWHILE_TOKEN. If that is unset, one is made, kept in the data folder and printed in the URL.
 Whoever has the token can do all that the tools can.`,
   )
   .action(async (flags) => (await import('./commands/serve.js')).serve(flags));

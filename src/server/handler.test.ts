@@ -44,7 +44,7 @@ describe('guards', () => {
       const url = BASE + path.replace('{id}', 'chat').replace(/{\w+}/, '1');
       if ((await handler(new Request(url, { method: method.toUpperCase() }))).status !== 401) open.push(path);
     }
-    expect(routes).toHaveLength(25);
+    expect(routes).toHaveLength(26);
     expect(open).toEqual(['/health']);
   });
 

@@ -12,6 +12,7 @@ import { crossOrigin, noForgery, sameSite } from './access/origins.js';
 import { errorLocation, Problem, problemOf } from './errors.js';
 import { boundedBody, safeHeaders, serverTime, utf8Only } from './guards.js';
 import { pageRoutes } from './page.js';
+import { aboutRoute } from './routes/about.js';
 import { callRoutes, resultRoute } from './routes/calls.js';
 import { commandRoutes } from './routes/commands.js';
 import { conversationRoutes } from './routes/conversations.js';
@@ -105,6 +106,7 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
   resultRoute(app, every(access.userOrCall, ...bodyGuards));
 
   app.use(access.user, ...bodyGuards, methodNotAllowed({ app, onMethodNotAllowed }));
+  aboutRoute(app, () => runtime.about(maxBodyBytes));
   conversationRoutes(app);
   historyRoutes(app);
   commandRoutes(app);

@@ -64,6 +64,7 @@ describe('a scope', () => {
     // A route outside a conversation needs a test of its own.
     expect(others).toEqual([
       ['GET', '/health'],
+      ['GET', '/v1/about'],
       ['GET', '/v1/conversations'],
       ['POST', '/v1/imports'],
     ]);
@@ -95,6 +96,13 @@ describe('a scope', () => {
       await expect(use()).rejects.toMatchObject({ code: 'not_found' });
     }
     expect(await runtime.list()).toHaveLength(2);
+  });
+
+  test('every tenant is told the same agents and limits, and nothing else', async () => {
+    const { request } = await setUp();
+    const about = async (headers) => (await request('GET', '/v1/about', undefined, headers)).json();
+    expect(Object.keys(await about())).toEqual(['agents', 'limits']);
+    expect(await about({ Cookie: 'session=rival' })).toEqual(await about());
   });
 
   test('a filter narrows a list and never widens it', async () => {

@@ -1,7 +1,9 @@
+import { chmod, readFile, stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { call } from '../../src/testing/index.js';
+import { call, calls } from '../../src/testing/index.js';
 import { runCommand, scratchFile } from '../support/command.js';
-import { outline, startModel } from '../support/harness.js';
+import { outline, resultsOf, startModel } from '../support/harness.js';
 import { clientOf, framesOf, inState, startServer, TOKEN } from '../support/server.js';
 
 const TOOLS = `export default [
@@ -65,12 +67,36 @@ test('with no token given, it makes one and prints it in the fragment alone; its
   expect(server.output.stderr).not.toContain(server.token);
 
   const { port } = new URL(server.url);
-  const { code, stderr } = await runCommand(model, ['serve', '--port', port]);
+  const { code, stderr } = await runCommand(model, ['serve', '--port', port, '--new-token']);
   expect(code).toBe(1);
+  expect(await readFile(join(model.data, 'token'), 'utf8')).toBe(`${server.token}\n`);
   expect(stderr).toContain(`Port ${port} is already in use`);
 });
 
+test('the token that it made is kept for its owner alone, hidden from the tools, and replaced by --new-token', async () => {
+  const reads = (path) => calls([call('read_file', { path }), call('shell', { command: `cat '${path}'` })]);
+  const model = await startModel(({ message }) => (message ? reads(message) : 'Done.'));
+  const file = join(model.data, 'token');
+  const start = (...args) => startServer(model, args, { MEANWHILE_TOKEN: '' });
+  const mode = async () => (await stat(file)).mode & 0o777;
+  const first = await start();
+  expect(await mode()).toBe(0o600);
+
+  await chmod(file, 0o644);
+  const second = await start('--workspace', dirname(model.data));
+  expect([second.token, await mode()]).toEqual([first.token, 0o600]);
+  await second.api('PUT', '/job');
+  await (await second.request('POST', '/job/ask', { text: file })).text();
+  const results = resultsOf((await second.api('GET', '/job/boxes')).body.boxes).map(({ text }) => text);
+  expect(results).toEqual([expect.stringContaining('hidden from the tools'), expect.not.stringContaining(first.token)]);
+
+  const third = await start('--new-token');
+  expect((await clientOf(third.url, first.token).api('GET', '')).status).toBe(401);
+  expect([await readFile(file, 'utf8'), await mode()]).toEqual([`${third.token}\n`, 0o600]);
+});
+
 test.each([
+  [['--new-token'], { MEANWHILE_TOKEN: TOKEN }, '--new-token does not apply'],
   [['--port', '70000'], {}, 'A port is a number from 0 to 65535'],
   [['--host', ''], {}, 'The address after --host is empty'],
   [['--allow-host', 'https://agent.example'], {}, 'with no scheme, port or wildcard'],

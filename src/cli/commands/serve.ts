@@ -2,12 +2,14 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { isIPv6 } from 'node:net';
 import { pino } from 'pino';
+import { messageOf } from '../../base/errors.js';
 import { createHandler } from '../../server/index.js';
 import { listen } from '../../server/listen.js';
 import { takeStopRequests } from '../detached/stop-requests.js';
 import { DEFINING_FLAGS, refuseFlags } from '../host/default-agent.js';
 import type { AgentFlags } from '../host/flags.js';
 import { isMadeOfFlags, loadModules, onlyAgent, pickAgent } from '../host/modules.js';
+import { keepToken, keptToken, tokenFile } from '../host/server-token.js';
 import { withRuntime } from '../host/with-runtime.js';
 import { usageError } from '../output/report.js';
 import { print } from '../output/terminal.js';
@@ -16,6 +18,7 @@ interface ServeFlags extends AgentFlags {
   readonly port: number;
   readonly host: string;
   readonly allowHost?: readonly string[];
+  readonly newToken?: boolean;
 }
 
 const EVERY_ADDRESS = ['0.0.0.0', '::'];
@@ -30,7 +33,10 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const supplied = process.env.MEANWHILE_TOKEN?.trim();
   // Every command that a tool runs would otherwise inherit the token.
   delete process.env.MEANWHILE_TOKEN;
-  const token = supplied || randomBytes(32).toString('base64url');
+  if (supplied && flags.newToken) throw usageError('--new-token does not apply while MEANWHILE_TOKEN is set.');
+  const file = tokenFile(flags.data);
+  const known = supplied || (flags.newToken ? undefined : await keptToken(file));
+  const token = known ?? randomBytes(32).toString('base64url');
   const logger = pino(process.stderr);
   const modules = onlyAgent(await loadModules(flags.tools), flags.agent);
   const agent = pickAgent(modules);
@@ -45,6 +51,13 @@ export async function serve(flags: ServeFlags): Promise<void> {
       // The port is opened first, so that a server which cannot start has touched no conversation.
       const listener = await listen(handler, host, port);
       try {
+        if (!known) {
+          await keepToken(file, token).catch((error: unknown) => {
+            // The old token would otherwise come back at the next start.
+            if (flags.newToken) throw usageError(`The token cannot be replaced: ${messageOf(error)}`);
+            logger.warn({ problem: messageOf(error) }, 'the token cannot be kept, so the next start makes another');
+          });
+        }
         takeStopRequests(runtime, flags);
         const resumed = await runtime.resumeAll();
         logger.info({ host, port: listener.port, resumed: resumed.length }, 'listening');

@@ -5,6 +5,7 @@ import { usageError } from '../output/report.js';
 import { protectedRulesFolder, withRules } from '../rules/allowed-shell.js';
 import type { AgentFlags } from './flags.js';
 import { readMcpFiles } from './mcp-file.js';
+import { tokenFile } from './server-token.js';
 
 export interface ToolFlags extends AgentFlags, Pick<McpOptions, 'onQuestion'> {
   /** If given, an MCP server that cannot be used is reported here and left out. Otherwise it is an error. */
@@ -81,7 +82,9 @@ function workspaceTools(flags: AgentFlags): Tool[] {
   }
   // The model must not change stored approvals and rules, or the files that name code which runs outside the sandbox.
   const readOnly = [dataFolder(flags.data), protectedRulesFolder(workspace), ...mcp, ...modules];
-  return standardTools({ workspace, readOnly, approveChanges }).map((tool) =>
+  // With a server's token, the model could approve its own calls.
+  const hidden = [tokenFile(flags.data), tokenFile()];
+  return standardTools({ workspace, readOnly, hidden, approveChanges }).map((tool) =>
     tool.name === 'shell' ? withRules(tool, workspace, allow) : tool,
   );
 }

@@ -4,6 +4,7 @@ import type { ChatBox } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Description, NewConversation } from '../../store/store.js';
 import { notFound } from '../../store/store.js';
+import type { About } from '../../view/about.js';
 import type { BoxEvent, ConversationEvent } from '../../view/events.js';
 import type {
   ConversationInfo,
@@ -163,6 +164,19 @@ export class Runtime implements RuntimeApi {
     const callId = `${description.session}/${sequence}`;
     // Digests are compared, so the time that this takes says nothing about the token.
     return (await tokenDigestOf(store, description, callId)) === digestOfToken(token) ? callId : undefined;
+  }
+
+  /**
+   * What a server with this limit on a request's body tells its page.
+   * @internal
+   */
+  about(bodyBytes: number): About {
+    const { agents, limits } = this.#open();
+    const { messageChars, attachmentBytes, attachments } = limits;
+    return {
+      agents: agents.given.map(({ name, description }) => ({ name, description })),
+      limits: { messageChars, attachmentBytes, attachments, bodyBytes },
+    };
   }
 
   /** Aborts turns and tools, and ends Codex. Unfinished work resumes when its conversation is next opened. */

@@ -14,12 +14,15 @@ export interface BuiltinTools {
 export class Agents {
   /** The agent of a new conversation that names none. */
   readonly first: string;
+  /** Those that it was given, without the ones that are only sub-agents. */
+  readonly given: readonly AgentDefinition[];
   readonly #builtins: BuiltinTools;
   readonly #known = new Map<string, { definition: AgentDefinition; agent: Agent }>();
 
   constructor(definitions: readonly AgentDefinition[], builtins: BuiltinTools = { reserved: [], replaceable: [] }) {
     this.#builtins = builtins;
     for (const definition of definitions) this.add(definition);
+    this.given = [...new Set(definitions)];
     this.first = definitions[0]?.name ?? DEFAULT_AGENT;
   }
 
