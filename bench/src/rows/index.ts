@@ -1,5 +1,6 @@
 import type { Row } from '../row.js';
 import { approvals } from './approvals.js';
+import { attach } from './attach.js';
 import { cluster } from './cluster.js';
 import { crowd } from './crowd.js';
 import { diagonal, even, five, longArguments, mix, one, quick, slowArguments } from './graphs.js';
@@ -27,6 +28,7 @@ export const ROWS: readonly Row[] = [
   history,
   page,
   startup,
+  attach,
   cluster,
   // Last, so that the large stores that these keep disturb no other row. `parked` adds to the store that `list` reads.
   approvals,

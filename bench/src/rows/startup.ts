@@ -1,13 +1,10 @@
 import { execFileSync } from 'node:child_process';
-import { createRequire } from 'node:module';
-import { fileURLToPath } from 'node:url';
+import { MAIN } from '../command.js';
 import { PLAIN_ENV as env } from '../environment.js';
 import { median, timed } from '../measure.js';
 import type { Row } from '../row.js';
 
 const RUNS = 31;
-const { bin } = createRequire(import.meta.url)('../../../package.json') as { bin: { meanwhile: string } };
-const MAIN = fileURLToPath(new URL(`../../../${bin.meanwhile}`, import.meta.url));
 
 export const startup: Row = {
   name: 'startup',
