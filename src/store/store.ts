@@ -77,7 +77,11 @@ export interface Lease {
   readonly description: Description;
   /** The last owner did not release it. */
   readonly crashed: boolean;
-  /** Durable once it resolves. Rejects with `busy`, having written nothing, if the lease has passed to another. */
+  /**
+   * Durable once it resolves. Rejects with `busy`, having written nothing, if the lease has passed to another. After
+   * `store_failed` nothing is written either, except that in a cluster it may be. There, the next commit must be the same
+   * change, which is then stored once.
+   */
   commit(change: Change): Promise<void>;
   release(): Promise<void>;
   /** In a cluster, aborted when the lease is found to have passed to another. */

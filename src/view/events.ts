@@ -14,11 +14,11 @@ export interface Stall {
   readonly resetsAt?: number;
 }
 
-/** A failed turn that will be tried again without anybody asking. */
+/** A failed turn, or with `store_failed` a refused write, that will be tried again without anybody asking. */
 export interface Retry {
   readonly code: StallCode;
   readonly message: string;
-  /** When, in milliseconds since 1970. */
+  /** When, in milliseconds since 1970. A write is tried again and again from then on. */
   readonly at: number;
 }
 
@@ -52,7 +52,7 @@ export interface ConversationStatus {
   /** `running` while the model has input to answer, and `waiting` while only tools are at work. */
   readonly state: 'running' | 'waiting' | 'quiet' | 'stalled';
   readonly stall?: Stall;
-  /** Present while a failed turn waits for its next try. The state is `running` then. */
+  /** Present while a failed turn or write waits for its next try. The state is `running` then. */
   readonly retry?: Retry;
   /** Present from a `stop` that left nothing at work until the next input. */
   readonly stopped?: true;

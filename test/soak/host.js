@@ -64,7 +64,11 @@ async function converse(id) {
     await sleep(afterMs);
     report('sent', { id, text, ...(await chat.send(text, { key: text })) });
   }
-  await chat.settled();
+  await Promise.race([chat.settled(), rejectOnRefusal(chat)]);
+}
+
+async function rejectOnRefusal(chat) {
+  for await (const { status } of chat.events()) if (status?.retry?.code === 'store_failed') throw status.retry;
 }
 
 await Promise.all(

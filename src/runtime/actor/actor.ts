@@ -12,6 +12,7 @@ import type { Feed } from '../events/feed.js';
 import type { Feeds } from '../events/feeds.js';
 import { recordDeadlines } from '../journal/call-records.js';
 import { Journal } from '../journal/journal.js';
+import type { StepOptions } from '../journal/steps.js';
 import { delayUntil, within } from '../shared/clock.js';
 import type { Environment } from '../shared/environment.js';
 import { readBoxes } from '../shared/pages.js';
@@ -78,6 +79,8 @@ export class Actor {
         for (const [callId, ending] of endings) this.#calls.end(callId, ending);
         this.#act();
       },
+      rewinding: () => this.#turns.halt(new MeanwhileError('store_failed', 'A write to the store failed.')),
+      refusalChanged: () => this.#showRefusal(),
       broken: (error) => this.#break(error),
     });
     this.#journal = journal;
@@ -100,7 +103,8 @@ export class Actor {
       const journal = actor.#journal;
       ownership.lost?.throwIfAborted();
       const { tools } = actor.#target.agent;
-      await Promise.all([journal.step(() => takeOver(journal, tools, ownership.crashed)), actor.caughtUp()]);
+      const tookOver = journal.step(() => takeOver(journal, tools, ownership.crashed));
+      await journal.steps.unlessRefused(Promise.all([tookOver, actor.#collect()]));
       return actor;
     } catch (error) {
       await (actor ? actor.close() : ownership.release().catch(() => undefined));
@@ -125,9 +129,9 @@ export class Actor {
 
   /** Whether it has nothing to do, or only waits for a time, a person or another system. */
   get idle(): boolean {
-    return (
-      this.#phase === 'started' && this.#commands === 0 && !this.#calls.busy && !isUnfinished(this.#journal.control)
-    );
+    const { control, steps } = this.#journal;
+    const busy = this.#commands > 0 || this.#calls.busy || steps.refusal !== undefined;
+    return this.#phase === 'started' && !busy && !isUnfinished(control);
   }
 
   /** Resolves once nothing is on its way to a parent or a child. */
@@ -143,21 +147,21 @@ export class Actor {
     return reportOpenCalls(this.#journal, ownCallId);
   }
 
-  /** Resolves once the command's effect is stored; with false if it had none. */
+  /** Resolves once the command's effect is stored; with false if it had none. If the store refuses it, it has none. */
   apply(command: Command): Promise<boolean> {
-    return this.#command(() => applyCommand(this.#target, command));
+    return this.#command(() => applyCommand(this.#target, command), { failFast: true });
   }
 
-  /** Resolves once every earlier command has had its effect stored, whether it was given here or left for the owner. */
+  /**
+   * Resolves once every earlier command has had its effect stored, whether it was given here or left for the owner; or
+   * once the status says that the store refuses to.
+   */
   caughtUp(): Promise<void> {
-    this.#collecting ??= this.#command(async () => {
-      this.#collecting = undefined;
-      if (this.#closing) return false;
-      const collected = await this.#ownership.collect?.((command) => applyCommand(this.#target, command));
-      if (collected?.count) this.#journal.forceWrite();
-      return collected?.more;
-    }).then((more) => (more ? this.caughtUp() : undefined));
-    return this.#collecting;
+    const { steps } = this.#journal;
+    if (steps.refusal) return Promise.resolve();
+    return steps.unlessRefused(this.#collect()).catch((error) => {
+      if (error !== steps.refusal) throw error;
+    });
   }
 
   /** Unloads an idle conversation, which its deadline, if it has one, will load again. */
@@ -175,10 +179,21 @@ export class Actor {
     return this.#closing;
   }
 
-  #command<T>(work: () => T | Promise<T>): Promise<T> {
+  #collect(): Promise<void> {
+    this.#collecting ??= this.#command(async () => {
+      this.#collecting = undefined;
+      if (this.#closing) return false;
+      const collected = await this.#ownership.collect?.((command) => applyCommand(this.#target, command));
+      if (collected?.count) this.#journal.forceWrite();
+      return collected?.more;
+    }).then((more) => (more ? this.#collect() : undefined));
+    return this.#collecting;
+  }
+
+  #command<T>(work: () => T | Promise<T>, options: StepOptions = {}): Promise<T> {
     this.#cancelEviction();
     this.#commands += 1;
-    return this.#journal.step(work).finally(() => {
+    return this.#journal.steps.add(work, options).finally(() => {
       this.#commands -= 1;
       this.#act();
     });
@@ -193,7 +208,7 @@ export class Actor {
   }
 
   #setTimers(): void {
-    if (this.#closing || this.#phase !== 'started') return;
+    if (this.#closing || this.#phase !== 'started' || this.#journal.steps.refusal) return;
     const { clock } = this.#env;
     const journal = this.#journal;
     const dueAt = dueAtOf(journal.stored.control);
@@ -226,6 +241,7 @@ export class Actor {
     this.#cancelDeadline();
     this.#outbox.close();
     this.#calls.startNoMore();
+    this.#journal.steps.stopRetrying();
     const reason = new MeanwhileError('closed', 'The conversation was closed.');
     // Commands and results that came earlier are stored first. If that fails, `#break` has already said why.
     await this.#journal.step(() => this.#turns.halt(reason)).catch(() => this.#turns.halt(reason));
@@ -237,10 +253,24 @@ export class Actor {
     this.#onClosed();
   }
 
+  #showRefusal(): void {
+    const { steps } = this.#journal;
+    const { logger } = this.#env;
+    const show = () => this.#closing || this.feed.showRefusal(steps.refusal);
+    if (steps.refusal) {
+      logger?.warn({ conversation: this.feed.id, code: steps.refusal.code }, 'write refused, retrying');
+      show();
+    } else {
+      logger?.info({ conversation: this.feed.id }, 'writes work again');
+      // Commands may have been posted meanwhile, and the status must not say `quiet` before they are collected.
+      this.#collect().then(show, show);
+    }
+  }
+
   #break(error: unknown): void {
-    const fenced = hasCode(error, 'busy');
-    if (!fenced) this.#fault = { code: 'store_failed', message: messageOf(error) };
-    this.#env.logger?.warn({ conversation: this.feed.id, code: fenced ? 'busy' : 'store_failed' }, 'write refused');
+    const code = hasCode(error, 'busy') ? 'busy' : 'store_failed';
+    if (code !== 'busy' && !this.#closing) this.#fault = { code, message: messageOf(error) };
+    this.#env.logger?.warn({ conversation: this.feed.id, code }, 'write refused');
     void this.#calls.abandon();
     void this.close();
   }

@@ -1,13 +1,11 @@
 import { delayUntil } from '../shared/clock.js';
 import type { Environment } from '../shared/environment.js';
-import type { Resumption } from './router.js';
+import { RETRY_LOAD_MS, type Resumption } from './router.js';
 
 /** Another process can store a deadline at any time, so the store is asked this often. */
 const POLL_MS = 1000;
 const BATCH = 100;
 const AT_ONCE = 8;
-/** How long a conversation that failed to load is left alone. */
-const RETRY_LOAD_MS = 60_000;
 
 /**
  * Loads a parked conversation when its deadline comes. At first it knows only those that this runtime has parked. After

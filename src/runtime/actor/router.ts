@@ -5,6 +5,10 @@ import type { Environment } from '../shared/environment.js';
 import type { Actors } from './actors.js';
 import type { Command } from './commands.js';
 
+const FIRST_RETRY_MS = 1000;
+/** How long a conversation that failed to load is left alone, at most. */
+export const RETRY_LOAD_MS = 60_000;
+
 /** `taken` means that another owner has it or it is gone, and `full` that this node has no room. */
 export type Resumption = 'resumed' | 'taken' | 'full' | 'failed';
 
@@ -40,6 +44,22 @@ export async function resume(env: Environment, actors: Actors, id: string): Prom
 
 /** For a store on one machine: whoever uses a conversation becomes its owner, or is told that it is busy. */
 export function localRouter(env: Environment, actors: Actors): Router {
+  let cancelRetry = () => {};
+  let closed = false;
+
+  /** Those that fail to load, as on a full disk, are tried again after `pauseMs`. */
+  async function resumeEach(ids: readonly string[], pauseMs: number): Promise<string[]> {
+    const outcomes: Resumption[] = [];
+    for (const id of ids) outcomes.push(await resume(env, actors, id));
+    const failed = ids.filter((_id, index) => outcomes[index] === 'failed');
+    if (failed.length > 0 && !closed) {
+      cancelRetry();
+      const retry = () => void resumeEach(failed, Math.min(2 * pauseMs, RETRY_LOAD_MS));
+      cancelRetry = env.clock.after(pauseMs, retry, { keepAlive: false });
+    }
+    return ids.filter((_id, index) => outcomes[index] === 'resumed');
+  }
+
   return {
     open: ({ id }) => actors.use(id, ({ feed }) => feed),
     view: (feed) => feed.refresh(),
@@ -47,12 +67,10 @@ export function localRouter(env: Environment, actors: Actors): Router {
     catchUp: ({ id }) => actors.use(id, (actor) => actor.caughtUp()),
     release: ({ id }) => actors.unload(id),
     resume: (id) => resume(env, actors, id),
-    async resumeAll() {
-      const resumed: string[] = [];
-      for (const id of await env.store.abandoned(env.agents.names))
-        if ((await resume(env, actors, id)) === 'resumed') resumed.push(id);
-      return resumed;
+    resumeAll: async () => resumeEach(await env.store.abandoned(env.agents.names), FIRST_RETRY_MS),
+    close() {
+      closed = true;
+      cancelRetry();
     },
-    close() {},
   };
 }

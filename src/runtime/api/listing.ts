@@ -49,7 +49,7 @@ export function infoOf(description: Description, feed: Feed | undefined): Conver
     ...control.settings,
     ...(parent !== undefined && { parent }),
     ...(forkedFrom && { forkedFrom }),
-    status: feed?.fault && !owned ? feed.status() : statusOf(description),
+    status: feed?.troubled && !(feed.fault && owned) ? feed.status() : statusOf(description),
     paused: (isUnfinished(control) || description.posted !== undefined) && !owned,
     boxCount,
     createdAt,

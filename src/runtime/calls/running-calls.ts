@@ -14,6 +14,7 @@ import { needsApproval, previewOf } from './approval.js';
 import { isBuiltin } from './builtins.js';
 import type { CallHost } from './call-scope.js';
 import { childLinkFor, recordChild } from './child-link.js';
+import { keepingLatest, mergeReports, type Report } from './keeping-latest.js';
 import { CallAborted, runCall } from './run-call.js';
 import { Slots } from './slots.js';
 
@@ -166,11 +167,19 @@ export class RunningCalls {
       // The call can have been cancelled in the same write, and its job must not start then.
       signal.throwIfAborted();
     };
+    const report = keepingLatest<Report>(journal, signal, mergeReports, ({ text, wake, skipped }) => {
+      const note = skipped > 0 ? `\n(${skipped} more skipped while the store refused writes.)` : '';
+      recordProgress(journal, callId, text + note, wake);
+    });
     return {
-      message: (text, wake) =>
-        void journal.step(() => recordProgress(journal, callId, text, wake), signal).catch(() => undefined),
+      message: (text, wake) => void report({ text, wake, skipped: 0 }),
       output: (text) => this.#feed.live({ type: 'output', callId, text }),
-      save: (json) => journal.step(() => journal.record.callSaved(callId, json)),
+      save: keepingLatest<string>(
+        journal,
+        undefined,
+        (_older, json) => json,
+        (json) => journal.record.callSaved(callId, json),
+      ),
       defer: (deferral) => park(() => recordDeferral(journal, callId, deferral)),
       startChild: async (child, key) => {
         const link = await childLinkFor(this.#env, this.#feed, child, key);

@@ -1,12 +1,11 @@
 import type { Actors } from '../actor/actors.js';
 import type { Resumption } from '../actor/router.js';
-import { resume } from '../actor/router.js';
+import { RETRY_LOAD_MS, resume } from '../actor/router.js';
 import type { Environment } from '../shared/environment.js';
 
 const SWEEP_MS = 1000;
 /** Small, so that nodes which sweep at the same time each get a share. */
 const AT_ONCE = 8;
-const RETRY_LOAD_MS = 60_000;
 
 /** Takes over conversations that have work and no live owner, for as long as this node has room. */
 export class Sweeper {

@@ -4,7 +4,7 @@ import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Hint } from '../../store/cluster.js';
 import { childOf } from '../../store/control.js';
 import { type Description, notFound, type Snapshot, type TimedBox } from '../../store/store.js';
-import type { ConversationEvent, ConversationStatus, LiveEvent, Stall } from '../../view/events.js';
+import type { ConversationEvent, ConversationStatus, LiveEvent, Retry, Stall } from '../../view/events.js';
 import type { EventOptions } from '../../view/options.js';
 import type { Environment } from '../shared/environment.js';
 import { readBoxes } from '../shared/pages.js';
@@ -44,6 +44,7 @@ export class Feed {
   #snapshot: Snapshot;
   #shown: ConversationStatus;
   #fault: Stall | undefined;
+  #refusal: Retry | undefined;
   #draft = '';
   #reasoning = '';
   #hosted = false;
@@ -101,7 +102,22 @@ export class Feed {
 
   status(): ConversationStatus {
     const status = statusOf(this.#snapshot);
-    return this.#fault ? { ...status, state: 'stalled', stall: this.#fault } : status;
+    if (this.#fault) return { ...status, state: 'stalled', stall: this.#fault };
+    if (!this.#refusal) return status;
+    const { stall: _stall, ...rest } = status;
+    return { ...rest, state: 'running', retry: this.#refusal };
+  }
+
+  /** Whether the status holds a failure of the store, which no stored status can. */
+  get troubled(): boolean {
+    return this.#fault !== undefined || this.#refusal !== undefined;
+  }
+
+  /** Says in the status why the store refuses a write that is being tried again, or that it no longer does. */
+  showRefusal(error: Error | undefined): void {
+    const at = this.#refusal?.at ?? this.#env.clock.now();
+    this.#refusal = error && { code: 'store_failed', message: error.message, at };
+    this.publish(this.#snapshot, []);
   }
 
   /** An actor takes over publishing, starting from what it has loaded. */
@@ -115,6 +131,7 @@ export class Feed {
   detachActor(fault?: Stall): void {
     this.#hosted = false;
     this.#fault = fault;
+    this.#refusal = undefined;
     this.live({ type: 'discard' });
     this.publish(this.#snapshot, []);
     this.#poll();

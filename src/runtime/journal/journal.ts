@@ -1,28 +1,23 @@
-import type { NewBox } from '../../boxes/box.js';
+import type { ChatBox, NewBox } from '../../boxes/box.js';
 import { AGENT_RESPONSE } from '../../boxes/box.js';
 import type { Ending } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { ConversationState } from '../../state/conversation-state.js';
-import type { Control } from '../../store/control.js';
+import { type Control, isUnfinished } from '../../store/control.js';
 import { detachFile } from '../../store/files.js';
 import type { InboxEntry, Lease, Snapshot, TimedBox } from '../../store/store.js';
 import type { BoxTime } from '../../view/events.js';
 import type { Clock } from '../shared/clock.js';
 import { ControlRecord } from './control-record.js';
+import { Steps, type StepsHost } from './steps.js';
 
-export interface JournalHooks {
+export interface JournalHooks extends Pick<StepsHost, 'refusalChanged' | 'broken'> {
   /** What an open call has last shown. */
   outputOf(callId: ToolCallId): string | undefined;
   /** Called after each commit, and before the steps in it resolve. */
   committed(stored: Snapshot, boxes: readonly TimedBox[], endings: ReadonlyMap<ToolCallId, Ending>): void;
-  /** A write failed. Memory is now ahead of the store, so this journal takes no more steps. */
-  broken(error: unknown): void;
-}
-
-interface Step {
-  /** Does the work, and returns what settles the step's promise. */
-  run(): Promise<() => void>;
-  reject(error: unknown): void;
+  /** What is not stored is about to be forgotten, so an open turn must end now. */
+  rewinding(): void;
 }
 
 function nothingUnstored() {
@@ -37,45 +32,39 @@ function nothingUnstored() {
   };
 }
 
-/**
- * A conversation's state in memory, kept in step with the store. Every change is made inside a `step`. Steps run one
- * at a time, and resolve only once what they did is stored; those that queue up behind a write share the next one.
- */
+/** A conversation's state in memory, kept in step with the store. Every change is made inside a `step`. */
 export class Journal {
-  /** A transition made outside a step is stored with the next one. */
-  readonly record: ControlRecord;
-  readonly #times: BoxTime[];
+  readonly steps: Steps;
   readonly #lease: Lease;
   readonly #clock: Clock;
   readonly #hooks: JournalHooks;
   readonly #session: Uint8Array;
   readonly #waiters = new Set<() => void>();
+  #record: ControlRecord;
+  #times: BoxTime[] = [];
   #state: ConversationState;
   #stored: Snapshot;
-  #steps: Step[] = [];
-  #draining = false;
-  #failure: { readonly error: unknown } | undefined;
   #inbox: InboxEntry[] = [];
   #unstored = nothingUnstored();
 
-  /** Whatever waited in the inbox joins the history, to be stored by the first step. */
   constructor(lease: Lease, history: readonly TimedBox[], clock: Clock, hooks: JournalHooks) {
-    const { session, control, inbox } = lease.description;
+    const { session, control } = lease.description;
     this.#lease = lease;
     this.#clock = clock;
     this.#hooks = hooks;
     this.#session = Buffer.from(session, 'hex');
     this.#stored = lease.description;
-    this.record = new ControlRecord(control);
-    this.#unstored.drained = inbox.length > 0;
-    this.#unstored.boxes = inbox.map(({ box, at }, index) => ({
-      box: Object.freeze({ id: history.length + index + 1, ...box }),
-      time: { from: at, to: clock.now() },
-    }));
-    const timed = history.concat(this.#unstored.boxes);
-    const boxes = timed.map(({ box }) => box);
-    this.#times = timed.map(({ time }) => time);
-    this.#state = ConversationState.recover(this.#session, boxes, control.owed);
+    this.#record = new ControlRecord(control);
+    this.#state = this.#load(
+      history.map(({ box }) => box),
+      history.map(({ time }) => time),
+    );
+    this.steps = new Steps(clock, { ...hooks, prepareWrite: () => this.#prepareWrite(), rewind: () => this.#rewind() });
+  }
+
+  /** A transition made outside a step is stored with the next one. */
+  get record(): ControlRecord {
+    return this.#record;
   }
 
   /** Ahead of `stored` during a step. */
@@ -101,28 +90,14 @@ export class Journal {
     return this.#times[boxId - 1];
   }
 
-  /** If `signal` is aborted by the time the step's turn comes, it rejects without running. */
+  /** Resolves once what `work` did is stored. If `signal` is aborted by the time its turn comes, it rejects without running. */
   step<T>(work: () => T | Promise<T>, signal?: AbortSignal): Promise<T> {
-    return new Promise((resolve, reject) => {
-      const run = async () => {
-        try {
-          signal?.throwIfAborted();
-          const value = await work();
-          return () => resolve(value);
-        } catch (error) {
-          return () => reject(error);
-        }
-      };
-      this.#steps.push({ run, reject });
-      if (!this.#draining) void this.#drain();
-    });
+    return this.steps.add(work, { signal });
   }
 
   /** Stores what is waiting. Later steps reject with `reason`, so nothing is written once the lease is released. */
   close(reason: Error): Promise<void> {
-    return this.step(() => {
-      this.#failure = { error: reason };
-    });
+    return this.step(() => this.steps.end(reason));
   }
 
   /** Calls one method of the state, inside a step. `since` is when the model began the text that it appends. */
@@ -200,38 +175,42 @@ export class Journal {
     signal.throwIfAborted();
   }
 
-  async #drain(): Promise<void> {
-    this.#draining = true;
-    // Lets steps that are asked for together share a write.
-    await undefined;
-    while (this.#steps.length > 0) {
-      const steps = this.#steps.splice(0);
-      try {
-        if (this.#failure) throw this.#failure.error;
-        const settlers: (() => void)[] = [];
-        for (const { run } of steps) settlers.push(await run());
-        await this.#commit();
-        for (const settle of settlers) settle();
-      } catch (error) {
-        if (!this.#failure) {
-          this.#failure = { error };
-          this.#hooks.broken(error);
-        }
-        for (const { reject } of steps) reject(error);
-      }
-    }
-    this.#draining = false;
+  /** Starts from the stored history. Whatever waits in the stored inbox joins it, to be stored by the next write. */
+  #load(history: readonly ChatBox[], times: readonly BoxTime[]): ConversationState {
+    const { control, inbox } = this.#stored;
+    const boxes = inbox.map(({ box, at }, index) => ({
+      box: Object.freeze({ id: history.length + index + 1, ...box }),
+      time: { from: at, to: this.#clock.now() },
+    }));
+    this.#inbox = [];
+    this.#unstored = { ...nothingUnstored(), boxes, drained: inbox.length > 0 };
+    this.#times = times.concat(boxes.map(({ time }) => time));
+    return ConversationState.recover(this.#session, history.concat(boxes.map(({ box }) => box)), control.owed);
   }
 
-  async #commit(): Promise<void> {
+  /** Goes back to what a new owner would load, except that tokens stay spent. */
+  #rewind(): void {
+    this.#hooks.rewinding();
+    const { control, boxCount } = this.#stored;
+    const { usage, usageByModel } = this.control;
+    this.#record = new ControlRecord(usage === control.usage ? control : { ...control, usage, usageByModel });
+    this.#state = this.#load(this.#state.boxes().slice(0, boxCount), this.#times.slice(0, boxCount));
+    // Work goes on only once a write has succeeded, and until then the status says why not.
+    if (isUnfinished(control)) this.forceWrite();
+  }
+
+  #prepareWrite(): (() => Promise<void>) | undefined {
     const { boxes, drained, forced, keys, files, endings } = this.#unstored;
     const { control } = this;
     const inbox = this.#inbox.slice(drained ? 0 : this.#stored.inbox.length);
-    if (!forced && boxes.length + inbox.length + keys.size === 0 && control === this.#stored.control) return;
-    await this.#lease.commit({ at: this.#clock.now(), control, boxes, drained, inbox, keys, files });
-    this.#unstored = nothingUnstored();
-    this.#stored = { control, inbox: [...this.#inbox], boxCount: this.#state.boxes().length };
-    this.#hooks.committed(this.#stored, boxes, endings);
-    for (const check of this.#waiters) check();
+    if (!forced && boxes.length + inbox.length + keys.size === 0 && control === this.#stored.control) return undefined;
+    const change = { at: this.#clock.now(), control, boxes, drained, inbox, keys, files };
+    return async () => {
+      await this.#lease.commit(change);
+      this.#unstored = nothingUnstored();
+      this.#stored = { control, inbox: [...this.#inbox], boxCount: this.#state.boxes().length };
+      this.#hooks.committed(this.#stored, boxes, endings);
+      for (const check of this.#waiters) check();
+    };
   }
 }

@@ -112,7 +112,7 @@ export class ModelThread {
     const journal = this.#journal;
     const { record } = journal;
     const guard = new RunawayGuard(record, this.#env.limits.unattendedRequests);
-    const deadline = new ResponseDeadline(this.#env, signal);
+    const deadline = new ResponseDeadline(this.#env, journal, signal);
     try {
       const { round, boxes } = await journal.step(() => {
         guard.check();

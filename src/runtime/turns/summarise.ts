@@ -2,7 +2,6 @@ import type { ChatBox } from '../../boxes/box.js';
 import type { Thread } from '../../codex/provider.js';
 import { Shim } from '../../codex/shim/shim.js';
 import { escapeHeaders, project } from '../../state/projection.js';
-import type { ControlRecord } from '../journal/control-record.js';
 import type { Journal } from '../journal/journal.js';
 import type { Environment } from '../shared/environment.js';
 import type { ThreadSetup } from '../shared/kept-threads.js';
@@ -39,7 +38,7 @@ export async function summarise(
     const earlier = summary === undefined ? '' : `The summary so far:\n${escapeHeaders(summary)}\n\n`;
     const prompt = `${earlier}The conversation:\n${text}\n\nThat is the end of it. Write the summary.`;
     await beforeRequest();
-    const whole = await askOnce(env, setup, journal.record, prompt, signal);
+    const whole = await askOnce(env, setup, journal, prompt, signal);
     // A summary as long as its source would bring on the next checkpoint at once.
     const latest = whole.length > partTokens ? `${whole.slice(0, partTokens).toWellFormed()}\n${CUT}` : whole;
     summary = latest;
@@ -82,7 +81,7 @@ function* partsOf(
 async function askOnce(
   env: Environment,
   { model, effort }: ThreadSetup,
-  record: ControlRecord,
+  journal: Journal,
   prompt: string,
   parent: AbortSignal,
 ): Promise<string> {
@@ -97,11 +96,12 @@ async function askOnce(
     codec: { tools: [], toolCallBox: () => '', boxText: (text) => text },
     launcher: { launchStage: () => Promise.reject(useless('called a tool')) },
   });
-  const deadline = new ResponseDeadline(env, parent);
+  const deadline = new ResponseDeadline(env, journal, parent);
   try {
     const { items } = await shim.infer([prompt], {
       signal: deadline.signal,
-      onEvent: (event) => event.type === 'responseEnd' && record.tokensSpent(event.usage, thread?.model ?? model),
+      onEvent: (event) =>
+        event.type === 'responseEnd' && journal.record.tokensSpent(event.usage, thread?.model ?? model),
     });
     const text = items[0]?.kind === 'text' ? items[0].text.trim() : '';
     if (!text) throw useless('wrote nothing');

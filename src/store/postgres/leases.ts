@@ -99,6 +99,7 @@ export class Leases {
           },
         );
         if (!written) throw busy(id);
+        successor = null;
         writes += 1;
         control = change.control;
         link.send({ type: 'changed', id });

@@ -29,6 +29,7 @@ export function memoryStore(world: Stage, host: Host): Store {
     const witness = world.witness(id);
     // Creating is not an owner's write, and can fail while the conversation has one.
     if (label === 'create') witness.hasSeenStoreFail = true;
+    else if (label === 'commit') witness.writeRefused();
     else witness.storeFailed();
     if (label === 'claim') letGo(id);
     return new MeanwhileError('store_failed', 'The disk is full.');
@@ -40,7 +41,8 @@ export function memoryStore(world: Stage, host: Host): Store {
     if (!host.alive) return never();
     const fate = world.fateOfWrite();
     if (fate === 'crash before') return world.crash(fate);
-    if (fate === 'fail before') throw failure(id, label);
+    // On one machine, a commit that fails has written nothing.
+    if (fate === 'fail before' || (fate === 'fail after' && label === 'commit')) throw failure(id, label);
     const result = effect();
     if (fate === 'crash after') return world.crash(fate);
     if (random.chance(0.5)) await host.wait(`store: answer ${label} ${name}`, speed());
@@ -87,12 +89,14 @@ export function memoryStore(world: Stage, host: Host): Store {
         });
         witness.acknowledged();
       },
-      release: () =>
-        write('release', id, () => {
+      release() {
+        witness.releasing();
+        return write('release', id, () => {
           if (leases.get(id) !== lease) return;
           rowOf(id).claimed = false;
           witness.released();
-        }).finally(() => leases.get(id) === lease && letGo(id)),
+        }).finally(() => leases.get(id) === lease && letGo(id));
+      },
     };
     return lease;
   }

@@ -38,6 +38,12 @@ export class Witness extends Ledger {
   readonly #sent = new Map<string, { files: readonly string[]; stored: boolean; taken: boolean }>();
   /** Each finished text of the model: stored, or so far only shown, under the ownership with this number. */
   readonly #shownTexts = new Map<string, 'stored' | number>();
+  /** The ownerships in which a refused command may have ended a turn, and dropped what that had not stored. */
+  readonly #mayHaveRewound = new Set<number>();
+  #lastWriteRefused = false;
+  /** The owner's first write was refused, which fails its load even if the write is then stored. */
+  #loadRefused = false;
+  #writesAtClaim = 0;
 
   constructor(world: Run, id: string, name = id, parent?: Witness) {
     super(world, id, name);
@@ -52,10 +58,26 @@ export class Witness extends Ledger {
 
   claimed(crashed: boolean): void {
     this.ownership += 1;
+    this.#writesAtClaim = this.writes;
+    this.#lastWriteRefused = false;
+    this.#loadRefused = false;
     this.parking.attended = true;
     this.calls.claimed(crashed);
     this.turns.claimed(crashed);
     this.waits.ended();
+  }
+
+  /** The owner tries again, or gives up the write together with the command that it was for. */
+  writeRefused(): void {
+    this.hasSeenStoreFail = true;
+    this.#lastWriteRefused = true;
+    this.#loadRefused ||= this.writes === this.#writesAtClaim;
+    this.#mayHaveRewound.add(this.ownership);
+    this.turns.nudged();
+  }
+
+  releasing(): void {
+    if (this.#lastWriteRefused || this.#loadRefused) this.storeFailed();
   }
 
   released(): void {
@@ -87,6 +109,7 @@ export class Witness extends Ledger {
     this.inbox = row.inbox.map(({ box }) => box);
     this.control = readControl(row.control);
     this.writes += 1;
+    this.#lastWriteRefused = false;
     this.world.log(`  ${this.name}: ${describeWrite(added, this)}`);
 
     // What is neither still in the inbox nor moved from it is new.
@@ -210,7 +233,8 @@ export class Witness extends Ledger {
     this.require(this.inbox.length === 0, 'inbox', 'input is left in the inbox.');
     for (const { kind } of this.pending) this.require(false, 'nothing waits', `${kind} never returned.`);
     for (const [text, fate] of this.#shownTexts) {
-      this.require(fate === 'stored' || this.cutOff.has(fate), 'text', `the finished text "${text}" was dropped.`);
+      const excused = fate === 'stored' || this.cutOff.has(fate) || this.#mayHaveRewound.has(fate);
+      this.require(excused, 'text', `the finished text "${text}" was dropped.`);
     }
   }
 }

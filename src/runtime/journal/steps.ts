@@ -1,0 +1,179 @@
+import { hasCode, type MeanwhileError } from '../../base/errors.js';
+import type { Clock } from '../shared/clock.js';
+
+/** The pause before a refused write is tried again doubles from the first of these to the second. */
+const MIN_PAUSE_MS = 100;
+const MAX_PAUSE_MS = 5000;
+
+export interface StepsHost {
+  /** Returns what stores the changes so far, if there are any. It writes the same each time that it is called. */
+  prepareWrite(): (() => Promise<void>) | undefined;
+  /** Forgets every change that is not stored. */
+  rewind(): void;
+  /** `refusal` has been set or cleared. */
+  refusalChanged(): void;
+  /** A write has failed for good. Memory is ahead of the store, so no more steps are taken. */
+  broken(error: unknown): void;
+}
+
+export interface StepOptions {
+  /** If it is aborted by the time the step's turn comes, the step rejects without running. */
+  readonly signal?: AbortSignal;
+  /** If the store refuses a write, it rejects and leaves no trace. Any other step waits until writes work again. */
+  readonly failFast?: boolean;
+}
+
+interface Step extends StepOptions {
+  /** Does the work, and returns what settles the step's promise. */
+  run(): Promise<() => void>;
+  reject(error: unknown): void;
+}
+
+/**
+ * Runs steps one at a time, and resolves each once what it did is stored. Those that queue up behind a write share the
+ * next one. A write that the store refuses, as on a full disk, is tried again until it is stored, and no step runs meanwhile.
+ */
+export class Steps {
+  readonly #clock: Clock;
+  readonly #host: StepsHost;
+  readonly #onRefusal = new Set<(error: unknown) => void>();
+  #queue: Step[] = [];
+  #draining = false;
+  #retrying = true;
+  #failure: { readonly error: unknown } | undefined;
+  #refusal: MeanwhileError | undefined;
+  #recoveredAt = Number.NEGATIVE_INFINITY;
+  #checkPause = () => {};
+
+  constructor(clock: Clock, host: StepsHost) {
+    this.#clock = clock;
+    this.#host = host;
+  }
+
+  /** Why the store refuses the write that is waiting, for as long as it does. */
+  get refusal(): MeanwhileError | undefined {
+    return this.#refusal;
+  }
+
+  /** Whether a refused write has held steps up at any time after `time`. */
+  heldUpSince(time: number): boolean {
+    return this.#refusal !== undefined || this.#recoveredAt > time;
+  }
+
+  /** `work` runs a second time if it shared a refused write with a step that fails fast, so it must only change the journal. */
+  add<T>(work: () => T | Promise<T>, options: StepOptions): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const run = async () => {
+        try {
+          options.signal?.throwIfAborted();
+          const value = await work();
+          return () => resolve(value);
+        } catch (error) {
+          return () => reject(error);
+        }
+      };
+      this.#queue.push({ ...options, run, reject });
+      if (options.failFast) this.#checkPause();
+      if (!this.#draining) void this.#drain();
+    });
+  }
+
+  /** Follows `promise`, but rejects as soon as a write is refused. */
+  unlessRefused<T>(promise: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      if (this.#refusal) reject(this.#refusal);
+      else this.#onRefusal.add(reject);
+      promise.then(resolve, reject).finally(() => this.#onRefusal.delete(reject));
+    });
+  }
+
+  /** A write that is waiting gets one last try, and later ones get only one. */
+  stopRetrying(): void {
+    this.#retrying = false;
+    this.#checkPause();
+  }
+
+  /** Inside a step: the steps after this write reject with `reason`. */
+  end(reason: Error): void {
+    this.#failure = { error: reason };
+  }
+
+  async #drain(): Promise<void> {
+    this.#draining = true;
+    // Lets steps that are asked for together share a write.
+    await undefined;
+    while (this.#queue.length > 0) {
+      const steps = this.#queue.splice(0);
+      try {
+        if (this.#failure) throw this.#failure.error;
+        await this.#store(steps);
+      } catch (error) {
+        if (!this.#failure) {
+          this.#failure = { error };
+          this.#host.broken(error);
+        }
+        for (const { reject } of steps) reject(error);
+      }
+    }
+    this.#draining = false;
+  }
+
+  async #store(steps: readonly Step[]): Promise<void> {
+    const settlers: (() => void)[] = [];
+    for (const { run } of steps) settlers.push(await run());
+    const write = this.#host.prepareWrite();
+    for (let pauseMs = MIN_PAUSE_MS; write; pauseMs = Math.min(2 * pauseMs, MAX_PAUSE_MS)) {
+      try {
+        await write();
+        break;
+      } catch (error) {
+        if (!hasCode(error, 'store_failed') || !this.#retrying) throw error;
+        if (steps.some(({ failFast }) => failFast)) {
+          this.#host.rewind();
+          return this.#store(withoutFailFast(steps, error));
+        }
+        this.#queue = withoutFailFast(this.#queue, error);
+        this.#setRefusal(this.#refusal ?? error);
+        await this.#pause(pauseMs);
+      }
+    }
+    this.#setRefusal(undefined);
+    for (const settle of settlers) settle();
+  }
+
+  #setRefusal(refusal: MeanwhileError | undefined): void {
+    if (refusal === this.#refusal) return;
+    this.#refusal = refusal;
+    if (!refusal) this.#recoveredAt = this.#clock.now();
+    for (const reject of this.#onRefusal) reject(refusal);
+    this.#onRefusal.clear();
+    this.#host.refusalChanged();
+  }
+
+  /** A step that fails fast cuts the pause to its minimum, so that it is refused only by a write that came after it. */
+  async #pause(ms: number): Promise<void> {
+    await this.#sleep(MIN_PAUSE_MS, () => false);
+    if (ms > MIN_PAUSE_MS) await this.#sleep(ms - MIN_PAUSE_MS, () => this.#queue.some(({ failFast }) => failFast));
+  }
+
+  #sleep(ms: number, endsEarly: () => boolean): Promise<void> {
+    return new Promise((resolve) => {
+      const finish = () => {
+        cancel();
+        this.#checkPause = () => {};
+        resolve();
+      };
+      const cancel = this.#clock.after(ms, finish);
+      this.#checkPause = () => {
+        if (!this.#retrying || endsEarly()) finish();
+      };
+      this.#checkPause();
+    });
+  }
+}
+
+/** Rejects the steps that fail fast, and returns the others. */
+function withoutFailFast(steps: readonly Step[], error: unknown): Step[] {
+  for (const step of steps) if (step.failFast) step.reject(error);
+  return steps.filter(({ failFast }) => !failFast);
+}
