@@ -9,7 +9,7 @@ import { BYTES_PER_TOKEN, type CheckpointPlan, tokensOfText } from './context.js
 import { ResponseDeadline } from './deadline.js';
 import { StallError } from './failures.js';
 import { SUMMARY_INSTRUCTIONS } from './instructions.js';
-import { noteOn } from './notes.js';
+import { noteOn, stoppedNote } from './notes.js';
 
 const MIN_PART_TOKENS = 2000;
 const CUT = '(Cut: the summary was too long. read_history has the rest of the conversation.)';
@@ -60,7 +60,7 @@ function* partsOf(
   let tokens = 0;
   let through: number | undefined;
   for (const box of boxes) {
-    let text = project({ kind: 'box', box }) + noteOn(box, journal);
+    let text = stoppedNote(box) + project({ kind: 'box', box }) + noteOn(box, journal);
     if (texts.length > 0 && tokens + tokensOfText(text) > limit) {
       yield { text: texts.join('\n'), through };
       texts = [];
