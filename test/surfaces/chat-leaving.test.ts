@@ -50,6 +50,24 @@ terminalTest('a job outlives a closed terminal and /detach, and rings in the ter
   await expect.poll(() => isAlive(host), { timeout: 20_000 }).toBe(false);
 });
 
+terminalTest(
+  'a job that ends after a hang-up is answered, its host exits, and the next chat shows it all',
+  async () => {
+    const { model, terminal, folder } = await startChat(builder, ['-c', 'job', 'Build.']);
+    const host = await hostOf(terminal);
+    const pid = terminal.pid();
+    await terminal.tmux('kill-server');
+    await expect.poll(() => isAlive(pid)).toBe(false);
+    await writeFile(join(folder, 'go'), '');
+    await model.request(({ results }) => results.length > 0);
+    await expect.poll(() => isAlive(host), { timeout: 20_000 }).toBe(false);
+
+    const again = await openTerminal(model, meanwhile('chat', '-c', 'job'));
+    await again.shows(/› Build\.[\s\S]*✓ build #1.*\n {2}built\n\n• It ended as ok\./);
+    expect(await again.ask('#{window_bell_flag}')).toBe('0');
+  },
+);
+
 terminalTest('a killed host is told of and replaced, and the chat goes on', async () => {
   const { terminal } = await startChat(builder, ['Build.']);
   process.kill(await hostOf(terminal), 'SIGKILL');

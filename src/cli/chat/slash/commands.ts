@@ -2,7 +2,7 @@ import { homedir } from 'node:os';
 import type { Attachment } from '../../../client/index.js';
 import { usageError } from '../../output/report.js';
 import { count } from '../../output/terminal.js';
-import { prose } from '../display/layout.js';
+import { prefixed, prose } from '../display/layout.js';
 import { approve, cancel, deny, jobs, show, stop } from './calls.js';
 import type { CommandContext } from './context.js';
 import { model } from './model.js';
@@ -56,9 +56,11 @@ export function commandIn(line: string): ((context: CommandContext) => unknown) 
 }
 
 function help({ log }: CommandContext): void {
-  const table = (rows: string[][]) => rows.map(([left = '', right]) => `  ${left.padEnd(24)}${right}`).join('\n');
   const commands = COMMANDS.map(({ name, takes = '', does }) => [`/${name} ${takes}`, does]);
-  log.add(prose(`${table(commands)}\n\n${table(KEYS)}`));
+  for (const table of [commands, KEYS]) {
+    const rows = table.map(([left = '', right = '']) => prefixed(`  ${left.padEnd(24)}`, prose(right)));
+    log.add((width) => rows.flatMap((draw) => draw(width)));
+  }
 }
 
 async function attach({ attachments }: CommandContext, typed: string): Promise<void> {
