@@ -6,6 +6,7 @@ import { Conversation } from './conversation/conversation.js';
 import { Sidebar } from './list/sidebar.js';
 import { useConversations } from './list/use-conversations.js';
 import { goTo, isToken, setToken, useSession } from './session.js';
+import { Drawer } from './ui/drawer.js';
 import { IconButton } from './ui/icon.js';
 import logo from './ui/logo.svg';
 
@@ -25,13 +26,15 @@ function Workspace({ id }: { id?: string }) {
   const menu = <IconButton icon="menu" label="Show the conversations" onClick={() => setListOpen(true)} />;
   return (
     <div class={listOpen ? 'workspace list-open' : 'workspace'}>
-      <Sidebar
-        conversations={conversations}
-        current={id}
-        more={more}
-        covering={listOpen}
-        onClose={() => setListOpen(false)}
-      />
+      <Drawer label="Conversations" open={listOpen} onClose={() => setListOpen(false)}>
+        <Sidebar
+          conversations={conversations}
+          current={id}
+          more={more}
+          covering={listOpen}
+          onClose={() => setListOpen(false)}
+        />
+      </Drawer>
       {id === undefined ? (
         <Welcome menu={menu} />
       ) : (

@@ -82,8 +82,12 @@ test('the timeline goes back past what is loaded, and a fork starts from the rig
 
 test('PageUp, Home and End go on working after the row with the focus has left the document', async () => {
   const { page, messages, card, shows } = await open('long');
-  await card('search').last().locator('summary').focus();
+  await shows('Answer 2000');
   let { boxId } = await placeIn(page);
+  await page.getByRole('textbox', { name: 'Message' }).press('PageUp');
+  await expect.poll(async () => (await placeIn(page)).boxId).toBeLessThan(boxId);
+  await card('search').last().locator('summary').focus();
+  ({ boxId } = await placeIn(page));
   while (boxId > 9700) {
     for (let press = 0; press < 3; press += 1) await page.keyboard.press('PageUp');
     await expect.poll(async () => (await placeIn(page)).boxId).toBeLessThan(boxId);
@@ -97,7 +101,7 @@ test('PageUp, Home and End go on working after the row with the focus has left t
   await expect.poll(() => spaceBelow(messages)).toBeLessThan(2);
 });
 
-test('the place survives a switch, a reload and the raw view', async () => {
+test('the place survives a switch, a reload, the raw view and the list at phone width', async () => {
   await server.runtime.import('short', longHistory(1));
   const { page, messages, shows, button } = await open('long');
   await shows('Answer 2000');
@@ -120,11 +124,19 @@ test('the place survives a switch, a reload and the raw view', async () => {
   await button('Raw boxes').click();
   await messages.waitFor();
   await expect.poll(() => placeIn(page)).toEqual(place);
+  await page.setViewportSize({ width: 375, height: 667 });
+  await button('Show the conversations').press('Enter');
+  await page.getByRole('dialog').waitFor();
+  await frames(page);
+  await page.keyboard.press('Escape');
+  await button('Show the conversations').and(page.locator(':focus')).waitFor();
+  await expect.poll(() => placeIn(page)).toEqual(place);
 });
 
 test('earlier boxes that fail to load are said to, and tried again', async () => {
-  const { page, messages, shows } = await open('long');
-  await shows('Answer 2000');
+  await server.runtime.import('failing', longHistory(60));
+  const { page, messages, shows } = await open('failing');
+  await shows('Answer 60');
   await page.route(/\/history\?/, (route) => route.abort(), { times: 1 });
   await messages.press('Home');
   await page.getByRole('alert').getByText('Earlier messages could not be loaded').waitFor();

@@ -7,6 +7,7 @@ import { count } from '../ui/format.js';
 import { IconButton } from '../ui/icon.js';
 import type { Reveal } from '../ui/scroller/scroller.js';
 import { useEarlier } from '../ui/scroller/use-earlier.js';
+import { SkipLink } from '../ui/skip-link.js';
 import { StateLabel } from '../ui/state-label.js';
 import { actionsOn } from './actions.js';
 import { Composer } from './composer.js';
@@ -73,6 +74,7 @@ export function Conversation({ id, listed, menu, onState }: Props) {
       </header>
       {status ? (
         <>
+          <SkipLink label="Skip the messages" to=".dock" />
           <Timeline
             history={page}
             stretches={page.stretches.all}

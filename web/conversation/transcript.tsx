@@ -138,9 +138,9 @@ function Row({ entry, page, undecided, actions, onReveal }: Props & { entry?: En
               <LongText text={box.contents} />
             </div>
           )}
-          <aside title={exactly(at)}>
+          <div class="beside" title={exactly(at)}>
             <IconButton icon="fork" label="Fork from here" onClick={fork} />
-          </aside>
+          </div>
         </article>
       );
     }

@@ -4,6 +4,7 @@ import { linkTo } from '../session.js';
 import { exactly, when } from '../ui/format.js';
 import { Icon, IconButton } from '../ui/icon.js';
 import logo from '../ui/logo.svg';
+import { SkipLink } from '../ui/skip-link.js';
 import { StateLabel } from '../ui/state-label.js';
 
 interface Props {
@@ -22,6 +23,7 @@ export function Sidebar({ conversations, current, more, covering, onClose }: Pro
   }, [covering]);
   return (
     <nav class="sidebar" aria-label="Conversations">
+      <SkipLink label="Skip the list" to="main" />
       <header>
         <img class="logo" src={logo} alt="" /> Meanwhile
         <IconButton icon="cross" label="Close the list" onClick={onClose} />

@@ -38,7 +38,7 @@ export class ReadingPlace {
   /** Takes any scrolling by the reader since the last call. `hasEnd` is whether the list's end is in the document. */
   notice(view: HTMLElement, hasEnd: boolean): void {
     const moved = view.scrollTop - this.#top;
-    if (moved === 0) return;
+    if (moved === 0 || isHidden(view)) return;
     this.#top = view.scrollTop;
     if (hasEnd && spaceBelow(view) < (moved > 0 ? AT_END_PX : ROUNDING_PX)) this.follow();
     else if (moved < 0 || this.boxId !== undefined) this.stay(view);
@@ -87,6 +87,7 @@ export class ReadingPlace {
 
   /** Scrolls back to the place after a change of layout. */
   restore(view: HTMLElement): void {
+    if (isHidden(view)) return;
     if (this.boxId === undefined) {
       view.scrollTop = view.scrollHeight;
       if (this.opened?.open && this.opened.getBoundingClientRect().top < view.getBoundingClientRect().top) {
@@ -109,4 +110,9 @@ export function rowsIn(view: HTMLElement): HTMLElement[] {
 
 function spaceBelow(view: HTMLElement): number {
   return view.scrollHeight - view.scrollTop - view.clientHeight;
+}
+
+/** A list that is covered has no layout, and reads as if it were scrolled to its top. */
+function isHidden(view: HTMLElement): boolean {
+  return view.clientHeight === 0;
 }

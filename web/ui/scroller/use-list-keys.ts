@@ -26,8 +26,11 @@ export function useListKeys(viewport: RefObject<HTMLElement | null>, toStart: ()
 }
 
 /** Whether a key is meant for the list, and not for a field or a scrolling part inside it. */
-function isForList({ target, shiftKey, altKey }: KeyboardEvent, view: HTMLElement): boolean {
+function isForList({ key, target, shiftKey, altKey }: KeyboardEvent, view: HTMLElement): boolean {
   if (shiftKey || altKey || !(target instanceof Element)) return false;
   if (target === view || target === document.body) return true;
-  return view.contains(target) && !target.matches('input, textarea') && target.scrollHeight <= target.clientHeight + 1;
+  if (target.scrollHeight > target.clientHeight + 1) return false;
+  // The focus is mostly in the message box, which needs Home and End but has no pages of its own.
+  if (target.matches('textarea')) return key.startsWith('Page');
+  return view.contains(target) && !target.matches('input');
 }
