@@ -2,6 +2,7 @@ import type { Context } from '../base/context.js';
 import type { MeanwhileError } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { OutputChange } from '../view/output-change.js';
+import type { Files } from './files.js';
 
 /** A command on its way to a conversation's owner. The store does not read `command`. */
 export interface CommandToPost {
@@ -9,6 +10,8 @@ export interface CommandToPost {
   /** Set for a message, so that viewers can be told of it before the owner has it: its text, if a user wrote it. */
   readonly message?: { readonly text: string | null };
   readonly key?: { readonly name: string; readonly digest: string };
+  /** The pictures that the command refers to. */
+  readonly files?: Files;
 }
 
 /** How many posted commands an owner reads at a time. */

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isJsonObject } from '../base/json-text.js';
+import { imageTokens } from '../codex/adapter/image-tokens.js';
 import { FAULTS } from './faults.js';
 import { LIVE_MESSAGE_ID, type ModelRequest } from './request.js';
 import type { SearchEndpoint } from './search-endpoint.js';
@@ -39,13 +40,15 @@ class ResponseStream {
   #outputTokens = 0;
   #endTurn: false | undefined;
 
-  constructor(response: ServerResponse, { bytes, body, tools }: ModelRequest, searches?: SearchEndpoint) {
+  constructor(response: ServerResponse, { bytes, body, tools, images }: ModelRequest, searches?: SearchEndpoint) {
     this.#tools = tools;
     this.#searches = searches;
     this.#response = response;
     this.#closed = once(response, 'close').then(() => this.#hangUp.abort());
     this.#wantsSummary = isJsonObject(body.reasoning) && Boolean(body.reasoning.summary);
-    this.#usage = { kind: 'usage', inputTokens: Math.ceil(bytes / 4) };
+    // A real model prices a picture by its pixels.
+    const tokens = images.reduce((sum, url) => sum + imageTokens(url) - url.length / 4, bytes / 4);
+    this.#usage = { kind: 'usage', inputTokens: Math.ceil(tokens) };
   }
 
   get over(): boolean {

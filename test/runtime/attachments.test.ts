@@ -67,6 +67,36 @@ test('an image survives a replay too long for one submission', async () => {
   expect(images).toEqual([urlOf(RED_DOT)]);
 });
 
+test('a picture that the request has no room for gives way to a note, and the model can ask for it', async () => {
+  const { model, chat } = await setUp(({ message, text }) => {
+    const [, input] = /call read_history with (\{"box":\d+\})\]/.exec(text) ?? [];
+    return message === 'The first again.' ? call('read_history', JSON.parse(input)) : 'Seen.';
+  });
+  // Codex passes on whatever follows a PNG's end, and has nothing to decode there.
+  const [first, second] = [RED_DOT, BLUE_DOT].map((dot) => Buffer.concat([dot, Buffer.alloc(15_100_000)]));
+  await chat.ask('One.', { attachments: [{ name: 'first.png', data: first }] });
+  await chat.ask('Two.', { attachments: [{ name: 'second.png', data: second }] });
+  await chat.ask('The first again.');
+  const nameOf = (url) => (url === urlOf(first) ? 'first' : url === urlOf(second) && 'second');
+  expect(model.requests.map(({ images }) => images.map(nameOf))).toEqual([
+    ['first'],
+    ['second'],
+    ['second'],
+    ['first'],
+  ]);
+  expect(readAttachment((await chat.boxes())[1]).base64 === first.toString('base64')).toBe(true);
+});
+
+test('the attachments of one result have a limit together', async () => {
+  const run = (_input, { attach }) => ['a', 'b', 'c'].forEach((name) => void attach({ name, data: 'x'.repeat(60) }));
+  const { model, chat } = await setUp([call('camera'), 'Done.'], {
+    tools: [{ ...camera, run }],
+    limits: { attachmentBytes: 100, resultBytes: 150 },
+  });
+  await chat.ask('Go.');
+  expect(model.requests[1].results).toMatchObject([{ status: 'error', text: expect.stringContaining('resultBytes') }]);
+});
+
 test('a damaged image does not stall the conversation, and the model is told that it is left out', async () => {
   const { model, chat } = await setUp(() => 'Seen.');
   expect(await chat.ask('Look.', { attachments: [{ name: 'cut.png', data: RED_DOT.subarray(0, 20) }] })).toBe('Seen.');

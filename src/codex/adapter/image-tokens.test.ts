@@ -2,7 +2,8 @@ import { crc32, deflateSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { adapterOn, runTurn } from '../../../test/support/adapter.js';
 import { startModel } from '../../../test/support/harness.js';
-import { imageTokens } from './image-tokens.js';
+import { RED_DOT } from '../../../test/support/images.js';
+import { imageBytes, imageTokens } from './image-tokens.js';
 
 const hex = (text) => Buffer.from(text.replaceAll(' ', ''), 'hex');
 const word = (value) => hex(value.toString(16).padStart(8, '0'));
@@ -55,4 +56,12 @@ test('the estimate follows the size at which Codex sends a picture', async () =>
     '6000x375',
   ]);
   expect(images.map(imageTokens)).toEqual([2448, 12_000, 2708]);
+});
+
+test('a GIF counts as the PNG that Codex makes of it, and a PNG as itself', () => {
+  const gif = Buffer.concat([Buffer.from('GIF89a'), Buffer.from(Uint16Array.of(500, 500).buffer), Buffer.alloc(16)]);
+  // Codex sent such a photograph of 160 KB as 779 KB.
+  expect(imageBytes(`data:image/gif;base64,${gif.toString('base64')}`)).toBeGreaterThan(779_000);
+  const png = `data:image/png;base64,${RED_DOT.toString('base64')}`;
+  expect(imageBytes(png)).toBe(png.length);
 });

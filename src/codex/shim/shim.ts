@@ -75,6 +75,8 @@ export type ShimEvent =
 export interface InferOptions extends Pick<TurnOptions, 'outputSchema'> {
   /** Interrupts the turn; `infer` then rejects with the signal's reason. */
   readonly signal?: AbortSignal;
+  /** Called once Codex has taken the input. */
+  readonly onStart?: () => void;
   readonly onEvent?: (event: ShimEvent) => void;
 }
 
@@ -123,7 +125,10 @@ export class Shim<B> {
    * Runs a turn to its end and returns the text after its last wave. If the turn is refused, the shim stays ready.
    * Any later failure, the launcher's included, closes the thread and leaves the shim unusable.
    */
-  async infer(boxes: readonly B[] = [], { signal, onEvent, outputSchema }: InferOptions = {}): Promise<ShimOutput<B>> {
+  async infer(
+    boxes: readonly B[] = [],
+    { signal, onStart, onEvent, outputSchema }: InferOptions = {},
+  ): Promise<ShimOutput<B>> {
     this.#requireReady();
     this.#draft = new Draft();
     this.#response = 'noCalls';
@@ -136,6 +141,7 @@ export class Shim<B> {
     const interrupt = () => turn.interrupt();
     signal?.addEventListener('abort', interrupt);
     try {
+      onStart?.();
       const text = await this.#read(turn, { signal, onEvent });
       this.#phase = 'ready';
       return { items: text ? [{ kind: 'text', text }] : [] };

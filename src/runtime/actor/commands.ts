@@ -6,6 +6,7 @@ import type { ToolOutcome } from '../../boxes/tool-boxes.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
 import type { ForwardedApproval } from '../../store/control.js';
 import { findCall } from '../../store/control.js';
+import type { Files } from '../../store/files.js';
 import { positionKey } from '../../store/keys.js';
 import { failed } from '../../tools/outcome.js';
 import type { SettingsUpdate } from '../../view/options.js';
@@ -25,6 +26,8 @@ export type Command =
   | {
       readonly type: 'send';
       readonly boxes: readonly NewBox[];
+      /** The pictures that `boxes` refer to. Those of a posted command are in the store already. */
+      readonly files?: Files;
       /** A posted command has no `digest`, because its key was checked and stored when it was posted. */
       readonly key?: { readonly name: string; readonly digest?: string };
       /** For a child's task: the parent's call that waits for the answer. */
@@ -115,7 +118,7 @@ function unknownCommand({ type }: { type: string }): MeanwhileError {
 
 async function send(
   { journal, readKey }: CommandTarget,
-  { boxes, key, reportTo }: Extract<Command, { type: 'send' }>,
+  { boxes, files, key, reportTo }: Extract<Command, { type: 'send' }>,
 ): Promise<boolean> {
   if (key?.digest) {
     const known = journal.unstoredKey(key.name) ?? (await readKey(key.name));
@@ -126,6 +129,7 @@ async function send(
   if (key) journal.addKey(positionKey(key.name), `${journal.state.boxes().length}`);
   journal.record.messageArrived(titleOf(boxes), journal.now());
   if (reportTo) journal.record.taskArrived(reportTo, journal.state.boxes().length);
+  if (files) journal.addFiles(files);
   for (const box of boxes) journal.accept(box);
   return true;
 }

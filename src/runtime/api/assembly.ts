@@ -11,6 +11,7 @@ import type { AgentDefinition } from '../shared/agent.js';
 import { Agents } from '../shared/agents.js';
 import type { Environment } from '../shared/environment.js';
 import { KeptThreads } from '../shared/kept-threads.js';
+import { withFile } from '../shared/pages.js';
 import { ConversationTree } from './conversation-tree.js';
 
 /** What a runtime takes from the world around it. */
@@ -32,6 +33,7 @@ export function assemble(dependencies: RuntimeDependencies, definitions: readonl
   const { cluster } = store;
   const own = builtins({
     history: (id) => actors.use(id, (actor) => actor.history()),
+    withFile: (id, box) => withFile(store, id, box),
     report: (id, callId) => actors.use(id, (actor) => actor.reportOpenCalls(callId)),
     cancel: (id, callId) => actors.use(id, (actor) => actor.apply({ type: 'cancel', callId })),
   });

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
 import { writeAttachment } from '../../boxes/attachment.js';
 import { type NewBox, newBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../../boxes/box.js';
+import { detachFile } from '../../store/files.js';
 import { type Attachment, readFileData } from '../../tools/attachment.js';
 import type { SendOptions } from '../../view/options.js';
 import type { Command } from '../actor/commands.js';
@@ -29,16 +30,31 @@ export function sendCommand(
   if (attachments.length > limits.attachments) {
     throw new MeanwhileError('limit_exceeded', `The message is over the limit attachments of ${limits.attachments}.`);
   }
-  const files = attachments.map((attachment) => readFileData(attachment, limits.attachmentBytes));
-  const chars = files.reduce((sum, file) => sum + (file.kind === 'text' ? file.text.length : 0), text.length);
-  if (chars > limits.messageChars) {
-    const problem = `The message has ${chars} characters, over the limit messageChars of ${limits.messageChars}.`;
+  let chars = 0;
+  const count = ({ length }: string) => {
+    chars += length;
+    if (chars <= limits.messageChars) return;
+    const problem = `The message has at least ${chars} characters, over the limit messageChars of ${limits.messageChars}.`;
     throw new MeanwhileError('limit_exceeded', problem);
+  };
+  const boxes: NewBox[] = [];
+  const files = new Map<string, Buffer>();
+  // Digests are stored, so what goes into them is a part of the storage format: the JSON of a list of these triples.
+  const hash = key === undefined ? undefined : createHash('sha256');
+  const add = (box: NewBox) => {
+    hash?.update(boxes.length === 0 ? '[' : ',').update(JSON.stringify([box.type, box.contents, box.hiddenContents]));
+    boxes.push(detachFile(box, files));
+  };
+  count(text);
+  add(newBox(role === 'user' ? USER_MESSAGE : SYSTEM_MESSAGE, text));
+  // One at a time, so that the heap never holds two of them.
+  for (const attachment of attachments) {
+    const file = readFileData(attachment, limits.attachmentBytes);
+    if (file.kind === 'text') count(file.text);
+    add(writeAttachment(file));
   }
-  const boxes = [newBox(role === 'user' ? USER_MESSAGE : SYSTEM_MESSAGE, text), ...files.map(writeAttachment)];
-  const command = { type: 'send', boxes: [...boxes, ...extra] } as const;
-  if (key === undefined) return command;
-  // Digests are stored, so what goes into them is a part of the storage format.
-  const fields = boxes.map(({ type, contents, hiddenContents }) => [type, contents, hiddenContents]);
-  return { ...command, key: { name: key, digest: createHash('sha256').update(JSON.stringify(fields)).digest('hex') } };
+  const command = { type: 'send', boxes: [...boxes, ...extra], files } as const;
+  return key !== undefined && hash
+    ? { ...command, key: { name: key, digest: hash.update(']').digest('hex') } }
+    : command;
 }

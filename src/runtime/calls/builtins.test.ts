@@ -10,7 +10,9 @@ async function readHistory(texts: string[], input: object) {
     hiddenType: 'h',
     hiddenContents: 'hidden',
   }));
-  const registry = new ToolRegistry(builtins({ history: async () => boxes, cancel: async () => false }).reserved);
+  const registry = new ToolRegistry(
+    builtins({ history: async () => boxes, withFile: async (_id, box) => box }).reserved,
+  );
   const checked = await registry.check({ name: 'read_history', arguments: JSON.stringify(input) });
   return checked.tool.run(checked.input, { conversationId: 'chat' });
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { readAttachment } from '../../boxes/attachment.js';
 import type { ChatBox } from '../../boxes/box.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
 import { type Tool, tool } from '../../tools/tool.js';
@@ -27,6 +28,8 @@ export function isBuiltin(candidate: Tool): boolean {
 
 export interface BuiltinHost {
   history(conversationId: string): Promise<readonly ChatBox[]>;
+  /** The box with its picture inside, if it has one. */
+  withFile(conversationId: string, box: ChatBox): Promise<ChatBox>;
   report(conversationId: string, callId: string): Promise<string>;
   cancel(conversationId: string, callId: string): Promise<boolean>;
 }
@@ -39,10 +42,12 @@ export function builtins(host: BuiltinHost): BuiltinTools {
         'Read or search the whole conversation, including what a summary replaced and what was cut from a long box.',
       input: Lookup,
       rerun: true,
-      async run({ query, box, count, offset }, { conversationId }) {
+      async run({ query, box, count, offset }, { conversationId, attach }) {
         const boxes = await host.history(conversationId);
         if (query) return search(boxes, query, Math.min(box ?? boxes.length, boxes.length));
         if (!box || box > boxes.length) throw new Error(`Give a query, or a box from 1 to ${boxes.length}.`);
+        const file = count === 1 && readAttachment(await host.withFile(conversationId, boxes[box - 1] as ChatBox));
+        if (file && file.kind === 'image') attach({ name: file.name, data: Buffer.from(file.base64, 'base64') });
         return read(boxes.slice(box - 1, box - 1 + count), offset);
       },
     }),

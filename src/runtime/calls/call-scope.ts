@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
-import type { StoredAttachment } from '../../boxes/attachment.js';
+import type { Attachment, StoredAttachment } from '../../boxes/attachment.js';
 import type { FileChange } from '../../boxes/file-change.js';
 import { MAX_FILES, readChange } from '../../boxes/file-change.js';
 import type { ToolOutcome } from '../../boxes/tool-boxes.js';
@@ -14,6 +14,7 @@ import type { StartChild } from '../shared/agent.js';
 import { START_CHILD } from '../shared/agent.js';
 import { parseArgument } from '../shared/arguments.js';
 import type { Environment } from '../shared/environment.js';
+import type { Limits } from '../shared/limits.js';
 import type { ProgressSink } from './progress.js';
 import { ProgressLimiter } from './progress.js';
 
@@ -60,6 +61,7 @@ export class CallScope {
   readonly attachments: StoredAttachment[] = [];
   readonly changes: FileChange[] = [];
   readonly #limiter: ProgressLimiter;
+  #attachedBytes = 0;
   #deferred = false;
 
   constructor({ clock, limits }: Pick<Environment, 'clock' | 'limits'>, identity: CallIdentity, host: CallHost) {
@@ -75,16 +77,7 @@ export class CallScope {
       progress: (message) => limiter.message(String(message), false),
       notify: (message) => limiter.message(String(message), true),
       show: (text) => limiter.show(String(text)),
-      attach: (attachment) => {
-        if (this.#deferred) throw new MeanwhileError('invalid_state', NO_ATTACHMENTS);
-        if (this.attachments.length === limits.attachments) {
-          throw new MeanwhileError(
-            'limit_exceeded',
-            `A result is over the limit attachments of ${limits.attachments}.`,
-          );
-        }
-        this.attachments.push(readFileData(attachment, limits.attachmentBytes));
-      },
+      attach: (attachment) => this.#attach(attachment, limits),
       changed: (given) => {
         const change = readChange(given);
         if (!change) throw new MeanwhileError('invalid_argument', 'A change needs a path, a kind and a diff.');
@@ -121,6 +114,18 @@ export class CallScope {
 
   close(): void {
     this.#limiter.close();
+  }
+
+  #attach(attachment: Attachment, limits: Limits): void {
+    const over = (limit: 'attachments' | 'resultBytes') =>
+      new MeanwhileError('limit_exceeded', `A result is over the limit ${limit} of ${limits[limit]}.`);
+    if (this.#deferred) throw new MeanwhileError('invalid_state', NO_ATTACHMENTS);
+    if (this.attachments.length === limits.attachments) throw over('attachments');
+    const file = readFileData(attachment, limits.attachmentBytes);
+    const bytes = this.#attachedBytes + Buffer.byteLength(attachment.data);
+    if (bytes > limits.resultBytes) throw over('resultBytes');
+    this.#attachedBytes = bytes;
+    this.attachments.push(file);
   }
 
   async #defer(store: () => Promise<void>): Promise<void> {

@@ -165,10 +165,11 @@ export class ClusterRouter implements Router {
 
 function toPost(command: Command): CommandToPost {
   if (command.type !== 'send') return { command: writeCommand(command) };
-  const { boxes, key } = command;
+  const { boxes, key, files } = command;
   const text = boxes[0]?.type === USER_MESSAGE ? boxes[0].contents : null;
   return {
-    command: writeCommand({ ...command, key: key && { name: key.name } }),
+    command: writeCommand({ ...command, key: key && { name: key.name }, files: undefined }),
+    files,
     message: { text },
     key: key?.digest ? { name: key.name, digest: key.digest } : undefined,
   };

@@ -3,8 +3,10 @@ import { AGENT_RESPONSE } from '../../boxes/box.js';
 import type { Ending } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { ConversationState } from '../../state/conversation-state.js';
+
 import { type Control, isUnfinished } from '../../store/control.js';
-import { detachFile } from '../../store/files.js';
+import { detachFile, type Files } from '../../store/files.js';
+
 import type { InboxEntry, Lease, Snapshot, TimedBox } from '../../store/store.js';
 import type { BoxTime } from '../../view/events.js';
 import type { Clock } from '../shared/clock.js';
@@ -27,7 +29,7 @@ function nothingUnstored() {
     drained: false,
     forced: false,
     keys: new Map<string, string>(),
-    files: new Map<string, string>(),
+    files: new Map<string, Buffer>(),
     endings: new Map<ToolCallId, Ending>(),
   };
 }
@@ -128,6 +130,10 @@ export class Journal {
     this.change((state) => state.accept({ kind: 'box', box: detachFile(box, this.#unstored.files) }));
   }
 
+  addFiles(files: Files): void {
+    for (const [digest, contents] of files) this.#unstored.files.set(digest, contents);
+  }
+
   /** Rebuilds the state from its own history, between rounds, with an inference scheduled exactly if one is owed. */
   recover(): void {
     this.#state = ConversationState.recover(this.#session, this.#state.boxes(), this.control.owed);
@@ -142,11 +148,11 @@ export class Journal {
     this.#unstored.keys.set(key, value);
   }
 
-  /** Passes how a call ended to the `committed` hook. */
   outputOf(callId: ToolCallId): string | undefined {
     return this.#hooks.outputOf(callId);
   }
 
+  /** Passes how a call ended to the `committed` hook. */
   addEnding(callId: ToolCallId, ending: Ending): void {
     this.#unstored.endings.set(callId, ending);
   }

@@ -4,6 +4,8 @@ import type { Clock } from './clock.js';
 
 /** A loaded thread costs Codex most of a megabyte. */
 const MAX_KEPT = 200;
+/** It also holds its pictures. */
+const MAX_PICTURE_BYTES = 200_000_000;
 
 /** What a thread is started with. When any of it changes, the thread is replaced. */
 export type ThreadSetup = Omit<ThreadOptions, 'tools'>;
@@ -13,6 +15,7 @@ export interface KeptThread {
   readonly native: Thread;
   readonly setup: ThreadSetup;
   readonly tokens: number;
+  readonly pictureBytes: number;
   /** The calls that it has been told await approval. */
   readonly announced: ReadonlySet<ToolCallId>;
   readonly boxCount: number;
@@ -37,6 +40,7 @@ export class KeptThreads {
     this.#kept.set(id, { session, thread, cancelExpiry: this.#clock.after(keepMs, () => this.drop(id)) });
     const [oldest = id] = this.#kept.keys();
     if (this.#kept.size > MAX_KEPT) this.drop(oldest);
+    if (thread.pictureBytes > 0) this.#dropOlderPictures();
   }
 
   /** The conversation's thread, unless another process has changed the conversation since. */
@@ -57,5 +61,13 @@ export class KeptThreads {
 
   close(): void {
     for (const id of this.#kept.keys()) this.drop(id);
+  }
+
+  #dropOlderPictures(): void {
+    let bytes = 0;
+    for (const [id, { thread }] of [...this.#kept].reverse()) {
+      bytes += thread.pictureBytes;
+      if (thread.pictureBytes > 0 && bytes > MAX_PICTURE_BYTES) this.drop(id);
+    }
   }
 }

@@ -8,6 +8,8 @@ export interface Limits {
   readonly resultChars: number;
   /** Bytes in one attachment. */
   readonly attachmentBytes: number;
+  /** Bytes in all the attachments of one result. It is never less than `attachmentBytes`. */
+  readonly resultBytes: number;
   /** Attachments of one message or one result. */
   readonly attachments: number;
   /** Characters in one progress message. A longer one is cut. */
@@ -50,6 +52,7 @@ export const LimitsSchema = z
     messageChars: amount.default(500_000),
     resultChars: amount.default(10_000_000),
     attachmentBytes: amount.default(20 * 2 ** 20),
+    resultBytes: amount.default(64 * 2 ** 20),
     attachments: amount.default(32),
     progressChars: amount.default(100_000),
     progressPerSecond: amount.default(10),
@@ -69,6 +72,7 @@ export const LimitsSchema = z
   })
   .transform(({ idleMs, threadMs, ...limits }) => ({
     ...limits,
+    resultBytes: Math.max(limits.resultBytes, limits.attachmentBytes),
     idleMs: idleMs ?? 5 * 60_000,
     parkMs: Math.min(limits.parkMs, idleMs ?? limits.parkMs),
     threadMs: threadMs ?? idleMs ?? 30 * 60_000,

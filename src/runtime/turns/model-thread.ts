@@ -5,7 +5,7 @@ import { MAX_INPUT_CHARS } from '../../codex/adapter/wire.js';
 import { CodexError } from '../../codex/errors.js';
 import type { Thread } from '../../codex/provider.js';
 import { Shim, type ShimEvent, type Wave } from '../../codex/shim/shim.js';
-import type { BoxValue, Wait } from '../../state/values.js';
+import type { BoxValue, InputValue, ShimOutput, Wait } from '../../state/values.js';
 import type { CallControl } from '../../store/control.js';
 import type { Usage } from '../../view/usage.js';
 import type { Feed } from '../events/feed.js';
@@ -17,13 +17,14 @@ import type { Environment } from '../shared/environment.js';
 import type { KeptThread, ThreadSetup } from '../shared/kept-threads.js';
 import { outputSchemaFor } from './answer-format.js';
 import { checkBudget } from './budget.js';
-import { BYTES_PER_TOKEN, ThreadSize, tokensOf, tokensOfText } from './context.js';
 import { ResponseDeadline } from './deadline.js';
 import { TurnClosed } from './failures.js';
+import { BYTES_PER_TOKEN, ThreadSize, tokensOf, tokensOfText } from './input/context.js';
+import { choosePictures } from './input/pictures.js';
+import type { ThreadCodec } from './input/thread-codec.js';
+import { threadCodec } from './input/thread-codec.js';
 import { waitForResults } from './pacing.js';
 import { RunawayGuard } from './runaway.js';
-import type { ThreadCodec } from './thread-codec.js';
-import { threadCodec } from './thread-codec.js';
 
 /** A broken stream is silent while a call is held, so the wait for a response's end must be bounded. */
 const RESPONSE_END_MS = 3000;
@@ -76,7 +77,7 @@ export class ModelThread {
     this.#feed = feed;
     this.#native = kept?.native;
     this.setup = setup;
-    this.size = new ThreadSize(kept?.tokens ?? tokensOfText(setup.instructions));
+    this.size = new ThreadSize(kept?.tokens ?? tokensOfText(setup.instructions), kept?.pictureBytes);
     this.#announced = new Set(kept?.announced);
     this.#codec = threadCodec(journal, env.store, feed.id, this.#announced);
     this.#shim = new Shim<BoxValue>({
@@ -102,6 +103,7 @@ export class ModelThread {
       native: this.#native,
       setup: this.setup,
       tokens: this.size.tokens,
+      pictureBytes: this.size.pictureBytes,
       announced: this.#announced,
       boxCount: state.boxes().length,
     };
@@ -131,17 +133,7 @@ export class ModelThread {
         };
         return { round: this.#round, boxes: start.boxes };
       }, signal);
-      await this.#codec.loadPictures(boxes);
-      signal.throwIfAborted();
-      record.requestMade();
-      this.size.submitted(tokensOf(boxes), 'betweenResponses');
-
-      const onEvent = (event: ShimEvent) => this.#observe(round, event);
-      const inferring = this.#shim.infer(boxes, { signal: deadline.signal, onEvent, outputSchema: round.outputSchema });
-      this.#responseOf(round);
-      round.unstored = undefined;
-      this.#inferring = inferring.catch(() => undefined);
-      const output = await inferring;
+      const output = await this.#withPictures(boxes, (sent) => this.#infer(round, boxes, sent));
       await journal.step(() => {
         journal.change((state) => state.complete(round.job, output), round.since);
         this.#round = undefined;
@@ -179,6 +171,25 @@ export class ModelThread {
   async close(): Promise<void> {
     await this.#inferring;
     await this.#native?.close();
+  }
+
+  #withPictures<T>(values: readonly InputValue[], submit: (sent: () => void) => Promise<T>): Promise<T> {
+    const choice = choosePictures(values);
+    this.size.picturesSubmitted(choice.bytes);
+    return this.#codec.withPictures(choice, submit);
+  }
+
+  #infer(round: Round, boxes: readonly InputValue[], onStart: () => void): Promise<ShimOutput<BoxValue>> {
+    const { signal } = round.deadline;
+    signal.throwIfAborted();
+    this.#journal.record.requestMade();
+    this.size.submitted(tokensOf(boxes), 'betweenResponses');
+    const onEvent = (event: ShimEvent) => this.#observe(round, event);
+    const inferring = this.#shim.infer(boxes, { signal, onStart, onEvent, outputSchema: round.outputSchema });
+    this.#responseOf(round);
+    round.unstored = undefined;
+    this.#inferring = inferring.catch(() => undefined);
+    return inferring;
   }
 
   #spend(usage: Usage): void {
@@ -291,14 +302,17 @@ export class ModelThread {
     if (round.outputSchema && values.some((value) => value.kind === 'box' && value.box.type === USER_MESSAGE)) {
       throw new TurnClosed('input');
     }
-    await this.#codec.loadPictures(values);
+    if (!this.size.hasRoomForPictures(values)) throw new TurnClosed('input');
     signal.throwIfAborted();
     if (!flush) {
       // A request for approval adds no box, so send an empty header, to which the codec adds the note about it.
       if (this.#codec.hasNewApprovals()) await wave.steer([{ kind: 'header', id: journal.state.boxes().length + 1 }]);
       return;
     }
-    await wave.steer(values);
+    await this.#withPictures(values, () => {
+      signal.throwIfAborted();
+      return wave.steer(values);
+    });
     await journal.step(() => journal.change((state) => state.commitMailboxFlush(flush)), signal);
   }
 }

@@ -7,8 +7,8 @@ import type { Journal } from '../journal/journal.js';
 import type { Agent } from '../shared/agent.js';
 import type { Environment } from '../shared/environment.js';
 import { checkBudget } from './budget.js';
-import { planCheckpoint, tokensOf, tokensOfText } from './context.js';
 import { failureOf, StallError, stallCodeOf, TurnClosed } from './failures.js';
+import { planCheckpoint, tokensOf, tokensOfText } from './input/context.js';
 import { threadSetup } from './instructions.js';
 import { ModelThread } from './model-thread.js';
 import { gather } from './pacing.js';
@@ -122,9 +122,10 @@ export class TurnLoop {
 
     const plan = await journal.step(() => {
       const old = this.#thread;
-      if (old && old.size.tokens + tokensOf(journal.state.unsubmitted()) > budget)
-        this.#checkpointReason ??= { kind: 'full' };
-      else if (old?.alive && isDeepStrictEqual(old.setup, setup)) return undefined;
+      const input = old ? journal.state.unsubmitted() : [];
+      if (old && old.size.tokens + tokensOf(input) > budget) this.#checkpointReason ??= { kind: 'full' };
+      else if (old?.alive && old.size.hasRoomForPictures(input) && isDeepStrictEqual(old.setup, setup))
+        return undefined;
       this.#retire();
       this.#prepareReplay();
       const tokens = instructionTokens + tokensOf(journal.state.unsubmitted());

@@ -3,6 +3,7 @@ import type { CommandToPost, Posted } from '../cluster.js';
 import { notFound } from '../store.js';
 import type { Database } from './database.js';
 import { type DescriptionRow, describe, descriptionOf, OWNED } from './descriptions.js';
+import { ADD_FILE } from './files.js';
 import type { Node } from './node.js';
 
 // The key and the command are stored together or not at all. The sender makes the ticket, so sending this twice stores one row.
@@ -22,8 +23,9 @@ export async function post(
   db: Database,
   node: Node,
   id: string,
-  { command, message, key }: CommandToPost,
+  { command, message, key, files = new Map() }: CommandToPost,
 ): Promise<Posted> {
+  for (const file of files) await db.query(ADD_FILE, [...file, id]);
   const ticket = randomUUID();
   const values = [id, ticket, command, message && JSON.stringify(message.text), key?.name, key?.digest];
   const [row] = await db.query<{ ref: string; owned: boolean; posted: boolean }>(POST, values);

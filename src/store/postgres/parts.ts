@@ -14,7 +14,7 @@ export const SUMMARY = {
   values: '$1, $2, $3, $4, $5',
 };
 
-/** Uses the parameters up to $20, which `partValues` gives. */
+/** Uses the parameters up to $18, which `partValues` gives. */
 export const PARTS = `
   boxes AS (
     INSERT INTO meanwhile.boxes SELECT ref, b.* FROM c, unnest($6::int[], $7::text[], $8::float8[], $9::float8[]) b
@@ -39,15 +39,13 @@ export const PARTS = `
     DELETE FROM meanwhile.calls WHERE ref = (SELECT ref FROM c) AND box_id = ANY($16::int[])
   ), keys AS (
     INSERT INTO meanwhile.message_keys SELECT ref, k.* FROM c, unnest($17::text[], $18::text[]) k
-  ), files AS (
-    INSERT INTO meanwhile.files SELECT ref, f.* FROM c, unnest($19::text[], $20::text[]) f ON CONFLICT DO NOTHING
   )`;
 
-export type Parts = Pick<Change, 'at' | 'control' | 'boxes' | 'keys' | 'files'>;
+export type Parts = Pick<Change, 'at' | 'control' | 'boxes' | 'keys'>;
 
 /** `before` is the control record that is stored now, if there is one. */
 export function partValues({ agent, parent }: Origin, before: Control | undefined, parts: Parts): unknown[] {
-  const { at, control, boxes, keys, files } = parts;
+  const { at, control, boxes, keys } = parts;
   const write = controlWrite(before, control);
   return [
     ...[write.record, write.unfinished, write.dueAt, write.tokens, at],
@@ -63,7 +61,5 @@ export function partValues({ agent, parent }: Origin, before: Control | undefine
     write.calls.map((call) => JSON.stringify(call)),
     write.ended,
     ...[[...keys.keys()], [...keys.values()]],
-    // As JSON, because a picture's name may hold characters that the database refuses.
-    ...[[...files.keys()], [...files.values()].map((contents) => JSON.stringify(contents))],
   ];
 }

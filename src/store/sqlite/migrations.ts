@@ -156,7 +156,7 @@ function convertInbox(db: Statements, ref: number): void {
 
 /** If the box holds a picture, stores that apart and returns the JSON to keep in the box's place. */
 function movePicture(db: Statements, ref: number, box: NewBox): string | undefined {
-  const files = new Map<string, string>();
+  const files = new Map<string, Buffer>();
   const detached = detachFile(box, files);
   writeFiles(db, ref, files);
   return files.size > 0 ? boxToJson(detached) : undefined;

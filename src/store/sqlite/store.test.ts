@@ -77,7 +77,7 @@ test('no word or picture of a deleted conversation stays in the file', async () 
   const { store, path } = await openStore();
   const titled = (title) => controlWith({ settings: { title, context: {} } });
   await store.create('kept', empty(1, { control: titled('lasting') }));
-  await store.create('c', empty(1, { control: titled('aardvark'), files: new Map([['d', 'pixels']]) }));
+  await store.create('c', empty(1, { control: titled('aardvark'), files: new Map([['d', Buffer.from('"pixels"')]]) }));
   const lease = await store.claim('c');
   for (let id = 1; id <= 40; id += 1) {
     const boxes = [timed(id, newBox('User Message', `lasting ${id}zebra`))];

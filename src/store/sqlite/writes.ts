@@ -53,10 +53,11 @@ export function writeControl(db: Statements, ref: number, stored: Control | unde
   for (const call of calls) putCall.run(ref, call.boxId, JSON.stringify(call));
 }
 
-/** A picture is kept as JSON, like a box, because its name can be any text. */
 export function writeFiles(db: Statements, ref: number, files: Files): void {
-  const insert = db.sql('INSERT INTO files (ref, digest, contents) VALUES (?, ?, ?) ON CONFLICT DO NOTHING');
-  for (const [digest, contents] of files) insert.run(ref, digest, JSON.stringify(contents));
+  const insert = db.sql(
+    'INSERT INTO files (ref, digest, contents) VALUES (?, ?, CAST(? AS TEXT)) ON CONFLICT DO NOTHING',
+  );
+  for (const [digest, contents] of files) insert.run(ref, digest, contents);
 }
 
 export function deleteConversation(db: Statements, ref: number): void {

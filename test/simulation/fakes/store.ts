@@ -84,7 +84,7 @@ export function memoryStore(world: Stage, host: Host): Store {
           row.control = json;
           row.updatedAt = at;
           for (const [key, digest] of keys) row.keys.set(key, digest);
-          for (const [digest, contents] of files) row.files.set(digest, contents);
+          for (const [digest, contents] of files) row.files.set(digest, JSON.parse(contents.toString()));
           witness.written(row);
         });
         witness.acknowledged();

@@ -13,11 +13,12 @@ export async function forkOf(
   const snapshot = at === undefined ? await snapshotOf(store, description.id) : description;
   const { id, agent, boxCount } = snapshot;
   const history: TimedBox[] = [];
-  const files = new Map<string, string>();
+  const files = new Map<string, Buffer>();
   for await (const timed of historyOf(store, snapshot, at)) {
     history.push(timed);
     const digest = readFileReference(timed.box)?.digest;
-    if (digest !== undefined && !files.has(digest)) files.set(digest, await readPicture(store, id, digest));
+    if (digest !== undefined && !files.has(digest))
+      files.set(digest, Buffer.from(JSON.stringify(await readPicture(store, id, digest))));
   }
   const { settings, utcOffsets, imported } = snapshot.control;
   const copy = conversationFrom(history, now, { settings, utcOffsets, imported });

@@ -35,7 +35,7 @@ export function conversationFrom(
     state.acceptToolReturnV2(open, result, writeCallEnd({ ending: 'unknown' }));
   }
   const control = { ...newControl(), ...inherited };
-  const files = new Map<string, string>();
+  const files = new Map<string, Buffer>();
   return {
     session,
     at: now,

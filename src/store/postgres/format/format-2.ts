@@ -129,13 +129,13 @@ const boxOf = (json: string) => inboxEntryOf([json, 0]).box;
 
 async function detachPictures(client: PoolClient, table: string, keyColumn: string, rows: readonly Row[]) {
   for (const { ref, key, json } of rows) {
-    const files = new Map<string, string>();
+    const files = new Map<string, Buffer>();
     const box = detachFile(boxOf(json), files);
     for (const [digest, contents] of files) {
       await client.query(
         `WITH file AS (INSERT INTO meanwhile.files VALUES ($1, $4, $5) ON CONFLICT DO NOTHING)
          UPDATE meanwhile.${table} SET box = $3 WHERE ref = $1 AND ${keyColumn} = $2`,
-        [ref, key, boxToJson(box), digest, JSON.stringify(contents)],
+        [ref, key, boxToJson(box), digest, contents],
       );
     }
   }

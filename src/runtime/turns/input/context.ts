@@ -1,10 +1,12 @@
-import { AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, TOOL_CALL, USER_MESSAGE } from '../../boxes/box.js';
-import { project } from '../../state/projection.js';
-import { sinceCheckpoint } from '../../state/replay.js';
-import type { InputValue } from '../../state/values.js';
-import { readFileReference } from '../../store/files.js';
-import type { Usage } from '../../view/usage.js';
+import { type ChatBox, USER_MESSAGE } from '../../../boxes/box.js';
+import { project } from '../../../state/projection.js';
+import { sinceCheckpoint } from '../../../state/replay.js';
+import type { InputValue } from '../../../state/values.js';
+import { readFileReference } from '../../../store/files.js';
+import type { Usage } from '../../../view/usage.js';
 import { hasNote } from './notes.js';
+import { choosePictures, REQUEST_PICTURE_BYTES } from './pictures.js';
+import { firstUnanswered } from './unanswered.js';
 
 /** On the safe side: prose takes about four bytes a token, and code or Chinese about three. */
 export const BYTES_PER_TOKEN = 3;
@@ -15,13 +17,16 @@ export function tokensOfText(text: string): number {
 }
 
 export function tokensOf(values: readonly InputValue[]): number {
-  return values.reduce((sum, value) => sum + tokensOfValue(value), 0);
+  const { shown } = choosePictures(values);
+  return values.reduce((sum, value) => sum + tokensOfValue(value, shown), 0);
 }
 
-function tokensOfValue(value: InputValue): number {
-  const note = value.kind === 'box' && hasNote(value.box) ? NOTE_TOKENS : 0;
-  const picture = value.kind === 'box' ? readFileReference(value.box) : undefined;
-  return tokensOfText(project(value)) + note + (picture?.tokens ?? 0);
+function tokensOfValue(value: InputValue, shown: ReadonlySet<ChatBox>): number {
+  const tokens = tokensOfText(project(value));
+  if (value.kind !== 'box') return tokens;
+  const picture = readFileReference(value.box);
+  if (picture) return tokens + (shown.has(value.box) ? picture.tokens : 2 * NOTE_TOKENS);
+  return tokens + (hasNote(value.box) ? NOTE_TOKENS : 0);
 }
 
 /** How full a thread is: what the provider last reported, plus an estimate of what has been added since. */
@@ -30,9 +35,24 @@ export class ThreadSize {
   /** Tokens sent to the thread during the current response. The usage reported for that response leaves them out. */
   #steered = 0;
   #lost = false;
+  #pictureBytes: number;
 
-  constructor(tokens: number) {
+  constructor(tokens: number, pictureBytes = 0) {
     this.#tokens = tokens;
+    this.#pictureBytes = pictureBytes;
+  }
+
+  get pictureBytes(): number {
+    return this.#pictureBytes;
+  }
+
+  /** If it has not, only a new thread can show them, by leaving out older ones. */
+  hasRoomForPictures(values: readonly InputValue[]): boolean {
+    return this.#pictureBytes + choosePictures(values).bytes <= REQUEST_PICTURE_BYTES;
+  }
+
+  picturesSubmitted(bytes: number): void {
+    this.#pictureBytes += bytes;
   }
 
   get tokens(): number {
@@ -86,11 +106,4 @@ export function planCheckpoint(history: readonly ChatBox[], budget: number, over
   // Results that have overflowed all by themselves can only be read through a summary.
   const kept = overflowed && message < 0 && unanswered === 0 ? recent : (choices.find(fits) ?? recent);
   return { earlier: checkpoint?.summary, boxes: later.slice(0, Math.min(recent, kept)) };
-}
-
-/** A turn that is cut short ends with an empty Agent Response, which has answered nothing. */
-function firstUnanswered(boxes: readonly ChatBox[]): number {
-  const isOwn = ({ type }: ChatBox) => type === AGENT_RESPONSE || type === AGENT_MESSAGE || type === TOOL_CALL;
-  const last = boxes.findLastIndex(isOwn);
-  return 1 + (boxes[last]?.contents === '' ? boxes.findLastIndex((box, at) => at < last && isOwn(box)) : last);
 }

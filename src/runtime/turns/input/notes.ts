@@ -1,8 +1,9 @@
-import { type ChatBox, SYSTEM_MESSAGE, TOOL_RESULT, USER_MESSAGE, wasStopped } from '../../boxes/box.js';
-import { readToolBox } from '../../boxes/tool-boxes.js';
-import { utcOffsetAt } from '../../store/control.js';
-import type { Journal } from '../journal/journal.js';
-import { duration } from '../shared/duration.js';
+import { type ChatBox, SYSTEM_MESSAGE, TOOL_RESULT, USER_MESSAGE, wasStopped } from '../../../boxes/box.js';
+import { readToolBox } from '../../../boxes/tool-boxes.js';
+import { utcOffsetAt } from '../../../store/control.js';
+import type { Journal } from '../../journal/journal.js';
+import { duration } from '../../shared/duration.js';
+import { pictureBytes, REQUEST_PICTURE_BYTES } from './pictures.js';
 
 // Notes tell the model what a box's contents do not. They are made from stored times, so a replay reads the same.
 // Each opens like a box header, so the escaping of headers also stops any text from passing for a note.
@@ -22,6 +23,13 @@ export function noteOn(box: ChatBox, source: Source): string {
   const result = readToolBox(box);
   const calledAt = result?.kind === 'result' ? timeOf(result.callBoxId) : undefined;
   return calledAt === undefined ? '' : `\n[Box ${box.id} came ${duration(at - calledAt)} after its call]`;
+}
+
+/** The line that takes the place of a picture for which the request has no room. */
+export function pictureNote(box: ChatBox): string {
+  return pictureBytes(box) > REQUEST_PICTURE_BYTES
+    ? `\n[Box ${box.id} holds a picture that is too large to show]`
+    : `\n[Box ${box.id} holds a picture that is left out for size. To see it, call read_history with {"box":${box.id}}]`;
 }
 
 export function approvalNote(callBoxId: number): string {
