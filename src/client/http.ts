@@ -12,7 +12,7 @@ import {
   unreachable,
 } from './failures.js';
 import { Lifetime } from './lifetime.js';
-import type { Settings } from './settings.js';
+import type { FetchResponse, Settings } from './settings.js';
 
 /** How much longer than `timeoutMs` a request may take while the server answers others. */
 const PATIENCE_MS = 60_000;
@@ -40,7 +40,7 @@ export interface Reply<T> {
 }
 
 interface Opened {
-  readonly response: Response;
+  readonly response: FetchResponse;
   readonly chunks: AsyncGenerator<Uint8Array, void>;
 }
 
@@ -164,11 +164,15 @@ export class Http {
     throw refusalOf(response.status, await textOf(chunks).catch(() => ''));
   }
 
-  async #fetch({ method, path, query = {} }: Call, body: string | undefined, attempt: Lifetime): Promise<Response> {
+  async #fetch(
+    { method, path, query = {} }: Call,
+    body: string | undefined,
+    attempt: Lifetime,
+  ): Promise<FetchResponse> {
     const { signal } = attempt;
     signal.throwIfAborted();
     const headers = await attempt.race(this.#settings.headers());
-    if (body !== undefined) headers.set('Content-Type', 'application/json');
+    if (body !== undefined) headers['content-type'] = 'application/json';
     const url = new URL(this.#settings.base + path);
     for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, `${value}`);
     const send = async () => this.#settings.fetch(url.href, { method, headers, body, signal });
@@ -202,7 +206,7 @@ export class Http {
   }
 
   /** Only the time spent waiting for a chunk counts as silence, so a slow reader is not taken for a dead server. */
-  async *#chunksOf({ body }: Response, attempt: Lifetime): AsyncGenerator<Uint8Array, void> {
+  async *#chunksOf({ body }: FetchResponse, attempt: Lifetime): AsyncGenerator<Uint8Array, void> {
     const reader = body?.getReader();
     if (!reader) return;
     // A `fetch` that calls a handler directly has no connection for the signal to close.
@@ -222,7 +226,7 @@ export class Http {
   }
 }
 
-function checkType({ headers }: Response, type: string): void {
+function checkType({ headers }: FetchResponse, type: string): void {
   if (!headers.get('Content-Type')?.startsWith(type)) throw badResponse(`it is not ${type}`);
 }
 

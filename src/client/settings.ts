@@ -2,13 +2,18 @@ import { checkCounts, checkOptions, invalid } from './arguments.js';
 
 type HeaderFields = Readonly<Record<string, string>>;
 
+/** What the client reads of a `Response`. */
+export interface FetchResponse extends Pick<Response, 'ok' | 'status' | 'body'> {
+  readonly headers: { get(name: 'Content-Type'): string | null };
+}
+
 export interface ConnectOptions {
   /** Where the handler is mounted. In a browser it can be relative to the page. */
   readonly url: string | URL;
   /** Sent as the bearer token. */
   readonly token?: string;
   /** Takes the place of the global `fetch`. */
-  readonly fetch?: (url: string, init: RequestInit) => Promise<Response>;
+  readonly fetch?: (url: string, init: RequestInit) => Promise<FetchResponse>;
   /** Sent with every request. A function is called for each one, so that it can renew a credential. */
   readonly headers?: HeaderFields | (() => HeaderFields | Promise<HeaderFields>);
   /** How long the server may be silent before the connection counts as lost. Defaults to 5,000. */
@@ -25,8 +30,9 @@ export interface Settings {
   readonly timeoutMs: number;
   readonly retryMs: number;
   readonly images: ConnectOptions['images'];
-  fetch(url: string, init: RequestInit): Promise<Response>;
-  headers(): Promise<Headers>;
+  fetch(url: string, init: RequestInit): Promise<FetchResponse>;
+  /** With names in lower case. */
+  headers(): Promise<Record<string, string>>;
 }
 
 const MIN_TIMEOUT_MS = 150;
@@ -51,8 +57,14 @@ export function settingsOf(options: ConnectOptions): Settings {
     // A browser's `fetch` throws if it is called as a method of another object.
     fetch: (...request) => (given ?? fetch)(...request),
     async headers() {
-      const fields = new Headers(typeof headers === 'function' ? await headers() : headers);
-      if (token) fields.set('Authorization', `Bearer ${token}`);
+      const fields: Record<string, string> = {};
+      // In Node, the first `Headers` loads all of `fetch`, which a client with its own may not need.
+      if (headers) {
+        new Headers(typeof headers === 'function' ? await headers() : headers).forEach((value, name) => {
+          fields[name] = value;
+        });
+      }
+      if (token) fields.authorization = `Bearer ${token}`;
       return fields;
     },
   };

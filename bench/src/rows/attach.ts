@@ -6,13 +6,14 @@ import { MAIN } from '../command.js';
 import { PROGRESS } from '../endless-job.js';
 import { PLAIN_ENV } from '../environment.js';
 import { median, now, timed } from '../measure.js';
-import { prompt } from '../plans.js';
+import { ANSWER, prompt, QUESTION } from '../plans.js';
 import type { Row } from '../row.js';
 
 const RUNS = 31;
 const GIVE_UP_MS = 30_000;
 const ID = 'job';
 const MESSAGE = prompt('one', ID);
+const SCREEN = [MESSAGE, QUESTION, ANSWER, PROGRESS];
 const TOOLS = fileURLToPath(new URL('../endless-job.js', import.meta.url));
 const STARTING = 'Starting.';
 const CTRL_D = '\x04';
@@ -31,10 +32,12 @@ export const attach: Row = {
     const help: number[] = [];
     command('run', MESSAGE, '--conversation', ID, '--tools', TOOLS, '--background');
     try {
-      // The first also waits for the job to start.
-      await timeToScreen(env);
+      // These two wait for the job to start, and for the answer.
+      await timeToShow([PROGRESS], env);
+      command('run', QUESTION, '--conversation', ID, '--background');
+      await timeToShow(SCREEN, env);
       while (chat.length < RUNS) {
-        chat.push(await timeToScreen(env));
+        chat.push(await timeToShow(SCREEN, env));
         help.push(await timed(() => command('--help')));
       }
     } finally {
@@ -50,8 +53,8 @@ export const attach: Row = {
   },
 };
 
-/** From the start of the command, in a terminal that is ready, until it has drawn the message and the running job. */
-async function timeToScreen(env: NodeJS.ProcessEnv): Promise<number> {
+/** From the start of the command, in a terminal that is ready, until it has drawn all these texts. */
+async function timeToShow(texts: readonly string[], env: NodeJS.ProcessEnv): Promise<number> {
   const line = `stty cols 80 rows 24; echo ${STARTING}; exec "$NODE" "$MAIN" chat --conversation ${ID}`;
   const terminal = spawn('script', ['--quiet', '--flush', '--command', line, '/dev/null'], {
     env: { ...env, SHELL: '/bin/sh', TERM: 'xterm-256color', NODE: process.execPath, MAIN },
@@ -65,11 +68,12 @@ async function timeToScreen(env: NodeJS.ProcessEnv): Promise<number> {
     output += chunk;
     const text = stripVTControlCharacters(output);
     if (text.includes(STARTING)) started ??= at;
-    if (shown !== undefined || !text.includes(MESSAGE) || !text.includes(PROGRESS)) return;
+    if (shown !== undefined || !texts.every((expected) => text.includes(expected))) return;
     shown = at;
     terminal.stdin.write(CTRL_D);
   });
   await once(terminal, 'close');
-  if (started === undefined || shown === undefined) throw new Error(`The chat did not show its job:\n${output}`);
+  if (started === undefined || shown === undefined)
+    throw new Error(`The chat did not show ${JSON.stringify(texts)}:\n${output}`);
   return shown - started;
 }

@@ -5,6 +5,7 @@ import { connect, type Socket } from 'node:net';
 import { dirname } from 'node:path';
 import { Readable } from 'node:stream';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
+import type { ConnectOptions } from '../../client/settings.js';
 
 const NOBODY_LISTENS = ['ENOENT', 'ECONNREFUSED', 'ECONNRESET'];
 
@@ -31,17 +32,21 @@ export async function isListening(path: string): Promise<boolean> {
   return (await dial(path))?.destroy() !== undefined;
 }
 
-/** As much of `fetch` as the client uses, over a socket. */
-export function fetchOver(socketPath: string): (url: string, init: RequestInit) => Promise<Response> {
+/** As much of `fetch` as the client uses, over a socket. It makes no `Response`, which takes Node 20 ms to load. */
+export function fetchOver(socketPath: string): ConnectOptions['fetch'] {
   return (url, { method, headers, body, signal }) =>
     new Promise((resolve, reject) => {
-      const fields = Object.fromEntries(new Headers(headers));
+      const fields = headers as Record<string, string>;
       request(url, { socketPath, method, headers: fields, signal: signal ?? undefined, agent: false })
         .on('error', reject)
         .on('response', (incoming) => {
-          const { statusCode: status, headers: received } = incoming;
-          const stream = status === 204 ? null : (Readable.toWeb(incoming) as ReadableStream);
-          resolve(new Response(stream, { status, headers: { 'Content-Type': received['content-type'] ?? '' } }));
+          const { statusCode: status = 0, headers: received } = incoming;
+          resolve({
+            status,
+            ok: status >= 200 && status < 300,
+            headers: { get: () => received['content-type'] ?? null },
+            body: Readable.toWeb(incoming) as Response['body'],
+          });
         })
         .end(body);
     });
