@@ -26,7 +26,7 @@ export type {
   Stall,
   StatusChange,
 } from './view/events.js';
-export type { ModelChoice, Models, RateLimit } from './view/models.js';
-export type * from './view/options.js';
+export type { ModelChoice, Models, RateLimit } from './view/interface/models.js';
+export type * from './view/interface/options.js';
 export { applyStatusChange } from './view/status-change.js';
 export type { Budget, Usage } from './view/usage.js';

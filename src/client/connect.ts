@@ -10,7 +10,7 @@ import type {
   HistoryOptions,
   ListOptions,
   NewConversationOptions,
-} from '../view/options.js';
+} from '../view/interface/options.js';
 import { checkOptions, invalid, pathOf } from './arguments.js';
 import { RemoteConversation } from './conversation.js';
 import { checkEventOptions, followEvents } from './events.js';

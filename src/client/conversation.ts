@@ -12,7 +12,7 @@ import {
   standard,
 } from '../tools/portable-schema.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../view/events.js';
-import type { Models } from '../view/models.js';
+import type { Models } from '../view/interface/models.js';
 import type {
   AskOptions,
   ConversationInfo,
@@ -21,7 +21,7 @@ import type {
   SendOptions,
   SettingsUpdate,
   WaitOptions,
-} from '../view/options.js';
+} from '../view/interface/options.js';
 import { callPath, checkOptions, checkSignal, exactJson, filesOf, invalid, newKey, pathOf } from './arguments.js';
 import { checkEventOptions, followEvents } from './events.js';
 import { PassingError } from './failures.js';

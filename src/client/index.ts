@@ -30,10 +30,10 @@ export type {
   Stall,
   StatusChange,
 } from '../view/events.js';
-export { revealHidden } from '../view/hidden-characters.js';
-export type { ModelChoice, Models, RateLimit } from '../view/models.js';
-export type * from '../view/options.js';
+export type { ModelChoice, Models, RateLimit } from '../view/interface/models.js';
+export type * from '../view/interface/options.js';
 export { applyStatusChange } from '../view/status-change.js';
+export { revealHidden } from '../view/text/hidden-characters.js';
 export type { Budget, Usage } from '../view/usage.js';
 export { connect } from './connect.js';
 export type { ConnectOptions } from './settings.js';

@@ -5,6 +5,6 @@ export type { Change, Entry } from './change.js';
 export { ConversationView } from './conversation-view.js';
 export { durationOf, ENDING_LABELS } from './ending.js';
 export type { Retry } from './events.js';
-export { revealHidden } from './hidden-characters.js';
-export { lastLine, latestThought } from './last-line.js';
 export { isBusy, isThinking } from './status.js';
+export { revealHidden } from './text/hidden-characters.js';
+export { lastLine, latestThought } from './text/last-line.js';

@@ -1,5 +1,5 @@
 import type { FileChange, Preview } from '../../boxes/file-change.js';
-import { revealHidden } from '../../view/hidden-characters.js';
+import { revealHidden } from '../../view/text/hidden-characters.js';
 import { isFileTool, wholeArguments } from './call-text.js';
 import { bold, dim, green, red, type Style, unstyled } from './style.js';
 import { count } from './terminal.js';

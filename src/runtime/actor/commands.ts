@@ -9,7 +9,7 @@ import { findCall } from '../../store/control.js';
 import type { Files } from '../../store/files.js';
 import { positionKey } from '../../store/keys.js';
 import { failed } from '../../tools/outcome.js';
-import type { SettingsUpdate } from '../../view/options.js';
+import type { SettingsUpdate } from '../../view/interface/options.js';
 import { recordChildChange } from '../calls/child-link.js';
 import type { Deferral } from '../journal/call-records.js';
 import { type CallResult, recordDeferral, recordProgress, recordResult, refusal } from '../journal/call-records.js';

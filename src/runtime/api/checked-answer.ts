@@ -2,7 +2,7 @@
 import { MeanwhileError, messageOf } from '../../base/errors.js';
 import { inspectJson } from '../../base/json-text.js';
 import type { Checked, CompiledSchema } from '../../tools/portable-schema.js';
-import type { AskOptions } from '../../view/options.js';
+import type { AskOptions } from '../../view/interface/options.js';
 
 /** How often the model may correct an answer that does not fit its schema. */
 const MAX_CORRECTIONS = 2;

@@ -8,7 +8,7 @@ import { positionKey } from '../../store/keys.js';
 import type { Snapshot } from '../../store/store.js';
 import { compileSchema, type Infer, type Schema } from '../../tools/schema.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
-import type { Models } from '../../view/models.js';
+import type { Models } from '../../view/interface/models.js';
 import type {
   AskOptions,
   EventOptions,
@@ -16,7 +16,7 @@ import type {
   SendOptions,
   SettingsUpdate,
   WaitOptions,
-} from '../../view/options.js';
+} from '../../view/interface/options.js';
 import type { Command } from '../actor/commands.js';
 import type { Router } from '../actor/router.js';
 import { givenOutcome } from '../calls/call-scope.js';

@@ -3,7 +3,7 @@ import type { ChatBox } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Infer, Schema } from '../../tools/portable-schema.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
-import type { Models } from '../../view/models.js';
+import type { Models } from '../../view/interface/models.js';
 import type {
   AskOptions,
   ConversationInfo,
@@ -15,7 +15,7 @@ import type {
   SendOptions,
   SettingsUpdate,
   WaitOptions,
-} from '../../view/options.js';
+} from '../../view/interface/options.js';
 import type { ExportedText } from './transfer/lines.js';
 
 /** What both `open` and `connect` give. Code that takes this type runs in the runtime's process, or anywhere else. */

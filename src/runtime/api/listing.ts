@@ -3,7 +3,7 @@ import { MeanwhileError } from '../../base/errors.js';
 import { isJsonObject } from '../../base/json-text.js';
 import { isUnfinished } from '../../store/control.js';
 import type { Description, Page } from '../../store/store.js';
-import type { ConversationInfo, ListOptions } from '../../view/options.js';
+import type { ConversationInfo, ListOptions } from '../../view/interface/options.js';
 import type { Feed } from '../events/feed.js';
 import { statusOf } from '../events/status.js';
 import { Count, checkContext, Name, parseArgument } from '../shared/arguments.js';

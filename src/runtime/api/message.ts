@@ -5,7 +5,7 @@ import { writeAttachment } from '../../boxes/attachment.js';
 import { type NewBox, newBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../../boxes/box.js';
 import { detachFile } from '../../store/files.js';
 import { type Attachment, readFileData } from '../../tools/attachment.js';
-import type { SendOptions } from '../../view/options.js';
+import type { SendOptions } from '../../view/interface/options.js';
 import type { Command } from '../actor/commands.js';
 import { Name, parseArgument } from '../shared/arguments.js';
 import type { Limits } from '../shared/limits.js';

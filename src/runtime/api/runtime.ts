@@ -4,8 +4,8 @@ import type { ChatBox } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Description, NewConversation } from '../../store/store.js';
 import { notFound } from '../../store/store.js';
-import type { About } from '../../view/about.js';
 import type { BoxEvent, ConversationEvent } from '../../view/events.js';
+import type { About } from '../../view/interface/about.js';
 import type {
   ConversationInfo,
   ConversationOptions,
@@ -13,7 +13,7 @@ import type {
   HistoryOptions,
   ListOptions,
   NewConversationOptions,
-} from '../../view/options.js';
+} from '../../view/interface/options.js';
 import { closedError } from '../actor/actors.js';
 import { digestOfToken } from '../calls/call-scope.js';
 import { tokenDigestOf } from '../cluster/tokens.js';

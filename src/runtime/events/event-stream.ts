@@ -2,7 +2,7 @@ import type { ToolCallId } from '../../boxes/call-id.js';
 import { readFileReference } from '../../store/files.js';
 import type { Store, TimedBox } from '../../store/store.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
-import type { EventOptions, HistoryOptions } from '../../view/options.js';
+import type { EventOptions, HistoryOptions } from '../../view/interface/options.js';
 import { latestOutput, outputChange } from '../../view/output-change.js';
 import { statusChange } from '../../view/status-change.js';
 import { HistoryArguments, parseArgument } from '../shared/arguments.js';

@@ -5,7 +5,7 @@ import type { Hint } from '../../store/cluster.js';
 import { childOf } from '../../store/control.js';
 import { type Description, notFound, type Snapshot, type TimedBox } from '../../store/store.js';
 import type { ConversationEvent, ConversationStatus, LiveEvent, Retry, Stall } from '../../view/events.js';
-import type { EventOptions } from '../../view/options.js';
+import type { EventOptions } from '../../view/interface/options.js';
 import type { Environment } from '../shared/environment.js';
 import { readBoxes } from '../shared/pages.js';
 import { boxEvent, eventStream } from './event-stream.js';

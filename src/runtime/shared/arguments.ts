@@ -4,7 +4,7 @@ import { MeanwhileError, messageOf } from '../../base/errors.js';
 import { inspectJson } from '../../base/json-text.js';
 import { MAX_NESTING } from '../../state/native-calls.js';
 import { listIssues } from '../../tools/tool.js';
-import type { EventOptions } from '../../view/options.js';
+import type { EventOptions } from '../../view/interface/options.js';
 
 /** A conversation's ID, or an idempotency key. */
 export const Name = z

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { fieldsOf } from '../../web/ui/format.js';
-import { wholeArguments } from '../cli/output/call-text.js';
+import { fieldsOf } from '../../../web/ui/format.js';
+import { wholeArguments } from '../../cli/output/call-text.js';
 import { revealHidden } from './hidden-characters.js';
 
 const HIDDEN = ['3164', 'a0', '202f', '2028', '2029', 'fe0f', 'e0100', '200b', '202e', 'e0041', '2800', '1b', 'd'];

@@ -1,9 +1,9 @@
 // What the library and the client both take and give, besides events.
-import type { Context } from '../base/context.js';
-import type { MeanwhileError } from '../base/errors.js';
-import type { Attachment } from '../boxes/attachment.js';
-import type { ConversationStatus } from './events.js';
-import type { Budget } from './usage.js';
+import type { Context } from '../../base/context.js';
+import type { MeanwhileError } from '../../base/errors.js';
+import type { Attachment } from '../../boxes/attachment.js';
+import type { ConversationStatus } from '../events.js';
+import type { Budget } from '../usage.js';
 
 /** What a new conversation starts with. */
 export interface NewConversationOptions {
