@@ -46,13 +46,20 @@ test('in Hebrew, a command keeps its order and a list its nesting', async () => 
   const { messages } = await openTexts(
     'hebrew',
     ['User Message', 'הרץ ./build.sh --fast עכשיו'],
-    ['Agent Response', 'הרץ `./build.sh --fast` עכשיו\n\nאו הרץ ./build.sh --fast.\n\n- ראשון\n  - שני\n    - third'],
+    ['Agent Response', 'הרץ `./build.sh --fast` עכשיו\n\nאו **הרץ** ./build.sh --fast.\n\n- ראשון\n  - שני\n    - third'],
   );
   for (const line of await messages.locator('.verbatim, p').all()) {
     expect(await line.evaluate(asDrawn)).toMatch(/\.\/build\.sh --fast .*ץרה/);
   }
-  const ends = await messages.locator('li').evaluateAll((items) => items.map((li) => li.getBoundingClientRect().right));
-  expect([ends[0] - ends[1], ends[1] - ends[2]]).toEqual([24, 24]);
+  const ends = await messages.locator('li').evaluateAll((items) =>
+    items.map(({ firstChild, childNodes }) => {
+      const words = new Range();
+      words.setStartBefore(firstChild);
+      words.setEndAfter([...childNodes].findLast(({ nodeName }) => nodeName !== 'UL'));
+      return words.getBoundingClientRect().right;
+    }),
+  );
+  expect([ends[0] - ends[1], ends[1] - ends[2]].map(Math.round)).toEqual([24, 24]);
 });
 
 test('in Chinese and Japanese, bold works beside punctuation, and punctuation ends an address', async () => {

@@ -6,9 +6,16 @@ const RIGHT_TO_LEFT_LINE = new RegExp(`(?<=^[^\\p{L}\\n]{0,80})(${RIGHT_TO_LEFT}
 /** ASCII words in a row, less the punctuation that belongs to the sentence around them. */
 const COMMAND = /((?:(?<= )[-./~$`]{1,4})?[a-z](?:[ -~]*(?:[\w/`]|\(\)))?)/i;
 
-/** Plain text. In a line that runs from right to left, a command such as `./build.sh --fast` keeps its own order. */
-export function Words({ text }: { text: string }) {
-  const parts = text.split(RIGHT_TO_LEFT_LINE).flatMap((part, index) => {
+export function startsRightToLeft(text: string): boolean {
+  return RIGHT_TO_LEFT_LINE.test(text.match(/\p{L}/u)?.[0] ?? '');
+}
+
+/**
+ * Plain text. In a line that runs from right to left, a command such as `./build.sh --fast` keeps its own order.
+ * `rightToLeft` says that the whole text is part of such a line.
+ */
+export function Words({ text, rightToLeft }: { text: string; rightToLeft?: boolean }) {
+  const parts = (rightToLeft ? ['', text] : text.split(RIGHT_TO_LEFT_LINE)).flatMap((part, index) => {
     if (index % 2 === 0) return <Growing text={part} />;
     return part.split(COMMAND).map((run, at) => (at % 2 === 0 ? <Growing text={run} /> : <bdi dir="ltr">{run}</bdi>));
   });

@@ -1,6 +1,6 @@
 import type { Token } from 'markdown-it';
 import { type ComponentChildren, h } from 'preact';
-import { Words } from '../words.js';
+import { startsRightToLeft, Words } from '../words.js';
 import { CodeBlock } from './code-block.js';
 
 /** Elements nested any deeper could overflow the stack. */
@@ -9,12 +9,12 @@ const MAX_DEPTH = 40;
 const HEADINGS: Record<string, string> = { h1: 'h2', h2: 'h3', h3: 'h4', h4: 'h5', h5: 'h6' };
 
 /** Folds a flat run of opening, closing and plain tokens into a tree. */
-export function nodes(tokens: readonly Token[]): ComponentChildren[] {
+export function nodes(tokens: readonly Token[], rightToLeft = false): ComponentChildren[] {
   const open: { token: Token; siblings: ComponentChildren[] }[] = [];
   let children: ComponentChildren[] = [];
   let tooDeep = 0;
   for (const token of tokens) {
-    if (token.nesting === 0) children.push(leaf(token));
+    if (token.nesting === 0) children.push(leaf(token, rightToLeft));
     else if (tooDeep > 0 || (token.nesting === 1 && open.length === MAX_DEPTH)) tooDeep += token.nesting;
     else if (token.nesting === 1) {
       open.push({ token, siblings: children });
@@ -41,10 +41,10 @@ function element(token: Token, children: ComponentChildren[]): ComponentChildren
   return h(HEADINGS[token.tag] ?? token.tag, { start, dir, tabIndex, style: token.attrGet('style') }, children);
 }
 
-function leaf(token: Token): ComponentChildren {
+function leaf(token: Token, rightToLeft: boolean): ComponentChildren {
   switch (token.type) {
     case 'inline':
-      return nodes(token.children ?? []);
+      return nodes(token.children ?? [], startsRightToLeft(token.content));
     case 'softbreak':
     case 'hardbreak':
       return <br />;
@@ -58,7 +58,7 @@ function leaf(token: Token): ComponentChildren {
     case 'image':
       return link(token.attrGet('src') ?? '', token.content ? `[Image: ${token.content}]` : '[Image]');
     default:
-      return <Words text={token.content} />;
+      return <Words text={token.content} rightToLeft={rightToLeft} />;
   }
 }
 
