@@ -46,7 +46,10 @@ test('in Hebrew, a command keeps its order and a list its nesting', async () => 
   const { messages } = await openTexts(
     'hebrew',
     ['User Message', 'הרץ ./build.sh --fast עכשיו'],
-    ['Agent Response', 'הרץ `./build.sh --fast` עכשיו\n\nאו **הרץ** ./build.sh --fast.\n\n- ראשון\n  - שני\n    - third'],
+    [
+      'Agent Response',
+      'הרץ `./build.sh --fast` עכשיו\n\nאו **הרץ** ./build.sh --fast.\n\n- ראשון\n  - שני\n    - third',
+    ],
   );
   for (const line of await messages.locator('.verbatim, p').all()) {
     expect(await line.evaluate(asDrawn)).toMatch(/\.\/build\.sh --fast .*ץרה/);

@@ -44,3 +44,19 @@ test('a call that never ends is carried from one bounded stretch to the next', (
   const sizes = page.stretches.all.map(({ calls, responses }) => `${calls.length} ${responses.length}`);
   expect(sizes).toEqual(['1 60', '1 60', '1 10']);
 });
+
+test('earlier boxes give a call its card and its lane, though its result was loaded first', async () => {
+  const blank = Array.from({ length: 199 }, () => response);
+  const events = [user, call, ...blank, result].map((box, at) => ({
+    type: 'box',
+    box: { id: at + 1, ...box },
+    time: { from: at, to: at },
+  }));
+  const history = async ({ before }) => events.slice(0, before - 1);
+  const page = new PageView({ id: 'chat', boxCount: events.length, history, onEarlier: () => undefined });
+  for (const event of events.slice(page.view.lastBoxId)) page.apply(event);
+  expect(page.rows).toMatchObject([{ kind: 'result' }]);
+  await page.loadTowards(1);
+  expect(page.rows).toMatchObject([{ kind: 'user' }, { kind: 'call', call: { result: { text: 'built' } } }]);
+  expect(page.stretches.all.at(-1).calls).toMatchObject([{ name: 'build' }]);
+});
