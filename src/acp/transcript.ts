@@ -84,7 +84,9 @@ export class Transcript {
         this.note(`${change.stall.message} (${change.stall.code}) Nothing is lost: any message tries again.`);
         break;
       case 'retry':
-        this.note(`The turn failed (${change.retry.code}), and will be tried again.`);
+        this.note(
+          `The ${change.retry.code === 'store_failed' ? 'write' : 'turn'} failed (${change.retry.code}), and will be tried again.`,
+        );
         break;
     }
   }

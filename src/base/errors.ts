@@ -20,7 +20,8 @@ export type StallCode =
   | 'codex_timeout'
   | 'codex_protocol'
   | 'codex_refused'
-  | 'store_failed';
+  | 'store_failed'
+  | 'store_damaged';
 
 /** Codes never change their meaning. Later releases may add more. */
 export type ErrorCode =

@@ -29,6 +29,8 @@ export class Ledger {
   readonly #prefix: string;
   readonly #calls = new Map<ToolCallId, CallRecord>();
   #greatestSequence = 0;
+  #added = 0;
+  #inStage = false;
 
   constructor(session: string) {
     this.#prefix = `${session}/`;
@@ -37,23 +39,28 @@ export class Ledger {
   /** Checks a whole history and returns its ledger. Throws a `HistoryError` at the first box that breaks a rule. */
   static of(session: string, boxes: readonly ChatBox[]): Ledger {
     const ledger = new Ledger(session);
-    let inStage = false;
-    let position = 0;
     for (const box of boxes) {
-      position += 1;
-      if (!isNewBox(box))
-        throw new HistoryError(position, 'type, contents, hiddenType and hiddenContents must be text');
-      const tool = readToolBox(box);
-      const staged = tool?.kind === 'call' || box.type === AGENT_MESSAGE;
-      const problem =
-        formatProblem(box, position, tool) ??
-        (staged && !inStage ? `a ${box.type} box must follow the Agent Response of its stage` : undefined) ??
-        (tool ? ledger.#problem(tool) : ledger.#attachmentProblem(box));
-      if (problem) throw new HistoryError(position, problem);
-      if (tool) ledger.record(tool, position);
-      inStage = box.type === AGENT_RESPONSE || (inStage && (staged || box.type === AGENT_ATTACHMENT));
+      const problem = ledger.add(box);
+      if (problem) throw new HistoryError(ledger.#added + 1, problem);
     }
     return ledger;
+  }
+
+  /** Notes the next box of a history that is read from its start. If it breaks a rule, returns which, and notes nothing. */
+  add(box: ChatBox): string | undefined {
+    if (!isNewBox(box)) return 'type, contents, hiddenType and hiddenContents must be text';
+    const position = this.#added + 1;
+    const tool = readToolBox(box);
+    const staged = tool?.kind === 'call' || box.type === AGENT_MESSAGE;
+    const problem =
+      formatProblem(box, position, tool) ??
+      (staged && !this.#inStage ? `a ${box.type} box must follow the Agent Response of its stage` : undefined) ??
+      (tool ? this.#problem(tool) : this.#attachmentProblem(box));
+    if (problem) return problem;
+    if (tool) this.record(tool, position);
+    this.#added = position;
+    this.#inStage = box.type === AGENT_RESPONSE || (this.#inStage && (staged || box.type === AGENT_ATTACHMENT));
+    return undefined;
   }
 
   nextCallId(): ToolCallId {

@@ -250,6 +250,10 @@ withStoreFlags(program.command('delete').description('erase a conversation for g
   .argument('<id>', 'the conversation')
   .action(async (id, flags) => (await import('./commands/conversations.js')).erase(id, flags));
 
+withStoreFlags(program.command('backup').description("copy the data folder's database, also while it is in use"))
+  .argument('<file>', 'the file to make')
+  .action(async (file, flags) => (await import('./commands/backup.js')).backup(file, flags));
+
 program
   .command('rules')
   .description('list, add or remove the commands that are always allowed in a project')

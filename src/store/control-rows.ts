@@ -45,12 +45,3 @@ export function controlWrite(before: Control | undefined, after: Control): Contr
     tokens: after.usage.inputTokens + after.usage.outputTokens,
   };
 }
-
-/** Puts a control record together from the JSON of its parts. `calls` are in the order of their boxes. */
-export function controlOf(record: string, settings: string, calls: readonly string[]): Control {
-  return {
-    ...(JSON.parse(record) as Omit<Control, 'calls' | 'settings'>),
-    settings: JSON.parse(settings) as Settings,
-    calls: calls.map((call) => JSON.parse(call) as CallControl),
-  };
-}

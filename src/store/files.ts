@@ -27,11 +27,15 @@ export interface FileReference {
 export function detachFile<Box extends NewBox>(box: Box, files: Map<string, Buffer>): Box {
   const file = readAttachment(box);
   if (file?.kind !== 'image') return box;
-  const digest = createHash('sha256').update(box.hiddenContents).digest('hex');
+  const digest = digestOfFile(box.hiddenContents);
   files.set(digest, Buffer.from(JSON.stringify(box.hiddenContents)));
   const url = `data:${file.mediaType};base64,${file.base64}`;
   const hiddenContents = encodeFields([digest, `${imageTokens(url)}`, `${imageBytes(url)}`]);
   return { ...box, hiddenType: REFERENCE_V1, hiddenContents };
+}
+
+export function digestOfFile(hiddenContents: string): string {
+  return createHash('sha256').update(hiddenContents).digest('hex');
 }
 
 export function readFileReference({ hiddenType, hiddenContents }: NewBox): FileReference | undefined {

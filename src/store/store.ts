@@ -41,6 +41,8 @@ export interface Description extends Snapshot, Origin {
   readonly updatedAt: number;
   /** Whether a live process owns it. */
   readonly owned: boolean;
+  /** Set if a part of this description could not be read, and was left out. Nothing may then be written to it. */
+  readonly damage?: MeanwhileError;
 }
 
 /** One transaction of an owner. */
@@ -141,6 +143,8 @@ export interface Store {
   readKey(id: string, key: string): Promise<string | undefined>;
   readKeys(id: string): Promise<Map<string, string>>;
   readFile(id: string, digest: string): Promise<string | undefined>;
+  /** Rejects with `store_damaged` if the structure of the database's file is not sound. */
+  checkFile?(): Promise<void>;
   close(): Promise<void>;
 }
 

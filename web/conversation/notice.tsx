@@ -28,6 +28,8 @@ export function Notice({ look, title, text, action }: NoticeProps) {
 /** Says why a turn failed, and counts down to its next try. */
 export function RetryNotice({ retry, onRetry }: { retry: Retry; onRetry: () => void }) {
   const seconds = Math.ceil((retry.at - useNow(true, 1000)) / 1000);
+  if (retry.code === 'store_failed')
+    return <Notice look="asking" title="Waiting for the store" text={`${retry.message} The work resumes by itself.`} />;
   // A screen reader would otherwise read the whole alert again every second.
   const text = (
     <>

@@ -67,9 +67,12 @@ function table(rows: readonly string[][]): string {
 }
 
 export function exportHistory(id: string, { full, ...flags }: StoreFlags & { readonly full?: boolean }): Promise<void> {
-  return withRuntime(flags, async (runtime) => {
+  const work = async (runtime: RuntimeApi) => {
     for await (const line of runtime.export(id, { full })) await print(safeJson(line));
-  });
+  };
+  // An export starts no work, so damage is all that it can warn of.
+  const warn = () => note(`${plain(id)} is damaged. The export has all that is whole, and can be imported.`);
+  return withRuntime(flags, work, { logger: { info() {}, warn } });
 }
 
 export async function importHistory(

@@ -4,12 +4,14 @@ import { messageOf } from '../../base/errors.js';
 import { Adapter } from '../../codex/index.js';
 import { codexHome } from '../../codex/process/binary.js';
 import { runCodex, workFolder } from '../../codex/process/catalogue.js';
-import { open } from '../../index.js';
+import { inspect } from '../../runtime/api/transfer/inspect.js';
 import { dataFolder } from '../../runtime/shared/data-folder.js';
+import { openStore } from '../../store/setting.js';
+import { SqliteStore } from '../../store/sqlite/store.js';
 import type { AgentFlags, StoreFlags } from '../host/flags.js';
 import { storeOf } from '../host/store.js';
 import { usageError } from '../output/report.js';
-import { plain, print } from '../output/terminal.js';
+import { plain, print, shellWord } from '../output/terminal.js';
 
 interface DoctorFlags extends StoreFlags, Pick<AgentFlags, 'model' | 'effort'> {
   readonly live?: boolean;
@@ -68,14 +70,14 @@ function writableFolder(data: string | undefined): string {
 }
 
 async function checkStore(flags: StoreFlags): Promise<string> {
-  const store = await storeOf(flags);
-  const where = store ? 'PostgreSQL' : writableFolder(flags.data);
-  const runtime = await open({ data: flags.data, store });
-  try {
-    const all = await runtime.list();
-    const stalled = all.filter(({ status }) => status.stall).length;
-    return `${where}, conversations: ${all.length}${stalled ? `, stalled: ${stalled} (see \`meanwhile list\`)` : ''}`;
-  } finally {
-    await runtime.close();
+  const setting = await storeOf(flags);
+  const where = setting ? 'PostgreSQL' : writableFolder(flags.data);
+  const store = await (setting ? openStore(setting) : SqliteStore.open(where));
+  const { conversations, stalled, damaged } = await inspect(store).finally(() => store.close());
+  const found = `${where}, conversations: ${conversations}`;
+  if (damaged.length > 0) {
+    const advice = 'For each, run `meanwhile export` to save what is whole, import that under a new ID, and delete it.';
+    throw new Error(`${found}, damaged: ${damaged.map(shellWord).join(' ')}. ${advice}`);
   }
+  return `${found}${stalled ? `, stalled: ${stalled} (see \`meanwhile list\`)` : ''}`;
 }

@@ -10,6 +10,7 @@ export function usageError(message: string, cause?: unknown): MeanwhileError {
 
 /** Says that a failed turn will be tried again, and how soon. */
 export function retryText({ code, at }: Retry, now: number): string {
+  if (code === 'store_failed') return 'Tools go on, and the work resumes by itself once the store can be written.';
   const when = at > now ? `in ${duration(Math.ceil((at - now) / 1000) * 1000)}` : 'now';
   return `The turn failed (${code}). Trying again ${when}.`;
 }
@@ -32,6 +33,7 @@ export function resumeCommand(id: string): string {
 /** Tells the user why a conversation has stalled, and how to go on. */
 export function reportStall(error: unknown, id: string): void {
   process.exitCode = report(error);
+  if (hasCode(error, 'store_damaged')) return;
   const remedy = hasCode(error, 'budget_exceeded') ? 'a larger --budget' : '--retry';
   note(`Nothing is lost. To try again, use ${resumeCommand(id)}, ${remedy} and no prompt.`);
 }

@@ -1,9 +1,11 @@
 import { hasCode, MeanwhileError, messageOf } from '../../base/errors.js';
 import type { ChatBox } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
+import { HistoryError } from '../../boxes/ledger.js';
 import type { CallControl } from '../../store/control.js';
 import { dueAtOf, isUnfinished } from '../../store/control.js';
-import type { TimedBox } from '../../store/store.js';
+import { damaged } from '../../store/damage.js';
+import { notFound, type TimedBox } from '../../store/store.js';
 import type { Stall } from '../../view/events.js';
 import { reportOpenCalls } from '../calls/call-reports.js';
 import { TOOL_EXIT_MS } from '../calls/run-call.js';
@@ -98,7 +100,12 @@ export class Actor {
     const ownership = await parts.claim(id);
     let actor: Actor | undefined;
     try {
-      const history = await readBoxes(parts.env.store, id, 0, ownership.description.boxCount);
+      const { damage, boxCount } = ownership.description;
+      if (damage) throw damage;
+      const history = await readBoxes(parts.env.store, id, 0, boxCount);
+      // In a cluster, the boxes are also gone if the conversation has just been deleted.
+      if (history.length < boxCount)
+        throw (await parts.env.store.describe(id)) ? damaged(`box ${history.length + 1} is missing`) : notFound(id);
       actor = new Actor(parts, ownership, history, onClosed);
       const journal = actor.#journal;
       ownership.lost?.throwIfAborted();
@@ -106,8 +113,11 @@ export class Actor {
       const tookOver = journal.step(() => takeOver(journal, tools, ownership.crashed));
       await journal.steps.unlessRefused(Promise.all([tookOver, actor.#collect()]));
       return actor;
-    } catch (error) {
+    } catch (thrown) {
+      const error = thrown instanceof HistoryError ? damaged(`box ${thrown.position} is not valid`) : thrown;
       await (actor ? actor.close() : ownership.release().catch(() => undefined));
+      if (hasCode(error, 'store_damaged'))
+        parts.feeds.find(id)?.detachActor({ code: error.code, message: error.message });
       throw error;
     }
   }
@@ -268,7 +278,7 @@ export class Actor {
   }
 
   #break(error: unknown): void {
-    const code = hasCode(error, 'busy') ? 'busy' : 'store_failed';
+    const code = hasCode(error, 'busy') || hasCode(error, 'store_damaged') ? error.code : 'store_failed';
     if (code !== 'busy' && !this.#closing) this.#fault = { code, message: messageOf(error) };
     this.#env.logger?.warn({ conversation: this.feed.id, code }, 'write refused');
     void this.#calls.abandon();

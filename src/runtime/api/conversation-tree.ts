@@ -91,12 +91,14 @@ export class ConversationTree implements TreeDelivery {
     const waiting = parent === undefined ? undefined : await this.#env.store.describe(parent);
     const call = waiting?.control.calls.find((open) => childOf(open)?.id === id);
     // End the parent's call before deleting, or a crash between the two would leave it waiting for ever.
-    if (waiting && call) {
+    if (waiting && call && !waiting.damage) {
       const result = {
         ...refusal(`The conversation ${id} was deleted before it answered.`),
         ending: 'cancelled',
       } as const;
-      await this.command(waiting.id, { type: 'result', callId: call.callId, result });
+      await this.command(waiting.id, { type: 'result', callId: call.callId, result }).catch((error) => {
+        if (!hasCode(error, 'store_damaged')) throw error;
+      });
     }
     const ids: string[] = [];
     // From the top down, since a loaded parent can make a new child at any moment.

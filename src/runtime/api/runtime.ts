@@ -69,6 +69,7 @@ export class Runtime implements RuntimeApi {
       description = await store.describe(id);
     }
     if (!description) throw notFound(id);
+    if (description.damage) throw description.damage;
     if (given.agent !== undefined && given.agent !== description.agent) {
       agents.get(given.agent);
       const problem = `The conversation ${JSON.stringify(id)} belongs to the agent ${JSON.stringify(description.agent)}`;
@@ -77,6 +78,8 @@ export class Runtime implements RuntimeApi {
     agents.get(description.agent);
     if (!resume) return new Conversation(this.#parts, await this.#view(description));
     const feed = await router.open(description);
+    // In a cluster, opening does not wait for an owner, and so does not fail with its load.
+    if (feed.fault?.code === 'store_damaged') throw new MeanwhileError(feed.fault.code, feed.fault.message);
     feed.attended = true;
     await tree.resumeChildren(description.control);
     return new Conversation(this.#parts, feed);
@@ -128,7 +131,9 @@ export class Runtime implements RuntimeApi {
    */
   async *export(id: string, options: { readonly full?: boolean } = {}): AsyncGenerator<string, void> {
     const form = parseArgument('options', ExportArguments, options);
-    yield* exportOf(this.#open().store, await this.#find(id), form);
+    const { store, logger } = this.#open();
+    const onDamage = () => logger?.warn({ conversation: id, code: 'store_damaged' }, 'damaged parts not exported');
+    yield* exportOf(store, await this.#find(id), { ...form, onDamage });
   }
 
   /** Makes a quiet conversation from either form of export, whole or not at all. Calls that were open are closed, not run. */

@@ -1,6 +1,8 @@
+import { z } from 'zod';
 import type { ErrorCode } from '../../base/errors.js';
 import { MeanwhileError } from '../../base/errors.js';
 import { COMMANDS_PER_READ } from '../../store/cluster.js';
+import { parseStored } from '../../store/damage.js';
 import type { Lease } from '../../store/store.js';
 import type { Command } from '../actor/commands.js';
 import type { Ownership } from '../actor/ownership.js';
@@ -8,9 +10,15 @@ import type { Logger } from '../shared/environment.js';
 
 type Reply = { readonly done: boolean } | { readonly code: ErrorCode; readonly message: string };
 
+const CommandShape = z.object({ type: z.string() });
+
 /** Commands are stored as JSON while they wait, so their form is a part of the storage format. */
 export function writeCommand(command: Command): string {
   return JSON.stringify(command);
+}
+
+export function readCommand(text: string): Command {
+  return parseStored('a posted command', CommandShape, text);
 }
 
 /** Returns or throws what the owner did. */
@@ -40,7 +48,7 @@ export function withMail(lease: Lease, logger: Logger | undefined): Ownership {
       const posted = (await lease.mail?.()) ?? [];
       for (const { ticket, command } of posted) {
         if (replies.has(ticket)) continue;
-        const reply = await apply(JSON.parse(command) as Command).then((done): Reply => ({ done }), refuse);
+        const reply = await apply(readCommand(command)).then((done): Reply => ({ done }), refuse);
         replies.set(ticket, JSON.stringify(reply));
       }
       return { count: posted.length, more: posted.length === COMMANDS_PER_READ };

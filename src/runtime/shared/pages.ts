@@ -1,4 +1,5 @@
 import type { ChatBox, NewBox } from '../../boxes/box.js';
+import { damaged } from '../../store/damage.js';
 import { readFileReference, restoreFile } from '../../store/files.js';
 import type { Store, TimedBox } from '../../store/store.js';
 
@@ -9,6 +10,8 @@ export async function* pagesOf(store: Store, id: string, after: number, through:
   for (let at = after; at < through; ) {
     const page = await store.read(id, at, Math.min(PAGE_BOXES, through - at));
     if (page.length === 0) return;
+    const gap = page.findIndex(({ box }, index) => box.id !== at + index + 1);
+    if (gap >= 0) throw damaged(`box ${at + gap + 1} is missing`);
     yield page;
     at += page.length;
   }

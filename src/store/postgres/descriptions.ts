@@ -1,6 +1,5 @@
-import { controlOf } from '../control-rows.js';
-import { inboxEntryOf } from '../rows.js';
-import type { Description, Origin } from '../store.js';
+import { parseParts } from '../description.js';
+import type { Description } from '../store.js';
 
 /** Whether a live node owns the conversation `c`. */
 export const OWNED = '(c.owner IS NOT NULL AND EXISTS (SELECT FROM meanwhile.live_nodes WHERE id = c.owner))';
@@ -42,10 +41,7 @@ export function descriptionOf(row: DescriptionRow): Description {
     session: row.session,
     agent: row.agent,
     ...(row.parent !== null && { parent: row.parent }),
-    ...(row.forked_from !== null && { forkedFrom: JSON.parse(row.forked_from) as Origin['forkedFrom'] }),
-    control: controlOf(row.record, row.settings, row.calls ?? []),
-    inbox: row.inbox?.map(inboxEntryOf) ?? [],
-    ...(row.posted && { posted: row.posted.map((text) => JSON.parse(text) as string | null) }),
+    ...parseParts({ ...row, calls: row.calls ?? [], inbox: row.inbox ?? [], forkedFrom: row.forked_from }),
     boxCount: row.box_count,
     createdAt: row.created_at,
     updatedAt: row.updated_at,

@@ -1,3 +1,4 @@
+import { pictureOf } from '../damage.js';
 import { timedBoxOf } from '../rows.js';
 import {
   type Description,
@@ -164,7 +165,7 @@ export class PostgresStore implements Store {
   async readFile(id: string, digest: string): Promise<string | undefined> {
     const find = `SELECT contents FROM meanwhile.files WHERE ref = ${REF} AND digest = $2`;
     const [row] = await this.#db.query<{ contents: string }>(find, [id, digest]);
-    return row && (JSON.parse(row.contents) as string);
+    return row && pictureOf(row.contents);
   }
 
   async close(): Promise<void> {

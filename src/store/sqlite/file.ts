@@ -1,10 +1,14 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, resolve } from 'node:path';
 import Database from 'better-sqlite3';
 import { tooNew } from '../store.js';
 import { MIGRATIONS } from './migrations.js';
 
-const BUSY_TIMEOUT_MS = 10_000;
+export const BUSY_TIMEOUT_MS = 10_000;
+
+export function databasePath(folder: string): string {
+  return resolve(folder, 'meanwhile.db');
+}
 
 /** Makes an empty file that only its owner can read. SQLite gives its journals the same mode. */
 export function createPrivateFile(path: string): void {

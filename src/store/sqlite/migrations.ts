@@ -1,5 +1,6 @@
 import type Database from 'better-sqlite3';
 import type { NewBox } from '../../boxes/box.js';
+import { ifWhole } from '../damage.js';
 import { detachFile } from '../files.js';
 import { controlOfFormat1 } from '../format-1.js';
 import { type BoxRow, boxToJson, inboxEntryOf, timedBoxOf } from '../rows.js';
@@ -110,13 +111,14 @@ export const MIGRATIONS: readonly ((db: Database.Database) => void)[] = [
 
 /**
  * Holds few boxes at a time, so its memory does not grow with the store. It writes through the functions of the current
- * format: a later format that changes what they write must leave a copy of them here.
+ * format: a later format that changes what they write must leave a copy of them here. A damaged row is left as it is.
  */
 function convertFormat1(db: Statements): void {
   const next = db.sql<[ref: number, record: string]>('SELECT ref, record FROM chats WHERE ref > ? ORDER BY ref').raw();
   for (let row = next.get(0); row; row = next.get(row[0])) {
     const [ref, record] = row;
-    writeControl(db, ref, undefined, controlOfFormat1(record));
+    const control = ifWhole(() => controlOfFormat1(record));
+    if (control) writeControl(db, ref, undefined, control);
     convertBoxes(db, ref);
     convertInbox(db, ref);
   }
@@ -129,7 +131,9 @@ function convertBoxes(db: Statements, ref: number): void {
   const batch: TimedBox[] = [];
   let chars = 0;
   for (let row = next.get(ref, 0); row; row = next.get(ref, row[0])) {
-    const timed = timedBoxOf(row);
+    const stored = row;
+    const timed = ifWhole(() => timedBoxOf(stored));
+    if (!timed) continue;
     const json = movePicture(db, ref, timed.box);
     if (json) db.sql('UPDATE boxes SET box = ? WHERE ref = ? AND id = ?').run(json, ref, timed.box.id);
     batch.push(timed);
@@ -149,7 +153,8 @@ function convertInbox(db: Statements, ref: number): void {
     .raw();
   for (let row = next.get(ref, 0); row; row = next.get(ref, row[0])) {
     const [position, ...entry] = row;
-    const json = movePicture(db, ref, inboxEntryOf(entry).box);
+    const queued = ifWhole(() => inboxEntryOf(entry));
+    const json = queued && movePicture(db, ref, queued.box);
     if (json) db.sql('UPDATE inbox SET box = ? WHERE position = ?').run(json, position);
   }
 }

@@ -1,6 +1,6 @@
-import { controlOf } from '../control-rows.js';
-import { inboxEntryOf } from '../rows.js';
-import type { Description, Origin } from '../store.js';
+import { parseParts } from '../description.js';
+import { isDamage } from '../rows.js';
+import type { Description } from '../store.js';
 import type { Statements } from './statements.js';
 
 /** As much of a conversation's row as tells who owns it. */
@@ -48,12 +48,26 @@ export function describe(db: Statements, row: Row, owned: boolean): Description 
     session: row.session,
     agent: row.agent,
     ...(row.parent !== null && { parent: row.parent }),
-    ...(row.forked_from !== null && { forkedFrom: JSON.parse(row.forked_from) as Required<Origin>['forkedFrom'] }),
-    control: controlOf(row.record, settings.get(row.ref) as string, calls.all(row.ref)),
-    inbox: inbox.all(row.ref).map(inboxEntryOf),
+    ...parseParts({
+      record: row.record,
+      settings: orUnreadable(() => settings.get(row.ref) ?? '', ''),
+      calls: orUnreadable(() => calls.all(row.ref), ['']),
+      inbox: orUnreadable(() => inbox.all(row.ref), [['', 0]]),
+      forkedFrom: row.forked_from,
+    }),
     boxCount: row.box_count,
     createdAt: row.created_at,
     updatedAt: row.updated_at,
     owned,
   };
+}
+
+/** A part on a damaged page of the file counts as one whose JSON is damaged, so that it harms only its conversation. */
+function orUnreadable<T>(read: () => T, unreadable: T): T {
+  try {
+    return read();
+  } catch (error) {
+    if (isDamage(error)) return unreadable;
+    throw error;
+  }
 }

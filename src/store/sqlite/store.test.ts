@@ -53,9 +53,20 @@ test('a process of the old release that has the file open can no longer write it
   for (const write of writes) expect(() => write.run()).toThrow('no such table');
 });
 
+test('damaged rows do not stop the migration, and stay as they are', async () => {
+  const { folder, old } = format1();
+  old.exec(
+    "UPDATE conversations SET control = '{'; UPDATE inbox SET box = 'oops'; UPDATE boxes SET box = 'oops' WHERE id = 1",
+  );
+  const ids = old.prepare('SELECT id FROM conversations').pluck().all();
+  const { store } = await openStore(folder);
+  expect(await store.list({ limit: 100 })).toMatchObject(ids.map(() => ({ damage: code('store_damaged') })));
+  expect(old.prepare('SELECT DISTINCT record FROM chats').pluck().all()).toEqual(['{']);
+});
+
 test('a migration that fails leaves the store in format 1', async () => {
   const { folder, old } = format1();
-  old.exec("UPDATE inbox SET box = 'damaged' WHERE position = 3");
+  old.exec("CREATE TRIGGER refuse BEFORE UPDATE ON inbox BEGIN SELECT RAISE(ABORT, 'refused'); END");
   const dump = () =>
     ['sqlite_schema', 'conversations', 'boxes'].map((name) => old.prepare(`SELECT * FROM ${name}`).all());
   const before = dump();

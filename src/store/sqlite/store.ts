@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { type BoxRow, storeError, timedBoxOf } from '../rows.js';
+import { pictureOf } from '../damage.js';
+import { type BoxRow, damagedStore, storeError, timedBoxOf } from '../rows.js';
 import {
   busy,
   type Description,
@@ -13,6 +14,7 @@ import {
   type TimedBox,
 } from '../store.js';
 import { Connection } from './connection.js';
+import { databasePath } from './file.js';
 import { findPage } from './listing.js';
 import { Owners } from './owners.js';
 import { describe, find, type Ownership, tokensOfTree, treeOf } from './reads.js';
@@ -29,7 +31,7 @@ export class SqliteStore implements Store {
   #connection: Connection | undefined;
 
   private constructor(folder: string) {
-    this.#path = resolve(folder, 'meanwhile.db');
+    this.#path = databasePath(folder);
     this.#owners = new Owners(join(resolve(folder), 'owners'));
   }
 
@@ -144,7 +146,14 @@ export class SqliteStore implements Store {
     const sql = `SELECT contents FROM files WHERE ref = ${REF_OF_ID} AND digest = ?`;
     return this.#read(undefined, (db) => {
       const json = db.sql<string>(sql).pluck().get(id, digest);
-      return json && (JSON.parse(json) as string);
+      return json && pictureOf(json);
+    });
+  }
+
+  checkFile(): Promise<void> {
+    return this.#read(undefined, (db) => {
+      const verdict = db.sql<string>('PRAGMA integrity_check(1)').pluck().get() ?? '';
+      if (verdict !== 'ok') throw damagedStore(this.#path, verdict.split('\n').at(-1) ?? '');
     });
   }
 

@@ -1,44 +1,37 @@
-import { numbered } from '../../../boxes/box.js';
-import { restoreFile } from '../../../store/files.js';
 import { isMessageKey } from '../../../store/keys.js';
-import type { Description, Store, TimedBox } from '../../../store/store.js';
+import type { Description, Store } from '../../../store/store.js';
 import { FULL_FORMAT, FULL_VERSION, type Header } from './format.js';
-import { historyOf, readPicture, snapshotOf } from './history.js';
+import { snapshotOf } from './history.js';
+import { wholeHistory } from './salvage.js';
 
 const SNAPSHOT_TRIES = 5;
 
-/** A conversation as JSON Lines, each with its newline. It holds one picture in memory at a time. */
+/**
+ * A conversation as JSON Lines, each with its newline. It holds one picture in memory at a time. `onDamage` is called if
+ * anything had to be left out.
+ */
 export async function* exportOf(
   store: Store,
-  description: Description,
-  { full = false }: { readonly full?: boolean } = {},
+  { id }: Description,
+  { full = false, onDamage = () => {} }: { readonly full?: boolean; onDamage?(): void } = {},
 ): AsyncGenerator<string, void> {
-  const values = full ? fullExport(store, description.id) : plainExport(store, description.id);
-  for await (const value of values) yield `${JSON.stringify(value)}\n`;
-}
-
-async function* plainExport(store: Store, id: string): AsyncGenerator<object> {
-  for await (const { box } of withPictures(store, await snapshotOf(store, id))) yield box;
-}
-
-async function* fullExport(store: Store, id: string): AsyncGenerator<object> {
-  const { description, keys } = await describeWithKeys(store, id);
-  yield headerOf(description);
+  const line = (value: object) => `${JSON.stringify(value)}\n`;
+  const { description, keys } = full
+    ? await describeWithKeys(store, id)
+    : { description: await snapshotOf(store, id), keys: [] };
+  let whole = description.damage === undefined;
   let boxes = 0;
-  for await (const timed of withPictures(store, description)) {
-    yield timed;
+  if (full) yield line(headerOf(description));
+  const history = wholeHistory(store, description, () => {
+    whole = false;
+  });
+  for await (const timed of history) {
+    yield line(full ? timed : timed.box);
     boxes += 1;
   }
-  for (const [key, value] of keys) yield { key, value };
-  yield { end: { boxes, keys: keys.length } };
-}
-
-async function* withPictures(store: Store, description: Description): AsyncGenerator<TimedBox> {
-  for await (const { box, time } of historyOf(store, description)) {
-    const restored = await restoreFile(box, (digest) => readPicture(store, description.id, digest));
-    // `numbered` fixes the order of the fields, so that the same box always gives the same bytes.
-    yield { box: numbered(box.id, restored), time };
-  }
+  for (const [key, value] of keys) yield line({ key, value });
+  if (full) yield line({ end: { boxes, keys: keys.length } });
+  if (!whole) onDamage();
 }
 
 function headerOf({ agent, createdAt, forkedFrom, control }: Description): Header {

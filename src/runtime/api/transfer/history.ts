@@ -1,5 +1,7 @@
 import { numbered } from '../../../boxes/box.js';
+import { damaged, ifWhole } from '../../../store/damage.js';
 import { type Description, notFound, type Store, type TimedBox } from '../../../store/store.js';
+import { readCommand } from '../../cluster/mail.js';
 import { pagesOf } from '../../shared/pages.js';
 import { boxesOfPosted } from './posted.js';
 
@@ -9,8 +11,14 @@ export async function snapshotOf(store: Store, id: string): Promise<Description>
     ? ((await store.cluster.describeWithMail(id)) ?? {})
     : { description: await store.describe(id) };
   if (!description) throw notFound(id);
-  const posted = boxesOfPosted(commands, description.control.calls).map((box) => ({ box, at: description.updatedAt }));
-  return { ...description, inbox: [...description.inbox, ...posted] };
+  let { damage } = description;
+  const whole = commands.flatMap((json) => {
+    const command = ifWhole(() => readCommand(json));
+    if (!command) damage ??= damaged('a posted command cannot be read');
+    return command ?? [];
+  });
+  const posted = boxesOfPosted(whole, description.control.calls).map((box) => ({ box, at: description.updatedAt }));
+  return { ...description, inbox: [...description.inbox, ...posted], damage };
 }
 
 /**
@@ -18,11 +26,16 @@ export async function snapshotOf(store: Store, id: string): Promise<Description>
  * would have after a crash at that moment. Stored boxes never change, so later writes do not show.
  */
 export async function* historyOf(store: Store, snapshot: Description, through?: number): AsyncGenerator<TimedBox> {
-  const { id, session, boxCount, inbox, updatedAt } = snapshot;
+  const { id, session, boxCount, damage } = snapshot;
+  if (damage) throw damage;
   for await (const page of pagesOf(store, id, 0, through ?? boxCount)) yield* page;
   // If the conversation was deleted meanwhile, the pages ended early or came from a new one with the same ID.
   if ((await store.describe(id))?.session !== session) throw notFound(id);
-  if (through !== undefined) return;
+  if (through === undefined) yield* inboxOf(snapshot);
+}
+
+/** The inbox, numbered as the next boxes of history. */
+export function* inboxOf({ boxCount, inbox, updatedAt }: Description): Generator<TimedBox> {
   for (const [index, { box, at }] of inbox.entries()) {
     yield { box: numbered(boxCount + index + 1, box), time: { from: at, to: Math.max(at, updatedAt) } };
   }

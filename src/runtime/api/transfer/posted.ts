@@ -10,11 +10,10 @@ import { type CallResult, callEndOf } from '../../journal/call-records.js';
  * The messages and results that an owner will add to history when it collects these commands. A call that one of them
  * cancels gets no box here, and is closed in the copy like any other open call.
  */
-export function boxesOfPosted(commands: readonly string[], calls: readonly CallControl[]): NewBox[] {
+export function boxesOfPosted(commands: readonly Command[], calls: readonly CallControl[]): NewBox[] {
   const open = new Map(calls.map((call) => [call.callId, call]));
   const deferred = new Set(calls.filter(({ phase }) => phase.kind === 'parked').map(({ callId }) => callId));
-  return commands.flatMap((json) => {
-    const command = JSON.parse(json) as Command;
+  return commands.flatMap((command) => {
     if (command.type === 'send') return command.boxes;
     if (command.type === 'stop' && command.calls !== false) open.clear();
     if (command.type === 'cancel') open.delete(command.callId);

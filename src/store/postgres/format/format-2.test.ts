@@ -84,9 +84,19 @@ describe.skipIf(noPostgres)('the migration to format 2', () => {
     expect((await restored('picture', boxes[2])).hiddenContents === large.hiddenContents).toBe(true);
   });
 
+  test('goes past damaged rows, and lists their conversation', async () => {
+    const url = await format1();
+    await server.sql(
+      url,
+      "UPDATE meanwhile.conversations SET control = '{' WHERE id = 'picture'; UPDATE meanwhile.boxes SET box = 'oops' WHERE id = 1",
+    );
+    const { store } = await migrated(url);
+    expect((await store.list({ limit: 100 })).flatMap(({ id, damage }) => (damage ? id : []))).toEqual(['picture']);
+  });
+
   test('changes nothing if it fails', async () => {
     const url = await format1();
-    await server.sql(url, "UPDATE meanwhile.boxes SET box = 'damaged' WHERE ref = 5");
+    await server.sql(url, "ALTER TABLE meanwhile.boxes ADD CHECK (box NOT LIKE '%attachment-reference%')");
     const all = () => server.sql(url, 'SELECT * FROM meanwhile.conversations, meanwhile.format ORDER BY ref');
     const before = await all();
     await expect(PostgresStore.open(url, POSTGRES_SETTINGS)).rejects.toEqual(code('store_failed'));

@@ -1,5 +1,8 @@
 import type { PoolClient } from 'pg';
+import { newBox } from '../../../boxes/box.js';
+import { newControl } from '../../control.js';
 import { controlWrite } from '../../control-rows.js';
+import { ifWhole } from '../../damage.js';
 import { detachFile } from '../../files.js';
 import { controlOfFormat1 } from '../../format-1.js';
 import { boxToJson, inboxEntryOf } from '../../rows.js';
@@ -92,8 +95,10 @@ function addTerms(client: PoolClient, rows: unknown[][], inTitle: boolean): Prom
 /** Moves the calls and the title out of each control record, and indexes the conversation. */
 async function splitRecords(client: PoolClient, rows: readonly Row[]): Promise<void> {
   const records = rows.map(({ ref, json }) => {
-    const control = controlOfFormat1(json);
-    return { ref, ...controlWrite(undefined, control), settings: control.settings };
+    const whole = ifWhole(() => controlOfFormat1(json));
+    const control = whole ?? newControl();
+    // A damaged record is left as it is, and gets labels so that it is listed.
+    return { ref, ...controlWrite(undefined, control), ...(!whole && { record: json }), settings: control.settings };
   });
   await write(
     client,
@@ -125,7 +130,8 @@ async function splitRecords(client: PoolClient, rows: readonly Row[]): Promise<v
   await addTerms(client, terms, true);
 }
 
-const boxOf = (json: string) => inboxEntryOf([json, 0]).box;
+/** A damaged box has no picture and no words, so its row is left as it is. */
+const boxOf = (json: string) => ifWhole(() => inboxEntryOf([json, 0]).box) ?? newBox('', '');
 
 async function detachPictures(client: PoolClient, table: string, keyColumn: string, rows: readonly Row[]) {
   for (const { ref, key, json } of rows) {
