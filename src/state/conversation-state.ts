@@ -93,9 +93,9 @@ export class ConversationState {
     return this.#boxes;
   }
 
-  /** Input that is waiting for a flush or for the end of the round, oldest first. */
-  queued(): NewBox[] {
-    return this.#queue.map(({ item }) => item);
+  /** Input that is waiting for a flush or for the end of the round, oldest first, less the first `skip`. */
+  queued(skip = 0): NewBox[] {
+    return this.#queue.slice(skip).map(({ item }) => item);
   }
 
   /** The calls that have no result, in history or in the queue. */

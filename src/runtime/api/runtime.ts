@@ -61,7 +61,10 @@ export class Runtime implements RuntimeApi {
   async conversation(id: string, options: ConversationOptions = {}): Promise<Conversation> {
     const { create, resume, ...given } = parseArgument('options', OpenArguments, options);
     const { store, clock, agents } = this.#open();
-    const { router, tree } = this.#parts;
+    const { actors, router, tree } = this.#parts;
+    // A server opens it like this for each request, and a description would read all its queued input each time.
+    const loaded = !resume && given.agent === undefined ? actors.find(id) : undefined;
+    if (loaded && !store.cluster) return new Conversation(this.#parts, loaded.feed);
     let description = await store.describe(checkId(id));
     if (!description && create) {
       agents.get(given.agent ?? agents.first);

@@ -10,7 +10,7 @@ import type { Environment } from '../shared/environment.js';
 import { readBoxes } from '../shared/pages.js';
 import { boxEvent, eventStream } from './event-stream.js';
 import { Reader } from './reader.js';
-import { eventsBetween, statusOf } from './status.js';
+import { eventsBetween, queuedIn, statusOf } from './status.js';
 
 /** How often a watched conversation is read again while its owner, if any, is another process. */
 const POLL_MS = 500;
@@ -42,6 +42,7 @@ export class Feed {
   readonly #watchers = new Set<Watcher>();
   readonly #outputs = new Map<ToolCallId, string>();
   #snapshot: Snapshot;
+  #queued: readonly string[];
   #shown: ConversationStatus;
   #fault: Stall | undefined;
   #refusal: Retry | undefined;
@@ -62,7 +63,8 @@ export class Feed {
     this.#env = env;
     this.#hooks = hooks;
     this.#snapshot = description;
-    this.#shown = statusOf(description);
+    this.#queued = queuedIn(description.inbox);
+    this.#shown = this.status();
   }
 
   get snapshot(): Snapshot {
@@ -101,7 +103,7 @@ export class Feed {
   }
 
   status(): ConversationStatus {
-    const status = statusOf(this.#snapshot);
+    const status = statusOf(this.#snapshot, this.#queued);
     if (this.#fault) return { ...status, state: 'stalled', stall: this.#fault };
     if (!this.#refusal) return status;
     const { stall: _stall, ...rest } = status;
@@ -142,6 +144,7 @@ export class Feed {
     const before = this.#snapshot;
     const fresh = boxes.filter(({ box }) => box.id > before.boxCount);
     this.#snapshot = snapshot;
+    this.#queued = queuedIn(snapshot.inbox, { inbox: before.inbox, queued: this.#queued });
     this.#published += 1;
     const open = new Set(snapshot.control.calls.map(({ callId }) => callId));
     for (const callId of this.#outputs.keys()) if (!open.has(callId)) this.#outputs.delete(callId);

@@ -7,7 +7,17 @@ import type { ConversationEvent, ConversationStatus, OpenCall } from '../../view
 import { inListOrder } from '../../view/status-change.js';
 import { sumUsage } from '../../view/usage.js';
 
-export function statusOf({ control, inbox, boxCount, posted = [] }: Snapshot): ConversationStatus {
+type Inbox = Snapshot['inbox'];
+
+/** The messages in an inbox. `known` are those of an earlier inbox, which are not looked for again if this one continues it. */
+export function queuedIn(inbox: Inbox, known?: { readonly inbox: Inbox; readonly queued: readonly string[] }): string[] {
+  const continued = known && known.inbox.at(-1) === inbox[known.inbox.length - 1] ? known : undefined;
+  const added = inbox.slice(continued?.inbox.length).flatMap(({ box }) => (box.type === USER_MESSAGE ? box.contents : []));
+  return continued?.queued.concat(added) ?? added;
+}
+
+export function statusOf(snapshot: Snapshot, queued: readonly string[] = queuedIn(snapshot.inbox)): ConversationStatus {
+  const { control, boxCount, posted = [] } = snapshot;
   const { retry, usage, usageByModel, contextTokens } = control;
   // A message on its way to the owner counts as delivered: it will end a stall and start a turn.
   const stall = posted.length > 0 ? undefined : control.stall;
@@ -18,10 +28,7 @@ export function statusOf({ control, inbox, boxCount, posted = [] }: Snapshot): C
     ...(stall && { stall: { ...stall } }),
     ...(retry && { retry: { ...retry } }),
     calls: control.calls.flatMap(openCallsOf),
-    queued: [
-      ...inbox.flatMap(({ box }) => (box.type === USER_MESSAGE ? [box.contents] : [])),
-      ...posted.flatMap((text) => text ?? []),
-    ],
+    queued: queued.concat(posted.flatMap((text) => text ?? [])),
     usage: { ...usage },
     ...(usageByModel && { usageByModel: structuredClone(usageByModel) }),
     ...(contextTokens && { contextTokens }),

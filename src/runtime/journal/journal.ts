@@ -107,10 +107,10 @@ export class Journal {
     const before = this.#state.boxes().length;
     const result = operation(this.#state);
     const now = this.#clock.now();
-    const queue = this.#state.queued();
     const added = this.#state.boxes().slice(before);
     // The state only ever releases its whole queue, and as the last boxes of an operation.
-    const released = queue.length < this.#inbox.length ? this.#inbox.splice(0) : [];
+    const waiting = this.#inbox.length;
+    const released = waiting > 0 && this.#state.queued(waiting - 1).length === 0 ? this.#inbox.splice(0) : [];
     this.#unstored.drained ||= released.length > 0;
     for (const [index, box] of added.entries()) {
       const arrival = released[index - (added.length - released.length)]?.at;
@@ -119,7 +119,7 @@ export class Journal {
       this.#times.push(time);
       this.#unstored.boxes.push({ box, time });
     }
-    const arrived = queue.slice(this.#inbox.length);
+    const arrived = this.#state.queued(this.#inbox.length);
     for (const box of arrived) this.#inbox.push({ box, at: now });
     this.record.enteredInbox(arrived.length);
     return result;
