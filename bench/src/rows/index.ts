@@ -10,6 +10,7 @@ import { list } from './list.js';
 import { page } from './page.js';
 import { parked } from './parked.js';
 import { question } from './question.js';
+import { queue } from './queue.js';
 import { startup } from './startup.js';
 import { turn } from './turn.js';
 
@@ -32,6 +33,7 @@ export const ROWS: readonly Row[] = [
   cluster,
   // Last, so that the large stores that these keep disturb no other row. `parked` adds to the store that `list` reads.
   approvals,
+  queue,
   images,
   list,
   parked,

@@ -10,9 +10,14 @@ import { sumUsage } from '../../view/usage.js';
 type Inbox = Snapshot['inbox'];
 
 /** The messages in an inbox. `known` are those of an earlier inbox, which are not looked for again if this one continues it. */
-export function queuedIn(inbox: Inbox, known?: { readonly inbox: Inbox; readonly queued: readonly string[] }): string[] {
+export function queuedIn(
+  inbox: Inbox,
+  known?: { readonly inbox: Inbox; readonly queued: readonly string[] },
+): string[] {
   const continued = known && known.inbox.at(-1) === inbox[known.inbox.length - 1] ? known : undefined;
-  const added = inbox.slice(continued?.inbox.length).flatMap(({ box }) => (box.type === USER_MESSAGE ? box.contents : []));
+  const added = inbox
+    .slice(continued?.inbox.length)
+    .flatMap(({ box }) => (box.type === USER_MESSAGE ? box.contents : []));
   return continued?.queued.concat(added) ?? added;
 }
 
