@@ -81,3 +81,19 @@ export function unquoted(text: string): string {
     return text;
   }
 }
+
+/**
+ * Whether a text would parse into more than about `limit` values. A value takes many times its length in memory, so this
+ * is asked before parsing. The text need not be valid.
+ */
+export function hasMoreValues(text: string, limit: number): boolean {
+  if (text.length < limit) return false;
+  const token = /["[{,]/g;
+  let count = 0;
+  for (let match = token.exec(text); match; match = token.exec(text)) {
+    if (match[0] === '"') token.lastIndex = endOfString(text, match.index);
+    else count += 1;
+    if (count > limit) return true;
+  }
+  return false;
+}

@@ -10,7 +10,7 @@ import { listIssues } from '../tools/tool.js';
 import { type Access, type Authorize, scopedAccess, tokenAccess } from './access/access.js';
 import { crossOrigin, noForgery, sameSite } from './access/origins.js';
 import { errorLocation, Problem, problemOf } from './errors.js';
-import { boundedBody, safeHeaders, serverTime, utf8Only } from './guards.js';
+import { boundedBody, boundedJson, safeHeaders, serverTime, utf8Only } from './guards.js';
 import { pageRoutes } from './page.js';
 import { aboutRoute } from './routes/about.js';
 import { callRoutes, resultRoute } from './routes/calls.js';
@@ -21,6 +21,10 @@ import { historyRoutes } from './routes/history.js';
 import { waitRoutes } from './routes/waits.js';
 
 const { version } = manifest;
+
+const MAX_BODY_VALUES = 20_000;
+/** A call's result can be any JSON, and is not checked value by value. */
+const MAX_RESULT_VALUES = 1_000_000;
 
 export interface HandlerOptions {
   /** What clients must send as their bearer token. Whoever has it can do all that the tools can. */
@@ -103,9 +107,9 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
   if (authorize) app.use(noForgery(cors));
   const bodyGuards = [boundedBody(maxBodyBytes), utf8Only];
   // Only this route takes a call's token. Every route that is added after it needs a user's credentials.
-  resultRoute(app, every(access.userOrCall, ...bodyGuards));
+  resultRoute(app, every(access.userOrCall, ...bodyGuards, boundedJson(MAX_RESULT_VALUES)));
 
-  app.use(access.user, ...bodyGuards, methodNotAllowed({ app, onMethodNotAllowed }));
+  app.use(access.user, ...bodyGuards, boundedJson(MAX_BODY_VALUES), methodNotAllowed({ app, onMethodNotAllowed }));
   aboutRoute(app, () => runtime.about(maxBodyBytes));
   conversationRoutes(app);
   historyRoutes(app);

@@ -137,8 +137,11 @@ export interface Store {
   due(agents: readonly string[], limit: number): Promise<Due[]>;
   /** The input and output tokens of a conversation and all its descendants. */
   tokensOfTree(id: string): Promise<number>;
-  /** Boxes with IDs above `after`, in order, with references in place of their pictures. */
-  read(id: string, after: number, limit: number): Promise<TimedBox[]>;
+  /**
+   * Boxes with IDs above `after`, in order, with references in place of their pictures. It stops before the box that
+   * would take the page past about `maxBytes`, unless that is the first.
+   */
+  read(id: string, after: number, limit: number, maxBytes?: number): Promise<TimedBox[]>;
   /** One entry of the conversation's key table. */
   readKey(id: string, key: string): Promise<string | undefined>;
   readKeys(id: string): Promise<Map<string, string>>;

@@ -123,8 +123,13 @@ export function compileTool(definition: Tool): CompiledTool {
   }
 }
 
+const MAX_ISSUES = 10;
+
 export function listIssues({ issues }: z.ZodError): string {
-  return issues.map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message)).join('; ');
+  const listed = issues
+    .slice(0, MAX_ISSUES)
+    .map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message));
+  return [...listed, ...(issues.length > MAX_ISSUES ? [`and ${issues.length - MAX_ISSUES} more`] : [])].join('; ');
 }
 
 /** Defines a tool, and types `run`'s input from the schema. Throws `invalid_tool` at once if anything is wrong. */

@@ -16,7 +16,7 @@ import type { CallHost } from './call-scope.js';
 import { childLinkFor, recordChild } from './child-link.js';
 import { keepingLatest, mergeReports, type Report } from './keeping-latest.js';
 import { CallAborted, runCall } from './run-call.js';
-import { Slots } from './slots.js';
+import { Slots } from '../../base/slots.js';
 
 /**
  * Runs the tools of a conversation's stored calls: it starts a call once it is stored, and aborts

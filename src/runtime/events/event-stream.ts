@@ -6,12 +6,12 @@ import type { EventOptions, HistoryOptions } from '../../view/interface/options.
 import { latestOutput, outputChange } from '../../view/output-change.js';
 import { statusChange } from '../../view/status-change.js';
 import { HistoryArguments, parseArgument } from '../shared/arguments.js';
-import { pagesOf, readBoxes, withFile } from '../shared/pages.js';
+import { readBoxes } from '../shared/pages.js';
 import type { Reader } from './reader.js';
+import type { SharedReads } from './shared-reads.js';
 
 interface Source {
-  readonly store: Store;
-  readonly id: string;
+  readonly reads: SharedReads;
   /** The live events. */
   readonly reader: Reader;
   /** How many boxes were stored when the reader began. */
@@ -33,14 +33,7 @@ export async function historyPage(
 ): Promise<BoxEvent[]> {
   const { before = Infinity, limit } = parseArgument('options', HistoryArguments, options);
   const through = Math.min(boxCount, before - 1);
-  const page: BoxEvent[] = [];
-  for (const stored of await readBoxes(store, id, Math.max(0, through - limit), through))
-    page.push(await wholeBoxEvent(store, id, stored));
-  return page;
-}
-
-async function wholeBoxEvent(store: Store, id: string, { box, time }: TimedBox): Promise<BoxEvent> {
-  return boxEvent({ box: readFileReference(box) ? await withFile(store, id, box) : box, time });
+  return (await readBoxes(store, id, Math.max(0, through - limit), through, 'inside')).map(boxEvent);
 }
 
 /** One reader's events: the stored boxes, then the live events. A picture is read only when its box is given out. */
@@ -48,20 +41,19 @@ export async function* eventStream(
   source: Source,
   { after = 0, last = Infinity, signal, changes }: EventOptions,
 ): AsyncGenerator<ConversationEvent> {
-  const { store, id, reader } = source;
+  const { reads, reader } = source;
   let shown: ConversationStatus | undefined;
   const outputs = new Map<ToolCallId, string>();
   try {
-    for await (const page of pagesOf(store, id, Math.max(after, source.stored - last), source.stored)) {
-      for (const stored of page) {
-        if (signal?.aborted) return;
-        yield await wholeBoxEvent(store, id, stored);
-      }
+    for await (const stored of reads.boxes(Math.max(after, source.stored - last), source.stored)) {
+      if (signal?.aborted) return;
+      if (!readFileReference(stored.box)) yield boxEvent(stored);
+      else for await (const box of reads.withPicture(stored.box)) yield boxEvent({ ...stored, box });
     }
     for (let event = await reader.next(); event; event = await reader.next()) {
       if (event.type === 'box' && event.box.id <= after) continue;
       if ('box' in event && readFileReference(event.box)) {
-        yield { ...event, box: await withFile(store, id, event.box) } as ConversationEvent;
+        for await (const box of reads.withPicture(event.box)) yield { ...event, box } as ConversationEvent;
       } else if (event.type === 'status' && changes) {
         yield shown ? { type: 'statusChange', ...statusChange(shown, event.status) } : event;
         shown = event.status;

@@ -11,6 +11,7 @@ import { readBoxes } from '../shared/pages.js';
 import { boxEvent, eventStream } from './event-stream.js';
 import { Reader } from './reader.js';
 import { eventsBetween, queuedIn, statusOf } from './status.js';
+import { SharedReads } from './shared-reads.js';
 
 /** How often a watched conversation is read again while its owner, if any, is another process. */
 const POLL_MS = 500;
@@ -41,6 +42,7 @@ export class Feed {
   readonly #hooks: FeedHooks;
   readonly #watchers = new Set<Watcher>();
   readonly #outputs = new Map<ToolCallId, string>();
+  #reads: SharedReads | undefined;
   #snapshot: Snapshot;
   #queued: readonly string[];
   #shown: ConversationStatus;
@@ -204,7 +206,11 @@ export class Feed {
   /** Subscribes now, not at the first read, so that nothing is missed between the two. */
   events(options: EventOptions): AsyncIterableIterator<ConversationEvent> {
     const { signal } = options;
-    const stop = () => reader.abandon();
+    const stop = () => {
+      reader.abandon();
+      // Its consumer may never read again, so this lets go of what the stream holds.
+      void stream.return(undefined);
+    };
     const reader = new Reader(this.#env.limits.eventBacklog, () => {
       unwatch();
       signal?.removeEventListener('abort', stop);
@@ -215,21 +221,21 @@ export class Feed {
       ...this.outputs,
       ...(this.#reasoning ? [{ type: 'reasoning', text: this.#reasoning } as const] : []),
       ...(this.#draft ? [{ type: 'delta', text: this.#draft } as const] : []),
-      { type: 'status', status: this.status() },
+      { type: 'status', status: this.#shown },
     ]);
-    signal?.addEventListener('abort', stop);
-    if (signal?.aborted) stop();
 
+    this.#reads ??= new SharedReads(this.#env.store, this.id);
     const stream = eventStream(
       {
-        store: this.#env.store,
-        id: this.id,
+        reads: this.#reads,
         reader,
         stored: this.#snapshot.boxCount,
         hasEnded: () => this.#end !== undefined,
       },
       options,
     );
+    signal?.addEventListener('abort', stop);
+    if (signal?.aborted) stop();
     return {
       next: () => stream.next(),
       return() {

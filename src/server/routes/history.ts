@@ -1,13 +1,12 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
-import { readAttachment } from '../../state/index.js';
 import { Problem } from '../errors.js';
-import { eventStream, STREAM_HEADERS, withoutImage } from '../event-stream.js';
+import { eventStream, STREAM_HEADERS } from '../streams/event-stream.js';
 import { runtimeOf } from '../request-runtime.js';
+import { boxList } from '../streams/box-list.js';
+import { attachmentResponse, exportResponse, IMAGE_TYPES } from '../streams/downloads.js';
+import { eventBetween, jsonBetween } from '../streams/shared-json.js';
 import { BoxEvent, Event, events } from './event-schemas.js';
 import { Box, Flag, failures, InConversation, json, KeepAlive, PageSize, raw, wholeNumber } from './schemas.js';
-
-/** An imported history can claim any media type. Only these, which cannot hold a script, are sent as the Content-Type. */
-const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'];
 
 const After = wholeNumber().default(0).describe('The last box that you already have.');
 
@@ -24,7 +23,12 @@ export function historyRoutes(app: OpenAPIHono): void {
       request: { params: InConversation, query: z.object({ after: After, limit: PageSize.default(1000) }) },
       responses: { 200: json('One page. A short one is the last.', z.object({ boxes: z.array(Box) })), ...failures },
     },
-    async (c) => c.json({ boxes: await runtimeOf(c).read(c.req.valid('param').id, c.req.valid('query')) }, 200),
+    async (c) => {
+      const { id, boxCount } = await runtimeOf(c).describe(c.req.valid('param').id);
+      const { after, limit } = c.req.valid('query');
+      const range = { id, after, through: Math.min(boxCount, after + limit) };
+      return boxList(runtimeOf(c), range, 'boxes', (before, { box }) => jsonBetween(before, box)) as never;
+    },
   );
 
   const Backwards = z.object({
@@ -42,9 +46,11 @@ export function historyRoutes(app: OpenAPIHono): void {
       responses: { 200: json('One page, oldest first.', z.object({ events: z.array(BoxEvent) })), ...failures },
     },
     async (c) => {
-      const { images, ...page } = c.req.valid('query');
-      const found = await runtimeOf(c).history(c.req.valid('param').id, page);
-      return c.json({ events: images === 'omit' ? found.map(withoutImage) : found }, 200);
+      const { id, boxCount } = await runtimeOf(c).describe(c.req.valid('param').id);
+      const { before = Infinity, limit, images } = c.req.valid('query');
+      const through = Math.min(boxCount, before - 1);
+      const range = { id, after: Math.max(0, through - limit), through };
+      return boxList(runtimeOf(c), range, 'events', (comma, event) => eventBetween(comma, event, images)) as never;
     },
   );
 
@@ -107,15 +113,7 @@ export function historyRoutes(app: OpenAPIHono): void {
     },
     async (c) => {
       const { id } = await runtimeOf(c).describe(c.req.valid('param').id);
-      const lines = runtimeOf(c).export(id, c.req.valid('query'));
-      const stream = new ReadableStream<Uint8Array>({
-        async pull(controller) {
-          const { done, value } = await lines.next();
-          if (done) controller.close();
-          else controller.enqueue(Buffer.from(value));
-        },
-      });
-      return c.body(stream, 200, download(`${id}.jsonl`, 'application/x-ndjson'));
+      return exportResponse(id, runtimeOf(c).export(id, c.req.valid('query')));
     },
   );
 
@@ -133,17 +131,7 @@ export function historyRoutes(app: OpenAPIHono): void {
     },
     async (c) => {
       const { id, box } = c.req.valid('param');
-      const [found] = await runtimeOf(c).read(id, { after: box - 1, limit: 1 });
-      const file = found && readAttachment(found);
-      if (!file) throw new Problem('not_found', `This conversation has no attachment in box ${box}.`);
-      if (file.kind === 'text') return c.body(file.text, 200, download(file.name, 'text/plain; charset=utf-8'));
-      const type = IMAGE_TYPES.includes(file.mediaType) ? file.mediaType : 'application/octet-stream';
-      return c.body(Buffer.from(file.base64, 'base64'), 200, download(file.name, type));
+      return attachmentResponse(runtimeOf(c), id, box);
     },
   );
-}
-
-function download(name: string, type: string): Record<string, string> {
-  const encoded = encodeURIComponent(name.toWellFormed()).replace(/['()*]/g, (c) => `%${c.charCodeAt(0).toString(16)}`);
-  return { 'Content-Type': type, 'Content-Disposition': `attachment; filename*=UTF-8''${encoded}` };
 }

@@ -2,7 +2,7 @@ import { z } from '@hono/zod-openapi';
 import type { Context as ContextValue } from '../../base/context.js';
 import { CHANGE_KINDS, DIFF_GAPS } from '../../boxes/file-change.js';
 import type { ChatBox, ConversationInfo, ConversationStatus, Models as ModelsValue } from '../../index.js';
-import { KEEP_ALIVE_MS } from '../event-stream.js';
+import { KEEP_ALIVE_MS } from '../streams/event-stream.js';
 
 const MAX_PAGE = 1000;
 

@@ -3,7 +3,7 @@ import { type OpenAPIHono, z } from '@hono/zod-openapi';
 import { answerSchema, checkAnswer } from '../../runtime/api/checked-answer.js';
 import { type CompiledSchema, compileSchema, type JsonSchema } from '../../tools/schema.js';
 import { Problem } from '../errors.js';
-import { eventStream, type Outcome, STREAM_HEADERS } from '../event-stream.js';
+import { eventStream, type Outcome, STREAM_HEADERS } from '../streams/event-stream.js';
 import { runtimeOf } from '../request-runtime.js';
 import { attachmentsOf, Message } from './commands.js';
 import { existing } from './conversations.js';

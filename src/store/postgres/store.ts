@@ -61,6 +61,13 @@ const DUE = `
     WHERE agent = agents.name AND due_at IS NOT NULL AND NOT ${OWNED} ORDER BY due_at LIMIT $2
   ) d ORDER BY "dueAt" LIMIT $2`;
 
+// The length of a long text is stored beside it, so the boxes that are left out are not read.
+const READ = `
+  SELECT id, box, time_from, time_to FROM (
+    SELECT *, sum(octet_length(box)) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) AS size FROM meanwhile.boxes
+    WHERE ref = ${REF} AND id > $2::bigint ORDER BY id LIMIT $3
+  ) b WHERE size <= $4::float8 OR size = octet_length(box) ORDER BY id`;
+
 /** A database that any number of machines share. */
 export class PostgresStore implements Store {
   readonly cluster: NonNullable<Store['cluster']>;
@@ -142,11 +149,10 @@ export class PostgresStore implements Store {
     return row?.sum ?? 0;
   }
 
-  async read(id: string, after: number, limit: number): Promise<TimedBox[]> {
+  async read(id: string, after: number, limit: number, maxBytes = Infinity): Promise<TimedBox[]> {
     const rows = await this.#db.query<{ id: number; box: string; time_from: number; time_to: number }>(
-      `SELECT id, box, time_from, time_to FROM meanwhile.boxes
-       WHERE ref = ${REF} AND id > $2::bigint ORDER BY id LIMIT $3`,
-      [id, after, limit],
+      READ,
+      [id, after, limit, maxBytes],
     );
     return rows.map((row) => timedBoxOf([row.id, row.box, row.time_from, row.time_to]));
   }

@@ -127,9 +127,18 @@ export class SqliteStore implements Store {
     return this.#read(0, (db) => tokensOfTree(db, id));
   }
 
-  read(id: string, after: number, limit: number): Promise<TimedBox[]> {
+  read(id: string, after: number, limit: number, maxBytes = Infinity): Promise<TimedBox[]> {
     const sql = `SELECT id, box, time_from, time_to FROM boxes WHERE ref = ${REF_OF_ID} AND id > ? ORDER BY id LIMIT ?`;
-    return this.#read([], (db) => db.sql<BoxRow>(sql).raw().all(id, after, limit).map(timedBoxOf));
+    return this.#read([], (db) => {
+      const page: TimedBox[] = [];
+      let size = 0;
+      for (const row of db.sql<BoxRow>(sql).raw().iterate(id, after, limit)) {
+        size += row[1].length;
+        if (size > maxBytes && page.length > 0) break;
+        page.push(timedBoxOf(row));
+      }
+      return page;
+    });
   }
 
   readKey(id: string, key: string): Promise<string | undefined> {

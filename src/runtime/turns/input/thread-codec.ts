@@ -6,7 +6,7 @@ import { escapeHeaders, imageOf } from '../../../state/projection.js';
 import type { BoxValue } from '../../../state/values.js';
 import { readFileReference } from '../../../store/files.js';
 import type { Store } from '../../../store/store.js';
-import { Slots } from '../../calls/slots.js';
+import { Slots } from '../../../base/slots.js';
 import type { Journal } from '../../journal/journal.js';
 import { withFile } from '../../shared/pages.js';
 import { approvalNote, noteOn, pictureNote, stoppedNote } from './notes.js';

@@ -1,0 +1,62 @@
+import type { NewBox } from '../../boxes/box.js';
+import { damaged } from '../../store/damage.js';
+import { readFileReference } from '../../store/files.js';
+import type { Store, TimedBox } from '../../store/store.js';
+import { withFile } from '../shared/pages.js';
+
+/** Small, as each reader holds a page for as long as it likes. A larger box is a page of its own. */
+const PAGE_BYTES = 32_000;
+const PAGE_BOXES = 100;
+
+interface Read {
+  readonly value: Promise<unknown>;
+  holders: number;
+}
+
+/**
+ * Reads one conversation for its event readers, each at its own pace. Those that are at the same page or picture hold
+ * one copy of it, so readers that stop never take more memory than a page each and the large boxes once.
+ */
+export class SharedReads {
+  readonly #store: Store;
+  readonly #id: string;
+  readonly #held = new Map<string, Read>();
+
+  constructor(store: Store, id: string) {
+    this.#store = store;
+    this.#id = id;
+  }
+
+  /** The boxes with IDs above `after` and up to `through`, with references in place of their pictures. */
+  async *boxes(after: number, through: number): AsyncGenerator<TimedBox> {
+    for (let at = after; at < through; ) {
+      for await (const page of this.#hold(`page ${at}`, () => this.#store.read(this.#id, at, PAGE_BOXES, PAGE_BYTES))) {
+        if (page.length === 0) return;
+        for (const timed of page.slice(0, through - at)) {
+          at += 1;
+          if (timed.box.id !== at) throw damaged(`box ${at} is missing`);
+          yield timed;
+        }
+      }
+    }
+  }
+
+  /** Gives the box once, with its picture inside. */
+  withPicture<Box extends NewBox>(box: Box): AsyncGenerator<Box> {
+    const key = `picture ${readFileReference(box)?.digest} ${'id' in box && box.id}`;
+    return this.#hold(key, () => withFile(this.#store, this.#id, box));
+  }
+
+  /** Gives one value, and holds it until the loop that reads it goes on or ends. */
+  async *#hold<T>(key: string, load: () => Promise<T>): AsyncGenerator<T> {
+    const read = this.#held.get(key) ?? { value: load(), holders: 0 };
+    this.#held.set(key, read);
+    read.holders += 1;
+    try {
+      yield (await read.value) as T;
+    } finally {
+      read.holders -= 1;
+      if (read.holders === 0) this.#held.delete(key);
+    }
+  }
+}
