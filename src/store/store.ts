@@ -108,12 +108,21 @@ export interface Page extends Filter {
   readonly after?: { readonly updatedAt: number; readonly id: string };
 }
 
+/** A list starts just before this time of change, so it leaves out a conversation that has it. */
+export const UNLISTED_AT = Number.MAX_SAFE_INTEGER;
+
+export interface Renaming {
+  readonly id: string;
+  readonly session: string;
+  readonly at: number;
+}
+
 export interface Due {
   readonly id: string;
   readonly dueAt: number;
 }
 
-/** What the runtime needs of a database. Only `create`, `claim`, `delete` and a lease write anything. */
+/** What the runtime needs of a database. Only `create`, `rename`, `claim`, `delete` and a lease write anything. */
 export interface Store {
   readonly cluster?: Cluster & {
     /** A description and the posted commands that have no reply yet, oldest first, as of one moment. It claims nothing. */
@@ -121,6 +130,8 @@ export interface Store {
   };
   /** Stores a whole conversation or none of it. Returns false if the ID is taken. Rejects with `not_found` if its parent is gone. */
   create(id: string, conversation: NewConversation): Promise<boolean>;
+  /** Gives one that has no owner and no child a new ID, session and time of change. Returns false if that ID is taken. */
+  rename(id: string, to: Renaming): Promise<boolean>;
   /** Rejects with `not_found`, or with `busy` while a live owner has it. */
   claim(id: string): Promise<Lease>;
   /**

@@ -28,9 +28,10 @@ import { assemble } from './assembly.js';
 import { Conversation } from './conversation.js';
 import type { RuntimeApi } from './interface.js';
 import { infoOf, pageOf } from './listing.js';
+import { Copy } from './transfer/copy.js';
 import { exportOf } from './transfer/export.js';
-import { forkOf } from './transfer/fork.js';
-import { importOf } from './transfer/import.js';
+import { fork } from './transfer/fork.js';
+import { importFrom } from './transfer/import.js';
 import type { ExportedText } from './transfer/lines.js';
 import { emptyConversation } from './transfer/new-conversation.js';
 
@@ -142,7 +143,14 @@ export class Runtime implements RuntimeApi {
   /** Makes a quiet conversation from either form of export, whole or not at all. Calls that were open are closed, not run. */
   async import(id: string, source: ExportedText, options: NewConversationOptions = {}): Promise<ConversationInfo> {
     const given = parseArgument('options', NewArguments, options);
-    return this.#create(checkId(id), this.#withOptions(await importOf(source, this.#open().clock.now()), given));
+    const { store, clock, limits } = this.#open();
+    checkId(id);
+    await importFrom(source, {
+      now: clock.now(),
+      lineBytes: limits.importLineBytes,
+      begin: (empty) => new Copy(store, id, this.#withOptions(empty, given)),
+    });
+    return this.describe(id);
   }
 
   /** Copies a conversation up to box `at`, or to its end, under a new ID. Calls that were open are closed, not run. */
@@ -153,7 +161,8 @@ export class Runtime implements RuntimeApi {
       throw new MeanwhileError('invalid_argument', `There is no box ${at}; the last is ${description.boxCount}.`);
     }
     const { store, clock } = this.#open();
-    return this.#create(checkId(newId), await forkOf(store, description, at, clock.now()));
+    await fork(store, description, { newId: checkId(newId), at, now: clock.now() });
+    return this.describe(newId);
   }
 
   /** Ends a conversation's work and erases it, with its children. With SQLite, it rejects with `busy` while another runtime has one open. */
@@ -229,11 +238,6 @@ export class Runtime implements RuntimeApi {
     const description = await this.#open().store.describe(checkId(id));
     if (!description) throw notFound(id);
     return description;
-  }
-
-  async #create(id: string, conversation: NewConversation): Promise<ConversationInfo> {
-    if (await this.#open().store.create(id, conversation)) return this.describe(id);
-    throw new MeanwhileError('already_exists', `There is already a conversation ${JSON.stringify(id)}.`);
   }
 
   #info(description: Description): ConversationInfo {

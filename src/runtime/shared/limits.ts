@@ -12,6 +12,8 @@ export interface Limits {
   readonly resultBytes: number;
   /** Attachments of one message or one result. */
   readonly attachments: number;
+  /** Bytes in one line of an import. */
+  readonly importLineBytes: number;
   /** Characters in one progress message. A longer one is cut. */
   readonly progressChars: number;
   /** Progress messages of one call, after a first burst of 100. Of those over the rate, the latest is kept. */
@@ -54,6 +56,7 @@ export const LimitsSchema = z
     attachmentBytes: amount.default(20 * 2 ** 20),
     resultBytes: amount.default(64 * 2 ** 20),
     attachments: amount.default(32),
+    importLineBytes: amount.default(64 * 2 ** 20),
     progressChars: amount.default(100_000),
     progressPerSecond: amount.default(10),
     contextChars: amount.default(16_384),

@@ -1,10 +1,10 @@
-import { type NewConversation, notFound } from '../store.js';
+import { type NewConversation, notFound, type Renaming } from '../store.js';
 import type { Database } from './database.js';
 import { ADD_FILE } from './files.js';
-import { PARTS, type Parts, partValues, SUMMARY } from './parts.js';
+import { PARTS, partValues, SUMMARY } from './parts.js';
 
-const BOXES_PER_STATEMENT = 1000;
 const FOREIGN_KEY_VIOLATION = '23503';
+const UNIQUE_VIOLATION = '23505';
 
 const CREATE = `
   WITH c AS (
@@ -13,36 +13,46 @@ const CREATE = `
   ), ${PARTS}
   SELECT FROM c`;
 
-const EXTEND = `
+const RENAME = `
   WITH c AS (
-    UPDATE meanwhile.conversations SET (${SUMMARY.columns}) = (${SUMMARY.values}) WHERE name = $19 RETURNING ref, name
-  ), ${PARTS}
+    UPDATE meanwhile.conversations SET name = $2, session = $3, updated_at = $4 WHERE name = $1 RETURNING ref
+  ), labels AS (
+    UPDATE meanwhile.labels SET name = $2, updated_at = $4 WHERE ref = (TABLE c)
+  )
   SELECT FROM c`;
 
-/** A short conversation takes one statement. A long one takes several, in one transaction. */
+/** A conversation without pictures takes one statement. One with pictures takes several, in one transaction. */
 export async function create(db: Database, id: string, conversation: NewConversation): Promise<boolean> {
-  const { session, agent, parent, forkedFrom, at, createdAt = at, control, boxes, files } = conversation;
-  const nothing: Parts = { at, control, boxes: [], keys: new Map() };
-  const first = { ...nothing, boxes: boxes.slice(0, BOXES_PER_STATEMENT), keys: conversation.keys ?? nothing.keys };
+  const { session, agent, parent, forkedFrom, at, createdAt = at, boxes, files, keys = new Map() } = conversation;
   const values = [
-    ...partValues(conversation, undefined, first),
+    ...partValues(conversation, undefined, { ...conversation, keys }),
     ...[id, session, agent, parent, forkedFrom && JSON.stringify(forkedFrom), boxes.length, createdAt],
   ];
-  const rest: Parts[] = [];
-  for (let from = BOXES_PER_STATEMENT; from < boxes.length; from += BOXES_PER_STATEMENT) {
-    rest.push({ ...nothing, boxes: boxes.slice(from, from + BOXES_PER_STATEMENT) });
-  }
   try {
-    if (rest.length + files.size === 0) return (await db.query(CREATE, values)).length > 0;
+    if (files.size === 0) return (await db.query(CREATE, values)).length > 0;
     return await db.transaction(async (client) => {
       if (!(await client.query(CREATE, values)).rowCount) return false;
-      for (const parts of rest) await client.query(EXTEND, [...partValues(conversation, control, parts), id]);
       for (const file of files) await client.query(ADD_FILE, [...file, id]);
       return true;
     });
   } catch (error) {
-    const { cause } = error as Error;
-    const orphan = cause instanceof db.peers.pg.DatabaseError && cause.code === FOREIGN_KEY_VIOLATION;
-    throw orphan && parent !== undefined ? notFound(parent) : error;
+    throw parent !== undefined && codeOf(db, error) === FOREIGN_KEY_VIOLATION ? notFound(parent) : error;
   }
+}
+
+/** It is a transaction so that it is sent only once: a second time, it would not find the conversation. */
+export async function rename(db: Database, id: string, to: Renaming): Promise<boolean> {
+  try {
+    const { rowCount } = await db.transaction((client) => client.query(RENAME, [id, to.id, to.session, to.at]));
+    if (!rowCount) throw notFound(id);
+    return true;
+  } catch (error) {
+    if (codeOf(db, error) === UNIQUE_VIOLATION) return false;
+    throw error;
+  }
+}
+
+function codeOf(db: Database, error: unknown): string | undefined {
+  const { cause } = error as Error;
+  return cause instanceof db.peers.pg.DatabaseError ? cause.code : undefined;
 }

@@ -1,5 +1,5 @@
 import { termsOfQuery } from '../search.js';
-import type { Description, Page } from '../store.js';
+import { type Description, type Page, UNLISTED_AT } from '../store.js';
 import type { Database } from './database.js';
 import { type DescriptionRow, describe, descriptionOf } from './descriptions.js';
 import { labelsOfFilter } from './labels.js';
@@ -58,7 +58,7 @@ export async function list(db: Database, { limit, after, ...filter }: Page): Pro
   const labels = labelsOfFilter(filter);
   const terms = filter.query === undefined ? [] : termsOfQuery(filter.query);
   if (filter.query !== undefined && terms.length === 0) return [];
-  const cursor = [after?.updatedAt ?? Number.MAX_SAFE_INTEGER, after?.id ?? ''];
+  const cursor = [after?.updatedAt ?? UNLISTED_AT, after?.id ?? ''];
 
   async function read({ kind, value }: Source, rows: number | null): Promise<Description[]> {
     const others = [labels, terms].map((values) => values.filter((other) => other !== value));

@@ -7,11 +7,12 @@ import {
   type NewConversation,
   notFound,
   type Page,
+  type Renaming,
   type Store,
   type TimedBox,
 } from '../store.js';
 import { connect } from './connection/connect.js';
-import { create } from './create.js';
+import { create, rename } from './create.js';
 import type { Database } from './database.js';
 import { type DescriptionRow, describe, descriptionOf, OWNED } from './descriptions.js';
 import { migrate } from './format/migrations.js';
@@ -109,6 +110,10 @@ export class PostgresStore implements Store {
 
   create(id: string, conversation: NewConversation): Promise<boolean> {
     return create(this.#db, id, conversation);
+  }
+
+  rename(id: string, to: Renaming): Promise<boolean> {
+    return rename(this.#db, id, to);
   }
 
   claim(id: string): Promise<Lease> {

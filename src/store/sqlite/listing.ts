@@ -1,5 +1,5 @@
 import { tagsOfContext, termsOfQuery } from '../search.js';
-import type { Page } from '../store.js';
+import { type Page, UNLISTED_AT } from '../store.js';
 import type { Row } from './reads.js';
 import type { Statements } from './statements.js';
 import { hasTerm, refsWithTerm } from './words.js';
@@ -29,7 +29,7 @@ export function findPage(db: Statements, page: Page): Row[] {
     parent,
     ...listValues('tag', tags),
     ...listValues('term', terms),
-    updatedAt: after?.updatedAt ?? Number.MAX_SAFE_INTEGER,
+    updatedAt: after?.updatedAt ?? UNLISTED_AT,
     id: after?.id ?? '',
   };
   const refs = firstToFinish(db, scansFor(page, tags, terms), values, limit);

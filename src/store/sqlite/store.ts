@@ -10,6 +10,7 @@ import {
   type NewConversation,
   notFound,
   type Page,
+  type Renaming,
   type Store,
   type TimedBox,
 } from '../store.js';
@@ -18,7 +19,7 @@ import { databasePath } from './file.js';
 import { findPage } from './listing.js';
 import { Owners } from './owners.js';
 import { describe, find, type Ownership, tokensOfTree, treeOf } from './reads.js';
-import { applyChange, deleteConversation, insertConversation } from './writes.js';
+import { applyChange, deleteConversation, insertConversation, renameConversation } from './writes.js';
 
 const REF_OF_ID = '(SELECT ref FROM chats WHERE id = ?)';
 
@@ -47,6 +48,16 @@ export class SqliteStore implements Store {
       const { parent } = conversation;
       if (parent !== undefined && !find(db, parent)) throw notFound(parent);
       insertConversation(db, id, conversation);
+      return true;
+    });
+  }
+
+  rename(id: string, to: Renaming): Promise<boolean> {
+    return this.#write((db) => {
+      const row = find(db, id);
+      if (!row) throw notFound(id);
+      if (find(db, to.id)) return false;
+      renameConversation(db, row.ref, to);
       return true;
     });
   }

@@ -3,7 +3,7 @@ import { controlWrite } from '../control-rows.js';
 import type { Files } from '../files.js';
 import { boxToJson } from '../rows.js';
 import { tagsOfContext } from '../search.js';
-import type { Change, NewConversation } from '../store.js';
+import type { Change, NewConversation, Renaming } from '../store.js';
 import type { Statements } from './statements.js';
 import { indexBoxes, indexTitle, unindex } from './words.js';
 
@@ -58,6 +58,11 @@ export function writeFiles(db: Statements, ref: number, files: Files): void {
     'INSERT INTO files (ref, digest, contents) VALUES (?, ?, CAST(? AS TEXT)) ON CONFLICT DO NOTHING',
   );
   for (const [digest, contents] of files) insert.run(ref, digest, contents);
+}
+
+export function renameConversation(db: Statements, ref: number, { id, session, at }: Renaming): void {
+  db.sql('UPDATE chats SET id = ?, session = ?, updated_at = ? WHERE ref = ?').run(id, session, at, ref);
+  db.sql('UPDATE tags SET id = ?, updated_at = ? WHERE ref = ?').run(id, at, ref);
 }
 
 export function deleteConversation(db: Statements, ref: number): void {

@@ -1,26 +1,30 @@
-import { readFileReference } from '../../../store/files.js';
-import type { Description, NewConversation, Store, TimedBox } from '../../../store/store.js';
+import { HistoryError } from '../../../boxes/ledger.js';
+import { restoreFile } from '../../../store/files.js';
+import type { Description, Store } from '../../../store/store.js';
+import { Copy } from './copy.js';
 import { historyOf, readPicture, snapshotOf } from './history.js';
-import { conversationFrom } from './new-conversation.js';
+import { emptyConversation } from './new-conversation.js';
 
-/** A copy of a conversation up to box `at`. Without `at` it has every box, and the input that was waiting. */
-export async function forkOf(
+/** Copies a conversation up to box `at`. Without `at` it takes every box, and the input that was waiting. */
+export async function fork(
   store: Store,
   description: Description,
-  at: number | undefined,
-  now: number,
-): Promise<NewConversation> {
+  { newId, at, now }: { readonly newId: string; readonly at: number | undefined; readonly now: number },
+): Promise<void> {
   const snapshot = at === undefined ? await snapshotOf(store, description.id) : description;
   const { id, agent, boxCount } = snapshot;
-  const history: TimedBox[] = [];
-  const files = new Map<string, Buffer>();
-  for await (const timed of historyOf(store, snapshot, at)) {
-    history.push(timed);
-    const digest = readFileReference(timed.box)?.digest;
-    if (digest !== undefined && !files.has(digest))
-      files.set(digest, Buffer.from(JSON.stringify(await readPicture(store, id, digest))));
-  }
   const { settings, utcOffsets, imported } = snapshot.control;
-  const copy = conversationFrom(history, now, { settings, utcOffsets, imported });
-  return { ...copy, agent, forkedFrom: { id, at: at ?? boxCount }, files: new Map([...files, ...copy.files]) };
+  const empty = emptyConversation(now, { settings, utcOffsets, imported });
+  const copy = new Copy(store, newId, { ...empty, agent, forkedFrom: { id, at: at ?? boxCount } });
+  try {
+    for await (const { box, time } of historyOf(store, snapshot, at)) {
+      const problem = copy.addBox({ box: await restoreFile(box, (digest) => readPicture(store, id, digest)), time });
+      if (problem) throw new HistoryError(box.id, problem);
+      await copy.keepUp();
+    }
+    await copy.finish();
+  } catch (error) {
+    await copy.discard();
+    throw error;
+  }
 }

@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { writeCallEnd } from '../../../boxes/call-end.js';
 import { readToolBox, writeToolBox } from '../../../boxes/tool-boxes.js';
-import { importOf } from './import.js';
+import { Copy } from './copy.js';
+import { importFrom } from './import.js';
 
 const NOW = Date.UTC(2030, 0, 1);
 const clean = readFileSync(new URL('../../../../test/fixtures/export-v1/chat.full.jsonl', import.meta.url), 'utf8');
@@ -13,6 +14,14 @@ const PICTURE = lineOf(({ box }) => box?.type === 'User Attachment');
 const RESULT = lineOf(({ box }) => box?.type === 'Tool Result');
 const KEY = lineOf(({ key }) => key?.startsWith('\nposition'));
 const END = lines.length;
+
+/** What an import would store. */
+async function importOf(source, now, lineBytes = 1_000_000) {
+  const stored = [];
+  const store = { create: async (_id, conversation) => stored.push(conversation) };
+  await importFrom(source, { now, lineBytes, begin: (empty) => new Copy(store, 'c', empty) });
+  return stored[0];
+}
 
 const changed = (line, fields) => lines.with(line - 1, JSON.stringify({ ...values[line - 1], ...fields })).join('\n');
 const changedBox = (line, fields) => changed(line, { box: { ...values[line - 1].box, ...fields } });
@@ -73,4 +82,13 @@ test('a newer version is refused as such, whatever else it holds', async () => {
     code: 'store_too_new',
     message: expect.stringMatching(/format 2.*Upgrade/),
   });
+});
+
+test('an endless line is refused at the limit, and one of too many values before it is parsed', async () => {
+  async function* endless() {
+    yield `${lines[0]}\n`;
+    for (;;) yield Buffer.alloc(1000, 'x');
+  }
+  await expect(importOf(endless(), NOW)).rejects.toThrow(/^Line 2 is over the limit importLineBytes of 1000000/);
+  await expect(importOf(`[${'{},'.repeat(60_000)}`, NOW)).rejects.toThrow(/^Line 1 .*JSON values/);
 });

@@ -1,45 +1,60 @@
 import type { z } from 'zod';
 import { messageOf } from '../../../base/errors.js';
+import { hasMoreValues } from '../../../base/json-text.js';
 import { readCallEnd } from '../../../boxes/call-end.js';
-import { HistoryError } from '../../../boxes/ledger.js';
 import { readToolBox } from '../../../boxes/tool-boxes.js';
 import { readFileReference } from '../../../store/files.js';
 import { type NewConversation, type TimedBox, tooNew } from '../../../store/store.js';
 import { listIssues } from '../../../tools/tool.js';
+import type { Copy } from './copy.js';
 import { BoxLine, EndLine, FULL_FORMAT, FULL_VERSION, type Header, KeyLine, timedSchemas } from './format.js';
 import { damaged, type ExportedText, linesOf } from './lines.js';
-import { conversationFrom } from './new-conversation.js';
+import { emptyConversation } from './new-conversation.js';
 
-/** Only a full export names an agent. */
-export type ImportedConversation = Omit<NewConversation, 'agent'> & { readonly agent?: string };
+/** Of any one line. Only a header has more than a dozen. */
+const MAX_VALUES = 100_000;
 
-/** Reads and checks a whole export, of either form. Throws `invalid_history`, naming the line that is wrong. */
-export async function importOf(source: ExportedText, now: number): Promise<ImportedConversation> {
-  const reader = new ExportReader(now);
+export interface ImportSetup {
+  readonly now: number;
+  readonly lineBytes: number;
+  /** Only a full export names an agent. */
+  begin(empty: Omit<NewConversation, 'agent'> & { readonly agent?: string }): Copy;
+}
+
+/** Stores an export of either form, whole or not at all. Throws `invalid_history`, naming the line that is wrong. */
+export async function importFrom(source: ExportedText, setup: ImportSetup): Promise<void> {
+  const reader = new ExportReader(setup);
   let line = 0;
-  for await (const raw of linesOf(source)) {
-    line += 1;
-    // `trim` also removes a byte order mark and a carriage return.
-    const text = raw.trim();
-    if (text) reader.read(text, line);
+  try {
+    for await (const raw of linesOf(source, setup.lineBytes)) {
+      line += 1;
+      // `trim` also removes a byte order mark and a carriage return.
+      const text = raw.trim();
+      if (text) reader.read(text, line);
+      await reader.begun?.keepUp();
+    }
+    await reader.finish();
+  } catch (error) {
+    await reader.begun?.discard();
+    throw error;
   }
-  return reader.finish();
 }
 
 class ExportReader {
+  begun: Copy | undefined;
+  readonly #setup: ImportSetup;
   readonly #now: number;
   readonly #schemas: ReturnType<typeof timedSchemas>;
-  readonly #history: TimedBox[] = [];
-  readonly #lineOfBox: number[] = [];
-  readonly #keys = new Map<string, string>();
+  readonly #keys = new Set<string>();
   #header: Header | undefined;
   #ended = false;
   /** The last line that was not blank. */
   #line = 0;
 
-  constructor(now: number) {
-    this.#now = now;
-    this.#schemas = timedSchemas(now);
+  constructor(setup: ImportSetup) {
+    this.#setup = setup;
+    this.#now = setup.now;
+    this.#schemas = timedSchemas(setup.now);
   }
 
   read(text: string, line: number): void {
@@ -57,19 +72,16 @@ class ExportReader {
     }
   }
 
-  finish(): ImportedConversation {
-    if (!this.#header) return this.#conversation({ imported: this.#history.length });
-    if (!this.#ended) throw damaged(this.#line, 'the export stops there without its end line, so it was cut short');
-    const { format: _format, version: _version, agent, createdAt, forkedFrom, ...inherited } = this.#header;
-    return { ...this.#conversation(inherited), agent, createdAt, forkedFrom, keys: this.#keys };
+  finish(): Promise<void> {
+    if (this.#header && !this.#ended)
+      throw damaged(this.#line, 'the export stops there without its end line, so it was cut short');
+    return this.#copy.finish();
   }
 
-  #conversation(inherited: Parameters<typeof conversationFrom>[2]): ImportedConversation {
-    try {
-      return conversationFrom(this.#history, this.#now, inherited);
-    } catch (error) {
-      throw error instanceof HistoryError ? damaged(this.#lineOfBox[error.position - 1] ?? 0, error.problem) : error;
-    }
+  /** A plain export has no header to begin it, and no times: all its boxes count as imported. */
+  get #copy(): Copy {
+    this.begun ??= this.#setup.begin(emptyConversation(this.#now, { imported: Number.MAX_SAFE_INTEGER }));
+    return this.begun;
   }
 
   #readHeader(value: unknown): void {
@@ -78,20 +90,21 @@ class ExportReader {
       throw tooNew('This export', version, FULL_VERSION);
     }
     this.#header = this.#parse('a header', this.#schemas.HeaderLine, value);
+    const { format: _format, version: _version, agent, createdAt, forkedFrom, ...inherited } = this.#header;
+    this.begun = this.#setup.begin({ ...emptyConversation(this.#now, inherited), agent, createdAt, forkedFrom });
   }
 
   #readKey(value: unknown): void {
     const entry = this.#parse('a message key', KeyLine, value);
     if (this.#keys.has(entry.key)) throw damaged(this.#line, 'an earlier line has the same key');
-    this.#keys.set(entry.key, entry.value);
+    this.#keys.add(entry.key);
+    this.#copy.addKey(entry.key, entry.value);
   }
 
   #readEnd(value: unknown): void {
     const { boxes, keys } = this.#parse('an end line', EndLine, value).end;
-    if (boxes !== this.#history.length || keys !== this.#keys.size) {
-      // A box that is missing from the middle is reported at its own line.
-      this.#conversation({});
-      const found = `${this.#history.length} and ${this.#keys.size}`;
+    if (boxes !== this.#copy.boxCount || keys !== this.#keys.size) {
+      const found = `${this.#copy.boxCount} and ${this.#keys.size}`;
       throw damaged(this.#line, `it counts ${boxes} boxes and ${keys} keys, but the export has ${found}`);
     }
     this.#ended = true;
@@ -101,8 +114,8 @@ class ExportReader {
     if (readFileReference(box)) throw damaged(this.#line, 'it refers to a stored picture instead of holding one');
     const tool = readToolBox(box);
     if (tool?.kind === 'result') this.#parse('a Tool Result', this.#schemas.CallEnd, readCallEnd(tool));
-    this.#history.push({ box, time });
-    this.#lineOfBox.push(this.#line);
+    const problem = this.#copy.addBox({ box, time });
+    if (problem) throw damaged(this.#line, problem);
   }
 
   #parse<T>(what: string, schema: z.ZodType<T>, value: unknown): T {
@@ -117,6 +130,8 @@ function fieldOf(value: unknown, name: string): unknown {
 }
 
 function parseJson(text: string, line: number): unknown {
+  if (hasMoreValues(text, MAX_VALUES))
+    throw damaged(line, `it has over ${MAX_VALUES} JSON values, and each line must hold one box`);
   try {
     return JSON.parse(text);
   } catch (error) {
