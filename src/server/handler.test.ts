@@ -35,6 +35,25 @@ const lines = (boxes) => boxes.map((box, index) => JSON.stringify({ id: index + 
 const message = (contents) => ({ type: 'User Message', contents, hiddenType: '', hiddenContents: '' });
 
 describe('guards', () => {
+  test('a body of a million values is refused unparsed, and an error lists only the first problems', async () => {
+    const { outcome, request } = await setUp();
+    const path = '/v1/conversations/chat/messages';
+    const withFiles = (count) => ({ body: JSON.stringify({ text: ',[{'.repeat(50_000), attachments: Array(count).fill({}) }) });
+    expect(await outcome('POST', path, withFiles(1_000_000))).toBe('413 limit_exceeded');
+    expect((await (await request('POST', path, withFiles(100))).json()).error.message).toMatch(/^.{1,1000}and \d+ more\.$/);
+  });
+
+  test('a page that is sent as it is read holds the same JSON as a short one', async () => {
+    const { runtime, request } = await setUp();
+    await runtime.import('long', lines(['a', '"é\n'.repeat(30_000), 'c', 'd'].map(message)));
+    const get = async (path) => (await request('GET', `/v1/conversations/long/${path}`)).json();
+    for (const limit of [1, 3]) {
+      expect(await get(`boxes?limit=${limit}`)).toEqual({ boxes: await runtime.read('long', { limit }) });
+      expect(await get(`history?limit=${limit}`)).toEqual({ events: await runtime.history('long', { limit }) });
+    }
+    expect(await get('boxes?after=9')).toEqual({ boxes: [] });
+  });
+
   test('every route in the OpenAPI document but health needs the token', async () => {
     const { request, handler } = await setUp();
     const { paths } = await (await request('GET', '/v1/openapi.json')).json();

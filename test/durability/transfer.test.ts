@@ -7,6 +7,7 @@ import { call, pause } from '../../src/testing/index.js';
 import { deferred, eventOf, heldTool, openOn, outline, resultsOf, startModel } from '../support/harness.js';
 import { collect, exportOf } from '../support/histories.js';
 import { BLUE_DOT, RED_DOT } from '../support/images.js';
+import { longHistory } from '../support/long-history.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
 
 // Export, import and fork, on both stores.
@@ -34,6 +35,30 @@ function transfers(storeOptions: () => Promise<object>) {
     expect(resultsOf(await runtime.read('b')).map((result) => readCallEnd(result).ending)).toEqual(['done', 'unknown']);
     await (await runtime.conversation('b')).ask('What do you see?');
     expect(model.requests[0].images).toHaveLength(2);
+  });
+
+  test('an import that is stored in parts shows only once it is whole, and one that fails leaves nothing', async () => {
+    const { runtime } = await start([]);
+    const history = `${longHistory(900)}\n`;
+    const seen = [];
+    async function* source(last) {
+      yield history;
+      seen.push(await runtime.list(), await runtime.list({ query: 'Question', context: { tenant: 'acme' } }));
+      yield await last();
+    }
+    const options = { context: { tenant: 'acme' } };
+    await expect(runtime.import('a', source(() => '{'), options)).rejects.toThrow(/^Line 4501 /);
+    await runtime.import('a', source(() => ''), options);
+    expect(seen.flat()).toEqual([]);
+    await runtime.fork('a', 'b');
+    expect((await text(runtime.export('b'))) === history).toBe(true);
+    expect(await runtime.list({ query: 'Question 900', ...options })).toMatchObject([
+      { id: 'b', title: 'Question 1', boxCount: 4500 },
+      { id: 'a', title: 'Question 1', boxCount: 4500 },
+    ]);
+    const raced = source(() => runtime.import('c', '').then(() => ''));
+    await expect(runtime.import('c', raced)).rejects.toMatchObject({ code: 'already_exists' });
+    expect(await runtime.describe('c')).toMatchObject({ boxCount: 0 });
   });
 
   test('a copy made while the model writes holds the result and the message that were waiting', async () => {
