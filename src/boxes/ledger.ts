@@ -26,7 +26,7 @@ export interface CallRecord {
 
 /** The calls of one session, and the rules that tool boxes must keep. */
 export class Ledger {
-  readonly #prefix: string;
+  #prefix: string;
   readonly #calls = new Map<ToolCallId, CallRecord>();
   #greatestSequence = 0;
   #added = 0;
@@ -44,6 +44,11 @@ export class Ledger {
       if (problem) throw new HistoryError(ledger.#added + 1, problem);
     }
     return ledger;
+  }
+
+  /** For a history whose session is learnt from its first call. */
+  useSession(session: string): void {
+    this.#prefix = `${session}/`;
   }
 
   /** Notes the next box of a history that is read from its start. If it breaks a rule, returns which, and notes nothing. */

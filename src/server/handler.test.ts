@@ -38,9 +38,13 @@ describe('guards', () => {
   test('a body of a million values is refused unparsed, and an error lists only the first problems', async () => {
     const { outcome, request } = await setUp();
     const path = '/v1/conversations/chat/messages';
-    const withFiles = (count) => ({ body: JSON.stringify({ text: ',[{'.repeat(50_000), attachments: Array(count).fill({}) }) });
+    const withFiles = (count) => ({
+      body: JSON.stringify({ text: ',[{'.repeat(50_000), attachments: Array(count).fill({}) }),
+    });
     expect(await outcome('POST', path, withFiles(1_000_000))).toBe('413 limit_exceeded');
-    expect((await (await request('POST', path, withFiles(100))).json()).error.message).toMatch(/^.{1,1000}and \d+ more\.$/);
+    expect((await (await request('POST', path, withFiles(100))).json()).error.message).toMatch(
+      /^.{1,1000}and \d+ more\.$/,
+    );
   });
 
   test('a page that is sent as it is read holds the same JSON as a short one', async () => {

@@ -4,8 +4,8 @@ import type { AddressInfo } from 'node:net';
 import { getRequestListener, RequestError } from '@hono/node-server';
 import { MeanwhileError, messageOf } from '../base/errors.js';
 import { Problem, problemOf } from './errors.js';
-import { KEEP_ALIVE_MS } from './streams/event-stream.js';
 import type { Handler } from './handler.js';
+import { KEEP_ALIVE_MS } from './streams/event-stream.js';
 
 /** How long the requests under way may take to finish once the runtime has closed. */
 const DRAIN_MS = 2000;

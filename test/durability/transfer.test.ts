@@ -47,8 +47,18 @@ function transfers(storeOptions: () => Promise<object>) {
       yield await last();
     }
     const options = { context: { tenant: 'acme' } };
-    await expect(runtime.import('a', source(() => '{'), options)).rejects.toThrow(/^Line 4501 /);
-    await runtime.import('a', source(() => ''), options);
+    await expect(
+      runtime.import(
+        'a',
+        source(() => '{'),
+        options,
+      ),
+    ).rejects.toThrow(/^Line 4501 /);
+    await runtime.import(
+      'a',
+      source(() => ''),
+      options,
+    );
     expect(seen.flat()).toEqual([]);
     await runtime.fork('a', 'b');
     expect((await text(runtime.export('b'))) === history).toBe(true);

@@ -10,7 +10,12 @@ test.for(['SQLite', 'PostgreSQL'])(
   { timeout: TIME_LIMIT_MS },
   async (store) => {
     const options = store === 'SQLite' ? {} : { url: await server.database() };
-    const outcome = await runJob(await startModel(['Here.']), 'importHuge', { rounds: 4000, resultChars: 40_000 }, options);
+    const outcome = await runJob(
+      await startModel(['Here.']),
+      'importHuge',
+      { rounds: 4000, resultChars: 40_000 },
+      options,
+    );
     expect(outcome).toEqual({ boxCount: 12_000, opened: 'limit_exceeded', neighbour: 'Here.' });
   },
 );

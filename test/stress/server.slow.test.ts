@@ -2,11 +2,11 @@ import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { writeAttachment } from '../../src/boxes/attachment.js';
 import { newBox } from '../../src/boxes/box.js';
 import { openOn, startModel } from '../support/harness.js';
 import { longHistory } from '../support/long-history.js';
 import { noise } from '../support/noise.js';
-import { writeAttachment } from '../../src/boxes/attachment.js';
 import { startServer, TOKEN } from '../support/server.js';
 import { SMALL_HEAP, TIME_LIMIT_MS } from './support.js';
 
@@ -36,7 +36,9 @@ async function stall({ url }, path: string): Promise<void> {
   const { port, host } = new URL(url);
   const socket = connect(Number(port), '127.0.0.1').on('error', () => {});
   onTestFinished(() => void socket.destroy());
-  socket.write(`GET /v1/conversations/long/${path} HTTP/1.1\r\nHost: ${host}\r\nAuthorization: Bearer ${TOKEN}\r\n\r\n`);
+  socket.write(
+    `GET /v1/conversations/long/${path} HTTP/1.1\r\nHost: ${host}\r\nAuthorization: Bearer ${TOKEN}\r\n\r\n`,
+  );
   await once(socket, 'readable');
 }
 

@@ -116,7 +116,7 @@ export class Actor {
     } catch (thrown) {
       const error = thrown instanceof HistoryError ? damaged(`box ${thrown.position} is not valid`) : thrown;
       await (actor ? actor.close() : ownership.release().catch(() => undefined));
-      if (hasCode(error, 'store_damaged'))
+      if (hasCode(error, 'store_damaged') || hasCode(error, 'limit_exceeded'))
         parts.feeds.find(id)?.detachActor({ code: error.code, message: error.message });
       throw error;
     }

@@ -83,7 +83,8 @@ export class Runtime implements RuntimeApi {
     if (!resume) return new Conversation(this.#parts, await this.#view(description));
     const feed = await router.open(description);
     // In a cluster, opening does not wait for an owner, and so does not fail with its load.
-    if (feed.fault?.code === 'store_damaged') throw new MeanwhileError(feed.fault.code, feed.fault.message);
+    if (feed.fault?.code === 'store_damaged' || feed.fault?.code === 'limit_exceeded')
+      throw new MeanwhileError(feed.fault.code, feed.fault.message);
     feed.attended = true;
     await tree.resumeChildren(description.control);
     return new Conversation(this.#parts, feed);

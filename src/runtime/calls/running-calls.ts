@@ -1,3 +1,4 @@
+import { Slots } from '../../base/slots.js';
 import type { Ending } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { CallControl } from '../../store/control.js';
@@ -16,7 +17,6 @@ import type { CallHost } from './call-scope.js';
 import { childLinkFor, recordChild } from './child-link.js';
 import { keepingLatest, mergeReports, type Report } from './keeping-latest.js';
 import { CallAborted, runCall } from './run-call.js';
-import { Slots } from '../../base/slots.js';
 
 /**
  * Runs the tools of a conversation's stored calls: it starts a call once it is stored, and aborts

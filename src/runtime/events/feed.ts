@@ -10,8 +10,8 @@ import type { Environment } from '../shared/environment.js';
 import { readBoxes } from '../shared/pages.js';
 import { boxEvent, eventStream } from './event-stream.js';
 import { Reader } from './reader.js';
-import { eventsBetween, queuedIn, statusOf } from './status.js';
 import { SharedReads } from './shared-reads.js';
+import { eventsBetween, queuedIn, statusOf } from './status.js';
 
 /** How often a watched conversation is read again while its owner, if any, is another process. */
 const POLL_MS = 500;

@@ -1,9 +1,9 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
 import { Problem } from '../errors.js';
-import { eventStream, STREAM_HEADERS } from '../streams/event-stream.js';
 import { runtimeOf } from '../request-runtime.js';
 import { boxList } from '../streams/box-list.js';
 import { attachmentResponse, exportResponse, IMAGE_TYPES } from '../streams/downloads.js';
+import { eventStream, STREAM_HEADERS } from '../streams/event-stream.js';
 import { eventBetween, jsonBetween } from '../streams/shared-json.js';
 import { BoxEvent, Event, events } from './event-schemas.js';
 import { Box, Flag, failures, InConversation, json, KeepAlive, PageSize, raw, wholeNumber } from './schemas.js';

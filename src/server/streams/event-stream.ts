@@ -26,7 +26,11 @@ export const STREAM_HEADERS = {
 };
 
 /** A conversation's events as server-sent events. What a slow client has not taken waits in the runtime, under `eventBacklog`. */
-export function eventStream(subscribe: Subscribe, images: Images, keepAliveMs = KEEP_ALIVE_MS): ReadableStream<Uint8Array> {
+export function eventStream(
+  subscribe: Subscribe,
+  images: Images,
+  keepAliveMs = KEEP_ALIVE_MS,
+): ReadableStream<Uint8Array> {
   return pacedBody((signal) => framesOf(subscribe, images, signal), { text: KEEP_ALIVE, everyMs: keepAliveMs });
 }
 

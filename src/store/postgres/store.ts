@@ -155,10 +155,12 @@ export class PostgresStore implements Store {
   }
 
   async read(id: string, after: number, limit: number, maxBytes = Infinity): Promise<TimedBox[]> {
-    const rows = await this.#db.query<{ id: number; box: string; time_from: number; time_to: number }>(
-      READ,
-      [id, after, limit, maxBytes],
-    );
+    const rows = await this.#db.query<{ id: number; box: string; time_from: number; time_to: number }>(READ, [
+      id,
+      after,
+      limit,
+      maxBytes,
+    ]);
     return rows.map((row) => timedBoxOf([row.id, row.box, row.time_from, row.time_to]));
   }
 

@@ -143,6 +143,7 @@ export function memoryStore(world: Stage, host: Host): Store {
     read: (id, after, limit) => read(() => rowOf(id).boxes.slice(after, after + limit)),
     list: ({ parent }) => read(() => [...rows].flatMap(([id, row]) => (row.parent === parent ? describe(id) : []))),
     delete: unused,
+    rename: unused,
     tokensOfTree: unused,
     readKeys: unused,
     readFile: (id, digest) => read(() => rowOf(id).files.get(digest)),

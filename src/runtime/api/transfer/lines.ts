@@ -9,7 +9,10 @@ export function damaged(line: number, problem: string): MeanwhileError {
 
 function tooLong(line: number, maxBytes: number): MeanwhileError {
   const problem = `Line ${line} is over the limit importLineBytes of ${maxBytes}.`;
-  return new MeanwhileError('limit_exceeded', `${problem} Each line must hold one box, and end in LF or CRLF. Nothing was imported.`);
+  return new MeanwhileError(
+    'limit_exceeded',
+    `${problem} Each line must hold one box, and end in LF or CRLF. Nothing was imported.`,
+  );
 }
 
 function isChunk(value: unknown): value is string | Uint8Array {

@@ -17,6 +17,8 @@ onBothStores(({ setUp }) => {
 
     await living.add({ ...empty(), boxes: [timed(1)], keys: new Map() });
     expect(await living.publish('c', 'cd'.repeat(12), 5)).toBe(true);
-    expect(await store.list({ limit: 9 })).toMatchObject([{ id: 'c', session: 'cd'.repeat(12), boxCount: 1, updatedAt: 5 }]);
+    expect(await store.list({ limit: 9 })).toMatchObject([
+      { id: 'c', session: 'cd'.repeat(12), boxCount: 1, updatedAt: 5 },
+    ]);
   });
 });

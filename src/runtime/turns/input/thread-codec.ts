@@ -1,3 +1,4 @@
+import { Slots } from '../../../base/slots.js';
 import { AGENT_RESPONSE, type ChatBox } from '../../../boxes/box.js';
 import type { ToolCallId } from '../../../boxes/call-id.js';
 import type { BoxCodec } from '../../../codex/shim/shim.js';
@@ -6,7 +7,6 @@ import { escapeHeaders, imageOf } from '../../../state/projection.js';
 import type { BoxValue } from '../../../state/values.js';
 import { readFileReference } from '../../../store/files.js';
 import type { Store } from '../../../store/store.js';
-import { Slots } from '../../../base/slots.js';
 import type { Journal } from '../../journal/journal.js';
 import { withFile } from '../../shared/pages.js';
 import { approvalNote, noteOn, pictureNote, stoppedNote } from './notes.js';
