@@ -20,6 +20,7 @@ export type StallCode =
   | 'codex_timeout'
   | 'codex_protocol'
   | 'codex_refused'
+  | 'limit_exceeded'
   | 'store_failed'
   | 'store_damaged';
 
@@ -37,7 +38,6 @@ export type ErrorCode =
   | 'already_exists'
   | 'busy'
   | 'key_conflict'
-  | 'limit_exceeded'
   | 'stopped'
   | 'cancelled'
   | 'timed_out'

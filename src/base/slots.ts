@@ -8,6 +8,10 @@ export class Slots {
     this.#size = size;
   }
 
+  get unused(): boolean {
+    return this.#holders.size === 0;
+  }
+
   /** Also resolves, with no slot, if `holder` leaves while it waits. */
   enter(holder: unknown): Promise<void> {
     return new Promise((resolve) => {

@@ -11,18 +11,26 @@ export const IMAGE_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp'
 /** A larger file is shared by the responses that send it. */
 const OWN_BYTES = 128_000;
 
-/** An export holds its own copy of the box that it is at, so only a few of a process run at a time. */
-const exporting = new Slots(4);
+/** An export holds its own copy of the box that it is at, so only a few of one conversation run at a time. */
+const EXPORTS_AT_ONCE = 2;
+
+const exporting = new Map<string, Slots>();
 const beingSent = new WeakMap<object, WeakRef<Buffer>>();
 
 export function exportResponse(id: string, lines: AsyncIterable<string>): Response {
   const body = pacedBody(async function* (signal) {
-    signal.addEventListener('abort', () => exporting.leave(signal));
-    await exporting.enter(signal);
+    const slots = exporting.get(id) ?? new Slots(EXPORTS_AT_ONCE);
+    exporting.set(id, slots);
+    const leave = () => {
+      slots.leave(signal);
+      if (slots.unused && exporting.get(id) === slots) exporting.delete(id);
+    };
+    signal.addEventListener('abort', leave);
+    await slots.enter(signal);
     try {
       if (!signal.aborted) for await (const line of lines) yield [line];
     } finally {
-      exporting.leave(signal);
+      leave();
     }
   });
   return new Response(body, { headers: headersOf(`${id}.jsonl`, 'application/x-ndjson') });
