@@ -1,4 +1,6 @@
-// In a Next.js app, this is app/agent/[...path]/route.js.
+// In a Next.js app, this is app/agent/[...path]/route.js. It serves the API without the page.
+// Add meanwhile-codex to serverExternalPackages, and use a server that stays up, such as `next start`.
+// The tests call these exports, and do not run Next.js itself.
 import { openHandler } from './handler.js';
 
 async function route(request) {

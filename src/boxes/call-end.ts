@@ -23,7 +23,7 @@ export interface CallEnd {
   readonly endedAt?: number;
   /** The conversation that worked on it, for a sub-agent's call. */
   readonly child?: string;
-  /** What its tool had shown, if it was cut short before the tool returned. */
+  /** The last 16,000 characters that its tool had shown, if it was cut short before the tool returned. */
   readonly output?: string;
   /** The files that it changed. A call that failed can have some too. */
   readonly changes?: readonly FileChange[];

@@ -17,7 +17,10 @@ export interface FileChange {
   readonly movedFrom?: string;
   /** The hunks of a unified diff, with no file header. Empty if no line changed. */
   readonly diff: string;
-  /** Why `diff` is not the whole change. With `cut` it holds the start, and otherwise it is empty. */
+  /**
+   * Why `diff` is not the whole change. With `cut` it holds the start, and otherwise it is empty. A diff is `cut` past
+   * 20,000 characters a file or 100,000 a call, and a file is `too_large` past 4 million.
+   */
   readonly incomplete?: (typeof DIFF_GAPS)[number];
 }
 

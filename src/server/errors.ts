@@ -21,6 +21,11 @@ const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   store_failed: 503,
 };
 
+/** For the OpenAPI document. */
+export const STATUS_LIST = Object.entries(STATUSES)
+  .map(([code, status]) => `\`${code}\` ${status}`)
+  .join(', ');
+
 /** An error with the status and the body that the client gets. */
 export class Problem extends Error {
   readonly code: ErrorCode;

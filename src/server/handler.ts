@@ -9,7 +9,7 @@ import { parseArgument } from '../runtime/shared/arguments.js';
 import { listIssues } from '../tools/tool.js';
 import { type Access, type Authorize, scopedAccess, tokenAccess } from './access/access.js';
 import { crossOrigin, noForgery, sameSite } from './access/origins.js';
-import { errorLocation, Problem, problemOf } from './errors.js';
+import { errorLocation, Problem, problemOf, STATUS_LIST } from './errors.js';
 import { boundedBody, boundedJson, safeHeaders, serverTime, utf8Only } from './guards.js';
 import { pageRoutes } from './page.js';
 import { aboutRoute } from './routes/about.js';
@@ -124,7 +124,7 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
   });
   app.doc31('/v1/openapi.json', {
     openapi: '3.1.0',
-    info: { title: 'Meanwhile', version },
+    info: { title: 'Meanwhile', version, description: `The status of each error code: ${STATUS_LIST}. Any other is 500.` },
     // Relative to the document, so that it holds under any prefix.
     servers: [{ url: '..' }],
     security: [{ token: [] }],

@@ -29,7 +29,10 @@ export interface ToolContext {
   progress(message: string): void;
   /** Like `progress`, and wakes the model while the call goes on. */
   notify(message: string): void;
-  /** Shows viewers the latest output. The model reads it by `check_calls`, and in the result of a call that is cut short. */
+  /**
+   * Shows viewers the latest output. The model reads it by `check_calls`, and in the result of a call that is cut
+   * short. That result ends with the last 2,000 characters.
+   */
   show(text: string): void;
   /** Adds an image or a text file to the result. Throws if it is neither, or is too large. */
   attach(attachment: Attachment): void;
@@ -50,12 +53,22 @@ export interface Tool<Input = unknown> {
   /** Up to 128 characters, with no spaces. */
   readonly name: string;
   readonly description: string;
+  /**
+   * The schema of an object. Only a Standard Schema types `run`'s input, and it must give JSON Schema. A call that
+   * fails it, or holds an integer that JavaScript would round, gets an error result that says how to mend it. Arguments
+   * written as a JSON string are read as that object, and a `null` for an optional field that allows none is dropped. A
+   * schema that makes a date or a bigint, such as `z.coerce.date()`, is advertised as a string.
+   */
   readonly input: Schema;
-  /** A string is the result as it is, anything else is sent as JSON, and a throw is an error result. */
+  /**
+   * A string is the result as it is, anything else is sent as JSON, and a throw is an error result. A `Map`, `Set`,
+   * `Error`, `Response`, promise, stream or generator gives its contents, at any depth, and bytes become text if they
+   * are UTF-8. What cannot be read is named in its place, and the call still succeeds.
+   */
   run(input: Input, context: ToolContext): unknown;
   /** Safe to run again after a crash or a restart. Otherwise the model is told that the outcome is unknown. */
   readonly rerun?: boolean;
-  /** Counted from launch. By default there is no limit. */
+  /** Counted from launch, so not while the call waits for approval or a slot. By default there is no limit. */
   readonly timeoutMs?: number;
   /** How long the model's next request may wait for this result when the model has chosen not to wait. Defaults to 100. */
   readonly graceMs?: number;
@@ -64,13 +77,16 @@ export interface Tool<Input = unknown> {
   /** Whether a call must wait for `decide`. */
   // The method form makes a `Tool<{ path: string }>` count as a `Tool`, as it does for `run`.
   readonly approval?: boolean | { needed(input: Input): boolean | Promise<boolean> }['needed'];
-  /** What the call would do, for whoever decides. It is called only if approval is needed, and must change nothing. */
+  /**
+   * What the call would do, for whoever decides. It is called only if approval is needed, and must change nothing. It
+   * is stored with the request. If it throws, the preview's `text` says why.
+   */
   preview?(input: Input): Preview | undefined | Promise<Preview | undefined>;
 }
 
 /** Tools whose list can change while the runtime is open, such as an MCP server's. */
 export interface ToolSource {
-  /** Read before every turn and every call, so it must be quick. */
+  /** Read before every turn and every call, so it must be quick. A change wakes nobody. */
   tools(): readonly Tool[];
   /** What the model should know about these tools as a whole. It follows their descriptions, and is read before every turn. */
   instructions?(): string;

@@ -78,7 +78,7 @@ export interface StatusChange {
 
 /** Later releases may add types: ignore those that you do not know. */
 export type ConversationEvent =
-  /** A box is in history. An Agent Response replaces the deltas that came before it. */
+  /** A box is in history. An Agent Response replaces the deltas that came before it. Commentary is one of its own. */
   | { readonly type: 'box'; readonly box: ChatBox; readonly time: BoxTime }
   /** Input was stored at the time `at`, and waits for the model's next request. It will come again as a `box`. */
   | { readonly type: 'queued'; readonly box: NewBox; readonly at: number }
@@ -103,6 +103,7 @@ export type ConversationEvent =
     }
   /** `usage` is what was spent since the last such event. */
   | { readonly type: 'usage'; readonly usage: Usage; readonly total: Usage }
+  /** It has changed. This comes last among the events of one write. */
   | { readonly type: 'status'; readonly status: ConversationStatus }
   /** For a reader that asked for `changes`, this takes the place of every `status` but the first. */
   | ({ readonly type: 'statusChange' } & StatusChange);

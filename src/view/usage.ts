@@ -1,4 +1,7 @@
-/** Tokens. `cachedInputTokens` is a part of `inputTokens`. */
+/**
+ * Tokens. `cachedInputTokens` is a part of `inputTokens`. The provider reports nothing for a response that is stopped,
+ * so that counts as an estimate of one token for three bytes.
+ */
 export interface Usage {
   readonly inputTokens: number;
   readonly cachedInputTokens: number;

@@ -29,11 +29,16 @@ export interface RuntimeApi {
   read(id: string, options?: { readonly after?: number; readonly limit?: number }): Promise<ChatBox[]>;
   /** Like a conversation's own `history`, without opening it. */
   history(id: string, options?: HistoryOptions): Promise<BoxEvent[]>;
-  /** Like a conversation's own `events`, without opening it. */
+  /**
+   * Like a conversation's own `events`, without opening it. Across processes on SQLite there are no deltas or output.
+   */
   events(id: string, options?: EventOptions): Promise<AsyncIterableIterator<ConversationEvent>>;
   /** The history as JSON Lines, a line at a time. `full` also keeps times, usage, agent, settings and message keys. */
   export(id: string, options?: { readonly full?: boolean }): AsyncGenerator<string, void>;
-  /** Makes a quiet conversation from an export, whole or not at all. */
+  /**
+   * Makes a quiet conversation from an export, whole or not at all. A time before 2000, or over a year ahead, is
+   * `invalid_history`.
+   */
   import(id: string, source: ExportedText, options?: NewConversationOptions): Promise<ConversationInfo>;
   /** Copies a conversation up to box `at`, or to its end. */
   fork(id: string, newId: string, options?: { readonly at?: number }): Promise<ConversationInfo>;
@@ -52,6 +57,11 @@ export interface ConversationApi {
   settled(options?: WaitOptions): Promise<void>;
   /** Sends, settles, and returns the model's last words; or with a `schema`, those words as a checked value. */
   ask(text: string, options?: AskOptions & { readonly schema?: undefined }): Promise<string>;
+  /**
+   * The provider enforces `schema` too, in a turn that starts with no call open, if it is plain enough for strict mode:
+   * every property required, no others allowed, and no `$ref`, `pattern` or `default`. A message that comes meanwhile
+   * is still answered in plain words.
+   */
   ask<const S extends Schema>(
     text: string,
     options: SendOptions & WaitOptions & { readonly schema: S },
@@ -66,7 +76,10 @@ export interface ConversationApi {
   events(options?: EventOptions): AsyncIterableIterator<ConversationEvent>;
   /** Ends the turn and, unless `calls` is false, cancels every call. */
   stop(options?: { readonly calls?: boolean }): Promise<void>;
-  /** The model and effort in use, the others to choose from, and the plan's rate limits. It starts Codex if need be. */
+  /**
+   * The model and effort in use, the others to choose from, and the plan's rate limits. It starts Codex if need be. It
+   * makes no model request, and rejects with `not_signed_in` if nobody is.
+   */
   models(): Promise<Models>;
   /** Changes what is given, and leaves the rest. */
   update(changes: SettingsUpdate): Promise<void>;

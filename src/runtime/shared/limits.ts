@@ -40,7 +40,10 @@ export interface Limits {
   readonly idleMs: number;
   /** How long one that only waits for a time, a person or another system keeps them. It is never more than `idleMs`. */
   readonly parkMs: number;
-  /** How long either keeps its thread, and with it the prompt cache. If only `idleMs` is given, it is the same. */
+  /**
+   * How long either keeps its thread, and with it the prompt cache. If only `idleMs` is given, it is the same. At most
+   * 200 such threads are kept.
+   */
   readonly threadMs: number;
   /** The size of the model's input, in tokens, that sets off a checkpoint, if the model's window does not do so first. */
   readonly contextTokens?: number;

@@ -11,7 +11,12 @@ import { refuseForeign, scoped } from './scope.js';
 
 type Verdict = { readonly context: Context } | undefined | null | false;
 
-/** Gets the request without its body. Returns the sender's scope, or nothing for a 401. */
+/**
+ * Gets the request without its body. Returns the sender's scope, or nothing for a 401. Any other value, such as `true`
+ * or a scope with a null field, is a 500, and so is a throw, whose stack is only logged. It is not asked about a call's
+ * own token on its webhook. Within a scope, an ID that another holds is a 404, and a `context` that contradicts the
+ * scope is a 400.
+ */
 export type Authorize = (request: Request) => Verdict | Promise<Verdict>;
 
 /** Each of these guards refuses a request, or grants it the runtime that it may use. Neither reads the body. */

@@ -78,6 +78,9 @@ export function resultRoute(app: OpenAPIHono, guards: MiddlewareHandler): void {
       path: '/v1/conversations/{id}/calls/{sequence}/result',
       operationId: 'resolveCall',
       summary: 'Give a deferred call its result',
+      description:
+        'A wrong token is a 401, whether or not the call exists. An open call that is not deferred is a 409, and a ' +
+        'result over `resultChars` is a 413 that leaves the call open.',
       security: EITHER_TOKEN,
       middleware: guards,
       request: { params: InCall, query: InSession, body: jsonBody(Resolution) },

@@ -32,7 +32,9 @@ export function projectRoot(folder: string): string {
 
 /**
  * Text for an agent's instructions: where it works, and the project's `AGENTS.md` files. It holds no time and no
- * listing, so it stays the same from one start to the next and the provider's prompt cache holds.
+ * listing, so it stays the same from one start to the next and the provider's prompt cache holds. It reads one file in
+ * each folder from the project's root down to the workspace: `AGENTS.override.md`, or else `AGENTS.md`. A note marks
+ * one that is cut or cannot be read. It follows no link out of the project or into `.git`, and runs no program.
  */
 export function projectInstructions(options: ProjectOptions): string {
   const { data, error } = Options.safeParse(options);

@@ -52,16 +52,23 @@ export interface ListOptions {
   readonly after?: string;
   readonly limit?: number;
   readonly agent?: string;
+  /** `needsApproval` includes the approvals of children. */
   readonly state?: ConversationStatus['state'] | 'needsApproval';
   /** Each of these fields must be in its context, with an equal value. */
   readonly context?: Context;
   readonly parent?: string;
-  /** Words that must all be in its title or its messages. */
+  /**
+   * Words that must all be in its title or its messages. Each must begin a word, in any case, except that text in a
+   * script with no spaces, such as Chinese or Thai, matches anywhere. There are no operators or phrases.
+   */
   readonly query?: string;
 }
 
 export interface SendOptions {
-  /** Makes the send safe to repeat: a conversation takes each key once, for good. */
+  /**
+   * Makes the send safe to repeat: a conversation takes each key once, for good. A repeated `ask` returns its own
+   * answer. The same key with another message is a `key_conflict`.
+   */
   readonly key?: string;
   readonly attachments?: readonly Attachment[];
   /** `system` stores a System Message, for news from another program. Defaults to `user`. */
@@ -95,7 +102,10 @@ export interface EventOptions {
   readonly last?: number;
   /** Ends the iteration, without an error. */
   readonly signal?: AbortSignal;
-  /** Gives `statusChange` and `outputChange` events, which stay small however many calls are open or long an output is. */
+  /**
+   * Gives `statusChange` and `outputChange` events, which stay small however many calls are open or long an output is.
+   * `applyStatusChange` gives the new status. They also keep 16,000 characters of output, not 2,000.
+   */
   readonly changes?: boolean;
   /** Called with false and the reason when a client loses its connection, and with true when it is back. */
   readonly onConnection?: (connected: boolean, reason?: MeanwhileError) => void;

@@ -52,7 +52,10 @@ export const KeyLine = z
 
 export const EndLine = z.strictObject({ end: z.strictObject({ boxes: Count, keys: Count }) });
 
-/** The parts of the format that hold times. They are checked against `now`. */
+/**
+ * The parts of the format that hold times. They are checked against `now`. In the header, `utcOffsets` lists `[since,
+ * minutes]`, and `imported` counts the first boxes whose true times are unknown because they came from a plain export.
+ */
 export function timedSchemas(now: number) {
   const expected = 'expected milliseconds since 1970, between the year 2000 and a year from now';
   const Time = z

@@ -1,0 +1,35 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { ROOT } from '../support/command.js';
+
+const manual = readdirSync(join(ROOT, 'docs'))
+  .filter((name) => name.endsWith('.md'))
+  .map((name) => `docs/${name}`);
+
+const prose = (path: string) => readFileSync(path, 'utf8').replace(/```.*?```/gs, '');
+
+const linksOf = (path: string) =>
+  [...prose(path).matchAll(/\]\(([^)]+)\)/g)].map(([, link]) => link).filter((link) => !URL.canParse(link));
+
+const anchorsOf = (path: string) =>
+  [...prose(path).matchAll(/^#+ (.+)/gm)].map(([, heading]) =>
+    heading
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
+
+test.each(['README.md', ...manual])('every link in %s leads to a file or a heading', (page) => {
+  const path = join(ROOT, page);
+  const broken = linksOf(path).filter((link) => {
+    const [file, anchor] = link.split('#');
+    const target = file ? join(dirname(path), file) : path;
+    return !existsSync(target) || (anchor !== undefined && !anchorsOf(target).includes(anchor));
+  });
+  expect(broken).toEqual([]);
+});
+
+test('the README links to every page', () => {
+  expect(linksOf(join(ROOT, 'README.md'))).toEqual(expect.arrayContaining(manual));
+});
