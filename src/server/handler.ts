@@ -124,7 +124,11 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
   });
   app.doc31('/v1/openapi.json', {
     openapi: '3.1.0',
-    info: { title: 'Meanwhile', version, description: `The status of each error code: ${STATUS_LIST}. Any other is 500.` },
+    info: {
+      title: 'Meanwhile',
+      version,
+      description: `The status of each error code: ${STATUS_LIST}. Any other is 500.`,
+    },
     // Relative to the document, so that it holds under any prefix.
     servers: [{ url: '..' }],
     security: [{ token: [] }],

@@ -52,7 +52,8 @@ test("the client gets the plan's models, the context used and the rate limits, w
   await chat.ask('Two.');
   expect((await client.describe('chat')).status.contextTokens).toBe(7000 + outputTokens);
   const models = await chat.models();
-  expect(models.rateLimits).toEqual([{ usedPercent: 12.5, windowMinutes: 300, resetsAt: 4e12 }, { usedPercent: 40 }]);
+  // Codex rounds the share that the provider reports.
+  expect(models.rateLimits).toEqual([{ usedPercent: 13, windowMinutes: 300, resetsAt: 4e12 }, { usedPercent: 40 }]);
   expect(await (await runtime.conversation('chat')).models()).toEqual(models);
   expect(await (await scoped(runtime, {}).conversation('chat')).models()).toEqual({ ...models, rateLimits: [] });
 });

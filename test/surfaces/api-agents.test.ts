@@ -117,7 +117,8 @@ test('stop with calls: false leaves the calls open, and a stream of changes give
   const { signal } = await job.started;
   expect((await api('POST', '/chat/stop', { calls: false })).status).toBe(204);
   expect([signal.aborted, (await api('GET', '/chat')).body.status.calls]).toEqual([false, view.status.calls]);
-  expect((await api('POST', '/chat/stop', '{"calls":false}', { 'Content-Type': 'text/plain' })).status).toBe(415);
+  expect((await api('POST', '/chat/stop', '{"calls":false}', { 'Content-Type': 'text/plain' })).status).toBe(204);
+  expect(signal.aborted).toBe(false);
   await api('POST', '/chat/stop');
   job.finish('late');
   await followUntil('quiet');

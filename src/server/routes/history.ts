@@ -69,7 +69,9 @@ export function historyRoutes(app: OpenAPIHono): void {
             .optional()
             .describe('Makes it a 404 if the conversation with this ID was created at another time.'),
           keepAliveMs: KeepAlive,
-          changes: Flag.describe('Sends a `statusChange` in place of every `status` but the first, and so for `output`.'),
+          changes: Flag.describe(
+            'Sends a `statusChange` in place of every `status` but the first, and so for `output`.',
+          ),
           images: Images,
         }),
         headers: z.object({ 'last-event-id': wholeNumber().optional().describe('Takes the place of `after`.') }),
