@@ -1,9 +1,12 @@
 import { hasCode, messageOf } from '../src/base/errors.js';
 import { newKey } from '../src/client/arguments.js';
+import { Http } from '../src/client/http.js';
 import { type ConversationApi, connect, readAttachment } from '../src/client/index.js';
-import { setToken, token } from './session.js';
+import { type ConnectOptions, settingsOf } from '../src/client/settings.js';
+import type { About } from '../src/view/about.js';
+import { noteAnswer, token } from './session.js';
 
-export const client = connect({
+const options: ConnectOptions = {
   url: '.',
   images: 'omit',
   // A button reports its failure at once, and the list and the outbox try again by themselves.
@@ -11,12 +14,20 @@ export const client = connect({
   headers: () => ({ Authorization: `Bearer ${token()}` }),
   async fetch(url, init) {
     const response = await fetch(url, init);
-    // Another tab may have stored a newer token since this request set out.
-    const sentCurrent = new Headers(init.headers).get('Authorization') === `Bearer ${token()}`;
-    if (response.status === 401 && sentCurrent) setToken(null);
+    const sent = new Headers(init.headers).get('Authorization')?.slice('Bearer '.length);
+    // Any other status may be a proxy's, which says nothing of the token.
+    if (sent && (response.ok || response.status === 401)) noteAnswer(sent, response.ok);
     return response;
   },
-});
+};
+
+export const client = connect(options);
+const http = new Http(settingsOf(options));
+
+/** The library's interface has no method for this route. */
+export function readAbout(): Promise<About> {
+  return http.json({ method: 'GET', path: 'about' });
+}
 
 /** A handle that resumes nothing until it is used, so that Stop does not first start the work that it ends. */
 export function existing(id: string): Promise<ConversationApi> {

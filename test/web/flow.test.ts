@@ -74,7 +74,7 @@ test('a reload mid-turn keeps the draft, the queued message and the unsent text,
 test('the page outlives a server that is killed mid-tool, and shows each box once', async () => {
   const model = await startModel(({ message, results }) => {
     if (results.length > 0) return 'Built.';
-    return message ? ['Starting.', call('build')] : undefined;
+    return message === 'Build.' ? ['Starting.', call('build')] : undefined;
   });
   const source = `export default [{ name: 'build', description: 'Build.', input: { type: 'object' }, rerun: true,
     run: () => process.env.FINISH ?? new Promise(() => {}) }];`;
@@ -87,12 +87,13 @@ test('the page outlives a server that is killed mid-tool, and shows each box onc
   await first.done;
   await page.getByText('Reconnecting').waitFor();
   await send('Anyone there?');
-  await page.getByText('Not sent. The server cannot be reached.').waitFor();
+  await page.getByText('The server cannot be reached. Trying again…').waitFor();
 
   await startServer(model, [...tools, '--port', new URL(first.url).port], { FINISH: 'second run' });
+  await page.getByRole('article', { name: 'You' }).getByText('Anyone there?').waitFor();
   await state('Quiet');
   expect(await replies()).toEqual(['Starting.', 'Built.']);
   expect(await card('build').textContent()).toContain('second run');
   expect(await page.getByText('Reconnecting').count()).toBe(0);
-  expect(await page.getByRole('textbox').inputValue()).toBe('Anyone there?');
+  expect(await page.getByText('Anyone there?').count()).toBe(1);
 });

@@ -1,11 +1,11 @@
 import type { Call, ConversationApi, ToolCallId } from '../../src/client/index.js';
-import { client, existing, explain, fileIn, newConversationId } from '../api.js';
-import { goTo } from '../session.js';
+import { existing, explain, fileIn } from '../api.js';
+import { download } from '../ui/download.js';
 
 export type Actions = ReturnType<typeof actionsOn>;
 
 /** What the buttons do. Success shows through the event stream; `report` is given a failure, or nothing to clear one. */
-export function actionsOn(id: string, report: (problem?: string) => void) {
+export function actionsOn(id: string, report: (problem?: string) => void, fork: (at: number) => void) {
   const attempt = (work: Promise<unknown>) => {
     report();
     work.catch((error: unknown) => report(explain(error)));
@@ -17,27 +17,7 @@ export function actionsOn(id: string, report: (problem?: string) => void) {
     retry: () => command((chat) => chat.retry()),
     cancel: (callId: ToolCallId) => command((chat) => chat.cancel(callId)),
     decide: ({ callId }: Call, approved: boolean) => command((chat) => chat.decide(callId, approved)),
-
-    export: () => attempt(exported(id).then((blob) => download(blob, `${id}.jsonl`))),
     save: (boxId: number, name: string) => attempt(fileIn(id, boxId).then((blob) => download(blob, name))),
-    fork(at: number) {
-      const copy = newConversationId();
-      attempt(client.fork(id, copy, { at }).then(() => goTo(copy)));
-    },
-    erase() {
-      if (confirm('Delete this conversation for good?')) attempt(client.delete(id).then(() => goTo()));
-    },
+    fork,
   };
-}
-
-async function exported(id: string): Promise<Blob> {
-  const lines: string[] = [];
-  for await (const line of client.export(id)) lines.push(line);
-  return new Blob(lines, { type: 'application/x-ndjson' });
-}
-
-function download(blob: Blob, name: string): void {
-  const href = URL.createObjectURL(blob);
-  Object.assign(document.createElement('a'), { href, download: name }).click();
-  URL.revokeObjectURL(href);
 }

@@ -2,19 +2,8 @@ import { useEffect, useState } from 'preact/hooks';
 import type { StoredAttachment } from '../../src/state/index.js';
 import { fileIn } from '../api.js';
 import { Icon } from '../ui/icon.js';
+import { useObjectUrl } from '../ui/use-object-url.js';
 import type { Actions } from './actions.js';
-
-/** An address for a blob that lasts as long as the component does. */
-export function useObjectUrl(blob: Blob | undefined): string | undefined {
-  const [url, setUrl] = useState<string>();
-  useEffect(() => {
-    if (!blob) return;
-    const made = URL.createObjectURL(blob);
-    setUrl(made);
-    return () => URL.revokeObjectURL(made);
-  }, [blob]);
-  return url;
-}
 
 /** The stream leaves out images' bytes, so only those in the window of rows are ever fetched. */
 export function Attachment({ boxId, file, actions }: { boxId: number; file: StoredAttachment; actions: Actions }) {

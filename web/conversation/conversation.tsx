@@ -2,6 +2,10 @@ import type { ComponentChildren } from 'preact';
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import type { ConversationInfo, ToolCallId, Usage } from '../../src/index.js';
 import { isBusy } from '../../src/view/index.js';
+import { Composer } from '../compose/composer.js';
+import { draftOf, isEmpty } from '../compose/drafts.js';
+import { sendDraft, starts, useUnsent } from '../compose/outbox.js';
+import { placeOf, UnsentMessages } from '../compose/unsent-messages.js';
 import { Timeline } from '../timeline/timeline.js';
 import { count } from '../ui/format.js';
 import { IconButton } from '../ui/icon.js';
@@ -10,28 +14,33 @@ import { useEarlier } from '../ui/scroller/use-earlier.js';
 import { SkipLink } from '../ui/skip-link.js';
 import { StateLabel } from '../ui/state-label.js';
 import { actionsOn } from './actions.js';
-import { Composer } from './composer.js';
+import { Heading } from './heading.js';
 import { Notice, RetryNotice } from './notice.js';
 import { RawBoxes } from './raw-boxes.js';
 import { Transcript } from './transcript.js';
 import { useConversation } from './use-conversation.js';
+import { useManagement } from './use-management.js';
 
 interface Props {
   readonly id: string;
-  /** Its entry in the list of conversations. The event stream does not say whether it is paused, but this does. */
+  /** Its latest description. The event stream does not say whether it is paused, but this does. */
   readonly listed?: ConversationInfo;
   readonly menu: ComponentChildren;
-  readonly onState: (state: string) => void;
+  /** Its entry in the list of conversations is out of date. */
+  readonly onChange: () => void;
 }
 
-export function Conversation({ id, listed, menu, onState }: Props) {
-  const { page, connection, info } = useConversation(id);
+export function Conversation({ id, listed, menu, onChange }: Props) {
+  const starting = starts.useRows().has(id);
+  const unsent = useUnsent(id);
+  const { page, connection, info } = useConversation(id, starting);
   const [problem, setProblem] = useState<string>();
   const [raw, setRaw] = useState(false);
   const [reveal, setReveal] = useState<Reveal>();
-  const actions = useMemo(() => actionsOn(id, setProblem), [id]);
+  const manage = useManagement(id, setProblem, onChange);
+  const actions = useMemo(() => actionsOn(id, setProblem, manage.fork), [id]);
   const status = connection === 'missing' ? undefined : page.view.status;
-  const title = listed?.title || info?.title || id;
+  const title = listed?.title || info?.title || (starting ? 'New conversation' : id);
   const paused = listed?.paused ?? false;
   const undecided = status?.calls.filter(({ approval }) => approval) ?? [];
   const [firstUndecided] = undecided;
@@ -41,7 +50,7 @@ export function Conversation({ id, listed, menu, onState }: Props) {
 
   const deferred = status?.calls.filter((call) => call.deferred).length;
   const state = `${status?.state} ${status?.calls.length} ${deferred} ${undecided.length} ${status?.retry?.at}`;
-  useEffect(() => onState(state), [state]);
+  useEffect(onChange, [state]);
   useEffect(() => {
     document.title = `${title} · Meanwhile`;
     return () => {
@@ -55,20 +64,26 @@ export function Conversation({ id, listed, menu, onState }: Props) {
     requestAnimationFrame(() => setReveal({ boxId: page.boxOf(callId) }));
   };
 
+  const send = (text: string) => {
+    sendDraft(id, placeOf(id, page.view, text));
+    setReveal({});
+  };
+
   return (
     <main>
       <header class="top">
         {menu}
-        <div class="heading">
-          <h1 title={id}>{title}</h1>
-          <span role="status">{status && <StateLabel status={status} paused={paused} />}</span>
+        <Heading title={title} info={listed ?? info} onRename={status && manage.rename}>
+          <span role="status">
+            {manage.underWay.join(' ') || (status && <StateLabel status={status} paused={paused} />)}
+          </span>
           {status && <Tokens usage={status.usage} />}
-        </div>
+        </Heading>
         {status && (
           <>
             <IconButton icon="boxes" label="Raw boxes" pressed={raw} onClick={() => setRaw(!raw)} />
-            <IconButton icon="download" label="Export" onClick={actions.export} />
-            <IconButton icon="trash" label="Delete" onClick={actions.erase} />
+            <IconButton icon="download" label="Export" once onClick={manage.export} />
+            <IconButton icon="trash" label="Delete" once onClick={() => manage.erase(title)} />
           </>
         )}
       </header>
@@ -92,10 +107,23 @@ export function Conversation({ id, listed, menu, onState }: Props) {
           </p>
         </>
       ) : (
-        <p class="placeholder">{connection === 'missing' ? 'There is no such conversation.' : 'Loading…'}</p>
+        <div class="unloaded">
+          <UnsentMessages id={id} view={page.view} missing={starting || connection === 'missing'} />
+          {!starting && (
+            <p class="placeholder">{connection === 'missing' ? 'There is no such conversation.' : 'Loading…'}</p>
+          )}
+        </div>
       )}
       <div class="dock">
-        {connection === 'lost' && <Notice look="quiet" title="Reconnecting…" text="Everything so far is stored." />}
+        {connection === 'lost' && (
+          <Notice
+            look="quiet"
+            title="Reconnecting…"
+            text={
+              unsent.length > 0 ? 'What you sent is kept here until the server has it.' : 'Everything so far is stored.'
+            }
+          />
+        )}
         {problem && (
           <Notice
             look="error"
@@ -127,11 +155,11 @@ export function Conversation({ id, listed, menu, onState }: Props) {
             action={['Review', () => showCall(firstUndecided)]}
           />
         )}
-        {connection !== 'missing' && (
+        {(connection !== 'missing' || !isEmpty(draftOf(id))) && (
           <Composer
             id={id}
             placeholder={working ? 'Keep talking…' : 'Send a message'}
-            onSent={() => setReveal({})}
+            onSend={send}
             onStop={working ? actions.stop : undefined}
           />
         )}

@@ -22,7 +22,7 @@ function RawBox({ box, actions }: { box: ChatBox; actions: Actions }) {
       <header>
         <span>{box.id}</span>
         <strong>{box.type}</strong>
-        <IconButton icon="fork" label="Fork from here" onClick={() => actions.fork(box.id)} />
+        <IconButton icon="fork" label="Fork from here" once onClick={() => actions.fork(box.id)} />
       </header>
       <pre>
         <LongText text={box.contents} />

@@ -5,6 +5,7 @@ import { USER_ATTACHMENT } from '../../src/state/index.js';
 import { type Entry, isThinking, latestThought } from '../../src/view/index.js';
 import { CallCard } from '../calls/call-card.js';
 import { CallIcon, endingText } from '../calls/call-look.js';
+import { UnsentMessages } from '../compose/unsent-messages.js';
 import { exactly } from '../ui/format.js';
 import { IconButton } from '../ui/icon.js';
 import { LongText } from '../ui/long-text.js';
@@ -46,6 +47,7 @@ export function Transcript(props: Props) {
           <footer>Queued for the model's next step</footer>
         </div>
       ))}
+      <UnsentMessages id={actions.id} view={page.view} />
       {[...pendingCalls].map((call) => {
         const { callId, conversationId, name, startedAt, approval } = call;
         // A child's call has no box in this conversation, and so no row.
@@ -139,7 +141,7 @@ function Row({ entry, page, undecided, actions, onReveal }: Props & { entry?: En
             </div>
           )}
           <div class="beside" title={exactly(at)}>
-            <IconButton icon="fork" label="Fork from here" onClick={fork} />
+            <IconButton icon="fork" label="Fork from here" once onClick={fork} />
           </div>
         </article>
       );

@@ -13,10 +13,11 @@ export interface Followed {
   readonly info?: ConversationInfo;
 }
 
-/** Follows one conversation, and after any break picks up from the last box that it has. */
-export function useConversation(id: string): Followed {
+/** Follows one conversation, and after any break picks up from the last box that it has. It waits while `starting`. */
+export function useConversation(id: string, starting: boolean): Followed {
   const [followed, setFollowed] = useState<Followed>(() => ({ page: newPage(id, 0), connection: 'live' }));
   useEffect(() => {
+    if (starting) return;
     let { page } = followed;
     let info: ConversationInfo | undefined;
     let connection: Followed['connection'] = 'live';
@@ -55,7 +56,7 @@ export function useConversation(id: string): Followed {
         await sleep(RECONNECT_MS);
       }
     });
-  }, [id]);
+  }, [id, starting]);
   return followed;
 }
 

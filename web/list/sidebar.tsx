@@ -1,22 +1,21 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import type { ConversationInfo } from '../../src/index.js';
 import { linkTo } from '../session.js';
-import { exactly, when } from '../ui/format.js';
 import { Icon, IconButton } from '../ui/icon.js';
 import logo from '../ui/logo.svg';
 import { SkipLink } from '../ui/skip-link.js';
-import { StateLabel } from '../ui/state-label.js';
+import { Rows } from './rows.js';
+import type { Conversations } from './use-conversations.js';
 
 interface Props {
-  readonly conversations?: readonly ConversationInfo[];
+  readonly list: Conversations;
   readonly current?: string;
-  readonly more?: () => void;
   /** At phone width the list covers the conversation. */
   readonly covering: boolean;
   readonly onClose: () => void;
 }
 
-export function Sidebar({ conversations, current, more, covering, onClose }: Props) {
+export function Sidebar({ list, current, covering, onClose }: Props) {
+  const { listing, failure } = list;
   const first = useRef<HTMLAnchorElement>(null);
   useLayoutEffect(() => {
     if (covering) first.current?.focus();
@@ -31,24 +30,22 @@ export function Sidebar({ conversations, current, more, covering, onClose }: Pro
       <a ref={first} class="button" href={linkTo()} onClick={onClose}>
         <Icon name="plus" /> New conversation
       </a>
-      <ul>
-        {conversations?.map(({ id, title, status, paused, updatedAt }) => (
-          <li key={id}>
-            <a href={linkTo(id)} title={id} aria-current={id === current ? 'page' : undefined} onClick={onClose}>
-              <span class="title">{title || id}</span>
-              <StateLabel status={status} paused={paused} />
-              <time title={exactly(updatedAt)}>{when(updatedAt)}</time>
-            </a>
-          </li>
-        ))}
-        {more && (
-          <li>
-            <button type="button" class="more" onClick={more}>
-              Show older
-            </button>
-          </li>
-        )}
-      </ul>
+      <input
+        type="search"
+        class="field"
+        aria-label="Search the conversations"
+        placeholder="Search"
+        maxLength={1000}
+        value={list.search}
+        onInput={(event) => list.setSearch(event.currentTarget.value)}
+      />
+      {failure !== undefined && (
+        <p class="problem" role="alert">
+          {listing ? 'The list is out of date.' : 'The list cannot be loaded.'} {failure}
+        </p>
+      )}
+      <div aria-live="polite">{listing?.query && listing.recent.length === 0 && <p>Nothing matches.</p>}</div>
+      <Rows list={list} current={current} onPick={onClose} />
     </nav>
   );
 }

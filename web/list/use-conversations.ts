@@ -1,32 +1,45 @@
 import { useEffect, useState } from 'preact/hooks';
-import type { ConversationInfo } from '../../src/index.js';
-import { client } from '../api.js';
+import { explain } from '../api.js';
 import { sleep, whileVisible } from '../ui/while-visible.js';
+import { type Listing, readListing } from './listing.js';
 
 const LIST_EVERY_MS = 2000;
 const LIST_PAGE = 50;
+/** How long a search waits for the next keystroke. */
+const TYPING_MS = 150;
 
-/** The latest conversations. They are read again every few seconds, and at once when `refreshKey` changes. */
-export function useConversations(refreshKey: string) {
-  const [pages, setPages] = useState(1);
-  const [conversations, setConversations] = useState<ConversationInfo[]>();
+export type Conversations = ReturnType<typeof useConversations>;
+
+/** The list of conversations. It is read again every few seconds, and at once on `refresh`. */
+export function useConversations(id: string | undefined) {
+  const [wanted, setWanted] = useState({ search: '', limit: LIST_PAGE });
+  const [listing, setListing] = useState<Listing>();
+  const [failure, setFailure] = useState<string>();
   useEffect(() => {
-    const read = async () => {
-      const found: ConversationInfo[] = [];
-      for (let page = 0; page < pages && found.length === page * LIST_PAGE; page += 1) {
-        found.push(...(await client.list({ limit: LIST_PAGE, after: found.at(-1)?.cursor })));
-      }
-      return found;
-    };
+    const query = wanted.search.trim();
     return whileVisible(async (signal) => {
+      if (query) await sleep(TYPING_MS);
       while (!signal.aborted) {
-        // The last list stays on screen while the server cannot be reached.
-        const found = await read().catch(() => undefined);
-        if (found && !signal.aborted) setConversations(found);
+        try {
+          const found = await readListing(query, wanted.limit, id);
+          if (signal.aborted) return;
+          setListing(found);
+          setFailure(undefined);
+        } catch (error) {
+          // The last list stays on screen.
+          if (!signal.aborted) setFailure(explain(error));
+        }
         await sleep(LIST_EVERY_MS);
       }
     });
-  }, [pages, refreshKey]);
-  const more = conversations?.length === pages * LIST_PAGE ? () => setPages(pages + 1) : undefined;
-  return { conversations, more };
+  }, [wanted, id]);
+  return {
+    listing,
+    failure,
+    current: listing?.current?.id === id ? listing?.current : undefined,
+    search: wanted.search,
+    setSearch: (search: string) => setWanted({ search, limit: LIST_PAGE }),
+    showOlder: () => setWanted((now) => ({ ...now, limit: now.limit + LIST_PAGE })),
+    refresh: () => setWanted((now) => ({ ...now })),
+  };
 }

@@ -11,6 +11,7 @@ const PATHS = {
   boxes: 'M5.5 4.5 2 8l3.5 3.5M10.5 4.5 14 8l-3.5 3.5',
   download: 'M8 2.5v8M4.5 7 8 10.5 11.5 7M3 13.5h10',
   trash: 'M2.5 4.5h11M6 4.5v-2h4v2M4 4.5l.6 9h6.8l.6-9',
+  pencil: 'M3 13l.7-3L11 2.7 13.3 5 6 12.3zM9.5 4.2l2.3 2.3',
   fork: 'M4.5 2.5v11M4.5 10.5c0-3 7-1.5 7-5v-3',
   file: 'M4 2h5l3.5 3.5V14H4zM9 2v3.5h3.5',
   pause: 'M6 4v8M10 4v8',
@@ -34,11 +35,22 @@ interface IconButtonProps {
   readonly onClick: () => void;
   readonly pressed?: boolean;
   readonly disabled?: boolean;
+  /** Ignores the second click of a double click, which may land on the same button of the next screen. */
+  readonly once?: boolean;
 }
 
-export function IconButton({ icon, label, pressed, ...rest }: IconButtonProps) {
+export function IconButton({ icon, label, pressed, once, onClick, ...rest }: IconButtonProps) {
+  const click = ({ detail }: MouseEvent) => (once && detail > 1) || onClick();
   return (
-    <button type="button" class="icon-button" aria-label={label} title={label} aria-pressed={pressed} {...rest}>
+    <button
+      type="button"
+      class="icon-button"
+      aria-label={label}
+      title={label}
+      aria-pressed={pressed}
+      onClick={click}
+      {...rest}
+    >
       <Icon name={icon} />
     </button>
   );

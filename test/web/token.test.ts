@@ -1,0 +1,46 @@
+import { expect, test } from 'vitest';
+import { TOKEN } from '../support/server.js';
+import { openTab, shareServer } from './support.js';
+
+const server = shareServer(() => 'Heard.');
+
+test('the token screen takes an address, pasted or opened, and keeps the conversation asked for', async () => {
+  await (await server.runtime.conversation('asked')).ask('Hello.');
+  const { page, button, shows } = await openTab(server.url, 'conversation=asked');
+  const paste = async (text) => {
+    await page.getByLabel('Token or address').fill(text);
+    await button('Continue').click();
+  };
+  await paste(server.url);
+  await page.getByRole('alert').getByText('neither a token nor an address').waitFor();
+  await paste(`${server.url}#token=old`);
+  await page.getByRole('alert').getByText('refused the last token').waitFor();
+  await paste(`Meanwhile is at ${server.url}#token=${TOKEN} `);
+  await shows('Heard.');
+
+  await page.evaluate(() => localStorage.clear());
+  await page.reload();
+  await page.getByLabel('Token or address').waitFor();
+  await page.goto(`${server.url}#token=${TOKEN}`);
+  await shows('Heard.');
+  expect(page.url()).toBe(`${server.url}#conversation=asked`);
+});
+
+test('an old link signs out no tab, and a message that was sent with a replaced token waits for the new one', async () => {
+  await server.runtime.conversation('tabs');
+  const { page, send, shows, state, button } = await openTab(server.url, `token=${TOKEN}&conversation=tabs`);
+  await state('Quiet');
+  const other = await page.context().newPage();
+  await other.goto(`${server.url}#token=old&conversation=tabs`);
+  await other.getByRole('status').getByText('Quiet').waitFor();
+  expect(await page.evaluate(() => Object.values(localStorage))).toEqual([TOKEN]);
+  await other.close();
+
+  const replaced = (route) => route.continue({ headers: { ...route.request().headers(), authorization: 'Bearer x' } });
+  await page.route('**/messages', replaced, { times: 1 });
+  await send('Still here.');
+  await page.getByLabel('Token or address').fill(TOKEN);
+  await button('Continue').click();
+  await shows('Heard.');
+  expect((await server.runtime.read('tabs')).map(({ contents }) => contents)).toEqual(['Still here.', 'Heard.']);
+});

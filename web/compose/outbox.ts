@@ -1,0 +1,160 @@
+// A message is in the draft or in the outbox, never both, and leaves the outbox only when the server has stored it or the
+// user takes it back. Its key never changes, so any tab may send it any number of times.
+import { newKey } from '../../src/client/arguments.js';
+import { PassingError } from '../../src/client/failures.js';
+import { client, explain } from '../api.js';
+import { token } from '../session.js';
+import { draftChanges, draftOf, EMPTY, NEW } from './drafts.js';
+import { attachmentOf, type Draft } from './files.js';
+import { allSaved, keep, Table } from './kept.js';
+
+const RETRY_MS = 1500;
+
+/** Tells a message from earlier ones with the same text: `alike` of those come after the box `after`. */
+export interface Place {
+  readonly after: number;
+  readonly alike: number;
+}
+
+export interface Unsent extends Draft {
+  readonly key: string;
+  readonly conversation: string;
+  readonly order: number;
+  readonly place?: Place;
+  /** Why the last try failed, if another will follow. */
+  readonly delay?: string;
+  /** Why no other try will follow. */
+  readonly refusal?: string;
+}
+
+const messages = new Table<Unsent>('message');
+/** The conversations that their first message has yet to create. The row `NEW` holds the choice for the next one. */
+export const starts = new Table<{ readonly agent?: string }>('start');
+const delivering = new Set<string>();
+
+/** Oldest first. Without an ID, those of every conversation. */
+export function unsentOf(id?: string): Unsent[] {
+  const all = [...messages.rows.values()].sort((a, b) => a.order - b.order);
+  return id === undefined ? all : all.filter(({ conversation }) => conversation === id);
+}
+
+export function useUnsent(id?: string): Unsent[] {
+  messages.useRows();
+  return unsentOf(id);
+}
+
+/** Moves a conversation's draft into the outbox. */
+export function sendDraft(id: string, place: Place | undefined): void {
+  keep(...queued(id, id, place));
+  void deliverTo(id);
+}
+
+/** Moves the draft `NEW` into the outbox, as the first message of the conversation `id`. */
+export function startWithDraft(id: string, agent: string | undefined): void {
+  keep(starts.change(id, { agent }), ...queued(NEW, id));
+  void deliverTo(id);
+}
+
+/** Tries a refused message again, after those that are waiting. */
+export function sendAgain(message: Unsent): void {
+  keep(messages.change(message.key, { ...message, order: nextOrder(), refusal: undefined }));
+  void deliverTo(message.conversation);
+}
+
+/** Moves a refused message to the start of the draft `id`. */
+export function takeBack(message: Unsent, id: string): void {
+  const draft = draftOf(id);
+  const text = [message.text, draft.text].filter(Boolean).join('\n\n');
+  keep(...removed(message), ...draftChanges(id, { text, files: [...message.files, ...draft.files] }));
+}
+
+export function discard(message: Unsent): void {
+  keep(...removed(message));
+}
+
+/** Drops all that was written for a conversation which the user has deleted. */
+export function forget(id: string): void {
+  keep(...unsentOf(id).flatMap(removed), ...draftChanges(id, EMPTY));
+}
+
+/** Sends what is waiting, now and for as long as the page is open. */
+export function runOutbox(): void {
+  const deliverAll = () => {
+    for (const { conversation } of messages.rows.values()) void deliverTo(conversation);
+  };
+  setInterval(deliverAll, RETRY_MS);
+  deliverAll();
+}
+
+function queued(from: string, conversation: string, place?: Place) {
+  const message = { ...draftOf(from), key: newKey(), conversation, order: nextOrder(), place };
+  return [messages.change(message.key, message), ...draftChanges(from, EMPTY)];
+}
+
+function removed({ key, conversation }: Unsent) {
+  const isLast = unsentOf(conversation).length === 1;
+  return [messages.change(key, undefined), ...(isLast ? [starts.change(conversation, undefined)] : [])];
+}
+
+function nextOrder(): number {
+  return (unsentOf().at(-1)?.order ?? 0) + 1;
+}
+
+function waitingOf(id: string): Unsent[] {
+  return unsentOf(id).filter(({ refusal }) => refusal === undefined);
+}
+
+/** Sends one conversation's messages in order, until one has to wait. */
+async function deliverTo(id: string): Promise<void> {
+  if (delivering.has(id)) return;
+  delivering.add(id);
+  try {
+    for (;;) {
+      // A message that went out before its key was saved could come back as a draft, and be sent twice.
+      await allSaved();
+      const [message] = waitingOf(id);
+      if (!message || !token()) return;
+      try {
+        await deliver(message);
+      } catch (error) {
+        return mark(message, { delay: explain(error) });
+      }
+    }
+  } finally {
+    delivering.delete(id);
+  }
+}
+
+/** Resolves once the message is stored or refused. */
+async function deliver(message: Unsent): Promise<void> {
+  const { key, conversation: id, text, files } = message;
+  const start = starts.rows.get(id);
+  const sentWith = token();
+  try {
+    const attachments = await Promise.all(files.map(attachmentOf));
+    const chat = await client.conversation(id, { ...start, create: start !== undefined, resume: false });
+    await chat.send(text, { attachments, key });
+    keep(messages.change(key, undefined), starts.change(id, undefined));
+  } catch (error) {
+    if (error instanceof PassingError || token() !== sentWith) throw error;
+    if (start && waitingOf(id).length === 1) await deleteIfEmpty(id);
+    mark(message, { delay: undefined, refusal: explain(error) });
+  }
+}
+
+async function deleteIfEmpty(id: string): Promise<void> {
+  try {
+    if ((await client.describe(id)).boxCount === 0) await client.delete(id);
+    else keep(starts.change(id, undefined));
+  } catch (error) {
+    // A failure that will pass leaves the message waiting, so that this is tried again. No other must hide the refusal.
+    if (error instanceof PassingError) throw error;
+  }
+}
+
+function mark({ key }: Unsent, outcome: Pick<Unsent, 'delay' | 'refusal'>): void {
+  // Another tab may have sent it meanwhile.
+  const message = messages.rows.get(key);
+  if (!message || (message.delay === outcome.delay && message.refusal === outcome.refusal)) return;
+  keep(messages.change(key, { ...message, ...outcome }));
+}
