@@ -85,7 +85,14 @@ function Origin({ label, id }: { label: string; id: string }) {
   }, [id]);
   return (
     <span class="origin">
-      {label} {origin ? <a class="link" href={linkTo(id)}>{origin.title || id}</a> : 'a deleted conversation'}
+      {label}{' '}
+      {origin ? (
+        <a class="link" href={linkTo(id)}>
+          {origin.title || id}
+        </a>
+      ) : (
+        'a deleted conversation'
+      )}
     </span>
   );
 }
