@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { runCommand } from '../support/command.js';
 import { setUpHosts } from '../support/hosts.js';
 
 const holding = (part) => expect.stringContaining(part);
@@ -66,5 +67,23 @@ test('two starts at once share a host, and one of another version is named, and 
   const named = `host of Meanwhile 0.0.1 (process ${record.host.pid})`;
   expect(await command('run', '-c', 'job')).toMatchObject({ code: 1, stderr: holding(named) });
   expect(await command('stop', 'job')).toMatchObject({ code: 0, stderr: 'Stopped job.\n' });
+  await noHostIsLeft();
+});
+
+test('what a killed host leaves is cleared without an attach, and a plain `run` goes on with its tools', async () => {
+  const { model, data, command, filesOf, building, finish, noHostIsLeft } = await setUpHosts();
+  const inBackground = (id) => command('run', 'build', '-c', id, '--tools', 'tools.mjs', '--background');
+  await Promise.all(['killed', 'live'].map(inBackground));
+  await building();
+  const [killed, live] = ['killed', 'live'].map((id) => filesOf(id).read().host);
+  process.kill(killed.pid, 'SIGKILL');
+  await command('list');
+  const left = [killed.socket, filesOf('killed').path('lock'), live.socket, filesOf('live').path('lock')];
+  expect(left.map(existsSync)).toEqual([false, false, true, true]);
+
+  await finish();
+  // It is typed in another folder, with a relative path to the store.
+  const next = await runCommand(model, ['run', 'build', '-c', 'killed', '--data', '.'], { cwd: data });
+  expect(next).toMatchObject({ code: 0, stderr: expect.stringMatching(/✓ build #\d.*: built/) });
   await noHostIsLeft();
 });

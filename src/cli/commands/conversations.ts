@@ -4,6 +4,7 @@ import { messageOf } from '../../base/errors.js';
 import type { ConversationInfo, OpenCall } from '../../index.js';
 import type { RuntimeApi } from '../../runtime/api/interface.js';
 import type { Filter } from '../../store/store.js';
+import { clearKilledHosts } from '../detached/process/lock.js';
 import { during, filesOfFamily } from '../detached/reach.js';
 import { HostFiles } from '../detached/record.js';
 import { isListening } from '../detached/socket.js';
@@ -21,6 +22,7 @@ interface ListFlags extends StoreFlags, Filter {
 const HEADINGS = ['ID', 'STATE', 'BOXES', 'CHANGED (UTC)', 'AGENT', 'TITLE'];
 
 export function list({ data, store, json, ...filter }: ListFlags): Promise<void> {
+  clearKilledHosts({ data });
   return withRuntime({ data, store }, async (runtime) => {
     const found = await runtime.list(filter);
     if (json) for (const info of found) await print(`${safeJson(JSON.stringify(info))}\n`);
@@ -106,6 +108,7 @@ export function fork(id: string, newId: string, flags: StoreFlags & { readonly a
 }
 
 export async function erase(id: string, flags: StoreFlags): Promise<void> {
+  clearKilledHosts(flags);
   const host = await visit(await filesOfFamily(flags, id));
   const work = async (runtime: RuntimeApi) => {
     await runtime.delete(id);

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, MeanwhileError } from '../../base/errors.js';
 import { type ConversationInfo, open } from '../../index.js';
 import type { RuntimeApi } from '../../runtime/api/interface.js';
+import { clearKilledHosts } from '../detached/process/lock.js';
 import { during, reading, topmost } from '../detached/reach.js';
 import { HostFiles } from '../detached/record.js';
 import { requestStop } from '../detached/stop-requests.js';
@@ -16,6 +17,7 @@ const POLL_MS = 50;
 const SUBAGENTS_MS = 10_000;
 
 export async function stop(id: string, flags: StoreFlags): Promise<void> {
+  clearKilledHosts(flags);
   const { top, atWork } = await reading(flags, async (runtime) => ({
     top: await topmost(runtime, id),
     atWork: await familyAtWork(runtime, id),

@@ -31,6 +31,15 @@ export function fileNameOf(flags: StoreFlags, id: string): string {
     .slice(0, 20);
 }
 
+/** A record that cannot be read counts as none, and the next host replaces it. */
+export function readRecord(path: string): HostRecord | undefined {
+  try {
+    return JSON.parse(readFileSync(path, 'utf8')) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** The files of one conversation's host. */
 export class HostFiles {
   readonly id: string;
@@ -45,13 +54,8 @@ export class HostFiles {
     return `${this.#stem}.${ending}`;
   }
 
-  /** A record that cannot be read counts as none, and the next host replaces it. */
   read(): HostRecord | undefined {
-    try {
-      return JSON.parse(readFileSync(this.path('json'), 'utf8')) ?? undefined;
-    } catch {
-      return undefined;
-    }
+    return readRecord(this.path('json'));
   }
 
   /** Only the holder of the lock may call it. */

@@ -1,17 +1,27 @@
 import { once } from 'node:events';
-import { statSync } from 'node:fs';
+import { rmdirSync, rmSync, statSync } from 'node:fs';
 import { request } from 'node:http';
 import { connect, type Socket } from 'node:net';
-import { dirname } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { Readable } from 'node:stream';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
 import type { ConnectOptions } from '../../client/settings.js';
 
+/** How the name of a temporary folder for one socket starts. */
+export const TEMPORARY = 'meanwhile-host-';
 const NOBODY_LISTENS = ['ENOENT', 'ECONNREFUSED', 'ECONNRESET'];
 
 /** Whether this user owns the folder. After a restart, another user could have made a temporary folder of the same name. */
-export function isOwnFolder(folder: string): boolean {
+function isOwnFolder(folder: string): boolean {
   return statSync(folder, { throwIfNoEntry: false })?.uid === process.getuid?.();
+}
+
+/** Removes a socket, and its folder if that was made for it. */
+export function removeSocket(path: string): void {
+  const folder = dirname(path);
+  if (process.platform === 'win32' || !isOwnFolder(folder)) return;
+  rmSync(path, { force: true });
+  if (basename(folder).startsWith(TEMPORARY)) rmdirSync(folder);
 }
 
 /** Resolves with undefined if no host listens there. */

@@ -20,7 +20,7 @@ export interface RunFlags extends ConversationFlags {
   readonly background?: boolean;
 }
 
-interface Message {
+export interface Message {
   readonly text: string;
   readonly attachments: readonly Attachment[];
 }

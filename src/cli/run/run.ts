@@ -1,4 +1,6 @@
 import type { ConversationEvent, Runtime } from '../../index.js';
+import { enter, inheritedSetup } from '../detached/process/setup.js';
+import { HostFiles } from '../detached/record.js';
 import { takeStopRequests } from '../detached/stop-requests.js';
 import { openConversation, WITH_A_PERSON } from '../host/conversation.js';
 import { pipedText, readAttachmentFile } from '../host/input.js';
@@ -8,7 +10,8 @@ import { withRuntime } from '../host/with-runtime.js';
 import { reportStall, usageError } from '../output/report.js';
 import { note, shellWord } from '../output/terminal.js';
 import { approver, canAsk } from './approver.js';
-import { type RunFlags, runInHost } from './join.js';
+import { wishOf } from './hosted.js';
+import { type Message, type RunFlags, runInHost } from './join.js';
 import { printerOf } from './printer.js';
 import { declineQuestion } from './questions.js';
 
@@ -20,19 +23,30 @@ export async function run(prompt: string | undefined, flags: RunFlags): Promise<
   if (!sends && flags.conversation === undefined)
     throw usageError('Give a prompt, or piped input that is not empty, or a --conversation to resume.');
   const id = flags.conversation ?? newConversationId();
-  if (await runInHost(id, sends ? { text, attachments } : undefined, flags)) return;
+  const message = sends ? { text, attachments } : undefined;
+  if (await runInHost(id, message, flags)) return;
+  const setup = await inheritedSetup(new HostFiles(flags, id), wishOf(flags));
+  await runHere(id, message, flags, setup ? { ...flags, ...enter(setup, flags) } : flags);
+}
+
+/** `flags` are as they were typed. `toolFlags` also has those of the conversation's last host. */
+async function runHere(id: string, message: Message | undefined, flags: RunFlags, toolFlags: RunFlags): Promise<void> {
   const again = `--conversation ${shellWord(id)}`;
-  const modules = await loadModules(flags.tools);
+  const modules = await loadModules(toolFlags.tools);
 
   const work = async (runtime: Runtime, interrupted: AbortSignal) => {
-    const { chat, before } = await openConversation(runtime, id, flags, { modules, create: sends });
+    const { chat, before } = await openConversation(runtime, id, flags, {
+      modules,
+      create: message !== undefined,
+      workspace: toolFlags.workspace,
+    });
     if (flags.conversation === undefined) note(`To continue this conversation, add ${again}`);
-    takeStopRequests(runtime, flags);
+    takeStopRequests(runtime, toolFlags);
     // Programs that read `--json` expect a whole status in each status event.
     const events = chat.events({ after: before?.boxCount, changes: !flags.json });
     const showing = show(events, printerOf(id, flags), approver(chat, interrupted));
     try {
-      if (sends) await chat.send(text, { attachments });
+      if (message) await chat.send(message.text, { attachments: message.attachments });
       else if (flags.retry) await chat.retry();
       await Promise.race([chat.settled(), showing]);
     } catch (error) {
@@ -43,7 +57,7 @@ export async function run(prompt: string | undefined, flags: RunFlags): Promise<
     }
     await showAll(runtime, showing);
   };
-  await withRuntime({ ...flags, onQuestion: declineQuestion }, work, {
+  await withRuntime({ ...toolFlags, onQuestion: declineQuestion }, work, {
     modules,
     limits: canAsk() ? WITH_A_PERSON : {},
   });

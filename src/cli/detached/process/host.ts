@@ -1,4 +1,3 @@
-import { resolve } from 'node:path';
 import { hasCode, MeanwhileError, messageOf } from '../../../base/errors.js';
 import type { Runtime } from '../../../index.js';
 import { openConversation, WITH_A_PERSON } from '../../host/conversation.js';
@@ -12,8 +11,8 @@ import { type Greeting, type Launch, VERSION, type Wish } from '../protocol.js';
 import { HostFiles } from '../record.js';
 import { takeStopRequests } from '../stop-requests.js';
 import { listenOn, socketPath } from './listen.js';
-import { becomeHost } from './lock.js';
-import { refuseOtherFlags, type Setup, setupOf } from './setup.js';
+import { becomeHost, clearKilledHosts } from './lock.js';
+import { enter, refuseOtherFlags, type Setup, setupOf } from './setup.js';
 import type { Viewers } from './viewers.js';
 
 /** How often a host with no viewer looks whether its work is done. */
@@ -34,14 +33,11 @@ export async function host({ id, wish }: Launch, viewers: Viewers): Promise<void
   const giveUp = () => process.exit(1);
   viewers.once('left', giveUp);
 
-  const { store, agent } = wish.flags;
-  // The host may change its folder, and the store must stay where the terminal meant it.
-  const data = wish.flags.data && resolve(wish.flags.data);
-  if (process.env.MEANWHILE_DATA) process.env.MEANWHILE_DATA = resolve(process.env.MEANWHILE_DATA);
-  const files = new HostFiles({ data, store }, id);
+  const files = new HostFiles(wish.flags, id);
+  clearKilledHosts(wish.flags);
   if (!(await becomeHost(files))) return void (await viewers.tellStarter({ type: 'ready' }));
   const setup = await setupOf(files, wish);
-  process.chdir(setup.cwd);
+  const entered = enter(setup, wish.flags);
 
   if (!(await loginIsReady())) {
     throw new MeanwhileError('not_signed_in', 'Codex is not signed in. Run `meanwhile login` first.');
@@ -51,7 +47,7 @@ export async function host({ id, wish }: Launch, viewers: Viewers): Promise<void
   const onServerFailure = wish.chat ? (error: unknown) => void failures.push(messageOf(error)) : undefined;
   // This can take a while, since `npx` may first have to install a server.
   if (setup.flags.mcp) note('Connecting to the MCP servers…');
-  const flags = { ...setup.flags, workspace: setup.flags.workspace || undefined, data, store, agent, onServerFailure };
+  const flags = { ...entered, agent: wish.flags.agent, onServerFailure };
 
   const work = async (runtime: Runtime, interrupted: AbortSignal) => {
     viewers.off('left', giveUp);

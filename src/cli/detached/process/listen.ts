@@ -1,20 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { chmodSync, mkdtempSync, rmdirSync, rmSync } from 'node:fs';
+import { chmodSync, mkdtempSync } from 'node:fs';
 import { createServer, type Server } from 'node:http';
 import { tmpdir } from 'node:os';
-import { basename, dirname, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { getRequestListener } from '@hono/node-server';
 import { MeanwhileError, messageOf } from '../../../base/errors.js';
 import type { Runtime } from '../../../index.js';
 import { createHandler } from '../../../server/index.js';
 import { TOKEN } from '../protocol.js';
 import type { HostFiles } from '../record.js';
-import { isOwnFolder } from '../socket.js';
+import { removeSocket, TEMPORARY } from '../socket.js';
 
 /** The longest socket path on macOS; Linux allows 107 bytes. Node cuts a longer one short without an error. */
 const MAX_PATH_BYTES = 103;
-const TEMPORARY = 'meanwhile-host-';
 
 const fits = (path: string) => Buffer.byteLength(path) <= MAX_PATH_BYTES;
 
@@ -23,21 +22,14 @@ export function socketPath(files: HostFiles): string {
   if (process.platform === 'win32') return `\\\\.\\pipe\\${TEMPORARY}${randomUUID()}`;
   // A host that was killed has left its socket behind.
   const old = files.read()?.host?.socket;
-  if (old) remove(old);
+  if (old) removeSocket(old);
   // The name is new, so that the last host's record does not lead anyone here before this host is ready.
   const usual = join(dirname(files.path('lock')), `${randomUUID().slice(0, 8)}.sock`);
   chmodSync(dirname(usual), 0o700);
   const temporary = fits(join(tmpdir(), `${TEMPORARY}123456`, 'socket')) ? tmpdir() : '/tmp';
   const path = fits(usual) ? usual : join(mkdtempSync(join(temporary, TEMPORARY)), 'socket');
-  process.prependOnceListener('exit', () => remove(path));
+  process.prependOnceListener('exit', () => removeSocket(path));
   return path;
-}
-
-function remove(socket: string): void {
-  const folder = dirname(socket);
-  if (!isOwnFolder(folder)) return;
-  rmSync(socket, { force: true });
-  if (basename(folder).startsWith(TEMPORARY)) rmdirSync(folder);
 }
 
 /** Serves the HTTP API on the socket. */

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { hasCode } from '../../../base/errors.js';
-import type { AgentFlags } from '../../host/flags.js';
+import type { AgentFlags, StoreFlags } from '../../host/flags.js';
 import { usageError } from '../../output/report.js';
 import { shellWord } from '../../output/terminal.js';
 import { type HostFlags, namesTools, type Wish } from '../protocol.js';
@@ -32,13 +32,27 @@ export interface Setup {
 
 /** What the command asks for. If it names no tools, the conversation's last host supplies what it leaves out. */
 export async function setupOf(files: HostFiles, wish: Wish): Promise<Setup> {
+  const own = { cwd: wish.cwd, flags: { workspace: wish.chat && wish.cwd, ...agentFlagsOf(wish) } };
+  return (await inheritedSetup(files, wish)) ?? own;
+}
+
+/** The last host's setup under the command's own flags. Undefined if there was no host, or the command names tools. */
+export async function inheritedSetup(files: HostFiles, wish: Wish): Promise<Setup | undefined> {
   const given = agentFlagsOf(wish);
   const last = namesTools(given) ? undefined : await lastSetup(files, wish.flags);
-  if (!last) return { cwd: wish.cwd, flags: { workspace: wish.chat && wish.cwd, ...given } };
+  if (!last) return undefined;
   if (!existsSync(last.cwd)) {
     throw usageError(`This conversation ran in ${last.cwd}, which is gone. Give --workspace or --tools to go on here.`);
   }
   return { cwd: last.cwd, flags: { ...last.flags, ...given } };
+}
+
+/** Moves this process to the setup's folder, and returns the flags of its runtime. The store stays where it was meant. */
+export function enter({ cwd, flags }: Setup, { data, store }: StoreFlags): AgentFlags {
+  if (process.env.MEANWHILE_DATA) process.env.MEANWHILE_DATA = resolve(process.env.MEANWHILE_DATA);
+  const entered = { ...flags, workspace: flags.workspace || undefined, data: data && resolve(data), store };
+  process.chdir(cwd);
+  return entered;
 }
 
 /** Throws if the command has flags that come too late, since its message would run under others than it asked for. */
