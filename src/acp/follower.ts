@@ -3,12 +3,13 @@ import { messageOf } from '../base/errors.js';
 import type { Conversation } from '../runtime/api/conversation.js';
 import { ConversationView } from '../view/index.js';
 import { type Editor, Permissions } from './permissions.js';
-import { type Files, Transcript } from './transcript.js';
+import { Transcript } from './transcript.js';
 
 /** A conversation that is open with one session's tools. */
 export interface OpenConversation {
   readonly chat: Conversation;
-  readonly files?: Files;
+  /** The workspace, if the agent has the standard tools in the session's folder. */
+  readonly folder?: string;
   /** Who decides its approvals. */
   readonly user?: string;
   /** What the user should know about its tools, such as an MCP server that was left out. */
@@ -28,10 +29,10 @@ export class Follower {
   readonly #source: OpenConversation;
 
   constructor(source: OpenConversation, editor: Editor) {
-    const { chat, files, user } = source;
+    const { chat, folder, user } = source;
     this.#source = source;
-    this.transcript = new Transcript((update) => editor.update(update), files);
-    this.permissions = new Permissions(chat, editor, { folder: files?.folder, user });
+    this.transcript = new Transcript((update) => editor.update(update), folder);
+    this.permissions = new Permissions(chat, editor, { folder, user });
     void this.#follow()
       .catch((error) => this.transcript.note(`Load this session again to see more of it. ${messageOf(error)}`))
       .finally(() => this.end());

@@ -6,9 +6,9 @@ import type {
   ToolCallUpdate,
 } from '@agentclientprotocol/sdk';
 import type { Conversation } from '../runtime/api/conversation.js';
-import { type Call, revealHidden } from '../view/index.js';
-import { codeBlock } from './markdown.js';
-import { callProgress, describeCall, textContent } from './tool-call.js';
+import type { Call } from '../view/index.js';
+import { textContent } from './markdown.js';
+import { approvalContent, callProgress, describeCall } from './tool-call.js';
 
 const OPTIONS: PermissionOption[] = [
   { optionId: 'allow', name: 'Allow', kind: 'allow_once' },
@@ -46,9 +46,9 @@ export class Permissions {
     earlier?.withdrawal.abort();
     const question = { withdrawal: new AbortController() };
     this.#open.set(call, question);
-    // A title is cut short, and the user must see all that they allow.
-    const content = [textContent(codeBlock(revealHidden(input)))];
-    const toolCall: ToolCall = { ...describeCall(call, this.#setting), status: 'pending', content };
+    const { folder } = this.#setting;
+    const content = approvalContent(call, input, folder);
+    const toolCall: ToolCall = { ...describeCall(call, folder), status: 'pending', content };
     // A child's call is in no box of this conversation, so the editor has not heard of it.
     if (call.conversationId !== undefined && !earlier) this.#editor.update({ sessionUpdate: 'tool_call', ...toolCall });
     else this.#editor.update({ sessionUpdate: 'tool_call_update', ...toolCall });
@@ -63,7 +63,8 @@ export class Permissions {
       this.#open.delete(call);
       withdrawal.abort();
       if (call.result) continue;
-      const progress = call.conversationId === undefined ? callProgress(call, {}) : childDecision(call, allowed);
+      const progress =
+        call.conversationId === undefined ? callProgress(call, this.#setting.folder) : childDecision(call, allowed);
       this.#editor.update({ sessionUpdate: 'tool_call_update', ...progress });
     }
   }

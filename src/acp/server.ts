@@ -7,6 +7,7 @@ import type { McpServers } from '../tools/index.js';
 import type { OpenConversation } from './follower.js';
 import type { Editor } from './permissions.js';
 import { messageOfPrompt } from './prompt.js';
+import { type AskUser, askInForm } from './questions.js';
 import { Session } from './session.js';
 
 const SIGN_IN: acp.AuthMethod = {
@@ -35,7 +36,7 @@ export interface Host {
   readonly version: string;
   isSignedIn(): Promise<boolean>;
   /** Opens the conversation `id` with this setup's tools and no others. With no `id` it makes one. */
-  open(setup: Setup, id?: string): Promise<OpenConversation>;
+  open(setup: Setup, id: string | undefined, ask: AskUser | undefined): Promise<OpenConversation>;
 }
 
 /** Serves the Agent Client Protocol until the stream ends or `signal` aborts, and then closes every session. */
@@ -43,6 +44,7 @@ export async function serveAcp(host: Host, stream: acp.Stream, signal: AbortSign
   const sessions = new Map<string, { readonly setup: Setup; readonly session: Session }>();
   const underWay = new Set<Promise<unknown>>();
   const { agent: methods } = acp.methods;
+  let showsForms = false;
 
   /** Sessions that are being opened or closed have processes too, so the end waits for them. */
   const tracked = <T>(work: Promise<T>): Promise<T> => {
@@ -60,7 +62,7 @@ export async function serveAcp(host: Host, stream: acp.Stream, signal: AbortSign
   };
   const open = async (setup: Setup, id?: string) => {
     await requireLogin();
-    const source = await host.open(setup, id);
+    const source = await host.open(setup, id, showsForms ? askInForm(connection) : undefined);
     const sessionId = source.chat.id;
     if (sessions.has(sessionId)) {
       await source.close();
@@ -88,7 +90,10 @@ export async function serveAcp(host: Host, stream: acp.Stream, signal: AbortSign
 
   const connection: acp.AgentConnection = acp
     .agent({ name: 'meanwhile' })
-    .onRequest(methods.initialize, ({ params }) => introduction(host, params))
+    .onRequest(methods.initialize, ({ params }) => {
+      showsForms = Boolean(params.clientCapabilities?.elicitation?.form);
+      return introduction(host, params);
+    })
     .onRequest(methods.authenticate, ({ params }) =>
       answer(async () => {
         if (params.methodId !== CHECK_LOGIN.id) throw acp.RequestError.invalidParams(params, 'no such method');

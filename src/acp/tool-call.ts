@@ -4,13 +4,15 @@ import { isJsonObject } from '../base/json-text.js';
 import type { StoredAttachment } from '../boxes/attachment.js';
 import { type Call, type CallResult, ENDING_LABELS, revealHidden, stateOf } from '../view/index.js';
 import { latestOutput } from '../view/output-change.js';
-import { codeBlock } from './markdown.js';
+import { changesContent } from './diffs.js';
+import { codeContent, textContent } from './markdown.js';
 
 const KINDS = new Map<string, ToolKind>([
   ['shell', 'execute'],
   ['read_file', 'read'],
   ['write_file', 'edit'],
   ['edit_file', 'edit'],
+  ['apply_patch', 'edit'],
 ]);
 const STATUSES = { asking: 'pending', running: 'in_progress', ok: 'completed', error: 'failed' } as const;
 
@@ -19,20 +21,11 @@ const TITLE_CHARS = 120;
 const SHOWN_PROGRESS = 10;
 const SHOWN_CHARS = 50_000;
 
-/** What an editor is told of a call's files, beyond what the call itself says. */
-export interface FileFacts {
-  /** Where relative paths start. Without it, only an absolute path gives a location or a diff. */
-  readonly folder?: string;
-  /** The text that `write_file` replaced. */
-  readonly replaced?: string;
-}
-
-/** The fields of a call that never change. */
-export function describeCall(call: Call, { folder }: FileFacts): ToolCall {
+/** What a call is. `folder` is where relative paths start, if that is known. */
+export function describeCall(call: Call, folder: string | undefined): ToolCall {
   const name = call.name ?? 'call';
   const input = inputOf(call);
-  const path = pathOf(call, input, folder);
-  const subject = input.command ?? input.path ?? Object.values(input)[0];
+  const subject = input.command ?? input.path ?? filesIn(input.patch) ?? Object.values(input)[0];
   const title = titleOf(typeof subject === 'string' ? `${name} ${subject}` : name);
   const line = Number.isSafeInteger(input.offset) && Number(input.offset) > 0 ? Number(input.offset) : undefined;
   return {
@@ -40,28 +33,38 @@ export function describeCall(call: Call, { folder }: FileFacts): ToolCall {
     name,
     title: call.conversationId === undefined ? title : `A sub-agent asks: ${title}`,
     kind: KINDS.get(name) ?? 'other',
-    locations: path === undefined ? [] : [{ path, line }],
+    locations: pathsOf(call, input, folder).map((path) => ({ path, line })),
     rawInput: input,
   };
 }
 
 /** A call's present status and content, which take the place of those sent before. */
-export function callProgress(call: Call, facts: FileFacts) {
+export function callProgress(call: Call, folder: string | undefined) {
   const { callId, progress, output, result, files } = call;
   const texts = [progress.slice(-SHOWN_PROGRESS).join('\n'), result?.text ?? latestOutput(output ?? '')];
   const ending = result && endingOf(result);
   const content: ToolCallContent[] = [
     ...(ending ? [textContent(ending)] : []),
-    ...(result?.status === 'ok' ? diffOf(call, facts) : []),
-    ...texts.filter(Boolean).map((text) => textContent(codeBlock(shortened(text)))),
+    ...changesContent(result?.changes ?? [], folder),
+    ...texts.filter(Boolean).map((text) => codeContent(shortened(text))),
     ...files.map(({ file }) => ({ type: 'content', content: fileContent(file) }) as const),
   ];
   const rawOutput = result && { ending: result.ending, decision: result.decision, child: result.child };
-  return { toolCallId: callId, status: STATUSES[stateOf(call)], content, rawOutput } satisfies ToolCallUpdate;
+  const changed = result?.changes && { locations: pathsOf(call, {}, folder).map((path) => ({ path })) };
+  return {
+    toolCallId: callId,
+    status: STATUSES[stateOf(call)],
+    content,
+    rawOutput,
+    ...changed,
+  } satisfies ToolCallUpdate;
 }
 
-export function textContent(text: string): ToolCallContent {
-  return { type: 'content', content: { type: 'text', text } };
+/** All that the user allows, since a title is cut short: what the tool says that it will do, and its whole arguments. */
+export function approvalContent(call: Call, input: string, folder: string | undefined): ToolCallContent[] {
+  const { changes = [], text = '' } = call.approval?.preview ?? {};
+  const texts = [text, input].filter(Boolean).map((each) => codeContent(revealHidden(each)));
+  return [...changesContent(changes, folderOf(call, folder)), ...texts];
 }
 
 export function fileContent(file: StoredAttachment): ContentBlock {
@@ -86,20 +89,21 @@ function shortened(text: string): string {
   return (text.slice(0, SHOWN_CHARS / 2) + gap + text.slice(-SHOWN_CHARS / 2)).toWellFormed();
 }
 
-function diffOf(call: Call, { folder, replaced }: FileFacts): ToolCallContent[] {
-  if (KINDS.get(call.name ?? '') !== 'edit') return [];
-  const input = inputOf(call);
-  const path = pathOf(call, input, folder);
-  const [oldText, newText] = call.name === 'edit_file' ? [input.old_text, input.new_text] : [replaced, input.content];
-  if (path === undefined || typeof newText !== 'string') return [];
-  return [{ type: 'diff', path, oldText: typeof oldText === 'string' ? oldText : null, newText }];
+function filesIn(patch: unknown): string | undefined {
+  return typeof patch === 'string' ? patch.match(/(?<=^\*{3} \w+ File: ).+/gm)?.join(', ') : undefined;
 }
 
-function pathOf(call: Call, { path }: Record<string, unknown>, folder: string | undefined): string | undefined {
-  if (!KINDS.has(call.name ?? '') || typeof path !== 'string') return undefined;
-  if (isAbsolute(path)) return path;
-  // A sub-agent's tools may work in another folder.
-  return folder === undefined || call.conversationId !== undefined ? undefined : resolve(folder, path);
+function pathsOf(call: Call, { path }: Record<string, unknown>, workspace: string | undefined): string[] {
+  const changes = call.result?.changes ?? call.approval?.preview?.changes;
+  const named = KINDS.has(call.name ?? '') && typeof path === 'string' ? [path] : [];
+  const paths = changes?.filter(({ kind }) => kind !== 'deleted').map((change) => change.path) ?? named;
+  const folder = folderOf(call, workspace);
+  return folder === undefined ? paths.filter((each) => isAbsolute(each)) : paths.map((each) => resolve(folder, each));
+}
+
+/** A sub-agent's tools may work in another folder. */
+function folderOf({ conversationId }: Call, folder: string | undefined): string | undefined {
+  return conversationId === undefined ? folder : undefined;
 }
 
 function inputOf(call: Call): Record<string, unknown> {

@@ -4,21 +4,14 @@ import { AGENT_RESPONSE, USER_MESSAGE, wasStopped } from '../boxes/box.js';
 import type { ConversationEvent } from '../view/events.js';
 import type { Change, Entry } from '../view/index.js';
 import { remark } from './markdown.js';
-import type { ReplacedTexts } from './replaced-texts.js';
 import { callProgress, describeCall, fileContent, titleOf } from './tool-call.js';
 
 type Chunk = 'user_message_chunk' | 'agent_message_chunk' | 'agent_thought_chunk';
 
-/** Present if the agent has the standard tools. */
-export interface Files {
-  readonly folder: string;
-  readonly replaced: ReplacedTexts;
-}
-
 /** Turns a view's changes into a session's updates. */
 export class Transcript {
   readonly #send: (update: SessionUpdate) => void;
-  readonly #files: Files | undefined;
+  readonly #folder: string | undefined;
   /** The editor's own messages that are not in history yet. */
   readonly #typed: string[] = [];
   /** Whether the editor sent the last User Message, and so shows it and its files already. */
@@ -29,9 +22,9 @@ export class Transcript {
   #endsWithReply = false;
   #message: { readonly kind: Chunk; readonly id: string } | undefined;
 
-  constructor(send: (update: SessionUpdate) => void, files: Files | undefined) {
+  constructor(send: (update: SessionUpdate) => void, folder: string | undefined) {
     this.#send = send;
-    this.#files = files;
+    this.#folder = folder;
   }
 
   /** Keeps a message that the editor has sent from being sent back to it. The returned function undoes that. */
@@ -74,12 +67,9 @@ export class Transcript {
         break;
       case 'progress':
       case 'output':
-      case 'ended': {
-        const replaced = change.type === 'ended' ? this.#files?.replaced.take(change.call.callId) : undefined;
-        const progress = callProgress(change.call, { folder: this.#files?.folder, replaced });
-        this.#send({ sessionUpdate: 'tool_call_update', ...progress });
+      case 'ended':
+        this.#send({ sessionUpdate: 'tool_call_update', ...callProgress(change.call, this.#folder) });
         break;
-      }
       case 'stall':
         this.note(`${change.stall.message} (${change.stall.code}) Nothing is lost: any message tries again.`);
         break;
@@ -93,7 +83,6 @@ export class Transcript {
 
   #entry(entry: Entry): void {
     const { contents, id } = entry.box;
-    const facts = { folder: this.#files?.folder };
     switch (entry.kind) {
       case 'user':
         if (!this.#editorHasMessage) this.#text('user_message_chunk', contents);
@@ -102,12 +91,12 @@ export class Transcript {
         this.#agentText(entry);
         break;
       case 'file':
-        if (entry.call) this.#send({ sessionUpdate: 'tool_call_update', ...callProgress(entry.call, facts) });
+        if (entry.call) this.#send({ sessionUpdate: 'tool_call_update', ...callProgress(entry.call, this.#folder) });
         else if (!this.#editorHasMessage) this.#chunk('user_message_chunk', fileContent(entry.file));
         break;
       case 'call':
         this.#endsWithReply = false;
-        this.#send({ sessionUpdate: 'tool_call', ...describeCall(entry.call, facts), status: 'in_progress' });
+        this.#send({ sessionUpdate: 'tool_call', ...describeCall(entry.call, this.#folder), status: 'in_progress' });
         break;
       case 'search': {
         const search = { toolCallId: `search/${id}`, title: titleOf(`Web search: ${contents}`) };

@@ -31,7 +31,7 @@ export function toolPartOf(call: Call, before?: ToolUIPart): ToolUIPart {
   }
   if (result?.status === 'error') return { ...common, state: 'output-error', errorText: result.text };
   if (result) return { ...common, state: 'output-available', output: result.text };
-  if (approval) return { ...common, state: 'approval-requested', approval: { id } };
+  if (approval) return { ...common, state: 'approval-requested', approval: { id, descriptor: approval.preview } };
   if (conversationId !== undefined) {
     return { ...common, state: 'output-available', output: `Its outcome is in the conversation ${conversationId}.` };
   }
@@ -76,7 +76,7 @@ export function toolChunks(part: ToolUIPart, isNew = false): UIMessageChunk[] {
   const start = isNew ? [called] : [];
   switch (part.state) {
     case 'approval-requested':
-      return [called, asked];
+      return [called, { ...asked, approvalDescriptor: part.approval.descriptor }];
     case 'output-denied':
       return [...(isNew ? [called, asked] : []), { type: 'tool-output-denied', toolCallId }];
     case 'output-error':

@@ -33,12 +33,22 @@ export function resultText(value: unknown): string {
 export async function readResult(value: unknown, maxChars: number, signal?: AbortSignal): Promise<string> {
   const read = new Map<object, unknown>();
   const budget = new ReadBudget(maxChars, signal);
+  const orNote = (error: unknown) => {
+    // The limit and an abort end the whole read.
+    budget.spend(0);
+    return unreadable(error);
+  };
   // A getter can give a new promise each time, so the rounds are bounded.
   for (let round = 0; ; round += 1) {
     const unread = new Set<object>();
     const text = write(value, (source) => (read.has(source) ? read.get(source) : unread.add(source) && '(not read)'));
     if (unread.size === 0 || round === 20) return text;
-    await Promise.all([...unread].map(async (source) => read.set(source, await contentsOf(source, budget))));
+    const reading = [...unread].map(async (source) => {
+      const contents = contentsOf(source, budget);
+      // A generator or a stream that is the whole result does the tool's work, so its failure is the call's.
+      read.set(source, await (source === value ? contents : contents.catch(orNote)));
+    });
+    await Promise.all(reading);
   }
 }
 
@@ -80,12 +90,30 @@ function plainOf(value: unknown, later: Later): unknown {
   if (types.isMap(value) || value instanceof Headers || value instanceof URLSearchParams) return fieldsOf([...value]);
   if (types.isSet(value) || types.isTypedArray(value)) return [...(value as Iterable<unknown>)];
   if (isSource(value)) return plainOf(later(value), later);
-  if (Object.keys(value).length > 0 || [null, Object.prototype].includes(Object.getPrototypeOf(value))) return value;
-  const getters = Object.entries(Object.getOwnPropertyDescriptors(Object.getPrototypeOf(value))).filter(
-    ([name, { get }]) => get && name !== '__proto__',
+  const names = Object.keys(value);
+  const prototype: object | null = Object.getPrototypeOf(value);
+  if (names.length > 0 || prototype === null || prototype === Object.prototype) return readFields(value, names);
+  const getters = Object.entries(Object.getOwnPropertyDescriptors(prototype)).flatMap(([name, { get }]) =>
+    get && name !== '__proto__' ? name : [],
   );
-  if (getters.length > 0) return Object.fromEntries(getters.map(([name]) => [name, Reflect.get(value, name)]));
+  if (getters.length > 0) return readFields(value, getters);
   return `(${value.constructor?.name || 'an object'}, whose contents cannot be read)`;
+}
+
+function readFields(value: object, names: readonly string[]): unknown {
+  const fields = names.map((name): [string, unknown] => {
+    try {
+      return [name, Reflect.get(value, name)];
+    } catch (error) {
+      return [name, unreadable(error)];
+    }
+  });
+  const hasNoData = fields.length > 0 && fields.every(([, field]) => typeof field === 'function');
+  return hasNoData ? `(an object with only the methods ${names.join(', ')})` : Object.fromEntries(fields);
+}
+
+function unreadable(error: unknown): string {
+  return `(cannot be read: ${messageOf(error)})`;
 }
 
 /** An object if the keys allow it, and otherwise the pairs. */
@@ -107,8 +135,7 @@ async function contentsOf(source: object, budget: ReadBudget): Promise<unknown> 
   if (types.isPromise(source)) return source;
   if (source instanceof Blob) return contentsOf(source.stream(), budget);
   if (source instanceof Response) {
-    const body = source.bodyUsed ? '(already read)' : source.body && (await contentsOf(source.body, budget));
-    return { status: source.status, body };
+    return { status: source.status, body: source.bodyUsed ? '(already read)' : source.body };
   }
   const items: unknown[] = [];
   for await (const item of source as AsyncIterable<unknown>) {

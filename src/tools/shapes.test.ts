@@ -86,14 +86,30 @@ describe('a result', () => {
     [
       'a getter that throws',
       () => ({
+        id: 7,
         get a() {
           throw new Error('No.');
         },
       }),
-      'The tool ran, but its result cannot be read: No.',
+      '{"id":7,"a":"(cannot be read: No.)"}',
     ],
+    ['a rejected promise', () => ({ id: 7, mail: Promise.reject('No.') }), '{"id":7,"mail":"(cannot be read: No.)"}'],
+    [
+      'a Response that breaks off',
+      () => new Response(new ReadableStream({ pull: (body) => body.error('No.') }), { status: 201 }),
+      '{"status":201,"body":"(cannot be read: No.)"}',
+    ],
+    ['an object of methods', () => ({ text() {}, json() {} }), '(an object with only the methods text, json)'],
   ])('that is %s is a success with its contents', async (_kind, run, text) => {
     expect(await outcomeOf(run, 1000)).toEqual({ status: 'ok', text });
+  });
+
+  test('that is a generator fails if that throws, as it is the tool itself', async () => {
+    async function* run() {
+      yield 1;
+      throw new Error('No.');
+    }
+    expect(await outcomeOf(run, 1000)).toEqual({ status: 'error', text: 'No.' });
   });
 
   test('that has no end stops at the limit', async () => {

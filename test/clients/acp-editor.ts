@@ -29,6 +29,7 @@ export async function startEditor(model, args: string[] = [], clientCapabilities
       'session/request_permission',
       ({ params, signal }) => new Promise((answer) => questions.push({ ...params, signal, answer })),
     )
+    .onRequest('elicitation/create', ({ params }) => new Promise((answer) => questions.push({ ...params, answer })))
     .connect(acp.ndJsonStream(Writable.toWeb(child.stdin), Readable.toWeb(child.stdout)));
   const introduction = await agent.request('initialize', { protocolVersion: 1, clientCapabilities });
 

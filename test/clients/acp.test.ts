@@ -18,6 +18,8 @@ import {
 } from '../../src/testing/index.js';
 import { ROOT, runCommand, scratchFile } from '../support/command.js';
 import { RED_DOT } from '../support/images.js';
+import { everything } from '../support/mcp.js';
+import { httpServer } from '../support/mcp-http-server.js';
 import { choose, newFolder, processes, startEditor } from './acp-editor.js';
 
 const MODULE = `
@@ -38,7 +40,29 @@ export default [deploy, hold, helper, subagent(helper)];
 const SERVER = { name: 'own', command: process.execPath, args: [join(ROOT, 'test/support/mcp-server.js')], env: [] };
 const IMAGE = { type: 'image', mimeType: 'image/png', data: RED_DOT.toString('base64') };
 
+const LINES = Array.from({ length: 20 }, (_, index) => `${index}\n`);
+const PATCH = `*** Begin Patch
+*** Update File: long.txt
+@@
+-0
++first
+@@
+-19
++last
+*** Add File: new.txt
++@@ new
+*** Delete File: gone.txt
+*** End Patch`;
+
 const REPLIES = {
+  'Sign me up.': call('all__trigger-elicitation-request'),
+  'Patch.': call('apply_patch', { patch: PATCH }),
+  'Write and patch.': calls([
+    call('write_file', { path: 'long.txt', content: LINES.join('') }),
+    call('write_file', { path: 'gone.txt', content: 'no end' }),
+    call('apply_patch', { patch: PATCH }),
+  ]),
+  'Ask the servers.': calls(['http', 'sse'].map((name) => call(`${name}__reply`, { result: `Over ${name}.` }))),
   'Think.': [think('Weighing it.'), say('One two three.', { wordDelayMs: 1 })],
   'Edit.': calls([
     call('write_file', { path: 'a.txt', content: 'one\n' }),
@@ -138,13 +162,71 @@ test('file calls keep their order, and have kinds, locations and diffs', async (
   expect(create).toMatchObject({ title: 'write_file a.txt', kind: 'edit', status: 'completed', locations: [{ path }] });
   expect([create, edit, replace].map(({ content }) => content[0])).toEqual([
     diff(null, 'one\n'),
-    diff('one', 'two'),
+    diff('one\n', 'two\n'),
     diff('two\n', 'three\n'),
   ]);
   expect(miss).toMatchObject({ status: 'failed', content: [{ type: 'content' }, { type: 'content' }] });
   expect(read).toMatchObject({ kind: 'read', locations: [{ path, line: 1 }] });
   expect(shell).toMatchObject({ kind: 'execute', status: 'completed' });
   expect(shown(shell)).toContain('three');
+});
+
+const patchDiffs = ({ cwd }) => [
+  { type: 'diff', path: join(cwd, 'long.txt'), oldText: '0\n1\n2\n3\n', newText: 'first\n1\n2\n3\n' },
+  { type: 'diff', path: join(cwd, 'long.txt'), oldText: '16\n17\n18\n19\n', newText: '16\n17\n18\nlast\n' },
+  { type: 'diff', path: join(cwd, 'new.txt'), oldText: null, newText: '@@ new\n' },
+  { type: 'diff', path: join(cwd, 'gone.txt'), oldText: 'no end', newText: '' },
+];
+const diffsOf = ({ content }) => content.filter(({ type }) => type === 'diff');
+
+test('a patch waits for the writes before it, and shows the same diffs live and after a load', async () => {
+  const session = await editor.open();
+  await session.prompt('Write and patch.');
+  const patch = session.calls()[2];
+  expect(patch).toMatchObject({ title: 'apply_patch long.txt, new.txt, gone.txt', kind: 'edit', status: 'completed' });
+  expect(patch.locations).toEqual(['long.txt', 'new.txt'].map((name) => ({ path: join(session.cwd, name) })));
+  expect(diffsOf(patch)).toEqual(patchDiffs(session));
+  expect(shown(patch)).toContain('gone.txt: deleted');
+
+  const seen = session.updates().length;
+  await editor.load(session);
+  const replayed = session.updates().slice(seen);
+  expect(diffsOf(replayed.findLast(({ toolCallId }) => toolCallId === patch.toolCallId))).toEqual(patchDiffs(session));
+});
+
+test('a request to approve a change shows its diffs', async () => {
+  const session = await (await anotherEditor(model, ['--approve-changes'])).open();
+  await writeFile(join(session.cwd, 'long.txt'), LINES.join(''));
+  await writeFile(join(session.cwd, 'gone.txt'), 'no end');
+  const prompt = session.prompt('Patch.');
+  const { toolCall, answer } = await question(session);
+  expect(diffsOf(toolCall)).toEqual(patchDiffs(session));
+  answer(choose('deny'));
+  await prompt;
+  expect(diffsOf(session.calls()[0])).toEqual([]);
+});
+
+test("the editor's MCP servers can use streamable HTTP or SSE", async () => {
+  const servers = { http: await httpServer(), sse: await httpServer({ framing: 'sse' }) };
+  const session = await editor.open(
+    Object.entries(servers).map(([type, { url }]) => ({ type, name: type, url, headers: [] })),
+  );
+  await session.prompt('Ask the servers.');
+  expect(session.calls().map(shown)).toEqual(['```\nOver http.\n```', '```\nOver sse.\n```']);
+});
+
+test("an MCP server's question is a form, in an editor that has them", async () => {
+  const withForms = await anotherEditor(model, [], { elicitation: { form: {} } });
+  const session = await withForms.open([{ ...everything, name: 'all', env: [] }]);
+  const prompt = session.prompt('Sign me up.');
+  const form = await question(session);
+  expect(form).toMatchObject({
+    message: expect.stringContaining('"all" asks'),
+    requestedSchema: { required: ['name'] },
+  });
+  form.answer({ action: 'accept', content: { name: 'Plum' } });
+  expect(await prompt).toBe('end_turn');
+  expect(shown(session.calls()[0])).toContain('- Name: Plum');
 });
 
 test("the user decides approvals, a child's too, and a tool's printing stays off stdout", async () => {

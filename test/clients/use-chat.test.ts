@@ -166,6 +166,16 @@ test('a call is approved while another runs, and one is denied after a reload', 
   expect(deploy.runs).toHaveLength(1);
 });
 
+test("a request for approval has its tool's preview, also after a reload", async () => {
+  const preview = { text: 'Replaces the live site.' };
+  const deploy = heldTool('deploy', { approval: true, preview: () => preview });
+  const { chat, visit } = await setUp(obliging, { tools: [deploy.tool] });
+  await chat.sendMessage({ text: 'Run deploy.' });
+  for (const { messages } of [chat, (await visit()).chat]) {
+    expect(messages.at(-1).parts).toMatchObject([{ state: 'approval-requested', approval: { descriptor: preview } }]);
+  }
+});
+
 test('a decision in an earlier message is sent once, and a result with no stream of its own is not lost', async () => {
   const [job, deploy] = [heldTool('build', { graceMs: 0 }), heldTool('deploy', { approval: true, graceMs: 0 })];
   const { chat, shown, shows, decide } = await setUp(obliging, { tools: [job.tool, deploy.tool] });

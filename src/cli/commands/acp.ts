@@ -23,7 +23,7 @@ export async function acp(flags: EditorFlags & { readonly login?: boolean }, ver
       signedIn ||= await loginIsReady();
       return signedIn;
     },
-    open: (setup, id) => openForEditor(flags, modules, setup, id),
+    open: (setup, id, ask) => openForEditor(flags, modules, setup, id, ask),
   };
   const stdin = Readable.toWeb(process.stdin) as ReadableStream<Uint8Array>;
   await serveAcp(host, ndJsonStream(stdout, stdin), interruption());

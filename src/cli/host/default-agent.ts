@@ -40,7 +40,7 @@ function flagName(name: string): string {
  * The agent that the flags describe. In a workspace it knows the project, and is its own sub-agent, so whatever can
  * resume a conversation can resume its children too.
  */
-export function agentOfFlags(flags: AgentFlags, base: Pick<Agent, 'name' | 'tools' | 'wrapCall'>): Agent {
+export function agentOfFlags(flags: AgentFlags, base: Pick<Agent, 'name' | 'tools'>): Agent {
   const { workspace, model, effort, search: webSearch } = flags;
   const project = workspace === undefined ? undefined : projectInstructions({ workspace });
   const instructions = [project, flags.instructions].filter(Boolean).join('\n\n');

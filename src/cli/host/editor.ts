@@ -1,9 +1,9 @@
 import type { OpenConversation } from '../../acp/follower.js';
-import { ReplacedTexts } from '../../acp/replaced-texts.js';
+import type { AskUser } from '../../acp/questions.js';
 import type { Setup } from '../../acp/server.js';
 import { messageOf } from '../../base/errors.js';
 import { type ConversationInfo, open } from '../../index.js';
-import { mcpTools } from '../../tools/index.js';
+import { type McpOptions, mcpTools } from '../../tools/index.js';
 import { Workspace } from '../../tools/standard/workspace.js';
 import { usageError } from '../output/report.js';
 import { openConversation, WITH_A_PERSON } from './conversation.js';
@@ -24,7 +24,8 @@ export async function openForEditor(
   flags: EditorFlags,
   modules: Modules,
   setup: Setup,
-  given?: string,
+  given: string | undefined,
+  ask: AskUser | undefined,
 ): Promise<OpenConversation> {
   const cwd = new Workspace(setup.folder, []).root;
   const id = given ?? newConversationId();
@@ -33,7 +34,9 @@ export async function openForEditor(
   const name = stored?.agent ?? (isMadeOfFlags(modules, picked) ? EDITOR_AGENT + id : picked);
   const store = await storeOf(flags);
   const isOwn = name.startsWith(EDITOR_AGENT) && modules.agents.every((agent) => agent.name !== name);
-  const own = isOwn ? await editorAgent(name, flags, modules, setup) : undefined;
+  const own = isOwn
+    ? await editorAgent(name, { ...flags, onQuestion: ask?.bind(undefined, id) }, modules, setup)
+    : undefined;
   const agents = own ? [own.agent, ...modules.agents] : modules.agents;
   if (agents.length === 0)
     throw usageError(`The session needs the agent ${JSON.stringify(name)}. Give its module to --tools.`);
@@ -51,7 +54,7 @@ export async function openForEditor(
     const unused = `The agent ${name} has only its module's tools, so the editor's MCP servers were not started.`;
     const warnings = own?.warnings ?? (Object.keys(setup.servers).length > 0 ? [unused] : []);
     const boxCount = async () => (await runtime.describe(id)).boxCount;
-    return { chat, files: own?.files, user: userName(), warnings, boxCount, close };
+    return { chat, folder: own?.workspace, user: userName(), warnings, boxCount, close };
   } catch (error) {
     await close();
     throw error;
@@ -69,22 +72,25 @@ async function storedSession(flags: EditorFlags, id: string, cwd: string): Promi
 }
 
 /** The agent that the flags describe, with the session's folder and servers. A server that fails is left out. */
-async function editorAgent(name: string, flags: EditorFlags, modules: Modules, { folder, servers }: Setup) {
+async function editorAgent(
+  name: string,
+  flags: EditorFlags & Pick<McpOptions, 'onQuestion'>,
+  modules: Modules,
+  { folder, servers }: Setup,
+) {
   const warnings: string[] = [];
   const onServerFailure = (error: unknown) => void warnings.push(`${messageOf(error)} Its tools are left out.`);
   const workspace = flags.workspace === false ? undefined : folder;
-  const files = workspace === undefined ? undefined : { folder, replaced: new ReplacedTexts(folder) };
   const inFiles = await readMcpFiles(flags.mcp ?? [], workspace);
   const ofFlags = await defaultTools({ ...flags, workspace, onServerFailure }, modules.tools);
   const connecting = Object.entries(servers)
     .filter(([server]) => !Object.hasOwn(inFiles, server))
-    .map(([server, entry]) => mcpTools({ [server]: entry }).catch(onServerFailure));
+    .map(([server, entry]) => mcpTools({ [server]: entry }, { onQuestion: flags.onQuestion }).catch(onServerFailure));
   const sources = (await Promise.all(connecting)).filter((source) => source !== undefined);
 
-  const wrapCall = files?.replaced.wrapCall.bind(files.replaced);
-  const agent = agentOfFlags({ ...flags, workspace }, { name, tools: [...ofFlags.tools, ...sources], wrapCall });
+  const agent = agentOfFlags({ ...flags, workspace }, { name, tools: [...ofFlags.tools, ...sources] });
   const close = async () => {
     await Promise.all([ofFlags, ...sources].map((source) => source.close()));
   };
-  return { agent, files, warnings, close };
+  return { agent, workspace, warnings, close };
 }

@@ -2,7 +2,6 @@ import { stripVTControlCharacters } from 'node:util';
 import {
   Client,
   InsufficientScopeError,
-  type Tool as Listing,
   type Progress,
   ProtocolError,
   SdkError,
@@ -15,6 +14,7 @@ import { MeanwhileError, messageOf } from '../../base/errors.js';
 import { MAX_DELAY_MS, type ToolContext } from '../tool.js';
 import { type McpServer, serverLabel } from './config.js';
 import { httpTransport, STREAM_LOST } from './http-transport.js';
+import { type Listing, listTools } from './listing.js';
 import type { Questions } from './questions.js';
 import { progressText, type RawResult } from './results.js';
 import { stdioTransport } from './stdio-transport.js';
@@ -111,8 +111,8 @@ export class Connection {
     });
     const list = async () => {
       const { tools, resources } = client.getServerCapabilities() ?? {};
-      const options = { timeout: REQUEST_MS, signal: this.#closing.signal, cacheMode: 'refresh' } as const;
-      const listings = tools ? (await client.listTools(undefined, options)).tools : [];
+      const options = { timeout: REQUEST_MS, signal: this.#closing.signal };
+      const listings = tools ? await listTools(client, options) : [];
       this.#options.onOffer({
         listings,
         hasResources: Boolean(resources),

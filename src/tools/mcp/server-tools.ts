@@ -1,10 +1,10 @@
-import type { Tool as Listing } from '@modelcontextprotocol/client';
 import { z } from 'zod';
 import { isJsonObject } from '../../base/json-text.js';
 import type { JsonSchema, Schema } from '../schema.js';
 import { type Tool, type ToolSource, tool } from '../tool.js';
 import { type AskBefore, type McpOptions, type McpServer, serverLabel } from './config.js';
 import { Connection, type Offer } from './connection.js';
+import type { Listing } from './listing.js';
 import { Questions } from './questions.js';
 import { resourceText, resultText } from './results.js';
 
@@ -49,15 +49,19 @@ export class ServerTools implements ToolSource {
 
   #update({ listings, hasResources, instructions }: Offer): void {
     // A tool that runs only as an MCP task would refuse every call.
-    const callable = listings.filter(({ execution }) => execution?.taskSupport !== 'required');
-    const tools = callable.map((listing) => this.#listedTool(listing));
+    const callable = listings.filter(({ execution }) => execution.taskSupport !== 'required');
+    // A name that needs no change is never given to another tool, whatever the order of the list.
+    const taken = new Set(callable.filter(({ name }) => this.#isExact(name)).map(({ name }) => this.#fullName(name)));
     const freeName = (wanted: string) => {
-      let name = this.#fullName(wanted);
-      for (let count = 2; tools.some((other) => other.name === name); count++) {
-        name = `${name.slice(0, NAME_CHARS - 8).toWellFormed()}_${count}`;
-      }
+      const base = this.#fullName(wanted);
+      let name = base;
+      for (let count = 2; taken.has(name); count++) name = `${base.slice(0, NAME_CHARS - 8).toWellFormed()}_${count}`;
+      taken.add(name);
       return name;
     };
+    const tools = callable.map((listing) =>
+      this.#listedTool(this.#isExact(listing.name) ? this.#fullName(listing.name) : freeName(listing.name), listing),
+    );
     if (hasResources) tools.push(this.#readTool(freeName('read_resource')));
     this.#answerTool = freeName('answer_question');
     if (this.#modelAnswers && tools.length > 0) tools.push(this.#answeringTool(this.#answerTool));
@@ -72,9 +76,13 @@ export class ServerTools implements ToolSource {
       .toWellFormed();
   }
 
-  #listedTool({ name, description, title, inputSchema, annotations }: Listing): Tool {
+  #isExact(name: string): boolean {
+    return this.#fullName(name) === `${this.#fullName('')}${name}`;
+  }
+
+  #listedTool(fullName: string, { name, description, title, inputSchema, annotations }: Listing): Tool {
     return {
-      name: this.#fullName(name),
+      name: fullName,
       description: description ?? title ?? '',
       input: checkedByServer(inputSchema),
       ...(needsApproval(this.#askBefore, annotations) && { approval: true }),
@@ -111,7 +119,7 @@ export class ServerTools implements ToolSource {
 }
 
 /** By MCP's defaults, a tool that says nothing of itself writes, and may destroy. */
-function needsApproval(askBefore: AskBefore | undefined, hints: Listing['annotations'] = {}): boolean {
+function needsApproval(askBefore: AskBefore | undefined, hints: Listing['annotations']): boolean {
   const writes = hints.readOnlyHint !== true;
   const destructive = writes && hints.destructiveHint !== false;
   return askBefore !== undefined && { all: true, writes, destructive }[askBefore];
