@@ -120,7 +120,8 @@ test("a session's agent knows its folder's project, and so does its sub-agent", 
   const session = await editor.open();
   const before = model.requests.length;
   expect(await session.prompt('Hand over.')).toBe('end_turn');
-  const [parent, child] = model.requests.slice(before);
+  const [parent, ...later] = model.requests.slice(before);
+  const child = later.find(({ message }) => message !== undefined);
   expect(parent.instructions).toContain('# Where you work');
   expect(child).toMatchObject({ message: 'Look around.', instructions: parent.instructions });
 });
