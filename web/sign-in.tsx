@@ -1,4 +1,4 @@
-import { useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { readPasted, signIn } from './session.js';
 import logo from './ui/logo.svg';
 
@@ -7,6 +7,8 @@ const REFUSED = 'The server refused the last token. It may have been replaced.';
 export function SignIn({ refused }: { refused: boolean }) {
   const [text, setText] = useState('');
   const [problem, setProblem] = useState(refused ? REFUSED : undefined);
+  const input = useRef<HTMLInputElement>(null);
+  useLayoutEffect(() => input.current?.focus(), []);
   const submit = (event: Event) => {
     event.preventDefault();
     const pasted = readPasted(text);
@@ -22,6 +24,7 @@ export function SignIn({ refused }: { refused: boolean }) {
       </p>
       <form onSubmit={submit}>
         <input
+          ref={input}
           type="password"
           autocomplete="current-password"
           aria-label="Token or address"

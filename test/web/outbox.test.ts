@@ -175,6 +175,39 @@ test('a first message that is refused leaves no conversation, and can be edited,
   expect(await unsent.count()).toBe(0);
 });
 
+test('a message that is stored stays in its place on screen until the events show it, and then shows once', async () => {
+  const { page, send, attach, unsent } = await openOn();
+  const streaming = deferred();
+  await page.route('**/events?*', (route) => streaming.promise.then(() => route.continue()));
+  await attach([file('minutes.txt', 'minutes')]);
+  await page.getByRole('list', { name: 'Files to send' }).waitFor();
+  await send('');
+  const sent = page.getByRole('article', { name: 'Sent', exact: true });
+  await sent.getByText('minutes.txt').waitFor();
+  await page.getByRole('heading', { level: 1, name: 'minutes.txt' }).waitFor();
+  const [top, bubble] = await Promise.all([page.locator('header.top').boundingBox(), sent.boundingBox()]);
+  expect(bubble.y).toBeGreaterThan(top.y + top.height);
+  await send('And this.');
+  await sent.getByText('And this.').waitFor();
+
+  streaming.resolve();
+  await page.getByRole('article', { name: 'You' }).getByText('And this.').waitFor();
+  expect([await sent.count(), await unsent.count()]).toEqual([0, 0]);
+});
+
+test('a draft outlives a conversation that is deleted elsewhere, and can start a new one', async () => {
+  const { page, box, button, unsent } = await openOn('gone');
+  await box.fill('Half a thought');
+  await server.runtime.delete('gone');
+  await page.getByText('There is no such conversation.').waitFor();
+  await box.press('Enter');
+  await unsent.getByText('Not sent.').waitFor();
+  await button('Edit').click();
+  await page.getByText('What needs doing?').waitFor();
+  expect(await box.inputValue()).toBe('Half a thought');
+  await expect(server.runtime.describe('gone')).rejects.toMatchObject({ code: 'not_found' });
+});
+
 test('a browser that cannot save a draft says so, and still sends it', async () => {
   const { page, box, shows } = await openOn('full');
   await page.evaluate(() => {

@@ -11,6 +11,7 @@ test('the token screen takes an address, pasted or opened, and keeps the convers
     await page.getByLabel('Token or address').fill(text);
     await button('Continue').click();
   };
+  expect(await page.locator(':focus').getAttribute('aria-label')).toBe('Token or address');
   await paste(server.url);
   await page.getByRole('alert').getByText('neither a token nor an address').waitFor();
   await paste(`${server.url}#token=old`);

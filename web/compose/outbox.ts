@@ -5,10 +5,12 @@ import { PassingError } from '../../src/client/failures.js';
 import { client, explain } from '../api.js';
 import { token } from '../session.js';
 import { draftChanges, draftOf, EMPTY, NEW } from './drafts.js';
-import { attachmentOf, type Draft } from './files.js';
+import { attachmentOf, type ChosenFile } from './files.js';
 import { allSaved, keep, Table } from './kept.js';
 
 const RETRY_MS = 1500;
+/** How long a stored message waits on screen for the conversation's events to show it. */
+const LINGER_MS = 30_000;
 
 /** Tells a message from earlier ones with the same text: `alike` of those come after the box `after`. */
 export interface Place {
@@ -16,11 +18,18 @@ export interface Place {
   readonly alike: number;
 }
 
-export interface Unsent extends Draft {
+/** What it takes to show a message that the conversation's events have yet to show. */
+export interface Outgoing {
   readonly key: string;
   readonly conversation: string;
-  readonly order: number;
+  readonly text: string;
+  readonly files: readonly Pick<ChosenFile, 'id' | 'name'>[];
   readonly place?: Place;
+}
+
+export interface Unsent extends Outgoing {
+  readonly files: readonly ChosenFile[];
+  readonly order: number;
   /** Why the last try failed, if another will follow. */
   readonly delay?: string;
   /** Why no other try will follow. */
@@ -28,8 +37,9 @@ export interface Unsent extends Draft {
 }
 
 const messages = new Table<Unsent>('message');
+const justStored = new Table<Outgoing & { readonly at: number }>('stored');
 /** The conversations that their first message has yet to create. The row `NEW` holds the choice for the next one. */
-export const starts = new Table<{ readonly agent?: string }>('start');
+export const starts = new Table<{ readonly agent?: string; readonly title?: string }>('start');
 const delivering = new Set<string>();
 
 /** Oldest first. Without an ID, those of every conversation. */
@@ -43,6 +53,16 @@ export function useUnsent(id?: string): Unsent[] {
   return unsentOf(id);
 }
 
+/** The messages that have just left the outbox for the conversation, oldest first. */
+export function storedOf(id: string): Outgoing[] {
+  return [...justStored.rows.values()].filter(({ conversation }) => conversation === id).sort((a, b) => a.at - b.at);
+}
+
+export function useStored(id: string): Outgoing[] {
+  justStored.useRows();
+  return storedOf(id);
+}
+
 /** Moves a conversation's draft into the outbox. */
 export function sendDraft(id: string, place: Place | undefined): void {
   keep(...queued(id, id, place));
@@ -51,7 +71,10 @@ export function sendDraft(id: string, place: Place | undefined): void {
 
 /** Moves the draft `NEW` into the outbox, as the first message of the conversation `id`. */
 export function startWithDraft(id: string, agent: string | undefined): void {
-  keep(starts.change(id, { agent }), ...queued(NEW, id));
+  const { text, files } = draftOf(NEW);
+  // The server takes a title from the first message's text, and files alone have none.
+  const title = text.trim() ? undefined : files[0]?.name;
+  keep(starts.change(id, { agent, title }), ...queued(NEW, id, { after: 0, alike: 0 }));
   void deliverTo(id);
 }
 
@@ -74,12 +97,16 @@ export function discard(message: Unsent): void {
 
 /** Drops all that was written for a conversation which the user has deleted. */
 export function forget(id: string): void {
-  keep(...unsentOf(id).flatMap(removed), ...draftChanges(id, EMPTY));
+  const stored = storedOf(id).map(({ key }) => justStored.change(key, undefined));
+  keep(...unsentOf(id).flatMap(removed), ...stored, ...draftChanges(id, EMPTY));
 }
 
 /** Sends what is waiting, now and for as long as the page is open. */
 export function runOutbox(): void {
   const deliverAll = () => {
+    for (const { key, at } of justStored.rows.values()) {
+      if (Date.now() - at > LINGER_MS) keep(justStored.change(key, undefined));
+    }
     for (const { conversation } of messages.rows.values()) void deliverTo(conversation);
   };
   setInterval(deliverAll, RETRY_MS);
@@ -127,14 +154,22 @@ async function deliverTo(id: string): Promise<void> {
 
 /** Resolves once the message is stored or refused. */
 async function deliver(message: Unsent): Promise<void> {
-  const { key, conversation: id, text, files } = message;
+  const { key, conversation: id, text, files, place } = message;
   const start = starts.rows.get(id);
   const sentWith = token();
   try {
     const attachments = await Promise.all(files.map(attachmentOf));
     const chat = await client.conversation(id, { ...start, create: start !== undefined, resume: false });
     await chat.send(text, { attachments, key });
-    keep(messages.change(key, undefined), starts.change(id, undefined));
+    const stored = {
+      key,
+      conversation: id,
+      text,
+      files: files.map(({ id, name }) => ({ id, name })),
+      place,
+      at: Date.now(),
+    };
+    keep(messages.change(key, undefined), justStored.change(key, stored), starts.change(id, undefined));
   } catch (error) {
     if (error instanceof PassingError || token() !== sentWith) throw error;
     if (start && waitingOf(id).length === 1) await deleteIfEmpty(id);

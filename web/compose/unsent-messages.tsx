@@ -1,10 +1,23 @@
+import type { ComponentChildren } from 'preact';
 import { USER_MESSAGE } from '../../src/boxes/box.js';
 import type { ConversationView } from '../../src/view/index.js';
 import { goTo } from '../session.js';
 import { Icon } from '../ui/icon.js';
 import { LongText } from '../ui/long-text.js';
 import { NEW } from './drafts.js';
-import { discard, type Place, sendAgain, takeBack, type Unsent, unsentOf, useUnsent } from './outbox.js';
+import {
+  discard,
+  type Outgoing,
+  type Place,
+  sendAgain,
+  starts,
+  storedOf,
+  takeBack,
+  type Unsent,
+  unsentOf,
+  useStored,
+  useUnsent,
+} from './outbox.js';
 
 interface Props {
   readonly id: string;
@@ -13,9 +26,13 @@ interface Props {
   readonly missing?: boolean;
 }
 
-/** The messages of a conversation that are still in the outbox. */
+/** The messages of a conversation that this browser has sent or is sending, until its events show them. */
 export function UnsentMessages({ id, view, missing }: Props) {
-  const unsent = useUnsent(id).filter((message) => !hasArrived(view, message));
+  const unsent = useUnsent(id).filter((message) => message.refusal !== undefined || !hasArrived(view, message));
+  // One with no place cannot be told from the others, so it shows only until the conversation loads.
+  const stored = useStored(id).filter(
+    (message) => !missing && (message.place || !view.status) && !hasArrived(view, message),
+  );
   const isHeld = unsent.some(({ delay }) => delay);
   const edit = (message: Unsent) => {
     takeBack(message, missing ? NEW : id);
@@ -24,22 +41,33 @@ export function UnsentMessages({ id, view, missing }: Props) {
   };
   return (
     <>
+      {stored.map((message) => (
+        <Bubble key={message.key} message={message} label="Sent">
+          <p>Sent</p>
+        </Bubble>
+      ))}
       {unsent.map((message) => (
-        <article key={message.key} class="message user queued unsent" aria-label="Not sent yet">
-          <div class="verbatim">
-            <LongText text={message.text} />
-            {message.files.map((file) => (
-              <span key={file.id} class="unsent-file">
-                <Icon name="file" /> {file.name}
-              </span>
-            ))}
-          </div>
-          <footer>
-            <Progress message={message} isHeld={isHeld} onEdit={() => edit(message)} />
-          </footer>
-        </article>
+        <Bubble key={message.key} message={message} label="Not sent yet">
+          <Progress message={message} isHeld={isHeld} onEdit={() => edit(message)} />
+        </Bubble>
       ))}
     </>
+  );
+}
+
+function Bubble({ message, label, children }: { message: Outgoing; label: string; children: ComponentChildren }) {
+  return (
+    <article class="message user queued unsent" aria-label={label}>
+      <div class="verbatim">
+        <LongText text={message.text} />
+        {message.files.map((file) => (
+          <span key={file.id} class="unsent-file">
+            <Icon name="file" /> {file.name}
+          </span>
+        ))}
+      </div>
+      <footer>{children}</footer>
+    </article>
   );
 }
 
@@ -65,17 +93,18 @@ function Progress({ message, isHeld, onEdit }: { message: Unsent; isHeld: boolea
   );
 }
 
-/** Where a message that is sent now will be found. Nothing is known of that before the conversation has loaded. */
+/** Where a message that is sent now will be found. Nothing is known of that while an old conversation loads. */
 export function placeOf(id: string, view: ConversationView, text: string): Place | undefined {
-  if (!view.status) return undefined;
+  if (!view.status && !starts.rows.has(id)) return undefined;
   const after = view.lastBoxId;
-  const ahead = unsentOf(id).filter((other) => other.text === text && !other.refusal && !hasArrived(view, other));
+  const outgoing = [...storedOf(id).filter(({ place }) => place), ...unsentOf(id).filter(({ refusal }) => !refusal)];
+  const ahead = outgoing.filter((other) => other.text === text && !hasArrived(view, other));
   return { after, alike: countStored(view, text, after) + ahead.length };
 }
 
 /** The events can show a message before the answer to its request comes. It stays in the outbox, but shows only once. */
-function hasArrived(view: ConversationView, { text, place, refusal }: Unsent): boolean {
-  return place !== undefined && refusal === undefined && countStored(view, text, place.after) > place.alike;
+function hasArrived(view: ConversationView, { text, place }: Outgoing): boolean {
+  return place !== undefined && countStored(view, text, place.after) > place.alike;
 }
 
 function countStored({ boxes, status }: ConversationView, text: string, after: number): number {

@@ -107,7 +107,7 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
           </p>
         </>
       ) : (
-        <div class="unloaded">
+        <div class="no-history">
           <UnsentMessages id={id} view={page.view} missing={starting || connection === 'missing'} />
           {!starting && (
             <p class="placeholder">{connection === 'missing' ? 'There is no such conversation.' : 'Loading…'}</p>
