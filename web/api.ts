@@ -5,6 +5,7 @@ import { type ConversationApi, connect, readAttachment } from '../src/client/ind
 import { type ConnectOptions, settingsOf } from '../src/client/settings.js';
 import type { About } from '../src/view/interface/about.js';
 import { noteAnswer, token } from './session.js';
+import { noteServerTime } from './ui/server-clock.js';
 
 const options: ConnectOptions = {
   url: '.',
@@ -13,7 +14,9 @@ const options: ConnectOptions = {
   retryMs: 0,
   headers: () => ({ Authorization: `Bearer ${token()}` }),
   async fetch(url, init) {
+    const sentAt = Date.now();
     const response = await fetch(url, init);
+    noteServerTime(response, sentAt);
     const sent = new Headers(init.headers).get('Authorization')?.slice('Bearer '.length);
     // Any other status may be a proxy's, which says nothing of the token.
     if (sent && (response.ok || response.status === 401)) noteAnswer(sent, response.ok);

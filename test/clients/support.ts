@@ -89,6 +89,7 @@ export async function startProxy(port) {
   const sockets = new Set();
   const proxy = {
     url: '',
+    port,
     down: false,
     frozen: false,
     cut() {
@@ -97,7 +98,7 @@ export async function startProxy(port) {
   };
   const server = createServer((near) => {
     if (proxy.down) return near.destroy();
-    const far = createConnection(port, '127.0.0.1');
+    const far = createConnection(proxy.port, '127.0.0.1');
     near.pipe(far);
     far.on('data', (data) => proxy.frozen || near.write(data));
     for (const socket of [near, far]) {

@@ -6,12 +6,15 @@ const NAMES = ['chromium', 'chromium-browser', 'google-chrome'];
 
 export const NO_BROWSER = 'There is no Chromium on PATH. Install it, or set CHROMIUM to its executable.';
 
-export const browserPath =
-  process.env.CHROMIUM ||
-  (process.env.PATH ?? '')
+/** The first of these programs that is on PATH. */
+export function onPath(names) {
+  return (process.env.PATH ?? '')
     .split(delimiter)
-    .flatMap((folder) => NAMES.map((name) => join(folder, name)))
+    .flatMap((folder) => names.map((name) => join(folder, name)))
     .find((path) => existsSync(path));
+}
+
+export const browserPath = process.env.CHROMIUM || onPath(NAMES);
 
 /** A headless Chromium that can reach nothing but loopback. */
 export function launchBrowser() {

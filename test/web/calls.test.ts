@@ -118,7 +118,14 @@ test('reasoning, a result that is only queued, and a wait for the next try are e
       { type: 'status', status: { state: 'running', calls: [], queued: [], usage, ...fields } },
     ];
     const body = events.map((event) => `: keep-alive\n\ndata: ${JSON.stringify(event)}\n\n`).join('');
-    await page.route('**/events?*', (route) => route.fulfill({ contentType: 'text/event-stream', body }));
+    // The stream must stay open, which a routed response cannot.
+    await page.addInitScript((text) => {
+      const realFetch = window.fetch;
+      const start = (controller) => controller.enqueue(new TextEncoder().encode(text));
+      const headers = { 'Content-Type': 'text/event-stream' };
+      window.fetch = async (url, init) =>
+        `${url}`.includes('/events?') ? new Response(new ReadableStream({ start }), { headers }) : realFetch(url, init);
+    }, body);
     await page.reload();
   };
   await stream({});
@@ -126,9 +133,9 @@ test('reasoning, a result that is only queued, and a wait for the next try are e
   await card('build').getByRole('img', { name: 'Done' }).waitFor();
   expect(await card('build').textContent()).toContain('9 pages');
 
-  await stream({ retry: { code: 'rate_limit', message: 'Slow down.', at: Date.now() + 300_000 } });
+  await stream({ retry: { code: 'rate_limited', message: 'Slow down.', at: Date.now() + 300_000 } });
   await state('Waiting to retry');
-  const notice = page.getByRole('alert').filter({ hasText: 'The turn failed: rate_limit' });
+  const notice = page.getByRole('alert').filter({ hasText: 'Too many requests' });
   expect(await notice.textContent()).toMatch(/Slow down\. Trying again in [45]m \d+s\./);
   expect(await messages.textContent()).not.toContain('Thinking');
   await Promise.all([page.waitForRequest('**/chat/retry'), button('Retry').click()]);

@@ -67,7 +67,7 @@ test('a reload mid-turn keeps the draft, the queued message and the unsent text,
   await button('Stop').press('Enter');
   await state('Quiet');
   expect(await page.locator(':focus').getAttribute('aria-label')).toBe('Message');
-  expect(await messages.textContent()).toBe('Think.Half a thoughtAlso this.');
+  expect(await messages.textContent()).toBe('Think.Half a thoughtStopped before its endAlso this.');
   expect(outline(await chat.boxes())).toContain('User Message: Also this.');
 });
 

@@ -1,4 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
+import type { Call } from '../../src/view/index.js';
 
 /** Longer than a double click, or than it takes to see that a card has moved. */
 const SETTLE_MS = 600;
@@ -6,30 +7,46 @@ const SETTLE_MS = 600;
 interface Props {
   /** Names every call that awaits a decision. */
   readonly undecided: string;
-  readonly onDecide: (approved: boolean) => void;
+  readonly onDecide: (approved: boolean, reason?: string) => void;
 }
 
-/** Approve ignores clicks for a moment after a card appears or disappears, which can move it under the pointer. */
-export function Decision({ undecided, onDecide }: Props) {
+/** The buttons ignore clicks for a moment after a card appears or disappears, which can move them under the pointer. */
+export function DecisionForm({ undecided, onDecide }: Props) {
+  const [reason, setReason] = useState('');
   const [settled, setSettled] = useState<string>();
   useEffect(() => {
     const timer = setTimeout(() => setSettled(undecided), SETTLE_MS);
     return () => clearTimeout(timer);
   }, [undecided]);
   const moving = settled !== undecided;
-  const approve = ({ detail: clicks }: MouseEvent) => {
+  const decide = (event: MouseEvent, approved: boolean) => {
+    event.preventDefault();
     // A key press has a click count of 0. It is always safe, since the focus moves with its card.
-    if (!moving || clicks === 0) onDecide(true);
+    if (!moving || event.detail === 0) onDecide(approved, reason.trim() || undefined);
   };
   return (
-    <footer>
-      <span>It runs only if you approve.</span>
-      <button type="button" class="button" onClick={() => onDecide(false)}>
+    <form class="decision">
+      <input
+        aria-label="Reason"
+        placeholder="Reason (optional)"
+        dir="auto"
+        value={reason}
+        onInput={({ currentTarget }) => setReason(currentTarget.value)}
+      />
+      <button type="submit" class="button" aria-disabled={moving} onClick={(event) => decide(event, false)}>
         Deny
       </button>
-      <button type="button" class="button primary" aria-disabled={moving} onClick={approve}>
+      <button type="button" class="button primary" aria-disabled={moving} onClick={(event) => decide(event, true)}>
         Approve
       </button>
-    </footer>
+    </form>
   );
+}
+
+/** Such as `Denied by ana: Not today.`, if the call was approved or denied. */
+export function decisionText({ result, approved }: Call): string | undefined {
+  const decision = result?.decision ?? (approved && { ...approved, approved: true });
+  if (!decision) return undefined;
+  const { by, reason } = decision;
+  return `${decision.approved ? 'Approved' : 'Denied'}${by ? ` by ${by}` : ''}${reason ? `: ${reason}` : ''}`;
 }

@@ -1,22 +1,42 @@
-import type { Call, ConversationApi, ToolCallId } from '../../src/client/index.js';
+import { hasCode } from '../../src/base/errors.js';
+import type { Call, ConversationApi } from '../../src/client/index.js';
 import { existing, explain, fileIn } from '../api.js';
 import { download } from '../ui/download.js';
 
 export type Actions = ReturnType<typeof actionsOn>;
 
+/** Why a button did not do its job. */
+export interface Problem {
+  readonly title: string;
+  readonly text: string;
+  /** Whether it holds only for as long as the server cannot be reached. */
+  readonly offline?: boolean;
+}
+
+export function problemOf(error: unknown): Problem {
+  return { title: 'That did not work', text: explain(error), offline: hasCode(error, 'unreachable') };
+}
+
 /** What the buttons do. Success shows through the event stream; `report` is given a failure, or nothing to clear one. */
-export function actionsOn(id: string, report: (problem?: string) => void, fork: (at: number) => void) {
+export function actionsOn(id: string, report: (problem?: Problem) => void, fork: (at: number) => void) {
   const attempt = (work: Promise<unknown>) => {
     report();
-    work.catch((error: unknown) => report(explain(error)));
+    work.catch((error: unknown) => report(problemOf(error)));
   };
   const command = (run: (chat: ConversationApi) => Promise<unknown>) => attempt(existing(id).then(run));
+  const inTime = (verb: string, text: string, run: (chat: ConversationApi) => Promise<boolean>) =>
+    command(async (chat) => (await run(chat)) || report({ title: `Too late to ${verb}`, text }));
   return {
     id,
     stop: () => command((chat) => chat.stop()),
     retry: () => command((chat) => chat.retry()),
-    cancel: (callId: ToolCallId) => command((chat) => chat.cancel(callId)),
-    decide: ({ callId }: Call, approved: boolean) => command((chat) => chat.decide(callId, approved)),
+    /** The key makes one message of a double click. */
+    goOn: (afterBoxId: number) => command((chat) => chat.send('Go on.', { key: `go-on-${afterBoxId}` })),
+    cancel: ({ callId, name }: Call) => inTime('cancel', `${name} had already ended.`, (chat) => chat.cancel(callId)),
+    decide: ({ callId, name }: Call, approved: boolean, reason?: string) =>
+      inTime(approved ? 'approve' : 'deny', `${name} had already been decided, or had ended.`, (chat) =>
+        chat.decide(callId, approved, reason),
+      ),
     save: (boxId: number, name: string) => attempt(fileIn(id, boxId).then((blob) => download(blob, name))),
     fork,
   };

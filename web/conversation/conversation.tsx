@@ -2,6 +2,7 @@ import type { ComponentChildren } from 'preact';
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import type { ConversationInfo, ToolCallId, Usage } from '../../src/index.js';
 import { isBusy } from '../../src/view/index.js';
+import { ContactContext } from '../calls/call-look.js';
 import { Composer } from '../compose/composer.js';
 import { draftOf, isEmpty } from '../compose/drafts.js';
 import { sendDraft, starts, useUnsent } from '../compose/outbox.js';
@@ -13,9 +14,9 @@ import type { Reveal } from '../ui/scroller/scroller.js';
 import { useEarlier } from '../ui/scroller/use-earlier.js';
 import { SkipLink } from '../ui/skip-link.js';
 import { StateLabel } from '../ui/state-label.js';
-import { actionsOn } from './actions.js';
+import { actionsOn, type Problem } from './actions.js';
 import { Heading } from './heading.js';
-import { Notice, RetryNotice } from './notice.js';
+import { Notices } from './notices.js';
 import { RawBoxes } from './raw-boxes.js';
 import { Transcript } from './transcript.js';
 import { useConversation } from './use-conversation.js';
@@ -34,7 +35,7 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
   const starting = starts.useRows().has(id);
   const unsent = useUnsent(id);
   const { page, connection, info } = useConversation(id, starting);
-  const [problem, setProblem] = useState<string>();
+  const [problem, setProblem] = useState<Problem>();
   const [raw, setRaw] = useState(false);
   const [reveal, setReveal] = useState<Reveal>();
   const manage = useManagement(id, setProblem, onChange);
@@ -43,7 +44,7 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
   const title = listed?.title || info?.title || (starting ? 'New conversation' : id);
   const paused = listed?.paused ?? false;
   const undecided = status?.calls.filter(({ approval }) => approval) ?? [];
-  const [firstUndecided] = undecided;
+  const contact = connection === 'lost' ? 'lost' : paused ? 'paused' : 'live';
   const working = status !== undefined && isBusy(status);
   // An open call has its lane and its card, however long ago it began.
   useEarlier(page, status?.calls[0]?.boxId);
@@ -75,7 +76,12 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
         {menu}
         <Heading title={title} info={listed ?? info} onRename={status && manage.rename}>
           <span role="status">
-            {manage.underWay.join(' ') || (status && <StateLabel status={status} paused={paused} />)}
+            {manage.underWay.join(' ') ||
+              (contact === 'lost' ? (
+                <span class="state is-quiet">No connection</span>
+              ) : (
+                status && <StateLabel status={status} paused={paused} />
+              ))}
           </span>
           {status && <Tokens usage={status.usage} />}
         </Heading>
@@ -88,7 +94,7 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
         )}
       </header>
       {status ? (
-        <>
+        <ContactContext.Provider value={contact}>
           <SkipLink label="Skip the messages" to=".dock" />
           <Timeline
             history={page}
@@ -105,7 +111,7 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
           <p class="unseen" aria-live="polite">
             {page.lastReply.slice(0, 1000)}
           </p>
-        </>
+        </ContactContext.Provider>
       ) : (
         <div class="no-history">
           <UnsentMessages id={id} view={page.view} missing={starting || connection === 'missing'} />
@@ -115,46 +121,13 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
         </div>
       )}
       <div class="dock">
-        {connection === 'lost' && (
-          <Notice
-            look="quiet"
-            title="Reconnecting…"
-            text={
-              unsent.length > 0 ? 'What you sent is kept here until the server has it.' : 'Everything so far is stored.'
-            }
-          />
-        )}
-        {problem && (
-          <Notice
-            look="error"
-            title="That did not work"
-            text={problem}
-            action={['Dismiss', () => setProblem(undefined)]}
-          />
-        )}
-        {status?.stall && (
-          <Notice
-            look="error"
-            title={`Stalled: ${status.stall.code}`}
-            text={status.stall.message}
-            action={['Retry', actions.retry]}
-          />
-        )}
-        {status?.retry && !paused && <RetryNotice retry={status.retry} onRetry={actions.retry} />}
-        {paused && working && !status.stall && (
-          <Notice look="quiet" title="Paused" text="No process is doing its work." action={['Resume', actions.retry]} />
-        )}
-        {firstUndecided && (
-          <Notice
-            look="asking"
-            title={
-              undecided.length === 1
-                ? `${firstUndecided.name} needs approval`
-                : `${undecided.length} calls need approval`
-            }
-            action={['Review', () => showCall(firstUndecided)]}
-          />
-        )}
+        <Notices
+          {...{ status, contact, problem, actions }}
+          hasUnsent={unsent.length > 0}
+          lastBoxId={page.view.lastBoxId}
+          onDismiss={() => setProblem(undefined)}
+          onReview={showCall}
+        />
         {(connection !== 'missing' || !isEmpty(draftOf(id))) && (
           <Composer
             id={id}

@@ -4,6 +4,7 @@ import type { BoxEvent } from '../../src/view/events.js';
 import { ConversationView, type Entry, isThinking } from '../../src/view/index.js';
 import { Stretches } from '../timeline/stretches.js';
 import type { PagedHistory } from '../ui/scroller/use-earlier.js';
+import { serverNow } from '../ui/server-clock.js';
 
 /** How many boxes a conversation opens with, and the fewest that are loaded at a time. */
 const PAGE_BOXES = 200;
@@ -90,7 +91,7 @@ export class PageView implements PagedHistory {
   }
 
   #noteRetry(status: Pick<ConversationStatus, 'state' | 'stall' | 'retry'>): void {
-    if (this.#failed && isThinking(status)) this.retriedAt = Date.now();
+    if (this.#failed && isThinking(status)) this.retriedAt = serverNow();
     this.#failed = Boolean(status.stall ?? status.retry);
   }
 

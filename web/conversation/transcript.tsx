@@ -1,10 +1,10 @@
-import { useMemo } from 'preact/hooks';
+import { useContext, useMemo } from 'preact/hooks';
 import { readToolBox } from '../../src/boxes/tool-boxes.js';
 import type { ConversationStatus } from '../../src/index.js';
 import { USER_ATTACHMENT } from '../../src/state/index.js';
-import { type Entry, isThinking, latestThought } from '../../src/view/index.js';
+import { type Entry, isThinking, latestThought, wasStopped } from '../../src/view/index.js';
 import { CallCard } from '../calls/call-card.js';
-import { CallIcon, endingText } from '../calls/call-look.js';
+import { CallIcon, ContactContext, endingText } from '../calls/call-look.js';
 import { UnsentMessages } from '../compose/unsent-messages.js';
 import { exactly } from '../ui/format.js';
 import { IconButton } from '../ui/icon.js';
@@ -27,6 +27,7 @@ export function Transcript(props: Props) {
   const { page, status, actions, reveal } = props;
   const { draft, reasoning, pendingCalls } = page.view;
   const { rows: entries } = page;
+  const contact = useContext(ContactContext);
   // The draft is a row too, after those of the entries.
   const rows = {
     length: entries.length + (draft ? 1 : 0),
@@ -38,7 +39,9 @@ export function Transcript(props: Props) {
   };
   return (
     <Scroller label="Messages" history={page} rows={rows} row={row} reveal={reveal}>
-      {!draft && isThinking(status) && <p class="thinking">Thinking… {latestThought(reasoning)}</p>}
+      {!draft && contact === 'live' && isThinking(status) && (
+        <p class="thinking">Thinking… {latestThought(reasoning)}</p>
+      )}
       {status.queued.map((text, index) => (
         <div key={index} class="message user queued">
           <div class="verbatim">
@@ -78,6 +81,7 @@ function MemoisedRow(props: Props & { entry?: Entry }) {
     entry ?? page.view.draft,
     call?.name,
     call?.approval,
+    call?.approved,
     call?.deferred,
     undecided,
     call?.result,
@@ -140,6 +144,7 @@ function Row({ entry, page, undecided, actions, onReveal }: Props & { entry?: En
               <LongText text={box.contents} />
             </div>
           )}
+          {wasStopped(box) && <footer>Stopped before its end</footer>}
           <div class="beside" title={exactly(at)}>
             <IconButton icon="fork" label="Fork from here" once onClick={fork} />
           </div>

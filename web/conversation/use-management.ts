@@ -1,14 +1,15 @@
 import { useMemo, useState } from 'preact/hooks';
-import { client, existing, explain, newConversationId } from '../api.js';
+import { client, existing, newConversationId } from '../api.js';
 import { forget } from '../compose/outbox.js';
 import { goTo, shownId } from '../session.js';
 import { download } from '../ui/download.js';
+import { type Problem, problemOf } from './actions.js';
 
 /**
  * What can be done to a conversation as a whole. `underWay` names what has yet to end, and none of that is started
  * again. `report` is given a failure, or nothing to clear one.
  */
-export function useManagement(id: string, report: (problem?: string) => void, onChange: () => void) {
+export function useManagement(id: string, report: (problem?: Problem) => void, onChange: () => void) {
   const [underWay, setUnderWay] = useState<string[]>([]);
   const commands = useMemo(() => {
     const running = new Set<string>();
@@ -20,7 +21,7 @@ export function useManagement(id: string, report: (problem?: string) => void, on
         await work();
         return true;
       } catch (error) {
-        report(explain(error));
+        report(problemOf(error));
         return false;
       } finally {
         running.delete(label);

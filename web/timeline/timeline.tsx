@@ -1,18 +1,16 @@
-import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useContext, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { ConversationStatus } from '../../src/index.js';
 import { isBusy, isThinking, type WholeCall } from '../../src/view/index.js';
-import { lookOf, timeOrState } from '../calls/call-look.js';
-import { duration, exactly, gist } from '../ui/format.js';
+import { ContactContext } from '../calls/call-look.js';
+import { duration, exactly } from '../ui/format.js';
 import { Icon, IconButton } from '../ui/icon.js';
 import { type PagedHistory, useEarlier } from '../ui/scroller/use-earlier.js';
 import { useNow } from '../ui/use-now.js';
+import { Lane, type Place } from './lane.js';
 import type { Stretch } from './stretches.js';
 
 const STEPS_S = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200];
 const MAX_TICKS = 6;
-
-/** Where a span of time lies on the axis. */
-type Place = (from: number, to?: number) => { left: string; width?: string };
 
 interface Props {
   readonly history: PagedHistory;
@@ -38,7 +36,8 @@ export function Timeline({ history, stretches, retriedAt, status, onPick }: Prop
           stretches.findLastIndex(({ firstBoxId }) => firstBoxId <= chosen),
         );
   const stretch = stretches[index];
-  const live = index === last && isBusy(status);
+  const contact = useContext(ContactContext);
+  const live = index === last && isBusy(status) && contact === 'live';
   const onlyWaits = status.state !== 'running' && status.calls.every(({ deferred }) => deferred);
   const now = useNow(live && open, onlyWaits ? 1000 : 100);
   const lanes = useRef<HTMLDivElement>(null);
@@ -48,6 +47,8 @@ export function Timeline({ history, stretches, retriedAt, status, onPick }: Prop
   if (!stretch) return null;
 
   const end = live ? Math.max(now, stretch.to) : stretch.to;
+  // An import with no times gives every box the same one.
+  const timed = end > stretch.from;
   const length = Math.max(end - stretch.from, 100);
   const share = (at: number) => Math.min(1, Math.max(0, (at - stretch.from) / length)) * 100;
   const place: Place = (from, to) => ({
@@ -62,6 +63,7 @@ export function Timeline({ history, stretches, retriedAt, status, onPick }: Prop
   const earlier = () => setChosen(stretch.firstBoxId - 1);
   const later = () => setChosen(index + 1 === last ? undefined : stretches[index + 1]?.firstBoxId);
   const isWhole = history.firstBoxId === 1;
+  const modelMs = responses.reduce((sum, { from, to }) => sum + to - from, 0);
 
   return (
     <section class="timeline" aria-label="Timeline">
@@ -92,53 +94,25 @@ export function Timeline({ history, stretches, retriedAt, status, onPick }: Prop
                 <i key={key} class="mark" style={place(at)} title={`A message, ${exactly(at)}`} />
               ))}
             </span>
-            <span class="lane-time">{duration(responses.reduce((sum, { from, to }) => sum + to - from, 0))}</span>
+            <span class="lane-time">{modelMs > 0 && duration(modelMs)}</span>
           </div>
           {stretch.calls.map((call) => (
-            <Lane key={call.callId} {...{ call, place, now, onPick }} />
+            <Lane key={call.callId} {...{ call, place, onPick }} />
           ))}
           <div class="lane axis" aria-hidden="true">
             <span />
             <span class="track">
-              {ticks(length).map((ms) => (
-                <span key={ms} class="tick" style={place(stretch.from + ms)}>
-                  {ms === 0 ? '0' : duration(ms).replace(/\.0| 0[sm]$/, '')}
-                </span>
-              ))}
+              {timed &&
+                ticks(length).map((ms) => (
+                  <span key={ms} class="tick" style={place(stretch.from + ms)}>
+                    {ms === 0 ? '0' : duration(ms).replace(/\.0| 0[sm]$/, '')}
+                  </span>
+                ))}
             </span>
           </div>
         </div>
       )}
     </section>
-  );
-}
-
-interface LaneProps extends Pick<Props, 'onPick'> {
-  readonly call: WholeCall;
-  readonly place: Place;
-  readonly now: number;
-}
-
-function Lane({ call, place, now, onPick }: LaneProps) {
-  const { startedAt, result } = call;
-  // Nobody knows when such a call ended, so its bar only marks the start.
-  const end = result?.ending === 'unknown' ? startedAt : (result?.endedAt ?? result?.at ?? now);
-  const summary = useMemo(() => gist(call.arguments), [call]);
-  return (
-    <button
-      type="button"
-      class={`lane is-${lookOf(call).tone}`}
-      title={`${call.name} ${summary}`}
-      onClick={() => onPick(call)}
-    >
-      <span class="lane-name">
-        <span class="call-name">{call.name}</span> {summary}
-      </span>
-      <span class="track">
-        <i class="bar" style={place(startedAt, end)} />
-      </span>
-      <span class="lane-time">{timeOrState(call, now)}</span>
-    </button>
   );
 }
 

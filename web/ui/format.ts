@@ -1,5 +1,3 @@
-import { revealHidden } from '../../src/view/index.js';
-
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
 const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
 const timeOnly = new Intl.DateTimeFormat(undefined, { timeStyle: 'short' });
@@ -30,25 +28,4 @@ export function exactly(at: number): string {
 /** A tool's output without a terminal's colour codes. The raw boxes keep them. */
 export function uncoloured(text: string): string {
   return text.replace(/[^\P{Cc}\s]\[[\d;]*m/gu, '');
-}
-
-/** A call's arguments as names and values, with strings unquoted. What is not a JSON object stays as it is. */
-export function fieldsOf(json: string): [name: string, value: string][] {
-  let value: unknown;
-  try {
-    value = JSON.parse(json);
-  } catch {
-    return [['', revealHidden(json)]];
-  }
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return [['', revealHidden(json)]];
-  return Object.entries(value).map(([name, field]) => [
-    revealHidden(name),
-    revealHidden(typeof field === 'string' ? field : JSON.stringify(field)),
-  ]);
-}
-
-/** The start of a call's arguments, to tell it from other calls of the same tool. */
-export function gist(json: string): string {
-  const values = fieldsOf(json).map(([, value]) => value.slice(0, 120));
-  return values.join(' · ').slice(0, 120);
 }

@@ -16,6 +16,7 @@ const PATHS = {
   file: 'M4 2h5l3.5 3.5V14H4zM9 2v3.5h3.5',
   pause: 'M6 4v8M10 4v8',
   clock: 'M8 2.5a5.5 5.5 0 1 0 0 11a5.5 5.5 0 0 0 0-11M8 5.5V8l2 1',
+  question: 'M5.5 6a2.5 2.5 0 1 1 3.7 2.2C8.4 8.6 8 9 8 9.8M8 12.8v.1',
   spinner: 'M8 2.5A5.5 5.5 0 1 1 2.5 8',
 } as const;
 

@@ -1,6 +1,7 @@
 import { useEffect, useState } from 'preact/hooks';
+import { serverNow } from './server-clock.js';
 
-/** The present time, with a new render every `everyMs` for as long as `ticking`. */
+/** The server's time, with a new render every `everyMs` for as long as `ticking`. */
 export function useNow(ticking: boolean, everyMs: number): number {
   const [, setTick] = useState(0);
   useEffect(() => {
@@ -8,5 +9,5 @@ export function useNow(ticking: boolean, everyMs: number): number {
     const timer = setInterval(() => setTick((tick) => tick + 1), everyMs);
     return () => clearInterval(timer);
   }, [ticking, everyMs]);
-  return Date.now();
+  return serverNow();
 }

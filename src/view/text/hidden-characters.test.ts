@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { fieldsOf } from '../../../web/ui/format.js';
+import { fieldsOf } from '../../../web/calls/arguments.js';
 import { wholeArguments } from '../../cli/output/call-text.js';
 import { revealHidden } from './hidden-characters.js';
 
@@ -8,7 +8,7 @@ const HIDDEN = ['3164', 'a0', '202f', '2028', '2029', 'fe0f', 'e0100', '200b', '
 test.each(HIDDEN)('the page and the terminal both spell out U+%s in an approval', (hex) => {
   const character = String.fromCodePoint(Number.parseInt(hex, 16));
   const json = JSON.stringify({ run: `rm${character}x` });
-  expect(fieldsOf(json)).toEqual([['run', `rm\\u{${hex}}x`]]);
+  expect(fieldsOf(json)).toEqual([{ name: 'run', value: `rm\\u{${hex}}x` }]);
   expect(wholeArguments(json)).toBe(`run: rm\\u{${hex}}x`);
 });
 

@@ -30,6 +30,8 @@ export class ReadingPlace {
   readonly #id: string;
   #top = 0;
   #anchors: { readonly row: HTMLElement; readonly offset: number }[] = [];
+  /** The card under the pointer, and where it is on the screen. It comes before following and before the anchors. */
+  #pinned: { readonly card: Element; readonly top: number } | undefined;
 
   constructor(id: string) {
     this.#id = id;
@@ -40,11 +42,20 @@ export class ReadingPlace {
     const moved = view.scrollTop - this.#top;
     if (moved === 0 || isHidden(view)) return;
     this.#top = view.scrollTop;
+    // The browser scrolls up by itself when the list gets shorter or the view taller.
+    if (this.#pinned && moved < 0 && spaceBelow(view) < ROUNDING_PX) return;
+    this.#pinned = undefined;
     if (hasEnd && spaceBelow(view) < (moved > 0 ? AT_END_PX : ROUNDING_PX)) this.follow();
     else if (moved < 0 || this.boxId !== undefined) this.stay(view);
   }
 
+  /** Keeps a card where it is on the screen, or with none lets it go. */
+  pin(card?: Element): void {
+    if (card !== this.#pinned?.card) this.#pinned = card && { card, top: card.getBoundingClientRect().top };
+  }
+
   follow(): void {
+    this.#pinned = undefined;
     this.boxId = undefined;
     this.opened = null;
     saveSpot(this.#id, undefined);
@@ -61,12 +72,15 @@ export class ReadingPlace {
     this.#hold(view);
   }
 
-  /** Centres a row. One that is taller than the view is read from its top. A card takes the focus. */
+  /** Centres a row. One that is taller than the view is read from its top. A card opens and takes the focus. */
   present(view: HTMLElement, row: HTMLElement, hasEnd: boolean): void {
+    this.#pinned = undefined;
     view.scrollTop = row.offsetTop - Math.max(MARGIN_PX, (view.clientHeight - row.offsetHeight) / 2);
     row.querySelector('summary')?.focus({ preventScroll: true });
     if (hasEnd && spaceBelow(view) < ROUNDING_PX) this.follow();
     else this.stay(view);
+    this.opened = row.querySelector<HTMLDetailsElement>('.call > details');
+    if (this.opened) this.opened.open = true;
   }
 
   #hold(view: HTMLElement): Spot | undefined {
@@ -88,7 +102,14 @@ export class ReadingPlace {
   /** Scrolls back to the place after a change of layout. */
   restore(view: HTMLElement): void {
     if (isHidden(view)) return;
-    if (this.boxId === undefined) {
+    view.style.removeProperty('--reach');
+    if (this.#pinned?.card.isConnected) {
+      const top = Math.round(this.#pinned.card.getBoundingClientRect().top - this.#pinned.top + view.scrollTop);
+      view.style.setProperty('--reach', `${top + view.clientHeight}px`);
+      view.scrollTop = top;
+      const openedPastEnd = this.opened?.open && spaceBelow(view) > AT_END_PX;
+      if (this.boxId !== undefined || openedPastEnd) this.stay(view);
+    } else if (this.boxId === undefined) {
       view.scrollTop = view.scrollHeight;
       if (this.opened?.open && this.opened.getBoundingClientRect().top < view.getBoundingClientRect().top) {
         this.opened.scrollIntoView();

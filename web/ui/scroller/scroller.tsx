@@ -6,6 +6,7 @@ import { ReadingPlace, savedSpot } from './reading-place.js';
 import { type Goal, type Rows, RowWindow } from './row-window.js';
 import { type PagedHistory, useEarlier } from './use-earlier.js';
 import { useListKeys } from './use-list-keys.js';
+import { usePointedCard } from './use-pointed-card.js';
 
 /** A request to bring a box's row, or else the end, into view. Each new object is acted on once. */
 export interface Reveal {
@@ -50,6 +51,10 @@ export function Scroller({ label, history, rows, row, reveal, children }: Props)
     () => goTo({ boxId: 1 }),
     () => goTo({}),
   );
+  usePointedCard(viewport, (card) => {
+    place.pin(card);
+    if (!card) render();
+  });
 
   useLayoutEffect(() => {
     const view = viewport.current;
