@@ -6,12 +6,16 @@ import type { Actions } from './actions.js';
 import type { PageView } from './page-view.js';
 
 export function RawBoxes({ page, actions, reveal }: { page: PageView; actions: Actions; reveal?: Reveal }) {
-  const { boxes } = page.view;
-  const first = page.firstBoxId;
-  const rows = { length: boxes.length, boxIdAt: (index: number) => first + index };
+  // Earlier boxes can load between two renders of this component.
+  const rows = {
+    get length() {
+      return page.view.boxes.length;
+    },
+    boxIdAt: (index: number) => page.firstBoxId + index,
+  };
   const row = (index: number) => {
-    const box = boxes[index];
-    return { key: first + index, content: box && <RawBox box={box} actions={actions} /> };
+    const box = page.view.boxes[index];
+    return { key: rows.boxIdAt(index), content: box && <RawBox box={box} actions={actions} /> };
   };
   return <Scroller label="Boxes" history={page} rows={rows} row={row} reveal={reveal} />;
 }

@@ -26,15 +26,16 @@ interface Props {
 export function Transcript(props: Props) {
   const { page, status, actions, reveal } = props;
   const { draft, reasoning, pendingCalls } = page.view;
-  const { rows: entries } = page;
   const contact = useContext(ContactContext);
-  // The draft is a row too, after those of the entries.
+  // The draft is a row too, after those of the entries. Earlier rows can load between two renders of this component.
   const rows = {
-    length: entries.length + (draft ? 1 : 0),
-    boxIdAt: (index: number) => entries[index]?.box.id ?? page.view.lastBoxId + 1,
+    get length() {
+      return page.rows.length + (page.view.draft ? 1 : 0);
+    },
+    boxIdAt: (index: number) => page.rows[index]?.box.id ?? page.view.lastBoxId + 1,
   };
   const row = (index: number) => {
-    const entry = entries[index];
+    const entry = page.rows[index];
     return { key: page.keyOf(entry), content: <MemoisedRow entry={entry} {...props} /> };
   };
   return (
