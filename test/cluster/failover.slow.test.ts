@@ -57,7 +57,7 @@ async function underLoad(url: string, fault) {
 
   const refused = [];
   let sending = true;
-  const senders = BUSY.map(async (id) => {
+  const keepSending = async (id) => {
     const sent = { id, acknowledged: [], inDoubt: [] };
     for (let n = 0; sending; n += 1) {
       const text = `run ${n % 3 ? 'remote' : 'local'} ${n}`;
@@ -69,10 +69,12 @@ async function underLoad(url: string, fault) {
       await sleep(200);
     }
     return sent;
-  });
+  };
+  const senders = BUSY.map(keepSending);
 
   await gate.run(12);
-  await fault(health);
+  // The others may all be past their write when the fault begins, so one more starts during it.
+  await fault(health, () => senders.push(keepSending('late')));
   await gate.run(gate.runs.length + 12);
   sending = false;
   for (const run of held) run.finish('kept');
@@ -96,8 +98,9 @@ async function underLoad(url: string, fault) {
 const UNDISTURBED = { refused: [], held: ['kept', 'kept'] };
 
 /** A fault that lasts `ms`. The health check must report it before it ends. */
-const away = (begin, ms, end) => async (health) => {
+const away = (begin, ms, end) => async (health, onBegun) => {
   await begin();
+  onBegun();
   const over = sleep(ms);
   expect(await Promise.race([health(), over])).toBe(503);
   await over;
@@ -123,7 +126,7 @@ describe.skipIf(noPostgres)('no acknowledged message is lost and no tool runs tw
     expect([refused, held[1]]).toEqual([['store_failed'], 'kept']);
   });
 
-  test('when the server is down for longer than a lease, and than statements are tried again', async () => {
+  test('when the server is down past both the lease and the time for retries', async () => {
     const server = await startDatabase();
     const { refused, held } = await underLoad(await server.database(), away(server.stop, 35_000, server.start));
     expect([refused, held[1]]).toEqual([['store_failed'], 'kept']);
