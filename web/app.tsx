@@ -1,6 +1,7 @@
 import { useEffect, useState } from 'preact/hooks';
 import { refreshAbout } from './compose/about.js';
 import { Conversation } from './conversation/conversation.js';
+import { LateFailures } from './conversation/late-failures.js';
 import { Sidebar } from './list/sidebar.js';
 import { useConversations } from './list/use-conversations.js';
 import { useSession } from './session.js';
@@ -33,6 +34,7 @@ function Workspace({ id }: { id?: string }) {
       ) : (
         <Conversation key={id} id={id} listed={list.current} menu={menu} onChange={list.refresh} />
       )}
+      <LateFailures />
     </div>
   );
 }

@@ -38,10 +38,10 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
   const [problem, setProblem] = useState<Problem>();
   const [raw, setRaw] = useState(false);
   const [reveal, setReveal] = useState<Reveal>();
-  const manage = useManagement(id, setProblem, onChange);
-  const actions = useMemo(() => actionsOn(id, setProblem, manage.fork), [id]);
   const status = connection === 'missing' ? undefined : page.view.status;
   const title = listed?.title || info?.title || (starting ? 'New conversation' : id);
+  const manage = useManagement(id, title, setProblem, onChange);
+  const actions = useMemo(() => actionsOn(id, setProblem, manage.fork), [id]);
   const paused = listed?.paused ?? false;
   const undecided = status?.calls.filter(({ approval }) => approval) ?? [];
   const contact = connection === 'lost' ? 'lost' : paused ? 'paused' : 'live';
@@ -89,7 +89,7 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
           <>
             <IconButton icon="boxes" label="Raw boxes" pressed={raw} onClick={() => setRaw(!raw)} />
             <IconButton icon="download" label="Export" once onClick={manage.export} />
-            <IconButton icon="trash" label="Delete" once onClick={() => manage.erase(title)} />
+            <IconButton icon="trash" label="Delete" once onClick={manage.erase} />
           </>
         )}
       </header>

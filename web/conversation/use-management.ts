@@ -1,19 +1,28 @@
-import { useMemo, useState } from 'preact/hooks';
-import { client, existing, newConversationId } from '../api.js';
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { client, existing, explain, newConversationId } from '../api.js';
 import { forget } from '../compose/outbox.js';
 import { goTo, shownId } from '../session.js';
 import { download } from '../ui/download.js';
 import { type Problem, problemOf } from './actions.js';
+import { reportLate } from './late-failures.js';
 
 /**
  * What can be done to a conversation as a whole. `underWay` names what has yet to end, and none of that is started
  * again. `report` is given a failure, or nothing to clear one.
  */
-export function useManagement(id: string, report: (problem?: Problem) => void, onChange: () => void) {
+export function useManagement(id: string, title: string, report: (problem?: Problem) => void, onChange: () => void) {
   const [underWay, setUnderWay] = useState<string[]>([]);
+  const shown = useRef({ title, isOnScreen: true });
+  shown.current.title = title;
+  useLayoutEffect(
+    () => () => {
+      shown.current.isOnScreen = false;
+    },
+    [],
+  );
   const commands = useMemo(() => {
     const running = new Set<string>();
-    const run = async (label: string, work: () => Promise<void>): Promise<boolean> => {
+    const run = async (label: string, outcome: string, work: () => Promise<void>): Promise<boolean> => {
       if (running.has(label)) return false;
       setUnderWay([...running.add(label)]);
       report();
@@ -21,7 +30,8 @@ export function useManagement(id: string, report: (problem?: Problem) => void, o
         await work();
         return true;
       } catch (error) {
-        report(problemOf(error));
+        if (shown.current.isOnScreen) report(problemOf(error));
+        else reportLate(`“${shown.current.title}” was not ${outcome}`, explain(error));
         return false;
       } finally {
         running.delete(label);
@@ -30,12 +40,13 @@ export function useManagement(id: string, report: (problem?: Problem) => void, o
       }
     };
     return {
-      rename: (title: string) => run('Renaming…', async () => (await existing(id)).update({ title })),
-      export: () => run('Exporting…', () => exportInFull(id)),
-      fork: (at: number) => run('Forking…', () => fork(id, at)),
-      erase(title: string) {
-        const question = `Delete “${title}” for good? Its work is ended, and its sub-agents are deleted too.`;
-        if (!running.has('Deleting…') && confirm(question)) void run('Deleting…', () => erase(id));
+      rename: (to: string) =>
+        run('Renaming…', `renamed to “${to}”`, async () => (await existing(id)).update({ title: to })),
+      export: () => run('Exporting…', 'exported', () => exportInFull(id)),
+      fork: (at: number) => run('Forking…', 'forked', () => fork(id, at)),
+      erase() {
+        const question = `Delete “${shown.current.title}” for good? Its work is ended, and its sub-agents are deleted too.`;
+        if (!running.has('Deleting…') && confirm(question)) void run('Deleting…', 'deleted', () => erase(id));
       },
     };
   }, [id]);

@@ -147,3 +147,31 @@ test('a double click makes one fork, which links to its original; a slow fork or
   expect([await title(), forking.count]).toEqual(['Filler 59', 1]);
   expect(questions).toEqual([expect.stringContaining('Delete “Filler 60” for good?')]);
 });
+
+test('a rename or a delete that fails after the user has left says so, and names its conversation', async () => {
+  await server.runtime.conversation('kept', { title: 'Minutes' });
+  const { page, list, button, state } = await openOn('kept');
+  const left = deferred();
+  await page.route('**/conversations/kept', async (route) => {
+    if (route.request().method() === 'GET') return route.continue();
+    await left.promise;
+    await route.fulfill({ status: 409, json: { error: { code: 'busy', message: 'It is open elsewhere.' } } });
+  });
+  page.on('dialog', (dialog) => dialog.accept());
+  await button('Delete').click();
+  await state('Deleting…');
+  await button('Rename').click();
+  await page.getByRole('textbox', { name: 'Title' }).fill('Agenda');
+  await list.getByRole('link', { name: 'New conversation' }).click();
+  await page.getByText('What needs doing?').waitFor();
+  left.resolve();
+  const alerts = async () => (await page.getByRole('alert').locator('p').allTextContents()).sort();
+  await expect
+    .poll(alerts)
+    .toEqual([
+      '“Minutes” was not deleted It is open elsewhere.',
+      '“Minutes” was not renamed to “Agenda” It is open elsewhere.',
+    ]);
+  await button('Dismiss').first().click();
+  await expect.poll(alerts).toHaveLength(1);
+});

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { TOKEN } from '../support/server.js';
+import { startModel } from '../support/harness.js';
+import { startServer, TOKEN } from '../support/server.js';
 import { openTab, shareServer } from './support.js';
 
 const server = shareServer(() => 'Heard.');
@@ -44,4 +45,28 @@ test('an old link signs out no tab, and a message that was sent with a replaced 
   await button('Continue').click();
   await shows('Heard.');
   expect((await server.runtime.read('tabs')).map(({ contents }) => contents)).toEqual(['Still here.', 'Heard.']);
+});
+
+test('an open page outlives a restart with no token given, and keeps its draft through --new-token', async () => {
+  const model = await startModel(({ message }) => `Heard ${message}`);
+  const start = (...args) => startServer(model, args, { MEANWHILE_TOKEN: '' });
+  const stop = ({ child, done }) => child.kill() && done;
+  const first = await start();
+  const port = ['--port', new URL(first.url).port];
+  const { page, send, shows } = await openTab(first.url, `token=${first.token}`);
+  await send('one');
+  await shows('Heard one');
+  await stop(first);
+  await send('two');
+  const second = await start(...port);
+  await shows('Heard two');
+
+  const box = page.getByRole('textbox', { name: 'Message' });
+  await box.fill('Half a thought');
+  await stop(second);
+  const third = await start(...port, '--new-token');
+  await page.getByLabel('Token or address').fill(third.output.stdout);
+  await page.keyboard.press('Enter');
+  await shows('Heard two');
+  expect(await box.inputValue()).toBe('Half a thought');
 });
