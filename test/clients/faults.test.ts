@@ -245,5 +245,7 @@ test('starting from the newest boxes reads only those, however long the history 
     read.mock.calls.flatMap(([of], index) => (of === id ? read.mock.results[index].value : [])),
   );
   read.mockRestore();
-  expect(new Set(pages.flat().map(({ box }) => box.id))).toEqual(new Set(Array.from({ length: 25 }, (_, i) => 2976 + i)));
+  expect(new Set(pages.flat().map(({ box }) => box.id))).toEqual(
+    new Set(Array.from({ length: 25 }, (_, i) => 2976 + i)),
+  );
 });
