@@ -57,7 +57,9 @@ test('every entry point loads with no optional package installed', async () => {
 });
 
 test("the types pass strict checks, and a tool's input is typed from its schema", async () => {
-  const source = `${entries.map((name, index) => `export * as entry${index} from '${name}';`).join('\n')}
+  // The types of the `ai` package, which that entry uses, do not pass these checks themselves.
+  const checked = entries.filter((name) => !name.endsWith('/ai-sdk'));
+  const source = `${checked.map((name, index) => `export * as entry${index} from '${name}';`).join('\n')}
     import { open, tool } from 'meanwhile-codex';
     import { Adapter, Shim } from 'meanwhile-codex/codex';
     import { codec } from 'meanwhile-codex/state';
@@ -83,6 +85,21 @@ test("the types pass strict checks, and a tool's input is typed from its schema"
   await writeFile(join(folder, 'types.ts'), source);
   await writeFile(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions, files: ['types.ts'] }));
   expect(await run(join(ROOT, 'node_modules/.bin/tsc'), [])).toBe('');
+});
+
+test('the transport has the type that useChat takes', async () => {
+  const source = `
+    import type { ChatTransport, UIMessage } from 'ai';
+    import { chatTransport } from 'meanwhile-codex/ai-sdk';
+
+    export const transport: ChatTransport<UIMessage> = chatTransport({ url: '/' });
+    // @ts-expect-error: it needs an address
+    chatTransport({});`;
+  const paths = { ai: [join(ROOT, 'node_modules/ai/dist/index.d.ts')] };
+  const compilerOptions = { strict: true, skipLibCheck: true, noEmit: true, module: 'nodenext', paths };
+  await writeFile(join(folder, 'transport.ts'), source);
+  await writeFile(join(folder, 'transport.json'), JSON.stringify({ compilerOptions, files: ['transport.ts'] }));
+  expect(await run(join(ROOT, 'node_modules/.bin/tsc'), ['--project', 'transport.json'])).toBe('');
 });
 
 test.each(['testing.md', 'state-and-shim.md'])('the example in %s runs on the installed library', async (page) => {
