@@ -169,6 +169,32 @@ test.each([30_000, -30_000])("with a browser clock %i ms off, a running call has
   expect(Date.now() - calledAt).toBeLessThan(30_000);
 });
 
+test("a call's length is the same while its result is queued, after a reload, once stored and in an import", async () => {
+  const { page, chat, ask, run, card, shows } = await start(calls([call('build')]));
+  const { finish } = await run();
+  const rest = deferred();
+  await ask([say('Meanwhile.'), pause(rest.promise)]);
+  await shows('Meanwhile.');
+  finish('built');
+  const length = async () => {
+    await card('build').getByRole('img', { name: 'Done' }).waitFor();
+    return card('build').locator('.call-time').textContent();
+  };
+  const first = await length();
+  expect(Number.parseFloat(first)).toBeGreaterThan(0);
+  await page.reload();
+  expect([await length(), resultsOf(await chat.boxes())]).toEqual([first, []]);
+  rest.resolve();
+  await chat.settled();
+  await page.reload();
+  expect(await length()).toBe(first);
+
+  await server.runtime.import('copy', server.runtime.export(chat.id));
+  await page.goto(`${server.url}#conversation=copy`);
+  await page.reload();
+  expect(await length()).toBe(first);
+});
+
 test('a stopped reply stays, marked, and Go on answers the message that was queued', async () => {
   const half = [say('Half a thought', { finished: false }), pause(deferred().promise)];
   const { page, send, shows, button, notice, replies: shown } = await start(half);

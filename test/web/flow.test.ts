@@ -71,21 +71,24 @@ test('a reload mid-turn keeps the draft, the queued message and the unsent text,
   expect(outline(await chat.boxes())).toContain('User Message: Also this.');
 });
 
-test('the page outlives a server that is killed mid-tool, and shows each box once', async () => {
+test('the page outlives a server that is killed mid-tool, shows each box once, and invents no outcome', async () => {
   const model = await startModel(({ message, results }) => {
-    if (results.length > 0) return 'Built.';
-    return message === 'Build.' ? ['Starting.', call('build')] : undefined;
+    if (results.some(({ name }) => name === 'build')) return 'Built.';
+    return message === 'Build.' ? ['Starting.', call('build'), call('mail')] : undefined;
   });
   const source = `export default [{ name: 'build', description: 'Build.', input: { type: 'object' }, rerun: true,
-    run: () => process.env.FINISH ?? new Promise(() => {}) }];`;
+    run: () => process.env.FINISH ?? new Promise(() => {}) },
+    { name: 'mail', description: 'Mail.', input: { type: 'object' }, run: () => new Promise(() => {}) }];`;
   const tools = ['--tools', await scratchFile(model, 'tools.mjs', source)];
   const first = await startServer(model, tools);
   const { page, send, state, card, replies } = await openTab(first.url, `token=${TOKEN}`);
   await send('Build.');
-  await state('1 tool running');
+  await state('2 tools running');
   first.child.kill('SIGKILL');
   await first.done;
   await page.getByText('Reconnecting').waitFor();
+  expect(await page.locator('.call-time').allTextContents()).toEqual(['No connection', 'No connection']);
+  expect(await page.locator('.icon-spinner').count()).toBe(0);
   await send('Anyone there?');
   await page.getByText('The server cannot be reached. Trying again…').waitFor();
 
@@ -94,6 +97,8 @@ test('the page outlives a server that is killed mid-tool, and shows each box onc
   await state('Quiet');
   expect(await replies()).toEqual(['Starting.', 'Built.']);
   expect(await card('build').textContent()).toContain('second run');
+  expect(await card('mail').textContent()).toContain('Outcome unknown');
+  expect(await page.locator(':is(.call-time, button .lane-time)').filter({ hasText: /\d/ }).count()).toBe(2);
   expect(await page.getByText('Reconnecting').count()).toBe(0);
   expect(await page.getByText('Anyone there?').count()).toBe(1);
 });
