@@ -1,10 +1,9 @@
-import axe from 'axe-core';
 import { beforeAll, expect, test } from 'vitest';
 import { call, calls, fail } from '../../src/testing/index.js';
 import { eventOf, heldTool, stateOf } from '../support/harness.js';
 import { RED_DOT } from '../support/images.js';
 import { TOKEN } from '../support/server.js';
-import { openTab, shareServer } from './support.js';
+import { openTab, shareServer, violationsIn } from './support.js';
 
 const PHONE = { viewport: { width: 375, height: 667 } };
 const PLAN = `# The plan
@@ -47,14 +46,6 @@ beforeAll(async () => {
 });
 
 const open = (id, options) => openTab(server.url, `token=${TOKEN}&conversation=${id}`, options);
-
-async function violationsIn(page) {
-  if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(axe.source);
-  const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ['violations'], preload: false }));
-  return violations.flatMap(({ id, nodes }) =>
-    nodes.map(({ html, failureSummary }) => `${id}: ${html} ${failureSummary}`),
-  );
-}
 
 test.for([
   ['light and wide', { colorScheme: 'light' }],

@@ -1,3 +1,4 @@
+import axe from 'axe-core';
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished } from 'vitest';
 import { open } from '../../src/index.js';
@@ -77,4 +78,13 @@ export async function setUpTab(script, tools = [], options = {}) {
   const parts = await setUp(script, { tools });
   const { url } = await serveRuntime(parts.runtime);
   return { ...parts, url, ...(await openTab(url, undefined, options)) };
+}
+
+/** What the accessibility check finds wrong with the page as it is now. */
+export async function violationsIn(page) {
+  if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(axe.source);
+  const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ['violations'], preload: false }));
+  return violations.flatMap(({ id, nodes }) =>
+    nodes.map(({ html, failureSummary }) => `${id}: ${html} ${failureSummary}`),
+  );
 }
