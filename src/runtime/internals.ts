@@ -26,11 +26,13 @@ export type {
   TurnEvent,
   TurnOptions,
 } from '../codex/provider.js';
+export type { Cluster, CommandToPost, Hint, Posted } from '../store/cluster.js';
 export type { Control, ParkedPhase } from '../store/control.js';
 export { controlWrite } from '../store/control-rows.js';
 export { PostgresStore } from '../store/postgres/store.js';
 export { SqliteStore } from '../store/sqlite/store.js';
 export type { Change, Description, InboxEntry, Lease, Store, TimedBox } from '../store/store.js';
+export { busy, notFound } from '../store/store.js';
 export type { Tool, ToolContext, ToolSource } from '../tools/tool.js';
 export type { ConversationEvent } from '../view/events.js';
 export { subagent } from './api/agent.js';

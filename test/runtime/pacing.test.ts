@@ -316,6 +316,23 @@ test('after a broken stream, the model is not left waiting with a message unread
   expect((await eventOf(chat, ({ box }) => box?.contents === 'Here.')).type).toBe('box');
 });
 
+test('a result that missed the request after a broken stream ends the wait of that response', async () => {
+  const script = ({ text, body }) => {
+    if (text.includes('Tool Result')) return 'Read.';
+    const called = body.input.some(({ type }) => type === 'function_call');
+    return called ? calls([job('b')]) : [calls([job('a')]), fail('disconnect')];
+  };
+  const { clock, chat, finish } = await setUp({ script, retries: 1 });
+  await chat.send('Go.');
+  await clock.waitsFor(3000);
+  await finish('a');
+  clock.pass(3000);
+  await clock.waitsFor(GATHER_MS);
+  clock.pass(GATHER_MS);
+  await eventOf(chat, ({ box }) => box?.contents === 'Read.');
+  expect(chat.status().calls).toHaveLength(1);
+});
+
 test('a model that keeps waiting for nothing is stopped as a runaway', async () => {
   const { chat, model } = await setUp({ script: () => calls([]) });
   await expect(chat.ask('Go.')).rejects.toMatchObject({ code: 'runaway' });

@@ -19,7 +19,7 @@ export async function main(args: string[]): Promise<boolean> {
   if (values.seed) {
     const when = (['before', 'after'] as const).find((each) => values[`crash-${each}`]);
     const crashAt = when && { when, write: Number(values[`crash-${when}`]) };
-    const { profile, trace, violation } = await simulate({ seed: Number(values.seed), crashAt, bug });
+    const { profile, trace, violation } = await simulate({ seed: Number(values.seed), crashAt, bug, traced: true });
     console.log([JSON.stringify(profile), ...trace].join('\n'));
     console.log(violation ? `Broken (${violation.rule}). ${violation.problem}` : 'Every promise held.');
     return !violation;

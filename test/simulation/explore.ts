@@ -7,7 +7,9 @@ interface Search {
   readonly bug?: string;
 }
 
-interface Report extends Record<'seeds' | 'runs' | 'steps' | 'writes' | 'crashes', number> {
+const COUNTS = ['steps', 'writes', 'crashes', 'refusals', 'takeovers'] as const;
+
+interface Report extends Record<'seeds' | 'runs' | (typeof COUNTS)[number], number> {
   /** `replay` is the command that repeats the run. */
   readonly violation?: Violation & { readonly replay: string };
 }
@@ -30,14 +32,14 @@ export async function simulate(plan: Plan): Promise<World> {
  * just before and just after that write takes effect. It stops at the first broken promise.
  */
 export async function explore({ from = 1, seeds, sweeps = 0, bug }: Search): Promise<Report> {
-  const totals = { seeds: 0, runs: 0, steps: 0, writes: 0, crashes: 0 };
+  const totals = { seeds: 0, runs: 0, steps: 0, writes: 0, crashes: 0, refusals: 0, takeovers: 0 };
   for (let seed = from; seed <= seeds; seed += 1) {
     totals.seeds += 1;
     const plans: Plan[] = [{ seed, bug }];
     for (const plan of plans) {
       const world = await simulate(plan);
       totals.runs += 1;
-      for (const count of ['steps', 'writes', 'crashes'] as const) totals[count] += world[count];
+      for (const count of COUNTS) totals[count] += world[count];
       if (world.violation) return { ...totals, violation: { ...world.violation, replay: replayOf(plan) } };
       if (plan.crashAt || seed > sweeps) continue;
       for (let write = 1; write <= world.writes; write += 1) {

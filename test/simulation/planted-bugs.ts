@@ -25,6 +25,8 @@ interface PlantedBug {
 }
 
 const LONG_WAITS = {
+ nodes: 1,
+ outages: 0,
   lists: 1,
   approvals: false,
   deferrals: 0,
@@ -133,6 +135,32 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     rule: 'attachments',
     profile: { attachments: 0.3 },
     plant: (parts) => withCommit(parts, (change, lease) => lease.commit({ ...change, files: new Map() })),
+  },
+  'refusal-ends-the-work': {
+    rule: 'refused write',
+    profile: { nodes: 1, outages: 0.02, crashes: 0 },
+    plant: (parts) =>
+      withCommit(parts, (change, lease) =>
+        lease.commit(change).catch(({ message }) => Promise.reject(new Error(message))),
+      ),
+  },
+  'replaced-owner-goes-on': {
+    rule: 'lease',
+    profile: { ...LONG_WAITS, nodes: 2, lapses: 0.2, toolSpeed: 1, timerSpeed: 1, storeSpeed: 0.3, calling: 1 },
+    plant: (parts) =>
+      withLease(parts, (lease) => ({
+        ...lease,
+        commit: (change) => lease.commit(change).catch((error) => (error.code === 'busy' ? undefined : Promise.reject(error))),
+      })),
+  },
+  'mail-is-answered-apart': {
+    rule: 'inbox',
+    profile: { nodes: 2, crashes: 0.1 },
+    plant: (parts) =>
+      withCommit(parts, async (change, lease) => {
+        await lease.commit({ ...change, replies: undefined });
+        if (change.replies?.size) await lease.commit({ ...change, boxes: [], inbox: [], drained: false });
+      }),
   },
   'waiting-keeps-its-owner': {
     rule: 'parking',

@@ -15,14 +15,14 @@ test('the command that a failure prints takes the same steps in a new process', 
   const bug = 'completion-clears-owed';
   const { violation, seeds: seed } = await explore({ seeds: 300, bug });
   const printed = await runSimulation(violation.replay.split('main.js ')[1]);
-  expect(printed).toContain((await simulate({ seed, bug })).trace.join('\n'));
+  expect(printed).toContain((await simulate({ seed, bug, traced: true })).trace.join('\n'));
   expect(printed).toContain('Broken (owed).');
 });
 
 test('a seed takes the same steps every time', async () => {
-  const { trace } = await simulate({ seed: 7 });
+  const { trace } = await simulate({ seed: 7, traced: true });
   expect(trace.join('\n')).toContain('Tool Result');
-  expect((await simulate({ seed: 7 })).trace).toEqual(trace);
+  expect((await simulate({ seed: 7, traced: true })).trace).toEqual(trace);
 });
 
 test('every promise holds over a fixed set of seeds, and with a crash at every write', async () => {

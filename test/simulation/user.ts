@@ -7,6 +7,9 @@ import type { Stage } from './fakes/stage.js';
 import type { Command, CommandKind } from './witness/ledger.js';
 import type { Viewer, Witness } from './witness/witness.js';
 
+/** In a cluster, a command that gets no reply for this long is given up, though it stays stored. */
+const REPLY_MS = 30_000;
+
 /** Somebody who uses one conversation through the public API until the host ends, and never waits for it. */
 export class User {
   readonly #world: Stage;
@@ -26,23 +29,28 @@ export class User {
     this.#witness = witness;
   }
 
-  get seesEverything(): boolean {
-    return this.#viewer?.isCurrent() ?? false;
+  get isBehind(): boolean {
+    return this.#viewer?.isCurrent() === false;
   }
 
   get isOfChild(): boolean {
     return this.#witness.parent !== undefined;
   }
 
+  get #isOpening(): boolean {
+    return [...this.#witness.pending].some(({ kind, host }) => kind === 'open' && host === this.#host);
+  }
+
   get #share(): number {
-    return this.isOfChild ? this.#world.profile.meddling : 1;
+    const { meddling, nodes } = this.#world.profile;
+    return (this.isOfChild ? meddling : 1) / nodes;
   }
 
   /** What they might do next. */
   choices(): Choice[] {
     if (this.#chat) return this.#commands;
-    const weight = this.#witness.isPending('open') ? 0 : this.#share;
-    return [{ label: `user: open ${this.#witness.name}`, weight, run: () => this.open() }];
+    const weight = this.#isOpening ? 0 : this.#share;
+    return [{ label: `${this.#host.prefix}user: open ${this.#witness.name}`, weight, run: () => this.open() }];
   }
 
   open(): void {
@@ -51,11 +59,11 @@ export class User {
       { kind: 'open' },
       () => this.#runtime.conversation(this.#witness.id, options),
       (chat) => {
-        if (this.#chat || this.#world.closing) return;
+        if (this.#chat || this.#host.closing) return;
         this.#chat = chat;
         const { commands } = this.#world.profile;
         this.#commands = (Object.keys(commands) as (keyof typeof commands)[]).map((kind) => ({
-          label: `user: ${kind} ${this.#witness.name}`,
+          label: `${this.#host.prefix}user: ${kind} ${this.#witness.name}`,
           weight: commands[kind] * this.#share,
           run: () => this[kind](chat),
         }));
@@ -66,7 +74,12 @@ export class User {
 
   send(chat: Conversation): void {
     const { text, options, sent } = this.#compose();
-    this.#do({ kind: 'send' }, () => chat.send(text, options), sent);
+    const sending = () =>
+      chat.send(text, options).catch((error) => {
+        if (!options.key && !this.#world.isCluster) this.#witness.sendRefused(text);
+        throw error;
+      });
+    this.#do({ kind: 'send' }, sending, sent);
   }
 
   ask(chat: Conversation): void {
@@ -182,7 +195,7 @@ export class User {
   }
 
   #ending(kind: 'stop' | 'cancel', callIds: readonly string[]): Command {
-    return { kind, forestalls: this.#witness.parking.loaded ? undefined : callIds };
+    return { kind, forestalls: this.#witness.parking.loaded || this.#world.isCluster ? undefined : callIds };
   }
 
   #someCall(chat: Conversation): ToolCallId | undefined {
@@ -193,9 +206,11 @@ export class User {
     return random.pickIfAny(random.chance(0.8) ? seen : ended);
   }
 
-  async #do<T>(command: Command, give: () => Promise<T>, check?: (value: T) => void): Promise<void> {
+  async #do<T>(given: Command, give: () => Promise<T>, check?: (value: T) => void): Promise<void> {
     const witness = this.#witness;
+    const command = { ...given, host: this.#host };
     const { kind } = command;
+    const givenAt = this.#world.now;
     witness.pending.add(command);
     if (['send', 'ask', 'retry', 'stop'].includes(kind)) witness.turns.nudged();
     const [outcome] = await Promise.allSettled([give()]);
@@ -203,13 +218,18 @@ export class User {
     if (!this.#host.alive) return;
     if (outcome.status === 'fulfilled') check?.(outcome.value);
     else
-      witness.require(this.#expects(outcome.reason, kind), 'commands', `${kind} was refused: ${outcome.reason.stack}`);
+      witness.require(
+        this.#expects(outcome.reason, kind, givenAt),
+        'commands',
+        `${kind} was refused: ${outcome.reason.stack}`,
+      );
   }
 
-  #expects(error: unknown, kind: CommandKind): boolean {
+  #expects(error: unknown, kind: CommandKind, givenAt: number): boolean {
     if (!(error instanceof MeanwhileError)) return false;
     const waits = kind === 'settled' || kind === 'ask';
-    if (error.code === 'closed') return this.#world.closing || (waits && this.#hasClosed);
+    if (error.code === 'closed') return this.#host.closing || (waits && this.#hasClosed);
+    if (error.code === 'busy') return this.#world.isCluster && this.#world.now >= givenAt + REPLY_MS;
     // A decision can be for a call of a child.
     const involved = kind === 'decide' ? [...this.#world.witnesses.values()] : [this.#witness];
     if (error.code === 'store_failed') return involved.some(({ hasSeenStoreFail }) => hasSeenStoreFail);

@@ -1,23 +1,22 @@
 import { setImmediate as idle } from 'node:timers/promises';
 import { withoutSession } from './base/boxes.js';
-import { type Choice, Host, never } from './base/host.js';
+import { type Choice, Host, never, nextTimer } from './base/host.js';
 import { chooseProfile, type Profile } from './base/profile.js';
 import { Random } from './base/random.js';
 import type { Row } from './base/row.js';
 import type { Rule } from './base/rules.js';
-import { createRuntime, type Runtime } from './base/seam.js';
-import { FakeCodex } from './fakes/codex.js';
+import type { Hint } from './base/seam.js';
 import type { Stage, WriteFault } from './fakes/stage.js';
-import { memoryStore } from './fakes/store.js';
-import { type SimulatedTools, simulatedAgent, simulatedTools } from './fakes/tools.js';
 import { plantedBug } from './planted-bugs.js';
-import { User } from './user.js';
+import { Process } from './process.js';
+import type { User } from './user.js';
 import { Witness } from './witness/witness.js';
 
 /** Time jumps further than this only when nothing else can happen, so no healthy turn meets its deadline. */
 const NEAR_MS = 5000;
 /** With nothing to do, time passes in these jumps. After each, every timer that is due fires once. */
 const JUMPS_MS = [1000, 70_000, 3_600_000, 3_600_000];
+const LEASE_MS = 2000;
 const MAX_CALM_STEPS = 5000;
 const CALM_WAVES = 1;
 
@@ -28,21 +27,13 @@ export interface Plan {
   readonly crashAt?: { readonly write: number; readonly when: 'before' | 'after' };
   /** The name of a planted bug. */
   readonly bug?: string;
+  /** Keeps every step in `trace`, and changes nothing else. */
+  readonly traced?: boolean;
 }
 
 export interface Violation {
   readonly rule: Rule;
   readonly problem: string;
-}
-
-/** What lasts only as long as one host process. */
-interface Process {
-  readonly host: Host;
-  readonly codex: FakeCodex;
-  readonly tools: SimulatedTools;
-  readonly runtime: Runtime;
-  /** By conversation. */
-  readonly users: Map<string, User>;
 }
 
 /** One run: the real runtime, with everything around it simulated and every choice made by the seed. */
@@ -52,11 +43,15 @@ export class World implements Stage {
   readonly profile: Profile;
   readonly rows = new Map<string, Row>();
   readonly witnesses = new Map<string, Witness>();
+  readonly outside = new Host(this, '');
   readonly trace: string[] = [];
   steps = 0;
   writes = 0;
   crashes = 0;
-  closing = false;
+  /** The writes that failed. */
+  refusals = 0;
+  /** The claims of a conversation whose owner was still alive. */
+  takeovers = 0;
   /** The first broken promise. */
   violation: Violation | undefined;
   readonly #plan: Plan;
@@ -66,14 +61,19 @@ export class World implements Stage {
   #hurried = false;
   #names = 0;
   #calmWaves = 0;
-  #process: Process;
+  #refusesWrites = false;
+  readonly #processes: Process[];
 
   constructor(plan: Plan) {
     this.random = new Random(plan.seed);
     this.profile = { ...chooseProfile(this.random), ...(plan.bug && plantedBug(plan.bug).profile) };
     this.#plan = plan;
     for (const id of this.profile.conversations) this.witnesses.set(id, new Witness(this, id));
-    this.#process = this.#boot();
+    this.#processes = Array.from({ length: this.profile.nodes }, () => this.#boot());
+  }
+
+  get isCluster(): boolean {
+    return this.profile.nodes > 1;
   }
 
   async run(): Promise<void> {
@@ -92,13 +92,19 @@ export class World implements Stage {
     return witness;
   }
 
+  row(id: string): Row {
+    const row = this.rows.get(id);
+    if (!row) throw new Error(`The runtime used ${id} before it was created.`);
+    return row;
+  }
+
   unique(kind: string): string {
     this.#names += 1;
     return `${kind}${this.#names}`;
   }
 
-  log(line: string): void {
-    if (!this.violation) this.trace.push(line);
+  log(line: string | (() => string)): void {
+    if (this.#plan.traced && !this.violation) this.trace.push(typeof line === 'string' ? line : line());
   }
 
   fail(rule: Rule, problem: string): void {
@@ -120,91 +126,133 @@ export class World implements Stage {
     this.writes += 1;
     const { crashAt } = this.#plan;
     if (this.writes === crashAt?.write) return `crash ${crashAt.when}`;
-    const kind = (this.mishap(this.profile.crashes) && 'crash') || (this.mishap(this.profile.failedWrites) && 'fail');
-    if (!kind) return undefined;
-    const fate = `${kind} ${this.random.pick(['before', 'after'] as const)}` as const;
-    if (kind === 'fail') this.log(`  write ${this.writes}: ${fate} it takes effect`);
-    return fate;
+    const fails = () => this.mishap(this.profile.failedWrites) && 'fail';
+    const kind = (this.mishap(this.profile.crashes) && 'crash') || fails();
+    const fate = kind ? (`${kind} ${this.random.pick(['before', 'after'] as const)}` as const) : undefined;
+    if (kind === 'crash' || (!kind && !this.#refusesWrites)) return fate;
+    this.refusals += 1;
+    const refusal = (!this.#refusesWrites && fate) || 'fail before';
+    this.log(`  write ${this.writes}: ${refusal} it takes effect`);
+    return refusal;
   }
 
-  crash(fate: WriteFault): Promise<never> {
+  crash(host: Host, fate: WriteFault): Promise<never> {
     this.log(`  write ${this.writes}: ${fate} it takes effect`);
     this.crashes += 1;
-    for (const witness of this.witnesses.values()) witness.hostDied();
-    this.#replaceProcess();
+    for (const witness of this.witnesses.values()) witness.hostDied(host);
+    const expire = () => {
+      host.leased = false;
+    };
+    if (this.isCluster) this.outside.clock.after(LEASE_MS, expire);
+    else expire();
+    this.#replace(host);
     return never();
   }
 
+  tellOthers(from: Host, hint: Hint): void {
+    for (const { host, node } of this.#processes) if (host !== from && from.alive) void node?.receive(hint);
+  }
+
+  beatSoon(host: Host): void {
+    this.#processes.find((process) => process.host === host)?.node?.beatSoon();
+  }
+
+  replaced(host: Host): void {
+    this.takeovers += 1;
+    this.beatSoon(host);
+  }
+
   #boot(): Process {
-    const { bug } = this.#plan;
-    const host = new Host(this);
-    const codex = new FakeCodex(this, host);
-    const tools = simulatedTools(this, host);
-    const parts = {
-      store: memoryStore(this, host),
-      provider: codex,
-      clock: host.clock,
-      agents: [simulatedAgent(tools)],
-      limits: this.profile.limits,
-    };
-    const runtime = createRuntime(bug ? plantedBug(bug).plant(parts) : parts);
-    if (this.random.chance(0.5)) void runtime.resumeAll();
-    return { host, codex, tools, runtime, users: new Map() };
+    const process = new Process(this, this.isCluster ? this.unique('node') : '', this.#plan.bug);
+    if (this.random.chance(0.5)) void process.runtime.resumeAll();
+    return process;
   }
 
-  /** A child gets its user once it exists. */
   #users(): User[] {
-    const { host, runtime, users } = this.#process;
-    for (const [id, witness] of this.witnesses) {
-      if (!users.has(id) && (!witness.parent || this.rows.has(id)))
-        users.set(id, new User(this, host, runtime, witness));
-    }
-    return [...users.values()];
+    return this.#processes.flatMap(({ users }) => users);
   }
 
-  #replaceProcess(): void {
-    this.#process.host.alive = false;
-    this.closing = false;
+  /** Those in which something can happen now. */
+  #hosts(): Host[] {
+    const hosts = [this.outside];
+    for (const { host } of this.#processes) if (!host.frozen) hosts.push(host);
+    return hosts;
+  }
+
+  #replace(host: Host): void {
+    host.alive = false;
     for (const { parking } of this.witnesses.values()) parking.attended = false;
-    this.#process = this.#boot();
+    this.#processes[this.#processes.findIndex((process) => process.host === host)] = this.#boot();
   }
 
-  #restart(): void {
-    const { host, runtime } = this.#process;
-    this.closing = true;
+  #restart({ host, runtime }: Process): void {
+    host.closing = true;
     void runtime.close().then(async () => {
       await host.wait('host: start again');
-      // A command that is still reading the store ends with the process.
+      // A command that is still using the store ends with the process.
       for (const { pending } of this.witnesses.values()) {
-        for (const command of pending) if (['open', 'decide', 'ask'].includes(command.kind)) pending.delete(command);
+        for (const command of pending) {
+          const usesStore = this.isCluster || ['open', 'decide', 'ask'].includes(command.kind);
+          if (command.host === host && usesStore) pending.delete(command);
+        }
       }
-      this.#replaceProcess();
+      this.#replace(host);
+    });
+  }
+
+  #beginOutage(): void {
+    this.#refusesWrites = true;
+    this.outside.clock.after(this.random.pick([300, 3000, 3000, 1_800_000]), () => {
+      this.log('  writes work again');
+      this.#refusesWrites = false;
+    });
+  }
+
+  /** A node's heartbeats stop for a while. It may be frozen, or go on working. */
+  #lapse({ host }: Process): void {
+    host.leased = false;
+    host.frozen = this.random.chance(0.5);
+    this.outside.clock.after(this.random.pick([500, 2500, 4500]), () => {
+      this.log(`  ${host.prefix}is back`);
+      host.frozen = false;
+      host.leased = host.alive;
+      this.beatSoon(host);
     });
   }
 
   #disturbances(): Choice[] {
-    const { restarts, codexDeaths, toolChanges } = this.profile;
-    return [
-      ...this.#users().flatMap((user) => user.choices()),
-      { label: 'host: close', weight: this.closing ? 0 : restarts, run: () => this.#restart() },
-      { label: 'tools: change', weight: toolChanges, run: () => this.#process.tools.change() },
-      { label: 'codex: die', weight: codexDeaths, run: () => this.#process.codex.die('codex_exited') },
+    const { outages, restarts, codexDeaths, toolChanges, lapses, nodes } = this.profile;
+    const choices = [
+      { label: 'store: refuse writes', weight: this.#refusesWrites ? 0 : outages, run: () => this.#beginOutage() },
     ];
+    for (const process of this.#processes) {
+      const { host, tools, codex } = process;
+      if (host.frozen) continue;
+      const add = (label: string, weight: number, run: () => void) =>
+        choices.push({ label: host.prefix + label, weight: weight / nodes, run });
+      for (const user of process.users) choices.push(...user.choices());
+      if (!host.closing) add('host: close', restarts, () => this.#restart(process));
+      if (!host.closing && host.leased && this.isCluster)
+        add('host: lose the lease', lapses, () => this.#lapse(process));
+      add('tools: change', toolChanges, () => tools.change());
+      add('codex: die', codexDeaths, () => codex.die('codex_exited'));
+    }
+    return choices;
   }
 
-  /** Lets one thing happen: one of `extra`, or something that the host is waiting for. */
+  /** Lets one thing happen: one of `extra`, or something that a host is waiting for. */
   async #step(extra: readonly Choice[]): Promise<void> {
-    const { host } = this.#process;
-    const choices = [...host.ready, ...extra];
-    const timer = host.nextTimer;
+    const hosts = this.#hosts();
+    const choices = [...extra];
+    for (const { ready } of hosts) choices.push(...ready);
+    const timer = nextTimer(hosts);
     const wait = timer ? Math.max(0, timer.at - this.now) : 0;
-    const stuck = host.ready.size === 0 && !this.#hurried;
-    if (timer && (stuck || (wait <= NEAR_MS && !this.#calm))) {
-      choices.push({ label: `clock: ${wait} ms pass`, weight: this.profile.timerSpeed, run: () => host.fire(timer) });
-    }
-    const other = stuck && !this.#calm && timer?.isAlarm ? host.nextBesidesAlarms : undefined;
-    if (other)
-      choices.push({ label: 'clock: the alarm is late', weight: this.profile.timerSpeed, run: () => host.fire(other) });
+    const stuck = choices.length === extra.length && !this.#hurried;
+    const weight = this.profile.timerSpeed;
+    if (timer && (stuck || (wait <= NEAR_MS && !this.#calm)))
+      choices.push({ label: `${timer.host.prefix}clock: ${wait} ms pass`, weight, run: () => timer.host.fire(timer) });
+    const other = stuck && !this.#calm && timer?.isAlarm ? nextTimer(hosts, 'besides alarms') : undefined;
+    if (other) choices.push({ label: 'clock: the alarm is late', weight, run: () => other.host.fire(other) });
     const choice = this.random.weighted(choices);
     this.steps += 1;
     if (choice) this.log(choice.label);
@@ -218,8 +266,8 @@ export class World implements Stage {
   async #settle(): Promise<void> {
     await idle();
     this.#hurried = false;
-    const { ready, nextBesidesAlarms: nextTimer } = this.#process.host;
-    const stuck = ready.size === 0 && (!nextTimer || nextTimer.at > this.now + NEAR_MS);
+    const next = nextTimer(this.#hosts(), 'besides alarms');
+    const stuck = !this.#anyReady() && (!next || next.at > this.now + NEAR_MS);
     for (const witness of this.witnesses.values()) {
       witness.calls.check();
       if (!stuck) continue;
@@ -228,21 +276,27 @@ export class World implements Stage {
     }
   }
 
+  #anyReady(): boolean {
+    return this.#hosts().some(({ ready }) => ready.size > 0);
+  }
+
   /** Runs until hours pass with nothing written. Viewers poll for ever, so each jump in time is longer than the last. */
-  async #runUntilIdle(): Promise<void> {
+  async #runUntilIdle(jumpsMs = JUMPS_MS): Promise<void> {
     await this.#settle();
     for (let steps = 0, jumps = 0; !this.violation; steps += 1) {
       if (steps === MAX_CALM_STEPS) this.fail('nothing spins', 'It is still busy long after the last fault.');
-      const { writes } = this;
-      const { ready, nextTimer } = this.#process.host;
-      if (ready.size === 0 && (!nextTimer || nextTimer.at > this.now)) {
-        const jump = JUMPS_MS[jumps];
-        if (!nextTimer || jump === undefined) return;
-        this.now = Math.max(nextTimer.at, this.now + jump);
+      const progress = this.writes - this.refusals;
+      const next = nextTimer(this.#hosts());
+      if (!this.#anyReady() && (!next || next.at > this.now)) {
+        const jump = jumpsMs[jumps];
+        if (jump === undefined) return;
+        this.now = Math.max(next?.at ?? 0, this.now + jump);
         jumps += 1;
       }
+      const fromOutside = next?.host === this.outside && !this.#refusesWrites;
+      const refused = this.#refusesWrites;
       await this.#step([]);
-      if (writes < this.writes) jumps = 0;
+      if (progress < this.writes - this.refusals || fromOutside || refused !== this.#refusesWrites) jumps = 0;
     }
   }
 
@@ -250,24 +304,28 @@ export class World implements Stage {
     for (let rounds = 0; !this.violation; rounds += 1) {
       if (rounds === 100) this.fail('nothing spins', 'Retrying and deciding never brings it to rest.');
       await this.#runUntilIdle();
-      const { host } = this.#process;
-      if (this.closing) return this.fail('nothing waits', 'Closing the runtime never returned.');
+      const { crashes } = this;
+      if (this.#processes.some(({ host }) => host.closing))
+        return this.fail('nothing waits', 'Closing the runtime never returned.');
       for (const witness of this.witnesses.values()) witness.idle(false);
-      void this.#process.runtime.resumeAll();
-      await this.#runUntilIdle();
-      if (!host.alive) continue;
+      void this.#processes[0]?.runtime.resumeAll();
+      const { writes } = this;
+      await this.#runUntilIdle([]);
+      if (writes < this.writes) await this.#runUntilIdle();
+      if (crashes !== this.crashes) continue;
       for (const witness of this.witnesses.values()) witness.idle(true);
       const unblock = (directly: boolean) =>
-        this.#users()
-          .map((user) => user.unblock(directly))
+        this.random
+          .pickIfAny(this.#processes)
+          ?.users.map((user) => user.unblock(directly))
           .includes(true);
       if (!unblock(false) && !unblock(true)) break;
     }
     for (const witness of this.witnesses.values()) witness.atRest();
     if (this.violation) return;
-    if (!this.#users().every((user) => user.seesEverything))
-      this.fail('events', 'A viewer is left with a stale picture.');
-    if (this.#process.codex.threads.size > 0) this.fail('threads', 'An idle conversation keeps its thread.');
+    if (this.#users().some((user) => user.isBehind)) this.fail('events', 'A viewer is left with a stale picture.');
+    if (this.#processes.some(({ codex }) => codex.threads.size > 0))
+      this.fail('threads', 'An idle conversation keeps its thread.');
   }
 
   /** Closes, and opens again. Returns false if the added crash has come in between. */
@@ -275,12 +333,13 @@ export class World implements Stage {
     const { crashes } = this;
     const written = () => [...this.witnesses.values()].reduce((sum, { writes }) => sum + writes, 0);
     const before = written();
-    const old = this.#process.host;
-    this.#restart();
+    const old = [...this.#processes];
+    for (const process of old) this.#restart(process);
     await this.#runUntilIdle();
-    if (crashes === this.crashes && old.timers.size > 0) this.fail('nothing waits', 'A timer outlives the runtime.');
-    for (const user of this.#users()) user.open();
-    await this.#runUntilIdle();
+    if (crashes === this.crashes && old.some(({ host }) => host.timers.size > 0))
+      this.fail('nothing waits', 'A timer outlives the runtime.');
+    for (const user of this.#processes[0]?.users ?? []) user.open();
+    await this.#runUntilIdle(JUMPS_MS.slice(0, 1));
     if (written() > before) this.fail('recovery', 'Opening a quiet conversation changed it.');
     return crashes === this.crashes;
   }

@@ -5,7 +5,7 @@ import { HistoryError } from '../../boxes/ledger.js';
 import type { CallControl } from '../../store/control.js';
 import { dueAtOf, isUnfinished } from '../../store/control.js';
 import { damaged } from '../../store/damage.js';
-import { notFound, type TimedBox } from '../../store/store.js';
+import { busy, notFound, type TimedBox } from '../../store/store.js';
 import type { Stall } from '../../view/events.js';
 import { reportOpenCalls } from '../calls/call-reports.js';
 import { TOOL_EXIT_MS } from '../calls/run-call.js';
@@ -106,6 +106,8 @@ export class Actor {
       // In a cluster, the boxes are also gone if the conversation has just been deleted.
       if (history.length < boxCount)
         throw (await parts.env.store.describe(id)) ? damaged(`box ${history.length + 1} is missing`) : notFound(id);
+      // The answer to a claim can come so late that another owner has written since, and viewers here have seen that.
+      if (parts.feeds.of(ownership.description).snapshot.boxCount > history.length) throw busy(id);
       actor = new Actor(parts, ownership, history, onClosed);
       const journal = actor.#journal;
       ownership.lost?.throwIfAborted();
@@ -140,8 +142,8 @@ export class Actor {
   /** Whether it has nothing to do, or only waits for a time, a person or another system. */
   get idle(): boolean {
     const { control, steps } = this.#journal;
-    const busy = this.#commands > 0 || this.#calls.busy || steps.refusal !== undefined;
-    return this.#phase === 'started' && !busy && !isUnfinished(control);
+    const working = this.#commands > 0 || this.#calls.busy || steps.refusal !== undefined;
+    return this.#phase === 'started' && !working && !isUnfinished(control);
   }
 
   /** Resolves once nothing is on its way to a parent or a child. */
@@ -157,9 +159,12 @@ export class Actor {
     return reportOpenCalls(this.#journal, ownCallId);
   }
 
-  /** Resolves once the command's effect is stored; with false if it had none. If the store refuses it, it has none. */
+  /**
+   * Resolves once the command's effect is stored; with false if it had none. If the store refuses it, it has none. In a
+   * cluster it waits instead, as a write that failed there may have been stored.
+   */
   apply(command: Command): Promise<boolean> {
-    return this.#command(() => applyCommand(this.#target, command), { failFast: true });
+    return this.#command(() => applyCommand(this.#target, command), { failFast: !this.#env.store.cluster });
   }
 
   /**

@@ -128,6 +128,7 @@ export class Feed {
   attachActor(snapshot: Snapshot, history: readonly TimedBox[]): void {
     this.#hosted = true;
     this.#fault = undefined;
+    this.#refusal = undefined;
     this.live({ type: 'discard' });
     this.publish(snapshot, history);
   }
@@ -135,7 +136,9 @@ export class Feed {
   detachActor(fault?: Stall): void {
     this.#hosted = false;
     this.#fault = fault;
-    this.#refusal = undefined;
+    // In a cluster, the snapshot lacks what was posted during a refusal. It must not pass for quiet until it is read again.
+    if (!this.#env.store.cluster) this.#refusal = undefined;
+    if (this.#refusal) this.refresh().catch(() => undefined);
     this.live({ type: 'discard' });
     this.publish(this.#snapshot, []);
     this.#poll();
@@ -274,6 +277,7 @@ export class Feed {
     if (description.owned) this.#fault = undefined;
     // An actor has published during these reads, and its snapshot is newer.
     if (this.#published !== seen) return;
+    this.#refusal = undefined;
     this.publish(description, boxes);
     if (!description.owned) this.live({ type: 'discard' });
   }

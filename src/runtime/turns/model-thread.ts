@@ -280,6 +280,8 @@ export class ModelThread {
     await checkBudget(this.#env, this.#journal, this.#feed);
     await this.#flush(round, wave, ended);
     round.since = clock.now();
+    // The next call may come from a new response, which must not take the results that it has missed for its own list's.
+    if (!ended) round.response = { ...response, calls: [], firstBoxId: undefined };
     this.#responseOf(round);
   }
 

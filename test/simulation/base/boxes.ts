@@ -35,10 +35,10 @@ export const isCheckpoint = ({ hiddenType }: NewBox): boolean => hiddenType === 
 export const coveredBy = (checkpoint: NewBox | undefined): number =>
   checkpoint ? Number(fieldOf(checkpoint, /^Summary of boxes 1 to (\d+)/)) : 0;
 
-/** All that the model has said to the user in these boxes. */
+/** All that the model has said to the user in these boxes, but for what a stop cut short. */
 export const wordsIn = (boxes: readonly NewBox[]): string[] =>
-  boxes.flatMap(({ type, contents }) =>
-    contents && (type === 'Agent Response' || type === 'Agent Message') ? contents : [],
+  boxes.flatMap(({ type, contents, hiddenType }) =>
+    contents && hiddenType !== 'meanwhile.stopped/v1' && (type === 'Agent Response' || type === 'Agent Message') ? contents : [],
   );
 
 export const lastWords = (boxes: readonly NewBox[]): string | undefined => wordsIn(boxes).at(-1);

@@ -7,7 +7,8 @@ export interface Choice {
   run(): void;
 }
 
-interface Timer {
+export interface Timer {
+  readonly host: Host;
   readonly at: number;
   /** It is one of the runtime's regular looks for deadlines. */
   readonly isAlarm: boolean;
@@ -20,17 +21,26 @@ interface Timer {
  */
 export class Host {
   alive = true;
+  /** Its runtime has been told to close. */
+  closing = false;
+  /** The store takes it for alive, so nobody else can claim what it owns. */
+  leased = true;
+  /** Nothing happens in it for now, though time passes. */
+  frozen = false;
+  /** What its steps begin with in a trace. */
+  readonly prefix: string;
   readonly ready = new Set<Choice>();
   readonly timers = new Set<Timer>();
   readonly clock: Clock;
   readonly #world: { now: number };
 
-  constructor(world: { now: number }) {
+  constructor(world: { now: number }, name: string) {
+    this.prefix = name && `${name} `;
     this.#world = world;
     this.clock = {
       now: () => world.now,
       after: (ms, action, options) => {
-        const timer = { at: world.now + ms, action, isAlarm: options !== undefined };
+        const timer = { host: this, at: world.now + ms, action, isAlarm: options !== undefined };
         this.timers.add(timer);
         return () => void this.timers.delete(timer);
       },
@@ -41,7 +51,7 @@ export class Host {
   wait(label: string, weight = 1): Promise<void> {
     return new Promise((resolve) => {
       const event = {
-        label,
+        label: this.prefix + label,
         weight,
         run: () => {
           this.ready.delete(event);
@@ -52,15 +62,6 @@ export class Host {
     });
   }
 
-  get nextTimer(): Timer | undefined {
-    return earliest([...this.timers]);
-  }
-
-  /** Alarms come every second, and would hide that nothing else is about to happen. */
-  get nextBesidesAlarms(): Timer | undefined {
-    return earliest([...this.timers].filter(({ isAlarm }) => !isAlarm));
-  }
-
   fire(timer: Timer): void {
     this.timers.delete(timer);
     this.#world.now = Math.max(this.#world.now, timer.at);
@@ -68,8 +69,14 @@ export class Host {
   }
 }
 
-function earliest(timers: readonly Timer[]): Timer | undefined {
-  return timers.reduce((first, timer) => (first && first.at <= timer.at ? first : timer), timers[0]);
+/** The timer that is due first in any of these hosts. Alarms come every second, and can hide that nothing else is near. */
+export function nextTimer(hosts: readonly Host[], which: 'any' | 'besides alarms' = 'any'): Timer | undefined {
+  let first: Timer | undefined;
+  for (const { timers } of hosts) {
+    for (const timer of timers)
+      if ((which === 'any' || !timer.isAlarm) && (!first || timer.at < first.at)) first = timer;
+  }
+  return first;
 }
 
 export const never = (): Promise<never> => new Promise(() => {});

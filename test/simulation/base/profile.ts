@@ -12,6 +12,12 @@ export function chooseProfile(random: Random) {
   const command = (usual: number) => rate(usual) * pace;
   return {
     conversations: random.pick([['a'], ['a'], ['a', 'b']]),
+    /** More than one make a cluster. */
+    nodes: random.pick([1, 1, 1, 2, 2, 3]),
+    capacity: random.pick([2, 500, 500]),
+    /** How often a live node's lease runs out. */
+    lapses: rate(0.01),
+    lostHints: random.pick([0, 0.2, 1]),
     steps: 80 + random.below(160),
     commands: {
       send: 0.06 * pace,
@@ -26,6 +32,8 @@ export function chooseProfile(random: Random) {
     },
     crashes: rate(0.03),
     failedWrites: rate(0.01),
+    /** How often the store begins to refuse every write for a while. */
+    outages: random.pick([0, 0, 0.005, 0.02]),
     restarts: rate(0.003),
     codexDeaths: rate(0.005),
     toolChanges: rate(0.005),
@@ -40,6 +48,8 @@ export function chooseProfile(random: Random) {
     /** The shares of the model's calls that go to a tool that defers, and to a sub-agent. */
     deferrals: random.pick([0, 0.15, 0.6]),
     children: random.pick([0, 0, 0.2, 0.6]),
+    /** The share of the model's calls that cancel an open one. */
+    cancels: rate(0.05),
     /** How often a child is given commands directly, compared with other conversations. */
     meddling: random.pick([0, 0, 0.5]),
     /** The share of messages and of tools' results that come with files. */

@@ -5,8 +5,7 @@ import type { Rule } from './rules.js';
 export interface Run {
   readonly now: number;
   readonly profile: Profile;
-  /** The runtime has been told to close. */
-  readonly closing: boolean;
-  log(line: string): void;
+  readonly isCluster: boolean;
+  log(line: string | (() => string)): void;
   fail(rule: Rule, problem: string): void;
 }

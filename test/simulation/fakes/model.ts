@@ -59,6 +59,11 @@ function chooseEntry(world: Stage, { calls, history }: Witness): Entry {
     const conversation = random.chance(0.5) ? random.pickIfAny(known) : undefined;
     return use(CHILD_AGENT, { task, conversation }, [task]);
   }
+  const target = random.chance(profile.cancels) && random.pickIfAny(calls.open());
+  if (target) {
+    calls.asked(target, 'cancel');
+    return use('cancel_call', { callId: target }, []);
+  }
   if (random.chance(profile.deferrals)) return use('deferring', { tag, risky: false });
   if (!random.chance(profile.oddities * 2))
     return use(random.pick<string>([...UNGATED_TOOLS, ...(profile.approvals ? GATED_TOOLS : [])]), {
@@ -72,11 +77,5 @@ function chooseEntry(world: Stage, { calls, history }: Witness): Entry {
     () => use('quick', { wrong: tag }),
     () => use('read_history', { query: tag }),
     () => use('check_calls', {}, []),
-    () => {
-      const target = random.pickIfAny(calls.open());
-      if (!target) return use('missing', { tag });
-      calls.asked(target, 'cancel');
-      return use('cancel_call', { callId: target }, []);
-    },
   ])();
 }

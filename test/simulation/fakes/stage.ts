@@ -1,6 +1,8 @@
+import type { Host } from '../base/host.js';
 import type { Random } from '../base/random.js';
 import type { Row } from '../base/row.js';
 import type { Run } from '../base/run.js';
+import type { Hint } from '../base/seam.js';
 import type { Witness } from '../witness/witness.js';
 
 export type WriteFault = `${'crash' | 'fail'} ${'before' | 'after'}`;
@@ -9,6 +11,9 @@ export type WriteFault = `${'crash' | 'fail'} ${'before' | 'after'}`;
 export interface Stage extends Run {
   readonly random: Random;
   readonly rows: Map<string, Row>;
+  /** Holds the timers that belong to no process, such as the end of a lease. */
+  readonly outside: Host;
+  row(id: string): Row;
   readonly witnesses: ReadonlyMap<string, Witness>;
   /** With a `parent`, the witness of a new child is made. */
   witness(id: string, parent?: string): Witness;
@@ -19,5 +24,14 @@ export interface Stage extends Run {
   /** Whether the model makes calls in a response. */
   modelCalls(): boolean;
   fateOfWrite(): WriteFault | undefined;
-  crash(fate: WriteFault): Promise<never>;
+  crash(host: Host, fate: WriteFault): Promise<never>;
+  /** Sends a hint to the other nodes, if there are any. */
+  tellOthers(from: Host, hint: Hint): void;
+  /** A node's next heartbeat has something to find. */
+  beatSoon(host: Host): void;
+  /** Another node has claimed a conversation that this live one still holds. */
+  replaced(host: Host): void;
 }
+
+export const unused = (): Promise<never> =>
+  Promise.reject(new Error('Nothing in the simulation needs this of a store.'));

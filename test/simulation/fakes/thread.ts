@@ -26,7 +26,7 @@ export class FakeThread implements Thread, TurnThread {
 
   /** A thread learns its conversation from the tags in its first input. */
   get witness(): Witness {
-    return this.codex.world.witness(this.#conversation);
+    return this.codex.world.witness(this.#conversation).seenFrom(this.codex.host);
   }
 
   get alive(): boolean {

@@ -27,7 +27,7 @@ export function simulatedTools(world: Stage, host: Host): SimulatedTools {
     if (!host.alive) return never();
     const { callId, conversationId } = context;
     const witness = world.witness(conversationId);
-    const run = witness.calls.launched(context);
+    const run = witness.calls.launched(context, witness.ownershipOf(host));
     const work = async (steps: number) => {
       for (let step = 0; step < steps; step += 1) {
         await host.wait(`tool: ${name} ${witness.name}/${withoutSession(callId)}`, profile.toolSpeed);

@@ -125,7 +125,9 @@ export class FakeTurn implements Turn {
   }
 
   interrupt(): void {
-    if (!this.over) this.fail('interrupted');
+    if (this.over) return;
+    this.#thread.witness.interrupted();
+    this.fail('interrupted');
   }
 
   fail(code: ErrorCode): void {
@@ -205,6 +207,7 @@ export class FakeTurn implements Turn {
   async #say(response: Response, phase: 'commentary' | 'final' | undefined): Promise<void> {
     const world = this.#world;
     const text = `<${this.#thread.name} ${world.unique('text')} ends>`;
+    this.#thread.witness.writing(text);
     this.#push({ type: 'delta', text: text.slice(0, -5) });
     await this.#perhapsPause('finish a text');
     response.broken = world.mishap(world.profile.oddities);
@@ -254,6 +257,7 @@ export class FakeTurn implements Turn {
     this.#callsMade += entries;
     response.lastEventAt = this.#world.now;
     if (waiting) waits.responseEnded(waiting);
+    this.#world.log(`  ${thread.name} ends a ${broken ? "broken " : ""}response to box ${thread.requested}, with wait ${wait}`);
     const usage = { inputTokens: 500 + Math.ceil(thread.chars / 4), cachedInputTokens: 0, outputTokens: 9 };
     if (!broken) this.#push({ type: 'responseEnd', usage });
 

@@ -33,6 +33,8 @@ export class Call {
   idempotencyKey: string | undefined;
   /** The last ownership under which it was stored as running. */
   runningUnder: number | undefined;
+  /** Every ownership that has stored a record in which it is running. */
+  readonly ranUnder = new Set<number>();
   /** It has been stored as deferred. */
   deferred = false;
   result: Result | undefined;

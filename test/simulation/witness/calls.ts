@@ -87,6 +87,7 @@ export class CallWitness {
       call.deferred = phase === 'deferred';
       const wasRunning = before.calls.some((earlier) => earlier.callId === callId && earlier.phase === 'running');
       if (phase === 'running' && !wasRunning) call.runningUnder = ledger.ownership;
+      if (phase === 'running') call.ranUnder.add(ledger.ownership);
     }
   }
 
@@ -96,13 +97,14 @@ export class CallWitness {
     this.#ledger.require(stored, 'stored first', `${tag} was acknowledged before it was stored.`);
   }
 
-  launched({ callId, signal, saved, idempotencyKey }: ToolContext): ToolRun {
+  launched({ callId, signal, saved, idempotencyKey }: ToolContext, ownership: number): ToolRun {
     const ledger = this.#ledger;
-    const { world, ownership } = ledger;
+    const { world } = ledger;
     const call = this.#calls.get(callId);
     const run = { signal, ownership, at: world.now };
     ledger.require(call, 'stored first', 'a tool started before its call was stored.');
     if (!call) return run;
+    if (ownership !== ledger.ownership) return this.#launchedLate(call, run);
     const require = (holds: boolean, rule: Rule, problem: string) =>
       ledger.require(holds, rule, `${call.label} ${problem}.`);
     require(!call.knownEnded, 'one result', 'started after it had its result');
@@ -126,6 +128,23 @@ export class CallWitness {
     const running = this.running().filter(({ runs }) => !runs.at(-1)?.deferral).length;
     require(running <= world.profile.limits.concurrentTools, 'limits', `made ${running} tools run at once`);
     return run;
+  }
+
+  /** A node that has lost its lease may still start a call that it had stored as running, but no other. */
+  #launchedLate(call: Call, run: ToolRun): ToolRun {
+    const isFirst = call.runs.every(({ ownership }) => call.mayRerun && ownership !== run.ownership);
+    const problem = `${call.label} was started by a node that had lost the conversation.`;
+    this.#ledger.require(isFirst && call.ranUnder.has(run.ownership), 'lease', problem);
+    call.runs.push(run);
+    call.runs.sort((one, other) => one.ownership - other.ownership);
+    return run;
+  }
+
+  /** The tools that an ownership has started, and that have neither ended nor been told to. */
+  leftRunning(ownership: number): Call[] {
+    const isLeft = (run: ToolRun) =>
+      run.ownership === ownership && !run.outcome && !run.deferral && !run.signal.aborted;
+    return [...this.#calls.values()].filter(({ runs }) => runs.some(isLeft));
   }
 
   /** A run gives a value to `save`. Returns what to call once that resolves. */

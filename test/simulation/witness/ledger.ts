@@ -1,3 +1,4 @@
+import type { Host } from '../base/host.js';
 import type { Profile } from '../base/profile.js';
 import type { Rule } from '../base/rules.js';
 import type { Run } from '../base/run.js';
@@ -8,6 +9,11 @@ export type CommandKind = 'open' | keyof Profile['commands'];
 
 export interface Command {
   readonly kind: CommandKind;
+  /** Where it was given. A posted command has a ticket in place of that, and outlives every host. */
+  readonly host?: Host;
+  readonly ticket?: string;
+  /** For a posted command: its text. */
+  readonly json?: string;
   /** For an ask: its message. */
   readonly text?: string;
   /** For a stop or a cancel that found the conversation unloaded: the calls that it ends. */
@@ -53,6 +59,11 @@ export class Ledger {
       if (text && kinds.includes('send') && !this.storedMessages.has(text)) return true;
     }
     return this.fromParent.some((kind) => kinds.includes(kind));
+  }
+
+  /** Whether a command that holds all of these texts has been posted, and has no reply yet. */
+  hasMail(...texts: string[]): boolean {
+    return [...this.pending].some(({ json }) => json && texts.every((text) => json.includes(text)));
   }
 
   get stored(): NewBox[] {

@@ -1,12 +1,13 @@
+import type { Host } from '../base/host.js';
 import { hasWork, type StoredControl } from '../base/stored-control.js';
 import type { CallWitness } from './calls.js';
 import type { Ledger } from './ledger.js';
 
 /** Waiting is free: a conversation that only waits holds no owner and counts no crash, yet its deadlines are met. */
 export class ParkingWitness {
-  /** The runtime has asked for its lease, and has not been told that the lease is gone. */
-  loaded = false;
-  /** Since it was last claimed, it has not been closed, and has met no crash and no failed write. */
+  /** The hosts that have asked for its lease, and have not been told that the lease is gone. */
+  readonly loadedOn = new Set<Host>();
+  /** Since it was last claimed, it has not been closed, and has met no crash and no failed claim or release. */
   attended = false;
   readonly #ledger: Ledger;
   readonly #calls: CallWitness;
@@ -14,6 +15,10 @@ export class ParkingWitness {
   constructor(ledger: Ledger, calls: CallWitness) {
     this.#ledger = ledger;
     this.#calls = calls;
+  }
+
+  get loaded(): boolean {
+    return this.loadedOn.size > 0;
   }
 
   written(before: StoredControl): void {

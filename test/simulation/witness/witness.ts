@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { withoutSession } from '../base/boxes.js';
 import { filesBeside, pictureOf } from '../base/files.js';
+import type { Host } from '../base/host.js';
 import type { Row } from '../base/row.js';
 import type { Run } from '../base/run.js';
 import type { ChatBox, ConversationEvent, NewBox } from '../base/seam.js';
@@ -35,15 +36,16 @@ export class Witness extends Ledger {
   readonly parent: Witness | undefined;
   hasSeenStoreFail = false;
   writes = 0;
-  readonly #sent = new Map<string, { files: readonly string[]; stored: boolean; taken: boolean }>();
-  /** Each finished text of the model: stored, or so far only shown, under the ownership with this number. */
-  readonly #shownTexts = new Map<string, 'stored' | number>();
+  readonly #sent = new Map<string, { files: readonly string[]; stored: boolean; taken: boolean; posted?: true; takenAsNew?: true; refused?: true }>();
+  /** Each text of the model, with the ownership under which it was written. */
+  readonly #texts = new Map<string, { readonly ownership: number; shown?: true; stored?: true }>();
+  /** The latest ownership of each host that has had one. */
+  readonly #ownerships = new Map<Host, number>();
   /** The ownerships in which a refused command may have ended a turn, and dropped what that had not stored. */
   readonly #mayHaveRewound = new Set<number>();
-  #lastWriteRefused = false;
-  /** The owner's first write was refused, which fails its load even if the write is then stored. */
-  #loadRefused = false;
-  #writesAtClaim = 0;
+  /** What the store has done with the present owner's commits. */
+  #commits: Record<'first' | 'last', 'none' | 'stored' | 'refused'> = { first: 'none', last: 'none' };
+  #unchecked: Witness | undefined;
 
   constructor(world: Run, id: string, name = id, parent?: Witness) {
     super(world, id, name);
@@ -56,11 +58,23 @@ export class Witness extends Ledger {
     parent?.family.born(this);
   }
 
-  claimed(crashed: boolean): void {
+  ownershipOf(host: Host): number {
+    return this.#ownerships.get(host) ?? 0;
+  }
+
+  /** A host that has been replaced can store nothing, so its turns are shown to a witness that reports nothing. */
+  seenFrom(host: Host): Witness {
+    if (this.ownershipOf(host) === this.ownership) return this;
+    const { now, profile, isCluster } = this.world;
+    this.#unchecked ??= new Witness({ now, profile, isCluster, log() {}, fail() {} }, this.id, this.name);
+    return this.#unchecked;
+  }
+
+  claimed(host: Host, crashed: boolean): void {
+    if (crashed) this.cutOff.add(this.ownership);
     this.ownership += 1;
-    this.#writesAtClaim = this.writes;
-    this.#lastWriteRefused = false;
-    this.#loadRefused = false;
+    this.#ownerships.set(host, this.ownership);
+    this.#commits = { first: 'none', last: 'none' };
     this.parking.attended = true;
     this.calls.claimed(crashed);
     this.turns.claimed(crashed);
@@ -69,38 +83,75 @@ export class Witness extends Ledger {
 
   /** The owner tries again, or gives up the write together with the command that it was for. */
   writeRefused(): void {
-    this.hasSeenStoreFail = true;
-    this.#lastWriteRefused = true;
-    this.#loadRefused ||= this.writes === this.#writesAtClaim;
+    this.#commitEnded('refused');
     this.#mayHaveRewound.add(this.ownership);
-    this.turns.nudged();
+    if (this.isPending('send', 'retry', 'stop')) this.turns.nudged();
   }
 
-  releasing(): void {
-    if (this.#lastWriteRefused || this.#loadRefused) this.storeFailed();
+  /** Giving a write up ends the open turn, and its wait with it. */
+  interrupted(): void {
+    if (this.#commits.last === 'refused') this.waits.ended();
   }
 
-  released(): void {
-    const told = this.isPending('close') || this.world.closing || this.cutOff.has(this.ownership);
+  /** A refusal makes an owner give up only if it is still loading, or is told to close. */
+  releasing(host: Host): void {
+    const left = this.calls.leftRunning(this.ownershipOf(host))[0];
+    this.require(!left, 'abort', `its owner lets it go, and has not aborted ${left?.label}.`);
+    const { first, last } = this.#commits;
+    if (this.ownershipOf(host) !== this.ownership || (first !== 'refused' && last !== 'refused')) return;
+    const mayGiveUp = first === 'refused' || this.#isToldToClose(host) || !hasWork(this.control);
+    this.require(mayGiveUp, 'refused write', 'its owner gave up its work because a write was refused.');
+    this.cutOffFrom(host);
+  }
+
+  released(host: Host): void {
+    const told = this.#isToldToClose(host) || this.cutOff.has(this.ownership);
     this.require(told || !hasWork(this.control), 'owner', 'it was evicted with work left, which nobody now does.');
   }
 
-  storeFailed(): void {
-    this.cutOff.add(this.ownership);
-    this.hasSeenStoreFail = true;
+  /** A host's ownership ends with no chance to store what it held. */
+  cutOffFrom(host: Host): void {
+    this.cutOff.add(this.ownershipOf(host));
     this.parking.attended = false;
   }
 
-  hostDied(): void {
-    this.cutOff.add(this.ownership);
-    this.pending.clear();
-    this.parking.loaded = false;
+  hostDied(host: Host): void {
+    this.cutOffFrom(host);
+    for (const command of this.pending) if (command.host === host) this.pending.delete(command);
+    this.parking.loadedOn.delete(host);
+  }
+
+  /** In a cluster, a command is stored for the owner to collect. */
+  posted(ticket: string, json: string): void {
+    const { type, boxes } = JSON.parse(json);
+    const message = this.#sent.get(boxes?.[0].contents);
+    if (message) message.posted = true;
+    this.pending.add({ kind: type === 'withdraw' ? 'stop' : type, ticket, json });
+    this.world.log(() => `  ${this.name}: mail ${withoutSession(json).slice(0, 110)}`);
+  }
+
+  collecting(): void {
+    if (this.isPending('send', 'retry', 'stop')) this.turns.nudged();
+  }
+
+  /** The model begins a text. */
+  writing(text: string): void {
+    this.#texts.set(text, { ownership: this.ownership });
+  }
+
+  #isToldToClose(host: Host): boolean {
+    return host.closing || [...this.pending].some((command) => command.kind === 'close' && command.host === host);
+  }
+
+  #commitEnded(how: 'stored' | 'refused'): void {
+    const { first } = this.#commits;
+    this.#commits = { first: first === 'none' ? how : first, last: how };
   }
 
   written(row: Row): void {
     const before = { inbox: this.inbox, control: this.control };
     const added = row.boxes.slice(this.history.length).map(({ box }) => box);
-    this.require(!this.cutOff.has(this.ownership), 'failed write', 'it went on writing after a write had failed.');
+    this.require(!this.cutOff.has(this.ownership), 'failed write', 'it went on writing after it was cut off.');
     for (const box of added) {
       this.history.push(box);
       this.require(box.id === this.history.length, 'history', `box ${box.id} is stored at ${this.history.length}.`);
@@ -109,8 +160,7 @@ export class Witness extends Ledger {
     this.inbox = row.inbox.map(({ box }) => box);
     this.control = readControl(row.control);
     this.writes += 1;
-    this.#lastWriteRefused = false;
-    this.world.log(`  ${this.name}: ${describeWrite(added, this)}`);
+    this.world.log(() => `  ${this.name}: ${describeWrite(added, this)}`);
 
     // What is neither still in the inbox nor moved from it is new.
     const waiting = [...before.inbox];
@@ -126,9 +176,11 @@ export class Witness extends Ledger {
     this.waits.written(added, before.control);
     this.turns.written(added, before.control);
     for (const { type, contents } of fresh) if (type === 'User Message') this.storedMessages.add(contents);
+    for (const command of this.pending) if (row.replies.has(command.ticket ?? '')) this.pending.delete(command);
   }
 
   acknowledged(): void {
+    this.#commitEnded('stored');
     this.calls.acknowledged();
   }
 
@@ -138,6 +190,7 @@ export class Witness extends Ledger {
     } else if (type === 'User Message') {
       const message = this.#sent.get(contents);
       this.require(message?.stored === false, 'inbox', `the message ${contents.slice(0, 20)} is stored twice.`);
+      this.require(!message?.refused, 'refused write', `the refused message ${contents.slice(0, 20)} is stored.`);
       if (message) message.stored = true;
     }
     if (type !== 'Agent Response' || !contents) return;
@@ -147,8 +200,9 @@ export class Witness extends Ledger {
     }
     for (const text of texts) {
       this.require(text.endsWith(' ends>'), 'text', `the unfinished text "${text}" is stored.`);
-      this.require(this.#shownTexts.get(text) !== 'stored', 'text', `"${text}" is stored twice.`);
-      this.#shownTexts.set(text, 'stored');
+      const known = this.#texts.get(text);
+      this.require(known && !known.stored, 'text', `"${text}" is stored twice.`);
+      if (known) known.stored = true;
     }
   }
 
@@ -166,22 +220,35 @@ export class Witness extends Ledger {
     const message = this.#sent.get(text) ?? { files, stored: false, taken: false };
     this.#sent.set(text, message);
     return ({ duplicate }) => {
-      this.require(message.stored, 'stored first', `send resolved before ${text.slice(0, 20)} was stored.`);
-      this.require(duplicate || !message.taken, 'keys', `${text.slice(0, 20)} was taken as new twice.`);
+      this.require(
+        message.stored || message.posted,
+        'stored first',
+        `send resolved before ${text.slice(0, 20)} was stored.`,
+      );
+      this.require(duplicate || !message.takenAsNew, 'keys', `${text.slice(0, 20)} was taken as new twice.`);
       message.taken = true;
+      if (!duplicate) message.takenAsNew = true;
     };
+  }
+
+  /** On one machine, a message whose `send` is refused must leave no trace. */
+  sendRefused(text: string): void {
+    const message = this.#sent.get(text);
+    this.require(!message?.stored, 'refused write', `send refused ${text.slice(0, 20)}, which is stored.`);
+    if (message) message.refused = true;
   }
 
   /** Returns the check to make when `stop` or `settled` resolves: nothing from before it is still at work. */
   finishing(command: 'stop' | 'settled'): () => void {
     const calls = this.calls.open();
-    const messages = this.stored.filter(({ type }) => type === 'User Message');
+    const taken = [...this.#sent].flatMap(([text, { taken }]) => (taken ? text : []));
+    const messages = [...this.storedMessages, ...taken];
     return () => {
       const left = this.calls.open().some((callId) => calls.includes(callId));
       this.require(!left, command, `${command} resolved with an earlier call still open.`);
       const done = this.history.slice(0, this.turns.dealtWith);
-      const unanswered = messages.find((message) => !done.some((box) => sameBox(box, message)));
-      this.require(!unanswered, command, `${command} resolved with ${unanswered?.contents.slice(0, 20)} still owed.`);
+      const unanswered = messages.find((text) => !done.some(({ contents }) => contents === text));
+      this.require(!unanswered, command, `${command} resolved with ${unanswered?.slice(0, 20)} still owed.`);
     };
   }
 
@@ -204,7 +271,8 @@ export class Witness extends Ledger {
       } else if (event.type === 'delta' || event.type === 'discard') {
         draft = event.type === 'delta' ? draft + event.text : '';
         for (const [text] of draft.matchAll(/<[^<]* ends>/g)) {
-          if (!this.#shownTexts.has(text)) this.#shownTexts.set(text, this.ownership);
+          const known = this.#texts.get(text);
+          if (known) known.shown = true;
         }
       } else if (event.type === 'status' && event.status.stall?.code === 'store_failed') {
         this.require(this.hasSeenStoreFail, 'isolation', "it stalled on another conversation's failed write.");
@@ -232,10 +300,12 @@ export class Witness extends Ledger {
     this.require(this.calls.open().length === 0, 'one result', `call ${this.calls.open()[0]} never got a result.`);
     this.require(this.inbox.length === 0, 'inbox', 'input is left in the inbox.');
     for (const { kind } of this.pending) this.require(false, 'nothing waits', `${kind} never returned.`);
-    for (const [text, fate] of this.#shownTexts) {
-      const excused = fate === 'stored' || this.cutOff.has(fate) || this.#mayHaveRewound.has(fate);
-      this.require(excused, 'text', `the finished text "${text}" was dropped.`);
+    for (const [text, { ownership, shown, stored }] of this.#texts) {
+      const excused = !shown || this.cutOff.has(ownership) || this.#mayHaveRewound.has(ownership);
+      this.require(stored || excused, 'text', `the finished text "${text}" was dropped.`);
     }
+    for (const [text, { taken, stored }] of this.#sent)
+      this.require(stored || !taken, 'inbox', `the accepted message ${text.slice(0, 20)} is lost.`);
   }
 }
 

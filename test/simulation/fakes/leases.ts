@@ -1,0 +1,160 @@
+import { type Host, never } from '../base/host.js';
+import { addFiles, describe, isOwned, type Owner, type Row } from '../base/row.js';
+import { busy, type Change, controlWrite, type Lease, MeanwhileError } from '../base/seam.js';
+import type { Witness } from '../witness/witness.js';
+import type { Requests } from './requests.js';
+import type { Stage } from './stage.js';
+
+interface Held {
+  readonly owner: Owner;
+  readonly lost: AbortController;
+}
+
+/** The conversations that one host owns, or believes that it owns. */
+export class Leases {
+  readonly #world: Stage;
+  readonly #host: Host;
+  readonly #requests: Requests;
+  readonly #held = new Map<string, Held | 'claiming'>();
+
+  constructor(world: Stage, host: Host, requests: Requests) {
+    this.#world = world;
+    this.#host = host;
+    this.#requests = requests;
+  }
+
+  get holdsAny(): boolean {
+    return this.#held.size > 0;
+  }
+
+  async claim(id: string): Promise<Lease> {
+    const host = this.#host;
+    if (!host.alive) return never();
+    const witness = this.#world.witness(id);
+    witness.require(!this.#held.has(id), 'owner', 'it is claimed by the runtime that already owns it.');
+    this.#held.set(id, 'claiming');
+    witness.parking.loadedOn.add(host);
+    try {
+      return await this.#requests.write('claim', id, () => this.#take(witness, this.#world.row(id)));
+    } catch (error) {
+      if (this.#held.get(id) !== 'claiming') witness.cutOffFrom(host);
+      this.#letGo(witness);
+      throw error;
+    }
+  }
+
+  /** Tells each owner here that has been replaced, and gives up what a failed claim or release has left behind. */
+  check(): void {
+    for (const [id, row] of this.#world.rows) {
+      const held = this.#held.get(id);
+      if (!held && row.owner?.host === this.#host) row.owner = {};
+      if (typeof held === 'object' && row.owner !== held.owner) held.lost.abort(busy(id));
+    }
+  }
+
+  #take(witness: Witness, row: Row): Lease {
+    const host = this.#host;
+    const { id } = witness;
+    const before = row.owner;
+    if (isOwned(row) && before?.host !== host) throw busy(id);
+    const held = { owner: { host }, lost: new AbortController() };
+    host.leased = true;
+    row.owner = held.owner;
+    this.#held.set(id, held);
+    if (before?.host?.alive && before.host !== host) this.#world.replaced(before.host);
+    witness.claimed(host, before !== undefined);
+    return this.#lease(witness, row, held, before !== undefined);
+  }
+
+  #lease(witness: Witness, row: Row, { owner, lost }: Held, crashed: boolean): Lease {
+    const world = this.#world;
+    const host = this.#host;
+    const { id } = witness;
+    /** The last commit was refused; and its change, if that was stored all the same. */
+    let refused = false;
+    let unanswered: Change | undefined;
+    let released = false;
+
+    const store = (change: Change) => {
+      witness.require(!released, 'owner', 'it is written after its release.');
+      if (row.owner !== owner) throw busy(id);
+      const isRepeat = unanswered?.control === change.control && unanswered.boxes === change.boxes;
+      witness.require(
+        !unanswered || isRepeat,
+        'refused write',
+        'another change followed one that may have been stored.',
+      );
+      if (unanswered) return;
+      unanswered = change;
+      apply(row, change);
+      witness.written(row);
+    };
+    const mail = () =>
+      this.#requests.read(() => {
+        if (row.owner !== owner) return undefined;
+        witness.collecting();
+        return [...row.mail];
+      });
+    return {
+      description: describe(id, row),
+      crashed,
+      commit: async (change) => {
+        try {
+          await this.#requests.write('commit', id, () => store(change));
+        } catch (error) {
+          refused = error instanceof MeanwhileError && error.code === 'store_failed';
+          if (refused) witness.seenFrom(host).writeRefused();
+          throw error;
+        }
+        refused = false;
+        unanswered = undefined;
+        witness.seenFrom(host).acknowledged();
+        world.tellOthers(host, { type: 'changed', id });
+      },
+      release: async () => {
+        witness.releasing(host);
+        try {
+          await this.#requests.write('release', id, () => {
+            released = true;
+            if (row.owner !== owner) return;
+            row.owner = refused && world.isCluster ? {} : undefined;
+            witness.released(host);
+          });
+          if (row.unfinished) world.tellOthers(host, { type: 'vacant', id });
+        } catch (error) {
+          witness.cutOffFrom(host);
+          throw error;
+        } finally {
+          this.#letGo(witness);
+        }
+      },
+      ...(world.isCluster && {
+        lost: lost.signal,
+        async mail() {
+          const posted = await mail();
+          if (!posted) lost.abort(busy(id));
+          return posted ?? [];
+        },
+      }),
+    };
+  }
+
+  #letGo({ id, parking }: Witness): void {
+    this.#held.delete(id);
+    parking.loadedOn.delete(this.#host);
+    if (this.#world.row(id).owner?.host !== this.#host) return;
+    if (this.#world.isCluster) this.#world.beatSoon(this.#host);
+    else this.check();
+  }
+}
+
+function apply(row: Row, { at, control, boxes, drained, inbox, keys, files, replies }: Change): void {
+  const { unfinished, dueAt } = controlWrite(undefined, control);
+  Object.assign(row, { control: JSON.stringify(control), unfinished, dueAt, updatedAt: at });
+  row.boxes.push(...boxes);
+  row.inbox = [...(drained ? [] : row.inbox), ...inbox];
+  for (const [key, digest] of keys) row.keys.set(key, digest);
+  addFiles(row, files);
+  for (const [ticket, reply] of replies ?? []) row.replies.set(ticket, reply);
+  row.mail = row.mail.filter(({ ticket }) => !row.replies.has(ticket));
+}

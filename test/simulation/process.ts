@@ -1,0 +1,49 @@
+import { Host } from './base/host.js';
+import { createRuntime, type Runtime } from './base/seam.js';
+import { FakeCodex } from './fakes/codex.js';
+import type { ClusterNode } from './fakes/node.js';
+import type { Stage } from './fakes/stage.js';
+import { memoryStore } from './fakes/store.js';
+import { type SimulatedTools, simulatedAgent, simulatedTools } from './fakes/tools.js';
+import { plantedBug } from './planted-bugs.js';
+import { User } from './user.js';
+
+/** What lasts only as long as one host process: the runtime, all that it is given, and its users. */
+export class Process {
+  readonly host: Host;
+  readonly codex: FakeCodex;
+  readonly tools: SimulatedTools;
+  readonly node: ClusterNode | undefined;
+  readonly runtime: Runtime;
+  readonly #world: Stage;
+  /** By conversation. */
+  readonly #users = new Map<string, User>();
+
+  constructor(world: Stage, name: string, bug: string | undefined) {
+    const host = new Host(world, name);
+    const store = memoryStore(world, host);
+    this.#world = world;
+    this.host = host;
+    this.codex = new FakeCodex(world, host);
+    this.tools = simulatedTools(world, host);
+    this.node = store.cluster;
+    const parts = {
+      store,
+      provider: this.codex,
+      clock: host.clock,
+      agents: [simulatedAgent(this.tools)],
+      limits: world.profile.limits,
+    };
+    this.runtime = createRuntime(bug ? plantedBug(bug).plant(parts) : parts);
+  }
+
+  /** A child gets its user once it exists. */
+  get users(): User[] {
+    const world = this.#world;
+    for (const [id, witness] of world.witnesses) {
+      if (!this.#users.has(id) && (!witness.parent || world.rows.has(id)))
+        this.#users.set(id, new User(world, this.host, this.runtime, witness));
+    }
+    return [...this.#users.values()];
+  }
+}
