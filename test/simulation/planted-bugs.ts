@@ -25,8 +25,8 @@ interface PlantedBug {
 }
 
 const LONG_WAITS = {
- nodes: 1,
- outages: 0,
+  nodes: 1,
+  outages: 0,
   lists: 1,
   approvals: false,
   deferrals: 0,
@@ -150,7 +150,8 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     plant: (parts) =>
       withLease(parts, (lease) => ({
         ...lease,
-        commit: (change) => lease.commit(change).catch((error) => (error.code === 'busy' ? undefined : Promise.reject(error))),
+        commit: (change) =>
+          lease.commit(change).catch((error) => (error.code === 'busy' ? undefined : Promise.reject(error))),
       })),
   },
   'mail-is-answered-apart': {

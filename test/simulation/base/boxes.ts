@@ -38,7 +38,9 @@ export const coveredBy = (checkpoint: NewBox | undefined): number =>
 /** All that the model has said to the user in these boxes, but for what a stop cut short. */
 export const wordsIn = (boxes: readonly NewBox[]): string[] =>
   boxes.flatMap(({ type, contents, hiddenType }) =>
-    contents && hiddenType !== 'meanwhile.stopped/v1' && (type === 'Agent Response' || type === 'Agent Message') ? contents : [],
+    contents && hiddenType !== 'meanwhile.stopped/v1' && (type === 'Agent Response' || type === 'Agent Message')
+      ? contents
+      : [],
   );
 
 export const lastWords = (boxes: readonly NewBox[]): string | undefined => wordsIn(boxes).at(-1);

@@ -257,7 +257,9 @@ export class FakeTurn implements Turn {
     this.#callsMade += entries;
     response.lastEventAt = this.#world.now;
     if (waiting) waits.responseEnded(waiting);
-    this.#world.log(`  ${thread.name} ends a ${broken ? "broken " : ""}response to box ${thread.requested}, with wait ${wait}`);
+    this.#world.log(
+      `  ${thread.name} ends a ${broken ? 'broken ' : ''}response to box ${thread.requested}, with wait ${wait}`,
+    );
     const usage = { inputTokens: 500 + Math.ceil(thread.chars / 4), cachedInputTokens: 0, outputTokens: 9 };
     if (!broken) this.#push({ type: 'responseEnd', usage });
 

@@ -36,7 +36,10 @@ export class Witness extends Ledger {
   readonly parent: Witness | undefined;
   hasSeenStoreFail = false;
   writes = 0;
-  readonly #sent = new Map<string, { files: readonly string[]; stored: boolean; taken: boolean; posted?: true; takenAsNew?: true; refused?: true }>();
+  readonly #sent = new Map<
+    string,
+    { files: readonly string[]; stored: boolean; taken: boolean; posted?: true; takenAsNew?: true; refused?: true }
+  >();
   /** Each text of the model, with the ownership under which it was written. */
   readonly #texts = new Map<string, { readonly ownership: number; shown?: true; stored?: true }>();
   /** The latest ownership of each host that has had one. */
