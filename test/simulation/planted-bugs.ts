@@ -76,7 +76,18 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     profile: LONG_WAITS,
     plant: (parts) => withWait(parts, 'all|any', 'none'),
   },
-  'any-waits-for-all': { rule: 'wait ends', profile: LONG_WAITS, plant: (parts) => withWait(parts, 'any', 'all') },
+  'any-waits-for-all': {
+    rule: 'wait ends',
+    profile: {
+      ...LONG_WAITS,
+      calling: 1,
+      cancels: 0,
+      failedWrites: 0,
+      codexDeaths: 0,
+      commands: { ...NO_COMMANDS, send: 0.02 },
+    },
+    plant: (parts) => withWait(parts, 'any', 'all'),
+  },
   'deadline-comes-early': {
     rule: 'deferred',
     profile: { ...LONG_WAITS, deferrals: 0.6 },
@@ -138,14 +149,16 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
   },
   'refusal-ends-the-work': {
     rule: 'refused write',
-    profile: { nodes: 1, outages: 0.02, crashes: 0 },
+    profile: { nodes: 1, outages: 0.02, crashes: 0, children: 0, commands: { ...NO_COMMANDS, send: 0.01 } },
     plant: (parts) =>
       withCommit(parts, (change, lease) =>
-        lease.commit(change).catch(({ message }) => Promise.reject(new Error(message))),
+        lease.commit(change).catch((error) => {
+          throw change.boxes.some(({ box }) => box.type === 'Tool Call') ? new Error(error.message) : error;
+        }),
       ),
   },
   'replaced-owner-goes-on': {
-    rule: 'lease',
+    rule: 'stored first',
     profile: { ...LONG_WAITS, nodes: 2, lapses: 0.2, toolSpeed: 1, timerSpeed: 1, storeSpeed: 0.3, calling: 1 },
     plant: (parts) =>
       withLease(parts, (lease) => ({
@@ -185,9 +198,14 @@ function withCommit(parts: RuntimeParts, commit: (change: Change, lease: Lease) 
   return withLease(parts, (lease) => ({ ...lease, commit: (change) => commit(change, lease) }));
 }
 
-/** Alters each control record on its way to the store. */
+/** Alters each control record on its way to the store. A write that is tried again keeps the same record. */
 function withControl(parts: RuntimeParts, alter: (control: Control) => Control): RuntimeParts {
-  return withCommit(parts, (change, lease) => lease.commit({ ...change, control: alter(change.control) }));
+  const altered = new WeakMap<Control, Control>();
+  return withCommit(parts, (change, lease) => {
+    const control = altered.get(change.control) ?? alter(change.control);
+    altered.set(change.control, control);
+    return lease.commit({ ...change, control });
+  });
 }
 
 function withParked(control: Control, alter: (phase: ParkedPhase) => ParkedPhase): Control {

@@ -20,13 +20,22 @@ test('the command that a failure prints takes the same steps in a new process', 
 });
 
 test('a seed takes the same steps every time', async () => {
-  const { trace } = await simulate({ seed: 7, traced: true });
-  expect(trace.join('\n')).toContain('Tool Result');
-  expect((await simulate({ seed: 7, traced: true })).trace).toEqual(trace);
+  const steps = [];
+  for (let seed = 1; seed <= 10; seed += 1) {
+    const { trace } = await simulate({ seed, traced: true });
+    expect((await simulate({ seed, traced: true })).trace).toEqual(trace);
+    steps.push(...trace);
+  }
+  for (const step of ['Tool Result', 'node2 store: commit'])
+    expect(
+      steps.some((line) => line.includes(step)),
+      step,
+    ).toBe(true);
 });
 
 test('every promise holds over a fixed set of seeds, and with a crash at every write', async () => {
   const report = await explore({ seeds: 200, sweeps: 2 });
   expect(report.violation).toBeUndefined();
   expect(report.runs).toBeGreaterThan(report.seeds);
+  for (const count of ['crashes', 'refusals', 'takeovers']) expect(report[count], count).toBeGreaterThan(0);
 }, 240_000);
