@@ -4,7 +4,6 @@ import { attach } from '../../src/cli/detached/attach.js';
 import { call, usage } from '../../src/testing/index.js';
 import { scratchFile } from '../support/command.js';
 import { setUpHosts } from '../support/hosts.js';
-import { everything } from '../support/mcp.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
 import { startServer, TOKEN } from '../support/server.js';
 
@@ -77,31 +76,6 @@ test('a host that cannot start says why, and leaves nothing', async () => {
   expect(await command('run', '-c', 'absent', '--background')).toMatchObject({ code: 1, stderr: holding('not_found') });
   await noHostIsLeft();
   expect((await command('list')).stdout).toBe('');
-});
-
-test("a second command answers an MCP server's question", async () => {
-  const script = ({ message, text, results }) => {
-    if (message === 'Sign me up.') return call('s__trigger-elicitation-request');
-    const question = /the question "(\w+)"/.exec(text)?.[1];
-    if (message) return call('s__answer_question', { question, action: 'accept', content: { name: message } });
-    return /- Name: \w+/.exec(text)?.[0] ?? (results.length > 0 ? 'Sent.' : 'What is your name?');
-  };
-  const { model, command, start } = await setUpHosts({ script });
-  const mcp = await scratchFile(model, 'mcp.json', JSON.stringify({ mcpServers: { s: everything } }));
-  await command('run', 'Sign me up.', '-c', 'job', '--mcp', mcp, '--background');
-  await start('run', '-c', 'job').printed(/What is your name\?/);
-  expect(await command('run', 'Plum', '-c', 'job')).toMatchObject({ code: 0, stdout: holding('- Name: Plum') });
-});
-
-test("a plain `run` declines an MCP server's question, and says so", async () => {
-  const script = ({ message, results }) => (message ? call('s__trigger-elicitation-request') : results[0].text);
-  const { model, command } = await setUpHosts({ script });
-  const mcp = await scratchFile(model, 'mcp.json', JSON.stringify({ mcpServers: { s: everything } }));
-  expect(await command('run', 'Sign me up.', '--mcp', mcp)).toMatchObject({
-    code: 0,
-    stdout: holding('User declined'),
-    stderr: holding('Declined a question from the MCP server "s": Please provide'),
-  });
 });
 
 test("a sandboxed command cannot reach its host's socket, where it could approve its own calls", async () => {

@@ -1,4 +1,6 @@
-import { type OpenOptions, open, type Runtime } from '../../index.js';
+import { Adapter } from '../../codex/index.js';
+import type { OpenOptions, Runtime } from '../../index.js';
+import { openWith } from '../../runtime/api/open.js';
 import { DEFAULT_AGENT } from '../../runtime/shared/agent.js';
 import { agentOfFlags, defaultTools, type ToolFlags } from './default-agent.js';
 import { isMadeOfFlags, type Modules, pickAgent } from './modules.js';
@@ -7,6 +9,8 @@ import { storeOf } from './store.js';
 
 interface HostOptions extends Pick<OpenOptions, 'logger' | 'limits'> {
   readonly modules?: Modules;
+  /** A Codex that is running already, which spares the start of another. */
+  readonly adapter?: Adapter;
   /** Whether the runtime also has the agent `default` that the flags describe. */
   readonly withDefault?: boolean;
 }
@@ -23,6 +27,7 @@ export async function withRuntime(
   const {
     modules = { tools: [], agents: [] },
     withDefault = isMadeOfFlags(modules, DEFAULT_AGENT),
+    adapter = new Adapter(),
     ...extra
   } = options;
   // An unknown name is refused before any MCP server is started.
@@ -31,7 +36,7 @@ export async function withRuntime(
   const { tools, close: closeTools } = await defaultTools(flags, modules.tools);
   const start = async () => {
     const own = withDefault ? [agentOfFlags(flags, { name: DEFAULT_AGENT, tools })] : [];
-    return open({ data: flags.data, store, agents: [...own, ...modules.agents], ...extra });
+    return openWith({ data: flags.data, store, agents: [...own, ...modules.agents], ...extra }, () => adapter);
   };
   const runtime = await start().catch(async (error) => {
     await closeTools();

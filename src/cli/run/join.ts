@@ -10,7 +10,8 @@ import type { ConversationFlags } from '../host/flags.js';
 import { approvalLabel } from '../output/call-text.js';
 import { reportStall } from '../output/report.js';
 import { note, plain, print } from '../output/terminal.js';
-import { approver, canAsk } from './approver.js';
+import { approver } from './approver.js';
+import { canAsk } from './dialogue.js';
 import { showOutput, wasHosted, wishOf, withHost } from './hosted.js';
 import { printerOf } from './printer.js';
 

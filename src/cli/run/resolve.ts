@@ -14,7 +14,7 @@ import { reportStall, usageError } from '../output/report.js';
 import { note } from '../output/terminal.js';
 import { Transcript } from '../output/transcript.js';
 import { showOutput, wasHosted, wishOf, withHost } from './hosted.js';
-import { declineQuestion } from './questions.js';
+import { askQuestion, outsideForm } from './questions.js';
 
 interface ResolveFlags extends AgentFlags {
   readonly error?: boolean;
@@ -52,7 +52,7 @@ export async function resolve(id: string, call: string, given: string | undefine
     takeStopRequests(runtime, flags);
     await work(runtime, chat, interrupted);
   };
-  await withRuntime({ ...flags, onQuestion: declineQuestion }, workHere, { modules });
+  await withRuntime({ ...flags, onQuestion: askQuestion }, workHere, { modules });
 }
 
 /** Only reads, so that a wrong or repeated command resumes no work. */
@@ -76,5 +76,5 @@ function hasEnded(name: string): MeanwhileError {
 
 async function show(chat: ConversationApi, after: number | undefined): Promise<void> {
   const transcript = new Transcript();
-  for await (const event of chat.events({ after, changes: true })) transcript.show(event);
+  for await (const event of chat.events({ after, changes: true })) outsideForm(() => transcript.show(event));
 }

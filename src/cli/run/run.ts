@@ -9,11 +9,12 @@ import { newConversationId } from '../host/names.js';
 import { withRuntime } from '../host/with-runtime.js';
 import { reportStall, usageError } from '../output/report.js';
 import { note, shellWord } from '../output/terminal.js';
-import { approver, canAsk } from './approver.js';
+import { approver } from './approver.js';
+import { canAsk } from './dialogue.js';
 import { wishOf } from './hosted.js';
 import { type Message, type RunFlags, runInHost } from './join.js';
 import { printerOf } from './printer.js';
-import { declineQuestion } from './questions.js';
+import { askQuestion } from './questions.js';
 
 export async function run(prompt: string | undefined, flags: RunFlags): Promise<void> {
   const text = prompt ?? (flags.retry ? '' : await pipedText());
@@ -57,7 +58,7 @@ async function runHere(id: string, message: Message | undefined, flags: RunFlags
     }
     await showAll(runtime, showing);
   };
-  await withRuntime({ ...toolFlags, onQuestion: declineQuestion }, work, {
+  await withRuntime({ ...toolFlags, onQuestion: askQuestion }, work, {
     modules,
     limits: canAsk() ? WITH_A_PERSON : {},
   });

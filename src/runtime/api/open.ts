@@ -54,6 +54,11 @@ const Options = z.strictObject({
 
 /** Opens a runtime. Codex is started when a conversation first needs it. Call `close` when you are done. */
 export async function open(options: OpenOptions = {}): Promise<Runtime> {
+  return openWith(options, (codex) => new Adapter(codex));
+}
+
+/** Like `open`, for a caller that has started Codex already. The runtime closes the adapter. */
+export async function openWith(options: OpenOptions, adapterFor: (codex?: CodexOptions) => Adapter): Promise<Runtime> {
   const {
     data,
     store: setting,
@@ -66,7 +71,7 @@ export async function open(options: OpenOptions = {}): Promise<Runtime> {
   const store = await (setting ? openStore(setting) : SqliteStore.open(dataFolder(data)));
   try {
     return new Runtime(
-      { limits, logger, store, provider: new Adapter(codex), clock: systemClock },
+      { limits, logger, store, provider: adapterFor(codex), clock: systemClock },
       withDefaultAgent(defaults, agents),
     );
   } catch (error) {

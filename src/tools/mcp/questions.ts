@@ -4,6 +4,7 @@ import type { ElicitRequestParams, ElicitResult } from '@modelcontextprotocol/cl
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/client/validators/ajv';
 import { messageOf } from '../../base/errors.js';
 import { isJsonObject } from '../../base/json-text.js';
+import type { JsonSchema } from '../schema.js';
 import type { ToolContext } from '../tool.js';
 import { type McpAnswer, type McpOptions, type McpQuestion, serverLabel } from './config.js';
 
@@ -119,15 +120,25 @@ function checkedAnswer({ schema }: McpQuestion, answer: McpAnswer): ElicitResult
   if (action !== 'accept') throw new Error('An answer needs an action: accept, decline or cancel.');
   if (!schema) return { action };
 
-  const fields = Object.entries(schema.properties as Record<string, Record<string, unknown>>);
-  const defaults = fields.map(([name, field]) => [name, field.default] as const);
+  const defaults = fieldsOf(schema).map(([name, field]) => [name, field.default] as const);
   const given = Object.entries(isJsonObject(answer.content) ? answer.content : {});
   const content = Object.fromEntries([...defaults, ...given].filter(([, value]) => value != null));
-  // A pattern can take for ever to match, so the server is left to check its own.
-  const properties = Object.fromEntries(fields.map(([name, { pattern: _pattern, ...field }]) => [name, field]));
-  const unknown = Object.keys(content).filter((name) => !Object.hasOwn(properties, name));
-  const check = new AjvJsonSchemaValidator().getValidator({ properties, required: schema.required ?? [] } as object);
-  const problem = unknown.length > 0 ? `nothing is asked about ${unknown.join(', ')}` : check(content).errorMessage;
+  const problem = problemWith(schema, content, schema.required ?? []);
   if (problem) throw new Error(`The answer was not sent, because it does not fit the question: ${problem}.`);
   return { action, content: content as ElicitResult['content'] };
+}
+
+/** Why these values do not fit a question's schema, or undefined if they do. */
+export function problemWith(schema: JsonSchema, content: object, required: unknown): string | undefined {
+  // A pattern can take for ever to match, so the server is left to check its own.
+  const properties = Object.fromEntries(
+    fieldsOf(schema).map(([name, { pattern: _pattern, ...field }]) => [name, field]),
+  );
+  const unknown = Object.keys(content).filter((name) => !Object.hasOwn(properties, name));
+  if (unknown.length > 0) return `nothing is asked about ${unknown.join(', ')}`;
+  return new AjvJsonSchemaValidator().getValidator({ properties, required } as object)(content).errorMessage;
+}
+
+function fieldsOf(schema: JsonSchema) {
+  return Object.entries(schema.properties as Record<string, Record<string, unknown>>);
 }

@@ -1,7 +1,7 @@
 import { hasCode, MeanwhileError, messageOf } from '../../../base/errors.js';
+import { Adapter } from '../../../codex/index.js';
 import type { Runtime } from '../../../index.js';
 import { openConversation, WITH_A_PERSON } from '../../host/conversation.js';
-import { loginIsReady } from '../../host/login.js';
 import { isMadeOfFlags, loadModules, type Modules } from '../../host/modules.js';
 import { withRuntime } from '../../host/with-runtime.js';
 import { note } from '../../output/terminal.js';
@@ -39,14 +39,10 @@ export async function host({ id, wish }: Launch, viewers: Viewers): Promise<void
   const setup = await setupOf(files, wish);
   const entered = enter(setup, wish.flags);
 
-  if (!(await loginIsReady())) {
-    throw new MeanwhileError('not_signed_in', 'Codex is not signed in. Run `meanwhile login` first.');
-  }
+  // A module may set variables that Codex needs, so it is loaded first.
   const modules = await loadModules(setup.flags.tools);
   const failures: string[] = [];
   const onServerFailure = wish.chat ? (error: unknown) => void failures.push(messageOf(error)) : undefined;
-  // This can take a while, since `npx` may first have to install a server.
-  if (setup.flags.mcp) note('Connecting to the MCP servers…');
   const flags = { ...entered, agent: wish.flags.agent, onServerFailure };
 
   const work = async (runtime: Runtime, interrupted: AbortSignal) => {
@@ -68,7 +64,17 @@ export async function host({ id, wish }: Launch, viewers: Viewers): Promise<void
     // The record names the socket until the end, so that a command which comes now waits for this process to let go.
     process.prependOnceListener('exit', () => (kept ? files.write(record) : files.forget()));
   };
-  await withRuntime(flags, work, { modules, limits: WITH_A_PERSON });
+  const adapter = new Adapter();
+  try {
+    if (!(await adapter.account()).ready) {
+      throw new MeanwhileError('not_signed_in', 'Codex is not signed in. Run `meanwhile login` first.');
+    }
+    // This can take a while, since `npx` may first have to install a server.
+    if (setup.flags.mcp) note('Connecting to the MCP servers…');
+    await withRuntime(flags, work, { modules, adapter, limits: WITH_A_PERSON });
+  } finally {
+    await adapter.close();
+  }
 }
 
 async function openAsWished({ runtime, id, modules, setup }: Hosted, { flags, create }: Wish) {
