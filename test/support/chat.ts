@@ -7,7 +7,10 @@ export const READY = '/help';
 export const TOOLS = `import { existsSync, writeFileSync } from 'node:fs';
 const input = { type: 'object' };
 export default [
-  { name: 'watch', description: 'Never ends.', input, run: ({ say }, { progress }) => new Promise(() => progress(say)) },
+  { name: 'watch', description: 'Runs until it is ended.', input, run: ({ say }, { progress, signal }) => {
+    progress(say);
+    return new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
+  } },
   { name: 'deploy', description: 'Asks first.', input, approval: true, run: ({ to }) => (writeFileSync(to, ''), 'live') },
   { name: 'echo', description: 'Logs too.', input, graceMs: 30000, run: ({ text }) => (console.log(text), text) },
   { name: 'build', description: 'Ends once the file go exists.', input, run: async (_, { show }) => {
