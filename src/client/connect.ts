@@ -14,11 +14,13 @@ import type {
 import { checkOptions, invalid, pathOf } from './arguments.js';
 import { RemoteConversation } from './conversation.js';
 import { checkEventOptions, followEvents } from './events.js';
+import { badResponse, holding } from './failures.js';
 import { Http } from './http.js';
 import { readBoxes, readHistory, readList } from './reading.js';
 import { type ConnectOptions, settingsOf } from './settings.js';
 
 const CREATED = 201;
+const NO_CONTENT = 204;
 
 /** The library's interface, over a server's HTTP API. It makes no request until it is used. */
 export function connect(options: ConnectOptions): RuntimeApi {
@@ -37,9 +39,9 @@ class RemoteRuntime implements RuntimeApi {
     if (typeof create !== 'boolean') throw invalid('create', 'expected true or false');
     const path = pathOf(id);
     const put = create ? await this.#http.request<ConversationInfo>({ method: 'PUT', path, body }) : undefined;
-    if (put?.status === CREATED) return new RemoteConversation(this.#http, put.value);
+    if (put?.status === CREATED) return new RemoteConversation(this.#http, holding(put.value, 'boxCount'));
     const opening = { method: 'POST', path: `${path}/open`, body: { agent: body.agent, resume } } as const;
-    return new RemoteConversation(this.#http, await this.#http.json(opening));
+    return new RemoteConversation(this.#http, await this.#http.json<ConversationInfo>(opening, 'boxCount'));
   }
 
   async list(options: ListOptions = {}): Promise<ConversationInfo[]> {
@@ -47,7 +49,7 @@ class RemoteRuntime implements RuntimeApi {
   }
 
   async describe(id: string): Promise<ConversationInfo> {
-    return this.#http.json({ method: 'GET', path: pathOf(id) });
+    return this.#http.json({ method: 'GET', path: pathOf(id) }, 'boxCount');
   }
 
   async read(id: string, options: { readonly after?: number; readonly limit?: number } = {}): Promise<ChatBox[]> {
@@ -76,16 +78,20 @@ class RemoteRuntime implements RuntimeApi {
     checkOptions(options, 'agent', 'context', 'title');
     let history = '';
     for await (const line of linesOf(source)) history += line;
-    return this.#http.json({ method: 'POST', path: 'imports', body: { ...options, id, history }, once: true });
+    return this.#http.json(
+      { method: 'POST', path: 'imports', body: { ...options, id, history }, once: true },
+      'boxCount',
+    );
   }
 
   async fork(id: string, newId: string, options: { readonly at?: number } = {}): Promise<ConversationInfo> {
     const body = { ...checkOptions(options, 'at'), id: newId };
-    return this.#http.json({ method: 'POST', path: `${pathOf(id)}/fork`, body, once: true });
+    return this.#http.json({ method: 'POST', path: `${pathOf(id)}/fork`, body, once: true }, 'boxCount');
   }
 
   async delete(id: string): Promise<void> {
-    await this.#http.request({ method: 'DELETE', path: pathOf(id), once: true });
+    const { status } = await this.#http.request({ method: 'DELETE', path: pathOf(id), once: true });
+    if (status !== NO_CONTENT) throw badResponse(`its status is ${status}`);
   }
 
   async close(): Promise<void> {

@@ -64,7 +64,7 @@ export class RemoteConversation implements ConversationApi {
     const body = { text, attachments: filesOf(attachments), key: key === undefined ? newKey() : key };
     // A repeat cannot tell an earlier message from this one's own first try, so that is found out beforehand.
     const keys = { method: 'GET', path: `${this.#path}/keys`, query: { key } } as const;
-    const used = key !== undefined && (await this.#http.json<{ used: boolean }>(keys)).used;
+    const used = key !== undefined && (await this.#http.json<{ used: boolean }>(keys, 'used')).used;
     const path = role === 'user' ? 'messages' : 'system-messages';
     const { value, repeated } = await this.#command<{ duplicate: boolean }>({ path, body });
     return { duplicate: key === undefined || repeated ? used : value.duplicate };
@@ -125,7 +125,7 @@ export class RemoteConversation implements ConversationApi {
   }
 
   models(): Promise<Models> {
-    return this.#http.json<Models>({ method: 'GET', path: `${this.#path}/models` });
+    return this.#http.json<Models>({ method: 'GET', path: `${this.#path}/models` }, 'available');
   }
 
   async update(changes: SettingsUpdate): Promise<void> {

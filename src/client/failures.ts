@@ -38,6 +38,11 @@ export function parseJson<T>(text: string): T {
   }
 }
 
+export function holding<T>(answer: T, field: keyof T & string): T {
+  if (answer?.[field] === undefined) throw badResponse(`it has no "${field}"`);
+  return answer;
+}
+
 export function refusalOf(status: number, body: string): MeanwhileError {
   const passing = PASSING_STATUSES.includes(status);
   const { code, message } = errorIn(body) ?? {};

@@ -4,6 +4,7 @@ import { exactJson } from './arguments.js';
 import {
   badResponse,
   type ErrorBody,
+  holding,
   networkFailure,
   PassingError,
   parseJson,
@@ -57,8 +58,10 @@ export class Http {
     return this.#settings.images;
   }
 
-  async json<T>(call: Call): Promise<T> {
-    return (await this.request<T>(call)).value;
+  /** `field` is one that the answer always has. It tells a Meanwhile server from another that answers with JSON. */
+  async json<T>(call: Call, field?: keyof T & string): Promise<T> {
+    const { value } = await this.request<T>(call);
+    return field === undefined ? value : holding(value, field);
   }
 
   async request<T>(call: Call, life = this.life): Promise<Reply<T>> {

@@ -2,7 +2,7 @@ import type { ChatBox } from '../boxes/box.js';
 import type { BoxEvent } from '../view/events.js';
 import type { ConversationInfo, HistoryOptions, ListOptions } from '../view/interface/options.js';
 import { checkCounts, checkOptions, exactJson, invalid, pathOf } from './arguments.js';
-import type { Http } from './http.js';
+import type { Call, Http } from './http.js';
 
 /** The most that the server gives at a time. */
 const PAGE = 1000;
@@ -17,6 +17,15 @@ async function paged<T>(limit: number, read: (last: T | undefined, limit: number
     items.push(...page);
     if (page.length < wanted || items.length >= limit) return items.slice(0, limit);
   }
+}
+
+async function listIn<T, Field extends string>(
+  http: Http,
+  field: Field,
+  path: string,
+  query: Call['query'],
+): Promise<T[]> {
+  return (await http.json<Record<Field, T[]>>({ method: 'GET', path, query }, field))[field];
 }
 
 export function readList(http: Http, options: ListOptions): Promise<ConversationInfo[]> {
@@ -39,8 +48,7 @@ export function readList(http: Http, options: ListOptions): Promise<Conversation
     if (typeof value !== 'string') throw invalid(name, 'expected a string');
   return paged<ConversationInfo>(limit ?? Infinity, async (last, size) => {
     const query = { ...filter, context: exactJson(context), after: last?.cursor ?? after, limit: size };
-    return (await http.json<{ conversations: ConversationInfo[] }>({ method: 'GET', path: 'conversations', query }))
-      .conversations;
+    return listIn(http, 'conversations', 'conversations', query);
   });
 }
 
@@ -53,7 +61,7 @@ export function readBoxes(
   checkCounts({ after, limit });
   return paged<ChatBox>(limit ?? Infinity, async (last, size) => {
     const query = { after: last?.id ?? after, limit: size };
-    return (await http.json<{ boxes: ChatBox[] }>({ method: 'GET', path: `${pathOf(id)}/boxes`, query })).boxes;
+    return listIn(http, 'boxes', `${pathOf(id)}/boxes`, query);
   });
 }
 
@@ -61,5 +69,5 @@ export async function readHistory(http: Http, id: string, options: HistoryOption
   const page = { ...checkOptions(options, 'before', 'limit') };
   checkCounts(page);
   const query = { ...page, images: http.images };
-  return (await http.json<{ events: BoxEvent[] }>({ method: 'GET', path: `${pathOf(id)}/history`, query })).events;
+  return listIn(http, 'events', `${pathOf(id)}/history`, query);
 }

@@ -64,6 +64,17 @@ describe('requests', () => {
     }
   });
 
+  test.each([
+    [200, {}],
+    [200, null],
+    [201, { id: 'a' }],
+  ])("another service's JSON is a bad response: %i %j", async (status, body) => {
+    const client = server.client({ fetch: async () => Response.json(body, { status }) });
+    const ofOne = ['conversation', 'describe', 'read', 'history', 'events', 'delete'].map((name) => client[name]('a'));
+    const all = [...ofOne, client.list(), client.fork('a', 'b'), client.import('a', '')];
+    expect(await Promise.all(all.map(codeOf))).toEqual(all.map(() => 'bad_response'));
+  });
+
   test('a server that hangs fails requests, uploads and waits', async () => {
     const proxy = await startProxy(server.port);
     const client = server.client({ url: proxy.url, timeoutMs: 200, retryMs: 0 });

@@ -198,6 +198,16 @@ describe('a server', () => {
     expect(seen).toEqual(['Bearer x']);
   });
 
+  test('that answers with other JSON is said to be no MCP server', async () => {
+    const server = createServer((_, response) => {
+      response.writeHead(200, { 'content-type': 'application/json' }).end('{}');
+    }).listen(0, '127.0.0.1');
+    onTestFinished(() => void server.close());
+    await once(server, 'listening');
+    const s = { url: `http://127.0.0.1:${server.address().port}` };
+    await expect(mcpTools({ s })).rejects.toThrow(/connected\. \(Its answer is not an MCP message\.\)$/);
+  });
+
   test.each([
     [{ command: 'no-such-program' }, 'mcp_unavailable', /ENOENT/],
     [{ command: 'sh', args: ['-c', 'echo no key >&2'] }, 'mcp_unavailable', /Its last output: no key/],

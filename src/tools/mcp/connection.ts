@@ -185,8 +185,7 @@ export class Connection {
   }
 
   #failure(what: string, cause: unknown): MeanwhileError {
-    // All that fetch itself says is "fetch failed".
-    const reason = messageOf(cause instanceof TypeError && cause.cause ? cause.cause : cause).slice(0, LOG_CHARS);
+    const reason = reasonOf(cause).slice(0, LOG_CHARS);
     const log = stripVTControlCharacters(this.#log).trim();
     const remedy = needsSignIn(cause)
       ? ` Check its headers, or sign in with: meanwhile mcp-login ${JSON.stringify(this.#name)} --mcp FILE`
@@ -194,6 +193,13 @@ export class Connection {
     const message = `${serverLabel(this.#name)} ${what}. (${reason})${remedy}${log && ` Its last output: ${log}`}`;
     return new MeanwhileError('mcp_unavailable', message, { cause });
   }
+}
+
+function reasonOf(error: unknown): string {
+  // The client's check of a message lists how it differs from every kind of message, which helps no user.
+  if (error instanceof Error && error.name === 'ZodError') return 'Its answer is not an MCP message.';
+  // All that fetch itself says is "fetch failed".
+  return messageOf(error instanceof TypeError && error.cause ? error.cause : error);
 }
 
 function hasStatus(error: unknown, ...statuses: number[]): boolean {
