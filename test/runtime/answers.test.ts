@@ -1,7 +1,8 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
-import { call, fail, messageUser } from '../../src/testing/index.js';
-import { eventOf, heldTool, setUp, stateOf } from '../support/harness.js';
+import { SqliteStore } from '../../src/runtime/internals.js';
+import { call, fail, messageUser, pause } from '../../src/testing/index.js';
+import { deferred, eventOf, heldTool, setUp, stateOf } from '../support/harness.js';
 
 const schema = z.object({ passed: z.int(), on: z.iso.date().transform((day) => new Date(day)) });
 const ANSWER = '{"passed":3,"on":"2030-01-02"}';
@@ -71,6 +72,25 @@ test('asking again gives the same answer when an older call was open, and other 
   suite.finish('ok');
   expect(await Promise.all([first, meanwhile])).toEqual(['It passed.', 'It passed.']);
   expect(await chat.ask('Did it pass?', { key: 'k' })).toBe('It passed.');
+});
+
+test('asking again gives the same answer when the next message comes meanwhile, and is stopped', async () => {
+  const { chat, model } = await setUp(['Four.', pause(deferred().promise)]);
+  await chat.ask('Two and two?', { key: 'k' });
+  const [reading, stopped] = [deferred(), deferred()];
+  const { read } = SqliteStore.prototype;
+  const spy = vi.spyOn(SqliteStore.prototype, 'read').mockImplementationOnce(function (...range) {
+    reading.resolve();
+    return stopped.promise.then(() => read.apply(this, range));
+  });
+  onTestFinished(() => spy.mockRestore());
+  const again = chat.ask('Two and two?', { key: 'k' });
+  await reading.promise;
+  await chat.send('Next.');
+  await model.request(({ message }) => message === 'Next.');
+  await chat.stop();
+  stopped.resolve();
+  expect(await again).toBe('Four.');
 });
 
 test('a schema that cannot be used is refused before anything is sent', async () => {

@@ -19,8 +19,14 @@ export function findMessage(question: NewBox, boxes: readonly ChatBox[], latest:
 }
 
 /** The exchange that runs from the first of `boxes` to the last. */
-export function exchangeIn(boxes: readonly ChatBox[]): Exchange {
+function exchangeIn(boxes: readonly ChatBox[]): Exchange {
   return { askedIn: boxes[0]?.id ?? 0, reply: boxes.findLast(isReply)?.contents ?? '' };
+}
+
+/** The exchange that runs from the first of `boxes` to the end of a quiet conversation. */
+export function lastExchange(boxes: readonly ChatBox[], { control }: Snapshot): Exchange | 'stopped' {
+  const exchange = exchangeIn(boxes);
+  return control.stoppedAt >= exchange.askedIn ? 'stopped' : exchange;
 }
 
 /**

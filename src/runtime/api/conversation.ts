@@ -3,7 +3,7 @@ import { cancelledWait, MeanwhileError } from '../../base/errors.js';
 import type { ChatBox, NewBox } from '../../boxes/box.js';
 import { isReply } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import { approvalsOf } from '../../store/control.js';
+import { approvalsOf, stateOf } from '../../store/control.js';
 import { positionKey } from '../../store/keys.js';
 import type { Snapshot } from '../../store/store.js';
 import { compileSchema, type Infer, type Schema } from '../../tools/schema.js';
@@ -27,7 +27,7 @@ import type { Environment } from '../shared/environment.js';
 import { readBoxes, readWholeBoxes } from '../shared/pages.js';
 import { formatRequest } from '../turns/answer-format.js';
 import { modelOf } from '../turns/instructions.js';
-import { earlierExchange, exchangeIn, findMessage } from './answer.js';
+import { type Exchange, earlierExchange, findMessage, lastExchange } from './answer.js';
 import type { Assembly } from './assembly.js';
 import { answerSchema, checkAnswer, checkedAnswer } from './checked-answer.js';
 import type { ConversationTree } from './conversation-tree.js';
@@ -250,14 +250,18 @@ export class Conversation implements ConversationApi {
       if (first) return first.contents;
       quiet = await this.#untilQuiet(() => feed.snapshot.boxCount > seen, signal);
     }
-    // A repeated message has its own answer, whatever the conversation has gone on to do.
-    const now = fresh ? undefined : await this.#snapshot();
-    let exchange = now && earlierExchange(await sinceQuestion(now), now);
+    let exchange: Exchange | 'stopped' | undefined;
+    // A repeated message has its own answer, whatever the conversation has gone on to do, or is about to.
+    if (!fresh) {
+      const now = await this.#snapshot();
+      const boxes = await sinceQuestion(now);
+      const isOver = position !== undefined && boxes.length > 0 && stateOf(now.control) === 'quiet';
+      exchange = earlierExchange(boxes, now) ?? (isOver ? lastExchange(boxes, now) : undefined);
+    }
     if (!exchange) {
       await this.settled({ signal });
       const { snapshot } = feed;
-      exchange = exchangeIn(await sinceQuestion(snapshot));
-      if (snapshot.control.stoppedAt >= exchange.askedIn) exchange = 'stopped';
+      exchange = lastExchange(await sinceQuestion(snapshot), snapshot);
     }
     if (exchange === 'stopped') throw new MeanwhileError('stopped', 'The conversation was stopped before it answered.');
     return exchange.reply;
