@@ -37,6 +37,8 @@ export type Hint =
       readonly boxCount: number;
       readonly offset: number;
       readonly text: string;
+      /** Of the whole draft. After lost hints, a node may hold the start of another one. */
+      readonly checksum: number;
     }
   | { readonly type: 'reasoning'; readonly id: string; readonly text: string }
   | ({

@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Cluster, Hint } from '../../store/cluster.js';
 import type { Actors } from '../actor/actors.js';
@@ -51,6 +52,7 @@ export class Relay {
         boxCount: feed.snapshot.boxCount,
         offset,
         text: feed.draft.slice(offset),
+        checksum: crc32(feed.draft),
       });
     const sent = new Map<ToolCallId, string>();
     const sendOutput = ({ callId, text }: { callId: ToolCallId; text: string }) => {

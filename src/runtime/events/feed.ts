@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { crc32 } from 'node:zlib';
 import { AGENT_RESPONSE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Hint } from '../../store/cluster.js';
@@ -184,10 +185,11 @@ export class Feed {
   }
 
   /** Follows the draft of an owner on another node. A piece that does not fit what is known here is dropped. */
-  async mirrorDraft({ boxCount, offset, text }: Extract<Hint, { type: 'draft' }>): Promise<void> {
+  async mirrorDraft({ boxCount, offset, text, checksum }: Extract<Hint, { type: 'draft' }>): Promise<void> {
     if (boxCount > this.#snapshot.boxCount) await this.refresh();
     if (this.#hosted || boxCount !== this.#snapshot.boxCount || offset > this.#draft.length) return;
     const draft = this.#draft.slice(0, offset) + text;
+    if (crc32(draft) !== checksum) return;
     if (!draft.startsWith(this.#draft)) this.live({ type: 'discard' });
     if (draft !== this.#draft) this.live({ type: 'delta', text: draft.slice(this.#draft.length) });
   }
