@@ -6,5 +6,7 @@ const MAIN = fileURLToPath(new URL('main.js', import.meta.url));
 
 /** Runs main.js in a process of its own, exactly as a failure is replayed, and returns what it prints. */
 export function runSimulation(flags) {
-  return text(spawn(process.execPath, [MAIN, ...flags.split(' ')], { stdio: ['ignore', 'pipe', 'inherit'] }).stdout);
+  // Nearly all that a run allocates is soon garbage, so a large young generation saves time.
+  const args = ['--max-semi-space-size=64', MAIN, ...flags.split(' ')];
+  return text(spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'inherit'] }).stdout);
 }

@@ -9,6 +9,8 @@ import { killHosts } from './kills.js';
 const { PLANTED_BUGS } = load('planted-bugs.ts');
 
 const DEFAULTS = { seeds: 100_000, sweeps: 25, kills: 400, 'cluster-kills': 100 };
+const BATCH_SEEDS = 10_000;
+const MAX_VIOLATIONS = 30;
 
 const options = Object.fromEntries(Object.keys(DEFAULTS).map((name) => [name, { type: 'string' }]));
 const counts = { ...DEFAULTS };
@@ -30,15 +32,26 @@ async function plantBugs() {
   }
 }
 
-/** Each core gets an equal share of the seeds. */
+/** Each core takes the next batch of seeds. A broken promise ends no batch, so that one soak finds many. */
 async function simulate() {
-  const share = Math.ceil(counts.seeds / availableParallelism());
-  const searches = [];
-  for (let from = 1; from <= counts.seeds; from += share) {
-    const last = Math.min(from + share - 1, counts.seeds);
-    searches.push(runSimulation(`--from ${from} --seeds ${last} --sweeps ${counts.sweeps}`).then(JSON.parse));
-  }
-  const reports = await Promise.all(searches);
+  const size = Math.min(BATCH_SEEDS, Math.ceil(counts.seeds / availableParallelism()));
+  const reports = [];
+  let next = 1;
+  const work = async () => {
+    while (next <= counts.seeds) {
+      const [first, last] = [next, Math.min(next + size - 1, counts.seeds)];
+      next = last + 1;
+      for (let from = first; from <= last; ) {
+        if (reports.filter(({ violation }) => violation).length >= MAX_VIOLATIONS) return;
+        const report = JSON.parse(await runSimulation(`--from ${from} --seeds ${last} --sweeps ${counts.sweeps}`));
+        reports.push(report);
+        from += report.seeds;
+        if (report.violation) console.error(`Broken (${report.violation.rule}): ${report.violation.replay}`);
+      }
+      console.error(`Seeds ${first} to ${last} of ${counts.seeds} are done.`);
+    }
+  };
+  await Promise.all(Array.from({ length: availableParallelism() }, work));
   const sum = (name) => reports.reduce((total, report) => total + report[name], 0);
   const violations = reports.flatMap(({ violation }) => violation ?? []);
   conclude(
