@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { MODEL, type Place } from './contenders/contender.js';
 import { oneCertificateEnv, PLAIN_ENV } from './environment.js';
-import type { Line } from './line.js';
-import type * as Model from './model.js';
-import type * as Player from './player.js';
-import { type Remote, remote } from './remote.js';
+import type * as Model from './model/model.js';
+import type * as Player from './processes/player.js';
+import { type Remote, remote } from './processes/remote.js';
+import type { Line } from './report/line.js';
 
 const NAMES = {
   meanwhile: 'Meanwhile',
@@ -31,7 +31,7 @@ const SCRATCH = fileURLToPath(new URL('../.scratch', import.meta.url));
 /** What one row runs in: a scripted model, a scratch folder, and the processes that the row starts. */
 export class Arena {
   readonly #processes: Remote<unknown>[] = [];
-  readonly #model = this.spawn<typeof Model>(new URL('./model.js', import.meta.url));
+  readonly #model = this.spawn<typeof Model>(new URL('./model/model.js', import.meta.url));
   readonly #url = this.#model.call('listen');
   readonly #root = mkdir(SCRATCH, { recursive: true }).then(() => mkdtemp(join(SCRATCH, 'row-')));
 
@@ -63,7 +63,7 @@ export class Arena {
   async player({ name, oneCertificate }: Entrant): Promise<Remote<typeof Player>> {
     const place = await this.place();
     const env = oneCertificate ? await oneCertificateEnv(place.home) : PLAIN_ENV;
-    const player = this.spawn<typeof Player>(new URL('./player.js', import.meta.url), env);
+    const player = this.spawn<typeof Player>(new URL('./processes/player.js', import.meta.url), env);
     await player.call('start', name, place);
     return player;
   }

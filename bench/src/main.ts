@@ -2,12 +2,12 @@ import { writeFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { now } from './measure.js';
-import { isMet } from './outcome.js';
-import { publish, toJson } from './publish.js';
-import { type Result, resultOf } from './results.js';
+import { isMet } from './report/outcome.js';
+import { publish, toJson } from './report/publish.js';
+import { type Result, resultOf } from './report/results.js';
+import { duration, mediansTable, padded, storesTable, targetsTable } from './report/tables.js';
 import { ROWS } from './rows/index.js';
 import { Stores } from './scale/stores.js';
-import { duration, mediansTable, padded, storesTable, targetsTable } from './tables.js';
 
 const USAGE = `Usage: npm run bench -- [--publish] [row...]
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Arena, type Entrant, labelOf } from './arena.js';
-import type { Wait } from './plans.js';
-import type { Run, Schedule } from './player.js';
+import type { Wait } from './model/plans.js';
+import type { Run, Schedule } from './processes/player.js';
 
 /** A contender, and how the model waits in it. */
 export interface Lane extends Entrant {

@@ -1,5 +1,5 @@
 import type { Arena } from './arena.js';
-import type { Outcome } from './outcome.js';
+import type { Outcome } from './report/outcome.js';
 import type { Stores } from './scale/stores.js';
 
 /** One workload. To add one, write it in `rows/` and list it in `rows/index.ts`. */

@@ -1,5 +1,5 @@
 import { Agent, type AgentInputItem, OpenAIProvider, Runner, setTracingDisabled, tool, user } from '@openai/agents';
-import { TOOLS } from '../plans.js';
+import { TOOLS } from '../model/plans.js';
 import { type Contender, DESCRIPTION, INSTRUCTIONS, MODEL, type Place, runStep, StepInput } from './contender.js';
 
 /** It calls the model directly, and keeps its history in memory. */

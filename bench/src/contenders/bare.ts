@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { lockedThread, startAppServer, writeCatalogue } from '../internals.js';
-import { TOOLS } from '../plans.js';
+import { TOOLS } from '../model/plans.js';
 import { type Contender, DESCRIPTION, INSTRUCTIONS, type Place, runStep, StepInput } from './contender.js';
 
 /**

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { planOf, resultOf } from '../plans.js';
+import { planOf, resultOf } from '../model/plans.js';
 
 export const MODEL = 'gpt-6.3-astra';
 /** All that the peers are told, so that Meanwhile's own instructions count against it in full. */

@@ -1,5 +1,5 @@
 import { open, tool } from '../../../dist/index.js';
-import { TOOLS } from '../plans.js';
+import { TOOLS } from '../model/plans.js';
 import { type Contender, DESCRIPTION, type Place, runStep, StepInput } from './contender.js';
 
 /** Settings are the defaults, so each step is synced to disk. */

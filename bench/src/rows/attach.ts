@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { stripVTControlCharacters } from 'node:util';
 import { MAIN } from '../command.js';
-import { PROGRESS } from '../endless-job.js';
 import { PLAIN_ENV } from '../environment.js';
 import { median, now, timed } from '../measure.js';
-import { ANSWER, prompt, QUESTION } from '../plans.js';
+import { ANSWER, prompt, QUESTION } from '../model/plans.js';
+import { PROGRESS } from '../processes/endless-job.js';
 import type { Row } from '../row.js';
 
 const RUNS = 31;
@@ -14,7 +14,7 @@ const GIVE_UP_MS = 30_000;
 const ID = 'job';
 const MESSAGE = prompt('one', ID);
 const SCREEN = [MESSAGE, QUESTION, ANSWER, PROGRESS];
-const TOOLS = fileURLToPath(new URL('../endless-job.js', import.meta.url));
+const TOOLS = fileURLToPath(new URL('../processes/endless-job.js', import.meta.url));
 const STARTING = 'Starting.';
 const CTRL_D = '\x04';
 

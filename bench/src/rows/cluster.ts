@@ -1,8 +1,8 @@
 import { noPostgres, startPostgres } from '../../../test/support/postgres-server.js';
 import type { Arena } from '../arena.js';
-import type * as Node from '../cluster-node.js';
 import { now, sum, timed } from '../measure.js';
-import type { Outcome } from '../outcome.js';
+import type * as Node from '../processes/cluster-node.js';
+import type { Outcome } from '../report/outcome.js';
 import type { Row } from '../row.js';
 
 const CONVERSATIONS = 1000;
@@ -18,7 +18,7 @@ async function measure(arena: Arena, server: Server): Promise<Outcome> {
   await server.sql(url, 'CREATE EXTENSION pg_stat_statements');
   // Room for all on each, or the survivor could not take over.
   const start = async (name: string, doomed: boolean) => {
-    const node = arena.spawn<typeof Node>(new URL('../cluster-node.js', import.meta.url));
+    const node = arena.spawn<typeof Node>(new URL('../processes/cluster-node.js', import.meta.url));
     const pid = await node.call('start', url, await arena.place(), CONVERSATIONS, doomed);
     return { node, pid, ids: Array.from({ length: CONVERSATIONS / 2 }, (_, index) => `${name}${index}`) };
   };

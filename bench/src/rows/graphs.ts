@@ -1,8 +1,8 @@
-import type { Line } from '../line.js';
 import { median, sum } from '../measure.js';
-import type { Figure } from '../outcome.js';
-import { floorMs, MIX_SIZE, planOf } from '../plans.js';
+import { floorMs, MIX_SIZE, planOf } from '../model/plans.js';
 import { LANES, race } from '../race.js';
+import type { Line } from '../report/line.js';
+import type { Figure } from '../report/outcome.js';
 import type { Row } from '../row.js';
 
 const RUNS = 5;

@@ -1,14 +1,14 @@
 import type { Arena } from '../arena.js';
-import type { Line } from '../line.js';
-import type * as LongHistory from '../long-history.js';
 import { median } from '../measure.js';
+import type * as LongHistory from '../processes/long-history.js';
+import type { Line } from '../report/line.js';
 import type { Row } from '../row.js';
 
 const RUNS = 5;
 
 async function measure(arena: Arena, boxes: number) {
   const place = await arena.place();
-  const alone = arena.alone<typeof LongHistory>(new URL('../long-history.js', import.meta.url));
+  const alone = arena.alone<typeof LongHistory>(new URL('../processes/long-history.js', import.meta.url));
   await alone('fill', place, boxes);
   const reopen: number[] = [];
   const read: number[] = [];

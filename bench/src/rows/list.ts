@@ -1,9 +1,9 @@
 import { median } from '../measure.js';
+import { number } from '../report/tables.js';
 import type { Row } from '../row.js';
 import type * as Listing from '../scale/listing.js';
 import { LARGE } from '../scale/population.js';
 import { onEachStore } from '../scale/stores.js';
-import { number } from '../tables.js';
 
 const SIZES = [1000, LARGE];
 

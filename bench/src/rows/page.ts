@@ -1,9 +1,9 @@
 import type { Browser, Page } from 'playwright-core';
 import { browserPath, launchBrowser } from '../../../test/support/browser.js';
 import type { Arena } from '../arena.js';
-import type * as LongHistory from '../long-history.js';
 import { median, timed } from '../measure.js';
-import type * as PageServer from '../page-server.js';
+import type * as LongHistory from '../processes/long-history.js';
+import type * as PageServer from '../processes/page-server.js';
 import type { Row } from '../row.js';
 
 const [SMALL, LARGE] = [100, 100_000];
@@ -14,12 +14,12 @@ const TOKEN = 'bench';
 
 async function addressOf(arena: Arena, boxes: number): Promise<string> {
   const place = await arena.place();
-  const id = await arena.alone<typeof LongHistory>(new URL('../long-history.js', import.meta.url))(
+  const id = await arena.alone<typeof LongHistory>(new URL('../processes/long-history.js', import.meta.url))(
     'fill',
     place,
     boxes,
   );
-  const server = arena.spawn<typeof PageServer>(new URL('../page-server.js', import.meta.url));
+  const server = arena.spawn<typeof PageServer>(new URL('../processes/page-server.js', import.meta.url));
   return `${await server.call('serve', place.data, TOKEN)}#token=${TOKEN}&conversation=${id}`;
 }
 

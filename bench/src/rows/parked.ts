@@ -2,14 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Arena } from '../arena.js';
 import { oneCertificateEnv } from '../environment.js';
 import { median } from '../measure.js';
-import type { Figure } from '../outcome.js';
+import type { Figure } from '../report/outcome.js';
+import { number } from '../report/tables.js';
 import type { Row } from '../row.js';
 import type * as Fill from '../scale/fill.js';
 import { LARGE } from '../scale/population.js';
 import type { Site } from '../scale/site.js';
 import { FILL, type Kind, NO_COUNTERS, onEachStore, type Stores } from '../scale/stores.js';
 import type * as Waking from '../scale/waking.js';
-import { number } from '../tables.js';
 
 const SMALL = 100;
 const DUE = 1000;

@@ -1,6 +1,6 @@
-import type { Line } from '../line.js';
 import { median } from '../measure.js';
 import { AGENTS, ANY, BARE, race } from '../race.js';
+import type { Line } from '../report/line.js';
 import type { Row } from '../row.js';
 
 const RUNS = 5;

@@ -1,6 +1,6 @@
 import { type Entrant, labelOf } from '../arena.js';
 import { median } from '../measure.js';
-import type { Run } from '../player.js';
+import type { Run } from '../processes/player.js';
 import type { Row } from '../row.js';
 
 const WARM_TURNS = 5;

@@ -1,7 +1,7 @@
 import type { ConversationEvent, Runtime } from '../../../dist/index.js';
 import { TOOL_RESULT } from '../../../dist/state/index.js';
 import { now } from '../measure.js';
-import { DONE, prompt, resultOf } from '../plans.js';
+import { DONE, prompt, resultOf } from '../model/plans.js';
 import { writtenBytes } from '../usage.js';
 import { openAt, type Site } from './site.js';
 

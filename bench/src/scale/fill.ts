@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { postgres } from '../../../dist/postgres.js';
 import { type NewConversation, openStore, SqliteStore, type Store } from '../internals.js';
-import { prompt } from '../plans.js';
+import { prompt } from '../model/plans.js';
 import { type Member, population, TEMPLATE_PLANS } from './population.js';
 import { holdsWithin, openAt, type Site } from './site.js';
 

@@ -2,7 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { crc32, deflateSync } from 'node:zlib';
 import { readAttachment } from '../../../dist/state/index.js';
 import { now } from '../measure.js';
-import { prompt } from '../plans.js';
+import { prompt } from '../model/plans.js';
 import { watchMemory } from '../usage.js';
 import { openAt, type Site } from './site.js';
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { agent, type OpenOptions, open, type Runtime, tool } from '../../../dist/index.js';
 import { postgres } from '../../../dist/postgres.js';
 import { DESCRIPTION, type Place, StepInput } from '../contenders/contender.js';
-import { resultOf, TOOLS } from '../plans.js';
+import { resultOf, TOOLS } from '../model/plans.js';
 
 /** A Codex home and a store. The store is the SQLite folder `data`, unless `database` is a PostgreSQL URL. */
 export interface Site extends Place {

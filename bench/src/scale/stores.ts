@@ -1,7 +1,7 @@
 import { noPostgres, startPostgres } from '../../../test/support/postgres-server.js';
 import { Arena } from '../arena.js';
-import type { Line } from '../line.js';
-import type { Figure, Outcome } from '../outcome.js';
+import type { Line } from '../report/line.js';
+import type { Figure, Outcome } from '../report/outcome.js';
 import type * as Fill from './fill.js';
 import type { Site } from './site.js';
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Runtime } from '../../../dist/index.js';
 import { TOOL_RESULT } from '../../../dist/state/index.js';
 import { now } from '../measure.js';
-import { DONE, resultOf } from '../plans.js';
+import { DONE, resultOf } from '../model/plans.js';
 import { watchMemory } from '../usage.js';
 import { holdsWithin, openAt, type Site } from './site.js';
 

@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Chat, type Contender, type Place, stepCount } from './contenders/contender.js';
-import { now, sum } from './measure.js';
-import { DONE, planOf, prompt, QUESTION, type Wait } from './plans.js';
+import { type Chat, type Contender, type Place, stepCount } from '../contenders/contender.js';
+import { now, sum } from '../measure.js';
+import { DONE, planOf, prompt, QUESTION, type Wait } from '../model/plans.js';
 
-export { usage } from './usage.js';
+export { usage } from '../usage.js';
 
 // Plays the user's part against one contender, in that contender's own process.
 

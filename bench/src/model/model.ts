@@ -4,8 +4,8 @@ import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { now } from '../measure.js';
 import { decide, type Item, type Request } from './decide.js';
-import { now } from './measure.js';
 import { lastPromptIn, planOf, QUESTION } from './plans.js';
 
 // A Responses API on loopback. What it answers follows from the request alone; `traffic` only keeps count.

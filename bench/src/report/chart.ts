@@ -1,4 +1,4 @@
-import { median } from './measure.js';
+import { median } from '../measure.js';
 import type { Result } from './results.js';
 import { duration, number, size } from './tables.js';
 

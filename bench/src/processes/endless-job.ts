@@ -1,8 +1,8 @@
 // A module for `--tools`.
 import { once } from 'node:events';
-import { tool } from '../../dist/index.js';
-import { DESCRIPTION, StepInput } from './contenders/contender.js';
-import { TOOLS } from './plans.js';
+import { tool } from '../../../dist/index.js';
+import { DESCRIPTION, StepInput } from '../contenders/contender.js';
+import { TOOLS } from '../model/plans.js';
 
 export const PROGRESS = 'Still at work.';
 

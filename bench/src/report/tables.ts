@@ -1,7 +1,7 @@
+import { median } from '../measure.js';
+import { LANES } from '../race.js';
 import type { Line } from './line.js';
-import { median } from './measure.js';
 import { isMet } from './outcome.js';
-import { LANES } from './race.js';
 import type { Result } from './results.js';
 
 export function number(value: number, digits = 3): string {

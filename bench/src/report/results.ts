@@ -1,8 +1,8 @@
 import { cpus, loadavg, totalmem, type } from 'node:os';
-import { Arena } from './arena.js';
+import { Arena } from '../arena.js';
+import type { Row } from '../row.js';
+import type { Stores } from '../scale/stores.js';
 import type { Outcome } from './outcome.js';
-import type { Row } from './row.js';
-import type { Stores } from './scale/stores.js';
 
 /** A row's raw samples, and the conditions under which they were taken. */
 export interface Result extends Outcome, Omit<Row, 'run'> {

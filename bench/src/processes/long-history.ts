@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
-import { open } from '../../dist/index.js';
-import { ConversationState } from '../../dist/state/index.js';
-import type { Place } from './contenders/contender.js';
-import { timed } from './measure.js';
-import { prompt } from './plans.js';
+import { open } from '../../../dist/index.js';
+import { ConversationState } from '../../../dist/state/index.js';
+import type { Place } from '../contenders/contender.js';
+import { timed } from '../measure.js';
+import { prompt } from '../model/plans.js';
 
 // The parts of the `history` row. Each is called in a new process, so none finds its code already compiled.
 

@@ -1,10 +1,10 @@
-import { open, type Runtime, tool } from '../../dist/index.js';
-import { postgres } from '../../dist/postgres.js';
-import { DESCRIPTION, type Place, runStep, StepInput } from './contenders/contender.js';
-import { now } from './measure.js';
-import { DONE, prompt, resultOf, TOOLS } from './plans.js';
+import { open, type Runtime, tool } from '../../../dist/index.js';
+import { postgres } from '../../../dist/postgres.js';
+import { DESCRIPTION, type Place, runStep, StepInput } from '../contenders/contender.js';
+import { now } from '../measure.js';
+import { DONE, prompt, resultOf, TOOLS } from '../model/plans.js';
 
-export { usage } from './usage.js';
+export { usage } from '../usage.js';
 
 // One server of the cluster row, in a process of its own.
 

@@ -1,7 +1,7 @@
-import { open } from '../../dist/index.js';
-import { createHandler } from '../../dist/server/index.js';
-import { say, scriptedModel } from '../../dist/testing/index.js';
-import { listen } from './internals.js';
+import { open } from '../../../dist/index.js';
+import { createHandler } from '../../../dist/server/index.js';
+import { say, scriptedModel } from '../../../dist/testing/index.js';
+import { listen } from '../internals.js';
 
 // The server of the `page` row, in a process of its own. Its model streams, which that of the other rows does not.
 

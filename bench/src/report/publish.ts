@@ -1,12 +1,12 @@
 import { execSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { readFile, writeFile } from 'node:fs/promises';
+import { ROWS } from '../rows/index.js';
 import { chart } from './chart.js';
 import type { Result } from './results.js';
-import { ROWS } from './rows/index.js';
 import { compact, storesTable, targetsTable, tasksTable, timesList } from './tables.js';
 
-const ROOT = new URL('../../', import.meta.url);
+const ROOT = new URL('../../../', import.meta.url);
 const RESULTS = new URL('bench/results.json', ROOT);
 const PAGE = new URL('docs/performance.md', ROOT);
 const CHART = new URL('docs/performance.svg', ROOT);
