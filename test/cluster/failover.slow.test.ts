@@ -1,42 +1,16 @@
-import { once } from 'node:events';
-import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { createHandler } from '../../src/server/index.js';
 import { resultsOf } from '../support/harness.js';
 import { noPostgres } from '../support/postgres.js';
 import { startPooler } from '../support/postgres-pooler.js';
-import { startPostgres } from '../support/postgres-server.js';
+import { startAddress, startDatabase, startStandby } from '../support/postgres-standby.js';
 import { expectSound, startCluster } from './support.js';
 
 const LEASE_MS = 10_000;
 const PAST_LEASE_MS = LEASE_MS + 2000;
 const BUSY = ['a', 'b', 'c', 'd'];
 const HELD = ['local', 'remote'];
-
-async function startDatabase(primary?) {
-  const server = await startPostgres(['fsync=off'], primary?.port);
-  onTestFinished(() => server.close());
-  return server;
-}
-
-/** One address for the database, as a host gives. Moving it leaves open connections where they are. */
-async function startAddress(port: number) {
-  const proxy = createServer((client) => {
-    const server = connect(port, '127.0.0.1');
-    client.on('error', () => {}).on('close', () => server.destroy());
-    server.on('error', () => {}).on('close', () => client.destroy());
-    client.setNoDelay().pipe(server.setNoDelay()).pipe(client);
-  });
-  await once(proxy.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void proxy.close());
-  return {
-    of: (url) => Object.assign(new URL(url), { port: proxy.address().port }).href,
-    moveTo(server) {
-      port = server.port;
-    },
-  };
-}
 
 /**
  * Runs `fault` while two servers take messages that start local and remote tools, and one call of each kind stays open.
@@ -138,12 +112,7 @@ describe.skipIf(noPostgres)('no acknowledged message is lost and no tool runs tw
   ])('when the primary %s and a synchronous standby is promoted', async (_what, fail) => {
     const primary = await startDatabase();
     const url = await primary.database();
-    const standby = await startDatabase(primary);
-    await primary.sql(url, "ALTER SYSTEM SET synchronous_standby_names = '*'");
-    await primary.sql(url, 'SELECT pg_reload_conf()');
-    await expect
-      .poll(() => primary.sql(url, 'SELECT sync_state FROM pg_stat_replication'))
-      .toEqual([{ sync_state: 'sync' }]);
+    const standby = await startStandby(primary, url);
     const address = await startAddress(primary.port);
     const fault = away(primary[fail], PAST_LEASE_MS, () => {
       // The address moves first, so nodes also meet a server that is still read-only.

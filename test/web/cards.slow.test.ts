@@ -100,6 +100,42 @@ test('a deferred call and a sub-agent have lanes, a lane opens its card, and the
   await card('build').getByRole('img', { name: 'Running' }).waitFor();
 });
 
+test('a Cancel that comes too late says so, and the card keeps its result', async () => {
+  const { page, chat, run, card, button, notice } = await start(calls([call('build')]));
+  const { finish } = await run();
+  await page.route(/\/cancel\b/, async (route) => {
+    finish('9 pages');
+    await chat.settled();
+    await route.continue();
+  });
+  await button('Cancel').click();
+  expect(await notice('Too late to cancel').textContent()).toContain('build had already ended.');
+  await card('build').getByRole('img', { name: 'Done' }).waitFor();
+  expect(await card('build').textContent()).toContain('9 pages');
+  await button('Dismiss').click();
+  await notice('Too late').waitFor({ state: 'detached' });
+});
+
+test("a long state leaves room for the list's time, and at 375 px for the link to a fork's original", async () => {
+  const { page, chat, shows, state } = await start('Heard.');
+  await shows('Heard.');
+  await chat.settled();
+  await server.runtime.fork(chat.id, 'fork');
+  const fork = await server.runtime.conversation('fork');
+  replies.set('Start three.', calls([call('build'), call('job'), call('job')]));
+  await fork.send('Start three.');
+  await page.goto(`${server.url}#conversation=${fork.id}`);
+  await state('1 tool running, 2 results to come');
+  const row = page.locator('a[aria-current]');
+  const label = await row.getByText('1 tool running, 2 results to come').boundingBox();
+  expect(label.x + label.width).toBeLessThanOrEqual((await row.locator('time').boundingBox()).x);
+
+  await page.setViewportSize({ width: 375, height: 667 });
+  const heading = page.locator('.heading');
+  const [link, whole] = [await heading.getByRole('link').boundingBox(), await heading.boundingBox()];
+  expect(link.x + 20).toBeLessThan(whole.x + whole.width);
+});
+
 test.for([
   ['light and wide', { colorScheme: 'light', viewport: { width: 1280, height: 2000 } }],
   ['dark and narrow', { colorScheme: 'dark', viewport: { width: 375, height: 2000 } }],

@@ -8,7 +8,10 @@ import { lines, spaceBelow, start, workspace } from './cards-support.js';
 test('a denial takes a reason, and a decision that comes too late says so', async () => {
   const { page, chat, ask, card, button, notice, shows } = await start(calls([call('deploy')]));
   await page.getByRole('textbox', { name: 'Reason' }).fill('Not on a Friday.');
-  await page.keyboard.press('Enter');
+  await card('deploy').locator('summary').click();
+  await button('Deny').waitFor({ state: 'detached' });
+  await button('Review').click();
+  await page.getByRole('textbox', { name: 'Reason' }).press('Enter');
   await shows('Denied: Not on a Friday.');
   expect(await card('deploy').locator('.call-time').textContent()).toBe('Denied');
   await chat.settled();

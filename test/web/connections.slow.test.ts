@@ -5,6 +5,7 @@ import { expectSound, obedient, startCluster } from '../cluster/support.js';
 import { deferred, heldTool, outline, setUp } from '../support/harness.js';
 import { keyLogin, startOpenAi } from '../support/openai.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
+import { startAddress, startDatabase, startStandby } from '../support/postgres-standby.js';
 import { serveRuntime, startServer, TOKEN } from '../support/server.js';
 import { openTab } from './support.js';
 
@@ -101,6 +102,37 @@ describe.skipIf(noPostgres)('on PostgreSQL', () => {
     await expect.poll(() => page.getByRole('alert').count()).toBe(0);
     const [{ id }] = await client.list();
     const sent = ['run local', 'Sent in the gap.', 'Sent with no database.'];
+    await expectSound(await client.conversation(id), sent);
+    expect(await page.getByRole('article', { name: 'You' }).allTextContents()).toEqual(sent);
+    expect(gate.runs).toHaveLength(1);
+  }, 180_000);
+
+  test('a result and a message wait for the store while the primary is down, and go on when a standby is promoted', async () => {
+    const primary = await startDatabase();
+    const url = await primary.database();
+    const standby = await startStandby(primary, url);
+    const address = await startAddress(primary.port);
+    const { model, gate, client } = await startCluster({ database: () => address.of(url) });
+    const env = { GATE: gate.url, MEANWHILE_STORE: address.of(url) };
+    const server = await startServer(model, ['--tools', 'test/cluster/tools.js'], env);
+    const { page, send, state, card, replies } = await openTab(server.url, `token=${TOKEN}`);
+    await send('run local');
+    const { finish } = await gate.run();
+    await state('1 tool running');
+
+    await primary.stop();
+    finish('9 pages');
+    const notice = page.getByRole('alert').filter({ hasText: 'Waiting for the store' });
+    expect(await notice.textContent({ timeout: 60_000 })).toContain('The work resumes by itself.');
+    await send('Sent with no primary.');
+    address.moveTo(standby);
+    await standby.promote();
+    await expect.poll(replies, { timeout: 60_000 }).toContainEqual(expect.stringContaining('Sent with no primary.'));
+    await state('Quiet');
+    await expect.poll(() => page.getByRole('alert').count()).toBe(0);
+    expect(await card('local').textContent()).toContain('9 pages');
+    const [{ id }] = await client.list();
+    const sent = ['run local', 'Sent with no primary.'];
     await expectSound(await client.conversation(id), sent);
     expect(await page.getByRole('article', { name: 'You' }).allTextContents()).toEqual(sent);
     expect(gate.runs).toHaveLength(1);

@@ -25,6 +25,8 @@ export function CallCard({ call, undecided, actions }: Props) {
   asked.current = approval ?? asked.current;
   const [chosen, setChosen] = useState<boolean>();
   const open = chosen ?? asked.current !== undefined;
+  // The form goes when the card is closed, and what was typed in it must not.
+  const [reason, setReason] = useState('');
   const now = useNow(look.tone === 'running', 100);
   const summary = useMemo(() => summaryOf(call), [call.arguments, approval, result]);
   // Cancel, Approve and Deny disappear once used, so the keyboard's focus moves to the header first.
@@ -33,9 +35,9 @@ export function CallCard({ call, undecided, actions }: Props) {
     header.current?.focus({ preventScroll: true });
     actions.cancel(call);
   };
-  const decide = (approved: boolean, reason?: string) => {
+  const decide = (approved: boolean) => {
     header.current?.focus({ preventScroll: true });
-    actions.decide(call, approved, reason);
+    actions.decide(call, approved, reason.trim() || undefined);
   };
   return (
     <article class={`call is-${look.tone}`} aria-label={`Call of ${name}`}>
@@ -51,7 +53,7 @@ export function CallCard({ call, undecided, actions }: Props) {
         </summary>
         {open && (
           <CallDetails call={call} asked={asked.current}>
-            {approval && <DecisionForm undecided={undecided} onDecide={decide} />}
+            {approval && <DecisionForm undecided={undecided} reason={reason} onReason={setReason} onDecide={decide} />}
           </CallDetails>
         )}
       </details>

@@ -7,12 +7,13 @@ const SETTLE_MS = 600;
 interface Props {
   /** Names every call that awaits a decision. */
   readonly undecided: string;
-  readonly onDecide: (approved: boolean, reason?: string) => void;
+  readonly reason: string;
+  readonly onReason: (reason: string) => void;
+  readonly onDecide: (approved: boolean) => void;
 }
 
 /** The buttons ignore clicks for a moment after a card appears or disappears, which can move them under the pointer. */
-export function DecisionForm({ undecided, onDecide }: Props) {
-  const [reason, setReason] = useState('');
+export function DecisionForm({ undecided, reason, onReason, onDecide }: Props) {
   const [settled, setSettled] = useState<string>();
   useEffect(() => {
     const timer = setTimeout(() => setSettled(undecided), SETTLE_MS);
@@ -22,7 +23,7 @@ export function DecisionForm({ undecided, onDecide }: Props) {
   const decide = (event: MouseEvent, approved: boolean) => {
     event.preventDefault();
     // A key press has a click count of 0. It is always safe, since the focus moves with its card.
-    if (!moving || event.detail === 0) onDecide(approved, reason.trim() || undefined);
+    if (!moving || event.detail === 0) onDecide(approved);
   };
   return (
     <form class="decision">
@@ -31,7 +32,7 @@ export function DecisionForm({ undecided, onDecide }: Props) {
         placeholder="Reason (optional)"
         dir="auto"
         value={reason}
-        onInput={({ currentTarget }) => setReason(currentTarget.value)}
+        onInput={({ currentTarget }) => onReason(currentTarget.value)}
       />
       <button type="submit" class="button" aria-disabled={moving} onClick={(event) => decide(event, false)}>
         Deny

@@ -10,7 +10,7 @@ interface Props {
   readonly info?: ConversationInfo;
   /** Resolves with whether the title was stored. */
   readonly onRename?: (title: string) => Promise<boolean>;
-  /** The start of the line under the title. */
+  /** The state and the count of tokens, for the line under the title. */
   readonly children: ComponentChildren;
 }
 
@@ -34,10 +34,12 @@ export function Heading({ title, info, onRename, children }: Props) {
         {editing && <TitleField title={title} onSave={save} onCancel={close} />}
         {onRename && <IconButton icon="pencil" label="Rename" onClick={() => setEditing(true)} />}
       </div>
-      {children}
-      {info?.forkedFrom && <Origin label="Fork of" id={info.forkedFrom.id} />}
-      {info?.parent !== undefined && <Origin label="Sub-agent of" id={info.parent} />}
-      {info && info.agent !== 'default' && <span class="origin">Agent: {info.agent}</span>}
+      <div class="facts">
+        {children}
+        {info?.forkedFrom && <Origin label="Fork of" id={info.forkedFrom.id} />}
+        {info?.parent !== undefined && <Origin label="Sub-agent of" id={info.parent} />}
+        {info && info.agent !== 'default' && <span>Agent: {info.agent}</span>}
+      </div>
     </div>
   );
 }
@@ -84,7 +86,7 @@ function Origin({ label, id }: { label: string; id: string }) {
     describeIfThere(id).then(setOrigin, () => undefined);
   }, [id]);
   return (
-    <span class="origin">
+    <span>
       {label}{' '}
       {origin ? (
         <a class="link" href={linkTo(id)}>

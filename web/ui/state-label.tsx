@@ -19,5 +19,9 @@ function describe({ state, retry, calls }: ConversationStatus, paused: boolean):
 
 export function StateLabel({ status, paused }: { status: ConversationStatus; paused: boolean }) {
   const [look, label] = describe(status, paused);
-  return <span class={`state is-${look}`}>{label}</span>;
+  return (
+    <span class={`state is-${look}`} title={label}>
+      {label}
+    </span>
+  );
 }
