@@ -34,6 +34,8 @@ export class WaitWitness {
   #begun = false;
   /** The last response that began to wait. Its wait for `all` outlasts its turn if the conversation is parked. */
   #lastBegun: WaitingResponse | undefined;
+  /** A wait whose turn was interrupted while a write was refused, until the end of that turn is stored. */
+  #closing: WaitingResponse | undefined;
 
   constructor(ledger: Ledger, calls: CallWitness) {
     this.#calls = calls;
@@ -61,6 +63,14 @@ export class WaitWitness {
   ended(): void {
     this.#waiting = undefined;
     this.#begun = false;
+    this.#closing = undefined;
+  }
+
+  /** Either the write is given up, or `waitMs` has passed and the results that came before it are still to be stored. */
+  interruptedWhileRefused(): void {
+    const closing = this.#begun ? this.#waiting : undefined;
+    this.ended();
+    this.#closing = closing;
   }
 
   /** The model is asked again on the thread that waited. The boxes after `given`, up to `through`, must say why. */
@@ -91,9 +101,12 @@ export class WaitWitness {
     const response = this.#waiting;
     if (control.owed) this.#heldBack.clear();
     if (before.waitsForAll && this.#lastBegun) this.#parkedWaitWritten(this.#lastBegun);
-    if (!response) return;
     // A turn that is closed during its wait ends with an empty Agent Response.
-    const closed = this.#begun && added.some(({ type, contents }) => type === 'Agent Response' && !contents);
+    const endsTurn = added.some(({ type, contents }) => type === 'Agent Response' && !contents);
+    if (this.#closing && !control.owed && this.#listIsOpen(this.#closing)) this.#holdBack(this.#closing);
+    if (endsTurn || control.owed) this.#closing = undefined;
+    if (!response) return;
+    const closed = this.#begun && endsTurn;
     if (closed) this.ended();
     if (control.owed) return;
 

@@ -93,7 +93,7 @@ export class Witness extends Ledger {
 
   /** Giving a write up ends the open turn, and its wait with it. */
   interrupted(): void {
-    if (this.#commits.last === 'refused') this.waits.ended();
+    if (this.#commits.last === 'refused') this.waits.interruptedWhileRefused();
   }
 
   /** A refusal makes an owner give up only if it is still loading, or is told to close. */
