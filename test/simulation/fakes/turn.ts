@@ -231,14 +231,18 @@ export class FakeTurn implements Turn {
   async #ask(response: Response, callId: string, earlier: readonly Promise<void>[]): Promise<void> {
     await Promise.all(earlier);
     if (this.#world.random.chance(0.5)) await this.#pause(`ask for ${callId}`);
-    response.lastEventAt = this.#world.now;
     this.#waiting += 1;
-    await new Promise<void>((resolve) =>
+    const answered = new Promise<void>((resolve) =>
       this.#held.asked(callId, () => {
         this.#waiting -= 1;
         resolve();
       }),
     );
+    // The runtime hears of the request one microtask later, and a hurried step can let time pass before that.
+    void Promise.resolve().then(() => {
+      response.lastEventAt = this.#world.now;
+    });
+    await answered;
   }
 
   /** Ends a response, and resolves once its calls are answered, which is what sets off the next request. */
