@@ -12,7 +12,12 @@ export function tokenKey(callId: ToolCallId): string {
   return `\ntoken ${callId}`;
 }
 
+/** It is there if this call of a sub-agent ended while its task was still on the way to the child. */
+export function withdrawnKey(callId: ToolCallId): string {
+  return `\nwithdrawn ${callId}`;
+}
+
 /** Whether an entry is about a message, and so belongs in a full export. */
 export function isMessageKey(key: string): boolean {
-  return !key.startsWith(tokenKey(''));
+  return !key.startsWith(tokenKey('')) && !key.startsWith(withdrawnKey(''));
 }

@@ -1,6 +1,7 @@
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { agent, subagent } from '../../src/index.js';
 import { readCallEnd } from '../../src/state/index.js';
+import { SqliteStore } from '../../src/store/sqlite/store.js';
 import { call, calls, fail, usage } from '../../src/testing/index.js';
 import { eventOf, heldTool, openOn, resultsOf, startModel } from '../support/harness.js';
 
@@ -166,4 +167,18 @@ test("a child's stall leaves none of its calls running", async () => {
   const { signal } = await work.started;
   await expect.poll(() => signal.reason?.code).toBe('cancelled');
   work.finish('');
+});
+
+test('a task that arrives after its call was cancelled is dropped', async () => {
+  const { chat, runtime, children } = await setUp();
+  const { create } = SqliteStore.prototype;
+  const spy = vi.spyOn(SqliteStore.prototype, 'create').mockImplementationOnce(async function (...child) {
+    await chat.cancel(chat.status().calls[0].callId);
+    return create.apply(this, child);
+  });
+  onTestFinished(() => spy.mockRestore());
+  expect(await chat.ask('Ask work')).toMatch(/^Cancelled/);
+  await expect.poll(children).toHaveLength(1);
+  const [{ id }] = await children();
+  expect(await (await runtime.conversation(id)).ask('Count.')).toBe('1 messages');
 });

@@ -90,7 +90,13 @@ export class Actor {
     this.#turns = new TurnLoop(env, agent, journal, feed, () => this.#setTimers());
     this.#outbox = new Outbox(env, delivery, journal, feed, () => void this.close());
     alarms.clear(feed.id);
-    this.#target = { agent, journal, turns: this.#turns, readKey: (key) => env.store.readKey(feed.id, key) };
+    this.#target = {
+      agent,
+      journal,
+      turns: this.#turns,
+      readKey: (key) => env.store.readKey(feed.id, key),
+      readParentKey: async (key) => (feed.parent === undefined ? undefined : env.store.readKey(feed.parent, key)),
+    };
     feed.attachActor(ownership.description, history);
     ownership.lost?.addEventListener('abort', () => this.#break(ownership.lost?.reason));
   }

@@ -7,7 +7,7 @@ import { readToolBox } from '../../boxes/tool-boxes.js';
 import type { ForwardedApproval } from '../../store/control.js';
 import { findCall } from '../../store/control.js';
 import type { Files } from '../../store/files.js';
-import { positionKey } from '../../store/keys.js';
+import { positionKey, withdrawnKey } from '../../store/keys.js';
 import { failed } from '../../tools/outcome.js';
 import type { SettingsUpdate } from '../../view/interface/options.js';
 import { recordChildChange } from '../calls/child-link.js';
@@ -55,6 +55,7 @@ export interface CommandTarget {
   readonly journal: Journal;
   readonly turns: TurnLoop;
   readKey(key: string): Promise<string | undefined>;
+  readParentKey(key: string): Promise<string | undefined>;
 }
 
 export const STOPPED = 'Cancelled: the user stopped the conversation. It may have done a part of its work.';
@@ -117,9 +118,11 @@ function unknownCommand({ type }: { type: string }): MeanwhileError {
 }
 
 async function send(
-  { journal, readKey }: CommandTarget,
+  { journal, readKey, readParentKey }: CommandTarget,
   { boxes, files, key, reportTo }: Extract<Command, { type: 'send' }>,
 ): Promise<boolean> {
+  // A parent's owner that froze past its lease can hand over a task after the next owner has withdrawn it.
+  if (reportTo && (await readParentKey(withdrawnKey(reportTo))) !== undefined) return false;
   if (key?.digest) {
     const known = journal.unstoredKey(key.name) ?? (await readKey(key.name));
     if (known === key.digest) return false;

@@ -10,7 +10,7 @@ import { readToolBox } from '../../boxes/tool-boxes.js';
 import type { BoxValue, Call } from '../../state/values.js';
 import type { CallControl, ParkedPhase } from '../../store/control.js';
 import { childOf, findCall } from '../../store/control.js';
-import { tokenKey } from '../../store/keys.js';
+import { tokenKey, withdrawnKey } from '../../store/keys.js';
 import { failed } from '../../tools/outcome.js';
 import { latestOutput } from '../../view/output-change.js';
 import type { Journal } from './journal.js';
@@ -86,7 +86,10 @@ export function recordResult(journal: Journal, callId: ToolCallId, result: CallR
   if (!call) return false;
   for (const file of result.attachments ?? []) journal.accept(writeAttachment({ ...file, callId }));
   const child = childOf(call);
-  if (child && result.child !== child.id) journal.record.childAbandoned(child.id, callId);
+  if (child && result.child !== child.id) {
+    journal.record.childAbandoned(child.id, callId);
+    if (child.task !== undefined) journal.addKey(withdrawnKey(callId), child.id);
+  }
   const end = callEndOf(call, result, journal.now());
   const output = (CUT_SHORT.has(end.ending) && journal.outputOf(callId)) || undefined;
   const outcome = output ? { ...result, text: `${result.text}\nIts output so far:\n${latestOutput(output)}` } : result;

@@ -104,6 +104,12 @@ export class CallWitness {
     const run = { signal, ownership, at: world.now };
     ledger.require(call, 'stored first', 'a tool started before its call was stored.');
     if (!call) return run;
+    call.idempotencyKey ??= idempotencyKey;
+    ledger.require(
+      call.idempotencyKey === idempotencyKey,
+      'rerun',
+      `${call.label} ran again with another idempotency key.`,
+    );
     if (ownership !== ledger.ownership) return this.#launchedLate(call, run);
     const require = (holds: boolean, rule: Rule, problem: string) =>
       ledger.require(holds, rule, `${call.label} ${problem}.`);
@@ -119,11 +125,9 @@ export class CallWitness {
     if (lastRun) {
       require(call.mayRerun && lastRun.ownership < ownership, 'one result', 'ran twice');
       require(call.crashesAtLeast <= MAX_CRASHES, 'rerun', `ran again after ${call.crashesAtLeast} crashes`);
-      require(call.idempotencyKey === idempotencyKey, 'rerun', 'ran again with another idempotency key');
     }
     require(call.saved.includes(saved), 'saved', `found ${saved} in saved, and not ${call.saved.join(' or ')}`);
     call.saved = [saved];
-    call.idempotencyKey = idempotencyKey;
     call.runs.push(run);
     const running = this.running().filter(({ runs }) => !runs.at(-1)?.deferral).length;
     require(running <= world.profile.limits.concurrentTools, 'limits', `made ${running} tools run at once`);

@@ -33,6 +33,8 @@ export class TurnWitness {
   #crashes = 0;
   /** The failed turns of this owner since anything last gave it cause to start counting again. */
   #streak: (Fault & { readonly at: number })[] = [];
+  /** The last of them has not been stored. */
+  #failureIsUnstored = false;
   #mayResetFailures = false;
   /** A request for approval has ended a wait since nothing was last owed. It is the only such cause with no box. */
   #wokenByApproval = false;
@@ -65,6 +67,13 @@ export class TurnWitness {
   failed({ code, overloaded }: Fault): void {
     if (code === 'interrupted' || this.#ledger.isPending('send', 'retry', 'stop')) return;
     this.#streak.push({ code, overloaded, at: this.#ledger.world.now });
+    this.#failureIsUnstored = true;
+  }
+
+  /** An owner that gives a write up forgets a failure that it has not stored, as a crash would. */
+  writeRefused(): void {
+    if (this.#failureIsUnstored) this.#streak.pop();
+    this.#failureIsUnstored = false;
   }
 
   completed(thread: WatchedThread): void {
@@ -81,6 +90,7 @@ export class TurnWitness {
     if (before.stall && !control.stall) ledger.require(nudged, 'stall', 'it left its stall unasked.');
     if (control.stall && control.stall.code !== before.stall?.code) this.#stalled(control.stall);
     if (added.some(isCheckpoint)) this.progressed();
+    if (control.failures > before.failures) this.#failureIsUnstored = false;
     if (control.failures < before.failures) {
       ledger.require(nudged || this.#mayResetFailures, 'stall', 'its count of failures fell for no reason.');
     }

@@ -88,6 +88,7 @@ export class Witness extends Ledger {
   writeRefused(): void {
     this.#commitEnded('refused');
     this.#mayHaveRewound.add(this.ownership);
+    this.turns.writeRefused();
     if (this.isPending('send', 'retry', 'stop')) this.turns.nudged();
   }
 
