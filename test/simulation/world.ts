@@ -189,6 +189,8 @@ export class World implements Stage {
     host.closing = true;
     void runtime.close().then(async () => {
       await host.wait('host: start again');
+      // A lapse that ended after the store was closed has given the lease back, and no process is left to renew it.
+      host.leased = false;
       // A command that is still using the store ends with the process.
       for (const { pending } of this.witnesses.values()) {
         for (const command of pending) {
