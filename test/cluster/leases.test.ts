@@ -1,9 +1,12 @@
-import { describe, expect, test } from 'vitest';
+import { setImmediate } from 'node:timers/promises';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { MeanwhileError } from '../../src/index.js';
 import { postgres } from '../../src/postgres.js';
+import { Feed } from '../../src/runtime/events/feed.js';
 import { readToolBox } from '../../src/state/index.js';
 import { openStore, storeSetting } from '../../src/store/setting.js';
-import { call } from '../../src/testing/index.js';
+import { busy } from '../../src/store/store.js';
+import { call, pause } from '../../src/testing/index.js';
 import { deferred, eventOf, heldTool, openOn, resultsOf, startModel } from '../support/harness.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
 import { expectSound, obedient } from './support.js';
@@ -61,6 +64,58 @@ describe.skipIf(noPostgres)('an owner that is in doubt about its lease or its la
     await endLease(url);
     refusing = false;
     expect(await answer).toBe('Hello.');
+  });
+
+  test('settled does not miss a posted message when the conversation is closed as it loads', async () => {
+    const [url, model] = await Promise.all([server.database(), startModel(obedient)]);
+    const [collected, answered] = [deferred(), deferred()];
+    const late = (lease) => ({
+      ...lease,
+      async commit(change) {
+        collected.resolve();
+        await answered.promise;
+        await lease.commit(change);
+      },
+    });
+    const owner = await openOn(model, { store: withLeases(url, late) });
+    const chat = await owner.conversation('c', { resume: false });
+    const other = await (await openOn(model, { store: postgres(url, { capacity: 0 }) })).conversation('c');
+    const retrying = chat.retry();
+    await collected.promise;
+    await other.send('Hello.');
+    const settling = chat.settled().catch(({ code }) => code);
+    await setImmediate();
+    const closing = chat.close();
+    answered.resolve();
+    await Promise.all([retrying, closing]);
+    expect(await settling).toBe('closed');
+  });
+
+  test('an owner that has lost its lease unawares gives a repeated ask its own answer', async () => {
+    const script = [pause(deferred().promise), 'Four.', 'Six.'];
+    const [url, model] = await Promise.all([server.database(), startModel(script)]);
+    const learnt = new AbortController();
+    let unaware = false;
+    const learnLate = (lease) => ({
+      ...lease,
+      lost: learnt.signal,
+      mail: () => (unaware ? Promise.resolve([]) : lease.mail()),
+      commit: (change) => (unaware ? Promise.resolve() : lease.commit(change)),
+    });
+    const stale = await (await openOn(model, { store: withLeases(url, learnLate) })).conversation('c');
+    await stale.send('Two and two?', { key: 'k' });
+    await model.request(({ message }) => message === 'Two and two?');
+    unaware = true;
+    await endLease(url);
+    const chat = await (await openOn(model, { store: postgres(url) })).conversation('c');
+    await chat.settled();
+    expect(await chat.ask('Three and three?')).toBe('Six.');
+    const watching = vi.spyOn(Feed.prototype, 'watch');
+    onTestFinished(() => watching.mockRestore());
+    const again = stale.ask('Two and two?', { key: 'k' });
+    await vi.waitFor(() => expect(watching).toHaveBeenCalled(), 10_000);
+    learnt.abort(busy('c'));
+    expect(await again).toBe('Four.');
   });
 
   test("the model's cancel is stored once, though the answer to its write is lost", async () => {

@@ -1,5 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
+import { Actor } from '../../src/runtime/actor/actor.js';
+import { Feed } from '../../src/runtime/events/feed.js';
 import { SqliteStore } from '../../src/runtime/internals.js';
 import { call, fail, messageUser, pause } from '../../src/testing/index.js';
 import { deferred, eventOf, heldTool, setUp, stateOf } from '../support/harness.js';
@@ -91,6 +93,25 @@ test('asking again gives the same answer when the next message comes meanwhile, 
   await chat.stop();
   stopped.resolve();
   expect(await again).toBe('Four.');
+});
+
+test('an ask for the first reply ends with a turn that says nothing, though the next message comes at once', async () => {
+  const { chat } = await setUp([undefined, 'Hello.']);
+  const next = deferred();
+  const [{ apply }, { watch }] = [Actor.prototype, Feed.prototype];
+  onTestFinished(() => void vi.restoreAllMocks());
+  // The turn is over before the ask looks, and the next message is sent just as it does.
+  vi.spyOn(Actor.prototype, 'apply').mockImplementationOnce(async function (command) {
+    const fresh = await apply.call(this, command);
+    await chat.settled();
+    vi.spyOn(Feed.prototype, 'watch').mockImplementationOnce(function (watcher) {
+      next.resolve(chat.send('Hello?'));
+      return watch.call(this, watcher);
+    });
+    return fresh;
+  });
+  expect(await chat.ask('Say nothing.', { wait: 'reply' })).toBe('');
+  await next.promise;
 });
 
 test('a schema that cannot be used is refused before anything is sent', async () => {

@@ -79,7 +79,7 @@ export class Conversation implements ConversationApi {
 
   /** Resolves when no turn and no tool is left. On a stall, it rejects with the stall's code. */
   async settled(options: WaitOptions = {}): Promise<void> {
-    await this.#untilQuiet(() => false, parseArgument('options', Signal, Object(options).signal));
+    await this.#untilQuiet(parseArgument('options', Signal, Object(options).signal));
   }
 
   /**
@@ -244,31 +244,35 @@ export class Conversation implements ConversationApi {
       return index < 0 ? [] : boxes.slice(index);
     };
 
-    for (let quiet = wait !== 'reply'; !quiet; ) {
+    let quiet: Snapshot | undefined;
+    while (wait === 'reply' && !quiet) {
       const seen = feed.snapshot.boxCount;
       const first = (await sinceQuestion(await this.#snapshot())).find(isReply);
       if (first) return first.contents;
-      quiet = await this.#untilQuiet(() => feed.snapshot.boxCount > seen, signal);
+      quiet = await this.#untilQuiet(signal, () => feed.snapshot.boxCount > seen);
     }
     let exchange: Exchange | 'stopped' | undefined;
     // A repeated message has its own answer, whatever the conversation has gone on to do, or is about to.
-    if (!fresh) {
+    if (!fresh && !quiet) {
       const now = await this.#snapshot();
       const boxes = await sinceQuestion(now);
       const isOver = position !== undefined && boxes.length > 0 && stateOf(now.control) === 'quiet';
       exchange = earlierExchange(boxes, now) ?? (isOver ? lastExchange(boxes, now) : undefined);
     }
     if (!exchange) {
-      await this.settled({ signal });
-      const { snapshot } = feed;
-      exchange = lastExchange(await sinceQuestion(snapshot), snapshot);
+      const end = quiet ?? (await this.#untilQuiet(signal));
+      const boxes = await sinceQuestion(end);
+      // An owner that had lost its lease unawares may not have known, above, that the exchange was over.
+      exchange = (fresh ? undefined : earlierExchange(boxes, end)) ?? lastExchange(boxes, end);
     }
     if (exchange === 'stopped') throw new MeanwhileError('stopped', 'The conversation was stopped before it answered.');
     return exchange.reply;
   }
 
-  /** Resolves with true once the conversation is quiet, or with false as soon as `sooner` holds. */
-  async #untilQuiet(sooner: () => boolean, signal?: AbortSignal): Promise<boolean> {
+  /** Resolves with the conversation's snapshot once it is quiet, or with nothing as soon as `sooner` holds. */
+  #untilQuiet(signal: AbortSignal | undefined): Promise<Snapshot>;
+  #untilQuiet(signal: AbortSignal | undefined, sooner: () => boolean): Promise<Snapshot | undefined>;
+  async #untilQuiet(signal: AbortSignal | undefined, sooner = () => false): Promise<Snapshot | undefined> {
     const feed = this.#feed;
     if (feed.ended) throw feed.ended;
     let closed: Error | undefined;
@@ -284,13 +288,13 @@ export class Conversation implements ConversationApi {
     this.#waits.add(onClosed);
     try {
       if (!feed.fault) await this.#router.catchUp(feed);
-      return await new Promise<boolean>((resolve, reject) => {
+      return await new Promise<Snapshot | undefined>((resolve, reject) => {
         check = (_events, end = closed) => {
           // Set each time, as another handle's `close` must not leave this wait hanging.
           if (!end) feed.attended = true;
           const { state, stall } = feed.status();
-          if (sooner()) resolve(false);
-          else if (state === 'quiet') resolve(true);
+          if (sooner()) resolve(undefined);
+          else if (state === 'quiet') resolve(feed.snapshot);
           else if (stall) reject(new MeanwhileError(stall.code, stall.message));
           else if (end) reject(end);
         };

@@ -125,8 +125,8 @@ export class ClusterRouter implements Router {
     await actor?.caughtUp().catch((error) => {
       if (!actor.closing) throw error;
     });
-    // If it has just lost the conversation, the store has the truth.
-    await actor?.closing;
+    // If it has just lost the conversation, or was closed as soon as it had loaded, the store has the truth.
+    await (actor ? actor.closing : this.#actors.untilLoadedOrClosed(feed.id));
     await feed.refresh();
   }
 
