@@ -30,7 +30,7 @@ const newId = () => randomBytes(4).toString('hex');
 
 /** Starts a contender, and runs one conversation through it so that no row pays for its start. */
 export async function start(name: string, place: Place): Promise<void> {
-  const module = (await import(`./contenders/${name}.js`)) as { start(place: Place): Promise<Contender> };
+  const module = (await import(`../contenders/${name}.js`)) as { start(place: Place): Promise<Contender> };
   contender = await module.start(place);
   await play(await contender.chat(newId()), name === 'codex-sdk' ? 'turn' : 'warm');
 }
