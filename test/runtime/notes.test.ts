@@ -57,7 +57,7 @@ test("check_calls gives each open call's state, age and latest output", async ()
   context.show('97 of 100');
   clock.pass(150_000);
   await chat.send('How is it going?');
-  await clock.skip(30);
+  await clock.skip(50);
   const { box } = await eventOf(chat, ({ box }) => box?.type === 'Agent Response' && box.contents !== '');
   expect(box.contents.replaceAll(/\w{24}\//g, '#').split('\n')).toEqual([
     '--- slow, #1: running, called 3 min ago',

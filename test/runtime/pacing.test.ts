@@ -7,7 +7,7 @@ import { deferred, eventOf, outline, startModel, stateOf } from '../support/harn
 
 const RESPONSE_MS = 300;
 const GRACE_MS = 100;
-const GATHER_MS = 30;
+const GATHER_MS = 50;
 const WAIT_MS = 77_000;
 
 const job = (name) => call('job', { name });

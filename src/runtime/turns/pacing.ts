@@ -10,7 +10,7 @@ import type { Environment } from '../shared/environment.js';
 // Every model request costs the user money, so these waits decide when one is worth making.
 
 const GRACE_MS = 100;
-const GATHER_MS = 30;
+const GATHER_MS = 50;
 /** The longest that the first result of a list waits for the rest of that list under `any`. */
 const MAX_BATCH_MS = 400;
 
