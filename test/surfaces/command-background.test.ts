@@ -38,6 +38,7 @@ test('a killed host is replaced by the next command, with its flags, however lon
   await building();
   const { pid, socket } = filesOf('job').read().host;
   expect(statSync(dirname(socket)).mode & 0o777).toBe(0o700);
+  await expect.poll(async () => (await command('list')).stdout).toContain('needs approval (deploy)');
   process.kill(pid, 'SIGKILL');
   expect((await command('list')).stdout).toContain('paused, needs approval (deploy)');
 
