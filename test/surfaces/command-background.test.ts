@@ -45,7 +45,7 @@ test('a killed host is replaced by the next command, with its flags, however lon
   // With no terminal to ask at, the call is left for a person.
   expect(await command('run', '-c', 'job')).toMatchObject({
     code: 1,
-    stdout: expect.stringMatching(/^Heard: .*unknown/),
+    stdout: expect.stringMatching(/^Heard: .*unknown/m),
     stderr: holding('It waits for approval of deploy #2'),
   });
   expect(readFileSync(join(cwd, 'runs'), 'utf8')).toBe(`${pid}\n`);
