@@ -4,14 +4,16 @@ export type { ChatBox, NewBox } from './boxes/box.js';
 export type { ToolCallId } from './boxes/call-id.js';
 export type { FileChange, Preview } from './boxes/file-change.js';
 export type { CodexOptions } from './codex/process/binary.js';
+export type { ConversationApi, RuntimeApi } from './interface/api.js';
+export type { ModelChoice, Models, RateLimit } from './interface/models.js';
+export type * from './interface/options.js';
+export type { AgentDefinition as Agent, WrappedCall } from './runtime/agents/agent.js';
 export { agent, subagent } from './runtime/api/agent.js';
 export type { Conversation } from './runtime/api/conversation.js';
-export type { ConversationApi, RuntimeApi } from './runtime/api/interface.js';
 export { type OpenOptions, open } from './runtime/api/open.js';
 export type { Runtime } from './runtime/api/runtime.js';
-export type { AgentDefinition as Agent, WrappedCall } from './runtime/shared/agent.js';
-export type { Logger } from './runtime/shared/environment.js';
-export type { Limits } from './runtime/shared/limits.js';
+export type { Logger } from './runtime/environment.js';
+export type { Limits } from './runtime/limits.js';
 export type { StoreSetting } from './store/setting.js';
 export type { Attachment } from './tools/attachment.js';
 export type { Schema } from './tools/schema.js';
@@ -26,7 +28,5 @@ export type {
   Stall,
   StatusChange,
 } from './view/events.js';
-export type { ModelChoice, Models, RateLimit } from './view/interface/models.js';
-export type * from './view/interface/options.js';
 export { applyStatusChange } from './view/status-change.js';
 export type { Budget, Usage } from './view/usage.js';

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { parseArgument } from './runtime/shared/arguments.js';
+import { parseArgument } from './runtime/arguments.js';
 import { PostgresStore } from './store/postgres/store.js';
 import { type StoreSetting, storeSetting } from './store/setting.js';
 
-export { startWorker, type Worker, type WorkerOptions } from './runtime/cluster/worker.js';
+export { startWorker, type Worker, type WorkerOptions } from './runtime/workers/worker.js';
 
 export interface PostgresOptions {
   /** How many conversations this node owns at most. Work beyond that is left to other nodes. Defaults to 500. */

@@ -3,7 +3,7 @@ import { newKey } from '../src/client/arguments.js';
 import { Http } from '../src/client/http.js';
 import { type ConversationApi, connect, readAttachment } from '../src/client/index.js';
 import { type ConnectOptions, settingsOf } from '../src/client/settings.js';
-import type { About } from '../src/view/interface/about.js';
+import type { About } from '../src/interface/about.js';
 import { noteAnswer, token } from './session.js';
 import { noteServerTime } from './ui/server-clock.js';
 

@@ -1,16 +1,17 @@
 import { MeanwhileError } from '../base/errors.js';
 import type { ChatBox } from '../boxes/box.js';
-import type { ConversationApi, RuntimeApi } from '../runtime/api/interface.js';
-import { type ExportedText, linesOf } from '../runtime/api/transfer/lines.js';
-import type { BoxEvent, ConversationEvent } from '../view/events.js';
+import type { ConversationApi, RuntimeApi } from '../interface/api.js';
+import { linesOf } from '../interface/export-lines.js';
 import type {
   ConversationInfo,
   ConversationOptions,
   EventOptions,
+  ExportedText,
   HistoryOptions,
   ListOptions,
   NewConversationOptions,
-} from '../view/interface/options.js';
+} from '../interface/options.js';
+import type { BoxEvent, ConversationEvent } from '../view/events.js';
 import { checkOptions, invalid, pathOf } from './arguments.js';
 import { RemoteConversation } from './conversation.js';
 import { checkEventOptions, followEvents } from './events.js';

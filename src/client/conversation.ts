@@ -1,18 +1,9 @@
 import { MeanwhileError, messageOf } from '../base/errors.js';
 import type { ChatBox } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-import { answerSchema, checkAnswer, checkedAnswer } from '../runtime/api/checked-answer.js';
-import type { ConversationApi } from '../runtime/api/interface.js';
-import {
-  checkIsSchema,
-  type Infer,
-  ignoringUnwantedNulls,
-  isStandard,
-  type Schema,
-  standard,
-} from '../tools/portable-schema.js';
-import type { BoxEvent, ConversationEvent, ConversationStatus } from '../view/events.js';
-import type { Models } from '../view/interface/models.js';
+import type { ConversationApi } from '../interface/api.js';
+import { answerSchema, checkAnswer, checkedAnswer } from '../interface/checked-answer.js';
+import type { Models } from '../interface/models.js';
 import type {
   AskOptions,
   ConversationInfo,
@@ -21,7 +12,16 @@ import type {
   SendOptions,
   SettingsUpdate,
   WaitOptions,
-} from '../view/interface/options.js';
+} from '../interface/options.js';
+import {
+  checkIsSchema,
+  type Infer,
+  ignoringUnwantedNulls,
+  isStandard,
+  type Schema,
+  standard,
+} from '../interface/portable-schema.js';
+import type { BoxEvent, ConversationEvent, ConversationStatus } from '../view/events.js';
 import { callPath, checkOptions, checkSignal, exactJson, filesOf, invalid, newKey, pathOf } from './arguments.js';
 import { checkEventOptions, followEvents } from './events.js';
 import { PassingError } from './failures.js';

@@ -1,6 +1,6 @@
 import { hasCode, MeanwhileError } from '../base/errors.js';
+import type { ConversationInfo, EventOptions } from '../interface/options.js';
 import type { ConversationEvent, ConversationStatus } from '../view/events.js';
-import type { ConversationInfo, EventOptions } from '../view/interface/options.js';
 import { checkCounts, checkOptions, checkSignal, invalid, pathOf } from './arguments.js';
 import { Continuation } from './continuation.js';
 import { PassingError, Retries } from './failures.js';

@@ -15,8 +15,10 @@ export { type CallEnd, type Decision, type Ending, readCallEnd } from '../boxes/
 export type { ToolCallId } from '../boxes/call-id.js';
 export { type Checkpoint, readCheckpoint } from '../boxes/checkpoint.js';
 export { readToolBox, type ToolBox } from '../boxes/tool-boxes.js';
-export type { ConversationApi, RuntimeApi } from '../runtime/api/interface.js';
-export type { Schema } from '../tools/portable-schema.js';
+export type { ConversationApi, RuntimeApi } from '../interface/api.js';
+export type { ModelChoice, Models, RateLimit } from '../interface/models.js';
+export type * from '../interface/options.js';
+export type { Schema } from '../interface/portable-schema.js';
 export type { Call, CallFile, CallResult, WholeCall } from '../view/call.js';
 export type { Change, Entry } from '../view/change.js';
 export { ConversationView } from '../view/conversation-view.js';
@@ -30,8 +32,6 @@ export type {
   Stall,
   StatusChange,
 } from '../view/events.js';
-export type { ModelChoice, Models, RateLimit } from '../view/interface/models.js';
-export type * from '../view/interface/options.js';
 export { applyStatusChange } from '../view/status-change.js';
 export { revealHidden } from '../view/text/hidden-characters.js';
 export type { Budget, Usage } from '../view/usage.js';

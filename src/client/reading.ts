@@ -1,6 +1,6 @@
 import type { ChatBox } from '../boxes/box.js';
+import type { ConversationInfo, HistoryOptions, ListOptions } from '../interface/options.js';
 import type { BoxEvent } from '../view/events.js';
-import type { ConversationInfo, HistoryOptions, ListOptions } from '../view/interface/options.js';
 import { checkCounts, checkOptions, exactJson, invalid, pathOf } from './arguments.js';
 import type { Call, Http } from './http.js';
 

@@ -1,5 +1,5 @@
+import type { Models } from '../interface/models.js';
 import type { NativeCall } from '../state/native-calls.js';
-import type { Models } from '../view/interface/models.js';
 import type { Usage } from '../view/usage.js';
 import type { CodexError } from './errors.js';
 

@@ -2,10 +2,10 @@
 // moving or renaming a source file changes only this list. The package does not export it.
 import type { Provider } from '../codex/provider.js';
 import type { Store } from '../store/store.js';
+import type { AgentDefinition } from './agents/agent.js';
 import { Runtime } from './api/runtime.js';
-import type { AgentDefinition } from './shared/agent.js';
-import type { Clock } from './shared/clock.js';
-import { type Limits, LimitsSchema } from './shared/limits.js';
+import type { Clock } from './clock.js';
+import { type Limits, LimitsSchema } from './limits.js';
 
 export { type ErrorCode, MeanwhileError } from '../base/errors.js';
 export type { ChatBox, NewBox } from '../boxes/box.js';
@@ -26,8 +26,8 @@ export type {
   TurnEvent,
   TurnOptions,
 } from '../codex/provider.js';
+export type { Control, ParkedPhase } from '../domain/control.js';
 export type { Cluster, CommandToPost, Hint, Posted } from '../store/cluster.js';
-export type { Control, ParkedPhase } from '../store/control.js';
 export { controlWrite } from '../store/control-rows.js';
 export { PostgresStore } from '../store/postgres/store.js';
 export { SqliteStore } from '../store/sqlite/store.js';

@@ -5,7 +5,7 @@ import { methodNotAllowed } from 'hono/method-not-allowed';
 import { matchedRoutes } from 'hono/route';
 import manifest from 'meanwhile-codex/package.json' with { type: 'json' };
 import { type Logger, MeanwhileError, type Runtime } from '../index.js';
-import { parseArgument } from '../runtime/shared/arguments.js';
+import { parseArgument } from '../runtime/arguments.js';
 import { listIssues } from '../tools/tool.js';
 import { type Access, type Authorize, scopedAccess, tokenAccess } from './access/access.js';
 import { crossOrigin, noForgery, sameSite } from './access/origins.js';

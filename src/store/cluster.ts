@@ -1,8 +1,8 @@
 import type { Context } from '../base/context.js';
 import type { MeanwhileError } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
+import type { Files } from '../domain/files.js';
 import type { OutputChange } from '../view/output-change.js';
-import type { Files } from './files.js';
 
 /** A command on its way to a conversation's owner. The store does not read `command`. */
 export interface CommandToPost {

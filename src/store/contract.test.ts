@@ -12,8 +12,8 @@ import {
 } from '../../test/support/stores.js';
 import { readAttachment, writeAttachment } from '../boxes/attachment.js';
 import { newBox } from '../boxes/box.js';
-import { newControl } from './control.js';
-import { detachFile, restoreFile } from './files.js';
+import { newControl } from '../domain/control.js';
+import { detachFile, restoreFile } from '../domain/files.js';
 import { PostgresStore } from './postgres/store.js';
 
 function contract({ place, setUp, owned }) {

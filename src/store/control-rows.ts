@@ -1,6 +1,6 @@
+import type { CallControl, Control, Settings } from '../domain/control.js';
+import { approvalsOf, dueAtOf, isUnfinished, stateOf, turnIsDue } from '../domain/control.js';
 import type { ConversationStatus } from '../view/events.js';
-import type { CallControl, Control, Settings } from './control.js';
-import { approvalsOf, dueAtOf, isUnfinished, stateOf, turnIsDue } from './control.js';
 
 // A store keeps a control record in three places, so that a write costs only what has changed: a row for each open
 // call, the settings, and the rest.

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { hasCode, type MeanwhileError } from '../base/errors.js';
-import { type CallControl, type Control, newControl, type Settings } from './control.js';
+import { type CallControl, type Control, newControl, type Settings } from '../domain/control.js';
 import { parseStored } from './damage.js';
 import { inboxEntryOf } from './rows.js';
 import type { Description, Origin } from './store.js';

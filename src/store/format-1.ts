@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { CallControl, Control } from './control.js';
+import type { CallControl, Control } from '../domain/control.js';
 import { parseStored } from './damage.js';
 
 /** Format 1 gives a call's phase by two optional fields. With neither, the call is running. */

@@ -2,10 +2,10 @@ import type { Context } from '../base/context.js';
 import { MeanwhileError } from '../base/errors.js';
 import type { ChatBox, NewBox } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
+import type { Control } from '../domain/control.js';
+import type { Files } from '../domain/files.js';
 import type { BoxTime, ConversationStatus } from '../view/events.js';
 import type { Cluster, Dispatch, PostedCommand } from './cluster.js';
-import type { Control } from './control.js';
-import type { Files } from './files.js';
 
 export interface TimedBox {
   readonly box: ChatBox;

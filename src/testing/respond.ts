@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isJsonObject } from '../base/json-text.js';
-import { imageTokens } from '../codex/adapter/image-tokens.js';
+import { imageTokens } from '../domain/image-tokens.js';
 import { FAULTS } from './faults.js';
 import { LIVE_MESSAGE_ID, type ModelRequest } from './request.js';
 import type { SearchEndpoint } from './search-endpoint.js';

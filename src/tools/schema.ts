@@ -10,9 +10,9 @@ import {
   problem,
   type Schema,
   standard,
-} from './portable-schema.js';
+} from '../interface/portable-schema.js';
 
-export type { Checked, CompiledSchema, Infer, JsonSchema, Schema } from './portable-schema.js';
+export type { Checked, CompiledSchema, Infer, JsonSchema, Schema } from '../interface/portable-schema.js';
 
 import { loadAjv } from '../bundling.js';
 

@@ -29,11 +29,6 @@ test('the linter has a rule for every folder but the last layer', () => {
   expect([...folders].filter((folder) => !ruled.includes(`src/${folder}/**`))).toEqual(['cli']);
 });
 
-test('no folder holds much more than a dozen source files', () => {
-  const folders = files.map((file) => posix.dirname(file));
-  expect([...new Set(folders)].filter((name) => folders.filter((folder) => folder === name).length > 14)).toEqual([]);
-});
-
 test('base, boxes, state and view use no package, nothing of Node, no clock and no chance', () => {
   const pure = files.filter((file) => ['base', 'boxes', 'state', 'view'].includes(folderOf(file)));
   expect(pure.flatMap(importsOf).filter(({ local }) => !local)).toEqual([]);

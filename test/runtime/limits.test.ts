@@ -3,7 +3,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { Adapter } from '../../src/codex/index.js';
 import { tool } from '../../src/index.js';
-import { LimitsSchema } from '../../src/runtime/shared/limits.js';
+import { LimitsSchema } from '../../src/runtime/limits.js';
 import { call, rawCall } from '../../src/testing/index.js';
 import { echo } from '../support/echo.js';
 import { deferred, heldTool, openOn, outline, resultsOf, setUp, stateOf } from '../support/harness.js';

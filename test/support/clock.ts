@@ -1,8 +1,8 @@
 import { expect, onTestFinished } from 'vitest';
 import { Adapter } from '../../src/codex/index.js';
+import { withDefaultAgent } from '../../src/runtime/agents/agents.js';
 import { Runtime } from '../../src/runtime/api/runtime.js';
-import { withDefaultAgent } from '../../src/runtime/shared/agents.js';
-import { LimitsSchema } from '../../src/runtime/shared/limits.js';
+import { LimitsSchema } from '../../src/runtime/limits.js';
 import { SqliteStore } from '../../src/store/sqlite/store.js';
 
 /** Time passes only when the test says so. A wait that should not happen therefore never ends. */

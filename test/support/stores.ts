@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished } from 'vitest';
 import { newBox } from '../../src/boxes/box.js';
-import { newControl } from '../../src/store/control.js';
+import { newControl } from '../../src/domain/control.js';
 import { PostgresStore } from '../../src/store/postgres/store.js';
 import { SqliteStore } from '../../src/store/sqlite/store.js';
 import { noPostgres, usePostgres } from './postgres.js';

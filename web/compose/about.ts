@@ -1,4 +1,4 @@
-import type { About } from '../../src/view/interface/about.js';
+import type { About } from '../../src/interface/about.js';
 import { readAbout } from '../api.js';
 import { keep, Table } from './kept.js';
 

@@ -1,7 +1,7 @@
 import type { Attachment } from '../../src/boxes/attachment.js';
 import { checkFileName, imageType, textOfFile } from '../../src/boxes/file-contents.js';
 import { newKey } from '../../src/client/arguments.js';
-import type { About } from '../../src/view/interface/about.js';
+import type { About } from '../../src/interface/about.js';
 
 type Limits = About['limits'];
 

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { dataFolder } from '../../runtime/shared/data-folder.js';
+import { dataFolder } from '../../store/data-folder.js';
 import { backUp } from '../../store/sqlite/backup.js';
 import type { StoreFlags } from '../host/flags.js';
 import { storeUrl } from '../host/store.js';

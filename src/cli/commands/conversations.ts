@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { addAbortSignal } from 'node:stream';
 import { messageOf } from '../../base/errors.js';
 import type { ConversationInfo, OpenCall } from '../../index.js';
-import type { RuntimeApi } from '../../runtime/api/interface.js';
+import type { RuntimeApi } from '../../interface/api.js';
 import type { Filter } from '../../store/store.js';
 import { clearKilledHosts } from '../detached/process/lock.js';
 import { during, filesOfFamily } from '../detached/reach.js';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, MeanwhileError } from '../../base/errors.js';
 import { type ConversationInfo, open } from '../../index.js';
-import type { RuntimeApi } from '../../runtime/api/interface.js';
+import type { RuntimeApi } from '../../interface/api.js';
 import { clearKilledHosts } from '../detached/process/lock.js';
 import { during, reading, topmost } from '../detached/reach.js';
 import { HostFiles } from '../detached/record.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { RuntimeApi } from '../../runtime/api/interface.js';
+import type { RuntimeApi } from '../../interface/api.js';
 import type { ConversationStatus, OpenCall } from '../../view/events.js';
 
 /** A conversation's events do not say when a sub-agent starts to wait, so the store is asked this often. */

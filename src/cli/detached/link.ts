@@ -1,4 +1,4 @@
-import type { ConversationApi, RuntimeApi } from '../../runtime/api/interface.js';
+import type { ConversationApi, RuntimeApi } from '../../interface/api.js';
 import { shellWord } from '../output/terminal.js';
 import type { Greeting, HostFlags } from './protocol.js';
 

@@ -1,7 +1,7 @@
 // What a terminal and a host say to each other, besides the HTTP API. Both sides always have the same version.
 import { createRequire } from 'node:module';
 import { type ErrorCode, MeanwhileError, messageOf } from '../../base/errors.js';
-import type { ConversationInfo } from '../../view/interface/options.js';
+import type { ConversationInfo } from '../../interface/options.js';
 import type { ConversationFlags } from '../host/flags.js';
 
 export const { version: VERSION } = createRequire(import.meta.url)('../../../package.json') as { version: string };

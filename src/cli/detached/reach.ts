@@ -1,5 +1,5 @@
 import { MeanwhileError } from '../../base/errors.js';
-import type { RuntimeApi } from '../../runtime/api/interface.js';
+import type { RuntimeApi } from '../../interface/api.js';
 import type { StoreFlags } from '../host/flags.js';
 import { storeOf } from '../host/store.js';
 import type { Wish } from './protocol.js';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { dataFolder } from '../../runtime/shared/data-folder.js';
+import { dataFolder } from '../../store/data-folder.js';
 import type { StoreFlags } from '../host/flags.js';
 import { storeUrl } from '../host/store.js';
 import type { HostFlags } from './protocol.js';

@@ -1,6 +1,6 @@
 import { hasCode, MeanwhileError } from '../../base/errors.js';
 import { connect } from '../../client/connect.js';
-import type { RuntimeApi } from '../../runtime/api/interface.js';
+import type { RuntimeApi } from '../../interface/api.js';
 import { lastConversation, refuseOtherOrigin } from '../host/conversation.js';
 import { newConversationId } from '../host/names.js';
 import { attachCommand, type ChatFlags, type Link, wasUsed } from './link.js';

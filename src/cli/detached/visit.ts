@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { MeanwhileError } from '../../base/errors.js';
 import { connect } from '../../client/connect.js';
-import type { RuntimeApi } from '../../runtime/api/interface.js';
+import type { RuntimeApi } from '../../interface/api.js';
 import { shellWord } from '../output/terminal.js';
 import { type Greeting, type HostMessage, TOKEN, VERSION, type Wish } from './protocol.js';
 import type { HostFiles } from './record.js';

@@ -1,5 +1,5 @@
 import { type Agent, subagent, type Tool, type ToolSource } from '../../index.js';
-import { dataFolder } from '../../runtime/shared/data-folder.js';
+import { dataFolder } from '../../store/data-folder.js';
 import { type McpOptions, mcpTools, projectInstructions, standardTools } from '../../tools/index.js';
 import { usageError } from '../output/report.js';
 import { protectedRulesFolder, withRules } from '../rules/allowed-shell.js';

@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
 import type { Attachment } from '../../index.js';
-import { LimitsSchema } from '../../runtime/shared/limits.js';
+import { LimitsSchema } from '../../runtime/limits.js';
 import { readFileData } from '../../tools/attachment.js';
 import { usageError } from '../output/report.js';
 

@@ -1,6 +1,6 @@
 import { chmod, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { dataFolder } from '../../runtime/shared/data-folder.js';
+import { dataFolder } from '../../store/data-folder.js';
 
 const OWNER_ONLY = 0o600;
 

@@ -1,7 +1,7 @@
 import { Adapter } from '../../codex/index.js';
 import type { OpenOptions, Runtime } from '../../index.js';
+import { DEFAULT_AGENT } from '../../runtime/agents/agent.js';
 import { openWith } from '../../runtime/api/open.js';
-import { DEFAULT_AGENT } from '../../runtime/shared/agent.js';
 import { agentOfFlags, defaultTools, type ToolFlags } from './default-agent.js';
 import { isMadeOfFlags, type Modules, pickAgent } from './modules.js';
 import { interruption } from './signals.js';

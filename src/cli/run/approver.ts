@@ -1,5 +1,5 @@
 import type { ConversationEvent } from '../../index.js';
-import type { ConversationApi } from '../../runtime/api/interface.js';
+import type { ConversationApi } from '../../interface/api.js';
 import { type Call, ConversationView } from '../../view/index.js';
 import { userName } from '../host/user.js';
 import { approvalLabel, wholeArguments } from '../output/call-text.js';

@@ -1,5 +1,5 @@
 import type { ConversationInfo } from '../../index.js';
-import type { ConversationApi, RuntimeApi } from '../../runtime/api/interface.js';
+import type { ConversationApi, RuntimeApi } from '../../interface/api.js';
 import { attachCommand } from '../detached/link.js';
 import type { Wish } from '../detached/protocol.js';
 import { during } from '../detached/reach.js';

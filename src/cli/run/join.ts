@@ -1,6 +1,6 @@
 import { USER_MESSAGE } from '../../boxes/box.js';
 import { type Attachment, type ConversationEvent, type ConversationInfo, MeanwhileError } from '../../index.js';
-import type { ConversationApi, RuntimeApi } from '../../runtime/api/interface.js';
+import type { ConversationApi, RuntimeApi } from '../../interface/api.js';
 import { untilIdle } from '../detached/idle.js';
 import { attachCommand } from '../detached/link.js';
 import { reachHost, reading } from '../detached/reach.js';

@@ -1,5 +1,5 @@
 import { MeanwhileError, type Runtime } from '../../index.js';
-import type { ConversationApi, RuntimeApi } from '../../runtime/api/interface.js';
+import type { ConversationApi, RuntimeApi } from '../../interface/api.js';
 import { readToolBox } from '../../state/index.js';
 import { untilIdle } from '../detached/idle.js';
 import { reachHost, reading, topmost } from '../detached/reach.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Models } from '../../view/interface/models.js';
+import type { Models } from '../../interface/models.js';
 import { CodexError } from '../errors.js';
 import { type Account, type EnvironmentKey, environmentKey } from '../process/account.js';
 import type { CodexOptions } from '../process/binary.js';

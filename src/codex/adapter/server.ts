@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Models, RateLimit } from '../../view/interface/models.js';
+import type { Models, RateLimit } from '../../interface/models.js';
 import { CodexError } from '../errors.js';
 import { type EnvironmentKey, LOGIN_IN_MEMORY, type Login, readLogin, signInWithKey } from '../process/account.js';
 import { startAppServer } from '../process/app-server.js';

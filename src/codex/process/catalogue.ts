@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { z } from 'zod';
 import { messageOf } from '../../base/errors.js';
-import type { ModelChoice } from '../../view/interface/models.js';
+import type { ModelChoice } from '../../interface/models.js';
 import { CodexError } from '../errors.js';
 import { type CodexOptions, codexBinary, codexEnv, codexHome } from './binary.js';
 import { allowedEffort, MODEL_OVERRIDES, processFlags } from './lockdown.js';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { RateLimit } from '../../view/interface/models.js';
+import type { RateLimit } from '../../interface/models.js';
 import type { Params } from './rpc.js';
 
 const LAST_DATE_SECONDS = 8.64e12;

@@ -1,5 +1,5 @@
-import { delayUntil } from '../shared/clock.js';
-import type { Environment } from '../shared/environment.js';
+import { delayUntil } from '../clock.js';
+import type { Environment } from '../environment.js';
 import { RETRY_LOAD_MS, type Resumption } from './router.js';
 
 /** Another process can store a deadline at any time, so the store is asked this often. */

@@ -1,7 +1,7 @@
 import { hasCode, MeanwhileError } from '../../base/errors.js';
 import type { Description } from '../../store/store.js';
+import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
-import type { Environment } from '../shared/environment.js';
 import type { Actors } from './actors.js';
 import type { Command } from './commands.js';
 

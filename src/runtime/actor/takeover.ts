@@ -1,4 +1,4 @@
-import { turnIsDue } from '../../store/control.js';
+import { turnIsDue } from '../../domain/control.js';
 import { failed } from '../../tools/outcome.js';
 import type { ToolRegistry } from '../../tools/registry.js';
 import type { CallResult } from '../journal/call-records.js';

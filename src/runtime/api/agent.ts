@@ -2,8 +2,8 @@ import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
 import type { Tool } from '../../tools/tool.js';
 import { tool } from '../../tools/tool.js';
-import type { AgentDefinition, StartChild } from '../shared/agent.js';
-import { checkAgent, START_CHILD, SUBAGENT } from '../shared/agent.js';
+import type { AgentDefinition, StartChild } from '../agents/agent.js';
+import { checkAgent, START_CHILD, SUBAGENT } from '../agents/agent.js';
 
 const AGENT = Symbol.for('meanwhile.agent');
 

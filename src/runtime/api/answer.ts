@@ -1,9 +1,9 @@
 import { AGENT_RESPONSE, type ChatBox, isReply, type NewBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
+import { MISFIT } from '../../interface/checked-answer.js';
 import type { Snapshot } from '../../store/store.js';
 import { STOPPED } from '../actor/commands.js';
-import { MISFIT } from './checked-answer.js';
 
 /** A message, and what came of it. */
 export interface Exchange {

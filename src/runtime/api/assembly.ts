@@ -1,17 +1,17 @@
+import { withFile } from '../../store/pages.js';
 import { Actors } from '../actor/actors.js';
 import { Alarms } from '../actor/alarms.js';
+import { withMail } from '../actor/mail.js';
 import type { Router } from '../actor/router.js';
 import { localRouter } from '../actor/router.js';
+import type { AgentDefinition } from '../agents/agent.js';
+import { Agents } from '../agents/agents.js';
 import { builtins } from '../calls/builtins.js';
-import { ClusterRouter } from '../cluster/cluster-router.js';
-import { withDispatch } from '../cluster/dispatch.js';
-import { withMail } from '../cluster/mail.js';
+import type { Environment } from '../environment.js';
 import { Feeds } from '../events/feeds.js';
-import type { AgentDefinition } from '../shared/agent.js';
-import { Agents } from '../shared/agents.js';
-import type { Environment } from '../shared/environment.js';
-import { KeptThreads } from '../shared/kept-threads.js';
-import { withFile } from '../shared/pages.js';
+import { ClusterRouter } from '../routing/router.js';
+import { KeptThreads } from '../turns/kept-threads.js';
+import { withDispatch } from '../workers/dispatch.js';
 import { ConversationTree } from './conversation-tree.js';
 
 /** What a runtime takes from the world around it. */

@@ -1,18 +1,18 @@
 import { hasCode } from '../../base/errors.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import type { ChildLink, Control } from '../../store/control.js';
-import { childOf, dueAtOf, isUnfinished } from '../../store/control.js';
+import type { ChildLink, Control } from '../../domain/control.js';
+import { childOf, dueAtOf, isUnfinished } from '../../domain/control.js';
 import type { Description } from '../../store/store.js';
 import { notFound } from '../../store/store.js';
 import type { Actors } from '../actor/actors.js';
 import type { Command } from '../actor/commands.js';
 import type { TreeDelivery } from '../actor/outbox.js';
 import type { Router } from '../actor/router.js';
+import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
 import type { Feeds } from '../events/feeds.js';
 import { refusal } from '../journal/call-records.js';
-import type { Environment } from '../shared/environment.js';
-import { emptyConversation } from './transfer/new-conversation.js';
+import { emptyConversation } from '../transfer/new-conversation.js';
 
 /** What a runtime does across a conversation, its parent and its children. */
 export class ConversationTree implements TreeDelivery {

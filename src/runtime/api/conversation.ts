@@ -3,12 +3,11 @@ import { cancelledWait, MeanwhileError } from '../../base/errors.js';
 import type { ChatBox, NewBox } from '../../boxes/box.js';
 import { isReply } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import { approvalsOf, stateOf } from '../../store/control.js';
-import { positionKey } from '../../store/keys.js';
-import type { Snapshot } from '../../store/store.js';
-import { compileSchema, type Infer, type Schema } from '../../tools/schema.js';
-import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
-import type { Models } from '../../view/interface/models.js';
+import { approvalsOf, stateOf } from '../../domain/control.js';
+import { positionKey } from '../../domain/keys.js';
+import type { ConversationApi } from '../../interface/api.js';
+import { answerSchema, checkAnswer, checkedAnswer } from '../../interface/checked-answer.js';
+import type { Models } from '../../interface/models.js';
 import type {
   AskOptions,
   EventOptions,
@@ -16,22 +15,23 @@ import type {
   SendOptions,
   SettingsUpdate,
   WaitOptions,
-} from '../../view/interface/options.js';
+} from '../../interface/options.js';
+import { readBoxes, readWholeBoxes } from '../../store/pages.js';
+import type { Snapshot } from '../../store/store.js';
+import { compileSchema, type Infer, type Schema } from '../../tools/schema.js';
+import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
 import type { Command } from '../actor/commands.js';
 import type { Router } from '../actor/router.js';
+import { BudgetSchema, checkContext, EventArguments, Name, parseArgument, Title } from '../arguments.js';
 import { givenOutcome } from '../calls/call-scope.js';
+import type { Environment } from '../environment.js';
 import { historyPage } from '../events/event-stream.js';
 import type { Feed, Watcher } from '../events/feed.js';
-import { BudgetSchema, checkContext, EventArguments, Name, parseArgument, Title } from '../shared/arguments.js';
-import type { Environment } from '../shared/environment.js';
-import { readBoxes, readWholeBoxes } from '../shared/pages.js';
 import { formatRequest } from '../turns/answer-format.js';
 import { modelOf } from '../turns/instructions.js';
 import { type Exchange, earlierExchange, findMessage, lastExchange } from './answer.js';
 import type { Assembly } from './assembly.js';
-import { answerSchema, checkAnswer, checkedAnswer } from './checked-answer.js';
 import type { ConversationTree } from './conversation-tree.js';
-import type { ConversationApi } from './interface.js';
 import { sendCommand } from './message.js';
 
 const Signal = EventArguments.shape.signal;

@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
 import { isJsonObject } from '../../base/json-text.js';
-import { isUnfinished } from '../../store/control.js';
+import { isUnfinished } from '../../domain/control.js';
+import type { ConversationInfo, ListOptions } from '../../interface/options.js';
 import type { Description, Page } from '../../store/store.js';
-import type { ConversationInfo, ListOptions } from '../../view/interface/options.js';
+import { Count, checkContext, Name, parseArgument } from '../arguments.js';
 import type { Feed } from '../events/feed.js';
 import { statusOf } from '../events/status.js';
-import { Count, checkContext, Name, parseArgument } from '../shared/arguments.js';
-import type { Limits } from '../shared/limits.js';
+import type { Limits } from '../limits.js';
 
 const Cursor = z
   .string()

@@ -3,12 +3,12 @@ import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
 import { writeAttachment } from '../../boxes/attachment.js';
 import { type NewBox, newBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../../boxes/box.js';
-import { detachFile } from '../../store/files.js';
+import { detachFile } from '../../domain/files.js';
+import type { SendOptions } from '../../interface/options.js';
 import { type Attachment, readFileData } from '../../tools/attachment.js';
-import type { SendOptions } from '../../view/interface/options.js';
 import type { Command } from '../actor/commands.js';
-import { Name, parseArgument } from '../shared/arguments.js';
-import type { Limits } from '../shared/limits.js';
+import { Name, parseArgument } from '../arguments.js';
+import type { Limits } from '../limits.js';
 
 const Options = z.strictObject({
   key: Name.optional(),

@@ -1,17 +1,17 @@
 import { z } from 'zod';
 import { Adapter } from '../../codex/adapter/adapter.js';
 import type { CodexOptions } from '../../codex/process/binary.js';
+import { dataFolder } from '../../store/data-folder.js';
 import { openStore, type StoreSetting } from '../../store/setting.js';
 import { SqliteStore } from '../../store/sqlite/store.js';
 import { MAX_DELAY_MS, type Tool, type ToolSource } from '../../tools/tool.js';
-import type { AgentDefinition } from '../shared/agent.js';
-import { withDefaultAgent } from '../shared/agents.js';
-import { parseArgument } from '../shared/arguments.js';
-import { systemClock } from '../shared/clock.js';
-import { dataFolder } from '../shared/data-folder.js';
-import type { Logger } from '../shared/environment.js';
-import type { Limits } from '../shared/limits.js';
-import { SharedOptions, StoreOption } from '../shared/options.js';
+import type { AgentDefinition } from '../agents/agent.js';
+import { withDefaultAgent } from '../agents/agents.js';
+import { parseArgument } from '../arguments.js';
+import { systemClock } from '../clock.js';
+import type { Logger } from '../environment.js';
+import type { Limits } from '../limits.js';
+import { SharedOptions, StoreOption } from '../options.js';
 import { Runtime } from './runtime.js';
 
 export interface OpenOptions {

@@ -2,38 +2,38 @@ import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
 import type { ChatBox } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import type { Description, NewConversation } from '../../store/store.js';
-import { notFound } from '../../store/store.js';
-import type { BoxEvent, ConversationEvent } from '../../view/events.js';
-import type { About } from '../../view/interface/about.js';
+import type { About } from '../../interface/about.js';
+import type { RuntimeApi } from '../../interface/api.js';
 import type {
   ConversationInfo,
   ConversationOptions,
   EventOptions,
+  ExportedText,
   HistoryOptions,
   ListOptions,
   NewConversationOptions,
-} from '../../view/interface/options.js';
+} from '../../interface/options.js';
+import { readWholeBoxes } from '../../store/pages.js';
+import type { Description, NewConversation } from '../../store/store.js';
+import { notFound } from '../../store/store.js';
+import type { BoxEvent, ConversationEvent } from '../../view/events.js';
 import { closedError } from '../actor/actors.js';
+import type { AgentDefinition } from '../agents/agent.js';
+import { Count, checkContext, checkId, EventArguments, Name, parseArgument, Title } from '../arguments.js';
 import { digestOfToken } from '../calls/call-scope.js';
-import { tokenDigestOf } from '../cluster/tokens.js';
+import type { Environment } from '../environment.js';
 import { historyPage } from '../events/event-stream.js';
 import type { Feed } from '../events/feed.js';
-import type { AgentDefinition } from '../shared/agent.js';
-import { Count, checkContext, checkId, EventArguments, Name, parseArgument, Title } from '../shared/arguments.js';
-import type { Environment } from '../shared/environment.js';
-import { readWholeBoxes } from '../shared/pages.js';
+import { Copy } from '../transfer/copy.js';
+import { exportOf } from '../transfer/export.js';
+import { fork } from '../transfer/fork.js';
+import { importFrom } from '../transfer/import.js';
+import { emptyConversation } from '../transfer/new-conversation.js';
 import type { Assembly, RuntimeDependencies } from './assembly.js';
 import { assemble } from './assembly.js';
 import { Conversation } from './conversation.js';
-import type { RuntimeApi } from './interface.js';
 import { infoOf, pageOf } from './listing.js';
-import { Copy } from './transfer/copy.js';
-import { exportOf } from './transfer/export.js';
-import { fork } from './transfer/fork.js';
-import { importFrom } from './transfer/import.js';
-import type { ExportedText } from './transfer/lines.js';
-import { emptyConversation } from './transfer/new-conversation.js';
+import { tokenDigestOf } from './tokens.js';
 
 const NewArguments = z.strictObject({
   agent: Name.optional(),

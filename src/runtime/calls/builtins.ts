@@ -3,7 +3,7 @@ import { readAttachment } from '../../boxes/attachment.js';
 import type { ChatBox } from '../../boxes/box.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
 import { type Tool, tool } from '../../tools/tool.js';
-import type { BuiltinTools } from '../shared/agents.js';
+import type { BuiltinTools } from '../agents/agents.js';
 
 const READ_HISTORY = 'read_history';
 /** Small enough that the model is shown the whole answer. */

@@ -1,10 +1,10 @@
+import { duration } from '../../base/duration.js';
 import type { NewBox } from '../../boxes/box.js';
 import { TOOL_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
-import type { CallPhase } from '../../store/control.js';
+import type { CallPhase } from '../../domain/control.js';
 import type { Journal } from '../journal/journal.js';
-import { duration } from '../shared/duration.js';
 
 /** The end of a call's output says most about how it is going. */
 const REPORTED_CHARS = 2000;

@@ -9,12 +9,12 @@ import { readFileData } from '../../tools/attachment.js';
 import { failed, succeeded } from '../../tools/outcome.js';
 import { reasonsOf, resultText } from '../../tools/result-text.js';
 import type { ToolContext } from '../../tools/tool.js';
+import type { StartChild } from '../agents/agent.js';
+import { START_CHILD } from '../agents/agent.js';
+import { parseArgument } from '../arguments.js';
+import type { Environment } from '../environment.js';
 import type { Deferral } from '../journal/call-records.js';
-import type { StartChild } from '../shared/agent.js';
-import { START_CHILD } from '../shared/agent.js';
-import { parseArgument } from '../shared/arguments.js';
-import type { Environment } from '../shared/environment.js';
-import type { Limits } from '../shared/limits.js';
+import type { Limits } from '../limits.js';
 import type { ProgressSink } from './progress.js';
 import { ProgressLimiter } from './progress.js';
 

@@ -1,13 +1,13 @@
 import { MeanwhileError } from '../../base/errors.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import type { ChildLink } from '../../store/control.js';
-import { childOf, findCall } from '../../store/control.js';
+import type { ChildLink } from '../../domain/control.js';
+import { childOf, findCall } from '../../domain/control.js';
+import { ancestorsOf } from '../../store/pages.js';
+import type { StartChild } from '../agents/agent.js';
+import { Name } from '../arguments.js';
+import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
 import type { Journal } from '../journal/journal.js';
-import type { StartChild } from '../shared/agent.js';
-import { ancestorsOf } from '../shared/ancestors.js';
-import { Name } from '../shared/arguments.js';
-import type { Environment } from '../shared/environment.js';
 
 /** Enough of a call's idempotency key to make its child's ID unique. */
 const KEY_CHARS = 16;

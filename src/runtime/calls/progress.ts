@@ -1,6 +1,6 @@
 import { KEPT_OUTPUT_CHARS, outputChange } from '../../view/output-change.js';
-import type { Clock } from '../shared/clock.js';
-import type { Limits } from '../shared/limits.js';
+import type { Clock } from '../clock.js';
+import type { Limits } from '../limits.js';
 
 const BURST = 100;
 const SHOW_EVERY_MS = 100;

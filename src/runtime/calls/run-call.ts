@@ -4,10 +4,10 @@ import { readChanges } from '../../boxes/file-change.js';
 import type { ToolOutcome } from '../../boxes/tool-boxes.js';
 import { failed, outcomeOf } from '../../tools/outcome.js';
 import type { Tool, ToolContext } from '../../tools/tool.js';
+import type { Agent } from '../agents/agent.js';
+import type { Environment } from '../environment.js';
 import type { CallResult } from '../journal/call-records.js';
-import type { Agent } from '../shared/agent.js';
-import type { Environment } from '../shared/environment.js';
-import { endSpan, tracer } from '../shared/tracing.js';
+import { endSpan, tracer } from '../tracing.js';
 import type { CallHost, CallIdentity } from './call-scope.js';
 import { CallScope } from './call-scope.js';
 

@@ -1,12 +1,12 @@
 import type { ToolCallId } from '../../boxes/call-id.js';
-import { readFileReference } from '../../store/files.js';
+import { readFileReference } from '../../domain/files.js';
+import type { EventOptions, HistoryOptions } from '../../interface/options.js';
+import { readBoxes } from '../../store/pages.js';
 import type { Store, TimedBox } from '../../store/store.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
-import type { EventOptions, HistoryOptions } from '../../view/interface/options.js';
 import { latestOutput, outputChange } from '../../view/output-change.js';
 import { statusChange } from '../../view/status-change.js';
-import { HistoryArguments, parseArgument } from '../shared/arguments.js';
-import { readBoxes } from '../shared/pages.js';
+import { HistoryArguments, parseArgument } from '../arguments.js';
 import type { Reader } from './reader.js';
 import type { SharedReads } from './shared-reads.js';
 

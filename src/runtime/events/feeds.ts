@@ -1,5 +1,5 @@
 import type { Description } from '../../store/store.js';
-import type { Environment } from '../shared/environment.js';
+import type { Environment } from '../environment.js';
 import { Feed } from './feed.js';
 
 /** One feed for each conversation that something in this process still refers to or watches. */

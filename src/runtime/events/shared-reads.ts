@@ -1,8 +1,8 @@
 import type { NewBox } from '../../boxes/box.js';
+import { readFileReference } from '../../domain/files.js';
 import { damaged } from '../../store/damage.js';
-import { readFileReference } from '../../store/files.js';
+import { withFile } from '../../store/pages.js';
 import type { Store, TimedBox } from '../../store/store.js';
-import { withFile } from '../shared/pages.js';
 
 /** Small, as each reader holds a page for as long as it likes. A larger box is a page of its own. */
 const PAGE_BYTES = 32_000;

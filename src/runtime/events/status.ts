@@ -1,7 +1,7 @@
 import { USER_MESSAGE } from '../../boxes/box.js';
 import type { Decision } from '../../boxes/call-end.js';
-import type { CallControl } from '../../store/control.js';
-import { approvalsOf, requestOf, stateOf } from '../../store/control.js';
+import type { CallControl } from '../../domain/control.js';
+import { approvalsOf, requestOf, stateOf } from '../../domain/control.js';
 import type { Snapshot } from '../../store/store.js';
 import type { ConversationEvent, ConversationStatus, OpenCall } from '../../view/events.js';
 import { inListOrder } from '../../view/status-change.js';

@@ -1,8 +1,8 @@
 import type { Decision } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Preview } from '../../boxes/file-change.js';
-import type { CallControl, Control, ParkedPhase, Settings } from '../../store/control.js';
-import { findCall, utcOffsetAt } from '../../store/control.js';
+import type { CallControl, Control, ParkedPhase, Settings } from '../../domain/control.js';
+import { findCall, utcOffsetAt } from '../../domain/control.js';
 import type { Stall } from '../../view/events.js';
 import type { Usage } from '../../view/usage.js';
 import { sumUsage } from '../../view/usage.js';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { newControl } from '../../store/control.js';
-import { systemClock } from '../shared/clock.js';
+import { newControl } from '../../domain/control.js';
+import { systemClock } from '../clock.js';
 import { Journal } from './journal.js';
 
 test('a closed journal stores what was waiting, and then never writes again', async () => {

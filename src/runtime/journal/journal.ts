@@ -2,14 +2,13 @@ import type { ChatBox, NewBox } from '../../boxes/box.js';
 import { AGENT_RESPONSE } from '../../boxes/box.js';
 import type { Ending } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
+import { type Control, isUnfinished } from '../../domain/control.js';
+import { detachFile, type Files } from '../../domain/files.js';
 import { ConversationState } from '../../state/conversation-state.js';
-
-import { type Control, isUnfinished } from '../../store/control.js';
-import { detachFile, type Files } from '../../store/files.js';
 
 import type { InboxEntry, Lease, Snapshot, TimedBox } from '../../store/store.js';
 import type { BoxTime } from '../../view/events.js';
-import type { Clock } from '../shared/clock.js';
+import type { Clock } from '../clock.js';
 import { ControlRecord } from './control-record.js';
 import { Steps, type StepsHost } from './steps.js';
 

@@ -1,5 +1,5 @@
 import { hasCode, type MeanwhileError } from '../../base/errors.js';
-import type { Clock } from '../shared/clock.js';
+import type { Clock } from '../clock.js';
 
 /** The pause before a refused write is tried again doubles from the first of these to the second. */
 const MIN_PAUSE_MS = 100;

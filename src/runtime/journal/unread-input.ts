@@ -1,4 +1,4 @@
-import type { CallControl } from '../../store/control.js';
+import type { CallControl } from '../../domain/control.js';
 
 /** What the model is waiting for while its wave is held. */
 export interface HeldWait {

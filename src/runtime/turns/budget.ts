@@ -1,7 +1,7 @@
+import { ancestorsOf } from '../../store/pages.js';
+import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
 import type { Journal } from '../journal/journal.js';
-import { ancestorsOf } from '../shared/ancestors.js';
-import type { Environment } from '../shared/environment.js';
 import { StallError } from './failures.js';
 
 /** Throws `budget_exceeded` if the conversation, or one above it, has used up its budget. Call it before each request. */

@@ -1,5 +1,5 @@
+import type { Environment } from '../environment.js';
 import type { Journal } from '../journal/journal.js';
-import type { Environment } from '../shared/environment.js';
 import { StallError } from './failures.js';
 
 /** A signal that follows `parent`, and also aborts when one model response outlasts its limit. */

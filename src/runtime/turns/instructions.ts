@@ -1,11 +1,11 @@
 import type { Context } from '../../base/context.js';
 import { messageOf } from '../../base/errors.js';
 import type { ModelOptions } from '../../codex/provider.js';
+import type { Settings } from '../../domain/control.js';
 import { escapeHeaders } from '../../state/projection.js';
-import type { Settings } from '../../store/control.js';
-import type { Agent } from '../shared/agent.js';
-import type { ThreadSetup } from '../shared/kept-threads.js';
+import type { Agent } from '../agents/agent.js';
 import { StallError } from './failures.js';
+import type { ThreadSetup } from './kept-threads.js';
 
 const HOW_IT_WORKS = `You are an assistant whose tools run in the background.
 

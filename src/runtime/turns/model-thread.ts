@@ -5,16 +5,15 @@ import { MAX_INPUT_CHARS } from '../../codex/adapter/wire.js';
 import { CodexError } from '../../codex/errors.js';
 import type { Thread } from '../../codex/provider.js';
 import { Shim, type ShimEvent, type Wave } from '../../codex/shim/shim.js';
+import type { CallControl } from '../../domain/control.js';
 import type { BoxValue, InputValue, ShimOutput, Wait } from '../../state/values.js';
-import type { CallControl } from '../../store/control.js';
 import type { Usage } from '../../view/usage.js';
+import type { Agent } from '../agents/agent.js';
+import { within } from '../clock.js';
+import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
 import { recordStage } from '../journal/call-records.js';
 import type { Journal } from '../journal/journal.js';
-import type { Agent } from '../shared/agent.js';
-import { within } from '../shared/clock.js';
-import type { Environment } from '../shared/environment.js';
-import type { KeptThread, ThreadSetup } from '../shared/kept-threads.js';
 import { outputSchemaFor } from './answer-format.js';
 import { checkBudget } from './budget.js';
 import { ResponseDeadline } from './deadline.js';
@@ -23,6 +22,7 @@ import { BYTES_PER_TOKEN, ThreadSize, tokensOf, tokensOfText } from './input/con
 import { choosePictures } from './input/pictures.js';
 import type { ThreadCodec } from './input/thread-codec.js';
 import { threadCodec } from './input/thread-codec.js';
+import type { KeptThread, ThreadSetup } from './kept-threads.js';
 import { waitForResults } from './pacing.js';
 import { RunawayGuard } from './runaway.js';
 

@@ -1,11 +1,11 @@
+import type { CallControl } from '../../domain/control.js';
+import { findCall } from '../../domain/control.js';
 import type { Wait } from '../../state/values.js';
-import type { CallControl } from '../../store/control.js';
-import { findCall } from '../../store/control.js';
 import type { Snapshot } from '../../store/store.js';
+import type { Agent } from '../agents/agent.js';
+import type { Environment } from '../environment.js';
 import type { Journal } from '../journal/journal.js';
 import { listHasEnded } from '../journal/unread-input.js';
-import type { Agent } from '../shared/agent.js';
-import type { Environment } from '../shared/environment.js';
 
 // Every model request costs the user money, so these waits decide when one is worth making.
 

@@ -2,14 +2,14 @@ import type { ChatBox } from '../../boxes/box.js';
 import type { Thread } from '../../codex/provider.js';
 import { Shim } from '../../codex/shim/shim.js';
 import { escapeHeaders, project } from '../../state/projection.js';
+import type { Environment } from '../environment.js';
 import type { Journal } from '../journal/journal.js';
-import type { Environment } from '../shared/environment.js';
-import type { ThreadSetup } from '../shared/kept-threads.js';
 import { ResponseDeadline } from './deadline.js';
 import { StallError } from './failures.js';
 import { BYTES_PER_TOKEN, type CheckpointPlan, tokensOfText } from './input/context.js';
 import { noteOn, stoppedNote } from './input/notes.js';
 import { SUMMARY_INSTRUCTIONS } from './instructions.js';
+import type { ThreadSetup } from './kept-threads.js';
 
 const MIN_PART_TOKENS = 2000;
 const CUT = '(Cut: the summary was too long. read_history has the rest of the conversation.)';

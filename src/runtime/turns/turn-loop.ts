@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { hasCode } from '../../base/errors.js';
-import { turnIsDue } from '../../store/control.js';
+import { turnIsDue } from '../../domain/control.js';
+import type { Agent } from '../agents/agent.js';
+import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
 import { longestBackoffMs } from '../journal/control-record.js';
 import type { Journal } from '../journal/journal.js';
-import type { Agent } from '../shared/agent.js';
-import type { Environment } from '../shared/environment.js';
 import { checkBudget } from './budget.js';
 import { failureOf, StallError, stallCodeOf, TurnClosed } from './failures.js';
 import { planCheckpoint, tokensOf, tokensOfText } from './input/context.js';

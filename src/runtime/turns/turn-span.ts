@@ -1,7 +1,7 @@
 import { sumUsage } from '../../view/usage.js';
+import type { Agent } from '../agents/agent.js';
 import type { Journal } from '../journal/journal.js';
-import type { Agent } from '../shared/agent.js';
-import { endSpan, tracer } from '../shared/tracing.js';
+import { endSpan, tracer } from '../tracing.js';
 
 /** Starts the span of a turn, as OpenTelemetry's conventions for agents name it. Returns the function that ends it. */
 export function startTurnSpan(agent: Agent, conversationId: string, journal: Journal): (errorType?: string) => void {

@@ -2,7 +2,7 @@ import { z } from '@hono/zod-openapi';
 import type { MiddlewareHandler } from 'hono';
 import type { Context } from '../../base/context.js';
 import type { Runtime } from '../../index.js';
-import { checkContext } from '../../runtime/shared/arguments.js';
+import { checkContext } from '../../runtime/arguments.js';
 import { Problem } from '../errors.js';
 import { bearer, bearerOf } from '../guards.js';
 import { grant } from '../request-runtime.js';

@@ -3,7 +3,8 @@ import type { Context } from '../../base/context.js';
 import { hasCode, MeanwhileError } from '../../base/errors.js';
 import { isJsonObject } from '../../base/json-text.js';
 import type { ConversationInfo, Runtime } from '../../index.js';
-import { type ExportedText, linesOf } from '../../runtime/api/transfer/lines.js';
+import { linesOf } from '../../interface/export-lines.js';
+import type { ExportedText } from '../../interface/options.js';
 import { notFound } from '../../store/store.js';
 import type { RequestRuntime } from '../request-runtime.js';
 

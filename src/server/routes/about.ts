@@ -1,5 +1,5 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
-import type { About } from '../../view/interface/about.js';
+import type { About } from '../../interface/about.js';
 import { failures, json } from './schemas.js';
 
 const AboutSchema = z.object({

@@ -1,6 +1,6 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
 import type { Runtime } from '../../index.js';
-import { systemClock, within } from '../../runtime/shared/clock.js';
+import { systemClock, within } from '../../runtime/clock.js';
 import { Problem } from '../errors.js';
 import { failures, json } from './schemas.js';
 

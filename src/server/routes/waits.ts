@@ -1,6 +1,6 @@
 import { Script } from 'node:vm';
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
-import { answerSchema, checkAnswer } from '../../runtime/api/checked-answer.js';
+import { answerSchema, checkAnswer } from '../../interface/checked-answer.js';
 import { type CompiledSchema, compileSchema, type JsonSchema } from '../../tools/schema.js';
 import { Problem } from '../errors.js';
 import { runtimeOf } from '../request-runtime.js';

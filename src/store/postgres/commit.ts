@@ -1,4 +1,4 @@
-import type { Control } from '../control.js';
+import type { Control } from '../../domain/control.js';
 import { boxToJson } from '../rows.js';
 import type { Change, Origin } from '../store.js';
 import type { Database } from './database.js';

@@ -1,5 +1,5 @@
+import { isUnfinished } from '../../domain/control.js';
 import { COMMANDS_PER_READ, type PostedCommand } from '../cluster.js';
-import { isUnfinished } from '../control.js';
 import { busy, type Change, type Lease, notFound } from '../store.js';
 import { commit } from './commit.js';
 import type { Database } from './database.js';

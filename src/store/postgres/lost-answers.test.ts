@@ -3,7 +3,7 @@ import { connect, createServer } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { noPostgres, usePostgres } from '../../../test/support/postgres.js';
 import { newBox } from '../../boxes/box.js';
-import { newControl } from '../control.js';
+import { newControl } from '../../domain/control.js';
 import { PostgresStore } from './store.js';
 
 /** Passes traffic on. Once, after a statement holding `marker`, it waits for the server to finish and then hangs up. */

@@ -1,4 +1,4 @@
-import type { Control } from '../control.js';
+import type { Control } from '../../domain/control.js';
 import { controlWrite } from '../control-rows.js';
 import { boxToJson } from '../rows.js';
 import { termsOfBoxes, termsOfText } from '../search.js';

@@ -1,7 +1,7 @@
 import type Database from 'better-sqlite3';
 import type { NewBox } from '../../boxes/box.js';
+import { detachFile } from '../../domain/files.js';
 import { ifWhole } from '../damage.js';
-import { detachFile } from '../files.js';
 import { controlOfFormat1 } from '../format-1.js';
 import { type BoxRow, boxToJson, inboxEntryOf, timedBoxOf } from '../rows.js';
 import type { TimedBox } from '../store.js';

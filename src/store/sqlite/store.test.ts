@@ -4,7 +4,7 @@ import Database from 'better-sqlite3';
 import { expect, onTestFinished, test } from 'vitest';
 import { callAt, change, code, controlWith, empty, temporaryFolder, timed } from '../../../test/support/stores.js';
 import { newBox } from '../../boxes/box.js';
-import { readFileReference, restoreFile } from '../files.js';
+import { readFileReference, restoreFile } from '../../domain/files.js';
 import { boxToJson } from '../rows.js';
 import { SqliteStore } from './store.js';
 

@@ -1,6 +1,6 @@
-import type { Control, Settings } from '../control.js';
+import type { Control, Settings } from '../../domain/control.js';
+import type { Files } from '../../domain/files.js';
 import { controlWrite } from '../control-rows.js';
-import type { Files } from '../files.js';
 import { boxToJson } from '../rows.js';
 import { tagsOfContext } from '../search.js';
 import type { Change, NewConversation, Renaming } from '../store.js';

@@ -1,6 +1,6 @@
 import { visibleWidth } from '@earendil-works/pi-tui';
 import type { ConversationApi } from '../../../client/index.js';
-import type { Models } from '../../../view/interface/models.js';
+import type { Models } from '../../../interface/models.js';
 import { dim, yellow } from '../../output/style.js';
 import { duration, oneLine } from '../../output/terminal.js';
 

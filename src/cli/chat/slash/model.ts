@@ -1,4 +1,4 @@
-import type { Models } from '../../../view/interface/models.js';
+import type { Models } from '../../../interface/models.js';
 import { usageError } from '../../output/report.js';
 import { dim } from '../../output/style.js';
 import { oneLine } from '../../output/terminal.js';

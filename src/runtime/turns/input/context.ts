@@ -1,8 +1,8 @@
 import { type ChatBox, USER_MESSAGE } from '../../../boxes/box.js';
+import { readFileReference } from '../../../domain/files.js';
 import { project } from '../../../state/projection.js';
 import { sinceCheckpoint } from '../../../state/replay.js';
 import type { InputValue } from '../../../state/values.js';
-import { readFileReference } from '../../../store/files.js';
 import type { Usage } from '../../../view/usage.js';
 import { hasNote } from './notes.js';
 import { choosePictures, REQUEST_PICTURE_BYTES } from './pictures.js';

@@ -1,8 +1,8 @@
+import { duration } from '../../../base/duration.js';
 import { type ChatBox, SYSTEM_MESSAGE, TOOL_RESULT, USER_MESSAGE, wasStopped } from '../../../boxes/box.js';
 import { readToolBox } from '../../../boxes/tool-boxes.js';
-import { utcOffsetAt } from '../../../store/control.js';
+import { utcOffsetAt } from '../../../domain/control.js';
 import type { Journal } from '../../journal/journal.js';
-import { duration } from '../../shared/duration.js';
 import { pictureBytes, REQUEST_PICTURE_BYTES } from './pictures.js';
 
 // Notes tell the model what a box's contents do not. They are made from stored times, so a replay reads the same.

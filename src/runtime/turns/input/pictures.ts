@@ -1,6 +1,6 @@
 import type { ChatBox } from '../../../boxes/box.js';
+import { readFileReference } from '../../../domain/files.js';
 import type { InputValue } from '../../../state/values.js';
-import { readFileReference } from '../../../store/files.js';
 import { firstUnanswered } from './unanswered.js';
 
 /** Every request sends all the pictures of its thread again, and OpenAI takes 50 MB. This leaves room for the text. */

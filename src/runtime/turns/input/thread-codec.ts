@@ -2,13 +2,13 @@ import { Slots } from '../../../base/slots.js';
 import { AGENT_RESPONSE, type ChatBox } from '../../../boxes/box.js';
 import type { ToolCallId } from '../../../boxes/call-id.js';
 import type { BoxCodec } from '../../../codex/shim/shim.js';
+import { readFileReference } from '../../../domain/files.js';
 import { codec } from '../../../state/codec.js';
 import { escapeHeaders, imageOf } from '../../../state/projection.js';
 import type { BoxValue } from '../../../state/values.js';
-import { readFileReference } from '../../../store/files.js';
+import { withFile } from '../../../store/pages.js';
 import type { Store } from '../../../store/store.js';
 import type { Journal } from '../../journal/journal.js';
-import { withFile } from '../../shared/pages.js';
 import { approvalNote, noteOn, pictureNote, stoppedNote } from './notes.js';
 import type { PictureChoice } from './pictures.js';
 

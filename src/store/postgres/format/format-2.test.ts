@@ -3,7 +3,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { noPostgres, usePostgres } from '../../../../test/support/postgres.js';
 import { code, POSTGRES_SETTINGS } from '../../../../test/support/stores.js';
 import { readAttachment, writeAttachment } from '../../../boxes/attachment.js';
-import { readFileReference, restoreFile } from '../../files.js';
+import { readFileReference, restoreFile } from '../../../domain/files.js';
 import { boxToJson, inboxEntryOf } from '../../rows.js';
 import { PostgresStore } from '../store.js';
 

@@ -1,9 +1,9 @@
 import type { PoolClient } from 'pg';
 import { newBox } from '../../../boxes/box.js';
-import { newControl } from '../../control.js';
+import { newControl } from '../../../domain/control.js';
+import { detachFile } from '../../../domain/files.js';
 import { controlWrite } from '../../control-rows.js';
 import { ifWhole } from '../../damage.js';
-import { detachFile } from '../../files.js';
 import { controlOfFormat1 } from '../../format-1.js';
 import { boxToJson, inboxEntryOf } from '../../rows.js';
 import { termsOfBoxes, termsOfText } from '../../search.js';

@@ -1,0 +1,96 @@
+// The client's declarations load this file, so it names no type of Node's.
+import type { ChatBox } from '../boxes/box.js';
+import type { ToolCallId } from '../boxes/call-id.js';
+import type { BoxEvent, ConversationEvent, ConversationStatus } from '../view/events.js';
+import type { Models } from './models.js';
+import type {
+  AskOptions,
+  ConversationInfo,
+  ConversationOptions,
+  EventOptions,
+  ExportedText,
+  HistoryOptions,
+  ListOptions,
+  NewConversationOptions,
+  SendOptions,
+  SettingsUpdate,
+  WaitOptions,
+} from './options.js';
+import type { Infer, Schema } from './portable-schema.js';
+
+/** What both `open` and `connect` give. Code that takes this type runs in the runtime's process, or anywhere else. */
+export interface RuntimeApi {
+  /** Opens a conversation and resumes its unfinished work. It is created if need be, unless `create` is false. */
+  conversation(id: string, options?: ConversationOptions): Promise<ConversationApi>;
+  /** Most recently changed first. */
+  list(options?: ListOptions): Promise<ConversationInfo[]>;
+  describe(id: string): Promise<ConversationInfo>;
+  /** The stored boxes, or at most `limit` of those with IDs above `after`. */
+  read(id: string, options?: { readonly after?: number; readonly limit?: number }): Promise<ChatBox[]>;
+  /** Like a conversation's own `history`, without opening it. */
+  history(id: string, options?: HistoryOptions): Promise<BoxEvent[]>;
+  /**
+   * Like a conversation's own `events`, without opening it. Across processes on SQLite there are no deltas or output.
+   */
+  events(id: string, options?: EventOptions): Promise<AsyncIterableIterator<ConversationEvent>>;
+  /** The history as JSON Lines, a line at a time. `full` also keeps times, usage, agent, settings and message keys. */
+  export(id: string, options?: { readonly full?: boolean }): AsyncGenerator<string, void>;
+  /**
+   * Makes a quiet conversation from an export, whole or not at all. A time before 2000, or over a year ahead, is
+   * `invalid_history`.
+   */
+  import(id: string, source: ExportedText, options?: NewConversationOptions): Promise<ConversationInfo>;
+  /** Copies a conversation up to box `at`, or to its end. */
+  fork(id: string, newId: string, options?: { readonly at?: number }): Promise<ConversationInfo>;
+  /** Ends a conversation's work and erases it, with its children. */
+  delete(id: string): Promise<void>;
+  /** Ends its events, and rejects its waits with `closed`. Closing a client leaves the server at work. */
+  close(): Promise<void>;
+}
+
+/** A handle on one conversation, from either `open` or `connect`. */
+export interface ConversationApi {
+  readonly id: string;
+  /** Resolves once the message is stored. It also ends a stall. */
+  send(text: string, options?: SendOptions): Promise<{ duplicate: boolean }>;
+  /** Resolves when no turn and no tool is left. On a stall, it rejects with the stall's code. */
+  settled(options?: WaitOptions): Promise<void>;
+  /** Sends, settles, and returns the model's last words; or with a `schema`, those words as a checked value. */
+  ask(text: string, options?: AskOptions & { readonly schema?: undefined }): Promise<string>;
+  /**
+   * The provider enforces `schema` too, in a turn that starts with no call open, if it is plain enough for strict mode:
+   * every property required, no others allowed, and no `$ref`, `pattern` or `default`. A message that comes meanwhile
+   * is still answered in plain words.
+   */
+  ask<const S extends Schema>(
+    text: string,
+    options: SendOptions & WaitOptions & { readonly schema: S },
+  ): Promise<Infer<S, unknown>>;
+  /** The whole stored history. */
+  boxes(): Promise<ChatBox[]>;
+  /** One page of the stored boxes, with their times, for reading backwards from the newest. It is oldest first. */
+  history(options?: HistoryOptions): Promise<BoxEvent[]>;
+  /** The latest status that this handle knows. */
+  status(): ConversationStatus;
+  /** The stored boxes; then what is queued, undecided or being written just now, and the status; then live events. */
+  events(options?: EventOptions): AsyncIterableIterator<ConversationEvent>;
+  /** Ends the turn and, unless `calls` is false, cancels every call. */
+  stop(options?: { readonly calls?: boolean }): Promise<void>;
+  /**
+   * The model and effort in use, the others to choose from, and the plan's rate limits. It starts Codex if need be. It
+   * makes no model request, and rejects with `not_signed_in` if nobody is.
+   */
+  models(): Promise<Models>;
+  /** Changes what is given, and leaves the rest. */
+  update(changes: SettingsUpdate): Promise<void>;
+  /** Ends a deferred call. Returns false if it had already ended. */
+  resolve(callId: ToolCallId, outcome: { readonly result: unknown } | { readonly error: unknown }): Promise<boolean>;
+  /** Aborts a call and gives it an error result. Returns false if it had already ended. */
+  cancel(callId: ToolCallId): Promise<boolean>;
+  /** Approves or denies a call, which may be that of a child. Returns false if it is not awaiting a decision. */
+  decide(callId: ToolCallId, approved: boolean, reason?: string, options?: { readonly by?: string }): Promise<boolean>;
+  /** Asks the model again now, after a stall or during the wait before a retry. */
+  retry(): Promise<void>;
+  /** Rejects this handle's waits with `closed`. The handle can be used again. */
+  close(): Promise<void>;
+}

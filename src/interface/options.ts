@@ -1,0 +1,122 @@
+// What the library and the client both take and give, besides events.
+import type { Context } from '../base/context.js';
+import type { MeanwhileError } from '../base/errors.js';
+import type { Attachment } from '../boxes/attachment.js';
+import type { ConversationStatus } from '../view/events.js';
+import type { Budget } from '../view/usage.js';
+
+/** What a new conversation starts with. */
+export interface NewConversationOptions {
+  /** Defaults to the runtime's first agent. */
+  readonly agent?: string;
+  readonly context?: Context;
+  readonly title?: string;
+}
+
+/** `context` and `title` count only if the conversation is new. An `agent` that is not its own is an error. */
+export interface ConversationOptions extends NewConversationOptions {
+  /** Defaults to true. */
+  readonly create?: boolean;
+  /** With false, nothing is loaded until the handle is used, so a `stop` or a `cancel` does not start the work that it ends. */
+  readonly resume?: boolean;
+}
+
+export interface ConversationInfo {
+  readonly id: string;
+  /** Until somebody sets it, the start of its first User Message. */
+  readonly title: string;
+  readonly agent: string;
+  readonly context: Context;
+  /** The conversation whose sub-agent it is. */
+  readonly parent?: string;
+  /** The conversation that it is a copy of, and the last box that was copied. */
+  readonly forkedFrom?: { readonly id: string; readonly at: number };
+  /** These three are present where `update` has set them. */
+  readonly model?: string;
+  readonly effort?: string;
+  readonly budget?: Budget;
+  readonly status: ConversationStatus;
+  /** It has work left, and no process is doing it. Opening it resumes the work. */
+  readonly paused: boolean;
+  readonly boxCount: number;
+  /** Milliseconds since 1970. */
+  readonly createdAt: number;
+  readonly updatedAt: number;
+  /** Pass as `after` to list the conversations that follow this one. */
+  readonly cursor: string;
+}
+
+/** A conversation is listed if it meets every filter that is given. */
+export interface ListOptions {
+  /** The `cursor` of the last conversation of the page before. */
+  readonly after?: string;
+  readonly limit?: number;
+  readonly agent?: string;
+  /** `needsApproval` includes the approvals of children. */
+  readonly state?: ConversationStatus['state'] | 'needsApproval';
+  /** Each of these fields must be in its context, with an equal value. */
+  readonly context?: Context;
+  readonly parent?: string;
+  /**
+   * Words that must all be in its title or its messages. Each must begin a word, in any case, except that text in a
+   * script with no spaces, such as Chinese or Thai, matches anywhere. There are no operators or phrases.
+   */
+  readonly query?: string;
+}
+
+export interface SendOptions {
+  /**
+   * Makes the send safe to repeat: a conversation takes each key once, for good. A repeated `ask` returns its own
+   * answer. The same key with another message is a `key_conflict`.
+   */
+  readonly key?: string;
+  readonly attachments?: readonly Attachment[];
+  /** `system` stores a System Message, for news from another program. Defaults to `user`. */
+  readonly role?: 'user' | 'system';
+}
+
+export interface WaitOptions {
+  /** Ends the wait, which rejects with `cancelled`. The conversation's work goes on. */
+  readonly signal?: AbortSignal;
+}
+
+export interface AskOptions extends SendOptions, WaitOptions {
+  /** With `reply`, `ask` returns the model's first words after the message, even if calls are still open. */
+  readonly wait?: 'settled' | 'reply';
+}
+
+/** What `update` changes. `null` returns a setting to the agent's. */
+export interface SettingsUpdate {
+  readonly title?: string;
+  /** Replaces the whole context. */
+  readonly context?: Context;
+  readonly model?: string | null;
+  readonly effort?: string | null;
+  readonly budget?: Budget | null;
+}
+
+export interface EventOptions {
+  /** The last box that you already have. Defaults to 0, for the whole history. */
+  readonly after?: number;
+  /** Gives at most this many of the stored boxes, the newest. `history` reads those before them. */
+  readonly last?: number;
+  /** Ends the iteration, without an error. */
+  readonly signal?: AbortSignal;
+  /**
+   * Gives `statusChange` and `outputChange` events, which stay small however many calls are open or long an output is.
+   * `applyStatusChange` gives the new status. They also keep 16,000 characters of output, not 2,000.
+   */
+  readonly changes?: boolean;
+  /** Called with false and the reason when a client loses its connection, and with true when it is back. */
+  readonly onConnection?: (connected: boolean, reason?: MeanwhileError) => void;
+}
+
+export interface HistoryOptions {
+  /** The first box that you already have. Without it, the page ends with the newest box. */
+  readonly before?: number;
+  /** From 1 to 1,000. Defaults to 100. */
+  readonly limit?: number;
+}
+
+/** What `export` wrote: whole, or in pieces as a file stream gives it. */
+export type ExportedText = string | Uint8Array | AsyncIterable<string | Uint8Array>;

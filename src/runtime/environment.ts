@@ -1,0 +1,23 @@
+import type { Provider } from '../codex/provider.js';
+import type { Store } from '../store/store.js';
+import type { Agents } from './agents/agents.js';
+import type { Clock } from './clock.js';
+import type { Limits } from './limits.js';
+import type { KeptThreads } from './turns/kept-threads.js';
+
+/** The part of pino's logger that the runtime uses. Entries never hold conversation text. */
+export interface Logger {
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+}
+
+/** What all the conversations of a runtime share. */
+export interface Environment {
+  readonly store: Store;
+  readonly provider: Provider;
+  readonly clock: Clock;
+  readonly agents: Agents;
+  readonly keptThreads: KeptThreads;
+  readonly limits: Limits;
+  readonly logger?: Logger;
+}
