@@ -8,7 +8,7 @@ export type { ConversationApi, RuntimeApi } from './interface/api.js';
 export type { ModelChoice, Models, RateLimit } from './interface/models.js';
 export type * from './interface/options.js';
 export type { AgentDefinition as Agent, WrappedCall } from './runtime/agents/agent.js';
-export { agent, subagent } from './runtime/api/agent.js';
+export { agent, subagent } from './runtime/agents/agent.js';
 export type { Conversation } from './runtime/api/conversation.js';
 export { type OpenOptions, open } from './runtime/api/open.js';
 export type { Runtime } from './runtime/api/runtime.js';

@@ -22,7 +22,16 @@ export type StallCode =
   | 'codex_refused'
   | 'limit_exceeded'
   | 'store_failed'
-  | 'store_damaged';
+  | 'store_damaged'
+  | 'unknown_agent';
+
+export interface Stall {
+  readonly code: StallCode;
+  /** What happened, and what to do about it. */
+  readonly message: string;
+  /** For `usage_limit`, when the limit resets, in milliseconds since 1970, if the provider says so. */
+  readonly resetsAt?: number;
+}
 
 /** Codes never change their meaning. Later releases may add more. */
 export type ErrorCode =
@@ -42,7 +51,6 @@ export type ErrorCode =
   | 'cancelled'
   | 'timed_out'
   | 'unknown_command'
-  | 'unknown_agent'
   | 'closed'
   | 'interrupted'
   | 'shim_unusable'

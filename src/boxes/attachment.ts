@@ -3,6 +3,8 @@ import type { ToolCallId } from './call-id.js';
 import { decodeFields, encodeFields } from './fields.js';
 
 export const ATTACHMENT_V1 = 'meanwhile.attachment/v1';
+/** An attachment whose picture is stored apart. Users never see this type. */
+export const REFERENCE_V1 = 'meanwhile.attachment-reference/v1';
 
 /** A PNG, JPEG, GIF or WebP image, or a text file. Which it is, is read from `data`; a string is always text. */
 export interface Attachment {
@@ -41,4 +43,17 @@ export function readAttachment(box: NewBox): StoredAttachment | undefined {
   if (kind === 'image') return { ...common, kind, base64 };
   if (kind === 'text') return { ...common, kind, text: box.contents.slice(headOf(name, mediaType, callId).length) };
   return undefined;
+}
+
+export interface FileReference {
+  readonly digest: string;
+  /** What the picture is estimated to cost the model. */
+  readonly tokens: number;
+  /** The most that it can add to a request. */
+  readonly bytes: number;
+}
+
+export function readFileReference({ hiddenType, hiddenContents }: NewBox): FileReference | undefined {
+  const [digest, tokens, bytes] = (hiddenType === REFERENCE_V1 && decodeFields(hiddenContents)) || [];
+  return digest === undefined ? undefined : { digest, tokens: Number(tokens) || 0, bytes: Number(bytes) || 0 };
 }

@@ -19,6 +19,7 @@ export interface Decision {
 export interface CallEnd {
   readonly ending: Ending;
   readonly decision?: Decision;
+  readonly neverStarted?: true;
   readonly startedAt?: number;
   readonly endedAt?: number;
   /** The conversation that worked on it, for a sub-agent's call. */

@@ -18,16 +18,16 @@ export class HistoryError extends MeanwhileError {
   }
 }
 
-export interface CallRecord {
+export interface LedgerEntry {
   readonly boxId: number;
   messages: number;
-  open: boolean;
 }
 
 /** The calls of one session, and the rules that tool boxes must keep. */
 export class Ledger {
   #prefix: string;
-  readonly #calls = new Map<ToolCallId, CallRecord>();
+  readonly #calls = new Map<ToolCallId, LedgerEntry>();
+  readonly #open = new Set<ToolCallId>();
   #greatestSequence = 0;
   #added = 0;
   #inStage = false;
@@ -72,24 +72,29 @@ export class Ledger {
     return `${this.#prefix}${this.#greatestSequence + 1}`;
   }
 
-  get(callId: ToolCallId): Readonly<CallRecord> | undefined {
+  get(callId: ToolCallId): Readonly<LedgerEntry> | undefined {
     return this.#calls.get(callId);
   }
 
   openCalls(): ToolCallId[] {
-    return [...this.#calls].filter(([, call]) => call.open).map(([callId]) => callId);
+    return [...this.#open];
+  }
+
+  isOpen(callId: ToolCallId): boolean {
+    return this.#open.has(callId);
   }
 
   /** Notes a valid tool box. Only a call needs its `boxId`, as the others may still be waiting for one. */
   record(tool: ToolBox, boxId = 0): void {
     if (tool.kind === 'call') {
-      this.#calls.set(tool.callId, { boxId, messages: 0, open: true });
+      this.#calls.set(tool.callId, { boxId, messages: 0 });
+      this.#open.add(tool.callId);
       this.#greatestSequence = Math.max(this.#greatestSequence, Number(tool.callId.slice(this.#prefix.length)));
       return;
     }
     const call = this.#calls.get(tool.callId);
     if (call && tool.kind === 'message') call.messages += 1;
-    if (call && tool.kind === 'result') call.open = false;
+    if (tool.kind === 'result') this.#open.delete(tool.callId);
   }
 
   #attachmentProblem(box: ChatBox): string | undefined {
@@ -105,7 +110,7 @@ export class Ledger {
     const call = this.#calls.get(callId);
     if (tool.kind === 'call') return call && `call ${callId} was already made in box ${call.boxId}`;
     if (!call) return `no earlier box makes call ${callId}`;
-    if (!call.open) return `call ${callId} already has its result`;
+    if (!this.#open.has(callId)) return `call ${callId} already has its result`;
     if (tool.callBoxId !== call.boxId) return `call ${callId} was made in box ${call.boxId}, not ${tool.callBoxId}`;
     if (tool.kind === 'message' && tool.index !== call.messages + 1) {
       return `the next message of call ${callId} is number ${call.messages + 1}, not ${tool.index}`;

@@ -10,6 +10,7 @@ import type {
   EventOptions,
   HistoryOptions,
   SendOptions,
+  Sent,
   SettingsUpdate,
   WaitOptions,
 } from '../interface/options.js';
@@ -34,6 +35,7 @@ const FRESH_MS = 500;
 
 interface Answer {
   readonly type: 'answer';
+  readonly id: string;
   readonly reply: string;
   readonly value?: unknown;
   readonly problems?: readonly string[];
@@ -58,7 +60,7 @@ export class RemoteConversation implements ConversationApi {
     this.#known = { read: () => info.status, at: performance.now() };
   }
 
-  async send(text: string, options: SendOptions = {}): Promise<{ duplicate: boolean }> {
+  async send(text: string, options: SendOptions = {}): Promise<Sent> {
     const { key, attachments, role = 'user' } = checkOptions(options, 'key', 'attachments', 'role');
     if (role !== 'user' && role !== 'system') throw invalid('role', 'expected user or system');
     const body = { text, attachments: filesOf(attachments), key: key === undefined ? newKey() : key };
@@ -66,8 +68,8 @@ export class RemoteConversation implements ConversationApi {
     const keys = { method: 'GET', path: `${this.#path}/keys`, query: { key } } as const;
     const used = key !== undefined && (await this.#http.json<{ used: boolean }>(keys, 'used')).used;
     const path = role === 'user' ? 'messages' : 'system-messages';
-    const { value, repeated } = await this.#command<{ duplicate: boolean }>({ path, body });
-    return { duplicate: key === undefined || repeated ? used : value.duplicate };
+    const { value, repeated } = await this.#command<Sent>({ path, body });
+    return { id: value.id, duplicate: key === undefined || repeated ? used : value.duplicate };
   }
 
   async settled(options: WaitOptions = {}): Promise<void> {
@@ -89,9 +91,9 @@ export class RemoteConversation implements ConversationApi {
     });
     const format = local ? { schema: JSON.parse(local.json), check: false } : { schema };
     return checkedAnswer(text, options, async (...message) => {
-      const { reply, value, problems } = await this.#exchange(...message, format);
-      if (local) return checkAnswer(reply, local);
-      return problems ? { problems } : { value };
+      const { id, reply, value, problems } = await this.#exchange(...message, format);
+      if (local) return { id, checked: await checkAnswer(reply, local) };
+      return { id, checked: problems ? { problems } : { value } };
     });
   }
 

@@ -1,10 +1,36 @@
+// A conversation's key table maps each key that a user gave to its message. It also holds entries of our own, whose
+// names open with a line break, which a user's key cannot hold.
+import { MeanwhileError } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-// A conversation's key table maps each message key that a user gave to a digest of that message. It also holds entries
-// of our own, whose names open with a line break, which a user's key cannot hold.
+import { decodeFields, encodeFields } from '../boxes/fields.js';
+
+/** The value of a user's key, or of a `taskKey`. */
+export interface KeyedMessage {
+  readonly digest: string;
+  readonly messageId: string;
+}
+
+export function writeKeyedMessage({ digest, messageId }: KeyedMessage): string {
+  return encodeFields([digest, messageId]);
+}
+
+export function readKeyedMessage(value: string): KeyedMessage {
+  const [digest = '', messageId = ''] = decodeFields(value) ?? [];
+  return { digest, messageId };
+}
+
+export function isUsersKey(key: string): boolean {
+  return !key.startsWith('\n');
+}
 
 /** Its value is the number of boxes that history had when the message with this key arrived. */
 export function positionKey(messageKey: string): string {
   return `\nposition ${messageKey}`;
+}
+
+/** In a child: the key of the task that this call of its parent gives it. */
+export function taskKey(callId: ToolCallId): string {
+  return `\ntask ${callId}`;
 }
 
 /** Its value is the digest of the token that may resolve this call. */
@@ -17,7 +43,6 @@ export function withdrawnKey(callId: ToolCallId): string {
   return `\nwithdrawn ${callId}`;
 }
 
-/** Whether an entry is about a message, and so belongs in a full export. */
-export function isMessageKey(key: string): boolean {
-  return !key.startsWith(tokenKey('')) && !key.startsWith(withdrawnKey(''));
+export function keyConflict(key: string): MeanwhileError {
+  return new MeanwhileError('key_conflict', `The key ${JSON.stringify(key)} was already used for another message.`);
 }

@@ -13,6 +13,7 @@ import type {
   ListOptions,
   NewConversationOptions,
   SendOptions,
+  Sent,
   SettingsUpdate,
   WaitOptions,
 } from './options.js';
@@ -52,10 +53,13 @@ export interface RuntimeApi {
 export interface ConversationApi {
   readonly id: string;
   /** Resolves once the message is stored. It also ends a stall. */
-  send(text: string, options?: SendOptions): Promise<{ duplicate: boolean }>;
+  send(text: string, options?: SendOptions): Promise<Sent>;
   /** Resolves when no turn and no tool is left. On a stall, it rejects with the stall's code. */
   settled(options?: WaitOptions): Promise<void>;
-  /** Sends, settles, and returns the model's last words; or with a `schema`, those words as a checked value. */
+  /**
+   * Sends a message, waits until the model has ended its turn with no call open, and returns its last words; or with a
+   * `schema`, those words as a checked value.
+   */
   ask(text: string, options?: AskOptions & { readonly schema?: undefined }): Promise<string>;
   /**
    * The provider enforces `schema` too, in a turn that starts with no call open, if it is plain enough for strict mode:

@@ -7,27 +7,29 @@ import type { Checked, CompiledSchema } from './portable-schema.js';
 /** How often the model may correct an answer that does not fit its schema. */
 const MAX_CORRECTIONS = 2;
 
-export const MISFIT = 'Your answer does not fit the schema.';
+const MISFIT = 'Your answer does not fit the schema.';
 
 /**
- * Asks until the answer fits. `exchange` sends one message and checks the reply. It must ask for the format every time,
+ * Asks until the answer fits. `exchange` sends one message, and gives its ID and the checked reply. It must ask for the format every time,
  * since a checkpoint may have summarised the first request.
  */
 export async function checkedAnswer(
   text: string,
   options: AskOptions,
-  exchange: (text: string, options: AskOptions) => Promise<Checked>,
+  exchange: (text: string, options: AskOptions) => Promise<{ id: string; checked: Checked }>,
 ): Promise<unknown> {
-  let checked = await exchange(text, options);
+  let { id, checked } = await exchange(text, options);
   for (let corrections = 0; 'problems' in checked; corrections += 1) {
     if (corrections === MAX_CORRECTIONS) {
       throw new MeanwhileError('invalid_answer', `The answer does not fit the schema: ${checked.problems.join('; ')}`);
     }
     const faults = [MISFIT, ...checked.problems].join('\n- ');
-    checked = await exchange(`${faults}\nReply with the corrected JSON alone.`, {
+    ({ id, checked } = await exchange(`${faults}\nReply with the corrected JSON alone.`, {
       role: 'system',
       signal: options.signal,
-    });
+      // So a repeat of the question finds its corrections too, and asks the model nothing.
+      key: options.key === undefined ? undefined : `correction of ${id}`,
+    }));
   }
   return checked.value;
 }

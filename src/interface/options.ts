@@ -75,6 +75,14 @@ export interface SendOptions {
   readonly role?: 'user' | 'system';
 }
 
+/** What `send` resolves with. */
+export interface Sent {
+  /** The message's ID. `readMessageId` finds the same in its box, also while that waits in the inbox. */
+  readonly id: string;
+  /** The message's key was in use, so nothing was stored, and `id` is that of the earlier message. */
+  readonly duplicate: boolean;
+}
+
 export interface WaitOptions {
   /** Ends the wait, which rejects with `cancelled`. The conversation's work goes on. */
   readonly signal?: AbortSignal;

@@ -27,6 +27,19 @@ export async function within<T>(clock: Clock, ms: number, promise: Promise<T>): 
   }
 }
 
+/** Resolves after `ms`, or as soon as `signal` aborts. */
+export function pause(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const finish = () => {
+      cancel();
+      signal.removeEventListener('abort', finish);
+      resolve();
+    };
+    const cancel = clock.after(ms, finish);
+    signal.addEventListener('abort', finish);
+  });
+}
+
 /** A timer holds 24.8 days at most, and stands still while the machine sleeps, so a long wait reads the clock this often. */
 const RECHECK_MS = 60_000;
 

@@ -3,7 +3,6 @@ import type { Store } from '../store/store.js';
 import type { Agents } from './agents/agents.js';
 import type { Clock } from './clock.js';
 import type { Limits } from './limits.js';
-import type { KeptThreads } from './turns/kept-threads.js';
 
 /** The part of pino's logger that the runtime uses. Entries never hold conversation text. */
 export interface Logger {
@@ -17,7 +16,6 @@ export interface Environment {
   readonly provider: Provider;
   readonly clock: Clock;
   readonly agents: Agents;
-  readonly keptThreads: KeptThreads;
   readonly limits: Limits;
   readonly logger?: Logger;
 }

@@ -26,16 +26,20 @@ export type {
   TurnEvent,
   TurnOptions,
 } from '../codex/provider.js';
-export type { Control, ParkedPhase } from '../domain/control.js';
-export type { Cluster, CommandToPost, Hint, Posted } from '../store/cluster.js';
-export { controlWrite } from '../store/control-rows.js';
+export type { DeferredPhase } from '../domain/calls.js';
+export type { ExchangeEnd } from '../domain/control.js';
+export type { Overview } from '../domain/overview.js';
+export type { InboxEntry } from '../state/values.js';
+export type { Cluster, Hint } from '../store/cluster.js';
+export { columnsOf } from '../store/overview-rows.js';
+export type { CommandToPost, Posted } from '../store/posted.js';
 export { PostgresStore } from '../store/postgres/store.js';
 export { SqliteStore } from '../store/sqlite/store.js';
-export type { Change, Description, InboxEntry, Lease, Store, TimedBox } from '../store/store.js';
+export type { Change, Description, Identity, Lease, Store, TimedBox } from '../store/store.js';
 export { busy, notFound } from '../store/store.js';
 export type { Tool, ToolContext, ToolSource } from '../tools/tool.js';
 export type { ConversationEvent } from '../view/events.js';
-export { subagent } from './api/agent.js';
+export { subagent } from './agents/agent.js';
 export type { Conversation } from './api/conversation.js';
 export type { AgentDefinition, Clock, Runtime };
 

@@ -30,9 +30,11 @@ export interface Limits {
   readonly eventBacklog: number;
   /** Model requests with no message from outside, before the conversation stalls as a runaway. */
   readonly unattendedRequests: number;
+  /** How long a call's schema, its tool's `approval` and its `preview` may each take. */
+  readonly checkMs: number;
   /** How long one model response may take, silent or not. */
   readonly responseMs: number;
-  /** How long a turn stays open while the model waits for its tools. It is then closed, with no model request. */
+  /** How long a turn stays open while the model waits for its tools. It is then closed with no model request, and the wait goes on. */
   readonly waitMs: number;
   /** The wait before the first retry of a failed turn. Each later wait is four times as long, up to 480 times this. */
   readonly retryMs: number;
@@ -68,6 +70,7 @@ export const LimitsSchema = z
     concurrentTools: amount.default(64),
     eventBacklog: amount.default(10_000),
     unattendedRequests: amount.default(500),
+    checkMs: delay.min(1).default(60_000),
     responseMs: delay.min(1).default(30 * 60_000),
     waitMs: delay.default(5 * 60_000),
     retryMs: delay.max(3_600_000).default(250),

@@ -3,12 +3,25 @@ import type { Conversation, ConversationOptions, Runtime } from '../index.js';
 
 export type RequestConversation = Pick<
   Conversation,
-  'send' | 'stop' | 'retry' | 'cancel' | 'decide' | 'resolve' | 'update' | 'models' | 'settled' | 'exchange' | 'hasKey'
+  | 'send'
+  | 'stop'
+  | 'retry'
+  | 'cancel'
+  | 'decide'
+  | 'resolve'
+  | 'update'
+  | 'models'
+  | 'settled'
+  | 'exchange'
+  | 'messageWithKey'
 >;
 
 /** What a route may do with the runtime. A method is added here only together with its form for a scope. */
 export interface RequestRuntime
-  extends Pick<Runtime, 'list' | 'describe' | 'read' | 'history' | 'events' | 'export' | 'import' | 'fork' | 'delete'> {
+  extends Pick<
+    Runtime,
+    'create' | 'list' | 'describe' | 'read' | 'history' | 'events' | 'export' | 'import' | 'fork' | 'delete'
+  > {
   conversation(id: string, options?: ConversationOptions): Promise<RequestConversation>;
 }
 

@@ -1,6 +1,6 @@
 import { MeanwhileError } from '../base/errors.js';
+import { imageOf, modelInput } from './model-input.js';
 import { decodeNativeCall, NATIVE_TOOLS, type NativeCall } from './native-calls.js';
-import { imageOf, project } from './projection.js';
 import type { BoxValue, InputValue } from './values.js';
 
 function asInput(value: BoxValue): InputValue {
@@ -19,6 +19,6 @@ export const codec = {
   /** The native tools that the thread must be started with. */
   tools: NATIVE_TOOLS,
   toolCallBox: (call: NativeCall): BoxValue => decodeNativeCall(call),
-  boxText: (value: BoxValue): string => project(asInput(value)),
-  boxImage: (value: BoxValue): string | undefined => imageOf(asInput(value)),
+  boxText: (value: BoxValue): string => modelInput([asInput(value)])[0]?.text ?? '',
+  boxImage: (value: BoxValue): string | undefined => (value.kind === 'box' ? imageOf(value.box) : undefined),
 } as const;

@@ -1,4 +1,4 @@
-import { MeanwhileError } from '../base/errors.js';
+import { MeanwhileError, type Stall } from '../base/errors.js';
 import {
   AGENT_MESSAGE,
   AGENT_RESPONSE,
@@ -10,12 +10,13 @@ import {
 } from '../boxes/box.js';
 import { sessionToHex, type ToolCallId } from '../boxes/call-id.js';
 import { type Checkpoint, writeCheckpoint } from '../boxes/checkpoint.js';
-import { type CallRecord, Ledger } from '../boxes/ledger.js';
+import { Ledger, type LedgerEntry } from '../boxes/ledger.js';
+import { isMessage } from '../boxes/message.js';
 import { type ResultMetadata, type ToolBox, type ToolOutcome, writeToolBox } from '../boxes/tool-boxes.js';
 import { type Arrival, boxOfArrival } from './arrival.js';
-import { replayOf } from './replay.js';
+import { replayOf } from './model-input.js';
 import { type PreparedCall, planStage } from './stage.js';
-import type { BoxValue, InputValue, ShimOutput } from './values.js';
+import type { BoxValue, InboxEntry, InputValue, ShimOutput, StateChange, Trigger } from './values.js';
 
 /** An inference to run: its job number, and what to submit. */
 export interface Start {
@@ -47,11 +48,19 @@ interface Round {
   flush?: PreparedMailboxFlush;
 }
 
-type Phase = { readonly kind: 'idle' } | Round | Extract<Status, { kind: 'stalled' }>;
+type Phase = { readonly kind: 'idle' } | Round | (Extract<Status, { kind: 'stalled' }> & { readonly stall?: Stall });
 
 interface Pending<T> {
   readonly item: T;
   readonly triggers: boolean;
+}
+
+/** What the change that is under way has done so far. */
+interface Effects {
+  readonly at: number;
+  readonly appended: StateChange<unknown>['appended'][number][];
+  queued: number;
+  readonly ended: ToolCallId[];
 }
 
 /**
@@ -64,11 +73,14 @@ export class ConversationState {
   #phase: Phase = { kind: 'idle' };
   #lastJob = 0;
   /** Input that came during the round, and has no box number yet. */
-  #queue: Pending<NewBox>[] = [];
+  #inbox: Pending<InboxEntry>[] = [];
   /** Boxes in history that the thread has not been sent. */
   #unsubmitted: Pending<InputValue>[] = [];
+  /** One for each box in `#unsubmitted` and then in `#inbox` that triggers. */
+  #unread: Trigger[] = [];
   #replay = false;
   #forced = false;
+  #effects: Effects | undefined;
 
   /** @param session Twelve bytes, which become the first part of every call ID. */
   constructor(session: Uint8Array) {
@@ -95,41 +107,54 @@ export class ConversationState {
 
   /** Input that is waiting for a flush or for the end of the round, oldest first, less the first `skip`. */
   queued(skip = 0): NewBox[] {
-    return this.#queue.slice(skip).map(({ item }) => item);
+    return this.#inbox.slice(skip).map(({ item }) => item.box);
   }
 
-  /** The calls that have no result, in history or in the queue. */
+  /** The calls that have no result, in history or in the inbox. */
   openCalls(): ToolCallId[] {
     return this.#ledger.openCalls();
   }
 
   status(): Status {
-    if (this.#phase.kind === 'stalled') return { ...this.#phase };
-    return { kind: this.#phase.kind === 'round' || this.#scheduled() ? 'running' : 'quiet' };
+    const phase = this.#phase;
+    if (phase.kind === 'stalled') return { kind: 'stalled', message: phase.message, restartable: phase.restartable };
+    return { kind: phase.kind === 'round' || this.#scheduled() ? 'running' : 'quiet' };
   }
 
   /** Appends the input, or queues it during a round, and schedules an inference. */
   accept(arrival: Arrival): void {
-    if (arrival.kind === 'return') this.acceptToolReturn(arrival.toolCallId, arrival.result);
-    else this.#admit(boxOfArrival(arrival), true);
+    if (arrival.kind === 'return') {
+      this.acceptToolReturn(arrival.toolCallId, arrival.result);
+      return;
+    }
+    const box = boxOfArrival(arrival);
+    this.#admit(box, { kind: isMessage(box) ? 'message' : 'other' });
   }
 
   /** Gives an open call its one result, and schedules an inference. */
   acceptToolReturn(callId: ToolCallId, result: ToolOutcome): void {
-    this.#admitTool(this.#result(callId, result), true);
+    this.#admitTool(this.#result(callId, result), { kind: 'result' });
   }
 
   /** Like `acceptToolReturn`, with metadata that the model does not see. */
-  acceptToolReturnV2(callId: ToolCallId, result: ToolOutcome, metadata: ResultMetadata): void {
+  acceptToolReturnV2(
+    callId: ToolCallId,
+    result: ToolOutcome,
+    metadata: ResultMetadata,
+    trigger: Trigger = { kind: 'result' },
+  ): void {
     requireText(metadata.type, metadata.contents);
-    this.#admitTool({ ...this.#result(callId, result), metadata }, true);
+    this.#admitTool({ ...this.#result(callId, result), metadata }, trigger);
   }
 
   /** Adds progress to an open call. It schedules nothing, unless `wake` is set. */
   acceptToolMessage(callId: ToolCallId, message: string, { wake = false } = {}): void {
     requireText(message);
     const { boxId, messages } = this.#openCall(callId);
-    this.#admitTool({ kind: 'message', callId, callBoxId: boxId, index: messages + 1, message }, wake);
+    this.#admitTool(
+      { kind: 'message', callId, callBoxId: boxId, index: messages + 1, message },
+      wake ? { kind: 'notice' } : undefined,
+    );
   }
 
   /** Adds a summary that later replays use in place of the boxes it covers. It schedules nothing. */
@@ -138,38 +163,13 @@ export class ConversationState {
     if (!Number.isInteger(checkpoint.through) || !this.#boxes[checkpoint.through - 1]) {
       throw new MeanwhileError('invalid_argument', 'A checkpoint must end at a box of this history.');
     }
-    this.#admit(writeCheckpoint(checkpoint), false);
-  }
-
-  /**
-   * Appends something that the provider has done by itself, such as a web search. Its thread knows of it already.
-   * @internal
-   */
-  recordAction(type: string, contents: string): void {
-    this.#append(newBox(type, contents));
-  }
-
-  /**
-   * Appends text that a stop has cut off, as a stage with no calls. The round must fail next.
-   * @internal
-   */
-  recordStoppedText(job: number, text: string): void {
-    this.#round(job).step = 'staged';
-    this.#append(newBox(AGENT_RESPONSE, text, STOPPED_HIDDEN_TYPE));
+    this.#admit(writeCheckpoint(checkpoint), undefined);
   }
 
   /** Says that the thread is gone, so the next `begin` replays. It schedules nothing. */
   retireThread(): void {
     if (this.#phase.kind === 'round') throw new MeanwhileError('invalid_state', 'Complete or fail the round first.');
     this.#replay = true;
-  }
-
-  /**
-   * Right after `recover`: says that a thread has read this whole history, so the next `begin` does not replay.
-   * @internal
-   */
-  resumeThread(): void {
-    this.#replay = false;
   }
 
   /** What `begin` would submit now, less the header; during a round, what the next flush starts with. */
@@ -183,6 +183,7 @@ export class ConversationState {
     if (this.#phase.kind !== 'idle' || !this.#scheduled()) return undefined;
     const boxes = this.#submission();
     this.#unsubmitted = [];
+    this.#unread = [];
     this.#replay = false;
     this.#forced = false;
     this.#lastJob += 1;
@@ -242,7 +243,8 @@ export class ConversationState {
   /** Records that the token's boxes were submitted. They need no new turn, but input that came later still does. */
   commitMailboxFlush(flush: PreparedMailboxFlush): void {
     const round = this.#roundOf(flush);
-    this.#unsubmitted.splice(0, flush.values.length - 1);
+    const submitted = this.#unsubmitted.splice(0, flush.values.length - 1);
+    this.#unread.splice(0, submitted.filter(({ triggers }) => triggers).length);
     round.flush = undefined;
     round.step = 'steered';
   }
@@ -281,13 +283,127 @@ export class ConversationState {
         'This stall cannot be restarted. Continue with ConversationState.recover.',
       );
     }
+    this.reset(true);
+  }
+
+  // The members from here on extend the specification, for the runtime.
+
+  /**
+   * Runs `operation` on this state at the time `at`, and returns what it did.
+   * @internal
+   */
+  change<T>(at: number, operation: (state: this) => T): StateChange<T> {
+    const effects: Effects = { at, appended: [], queued: 0, ended: [] };
+    this.#effects = effects;
+    try {
+      return { value: operation(this), ...effects };
+    } finally {
+      this.#effects = undefined;
+    }
+  }
+
+  /** @internal */
+  inbox(): InboxEntry[] {
+    return this.#inbox.map(({ item }) => item);
+  }
+
+  /**
+   * Why the input that the thread has not been sent calls for a request, oldest first.
+   * @internal
+   */
+  unread(): readonly Trigger[] {
+    return this.#unread;
+  }
+
+  /**
+   * `forced` means that an inference is scheduled whatever is unread, as after a recovery.
+   * @internal
+   */
+  turn(): 'none' | 'open' | 'forced' {
+    return this.#phase.kind === 'round' ? 'open' : this.#forced ? 'forced' : 'none';
+  }
+
+  /**
+   * Whether the next `begin` gives the whole history, and so needs a new thread.
+   * @internal
+   */
+  replays(): boolean {
+    return this.#replay;
+  }
+
+  /**
+   * Whether this history has made the call.
+   * @internal
+   */
+  hasCall(callId: ToolCallId): boolean {
+    return this.#ledger.get(callId) !== undefined;
+  }
+
+  /**
+   * What `stall` was given, until the next `reset`.
+   * @internal
+   */
+  stalled(): Stall | undefined {
+    return this.#phase.kind === 'stalled' ? this.#phase.stall : undefined;
+  }
+
+  /**
+   * Between rounds: stalls for a reason that has a code.
+   * @internal
+   */
+  stall(stall: Stall): void {
+    this.retireThread();
+    this.#phase = { kind: 'stalled', message: stall.message, restartable: false, stall };
+  }
+
+  /**
+   * Between rounds: leaves any stall and gives up the thread, as `recover` would. Unread input still calls for a request.
+   * @internal
+   */
+  reset(force: boolean): void {
+    this.retireThread();
     this.#phase = { kind: 'idle' };
-    this.#replay = true;
-    this.#forced = true;
+    this.#forced ||= force;
+  }
+
+  /**
+   * Like `reset`, but nothing that has come so far calls for a request any more.
+   * @internal
+   */
+  dismiss(): void {
+    this.reset(false);
+    this.#forced = false;
+    this.#unsubmitted = [];
+    this.#unread = [];
+  }
+
+  /**
+   * Appends something that the provider has done by itself, such as a web search. Its thread knows of it already.
+   * @internal
+   */
+  recordAction(type: string, contents: string): void {
+    this.#append(newBox(type, contents));
+  }
+
+  /**
+   * Appends text that a stop has cut off, as a stage with no calls. The round must fail next.
+   * @internal
+   */
+  recordStoppedText(job: number, text: string): void {
+    this.#round(job).step = 'staged';
+    this.#append(newBox(AGENT_RESPONSE, text, STOPPED_HIDDEN_TYPE));
+  }
+
+  /**
+   * Right after `recover`: says that a thread has read this whole history, so the next `begin` does not replay.
+   * @internal
+   */
+  resumeThread(): void {
+    this.#replay = false;
   }
 
   #scheduled(): boolean {
-    return this.#forced || this.#unsubmitted.findLast(({ triggers }) => triggers) !== undefined;
+    return this.#forced || this.#unread.length > 0;
   }
 
   #submission(): InputValue[] {
@@ -304,10 +420,11 @@ export class ConversationState {
     throw new MeanwhileError('invalid_state', 'This flush is already committed, or belongs to another round.');
   }
 
-  #openCall(callId: ToolCallId): Readonly<CallRecord> {
+  #openCall(callId: ToolCallId): Readonly<LedgerEntry> {
     const call = this.#ledger.get(callId);
     if (!call) throw new MeanwhileError('not_found', `There is no call ${callId}.`);
-    if (!call.open) throw new MeanwhileError('invalid_state', `Call ${callId} already has its result.`);
+    if (!this.#ledger.isOpen(callId))
+      throw new MeanwhileError('invalid_state', `Call ${callId} already has its result.`);
     return call;
   }
 
@@ -317,27 +434,35 @@ export class ConversationState {
     return { kind: 'result', callId, callBoxId: this.#openCall(callId).boxId, status, text };
   }
 
-  #admitTool(tool: ToolBox, triggers: boolean): void {
-    this.#admit(writeToolBox(tool), triggers);
+  #admitTool(tool: ToolBox, trigger: Trigger | undefined): void {
+    this.#admit(writeToolBox(tool), trigger);
     this.#ledger.record(tool);
+    if (tool.kind === 'result') this.#effects?.ended.push(tool.callId);
   }
 
-  #admit(box: NewBox, triggers: boolean): void {
-    this.#queue.push({ item: Object.freeze(box), triggers });
-    if (this.#phase.kind !== 'round') this.#release();
+  #admit(box: NewBox, trigger: Trigger | undefined): void {
+    if (trigger) this.#unread.push(trigger);
+    const triggers = trigger !== undefined;
+    if (this.#phase.kind === 'round') {
+      this.#inbox.push({ item: { box: Object.freeze(box), at: this.#effects?.at ?? 0 }, triggers });
+      if (this.#effects) this.#effects.queued += 1;
+    } else {
+      this.#unsubmitted.push({ item: { kind: 'box', box: this.#append(box) }, triggers });
+    }
   }
 
   #release(): ChatBox[] {
-    return this.#queue.splice(0).map(({ item, triggers }) => {
-      const box = this.#append(item);
+    return this.#inbox.splice(0).map(({ item, triggers }) => {
+      const box = this.#append(item.box, item.at);
       this.#unsubmitted.push({ item: { kind: 'box', box }, triggers });
       return box;
     });
   }
 
-  #append(draft: NewBox): ChatBox {
+  #append(draft: NewBox, queuedAt?: number): ChatBox {
     const box = numbered(this.#boxes.length + 1, draft);
     this.#boxes.push(box);
+    this.#effects?.appended.push({ box, queuedAt });
     return box;
   }
 }

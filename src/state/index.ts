@@ -20,6 +20,7 @@ export { type CallEnd, type Decision, type Ending, readCallEnd } from '../boxes/
 export { parseCallId, type ToolCallId } from '../boxes/call-id.js';
 export { type Checkpoint, readCheckpoint } from '../boxes/checkpoint.js';
 export { HistoryError } from '../boxes/ledger.js';
+export { readMessageId } from '../boxes/message.js';
 export {
   type ResultMetadata,
   readToolBox,

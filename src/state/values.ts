@@ -1,4 +1,5 @@
-import type { ChatBox } from '../boxes/box.js';
+import type { ChatBox, NewBox } from '../boxes/box.js';
+import type { ToolCallId } from '../boxes/call-id.js';
 
 /** A call of one of the user's tools. `arguments` is JSON text, exactly as the model wrote it: an object, or a string that holds one. */
 export interface Call {
@@ -44,4 +45,32 @@ export interface ShimOutput<B> {
     | { readonly kind: 'text'; readonly text: string }
     | { readonly kind: 'box'; readonly box: B }
   )[];
+}
+
+/** A box that waits for its place in history, and when it arrived. */
+export interface InboxEntry {
+  readonly box: NewBox;
+  readonly at: number;
+}
+
+/** Why a piece of input calls for a model request. */
+export type Trigger =
+  /** A User or System Message. */
+  | { readonly kind: 'message' }
+  /** A Tool Message that is meant to wake the model. */
+  | { readonly kind: 'notice' }
+  /** `list` names the list that its call was in. An `urgent` result is that of a call that was rejected or cancelled. */
+  | { readonly kind: 'result'; readonly list?: ToolCallId; readonly urgent?: boolean }
+  /** Any other box, such as an attachment. */
+  | { readonly kind: 'other' };
+
+/** What one change did to a state. */
+export interface StateChange<T> {
+  readonly value: T;
+  /** `queuedAt` is present for a box that had waited in the inbox. */
+  readonly appended: readonly { readonly box: ChatBox; readonly queuedAt?: number }[];
+  /** How many boxes entered the inbox. */
+  readonly queued: number;
+  /** The calls that got their results. */
+  readonly ended: readonly ToolCallId[];
 }

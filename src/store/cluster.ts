@@ -1,49 +1,28 @@
 import type { Context } from '../base/context.js';
 import type { MeanwhileError } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-import type { Files } from '../domain/files.js';
 import type { OutputChange } from '../view/output-change.js';
 
-/** A command on its way to a conversation's owner. The store does not read `command`. */
-export interface CommandToPost {
-  readonly command: string;
-  /** Set for a message, so that viewers can be told of it before the owner has it: its text, if a user wrote it. */
-  readonly message?: { readonly text: string | null };
-  readonly key?: { readonly name: string; readonly digest: string };
-  /** The pictures that the command refers to. */
-  readonly files?: Files;
-}
-
-/** How many posted commands an owner reads at a time. */
-export const COMMANDS_PER_READ = 200;
-
-export interface PostedCommand {
-  readonly ticket: string;
-  readonly command: string;
-}
-
-export type Posted =
-  | { readonly kind: 'posted'; readonly ticket: string; readonly owned: boolean }
-  /** The key was taken before, for the message with this digest. */
-  | { readonly kind: 'known'; readonly digest: string };
-
-/** A notification that lets other nodes act before their next poll. It may be lost, so nothing may depend on it. */
+/** A notification that lets other processes act before their next poll. It may be lost, so nothing may depend on it. */
 export type Hint =
-  | { readonly type: 'changed' | 'mail' | 'vacant' | 'revoked' | 'watch'; readonly id: string }
+  | { readonly type: 'changed' | 'posted' | 'vacant' | 'revoked'; readonly id: string }
+  | (LiveHint & { readonly id: string; readonly incarnation: string });
+
+/** About what is never stored. */
+type LiveHint =
+  | { readonly type: 'watch' }
   /** While history has `boxCount` boxes, the draft is its first `offset` characters and then `text`. */
   | {
       readonly type: 'draft';
-      readonly id: string;
       readonly boxCount: number;
       readonly offset: number;
       readonly text: string;
       /** Of the whole draft. After lost hints, a node may hold the start of another one. */
       readonly checksum: number;
     }
-  | { readonly type: 'reasoning'; readonly id: string; readonly text: string }
+  | { readonly type: 'reasoning'; readonly text: string }
   | ({
       readonly type: 'output';
-      readonly id: string;
       readonly callId: ToolCallId;
       readonly checksum: number;
     } & OutputChange);
@@ -73,6 +52,7 @@ export interface Dispatch {
 /** A remote call whose start is on record. It is given to one worker only. */
 export interface Attempt extends RemoteCall {
   readonly conversationId: string;
+  readonly incarnation: string;
   /** Aborted when the call is cancelled, or when the cluster has decided that this worker is dead. */
   readonly signal: AbortSignal;
   /** Posts a command to the owner, unless the attempt is over. A `final` one ends it. */
@@ -90,7 +70,10 @@ export interface WorkerSetup {
   onError(error: MeanwhileError): void;
 }
 
-/** What a store adds when machines share it. */
+/**
+ * What a store adds when machines share it. There a lease can run out while its owner lives, and a write that fails may
+ * have been stored.
+ */
 export interface Cluster {
   /** How many conversations this node may own. */
   readonly capacity: number;
@@ -98,13 +81,8 @@ export interface Cluster {
   join(): Promise<void>;
   /** Stops waiting out an outage of the database, because this node is closing. */
   stopRetrying(): void;
-  /** Durable once it resolves. Rejects with `not_found`. */
-  post(id: string, command: CommandToPost): Promise<Posted>;
-  /** The owner's reply, once it has stored the command's effect. */
-  replyTo(ticket: string): Promise<string | undefined>;
   /** Tells the other nodes. */
   hint(hint: Hint): void;
-  listen(listener: (hint: Hint) => void): void;
   /** Takes remote calls from the queue. The function that it returns stops taking them, and waits for those in hand. */
   work(setup: WorkerSetup): Promise<() => Promise<void>>;
 }

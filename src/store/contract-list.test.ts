@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { callAt, change, controlWith, empty, ODD, onBothStores, timed } from '../../test/support/stores.js';
+import { callAt, change, empty, ODD, onBothStores, overviewWith, timed } from '../../test/support/stores.js';
 import { newBox } from '../boxes/box.js';
 
-const withSettings = (title, context = {}, fields = {}) => controlWith({ settings: { title, context }, ...fields });
+const withSettings = (title, context = {}, fields = {}) => overviewWith({ settings: { title, context }, ...fields });
 const said = (...texts) => texts.map((text, index) => timed(index + 1, newBox('User Message', text)));
 const idsOf = async (store, filter) => (await store.list({ limit: 1000, ...filter })).map(({ id }) => id);
 
@@ -25,9 +25,9 @@ onBothStores(({ setUp, owned }) => {
     }));
     await store.create('root', empty(1));
     for (const { n, id, at, state } of rows) {
-      const control = withSettings(`number n${n}x`, { tenant: n % 3, n }, STATES[state]);
+      const overview = withSettings(`number n${n}x`, { tenant: n % 3, n }, STATES[state]);
       const boxes = said(n % 4 ? 'common commonly' : 'other');
-      await store.create(id, empty(at, { agent: `a${n % 2}`, parent: n % 7 ? undefined : 'root', control, boxes }));
+      await store.create(id, empty(at, { agent: `a${n % 2}`, parent: n % 7 ? undefined : 'root', overview, boxes }));
     }
     rows.sort((a, b) => b.at - a.at || (a.id < b.id ? 1 : -1));
     const filters = [
@@ -62,10 +62,10 @@ onBothStores(({ setUp, owned }) => {
 
   test('a commit moves a conversation to the front of each list that it is in', async () => {
     const { store } = await setUp();
-    const control = withSettings('same', { a: 1 });
-    for (const at of [1, 2, 3]) await store.create(`c${at}`, empty(at, { control }));
+    const overview = withSettings('same', { a: 1 });
+    for (const at of [1, 2, 3]) await store.create(`c${at}`, empty(at, { overview }));
     const lease = await store.claim('c1');
-    await lease.commit(change({ control: { ...lease.description.control, owed: true } }));
+    await lease.commit(change({ overview: { ...lease.description, owed: true } }));
     for (const filter of [{}, { agent: 'default' }, { context: { a: 1 } }, { query: 'same' }, { state: 'running' }]) {
       expect(await idsOf(store, { ...filter, limit: 1 })).toEqual(['c1']);
     }
@@ -76,13 +76,13 @@ onBothStores(({ setUp, owned }) => {
     const { lease, store } = await owned();
     const long = 'x'.repeat(15_000);
     const context = { n: 1, none: null, deep: { a: [1, 2], b: true }, [ODD]: ODD, long };
-    await lease.commit(change({ control: withSettings('', context) }));
+    await lease.commit(change({ overview: withSettings('', context) }));
     for (const match of [{}, context, { none: null }, { deep: { b: true, a: [1, 2] } }, { [ODD]: ODD }, { long }]) {
       expect(await idsOf(store, { context: match })).toEqual(['c']);
     }
     const others = [{ n: '1' }, { absent: null }, { deep: { b: true } }, { long: `${long}y` }, { ...context, z: 1 }];
     for (const other of others) expect(await idsOf(store, { context: other })).toEqual([]);
-    await lease.commit(change({ control: withSettings('', { n: 2 }) }));
+    await lease.commit(change({ overview: withSettings('', { n: 2 }) }));
     expect(await idsOf(store, { context: { n: 1 } })).toEqual([]);
     expect(await idsOf(store, { context: { n: 2 } })).toEqual(['c']);
   });
@@ -94,7 +94,7 @@ onBothStores(({ setUp, owned }) => {
     const texts = ['Deploy the Straße', 'nightly\0build', '東京都で会議', `ÉTÉ ${long}`, 'output', 'pr-7 𐐀𐐁'];
     for (const [index, type] of types.entries()) {
       const boxes = [timed(index + 1, newBox(type, texts[index], 'hidden', 'hidden'))];
-      await lease.commit(change({ control: withSettings('Release notes'), boxes }));
+      await lease.commit(change({ overview: withSettings('Release notes'), boxes }));
     }
     const matches = [
       'DEPLOY',
@@ -133,15 +133,15 @@ onBothStores(({ setUp, owned }) => {
 
   test('a changed title stops matching its old words, unless a message has them', async () => {
     const { lease, store } = await owned();
-    await lease.commit(change({ control: withSettings('old shared kept'), boxes: said('shared') }));
-    await lease.commit(change({ control: withSettings('new kept') }));
+    await lease.commit(change({ overview: withSettings('old shared kept'), boxes: said('shared') }));
+    await lease.commit(change({ overview: withSettings('new kept') }));
     expect(await idsOf(store, { query: 'old' })).toEqual([]);
     for (const query of ['shared', 'new', 'kept']) expect(await idsOf(store, { query })).toEqual(['c']);
   });
 
   test('a deleted conversation leaves no words or context to the next of its ID', async () => {
     const { store } = await setUp();
-    await store.create('c', empty(1, { control: withSettings('title', { a: 1 }), boxes: said('text') }));
+    await store.create('c', empty(1, { overview: withSettings('title', { a: 1 }), boxes: said('text') }));
     await store.delete('c');
     await store.create('c', empty());
     for (const filter of [{ query: 'title' }, { query: 'text' }, { context: { a: 1 } }]) {

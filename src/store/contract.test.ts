@@ -4,15 +4,16 @@ import {
   change,
   code,
   empty,
+  named,
   ODD,
   onBothStores,
+  overviewWith,
   POSTGRES_SETTINGS,
   SESSION,
   timed,
 } from '../../test/support/stores.js';
 import { readAttachment, writeAttachment } from '../boxes/attachment.js';
 import { newBox } from '../boxes/box.js';
-import { newControl } from '../domain/control.js';
 import { detachFile, restoreFile } from '../domain/files.js';
 import { PostgresStore } from './postgres/store.js';
 
@@ -20,14 +21,14 @@ function contract({ place, setUp, owned }) {
   test('an unknown conversation is not found, and looking creates nothing', async () => {
     const { store } = await setUp();
     expect(await store.describe('c')).toBeUndefined();
-    expect(await store.read('c', 0, 10)).toEqual([]);
+    expect(await store.read(named('c'), 0, 10)).toEqual([]);
     await expect(store.claim('c')).rejects.toEqual(code('not_found'));
     await expect(store.delete('c')).rejects.toEqual(code('not_found'));
     expect(await store.list({ limit: 10 })).toEqual([]);
     expect(await store.due(['default'], 10)).toEqual([]);
     expect(await store.tokensOfTree('c')).toBe(0);
-    expect(await store.readKeys('c')).toEqual(new Map());
-    expect(await store.readFile('c', 'digest')).toBeUndefined();
+    expect(await store.readKeys(named('c'))).toEqual(new Map());
+    expect(await store.readFile(named('c'), 'digest')).toBeUndefined();
   });
 
   test('create stores a whole history once, and leaves a taken ID alone', async () => {
@@ -38,8 +39,8 @@ function contract({ place, setUp, owned }) {
     expect(await store.create(id, empty())).toBe(false);
     expect(await store.create(id, { ...empty(), boxes: [timed(1)] })).toBe(false);
     expect(await store.describe(id)).toMatchObject({ id, session: SESSION, boxCount: 2500, owned: false });
-    expect(await store.read(id, 0, 5000)).toEqual(boxes);
-    expect(await store.read(id, 998, 3)).toEqual(boxes.slice(998, 1001));
+    expect(await store.read(named(id), 0, 5000)).toEqual(boxes);
+    expect(await store.read(named(id), 998, 3)).toEqual(boxes.slice(998, 1001));
   });
 
   test('a history that cannot be stored whole is not stored at all', async () => {
@@ -52,15 +53,14 @@ function contract({ place, setUp, owned }) {
   test('any text comes back unchanged, from boxes, the inbox and the control record', async () => {
     const { lease, open } = await owned();
     const box = newBox(ODD, ODD, ODD, ODD);
-    const control = {
-      ...newControl(),
+    const overview = overviewWith({
       settings: { title: ODD, context: { [ODD]: ODD } },
       calls: [callAt(1, { kind: 'awaitingApproval', arguments: ODD })],
-    };
-    await lease.commit(change({ control, boxes: [timed(1, box)], inbox: [{ box, at: 7 }] }));
+    });
+    await lease.commit(change({ overview, boxes: [timed(1, box)], inbox: [{ box, at: 7 }] }));
     const reader = await open();
-    expect(await reader.read('c', 0, 1)).toEqual([timed(1, box)]);
-    expect(await reader.describe('c')).toMatchObject({ control, inbox: [{ box, at: 7 }], updatedAt: change().at });
+    expect(await reader.read(named('c'), 0, 1)).toEqual([timed(1, box)]);
+    expect(await reader.describe('c')).toMatchObject({ ...overview, inbox: [{ box, at: 7 }], updatedAt: change().at });
   });
 
   test('a picture is stored apart, once, and only for its conversation', async () => {
@@ -73,8 +73,9 @@ function contract({ place, setUp, owned }) {
     await lease.commit(change({ inbox: [{ box: reference, at: 1 }], files }));
     await store.create('fork', empty(1, { boxes: [timed(1, reference)], files }));
     await store.create('other', empty());
-    const restored = async (id) => readAttachment(await restoreFile(reference, (digest) => store.readFile(id, digest)));
-    expect(await store.read('c', 0, 1)).toEqual([timed(1, reference)]);
+    const restored = async (id) =>
+      readAttachment(await restoreFile(reference, (digest) => store.readFile(named(id), digest)));
+    expect(await store.read(named('c'), 0, 1)).toEqual([timed(1, reference)]);
     expect(await restored('c')).toEqual(file);
     expect(await restored('other')).toBeUndefined();
     await lease.release();
@@ -104,8 +105,8 @@ function contract({ place, setUp, owned }) {
     await expect(bad).rejects.toEqual(code('store_failed'));
     await good;
     expect(await store.describe('c')).toMatchObject({ boxCount: 0, inbox: [], updatedAt: 1 });
-    expect(await store.readKey('c', 'k')).toBeUndefined();
-    expect(await store.read('other', 0, 5)).toHaveLength(1);
+    expect(await store.readKey(named('c'), 'k')).toBeUndefined();
+    expect(await store.read(named('other'), 0, 5)).toHaveLength(1);
   });
 
   test('keys belong to one conversation, and outlast its owner', async () => {
@@ -113,8 +114,8 @@ function contract({ place, setUp, owned }) {
     await lease.commit(change({ keys: new Map([['é', 'digest']]) }));
     await lease.release();
     await store.create('other', empty());
-    expect(await store.readKey('c', 'é')).toBe('digest');
-    expect(await store.readKey('other', 'é')).toBeUndefined();
+    expect(await store.readKey(named('c'), 'é')).toBe('digest');
+    expect(await store.readKey(named('other'), 'é')).toBeUndefined();
   });
 
   test('a conversation has one owner, and a lease that is over writes nothing', async () => {
@@ -151,7 +152,7 @@ function contract({ place, setUp, owned }) {
     };
     for (const [id, fields] of Object.entries(controls)) {
       await doomed.create(id, empty());
-      await (await doomed.claim(id)).commit(change({ control: { ...newControl(), ...fields } }));
+      await (await doomed.claim(id)).commit(change({ overview: overviewWith(fields) }));
     }
     expect(await store.abandoned(['default'])).toEqual([]);
     await doomed.close();
@@ -176,8 +177,8 @@ function contract({ place, setUp, owned }) {
     await store.create('c', empty());
     const fresh = await store.claim('c');
     expect(fresh.description).toMatchObject({ boxCount: 0, inbox: [] });
-    expect(await store.read('c', 0, 5)).toEqual([]);
-    expect(await store.readKey(fresh.description.id, 'k')).toBeUndefined();
+    expect(await store.read(named('c'), 0, 5)).toEqual([]);
+    expect(await store.readKey(fresh.description, 'k')).toBeUndefined();
   });
 
   test('stores that start together on an empty database all work', async () => {

@@ -1,6 +1,9 @@
 import { z } from 'zod';
 import { hasCode, type MeanwhileError } from '../base/errors.js';
-import { type CallControl, type Control, newControl, type Settings } from '../domain/control.js';
+import { parseCallId } from '../boxes/call-id.js';
+import type { CallRecord } from '../domain/calls.js';
+import { type Control, newControl, type Settings } from '../domain/control.js';
+import type { Overview } from '../domain/overview.js';
 import { parseStored } from './damage.js';
 import { inboxEntryOf } from './rows.js';
 import type { Description, Origin } from './store.js';
@@ -9,7 +12,6 @@ const count = z.number();
 const RecordShape = z.object({
   owed: z.boolean(),
   failures: count,
-  stoppedAt: count,
   queued: count,
   usage: z.object({ inputTokens: count, cachedInputTokens: count, outputTokens: count }),
 });
@@ -18,21 +20,25 @@ const CallShape = z.object({
   callId: z.string(),
   name: z.string(),
   boxId: count,
-  phase: z.object({ kind: z.enum(['checking', 'awaitingApproval', 'queued', 'running', 'remote', 'parked']) }),
+  phase: z.object({ kind: z.enum(['checking', 'awaitingApproval', 'queued', 'running', 'remote', 'deferred']) }),
 });
 const ForkShape = z.object({ id: z.string(), at: count });
 
-/** The parts of a description that are stored as JSON. `calls` are in the order of their boxes. */
+/** The parts of a description that are stored as JSON. */
 export interface StoredParts {
   readonly record: string;
   readonly settings: string;
   readonly calls: readonly string[];
   readonly inbox: readonly [json: string, at: number][];
   readonly forkedFrom: string | null;
-  readonly posted?: readonly string[] | null;
+  /** The message of each posted command, or null for a command that is not a message. */
+  readonly posted: readonly (string | null)[];
 }
 
-type Parsed = Pick<Description, 'control' | 'inbox' | 'forkedFrom' | 'posted' | 'damage'>;
+type Parsed = Overview & Pick<Description, 'inbox' | 'forkedFrom' | 'posted' | 'damage'>;
+type StoredRecord = Pick<Overview, 'owed' | 'stall'> & Omit<Control, 'settings'>;
+
+const sequenceOf = ({ callId }: CallRecord) => parseCallId(callId)?.sequence ?? 0;
 
 /** A part that cannot be read is left out, and the conversation then shows as stalled, so that a list can still hold it. */
 export function parseParts(stored: StoredParts): Parsed {
@@ -48,17 +54,21 @@ export function parseParts(stored: StoredParts): Parsed {
   }
   const part = <T>(what: string, shape: z.ZodType, json: string) => whole(() => parseStored<T>(what, shape, json));
 
-  const [record = newControl()] = part<Control>('its record', RecordShape, stored.record);
+  const [record = { owed: false, ...newControl() }] = part<StoredRecord>('its record', RecordShape, stored.record);
   const [settings = newControl().settings] = part<Settings>('its settings', SettingsShape, stored.settings);
-  const calls = stored.calls.flatMap((json) => part<CallControl>('an open call', CallShape, json));
+  const calls = stored.calls.flatMap((json) => part<CallRecord>('an open call', CallShape, json));
+  calls.sort((a, b) => sequenceOf(a) - sequenceOf(b));
   const inbox = stored.inbox.flatMap((row) => whole(() => inboxEntryOf(row)));
   const [forkedFrom] =
     stored.forkedFrom === null ? [] : part<Origin['forkedFrom']>('its origin', ForkShape, stored.forkedFrom);
-  const posted = stored.posted?.flatMap((json) => part<string | null>('a posted message', z.string().nullable(), json));
+  const posted = stored.posted.flatMap((json) =>
+    json === null ? [] : part<string | null>('a posted message', z.string().nullable(), json),
+  );
 
-  const control = { ...record, settings, calls };
-  const parsed = { control, inbox, ...(forkedFrom && { forkedFrom }) };
-  if (!damage) return { ...parsed, ...(posted && { posted }) };
-  const stall = { code: 'store_damaged', message: damage.message } as const;
-  return { ...parsed, control: { ...control, stall, retry: undefined }, damage };
+  const { owed, stall, ...rest }: StoredRecord = record;
+  const control = { ...rest, settings };
+  const parsed = { owed, calls, control, inbox, ...(forkedFrom && { forkedFrom }) };
+  if (!damage) return { ...parsed, ...(stall && { stall }), ...(stored.posted.length > 0 && { posted }) };
+  const damageStall = { code: 'store_damaged', message: damage.message } as const;
+  return { ...parsed, stall: damageStall, control: { ...control, retry: undefined }, damage };
 }

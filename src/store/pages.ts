@@ -1,9 +1,10 @@
 import { getHeapStatistics } from 'node:v8';
 import { MeanwhileError } from '../base/errors.js';
+import { readFileReference } from '../boxes/attachment.js';
 import type { ChatBox, NewBox } from '../boxes/box.js';
-import { readFileReference, restoreFile } from '../domain/files.js';
+import { restoreFile } from '../domain/files.js';
 import { damaged } from './damage.js';
-import type { Description, Store, TimedBox } from './store.js';
+import type { Description, Identity, Store, TimedBox } from './store.js';
 
 const PAGE_BOXES = 1000;
 const PAGE_BYTES = 1_000_000;
@@ -12,9 +13,9 @@ const BOX_BYTES = 200;
 const MOST_BYTES = getHeapStatistics().heap_size_limit / 2;
 
 /** Reads the boxes with IDs above `after` and up to `through`, a page at a time. */
-export async function* pagesOf(store: Store, id: string, after: number, through: number): AsyncGenerator<TimedBox[]> {
+export async function* pagesOf(store: Store, of: Identity, after: number, through: number): AsyncGenerator<TimedBox[]> {
   for (let at = after; at < through; ) {
-    const page = await store.read(id, at, Math.min(PAGE_BOXES, through - at), PAGE_BYTES);
+    const page = await store.read(of, at, Math.min(PAGE_BOXES, through - at), PAGE_BYTES);
     if (page.length === 0) return;
     const gap = page.findIndex(({ box }, index) => box.id !== at + index + 1);
     if (gap >= 0) throw damaged(`box ${at + gap + 1} is missing`);
@@ -26,32 +27,32 @@ export async function* pagesOf(store: Store, id: string, after: number, through:
 /** Rejects with `limit_exceeded` if they would take more than half of the heap, as running out of it ends the process. */
 export async function readBoxes(
   store: Store,
-  id: string,
+  of: Identity,
   after: number,
   through: number,
   pictures: 'references' | 'inside' = 'references',
 ): Promise<TimedBox[]> {
   const boxes: TimedBox[] = [];
   let size = 0;
-  for await (const page of pagesOf(store, id, after, through)) {
+  for await (const page of pagesOf(store, of, after, through)) {
     for (const timed of page) {
       const restores = pictures === 'inside' && readFileReference(timed.box);
-      const box = restores ? await withFile(store, id, timed.box) : timed.box;
+      const box = restores ? await withFile(store, of, timed.box) : timed.box;
       size += BOX_BYTES + box.contents.length + box.hiddenContents.length;
-      if (size > MOST_BYTES) throw tooLarge(id, box.id);
+      if (size > MOST_BYTES) throw tooLarge(of.id, box.id);
       boxes.push(restores ? { ...timed, box } : timed);
     }
   }
   return boxes;
 }
 
-export async function readWholeBoxes(store: Store, id: string, after: number, through: number): Promise<ChatBox[]> {
-  return (await readBoxes(store, id, after, through, 'inside')).map(({ box }) => box);
+export async function readWholeBoxes(store: Store, of: Identity, after: number, through: number): Promise<ChatBox[]> {
+  return (await readBoxes(store, of, after, through, 'inside')).map(({ box }) => box);
 }
 
 /** A stored box as users see it, with its picture inside. */
-export function withFile<Box extends NewBox>(store: Store, id: string, box: Box): Promise<Box> {
-  return restoreFile(box, (digest) => store.readFile(id, digest));
+export function withFile<Box extends NewBox>(store: Store, of: Identity, box: Box): Promise<Box> {
+  return restoreFile(box, (digest) => store.readFile(of, digest));
 }
 
 function tooLarge(id: string, boxId: number): MeanwhileError {

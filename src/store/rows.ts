@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { MeanwhileError, messageOf } from '../base/errors.js';
 import { type NewBox, newBox } from '../boxes/box.js';
+import type { InboxEntry } from '../state/values.js';
 import { parseStored } from './damage.js';
-import type { InboxEntry, TimedBox } from './store.js';
+import type { TimedBox } from './store.js';
 
 type Fields = [type: string, contents: string, hiddenType: string, hiddenContents: string];
 const FieldsShape = z.tuple([z.string(), z.string(), z.string(), z.string()]);

@@ -1,29 +1,25 @@
+import { randomBytes, randomUUID } from 'node:crypto';
 import type { Context } from '../base/context.js';
 import { MeanwhileError } from '../base/errors.js';
-import type { ChatBox, NewBox } from '../boxes/box.js';
-import type { ToolCallId } from '../boxes/call-id.js';
-import type { Control } from '../domain/control.js';
+import type { ChatBox } from '../boxes/box.js';
+import { SESSION_BYTES, type ToolCallId } from '../boxes/call-id.js';
+import type { Control, ExchangeEnd } from '../domain/control.js';
 import type { Files } from '../domain/files.js';
+import { newOverview, type Overview, type Snapshot } from '../domain/overview.js';
+import type { InboxEntry } from '../state/values.js';
 import type { BoxTime, ConversationStatus } from '../view/events.js';
-import type { Cluster, Dispatch, PostedCommand } from './cluster.js';
+import type { Cluster, Dispatch, Hint } from './cluster.js';
+import type { CommandToPost, Posted, PostedCommand } from './posted.js';
 
 export interface TimedBox {
   readonly box: ChatBox;
   readonly time: BoxTime;
 }
 
-export interface InboxEntry {
-  readonly box: NewBox;
-  readonly at: number;
-}
-
-/** Everything about a conversation but its boxes, as of one transaction. */
-export interface Snapshot {
-  readonly control: Control;
-  readonly inbox: readonly InboxEntry[];
-  readonly boxCount: number;
-  /** In a cluster, the messages that the owner has yet to collect: the text of a user's, and `null` for any other. */
-  readonly posted?: readonly (string | null)[];
+/** An ID can be used again after a delete, and an import keeps its source's session. An incarnation is never repeated. */
+export interface Identity {
+  readonly id: string;
+  readonly incarnation: string;
 }
 
 /** What is fixed when a conversation is made. */
@@ -31,11 +27,12 @@ export interface Origin {
   readonly agent: string;
   /** The conversation whose sub-agent it is. */
   readonly parent?: string;
+  /** In a child: the agent of its topmost ancestor. A runtime that has that agent looks after the whole tree. */
+  readonly rootAgent?: string;
   readonly forkedFrom?: { readonly id: string; readonly at: number };
 }
 
-export interface Description extends Snapshot, Origin {
-  readonly id: string;
+export interface Description extends Snapshot, Origin, Identity {
   readonly session: string;
   readonly createdAt: number;
   readonly updatedAt: number;
@@ -48,7 +45,7 @@ export interface Description extends Snapshot, Origin {
 /** One transaction of an owner. */
 export interface Change {
   readonly at: number;
-  readonly control: Control;
+  readonly overview: Overview;
   readonly boxes: readonly TimedBox[];
   /** Empties the inbox, before `inbox` is added to it. */
   readonly drained: boolean;
@@ -57,21 +54,26 @@ export interface Change {
   readonly keys: ReadonlyMap<string, string>;
   /** The pictures that `boxes` and `inbox` refer to. The conversation may have some of them already. */
   readonly files: Files;
-  /** In a cluster: the reply to each command that this change deals with, and the remote calls it queues and ends. */
+  /** The exchanges that have ended. */
+  readonly exchanges: readonly ExchangeEnd[];
+  /** The reply to each posted command that this change deals with, by its ticket. */
   readonly replies?: ReadonlyMap<string, string>;
+  /** In a cluster: the remote calls that it queues and ends. */
   readonly dispatched?: readonly Dispatch[];
   readonly recalled?: readonly ToolCallId[];
 }
 
 export interface NewConversation extends Origin {
+  readonly incarnation: string;
   readonly session: string;
   readonly at: number;
   /** Defaults to `at`. */
   readonly createdAt?: number;
-  readonly control: Control;
+  readonly overview: Overview;
   readonly boxes: readonly TimedBox[];
   readonly files: Files;
   readonly keys?: ReadonlyMap<string, string>;
+  readonly exchanges?: readonly ExchangeEnd[];
 }
 
 /** The right to write one conversation. */
@@ -80,16 +82,16 @@ export interface Lease {
   /** The last owner did not release it. */
   readonly crashed: boolean;
   /**
-   * Durable once it resolves. Rejects with `busy`, having written nothing, if the lease has passed to another. After
-   * `store_failed` nothing is written either, except that in a cluster it may be. There, the next commit must be the same
-   * change, which is then stored once.
+   * Durable once it resolves. Rejects with `busy`, having written nothing, if the lease is lost; and on SQLite with
+   * `key_conflict`, if a posted command has just taken one of its keys. After `store_failed` nothing is written either,
+   * except that in a cluster it may be. There, the next commit must be the same change, which is then stored once.
    */
   commit(change: Change): Promise<void>;
   release(): Promise<void>;
-  /** In a cluster, aborted when the lease is found to have passed to another. */
-  readonly lost?: AbortSignal;
-  /** In a cluster, the oldest posted commands that have no reply. */
-  mail?(): Promise<PostedCommand[]>;
+  /** Aborted when the conversation is found to be deleted, or to have passed to another owner. */
+  readonly lost: AbortSignal;
+  /** The oldest posted commands that have no reply. */
+  commands(): Promise<PostedCommand[]>;
 }
 
 /** A conversation must meet every condition that is given. */
@@ -122,29 +124,33 @@ export interface Due {
   readonly dueAt: number;
 }
 
-/** What the runtime needs of a database. Only `create`, `rename`, `claim`, `delete` and a lease write anything. */
+/** What the runtime needs of a database. Only `create`, `rename`, `claim`, `post`, `delete` and a lease write anything. */
 export interface Store {
-  readonly cluster?: Cluster & {
-    /** A description and the posted commands that have no reply yet, oldest first, as of one moment. It claims nothing. */
-    describeWithMail(id: string): Promise<{ description: Description; commands: string[] } | undefined>;
-  };
+  readonly cluster?: Cluster;
   /** Stores a whole conversation or none of it. Returns false if the ID is taken. Rejects with `not_found` if its parent is gone. */
   create(id: string, conversation: NewConversation): Promise<boolean>;
   /** Gives one that has no owner and no child a new ID, session and time of change. Returns false if that ID is taken. */
   rename(id: string, to: Renaming): Promise<boolean>;
   /** Rejects with `not_found`, or with `busy` while a live owner has it. */
   claim(id: string): Promise<Lease>;
-  /**
-   * Deletes it with all its descendants, or none of them. Rejects like `claim`, also for a descendant, except that in a
-   * cluster it fences the owners off.
-   */
+  /** Deletes it with all its descendants, or none of them. Their owners lose their leases. Rejects with `not_found`. */
   delete(id: string): Promise<void>;
+  /** Leaves a command for the owner. Durable once it resolves. Rejects with `not_found`. */
+  post(to: Identity, command: CommandToPost): Promise<Posted>;
+  /** The owner's reply, once it has stored the command's effect. */
+  replyTo(ticket: string): Promise<string | undefined>;
+  /** Hears of commands for the conversations that are owned here and, in a cluster, of what other nodes do. */
+  listen(listener: (hint: Hint) => void): void;
   describe(id: string): Promise<Description | undefined>;
+  /** A description and the posted commands that have no reply yet, oldest first, as of one moment. */
+  describeWithCommands(id: string): Promise<{ description: Description; commands: string[] } | undefined>;
+  /** Whether the conversation has not been deleted. */
+  exists(identity: Identity): Promise<boolean>;
   /** Most recently changed first. */
   list(page: Page): Promise<Description[]>;
-  /** The conversations of these agents that have work left and no live owner. */
+  /** The conversations of these agents, and their descendants, that have work or commands left and no live owner. */
   abandoned(agents: readonly string[]): Promise<string[]>;
-  /** The conversations of these agents that have a deadline and no live owner, earliest first. */
+  /** Those of the same conversations that have a deadline and no live owner, earliest first. */
   due(agents: readonly string[], limit: number): Promise<Due[]>;
   /** The input and output tokens of a conversation and all its descendants. */
   tokensOfTree(id: string): Promise<number>;
@@ -152,14 +158,21 @@ export interface Store {
    * Boxes with IDs above `after`, in order, with references in place of their pictures. It stops before the box that
    * would take the page past about `maxBytes`, unless that is the first.
    */
-  read(id: string, after: number, limit: number, maxBytes?: number): Promise<TimedBox[]>;
+  read(of: Identity, after: number, limit: number, maxBytes?: number): Promise<TimedBox[]>;
   /** One entry of the conversation's key table. */
-  readKey(id: string, key: string): Promise<string | undefined>;
-  readKeys(id: string): Promise<Map<string, string>>;
-  readFile(id: string, digest: string): Promise<string | undefined>;
+  readKey(of: Identity, key: string): Promise<string | undefined>;
+  readKeys(of: Identity): Promise<Map<string, string>>;
+  readFile(of: Identity, digest: string): Promise<string | undefined>;
+  /** The end of the exchange that holds this box, if it has ended, and then later ones. */
+  readExchanges(of: Identity, boxId: number, limit: number): Promise<ExchangeEnd[]>;
   /** Rejects with `store_damaged` if the structure of the database's file is not sound. */
   checkFile?(): Promise<void>;
   close(): Promise<void>;
+}
+
+export function emptyConversation(now: number, control: Partial<Control> = {}): Omit<NewConversation, 'agent'> {
+  const session = randomBytes(SESSION_BYTES).toString('hex');
+  return { incarnation: randomUUID(), session, at: now, overview: newOverview(control), boxes: [], files: new Map() };
 }
 
 export function notFound(id: string): MeanwhileError {
@@ -167,8 +180,7 @@ export function notFound(id: string): MeanwhileError {
 }
 
 export function busy(id: string): MeanwhileError {
-  const advice = 'Close it there, or wait until it has been idle for a while.';
-  return new MeanwhileError('busy', `The conversation ${JSON.stringify(id)} is open in another runtime. ${advice}`);
+  return new MeanwhileError('busy', `The conversation ${JSON.stringify(id)} has another owner.`);
 }
 
 export function tooNew(where: string, found: number, known: number): MeanwhileError {

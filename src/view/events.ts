@@ -1,4 +1,4 @@
-import type { StallCode } from '../base/errors.js';
+import type { Stall, StallCode } from '../base/errors.js';
 import type { ChatBox, NewBox } from '../boxes/box.js';
 import type { Decision } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
@@ -6,13 +6,7 @@ import type { Preview } from '../boxes/file-change.js';
 import type { OutputChange } from './output-change.js';
 import type { Usage } from './usage.js';
 
-export interface Stall {
-  readonly code: StallCode;
-  /** What happened, and what to do about it. */
-  readonly message: string;
-  /** For `usage_limit`, when the limit resets, in milliseconds since 1970, if the provider says so. */
-  readonly resetsAt?: number;
-}
+export type { Stall };
 
 /** A failed turn, or with `store_failed` a refused write, that will be tried again without anybody asking. */
 export interface Retry {
@@ -38,6 +32,8 @@ export interface OpenCall {
   /** The ID of its Tool Call box. */
   readonly boxId: number;
   readonly calledAt: number;
+  /** The call that made this one, if the model did not make it itself. */
+  readonly parent?: ToolCallId;
   /** Present while the call waits for `decide`. */
   readonly approval?: { readonly arguments: string; readonly preview?: Preview };
   /** Present once the call is approved. `startedAt` is when its tool then started, if it has. */

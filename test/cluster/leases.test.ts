@@ -24,7 +24,7 @@ function withLeases(url: string, alter) {
 
 describe.skipIf(noPostgres)('an owner that is in doubt about its lease or its last write', () => {
   const server = usePostgres();
-  const endLease = (url) => server.sql(url, 'UPDATE meanwhile.conversations SET owner = NULL, fence = fence + 1');
+  const endLease = (url) => server.sql(url, 'UPDATE meanwhile.conversations SET owner_id = NULL, fence = fence + 1');
 
   test('a claim that is answered after another node has written shows no box twice', async () => {
     const [url, model] = await Promise.all([server.database(), startModel(obedient)]);

@@ -126,7 +126,7 @@ describe.skipIf(noPostgres)('a bad line to PostgreSQL', () => {
     const chat = await (await openOn(model, { store: postgres(url, STILL) })).conversation('c');
     await server.sql(
       url,
-      `INSERT INTO meanwhile.mail (ticket, ref, command)
+      `INSERT INTO meanwhile.commands (ticket, ref, command)
        SELECT gen_random_uuid(), ref, '{"type":"retry"}' FROM meanwhile.conversations, generate_series(1, 1000)`,
     );
     expect(await chat.ask('Hello.')).toBe('Hello.');

@@ -97,7 +97,10 @@ export async function startCluster(server, script = obedient) {
 
 /** The IDs of the conversations that have an owner. */
 export async function ownedIn(server, url) {
-  const rows = await server.sql(url, 'SELECT name FROM meanwhile.conversations WHERE owner IS NOT NULL ORDER BY name');
+  const rows = await server.sql(
+    url,
+    'SELECT name FROM meanwhile.conversations WHERE owner_id IS NOT NULL ORDER BY name',
+  );
   return rows.map(({ name }) => name);
 }
 

@@ -11,10 +11,10 @@ describe.skipIf(noPostgres)('what a cluster cannot carry out', () => {
   test('a command of a later release is refused with a reason, and the conversation goes on', async () => {
     const [url, model, log] = [await server.database(), await startModel(['Hello.']), logger()];
     const chat = await (await openOn(model, { store: postgres(url), logger: log })).conversation('c');
-    const post = `INSERT INTO meanwhile.mail (ticket, ref, command) SELECT gen_random_uuid(), ref, '{"type":"later"}'`;
+    const post = `INSERT INTO meanwhile.commands (ticket, ref, command) SELECT gen_random_uuid(), ref, '{"type":"later"}'`;
     await server.sql(url, `${post} FROM meanwhile.conversations`);
     expect(await chat.ask('Hi.')).toBe('Hello.');
-    const [{ reply }] = await server.sql(url, 'SELECT reply FROM meanwhile.mail ORDER BY position');
+    const [{ reply }] = await server.sql(url, 'SELECT reply FROM meanwhile.commands ORDER BY position');
     expect(JSON.parse(reply)).toMatchObject({ code: 'unknown_command', message: expect.stringContaining('"later"') });
     expect(log.warn).toHaveBeenCalledWith({ conversation: 'c', code: 'unknown_command' }, 'command refused');
   });

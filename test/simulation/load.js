@@ -18,6 +18,8 @@ export function load(file) {
   });
   const module = {};
   const run = compileFunction(outputFiles[0].text, ['module', 'require'], { filename: `bundle of ${file}` });
-  run(module, createRequire(import.meta.url));
+  const require = createRequire(import.meta.url);
+  // The bundle takes all that `require` gives for a package's default export, which is wrong for an ES module.
+  run(module, (name) => (name === 'p-limit' ? require(name).default : require(name)));
   return module.exports;
 }

@@ -4,9 +4,9 @@ import type { Profile } from './base/profile.js';
 import type { Rule } from './base/rules.js';
 import type {
   Change,
-  Control,
+  DeferredPhase,
   Lease,
-  ParkedPhase,
+  Overview,
   RuntimeParts,
   ThreadOptions,
   ToolCallId,
@@ -60,14 +60,14 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
       withCommit(parts, (change, lease) => {
         const [first, second] = change.boxes.map(({ box }) => box.type);
         const endsTurn = change.drained && first === 'Agent Response' && second !== 'Tool Call';
-        return lease.commit(endsTurn ? { ...change, control: { ...change.control, owed: false } } : change);
+        return lease.commit(endsTurn ? { ...change, overview: { ...change.overview, owed: false } } : change);
       }),
   },
   'inbox-moves-in-two-writes': {
     rule: 'inbox',
     plant: (parts) =>
       withCommit(parts, async (change, lease) => {
-        if (change.drained) await lease.commit({ ...change, boxes: [], inbox: [], keys: new Map() });
+        if (change.drained) await lease.commit({ ...change, boxes: [], inbox: [], keys: new Map(), exchanges: [] });
         await lease.commit(change);
       }),
   },
@@ -94,8 +94,8 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     plant: (parts) =>
       withLease(parts, (lease) => {
         const { description } = lease;
-        const control = withParked(description.control, (phase) => ({ ...phase, dueAt: phase.dueAt && 0 }));
-        return { ...lease, description: { ...description, control } };
+        const { calls } = withDeferred(description, (phase) => ({ ...phase, dueAt: phase.dueAt && 0 }));
+        return { ...lease, description: { ...description, calls } };
       }),
   },
   'deadline-is-not-found': {
@@ -107,9 +107,9 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     rule: 'saved',
     profile: { deferrals: 0, children: 0, lists: 1, crashes: 0.1 },
     plant: (parts) =>
-      withControl(parts, (control) => ({
-        ...control,
-        calls: control.calls.map((call) => ({ ...call, saved: undefined })),
+      withOverview(parts, (overview) => ({
+        ...overview,
+        calls: overview.calls.map((call) => ({ ...call, saved: undefined })),
       })),
   },
   'task-is-given-again': {
@@ -121,14 +121,15 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
   'child-is-not-stopped': {
     rule: 'child stops',
     profile: { children: 0.6 },
-    plant: (parts) => withControl(parts, (control) => ({ ...control, childrenToStop: [] })),
+    plant: (parts) =>
+      withOverview(parts, (overview) => ({ ...overview, control: { ...overview.control, childrenToStop: [] } })),
   },
   'approvals-stay-in-the-child': {
     rule: 'child approvals',
     profile: { ...LONG_WAITS, children: 0.3, approvals: true, toolSpeed: 1, storeSpeed: 5, meddling: 0, steps: 400 },
     plant: (parts) =>
-      withControl(parts, (control) =>
-        withParked(control, (phase) => ({ ...phase, child: phase.child && { ...phase.child, approvals: [] } })),
+      withOverview(parts, (overview) =>
+        withDeferred(overview, (phase) => ({ ...phase, child: phase.child && { ...phase.child, approvals: [] } })),
       ),
   },
   'repeated-ask-loses-its-place': {
@@ -167,13 +168,14 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
           lease.commit(change).catch((error) => (error.code === 'busy' ? undefined : Promise.reject(error))),
       })),
   },
-  'mail-is-answered-apart': {
+  'command-is-answered-apart': {
     rule: 'inbox',
     profile: { nodes: 2, crashes: 0.1 },
     plant: (parts) =>
       withCommit(parts, async (change, lease) => {
         await lease.commit({ ...change, replies: undefined });
-        if (change.replies?.size) await lease.commit({ ...change, boxes: [], inbox: [], drained: false });
+        if (change.replies?.size)
+          await lease.commit({ ...change, boxes: [], inbox: [], exchanges: [], drained: false });
       }),
   },
   'waiting-keeps-its-owner': {
@@ -198,25 +200,25 @@ function withCommit(parts: RuntimeParts, commit: (change: Change, lease: Lease) 
   return withLease(parts, (lease) => ({ ...lease, commit: (change) => commit(change, lease) }));
 }
 
-/** Alters each control record on its way to the store. A write that is tried again keeps the same record. */
-function withControl(parts: RuntimeParts, alter: (control: Control) => Control): RuntimeParts {
-  const altered = new WeakMap<Control, Control>();
+/** Alters each overview on its way to the store. A write that is tried again keeps the same overview. */
+function withOverview(parts: RuntimeParts, alter: (overview: Overview) => Overview): RuntimeParts {
+  const altered = new WeakMap<Overview, Overview>();
   return withCommit(parts, (change, lease) => {
-    const control = altered.get(change.control) ?? alter(change.control);
-    altered.set(change.control, control);
-    return lease.commit({ ...change, control });
+    const overview = altered.get(change.overview) ?? alter(change.overview);
+    altered.set(change.overview, overview);
+    return lease.commit({ ...change, overview });
   });
 }
 
-function withParked(control: Control, alter: (phase: ParkedPhase) => ParkedPhase): Control {
-  const calls = control.calls.map((call) =>
-    call.phase.kind === 'parked' ? { ...call, phase: alter(call.phase) } : call,
+function withDeferred(overview: Overview, alter: (phase: DeferredPhase) => DeferredPhase): Overview {
+  const calls = overview.calls.map((call) =>
+    call.phase.kind === 'deferred' ? { ...call, phase: alter(call.phase) } : call,
   );
-  return { ...control, calls };
+  return { ...overview, calls };
 }
 
 function withoutTasks(keys: Change['keys']): Change['keys'] {
-  return new Map([...keys].filter(([key]) => !key.startsWith('task ')));
+  return new Map([...keys].filter(([key]) => !key.startsWith('\ntask ')));
 }
 
 /** Makes the runtime read the waits in `meant` as `read`. */

@@ -13,7 +13,7 @@ export class Process {
   readonly host: Host;
   readonly codex: FakeCodex;
   readonly tools: SimulatedTools;
-  readonly node: ClusterNode | undefined;
+  readonly node: ClusterNode;
   readonly runtime: Runtime;
   readonly #world: Stage;
   /** By conversation. */
@@ -26,7 +26,7 @@ export class Process {
     this.host = host;
     this.codex = new FakeCodex(world, host);
     this.tools = simulatedTools(world, host);
-    this.node = store.cluster;
+    this.node = store.node;
     const parts = {
       store,
       provider: this.codex,

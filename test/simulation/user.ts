@@ -89,7 +89,7 @@ export class User {
       chat
         .ask(text, { ...options, wait })
         .catch((error) => (error.code === 'stopped' ? undefined : Promise.reject(error)));
-    this.#do({ kind: 'ask', text }, asking, this.#witness.answers.asking(text, wait, options.key !== undefined));
+    this.#do({ kind: 'ask', text }, asking, this.#witness.answers.asking(text, wait));
   }
 
   stop(chat: Conversation): void {

@@ -150,11 +150,11 @@ export class World implements Stage {
   }
 
   tellOthers(from: Host, hint: Hint): void {
-    for (const { host, node } of this.#processes) if (host !== from && from.alive) void node?.receive(hint);
+    for (const { host, node } of this.#processes) if (host !== from && from.alive) void node.receive(hint);
   }
 
   beatSoon(host: Host): void {
-    this.#processes.find((process) => process.host === host)?.node?.beatSoon();
+    this.#processes.find((process) => process.host === host)?.node.beatSoon();
   }
 
   replaced(host: Host): void {
@@ -194,7 +194,7 @@ export class World implements Stage {
       // A command that is still using the store ends with the process.
       for (const { pending } of this.witnesses.values()) {
         for (const command of pending) {
-          const usesStore = this.isCluster || ['open', 'decide', 'ask'].includes(command.kind);
+          const usesStore = this.isCluster || ['open', 'decide', 'ask', 'settled', 'send'].includes(command.kind);
           if (command.host === host && usesStore) pending.delete(command);
         }
       }

@@ -3,12 +3,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished } from 'vitest';
 import { newBox } from '../../src/boxes/box.js';
-import { newControl } from '../../src/domain/control.js';
+import { newOverview } from '../../src/domain/overview.js';
 import { PostgresStore } from '../../src/store/postgres/store.js';
 import { SqliteStore } from '../../src/store/sqlite/store.js';
 import { noPostgres, usePostgres } from './postgres.js';
 
 export const SESSION = 'ab'.repeat(12);
+export const INCARNATION = 'first';
+export const named = (id, incarnation = INCARNATION) => ({ id, incarnation });
 export const ODD = 'a\u2028b\0\r\n é漢😀 \ud800 \\u0000 \'"{}$1';
 
 export const timed = (id, box = newBox('User Message', `text ${id}`)) => ({
@@ -16,27 +18,34 @@ export const timed = (id, box = newBox('User Message', `text ${id}`)) => ({
   time: { from: id, to: id + 1 },
 });
 export const empty = (at = 1, fields = {}) => ({
+  incarnation: INCARNATION,
   session: SESSION,
   agent: 'default',
   at,
-  control: newControl(),
+  overview: newOverview(),
   boxes: [],
   files: new Map(),
   ...fields,
 });
 export const change = (fields = {}) => ({
   at: 1_800_000_000_000,
-  control: newControl(),
+  overview: newOverview(),
   boxes: [],
   drained: false,
   inbox: [],
   keys: new Map(),
+  exchanges: [],
   files: new Map(),
   ...fields,
 });
 export const code = (expected) => expect.objectContaining({ code: expected });
 
-export const controlWith = (fields = {}) => ({ ...newControl(), ...fields });
+export const overviewWith = ({ owed = false, stall = undefined, calls = [], ...control } = {}) => ({
+  ...newOverview(control),
+  owed,
+  calls,
+  ...(stall && { stall }),
+});
 export const callAt = (boxId, phase) => ({
   callId: `${SESSION}/${boxId}`,
   name: 'job',

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { homedir } from 'node:os';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { readMcpFiles } from '../../src/cli/host/mcp-file.js';
-import { escapeHeaders } from '../../src/state/projection.js';
+import { escapeHeaders } from '../../src/state/model-input.js';
 import { call } from '../../src/testing/index.js';
 import { mcpTools } from '../../src/tools/index.js';
 import { runCommand, scratchFile, startCommand } from '../support/command.js';

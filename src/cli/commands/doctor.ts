@@ -4,7 +4,7 @@ import { messageOf } from '../../base/errors.js';
 import { Adapter } from '../../codex/index.js';
 import { codexHome } from '../../codex/process/binary.js';
 import { runCodex, workFolder } from '../../codex/process/catalogue.js';
-import { inspect } from '../../runtime/transfer/inspect.js';
+import { inspect } from '../../runtime/transfer/salvage.js';
 import { dataFolder } from '../../store/data-folder.js';
 import { openStore } from '../../store/setting.js';
 import { SqliteStore } from '../../store/sqlite/store.js';

@@ -4,8 +4,7 @@ import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
 import type { Agent, Tool, ToolSource } from '../../index.js';
-import { DEFAULT_AGENT } from '../../runtime/agents/agent.js';
-import { isAgent } from '../../runtime/api/agent.js';
+import { DEFAULT_AGENT, isAgent } from '../../runtime/agents/agent.js';
 import { usageError } from '../output/report.js';
 
 /** What the modules named by `--tools` export. */

@@ -1,14 +1,12 @@
-import { hasCode, MeanwhileError, messageOf } from '../../base/errors.js';
-import type { ChatBox } from '../../boxes/box.js';
-import type { ToolCallId } from '../../boxes/call-id.js';
+import { hasCode, MeanwhileError, messageOf, type Stall } from '../../base/errors.js';
 import { HistoryError } from '../../boxes/ledger.js';
-import type { CallControl } from '../../domain/control.js';
-import { dueAtOf, isUnfinished } from '../../domain/control.js';
+import { type CallRecord, dueAtOf } from '../../domain/calls.js';
+import type { Command, Reply } from '../../domain/commands.js';
+import { isUnfinished } from '../../domain/overview.js';
 import { damaged } from '../../store/damage.js';
 import { readBoxes } from '../../store/pages.js';
-import { busy, notFound, type TimedBox } from '../../store/store.js';
-import type { Stall } from '../../view/events.js';
-import { reportOpenCalls } from '../calls/call-reports.js';
+import { COMMANDS_PER_READ, readCommand } from '../../store/posted.js';
+import { busy, type Lease, notFound, type TimedBox } from '../../store/store.js';
 import { TOOL_EXIT_MS } from '../calls/run-call.js';
 import { RunningCalls } from '../calls/running-calls.js';
 import { delayUntil, within } from '../clock.js';
@@ -18,22 +16,34 @@ import type { Feeds } from '../events/feeds.js';
 import { recordDeadlines } from '../journal/call-records.js';
 import { Journal } from '../journal/journal.js';
 import type { StepOptions } from '../journal/steps.js';
+import type { KeptThreads } from '../turns/kept-threads.js';
 import { TurnLoop } from '../turns/turn-loop.js';
-import type { Command, CommandTarget } from './commands.js';
-import { applyCommand } from './commands.js';
-import type { TreeDelivery } from './outbox.js';
-import { Outbox } from './outbox.js';
-import type { Claim, Ownership } from './ownership.js';
+import { applyCommand, type CommandTarget } from './commands.js';
+import { Outbox, type TreeDelivery } from './outbox.js';
 import { takeOver } from './takeover.js';
 
 /** What an actor is given, besides the conversation that it owns. */
 export interface ActorParts {
   readonly env: Environment;
   readonly feeds: Feeds;
-  readonly claim: Claim;
+  readonly keptThreads: KeptThreads;
   readonly delivery: TreeDelivery;
-  /** Told of the conversation's deadline when it is parked, so that it is loaded again then. */
-  readonly alarms: { set(id: string, dueAt: number): void; clear(id: string): void };
+  /** Rejects with `not_found`, or with `busy` while a live owner has the conversation. */
+  claim(id: string): Promise<Lease>;
+  readonly hooks: {
+    /** Nobody else need look after the conversation: it has been loaded, or the user has given it up. */
+    taken(id: string): void;
+    parked(id: string, dueAt: number | undefined): void;
+    /** A write has failed for good. */
+    broken(id: string): void;
+    /** It is damaged, or too large. */
+    unloadable(id: string, reason: MeanwhileError): void;
+  };
+}
+
+/** Whether loading a conversation has failed in a way that another try will not mend. */
+export function cannotBeLoaded(error: unknown): error is MeanwhileError & Stall {
+  return hasCode(error, 'store_damaged') || hasCode(error, 'limit_exceeded');
 }
 
 /**
@@ -43,12 +53,12 @@ export interface ActorParts {
 export class Actor {
   readonly feed: Feed;
   readonly #env: Environment;
-  readonly #ownership: Ownership;
+  readonly #lease: Lease;
   readonly #journal: Journal;
   readonly #calls: RunningCalls;
   readonly #turns: TurnLoop;
   readonly #outbox: Outbox;
-  readonly #alarms: ActorParts['alarms'];
+  readonly #hooks: ActorParts['hooks'];
   readonly #target: CommandTarget;
   readonly #onClosed: () => void;
   /** Until it is `started`, it stores commands but runs no tool and no turn. */
@@ -62,19 +72,19 @@ export class Actor {
   #commands = 0;
 
   private constructor(
-    { env, feeds, delivery, alarms }: ActorParts,
-    ownership: Ownership,
+    { env, feeds, keptThreads, delivery, hooks }: ActorParts,
+    lease: Lease,
     history: TimedBox[],
     onClosed: () => void,
   ) {
-    const agent = env.agents.get(ownership.description.agent);
-    const feed = feeds.of(ownership.description);
-    this.#alarms = alarms;
+    const agent = env.agents.of(lease.description);
+    const feed = feeds.of(lease.description);
+    this.#hooks = hooks;
     this.feed = feed;
     this.#env = env;
-    this.#ownership = ownership;
+    this.#lease = lease;
     this.#onClosed = onClosed;
-    const journal = new Journal(ownership, history, env.clock, {
+    const journal = new Journal(lease, history, env.clock, {
       outputOf: (callId) => feed.outputOf(callId),
       committed: (stored, boxes, endings) => {
         feed.publish(stored, boxes);
@@ -82,50 +92,57 @@ export class Actor {
         this.#act();
       },
       rewinding: () => this.#turns.halt(new MeanwhileError('store_failed', 'A write to the store failed.')),
-      refusalChanged: () => this.#showRefusal(),
+      writeFailureChanged: () => this.#showWriteFailure(),
       broken: (error) => this.#break(error),
     });
     this.#journal = journal;
     this.#calls = new RunningCalls(env, agent, journal, feed, () => this.#setTimers());
-    this.#turns = new TurnLoop(env, agent, journal, feed, () => this.#setTimers());
-    this.#outbox = new Outbox(env, delivery, journal, feed, () => void this.close());
-    alarms.clear(feed.id);
+    this.#turns = new TurnLoop({ env, agent, journal, feed }, keptThreads, () => this.#setTimers());
+    this.#outbox = new Outbox(env, delivery, journal, feed);
+    hooks.taken(feed.id);
     this.#target = {
       agent,
       journal,
       turns: this.#turns,
-      readKey: (key) => env.store.readKey(feed.id, key),
-      readParentKey: async (key) => (feed.parent === undefined ? undefined : env.store.readKey(feed.parent, key)),
+      readKey: (key) => env.store.readKey(feed, key),
+      readParentKey: async (key) => {
+        const parent = feed.parent === undefined ? undefined : await env.store.describe(feed.parent);
+        return parent && env.store.readKey(parent, key);
+      },
     };
-    feed.attachActor(ownership.description, history);
-    ownership.lost?.addEventListener('abort', () => this.#break(ownership.lost?.reason));
+    feed.attachActor(lease.description, history);
+    lease.lost.addEventListener('abort', () => this.#break(lease.lost.reason));
   }
 
   /** Claims a conversation and deals with the calls that its last owner left running. Call `start` to resume its work. */
   static async load(parts: ActorParts, id: string, onClosed: () => void): Promise<Actor> {
-    const ownership = await parts.claim(id);
+    const lease = await parts.claim(id);
     let actor: Actor | undefined;
     try {
-      const { damage, boxCount } = ownership.description;
+      const { damage, boxCount } = lease.description;
       if (damage) throw damage;
-      const history = await readBoxes(parts.env.store, id, 0, boxCount);
-      // In a cluster, the boxes are also gone if the conversation has just been deleted.
+      const history = await readBoxes(parts.env.store, lease.description, 0, boxCount);
+      // The boxes are also gone if the conversation has just been deleted.
       if (history.length < boxCount)
-        throw (await parts.env.store.describe(id)) ? damaged(`box ${history.length + 1} is missing`) : notFound(id);
+        throw (await parts.env.store.exists(lease.description))
+          ? damaged(`box ${history.length + 1} is missing`)
+          : notFound(id);
       // The answer to a claim can come so late that another owner has written since, and viewers here have seen that.
-      if (parts.feeds.of(ownership.description).snapshot.boxCount > history.length) throw busy(id);
-      actor = new Actor(parts, ownership, history, onClosed);
+      if (parts.feeds.of(lease.description).snapshot.boxCount > history.length) throw busy(id);
+      actor = new Actor(parts, lease, history, onClosed);
       const journal = actor.#journal;
-      ownership.lost?.throwIfAborted();
-      const { tools } = actor.#target.agent;
-      const tookOver = journal.step(() => takeOver(journal, tools, ownership.crashed));
-      await journal.steps.unlessRefused(Promise.all([tookOver, actor.#collect()]));
+      lease.lost.throwIfAborted();
+      const { agent } = actor.#target;
+      const tookOver = journal.step(() => takeOver(journal, agent, lease.crashed));
+      await journal.steps.unlessWriteFails(Promise.all([tookOver, actor.#collect()]));
       return actor;
     } catch (thrown) {
       const error = thrown instanceof HistoryError ? damaged(`box ${thrown.position} is not valid`) : thrown;
-      await (actor ? actor.close() : ownership.release().catch(() => undefined));
-      if (hasCode(error, 'store_damaged') || hasCode(error, 'limit_exceeded'))
-        parts.feeds.find(id)?.detachActor({ code: error.code, message: error.message });
+      await (actor ? actor.close() : lease.release().catch(() => undefined));
+      if (cannotBeLoaded(error)) {
+        parts.feeds.find(lease.description)?.detachActor({ code: error.code, message: error.message });
+        parts.hooks.unloadable(id, error);
+      }
       throw error;
     }
   }
@@ -147,9 +164,9 @@ export class Actor {
 
   /** Whether it has nothing to do, or only waits for a time, a person or another system. */
   get idle(): boolean {
-    const { control, steps } = this.#journal;
-    const working = this.#commands > 0 || this.#calls.busy || steps.refusal !== undefined;
-    return this.#phase === 'started' && !working && !isUnfinished(control);
+    const { overview, steps } = this.#journal;
+    const working = this.#commands > 0 || this.#calls.busy || steps.writeFailure !== undefined;
+    return this.#phase === 'started' && !working && !isUnfinished(overview);
   }
 
   /** Resolves once nothing is on its way to a parent or a child. */
@@ -157,20 +174,14 @@ export class Actor {
     return this.#outbox.sent;
   }
 
-  history(): readonly ChatBox[] {
-    return this.#journal.state.boxes().slice(0, this.#journal.stored.boxCount);
-  }
-
-  reportOpenCalls(ownCallId: ToolCallId): string {
-    return reportOpenCalls(this.#journal, ownCallId);
-  }
-
   /**
-   * Resolves once the command's effect is stored; with false if it had none. If the store refuses it, it has none. In a
-   * cluster it waits instead, as a write that failed there may have been stored.
+   * Takes a command that has not been posted, after those that have. Resolves once its effect is stored; with false if it
+   * had none. If the store refuses the write, it rejects and has no effect.
    */
   apply(command: Command): Promise<boolean> {
-    return this.#command(() => applyCommand(this.#target, command), { failFast: !this.#env.store.cluster });
+    // It rejects only if the journal is broken, and then so does the command.
+    this.#collect().catch(() => undefined);
+    return this.#command(() => applyCommand(this.#target, command), { failFast: true });
   }
 
   /**
@@ -179,19 +190,20 @@ export class Actor {
    */
   caughtUp(): Promise<void> {
     const { steps } = this.#journal;
-    if (steps.refusal) return Promise.resolve();
-    return steps.unlessRefused(this.#collect()).catch((error) => {
-      if (error !== steps.refusal) throw error;
+    if (steps.writeFailure) return Promise.resolve();
+    return steps.unlessWriteFails(this.#collect()).catch((error) => {
+      if (error !== steps.writeFailure) throw error;
     });
   }
 
   /** Unloads an idle conversation, which its deadline, if it has one, will load again. */
   park(): void {
-    const dueAt = dueAtOf(this.#journal.control);
+    const dueAt = dueAtOf(this.#journal.calls);
     const { limits } = this.#env;
-    this.#journal.record.parked();
+    // The model has finished its response, so this counts as the end of its turn.
+    if (this.#journal.control.wait) this.#journal.record.faultsPassed();
     this.#turns.keepThread(limits.threadMs - this.#unloadAfterMs());
-    void this.close().then(() => dueAt !== undefined && this.#alarms.set(this.feed.id, dueAt));
+    void this.close().then(() => this.#hooks.parked(this.feed.id, dueAt));
   }
 
   /** Leaves unfinished work for the next owner. Never rejects. */
@@ -200,15 +212,31 @@ export class Actor {
     return this.#closing;
   }
 
+  /** Applies the posted commands. The reply to each is stored together with its effect. */
   #collect(): Promise<void> {
+    const journal = this.#journal;
     this.#collecting ??= this.#command(async () => {
       this.#collecting = undefined;
-      if (this.#closing) return false;
-      const collected = await this.#ownership.collect?.((command) => applyCommand(this.#target, command));
-      if (collected?.count) this.#journal.forceWrite();
-      return collected?.more;
+      const posted = this.#closing ? [] : await this.#lease.commands();
+      for (const { ticket, command } of posted) {
+        if (!journal.hasReply(ticket))
+          journal.addReply(ticket, JSON.stringify(await this.#reply(readCommand(command))));
+      }
+      return posted.length === COMMANDS_PER_READ;
     }).then((more) => (more ? this.#collect() : undefined));
     return this.#collecting;
+  }
+
+  async #reply(command: Command): Promise<Reply> {
+    try {
+      return { done: await applyCommand(this.#target, command) };
+    } catch (error) {
+      if (!(error instanceof MeanwhileError) || error.code === 'store_failed') throw error;
+      const { code, message } = error;
+      // A worker or a sender of messages does not wait for the reply, so the log may be the only place that tells.
+      if (code === 'unknown_command') this.#env.logger?.warn({ conversation: this.feed.id, code }, 'command refused');
+      return { code, message };
+    }
   }
 
   #command<T>(work: () => T | Promise<T>, options: StepOptions = {}): Promise<T> {
@@ -222,39 +250,40 @@ export class Actor {
 
   #act(): void {
     if (this.#closing || this.#phase !== 'started') return;
-    this.#calls.start(this.#journal.stored.control.calls);
+    this.#calls.start(this.#journal.stored.calls);
     this.#turns.wake();
     this.#outbox.wake();
     this.#setTimers();
   }
 
   #setTimers(): void {
-    if (this.#closing || this.#phase !== 'started' || this.#journal.steps.refusal) return;
+    if (this.#closing || this.#phase !== 'started' || this.#journal.steps.writeFailure) return;
     const { clock } = this.#env;
     const journal = this.#journal;
-    const dueAt = dueAtOf(journal.stored.control);
+    const dueAt = dueAtOf(journal.stored.calls);
     this.#cancelDeadline();
     this.#cancelEviction();
     // It rejects only if the journal is broken, which `#break` deals with.
     const expire = () => void this.#command(() => recordDeadlines(journal)).catch(() => undefined);
     if (dueAt !== undefined && dueAt <= clock.now()) expire();
     else if (dueAt !== undefined) this.#cancelDeadline = clock.after(delayUntil(clock, dueAt), expire);
-    if (this.idle && !isUnfinished(journal.stored.control) && !this.#expectsResult()) {
+    if (this.idle && !isUnfinished(journal.stored) && !this.#expectsResult()) {
       this.#cancelEviction = clock.after(this.#unloadAfterMs(), () => this.park());
     }
   }
 
   #unloadAfterMs(): number {
     const { idleMs, parkMs } = this.#env.limits;
-    return this.#journal.control.calls.length > 0 ? parkMs : idleMs;
+    return this.#journal.calls.length > 0 ? parkMs : idleMs;
   }
 
   /** Whether the open turn waits for a child, or for a timer due within `waitMs`. Parking would lose its prompt cache. */
   #expectsResult(): boolean {
     const soon = this.#env.clock.now() + this.#env.limits.waitMs;
-    const isExpected = ({ phase }: CallControl) =>
-      phase.kind === 'parked' && (phase.child || (phase.otherwise && phase.dueAt !== undefined && phase.dueAt <= soon));
-    return this.#turns.inTurn && this.#journal.control.calls.some(isExpected);
+    const isExpected = ({ phase }: CallRecord) =>
+      phase.kind === 'deferred' &&
+      (phase.child || (phase.otherwise && phase.dueAt !== undefined && phase.dueAt <= soon));
+    return this.#turns.inTurn && this.#journal.calls.some(isExpected);
   }
 
   async #close(): Promise<void> {
@@ -269,17 +298,17 @@ export class Actor {
     await within(this.#env.clock, TOOL_EXIT_MS, this.#calls.abandon());
     await this.#journal.close(reason).catch(() => undefined);
     // If this cannot be written, the next owner takes it for a crash, which is safe.
-    await this.#ownership.release().catch(() => undefined);
+    await this.#lease.release().catch(() => undefined);
     this.feed.detachActor(this.#fault);
     this.#onClosed();
   }
 
-  #showRefusal(): void {
+  #showWriteFailure(): void {
     const { steps } = this.#journal;
     const { logger } = this.#env;
-    const show = () => this.#closing || this.feed.showRefusal(steps.refusal);
-    if (steps.refusal) {
-      logger?.warn({ conversation: this.feed.id, code: steps.refusal.code }, 'write refused, retrying');
+    const show = () => this.#closing || this.feed.showWriteFailure(steps.writeFailure);
+    if (steps.writeFailure) {
+      logger?.warn({ conversation: this.feed.id, code: steps.writeFailure.code }, 'write refused, retrying');
       show();
     } else {
       logger?.info({ conversation: this.feed.id }, 'writes work again');
@@ -291,6 +320,7 @@ export class Actor {
   #break(error: unknown): void {
     const code = hasCode(error, 'busy') || hasCode(error, 'store_damaged') ? error.code : 'store_failed';
     if (code !== 'busy' && !this.#closing) this.#fault = { code, message: messageOf(error) };
+    if (this.#fault) this.#hooks.broken(this.feed.id);
     this.#env.logger?.warn({ conversation: this.feed.id, code }, 'write refused');
     void this.#calls.abandon();
     void this.close();

@@ -1,5 +1,5 @@
 import { MeanwhileError } from '../../base/errors.js';
-import { notFound } from '../../store/store.js';
+import { type Identity, notFound } from '../../store/store.js';
 import type { ActorParts } from './actor.js';
 import { Actor } from './actor.js';
 
@@ -65,20 +65,18 @@ export class Actors {
     return idle !== undefined;
   }
 
-  async unload(id: string): Promise<void> {
-    await this.#loaded.get(id)?.then(
-      (actor) => actor.close(),
-      () => undefined,
-    );
-    this.#parts.env.keptThreads.drop(id);
-    this.#parts.alarms.clear(id);
+  async unload({ id, incarnation }: Identity): Promise<void> {
+    await this.#close(id);
+    this.#parts.keptThreads.drop(incarnation);
+    this.#parts.hooks.taken(id);
   }
 
   /** Unloads a conversation, and lets nothing load it until `endDelete`. Once this resolves, it makes no more children. */
-  async beginDelete(id: string): Promise<void> {
+  async beginDelete(identity: Identity): Promise<void> {
+    const { id } = identity;
     this.#deleting.add(id);
     const actor = await this.#loaded.get(id)?.catch(() => undefined);
-    await this.unload(id);
+    await this.unload(identity);
     await actor?.delivering;
   }
 
@@ -88,8 +86,15 @@ export class Actors {
 
   async close(): Promise<void> {
     this.#closed = true;
-    await Promise.all([...this.#loaded.keys()].map((id) => this.unload(id)));
-    this.#parts.env.keptThreads.close();
+    await Promise.all([...this.#loaded.keys()].map((id) => this.#close(id)));
+    this.#parts.keptThreads.close();
+  }
+
+  async #close(id: string): Promise<void> {
+    await this.#loaded.get(id)?.then(
+      (actor) => actor.close(),
+      () => undefined,
+    );
   }
 
   #load(id: string): Promise<Actor> {

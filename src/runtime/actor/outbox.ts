@@ -1,18 +1,18 @@
 import { MeanwhileError } from '../../base/errors.js';
-import type { ChatBox } from '../../boxes/box.js';
-import { isReply, newBox, USER_MESSAGE } from '../../boxes/box.js';
+import { type ChatBox, isReply, newBox, USER_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import type { CallControl, ChildLink, Control } from '../../domain/control.js';
-import { approvalsOf, childOf, findCall, hasEnded, hasOutgoing, owesReport } from '../../domain/control.js';
-import type { Snapshot } from '../../store/store.js';
+import { withMessageId } from '../../boxes/message.js';
+import { approvalsOf, type CallRecord, type ChildLink, childOf } from '../../domain/calls.js';
+import type { CallResult, Command } from '../../domain/commands.js';
+import { taskKey } from '../../domain/keys.js';
+import { hasEnded, hasOutgoing, owesReport, type Snapshot } from '../../domain/overview.js';
 import { failed, succeeded } from '../../tools/outcome.js';
 import { recordChildChange } from '../calls/child-link.js';
+import { pause } from '../clock.js';
 import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
-import type { CallResult } from '../journal/call-records.js';
-import { recordResult } from '../journal/call-records.js';
+import { recordCalledOff } from '../journal/call-records.js';
 import type { Journal } from '../journal/journal.js';
-import type { Command } from './commands.js';
 
 const RETRY_MS = 1000;
 
@@ -36,22 +36,19 @@ export class Outbox {
   readonly #delivery: TreeDelivery;
   readonly #journal: Journal;
   readonly #feed: Feed;
-  readonly #onUndeliverable: () => void;
   readonly #closed = new AbortController();
   #sending = false;
   #sent: Promise<void> = Promise.resolve();
 
-  /** `onUndeliverable` is called when only another runtime can deliver something, because this one lacks the agent. */
-  constructor(env: Environment, delivery: TreeDelivery, journal: Journal, feed: Feed, onUndeliverable: () => void) {
+  constructor(env: Environment, delivery: TreeDelivery, journal: Journal, feed: Feed) {
     this.#env = env;
     this.#delivery = delivery;
     this.#journal = journal;
     this.#feed = feed;
-    this.#onUndeliverable = onUndeliverable;
   }
 
   wake(): void {
-    if (this.#sending || !hasOutgoing(this.#journal.stored.control)) return;
+    if (this.#sending || !hasOutgoing(this.#journal.stored)) return;
     this.#sending = true;
     // It rejects only once the actor is closing.
     this.#sent = this.#sendAll().catch(() => undefined);
@@ -68,28 +65,27 @@ export class Outbox {
 
   async #sendAll(): Promise<void> {
     const { signal } = this.#closed;
-    while (hasOutgoing(this.#journal.stored.control)) {
+    while (hasOutgoing(this.#journal.stored)) {
       signal.throwIfAborted();
       const errors = await this.#sendOnce(this.#journal.stored);
       if (errors.length === 0) continue;
       signal.throwIfAborted();
       const code = errors[0] instanceof MeanwhileError ? errors[0].code : undefined;
       this.#env.logger?.warn({ conversation: this.#feed.id, code }, 'not delivered');
-      if (code === 'unknown_agent') return this.#onUndeliverable();
-      await this.#journal.until(() => false, signal, RETRY_MS);
+      await pause(this.#env.clock, RETRY_MS, signal);
     }
     this.#sending = false;
   }
 
-  /** Returns what went wrong. Rounds never overlap, so a child gets its task before it is told to stop. */
-  async #sendOnce({ control, boxCount }: Snapshot): Promise<unknown[]> {
+  /** Returns what went wrong. Passes never overlap, so a child gets its task before it is told to stop. */
+  async #sendOnce(stored: Snapshot): Promise<unknown[]> {
     const stops = await Promise.allSettled(
-      (control.childrenToStop ?? []).map(({ id, callId }) => this.#withdraw(id, callId)),
+      (stored.control.childrenToStop ?? []).map(({ id, callId }) => this.#withdraw(id, callId)),
     );
     this.#closed.signal.throwIfAborted();
     const others = await Promise.allSettled([
-      ...control.calls.map((call) => this.#giveTask(call)),
-      owesReport(control) && this.#report(control, boxCount),
+      ...stored.calls.map((call) => this.#giveTask(call)),
+      owesReport(stored) && this.#report(stored),
     ]);
     return [...stops, ...others].flatMap((sent) => (sent.status === 'rejected' ? [sent.reason] : []));
   }
@@ -103,48 +99,53 @@ export class Outbox {
     await this.#journal.step(() => this.#journal.record.childStopped(callId));
   }
 
-  async #giveTask(call: CallControl): Promise<void> {
+  async #giveTask(call: CallRecord): Promise<void> {
     const { callId } = call;
     const child = childOf(call);
     if (child?.task === undefined) return;
-    // Its result is being written. The next round would find the same record, and give that write no time to end.
-    if (!findCall(this.#journal.control, callId)) return this.#journal.step(() => {});
+    // Its result is being written. The next pass would find the same record, and give that write no time to end.
+    if (!this.#journal.record.call(callId)) return this.#journal.step(() => {});
     await this.#delivery.createChild(this.#feed, child);
-    const boxes = [newBox(USER_MESSAGE, child.task)];
+    const boxes = [withMessageId(newBox(USER_MESSAGE, child.task), callId)];
     await this.#deliver(child.id, {
       type: 'send',
       boxes,
-      key: { name: `task ${callId}`, digest: callId },
+      key: { name: taskKey(callId), message: { digest: callId, messageId: callId } },
       reportTo: callId,
     });
     await this.#journal.step(() => recordChildChange(this.#journal, callId, { task: undefined }));
   }
 
-  async #report(control: Control, boxCount: number): Promise<void> {
-    const { id, parent } = this.#feed;
-    if (!control.reportTo || parent === undefined) throw new Error('A report is owed to nobody.');
-    const { callId, afterBoxId } = control.reportTo;
-    const approvals = hasEnded(control) ? undefined : approvalsOf(control, id);
-    const result = () => resultOfChild(id, control, this.#journal.state.boxes().slice(afterBoxId, boxCount));
-    await this.#deliver(
-      parent,
-      approvals ? { type: 'approvals', callId, approvals } : { type: 'result', callId, result: result() },
-    );
+  async #report(stored: Snapshot): Promise<void> {
     const journal = this.#journal;
-    await journal.step(() => {
-      // After a stall has been reported, no stop of the parent could reach the calls that are still open here.
-      const orphans =
-        !approvals && journal.control.stall && journal.control.reportTo?.callId === callId ? journal.control.calls : [];
-      const cancelled = {
-        ...failed('Cancelled, as the task ended in a stall. It may have done a part of its work.'),
-        ending: 'cancelled',
-      } as const;
-      for (const orphan of orphans) recordResult(journal, orphan.callId, cancelled);
-      journal.record.reported(
-        callId,
-        approvals?.map((approval) => approval.callId),
+    const { id, parent } = this.#feed;
+    if (!stored.control.reportTo || parent === undefined) throw new Error('A report is owed to nobody.');
+    const { callId, afterBoxId, words } = stored.control.reportTo;
+    const history = journal.state.boxes();
+    if (hasEnded(stored)) {
+      const result = resultOfChild(id, stored, history.slice(afterBoxId, stored.boxCount));
+      await this.#deliver(parent, { type: 'result', callId, result });
+      await journal.step(() => this.#taskEnded(callId));
+    } else if (words !== undefined) {
+      await this.#deliver(parent, { type: 'words', callId, boxId: words, text: history[words - 1]?.contents ?? '' });
+      const told = () =>
+        journal.control.reportTo?.words === words && journal.record.reportChanged(callId, { words: undefined });
+      await journal.step(told);
+    } else {
+      const approvals = approvalsOf(stored.calls, id);
+      await this.#deliver(parent, { type: 'approvals', callId, approvals });
+      await journal.step(() =>
+        journal.record.reportChanged(callId, { approvals: approvals.map((each) => each.callId) }),
       );
-    });
+    }
+  }
+
+  #taskEnded(callId: ToolCallId): void {
+    const journal = this.#journal;
+    if (journal.control.reportTo?.callId !== callId) return;
+    // After a stall has been reported, no stop of the parent could reach the calls that are still open here.
+    for (const open of journal.state.stalled() ? journal.calls : []) recordCalledOff(journal, open.callId, 'stall');
+    journal.record.taskEnded();
   }
 }
 
@@ -153,9 +154,9 @@ export function childResult(child: string, outcome: CallResult): CallResult {
   return { ...outcome, child, text: `Conversation: ${child}\n${outcome.text}` };
 }
 
-function resultOfChild(id: string, { stall, stoppedAt }: Control, sinceTask: readonly ChatBox[]): CallResult {
+function resultOfChild(id: string, { stall, control }: Snapshot, sinceTask: readonly ChatBox[]): CallResult {
   if (stall) return childResult(id, failed(`It has stalled with ${stall.code}. ${stall.message}`));
-  if (stoppedAt >= (sinceTask[0]?.id ?? 0))
+  if (control.lastExchange?.stopped)
     return childResult(id, { ...failed('It was stopped before it answered.'), ending: 'stopped' });
   return childResult(id, succeeded(sinceTask.findLast(isReply)?.contents ?? 'It ended without a word.'));
 }

@@ -1,22 +1,18 @@
 import { z } from 'zod';
 import type { Context } from '../../base/context.js';
+import type { Stall } from '../../base/errors.js';
 import type { ToolRegistry } from '../../tools/registry.js';
 import type { Tool, ToolContext, ToolSource } from '../../tools/tool.js';
-import { callable, ToolName } from '../../tools/tool.js';
+import { callable, ToolName, tool } from '../../tools/tool.js';
 import type { Budget } from '../../view/usage.js';
 import { BudgetSchema, parseArgument } from '../arguments.js';
+import { privileged, privilegesOf } from './privileged.js';
 
 /** The agent that `open`'s own options describe. Conversations of format 1 belong to it. */
 export const DEFAULT_AGENT = 'default';
 
-// Registered symbols, since the command and a user's module may each have loaded a copy of this package.
-/** On a sub-agent's tool: the agent that it starts. */
-export const SUBAGENT = Symbol.for('meanwhile.subagent');
-/** On a tool's context in a conversation's owner: a `StartChild`. */
-export const START_CHILD = Symbol.for('meanwhile.startChild');
-
-/** Defers the call to a new child conversation, or to the earlier one named by `conversation`. */
-export type StartChild = (child: { agent: AgentDefinition; task: string; conversation?: string }) => Promise<void>;
+// A registered symbol, since the command and a user's module may each have loaded a copy of this package.
+const AGENT = Symbol.for('meanwhile.agent');
 
 /** One run of a tool, as `wrapCall` sees it. */
 export interface WrappedCall extends ToolContext {
@@ -48,6 +44,8 @@ export interface AgentDefinition {
 /** A definition whose tools are checked and ready. */
 export interface Agent extends Omit<AgentDefinition, 'tools'> {
   readonly tools: ToolRegistry;
+  /** Set on the stand-in for a sub-agent that a deploy has removed. Its conversations only stall with this. */
+  readonly missing?: Stall;
 }
 
 const Definition = z.strictObject({
@@ -68,4 +66,33 @@ export function checkAgent(definition: AgentDefinition): void {
     Definition,
     definition,
   );
+}
+
+const Task = z.strictObject({
+  task: z.string().min(1).describe('All that it needs to know. It sees nothing of this conversation.'),
+  conversation: z.string().optional().describe('To continue an earlier conversation with it: the ID in that result.'),
+});
+
+/** Defines an agent. Throws at once if a field is wrong. Its tools are checked by `open`, so that it can list itself among them. */
+export function agent(definition: AgentDefinition): AgentDefinition {
+  checkAgent(definition);
+  return Object.assign({ [AGENT]: true }, definition);
+}
+
+/** Whether `agent` made it. */
+export function isAgent(value: unknown): value is AgentDefinition {
+  return AGENT in Object(value);
+}
+
+/** A tool that gives a task to a child conversation of that agent. Its result is the child's last words, with the child's ID. */
+export function subagent(definition: AgentDefinition): Tool<z.infer<typeof Task>> {
+  checkAgent(definition);
+  const made = tool({
+    name: definition.name,
+    description: `Give a task to another agent, and get its answer. ${definition.description ?? ''}`.trim(),
+    input: Task,
+    rerun: true,
+    run: (input, context) => privilegesOf(context).startChild(input),
+  });
+  return privileged(made, definition);
 }

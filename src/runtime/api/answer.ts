@@ -1,62 +1,71 @@
-import { AGENT_RESPONSE, type ChatBox, isReply, type NewBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../../boxes/box.js';
-import type { ToolCallId } from '../../boxes/call-id.js';
-import { readToolBox } from '../../boxes/tool-boxes.js';
-import { MISFIT } from '../../interface/checked-answer.js';
-import type { Snapshot } from '../../store/store.js';
-import { STOPPED } from '../actor/commands.js';
+import { MeanwhileError } from '../../base/errors.js';
+import { isReply } from '../../boxes/box.js';
+import { readMessageId } from '../../boxes/message.js';
+import type { ExchangeEnd } from '../../domain/control.js';
+import type { Snapshot } from '../../domain/overview.js';
+import { pagesOf } from '../../store/pages.js';
+import type { Identity, Store } from '../../store/store.js';
 
-/** A message, and what came of it. */
-export interface Exchange {
-  readonly askedIn: number;
-  /** The model's last words after the message. */
-  readonly reply: string;
-}
+/** Finds what the model answered to one message, by the message's ID and the stored end of its exchange. */
+export class Answer {
+  readonly #store: Store;
+  readonly #conversation: Identity;
+  readonly #messageId: string;
+  readonly #wanted: 'first' | 'last';
+  /** The last box that has been looked at. */
+  #read: number;
+  /** The end of the latest exchange that has been looked at. */
+  #checked: number;
+  #askedIn: number | undefined;
+  #reply: string | undefined;
 
-/** Where `question` is among `boxes`: the first box that equals it, or with `latest` the last. */
-export function findMessage(question: NewBox, boxes: readonly ChatBox[], latest: boolean): number {
-  const matches = ({ type, contents }: ChatBox) => type === question.type && contents === question.contents;
-  return latest ? boxes.findLastIndex(matches) : boxes.findIndex(matches);
-}
-
-/** The exchange that runs from the first of `boxes` to the last. */
-function exchangeIn(boxes: readonly ChatBox[]): Exchange {
-  return { askedIn: boxes[0]?.id ?? 0, reply: boxes.findLast(isReply)?.contents ?? '' };
-}
-
-/** The exchange that runs from the first of `boxes` to the end of a quiet conversation. */
-export function lastExchange(boxes: readonly ChatBox[], { control }: Snapshot): Exchange | 'stopped' {
-  const exchange = exchangeIn(boxes);
-  return control.stoppedAt >= exchange.askedIn ? 'stopped' : exchange;
-}
-
-/**
- * The exchange that opens `boxes`, if a later one has begun since. A later one begins with a message that comes after the
- * model has ended its turn with no call open, or after a stop. The boxes end where the snapshot's history does.
- */
-export function earlierExchange(boxes: readonly ChatBox[], snapshot: Snapshot): Exchange | 'stopped' | undefined {
-  const open = openBefore(boxes, snapshot);
-  for (const [index, box] of boxes.entries()) {
-    const tool = readToolBox(box);
-    if (tool?.kind === 'call') open.add(tool.callId);
-    if (tool?.kind === 'result' && tool.text === STOPPED) return 'stopped';
-    if (tool?.kind === 'result') open.delete(tool.callId);
-    if (open.size === 0 && boxes[index - 1]?.type === AGENT_RESPONSE && opensExchange(box)) {
-      const exchange = exchangeIn(boxes.slice(0, index));
-      if (exchange.reply) return exchange;
-    }
+  /** The message comes after the box `after`. */
+  constructor(store: Store, conversation: Identity, messageId: string, after: number, wanted: 'first' | 'last') {
+    this.#store = store;
+    this.#conversation = conversation;
+    this.#messageId = messageId;
+    this.#wanted = wanted;
+    this.#read = after;
+    this.#checked = after;
   }
-  return undefined;
-}
 
-/** The calls that were open when the first of `boxes` came: it has none of them, and each has ended since or is open still. */
-function openBefore(boxes: readonly ChatBox[], { control, inbox }: Snapshot): Set<ToolCallId> {
-  const tools = [...boxes, ...inbox.map(({ box }) => box)].flatMap((box) => readToolBox(box) ?? []);
-  const open = new Set([...control.calls, ...tools].map(({ callId }) => callId));
-  for (const { kind, callId } of tools) if (kind === 'call') open.delete(callId);
-  return open;
-}
+  /** Whether `find` would learn anything from this snapshot. */
+  mayBeIn({ boxCount, control }: Snapshot): boolean {
+    return (control.lastExchange?.through ?? 0) > this.#checked || (this.#wanted === 'first' && boxCount > this.#read);
+  }
 
-/** A correction belongs to the exchange whose answer it corrects. */
-function opensExchange({ type, contents, hiddenType }: ChatBox): boolean {
-  return type === USER_MESSAGE || (type === SYSTEM_MESSAGE && hiddenType === '' && !contents.startsWith(MISFIT));
+  /** The answer, if this snapshot has it. Throws `stopped` if the exchange was stopped first. */
+  async find(snapshot: Snapshot): Promise<string | undefined> {
+    const ended = snapshot.control.lastExchange?.through ?? 0;
+    const through = this.#wanted === 'first' ? snapshot.boxCount : ended;
+    this.#checked = Math.max(this.#checked, ended);
+    let end = await this.#endIn(snapshot);
+    for await (const page of pagesOf(this.#store, this.#conversation, this.#read, through)) {
+      for (const { box } of page) {
+        if (end && box.id > end.through) return this.#outcome(end);
+        this.#read = box.id;
+        if (this.#askedIn === undefined && readMessageId(box) === this.#messageId) {
+          this.#askedIn = box.id;
+          end = await this.#endIn(snapshot);
+        } else if (this.#askedIn !== undefined && isReply(box)) {
+          this.#reply = box.contents;
+          if (this.#wanted === 'first') return box.contents;
+        }
+      }
+    }
+    // History ends early if the conversation has been deleted.
+    return end && this.#read >= end.through ? this.#outcome(end) : undefined;
+  }
+
+  async #endIn({ control: { lastExchange } }: Snapshot): Promise<ExchangeEnd | undefined> {
+    const askedIn = this.#askedIn;
+    if (askedIn === undefined || !lastExchange || askedIn > lastExchange.through) return undefined;
+    if (askedIn > lastExchange.after) return lastExchange;
+    return (await this.#store.readExchanges(this.#conversation, askedIn, 1))[0];
+  }
+
+  #outcome({ stopped }: ExchangeEnd): string {
+    if (stopped) throw new MeanwhileError('stopped', 'The conversation was stopped before it answered.');
+    return this.#reply ?? '';
+  }
 }

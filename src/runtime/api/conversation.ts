@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import { cancelledWait, MeanwhileError } from '../../base/errors.js';
 import type { ChatBox, NewBox } from '../../boxes/box.js';
-import { isReply } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import { approvalsOf, stateOf } from '../../domain/control.js';
-import { positionKey } from '../../domain/keys.js';
+import { parseCallId } from '../../boxes/call-id.js';
+import type { Command } from '../../domain/commands.js';
+import { positionKey, readKeyedMessage } from '../../domain/keys.js';
+import type { Snapshot } from '../../domain/overview.js';
 import type { ConversationApi } from '../../interface/api.js';
 import { answerSchema, checkAnswer, checkedAnswer } from '../../interface/checked-answer.js';
 import type { Models } from '../../interface/models.js';
@@ -13,25 +14,26 @@ import type {
   EventOptions,
   HistoryOptions,
   SendOptions,
+  Sent,
   SettingsUpdate,
   WaitOptions,
 } from '../../interface/options.js';
-import { readBoxes, readWholeBoxes } from '../../store/pages.js';
-import type { Snapshot } from '../../store/store.js';
+import { damaged } from '../../store/damage.js';
+import { readWholeBoxes } from '../../store/pages.js';
+import { notFound } from '../../store/store.js';
 import { compileSchema, type Infer, type Schema } from '../../tools/schema.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
-import type { Command } from '../actor/commands.js';
-import type { Router } from '../actor/router.js';
 import { BudgetSchema, checkContext, EventArguments, Name, parseArgument, Title } from '../arguments.js';
 import { givenOutcome } from '../calls/call-scope.js';
 import type { Environment } from '../environment.js';
 import { historyPage } from '../events/event-stream.js';
 import type { Feed, Watcher } from '../events/feed.js';
+import type { ConversationTree } from '../routing/conversation-tree.js';
+import type { Router } from '../routing/router.js';
 import { formatRequest } from '../turns/answer-format.js';
 import { modelOf } from '../turns/instructions.js';
-import { type Exchange, earlierExchange, findMessage, lastExchange } from './answer.js';
+import { Answer } from './answer.js';
 import type { Assembly } from './assembly.js';
-import type { ConversationTree } from './conversation-tree.js';
 import { sendCommand } from './message.js';
 
 const Signal = EventArguments.shape.signal;
@@ -63,6 +65,9 @@ export class Conversation implements ConversationApi {
   /** Ends each pending `settled`, which would otherwise wait for work that `close` has paused. */
   readonly #waits = new Set<(reason: Error) => void>();
 
+  /** How many calls of `close` are under way. */
+  #closing = 0;
+
   /** @internal */
   constructor({ env, router, tree }: Assembly, feed: Feed) {
     this.#tree = tree;
@@ -73,18 +78,19 @@ export class Conversation implements ConversationApi {
   }
 
   /** Resolves once the message is stored, which can be before it has a box. It also ends a stall. */
-  async send(text: string, options: SendOptions = {}): Promise<{ duplicate: boolean }> {
-    return { duplicate: !(await this.#command(sendCommand(text, options, this.#env.limits))) };
+  async send(text: string, options: SendOptions = {}): Promise<Sent> {
+    return this.#send(text, options);
   }
 
   /** Resolves when no turn and no tool is left. On a stall, it rejects with the stall's code. */
   async settled(options: WaitOptions = {}): Promise<void> {
-    await this.#untilQuiet(parseArgument('options', Signal, Object(options).signal));
+    await this.#until(parseArgument('options', Signal, Object(options).signal));
   }
 
   /**
-   * Sends, settles, and returns the last non-empty Agent Response or Agent Message after the message; or with a
-   * `schema`, that reply as a checked value. Rejects with `stopped` if the conversation is stopped first.
+   * Sends a message, waits until the model has ended its turn with no call open, and returns its last non-empty Agent
+   * Response or Agent Message; or with a `schema`, that reply as a checked value. Rejects with `stopped` if the
+   * conversation is stopped first.
    */
   ask(text: string, options?: AskOptions & { readonly schema?: undefined }): Promise<string>;
   ask<const S extends Schema>(
@@ -94,21 +100,22 @@ export class Conversation implements ConversationApi {
   async ask(text: string, given: AskOptions & { readonly schema?: Schema } = {}): Promise<unknown> {
     parseArgument('options', AskArguments, given);
     const { schema, ...options } = given;
-    if (schema === undefined) return this.exchange(text, options);
+    if (schema === undefined) return (await this.exchange(text, options)).reply;
     const compiled = answerSchema(() => compileSchema(schema));
-    return checkedAnswer(text, options, async (...message) =>
-      checkAnswer(await this.exchange(...message, compiled.json), compiled),
-    );
+    return checkedAnswer(text, options, async (...message) => {
+      const { id, reply } = await this.exchange(...message, compiled.json);
+      return { id, checked: await checkAnswer(reply, compiled) };
+    });
   }
 
   /** The whole stored history. */
   async boxes(): Promise<ChatBox[]> {
-    return readWholeBoxes(this.#env.store, this.id, 0, (await this.#snapshot()).boxCount);
+    return readWholeBoxes(this.#env.store, this.#feed, 0, (await this.#snapshot()).boxCount);
   }
 
   /** One page of the stored boxes, with their times, for reading backwards from the newest. It is oldest first. */
   async history(options: HistoryOptions = {}): Promise<BoxEvent[]> {
-    return historyPage(this.#env.store, this.id, (await this.#snapshot()).boxCount, options);
+    return historyPage(this.#env.store, this.#feed, (await this.#snapshot()).boxCount, options);
   }
 
   status(): ConversationStatus {
@@ -118,7 +125,7 @@ export class Conversation implements ConversationApi {
   /** The model and effort in use, the others to choose from, and the plan's rate limits. It starts Codex if need be. */
   async models(): Promise<Models> {
     const { control } = await this.#snapshot();
-    return this.#env.provider.models(modelOf(this.#env.agents.get(this.#feed.agent), control.settings));
+    return this.#env.provider.models(modelOf(this.#env.agents.of(this.#feed), control.settings));
   }
 
   /**
@@ -194,20 +201,18 @@ export class Conversation implements ConversationApi {
    */
   async close(): Promise<void> {
     const waits = [...this.#waits];
-    this.#feed.attended = false;
+    this.#closing += 1;
     await this.#router.release(this.#feed);
+    this.#closing -= 1;
     for (const end of waits) end(new MeanwhileError('closed', 'The conversation was closed.'));
-    // This handle's own waits have set it again during the release.
-    if (waits.length > 0) this.#feed.attended = false;
   }
 
   /** A call of another session may be a child's, which the status lists while it awaits approval. */
   async #commandOnCall(command: Extract<Command, { type: 'cancel' | 'decide' }>): Promise<boolean> {
     const { callId } = command;
-    if (callId.startsWith(this.#feed.session)) return this.#command(command);
-    const listed = approvalsOf(this.#feed.snapshot.control, this.id).find((asked) => asked.callId === callId);
-    const maker = listed?.conversationId ?? (await this.#tree.makerOf(this.id, callId));
-    return maker === undefined ? this.#command(command) : this.#tree.command(maker, command);
+    const isOwn = parseCallId(callId)?.session === this.#feed.session;
+    const maker = isOwn || this.#feed.ended ? undefined : await this.#tree.makerOf(this.id, callId);
+    return maker ? this.#router.command(maker, command) : this.#command(command);
   }
 
   #command(command: Command): Promise<boolean> {
@@ -215,64 +220,52 @@ export class Conversation implements ConversationApi {
     return this.#router.command(this.#feed, command);
   }
 
-  /**
-   * Whether a message with this key is stored.
-   * @internal
-   */
-  async hasKey(key: string): Promise<boolean> {
-    return (await this.#env.store.readKey(this.id, parseArgument('key', Name, key))) !== undefined;
+  async #send(text: string, options: SendOptions, extra?: readonly NewBox[]): Promise<Sent> {
+    const { id, command } = sendCommand(text, options, this.#env.limits, extra);
+    if ((await this.#command(command)) || !command.key) return { id, duplicate: false };
+    const earlier = await this.messageWithKey(command.key.name);
+    if (earlier === undefined) throw notFound(this.id);
+    return { id: earlier, duplicate: true };
   }
 
   /**
-   * Sends a message, and returns the model's last words after it or, if `wait` is `reply`, its first. `format` is a JSON
-   * Schema, as text, that the model is asked to follow.
+   * The ID of the message with this key, if one is stored.
    * @internal
    */
-  async exchange(text: string, { wait = 'settled', signal, ...options }: AskOptions, format?: string): Promise<string> {
+  async messageWithKey(key: string): Promise<string | undefined> {
+    const value = await this.#env.store.readKey(this.#feed, parseArgument('key', Name, key));
+    return value === undefined ? undefined : readKeyedMessage(value).messageId;
+  }
+
+  /**
+   * Sends a message, and returns its ID with the model's last words in its exchange or, if `wait` is `reply`, the first.
+   * `format` is a JSON Schema, as text, that the model is asked to follow.
+   * @internal
+   */
+  async exchange(
+    text: string,
+    { wait, signal, ...options }: AskOptions,
+    format?: string,
+  ): Promise<{ id: string; reply: string }> {
     if (signal?.aborted) throw cancelledWait(signal);
-    const { store, limits } = this.#env;
+    const { store } = this.#env;
     const feed = this.#feed;
-    const command = sendCommand(text, options, limits, format === undefined ? [] : [formatRequest(format)]);
-    const question = command.boxes[0] as NewBox;
     const before = feed.snapshot.boxCount;
-    const fresh = await this.#command(command);
-    // Storage format 1 did not record where a keyed message is in history, so such a message is found by its text.
-    const position = fresh || !command.key ? `${before}` : await store.readKey(this.id, positionKey(command.key.name));
-    const sinceQuestion = async ({ boxCount }: Snapshot) => {
-      const boxes = (await readBoxes(store, this.id, Number(position ?? 0), boxCount)).map(({ box }) => box);
-      const index = findMessage(question, boxes, (fresh && wait === 'settled') || position === undefined);
-      return index < 0 ? [] : boxes.slice(index);
-    };
-
-    let quiet: Snapshot | undefined;
-    while (wait === 'reply' && !quiet) {
-      const seen = feed.snapshot.boxCount;
-      const first = (await sinceQuestion(await this.#snapshot())).find(isReply);
-      if (first) return first.contents;
-      quiet = await this.#untilQuiet(signal, () => feed.snapshot.boxCount > seen);
+    const { id, duplicate } = await this.#send(text, options, format === undefined ? [] : [formatRequest(format)]);
+    // A message that is still posted has no position, and will come after `before`.
+    const position = duplicate && options.key ? await store.readKey(feed, positionKey(options.key)) : undefined;
+    const answer = new Answer(store, feed, id, Number(position ?? before), wait === 'reply' ? 'first' : 'last');
+    for (;;) {
+      const snapshot = await this.#until(signal, (latest) => answer.mayBeIn(latest));
+      if (!answer.mayBeIn(snapshot))
+        throw (await store.exists(feed)) ? damaged(`the message ${id} is missing`) : notFound(this.id);
+      const reply = await answer.find(snapshot);
+      if (reply !== undefined) return { id, reply };
     }
-    let exchange: Exchange | 'stopped' | undefined;
-    // A repeated message has its own answer, whatever the conversation has gone on to do, or is about to.
-    if (!fresh && !quiet) {
-      const now = await this.#snapshot();
-      const boxes = await sinceQuestion(now);
-      const isOver = position !== undefined && boxes.length > 0 && stateOf(now.control) === 'quiet';
-      exchange = earlierExchange(boxes, now) ?? (isOver ? lastExchange(boxes, now) : undefined);
-    }
-    if (!exchange) {
-      const end = quiet ?? (await this.#untilQuiet(signal));
-      const boxes = await sinceQuestion(end);
-      // An owner that had lost its lease unawares may not have known, above, that the exchange was over.
-      exchange = (fresh ? undefined : earlierExchange(boxes, end)) ?? lastExchange(boxes, end);
-    }
-    if (exchange === 'stopped') throw new MeanwhileError('stopped', 'The conversation was stopped before it answered.');
-    return exchange.reply;
   }
 
-  /** Resolves with the conversation's snapshot once it is quiet, or with nothing as soon as `sooner` holds. */
-  #untilQuiet(signal: AbortSignal | undefined): Promise<Snapshot>;
-  #untilQuiet(signal: AbortSignal | undefined, sooner: () => boolean): Promise<Snapshot | undefined>;
-  async #untilQuiet(signal: AbortSignal | undefined, sooner = () => false): Promise<Snapshot | undefined> {
+  /** Resolves with the conversation's snapshot once it is quiet, or as soon as `sooner` holds. */
+  async #until(signal: AbortSignal | undefined, sooner = (_snapshot: Snapshot) => false): Promise<Snapshot> {
     const feed = this.#feed;
     if (feed.ended) throw feed.ended;
     let closed: Error | undefined;
@@ -288,17 +281,15 @@ export class Conversation implements ConversationApi {
     this.#waits.add(onClosed);
     try {
       if (!feed.fault) await this.#router.catchUp(feed);
-      return await new Promise<Snapshot | undefined>((resolve, reject) => {
+      return await new Promise<Snapshot>((resolve, reject) => {
         check = (_events, end = closed) => {
           // Set each time, as another handle's `close` must not leave this wait hanging.
-          if (!end) feed.attended = true;
+          if (!end && !this.#closing) this.#router.follow(feed);
           const { state, stall } = feed.status();
-          if (sooner()) resolve(undefined);
-          else if (state === 'quiet') resolve(feed.snapshot);
+          if (state === 'quiet' || sooner(feed.snapshot)) resolve(feed.snapshot);
           else if (stall) reject(new MeanwhileError(stall.code, stall.message));
           else if (end) reject(end);
         };
-        feed.attended = true;
         unwatch = feed.watch(check);
         check([]);
       });

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
 import { isJsonObject } from '../../base/json-text.js';
-import { isUnfinished } from '../../domain/control.js';
+import { isUnfinished } from '../../domain/overview.js';
 import type { ConversationInfo, ListOptions } from '../../interface/options.js';
 import type { Description, Page } from '../../store/store.js';
 import { Count, checkContext, Name, parseArgument } from '../arguments.js';
@@ -49,8 +49,8 @@ export function infoOf(description: Description, feed: Feed | undefined): Conver
     ...control.settings,
     ...(parent !== undefined && { parent }),
     ...(forkedFrom && { forkedFrom }),
-    status: feed?.troubled && !(feed.fault && owned) ? feed.status() : statusOf(description),
-    paused: (isUnfinished(control) || description.posted !== undefined) && !owned,
+    status: feed?.showsStoreFailure && !(feed.fault && owned) ? feed.status() : statusOf(description),
+    paused: (isUnfinished(description) || description.posted !== undefined) && !owned,
     boxCount,
     createdAt,
     updatedAt,

@@ -19,14 +19,15 @@ export interface OpenOptions {
   readonly data?: string;
   /** Another store in place of SQLite: `postgres(url)`. `data` is then not used. */
   readonly store?: StoreSetting;
-  /** If none of the next four options is given, new conversations get the first of these. */
+  /** New conversations get the first of these, unless `tools`, `model`, `effort` or `instructions` is given. */
   readonly agents?: readonly AgentDefinition[];
-  /** These four describe the agent `default`. */
+  /** The tools of the agent `default`. */
   readonly tools?: readonly (Tool | ToolSource)[];
-  /** Both default to the user's Codex settings. */
+  /** The model of the agent `default`. Without it, the user's Codex settings choose. */
   readonly model?: string;
+  /** The reasoning effort of the agent `default`. Without it, the user's Codex settings choose. */
   readonly effort?: string;
-  /** Your own instructions, which follow those on how boxes and tools work. */
+  /** The instructions of the agent `default`, which follow those on how boxes and tools work. */
   readonly instructions?: string;
   readonly codex?: CodexOptions;
   readonly limits?: Partial<Limits>;

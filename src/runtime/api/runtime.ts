@@ -2,6 +2,8 @@ import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
 import type { ChatBox } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
+import { findCall } from '../../domain/calls.js';
+import { tokenKey } from '../../domain/keys.js';
 import type { About } from '../../interface/about.js';
 import type { RuntimeApi } from '../../interface/api.js';
 import type {
@@ -14,8 +16,9 @@ import type {
   NewConversationOptions,
 } from '../../interface/options.js';
 import { readWholeBoxes } from '../../store/pages.js';
-import type { Description, NewConversation } from '../../store/store.js';
-import { notFound } from '../../store/store.js';
+import { readCommand } from '../../store/posted.js';
+import type { Description, NewConversation, Store } from '../../store/store.js';
+import { emptyConversation, notFound } from '../../store/store.js';
 import type { BoxEvent, ConversationEvent } from '../../view/events.js';
 import { closedError } from '../actor/actors.js';
 import type { AgentDefinition } from '../agents/agent.js';
@@ -24,16 +27,13 @@ import { digestOfToken } from '../calls/call-scope.js';
 import type { Environment } from '../environment.js';
 import { historyPage } from '../events/event-stream.js';
 import type { Feed } from '../events/feed.js';
-import { Copy } from '../transfer/copy.js';
+import { Copy, fork } from '../transfer/copy.js';
 import { exportOf } from '../transfer/export.js';
-import { fork } from '../transfer/fork.js';
 import { importFrom } from '../transfer/import.js';
-import { emptyConversation } from '../transfer/new-conversation.js';
 import type { Assembly, RuntimeDependencies } from './assembly.js';
 import { assemble } from './assembly.js';
 import { Conversation } from './conversation.js';
 import { infoOf, pageOf } from './listing.js';
-import { tokenDigestOf } from './tokens.js';
 
 const NewArguments = z.strictObject({
   agent: Name.optional(),
@@ -57,19 +57,18 @@ export class Runtime implements RuntimeApi {
 
   /**
    * Opens a conversation and resumes its unfinished work. It is created if need be, unless `create` is false. Rejects with
-   * `unknown_agent` if this runtime lacks its agent and, with SQLite, with `busy` while another runtime has it open.
+   * `unknown_agent` if this runtime lacks its agent. If another process owns it, the handle's commands go to that one.
    */
   async conversation(id: string, options: ConversationOptions = {}): Promise<Conversation> {
     const { create, resume, ...given } = parseArgument('options', OpenArguments, options);
-    const { store, clock, agents } = this.#open();
-    const { actors, router, tree } = this.#parts;
+    const { store, agents } = this.#open();
+    const { actors, router } = this.#parts;
     // A server opens it like this for each request, and a description would read all its queued input each time.
     const loaded = !resume && given.agent === undefined ? actors.find(id) : undefined;
-    if (loaded && !store.cluster) return new Conversation(this.#parts, loaded.feed);
+    if (loaded && (await store.exists(loaded.feed))) return new Conversation(this.#parts, loaded.feed);
     let description = await store.describe(checkId(id));
     if (!description && create) {
-      agents.get(given.agent ?? agents.first);
-      await store.create(id, this.#withOptions(emptyConversation(clock.now()), given));
+      await this.create(id, given as NewConversationOptions);
       description = await store.describe(id);
     }
     if (!description) throw notFound(id);
@@ -79,26 +78,23 @@ export class Runtime implements RuntimeApi {
       const problem = `The conversation ${JSON.stringify(id)} belongs to the agent ${JSON.stringify(description.agent)}`;
       throw new MeanwhileError('invalid_argument', `${problem}, not to ${JSON.stringify(given.agent)}.`);
     }
-    agents.get(description.agent);
+    agents.of(description);
     if (!resume) return new Conversation(this.#parts, await this.#view(description));
     const feed = await router.open(description);
-    // In a cluster, opening does not wait for an owner, and so does not fail with its load.
+    // Opening does not wait for an owner, and so does not fail with its load.
     if (feed.fault?.code === 'store_damaged' || feed.fault?.code === 'limit_exceeded')
       throw new MeanwhileError(feed.fault.code, feed.fault.message);
-    feed.attended = true;
-    await tree.resumeChildren(description.control);
     return new Conversation(this.#parts, feed);
   }
 
   /**
    * Resumes every conversation of this runtime's agents that has work left and no owner, and returns their IDs. One that
-   * fails is skipped. From then on, each parked conversation is woken at its deadline. With PostgreSQL it takes as many as
-   * it has room for, and goes on doing so whenever another node dies or leaves.
+   * fails is skipped. From then on, it wakes each parked conversation at its deadline, and takes over the work of any
+   * process that dies or closes. With PostgreSQL it takes only as many as it has room for.
    */
   async resumeAll(): Promise<string[]> {
     this.#open();
-    const { router, alarms } = this.#parts;
-    return [...new Set([...(await router.resumeAll()), ...(await alarms.watchStore())])];
+    return this.#parts.router.resumeAll();
   }
 
   /** Most recently changed first. Like `describe`, `read`, `events` and `export`, it needs no owner and starts nothing. */
@@ -114,14 +110,14 @@ export class Runtime implements RuntimeApi {
   /** The stored boxes, or at most `limit` of those with IDs above `after`. */
   async read(id: string, options: { readonly after?: number; readonly limit?: number } = {}): Promise<ChatBox[]> {
     const { after, limit } = parseArgument('options', ReadArguments, options);
-    const { boxCount } = await this.#find(id);
-    return readWholeBoxes(this.#open().store, id, after, Math.min(boxCount, after + limit));
+    const found = await this.#find(id);
+    return readWholeBoxes(this.#open().store, found, after, Math.min(found.boxCount, after + limit));
   }
 
   /** Like a conversation's own `history`, without opening it. */
   async history(id: string, options: HistoryOptions = {}): Promise<BoxEvent[]> {
-    const { boxCount } = await this.#find(id);
-    return historyPage(this.#open().store, id, boxCount, options);
+    const found = await this.#find(id);
+    return historyPage(this.#open().store, found, found.boxCount, options);
   }
 
   /** Like a conversation's own `events`, without opening it. */
@@ -166,9 +162,20 @@ export class Runtime implements RuntimeApi {
     return this.describe(newId);
   }
 
-  /** Ends a conversation's work and erases it, with its children. With SQLite, it rejects with `busy` while another runtime has one open. */
+  /** Ends a conversation's work and erases it, with its children. */
   async delete(id: string): Promise<void> {
     await this.#parts.tree.delete(await this.#find(id));
+  }
+
+  /**
+   * Makes an empty conversation, and loads nothing. Of several that try at once, exactly one gets true.
+   * @internal
+   */
+  async create(id: string, options: NewConversationOptions = {}): Promise<boolean> {
+    const given = parseArgument('options', NewArguments, options);
+    const { store, clock, agents } = this.#open();
+    agents.get(given.agent ?? agents.first);
+    return store.create(checkId(id), this.#withOptions(emptyConversation(clock.now()), given));
   }
 
   /**
@@ -199,9 +206,8 @@ export class Runtime implements RuntimeApi {
 
   /** Aborts turns and tools, and ends Codex. Unfinished work resumes when its conversation is next opened. */
   close(): Promise<void> {
-    const { env, router, alarms, actors, feeds } = this.#parts;
+    const { env, router, actors, feeds } = this.#parts;
     this.#closing ??= (async () => {
-      alarms.close();
       router.close();
       await actors.close();
       feeds.end(closedError());
@@ -220,13 +226,13 @@ export class Runtime implements RuntimeApi {
     given: z.infer<typeof NewArguments>,
   ): NewConversation {
     const { agents, limits } = this.#parts.env;
-    const { settings } = base.control;
+    const { settings } = base.overview.control;
     const { title = settings.title, context = settings.context } = given;
     const control = {
-      ...base.control,
+      ...base.overview.control,
       settings: { ...settings, title, context: checkContext(context, limits.contextChars) },
     };
-    return { ...base, agent: given.agent ?? base.agent ?? agents.first, control };
+    return { ...base, agent: given.agent ?? base.agent ?? agents.first, overview: { ...base.overview, control } };
   }
 
   async #view(description: Description): Promise<Feed> {
@@ -242,6 +248,17 @@ export class Runtime implements RuntimeApi {
   }
 
   #info(description: Description): ConversationInfo {
-    return infoOf(description, this.#parts.feeds.find(description.id));
+    return infoOf(description, this.#parts.feeds.find(description));
   }
+}
+
+/** The digest of a deferred call's token. It only reads, as anybody may be asking. */
+async function tokenDigestOf(store: Store, description: Description, callId: ToolCallId): Promise<string | undefined> {
+  // A worker gives out the token as soon as it has posted the deferral, which the owner may not have read yet.
+  const remote = findCall(description.calls, callId)?.phase.kind === 'remote';
+  for (const text of (remote && (await store.describeWithCommands(description.id))?.commands) || []) {
+    const command = readCommand(text);
+    if (command.type === 'defer' && command.callId === callId) return command.deferral.tokenDigest;
+  }
+  return store.readKey(description, tokenKey(callId));
 }

@@ -3,7 +3,7 @@ import type { NewBox } from '../../boxes/box.js';
 import { TOOL_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
-import type { CallPhase } from '../../domain/control.js';
+import type { CallPhase } from '../../domain/calls.js';
 import type { Journal } from '../journal/journal.js';
 
 /** The end of a call's output says most about how it is going. */
@@ -15,16 +15,16 @@ const STATES: Record<CallPhase['kind'], string> = {
   queued: 'queued',
   running: 'running',
   remote: 'handed to a worker',
-  parked: 'waiting for its result from elsewhere',
+  deferred: 'waiting for its result from elsewhere',
 };
 
 /** What `check_calls` tells the model about every open call but its own. */
 export function reportOpenCalls(journal: Journal, ownCallId: ToolCallId): string {
-  const { control, inbox, boxCount } = journal.stored;
-  const since = journal.state.boxes().slice(control.calls[0]?.boxId, boxCount);
+  const { calls, inbox, boxCount } = journal.stored;
+  const since = journal.state.boxes().slice(calls[0]?.boxId, boxCount);
   const messages = latestMessages([...since, ...inbox.map(({ box }) => box)]);
   const part = (label: string, text?: string) => (text ? `\n${label}:\n${text.slice(-REPORTED_CHARS)}` : '');
-  const reports = control.calls
+  const reports = calls
     .filter(({ callId }) => callId !== ownCallId)
     .map(
       ({ callId, name, phase, calledAt }) =>
@@ -41,8 +41,8 @@ function latestMessages(boxes: readonly NewBox[]): Map<ToolCallId, string> {
 }
 
 function describePhase(phase: CallPhase, now: number): string {
-  if (phase.kind !== 'parked') return STATES[phase.kind];
+  if (phase.kind !== 'deferred') return STATES[phase.kind];
   const { child, dueAt } = phase;
   if (child) return `${child.approvals?.length ? 'awaiting approval' : 'at work'} in the conversation ${child.id}`;
-  return dueAt === undefined ? STATES.parked : `${STATES.parked}, for at most ${duration(dueAt - now)} more`;
+  return dueAt === undefined ? STATES.deferred : `${STATES.deferred}, for at most ${duration(dueAt - now)} more`;
 }

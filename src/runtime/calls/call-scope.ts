@@ -5,15 +5,14 @@ import type { Attachment, StoredAttachment } from '../../boxes/attachment.js';
 import type { FileChange } from '../../boxes/file-change.js';
 import { MAX_FILES, readChange } from '../../boxes/file-change.js';
 import type { ToolOutcome } from '../../boxes/tool-boxes.js';
+import type { Deferral } from '../../domain/commands.js';
 import { readFileData } from '../../tools/attachment.js';
 import { failed, succeeded } from '../../tools/outcome.js';
 import { reasonsOf, resultText } from '../../tools/result-text.js';
 import type { ToolContext } from '../../tools/tool.js';
-import type { StartChild } from '../agents/agent.js';
-import { START_CHILD } from '../agents/agent.js';
+import type { PrivilegedContext, Privileges } from '../agents/privileged.js';
 import { parseArgument } from '../arguments.js';
 import type { Environment } from '../environment.js';
-import type { Deferral } from '../journal/call-records.js';
 import type { Limits } from '../limits.js';
 import type { ProgressSink } from './progress.js';
 import { ProgressLimiter } from './progress.js';
@@ -29,7 +28,8 @@ export interface CallHost extends ProgressSink {
   /** These resolve once it is stored. */
   defer(deferral: Deferral): Promise<void>;
   save(json: string): Promise<void>;
-  startChild?(child: Parameters<StartChild>[0], idempotencyKey: string): Promise<void>;
+  /** Only the conversation's owner has these, and only for a privileged tool. */
+  privileges?(context: ToolContext): Privileges;
 }
 
 const NO_ATTACHMENTS = 'A deferred call cannot have attachments.';
@@ -57,7 +57,9 @@ export function givenOutcome(given: { result?: unknown; error?: unknown }, limit
 
 /** The context of one run of a tool, and what the tool has done with it. */
 export class CallScope {
-  readonly context: ToolContext & { readonly [START_CHILD]?: StartChild };
+  readonly context: ToolContext;
+  /** What the tool itself is given. `wrapCall` gets no privileges. */
+  readonly toolContext: PrivilegedContext;
   readonly attachments: StoredAttachment[] = [];
   readonly changes: FileChange[] = [];
   readonly #limiter: ProgressLimiter;
@@ -67,7 +69,6 @@ export class CallScope {
   constructor({ clock, limits }: Pick<Environment, 'clock' | 'limits'>, identity: CallIdentity, host: CallHost) {
     const limiter = new ProgressLimiter(clock, limits, host);
     const idempotencyKey = idempotencyKeyOf(identity);
-    const { startChild } = host;
     this.#limiter = limiter;
     this.context = {
       ...identity,
@@ -103,8 +104,14 @@ export class CallScope {
         saving.catch(() => undefined);
         return saving;
       },
-      [START_CHILD]: startChild && ((child) => this.#defer(() => startChild(child, idempotencyKey))),
     };
+    const privileges = host.privileges?.(this.context);
+    this.toolContext = privileges
+      ? {
+          ...this.context,
+          privileges: { ...privileges, startChild: (child) => this.#defer(() => privileges.startChild(child)) },
+        }
+      : this.context;
   }
 
   /** Whether the call is to stay open when its tool returns. */

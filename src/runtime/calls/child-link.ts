@@ -1,12 +1,13 @@
 import { MeanwhileError } from '../../base/errors.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import type { ChildLink } from '../../domain/control.js';
-import { childOf, findCall } from '../../domain/control.js';
+import { type ChildLink, childOf } from '../../domain/calls.js';
 import { ancestorsOf } from '../../store/pages.js';
-import type { StartChild } from '../agents/agent.js';
+import type { AgentDefinition } from '../agents/agent.js';
+import type { ChildRequest } from '../agents/privileged.js';
 import { Name } from '../arguments.js';
 import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
+import { recordProgress } from '../journal/call-records.js';
 import type { Journal } from '../journal/journal.js';
 
 /** Enough of a call's idempotency key to make its child's ID unique. */
@@ -16,7 +17,8 @@ const KEY_CHARS = 16;
 export async function childLinkFor(
   { store, agents, limits }: Environment,
   parent: Feed,
-  { agent, task, conversation }: Parameters<StartChild>[0],
+  agent: AgentDefinition,
+  { task, conversation }: ChildRequest,
   idempotencyKey: string,
 ): Promise<ChildLink> {
   // A source of tools can offer a sub-agent that was not there when the runtime opened.
@@ -43,20 +45,30 @@ export async function childLinkFor(
 
 /** Inside a step: defers the call to its child. The actor's outbox then gives the child its task. */
 export function recordChild(journal: Journal, callId: ToolCallId, child: ChildLink): void {
-  if (journal.control.calls.some((call) => childOf(call)?.id === child.id)) {
+  if (journal.calls.some((call) => childOf(call)?.id === child.id)) {
     throw new MeanwhileError('busy', `Nothing ran: ${JSON.stringify(child.id)} is still at work on an open call.`);
   }
-  journal.record.callParked(callId, { kind: 'parked', child });
+  journal.record.callDeferred(callId, { kind: 'deferred', child });
 }
 
 /** Inside a step. Returns false if the call has ended. */
 export function recordChildChange(
   journal: Journal,
   callId: ToolCallId,
-  fields: Pick<ChildLink, 'task' | 'approvals'>,
+  fields: Pick<ChildLink, 'task' | 'approvals' | 'heard'>,
 ): boolean {
-  const call = findCall(journal.control, callId);
+  const call = journal.record.call(callId);
   const child = call && childOf(call);
-  if (child) journal.record.callParked(callId, { kind: 'parked', child: { ...child, ...fields } });
+  if (child) journal.record.callDeferred(callId, { kind: 'deferred', child: { ...child, ...fields } });
   return child !== undefined;
+}
+
+/** Inside a step: wakes the model with what a child has said in its box `boxId`, once. */
+export function recordChildWords(journal: Journal, callId: ToolCallId, boxId: number, text: string): boolean {
+  const call = journal.record.call(callId);
+  const child = call && childOf(call);
+  if (!child || boxId <= (child.heard ?? 0)) return false;
+  recordChildChange(journal, callId, { heard: boxId });
+  recordProgress(journal, callId, `Conversation: ${child.id}\nIt still has calls open, and says:\n${text}`, true);
+  return true;
 }

@@ -2,11 +2,11 @@ import { MeanwhileError } from '../../base/errors.js';
 import type { Ending } from '../../boxes/call-end.js';
 import { readChanges } from '../../boxes/file-change.js';
 import type { ToolOutcome } from '../../boxes/tool-boxes.js';
+import type { CallResult } from '../../domain/commands.js';
 import { failed, outcomeOf } from '../../tools/outcome.js';
 import type { Tool, ToolContext } from '../../tools/tool.js';
 import type { Agent } from '../agents/agent.js';
 import type { Environment } from '../environment.js';
-import type { CallResult } from '../journal/call-records.js';
 import { endSpan, tracer } from '../tracing.js';
 import type { CallHost, CallIdentity } from './call-scope.js';
 import { CallScope } from './call-scope.js';
@@ -75,7 +75,7 @@ export function runCall(env: Pick<Environment, 'clock' | 'limits'>, call: CallTo
     let threw = false;
     const next = async (given: unknown = input) => {
       try {
-        return await tool.run(given, context);
+        return await tool.run(given, scope.toolContext);
       } catch (error) {
         threw = true;
         throw error;

@@ -1,21 +1,28 @@
-import { Slots } from '../../base/slots.js';
+import pLimit, { type LimitFunction } from 'p-limit';
 import type { Ending } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import type { CallControl } from '../../domain/control.js';
-import { findCall } from '../../domain/control.js';
-import type { Tool } from '../../tools/tool.js';
-import type { Agent } from '../agents/agent.js';
-import { SUBAGENT } from '../agents/agent.js';
+import type { CallRecord } from '../../domain/calls.js';
+import { type CallResult, urgentError } from '../../domain/commands.js';
+import { withFile } from '../../store/pages.js';
+import type { Tool, ToolContext } from '../../tools/tool.js';
+import type { Agent, AgentDefinition } from '../agents/agent.js';
+import { isPrivileged, type Privileges, subagentOf } from '../agents/privileged.js';
 import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
-import type { CallResult } from '../journal/call-records.js';
-import { callOf, recordDeferral, recordProgress, recordResult, refusal } from '../journal/call-records.js';
+import {
+  callOf,
+  recordCalledOff,
+  recordDeferral,
+  recordProgress,
+  recordResult,
+  requireCall,
+} from '../journal/call-records.js';
 import type { Journal } from '../journal/journal.js';
-import { needsApproval, previewOf } from './approval.js';
-import { isBuiltin } from './builtins.js';
+import { reportOpenCalls } from './call-reports.js';
 import type { CallHost } from './call-scope.js';
+import { CallCheck } from './check-call.js';
 import { childLinkFor, recordChild } from './child-link.js';
-import { keepingLatest, mergeReports, type Report } from './keeping-latest.js';
+import { keepingLatest, mergeReports, type Report } from './progress.js';
 import { CallAborted, runCall } from './run-call.js';
 
 /**
@@ -27,7 +34,9 @@ export class RunningCalls {
   readonly #agent: Agent;
   readonly #journal: Journal;
   readonly #feed: Feed;
-  readonly #slots: Slots;
+  readonly #slots: LimitFunction;
+  /** Frees the slot that a call holds, or gives up its place in the line for one. */
+  readonly #leaveSlot = new Map<ToolCallId, () => void>();
   /** The calls that are being checked or run here. A controller is dropped once its tool has returned. */
   readonly #active = new Map<ToolCallId, AbortController | undefined>();
   readonly #unreturned = new Set<Promise<unknown>>();
@@ -42,7 +51,7 @@ export class RunningCalls {
     this.#agent = agent;
     this.#journal = journal;
     this.#feed = feed;
-    this.#slots = new Slots(env.limits.concurrentTools);
+    this.#slots = pLimit(env.limits.concurrentTools);
   }
 
   /** Whether the tool of an open call is at work here. One that has deferred its call can be. */
@@ -51,7 +60,7 @@ export class RunningCalls {
   }
 
   /** Takes up those of `calls` that are ready to be checked or started. */
-  start(calls: readonly CallControl[]): void {
+  start(calls: readonly CallRecord[]): void {
     for (const call of calls) {
       if (this.#active.has(call.callId) || (call.phase.kind !== 'checking' && call.phase.kind !== 'queued')) continue;
       const controller = new AbortController();
@@ -72,7 +81,7 @@ export class RunningCalls {
     this.#active.delete(callId);
     if (controller && (why === 'done' || why === 'failed')) this.#resolved.add(controller);
     else controller?.abort(new CallAborted(why));
-    this.#slots.leave(callId);
+    this.#freeSlot(callId);
   }
 
   /** A call that starts now would be aborted at once, and its outcome would be unknown. The next owner can start it. */
@@ -88,20 +97,21 @@ export class RunningCalls {
   }
 
   /** Takes a call through its phases, up to its result or to a phase in which it waits for somebody else. */
-  async #advance(call: CallControl, signal: AbortSignal): Promise<void> {
+  async #advance(call: CallRecord, signal: AbortSignal): Promise<void> {
     const { callId, boxId } = call;
     const journal = this.#journal;
     const made = callOf(journal.state.boxes()[boxId - 1]);
-    const checked = await this.#agent.tools.check(made);
-    if ('problem' in checked) return this.#finish(callId, refusal(checked.problem), signal);
+    const check = new CallCheck(this.#env, signal);
+    const checked = await check.input(this.#agent, made);
+    if ('problem' in checked) return this.#finish(callId, urgentError(checked.problem), signal);
     const { tool, input } = checked;
 
     if (tool.approval && !call.decision) {
-      const needed = await needsApproval(tool, input);
-      if (typeof needed === 'string') return this.#finish(callId, refusal(needed), signal);
-      const current = () => findCall(journal.control, callId);
+      const needed = await check.needsApproval(tool, input);
+      if (typeof needed === 'string') return this.#finish(callId, urgentError(needed), signal);
+      const current = () => journal.record.call(callId);
       if (needed) {
-        const preview = await previewOf(tool, input);
+        const preview = await check.preview(tool, input);
         const ask = () => current()?.decision || journal.record.approvalAsked(callId, made.arguments, preview);
         await journal.step(ask, signal);
       }
@@ -115,13 +125,7 @@ export class RunningCalls {
 
     signal.throwIfAborted();
     // The model must be able to cancel a call when every slot is taken.
-    if (!isBuiltin(tool)) {
-      const entered = this.#slots.enter(callId);
-      await Promise.all([
-        entered,
-        this.#slots.isWaiting(callId) && journal.step(() => journal.record.callQueued(callId), signal),
-      ]);
-    }
+    if (!isPrivileged(tool)) await this.#takeSlot(callId, signal);
     const starts = await journal.step(() => {
       if (!this.#closing) journal.record.callStarted(callId, journal.now());
       return !this.#closing;
@@ -130,7 +134,7 @@ export class RunningCalls {
     if (starts) await this.#run(call, tool, input, signal);
   }
 
-  async #run({ callId, calledAt, saved }: CallControl, tool: Tool, input: unknown, signal: AbortSignal): Promise<void> {
+  async #run({ callId, calledAt, saved }: CallRecord, tool: Tool, input: unknown, signal: AbortSignal): Promise<void> {
     const conversationId = this.#feed.id;
     const identity = {
       callId,
@@ -145,7 +149,7 @@ export class RunningCalls {
       agent: this.#agent,
       tool,
       input,
-      host: this.#hostOf(callId, signal),
+      host: this.#hostOf(callId, tool, signal),
     });
     const result = await run.result;
     if (!result) return this.#leave(callId);
@@ -154,19 +158,13 @@ export class RunningCalls {
       { conversation: conversationId, callId, tool: tool.name, status: result.status },
       'tool ended',
     );
-    // A sub-agent that could not start is a refusal, which the model must hear at once.
-    const urgent = SUBAGENT in tool && result.status === 'error';
+    // A sub-agent that could not start is a rejected call, which the model must hear of at once.
+    const urgent = subagentOf(tool) !== undefined && result.status === 'error';
     await this.#finish(callId, urgent ? { ...result, urgent } : result, signal).finally(() => run.returned);
   }
 
-  #hostOf(callId: ToolCallId, signal: AbortSignal): CallHost {
+  #hostOf(callId: ToolCallId, tool: Tool, signal: AbortSignal): CallHost {
     const journal = this.#journal;
-    const park = async (work: () => unknown) => {
-      await journal.step(work, signal);
-      this.#slots.leave(callId);
-      // The call can have been cancelled in the same write, and its job must not start then.
-      signal.throwIfAborted();
-    };
     const report = keepingLatest<Report>(journal, signal, mergeReports, ({ text, wake, skipped }) => {
       const note = skipped > 0 ? `\n(${skipped} more skipped while the store refused writes.)` : '';
       recordProgress(journal, callId, text + note, wake);
@@ -180,12 +178,58 @@ export class RunningCalls {
         (_older, json) => json,
         (json) => journal.record.callSaved(callId, json),
       ),
-      defer: (deferral) => park(() => recordDeferral(journal, callId, deferral)),
-      startChild: async (child, key) => {
-        const link = await childLinkFor(this.#env, this.#feed, child, key);
-        await park(() => recordChild(journal, callId, link));
+      defer: (deferral) => this.#defer(callId, signal, () => recordDeferral(journal, callId, deferral)),
+      privileges: isPrivileged(tool) ? (context) => this.#privilegesOf(tool, context) : undefined,
+    };
+  }
+
+  #privilegesOf(tool: Tool, { callId, idempotencyKey, signal }: ToolContext): Privileges {
+    const journal = this.#journal;
+    return {
+      history: () => journal.state.boxes().slice(0, journal.stored.boxCount),
+      withFile: (box) => withFile(this.#env.store, this.#feed, box),
+      reportOpenCalls: () => reportOpenCalls(journal, callId),
+      cancel: (other) =>
+        journal.step(() => {
+          requireCall(journal, other);
+          return recordCalledOff(journal, other, 'cancel');
+        }, signal),
+      startChild: async (request) => {
+        const agent = subagentOf<AgentDefinition>(tool);
+        if (!agent) throw new Error('Only a sub-agent starts a child.');
+        const link = await childLinkFor(this.#env, this.#feed, agent, request, idempotencyKey);
+        await this.#defer(callId, signal, () => recordChild(journal, callId, link));
       },
     };
+  }
+
+  async #defer(callId: ToolCallId, signal: AbortSignal, record: () => unknown): Promise<void> {
+    await this.#journal.step(record, signal);
+    this.#freeSlot(callId);
+    // The call can have been cancelled in the same write, and its job must not start then.
+    signal.throwIfAborted();
+  }
+
+  /** Also resolves, with no slot, if the call ends while it waits. */
+  async #takeSlot(callId: ToolCallId, signal: AbortSignal): Promise<void> {
+    const journal = this.#journal;
+    const mustWait = this.#leaveSlot.size >= this.#slots.concurrency;
+    const left = new Promise<void>((resolve) => this.#leaveSlot.set(callId, resolve));
+    const entered = new Promise<void>((resolve) => {
+      void this.#slots(() => {
+        resolve();
+        return left;
+      });
+    });
+    await Promise.all([
+      Promise.race([entered, left]),
+      mustWait && journal.step(() => journal.record.callQueued(callId), signal),
+    ]);
+  }
+
+  #freeSlot(callId: ToolCallId): void {
+    this.#leaveSlot.get(callId)?.();
+    this.#leaveSlot.delete(callId);
   }
 
   /** Stops tracking a call that stays open for an approval, a worker or a deferred result. */

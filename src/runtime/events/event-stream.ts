@@ -1,8 +1,8 @@
+import { readFileReference } from '../../boxes/attachment.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import { readFileReference } from '../../domain/files.js';
 import type { EventOptions, HistoryOptions } from '../../interface/options.js';
 import { readBoxes } from '../../store/pages.js';
-import type { Store, TimedBox } from '../../store/store.js';
+import type { Identity, Store, TimedBox } from '../../store/store.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
 import { latestOutput, outputChange } from '../../view/output-change.js';
 import { statusChange } from '../../view/status-change.js';
@@ -27,13 +27,13 @@ export function boxEvent({ box, time }: TimedBox): BoxEvent {
 /** The stored boxes just before `before`, oldest first, of a history that has `boxCount`. */
 export async function historyPage(
   store: Store,
-  id: string,
+  of: Identity,
   boxCount: number,
   options: HistoryOptions,
 ): Promise<BoxEvent[]> {
   const { before = Infinity, limit } = parseArgument('options', HistoryArguments, options);
   const through = Math.min(boxCount, before - 1);
-  return (await readBoxes(store, id, Math.max(0, through - limit), through, 'inside')).map(boxEvent);
+  return (await readBoxes(store, of, Math.max(0, through - limit), through, 'inside')).map(boxEvent);
 }
 
 /** One reader's events: the stored boxes, then the live events. A picture is read only when its box is given out. */

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { Feed } from './feed.js';
 
 test("after lost hints, the end of another node's draft is not joined to the start of an earlier one", async () => {
-  const feed = new Feed({}, { id: 'c', boxCount: 1, inbox: [], control: { calls: [] } }, {});
+  const feed = new Feed({}, { id: 'c', boxCount: 1, inbox: [], calls: [], control: {} }, {});
   const mirror = (draft: string, offset: number) =>
     feed.mirrorDraft({
       type: 'draft',

@@ -2,12 +2,13 @@ import { isDeepStrictEqual } from 'node:util';
 import { crc32 } from 'node:zlib';
 import { AGENT_RESPONSE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import { childOf } from '../../domain/control.js';
+import type { Snapshot } from '../../domain/overview.js';
 import type { EventOptions } from '../../interface/options.js';
 import type { Hint } from '../../store/cluster.js';
 import { readBoxes } from '../../store/pages.js';
-import { type Description, notFound, type Snapshot, type TimedBox } from '../../store/store.js';
+import { type Description, notFound, type TimedBox } from '../../store/store.js';
 import type { ConversationEvent, ConversationStatus, LiveEvent, Retry, Stall } from '../../view/events.js';
+import { coalesced } from '../coalesced.js';
 import type { Environment } from '../environment.js';
 import { boxEvent, eventStream } from './event-stream.js';
 import { Reader } from './reader.js';
@@ -22,25 +23,19 @@ const CLUSTER_POLL_MS = 2000;
 /** Called for every change. `end` is set when the conversation is deleted or the runtime closes. */
 export type Watcher = (events: readonly ConversationEvent[], end?: Error) => void;
 
-export interface FeedHooks {
-  watched(watched: boolean): void;
-  /** Called at each poll of a feed that is attended. */
-  resumeOwnerless(): Promise<void>;
-}
-
 /**
  * What this process knows of one conversation, and who is watching. It outlives the conversation's actors: one that
  * runs here publishes to it, and otherwise it follows the store.
  */
 export class Feed {
-  /** A handle has opened it or waits for it. So while it is watched, this runtime takes up any work that has no owner. */
-  attended = false;
   readonly id: string;
+  readonly incarnation: string;
   readonly session: string;
   readonly agent: string;
   readonly parent: string | undefined;
+  readonly rootAgent: string | undefined;
   readonly #env: Environment;
-  readonly #hooks: FeedHooks;
+  readonly #onWatched: (watched: boolean) => void;
   readonly #watchers = new Set<Watcher>();
   readonly #outputs = new Map<ToolCallId, string>();
   #reads: SharedReads | undefined;
@@ -48,23 +43,24 @@ export class Feed {
   #queued: readonly string[];
   #shown: ConversationStatus;
   #fault: Stall | undefined;
-  #refusal: Retry | undefined;
+  #writeFailure: Retry | undefined;
   #draft = '';
   #reasoning = '';
   #hosted = false;
   #published = 0;
-  #refreshing: Promise<void> = Promise.resolve();
-  #nextRefresh: Promise<void> | undefined;
+  #refresh: (() => Promise<void>) | undefined;
   #stopPolling: (() => void) | undefined;
   #end: Error | undefined;
 
-  constructor(env: Environment, description: Description, hooks: FeedHooks) {
+  constructor(env: Environment, description: Description, onWatched: (watched: boolean) => void) {
     this.id = description.id;
+    this.incarnation = description.incarnation;
     this.session = description.session;
     this.agent = description.agent;
     this.parent = description.parent;
+    this.rootAgent = description.rootAgent;
     this.#env = env;
-    this.#hooks = hooks;
+    this.#onWatched = onWatched;
     this.#snapshot = description;
     this.#queued = queuedIn(description.inbox);
     this.#shown = this.status();
@@ -85,7 +81,7 @@ export class Feed {
 
   /** The latest output of each open call that has shown any. */
   get outputs(): Extract<LiveEvent, { type: 'output' }>[] {
-    return this.#snapshot.control.calls.flatMap(({ callId }) => {
+    return this.#snapshot.calls.flatMap(({ callId }) => {
       const text = this.#outputs.get(callId);
       return text === undefined ? [] : { type: 'output', callId, text };
     });
@@ -108,20 +104,20 @@ export class Feed {
   status(): ConversationStatus {
     const status = statusOf(this.#snapshot, this.#queued);
     if (this.#fault) return { ...status, state: 'stalled', stall: this.#fault };
-    if (!this.#refusal) return status;
+    if (!this.#writeFailure) return status;
     const { stall: _stall, ...rest } = status;
-    return { ...rest, state: 'running', retry: this.#refusal };
+    return { ...rest, state: 'running', retry: this.#writeFailure };
   }
 
   /** Whether the status holds a failure of the store, which no stored status can. */
-  get troubled(): boolean {
-    return this.#fault !== undefined || this.#refusal !== undefined;
+  get showsStoreFailure(): boolean {
+    return this.#fault !== undefined || this.#writeFailure !== undefined;
   }
 
   /** Says in the status why the store refuses a write that is being tried again, or that it no longer does. */
-  showRefusal(error: Error | undefined): void {
-    const at = this.#refusal?.at ?? this.#env.clock.now();
-    this.#refusal = error && { code: 'store_failed', message: error.message, at };
+  showWriteFailure(error: Error | undefined): void {
+    const at = this.#writeFailure?.at ?? this.#env.clock.now();
+    this.#writeFailure = error && { code: 'store_failed', message: error.message, at };
     this.publish(this.#snapshot, []);
   }
 
@@ -129,7 +125,7 @@ export class Feed {
   attachActor(snapshot: Snapshot, history: readonly TimedBox[]): void {
     this.#hosted = true;
     this.#fault = undefined;
-    this.#refusal = undefined;
+    this.#writeFailure = undefined;
     this.live({ type: 'discard' });
     this.publish(snapshot, history);
   }
@@ -137,9 +133,8 @@ export class Feed {
   detachActor(fault?: Stall): void {
     this.#hosted = false;
     this.#fault = fault;
-    // In a cluster, the snapshot lacks what was posted during a refusal. It must not pass for quiet until it is read again.
-    if (!this.#env.store.cluster) this.#refusal = undefined;
-    if (this.#refusal) this.refresh().catch(() => undefined);
+    // The snapshot lacks what was posted while writes failed. It must not pass for quiet until it is read again.
+    if (this.#writeFailure) this.refresh().catch(() => undefined);
     this.live({ type: 'discard' });
     this.publish(this.#snapshot, []);
     this.#poll();
@@ -152,7 +147,7 @@ export class Feed {
     this.#snapshot = snapshot;
     this.#queued = queuedIn(snapshot.inbox, { inbox: before.inbox, queued: this.#queued });
     this.#published += 1;
-    const open = new Set(snapshot.control.calls.map(({ callId }) => callId));
+    const open = new Set(snapshot.calls.map(({ callId }) => callId));
     for (const callId of this.#outputs.keys()) if (!open.has(callId)) this.#outputs.delete(callId);
     if (fresh.some(({ box }) => box.type === AGENT_RESPONSE)) this.#clearDraft();
     const events = [...fresh.map(boxEvent), ...eventsBetween(before, snapshot)];
@@ -160,7 +155,6 @@ export class Feed {
     if (!isDeepStrictEqual(status, this.#shown)) events.push({ type: 'status', status });
     this.#shown = status;
     this.#tell(events);
-    if (this.#hosted) this.#poll();
   }
 
   live(event: LiveEvent): void {
@@ -175,13 +169,8 @@ export class Feed {
 
   /** Catches up with the store, unless an actor here keeps it current. */
   refresh(): Promise<void> {
-    this.#nextRefresh ??= this.#refreshing.then(() => {
-      const done = this.#catchUp();
-      this.#nextRefresh = undefined;
-      this.#refreshing = done.catch(() => undefined);
-      return done;
-    });
-    return this.#nextRefresh;
+    this.#refresh ??= coalesced(() => this.#catchUp());
+    return this.#refresh();
   }
 
   /** Follows the draft of an owner on another node. A piece that does not fit what is known here is dropped. */
@@ -198,11 +187,11 @@ export class Feed {
   watch(watcher: Watcher): () => void {
     if (this.#end) throw this.#end;
     this.#watchers.add(watcher);
-    this.#hooks.watched(true);
+    this.#onWatched(true);
     this.#poll();
     return () => {
       if (!this.#watchers.delete(watcher) || this.#watchers.size > 0) return;
-      this.#hooks.watched(false);
+      this.#onWatched(false);
       this.#stopPolling?.();
       this.#stopPolling = undefined;
     };
@@ -229,7 +218,7 @@ export class Feed {
       { type: 'status', status: this.#shown },
     ]);
 
-    this.#reads ??= new SharedReads(this.#env.store, this.id);
+    this.#reads ??= new SharedReads(this.#env.store, this);
     const stream = eventStream(
       {
         reads: this.#reads,
@@ -274,26 +263,27 @@ export class Feed {
     const { store } = this.#env;
     const seen = this.#published;
     const description = await store.describe(this.id);
-    if (description?.session !== this.session) return this.end(notFound(this.id));
-    const boxes = await readBoxes(store, this.id, this.#snapshot.boxCount, description.boxCount);
+    if (description?.incarnation !== this.incarnation) return this.end(notFound(this.id));
+    const boxes = await readBoxes(store, this, this.#snapshot.boxCount, description.boxCount);
+    // It has been deleted between the two reads.
+    if (this.#snapshot.boxCount + boxes.length < description.boxCount && !(await store.exists(this)))
+      return this.end(notFound(this.id));
     if (description.owned) this.#fault = undefined;
     // An actor has published during these reads, and its snapshot is newer.
     if (this.#published !== seen) return;
-    this.#refusal = undefined;
+    this.#writeFailure = undefined;
     this.publish(description, boxes);
     if (!description.owned) this.live({ type: 'discard' });
   }
 
   #poll(): void {
-    if (this.#stopPolling || this.#watchers.size === 0) return;
-    if (this.#hosted && !(this.attended && this.#snapshot.control.calls.some(childOf))) return;
+    if (this.#stopPolling || this.#watchers.size === 0 || this.#hosted) return;
     const { cluster } = this.#env.store;
-    if (!this.#hosted) cluster?.hint({ type: 'watch', id: this.id });
+    cluster?.hint({ type: 'watch', id: this.id, incarnation: this.incarnation });
     this.#stopPolling = this.#env.clock.after(cluster ? CLUSTER_POLL_MS : POLL_MS, async () => {
       this.#stopPolling = undefined;
       // A read that fails is tried again at the next poll.
       await this.refresh().catch(() => undefined);
-      if (this.attended && !this.#fault && !this.#end) await this.#hooks.resumeOwnerless().catch(() => undefined);
       this.#poll();
     });
   }

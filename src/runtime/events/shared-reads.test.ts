@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { change, onBothStores, timed } from '../../../test/support/stores.js';
+import { change, named, onBothStores, timed } from '../../../test/support/stores.js';
 import { newBox } from '../../boxes/box.js';
 import { SharedReads } from './shared-reads.js';
 
@@ -9,7 +9,7 @@ onBothStores(({ owned }) => {
     const large = newBox('User Message', 'x'.repeat(100_000));
     await lease.commit(change({ boxes: [timed(1), timed(2), timed(3, large), timed(4, large), timed(5)] }));
     const read = vi.spyOn(store, 'read');
-    const reads = new SharedReads(store, 'c');
+    const reads = new SharedReads(store, named('c'));
     const readTo = async (id, after) => {
       const reader = reads.boxes(after, 5);
       for (;;) {

@@ -1,8 +1,8 @@
+import { readFileReference } from '../../boxes/attachment.js';
 import type { NewBox } from '../../boxes/box.js';
-import { readFileReference } from '../../domain/files.js';
 import { damaged } from '../../store/damage.js';
 import { withFile } from '../../store/pages.js';
-import type { Store, TimedBox } from '../../store/store.js';
+import type { Identity, Store, TimedBox } from '../../store/store.js';
 
 /** Small, as each reader holds a page for as long as it likes. A larger box is a page of its own. */
 const PAGE_BYTES = 32_000;
@@ -19,18 +19,18 @@ interface Read {
  */
 export class SharedReads {
   readonly #store: Store;
-  readonly #id: string;
+  readonly #of: Identity;
   readonly #held = new Map<string, Read>();
 
-  constructor(store: Store, id: string) {
+  constructor(store: Store, of: Identity) {
     this.#store = store;
-    this.#id = id;
+    this.#of = of;
   }
 
   /** The boxes with IDs above `after` and up to `through`, with references in place of their pictures. */
   async *boxes(after: number, through: number): AsyncGenerator<TimedBox> {
     for (let at = after; at < through; ) {
-      for await (const page of this.#hold(`page ${at}`, () => this.#store.read(this.#id, at, PAGE_BOXES, PAGE_BYTES))) {
+      for await (const page of this.#hold(`page ${at}`, () => this.#store.read(this.#of, at, PAGE_BOXES, PAGE_BYTES))) {
         if (page.length === 0) return;
         for (const timed of page.slice(0, through - at)) {
           at += 1;
@@ -44,7 +44,7 @@ export class SharedReads {
   /** Gives the box once, with its picture inside. */
   withPicture<Box extends NewBox>(box: Box): AsyncGenerator<Box> {
     const key = `picture ${readFileReference(box)?.digest} ${'id' in box && box.id}`;
-    return this.#hold(key, () => withFile(this.#store, this.#id, box));
+    return this.#hold(key, () => withFile(this.#store, this.#of, box));
   }
 
   /** Gives one value, and holds it until the loop that reads it goes on or ends. */

@@ -1,8 +1,7 @@
 import { USER_MESSAGE } from '../../boxes/box.js';
 import type { Decision } from '../../boxes/call-end.js';
-import type { CallControl } from '../../domain/control.js';
-import { approvalsOf, requestOf, stateOf } from '../../domain/control.js';
-import type { Snapshot } from '../../store/store.js';
+import { approvalsOf, type CallRecord, requestOf } from '../../domain/calls.js';
+import { type Snapshot, stateOf } from '../../domain/overview.js';
 import type { ConversationEvent, ConversationStatus, OpenCall } from '../../view/events.js';
 import { inListOrder } from '../../view/status-change.js';
 import { sumUsage } from '../../view/usage.js';
@@ -25,14 +24,16 @@ export function statusOf(snapshot: Snapshot, queued: readonly string[] = queuedI
   const { control, boxCount, posted = [] } = snapshot;
   const { retry, usage, usageByModel, contextTokens } = control;
   // A message on its way to the owner counts as delivered: it will end a stall and start a turn.
-  const stall = posted.length > 0 ? undefined : control.stall;
-  const state = posted.length > 0 ? 'running' : stateOf(control);
+  const stall = posted.length > 0 ? undefined : snapshot.stall;
+  const state = posted.length > 0 ? 'running' : stateOf(snapshot);
   return {
     state,
-    ...(state === 'quiet' && boxCount > 0 && control.stoppedAt === boxCount && { stopped: true }),
+    ...(state === 'quiet' &&
+      control.lastExchange?.stopped &&
+      control.lastExchange.through === boxCount && { stopped: true }),
     ...(stall && { stall: { ...stall } }),
     ...(retry && { retry: { ...retry } }),
-    calls: control.calls.flatMap(openCallsOf),
+    calls: snapshot.calls.flatMap(openCallsOf),
     queued: queued.concat(posted.flatMap((text) => text ?? [])),
     usage: { ...usage },
     ...(usageByModel && { usageByModel: structuredClone(usageByModel) }),
@@ -41,16 +42,17 @@ export function statusOf(snapshot: Snapshot, queued: readonly string[] = queuedI
 }
 
 /** A call, followed by the calls of its child that await approval. */
-function openCallsOf({ callId, name, boxId, calledAt, phase, decision, startedAt }: CallControl): OpenCall[] {
+function openCallsOf({ callId, parent, name, boxId, calledAt, phase, decision, startedAt }: CallRecord): OpenCall[] {
   const call: OpenCall = {
     callId,
     name,
     boxId,
     calledAt,
+    ...(parent && { parent }),
     ...(decision && { approved: approvedOf(decision, startedAt) }),
   };
   if (phase.kind === 'awaitingApproval') return [{ ...call, approval: requestOf(phase) }];
-  if (phase.kind !== 'parked') return [call];
+  if (phase.kind !== 'deferred') return [call];
   const { dueAt, child } = phase;
   const deferred = { ...(dueAt !== undefined && { dueAt }), ...(child && { child: child.id }) };
   const forwarded = (child?.approvals ?? []).map(({ conversationId, callId, name, calledAt, ...request }) => ({
@@ -74,8 +76,8 @@ export function eventsBetween(before: Snapshot | undefined, after: Snapshot): Co
   const queued = after.inbox.slice(Math.max(0, after.inbox.length - arrivals));
   const events: ConversationEvent[] = queued.map(({ box, at }) => ({ type: 'queued', box, at }));
 
-  const asked = new Set(before && approvalsOf(before.control, '').map(({ callId }) => callId));
-  for (const { conversationId, callId, name, ...request } of approvalsOf(after.control, '')) {
+  const asked = new Set(before && approvalsOf(before.calls, '').map(({ callId }) => callId));
+  for (const { conversationId, callId, name, ...request } of approvalsOf(after.calls, '')) {
     if (!asked.has(callId))
       events.push({ type: 'approval', callId, name, ...requestOf(request), ...(conversationId && { conversationId }) });
   }

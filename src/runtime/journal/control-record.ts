@@ -1,13 +1,19 @@
+import type { Stall } from '../../base/errors.js';
 import type { Decision } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Preview } from '../../boxes/file-change.js';
-import type { CallControl, Control, ParkedPhase, Settings } from '../../domain/control.js';
-import { findCall, utcOffsetAt } from '../../domain/control.js';
-import type { Stall } from '../../view/events.js';
-import type { Usage } from '../../view/usage.js';
-import { sumUsage } from '../../view/usage.js';
-import type { HeldWait } from './unread-input.js';
-import { UnreadInput } from './unread-input.js';
+import type { CallRecord, DeferredPhase } from '../../domain/calls.js';
+import {
+  type Control,
+  type ExchangeEnd,
+  lastOf,
+  type Settings,
+  type StoredWait,
+  utcOffsetAt,
+} from '../../domain/control.js';
+import type { ConversationState } from '../../state/conversation-state.js';
+import type { StateChange } from '../../state/values.js';
+import { sumUsage, type Usage } from '../../view/usage.js';
 
 /** How many failures or crashes in a row are recovered from without anybody asking. */
 export const MAX_RECOVERIES = 3;
@@ -23,31 +29,46 @@ export interface TurnFailure {
   readonly retryAfterMs?: number;
 }
 
-export function longestBackoffMs(retryMs: number): number {
+export function longestRetryMs(retryMs: number): number {
   return 480 * retryMs;
 }
 
 /**
- * A conversation's control record in memory, and every transition that it can make. Nothing else changes the record.
+ * What the state cannot tell about a conversation and about each of its calls, and every transition that it can make.
  * Each transition replaces the value, so an earlier one can be kept and compared.
  */
 export class ControlRecord {
-  readonly #unread = new UnreadInput();
   #value: Control;
-  /** What the model is waiting for while its wave is held. It is not stored, because a wait ends with its turn. */
-  #awaited: HeldWait | undefined;
+  readonly #calls: Map<ToolCallId, CallRecord>;
+  /** What `callsOf` last gave, until a call changes. */
+  #listed: readonly CallRecord[] | undefined;
 
-  constructor(stored: Control) {
-    this.#value = stored;
+  constructor(control: Control, calls: readonly CallRecord[]) {
+    this.#value = control;
+    this.#calls = new Map(calls.map((call) => [call.callId, call]));
   }
 
   get value(): Control {
     return this.#value;
   }
 
-  /** What has come for the model since it was last sent anything. */
-  get unread(): Pick<UnreadInput, 'any' | 'hasMessage' | 'interrupts' | 'comesFromOutside'> {
-    return this.#unread;
+  /** The record of a call, while it is open. */
+  call(callId: ToolCallId): CallRecord | undefined {
+    return this.#calls.get(callId);
+  }
+
+  /** The records of the calls that are open in `state`. */
+  callsOf(state: Pick<ConversationState, 'openCalls'>): readonly CallRecord[] {
+    this.#listed ??= state.openCalls().flatMap((callId) => this.#calls.get(callId) ?? []);
+    return this.#listed;
+  }
+
+  stateChanged({ queued, ended }: StateChange<unknown>): void {
+    if (queued > 0) this.#set({ queued: this.#value.queued + queued });
+    for (const callId of ended) {
+      this.#calls.delete(callId);
+      this.#listed = undefined;
+    }
   }
 
   // Input from outside
@@ -58,52 +79,36 @@ export class ControlRecord {
     const minutes = 0 - new Date(now).getTimezoneOffset();
     if (minutes !== utcOffsetAt(this.#value, now)) this.#set({ utcOffsets: [...utcOffsets, [now, minutes]] });
     if (title && !this.#value.settings.title) this.#set({ settings: { ...this.#value.settings, title } });
-    this.#leaveStall();
-    this.#unread.addMessage();
-    this.#wake();
   }
 
-  enteredInbox(boxes: number): void {
-    this.#set({ queued: this.#value.queued + boxes });
+  /** Somebody has asked the model to go on, so the counts that find a runaway start again. */
+  askedToGoOn(): void {
+    this.#set({ requests: 0, malformed: 0 });
   }
 
-  retryRequested(): void {
-    this.#leaveStall();
-    this.backoffEnded();
+  /** Only a whole turn or a person clears the count of crashes, as a host can die again and again at the same call. */
+  faultsPassed(): void {
+    this.#set({ ...NO_FAULTS, crashes: undefined });
   }
 
-  /** A new budget is a reason to check again whether it is exceeded. */
   settingsChanged(settings: Settings): void {
-    if (settings.budget !== this.#value.settings.budget && this.#value.stall?.code === 'budget_exceeded')
-      this.#leaveStall();
     this.#set({ settings });
   }
 
-  /** `stoppedAt` is set only if no call is left open, because an open call's result will wake the model again. */
-  stopped(boxCount: number): void {
-    this.#leaveStall();
-    this.#set({
-      ...NO_FAULTS,
-      crashes: undefined,
-      retry: undefined,
-      resolved: undefined,
-      awaitsAllFrom: undefined,
-      owed: false,
-    });
-    if (this.#value.calls.length === 0) this.#set({ stoppedAt: boxCount });
+  exchangeEnded(end: ExchangeEnd): void {
+    this.#set({ lastExchange: lastOf([end], this.#value.lastExchange?.through) });
   }
 
   // Calls
 
-  callsMade(calls: readonly CallControl[]): void {
-    this.#set({ calls: [...this.#value.calls, ...calls] });
+  callMade(call: Pick<CallRecord, 'callId' | 'parent' | 'list' | 'name' | 'boxId' | 'calledAt'>): void {
+    this.#calls.set(call.callId, { ...call, phase: { kind: 'checking' }, crashes: 0 });
+    this.#listed = undefined;
   }
 
-  /** This ends a wait, but does not wake a model that has ended its turn. */
   approvalAsked(callId: ToolCallId, text: string, preview: Preview | undefined): void {
     this.#setCall(callId, { phase: { kind: 'awaitingApproval', arguments: text, ...(preview && { preview }) } });
-    this.#unread.addUrgent();
-    if (this.#awaited) this.#wake();
+    this.#set({ untoldApproval: true });
   }
 
   callApproved(callId: ToolCallId, decision: Decision): void {
@@ -115,41 +120,27 @@ export class ControlRecord {
   }
 
   callStarted(callId: ToolCallId, now: number): void {
-    this.#setCall(callId, { phase: { kind: 'running' }, startedAt: findCall(this.#value, callId)?.startedAt ?? now });
+    this.#setCall(callId, { phase: { kind: 'running' }, startedAt: this.call(callId)?.startedAt ?? now });
   }
 
   callHandedToWorker(callId: ToolCallId): void {
     this.#setCall(callId, { phase: { kind: 'remote' } });
   }
 
-  /** The call's last owner has gone, and its tool may run again. It is checked anew, as the tool may have changed. */
-  callRestarted({ callId, crashes }: CallControl, crashed: boolean): void {
-    this.#setCall(callId, { phase: { kind: 'checking' }, crashes: crashes + Number(crashed) });
+  /** The call's last owner has gone. It is checked anew, as its tool may have changed. */
+  callRestarted({ callId, phase, startedAt, calledAt }: CallRecord, crashes: number): void {
+    // Format 1 did not store when a tool started.
+    const started = phase.kind === 'running' ? (startedAt ?? calledAt) : startedAt;
+    this.#setCall(callId, { phase: { kind: 'checking' }, crashes, startedAt: started });
   }
 
   /** Also records each later change to a child's link. */
-  callParked(callId: ToolCallId, phase: ParkedPhase): void {
+  callDeferred(callId: ToolCallId, phase: DeferredPhase): void {
     this.#setCall(callId, { phase, saved: undefined });
   }
 
   callSaved(callId: ToolCallId, saved: string): void {
     this.#setCall(callId, { saved });
-  }
-
-  callResolved(): void {
-    this.#set({ resolved: true });
-  }
-
-  callNotified(): void {
-    this.#unread.addNotification();
-    this.#wake();
-  }
-
-  callEnded({ callId, boxId }: CallControl, urgent: boolean): void {
-    this.#set({ calls: this.#value.calls.filter((call) => call.callId !== callId) });
-    this.#unread.addResult(boxId);
-    if (urgent) this.#unread.addUrgent();
-    this.#wake();
   }
 
   // Parents and children
@@ -168,17 +159,29 @@ export class ControlRecord {
     this.#set({ reportTo: { callId, afterBoxId, approvals: [] } });
   }
 
-  /** Records that the parent was sent these approvals. Without `approvals`, the parent's call has ended. */
-  reported(callId: ToolCallId, approvals?: readonly ToolCallId[]): void {
+  /** In a child: changes what the parent's call is known to have, or has yet to be given. */
+  reportChanged(callId: ToolCallId, fields: Partial<NonNullable<Control['reportTo']>>): void {
     const { reportTo } = this.#value;
-    if (reportTo?.callId === callId) this.#set({ reportTo: approvals && { ...reportTo, approvals } });
+    if (reportTo?.callId === callId) this.#set({ reportTo: { ...reportTo, ...fields } });
+  }
+
+  /** In a child: the parent's call has ended. */
+  taskEnded(): void {
+    this.#set({ reportTo: undefined });
   }
 
   // Turns
 
-  /** The model's next request holds all that has come. */
-  inputDelivered(): void {
-    this.#unread.clear();
+  waitBegan(wait: StoredWait): void {
+    this.#set({ wait });
+  }
+
+  waitEnded(): void {
+    this.#set({ wait: undefined });
+  }
+
+  approvalsTold(): void {
+    this.#set({ untoldApproval: undefined });
   }
 
   requestMade(): void {
@@ -209,69 +212,33 @@ export class ControlRecord {
     this.#set(NO_FAULTS);
   }
 
-  /** No turn is owed from now until the wait is over, so a crash during it costs no model request. */
-  waitBegan(awaited: HeldWait): void {
-    this.#awaited = awaited;
-    this.#set({ resolved: undefined, owed: this.#unread.ends(awaited, this.#value.calls) });
-  }
-
-  /** A held turn ends here, and a wait for `all` goes on without it. */
-  parked(): void {
-    if (!this.#awaited) return;
-    this.turnEnded(false);
-    if (this.#awaited.wait === 'all') this.#set({ awaitsAllFrom: this.#awaited.firstBoxId });
-  }
-
-  waitEnded(): void {
-    this.#awaited = undefined;
-  }
-
-  /** Only a whole turn clears the count of crashes, as a host can die again and again at the same call. */
-  turnEnded(owed: boolean): void {
-    this.#set({ ...NO_FAULTS, crashes: undefined, resolved: undefined, owed });
-  }
-
-  /** Schedules another try, or stalls. */
-  turnFailed({ stall, kind, retryAfterMs = 0 }: TurnFailure, now: number, retryMs: number): void {
+  /** Returns false, and schedules nothing, if the failure is not worth another try. */
+  retryScheduled({ stall, kind, retryAfterMs = 0 }: TurnFailure, now: number, retryMs: number): boolean {
     const [count, most] =
       kind === 'overload' ? (['overloads', MAX_OVERLOADS] as const) : (['failures', MAX_RECOVERIES] as const);
     const tries = (this.#value[count] ?? 0) + 1;
-    if (kind === 'lasting' || tries > most) {
-      this.#set({ stall, retry: undefined });
-      return;
-    }
-    const at = now + Math.min(Math.max(retryAfterMs, retryMs * 4 ** (tries - 1)), longestBackoffMs(retryMs));
+    if (kind === 'lasting' || tries > most) return false;
+    const at = now + Math.min(Math.max(retryAfterMs, retryMs * 4 ** (tries - 1)), longestRetryMs(retryMs));
     this.#set({ [count]: tries, retry: { code: stall.code, message: stall.message, at } });
+    return true;
   }
 
-  backoffEnded(): void {
+  retryEnded(): void {
     this.#set({ retry: undefined });
   }
 
-  /** The last owner died, and left a turn due. */
-  hostCrashed(): void {
+  /** The last owner died, and left a turn owed. Returns how many have done so in a row. */
+  hostCrashed(): number {
     const crashes = (this.#value.crashes ?? 0) + 1;
-    const message = 'The host keeps dying while it runs this conversation. Find the cause, then retry.';
-    this.#set({
-      crashes,
-      ...(crashes > MAX_RECOVERIES && { stall: { code: 'crash_loop', message }, retry: undefined }),
-    });
+    this.#set({ crashes });
+    return crashes;
   }
 
-  /** Somebody has asked for another try, so every count starts again. */
-  #leaveStall(): void {
-    if (this.#value.stall) this.#set({ ...NO_FAULTS, crashes: undefined, stall: undefined });
-    this.#set({ requests: 0, malformed: 0 });
-  }
-
-  #wake(): void {
-    const { awaitsAllFrom: firstBoxId, calls } = this.#value;
-    const awaited = this.#awaited ?? (firstBoxId === undefined ? undefined : ({ wait: 'all', firstBoxId } as const));
-    if (!awaited || this.#unread.ends(awaited, calls)) this.#set({ owed: true, awaitsAllFrom: undefined });
-  }
-
-  #setCall(callId: ToolCallId, fields: Partial<CallControl>): void {
-    this.#set({ calls: this.#value.calls.map((call) => (call.callId === callId ? { ...call, ...fields } : call)) });
+  #setCall(callId: ToolCallId, fields: Partial<CallRecord>): void {
+    const call = this.#calls.get(callId);
+    if (!call) return;
+    this.#calls.set(callId, { ...call, ...fields });
+    this.#listed = undefined;
   }
 
   /** Keeps the same value if nothing differs, so that no write is made for it. */

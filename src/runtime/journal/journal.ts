@@ -1,18 +1,21 @@
-import type { ChatBox, NewBox } from '../../boxes/box.js';
-import { AGENT_RESPONSE } from '../../boxes/box.js';
+import { AGENT_RESPONSE, type ChatBox, type NewBox, numbered } from '../../boxes/box.js';
 import type { Ending } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import { type Control, isUnfinished } from '../../domain/control.js';
+import type { CallRecord } from '../../domain/calls.js';
+import type { Control, ExchangeEnd } from '../../domain/control.js';
 import { detachFile, type Files } from '../../domain/files.js';
+import { isUnfinished, type Overview, type Snapshot } from '../../domain/overview.js';
+import { isOwed, type Situation } from '../../domain/when-to-ask.js';
 import { ConversationState } from '../../state/conversation-state.js';
-
-import type { InboxEntry, Lease, Snapshot, TimedBox } from '../../store/store.js';
+import type { StateChange } from '../../state/values.js';
+import { damaged } from '../../store/damage.js';
+import type { Lease, TimedBox } from '../../store/store.js';
 import type { BoxTime } from '../../view/events.js';
 import type { Clock } from '../clock.js';
 import { ControlRecord } from './control-record.js';
 import { Steps, type StepsHost } from './steps.js';
 
-export interface JournalHooks extends Pick<StepsHost, 'refusalChanged' | 'broken'> {
+export interface JournalHooks extends Pick<StepsHost, 'writeFailureChanged' | 'broken'> {
   /** What an open call has last shown. */
   outputOf(callId: ToolCallId): string | undefined;
   /** Called after each commit, and before the steps in it resolve. */
@@ -21,46 +24,58 @@ export interface JournalHooks extends Pick<StepsHost, 'refusalChanged' | 'broken
   rewinding(): void;
 }
 
+type StateReader = Pick<
+  ConversationState,
+  'boxes' | 'unsubmitted' | 'unread' | 'turn' | 'replays' | 'stalled' | 'hasCall'
+>;
+
 function nothingUnstored() {
   const boxes: TimedBox[] = [];
+  const exchanges: ExchangeEnd[] = [];
   return {
     boxes,
+    exchanges,
     drained: false,
     forced: false,
     keys: new Map<string, string>(),
     files: new Map<string, Buffer>(),
+    replies: new Map<string, string>(),
     endings: new Map<ToolCallId, Ending>(),
   };
 }
 
-/** A conversation's state in memory, kept in step with the store. Every change is made inside a `step`. */
+/**
+ * Writes a conversation's state and its control record to the store. It keeps no fact of its own but the times of the
+ * boxes: what is unread, queued, open or stalled is the state's to say. Every change is made inside a `step`.
+ */
 export class Journal {
   readonly steps: Steps;
   readonly #lease: Lease;
   readonly #clock: Clock;
   readonly #hooks: JournalHooks;
-  readonly #session: Uint8Array;
   readonly #waiters = new Set<() => void>();
+  #state: ConversationState;
   #record: ControlRecord;
   #times: BoxTime[] = [];
-  #state: ConversationState;
   #stored: Snapshot;
-  #inbox: InboxEntry[] = [];
   #unstored = nothingUnstored();
 
   constructor(lease: Lease, history: readonly TimedBox[], clock: Clock, hooks: JournalHooks) {
-    const { session, control } = lease.description;
     this.#lease = lease;
     this.#clock = clock;
     this.#hooks = hooks;
-    this.#session = Buffer.from(session, 'hex');
     this.#stored = lease.description;
-    this.#record = new ControlRecord(control);
-    this.#state = this.#load(
+    this.#record = new ControlRecord(this.#stored.control, this.#stored.calls);
+    this.#state = this.#recover(
       history.map(({ box }) => box),
       history.map(({ time }) => time),
     );
     this.steps = new Steps(clock, { ...hooks, prepareWrite: () => this.#prepareWrite(), rewind: () => this.#rewind() });
+  }
+
+  /** For reading. Changes go through `change`. */
+  get state(): StateReader {
+    return this.#state;
   }
 
   /** A transition made outside a step is stored with the next one. */
@@ -68,19 +83,29 @@ export class Journal {
     return this.#record;
   }
 
-  /** Ahead of `stored` during a step. */
   get control(): Control {
-    return this.record.value;
+    return this.#record.value;
+  }
+
+  get calls(): readonly CallRecord[] {
+    return this.#record.callsOf(this.#state);
+  }
+
+  get situation(): Situation {
+    const state = this.#state;
+    const { calls, control } = this;
+    return { turn: state.turn(), unread: state.unread(), stall: state.stalled(), calls, control };
+  }
+
+  /** Ahead of `stored` during a step. */
+  get overview(): Overview {
+    const { situation, control } = this;
+    return { owed: isOwed(situation), stall: situation.stall, calls: situation.calls, control };
   }
 
   /** What may be shown and acted on. */
   get stored(): Snapshot {
     return this.#stored;
-  }
-
-  /** For reading. Changes go through `change`. */
-  get state(): Pick<ConversationState, 'boxes' | 'queued' | 'status' | 'unsubmitted' | 'validateMailboxFlush'> {
-    return this.#state;
   }
 
   now(): number {
@@ -101,27 +126,19 @@ export class Journal {
     return this.step(() => this.steps.end(reason));
   }
 
-  /** Calls one method of the state, inside a step. `since` is when the model began the text that it appends. */
-  change<T>(operation: (state: ConversationState) => T, since?: number): T {
-    const before = this.#state.boxes().length;
-    const result = operation(this.#state);
+  /** Changes the state, inside a step. `since` is when the model began the text that it appends. */
+  change<T>(operation: (state: ConversationState) => T, since?: number): StateChange<T> {
     const now = this.#clock.now();
-    const added = this.#state.boxes().slice(before);
-    // The state only ever releases its whole queue, and as the last boxes of an operation.
-    const waiting = this.#inbox.length;
-    const released = waiting > 0 && this.#state.queued(waiting - 1).length === 0 ? this.#inbox.splice(0) : [];
-    this.#unstored.drained ||= released.length > 0;
-    for (const [index, box] of added.entries()) {
-      const arrival = released[index - (added.length - released.length)]?.at;
-      const from = arrival ?? (box.type === AGENT_RESPONSE ? since : undefined) ?? now;
-      const time = { from, to: now };
+    const change = this.#state.change(now, operation);
+    for (const { box, queuedAt } of change.appended) {
+      const time = { from: queuedAt ?? (box.type === AGENT_RESPONSE ? since : undefined) ?? now, to: now };
       this.#times.push(time);
       this.#unstored.boxes.push({ box, time });
+      // The state only ever releases its whole inbox.
+      this.#unstored.drained ||= queuedAt !== undefined;
     }
-    const arrived = this.#state.queued(this.#inbox.length);
-    for (const box of arrived) this.#inbox.push({ box, at: now });
-    this.record.enteredInbox(arrived.length);
-    return result;
+    this.#record.stateChanged(change);
+    return change;
   }
 
   /** Takes a box from outside. Its picture, if it has one, is stored apart and does not stay in memory. */
@@ -133,11 +150,6 @@ export class Journal {
     for (const [digest, contents] of files) this.#unstored.files.set(digest, contents);
   }
 
-  /** Rebuilds the state from its own history, between rounds, with an inference scheduled exactly if one is owed. */
-  recover(): void {
-    this.#state = ConversationState.recover(this.#session, this.#state.boxes(), this.control.owed);
-  }
-
   /** An entry of the key table that is not stored yet. */
   unstoredKey(key: string): string | undefined {
     return this.#unstored.keys.get(key);
@@ -145,6 +157,22 @@ export class Journal {
 
   addKey(key: string, value: string): void {
     this.#unstored.keys.set(key, value);
+  }
+
+  /** Does nothing unless history has grown since the last exchange ended. */
+  endExchange(end: ExchangeEnd): void {
+    if (end.through <= (this.control.lastExchange?.through ?? 0)) return;
+    this.#record.exchangeEnded(end);
+    this.#unstored.exchanges.push(end);
+  }
+
+  hasReply(ticket: string): boolean {
+    return this.#unstored.replies.has(ticket);
+  }
+
+  /** The reply to a posted command is stored together with its effect. */
+  addReply(ticket: string, reply: string): void {
+    this.#unstored.replies.set(ticket, reply);
   }
 
   outputOf(callId: ToolCallId): string | undefined {
@@ -156,66 +184,75 @@ export class Journal {
     this.#unstored.endings.set(callId, ending);
   }
 
-  /** Makes this step write even if nothing has changed, so that the replies to posted commands are stored. */
-  forceWrite(): void {
-    this.#unstored.forced = true;
-  }
-
-  /** Waits until `holds` is true of what is stored, or `ms` have passed. Rejects if `signal` is aborted. */
-  async until(holds: (stored: Snapshot) => boolean, signal: AbortSignal, ms?: number): Promise<void> {
+  /** Resolves with true after the next commit, or with false once `ms` have passed. Rejects if `signal` is aborted. */
+  async nextCommit(signal: AbortSignal, ms: number): Promise<boolean> {
     signal.throwIfAborted();
-    if (ms === 0 || holds(this.#stored)) return;
-    await new Promise<void>((resolve) => {
-      const check = () => holds(this.#stored) && finish();
-      const finish = () => {
-        cancel?.();
-        this.#waiters.delete(check);
-        signal.removeEventListener('abort', finish);
-        resolve();
+    const committed = await new Promise<boolean>((resolve) => {
+      const onCommit = () => finish(true);
+      const giveUp = () => finish(false);
+      const finish = (outcome: boolean) => {
+        cancel();
+        this.#waiters.delete(onCommit);
+        signal.removeEventListener('abort', giveUp);
+        resolve(outcome);
       };
-      const cancel = ms === undefined ? undefined : this.#clock.after(ms, finish);
-      this.#waiters.add(check);
-      signal.addEventListener('abort', finish);
+      const cancel = this.#clock.after(ms, giveUp);
+      this.#waiters.add(onCommit);
+      signal.addEventListener('abort', giveUp);
     });
     signal.throwIfAborted();
+    return committed;
   }
 
-  /** Starts from the stored history. Whatever waits in the stored inbox joins it, to be stored by the next write. */
-  #load(history: readonly ChatBox[], times: readonly BoxTime[]): ConversationState {
-    const { control, inbox } = this.#stored;
+  /** Starts from what is stored. Whatever waits in the stored inbox joins history, to be stored by the next write. */
+  #recover(history: readonly ChatBox[], times: readonly BoxTime[]): ConversationState {
+    const { owed, stall, inbox } = this.#stored;
     const boxes = inbox.map(({ box, at }, index) => ({
-      box: Object.freeze({ id: history.length + index + 1, ...box }),
+      box: numbered(history.length + index + 1, box),
       time: { from: at, to: this.#clock.now() },
     }));
-    this.#inbox = [];
     this.#unstored = { ...nothingUnstored(), boxes, drained: inbox.length > 0 };
     this.#times = times.concat(boxes.map(({ time }) => time));
-    return ConversationState.recover(this.#session, history.concat(boxes.map(({ box }) => box)), control.owed);
+    const session = Buffer.from(this.#lease.description.session, 'hex');
+    const state = ConversationState.recover(session, history.concat(boxes.map(({ box }) => box)), owed);
+    if (stall) state.stall(stall);
+    const unrecorded = state.openCalls().find((callId) => !this.#record.call(callId));
+    if (unrecorded) throw damaged(`the record of the call ${unrecorded} is missing`);
+    return state;
   }
 
   /** Goes back to what a new owner would load, except that tokens stay spent. */
   #rewind(): void {
     this.#hooks.rewinding();
-    const { control, boxCount } = this.#stored;
+    const { control, calls, boxCount } = this.#stored;
     const { usage, usageByModel } = this.control;
-    this.#record = new ControlRecord(usage === control.usage ? control : { ...control, usage, usageByModel });
-    this.#state = this.#load(this.#state.boxes().slice(0, boxCount), this.#times.slice(0, boxCount));
+    this.#record = new ControlRecord(usage === control.usage ? control : { ...control, usage, usageByModel }, calls);
+    this.#state = this.#recover(this.#state.boxes().slice(0, boxCount), this.#times.slice(0, boxCount));
     // Work goes on only once a write has succeeded, and until then the status says why not.
-    if (isUnfinished(control)) this.forceWrite();
+    this.#unstored.forced = isUnfinished(this.#stored);
   }
 
   #prepareWrite(): (() => Promise<void>) | undefined {
-    const { boxes, drained, forced, keys, files, endings } = this.#unstored;
-    const { control } = this;
-    const inbox = this.#inbox.slice(drained ? 0 : this.#stored.inbox.length);
-    if (!forced && boxes.length + inbox.length + keys.size === 0 && control === this.#stored.control) return undefined;
-    const change = { at: this.#clock.now(), control, boxes, drained, inbox, keys, files };
+    const { forced, endings, ...unstored } = this.#unstored;
+    const { boxes, drained, keys, replies } = unstored;
+    const { overview } = this;
+    const stored = this.#stored;
+    const wholeInbox = this.#state.inbox();
+    const inbox = wholeInbox.slice(drained ? 0 : stored.inbox.length);
+    const added = boxes.length + inbox.length + keys.size + replies.size;
+    if (!forced && added === 0 && isSame(overview, stored)) return undefined;
+    const change = { ...unstored, at: this.#clock.now(), overview, inbox };
     return async () => {
       await this.#lease.commit(change);
       this.#unstored = nothingUnstored();
-      this.#stored = { control, inbox: [...this.#inbox], boxCount: this.#state.boxes().length };
+      this.#stored = { ...overview, inbox: wholeInbox, boxCount: stored.boxCount + boxes.length };
       this.#hooks.committed(this.#stored, boxes, endings);
-      for (const check of this.#waiters) check();
+      for (const onCommit of [...this.#waiters]) onCommit();
     };
   }
+}
+
+function isSame(a: Overview, b: Overview): boolean {
+  const sameCalls = a.calls.length === b.calls.length && a.calls.every((call, index) => call === b.calls[index]);
+  return a.owed === b.owed && a.stall === b.stall && a.control === b.control && sameCalls;
 }

@@ -10,8 +10,8 @@ export interface StepsHost {
   prepareWrite(): (() => Promise<void>) | undefined;
   /** Forgets every change that is not stored. */
   rewind(): void;
-  /** `refusal` has been set or cleared. */
-  refusalChanged(): void;
+  /** `writeFailure` has been set or cleared. */
+  writeFailureChanged(): void;
   /** A write has failed for good. Memory is ahead of the store, so no more steps are taken. */
   broken(error: unknown): void;
 }
@@ -36,12 +36,12 @@ interface Step extends StepOptions {
 export class Steps {
   readonly #clock: Clock;
   readonly #host: StepsHost;
-  readonly #onRefusal = new Set<(error: unknown) => void>();
+  readonly #onWriteFailure = new Set<(error: unknown) => void>();
   #queue: Step[] = [];
   #draining = false;
   #retrying = true;
-  #failure: { readonly error: unknown } | undefined;
-  #refusal: MeanwhileError | undefined;
+  #ended: { readonly error: unknown } | undefined;
+  #writeFailure: MeanwhileError | undefined;
   #recoveredAt = Number.NEGATIVE_INFINITY;
   #checkPause = () => {};
 
@@ -51,16 +51,16 @@ export class Steps {
   }
 
   /** Why the store refuses the write that is waiting, for as long as it does. */
-  get refusal(): MeanwhileError | undefined {
-    return this.#refusal;
+  get writeFailure(): MeanwhileError | undefined {
+    return this.#writeFailure;
   }
 
   /** Whether a refused write has held steps up at any time after `time`. */
   heldUpSince(time: number): boolean {
-    return this.#refusal !== undefined || this.#recoveredAt > time;
+    return this.#writeFailure !== undefined || this.#recoveredAt > time;
   }
 
-  /** `work` runs a second time if it shared a refused write with a step that fails fast, so it must only change the journal. */
+  /** `work` runs a second time if the journal is rewound before it is stored, so it must only change the journal. */
   add<T>(work: () => T | Promise<T>, options: StepOptions): Promise<T> {
     return new Promise((resolve, reject) => {
       const run = async () => {
@@ -79,11 +79,11 @@ export class Steps {
   }
 
   /** Follows `promise`, but rejects as soon as a write is refused. */
-  unlessRefused<T>(promise: Promise<T>): Promise<T> {
+  unlessWriteFails<T>(promise: Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
-      if (this.#refusal) reject(this.#refusal);
-      else this.#onRefusal.add(reject);
-      promise.then(resolve, reject).finally(() => this.#onRefusal.delete(reject));
+      if (this.#writeFailure) reject(this.#writeFailure);
+      else this.#onWriteFailure.add(reject);
+      promise.then(resolve, reject).finally(() => this.#onWriteFailure.delete(reject));
     });
   }
 
@@ -95,7 +95,7 @@ export class Steps {
 
   /** Inside a step: the steps after this write reject with `reason`. */
   end(reason: Error): void {
-    this.#failure = { error: reason };
+    this.#ended = { error: reason };
   }
 
   async #drain(): Promise<void> {
@@ -105,11 +105,11 @@ export class Steps {
     while (this.#queue.length > 0) {
       const steps = this.#queue.splice(0);
       try {
-        if (this.#failure) throw this.#failure.error;
+        if (this.#ended) throw this.#ended.error;
         await this.#store(steps);
       } catch (error) {
-        if (!this.#failure) {
-          this.#failure = { error };
+        if (!this.#ended) {
+          this.#ended = { error };
           this.#host.broken(error);
         }
         for (const { reject } of steps) reject(error);
@@ -118,7 +118,7 @@ export class Steps {
     this.#draining = false;
   }
 
-  async #store(steps: readonly Step[]): Promise<void> {
+  async #store(steps: readonly Step[], mayRepeat = true): Promise<void> {
     const settlers: (() => void)[] = [];
     for (const { run } of steps) settlers.push(await run());
     const write = this.#host.prepareWrite();
@@ -127,27 +127,32 @@ export class Steps {
         await write();
         break;
       } catch (error) {
+        // Another process has taken a message's key since its step looked. Run again, the step finds that key.
+        if (hasCode(error, 'key_conflict') && mayRepeat) {
+          this.#host.rewind();
+          return this.#store(steps, false);
+        }
         if (!hasCode(error, 'store_failed') || !this.#retrying) throw error;
         if (steps.some(({ failFast }) => failFast)) {
           this.#host.rewind();
           return this.#store(withoutFailFast(steps, error));
         }
         this.#queue = withoutFailFast(this.#queue, error);
-        this.#setRefusal(this.#refusal ?? error);
+        this.#setWriteFailure(this.#writeFailure ?? error);
         await this.#pause(pauseMs);
       }
     }
-    this.#setRefusal(undefined);
+    this.#setWriteFailure(undefined);
     for (const settle of settlers) settle();
   }
 
-  #setRefusal(refusal: MeanwhileError | undefined): void {
-    if (refusal === this.#refusal) return;
-    this.#refusal = refusal;
-    if (!refusal) this.#recoveredAt = this.#clock.now();
-    for (const reject of this.#onRefusal) reject(refusal);
-    this.#onRefusal.clear();
-    this.#host.refusalChanged();
+  #setWriteFailure(failure: MeanwhileError | undefined): void {
+    if (failure === this.#writeFailure) return;
+    this.#writeFailure = failure;
+    if (!failure) this.#recoveredAt = this.#clock.now();
+    for (const reject of this.#onWriteFailure) reject(failure);
+    this.#onWriteFailure.clear();
+    this.#host.writeFailureChanged();
   }
 
   /** A step that fails fast cuts the pause to its minimum, so that it is refused only by a write that came after it. */

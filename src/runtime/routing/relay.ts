@@ -27,8 +27,8 @@ export class Relay {
   }
 
   async receive(hint: Hint): Promise<void> {
-    const feed = this.#feeds.find(hint.id);
-    if (!feed || feed.ended) return;
+    const feed = 'incarnation' in hint && this.#feeds.find(hint);
+    if (!feed) return;
     const owned = this.#actors.find(hint.id) !== undefined;
     if (hint.type === 'output') {
       const text = outputOfHint(hint, feed.outputOf(hint.callId));
@@ -36,7 +36,6 @@ export class Relay {
     } else if (hint.type === 'reasoning' && !owned) feed.live({ type: 'reasoning', text: hint.text });
     else if (hint.type === 'watch' && owned) this.#follow(feed);
     else if (hint.type === 'draft' && !owned) await feed.mirrorDraft(hint);
-    else if (hint.type === 'changed' || hint.type === 'mail' || hint.type === 'vacant') await feed.refresh();
   }
 
   close(): void {
@@ -44,11 +43,12 @@ export class Relay {
   }
 
   #follow(feed: Feed): void {
-    const { id } = feed;
+    const { id, incarnation } = feed;
     const sendDraft = (offset: number) =>
       this.#cluster.hint({
         type: 'draft',
         id,
+        incarnation,
         boxCount: feed.snapshot.boxCount,
         offset,
         text: feed.draft.slice(offset),
@@ -56,7 +56,7 @@ export class Relay {
       });
     const sent = new Map<ToolCallId, string>();
     const sendOutput = ({ callId, text }: { callId: ToolCallId; text: string }) => {
-      this.#cluster.hint(outputHint(id, callId, sent.get(callId) ?? '', text));
+      this.#cluster.hint(outputHint(feed, callId, sent.get(callId) ?? '', text));
       sent.set(callId, text);
     };
     this.#drop(id);
@@ -66,7 +66,7 @@ export class Relay {
         if (event.type === 'delta') sendDraft(feed.draft.length - event.text.length);
         else if (event.type === 'discard') sendDraft(0);
         else if (event.type === 'output') sendOutput(event);
-        else if (event.type === 'reasoning') this.#cluster.hint({ ...event, id });
+        else if (event.type === 'reasoning') this.#cluster.hint({ ...event, id, incarnation });
       }
     });
     this.#followed.set(id, { unwatch, cancelExpiry: this.#clock.after(INTEREST_MS, () => this.#drop(id)) });

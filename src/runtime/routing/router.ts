@@ -1,176 +1,208 @@
-import { MeanwhileError } from '../../base/errors.js';
-import { USER_MESSAGE } from '../../boxes/box.js';
-import type { Cluster, CommandToPost, Hint } from '../../store/cluster.js';
+import pLimit, { type LimitFunction } from 'p-limit';
+import { hasCode, MeanwhileError } from '../../base/errors.js';
+import type { Command, Reply } from '../../domain/commands.js';
+import { keyConflict, readKeyedMessage } from '../../domain/keys.js';
+import type { Hint } from '../../store/cluster.js';
+import { type Posted, toPost } from '../../store/posted.js';
 import type { Description } from '../../store/store.js';
+import { cannotBeLoaded } from '../actor/actor.js';
 import type { Actors } from '../actor/actors.js';
-import { type Command, keyConflict } from '../actor/commands.js';
-import { readReply, writeCommand } from '../actor/mail.js';
-import type { Resumption, Router } from '../actor/router.js';
 import { within } from '../clock.js';
 import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
 import type { Feeds } from '../events/feeds.js';
 import { Relay } from './relay.js';
-import { Sweeper } from './sweeper.js';
+import type { Sweeper } from './sweeper.js';
 
 /** Long enough for another node to take over from a dead owner. */
 const REPLY_MS = 30_000;
-const REPLY_POLL_MS = 500;
+/** The pause between two looks for a reply doubles from the first of these to the second. */
+const FIRST_REPLY_POLL_MS = 25;
+const MAX_REPLY_POLL_MS = 500;
 /** Commands whose sender needs only to know that they are stored. */
-const ONE_WAY = new Set<Command['type']>(['send', 'result', 'approvals', 'withdraw']);
+const ONE_WAY = new Set<Command['type']>(['send', 'result', 'approvals', 'words', 'withdraw']);
 
 /**
- * For a store that machines share. Every command is posted to the database, even by the owner's own node, so there is
- * one order of commands and one place where a key is taken, and a command outlives whoever accepted it.
+ * Takes commands to a conversation's owner, whichever process that is. A command is posted to the store, and the owner
+ * collects it from there. So commands have one order, and each outlives the process that accepted it.
  */
-export class ClusterRouter implements Router {
+export class Router {
   readonly #env: Environment;
-  readonly #cluster: Cluster;
   readonly #actors: Actors;
   readonly #feeds: Feeds;
-  readonly #relay: Relay;
   readonly #sweeper: Sweeper;
-  /** The last post of each conversation that has one under way. */
-  readonly #posting = new Map<string, Promise<unknown>>();
-  /** Without `resumeAll`, a runtime only takes over conversations that it has opened and is still watching. */
-  readonly #opened = new WeakSet<Feed>();
-  #takesAll = false;
+  readonly #relay: Relay | undefined;
+  /** Keeps the posts of each conversation in order, while it has any under way. */
+  readonly #posting = new Map<string, { readonly inOrder: LimitFunction; count: number }>();
 
-  constructor(env: Environment, cluster: Cluster, actors: Actors, feeds: Feeds) {
+  constructor(env: Environment, actors: Actors, feeds: Feeds, sweeper: Sweeper) {
+    const { store, clock } = env;
     this.#env = env;
-    this.#cluster = cluster;
     this.#actors = actors;
     this.#feeds = feeds;
-    this.#relay = new Relay(cluster, env.clock, feeds, actors);
-    this.#sweeper = new Sweeper(env, actors, cluster.capacity, (id) => this.#wants(id));
+    this.#sweeper = sweeper;
+    this.#relay = store.cluster && new Relay(store.cluster, clock, feeds, actors);
     // Whatever fails here is made good by a later poll.
-    cluster.listen((hint) => void this.#receive(hint).catch(() => undefined));
+    store.listen((hint) => void this.#receive(hint).catch(() => undefined));
   }
 
+  /** Sees to it that the conversation and the children that it waits for have owners, if it can. */
   async open(description: Description): Promise<Feed> {
     const feed = this.#feeds.of(description);
-    this.#opened.add(feed);
-    this.#sweeper.start();
-    if (!description.owned) await this.#sweeper.claimIfRoom(feed.id);
+    this.#sweeper.follow(feed);
+    const wasHere = this.#actors.has(feed.id);
+    // An actor here may be closing, or may not know yet that another process has deleted its conversation.
+    if (wasHere && this.#actors.find(feed.id)?.feed !== feed) await this.#catchUpActor(feed.id);
+    await this.#claimUnless(description.owned && !wasHere, feed);
     await this.view(feed, description);
+    await this.#sweeper.resumeChildren(description);
     return feed;
   }
 
-  view(feed: Feed, { posted }: Description): Promise<void> {
-    // An owner here may not have heard yet of a message that another node has accepted.
-    return posted ? this.#syncFeed(feed) : feed.refresh();
+  /** Updates the feed until it is at least as recent as `description`. It starts no work. */
+  async view(feed: Feed, { posted }: Description): Promise<void> {
+    // An owner here may not have heard yet of a message that another process has accepted.
+    if (posted) await this.#catchUpActor(feed.id);
+    await feed.refresh();
   }
 
-  async command(feed: Feed, command: Command): Promise<boolean> {
-    const outgoing = toPost(command);
-    const posted = await this.#inOrder(feed.id, () => this.#cluster.post(feed.id, outgoing));
-    if (posted.kind === 'known') {
-      if (posted.digest !== outgoing.key?.digest) throw keyConflict(outgoing.key?.name ?? '');
-      return false;
-    }
-    // `posted.owned` may refer to an actor here that is closing, and then the conversation needs a new owner.
-    const wasHere = this.#actors.has(feed.id);
-    await this.#actors.untilLoadedOrClosed(feed.id);
-    if ((!posted.owned || wasHere) && this.#env.agents.find(feed.agent)) await this.#sweeper.claimIfRoom(feed.id);
-    // The command is already stored, so it must not reject just because the feed could not be refreshed.
-    await this.#syncFeed(feed).catch(() => undefined);
-    return ONE_WAY.has(command.type) || this.#awaitReply(feed, posted.ticket);
+  /** Resolves once the command is stored; with false if it had no effect. */
+  command(feed: Feed, command: Command): Promise<boolean> {
+    return this.#route(feed, command, (error) => hasCode(error, 'busy'));
   }
 
+  /** Like `command`, between a parent and a child. It is stored even for a conversation that cannot be loaded. */
+  deliver(feed: Feed, command: Command): Promise<boolean> {
+    return this.#route(feed, command, (error) => hasCode(error, 'busy') || cannotBeLoaded(error));
+  }
+
+  /** Resumes the conversation's work, and resolves once the feed shows every command that was stored before. */
   async catchUp(feed: Feed): Promise<void> {
-    this.#opened.add(feed);
-    await this.#posting.get(feed.id);
-    await this.#syncFeed(feed);
+    this.#sweeper.follow(feed);
+    await this.#posting.get(feed.id)?.inOrder(() => {});
+    await this.#catchUpActor(feed.id);
+    if (!this.#actors.has(feed.id)) await this.#sweeper.resumeTree(feed.id);
+    await feed.refresh();
   }
 
-  release(feed: Feed): Promise<void> {
-    this.#opened.delete(feed);
-    return this.#actors.unload(feed.id);
+  /** For as long as the feed is watched, this runtime takes up any of its work that has no owner. */
+  follow(feed: Feed): void {
+    this.#sweeper.follow(feed);
   }
 
-  resume(id: string): Promise<Resumption> {
-    return this.#sweeper.claimIfRoom(id);
+  /** Gives the conversation up, if it is owned here. */
+  async release(feed: Feed): Promise<void> {
+    this.#sweeper.unfollow(feed);
+    const owner = this.#actors.find(feed.id);
+    if (!feed.ended && (!owner || owner.feed === feed)) await this.#actors.unload(feed);
   }
 
   async resumeAll(): Promise<string[]> {
-    await this.#cluster.join();
-    this.#takesAll = true;
-    this.#sweeper.start();
-    return this.#sweeper.sweep();
+    await this.#env.store.cluster?.join();
+    return this.#sweeper.takeAll();
   }
 
   close(): void {
     this.#sweeper.close();
-    this.#relay.close();
-    this.#cluster.stopRetrying();
+    this.#relay?.close();
+    this.#env.store.cluster?.stopRetrying();
   }
 
-  #wants(id: string): boolean {
-    const feed = this.#feeds.find(id);
-    return this.#takesAll || (feed?.watched === true && this.#opened.has(feed));
+  async #route(feed: Feed, command: Command, postsAfter: (error: unknown) => boolean): Promise<boolean> {
+    const { store, agents } = this.#env;
+    // On one machine a live owner keeps its lease, and a write that fails leaves nothing. So a command for an owner here
+    // can go straight into that owner's next write, which saves a sync to disk.
+    if (!store.cluster && agents.canRun(feed) && !this.#posting.has(feed.id)) {
+      try {
+        const done = await this.#actors.use(feed.id, (actor) =>
+          actor.feed === feed ? actor.apply(command) : undefined,
+        );
+        if (done !== undefined) return done;
+      } catch (error) {
+        if (!postsAfter(error)) throw error;
+      }
+    }
+
+    const posted = await this.#post(feed, command);
+    if (posted.kind === 'known') {
+      const key = command.type === 'send' ? command.key : undefined;
+      if (readKeyedMessage(posted.value).digest !== key?.message?.digest) throw keyConflict(key?.name ?? '');
+      return false;
+    }
+    // `posted.owned` may refer to an actor here that is closing, and then the conversation needs a new owner.
+    const wasHere = this.#actors.has(feed.id);
+    // The command is already stored, so it must not reject just because the feed could not be brought up to date.
+    await this.#catchUpActor(feed.id).catch(() => undefined);
+    if (!this.#actors.find(feed.id)) {
+      await this.#claimUnless(posted.owned && !wasHere, feed);
+      await this.#catchUpActor(feed.id).catch(() => undefined);
+      if (!this.#actors.has(feed.id) && agents.canRun(feed) && !feed.fault) this.#sweeper.remind(feed.id);
+    }
+    await feed.refresh().catch(() => undefined);
+    return ONE_WAY.has(command.type) || this.#awaitReply(feed, posted.ticket);
+  }
+
+  async #post(feed: Feed, command: Command): Promise<Posted> {
+    const posting = this.#posting.get(feed.id) ?? { inOrder: pLimit(1), count: 0 };
+    this.#posting.set(feed.id, posting);
+    posting.count += 1;
+    try {
+      return await posting.inOrder(() => this.#env.store.post(feed, toPost(command)));
+    } finally {
+      posting.count -= 1;
+      if (posting.count === 0) this.#posting.delete(feed.id);
+    }
+  }
+
+  async #claimUnless(owned: boolean, feed: Feed): Promise<void> {
+    if (!owned && this.#env.agents.canRun(feed)) await this.#sweeper.claim(feed.id);
   }
 
   async #receive(hint: Hint): Promise<void> {
     const actor = this.#actors.find(hint.id);
-    if (actor && (hint.type === 'mail' || hint.type === 'vacant')) return actor.caughtUp();
+    if (actor && (hint.type === 'posted' || hint.type === 'vacant')) return actor.caughtUp();
+    const changed = hint.type === 'changed' || hint.type === 'posted' || hint.type === 'vacant';
     await Promise.all([
-      this.#relay.receive(hint),
-      hint.type === 'vacant' && this.#wants(hint.id) && this.#sweeper.sweep(),
+      ...(changed ? this.#feeds.named(hint.id).map((feed) => feed.refresh()) : [this.#relay?.receive(hint)]),
+      hint.type === 'vacant' && this.#sweeper.vacated(hint.id),
     ]);
   }
 
-  async #syncFeed(feed: Feed): Promise<void> {
-    await this.#actors.untilLoadedOrClosed(feed.id);
-    const actor = this.#actors.find(feed.id);
+  /** Resolves once an actor here has collected every posted command, or has gone. */
+  async #catchUpActor(id: string): Promise<void> {
+    await this.#actors.untilLoadedOrClosed(id);
+    const actor = this.#actors.find(id);
     await actor?.caughtUp().catch((error) => {
       if (!actor.closing) throw error;
     });
     // If it has just lost the conversation, or was closed as soon as it had loaded, the store has the truth.
-    await (actor ? actor.closing : this.#actors.untilLoadedOrClosed(feed.id));
-    await feed.refresh();
-  }
-
-  #inOrder<T>(id: string, post: () => Promise<T>): Promise<T> {
-    const posted = (this.#posting.get(id) ?? Promise.resolve()).then(post);
-    const done: Promise<unknown> = posted
-      .catch(() => undefined)
-      .then(() => this.#posting.get(id) === done && this.#posting.delete(id));
-    this.#posting.set(id, done);
-    return posted;
+    await (actor ? actor.closing : this.#actors.untilLoadedOrClosed(id));
   }
 
   async #awaitReply(feed: Feed, ticket: string): Promise<boolean> {
-    const { clock } = this.#env;
+    const { store, clock } = this.#env;
     let changed = () => {};
     const unwatch = feed.watch(() => changed());
     try {
-      for (const deadline = clock.now() + REPLY_MS; clock.now() < deadline; ) {
+      const deadline = clock.now() + REPLY_MS;
+      for (let ms = FIRST_REPLY_POLL_MS; clock.now() < deadline; ms = Math.min(2 * ms, MAX_REPLY_POLL_MS)) {
         const change = new Promise<void>((resolve) => {
           changed = resolve;
         });
-        const reply = await this.#cluster.replyTo(ticket).catch((error) => Promise.reject(feed.ended ?? error));
-        if (reply !== undefined) return await feed.refresh().then(() => readReply(reply));
+        const reply = await store.replyTo(ticket).catch((error) => Promise.reject(feed.ended ?? error));
+        if (reply !== undefined) return await feed.refresh().then(() => outcomeOf(JSON.parse(reply) as Reply));
         if (feed.ended) throw feed.ended;
-        await within(clock, REPLY_POLL_MS, change);
+        await within(clock, ms, change);
       }
-      throw new MeanwhileError(
-        'busy',
-        'No node has room for the conversation. The command is stored, and will take effect.',
-      );
+      const problem = 'No owner has answered, as it is frozen or no node has room.';
+      throw new MeanwhileError('busy', `${problem} The command is stored, and will take effect.`);
     } finally {
       unwatch();
     }
   }
 }
 
-function toPost(command: Command): CommandToPost {
-  if (command.type !== 'send') return { command: writeCommand(command) };
-  const { boxes, key, files } = command;
-  const text = boxes[0]?.type === USER_MESSAGE ? boxes[0].contents : null;
-  return {
-    command: writeCommand({ ...command, key: key && { name: key.name }, files: undefined }),
-    files,
-    message: { text },
-    key: key?.digest ? { name: key.name, digest: key.digest } : undefined,
-  };
+function outcomeOf(reply: Reply): boolean {
+  if ('done' in reply) return reply.done;
+  throw new MeanwhileError(reply.code, reply.message);
 }

@@ -1,78 +1,227 @@
+import pLimit from 'p-limit';
+import { hasCode, MeanwhileError } from '../../base/errors.js';
+import { childOf, dueAtOf } from '../../domain/calls.js';
+import { isUnfinished, type Snapshot } from '../../domain/overview.js';
+import type { Description } from '../../store/store.js';
+import { cannotBeLoaded } from '../actor/actor.js';
 import type { Actors } from '../actor/actors.js';
-import type { Resumption } from '../actor/router.js';
-import { RETRY_LOAD_MS, resume } from '../actor/router.js';
+import { delayUntil } from '../clock.js';
+import { coalesced } from '../coalesced.js';
 import type { Environment } from '../environment.js';
+import type { Feed } from '../events/feed.js';
+import type { Feeds } from '../events/feeds.js';
 
+/** Another process can die, or store a deadline, at any time. */
 const SWEEP_MS = 1000;
+/** A conversation that fails here is left alone for twice as long each time, up to this. */
+const MAX_PAUSE_MS = 60_000;
+const DUE_PER_READ = 100;
 /** Small, so that nodes which sweep at the same time each get a share. */
 const AT_ONCE = 8;
 
-/** Takes over conversations that have work and no live owner, for as long as this node has room. */
+/** `taken` means that another owner has it or it is gone, and `full` that this node has no room. */
+type Claim = 'resumed' | 'taken' | 'full' | 'failed';
+
+/**
+ * The one loop that gives an owner to work that has none: after a crash or a close, at a deadline, or for a posted
+ * command. After `takeAll` it asks the store for such work, and holds nothing for any conversation. Until then it looks
+ * only after those that this runtime has parked, has posted to, or follows.
+ */
 export class Sweeper {
   readonly #env: Environment;
   readonly #actors: Actors;
-  readonly #capacity: number;
-  readonly #wants: (id: string) => boolean;
-  /** Those that failed to load here, and when to try them again. */
-  readonly #retryAt = new Map<string, number>();
-  #running: Promise<unknown> = Promise.resolve();
-  #next: Promise<string[]> | undefined;
-  #cancelTimer: (() => void) | undefined;
+  readonly #feeds: Feeds;
+  readonly #sweep = coalesced(() => this.#sweepOnce());
+  readonly #followed = new WeakSet<Feed>();
+  /** When to look at each conversation again, until `takeAll`. */
+  #reminders: Map<string, number> | undefined = new Map();
+  readonly #paused = new Map<string, { readonly until: number; readonly ms: number }>();
+  #timer: { readonly at: number; readonly keepAlive: boolean; cancel(): void } | undefined;
   #closed = false;
 
-  constructor(env: Environment, actors: Actors, capacity: number, wants: (id: string) => boolean) {
+  constructor(env: Environment, actors: Actors, feeds: Feeds) {
     this.#env = env;
     this.#actors = actors;
-    this.#capacity = capacity;
-    this.#wants = wants;
+    this.#feeds = feeds;
   }
 
-  /** Becomes the owner if there is room, which an idle conversation gives up if need be. */
-  async claimIfRoom(id: string): Promise<Resumption> {
-    if (!this.#actors.has(id) && !this.#actors.makeRoom(this.#capacity)) return 'full';
-    const outcome = await resume(this.#env, this.#actors, id);
-    if (outcome === 'failed') this.#retryAt.set(id, this.#env.clock.now() + RETRY_LOAD_MS);
-    return outcome;
+  /** Returns the conversations that it takes at once. */
+  takeAll(): Promise<string[]> {
+    this.#reminders = undefined;
+    return this.#sweep();
   }
 
-  /** Sweeps once a second from now on. */
-  start(): void {
-    if (this.#closed) return;
-    this.#cancelTimer ??= this.#env.clock.after(SWEEP_MS, async () => {
-      await this.sweep().catch(() => undefined);
-      this.#cancelTimer = undefined;
-      this.start();
-    });
+  /** For as long as the feed is watched, its conversation and the children that it waits for are looked after. */
+  follow(feed: Feed): void {
+    this.#followed.add(feed);
+    this.feedWatched();
   }
 
-  /** Sweeps once, after any sweep that is under way, and returns what it took. */
-  sweep(): Promise<string[]> {
-    this.#next ??= this.#running.then(() => {
-      const sweeping = this.#sweep();
-      this.#next = undefined;
-      this.#running = sweeping.catch(() => undefined);
-      return sweeping;
-    });
-    return this.#next;
+  unfollow(feed: Feed): void {
+    this.#followed.delete(feed);
+  }
+
+  feedWatched(): void {
+    if (this.#feeds.watched.size > 0) this.#schedule(this.#env.clock.now() + SWEEP_MS, false);
+  }
+
+  /** The process is kept alive until then. */
+  remind(id: string, at = this.#env.clock.now() + SWEEP_MS): void {
+    this.#reminders?.set(id, at);
+    this.#schedule(at, true);
+  }
+
+  /** Its owner here sees to its deadlines, or the user has given it up. */
+  forget(id: string): void {
+    if (!this.#reminders?.delete(id) || this.#reminders.size > 0) return;
+    this.#cancelTimer();
+    this.feedWatched();
+  }
+
+  /** Its actor here has been unloaded for having nothing to do. */
+  parked(id: string, dueAt: number | undefined): void {
+    // A command can have been posted just before the release.
+    if (this.#reminders) void this.#look(id).catch(() => this.remind(id));
+    else if (dueAt !== undefined) this.remind(id, dueAt);
+  }
+
+  /** Another node says that the conversation needs an owner. */
+  async vacated(id: string): Promise<void> {
+    const wanted = this.#reminders?.has(id) ?? true;
+    if (wanted || this.#feeds.named(id).some((feed) => this.#follows(feed))) await this.#look(id);
+  }
+
+  /** It failed here, so it is not tried again at once. */
+  pause(id: string): void {
+    const ms = Math.min(2 * (this.#paused.get(id)?.ms ?? SWEEP_MS / 2), MAX_PAUSE_MS);
+    this.#paused.set(id, { until: this.#env.clock.now() + ms, ms });
+  }
+
+  /** Becomes the owner if there is room, which an idle conversation gives up if need be. A failure is logged. */
+  async claim(id: string): Promise<Claim> {
+    const { store, logger } = this.#env;
+    if (store.cluster && !this.#actors.has(id) && !this.#actors.makeRoom(store.cluster.capacity)) return 'full';
+    try {
+      return await this.#actors.use(id, () => 'resumed' as const);
+    } catch (error) {
+      if (hasCode(error, 'busy') || hasCode(error, 'closed') || hasCode(error, 'not_found')) return 'taken';
+      logger?.warn({ conversation: id, code: error instanceof MeanwhileError ? error.code : undefined }, 'not resumed');
+      this.pause(id);
+      if (!cannotBeLoaded(error)) this.remind(id, this.#paused.get(id)?.until);
+      return 'failed';
+    }
+  }
+
+  /** Loads the conversation, and each child that it waits for, if it has something to do now and nobody is doing it. */
+  async resumeTree(id: string, isAwaited = false): Promise<void> {
+    const snapshot = await this.#look(id, isAwaited);
+    if (snapshot) await this.resumeChildren(snapshot);
+  }
+
+  async resumeChildren({ calls }: Snapshot): Promise<void> {
+    for (const child of calls.map(childOf)) if (child) await this.resumeTree(child.id, true);
   }
 
   close(): void {
     this.#closed = true;
-    this.#cancelTimer?.();
+    this.#cancelTimer();
   }
 
-  async #sweep(): Promise<string[]> {
-    const taken: string[] = [];
-    if (this.#closed) return taken;
-    for (const [id, until] of this.#retryAt) if (until < this.#env.clock.now()) this.#retryAt.delete(id);
-    const ids = (await this.#env.store.abandoned(this.#env.agents.names)).filter(
-      (id) => this.#wants(id) && !this.#retryAt.has(id),
-    );
-    const claimEach = async () => {
-      for (let id = ids.pop(); id !== undefined && !this.#closed; id = ids.pop())
-        if ((await this.claimIfRoom(id)) === 'resumed') taken.push(id);
+  #follows(feed: Feed): boolean {
+    return feed.watched && this.#followed.has(feed) && !feed.fault && !feed.ended;
+  }
+
+  /** Claims one conversation if it needs an owner now, and otherwise notes when it next may. */
+  async #look(id: string, isAwaited = false): Promise<Snapshot | undefined> {
+    const { store, agents, clock } = this.#env;
+    const loaded = this.#actors.find(id);
+    if (loaded) return loaded.feed.snapshot;
+    const stored = await store.describe(id);
+    if (!stored || this.#closed || !agents.canRun(stored)) return stored;
+    // Its owner can leave before it has collected a command.
+    const dueAt = stored.owned ? stored.posted && clock.now() + SWEEP_MS : this.#needsOwnerAt(stored, isAwaited);
+    if (dueAt === undefined) return stored;
+    const at = Math.max(dueAt, this.#paused.get(id)?.until ?? 0);
+    if (at > clock.now()) this.remind(id, at);
+    else if ((await this.claim(id)) === 'full') this.remind(id);
+    return stored;
+  }
+
+  #needsOwnerAt(stored: Description, isAwaited: boolean): number | undefined {
+    // Loading a child that cannot go on is what tells its parent so.
+    const cannotGoOn = isAwaited && (stored.damage || !this.#env.agents.find(stored.agent));
+    return isUnfinished(stored) || stored.posted || cannotGoOn ? 0 : dueAtOf(stored.calls);
+  }
+
+  async #sweepOnce(): Promise<string[]> {
+    const now = this.#env.clock.now();
+    this.#cancelTimer();
+    for (const [id, { until }] of this.#paused) if (until + MAX_PAUSE_MS < now) this.#paused.delete(id);
+    if (this.#closed) return [];
+    if (this.#reminders) return this.#sweepOwn(this.#reminders).then(() => []);
+    try {
+      return await this.#sweepStore();
+    } finally {
+      this.#schedule(this.#env.clock.now() + SWEEP_MS, false);
+    }
+  }
+
+  async #sweepOwn(reminders: Map<string, number>): Promise<void> {
+    const limit = pLimit(AT_ONCE);
+    const now = this.#env.clock.now();
+    const due = [...reminders].flatMap(([id, at]) => (at <= now && reminders.delete(id) ? id : []));
+    const followed = [...this.#feeds.watched].filter((feed) => this.#follows(feed));
+    await Promise.all([
+      limit.map(due, (id) => this.#look(id).catch(() => this.remind(id))),
+      // A read that fails is tried again at the next sweep.
+      limit.map(followed, ({ id }) => this.resumeTree(id).catch(() => undefined)),
+    ]);
+    this.feedWatched();
+    const next = [...reminders.values()].reduce((min, at) => Math.min(min, at), Number.POSITIVE_INFINITY);
+    if (reminders.size > 0) this.#schedule(next, true);
+  }
+
+  async #sweepStore(): Promise<string[]> {
+    const { store, agents, clock } = this.#env;
+    const taken = new Set<string>();
+    const claimEach = (ids: readonly string[]) =>
+      pLimit(AT_ONCE).map(ids, async (id) => {
+        if (this.#closed || taken.has(id) || (this.#paused.get(id)?.until ?? 0) > clock.now()) return undefined;
+        const outcome = await this.claim(id);
+        if (outcome === 'resumed') taken.add(id);
+        return outcome;
+      });
+    await claimEach(await store.abandoned(agents.names));
+    while (!this.#closed) {
+      const known = await store.due(agents.names, DUE_PER_READ + this.#paused.size);
+      const now = clock.now();
+      const outcomes = await claimEach(known.flatMap(({ id, dueAt }) => (dueAt <= now ? id : [])));
+      // Only a runtime that has no room, or that found nothing to load, waits before it looks again.
+      if (outcomes.includes('resumed') && !outcomes.includes('full')) continue;
+      const next = known.find(({ dueAt }) => dueAt > now)?.dueAt ?? Number.POSITIVE_INFINITY;
+      if (known.length > 0) this.#schedule(Math.min(next, now + SWEEP_MS), true);
+      break;
+    }
+    return [...taken];
+  }
+
+  /** The process is kept alive only while there is a deadline to wait for. */
+  #schedule(wanted: number, keepsAlive: boolean): void {
+    const at = Math.min(wanted, this.#timer?.at ?? wanted);
+    const keepAlive = keepsAlive || this.#timer?.keepAlive === true;
+    if (this.#closed || (this.#timer?.at === at && this.#timer.keepAlive === keepAlive)) return;
+    const { clock } = this.#env;
+    this.#cancelTimer();
+    const sweep = () => {
+      this.#timer = undefined;
+      // A sweep that fails is followed by another.
+      this.#sweep().catch(() => undefined);
     };
-    await Promise.all(Array.from({ length: AT_ONCE }, claimEach));
-    return taken;
+    this.#timer = { at, keepAlive, cancel: clock.after(delayUntil(clock, at), sweep, { keepAlive }) };
+  }
+
+  #cancelTimer(): void {
+    this.#timer?.cancel();
+    this.#timer = undefined;
   }
 }

@@ -3,15 +3,23 @@ import { readAttachment } from '../../boxes/attachment.js';
 import { type ChatBox, numbered, USER_MESSAGE } from '../../boxes/box.js';
 import { writeCallEnd } from '../../boxes/call-end.js';
 import { parseCallId } from '../../boxes/call-id.js';
-import { Ledger } from '../../boxes/ledger.js';
+import { HistoryError, Ledger } from '../../boxes/ledger.js';
+import { titleOf } from '../../boxes/message.js';
 import { readToolBox, writeToolBox } from '../../boxes/tool-boxes.js';
-import { detachFile } from '../../domain/files.js';
-import type { NewConversation, Store, TimedBox } from '../../store/store.js';
+import { type Control, type ExchangeEnd, lastOf } from '../../domain/control.js';
+import { detachFile, restoreFile } from '../../domain/files.js';
+import {
+  type Description,
+  emptyConversation,
+  type NewConversation,
+  type Store,
+  type TimedBox,
+} from '../../store/store.js';
 import { failed } from '../../tools/outcome.js';
-import { titleOf } from '../actor/commands.js';
+import { historyOf, readPicture, snapshotOf } from './snapshot.js';
 import { type Part, Staging } from './staging.js';
 
-/** About how much is stored in one write. A box or a key counts as its text and `ENTRY_BYTES`. */
+/** About how much is stored in one write. A box, a key or an exchange counts as its text and `ENTRY_BYTES`. */
 const PART_BYTES = 2_000_000;
 const ENTRY_BYTES = 500;
 
@@ -22,7 +30,8 @@ const NOT_RUN = {
 
 function nothingUnstored() {
   const boxes: TimedBox[] = [];
-  return { boxes, files: new Map<string, Buffer>(), keys: new Map<string, string>(), size: 0 };
+  const exchanges: ExchangeEnd[] = [];
+  return { boxes, exchanges, files: new Map<string, Buffer>(), keys: new Map<string, string>(), size: 0 };
 }
 
 /** A quiet conversation that is given its history box by box, and exists only once `finish` has resolved. */
@@ -35,6 +44,7 @@ export class Copy {
   #session: string | undefined;
   #title: string | undefined;
   #boxCount = 0;
+  #lastExchange: Control['lastExchange'];
   #unstored = nothingUnstored();
   #staging: Staging | undefined;
 
@@ -67,17 +77,29 @@ export class Copy {
     this.#unstored.size += ENTRY_BYTES;
   }
 
-  /** Stores what it has been given, if that has become much. Call it after each box or key. */
+  /** Takes the end of the next exchange. If that is out of place, returns why. */
+  addExchange(end: ExchangeEnd): string | undefined {
+    const after = this.#lastExchange?.through ?? 0;
+    if (end.through <= after || end.through > this.#boxCount)
+      return `an exchange must end at one of the boxes so far, and after box ${after}`;
+    this.#lastExchange = lastOf([end], after);
+    this.#unstored.exchanges.push(end);
+    this.#unstored.size += ENTRY_BYTES;
+    return undefined;
+  }
+
+  /** Stores what it has been given, if that has become much. Call it after each line. */
   async keepUp(): Promise<void> {
     if (this.#unstored.size < PART_BYTES) return;
     if (!this.#staging && (await this.#store.describe(this.#id))) throw alreadyExists(this.#id);
     this.#staging ??= await Staging.begin(this.#store, this.#empty);
-    await this.#staging.add(this.#takePart(this.#empty.control));
+    await this.#staging.add(this.#takePart(this.#empty.overview));
   }
 
-  /** Closes the calls that are open, which are never run. */
+  /** Closes the calls that are open, which are never run, and with them the last exchange. */
   async finish(): Promise<void> {
-    const { at, control } = this.#empty;
+    const { at, overview } = this.#empty;
+    const { control } = overview;
     const last = {
       ...control,
       settings: { ...control.settings, title: control.settings.title || (this.#title ?? '') },
@@ -89,8 +111,9 @@ export class Copy {
       this.addBox({ box: numbered(this.#boxCount + 1, result), time: { from: at, to: at } });
       await this.keepUp();
     }
+    this.addExchange({ through: this.#boxCount, stopped: false });
     const session = this.#session ?? this.#empty.session;
-    const part = this.#takePart(last);
+    const part = this.#takePart({ ...overview, control: { ...last, lastExchange: this.#lastExchange } });
     await this.#staging?.add(part);
     const made = this.#staging
       ? await this.#staging.publish(this.#id, session, at)
@@ -109,13 +132,40 @@ export class Copy {
     return session;
   }
 
-  #takePart(control: Part['control']): Part {
-    const { boxes, files, keys } = this.#unstored;
+  #takePart(overview: Part['overview']): Part {
+    const { size: _size, ...part } = this.#unstored;
     this.#unstored = nothingUnstored();
-    return { control, boxes, files, keys };
+    return { ...part, overview };
   }
 }
 
 function alreadyExists(id: string): MeanwhileError {
   return new MeanwhileError('already_exists', `There is already a conversation ${JSON.stringify(id)}.`);
+}
+
+/** Copies a conversation up to box `at`. Without `at` it takes every box, and the input that was waiting. */
+export async function fork(
+  store: Store,
+  description: Description,
+  { newId, at, now }: { readonly newId: string; readonly at: number | undefined; readonly now: number },
+): Promise<void> {
+  const snapshot = at === undefined ? await snapshotOf(store, description) : description;
+  const { id, agent, boxCount } = snapshot;
+  const { settings, utcOffsets, imported } = snapshot.control;
+  const empty = emptyConversation(now, { settings, utcOffsets, imported });
+  const copy = new Copy(store, newId, { ...empty, agent, forkedFrom: { id, at: at ?? boxCount } });
+  try {
+    for await (const { box, time } of historyOf(store, snapshot, at)) {
+      const problem = copy.addBox({
+        box: await restoreFile(box, (digest) => readPicture(store, snapshot, digest)),
+        time,
+      });
+      if (problem) throw new HistoryError(box.id, problem);
+      await copy.keepUp();
+    }
+    await copy.finish();
+  } catch (error) {
+    await copy.discard();
+    throw error;
+  }
 }

@@ -1,10 +1,12 @@
-import { isMessageKey } from '../../domain/keys.js';
-import type { Description, Store } from '../../store/store.js';
+import type { ExchangeEnd } from '../../domain/control.js';
+import { isUsersKey, positionKey, readKeyedMessage } from '../../domain/keys.js';
+import type { Description, Identity, Store } from '../../store/store.js';
 import { FULL_FORMAT, FULL_VERSION, type Header } from './format.js';
-import { snapshotOf } from './history.js';
 import { wholeHistory } from './salvage.js';
+import { snapshotOf } from './snapshot.js';
 
 const SNAPSHOT_TRIES = 5;
+const EXCHANGES_PER_READ = 1000;
 
 /**
  * A conversation as JSON Lines, each with its newline. It holds one picture in memory at a time. `onDamage` is called if
@@ -12,13 +14,13 @@ const SNAPSHOT_TRIES = 5;
  */
 export async function* exportOf(
   store: Store,
-  { id }: Description,
+  identity: Identity,
   { full = false, onDamage = () => {} }: { readonly full?: boolean; onDamage?(): void } = {},
 ): AsyncGenerator<string, void> {
   const line = (value: object) => `${JSON.stringify(value)}\n`;
   const { description, keys } = full
-    ? await describeWithKeys(store, id)
-    : { description: await snapshotOf(store, id), keys: [] };
+    ? await describeWithKeys(store, identity)
+    : { description: await snapshotOf(store, identity), keys: [] };
   let whole = description.damage === undefined;
   let boxes = 0;
   if (full) yield line(headerOf(description));
@@ -29,8 +31,13 @@ export async function* exportOf(
     yield line(full ? timed : timed.box);
     boxes += 1;
   }
-  for (const [key, value] of keys) yield line({ key, value });
-  if (full) yield line({ end: { boxes, keys: keys.length } });
+  let exchanges = 0;
+  for await (const exchange of full ? exchangesOf(store, description) : []) {
+    yield line({ exchange });
+    exchanges += 1;
+  }
+  for (const key of keys) yield line(key);
+  if (full) yield line({ end: { boxes, exchanges, keys: keys.length } });
   if (!whole) onDamage();
 }
 
@@ -45,15 +52,30 @@ function headerOf({ agent, createdAt, forkedFrom, control }: Description): Heade
  * many keys after the description as before it. If keyed messages keep coming, the earlier keys are used: a message
  * without its key can at worst be sent twice, whereas a key without its message makes the copy refuse that message.
  */
-async function describeWithKeys(store: Store, id: string) {
-  const readKeys = async () => [...(await store.readKeys(id))].filter(([key]) => isMessageKey(key));
-  let keys = await readKeys();
+async function describeWithKeys(store: Store, identity: Identity) {
+  let keys = await keysOf(store, identity);
   for (let tries = 1; ; tries += 1) {
-    const description = await snapshotOf(store, id);
-    const later = await readKeys();
+    const description = await snapshotOf(store, identity);
+    const later = await keysOf(store, identity);
     if (later.length === keys.length || tries === SNAPSHOT_TRIES) {
-      return { description, keys: keys.sort(([a], [b]) => (a < b ? -1 : 1)) };
+      return { description, keys: keys.sort((a, b) => (a.key < b.key ? -1 : 1)) };
     }
     keys = later;
+  }
+}
+
+async function keysOf(store: Store, identity: Identity) {
+  const table = await store.readKeys(identity);
+  return [...table]
+    .filter(([key]) => isUsersKey(key))
+    .map(([key, value]) => ({ key, ...readKeyedMessage(value), after: Number(table.get(positionKey(key)) ?? 0) }));
+}
+
+async function* exchangesOf(store: Store, description: Description): AsyncGenerator<ExchangeEnd> {
+  const last = description.control.lastExchange?.through ?? 0;
+  for (let after = 0; after < last; ) {
+    const page = await store.readExchanges(description, after + 1, EXCHANGES_PER_READ);
+    yield* page.filter(({ through }) => through <= last);
+    after = page.at(-1)?.through ?? last;
   }
 }

@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import type { Context } from '../../base/context.js';
-import { isMessageKey, positionKey } from '../../domain/keys.js';
+import { isUsersKey, positionKey } from '../../domain/keys.js';
 import { BudgetSchema, Count, Name, Title } from '../arguments.js';
 
 // A plain export has one box on each line. A full export has a header line, a line for each box with its time, a line
-// for each message key, and an end line, whose counts show that nothing is missing.
+// for the end of each exchange, a line for each message key, and an end line, whose counts show that nothing is missing.
 
 export const FULL_FORMAT = 'meanwhile.export';
-export const FULL_VERSION = 1;
+export const FULL_VERSION = 2;
 
 const DAY_MINUTES = 24 * 60;
 /** Generous, so that an export from a machine with a wrong clock can still be restored. */
@@ -46,11 +46,29 @@ export const BoxLine = z.strictObject({
 /** Text that both stores can hold in a key table. */
 const KeyText = z.string().regex(/^[^\0\p{Cs}]{1,512}$/u, 'expected 1 to 512 characters');
 
-export const KeyLine = z
-  .strictObject({ key: KeyText.refine(isMessageKey, 'expected the key of a message'), value: KeyText })
-  .refine(({ key, value }) => !key.startsWith(positionKey('')) || /^\d{1,15}$/.test(value), 'expected a box number');
+/** `after` is a box that came before the message. */
+export const KeyLine = z.strictObject({
+  key: KeyText.refine(isUsersKey, 'expected the key of a message'),
+  digest: KeyText,
+  messageId: KeyText,
+  after: Count,
+});
 
-export const EndLine = z.strictObject({ end: z.strictObject({ boxes: Count, keys: Count }) });
+const isPosition = (key: string) => key.startsWith(positionKey(''));
+
+/** Version 1 has the entries of format 2's key table: the digest of a key's message, or its position. */
+export const Version1KeyLine = z
+  .strictObject({
+    key: KeyText.refine((key) => isUsersKey(key) || isPosition(key), 'expected the key of a message'),
+    value: KeyText,
+  })
+  .refine(({ key, value }) => !isPosition(key) || /^\d{1,15}$/.test(value), 'expected a box number');
+
+export const ExchangeLine = z.strictObject({ exchange: z.strictObject({ through: Count, stopped: z.boolean() }) });
+
+export const EndLine = z.strictObject({
+  end: z.strictObject({ boxes: Count, exchanges: Count.default(0), keys: Count }),
+});
 
 /**
  * The parts of the format that hold times. They are checked against `now`. In the header, `utcOffsets` lists `[since,
@@ -65,7 +83,7 @@ export function timedSchemas(now: number) {
   return {
     HeaderLine: z.strictObject({
       format: z.literal(FULL_FORMAT),
-      version: z.literal(FULL_VERSION),
+      version: z.literal([1, FULL_VERSION]),
       agent: Name,
       createdAt: Time,
       forkedFrom: z.strictObject({ id: Name, at: Count }).optional(),

@@ -6,7 +6,7 @@ import { Copy } from './copy.js';
 import { importFrom } from './import.js';
 
 const NOW = Date.UTC(2030, 0, 1);
-const clean = readFileSync(new URL('../../../../test/fixtures/export-v1/chat.full.jsonl', import.meta.url), 'utf8');
+const clean = readFileSync(new URL('../../../test/fixtures/export-v1/chat.full.jsonl', import.meta.url), 'utf8');
 const lines = clean.trimEnd().split('\n');
 const values = lines.map((line) => JSON.parse(line));
 const lineOf = (matches) => values.findIndex(matches) + 1;
@@ -31,7 +31,10 @@ const endedAt = (time) =>
 
 test('a full export reads the same with a byte order mark, CRLF and blank lines', async () => {
   const imported = await importOf(clean, NOW);
-  expect(imported).toMatchObject({ agent: 'painter', control: { settings: { context: { tenant: 'acme' } } } });
+  expect(imported).toMatchObject({
+    agent: 'painter',
+    overview: { control: { settings: { context: { tenant: 'acme' } } } },
+  });
   expect(imported.boxes.map(({ time }) => time)).toEqual(values.flatMap(({ time }) => time ?? []));
   expect([imported.files.size, imported.keys.size]).toEqual([2, 2]);
   expect(await importOf(Buffer.from(`\uFEFF\r\n${lines.join('\r\n \r\n')}\r\n\r\n`), NOW)).toEqual(imported);
@@ -78,9 +81,9 @@ test('neither form can refer to a stored picture', async () => {
 });
 
 test('a newer version is refused as such, whatever else it holds', async () => {
-  await expect(importOf(changed(1, { version: 2, more: true }), NOW)).rejects.toMatchObject({
+  await expect(importOf(changed(1, { version: 3, more: true }), NOW)).rejects.toMatchObject({
     code: 'store_too_new',
-    message: expect.stringMatching(/format 2.*Upgrade/),
+    message: expect.stringMatching(/format 3.*Upgrade/),
   });
 });
 

@@ -15,7 +15,7 @@ onBothStores(({ setUp }) => {
     await (await Staging.begin(store, empty(60_000))).discard();
     expect(await staged()).toBe(1);
 
-    await living.add({ ...empty(), boxes: [timed(1)], keys: new Map() });
+    await living.add({ ...empty(), boxes: [timed(1)], keys: new Map(), exchanges: [] });
     expect(await living.publish('c', 'cd'.repeat(12), 5)).toBe(true);
     expect(await store.list({ limit: 9 })).toMatchObject([
       { id: 'c', session: 'cd'.repeat(12), boxCount: 1, updatedAt: 5 },

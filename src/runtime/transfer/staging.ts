@@ -6,7 +6,7 @@ const PREFIX = '\x01';
 /** A staged conversation has no owner for a moment after it is made. */
 const UNCLAIMED_MS = 10_000;
 
-export type Part = Pick<Change, 'control' | 'boxes' | 'files' | 'keys'>;
+export type Part = Pick<Change, 'overview' | 'boxes' | 'files' | 'keys' | 'exchanges'>;
 
 /**
  * A conversation that is too large for one write. It is stored in parts, under an ID that no user can give and outside

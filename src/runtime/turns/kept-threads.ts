@@ -1,25 +1,10 @@
-import type { ToolCallId } from '../../boxes/call-id.js';
-import type { Thread, ThreadOptions } from '../../codex/provider.js';
 import type { Clock } from '../clock.js';
+import type { ModelThread } from './thread.js';
 
 /** A loaded thread costs Codex most of a megabyte. */
 const MAX_KEPT = 200;
 /** It also holds its pictures. */
 const MAX_PICTURE_BYTES = 200_000_000;
-
-/** What a thread is started with. When any of it changes, the thread is replaced. */
-export type ThreadSetup = Omit<ThreadOptions, 'tools'>;
-
-/** A native thread between turns, which has read the first `boxCount` boxes of its conversation. */
-export interface KeptThread {
-  readonly native: Thread;
-  readonly setup: ThreadSetup;
-  readonly tokens: number;
-  readonly pictureBytes: number;
-  /** The calls that it has been told await approval. */
-  readonly announced: ReadonlySet<ToolCallId>;
-  readonly boxCount: number;
-}
 
 /**
  * The threads of conversations that were unloaded for being idle or parked. The provider's prompt cache belongs to the thread, so
@@ -27,47 +12,48 @@ export interface KeptThread {
  */
 export class KeptThreads {
   readonly #clock: Clock;
-  /** By conversation ID, oldest first. */
-  readonly #kept = new Map<string, { session: string; thread: KeptThread; cancelExpiry(): void }>();
+  /** By incarnation, oldest first. Each thread has read the first `boxCount` boxes. */
+  readonly #kept = new Map<string, { thread: ModelThread; boxCount: number; cancelExpiry(): void }>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
-  keep(id: string, session: string, thread: KeptThread, keepMs: number): void {
-    this.drop(id);
-    if (keepMs <= 0) return void thread.native.close();
-    this.#kept.set(id, { session, thread, cancelExpiry: this.#clock.after(keepMs, () => this.drop(id)) });
-    const [oldest = id] = this.#kept.keys();
+  keep(incarnation: string, thread: ModelThread, boxCount: number, keepMs: number): void {
+    this.drop(incarnation);
+    if (keepMs <= 0) return void thread.close();
+    const cancelExpiry = this.#clock.after(keepMs, () => this.drop(incarnation));
+    this.#kept.set(incarnation, { thread, boxCount, cancelExpiry });
+    const [oldest = incarnation] = this.#kept.keys();
     if (this.#kept.size > MAX_KEPT) this.drop(oldest);
     if (thread.pictureBytes > 0) this.#dropOlderPictures();
   }
 
   /** The conversation's thread, unless another process has changed the conversation since. */
-  take(id: string, session: string, boxCount: number): KeptThread | undefined {
-    const entry = this.#kept.get(id);
-    if (entry?.session !== session || entry.thread.boxCount !== boxCount) return void this.drop(id);
+  take(incarnation: string, boxCount: number): ModelThread | undefined {
+    const entry = this.#kept.get(incarnation);
+    if (entry?.boxCount !== boxCount) return void this.drop(incarnation);
     entry.cancelExpiry();
-    this.#kept.delete(id);
+    this.#kept.delete(incarnation);
     return entry.thread;
   }
 
-  drop(id: string): void {
-    const entry = this.#kept.get(id);
-    this.#kept.delete(id);
+  drop(incarnation: string): void {
+    const entry = this.#kept.get(incarnation);
+    this.#kept.delete(incarnation);
     entry?.cancelExpiry();
-    void entry?.thread.native.close();
+    void entry?.thread.close();
   }
 
   close(): void {
-    for (const id of this.#kept.keys()) this.drop(id);
+    for (const incarnation of this.#kept.keys()) this.drop(incarnation);
   }
 
   #dropOlderPictures(): void {
     let bytes = 0;
-    for (const [id, { thread }] of [...this.#kept].reverse()) {
+    for (const [incarnation, { thread }] of [...this.#kept].reverse()) {
       bytes += thread.pictureBytes;
-      if (thread.pictureBytes > 0 && bytes > MAX_PICTURE_BYTES) this.drop(id);
+      if (thread.pictureBytes > 0 && bytes > MAX_PICTURE_BYTES) this.drop(incarnation);
     }
   }
 }

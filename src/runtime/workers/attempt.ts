@@ -1,18 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { hasCode } from '../../base/errors.js';
 import type { Ending } from '../../boxes/call-end.js';
+import { type CallResult, type Command, urgentError } from '../../domain/commands.js';
 import type { Attempt, Cluster } from '../../store/cluster.js';
+import { writeCommand } from '../../store/posted.js';
 import type { Store } from '../../store/store.js';
-import type { Command } from '../actor/commands.js';
-import { writeCommand } from '../actor/mail.js';
 import { DEFAULT_AGENT } from '../agents/agent.js';
 import type { CallHost } from '../calls/call-scope.js';
+import { CallCheck } from '../calls/check-call.js';
 import { CallAborted, runCall, TOOL_EXIT_MS } from '../calls/run-call.js';
 import { systemClock, within } from '../clock.js';
 import type { Environment } from '../environment.js';
 import { outputHint } from '../events/output-hints.js';
-import type { CallResult } from '../journal/call-records.js';
-import { refusal } from '../journal/call-records.js';
 
 /** How often an output is sent whole, for a node that has missed a change. */
 const WHOLE_OUTPUT_MS = 2000;
@@ -26,23 +26,22 @@ export interface WorkerEnvironment extends Pick<Environment, 'store' | 'agents' 
 
 /** Runs one remote call on a worker, and posts what comes of it to the conversation's owner. */
 export async function runAttempt(env: WorkerEnvironment, attempt: Attempt): Promise<void> {
-  const { cluster, logger } = env;
-  const { callId, conversationId } = attempt;
-  let posts: Promise<unknown> = Promise.resolve();
+  const { store, cluster, logger } = env;
+  const { callId, conversationId, incarnation } = attempt;
+  const conversation = { id: conversationId, incarnation };
+  const inOrder = pLimit(1);
   let deferred = false;
   let shown = { text: '', wholeAt: 0 };
   /** Deferring ends the attempt, so the call survives this worker. Later commands are posted outside the attempt. */
   const post = (command: Command, final: boolean): Promise<void> => {
     const text = writeCommand(command);
-    const posted = posts.then(async () => {
-      await (deferred ? cluster.post(conversationId, { command: text }) : attempt.post(text, final));
+    return inOrder(async () => {
+      await (deferred ? store.post(conversation, { command: text }) : attempt.post(text, final));
       if (command.type !== 'defer') return;
       // An attempt that is over stores nothing, so its tool must not start a job that could never report back.
       attempt.signal.throwIfAborted();
       deferred = true;
     });
-    posts = posted.catch(() => undefined);
-    return posted;
   };
 
   const result = await resultOf(env, attempt, {
@@ -51,17 +50,13 @@ export async function runAttempt(env: WorkerEnvironment, attempt: Attempt): Prom
     output(text) {
       const now = systemClock.now();
       const whole = now - shown.wholeAt >= WHOLE_OUTPUT_MS;
-      cluster.hint(outputHint(conversationId, callId, whole ? '' : shown.text, text));
+      cluster.hint(outputHint(conversation, callId, whole ? '' : shown.text, text));
       shown = { text, wholeAt: whole ? now : shown.wholeAt };
     },
     defer: (deferral) => post({ type: 'defer', callId, deferral }, true),
-    save: (json) => {
-      const saved = posts.then(() => attempt.save(json));
-      posts = saved.catch(() => undefined);
-      return saved;
-    },
+    save: (json) => inOrder(() => attempt.save(json)),
   });
-  await posts;
+  await inOrder(() => {});
   const status = result?.status ?? (deferred ? 'deferred' : 'aborted');
   logger?.info({ conversation: conversationId, callId, tool: attempt.name, status }, 'tool ended');
   // A result may have taken hours, so it is kept for as long as the database is away.
@@ -83,9 +78,9 @@ async function resultOf(
   host: CallHost,
 ): Promise<CallResult | undefined> {
   const agent = agents.get(attempt.agent ?? DEFAULT_AGENT);
-  const checked = await agent.tools.check(attempt);
-  if ('problem' in checked) return refusal(checked.problem);
+  const checked = await new CallCheck({ clock: systemClock, limits }, closing).input(agent, attempt);
   if (closing.aborted || attempt.signal.aborted) return undefined;
+  if ('problem' in checked) return urgentError(checked.problem);
 
   const { callId, calledAt, conversationId, context = {}, saved } = attempt;
   const controller = new AbortController();
@@ -105,15 +100,9 @@ async function resultOf(
   return result;
 }
 
-/** A stop ends every open call, so one that came after this call's box is what ended it. */
-async function whyRecalled(
-  store: Store,
-  { conversationId, boxId = Number.POSITIVE_INFINITY }: Attempt,
-): Promise<Ending> {
-  const found = await within(
-    systemClock,
-    TOOL_EXIT_MS,
-    store.describe(conversationId).catch(() => undefined),
-  );
-  return found && found.control.stoppedAt >= boxId ? 'stopped' : 'cancelled';
+/** A stop ends every open call, and with them the exchange that they belong to. */
+async function whyRecalled(store: Store, { conversationId: id, incarnation, boxId }: Attempt): Promise<Ending> {
+  const reading = boxId === undefined ? [] : store.readExchanges({ id, incarnation }, boxId, 1).catch(() => []);
+  const [end] = (await within(systemClock, TOOL_EXIT_MS, Promise.resolve(reading))) ?? [];
+  return end?.stopped ? 'stopped' : 'cancelled';
 }

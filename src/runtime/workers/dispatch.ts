@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto';
 import type { Context } from '../../base/context.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import type { CallControl, Control } from '../../domain/control.js';
+import type { CallRecord } from '../../domain/calls.js';
+import { OUTCOME_UNKNOWN } from '../../domain/commands.js';
+import type { Overview } from '../../domain/overview.js';
 import type { Dispatch } from '../../store/cluster.js';
+import { writeCommand } from '../../store/posted.js';
 import type { Lease, Store } from '../../store/store.js';
-import { writeCommand } from '../actor/mail.js';
-import { OUTCOME_UNKNOWN } from '../actor/takeover.js';
 import { DEFAULT_AGENT } from '../agents/agent.js';
 import { callOf } from '../journal/call-records.js';
 
@@ -15,7 +16,7 @@ export function taskOf(agent: string, tool: string): string {
   return `${tool.slice(0, 64).toWellFormed()} ${createHash('sha256').update(`${agent} ${tool}`).digest('hex').slice(0, 16)}`;
 }
 
-function remoteCalls({ calls }: Control): Map<ToolCallId, CallControl> {
+function remoteCalls({ calls }: Overview): Map<ToolCallId, CallRecord> {
   return new Map(calls.filter(({ phase }) => phase.kind === 'remote').map((call) => [call.callId, call]));
 }
 
@@ -25,9 +26,9 @@ function remoteCalls({ calls }: Control): Map<ToolCallId, CallControl> {
  */
 export function withDispatch(lease: Lease, store: Store): Lease {
   const { agent } = lease.description;
-  let before = remoteCalls(lease.description.control);
-  const jobFor = async ({ callId, name, boxId, calledAt, saved }: CallControl, context: Context): Promise<Dispatch> => {
-    const [made] = await store.read(lease.description.id, boxId - 1, 1);
+  let before = remoteCalls(lease.description);
+  const jobFor = async ({ callId, name, boxId, calledAt, saved }: CallRecord, context: Context): Promise<Dispatch> => {
+    const [made] = await store.read(lease.description, boxId - 1, 1);
     const ifLost = writeCommand({ type: 'result', callId, result: OUTCOME_UNKNOWN });
     return {
       task: taskOf(agent, name),
@@ -38,11 +39,11 @@ export function withDispatch(lease: Lease, store: Store): Lease {
   return {
     ...lease,
     async commit(change) {
-      const after = remoteCalls(change.control);
+      const after = remoteCalls(change.overview);
       const dispatched = await Promise.all(
         [...after.values()]
           .filter(({ callId }) => !before.has(callId))
-          .map((call) => jobFor(call, change.control.settings.context)),
+          .map((call) => jobFor(call, change.overview.control.settings.context)),
       );
       await lease.commit({
         ...change,

@@ -69,6 +69,9 @@ export function scoped(runtime: Runtime, scope: Context): RequestRuntime {
       return conflictOf(scope, context) === undefined ? runtime.list({ ...options, context: withScope(context) }) : [];
     },
 
+    create: (id, options = {}) =>
+      creating(id, () => runtime.create(id, { ...options, context: withScope(options.context) })),
+
     async conversation(id, options = {}) {
       const open = () => runtime.conversation(id, { ...options, context: withScope(options.context) });
       const chat = await (options.create === false ? ofOwn(id, open) : creating(id, open));
@@ -81,7 +84,7 @@ export function scoped(runtime: Runtime, scope: Context): RequestRuntime {
         resolve: chat.resolve.bind(chat),
         settled: chat.settled.bind(chat),
         exchange: chat.exchange.bind(chat),
-        hasKey: chat.hasKey.bind(chat),
+        messageWithKey: chat.messageWithKey.bind(chat),
         // The rate limits are those of the server's account, and would show how much the other scopes use.
         models: async () => ({ ...(await chat.models()), rateLimits: [] }),
         update: async (changes) => chat.update({ ...changes, context: changes.context && withScope(changes.context) }),

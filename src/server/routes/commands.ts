@@ -55,7 +55,7 @@ export function commandRoutes(app: OpenAPIHono): void {
           }),
           body: jsonBody(Message),
         },
-        responses: { 202: json('It is stored.', z.object({ duplicate: z.boolean() })), ...failures },
+        responses: { 202: json('It is stored.', z.object({ id: z.string(), duplicate: z.boolean() })), ...failures },
       },
       async (c) => {
         const { text, attachments, key = c.req.valid('header')['idempotency-key'] } = c.req.valid('json');
@@ -76,7 +76,7 @@ export function commandRoutes(app: OpenAPIHono): void {
     },
     async (c) => {
       const chat = await existing(runtimeOf(c), c.req.valid('param').id);
-      return c.json({ used: await chat.hasKey(c.req.valid('query').key) }, 200);
+      return c.json({ used: (await chat.messageWithKey(c.req.valid('query').key)) !== undefined }, 200);
     },
   );
 

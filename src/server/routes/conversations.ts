@@ -1,5 +1,4 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
-import { type ErrorCode, hasCode } from '../../base/errors.js';
 import { lenientBody } from '../guards.js';
 import { type RequestRuntime, runtimeOf } from '../request-runtime.js';
 import {
@@ -88,7 +87,11 @@ export function conversationRoutes(app: OpenAPIHono): void {
     },
     async (c) => {
       const { id } = c.req.valid('param');
-      const isNew = await create(runtimeOf(c), id, c.req.valid('json'));
+      const settings = c.req.valid('json');
+      const isNew = await runtimeOf(c).create(id, settings);
+      // This checks the agent of one that existed, and does not make this process its owner.
+      if (!isNew && Object.keys(settings).length > 0)
+        await runtimeOf(c).conversation(id, { agent: settings.agent, create: false, resume: false });
       return c.json(await runtimeOf(c).describe(id), isNew ? 201 : 200);
     },
   );
@@ -209,24 +212,4 @@ export function conversationRoutes(app: OpenAPIHono): void {
       return c.json(await runtimeOf(c).fork(c.req.valid('param').id, id, { at }), 201);
     },
   );
-}
-
-/** Creates a conversation without making this process its owner. Gives false if it existed. */
-async function create(runtime: RequestRuntime, id: string, settings: z.output<typeof Creation>): Promise<boolean> {
-  // An empty import tells exactly one of several concurrent requests that it was first, but it takes no settings.
-  if (Object.keys(settings).length === 0) return succeeds(runtime.import(id, ''), 'already_exists');
-  const existed = await succeeds(runtime.describe(id), 'not_found');
-  await runtime.conversation(id, { ...settings, resume: false });
-  return !existed;
-}
-
-/** False if `work` fails with the code `expected`. Any other failure is thrown. */
-async function succeeds(work: Promise<unknown>, expected: ErrorCode): Promise<boolean> {
-  try {
-    await work;
-    return true;
-  } catch (error) {
-    if (hasCode(error, expected)) return false;
-    throw error;
-  }
 }

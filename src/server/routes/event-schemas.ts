@@ -65,6 +65,7 @@ export const Settlement = z.discriminatedUnion('type', [
 
 export const Answer = z.discriminatedUnion('type', [
   event('answer', "The model's words.", {
+    id: text.describe('The ID of the message.'),
     reply: text,
     value: z.unknown().optional().describe('The reply as JSON, if it was checked and fits the schema.'),
     problems: z.array(text).optional().describe('Present if the reply does not fit the schema.'),

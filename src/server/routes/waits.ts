@@ -70,9 +70,9 @@ export function waitRoutes(app: OpenAPIHono): void {
       const compiled = schema && check ? boundedSchema(schema) : undefined;
       const ask = async (signal: AbortSignal): Promise<Outcome[]> => {
         const message = { ...options, attachments: attachmentsOf(attachments), signal };
-        const reply = await chat.exchange(text, message, compiled?.json ?? given);
+        const { id, reply } = await chat.exchange(text, message, compiled?.json ?? given);
         const checked = compiled && (await checkAnswer(reply, compiled));
-        return [{ type: 'answer', reply, ...checked }];
+        return [{ type: 'answer', id, reply, ...checked }];
       };
       return c.body(eventStream(ask, 'inline', c.req.valid('query').keepAliveMs), 200, STREAM_HEADERS);
     },

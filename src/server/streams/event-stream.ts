@@ -11,6 +11,7 @@ export type Outcome =
   | { readonly type: 'settled' }
   | {
       readonly type: 'answer';
+      readonly id: string;
       readonly reply: string;
       readonly value?: unknown;
       readonly problems?: readonly string[];

@@ -1,31 +1,31 @@
-import type { Control } from '../../domain/control.js';
+import type { Overview } from '../../domain/overview.js';
 import { boxToJson } from '../rows.js';
 import type { Change, Origin } from '../store.js';
 import type { Database } from './database.js';
 import { ADD_FILE_AS_OWNER } from './files.js';
-import { PARTS, partValues, SUMMARY } from './parts.js';
+import { COLUMNS, PARTS, partValues } from './parts.js';
 import { enqueue } from './queue/remote-calls.js';
 
 // `c` is empty if another node has claimed the conversation, or if this write has been stored already.
 const COMMIT = `
   WITH c AS (
     UPDATE meanwhile.conversations
-    SET (${SUMMARY.columns}) = (${SUMMARY.values}), writes = writes + 1, box_count = box_count + cardinality($6::int[])
-    WHERE ref = $19 AND fence = $20 AND writes = $21 AND owner IS NOT NULL RETURNING ref, name
+    SET (${COLUMNS.columns}) = (${COLUMNS.values}), writes = writes + 1, box_count = box_count + cardinality($6::int[])
+    WHERE ref = $21 AND fence = $22 AND writes = $23 AND owner_id IS NOT NULL RETURNING ref, name
   ), ${PARTS}, drained AS (
-    DELETE FROM meanwhile.inbox WHERE $22 AND ref = (SELECT ref FROM c)
+    DELETE FROM meanwhile.inbox WHERE $24 AND ref = (SELECT ref FROM c)
   ), inbox AS (
     INSERT INTO meanwhile.inbox (ref, box, arrived_at)
-    SELECT ref, box, at FROM c, unnest($23::text[], $24::float8[]) WITH ORDINALITY i (box, at, n) ORDER BY n
+    SELECT ref, box, at FROM c, unnest($25::text[], $26::float8[]) WITH ORDINALITY i (box, at, n) ORDER BY n
   ), answered AS (
-    UPDATE meanwhile.mail SET command = NULL, message = NULL, answered_at = now(),
-      reply = ($26::text[])[array_position($25::uuid[], ticket)]
-    WHERE ticket = ANY($25::uuid[]) AND EXISTS (TABLE c)
+    UPDATE meanwhile.commands SET command = NULL, message = NULL, answered_at = now(),
+      reply = ($28::text[])[array_position($27::uuid[], ticket)]
+    WHERE ticket = ANY($27::uuid[]) AND EXISTS (TABLE c)
   ), recalled AS (
-    DELETE FROM meanwhile.remote_calls WHERE ref = (SELECT ref FROM c) AND call_id = ANY($27::text[]) RETURNING finished
+    DELETE FROM meanwhile.remote_calls WHERE ref = (SELECT ref FROM c) AND call_id = ANY($29::text[]) RETURNING finished
   ), dispatched AS (
     INSERT INTO meanwhile.remote_calls (ref, call_id, task, call, if_lost)
-    SELECT ref, d.* FROM c, unnest($28::text[], $29::text[], $30::text[], $31::text[]) d RETURNING ref, call_id, task
+    SELECT ref, d.* FROM c, unnest($30::text[], $31::text[], $32::text[], $33::text[]) d RETURNING ref, call_id, task
   )
   SELECT EXISTS (SELECT FROM recalled WHERE NOT finished) AS cancelled, (${enqueue('dispatched')}) AS jobs FROM c`;
 
@@ -36,7 +36,7 @@ export interface Stored {
   /** How many writes have been made under this fencing number. */
   readonly writes: number;
   readonly origin: Origin;
-  readonly control: Control;
+  readonly overview: Overview;
 }
 
 /** Stores a change and its jobs in one statement. Returns `undefined`, having written nothing, if another node owns it. */
@@ -44,7 +44,7 @@ export async function commit(db: Database, at: Stored, change: Change): Promise<
   const { inbox, replies = new Map(), dispatched = [], recalled = [] } = change;
   for (const file of change.files) await db.query(ADD_FILE_AS_OWNER, [...file, at.ref, at.fence]);
   const [written] = await db.query<{ cancelled: boolean }>(COMMIT, [
-    ...partValues(at.origin, at.control, change),
+    ...partValues(at.origin, at.overview, change),
     ...[at.ref, at.fence, at.writes],
     ...[change.drained, inbox.map(({ box }) => boxToJson(box)), inbox.map((entry) => entry.at)],
     ...[[...replies.keys()], [...replies.values()], recalled],

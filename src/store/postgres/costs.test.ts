@@ -1,7 +1,7 @@
 import pg from 'pg';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { noPostgres, usePostgres } from '../../../test/support/postgres.js';
-import { callAt, change, controlWith, empty, POSTGRES_SETTINGS } from '../../../test/support/stores.js';
+import { callAt, change, empty, overviewWith, POSTGRES_SETTINGS } from '../../../test/support/stores.js';
 import { PostgresStore } from './store.js';
 
 describe.skipIf(noPostgres)('what PostgreSQL has to do', () => {
@@ -32,7 +32,7 @@ describe.skipIf(noPostgres)('what PostgreSQL has to do', () => {
       const calls = Array.from({ length: count }, (_, index) => callAt(index + 1, phase));
       const statements = await statementsOf(async () => {
         for (let from = 0; from <= count; from += 1) {
-          await lease.commit(change({ control: { ...lease.description.control, calls: calls.slice(from) } }));
+          await lease.commit(change({ overview: { ...lease.description, calls: calls.slice(from) } }));
         }
       });
       return JSON.stringify(statements.map(({ values }) => values)).length;
@@ -44,17 +44,17 @@ describe.skipIf(noPostgres)('what PostgreSQL has to do', () => {
   async function filled(count) {
     const { url, store } = await setUp();
     const settings = (word) => ({ title: word, context: { tenant: word } });
-    const calls = [callAt(1, { kind: 'parked', dueAt: 5 })];
-    await store.create('common', empty(2, { control: controlWith({ calls, settings: settings('common') }) }));
-    const control = controlWith({ owed: true, settings: settings('rare') });
-    await store.create('rare', empty(1, { agent: 'other', parent: 'common', control }));
+    const calls = [callAt(1, { kind: 'deferred', dueAt: 5 })];
+    await store.create('common', empty(2, { overview: overviewWith({ calls, settings: settings('common') }) }));
+    const overview = overviewWith({ owed: true, settings: settings('rare') });
+    await store.create('rare', empty(1, { agent: 'other', parent: 'common', overview }));
     const copies = `generate_series(3, ${count}) n WHERE ref = 1`;
     await server.sql(
       url,
-      `INSERT INTO meanwhile.conversations (ref, name, session, record, unfinished, due_at, box_count, created_at, updated_at)
-       OVERRIDING SYSTEM VALUE SELECT n, n, session, record, unfinished, due_at + n, 0, n, n FROM meanwhile.conversations, ${copies};
+      `INSERT INTO meanwhile.conversations (ref, name, incarnation, session, record, unfinished, due_at, box_count, created_at, updated_at)
+       OVERRIDING SYSTEM VALUE SELECT n, n, n, session, record, unfinished, due_at + n, 0, n, n FROM meanwhile.conversations, ${copies};
        INSERT INTO meanwhile.settings SELECT n, settings FROM meanwhile.settings, ${copies};
-       INSERT INTO meanwhile.calls SELECT n, box_id, call FROM meanwhile.calls, ${copies};
+       INSERT INTO meanwhile.calls SELECT n, call_id, call FROM meanwhile.calls, ${copies};
        INSERT INTO meanwhile.labels SELECT n, label, n, n FROM meanwhile.labels, ${copies};
        INSERT INTO meanwhile.terms SELECT n, term, in_title FROM meanwhile.terms, ${copies};
        ANALYZE`,

@@ -1,15 +1,16 @@
 import { type NewConversation, notFound, type Renaming } from '../store.js';
 import type { Database } from './database.js';
 import { ADD_FILE } from './files.js';
-import { PARTS, partValues, SUMMARY } from './parts.js';
+import { COLUMNS, PARTS, partValues } from './parts.js';
 
 const FOREIGN_KEY_VIOLATION = '23503';
 const UNIQUE_VIOLATION = '23505';
 
 const CREATE = `
   WITH c AS (
-    INSERT INTO meanwhile.conversations (${SUMMARY.columns}, name, session, agent, parent, forked_from, box_count, created_at)
-    VALUES (${SUMMARY.values}, $19, $20, $21, $22, $23, $24, $25) ON CONFLICT DO NOTHING RETURNING ref, name
+    INSERT INTO meanwhile.conversations
+      (${COLUMNS.columns}, name, session, agent, parent, forked_from, box_count, created_at, incarnation, root_agent)
+    VALUES (${COLUMNS.values}, $21, $22, $23, $24, $25, $26, $27, $28, $29) ON CONFLICT DO NOTHING RETURNING ref, name
   ), ${PARTS}
   SELECT FROM c`;
 
@@ -24,15 +25,17 @@ const RENAME = `
 /** A conversation without pictures takes one statement. One with pictures takes several, in one transaction. */
 export async function create(db: Database, id: string, conversation: NewConversation): Promise<boolean> {
   const { session, agent, parent, forkedFrom, at, createdAt = at, boxes, files, keys = new Map() } = conversation;
+  const { incarnation, rootAgent, exchanges = [] } = conversation;
   const values = [
-    ...partValues(conversation, undefined, { ...conversation, keys }),
+    ...partValues(conversation, undefined, { ...conversation, keys, exchanges }),
     ...[id, session, agent, parent, forkedFrom && JSON.stringify(forkedFrom), boxes.length, createdAt],
+    ...[incarnation, rootAgent],
   ];
   try {
     if (files.size === 0) return (await db.query(CREATE, values)).length > 0;
     return await db.transaction(async (client) => {
       if (!(await client.query(CREATE, values)).rowCount) return false;
-      for (const file of files) await client.query(ADD_FILE, [...file, id]);
+      for (const file of files) await client.query(ADD_FILE, [...file, id, incarnation]);
       return true;
     });
   } catch (error) {

@@ -1,5 +1,5 @@
 import type { Context } from '../../base/context.js';
-import type { Summary } from '../control-rows.js';
+import type { Columns } from '../overview-rows.js';
 import { tagsOfContext } from '../search.js';
 import type { Filter } from '../store.js';
 
@@ -22,7 +22,7 @@ function groupsOf({ agent, parent, context = {} }: Filter): string[] {
 /** Every label that a conversation has: each of its groups, alone and with each state that it is in. */
 export function labelsOf(
   conversation: { readonly agent: string; readonly parent?: string; readonly context: Context },
-  { state, needsApproval }: Summary,
+  { state, needsApproval }: Columns,
 ): string[] {
   const states = [ANY_STATE, state, ...(needsApproval ? ['needsApproval'] : [])];
   return [...groupsOf(conversation), ALL].flatMap((group) => states.map((each) => `${each} ${group}`));

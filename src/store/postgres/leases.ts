@@ -1,9 +1,9 @@
-import { isUnfinished } from '../../domain/control.js';
-import { COMMANDS_PER_READ, type PostedCommand } from '../cluster.js';
+import { isUnfinished, type Overview } from '../../domain/overview.js';
+import { COMMANDS_PER_READ, type PostedCommand } from '../posted.js';
 import { busy, type Change, type Lease, notFound } from '../store.js';
 import { commit } from './commit.js';
 import type { Database } from './database.js';
-import { type DescriptionRow, describe, descriptionOf, HAS_MAIL, OWNED } from './descriptions.js';
+import { type DescriptionRow, describe, descriptionOf, HAS_COMMANDS, OWNED } from './descriptions.js';
 import type { Node } from './node.js';
 
 /**
@@ -14,17 +14,17 @@ const FAILED = 'failed';
 
 // The lock makes a second claimant wait, and then see the first one's row.
 const CLAIM = `
-  WITH before AS (SELECT ref, owner FROM meanwhile.conversations WHERE name = $1 FOR NO KEY UPDATE),
+  WITH before AS (SELECT ref, owner_id FROM meanwhile.conversations WHERE name = $1 FOR NO KEY UPDATE),
   claimed AS (
-    UPDATE meanwhile.conversations c SET owner = $2, fence = fence + 1, writes = 0 FROM before
-    WHERE c.ref = before.ref AND fence = $3 AND (c.owner = $2 OR NOT ${OWNED}) RETURNING fence
+    UPDATE meanwhile.conversations c SET owner_id = $2, fence = fence + 1, writes = 0 FROM before
+    WHERE c.ref = before.ref AND fence = $3 AND (c.owner_id = $2 OR NOT ${OWNED}) RETURNING fence
   )
-  SELECT ref, owner IS NOT NULL AS crashed, (TABLE claimed) AS fence FROM before`;
+  SELECT ref, owner_id IS NOT NULL AS crashed, (TABLE claimed) AS fence FROM before`;
 
 // Gives no row at all if the conversation has been claimed by another node, or deleted.
-const MAIL = `
+const COMMANDS = `
   SELECT ticket, command FROM meanwhile.conversations c
-  LEFT JOIN meanwhile.mail m ON m.ref = c.ref AND answered_at IS NULL
+  LEFT JOIN meanwhile.commands m ON m.ref = c.ref AND answered_at IS NULL
   WHERE c.ref = $1 AND fence = $2 ORDER BY position LIMIT ${COMMANDS_PER_READ}`;
 
 interface Held {
@@ -85,14 +85,14 @@ export class Leases {
     const { link } = this.#node;
     const description = descriptionOf(row);
     let writes = 0;
-    let { control } = description;
+    let overview: Overview = description;
     let successor: string | null = null;
     return {
       description,
       crashed,
       lost: held.lost.signal,
       commit: async (change: Change) => {
-        const written = await commit(this.#db, { ref, fence, writes, origin: description, control }, change).catch(
+        const written = await commit(this.#db, { ref, fence, writes, origin: description, overview }, change).catch(
           (error) => {
             successor = FAILED;
             throw error;
@@ -101,13 +101,13 @@ export class Leases {
         if (!written) throw busy(id);
         successor = null;
         writes += 1;
-        control = change.control;
+        overview = change.overview;
         link.send({ type: 'changed', id });
         if (written.cancelled) link.send({ type: 'revoked', id });
       },
-      mail: async () => {
-        const rows = await this.#db.query<PostedCommand | { ticket: null }>(MAIL, [ref, fence]);
-        // Otherwise an owner that has been replaced would take an empty mailbox to mean that it is up to date.
+      commands: async () => {
+        const rows = await this.#db.query<PostedCommand | { ticket: null }>(COMMANDS, [ref, fence]);
+        // Otherwise an owner that has been replaced would take an empty list to mean that it is up to date.
         if (rows.length === 0) held.lost.abort(busy(id));
         return rows.filter((row) => row.ticket !== null);
       },
@@ -115,7 +115,7 @@ export class Leases {
         held.releasing = true;
         try {
           await this.#release(ref, fence, successor);
-          if (isUnfinished(control)) link.send({ type: 'vacant', id });
+          if (isUnfinished(overview)) link.send({ type: 'vacant', id });
         } finally {
           if (this.#held.get(id) === held) this.#held.delete(id);
         }
@@ -124,24 +124,24 @@ export class Leases {
   }
 
   async #release(ref: string, fence: string, successor: string | null): Promise<void> {
-    const release = 'UPDATE meanwhile.conversations SET owner = $3, fence = fence + 1 WHERE ref = $1 AND fence = $2';
+    const release = 'UPDATE meanwhile.conversations SET owner_id = $3, fence = fence + 1 WHERE ref = $1 AND fence = $2';
     await this.#db.query(release, [ref, fence, successor]);
   }
 
   async #check(): Promise<void> {
     const expected = [...this.#held];
-    const rows = await this.#db.query<{ id: string; ref: string; fence: string; has_mail: boolean }>(
-      `SELECT name AS id, ref, fence, ${HAS_MAIL} AS has_mail FROM meanwhile.conversations c WHERE owner = $1`,
+    const rows = await this.#db.query<{ id: string; ref: string; fence: string; has_commands: boolean }>(
+      `SELECT name AS id, ref, fence, ${HAS_COMMANDS} AS has_commands FROM meanwhile.conversations c WHERE owner_id = $1`,
       [this.#node.id],
     );
     const owned = new Set(rows.map(({ ref, fence }) => `${ref}/${fence}`));
     for (const [id, held] of expected) {
       if (held !== 'claiming' && !held.releasing && !owned.has(`${held.ref}/${held.fence}`)) held.lost.abort(busy(id));
     }
-    for (const { id, ref, fence, has_mail } of rows) {
+    for (const { id, ref, fence, has_commands } of rows) {
       // A claim or a release can fail halfway, and leave this node as the stored owner of a conversation that it does not hold.
       if (!this.#held.has(id)) await this.#release(ref, fence, FAILED);
-      else if (has_mail) this.#node.link.deliver({ type: 'mail', id });
+      else if (has_commands) this.#node.link.deliver({ type: 'posted', id });
     }
   }
 }

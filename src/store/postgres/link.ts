@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { Client, QueryResultRow } from 'pg';
 import type { Hint } from '../cluster.js';
 import type { Database } from './database.js';
@@ -16,8 +17,8 @@ export class Link {
   readonly #self: string;
   readonly #timeoutMs: number;
   readonly #listeners: ((hint: Hint) => void)[] = [];
+  readonly #oneAtATime = pLimit(1);
   #client: Promise<Client> | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
   #outgoing: Hint[] = [];
   #timer: NodeJS.Timeout | undefined;
   #incoming = '';
@@ -31,7 +32,7 @@ export class Link {
 
   /** Runs one statement, once. After a failure the next one connects anew. */
   query<Row extends QueryResultRow>(text: string, values: unknown[] = []): Promise<Row[]> {
-    const result = this.#queue.then(async () => {
+    return this.#oneAtATime(async () => {
       if (this.#closed) throw new Error('The store is closed.');
       this.#client ??= this.#connect();
       try {
@@ -41,8 +42,6 @@ export class Link {
         throw error;
       }
     });
-    this.#queue = result.catch(() => undefined);
-    return result;
   }
 
   listen(listener: (hint: Hint) => void): void {
@@ -64,8 +63,7 @@ export class Link {
     await this.#flush();
     this.#closed = true;
     clearTimeout(this.#timer);
-    await this.#queue;
-    await this.#disconnect();
+    await this.#oneAtATime(() => this.#disconnect());
   }
 
   async #flush(): Promise<void> {

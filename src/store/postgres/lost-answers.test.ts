@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { noPostgres, usePostgres } from '../../../test/support/postgres.js';
+import { change, empty, named } from '../../../test/support/stores.js';
 import { newBox } from '../../boxes/box.js';
-import { newControl } from '../../domain/control.js';
 import { PostgresStore } from './store.js';
 
 /** Passes traffic on. Once, after a statement holding `marker`, it waits for the server to finish and then hangs up. */
@@ -45,14 +45,7 @@ describe.skipIf(noPostgres)('when the answer to a write is lost', () => {
     const { url, state } = await lossyProxy(await server.database(), 'MARKER');
     const store = await PostgresStore.open(url, { capacity: 1, leaseMs: 60_000, connections: 2 });
     onTestFinished(() => store.close());
-    await store.create('c', {
-      session: 'ab'.repeat(12),
-      agent: 'default',
-      at: 1,
-      control: newControl(),
-      boxes: [],
-      files: new Map(),
-    });
+    await store.create('c', empty());
     return { store, state, lease: await store.claim('c') };
   }
 
@@ -60,15 +53,7 @@ describe.skipIf(noPostgres)('when the answer to a write is lost', () => {
     const { store, state, lease } = await setUp();
     const queue = (text) => {
       const inbox = [{ box: newBox('User Message', text), at: 1 }];
-      return lease.commit({
-        at: 2,
-        control: newControl(),
-        boxes: [],
-        drained: false,
-        inbox,
-        keys: new Map(),
-        files: new Map(),
-      });
+      return lease.commit(change({ inbox }));
     };
     await queue('MARKER');
     await queue('next');
@@ -76,14 +61,11 @@ describe.skipIf(noPostgres)('when the answer to a write is lost', () => {
     expect((await store.describe('c')).inbox.map(({ box }) => box.contents)).toEqual(['MARKER', 'next']);
   });
 
-  test.each([undefined, { name: 'k', digest: 'd' }])(
-    'a command with the key %j is posted once, as new',
-    async (key) => {
-      const { store, state, lease } = await setUp();
-      const posted = await store.cluster.post('c', { command: 'MARKER', key });
-      expect(state.losses).toBe(1);
-      expect(posted.kind).toBe('posted');
-      expect(await lease.mail()).toEqual([{ ticket: posted.ticket, command: 'MARKER' }]);
-    },
-  );
+  test.each([undefined, { name: 'k', value: 'd' }])('a command with the key %j is posted once, as new', async (key) => {
+    const { store, state, lease } = await setUp();
+    const posted = await store.post(named('c'), { command: 'MARKER', key });
+    expect(state.losses).toBe(1);
+    expect(posted.kind).toBe('posted');
+    expect(await lease.commands()).toEqual([{ ticket: posted.ticket, command: 'MARKER' }]);
+  });
 });

@@ -1,5 +1,5 @@
-import type { Control } from '../../domain/control.js';
-import { controlWrite } from '../control-rows.js';
+import type { Overview } from '../../domain/overview.js';
+import { overviewWrite } from '../overview-rows.js';
 import { boxToJson } from '../rows.js';
 import { termsOfBoxes, termsOfText } from '../search.js';
 import type { Change, Origin } from '../store.js';
@@ -9,12 +9,12 @@ import { labelsOf } from './labels.js';
 // writes the row in `conversations` and returns its `ref` and `name`. If `c` is empty, nothing else is written.
 
 /** The columns of `conversations` that every write sets, and their parameters. */
-export const SUMMARY = {
+export const COLUMNS = {
   columns: 'record, unfinished, due_at, tokens, updated_at',
   values: '$1, $2, $3, $4, $5',
 };
 
-/** Uses the parameters up to $18, which `partValues` gives. */
+/** Uses the parameters up to $20, which `partValues` gives. */
 export const PARTS = `
   boxes AS (
     INSERT INTO meanwhile.boxes SELECT ref, b.* FROM c, unnest($6::int[], $7::text[], $8::float8[], $9::float8[]) b
@@ -33,20 +33,22 @@ export const PARTS = `
   ), old_labels AS (
     DELETE FROM meanwhile.labels WHERE ref = (SELECT ref FROM c) AND label <> ALL($13)
   ), calls AS (
-    INSERT INTO meanwhile.calls SELECT ref, k.* FROM c, unnest($14::int[], $15::text[]) k
-    ON CONFLICT (ref, box_id) DO UPDATE SET call = excluded.call
+    INSERT INTO meanwhile.calls SELECT ref, k.* FROM c, unnest($14::text[], $15::text[]) k
+    ON CONFLICT (ref, call_id) DO UPDATE SET call = excluded.call
   ), ended AS (
-    DELETE FROM meanwhile.calls WHERE ref = (SELECT ref FROM c) AND box_id = ANY($16::int[])
+    DELETE FROM meanwhile.calls WHERE ref = (SELECT ref FROM c) AND call_id = ANY($16::text[])
   ), keys AS (
     INSERT INTO meanwhile.message_keys SELECT ref, k.* FROM c, unnest($17::text[], $18::text[]) k
+  ), exchanges AS (
+    INSERT INTO meanwhile.exchanges SELECT ref, e.* FROM c, unnest($19::int[], $20::boolean[]) e
   )`;
 
-export type Parts = Pick<Change, 'at' | 'control' | 'boxes' | 'keys'>;
+export type Parts = Pick<Change, 'at' | 'overview' | 'boxes' | 'keys' | 'exchanges'>;
 
-/** `before` is the control record that is stored now, if there is one. */
-export function partValues({ agent, parent }: Origin, before: Control | undefined, parts: Parts): unknown[] {
-  const { at, control, boxes, keys } = parts;
-  const write = controlWrite(before, control);
+/** `before` is the overview that is stored now, if there is one. */
+export function partValues({ agent, parent }: Origin, before: Overview | undefined, parts: Parts): unknown[] {
+  const { at, overview, boxes, keys, exchanges } = parts;
+  const write = overviewWrite(before, overview);
   return [
     ...[write.record, write.unfinished, write.dueAt, write.tokens, at],
     boxes.map(({ box }) => box.id),
@@ -56,10 +58,11 @@ export function partValues({ agent, parent }: Origin, before: Control | undefine
     termsOfBoxes(boxes.map(({ box }) => box)),
     termsOfText(write.settings?.title ?? ''),
     write.settings && JSON.stringify(write.settings),
-    labelsOf({ agent, parent, context: control.settings.context }, write),
-    write.calls.map(({ boxId }) => boxId),
+    labelsOf({ agent, parent, context: overview.control.settings.context }, write),
+    write.calls.map(({ callId }) => callId),
     write.calls.map((call) => JSON.stringify(call)),
     write.ended,
     ...[[...keys.keys()], [...keys.values()]],
+    ...[exchanges.map(({ through }) => through), exchanges.map(({ stopped }) => stopped)],
   ];
 }

@@ -1,8 +1,12 @@
+import type { ExchangeEnd } from '../../domain/control.js';
+import type { Cluster, Hint } from '../cluster.js';
 import { pictureOf } from '../damage.js';
+import type { CommandToPost, Posted } from '../posted.js';
 import { timedBoxOf } from '../rows.js';
 import {
   type Description,
   type Due,
+  type Identity,
   type Lease,
   type NewConversation,
   notFound,
@@ -11,6 +15,7 @@ import {
   type Store,
   type TimedBox,
 } from '../store.js';
+import { describeWithCommands, post, replyTo } from './commands.js';
 import { connect } from './connection/connect.js';
 import { create, rename } from './create.js';
 import type { Database } from './database.js';
@@ -18,7 +23,6 @@ import { type DescriptionRow, describe, descriptionOf, OWNED } from './descripti
 import { migrate } from './format/migrations.js';
 import { Leases } from './leases.js';
 import { list } from './list.js';
-import { describeWithMail, post, replyTo } from './mail.js';
 import { Node } from './node.js';
 import { loadPeers } from './peers.js';
 import { startJobRunner } from './queue/job-runner.js';
@@ -30,7 +34,8 @@ export interface PostgresSettings {
   readonly connections: number;
 }
 
-const REF = '(SELECT ref FROM meanwhile.conversations WHERE name = $1)';
+const NAMED = '(SELECT ref FROM meanwhile.conversations WHERE name = $1)';
+const REF = '(SELECT ref FROM meanwhile.conversations WHERE name = $1 AND incarnation = $2)';
 
 /** The conversation $1 and all its descendants. */
 const TREE = `
@@ -49,29 +54,33 @@ const DELETE = `
 // In random order, so that nodes which look at the same moment try to claim different ones.
 const ABANDONED = `
   SELECT name FROM (
-    SELECT name, owner FROM meanwhile.conversations WHERE unfinished AND agent = ANY($1)
+    SELECT name, owner_id FROM meanwhile.conversations WHERE unfinished AND agent = ANY($1)
     UNION
-    SELECT name, owner FROM (SELECT DISTINCT ref FROM meanwhile.mail WHERE answered_at IS NULL) m,
-      LATERAL (SELECT name, owner, agent FROM meanwhile.conversations WHERE ref = m.ref LIMIT 1) addressee
-    WHERE agent = ANY($1)
+    SELECT name, owner_id FROM meanwhile.conversations WHERE unfinished AND root_agent = ANY($1)
+    UNION
+    SELECT name, owner_id FROM (SELECT DISTINCT ref FROM meanwhile.commands WHERE answered_at IS NULL) m,
+      LATERAL (SELECT name, owner_id, agent, root_agent FROM meanwhile.conversations WHERE ref = m.ref LIMIT 1) addressee
+    WHERE agent = ANY($1) OR root_agent = ANY($1)
   ) c WHERE NOT ${OWNED} ORDER BY random()`;
 
-const DUE = `
+const dueBy = (column: string) => `
   SELECT d.* FROM (SELECT DISTINCT unnest($1::text[])) agents (name), LATERAL (
     SELECT c.name AS id, due_at AS "dueAt" FROM meanwhile.conversations c
-    WHERE agent = agents.name AND due_at IS NOT NULL AND NOT ${OWNED} ORDER BY due_at LIMIT $2
-  ) d ORDER BY "dueAt" LIMIT $2`;
+    WHERE ${column} = agents.name AND due_at IS NOT NULL AND NOT ${OWNED} ORDER BY due_at LIMIT $2
+  ) d`;
+
+const DUE = `${dueBy('agent')} UNION ${dueBy('root_agent')} ORDER BY "dueAt" LIMIT $2`;
 
 // The length of a long text is stored beside it, so the boxes that are left out are not read.
 const READ = `
   SELECT id, box, time_from, time_to FROM (
     SELECT *, sum(octet_length(box)) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) AS size FROM meanwhile.boxes
-    WHERE ref = ${REF} AND id > $2::bigint ORDER BY id LIMIT $3
-  ) b WHERE size <= $4::float8 OR size = octet_length(box) ORDER BY id`;
+    WHERE ref = ${REF} AND id > $3::bigint ORDER BY id LIMIT $4
+  ) b WHERE size <= $5::float8 OR size = octet_length(box) ORDER BY id`;
 
 /** A database that any number of machines share. */
 export class PostgresStore implements Store {
-  readonly cluster: NonNullable<Store['cluster']>;
+  readonly cluster: Cluster;
   readonly #db: Database;
   readonly #node: Node;
   readonly #leases: Leases;
@@ -86,11 +95,7 @@ export class PostgresStore implements Store {
       capacity,
       join: () => node.join(),
       stopRetrying: () => db.stopRetrying(),
-      post: (id, command) => post(db, node, id, command),
-      replyTo: (ticket) => replyTo(db, ticket),
-      describeWithMail: (id) => describeWithMail(db, id),
       hint: (hint) => node.link.send(hint),
-      listen: (listener) => node.link.listen(listener),
       work: (setup) => startJobRunner(db, node, setup),
     };
   }
@@ -120,6 +125,18 @@ export class PostgresStore implements Store {
     return this.#leases.claim(id);
   }
 
+  post(to: Identity, command: CommandToPost): Promise<Posted> {
+    return post(this.#db, this.#node, to, command);
+  }
+
+  replyTo(ticket: string): Promise<string | undefined> {
+    return replyTo(this.#db, ticket);
+  }
+
+  listen(listener: (hint: Hint) => void): void {
+    this.#node.link.listen(listener);
+  }
+
   /** It does not wait for the owners. Once the rows are gone their writes are refused, as after a lost lease. */
   async delete(id: string): Promise<void> {
     const deleted = await this.#db.query<{ name: string }>(DELETE, [id]);
@@ -134,7 +151,15 @@ export class PostgresStore implements Store {
   }
 
   async describe(id: string): Promise<Description | undefined> {
-    return (await this.#db.query<DescriptionRow>(describe(REF), [id])).map(descriptionOf)[0];
+    return (await this.#db.query<DescriptionRow>(describe(NAMED), [id])).map(descriptionOf)[0];
+  }
+
+  describeWithCommands(id: string): Promise<{ description: Description; commands: string[] } | undefined> {
+    return describeWithCommands(this.#db, id);
+  }
+
+  async exists({ id, incarnation }: Identity): Promise<boolean> {
+    return (await this.#db.query(REF, [id, incarnation])).length > 0;
   }
 
   list(page: Page): Promise<Description[]> {
@@ -154,9 +179,10 @@ export class PostgresStore implements Store {
     return row?.sum ?? 0;
   }
 
-  async read(id: string, after: number, limit: number, maxBytes = Infinity): Promise<TimedBox[]> {
+  async read({ id, incarnation }: Identity, after: number, limit: number, maxBytes = Infinity): Promise<TimedBox[]> {
     const rows = await this.#db.query<{ id: number; box: string; time_from: number; time_to: number }>(READ, [
       id,
+      incarnation,
       after,
       limit,
       maxBytes,
@@ -164,21 +190,26 @@ export class PostgresStore implements Store {
     return rows.map((row) => timedBoxOf([row.id, row.box, row.time_from, row.time_to]));
   }
 
-  async readKey(id: string, key: string): Promise<string | undefined> {
-    const find = `SELECT digest FROM meanwhile.message_keys WHERE ref = ${REF} AND key = $2`;
-    return (await this.#db.query<{ digest: string }>(find, [id, key]))[0]?.digest;
+  async readKey({ id, incarnation }: Identity, key: string): Promise<string | undefined> {
+    const find = `SELECT value FROM meanwhile.message_keys WHERE ref = ${REF} AND key = $3`;
+    return (await this.#db.query<{ value: string }>(find, [id, incarnation, key]))[0]?.value;
   }
 
-  async readKeys(id: string): Promise<Map<string, string>> {
-    const all = `SELECT key, digest FROM meanwhile.message_keys WHERE ref = ${REF} ORDER BY key`;
-    const rows = await this.#db.query<{ key: string; digest: string }>(all, [id]);
-    return new Map(rows.map(({ key, digest }) => [key, digest]));
+  async readKeys({ id, incarnation }: Identity): Promise<Map<string, string>> {
+    const all = `SELECT key, value FROM meanwhile.message_keys WHERE ref = ${REF} ORDER BY key`;
+    const rows = await this.#db.query<{ key: string; value: string }>(all, [id, incarnation]);
+    return new Map(rows.map(({ key, value }) => [key, value]));
   }
 
-  async readFile(id: string, digest: string): Promise<string | undefined> {
-    const find = `SELECT contents FROM meanwhile.files WHERE ref = ${REF} AND digest = $2`;
-    const [row] = await this.#db.query<{ contents: string }>(find, [id, digest]);
+  async readFile({ id, incarnation }: Identity, digest: string): Promise<string | undefined> {
+    const find = `SELECT contents FROM meanwhile.files WHERE ref = ${REF} AND digest = $3`;
+    const [row] = await this.#db.query<{ contents: string }>(find, [id, incarnation, digest]);
     return row && pictureOf(row.contents);
+  }
+
+  readExchanges({ id, incarnation }: Identity, boxId: number, limit: number): Promise<ExchangeEnd[]> {
+    const find = `SELECT through, stopped FROM meanwhile.exchanges WHERE ref = ${REF} AND through >= $3 ORDER BY through LIMIT $4`;
+    return this.#db.query<ExchangeEnd>(find, [id, incarnation, boxId, limit]);
   }
 
   async close(): Promise<void> {

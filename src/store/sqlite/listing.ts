@@ -1,6 +1,6 @@
 import { tagsOfContext, termsOfQuery } from '../search.js';
 import { type Page, UNLISTED_AT } from '../store.js';
-import type { Row } from './reads.js';
+import { ROW, type Row } from './reads.js';
 import type { Statements } from './statements.js';
 import { hasTerm, refsWithTerm } from './words.js';
 
@@ -35,7 +35,7 @@ export function findPage(db: Statements, page: Page): Row[] {
   const refs = firstToFinish(db, scansFor(page, tags, terms), values, limit);
   return db
     .sql<Row>(
-      `SELECT c.* FROM json_each(?) CROSS JOIN chats c ON c.ref = value ORDER BY c.updated_at DESC, c.id DESC LIMIT ?`,
+      `SELECT ${ROW} FROM json_each(?) CROSS JOIN chats c ON c.ref = value ORDER BY c.updated_at DESC, c.id DESC LIMIT ?`,
     )
     .all(JSON.stringify(refs), limit);
 }

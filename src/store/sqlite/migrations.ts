@@ -2,12 +2,13 @@ import type Database from 'better-sqlite3';
 import type { NewBox } from '../../boxes/box.js';
 import { detachFile } from '../../domain/files.js';
 import { ifWhole } from '../damage.js';
-import { controlOfFormat1 } from '../format-1.js';
+import { splitFormat1 } from '../formats/format-1.js';
 import { type BoxRow, boxToJson, inboxEntryOf, timedBoxOf } from '../rows.js';
 import type { TimedBox } from '../store.js';
+import { convertFormat2, FORMAT_3 } from './format-3.js';
 import { Statements } from './statements.js';
 import { indexBoxes } from './words.js';
-import { writeControl, writeFiles } from './writes.js';
+import { writeFiles, writeRecord, writeSettings } from './writes.js';
 
 const FORMAT_1 = `CREATE TABLE conversations (
      ref INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -107,6 +108,10 @@ export const MIGRATIONS: readonly ((db: Database.Database) => void)[] = [
     db.exec(FORMAT_2);
     convertFormat1(new Statements(db));
   },
+  (db) => {
+    db.exec(FORMAT_3);
+    convertFormat2(new Statements(db));
+  },
 ];
 
 /**
@@ -117,8 +122,13 @@ function convertFormat1(db: Statements): void {
   const next = db.sql<[ref: number, record: string]>('SELECT ref, record FROM chats WHERE ref > ? ORDER BY ref').raw();
   for (let row = next.get(0); row; row = next.get(row[0])) {
     const [ref, record] = row;
-    const control = ifWhole(() => controlOfFormat1(record));
-    if (control) writeControl(db, ref, undefined, control);
+    const parts = ifWhole(() => splitFormat1(record));
+    if (parts) {
+      writeRecord(db, ref, JSON.stringify(parts.record), parts);
+      writeSettings(db, ref, undefined, parts.settings);
+      const insert = db.sql('INSERT INTO calls (ref, box_id, call) VALUES (?, ?, ?)');
+      for (const call of parts.calls) insert.run(ref, call.boxId, JSON.stringify(call));
+    }
     convertBoxes(db, ref);
     convertInbox(db, ref);
   }

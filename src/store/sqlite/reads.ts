@@ -7,32 +7,38 @@ import type { Statements } from './statements.js';
 export interface Ownership {
   ref: number;
   id: string;
-  owner: string | null;
+  owner_id: string | null;
 }
 
 export interface Row extends Ownership {
+  incarnation: string;
   session: string;
   agent: string;
   parent: string | null;
+  root_agent: string | null;
   forked_from: string | null;
   record: string;
   box_count: number;
   created_at: number;
   updated_at: number;
+  has_commands: number;
 }
 
+/** Selects a `Row` of the conversation `c`. */
+export const ROW = 'c.*, EXISTS (SELECT 1 FROM commands WHERE ref = c.ref AND answered_at IS NULL) AS has_commands';
+
 const TREE = `WITH RECURSIVE tree AS (
-  SELECT ref, id, owner, tokens FROM chats WHERE id = ?
-  UNION ALL SELECT c.ref, c.id, c.owner, c.tokens FROM tree JOIN chats c ON c.parent = tree.id
+  SELECT ref, id, owner_id, tokens FROM chats WHERE id = ?
+  UNION ALL SELECT c.ref, c.id, c.owner_id, c.tokens FROM tree JOIN chats c ON c.parent = tree.id
 )`;
 
 export function find(db: Statements, id: string): Row | undefined {
-  return db.sql<Row>('SELECT * FROM chats WHERE id = ?').get(id);
+  return db.sql<Row>(`SELECT ${ROW} FROM chats c WHERE id = ?`).get(id);
 }
 
 /** A conversation and all its descendants. */
 export function treeOf(db: Statements, id: string): Ownership[] {
-  return db.sql<Ownership>(`${TREE} SELECT ref, id, owner FROM tree`).all(id);
+  return db.sql<Ownership>(`${TREE} SELECT ref, id, owner_id FROM tree`).all(id);
 }
 
 export function tokensOfTree(db: Statements, id: string): number {
@@ -41,18 +47,24 @@ export function tokensOfTree(db: Statements, id: string): number {
 
 export function describe(db: Statements, row: Row, owned: boolean): Description {
   const settings = db.sql<string>('SELECT settings FROM settings WHERE ref = ?').pluck();
-  const calls = db.sql<string>('SELECT call FROM calls WHERE ref = ? ORDER BY box_id').pluck();
+  const calls = db.sql<string>('SELECT call FROM calls WHERE ref = ?').pluck();
   const inbox = db.sql<[string, number]>('SELECT box, arrived_at FROM inbox WHERE ref = ? ORDER BY position').raw();
+  const posted = db
+    .sql<string | null>('SELECT message FROM commands WHERE ref = ? AND answered_at IS NULL ORDER BY position')
+    .pluck();
   return {
     id: row.id,
+    incarnation: row.incarnation,
     session: row.session,
     agent: row.agent,
     ...(row.parent !== null && { parent: row.parent }),
+    ...(row.root_agent !== null && { rootAgent: row.root_agent }),
     ...parseParts({
       record: row.record,
       settings: orUnreadable(() => settings.get(row.ref) ?? '', ''),
       calls: orUnreadable(() => calls.all(row.ref), ['']),
       inbox: orUnreadable(() => inbox.all(row.ref), [['', 0]]),
+      posted: row.has_commands ? orUnreadable(() => posted.all(row.ref), ['']) : [],
       forkedFrom: row.forked_from,
     }),
     boxCount: row.box_count,

@@ -2,9 +2,19 @@ import { copyFileSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { expect, onTestFinished, test } from 'vitest';
-import { callAt, change, code, controlWith, empty, temporaryFolder, timed } from '../../../test/support/stores.js';
+import {
+  callAt,
+  change,
+  code,
+  empty,
+  named,
+  overviewWith,
+  temporaryFolder,
+  timed,
+} from '../../../test/support/stores.js';
+import { readFileReference } from '../../boxes/attachment.js';
 import { newBox } from '../../boxes/box.js';
-import { readFileReference, restoreFile } from '../../domain/files.js';
+import { restoreFile } from '../../domain/files.js';
 import { boxToJson } from '../rows.js';
 import { SqliteStore } from './store.js';
 
@@ -28,9 +38,10 @@ test('the migration moves pictures out of history and the inbox, and changes no 
   const { folder, old } = format1();
   const before = ['boxes', 'inbox'].flatMap((table) => old.prepare(`SELECT box FROM ${table}`).pluck().all());
   const { store } = await openStore(folder);
-  const boxes = [...(await store.read('work', 0, 99)), ...(await store.describe('work')).inbox].map(({ box }) => box);
+  const work = await store.describe('work');
+  const boxes = [...(await store.read(work, 0, 99)), ...work.inbox].map(({ box }) => box);
   expect(boxes.filter(readFileReference)).toHaveLength(2);
-  const restored = await Promise.all(boxes.map((box) => restoreFile(box, (digest) => store.readFile('work', digest))));
+  const restored = await Promise.all(boxes.map((box) => restoreFile(box, (digest) => store.readFile(work, digest))));
   expect(restored.map(boxToJson)).toEqual(before);
 });
 
@@ -75,24 +86,25 @@ test('a migration that fails leaves the store in format 1', async () => {
   expect(old.pragma('user_version', { simple: true })).toBe(1);
 });
 
-test('nothing is deleted while a descendant has a live owner', async () => {
+test('a write whose key a posted command has just taken is refused whole', async () => {
   const { store } = await openStore();
-  await store.create('parent', empty());
-  await store.create('child', empty(1, { parent: 'parent' }));
-  await store.claim('child');
-  await expect(store.delete('parent')).rejects.toEqual(code('busy'));
-  expect(await store.list({ limit: 9 })).toHaveLength(2);
+  await store.create('c', empty());
+  const lease = await store.claim('c');
+  await store.post(named('c'), { command: 'posted', key: { name: 'k', value: 'posted' } });
+  const direct = change({ boxes: [timed(1)], keys: new Map([['k', 'direct']]) });
+  await expect(lease.commit(direct)).rejects.toEqual(code('key_conflict'));
+  expect([await store.readKey(named('c'), 'k'), await store.read(named('c'), 0, 9)]).toEqual(['posted', []]);
 });
 
 test('no word or picture of a deleted conversation stays in the file', async () => {
   const { store, path } = await openStore();
-  const titled = (title) => controlWith({ settings: { title, context: {} } });
-  await store.create('kept', empty(1, { control: titled('lasting') }));
-  await store.create('c', empty(1, { control: titled('aardvark'), files: new Map([['d', Buffer.from('"pixels"')]]) }));
+  const titled = (title) => overviewWith({ settings: { title, context: {} } });
+  await store.create('kept', empty(1, { overview: titled('lasting') }));
+  await store.create('c', empty(1, { overview: titled('aardvark'), files: new Map([['d', Buffer.from('"pixels"')]]) }));
   const lease = await store.claim('c');
   for (let id = 1; id <= 40; id += 1) {
     const boxes = [timed(id, newBox('User Message', `lasting ${id}zebra`))];
-    await lease.commit(change({ control: titled('quokka'), boxes }));
+    await lease.commit(change({ overview: titled('quokka'), boxes }));
   }
   await lease.release();
   await store.delete('c');
@@ -107,11 +119,11 @@ test('a commit writes no more beside many open calls and a large context than be
     const phase = { kind: 'awaitingApproval', arguments: 'x'.repeat(1000) };
     const calls = Array.from({ length: count }, (_, index) => callAt(index + 1, phase));
     const settings = { title: '', context: { note: 'x'.repeat(30 * count) } };
-    await store.create('c', empty(1, { control: controlWith({ calls, settings }) }));
+    await store.create('c', empty(1, { overview: overviewWith({ calls, settings }) }));
     const lease = await store.claim('c');
-    const { control } = lease.description;
+    const stored = lease.description;
     const before = statSync(`${path}-wal`).size;
-    await lease.commit(change({ control: { ...control, calls: control.calls.slice(1) } }));
+    await lease.commit(change({ overview: { ...stored, calls: stored.calls.slice(1) } }));
     return statSync(`${path}-wal`).size - before;
   }
   expect(await bytesToEndOneOf(500)).toBeLessThan(1.5 * (await bytesToEndOneOf(5)));

@@ -1,11 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import type { ExchangeEnd } from '../../domain/control.js';
+import type { Hint } from '../cluster.js';
 import { pictureOf } from '../damage.js';
+import type { CommandToPost, Posted } from '../posted.js';
 import { type BoxRow, damagedStore, storeError, timedBoxOf } from '../rows.js';
 import {
-  busy,
   type Description,
   type Due,
+  type Identity,
   type Lease,
   type NewConversation,
   notFound,
@@ -14,26 +17,39 @@ import {
   type Store,
   type TimedBox,
 } from '../store.js';
+import { post, replyTo, waitingCommands } from './commands.js';
 import { Connection } from './connection.js';
 import { databasePath } from './file.js';
+import { Leases } from './leases.js';
 import { findPage } from './listing.js';
-import { Owners } from './owners.js';
 import { describe, find, type Ownership, tokensOfTree, treeOf } from './reads.js';
-import { applyChange, deleteConversation, insertConversation, renameConversation } from './writes.js';
+import { deleteConversation, insertConversation, renameConversation } from './writes.js';
 
-const REF_OF_ID = '(SELECT ref FROM chats WHERE id = ?)';
+const REF = '(SELECT ref FROM chats WHERE id = ? AND incarnation = ?)';
+
+const OF_AGENTS = ['agent', 'root_agent']
+  .map((column) => `${column} IN (SELECT value FROM json_each(@agents))`)
+  .join(' OR ');
+
+const ABANDONED = `
+  SELECT ref, id, owner_id, updated_at FROM chats INDEXED BY chats_unfinished WHERE unfinished AND (${OF_AGENTS})
+  UNION
+  SELECT ref, id, owner_id, updated_at FROM commands INDEXED BY commands_waiting CROSS JOIN chats USING (ref)
+  WHERE answered_at IS NULL AND (${OF_AGENTS})
+  ORDER BY updated_at`;
 
 /** A data folder that several processes of one machine can share. Nothing is made on disk until the first write. */
 export class SqliteStore implements Store {
   readonly #path: string;
-  readonly #owners: Owners;
-  /** The leases in use here. If a release could not be written, a row names us as owner but is not listed here. */
-  readonly #held = new Map<number, Lease>();
+  readonly #leases: Leases;
+  readonly #listeners: ((hint: Hint) => void)[] = [];
   #connection: Connection | undefined;
 
   private constructor(folder: string) {
     this.#path = databasePath(folder);
-    this.#owners = new Owners(join(resolve(folder), 'owners'));
+    this.#leases = new Leases(this.#path, join(resolve(folder), 'owners'), (hint) => {
+      for (const listener of this.#listeners) listener(hint);
+    });
   }
 
   static async open(folder: string): Promise<SqliteStore> {
@@ -66,14 +82,24 @@ export class SqliteStore implements Store {
     return this.#write((db) => {
       const row = find(db, id);
       if (!row) throw notFound(id);
-      this.#checkVacant(row);
-      this.#owners.register();
-      db.sql('UPDATE chats SET owner = ? WHERE ref = ?').run(this.#owners.self, row.ref);
-      const lease = this.#lease(row.ref, describe(db, row, true), row.owner !== null);
-      this.#held.set(row.ref, lease);
-      db.onRollback(() => this.#held.delete(row.ref));
-      return lease;
+      return this.#leases.claim(db, row);
     });
+  }
+
+  post({ id, incarnation }: Identity, command: CommandToPost): Promise<Posted> {
+    return this.#write((db) => {
+      const row = find(db, id);
+      if (row?.incarnation !== incarnation) throw notFound(id);
+      return post(db, row.ref, this.#leases.isOwned(row), command);
+    });
+  }
+
+  replyTo(ticket: string): Promise<string | undefined> {
+    return this.#read(undefined, (db) => replyTo(db, ticket));
+  }
+
+  listen(listener: (hint: Hint) => void): void {
+    this.#listeners.push(listener);
   }
 
   async delete(id: string): Promise<void> {
@@ -81,7 +107,7 @@ export class SqliteStore implements Store {
     await this.#write((db) => {
       const tree = treeOf(db, id);
       if (tree.length === 0) throw notFound(id);
-      for (const row of tree) this.#checkVacant(row);
+      for (const row of tree) this.#leases.forgetDeadOwner(row);
       for (const { ref } of tree) deleteConversation(db, ref);
     });
     this.#connection?.emptyLog();
@@ -90,14 +116,27 @@ export class SqliteStore implements Store {
   describe(id: string): Promise<Description | undefined> {
     return this.#read(undefined, (db) => {
       const row = find(db, id);
-      return row && describe(db, row, this.#isOwned(row));
+      return row && describe(db, row, this.#leases.isOwned(row));
     });
+  }
+
+  describeWithCommands(id: string): Promise<{ description: Description; commands: string[] } | undefined> {
+    return this.#read(undefined, (db) => {
+      const row = find(db, id);
+      if (!row) return undefined;
+      const commands = waitingCommands(db, row.ref, Number.MAX_SAFE_INTEGER).map(({ command }) => command);
+      return { description: describe(db, row, this.#leases.isOwned(row)), commands };
+    });
+  }
+
+  exists({ id, incarnation }: Identity): Promise<boolean> {
+    return this.#read(false, (db) => db.sql(`SELECT ${REF}`).pluck().get(id, incarnation) !== null);
   }
 
   list(page: Page): Promise<Description[]> {
     return this.#read([], (db) => {
       const alive = new Map<string, boolean>();
-      return findPage(db, page).map((row) => describe(db, row, this.#isOwned(row, alive)));
+      return findPage(db, page).map((row) => describe(db, row, this.#leases.isOwned(row, alive)));
     });
   }
 
@@ -105,32 +144,30 @@ export class SqliteStore implements Store {
     return this.#read([], (db) => {
       const alive = new Map<string, boolean>();
       return db
-        .sql<Ownership>(
-          `SELECT ref, id, owner FROM chats INDEXED BY chats_unfinished
-           WHERE unfinished AND agent IN (SELECT value FROM json_each(?)) ORDER BY updated_at`,
-        )
-        .all(JSON.stringify(agents))
-        .flatMap((row) => (this.#isOwned(row, alive) ? [] : [row.id]));
+        .sql<Ownership>(ABANDONED)
+        .all({ agents: JSON.stringify(agents) })
+        .flatMap((row) => (this.#leases.isOwned(row, alive) ? [] : [row.id]));
     });
   }
 
   due(agents: readonly string[], limit: number): Promise<Due[]> {
     return this.#read([], (db) => {
       const alive = new Map<string, boolean>();
-      const earliest = db.sql<Ownership & Due>(
-        'SELECT ref, id, owner, due_at AS dueAt FROM chats WHERE agent = ? AND due_at IS NOT NULL ORDER BY due_at',
-      );
-      const dueOf = (agent: string) => {
-        const found: Due[] = [];
-        for (const row of earliest.iterate(agent)) {
-          if (!this.#isOwned(row, alive) && found.push({ id: row.id, dueAt: row.dueAt }) >= limit) break;
+      const found = new Map<string, Due>();
+      for (const column of ['agent', 'root_agent']) {
+        const earliest = db.sql<Ownership & Due>(
+          `SELECT ref, id, owner_id, due_at AS dueAt FROM chats WHERE ${column} = ? AND due_at IS NOT NULL ORDER BY due_at`,
+        );
+        for (const agent of new Set(agents)) {
+          let left = limit;
+          for (const row of earliest.iterate(agent)) {
+            if (this.#leases.isOwned(row, alive)) continue;
+            found.set(row.id, { id: row.id, dueAt: row.dueAt });
+            if (--left === 0) break;
+          }
         }
-        return found;
-      };
-      return [...new Set(agents)]
-        .flatMap(dueOf)
-        .sort((a, b) => a.dueAt - b.dueAt)
-        .slice(0, limit);
+      }
+      return [...found.values()].sort((a, b) => a.dueAt - b.dueAt).slice(0, limit);
     });
   }
 
@@ -138,12 +175,12 @@ export class SqliteStore implements Store {
     return this.#read(0, (db) => tokensOfTree(db, id));
   }
 
-  read(id: string, after: number, limit: number, maxBytes = Infinity): Promise<TimedBox[]> {
-    const sql = `SELECT id, box, time_from, time_to FROM boxes WHERE ref = ${REF_OF_ID} AND id > ? ORDER BY id LIMIT ?`;
+  read({ id, incarnation }: Identity, after: number, limit: number, maxBytes = Infinity): Promise<TimedBox[]> {
+    const sql = `SELECT id, box, time_from, time_to FROM boxes WHERE ref = ${REF} AND id > ? ORDER BY id LIMIT ?`;
     return this.#read([], (db) => {
       const page: TimedBox[] = [];
       let size = 0;
-      for (const row of db.sql<BoxRow>(sql).raw().iterate(id, after, limit)) {
+      for (const row of db.sql<BoxRow>(sql).raw().iterate(id, incarnation, after, limit)) {
         size += row[1].length;
         if (size > maxBytes && page.length > 0) break;
         page.push(timedBoxOf(row));
@@ -152,22 +189,28 @@ export class SqliteStore implements Store {
     });
   }
 
-  readKey(id: string, key: string): Promise<string | undefined> {
-    const sql = `SELECT digest FROM message_keys WHERE ref = ${REF_OF_ID} AND key = ?`;
-    return this.#read(undefined, (db) => db.sql<string>(sql).pluck().get(id, key));
+  readKey({ id, incarnation }: Identity, key: string): Promise<string | undefined> {
+    const sql = `SELECT value FROM message_keys WHERE ref = ${REF} AND key = ?`;
+    return this.#read(undefined, (db) => db.sql<string>(sql).pluck().get(id, incarnation, key));
   }
 
-  async readKeys(id: string): Promise<Map<string, string>> {
-    const sql = `SELECT key, digest FROM message_keys WHERE ref = ${REF_OF_ID}`;
-    return new Map(await this.#read([], (db) => db.sql<[string, string]>(sql).raw().all(id)));
+  async readKeys({ id, incarnation }: Identity): Promise<Map<string, string>> {
+    const sql = `SELECT key, value FROM message_keys WHERE ref = ${REF}`;
+    return new Map(await this.#read([], (db) => db.sql<[string, string]>(sql).raw().all(id, incarnation)));
   }
 
-  readFile(id: string, digest: string): Promise<string | undefined> {
-    const sql = `SELECT contents FROM files WHERE ref = ${REF_OF_ID} AND digest = ?`;
+  readFile({ id, incarnation }: Identity, digest: string): Promise<string | undefined> {
+    const sql = `SELECT contents FROM files WHERE ref = ${REF} AND digest = ?`;
     return this.#read(undefined, (db) => {
-      const json = db.sql<string>(sql).pluck().get(id, digest);
+      const json = db.sql<string>(sql).pluck().get(id, incarnation, digest);
       return json && pictureOf(json);
     });
+  }
+
+  async readExchanges({ id, incarnation }: Identity, boxId: number, limit: number): Promise<ExchangeEnd[]> {
+    const sql = `SELECT through, stopped FROM exchanges WHERE ref = ${REF} AND through >= ? ORDER BY through LIMIT ?`;
+    const rows = await this.#read([], (db) => db.sql<[number, number]>(sql).raw().all(id, incarnation, boxId, limit));
+    return rows.map(([through, stopped]) => ({ through, stopped: stopped === 1 }));
   }
 
   checkFile(): Promise<void> {
@@ -179,47 +222,7 @@ export class SqliteStore implements Store {
 
   async close(): Promise<void> {
     this.#connection?.close();
-    this.#owners.close();
-  }
-
-  #lease(ref: number, description: Description, crashed: boolean): Lease {
-    const { self } = this.#owners;
-    const isHeld = () => this.#held.get(ref) === lease;
-    let stored = description.control;
-    const lease: Lease = {
-      description,
-      crashed,
-      commit: (change) =>
-        this.#write((db) => {
-          const ours = db.sql('SELECT 1 FROM chats WHERE ref = ? AND owner = ?');
-          if (!isHeld() || !ours.get(ref, self)) throw busy(description.id);
-          const before = stored;
-          applyChange(db, ref, before, change);
-          stored = change.control;
-          db.onRollback(() => {
-            stored = before;
-          });
-        }),
-      release: () =>
-        this.#write((db) => {
-          if (isHeld()) db.sql('UPDATE chats SET owner = NULL WHERE ref = ? AND owner = ?').run(ref, self);
-        }).finally(() => isHeld() && this.#held.delete(ref)),
-    };
-    return lease;
-  }
-
-  /** `alive` remembers the answers about other processes, as each costs the opening of a file. */
-  #isOwned({ ref, owner }: Ownership, alive = new Map<string, boolean>()): boolean {
-    if (owner === null) return false;
-    if (owner === this.#owners.self) return this.#held.has(ref);
-    const answer = alive.get(owner) ?? this.#owners.isAlive(owner);
-    alive.set(owner, answer);
-    return answer;
-  }
-
-  #checkVacant(row: Ownership): void {
-    if (this.#isOwned(row)) throw busy(row.id);
-    if (row.owner && row.owner !== this.#owners.self) this.#owners.forget(row.owner);
+    this.#leases.close();
   }
 
   async #read<T>(ifEmpty: T, work: (db: Connection) => T): Promise<T> {

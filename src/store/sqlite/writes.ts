@@ -1,6 +1,8 @@
-import type { Control, Settings } from '../../domain/control.js';
+import type { ExchangeEnd, Settings } from '../../domain/control.js';
 import type { Files } from '../../domain/files.js';
-import { controlWrite } from '../control-rows.js';
+import { keyConflict } from '../../domain/keys.js';
+import type { Overview } from '../../domain/overview.js';
+import { type Columns, overviewWrite } from '../overview-rows.js';
 import { boxToJson } from '../rows.js';
 import { tagsOfContext } from '../search.js';
 import type { Change, NewConversation, Renaming } from '../store.js';
@@ -8,22 +10,24 @@ import type { Statements } from './statements.js';
 import { indexBoxes, indexTitle, unindex } from './words.js';
 
 export function insertConversation(db: Statements, id: string, conversation: NewConversation): void {
-  const { session, agent, parent, forkedFrom, at, createdAt = at, keys = new Map() } = conversation;
+  const { incarnation, session, agent, parent = null, rootAgent = null, at, createdAt = at } = conversation;
+  const { forkedFrom, keys = new Map(), exchanges = [] } = conversation;
   const { lastInsertRowid } = db
     .sql(
-      `INSERT INTO chats (id, session, agent, parent, forked_from, record, unfinished, box_count, created_at, updated_at)
-       VALUES (?, ?, ?, ?, ?, '', 0, 0, ?, ?)`,
+      `INSERT INTO chats
+         (id, incarnation, session, agent, parent, root_agent, forked_from, record, unfinished, box_count, created_at, updated_at)
+       VALUES (?, ?, ?, ?, ?, ?, ?, '', 0, 0, ?, ?)`,
     )
-    .run(id, session, agent, parent ?? null, forkedFrom ? JSON.stringify(forkedFrom) : null, createdAt, at);
-  applyChange(db, Number(lastInsertRowid), undefined, { ...conversation, keys, drained: false, inbox: [] });
+    .run(id, incarnation, session, agent, parent, rootAgent, JSON.stringify(forkedFrom) ?? null, createdAt, at);
+  applyChange(db, Number(lastInsertRowid), undefined, { ...conversation, keys, exchanges, drained: false, inbox: [] });
 }
 
-/** `stored` is the control record that the database has now. */
-export function applyChange(db: Statements, ref: number, stored: Control | undefined, change: Change): void {
+/** `stored` is the overview that the database has now. */
+export function applyChange(db: Statements, ref: number, stored: Overview | undefined, change: Change): void {
   const { at, boxes } = change;
   db.sql('UPDATE chats SET box_count = box_count + ?, updated_at = ? WHERE ref = ?').run(boxes.length, at, ref);
   db.sql('UPDATE tags SET updated_at = @at WHERE ref = @ref AND updated_at != @at').run({ at, ref });
-  writeControl(db, ref, stored, change.control);
+  writeOverview(db, ref, stored, change.overview);
   writeFiles(db, ref, change.files);
   const insertBox = db.sql('INSERT INTO boxes (ref, id, box, time_from, time_to) VALUES (?, ?, ?, ?, ?)');
   for (const { box, time } of boxes) insertBox.run(ref, box.id, boxToJson(box), time.from, time.to);
@@ -32,25 +36,36 @@ export function applyChange(db: Statements, ref: number, stored: Control | undef
   for (const entry of change.inbox) {
     db.sql('INSERT INTO inbox (ref, box, arrived_at) VALUES (?, ?, ?)').run(ref, boxToJson(entry.box), entry.at);
   }
-  for (const [key, digest] of change.keys) {
-    db.sql('INSERT INTO message_keys (ref, key, digest) VALUES (?, ?, ?)').run(ref, key, digest);
+  const insertKey = db.sql('INSERT INTO message_keys (ref, key, value) VALUES (?, ?, ?) ON CONFLICT DO NOTHING');
+  for (const [key, value] of change.keys) if (insertKey.run(ref, key, value).changes === 0) throw keyConflict(key);
+  writeExchanges(db, ref, change.exchanges);
+  for (const [ticket, reply] of change.replies ?? []) {
+    const answer = 'UPDATE commands SET command = NULL, message = NULL, reply = ?, answered_at = ? WHERE ticket = ?';
+    db.sql(answer).run(reply, Date.now(), ticket);
   }
 }
 
-export function writeControl(db: Statements, ref: number, stored: Control | undefined, control: Control): void {
-  const { record, state, needsApproval, unfinished, dueAt, tokens, settings, calls, ended } = controlWrite(
-    stored,
-    control,
+function writeOverview(db: Statements, ref: number, stored: Overview | undefined, overview: Overview): void {
+  const write = overviewWrite(stored, overview);
+  writeRecord(db, ref, write.record, write);
+  if (write.settings) writeSettings(db, ref, stored?.control.settings, write.settings);
+  for (const callId of write.ended) db.sql('DELETE FROM calls WHERE ref = ? AND call_id = ?').run(ref, callId);
+  const putCall = db.sql(
+    'INSERT INTO calls (ref, call_id, call) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET call = excluded.call',
   );
+  for (const call of write.calls) putCall.run(ref, call.callId, JSON.stringify(call));
+}
+
+export function writeRecord(db: Statements, ref: number, record: string, columns: Columns): void {
+  const { state, needsApproval, unfinished, dueAt, tokens } = columns;
   db.sql(
     'UPDATE chats SET record = ?, state = ?, needs_approval = ?, unfinished = ?, due_at = ?, tokens = ? WHERE ref = ?',
   ).run(record, state, Number(needsApproval), Number(unfinished), dueAt ?? null, tokens, ref);
-  if (settings) writeSettings(db, ref, stored?.settings, settings);
-  for (const boxId of ended) db.sql('DELETE FROM calls WHERE ref = ? AND box_id = ?').run(ref, boxId);
-  const putCall = db.sql(
-    'INSERT INTO calls (ref, box_id, call) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET call = excluded.call',
-  );
-  for (const call of calls) putCall.run(ref, call.boxId, JSON.stringify(call));
+}
+
+export function writeExchanges(db: Statements, ref: number, ends: readonly ExchangeEnd[]): void {
+  for (const { through, stopped } of ends)
+    db.sql('INSERT INTO exchanges (ref, through, stopped) VALUES (?, ?, ?)').run(ref, through, Number(stopped));
 }
 
 export function writeFiles(db: Statements, ref: number, files: Files): void {
@@ -70,7 +85,7 @@ export function deleteConversation(db: Statements, ref: number): void {
   db.sql('DELETE FROM chats WHERE ref = ?').run(ref);
 }
 
-function writeSettings(db: Statements, ref: number, stored: Settings | undefined, settings: Settings): void {
+export function writeSettings(db: Statements, ref: number, stored: Settings | undefined, settings: Settings): void {
   db.sql(
     'INSERT INTO settings (ref, settings) VALUES (?, ?) ON CONFLICT DO UPDATE SET settings = excluded.settings',
   ).run(ref, JSON.stringify(settings));

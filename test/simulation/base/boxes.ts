@@ -16,12 +16,18 @@ export interface Outcome {
 /** A Tool Result, with how its call ended. */
 export interface Result extends Outcome {
   readonly ending: string;
+  readonly neverStarted: boolean;
 }
 
 export function resultOf({ contents, hiddenContents }: NewBox): Result {
   const [, status, text = ''] = /\nStatus: (\w+)\nResult:\n(.*)/s.exec(contents) ?? [];
   const ending = /"ending":"(\w+)"/.exec(hiddenContents)?.[1] ?? '';
-  return { status: status === 'ok' ? 'ok' : 'error', text, ending };
+  return {
+    status: status === 'ok' ? 'ok' : 'error',
+    text,
+    ending,
+    neverStarted: hiddenContents.includes('"neverStarted":true'),
+  };
 }
 
 export const isFromChild = ({ text }: Outcome): boolean => text.startsWith('Conversation: ');
@@ -45,9 +51,13 @@ export const wordsIn = (boxes: readonly NewBox[]): string[] =>
 
 export const lastWords = (boxes: readonly NewBox[]): string | undefined => wordsIn(boxes).at(-1);
 
+export const isChildsWords = (contents: string): boolean => contents.includes('\nMessage:\nConversation: ');
+
 /** Whether the model must read a box. */
 export const isTrigger = ({ type, contents }: NewBox): boolean =>
-  type === 'User Message' || type === 'Tool Result' || (type === 'Tool Message' && contents.includes('<notify'));
+  type === 'User Message' ||
+  type === 'Tool Result' ||
+  (type === 'Tool Message' && (contents.includes('<notify') || isChildsWords(contents)));
 
 /** Drops the random part of the IDs of calls and children, which would make two runs of one seed read differently. */
 export const withoutSession = (text: string): string => text.replace(/[0-9a-f]{24}\/|-[0-9a-f]{16}/g, '');

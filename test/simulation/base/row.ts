@@ -1,5 +1,5 @@
 import type { Host } from './host.js';
-import type { CommandToPost, Description, InboxEntry, TimedBox } from './seam.js';
+import type { CommandToPost, Description, ExchangeEnd, InboxEntry, TimedBox } from './seam.js';
 
 /** Each claim makes a new one. One with no host stands for an owner that failed. */
 export interface Owner {
@@ -8,21 +8,24 @@ export interface Owner {
 
 /** All that is stored of one conversation. */
 export interface Row {
+  readonly incarnation: string;
   readonly session: string;
   readonly agent: string;
   readonly parent?: string;
+  readonly rootAgent?: string;
   readonly createdAt: number;
   readonly boxes: TimedBox[];
+  readonly exchanges: ExchangeEnd[];
   readonly keys: Map<string, string>;
   /** Pictures, by their digests. */
   readonly files: Map<string, string>;
-  /** In a cluster: the posted commands that have no reply, and the replies by their tickets. */
-  mail: (CommandToPost & { readonly ticket: string })[];
+  /** The posted commands that have no reply, and the replies by their tickets. */
+  commands: (CommandToPost & { readonly ticket: string })[];
   readonly replies: Map<string, string>;
   updatedAt: number;
   owner?: Owner;
   /** As JSON, and the two columns by which the real stores find it. */
-  control: string;
+  overview: string;
   unfinished: boolean;
   dueAt?: number;
   inbox: InboxEntry[];
@@ -35,19 +38,21 @@ export function addFiles(row: Row, files: CommandToPost['files']): void {
 }
 
 export function describe(id: string, row: Row): Description {
-  const { session, agent, parent, createdAt, updatedAt } = row;
-  const messages = row.mail.flatMap(({ message }) => (message ? [message.text] : []));
+  const { incarnation, session, agent, parent, rootAgent, createdAt, updatedAt } = row;
+  const messages = row.commands.flatMap(({ message }) => (message ? [message.text] : []));
   return {
     id,
+    incarnation,
     session,
     agent,
     parent,
+    rootAgent,
     createdAt,
     updatedAt,
     owned: isOwned(row),
-    control: JSON.parse(row.control),
+    ...JSON.parse(row.overview),
     inbox: [...row.inbox],
     boxCount: row.boxes.length,
-    posted: messages.length > 0 ? messages : undefined,
+    posted: row.commands.length > 0 ? messages : undefined,
   };
 }

@@ -1,10 +1,9 @@
-import type { Control } from './seam.js';
+import type { Overview } from './seam.js';
 
 /** An open call, as it is stored. */
 export interface StoredCall {
   readonly callId: string;
-  /** One that is `ready` is for its owner to check or start. */
-  readonly phase: 'ready' | 'awaitingApproval' | 'running' | 'deferred';
+  readonly phase: 'checking' | 'queued' | 'awaitingApproval' | 'running' | 'deferred';
   readonly crashes: number;
   /** The conversation that works on it, and whether that has yet to be given its task. */
   readonly child?: { readonly id: string; readonly lacksTask: boolean };
@@ -14,9 +13,11 @@ export interface StoredCall {
 export interface StoredControl {
   readonly owed: boolean;
   readonly stall?: { readonly code: string; readonly message: string };
-  /** It was parked during a wait for `all`, which goes on. */
+  /** The model waits for `all`, in its turn or past the end of it. */
   readonly waitsForAll?: boolean;
+  /** The last box of the latest exchange that was stopped, and of the latest that has ended in any way. */
   readonly stoppedAt: number;
+  readonly endedAt: number;
   readonly failures: number;
   readonly crashes: number;
   readonly calls: readonly StoredCall[];
@@ -29,6 +30,7 @@ export interface StoredControl {
 export const EMPTY_CONTROL: StoredControl = {
   owed: false,
   stoppedAt: 0,
+  endedAt: 0,
   failures: 0,
   crashes: 0,
   calls: [],
@@ -37,35 +39,28 @@ export const EMPTY_CONTROL: StoredControl = {
 };
 
 const PHASES = {
-  checking: 'ready',
-  queued: 'ready',
+  checking: 'checking',
+  queued: 'queued',
   awaitingApproval: 'awaitingApproval',
   running: 'running',
   remote: 'running',
-  parked: 'deferred',
+  deferred: 'deferred',
 } as const;
 
 /** The only place where the checks read the record's stored form. */
-export function readControl(json: string): StoredControl {
-  const {
-    owed,
-    stall,
-    stoppedAt,
-    failures,
-    crashes = 0,
-    calls,
-    childrenToStop = [],
-    awaitsAllFrom,
-  }: Control = JSON.parse(json);
+export function readControl(json: string, before: StoredControl): StoredControl {
+  const { owed, stall, calls, control }: Overview = JSON.parse(json);
+  const { failures, crashes = 0, childrenToStop = [], wait, lastExchange } = control;
   return {
     owed,
     stall,
-    waitsForAll: awaitsAllFrom !== undefined,
-    stoppedAt,
+    waitsForAll: wait?.mode === 'all' && !owed,
+    stoppedAt: lastExchange?.stopped ? lastExchange.through : before.stoppedAt,
+    endedAt: lastExchange?.through ?? 0,
     failures,
     crashes,
     calls: calls.map(({ callId, phase, crashes }) => {
-      const link = phase.kind === 'parked' ? phase.child : undefined;
+      const link = phase.kind === 'deferred' ? phase.child : undefined;
       return {
         callId,
         phase: PHASES[phase.kind],
@@ -75,7 +70,7 @@ export function readControl(json: string): StoredControl {
     }),
     approvals: calls.flatMap(({ callId, phase }) => {
       if (phase.kind === 'awaitingApproval') return callId;
-      return (phase.kind === 'parked' && phase.child?.approvals?.map((asked) => asked.callId)) || [];
+      return (phase.kind === 'deferred' && phase.child?.approvals?.map((asked) => asked.callId)) || [];
     }),
     withdrawn: childrenToStop.map(({ callId }) => callId),
   };
@@ -83,5 +78,5 @@ export function readControl(json: string): StoredControl {
 
 /** Whether it has a turn to run, or a call that waits for nobody else. */
 export function hasWork({ owed, stall, calls }: StoredControl): boolean {
-  return (owed && !stall) || calls.some(({ phase }) => phase === 'ready' || phase === 'running');
+  return (owed && !stall) || calls.some(({ phase }) => phase !== 'awaitingApproval' && phase !== 'deferred');
 }

@@ -1,6 +1,6 @@
 import { type Host, never } from '../base/host.js';
 import { addFiles, describe, isOwned, type Owner, type Row } from '../base/row.js';
-import { busy, type Change, controlWrite, type Lease, MeanwhileError } from '../base/seam.js';
+import { busy, type Change, columnsOf, type Lease, MeanwhileError } from '../base/seam.js';
 import type { Witness } from '../witness/witness.js';
 import type { Requests } from './requests.js';
 import type { Stage } from './stage.js';
@@ -78,22 +78,24 @@ export class Leases {
     const store = (change: Change) => {
       witness.require(!released, 'owner', 'it is written after its release.');
       if (row.owner !== owner) throw busy(id);
-      const isRepeat = unanswered?.control === change.control && unanswered.boxes === change.boxes;
+      const isRepeat = unanswered?.overview === change.overview && unanswered.boxes === change.boxes;
       witness.require(
         !unanswered || isRepeat,
         'refused write',
         'another change followed one that may have been stored.',
       );
       if (unanswered) return;
+      const taken = [...change.keys.keys()].find((key) => row.keys.has(key));
+      if (taken && !world.isCluster) throw new MeanwhileError('key_conflict', `${taken} has just been taken.`);
       unanswered = change;
       apply(row, change);
       witness.written(row);
     };
-    const mail = () =>
+    const commands = () =>
       this.#requests.read(() => {
         if (row.owner !== owner) return undefined;
         witness.collecting();
-        return [...row.mail];
+        return [...row.commands];
       });
     return {
       description: describe(id, row),
@@ -128,14 +130,12 @@ export class Leases {
           this.#letGo(witness);
         }
       },
-      ...(world.isCluster && {
-        lost: lost.signal,
-        async mail() {
-          const posted = await mail();
-          if (!posted) lost.abort(busy(id));
-          return posted ?? [];
-        },
-      }),
+      lost: lost.signal,
+      async commands() {
+        const posted = await commands();
+        if (!posted) lost.abort(busy(id));
+        return posted ?? [];
+      },
     };
   }
 
@@ -148,13 +148,14 @@ export class Leases {
   }
 }
 
-function apply(row: Row, { at, control, boxes, drained, inbox, keys, files, replies }: Change): void {
-  const { unfinished, dueAt } = controlWrite(undefined, control);
-  Object.assign(row, { control: JSON.stringify(control), unfinished, dueAt, updatedAt: at });
+function apply(row: Row, { at, overview, exchanges, boxes, drained, inbox, keys, files, replies }: Change): void {
+  const { unfinished, dueAt } = columnsOf(overview);
+  Object.assign(row, { overview: JSON.stringify(overview), unfinished, dueAt, updatedAt: at });
   row.boxes.push(...boxes);
+  row.exchanges.push(...exchanges);
   row.inbox = [...(drained ? [] : row.inbox), ...inbox];
   for (const [key, digest] of keys) row.keys.set(key, digest);
   addFiles(row, files);
   for (const [ticket, reply] of replies ?? []) row.replies.set(ticket, reply);
-  row.mail = row.mail.filter(({ ticket }) => !row.replies.has(ticket));
+  row.commands = row.commands.filter(({ ticket }) => !row.replies.has(ticket));
 }

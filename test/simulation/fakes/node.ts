@@ -1,17 +1,16 @@
 import { type Host, never } from '../base/host.js';
 import { addFiles, isOwned } from '../base/row.js';
-import { type Cluster, type CommandToPost, type Hint, notFound, type Posted } from '../base/seam.js';
+import { type Cluster, type CommandToPost, type Hint, type Identity, notFound, type Posted } from '../base/seam.js';
 import type { Leases } from './leases.js';
 import type { Requests } from './requests.js';
 import { type Stage, unused } from './stage.js';
 
 const BEAT_MS = 300;
 
-/** What PostgreSQL adds for one node: posted commands, hints that may be lost, and the work that follows a heartbeat. */
+/** How one process reaches the others: posted commands and, in a cluster, hints that may be lost and heartbeats. */
 export class ClusterNode implements Cluster {
   readonly capacity: number;
   readonly work = unused;
-  readonly describeWithMail = unused;
   readonly #world: Stage;
   readonly #host: Host;
   readonly #requests: Requests;
@@ -32,24 +31,24 @@ export class ClusterNode implements Cluster {
 
   stopRetrying(): void {}
 
-  async post(id: string, command: CommandToPost): Promise<Posted> {
+  async post({ id, incarnation }: Identity, command: CommandToPost): Promise<Posted> {
     const world = this.#world;
     if (!this.#host.alive) return never();
     const posted = await this.#requests.write('post', id, (): Posted => {
       const row = world.rows.get(id);
-      if (!row) throw notFound(id);
+      if (row?.incarnation !== incarnation) throw notFound(id);
       const { key } = command;
-      const digest = key && row.keys.get(key.name);
-      if (digest) return { kind: 'known', digest };
-      if (key) row.keys.set(key.name, key.digest);
+      const value = key && row.keys.get(key.name);
+      if (value) return { kind: 'known', value };
+      if (key) row.keys.set(key.name, key.value);
       const ticket = world.unique('ticket');
       addFiles(row, command.files);
-      row.mail.push({ ...command, ticket });
+      row.commands.push({ ...command, ticket });
       world.witness(id).posted(ticket, command.command);
       if (row.owner?.host) world.beatSoon(row.owner.host);
       return { kind: 'posted', ticket, owned: isOwned(row) };
     });
-    if (posted.kind === 'posted') this.hint({ type: posted.owned ? 'mail' : 'vacant', id });
+    if (posted.kind === 'posted') this.hint({ type: posted.owned ? 'posted' : 'vacant', id });
     return posted;
   }
 
@@ -80,9 +79,9 @@ export class ClusterNode implements Cluster {
       this.#cancelBeat = undefined;
       if (!host.alive || !host.leased) return;
       this.#leases.check();
-      for (const [id, { owner, mail }] of this.#world.rows) {
-        if (owner?.host !== host || mail.length === 0) continue;
-        this.#listener({ type: 'mail', id });
+      for (const [id, { owner, commands }] of this.#world.rows) {
+        if (owner?.host !== host || commands.length === 0) continue;
+        this.#listener({ type: 'posted', id });
         this.beatSoon();
       }
     });

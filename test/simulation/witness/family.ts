@@ -53,7 +53,7 @@ export class FamilyWitness {
       if (!call || !child) continue;
       const task = this.#tasks.get(callId) ?? this.#begin(call, child.id);
       ledger.require(task.childId === child.id, 'one child', `${call.label} has got a second child.`);
-      const isPosted = this.children.get(child.id)?.hasMail(task.text);
+      const isPosted = this.children.get(child.id)?.hasPosted(task.text);
       ledger.require(task.given || child.lacksTask || isPosted, 'one child', `the task of ${call.label} is lost.`);
     }
     for (const box of fresh.filter(({ type }) => type === 'Tool Result')) {
@@ -63,7 +63,7 @@ export class FamilyWitness {
     for (const task of this.#tasks.values()) {
       const { call, given, reports } = task;
       if (!call.result || task.dropped || ledger.control.withdrawn.includes(call.id)) continue;
-      if (this.children.get(task.childId)?.hasMail('"withdraw"', `${call.id}"`)) continue;
+      if (this.children.get(task.childId)?.hasPosted('"withdraw"', `${call.id}"`)) continue;
       task.dropped = true;
       ledger.require(!given || reports.length > 0, 'child stops', `${call.label} has ended, and its child works on.`);
     }

@@ -62,7 +62,7 @@ export class Ledger {
   }
 
   /** Whether a command that holds all of these texts has been posted, and has no reply yet. */
-  hasMail(...texts: string[]): boolean {
+  hasPosted(...texts: string[]): boolean {
     return [...this.pending].some(({ json }) => json && texts.every((text) => json.includes(text)));
   }
 

@@ -26,7 +26,11 @@ export class ParkingWitness {
     const { control } = ledger;
     const counted = control.calls.some(({ callId, crashes }) =>
       before.calls.some(
-        (earlier) => earlier.callId === callId && earlier.phase !== 'running' && earlier.crashes < crashes,
+        (earlier) =>
+          earlier.callId === callId &&
+          earlier.phase !== 'running' &&
+          earlier.phase !== 'checking' &&
+          earlier.crashes < crashes,
       ),
     );
     const blamed = !hasWork(before) && control.crashes > before.crashes;

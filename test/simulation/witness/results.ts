@@ -7,6 +7,11 @@ import type { Ledger } from './ledger.js';
 export function checkResult(ledger: Ledger, call: Call, result: Result): void {
   const explained = (result.status === 'ok') === (result.ending === 'done') && isExplained(ledger, call, result);
   const rule = call.runs.at(-1)?.deferral ? 'deferred' : 'one result';
+  ledger.require(
+    !result.neverStarted || call.runs.length === 0,
+    'one result',
+    `${call.label} ran, and is said not to have.`,
+  );
   ledger.require(explained, rule, `${call.label} ended as ${result.ending}, which nothing explains: ${result.text}`);
 }
 
@@ -14,6 +19,7 @@ function isExplained(ledger: Ledger, call: Call, result: Result): boolean {
   const run = call.runs.at(-1);
   const { now } = ledger.world;
   const { ending } = result;
+  if (result.text.includes('the host died each time')) return !run && call.crashesAtMost > MAX_CRASHES;
   if (ending === 'cancelled') return call.asked.has('cancel') || (result.text.includes('stall') && mayGiveUp(ledger));
   if (ending === 'denied') return call.asked.has('deny') && !run;
   if (ending === 'unknown') return mayBeUnknown(ledger, call);

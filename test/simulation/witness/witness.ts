@@ -125,13 +125,13 @@ export class Witness extends Ledger {
     this.parking.loadedOn.delete(host);
   }
 
-  /** In a cluster, a command is stored for the owner to collect. */
+  /** A command is stored for the owner to collect. */
   posted(ticket: string, json: string): void {
     const { type, boxes } = JSON.parse(json);
     const message = this.#sent.get(boxes?.[0].contents);
     if (message) message.posted = true;
     this.pending.add({ kind: type === 'withdraw' ? 'stop' : type, ticket, json });
-    this.world.log(() => `  ${this.name}: mail ${withoutSession(json).slice(0, 110)}`);
+    this.world.log(() => `  ${this.name}: posted ${withoutSession(json).slice(0, 110)}`);
   }
 
   collecting(): void {
@@ -162,7 +162,7 @@ export class Witness extends Ledger {
     }
     this.arrivals.push(...row.boxes.slice(this.arrivals.length).map(({ time }) => time.from));
     this.inbox = row.inbox.map(({ box }) => box);
-    this.control = readControl(row.control);
+    this.control = readControl(row.overview, this.control);
     this.writes += 1;
     this.world.log(() => `  ${this.name}: ${describeWrite(added, this)}`);
 
@@ -172,7 +172,7 @@ export class Witness extends Ledger {
     this.require(waiting.length === 0, 'inbox', `"${waiting[0]?.contents}" left the inbox without entering history.`);
     for (const box of fresh) this.#arrived(box);
     this.#checkFiles(fresh);
-    this.answers.written();
+    this.answers.written(row.exchanges);
     this.calls.written(fresh, before.control);
     this.parking.written(before.control);
     this.family.written(fresh);

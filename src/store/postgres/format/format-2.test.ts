@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { noPostgres, usePostgres } from '../../../../test/support/postgres.js';
 import { code, POSTGRES_SETTINGS } from '../../../../test/support/stores.js';
-import { readAttachment, writeAttachment } from '../../../boxes/attachment.js';
-import { readFileReference, restoreFile } from '../../../domain/files.js';
+import { readAttachment, readFileReference, writeAttachment } from '../../../boxes/attachment.js';
+import { restoreFile } from '../../../domain/files.js';
 import { boxToJson, inboxEntryOf } from '../../rows.js';
 import { PostgresStore } from '../store.js';
 
@@ -24,7 +24,7 @@ describe.skipIf(noPostgres)('the migration to format 2', () => {
     const store = await PostgresStore.open(url, POSTGRES_SETTINGS);
     onTestFinished(() => store.close());
     const ids = async (filter) => (await store.list({ limit: 1000, ...filter })).map(({ id }) => id);
-    const restored = (id, box) => restoreFile(box, (digest) => store.readFile(id, digest));
+    const restored = (id, box) => restoreFile(box, async (digest) => store.readFile(await store.describe(id), digest));
     return { store, ids, restored };
   }
 
@@ -33,20 +33,22 @@ describe.skipIf(noPostgres)('the migration to format 2', () => {
     const queued = await server.sql(url, 'SELECT box, arrived_at FROM meanwhile.inbox ORDER BY position');
     const { store, restored } = await migrated(url);
     for (const [id, boxes] of Object.entries(JSON.parse(fixture('boxes.json')))) {
-      expect(await Promise.all((await store.read(id, 0, 10)).map(({ box }) => restored(id, box)))).toEqual(boxes);
+      expect(
+        await Promise.all((await store.read(await store.describe(id), 0, 10)).map(({ box }) => restored(id, box))),
+      ).toEqual(boxes);
     }
     const { inbox } = await store.describe('queued');
     expect(await Promise.all(inbox.map(async ({ box, at }) => ({ box: await restored('queued', box), at })))).toEqual(
       queued.map(({ box, arrived_at }) => inboxEntryOf([box, arrived_at])),
     );
-    const [sent] = await store.read('picture', 1, 1);
+    const [sent] = await store.read(await store.describe('picture'), 1, 1);
     expect([sent.box, inbox[1].box].map(readFileReference)).not.toContain(undefined);
-    expect([...(await store.readKeys('picture')).keys()]).toEqual(['first']);
+    expect([...(await store.readKeys(await store.describe('picture'))).keys()]).toEqual(['\nposition first', 'first']);
   });
 
   test('gives each open call its phase, and each conversation its place in every list', async () => {
     const { store, ids } = await migrated(await format1());
-    const phases = async (id) => (await store.describe(id)).control.calls.map(({ phase }) => phase);
+    const phases = async (id) => (await store.describe(id)).calls.map(({ phase }) => phase);
     expect(await Promise.all(['timer', 'undecided', 'unstarted'].map(phases))).toEqual([
       [{ kind: 'running' }],
       [{ kind: 'awaitingApproval', arguments: '{"n":1}' }],
@@ -79,7 +81,7 @@ describe.skipIf(noPostgres)('the migration to format 2', () => {
 
     const { store, ids, restored } = await migrated(url);
     expect(await ids({ state: 'needsApproval', query: 'deploy waiting' })).toHaveLength(601);
-    const boxes = (await store.read('picture', 3, 10)).map(({ box }) => box);
+    const boxes = (await store.read(await store.describe('picture'), 3, 10)).map(({ box }) => box);
     expect(boxes.filter(readFileReference)).toHaveLength(3);
     expect((await restored('picture', boxes[2])).hiddenContents === large.hiddenContents).toBe(true);
   });

@@ -1,16 +1,16 @@
 import type { PoolClient } from 'pg';
 import { newBox } from '../../../boxes/box.js';
-import { newControl } from '../../../domain/control.js';
 import { detachFile } from '../../../domain/files.js';
-import { controlWrite } from '../../control-rows.js';
+import { newOverview } from '../../../domain/overview.js';
 import { ifWhole } from '../../damage.js';
-import { controlOfFormat1 } from '../../format-1.js';
+import { splitFormat1 } from '../../formats/format-1.js';
+import { columnsOf } from '../../overview-rows.js';
 import { boxToJson, inboxEntryOf } from '../../rows.js';
 import { termsOfBoxes, termsOfText } from '../../search.js';
 import { labelsOf } from '../labels.js';
+import { batches, REF, type Row, write } from './rewrite.js';
 
 const AGENT = 'default';
-const REF = 'ref bigint NOT NULL REFERENCES meanwhile.conversations ON DELETE CASCADE';
 
 // A node of format 1 names `id` or `control` whenever it creates, claims, commits, posts, deletes or starts a call.
 // Renaming both makes such a node fail, where it would otherwise write rows that lack what format 2 needs.
@@ -52,41 +52,6 @@ const TABLES = `
   );
   CREATE INDEX ON meanwhile.labels (label, updated_at, name);`;
 
-const BATCH_ROWS = 500;
-const BATCH_BYTES = 4_000_000;
-
-interface Row {
-  readonly ref: string;
-  readonly key: string;
-  readonly json: string;
-}
-
-/** Reads a table in the order of `ref` and `key`. A batch ends with the row that takes it past `BATCH_BYTES`. */
-async function* batches(client: PoolClient, table: string, key: string, json: string): AsyncGenerator<Row[]> {
-  const next = `
-    SELECT ref, key, json FROM (
-      SELECT *, sum(octet_length(json)) OVER (ORDER BY ref, key) - octet_length(json) AS bytes_before FROM (
-        SELECT ref, ${key} AS key, ${json} AS json FROM meanwhile.${table}
-        WHERE (ref, ${key}) > ($1, $2) ORDER BY ref, ${key} LIMIT ${BATCH_ROWS}) next
-    ) sized WHERE bytes_before < ${BATCH_BYTES} ORDER BY ref, key`;
-  let last: Omit<Row, 'json'> | undefined = { ref: '0', key: '0' };
-  while (last) {
-    const rows: Row[] = (await client.query<Row>(next, [last.ref, last.key])).rows;
-    if (rows.length > 0) yield rows;
-    last = rows.at(-1);
-  }
-}
-
-/** Runs a statement on `rows`, which it reads as the table `r`. `columns` gives the type of each column. */
-async function write(client: PoolClient, statement: string, columns: Record<string, string>, rows: unknown[][]) {
-  if (rows.length === 0) return;
-  const arrays = Object.values(columns).map((type, at) => `$${at + 1}::${type}[]`);
-  await client.query(
-    `WITH r (${Object.keys(columns)}) AS (SELECT * FROM unnest(${arrays})) ${statement}`,
-    arrays.map((_array, at) => rows.map((row) => row[at])),
-  );
-}
-
 function addTerms(client: PoolClient, rows: unknown[][], inTitle: boolean): Promise<void> {
   const insert = `INSERT INTO meanwhile.terms SELECT *, ${inTitle} FROM r ON CONFLICT DO NOTHING`;
   return write(client, insert, { ref: 'bigint', term: 'text' }, rows);
@@ -95,10 +60,11 @@ function addTerms(client: PoolClient, rows: unknown[][], inTitle: boolean): Prom
 /** Moves the calls and the title out of each control record, and indexes the conversation. */
 async function splitRecords(client: PoolClient, rows: readonly Row[]): Promise<void> {
   const records = rows.map(({ ref, json }) => {
-    const whole = ifWhole(() => controlOfFormat1(json));
-    const control = whole ?? newControl();
+    const parts = ifWhole(() => splitFormat1(json));
+    if (parts) return { ref, ...parts, record: JSON.stringify(parts.record) };
     // A damaged record is left as it is, and gets labels so that it is listed.
-    return { ref, ...controlWrite(undefined, control), ...(!whole && { record: json }), settings: control.settings };
+    const empty = newOverview();
+    return { ref, ...columnsOf(empty), record: json, calls: [], settings: empty.control.settings };
   });
   await write(
     client,

@@ -1,6 +1,7 @@
 import { tooNew } from '../../store.js';
 import type { Database } from '../database.js';
 import { toFormat2 } from './format-2.js';
+import { toFormat3 } from './format-3.js';
 
 /** The queue has a schema of its own, apart from any other use of graphile-worker in the same database. */
 export const QUEUE_SCHEMA = 'meanwhile_queue';
@@ -88,6 +89,7 @@ const MIGRATIONS = [
      PRIMARY KEY (ref, call_id)
    );`,
   toFormat2,
+  toFormat3,
 ];
 
 /** Brings the database to the current format. Nodes that start together take turns; a newer format is left untouched. */

@@ -8,22 +8,22 @@ import { CLOSED, reap } from './remote-calls.js';
 
 // The queue may deliver a job twice. Only the delivery that records its attempt here runs the tool.
 const START = `
-  UPDATE meanwhile.remote_calls r SET runner = $3, attempt = $4, rerun = $5 FROM meanwhile.conversations c
-  WHERE r.ref = $1 AND call_id = $2 AND c.ref = r.ref AND NOT finished AND (runner IS NULL OR attempt = $4)
-  RETURNING c.name AS id, call, saved`;
+  UPDATE meanwhile.remote_calls r SET runner = $3, attempt_id = $4, rerun = $5 FROM meanwhile.conversations c
+  WHERE r.ref = $1 AND call_id = $2 AND c.ref = r.ref AND NOT finished AND (runner IS NULL OR attempt_id = $4)
+  RETURNING c.name AS id, c.incarnation, call, saved`;
 
 const SAVE =
-  'UPDATE meanwhile.remote_calls SET saved = $4 WHERE ref = $1 AND call_id = $2 AND attempt = $3 AND NOT finished';
+  'UPDATE meanwhile.remote_calls SET saved = $4 WHERE ref = $1 AND call_id = $2 AND attempt_id = $3 AND NOT finished';
 
 // Gives a row if the command is stored, by this statement or by an earlier sending of it.
 const POST = `
   WITH r AS (
-    UPDATE meanwhile.remote_calls SET finished = $6 WHERE ref = $1 AND call_id = $2 AND attempt = $3 AND NOT finished
+    UPDATE meanwhile.remote_calls SET finished = $6 WHERE ref = $1 AND call_id = $2 AND attempt_id = $3 AND NOT finished
     RETURNING ref
-  ), mailed AS (
-    INSERT INTO meanwhile.mail (ticket, ref, command) SELECT $4, ref, $5 FROM r ON CONFLICT DO NOTHING
+  ), added AS (
+    INSERT INTO meanwhile.commands (ticket, ref, command) SELECT $4, ref, $5 FROM r ON CONFLICT DO NOTHING
   )
-  SELECT WHERE EXISTS (TABLE r) OR EXISTS (SELECT FROM meanwhile.mail WHERE ticket = $4)`;
+  SELECT WHERE EXISTS (TABLE r) OR EXISTS (SELECT FROM meanwhile.commands WHERE ticket = $4)`;
 
 interface Job {
   readonly ref: string;
@@ -34,14 +34,16 @@ interface Job {
 export async function startJobRunner(db: Database, node: Node, setup: WorkerSetup): Promise<() => Promise<void>> {
   const attempts = new Map<string, { controller: AbortController; started: boolean }>();
   const giveUp = (attempt: string) =>
-    db.query(`UPDATE meanwhile.remote_calls SET runner = '${CLOSED}' WHERE attempt = $1 AND NOT finished`, [attempt]);
+    db.query(`UPDATE meanwhile.remote_calls SET runner = '${CLOSED}' WHERE attempt_id = $1 AND NOT finished`, [
+      attempt,
+    ]);
 
   async function take({ ref, callId }: Job, rerun: boolean): Promise<void> {
     const attempt = randomUUID();
     const entry = { controller: new AbortController(), started: false };
     attempts.set(attempt, entry);
     try {
-      const [row] = await db.query<{ id: string; call: string; saved: string | null }>(START, [
+      const [row] = await db.query<{ id: string; incarnation: string; call: string; saved: string | null }>(START, [
         ref,
         callId,
         node.id,
@@ -54,12 +56,13 @@ export async function startJobRunner(db: Database, node: Node, setup: WorkerSetu
         ...(JSON.parse(row.call) as RemoteCall),
         ...(row.saved !== null && { saved: row.saved }),
         conversationId: row.id,
+        incarnation: row.incarnation,
         signal: entry.controller.signal,
         async post(command, final) {
           // `check` does not find a finished attempt, and must not abort it as if it had been cancelled.
           if (final) entry.started = false;
           const stored = await db.query(POST, [ref, callId, attempt, randomUUID(), command, final]);
-          if (stored.length > 0) node.link.send({ type: 'mail', id: row.id });
+          if (stored.length > 0) node.link.send({ type: 'posted', id: row.id });
           else entry.controller.abort();
         },
         async save(json) {
@@ -73,7 +76,7 @@ export async function startJobRunner(db: Database, node: Node, setup: WorkerSetu
 
   async function check(): Promise<void> {
     const expected = [...attempts].filter(([, { started }]) => started);
-    const mine = 'SELECT attempt FROM meanwhile.remote_calls WHERE runner = $1 AND NOT finished';
+    const mine = 'SELECT attempt_id AS attempt FROM meanwhile.remote_calls WHERE runner = $1 AND NOT finished';
     const listed = new Set((await db.query<{ attempt: string }>(mine, [node.id])).map(({ attempt }) => attempt));
     for (const [attempt, entry] of expected) if (entry.started && !listed.has(attempt)) entry.controller.abort();
     for (const attempt of listed) if (!attempts.has(attempt)) await giveUp(attempt);

@@ -1,3 +1,4 @@
+import { REPLY_KEPT_MS } from '../../posted.js';
 import type { Database } from '../database.js';
 import { QUEUE_SCHEMA } from '../format/migrations.js';
 
@@ -21,13 +22,13 @@ const REAP = `
     FOR UPDATE SKIP LOCKED
   ), judged AS (
     UPDATE meanwhile.remote_calls r
-    SET runner = NULL, attempt = NULL, crashes = o.crashes, finished = NOT rerun OR o.crashes > ${MAX_CRASHES}
+    SET runner = NULL, attempt_id = NULL, crashes = o.crashes, finished = NOT rerun OR o.crashes > ${MAX_CRASHES}
     FROM orphan o WHERE (r.ref, r.call_id) = (o.ref, o.call_id) RETURNING r.*
   ), lost AS (
-    INSERT INTO meanwhile.mail (ticket, ref, command) SELECT gen_random_uuid(), ref, if_lost FROM judged WHERE finished
-  ), old_mail AS (
-    DELETE FROM meanwhile.mail WHERE ticket IN (
-      SELECT ticket FROM meanwhile.mail WHERE answered_at < now() - interval '10 minutes' FOR UPDATE SKIP LOCKED)
+    INSERT INTO meanwhile.commands (ticket, ref, command) SELECT gen_random_uuid(), ref, if_lost FROM judged WHERE finished
+  ), old_replies AS (
+    DELETE FROM meanwhile.commands WHERE ticket IN (
+      SELECT ticket FROM meanwhile.commands WHERE answered_at < now() - interval '${REPLY_KEPT_MS} milliseconds' FOR UPDATE SKIP LOCKED)
   ), old_nodes AS (
     DELETE FROM meanwhile.nodes WHERE seen_at + lease < now() AND id NOT IN (SELECT id FROM meanwhile.live_nodes)
   )

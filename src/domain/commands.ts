@@ -1,0 +1,76 @@
+// What can be asked of a conversation's owner. A posted command is stored as JSON, so these types are a part of the
+// storage format.
+import type { ErrorCode } from '../base/errors.js';
+import type { StoredAttachment } from '../boxes/attachment.js';
+import type { NewBox } from '../boxes/box.js';
+import type { CallEnd, Decision } from '../boxes/call-end.js';
+import type { ToolCallId } from '../boxes/call-id.js';
+import type { ResultMetadata, ToolOutcome } from '../boxes/tool-boxes.js';
+import type { SettingsUpdate } from '../interface/options.js';
+import type { DeferredPhase, ForwardedApproval } from './calls.js';
+import type { Files } from './files.js';
+import type { KeyedMessage } from './keys.js';
+
+/** A call's result on its way into history. Without an `ending`, its status says whether it is done or failed. */
+export interface CallResult extends ToolOutcome, Partial<CallEnd> {
+  readonly attachments?: readonly StoredAttachment[];
+  /** Stored in place of how the call ended. */
+  readonly metadata?: ResultMetadata;
+  /** It ends any wait of the model: the call was rejected before it started, or somebody has cancelled it. */
+  readonly urgent?: true;
+}
+
+/** A deferred call's deadline, its result at that deadline, and the digest of the token that may resolve it. */
+export interface Deferral extends Pick<DeferredPhase, 'dueAt' | 'otherwise'> {
+  readonly tokenDigest: string;
+}
+
+export interface SendCommand {
+  readonly type: 'send';
+  /** The message, and then what goes with it. */
+  readonly boxes: readonly NewBox[];
+  /** The pictures that `boxes` refer to. Those of a posted command are in the store already. */
+  readonly files?: Files;
+  /** A posted command has no `message`, because its key was checked and stored when it was posted. */
+  readonly key?: { readonly name: string; readonly message?: KeyedMessage };
+  /** For a child's task: the parent's call that waits for the answer. */
+  readonly reportTo?: ToolCallId;
+}
+
+type OnCall<Type, Fields = unknown> = { readonly type: Type; readonly callId: ToolCallId } & Fields;
+
+export type Command =
+  | SendCommand
+  | { readonly type: 'stop'; readonly calls?: boolean }
+  | { readonly type: 'retry' }
+  | { readonly type: 'update'; readonly settings: SettingsUpdate }
+  | OnCall<'cancel'>
+  | OnCall<'decide', Decision>
+  | OnCall<'resolve', { readonly result: ToolOutcome }>
+  // From a worker.
+  | OnCall<'progress', { readonly message: string; readonly wake: boolean }>
+  | OnCall<'defer', { readonly deferral: Deferral }>
+  // From a worker or a child.
+  | OnCall<'result', { readonly result: CallResult }>
+  // From a child.
+  | OnCall<'approvals', { readonly approvals: readonly ForwardedApproval[] }>
+  | OnCall<'words', { readonly boxId: number; readonly text: string }>
+  // From a parent: its call has ended, so the task that it gave is to stop.
+  | OnCall<'withdraw'>;
+
+/** What came of a posted command: whether it had an effect, or why it was rejected. */
+export type Reply = { readonly done: boolean } | { readonly code: ErrorCode; readonly message: string };
+
+/** The result of a call that may or may not have run. */
+export const OUTCOME_UNKNOWN: CallResult = {
+  status: 'error',
+  text:
+    'The outcome is unknown: the host stopped while this call was open. It may have run in full, in part or not at all, ' +
+    'and it was not started again. Check its effects before you repeat it.',
+  ending: 'unknown',
+};
+
+/** An error result that the model must read at once. */
+export function urgentError(text: string): CallResult {
+  return { status: 'error', text, urgent: true };
+}

@@ -1,0 +1,62 @@
+import type { Stall } from '../base/errors.js';
+import type { InboxEntry } from '../state/values.js';
+import type { ConversationStatus } from '../view/events.js';
+import { approvalsOf, type CallRecord, childOf } from './calls.js';
+import { type Control, newControl } from './control.js';
+
+/**
+ * Where a conversation stands, for those who have not loaded its history. The owner keeps no overview of its own: each
+ * write takes the first three fields from the state, and the next owner recovers its state with them.
+ */
+export interface Overview {
+  /** The model has input to answer, and is not waiting for more. */
+  readonly owed: boolean;
+  readonly stall?: Stall;
+  /** In the order in which they were made. */
+  readonly calls: readonly CallRecord[];
+  readonly control: Control;
+}
+
+/** Everything about a conversation but its boxes, as of one transaction. */
+export interface Snapshot extends Overview {
+  readonly inbox: readonly InboxEntry[];
+  readonly boxCount: number;
+  /**
+   * Present while posted commands wait for the owner. It lists the messages among them: the text of a user's, and `null`
+   * for any other.
+   */
+  readonly posted?: readonly (string | null)[];
+}
+
+export function newOverview(control: Partial<Control> = {}): Overview {
+  return { owed: false, calls: [], control: { ...newControl(), ...control } };
+}
+
+export function stateOf({ stall, owed, calls }: Overview): ConversationStatus['state'] {
+  if (stall) return 'stalled';
+  return owed ? 'running' : calls.length > 0 ? 'waiting' : 'quiet';
+}
+
+/** Whether an owner would have something to do now. Deferred calls and undecided approvals need none. */
+export function isUnfinished(overview: Overview): boolean {
+  const needsOwner = ({ phase }: CallRecord) => phase.kind !== 'deferred' && phase.kind !== 'awaitingApproval';
+  return stateOf(overview) === 'running' || overview.calls.some(needsOwner) || hasOutgoing(overview);
+}
+
+/** Whether it has something to tell its parent or a child. */
+export function hasOutgoing(overview: Overview): boolean {
+  const unsent = (call: CallRecord) => childOf(call)?.task !== undefined;
+  return owesReport(overview) || Boolean(overview.control.childrenToStop?.length) || overview.calls.some(unsent);
+}
+
+export function owesReport(overview: Overview): boolean {
+  const { reportTo } = overview.control;
+  if (!reportTo) return false;
+  const approvals = approvalsOf(overview.calls, '').map(({ callId }) => callId);
+  return hasEnded(overview) || reportTo.words !== undefined || approvals.join() !== reportTo.approvals.join();
+}
+
+/** Whether the conversation is quiet or stalled. */
+export function hasEnded(overview: Overview): boolean {
+  return stateOf(overview) === 'quiet' || stateOf(overview) === 'stalled';
+}

@@ -1,0 +1,65 @@
+import { messageOf } from '../../base/errors.js';
+import { type Preview, readPreview } from '../../boxes/file-change.js';
+import type { Call } from '../../state/values.js';
+import type { CheckedCall } from '../../tools/registry.js';
+import type { Tool } from '../../tools/tool.js';
+import type { Agent } from '../agents/agent.js';
+import type { Environment } from '../environment.js';
+
+/** Runs the user's code that comes before a call: its schema, `approval` and `preview`. Each may take `checkMs`. */
+export class CallCheck {
+  readonly #env: Pick<Environment, 'clock' | 'limits'>;
+  readonly #signal: AbortSignal;
+
+  /** Once `signal` aborts, no check is waited for. */
+  constructor(env: Pick<Environment, 'clock' | 'limits'>, signal: AbortSignal) {
+    this.#env = env;
+    this.#signal = signal;
+  }
+
+  input(agent: Agent, call: Call): Promise<CheckedCall> {
+    return this.#bounded(() => agent.tools.check(call)).catch((error) => ({
+      problem: `Nothing ran: the arguments could not be checked. ${messageOf(error)}`,
+    }));
+  }
+
+  /** Whether the call needs approval or, if that cannot be told, what to tell the model. */
+  async needsApproval(tool: Tool, input: unknown): Promise<boolean | string> {
+    const { approval } = tool;
+    if (typeof approval !== 'function') return Boolean(approval);
+    return this.#bounded(() => approval.call(tool, input)).then(
+      Boolean,
+      (error) => `Nothing ran: the check for approval failed. ${messageOf(error)}`,
+    );
+  }
+
+  /** A preview that fails does not decide the call: the person is told why, and still decides. */
+  async preview(tool: Tool, input: unknown): Promise<Preview | undefined> {
+    if (!tool.preview) return undefined;
+    return this.#bounded(async () => readPreview(await tool.preview?.(input))).catch((error) =>
+      readPreview({ text: `No preview: ${messageOf(error)}` }),
+    );
+  }
+
+  async #bounded<T>(work: () => T | Promise<T>): Promise<T> {
+    const { clock, limits } = this.#env;
+    const signal = this.#signal;
+    signal.throwIfAborted();
+    let finish = () => {};
+    try {
+      return await new Promise<T>((resolve, reject) => {
+        const abort = () => reject(signal.reason);
+        const expire = () => reject(new Error(`It took longer than the limit checkMs of ${limits.checkMs}.`));
+        const cancel = clock.after(limits.checkMs, expire);
+        signal.addEventListener('abort', abort);
+        finish = () => {
+          cancel();
+          signal.removeEventListener('abort', abort);
+        };
+        Promise.resolve(work()).then(resolve, reject);
+      });
+    } finally {
+      finish();
+    }
+  }
+}

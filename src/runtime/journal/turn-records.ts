@@ -1,0 +1,53 @@
+// These functions run inside a step. Each changes the state and the control record together, as a turn ends or is called off.
+import type { Stall } from '../../base/errors.js';
+import { isReply } from '../../boxes/box.js';
+import type { BoxValue, ShimOutput } from '../../state/values.js';
+import type { Journal } from './journal.js';
+
+export interface Completion {
+  readonly job: number;
+  readonly output: ShimOutput<BoxValue>;
+  /** When the model began on its last text. */
+  readonly since: number;
+  /** The last box before the turn. */
+  readonly afterBoxId: number;
+}
+
+export function recordCompletion(journal: Journal, { job, output, since, afterBoxId }: Completion): void {
+  const { record, state } = journal;
+  const [response] = journal.change((each) => each.complete(job, output), since).appended;
+  record.faultsPassed();
+  const goesOn = journal.calls.length > 0 || state.unread().some(({ kind }) => kind === 'result');
+  if (response && !goesOn) journal.endExchange({ through: response.box.id, stopped: false });
+
+  // A child's call may never end, as when it has started a server, so its parent hears what it has said meanwhile.
+  // A parent knows of requests for approval already.
+  const { reportTo } = journal.control;
+  if (!reportTo || journal.calls.every(({ phase }) => phase.kind === 'awaitingApproval')) return;
+  const words = state.boxes().slice(Math.max(afterBoxId, reportTo.afterBoxId)).findLast(isReply);
+  if (words) record.reportChanged(reportTo.callId, { words: words.id });
+}
+
+export function recordStall(journal: Journal, stall: Stall): void {
+  journal.change((state) => state.stall(stall));
+  journal.record.retryEnded();
+}
+
+/** Somebody has asked the model to go on. That ends a stall, and starts every count again. */
+export function recordGoingOn(journal: Journal): void {
+  journal.record.askedToGoOn();
+  if (!journal.state.stalled()) return;
+  journal.change((state) => state.reset(false));
+  journal.record.faultsPassed();
+}
+
+/** After the turn has been halted. The exchange goes on if a call is left open, because its result will wake the model. */
+export function recordStop(journal: Journal): void {
+  const { record } = journal;
+  journal.change((state) => state.dismiss());
+  record.askedToGoOn();
+  record.faultsPassed();
+  record.retryEnded();
+  record.waitEnded();
+  if (journal.calls.length === 0) journal.endExchange({ through: journal.state.boxes().length, stopped: true });
+}

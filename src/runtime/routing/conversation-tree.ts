@@ -1,0 +1,90 @@
+import { hasCode, messageOf } from '../../base/errors.js';
+import { parseCallId, type ToolCallId } from '../../boxes/call-id.js';
+import { type ChildLink, childOf } from '../../domain/calls.js';
+import { type CallResult, type Command, urgentError } from '../../domain/commands.js';
+import { type Description, emptyConversation, notFound } from '../../store/store.js';
+import type { Actors } from '../actor/actors.js';
+import { childResult, type TreeDelivery } from '../actor/outbox.js';
+import type { Environment } from '../environment.js';
+import type { Feed } from '../events/feed.js';
+import type { Feeds } from '../events/feeds.js';
+import type { Router } from './router.js';
+
+/** What a runtime does across a conversation, its parent and its children. */
+export class ConversationTree implements TreeDelivery {
+  readonly #env: Environment;
+  readonly #feeds: Feeds;
+  readonly #actors: Actors;
+  readonly #router: Router;
+
+  constructor(env: Environment, feeds: Feeds, actors: Actors, router: Router) {
+    this.#env = env;
+    this.#feeds = feeds;
+    this.#actors = actors;
+    this.#router = router;
+  }
+
+  async createChild(parent: Feed, { id, agent }: ChildLink): Promise<void> {
+    const settings = { title: '', context: parent.snapshot.control.settings.context };
+    const origin = { agent, parent: parent.id, rootAgent: parent.rootAgent ?? parent.agent };
+    await this.#env.store.create(id, { ...emptyConversation(this.#env.clock.now(), { settings }), ...origin });
+  }
+
+  async deliver(id: string, command: Command, signal?: AbortSignal): Promise<void> {
+    const { store } = this.#env;
+    const description = await store.describe(id);
+    if (!description) return;
+    signal?.throwIfAborted();
+    await this.#router.deliver(this.#feeds.of(description), command).catch(async (error) => {
+      // A conversation is also not found while a delete, which may yet fail, is under way.
+      if (!hasCode(error, 'not_found') || (await store.exists(description))) throw error;
+    });
+  }
+
+  /** The descendant of `id` that made a call, if one did. */
+  async makerOf(id: string, callId: ToolCallId): Promise<Feed | undefined> {
+    for (const child of await this.#children(id)) {
+      const isMaker = parseCallId(callId)?.session === child.session;
+      const found = isMaker ? this.#feeds.of(child) : await this.makerOf(child.id, callId);
+      if (found) return found;
+    }
+    return undefined;
+  }
+
+  /** The conversation cannot be loaded, so a parent that waits for it gets an error result. */
+  async giveUpOn(id: string, reason: unknown): Promise<void> {
+    const child = await this.#env.store.describe(id);
+    if (child) await this.#endParentsCall(child, childResult(id, urgentError(`It cannot go on. ${messageOf(reason)}`)));
+  }
+
+  /** Deletes a conversation with its descendants. A parent that waits for it gets an error result. */
+  async delete(description: Description): Promise<void> {
+    // End the parent's call before deleting, or a crash between the two would leave it waiting for ever.
+    const deleted = urgentError(`The conversation ${description.id} was deleted before it answered.`);
+    await this.#endParentsCall(description, { ...deleted, ending: 'cancelled' });
+    const tree: Description[] = [];
+    // From the top down, since a loaded parent can make a new child at any moment.
+    const unloadTree = async (top: Description): Promise<void> => {
+      tree.push(top);
+      await this.#actors.beginDelete(top);
+      await Promise.all((await this.#children(top.id)).map(unloadTree));
+    };
+    try {
+      await unloadTree(description);
+      await this.#env.store.delete(description.id);
+    } finally {
+      for (const { id } of tree) this.#actors.endDelete(id);
+    }
+    for (const gone of tree) this.#feeds.find(gone)?.end(notFound(gone.id));
+  }
+
+  async #endParentsCall({ id, parent }: Description, result: CallResult): Promise<void> {
+    const waiting = parent === undefined ? undefined : await this.#env.store.describe(parent);
+    const call = waiting?.calls.find((open) => childOf(open)?.id === id);
+    if (waiting && call) await this.deliver(waiting.id, { type: 'result', callId: call.callId, result });
+  }
+
+  #children(parent: string): Promise<Description[]> {
+    return this.#env.store.list({ parent, limit: Number.MAX_SAFE_INTEGER });
+  }
+}

@@ -1,0 +1,85 @@
+import { writeAttachment } from '../../boxes/attachment.js';
+import { type NewBox, numbered } from '../../boxes/box.js';
+import { writeCallEnd } from '../../boxes/call-end.js';
+import { writeToolBox } from '../../boxes/tool-boxes.js';
+import type { CallRecord } from '../../domain/calls.js';
+import type { CallResult, Command } from '../../domain/commands.js';
+import { damaged, ifWhole } from '../../store/damage.js';
+import { pagesOf } from '../../store/pages.js';
+import { readCommand } from '../../store/posted.js';
+import { type Description, type Identity, notFound, type Store, type TimedBox } from '../../store/store.js';
+import { callEndOf } from '../journal/call-records.js';
+
+/** A conversation at one moment. Its inbox also has the posted input that no owner has collected yet. */
+export async function snapshotOf(store: Store, { id, incarnation }: Identity): Promise<Description> {
+  const { description, commands = [] } = (await store.describeWithCommands(id)) ?? {};
+  if (description?.incarnation !== incarnation) throw notFound(id);
+  let { damage } = description;
+  const whole = commands.flatMap((json) => {
+    const command = ifWhole(() => readCommand(json));
+    if (!command) damage ??= damaged('a posted command cannot be read');
+    return command ?? [];
+  });
+  const posted = boxesOfPosted(whole, description.calls).map((box) => ({ box, at: description.updatedAt }));
+  return { ...description, inbox: [...description.inbox, ...posted], damage };
+}
+
+/**
+ * The boxes up to `through`. Without it, the whole history and then the inbox, which is the history that the next owner
+ * would have after a crash at that moment. Stored boxes never change, so later writes do not show.
+ */
+export async function* historyOf(store: Store, snapshot: Description, through?: number): AsyncGenerator<TimedBox> {
+  const { boxCount, damage } = snapshot;
+  if (damage) throw damage;
+  for await (const page of pagesOf(store, snapshot, 0, through ?? boxCount)) yield* page;
+  await requireStillThere(store, snapshot);
+  if (through === undefined) yield* inboxOf(snapshot);
+}
+
+/** A conversation that is deleted while it is read has lost its boxes, but is not damaged. */
+export async function requireStillThere(store: Store, identity: Identity): Promise<void> {
+  if (!(await store.exists(identity))) throw notFound(identity.id);
+}
+
+/** The inbox, numbered as the next boxes of history. */
+export function* inboxOf({ boxCount, inbox, updatedAt }: Description): Generator<TimedBox> {
+  for (const [index, { box, at }] of inbox.entries()) {
+    yield { box: numbered(boxCount + index + 1, box), time: { from: at, to: Math.max(at, updatedAt) } };
+  }
+}
+
+/** Rejects if the picture is gone, which means that its conversation has been deleted. */
+export async function readPicture(store: Store, of: Identity, digest: string): Promise<string> {
+  const picture = await store.readFile(of, digest);
+  if (picture === undefined) throw notFound(of.id);
+  return picture;
+}
+
+/**
+ * The messages and results that an owner will add to history when it collects these commands. A call that one of them
+ * cancels gets no box here, and is closed in the copy like any other open call.
+ */
+function boxesOfPosted(commands: readonly Command[], calls: readonly CallRecord[]): NewBox[] {
+  const open = new Map(calls.map((call) => [call.callId, call]));
+  const deferred = new Set(calls.filter(({ phase }) => phase.kind === 'deferred').map(({ callId }) => callId));
+  return commands.flatMap((command) => {
+    if (command.type === 'send') return command.boxes;
+    if (command.type === 'stop' && command.calls !== false) open.clear();
+    if (command.type === 'cancel') open.delete(command.callId);
+    if (command.type === 'defer') deferred.add(command.callId);
+    const endsCall = command.type === 'result' || (command.type === 'resolve' && deferred.has(command.callId));
+    const call = endsCall && open.get(command.callId);
+    if (!call) return [];
+    open.delete(call.callId);
+    return boxesOfResult(call, command.result);
+  });
+}
+
+function boxesOfResult(call: CallRecord, result: CallResult): NewBox[] {
+  const { callId, boxId: callBoxId } = call;
+  const { status, text, attachments = [], metadata = writeCallEnd(callEndOf(call, result)) } = result;
+  return [
+    ...attachments.map((file) => writeAttachment({ ...file, callId })),
+    writeToolBox({ kind: 'result', callId, callBoxId, status, text, metadata }),
+  ];
+}

@@ -1,0 +1,131 @@
+import type { PoolClient } from 'pg';
+import { readFileReference } from '../../../boxes/attachment.js';
+import { type NewBox, numbered, USER_ATTACHMENT } from '../../../boxes/box.js';
+import { withFileContents } from '../../../domain/files.js';
+import { ifWhole, pictureOf } from '../../damage.js';
+import { Format2Conversation, type Format2History, upgradePostedMessage } from '../../formats/format-2.js';
+import { inboxEntryOf } from '../../rows.js';
+import { batches, REF, write } from './rewrite.js';
+
+// A node of format 2 names `owner` whenever it reads, claims, commits or posts, and `attempt` whenever it starts a call.
+// Renaming both makes such a node fail, where it would otherwise write rows that lack what format 3 needs.
+const TABLES = `
+  ALTER TABLE meanwhile.conversations RENAME owner TO owner_id;
+  ALTER TABLE meanwhile.remote_calls RENAME attempt TO attempt_id;
+  ALTER TABLE meanwhile.message_keys RENAME digest TO value;
+  ALTER TABLE meanwhile.mail RENAME TO commands;
+  ALTER TABLE meanwhile.conversations ADD incarnation text NOT NULL DEFAULT gen_random_uuid(), ADD root_agent text;
+  ALTER TABLE meanwhile.conversations ALTER incarnation DROP DEFAULT;
+  WITH RECURSIVE tree (name, root_agent) AS (
+    SELECT name, agent FROM meanwhile.conversations WHERE parent IS NULL
+    UNION ALL SELECT c.name, tree.root_agent FROM tree JOIN meanwhile.conversations c ON c.parent = tree.name
+  ) UPDATE meanwhile.conversations c SET root_agent = tree.root_agent FROM tree
+    WHERE tree.name = c.name AND parent IS NOT NULL;
+  CREATE INDEX ON meanwhile.conversations (root_agent) WHERE unfinished AND root_agent IS NOT NULL;
+  CREATE INDEX ON meanwhile.conversations (root_agent, due_at) WHERE due_at IS NOT NULL AND root_agent IS NOT NULL;
+  ALTER TABLE meanwhile.calls RENAME TO old_calls;
+  ALTER INDEX meanwhile.calls_pkey RENAME TO old_calls_pkey;
+  CREATE TABLE meanwhile.calls (${REF}, call_id text COLLATE "C" NOT NULL, call text NOT NULL, PRIMARY KEY (ref, call_id));
+  CREATE TABLE meanwhile.exchanges (${REF}, through integer NOT NULL, stopped boolean NOT NULL, PRIMARY KEY (ref, through));`;
+
+const NEXT_CONVERSATIONS = `
+  SELECT ref, record, box_count AS "boxCount",
+    ARRAY(SELECT call FROM meanwhile.old_calls WHERE ref = c.ref ORDER BY box_id) AS calls,
+    EXISTS (SELECT FROM meanwhile.message_keys WHERE ref = c.ref AND left(key, 1) <> chr(10)) AS "hasKeys",
+    EXISTS (SELECT FROM meanwhile.commands WHERE ref = c.ref AND message IS NOT NULL) AS "hasMessages"
+  FROM meanwhile.conversations c WHERE ref > $1 ORDER BY ref LIMIT 200`;
+
+interface Row {
+  readonly ref: string;
+  readonly record: string;
+  readonly boxCount: number;
+  readonly calls: string[];
+  readonly hasKeys: boolean;
+  readonly hasMessages: boolean;
+}
+
+export async function toFormat3(client: PoolClient): Promise<void> {
+  await client.query(TABLES);
+  for (let last: string | undefined = '0'; last !== undefined; ) {
+    const rows: Row[] = (await client.query<Row>(NEXT_CONVERSATIONS, [last])).rows;
+    await convert(client, rows);
+    last = rows.at(-1)?.ref;
+  }
+  await client.query('DROP TABLE meanwhile.old_calls');
+}
+
+async function convert(client: PoolClient, rows: readonly Row[]): Promise<void> {
+  const converted = [];
+  for (const row of rows) {
+    const conversation = new Format2Conversation(row);
+    const posted = row.hasMessages ? await identifyPosted(client, row.ref) : undefined;
+    if (row.hasKeys) await convertKeys(client, row, conversation.history, posted);
+    converted.push({ ref: row.ref, ...conversation.rows() });
+  }
+  await write(
+    client,
+    `UPDATE meanwhile.conversations c SET record = r.record, due_at = r.due_at
+     FROM r WHERE c.ref = r.ref AND c.ref = ANY($1)`,
+    { ref: 'bigint', record: 'text', due_at: 'float8' },
+    converted.map(({ ref, record, dueAt }) => [ref, record, dueAt]),
+  );
+  await write(
+    client,
+    'INSERT INTO meanwhile.calls TABLE r',
+    { ref: 'bigint', call_id: 'text', call: 'text' },
+    converted.flatMap(({ ref, calls }) => calls.map((call) => [ref, ...call])),
+  );
+  await write(
+    client,
+    'INSERT INTO meanwhile.exchanges TABLE r',
+    { ref: 'bigint', through: 'int', stopped: 'boolean' },
+    converted.flatMap(({ ref, exchanges }) => exchanges.map(({ through, stopped }) => [ref, through, stopped])),
+  );
+}
+
+/** Gives each posted message an ID, and returns the IDs by their keys. */
+async function identifyPosted(client: PoolClient, ref: string): Promise<Map<string, string>> {
+  const ids = new Map<string, string>();
+  for await (const rows of batches(client, 'commands', 'position', 'command', ref)) {
+    for (const { key: position, json } of rows) {
+      const message = upgradePostedMessage(json);
+      if (!message) continue;
+      const update = 'UPDATE meanwhile.commands SET command = $3 WHERE ref = $1 AND position = $2';
+      await client.query(update, [ref, position, message.json]);
+      if (message.key) ids.set(message.key, message.id);
+    }
+  }
+  return ids;
+}
+
+async function convertKeys(client: PoolClient, row: Row, history: Format2History, posted?: Map<string, string>) {
+  const { ref } = row;
+  const add = async (id: number, json: string) => {
+    const box = ifWhole(() => inboxEntryOf([json, 0]).box);
+    if (box) history.add(numbered(id, await withPicture(client, ref, box)));
+  };
+  for await (const rows of batches(client, 'boxes', 'id', 'box', ref))
+    for (const { key, json } of rows) await add(Number(key), json);
+  // The next owner appends the inbox to history as it is.
+  let id = row.boxCount;
+  for await (const rows of batches(client, 'inbox', 'position', 'box', ref))
+    for (const { json } of rows) await add(++id, json);
+
+  const take = 'DELETE FROM meanwhile.message_keys WHERE ref = $1 RETURNING key, value';
+  const { rows } = await client.query<{ key: string; value: string }>(take, [ref]);
+  const keys = history.keys(new Map(rows.map(({ key, value }) => [key, value])), posted);
+  await write(
+    client,
+    'INSERT INTO meanwhile.message_keys TABLE r',
+    { ref: 'bigint', key: 'text', value: 'text' },
+    [...keys].map((entry) => [ref, ...entry]),
+  );
+}
+
+async function withPicture(client: PoolClient, ref: string, box: NewBox): Promise<NewBox> {
+  const reference = box.type === USER_ATTACHMENT && readFileReference(box);
+  if (!reference) return box;
+  const find = 'SELECT contents FROM meanwhile.files WHERE ref = $1 AND digest = $2';
+  const [file] = (await client.query<{ contents: string }>(find, [ref, reference.digest])).rows;
+  return (file && ifWhole(() => withFileContents(box, pictureOf(file.contents)))) ?? box;
+}

@@ -1,0 +1,33 @@
+import { randomUUID } from 'node:crypto';
+import { COMMANDS_PER_READ, type CommandToPost, type Posted, type PostedCommand, REPLY_KEPT_MS } from '../posted.js';
+import type { Statements } from './statements.js';
+import { writeFiles } from './writes.js';
+
+/** Within a write, so that the key and the command are stored together or not at all. */
+export function post(
+  db: Statements,
+  ref: number,
+  owned: boolean,
+  { command, message, key, files }: CommandToPost,
+): Posted {
+  if (key) {
+    const value = db.sql<string>('SELECT value FROM message_keys WHERE ref = ? AND key = ?').pluck().get(ref, key.name);
+    if (value !== undefined) return { kind: 'known', value };
+    db.sql('INSERT INTO message_keys (ref, key, value) VALUES (?, ?, ?)').run(ref, key.name, key.value);
+  }
+  if (files) writeFiles(db, ref, files);
+  const ticket = randomUUID();
+  const text = message ? JSON.stringify(message.text) : null;
+  db.sql('INSERT INTO commands (ticket, ref, command, message) VALUES (?, ?, ?, ?)').run(ticket, ref, command, text);
+  db.sql('DELETE FROM commands WHERE answered_at < ?').run(Date.now() - REPLY_KEPT_MS);
+  return { kind: 'posted', ticket, owned };
+}
+
+export function waitingCommands(db: Statements, ref: number, limit = COMMANDS_PER_READ): PostedCommand[] {
+  const sql = 'SELECT ticket, command FROM commands WHERE ref = ? AND answered_at IS NULL ORDER BY position LIMIT ?';
+  return db.sql<PostedCommand>(sql).all(ref, limit);
+}
+
+export function replyTo(db: Statements, ticket: string): string | undefined {
+  return db.sql<string | null>('SELECT reply FROM commands WHERE ticket = ?').pluck().get(ticket) ?? undefined;
+}

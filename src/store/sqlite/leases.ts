@@ -1,0 +1,144 @@
+import type { Overview } from '../../domain/overview.js';
+import type { Hint } from '../cluster.js';
+import { storeError } from '../rows.js';
+import { busy, type Lease } from '../store.js';
+import { waitingCommands } from './commands.js';
+import type { Connection } from './connection.js';
+import { Owners } from './owners.js';
+import { describe, type Ownership, type Row } from './reads.js';
+import { applyChange } from './writes.js';
+
+/**
+ * SQLite does not tell a process about the writes of another. So while this one owns anything, it asks this often whether
+ * there has been one, which reads only shared memory.
+ */
+const WATCH_MS = 20;
+
+interface Held {
+  readonly id: string;
+  readonly lost: AbortController;
+}
+
+/** The conversations that this process owns, and what other processes do to them. */
+export class Leases {
+  readonly #path: string;
+  readonly #owners: Owners;
+  readonly #tell: (hint: Hint) => void;
+  /** If a release could not be written, a row names us as owner but is not listed here. */
+  readonly #held = new Map<number, Held>();
+  #watch: NodeJS.Timeout | undefined;
+
+  constructor(path: string, ownersFolder: string, tell: (hint: Hint) => void) {
+    this.#path = path;
+    this.#owners = new Owners(ownersFolder);
+    this.#tell = tell;
+  }
+
+  /** `alive` remembers the answers about other processes, as each costs the opening of a file. */
+  isOwned({ ref, owner_id: owner }: Ownership, alive = new Map<string, boolean>()): boolean {
+    if (owner === null) return false;
+    if (owner === this.#owners.self) return this.#held.has(ref);
+    const answer = alive.get(owner) ?? this.#owners.isAlive(owner);
+    alive.set(owner, answer);
+    return answer;
+  }
+
+  /** Removes the file of the row's owner, if that has died. */
+  forgetDeadOwner(row: Ownership): void {
+    if (row.owner_id && row.owner_id !== this.#owners.self && !this.isOwned(row)) this.#owners.forget(row.owner_id);
+  }
+
+  /** Within a write. */
+  claim(db: Connection, row: Row): Lease {
+    if (this.isOwned(row)) throw busy(row.id);
+    this.forgetDeadOwner(row);
+    this.#owners.register();
+    const { ref, id } = row;
+    const { self } = this.#owners;
+    db.sql('UPDATE chats SET owner_id = ? WHERE ref = ?').run(self, ref);
+    const description = describe(db, row, true);
+    const held = { id, lost: new AbortController() };
+    this.#held.set(ref, held);
+    db.onRollback(() => this.#held.delete(ref));
+    this.#startWatching(db);
+
+    const isHeld = () => this.#held.get(ref) === held;
+    const isOurs = () => isHeld() && db.sql('SELECT 1 FROM chats WHERE ref = ? AND owner_id = ?').get(ref, self);
+    const failure = (error: unknown) => Promise.reject(storeError(this.#path, error));
+    let stored: Overview = description;
+    return {
+      description,
+      crashed: row.owner_id !== null,
+      lost: held.lost.signal,
+      commit: (change) =>
+        db
+          .write(() => {
+            if (!isOurs()) throw busy(id);
+            const before = stored;
+            applyChange(db, ref, before, change);
+            stored = change.overview;
+            db.onRollback(() => {
+              stored = before;
+            });
+          })
+          .catch(failure),
+      commands: async () => {
+        try {
+          if (!isOurs()) held.lost.abort(busy(id));
+          return waitingCommands(db, ref);
+        } catch (error) {
+          return failure(error);
+        }
+      },
+      release: () =>
+        db
+          .write(() => {
+            if (isHeld()) db.sql('UPDATE chats SET owner_id = NULL WHERE ref = ? AND owner_id = ?').run(ref, self);
+          })
+          .catch(failure)
+          .finally(() => isHeld() && this.#held.delete(ref)),
+    };
+  }
+
+  close(): void {
+    clearInterval(this.#watch);
+    this.#owners.close();
+  }
+
+  #startWatching(db: Connection): void {
+    if (this.#watch) return;
+    const version = () => db.sql<number>('PRAGMA data_version').pluck().get();
+    let seen = version();
+    this.#watch = setInterval(() => {
+      if (this.#held.size === 0) {
+        clearInterval(this.#watch);
+        this.#watch = undefined;
+        return;
+      }
+      try {
+        const latest = version();
+        if (latest !== seen) this.#check(db);
+        seen = latest;
+      } catch {
+        // It is tried again at the next tick. A write that meets the same fault reports it.
+      }
+    }, WATCH_MS).unref();
+  }
+
+  /** Finds the conversations that another process has posted a command to, or deleted. */
+  #check(db: Connection): void {
+    const addressed = db.sql<number>('SELECT DISTINCT ref FROM commands WHERE answered_at IS NULL').pluck().all();
+    const deleted = db
+      .sql<number>('SELECT value FROM json_each(?) WHERE NOT EXISTS (SELECT 1 FROM chats WHERE ref = value)')
+      .pluck()
+      .all(JSON.stringify([...this.#held.keys()]));
+    for (const ref of deleted) {
+      const held = this.#held.get(ref);
+      held?.lost.abort(busy(held.id));
+    }
+    for (const ref of addressed) {
+      const held = this.#held.get(ref);
+      if (held) this.#tell({ type: 'posted', id: held.id });
+    }
+  }
+}
