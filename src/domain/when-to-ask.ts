@@ -29,6 +29,8 @@ export interface HeldResponse {
   readonly list?: ToolCallId;
   /** How long the model took to write it. */
   readonly tookMs: number;
+  /** Input that was sent too late for the model to be sure to have read it before this response. */
+  readonly missed: readonly Trigger[];
   graceMsOf(tool: string): number | undefined;
 }
 
@@ -44,7 +46,8 @@ export interface Timing {
 
 /** In how many milliseconds the model is to be asked: 0 for now, and `Infinity` if only a change can call for it. */
 export function whenToAsk(situation: Situation, { now, waitedMs, owedMs, longestRetryMs, held }: Timing): number {
-  const { stall, calls, unread, control } = situation;
+  const { stall, calls, control } = situation;
+  const unread = held?.missed.length ? [...held.missed, ...situation.unread] : situation.unread;
   if (stall || !isOwed(situation)) return Number.POSITIVE_INFINITY;
   if (control.retry) return Math.max(0, Math.min(control.retry.at - now, longestRetryMs - waitedMs));
   if (calls.length === 0 || unread.some(({ kind }) => kind === 'message')) return 0;
@@ -57,7 +60,7 @@ export function whenToAsk(situation: Situation, { now, waitedMs, owedMs, longest
   }
   // A request takes about as long as the last one, and no result can be acted on during it. So waiting that long for
   // the other calls of this list saves a request and loses no time on average.
-  const batches = held && listed.length > 0 && !isInterrupted(situation, held.list);
+  const batches = held && listed.length > 0 && !isInterrupted({ ...situation, unread }, held.list);
   return Math.max(0, GATHER_MS - owedMs, batches ? Math.min(held.tookMs, MAX_BATCH_MS) - waitedMs : 0);
 }
 

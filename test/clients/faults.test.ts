@@ -95,7 +95,10 @@ describe('requests', () => {
     const [uploader, waiter] = [await client.conversation(newId()), await client.conversation(newId())];
     server.replies.set('slowly', () => [pause(2 * timeoutMs), 'Done.']);
     const upload = uploader.send('here', { attachments: [{ name: 'a.txt', data: 'x '.repeat(1e5) }] });
-    expect(await Promise.all([upload, waiter.ask('slowly')])).toEqual([{ duplicate: false }, 'Done.']);
+    expect(await Promise.all([upload, waiter.ask('slowly')])).toEqual([
+      { id: expect.any(String), duplicate: false },
+      'Done.',
+    ]);
     expect(slow.mock.calls.filter(([, { method }]) => method === 'POST')).toHaveLength(2);
   });
 

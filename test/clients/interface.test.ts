@@ -25,12 +25,12 @@ describe.each([
     const chat = await runtimeOf().conversation(`${newId()}/é ?#%`);
     const key = ' ключ 1 ';
     expect(await chat.ask('one', { key })).toBe('Echo one');
-    expect(await chat.send('two')).toEqual({ duplicate: false });
+    expect(await chat.send('two')).toEqual({ id: expect.any(String), duplicate: false });
     await chat.settled();
     expect(chat.status()).toMatchObject({ state: 'quiet', calls: [] });
     expect(chat.status().usage.outputTokens).toBeGreaterThan(0);
     expect(await chat.ask('one', { key })).toBe('Echo one');
-    expect(await chat.send('one', { key })).toEqual({ duplicate: true });
+    expect(await chat.send('one', { key })).toEqual({ id: expect.any(String), duplicate: true });
     expect(await codeOf(chat.send('other', { key }))).toBe('key_conflict');
     expect((await chat.boxes()).map(({ contents }) => contents)).toEqual(['one', 'Echo one', 'two', 'Echo two']);
   });

@@ -99,7 +99,7 @@ describe.skipIf(noPostgres)('an owner that is in doubt about its lease or its la
     const learnLate = (lease) => ({
       ...lease,
       lost: learnt.signal,
-      mail: () => (unaware ? Promise.resolve([]) : lease.mail()),
+      commands: () => (unaware ? Promise.resolve([]) : lease.commands()),
       commit: (change) => (unaware ? Promise.resolve() : lease.commit(change)),
     });
     const stale = await (await openOn(model, { store: withLeases(url, learnLate) })).conversation('c');

@@ -70,7 +70,7 @@ describe.skipIf(noPostgres)('servers on one PostgreSQL', () => {
     run.finish('it');
     const sent = other.on('c', 'send', 'During the outage.', { key: 'k' });
     await server.start();
-    expect(await sent).toEqual({ duplicate: false });
+    expect(await sent).toEqual({ id: expect.any(String), duplicate: false });
 
     const boxes = await expectSound(await client.conversation('c'), ['Go.', 'During the outage.']);
     expect(resultsOf(boxes)).toMatchObject([{ status: 'ok', text: 'it' }]);

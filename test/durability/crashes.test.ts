@@ -58,22 +58,20 @@ describe('a host that is killed, and recovered twice, keeps one result for each 
   });
 });
 
-test('a live host keeps its conversation and no other; once it is killed, resumeAll takes over at once', async () => {
+test('a live host keeps its conversation and no other; once it is killed, resumeAll takes over by itself', async () => {
   const model = await startModel(worker);
   const host = hostOn(model, 'job once:600000 again:600000');
   await host.reported(stepIs('answer stored'));
   const [once, again] = [heldTool('once'), heldTool('again', { rerun: true })];
   const runtime = await openOn(model, { tools: [once.tool, again.tool] });
-  await expect(runtime.conversation('chat')).rejects.toMatchObject({ code: 'busy' });
-  await expect(runtime.delete('chat')).rejects.toMatchObject({ code: 'busy' });
+  const chat = await runtime.conversation('chat');
   expect(await runtime.resumeAll()).toEqual([]);
   expect(await runtime.describe('chat')).toMatchObject({ paused: false, status: { state: 'waiting' } });
   expect(await (await runtime.conversation('other')).ask('Hello.')).toBe('I have read through box 1.');
 
   await host.kill();
-  expect(await runtime.resumeAll()).toEqual(['chat']);
+  await again.started;
   again.finish('second time');
-  const chat = await runtime.conversation('chat');
   await chat.settled();
   expect(resultsOf(await chat.boxes())).toMatchObject([UNKNOWN, { status: 'ok', text: 'second time' }]);
   expect([once.runs.length, again.runs.length]).toEqual([0, 1]);

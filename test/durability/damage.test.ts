@@ -196,6 +196,6 @@ describe.skipIf(noPostgres)('PostgreSQL', () => {
         );
       return { options: { store: postgres(url) }, flags: ['--store', url], damage };
     },
-    { mail: ["INSERT INTO mail (ticket, ref, command) VALUES (gen_random_uuid(), REF, 'oops')", []] },
+    { command: ["INSERT INTO commands (ticket, ref, command) VALUES (gen_random_uuid(), REF, 'oops')", []] },
   );
 });

@@ -107,7 +107,7 @@ describe.skipIf(spawnSync('prlimit', ['--version']).error)('SQLite', () => {
 
 describe.skipIf(noPostgres)('PostgreSQL', () => {
   const server = usePostgres();
-  const REFUSE = ['conversations', 'mail'].map(
+  const REFUSE = ['conversations', 'commands'].map(
     (table) =>
       `CREATE TRIGGER refuse BEFORE INSERT OR UPDATE ON meanwhile.${table} FOR EACH ROW EXECUTE FUNCTION refuse()`,
   );

@@ -33,7 +33,10 @@ describe('send', () => {
     expect(await again.ask('Hi.', { key: 'k' })).toBe('Got Hi.');
     await expect(again.send('Other.', { key: 'k' })).rejects.toMatchObject(code('key_conflict'));
     expect(model.requests).toHaveLength(1);
-    expect(await (await second.conversation('other')).send('Other.', { key: 'k' })).toEqual({ duplicate: false });
+    expect(await (await second.conversation('other')).send('Other.', { key: 'k' })).toEqual({
+      id: expect.any(String),
+      duplicate: false,
+    });
   });
 
   test('during a response is queued in order, survives closing, and is answered after resumeAll', async () => {

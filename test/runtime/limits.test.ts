@@ -121,7 +121,7 @@ test('an idle conversation gives up its thread and ownership, and comes back on 
   await expect.poll(loadedThreads).toBe(1);
 
   const other = await openOn(model);
-  await expect(other.conversation('working')).rejects.toMatchObject({ code: 'busy' });
+  expect((await other.conversation('working')).status().calls).toHaveLength(1);
   expect(await (await other.conversation('chat')).ask('2')).toBe('Read 3.');
   await other.close();
   expect(await chat.ask('3')).toBe('Read 5.');

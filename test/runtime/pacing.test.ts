@@ -276,7 +276,7 @@ describe('a long wait', () => {
     expect(read()).toEqual(['all a', 'a']);
   });
 
-  test('closes the turn and frees the thread with no request, and the next result wakes the model', async () => {
+  test('closes the turn and frees the thread with no request, and goes on waiting for all', async () => {
     const { clock, chat, finish, hold, provider, read } = await setUp();
     await hold('all a b c');
     await finish('a');
@@ -286,9 +286,10 @@ describe('a long wait', () => {
     expect(chat.status().state).toBe('waiting');
     expect(read()).toEqual(['all a b c']);
     await finish('b');
-    await clock.skip(GATHER_MS);
-    await stateOf(chat, 'waiting');
-    expect(read()).toEqual(['all a b c', 'a,b']);
+    expect(chat.status().state).toBe('waiting');
+    await finish('c');
+    await chat.settled();
+    expect(read()).toEqual(['all a b c', 'a,b,c']);
   });
 
   test('costs no request across a restart', async () => {

@@ -21,13 +21,13 @@ function wrap(object, method, around) {
   };
 }
 
-function nameOf({ boxes, inbox, control }) {
+function nameOf({ boxes, inbox, overview }) {
   const holds = (entries, type) => entries.some(({ box }) => box.type === type);
   if (holds(boxes, 'Tool Call')) return 'call';
   if (holds(inbox, 'Tool Result')) return 'result';
   if (holds(boxes, 'Tool Result')) return 'flush';
   if (holds(boxes, 'User Message')) return 'message';
-  return control.owed ? 'change' : 'answer';
+  return overview.owed ? 'change' : 'answer';
 }
 
 wrap((database ? PostgresStore : SqliteStore).prototype, 'claim', async (claim) => {

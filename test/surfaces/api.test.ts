@@ -62,8 +62,8 @@ test('a webhook wakes the model with a System Message, once for each key', async
   const { runtime, chat } = await setUp(['Noted.']);
   const { api } = await serveRuntime(runtime);
   const post = (text) => api('POST', '/chat/system-messages', { text }, { 'Idempotency-Key': 'run-7' });
-  expect(await post('CI passed.')).toEqual({ status: 202, body: { duplicate: false } });
-  expect(await post('CI passed.')).toEqual({ status: 202, body: { duplicate: true } });
+  expect(await post('CI passed.')).toEqual({ status: 202, body: { id: expect.any(String), duplicate: false } });
+  expect(await post('CI passed.')).toEqual({ status: 202, body: { id: expect.any(String), duplicate: true } });
   expect(await post('CI failed.')).toMatchObject({ status: 409, body: { error: { code: 'key_conflict' } } });
   await chat.settled();
   expect(outline(await chat.boxes())).toEqual(['System Message: CI passed.', 'Agent Response: Noted.']);

@@ -23,7 +23,7 @@ test('SIGTERM ends the streams and exits 0, and the next start resumes the work 
   await first.api('PUT', '/job');
   expect(await first.api('POST', '/job/messages', { text: 'prompt-secret' })).toEqual({
     status: 202,
-    body: { duplicate: false },
+    body: { id: expect.any(String), duplicate: false },
   });
   for await (const event of framesOf(await first.request('GET', '/job/events'))) {
     if (inState('waiting')(event) && !first.child.killed) first.child.kill('SIGTERM');

@@ -15,6 +15,9 @@ import type { TurnContext } from './context.js';
 /** On the safe side: prose takes about four bytes a token, and code or Chinese about three. */
 export const BYTES_PER_TOKEN = 3;
 
+/** In a replay, the model's own words take two changes of role, which the provider frames. */
+const ROLE_TOKENS = 16;
+
 const LARGE_PICTURE_BYTES = 4_000_000;
 /** Input is copied a few times on its way to Codex, so the large inputs of a process go one at a time. */
 const oneLargeInput = pLimit(1);
@@ -30,7 +33,10 @@ export function tokensOfText(text: string): number {
 }
 
 export function tokensOf(input: readonly Passage[]): number {
-  return input.reduce((sum, { text, picture }) => sum + tokensOfText(text) + (picture?.tokens ?? 0), 0);
+  return input.reduce(
+    (sum, { text, speech, picture }) => sum + tokensOfText(text) + (speech ? ROLE_TOKENS : 0) + (picture?.tokens ?? 0),
+    0,
+  );
 }
 
 function pictureBytesOf(input: readonly Passage[]): number {

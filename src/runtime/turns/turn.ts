@@ -6,7 +6,7 @@ import type { ToolCallId } from '../../boxes/call-id.js';
 import { MAX_INPUT_CHARS } from '../../codex/adapter/wire.js';
 import { CodexError } from '../../codex/errors.js';
 import type { Shim, ShimEvent, Wave } from '../../codex/shim/shim.js';
-import type { BoxValue, ProviderValue, Wait } from '../../state/values.js';
+import type { BoxValue, ProviderValue, Trigger, Wait } from '../../state/values.js';
 import type { Usage } from '../../view/usage.js';
 import { within } from '../clock.js';
 import { recordWave } from '../journal/call-records.js';
@@ -49,8 +49,8 @@ export class Turn {
   #unstored: string | undefined = '';
   /** The response that is being written, if one is. */
   #response: ModelResponse | undefined;
-  /** Input was steered in during a response, so the next request may lack it. */
-  #mayHaveMissedInput = false;
+  /** Of the input that was steered in during a response. The next request may lack it, so it ends the next wait. */
+  #maybeMissed: readonly Trigger[] = [];
 
   constructor(context: TurnContext, thread: ModelThread, room: number, signal: AbortSignal) {
     const { env, journal } = context;
@@ -139,14 +139,14 @@ export class Turn {
   async #wait({ list, askedAt }: ModelResponse, wait: Wait): Promise<void> {
     const { env, agent, journal } = this.#context;
     const { signal } = this.#deadline;
-    if (this.#mayHaveMissedInput) return;
+    const missed = this.#maybeMissed;
     const tookMs = env.clock.now() - askedAt;
-    if (wait !== 'none') {
+    if (wait !== 'none' && missed.length === 0) {
       // A model that waits with an empty list has not seen what is unread, which may be what it waits for.
       const mode = () => (list === undefined && journal.state.unread().length > 0 ? 'any' : wait);
       await journal.step(() => journal.record.waitBegan({ mode: mode(), list }), signal);
     }
-    const held = { wait, list, tookMs, graceMsOf: (name: string) => agent.tools.find(name)?.graceMs };
+    const held = { wait, list, tookMs, missed, graceMsOf: (name: string) => agent.tools.find(name)?.graceMs };
     if (!(await untilAsked(this.#context, signal, held))) throw new TurnClosed('waitMs');
   }
 
@@ -156,7 +156,7 @@ export class Turn {
     const thread = this.#thread;
     const { signal } = this.#deadline;
     const { flush, input } = await journal.step(() => {
-      this.#mayHaveMissedInput = !responseEnded && (this.#mayHaveMissedInput || journal.state.unread().length > 0);
+      this.#maybeMissed = responseEnded ? [] : [...this.#maybeMissed, ...journal.state.unread()];
       journal.record.waitEnded();
       if (responseEnded) journal.record.approvalsTold();
       const flush = journal.change((state) => state.prepareMailboxFlush(this.#job)).value;
@@ -194,7 +194,7 @@ export class Turn {
     this.#guard.sawUnaskedRequest();
     await checkBudget(env, journal, feed);
     // With no call held, a steer could be lost at the turn's end. A new turn is the only sure way to let input in.
-    if (this.#mayHaveMissedInput || journal.state.unread().length > 0 || journal.control.untoldApproval)
+    if (this.#maybeMissed.length + journal.state.unread().length > 0 || journal.control.untoldApproval)
       throw new TurnClosed('input');
   }
 
