@@ -2,6 +2,8 @@ import { expect, test } from 'vitest';
 import { codec } from './codec.js';
 
 const decode = (name, text, rejection?) => codec.toolCallBox({ name, arguments: text, rejection });
+const listOf = (entry) => `{"calls":[${entry}],"wait":"all"}`;
+const decodeEntry = (entry) => decode('call_ktool', listOf(entry)).calls[0];
 
 test('there are two native tools, and malformed calls are left for the state to keep', () => {
   expect(codec.tools.map(({ name }) => name)).toEqual(['call_ktool', 'message_user']);
@@ -10,10 +12,17 @@ test('there are two native tools, and malformed calls are left for the state to 
 
 test("a call keeps its arguments' exact digits and spacing", () => {
   const text = '{ "id": 9007199254740993, "x": 1.10 }';
-  expect(decode('call_ktool', `{"arguments": ${text}, "name":"a"}`)).toEqual({
+  expect(decodeEntry(`{"arguments": ${text}, "name":"a"}`)).toEqual({
     kind: 'call',
     name: 'a',
     arguments: text,
+  });
+});
+
+test('an entry that is not in a list is malformed', () => {
+  expect(decode('call_ktool', '{"name":"a","arguments":{}}')).toMatchObject({
+    kind: 'malformed',
+    problems: expect.arrayContaining([expect.stringContaining('"calls" must be a list')]),
   });
 });
 
@@ -24,7 +33,7 @@ test('message_user gives a message', () => {
 test('a malformed call lists all that is wrong with it', () => {
   const extra = Array.from({ length: 30 }, (_, index) => `k${index}`);
   const text = JSON.stringify({ name: 'a', arguments: '\ud800', ...Object.fromEntries(extra.map((key) => [key, 0])) });
-  expect(decode('call_ktool', text)).toEqual({
+  expect(decodeEntry(text)).toEqual({
     kind: 'malformed',
     nativeTool: 'call_ktool',
     attemptedName: 'a',
@@ -35,13 +44,9 @@ test('a malformed call lists all that is wrong with it', () => {
 
 test('arguments may nest 100 deep, and no deeper', () => {
   const nested = (depth) => `{"name":"a","arguments":{"a":${'['.repeat(depth - 2)}${']'.repeat(depth - 2)}}}`;
-  expect([100, 101, 5000].map((depth) => decode('call_ktool', nested(depth)).kind)).toEqual([
-    'call',
-    'malformed',
-    'malformed',
-  ]);
+  expect([100, 101, 5000].map((depth) => decodeEntry(nested(depth)).kind)).toEqual(['call', 'malformed', 'malformed']);
 });
 
 test('a call that Codex rejects never runs, however good it looks', () => {
-  expect(decode('call_ktool', '{"name":"a","arguments":{}}', 'No.')).toMatchObject({ problems: ['No.'] });
+  expect(decode('call_ktool', listOf('{"name":"a","arguments":{}}'), 'No.')).toMatchObject({ problems: ['No.'] });
 });

@@ -61,19 +61,13 @@ export interface NativeCall {
 
 type Fields = Record<string, unknown>;
 
-/**
- * Never throws: whatever is wrong with a call is listed in a `malformed` value. Besides the advertised list,
- * `call_ktool` takes a single `{name, arguments}`.
- */
+/** Never throws: whatever is wrong with a call is listed in a `malformed` value. */
 export function decodeNativeCall(call: NativeCall): ProviderValue {
   const problems: string[] = [];
   const known = NATIVE_TOOLS.some(({ name }) => name === call.name);
   if (!known) problems.push(`The only native tools are ${CALL_TOOL} and ${MESSAGE_USER}.`);
   const input = parseObject(call.arguments, problems);
   if (!known || !input) return malformed(call.name, call.arguments, problems);
-  if (call.name === CALL_TOOL && !('calls' in input || 'wait' in input)) {
-    return decodeEntry(input, call.arguments, call.rejection);
-  }
 
   const facts = inspectJson(call.arguments);
   const list = unquoted(facts.members.get('calls') ?? 'null');
@@ -97,7 +91,7 @@ export function decodeNativeCall(call: NativeCall): ProviderValue {
   return { kind: 'calls', calls, wait: input.wait as Wait };
 }
 
-function decodeEntry(entry: unknown, text: string, rejection?: string): CallValue {
+function decodeEntry(entry: unknown, text: string): CallValue {
   if (!isJsonObject(entry)) return malformed(CALL_TOOL, text, ['Each entry of "calls" must be a JSON object.']);
   const facts = inspectJson(text);
   const name = typeof entry.name === 'string' ? entry.name : '';
@@ -110,7 +104,6 @@ function decodeEntry(entry: unknown, text: string, rejection?: string): CallValu
   ];
   if (!name) problems.push('"name" must be the name of a tool.');
   if (!inner.trimStart().startsWith('{')) problems.push('"arguments" must be a JSON object; use {} for none.');
-  if (rejection && problems.length === 0) problems.push(rejection);
   if (problems.length > 0) return malformed(CALL_TOOL, text, problems, name);
   return { kind: 'call', name, arguments: written };
 }

@@ -1,4 +1,5 @@
 import { CALL_TOOL, MESSAGE_USER } from '../state/native-calls.js';
+import type { Wait } from '../state/values.js';
 
 /** A way in which a provider can fail. */
 export type Fault =
@@ -44,7 +45,14 @@ export type Step =
   | { readonly kind: 'refusal'; readonly text: string }
   | { readonly kind: 'keepGoing' }
   | { readonly kind: 'search'; readonly query: string; readonly result: string }
-  | { readonly kind: 'call'; readonly name: string; readonly arguments: string; readonly namespace?: string }
+  | {
+      readonly kind: 'call';
+      readonly name: string;
+      readonly arguments: string;
+      readonly namespace?: string;
+      /** The JSON text of the one entry in the list, if `call` made this step. */
+      readonly entry?: string;
+    }
   | { readonly kind: 'pause'; readonly until: number | PromiseLike<unknown> }
   | { readonly kind: 'fault'; readonly fault: Fault }
   | { readonly kind: 'usage'; readonly inputTokens: number; readonly details?: UsageDetails };
@@ -72,25 +80,30 @@ export function keepGoing(): Step {
   return { kind: 'keepGoing' };
 }
 
-/** Calls one of your tools, in a native call of its own, and does not wait for it. */
+/** Calls one of your tools, as a list of one, and does not wait for it. */
 export function call(name: string, input: unknown = {}): Step {
-  return rawCall(CALL_TOOL, JSON.stringify({ name, arguments: input }));
+  const entry = JSON.stringify({ name, arguments: input });
+  return { kind: 'call', name: CALL_TOOL, arguments: listOf([entry], 'none'), entry };
 }
 
 /**
- * Starts a list of calls in one native call, as current models must, and waits for `all` of them unless told otherwise.
+ * Starts a list of calls in one native call, and waits for `all` of them unless told otherwise.
  * Each entry is a `call(name, input)`, or `{ name, arguments }` as the model would write it.
  */
 export function calls(
   list: readonly (Step | { readonly name: string; readonly arguments?: unknown })[],
-  { wait = 'all' }: { readonly wait?: 'all' | 'any' | 'none' } = {},
+  { wait = 'all' }: { readonly wait?: Wait } = {},
 ): Step {
   const entries = list.map((entry) => {
     if (!('kind' in entry)) return JSON.stringify({ arguments: {}, ...entry });
-    if (entry.kind === 'call' && entry.name === CALL_TOOL) return entry.arguments;
+    if (entry.kind === 'call' && entry.entry !== undefined) return entry.entry;
     throw new TypeError('Each entry of calls() is a call(name, input), or { name, arguments }.');
   });
-  return rawCall(CALL_TOOL, `{"calls":[${entries.join(',')}],"wait":${JSON.stringify(wait)}}`);
+  return rawCall(CALL_TOOL, listOf(entries, wait));
+}
+
+function listOf(entries: readonly string[], wait: Wait): string {
+  return `{"calls":[${entries.join(',')}],"wait":${JSON.stringify(wait)}}`;
 }
 
 /**

@@ -97,6 +97,16 @@ test('its other conversations go on: keys, attachments, a checkpoint and a stall
   expect(model.requests[2].message).toBe('Fail.');
 });
 
+test('calls that the model made singly, and not in a list, are replayed as they were stored', async () => {
+  const { model, runtime } = await openFixture('store-v1');
+  const chat = await runtime.conversation('quiet é漢');
+  const callsIn = (boxes) => boxes.filter(({ type }) => type === 'Tool Call').map(({ contents }) => contents);
+  const stored = callsIn(await chat.boxes());
+  await chat.ask('More.');
+  expect(stored).not.toEqual([]);
+  expect(callsIn(model.requests[0].boxes)).toEqual(stored);
+});
+
 test('store-v2 keeps a context, a deferred call, and a child that awaits approval', async () => {
   const [job, merge] = [heldTool('job'), heldTool('merge', { approval: true })];
   merge.finish('merged');

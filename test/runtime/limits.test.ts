@@ -44,7 +44,10 @@ test('a call may nest 100 deep; a deeper one gets an error result that names the
   const deep = heldTool('deep');
   deep.finish('ran');
   const nested = (depth) =>
-    rawCall('call_ktool', `{"name":"deep","arguments":${'{"a":'.repeat(depth)}1${'}'.repeat(depth)}}`);
+    rawCall(
+      'call_ktool',
+      `{"calls":[{"name":"deep","arguments":${'{"a":'.repeat(depth)}1${'}'.repeat(depth)}}],"wait":"none"}`,
+    );
   const { chat } = await setUp(once(...[99, 100, 200, 50_000].map(nested)), { tools: [deep.tool] });
   await chat.ask('Go.');
   const results = resultsOf(await chat.boxes()).sort((a, b) => a.callBoxId - b.callBoxId);

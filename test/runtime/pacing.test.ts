@@ -244,7 +244,7 @@ describe.each(['all', 'any'])('a wait for %s', (wait) => {
     ['for an unknown tool', '{"name":"nope","arguments":{}}', 'nope'],
     ['against the schema', '{"name":"job","arguments":{"name":1}}', 'job'],
   ])('ends on an entry that is %s, and the others run', async (_kind, entry, name) => {
-    const list = rawCall('call_ktool', `{"calls":[${entry},${job('a').arguments}],"wait":"${wait}"}`);
+    const list = rawCall('call_ktool', `{"calls":[${entry},${job('a').entry}],"wait":"${wait}"}`);
     const { clock, chat, contexts, model } = await setUp({ script: ({ message }) => message && list });
     await chat.send('Go.');
     await clock.skip(GATHER_MS);

@@ -102,29 +102,27 @@ test('ten dependent 5 ms tools take eleven model requests', async () => {
   expect(model.requests).toHaveLength(11);
 });
 
-const deep = `{"name":"echo","arguments":{"a":${'['.repeat(200)}${']'.repeat(200)}}}`;
+/** A list with one entry, of which history keeps only that entry. */
+const listed = (entry) => ({ ...rawCall('call_ktool', `{"calls":[${entry}],"wait":"none"}`), entry });
+const deep = `{"name":"echo","arguments":{"a":${'['.repeat(110)}${']'.repeat(110)}}}`;
 
 test.each([
   ['not JSON', rawCall('call_ktool', '{"name":'), 'call_ktool', 'not valid JSON'],
   ['empty', rawCall('call_ktool', ''), 'call_ktool', 'not valid JSON'],
-  ['a lone surrogate', rawCall('call_ktool', '{"name":"echo","arguments":{"text":"\\ud800"}}'), 'echo', 'surrogate'],
-  ['nested 200 deep', rawCall('call_ktool', deep), 'echo', 'limit of 100'],
+  ['a lone surrogate', rawCall('call_ktool', call('echo', { text: '\ud800' }).arguments), 'call_ktool', 'surrogate'],
+  ['nested 110 deep', listed(deep), 'echo', 'limit of 100'],
+  ['not in a list', rawCall('call_ktool', '{"name":"echo","arguments":{}}'), 'call_ktool', '"calls" must be a list'],
   ['an unknown native tool', rawCall('shell', '{}'), 'shell', 'only native tools'],
   ['an unknown namespace', rawCall('call_ktool', '{}', { namespace: 'x' }), 'x.call_ktool', 'only native tools'],
   ['not an object', rawCall('call_ktool', '[1]'), 'call_ktool', 'must be a JSON object'],
-  ['without a name', rawCall('call_ktool', '{"arguments":{}}'), 'call_ktool', '"name" must be'],
-  [
-    'with arguments that are no object',
-    rawCall('call_ktool', '{"name":"echo","arguments":"hello"}'),
-    'echo',
-    '"arguments" must',
-  ],
+  ['without a name', listed('{"arguments":{}}'), 'call_ktool', '"name" must be'],
+  ['with arguments that are no object', listed('{"name":"echo","arguments":"hello"}'), 'echo', '"arguments" must'],
   ['a message that is no text', rawCall('message_user', '{"message":1}'), 'message_user', '"message" must'],
 ])('a call that is %s is kept in history, and the model reads its error', async (_kind, bad, name, problem) => {
   const { model, chat } = await setUp(({ message }) => (message ? bad : 'Noted.'), { tools: [echo] });
   await chat.ask('Go.');
   const boxes = await chat.boxes();
-  expect(outline(boxes)[2]).toBe(`Tool Call: ${name} ${bad.arguments}`);
+  expect(outline(boxes)[2]).toBe(`Tool Call: ${name} ${bad.entry ?? bad.arguments}`);
   expect(resultsOf(boxes)).toMatchObject([
     { status: 'error', text: expect.stringContaining(problem), metadata: { type: MALFORMED_NATIVE_CALL } },
   ]);

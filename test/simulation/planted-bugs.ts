@@ -27,7 +27,6 @@ interface PlantedBug {
 const LONG_WAITS = {
   nodes: 1,
   outages: 0,
-  lists: 1,
   approvals: false,
   deferrals: 0,
   children: 0,
@@ -105,7 +104,7 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
   },
   'saved-is-not-stored': {
     rule: 'saved',
-    profile: { deferrals: 0, children: 0, lists: 1, crashes: 0.1 },
+    profile: { deferrals: 0, children: 0, crashes: 0.1 },
     plant: (parts) =>
       withOverview(parts, (overview) => ({
         ...overview,

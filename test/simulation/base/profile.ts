@@ -41,8 +41,6 @@ export function chooseProfile(random: Random) {
     /** How often the model or its stream misbehaves: a bad call, a broken stream, silence, a compaction. */
     oddities: rate(0.06),
     calling: random.pick([0.5, 0.8]),
-    /** The share of the model's calls that are lists, and not single calls. */
-    lists: random.pick([0, 0.8, 0.8, 1]),
     /** Whether the model calls the tools that need approval, each of which ends a wait. */
     approvals: random.chance(0.6),
     /** The shares of the model's calls that go to a tool that defers, and to a sub-agent. */

@@ -22,7 +22,7 @@ interface Entry {
   readonly tags: readonly string[];
 }
 
-/** The model's next native call: a message, a list, a single call, or one that is malformed. */
+/** The model's next native call: a message, a list, or one that is malformed. */
 export function chooseCall(world: Stage, witness: Witness): Intent {
   const { random, profile } = world;
   const callId = `<${world.unique('call')}>`;
@@ -33,14 +33,10 @@ export function chooseCall(world: Stage, witness: Witness): Intent {
     const call = random.pick<ToolCall>([
       { callId, name: 'call_ktool', arguments: `{"name":${callId}`, rejection: 'The arguments are not JSON.' },
       { ...native('shell', { tag: callId }), rejection: 'There is no such tool.' },
-      native('call_ktool', { tag: callId }),
+      native('call_ktool', { name: 'quick', arguments: { tag: callId } }),
       native('call_ktool', { calls: [{ name: 'quick', arguments: { tag: callId } }], wait: 'soon' }),
     ]);
     return { call, tags: [callId], entries: 1, wait: 'none' };
-  }
-  if (!random.chance(profile.lists)) {
-    const { value, tags } = chooseEntry(world, witness);
-    return { call: native('call_ktool', value), tags, entries: 1, wait: 'none' };
   }
   const entries = Array.from({ length: random.pick([0, 1, 1, 2, 2, 3]) }, () => chooseEntry(world, witness));
   const wait = random.pick<Wait>(['all', 'all', 'any', 'any', 'none']);
