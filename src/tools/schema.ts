@@ -1,4 +1,5 @@
 import type { ErrorObject } from 'ajv';
+import installed from '../installed.cjs';
 import {
   type CompiledSchema,
   checkIsSchema,
@@ -14,8 +15,6 @@ import {
 
 export type { Checked, CompiledSchema, Infer, JsonSchema, Schema } from '../interface/portable-schema.js';
 
-import { loadAjv } from '../bundling.js';
-
 /** Describing a Standard Schema is slow, and unlike a plain one it cannot be changed afterwards. */
 const compiledStandards = new WeakMap<Schema, CompiledSchema>();
 
@@ -30,7 +29,7 @@ export function compileSchema(schema: Schema): CompiledSchema {
 
 // With `$async`, Ajv would answer with a promise, which reads as a pass.
 function plain({ $schema: dialect, $async: _async, ...schema }: JsonSchema): CompiledSchema {
-  const Validator = loadAjv(/draft-0\d/.test(String(dialect)));
+  const Validator = installed.loadAjv(/draft-0\d/.test(String(dialect)));
   const options = { allErrors: true, strict: false, validateFormats: false, validateSchema: false, meta: false };
   const validate = new Validator(options).compile(schema);
   const explain = ({ instancePath, message = 'is not valid', params }: ErrorObject) => {

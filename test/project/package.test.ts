@@ -131,6 +131,10 @@ test('PostgreSQL without its packages says what to install', async () => {
   await expect(listing).rejects.toThrow('Run: npm install pg@8 graphile-worker@0.17 [missing_dependency]');
 });
 
+/** What docs/library.md asks of an ES module bundle, for the CommonJS packages in it. */
+const ESM_BANNER =
+  "const require = process.getBuiltinModule('module').createRequire(import.meta.url), __filename = import.meta.filename;";
+
 test.each(['esm', 'cjs'])('an app that is bundled as %s runs with only SQLite and Codex beside it', async (format) => {
   const source = `
     import { open, tool } from 'meanwhile-codex';
@@ -159,6 +163,7 @@ test.each(['esm', 'cjs'])('an app that is bundled as %s runs with only SQLite an
     format,
     external,
     outfile,
+    ...(format === 'esm' && { banner: { js: ESM_BANNER } }),
   });
 
   const model = await startModel([

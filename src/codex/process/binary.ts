@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
-import { resolveInstalled } from '../../bundling.js';
+import installed from '../../installed.cjs';
 import { CodexError } from '../errors.js';
 
 /** Where Codex is, and whose login and settings it uses. */
@@ -32,13 +32,13 @@ export function codexBinary(options: CodexOptions = {}): string {
   const name = `@openai/codex-${platform}-${arch}`;
   const target = `${arch === 'arm64' ? 'aarch64' : 'x86_64'}-${SYSTEMS[platform]}`;
   try {
-    const wrapper = resolveInstalled('@openai/codex/package.json');
+    const wrapper = installed.resolve('@openai/codex/package.json');
     const root = dirname(createRequire(wrapper).resolve(`${name}/package.json`));
     const binary = join(root, 'vendor', target, 'bin', platform === 'win32' ? 'codex.exe' : 'codex');
     if (!existsSync(binary)) throw new Error(`${binary} does not exist`);
     return binary;
   } catch (cause) {
-    const advice = 'Install again, with optional dependencies allowed.';
+    const advice = 'Install again, with optional dependencies allowed. For a bundled app, see docs/library.md.';
     throw new CodexError('codex_missing', `The Codex binary in ${name} is missing. ${advice}`, { cause });
   }
 }

@@ -1,5 +1,4 @@
 import { MeanwhileError } from '../../base/errors.js';
-import { allowBuiltins } from '../../bundling.js';
 
 async function load<T>(name: string, importing: Promise<T>): Promise<T> {
   try {
@@ -13,7 +12,6 @@ async function load<T>(name: string, importing: Promise<T>): Promise<T> {
 
 /** The two packages that only users of PostgreSQL install. */
 export async function loadPeers() {
-  allowBuiltins();
   const { default: pg } = await load('pg', import('pg'));
   const queue = await load('graphile-worker', import('graphile-worker'));
   // Its errors come to us as well, and its default logger would print to the host's console.

@@ -1,4 +1,3 @@
-import { allowBuiltins } from '../../bundling.js';
 import type { ToolSource } from '../tool.js';
 import { checkOptions, enabledServers, type McpOptions, type McpServers, type McpSignInOptions } from './config.js';
 
@@ -16,7 +15,6 @@ export interface McpTools extends ToolSource {
 export async function mcpTools(servers: McpServers, options: McpOptions = {}): Promise<McpTools> {
   const enabled = enabledServers(servers);
   checkOptions(options);
-  allowBuiltins();
   // Loaded on first use, so that programs with the standard tools alone do not pay for the client.
   const { ServerTools } = await import('./server-tools.js');
   const sources = enabled.map(([name, server]) => new ServerTools(name, server, options));
@@ -41,6 +39,5 @@ export async function mcpTools(servers: McpServers, options: McpOptions = {}): P
  * Rejects with `mcp_unavailable` if that fails, and then keeps any earlier sign-in.
  */
 export async function mcpSignIn(servers: McpServers, name: string, options: McpSignInOptions): Promise<void> {
-  allowBuiltins();
   await (await import('./sign-in.js')).signIn(servers, name, options);
 }
