@@ -1,4 +1,5 @@
 import { MeanwhileError } from '../base/errors.js';
+import { LineSplitter } from '../base/lines.js';
 import type { ExportedText } from './options.js';
 
 export function damaged(line: number, problem: string): MeanwhileError {
@@ -21,8 +22,6 @@ function isChunk(value: unknown): value is string | Uint8Array {
 export async function* linesOf(source: ExportedText, maxBytes = Infinity): AsyncGenerator<string> {
   const decoder = new TextDecoder('utf-8', { fatal: true });
   let line = 1;
-  let rest = '';
-  let size = 0;
   const decode = (bytes?: Uint8Array) => {
     try {
       return decoder.decode(bytes, { stream: bytes !== undefined });
@@ -30,6 +29,8 @@ export async function* linesOf(source: ExportedText, maxBytes = Infinity): Async
       throw damaged(line, 'it is not UTF-8 text; save the file as UTF-8');
     }
   };
+  // Each line is decoded by itself, so that an error names the line that holds the bad bytes.
+  const splitter = new LineSplitter({ decode, limit: { bytes: maxBytes, error: () => tooLong(line, maxBytes) } });
   for await (const chunk of isChunk(source) || !(Symbol.asyncIterator in Object(source)) ? [source] : source) {
     if (!isChunk(chunk)) {
       throw new MeanwhileError(
@@ -37,20 +38,10 @@ export async function* linesOf(source: ExportedText, maxBytes = Infinity): Async
         'An import takes what `export` wrote: text, bytes, or a stream of either.',
       );
     }
-    // Each line is decoded by itself, so that an error names the line that holds the bad bytes.
-    for (let start = 0; start < chunk.length; ) {
-      const found = typeof chunk === 'string' ? chunk.indexOf('\n', start) : chunk.indexOf(10, start);
-      const end = found < 0 ? chunk.length : found + 1;
-      size += end - start;
-      if (size > maxBytes) throw tooLong(line, maxBytes);
-      rest += typeof chunk === 'string' ? chunk.slice(start, end) : decode(chunk.subarray(start, end));
-      start = end;
-      if (found < 0) break;
-      yield rest;
-      rest = '';
-      size = 0;
+    for (const text of splitter.split(chunk)) {
+      yield `${text}\n`;
       line += 1;
     }
   }
-  yield rest + decode();
+  yield splitter.rest + decode();
 }

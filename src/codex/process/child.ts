@@ -1,9 +1,11 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { StringDecoder } from 'node:string_decoder';
 import { stripVTControlCharacters } from 'node:util';
 import { messageOf } from '../../base/errors.js';
+import { LineSplitter } from '../../base/lines.js';
 import { CodexError } from '../errors.js';
-import { lineSplitter } from './lines.js';
 
+const MAX_LINE_BYTES = 256 << 20;
 const STDERR_TAIL_CHARS = 2000;
 /** How long a process that should be ending may take before it is killed. */
 const EXIT_GRACE_MS = 1000;
@@ -28,10 +30,17 @@ export class Child {
     // Codex gets its own process group, so Ctrl-C reaches only the host, which then closes it. Codex exits when its stdin closes.
     const child = spawn(binary, args, { cwd, env, detached: process.platform !== 'win32', windowsHide: true });
     this.#process = child;
-    const split = lineSplitter(onLine);
+    const error = () =>
+      new CodexError('codex_protocol', `Codex wrote a line longer than the limit of ${MAX_LINE_BYTES} bytes.`);
+    // It is several times faster than a streaming TextDecoder.
+    const decoder = new StringDecoder();
+    const splitter = new LineSplitter({
+      decode: (bytes) => decoder.write(bytes),
+      limit: { bytes: MAX_LINE_BYTES, error },
+    });
     child.stdout.on('data', (chunk: Buffer) => {
       try {
-        if (!this.#reason) split(chunk);
+        if (!this.#reason) for (const line of splitter.split(chunk)) onLine(line);
       } catch (cause) {
         const message = `Codex wrote something unreadable: ${messageOf(cause)}`;
         this.kill(cause instanceof CodexError ? cause : new CodexError('codex_protocol', message, { cause }));

@@ -8,6 +8,8 @@ import {
   type Transport,
 } from '@modelcontextprotocol/client';
 import { getDefaultEnvironment, StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import { messageOf } from '../../base/errors.js';
+import { LineSplitter } from '../../base/lines.js';
 import { spawnTree } from '../process-tree.js';
 import type { StdioServer } from './config.js';
 import { tidyMessage } from './responses.js';
@@ -32,7 +34,12 @@ class TreeTransport implements Transport {
   onmessage?: (message: JSONRPCMessage) => void;
   readonly #server: StdioServer;
   readonly #onLog: (text: string) => void;
-  #line = { parts: [] as Buffer[], bytes: 0 };
+  readonly #splitter = new LineSplitter({
+    limit: {
+      bytes: MAX_MESSAGE_BYTES,
+      error: () => new Error(`It sent a message of over ${MAX_MESSAGE_BYTES} bytes.`),
+    },
+  });
   #running: { child: ChildProcessWithoutNullStreams; end(): Promise<void>; closed: Promise<void> } | undefined;
 
   constructor(server: StdioServer, onLog: (text: string) => void) {
@@ -71,24 +78,16 @@ class TreeTransport implements Transport {
   }
 
   #receive(chunk: Buffer): void {
-    for (let start = 0; start < chunk.length; ) {
-      const newline = chunk.indexOf('\n', start);
-      const part = chunk.subarray(start, newline < 0 ? undefined : newline + 1);
-      start += part.length;
-      this.#line.bytes += part.length;
-      if (this.#line.bytes > MAX_MESSAGE_BYTES) {
-        this.#running?.child.stdout.destroy();
-        this.#onLog(`\nIt sent a message of over ${MAX_MESSAGE_BYTES} bytes.`);
-        return void this.close();
-      }
-      this.#line.parts.push(part);
-      if (newline >= 0) this.#endLine();
+    try {
+      for (const line of this.#splitter.split(chunk)) this.#deliver(line);
+    } catch (error) {
+      this.#running?.child.stdout.destroy();
+      this.#onLog(`\n${messageOf(error)}`);
+      void this.close();
     }
   }
 
-  #endLine(): void {
-    const text = Buffer.concat(this.#line.parts).toString();
-    this.#line = { parts: [], bytes: 0 };
+  #deliver(text: string): void {
     try {
       this.onmessage?.(parseJSONRPCMessage(tidyMessage(JSON.parse(text))));
     } catch (cause) {
