@@ -31,7 +31,7 @@ test.each([
   ['GIF', url(hex('474946383961 8007 3804 000000000000'))],
   ['JPEG with a thumbnail', url(hex(`ffd8 ${THUMBNAIL} ffc4 0003 00 ffc2 0011 08 0438 0780`))],
   ['lossy WebP', url(hex(`${WEBP} 56503820 00000000 000000 9d012a 8007 3804`))],
-  ['lossless WebP', url(hex(`${WEBP} 5650384c 00000000 2f 7fc70d01`))],
+  ['lossless WebP', url(hex(`${WEBP} 5650384c 00000000 2f 7fc70d01 0000000000`))],
   ['extended WebP', url(hex(`${WEBP} 56503858 0a000000 00000000 7f0700 370400`))],
 ])('a %s of 1920 by 1080 counts as 60 by 34 patches', (_format, image) => {
   expect(imageTokens(image)).toBe(2448);
