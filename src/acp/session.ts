@@ -1,4 +1,5 @@
 import type { StopReason } from '@agentclientprotocol/sdk';
+import pLimit from 'p-limit';
 import { type ErrorCode, MeanwhileError, messageOf } from '../base/errors.js';
 import { Follower, type OpenConversation } from './follower.js';
 import type { Editor } from './permissions.js';
@@ -20,8 +21,9 @@ export class Session {
   readonly #warnings: string[];
   /** Each unanswered prompt, as a function that cancels it and is given the stop to wait for. */
   readonly #prompts = new Set<(stopped: Promise<void>) => void>();
+  /** A cancel must not overtake the message that it cancels. */
+  readonly #inOrder = pLimit(1);
   #follower: Follower | undefined;
-  #lastCommand: Promise<unknown> = Promise.resolve();
 
   constructor(source: OpenConversation, editor: Editor) {
     this.#source = source;
@@ -81,12 +83,5 @@ export class Session {
       forget?.();
       throw error;
     });
-  }
-
-  /** A cancel must not overtake the message that it cancels. */
-  #inOrder(command: () => Promise<void>): Promise<void> {
-    const done = this.#lastCommand.then(command);
-    this.#lastCommand = done.catch(() => undefined);
-    return done;
   }
 }

@@ -1,4 +1,5 @@
 import type { UIMessage, UIMessageChunk } from 'ai';
+import pLimit from 'p-limit';
 import { hasCode, MeanwhileError, messageOf } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { ConversationOptions, RuntimeApi } from '../client/index.js';
@@ -20,7 +21,7 @@ export class Session {
   readonly #outlets = new Outlets(() => this.#following.abort());
   #transcript = new Transcript(this.#outlets);
   #following = new AbortController();
-  #steps: Promise<unknown> = Promise.resolve();
+  readonly #inOrder = pLimit(1);
   #pendingSteps = 0;
   #resumes = 0;
 
@@ -144,7 +145,7 @@ export class Session {
    */
   #step<T>(work: () => Promise<T>): Promise<T> {
     this.#pendingSteps += 1;
-    const done = this.#steps.then(async () => {
+    return this.#inOrder(async () => {
       this.#following.abort();
       try {
         return await work();
@@ -153,8 +154,6 @@ export class Session {
         if (this.#outlets.isOpen) void this.#follow();
       }
     });
-    this.#steps = done.catch(() => {});
-    return done;
   }
 
   async #follow(): Promise<void> {

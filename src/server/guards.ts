@@ -2,13 +2,13 @@ import { isUtf8 } from 'node:buffer';
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { Context, MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
+import pLimit from 'p-limit';
 import { hasMoreValues } from '../base/json-text.js';
-import { Slots } from '../base/slots.js';
 import { Problem } from './errors.js';
 
 const LARGE_BODY_BYTES = 2_000_000;
 /** A body that waits is outside the heap. One that is being handled is in it several times. */
-const largeBodies = new Slots(2);
+const largeBodies = pLimit(2);
 
 const PAGE_POLICY = [
   "default-src 'none'",
@@ -79,14 +79,12 @@ export function boundedBody(maxSize: number): MiddlewareHandler {
 export function boundedJson(maxValues: number): MiddlewareHandler {
   return async (c, next) => {
     const body = Buffer.from(await c.req.arrayBuffer());
-    if (body.length > LARGE_BODY_BYTES) await largeBodies.enter(c);
-    try {
+    const handle = async () => {
       if (hasMoreValues(body.toString('latin1'), maxValues))
         throw new Problem('limit_exceeded', `The request's body is over the limit of ${maxValues} JSON values.`);
       await next();
-    } finally {
-      largeBodies.leave(c);
-    }
+    };
+    await (body.length > LARGE_BODY_BYTES ? largeBodies(handle) : handle());
   };
 }
 

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Component, Editor, isKeyRelease, matchesKey, type TUI } from '@earendil-works/pi-tui';
+import pLimit from 'p-limit';
 import { hasCode, messageOf } from '../../base/errors.js';
 import type { Attachment, ConversationApi, ConversationEvent, ConversationStatus } from '../../client/index.js';
 import { type Call, type Change, ConversationView } from '../../view/index.js';
@@ -37,7 +38,7 @@ export class ChatScreen implements Component, CommandContext {
   readonly #activity: Activity;
   readonly #left = new AbortController();
   /** Lines are acted on in the order typed, so a message never overtakes the file attached before it. */
-  #acting: Promise<unknown> = Promise.resolve();
+  readonly #inOrder = pLimit(1);
   #connected = true;
   #state: ConversationStatus['state'] | undefined;
 
@@ -208,8 +209,7 @@ export class ChatScreen implements Component, CommandContext {
   }
 
   #act(action: () => Promise<void>): void {
-    this.#acting = this.#acting
-      .then(action)
+    void this.#inOrder(action)
       .catch((error) => this.log.error(messageOf(error)))
       .then(() => this.#tui.requestRender());
   }
@@ -224,7 +224,8 @@ export class ChatScreen implements Component, CommandContext {
     } else if (matchesKey(key, 'ctrl+c') && !empty) {
       this.#editor.setText('');
     } else if (matchesKey(key, 'ctrl+c') || (matchesKey(key, 'ctrl+d') && empty)) {
-      void Promise.race([this.#acting, sleep(LEAVE_WITHIN_MS, undefined, { ref: false })]).then(() => this.leave());
+      const acted = this.#inOrder(() => {});
+      void Promise.race([acted, sleep(LEAVE_WITHIN_MS, undefined, { ref: false })]).then(() => this.leave());
     } else {
       // Another terminal may have switched the model, and the user should know before they send.
       if (empty && this.#connected) void this.#readModels();

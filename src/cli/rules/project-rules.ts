@@ -1,7 +1,8 @@
-import { createHash, randomUUID } from 'node:crypto';
-import { appendFileSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { appendFileSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import envPaths from 'env-paths';
+import writeFileAtomic from 'write-file-atomic';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
 import { projectRoot } from '../../tools/index.js';
 import { checkRule } from './rule.js';
@@ -47,11 +48,7 @@ export class ProjectRules {
     const lines = this.#lines();
     const kept = lines.filter((line) => line === '' || spaced(line) !== spaced(rule));
     if (kept.length === lines.length) return false;
-    const draft = `${this.file}.${randomUUID()}`;
-    this.#write(() => {
-      writeFileSync(draft, kept.join('\n'));
-      renameSync(draft, this.file);
-    });
+    this.#write(() => writeFileAtomic.sync(this.file, kept.join('\n')));
     return true;
   }
 

@@ -1,5 +1,6 @@
 import { createInterface } from 'node:readline/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { plain } from '../output/terminal.js';
 
 /** Input is discarded for this long before a dialogue, so that a line typed earlier cannot answer it. */
@@ -8,7 +9,7 @@ const TYPED_AHEAD_MS = 200;
 /** Prints a prompt and reads one line. Gives undefined once the input has ended. */
 export type Ask = (prompt: string) => Promise<string | undefined>;
 
-let queue: Promise<unknown> = Promise.resolve();
+const inOrder = pLimit(1);
 
 export function canAsk(): boolean {
   return Boolean(process.stdin.isTTY && process.stderr.isTTY);
@@ -16,12 +17,10 @@ export function canAsk(): boolean {
 
 /** Runs `talk` once every earlier dialogue has ended. It gets no `ask` if nobody is at the terminal. */
 export function dialogue<T>(signal: AbortSignal, talk: (ask: Ask | undefined) => Promise<T>): Promise<T> {
-  const turn = queue.then(() => {
+  return inOrder(() => {
     signal.throwIfAborted();
     return canAsk() && process.stdin.readable ? withTerminal(signal, talk) : talk(undefined);
   });
-  queue = turn.catch(() => undefined);
-  return turn;
 }
 
 export async function confirm(ask: Ask, question: string): Promise<boolean> {

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
-import { createHash, randomUUID } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { mkdir, rename, writeFile } from 'node:fs/promises';
+import { createHash } from 'node:crypto';
+import { statSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -113,10 +113,10 @@ async function store(folder: string, listing: Listing): Promise<Catalogue> {
   const text = JSON.stringify({ ...listing, models });
   // Named by content and renamed into place, as other processes may be reading or writing it.
   const path = join(folder, `models-${createHash('sha256').update(text).digest('hex').slice(0, 16)}.json`);
-  if (!existsSync(path)) {
-    const draft = `${path}.${randomUUID()}`;
-    await writeFile(draft, text).catch(unwritable);
-    await rename(draft, path).catch(unwritable);
+  // The size is compared, because a write to a disk that fills up can end early without an error.
+  if (statSync(path, { throwIfNoEntry: false })?.size !== Buffer.byteLength(text)) {
+    const { default: writeFileAtomic } = await import('write-file-atomic');
+    await writeFileAtomic(path, text, { fsync: false }).catch(unwritable);
   }
   const sizes = models.map(
     ({ slug, context_window: usual, max_context_window: most }) => [slug, { usual, most }] as const,

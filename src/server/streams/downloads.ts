@@ -1,4 +1,4 @@
-import { Slots } from '../../base/slots.js';
+import pLimit, { type LimitFunction } from 'p-limit';
 import type { StoredAttachment } from '../../boxes/attachment.js';
 import { readAttachment } from '../../state/index.js';
 import { Problem } from '../errors.js';
@@ -14,26 +14,31 @@ const OWN_BYTES = 128_000;
 /** An export holds its own copy of the box that it is at, so only a few of one conversation run at a time. */
 const EXPORTS_AT_ONCE = 2;
 
-const exporting = new Map<string, Slots>();
+const exporting = new Map<string, LimitFunction>();
 const beingSent = new WeakMap<object, WeakRef<Buffer>>();
 
 export function exportResponse(id: string, lines: AsyncIterable<string>): Response {
   const body = pacedBody(async function* (signal) {
-    const slots = exporting.get(id) ?? new Slots(EXPORTS_AT_ONCE);
-    exporting.set(id, slots);
-    const leave = () => {
-      slots.leave(signal);
-      if (slots.unused && exporting.get(id) === slots) exporting.delete(id);
-    };
-    signal.addEventListener('abort', leave);
-    await slots.enter(signal);
+    const release = await exportSlot(id);
+    signal.addEventListener('abort', () => release());
     try {
       if (!signal.aborted) for await (const line of lines) yield [line];
     } finally {
-      leave();
+      release();
     }
   });
   return new Response(body, { headers: headersOf(`${id}.jsonl`, 'application/x-ndjson') });
+}
+
+/** Resolves, once the conversation has a free slot, with the function that frees it again. */
+function exportSlot(id: string): Promise<() => void> {
+  const limit = exporting.get(id) ?? pLimit(EXPORTS_AT_ONCE);
+  exporting.set(id, limit);
+  return new Promise((granted) => {
+    void limit(() => new Promise<void>(granted)).then(() => {
+      if (limit.activeCount === 0 && exporting.get(id) === limit) exporting.delete(id);
+    });
+  });
 }
 
 export async function attachmentResponse(runtime: RequestRuntime, id: string, boxId: number): Promise<Response> {

@@ -9,6 +9,7 @@ import {
   SdkHttpError,
   type Transport,
 } from '@modelcontextprotocol/client';
+import pLimit from 'p-limit';
 import { z } from 'zod';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
 import { MAX_DELAY_MS, type ToolContext } from '../tool.js';
@@ -45,8 +46,8 @@ export class Connection {
   readonly #server: McpServer;
   readonly #options: ConnectionOptions;
   readonly #closing = new AbortController();
+  readonly #inOrder = pLimit(1);
   #client: Promise<Client> | undefined;
-  #listing: Promise<void> = Promise.resolve();
   #log = '';
 
   constructor(name: string, server: McpServer, options: ConnectionOptions) {
@@ -83,7 +84,7 @@ export class Connection {
         client.request({ method, params }, AnyResult, options),
       );
       // A call that changes the list wakes the model, which should then find the new tools.
-      await this.#listing;
+      await this.#inOrder(() => {});
       return result;
     } catch (error) {
       if (signal.aborted) throw error;
@@ -121,19 +122,17 @@ export class Connection {
     };
     // One at a time, so that an older list never replaces a newer one, and with at most one waiting.
     let waiting = false;
-    const listInTurn = () => {
+    const listInOrder = () => {
       waiting = true;
-      const listed = this.#listing.then(() => {
+      return this.#inOrder(() => {
         waiting = false;
         return list();
       });
-      this.#listing = listed.catch(() => undefined);
-      return listed;
     };
-    client.setNotificationHandler('notifications/tools/list_changed', () => (waiting ? undefined : listInTurn()));
+    client.setNotificationHandler('notifications/tools/list_changed', () => (waiting ? undefined : listInOrder()));
     client.onclose = onClose;
     try {
-      await listInTurn();
+      await listInOrder();
       return client;
     } catch (error) {
       await client.close();

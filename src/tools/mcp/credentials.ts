@@ -1,5 +1,5 @@
-import { createHash, randomUUID } from 'node:crypto';
-import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { createHash } from 'node:crypto';
+import { mkdir, readFile, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import {
   type FetchLike,
@@ -10,6 +10,8 @@ import {
   type StoredOAuthClientInformation,
   type StoredOAuthTokens,
 } from '@modelcontextprotocol/client';
+import pLimit, { type LimitFunction } from 'p-limit';
+import writeFileAtomic from 'write-file-atomic';
 import { messageOf } from '../../base/errors.js';
 import { credentialsFolder } from '../credentials-folder.js';
 
@@ -25,8 +27,8 @@ export interface Credentials {
 export const oauthFetch: FetchLike = (url, init) =>
   fetch(url, { ...init, signal: AbortSignal.timeout(OAUTH_REQUEST_MS) });
 
-/** The renewal under way for each file. A refresh token often works only once, so requests that fail together share one. */
-const renewals = new Map<string, Promise<unknown>>();
+/** Each file is renewed by one request at a time, because a refresh token often works only once. */
+const renewals = new Map<string, LimitFunction>();
 
 /** The sign-in to one server. It is named by URL, so that another server with the same name never gets its tokens. */
 export class CredentialFile {
@@ -51,13 +53,7 @@ export class CredentialFile {
   /** Replaces the file in one step, since other processes may be reading it. */
   async write(credentials: Credentials): Promise<void> {
     await mkdir(dirname(this.#path), { recursive: true, mode: 0o700 });
-    const draft = `${this.#path}.${randomUUID()}`;
-    try {
-      await writeFile(draft, JSON.stringify(credentials), { mode: 0o600, flush: true });
-      await rename(draft, this.#path);
-    } finally {
-      await rm(draft, { force: true });
-    }
+    await writeFileAtomic(this.#path, JSON.stringify(credentials), { mode: 0o600 });
   }
 
   async remove(): Promise<void> {
@@ -76,12 +72,9 @@ export class CredentialFile {
       const response = await sendWith(token);
       if (response.status !== 401) return response;
       await response.body?.cancel();
-      const renewal = (renewals.get(this.#path) ?? Promise.resolve()).then(() => this.#renew(token));
-      renewals.set(
-        this.#path,
-        renewal.catch(() => undefined),
-      );
-      return sendWith(await renewal);
+      const inOrder = renewals.get(this.#path) ?? pLimit(1);
+      renewals.set(this.#path, inOrder);
+      return sendWith(await inOrder(() => this.#renew(token)));
     };
   }
 

@@ -82,7 +82,10 @@ export function requireWritable(file: { readonly mode?: number } | undefined): v
   if (file?.mode !== undefined && !(file.mode & 0o222)) throw new Error('Its permissions make it read-only.');
 }
 
-/** Replaces a file whole or not at all. It keeps its permissions, unless `mode` gives others. */
+/**
+ * Replaces a file whole or not at all. It keeps its permissions, unless `mode` gives others. `write-file-atomic` is not
+ * safe here: it follows links and works by path, so a running command could lead it out of the workspace.
+ */
 export async function writeEntry({ folder, name }: Entry, text: string, mode?: number): Promise<void> {
   const path = join(folder, name);
   const old = await lstat(path).catch(ignore('ENOENT'));

@@ -32,11 +32,11 @@ export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
       graceMs: GRACE_MS,
       ...(approval && { approval }),
       preview: (input) =>
-        workspace.inTurn(undefined, async () => ({
+        workspace.inOrder(undefined, async () => ({
           changes: [(await attempt(verb, input.path, () => plan(input))).change],
         })),
       run: (input, { signal, changed }) =>
-        workspace.inTurn(signal, () =>
+        workspace.inOrder(signal, () =>
           attempt(verb, input.path, async () => {
             const planned = await plan(input);
             signal.throwIfAborted();
@@ -58,7 +58,7 @@ export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
     rerun: true,
     graceMs: GRACE_MS,
     run: ({ path, offset, limit }, { signal, attach }) =>
-      workspace.inTurn(signal, () =>
+      workspace.inOrder(signal, () =>
         attempt('read', path, async () => {
           const found = await workspace.find(path, 'read');
           const data = await withEntry(root, found.names, { create: false }, readEntry);

@@ -2,6 +2,7 @@ import { realpathSync, statSync } from 'node:fs';
 import { lstat, readFile, readlink, realpath, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import pLimit from 'p-limit';
 import { MeanwhileError } from '../../base/errors.js';
 import { PROTECTED_NAMES } from '../../codex/process/sandbox.js';
 import { lookAlikeIn, spelledOut } from './look-alike.js';
@@ -23,7 +24,7 @@ export class Workspace {
   readonly root: string;
   readonly #readOnly: readonly string[];
   readonly #hidden: readonly string[];
-  #lastCall: Promise<unknown> = Promise.resolve();
+  readonly #limit = pLimit(1);
 
   constructor(folder: string, readOnly: readonly string[], hidden: readonly string[] = []) {
     this.root = realFolder(folder);
@@ -31,14 +32,12 @@ export class Workspace {
     this.#hidden = hidden.map((path) => resolve(path));
   }
 
-  /** Runs `work` after all earlier work. There is one queue for all paths, as two of them can name one file. */
-  inTurn<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
-    const result = this.#lastCall.then(() => {
+  /** Runs `work` after all earlier work. All paths share one order, as two of them can name one file. */
+  inOrder<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+    return this.#limit(() => {
       signal?.throwIfAborted();
       return work();
     });
-    this.#lastCall = result.catch(() => undefined);
-    return result;
   }
 
   /**

@@ -37,11 +37,11 @@ export function patchTool(setting: CommandSetting, approval: boolean): Tool {
     graceMs: GRACE_MS,
     ...(approval && { approval }),
     preview: ({ patch }) =>
-      workspace.inTurn(undefined, async () => ({
+      workspace.inOrder(undefined, async () => ({
         changes: (await plan(patch, new AbortController().signal)).map(({ change }) => change),
       })),
     run: ({ patch }, context) =>
-      workspace.inTurn(context.signal, async () =>
+      workspace.inOrder(context.signal, async () =>
         carryOut(workspace.root, await plan(patch, context.signal), context),
       ),
   });

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
+import pLimit from 'p-limit';
 
 const DEADLINE_MS = 3_000;
 
@@ -16,22 +17,24 @@ parentPort.postMessage('ready');
 /** Tries a regular expression on a thread of its own, since one can take years over a short line. */
 export class LineMatcher {
   readonly #worker: Worker;
-  #turn: Promise<unknown>;
+  readonly #inOrder = pLimit(1);
+  /** The thread's latest message. */
+  #answer: Promise<string[][]>;
 
   constructor(pattern: string) {
     this.#worker = new Worker(MATCHER, { eval: true, workerData: pattern, execArgv: [] }).on('error', () => {});
-    this.#turn = once(this.#worker, 'message');
-    this.#turn.catch(() => undefined);
+    this.#answer = once(this.#worker, 'message');
+    this.#answer.catch(() => undefined);
   }
 
   /** The lines that match. Once it has rejected for taking too long, it always does. */
   filter(lines: readonly string[]): Promise<string[]> {
-    const matches = this.#turn.then(async (): Promise<string[]> => {
+    return this.#inOrder(async () => {
+      await this.#answer;
       this.#worker.postMessage(lines);
-      return (await once(this.#worker, 'message', { signal: AbortSignal.timeout(DEADLINE_MS) }))[0];
+      this.#answer = once(this.#worker, 'message', { signal: AbortSignal.timeout(DEADLINE_MS) });
+      return (await this.#answer)[0] ?? [];
     });
-    this.#turn = matches;
-    return matches;
   }
 
   async close(): Promise<void> {

@@ -69,7 +69,7 @@ export function shellTool(setting: CommandSetting): Tool {
     async run({ command, workdir, pattern, timeout_seconds: seconds, unsandboxed }, context) {
       // A command sees the files that the model wrote before calling it.
       const { workspace } = setting;
-      const folder = await workspace.inTurn(context.signal, async () =>
+      const folder = await workspace.inOrder(context.signal, async () =>
         workdir ? folderAt(workspace, workdir) : undefined,
       );
       const output = new Output();
