@@ -2,7 +2,7 @@ import { isAbsolute, resolve } from 'node:path';
 import type { ContentBlock, ToolCall, ToolCallContent, ToolCallUpdate, ToolKind } from '@agentclientprotocol/sdk';
 import { isJsonObject } from '../base/json-text.js';
 import type { StoredAttachment } from '../boxes/attachment.js';
-import { type Call, type CallResult, ENDING_LABELS, revealHidden, stateOf } from '../view/index.js';
+import { type Call, type CallResult, endingLabel, revealHidden, stateOf } from '../view/index.js';
 import { latestOutput } from '../view/output-change.js';
 import { changesContent } from './diffs.js';
 import { codeContent, textContent } from './markdown.js';
@@ -49,7 +49,12 @@ export function callProgress(call: Call, folder: string | undefined) {
     ...texts.filter(Boolean).map((text) => codeContent(shortened(text))),
     ...files.map(({ file }) => ({ type: 'content', content: fileContent(file) }) as const),
   ];
-  const rawOutput = result && { ending: result.ending, decision: result.decision, child: result.child };
+  const rawOutput = result && {
+    ending: result.ending,
+    neverStarted: result.neverStarted,
+    decision: result.decision,
+    child: result.child,
+  };
   const changed = result?.changes && { locations: pathsOf(call, {}, folder).map((path) => ({ path })) };
   return {
     toolCallId: callId,
@@ -79,8 +84,8 @@ export function titleOf(text: string): string {
 }
 
 /** The protocol has one status for every ending but success, so the content says which one it was. */
-function endingOf({ ending }: CallResult): string | undefined {
-  return ending === 'done' ? undefined : `**${ENDING_LABELS[ending]}**`;
+function endingOf(result: CallResult): string | undefined {
+  return result.ending === 'done' ? undefined : `**${endingLabel(result)}**`;
 }
 
 function shortened(text: string): string {

@@ -5,6 +5,7 @@ const read = (contents) => readCallEnd({ status: 'error', text: '', metadata: { 
 
 test('of metadata that an import has damaged, only what is sound is read', () => {
   expect(['null', '{', '{"ending":"other"}'].map(read)).toEqual(Array(3).fill({ ending: 'failed' }));
-  const mixed = '{"ending":"denied","decision":{"approved":false,"by":{}},"child":7,"startedAt":"x","endedAt":5}';
+  const mixed =
+    '{"ending":"denied","decision":{"approved":false,"by":{}},"child":7,"neverStarted":1,"startedAt":"x","endedAt":5}';
   expect(read(mixed)).toEqual({ ending: 'denied', decision: { approved: false }, endedAt: 5 });
 });

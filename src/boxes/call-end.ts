@@ -19,6 +19,7 @@ export interface Decision {
 export interface CallEnd {
   readonly ending: Ending;
   readonly decision?: Decision;
+  /** Present if it was cancelled or stopped while it awaited approval or a slot, so that its tool never ran. */
   readonly neverStarted?: true;
   readonly startedAt?: number;
   readonly endedAt?: number;
@@ -39,12 +40,15 @@ export function readCallEnd({ status, metadata }: ToolOutcome & { readonly metad
   const plain = { ending: status === 'ok' ? 'done' : 'failed' } as const;
   if (metadata?.type !== CALL_END_V1) return plain;
   try {
-    const { ending, decision, startedAt, endedAt, child, output, changes } = JSON.parse(metadata.contents) as CallEnd;
+    const { ending, decision, neverStarted, startedAt, endedAt, child, output, changes } = JSON.parse(
+      metadata.contents,
+    ) as CallEnd;
     if (!ENDINGS.includes(ending)) return plain;
     const { approved, reason, by } = decision ?? {};
     return {
       ending,
       ...(typeof approved === 'boolean' && { decision: { approved, ...ofType('string', { reason, by }) } }),
+      ...(neverStarted === true && { neverStarted }),
       ...ofType('number', { startedAt, endedAt }),
       ...ofType('string', { child, output }),
       ...readChanges(changes),

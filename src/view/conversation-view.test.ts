@@ -72,6 +72,7 @@ test.each([
   [{ ending: 'done', startedAt: 20, endedAt: 50 }, 30],
   [{ ending: 'cancelled', startedAt: 20, endedAt: 25, child: 'kid' }, 5],
   [{ ending: 'denied', decision: { approved: false, reason: 'No.', by: 'ops' }, endedAt: 50 }, undefined],
+  [{ ending: 'stopped', neverStarted: true, endedAt: 50 }, undefined],
   [{ ending: 'unknown', startedAt: 20, endedAt: 900 }, undefined],
 ])('a result carries its end, %j, and the call took %s ms', (end, duration) => {
   const view = new ConversationView();

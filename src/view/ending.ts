@@ -1,7 +1,7 @@
-import type { Ending } from '../boxes/call-end.js';
+import type { CallEnd, Ending } from '../boxes/call-end.js';
 import type { Call } from './call.js';
 
-export const ENDING_LABELS: Readonly<Record<Ending, string>> = {
+const LABELS: Readonly<Record<Ending, string>> = {
   done: 'Done',
   failed: 'Failed',
   denied: 'Denied',
@@ -11,9 +11,14 @@ export const ENDING_LABELS: Readonly<Record<Ending, string>> = {
   unknown: 'Outcome unknown',
 };
 
+/** How a call ended, in the words that every surface uses. */
+export function endingLabel({ ending, neverStarted }: CallEnd): string {
+  return neverStarted ? `${LABELS[ending]} before it started` : LABELS[ending];
+}
+
 /** How many milliseconds an ended call ran. Undefined if it never started, or if nobody knows when it ended. */
 export function durationOf({ startedAt: calledAt, result }: Call): number | undefined {
-  if (!result || result.ending === 'unknown') return undefined;
+  if (!result || result.neverStarted || result.ending === 'unknown') return undefined;
   const { ending, startedAt, endedAt, at } = result;
   if (endedAt !== undefined) return startedAt === undefined ? undefined : endedAt - startedAt;
   // A result of format 1 has no times of its own. Only a success proves that the tool ran until the result arrived.

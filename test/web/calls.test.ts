@@ -101,6 +101,22 @@ test('cards and lanes say how each call ended from its data, and give only a len
   }
 });
 
+test('a call that was stopped before it started says so, and has no bar and no length', async () => {
+  const { runtime } = await setUp([]);
+  const callId = `${'ab'.repeat(12)}/1`;
+  const metadata = writeCallEnd({ ending: 'stopped', neverStarted: true, endedAt: Date.now() });
+  const boxes = [
+    newBox('Agent Response', ''),
+    writeToolBox({ kind: 'call', callId, name: 'deploy', arguments: '{}' }),
+    writeToolBox({ kind: 'result', callId, callBoxId: 2, status: 'error', text: 'Nothing ran.', metadata }),
+  ];
+  await runtime.import('never', boxes.map((box, index) => JSON.stringify({ id: index + 1, ...box })).join('\n'));
+  const { page, card } = await openTab((await serveRuntime(runtime)).url, `token=${TOKEN}&conversation=never`);
+  expect(await card('deploy').locator('.call-time').textContent()).toBe('Stopped before it started');
+  expect(await page.locator('button .lane-time').textContent()).toBe('Never started');
+  expect(await page.locator('button.lane .bar').count()).toBe(0);
+});
+
 test('reasoning, a result that is only queued, and a wait for the next try are each shown', async () => {
   const { page, shows, state, card, button, messages } = await setUpTab([]);
   const callId = `${'ab'.repeat(12)}/1`;

@@ -1,6 +1,6 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
-import { type Call, durationOf, ENDING_LABELS } from '../../src/view/index.js';
+import { type Call, durationOf, endingLabel } from '../../src/view/index.js';
 import { duration } from '../ui/format.js';
 import { Icon, type IconName } from '../ui/icon.js';
 
@@ -18,7 +18,7 @@ export interface Look {
 export function useLook({ result, approval, deferred }: Call): Look {
   const contact = useContext(ContactContext);
   if (result) {
-    const label = ENDING_LABELS[result.ending];
+    const label = endingLabel(result);
     if (result.ending === 'done') return { tone: 'ok', icon: 'check', label };
     if (result.ending === 'failed') return { tone: 'error', icon: 'cross', label };
     if (result.ending === 'unknown') return { tone: 'ended', icon: 'question', label };
@@ -46,9 +46,7 @@ export function timeOrState(call: Call, { tone, label }: Look, now: number): str
 /** How an ended call ended, and after how long if that is known. */
 export function endingText(call: Call): string {
   const took = durationOf(call);
-  return (
-    (call.result ? ENDING_LABELS[call.result.ending] : '') + (took === undefined ? '' : ` after ${duration(took)}`)
-  );
+  return (call.result ? endingLabel(call.result) : '') + (took === undefined ? '' : ` after ${duration(took)}`);
 }
 
 export function CallIcon({ call }: { call: Call }) {

@@ -19,7 +19,7 @@ export function Lane({ call, place, onPick }: Props) {
   const summary = useMemo(() => summaryOf(call), [call, approval, result]);
   const now = serverNow();
   const end = result?.endedAt ?? result?.at ?? now;
-  const neverRan = approval !== undefined || result?.ending === 'denied';
+  const neverRan = approval !== undefined || result?.ending === 'denied' || result?.neverStarted;
   const from = neverRan ? end : (runStartOf(call) ?? startedAt);
   const isChild = call.child !== undefined;
   return (
@@ -40,7 +40,7 @@ export function Lane({ call, place, onPick }: Props) {
         {/* If nobody knows when a call ended, its bar only marks the start. */}
         {!neverRan && <i class="bar" style={place(from, result?.ending === 'unknown' ? from : end)} />}
       </span>
-      <span class="lane-time">{timeOrState(call, look, now)}</span>
+      <span class="lane-time">{result?.neverStarted ? 'Never started' : timeOrState(call, look, now)}</span>
     </button>
   );
 }

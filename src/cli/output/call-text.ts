@@ -1,5 +1,5 @@
 import { isJsonObject } from '../../base/json-text.js';
-import { type Call, type CallResult, ENDING_LABELS, revealHidden } from '../../view/index.js';
+import { type Call, type CallResult, endingLabel, revealHidden } from '../../view/index.js';
 import { oneLine } from './terminal.js';
 
 type CallName = Pick<Call, 'callId' | 'name' | 'conversationId'>;
@@ -29,10 +29,11 @@ export function approvalLabel(call: CallName): string {
 }
 
 /** How a call ended and who decided, such as `denied by ana`. It is empty for a success that needed no approval. */
-export function endingText({ ending, decision }: CallResult): string {
+export function endingText(result: CallResult): string {
+  const { ending, decision } = result;
   const by = decision?.by ? ` by ${oneLine(decision.by, 40)}` : '';
   if (ending === 'denied') return `denied${by}`;
-  const parts = [ending !== 'done' && ENDING_LABELS[ending].toLowerCase(), decision?.approved && `approved${by}`];
+  const parts = [ending !== 'done' && endingLabel(result).toLowerCase(), decision?.approved && `approved${by}`];
   return parts.filter(Boolean).join(', ');
 }
 

@@ -49,6 +49,7 @@ test.each([
   [{ ending: 'failed', startedAt: 0, endedAt: 500 }, 'failed (0.5 s)'],
   [{ ending: 'denied', decision: { approved: false, by: 'ana' }, endedAt: 500 }, 'denied by ana'],
   [{ ending: 'timed_out', decision: { approved: true, by: 'ana' } }, 'timed out, approved by ana'],
+  [{ ending: 'stopped', neverStarted: true, endedAt: 500 }, 'stopped before it started'],
   [{ ending: 'unknown' }, 'outcome unknown'],
 ])('the ending %j is printed from the data, whatever the text says', (end, words) => {
   const parts = { kind: 'result', callId, callBoxId: 1, status: 'error', text: 'Cancelled.' };
