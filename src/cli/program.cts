@@ -87,7 +87,12 @@ const program = new commander.Command('meanwhile')
   .description('Conversations on Codex whose tools run in the background.')
   .version(version)
   .showHelpAfterError('Add --help to see how it is used.')
-  .exitOverride();
+  .exitOverride()
+  .hook('preAction', async (_program, command) => {
+    // A chat leaves this to other commands, because its first screen would wait for SQLite to load.
+    if (command.name() === 'chat' || !command.options.some(({ long }) => long === '--data')) return;
+    (await import('./detached/lock.js')).clearKilledHosts(command.opts());
+  });
 
 withConversationFlags(
   program

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { attach } from '../../src/cli/detached/attach.js';
+import { attach } from '../../src/cli/chat/link.js';
 import { call, usage } from '../../src/testing/index.js';
 import { scratchFile } from '../support/command.js';
 import { setUpHosts } from '../support/hosts.js';

@@ -1,4 +1,5 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { runCommand } from '../support/command.js';
@@ -64,7 +65,10 @@ test('two starts at once share a host, and one of another version is named, and 
   await building();
 
   const record = filesOf('job').read();
-  filesOf('job').write({ ...record, host: { ...record.host, version: '0.0.1' } });
+  await writeFile(
+    filesOf('job').path('json'),
+    JSON.stringify({ ...record, host: { ...record.host, version: '0.0.1' } }),
+  );
   const named = `host of Meanwhile 0.0.1 (process ${record.host.pid})`;
   expect(await command('run', '-c', 'job')).toMatchObject({ code: 1, stderr: holding(named) });
   expect(await command('stop', 'job')).toMatchObject({ code: 0, stderr: 'Stopped job.\n' });

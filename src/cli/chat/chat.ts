@@ -1,6 +1,5 @@
 import { homedir } from 'node:os';
 import { TOOL_MESSAGE } from '../../boxes/box.js';
-import { attach, type ChatFlags, type Link } from '../detached/attach.js';
 import { interruption } from '../host/signals.js';
 import { usageError } from '../output/report.js';
 import { bold, dim } from '../output/style.js';
@@ -10,6 +9,7 @@ import { prefixed, prose } from './display/layout.js';
 import { Log } from './display/log.js';
 import { Follower } from './follower.js';
 import { leavingText } from './leaving.js';
+import { attach, type ChatFlags, type Link } from './link.js';
 import { withScreen } from './screen.js';
 import { readFiles } from './slash/commands.js';
 

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { MeanwhileError } from '../../base/errors.js';
 import type { ConversationEvent } from '../../client/index.js';
-import type { Link } from '../detached/attach.js';
+import type { Link } from './link.js';
 
 /** A host that is lost this often in this time is not started again: its work is probably what ends it. */
 const MAX_LOSSES = 3;

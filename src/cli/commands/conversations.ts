@@ -4,11 +4,9 @@ import { messageOf } from '../../base/errors.js';
 import type { ConversationInfo, OpenCall } from '../../index.js';
 import type { RuntimeApi } from '../../interface/api.js';
 import type { Filter } from '../../store/store.js';
-import { clearKilledHosts } from '../detached/process/lock.js';
-import { during, filesOfFamily } from '../detached/reach.js';
-import { HostFiles } from '../detached/record.js';
-import { isListening } from '../detached/socket.js';
-import { visit } from '../detached/visit.js';
+import { attachIfRunning, withConnection } from '../detached/attach.js';
+import { HostFiles, isListening } from '../detached/host-files.js';
+import { rootHostFiles } from '../detached/store-queries.js';
 import type { OriginFlags, StoreFlags } from '../host/flags.js';
 import { withRuntime } from '../host/with-runtime.js';
 import { usageError } from '../output/report.js';
@@ -22,7 +20,6 @@ interface ListFlags extends StoreFlags, Filter {
 const HEADINGS = ['ID', 'STATE', 'BOXES', 'CHANGED (UTC)', 'AGENT', 'TITLE'];
 
 export function list({ data, store, json, ...filter }: ListFlags): Promise<void> {
-  clearKilledHosts({ data });
   return withRuntime({ data, store }, async (runtime) => {
     const found = await runtime.list(filter);
     if (json) for (const info of found) await print(`${safeJson(JSON.stringify(info))}\n`);
@@ -108,12 +105,11 @@ export function fork(id: string, newId: string, flags: StoreFlags & { readonly a
 }
 
 export async function erase(id: string, flags: StoreFlags): Promise<void> {
-  clearKilledHosts(flags);
-  const host = await visit(await filesOfFamily(flags, id));
+  const host = await attachIfRunning(await rootHostFiles(flags, id));
   const work = async (runtime: RuntimeApi) => {
     await runtime.delete(id);
     new HostFiles(flags, id).forget();
     note(`Deleted ${id}.`);
   };
-  await (host ? during(host, work) : withRuntime(flags, work));
+  await (host ? withConnection(host, work) : withRuntime(flags, work));
 }

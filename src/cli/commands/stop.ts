@@ -2,11 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, MeanwhileError } from '../../base/errors.js';
 import { type ConversationInfo, open } from '../../index.js';
 import type { RuntimeApi } from '../../interface/api.js';
-import { clearKilledHosts } from '../detached/process/lock.js';
-import { during, reading, topmost } from '../detached/reach.js';
-import { HostFiles } from '../detached/record.js';
+import { attachIfRunning, withConnection } from '../detached/attach.js';
+import { HostFiles } from '../detached/host-files.js';
 import { requestStop } from '../detached/stop-requests.js';
-import { visit } from '../detached/visit.js';
+import { readStore, rootOf } from '../detached/store-queries.js';
 import type { StoreFlags } from '../host/flags.js';
 import { storeOf } from '../host/store.js';
 import { usageError } from '../output/report.js';
@@ -17,16 +16,15 @@ const POLL_MS = 50;
 const SUBAGENTS_MS = 10_000;
 
 export async function stop(id: string, flags: StoreFlags): Promise<void> {
-  clearKilledHosts(flags);
-  const { top, atWork } = await reading(flags, async (runtime) => ({
-    top: await topmost(runtime, id),
-    atWork: await familyAtWork(runtime, id),
+  const { top, atWork } = await readStore(flags, async (runtime) => ({
+    top: await rootOf(runtime, id),
+    atWork: await busyInTree(runtime, id),
   }));
   if (atWork.length === 0) return note(`${id} has nothing to stop.`);
 
   // A host of another version is not spoken to, but it takes a request as any other owner does.
-  const host = await visit(new HostFiles(flags, top)).catch(unlessBusy);
-  if (host) await during(host, (runtime) => stopIn(runtime, id, atWork));
+  const host = await attachIfRunning(new HostFiles(flags, top)).catch(unlessBusy);
+  if (host) await withConnection(host, (runtime) => stopIn(runtime, id, atWork));
   else if (top === id) await stopFromOutside(id, atWork, flags);
   // Its stop would wake its parent, which would have to run here without its tools.
   else throw usageError(`This is a sub-agent's conversation. Stop the whole job: meanwhile stop ${shellWord(top)}`);
@@ -38,11 +36,11 @@ function unlessBusy(error: unknown): undefined {
 }
 
 /** The conversation, if it has a turn or a call to end, and the same for each sub-agent that it waits for. */
-async function familyAtWork(runtime: RuntimeApi, id: string): Promise<ConversationInfo[]> {
+async function busyInTree(runtime: RuntimeApi, id: string): Promise<ConversationInfo[]> {
   const info = await runtime.describe(id);
   if (info.status.state === 'quiet' && !info.paused) return [];
   const children = info.status.calls.flatMap(({ deferred }) => deferred?.child ?? []);
-  const below = await Promise.all(children.map((child) => familyAtWork(runtime, child).catch(noneIfNotFound)));
+  const below = await Promise.all(children.map((child) => busyInTree(runtime, child).catch(noneIfNotFound)));
   return [info, ...below.flat()];
 }
 
@@ -57,7 +55,7 @@ async function stopIn(runtime: RuntimeApi, id: string, atWork: readonly Conversa
   // Sub-agents are told after the stop is stored, and this runtime must stay open until they have been.
   const end = Date.now() + SUBAGENTS_MS;
   for (const child of atWork.slice(1)) {
-    while (Date.now() < end && (await familyAtWork(runtime, child.id).catch(noneIfNotFound)).length > 0) {
+    while (Date.now() < end && (await busyInTree(runtime, child.id).catch(noneIfNotFound)).length > 0) {
       await sleep(POLL_MS);
     }
   }

@@ -1,6 +1,6 @@
 import { MeanwhileError, type Runtime } from '../../index.js';
-import { during, filesOfFamily } from '../detached/reach.js';
-import { visit } from '../detached/visit.js';
+import { attachIfRunning, withConnection } from '../detached/attach.js';
+import { rootHostFiles } from '../detached/store-queries.js';
 import { openConversation, replacedContext } from '../host/conversation.js';
 import type { AgentFlags, OriginFlags } from '../host/flags.js';
 import { loadModules } from '../host/modules.js';
@@ -27,9 +27,9 @@ export async function update(id: string, given: UpdateFlags): Promise<void> {
   if (Object.values(changes).every((value) => value === undefined)) {
     throw usageError('Say what to change: --title, --context, --model, --effort or --budget.');
   }
-  const host = await visit(await filesOfFamily(flags, id));
+  const host = await attachIfRunning(await rootHostFiles(flags, id));
   if (host) {
-    await during(host, async (runtime) => {
+    await withConnection(host, async (runtime) => {
       const chat = await runtime.conversation(id, { create: false, resume: false });
       await chat.update({ ...changes, context: replacedContext(await runtime.describe(id), context) });
     });

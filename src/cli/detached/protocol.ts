@@ -14,8 +14,8 @@ export interface HostFlags extends Omit<ConversationFlags, 'workspace'> {
   readonly workspace?: string | false;
 }
 
-/** What a command asks of a host. */
-export interface Wish {
+/** How a command asks a host to open its conversation. */
+export interface OpenRequest {
   /** As they were typed, so paths are relative to `cwd`. */
   readonly flags: HostFlags;
   readonly cwd: string;
@@ -25,9 +25,9 @@ export interface Wish {
 }
 
 /** The one message that a new host gets from the terminal that starts it. */
-export interface Launch {
+export interface StartMessage {
   readonly id: string;
-  readonly wish: Wish;
+  readonly request: OpenRequest;
 }
 
 export interface Greeting {

@@ -8,7 +8,7 @@ import { hasCode } from '../../base/errors.js';
 import type { RuntimeApi } from '../../interface/api.js';
 import type { StoreFlags } from '../host/flags.js';
 import { storeUrl } from '../host/store.js';
-import { fileNameOf, hostsFolder } from './record.js';
+import { fileNameOf, hostsFolder } from './host-files.js';
 
 const POLL_MS = 250;
 /** An older request was left by a `stop` that was killed, and must not end work that began since. */

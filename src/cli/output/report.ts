@@ -30,6 +30,15 @@ export function resumeCommand(id: string): string {
   return `\`meanwhile run --conversation ${shellWord(id)}\` with its usual flags`;
 }
 
+/** The flags that say where a conversation is kept. */
+type Location = Readonly<Partial<Record<'data' | 'store' | 'server', string>>>;
+
+/** The command that finds this conversation again. A store's URL can hold a password, so it is not printed. */
+export function attachCommand(command: 'chat' | 'run', id: string, { data, store, server }: Location): string {
+  const where = [...(data ? ['--data', data] : []), ...(server ? ['--server', server] : [])];
+  return `meanwhile ${[command, '--conversation', id, ...where].map(shellWord).join(' ')}${store ? ' --store URL' : ''}`;
+}
+
 /** Tells the user why a conversation has stalled, and how to go on. */
 export function reportStall(error: unknown, id: string): void {
   process.exitCode = report(error);

@@ -1,15 +1,14 @@
 import type { ConversationInfo } from '../../index.js';
 import type { ConversationApi, RuntimeApi } from '../../interface/api.js';
-import { attachCommand } from '../detached/link.js';
-import type { Wish } from '../detached/protocol.js';
-import { during } from '../detached/reach.js';
-import { HostFiles } from '../detached/record.js';
-import type { Visit } from '../detached/visit.js';
+import { type HostConnection, withConnection } from '../detached/attach.js';
+import { HostFiles } from '../detached/host-files.js';
+import type { OpenRequest } from '../detached/protocol.js';
 import type { ConversationFlags, StoreFlags } from '../host/flags.js';
 import { interruption } from '../host/signals.js';
+import { attachCommand } from '../output/report.js';
 import { note, plain } from '../output/terminal.js';
 
-export function wishOf(flags: ConversationFlags, create = false): Wish {
+export function openRequestOf(flags: ConversationFlags, create = false): OpenRequest {
   return { flags, cwd: process.cwd(), create, chat: false };
 }
 
@@ -23,8 +22,8 @@ export function wasHosted(flags: StoreFlags, { id, createdAt }: ConversationInfo
 }
 
 /** Does `work` on a host's conversation. A signal ends only this command. */
-export function withHost(
-  host: Visit,
+export function withHostedChat(
+  host: HostConnection,
   flags: StoreFlags,
   work: (runtime: RuntimeApi, chat: ConversationApi, interrupted: AbortSignal) => Promise<void>,
 ): Promise<void> {
@@ -32,7 +31,7 @@ export function withHost(
   for (const warning of host.warnings) note(warning);
   const interrupted = interruption();
   interrupted.addEventListener('abort', () => void host.runtime.close());
-  return during(host, async (runtime) => {
+  return withConnection(host, async (runtime) => {
     try {
       await work(runtime, await runtime.conversation(id, { create: false }), interrupted);
     } catch (error) {

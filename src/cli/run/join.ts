@@ -1,18 +1,16 @@
 import { USER_MESSAGE } from '../../boxes/box.js';
 import { type Attachment, type ConversationEvent, type ConversationInfo, MeanwhileError } from '../../index.js';
 import type { ConversationApi, RuntimeApi } from '../../interface/api.js';
-import { untilIdle } from '../detached/idle.js';
-import { attachCommand } from '../detached/link.js';
-import { reachHost, reading } from '../detached/reach.js';
-import { HostFiles } from '../detached/record.js';
-import { type Visit, visit } from '../detached/visit.js';
+import { attachIfRunning, attachOrStart, type HostConnection } from '../detached/attach.js';
+import { HostFiles } from '../detached/host-files.js';
+import { readStore, untilIdle } from '../detached/store-queries.js';
 import type { ConversationFlags } from '../host/flags.js';
 import { approvalLabel } from '../output/call-text.js';
-import { reportStall } from '../output/report.js';
+import { attachCommand, reportStall } from '../output/report.js';
 import { note, plain, print } from '../output/terminal.js';
 import { approver } from './approver.js';
 import { canAsk } from './dialogue.js';
-import { showOutput, wasHosted, wishOf, withHost } from './hosted.js';
+import { openRequestOf, showOutput, wasHosted, withHostedChat } from './hosted.js';
 import { printerOf } from './printer.js';
 
 export interface RunFlags extends ConversationFlags {
@@ -28,18 +26,20 @@ export interface Message {
 
 /** Does a `run` whose conversation belongs in a host. Returns false, having done nothing, if it belongs in this process. */
 export async function runInHost(id: string, message: Message | undefined, flags: RunFlags): Promise<boolean> {
-  const wish = wishOf(flags, message !== undefined);
+  const request = openRequestOf(flags, message !== undefined);
   const files = new HostFiles(flags, id);
-  let host = await (flags.background ? reachHost(id, wish, showOutput) : visit(files, wish, showOutput));
+  let host = await (flags.background
+    ? attachOrStart(id, request, showOutput)
+    : attachIfRunning(files, request, showOutput));
   if (!host) {
     if (message || !files.read()) return false;
-    const info = await reading(flags, (runtime) => runtime.describe(id));
+    const info = await readStore(flags, (runtime) => runtime.describe(id));
     if (!wasHosted(flags, info)) return false;
     if (hasEnded(info) && !changesAnything(flags)) {
-      await reading(flags, async (runtime) => follow(runtime, id, await lastQuestion(runtime, id), flags));
+      await readStore(flags, async (runtime) => follow(runtime, id, await lastQuestion(runtime, id), flags));
       return true;
     }
-    host = await reachHost(id, wish, showOutput);
+    host = await attachOrStart(id, request, showOutput);
   }
   await runWith(host, message, flags);
   return true;
@@ -53,9 +53,9 @@ function changesAnything({ retry, budget, model, effort }: RunFlags): boolean {
   return (retry ?? budget ?? model ?? effort) !== undefined;
 }
 
-function runWith(host: Visit, message: Message | undefined, flags: RunFlags): Promise<void> {
+function runWith(host: HostConnection, message: Message | undefined, flags: RunFlags): Promise<void> {
   const { id, boxCount } = host.info;
-  return withHost(host, flags, async (runtime, chat, interrupted) => {
+  return withHostedChat(host, flags, async (runtime, chat, interrupted) => {
     if (message) await chat.send(message.text, { attachments: message.attachments });
     else if (flags.retry) await chat.retry();
     if (flags.background) {

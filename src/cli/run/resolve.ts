@@ -1,9 +1,9 @@
 import { MeanwhileError, type Runtime } from '../../index.js';
 import type { ConversationApi, RuntimeApi } from '../../interface/api.js';
 import { readToolBox } from '../../state/index.js';
-import { untilIdle } from '../detached/idle.js';
-import { reachHost, reading, topmost } from '../detached/reach.js';
+import { attachOrStart } from '../detached/attach.js';
 import { takeStopRequests } from '../detached/stop-requests.js';
+import { readStore, rootOf, untilIdle } from '../detached/store-queries.js';
 import { openConversation } from '../host/conversation.js';
 import type { AgentFlags } from '../host/flags.js';
 import { pipedText } from '../host/input.js';
@@ -13,7 +13,7 @@ import { callLabel, isNamed } from '../output/call-text.js';
 import { reportStall, usageError } from '../output/report.js';
 import { note } from '../output/terminal.js';
 import { Transcript } from '../output/transcript.js';
-import { showOutput, wasHosted, wishOf, withHost } from './hosted.js';
+import { openRequestOf, showOutput, wasHosted, withHostedChat } from './hosted.js';
 import { askQuestion, outsideForm } from './questions.js';
 
 interface ResolveFlags extends AgentFlags {
@@ -23,10 +23,10 @@ interface ResolveFlags extends AgentFlags {
 export async function resolve(id: string, call: string, given: string | undefined, flags: ResolveFlags): Promise<void> {
   const text = given ?? (await pipedText());
   if (given === undefined && !text.trim()) throw usageError('Give the result, or piped input that is not empty.');
-  // A sub-agent's answer wakes its parent, so the work to see through is that of the topmost conversation.
-  const { callId, top } = await reading(flags, async (runtime) => ({
+  // A sub-agent's answer wakes its parent, so the work to see through is that of the root conversation.
+  const { callId, top } = await readStore(flags, async (runtime) => ({
     callId: await findOpenCall(runtime, id, call),
-    top: await runtime.describe(await topmost(runtime, id)),
+    top: await runtime.describe(await rootOf(runtime, id)),
   }));
 
   const work = async (runtime: RuntimeApi, chat: ConversationApi, interrupted: AbortSignal) => {
@@ -44,7 +44,8 @@ export async function resolve(id: string, call: string, given: string | undefine
     else if (calls.length > 0) note(`It still waits for ${calls.map(callLabel).join(', ')}.`);
   };
 
-  if (wasHosted(flags, top)) return withHost(await reachHost(top.id, wishOf(flags), showOutput), flags, work);
+  if (wasHosted(flags, top))
+    return withHostedChat(await attachOrStart(top.id, openRequestOf(flags), showOutput), flags, work);
 
   const modules = await loadModules(flags.tools);
   const workHere = async (runtime: Runtime, interrupted: AbortSignal) => {

@@ -1,6 +1,6 @@
 import type { ConversationEvent, Runtime } from '../../index.js';
-import { enter, inheritedSetup } from '../detached/process/setup.js';
-import { HostFiles } from '../detached/record.js';
+import { HostFiles } from '../detached/host-files.js';
+import { enter, inheritedSetup } from '../detached/setup.js';
 import { takeStopRequests } from '../detached/stop-requests.js';
 import { openConversation, WITH_A_PERSON } from '../host/conversation.js';
 import { pipedText, readAttachmentFile } from '../host/input.js';
@@ -11,7 +11,7 @@ import { reportStall, usageError } from '../output/report.js';
 import { note, shellWord } from '../output/terminal.js';
 import { approver } from './approver.js';
 import { canAsk } from './dialogue.js';
-import { wishOf } from './hosted.js';
+import { openRequestOf } from './hosted.js';
 import { type Message, type RunFlags, runInHost } from './join.js';
 import { printerOf } from './printer.js';
 import { askQuestion } from './questions.js';
@@ -26,7 +26,7 @@ export async function run(prompt: string | undefined, flags: RunFlags): Promise<
   const id = flags.conversation ?? newConversationId();
   const message = sends ? { text, attachments } : undefined;
   if (await runInHost(id, message, flags)) return;
-  const setup = await inheritedSetup(new HostFiles(flags, id), wishOf(flags));
+  const setup = await inheritedSetup(new HostFiles(flags, id), openRequestOf(flags));
   await runHere(id, message, flags, setup ? { ...flags, ...enter(setup, flags) } : flags);
 }
 

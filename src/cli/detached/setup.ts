@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { hasCode } from '../../../base/errors.js';
-import type { AgentFlags, StoreFlags } from '../../host/flags.js';
-import { usageError } from '../../output/report.js';
-import { shellWord } from '../../output/terminal.js';
-import { type HostFlags, namesTools, type Wish } from '../protocol.js';
-import { reading } from '../reach.js';
-import type { HostFiles } from '../record.js';
+import { hasCode } from '../../base/errors.js';
+import type { AgentFlags, StoreFlags } from '../host/flags.js';
+import { usageError } from '../output/report.js';
+import { shellWord } from '../output/terminal.js';
+import type { HostFiles } from './host-files.js';
+import { type HostFlags, namesTools, type OpenRequest } from './protocol.js';
+import { readStore } from './store-queries.js';
 
 /** The flags that a host keeps for as long as it runs, as they are spelled. */
 const FIXED = {
@@ -31,15 +31,15 @@ export interface Setup {
 }
 
 /** What the command asks for. If it names no tools, the conversation's last host supplies what it leaves out. */
-export async function setupOf(files: HostFiles, wish: Wish): Promise<Setup> {
-  const own = { cwd: wish.cwd, flags: { workspace: wish.chat && wish.cwd, ...agentFlagsOf(wish) } };
-  return (await inheritedSetup(files, wish)) ?? own;
+export async function setupOf(files: HostFiles, request: OpenRequest): Promise<Setup> {
+  const own = { cwd: request.cwd, flags: { workspace: request.chat && request.cwd, ...agentFlagsOf(request) } };
+  return (await inheritedSetup(files, request)) ?? own;
 }
 
 /** The last host's setup under the command's own flags. Undefined if there was no host, or the command names tools. */
-export async function inheritedSetup(files: HostFiles, wish: Wish): Promise<Setup | undefined> {
-  const given = agentFlagsOf(wish);
-  const last = namesTools(given) ? undefined : await lastSetup(files, wish.flags);
+export async function inheritedSetup(files: HostFiles, request: OpenRequest): Promise<Setup | undefined> {
+  const given = agentFlagsOf(request);
+  const last = namesTools(given) ? undefined : await lastSetup(files, request.flags);
   if (!last) return undefined;
   if (!existsSync(last.cwd)) {
     throw usageError(`This conversation ran in ${last.cwd}, which is gone. Give --workspace or --tools to go on here.`);
@@ -56,8 +56,8 @@ export function enter({ cwd, flags }: Setup, { data, store }: StoreFlags): Agent
 }
 
 /** Throws if the command has flags that come too late, since its message would run under others than it asked for. */
-export function refuseOtherFlags({ flags }: Setup, wish: Wish, id: string): void {
-  const given = agentFlagsOf(wish);
+export function refuseOtherFlags({ flags }: Setup, request: OpenRequest, id: string): void {
+  const given = agentFlagsOf(request);
   const other = FIXED_NAMES.filter((name) => name in given && !isDeepStrictEqual(given[name], flags[name]));
   if (other.length === 0) return;
   const names = other.map((name) => (given[name] === false ? '--no-workspace' : FIXED[name])).join(', ');
@@ -67,7 +67,7 @@ export function refuseOtherFlags({ flags }: Setup, wish: Wish, id: string): void
   );
 }
 
-function agentFlagsOf({ flags, cwd }: Wish): HostFlags {
+function agentFlagsOf({ flags, cwd }: OpenRequest): HostFlags {
   const absolute = (path: string) => resolve(cwd, path);
   const { tools, mcp, workspace } = flags;
   const all = {
@@ -82,7 +82,7 @@ function agentFlagsOf({ flags, cwd }: Wish): HostFlags {
 async function lastSetup(files: HostFiles, flags: HostFlags): Promise<Setup | undefined> {
   const record = files.read();
   if (!record) return undefined;
-  const info = await reading(flags, (runtime) => runtime.describe(files.id)).catch((error) => {
+  const info = await readStore(flags, (runtime) => runtime.describe(files.id)).catch((error) => {
     if (!hasCode(error, 'not_found')) throw error;
   });
   return info?.createdAt === record.createdAt ? record : undefined;

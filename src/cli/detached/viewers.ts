@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
-import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
-import { failureOf, type Greeting, type HostMessage, type Wish } from '../protocol.js';
+import { LineSplitter } from '../../base/lines.js';
+import { failureOf, type Greeting, type HostMessage, type OpenRequest } from './protocol.js';
 
 /** Output for a viewer that has this much unread, such as a suspended terminal, is dropped. */
 const MAX_UNREAD_BYTES = 1 << 20;
@@ -32,7 +32,7 @@ export class Viewers extends EventEmitter {
   }
 
   /** Takes over a connection. `head` is what the HTTP server has already read of it. */
-  admit(socket: Duplex, head: Buffer, greet: (wish: Wish | undefined) => Promise<Greeting>): void {
+  admit(socket: Duplex, head: Buffer, greet: (request: OpenRequest | undefined) => Promise<Greeting>): void {
     socket.on('error', () => undefined);
     if (this.#closed) return;
     this.#arrivals += 1;
@@ -46,11 +46,13 @@ export class Viewers extends EventEmitter {
     socket.on('end', leave).on('close', leave).unshift(head);
     const answer = async (line: string): Promise<HostMessage> => ({
       type: 'greeting',
-      greeting: await greet(JSON.parse(line).wish),
+      greeting: await greet(JSON.parse(line).request),
     });
-    createInterface({ input: socket })
-      .on('error', () => undefined)
-      .once('line', async (line) => send(socket, await answer(line).catch(failureOf)));
+    const splitter = new LineSplitter();
+    socket.on('data', async (chunk: Buffer) => {
+      const [line] = splitter.split(chunk);
+      if (line !== undefined) send(socket, await answer(line).catch(failureOf));
+    });
   }
 
   show(text: string): void {

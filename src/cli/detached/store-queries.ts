@@ -1,6 +1,10 @@
+// What commands and hosts ask the store about a conversation and its sub-agents, without opening it.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RuntimeApi } from '../../interface/api.js';
 import type { ConversationStatus, OpenCall } from '../../view/events.js';
+import type { StoreFlags } from '../host/flags.js';
+import { storeOf } from '../host/store.js';
+import { HostFiles } from './host-files.js';
 
 /** A conversation's events do not say when a sub-agent starts to wait, so the store is asked this often. */
 const POLL_MS = 200;
@@ -12,6 +16,30 @@ type Reader = Pick<RuntimeApi, 'describe'>;
 interface Options {
   /** Whether a call's deadline counts as work. */
   readonly deadlines: boolean;
+}
+
+/** Reads the store in this process, with no agent's tools. */
+export async function readStore<T>(flags: StoreFlags, read: (runtime: RuntimeApi) => Promise<T>): Promise<T> {
+  const { open } = await import('../../index.js');
+  const runtime = await open({ data: flags.data, store: await storeOf(flags) });
+  return read(runtime).finally(() => runtime.close());
+}
+
+/** The conversation at the top of a chain of sub-agents. Its host runs them all. */
+export async function rootOf(runtime: RuntimeApi, id: string): Promise<string> {
+  const { parent } = await runtime.describe(id);
+  return parent === undefined ? id : rootOf(runtime, parent);
+}
+
+/** The files of the host that would run this conversation, which may be a sub-agent's. Throws if there is no such ID. */
+export async function rootHostFiles(flags: StoreFlags, id: string): Promise<HostFiles> {
+  return new HostFiles(flags, await readStore(flags, (runtime) => rootOf(runtime, id)));
+}
+
+/** Whether anything was ever sent to a conversation. */
+export async function wasUsed(runtime: Pick<RuntimeApi, 'describe'>, id: string): Promise<boolean> {
+  const { boxCount, status } = await runtime.describe(id);
+  return boxCount > 0 || status.queued.length > 0;
 }
 
 /** Whether the conversation and its sub-agents are done, or wait only for people and for results from outside. */

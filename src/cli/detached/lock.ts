@@ -2,10 +2,9 @@ import { readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import Database from 'better-sqlite3';
-import { createPrivateFile, isBusy } from '../../../store/sqlite/file.js';
-import type { StoreFlags } from '../../host/flags.js';
-import { type HostFiles, hostsFolder, readRecord } from '../record.js';
-import { isListening, removeSocket } from '../socket.js';
+import { createPrivateFile, isBusy } from '../../store/sqlite/file.js';
+import type { StoreFlags } from '../host/flags.js';
+import { type HostFiles, hostsFolder, isListening, readRecord, removeSocket } from './host-files.js';
 
 const RETRY_MS = 50;
 
@@ -22,7 +21,7 @@ export async function becomeHost(files: HostFiles): Promise<boolean> {
     }
     const socket = files.read()?.host?.socket;
     if (socket && (await isListening(socket))) return false;
-    // By chance, because two that try at the same moment can both be refused.
+    // Add jitter: two processes that try at the same moment can both fail to get the lock.
     await sleep(RETRY_MS * (0.5 + Math.random()));
   }
 }

@@ -1,0 +1,121 @@
+// The first screen of a chat waits for this file, so what only some chats need is imported when they need it.
+import { hasCode, MeanwhileError } from '../../base/errors.js';
+import { connect } from '../../client/connect.js';
+import type { ConversationApi, RuntimeApi } from '../../interface/api.js';
+import { attachOrStart, type OnOutput } from '../detached/attach.js';
+import type { Greeting, HostFlags, OpenRequest } from '../detached/protocol.js';
+import { readStore, wasUsed } from '../detached/store-queries.js';
+import { newConversationId } from '../host/names.js';
+import { attachCommand } from '../output/report.js';
+
+export interface ChatFlags extends HostFlags {
+  readonly continue?: boolean;
+  readonly server?: string;
+}
+
+/** A chat's connection to its conversation, in a host or on a server. */
+export interface Link extends Greeting {
+  /** It reads any conversation. To open another, attach to that one. */
+  readonly runtime: RuntimeApi;
+  readonly chat: ConversationApi;
+  /** The command that attaches again. */
+  readonly comeBack: string;
+  /** Resolves if the host goes away while this is attached. The events of `chat` then end. */
+  readonly lost: Promise<void>;
+  /** A new link to the same conversation. A new host has the flags of the last one. */
+  reattach(): Promise<Link>;
+  /** Ends no work, and never rejects. `kept` is false if there is nothing to come back to. */
+  detach(): Promise<{ kept: boolean }>;
+}
+
+/** Attaches to the conversation that the flags name, or to a new one. `onOutput` is given what its host prints. */
+export async function attach(flags: ChatFlags, onOutput?: OnOutput): Promise<Link> {
+  if (flags.server !== undefined) return attachToServer(flags.server, flags);
+  const id = flags.continue ? await idToContinue(flags) : (flags.conversation ?? newConversationId());
+  return linkToHost(id, { flags, cwd: process.cwd(), create: true, chat: true }, onOutput);
+}
+
+async function linkToHost(id: string, request: OpenRequest, onOutput?: OnOutput): Promise<Link> {
+  const { leave, ...host } = await attachOrStart(id, request, onOutput);
+  const chat = await host.runtime.conversation(id, { create: false }).catch(async (error) => {
+    await leave();
+    throw error;
+  });
+  const { data, store } = request.flags;
+  return {
+    ...host,
+    chat,
+    comeBack: attachCommand('chat', id, request.flags),
+    reattach: () => linkToHost(id, { ...request, flags: { data, store }, create: false }, onOutput),
+    async detach() {
+      const kept = await wasUsed(host.runtime, id).catch((error) => !hasCode(error, 'not_found'));
+      await leave();
+      return { kept };
+    },
+  };
+}
+
+async function idToContinue(flags: ChatFlags): Promise<string> {
+  const { agent, workspace, tools } = flags;
+  const { lastConversation } = await import('../host/conversation.js');
+  try {
+    return await readStore(flags, (runtime) => lastConversation(runtime, { agent, folder: workspace || '.' }));
+  } catch (error) {
+    // A mistyped name would otherwise be reported as a lack of conversations.
+    if (agent !== undefined && hasCode(error, 'not_found')) {
+      const { loadModules, pickAgent } = await import('../host/modules.js');
+      pickAgent(await loadModules(tools), agent);
+    }
+    throw error;
+  }
+}
+
+/** Attaches to a conversation of `meanwhile serve`, or of any other server with its API. */
+async function attachToServer(url: string, flags: ChatFlags): Promise<Link> {
+  const runtime = connect({ url, token: process.env.MEANWHILE_TOKEN?.trim() || undefined });
+  try {
+    // The address that `serve` prints can end in its token, which must not be printed again.
+    return await linkToServer(runtime, { ...flags, server: url.replace(/[?#].*/s, '') });
+  } catch (cause) {
+    await runtime.close();
+    if (!hasCode(cause, 'unauthorized')) throw cause;
+    throw new MeanwhileError(
+      'unauthorized',
+      "The server refused the chat. Set MEANWHILE_TOKEN to the server's token.",
+      {
+        cause,
+      },
+    );
+  }
+}
+
+async function linkToServer(runtime: RuntimeApi, flags: ChatFlags): Promise<Link> {
+  const { lastConversation, refuseOtherOrigin } = await import('../host/conversation.js');
+  const { agent, context, title, model, effort, server = '' } = flags;
+  const id = flags.continue ? await lastConversation(runtime, { agent }) : (flags.conversation ?? newConversationId());
+  const before = await runtime.describe(id).catch((error) => {
+    if (!hasCode(error, 'not_found')) throw error;
+  });
+  if (before) refuseOtherOrigin(before, flags);
+  const changes = { model, effort, budget: flags.budget === undefined ? undefined : { tokens: flags.budget } };
+  const changed = Object.values(changes).some((value) => value !== undefined);
+  const chat = await runtime.conversation(id, { agent, context, title, resume: !changed });
+  if (changed) await chat.update(changes);
+  return {
+    runtime,
+    chat,
+    info: await runtime.describe(id),
+    madeOfFlags: false,
+    warnings: [],
+    comeBack: attachCommand('chat', id, flags),
+    // The client reconnects by itself, however long the server is away.
+    lost: new Promise(() => {}),
+    reattach: () => attachToServer(server, { conversation: id }),
+    async detach() {
+      const kept = await wasUsed(runtime, id).catch((error) => !hasCode(error, 'not_found'));
+      if (!kept && !before) await runtime.delete(id).catch(() => undefined);
+      await runtime.close();
+      return { kept };
+    },
+  };
+}
