@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Draft } from './draft.js';
-import { Outlets } from './outlets.js';
+import { OpenStreams } from './open-streams.js';
 import { isDiscarded } from './parts.js';
 
 /** The parts that are left after each list of deltas has been given from its start. */
 function partsAfter(attempts: string[][]) {
   const reply = { id: 'reply', role: 'assistant', parts: [] };
-  const draft = new Draft('text', new Outlets(() => {}));
+  const draft = new Draft('text', new OpenStreams(() => {}));
   for (const deltas of attempts) {
     draft.restart();
     for (const delta of deltas) draft.add(reply, delta);

@@ -1,18 +1,18 @@
 import type { UIMessage } from 'ai';
-import type { Outlets } from './outlets.js';
+import type { OpenStreams } from './open-streams.js';
 import { chunksOf, DISCARDED, type WrittenPart } from './parts.js';
 
 /** The text or the reasoning that the model is writing, as a part of a message. */
 export class Draft {
   readonly #type: WrittenPart['type'];
-  readonly #outlets: Outlets;
+  readonly #streams: OpenStreams;
   #open: { readonly reply: UIMessage; readonly part: WrittenPart; readonly id: string } | undefined;
   /** How much of the part the events have confirmed. They repeat a draft from its start after each reconnection. */
   #confirmed = 0;
 
-  constructor(type: WrittenPart['type'], outlets: Outlets) {
+  constructor(type: WrittenPart['type'], streams: OpenStreams) {
     this.#type = type;
-    this.#outlets = outlets;
+    this.#streams = streams;
   }
 
   /** What is shown stays for now, because the same text may come again. */
@@ -46,7 +46,7 @@ export class Draft {
     this.#open = undefined;
     this.#confirmed = 0;
     Object.assign(part, { state: 'done' }, providerMetadata && { providerMetadata });
-    this.#outlets.write(reply, [{ type: `${this.#type}-end`, id, providerMetadata }]);
+    this.#streams.write(reply, [{ type: `${this.#type}-end`, id, providerMetadata }]);
   }
 
   #append(reply: UIMessage, text: string): void {
@@ -54,12 +54,12 @@ export class Draft {
     this.#confirmed += text.length;
     if (this.#open) {
       this.#open.part.text += text;
-      this.#outlets.write(this.#open.reply, [{ type: `${this.#type}-delta`, id: this.#open.id, delta: text }]);
+      this.#streams.write(this.#open.reply, [{ type: `${this.#type}-delta`, id: this.#open.id, delta: text }]);
       return;
     }
     const part: WrittenPart = { type: this.#type, text, state: 'streaming' };
     const index = reply.parts.push(part) - 1;
     this.#open = { reply, part, id: `${index}` };
-    this.#outlets.write(reply, chunksOf(part, index));
+    this.#streams.write(reply, chunksOf(part, index));
   }
 }

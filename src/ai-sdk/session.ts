@@ -6,7 +6,7 @@ import type { ConversationOptions, RuntimeApi } from '../client/index.js';
 import type { ConversationStatus } from '../view/events.js';
 import { isBusy } from '../view/index.js';
 import { attachmentsOf, decisionsIn, textOf } from './input.js';
-import { Outlets } from './outlets.js';
+import { OpenStreams } from './open-streams.js';
 import { isToolPart, toolChunks } from './parts.js';
 import { Transcript } from './transcript.js';
 
@@ -18,8 +18,8 @@ const APPEND_ONLY = 'History cannot be rewritten. Send another message, or fork 
 export class Session {
   readonly #client: RuntimeApi;
   readonly #id: string;
-  readonly #outlets = new Outlets(() => this.#following.abort());
-  #transcript = new Transcript(this.#outlets);
+  readonly #streams = new OpenStreams(() => this.#following.abort());
+  #transcript = new Transcript(this.#streams);
   #following = new AbortController();
   readonly #inOrder = pLimit(1);
   #pendingSteps = 0;
@@ -31,7 +31,7 @@ export class Session {
   }
 
   get isIdle(): boolean {
-    return !this.#outlets.isOpen && this.#pendingSteps === 0;
+    return !this.#streams.isOpen && this.#pendingSteps === 0;
   }
 
   isDecided(callId: string): boolean {
@@ -40,9 +40,9 @@ export class Session {
 
   load(): Promise<UIMessage[]> {
     return this.#step(async () => {
-      if (!this.#outlets.isOpen) this.#forget();
+      if (!this.#streams.isOpen) this.#forget();
       const exists = await this.#catchUpIfStored();
-      this.#outlets.stale.clear();
+      this.#streams.stale.clear();
       return exists ? this.#transcript.messages() : [];
     });
   }
@@ -61,7 +61,7 @@ export class Session {
         if (!reply) throw new MeanwhileError('invalid_state', APPEND_ONLY);
         await chat.retry();
         const stream = this.#open(reply, signal);
-        this.#outlets.replay(reply);
+        this.#streams.replay(reply);
         return stream;
       }
       await chat.send(text, { attachments, key: message.id });
@@ -84,7 +84,7 @@ export class Session {
       const stream = this.#open(reply, signal);
       await this.#catchUp();
       // The chat has missed whatever happened to these calls while the reply had no stream.
-      this.#outlets.write(
+      this.#streams.write(
         reply,
         reply.parts.filter(isToolPart).flatMap((part) => toolChunks(part, true)),
       );
@@ -97,25 +97,25 @@ export class Session {
     this.#resumes += 1;
     return this.#step(async () => {
       if (signal?.aborted) return null;
-      this.#outlets.end();
+      this.#streams.end();
       if (!(await this.#catchUpIfStored()) || signal?.aborted) return null;
       const { current, view } = this.#transcript;
-      const replies = new Set(this.#outlets.stale);
+      const replies = new Set(this.#streams.stale);
       if (view.status && (isBusy(view.status) || view.status.stall)) replies.add(current);
       if (replies.size === 0) return null;
       const stream = this.#open(undefined, signal);
-      for (const reply of replies) this.#outlets.replay(reply);
+      for (const reply of replies) this.#streams.replay(reply);
       return stream;
     });
   }
 
   /** Ends the streams, and not the work. */
   disconnect(): Promise<void> {
-    return this.#step(async () => this.#outlets.end());
+    return this.#step(async () => this.#streams.end());
   }
 
   #forget(): void {
-    this.#transcript = new Transcript(this.#outlets);
+    this.#transcript = new Transcript(this.#streams);
   }
 
   #existing() {
@@ -123,8 +123,8 @@ export class Session {
   }
 
   #open(reply: UIMessage | undefined, signal: AbortSignal | undefined): Stream {
-    const stream = this.#outlets.open(reply, signal, () => void this.#stop());
-    if (reply && !this.#outlets.reaches(this.#transcript.current)) this.#transcript.current = reply;
+    const stream = this.#streams.open(reply, signal, () => void this.#stop());
+    if (reply && !this.#streams.reaches(this.#transcript.current)) this.#transcript.current = reply;
     return stream;
   }
 
@@ -151,7 +151,7 @@ export class Session {
         return await work();
       } finally {
         this.#pendingSteps -= 1;
-        if (this.#outlets.isOpen) void this.#follow();
+        if (this.#streams.isOpen) void this.#follow();
       }
     });
   }
@@ -162,9 +162,9 @@ export class Session {
     try {
       const { stall } = await this.#readUntil((status) => this.#endsStreams(status), signal);
       if (signal.aborted) return;
-      if (!stall) this.#outlets.end({ type: 'finish', finishReason: 'stop' });
+      if (!stall) this.#streams.end({ type: 'finish', finishReason: 'stop' });
       else
-        this.#outlets.end(
+        this.#streams.end(
           { type: 'data-stall', data: stall, transient: true },
           { type: 'error', errorText: stall.message },
         );
@@ -182,7 +182,7 @@ export class Session {
   }
 
   #fail(error: unknown): void {
-    this.#outlets.end({ type: 'error', errorText: messageOf(error) });
+    this.#streams.end({ type: 'error', errorText: messageOf(error) });
   }
 
   async #readHistory(): Promise<void> {
@@ -193,7 +193,7 @@ export class Session {
     const wasLive = this.#transcript.isLive;
     await this.#readUntil(() => true);
     // The chat has the stored history from `load`, or does without it.
-    if (!wasLive) this.#outlets.stale.clear();
+    if (!wasLive) this.#streams.stale.clear();
   }
 
   /** False if there is no such conversation, as before a new chat's first message. */

@@ -3,7 +3,7 @@ import { AGENT_RESPONSE, type ChatBox, USER_MESSAGE } from '../boxes/box.js';
 import type { ConversationEvent } from '../view/events.js';
 import { type Call, ConversationView, type Entry } from '../view/index.js';
 import { Draft } from './draft.js';
-import type { Outlets } from './outlets.js';
+import type { OpenStreams } from './open-streams.js';
 import { chunksOf, filePartOf, isDiscarded, type Part, toolChunks, toolPartOf } from './parts.js';
 
 interface Exchange {
@@ -24,7 +24,7 @@ export class Transcript {
   /** The reply that gets whatever comes next. */
   current = replyTo('start');
   readonly #messages = [this.current];
-  readonly #outlets: Outlets;
+  readonly #streams: OpenStreams;
   readonly #text: Draft;
   readonly #reasoning: Draft;
   readonly #calls = new Map<string, ShownCall>();
@@ -37,10 +37,10 @@ export class Transcript {
   #sender: UIMessage | undefined;
   #isLive = false;
 
-  constructor(outlets: Outlets) {
-    this.#outlets = outlets;
-    this.#text = new Draft('text', outlets);
-    this.#reasoning = new Draft('reasoning', outlets);
+  constructor(streams: OpenStreams) {
+    this.#streams = streams;
+    this.#text = new Draft('text', streams);
+    this.#reasoning = new Draft('reasoning', streams);
   }
 
   /** Whether it has read the stored history. */
@@ -48,7 +48,7 @@ export class Transcript {
     return this.#isLive;
   }
 
-  /** A copy. An empty reply is left out, unless a queued message follows it: it could not be put there later. */
+  /** A copy. An empty reply is left out, unless a message in the inbox follows it: it could not be put there later. */
   messages(): UIMessage[] {
     return this.#messages
       .map((message) => ({ ...message, parts: structuredClone(message.parts.filter((part) => !isDiscarded(part))) }))
@@ -166,7 +166,7 @@ export class Transcript {
 
   #add(part: Part): number {
     const index = this.current.parts.push(part) - 1;
-    this.#outlets.write(this.current, chunksOf(part, index));
+    this.#streams.write(this.current, chunksOf(part, index));
     return index;
   }
 
@@ -181,11 +181,11 @@ export class Transcript {
     const isPassing = !call.result && !call.approval && call.conversationId === undefined;
     for (const [reply, index] of places) {
       reply.parts[index] = part;
-      this.#outlets.write(reply, toolChunks(part), isPassing);
+      this.#streams.write(reply, toolChunks(part), isPassing);
     }
     // If the stream of its message has ended, a result or a request for approval shows in the newest reply as well.
-    const isUnseen = !isPassing && ![...places.keys()].some((reply) => this.#outlets.reaches(reply));
-    if (places.size === 0 || (isUnseen && this.#outlets.reaches(this.current)))
+    const isUnseen = !isPassing && ![...places.keys()].some((reply) => this.#streams.reaches(reply));
+    if (places.size === 0 || (isUnseen && this.#streams.reaches(this.current)))
       places.set(this.current, this.#add(part));
   }
 }

@@ -8,7 +8,7 @@ import { sumUsage, type Usage } from '../view/usage.js';
 /** Makes the events of many connections, each of which opens with the whole present state, read as those of one. */
 export class Continuation {
   readonly #changes: boolean;
-  /** How often each queued input has been announced, by its contents, until it comes as a box. */
+  /** How often each input in the inbox has been announced, by its contents, until it comes as a box. */
   readonly #queued = new Map<string, number>();
   readonly #asked = new Set<ToolCallId>();
   /** The part of `#queued` that this connection's opening has yet to repeat. */

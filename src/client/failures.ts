@@ -43,7 +43,7 @@ export function holding<T>(answer: T, field: keyof T & string): T {
   return answer;
 }
 
-export function refusalOf(status: number, body: string): MeanwhileError {
+export function responseError(status: number, body: string): MeanwhileError {
   const passing = PASSING_STATUSES.includes(status);
   const { code, message } = errorIn(body) ?? {};
   if (typeof code === 'string' && typeof message === 'string') {
@@ -91,7 +91,7 @@ export class Retries {
     if (!(error instanceof PassingError) || performance.now() - this.#since >= this.#limitMs) throw error;
     const pause = Math.min(LONGEST_PAUSE_MS, FIRST_PAUSE_MS * 2 ** this.#failures);
     this.#failures += 1;
-    // By chance, so that the clients of a restarted server do not all come back at once.
+    // Add jitter, so that the clients of a restarted server do not all come back at once.
     await this.#life.sleep(pause * (0.5 + Math.random() / 2));
   }
 }

@@ -9,7 +9,7 @@ import {
   PassingError,
   parseJson,
   Retries,
-  refusalOf,
+  responseError,
   unreachable,
 } from './failures.js';
 import { Lifetime } from './lifetime.js';
@@ -154,9 +154,9 @@ export class Http {
   /** Resolves once the server has taken the request. Ending `attempt` gives up the connection. */
   async #open(call: Call, attempt: Lifetime, repeated: boolean): Promise<Opened> {
     const body = call.body && exactJson(call.body);
-    const patienceMs = (body?.length ?? 0) / CHARS_PER_MS + (call.once || repeated ? PATIENCE_MS : 0);
+    const extraMs = (body?.length ?? 0) / CHARS_PER_MS + (call.once || repeated ? PATIENCE_MS : 0);
     const waiting = attempt.child();
-    this.#untilSilent(waiting, patienceMs).then(
+    this.#untilSilent(waiting, extraMs).then(
       () => attempt.end(this.#silence()),
       () => undefined,
     );
@@ -164,7 +164,7 @@ export class Http {
     const chunks = this.#chunksOf(response, attempt);
     if (response.ok) return { response, chunks };
     // The status decides, even if the body is cut short.
-    throw refusalOf(response.status, await textOf(chunks).catch(() => ''));
+    throw responseError(response.status, await textOf(chunks).catch(() => ''));
   }
 
   async #fetch(
@@ -184,12 +184,12 @@ export class Http {
 
   /**
    * Resolves when a request has gone unanswered for too long. `fetch` does not tell how an upload is going, so a request
-   * that may be slow is given `patienceMs` more, for as long as the server answers small requests on the side.
+   * that may be slow is given `extraMs` more, for as long as the server answers small requests on the side.
    */
-  async #untilSilent(waiting: Lifetime, patienceMs: number): Promise<void> {
+  async #untilSilent(waiting: Lifetime, extraMs: number): Promise<void> {
     const { timeoutMs } = this.#settings;
-    if (patienceMs < timeoutMs / 2) return waiting.sleep(timeoutMs);
-    for (const end = performance.now() + timeoutMs + patienceMs; performance.now() < end; ) {
+    if (extraMs < timeoutMs / 2) return waiting.sleep(timeoutMs);
+    for (const end = performance.now() + timeoutMs + extraMs; performance.now() < end; ) {
       await waiting.sleep(timeoutMs / 2);
       if (!(await this.#answers(waiting))) break;
     }

@@ -28,10 +28,10 @@ if find_members; then
   kill -s TERM -- "-$root" $strays
   sleep 0.02
 fi
-round=0
-while [ -n "$members" ] && [ $round -lt 20 ] && find_members; do
-  round=$((round + 1))
-  [ $round -gt 15 ] && kill -s KILL $members
+pass=0
+while [ -n "$members" ] && [ $pass -lt 20 ] && find_members; do
+  pass=$((pass + 1))
+  [ $pass -gt 15 ] && kill -s KILL $members
   sleep 0.1
 done
 [ -n "$root" ] && kill -s KILL -- "-$root"

@@ -38,11 +38,11 @@ export async function readResult(value: unknown, maxChars: number, signal?: Abor
     budget.spend(0);
     return unreadable(error);
   };
-  // A getter can give a new promise each time, so the rounds are bounded.
-  for (let round = 0; ; round += 1) {
+  // A getter can give a new promise each time, so the passes are bounded.
+  for (let pass = 0; ; pass += 1) {
     const unread = new Set<object>();
     const text = write(value, (source) => (read.has(source) ? read.get(source) : unread.add(source) && '(not read)'));
-    if (unread.size === 0 || round === 20) return text;
+    if (unread.size === 0 || pass === 20) return text;
     const reading = [...unread].map(async (source) => {
       const contents = contentsOf(source, budget);
       // A generator or a stream that is the whole result does the tool's work, so its failure is the call's.

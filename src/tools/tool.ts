@@ -68,7 +68,7 @@ export interface Tool<Input = unknown> {
   run(input: Input, context: ToolContext): unknown;
   /** Safe to run again after a crash or a restart. Otherwise the model is told that the outcome is unknown. */
   readonly rerun?: boolean;
-  /** Counted from launch, so not while the call waits for approval or a slot. By default there is no limit. */
+  /** Counted from the start of `run`, so not while the call waits for approval or a slot. By default there is no limit. */
   readonly timeoutMs?: number;
   /** How long the model's next request may wait for this result when the model has chosen not to wait. Defaults to 100. */
   readonly graceMs?: number;

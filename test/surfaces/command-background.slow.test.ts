@@ -97,7 +97,7 @@ test("a link to a server needs the token, and uses the server's tools", async ()
   onTestFinished(() => void vi.unstubAllEnvs());
   const link = await attach({ server: `${url}#token=${TOKEN}` });
   expect(await link.chat.ask('build')).toBe('Heard: built');
-  expect(link.comeBack).not.toContain(TOKEN);
+  expect(link.attachCommand).not.toContain(TOKEN);
   expect(await link.detach()).toEqual({ kept: true });
 });
 

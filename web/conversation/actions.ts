@@ -5,7 +5,7 @@ import { download } from '../ui/download.js';
 
 export type Actions = ReturnType<typeof actionsOn>;
 
-/** Why a button did not do its job. */
+/** Why the action of a button failed. */
 export interface Problem {
   readonly title: string;
   readonly text: string;

@@ -191,9 +191,9 @@ export class ChatScreen implements Component, CommandContext {
     const { state, calls } = this.chat.status();
     if (state === 'running') await this.chat.stop({ calls: false });
     const jobs = this.chat.status().calls.length;
-    const spared = jobs > 0 ? ` ${count(jobs, 'job')} still running: /cancel N ends one, and /stop all.` : '';
-    if (state === 'running') this.log.note(`Stopped the model.${spared}`);
-    else if (calls.length > 0) this.log.note(`The model is not at work.${spared}`);
+    const stillRunning = jobs > 0 ? ` ${count(jobs, 'job')} still running: /cancel N ends one, and /stop all.` : '';
+    if (state === 'running') this.log.note(`Stopped the model.${stillRunning}`);
+    else if (calls.length > 0) this.log.note(`The model is not at work.${stillRunning}`);
   }
 
   async #send(text: string): Promise<void> {

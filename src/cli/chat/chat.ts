@@ -52,7 +52,7 @@ async function leave(link: Link, screen: ChatScreen | undefined): Promise<void> 
   if (screen && !screen.connected) await link.runtime.close();
   const { kept } = await link.detach();
   for (const text of unsent) note(`This message may not have been sent: ${text}`);
-  if (kept && screen) note(leavingText(status, screen.view, link.comeBack, Date.now()));
+  if (kept && screen) note(leavingText(status, screen.view, link.attachCommand, Date.now()));
 }
 
 function openingLog({ info, workspace, madeOfFlags, warnings }: Link, { server }: ChatFlags, after: number): Log {

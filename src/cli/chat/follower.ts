@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { MeanwhileError } from '../../base/errors.js';
 import type { ConversationEvent } from '../../client/index.js';
 import type { Link } from './link.js';
@@ -43,7 +43,7 @@ export class Follower {
         failure = error;
       }
       if (signal.aborted) return;
-      if (!(await Promise.race([lost.then(() => true), nextTurn(false)]))) throw failure;
+      if (!(await Promise.race([lost.then(() => true), setImmediate(false)]))) throw failure;
       this.#countLoss();
       const back = this.#link.reattach().then((link) => {
         this.#link = link;

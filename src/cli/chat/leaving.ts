@@ -9,10 +9,10 @@ const LISTED_CALLS = 10;
 export function leavingText(
   status: ConversationStatus | undefined,
   view: ConversationView,
-  comeBack: string,
+  attachCommand: string,
   now: number,
 ): string {
-  if (!status) return `The connection was lost, so it is not known what still runs.\nTo continue: ${comeBack}`;
+  if (!status) return `The connection was lost, so it is not known what still runs.\nTo continue: ${attachCommand}`;
   const calls = status.calls.slice(0, LISTED_CALLS).map((call) => {
     if (call.approval) return `${approvalLabel(call)} waits for your approval`;
     const brief = oneLine(briefArguments(view.calls.get(call.callId) ?? call), 50);
@@ -25,5 +25,5 @@ export function leavingText(
     ...(unlisted > 0 ? [`and ${unlisted} more`] : []),
   ];
   const running = work.length > 0 ? ['Still running (/stop in the chat ends it all):', ...work].join('\n  ') : '';
-  return `${running}\nTo continue: ${comeBack}`.trimStart();
+  return `${running}\nTo continue: ${attachCommand}`.trimStart();
 }

@@ -19,7 +19,7 @@ export interface Link extends Greeting {
   readonly runtime: RuntimeApi;
   readonly chat: ConversationApi;
   /** The command that attaches again. */
-  readonly comeBack: string;
+  readonly attachCommand: string;
   /** Resolves if the host goes away while this is attached. The events of `chat` then end. */
   readonly lost: Promise<void>;
   /** A new link to the same conversation. A new host has the flags of the last one. */
@@ -45,7 +45,7 @@ async function linkToHost(id: string, request: OpenRequest, onOutput?: OnOutput)
   return {
     ...host,
     chat,
-    comeBack: attachCommand('chat', id, request.flags),
+    attachCommand: attachCommand('chat', id, request.flags),
     reattach: () => linkToHost(id, { ...request, flags: { data, store }, create: false }, onOutput),
     async detach() {
       const kept = await wasUsed(host.runtime, id).catch((error) => !hasCode(error, 'not_found'));
@@ -107,7 +107,7 @@ async function linkToServer(runtime: RuntimeApi, flags: ChatFlags): Promise<Link
     info: await runtime.describe(id),
     madeOfFlags: false,
     warnings: [],
-    comeBack: attachCommand('chat', id, flags),
+    attachCommand: attachCommand('chat', id, flags),
     // The client reconnects by itself, however long the server is away.
     lost: new Promise(() => {}),
     reattach: () => attachToServer(server, { conversation: id }),

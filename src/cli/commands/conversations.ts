@@ -33,10 +33,10 @@ async function rowsOf(found: readonly ConversationInfo[], flags: StoreFlags): Pr
   const rows: string[][] = [];
   for (const info of found) {
     const host = info.status.state === 'quiet' ? undefined : new HostFiles(flags, info.id).read()?.host;
-    // A host that was killed also leaves its deadlines with nobody to see to them.
+    // A host that was killed also leaves its deadlines with no process to fire them.
     const isDue = info.status.calls.some(({ deferred }) => deferred?.dueAt !== undefined);
-    const overlooked = isDue && host !== undefined && !(await isListening(host.socket));
-    rows.push(rowOf({ ...info, paused: info.paused || overlooked }));
+    const hostIsDead = isDue && host !== undefined && !(await isListening(host.socket));
+    rows.push(rowOf({ ...info, paused: info.paused || hostIsDead }));
   }
   return rows;
 }

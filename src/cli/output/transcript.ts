@@ -9,7 +9,7 @@ import { note, oneLine, plain } from './terminal.js';
 export class Transcript {
   readonly #view = new ConversationView();
   readonly #howToRetry: string | undefined;
-  /** Changes from queued boxes. They wait until no reply is being printed, and a status has given the calls' names. */
+  /** Changes from boxes in the inbox. They wait until no reply is being printed, and a status has given the calls' names. */
   readonly #held: Change[] = [];
   #streamed = '';
   #midLine = false;

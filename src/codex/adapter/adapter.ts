@@ -102,15 +102,15 @@ export class Adapter implements Provider {
    */
   async #start(plan?: Catalogue): Promise<Server> {
     const catalogue = plan ?? (await writeCatalogue(this.#options));
-    const server = await this.#launch(catalogue);
+    const server = await this.#startServer(catalogue);
     if (plan) this.#planChecks.set(server, Promise.resolve());
     const key = environmentKey(this.#options);
     if (server.login.account.ready || !key) return server;
     await server.rpc.close();
-    return this.#launch(catalogue, key);
+    return this.#startServer(catalogue, key);
   }
 
-  async #launch(catalogue: Catalogue, key?: EnvironmentKey): Promise<Server> {
+  async #startServer(catalogue: Catalogue, key?: EnvironmentKey): Promise<Server> {
     const server = await Server.start(this.#options, catalogue, key);
     this.#running.add(server);
     void server.rpc.ended.then(() => this.#running.delete(server));

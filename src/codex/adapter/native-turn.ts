@@ -74,7 +74,7 @@ export class NativeTurn implements Turn {
       const params = { threadId: this.#threadId, expectedTurnId: this.#id, input: userInput(input) };
       await this.#rpc.request('turn/steer', params, z.unknown());
     } catch (error) {
-      // The failure that ended the turn is more useful than the refusal of a late steer.
+      // The failure that ended the turn is more useful than the error of a late steer.
       const { last } = this.#events;
       throw last?.type === 'failed' && hasCode(error, 'codex_refused') ? last.error : error;
     }

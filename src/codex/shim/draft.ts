@@ -3,7 +3,7 @@ import type { TurnEvent } from '../provider.js';
 /** What a viewer should do to keep its live text equal to what will be stored. */
 export type DraftChange = { readonly type: 'delta'; readonly text: string } | { readonly type: 'discard' };
 
-/** The model's text since the last wave. Several messages in one stage are set apart by a blank line. */
+/** The model's text since the last wave. Several messages are set apart by a blank line. */
 export class Draft {
   #finished = '';
   #streamed = '';

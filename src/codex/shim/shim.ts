@@ -44,7 +44,7 @@ export interface Wave<B> {
    * come, or another call lies before it. Call this before a long wait, so that nothing stays unread.
    */
   readRest(): Promise<boolean>;
-  /** Takes the text that `readRest` has read. Text that is not taken goes to the next stage. */
+  /** Takes the text that `readRest` has read. Text that is not taken goes with the next wave. */
   takeText(): string;
   /** Puts boxes into the next model request. */
   steer(boxes: readonly B[]): Promise<void>;
@@ -56,8 +56,8 @@ export interface ToolCallLauncher<B> {
   /**
    * The model goes on without having made a call: with another message or a web search after its `commentary`, or with
    * another `response` after one that did not end the turn or that called for a search. `text` is what it has finished so
-   * far, unless that is the start of its answer. No call is held, so do not steer. Without this method, all text stays in
-   * the current stage.
+   * far, unless that is the start of its answer. No call is held, so do not steer. Without this method, all text waits for
+   * the next wave, or for the end of the turn.
    */
   continueStage?(text: string, after: 'commentary' | 'response'): void | Promise<void>;
 }
@@ -204,7 +204,7 @@ export class Shim<B> {
         case 'failed':
           throw event.error;
         case 'call':
-          await this.#launch(turn, event.call, { signal, onEvent });
+          await this.#handleWave(turn, event.call, { signal, onEvent });
           break;
         default:
           this.#report(event, onEvent);
@@ -224,7 +224,7 @@ export class Shim<B> {
     return this.#draft.phase === 'commentary' && (type === 'delta' || type === 'text') ? 'commentary' : undefined;
   }
 
-  async #launch(turn: Turn, first: ToolCall, { signal, onEvent }: InferOptions): Promise<void> {
+  async #handleWave(turn: Turn, first: ToolCall, { signal, onEvent }: InferOptions): Promise<void> {
     const { codec, launcher } = this.#options;
     this.#response = 'calls';
     const calls = [first];

@@ -1,7 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 
-/** A body lets other requests have a turn whenever it has sent this much. */
-const BYTES_PER_TURN = 32_000;
+/** A body yields to other requests whenever it has sent this much. */
+const BYTES_PER_YIELD = 32_000;
 
 /** Parts that are sent with nothing between them. Bytes are passed on as they are, so responses can share them. */
 export type Piece = readonly (string | Uint8Array)[];
@@ -21,7 +21,7 @@ export function pacedBody(
   return new ReadableStream<Uint8Array>(
     {
       async pull(controller) {
-        if (sent > BYTES_PER_TURN) sent = await setImmediate(0);
+        if (sent > BYTES_PER_YIELD) sent = await setImmediate(0);
         if (gone.signal.aborted) return;
         timer = keepAlive && setInterval(() => controller.enqueue(Buffer.from(keepAlive.text)), keepAlive.everyMs);
         const { done, value } = await pieces.next().finally(() => clearInterval(timer));

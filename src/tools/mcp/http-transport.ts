@@ -10,7 +10,7 @@ import {
 } from '@modelcontextprotocol/client';
 import type { HttpServer } from './config.js';
 import { CredentialFile } from './credentials.js';
-import { tidyResponse } from './responses.js';
+import { normaliseResponse } from './responses.js';
 
 /** The code of the error that stands in for an answer that can no longer come. */
 export const STREAM_LOST = -32099;
@@ -24,7 +24,7 @@ export async function httpTransport({ url, type, headers }: HttpServer, credenti
   const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
   const patientFetch = (target: string | URL, init?: object) => fetch(target, { ...init, dispatcher });
   const signedFetch = new CredentialFile(url, credentials).authorize(patientFetch as unknown as FetchLike);
-  const send: FetchLike = async (target, init) => tidyResponse(await signedFetch(target, init));
+  const send: FetchLike = async (target, init) => normaliseResponse(await signedFetch(target, init));
   const requestInit = { headers };
   if (type === 'sse') return sseTransport(new URL(url), requestInit, send, () => dispatcher.destroy());
 
@@ -54,7 +54,7 @@ export async function httpTransport({ url, type, headers }: HttpServer, credenti
 
 function sseTransport(url: URL, requestInit: RequestInit, send: FetchLike, release: () => Promise<void>): Transport {
   // This transport's own errors lose the status, which tells whether a call can have run.
-  let refusal: unknown;
+  let failure: unknown;
   const fetch: FetchLike = async (target, init) => {
     try {
       const response = await send(target, init);
@@ -64,7 +64,7 @@ function sseTransport(url: URL, requestInit: RequestInit, send: FetchLike, relea
         status,
       });
     } catch (error) {
-      refusal = error;
+      failure = error;
       throw error;
     }
   };
@@ -76,7 +76,7 @@ function sseTransport(url: URL, requestInit: RequestInit, send: FetchLike, relea
     };
 
     override start(): Promise<void> {
-      return super.start().catch((error) => Promise.reject(refusal ?? error));
+      return super.start().catch((error) => Promise.reject(failure ?? error));
     }
 
     override async close(): Promise<void> {

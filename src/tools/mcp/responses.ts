@@ -7,8 +7,8 @@ const INTERNAL_ERROR = -32603;
  * Puts a sloppy response into the protocol's form, and returns any other message as it is. The client drops one with an
  * extra field, `"error": null` or a bare value as its result, and the call would then seem to have had no answer.
  */
-export function tidyMessage(message: unknown): unknown {
-  if (Array.isArray(message)) return message.map(tidyMessage);
+export function normaliseMessage(message: unknown): unknown {
+  if (Array.isArray(message)) return message.map(normaliseMessage);
   if (!isJsonObject(message) || !('id' in message)) return message;
   const { id, result, error } = message;
   if (error) {
@@ -26,25 +26,25 @@ export function tidyMessage(message: unknown): unknown {
   return { jsonrpc: '2.0', id, result: isJsonObject(_meta) ? result : rest };
 }
 
-/** The same HTTP response, with `tidyMessage` applied to its JSON or to each of its events. */
-export async function tidyResponse(response: Response): Promise<Response> {
+/** The same HTTP response, with `normaliseMessage` applied to its JSON or to each of its events. */
+export async function normaliseResponse(response: Response): Promise<Response> {
   const { ok, status, headers, body } = response;
   if (!ok || !body) return response;
   const type = headers.get('content-type') ?? '';
-  if (/^application\/json/i.test(type)) return new Response(tidyText(await response.text()), { status, headers });
+  if (/^application\/json/i.test(type)) return new Response(normaliseText(await response.text()), { status, headers });
   if (!/^text\/event-stream/i.test(type)) return response;
-  return new Response(body.pipeThrough(new TextDecoderStream()).pipeThrough(tidyEvents()), { status, headers });
+  return new Response(body.pipeThrough(new TextDecoderStream()).pipeThrough(normaliseEvents()), { status, headers });
 }
 
-function tidyText(text: string): string {
+function normaliseText(text: string): string {
   try {
-    return JSON.stringify(tidyMessage(JSON.parse(text)));
+    return JSON.stringify(normaliseMessage(JSON.parse(text)));
   } catch {
     return text;
   }
 }
 
-function tidyEvents(): TransformStream<string, Uint8Array> {
+function normaliseEvents(): TransformStream<string, Uint8Array> {
   let output = '';
   const parser = createParser({
     onRetry(ms) {
@@ -53,7 +53,7 @@ function tidyEvents(): TransformStream<string, Uint8Array> {
     onEvent({ id, event, data }) {
       if (id !== undefined) output += `id: ${id}\n`;
       if (event !== undefined) output += `event: ${event}\n`;
-      output += `data: ${tidyText(data).replaceAll('\n', '\ndata: ')}\n\n`;
+      output += `data: ${normaliseText(data).replaceAll('\n', '\ndata: ')}\n\n`;
     },
   });
   return new TransformStream({

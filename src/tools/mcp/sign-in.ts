@@ -54,7 +54,7 @@ export async function signIn(servers: McpServers, name: string, options: McpSign
   }
 }
 
-/** A server's refusal of a request with no token says where to sign in, and for which scope. */
+/** A server's answer to a request with no token says where to sign in, and for which scope. */
 async function challengeOf({ url, type, headers }: HttpServer) {
   const ping = { method: 'POST', body: JSON.stringify({ jsonrpc: '2.0', id: 0, method: 'ping' }) };
   const response = await oauthFetch(url, {

@@ -92,18 +92,18 @@ export async function writeEntry({ folder, name }: Entry, text: string, mode?: n
   if (old) requireFile(old);
   requireWritable(old);
   const kept = mode ?? old?.mode;
-  const draft = join(folder, `.meanwhile-${randomUUID()}`);
-  const file = await open(draft, 'wx', kept === undefined ? 0o666 : 0o600);
+  const temporary = join(folder, `.meanwhile-${randomUUID()}`);
+  const file = await open(temporary, 'wx', kept === undefined ? 0o666 : 0o600);
   try {
     await file.writeFile(text);
     if (old) await file.chown(old.uid, old.gid).catch(ignore('EPERM', 'EINVAL'));
     if (kept !== undefined) await file.chmod(kept & 0o777);
     await file.sync();
     await file.close();
-    await rename(draft, path);
+    await rename(temporary, path);
   } catch (error) {
     await file.close();
-    await rm(draft, { force: true });
+    await rm(temporary, { force: true });
     throw error;
   }
 }

@@ -21,7 +21,7 @@ const THOUGHT_ROWS = 3;
 const THOUGHT_CHARS = 2000;
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 
-/** The lines under the log, which say what is going on now: the model, each call, queued messages, and a failure. */
+/** The lines under the log, which say what is going on now: the model, each call, the inbox, and a failure. */
 export class Activity {
   readonly #view: ConversationView;
   /** The newest line from each call, whether it came as progress or as output. */

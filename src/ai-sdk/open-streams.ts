@@ -1,7 +1,7 @@
 import type { UIMessage, UIMessageChunk } from 'ai';
 import { chunksOf, isDiscarded } from './parts.js';
 
-interface Outlet {
+interface OpenStream {
   readonly controller: ReadableStreamDefaultController<UIMessageChunk>;
   /** Only the stream of a resume can move from one message to another. */
   readonly moves: boolean;
@@ -12,10 +12,10 @@ interface Outlet {
  * The streams that a chat has open. `useChat` lets the stream of a send write to one message, so it stays open beside
  * later ones, and a late result reaches the message that holds its call.
  */
-export class Outlets {
+export class OpenStreams {
   /** The messages that changed while no stream could say so. */
   readonly stale = new Set<UIMessage>();
-  readonly #open = new Set<Outlet>();
+  readonly #open = new Set<OpenStream>();
   readonly #onEmpty: () => void;
 
   constructor(onEmpty: () => void) {
@@ -30,21 +30,21 @@ export class Outlets {
   open(reply: UIMessage | undefined, signal: AbortSignal | undefined, onAbort: () => void) {
     const earlier = reply && this.#ownOf(reply);
     if (earlier) this.#close(earlier);
-    let outlet: Outlet;
+    let open: OpenStream;
     const leave = () => {
-      if (this.#open.delete(outlet) && !this.isOpen) this.#onEmpty();
+      if (this.#open.delete(open) && !this.isOpen) this.#onEmpty();
     };
     const stream = new ReadableStream<UIMessageChunk>({
       start: (controller) => {
-        outlet = { controller, reply, moves: !reply };
-        this.#open.add(outlet);
+        open = { controller, reply, moves: !reply };
+        this.#open.add(open);
         if (reply) controller.enqueue({ type: 'start', messageId: reply.id });
       },
       cancel: leave,
     });
     const abort = () => {
-      if (!this.#open.has(outlet)) return;
-      outlet.controller.close();
+      if (!this.#open.has(open)) return;
+      open.controller.close();
       leave();
       onAbort();
     };
@@ -57,20 +57,20 @@ export class Outlets {
     return this.#for(reply) !== undefined;
   }
 
-  /** Tells of a change that `reply` already has. A `passing` one does not interrupt text in another message. */
-  write(reply: UIMessage, chunks: readonly UIMessageChunk[], passing = false): void {
-    const outlet = this.#for(reply);
-    if (outlet?.reply === reply) for (const chunk of chunks) outlet.controller.enqueue(chunk);
-    else if (outlet && !(passing && isBeingWritten(outlet.reply))) this.replay(reply);
+  /** Tells of a change that `reply` already has. A `minor` one does not interrupt text in another message. */
+  write(reply: UIMessage, chunks: readonly UIMessageChunk[], minor = false): void {
+    const open = this.#for(reply);
+    if (open?.reply === reply) for (const chunk of chunks) open.controller.enqueue(chunk);
+    else if (open && !(minor && isBeingWritten(open.reply))) this.replay(reply);
     else this.stale.add(reply);
   }
 
   /** Writes a whole message. In a resume, `useChat` empties the message that a `start` with another ID names. */
   replay(reply: UIMessage): void {
-    const outlet = this.#for(reply);
-    if (!outlet) return;
-    if (outlet.moves) outlet.controller.enqueue({ type: 'start', messageId: reply.id });
-    outlet.reply = reply;
+    const open = this.#for(reply);
+    if (!open) return;
+    if (open.moves) open.controller.enqueue({ type: 'start', messageId: reply.id });
+    open.reply = reply;
     this.stale.delete(reply);
     this.write(
       reply,
@@ -80,22 +80,22 @@ export class Outlets {
 
   /** Each stream gets the same `last` chunks, because the one that ends last sets the status of the chat. */
   end(...last: UIMessageChunk[]): void {
-    for (const outlet of this.#open) {
-      for (const chunk of last) outlet.controller.enqueue(chunk);
-      this.#close(outlet);
+    for (const open of this.#open) {
+      for (const chunk of last) open.controller.enqueue(chunk);
+      this.#close(open);
     }
   }
 
-  #close(outlet: Outlet): void {
-    this.#open.delete(outlet);
-    outlet.controller.close();
+  #close(open: OpenStream): void {
+    this.#open.delete(open);
+    open.controller.close();
   }
 
-  #ownOf(reply: UIMessage): Outlet | undefined {
-    return [...this.#open].find((outlet) => !outlet.moves && outlet.reply === reply);
+  #ownOf(reply: UIMessage): OpenStream | undefined {
+    return [...this.#open].find((open) => !open.moves && open.reply === reply);
   }
 
-  #for(reply: UIMessage): Outlet | undefined {
+  #for(reply: UIMessage): OpenStream | undefined {
     return this.#ownOf(reply) ?? [...this.#open].find(({ moves }) => moves);
   }
 }
