@@ -271,5 +271,9 @@ test('a message whose answer was lost is stored once when it is sent again, and 
 test('it bundles for a browser with nothing of Node, and nothing of ai', async () => {
   const options = { entryPoints: ['src/ai-sdk/index.ts'], bundle: true, write: false, metafile: true };
   const { metafile } = await build({ ...options, platform: 'browser' });
-  expect(Object.keys(metafile.inputs).filter((file) => /node_modules\/(?!eventsource-parser)/.test(file))).toEqual([]);
+  expect(
+    Object.keys(metafile.inputs).filter((file) =>
+      /node_modules\/(?!p-limit|yocto-queue|eventsource-parser)/.test(file),
+    ),
+  ).toEqual([]);
 });
