@@ -2,6 +2,7 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { call, calls } from '../../src/testing/index.js';
 import { runCommand } from '../support/command.js';
 import { setUpHosts } from '../support/hosts.js';
 
@@ -91,4 +92,16 @@ test('what a killed host leaves is cleared without an attach, and a plain `run` 
   const next = await runCommand(model, ['run', 'build', '-c', 'killed', '--data', '.'], { cwd: data });
   expect(next).toMatchObject({ code: 0, stderr: expect.stringMatching(/✓ build #\d.*: built/) });
   await noHostIsLeft();
+});
+
+test.each(['runs', 'was killed'])('`stop` ends a sub-agent too before it returns, if the host %s', async (host) => {
+  const script = ({ message }) =>
+    calls([message === 'Delegate.' ? call('subagent', { task: 'Build.' }) : call('build')]);
+  const { command, tools, cwd, filesOf, building } = await setUpHosts({ script });
+  await command('run', 'Delegate.', '-c', 'job', ...tools, '--workspace', cwd, '--background');
+  await building();
+  if (host === 'was killed') process.kill(filesOf('job').read().host.pid, 'SIGKILL');
+  expect(await command('stop', 'job')).toMatchObject({ code: 0, stderr: 'Stopped job.\n' });
+  const listed = (await command('list', '--json')).stdout.trim().split('\n');
+  expect(listed.map((line) => JSON.parse(line).status.state)).toEqual(['quiet', 'quiet']);
 });

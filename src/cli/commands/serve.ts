@@ -5,7 +5,6 @@ import { pino } from 'pino';
 import { messageOf } from '../../base/errors.js';
 import { createHandler } from '../../server/index.js';
 import { listen } from '../../server/listen.js';
-import { takeStopRequests } from '../detached/stop-requests.js';
 import { DEFINING_FLAGS, refuseFlags } from '../host/default-agent.js';
 import type { AgentFlags } from '../host/flags.js';
 import { isMadeOfFlags, loadModules, onlyAgent, pickAgent } from '../host/modules.js';
@@ -58,7 +57,6 @@ export async function serve(flags: ServeFlags): Promise<void> {
             logger.warn({ problem: messageOf(error) }, 'the token cannot be kept, so the next start makes another');
           });
         }
-        takeStopRequests(runtime, flags);
         const resumed = await runtime.resumeAll();
         logger.info({ host, port: listener.port, resumed: resumed.length }, 'listening');
         await print(`Meanwhile is at http://${name}:${listener.port}/${supplied ? '' : `#token=${token}`}\n`);

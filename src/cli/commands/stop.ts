@@ -1,17 +1,14 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode, MeanwhileError } from '../../base/errors.js';
+import { hasCode } from '../../base/errors.js';
 import { type ConversationInfo, open } from '../../index.js';
 import type { RuntimeApi } from '../../interface/api.js';
 import { attachIfRunning, withConnection } from '../detached/attach.js';
 import { HostFiles } from '../detached/host-files.js';
-import { requestStop } from '../detached/stop-requests.js';
 import { readStore, rootOf } from '../detached/store-queries.js';
 import type { StoreFlags } from '../host/flags.js';
 import { storeOf } from '../host/store.js';
 import { usageError } from '../output/report.js';
 import { note, shellWord } from '../output/terminal.js';
 
-const POLL_MS = 50;
 /** How long the sub-agents may take to hear of the stop. */
 const SUBAGENTS_MS = 10_000;
 
@@ -22,12 +19,15 @@ export async function stop(id: string, flags: StoreFlags): Promise<void> {
   }));
   if (atWork.length === 0) return note(`${id} has nothing to stop.`);
 
-  // A host of another version is not spoken to, but it takes a request as any other owner does.
+  // A host of another version is not spoken to, but it takes a posted command as any other owner does.
   const host = await attachIfRunning(new HostFiles(flags, top)).catch(unlessBusy);
   if (host) await withConnection(host, (runtime) => stopIn(runtime, id, atWork));
   else if (top === id) await stopFromOutside(id, atWork, flags);
   // Its stop would wake its parent, which would have to run here without its tools.
-  else throw usageError(`This is a sub-agent's conversation. Stop the whole job: meanwhile stop ${shellWord(top)}`);
+  else
+    throw usageError(
+      `This is a sub-agent's conversation. Stop its root conversation: meanwhile stop ${shellWord(top)}`,
+    );
   note(`Stopped ${id}.`);
 }
 
@@ -53,11 +53,19 @@ function noneIfNotFound(error: unknown): never[] {
 async function stopIn(runtime: RuntimeApi, id: string, atWork: readonly ConversationInfo[]): Promise<void> {
   await (await runtime.conversation(id, { create: false, resume: false })).stop();
   // Sub-agents are told after the stop is stored, and this runtime must stay open until they have been.
-  const end = Date.now() + SUBAGENTS_MS;
-  for (const child of atWork.slice(1)) {
-    while (Date.now() < end && (await busyInTree(runtime, child.id).catch(noneIfNotFound)).length > 0) {
-      await sleep(POLL_MS);
-    }
+  const late = new AbortController();
+  const timer = setTimeout(() => late.abort(), SUBAGENTS_MS);
+  try {
+    for (const child of atWork.slice(1)) await untilQuiet(runtime, child, late.signal).catch(noneIfNotFound);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Also resolves when `signal` aborts, or the conversation is deleted. */
+async function untilQuiet(runtime: RuntimeApi, { id, boxCount }: ConversationInfo, signal: AbortSignal): Promise<void> {
+  for await (const event of await runtime.events(id, { after: boxCount, signal })) {
+    if (event.type === 'status' && event.status.state === 'quiet') return;
   }
 }
 
@@ -65,14 +73,5 @@ async function stopFromOutside(id: string, atWork: readonly ConversationInfo[], 
   // A stop runs no turn and no tool, so an agent's name is all that it needs.
   const agents = [...new Set(atWork.map(({ agent }) => agent))].map((name) => ({ name }));
   const runtime = await open({ data: flags.data, store: await storeOf(flags), agents });
-  try {
-    await stopIn(runtime, id, atWork);
-  } catch (cause) {
-    unlessBusy(cause);
-    if (await requestStop(flags, id)) return;
-    const problem = 'Another program has this conversation open, and did not stop it when asked. Stop it there.';
-    throw new MeanwhileError('busy', problem, { cause });
-  } finally {
-    await runtime.close();
-  }
+  await stopIn(runtime, id, atWork).finally(() => runtime.close());
 }

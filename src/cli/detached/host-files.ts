@@ -26,7 +26,7 @@ export function hostsFolder({ data }: StoreFlags): string {
 }
 
 /** A short file name for a conversation of the store that the flags name. */
-export function fileNameOf(flags: StoreFlags, id: string): string {
+function fileNameOf(flags: StoreFlags, id: string): string {
   // The password is left out, so that the name says nothing of it and stays the same when it changes.
   const database = storeUrl(flags)?.replace(/(?<=\/\/).*@|[?&]password=[^&]*/g, '');
   return createHash('sha256')

@@ -21,7 +21,6 @@ import { HostFiles, type HostRecord, removeSocket, TEMPORARY } from './host-file
 import { becomeHost } from './lock.js';
 import { failureOf, type Greeting, type OpenRequest, type StartMessage, TOKEN, VERSION } from './protocol.js';
 import { enter, refuseOtherFlags, type Setup, setupOf } from './setup.js';
-import { takeStopRequests } from './stop-requests.js';
 import { isIdle, wasUsed } from './store-queries.js';
 import { Viewers } from './viewers.js';
 
@@ -100,7 +99,6 @@ async function host({ id, request }: StartMessage, viewers: Viewers): Promise<vo
     server.on('upgrade', (_request, connection, head) => viewers.admit(connection, head, (own) => greet(hosted, own)));
     const record = { cwd: setup.cwd, flags: setup.flags, createdAt: (await runtime.describe(id)).createdAt };
     writeRecord(files, { ...record, host: { version: VERSION, pid: process.pid, socket } });
-    takeStopRequests(runtime, flags);
     void viewers.tellStarter({ type: 'ready' });
 
     await untilUnneeded(hosted, viewers, interrupted);

@@ -2,7 +2,6 @@ import { MeanwhileError, type Runtime } from '../../index.js';
 import type { ConversationApi, RuntimeApi } from '../../interface/api.js';
 import { readToolBox } from '../../state/index.js';
 import { attachOrStart } from '../detached/attach.js';
-import { takeStopRequests } from '../detached/stop-requests.js';
 import { readStore, rootOf, untilIdle } from '../detached/store-queries.js';
 import { openConversation } from '../host/conversation.js';
 import type { AgentFlags } from '../host/flags.js';
@@ -50,7 +49,6 @@ export async function resolve(id: string, call: string, given: string | undefine
   const modules = await loadModules(flags.tools);
   const workHere = async (runtime: Runtime, interrupted: AbortSignal) => {
     const { chat } = await openConversation(runtime, top.id, flags, { modules });
-    takeStopRequests(runtime, flags);
     await work(runtime, chat, interrupted);
   };
   await withRuntime({ ...flags, onQuestion: askQuestion }, workHere, { modules });

@@ -1,7 +1,6 @@
 import type { ConversationEvent, Runtime } from '../../index.js';
 import { HostFiles } from '../detached/host-files.js';
 import { enter, inheritedSetup } from '../detached/setup.js';
-import { takeStopRequests } from '../detached/stop-requests.js';
 import { openConversation, WITH_A_PERSON } from '../host/conversation.js';
 import { pipedText, readAttachmentFile } from '../host/input.js';
 import { loadModules } from '../host/modules.js';
@@ -42,7 +41,6 @@ async function runHere(id: string, message: Message | undefined, flags: RunFlags
       workspace: toolFlags.workspace,
     });
     if (flags.conversation === undefined) note(`To continue this conversation, add ${again}`);
-    takeStopRequests(runtime, toolFlags);
     // Programs that read `--json` expect a whole status in each status event.
     const events = chat.events({ after: before?.boxCount, changes: !flags.json });
     const showing = show(events, printerOf(id, flags), approver(chat, interrupted));
