@@ -42,7 +42,7 @@ export class TurnLoop {
   }
 
   /** Whether a turn is open, which it also is while its wave is held. */
-  get inOrder(): boolean {
+  get inTurn(): boolean {
     return this.#run !== undefined;
   }
 
