@@ -97,13 +97,13 @@ describe.skipIf(noPostgres)('no acknowledged message is lost and no tool runs tw
   test('when the server thaws and runs statements that their senders have given up on', async () => {
     const server = await startDatabase();
     const { refused, held } = await underLoad(await server.database(), away(server.freeze, 65_000, server.thaw));
-    expect([refused, held[1]]).toEqual([['store_failed'], 'kept']);
+    expect({ refused, held }).toEqual({ ...UNDISTURBED, refused: ['store_failed'] });
   });
 
   test('when the server is down past both the lease and the time for retries', async () => {
     const server = await startDatabase();
     const { refused, held } = await underLoad(await server.database(), away(server.stop, 35_000, server.start));
-    expect([refused, held[1]]).toEqual([['store_failed'], 'kept']);
+    expect({ refused, held }).toEqual({ ...UNDISTURBED, refused: ['store_failed'] });
   });
 
   test.each([

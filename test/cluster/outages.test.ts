@@ -2,10 +2,9 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { postgres, startWorker } from '../../src/postgres.js';
-import { PostgresStore } from '../../src/store/postgres/store.js';
 import { heldTool, openOn, resultsOf, stateOf } from '../support/harness.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
-import { expectSound, startCluster } from './support.js';
+import { expectSound, STILL, startCluster } from './support.js';
 
 /** A way to the database that can go silent, or hang up on the next statement that holds some text. */
 async function startLine(url: string) {
@@ -27,9 +26,6 @@ async function startLine(url: string) {
   proxied.port = proxy.address().port;
   return Object.assign(line, { url: proxied.href });
 }
-
-/** With this lease a node has no heartbeat, and so no chores, within a test. */
-const STILL = { leaseMs: 3_600_000 };
 
 describe.skipIf(noPostgres)('a bad line to PostgreSQL', () => {
   const server = usePostgres();
@@ -81,30 +77,6 @@ describe.skipIf(noPostgres)('a bad line to PostgreSQL', () => {
     const sent = chat.send('Unheard.').catch((error) => error.code);
     await Promise.all([runtime.close(), worker.close()]);
     expect([signal.aborted, await sent]).toEqual([true, 'store_failed']);
-  });
-
-  test('after a silence of all nodes, the first one back takes nothing from the others', async () => {
-    const { url, client } = await startCluster(server);
-    await client.import('c', '');
-    const open = async (leaseMs) => {
-      const store = await PostgresStore.open(url, { capacity: 1, connections: 2, leaseMs });
-      onTestFinished(() => store.close());
-      return store;
-    };
-    await (await open(STILL.leaseMs)).claim('c');
-    const first = await open(2000);
-    await first.cluster.join();
-    await server.sql(url, "UPDATE meanwhile.nodes SET seen_at = now() - interval '1 day'");
-    await expect.poll(() => server.sql(url, 'SELECT FROM meanwhile.nodes WHERE back_at IS NOT NULL')).toHaveLength(1);
-    // The server is younger than the owner's lease, which alone would keep it alive.
-    await server.sql(
-      url,
-      `UPDATE meanwhile.nodes SET back_at = now() + interval '1 minute' WHERE back_at IS NOT NULL;
-       UPDATE meanwhile.nodes SET lease = '0' WHERE back_at IS NULL`,
-    );
-    await expect(first.claim('c')).rejects.toMatchObject({ code: 'busy' });
-    await server.sql(url, 'UPDATE meanwhile.nodes SET back_at = NULL');
-    expect((await first.claim('c')).crashed).toBe(true);
   });
 
   test('an owner that has not heard of its replacement does not report its old state', async () => {

@@ -107,6 +107,9 @@ export async function ownedIn(server, url) {
 /** A short lease, for a member that the test kills. Other members get a long one, so a slow machine cannot lose it. */
 export const MORTAL = { leaseMs: 3000 };
 
+/** With this lease a node has no heartbeat, and so no chores, within a test. */
+export const STILL = { leaseMs: 3_600_000 };
+
 /** Checks what must hold after any fault, and returns the history. */
 export async function expectSound(chat, messages: string[]) {
   await chat.settled();

@@ -3,7 +3,8 @@ import { COMMANDS_PER_READ, type PostedCommand } from '../posted.js';
 import { busy, type Change, type Lease, notFound } from '../store.js';
 import { commit } from './commit.js';
 import type { Database } from './database.js';
-import { type DescriptionRow, describe, descriptionOf, HAS_COMMANDS, OWNED } from './descriptions.js';
+import { type DescriptionRow, describe, descriptionOf, HAS_COMMANDS } from './descriptions.js';
+import { presumedAlive } from './liveness.js';
 import type { Node } from './node.js';
 
 /**
@@ -17,7 +18,8 @@ const CLAIM = `
   WITH before AS (SELECT ref, owner_id FROM meanwhile.conversations WHERE name = $1 FOR NO KEY UPDATE),
   claimed AS (
     UPDATE meanwhile.conversations c SET owner_id = $2, fence = fence + 1, writes = 0 FROM before
-    WHERE c.ref = before.ref AND fence = $3 AND (c.owner_id = $2 OR NOT ${OWNED}) RETURNING fence
+    WHERE c.ref = before.ref AND fence = $3 AND (c.owner_id = $2 OR NOT EXISTS (SELECT FROM ${presumedAlive('$2')} WHERE id = c.owner_id))
+    RETURNING fence
   )
   SELECT ref, owner_id IS NOT NULL AS crashed, (TABLE claimed) AS fence FROM before`;
 

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Database } from './database.js';
 import { Link } from './link.js';
+import { HEARTBEAT } from './liveness.js';
 
 const BEATS_PER_LEASE = 10;
 
@@ -36,8 +37,8 @@ export class Node {
   }
 
   /**
-   * Call this before storing `id` anywhere, and before treating other nodes as dead. After a long silence it renews the
-   * lease, which gives the others time to renew theirs, as the outage may have affected them too.
+   * Call this before storing `id` anywhere, and before taking work from dead nodes. After a long silence it renews the
+   * lease, because a node that has not been heard of late must presume all others alive.
    */
   async join(): Promise<void> {
     await this.#enrol();
@@ -95,9 +96,3 @@ export class Node {
     });
   }
 }
-
-// Other nodes delete the row of a node whose lease has run out. If that node returns, this inserts the row again.
-const HEARTBEAT = `
-  INSERT INTO meanwhile.nodes AS n VALUES ($1, now(), $2::float8 * interval '1 millisecond', $3)
-  ON CONFLICT (id) DO UPDATE SET seen_at = now(), queue_pool = $3,
-    back_at = CASE WHEN n.seen_at + n.lease / 2 < now() THEN now() ELSE n.back_at END`;

@@ -90,7 +90,7 @@ export class PostgresStore implements Store {
     this.#db = db;
     this.#node = node;
     this.#leases = new Leases(db, node);
-    node.everyBeat(() => node.join().then(() => reap(db)));
+    node.everyBeat(() => node.join().then(() => reap(db, node.id)));
     this.cluster = {
       capacity,
       join: () => node.join(),

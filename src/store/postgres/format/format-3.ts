@@ -28,6 +28,16 @@ const TABLES = `
   CREATE TABLE meanwhile.calls (${REF}, call_id text COLLATE "C" NOT NULL, call text NOT NULL, PRIMARY KEY (ref, call_id));
   CREATE TABLE meanwhile.exchanges (${REF}, through integer NOT NULL, stopped boolean NOT NULL, PRIMARY KEY (ref, through));`;
 
+// After an outage every node gets a whole lease to return, as one attempt to connect can hang for half of that. Each
+// heartbeat also names the server that took it, by its start time, so that a new node can tell that a standby has been
+// promoted since.
+const LIVE_NODES = `
+  ALTER TABLE meanwhile.nodes ADD server_started_at timestamptz NOT NULL DEFAULT pg_postmaster_start_time();
+  CREATE OR REPLACE VIEW meanwhile.live_nodes AS
+    SELECT id, queue_pool FROM meanwhile.nodes
+    WHERE greatest(seen_at, pg_postmaster_start_time(), (SELECT max(back_at) FROM meanwhile.nodes)) + lease
+      > statement_timestamp();`;
+
 const NEXT_CONVERSATIONS = `
   SELECT ref, record, box_count AS "boxCount",
     ARRAY(SELECT call FROM meanwhile.old_calls WHERE ref = c.ref ORDER BY box_id) AS calls,
@@ -46,6 +56,7 @@ interface Row {
 
 export async function toFormat3(client: PoolClient): Promise<void> {
   await client.query(TABLES);
+  await client.query(LIVE_NODES);
   for (let last: string | undefined = '0'; last !== undefined; ) {
     const rows: Row[] = (await client.query<Row>(NEXT_CONVERSATIONS, [last])).rows;
     await convert(client, rows);

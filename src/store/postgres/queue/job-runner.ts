@@ -106,7 +106,7 @@ export async function startJobRunner(db: Database, node: Node, setup: WorkerSetu
     await pool.gracefulShutdown();
     // If this cannot be written, the calls are dealt with when our lease runs out.
     await check()
-      .then(() => reap(db))
+      .then(() => reap(db, node.id))
       .catch(() => undefined);
   };
 }
