@@ -6,6 +6,7 @@ import { HostFiles, isListening } from '../../src/cli/detached/host-files.js';
 import { call, calls } from '../../src/testing/index.js';
 import { runCommand, scratchFile, startCommand } from './command.js';
 import { startModel } from './harness.js';
+import { signalIfRunning } from './signal.js';
 
 const TOOLS = `import { appendFileSync, existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -58,9 +59,11 @@ export async function setUpHosts({ script = obey, folder = '', store = undefined
 export async function endHosts(data: string) {
   const folder = join(data, 'hosts');
   for (const name of await readdir(folder).catch(() => [])) {
-    const host = name.endsWith('.json') && JSON.parse(await readFile(join(folder, name), 'utf8')).host;
+    if (!name.endsWith('.json')) continue;
+    // A host that is ending may delete its record after the folder was listed.
+    const { host } = JSON.parse(await readFile(join(folder, name), 'utf8').catch(() => '{}'));
     if (!host || !(await isListening(host.socket))) continue;
-    process.kill(host.pid, 'SIGTERM');
+    signalIfRunning(host.pid, 'SIGTERM');
     await vi.waitUntil(async () => !(await isListening(host.socket)), { timeout: 20_000 });
   }
 }

@@ -7,6 +7,7 @@ import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import pg from 'pg';
+import { signalIfRunning } from './signal.js';
 
 const DEBIAN = '/usr/lib/postgresql';
 
@@ -60,10 +61,10 @@ export async function startPostgres(settings, primary) {
       // A suspended parent starts no child and reaps none, so this list stays right.
       const children = execFileSync('pgrep', ['-P', postmaster], { encoding: 'utf8' }).trim().split('\n');
       frozen = [...children, postmaster].map(Number);
-      for (const pid of frozen) process.kill(pid, 'SIGSTOP');
+      for (const pid of frozen) signalIfRunning(pid, 'SIGSTOP');
     },
     thaw() {
-      for (const pid of frozen.splice(0)) process.kill(pid, 'SIGCONT');
+      for (const pid of frozen.splice(0)) signalIfRunning(pid, 'SIGCONT');
     },
     /** Writes a file in its data folder, for the next start. */
     write(name, text) {

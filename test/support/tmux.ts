@@ -8,6 +8,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { shellWord } from '../../src/cli/output/terminal.js';
 import { MAIN } from './command.js';
 import { endHosts } from './hosts.js';
+import { signalIfRunning } from './signal.js';
 
 const installed = spawnSync('tmux', ['-V']).status === 0;
 /** The first pane of a server, which runs the command. */
@@ -79,7 +80,7 @@ export async function openTerminal(model, command: string[], { env = {}, cwd = j
   const pid = () => Number(spawnSync('pgrep', ['-P', shell], { encoding: 'utf8' }).stdout);
   onTestFinished(async () => {
     const running = pid();
-    if (running) process.kill(running, 'SIGKILL');
+    if (running) signalIfRunning(running, 'SIGKILL');
     await tmux('kill-server').catch(() => undefined);
     await endHosts(environment.MEANWHILE_DATA);
     await rm(folder, { recursive: true, force: true });
