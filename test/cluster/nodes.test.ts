@@ -35,6 +35,19 @@ describe.skipIf(noPostgres)('servers on one PostgreSQL', () => {
     ]);
   });
 
+  test('a result and a message that wait for an owner are both answered, in one request', async () => {
+    const { client, gate, startServer } = await startCluster(server);
+    const owner = await startServer();
+    await owner.on('c', 'send', 'run local');
+    await gate.run();
+    await owner.end('SIGTERM');
+    const chat = await client.conversation('c');
+    await chat.send('Still there?');
+    await startServer();
+    const boxes = await expectSound(chat, ['run local', 'Still there?']);
+    expect(boxes.at(-1).contents).toMatch(/^error: .*\nStill there\?$/);
+  });
+
   test('an owner frozen past its lease has its writes refused, and ends its tools', async () => {
     const { client, gate, startServer } = await startCluster(server, ({ message, results }) =>
       message === 'Go.' ? [call('local'), call('local')] : results.map(({ status }) => status).join() || message,

@@ -38,11 +38,16 @@ async function startGate() {
   return { url: `http://127.0.0.1:${server.address().port}`, runs: runs.items, run };
 }
 
-/** Calls the tool that a message such as `run local` names, and reports results. */
+/**
+ * Calls the tool that a message such as `run local` names. Otherwise it repeats the results and the message, which reach
+ * the model in one request or in two, as their timing has it.
+ */
 export function obedient({ message, results }) {
   const [verb, name] = message?.split(' ') ?? [];
   if (verb === 'run') return call(name);
-  return results.map(({ status, text }) => `${status}: ${text}`).join('\n') || message;
+  return (
+    [...results.map(({ status, text }) => `${status}: ${text}`), ...(message ? [message] : [])].join('\n') || undefined
+  );
 }
 
 /** A new database, a scripted model, and ways to start members. `client` is a runtime that owns nothing. */
