@@ -3,7 +3,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { agent, tool } from '../../src/index.js';
 import { postgres, startWorker } from '../../src/postgres.js';
-import { call } from '../../src/testing/index.js';
+import { call, calls } from '../../src/testing/index.js';
 import { deferred, eventOf, openOn, resultsOf, stateOf } from '../support/harness.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
 import { expectSound, obedient, startCluster } from './support.js';
@@ -88,7 +88,7 @@ describe.skipIf(noPostgres)('agents in a cluster', () => {
 
   test('a sub-agent outlives its node, and its approval is decided at the parent through another node', async () => {
     const { url, client, gate, startServer } = await startCluster(server, (request) =>
-      request.message === 'Delegate.' ? call('reviewer', { task: 'run guarded' }) : obedient(request),
+      request.message === 'Delegate.' ? calls([call('reviewer', { task: 'run guarded' })]) : obedient(request),
     );
     const first = await startServer();
     await first.on('c', 'send', 'Delegate.');
@@ -111,7 +111,7 @@ describe.skipIf(noPostgres)('agents in a cluster', () => {
 
   test("deleting a parent ends its child's work on another node", async () => {
     const { client, gate, startServer } = await startCluster(server, (request) =>
-      request.message === 'Delegate.' ? call('reviewer', { task: 'run local' }) : obedient(request),
+      request.message === 'Delegate.' ? calls([call('reviewer', { task: 'run local' })]) : obedient(request),
     );
     await (await startServer()).on('c', 'send', 'Delegate.');
     const run = await gate.run();

@@ -6,7 +6,7 @@ import { Feed } from '../../src/runtime/events/feed.js';
 import { readToolBox } from '../../src/state/index.js';
 import { openStore, storeSetting } from '../../src/store/setting.js';
 import { busy } from '../../src/store/store.js';
-import { call, pause } from '../../src/testing/index.js';
+import { call, calls, pause } from '../../src/testing/index.js';
 import { deferred, eventOf, heldTool, openOn, resultsOf, startModel } from '../support/harness.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
 import { expectSound, obedient } from './support.js';
@@ -120,9 +120,9 @@ describe.skipIf(noPostgres)('an owner that is in doubt about its lease or its la
 
   test("the model's cancel is stored once, though the answer to its write is lost", async () => {
     const script = ({ message, boxes }) => {
-      if (message === 'Start.') return call('held');
+      if (message === 'Start.') return calls([call('held')], { wait: 'none' });
       const made = boxes.find(({ type }) => type === 'Tool Call');
-      return message ? call('cancel_call', { callId: /^Call ID: (.*)/.exec(made.contents)[1] }) : 'Noted.';
+      return message ? calls([call('cancel_call', { callId: /^Call ID: (.*)/.exec(made.contents)[1] })]) : 'Noted.';
     };
     const [url, model] = await Promise.all([server.database(), startModel(script)]);
     let lost = 0;

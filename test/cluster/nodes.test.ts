@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { postgres } from '../../src/postgres.js';
-import { call, pause, say } from '../../src/testing/index.js';
+import { call, calls, pause, say } from '../../src/testing/index.js';
 import { deferred, eventOf, heldTool, openOn, outline, resultsOf, stateOf } from '../support/harness.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
 import { expectSound, MORTAL, ownedIn, startCluster } from './support.js';
@@ -50,7 +50,7 @@ describe.skipIf(noPostgres)('servers on one PostgreSQL', () => {
 
   test('an owner frozen past its lease has its writes refused, and ends its tools', async () => {
     const { client, gate, startServer } = await startCluster(server, ({ message, results }) =>
-      message === 'Go.' ? [call('local'), call('local')] : results.map(({ status }) => status).join() || message,
+      message === 'Go.' ? calls([call('local'), call('local')]) : results.map(({ status }) => status).join() || message,
     );
     const frozen = await startServer(MORTAL);
     await frozen.on('c', 'send', 'Go.');
@@ -71,7 +71,7 @@ describe.skipIf(noPostgres)('servers on one PostgreSQL', () => {
   test('a crash of PostgreSQL mid-turn disturbs neither the turn nor its tool', async () => {
     const hold = deferred();
     const { client, gate, model, startServer } = await startCluster(server, ({ message, results }) => {
-      if (message === 'Go.') return call('local');
+      if (message === 'Go.') return calls([call('local')], { wait: 'none' });
       return results.length > 0 ? `Got ${results[0].text}.` : [pause(hold.promise), 'Waiting.'];
     });
     const [owner, other] = await Promise.all([startServer(), startServer()]);

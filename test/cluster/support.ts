@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { expect, onTestFinished } from 'vitest';
 import { postgres } from '../../src/postgres.js';
 import { readToolBox } from '../../src/state/index.js';
-import { call } from '../../src/testing/index.js';
+import { call, calls } from '../../src/testing/index.js';
 import { deferred, openOn, startModel } from '../support/harness.js';
 
 /** Things that have happened, and a way to wait for one. */
@@ -44,7 +44,7 @@ async function startGate() {
  */
 export function obedient({ message, results }) {
   const [verb, name] = message?.split(' ') ?? [];
-  if (verb === 'run') return call(name);
+  if (verb === 'run') return calls([call(name)]);
   return (
     [...results.map(({ status, text }) => `${status}: ${text}`), ...(message ? [message] : [])].join('\n') || undefined
   );

@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { postgres, startWorker } from '../../src/postgres.js';
-import { call } from '../../src/testing/index.js';
+import { call, calls } from '../../src/testing/index.js';
 import { heldTool, openOn, startModel, stateOf } from '../support/harness.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
 
@@ -38,7 +38,7 @@ describe.skipIf(noPostgres)('what a cluster cannot carry out', () => {
     ['cancelled', (chat, callId) => chat.cancel(callId)],
   ])('a tool on a worker can tell that it was %s', async (code, end) => {
     const job = heldTool('job', { remote: true });
-    const [url, model] = [await server.database(), await startModel(({ message }) => message && call('job'))];
+    const [url, model] = [await server.database(), await startModel(({ message }) => message && calls([call('job')]))];
     const worker = await startWorker({ store: postgres(url), tools: [job.tool] });
     onTestFinished(() => worker.close());
     const chat = await (await openOn(model, { store: postgres(url), tools: [job.tool] })).conversation('c');

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { postgres, startWorker } from '../../src/postgres.js';
-import { call } from '../../src/testing/index.js';
+import { call, calls } from '../../src/testing/index.js';
 import { eventOf, heldTool, outline, resultsOf, stateOf } from '../support/harness.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
 import { expectSound, MORTAL, startCluster } from './support.js';
@@ -94,7 +94,7 @@ describe.skipIf(noPostgres)('remote tools', () => {
 
   test('a timeout counts from the start on the worker, and bad arguments get their error', async () => {
     const { client, startServer, startWorker } = await startCluster(server, ({ message }) =>
-      message ? [call('remote_timed'), call('remote', { n: 'x' })] : 'Noted.',
+      message ? calls([call('remote_timed'), call('remote', { n: 'x' })], { wait: 'any' }) : 'Noted.',
     );
     await startServer();
     const chat = await client.conversation('c');

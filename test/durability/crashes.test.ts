@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { call, pause } from '../../src/testing/index.js';
+import { call, calls, pause } from '../../src/testing/index.js';
 import { codexOf, startHost, survivors } from '../soak/processes.js';
 import { audit, worker, workTools } from '../soak/work.js';
 import { scratchFile, startCommand } from '../support/command.js';
@@ -61,7 +61,7 @@ describe('a host that is killed, and recovered twice, keeps one result for each 
 test('a live host keeps its conversation and no other; once it is killed, resumeAll takes over by itself', async () => {
   const model = await startModel(worker);
   const host = hostOn(model, 'job once:600000 again:600000');
-  await host.reported(stepIs('answer stored'));
+  await host.reported(stepIs('wait stored'));
   const [once, again] = [heldTool('once'), heldTool('again', { rerun: true })];
   const runtime = await openOn(model, { tools: [once.tool, again.tool] });
   const chat = await runtime.conversation('chat');
@@ -78,7 +78,7 @@ test('a live host keeps its conversation and no other; once it is killed, resume
 });
 
 test('a rerun tool that kills its host runs again after three crashes, and the fourth stalls as a crash loop', async () => {
-  const model = await startModel(({ results }) => (results.length > 0 ? 'It is fatal.' : call('fatal')));
+  const model = await startModel(({ results }) => (results.length > 0 ? 'It is fatal.' : calls([call('fatal')])));
   for (let crashes = 0; crashes < 4; crashes += 1) {
     const host = hostOn(model, 'Go.');
     expect(await host.ended).toBe('SIGKILL');
@@ -121,7 +121,7 @@ test('a clean close is no crash, however often it comes, and leaves no Codex', a
 });
 
 test('a call that is denied just as its conversation closes does not run', async () => {
-  const model = await startModel([call('once'), pause(deferred().promise), 'Denied.']);
+  const model = await startModel([calls([call('once')], { wait: 'none' }), pause(deferred().promise), 'Denied.']);
   const once = heldTool('once', { approval: true });
   const chat = await (await openOn(model, { tools: [once.tool] })).conversation('chat');
   await chat.send('job once:0');
@@ -139,7 +139,7 @@ test('when Codex is killed mid-turn, every conversation goes on and no tool noti
   const killed = deferred();
   const model = await startModel(({ boxes, results }) => {
     if (results.length > 0) return `Got ${results[0].text}.`;
-    return boxes.length === 1 ? call('slow') : [pause(killed.promise), 'Waiting.'];
+    return boxes.length === 1 ? calls([call('slow')], { wait: 'none' }) : [pause(killed.promise), 'Waiting.'];
   });
   const slow = heldTool('slow');
   const runtime = await openOn(model, { tools: [slow.tool] });
@@ -173,7 +173,7 @@ test('a call that the disk refuses never runs, stops only its conversation, and 
   const model = await startModel((request) => {
     if (!oversized) return worker(request);
     oversized = false;
-    return call('once', { job: 'x'.repeat(5 * 2 ** 20), ms: 0 });
+    return calls([call('once', { job: 'x'.repeat(5 * 2 ** 20), ms: 0 })]);
   });
   const host = hostOn(model, 'job once:0', { conversations: ['a', 'b'], fileBlocks: 16_384 });
   expect(await host.ended).toBe(0);
@@ -201,7 +201,7 @@ test.each([
     `const run = (input, { signal }) => new Promise(() => signal.onabort = () => console.error('cleaned up'));
      export default [{ name: 'again', description: '', input: { type: 'object' }, rerun: true, run }];`,
   );
-  const command = startCommand(model, ['run', 'job again:0', '--conversation', 'chat', '--tools', tools]);
+  const command = startCommand(model, ['run', 'job again:0 wait:none', '--conversation', 'chat', '--tools', tools]);
   await command.printed(/read through box/);
   const codex = codexOf(command.child.pid);
   expect(codex).toHaveLength(1);

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { readCallEnd } from '../../src/boxes/call-end.js';
 import { tool } from '../../src/index.js';
-import { call } from '../../src/testing/index.js';
+import { call, calls } from '../../src/testing/index.js';
 import { runCommand, scratchFile, startCommand } from '../support/command.js';
 import { eventOf, heldTool, openOn, resultsOf, setUp, startModel, stateOf } from '../support/harness.js';
 import { meanwhile, openTerminal, terminalTest } from '../support/tmux.js';
@@ -132,7 +132,9 @@ test('run denies when nobody is there, says so, and takes no piped yes for an an
 });
 
 test('an undecided call survives SIGKILL, and runs once when approved', async () => {
-  const model = await startModel(deployOnce);
+  const model = await startModel((request) =>
+    request.message === 'Go.' ? calls([call('deploy', { to: 'prod' })]) : report(request),
+  );
   const { tools, runs } = await deployModule(model);
   const host = await scratchFile(
     model,

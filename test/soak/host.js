@@ -27,7 +27,8 @@ function nameOf({ boxes, inbox, overview }) {
   if (holds(inbox, 'Tool Result')) return 'result';
   if (holds(boxes, 'Tool Result')) return 'flush';
   if (holds(boxes, 'User Message')) return 'message';
-  return overview.owed ? 'change' : 'answer';
+  if (overview.owed) return 'change';
+  return holds(boxes, 'Agent Response') ? 'answer' : 'wait';
 }
 
 wrap((database ? PostgresStore : SqliteStore).prototype, 'claim', async (claim) => {

@@ -89,7 +89,8 @@ function someMessage(random, job) {
     ['later', 'once'],
     ['assistant', 'again'],
   ]);
-  const text = [job, ...orders.map((name) => `${name}:${random.pick([0, 20, 150])}`)].join(' ');
+  const wait = `wait:${random.pick(['all', 'any', 'none'])}`;
+  const text = [job, ...orders.map((name) => `${name}:${random.pick([0, 20, 150])}`), wait].join(' ');
   return { text, afterMs: random.pick([0, 30, 300]) };
 }
 

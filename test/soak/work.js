@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { agent, subagent } from '../../dist/index.js';
 import { postgres } from '../../dist/postgres.js';
-import { call, pause } from '../../dist/testing/index.js';
+import { call, calls } from '../../dist/testing/index.js';
 
 /** The options of `open` for SQLite in the folder `data` or, given its URL, for a PostgreSQL `database`. */
 export function storeOptions(data, database) {
@@ -37,27 +37,34 @@ export function workTools(report) {
   return [...tools, subagent(agent({ name: 'assistant', tools }))];
 }
 
+/** The calls that a message `<job> <tool>:<ms> ... [wait:<all, any or none>]` asks for. */
+function ordersIn(message) {
+  const [job, ...words] = message.split(' ');
+  const wait = / wait:(\w+)/.exec(message)?.[1] ?? 'all';
+  return words
+    .map((word) => word.split(':'))
+    .filter(([name]) => name !== 'wait')
+    .map(([name, ms]) => ({
+      name,
+      input: name === 'assistant' ? { task: `${job} once:${ms} later:${ms} wait:${wait}` } : { job, ms: Number(ms) },
+      wait,
+    }));
+}
+
 /**
- * A model with no memory but its input. A message `<job> <tool>:<ms> ...` gets those calls, each in a wave of its own.
- * Once they are all made, it says how far it has read.
+ * A model with no memory but its input. It starts the calls that messages ask for in one list, and waits as the last of
+ * those messages says. Once they are all made, it says how far it has read.
  */
 export function worker({ boxes }) {
-  const made = boxes.filter(({ type }) => type === 'Tool Call');
-  const calls = boxes.flatMap(({ type, contents }) => {
-    const [job, ...orders] = type === 'User Message' ? contents.split(' ') : [];
-    return orders
-      .map((order) => order.split(':'))
-      .map(([name, ms]) => [
-        name,
-        name === 'assistant' ? { task: `${job} once:${ms} later:${ms}` } : { job, ms: Number(ms) },
-      ])
-      .filter(
-        ([name, input]) =>
-          !made.some(({ contents }) => contents.includes(`Name: ${name}\nArguments:\n${JSON.stringify(input)}`)),
-      )
-      .flatMap(([name, input]) => [call(name, input), pause(5)]);
-  });
-  return calls.length > 0 ? ['Starting.', ...calls] : `I have read through box ${boxes.at(-1).id}.`;
+  const contentsOf = (wanted) => boxes.flatMap(({ type, contents }) => (type === wanted ? contents : []));
+  const isMade = ({ name, input }) =>
+    contentsOf('Tool Call').some((made) => made.includes(`Name: ${name}\nArguments:\n${JSON.stringify(input)}`));
+  const orders = contentsOf('User Message')
+    .flatMap(ordersIn)
+    .filter((order) => !isMade(order));
+  if (orders.length === 0) return `I have read through box ${boxes.at(-1).id}.`;
+  const list = orders.map(({ name, input }) => call(name, input));
+  return ['Starting.', calls(list, { wait: orders.at(-1).wait })];
 }
 
 /** What is wrong with a settled history, given all that its hosts reported and its children's boxes by their IDs. */

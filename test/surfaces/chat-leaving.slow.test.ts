@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { call } from '../../src/testing/index.js';
+import { call, calls } from '../../src/testing/index.js';
 import { liveProcesses } from '../soak/processes.js';
 import { READY, startChat } from '../support/chat.js';
 import { openOn, startModel } from '../support/harness.js';
@@ -11,7 +11,7 @@ import { meanwhile, openTerminal, terminalTest } from '../support/tmux.js';
 const isAlive = (pid: number) => liveProcesses().some((live) => live.pid === pid);
 
 function builder({ message, results }) {
-  if (message) return message === 'Build.' ? call('build') : `Heard ${message}`;
+  if (message) return message === 'Build.' ? calls([call('build')]) : `Heard ${message}`;
   return results.length > 0 ? `It ended as ${results[0].status}.` : undefined;
 }
 

@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { readMcpFiles } from '../../src/cli/host/mcp-file.js';
 import { escapeHeaders } from '../../src/state/model-input.js';
-import { call } from '../../src/testing/index.js';
+import { call, calls } from '../../src/testing/index.js';
 import { mcpTools } from '../../src/tools/index.js';
 import { runCommand, scratchFile, startCommand } from '../support/command.js';
 import { outline, setUp, startModel } from '../support/harness.js';
@@ -256,8 +256,8 @@ describe('--mcp', () => {
 
   test('leaves no server and none of its children when the host is killed', async () => {
     const { script, count } = sleepers();
-    const calls = [[call('s__shell', { script: `${script} wait` }), call('s__hold')]];
-    const model = await startModel(() => calls.shift() ?? 'Waiting.');
+    const replies = [calls([call('s__shell', { script: `${script} wait` }), call('s__hold')])];
+    const model = await startModel(() => replies.shift() ?? 'Waiting.');
     const file = await scratchFile(model, 'mcp.json', JSON.stringify({ mcpServers: { s: own } }));
     const { child } = startCommand(model, ['run', 'Go.', '--mcp', file]);
     await expect.poll(count).toBe(4);

@@ -5,7 +5,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { codexBinary } from '../../src/codex/process/binary.js';
-import { call } from '../../src/testing/index.js';
+import { call, calls } from '../../src/testing/index.js';
 import { standardTools } from '../../src/tools/index.js';
 import { Watch } from '../../src/tools/standard/shell/watch.js';
 import { codexOf } from '../soak/processes.js';
@@ -361,7 +361,9 @@ describe('in a conversation', () => {
 
   test('a command outlives the Codex process of the conversation, but not the host', async () => {
     const { script, count } = sleepers();
-    const model = await startModel(first(call('shell', { command: `${script} ${untilFile('go')}; touch on; wait` })));
+    const model = await startModel(
+      first(calls([call('shell', { command: `${script} ${untilFile('go')}; touch on; wait` })])),
+    );
     const { workspace } = await inWorkspace();
     const { child } = startCommand(model, ['run', 'Go.', '--workspace', workspace]);
     await expect.poll(count).toBe(4);
@@ -375,7 +377,7 @@ describe('in a conversation', () => {
 
   test('an approved command does not outlive the host either', async () => {
     const { script, count } = sleepers();
-    const model = await startModel(first(call('shell', { command: `${script} wait`, unsandboxed: true })));
+    const model = await startModel(first(calls([call('shell', { command: `${script} wait`, unsandboxed: true })])));
     const { workspace, outside } = await inWorkspace();
     const host = `
       import { open } from '${ROOT}dist/index.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { call, pause, say } from '../../src/testing/index.js';
+import { call, calls, pause, say } from '../../src/testing/index.js';
 import { scratchFile } from '../support/command.js';
 import { heldTool, outline, setUp, startModel } from '../support/harness.js';
 import { serveRuntime, startServer, TOKEN } from '../support/server.js';
@@ -74,7 +74,7 @@ test('a reload mid-turn keeps the draft, the queued message and the unsent text,
 test('the page outlives a server that is killed mid-tool, shows each box once, and invents no outcome', async () => {
   const model = await startModel(({ message, results }) => {
     if (results.some(({ name }) => name === 'build')) return 'Built.';
-    return message === 'Build.' ? ['Starting.', call('build'), call('mail')] : undefined;
+    return message === 'Build.' ? ['Starting.', calls([call('build'), call('mail')])] : undefined;
   });
   const source = `export default [{ name: 'build', description: 'Build.', input: { type: 'object' }, rerun: true,
     run: () => process.env.FINISH ?? new Promise(() => {}) },
