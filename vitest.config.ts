@@ -2,7 +2,7 @@ import { configDefaults, defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** Files that take long for their size. */
-const LONG = /\/test\/(?:simulation\/|cluster\/|project\/package)/;
+const LONG = /\/test\/(?:simulation\/|cluster\/|project\/package|web\/connections)/;
 
 /** With no timings from an earlier run, Vitest starts the smallest files last, and a slow one then runs on alone. */
 class SlowFirst extends BaseSequencer {

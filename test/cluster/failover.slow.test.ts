@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { createHandler } from '../../src/server/index.js';
 import { resultsOf } from '../support/harness.js';
 import { noPostgres } from '../support/postgres.js';
-import { startPooler } from '../support/postgres-pooler.js';
+import { noPooler, startPooler } from '../support/postgres-pooler.js';
 import { startAddress, startDatabase, startStandby } from '../support/postgres-standby.js';
 import { expectSound, startCluster } from './support.js';
 
@@ -88,7 +88,7 @@ describe.skipIf(noPostgres)('no acknowledged message is lost and no tool runs tw
     expect(await underLoad(await server.database(), fault)).toEqual(UNDISTURBED);
   });
 
-  test('when the server is frozen behind PgBouncer', async () => {
+  test.skipIf(noPooler)('when the server is frozen behind PgBouncer', async () => {
     const server = await startDatabase();
     const url = await startPooler(await server.database(), ['pool_mode = session']);
     expect(await underLoad(url, away(server.freeze, PAST_LEASE_MS, server.thaw))).toEqual(UNDISTURBED);

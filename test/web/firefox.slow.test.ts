@@ -1,16 +1,20 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { launch } from 'puppeteer-core';
-import { expect, onTestFinished, test } from 'vitest';
+import { beforeEach, expect, onTestFinished, test } from 'vitest';
 import { call, calls, say } from '../../src/testing/index.js';
 import { onPath } from '../support/browser.js';
 import { heldTool, setUp } from '../support/harness.js';
 import { serveRuntime, TOKEN } from '../support/server.js';
 
+const executablePath = process.env.FIREFOX || onPath(['firefox', 'firefox-esr']);
+const NO_FIREFOX = 'There is no Firefox on PATH. Install it, or set FIREFOX to its executable.';
+
+beforeEach(({ skip }) => skip(!executablePath && !process.env.CI, NO_FIREFOX));
+
 /** A headless Firefox that can reach nothing but loopback: all else goes to a proxy that hangs up. */
 async function launchFirefox() {
-  const executablePath = process.env.FIREFOX || onPath(['firefox', 'firefox-esr']);
-  if (!executablePath) throw new Error('There is no Firefox on PATH. Install it, or set FIREFOX to its executable.');
+  if (!executablePath) throw new Error(NO_FIREFOX);
   const proxy = createServer((socket) => socket.destroy());
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void proxy.close());
