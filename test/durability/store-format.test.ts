@@ -1,134 +1,318 @@
-import { copyFile, mkdir, readFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { agent, subagent } from '../../src/index.js';
-import { timerTool } from '../../src/tools/standard/timer.js';
-import { eventOf, heldTool, openOn, resultsOf, startModel } from '../support/harness.js';
+import { postgres, startWorker } from '../../src/postgres.js';
+import { createHandler } from '../../src/server/index.js';
+import { readAttachment, readCallEnd } from '../../src/state/index.js';
+import { standardTools } from '../../src/tools/index.js';
+import { ASKS, ODD_TEXT, PNG, QUEUED, STOPPED_ASK } from '../fixtures/messages.js';
+import { eventOf, heldTool, outline, resultsOf } from '../support/harness.js';
+import { onEachStore } from '../support/places.js';
+import { expectWhole, notesOf, RELEASED_FORMATS, restore } from '../support/released.js';
+import { TOKEN } from '../support/server.js';
 
-// Each fixture is a store as a killed process leaves it, and what that process had put in it. The release of format 1
-// wrote store-v1 and, run by fixtures/store-maker.js, store-v1-queued. The same script wrote store-v2 with format 2.
-// Every release must pass these tests on these very files: add a fixture for a new format, and never remake these.
-const fileOf = (fixture, name) => new URL(`../fixtures/${fixture}/${name}`, import.meta.url);
-const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
-const QUEUED_PICTURE = { name: 'queued.png', data: Buffer.from(PNG, 'base64') };
+const UNKNOWN = expect.stringContaining('outcome is unknown');
+const PICTURE = `data:image/png;base64,${PNG}`;
+const TOOLS = {
+  once: {},
+  again: { rerun: true },
+  behind: {},
+  late: {},
+  deploy: { approval: true },
+  job: {},
+  overdue: {},
+  remote_new: { remote: true },
+  remote_done: { remote: true },
+  remote_lost: { remote: true },
+};
 
-async function openFixture(fixture, tools = [], agents = undefined) {
-  const model = await startModel(() => 'Continued.');
-  await mkdir(model.data);
-  await copyFile(fileOf(fixture, 'meanwhile.db'), join(model.data, 'meanwhile.db'));
-  return { model, runtime: await openOn(model, { tools, ...(agents && { agents }) }) };
-}
+const script = ({ message, results }) =>
+  message ? `Re: ${message}` : `Read: ${results.map(({ text }) => text.split('\n').at(-1)).join(', ')}`;
 
-test.each(['store-v1', 'store-v1-queued', 'store-v2'])('%s opens whole', async (fixture) => {
-  const { runtime } = await openFixture(fixture);
-  const contents = JSON.parse(await readFile(fileOf(fixture, 'contents.json'), 'utf8'));
-  expect((await runtime.list()).map(({ id }) => id)).toEqual(Object.keys(contents));
-  for (const [id, { info, boxes }] of Object.entries(contents)) {
-    expect(await runtime.describe(id)).toMatchObject({ agent: 'default', context: {}, ...info });
-    expect(await runtime.read(id)).toEqual(boxes);
-  }
-});
+/** The texts of the results, in the order of their calls. */
+const textsOf = (boxes) =>
+  resultsOf(boxes)
+    .toSorted((a, b) => a.callId.localeCompare(b.callId))
+    .map(({ text }) => text);
 
-// Format 1 does not record that a call still waits for a slot, so it has to be taken for one that may have run.
-test.each([
-  ['store-v1-queued', expect.stringContaining('outcome is unknown')],
-  ['store-v2', 'behind ran'],
-])('%s resumes its timers, a call that had no slot, a queued result and a queued picture', async (fixture, behind) => {
-  const held = [heldTool('quick'), heldTool('slow'), heldTool('behind')];
-  for (const { tool, finish } of held) finish(`${tool.name} ran`);
-  const { model, runtime } = await openFixture(fixture, [timerTool, ...held.map(({ tool }) => tool)]);
-  expect(await runtime.resumeAll()).toContain('work');
-  const chat = await runtime.conversation('work');
-  expect(await chat.send('Look.', { key: 'look', attachments: [QUEUED_PICTURE] })).toEqual({ duplicate: true });
-  const { status } = await eventOf(chat, ({ status }) => status?.state === 'waiting' && status.calls.length === 1);
+onEachStore((newPlace, store) => {
+  describe.each(RELEASED_FORMATS)('format %i', (format) => {
+    const notes = notesOf(format, store);
+    const callsOf = (id) => notes.conversations[id].info.status.calls;
+    // Format 1 has no agents, deferred calls, waits, saved values or full exports.
+    const sinceFormat2 = test.runIf(format >= 2);
+    const onPostgres = test.runIf(store === 'postgres');
 
-  // A timer defers for the time that is left, so its deadline is late by however long that step takes.
-  expect(new Date(status.calls[0].deferred.dueAt).toISOString()).toMatch(/^2999-01-01T00:00:0/);
-  const results = resultsOf(await chat.boxes()).sort((a, b) => a.callId.localeCompare(b.callId));
-  expect(results.map(({ text }) => text)).toEqual([
-    expect.stringMatching(/Soon\.$/),
-    'quick ran',
-    expect.stringContaining('outcome is unknown'),
-    behind,
-  ]);
-  expect([held[0].runs, held[1].runs]).toEqual([[], []]);
-  expect(model.requests[0].images).toEqual([`data:image/png;base64,${PNG}`, `data:image/png;base64,${PNG}`]);
-  expect((await runtime.list({ query: 'begin look' })).map(({ id }) => id)).toEqual(['work']);
-});
+    /** A runtime whose tools all succeed at once. `ran` lists the runs, as `[name, context]`. */
+    async function setUp({ empty = false } = {}) {
+      const place = await newPlace(script);
+      if (!empty) await restore(place, format);
+      const ran = [];
+      const tools = Object.entries(TOOLS).map(([name, options]) => {
+        const run = (_input, context) => {
+          ran.push([name, context]);
+          return `${name} ran`;
+        };
+        return heldTool(name, { ...options, run }).tool;
+      });
+      tools.push(standardTools({ workspace: import.meta.dirname }).find(({ name }) => name === 'timer'));
+      const lead = agent({ name: 'lead', tools: [subagent(agent({ name: 'helper', description: 'Helps.', tools }))] });
+      const runtime = await place.open({ tools, agents: [lead] });
+      const finish = async (id) => {
+        const chat = await runtime.conversation(id);
+        await chat.settled();
+        const boxes = await chat.boxes();
+        const { history } = notes.conversations[id];
+        expect(boxes.slice(0, history.length)).toMatchObject(history.map(({ box }) => box));
+        expect(boxes.at(-1)).toMatchObject({ type: 'Agent Response', contents: expect.stringMatching(/^Re/) });
+        return boxes;
+      };
+      return { ...place, runtime, tools, ran, names: () => ran.map(([name]) => name).sort(), finish };
+    }
 
-test('the unfinished work of store-v1 resumes: open calls, an undecided approval and the inbox', async () => {
-  const held = [heldTool('once'), heldTool('safe', { rerun: true }), heldTool('deploy', { approval: true })];
-  for (const { tool, finish } of held) finish(`${tool.name} ran`);
-  const { model, runtime } = await openFixture(
-    'store-v1',
-    held.map(({ tool }) => tool),
-  );
-  expect(await runtime.resumeAll()).toEqual(['busy']);
-  const chat = await runtime.conversation('busy');
-  expect(await chat.send('Queued one.', { key: 'queued' })).toEqual({ duplicate: true });
-  const approval = await eventOf(chat, ({ type }) => type === 'approval');
-  await eventOf(chat, ({ box }) => box?.contents.endsWith('safe ran'));
-  expect(held[2].runs).toEqual([]);
-  await chat.decide(approval.callId, true);
-  await chat.settled();
+    test('opens whole, and again after that', async () => {
+      const { runtime, open } = await setUp();
+      await expectWhole(runtime, notes);
+      await runtime.close();
+      await expectWhole(await open(), notes);
+    });
 
-  expect(held.map(({ runs }) => runs.map(({ input }) => input))).toEqual([[], [{}], [{ to: 'prod' }]]);
-  const texts = resultsOf(await chat.boxes()).map(({ text }) => text);
-  expect(texts).toEqual([expect.stringContaining('outcome is unknown'), 'safe ran', 'deploy ran']);
-  expect(model.requests[0].text.match(/Hold\.|Queued \w+/g)).toEqual(['Hold.', 'Queued one', 'Queued two']);
-});
+    test('its conversations are found by their words, state, agent, context and parent', async () => {
+      const { runtime } = await setUp();
+      const found = async (filter) => (await runtime.list(filter)).map(({ id }) => id).sort();
+      expect(await found({ query: 'count look' })).toEqual(['answered']);
+      expect(await found({ state: 'stalled' })).toEqual(['stalled']);
+      expect(await found({ state: 'needsApproval' })).toContain('approval');
+      if (format < 2) return;
+      expect(await found({ agent: 'lead', state: 'needsApproval' })).toEqual(['parent-asked']);
+      expect(await found({ agent: 'default', context: { tenant: 'acme' } })).toEqual(['answered', 'fork']);
+      expect(await found({ parent: 'parent' })).toEqual([callsOf('parent')[0].deferred.child]);
+    });
 
-test('its other conversations go on: keys, attachments, a checkpoint and a stall', async () => {
-  const { model, runtime } = await openFixture('store-v1');
-  const quiet = await runtime.conversation('quiet é漢');
-  expect(await quiet.send('a\u2028b\0c\r\né漢😀 \uD83D', { key: 'odd' })).toEqual({ duplicate: true });
-  await expect(quiet.send('Chart it.', { key: 'files' })).rejects.toMatchObject({ code: 'key_conflict' });
-  expect(await quiet.ask('More.')).toBe('Continued.');
-  expect(model.requests[0].images).toHaveLength(1);
-  expect(model.requests[0].text).toMatch(/Some notes\..*a,b\n1,2/s);
+    test('a running call ends as unknown, and a rerun call runs again as the same call', async () => {
+      const { finish, ran, names } = await setUp();
+      // Format 1 does not record that a call still waits for a slot, so that call may have run.
+      expect(textsOf(await finish('running'))).toEqual([UNKNOWN, 'again ran', format < 2 ? UNKNOWN : 'behind ran']);
+      expect(names()).toEqual(format < 2 ? ['again'] : ['again', 'behind']);
+      const { name, ...given } = notes.given.running.find((call) => call.name === 'again');
+      expect(new Map(ran).get(name)).toMatchObject({ ...given, ...(format >= 2 && { saved: { page: 3 } }) });
+    });
 
-  await (await runtime.conversation('long')).ask('More.');
-  expect(model.requests[1].boxes[0].contents).toMatch(/^Summary of boxes 1 to \d+:\nThe user counted\.$/);
+    test('a call that awaits approval runs only once it is approved', async () => {
+      const { runtime, finish, names } = await setUp();
+      const chat = await runtime.conversation('approval');
+      const [{ callId, approval }] = callsOf('approval');
+      expect(await eventOf(chat, ({ type }) => type === 'approval')).toMatchObject({ callId, ...approval });
+      expect(names()).toEqual([]);
+      expect(await chat.decide(callId, true)).toBe(true);
+      expect(textsOf(await finish('approval'))).toEqual(['deploy ran']);
+    });
 
-  const stalled = await runtime.conversation('stalled');
-  await expect(stalled.settled()).rejects.toMatchObject({ code: 'usage_limit' });
-  await stalled.retry();
-  await stalled.settled();
-  expect(model.requests[2].message).toBe('Fail.');
-});
+    test('the inbox reaches the model in order, with its result, its key and its picture', async () => {
+      const { runtime, model, finish, names } = await setUp();
+      expect(await (await runtime.conversation('queued')).send(...QUEUED[1])).toMatchObject({ duplicate: true });
+      const boxes = await finish('queued');
+      const order = /Hold\.|late ran|Queued \w+/g;
+      expect(outline(boxes).join().match(order).slice(0, 4)).toEqual(['Hold.', 'late ran', 'Queued one', 'Queued two']);
+      expect(outline(boxes).filter((line) => line.startsWith('User Message: Queued'))).toHaveLength(2);
+      expect(model.requests.at(-1).text.match(order)).toEqual(['Hold.', 'late ran', 'Queued one', 'Queued two']);
+      expect(model.requests.at(-1).images).toEqual([PICTURE]);
+      expect(names()).toEqual([]);
+    });
 
-test('calls that the model made singly, and not in a list, are replayed as they were stored', async () => {
-  const { model, runtime } = await openFixture('store-v1');
-  const chat = await runtime.conversation('quiet é漢');
-  const callsIn = (boxes) => boxes.filter(({ type }) => type === 'Tool Call').map(({ contents }) => contents);
-  const stored = callsIn(await chat.boxes());
-  await chat.ask('More.');
-  expect(stored).not.toEqual([]);
-  expect(callsIn(model.requests[0].boxes)).toEqual(stored);
-});
+    test('a keyed message in the inbox gets its answer when it is asked again', async () => {
+      const { runtime } = await setUp();
+      expect(await (await runtime.conversation('queued')).ask(...QUEUED[1])).toBe('Re: Queued two.');
+    });
 
-test('store-v2 keeps a context, a deferred call, and a child that awaits approval', async () => {
-  const [job, merge] = [heldTool('job'), heldTool('merge', { approval: true })];
-  merge.finish('merged');
-  const reviewer = agent({ name: 'reviewer', description: 'Reviews.', tools: [merge.tool] });
-  const lead = agent({ name: 'lead', tools: [job.tool, subagent(reviewer)] });
-  const { runtime } = await openFixture('store-v2', [], [lead]);
-  const found = await runtime.list({
-    agent: 'lead',
-    context: { tenant: 'acme' },
-    state: 'needsApproval',
-    query: 'pull',
+    test('a stall holds until it is retried', async () => {
+      const { runtime, model, finish } = await setUp();
+      const chat = await runtime.conversation('stalled');
+      await expect(chat.settled()).rejects.toMatchObject({ code: 'usage_limit' });
+      expect(model.requests).toEqual([]);
+      await chat.retry();
+      expect(outline(await finish('stalled'))).toEqual(['User Message: Fail.', 'Agent Response: Re: Fail.']);
+    });
+
+    test('a turn that waits for its retry is made', async () => {
+      const { runtime, finish } = await setUp();
+      await (await runtime.conversation('retrying')).retry();
+      expect(outline(await finish('retrying'))).toEqual(['User Message: Flake.', 'Agent Response: Re: Flake.']);
+    });
+
+    test('a timer that is due rings, and a distant one keeps its time', async () => {
+      const { runtime } = await setUp();
+      const chat = await runtime.conversation('timers');
+      const isLeft = ({ status }) =>
+        status?.state === 'waiting' && status.calls.length === 1 && status.calls[0].deferred;
+      const [left] = (await eventOf(chat, isLeft)).status.calls;
+      // A timer defers for the time that is left, so its deadline is late by however long that step takes.
+      expect(new Date(left.deferred.dueAt).toISOString()).toMatch(/^2999-01-01T00:00:0/);
+      await chat.cancel(left.callId);
+      await chat.settled();
+      expect(textsOf(await chat.boxes())).toEqual([expect.stringMatching(/Soon\.$/), expect.stringMatching(/cancel/i)]);
+    });
+
+    sinceFormat2('a deferred call is resolved with the token that it was given, and with no other', async () => {
+      const { runtime, finish, names } = await setUp();
+      const handler = createHandler(runtime, { token: TOKEN });
+      const report = ({ token }) =>
+        handler(
+          new Request('http://localhost/v1/conversations/deferred/calls/1/result', {
+            method: 'POST',
+            headers: { Authorization: `Bearer ${token}`, 'Content-Type': 'application/json' },
+            body: JSON.stringify({ result: 'passed' }),
+          }),
+        );
+      expect((await report(notes.given.all[0])).status).toBe(401);
+      expect(await (await report(notes.given.deferred[0])).json()).toEqual({ resolved: true });
+      expect(textsOf(await finish('deferred'))).toEqual(['passed']);
+      expect(names()).toEqual([]);
+    });
+
+    sinceFormat2('a deferred call past its deadline gets the result that was stored for that', async () => {
+      const { finish } = await setUp();
+      expect(textsOf(await finish('overdue'))).toEqual(['nobody came']);
+    });
+
+    sinceFormat2('a parked wait for all still waits for all', async () => {
+      const { runtime, model, finish } = await setUp();
+      const chat = await runtime.conversation('all');
+      const [first, second] = callsOf('all');
+      await chat.resolve(first.callId, { result: 'one' });
+      expect((await runtime.describe('all')).status).toMatchObject({ state: 'waiting', calls: [second] });
+      await chat.resolve(second.callId, { result: 'two' });
+      expect(textsOf(await finish('all'))).toEqual(['quick ran', 'one', 'two']);
+      expect(model.requests).toHaveLength(1);
+    });
+
+    sinceFormat2('a sub-agent at work goes on, and answers its parent', async () => {
+      const { finish, ran } = await setUp();
+      const { child } = callsOf('parent')[0].deferred;
+      const results = resultsOf(await finish('parent'));
+      expect(results).toMatchObject([{ status: 'ok', text: `Conversation: ${child}\nRead: again ran` }]);
+      expect(readCallEnd(results[0])).toMatchObject({ child });
+      const [{ name, ...given }] = notes.given[child];
+      expect(ran).toMatchObject([[name, { ...given, saved: { page: 3 }, context: { tenant: 'acme' } }]]);
+    });
+
+    sinceFormat2("a child's call that awaits approval is decided through its parent", async () => {
+      const { runtime, finish, names } = await setUp();
+      const chat = await runtime.conversation('parent-asked');
+      expect(await chat.decide(callsOf('parent-asked')[1].callId, true)).toBe(true);
+      expect(textsOf(await finish('parent-asked'))).toEqual([expect.stringMatching(/Read: deploy ran$/)]);
+      expect(names()).toEqual(['deploy']);
+    });
+
+    onPostgres('posted messages and a posted decision are collected, once each', async () => {
+      const { runtime, finish } = await setUp();
+      const chat = await runtime.conversation('posted');
+      expect(await chat.send('Posted with a key.', { key: 'posted' })).toMatchObject({ duplicate: true });
+      const sent = (await finish('posted')).filter(({ type }) => type === 'User Message');
+      expect(sent.map(({ contents }) => contents)).toEqual(['Hello.', 'Posted with a key.', 'Posted.']);
+      expect(await chat.ask('Posted with a key.', { key: 'posted' })).toMatch(/^Re: Posted/);
+      expect(textsOf(await finish('posted-decision'))).toEqual(['deploy ran']);
+    });
+
+    onPostgres(
+      'a remote call runs if it had not started, keeps a posted result, and is unknown if its worker died',
+      async () => {
+        const { url, tools, finish, names } = await setUp();
+        const worker = await startWorker({ store: postgres(url), tools: tools.filter(({ remote }) => remote) });
+        onTestFinished(() => worker.close());
+        expect(textsOf(await finish('remote_new'))).toEqual(['remote_new ran']);
+        expect(textsOf(await finish('remote_done'))).toEqual(['built']);
+        expect(textsOf(await finish('remote_lost'))).toEqual([UNKNOWN]);
+        expect(names()).toEqual(['remote_new']);
+      },
+    );
+
+    test('resumeAll alone finds the work that needs nobody', async () => {
+      const { runtime } = await setUp();
+      await runtime.resumeAll();
+      const ids = ['running', 'queued', 'overdue', 'parent', 'posted', 'posted-decision', 'remote_done'];
+      for (const id of ids.filter((each) => each in notes.conversations)) {
+        await expect.poll(async () => (await runtime.describe(id)).status.state, { message: id }).toBe('quiet');
+      }
+    });
+
+    test('finished conversations go on, with their files, their calls, a checkpoint and a fork', async () => {
+      const { runtime, model } = await setUp();
+      for (const id of ['answered', 'checkpoint', 'fork']) {
+        expect(await (await runtime.conversation(id)).ask('More.')).toBe('Re: More.');
+      }
+      const [answered, checkpoint, fork] = model.requests;
+      expect(answered).toMatchObject({ images: [PICTURE], ...(format >= 2 && { model: 'gpt-5.5' }) });
+      expect(answered.text).toMatch(/a,b\n1,2.*quick ran/s);
+      expect(checkpoint.boxes[0].contents).toMatch(/^Summary of boxes 1 to \d+:\nThe user counted\.$/);
+      expect(fork.boxes.map(({ contents }) => contents)).toEqual([
+        'Count.',
+        'Answer 1.',
+        'Count.',
+        'Answer 2.',
+        'More.',
+      ]);
+    });
+
+    test.each(format < 2 ? ['plain'] : ['plain', 'full'])('its %s exports are imported whole', async (form) => {
+      const { runtime } = await setUp({ empty: true });
+      for (const [id, { info, history, exports }] of Object.entries(notes.conversations)) {
+        const imported = await runtime.import(id, exports[form]);
+        const boxes = await runtime.read(id);
+        expect(outline(boxes.slice(0, history.length))).toEqual(outline(history.map(({ box }) => box)));
+        // An export of format 1 leaves out the inbox.
+        const queued = format < 2 ? [] : info.status.queued;
+        expect(boxes.map(({ contents }) => contents)).toEqual(expect.arrayContaining(queued));
+        expect(imported.status).toMatchObject({ state: 'quiet', calls: [] });
+        if (form === 'plain') continue;
+        const { status, parent: _, boxCount: __, updatedAt: ___, ...kept } = info;
+        expect(imported).toMatchObject({ ...kept, status: { usage: status.usage } });
+        expect((await runtime.history(id)).slice(0, history.length)).toMatchObject(
+          history.map(({ time }) => ({ time })),
+        );
+      }
+      const files = (await runtime.read('answered')).flatMap((box) => readAttachment(box)?.name ?? []);
+      expect(files).toEqual(['dot.png', 'table.csv']);
+      expect(await (await runtime.conversation('running')).ask('More.')).toBe('Re: More.');
+    });
+
+    describe.each(format < 2 ? ['the store'] : ['the store', 'a full export'])('a key in %s', (source) => {
+      async function setUpWith(id) {
+        const { runtime, model } = await setUp({ empty: source !== 'the store' });
+        if (source !== 'the store') await runtime.import(id, notes.conversations[id].exports.full);
+        const chat = await runtime.conversation(id);
+        const expectNothingNew = async () => {
+          await chat.settled();
+          expect(await chat.boxes()).toHaveLength(notes.conversations[id].history.length);
+          expect(model.requests).toEqual([]);
+        };
+        return { chat, expectNothingNew };
+      }
+
+      test('makes a repeated send a duplicate, and another message a conflict', async () => {
+        const { chat, expectNothingNew } = await setUpWith('odd é漢');
+        expect(await chat.send(ODD_TEXT, { key: 'odd' })).toMatchObject({ duplicate: true });
+        await expect(chat.send('Other.', { key: 'odd' })).rejects.toMatchObject({ code: 'key_conflict' });
+        await expectNothingNew();
+      });
+
+      test('gives a repeated ask its own earlier answer', async () => {
+        const { chat, expectNothingNew } = await setUpWith('answered');
+        const answers = {};
+        for (const [text, options] of ASKS) answers[options.key] = await chat.ask(text, options);
+        // Format 1 records neither the place nor the order of keys, so two with one text cannot be told apart.
+        const either = expect.toBeOneOf([notes.answers.first, notes.answers.second]);
+        expect(answers).toEqual({ ...notes.answers, ...(format < 2 && { first: either, second: either }) });
+        await expectNothingNew();
+      });
+
+      test.each(Object.keys(STOPPED_ASK))('keeps a repeated ask stopped: %s', async (id) => {
+        const { chat, expectNothingNew } = await setUpWith(id);
+        const outcome = await chat.ask(...STOPPED_ASK[id]).catch(({ code }) => code);
+        // An export does not record a stop that cancelled no call, so the words before that stop may stand as the answer.
+        const isRecorded = source === 'the store' || id === 'stopped-in-call';
+        expect(outcome).toBeOneOf(isRecorded ? ['stopped'] : ['stopped', 'One moment.']);
+        await expectNothingNew();
+      });
+    });
   });
-  expect(found).toMatchObject([{ id: 'lead' }]);
-
-  const chat = await runtime.conversation('lead');
-  const { calls } = found[0].status;
-  expect(await chat.resolve(calls.find(({ name }) => name === 'job').callId, { result: 'passed' })).toBe(true);
-  await chat.decide(calls.find(({ name }) => name === 'merge').callId, true);
-  await chat.settled();
-  expect(resultsOf(await chat.boxes()).map(({ text }) => text)).toEqual([
-    'passed',
-    expect.stringContaining('Continued.'),
-  ]);
-  expect([job.runs.length, merge.runs.length]).toEqual([0, 1]);
 });

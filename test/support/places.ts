@@ -1,0 +1,52 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import Database from 'better-sqlite3';
+import { describe } from 'vitest';
+import { postgres } from '../../src/postgres.js';
+import { openOn, startModel } from './harness.js';
+import { noPostgres, usePostgres } from './postgres.js';
+
+function sqliteAt(model) {
+  mkdirSync(model.data, { recursive: true });
+  const file = join(model.data, 'meanwhile.db');
+  return {
+    file,
+    open: (options = {}) => openOn(model, options),
+    async sql(text) {
+      const db = new Database(file);
+      try {
+        db.exec(text);
+      } finally {
+        db.close();
+      }
+    },
+  };
+}
+
+async function postgresAt(model, server) {
+  const url = await server.database();
+  return {
+    url,
+    open: (options = {}) => openOn(model, { store: postgres(url), ...options }),
+    sql: (text) => server.sql(url, `SET search_path = meanwhile; ${text}`),
+  };
+}
+
+/**
+ * Declares a suite once for each store. `newPlace(script)` starts a scripted model beside an empty store, and gives
+ * `model`, `open` for any number of runtimes on that store, and `sql` to damage it.
+ */
+export function onEachStore(suite) {
+  const placesFrom = (storeAt) => async (script) => {
+    const model = await startModel(script);
+    return { model, ...(await storeAt(model)) };
+  };
+  describe('SQLite', () => suite(placesFrom(sqliteAt), 'sqlite'));
+  describe.skipIf(noPostgres)('PostgreSQL', () => {
+    const server = usePostgres();
+    suite(
+      placesFrom((model) => postgresAt(model, server)),
+      'postgres',
+    );
+  });
+}
