@@ -308,7 +308,7 @@ onEachStore((newPlace, store) => {
       test.each(Object.keys(STOPPED_ASK))('keeps a repeated ask stopped: %s', async (id) => {
         const { chat, expectNothingNew } = await setUpWith(id);
         const outcome = await chat.ask(...STOPPED_ASK[id]).catch(({ code }) => code);
-        // An export does not record a stop that cancelled no call, so the words before that stop may stand as the answer.
+        // A full export of version 1 has no record of a stop, so words that were finished before it may be the answer.
         const isRecorded = source === 'the store' || id === 'stopped-in-call';
         expect(outcome).toBeOneOf(isRecorded ? ['stopped'] : ['stopped', 'One moment.']);
         await expectNothingNew();

@@ -11,11 +11,13 @@ function sqliteAt(model) {
   const file = join(model.data, 'meanwhile.db');
   return {
     file,
+    table: 'chats',
     open: (options = {}) => openOn(model, options),
     async sql(text) {
       const db = new Database(file);
       try {
-        db.exec(text);
+        const statement = db.prepare(text);
+        return statement.reader ? statement.all() : statement.run();
       } finally {
         db.close();
       }
@@ -27,14 +29,16 @@ async function postgresAt(model, server) {
   const url = await server.database();
   return {
     url,
+    table: 'meanwhile.conversations',
     open: (options = {}) => openOn(model, { store: postgres(url), ...options }),
-    sql: (text) => server.sql(url, `SET search_path = meanwhile; ${text}`),
+    sql: (text) => server.sql(`${url}?options=-csearch_path%3Dmeanwhile`, text),
   };
 }
 
 /**
  * Declares a suite once for each store. `newPlace(script)` starts a scripted model beside an empty store, and gives
- * `model`, `open` for any number of runtimes on that store, and `sql` to damage it.
+ * `model`, `open` for any number of runtimes on that store, and `sql` to inspect or damage it. `table` has a
+ * row for each conversation.
  */
 export function onEachStore(suite) {
   const placesFrom = (storeAt) => async (script) => {
