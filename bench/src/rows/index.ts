@@ -2,6 +2,7 @@ import type { Row } from '../row.js';
 import { approvals } from './approvals.js';
 import { attach } from './attach.js';
 import { cluster } from './cluster.js';
+import { command } from './command.js';
 import { crowd } from './crowd.js';
 import { diagonal, even, five, longArguments, mix, one, quick, slowArguments } from './graphs.js';
 import { history } from './history.js';
@@ -30,6 +31,7 @@ export const ROWS: readonly Row[] = [
   page,
   startup,
   attach,
+  command,
   cluster,
   // Last, so that the large stores that these keep disturb no other row. `parked` adds to the store that `list` reads.
   approvals,
