@@ -1,61 +1,109 @@
 import { writeFile } from 'node:fs/promises';
+import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
+import { compareWith, loadBench } from './baseline.js';
 import { now } from './measure.js';
+import { comparisonTable, isWorse, TOLERANCE_PERCENT } from './report/comparison.js';
 import { isMet } from './report/outcome.js';
 import { publish, toJson } from './report/publish.js';
 import { type Result, resultOf } from './report/results.js';
 import { duration, mediansTable, padded, storesTable, targetsTable } from './report/tables.js';
+import type { Row } from './row.js';
 import { ROWS } from './rows/index.js';
 import { Stores } from './scale/stores.js';
 
 const USAGE = `Usage: npm run bench -- [--publish] [row...]
+       npm run bench -- --baseline FOLDER [--rounds N] [--samples N] [row...]
 
-  --publish        write the results to bench/results.json and docs/performance.md
+  --publish          write the results to bench/results.json and docs/performance.md
+  --baseline FOLDER  compare this build's costs with those of another checkout, whose benchmark is built
+  --rounds N         how often each build runs each row (default: 2)
+  --samples N        run at most N conversations a round in question and the rows before it
 
-The exit code is 1 if a target is missed.
+The exit code is 1 if a target is missed, or if a cost is more than ${TOLERANCE_PERCENT}% above the baseline's.
 
 Rows (default: all):
 ${ROWS.map(({ name, title }) => `  ${name.padEnd(16)} ${title}`).join('\n')}`;
 
 const LATEST = fileURLToPath(new URL('../.scratch/latest.json', import.meta.url));
 
-const { values, positionals } = parseArgs({ strict: false });
-const unknown = [
-  ...Object.keys(values).flatMap((flag) => (flag === 'publish' || flag === 'help' ? [] : `--${flag}`)),
-  ...positionals.filter((name) => !ROWS.some((row) => row.name === name)),
-];
-if (unknown.length > 0) {
-  console.error(`Not a row or an option: ${unknown.join(', ')}\n\n${USAGE}`);
+const OPTIONS = {
+  help: { type: 'boolean' },
+  publish: { type: 'boolean' },
+  baseline: { type: 'string' },
+  rounds: { type: 'string' },
+  samples: { type: 'string' },
+} as const;
+
+function refuse(problem: unknown): never {
+  console.error(`${problem instanceof Error ? problem.message : problem}\n\n${USAGE}`);
   process.exit(2);
 }
-if (values.help) {
-  console.log(USAGE);
-  process.exit();
+
+function readArguments() {
+  try {
+    return parseArgs({ options: OPTIONS, allowPositionals: true });
+  } catch (error) {
+    return refuse(error);
+  }
 }
 
-const results: Result[] = [];
-const stores = new Stores();
-try {
-  for (const row of ROWS.filter(({ name }) => positionals.length === 0 || positionals.includes(name))) {
-    console.log(`\n## ${row.title}\n`);
-    if (row.unavailable) {
-      console.log(`Skipped: ${row.unavailable}.`);
-      continue;
-    }
-    const begun = now();
-    const result = await resultOf(row, stores);
-    const figures = row.table === 'stores' ? storesTable([result]) : targetsTable([result]);
-    console.log([mediansTable([result]), figures].map(padded).join('\n\n'));
-    console.log(`\nThe row took ${duration(now() - begun)}.`);
-    results.push(result);
-    await writeFile(LATEST, toJson(results));
-    if (values.publish) await publish([result]);
-  }
-} finally {
-  await stores.close();
+function countOf(flag: string, text: string | undefined, otherwise: number): number {
+  if (text === undefined) return otherwise;
+  return /^[1-9]\d*$/.test(text) ? Number(text) : refuse(`--${flag} takes a whole number above 0.`);
 }
-const missed = results.filter(({ figures }) => !figures.every(isMet)).map(({ name }) => name);
-console.log(`\n${missed.length > 0 ? `Targets missed in: ${missed.join(', ')}` : 'No target was missed'}.`);
-console.log(`Every sample is in ${LATEST}.`);
-if (missed.length > 0) process.exitCode = 1;
+
+async function checkTargets(rows: readonly Row[], publishing: boolean): Promise<void> {
+  const results: Result[] = [];
+  const stores = new Stores();
+  try {
+    for (const row of rows) {
+      console.log(`\n## ${row.title}\n`);
+      if (row.unavailable) {
+        console.log(`Skipped: ${row.unavailable}.`);
+        continue;
+      }
+      const begun = now();
+      const result = await resultOf(row, stores);
+      const figures = row.table === 'stores' ? storesTable([result]) : targetsTable([result]);
+      console.log([mediansTable([result]), figures].map(padded).join('\n\n'));
+      console.log(`\nThe row took ${duration(now() - begun)}.`);
+      results.push(result);
+      await writeFile(LATEST, toJson(results));
+      if (publishing) await publish([result]);
+    }
+  } finally {
+    await stores.close();
+  }
+  const missed = results.filter(({ figures }) => !figures.every(isMet)).map(({ name }) => name);
+  console.log(`\n${missed.length > 0 ? `Targets missed in: ${missed.join(', ')}` : 'No target was missed'}.`);
+  console.log(`Every sample is in ${LATEST}.`);
+  if (missed.length > 0) process.exitCode = 1;
+}
+
+async function checkBaseline(rows: readonly Row[], folder: string): Promise<void> {
+  const rounds = countOf('rounds', values.rounds, 2);
+  const samples = countOf('samples', values.samples, Number.POSITIVE_INFINITY);
+  // npm runs this in bench/, and names the folder in which the command was typed.
+  const baseline = await loadBench(resolve(process.env.INIT_CWD ?? '.', folder)).catch(refuse);
+  const comparisons = await compareWith(baseline, rows, { rounds, samples });
+  const worse = comparisons.filter(isWorse);
+  console.log(
+    `\n${worse.length} of ${comparisons.length} costs are more than ${TOLERANCE_PERCENT}% above the baseline's.`,
+  );
+  if (worse.length === 0) return;
+  console.log(`\n${padded(comparisonTable(worse))}`);
+  process.exitCode = 1;
+}
+
+const { values, positionals } = readArguments();
+const unknown = positionals.filter((name) => !ROWS.some((row) => row.name === name));
+if (unknown.length > 0) refuse(`Not a row: ${unknown.join(', ')}`);
+if (values.baseline && values.publish) refuse('A comparison with a baseline cannot be published.');
+if (!values.baseline && (values.rounds || values.samples)) refuse('--rounds and --samples go with --baseline.');
+
+const chosen = ROWS.filter(({ name }) => positionals.length === 0 || positionals.includes(name));
+if (values.help) console.log(USAGE);
+else if (values.baseline) await checkBaseline(chosen, values.baseline);
+else await checkTargets(chosen, values.publish ?? false);

@@ -15,4 +15,9 @@ export interface Row {
   /** Why it cannot run on this machine, if it cannot. */
   readonly unavailable?: string;
   run(arena: Arena, stores: Stores): Promise<Outcome>;
+  /**
+   * Only Meanwhile's side, with at most this many samples, to compare two builds. The arena may be another checkout's.
+   * A row that has no peers needs none: each checkout then runs its own `run`.
+   */
+  withoutPeers?(arena: Arena, samples: number): Promise<Outcome>;
 }

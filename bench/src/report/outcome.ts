@@ -8,6 +8,8 @@ export interface Figure {
   readonly withAll?: number;
   /** The same figure on PostgreSQL, where `value` is SQLite's. The target is set for both. */
   readonly onPostgres?: number;
+  /** It is an absolute figure, of which less is better, and so is compared with a baseline. */
+  readonly cost?: true;
   readonly target?: readonly [bound: 'under' | 'at most' | 'at least' | 'exactly', limit: number];
 }
 

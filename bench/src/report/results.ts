@@ -5,13 +5,13 @@ import type { Stores } from '../scale/stores.js';
 import type { Outcome } from './outcome.js';
 
 /** A row's raw samples, and the conditions under which they were taken. */
-export interface Result extends Outcome, Omit<Row, 'run'> {
+export interface Result extends Outcome, Omit<Row, 'run' | 'withoutPeers'> {
   readonly machine: string;
   /** The machine's load average over the minute before the row began. */
   readonly load: number;
 }
 
-export async function resultOf({ run, ...row }: Row, stores: Stores): Promise<Result> {
+export async function resultOf({ run, withoutPeers: _, ...row }: Row, stores: Stores): Promise<Result> {
   const processor = `${cpus().length} cores of ${cpus()[0]?.model.trim()}`;
   const machine = `${processor}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${type()}, Node ${process.versions.node}`;
   const [load = 0] = loadavg();

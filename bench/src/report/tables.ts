@@ -22,7 +22,7 @@ function range(format: (value: number) => string, samples: readonly number[]): s
 }
 
 /** Lines of cells. The first line is the heading. */
-type Table = readonly (readonly string[])[];
+export type Table = readonly (readonly string[])[];
 
 /** Markdown, padded so that it reads well in a terminal. */
 export function padded(table: Table): string {

@@ -71,15 +71,15 @@ async function measure(arena: Arena, server: Server): Promise<Outcome> {
     ],
     figures: [
       { what: 'Plain turns a second', value: CONVERSATIONS / (plain.ms / 1000) },
-      { what: 'Statements a turn, under load', value: plain.statements },
-      { what: 'Statements a turn, alone', value: alone.statements },
-      { what: 'Statements a turn of 3 calls', value: calls.statements },
-      { what: 'CPU a turn, node, ms', value: cpuMsPerTurn('own') },
+      { what: 'Statements a turn, under load', cost: true, value: plain.statements },
+      { what: 'Statements a turn, alone', cost: true, value: alone.statements },
+      { what: 'Statements a turn of 3 calls', cost: true, value: calls.statements },
+      { what: 'CPU a turn, node, ms', cost: true, value: cpuMsPerTurn('own') },
       { what: 'CPU a turn, its Codex, ms', value: cpuMsPerTurn('codex') },
-      { what: 'Peak memory of a node, MB', value: peakMb('own') },
+      { what: 'Peak memory of a node, MB', cost: true, value: peakMb('own') },
       { what: 'Peak memory of its Codex, MB', value: peakMb('codex') },
-      { what: 'Takeover of the first, s', value: Math.min(...resumed) / 1000 },
-      { what: 'Takeover of all 500, s', value: Math.max(...resumed) / 1000, target: ['at most', 15] },
+      { what: 'Takeover of the first, s', cost: true, value: Math.min(...resumed) / 1000 },
+      { what: 'Takeover of all 500, s', cost: true, value: Math.max(...resumed) / 1000, target: ['at most', 15] },
     ],
   };
 }

@@ -67,4 +67,15 @@ export const crowd: Row = {
       ],
     };
   },
+  // With the system's certificates, nearly all the time is Codex's, which would hide a change in ours.
+  async withoutPeers(arena) {
+    const { ms, requests, input, uncached, ownBytes, ownCpuMs } = await round(arena, OURS_LEAN);
+    return {
+      lines: [{ label: labelOf(OURS_LEAN), ms: [ms], requests: [requests], input: [input], uncached: [uncached] }],
+      figures: [
+        { what: 'Peak memory of our process, MB', cost: true, value: ownBytes / 1e6 },
+        { what: 'CPU time of our process, s', cost: true, value: ownCpuMs / 1000 },
+      ],
+    };
+  },
 };

@@ -1,6 +1,7 @@
+import type { Arena } from '../arena.js';
 import { median, sum } from '../measure.js';
 import { floorMs, MIX_SIZE, planOf } from '../model/plans.js';
-import { LANES, race } from '../race.js';
+import { ALL, ANY, LANES, type Lane, race } from '../race.js';
 import type { Line } from '../report/line.js';
 import type { Figure } from '../report/outcome.js';
 import type { Row } from '../row.js';
@@ -26,14 +27,18 @@ interface Formula {
   readonly allTarget?: Figure['target'];
 }
 
+async function linesOf(arena: Arena, lanes: readonly Lane[], plans: string[]): Promise<Samples[]> {
+  const raced = await race(arena, lanes, plans);
+  return Promise.all(raced.map(({ label, runs }) => arena.line(label, runs)));
+}
+
 function graphs(name: string, title: string, plans: string[], formulas: readonly Formula[]): Row {
   return {
     name,
     title,
     table: 'tasks',
     async run(arena) {
-      const raced = await race(arena, LANES, plans);
-      const lines = await Promise.all(raced.map(({ label, runs }) => arena.line(label, runs)));
+      const lines = await linesOf(arena, LANES, plans);
       const [any, all, bare] = lines;
       if (!any || !all || !bare) throw new Error('A lane is missing.');
       const floors = plans.map((plan) => floorMs(planOf(plan)));
@@ -43,6 +48,19 @@ function graphs(name: string, title: string, plans: string[], formulas: readonly
         return allTarget ? [figure, { what: 'The same with `all`', value: withAll, target: allTarget }] : [figure];
       });
       return { lines, figures };
+    },
+    async withoutPeers(arena, samples) {
+      const lines = await linesOf(arena, [ANY, ALL], plans.slice(0, samples));
+      if (new Set(plans).size === 1) return { lines, figures: [] };
+      // The median of different graphs would hide a change in most of them.
+      const totals = lines.map(({ label, ms, requests, input, uncached }) => ({
+        label: `${label}, total`,
+        ms: [sum(ms)],
+        requests: [sum(requests)],
+        input: [sum(input)],
+        uncached: [sum(uncached)],
+      }));
+      return { lines: totals, figures: [] };
     },
   };
 }

@@ -25,7 +25,7 @@ export const images: Row = {
           { label: `Reopen with ${IMAGES}`, ms: [full.ms] },
         ],
         figures: [
-          { what: 'Memory added, MB', value: full.addedBytes / 1e6, target: ['under', 30] },
+          { what: 'Memory added, MB', cost: true, value: full.addedBytes / 1e6, target: ['under', 30] },
           { what: 'The same with no images', value: none.addedBytes / 1e6 },
         ],
       };

@@ -80,7 +80,7 @@ export const parked: Row = {
           // The same, but for the jitter of a few milliseconds in a new process. Reading all would give 1,000.
           { what: '`resumeAll`, large ÷ small', value: median(largeMs) / median(smallMs), target: ['at most', 1.5] },
           { what: '`resumeAll`, large, ms', value: median(largeMs) },
-          { what: 'Memory added, large, MB', value: largeMb, target: ['under', 20] },
+          { what: 'Memory added, large, MB', cost: true, value: largeMb, target: ['under', 20] },
           { what: 'The same, small', value: smallMb },
           one.figure,
           three.figure,

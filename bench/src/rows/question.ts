@@ -1,5 +1,6 @@
+import type { Arena } from '../arena.js';
 import { median } from '../measure.js';
-import { AGENTS, ANY, BARE, race } from '../race.js';
+import { AGENTS, ANY, BARE, type Lane, race } from '../race.js';
 import type { Line } from '../report/line.js';
 import type { Row } from '../row.js';
 
@@ -7,20 +8,25 @@ const RUNS = 5;
 /** One response, and then one second of the tool's ten. */
 const QUESTION_MS = 1500;
 
+async function waitsOf(arena: Arena, lanes: readonly Lane[], count: number): Promise<Line[]> {
+  const raced = await race(arena, lanes, Array(count).fill('long'), { questionMs: QUESTION_MS });
+  const lines: Line[] = [];
+  for (const { label, runs } of raced) {
+    const traffic = await arena.traffic(runs);
+    const waits = runs.map(({ id, questionAt }, at) => ({
+      id,
+      ms: Number(traffic[at]?.askedAt) - Number(questionAt),
+    }));
+    lines.push(await arena.line(label, waits));
+  }
+  return lines;
+}
+
 export const question: Row = {
   name: 'question',
   title: 'A question during a 10 s call, until the model has it',
   async run(arena) {
-    const raced = await race(arena, [ANY, BARE, AGENTS], Array(RUNS).fill('long'), { questionMs: QUESTION_MS });
-    const lines: Line[] = [];
-    for (const { label, runs } of raced) {
-      const traffic = await arena.traffic(runs);
-      const waits = runs.map(({ id, questionAt }, at) => ({
-        id,
-        ms: Number(traffic[at]?.askedAt) - Number(questionAt),
-      }));
-      lines.push(await arena.line(label, waits));
-    }
+    const lines = await waitsOf(arena, [ANY, BARE, AGENTS], RUNS);
     const bareTurns = await (await arena.player(BARE)).call('turns', 30);
     const bareTurn = median(bareTurns.map(({ ms }) => ms));
     return {
@@ -31,4 +37,8 @@ export const question: Row = {
       ],
     };
   },
+  withoutPeers: async (arena, samples) => ({
+    lines: await waitsOf(arena, [ANY], Math.min(samples, RUNS)),
+    figures: [],
+  }),
 };
