@@ -46,9 +46,7 @@ export function decide({ name: plan, steps, filler = 0, wait }: Task, request: R
   // A blocking loop gets parallel calls whatever its request says, which is its best case.
   if (!wrapper) return [...words, ...calls.map((call) => nativeCall(call.name, call.arguments))];
   // With nothing ready, the list is empty and only waits.
-  if ('calls' in (wrapper.parameters?.properties ?? {})) return [...words, nativeCall(WRAPPER, { calls, wait })];
-  const allowed = request.parallel_tool_calls === false ? calls.slice(0, 1) : calls;
-  return [...words, ...allowed.map((call) => nativeCall(WRAPPER, call))];
+  return [...words, nativeCall(WRAPPER, { calls, wait })];
 }
 
 function toolsOf({ tools = [], input }: Request): Tool[] {

@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { postgres } from '../../../dist/postgres.js';
 import { type NewConversation, openStore, SqliteStore, type Store } from '../internals.js';
 import { prompt } from '../model/plans.js';
@@ -7,7 +7,9 @@ import { holdsWithin, openAt, type Site } from './site.js';
 
 // Fills stores with copies of conversations that the runtime wrote.
 
-type Stored = Pick<NewConversation, 'session' | 'control' | 'boxes'> & { readonly keys: [string, string][] };
+type Stored = Pick<NewConversation, 'session' | 'overview' | 'boxes' | 'exchanges'> & {
+  readonly keys: [string, string][];
+};
 export type Templates = Readonly<Record<string, Stored>>;
 
 /** Each copy has its own in place of these. */
@@ -28,11 +30,11 @@ export async function record(site: Site): Promise<Templates> {
     await (await runtime.conversation(plan)).send(`${WORD}. ${prompt(plan, RUN)}`);
     const unloaded = await holdsWithin(60_000, async () => !(await store.describe(plan))?.owned);
     const description = await store.describe(plan);
-    if (!unloaded || !description || description.control.owed)
-      throw new Error(`The plan ${plan} did not come to rest.`);
-    const { session, control, boxCount } = description;
-    const [boxes, keys] = [await store.read(plan, 0, boxCount), await store.readKeys(plan)];
-    return [plan, { session, control, boxes, keys: [...keys] }];
+    if (!unloaded || !description || description.owed) throw new Error(`The plan ${plan} did not come to rest.`);
+    const { session, owed, stall, calls, control, boxCount } = description;
+    const [boxes, keys] = [await store.read(description, 0, boxCount), await store.readKeys(description)];
+    const exchanges = await store.readExchanges(description, 1, boxCount);
+    return [plan, { session, overview: { owed, stall, calls, control }, boxes, exchanges, keys: [...keys] }];
   };
   const all = withStore(site, (store) => Promise.all(TEMPLATE_PLANS.map((plan) => recordOne(store, plan))));
   return Object.fromEntries(await all.finally(() => runtime.close()));
@@ -43,9 +45,10 @@ function copyFor({ id, plan, agent, parent, tenant, word }: Member, templates: T
   if (!template) throw new Error(`There is no template of ${plan}.`);
   const json = JSON.stringify(template).replaceAll(template.session, randomBytes(12).toString('hex'));
   // The hidden contents of a box hold the lengths of their fields, but neither of these two is in any.
-  const { control, keys, ...copy } = JSON.parse(json.replaceAll(RUN, id).replaceAll(WORD, word)) as Stored;
-  const settings = { ...control.settings, context: { tenant } };
-  return { ...copy, agent, parent, at, control: { ...control, settings }, keys: new Map(keys), files: new Map() };
+  const { overview, keys, ...copy } = JSON.parse(json.replaceAll(RUN, id).replaceAll(WORD, word)) as Stored;
+  const control = { ...overview.control, settings: { ...overview.control.settings, context: { tenant } } };
+  const origin = { incarnation: randomUUID(), agent, parent, rootAgent: parent && 'default' };
+  return { ...copy, ...origin, at, overview: { ...overview, control }, keys: new Map(keys), files: new Map() };
 }
 
 async function create(store: Store, id: string, conversation: NewConversation): Promise<void> {
@@ -69,8 +72,8 @@ export function fill(site: Site, templates: Templates, parked: number): Promise<
 export function addDue(site: Site, templates: Templates, ids: string[], dueAt: number): Promise<void> {
   const add = (store: Store, id: string) => {
     const copy = copyFor({ id, plan: 'deferred', agent: 'default', tenant: 'due', word: 'due' }, templates, Date.now());
-    const calls = copy.control.calls.map((call) => ({ ...call, phase: { ...call.phase, dueAt } }));
-    return create(store, id, { ...copy, control: { ...copy.control, calls } });
+    const calls = copy.overview.calls.map((call) => ({ ...call, phase: { ...call.phase, dueAt } }));
+    return create(store, id, { ...copy, overview: { ...copy.overview, calls } });
   };
   return withStore(site, async (store) => void (await Promise.all(ids.map((id) => add(store, id)))));
 }
