@@ -69,6 +69,15 @@ onEachStore((newPlace, store) => {
       return { ...place, runtime, tools, ran, names: () => ran.map(([name]) => name).sort(), finish };
     }
 
+    test('calls that the model made singly, and not in a list, are replayed as they were stored', async () => {
+      const { runtime, model } = await setUp();
+      const callsIn = (boxes) => boxes.filter(({ type }) => type === 'Tool Call').map(({ contents }) => contents);
+      const stored = callsIn(await runtime.read('approval'));
+      await (await runtime.conversation('approval')).ask('More.', { wait: 'reply' });
+      expect(stored).not.toEqual([]);
+      expect(callsIn(model.requests[0].boxes)).toEqual(stored);
+    });
+
     test('opens whole, and again after that', async () => {
       const { runtime, open } = await setUp();
       await expectWhole(runtime, notes);

@@ -40,7 +40,11 @@ onEachStore((newPlace) => {
 
   describe.each([
     ['whose agent was renamed', 'assistant', () => undefined],
-    ['with a damaged box', 'helper', () => "UPDATE boxes SET box = 'oops' WHERE box LIKE '%User Message%Run work%'"],
+    [
+      'with a damaged box',
+      'helper',
+      () => "UPDATE boxes SET box = 'oops' WHERE box LIKE '_\"User Message\",\"Run work%'",
+    ],
     ['with a damaged record', 'helper', ({ table }) => `UPDATE ${table} SET record = '{"' WHERE parent IS NOT NULL`],
   ])('a child %s', (_, name, damage) => {
     /** The runtime that follows the one in which the child was at work. */

@@ -32,7 +32,7 @@ onEachStore((newPlace) => {
       await old.ask('The password is hunter2.');
       // No event tells that a conversation is unloaded, but it then has no owner.
       if (limits.idleMs === 0)
-        await expect.poll(() => sql(`SELECT 1 FROM ${table} WHERE owner IS NOT NULL`)).toEqual([]);
+        await expect.poll(() => sql(`SELECT 1 FROM ${table} WHERE owner_id IS NOT NULL`)).toEqual([]);
       return { model, first, second, old, beforePassword };
     }
 

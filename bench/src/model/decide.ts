@@ -5,7 +5,6 @@ import { ANSWER, DONE, QUESTION, resultOf, type Step, TOOLS } from './plans.js';
 
 interface Tool {
   readonly name?: string;
-  readonly parameters?: { readonly properties?: object };
   /** Set on a namespace. */
   readonly tools?: readonly Tool[];
 }
@@ -13,7 +12,6 @@ interface Tool {
 export interface Request {
   readonly stream?: boolean;
   readonly instructions?: string;
-  readonly parallel_tool_calls?: boolean;
   readonly tools?: readonly Tool[];
   /** For most models, Codex lists the tools in an item of the input. */
   readonly input: readonly { readonly tools?: readonly Tool[] }[];

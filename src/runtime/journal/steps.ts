@@ -100,9 +100,10 @@ export class Steps {
 
   async #drain(): Promise<void> {
     this.#draining = true;
-    // Lets steps that are asked for together share a write.
-    await undefined;
     while (this.#queue.length > 0) {
+      // Steps that follow from the same event share a write. This waits until no promise is left to continue.
+      await undefined;
+      await new Promise((resolve) => process.nextTick(resolve));
       const steps = this.#queue.splice(0);
       try {
         if (this.#ended) throw this.#ended.error;

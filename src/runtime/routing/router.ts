@@ -192,6 +192,8 @@ export class Router {
         const reply = await store.replyTo(ticket).catch((error) => Promise.reject(feed.ended ?? error));
         if (reply !== undefined) return await feed.refresh().then(() => outcomeOf(JSON.parse(reply) as Reply));
         if (feed.ended) throw feed.ended;
+        const fault = feed.fault && new MeanwhileError(feed.fault.code, feed.fault.message);
+        if (cannotBeLoaded(fault)) throw fault;
         await within(clock, ms, change);
       }
       const problem = 'No owner has answered, as it is frozen or no node has room.';

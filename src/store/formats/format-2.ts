@@ -186,13 +186,25 @@ export class Format2Conversation {
   }
 }
 
-/** Gives a posted message its ID. Returns `undefined` for any other command. */
-export function upgradePostedMessage(json: string): { json: string; id: string; key?: string } | undefined {
+/**
+ * Gives a posted message its ID, and notes that in `posted` if it has a key. `keys` is the key table of format 2. Returns
+ * the command's new JSON, or `undefined` if it is not a message.
+ */
+export function upgradePostedMessage(
+  json: string,
+  keys: ReadonlyMap<string, string>,
+  posted: Map<string, string>,
+): string | undefined {
   const command = ifWhole(() => parseStored<SendCommand>('a posted command', SendShape, json));
   if (!command) return undefined;
-  const [message, ...rest] = command.boxes;
+  const [message, ...rest] = command.boxes as [NewBox, ...NewBox[]];
   const id = command.reportTo ?? randomUUID();
-  const key = command.reportTo ? { name: taskKey(command.reportTo) } : command.key;
-  const boxes = [withMessageId(message as NewBox, id), ...rest];
-  return { json: JSON.stringify({ ...command, boxes, key }), id, key: key?.name };
+  // Format 1 did not name a posted message's key, which only its digest tells.
+  const digest = new MessageDigest(message);
+  for (const box of rest) if (box.type === USER_ATTACHMENT) digest.add(box);
+  const wanted = digest.finish();
+  const isItsKey = (key: string) => keys.get(key) === wanted && !keys.has(positionKey(key)) && !posted.has(key);
+  const name = command.reportTo ? taskKey(command.reportTo) : (command.key?.name ?? [...keys.keys()].find(isItsKey));
+  if (name !== undefined) posted.set(name, id);
+  return JSON.stringify({ ...command, boxes: [withMessageId(message, id), ...rest], key: name && { name } });
 }

@@ -69,8 +69,12 @@ async function convert(client: PoolClient, rows: readonly Row[]): Promise<void> 
   const converted = [];
   for (const row of rows) {
     const conversation = new Format2Conversation(row);
-    const posted = row.hasMessages ? await identifyPosted(client, row.ref) : undefined;
-    if (row.hasKeys) await convertKeys(client, row, conversation.history, posted);
+    const keys = row.hasKeys ? await takeKeys(client, row.ref) : new Map<string, string>();
+    const posted = row.hasMessages ? await identifyPosted(client, row.ref, keys) : undefined;
+    if (row.hasKeys) {
+      await readHistory(client, row, conversation.history);
+      await writeKeys(client, row.ref, conversation.history.keys(keys, posted));
+    }
     converted.push({ ref: row.ref, ...conversation.rows() });
   }
   await write(
@@ -95,21 +99,24 @@ async function convert(client: PoolClient, rows: readonly Row[]): Promise<void> 
 }
 
 /** Gives each posted message an ID, and returns the IDs by their keys. */
-async function identifyPosted(client: PoolClient, ref: string): Promise<Map<string, string>> {
+async function identifyPosted(
+  client: PoolClient,
+  ref: string,
+  keys: Map<string, string>,
+): Promise<Map<string, string>> {
   const ids = new Map<string, string>();
   for await (const rows of batches(client, 'commands', 'position', 'command', ref)) {
     for (const { key: position, json } of rows) {
-      const message = upgradePostedMessage(json);
+      const message = upgradePostedMessage(json, keys, ids);
       if (!message) continue;
       const update = 'UPDATE meanwhile.commands SET command = $3 WHERE ref = $1 AND position = $2';
-      await client.query(update, [ref, position, message.json]);
-      if (message.key) ids.set(message.key, message.id);
+      await client.query(update, [ref, position, message]);
     }
   }
   return ids;
 }
 
-async function convertKeys(client: PoolClient, row: Row, history: Format2History, posted?: Map<string, string>) {
+async function readHistory(client: PoolClient, row: Row, history: Format2History) {
   const { ref } = row;
   const add = async (id: number, json: string) => {
     const box = ifWhole(() => inboxEntryOf([json, 0]).box);
@@ -121,10 +128,15 @@ async function convertKeys(client: PoolClient, row: Row, history: Format2History
   let id = row.boxCount;
   for await (const rows of batches(client, 'inbox', 'position', 'box', ref))
     for (const { json } of rows) await add(++id, json);
+}
 
+async function takeKeys(client: PoolClient, ref: string): Promise<Map<string, string>> {
   const take = 'DELETE FROM meanwhile.message_keys WHERE ref = $1 RETURNING key, value';
   const { rows } = await client.query<{ key: string; value: string }>(take, [ref]);
-  const keys = history.keys(new Map(rows.map(({ key, value }) => [key, value])), posted);
+  return new Map(rows.map(({ key, value }) => [key, value]));
+}
+
+async function writeKeys(client: PoolClient, ref: string, keys: ReadonlyMap<string, string>): Promise<void> {
   await write(
     client,
     'INSERT INTO meanwhile.message_keys TABLE r',
