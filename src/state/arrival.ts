@@ -12,7 +12,7 @@ import type { ToolCallId } from '../boxes/call-id.js';
 import { CHECKPOINT_V1 } from '../boxes/checkpoint.js';
 import { hasToolFormat, type ToolOutcome } from '../boxes/tool-boxes.js';
 
-/** Input from outside the model. Each kind schedules an inference. */
+/** Input from outside the model. Each kind schedules a turn. */
 export type Arrival =
   | { readonly kind: 'system'; readonly text: string }
   | { readonly kind: 'user'; readonly text: string }

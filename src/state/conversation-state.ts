@@ -15,22 +15,22 @@ import { isMessage } from '../boxes/message.js';
 import { type ResultMetadata, type ToolBox, type ToolOutcome, writeToolBox } from '../boxes/tool-boxes.js';
 import { type Arrival, boxOfArrival } from './arrival.js';
 import { replayOf } from './model-input.js';
-import { type PreparedCall, planStage } from './stage.js';
 import type { BoxValue, InboxEntry, InputValue, ShimOutput, StateChange, Trigger } from './values.js';
+import { type PreparedCall, planWave } from './wave.js';
 
-/** An inference to run: its job number, and what to submit. */
+/** A turn to run: its job number, and what to submit. */
 export interface Start {
   readonly job: number;
   readonly boxes: readonly InputValue[];
 }
 
-/** `running` covers an inference that is scheduled as well as one that has begun. */
+/** `running` covers a turn that is scheduled as well as one that has begun. */
 export type Status =
   | { readonly kind: 'running' }
   | { readonly kind: 'quiet' }
   | { readonly kind: 'stalled'; readonly message: string; readonly restartable: boolean };
 
-/** A token for one steer. Only the state that made it accepts it, and only until it is committed or its round ends. */
+/** A token for one steer. Only the state that made it accepts it, and only until it is committed or its turn ends. */
 export interface PreparedMailboxFlush {
   readonly values: readonly InputValue[];
 }
@@ -40,15 +40,15 @@ export class RestartError extends MeanwhileError {
   declare readonly code: 'not_stalled' | 'not_restartable';
 }
 
-interface Round {
-  readonly kind: 'round';
+interface OpenTurn {
+  readonly kind: 'turn';
   readonly job: number;
-  /** `staged` lasts from a stage until the next steer. Only then may queued input take box numbers. */
-  step: 'begun' | 'staged' | 'steered';
+  /** `afterWave` lasts from a wave until the next steer. Only then may queued input take box numbers. */
+  step: 'begun' | 'afterWave' | 'steered';
   flush?: PreparedMailboxFlush;
 }
 
-type Phase = { readonly kind: 'idle' } | Round | (Extract<Status, { kind: 'stalled' }> & { readonly stall?: Stall });
+type Phase = { readonly kind: 'idle' } | OpenTurn | (Extract<Status, { kind: 'stalled' }> & { readonly stall?: Stall });
 
 interface Pending<T> {
   readonly item: T;
@@ -72,7 +72,7 @@ export class ConversationState {
   #boxes: ChatBox[] = [];
   #phase: Phase = { kind: 'idle' };
   #lastJob = 0;
-  /** Input that came during the round, and has no box number yet. */
+  /** Input that came during the turn, and has no box number yet. */
   #inbox: Pending<InboxEntry>[] = [];
   /** Boxes in history that the thread has not been sent. */
   #unsubmitted: Pending<InputValue>[] = [];
@@ -88,7 +88,7 @@ export class ConversationState {
   }
 
   /**
-   * Continues a stored history on a fresh thread. `force` says that an inference is owed.
+   * Continues a stored history on a fresh thread. `force` says that a turn is owed.
    * Throws a `HistoryError` if the history breaks a rule or holds a call of another session.
    */
   static recover(session: Uint8Array, boxes: readonly ChatBox[], force: boolean): ConversationState {
@@ -105,7 +105,7 @@ export class ConversationState {
     return this.#boxes;
   }
 
-  /** Input that is waiting for a flush or for the end of the round, oldest first, less the first `skip`. */
+  /** Input that is waiting for a flush or for the end of the turn, oldest first, less the first `skip`. */
   queued(skip = 0): NewBox[] {
     return this.#inbox.slice(skip).map(({ item }) => item.box);
   }
@@ -118,10 +118,10 @@ export class ConversationState {
   status(): Status {
     const phase = this.#phase;
     if (phase.kind === 'stalled') return { kind: 'stalled', message: phase.message, restartable: phase.restartable };
-    return { kind: phase.kind === 'round' || this.#scheduled() ? 'running' : 'quiet' };
+    return { kind: phase.kind === 'turn' || this.#scheduled() ? 'running' : 'quiet' };
   }
 
-  /** Appends the input, or queues it during a round, and schedules an inference. */
+  /** Appends the input, or queues it during a turn, and schedules a turn. */
   accept(arrival: Arrival): void {
     if (arrival.kind === 'return') {
       this.acceptToolReturn(arrival.toolCallId, arrival.result);
@@ -131,7 +131,7 @@ export class ConversationState {
     this.#admit(box, { kind: isMessage(box) ? 'message' : 'other' });
   }
 
-  /** Gives an open call its one result, and schedules an inference. */
+  /** Gives an open call its one result, and schedules a turn. */
   acceptToolReturn(callId: ToolCallId, result: ToolOutcome): void {
     this.#admitTool(this.#result(callId, result), { kind: 'result' });
   }
@@ -168,17 +168,17 @@ export class ConversationState {
 
   /** Says that the thread is gone, so the next `begin` replays. It schedules nothing. */
   retireThread(): void {
-    if (this.#phase.kind === 'round') throw new MeanwhileError('invalid_state', 'Complete or fail the round first.');
+    if (this.#phase.kind === 'turn') throw new MeanwhileError('invalid_state', 'Complete or fail the turn first.');
     this.#replay = true;
   }
 
-  /** What `begin` would submit now, less the header; during a round, what the next flush starts with. */
+  /** What `begin` would submit now, less the header; during a turn, what the next flush starts with. */
   unsubmitted(): InputValue[] {
     if (this.#replay) return replayOf(this.#boxes).map((box) => ({ kind: 'box', box }));
     return this.#unsubmitted.map(({ item }) => item);
   }
 
-  /** Opens the scheduled inference. Returns `undefined` if there is none, during a round, and in a stall. */
+  /** Opens the scheduled turn. Returns `undefined` if there is none, during a turn, and in a stall. */
   begin(): Start | undefined {
     if (this.#phase.kind !== 'idle' || !this.#scheduled()) return undefined;
     const boxes = this.#submission();
@@ -187,16 +187,16 @@ export class ConversationState {
     this.#replay = false;
     this.#forced = false;
     this.#lastJob += 1;
-    this.#phase = { kind: 'round', job: this.#lastJob, step: 'begun' };
+    this.#phase = { kind: 'turn', job: this.#lastJob, step: 'begun' };
     return { job: this.#lastJob, boxes };
   }
 
   /** Appends one wave: an Agent Response holding `text`, then its messages and calls in order. It runs no tool. */
   prepareStage(job: number, text: string, values: readonly BoxValue[]): PreparedCall[] {
-    const round = this.#round(job);
+    const turn = this.#openTurn(job);
     requireText(text);
-    const entries = planStage(values);
-    round.step = 'staged';
+    const entries = planWave(values);
+    turn.step = 'afterWave';
     this.#append(newBox(AGENT_RESPONSE, text));
     return entries.flatMap((entry) => {
       if ('message' in entry) {
@@ -212,49 +212,49 @@ export class ConversationState {
     });
   }
 
-  /** After a stage, moves the queued input into history and returns it. It still has to be submitted. */
+  /** After a wave, moves the inbox into history and returns it. It still has to be submitted. */
   mailboxFlush(job: number): ChatBox[] {
-    if (this.#round(job).step !== 'staged') {
+    if (this.#openTurn(job).step !== 'afterWave') {
       throw new MeanwhileError(
         'invalid_state',
-        'The mailbox opens only after a stage, while the model is not writing.',
+        'The inbox is released only after a wave, while the model is not writing.',
       );
     }
     return this.#release();
   }
 
   /**
-   * After a stage, flushes the mailbox and returns a token holding all that the thread has not been sent, or
+   * After a wave, releases the inbox and returns a token holding all that the thread has not been sent, or
    * `undefined` if that is nothing. Until the token is committed, asking again returns the same one.
    */
   prepareMailboxFlush(job: number): PreparedMailboxFlush | undefined {
-    const round = this.#round(job);
-    if (round.flush) return round.flush;
+    const turn = this.#openTurn(job);
+    if (turn.flush) return turn.flush;
     this.mailboxFlush(job);
-    if (this.#unsubmitted.length > 0) round.flush = Object.freeze({ values: Object.freeze(this.#submission()) });
-    return round.flush;
+    if (this.#unsubmitted.length > 0) turn.flush = Object.freeze({ values: Object.freeze(this.#submission()) });
+    return turn.flush;
   }
 
   /** Throws unless `commitMailboxFlush` would take the token. */
   validateMailboxFlush(flush: PreparedMailboxFlush): void {
-    this.#roundOf(flush);
+    this.#turnOfFlush(flush);
   }
 
   /** Records that the token's boxes were submitted. They need no new turn, but input that came later still does. */
   commitMailboxFlush(flush: PreparedMailboxFlush): void {
-    const round = this.#roundOf(flush);
+    const turn = this.#turnOfFlush(flush);
     const submitted = this.#unsubmitted.splice(0, flush.values.length - 1);
     this.#unread.splice(0, submitted.filter(({ triggers }) => triggers).length);
-    round.flush = undefined;
-    round.step = 'steered';
+    turn.flush = undefined;
+    turn.step = 'steered';
   }
 
-  /** Ends the round with its last text, then appends the queued input. */
+  /** Ends the turn with its last text, then appends the inbox. */
   complete(job: number, output: ShimOutput<BoxValue>): void {
-    this.#round(job);
+    this.#openTurn(job);
     const texts = output.items.map((item) => {
       if (item.kind === 'text') return item.text;
-      throw new MeanwhileError('invalid_argument', 'A completion holds only text. Calls belong in a stage.');
+      throw new MeanwhileError('invalid_argument', 'A completion holds only text. Calls belong in a wave.');
     });
     requireText(...texts);
     this.#append(newBox(AGENT_RESPONSE, texts.join('')));
@@ -263,18 +263,18 @@ export class ConversationState {
   }
 
   /**
-   * Stalls the round and appends the queued input. Once there has been a stage, an empty Agent Response comes first and
+   * Stalls the turn and appends the inbox. Once there has been a wave, an empty Agent Response comes first and
    * the stall cannot be restarted, whatever the caller says. A job that is not running is ignored.
    */
   fail(job: number, message: string, restartableBeforeLaunch: boolean): void {
-    if (this.#phase.kind !== 'round' || this.#phase.job !== job) return;
+    if (this.#phase.kind !== 'turn' || this.#phase.job !== job) return;
     const acted = this.#phase.step !== 'begun';
     if (acted) this.#append(newBox(AGENT_RESPONSE, ''));
     this.#release();
     this.#phase = { kind: 'stalled', message, restartable: restartableBeforeLaunch && !acted };
   }
 
-  /** Leaves a restartable stall and schedules the inference again, for a fresh thread. Throws a `RestartError`. */
+  /** Leaves a restartable stall and schedules the turn again, for a fresh thread. Throws a `RestartError`. */
   restart(): void {
     if (this.#phase.kind !== 'stalled') throw new RestartError('not_stalled', 'The conversation is not stalled.');
     if (!this.#phase.restartable) {
@@ -316,11 +316,11 @@ export class ConversationState {
   }
 
   /**
-   * `forced` means that an inference is scheduled whatever is unread, as after a recovery.
+   * `forced` means that a turn is scheduled whatever is unread, as after a recovery.
    * @internal
    */
   turn(): 'none' | 'open' | 'forced' {
-    return this.#phase.kind === 'round' ? 'open' : this.#forced ? 'forced' : 'none';
+    return this.#phase.kind === 'turn' ? 'open' : this.#forced ? 'forced' : 'none';
   }
 
   /**
@@ -348,7 +348,7 @@ export class ConversationState {
   }
 
   /**
-   * Between rounds: stalls for a reason that has a code.
+   * Between turns: stalls for a reason that has a code.
    * @internal
    */
   stall(stall: Stall): void {
@@ -357,7 +357,7 @@ export class ConversationState {
   }
 
   /**
-   * Between rounds: leaves any stall and gives up the thread, as `recover` would. Unread input still calls for a request.
+   * Between turns: leaves any stall and gives up the thread, as `recover` would. Unread input still calls for a request.
    * @internal
    */
   reset(force: boolean): void {
@@ -386,11 +386,11 @@ export class ConversationState {
   }
 
   /**
-   * Appends text that a stop has cut off, as a stage with no calls. The round must fail next.
+   * Appends text that a stop has cut off, as a wave with no calls. The turn must fail next.
    * @internal
    */
   recordStoppedText(job: number, text: string): void {
-    this.#round(job).step = 'staged';
+    this.#openTurn(job).step = 'afterWave';
     this.#append(newBox(AGENT_RESPONSE, text, STOPPED_HIDDEN_TYPE));
   }
 
@@ -410,14 +410,14 @@ export class ConversationState {
     return [...this.unsubmitted(), { kind: 'header', id: this.#boxes.length + 1 }];
   }
 
-  #round(job: number): Round {
-    if (this.#phase.kind === 'round' && this.#phase.job === job) return this.#phase;
+  #openTurn(job: number): OpenTurn {
+    if (this.#phase.kind === 'turn' && this.#phase.job === job) return this.#phase;
     throw new MeanwhileError('invalid_state', `Job ${job} is not running.`);
   }
 
-  #roundOf(flush: PreparedMailboxFlush): Round {
-    if (this.#phase.kind === 'round' && flush && this.#phase.flush === flush) return this.#phase;
-    throw new MeanwhileError('invalid_state', 'This flush is already committed, or belongs to another round.');
+  #turnOfFlush(flush: PreparedMailboxFlush): OpenTurn {
+    if (this.#phase.kind === 'turn' && flush && this.#phase.flush === flush) return this.#phase;
+    throw new MeanwhileError('invalid_state', 'This flush is already committed, or belongs to another turn.');
   }
 
   #openCall(callId: ToolCallId): Readonly<LedgerEntry> {
@@ -443,7 +443,7 @@ export class ConversationState {
   #admit(box: NewBox, trigger: Trigger | undefined): void {
     if (trigger) this.#unread.push(trigger);
     const triggers = trigger !== undefined;
-    if (this.#phase.kind === 'round') {
+    if (this.#phase.kind === 'turn') {
       this.#inbox.push({ item: { box: Object.freeze(box), at: this.#effects?.at ?? 0 }, triggers });
       if (this.#effects) this.#effects.queued += 1;
     } else {

@@ -41,12 +41,6 @@ export {
   type Status,
 } from './conversation-state.js';
 export type { NativeCall } from './native-calls.js';
-export {
-  type ImmediateToolError,
-  MALFORMED_NATIVE_CALL,
-  type PreparedCall,
-  type PreparedCallDisposition,
-} from './stage.js';
 export type {
   BoxValue,
   Call,
@@ -57,3 +51,9 @@ export type {
   ShimOutput,
   Wait,
 } from './values.js';
+export {
+  type ImmediateToolError,
+  MALFORMED_NATIVE_CALL,
+  type PreparedCall,
+  type PreparedCallDisposition,
+} from './wave.js';

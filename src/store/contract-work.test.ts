@@ -100,7 +100,7 @@ onBothStores(({ setUp, owned }) => {
     expect(await store.abandoned([])).toEqual([]);
   });
 
-  test('the work and the deadlines of a child are also found by the agent of its topmost ancestor', async () => {
+  test('the work and the deadlines of a child are also found by the agent of its root conversation', async () => {
     const { store } = await setUp();
     const origin = { agent: 'renamed', parent: 'top', rootAgent: 'lead' };
     await store.create('top', empty(1, { agent: 'lead' }));

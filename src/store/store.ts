@@ -27,7 +27,7 @@ export interface Origin {
   readonly agent: string;
   /** The conversation whose sub-agent it is. */
   readonly parent?: string;
-  /** In a child: the agent of its topmost ancestor. A runtime that has that agent looks after the whole tree. */
+  /** In a child: the agent of its root conversation. A runtime that has that agent looks after the whole tree. */
   readonly rootAgent?: string;
   readonly forkedFrom?: { readonly id: string; readonly at: number };
 }

@@ -40,7 +40,7 @@ export class Agents {
     return this.#known.get(name)?.agent;
   }
 
-  /** Whether this runtime may own the conversation: it has its agent, or that of its topmost ancestor. */
+  /** Whether this runtime may own the conversation: it has its agent, or that of its root conversation. */
   canRun({ agent, rootAgent }: Origin): boolean {
     return this.#known.has(agent) || (rootAgent !== undefined && this.#known.has(rootAgent));
   }

@@ -11,7 +11,7 @@ const ROUNDS = 4;
 /** Connects in the first way that `sslmode` allows and the server takes. All later connections are made that way. */
 export async function connect(peers: Peers, url: string, connections: number): Promise<Database> {
   let db: Database | undefined;
-  let refusal: unknown;
+  let lastError: unknown;
   for (const candidate of urlsToTry(peers.pg, url)) {
     try {
       db = new Database(peers, candidate, connections);
@@ -19,11 +19,11 @@ export async function connect(peers: Peers, url: string, connections: number): P
       throw new MeanwhileError('store_failed', `${db.where} shares sessions between connections. ${USE_SESSION_MODE}`);
     } catch (error) {
       await db?.close();
-      refusal = error;
+      lastError = error;
       if (!refusesEncryptionChoice(error)) break;
     }
   }
-  throw failure(db?.where ?? 'PostgreSQL', refusal);
+  throw failure(db?.where ?? 'PostgreSQL', lastError);
 }
 
 /** Whether a connection keeps one server process, and has it to itself. A pooler does not tell its mode. */

@@ -21,20 +21,20 @@ export interface PreparedCall extends Call {
   readonly disposition: PreparedCallDisposition;
 }
 
-type StageEntry = { readonly message: string } | Omit<PreparedCall, 'toolCallId'>;
+type WaveEntry = { readonly message: string } | Omit<PreparedCall, 'toolCallId'>;
 
 /** Converts a whole wave, or throws, so that no part of a bad wave can reach history. */
-export function planStage(values: readonly BoxValue[]): StageEntry[] {
+export function planWave(values: readonly BoxValue[]): WaveEntry[] {
   const flat = values.flatMap((value): readonly BoxValue[] => (value.kind === 'calls' ? value.calls : [value]));
   return flat.map((value, index) => {
     const entry = planValue(value);
     const texts = entry && ('message' in entry ? [entry.message] : [entry.name, entry.arguments]);
     if (entry && texts?.every((text) => typeof text === 'string')) return entry;
-    throw new MeanwhileError('invalid_argument', `Value ${index + 1} of the stage is not a call or a message.`);
+    throw new MeanwhileError('invalid_argument', `Value ${index + 1} of the wave is not a call or a message.`);
   });
 }
 
-function planValue(value: BoxValue): StageEntry | undefined {
+function planValue(value: BoxValue): WaveEntry | undefined {
   switch (value.kind) {
     case 'message':
       return { message: value.message };
