@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { attach } from '../../src/cli/chat/link.js';
-import { call, usage } from '../../src/testing/index.js';
+import { call, calls, usage } from '../../src/testing/index.js';
 import { scratchFile } from '../support/command.js';
 import { setUpHosts } from '../support/hosts.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
@@ -82,7 +82,9 @@ test("a sandboxed command cannot reach its host's socket, where it could approve
   const dial = `require('net').connect(process.argv[1]).on('connect', () => { console.log('reached'); process.exit(); })
     .on('error', (error) => console.log('refused', error.code))`;
   const script = ({ message, results }) =>
-    message ? call('shell', { command: `${process.execPath} -e "${dial}" ${message}/*.sock` }) : results[0].text;
+    message
+      ? calls([call('shell', { command: `${process.execPath} -e "${dial}" ${message}/*.sock` })])
+      : results[0].text;
   const { command, data } = await setUpHosts({ script });
   await command('run', join(data, 'hosts'), '-c', 'job', '--workspace', '.', '--background');
   expect((await command('run', '-c', 'job')).stdout).toContain('refused EPERM');

@@ -39,7 +39,7 @@ terminalTest("the next message in a chat answers an MCP server's question", asyn
 });
 
 test("a plain `run` with no terminal declines an MCP server's question, and says so", async () => {
-  const { command, mcp } = await setUp(({ message, results }) => (message ? ASK : results[0].text));
+  const { command, mcp } = await setUp(({ message, results }) => (message ? calls([ASK]) : results[0].text));
   expect(await command('run', 'Sign me up.', ...mcp)).toMatchObject({
     code: 0,
     stdout: holding('User declined'),

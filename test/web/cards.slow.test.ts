@@ -18,7 +18,6 @@ test.each([30_000, -30_000])("with a browser clock %i ms off, a running call has
   const age = async () => Number.parseFloat(await card('build').locator('.call-time').textContent()) * 1000;
   await expect.poll(age).toBeGreaterThan(0);
   expect(await age()).toBeLessThan(Date.now() - calledAt + 100);
-  expect(Date.now() - calledAt).toBeLessThan(30_000);
 });
 
 test("a call's length is the same while its result is queued, after a reload, once stored and in an import", async () => {

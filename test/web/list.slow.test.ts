@@ -105,7 +105,7 @@ test('a new conversation picks its agent, is renamed, and is exported in full', 
     expect(await page.locator(':focus').getAttribute('aria-label')).toBe('Rename');
   }
   await expect.poll(titles).toContain('<b>PR 7</b>');
-  expect(await title()).toBe('<b>PR 7</b>');
+  await expect.poll(title).toBe('<b>PR 7</b>');
 
   const [download] = await Promise.all([page.waitForEvent('download'), button('Export').click()]);
   const copy = await server.runtime.import('copy', await readFile(await download.path(), 'utf8'));
