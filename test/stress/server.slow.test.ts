@@ -43,9 +43,11 @@ async function stall({ url }, path: string): Promise<void> {
 }
 
 describe('under a small heap', { timeout: TIME_LIMIT_MS }, () => {
+  // A reader of a long history fills some 4 MB of socket buffers. A thousand of them would use up the memory that Linux
+  // allows for TCP, which slows the connections of every other test.
   test.for([
-    ['small boxes', 'events', 1000],
-    ['large boxes', 'events', 1000],
+    ['small boxes', 'events', 200],
+    ['large boxes', 'events', 200],
     ['one picture', 'events', 1000],
     ['large boxes', 'boxes', 200],
     ['large boxes', 'export', 200],
