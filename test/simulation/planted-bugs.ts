@@ -8,6 +8,7 @@ import type {
   Lease,
   Overview,
   RuntimeParts,
+  Store,
   ThreadOptions,
   ToolCallId,
   ToolContext,
@@ -38,6 +39,8 @@ const LONG_WAITS = {
 };
 
 const NO_COMMANDS = { send: 0, ask: 0, stop: 0, cancel: 0, decide: 0, resolve: 0, retry: 0, settled: 0, close: 0 };
+
+const TALKING_CHILDREN = { ...LONG_WAITS, children: 0.3, deferrals: 0.6, calling: 0.5, meddling: 0, storeSpeed: 5 };
 
 /** Bugs that show that the checks can fail. */
 export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
@@ -159,7 +162,16 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
   },
   'replaced-owner-goes-on': {
     rule: 'stored first',
-    profile: { ...LONG_WAITS, nodes: 2, lapses: 0.2, toolSpeed: 1, timerSpeed: 1, storeSpeed: 0.3, calling: 1 },
+    profile: {
+      ...LONG_WAITS,
+      nodes: 2,
+      cluster: true,
+      lapses: 0.2,
+      toolSpeed: 1,
+      timerSpeed: 1,
+      storeSpeed: 0.3,
+      calling: 1,
+    },
     plant: (parts) =>
       withLease(parts, (lease) => ({
         ...lease,
@@ -169,13 +181,51 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
   },
   'command-is-answered-apart': {
     rule: 'inbox',
-    profile: { nodes: 2, crashes: 0.1 },
+    profile: { nodes: 2, cluster: true, crashes: 0.1 },
     plant: (parts) =>
       withCommit(parts, async (change, lease) => {
         await lease.commit({ ...change, replies: undefined });
         if (change.replies?.size)
           await lease.commit({ ...change, boxes: [], inbox: [], exchanges: [], drained: false });
       }),
+  },
+  'wait-is-not-stored': {
+    rule: 'waiting is free',
+    profile: { ...LONG_WAITS, deferrals: 0.6, calling: 1, commands: { ...NO_COMMANDS, send: 0.01, resolve: 0.01 } },
+    plant: (parts) =>
+      withOverview(parts, (overview) => ({ ...overview, control: { ...overview.control, wait: undefined } })),
+  },
+  'end-of-exchange-is-lost': {
+    rule: 'answer',
+    plant: (parts) => withCommit(parts, (change, lease) => lease.commit({ ...change, exchanges: [] })),
+  },
+  'words-are-sent-twice': {
+    rule: 'child words',
+    profile: { ...TALKING_CHILDREN, nodes: 2, cluster: true },
+    plant: (parts) => withWords(parts, (command) => [command, { ...command, boxId: command.boxId + 1 }]),
+  },
+  'words-are-never-sent': {
+    rule: 'child words',
+    profile: { ...TALKING_CHILDREN, nodes: 2, cluster: true },
+    plant: (parts) => withWords(parts, (command) => [{ ...command, boxId: 0 }]),
+  },
+  'crash-in-a-check-is-not-counted': {
+    rule: 'rerun',
+    profile: { crashes: 0.1 },
+    plant: (parts) =>
+      withOverview(parts, (overview) => ({
+        ...overview,
+        calls: overview.calls.map((call) => ({ ...call, crashes: 0 })),
+      })),
+  },
+  'sweeper-looks-only-once': {
+    rule: 'nothing waits',
+    profile: { nodes: 2, cluster: false, crashes: 0.1 },
+    plant: (parts) => {
+      let looks = 0;
+      const abandoned = async (agents: readonly string[]) => (looks++ === 0 ? parts.store.abandoned(agents) : []);
+      return { ...parts, store: { ...parts.store, abandoned } };
+    },
   },
   'waiting-keeps-its-owner': {
     rule: 'parking',
@@ -214,6 +264,19 @@ function withDeferred(overview: Overview, alter: (phase: DeferredPhase) => Defer
     call.phase.kind === 'deferred' ? { ...call, phase: alter(call.phase) } : call,
   );
   return { ...overview, calls };
+}
+
+/** Posts other commands in place of each that holds a child's words. */
+function withWords(parts: RuntimeParts, alter: (command: { boxId: number }) => [object, ...object[]]): RuntimeParts {
+  const post: Store['post'] = async (to, given) => {
+    const command = JSON.parse(given.command);
+    if (command.type !== 'words') return parts.store.post(to, given);
+    const [first, ...others] = alter(command);
+    const posted = await parts.store.post(to, { command: JSON.stringify(first) });
+    for (const other of others) await parts.store.post(to, { command: JSON.stringify(other) });
+    return posted;
+  };
+  return { ...parts, store: { ...parts.store, post } };
 }
 
 function withoutTasks(keys: Change['keys']): Change['keys'] {

@@ -15,6 +15,8 @@ export class Process {
   readonly tools: SimulatedTools;
   readonly node: ClusterNode;
   readonly runtime: Runtime;
+  /** It takes over all work that has no owner, from now until it ends. */
+  sweeps = false;
   readonly #world: Stage;
   /** By conversation. */
   readonly #users = new Map<string, User>();
@@ -35,6 +37,11 @@ export class Process {
       limits: world.profile.limits,
     };
     this.runtime = createRuntime(bug ? plantedBug(bug).plant(parts) : parts);
+  }
+
+  resumeAll(): void {
+    this.sweeps = true;
+    void this.runtime.resumeAll();
   }
 
   /** A child gets its user once it exists. */

@@ -7,7 +7,7 @@ import type { Stage } from './fakes/stage.js';
 import type { Command, CommandKind } from './witness/ledger.js';
 import type { Viewer, Witness } from './witness/witness.js';
 
-/** In a cluster, a command that gets no reply for this long is given up, though it stays stored. */
+/** A posted command that gets no reply for this long is given up, though it stays stored. */
 const REPLY_MS = 30_000;
 
 /** Somebody who uses one conversation through the public API until the host ends, and never waits for it. */
@@ -195,7 +195,7 @@ export class User {
   }
 
   #ending(kind: 'stop' | 'cancel', callIds: readonly string[]): Command {
-    return { kind, forestalls: this.#witness.parking.loaded || this.#world.isCluster ? undefined : callIds };
+    return { kind, forestalls: this.#witness.parking.loaded || this.#world.profile.nodes > 1 ? undefined : callIds };
   }
 
   #someCall(chat: Conversation): ToolCallId | undefined {
@@ -229,7 +229,7 @@ export class User {
     if (!(error instanceof MeanwhileError)) return false;
     const waits = kind === 'settled' || kind === 'ask';
     if (error.code === 'closed') return this.#host.closing || (waits && this.#hasClosed);
-    if (error.code === 'busy') return this.#world.isCluster && this.#world.now >= givenAt + REPLY_MS;
+    if (error.code === 'busy') return this.#world.profile.nodes > 1 && this.#world.now >= givenAt + REPLY_MS;
     // A decision can be for a call of a child.
     const involved = kind === 'decide' ? [...this.#world.witnesses.values()] : [this.#witness];
     if (error.code === 'store_failed') return involved.some(({ hasSeenStoreFail }) => hasSeenStoreFail);

@@ -73,7 +73,7 @@ export class World implements Stage {
   }
 
   get isCluster(): boolean {
-    return this.profile.nodes > 1;
+    return this.profile.nodes > 1 && this.profile.cluster;
   }
 
   async run(): Promise<void> {
@@ -150,6 +150,7 @@ export class World implements Stage {
   }
 
   tellOthers(from: Host, hint: Hint): void {
+    if (!this.isCluster) return;
     for (const { host, node } of this.#processes) if (host !== from && from.alive) void node.receive(hint);
   }
 
@@ -163,8 +164,8 @@ export class World implements Stage {
   }
 
   #boot(): Process {
-    const process = new Process(this, this.isCluster ? this.unique('node') : '', this.#plan.bug);
-    if (this.random.chance(0.5)) void process.runtime.resumeAll();
+    const process = new Process(this, this.profile.nodes > 1 ? this.unique('node') : '', this.#plan.bug);
+    if (this.random.chance(0.5)) process.resumeAll();
     return process;
   }
 
@@ -194,7 +195,8 @@ export class World implements Stage {
       // A command that is still using the store ends with the process.
       for (const { pending } of this.witnesses.values()) {
         for (const command of pending) {
-          const usesStore = this.isCluster || ['open', 'decide', 'ask', 'settled', 'send'].includes(command.kind);
+          const usesStore =
+            this.profile.nodes > 1 || ['open', 'decide', 'ask', 'settled', 'send'].includes(command.kind);
           if (command.host === host && usesStore) pending.delete(command);
         }
       }
@@ -309,8 +311,9 @@ export class World implements Stage {
       const { crashes } = this;
       if (this.#processes.some(({ host }) => host.closing))
         return this.fail('nothing waits', 'Closing the runtime never returned.');
-      for (const witness of this.witnesses.values()) witness.idle(false);
-      void this.#processes[0]?.runtime.resumeAll();
+      const isSwept = this.#processes.some(({ sweeps }) => sweeps);
+      for (const witness of this.witnesses.values()) witness.idle(isSwept);
+      this.#processes[0]?.resumeAll();
       const { writes } = this;
       await this.#runUntilIdle([]);
       if (writes < this.writes) await this.#runUntilIdle();

@@ -12,8 +12,9 @@ export function chooseProfile(random: Random) {
   const command = (usual: number) => rate(usual) * pace;
   return {
     conversations: random.pick([['a'], ['a'], ['a', 'b']]),
-    /** More than one make a cluster. */
-    nodes: random.pick([1, 1, 1, 2, 2, 3]),
+    /** How many processes there are, and whether several are a cluster or share one machine. */
+    nodes: random.pick([1, 1, 2, 2, 2, 3]),
+    cluster: random.chance(0.5),
     capacity: random.pick([2, 500, 500]),
     /** How often a live node's lease runs out. */
     lapses: rate(0.01),

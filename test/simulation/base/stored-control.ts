@@ -13,11 +13,8 @@ export interface StoredCall {
 export interface StoredControl {
   readonly owed: boolean;
   readonly stall?: { readonly code: string; readonly message: string };
-  /** The model waits for `all`, in its turn or past the end of it. */
-  readonly waitsForAll?: boolean;
-  /** The last box of the latest exchange that was stopped, and of the latest that has ended in any way. */
+  /** The last box of the latest exchange that was stopped. */
   readonly stoppedAt: number;
-  readonly endedAt: number;
   readonly failures: number;
   readonly crashes: number;
   readonly calls: readonly StoredCall[];
@@ -30,7 +27,6 @@ export interface StoredControl {
 export const EMPTY_CONTROL: StoredControl = {
   owed: false,
   stoppedAt: 0,
-  endedAt: 0,
   failures: 0,
   crashes: 0,
   calls: [],
@@ -50,13 +46,11 @@ const PHASES = {
 /** The only place where the checks read the record's stored form. */
 export function readControl(json: string, before: StoredControl): StoredControl {
   const { owed, stall, calls, control }: Overview = JSON.parse(json);
-  const { failures, crashes = 0, childrenToStop = [], wait, lastExchange } = control;
+  const { failures, crashes = 0, childrenToStop = [], lastExchange } = control;
   return {
     owed,
     stall,
-    waitsForAll: wait?.mode === 'all' && !owed,
     stoppedAt: lastExchange?.stopped ? lastExchange.through : before.stoppedAt,
-    endedAt: lastExchange?.through ?? 0,
     failures,
     crashes,
     calls: calls.map(({ callId, phase, crashes }) => {

@@ -6,6 +6,8 @@ import type { Requests } from './requests.js';
 import { type Stage, unused } from './stage.js';
 
 const BEAT_MS = 300;
+/** On one machine, an owner sees this soon that another process has written. */
+const WATCH_MS = 20;
 
 /** How one process reaches the others: posted commands and, in a cluster, hints that may be lost and heartbeats. */
 export class ClusterNode implements Cluster {
@@ -45,7 +47,7 @@ export class ClusterNode implements Cluster {
       addFiles(row, command.files);
       row.commands.push({ ...command, ticket });
       world.witness(id).posted(ticket, command.command);
-      if (row.owner?.host) world.beatSoon(row.owner.host);
+      if (row.owner?.host && (world.isCluster || row.owner.host !== this.#host)) world.beatSoon(row.owner.host);
       return { kind: 'posted', ticket, owned: isOwned(row) };
     });
     if (posted.kind === 'posted') this.hint({ type: posted.owned ? 'posted' : 'vacant', id });
@@ -75,14 +77,14 @@ export class ClusterNode implements Cluster {
   /** A real node beats all the time. This one beats only when that can make a difference. */
   beatSoon(): void {
     const host = this.#host;
-    this.#cancelBeat ??= this.#world.outside.clock.after(BEAT_MS, () => {
+    this.#cancelBeat ??= this.#world.outside.clock.after(this.#world.isCluster ? BEAT_MS : WATCH_MS, () => {
       this.#cancelBeat = undefined;
       if (!host.alive || !host.leased) return;
       this.#leases.check();
       for (const [id, { owner, commands }] of this.#world.rows) {
         if (owner?.host !== host || commands.length === 0) continue;
         this.#listener({ type: 'posted', id });
-        this.beatSoon();
+        if (this.#world.isCluster) this.beatSoon();
       }
     });
   }

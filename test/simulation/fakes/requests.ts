@@ -30,8 +30,9 @@ export class Requests {
       return new MeanwhileError('store_failed', 'The disk is full.');
     };
     if (fate === 'crash before') return world.crash(host, fate);
-    // On one machine, a commit that fails has written nothing.
-    if (fate === 'fail before' || (fate === 'fail after' && kind === 'commit' && !world.isCluster)) throw failure();
+    // On one machine, a commit or a post that fails has written nothing.
+    const isAtomic = !world.isCluster && (kind === 'commit' || kind === 'post');
+    if (fate === 'fail before' || (fate === 'fail after' && isAtomic)) throw failure();
     const answer = outcomeOf(effect);
     if (fate === 'crash after') return world.crash(host, fate);
     if (world.random.chance(0.5)) await host.wait(`store: answer ${kind} ${witness.name}`, this.#speed());

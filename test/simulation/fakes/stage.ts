@@ -25,7 +25,7 @@ export interface Stage extends Run {
   modelCalls(): boolean;
   fateOfWrite(): WriteFault | undefined;
   crash(host: Host, fate: WriteFault): Promise<never>;
-  /** Sends a hint to the other nodes, if there are any. */
+  /** Sends a hint to the other nodes of a cluster. On one machine there are no hints. */
   tellOthers(from: Host, hint: Hint): void;
   /** A node's next heartbeat has something to find. */
   beatSoon(host: Host): void;

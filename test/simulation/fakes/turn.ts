@@ -44,6 +44,7 @@ interface Response {
   lastEventAt: number;
   /** The stream broke before the response's end. */
   broken: boolean;
+  lastText?: string;
 }
 
 export class FakeTurn implements Turn {
@@ -178,6 +179,7 @@ export class FakeTurn implements Turn {
       if (!thread.summarises && world.mishap(world.profile.oddities)) continue;
       await this.#perhapsPause('complete');
       witness.turns.completed(thread);
+      if (!thread.summarises) witness.closingText = response.lastText;
       return this.#push({ type: 'completed' });
     }
   }
@@ -208,6 +210,7 @@ export class FakeTurn implements Turn {
     const world = this.#world;
     const text = `<${this.#thread.name} ${world.unique('text')} ends>`;
     this.#thread.witness.writing(text);
+    response.lastText = text;
     this.#push({ type: 'delta', text: text.slice(0, -5) });
     await this.#perhapsPause('finish a text');
     response.broken = world.mishap(world.profile.oddities);

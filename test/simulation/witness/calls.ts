@@ -40,7 +40,7 @@ export class CallWitness {
     const ending = call?.result?.ending;
     if (!call || ending === undefined || ending === 'unknown') return false;
     const refused = !call.valid && !call.deferred && !BUILT_IN.includes(call.name);
-    return refused || ending === 'cancelled' || ending === 'denied';
+    return refused || call.result?.neverStarted || ending === 'cancelled' || ending === 'denied';
   }
 
   asked(callId: string, what: Asked): void {
@@ -66,6 +66,7 @@ export class CallWitness {
       // A crash counts against a call only if the owner that died had started it.
       if (call.runs.at(-1)?.ownership === ledger.ownership - 1) call.crashesAtLeast += 1;
     }
+    if (this.#recovering) this.#checkCrashCounted(before);
     this.#recovering = false;
     for (const [index, box] of fresh.entries()) {
       if (box.type === 'Tool Call') this.#made(new Call(box));
@@ -84,6 +85,8 @@ export class CallWitness {
       const call = this.#calls.get(callId);
       if (!call) continue;
       ledger.require(!call.deferred || phase === 'deferred', 'deferred', `${call.label} is no longer deferred.`);
+      const waitsForSlot = call.name === CHILD_AGENT && phase === 'queued';
+      ledger.require(!waitsForSlot, 'limits', `${call.label} waits for a slot, which a sub-agent does not need.`);
       call.deferred = phase === 'deferred';
       const wasRunning = before.calls.some((earlier) => earlier.callId === callId && earlier.phase === 'running');
       if (phase === 'running' && !wasRunning) call.runningUnder = ledger.ownership;
@@ -184,6 +187,15 @@ export class CallWitness {
     if (cutOff.has(ownership)) return [];
     const isLive = (run: ToolRun | undefined) => run?.ownership === ownership && !run.outcome && !run.signal.aborted;
     return [...this.#calls.values()].filter(({ runs }) => isLive(runs.at(-1)));
+  }
+
+  /** A tool's check can be what kills the host, so a crash counts against each call that was being checked. */
+  #checkCrashCounted(before: StoredControl): void {
+    for (const { callId, crashes } of this.#ledger.control.calls) {
+      const earlier = before.calls.find((call) => call.callId === callId && call.phase === 'checking');
+      const counted = !earlier || (crashes === earlier.crashes + 1 && crashes <= MAX_CRASHES);
+      this.#ledger.require(counted, 'rerun', `a crash in the check of call ${callId} was not counted against it.`);
+    }
   }
 
   #made(call: Call): void {

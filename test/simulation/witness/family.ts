@@ -1,6 +1,16 @@
-import { callIdOf, fieldOf, isFromChild, lastWords, type Result, resultOf, sameOutcome } from '../base/boxes.js';
+import {
+  callIdOf,
+  fieldOf,
+  isChildsWords,
+  isFromChild,
+  lastWords,
+  type Result,
+  resultOf,
+  sameOutcome,
+  wordsIn,
+} from '../base/boxes.js';
 import { CHILD_AGENT } from '../base/catalog.js';
-import type { NewBox } from '../base/seam.js';
+import type { ChatBox, NewBox } from '../base/seam.js';
 import type { StoredControl } from '../base/stored-control.js';
 import type { Call } from './call.js';
 import type { CallWitness } from './calls.js';
@@ -22,6 +32,9 @@ interface Task {
   stopped: boolean;
   /** The parent's call has ended without the child, and the parent no longer means to tell it. */
   dropped: boolean;
+  /** Counted among all that the child has said: the last words that the parent has been given, and must be given. */
+  heard: number;
+  mustHear: number;
   /** What the child had to report, each time that it came to an end. */
   readonly reports: ((result: Result) => boolean)[];
 }
@@ -56,6 +69,7 @@ export class FamilyWitness {
       const isPosted = this.children.get(child.id)?.hasPosted(task.text);
       ledger.require(task.given || child.lacksTask || isPosted, 'one child', `the task of ${call.label} is lost.`);
     }
+    for (const box of fresh) if (box.type === 'Tool Message' && isChildsWords(box.contents)) this.#heard(box);
     for (const box of fresh.filter(({ type }) => type === 'Tool Result')) {
       const call = this.#calls.find(callIdOf(box));
       if (call?.name === CHILD_AGENT && isFromChild(resultOf(box))) this.#ended(call, resultOf(box));
@@ -82,11 +96,17 @@ export class FamilyWitness {
     if (task) task.given = true;
   }
 
-  childWritten(child: Ledger, before: StoredControl): void {
+  childWritten(child: Ledger, added: readonly ChatBox[], before: StoredControl): void {
     const { owed, stall, calls, stoppedAt } = child.control;
+    const { closingText } = child;
+    const endsTurn = !owed && closingText !== undefined && added.some(({ contents }) => contents.endsWith(closingText));
+    // One write can hold the end of a turn and a change of phase, in either order.
+    const isAtWork = (open: StoredControl['calls']) => open.some(({ phase }) => phase !== 'awaitingApproval');
+    const speaks = endsTurn && isAtWork(before.calls) && isAtWork(calls);
     for (const task of this.#tasks.values()) {
       if (task.childId !== child.id || !task.given || task.dropped) continue;
       task.stopped ||= stoppedAt !== before.stoppedAt;
+      if (speaks && !task.stopped) task.mustHear = wordsIn(child.history).length;
       if (task.stopped) task.reports.push(({ ending }) => ending === 'stopped');
       if (stall)
         task.reports.push(({ status, text }) => status === 'error' && text.includes(`${stall.code}. ${stall.message}`));
@@ -107,6 +127,8 @@ export class FamilyWitness {
       const control = this.children.get(child.id)?.control;
       const waits = control && !control.stall && control.calls.length > 0;
       ledger.require(waits, 'child result', `call ${callId} is open, and its child is missing or has ended.`);
+      const { heard = 0, mustHear = 0 } = this.#tasks.get(callId) ?? {};
+      ledger.require(heard >= mustHear, 'child words', `the child of call ${callId} has spoken, and is not heard.`);
       return control?.approvals ?? [];
     });
     const problem = `it lists the approvals [${approvals}], and not [${expected}].`;
@@ -116,9 +138,29 @@ export class FamilyWitness {
   #begin(call: Call, childId: string): Task {
     const box = this.#ledger.history.find((each) => each.type === 'Tool Call' && callIdOf(each) === call.id);
     const text = box ? fieldOf(box, /"task":"(.*?)"/) : '';
-    const task = { call, text, childId, given: false, stopped: false, dropped: false, reports: [] };
+    const task = {
+      call,
+      text,
+      childId,
+      given: false,
+      stopped: false,
+      dropped: false,
+      heard: 0,
+      mustHear: 0,
+      reports: [],
+    };
     this.#tasks.set(call.id, task);
     return task;
+  }
+
+  #heard(box: NewBox): void {
+    const task = this.#tasks.get(callIdOf(box));
+    const history = this.children.get(task?.childId ?? '')?.history ?? [];
+    const givenAt = history.findIndex(({ contents }) => contents === task?.text);
+    const position = wordsIn(history).findLastIndex((words) => box.contents.endsWith(`\n${words}`)) + 1;
+    const isNew = task && position > Math.max(task.heard, wordsIn(history.slice(0, givenAt)).length);
+    this.#ledger.require(isNew, 'child words', `it was given words twice, or not those of its task: ${box.contents}`);
+    if (task) task.heard = position;
   }
 
   #ended(call: Call, result: Result): void {

@@ -37,6 +37,8 @@ export class Ledger {
   readonly pending = new Set<Command>();
   /** In a child, the commands that its parent's record says are on their way. */
   fromParent: CommandKind[] = [];
+  /** The text with which the model last ended a turn. */
+  closingText: string | undefined;
   /** Counts the claims, so it names the present ownership. */
   ownership = 0;
   /** The ownerships that ended with no chance to store what they held. */

@@ -9,9 +9,14 @@ export function checkResult(ledger: Ledger, call: Call, result: Result): void {
   const rule = call.runs.at(-1)?.deferral ? 'deferred' : 'one result';
   ledger.require(
     !result.neverStarted || call.runs.length === 0,
-    'one result',
+    'never started',
     `${call.label} ran, and is said not to have.`,
   );
+  // Once a call is stored as running, no later owner can know that its tool had not begun.
+  const isUnstarted = call.ranUnder.size === 0 && !call.deferred;
+  const isCalledOff = result.ending === 'cancelled' || (result.ending === 'stopped' && !isFromChild(result));
+  const problem = `${call.label} was ${result.ending} before it started, and its result does not say so.`;
+  ledger.require(!isUnstarted || !isCalledOff || result.neverStarted, 'never started', problem);
   ledger.require(explained, rule, `${call.label} ended as ${result.ending}, which nothing explains: ${result.text}`);
 }
 

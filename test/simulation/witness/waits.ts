@@ -32,8 +32,8 @@ export class WaitWitness {
   #waiting: WaitingResponse | undefined;
   /** The store has said that no turn is owed during that wait. */
   #begun = false;
-  /** The last response that began to wait. Its wait for `all` outlasts its turn if the conversation is parked. */
-  #lastBegun: WaitingResponse | undefined;
+  /** A wait for `all` that has begun. It outlasts its turn and its owner, until a turn is owed or a stop ends it. */
+  #standing: WaitingResponse | undefined;
   /** A wait whose turn was interrupted while a write was refused, until the end of that turn is stored. */
   #closing: WaitingResponse | undefined;
 
@@ -97,10 +97,14 @@ export class WaitWitness {
       this.#askedApproval.add(callId);
       this.approvalAskedAt = history.length;
     }
-    if (control.stoppedAt !== before.stoppedAt) this.ended();
+    if (control.stoppedAt !== before.stoppedAt) {
+      this.ended();
+      this.#standing = undefined;
+    }
     const response = this.#waiting;
     if (control.owed) this.#heldBack.clear();
-    if (before.waitsForAll && this.#lastBegun) this.#parkedWaitWritten(this.#lastBegun);
+    if (this.#standing) this.#standingWaitWritten(this.#standing);
+    if (control.owed) this.#standing = undefined;
     // A turn that is closed during its wait ends with an empty Agent Response.
     const endsTurn = added.some(({ type, contents }) => type === 'Agent Response' && !contents);
     if (this.#closing && !control.owed && this.#listIsOpen(this.#closing)) this.#holdBack(this.#closing);
@@ -114,7 +118,7 @@ export class WaitWitness {
     this.#holdBack(response);
     if (closed) return;
     this.#begun = true;
-    this.#lastBegun = response;
+    this.#standing = response.wait === 'all' ? response : undefined;
     ledger.require(this.#listIsOpen(response), 'wait ends', 'the model waits, and no call of its list is open.');
     const untold = awaitingApproval.find((callId) => !response.thread.announced.has(callId));
     ledger.require(!untold, 'wait ends', `the model waits, and has not been told that ${untold} needs approval.`);
@@ -127,18 +131,14 @@ export class WaitWitness {
     this.#ledger.require(!held || !control.owed, 'wait ends', 'a wait is over, and the model is not asked again.');
   }
 
-  #parkedWaitWritten(response: WaitingResponse): void {
+  #standingWaitWritten(response: WaitingResponse): void {
     const ledger = this.#ledger;
     if (!ledger.control.owed) this.#holdBack(response);
     const isReason = (box: NewBox) => isTrigger(box) && !this.#waitsPast(response, box);
     const over = !this.#listIsOpen(response) || ledger.stored.slice(response.read).some(isReason);
     const asked = this.approvalAskedAt >= response.read;
-    ledger.require(!ledger.control.owed || over || asked, 'waiting is free', 'a parked wait for all ended early.');
-    ledger.require(
-      !ledger.control.waitsForAll || this.#listIsOpen(response),
-      'wait ends',
-      'a parked wait outlasts its list.',
-    );
+    ledger.require(!ledger.control.owed || over || asked, 'waiting is free', 'a wait for all ended early.');
+    ledger.require(ledger.control.owed || this.#listIsOpen(response), 'wait ends', 'a wait for all outlasts its list.');
   }
 
   #holdBack(response: WaitingResponse): void {

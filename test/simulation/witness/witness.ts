@@ -20,6 +20,17 @@ export interface Viewer {
   isCurrent(): boolean;
 }
 
+interface Message {
+  readonly files: readonly string[];
+  /** As `send` first returned it, or as it is stored. */
+  id?: string;
+  stored: boolean;
+  taken: boolean;
+  posted?: true;
+  takenAsNew?: true;
+  refused?: true;
+}
+
 const sameBox = (one: NewBox | undefined, other: NewBox) => one?.type === other.type && one.contents === other.contents;
 
 /**
@@ -36,10 +47,7 @@ export class Witness extends Ledger {
   readonly parent: Witness | undefined;
   hasSeenStoreFail = false;
   writes = 0;
-  readonly #sent = new Map<
-    string,
-    { files: readonly string[]; stored: boolean; taken: boolean; posted?: true; takenAsNew?: true; refused?: true }
-  >();
+  readonly #sent = new Map<string, Message>();
   /** Each text of the model, with the ownership under which it was written. */
   readonly #texts = new Map<string, { readonly ownership: number; shown?: true; stored?: true }>();
   /** The latest ownership of each host that has had one. */
@@ -176,7 +184,7 @@ export class Witness extends Ledger {
     this.calls.written(fresh, before.control);
     this.parking.written(before.control);
     this.family.written(fresh);
-    this.parent?.family.childWritten(this, before.control);
+    this.parent?.family.childWritten(this, added, before.control);
     this.waits.written(added, before.control);
     this.turns.written(added, before.control);
     for (const { type, contents } of fresh) if (type === 'User Message') this.storedMessages.add(contents);
@@ -188,14 +196,17 @@ export class Witness extends Ledger {
     this.calls.acknowledged();
   }
 
-  #arrived({ type, contents, hiddenType }: NewBox): void {
+  #arrived({ type, contents, hiddenType, hiddenContents }: NewBox): void {
     if (type === 'User Message' && this.parent && !this.#sent.has(contents)) {
       this.parent.family.taskArrived(this, contents);
     } else if (type === 'User Message') {
       const message = this.#sent.get(contents);
       this.require(message?.stored === false, 'inbox', `the message ${contents.slice(0, 20)} is stored twice.`);
       this.require(!message?.refused, 'refused write', `the refused message ${contents.slice(0, 20)} is stored.`);
-      if (message) message.stored = true;
+      if (message) {
+        message.stored = true;
+        this.#identified(message, hiddenContents);
+      }
     }
     if (type !== 'Agent Response' || !contents) return;
     const texts = contents.split('\n\n');
@@ -210,6 +221,12 @@ export class Witness extends Ledger {
     }
   }
 
+  #identified(message: Message, id: string): void {
+    const owner = [...this.#sent.values()].find((each) => each.id === id);
+    this.require(id && (message.id ? message.id === id : !owner), 'keys', 'a message has two IDs, or that of another.');
+    message.id = id;
+  }
+
   /** A message and its files are stored in one write, and nothing comes between them. */
   #checkFiles(fresh: readonly NewBox[]): void {
     for (const [index, { type, contents }] of fresh.entries()) {
@@ -220,10 +237,11 @@ export class Witness extends Ledger {
   }
 
   /** Returns the check to make when the send resolves. */
-  sending(text: string, files: readonly string[]): (sent: { duplicate: boolean }) => void {
+  sending(text: string, files: readonly string[]): (sent: { id: string; duplicate: boolean }) => void {
     const message = this.#sent.get(text) ?? { files, stored: false, taken: false };
     this.#sent.set(text, message);
-    return ({ duplicate }) => {
+    return ({ id, duplicate }) => {
+      this.#identified(message, id);
       this.require(
         message.stored || message.posted,
         'stored first',
