@@ -5,7 +5,7 @@ import { type ChatBox, TOOL_CALL } from '../../boxes/box.js';
 import { type CallEnd, type Ending, writeCallEnd } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
-import { type CallRecord, childOf, neverStarted } from '../../domain/calls.js';
+import { type CallRecord, childOf, findCall, neverStarted } from '../../domain/calls.js';
 import { type CallResult, type Deferral, urgentError } from '../../domain/commands.js';
 import { tokenKey, withdrawnKey } from '../../domain/keys.js';
 import type { BoxValue, Call } from '../../state/values.js';
@@ -72,7 +72,7 @@ export function callEndOf(call: CallRecord, result: CallResult, now?: number): C
     ending,
     decision: result.decision ?? call.decision,
     neverStarted: result.neverStarted,
-    startedAt: call.startedAt ?? result.startedAt,
+    startedAt: result.neverStarted ? undefined : (call.startedAt ?? result.startedAt),
     endedAt: ending === 'unknown' ? undefined : (result.endedAt ?? now),
     child: childOf(call)?.id,
     changes: result.changes,
@@ -101,10 +101,11 @@ export function recordResult(journal: Journal, callId: ToolCallId, result: CallR
 
 /** Ends a call from outside, and says whether its tool had started. Returns false if it has ended already. */
 export function recordCalledOff(journal: Journal, callId: ToolCallId, by: keyof typeof CALLED_OFF): boolean {
-  const call = journal.record.call(callId);
+  // A tool starts only once its start is stored, so a start in this same write has not happened.
+  const stored = findCall(journal.stored.calls, callId);
   const [ifStarted, ifNot] = CALLED_OFF[by];
   const result =
-    call && neverStarted(call) ? { ...urgentError(ifNot), neverStarted: true as const } : urgentError(ifStarted);
+    !stored || neverStarted(stored) ? { ...urgentError(ifNot), neverStarted: true as const } : urgentError(ifStarted);
   return recordResult(journal, callId, { ...result, ending: by === 'stop' ? 'stopped' : 'cancelled' });
 }
 
