@@ -181,7 +181,12 @@ export class Actor {
   apply(command: Command): Promise<boolean> {
     // It rejects only if the journal is broken, and then so does the command.
     this.#collect().catch(() => undefined);
-    return this.#command(() => applyCommand(this.#target, command), { failFast: true });
+    const applyIfOwner = () => {
+      // A command that changes nothing makes no write, so nothing else would find that the conversation is deleted.
+      this.#lease.lost.throwIfAborted();
+      return applyCommand(this.#target, command);
+    };
+    return this.#command(applyIfOwner, { failFast: true });
   }
 
   /**
