@@ -70,6 +70,8 @@ export class Actor {
   #cancelDeadline = () => {};
   /** Commands that are not stored yet. Any of them may bring work, so they put off eviction. */
   #commands = 0;
+  /** How many of those have come through `apply`. */
+  #unposted = 0;
 
   private constructor(
     { env, feeds, keptThreads, delivery, hooks }: ActorParts,
@@ -186,7 +188,10 @@ export class Actor {
       this.#lease.lost.throwIfAborted();
       return applyCommand(this.#target, command);
     };
-    return this.#command(applyIfOwner, { failFast: true });
+    this.#unposted += 1;
+    return this.#command(applyIfOwner, { failFast: true }).finally(() => {
+      this.#unposted -= 1;
+    });
   }
 
   /**
@@ -222,7 +227,8 @@ export class Actor {
     const journal = this.#journal;
     this.#collecting ??= this.#command(async () => {
       this.#collecting = undefined;
-      const posted = this.#closing ? [] : await this.#lease.commands();
+      // A closing actor leaves them to the next owner, unless a later command would then overtake them.
+      const posted = this.#closing && this.#unposted === 0 ? [] : await this.#lease.commands();
       for (const { ticket, command } of posted) {
         if (!journal.hasReply(ticket))
           journal.addReply(ticket, JSON.stringify(await this.#reply(readCommand(command))));
