@@ -65,10 +65,13 @@ export class Actors {
     return idle !== undefined;
   }
 
-  async unload({ id, incarnation }: Identity): Promise<void> {
-    await this.#close(id);
-    this.#parts.keptThreads.drop(incarnation);
-    this.#parts.hooks.taken(id);
+  /** Leaves alone a later conversation with the same ID. */
+  async unload(identity: Identity): Promise<void> {
+    const { id, incarnation } = identity;
+    const { env, keptThreads, hooks } = this.#parts;
+    await this.#close(id, incarnation);
+    keptThreads.drop(incarnation);
+    if (await env.store.exists(identity).catch(() => true)) hooks.taken(id);
   }
 
   /** Unloads a conversation, and lets nothing load it until `endDelete`. Once this resolves, it makes no more children. */
@@ -90,9 +93,9 @@ export class Actors {
     this.#parts.keptThreads.close();
   }
 
-  async #close(id: string): Promise<void> {
+  async #close(id: string, incarnation?: string): Promise<void> {
     await this.#loaded.get(id)?.then(
-      (actor) => actor.close(),
+      (actor) => (incarnation === undefined || actor.feed.incarnation === incarnation ? actor.close() : undefined),
       () => undefined,
     );
   }

@@ -93,8 +93,7 @@ export class Router {
   /** Gives the conversation up, if it is owned here. */
   async release(feed: Feed): Promise<void> {
     this.#sweeper.unfollow(feed);
-    const owner = this.#actors.find(feed.id);
-    if (!feed.ended && (!owner || owner.feed === feed)) await this.#actors.unload(feed);
+    if (!feed.ended) await this.#actors.unload(feed);
   }
 
   async resumeAll(): Promise<string[]> {
