@@ -65,6 +65,8 @@ export interface Change {
 
 export interface NewConversation extends Origin {
   readonly incarnation: string;
+  /** If it is given, a later conversation with the parent's ID does not count as the parent. */
+  readonly parentIncarnation?: string;
   readonly session: string;
   readonly at: number;
   /** Defaults to `at`. */

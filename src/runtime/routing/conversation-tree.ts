@@ -26,7 +26,12 @@ export class ConversationTree implements TreeDelivery {
 
   async createChild(parent: Feed, { id, agent }: ChildLink): Promise<void> {
     const settings = { title: '', context: parent.snapshot.control.settings.context };
-    const origin = { agent, parent: parent.id, rootAgent: parent.rootAgent ?? parent.agent };
+    const origin = {
+      agent,
+      parent: parent.id,
+      parentIncarnation: parent.incarnation,
+      rootAgent: parent.rootAgent ?? parent.agent,
+    };
     await this.#env.store.create(id, { ...emptyConversation(this.#env.clock.now(), { settings }), ...origin });
   }
 

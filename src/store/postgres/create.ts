@@ -14,6 +14,8 @@ const CREATE = `
   ), ${PARTS}
   SELECT FROM c`;
 
+const HOLD_PARENT = 'SELECT FROM meanwhile.conversations WHERE name = $1 AND incarnation = $2 FOR KEY SHARE';
+
 const RENAME = `
   WITH c AS (
     UPDATE meanwhile.conversations SET name = $2, session = $3, updated_at = $4 WHERE name = $1 RETURNING ref
@@ -22,22 +24,26 @@ const RENAME = `
   )
   SELECT FROM c`;
 
-/** A conversation without pictures takes one statement. One with pictures takes several, in one transaction. */
+/** It takes one statement. With pictures, or a parent's incarnation to check, it takes several in one transaction. */
 export async function create(db: Database, id: string, conversation: NewConversation): Promise<boolean> {
   const { session, agent, parent, forkedFrom, at, createdAt = at, boxes, files, keys = new Map() } = conversation;
-  const { incarnation, rootAgent, exchanges = [] } = conversation;
+  const { incarnation, parentIncarnation, rootAgent, exchanges = [] } = conversation;
   const values = [
     ...partValues(conversation, undefined, { ...conversation, keys, exchanges }),
     ...[id, session, agent, parent, forkedFrom && JSON.stringify(forkedFrom), boxes.length, createdAt],
     ...[incarnation, rootAgent],
   ];
   try {
-    if (files.size === 0) return (await db.query(CREATE, values)).length > 0;
-    return await db.transaction(async (client) => {
+    if (files.size === 0 && parentIncarnation === undefined) return (await db.query(CREATE, values)).length > 0;
+    const made = await db.transaction(async (client) => {
+      if (parentIncarnation !== undefined && !(await client.query(HOLD_PARENT, [parent, parentIncarnation])).rowCount)
+        return undefined;
       if (!(await client.query(CREATE, values)).rowCount) return false;
       for (const file of files) await client.query(ADD_FILE, [...file, id, incarnation]);
       return true;
     });
+    if (made === undefined) throw notFound(parent ?? id);
+    return made;
   } catch (error) {
     throw parent !== undefined && codeOf(db, error) === FOREIGN_KEY_VIOLATION ? notFound(parent) : error;
   }

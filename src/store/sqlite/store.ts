@@ -61,8 +61,11 @@ export class SqliteStore implements Store {
   create(id: string, conversation: NewConversation): Promise<boolean> {
     return this.#write((db) => {
       if (find(db, id)) return false;
-      const { parent } = conversation;
-      if (parent !== undefined && !find(db, parent)) throw notFound(parent);
+      const { parent, parentIncarnation } = conversation;
+      if (parent !== undefined) {
+        const row = find(db, parent);
+        if (!row || (parentIncarnation !== undefined && row.incarnation !== parentIncarnation)) throw notFound(parent);
+      }
       insertConversation(db, id, conversation);
       return true;
     });
