@@ -6,6 +6,7 @@ import { approvalsOf, type CallRecord, type ChildLink, childOf } from '../../dom
 import type { CallResult, Command } from '../../domain/commands.js';
 import { taskKey } from '../../domain/keys.js';
 import { hasEnded, hasOutgoing, owesReport, type Snapshot } from '../../domain/overview.js';
+import type { Identity } from '../../store/store.js';
 import { failed, succeeded } from '../../tools/outcome.js';
 import { recordChildChange } from '../calls/child-link.js';
 import { pause } from '../clock.js';
@@ -21,10 +22,10 @@ export interface TreeDelivery {
   /** Does nothing if the child exists. */
   createChild(parent: Feed, child: ChildLink): Promise<void>;
   /**
-   * Does nothing if the conversation has been deleted. Rejects if `signal` aborts before the command is handed over, as it
-   * could otherwise arrive after what the sender's next owner sends.
+   * Does nothing if either conversation has been deleted. Rejects if `signal` aborts before the command is handed over, as
+   * it could otherwise arrive after what the sender's next owner sends.
    */
-  deliver(id: string, command: Command, signal: AbortSignal): Promise<void>;
+  deliver(from: Identity, id: string, command: Command, signal: AbortSignal): Promise<void>;
 }
 
 /**
@@ -91,7 +92,7 @@ export class Outbox {
   }
 
   #deliver(id: string, command: Command): Promise<void> {
-    return this.#delivery.deliver(id, command, this.#closed.signal);
+    return this.#delivery.deliver(this.#feed, id, command, this.#closed.signal);
   }
 
   async #withdraw(id: string, callId: ToolCallId): Promise<void> {

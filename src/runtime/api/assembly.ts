@@ -32,7 +32,7 @@ export function assemble(dependencies: RuntimeDependencies, definitions: readonl
     claim: async (id) => (store.cluster ? withDispatch(await store.claim(id), store) : store.claim(id)),
     delivery: {
       createChild: (parent, child) => tree.createChild(parent, child),
-      deliver: (id, command, signal) => tree.deliver(id, command, signal),
+      deliver: (from, id, command, signal) => tree.deliver(from, id, command, signal),
     },
     hooks: {
       taken: (id) => sweeper.forget(id),

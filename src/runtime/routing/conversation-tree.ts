@@ -2,7 +2,7 @@ import { hasCode, messageOf } from '../../base/errors.js';
 import { parseCallId, type ToolCallId } from '../../boxes/call-id.js';
 import { type ChildLink, childOf } from '../../domain/calls.js';
 import { type CallResult, type Command, urgentError } from '../../domain/commands.js';
-import { type Description, emptyConversation, notFound } from '../../store/store.js';
+import { type Description, emptyConversation, type Identity, notFound } from '../../store/store.js';
 import type { Actors } from '../actor/actors.js';
 import { childResult, type TreeDelivery } from '../actor/outbox.js';
 import type { Environment } from '../environment.js';
@@ -35,10 +35,11 @@ export class ConversationTree implements TreeDelivery {
     await this.#env.store.create(id, { ...emptyConversation(this.#env.clock.now(), { settings }), ...origin });
   }
 
-  async deliver(id: string, command: Command, signal?: AbortSignal): Promise<void> {
+  async deliver(from: Identity, id: string, command: Command, signal?: AbortSignal): Promise<void> {
     const { store } = this.#env;
     const description = await store.describe(id);
-    if (!description) return;
+    // A tree is deleted whole. So if the sender is still there, the ID has not passed to a new conversation.
+    if (!description || !(await store.exists(from))) return;
     signal?.throwIfAborted();
     await this.#router.deliver(this.#feeds.of(description), command).catch(async (error) => {
       // A conversation is also not found while a delete, which may yet fail, is under way.
@@ -83,10 +84,11 @@ export class ConversationTree implements TreeDelivery {
     for (const gone of tree) this.#feeds.find(gone)?.end(notFound(gone.id));
   }
 
-  async #endParentsCall({ id, parent }: Description, result: CallResult): Promise<void> {
+  async #endParentsCall(child: Description, result: CallResult): Promise<void> {
+    const { id, parent } = child;
     const waiting = parent === undefined ? undefined : await this.#env.store.describe(parent);
     const call = waiting?.calls.find((open) => childOf(open)?.id === id);
-    if (waiting && call) await this.deliver(waiting.id, { type: 'result', callId: call.callId, result });
+    if (waiting && call) await this.deliver(child, waiting.id, { type: 'result', callId: call.callId, result });
   }
 
   #children(parent: string): Promise<Description[]> {
