@@ -35,7 +35,7 @@ export { columnsOf } from '../store/overview-rows.js';
 export type { CommandToPost, Posted } from '../store/posted.js';
 export { PostgresStore } from '../store/postgres/store.js';
 export { SqliteStore } from '../store/sqlite/store.js';
-export type { Change, Description, Identity, Lease, Store, TimedBox } from '../store/store.js';
+export type { Change, Description, Identity, Lease, NewConversation, Store, TimedBox } from '../store/store.js';
 export { busy, notFound } from '../store/store.js';
 export type { Tool, ToolContext, ToolSource } from '../tools/tool.js';
 export type { ConversationEvent } from '../view/events.js';

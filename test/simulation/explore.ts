@@ -7,7 +7,7 @@ interface Search {
   readonly bug?: string;
 }
 
-const COUNTS = ['steps', 'writes', 'crashes', 'refusals', 'takeovers'] as const;
+const COUNTS = ['steps', 'writes', 'crashes', 'refusals', 'takeovers', 'deletes'] as const;
 
 interface Report extends Record<'seeds' | 'runs' | (typeof COUNTS)[number], number> {
   /** `replay` is the command that repeats the run. */
@@ -32,7 +32,7 @@ export async function simulate(plan: Plan): Promise<World> {
  * just before and just after that write takes effect. It stops at the first broken promise.
  */
 export async function explore({ from = 1, seeds, sweeps = 0, bug }: Search): Promise<Report> {
-  const totals = { seeds: 0, runs: 0, steps: 0, writes: 0, crashes: 0, refusals: 0, takeovers: 0 };
+  const totals = { seeds: 0, runs: 0, steps: 0, writes: 0, crashes: 0, refusals: 0, takeovers: 0, deletes: 0 };
   for (let seed = from; seed <= seeds; seed += 1) {
     totals.seeds += 1;
     const plans: Plan[] = [{ seed, bug }];

@@ -6,6 +6,7 @@ import type {
   Change,
   DeferredPhase,
   Lease,
+  NewConversation,
   Overview,
   RuntimeParts,
   Store,
@@ -27,6 +28,7 @@ interface PlantedBug {
 
 const LONG_WAITS = {
   nodes: 1,
+  replacements: 0,
   outages: 0,
   approvals: false,
   deferrals: 0,
@@ -107,7 +109,7 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
   },
   'saved-is-not-stored': {
     rule: 'saved',
-    profile: { deferrals: 0, children: 0, crashes: 0.1 },
+    profile: { deferrals: 0, children: 0, crashes: 0.1, replacements: 0, nodes: 1, toolSpeed: 0.3, calling: 1 },
     plant: (parts) =>
       withOverview(parts, (overview) => ({
         ...overview,
@@ -135,7 +137,7 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
       ),
   },
   'repeated-ask-loses-its-place': {
-    rule: 'answer',
+    rule: 'commands',
     profile: { commands: { ...NO_COMMANDS, ask: 0.1 }, calling: 0.2, providerFaults: 0 },
     plant: (parts) =>
       withCommit(parts, (change, lease) => {
@@ -209,6 +211,33 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     profile: { ...TALKING_CHILDREN, nodes: 2, cluster: true },
     plant: (parts) => withWords(parts, (command) => [{ ...command, boxId: 0 }]),
   },
+  'incarnation-is-ignored': {
+    rule: 'incarnation',
+    profile: { nodes: 2, replacements: 0.04, children: 0, conversations: ['a'] },
+    plant: (parts) => withCreate(parts, (made) => ({ ...made, incarnation: 'the same' })),
+  },
+  'taken-key-is-ignored': {
+    rule: 'inbox',
+    profile: { nodes: 2, cluster: false, conversations: ['a'], commands: { ...NO_COMMANDS, send: 1 } },
+    plant: (parts) =>
+      withCommit(parts, (change, lease) =>
+        lease
+          .commit(change)
+          .catch((error) =>
+            error.code === 'key_conflict' ? lease.commit({ ...change, keys: new Map() }) : Promise.reject(error),
+          ),
+      ),
+  },
+  'import-forgets-its-exchanges': {
+    rule: 'copy',
+    profile: { replacements: 0.04, calling: 0.2 },
+    plant: (parts) => withCreate(parts, (made) => ({ ...made, exchanges: made.exchanges?.slice(-1) })),
+  },
+  'import-forgets-its-keys': {
+    rule: 'inbox',
+    profile: { replacements: 0.04, commands: { ...NO_COMMANDS, send: 0.2 } },
+    plant: (parts) => withCreate(parts, (made) => ({ ...made, keys: undefined })),
+  },
   'crash-in-a-check-is-not-counted': {
     rule: 'rerun',
     profile: { crashes: 0.1 },
@@ -242,6 +271,10 @@ export function plantedBug(name: string): PlantedBug {
 
 function withLease(parts: RuntimeParts, wrap: (lease: Lease) => Lease): RuntimeParts {
   return { ...parts, store: { ...parts.store, claim: (id) => parts.store.claim(id).then(wrap) } };
+}
+
+function withCreate(parts: RuntimeParts, alter: (made: NewConversation) => NewConversation): RuntimeParts {
+  return { ...parts, store: { ...parts.store, create: (id, made) => parts.store.create(id, alter(made)) } };
 }
 
 /** Sends every write of an owner through `commit`. */

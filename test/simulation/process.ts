@@ -1,3 +1,4 @@
+import { Administrator } from './administrator.js';
 import { Host } from './base/host.js';
 import { createRuntime, type Runtime } from './base/seam.js';
 import { FakeCodex } from './fakes/codex.js';
@@ -7,6 +8,7 @@ import { memoryStore } from './fakes/store.js';
 import { type SimulatedTools, simulatedAgent, simulatedTools } from './fakes/tools.js';
 import { plantedBug } from './planted-bugs.js';
 import { User } from './user.js';
+import type { Witness } from './witness/witness.js';
 
 /** What lasts only as long as one host process: the runtime, all that it is given, and its users. */
 export class Process {
@@ -15,11 +17,11 @@ export class Process {
   readonly tools: SimulatedTools;
   readonly node: ClusterNode;
   readonly runtime: Runtime;
+  readonly administrator: Administrator;
   /** It takes over all work that has no owner, from now until it ends. */
   sweeps = false;
   readonly #world: Stage;
-  /** By conversation. */
-  readonly #users = new Map<string, User>();
+  readonly #users = new Map<Witness, User>();
 
   constructor(world: Stage, name: string, bug: string | undefined) {
     const host = new Host(world, name);
@@ -37,6 +39,7 @@ export class Process {
       limits: world.profile.limits,
     };
     this.runtime = createRuntime(bug ? plantedBug(bug).plant(parts) : parts);
+    this.administrator = new Administrator(world, host, this.runtime);
   }
 
   resumeAll(): void {
@@ -44,12 +47,12 @@ export class Process {
     void this.runtime.resumeAll();
   }
 
-  /** A child gets its user once it exists. */
+  /** A child gets its user once it exists. The user of a deleted conversation keeps its handle. */
   get users(): User[] {
     const world = this.#world;
-    for (const [id, witness] of world.witnesses) {
-      if (!this.#users.has(id) && (!witness.parent || world.rows.has(id)))
-        this.#users.set(id, new User(world, this.host, this.runtime, witness));
+    for (const witness of world.witnesses) {
+      if (!this.#users.has(witness) && !witness.deleted && (!witness.parent || world.rows.has(witness.id)))
+        this.#users.set(witness, new User(world, this.host, this.runtime, witness));
     }
     return [...this.#users.values()];
   }

@@ -37,5 +37,5 @@ test('every promise holds over a fixed set of seeds, and with a crash at every w
   const report = await explore({ seeds: 200, sweeps: 2 });
   expect(report.violation).toBeUndefined();
   expect(report.runs).toBeGreaterThan(report.seeds);
-  for (const count of ['crashes', 'refusals', 'takeovers']) expect(report[count], count).toBeGreaterThan(0);
+  for (const count of ['crashes', 'refusals', 'takeovers', 'deletes']) expect(report[count], count).toBeGreaterThan(0);
 }, 240_000);

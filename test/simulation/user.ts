@@ -9,6 +9,8 @@ import type { Viewer, Witness } from './witness/witness.js';
 
 /** A posted command that gets no reply for this long is given up, though it stays stored. */
 const REPLY_MS = 30_000;
+/** How much the handle of a deleted conversation is still used. */
+const OLD_HANDLES = 0.3;
 
 /** Somebody who uses one conversation through the public API until the host ends, and never waits for it. */
 export class User {
@@ -21,6 +23,7 @@ export class User {
   #commands: Choice[] = [];
   #viewer: Viewer | undefined;
   #hasClosed = false;
+  #viewerHasEnded = false;
 
   constructor(world: Stage, host: Host, runtime: Runtime, witness: Witness) {
     this.#world = world;
@@ -30,7 +33,8 @@ export class User {
   }
 
   get isBehind(): boolean {
-    return this.#viewer?.isCurrent() === false;
+    if (!this.#viewer) return false;
+    return this.#witness.deleted ? !this.#viewerHasEnded : !this.#viewer.isCurrent();
   }
 
   get isOfChild(): boolean {
@@ -48,18 +52,24 @@ export class User {
 
   /** What they might do next. */
   choices(): Choice[] {
+    const { deleted, id } = this.#witness;
+    if (deleted) return this.#commands.map((choice) => ({ ...choice, weight: choice.weight * OLD_HANDLES }));
     if (this.#chat) return this.#commands;
-    const weight = this.#isOpening ? 0 : this.#share;
+    const { replacement } = this.#world;
+    const awaitsCopy = replacement?.id === id && replacement.copying && replacement.host.alive;
+    const weight = this.#isOpening || awaitsCopy ? 0 : this.#share;
     return [{ label: `${this.#host.prefix}user: open ${this.#witness.name}`, weight, run: () => this.open() }];
   }
 
   open(): void {
-    const options = { resume: !this.#world.mishap(0.3) };
+    if (this.#witness.deleted) return;
+    const options = { resume: !this.#world.mishap(0.3), create: !this.isOfChild };
     this.#do(
       { kind: 'open' },
       () => this.#runtime.conversation(this.#witness.id, options),
       (chat) => {
-        if (this.#chat || this.#host.closing) return;
+        // After a delete, there is no telling which incarnation the handle is for.
+        if (this.#chat || this.#host.closing || this.#witness.deleted) return;
         this.#chat = chat;
         const { commands } = this.#world.profile;
         this.#commands = (Object.keys(commands) as (keyof typeof commands)[]).map((kind) => ({
@@ -136,7 +146,7 @@ export class User {
     if (!callId) return;
     this.#decided.push(callId);
     const approved = random.chance(0.6);
-    for (const { calls } of this.#world.witnesses.values()) calls.asked(callId, approved ? 'approve' : 'deny');
+    for (const { calls } of this.#world.witnesses) calls.asked(callId, approved ? 'approve' : 'deny');
     this.#do({ kind: 'decide' }, () => chat.decide(callId, approved));
   }
 
@@ -166,6 +176,7 @@ export class User {
   unblock(directly: boolean): boolean {
     const chat = this.#chat;
     const deferred = this.#deferredCalls().length > 0;
+    if (this.#witness.deleted) return false;
     if (this.isOfChild && !directly && !deferred) return false;
     if (!chat) this.open();
     else if (deferred) this.resolve(chat);
@@ -182,7 +193,7 @@ export class User {
     const key = keyNumber === undefined ? undefined : `key${keyNumber}`;
     const name = key ?? this.#world.unique('message');
     const padding = !key && random.chance(0.3) ? ' pad'.repeat(random.below(700)) : '';
-    const text = `<${this.#witness.name}:${name}>${padding}`;
+    const text = `<${key ? this.#witness.keyStem : this.#witness.name}:${name}>${padding}`;
     const hasFiles = key ? profile.attachments > 0 : random.chance(profile.attachments);
     const files = fileNames(name, (hasFiles && FILE_LISTS[keyNumber ?? random.below(FILE_LISTS.length)]) || []);
     return { text, options: { key, attachments: files.map(fileNamed) }, sent: this.#witness.sending(text, files) };
@@ -210,35 +221,46 @@ export class User {
     const witness = this.#witness;
     const command = { ...given, host: this.#host };
     const { kind } = command;
-    const givenAt = this.#world.now;
+    const givenAt = { time: this.#world.now, step: this.#world.steps };
+    const mustFail = witness.deleted && kind !== 'close';
     witness.pending.add(command);
     if (['send', 'ask', 'retry', 'stop'].includes(kind)) witness.turns.nudged();
     const [outcome] = await Promise.allSettled([give()]);
     witness.pending.delete(command);
     if (!this.#host.alive) return;
+    witness.require(!mustFail || outcome.status === 'rejected', 'incarnation', `${kind} resolved after the delete.`);
     if (outcome.status === 'fulfilled') check?.(outcome.value);
     else
       witness.require(
-        this.#expects(outcome.reason, kind, givenAt),
-        'commands',
+        this.#expects(outcome.reason, kind, givenAt, mustFail),
+        witness.deleted ? 'incarnation' : 'commands',
         `${kind} was refused: ${outcome.reason.stack}`,
       );
   }
 
-  #expects(error: unknown, kind: CommandKind, givenAt: number): boolean {
+  #expects(error: unknown, kind: CommandKind, givenAt: { time: number; step: number }, afterDelete: boolean): boolean {
     if (!(error instanceof MeanwhileError)) return false;
     const waits = kind === 'settled' || kind === 'ask';
     if (error.code === 'closed') return this.#host.closing || (waits && this.#hasClosed);
-    if (error.code === 'busy') return this.#world.profile.nodes > 1 && this.#world.now >= givenAt + REPLY_MS;
+    const { deleted, root } = this.#witness;
+    if (error.code === 'not_found') return deleted || this.#host.deletes(root.id, givenAt.step);
+    if (afterDelete && error.code !== 'store_failed') return false;
+    if (error.code === 'busy') return this.#world.profile.nodes > 1 && this.#world.now >= givenAt.time + REPLY_MS;
     // A decision can be for a call of a child.
-    const involved = kind === 'decide' ? [...this.#world.witnesses.values()] : [this.#witness];
+    const involved = this.#world.witnesses.filter(({ id }) => kind === 'decide' || id === this.#witness.id);
     if (error.code === 'store_failed') return involved.some(({ hasSeenStoreFail }) => hasSeenStoreFail);
     return waits && this.#witness.turns.stalls.has(error.code);
   }
 
   async #watch(chat: Conversation): Promise<void> {
     this.#viewer = this.#witness.viewer();
-    for await (const event of chat.events()) if (this.#host.alive) this.#viewer.check(event);
+    try {
+      for await (const event of chat.events()) if (this.#host.alive) this.#viewer.check(event);
+    } catch (error) {
+      if (!(error instanceof MeanwhileError) || error.code !== 'not_found') throw error;
+      this.#witness.require(this.#witness.deleted, 'incarnation', 'a viewer is told that it has been deleted.');
+    }
+    this.#viewerHasEnded = true;
   }
 }
 

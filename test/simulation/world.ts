@@ -42,9 +42,10 @@ export class World implements Stage {
   readonly random: Random;
   readonly profile: Profile;
   readonly rows = new Map<string, Row>();
-  readonly witnesses = new Map<string, Witness>();
+  readonly witnesses: Witness[] = [];
   readonly outside = new Host(this, '');
   readonly trace: string[] = [];
+  replacement: Stage['replacement'];
   steps = 0;
   writes = 0;
   crashes = 0;
@@ -52,6 +53,7 @@ export class World implements Stage {
   refusals = 0;
   /** The claims of a conversation whose owner was still alive. */
   takeovers = 0;
+  deletes = 0;
   /** The first broken promise. */
   violation: Violation | undefined;
   readonly #plan: Plan;
@@ -68,7 +70,7 @@ export class World implements Stage {
     this.random = new Random(plan.seed);
     this.profile = { ...chooseProfile(this.random), ...(plan.bug && plantedBug(plan.bug).profile) };
     this.#plan = plan;
-    for (const id of this.profile.conversations) this.witnesses.set(id, new Witness(this, id));
+    for (const id of this.profile.conversations) this.witnesses.push(new Witness(this, id));
     this.#processes = Array.from({ length: this.profile.nodes }, () => this.#boot());
   }
 
@@ -84,12 +86,28 @@ export class World implements Stage {
     while (!this.violation && !(await this.#shutDown()));
   }
 
-  witness(id: string, parent?: string): Witness {
-    if (parent && !this.witnesses.has(id))
-      this.witnesses.set(id, new Witness(this, id, this.unique('child'), this.witness(parent)));
-    const witness = this.witnesses.get(id);
+  witness(id: string, parent?: Witness): Witness {
+    if (parent && !this.witnesses.some((each) => each.id === id))
+      this.witnesses.push(new Witness(this, id, this.unique('child'), parent));
+    const witness = this.witnesses.findLast((each) => each.id === id);
     if (!witness) throw new Error(`There is no conversation ${JSON.stringify(id)} in this run.`);
     return witness;
+  }
+
+  claimedBy(host: Host, id: string): Witness {
+    return this.witnesses.findLast((each) => each.id === id && each.ownershipOf(host) > 0) ?? this.witness(id);
+  }
+
+  erase(id: string): void {
+    const old = this.witness(id);
+    this.deletes += 1;
+    for (const witness of this.witnesses.filter(({ root }) => root.id === id)) {
+      const owner = this.rows.get(witness.id)?.owner?.host;
+      if (owner) this.beatSoon(owner);
+      this.rows.delete(witness.id);
+      witness.deleted = true;
+    }
+    this.witnesses.push(old.successor(this.unique(id)));
   }
 
   row(id: string): Row {
@@ -139,7 +157,7 @@ export class World implements Stage {
   crash(host: Host, fate: WriteFault): Promise<never> {
     this.log(`  write ${this.writes}: ${fate} it takes effect`);
     this.crashes += 1;
-    for (const witness of this.witnesses.values()) witness.hostDied(host);
+    for (const witness of this.witnesses) witness.hostDied(host);
     const expire = () => {
       host.leased = false;
     };
@@ -182,7 +200,7 @@ export class World implements Stage {
 
   #replace(host: Host): void {
     host.alive = false;
-    for (const { parking } of this.witnesses.values()) parking.attended = false;
+    for (const { parking } of this.witnesses) parking.attended = false;
     this.#processes[this.#processes.findIndex((process) => process.host === host)] = this.#boot();
   }
 
@@ -193,10 +211,10 @@ export class World implements Stage {
       // A lapse that ended after the store was closed has given the lease back, and no process is left to renew it.
       host.leased = false;
       // A command that is still using the store ends with the process.
-      for (const { pending } of this.witnesses.values()) {
+      for (const { pending } of this.witnesses) {
         for (const command of pending) {
           const usesStore =
-            this.profile.nodes > 1 || ['open', 'decide', 'ask', 'settled', 'send'].includes(command.kind);
+            this.profile.nodes > 1 || ['open', 'decide', 'ask', 'settled', 'send', 'close'].includes(command.kind);
           if (command.host === host && usesStore) pending.delete(command);
         }
       }
@@ -230,11 +248,12 @@ export class World implements Stage {
       { label: 'store: refuse writes', weight: this.#refusesWrites ? 0 : outages, run: () => this.#beginOutage() },
     ];
     for (const process of this.#processes) {
-      const { host, tools, codex } = process;
+      const { host, tools, codex, administrator } = process;
       if (host.frozen) continue;
       const add = (label: string, weight: number, run: () => void) =>
         choices.push({ label: host.prefix + label, weight: weight / nodes, run });
       for (const user of process.users) choices.push(...user.choices());
+      choices.push(administrator.choice());
       if (!host.closing) add('host: close', restarts, () => this.#restart(process));
       if (!host.closing && host.leased && this.isCluster)
         add('host: lose the lease', lapses, () => this.#lapse(process));
@@ -272,7 +291,8 @@ export class World implements Stage {
     this.#hurried = false;
     const next = nextTimer(this.#hosts(), 'besides alarms');
     const stuck = !this.#anyReady() && (!next || next.at > this.now + NEAR_MS);
-    for (const witness of this.witnesses.values()) {
+    for (const witness of this.witnesses) {
+      if (witness.deleted) continue;
       witness.calls.check();
       if (!stuck) continue;
       witness.waits.stuck();
@@ -312,13 +332,13 @@ export class World implements Stage {
       if (this.#processes.some(({ host }) => host.closing))
         return this.fail('nothing waits', 'Closing the runtime never returned.');
       const isSwept = this.#processes.some(({ sweeps }) => sweeps);
-      for (const witness of this.witnesses.values()) witness.idle(isSwept);
+      for (const witness of this.witnesses) witness.idle(isSwept);
       this.#processes[0]?.resumeAll();
       const { writes } = this;
       await this.#runUntilIdle([]);
       if (writes < this.writes) await this.#runUntilIdle();
       if (crashes !== this.crashes) continue;
-      for (const witness of this.witnesses.values()) witness.idle(true);
+      for (const witness of this.witnesses) witness.idle(true);
       const unblock = (directly: boolean) =>
         this.random
           .pickIfAny(this.#processes)
@@ -326,8 +346,9 @@ export class World implements Stage {
           .includes(true);
       if (!unblock(false) && !unblock(true)) break;
     }
-    for (const witness of this.witnesses.values()) witness.atRest();
+    for (const witness of this.witnesses) witness.atRest();
     if (this.violation) return;
+    if (this.replacement?.host.alive) this.fail('nothing waits', 'A delete or a copy never returned.');
     if (this.#users().some((user) => user.isBehind)) this.fail('events', 'A viewer is left with a stale picture.');
     if (this.#processes.some(({ codex }) => codex.threads.size > 0))
       this.fail('threads', 'An idle conversation keeps its thread.');
@@ -336,7 +357,7 @@ export class World implements Stage {
   /** Closes, and opens again. Returns false if the added crash has come in between. */
   async #shutDown(): Promise<boolean> {
     const { crashes } = this;
-    const written = () => [...this.witnesses.values()].reduce((sum, { writes }) => sum + writes, 0);
+    const written = () => this.witnesses.reduce((sum, { writes }) => sum + writes, 0);
     const before = written();
     const old = [...this.#processes];
     for (const process of old) this.#restart(process);

@@ -29,6 +29,8 @@ export class Host {
   frozen = false;
   /** What its steps begin with in a trace. */
   readonly prefix: string;
+  /** The IDs that its runtime has been told to delete, each with the step at which that ended. */
+  readonly deletions: { readonly id: string; readonly endedAt?: number }[] = [];
   readonly ready = new Set<Choice>();
   readonly timers = new Set<Timer>();
   readonly clock: Clock;
@@ -45,6 +47,11 @@ export class Host {
         return () => void this.timers.delete(timer);
       },
     };
+  }
+
+  /** Whether its runtime is deleting this ID, or has been since the step `since`. */
+  deletes(id: string, since = Number.POSITIVE_INFINITY): boolean {
+    return this.deletions.some((each) => each.id === id && (each.endedAt ?? since) >= since);
   }
 
   /** Resolves when the simulation chooses. */

@@ -31,6 +31,8 @@ export function chooseProfile(random: Random) {
       settled: command(0.01),
       close: command(0.008),
     },
+    /** How often a conversation is deleted, and its ID used again. */
+    replacements: random.pick([0, 0, 0.01, 0.04]),
     crashes: rate(0.03),
     failedWrites: rate(0.01),
     /** How often the store begins to refuse every write for a while. */

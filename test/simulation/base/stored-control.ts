@@ -15,6 +15,8 @@ export interface StoredControl {
   readonly stall?: { readonly code: string; readonly message: string };
   /** The last box of the latest exchange that was stopped. */
   readonly stoppedAt: number;
+  /** The boxes up to this one came from a plain export, which has no times. */
+  readonly imported: number;
   readonly failures: number;
   readonly crashes: number;
   readonly calls: readonly StoredCall[];
@@ -27,6 +29,7 @@ export interface StoredControl {
 export const EMPTY_CONTROL: StoredControl = {
   owed: false,
   stoppedAt: 0,
+  imported: 0,
   failures: 0,
   crashes: 0,
   calls: [],
@@ -51,6 +54,7 @@ export function readControl(json: string, before: StoredControl): StoredControl 
     owed,
     stall,
     stoppedAt: lastExchange?.stopped ? lastExchange.through : before.stoppedAt,
+    imported: control.imported ?? 0,
     failures,
     crashes,
     calls: calls.map(({ callId, phase, crashes }) => {

@@ -26,9 +26,9 @@ export class FakeCodex implements Provider {
     return Promise.reject(new Error('The simulation never asks for the models.'));
   }
 
-  async startThread({ tools }: ThreadOptions): Promise<FakeThread> {
+  async startThread({ tools, model = '' }: ThreadOptions): Promise<FakeThread> {
     await this.#request('start a thread');
-    const thread = new FakeThread(this, tools.length === 0);
+    const thread = new FakeThread(this, model, tools.length === 0);
     this.threads.add(thread);
     return thread;
   }

@@ -1,11 +1,12 @@
 import { type Host, never } from '../base/host.js';
 import { addFiles, describe, isOwned, type Owner, type Row } from '../base/row.js';
-import { busy, type Change, columnsOf, type Lease, MeanwhileError } from '../base/seam.js';
+import { busy, type Change, columnsOf, type Lease, MeanwhileError, notFound } from '../base/seam.js';
 import type { Witness } from '../witness/witness.js';
 import type { Requests } from './requests.js';
 import type { Stage } from './stage.js';
 
 interface Held {
+  readonly row: Row;
   readonly owner: Owner;
   readonly lost: AbortController;
 }
@@ -35,9 +36,9 @@ export class Leases {
     this.#held.set(id, 'claiming');
     witness.parking.loadedOn.add(host);
     try {
-      return await this.#requests.write('claim', id, () => this.#take(witness, this.#world.row(id)));
+      return await this.#requests.write('claim', id, () => this.#take(id));
     } catch (error) {
-      if (this.#held.get(id) !== 'claiming') witness.cutOffFrom(host);
+      if (this.#held.get(id) !== 'claiming') this.#world.claimedBy(host, id).cutOffFrom(host);
       this.#letGo(witness);
       throw error;
     }
@@ -45,31 +46,37 @@ export class Leases {
 
   /** Tells each owner here that has been replaced, and gives up what a failed claim or release has left behind. */
   check(): void {
-    for (const [id, row] of this.#world.rows) {
-      const held = this.#held.get(id);
-      if (!held && row.owner?.host === this.#host) row.owner = {};
-      if (typeof held === 'object' && row.owner !== held.owner) held.lost.abort(busy(id));
-    }
+    for (const [id, row] of this.#world.rows) if (!this.#held.has(id) && row.owner?.host === this.#host) row.owner = {};
+    for (const [id, held] of this.#held) if (held !== 'claiming' && !this.#isOurs(id, held)) held.lost.abort(busy(id));
   }
 
-  #take(witness: Witness, row: Row): Lease {
+  #isOurs(id: string, { row, owner }: Held): boolean {
+    return this.#world.rows.get(id) === row && row.owner === owner;
+  }
+
+  #take(id: string): Lease {
     const host = this.#host;
-    const { id } = witness;
+    const witness = this.#world.witness(id);
+    const row = this.#world.rows.get(id);
+    if (!row) throw notFound(id);
     const before = row.owner;
     if (isOwned(row) && before?.host !== host) throw busy(id);
-    const held = { owner: { host }, lost: new AbortController() };
+    const held = { row, owner: { host }, lost: new AbortController() };
     host.leased = true;
     row.owner = held.owner;
     this.#held.set(id, held);
     if (before?.host?.alive && before.host !== host) this.#world.replaced(before.host);
+    witness.parking.loadedOn.add(host);
     witness.claimed(host, before !== undefined);
-    return this.#lease(witness, row, held, before !== undefined);
+    return this.#lease(witness, held, before !== undefined);
   }
 
-  #lease(witness: Witness, row: Row, { owner, lost }: Held, crashed: boolean): Lease {
+  #lease(witness: Witness, held: Held, crashed: boolean): Lease {
     const world = this.#world;
     const host = this.#host;
     const { id } = witness;
+    const { row, lost } = held;
+    const isOurs = () => this.#isOurs(id, held);
     /** The last commit was refused; and its change, if that was stored all the same. */
     let refused = false;
     let unanswered: Change | undefined;
@@ -77,7 +84,7 @@ export class Leases {
 
     const store = (change: Change) => {
       witness.require(!released, 'owner', 'it is written after its release.');
-      if (row.owner !== owner) throw busy(id);
+      if (!isOurs()) throw busy(id);
       const isRepeat = unanswered?.overview === change.overview && unanswered.boxes === change.boxes;
       witness.require(
         !unanswered || isRepeat,
@@ -93,7 +100,7 @@ export class Leases {
     };
     const commands = () =>
       this.#requests.read(() => {
-        if (row.owner !== owner) return undefined;
+        if (!isOurs()) return undefined;
         witness.collecting();
         return [...row.commands];
       });
@@ -118,7 +125,7 @@ export class Leases {
         try {
           await this.#requests.write('release', id, () => {
             released = true;
-            if (row.owner !== owner) return;
+            if (!isOurs()) return;
             row.owner = refused && world.isCluster ? {} : undefined;
             witness.released(host);
           });
@@ -139,10 +146,10 @@ export class Leases {
     };
   }
 
-  #letGo({ id, parking }: Witness): void {
+  #letGo({ id }: Witness): void {
     this.#held.delete(id);
-    parking.loadedOn.delete(this.#host);
-    if (this.#world.row(id).owner?.host !== this.#host) return;
+    for (const each of this.#world.witnesses) if (each.id === id) each.parking.loadedOn.delete(this.#host);
+    if (this.#world.rows.get(id)?.owner?.host !== this.#host) return;
     if (this.#world.isCluster) this.#world.beatSoon(this.#host);
     else this.check();
   }

@@ -32,7 +32,7 @@ export class ProviderFaults {
   /** With no witness, there is no telling which conversation has asked. */
   error(code: ErrorCode, witness?: Witness): CodexError {
     const overloaded = code === 'rate_limited' || (code === 'provider_error' && this.#world.random.chance(0.3));
-    for (const each of witness ? [witness] : this.#world.witnesses.values()) each.turns.mayFail(code, overloaded);
+    for (const each of witness ? [witness] : this.#world.witnesses) each.turns.mayFail(code, overloaded);
     return new CodexError(code, `Simulated ${code}.`, { overloaded });
   }
 }

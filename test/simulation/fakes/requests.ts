@@ -2,7 +2,7 @@ import { type Host, never } from '../base/host.js';
 import { MeanwhileError } from '../base/seam.js';
 import type { Stage } from './stage.js';
 
-type WriteKind = 'create' | 'claim' | 'commit' | 'release' | 'post';
+type WriteKind = 'create' | 'claim' | 'commit' | 'release' | 'post' | 'delete';
 
 /**
  * The timing of one host's requests to the store. A write takes effect at one moment and is answered at another, and at
@@ -26,7 +26,8 @@ export class Requests {
     if (!host.alive) return never();
     const fate = world.fateOfWrite();
     const failure = () => {
-      witness.hasSeenStoreFail = true;
+      // The ID can have passed to a new incarnation meanwhile.
+      for (const each of [witness, world.claimedBy(host, id), world.witness(id)]) each.hasSeenStoreFail = true;
       return new MeanwhileError('store_failed', 'The disk is full.');
     };
     if (fate === 'crash before') return world.crash(host, fate);

@@ -3,6 +3,7 @@ import type { Random } from '../base/random.js';
 import type { Row } from '../base/row.js';
 import type { Run } from '../base/run.js';
 import type { Hint } from '../base/seam.js';
+import type { Copying } from '../witness/copies.js';
 import type { Witness } from '../witness/witness.js';
 
 export type WriteFault = `${'crash' | 'fail'} ${'before' | 'after'}`;
@@ -14,9 +15,17 @@ export interface Stage extends Run {
   /** Holds the timers that belong to no process, such as the end of a lease. */
   readonly outside: Host;
   row(id: string): Row;
-  readonly witnesses: ReadonlyMap<string, Witness>;
-  /** With a `parent`, the witness of a new child is made. */
-  witness(id: string, parent?: string): Witness;
+  readonly steps: number;
+  /** One for each incarnation, oldest first. */
+  readonly witnesses: readonly Witness[];
+  /** That of the ID's latest incarnation. With a `parent`, the witness of a new child is made. */
+  witness(id: string, parent?: Witness): Witness;
+  /** That of the incarnation which the host has claimed last, and which may have been deleted since. */
+  claimedBy(host: Host, id: string): Witness;
+  /** Erases a conversation with its descendants, and gives its ID a new witness. */
+  erase(id: string): void;
+  /** The ID that an administrator is at work on. */
+  replacement?: { readonly host: Host; readonly id: string; readonly copying?: Copying };
   /** A name that nothing else in the run has. */
   unique(kind: string): string;
   /** Like `random.chance`, but never once the faults have ended. */

@@ -1,6 +1,6 @@
 import { type Host, never } from '../base/host.js';
-import { describe, isOwned } from '../base/row.js';
-import type { Identity, Store } from '../base/seam.js';
+import { addFiles, describe, isOwned, type Row } from '../base/row.js';
+import { type Identity, type NewConversation, notFound, type Store } from '../base/seam.js';
 import { Leases } from './leases.js';
 import { ClusterNode } from './node.js';
 import { Requests } from './requests.js';
@@ -24,17 +24,24 @@ export function memoryStore(world: Stage, host: Host): Store & { readonly node: 
     replyTo: (ticket) => node.replyTo(ticket),
     listen: (listener) => node.listen(listener),
     exists: (identity) => read(() => rowOf(identity) !== undefined),
-    describeWithCommands: unused,
-    create: (id, { incarnation, session, agent, parent, rootAgent, at, overview, boxes }) => {
+    describeWithCommands: (id) =>
+      read(() => {
+        const row = rows.get(id);
+        return row && { description: describe(id, row), commands: row.commands.map(({ command }) => command) };
+      }),
+    create: (id, conversation) => {
       if (!host.alive) return never();
-      world.witness(id, parent);
+      const { parent, parentIncarnation, boxes } = conversation;
+      world.witness(id, parent === undefined ? undefined : world.claimedBy(host, parent));
       return requests.write('create', id, () => {
         if (rows.has(id)) return false;
-        rows.set(id, {
-          ...{ incarnation, session, agent, parent, rootAgent, createdAt: at, updatedAt: at },
-          ...{ overview: JSON.stringify(overview), unfinished: false, boxes: [...boxes], inbox: [], commands: [] },
-          ...{ exchanges: [], keys: new Map(), files: new Map(), replies: new Map() },
-        });
+        const above = rows.get(parent ?? '')?.incarnation;
+        if (parent !== undefined && (!above || above !== (parentIncarnation ?? above))) throw notFound(parent);
+        const row = newRow(id, conversation);
+        const witness = world.witness(id);
+        rows.set(id, row);
+        witness.require(!witness.deleted, 'incarnation', 'it is made as a child of the successor of its parent.');
+        if (boxes.length > 0) witness.copied(row, world.replacement?.copying);
         return true;
       });
     },
@@ -59,10 +66,19 @@ export function memoryStore(world: Stage, host: Host): Store & { readonly node: 
       ),
     list: ({ parent }) =>
       read(() => [...rows].flatMap(([id, row]) => (row.parent === parent ? describe(id, row) : []))),
-    delete: unused,
+    async delete(id) {
+      if (!host.alive) return never();
+      const erased = await requests.write('delete', id, () => {
+        const before = [...rows.keys()];
+        if (!rows.has(id)) throw notFound(id);
+        world.erase(id);
+        return before.filter((each) => !rows.has(each));
+      });
+      for (const each of erased) node.hint({ type: 'changed', id: each });
+    },
     rename: unused,
     tokensOfTree: unused,
-    readKeys: unused,
+    readKeys: (of) => read(() => new Map(rowOf(of)?.keys)),
     readFile: (of, digest) => read(() => rowOf(of)?.files.get(digest)),
     readKey: (of, key) => read(() => rowOf(of)?.keys.get(key)),
     async close() {
@@ -70,4 +86,16 @@ export function memoryStore(world: Stage, host: Host): Store & { readonly node: 
       host.leased = false;
     },
   };
+}
+
+function newRow(id: string, conversation: NewConversation): Row {
+  const { incarnation, session, agent, parent, rootAgent, at, overview, boxes, exchanges = [], keys } = conversation;
+  const control = { ...overview.control, settings: { ...overview.control.settings, model: id } };
+  const row = {
+    ...{ incarnation, session, agent, parent, rootAgent, createdAt: at, updatedAt: at },
+    ...{ overview: JSON.stringify({ ...overview, control }), unfinished: false, boxes: [...boxes], inbox: [] },
+    ...{ commands: [], exchanges: [...exchanges], keys: new Map(keys), files: new Map(), replies: new Map() },
+  };
+  addFiles(row, conversation.files);
+  return row;
 }

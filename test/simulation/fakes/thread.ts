@@ -1,8 +1,7 @@
 import { never } from '../base/host.js';
-import type { ErrorCode, Input, NewBox, Thread, TurnOptions } from '../base/seam.js';
+import type { ErrorCode, Input, Thread, TurnOptions } from '../base/seam.js';
 import { joinMessages, textOf } from '../witness/input.js';
 import type { Witness } from '../witness/witness.js';
-import type { Stage } from './stage.js';
 import { type CodexParts, FakeTurn, type TurnThread } from './turn.js';
 
 export class FakeThread implements Thread, TurnThread {
@@ -16,17 +15,22 @@ export class FakeThread implements Thread, TurnThread {
   requested = 0;
   chars = 0;
   readonly announced = new Set<string>();
-  #conversation = '';
+  readonly #conversation: string;
+  #incarnation: Witness | undefined;
 
-  constructor(codex: CodexParts, summarises: boolean) {
+  /** The store gives each conversation a model that is named after its ID, which tells a thread whose it is. */
+  constructor(codex: CodexParts, model: string, summarises: boolean) {
+    this.#conversation = model;
     this.codex = codex;
     this.summarises = summarises;
     this.name = codex.world.unique('thread');
   }
 
-  /** A thread learns its conversation from the tags in its first input. */
+  /** A thread belongs to the incarnation of its first turn. */
   get witness(): Witness {
-    return this.codex.world.witness(this.#conversation).seenFrom(this.codex.host);
+    const { world, host } = this.codex;
+    this.#incarnation ??= world.claimedBy(host, this.#conversation);
+    return this.#incarnation.seenFrom(host);
   }
 
   get alive(): boolean {
@@ -37,7 +41,9 @@ export class FakeThread implements Thread, TurnThread {
     const { codex } = this;
     if (!codex.host.alive) return never();
     const text = joinMessages(history, textOf(input));
-    this.#conversation ||= conversationOf(codex.world, /<(\w+):/.exec(text)?.[1]);
+    const claimed = codex.world.claimedBy(codex.host, this.#conversation);
+    this.#incarnation ??= claimed;
+    claimed.require(this.#incarnation === claimed, 'incarnation', `it uses ${this.name}, which read a deleted one.`);
     this.witness.turns.started(this, text, history);
     this.chars += text.length;
     await codex.host.wait(`codex: start a turn on ${this.name}`);
@@ -52,10 +58,4 @@ export class FakeThread implements Thread, TurnThread {
     this.turn?.interrupt();
     this.codex.threads.delete(this);
   }
-}
-
-/** A tag holds the name of its conversation, or opens the task of a child. */
-function conversationOf({ witnesses }: Stage, tag = ''): string {
-  const isTask = ({ type, contents }: NewBox) => type === 'User Message' && contents.startsWith(`<${tag}:`);
-  return [...witnesses.values()].find(({ name, history }) => name === tag || history.some(isTask))?.id ?? '';
 }

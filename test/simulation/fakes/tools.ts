@@ -26,7 +26,7 @@ export function simulatedTools(world: Stage, host: Host): SimulatedTools {
   const runner = (name: Name) => async (_input: unknown, context: ToolContext) => {
     if (!host.alive) return never();
     const { callId, conversationId } = context;
-    const witness = world.witness(conversationId);
+    const witness = world.claimedBy(host, conversationId);
     const run = witness.calls.launched(context, witness.ownershipOf(host));
     const work = async (steps: number) => {
       for (let step = 0; step < steps; step += 1) {

@@ -14,6 +14,10 @@ export class AnswerWitness {
     this.#ledger = ledger;
   }
 
+  copied(ends: readonly ExchangeEnd[]): void {
+    this.#ends.push(...ends);
+  }
+
   written(stored: readonly ExchangeEnd[]): void {
     const ledger = this.#ledger;
     const { control, history } = ledger;
@@ -41,7 +45,7 @@ export class AnswerWitness {
       ledger.require(end || first, 'answer', `ask ended for ${text.slice(0, 20)}, whose exchange goes on.`);
       const right = first ?? (end?.stopped ? undefined : (lastWords(boxes) ?? ''));
       const problem = `ask gave ${answer ?? 'stopped'} for ${text.slice(0, 20)}, and not ${right ?? 'stopped'}.`;
-      ledger.require(answer === right, 'answer', problem);
+      ledger.require(answer === right, ledger.deleted ? 'incarnation' : 'answer', problem);
     };
   }
 }

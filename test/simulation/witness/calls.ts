@@ -47,6 +47,15 @@ export class CallWitness {
     this.#calls.get(callId)?.asked.add(what);
   }
 
+  /** The calls in a copy's history have ended, so none of them may start. */
+  copied(): void {
+    for (const box of this.#ledger.history) {
+      if (box.type === 'Tool Call') this.#made(new Call(box));
+      const call = box.type === 'Tool Result' && this.#calls.get(callIdOf(box));
+      if (call) call.result = resultOf(box);
+    }
+  }
+
   claimed(crashed: boolean): void {
     this.#recovering = crashed;
     this.acknowledged();

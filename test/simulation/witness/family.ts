@@ -32,8 +32,9 @@ interface Task {
   stopped: boolean;
   /** The parent's call has ended without the child, and the parent no longer means to tell it. */
   dropped: boolean;
-  /** Counted among all that the child has said: the last words that the parent has been given, and must be given. */
+  /** Counted among all that the child has said: the last words that the parent has been given, may be given and must be. */
   heard: number;
+  mayHear: number;
   mustHear: number;
   /** What the child had to report, each time that it came to an end. */
   readonly reports: ((result: Result) => boolean)[];
@@ -84,6 +85,11 @@ export class FamilyWitness {
     this.#announceCommands();
   }
 
+  /** A child's report on this call has been posted. */
+  reportPosted(callId: string): void {
+    this.#ledger.require(this.#tasks.has(callId), 'incarnation', 'it got a report from a child that is not its own.');
+  }
+
   /** A child has stored a message that no user sent it. */
   taskArrived(child: Ledger, text: string): void {
     const task = [...this.#tasks.values()].find((each) => each.text === text && each.childId === child.id);
@@ -102,10 +108,12 @@ export class FamilyWitness {
     const endsTurn = !owed && closingText !== undefined && added.some(({ contents }) => contents.endsWith(closingText));
     // One write can hold the end of a turn and a change of phase, in either order.
     const isAtWork = (open: StoredControl['calls']) => open.some(({ phase }) => phase !== 'awaitingApproval');
+    const maySpeak = added.some(({ type }) => type === 'Agent Response') && (isAtWork(before.calls) || isAtWork(calls));
     const speaks = endsTurn && isAtWork(before.calls) && isAtWork(calls);
     for (const task of this.#tasks.values()) {
       if (task.childId !== child.id || !task.given || task.dropped) continue;
       task.stopped ||= stoppedAt !== before.stoppedAt;
+      if (maySpeak) task.mayHear = wordsIn(child.history).length;
       if (speaks && !task.stopped) task.mustHear = wordsIn(child.history).length;
       if (task.stopped) task.reports.push(({ ending }) => ending === 'stopped');
       if (stall)
@@ -146,6 +154,7 @@ export class FamilyWitness {
       stopped: false,
       dropped: false,
       heard: 0,
+      mayHear: 0,
       mustHear: 0,
       reports: [],
     };
@@ -160,6 +169,8 @@ export class FamilyWitness {
     const position = wordsIn(history).findLastIndex((words) => box.contents.endsWith(`\n${words}`)) + 1;
     const isNew = task && position > Math.max(task.heard, wordsIn(history.slice(0, givenAt)).length);
     this.#ledger.require(isNew, 'child words', `it was given words twice, or not those of its task: ${box.contents}`);
+    const problem = `it was given the words of a child that had no call at work: ${box.contents}`;
+    this.#ledger.require(position <= (task?.mayHear ?? 0), 'child words', problem);
     if (task) task.heard = position;
   }
 

@@ -78,12 +78,14 @@ export function checkSummaryPrompt(ledger: Ledger, thread: WatchedThread, prompt
 }
 
 /** A box with its note, in the form that `comparable` gives. */
-function shown({ arrivals }: Ledger, { id, type, contents, hiddenType }: ChatBox): string {
+function shown({ arrivals, control }: Ledger, { id, type, contents, hiddenType }: ChatBox): string {
   const text = `[Box ${id} | ${type}]\n${contents}`;
   if (hiddenType === 'meanwhile.stopped/v1') return `[Box ${id} is unfinished: the user stopped it]\n${text}`;
+  if (id <= control.imported) return text;
   if (type === 'User Message' || type === 'System Message')
     return `${text}\n[Box ${id} was sent ${Math.floor((arrivals[id - 1] ?? 0) / 1000)}]`;
-  return type === 'Tool Result' ? `${text}\n[Box ${id} came after its call]` : text;
+  const callBoxId = Number(/\nOriginating Call Box ID: (\d+)/.exec(contents)?.[1]);
+  return type === 'Tool Result' && callBoxId > control.imported ? `${text}\n[Box ${id} came after its call]` : text;
 }
 
 function shownPicture(box: ChatBox): string {

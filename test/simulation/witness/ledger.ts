@@ -26,6 +26,10 @@ export class Ledger {
   readonly id: string;
   /** Its ID or, as a child's ID is random, a name that is the same in every run of the seed. */
   readonly name: string;
+  /** Its owner may not know yet, so from then on only the promises about incarnations are checked. */
+  deleted = false;
+  /** What its keyed messages open with. A full import has its source's keys, and so its source's messages. */
+  keyStem: string;
   readonly history: ChatBox[] = [];
   /** When each box of history arrived. */
   readonly arrivals: number[] = [];
@@ -46,12 +50,14 @@ export class Ledger {
 
   constructor(world: Run, id: string, name: string) {
     this.name = name;
+    this.keyStem = name;
     this.world = world;
     this.id = id;
   }
 
   require(holds: unknown, rule: Rule, problem: string): void {
-    if (!holds) this.world.fail(rule, `In conversation ${this.name}: ${problem}`);
+    if (!holds && (!this.deleted || rule === 'incarnation'))
+      this.world.fail(rule, `In conversation ${this.name}: ${problem}`);
   }
 
   /** An `ask` also counts as a `send`, until its message is stored. */

@@ -49,6 +49,12 @@ export class TurnWitness {
     return Math.max(this.#answered, this.#ledger.control.stoppedAt);
   }
 
+  /** A copy starts quiet, whatever its history ends with. */
+  copied(): void {
+    this.#answered = this.#ledger.history.length;
+    this.#quietAt = this.#answered;
+  }
+
   claimed(crashed: boolean): void {
     this.#streak = [];
     if (crashed) this.#crashes += 1;

@@ -8,6 +8,7 @@ import type { ChatBox, ConversationEvent, NewBox } from '../base/seam.js';
 import { hasWork, readControl } from '../base/stored-control.js';
 import { AnswerWitness } from './answers.js';
 import { CallWitness } from './calls.js';
+import { type Copying, checkCopy } from './copies.js';
 import { FamilyWitness } from './family.js';
 import { Ledger } from './ledger.js';
 import { ParkingWitness } from './parking.js';
@@ -45,6 +46,8 @@ export class Witness extends Ledger {
   readonly parking: ParkingWitness;
   readonly family: FamilyWitness;
   readonly parent: Witness | undefined;
+  /** Its topmost ancestor, or itself. */
+  readonly root: Witness;
   hasSeenStoreFail = false;
   writes = 0;
   readonly #sent = new Map<string, Message>();
@@ -56,17 +59,49 @@ export class Witness extends Ledger {
   readonly #mayHaveRewound = new Set<number>();
   /** What the store has done with the present owner's commits. */
   #commits: Record<'first' | 'last', 'none' | 'stored' | 'refused'> = { first: 'none', last: 'none' };
+  /** All that have had its ID, or will. */
+  #incarnations: Witness[] = [this];
   #unchecked: Witness | undefined;
 
   constructor(world: Run, id: string, name = id, parent?: Witness) {
     super(world, id, name);
     this.parent = parent;
+    this.root = parent?.root ?? this;
+    this.deleted = parent?.deleted ?? false;
     this.calls = new CallWitness(this);
     this.waits = new WaitWitness(this, this.calls);
     this.turns = new TurnWitness(this, this.waits);
     this.parking = new ParkingWitness(this, this.calls);
     this.family = new FamilyWitness(this, this.calls);
     parent?.family.born(this);
+  }
+
+  /** The witness of the next conversation to have this ID. */
+  successor(name: string): Witness {
+    const next = new Witness(this.world, this.id, name);
+    next.#incarnations = this.#incarnations;
+    this.#incarnations.push(next);
+    return next;
+  }
+
+  /** It is created with a history. */
+  copied(row: Row, copying: Copying | undefined): void {
+    this.history.push(...row.boxes.map(({ box }) => box));
+    this.arrivals.push(...row.boxes.map(({ time }) => time.from));
+    this.control = readControl(row.overview, this.control);
+    this.world.log(() => `  ${this.name}: ${describeWrite(this.history, this)}`);
+    if (!copying) return this.require(false, 'copy', 'it is created with a history that nobody asked for.');
+    checkCopy(this, row, copying);
+    if (copying.form === 'full') this.keyStem = copying.source.keyStem;
+    for (const [index, { type, contents, hiddenContents: id }] of this.history.entries()) {
+      if (type !== 'User Message') continue;
+      const files = filesBeside(this.history, index, 'after');
+      this.#sent.set(contents, { files, id, stored: true, taken: true, takenAsNew: true });
+      this.storedMessages.add(contents);
+    }
+    this.answers.copied(row.exchanges);
+    this.calls.copied();
+    this.turns.copied();
   }
 
   ownershipOf(host: Host): number {
@@ -135,7 +170,8 @@ export class Witness extends Ledger {
 
   /** A command is stored for the owner to collect. */
   posted(ticket: string, json: string): void {
-    const { type, boxes } = JSON.parse(json);
+    const { type, boxes, callId } = JSON.parse(json);
+    if (['result', 'words', 'approvals'].includes(type)) this.family.reportPosted(callId);
     const message = this.#sent.get(boxes?.[0].contents);
     if (message) message.posted = true;
     this.pending.add({ kind: type === 'withdraw' ? 'stop' : type, ticket, json });
@@ -152,7 +188,11 @@ export class Witness extends Ledger {
   }
 
   #isToldToClose(host: Host): boolean {
-    return host.closing || [...this.pending].some((command) => command.kind === 'close' && command.host === host);
+    return (
+      host.closing ||
+      host.deletes(this.root.id) ||
+      [...this.pending].some((command) => command.kind === 'close' && command.host === host)
+    );
   }
 
   #commitEnded(how: 'stored' | 'refused'): void {
@@ -279,19 +319,25 @@ export class Witness extends Ledger {
     let last = 0;
     let draft = '';
     const check = (event: ConversationEvent) => {
+      const rule = this.#incarnations.length > 1 || this.deleted ? 'incarnation' : 'stored first';
       const picture = 'box' in event && pictureOf(event.box);
       if (picture) this.require(event.box.hiddenContents.endsWith(picture), 'attachments', 'a viewer got no picture.');
       if (event.type === 'box') {
         last += 1;
         const box = this.history[last - 1];
         const stored = picture ? event.box.id === last && sameBox(box, event.box) : isDeepStrictEqual(event.box, box);
-        this.require(stored, 'stored first', `a viewer got box ${event.box.id}, which is not stored box ${last}.`);
+        this.require(stored, rule, `a viewer got box ${event.box.id}, which is not stored box ${last}.`);
         if (event.box.type === 'Agent Response') draft = '';
       } else if (event.type === 'queued') {
         const stored = this.stored.some((box) => sameBox(box, event.box));
-        this.require(stored, 'stored first', 'a viewer was told of queued input that is not stored.');
+        this.require(stored, rule, 'a viewer was told of queued input that is not stored.');
       } else if (event.type === 'delta' || event.type === 'discard') {
         draft = event.type === 'delta' ? draft + event.text : '';
+        for (const other of this.#incarnations) {
+          const isForeign =
+            other !== this && [...other.#texts.keys()].some((text) => draft.includes(text.slice(0, -5)));
+          this.require(!isForeign, 'incarnation', `a viewer was shown what the model wrote in ${other.name}.`);
+        }
         for (const [text] of draft.matchAll(/<[^<]* ends>/g)) {
           const known = this.#texts.get(text);
           if (known) known.shown = true;
@@ -321,7 +367,9 @@ export class Witness extends Ledger {
     this.require(!this.control.owed && !this.control.stall, 'nothing waits', 'a turn is owed, and none is running.');
     this.require(this.calls.open().length === 0, 'one result', `call ${this.calls.open()[0]} never got a result.`);
     this.require(this.inbox.length === 0, 'inbox', 'input is left in the inbox.');
-    for (const { kind } of this.pending) this.require(false, 'nothing waits', `${kind} never returned.`);
+    for (const { kind, ticket } of this.pending)
+      if (!ticket || !this.deleted)
+        this.require(false, this.deleted ? 'incarnation' : 'nothing waits', `${kind} never returned.`);
     for (const [text, { ownership, shown, stored }] of this.#texts) {
       const excused = !shown || this.cutOff.has(ownership) || this.#mayHaveRewound.has(ownership);
       this.require(stored || excused, 'text', `the finished text "${text}" was dropped.`);
