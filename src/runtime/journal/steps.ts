@@ -119,7 +119,7 @@ export class Steps {
     this.#draining = false;
   }
 
-  async #store(steps: readonly Step[], mayRepeat = true): Promise<void> {
+  async #store(steps: readonly Step[], repeats = steps.length): Promise<void> {
     const settlers: (() => void)[] = [];
     for (const { run } of steps) settlers.push(await run());
     const write = this.#host.prepareWrite();
@@ -128,10 +128,11 @@ export class Steps {
         await write();
         break;
       } catch (error) {
-        // Another process has taken a message's key since its step looked. Run again, the step finds that key.
-        if (hasCode(error, 'key_conflict') && mayRepeat) {
+        // Another process has taken a message's key since its step looked. Run again, the step finds that key,
+        // so this happens at most once for each step.
+        if (hasCode(error, 'key_conflict') && repeats > 0) {
           this.#host.rewind();
-          return this.#store(steps, false);
+          return this.#store(steps, repeats - 1);
         }
         if (!hasCode(error, 'store_failed') || !this.#retrying) throw error;
         if (steps.some(({ failFast }) => failFast)) {
