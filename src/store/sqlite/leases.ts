@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import type { Overview } from '../../domain/overview.js';
 import type { Hint } from '../cluster.js';
 import { storeError } from '../rows.js';
@@ -13,6 +14,7 @@ import { applyChange } from './writes.js';
  * there has been one, which reads only shared memory.
  */
 const WATCH_MS = 20;
+const RELEASE_RETRY_MS = 1000;
 
 interface Held {
   readonly id: string;
@@ -26,6 +28,8 @@ export class Leases {
   readonly #tell: (hint: Hint) => void;
   /** If a release could not be written, a row names us as owner but is not listed here. */
   readonly #held = new Map<number, Held>();
+  readonly #retries = new Map<number, NodeJS.Timeout>();
+  #closed = false;
   #watch: NodeJS.Timeout | undefined;
 
   constructor(path: string, ownersFolder: string, tell: (hint: Hint) => void) {
@@ -95,14 +99,36 @@ export class Leases {
           .write(() => {
             if (isHeld()) db.sql('UPDATE chats SET owner_id = NULL WHERE ref = ? AND owner_id = ?').run(ref, self);
           })
-          .catch(failure)
+          .catch((error) => {
+            this.#disownLater(db, ref);
+            return failure(error);
+          })
           .finally(() => isHeld() && this.#held.delete(ref)),
     };
   }
 
   close(): void {
+    this.#closed = true;
     clearInterval(this.#watch);
+    for (const retry of this.#retries.values()) clearTimeout(retry);
     this.#owners.close();
+  }
+
+  /**
+   * After a release that could not be written, other processes take this one for the owner and wait for it. So the row
+   * is given an owner that never lived, which the next claim takes for a crash.
+   */
+  #disownLater(db: Connection, ref: number): void {
+    if (this.#closed || this.#retries.has(ref)) return;
+    const disown = () => {
+      if (this.#held.has(ref)) return;
+      db.sql('UPDATE chats SET owner_id = ? WHERE ref = ? AND owner_id = ?').run(randomUUID(), ref, this.#owners.self);
+    };
+    const retry = () => {
+      this.#retries.delete(ref);
+      db.write(disown).catch(() => this.#disownLater(db, ref));
+    };
+    this.#retries.set(ref, setTimeout(retry, RELEASE_RETRY_MS).unref());
   }
 
   #startWatching(db: Connection): void {
