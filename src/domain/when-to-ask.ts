@@ -4,7 +4,7 @@ import type { Stall } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Trigger, Wait } from '../state/values.js';
 import type { CallRecord } from './calls.js';
-import type { Control } from './control.js';
+import type { Control, StoredWait } from './control.js';
 
 /** How long a request waits for a call under `none`, unless its tool says otherwise. */
 const GRACE_MS = 100;
@@ -72,6 +72,18 @@ export function isOwed(situation: Situation): boolean {
   const { mode, list } = control.wait;
   const listIsOpen = calls.some((call) => list === undefined || call.list === list);
   return !listIsOpen || (mode === 'any' && unread.length > 0) || isInterrupted(situation, list);
+}
+
+/** The wait that a held response begins, if it begins one. */
+export function waitOf({ unread }: Situation, { wait, list, missed }: HeldResponse): StoredWait | undefined {
+  if (wait === 'none' || missed.length > 0) return undefined;
+  // A model that waits with an empty list has not seen what is unread, which may be what it waits for.
+  return { mode: list === undefined && unread.length > 0 ? 'any' : wait, list };
+}
+
+/** Whether a model that goes on by itself, with no call to hold, lacks something that it must be told. */
+export function lacksInput({ unread, control }: Situation, missed: readonly Trigger[]): boolean {
+  return unread.length + missed.length > 0 || control.untoldApproval === true;
 }
 
 /** Whether something has come that ends any wait for `list`. */

@@ -9,18 +9,26 @@ import { inboxEntryOf } from './rows.js';
 import type { Description, Origin } from './store.js';
 
 const count = z.number();
-const RecordShape = z.object({
+const CallIds = z.array(z.object({ callId: z.string() }));
+
+// These cover what is read to tell where a conversation stands, so that one damaged row cannot fail a whole list.
+export const RecordShape = z.object({
   owed: z.boolean(),
   failures: count,
   queued: count,
   usage: z.object({ inputTokens: count, cachedInputTokens: count, outputTokens: count }),
+  reportTo: z.object({ callId: z.string(), afterBoxId: count, approvals: z.array(z.string()) }).optional(),
+  childrenToStop: CallIds.optional(),
 });
 const SettingsShape = z.object({ title: z.string(), context: z.object({}) });
-const CallShape = z.object({
+export const CallShape = z.object({
   callId: z.string(),
   name: z.string(),
   boxId: count,
-  phase: z.object({ kind: z.enum(['checking', 'awaitingApproval', 'queued', 'running', 'remote', 'deferred']) }),
+  phase: z.object({
+    kind: z.enum(['checking', 'awaitingApproval', 'queued', 'running', 'remote', 'deferred']),
+    child: z.object({ id: z.string(), approvals: CallIds.optional() }).optional(),
+  }),
 });
 const ForkShape = z.object({ id: z.string(), at: count });
 

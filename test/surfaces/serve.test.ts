@@ -1,9 +1,9 @@
 import { chmod, readFile, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { call, calls } from '../../src/testing/index.js';
-import { runCommand, scratchFile } from '../support/command.js';
-import { outline, resultsOf, startModel } from '../support/harness.js';
+import { call, calls, pause } from '../../src/testing/index.js';
+import { runCommand, scratchFile, startCommand } from '../support/command.js';
+import { deferred, openOn, outline, resultsOf, startModel } from '../support/harness.js';
 import { clientOf, framesOf, inState, startServer, TOKEN } from '../support/server.js';
 
 const TOOLS = `export default [
@@ -106,4 +106,25 @@ test.each([
   expect(stderr).toContain(message);
   expect(stderr).not.toContain('two words');
   expect(code).toBe(2);
+});
+
+test("a server leaves an interrupted run alone, and a run's own rules are never ignored", async () => {
+  const model = await startModel(({ message }) =>
+    message === 'Hold.' ? [pause(deferred().promise), 'Held.'] : 'Hello.',
+  );
+  const server = await startServer(model);
+  const run = startCommand(model, ['run', 'Hold.', '-c', 'paused']);
+  await model.request(({ message }) => message === 'Hold.');
+  run.child.kill('SIGINT');
+  await run.done;
+  // The server's sweep finds both, and takes over only the work that no command has made.
+  const other = await openOn(model);
+  await (await other.conversation('abandoned')).send('Hold.');
+  await expect.poll(() => model.requests.length).toBe(2);
+  await other.close();
+  await expect.poll(() => model.requests.length).toBe(3);
+  expect((await server.api('GET', '/paused')).body.paused).toBe(true);
+
+  const refused = await runCommand(model, ['run', 'Hi.', '-c', 'abandoned', '--workspace', '.', '--approve-changes']);
+  expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('[busy]') });
 });

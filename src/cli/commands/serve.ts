@@ -5,6 +5,7 @@ import { pino } from 'pino';
 import { messageOf } from '../../base/errors.js';
 import { createHandler } from '../../server/index.js';
 import { listen } from '../../server/listen.js';
+import { isMadeByCommand } from '../host/conversation.js';
 import { DEFINING_FLAGS, refuseFlags } from '../host/default-agent.js';
 import type { AgentFlags } from '../host/flags.js';
 import { isMadeOfFlags, loadModules, onlyAgent, pickAgent } from '../host/modules.js';
@@ -57,7 +58,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
             logger.warn({ problem: messageOf(error) }, 'the token cannot be kept, so the next start makes another');
           });
         }
-        const resumed = await runtime.resumeAll();
+        const resumed = await runtime.resumeAllThenLeave(isMadeByCommand);
         logger.info({ host, port: listener.port, resumed: resumed.length }, 'listening');
         await print(`Meanwhile is at http://${name}:${listener.port}/${supplied ? '' : `#token=${token}`}\n`);
         if (!interrupted.aborted) await once(interrupted, 'abort');

@@ -13,8 +13,13 @@ import { EDITOR_AGENT } from './names.js';
 /** Parking closes the model's turn. A person may think about an approval for minutes, and should keep the prompt cache. */
 export const WITH_A_PERSON: Partial<Limits> = { parkMs: 5 * 60_000 };
 
-/** The field of a conversation's context that holds the root of its project. */
+/** In the context of a conversation that a command's flags have made: the root of its project, or null if it has none. */
 const PROJECT = 'meanwhileProject';
+
+/** Every agent that is made of flags has the same name, so a server with other flags could take such a conversation for its own. */
+export function isMadeByCommand(context: Context): boolean {
+  return context[PROJECT] !== undefined;
+}
 
 interface Opening {
   readonly modules: Modules;
@@ -49,7 +54,7 @@ export async function openConversation(
   const changes = { model: setting('model'), effort: setting('effort'), budget };
   const changed = Object.values(changes).some((value) => value !== undefined);
 
-  const project = madeOfFlags && workspace !== undefined ? projectRoot(workspace) : undefined;
+  const project = madeOfFlags ? (workspace === undefined ? null : projectRoot(workspace)) : undefined;
   const origin = { agent, context: inProject(flags.context, project), title: flags.title };
   // Unfinished work must not resume before the new settings are stored.
   const chat = await runtime.conversation(id, { create, resume: resume && !changed, ...origin }).catch((cause) => {
@@ -60,6 +65,11 @@ export async function openConversation(
       { cause },
     );
   });
+  const setsTools = workspace !== undefined || DEFINING_FLAGS.some((name) => flags[name] !== undefined);
+  if (resume && madeOfFlags && setsTools && (await runtime.isOwnedElsewhere(id))) {
+    const problem = 'Another program is running this conversation, so this workspace and these rules would not apply.';
+    throw new MeanwhileError('busy', `${problem} Use it there, or wait until it has been idle for a while.`);
+  }
   if (changed) await chat.update(changes);
   return { chat, before };
 }

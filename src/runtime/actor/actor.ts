@@ -6,7 +6,7 @@ import { isUnfinished } from '../../domain/overview.js';
 import { damaged } from '../../store/damage.js';
 import { readBoxes } from '../../store/pages.js';
 import { COMMANDS_PER_READ, readCommand } from '../../store/posted.js';
-import { busy, type Lease, notFound, type TimedBox } from '../../store/store.js';
+import { busy, type Description, type Lease, notFound, type TimedBox } from '../../store/store.js';
 import { TOOL_EXIT_MS } from '../calls/run-call.js';
 import { RunningCalls } from '../calls/running-calls.js';
 import { delayUntil, within } from '../clock.js';
@@ -36,6 +36,8 @@ export interface ActorParts {
     parked(id: string, dueAt: number | undefined): void;
     /** A write has failed for good. */
     broken(id: string): void;
+    /** Whether a child whose agent is missing here is to be given up, and not left for another process. */
+    isOrphan(description: Description): boolean;
     /** It is damaged, or too large. */
     unloadable(id: string, reason: MeanwhileError): void;
   };
@@ -123,6 +125,7 @@ export class Actor {
     try {
       const { damage, boxCount } = lease.description;
       if (damage) throw damage;
+      if (parts.env.agents.of(lease.description).missing && !parts.hooks.isOrphan(lease.description)) throw busy(id);
       const history = await readBoxes(parts.env.store, lease.description, 0, boxCount);
       // The boxes are also gone if the conversation has just been deleted.
       if (history.length < boxCount)

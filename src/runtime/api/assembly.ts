@@ -37,6 +37,7 @@ export function assemble(dependencies: RuntimeDependencies, definitions: readonl
     hooks: {
       taken: (id) => sweeper.forget(id),
       parked: (id, dueAt) => sweeper.parked(id, dueAt),
+      isOrphan: (description) => sweeper.isOrphan(description),
       broken: (id) => sweeper.pause(id),
       // If the parent cannot be told now, the next attempt to load the child tells it.
       unloadable: (id, reason) => void tree.giveUpOn(id, reason).catch(() => undefined),

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Context } from '../../base/context.js';
 import { MeanwhileError } from '../../base/errors.js';
 import type { ChatBox } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
@@ -95,6 +96,24 @@ export class Runtime implements RuntimeApi {
   async resumeAll(): Promise<string[]> {
     this.#open();
     return this.#parts.router.resumeAll();
+  }
+
+  /**
+   * Like `resumeAll`, but from then on it takes over no work of a conversation for whose context `leaves` holds.
+   * @internal
+   */
+  resumeAllThenLeave(leaves: (context: Context) => boolean): Promise<string[]> {
+    this.#open();
+    return this.#parts.router.resumeAll(({ control }) => leaves(control.settings.context));
+  }
+
+  /**
+   * Whether another runtime runs the conversation just now.
+   * @internal
+   */
+  async isOwnedElsewhere(id: string): Promise<boolean> {
+    const wasHere = this.#parts.actors.has(id);
+    return (await this.#find(id)).owned && !wasHere && !this.#parts.actors.has(id);
   }
 
   /** Most recently changed first. Like `describe`, `read`, `events` and `export`, it needs no owner and starts nothing. */

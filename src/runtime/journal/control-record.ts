@@ -172,12 +172,8 @@ export class ControlRecord {
 
   // Turns
 
-  waitBegan(wait: StoredWait): void {
+  waitChanged(wait: StoredWait | undefined): void {
     this.#set({ wait });
-  }
-
-  waitEnded(): void {
-    this.#set({ wait: undefined });
   }
 
   approvalsTold(): void {

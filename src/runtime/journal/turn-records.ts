@@ -48,6 +48,6 @@ export function recordStop(journal: Journal): void {
   record.askedToGoOn();
   record.faultsPassed();
   record.retryEnded();
-  record.waitEnded();
+  record.waitChanged(undefined);
   if (journal.calls.length === 0) journal.endExchange({ through: journal.state.boxes().length, stopped: true });
 }

@@ -93,12 +93,16 @@ export class Router {
   /** Gives the conversation up, if it is owned here. */
   async release(feed: Feed): Promise<void> {
     this.#sweeper.unfollow(feed);
-    if (!feed.ended) await this.#actors.unload(feed);
+    if (feed.ended) return;
+    const pauses = this.#actors.has(feed.id);
+    if (pauses) this.#sweeper.leave(feed.id);
+    await this.#actors.unload(feed);
+    if (pauses && !this.#actors.has(feed.id)) this.#sweeper.leave(feed.id);
   }
 
-  async resumeAll(): Promise<string[]> {
+  async resumeAll(leaves?: (description: Description) => boolean): Promise<string[]> {
     await this.#env.store.cluster?.join();
-    return this.#sweeper.takeAll();
+    return this.#sweeper.takeAll(leaves);
   }
 
   close(): void {
@@ -158,8 +162,11 @@ export class Router {
   }
 
   async #receive(hint: Hint): Promise<void> {
-    const actor = this.#actors.find(hint.id);
-    if (actor && (hint.type === 'posted' || hint.type === 'vacant')) return actor.caughtUp();
+    // An actor that is still loading has collected the commands before this one, and would not look again.
+    if (this.#actors.has(hint.id) && (hint.type === 'posted' || hint.type === 'vacant')) {
+      await this.#catchUpActor(hint.id);
+      if (this.#actors.has(hint.id)) return;
+    }
     const changed = hint.type === 'changed' || hint.type === 'posted' || hint.type === 'vacant';
     await Promise.all([
       ...(changed ? this.#feeds.named(hint.id).map((feed) => feed.refresh()) : [this.#relay?.receive(hint)]),

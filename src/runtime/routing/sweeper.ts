@@ -15,6 +15,8 @@ import type { Feeds } from '../events/feeds.js';
 const SWEEP_MS = 1000;
 /** A conversation that fails here is left alone for twice as long each time, up to this. */
 const MAX_PAUSE_MS = 60_000;
+/** How long a child whose agent is missing here is left for a process that has that agent, as in a rolling deploy. */
+const ORPHAN_MS = 5 * SWEEP_MS;
 const DUE_PER_READ = 100;
 /** Small, so that nodes which sweep at the same time each get a share. */
 const AT_ONCE = 8;
@@ -36,6 +38,11 @@ export class Sweeper {
   /** When to look at each conversation again, until `takeAll`. */
   #reminders: Map<string, number> | undefined = new Map();
   readonly #paused = new Map<string, { readonly until: number; readonly ms: number }>();
+  /** Unfinished conversations that sweeps leave alone, until they are next loaded here or have another owner. */
+  readonly #left = new Set<string>();
+  #leaves: ((description: Description) => boolean) | undefined;
+  /** When each child whose agent is missing was first found in need of an owner, by its incarnation. */
+  readonly #orphans = new Map<string, number>();
   #timer: { readonly at: number; readonly keepAlive: boolean; cancel(): void } | undefined;
   #closed = false;
 
@@ -45,10 +52,29 @@ export class Sweeper {
     this.#feeds = feeds;
   }
 
-  /** Returns the conversations that it takes at once. */
-  takeAll(): Promise<string[]> {
+  /** Returns the conversations that it takes at once. Later sweeps take over no work for which `leaves` holds. */
+  async takeAll(leaves?: (description: Description) => boolean): Promise<string[]> {
     this.#reminders = undefined;
-    return this.#sweep();
+    this.#leaves = undefined;
+    this.#left.clear();
+    return this.#sweep().finally(() => {
+      this.#leaves = leaves;
+    });
+  }
+
+  /** The user has paused its work here. */
+  leave(id: string): void {
+    if (!this.#reminders) this.#left.add(id);
+  }
+
+  /** Whether a child whose agent is missing here has needed an owner for so long that no process can have that agent. */
+  isOrphan({ id, incarnation }: Description): boolean {
+    const now = this.#env.clock.now();
+    for (const [known, since] of this.#orphans) if (since + MAX_PAUSE_MS < now) this.#orphans.delete(known);
+    const since = this.#orphans.get(incarnation) ?? now;
+    this.#orphans.set(incarnation, since);
+    if (now < since + ORPHAN_MS) this.remind(id, since + ORPHAN_MS);
+    return now >= since + ORPHAN_MS;
   }
 
   /** For as long as the feed is watched, its conversation and the children that it waits for are looked after. */
@@ -73,6 +99,7 @@ export class Sweeper {
 
   /** Its owner here sees to its deadlines, or the user has given it up. */
   forget(id: string): void {
+    this.#left.delete(id);
     if (!this.#reminders?.delete(id) || this.#reminders.size > 0) return;
     this.#cancelTimer();
     this.feedWatched();
@@ -148,9 +175,8 @@ export class Sweeper {
   }
 
   #needsOwnerAt(stored: Description, isAwaited: boolean): number | undefined {
-    // Loading a child that cannot go on is what tells its parent so.
-    const cannotGoOn = isAwaited && (stored.damage || !this.#env.agents.find(stored.agent));
-    return isUnfinished(stored) || stored.posted || cannotGoOn ? 0 : dueAtOf(stored.calls);
+    // The attempt to load a damaged child is what tells its parent.
+    return isUnfinished(stored) || stored.posted || (isAwaited && stored.damage) ? 0 : dueAtOf(stored.calls);
   }
 
   async #sweepOnce(): Promise<string[]> {
@@ -191,7 +217,7 @@ export class Sweeper {
         if (outcome === 'resumed') taken.add(id);
         return outcome;
       });
-    await claimEach(await store.abandoned(agents.names));
+    await claimEach(await this.#wanted(await store.abandoned(agents.names)));
     while (!this.#closed) {
       const known = await store.due(agents.names, DUE_PER_READ + this.#paused.size);
       const now = clock.now();
@@ -203,6 +229,16 @@ export class Sweeper {
       break;
     }
     return [...taken];
+  }
+
+  async #wanted(abandoned: readonly string[]): Promise<string[]> {
+    const listed = new Set(abandoned);
+    for (const id of this.#left) if (!listed.has(id) && !this.#actors.has(id)) this.#left.delete(id);
+    for (const id of this.#leaves ? abandoned : []) {
+      const description = this.#left.has(id) ? undefined : await this.#env.store.describe(id);
+      if (description && this.#leaves?.(description)) this.#left.add(id);
+    }
+    return abandoned.filter((id) => !this.#left.has(id));
   }
 
   /** The process is kept alive only while there is a deadline to wait for. */

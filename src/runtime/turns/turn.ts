@@ -6,6 +6,7 @@ import type { ToolCallId } from '../../boxes/call-id.js';
 import { MAX_INPUT_CHARS } from '../../codex/adapter/wire.js';
 import { CodexError } from '../../codex/errors.js';
 import type { Shim, ShimEvent, Wave } from '../../codex/shim/shim.js';
+import { lacksInput, waitOf } from '../../domain/when-to-ask.js';
 import type { BoxValue, ProviderValue, Trigger, Wait } from '../../state/values.js';
 import type { Usage } from '../../view/usage.js';
 import { within } from '../clock.js';
@@ -74,7 +75,7 @@ export class Turn {
         this.#guard.check();
         const start = journal.change((state) => state.begin()).value;
         if (!start) throw new Error('A turn is owed, but none is scheduled.');
-        journal.record.waitEnded();
+        journal.record.waitChanged(undefined);
         journal.record.approvalsTold();
         this.#job = start.job;
         this.#since = journal.now();
@@ -139,14 +140,9 @@ export class Turn {
   async #wait({ list, askedAt }: ModelResponse, wait: Wait): Promise<void> {
     const { env, agent, journal } = this.#context;
     const { signal } = this.#deadline;
-    const missed = this.#maybeMissed;
-    const tookMs = env.clock.now() - askedAt;
-    if (wait !== 'none' && missed.length === 0) {
-      // A model that waits with an empty list has not seen what is unread, which may be what it waits for.
-      const mode = () => (list === undefined && journal.state.unread().length > 0 ? 'any' : wait);
-      await journal.step(() => journal.record.waitBegan({ mode: mode(), list }), signal);
-    }
-    const held = { wait, list, tookMs, missed, graceMsOf: (name: string) => agent.tools.find(name)?.graceMs };
+    const graceMsOf = (name: string) => agent.tools.find(name)?.graceMs;
+    const held = { wait, list, tookMs: env.clock.now() - askedAt, missed: this.#maybeMissed, graceMsOf };
+    if (wait !== 'none') await journal.step(() => journal.record.waitChanged(waitOf(journal.situation, held)), signal);
     if (!(await untilAsked(this.#context, signal, held))) throw new TurnClosed('waitMs');
   }
 
@@ -157,7 +153,7 @@ export class Turn {
     const { signal } = this.#deadline;
     const { flush, input } = await journal.step(() => {
       this.#maybeMissed = responseEnded ? [] : [...this.#maybeMissed, ...journal.state.unread()];
-      journal.record.waitEnded();
+      journal.record.waitChanged(undefined);
       if (responseEnded) journal.record.approvalsTold();
       const flush = journal.change((state) => state.prepareMailboxFlush(this.#job)).value;
       // A request for approval adds no box, so a header alone carries the note about it.
@@ -194,8 +190,7 @@ export class Turn {
     this.#guard.sawUnaskedRequest();
     await checkBudget(env, journal, feed);
     // With no call held, a steer could be lost at the turn's end. A new turn is the only sure way to let input in.
-    if (this.#maybeMissed.length + journal.state.unread().length > 0 || journal.control.untoldApproval)
-      throw new TurnClosed('input');
+    if (lacksInput(journal.situation, this.#maybeMissed)) throw new TurnClosed('input');
   }
 
   #onEvent(event: ShimEvent): void {

@@ -15,6 +15,7 @@ import { isUsersKey, positionKey, taskKey, writeKeyedMessage } from '../../domai
 import { MessageDigest } from '../../domain/message-digest.js';
 import { type Overview, stateOf } from '../../domain/overview.js';
 import { ifWhole, parseStored } from '../damage.js';
+import { CallShape, RecordShape } from '../description.js';
 import { type OverviewWrite, overviewWrite } from '../overview-rows.js';
 
 export interface Format2Call extends Omit<CallRecord, 'phase' | 'list' | 'parent'> {
@@ -38,8 +39,8 @@ export interface Format2 {
   readonly calls: readonly Format2Call[];
 }
 
-const RecordShape = z.object({ owed: z.boolean(), stoppedAt: z.number(), usage: z.object({}) });
-const CallShape = z.object({ callId: z.string(), boxId: z.number(), phase: z.object({ kind: z.string() }) });
+const Format2RecordShape = RecordShape.extend({ stoppedAt: z.number() });
+const Format2CallShape = CallShape.extend({ phase: CallShape.shape.phase.extend({ kind: z.string() }) });
 const SendShape = z.object({ type: z.literal('send'), boxes: z.array(z.object({})).min(1) });
 
 /** How the results and the corrections of those releases began. */
@@ -71,7 +72,8 @@ export class Format2History {
   readonly #openCalls = new Set<ToolCallId>();
   readonly #ends: ExchangeEnd[] = [];
   #message: { readonly boxId: number; readonly digest: MessageDigest } | undefined;
-  #outcome: 'none' | 'replied' | 'stopped' = 'none';
+  /** `called` means that the model has made a call, and has not said a word. */
+  #outcome: 'silent' | 'called' | 'replied' | 'stopped' = 'silent';
   #afterResponse = false;
 
   constructor(stoppedAt = 0) {
@@ -89,12 +91,13 @@ export class Format2History {
     else this.#finishMessage();
     if (isMessage(box) && box.hiddenType === '') {
       this.#message = { boxId: box.id, digest: new MessageDigest(box) };
-      const isOver = this.#outcome === 'stopped' || (this.#outcome === 'replied' && this.#afterResponse);
+      const isOver = this.#outcome === 'stopped' || (this.#outcome !== 'called' && this.#afterResponse);
       if (isOver && this.#openCalls.size === 0 && !box.contents.startsWith(CORRECTION)) this.#end(box.id - 1);
     }
     const tool = readToolBox(box);
     if (tool?.kind === 'call') this.#openCalls.add(tool.callId);
     if (tool?.kind === 'result') this.#openCalls.delete(tool.callId);
+    if (tool?.kind === 'call' && this.#outcome === 'silent') this.#outcome = 'called';
     if (isReply(box)) this.#outcome = 'replied';
     const isStop = tool?.kind === 'result' && tool.text.startsWith(STOPPED) && readCallEnd(tool).ending !== 'done';
     if (isStop || wasStopped(box) || box.id === this.#stoppedAt) this.#outcome = 'stopped';
@@ -116,7 +119,7 @@ export class Format2History {
       const position = old.get(positionKey(key));
       const alike = posted.has(key) ? [] : (this.#boxesByDigest.get(digest) ?? []);
       // Format 1 stored no position, and took the latest message with that text.
-      const boxId = position === undefined ? alike.at(-1) : alike.find((id) => id > Number(position));
+      const boxId = position === undefined ? alike.at(-1) : firstAbove(alike, Number(position));
       const messageId = boxId === undefined ? (posted.get(key) ?? randomUUID()) : `${boxId}`;
       keys.set(key, writeKeyedMessage({ digest, messageId }));
       if (boxId !== undefined) keys.set(positionKey(key), `${boxId - 1}`);
@@ -135,8 +138,19 @@ export class Format2History {
 
   #end(through: number): void {
     this.#ends.push({ through, stopped: this.#outcome === 'stopped' });
-    this.#outcome = 'none';
+    this.#outcome = 'silent';
   }
+}
+
+/** The first of the ascending `ids` that is above `position`. */
+function firstAbove(ids: readonly number[], position: number): number | undefined {
+  let [low, high] = [0, ids.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((ids[middle] ?? 0) > position) high = middle;
+    else low = middle + 1;
+  }
+  return ids[low];
 }
 
 /** The rows of one conversation in format 2. */
@@ -161,13 +175,15 @@ export class Format2Conversation {
 
   constructor(rows: Format2Rows) {
     this.#rows = rows;
-    this.#record = ifWhole(() => parseStored<Format2Record>('its record', RecordShape, rows.record));
+    this.#record = ifWhole(() => parseStored<Format2Record>('its record', Format2RecordShape, rows.record));
     this.history = new Format2History(this.#record?.stoppedAt);
   }
 
   rows(): Format3Rows {
     const { boxCount, calls: stored, record: json } = this.#rows;
-    const parsed = stored.map((call) => ifWhole(() => parseStored<Format2Call>('an open call', CallShape, call)));
+    const parsed = stored.map((call) =>
+      ifWhole(() => parseStored<Format2Call>('an open call', Format2CallShape, call)),
+    );
     const record = this.#record ?? { ...newControl(), owed: false, stoppedAt: 0 };
     const whole = parsed.filter((call) => call !== undefined);
     const overview = overviewOfFormat2({ record, calls: whole, settings: newControl().settings });
