@@ -40,7 +40,7 @@ export interface Control {
   readonly overloads?: number;
   /** Turns that failed by any other passing fault since then. */
   readonly failures: number;
-  /** Crashes that left a turn owed, since a turn last ended. */
+  /** Crashes during turns, since a turn last ended. */
   readonly crashes?: number;
   /** Model requests since the last message from outside. */
   readonly requests: number;

@@ -153,7 +153,9 @@ describe('prepareStage', () => {
     ['its native tool, if no other is known', 'shell', 'shell'],
   ])('keeps a malformed call as a Tool Call named after %s', (_what, nativeTool, name) => {
     const text = `{"name":"build","arguments":1,"pad":"${'x'.repeat(100_000)}"}`;
-    const { kind, ...diagnostic } = codec.toolCallBox({ name: nativeTool, arguments: text });
+    const written = nativeTool === 'call_ktool' ? `{"calls":[${text}],"wait":"all"}` : text;
+    const value = codec.toolCallBox({ name: nativeTool, arguments: written });
+    const { kind, ...diagnostic } = value.calls?.[0] ?? value;
     const state = begun();
     const [{ toolCallId, disposition }] = state.prepareStage(1, '', [{ kind, ...diagnostic }]);
     expect(history(state)[2]).toBe(`Tool Call: ${name} ${text}`);

@@ -267,7 +267,9 @@ test('a prompt is heard while a call runs, and a cancel ends the calls, the ques
   expect(session.calls()[0].status).toBe('in_progress');
   await session.cancel();
   expect(await Promise.all([first, second])).toEqual(['cancelled', 'cancelled']);
-  expect(session.calls().map(shown)).toEqual(Array(2).fill(expect.stringContaining('**Stopped**')));
+  expect(session.calls().map(shown)).toEqual(
+    ['**Stopped**', '**Stopped before it started**'].map((label) => expect.stringContaining(label)),
+  );
   expect(asked.signal.aborted).toBe(true);
 
   const [hasty, , next] = await Promise.all([session.prompt('Hold.'), session.cancel(), session.prompt('Hello.')]);

@@ -256,7 +256,7 @@ test('starting from the newest boxes reads only those, however long the history 
   await readUntil(await client.events(id, { last: 5 }), isStatus);
   await client.history(id, { before: 2996, limit: 20 });
   const pages = await Promise.all(
-    read.mock.calls.flatMap(([of], index) => (of === id ? read.mock.results[index].value : [])),
+    read.mock.calls.flatMap(([of], index) => (of.id === id ? read.mock.results[index].value : [])),
   );
   read.mockRestore();
   expect(new Set(pages.flat().map(({ box }) => box.id))).toEqual(

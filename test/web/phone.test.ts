@@ -36,7 +36,7 @@ test('at phone width: a pasted image, a stall and its retry, a fork, an export a
   await expect.poll(replies).toEqual([]);
   const [download] = await Promise.all([page.waitForEvent('download'), button('Export').click()]);
   const exported = (await readFile(await download.path(), 'utf8')).trim().split('\n');
-  expect(exported.slice(1, -1).map((line) => JSON.parse(line).box.type)).toEqual(['User Message', 'User Attachment']);
+  expect(exported.flatMap((line) => JSON.parse(line).box?.type ?? [])).toEqual(['User Message', 'User Attachment']);
   page.once('dialog', (dialog) => dialog.accept());
   await button('Delete').click();
   await page.getByText('What needs doing?').waitFor();

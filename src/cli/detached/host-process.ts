@@ -1,4 +1,5 @@
 // A host: the process that runs one conversation apart from any terminal.
+
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { chmodSync, mkdtempSync } from 'node:fs';
@@ -7,11 +8,11 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { inspect } from 'node:util';
 import { getRequestListener } from '@hono/node-server';
-import writeFileAtomic from 'write-file-atomic';
 import { hasCode, MeanwhileError, messageOf } from '../../base/errors.js';
 import { Adapter } from '../../codex/index.js';
 import type { Runtime } from '../../index.js';
 import { createHandler } from '../../server/index.js';
+import { writeWhole } from '../../write-whole.js';
 import { openConversation, WITH_A_PERSON } from '../host/conversation.js';
 import { isMadeOfFlags, loadModules, type Modules } from '../host/modules.js';
 import { withRuntime } from '../host/with-runtime.js';
@@ -181,7 +182,7 @@ async function keepOrDelete(runtime: Runtime, id: string, isNew: boolean): Promi
 
 /** Only the holder of the lock may call it. */
 function writeRecord(files: HostFiles, record: HostRecord): void {
-  writeFileAtomic.sync(files.path('json'), JSON.stringify(record), { mode: 0o600 });
+  writeWhole(files.path('json'), JSON.stringify(record), { mode: 0o600 });
 }
 
 /** A free path for a socket, in a folder that only this user can enter. It is removed when this process exits. */

@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto';
 import { appendFileSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import envPaths from 'env-paths';
-import writeFileAtomic from 'write-file-atomic';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
 import { projectRoot } from '../../tools/index.js';
+import { writeWhole } from '../../write-whole.js';
 import { checkRule } from './rule.js';
 
 /** It does not depend on the data folder, which may lie in a workspace, or come with a cloned repository. */
@@ -48,7 +48,7 @@ export class ProjectRules {
     const lines = this.#lines();
     const kept = lines.filter((line) => line === '' || spaced(line) !== spaced(rule));
     if (kept.length === lines.length) return false;
-    this.#write(() => writeFileAtomic.sync(this.file, kept.join('\n')));
+    this.#write(() => writeWhole(this.file, kept.join('\n')));
     return true;
   }
 

@@ -115,8 +115,9 @@ async function store(folder: string, listing: Listing): Promise<Catalogue> {
   const path = join(folder, `models-${createHash('sha256').update(text).digest('hex').slice(0, 16)}.json`);
   // The size is compared, because a write to a disk that fills up can end early without an error.
   if (statSync(path, { throwIfNoEntry: false })?.size !== Buffer.byteLength(text)) {
-    const { default: writeFileAtomic } = await import('write-file-atomic');
-    await writeFileAtomic(path, text, { fsync: false }).catch(unwritable);
+    await import('../../write-whole.js')
+      .then(({ writeWhole }) => writeWhole(path, text, { fsync: false }))
+      .catch(unwritable);
   }
   const sizes = models.map(
     ({ slug, context_window: usual, max_context_window: most }) => [slug, { usual, most }] as const,

@@ -16,9 +16,13 @@ const DIES_IN_CHECK: CallResult = {
 
 /** The first step of a new owner: deals with the calls that the last one was working on, and counts its crash. */
 export function takeOver(journal: Journal, agent: Agent, crashed: boolean): void {
+  // A turn lasts through its wait, so a tool that kills its host meanwhile counts against the turn too.
+  const toolsRan = journal.calls.some(({ phase }) => phase.kind === 'running');
+  const diedInWait = journal.control.wait !== undefined && toolsRan && !journal.state.stalled();
   for (const call of journal.calls) takeOverCall(journal, agent, call, crashed);
   if (agent.missing && !hasEnded(journal.overview)) recordStall(journal, agent.missing);
-  if (crashed && stateOf(journal.overview) === 'running' && journal.record.hostCrashed() > MAX_RECOVERIES)
+  const diedInTurn = crashed && (diedInWait || stateOf(journal.overview) === 'running');
+  if (diedInTurn && journal.record.hostCrashed() > MAX_RECOVERIES)
     recordStall(journal, { code: 'crash_loop', message: CRASH_LOOP });
 }
 

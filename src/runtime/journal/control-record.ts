@@ -223,7 +223,7 @@ export class ControlRecord {
     this.#set({ retry: undefined });
   }
 
-  /** The last owner died, and left a turn owed. Returns how many have done so in a row. */
+  /** The last owner died during a turn. Returns how many have done so in a row. */
   hostCrashed(): number {
     const crashes = (this.#value.crashes ?? 0) + 1;
     this.#set({ crashes });

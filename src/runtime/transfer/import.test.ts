@@ -37,7 +37,10 @@ test('a full export reads the same with a byte order mark, CRLF and blank lines'
   });
   expect(imported.boxes.map(({ time }) => time)).toEqual(values.flatMap(({ time }) => time ?? []));
   expect([imported.files.size, imported.keys.size]).toEqual([2, 2]);
-  expect(await importOf(Buffer.from(`\uFEFF\r\n${lines.join('\r\n \r\n')}\r\n\r\n`), NOW)).toEqual(imported);
+  expect(await importOf(Buffer.from(`\uFEFF\r\n${lines.join('\r\n \r\n')}\r\n\r\n`), NOW)).toEqual({
+    ...imported,
+    incarnation: expect.any(String),
+  });
 });
 
 test('a full export that is cut short anywhere is refused', async () => {

@@ -11,8 +11,8 @@ import {
   type StoredOAuthTokens,
 } from '@modelcontextprotocol/client';
 import pLimit, { type LimitFunction } from 'p-limit';
-import writeFileAtomic from 'write-file-atomic';
 import { messageOf } from '../../base/errors.js';
+import { writeWhole } from '../../write-whole.js';
 import { credentialsFolder } from '../credentials-folder.js';
 
 const OAUTH_REQUEST_MS = 30_000;
@@ -53,7 +53,7 @@ export class CredentialFile {
   /** Replaces the file in one step, since other processes may be reading it. */
   async write(credentials: Credentials): Promise<void> {
     await mkdir(dirname(this.#path), { recursive: true, mode: 0o700 });
-    await writeFileAtomic(this.#path, JSON.stringify(credentials), { mode: 0o600 });
+    writeWhole(this.#path, JSON.stringify(credentials), { mode: 0o600 });
   }
 
   async remove(): Promise<void> {
