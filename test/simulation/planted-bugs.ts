@@ -217,7 +217,7 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     plant: (parts) => withCreate(parts, (made) => ({ ...made, incarnation: 'the same' })),
   },
   'taken-key-is-ignored': {
-    rule: 'inbox',
+    rule: 'keys',
     profile: { nodes: 2, cluster: false, conversations: ['a'], commands: { ...NO_COMMANDS, send: 1 } },
     plant: (parts) =>
       withCommit(parts, (change, lease) =>

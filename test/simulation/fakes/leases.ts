@@ -113,6 +113,7 @@ export class Leases {
         } catch (error) {
           refused = error instanceof MeanwhileError && error.code === 'store_failed';
           if (refused) witness.seenFrom(host).writeRefused();
+          if (error instanceof MeanwhileError && error.code === 'key_conflict') witness.keyWasTaken();
           throw error;
         }
         refused = false;
@@ -151,6 +152,7 @@ export class Leases {
     for (const each of this.#world.witnesses) if (each.id === id) each.parking.loadedOn.delete(this.#host);
     if (this.#world.rows.get(id)?.owner?.host !== this.#host) return;
     if (this.#world.isCluster) this.#world.beatSoon(this.#host);
+    // On one machine, a release that has failed is made good later. Here that takes no time.
     else this.check();
   }
 }

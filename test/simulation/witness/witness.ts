@@ -52,7 +52,7 @@ export class Witness extends Ledger {
   writes = 0;
   readonly #sent = new Map<string, Message>();
   /** Each text of the model, with the ownership under which it was written. */
-  readonly #texts = new Map<string, { readonly ownership: number; shown?: true; stored?: true }>();
+  readonly #texts = new Map<string, { readonly ownership: number; shown?: true; stored?: true; rewound?: true }>();
   /** The latest ownership of each host that has had one. */
   readonly #ownerships = new Map<Host, number>();
   /** The ownerships in which a refused command may have ended a turn, and dropped what that had not stored. */
@@ -90,7 +90,8 @@ export class Witness extends Ledger {
     this.arrivals.push(...row.boxes.map(({ time }) => time.from));
     this.control = readControl(row.overview, this.control);
     this.world.log(() => `  ${this.name}: ${describeWrite(this.history, this)}`);
-    if (!copying) return this.require(false, 'copy', 'it is created with a history that nobody asked for.');
+    this.require(copying, 'copy', 'it is created with a history that nobody asked for.');
+    if (!copying) return;
     checkCopy(this, row, copying);
     if (copying.form === 'full') this.keyStem = copying.source.keyStem;
     for (const [index, { type, contents, hiddenContents: id }] of this.history.entries()) {
@@ -133,6 +134,11 @@ export class Witness extends Ledger {
     this.#mayHaveRewound.add(this.ownership);
     this.turns.writeRefused();
     if (this.isPending('send', 'retry', 'stop')) this.turns.nudged();
+  }
+
+  /** A post has taken a key of the owner's write. The owner goes back to what is stored, and asks the model again. */
+  keyWasTaken(): void {
+    for (const text of this.#texts.values()) text.rewound = true;
   }
 
   /** Giving a write up ends the open turn, and its wait with it. */
@@ -370,8 +376,8 @@ export class Witness extends Ledger {
     for (const { kind, ticket } of this.pending)
       if (!ticket || !this.deleted)
         this.require(false, this.deleted ? 'incarnation' : 'nothing waits', `${kind} never returned.`);
-    for (const [text, { ownership, shown, stored }] of this.#texts) {
-      const excused = !shown || this.cutOff.has(ownership) || this.#mayHaveRewound.has(ownership);
+    for (const [text, { ownership, shown, stored, rewound }] of this.#texts) {
+      const excused = !shown || rewound || this.cutOff.has(ownership) || this.#mayHaveRewound.has(ownership);
       this.require(stored || excused, 'text', `the finished text "${text}" was dropped.`);
     }
     for (const [text, { taken, stored }] of this.#sent)
