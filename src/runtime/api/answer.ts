@@ -3,8 +3,9 @@ import { isReply } from '../../boxes/box.js';
 import { readMessageId } from '../../boxes/message.js';
 import type { ExchangeEnd } from '../../domain/control.js';
 import type { Snapshot } from '../../domain/overview.js';
+import { damaged } from '../../store/damage.js';
 import { pagesOf } from '../../store/pages.js';
-import type { Identity, Store } from '../../store/store.js';
+import { type Identity, notFound, type Store } from '../../store/store.js';
 
 /** Finds what the model answered to one message, by the message's ID and the stored end of its exchange. */
 export class Answer {
@@ -61,7 +62,12 @@ export class Answer {
     const askedIn = this.#askedIn;
     if (askedIn === undefined || !lastExchange || askedIn > lastExchange.through) return undefined;
     if (askedIn > lastExchange.after) return lastExchange;
-    return (await this.#store.readExchanges(this.#conversation, askedIn, 1))[0];
+    const conversation = this.#conversation;
+    const [end] = await this.#store.readExchanges(conversation, askedIn, 1);
+    if (end) return end;
+    throw (await this.#store.exists(conversation))
+      ? damaged(`the exchange of box ${askedIn} has no end`)
+      : notFound(conversation.id);
   }
 
   #outcome({ stopped }: ExchangeEnd): string {

@@ -1,0 +1,18 @@
+import { expect, test } from 'vitest';
+import { newBox } from '../../src/boxes/box.js';
+import { withMessageId } from '../../src/boxes/message.js';
+import { Answer } from '../../src/runtime/api/answer.js';
+import { named, timed } from '../support/stores.js';
+
+test('a delete between two reads does not give a stopped message the reply to a later one', async () => {
+  const boxes = [
+    withMessageId(newBox('User Message', 'Stopped.'), 'stopped'),
+    withMessageId(newBox('User Message', 'Answered.'), 'answered'),
+    newBox('Agent Response', 'The answer.'),
+  ].map((box, index) => timed(index + 1, box));
+  const store = { read: async () => boxes, readExchanges: async () => [], exists: async () => false };
+  const snapshot = { boxCount: 3, control: { lastExchange: { after: 1, through: 3, stopped: false } } };
+
+  const answer = new Answer(store, named('chat'), 'stopped', 0, 'first');
+  await expect(answer.find(snapshot)).rejects.toMatchObject({ code: 'not_found' });
+});
