@@ -6,7 +6,7 @@ import { isUnfinished } from '../../domain/overview.js';
 import { damaged } from '../../store/damage.js';
 import { readBoxes } from '../../store/pages.js';
 import { COMMANDS_PER_READ, readCommand } from '../../store/posted.js';
-import { busy, type Description, type Lease, notFound, type TimedBox } from '../../store/store.js';
+import { busy, type Description, type Lease, type TimedBox } from '../../store/store.js';
 import { TOOL_EXIT_MS } from '../calls/run-call.js';
 import { RunningCalls } from '../calls/running-calls.js';
 import { delayUntil, within } from '../clock.js';
@@ -127,11 +127,12 @@ export class Actor {
       if (damage) throw damage;
       if (parts.env.agents.of(lease.description).missing && !parts.hooks.isOrphan(lease.description)) throw busy(id);
       const history = await readBoxes(parts.env.store, lease.description, 0, boxCount);
-      // The boxes are also gone if the conversation has just been deleted.
+      // The boxes are also gone if the conversation has just been deleted. That is a lost lease, and not `not_found`,
+      // because commands for a new conversation with this ID may be waiting for the same load.
       if (history.length < boxCount)
         throw (await parts.env.store.exists(lease.description))
           ? damaged(`box ${history.length + 1} is missing`)
-          : notFound(id);
+          : busy(id);
       // The answer to a claim can come so late that another owner has written since, and viewers here have seen that.
       if (parts.feeds.of(lease.description).snapshot.boxCount > history.length) throw busy(id);
       actor = new Actor(parts, lease, history, onClosed);
