@@ -59,5 +59,6 @@ export const isTrigger = ({ type, contents }: NewBox): boolean =>
   type === 'Tool Result' ||
   (type === 'Tool Message' && (contents.includes('<notify') || isChildsWords(contents)));
 
-/** Drops the random part of the IDs of calls and children, which would make two runs of one seed read differently. */
-export const withoutSession = (text: string): string => text.replace(/[0-9a-f]{24}\/|-[0-9a-f]{16}/g, '');
+/** Drops the random part of the IDs of calls, children and messages, which would make two runs of one seed read differently. */
+export const withoutSession = (text: string): string =>
+  text.replace(/[0-9a-f]{24}\/|-[0-9a-f]{16}|[0-9a-f]{8}-[0-9a-f-]{27}/g, '');
