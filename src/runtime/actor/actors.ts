@@ -1,4 +1,4 @@
-import { MeanwhileError } from '../../base/errors.js';
+import { hasCode, MeanwhileError } from '../../base/errors.js';
 import { type Identity, notFound } from '../../store/store.js';
 import type { ActorParts } from './actor.js';
 import { Actor } from './actor.js';
@@ -25,7 +25,15 @@ export class Actors {
     for (;;) {
       if (this.#closed) throw closedError();
       if (this.#deleting.has(id)) throw notFound(id);
-      const actor = await (this.#loaded.get(id) ?? this.#load(id));
+      const earlier = this.#loaded.get(id);
+      let actor: Actor;
+      try {
+        actor = await (earlier ?? this.#load(id));
+      } catch (error) {
+        // An earlier load may have looked before this conversation was made.
+        if (earlier && hasCode(error, 'not_found')) continue;
+        throw error;
+      }
       if (actor.closing) {
         await actor.closing;
         continue;
