@@ -18,8 +18,7 @@ export class Process {
   readonly node: ClusterNode;
   readonly runtime: Runtime;
   readonly administrator: Administrator;
-  /** It takes over all work that has no owner, from now until it ends. */
-  sweeps = false;
+  #sweeps = false;
   readonly #world: Stage;
   readonly #users = new Map<Witness, User>();
 
@@ -43,8 +42,14 @@ export class Process {
   }
 
   resumeAll(): void {
-    this.sweeps = true;
+    this.#sweeps = true;
+    for (const user of this.#users.values()) user.hasPaused = false;
     void this.runtime.resumeAll();
+  }
+
+  /** From `resumeAll` on it takes over all work that has no owner, unless one of its users has paused that work since. */
+  sweeps({ root }: Witness): boolean {
+    return this.#sweeps && ![...this.#users].some(([witness, user]) => user.hasPaused && witness.root === root);
   }
 
   /** A child gets its user once it exists. The user of a deleted conversation keeps its handle. */

@@ -14,6 +14,8 @@ const OLD_HANDLES = 0.3;
 
 /** Somebody who uses one conversation through the public API until the host ends, and never waits for it. */
 export class User {
+  /** It has closed its handle since its process last called `resumeAll`. */
+  hasPaused = false;
   readonly #world: Stage;
   readonly #host: Host;
   readonly #runtime: Runtime;
@@ -116,6 +118,7 @@ export class User {
 
   close(chat: Conversation): void {
     this.#hasClosed = true;
+    this.hasPaused = true;
     this.#do(
       { kind: 'close' },
       () => chat.close(),

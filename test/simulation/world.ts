@@ -331,8 +331,7 @@ export class World implements Stage {
       const { crashes } = this;
       if (this.#processes.some(({ host }) => host.closing))
         return this.fail('nothing waits', 'Closing the runtime never returned.');
-      const isSwept = this.#processes.some(({ sweeps }) => sweeps);
-      for (const witness of this.witnesses) witness.idle(isSwept);
+      for (const witness of this.witnesses) witness.idle(this.#processes.some((process) => process.sweeps(witness)));
       this.#processes[0]?.resumeAll();
       const { writes } = this;
       await this.#runUntilIdle([]);

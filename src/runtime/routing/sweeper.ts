@@ -193,18 +193,21 @@ export class Sweeper {
   }
 
   async #sweepOwn(reminders: Map<string, number>): Promise<void> {
-    const limit = pLimit(AT_ONCE);
     const now = this.#env.clock.now();
     const due = [...reminders].flatMap(([id, at]) => (at <= now && reminders.delete(id) ? id : []));
-    const followed = [...this.#feeds.watched].filter((feed) => this.#follows(feed));
     await Promise.all([
-      limit.map(due, (id) => this.#look(id).catch(() => this.remind(id))),
-      // A read that fails is tried again at the next sweep.
-      limit.map(followed, ({ id }) => this.resumeTree(id).catch(() => undefined)),
+      pLimit(AT_ONCE).map(due, (id) => this.#look(id).catch(() => this.remind(id))),
+      this.#resumeFollowed(() => true),
     ]);
     this.feedWatched();
     const next = [...reminders.values()].reduce((min, at) => Math.min(min, at), Number.POSITIVE_INFINITY);
     if (reminders.size > 0) this.#schedule(next, true);
+  }
+
+  async #resumeFollowed(matters: (feed: Feed) => boolean): Promise<void> {
+    const followed = [...this.#feeds.watched].filter((feed) => this.#follows(feed) && matters(feed));
+    // A read that fails is tried again at the next sweep.
+    await pLimit(AT_ONCE).map(followed, ({ id }) => this.resumeTree(id).catch(() => undefined));
   }
 
   async #sweepStore(): Promise<string[]> {
@@ -218,6 +221,9 @@ export class Sweeper {
         return outcome;
       });
     await claimEach(await this.#wanted(await store.abandoned(agents.names)));
+    // Work that was left alone is wanted again once somebody here waits for it, or for its parent.
+    if (this.#left.size > 0)
+      await this.#resumeFollowed(({ id, snapshot }) => this.#left.has(id) || snapshot.calls.some(childOf));
     while (!this.#closed) {
       const known = await store.due(agents.names, DUE_PER_READ + this.#paused.size);
       const now = clock.now();
