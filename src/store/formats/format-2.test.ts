@@ -11,8 +11,8 @@ const [tick, reply, silence] = [
   newBox('Agent Response', ''),
 ];
 
-function historyOf(boxes) {
-  const history = new Format2History();
+function historyOf(boxes, stoppedAt = 0) {
+  const history = new Format2History(stoppedAt);
   for (const [index, box] of boxes.entries()) history.add(numbered(index + 1, box));
   return history;
 }
@@ -34,6 +34,15 @@ test('of many keyed messages with the same text, each key finds its own', () => 
 
 test('an answer of no words ends its exchange too', () => {
   expect(historyOf([tick, silence, tick, reply, tick]).ends.map(({ through }) => through)).toEqual([2, 4]);
+});
+
+test('wherever the last stop was, no exchange ends twice', () => {
+  const boxes = [tick, silence, tick, reply, tick, tick, reply];
+  for (let stoppedAt = 1; stoppedAt <= boxes.length; stoppedAt += 1) {
+    const { ends } = historyOf(boxes, stoppedAt);
+    expect(ends.filter(({ through }) => through === stoppedAt)).toEqual([{ through: stoppedAt, stopped: true }]);
+    expect(new Set(ends.map(({ through }) => through)).size).toBe(ends.length);
+  }
 });
 
 test('a record that is damaged deep inside stays as it is', () => {

@@ -137,7 +137,8 @@ export class Format2History {
   }
 
   #end(through: number): void {
-    this.#ends.push({ through, stopped: this.#outcome === 'stopped' });
+    // The last stop may have ended it there already.
+    if (through > (this.#ends.at(-1)?.through ?? 0)) this.#ends.push({ through, stopped: this.#outcome === 'stopped' });
     this.#outcome = 'silent';
   }
 }
