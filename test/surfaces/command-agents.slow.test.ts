@@ -181,15 +181,16 @@ describe('a call that waits', () => {
     const { model, tools, command, reader } = await setUp();
     await runUntil(model, ['ci, ci', '-c', 'a', ...tools], /"state":"waiting".*"deferred".*"deferred"/);
     await command('update', 'a', ...tools, '--title', 'Waits');
+    // The model waits for both calls, so the first result does not wake it.
     expect(await command('resolve', 'a', '1', 'passed', ...tools)).toMatchObject({
       code: 0,
-      stdout: 'Heard: passed\n',
+      stdout: '',
       stderr: holding('It still waits for ci #2.'),
     });
     expect(await command('resolve', 'a', '1', 'again', ...tools)).toMatchObject(refused('has already ended', 1));
     expect(await command('resolve', 'a', '3', 'x', ...tools)).toMatchObject(refused('Deferred calls: ci #2.', 1));
     const last = await runCommand(model, ['resolve', 'a', '2', '--error', ...tools], { input: 'broke' });
-    expect(last).toMatchObject({ code: 0, stdout: 'Heard: broke\n', stderr: holding('✗ ci #2 failed') });
+    expect(last).toMatchObject({ code: 0, stdout: 'Heard: passed + broke\n', stderr: holding('✗ ci #2 failed') });
     expect(await reader.describe('a')).toMatchObject({ title: 'Waits', status: { state: 'quiet' } });
   });
 
