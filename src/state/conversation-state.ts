@@ -303,8 +303,8 @@ export class ConversationState {
   }
 
   /** @internal */
-  inbox(): InboxEntry[] {
-    return this.#inbox.map(({ item }) => item);
+  inbox(skip = 0): InboxEntry[] {
+    return this.#inbox.slice(skip).map(({ item }) => item);
   }
 
   /**

@@ -41,15 +41,15 @@ export function columnsOf(overview: Overview): Columns {
 
 /** Parts are compared by identity, as a transition replaces only those that it changes. */
 export function overviewWrite(before: Overview | undefined, after: Overview): OverviewWrite {
-  const { owed, stall, calls } = after;
-  const { settings, ...control } = after.control;
+  const { owed, stall, calls, control } = after;
+  const { settings } = control;
   const stored = new Set(before?.calls);
   const open = new Set(calls.map(({ callId }) => callId));
   return {
-    ...columnsOf(after),
-    record: JSON.stringify({ owed, stall, ...control }),
+    record: JSON.stringify({ owed, stall, ...control, settings: undefined }),
     settings: settings === before?.control.settings ? undefined : settings,
     calls: calls.filter((call) => !stored.has(call)),
     ended: before?.calls.map(({ callId }) => callId).filter((callId) => !open.has(callId)) ?? [],
+    ...columnsOf(after),
   };
 }

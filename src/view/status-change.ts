@@ -6,8 +6,9 @@ export function statusChange(before: ConversationStatus, after: ConversationStat
   const earlier = new Map(before.calls.map((call) => [call.callId, call]));
   const changed = calls.filter((call) => !isSame(earlier.get(call.callId), call));
   for (const { callId } of calls) earlier.delete(callId);
-  const differs = queued.findIndex((text, index) => text !== before.queued[index]);
-  const kept = differs < 0 ? queued.length : differs;
+  const common = Math.min(queued.length, before.queued.length);
+  let kept = 0;
+  while (kept < common && queued[kept] === before.queued[kept]) kept += 1;
   return { status, calls: { changed, ended: [...earlier.keys()] }, queued: { kept, added: queued.slice(kept) } };
 }
 

@@ -233,19 +233,18 @@ export class Journal {
   }
 
   #prepareWrite(): (() => Promise<void>) | undefined {
-    const { forced, endings, ...unstored } = this.#unstored;
-    const { boxes, drained, keys, replies } = unstored;
+    const { forced, endings, boxes, drained, keys, replies, files, exchanges } = this.#unstored;
     const { overview } = this;
     const stored = this.#stored;
-    const wholeInbox = this.#state.inbox();
-    const inbox = wholeInbox.slice(drained ? 0 : stored.inbox.length);
+    const kept = drained ? [] : stored.inbox;
+    const inbox = this.#state.inbox(kept.length);
     const added = boxes.length + inbox.length + keys.size + replies.size;
     if (!forced && added === 0 && isSame(overview, stored)) return undefined;
-    const change = { ...unstored, at: this.#clock.now(), overview, inbox };
+    const change = { at: this.#clock.now(), overview, boxes, inbox, drained, keys, replies, files, exchanges };
     return async () => {
       await this.#lease.commit(change);
       this.#unstored = nothingUnstored();
-      this.#stored = { ...overview, inbox: wholeInbox, boxCount: stored.boxCount + boxes.length };
+      this.#stored = { inbox: kept.concat(inbox), boxCount: stored.boxCount + boxes.length, ...overview };
       this.#hooks.committed(this.#stored, boxes, endings);
       for (const onCommit of [...this.#waiters]) onCommit();
     };

@@ -23,9 +23,20 @@ export function post(
   return { kind: 'posted', ticket, owned };
 }
 
-export function waitingCommands(db: Statements, ref: number, limit = COMMANDS_PER_READ): PostedCommand[] {
+export function waitingCommands(db: Statements, ref: number): string[] {
+  const sql = 'SELECT command FROM commands WHERE ref = ? AND answered_at IS NULL ORDER BY position';
+  return db.sql<string>(sql).pluck().all(ref);
+}
+
+const HAS_COMMANDS = `SELECT EXISTS (SELECT 1 FROM commands WHERE ref = c.ref AND answered_at IS NULL)
+  FROM chats c WHERE ref = ? AND owner_id = ?`;
+
+/** Returns `undefined` if the conversation is not that owner's. It runs before every command, and seldom finds any. */
+export function nextCommands(db: Statements, ref: number, owner: string): PostedCommand[] | undefined {
+  const hasCommands = db.sql<number>(HAS_COMMANDS).pluck().get(ref, owner);
+  if (hasCommands === undefined) return undefined;
   const sql = 'SELECT ticket, command FROM commands WHERE ref = ? AND answered_at IS NULL ORDER BY position LIMIT ?';
-  return db.sql<PostedCommand>(sql).all(ref, limit);
+  return hasCommands ? db.sql<PostedCommand>(sql).all(ref, COMMANDS_PER_READ) : [];
 }
 
 export function replyTo(db: Statements, ticket: string): string | undefined {

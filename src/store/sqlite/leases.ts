@@ -3,7 +3,7 @@ import type { Overview } from '../../domain/overview.js';
 import type { Hint } from '../cluster.js';
 import { storeError } from '../rows.js';
 import { busy, type Lease } from '../store.js';
-import { waitingCommands } from './commands.js';
+import { nextCommands } from './commands.js';
 import type { Connection } from './connection.js';
 import { Owners } from './owners.js';
 import { describe, type Ownership, type Row } from './reads.js';
@@ -88,8 +88,9 @@ export class Leases {
           .catch(failure),
       commands: async () => {
         try {
-          if (!isOurs()) held.lost.abort(busy(id));
-          return waitingCommands(db, ref);
+          const commands = isHeld() ? nextCommands(db, ref, self) : undefined;
+          if (!commands) held.lost.abort(busy(id));
+          return commands ?? [];
         } catch (error) {
           return failure(error);
         }

@@ -127,7 +127,7 @@ export class SqliteStore implements Store {
     return this.#read(undefined, (db) => {
       const row = find(db, id);
       if (!row) return undefined;
-      const commands = waitingCommands(db, row.ref, Number.MAX_SAFE_INTEGER).map(({ command }) => command);
+      const commands = waitingCommands(db, row.ref);
       return { description: describe(db, row, this.#leases.isOwned(row)), commands };
     });
   }

@@ -2,12 +2,15 @@ import type { ExchangeEnd, Settings } from '../../domain/control.js';
 import type { Files } from '../../domain/files.js';
 import { keyConflict } from '../../domain/keys.js';
 import type { Overview } from '../../domain/overview.js';
-import { type Columns, overviewWrite } from '../overview-rows.js';
+import { type Columns, type OverviewWrite, overviewWrite } from '../overview-rows.js';
 import { boxToJson } from '../rows.js';
 import { tagsOfContext } from '../search.js';
 import type { Change, NewConversation, Renaming } from '../store.js';
 import type { Statements } from './statements.js';
 import { indexBoxes, indexTitle, unindex } from './words.js';
+
+const SET_RECORD = 'record = ?, state = ?, needs_approval = ?, unfinished = ?, due_at = ?, tokens = ?';
+const UPDATE_CHAT = `UPDATE chats SET ${SET_RECORD}, box_count = box_count + ?, updated_at = ? WHERE ref = ?`;
 
 export function insertConversation(db: Statements, id: string, conversation: NewConversation): void {
   const { incarnation, session, agent, parent = null, rootAgent = null, at, createdAt = at } = conversation;
@@ -25,9 +28,11 @@ export function insertConversation(db: Statements, id: string, conversation: New
 /** `stored` is the overview that the database has now. */
 export function applyChange(db: Statements, ref: number, stored: Overview | undefined, change: Change): void {
   const { at, boxes } = change;
-  db.sql('UPDATE chats SET box_count = box_count + ?, updated_at = ? WHERE ref = ?').run(boxes.length, at, ref);
-  db.sql('UPDATE tags SET updated_at = @at WHERE ref = @ref AND updated_at != @at').run({ at, ref });
-  writeOverview(db, ref, stored, change.overview);
+  const write = overviewWrite(stored, change.overview);
+  db.sql(UPDATE_CHAT).run(...recordValues(write.record, write), boxes.length, at, ref);
+  db.sql('UPDATE tags SET updated_at = ? WHERE ref = ? AND updated_at != ?').run(at, ref, at);
+  if (write.settings) writeSettings(db, ref, stored?.control.settings, write.settings);
+  writeCalls(db, ref, write);
   writeFiles(db, ref, change.files);
   const insertBox = db.sql('INSERT INTO boxes (ref, id, box, time_from, time_to) VALUES (?, ?, ?, ?, ?)');
   for (const { box, time } of boxes) insertBox.run(ref, box.id, boxToJson(box), time.from, time.to);
@@ -45,10 +50,7 @@ export function applyChange(db: Statements, ref: number, stored: Overview | unde
   }
 }
 
-function writeOverview(db: Statements, ref: number, stored: Overview | undefined, overview: Overview): void {
-  const write = overviewWrite(stored, overview);
-  writeRecord(db, ref, write.record, write);
-  if (write.settings) writeSettings(db, ref, stored?.control.settings, write.settings);
+function writeCalls(db: Statements, ref: number, write: OverviewWrite): void {
   for (const callId of write.ended) db.sql('DELETE FROM calls WHERE ref = ? AND call_id = ?').run(ref, callId);
   const putCall = db.sql(
     'INSERT INTO calls (ref, call_id, call) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET call = excluded.call',
@@ -57,10 +59,11 @@ function writeOverview(db: Statements, ref: number, stored: Overview | undefined
 }
 
 export function writeRecord(db: Statements, ref: number, record: string, columns: Columns): void {
-  const { state, needsApproval, unfinished, dueAt, tokens } = columns;
-  db.sql(
-    'UPDATE chats SET record = ?, state = ?, needs_approval = ?, unfinished = ?, due_at = ?, tokens = ? WHERE ref = ?',
-  ).run(record, state, Number(needsApproval), Number(unfinished), dueAt ?? null, tokens, ref);
+  db.sql(`UPDATE chats SET ${SET_RECORD} WHERE ref = ?`).run(...recordValues(record, columns), ref);
+}
+
+function recordValues(record: string, { state, needsApproval, unfinished, dueAt, tokens }: Columns): unknown[] {
+  return [record, state, Number(needsApproval), Number(unfinished), dueAt ?? null, tokens];
 }
 
 export function writeExchanges(db: Statements, ref: number, ends: readonly ExchangeEnd[]): void {
