@@ -1,3 +1,4 @@
+import { plantedBug } from './planted-bugs.js';
 import { type Plan, type Violation, World } from './world.js';
 
 interface Search {
@@ -29,7 +30,8 @@ export async function simulate(plan: Plan): Promise<World> {
 
 /**
  * Runs seeds `from` to `seeds`. Each one up to `sweeps` is then run again twice for every write that it made, with a crash
- * just before and just after that write takes effect. It stops at the first broken promise.
+ * just before and just after that write takes effect. It stops at the first broken promise. A planted bug can break
+ * several, so with one it goes on until the bug's own rule has caught it.
  */
 export async function explore({ from = 1, seeds, sweeps = 0, bug }: Search): Promise<Report> {
   const totals = { seeds: 0, runs: 0, steps: 0, writes: 0, crashes: 0, refusals: 0, takeovers: 0, deletes: 0 };
@@ -40,7 +42,9 @@ export async function explore({ from = 1, seeds, sweeps = 0, bug }: Search): Pro
       const world = await simulate(plan);
       totals.runs += 1;
       for (const count of COUNTS) totals[count] += world[count];
-      if (world.violation) return { ...totals, violation: { ...world.violation, replay: replayOf(plan) } };
+      const { violation } = world;
+      if (violation && (!bug || violation.rule === plantedBug(bug).rule))
+        return { ...totals, violation: { ...violation, replay: replayOf(plan) } };
       if (plan.crashAt || seed > sweeps) continue;
       for (let write = 1; write <= world.writes; write += 1) {
         for (const when of ['before', 'after'] as const) plans.push({ ...plan, crashAt: { write, when } });

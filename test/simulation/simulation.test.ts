@@ -5,22 +5,15 @@ import { PLANTED_BUGS } from './planted-bugs.js';
 
 const { explore, simulate } = load('explore.ts');
 
-/** The first seed at which the bug breaks its own rule. At an earlier one, it may break another rule first. */
-async function firstCatch(bug, from = 1) {
-  const { violation, seeds } = await explore({ from, seeds: 300, bug });
-  const seed = from + seeds - 1;
-  return !violation || violation.rule === PLANTED_BUGS[bug].rule ? { violation, seed } : firstCatch(bug, seed + 1);
-}
-
 test.each(Object.entries(PLANTED_BUGS))('%s is caught, and its seed repeats the fault', async (bug, { rule }) => {
-  const { violation, seed } = await firstCatch(bug);
+  const { violation, seeds: seed } = await explore({ seeds: 300, bug });
   expect(violation).toMatchObject({ rule });
   expect((await simulate({ seed, bug })).violation).toEqual({ rule, problem: violation.problem });
 });
 
 test('the command that a failure prints takes the same steps in a new process', async () => {
   const bug = 'completion-clears-owed';
-  const { violation, seed } = await firstCatch(bug);
+  const { violation, seeds: seed } = await explore({ seeds: 300, bug });
   const printed = await runSimulation(violation.replay.split('main.js ')[1]);
   expect(printed).toContain((await simulate({ seed, bug, traced: true })).trace.join('\n'));
   expect(printed).toContain('Broken (owed).');

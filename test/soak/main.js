@@ -57,7 +57,7 @@ async function simulate() {
   conclude(
     violations.length === 0,
     `${sum('seeds')} seeds in ${sum('runs')} runs: ${sum('steps')} steps, ${sum('writes')} writes`,
-    `${sum('crashes')} crashes, ${sum('refusals')} refused writes, ${sum('takeovers')} takeovers from a live node`,
+    `${sum('crashes')} crashes, ${sum('refusals')} refused writes, ${sum('takeovers')} takeovers from a live node, ${sum('deletes')} deletes`,
     ...violations.flatMap(({ problem, replay }) => [problem, `Replay it with: ${replay}`]),
   );
 }
