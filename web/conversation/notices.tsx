@@ -24,6 +24,7 @@ const FAILURES: Readonly<Record<StallCode, string>> = {
   budget_exceeded: 'The budget is used up',
   checkpoint_failed: 'The history could not be summarised',
   crash_loop: 'The server kept crashing',
+  unknown_agent: 'Its agent no longer exists',
   codex_missing: 'Codex cannot be started',
   codex_exited: 'Codex ended unexpectedly',
   codex_timeout: 'Codex does not answer',
