@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { tool } from '../../src/index.js';
-import { call, calls, fail, rawCall } from '../../src/testing/index.js';
+import { call, calls, fail, messageUser, rawCall } from '../../src/testing/index.js';
 import { manualClock, openWithClock } from '../support/clock.js';
 import { deferred, eventOf, outline, startModel, stateOf } from '../support/harness.js';
 
@@ -331,6 +331,19 @@ test('a result that missed the request after a broken stream ends the wait of th
   await clock.waitsFor(GATHER_MS);
   clock.pass(GATHER_MS);
   await eventOf(chat, ({ box }) => box?.contents === 'Read.');
+  expect(chat.status().calls).toHaveLength(1);
+});
+
+test('the response after a broken stream does not take over its wait', async () => {
+  const script = ({ body }) => {
+    const made = body.input.filter(({ type }) => type === 'function_call').length;
+    return [[calls([job('a')]), fail('disconnect')], messageUser('Working on it.'), 'Going on.'][made];
+  };
+  const { clock, chat } = await setUp({ script, retries: 1 });
+  await chat.send('Go.');
+  await clock.waitsFor(3000);
+  clock.pass(3000);
+  await eventOf(chat, ({ box }) => box?.contents === 'Going on.');
   expect(chat.status().calls).toHaveLength(1);
 });
 

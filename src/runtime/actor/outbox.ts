@@ -1,11 +1,12 @@
 import { MeanwhileError } from '../../base/errors.js';
-import { type ChatBox, isReply, newBox, USER_MESSAGE } from '../../boxes/box.js';
+import { type ChatBox, newBox, USER_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { withMessageId } from '../../boxes/message.js';
 import { approvalsOf, type CallRecord, type ChildLink, childOf } from '../../domain/calls.js';
 import type { CallResult, Command } from '../../domain/commands.js';
 import { taskKey } from '../../domain/keys.js';
 import { hasEnded, hasOutgoing, owesReport, type Snapshot } from '../../domain/overview.js';
+import { lastWordsOnTask } from '../../domain/task-words.js';
 import type { Identity } from '../../store/store.js';
 import { failed, succeeded } from '../../tools/outcome.js';
 import { recordChildChange } from '../calls/child-link.js';
@@ -120,11 +121,12 @@ export class Outbox {
   async #report(stored: Snapshot): Promise<void> {
     const journal = this.#journal;
     const { id, parent } = this.#feed;
-    if (!stored.control.reportTo || parent === undefined) throw new Error('A report is owed to nobody.');
-    const { callId, afterBoxId, words } = stored.control.reportTo;
+    const { reportTo } = stored.control;
+    if (!reportTo || parent === undefined) throw new Error('A report is owed to nobody.');
+    const { callId, words } = reportTo;
     const history = journal.state.boxes();
     if (hasEnded(stored)) {
-      const result = resultOfChild(id, stored, history.slice(afterBoxId, stored.boxCount));
+      const result = resultOfChild(id, stored, lastWordsOnTask(history, reportTo, { through: stored.boxCount }));
       await this.#deliver(parent, { type: 'result', callId, result });
       await journal.step(() => this.#taskEnded(callId));
     } else if (words !== undefined) {
@@ -155,9 +157,9 @@ export function childResult(child: string, outcome: CallResult): CallResult {
   return { ...outcome, child, text: `Conversation: ${child}\n${outcome.text}` };
 }
 
-function resultOfChild(id: string, { stall, control }: Snapshot, sinceTask: readonly ChatBox[]): CallResult {
+function resultOfChild(id: string, { stall, control }: Snapshot, words: ChatBox | undefined): CallResult {
   if (stall) return childResult(id, failed(`It has stalled with ${stall.code}. ${stall.message}`));
   if (control.lastExchange?.stopped)
     return childResult(id, { ...failed('It was stopped before it answered.'), ending: 'stopped' });
-  return childResult(id, succeeded(sinceTask.findLast(isReply)?.contents ?? 'It ended without a word.'));
+  return childResult(id, succeeded(words?.contents ?? 'It ended without a word.'));
 }

@@ -1,6 +1,6 @@
 // These functions run inside a step. Each changes the state and the control record together, as a turn ends or is called off.
 import type { Stall } from '../../base/errors.js';
-import { isReply } from '../../boxes/box.js';
+import { lastWordsOnTask } from '../../domain/task-words.js';
 import type { BoxValue, ShimOutput } from '../../state/values.js';
 import type { Journal } from './journal.js';
 
@@ -24,7 +24,7 @@ export function recordCompletion(journal: Journal, { job, output, since, afterBo
   // A parent knows of requests for approval already.
   const { reportTo } = journal.control;
   if (!reportTo || journal.calls.every(({ phase }) => phase.kind === 'awaitingApproval')) return;
-  const words = state.boxes().slice(Math.max(afterBoxId, reportTo.afterBoxId)).findLast(isReply);
+  const words = lastWordsOnTask(state.boxes(), reportTo, { afterBoxId });
   if (words) record.reportChanged(reportTo.callId, { words: words.id });
 }
 

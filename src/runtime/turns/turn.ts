@@ -131,8 +131,8 @@ export class Turn {
     await checkBudget(env, journal, feed);
     await this.#steer(wave, ended);
     this.#since = env.clock.now();
-    // The next call may come from a new response, which must not take the results that it has missed for its own list's.
-    if (!ended) this.#response = { ...response, list: undefined };
+    // The next call may come from a new response, which has neither this one's list nor its wait.
+    if (!ended) this.#response = { ...response, list: undefined, wait: 'none' };
     this.#currentResponse();
   }
 
