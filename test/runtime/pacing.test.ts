@@ -343,6 +343,8 @@ test('the response after a broken stream does not take over its wait', async () 
   await chat.send('Go.');
   await clock.waitsFor(3000);
   clock.pass(3000);
+  await clock.waitsFor(GRACE_MS);
+  clock.pass(GRACE_MS);
   await eventOf(chat, ({ box }) => box?.contents === 'Going on.');
   expect(chat.status().calls).toHaveLength(1);
 });
