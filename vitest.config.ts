@@ -1,3 +1,6 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { rootCertificates } from 'node:tls';
 import { configDefaults, defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
@@ -12,15 +15,31 @@ class SlowFirst extends BaseSequencer {
   }
 }
 
+/**
+ * Codex reads every CA certificate for each request, and Node reads the extra ones at each start, which is a third of what a
+ * usual test costs. Only npm needs them, so they are passed on for it under another name.
+ */
+function oneCertificate() {
+  const folder = join(import.meta.dirname, '.scratch');
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, 'one-certificate.pem'), `${rootCertificates[0]}\n`);
+  return {
+    SSL_CERT_FILE: join(folder, 'one-certificate.pem'),
+    SSL_CERT_DIR: '',
+    NODE_EXTRA_CA_CERTS: '',
+    REGISTRY_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? '',
+  };
+}
+
 const SLOW_SUITES = '{src,test,web}/**/*.slow.test.ts';
 
 export default defineConfig(({ mode }) => ({
   test: {
     ...(mode === 'slow'
       ? { include: [SLOW_SUITES] }
-      : { include: ['{src,test,web}/**/*.test.{ts,tsx}'], exclude: [...configDefaults.exclude, SLOW_SUITES] }),
+      : { include: ['{src,engine,test,web}/**/*.test.{ts,tsx}'], exclude: [...configDefaults.exclude, SLOW_SUITES] }),
     // Meanwhile signs in with these, so a developer's own key must reach no test and no process that a test starts.
-    env: { OPENAI_API_KEY: '', CODEX_API_KEY: '' },
+    env: { OPENAI_API_KEY: '', CODEX_API_KEY: '', ...oneCertificate() },
     // Tests wait on events, so these only bound a test that is already failing.
     testTimeout: 60_000,
     hookTimeout: 60_000,

@@ -7,17 +7,25 @@ export type { CodexOptions } from './codex/process/binary.js';
 export type { ConversationApi, RuntimeApi } from './interface/api.js';
 export type { ModelChoice, Models, RateLimit } from './interface/models.js';
 export type * from './interface/options.js';
-export type { AgentDefinition as Agent, WrappedCall } from './runtime/agents/agent.js';
+export type { AgentDefinition as Agent, Redact, WrappedCall } from './runtime/agents/agent.js';
 export { agent, subagent } from './runtime/agents/agent.js';
 export type { Conversation } from './runtime/api/conversation.js';
 export { type OpenOptions, open } from './runtime/api/open.js';
 export type { Runtime } from './runtime/api/runtime.js';
 export type { Logger } from './runtime/environment.js';
 export type { Limits } from './runtime/limits.js';
+export type { CloseOptions } from './runtime/options.js';
 export type { StoreSetting } from './store/setting.js';
 export type { Attachment } from './tools/attachment.js';
 export type { Schema } from './tools/schema.js';
-export { type DeferOptions, type Tool, type ToolContext, type ToolSource, tool } from './tools/tool.js';
+export {
+  type CancelContext,
+  type DeferOptions,
+  type Tool,
+  type ToolContext,
+  type ToolSource,
+  tool,
+} from './tools/tool.js';
 export type {
   BoxEvent,
   BoxTime,

@@ -18,4 +18,12 @@ function loadAjv(oldDraft) {
   return oldDraft ? require('ajv').Ajv : require('ajv/dist/2020.js').Ajv2020;
 }
 
-module.exports = { resolve, loadAjv };
+/**
+ * The source of a thread that runs scripts, which `engine/build.js` writes. It is a megabyte, so it is loaded on first use.
+ * @returns {string}
+ */
+function engineSource() {
+  return require('../dist/engine-source.cjs').source;
+}
+
+module.exports = { resolve, loadAjv, engineSource };

@@ -1,6 +1,6 @@
 import { useChat } from '@ai-sdk/react';
 import { getToolName, isToolUIPart } from 'ai';
-import { chatTransport, isDiscarded } from 'meanwhile-codex/ai-sdk';
+import { chatTransport, isDiscarded, scriptOf } from 'meanwhile-codex/ai-sdk';
 import { StrictMode } from 'react';
 import { createRoot } from 'react-dom/client';
 
@@ -69,16 +69,23 @@ function Part({ part, decide }) {
     return part.mediaType.startsWith('image/') ? <img src={part.url} alt={part.filename} /> : <p>{part.filename}</p>;
   if (!isToolUIPart(part)) return <small>{part.data?.text}</small>;
   const answer = (approved) => () => decide({ id: part.approval.id, approved });
+  const approveAll = () => decide(transport.forAll({ id: part.approval.id, approved: true }));
+  const code = part.type === 'tool-script' && part.input?.code;
   return (
     <section>
       <code>
-        {getToolName(part)} {JSON.stringify(part.input)}
+        {getToolName(part)} {typeof code === 'string' ? `\n${code}` : JSON.stringify(part.input)}
       </code>
       {part.state === 'approval-requested' ? (
         <p>
           <button type="button" onClick={answer(true)}>
             Approve
           </button>
+          {scriptOf(part) && (
+            <button type="button" onClick={approveAll}>
+              Approve all of this script's calls to {getToolName(part)}
+            </button>
+          )}
           <button type="button" onClick={answer(false)}>
             Deny
           </button>

@@ -2,6 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import { messageOf } from '../base/errors.js';
 import type { Conversation } from '../runtime/api/conversation.js';
 import { ConversationView } from '../view/index.js';
+import { ScriptFolding } from '../view/script-folding.js';
 import { type Editor, Permissions } from './permissions.js';
 import { Transcript } from './transcript.js';
 
@@ -24,6 +25,7 @@ export class Follower {
   readonly transcript: Transcript;
   readonly permissions: Permissions;
   readonly #view = new ConversationView();
+  readonly #folding = new ScriptFolding(this.#view);
   readonly #progress = new EventEmitter().setMaxListeners(0);
   readonly #ending = new AbortController();
   readonly #source: OpenConversation;
@@ -45,17 +47,19 @@ export class Follower {
     const isBehind = () =>
       this.#view.lastBoxId < boxCount || this.#view.status?.state !== this.#source.chat.status().state;
     while (!signal.aborted && isBehind()) await once(this.#progress, 'event');
+    this.transcript.flush();
   }
 
   end(): void {
     this.#ending.abort();
+    this.transcript.flush();
     this.permissions.withdrawAll();
     this.#progress.emit('event');
   }
 
   async #follow(): Promise<void> {
     for await (const event of this.#source.chat.events({ changes: true, signal: this.#ending.signal })) {
-      const changes = this.#view.apply(event);
+      const changes = this.#folding.apply(event);
       this.transcript.show(event, changes);
       for (const change of changes) if (change.type === 'approval') this.permissions.ask(change.call, change.arguments);
       if (event.type === 'status' || event.type === 'statusChange') this.permissions.review();

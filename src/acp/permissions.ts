@@ -8,12 +8,12 @@ import type {
 import type { Conversation } from '../runtime/api/conversation.js';
 import type { Call } from '../view/index.js';
 import { textContent } from './markdown.js';
-import { approvalContent, callProgress, describeCall } from './tool-call.js';
+import { approvalContent, callProgress, describeCall, titleOf } from './tool-call.js';
 
-const OPTIONS: PermissionOption[] = [
-  { optionId: 'allow', name: 'Allow', kind: 'allow_once' },
-  { optionId: 'deny', name: 'Deny', kind: 'reject_once' },
-];
+const ALLOW: PermissionOption = { optionId: 'allow', name: 'Allow', kind: 'allow_once' };
+const DENY: PermissionOption = { optionId: 'deny', name: 'Deny', kind: 'reject_once' };
+const ALLOW_ALL = 'allow-all';
+const DENY_ALL = 'deny-all';
 
 /** The editor, as one session sees it. */
 export interface Editor {
@@ -49,11 +49,12 @@ export class Permissions {
     const { folder } = this.#setting;
     const content = approvalContent(call, input, folder);
     const toolCall: ToolCall = { ...describeCall(call, folder), status: 'pending', content };
-    // A child's call is in no box of this conversation, so the editor has not heard of it.
-    if (call.conversationId !== undefined && !earlier) this.#editor.update({ sessionUpdate: 'tool_call', ...toolCall });
+    // A child's call is in no box of this conversation, and a script's is folded, so the editor has not heard of them.
+    if ((call.conversationId ?? call.parent) !== undefined && !earlier)
+      this.#editor.update({ sessionUpdate: 'tool_call', ...toolCall });
     else this.#editor.update({ sessionUpdate: 'tool_call_update', ...toolCall });
     // It fails only when the call or the session has ended, or in a stall, and those are reported elsewhere.
-    this.#decide(toolCall, question).catch(() => undefined);
+    this.#decide(toolCall, optionsFor(call), question).catch(() => undefined);
   }
 
   /** Closes the questions about calls that no longer wait. Call it after each status. */
@@ -74,18 +75,31 @@ export class Permissions {
     for (const { withdrawal } of this.#open.values()) withdrawal.abort();
   }
 
-  async #decide(toolCall: ToolCall, question: Question): Promise<void> {
+  async #decide(toolCall: ToolCall, options: PermissionOption[], question: Question): Promise<void> {
     const { signal } = question.withdrawal;
-    const answer = await this.#editor.ask(toolCall, OPTIONS, signal).catch(() => undefined);
+    const answer = await this.#editor.ask(toolCall, options, signal).catch(() => undefined);
     // A call stays undecided when the editor closes, and is asked about again when the session is loaded.
     if (signal.aborted || this.#editor.gone.aborted) return;
     if (answer?.outcome === 'selected') {
-      question.allowed = answer.optionId === 'allow';
-      await this.#chat.decide(toolCall.toolCallId, question.allowed, undefined, { by: this.#setting.user });
+      const { optionId } = answer;
+      question.allowed = optionId === ALLOW.optionId || optionId === ALLOW_ALL;
+      const all = optionId === ALLOW_ALL || optionId === DENY_ALL;
+      await this.#chat.decide(toolCall.toolCallId, question.allowed, undefined, { by: this.#setting.user, all });
     } else {
       await this.#chat.decide(toolCall.toolCallId, false, 'The editor gave no answer.');
     }
   }
+}
+
+function optionsFor({ parent, name = '' }: Call): PermissionOption[] {
+  if (parent === undefined) return [ALLOW, DENY];
+  const calls = `all of this script's calls to ${titleOf(name)}`;
+  return [
+    ALLOW,
+    { optionId: ALLOW_ALL, name: `Allow ${calls}`, kind: 'allow_always' },
+    DENY,
+    { optionId: DENY_ALL, name: `Deny ${calls}`, kind: 'reject_always' },
+  ];
 }
 
 /** This conversation never sees the result of a child's call, so the editor's entry for it ends with the decision. */

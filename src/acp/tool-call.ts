@@ -4,11 +4,14 @@ import { isJsonObject } from '../base/json-text.js';
 import type { StoredAttachment } from '../boxes/attachment.js';
 import { type Call, type CallResult, endingLabel, revealHidden, stateOf } from '../view/index.js';
 import { latestOutput } from '../view/output-change.js';
+import { countsText } from '../view/script-summary.js';
 import { changesContent } from './diffs.js';
-import { codeContent, textContent } from './markdown.js';
+import { codeContent, shortened, textContent, withoutControls } from './markdown.js';
+import { changesOf, scriptContent } from './script.js';
 
 const KINDS = new Map<string, ToolKind>([
   ['shell', 'execute'],
+  ['script', 'execute'],
   ['read_file', 'read'],
   ['write_file', 'edit'],
   ['edit_file', 'edit'],
@@ -19,7 +22,6 @@ const STATUSES = { asking: 'pending', running: 'in_progress', ok: 'completed', e
 const TITLE_CHARS = 120;
 /** Each update repeats all of a call's content, so the content has to stay small. */
 const SHOWN_PROGRESS = 10;
-const SHOWN_CHARS = 50_000;
 
 /** What a call is. `folder` is where relative paths start, if that is known. */
 export function describeCall(call: Call, folder: string | undefined): ToolCall {
@@ -31,7 +33,7 @@ export function describeCall(call: Call, folder: string | undefined): ToolCall {
   return {
     toolCallId: call.callId,
     name,
-    title: call.conversationId === undefined ? title : `A sub-agent asks: ${title}`,
+    title: originOf(call) + title,
     kind: KINDS.get(name) ?? 'other',
     locations: pathsOf(call, input, folder).map((path) => ({ path, line })),
     rawInput: input,
@@ -40,13 +42,15 @@ export function describeCall(call: Call, folder: string | undefined): ToolCall {
 
 /** A call's present status and content, which take the place of those sent before. */
 export function callProgress(call: Call, folder: string | undefined) {
-  const { callId, progress, output, result, files } = call;
+  const { callId, progress, output, result, files, script } = call;
   const texts = [progress.slice(-SHOWN_PROGRESS).join('\n'), result?.text ?? latestOutput(output ?? '')];
   const ending = result && endingOf(result);
+  const ofScript = script && changesOf(script);
   const content: ToolCallContent[] = [
     ...(ending ? [textContent(ending)] : []),
+    ...(ofScript ? scriptContent(script, ofScript, folder) : []),
     ...changesContent(result?.changes ?? [], folder),
-    ...texts.filter(Boolean).map((text) => codeContent(shortened(text))),
+    ...texts.filter(Boolean).map((text) => codeContent(withoutControls(shortened(text)))),
     ...files.map(({ file }) => ({ type: 'content', content: fileContent(file) }) as const),
   ];
   const rawOutput = result && {
@@ -55,13 +59,15 @@ export function callProgress(call: Call, folder: string | undefined) {
     decision: result.decision,
     child: result.child,
   };
-  const changed = result?.changes && { locations: pathsOf(call, {}, folder).map((path) => ({ path })) };
+  const changes = ofScript?.shown ?? result?.changes;
+  const changed = changes && { locations: pathsOf(call, {}, folder, changes).map((path) => ({ path })) };
   return {
     toolCallId: callId,
     status: STATUSES[stateOf(call)],
     content,
     rawOutput,
     ...changed,
+    ...(script && { title: `script (${countsText(script.counts)})` }),
   } satisfies ToolCallUpdate;
 }
 
@@ -83,23 +89,27 @@ export function titleOf(text: string): string {
   return text.length > TITLE_CHARS ? `${line}…` : line;
 }
 
+function originOf({ conversationId, parent, approval }: Call): string {
+  if (conversationId !== undefined) return parent === undefined ? 'A sub-agent asks: ' : "A sub-agent's script asks: ";
+  if (parent === undefined) return '';
+  return approval ? 'A script asks: ' : 'From a script: ';
+}
+
 /** The protocol has one status for every ending but success, so the content says which one it was. */
 function endingOf(result: CallResult): string | undefined {
   return result.ending === 'done' ? undefined : `**${endingLabel(result)}**`;
-}
-
-function shortened(text: string): string {
-  if (text.length <= SHOWN_CHARS) return text;
-  const gap = `\n[${text.length - SHOWN_CHARS} characters are not shown here]\n`;
-  return (text.slice(0, SHOWN_CHARS / 2) + gap + text.slice(-SHOWN_CHARS / 2)).toWellFormed();
 }
 
 function filesIn(patch: unknown): string | undefined {
   return typeof patch === 'string' ? patch.match(/(?<=^\*{3} \w+ File: ).+/gm)?.join(', ') : undefined;
 }
 
-function pathsOf(call: Call, { path }: Record<string, unknown>, workspace: string | undefined): string[] {
-  const changes = call.result?.changes ?? call.approval?.preview?.changes;
+function pathsOf(
+  call: Call,
+  { path }: Record<string, unknown>,
+  workspace: string | undefined,
+  changes = call.result?.changes ?? call.approval?.preview?.changes,
+): string[] {
   const named = KINDS.has(call.name ?? '') && typeof path === 'string' ? [path] : [];
   const paths = changes?.filter(({ kind }) => kind !== 'deleted').map((change) => change.path) ?? named;
   const folder = folderOf(call, workspace);

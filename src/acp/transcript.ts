@@ -1,17 +1,25 @@
 import { randomUUID } from 'node:crypto';
 import type { ContentBlock, SessionUpdate } from '@agentclientprotocol/sdk';
 import { AGENT_RESPONSE, USER_MESSAGE, wasStopped } from '../boxes/box.js';
+import { Throttle } from '../client/throttle.js';
 import type { ConversationEvent } from '../view/events.js';
-import type { Change, Entry } from '../view/index.js';
+import type { Call, Entry } from '../view/index.js';
+import type { FoldedChange } from '../view/script-folding.js';
 import { remark } from './markdown.js';
 import { callProgress, describeCall, fileContent, titleOf } from './tool-call.js';
 
 type Chunk = 'user_message_chunk' | 'agent_message_chunk' | 'agent_thought_chunk';
 
+/** A script's calls can end thousands of times in a second, and each update repeats its code. */
+const SCRIPT_UPDATE_MS = 250;
+
 /** Turns a view's changes into a session's updates. */
 export class Transcript {
   readonly #send: (update: SessionUpdate) => void;
   readonly #folder: string | undefined;
+  readonly #scripts = new Throttle<Call>(SCRIPT_UPDATE_MS, (call) => this.#update(call));
+  /** The calls of scripts that the editor shows by themselves. */
+  readonly #unfolded = new WeakSet<Call>();
   /** The editor's own messages that are not in history yet. */
   readonly #typed: string[] = [];
   /** Whether the editor sent the last User Message, and so shows it and its files already. */
@@ -33,7 +41,7 @@ export class Transcript {
     return () => void this.#takeTyped(text);
   }
 
-  show(event: ConversationEvent, changes: readonly Change[]): void {
+  show(event: ConversationEvent, changes: readonly FoldedChange[]): void {
     if (event.type === 'box' && event.box.type === USER_MESSAGE) {
       this.#editorHasMessage = this.#takeTyped(event.box.contents);
       this.#endsWithReply = false;
@@ -41,6 +49,11 @@ export class Transcript {
     }
     if (event.type === 'reasoning') this.#text('agent_thought_chunk', event.text);
     for (const change of changes) this.#change(change);
+  }
+
+  /** Sends the updates of scripts that have been held back. */
+  flush(): void {
+    this.#scripts.flush();
   }
 
   /** Says something in Meanwhile's own voice, as a message of its own. */
@@ -51,7 +64,7 @@ export class Transcript {
     this.#endsWithReply = false;
   }
 
-  #change(change: Change): void {
+  #change(change: FoldedChange): void {
     switch (change.type) {
       case 'entry':
         this.#entry(change.entry);
@@ -65,20 +78,52 @@ export class Transcript {
         if (this.#drafted > 0) this.note('The unfinished reply above was discarded. The model will not remember it.');
         this.#drafted = 0;
         break;
+      case 'approval':
+        // The request itself tells the editor of the call.
+        this.#unfolded.add(change.call);
+        break;
+      case 'script':
       case 'progress':
       case 'output':
+        if (change.call.script) this.#scripts.add(change.call);
+        else if (!this.#isFolded(change.call)) this.#update(change.call);
+        break;
+      case 'step':
+        if (!this.#isFolded(change.call)) this.#update(change.call);
+        break;
       case 'ended':
-        this.#send({ sessionUpdate: 'tool_call_update', ...callProgress(change.call, this.#folder) });
+        this.#update(change.call);
         break;
-      case 'stall':
-        this.note(`${change.stall.message} (${change.stall.code}) Nothing is lost: any message tries again.`);
+      case 'overflow':
+        this.note("Further messages and late results from a script's calls are not shown.");
         break;
+      case 'stall': {
+        const { code, message } = change.stall;
+        const remedy =
+          code === 'restored' ? 'Use `meanwhile stop` for that.' : 'Nothing is lost: any message tries again.';
+        this.note(`${message} (${code}) ${remedy}`);
+        break;
+      }
       case 'retry':
         this.note(
           `The ${change.retry.code === 'store_failed' ? 'write' : 'turn'} failed (${change.retry.code}), and will be tried again.`,
         );
         break;
     }
+  }
+
+  #isFolded(call: Call): boolean {
+    return call.parent !== undefined && !this.#unfolded.has(call);
+  }
+
+  /** A script's call is new to the editor if it has outlived the script, or the script shows its picture. */
+  #update(call: Call): void {
+    this.#scripts.delete(call);
+    const progress = callProgress(call, this.#folder);
+    if (this.#isFolded(call))
+      this.#send({ sessionUpdate: 'tool_call', ...describeCall(call, this.#folder), ...progress });
+    else this.#send({ sessionUpdate: 'tool_call_update', ...progress });
+    this.#unfolded.add(call);
   }
 
   #entry(entry: Entry): void {
@@ -91,7 +136,7 @@ export class Transcript {
         this.#agentText(entry);
         break;
       case 'file':
-        if (entry.call) this.#send({ sessionUpdate: 'tool_call_update', ...callProgress(entry.call, this.#folder) });
+        if (entry.call) this.#update(entry.call);
         else if (!this.#editorHasMessage) this.#chunk('user_message_chunk', fileContent(entry.file));
         break;
       case 'call':

@@ -1,2 +1,2 @@
-export { isDiscarded } from './parts.js';
+export { isDiscarded, scriptOf } from './parts.js';
 export { type ChatTransportOptions, chatTransport, type MeanwhileTransport } from './transport.js';

@@ -27,8 +27,16 @@ function bytesOf({ url }: FileUIPart): Uint8Array {
   }
 }
 
+export interface Answer {
+  readonly callId: string;
+  readonly approved: boolean;
+  readonly reason?: string;
+  /** It is for all of a script's calls to the tool. */
+  readonly all?: boolean;
+}
+
 /** The answers that `addToolApprovalResponse` has put in the messages. */
-export function decisionsIn(messages: readonly UIMessage[]) {
+export function decisionsIn(messages: readonly UIMessage[]): Answer[] {
   return messages
     .flatMap(({ parts }) => parts.filter(isToolPart))
     .flatMap((part) => (part.state === 'approval-responded' ? [{ ...part.approval, callId: part.toolCallId }] : []));

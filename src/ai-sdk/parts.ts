@@ -1,16 +1,27 @@
 import type { FileUIPart, ToolUIPart, UIMessage, UIMessageChunk } from 'ai';
+import { withLargeIntegersQuoted } from '../base/json-text.js';
 import type { StoredAttachment } from '../boxes/attachment.js';
 import type { Call } from '../view/index.js';
 import { latestOutput } from '../view/output-change.js';
+import { scriptSummary } from '../view/script-summary.js';
 
 export type Part = UIMessage['parts'][number];
 export type WrittenPart = Extract<Part, { type: 'text' | 'reasoning' }>;
+
+/** How many of a running script's calls its output lists. */
+const SCRIPT_CALLS = 10;
 
 export const DISCARDED = { meanwhile: { discarded: true } };
 
 /** Whether this is text from a turn that failed or was cut off. A stream cannot take a part back, so hide it. */
 export function isDiscarded(part: Part): boolean {
   return (part.type === 'text' || part.type === 'reasoning') && part.providerMetadata?.meanwhile?.discarded === true;
+}
+
+/** The `toolCallId` of the script that made this part's call, if one did. */
+export function scriptOf(part: Part): string | undefined {
+  const script = isToolPart(part) ? part.callProviderMetadata?.meanwhile?.script : undefined;
+  return typeof script === 'string' ? script : undefined;
 }
 
 export function filePartOf(file: StoredAttachment): FileUIPart {
@@ -23,9 +34,10 @@ export function filePartOf(file: StoredAttachment): FileUIPart {
 
 /** `before` is the call's part until now, which alone has the input of a child's call once that is decided. */
 export function toolPartOf(call: Call, before?: ToolUIPart): ToolUIPart {
-  const { callId: id, result, approval, conversationId } = call;
+  const { callId: id, result, approval, conversationId, parent, script } = call;
   const input = inputOf(approval?.arguments ?? call.arguments) ?? before?.input;
-  const common = { type: `tool-${call.name}`, toolCallId: id, input, providerExecuted: true } as const;
+  const origin = parent === undefined ? {} : { callProviderMetadata: { meanwhile: { script: parent } } };
+  const common = { type: `tool-${call.name}`, toolCallId: id, input, providerExecuted: true, ...origin } as const;
   if (result?.ending === 'denied') {
     return { ...common, state: 'output-denied', approval: { id, approved: false, reason: result.decision?.reason } };
   }
@@ -35,7 +47,8 @@ export function toolPartOf(call: Call, before?: ToolUIPart): ToolUIPart {
   if (conversationId !== undefined) {
     return { ...common, state: 'output-available', output: `Its outcome is in the conversation ${conversationId}.` };
   }
-  const output = call.output === undefined ? call.progress.at(-1) : latestOutput(call.output);
+  const latest = call.output === undefined ? call.progress.at(-1) : latestOutput(call.output);
+  const output = script ? [scriptSummary(script, SCRIPT_CALLS), latest].filter(Boolean).join('\n\n') : latest;
   if (output === undefined) return { ...common, state: 'input-available' };
   return { ...common, state: 'output-available', output, preliminary: true };
 }
@@ -43,7 +56,7 @@ export function toolPartOf(call: Call, before?: ToolUIPart): ToolUIPart {
 /** A malformed call's arguments are not JSON, and stay text. */
 function inputOf(json: string | undefined): unknown {
   try {
-    return json === undefined ? undefined : JSON.parse(json);
+    return json === undefined ? undefined : JSON.parse(withLargeIntegersQuoted(json));
   } catch {
     return json;
   }
@@ -51,6 +64,12 @@ function inputOf(json: string | undefined): unknown {
 
 export function isToolPart(part: Part): part is ToolUIPart {
   return part.type.startsWith('tool-');
+}
+
+/** What tells a part's open request for approval, if it has one, from any other. */
+export function requestIn(part: Part): string | undefined {
+  const asks = isToolPart(part) && part.state === 'approval-requested';
+  return asks ? JSON.stringify([part.toolCallId, part.input]) : undefined;
 }
 
 /** The chunks that add a part to a message. A part's place in its message is its ID in the stream. */
@@ -69,9 +88,16 @@ export function chunksOf(part: Part, index: number): UIMessageChunk[] {
 
 /** The chunks that bring a call's part to its present state. Sending the input again clears an earlier output. */
 export function toolChunks(part: ToolUIPart, isNew = false): UIMessageChunk[] {
-  const { type, toolCallId, input } = part;
+  const { type, toolCallId, input, callProviderMetadata: providerMetadata } = part;
   const toolName = type.slice('tool-'.length);
-  const called = { type: 'tool-input-available', toolCallId, toolName, input, providerExecuted: true } as const;
+  const called = {
+    type: 'tool-input-available',
+    toolCallId,
+    toolName,
+    input,
+    providerExecuted: true,
+    ...(providerMetadata && { providerMetadata }),
+  } as const;
   const asked = { type: 'tool-approval-request', toolCallId, approvalId: toolCallId } as const;
   const start = isNew ? [called] : [];
   switch (part.state) {

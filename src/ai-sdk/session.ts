@@ -1,18 +1,20 @@
 import type { UIMessage, UIMessageChunk } from 'ai';
 import pLimit from 'p-limit';
 import { hasCode, MeanwhileError, messageOf } from '../base/errors.js';
+import { isRestoredFrom } from '../base/incarnation.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { ConversationOptions, RuntimeApi } from '../client/index.js';
 import type { ConversationStatus } from '../view/events.js';
 import { isBusy } from '../view/index.js';
-import { attachmentsOf, decisionsIn, textOf } from './input.js';
+import { type Answer, attachmentsOf, textOf } from './input.js';
 import { OpenStreams } from './open-streams.js';
-import { isToolPart, toolChunks } from './parts.js';
+import { isToolPart, requestIn, toolChunks } from './parts.js';
 import { Transcript } from './transcript.js';
 
 type Stream = ReadableStream<UIMessageChunk>;
 
 const APPEND_ONLY = 'History cannot be rewritten. Send another message, or fork the conversation.';
+const OUT_OF_DATE = 'The conversation was replaced, or restored from a backup. Load it again.';
 
 /** One conversation as one `useChat` sees it. All its streams are fed from a single stream of events. */
 export class Session {
@@ -20,6 +22,8 @@ export class Session {
   readonly #id: string;
   readonly #streams = new OpenStreams(() => this.#following.abort());
   #transcript = new Transcript(this.#streams);
+  /** That of the conversation which the transcript shows. */
+  #incarnation: string | undefined;
   #following = new AbortController();
   readonly #inOrder = pLimit(1);
   #pendingSteps = 0;
@@ -53,8 +57,7 @@ export class Session {
       const text = textOf(message);
       const attachments = attachmentsOf(message);
       const chat = await this.#client.conversation(this.#id, creation);
-      // The conversation was deleted, and this message starts another with the same ID.
-      if ((await this.#client.describe(this.#id)).boxCount < this.#transcript.view.lastBoxId) this.#forget();
+      await this.#checkIsShown({ mayBeNew: true });
       await this.#readHistory();
       if (this.#transcript.find(message.id)) {
         const reply = this.#transcript.lastReplyTo(message.id, text);
@@ -69,24 +72,27 @@ export class Session {
     });
   }
 
-  /** Sends the user's decisions or, if there are none, leaves a stall. The stream continues the reply `replyId`. */
-  proceed(messages: readonly UIMessage[], replyId: string, signal?: AbortSignal): Promise<Stream> {
+  /** Sends the user's decisions or, if there are none, leaves a stall. The stream continues the reply `shown`. */
+  proceed(answers: readonly Answer[], shown: UIMessage, signal?: AbortSignal): Promise<Stream> {
     return this.#step(async () => {
       const chat = await this.#existing();
       await this.#readHistory();
-      const reply = this.#transcript.find(replyId) ?? { id: replyId, role: 'assistant', parts: [] };
-      const decisions = decisionsIn(messages).filter(({ callId }) => !this.isDecided(callId));
-      for (const { callId, approved, reason } of decisions) {
-        await chat.decide(callId as ToolCallId, approved, reason);
+      const reply = this.#transcript.find(shown.id) ?? { id: shown.id, role: 'assistant', parts: [] };
+      const decisions = answers.filter(({ callId }) => !this.isDecided(callId));
+      for (const { callId, approved, reason, all } of decisions) {
+        await chat.decide(callId as ToolCallId, approved, reason, { all });
         this.#transcript.markDecided(callId);
       }
       if (decisions.length === 0) await chat.retry();
       const stream = this.#open(reply, signal);
       await this.#catchUp();
-      // The chat has missed whatever happened to these calls while the reply had no stream.
+      // The chat has missed whatever happened to these calls while the reply had no stream. A request that it
+      // shows already is left alone: the user may have answered it just now, and writing it again would erase the answer.
+      const requests = new Set(shown.parts.map(requestIn).filter(Boolean));
+      const missed = reply.parts.filter(isToolPart).filter((part) => !requests.has(requestIn(part)));
       this.#streams.write(
         reply,
-        reply.parts.filter(isToolPart).flatMap((part) => toolChunks(part, true)),
+        missed.flatMap((part) => toolChunks(part, true)),
       );
       return stream;
     });
@@ -116,10 +122,26 @@ export class Session {
 
   #forget(): void {
     this.#transcript = new Transcript(this.#streams);
+    this.#incarnation = undefined;
   }
 
-  #existing() {
-    return this.#client.conversation(this.#id, { create: false, resume: false });
+  /**
+   * Throws if the chat shows messages that the server no longer has, since a stream cannot take them back. With `mayBeNew`,
+   * the conversation may have been deleted, and a message starts another with the same ID.
+   */
+  async #checkIsShown({ mayBeNew = false } = {}): Promise<void> {
+    const { incarnation, boxCount } = await this.#client.describe(this.#id);
+    const shown = this.#incarnation ?? incarnation;
+    if (mayBeNew && shown !== incarnation && !isRestoredFrom(incarnation, shown)) this.#forget();
+    this.#incarnation ??= incarnation;
+    if (this.#incarnation !== incarnation || boxCount < this.#transcript.view.lastBoxId)
+      throw new MeanwhileError('invalid_state', OUT_OF_DATE);
+  }
+
+  async #existing() {
+    const chat = await this.#client.conversation(this.#id, { create: false, resume: false });
+    await this.#checkIsShown();
+    return chat;
   }
 
   #open(reply: UIMessage | undefined, signal: AbortSignal | undefined): Stream {
@@ -176,9 +198,7 @@ export class Session {
   /** `useChat` sends a decision only once its stream has ended, so a request for approval ends it too. */
   #endsStreams(status: ConversationStatus): boolean {
     if (status.stall || !isBusy(status)) return true;
-    return (
-      status.state !== 'running' && status.calls.some(({ callId, approval }) => approval && !this.isDecided(callId))
-    );
+    return status.state !== 'running' && this.#transcript.awaitsDecision;
   }
 
   #fail(error: unknown): void {
@@ -210,12 +230,17 @@ export class Session {
   async #readUntil(isLast: (status: ConversationStatus) => boolean, signal?: AbortSignal) {
     const transcript = this.#transcript;
     const { view } = transcript;
+    await this.#checkIsShown();
+    signal?.throwIfAborted();
     transcript.resume();
     for await (const event of await this.#client.events(this.#id, { after: view.lastBoxId, changes: true, signal })) {
       signal?.throwIfAborted();
+      if (event.type === 'reset') throw new MeanwhileError('invalid_state', OUT_OF_DATE);
       transcript.apply(event);
       const status = event.type === 'status' || event.type === 'statusChange' ? view.status : undefined;
-      if (status && isLast(status)) return status;
+      if (!status || !isLast(status)) continue;
+      transcript.flush();
+      return status;
     }
     throw new MeanwhileError('closed', 'The conversation was deleted, or its server closed.');
   }

@@ -1,10 +1,15 @@
 import type { ToolUIPart, UIMessage } from 'ai';
 import { AGENT_RESPONSE, type ChatBox, USER_MESSAGE } from '../boxes/box.js';
+import { Throttle } from '../client/throttle.js';
 import type { ConversationEvent } from '../view/events.js';
 import { type Call, ConversationView, type Entry } from '../view/index.js';
+import { type FoldedChange, ScriptFolding } from '../view/script-folding.js';
 import { Draft } from './draft.js';
 import type { OpenStreams } from './open-streams.js';
 import { chunksOf, filePartOf, isDiscarded, type Part, toolChunks, toolPartOf } from './parts.js';
+
+/** A script's calls can end thousands of times in a second, and `useChat` copies the message for each update. */
+const SCRIPT_UPDATE_MS = 100;
 
 interface Exchange {
   readonly text: string;
@@ -24,6 +29,8 @@ export class Transcript {
   /** The reply that gets whatever comes next. */
   current = replyTo('start');
   readonly #messages = [this.current];
+  readonly #folding = new ScriptFolding(this.view);
+  readonly #scripts = new Throttle<Call>(SCRIPT_UPDATE_MS, (call) => this.#show(call));
   readonly #streams: OpenStreams;
   readonly #text: Draft;
   readonly #reasoning: Draft;
@@ -46,6 +53,11 @@ export class Transcript {
   /** Whether it has read the stored history. */
   get isLive(): boolean {
     return this.#isLive;
+  }
+
+  /** Whether the chat shows a request for approval that it has not answered. */
+  get awaitsDecision(): boolean {
+    return [...this.#asking.keys()].some((callId) => !this.#answered.has(callId));
   }
 
   /** A copy. An empty reply is left out, unless a message in the inbox follows it: it could not be put there later. */
@@ -93,16 +105,28 @@ export class Transcript {
 
   apply(event: ConversationEvent): void {
     const isNewBox = event.type === 'box' && event.box.id > this.view.lastBoxId;
-    const changes = this.view.apply(event);
+    const changes = this.#folding.apply(event);
     if (isNewBox) this.#addBox(event.box);
-    for (const change of changes) {
-      if (change.type === 'entry') this.#addEntry(change.entry);
-      else if ('call' in change) this.#show(change.call);
-    }
+    for (const change of changes) this.#change(change);
     if (event.type === 'delta') this.#text.add(this.current, event.text);
     else if (event.type === 'reasoning') this.#reasoning.add(this.current, event.text);
     else if (event.type === 'discard') this.#restartDrafts();
     else if (event.type === 'status' || event.type === 'statusChange') this.#afterStatus();
+  }
+
+  /** Writes the updates of scripts that have been held back. */
+  flush(): void {
+    this.#scripts.flush();
+  }
+
+  #change(change: FoldedChange): void {
+    if (change.type === 'entry') this.#addEntry(change.entry);
+    if (!('call' in change)) return;
+    const { type, call } = change;
+    // A script's call has a part of its own only once it asks for approval, or ends after the script.
+    const isFolded = call.parent !== undefined && !this.#calls.has(call.callId);
+    if (call.script && !call.result) this.#scripts.add(call);
+    else if (!isFolded || type === 'approval' || type === 'ended') this.#show(call);
   }
 
   #isAwaited(id: string): boolean {
@@ -171,6 +195,7 @@ export class Transcript {
   }
 
   #show(known: Call): void {
+    this.#scripts.delete(known);
     if (known.approval) this.#asking.set(known.callId, known);
     else for (const ids of [this.#asking, this.#answered]) ids.delete(known.callId);
     const call = this.#answered.has(known.callId) ? { ...known, approval: undefined } : known;

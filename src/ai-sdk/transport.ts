@@ -2,14 +2,14 @@ import type { ChatTransport, UIMessage } from 'ai';
 import type { Context } from '../base/context.js';
 import { MeanwhileError } from '../base/errors.js';
 import { type ConnectOptions, connect } from '../client/index.js';
-import { decisionsIn } from './input.js';
+import { type Answer, decisionsIn } from './input.js';
 import { Session } from './session.js';
 
 /** How many chats keep their history in memory while they have no stream. */
 const IDLE_SESSIONS = 16;
 
 export interface ChatTransportOptions extends ConnectOptions {
-  /** The agent and the context of a conversation that a first message creates. */
+  /** The agent and the context of a conversation that a first message creates. One that exists must have them. */
   readonly agent?: string;
   readonly context?: Context;
 }
@@ -19,6 +19,8 @@ export interface MeanwhileTransport<Message extends UIMessage = UIMessage> exten
   load(chatId: string): Promise<Message[]>;
   /** For `sendAutomaticallyWhen`: whether the user has answered a request for approval that is still open. */
   hasDecisions(chat: { readonly messages: readonly Message[] }): boolean;
+  /** Wraps the argument of `addToolApprovalResponse`, so that it also answers for the script's other calls to that tool. */
+  forAll<Response extends { readonly id: string; readonly approved: boolean }>(response: Response): Response;
   /** Ends a chat's streams, as when the user leaves it. Its work goes on. */
   disconnect(chatId: string): Promise<void>;
 }
@@ -32,6 +34,16 @@ export function chatTransport<Message extends UIMessage = UIMessage>({
   const client = connect(connection);
   /** The one that was used last comes last. */
   const sessions = new Map<string, Session>();
+
+  /** The answers that `forAll` has marked, by call. `useChat` keeps no field of an answer that could say so. */
+  const answeredForAll = new Map<string, boolean>();
+
+  function answersIn(messages: readonly UIMessage[]): Answer[] {
+    return decisionsIn(messages).map((answer) => ({
+      ...answer,
+      all: answeredForAll.get(answer.callId) === answer.approved,
+    }));
+  }
 
   function sessionOf(id: string): Session {
     const session = sessions.get(id) ?? new Session(client, id);
@@ -47,13 +59,17 @@ export function chatTransport<Message extends UIMessage = UIMessage>({
       // `messageId` names the reply that holds a decision. After `regenerate`, that message is gone.
       const message = messages.findLast(({ id }) => id === messageId) ?? messages.at(-1);
       if (message?.role === 'user') return sessionOf(chatId).send(message, { agent, context }, abortSignal);
-      if (message?.role === 'assistant') return sessionOf(chatId).proceed(messages, message.id, abortSignal);
+      if (message?.role === 'assistant') return sessionOf(chatId).proceed(answersIn(messages), message, abortSignal);
       throw new MeanwhileError('invalid_argument', 'There is no message from the user to send.');
     },
     reconnectToStream: ({ chatId, abortSignal }) => sessionOf(chatId).resume(abortSignal),
     load: async (chatId) => (await sessionOf(chatId).load()) as Message[],
     hasDecisions: ({ messages }) =>
       decisionsIn(messages).some(({ callId }) => ![...sessions.values()].some((session) => session.isDecided(callId))),
+    forAll(response) {
+      answeredForAll.set(response.id, response.approved);
+      return response;
+    },
     disconnect: async (chatId) => sessions.get(chatId)?.disconnect(),
   };
 }

@@ -15,6 +15,7 @@ export type StallCode =
   | 'budget_exceeded'
   | 'checkpoint_failed'
   | 'crash_loop'
+  | 'restored'
   | 'codex_missing'
   | 'codex_exited'
   | 'codex_timeout'
@@ -60,6 +61,7 @@ export type ErrorCode =
   | 'missing_dependency'
   // The server refuses a request.
   | 'unauthorized'
+  | 'forbidden'
   | 'forbidden_host'
   | 'forbidden_origin'
   | 'method_not_allowed'

@@ -68,6 +68,67 @@ function isExact(literal: string): boolean {
   return String(value) === digits && BigInt(value) === BigInt(digits);
 }
 
+/** Turns each integer that JavaScript would print with other digits into a string. The text must be valid JSON. */
+export function withLargeIntegersQuoted(text: string): string {
+  if (!/\d{16}/.test(text)) return text;
+  const token = /"|-?\d[\d.eE+-]*/g;
+  let quoted = '';
+  let copied = 0;
+  for (let match = token.exec(text); match; match = token.exec(text)) {
+    const [found] = match;
+    if (found === '"') token.lastIndex = endOfString(text, match.index);
+    if (!/^-?\d{16,}$/.test(found) || String(Number(found)) === found) continue;
+    quoted += `${text.slice(copied, match.index)}"${found}"`;
+    copied = token.lastIndex;
+  }
+  return quoted + text.slice(copied);
+}
+
+/** A result that is JSON already. It is stored with the digits that it has, which parsing could round. */
+export class JsonText {
+  readonly text: string;
+
+  /** `json` must be valid. Its spaces and escapes are written as `JSON.stringify` would write them. */
+  constructor(json: string) {
+    const token = /"|\s+/g;
+    let text = '';
+    let copied = 0;
+    for (let match = token.exec(json); match; match = token.exec(json)) {
+      text += json.slice(copied, match.index);
+      if (match[0] === '"') {
+        token.lastIndex = endOfString(json, match.index);
+        text += JSON.stringify(JSON.parse(json.slice(match.index, token.lastIndex)));
+      }
+      copied = token.lastIndex;
+    }
+    this.text = text + json.slice(copied);
+  }
+}
+
+/** Whether a parsed value holds a number too large to be sure of its last digits. */
+export function hasUnsafeNumber(value: unknown): boolean {
+  const values = [value];
+  for (const each of values) {
+    if (typeof each === 'number' && Math.abs(each) > Number.MAX_SAFE_INTEGER) return true;
+    if (typeof each === 'object' && each !== null) for (const inner of Object.values(each)) values.push(inner);
+  }
+  return false;
+}
+
+/** A replacer for `JSON.stringify`, with which equal values give the same text. */
+export function withSortedKeys(_name: string, value: unknown): unknown {
+  return isJsonObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+}
+
+/** The same for two texts of equal values, in any order of keys. A text that is not JSON stays as it is. */
+export function canonicalJson(text: string): string {
+  try {
+    return JSON.stringify(JSON.parse(text), withSortedKeys);
+  } catch {
+    return text;
+  }
+}
+
 export function isJsonObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
@@ -96,4 +157,16 @@ export function hasMoreValues(text: string, limit: number): boolean {
     if (count > limit) return true;
   }
   return false;
+}
+
+/** A JSON text with each string, be it a name or a value, replaced. All else keeps its exact form. */
+export function mapJsonStrings(text: string, replace: (value: string) => string): string {
+  let mapped = '';
+  let done = 0;
+  for (let start = text.indexOf('"'); start >= 0; start = text.indexOf('"', done)) {
+    const end = endOfString(text, start);
+    mapped += text.slice(done, start) + JSON.stringify(replace(JSON.parse(text.slice(start, end)) as string));
+    done = end;
+  }
+  return mapped + text.slice(done);
 }

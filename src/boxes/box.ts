@@ -28,6 +28,10 @@ export const TOOL_ATTACHMENT = 'Tool Attachment';
 export const TOOL_RESULT = 'Tool Result';
 /** A search that Codex has made for the model. */
 export const WEB_SEARCH = 'Web Search';
+/** What a script's run depends on. It has only hidden fields. */
+export const SCRIPT_START = 'Script Start';
+/** A file that a call has returned to a script. The model does not read it. */
+export const SCRIPT_ATTACHMENT = 'Script Attachment';
 
 /** The hidden type of an Agent Response that a stop cut off. */
 export const STOPPED_HIDDEN_TYPE = 'meanwhile.stopped/v1';

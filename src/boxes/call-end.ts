@@ -1,5 +1,6 @@
+import type { ToolCallId } from './call-id.js';
 import { type FileChange, readChanges } from './file-change.js';
-import type { ResultMetadata, ToolOutcome } from './tool-boxes.js';
+import type { ResultMetadata, ToolOutcome } from './tool-fields.js';
 
 const CALL_END_V1 = 'meanwhile.call-end/v1';
 const ENDINGS = ['done', 'failed', 'denied', 'cancelled', 'stopped', 'timed_out', 'unknown'] as const;
@@ -7,12 +8,23 @@ const ENDINGS = ['done', 'failed', 'denied', 'cancelled', 'stopped', 'timed_out'
 /** `unknown` is for a call that may or may not have run, because its host stopped or its conversation was copied. */
 export type Ending = (typeof ENDINGS)[number];
 
+/** Why the job of a deferred call is no longer wanted. */
+export type CancelReason = 'cancelled' | 'stopped' | 'timed_out' | 'deleted';
+
 /** The answer to a request for approval. */
 export interface Decision {
   readonly approved: boolean;
   readonly reason?: string;
   /** Who decided, as the caller of `decide` named them. */
   readonly by?: string;
+}
+
+/** A script's calls, without its timers. Those that are neither done nor failed are open. */
+export interface ScriptCounts {
+  readonly calls: number;
+  readonly done: number;
+  /** Every ending but `done`. */
+  readonly failed: number;
 }
 
 /** How a call ended. The times are in milliseconds since 1970, and are left out where they are not known. */
@@ -29,6 +41,20 @@ export interface CallEnd {
   readonly output?: string;
   /** The files that it changed. A call that failed can have some too. */
   readonly changes?: readonly FileChange[];
+  /** The input that its tool was given, as JSON, if that was not the one asked for. */
+  readonly input?: string;
+  /** For a script's own call. */
+  readonly script?: ScriptCounts;
+  /** For a call that a script made: the result's text is JSON, or is empty for `undefined`. */
+  readonly json?: true;
+  /** For a call that a script made, and that failed: the `value` of the script's error, as JSON. */
+  readonly value?: string;
+  /** For a call that a script made: its tool succeeded, but the result was over a limit. */
+  readonly dropped?: true;
+  /** For a call that a script made: it had been deferred. */
+  readonly deferred?: true;
+  /** For a call that a script made, and that did not run: the earlier call whose result it was given. */
+  readonly reused?: ToolCallId;
 }
 
 export function writeCallEnd(end: CallEnd): ResultMetadata {
@@ -40,17 +66,23 @@ export function readCallEnd({ status, metadata }: ToolOutcome & { readonly metad
   const plain = { ending: status === 'ok' ? 'done' : 'failed' } as const;
   if (metadata?.type !== CALL_END_V1) return plain;
   try {
-    const { ending, decision, neverStarted, startedAt, endedAt, child, output, changes } = JSON.parse(
-      metadata.contents,
-    ) as CallEnd;
+    const end = JSON.parse(metadata.contents) as CallEnd;
+    const { ending, decision, neverStarted, startedAt, endedAt, child, output, changes } = end;
+    const { input, script, json, value, dropped, deferred, reused } = end;
     if (!ENDINGS.includes(ending)) return plain;
     const { approved, reason, by } = decision ?? {};
     return {
       ending,
       ...(typeof approved === 'boolean' && { decision: { approved, ...ofType('string', { reason, by }) } }),
       ...(neverStarted === true && { neverStarted }),
+      ...(json === true && { json }),
+      ...(dropped === true && { dropped }),
+      ...(deferred === true && { deferred }),
+      ...(script && {
+        script: { calls: Number(script.calls), done: Number(script.done), failed: Number(script.failed) },
+      }),
       ...ofType('number', { startedAt, endedAt }),
-      ...ofType('string', { child, output }),
+      ...ofType('string', { child, output, input, value, reused }),
       ...readChanges(changes),
     };
   } catch {

@@ -1,9 +1,19 @@
 import { MeanwhileError } from '../base/errors.js';
 import { readAttachment } from './attachment.js';
-import { AGENT_ATTACHMENT, AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, isNewBox, TOOL_ATTACHMENT } from './box.js';
+import {
+  AGENT_ATTACHMENT,
+  AGENT_MESSAGE,
+  AGENT_RESPONSE,
+  type ChatBox,
+  isNewBox,
+  SCRIPT_ATTACHMENT,
+  TOOL_ATTACHMENT,
+} from './box.js';
 import type { ToolCallId } from './call-id.js';
 import { CHECKPOINT_V1, readCheckpoint } from './checkpoint.js';
-import { hasToolFormat, readToolBox, type ToolBox, TYPE_OF_TOOL_BOX, toolContents } from './tool-boxes.js';
+import { readScriptStart, type ScriptStart } from './script-boxes.js';
+import { hasToolFormat, readToolBox, TYPE_OF_TOOL_BOX, toolContents } from './tool-boxes.js';
+import type { ToolBox } from './tool-fields.js';
 
 /** A history breaks a rule at its `position`th box, counted from 1. */
 export class HistoryError extends MeanwhileError {
@@ -19,7 +29,9 @@ export class HistoryError extends MeanwhileError {
 }
 
 export interface LedgerEntry {
+  /** For a call that a script made, the script's box. */
   readonly boxId: number;
+  readonly parent?: ToolCallId;
   messages: number;
 }
 
@@ -28,6 +40,7 @@ export class Ledger {
   #prefix: string;
   readonly #calls = new Map<ToolCallId, LedgerEntry>();
   readonly #open = new Set<ToolCallId>();
+  readonly #scripts = new Set<ToolCallId>();
   #greatestSequence = 0;
   #added = 0;
   #inStage = false;
@@ -56,13 +69,16 @@ export class Ledger {
     if (!isNewBox(box)) return 'type, contents, hiddenType and hiddenContents must be text';
     const position = this.#added + 1;
     const tool = readToolBox(box);
-    const staged = tool?.kind === 'call' || box.type === AGENT_MESSAGE;
+    const start = readScriptStart(box);
+    const staged = (tool?.kind === 'call' && tool.parent === undefined) || box.type === AGENT_MESSAGE;
+    if (box.id !== position) return `its ID must be ${position}, as IDs start at 1 and have no gaps`;
     const problem =
-      formatProblem(box, position, tool) ??
+      (start ? this.#startProblem(start) : formatProblem(box, position, tool)) ??
       (staged && !this.#inStage ? `a ${box.type} box must follow the Agent Response of its stage` : undefined) ??
       (tool ? this.#problem(tool) : this.#attachmentProblem(box));
     if (problem) return problem;
     if (tool) this.record(tool, position);
+    if (start) this.recordScript(start.callId);
     this.#added = position;
     this.#inStage = box.type === AGENT_RESPONSE || (this.#inStage && (staged || box.type === AGENT_ATTACHMENT));
     return undefined;
@@ -87,7 +103,7 @@ export class Ledger {
   /** Notes a valid tool box. Only a call needs its `boxId`, as the others may still be waiting for one. */
   record(tool: ToolBox, boxId = 0): void {
     if (tool.kind === 'call') {
-      this.#calls.set(tool.callId, { boxId, messages: 0 });
+      this.#calls.set(tool.callId, { boxId: tool.scriptBoxId ?? boxId, parent: tool.parent, messages: 0 });
       this.#open.add(tool.callId);
       this.#greatestSequence = Math.max(this.#greatestSequence, Number(tool.callId.slice(this.#prefix.length)));
       return;
@@ -97,8 +113,26 @@ export class Ledger {
     if (tool.kind === 'result') this.#open.delete(tool.callId);
   }
 
+  recordScript(callId: ToolCallId): void {
+    this.#scripts.add(callId);
+  }
+
+  #startProblem({ callId, reuse }: ScriptStart): string | undefined {
+    if (!this.#open.has(callId) || this.#calls.get(callId)?.parent) return `${callId} is not an open call of the model`;
+    if (this.#scripts.has(callId)) return `the script ${callId} has started already`;
+    return reuse === undefined || this.#scripts.has(reuse) ? undefined : `it reuses ${reuse}, which is not a script`;
+  }
+
+  #parentProblem({ parent, scriptBoxId }: ToolBox): string | undefined {
+    if (parent === undefined) return undefined;
+    if (!this.#scripts.has(parent) || !this.#open.has(parent)) return `${parent} is not a script that is running`;
+    const boxId = this.#calls.get(parent)?.boxId;
+    return scriptBoxId === boxId ? undefined : `the script ${parent} is in box ${boxId}, not ${scriptBoxId}`;
+  }
+
   #attachmentProblem(box: ChatBox): string | undefined {
-    const callId = box.type === TOOL_ATTACHMENT ? readAttachment(box)?.callId : undefined;
+    const callId =
+      box.type === TOOL_ATTACHMENT || box.type === SCRIPT_ATTACHMENT ? readAttachment(box)?.callId : undefined;
     return callId === undefined || callId.startsWith(this.#prefix)
       ? undefined
       : `its call ${callId} belongs to another session`;
@@ -108,9 +142,11 @@ export class Ledger {
     const { callId } = tool;
     if (!callId.startsWith(this.#prefix)) return `call ${callId} belongs to another session`;
     const call = this.#calls.get(callId);
-    if (tool.kind === 'call') return call && `call ${callId} was already made in box ${call.boxId}`;
+    if (tool.kind === 'call')
+      return call ? `call ${callId} was already made in box ${call.boxId}` : this.#parentProblem(tool);
     if (!call) return `no earlier box makes call ${callId}`;
     if (!this.#open.has(callId)) return `call ${callId} already has its result`;
+    if (tool.parent !== call.parent) return `call ${callId} was made by ${call.parent ?? 'the model'}`;
     if (tool.callBoxId !== call.boxId) return `call ${callId} was made in box ${call.boxId}, not ${tool.callBoxId}`;
     if (tool.kind === 'message' && tool.index !== call.messages + 1) {
       return `the next message of call ${callId} is number ${call.messages + 1}, not ${tool.index}`;
@@ -120,12 +156,14 @@ export class Ledger {
 }
 
 function formatProblem(box: ChatBox, position: number, tool: ToolBox | undefined): string | undefined {
-  if (box.id !== position) return `its ID must be ${position}, as IDs start at 1 and have no gaps`;
   if (box.hiddenType === CHECKPOINT_V1) {
     const checkpoint = readCheckpoint(box);
     return checkpoint && checkpoint.through < position ? undefined : 'it is not a checkpoint of earlier boxes';
   }
   if (!tool) return hasToolFormat(box) ? `its hidden contents are not in the format ${box.hiddenType}` : undefined;
   if (box.type !== TYPE_OF_TOOL_BOX[tool.kind]) return `its type must be ${TYPE_OF_TOOL_BOX[tool.kind]}`;
-  return box.contents === toolContents(tool) ? undefined : 'its contents do not match its hidden fields';
+  // The contents of a script's box have been checked as it was read.
+  return tool.parent !== undefined || box.contents === toolContents(tool)
+    ? undefined
+    : 'its contents do not match its hidden fields';
 }

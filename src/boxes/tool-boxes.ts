@@ -1,6 +1,9 @@
 import { type NewBox, newBox, TOOL_CALL, TOOL_MESSAGE, TOOL_RESULT } from './box.js';
-import { parseCallId, type ToolCallId } from './call-id.js';
+import { parseCallId } from './call-id.js';
 import { decodeFields, encodeFields } from './fields.js';
+import { hasScriptFormat, readScriptToolBox, type ScriptToolBox, writeScriptToolBox } from './script-boxes.js';
+import { readShortened, wholeHiddenType, writeShortened } from './shortened.js';
+import type { ToolBox } from './tool-fields.js';
 
 export const TOOL_CALL_HIDDEN_TYPE = 'k1.tool-call/v1';
 export const TOOL_MESSAGE_HIDDEN_TYPE = 'k1.tool-message/v1';
@@ -13,39 +16,10 @@ const HIDDEN_TYPES = new Set([
   TOOL_RESULT_V2_HIDDEN_TYPE,
 ]);
 
-/** What the model is told of a call's end. */
-export interface ToolOutcome {
-  readonly status: 'ok' | 'error';
-  readonly text: string;
-}
-
-/** Carried by a version 2 result, and hidden from the model. */
-export interface ResultMetadata {
-  readonly type: string;
-  readonly contents: string;
-}
-
-/** What a Tool Call, Tool Message or Tool Result holds. */
-export type ToolBox =
-  | { readonly kind: 'call'; readonly callId: ToolCallId; readonly name: string; readonly arguments: string }
-  | {
-      readonly kind: 'message';
-      readonly callId: ToolCallId;
-      readonly callBoxId: number;
-      readonly index: number;
-      readonly message: string;
-    }
-  | (ToolOutcome & {
-      readonly kind: 'result';
-      readonly callId: ToolCallId;
-      readonly callBoxId: number;
-      readonly metadata?: ResultMetadata;
-    });
-
 export const TYPE_OF_TOOL_BOX = { call: TOOL_CALL, message: TOOL_MESSAGE, result: TOOL_RESULT } as const;
 
-export function hasToolFormat({ hiddenType }: NewBox): boolean {
-  return HIDDEN_TYPES.has(hiddenType);
+export function hasToolFormat(box: NewBox): boolean {
+  return HIDDEN_TYPES.has(wholeHiddenType(box)) || hasScriptFormat(box);
 }
 
 export function toolContents(tool: ToolBox): string {
@@ -57,6 +31,11 @@ export function toolContents(tool: ToolBox): string {
 }
 
 export function writeToolBox(tool: ToolBox): NewBox {
+  if (tool.kind === 'result' && tool.apart) {
+    const empty = writeToolBox({ ...tool, text: '', apart: undefined });
+    return writeShortened({ empty, kept: tool.text, reference: tool.apart });
+  }
+  if (tool.parent !== undefined) return writeScriptToolBox(tool as ScriptToolBox);
   const [hiddenType, ...fields] = hiddenParts(tool);
   const hidden = encodeFields([...tool.callId.split('/'), ...fields]);
   return newBox(TYPE_OF_TOOL_BOX[tool.kind], toolContents(tool), hiddenType, hidden);
@@ -73,7 +52,13 @@ function hiddenParts(tool: ToolBox): [string, ...string[]] {
 
 /** The fields of a tool box, or `undefined` for any other box and for one whose hidden fields are damaged. */
 export function readToolBox(box: NewBox): ToolBox | undefined {
-  const fields = hasToolFormat(box) && decodeFields(box.hiddenContents);
+  const shortened = readShortened(box);
+  if (shortened) {
+    const tool = readToolBox(shortened.empty);
+    return tool?.kind === 'result' ? { ...tool, text: shortened.kept, apart: shortened.reference } : undefined;
+  }
+  if (!HIDDEN_TYPES.has(box.hiddenType)) return readScriptToolBox(box);
+  const fields = decodeFields(box.hiddenContents);
   if (!fields) return undefined;
   const [session, sequence, first = '', second = '', third = '', type = '', contents = ''] = fields;
   const callId = `${session}/${sequence}`;

@@ -21,19 +21,37 @@ function positiveNumber(value: string): number {
 function jsonObject(value: string): object {
   const expected = `Expected a JSON object, such as '{"tenant":"acme"}'.`;
   let parsed: unknown;
+  let isRounded = false;
   try {
-    parsed = JSON.parse(value);
+    parsed = JSON.parse(value, (_name, field: unknown) => {
+      isRounded ||= typeof field === 'number' && Math.abs(field) > Number.MAX_SAFE_INTEGER;
+      return field;
+    });
   } catch {
     throw new commander.InvalidArgumentError(expected);
   }
+  if (isRounded) throw new commander.InvalidArgumentError('A number that large would be rounded. Put it in quotes.');
   if (typeof parsed === 'object' && parsed !== null && !Array.isArray(parsed)) return parsed;
   throw new commander.InvalidArgumentError(expected);
 }
 
 const TOOLS_HELP = 'an ES module whose default export is an array of tools and agents (repeatable)';
+const DRAIN_HELP = 'how long running calls may go on after a signal; a second signal aborts them (default: 20)';
 const BUDGET_HELP = 'the most tokens that the conversation and its sub-agents may use in all';
 /** A server has its own store and agents. */
-const LOCAL_FLAGS = ['data', 'store', 'tools', 'workspace', 'mcp', 'instructions', 'allow', 'approveChanges', 'search'];
+const LOCAL_FLAGS = [
+  'data',
+  'store',
+  'tools',
+  'workspace',
+  'mcp',
+  'instructions',
+  'allow',
+  'readable',
+  'approveChanges',
+  'search',
+  'scripts',
+];
 const STATES = ['running', 'waiting', 'quiet', 'stalled', 'needsApproval'];
 
 /** For every command that reads or writes conversations. */
@@ -51,10 +69,16 @@ function withModelFlags(command: commander.Command): commander.Command {
 
 /** What the agent may do. */
 function withPermissionFlags(command: commander.Command): commander.Command {
-  return command
-    .option('--allow <rule>', 'let commands that start with these words leave the sandbox (repeatable)', repeated)
-    .option('--approve-changes', 'ask before a file tool changes a file')
-    .option('--search', 'let the model search the web');
+  return (
+    command
+      .option('--allow <rule>', 'let commands that start with these words leave the sandbox (repeatable)', repeated)
+      .option('--readable <path>', 'let commands read this part of your home (repeatable)', repeated)
+      .option('--approve-changes', 'ask before a file tool or a command changes a file')
+      .option('--search', 'let the model search the web')
+      .option('--no-scripts', 'do not let the model call its tools from scripts')
+      // Commander would make it `true`, which would pass for a flag that was given.
+      .setOptionValueWithSource('scripts', undefined, 'default')
+  );
 }
 
 /** For every command that loads a conversation, and so needs its agent. */
@@ -156,6 +180,7 @@ withAgentFlags(
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
     .option('--allow-host <name>', "a host name to answer to, such as a proxy's (repeatable)", repeated)
     .option('--new-token', 'replace the kept token, which signs every page out')
+    .option('--drain <seconds>', DRAIN_HELP, wholeNumber)
     .option(
       '--capacity <count>',
       'with --store, the most conversations that this node owns (default: 500)',
@@ -189,7 +214,7 @@ program
   .option('--agent <name>', 'run only the tools of this agent and its sub-agents (default: all)')
   .option('--store <url>', 'the postgres:// URL (default: $MEANWHILE_STORE)')
   .option('--concurrency <count>', 'how many calls run at once (default: 8)', wholeNumber)
-  .option('--drain <seconds>', 'how long running calls may go on after SIGTERM', wholeNumber, 0)
+  .option('--drain <seconds>', DRAIN_HELP, wholeNumber)
   .action(async (flags) => (await import('./commands/worker.js')).work(flags));
 
 withStoreFlags(program.command('list').description('list conversations, most recently changed first'))
@@ -235,9 +260,12 @@ withStoreFlags(program.command('stop').description("end a conversation's turn an
   .argument('<id>', 'the conversation')
   .action(async (id, flags) => (await import('./commands/stop.js')).stop(id, flags));
 
-withStoreFlags(program.command('export').description("print a conversation's history, one box per line"))
+withStoreFlags(
+  program.command('export').description("print a conversation and its sub-agents' conversations, for import"),
+)
   .argument('<id>', 'the conversation')
-  .option('--full', 'also keep times, usage, the agent, the context, the title and message keys')
+  .option('--full', 'keep times, usage, the agent, the settings, message keys and sub-agents (the default)')
+  .option('--no-full', 'print only its own boxes, one per line')
   .action(async (id, flags) => (await import('./commands/conversations.js')).exportHistory(id, flags));
 
 withOriginFlags(withStoreFlags(program.command('import').description('make a conversation from what export printed')))
@@ -259,11 +287,19 @@ withStoreFlags(program.command('backup').description("copy the data folder's dat
   .argument('<file>', 'the file to make')
   .action(async (file, flags) => (await import('./commands/backup.js')).backup(file, flags));
 
+withStoreFlags(program.command('mark-restored'))
+  .summary('after restoring PostgreSQL or a snapshot, hold the work that may have been done since')
+  .description(
+    'After you have restored PostgreSQL or a snapshot, and before you start any node: stall every unfinished ' +
+      'conversation until it is retried, since its work may have gone on. A file from backup needs no such step.',
+  )
+  .action(async (flags) => (await import('./commands/backup.js')).markRestored(flags));
+
 program
   .command('rules')
   .description('list, add or remove the commands that are always allowed in a project')
   .option('--workspace <dir>', 'a folder of the project (default: the current one)')
-  .option('--add <rule>', 'allow commands that start with these words (repeatable)', repeated)
+  .option('--add <rule>', 'allow commands that start with these words, or "exactly: COMMAND" (repeatable)', repeated)
   .option('--remove <rule>', 'ask about them again (repeatable)', repeated)
   .action(async (flags) => (await import('./commands/rules.js')).rules(flags));
 
@@ -283,10 +319,9 @@ program
   .action(async (name, flags) => (await import('./commands/mcp-login.js')).mcpLogin(name, flags));
 
 withModelFlags(
-  withStoreFlags(program.command('doctor').description('check Codex, the login and the store')).option(
-    '--live',
-    'also score your model on a few small tasks, which spends model requests',
-  ),
+  withStoreFlags(program.command('doctor').description('check Codex, the login and the store'))
+    .option('--salvage <folder>', 'in place of the checks, copy all that is whole into a new data folder')
+    .option('--live', 'also score your model on a few small tasks, which spends model requests'),
 ).action(async (flags) => (await import('./commands/doctor.js')).doctor(flags));
 
 export = program;

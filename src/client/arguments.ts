@@ -48,6 +48,9 @@ export function callPath(callId: ToolCallId, action: string): string {
 export function exactJson(value: unknown, { honoursToJson = false } = {}): string | undefined {
   try {
     return JSON.stringify(value, function (this: Record<string, unknown>, name, written: unknown) {
+      // As the library writes it in a result.
+      if (honoursToJson && typeof written === 'bigint')
+        return Number.isSafeInteger(Number(written)) ? Number(written) : `${written}`;
       const given = honoursToJson ? written : this[name];
       const isExact =
         typeof given === 'object'

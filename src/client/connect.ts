@@ -1,3 +1,4 @@
+import { checkSameContext } from '../base/context.js';
 import { MeanwhileError } from '../base/errors.js';
 import type { ChatBox } from '../boxes/box.js';
 import type { ConversationApi, RuntimeApi } from '../interface/api.js';
@@ -41,8 +42,12 @@ class RemoteRuntime implements RuntimeApi {
     const path = pathOf(id);
     const put = create ? await this.#http.request<ConversationInfo>({ method: 'PUT', path, body }) : undefined;
     if (put?.status === CREATED) return new RemoteConversation(this.#http, holding(put.value, 'boxCount'));
-    const opening = { method: 'POST', path: `${path}/open`, body: { agent: body.agent, resume } } as const;
-    return new RemoteConversation(this.#http, await this.#http.json<ConversationInfo>(opening, 'boxCount'));
+    const { agent, context } = body;
+    const opening = { method: 'POST', path: `${path}/open`, body: { agent, context, resume } } as const;
+    const info = await this.#http.json<ConversationInfo>(opening, 'boxCount');
+    // JSON leaves out a field that is `undefined`, so the server could not find that it differs.
+    if (context) checkSameContext(id, context, info.context);
+    return new RemoteConversation(this.#http, info);
   }
 
   async list(options: ListOptions = {}): Promise<ConversationInfo[]> {
@@ -54,11 +59,11 @@ class RemoteRuntime implements RuntimeApi {
   }
 
   async read(id: string, options: { readonly after?: number; readonly limit?: number } = {}): Promise<ChatBox[]> {
-    return readBoxes(this.#http, id, options);
+    return readBoxes(this.#http, { id }, options);
   }
 
   history(id: string, options: HistoryOptions = {}): Promise<BoxEvent[]> {
-    return readHistory(this.#http, id, options);
+    return readHistory(this.#http, { id }, options);
   }
 
   async events(id: string, options: EventOptions = {}): Promise<AsyncIterableIterator<ConversationEvent>> {

@@ -20,7 +20,7 @@ export class Continuation {
   #status: ChangingStatus | undefined;
   #spent: Usage | undefined;
 
-  /** With `changes`, the reader wants statuses and outputs after the first as changes, and otherwise whole. */
+  /** With `changes`, the reader wants outputs after the first as changes, and otherwise whole. */
   constructor(after: number, changes: boolean) {
     this.#lastBoxId = after;
     this.#changes = changes;
@@ -84,7 +84,6 @@ export class Continuation {
         this.#status.apply(event);
         for (const callId of event.calls.ended) this.#outputs.delete(callId);
         this.#forgetDecided([...event.calls.ended, ...event.calls.changed.map(({ callId }) => callId)]);
-        if (!this.#changes) return [{ type: 'status', status: this.#status.whole }];
     }
     return [event];
   }
@@ -100,10 +99,7 @@ export class Continuation {
     this.#forgetDecided([...this.#asked]);
     const missed: ConversationEvent[] =
       usage.inputTokens + usage.outputTokens > 0 ? [{ type: 'usage', usage, total }] : [];
-    return [
-      ...missed,
-      before && this.#changes ? { type: 'statusChange', ...statusChange(before, status) } : { type: 'status', status },
-    ];
+    return [...missed, before ? { type: 'statusChange', ...statusChange(before, status) } : { type: 'status', status }];
   }
 
   #forgetDecided(callIds: readonly ToolCallId[]): void {

@@ -1,4 +1,4 @@
-import { MeanwhileError, messageOf } from '../base/errors.js';
+import { hasCode, MeanwhileError, messageOf } from '../base/errors.js';
 import type { ChatBox } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { ConversationApi } from '../interface/api.js';
@@ -7,6 +7,7 @@ import type { Models } from '../interface/models.js';
 import type {
   AskOptions,
   ConversationInfo,
+  DecideOptions,
   EventOptions,
   HistoryOptions,
   SendOptions,
@@ -32,6 +33,8 @@ import { readBoxes, readHistory } from './reading.js';
 
 /** A status that is older than this is fetched again when it is read. */
 const FRESH_MS = 500;
+/** Each call that a handle ends pays for fetching this many calls of the next status. */
+const CALLS_PER_ENDING = 20;
 
 interface Answer {
   readonly type: 'answer';
@@ -41,14 +44,20 @@ interface Answer {
   readonly problems?: readonly string[];
 }
 
-/** A handle on a server's conversation. It holds a connection only while it waits, or its events are being read. */
+/**
+ * A handle on a server's conversation. It holds a connection only while it waits, or its events are being read. Each
+ * request names its incarnation, so none reaches another conversation that has taken the ID.
+ */
 export class RemoteConversation implements ConversationApi {
   readonly id: string;
   readonly #http: Http;
-  readonly #info: ConversationInfo;
+  #info: ConversationInfo;
   readonly #path: string;
   readonly #waits = new Set<Lifetime>();
   #known: { readonly read: () => ConversationStatus | undefined; readonly at: number };
+  /** How many calls the last fetched status listed, and those that this handle has ended since. */
+  #fetchedCalls: number;
+  readonly #ended = new Set<ToolCallId>();
   #refreshing = 0;
   #refreshedAt = 0;
 
@@ -57,6 +66,7 @@ export class RemoteConversation implements ConversationApi {
     this.#http = http;
     this.#info = info;
     this.#path = pathOf(info.id);
+    this.#fetchedCalls = info.status.calls.length;
     this.#known = { read: () => info.status, at: performance.now() };
   }
 
@@ -65,7 +75,7 @@ export class RemoteConversation implements ConversationApi {
     if (role !== 'user' && role !== 'system') throw invalid('role', 'expected user or system');
     const body = { text, attachments: filesOf(attachments), key: key === undefined ? newKey() : key };
     // A repeat cannot tell an earlier message from this one's own first try, so that is found out beforehand.
-    const keys = { method: 'GET', path: `${this.#path}/keys`, query: { key } } as const;
+    const keys = this.#own({ method: 'GET', path: '/keys', query: { key } });
     const used = key !== undefined && (await this.#http.json<{ used: boolean }>(keys, 'used')).used;
     const path = role === 'user' ? 'messages' : 'system-messages';
     const { value, repeated } = await this.#command<Sent>({ path, body });
@@ -90,26 +100,31 @@ export class RemoteConversation implements ConversationApi {
       return isStandard(schema) ? ignoringUnwantedNulls(standard(schema)) : undefined;
     });
     const format = local ? { schema: JSON.parse(local.json), check: false } : { schema };
-    return checkedAnswer(text, options, async (...message) => {
-      const { id, reply, value, problems } = await this.#exchange(...message, format);
+    return checkedAnswer(text, options, async (message, sent) => {
+      const { id, reply, value, problems } = await this.#exchange(message, sent, format).catch((error: unknown) => {
+        // A correction is a System Message, which a scope may lack the right to send.
+        if (sent === options || !hasCode(error, 'forbidden')) throw error;
+        return this.#exchange(message, { ...sent, role: 'user' }, format);
+      });
       if (local) return { id, checked: await checkAnswer(reply, local) };
       return { id, checked: problems ? { problems } : { value } };
     });
   }
 
   async boxes(): Promise<ChatBox[]> {
-    return readBoxes(this.#http, this.id, {});
+    return readBoxes(this.#http, this.#info, {});
   }
 
   history(options: HistoryOptions = {}): Promise<BoxEvent[]> {
-    return readHistory(this.#http, this.id, options);
+    return readHistory(this.#http, this.#info, options);
   }
 
   /** As of this handle's last command or event. Reading an old one fetches the next, so a loop that polls it ends. */
   status(): ConversationStatus {
     const age = performance.now() - Math.max(this.#known.at, this.#refreshedAt);
     if (age > FRESH_MS && this.#refreshing === 0) void this.#refresh();
-    return structuredClone(this.#known.read() ?? this.#info.status);
+    const status = this.#known.read() ?? this.#info.status;
+    return structuredClone({ ...status, calls: status.calls.filter(({ callId }) => !this.#ended.has(callId)) });
   }
 
   events(options: EventOptions = {}): AsyncIterableIterator<ConversationEvent> {
@@ -118,7 +133,11 @@ export class RemoteConversation implements ConversationApi {
     const onStatus = (read: () => ConversationStatus | undefined) => {
       this.#known = { read, at: performance.now() };
     };
-    return followEvents({ http: this.#http, info: this.#info, onStatus }, options);
+    const onReset = (info: ConversationInfo) => {
+      this.#info = info;
+      this.#ended.clear();
+    };
+    return followEvents({ http: this.#http, info: this.#info, onStatus, onReset }, options);
   }
 
   async stop(options: { readonly calls?: boolean } = {}): Promise<void> {
@@ -127,11 +146,11 @@ export class RemoteConversation implements ConversationApi {
   }
 
   models(): Promise<Models> {
-    return this.#http.json<Models>({ method: 'GET', path: `${this.#path}/models` }, 'available');
+    return this.#http.json<Models>(this.#own({ method: 'GET', path: '/models' }), 'available');
   }
 
   async update(changes: SettingsUpdate): Promise<void> {
-    await this.#http.request({ method: 'PATCH', path: this.#path, body: changes });
+    await this.#http.request(this.#own({ method: 'PATCH', path: '', body: changes }));
     await this.#refresh();
   }
 
@@ -142,23 +161,16 @@ export class RemoteConversation implements ConversationApi {
     const given: { result?: unknown; error?: unknown } = outcome;
     if (Object.keys(checkOptions(given, 'result', 'error')).length !== 1)
       throw invalid('outcome', 'expected either result or error');
-    const body = 'result' in given ? { result: resultText(given.result) } : { error: messageOf(given.error) };
-    return (await this.#command<{ resolved: boolean }>({ path: callPath(callId, 'result'), body, once: true })).value
-      .resolved;
+    const body = 'result' in given ? { result: resultJson(given.result) } : { error: messageOf(given.error) };
+    return (await this.#endCall<{ resolved: boolean }>(callId, 'result', body)).resolved;
   }
 
   async cancel(callId: ToolCallId): Promise<boolean> {
-    return (await this.#command<{ cancelled: boolean }>({ path: callPath(callId, 'cancel'), once: true })).value
-      .cancelled;
+    return (await this.#endCall<{ cancelled: boolean }>(callId, 'cancel')).cancelled;
   }
 
-  async decide(
-    callId: ToolCallId,
-    approved: boolean,
-    reason?: string,
-    options: { readonly by?: string } = {},
-  ): Promise<boolean> {
-    const body = { ...checkOptions(options, 'by'), approved, reason };
+  async decide(callId: ToolCallId, approved: boolean, reason?: string, options: DecideOptions = {}): Promise<boolean> {
+    const body = { ...checkOptions(options, 'by', 'all'), approved, reason };
     return (await this.#command<{ decided: boolean }>({ path: callPath(callId, 'approval'), body, once: true })).value
       .decided;
   }
@@ -207,24 +219,42 @@ export class RemoteConversation implements ConversationApi {
     return reply;
   }
 
+  /** Fetching the status after each call of a long list would cost the square of its length. */
+  async #endCall<T>(callId: ToolCallId, action: string, body?: object): Promise<T> {
+    const { value } = await this.#http.request<T>(this.#post({ path: callPath(callId, action), body, once: true }));
+    this.#ended.add(callId);
+    if (this.#ended.size * CALLS_PER_ENDING >= this.#fetchedCalls) await this.#refresh();
+    return value;
+  }
+
   #post(call: Omit<Call, 'method'>): Call {
-    return { ...call, method: 'POST', path: `${this.#path}/${call.path}` };
+    return this.#own({ ...call, method: 'POST', path: `/${call.path}` });
+  }
+
+  /** Every request of this handle is made with this. */
+  #own({ path, query, ...call }: Call): Call {
+    return { ...call, path: this.#path + path, query: { ...query, incarnation: this.#info.incarnation } };
   }
 
   /** Never rejects: a command that is done has not failed because the status after it could not be read. */
   async #refresh(life?: Lifetime): Promise<void> {
     const at = performance.now();
+    const ended = [...this.#ended];
     this.#refreshing += 1;
     const reply = await this.#http
-      .request<ConversationInfo>({ method: 'GET', path: this.#path, brief: true }, life)
+      .request<ConversationInfo>(this.#own({ method: 'GET', path: '', brief: true }), life)
       .catch(() => undefined);
     this.#refreshing -= 1;
     this.#refreshedAt = performance.now();
+    if (!reply?.value?.status) return;
+    this.#fetchedCalls = reply.value.status.calls.length;
+    for (const callId of ended) this.#ended.delete(callId);
     // What was learnt after this request set out may be newer than its answer.
-    if (reply && this.#known.at <= at) this.#known = { read: () => reply.value.status, at };
+    if (this.#known.at <= at) this.#known = { read: () => reply.value.status, at };
   }
 }
 
-function resultText(result: unknown): string {
-  return typeof result === 'string' ? result : (exactJson(result, { honoursToJson: true }) ?? '');
+/** It is sent as a value and not as its text, so that a script gets an object as an object. */
+function resultJson(result: unknown): unknown {
+  return JSON.parse(exactJson(result, { honoursToJson: true }) ?? '""');
 }

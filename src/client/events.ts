@@ -1,18 +1,24 @@
 import { hasCode, MeanwhileError } from '../base/errors.js';
+import { isRestoredFrom } from '../base/incarnation.js';
 import type { ConversationInfo, EventOptions } from '../interface/options.js';
 import type { ConversationEvent, ConversationStatus } from '../view/events.js';
+import { withWholeStatuses } from '../view/whole-statuses.js';
 import { checkCounts, checkOptions, checkSignal, invalid, pathOf } from './arguments.js';
 import { Continuation } from './continuation.js';
 import { PassingError, Retries } from './failures.js';
 import type { Http } from './http.js';
 import type { Lifetime } from './lifetime.js';
 
+type Events = AsyncGenerator<ConversationEvent, void>;
+
 interface Source {
   readonly http: Http;
   /** The conversation as it was a moment ago, or when its handle was made. */
-  readonly info: Pick<ConversationInfo, 'id' | 'createdAt' | 'boxCount'>;
+  readonly info: ConversationInfo;
   /** Given a way to read each new status, since making it whole has a cost. */
   readonly onStatus?: (read: () => ConversationStatus | undefined) => void;
+  /** Given the restored conversation, just before the reader is given `reset`. */
+  readonly onReset?: (info: ConversationInfo) => void;
 }
 
 export function checkEventOptions(options: EventOptions): void {
@@ -34,7 +40,8 @@ export function checkEventOptions(options: EventOptions): void {
 /** A conversation's events, over as many connections as it takes. Like the library's, they begin before the first read. */
 export function followEvents(source: Source, options: EventOptions): AsyncIterableIterator<ConversationEvent> {
   const life = source.http.life.child(options.signal);
-  const stream = eventsOf(source, options, life);
+  const changes = eventsOf(source, options, life);
+  const stream = options.changes ? changes : wholeStatusesOf(changes, life);
   let first: ReturnType<typeof stream.next> | undefined = stream.next();
   // A failure is reported by the first read, if there is one.
   first.catch(() => undefined);
@@ -56,12 +63,32 @@ export function followEvents(source: Source, options: EventOptions): AsyncIterab
   };
 }
 
+const TIMERS = {
+  now: () => performance.now(),
+  after(ms: number, action: () => void) {
+    const timer = setTimeout(action, ms);
+    return () => clearTimeout(timer);
+  },
+};
+
+async function* wholeStatusesOf(changes: Events, life: Lifetime): Events {
+  const next = withWholeStatuses(async () => (await changes.next()).value ?? undefined, TIMERS);
+  try {
+    for (let event = await next(); event && !life.signal.aborted; event = await next()) yield event;
+  } finally {
+    life.end();
+    await changes.return();
+  }
+}
+
 async function* eventsOf(
-  { http, info, onStatus }: Source,
+  { http, info: opened, onStatus, onReset }: Source,
   options: EventOptions,
   life: Lifetime,
-): AsyncGenerator<ConversationEvent, void> {
-  const { after = 0, last, changes = false, onConnection } = options;
+): Events {
+  const { last, changes = false, onConnection } = options;
+  let { after = 0 } = options;
+  let info = opened;
   const path = pathOf(info.id);
   const retries = new Retries(life, Infinity);
   let continuation: Continuation | undefined;
@@ -70,15 +97,27 @@ async function* eventsOf(
   let lost = false;
   let wasConnected = false;
 
+  const describe = async (incarnation?: string) =>
+    (await http.request<ConversationInfo>({ method: 'GET', path, query: { incarnation }, brief: true }, life)).value;
+
+  /** The server refuses a stream whose conversation, or whose last box, it no longer has. */
+  async function* startAgainIfRestored(refusal: unknown) {
+    if (!hasCode(refusal, 'not_found') && !hasCode(refusal, 'invalid_argument')) throw refusal;
+    const found = await describe();
+    const hasLostBoxes = found.incarnation === info.incarnation && found.boxCount < stored;
+    if (!hasLostBoxes && !isRestoredFrom(found.incarnation, info.incarnation)) throw refusal;
+    [info, stored, after, continuation] = [found, found.boxCount, 0, undefined];
+    onReset?.(found);
+    yield { type: 'reset' } as const;
+  }
+
   async function* connection() {
-    if (!continuation && (last !== undefined || after > stored)) {
-      stored = (await http.request<ConversationInfo>({ method: 'GET', path, brief: true }, life)).value.boxCount;
-    }
+    if (!continuation && (last !== undefined || after > stored)) stored = (await describe(info.incarnation)).boxCount;
     continuation ??= new Continuation(Math.max(after, stored - (last ?? stored)), changes);
     const query = {
       after: Math.min(continuation.lastBoxId, stored),
       changes: true,
-      createdAt: info.createdAt,
+      incarnation: info.incarnation,
       images: http.images,
     };
     let opening = true;
@@ -101,7 +140,11 @@ async function* eventsOf(
   try {
     for (;;) {
       try {
-        yield* connection();
+        try {
+          yield* connection();
+        } catch (refusal) {
+          yield* startAgainIfRestored(refusal);
+        }
       } catch (thrown) {
         const error = asPassing(thrown);
         if (error instanceof PassingError && !lost && !life.signal.aborted) onConnection?.(false, error);

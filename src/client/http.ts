@@ -128,8 +128,8 @@ export class Http {
             continue;
           }
           const { code, message } = (event as T & ErrorBody).error;
-          // The server is shutting down, and the next one can carry on.
-          throw new (code === 'closed' ? PassingError : MeanwhileError)(code, message);
+          // The next server can carry on after one that is shutting down, and newer credentials after those that expired.
+          throw new (code === 'closed' || code === 'unauthorized' ? PassingError : MeanwhileError)(code, message);
         }
       }
       throw unreachable('the stream ended');

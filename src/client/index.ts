@@ -14,7 +14,8 @@ export {
 export { type CallEnd, type Decision, type Ending, readCallEnd } from '../boxes/call-end.js';
 export type { ToolCallId } from '../boxes/call-id.js';
 export { type Checkpoint, readCheckpoint } from '../boxes/checkpoint.js';
-export { readToolBox, type ToolBox } from '../boxes/tool-boxes.js';
+export { readToolBox } from '../boxes/tool-boxes.js';
+export type { ToolBox } from '../boxes/tool-fields.js';
 export type { ConversationApi, RuntimeApi } from '../interface/api.js';
 export type { ModelChoice, Models, RateLimit } from '../interface/models.js';
 export type * from '../interface/options.js';

@@ -7,6 +7,9 @@ import type { Call, Http } from './http.js';
 /** The most that the server gives at a time. */
 const PAGE = 1000;
 
+/** With an `incarnation`, no other conversation that has had the ID is meant. */
+type Target = Pick<ConversationInfo, 'id'> & Partial<Pick<ConversationInfo, 'incarnation'>>;
+
 /** Reads up to `limit` items. `read` is given the last one so far. */
 async function paged<T>(limit: number, read: (last: T | undefined, limit: number) => Promise<T[]>): Promise<T[]> {
   const items: T[] = [];
@@ -54,20 +57,24 @@ export function readList(http: Http, options: ListOptions): Promise<Conversation
 
 export function readBoxes(
   http: Http,
-  id: string,
+  { id, incarnation }: Target,
   options: { readonly after?: number; readonly limit?: number },
 ): Promise<ChatBox[]> {
   const { after, limit } = checkOptions(options, 'after', 'limit');
   checkCounts({ after, limit });
   return paged<ChatBox>(limit ?? Infinity, async (last, size) => {
-    const query = { after: last?.id ?? after, limit: size };
+    const query = { after: last?.id ?? after, limit: size, incarnation };
     return listIn(http, 'boxes', `${pathOf(id)}/boxes`, query);
   });
 }
 
-export async function readHistory(http: Http, id: string, options: HistoryOptions): Promise<BoxEvent[]> {
+export async function readHistory(
+  http: Http,
+  { id, incarnation }: Target,
+  options: HistoryOptions,
+): Promise<BoxEvent[]> {
   const page = { ...checkOptions(options, 'before', 'limit') };
   checkCounts(page);
-  const query = { ...page, images: http.images };
+  const query = { ...page, images: http.images, incarnation };
   return listIn(http, 'events', `${pathOf(id)}/history`, query);
 }

@@ -1,7 +1,8 @@
-import type { Decision } from '../boxes/call-end.js';
+import type { CallEnd, CancelReason, Decision, ScriptCounts } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Preview } from '../boxes/file-change.js';
-import type { ToolOutcome } from '../boxes/tool-boxes.js';
+import type { ToolOutcome } from '../boxes/tool-fields.js';
+import { leastOf, someCall } from './call-lists.js';
 
 /** How far an open call has come. In the first three phases its tool is not running. */
 export type CallPhase =
@@ -13,15 +14,67 @@ export type CallPhase =
   | { readonly kind: 'running' }
   /** It is handed to a worker, and so outlives the conversation's owner. */
   | { readonly kind: 'remote' }
-  | DeferredPhase;
+  | DeferredPhase
+  | ScriptPhase;
 
-/** The call waits for `resolve`, for its deadline or for a child, and needs no owner meanwhile. */
+/** An outcome, and whether a script is to read its text as JSON. */
+export type ValueOutcome = ToolOutcome & Pick<CallEnd, 'json'>;
+
+/** The call is a script that has started. Its calls have records of their own. */
+export interface ScriptPhase {
+  readonly kind: 'script';
+  /** Its code has yet to start, or to react to a result, or has made calls that are not stored. Otherwise it only waits. */
+  readonly hasWork: boolean;
+  /** For those who have not loaded its history. */
+  readonly counts: ScriptCounts;
+  /** The end of what it has printed. It is stored only while the script may be parked, and so have no engine to ask. */
+  readonly printed?: string;
+  /** How often its code has called `notify`. A replay skips that many. */
+  readonly notices?: number;
+  /** Each of these stands for every later request for approval by that tool. */
+  readonly decisions?: readonly { readonly tool: string; readonly decision: Decision }[];
+  /** Its code has failed. The calls that were running have `until` then to finish, and `text` is for its result. */
+  readonly failure?: { readonly text: string; readonly until: number };
+  /** The `traceparent` of its span, if it has one, so that its calls are traced beneath it in any process. */
+  readonly trace?: string;
+}
+
+/** What a run of a call knows of the script that made it. */
+export interface ScriptLink extends Pick<ScriptPhase, 'trace'> {
+  readonly callId: ToolCallId;
+  /** What its idempotency key is made from. */
+  readonly key: string;
+}
+
+/** The call waits for `resolve`, for its deadline or for a child. Once its tool has returned, it needs no owner. */
 export interface DeferredPhase {
   readonly kind: 'deferred';
+  /** Present until its tool has returned, as the job may not have started before that. It is `checking` before a rerun. */
+  readonly run?: 'checking' | 'running' | 'remote';
   readonly dueAt?: number;
+  /** Its tool gave no deadline, so `dueAt` is the default one. */
+  readonly defaultDeadline?: true;
   /** Its result at `dueAt`, in place of an error. */
-  readonly otherwise?: ToolOutcome;
+  readonly otherwise?: ValueOutcome;
   readonly child?: ChildLink;
+  /** Present if its tool has `onCancel`. */
+  readonly job?: Job;
+}
+
+/** What a tool's `onCancel` needs to know of its call. It has no need of history, so a delete can use it too. */
+export interface Job {
+  readonly name: string;
+  /** The input that the tool was given, as JSON. */
+  readonly arguments: string;
+  readonly calledAt: number;
+  readonly script?: ScriptLink;
+}
+
+/** A deferred call that was called off, until its tool's `onCancel` has been told. */
+export interface Cancellation extends Job, Pick<CallRecord, 'callId' | 'saved'> {
+  readonly reason: CancelReason;
+  /** How many owners have died since. */
+  readonly crashes?: number;
 }
 
 /** The conversation that works on a sub-agent's call. */
@@ -30,6 +83,8 @@ export interface ChildLink {
   readonly agent: string;
   /** Present until the child is known to have it. */
   readonly task?: string;
+  /** The JSON Schema, as text, that its answer must fit. */
+  readonly output?: string;
   /** The calls that await approval in the child or below it, as it last reported them. */
   readonly approvals?: readonly ForwardedApproval[];
   /** The last box of the child whose words have been passed on. */
@@ -40,6 +95,8 @@ export interface ForwardedApproval {
   /** The conversation that made the call. */
   readonly conversationId: string;
   readonly callId: ToolCallId;
+  /** The script that made the call there. */
+  readonly parent?: ToolCallId;
   readonly name: string;
   readonly arguments: string;
   readonly preview?: Preview;
@@ -49,8 +106,10 @@ export interface ForwardedApproval {
 /** What is stored about a call that has no result yet. */
 export interface CallRecord {
   readonly callId: ToolCallId;
-  /** The call that made this one, if the model did not make it itself. */
+  /** The script that made it, if the model did not make it itself. `boxId` is then the script's box. */
   readonly parent?: ToolCallId;
+  /** It is a script's `sleep` or `setTimeout`. */
+  readonly timer?: true;
   /** The calls of one model response are a list, which is known by the ID of its first call. */
   readonly list?: ToolCallId;
   readonly name: string;
@@ -61,9 +120,11 @@ export interface CallRecord {
   readonly decision?: Decision;
   /** When its tool first started in the conversation's owner. */
   readonly startedAt?: number;
+  /** The input that its tool was given, as JSON, if that was not the one asked for. */
+  readonly input?: string;
   /** What its tool last gave to `save`, as JSON. */
   readonly saved?: string;
-  /** How many owners have died while it was checked or run. */
+  /** How many owners have died while it was checked or run; for a script, since one of its calls last ended. */
   readonly crashes: number;
 }
 
@@ -75,9 +136,33 @@ export function childOf({ phase }: CallRecord): ChildLink | undefined {
   return phase.kind === 'deferred' ? phase.child : undefined;
 }
 
+export function scriptOf(call: CallRecord | undefined): ScriptPhase | undefined {
+  return call?.phase.kind === 'script' ? call.phase : undefined;
+}
+
+/** Its phase; but for a deferred call whose tool has yet to return, how far that run has come. */
+export function stageOf({ phase }: CallRecord): CallPhase['kind'] {
+  return (phase.kind === 'deferred' && phase.run) || phase.kind;
+}
+
+export function jobOf({ phase }: CallRecord): Job | undefined {
+  return phase.kind === 'deferred' ? phase.job : undefined;
+}
+
+/** Whether the conversation's owner checks it, runs it, or is about to. */
+export function isWorkedOnHere(call: CallRecord | undefined): boolean {
+  return call?.phase.kind === 'checking' || call?.phase.kind === 'queued' || call?.phase.kind === 'running';
+}
+
+/** Whether its tool has yet to be started, for the first time or again. */
+export function isBeforeRun(call: CallRecord): boolean {
+  const stage = stageOf(call);
+  return stage === 'checking' || stage === 'awaitingApproval' || stage === 'queued';
+}
+
 /** Whether its tool has certainly not run, in this process or in an earlier one. */
-export function neverStarted({ phase: { kind }, startedAt }: CallRecord): boolean {
-  return startedAt === undefined && (kind === 'checking' || kind === 'awaitingApproval' || kind === 'queued');
+export function neverStarted(call: CallRecord): boolean {
+  return call.startedAt === undefined && call.phase.kind !== 'deferred' && isBeforeRun(call);
 }
 
 /** What a person is shown in order to decide. */
@@ -87,17 +172,27 @@ export function requestOf({ arguments: text, preview }: Pick<ForwardedApproval, 
 
 /** The calls that await approval in the conversation `id`, whose open calls these are, and in its children. */
 export function approvalsOf(calls: readonly CallRecord[], id: string): ForwardedApproval[] {
-  return calls.flatMap(({ callId, name, calledAt, phase }) => {
-    if (phase.kind === 'awaitingApproval') return { conversationId: id, callId, name, ...requestOf(phase), calledAt };
+  return calls.flatMap(({ callId, parent, name, calledAt, phase }) => {
+    if (phase.kind === 'awaitingApproval')
+      return { conversationId: id, callId, ...(parent && { parent }), name, ...requestOf(phase), calledAt };
     return (phase.kind === 'deferred' && phase.child?.approvals) || [];
   });
 }
 
-/** The earliest deadline of the deferred calls. */
+/** Whether a call, or one of a child, awaits approval. */
+export const awaitsApproval = someCall(
+  ({ phase }: CallRecord) =>
+    phase.kind === 'awaitingApproval' || (phase.kind === 'deferred' && phase.child?.approvals?.length),
+);
+
+export function deadlineOf(call: CallRecord): number | undefined {
+  return call.phase.kind === 'deferred' ? call.phase.dueAt : scriptOf(call)?.failure?.until;
+}
+
+const earliestDeadline = leastOf(deadlineOf);
+
+/** The earliest deadline of the calls. */
 export function dueAtOf(calls: readonly CallRecord[]): number | undefined {
-  const earliest = calls.reduce(
-    (min, { phase }) => Math.min(min, (phase.kind === 'deferred' ? phase.dueAt : undefined) ?? min),
-    Number.POSITIVE_INFINITY,
-  );
+  const earliest = earliestDeadline(calls);
   return Number.isFinite(earliest) ? earliest : undefined;
 }

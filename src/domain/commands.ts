@@ -1,19 +1,25 @@
 // What can be asked of a conversation's owner. A posted command is stored as JSON, so these types are a part of the
 // storage format.
+import type { Context } from '../base/context.js';
 import type { ErrorCode } from '../base/errors.js';
 import type { StoredAttachment } from '../boxes/attachment.js';
 import type { NewBox } from '../boxes/box.js';
 import type { CallEnd, Decision } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-import type { ResultMetadata, ToolOutcome } from '../boxes/tool-boxes.js';
+import type { ResultMetadata, ToolOutcome } from '../boxes/tool-fields.js';
 import type { SettingsUpdate } from '../interface/options.js';
-import type { DeferredPhase, ForwardedApproval } from './calls.js';
+import type { DeferredPhase, ForwardedApproval, Job, ValueOutcome } from './calls.js';
+import type { FileUse } from './file-versions.js';
 import type { Files } from './files.js';
 import type { KeyedMessage } from './keys.js';
 
 /** A call's result on its way into history. Without an `ending`, its status says whether it is done or failed. */
 export interface CallResult extends ToolOutcome, Partial<CallEnd> {
   readonly attachments?: readonly StoredAttachment[];
+  /** For a script: what it is to get in place of the text, as JSON. */
+  readonly value?: string;
+  /** The tool itself has said how it ended, so its text needs none of the output that it has shown. */
+  readonly fromTool?: true;
   /** Stored in place of how the call ended. */
   readonly metadata?: ResultMetadata;
   /** It ends any wait of the model: the call was rejected before it started, or somebody has cancelled it. */
@@ -21,7 +27,7 @@ export interface CallResult extends ToolOutcome, Partial<CallEnd> {
 }
 
 /** A deferred call's deadline, its result at that deadline, and the digest of the token that may resolve it. */
-export interface Deferral extends Pick<DeferredPhase, 'dueAt' | 'otherwise'> {
+export interface Deferral extends Pick<DeferredPhase, 'run' | 'dueAt' | 'defaultDeadline' | 'otherwise' | 'job'> {
   readonly tokenDigest: string;
 }
 
@@ -35,6 +41,10 @@ export interface SendCommand {
   readonly key?: { readonly name: string; readonly message?: KeyedMessage };
   /** For a child's task: the parent's call that waits for the answer. */
   readonly reportTo?: ToolCallId;
+  /** For a child's task: the JSON Schema, as text, that the answer must fit. */
+  readonly output?: string;
+  /** For a child's task: the parent's present context, which replaces the child's. */
+  readonly context?: Context;
 }
 
 type OnCall<Type, Fields = unknown> = { readonly type: Type; readonly callId: ToolCallId } & Fields;
@@ -45,11 +55,18 @@ export type Command =
   | { readonly type: 'retry' }
   | { readonly type: 'update'; readonly settings: SettingsUpdate }
   | OnCall<'cancel'>
-  | OnCall<'decide', Decision>
-  | OnCall<'resolve', { readonly result: ToolOutcome }>
+  | OnCall<'decide', Decision & { readonly all?: boolean }>
+  | OnCall<'resolve', { readonly result: ValueOutcome }>
   // From a worker.
   | OnCall<'progress', { readonly message: string; readonly wake: boolean }>
   | OnCall<'defer', { readonly deferral: Deferral }>
+  | OnCall<'edited', { readonly input: string }>
+  | OnCall<'saved', { readonly saved: string }>
+  // The tool of a deferred call has returned.
+  | OnCall<'returned'>
+  // It has returned after the call had ended, so it may have started its job after `onCancel`.
+  | OnCall<'lateJob', { readonly job: Job; readonly saved?: string }>
+  | OnCall<'file', { readonly use: FileUse }>
   // From a worker or a child.
   | OnCall<'result', { readonly result: CallResult }>
   // From a child.

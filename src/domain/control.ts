@@ -2,6 +2,7 @@ import type { Context } from '../base/context.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Retry } from '../view/events.js';
 import type { Budget, Usage } from '../view/usage.js';
+import type { Cancellation } from './calls.js';
 
 /** What `update` can change. A model, an effort or a budget that is not set here is the agent's. */
 export interface Settings {
@@ -33,8 +34,6 @@ export interface ExchangeEnd {
 /** What a conversation's state cannot tell. It is stored in the same transaction as the boxes and the inbox. */
 export interface Control {
   readonly wait?: StoredWait;
-  /** A call has asked for approval since the model was last sent anything. That adds no box. */
-  readonly untoldApproval?: true;
   readonly retry?: Retry;
   /** Turns that failed by an overload or a rate limit since the model last finished a response. */
   readonly overloads?: number;
@@ -57,6 +56,8 @@ export interface Control {
   readonly imported?: number;
   /** `usage` split by model. What format 1 counted is under no model. */
   readonly usageByModel?: Readonly<Record<string, Usage>>;
+  /** Under a budget: the estimated tokens of the request that is under way. */
+  readonly estimate?: number;
   /** The tokens of the model's last request and response. */
   readonly contextTokens?: number;
   readonly settings: Settings;
@@ -69,7 +70,13 @@ export interface Control {
     readonly approvals: readonly ToolCallId[];
     /** A box whose words the parent has yet to be given. */
     readonly words?: number;
+    /** The JSON Schema, as text, that the answer must fit, and how often the child has been asked to correct it. */
+    readonly output?: string;
+    readonly corrections?: number;
   };
+  /** In a child: the agents above it that had a hook or a budget when it was made, so that no process runs it without those. */
+  readonly hookedBy?: readonly string[];
+  readonly cancellations?: readonly Cancellation[];
   /** In a parent: children that must still be told to stop, because their call ended before they answered. */
   readonly childrenToStop?: readonly { readonly id: string; readonly callId: ToolCallId }[];
 }

@@ -38,6 +38,16 @@ export function tokenKey(callId: ToolCallId): string {
   return `\ntoken ${callId}`;
 }
 
+/** It is there if a later run of the call has given out the token with this digest. */
+export function laterTokenKey(callId: ToolCallId, digest: string): string {
+  return `${tokenKey(callId)} ${digest}`;
+}
+
+/** It is there if this call was called off while a worker had it. Its value is the `CancelReason`. */
+export function recalledKey(callId: ToolCallId): string {
+  return `\nrecalled ${callId}`;
+}
+
 /** It is there if this call of a sub-agent ended while its task was still on the way to the child. */
 export function withdrawnKey(callId: ToolCallId): string {
   return `\nwithdrawn ${callId}`;

@@ -1,7 +1,8 @@
 import type { Stall } from '../base/errors.js';
 import type { InboxEntry } from '../state/values.js';
 import type { ConversationStatus } from '../view/events.js';
-import { approvalsOf, type CallRecord, childOf } from './calls.js';
+import { someCall } from './call-lists.js';
+import { approvalsOf, type CallRecord, childOf, dueAtOf, scriptOf, stageOf } from './calls.js';
 import { type Control, newControl } from './control.js';
 
 /**
@@ -37,16 +38,41 @@ export function stateOf({ stall, owed, calls }: Overview): ConversationStatus['s
   return owed ? 'running' : calls.length > 0 ? 'waiting' : 'quiet';
 }
 
-/** Whether an owner would have something to do now. Deferred calls and undecided approvals need none. */
+export const RESTORED: Stall = {
+  code: 'restored',
+  message:
+    'The store was restored from a backup, and this work may have gone further since. ' +
+    'Nothing runs until you retry or stop it. A message waits until then.',
+};
+
+/** Whether it was unfinished in a backup. Its calls, its deadlines and what it has to deliver all wait. */
+export function isHeld({ stall }: Pick<Overview, 'stall'>): boolean {
+  return stall?.code === RESTORED.code;
+}
+
+/** When it next needs an owner for a deadline. */
+export function nextDeadline(overview: Overview): number | undefined {
+  return isHeld(overview) ? undefined : dueAtOf(overview.calls);
+}
+
+const someNeedOwner = someCall((call: CallRecord) => {
+  const stage = stageOf(call);
+  return scriptOf(call)?.hasWork ?? (stage !== 'deferred' && stage !== 'awaitingApproval');
+});
+
+const someHaveUnsentTask = someCall((call: CallRecord) => childOf(call)?.task !== undefined);
+
+/** Whether an owner would have something to do now. Deferred calls whose tools have returned, and undecided approvals, need none. */
 export function isUnfinished(overview: Overview): boolean {
-  const needsOwner = ({ phase }: CallRecord) => phase.kind !== 'deferred' && phase.kind !== 'awaitingApproval';
-  return stateOf(overview) === 'running' || overview.calls.some(needsOwner) || hasOutgoing(overview);
+  if (isHeld(overview)) return false;
+  if (overview.control.cancellations) return true;
+  return stateOf(overview) === 'running' || someNeedOwner(overview.calls) || hasOutgoing(overview);
 }
 
 /** Whether it has something to tell its parent or a child. */
 export function hasOutgoing(overview: Overview): boolean {
-  const unsent = (call: CallRecord) => childOf(call)?.task !== undefined;
-  return owesReport(overview) || Boolean(overview.control.childrenToStop?.length) || overview.calls.some(unsent);
+  if (isHeld(overview)) return false;
+  return owesReport(overview) || Boolean(overview.control.childrenToStop?.length) || someHaveUnsentTask(overview.calls);
 }
 
 export function owesReport(overview: Overview): boolean {
@@ -59,4 +85,9 @@ export function owesReport(overview: Overview): boolean {
 /** Whether the conversation is quiet or stalled. */
 export function hasEnded(overview: Overview): boolean {
   return stateOf(overview) === 'quiet' || stateOf(overview) === 'stalled';
+}
+
+/** What its request under way counts against a budget. A conversation that is not running has none, however its turn ended. */
+export function tokensUnderWay(overview: Overview): number {
+  return stateOf(overview) === 'running' && !overview.control.retry ? (overview.control.estimate ?? 0) : 0;
 }

@@ -21,7 +21,7 @@ function ask({
 }
 
 test('between turns, only unread input or a turn that was cut off calls for a request', () => {
-  expect(ask({ calls: [call('a')], untoldApproval: true })).toBe(NEVER);
+  expect(ask({ calls: [call('a', 'awaitingApproval')] })).toBe(NEVER);
   expect(ask({ turn: 'forced' })).toBe(0);
   expect(ask({ unread: [result('a')] })).toBe(0);
   expect(ask({ unread: [MESSAGE], stall: { code: 'runaway' } })).toBe(NEVER);
@@ -43,7 +43,7 @@ test.each(['open', 'none'])('a wait for all outlasts the results of its list, wi
   expect(ask({ ...waiting, unread: [result('b')], calls: [call('a')] })).toBe(0);
   for (const trigger of [MESSAGE, NOTICE, result('a'), result('b', true)])
     expect(ask({ ...waiting, unread: [trigger] })).toBe(0);
-  expect(ask({ ...waiting, untoldApproval: true })).toBe(0);
+  expect(ask({ ...waiting, calls: [call('b', 'awaitingApproval')] })).toBe(NEVER);
 });
 
 test('a wait with no list is for every open call', () => {

@@ -19,7 +19,7 @@ export interface Situation {
   readonly unread: readonly Trigger[];
   readonly stall?: Stall;
   readonly calls: readonly CallRecord[];
-  readonly control: Pick<Control, 'wait' | 'untoldApproval' | 'retry'>;
+  readonly control: Pick<Control, 'wait' | 'retry'>;
 }
 
 /** A model response that has made its calls, and is not acknowledged yet. */
@@ -60,7 +60,7 @@ export function whenToAsk(situation: Situation, { now, waitedMs, owedMs, longest
   }
   // A request takes about as long as the last one, and no result can be acted on during it. So waiting that long for
   // the other calls of this list saves a request and loses no time on average.
-  const batches = held && listed.length > 0 && !isInterrupted({ ...situation, unread }, held.list);
+  const batches = held && listed.length > 0 && !isInterrupted(unread, held.list);
   return Math.max(0, GATHER_MS - owedMs, batches ? Math.min(held.tookMs, MAX_BATCH_MS) - waitedMs : 0);
 }
 
@@ -71,7 +71,7 @@ export function isOwed(situation: Situation): boolean {
   if (!control.wait) return turn === 'open' || unread.length > 0;
   const { mode, list } = control.wait;
   const listIsOpen = calls.some((call) => list === undefined || call.list === list);
-  return !listIsOpen || (mode === 'any' && unread.length > 0) || isInterrupted(situation, list);
+  return !listIsOpen || (mode === 'any' && unread.length > 0) || isInterrupted(unread, list);
 }
 
 /** The wait that a held response begins, if it begins one. */
@@ -82,15 +82,15 @@ export function waitOf({ unread }: Situation, { wait, list, missed }: HeldRespon
 }
 
 /** Whether a model that goes on by itself, with no call to hold, lacks something that it must be told. */
-export function lacksInput({ unread, control }: Situation, missed: readonly Trigger[]): boolean {
-  return unread.length + missed.length > 0 || control.untoldApproval === true;
+export function lacksInput({ unread }: Situation, missed: readonly Trigger[]): boolean {
+  return unread.length + missed.length > 0;
 }
 
 /** Whether something has come that ends any wait for `list`. */
-function isInterrupted({ unread, control }: Situation, list: ToolCallId | undefined): boolean {
+function isInterrupted(unread: readonly Trigger[], list: ToolCallId | undefined): boolean {
   const interrupts = (trigger: Trigger) =>
     (trigger.kind === 'result' && trigger.urgent) || comesFromOutside(trigger, list);
-  return control.untoldApproval === true || unread.some(interrupts);
+  return unread.some(interrupts);
 }
 
 /** A message, a notice, or the result of a call that is not in the list. */

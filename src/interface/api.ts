@@ -7,6 +7,7 @@ import type {
   AskOptions,
   ConversationInfo,
   ConversationOptions,
+  DecideOptions,
   EventOptions,
   ExportedText,
   HistoryOptions,
@@ -34,11 +35,14 @@ export interface RuntimeApi {
    * Like a conversation's own `events`, without opening it. Across processes on SQLite there are no deltas or output.
    */
   events(id: string, options?: EventOptions): Promise<AsyncIterableIterator<ConversationEvent>>;
-  /** The history as JSON Lines, a line at a time. `full` also keeps times, usage, agent, settings and message keys. */
+  /**
+   * The conversation as JSON Lines, a line at a time, with its times, usage, agent, settings, message keys and the
+   * conversations of its sub-agents. `full: false` gives only its boxes.
+   */
   export(id: string, options?: { readonly full?: boolean }): AsyncGenerator<string, void>;
   /**
-   * Makes a quiet conversation from an export, whole or not at all. A time before 2000, or over a year ahead, is
-   * `invalid_history`.
+   * Makes a quiet conversation from an export, whole or not at all. An export that is empty or cut short is
+   * `invalid_history`, and so is a time before 2000 or over a year ahead.
    */
   import(id: string, source: ExportedText, options?: NewConversationOptions): Promise<ConversationInfo>;
   /** Copies a conversation up to box `at`, or to its end. */
@@ -52,7 +56,7 @@ export interface RuntimeApi {
 /** A handle on one conversation, from either `open` or `connect`. */
 export interface ConversationApi {
   readonly id: string;
-  /** Resolves once the message is stored. It also ends a stall. */
+  /** Resolves once the message is stored. It also ends a stall, unless that is `restored`. */
   send(text: string, options?: SendOptions): Promise<Sent>;
   /** Resolves when no turn and no tool is left. On a stall, it rejects with the stall's code. */
   settled(options?: WaitOptions): Promise<void>;
@@ -92,7 +96,7 @@ export interface ConversationApi {
   /** Aborts a call and gives it an error result. Returns false if it had already ended. */
   cancel(callId: ToolCallId): Promise<boolean>;
   /** Approves or denies a call, which may be that of a child. Returns false if it is not awaiting a decision. */
-  decide(callId: ToolCallId, approved: boolean, reason?: string, options?: { readonly by?: string }): Promise<boolean>;
+  decide(callId: ToolCallId, approved: boolean, reason?: string, options?: DecideOptions): Promise<boolean>;
   /** Asks the model again now, after a stall or during the wait before a retry. */
   retry(): Promise<void>;
   /** Rejects this handle's waits with `closed`. The handle can be used again. */

@@ -5,9 +5,11 @@ import type { AskOptions } from './options.js';
 import type { Checked, CompiledSchema } from './portable-schema.js';
 
 /** How often the model may correct an answer that does not fit its schema. */
-const MAX_CORRECTIONS = 2;
+export const MAX_CORRECTIONS = 2;
 
-const MISFIT = 'Your answer does not fit the schema.';
+export function correctionRequest(problems: readonly string[]): string {
+  return `${['Your answer does not fit the schema.', ...problems].join('\n- ')}\nReply with the corrected JSON alone.`;
+}
 
 /**
  * Asks until the answer fits. `exchange` sends one message, and gives its ID and the checked reply. It must ask for the format every time,
@@ -23,8 +25,7 @@ export async function checkedAnswer(
     if (corrections === MAX_CORRECTIONS) {
       throw new MeanwhileError('invalid_answer', `The answer does not fit the schema: ${checked.problems.join('; ')}`);
     }
-    const faults = [MISFIT, ...checked.problems].join('\n- ');
-    ({ id, checked } = await exchange(`${faults}\nReply with the corrected JSON alone.`, {
+    ({ id, checked } = await exchange(correctionRequest(checked.problems), {
       role: 'system',
       signal: options.signal,
       // So a repeat of the question finds its corrections too, and asks the model nothing.

@@ -2,6 +2,9 @@ import { MeanwhileError } from '../base/errors.js';
 import { LineSplitter } from '../base/lines.js';
 import type { ExportedText } from './options.js';
 
+/** The most JSON values of one line. Only a header has more than a dozen. */
+export const MAX_LINE_VALUES = 100_000;
+
 export function damaged(line: number, problem: string): MeanwhileError {
   return new MeanwhileError('invalid_history', `Line ${line} is not valid: ${problem}. Nothing was imported.`);
 }

@@ -13,7 +13,10 @@ export interface NewConversationOptions {
   readonly title?: string;
 }
 
-/** `context` and `title` count only if the conversation is new. An `agent` that is not its own is an error. */
+/**
+ * For a conversation that exists, `agent` must be its own, and each field of `context` must be in its context with an equal
+ * value. Otherwise opening it is an `invalid_argument`. `title` counts only if the conversation is new.
+ */
 export interface ConversationOptions extends NewConversationOptions {
   /** Defaults to true. */
   readonly create?: boolean;
@@ -23,6 +26,8 @@ export interface ConversationOptions extends NewConversationOptions {
 
 export interface ConversationInfo {
   readonly id: string;
+  /** Tells it from any other conversation that has had this ID. It also changes when a backup is restored. */
+  readonly incarnation: string;
   /** Until somebody sets it, the start of its first User Message. */
   readonly title: string;
   readonly agent: string;
@@ -128,3 +133,13 @@ export interface HistoryOptions {
 
 /** What `export` wrote: whole, or in pieces as a file stream gives it. */
 export type ExportedText = string | Uint8Array | AsyncIterable<string | Uint8Array>;
+
+export interface DecideOptions {
+  /** Who decided. History keeps it. */
+  readonly by?: string;
+  /**
+   * If a script made the call, the decision also covers that script's other calls to the same tool: those that await
+   * approval now, and those that it makes later. It ends with the script, and is not passed to one that reuses it.
+   */
+  readonly all?: boolean;
+}

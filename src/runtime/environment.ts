@@ -1,8 +1,10 @@
 import type { Provider } from '../codex/provider.js';
+import type { Engines } from '../engines/protocol.js';
 import type { Store } from '../store/store.js';
 import type { Agents } from './agents/agents.js';
 import type { Clock } from './clock.js';
 import type { Limits } from './limits.js';
+import type { MemoryBudget } from './memory.js';
 
 /** The part of pino's logger that the runtime uses. Entries never hold conversation text. */
 export interface Logger {
@@ -15,6 +17,8 @@ export interface Environment {
   readonly store: Store;
   readonly provider: Provider;
   readonly clock: Clock;
+  readonly engines: Engines;
+  readonly memory: MemoryBudget;
   readonly agents: Agents;
   readonly limits: Limits;
   readonly logger?: Logger;

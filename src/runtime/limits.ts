@@ -26,11 +26,17 @@ export interface Limits {
   readonly subagentDepth: number;
   /** Tools running at once in one conversation. The rest wait their turn. */
   readonly concurrentTools: number;
+  /** Calls and timers of one script. */
+  readonly scriptCalls: number;
+  /** Bytes of memory for one script's code and data. The inputs and results of its calls may total as many characters. */
+  readonly scriptMemoryBytes: number;
+  /** How long a script may compute before its first call, and after each result or timer. */
+  readonly scriptComputeMs: number;
   /** Events that a reader of `events` may leave unread. Past that, its iterator throws. */
   readonly eventBacklog: number;
   /** Model requests with no message from outside, before the conversation stalls as a runaway. */
   readonly unattendedRequests: number;
-  /** How long a call's schema, its tool's `approval` and its `preview` may each take. */
+  /** How long a call's schema, its tool's `approval`, its `preview` and its `onCancel` may each take. */
   readonly checkMs: number;
   /** How long one model response may take, silent or not. */
   readonly responseMs: number;
@@ -68,6 +74,12 @@ export const LimitsSchema = z
     savedChars: amount.default(1_000_000),
     subagentDepth: z.int().min(0).default(3),
     concurrentTools: amount.default(64),
+    scriptCalls: amount.default(20_000),
+    scriptMemoryBytes: amount
+      .min(2 ** 20)
+      .max(2 ** 31 - 1)
+      .default(128 * 2 ** 20),
+    scriptComputeMs: delay.min(1).default(10_000),
     eventBacklog: amount.default(10_000),
     unattendedRequests: amount.default(500),
     checkMs: delay.min(1).default(60_000),

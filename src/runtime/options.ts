@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { isStoreSetting, type StoreSetting } from '../store/setting.js';
-import type { Tool, ToolSource } from '../tools/tool.js';
-import type { AgentDefinition } from './agents/agent.js';
+import { MAX_DELAY_MS, type Tool, type ToolSource } from '../tools/tool.js';
+import type { AgentDefinition, Redact } from './agents/agent.js';
 import type { Logger } from './environment.js';
 import { LimitsSchema } from './limits.js';
 
@@ -14,6 +14,7 @@ export const StoreOption = z.custom<StoreSetting>(
 export const SharedOptions = {
   tools: z.array(z.custom<Tool | ToolSource>()).optional(),
   agents: z.array(z.custom<AgentDefinition>()).optional(),
+  redact: z.custom<Redact>((value) => typeof value === 'function', 'expected a function').optional(),
   limits: LimitsSchema.prefault({}),
   logger: z
     .custom<Logger>(
@@ -22,3 +23,13 @@ export const SharedOptions = {
     )
     .optional(),
 };
+
+export interface CloseOptions {
+  /** How long the calls that are running may go on, before they are aborted. Defaults to 20,000. */
+  readonly drainMs?: number;
+}
+
+/** It leaves time to close within the 30 s that Kubernetes and most other platforms allow after SIGTERM. */
+const DRAIN_MS = 20_000;
+
+export const CloseArguments = z.strictObject({ drainMs: z.number().min(0).max(MAX_DELAY_MS).default(DRAIN_MS) });

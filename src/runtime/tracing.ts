@@ -1,6 +1,6 @@
 import { type Span, SpanStatusCode, trace } from '@opentelemetry/api';
 
-/** Does nothing unless the host has installed an OpenTelemetry SDK. Spans never hold conversation text. */
+/** Does nothing unless the host has installed an OpenTelemetry SDK. Spans hold no conversation text unless the host asks. */
 export const tracer = trace.getTracer('meanwhile-codex');
 
 export function endSpan(span: Span, errorType?: string): void {

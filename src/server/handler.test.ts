@@ -11,7 +11,7 @@ const BASE = 'http://localhost:6326';
 /** A handler with one empty conversation, `chat`, called with no socket in between. */
 async function setUp(options = {}) {
   const runtime = await openOn(await startModel([]));
-  await runtime.import('chat', '');
+  await runtime.create('chat');
   const entries = [];
   const log = (fields, message) => entries.push({ ...fields, message });
   const handler = createHandler(runtime, { token: TOKEN, logger: { info: log, warn: log }, ...options });
@@ -175,7 +175,7 @@ describe('requests', () => {
     expect(await get('/long/boxes?after=1&limit=1')).toEqual({ boxes: [{ id: 2, ...message('two') }] });
 
     await request('POST', '/v1/conversations/long/fork', { body: '\uFEFF{"id":"copy","at":2}\r\n' });
-    const exported = await request('GET', '/v1/conversations/copy/export');
+    const exported = await request('GET', '/v1/conversations/copy/export?full=false');
     expect(await exported.text()).toBe(`${lines(['one', 'two'].map(message))}\n`);
   });
 

@@ -3,13 +3,12 @@ import type { Context, MiddlewareHandler } from 'hono';
 import { every } from 'hono/combine';
 import { methodNotAllowed } from 'hono/method-not-allowed';
 import { matchedRoutes } from 'hono/route';
-import manifest from 'meanwhile-codex/package.json' with { type: 'json' };
 import { type Logger, MeanwhileError, type Runtime } from '../index.js';
 import { parseArgument } from '../runtime/arguments.js';
 import { listIssues } from '../tools/tool.js';
 import { type Access, type Authorize, scopedAccess, tokenAccess } from './access/access.js';
 import { crossOrigin, noForgery, sameSite } from './access/origins.js';
-import { errorLocation, Problem, problemOf, STATUS_LIST } from './errors.js';
+import { errorLocation, Problem, problemOf } from './errors.js';
 import { boundedBody, boundedJson, safeHeaders, serverTime, utf8Only } from './guards.js';
 import { pageRoutes } from './page.js';
 import { aboutRoute } from './routes/about.js';
@@ -18,9 +17,8 @@ import { commandRoutes } from './routes/commands.js';
 import { conversationRoutes } from './routes/conversations.js';
 import { healthRoute } from './routes/health.js';
 import { historyRoutes } from './routes/history.js';
+import { openApiRoute } from './routes/openapi.js';
 import { waitRoutes } from './routes/waits.js';
-
-const { version } = manifest;
 
 const MAX_BODY_VALUES = 20_000;
 /** A call's result can be any JSON, and is not checked value by value. */
@@ -29,10 +27,7 @@ const MAX_RESULT_VALUES = 1_000_000;
 export interface HandlerOptions {
   /** What clients must send as their bearer token. Whoever has it can do all that the tools can. */
   readonly token?: string;
-  /**
-   * Takes the place of `token`. The `context` that it returns is a scope: the request sees only the conversations whose
-   * context has these fields, gives them to those that it creates, and cannot change them.
-   */
+  /** Takes the place of `token`. It returns the `Scope` of each request: what its sender may see and do. */
   readonly authorize?: Authorize;
   /** The other origins whose pages may call the API, such as `https://app.example`. */
   readonly cors?: readonly string[];
@@ -116,23 +111,7 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
   commandRoutes(app);
   waitRoutes(app);
   callRoutes(app);
-  app.openAPIRegistry.registerComponent('securitySchemes', 'token', { type: 'http', scheme: 'bearer' });
-  app.openAPIRegistry.registerComponent('securitySchemes', 'callToken', {
-    type: 'http',
-    scheme: 'bearer',
-    description: 'The token that `defer` gave one call.',
-  });
-  app.doc31('/v1/openapi.json', {
-    openapi: '3.1.0',
-    info: {
-      title: 'Meanwhile',
-      version,
-      description: `The status of each error code: ${STATUS_LIST}. Any other is 500.`,
-    },
-    // Relative to the document, so that it holds under any prefix.
-    servers: [{ url: '..' }],
-    security: [{ token: [] }],
-  });
+  openApiRoute(app);
 
   return async (request) => app.fetch(nativeRequest(request));
 }

@@ -1,8 +1,11 @@
 import type { Context } from 'hono';
 import type { Conversation, ConversationOptions, Runtime } from '../index.js';
+import type { Permissions } from './access/scope.js';
 
 export type RequestConversation = Pick<
   Conversation,
+  | 'standing'
+  | 'session'
   | 'send'
   | 'stop'
   | 'retry'
@@ -22,18 +25,32 @@ export interface RequestRuntime
     Runtime,
     'create' | 'list' | 'describe' | 'read' | 'history' | 'events' | 'export' | 'import' | 'fork' | 'delete'
   > {
-  conversation(id: string, options?: ConversationOptions): Promise<RequestConversation>;
+  conversation(id: string, options?: ConversationOptions & { readonly create: false }): Promise<RequestConversation>;
 }
 
-const granted = new WeakMap<Context, RequestRuntime>();
-
-export function grant(c: Context, runtime: RequestRuntime): void {
-  granted.set(c, runtime);
+interface Grant {
+  readonly runtime: RequestRuntime;
+  readonly permissions: Permissions;
 }
 
-/** The runtime as this request's sender may see it. Routes are given no other, so none can reach past a scope. */
+const grants = new WeakMap<Context, Grant>();
+
+export function grant(c: Context, granted: Grant): void {
+  grants.set(c, granted);
+}
+
+/** The runtime as this request's sender may see and use it. Routes are given no other, so none can reach past a scope. */
 export function runtimeOf(c: Context): RequestRuntime {
-  const runtime = granted.get(c);
-  if (!runtime) throw new Error('This route has no guard in front of it.');
-  return runtime;
+  return grantOf(c).runtime;
+}
+
+/** For a route that must know the rules before it uses the runtime, which keeps them in any case. */
+export function permissionsOf(c: Context): Permissions {
+  return grantOf(c).permissions;
+}
+
+function grantOf(c: Context): Grant {
+  const granted = grants.get(c);
+  if (!granted) throw new Error('This route has no guard in front of it.');
+  return granted;
 }

@@ -4,13 +4,15 @@ import {
   isNewBox,
   type NewBox,
   newBox,
+  SCRIPT_ATTACHMENT,
   SYSTEM_MESSAGE,
   USER_ATTACHMENT,
   USER_MESSAGE,
 } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import { CHECKPOINT_V1 } from '../boxes/checkpoint.js';
-import { hasToolFormat, type ToolOutcome } from '../boxes/tool-boxes.js';
+import { hasToolFormat } from '../boxes/tool-boxes.js';
+import type { ToolOutcome } from '../boxes/tool-fields.js';
 
 /** Input from outside the model. Each kind schedules a turn. */
 export type Arrival =
@@ -26,8 +28,9 @@ export function boxOfArrival(arrival: Exclude<Arrival, { kind: 'return' }>): New
   const box = draft(arrival);
   if (!isNewBox(box))
     throw new MeanwhileError('invalid_argument', 'An arrival needs a known kind, and text in its fields.');
-  if (hasToolFormat(box) || box.hiddenType === CHECKPOINT_V1 || box.type === AGENT_MESSAGE) {
-    const what = box.type === AGENT_MESSAGE ? box.type : box.hiddenType;
+  const hasOwnType = box.type === AGENT_MESSAGE || box.type === SCRIPT_ATTACHMENT;
+  if (hasToolFormat(box) || box.hiddenType === CHECKPOINT_V1 || hasOwnType) {
+    const what = hasOwnType ? box.type : box.hiddenType;
     throw new MeanwhileError('invalid_argument', `${what} boxes have a method of their own, which keeps their rules.`);
   }
   return box;

@@ -12,8 +12,8 @@ function asInput(value: BoxValue): InputValue {
  * Converts between a `ConversationState`'s values and what the model reads and calls; give it to a `Shim`. It has no
  * `malformedToolCallMessage` on purpose, so that malformed calls reach the state and stay in history. For the model,
  * and not in history, it puts a backslash in whatever resembles a header, keeps only the ends of a tool box of over
- * 50,000 characters (with a note that names the runtime's `read_history`), and shortens arguments of over 400 for the
- * thread that has just written them.
+ * 50,000 characters (with a note that names the runtime's `read_history`), names a call by its box number, and gives
+ * only a call's name to the thread that has just written it.
  */
 export const codec = {
   /** The native tools that the thread must be started with. */

@@ -6,16 +6,20 @@ import {
   type NewBox,
   newBox,
   numbered,
+  SCRIPT_ATTACHMENT,
   STOPPED_HIDDEN_TYPE,
 } from '../boxes/box.js';
 import { sessionToHex, type ToolCallId } from '../boxes/call-id.js';
 import { type Checkpoint, writeCheckpoint } from '../boxes/checkpoint.js';
 import { Ledger, type LedgerEntry } from '../boxes/ledger.js';
 import { isMessage } from '../boxes/message.js';
-import { type ResultMetadata, type ToolBox, type ToolOutcome, writeToolBox } from '../boxes/tool-boxes.js';
+import { hasScriptFormat, isInsideScript, type ScriptStart, writeScriptStart } from '../boxes/script-boxes.js';
+import { writeToolBox } from '../boxes/tool-boxes.js';
+import type { InScript, ResultMetadata, ScriptStep, ToolBox, ToolOutcome } from '../boxes/tool-fields.js';
 import { type Arrival, boxOfArrival } from './arrival.js';
 import { replayOf } from './model-input.js';
-import type { BoxValue, InboxEntry, InputValue, ShimOutput, StateChange, Trigger } from './values.js';
+import { type LoggedCall, type ScriptLog, ScriptLogs } from './script-log.js';
+import type { BoxValue, Call, InboxEntry, InputValue, ShimOutput, StateChange, Trigger } from './values.js';
 import { type PreparedCall, planWave } from './wave.js';
 
 /** A turn to run: its job number, and what to submit. */
@@ -70,10 +74,13 @@ interface Effects {
 export class ConversationState {
   #ledger: Ledger;
   #boxes: ChatBox[] = [];
+  readonly #scripts = new ScriptLogs();
   #phase: Phase = { kind: 'idle' };
   #lastJob = 0;
   /** Input that came during the turn, and has no box number yet. */
   #inbox: Pending<InboxEntry>[] = [];
+  /** Whether the inbox holds a box of a script's run, which no later one may overtake. */
+  #scriptInInbox = false;
   /** Boxes in history that the thread has not been sent. */
   #unsubmitted: Pending<InputValue>[] = [];
   /** One for each box in `#unsubmitted` and then in `#inbox` that triggers. */
@@ -95,6 +102,7 @@ export class ConversationState {
     const state = new ConversationState(session);
     state.#ledger = Ledger.of(sessionToHex(session), boxes);
     state.#boxes = boxes.map((box) => (Object.isFrozen(box) ? box : numbered(box.id, box)));
+    for (const box of state.#boxes) state.#scripts.add(box);
     state.#replay = true;
     state.#forced = force;
     return state;
@@ -152,7 +160,7 @@ export class ConversationState {
     requireText(message);
     const { boxId, messages } = this.#openCall(callId);
     this.#admitTool(
-      { kind: 'message', callId, callBoxId: boxId, index: messages + 1, message },
+      { kind: 'message', callId, callBoxId: boxId, index: messages + 1, message, ...this.#inScript(callId, wake) },
       wake ? { kind: 'notice' } : undefined,
     );
   }
@@ -402,6 +410,60 @@ export class ConversationState {
     this.#replay = false;
   }
 
+  /**
+   * Says that an open call of the model is a script, which may make calls of its own from now on.
+   * @internal
+   */
+  startScript(start: ScriptStart): void {
+    this.#openCall(start.callId);
+    const box = writeScriptStart(start);
+    this.#admit(box, undefined);
+    this.#ledger.recordScript(start.callId);
+    this.#scripts.add(box);
+  }
+
+  /**
+   * Adds a call of a script. It gets its messages and its result as any call does, but they trigger nothing, and are not
+   * submitted, unless a message is to `wake` the model or the script has ended.
+   * @internal
+   */
+  acceptScriptCall(parent: ToolCallId, call: Call, step: ScriptStep): ToolCallId {
+    const [callId, scriptBoxId] = [this.#ledger.nextCallId(), this.#openCall(parent).boxId];
+    this.#admitTool({ kind: 'call', callId, ...call, step, parent, scriptBoxId, forModel: false }, undefined);
+    return callId;
+  }
+
+  /**
+   * Adds a file for a script. The result that it belongs to must come next.
+   * @internal
+   */
+  acceptScriptAttachment({ contents, hiddenType, hiddenContents }: NewBox): void {
+    const box = newBox(SCRIPT_ATTACHMENT, contents, hiddenType, hiddenContents);
+    this.#admit(box, undefined);
+    this.#scripts.add(box);
+  }
+
+  /**
+   * After a wave: releases the inbox if a script's boxes wait there. Its later ones then go straight into history.
+   * @internal
+   */
+  flushScripts(job: number): void {
+    if (this.#scriptInInbox) this.mailboxFlush(job);
+  }
+
+  /** @internal */
+  scriptLog(callId: ToolCallId): ScriptLog | undefined {
+    return this.#scripts.of(callId);
+  }
+
+  /**
+   * An open call, if a script has made it.
+   * @internal
+   */
+  scriptCall(callId: ToolCallId): LoggedCall | undefined {
+    return this.#scripts.openCall(callId);
+  }
+
   #scheduled(): boolean {
     return this.#forced || this.#unread.length > 0;
   }
@@ -428,35 +490,53 @@ export class ConversationState {
     return call;
   }
 
-  #result(callId: ToolCallId, { status, text }: ToolOutcome): Extract<ToolBox, { kind: 'result' }> {
+  #result(callId: ToolCallId, { status, text, apart }: ToolOutcome): Extract<ToolBox, { kind: 'result' }> {
     requireText(text);
     if (status !== 'ok' && status !== 'error') throw new MeanwhileError('invalid_argument', 'A status is ok or error.');
-    return { kind: 'result', callId, callBoxId: this.#openCall(callId).boxId, status, text };
+    const callBoxId = this.#openCall(callId).boxId;
+    return { kind: 'result', callId, callBoxId, status, text, apart, ...this.#inScript(callId) };
+  }
+
+  #inScript(callId: ToolCallId, wake = false): InScript | undefined {
+    const call = this.#scripts.openCall(callId);
+    if (!call) return undefined;
+    const parent = call.script.start.callId;
+    const forModel = wake || !this.#ledger.isOpen(parent);
+    return { parent, scriptBoxId: this.#openCall(callId).boxId, name: call.name, forModel };
   }
 
   #admitTool(tool: ToolBox, trigger: Trigger | undefined): void {
-    this.#admit(writeToolBox(tool), trigger);
+    const box = writeToolBox(tool);
+    this.#admit(box, trigger);
+    if (tool.parent !== undefined) this.#scripts.add(box, tool);
     this.#ledger.record(tool);
     if (tool.kind === 'result') this.#effects?.ended.push(tool.callId);
   }
 
   #admit(box: NewBox, trigger: Trigger | undefined): void {
-    if (trigger) this.#unread.push(trigger);
-    const triggers = trigger !== undefined;
-    if (this.#phase.kind === 'turn') {
-      this.#inbox.push({ item: { box: Object.freeze(box), at: this.#effects?.at ?? 0 }, triggers });
-      if (this.#effects) this.#effects.queued += 1;
-    } else {
-      this.#unsubmitted.push({ item: { kind: 'box', box: this.#append(box) }, triggers });
-    }
+    const phase = this.#phase;
+    const isHidden = isInsideScript(box);
+    const triggers = trigger !== undefined && !isHidden;
+    if (triggers) this.#unread.push(trigger);
+    // From a wave until the next steer, the model has been given no box number that a script's box could take.
+    const skipsInbox =
+      phase.kind !== 'turn' || (isHidden && phase.step === 'afterWave' && !phase.flush && !this.#scriptInInbox);
+    if (skipsInbox) return void this.#enter(box, triggers);
+    this.#inbox.push({ item: { box: Object.freeze(box), at: this.#effects?.at ?? 0 }, triggers });
+    this.#scriptInInbox ||= isHidden || hasScriptFormat(box);
+    if (this.#effects) this.#effects.queued += 1;
   }
 
   #release(): ChatBox[] {
-    return this.#inbox.splice(0).map(({ item, triggers }) => {
-      const box = this.#append(item.box, item.at);
-      this.#unsubmitted.push({ item: { kind: 'box', box }, triggers });
-      return box;
-    });
+    this.#scriptInInbox = false;
+    return this.#inbox.splice(0).map(({ item, triggers }) => this.#enter(item.box, triggers, item.at));
+  }
+
+  /** Appends input from outside the model. */
+  #enter(draft: NewBox, triggers: boolean, queuedAt?: number): ChatBox {
+    const box = this.#append(draft, queuedAt);
+    if (!isInsideScript(box)) this.#unsubmitted.push({ item: { kind: 'box', box }, triggers });
+    return box;
   }
 
   #append(draft: NewBox, queuedAt?: number): ChatBox {

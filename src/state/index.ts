@@ -7,6 +7,8 @@ export {
   type BoxId,
   type ChatBox,
   type NewBox,
+  SCRIPT_ATTACHMENT,
+  SCRIPT_START,
   SYSTEM_MESSAGE,
   TOOL_ATTACHMENT,
   TOOL_CALL,
@@ -16,21 +18,20 @@ export {
   USER_MESSAGE,
   WEB_SEARCH,
 } from '../boxes/box.js';
-export { type CallEnd, type Decision, type Ending, readCallEnd } from '../boxes/call-end.js';
+export { type CallEnd, type Decision, type Ending, readCallEnd, type ScriptCounts } from '../boxes/call-end.js';
 export { parseCallId, type ToolCallId } from '../boxes/call-id.js';
 export { type Checkpoint, readCheckpoint } from '../boxes/checkpoint.js';
 export { HistoryError } from '../boxes/ledger.js';
 export { readMessageId } from '../boxes/message.js';
+export { isInsideScript, readScriptStart, type ScriptStart } from '../boxes/script-boxes.js';
 export {
-  type ResultMetadata,
   readToolBox,
   TOOL_CALL_HIDDEN_TYPE,
   TOOL_MESSAGE_HIDDEN_TYPE,
   TOOL_RESULT_HIDDEN_TYPE,
   TOOL_RESULT_V2_HIDDEN_TYPE,
-  type ToolBox,
-  type ToolOutcome,
 } from '../boxes/tool-boxes.js';
+export type { ResultMetadata, ToolBox, ToolOutcome } from '../boxes/tool-fields.js';
 export type { Arrival } from './arrival.js';
 export { codec } from './codec.js';
 export {

@@ -13,14 +13,18 @@ import {
 } from '../boxes/box.js';
 import { CHECKPOINT_V1, type Checkpoint, readCheckpoint } from '../boxes/checkpoint.js';
 import { isMessage } from '../boxes/message.js';
-import { readToolBox, toolContents } from '../boxes/tool-boxes.js';
+import { isInsideScript } from '../boxes/script-boxes.js';
+import { omittedChars } from '../boxes/shortened.js';
+import { readToolBox } from '../boxes/tool-boxes.js';
+import type { ToolBox } from '../boxes/tool-fields.js';
 import type { InputValue } from './values.js';
 
-/** The most characters of one tool box that the model is shown. */
+/** The most characters of one tool box that the model is shown. A shortened box in the store holds no more than these. */
 export const SHOWN_TOOL_CHARS = 50_000;
-/** Arguments longer than this are not repeated to the thread that wrote them. */
-const ECHOED_ARGUMENT_CHARS = 400;
-const ECHO_PREVIEW_CHARS = 120;
+/** How many open calls a message brings news of, and how much of each one's last line. */
+const NOTED_CALLS = 20;
+const NOTED_LINE_CHARS = 200;
+
 /** Every request sends all the pictures of its thread again, and OpenAI takes 50 MB. This leaves room for the text. */
 export const REQUEST_PICTURE_BYTES = 40_000_000;
 /** Providers also limit the number of pictures. Counting each as at least this keeps a request to 400. */
@@ -56,26 +60,36 @@ export interface Notes {
   localTime(at: number): string;
   /** The Tool Call boxes that await approval, and that the thread has not been told about. */
   readonly approvals?: readonly number[];
+  readonly open?: readonly OpenCallNote[];
+}
+
+export interface OpenCallNote {
+  readonly boxId: number;
+  readonly ageMs: number;
+  readonly lastLine: string;
 }
 
 /** The passages that the model reads for these values, in order. */
 export function modelInput(values: readonly InputValue[], notes?: Notes): Passage[] {
   const pictures = choosePictures(values.flatMap((value) => (value.kind === 'box' ? value.box : [])));
   return values.map((value): Passage => {
-    if (value.kind === 'header') {
-      const approvals = notes?.approvals?.map((boxId) => `[Box ${boxId} awaits the user's approval]\n`) ?? [];
-      return { kind: 'passage', text: approvals.join('') + header(value.id, AGENT_RESPONSE) };
-    }
+    if (value.kind === 'header') return { kind: 'passage', text: callNotes(notes) + header(value.id, AGENT_RESPONSE) };
     const { box } = value;
     // This note comes first, as nothing can follow the model's own words.
     const stopped = wasStopped(box) ? `[Box ${box.id} is unfinished: the user stopped it]\n` : '';
     const lead = stopped + header(box.id, box.type);
-    const text = escapeHeaders(shortened(box, value.echo));
+    const text = escapeHeaders(textOf(box, value.echo, notes));
     const picture = pictures.get(box);
     const note = !picture && readFileReference(box) ? pictureNote(box) : notes && timeNote(box, notes);
     const speech = box.type === AGENT_RESPONSE && box.contents.trim() ? { lead, text } : undefined;
     return { kind: 'passage', box, text: lead + text + (note ?? ''), speech, picture };
   });
+}
+
+/** Whether the values hold a message that the model has yet to answer. */
+export function bringsMessage(values: readonly InputValue[]): boolean {
+  const boxes = values.flatMap((value) => (value.kind === 'box' && !value.echo ? value.box : []));
+  return boxes.slice(firstUnanswered(boxes)).some(isMessage);
 }
 
 export function escapeHeaders(text: string): string {
@@ -84,16 +98,17 @@ export function escapeHeaders(text: string): string {
 
 // Which boxes a new thread is given
 
-/** The latest checkpoint, and the boxes that it does not cover. Other checkpoints are superseded, and left out. */
+/** The latest checkpoint, and the boxes for the model that it does not cover. Other checkpoints are superseded. */
 export function sinceCheckpoint(boxes: readonly ChatBox[]): {
   checkpoint?: Checkpoint & { box: ChatBox };
   later: ChatBox[];
 } {
   const box = boxes.findLast(({ hiddenType }) => hiddenType === CHECKPOINT_V1);
   const checkpoint = box && readCheckpoint(box);
-  if (!checkpoint) return { later: [...boxes] };
-  const later = boxes.slice(checkpoint.through).filter(({ hiddenType }) => hiddenType !== CHECKPOINT_V1);
-  return { checkpoint: { ...checkpoint, box }, later };
+  const later = boxes
+    .slice(checkpoint?.through)
+    .filter((each) => each.hiddenType !== CHECKPOINT_V1 && !isInsideScript(each));
+  return checkpoint ? { checkpoint: { ...checkpoint, box }, later } : { later };
 }
 
 /** The checkpoint, the calls that were still open there, and everything after it. */
@@ -102,7 +117,7 @@ export function replayOf(boxes: readonly ChatBox[]): ChatBox[] {
   if (!checkpoint) return later;
   const open = new Map<string, ChatBox>();
   for (const box of boxes.slice(0, checkpoint.through)) {
-    const tool = readToolBox(box);
+    const tool = isInsideScript(box) ? undefined : readToolBox(box);
     if (tool?.kind === 'call') open.set(tool.callId, box);
     if (tool?.kind === 'result') open.delete(tool.callId);
   }
@@ -119,30 +134,49 @@ export function firstUnanswered(boxes: readonly ChatBox[]): number {
 // The text of a box
 
 function header(id: number, type: string): string {
-  const safe = type.replace(
-    /[\p{Cc}\p{Zl}\p{Zp}[\]|［］｜]/gu,
-    (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-  return `[Box ${id} | ${safe}]\n`;
+  return `[Box ${id} | ${withoutFraming(type)}]\n`;
 }
 
-function shortened(box: ChatBox, echo = false): string {
-  const call = echo ? readToolBox(box) : undefined;
-  let { contents } = box;
-  if (call?.kind === 'call' && call.arguments.length > ECHOED_ARGUMENT_CHARS) {
-    const preview = call.arguments.slice(0, boundary(call.arguments, ECHO_PREVIEW_CHARS));
-    contents = toolContents({ ...call, arguments: `${preview}\n(Cut: the rest is as you wrote it.)` });
+/** Escapes what could end a header or a note, or start another. */
+function withoutFraming(text: string): string {
+  return text.replace(/[\p{Cc}\p{Zl}\p{Zp}[\]|［］｜]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+/** A call is named by its box number alone. The thread that has just written a call is sent only its name. */
+function textOf(box: ChatBox, echo = false, notes?: Notes): string {
+  if (!TOOL_TYPES.has(box.type)) return box.contents;
+  const tool = readToolBox(box);
+  switch (tool?.kind) {
+    case 'call':
+      return echo
+        ? tool.name.slice(0, SHOWN_TOOL_CHARS)
+        : cut(box, `${tool.name.slice(0, SHOWN_TOOL_CHARS)}\n`, tool.arguments);
+    case 'message':
+      return cut(box, `${labelOf(tool)}:\n`, tool.message);
+    case 'result': {
+      const [calledAt, at] = [tool.callBoxId, box.id].map((id) => notes?.timeOf(id));
+      const took = calledAt === undefined || at === undefined ? '' : ` after ${duration(at - calledAt)}`;
+      return cut(box, `${labelOf(tool)} ${tool.status}${tool.parent ? '' : took}:\n`, tool.text);
+    }
+    default:
+      return cut(box, '', box.contents.replace(/^Call ID: .*\n/, ''));
   }
-  return TOOL_TYPES.has(box.type) ? cut(contents, box.id) : contents;
 }
 
-/** Keeps both ends, since the last lines of a log tend to matter as much as the first. */
-function cut(contents: string, id: number): string {
-  if (contents.length <= SHOWN_TOOL_CHARS) return contents;
-  const from = boundary(contents, SHOWN_TOOL_CHARS / 2);
-  const to = boundary(contents, contents.length - SHOWN_TOOL_CHARS / 2);
-  const notice = `(Cut: ${to - from} characters. To read them, call read_history with {"box":${id},"offset":${from}}.)`;
-  return `${contents.slice(0, from)}\n${notice}\n${contents.slice(to)}`;
+/** The model has not read the box of a script's call, and knows that call only by the ID in the script's result. */
+function labelOf({ callId, callBoxId, parent, name }: Exclude<ToolBox, { kind: 'call' }>): string {
+  return parent === undefined ? `Call ${callBoxId}` : `Call ${callId} (${name} in script ${callBoxId})`;
+}
+
+/** `body` is the end of the box's contents. Both its ends stay, since the last lines of a log matter as much as the first. */
+function cut(box: ChatBox, head: string, body: string): string {
+  const { id, contents } = box;
+  if (body.length <= SHOWN_TOOL_CHARS) return head + body;
+  const from = boundary(body, SHOWN_TOOL_CHARS / 2);
+  const to = boundary(body, body.length - SHOWN_TOOL_CHARS / 2);
+  const offset = contents.length - body.length + from;
+  const notice = `(Cut: ${to - from + omittedChars(box)} characters. To read them, call read_history with {"box":${id},"offset":${offset}}.)`;
+  return `${head}${body.slice(0, from)}\n${notice}\n${body.slice(to)}`;
 }
 
 /** Moves a cut that would split a surrogate pair to just before it. */
@@ -151,12 +185,16 @@ function boundary(text: string, at: number): number {
 }
 
 function timeNote(box: ChatBox, notes: Notes): string | undefined {
-  const at = isMessage(box) || box.type === TOOL_RESULT ? notes.timeOf(box.id) : undefined;
-  if (at === undefined) return undefined;
-  if (isMessage(box)) return `\n[Box ${box.id} was sent ${notes.localTime(at)}]`;
-  const result = readToolBox(box);
-  const calledAt = result?.kind === 'result' ? notes.timeOf(result.callBoxId) : undefined;
-  return calledAt === undefined ? undefined : `\n[Box ${box.id} came ${duration(at - calledAt)} after its call]`;
+  const at = isMessage(box) ? notes.timeOf(box.id) : undefined;
+  return at === undefined ? undefined : `\n[Box ${box.id} was sent ${notes.localTime(at)}]`;
+}
+
+function callNotes({ approvals = [], open = [] }: Pick<Notes, 'approvals' | 'open'> = {}): string {
+  const ages = open.slice(-NOTED_CALLS).map(({ boxId, ageMs, lastLine }) => {
+    const line = lastLine.slice(0, boundary(lastLine, NOTED_LINE_CHARS));
+    return `[Box ${boxId} has been open for ${duration(ageMs)}${line && `; its last line: "${withoutFraming(line)}"`}]\n`;
+  });
+  return [...ages, ...approvals.map((boxId) => `[Box ${boxId} awaits the user's approval]\n`)].join('');
 }
 
 // Pictures

@@ -13,13 +13,12 @@ const WAITS: readonly Wait[] = ['all', 'any', 'none'];
 export const NATIVE_TOOLS = [
   {
     name: CALL_TOOL,
-    description: 'Start tools from your instructions in the background, then wait for their results or go on.',
+    description: 'Start tools from your instructions.',
     inputSchema: {
       type: 'object',
       properties: {
         calls: {
           type: 'array',
-          description: 'Every call that can start now. Empty to wait for the calls that are already open.',
           items: {
             type: 'object',
             properties: { name: { type: 'string' }, arguments: { type: 'object', additionalProperties: true } },
@@ -30,7 +29,7 @@ export const NATIVE_TOOLS = [
         wait: {
           type: 'string',
           enum: WAITS,
-          description: 'Go on after all of these calls, after any open call, or now.',
+          description: 'Go on after all of these calls, any open call, or now.',
         },
       },
       required: ['calls', 'wait'],
@@ -39,8 +38,7 @@ export const NATIVE_TOOLS = [
   },
   {
     name: MESSAGE_USER,
-    description:
-      'Tell the user something, and be asked again at once. Only for when you have no tool to start and are not done.',
+    description: 'Tell the user something and go on. Rarely needed.',
     inputSchema: {
       type: 'object',
       properties: { message: { type: 'string' } },

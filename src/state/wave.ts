@@ -1,6 +1,6 @@
 import { MeanwhileError } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-import type { ResultMetadata } from '../boxes/tool-boxes.js';
+import type { ResultMetadata } from '../boxes/tool-fields.js';
 import { CALL_TOOL } from './native-calls.js';
 import type { BoxValue, Call, MalformedCall } from './values.js';
 

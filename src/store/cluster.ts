@@ -1,6 +1,7 @@
 import type { Context } from '../base/context.js';
 import type { MeanwhileError } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
+import type { ScriptLink } from '../domain/calls.js';
 import type { OutputChange } from '../view/output-change.js';
 
 /** A notification that lets other processes act before their next poll. It may be lost, so nothing may depend on it. */
@@ -39,6 +40,9 @@ export interface RemoteCall {
   readonly context?: Context;
   /** What an earlier attempt gave to `save`, as JSON. */
   readonly saved?: string;
+  readonly script?: ScriptLink;
+  /** What a worker must have: the agents above the conversation whose hooks apply, and whether any `redact` does. */
+  readonly hooks?: { readonly above: readonly string[]; readonly redacts: boolean };
 }
 
 export interface Dispatch {
@@ -77,6 +81,11 @@ export interface WorkerSetup {
 export interface Cluster {
   /** How many conversations this node may own. */
   readonly capacity: number;
+  /**
+   * Present from the instant that this process wakes from a freeze longer than its lease. It resolves once every lease and
+   * attempt that was lost meanwhile has been told so.
+   */
+  readonly thawing: Promise<void> | undefined;
   /** Becomes a member now, and so shares in clearing up after dead nodes. Claiming and working do that too. */
   join(): Promise<void>;
   /** Stops waiting out an outage of the database, because this node is closing. */

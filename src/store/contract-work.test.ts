@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { expect, test } from 'vitest';
 import { callAt, change, code, empty, named, onBothStores, overviewWith, timed } from '../../test/support/stores.js';
+import { isFullRead } from './posted.js';
 
 const parked = (...deadlines) =>
   overviewWith({ calls: deadlines.map((dueAt, index) => callAt(index + 1, { kind: 'deferred', dueAt })) });
@@ -72,7 +73,7 @@ onBothStores(({ setUp, owned }) => {
     expect(await store.describe('c')).toBeUndefined();
   });
 
-  test('tokens and deletion reach all descendants, and no fork or parent', async () => {
+  test('tokens and deletion reach all descendants, and no fork, and a deleted child still counts', async () => {
     const { store } = await setUp();
     await store.create('root', empty(1, { overview: spent(10) }));
     await store.create('a', empty(2, { parent: 'root', overview: spent(200) }));
@@ -82,11 +83,11 @@ onBothStores(({ setUp, owned }) => {
     const lease = await store.claim('a1');
     await lease.commit(change({ overview: spent(5_000_000_000) }));
     await lease.release();
-    expect(await store.tokensOfTree('root')).toBe(5_000_003_214);
-    expect(await store.tokensOfTree('a')).toBe(5_000_000_202);
+    expect(await store.tokensOfTree('root')).toEqual({ counted: 5_000_003_214, deleted: 0 });
+    expect(await store.tokensOfTree('a')).toEqual({ counted: 5_000_000_202, deleted: 0 });
     await store.delete('a');
     expect((await store.list({ limit: 9 })).map(({ id }) => id)).toEqual(['fork', 'b', 'root']);
-    expect(await store.tokensOfTree('root')).toBe(3012);
+    expect(await store.tokensOfTree('root')).toEqual({ counted: 5_000_003_214, deleted: 5_000_000_202 });
   });
 
   test('only work that needs an owner is abandoned, and only for the agents named', async () => {
@@ -136,6 +137,18 @@ onBothStores(({ setUp, owned }) => {
     expect([await sender.replyTo(first.ticket), await sender.replyTo(second.ticket)]).toEqual(['done', undefined]);
     expect(await lease.commands()).toEqual([{ ticket: second.ticket, command: 'two' }]);
     expect((await store.describe('c')).posted).toEqual([]);
+  });
+
+  test('a read of posted commands stops once it has become large, and says that more may wait', async () => {
+    const { store, lease } = await owned();
+    for (const size of [3e6, 3e6, 10]) await store.post(named('c'), { command: 'x'.repeat(size) });
+    const first = await lease.commands();
+    await lease.commit(change({ replies: new Map(first.map(({ ticket }) => [ticket, 'done'])) }));
+    const reads = [first, await lease.commands()];
+    expect(reads.map((read) => [read.length, isFullRead(read)])).toEqual([
+      [2, true],
+      [1, false],
+    ]);
   });
 
   test('an owner hears of a command that another store posts, and of a delete', async () => {

@@ -26,7 +26,7 @@ function contract({ place, setUp, owned }) {
     await expect(store.delete('c')).rejects.toEqual(code('not_found'));
     expect(await store.list({ limit: 10 })).toEqual([]);
     expect(await store.due(['default'], 10)).toEqual([]);
-    expect(await store.tokensOfTree('c')).toBe(0);
+    expect((await store.tokensOfTree('c')).counted).toBe(0);
     expect(await store.readKeys(named('c'))).toEqual(new Map());
     expect(await store.readFile(named('c'), 'digest')).toBeUndefined();
   });

@@ -1,82 +1,91 @@
-import { z } from 'zod';
-import { hasCode, type MeanwhileError } from '../base/errors.js';
 import { parseCallId } from '../boxes/call-id.js';
 import type { CallRecord } from '../domain/calls.js';
 import { type Control, newControl, type Settings } from '../domain/control.js';
 import type { Overview } from '../domain/overview.js';
-import { parseStored } from './damage.js';
-import { inboxEntryOf } from './rows.js';
+import { seedOfNumbers, unseal } from './checksum.js';
+import { changed, type DamageError, damaged, ifWhole } from './damage.js';
+import { checksumOfOrigin, type InboxRow, inboxEntryOf, type OriginRow } from './rows.js';
 import type { Description, Origin } from './store.js';
 
-const count = z.number();
-const CallIds = z.array(z.object({ callId: z.string() }));
-
-// These cover what is read to tell where a conversation stands, so that one damaged row cannot fail a whole list.
-export const RecordShape = z.object({
-  owed: z.boolean(),
-  failures: count,
-  queued: count,
-  usage: z.object({ inputTokens: count, cachedInputTokens: count, outputTokens: count }),
-  reportTo: z.object({ callId: z.string(), afterBoxId: count, approvals: z.array(z.string()) }).optional(),
-  childrenToStop: CallIds.optional(),
-});
-const SettingsShape = z.object({ title: z.string(), context: z.object({}) });
-export const CallShape = z.object({
-  callId: z.string(),
-  name: z.string(),
-  boxId: count,
-  phase: z.object({
-    kind: z.enum(['checking', 'awaitingApproval', 'queued', 'running', 'remote', 'deferred']),
-    child: z.object({ id: z.string(), approvals: CallIds.optional() }).optional(),
-  }),
-});
-const ForkShape = z.object({ id: z.string(), at: count });
-
-/** The parts of a description that are stored as JSON. */
-export interface StoredParts {
+/** A conversation's own row. */
+export interface ConversationRow extends OriginRow {
+  readonly incarnation: string;
+  readonly origin_checksum: number;
   readonly record: string;
+  readonly box_count: number;
+  readonly updated_at: number;
+}
+
+/** What a description needs of its other rows. */
+export interface StoredParts {
   readonly settings: string;
   readonly calls: readonly string[];
-  readonly inbox: readonly [json: string, at: number][];
-  readonly forkedFrom: string | null;
+  readonly inbox: readonly InboxRow[];
   /** The message of each posted command, or null for a command that is not a message. */
   readonly posted: readonly (string | null)[];
 }
 
-type Parsed = Overview & Pick<Description, 'inbox' | 'forkedFrom' | 'posted' | 'damage'>;
 type StoredRecord = Pick<Overview, 'owed' | 'stall'> & Omit<Control, 'settings'>;
 
 const sequenceOf = ({ callId }: CallRecord) => parseCallId(callId)?.sequence ?? 0;
 
-/** A part that cannot be read is left out, and the conversation then shows as stalled, so that a list can still hold it. */
-export function parseParts(stored: StoredParts): Parsed {
-  let damage: MeanwhileError | undefined;
-  function whole<T>(read: () => T): T[] {
-    try {
-      return [read()];
-    } catch (error) {
-      if (!hasCode(error, 'store_damaged')) throw error;
-      damage ??= error;
-      return [];
-    }
+/** A damaged part is left out, and the conversation then shows as stalled, so that a list can still hold it. */
+export function descriptionOf(row: ConversationRow, stored: StoredParts, owned: boolean): Description {
+  const { id } = row;
+  let damage: DamageError | undefined;
+  function lost(what: string): [] {
+    damage ??= damaged(changed(what), id);
+    return [];
   }
-  const part = <T>(what: string, shape: z.ZodType, json: string) => whole(() => parseStored<T>(what, shape, json));
+  function part<T>(what: string, sealed: string, seed?: number): T[] {
+    const json = unseal(sealed, seed);
+    return json === undefined ? lost(what) : [JSON.parse(json) as T];
+  }
 
-  const [record = { owed: false, ...newControl() }] = part<StoredRecord>('its record', RecordShape, stored.record);
-  const [settings = newControl().settings] = part<Settings>('its settings', SettingsShape, stored.settings);
-  const calls = stored.calls.flatMap((json) => part<CallRecord>('an open call', CallShape, json));
-  calls.sort((a, b) => sequenceOf(a) - sequenceOf(b));
-  const inbox = stored.inbox.flatMap((row) => whole(() => inboxEntryOf(row)));
-  const [forkedFrom] =
-    stored.forkedFrom === null ? [] : part<Origin['forkedFrom']>('its origin', ForkShape, stored.forkedFrom);
-  const posted = stored.posted.flatMap((json) =>
-    json === null ? [] : part<string | null>('a posted message', z.string().nullable(), json),
+  const hasOrigin = checksumOfOrigin(row) === row.origin_checksum;
+  if (!hasOrigin) lost('its origin (the ID, agent, parent and time of creation)');
+  const [settings = newControl().settings] = part<Settings>('its row of settings', stored.settings);
+  const [record = { owed: false, ...newControl() }] = part<StoredRecord>(
+    'its record',
+    row.record,
+    seedOfNumbers(row.box_count),
   );
+  const calls = stored.calls.flatMap((call) => part<CallRecord>('an open call', call));
+  calls.sort((a, b) => sequenceOf(a) - sequenceOf(b));
+  const inbox = stored.inbox.flatMap((entry) => ifWhole(() => inboxEntryOf(id, entry)) ?? lost('a queued box'));
+  const posted = stored.posted.flatMap((text) => (text === null ? [] : part<string | null>('a posted message', text)));
 
   const { owed, stall, ...rest }: StoredRecord = record;
-  const control = { ...rest, settings };
-  const parsed = { owed, calls, control, inbox, ...(forkedFrom && { forkedFrom }) };
-  if (!damage) return { ...parsed, ...(stall && { stall }), ...(stored.posted.length > 0 && { posted }) };
-  const damageStall = { code: 'store_damaged', message: damage.message } as const;
-  return { ...parsed, stall: damageStall, control: { ...control, retry: undefined }, damage };
+  const description: Description = {
+    id,
+    incarnation: row.incarnation,
+    session: row.session,
+    agent: row.agent,
+    boxCount: row.box_count,
+    createdAt: hasOrigin ? row.created_at : row.updated_at,
+    updatedAt: row.updated_at,
+    owned,
+    owed,
+    calls,
+    control: { ...rest, settings },
+    inbox,
+    ...(row.parent !== null && { parent: row.parent }),
+    ...(row.root_agent !== null && { rootAgent: row.root_agent }),
+    ...(hasOrigin && row.forked_from !== null && { forkedFrom: JSON.parse(row.forked_from) as Origin['forkedFrom'] }),
+    ...(stall && { stall }),
+    ...(stored.posted.length > 0 && { posted }),
+  };
+  return damage ? withDamage(description, damage) : description;
+}
+
+/** Adds the posted commands that are whole. */
+export function withCommands(description: Description, stored: readonly string[]) {
+  const commands = stored.flatMap((command) => unseal(command) ?? []);
+  if (description.damage || commands.length === stored.length) return { description, commands };
+  return { description: withDamage(description, damaged(changed('a posted command'), description.id)), commands };
+}
+
+function withDamage({ posted: _posted, control, ...rest }: Description, damage: DamageError): Description {
+  const stall = { code: 'store_damaged', message: damage.message } as const;
+  return { ...rest, stall, control: { ...control, retry: undefined }, damage };
 }

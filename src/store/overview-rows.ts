@@ -1,7 +1,8 @@
 import type { ToolCallId } from '../boxes/call-id.js';
-import { approvalsOf, type CallRecord, dueAtOf } from '../domain/calls.js';
+import { callChanges } from '../domain/call-lists.js';
+import { awaitsApproval, type CallRecord } from '../domain/calls.js';
 import type { Settings } from '../domain/control.js';
-import { isUnfinished, type Overview, stateOf } from '../domain/overview.js';
+import { isUnfinished, nextDeadline, type Overview, stateOf, tokensUnderWay } from '../domain/overview.js';
 import type { ConversationStatus } from '../view/events.js';
 
 // A store keeps an overview in three places, so that a write costs only what has changed: a row for each open call,
@@ -13,7 +14,7 @@ export interface Columns {
   readonly needsApproval: boolean;
   readonly unfinished: boolean;
   readonly dueAt: number | undefined;
-  /** Its own input and output tokens. */
+  /** Its own input and output tokens, with the estimate for a request under way. */
   readonly tokens: number;
 }
 
@@ -32,10 +33,10 @@ export function columnsOf(overview: Overview): Columns {
   const { calls, control } = overview;
   return {
     state: stateOf(overview),
-    needsApproval: approvalsOf(calls, '').length > 0,
+    needsApproval: awaitsApproval(calls),
     unfinished: isUnfinished(overview),
-    dueAt: dueAtOf(calls),
-    tokens: control.usage.inputTokens + control.usage.outputTokens,
+    dueAt: nextDeadline(overview),
+    tokens: control.usage.inputTokens + control.usage.outputTokens + tokensUnderWay(overview),
   };
 }
 
@@ -43,13 +44,12 @@ export function columnsOf(overview: Overview): Columns {
 export function overviewWrite(before: Overview | undefined, after: Overview): OverviewWrite {
   const { owed, stall, calls, control } = after;
   const { settings } = control;
-  const stored = new Set(before?.calls);
-  const open = new Set(calls.map(({ callId }) => callId));
+  const changes = callChanges(before?.calls ?? [], calls);
   return {
     record: JSON.stringify({ owed, stall, ...control, settings: undefined }),
     settings: settings === before?.control.settings ? undefined : settings,
-    calls: calls.filter((call) => !stored.has(call)),
-    ended: before?.calls.map(({ callId }) => callId).filter((callId) => !open.has(callId)) ?? [],
+    calls: changes.flatMap((change) => change.after ?? []),
+    ended: changes.flatMap((change) => (change.before && !change.after ? change.before.callId : [])),
     ...columnsOf(after),
   };
 }

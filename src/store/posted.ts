@@ -1,12 +1,13 @@
-import { z } from 'zod';
 import { USER_MESSAGE } from '../boxes/box.js';
 import type { Command } from '../domain/commands.js';
 import type { Files } from '../domain/files.js';
 import { writeKeyedMessage } from '../domain/keys.js';
-import { parseStored } from './damage.js';
+import { seal } from './checksum.js';
+import { verified } from './damage.js';
 
-/** How many posted commands an owner reads at a time. */
+/** An owner reads this many posted commands at a time, and stops early after the one that takes it past this size. */
 export const COMMANDS_PER_READ = 200;
+export const COMMAND_BYTES_PER_READ = 4_000_000;
 /** How long the reply to a posted command is kept. */
 export const REPLY_KEPT_MS = 10 * 60_000;
 
@@ -31,14 +32,28 @@ export type Posted =
   /** The key was taken before, with this value. */
   | { readonly kind: 'known'; readonly value: string };
 
+/** Whether a read may have left commands behind. */
+export function isFullRead(commands: readonly PostedCommand[]): boolean {
+  // The stores count checksums too, which come to far less than half.
+  const bytes = commands.reduce((sum, { command }) => sum + Buffer.byteLength(command), 0);
+  return commands.length === COMMANDS_PER_READ || bytes > COMMAND_BYTES_PER_READ / 2;
+}
+
 export function writeCommand(command: Command): string {
   return JSON.stringify(command);
 }
 
-const CommandShape = z.object({ type: z.string() });
-
 export function readCommand(text: string): Command {
-  return parseStored('a posted command', CommandShape, text);
+  return JSON.parse(text) as Command;
+}
+
+/** The column from which viewers learn of a message. */
+export function sealMessage({ message }: CommandToPost): string | null {
+  return message ? seal(JSON.stringify(message.text)) : null;
+}
+
+export function postedCommandOf(id: string, { ticket, command }: PostedCommand): PostedCommand {
+  return { ticket, command: verified(id, 'a posted command', command) };
 }
 
 export function toPost(command: Command): CommandToPost {

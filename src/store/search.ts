@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Context } from '../base/context.js';
+import { withSortedKeys } from '../base/json-text.js';
 import { AGENT_MESSAGE, AGENT_RESPONSE, type NewBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../boxes/box.js';
 
 // Both stores find conversations by the terms and tags made here, so they agree on what matches. Terms and tags are
@@ -51,9 +52,4 @@ export function tagsOfContext(context: Context): string[] {
   return Object.entries(context).map((field) =>
     createHash('sha256').update(JSON.stringify(field, withSortedKeys)).digest('hex').slice(0, 32),
   );
-}
-
-function withSortedKeys(_name: string, value: unknown): unknown {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }

@@ -8,7 +8,8 @@ import type { Files } from '../domain/files.js';
 import { newOverview, type Overview, type Snapshot } from '../domain/overview.js';
 import type { InboxEntry } from '../state/values.js';
 import type { BoxTime, ConversationStatus } from '../view/events.js';
-import type { Cluster, Dispatch, Hint } from './cluster.js';
+import type { Cluster, Dispatch, Hint, RemoteCall } from './cluster.js';
+import type { DamageError, OnDamage } from './damage.js';
 import type { CommandToPost, Posted, PostedCommand } from './posted.js';
 
 export interface TimedBox {
@@ -38,8 +39,8 @@ export interface Description extends Snapshot, Origin, Identity {
   readonly updatedAt: number;
   /** Whether a live process owns it. */
   readonly owned: boolean;
-  /** Set if a part of this description could not be read, and was left out. Nothing may then be written to it. */
-  readonly damage?: MeanwhileError;
+  /** Set if a part of this description is damaged, and was left out. Nothing may then be written to it. */
+  readonly damage?: DamageError;
 }
 
 /** One transaction of an owner. */
@@ -52,12 +53,14 @@ export interface Change {
   readonly inbox: readonly InboxEntry[];
   /** New entries of the conversation's key table. `keys.ts` says what it holds. */
   readonly keys: ReadonlyMap<string, string>;
-  /** The pictures that `boxes` and `inbox` refer to. The conversation may have some of them already. */
+  /** The pictures and long texts that `boxes` and `inbox` refer to. The conversation may have some of them already. */
   readonly files: Files;
   /** The exchanges that have ended. */
   readonly exchanges: readonly ExchangeEnd[];
   /** The reply to each posted command that this change deals with, by its ticket. */
   readonly replies?: ReadonlyMap<string, string>;
+  /** What a worker needs of each call that this change hands to one. The store does not read it. */
+  readonly handedOver?: ReadonlyMap<ToolCallId, Pick<RemoteCall, 'name' | 'arguments' | 'script' | 'hooks'>>;
   /** In a cluster: the remote calls that it queues and ends. */
   readonly dispatched?: readonly Dispatch[];
   readonly recalled?: readonly ToolCallId[];
@@ -121,18 +124,32 @@ export interface Renaming {
   readonly at: number;
 }
 
+/** The input and output tokens of a conversation and all its descendants. */
+export interface TreeTokens {
+  /** All of them, with the estimates for the requests under way. */
+  readonly counted: number;
+  /** The part of those that deleted descendants have used. A delete adds them to the parent that is left. */
+  readonly deleted: number;
+}
+
 export interface Due {
   readonly id: string;
   readonly dueAt: number;
 }
 
-/** What the runtime needs of a database. Only `create`, `rename`, `claim`, `post`, `delete` and a lease write anything. */
+/**
+ * What the runtime needs of a database. Only `create`, `rename`, `claim`, `post`, `delete`, `markRestored` and a lease write
+ * anything. Every record has a checksum, and a read of one that fails it rejects with `store_damaged`.
+ */
 export interface Store {
   readonly cluster?: Cluster;
   /** Stores a whole conversation or none of it. Returns false if the ID is taken. Rejects with `not_found` if its parent is gone. */
   create(id: string, conversation: NewConversation): Promise<boolean>;
-  /** Gives one that has no owner and no child a new ID, session and time of change. Returns false if that ID is taken. */
-  rename(id: string, to: Renaming): Promise<boolean>;
+  /**
+   * Gives each of these conversations, which have no owner, a new ID, session and time of change. They must include all
+   * their children. Returns false, and renames none, if one of the new IDs is taken.
+   */
+  rename(renamings: ReadonlyMap<string, Renaming>): Promise<boolean>;
   /** Rejects with `not_found`, or with `busy` while a live owner has it. */
   claim(id: string): Promise<Lease>;
   /** Deletes it with all its descendants, or none of them. Their owners lose their leases. Rejects with `not_found`. */
@@ -154,21 +171,27 @@ export interface Store {
   abandoned(agents: readonly string[]): Promise<string[]>;
   /** Those of the same conversations that have a deadline and no live owner, earliest first. */
   due(agents: readonly string[], limit: number): Promise<Due[]>;
-  /** The input and output tokens of a conversation and all its descendants. */
-  tokensOfTree(id: string): Promise<number>;
+  tokensOfTree(id: string): Promise<TreeTokens>;
   /**
-   * Boxes with IDs above `after`, in order, with references in place of their pictures. It stops before the box that
-   * would take the page past about `maxBytes`, unless that is the first.
+   * Boxes with IDs above `after`, in order, with references in place of their pictures and long texts. It stops before the box
+   * that would take the page past about `maxBytes`, unless that is the first.
    */
   read(of: Identity, after: number, limit: number, maxBytes?: number): Promise<TimedBox[]>;
   /** One entry of the conversation's key table. */
   readKey(of: Identity, key: string): Promise<string | undefined>;
-  readKeys(of: Identity): Promise<Map<string, string>>;
+  readKeys(of: Identity, onDamage?: OnDamage): Promise<Map<string, string>>;
   readFile(of: Identity, digest: string): Promise<string | undefined>;
   /** The end of the exchange that holds this box, if it has ended, and then later ones. */
-  readExchanges(of: Identity, boxId: number, limit: number): Promise<ExchangeEnd[]>;
+  readExchanges(of: Identity, boxId: number, limit: number, onDamage?: OnDamage): Promise<ExchangeEnd[]>;
   /** Rejects with `store_damaged` if the structure of the database's file is not sound. */
   checkFile?(): Promise<void>;
+  /** The IDs that can still be read from a damaged file, in which a list may fail. */
+  findIds?(): Promise<string[]>;
+  /**
+   * For a database that was put back to an earlier moment. In one transaction, every conversation gets a new incarnation
+   * and loses its owner, and each with unfinished work stalls as `restored`. Returns how many have stalled.
+   */
+  markRestored?(): Promise<number>;
   close(): Promise<void>;
 }
 

@@ -19,6 +19,7 @@ export {
   refuse,
   type Step,
   say,
+  script,
   search,
   think,
   usage,

@@ -3,7 +3,7 @@ import { adapterOn, drain, THREAD } from '../../test/support/adapter.js';
 import { startModel } from '../../test/support/harness.js';
 
 const SENT = '[Box 1 was sent 2026-12-26T19:54:29+01:00]';
-const LATE = ['[Box 3 came 3.2 s after its call]', "[Box 3 awaits the user's approval]"];
+const LATE = ['[Box 3 has been open for 3.2 s]', "[Box 3 awaits the user's approval]"];
 const FIRST = `[Box 1 | User Message]\nOne.\n[\\Box 1 is no note]\n${SENT}\n[Box 2 | Agent Response]\n`;
 const SECOND = `[Box 3 | User Message]\nTwo.\n${LATE.join('\n')}\n[Box 4 | Agent Response]\n`;
 const THIRD = '[Box 5 | User Message]\nThree.\n[Box 6 | Agent Response]\n';

@@ -10,6 +10,7 @@ export interface SeenBox {
 }
 
 export interface SeenResult {
+  /** What the model knows the call by, and can give to `cancel_call`: the number of its Tool Call box. */
   readonly callId: string;
   /** The tool's name. */
   readonly name: string;
@@ -177,10 +178,12 @@ function boxesIn(text: string): SeenBox[] {
 function resultsIn(fresh: readonly SeenBox[], boxes: readonly SeenBox[]): SeenResult[] {
   const byId = new Map(boxes.map((box) => [box.id, box.contents]));
   return fresh.flatMap(({ type, contents }) => {
-    const match = /^Call ID: (.*)\nOriginating Call Box ID: (\d+)\nStatus: (ok|error)\nResult:\n/.exec(contents);
+    const match = /^Call (\S+)(?: \((\S+) in script \d+\))? (ok|error)(?: after [^:\n]*)?:\n/.exec(contents);
     if (type !== TOOL_RESULT || !match) return [];
-    const [head, callId = '', callBoxId, status] = match;
-    const name = /\nCall Name: (.*)/.exec(byId.get(Number(callBoxId)) ?? '')?.[1] ?? '';
-    return [{ callId, name, status: status === 'ok' ? 'ok' : 'error', text: contents.slice(head.length) }];
+    const [head, callId = '', inScript, status] = match;
+    const [name = ''] = (byId.get(Number(callId)) ?? '').split('\n', 1);
+    return [
+      { callId, name: inScript ?? name, status: status === 'ok' ? 'ok' : 'error', text: contents.slice(head.length) },
+    ];
   });
 }

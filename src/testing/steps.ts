@@ -102,6 +102,11 @@ export function calls(
   return rawCall(CALL_TOOL, listOf(entries, wait));
 }
 
+/** Starts a script with this code, and waits for it unless told otherwise. `reuse` is the box number of an earlier one. */
+export function script(code: string, { reuse, wait }: { readonly reuse?: number; readonly wait?: Wait } = {}): Step {
+  return calls([call('script', { code, reuse })], { wait });
+}
+
 function listOf(entries: readonly string[], wait: Wait): string {
   return `{"calls":[${entries.join(',')}],"wait":${JSON.stringify(wait)}}`;
 }

@@ -1,12 +1,19 @@
 import { isUtf8 } from 'node:buffer';
 import { types } from 'node:util';
 import { hasCode, MeanwhileError, messageOf } from '../base/errors.js';
+import { JsonText } from '../base/json-text.js';
 
 // `JSON.stringify` writes `{}` for a Map, an Error, a Response and much else. Here each gives its contents, or a note that
 // says what it was. The shape of a result never makes its call fail.
 
 /** Stands in for a value that has yet to be read. */
 type Later = (source: object) => unknown;
+
+/** A result as it is stored. `json` says that the text is JSON, or is empty for `undefined`. Without it, the result was a string. */
+export interface Written {
+  readonly text: string;
+  readonly json?: true;
+}
 
 /** An error's message, with that of every cause and inner error that it carries. */
 export function reasonsOf(error: unknown): string {
@@ -22,15 +29,20 @@ export function reasonsOf(error: unknown): string {
   return reasons.join('\nCaused by: ');
 }
 
+/** Any value as text, without waiting for anything in it. */
+export function textOf(value: unknown): string {
+  return write(value, () => '(not read)').text;
+}
+
 /** A result as text. Throws if it holds something that must be awaited. */
-export function resultText(value: unknown): string {
+export function writeResult(value: unknown): Written {
   return write(value, () => {
     throw new MeanwhileError('invalid_argument', 'The result holds a promise or a stream. Read it first.');
   });
 }
 
 /** A result as text, with every promise, response, stream and generator in it read to its end. */
-export async function readResult(value: unknown, maxChars: number, signal?: AbortSignal): Promise<string> {
+export async function readResult(value: unknown, maxChars: number, signal?: AbortSignal): Promise<Written> {
   const read = new Map<object, unknown>();
   const budget = new ReadBudget(maxChars, signal);
   const orNote = (error: unknown) => {
@@ -41,8 +53,10 @@ export async function readResult(value: unknown, maxChars: number, signal?: Abor
   // A getter can give a new promise each time, so the passes are bounded.
   for (let pass = 0; ; pass += 1) {
     const unread = new Set<object>();
-    const text = write(value, (source) => (read.has(source) ? read.get(source) : unread.add(source) && '(not read)'));
-    if (unread.size === 0 || pass === 20) return text;
+    const written = write(value, (source) =>
+      read.has(source) ? read.get(source) : unread.add(source) && '(not read)',
+    );
+    if (unread.size === 0 || pass === 20) return written;
     const reading = [...unread].map(async (source) => {
       const contents = contentsOf(source, budget);
       // A generator or a stream that is the whole result does the tool's work, so its failure is the call's.
@@ -52,10 +66,11 @@ export async function readResult(value: unknown, maxChars: number, signal?: Abor
   }
 }
 
-function write(value: unknown, later: Later): string {
+function write(value: unknown, later: Later): Written {
+  if (value instanceof JsonText) return { text: value.text, json: true };
   try {
     const top = plainOf(value, later);
-    if (typeof top === 'string') return top;
+    if (typeof top === 'string') return { text: top };
     /** The objects that are being written, outermost first, each with what was written in its place. */
     const open: { original: unknown; written: unknown }[] = [];
     const text = JSON.stringify(value, function (this: Record<string, unknown>, key, converted: unknown) {
@@ -69,10 +84,10 @@ function write(value: unknown, later: Later): string {
       open.push({ original, written });
       return written;
     });
-    return text ?? '';
+    return { text: text ?? '', json: true };
   } catch (error) {
     if (hasCode(error, 'invalid_argument')) throw error;
-    return `The tool ran, but its result cannot be read: ${messageOf(error)}`;
+    return { text: `The tool ran, but its result cannot be read: ${messageOf(error)}` };
   }
 }
 
@@ -145,6 +160,8 @@ async function contentsOf(source: object, budget: ReadBudget): Promise<unknown> 
   return items.length > 0 && items.every((item) => item instanceof Uint8Array) ? Buffer.concat(items) : items;
 }
 
+export class TooLong extends Error {}
+
 /** Ends the reading of a source that has no end, or whose call has been aborted. */
 class ReadBudget {
   readonly #limit: number;
@@ -161,7 +178,7 @@ class ReadBudget {
     this.#signal?.throwIfAborted();
     this.#spent += size + 4;
     if (this.#spent > this.#limit)
-      throw new Error(
+      throw new TooLong(
         `The tool ran, but its result was dropped: it went over the limit resultChars of ${this.#limit}.`,
       );
   }
@@ -172,7 +189,7 @@ function isError(value: unknown): value is Error {
 }
 
 function reasonOf(error: unknown): string {
-  if (!isError(error)) return write(error, () => '(not read)') || String(error);
+  if (!isError(error)) return textOf(error) || String(error);
   const message = messageOf(error);
   const { code } = error as { code?: unknown };
   return typeof code === 'string' && /^E[A-Z_]+$/.test(code) && !message.includes(code)

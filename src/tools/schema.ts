@@ -42,3 +42,14 @@ function plain({ $schema: dialect, $async: _async, ...schema }: JsonSchema): Com
       validate(value) ? { value } : { problems: (validate.errors ?? []).slice(0, MAX_PROBLEMS).map(explain) },
   };
 }
+
+/** The JSON Schema, as text, of the values that have passed `schema`. Throws a plain error if there is none. */
+export function describeOutput(schema: Schema): string {
+  checkIsSchema(schema);
+  if (!isStandard(schema)) return describe(schema);
+  // A date or a bigint reaches a script as a string, but Zod has no JSON Schema for it.
+  const options = { target: 'draft-2020-12', libraryOptions: { unrepresentable: 'any' } };
+  return schema['~standard'].jsonSchema
+    ? describe(schema['~standard'].jsonSchema.output(options))
+    : standard(schema).json;
+}

@@ -101,7 +101,7 @@ describe('a result', () => {
     ],
     ['an object of methods', () => ({ text() {}, json() {} }), '(an object with only the methods text, json)'],
   ])('that is %s is a success with its contents', async (_kind, run, text) => {
-    expect(await outcomeOf(run, 1000)).toEqual({ status: 'ok', text });
+    expect(await outcomeOf(run, 1000)).toMatchObject({ status: 'ok', text });
   });
 
   test('that is a generator fails if that throws, as it is the tool itself', async () => {
@@ -116,7 +116,11 @@ describe('a result', () => {
     function* forever() {
       for (;;) yield undefined;
     }
-    expect(await outcomeOf(forever, 1000)).toEqual({ status: 'error', text: expect.stringContaining('resultChars') });
+    expect(await outcomeOf(forever, 1000)).toEqual({
+      status: 'error',
+      dropped: true,
+      text: expect.stringContaining('resultChars'),
+    });
   });
 
   test('that is thrown gives every reason that it carries', async () => {

@@ -42,10 +42,10 @@ describe('a call', () => {
       expect(await check(input, '{"target":"docs"}')).toMatchObject({ input: { target: 'docs' } });
     });
 
-    test('is refused with the field at fault and the schema', async () => {
+    test('is refused with the field at fault and the signature', async () => {
       const checked = await check(input, '{"target":1}');
       expect(checked).toEqual(refusal('\n- target: '));
-      expect(checked).toEqual(refusal(`Its schema: ${JSON.stringify(plain)}`));
+      expect(checked).toEqual(refusal('Its signature: build({target: string}) // Builds.'));
     });
   });
 
@@ -61,7 +61,9 @@ describe('a call', () => {
   });
 
   test('of an unknown tool is told which there are', async () => {
-    expect(await check(plain, '{}', 'constructor')).toEqual(refusal('no tool named "constructor". Use one of: build.'));
+    expect(await check(plain, '{}', 'constructor')).toEqual(
+      refusal('no tool named "constructor". Some that exist are: build.'),
+    );
   });
 
   test('never reaches its tool with a rounded integer', async () => {
@@ -74,12 +76,12 @@ describe('a result', () => {
   const outcomeOf = (run) => shape(run, 20);
 
   test.each([
-    ['text as it is', 'a "b"\n', 'a "b"\n'],
-    ['an object as JSON', { a: [1] }, '{"a":[1]}'],
-    ['null as JSON', null, 'null'],
-    ['nothing as empty text', undefined, ''],
-  ])('holds %s', async (_what, value, text) => {
-    expect(await outcomeOf(async () => value)).toEqual({ status: 'ok', text });
+    ['text as it is', 'a "b"\n', { text: 'a "b"\n' }],
+    ['an object as JSON', { a: [1] }, { text: '{"a":[1]}', json: true }],
+    ['null as JSON', null, { text: 'null', json: true }],
+    ['nothing as empty text', undefined, { text: '', json: true }],
+  ])('holds %s', async (_what, value, written) => {
+    expect(await outcomeOf(async () => value)).toEqual({ status: 'ok', ...written });
   });
 
   test.each([
@@ -87,6 +89,6 @@ describe('a result', () => {
     ['rejects with what is no error', () => Promise.reject({ status: 503 }), '{"status":503}'],
     ['returns too much', () => 'x'.repeat(21), 'resultChars of 20'],
   ])('is an error when the tool %s', async (_what, run, part) => {
-    expect(await outcomeOf(run)).toEqual({ status: 'error', text: expect.stringContaining(part) });
+    expect(await outcomeOf(run)).toMatchObject({ status: 'error', text: expect.stringContaining(part) });
   });
 });

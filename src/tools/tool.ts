@@ -1,13 +1,15 @@
 import { z } from 'zod';
 import type { Context } from '../base/context.js';
 import { MeanwhileError, messageOf } from '../base/errors.js';
+import type { CancelReason } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { FileChange, Preview } from '../boxes/file-change.js';
 import type { Attachment } from './attachment.js';
-import { type CompiledSchema, compileSchema, type Infer, type Schema } from './schema.js';
+import { type CompiledSchema, compileSchema, describeOutput, type Infer, type Schema } from './schema.js';
+import { signatureOf } from './signature.js';
 
 export interface DeferOptions {
-  /** When to give up, counted from now. By default the call waits until it is resolved, cancelled or stopped. */
+  /** When to give up, counted from now. Defaults to 30 days. */
   readonly timeoutMs?: number;
   /** The result at that time, in place of an error. */
   readonly otherwise?: { readonly result: unknown };
@@ -21,8 +23,16 @@ export interface ToolContext {
   readonly context: Context;
   /** When the call was stored, in milliseconds since 1970. A rerun sees the same time. */
   readonly calledAt: number;
-  /** The same on every run of this call, and different for every other call, in a fork too. Give it to outside services. */
+  /**
+   * The same on every run of this call, and different for every other call, in a fork too. Give it to outside services.
+   * When a script repeats a call that is in doubt, or an unsuccessful call of the script that it reuses, that is the same call.
+   */
   readonly idempotencyKey: string;
+  /**
+   * Present if a script made the call. The script gets the result whole, as a value, so there is no need to shorten it below
+   * `resultChars`, which is the limit of that name.
+   */
+  readonly script?: { readonly callId: ToolCallId; readonly resultChars: number };
   /** Its `reason` is a `MeanwhileError` whose code says why: `cancelled`, `stopped`, `timed_out` or `closed`. */
   readonly signal: AbortSignal;
   /** Stores a Tool Message. Viewers see it at once; the model reads it when it next wakes. */
@@ -40,13 +50,22 @@ export interface ToolContext {
   changed(change: FileChange): void;
   /**
    * Lets the call outlive this run and this process. Once it resolves, the call ends only by `resolve`, cancel, stop, its
-   * deadline or a throw from `run`; what `run` returns is ignored. `token` lets a webhook resolve this one call.
+   * deadline, or a throw or a timeout of `run`; what `run` returns is ignored. `token` lets a webhook resolve this one call.
+   *
+   * If the process ends before `run` has returned, a `rerun` tool runs again, and its earlier token stays good. For any
+   * other tool, the model is told that the job may not have started.
    */
   defer(options?: DeferOptions): Promise<{ token: string }>;
   /** Stores a JSON value, which the next run of a `rerun` tool finds in `saved`. */
   save(value: unknown): Promise<void>;
   /** What an earlier run of this call last gave to `save`. */
   readonly saved: unknown;
+}
+
+/** What `onCancel` knows of the call. `saved` is what the call last gave to `save`. */
+export interface CancelContext
+  extends Pick<ToolContext, 'callId' | 'conversationId' | 'context' | 'calledAt' | 'idempotencyKey' | 'saved'> {
+  readonly reason: CancelReason;
 }
 
 export interface Tool<Input = unknown> {
@@ -60,6 +79,8 @@ export interface Tool<Input = unknown> {
    * schema that makes a date or a bigint, such as `z.coerce.date()`, is advertised as a string.
    */
   readonly input: Schema;
+  /** The schema of what `run` returns. The model is shown it, so that a script can use the value. It is not enforced. */
+  readonly output?: Schema;
   /**
    * A string is the result as it is, anything else is sent as JSON, and a throw is an error result. A `Map`, `Set`,
    * `Error`, `Response`, promise, stream or generator gives its contents, at any depth, and bytes become text if they
@@ -68,7 +89,10 @@ export interface Tool<Input = unknown> {
   run(input: Input, context: ToolContext): unknown;
   /** Safe to run again after a crash or a restart. Otherwise the model is told that the outcome is unknown. */
   readonly rerun?: boolean;
-  /** Counted from the start of `run`, so not while the call waits for approval or a slot. By default there is no limit. */
+  /**
+   * How long `run` may take, so it leaves out the wait for approval, for a slot or for a deferred result. On a sub-agent's
+   * tool it covers the child's whole task. By default there is no limit.
+   */
   readonly timeoutMs?: number;
   /** How long the model's next request may wait for this result when the model has chosen not to wait. Defaults to 100. */
   readonly graceMs?: number;
@@ -82,6 +106,11 @@ export interface Tool<Input = unknown> {
    * is stored with the request. If it throws, the preview's `text` says why.
    */
   preview?(input: Input): Preview | undefined | Promise<Preview | undefined>;
+  /**
+   * Ends the job of a deferred call that is cancelled, stopped, deleted or timed out. It is called at least once, also
+   * after a crash, so it must be safe to repeat. The job may never have started.
+   */
+  onCancel?(input: Input, context: CancelContext): unknown;
 }
 
 /** Tools whose list can change while the runtime is open, such as an MCP server's. */
@@ -95,6 +124,8 @@ export interface ToolSource {
 export interface CompiledTool {
   readonly tool: Tool;
   readonly schema: CompiledSchema;
+  /** The tool as the model is shown it. */
+  readonly signature: string;
 }
 
 /** The longest delay that a timer can hold. */
@@ -108,6 +139,7 @@ const Definition = z.strictObject({
   name: ToolName,
   description: z.string(),
   input: z.custom((value) => Boolean(value), 'expected a schema'),
+  output: z.unknown().optional(),
   run: callable,
   rerun: z.boolean().optional(),
   remote: z.boolean().optional(),
@@ -115,6 +147,7 @@ const Definition = z.strictObject({
   graceMs: z.number().min(0).max(MAX_DELAY_MS).optional(),
   approval: z.union([z.boolean(), callable], 'expected a boolean or a function').optional(),
   preview: callable.optional(),
+  onCancel: callable.optional(),
 });
 
 const compiled = new WeakMap<Tool, CompiledTool>();
@@ -128,15 +161,25 @@ export function compileTool(definition: Tool): CompiledTool {
   };
   const { error } = Definition.safeParse(definition);
   if (error) throw invalid(listIssues(error));
-  try {
-    const result = { tool: definition, schema: compileSchema(definition.input) };
-    const { type } = JSON.parse(result.schema.json) as { type?: unknown };
-    if (typeof type === 'string' && type !== 'object') throw new Error(`it must describe an object, not ${type}`);
-    compiled.set(definition, result);
-    return result;
-  } catch (cause) {
-    throw invalid(`input: ${messageOf(cause)}`, cause);
-  }
+  const compiledField = <T>(field: string, compile: () => T): T => {
+    try {
+      return compile();
+    } catch (cause) {
+      throw invalid(`${field}: ${messageOf(cause)}`, cause);
+    }
+  };
+  const { name, description, input, output } = definition;
+  const schema = compiledField('input', () => compileSchema(input));
+  const { type } = JSON.parse(schema.json) as { type?: unknown };
+  if (typeof type === 'string' && type !== 'object') throw invalid(`input: it must describe an object, not ${type}`);
+  const returns = output === undefined ? undefined : compiledField('output', () => describeOutput(output));
+  const result = {
+    tool: definition,
+    schema,
+    signature: signatureOf({ name, description, input: schema.json, output: returns }),
+  };
+  compiled.set(definition, result);
+  return result;
 }
 
 const MAX_ISSUES = 10;

@@ -1,8 +1,8 @@
 import type { StoredAttachment } from '../boxes/attachment.js';
-import type { CallEnd } from '../boxes/call-end.js';
+import type { CallEnd, ScriptCounts } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Preview } from '../boxes/file-change.js';
-import type { ToolOutcome } from '../boxes/tool-boxes.js';
+import type { ToolOutcome } from '../boxes/tool-fields.js';
 import type { OpenCall } from './events.js';
 
 /** A call's result and how the call ended. For its length use `durationOf`. */
@@ -45,6 +45,25 @@ export interface Call {
   readonly conversationId?: string;
   /** Present as soon as it has ended, which can be minutes before the result enters history. */
   readonly result?: CallResult;
+  /** The script that made it. Its boxes then make no entries, unless they come after that script has ended. */
+  readonly parent?: ToolCallId;
+  /** Present if it is a script's `sleep` or `setTimeout`. */
+  readonly timer?: true;
+  /** Present if it is a script that has started. */
+  readonly script?: Script;
+}
+
+export interface Script {
+  /** The number of its Tool Call box. Absent until the view has seen one of its calls. */
+  readonly boxId?: number;
+  /** Absent if the view has missed its start. */
+  readonly code?: string;
+  /** Of all its calls, also those that the view has missed and those that have outlived it. */
+  readonly counts: ScriptCounts;
+  /** Its calls and timers that the view knows, in the order in which they were stored. */
+  readonly calls: readonly Call[];
+  /** Those of them that have no result. */
+  readonly open: ReadonlySet<Call>;
 }
 
 /** A call whose Tool Call box the view has seen. */

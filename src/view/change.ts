@@ -34,5 +34,7 @@ export type Change =
   | { readonly type: 'progress' | 'output'; readonly call: Call; readonly text: string }
   | { readonly type: 'approval'; readonly call: Call; readonly arguments: string }
   | { readonly type: 'ended'; readonly call: Call; readonly result: CallResult }
+  /** `call` is a script, and its counts have changed. What its calls do makes no other change, but for `approval`. */
+  | { readonly type: 'script'; readonly call: Call }
   | { readonly type: 'stall'; readonly stall: Stall }
   | { readonly type: 'retry'; readonly retry: Retry };

@@ -1,11 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { writeAttachment } from '../boxes/attachment.js';
-import { newBox } from '../boxes/box.js';
+import { newBox, SCRIPT_ATTACHMENT, TOOL_ATTACHMENT } from '../boxes/box.js';
 import { writeCallEnd } from '../boxes/call-end.js';
+import { writeScriptStart, writeScriptToolBox } from '../boxes/script-boxes.js';
 import { writeToolBox } from '../boxes/tool-boxes.js';
 import { ConversationView } from './index.js';
-import { statusChange } from './status-change.js';
+import { inListOrder, statusChange } from './status-change.js';
 
 /** A conversation that emits its events as the runtime does. Each action returns the events of one write. */
 class Source {
@@ -14,6 +15,8 @@ class Source {
   open = [];
   /** The children's calls that await approval. */
   asking = [];
+  /** The files that calls have returned to scripts. */
+  pictures = [];
   callCount = 0;
   draft = '';
   reasoning = '';
@@ -35,10 +38,8 @@ class Source {
   }
 
   status() {
-    const calls = this.open.flatMap(({ output, messages, ...call }) => [
-      call,
-      ...this.asking.filter(({ boxId }) => boxId === call.boxId),
-    ]);
+    const own = this.open.map(({ output, messages, ...call }) => call);
+    const calls = [...own, ...this.asking].sort(inListOrder);
     return { type: 'status', status: { state: 'running', calls, queued: [], ...this.failure } };
   }
 
@@ -56,7 +57,6 @@ class Source {
 
   act({ action, text, pick, flag }) {
     const call = this.open[pick % this.open.length];
-    const origin = call && { callId: call.callId, callBoxId: call.boxId };
     switch (action) {
       case 'delta':
       case 'reasoning':
@@ -91,15 +91,21 @@ class Source {
         // A restart of the owner forgets an output, which a viewer learns only when it connects again.
         return flag ? [{ type: 'output', callId: call.callId, text }] : RESTARTED;
       case 'progress':
-        return [this.arrive(writeToolBox({ kind: 'message', ...origin, index: ++call.messages, message: text }), flag)];
-      case 'attach':
         return [
-          this.arrive(writeAttachment({ kind: 'text', name: 'a', mediaType: 'text/plain', text, ...origin }), flag),
+          this.arrive(this.boxOf(call, { kind: 'message', index: ++call.messages, message: text }, pick > 8), flag),
         ];
+      case 'attach': {
+        const box = writeAttachment({ kind: 'text', name: 'a', mediaType: 'text/plain', text, callId: call.callId });
+        return [this.arrive(this.scriptOf(call) ? { ...box, type: SCRIPT_ATTACHMENT } : box, flag)];
+      }
+      case 'script':
+        return call.parent ? [] : this.runScript(call, { text, pick, flag });
       case 'approval':
+        if (call.script) return [];
         call.approval = call.approval ? undefined : { arguments: '{}' };
         return [...(call.approval ? [approvalOf(call)] : []), this.status()];
       case 'defer':
+        if (call.script) return [];
         call.deferred = flag ? { child: `child-${call.boxId}` } : { dueAt: pick };
         return [this.status()];
       case 'childAsks': {
@@ -111,22 +117,72 @@ class Source {
           calledAt: pick,
           approval: { arguments: text },
           conversationId: 'child',
+          ...(pick % 2 && { parent: `${'cd'.repeat(12)}/1` }),
         };
         // Without the flag it is decided at once, so that no status lists it.
         if (flag) this.asking.push(asked);
         return [approvalOf(asked), this.status()];
       }
-      case 'end': {
-        this.open.splice(this.open.indexOf(call), 1);
-        this.asking = this.asking.filter(({ boxId }) => boxId !== call.boxId);
-        const metadata =
-          pick % 2 ? writeCallEnd({ ending: 'cancelled', endedAt: pick, child: call.deferred?.child }) : undefined;
-        return [
-          this.arrive(writeToolBox({ kind: 'result', ...origin, status: 'error', text, metadata }), flag),
-          this.status(),
-        ];
-      }
+      case 'end':
+        return [...this.end(call, { text, pick, flag }), this.status()];
     }
+  }
+
+  /** Starts a call as a script, or lets a script make more calls. */
+  runScript(call, { text, pick, flag }) {
+    const { callId: parent, boxId } = call;
+    const events = [];
+    if (!call.script) {
+      if (call.approval || call.deferred) return [];
+      call.script = { calls: 0, done: 0, failed: 0 };
+      const start = { callId: parent, code: text, seed: '', startedAt: 0, timeZone: 'UTC' };
+      events.push(this.arrive(writeScriptStart(start), flag));
+    }
+    for (let index = 0; index <= pick % 2; index += 1) {
+      const timer = pick > 9 && { timer: true };
+      const callId = `${'ab'.repeat(12)}/${++this.callCount}`;
+      const made = { callId, name: 'check', boxId, calledAt: 0, parent, messages: 0, ...timer };
+      this.open.push(made);
+      if (!timer) call.script = { ...call.script, calls: call.script.calls + 1 };
+      events.push(this.arrive(this.boxOf(made, { kind: 'call', arguments: '{}', step: { index, ...timer } }), flag));
+    }
+    return [...events, this.status()];
+  }
+
+  end(call, { text, pick, flag }) {
+    const events = [];
+    const script = this.scriptOf(call);
+    // A script's deferred calls outlive it, and its timers do not.
+    for (const each of this.open.filter(
+      ({ parent, deferred, timer }) => parent === call.callId && (timer || !deferred),
+    ))
+      events.push(...this.end(each, { text, pick, flag }));
+    // A script that shows a picture, or reuses its call, stores the picture's box again.
+    if (call.script && this.pictures.length > 0)
+      events.push(this.arrive({ ...this.pictures.at(-1), type: pick % 3 ? TOOL_ATTACHMENT : SCRIPT_ATTACHMENT }, flag));
+    if (script && pick % 3 === 0) {
+      const file = writeAttachment({ kind: 'text', name: 'b', mediaType: 'text/plain', text, callId: call.callId });
+      this.pictures.push(file);
+      events.push(this.arrive({ ...file, type: SCRIPT_ATTACHMENT }, flag));
+    }
+    if (script && !call.timer) script.script = { ...script.script, failed: script.script.failed + 1 };
+    this.open.splice(this.open.indexOf(call), 1);
+    this.asking = this.asking.filter(({ boxId }) => boxId !== call.boxId);
+    const end = { ending: 'cancelled', endedAt: pick, child: call.deferred?.child, script: call.script };
+    const metadata = pick % 2 || call.script ? writeCallEnd(end) : undefined;
+    return [...events, this.arrive(this.boxOf(call, { kind: 'result', status: 'error', text, metadata }), flag)];
+  }
+
+  /** The script that made a call, while it is open. */
+  scriptOf({ parent }) {
+    return this.open.find(({ callId }) => callId === parent);
+  }
+
+  boxOf(call, fields, notifies = false) {
+    const { callId, boxId, parent, name } = call;
+    if (!parent) return writeToolBox({ ...fields, callId, callBoxId: boxId });
+    const forModel = notifies || !this.scriptOf(call);
+    return writeScriptToolBox({ ...fields, callId, parent, name, scriptBoxId: boxId, forModel });
   }
 
   start() {
@@ -139,8 +195,9 @@ class Source {
 
 /** What an action returns in place of events when it ends every stream. */
 const RESTARTED = [];
-const approvalOf = ({ callId, name, approval, conversationId }) => ({
+const approvalOf = ({ callId, name, approval, conversationId, parent }) => ({
   type: 'approval',
+  parent,
   callId,
   name,
   conversationId,
@@ -150,6 +207,7 @@ const approvalOf = ({ callId, name, approval, conversationId }) => ({
 const ACTIONS = [
   ...'delta reasoning discard respond message flush fail output progress attach approval end'.split(' '),
   ...'defer childAsks childAsks childDecided'.split(' '),
+  ...'respond script script script end defer'.split(' '),
 ];
 const steps = fc.array(
   fc.record({
@@ -237,7 +295,19 @@ test('any cuts and resumes give the same view as an unbroken stream, and as a ne
       child,
       deferred: deferred && { dueAt: deferred.dueAt },
     });
-    expect(running.map(outline)).toEqual([...source.open, ...source.asking].map(outline));
+    const ofModel = source.open.filter(({ parent }) => !parent);
+    const ofScripts = source.open.filter((call) => call.parent && (call.approval || !source.scriptOf(call)));
+    expect(running.map(outline)).toEqual([...ofModel, ...ofScripts, ...source.asking].map(outline));
+    for (const { callId, script } of source.open.filter((call) => call.script)) {
+      const { counts, open } = steady.view.calls.get(callId).script;
+      expect(counts).toEqual(script);
+      expect([...open].map(outline)).toEqual(source.open.filter(({ parent }) => parent === callId).map(outline));
+    }
+    for (const { script } of steady.view.calls.values()) {
+      if (!script) continue;
+      const calls = script.calls.filter(({ timer }) => !timer);
+      expect(script.counts).toEqual({ calls: calls.length, done: 0, failed: calls.filter((c) => c.result).length });
+    }
     expect(steady.view.status).toEqual(source.status().status);
   });
 });
@@ -247,6 +317,12 @@ test('however the stream is cut, the changes tell each entry, progress message a
     const told = (type, call?) => changes.filter((change) => change.type === type && change.call === call);
     expect(told('entry').map(({ entry }) => entry)).toEqual(view.entries);
     for (const call of view.calls.values()) {
+      if (call.parent) {
+        const isLate = view.entries.some((entry) => entry.kind === 'result' && entry.call === call);
+        expect(told('ended', call).length).toBeGreaterThanOrEqual(Number(isLate));
+        expect(told('ended', call).length).toBeLessThan(2);
+        continue;
+      }
       expect(told('progress', call).map(({ text }) => text)).toEqual(call.progress);
       expect(told('ended', call)).toHaveLength(call.result ? 1 : 0);
     }
@@ -273,6 +349,11 @@ test('a view that starts at the newest boxes and pages backwards ends as one tha
     late.lastStatus = undefined;
     let before = Math.max(0, source.boxes.length - last);
     late.read(source.opening(before));
+    const idsOf = ({ view }) => [...view.pendingCalls].map(({ callId }) => callId).sort();
+    expect(idsOf(late)).toEqual(idsOf(steady));
+    for (const entry of late.view.peek(source.boxes.slice(0, size * 2)))
+      if (entry.kind === 'call') expect(!entry.call.result).toBe(!steady.view.calls.get(entry.call.callId).result);
+    expect(idsOf(late)).toEqual(idsOf(steady));
     // Each page overlaps the one before by a box.
     for (; before > 0; before -= size) late.view.prepend(source.boxes.slice(Math.max(0, before - size), before + 1));
     const ordered = ({ pending, ...shown }) => ({ ...shown, pending: pending.map(({ callId }) => callId).sort() });

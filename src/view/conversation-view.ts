@@ -2,7 +2,9 @@ import { readAttachment } from '../boxes/attachment.js';
 import { AGENT_MESSAGE, AGENT_RESPONSE, type ChatBox, type NewBox, USER_MESSAGE, WEB_SEARCH } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import { readCheckpoint } from '../boxes/checkpoint.js';
-import { readToolBox, type ToolBox } from '../boxes/tool-boxes.js';
+import { isInsideScript, readScriptStart } from '../boxes/script-boxes.js';
+import { readToolBox } from '../boxes/tool-boxes.js';
+import type { ToolBox } from '../boxes/tool-fields.js';
 import type { Call } from './call.js';
 import { CallTable } from './call-table.js';
 import type { Change, Entry } from './change.js';
@@ -19,7 +21,7 @@ import { ChangingStatus } from './status-change.js';
 export class ConversationView {
   #boxes: ChatBox[] = [];
   #entries: Entry[] = [];
-  readonly #calls = new CallTable();
+  #calls = new CallTable();
   #lastBoxId: number;
   #draft = '';
   #reasoning = '';
@@ -44,7 +46,7 @@ export class ConversationView {
     return this.#boxes;
   }
 
-  /** Oldest first. The list only grows: at its end, and by `prepend` at its start. */
+  /** Oldest first. The list only grows: at its end, and by `prepend` at its start. A `reset` empties it. */
   get entries(): readonly Entry[] {
     return this.#entries;
   }
@@ -53,7 +55,10 @@ export class ConversationView {
     return this.#calls.all;
   }
 
-  /** The calls that are open or whose result is still queued, then the children's calls that await approval. */
+  /**
+   * The model's calls that are open or whose result is still queued. Then the calls of scripts that await approval or have
+   * outlived their script, and the children's calls that await approval.
+   */
   get pendingCalls(): ReadonlySet<Call> {
     return this.#calls.pending;
   }
@@ -101,6 +106,8 @@ export class ConversationView {
         return this.#setStatus(event.status);
       case 'statusChange':
         return this.#changeStatus(event);
+      case 'reset':
+        return this.#reset();
       default:
         return [];
     }
@@ -130,11 +137,36 @@ export class ConversationView {
   }
 
   /**
+   * The entries of a page of `history` that lies further back than `prepend` has come, such as the one before a long
+   * script. They can be shown until it gets there. A call is left out if it may have ended in the boxes between.
+   */
+  peek(page: readonly BoxEvent[]): Entry[] {
+    const first = this.firstBoxId ?? this.#lastBoxId + 1;
+    const earlier = page.filter(({ box }) => box.id < first);
+    return new ConversationView().prepend(earlier).flatMap((entry): Entry | Entry[] => {
+      if (entry.kind !== 'call' || entry.call.result) return entry;
+      const { callId, startedAt } = entry.call;
+      const tool = readToolBox(entry.box);
+      const isKnown = this.calls.get(callId)?.result !== undefined || this.#status?.calls.has(callId);
+      return isKnown && tool?.kind === 'call' ? { ...entry, call: this.#calls.start(tool, startedAt) } : [];
+    });
+  }
+
+  /**
    * Prepares for a new stream, `events({ after: view.lastBoxId })`, by dropping what is not stored: that stream gives it
    * again from its start. From the stream's first status on, the view is as if it had never been cut off.
    */
   resume(): Change[] {
     this.#calls.dropOutputs();
+    return this.#endDraft('');
+  }
+
+  #reset(): Change[] {
+    this.#boxes = [];
+    this.#entries = [];
+    this.#calls = new CallTable();
+    this.#lastBoxId = 0;
+    this.#status = undefined;
     return this.#endDraft('');
   }
 
@@ -154,8 +186,9 @@ export class ConversationView {
 
   #entryOf({ box, time }: BoxEvent, tool: Exclude<ToolBox, { kind: 'message' }> | undefined): Entry | undefined {
     const common = { box, at: time.from };
+    if (isInsideScript(box)) return void this.#addInsideScript(box, tool, time.from, box.id);
     if (tool?.kind === 'call') return { ...common, kind: 'call', call: this.#calls.start(tool, time.to) };
-    if (tool) return { ...common, kind: 'result', ...this.#calls.close(tool, time.from) };
+    if (tool) return { ...common, kind: 'result', ...this.#calls.close(tool, box.id, time.from) };
     const file = readAttachment(box);
     if (file) {
       const call = file.callId === undefined ? undefined : this.#calls.addFile(file.callId, { boxId: box.id, file });
@@ -166,10 +199,22 @@ export class ConversationView {
     return box.contents.trim() ? { ...common, kind: kindOfText(box) } : undefined;
   }
 
+  /** `boxId` is absent while the box is queued. */
+  #addInsideScript(box: NewBox, tool: ToolBox | undefined, at: number, boxId?: number): void {
+    if (tool?.kind === 'call') this.#calls.start(tool, at);
+    if (tool?.kind === 'result' && boxId !== undefined) this.#calls.close(tool, boxId, at);
+    if (tool) return;
+    const start = readScriptStart(box);
+    if (start) this.#calls.startScript(start);
+    const file = readAttachment(box);
+    if (file?.callId !== undefined && boxId !== undefined) this.#calls.addFile(file.callId, { boxId, file });
+  }
+
   /** Queued messages from the user are left to the status, which lists them. */
   #addQueued(box: NewBox, at: number): Change[] {
     const tool = readToolBox(box);
     if (tool?.kind === 'message') return this.#calls.addProgress(tool);
+    if (isInsideScript(box)) this.#addInsideScript(box, tool, at);
     return tool?.kind === 'result' ? this.#calls.end(tool, at) : [];
   }
 

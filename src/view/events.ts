@@ -1,6 +1,6 @@
 import type { Stall, StallCode } from '../base/errors.js';
 import type { ChatBox, NewBox } from '../boxes/box.js';
-import type { Decision } from '../boxes/call-end.js';
+import type { Decision, ScriptCounts } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Preview } from '../boxes/file-change.js';
 import type { OutputChange } from './output-change.js';
@@ -29,17 +29,28 @@ export interface BoxTime {
 export interface OpenCall {
   readonly callId: ToolCallId;
   readonly name: string;
-  /** The ID of its Tool Call box. */
+  /** The ID of its Tool Call box. For a call that a script made, it is the script's box. */
   readonly boxId: number;
   readonly calledAt: number;
-  /** The call that made this one, if the model did not make it itself. */
+  /** The script that made it, if the model did not make it itself. It stays set if the call outlives its script. */
   readonly parent?: ToolCallId;
+  /** Present if it is no tool's call, but a script's `sleep` or `setTimeout`. */
+  readonly timer?: true;
+  /** Present if it is a script that has started. It counts the calls that are stored so far. */
+  readonly script?: ScriptCounts;
+  /** Present if it is a script that only waits for its open calls: its code has nothing to do until one of them ends. */
+  readonly waitsForCalls?: true;
   /** Present while the call waits for `decide`. */
   readonly approval?: { readonly arguments: string; readonly preview?: Preview };
   /** Present once the call is approved. `startedAt` is when its tool then started, if it has. */
   readonly approved?: Omit<Decision, 'approved'> & { readonly startedAt?: number };
   /** Present once the call is deferred: its deadline if it has one, and for a sub-agent the child conversation. */
-  readonly deferred?: { readonly dueAt?: number; readonly child?: string };
+  readonly deferred?: {
+    readonly dueAt?: number;
+    /** Its tool gave no deadline, so `dueAt` is the default one. */
+    readonly defaultDeadline?: true;
+    readonly child?: string;
+  };
   /** Present for a call of a child, which is listed here while it awaits approval. `boxId` is then the sub-agent's call. */
   readonly conversationId?: string;
 }
@@ -96,13 +107,20 @@ export type ConversationEvent =
       readonly arguments: string;
       readonly preview?: Preview;
       readonly conversationId?: string;
+      /** The script that made the call, if one did. */
+      readonly parent?: ToolCallId;
     }
   /** `usage` is what was spent since the last such event. */
   | { readonly type: 'usage'; readonly usage: Usage; readonly total: Usage }
-  /** It has changed. This comes last among the events of one write. */
+  /**
+   * It has changed. This comes last among the events of one write. Statuses are merged for a reader that lags, and while
+   * they list more than eight calls and messages. A change of `state` is never skipped or delayed.
+   */
   | { readonly type: 'status'; readonly status: ConversationStatus }
   /** For a reader that asked for `changes`, this takes the place of every `status` but the first. */
-  | ({ readonly type: 'statusChange' } & StatusChange);
+  | ({ readonly type: 'statusChange' } & StatusChange)
+  /** Only from a client: the server has gone back to a backup. All events so far are void, and the stream starts again. */
+  | { readonly type: 'reset' };
 
 export type BoxEvent = Extract<ConversationEvent, { type: 'box' }>;
 

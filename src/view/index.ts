@@ -1,6 +1,14 @@
 export { wasStopped } from '../boxes/box.js';
 export type { FileChange, Preview } from '../boxes/file-change.js';
-export { type Call, type CallFile, type CallResult, type CallState, stateOf, type WholeCall } from './call.js';
+export {
+  type Call,
+  type CallFile,
+  type CallResult,
+  type CallState,
+  type Script,
+  stateOf,
+  type WholeCall,
+} from './call.js';
 export type { Change, Entry } from './change.js';
 export { ConversationView } from './conversation-view.js';
 export { durationOf, endingLabel } from './ending.js';

@@ -6,10 +6,60 @@ export function statusChange(before: ConversationStatus, after: ConversationStat
   const earlier = new Map(before.calls.map((call) => [call.callId, call]));
   const changed = calls.filter((call) => !isSame(earlier.get(call.callId), call));
   for (const { callId } of calls) earlier.delete(callId);
-  const common = Math.min(queued.length, before.queued.length);
+  return { status, calls: { changed, ended: [...earlier.keys()] }, queued: queueChange(before.queued, queued) };
+}
+
+export function queueChange(before: readonly string[], after: readonly string[]): StatusChange['queued'] {
+  const common = Math.min(after.length, before.length);
   let kept = 0;
-  while (kept < common && queued[kept] === before.queued[kept]) kept += 1;
-  return { status, calls: { changed, ended: [...earlier.keys()] }, queued: { kept, added: queued.slice(kept) } };
+  while (kept < common && after[kept] === before[kept]) kept += 1;
+  return { kept, added: after.slice(kept) };
+}
+
+/** Whether the state has changed, or the reason for it has. Every reader is given such a status, and at once. */
+export function isNewState(before: StatusChange['status'], after: StatusChange['status']): boolean {
+  return (
+    before.state !== after.state ||
+    before.stopped !== after.stopped ||
+    before.stall?.message !== after.stall?.message ||
+    before.retry?.at !== after.retry?.at
+  );
+}
+
+/** Changes that follow one another, as one. Adding one costs nothing for those before it. */
+export class MergedChanges<Change extends StatusChange> {
+  #last: Change;
+  /** Absent while there is one change. A call that has ended is `undefined`. */
+  #all: { calls: Map<ToolCallId, OpenCall | undefined>; kept: number; added: string[] } | undefined;
+
+  constructor(first: Change) {
+    this.#last = first;
+  }
+
+  add(change: Change): this {
+    if (!this.#all) this.#merge(this.#last);
+    this.#merge(change);
+    this.#last = change;
+    return this;
+  }
+
+  get merged(): Change {
+    if (!this.#all) return this.#last;
+    const { calls, kept, added } = this.#all;
+    const changed = [...calls.values()].filter((call) => call !== undefined).sort(inListOrder);
+    const ended = [...calls.keys()].filter((callId) => !calls.get(callId));
+    return { ...this.#last, calls: { changed, ended }, queued: { kept, added } };
+  }
+
+  #merge({ calls, queued }: Change): void {
+    this.#all ??= { calls: new Map(), kept: queued.kept, added: [] };
+    const all = this.#all;
+    for (const call of calls.changed) all.calls.set(call.callId, call);
+    for (const callId of calls.ended) all.calls.set(callId, undefined);
+    all.kept = Math.min(all.kept, queued.kept);
+    all.added.splice(queued.kept - all.kept);
+    for (const text of queued.added) all.added.push(text);
+  }
 }
 
 /** The status that follows `before`. */
@@ -27,14 +77,24 @@ export class ChangingStatus {
   #whole: ConversationStatus | undefined;
 
   constructor(status: ConversationStatus) {
-    this.#calls = new Map(status.calls.map((call) => [call.callId, call]));
-    this.#queued = [...status.queued];
-    this.#fields = status;
+    const { calls, queued, ...fields } = status;
+    this.#calls = new Map(calls.map((call) => [call.callId, call]));
+    this.#queued = [...queued];
+    this.#fields = fields;
     this.#whole = status;
   }
 
   get calls(): ReadonlyMap<ToolCallId, OpenCall> {
     return this.#calls;
+  }
+
+  get queued(): readonly string[] {
+    return this.#queued;
+  }
+
+  /** How many calls and queued messages it lists. */
+  get size(): number {
+    return this.#calls.size + this.#queued.length;
   }
 
   /** Everything but the two lists. */
@@ -58,10 +118,10 @@ export class ChangingStatus {
   }
 }
 
-/** The order of a status's calls: by box, with a child's calls after the sub-agent's own. */
+/** The order of a status's calls: by box. A script's calls follow its own, and then come those of children. */
 export function inListOrder(a: OpenCall, b: OpenCall): number {
-  const rank = ({ conversationId, callId }: OpenCall) => (conversationId === undefined ? '' : callId);
-  return a.boxId - b.boxId || rank(a).localeCompare(rank(b), 'en', { numeric: true });
+  const rank = ({ conversationId }: OpenCall) => Number(conversationId !== undefined);
+  return a.boxId - b.boxId || rank(a) - rank(b) || a.callId.length - b.callId.length || (a.callId < b.callId ? -1 : 1);
 }
 
 /** A call's other fields never change. */
@@ -74,6 +134,10 @@ function isSame(a: OpenCall | undefined, b: OpenCall): boolean {
     a.approved?.startedAt === b.approved?.startedAt &&
     !a.deferred === !b.deferred &&
     a.deferred?.dueAt === b.deferred?.dueAt &&
-    a.deferred?.child === b.deferred?.child
+    a.deferred?.child === b.deferred?.child &&
+    a.waitsForCalls === b.waitsForCalls &&
+    a.script?.calls === b.script?.calls &&
+    a.script?.done === b.script?.done &&
+    a.script?.failed === b.script?.failed
   );
 }

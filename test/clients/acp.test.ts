@@ -73,7 +73,7 @@ const REPLIES = {
     call('shell', { command: 'cat a.txt' }),
   ]),
   'Look around.': calls([call('read_file', { path: 'name.txt' }), call('own__odd_name')]),
-  'Deploy.': call('deploy', { to: 'sta\u202eging' }),
+  'Deploy.': calls([call('deploy', { to: 'sta\u202eging' })]),
   'Delegate.': call('helper', { task: 'Deploy.' }),
   'Hand over.': call('subagent', { task: 'Look around.' }),
   'Twice.': [messageUser('First.'), say('Second.')],
@@ -212,7 +212,10 @@ test("the editor's MCP servers can use streamable HTTP or SSE", async () => {
   const session = await editor.open(
     Object.entries(servers).map(([type, { url }]) => ({ type, name: type, url, headers: [] })),
   );
-  await session.prompt('Ask the servers.');
+  const prompt = session.prompt('Ask the servers.');
+  // Their tools do not say that they are harmless.
+  for (const index of [0, 1]) (await question(session, index)).answer(choose('allow'));
+  await prompt;
   expect(session.calls().map(shown)).toEqual(['```\nOver http.\n```', '```\nOver sse.\n```']);
 });
 
@@ -299,7 +302,9 @@ test('each session has its own folder and servers, and no other command gets its
   const [first, second] = await Promise.all([editor.open([SERVER]), editor.open([broken])]);
   await writeFile(join(first.cwd, 'name.txt'), 'first');
   await writeFile(join(second.cwd, 'name.txt'), 'second');
-  await Promise.all([first.prompt('Look around.'), second.prompt('Look around.')]);
+  const prompts = Promise.all([first.prompt('Look around.'), second.prompt('Look around.')]);
+  (await question(first)).answer(choose('allow'));
+  await prompts;
   expect(first.calls().map(shown)).toEqual([expect.stringContaining('first'), expect.stringContaining('I am odd')]);
   expect(second.calls().map(({ status }) => status)).toEqual(['completed', 'failed']);
   expect(shown(second.calls()[0])).toContain('second');

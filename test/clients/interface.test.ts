@@ -1,9 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { ConversationView, readAttachment } from '../../src/client/index.js';
-import { fail } from '../../src/testing/index.js';
+import { fail, script } from '../../src/testing/index.js';
 import { eventOf, outline } from '../support/harness.js';
 import { RED_DOT } from '../support/images.js';
+import { returnedIn } from '../support/scripts.js';
 import { codeOf, historyOf, newId, readUntil, sharedServer } from './support.js';
 
 const server = await sharedServer();
@@ -91,6 +92,56 @@ describe.each([
     expect(await runtime.list({ parent: chat.id })).toMatchObject([{ id: asked.conversationId, agent: 'helper' }]);
   });
 
+  test('opens a conversation only with a context that agrees with its own', async () => {
+    const [runtime, id] = [runtimeOf(), newId()];
+    await runtime.conversation(id, { context: { tenant: 'acme', plan: { seats: 3, tier: 'pro' } } });
+    for (const options of [{}, { create: false }, { resume: false }]) {
+      for (const context of [{ tenant: 'globex' }, { tenant: undefined }, { tenant: 'acme', user: 'bob' }]) {
+        const error = await runtime.conversation(id, { ...options, context }).catch((thrown) => thrown);
+        expect(error).toMatchObject({ code: 'invalid_argument', message: expect.not.stringContaining('acme') });
+      }
+      for (const context of [{}, { tenant: 'acme' }, { plan: { tier: 'pro', seats: 3 } }])
+        expect((await runtime.conversation(id, { ...options, context })).id).toBe(id);
+    }
+  });
+
+  test('a handle reaches nothing of a later conversation with its ID, even an import of its own', async () => {
+    const [runtime, id] = [runtimeOf(), newId()];
+    const chat = await runtime.conversation(id);
+    await chat.send('use job');
+    const { callId } = await callIn(chat, ({ deferred }) => deferred);
+    const exported = (await all(runtime.export(id, { full: true }))).join('');
+    await runtime.delete(id);
+    const later = await runtime.import(id, exported);
+    for (const use of [
+      () => chat.send('Hi.'),
+      () => chat.send('Hi.', { key: 'k' }),
+      () => chat.ask('Hi.'),
+      () => chat.settled(),
+      () => chat.stop(),
+      () => chat.retry(),
+      () => chat.update({ title: 'Mine' }),
+      () => chat.cancel(callId),
+      () => chat.decide(callId, true),
+      () => chat.resolve(callId, { result: 1 }),
+      () => chat.models(),
+      () => chat.boxes(),
+      () => chat.history(),
+      async () => chat.events().next(),
+    ])
+      expect(await codeOf(use()), `${use}`).toBe('not_found');
+    expect(await runtime.describe(id)).toEqual(later);
+  });
+
+  test("a script gets a resolved value with its type, and a large integer's digits", async () => {
+    const chat = await runtimeOf().conversation(newId());
+    server.replies.set('plan', ({ results }) => results[0]?.text ?? script('return await tools.job({});'));
+    const answer = chat.ask('plan');
+    const { callId } = await callIn(chat, ({ deferred }) => deferred);
+    await chat.resolve(callId, { result: { id: 1234567890123456789n, count: 2n } });
+    expect(returnedIn(await answer)).toEqual({ id: '1234567890123456789', count: 2 });
+  });
+
   test('rejects with the code of a stall, which retry ends', async () => {
     const chat = await runtimeOf().conversation(newId());
     const answers = [fail('unauthorized'), 'Back.'];
@@ -125,8 +176,8 @@ describe.each([
 
     const fork = await runtime.fork(chat.id, newId(), { at: 1 });
     expect(fork).toMatchObject({ boxCount: 1, forkedFrom: { id: chat.id, at: 1 } });
-    expect(await all(runtime.export(chat.id))).toEqual(boxes.map((box) => `${JSON.stringify(box)}\n`));
-    const copy = await runtime.import(newId(), runtime.export(chat.id, { full: true }));
+    expect(await all(runtime.export(chat.id, { full: false }))).toEqual(boxes.map((box) => `${JSON.stringify(box)}\n`));
+    const copy = await runtime.import(newId(), runtime.export(chat.id));
     expect(copy).toMatchObject({ title: 'Second', context: { tenant } });
     expect(await runtime.read(copy.id)).toEqual(boxes);
 
@@ -218,7 +269,7 @@ describe.each([
         () => chat.cancel('nonsense'),
         () => chat.decide(`${'0'.repeat(24)}/1`, true),
       ],
-      already_exists: [() => runtime.fork(chat.id, chat.id), () => runtime.import(chat.id, '')],
+      already_exists: [() => runtime.fork(chat.id, chat.id), () => runtime.import(chat.id, runtime.export(chat.id))],
       invalid_history: [() => runtime.import(newId(), '{'), () => runtime.import(newId(), new Uint8Array([255]))],
       unknown_agent: [() => runtime.conversation(newId(), { agent: 'nobody' })],
       limit_exceeded: [() => chat.send('x'.repeat(500_001)), () => chat.ask('x'.repeat(500_001))],

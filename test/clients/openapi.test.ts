@@ -1,6 +1,6 @@
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { expect, test } from 'vitest';
-import { call, pause, think } from '../../src/testing/index.js';
+import { call, pause, script, think } from '../../src/testing/index.js';
 import { eventOf } from '../support/harness.js';
 import { clientOf, framesOf, TOKEN } from '../support/server.js';
 import { newId, readUntil, sharedServer } from './support.js';
@@ -30,6 +30,13 @@ test('the document describes every type of event, and every field of real ones',
   await until('outputChange');
   await chat.send('use helper');
   await until('approval');
+  server.replies.set('plan', ({ message }) => message && script('await Promise.all([sleep(1e6), tools.deploy({})])'));
+  await chat.send('plan');
+  await until('approval');
+  await until('statusChange');
+  const fields = seen.flatMap(({ calls }) => calls?.changed.flatMap(Object.keys) ?? []);
+  expect(fields).toEqual(expect.arrayContaining(['parent', 'timer', 'script']));
+  expect(JSON.stringify(paths['/v1/conversations/{id}/calls/{sequence}/approval'])).toContain('"all"');
   server.replies.set('write', () => [think('Hm.'), pause(new Promise(() => {}))]);
   await chat.send('write');
   await eventOf(chat, ({ type }) => type === 'reasoning');

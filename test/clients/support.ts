@@ -42,7 +42,7 @@ export async function sharedServer() {
   const handler = createHandler(runtime, { token: TOKEN });
   const listener = await listen(handler, '127.0.0.1', 0);
   afterAll(async () => {
-    await listener.close(runtime.close());
+    await listener.close(runtime.close({ drainMs: 0 }));
     await model.close();
   });
   const url = `http://127.0.0.1:${listener.port}`;

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { MeanwhileError, tool } from '../../src/index.js';
-import { scoped } from '../../src/server/access/scope.js';
+import { limitedTo } from '../../src/server/access/limited-runtime.js';
 import { createHandler } from '../../src/server/index.js';
 import { call } from '../../src/testing/index.js';
 import { delegation } from '../support/delegation.js';
@@ -15,7 +15,7 @@ const HISTORY = `${JSON.stringify({ id: 1, type: 'User Message', contents: 'secr
 
 function byCookie(request) {
   const [, tenant] = /^session=(\w+)$/.exec(request.headers.get('Cookie') ?? '') ?? [];
-  return tenant && { context: { tenant } };
+  return tenant && { context: { tenant }, can: ['decide', 'resolve', 'import', 'settings'] };
 }
 
 /** `ours` belongs to acme, who sends the requests unless a test says otherwise, and `theirs` to a rival. */
@@ -80,13 +80,13 @@ describe('a scope', () => {
       }
     }
     expect(await runtime.list()).toEqual(before);
-    expect(await (await request('GET', 'ours/export')).text()).toBe(HISTORY);
+    expect(await (await request('GET', 'ours/export?full=false')).text()).toBe(HISTORY);
     expect(await outcome('GET', 'theirs', undefined, { Cookie: 'session=rival' })).toBe(200);
   });
 
   test('the runtime that routes get refuses by itself too, in every method', async () => {
     const { runtime } = await setUp();
-    const { list, export: exported, ...methods } = scoped(runtime, ACME);
+    const { list, export: exported, ...methods } = limitedTo(runtime, ({ id }) => id !== 'theirs');
     const uses = Object.entries(methods).map(
       ([name, method]) =>
         () =>

@@ -4,15 +4,16 @@ import { build } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
 import { chatTransport, isDiscarded } from '../../src/ai-sdk/index.js';
 import { createHandler } from '../../src/server/index.js';
-import { call, fail, pause, say, think } from '../../src/testing/index.js';
+import { call, calls, fail, pause, say, think } from '../../src/testing/index.js';
 import { delegation } from '../support/delegation.js';
 import { deferred, eventOf, heldTool, openOn, outline, startModel, stateOf } from '../support/harness.js';
 import { RED_DOT } from '../support/images.js';
 import { TOKEN } from '../support/server.js';
 
-/** Calls the tool that a message names, repeats any other message, and reports results. */
+/** Calls the tool that a message names, and waits if that is `deploy`. It repeats any other message, and reports results. */
 function obliging({ message, results }) {
   const [, name] = /^Run (\w+)/.exec(message ?? '') ?? [];
+  if (name === 'deploy') return calls([call(name)]);
   if (name) return call(name, { fast: true });
   return message ? `You said ${message}` : results.map(({ status }) => `It is ${status}.`).join(' ') || undefined;
 }
@@ -250,7 +251,7 @@ test('a message whose answer was lost is stored once when it is sent again, and 
   let loses = true;
   const lossy = async (url, init) => {
     const response = await direct(url, init);
-    if (loses && url.endsWith('/messages')) throw new TypeError('fetch failed');
+    if (loses && new URL(url).pathname.endsWith('/messages')) throw new TypeError('fetch failed');
     return response;
   };
   const { chat, shown } = await visit({ fetch: lossy, retryMs: 0, context: { team: 'docs' } });

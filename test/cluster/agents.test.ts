@@ -16,7 +16,7 @@ describe.skipIf(noPostgres)('agents in a cluster', () => {
 
   async function workerOn(url, options) {
     const worker = await startWorker({ store: postgres(url), ...options });
-    onTestFinished(() => worker.close());
+    onTestFinished(() => worker.close({ drainMs: 0 }));
     return worker;
   }
 
@@ -80,7 +80,7 @@ describe.skipIf(noPostgres)('agents in a cluster', () => {
     const first = await workerOn(url, { tools });
     const asked = (await (await openOn(model, { store: postgres(url), tools })).conversation('c')).ask('run job');
     await stored.promise;
-    await first.close();
+    await first.close({ drainMs: 0 });
     await workerOn(url, { tools });
     expect(await asked).toBe('ok: from step 2');
     expect(keys).toEqual([expect.any(String), keys[0]]);

@@ -85,7 +85,7 @@ describe.skipIf(noPostgres)('an owner that is in doubt about its lease or its la
     await other.send('Hello.');
     const settling = chat.settled().catch(({ code }) => code);
     await setImmediate();
-    const closing = chat.close();
+    const closing = chat.close({ drainMs: 0 });
     answered.resolve();
     await Promise.all([retrying, closing]);
     expect(await settling).toBe('closed');
@@ -122,7 +122,7 @@ describe.skipIf(noPostgres)('an owner that is in doubt about its lease or its la
     const script = ({ message, boxes }) => {
       if (message === 'Start.') return calls([call('held')], { wait: 'none' });
       const made = boxes.find(({ type }) => type === 'Tool Call');
-      return message ? calls([call('cancel_call', { callId: /^Call ID: (.*)/.exec(made.contents)[1] })]) : 'Noted.';
+      return message ? calls([call('cancel_call', { callId: made.id })]) : 'Noted.';
     };
     const [url, model] = await Promise.all([server.database(), startModel(script)]);
     let lost = 0;

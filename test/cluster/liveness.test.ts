@@ -62,13 +62,13 @@ describe.skipIf(noPostgres)('when no node has been heard for longer than a lease
     const [worker, other] = await Promise.all(
       [held, unused].map(({ tool }) => startWorker({ store: postgres(url, STILL), tools: [tool] })),
     );
-    onTestFinished(() => Promise.all([worker.close(), other.close()]));
+    onTestFinished(() => Promise.all([worker.close({ drainMs: 0 }), other.close({ drainMs: 0 })]));
     const chat = await (await openOn(model, { store: postgres(url, STILL), tools: [held.tool] })).conversation('c');
     await chat.send('run remote');
     await held.started;
     await pass(90);
     // A worker makes that search as it closes.
-    await other.close();
+    await other.close({ drainMs: 0 });
     held.finish('built');
     expect(resultsOf(await expectSound(chat, ['run remote']))).toMatchObject([{ status: 'ok', text: 'built' }]);
   });

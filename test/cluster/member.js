@@ -14,7 +14,7 @@ const member =
     : await open({ store, tools: [...tools, subagent(reviewer)], logger, codex: { home } });
 await member.resumeAll?.();
 
-process.on('SIGTERM', () => member.close().then(() => process.exit()));
+process.on('SIGTERM', () => member.close({ drainMs: 0 }).then(() => process.exit()));
 process.on('disconnect', () => process.exit());
 process.on('message', async ({ ticket, id, method, args }) => {
   try {

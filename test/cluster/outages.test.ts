@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { postgres, startWorker } from '../../src/postgres.js';
+import { seal } from '../../src/store/checksum.js';
 import { heldTool, openOn, resultsOf, stateOf } from '../support/harness.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
 import { expectSound, STILL, startCluster } from './support.js';
@@ -37,7 +38,7 @@ describe.skipIf(noPostgres)('a bad line to PostgreSQL', () => {
     const held = heldTool('remote', { remote: true });
     held.finish('built');
     const worker = await startWorker({ store: postgres(line.url), tools: [held.tool] });
-    onTestFinished(() => worker.close());
+    onTestFinished(() => worker.close({ drainMs: 0 }));
     const runtime = await openOn(model, { store: postgres(url), tools: [held.tool] });
     expect(await (await runtime.conversation('c')).ask('run remote')).toBe('ok: built');
     await expect.poll(() => server.sql(url, 'TABLE meanwhile_queue.jobs')).toEqual([]);
@@ -60,7 +61,7 @@ describe.skipIf(noPostgres)('a bad line to PostgreSQL', () => {
     await stateOf(chat, 'waiting');
     await server.sql(url, mishap);
     const worker = await startWorker({ store: postgres(url), tools: [held.tool] });
-    onTestFinished(() => worker.close());
+    onTestFinished(() => worker.close({ drainMs: 0 }));
     expect(resultsOf(await expectSound(chat, ['run remote']))).toMatchObject([{ text: 'built' }]);
   });
 
@@ -75,7 +76,7 @@ describe.skipIf(noPostgres)('a bad line to PostgreSQL', () => {
     const { signal } = await held.started;
     line.silent = true;
     const sent = chat.send('Unheard.').catch((error) => error.code);
-    await Promise.all([runtime.close(), worker.close()]);
+    await Promise.all([runtime.close({ drainMs: 0 }), worker.close({ drainMs: 0 })]);
     expect([signal.aborted, await sent]).toEqual([true, 'store_failed']);
   });
 
@@ -99,7 +100,7 @@ describe.skipIf(noPostgres)('a bad line to PostgreSQL', () => {
     await server.sql(
       url,
       `INSERT INTO meanwhile.commands (ticket, ref, command)
-       SELECT gen_random_uuid(), ref, '{"type":"retry"}' FROM meanwhile.conversations, generate_series(1, 1000)`,
+       SELECT gen_random_uuid(), ref, '${seal('{"type":"retry"}')}' FROM meanwhile.conversations, generate_series(1, 1000)`,
     );
     expect(await chat.ask('Hello.')).toBe('Hello.');
   });

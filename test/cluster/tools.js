@@ -17,7 +17,25 @@ function gated(name, options) {
   };
 }
 
+/** Freezes its own process, and says what its signal throws in the instant that it thaws. */
+function charging(name, remote) {
+  const { run, ...tool } = gated(name, { tool: { remote } });
+  async function freeze(input, context) {
+    await run(input, context);
+    process.kill(process.pid, 'SIGSTOP');
+    try {
+      context.signal.throwIfAborted();
+      process.send({ log: { message: 'thawed' } });
+    } catch ({ code }) {
+      process.send({ log: { message: 'thawed', code } });
+    }
+  }
+  return { ...tool, run: freeze };
+}
+
 export default [
+  charging('charge', false),
+  charging('remote_charge', true),
   gated('local', {}),
   gated('guarded', { tool: { approval: true } }),
   gated('remote', { tool: { remote: true }, attaches: true }),

@@ -1,5 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { postgres, startWorker } from '../../src/postgres.js';
+import { seal, unseal } from '../../src/store/checksum.js';
 import { call, calls } from '../../src/testing/index.js';
 import { heldTool, openOn, startModel, stateOf } from '../support/harness.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
@@ -11,11 +12,14 @@ describe.skipIf(noPostgres)('what a cluster cannot carry out', () => {
   test('a command of a later release is refused with a reason, and the conversation goes on', async () => {
     const [url, model, log] = [await server.database(), await startModel(['Hello.']), logger()];
     const chat = await (await openOn(model, { store: postgres(url), logger: log })).conversation('c');
-    const post = `INSERT INTO meanwhile.commands (ticket, ref, command) SELECT gen_random_uuid(), ref, '{"type":"later"}'`;
+    const post = `INSERT INTO meanwhile.commands (ticket, ref, command) SELECT gen_random_uuid(), ref, '${seal('{"type":"later"}')}'`;
     await server.sql(url, `${post} FROM meanwhile.conversations`);
     expect(await chat.ask('Hi.')).toBe('Hello.');
     const [{ reply }] = await server.sql(url, 'SELECT reply FROM meanwhile.commands ORDER BY position');
-    expect(JSON.parse(reply)).toMatchObject({ code: 'unknown_command', message: expect.stringContaining('"later"') });
+    expect(JSON.parse(unseal(reply))).toMatchObject({
+      code: 'unknown_command',
+      message: expect.stringContaining('"later"'),
+    });
     expect(log.warn).toHaveBeenCalledWith({ conversation: 'c', code: 'unknown_command' }, 'command refused');
   });
 

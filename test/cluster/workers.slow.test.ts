@@ -1,8 +1,12 @@
-import { describe, expect, test } from 'vitest';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { postgres, startWorker } from '../../src/postgres.js';
 import { call, calls } from '../../src/testing/index.js';
-import { eventOf, heldTool, outline, resultsOf, stateOf } from '../support/harness.js';
+import { standardTools } from '../../src/tools/index.js';
+import { eventOf, heldTool, openOn, outline, resultsOf, startModel, stateOf } from '../support/harness.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
+import { inWorkspace } from '../support/tools.js';
 import { expectSound, MORTAL, startCluster } from './support.js';
 
 describe.skipIf(noPostgres)('remote tools', () => {
@@ -119,6 +123,22 @@ describe.skipIf(noPostgres)('remote tools', () => {
     held.finish('built');
     await closed;
     expect(resultsOf(await expectSound(chat, ['run remote']))).toMatchObject([{ status: 'ok', text: 'built' }]);
+  });
+
+  test('file tools on a worker know what the conversation has read', async () => {
+    const write = call('write_file', { path: 'a', content: 'new' });
+    const steps = [write, call('read_file', { path: 'a' }), write].map((step) => calls([step]));
+    const model = await startModel([...steps, 'Done.']);
+    const { workspace } = await inWorkspace();
+    await writeFile(join(workspace, 'a'), 'old');
+    const tools = standardTools({ workspace }).map((tool) => ({ ...tool, remote: true }));
+    const url = await server.database();
+    const runtime = await openOn(model, { store: postgres(url), tools });
+    const worker = await startWorker({ store: postgres(url), tools });
+    onTestFinished(() => worker.close());
+    const chat = await runtime.conversation('c');
+    await chat.ask('Go.');
+    expect(resultsOf(await chat.boxes()).map(({ status }) => status)).toEqual(['error', 'ok', 'ok']);
   });
 
   test('a worker with no remote tool is refused', async () => {

@@ -23,7 +23,7 @@ async function recover(model, reports) {
   const chat = await runtime.conversation('chat');
   await chat.settled();
   const boxes = await chat.boxes();
-  await runtime.close();
+  await runtime.close({ drainMs: 0 });
   return boxes;
 }
 
@@ -87,7 +87,7 @@ test('a rerun tool that kills its host runs again after three crashes, and the f
   const fatal = heldTool('fatal', { rerun: true });
   const chat = await (await openOn(model, { tools: [fatal.tool] })).conversation('chat');
   await expect(chat.settled()).rejects.toMatchObject({ code: 'crash_loop' });
-  await chat.close();
+  await chat.close({ drainMs: 0 });
   await expect(chat.settled()).rejects.toMatchObject({ code: 'crash_loop' });
   expect(resultsOf(await chat.boxes())).toMatchObject([UNKNOWN]);
 
@@ -109,14 +109,14 @@ test('a clean close is no crash, however often it comes, and leaves no Codex', a
   await chat.send('job again:0');
   await stateOf(chat, 'waiting');
   for (let closes = 0; closes < 6; closes += 1) {
-    await chat.close();
+    await chat.close({ drainMs: 0 });
     running = deferred();
     await runtime.resumeAll();
     await running.promise;
   }
   expect(chat.status()).toMatchObject({ state: 'waiting', calls: [{ name: 'again' }] });
   expect(codexOf(process.pid)).toHaveLength(1);
-  await runtime.close();
+  await runtime.close({ drainMs: 0 });
   expect(codexOf(process.pid)).toEqual([]);
 });
 
@@ -128,7 +128,7 @@ test('a call that is denied just as its conversation closes does not run', async
   const { callId } = await eventOf(chat, ({ type }) => type === 'approval');
   await model.request(({ boxes }) => boxes.length > 1);
   // The close comes while the denial is being written, and needs a write of its own to end the turn.
-  const closing = setImmediate().then(() => chat.close());
+  const closing = setImmediate().then(() => chat.close({ drainMs: 0 }));
   await Promise.all([chat.decide(callId, false), closing]);
   await chat.settled();
   expect(resultsOf(await chat.boxes())).toMatchObject([{ text: expect.stringContaining('denied') }]);
@@ -191,9 +191,9 @@ test('a call that the disk refuses never runs, stops only its conversation, and 
 });
 
 test.each([
-  ['SIGINT', 130],
-  ['SIGTERM', 143],
-] as const)('%s aborts the tools, ends Codex and leaves the work to be resumed', async (signal, code) => {
+  ['Ctrl+C', ['SIGINT'], 130],
+  ['a second signal', ['SIGHUP', 'SIGTERM'], 143],
+] as const)('%s aborts the tools, ends Codex and leaves the work to be resumed', async (_name, signals, code) => {
   const model = await startModel(worker);
   const tools = await scratchFile(
     model,
@@ -205,7 +205,7 @@ test.each([
   await command.printed(/read through box/);
   const codex = codexOf(command.child.pid);
   expect(codex).toHaveLength(1);
-  command.child.kill(signal);
+  for (const signal of signals) command.child.kill(signal);
   expect(await command.done).toMatchObject({ code, stderr: expect.stringMatching(/cleaned up.*To resume/s) });
   expect(await survivors(codex)).toEqual([]);
 

@@ -82,7 +82,7 @@ describe('import', () => {
     }
     for (const [index, source] of [clean, `\uFEFF${clean}`, messy, Buffer.from(messy), bytewise()].entries()) {
       await runtime.import(`c${index}`, source);
-      expect((await collect(runtime.export(`c${index}`))).join('')).toBe(clean);
+      expect((await collect(runtime.export(`c${index}`, { full: false }))).join('')).toBe(clean);
     }
   });
 
@@ -117,7 +117,7 @@ test('the command imports, forks, exports and deletes', async () => {
   expect(await run(['import', 'a', file])).toMatchObject({ code: 0 });
   expect(await run(['fork', 'a', 'b', '--at', '2'])).toMatchObject({ code: 0 });
   const [exported, deleted, damaged, empty] = await Promise.all([
-    run(['export', 'b']),
+    run(['export', 'b', '--no-full']),
     run(['delete', 'a']),
     run(['import', 'c'], `${exportOf(1)}{"id":`),
     run(['import', 'd']),

@@ -159,7 +159,7 @@ test('a rerun tool finds what it has saved', async () => {
   const { model, runtime, chat } = await setUp(obedient, { tools });
   await chat.send('crawl');
   await saved.promise;
-  await runtime.close();
+  await runtime.close({ drainMs: 0 });
   const reopened = await (await openOn(model, { tools })).conversation('chat');
   await reopened.settled();
   expect(resultsOf(await reopened.boxes())).toMatchObject([{ text: 'from 7' }]);

@@ -73,7 +73,7 @@ function onAFullDisk(place) {
     quick.finish('first');
     await refusal(chat);
     (await slow.started).signal.addEventListener('abort', () => slow.finish('aborted'));
-    await runtime.close();
+    await runtime.close({ drainMs: 0 });
     await free();
     const next = await open();
     await (await next.conversation('chat')).settled();

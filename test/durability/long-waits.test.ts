@@ -57,6 +57,8 @@ onEachStore((newPlace) => {
         { events: () => events },
         (event) => bothDeferred(event) && event.status.state === 'waiting',
       );
+      // That the tools have returned is stored just after the deferrals.
+      await expect.poll(() => place.sql(`SELECT 1 FROM ${place.table} WHERE unfinished`)).toEqual([]);
       await owner.kill();
       const chat = await runtime.conversation('chat');
       await expectWaitForBoth(place.model, chat, resolving(chat, status.calls));

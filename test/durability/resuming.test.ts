@@ -28,7 +28,7 @@ test.each([
   const { chat, runtime } = await setUp(obedient, { tools: [job.tool] });
   await chat.send('job');
   await job.started();
-  await chat.close();
+  await chat.close({ drainMs: 0 });
   await end({ chat, runtime, callId: job.runs[0].callId });
   await chat.settled();
   expect(job.runs).toHaveLength(1);
@@ -41,7 +41,7 @@ test('a call that was waiting for a slot starts after a reopen', async () => {
   const { model, runtime, chat } = await setUp(obedient, options);
   await chat.send('first second');
   await first.started();
-  await runtime.close();
+  await runtime.close({ drainMs: 0 });
   expect(second.runs).toEqual([]);
   second.finish('ran');
   const reopened = await (await openOn(model, options)).conversation('chat');
@@ -59,7 +59,7 @@ test('a rerun tool that has since been given approval asks first, and only once'
   const first = await reopen({});
   await (await first.conversation('chat')).send('job');
   await job.started();
-  await first.close();
+  await first.close({ drainMs: 0 });
 
   const second = await reopen({ approval: true });
   const chat = await second.conversation('chat');
@@ -67,7 +67,7 @@ test('a rerun tool that has since been given approval asks first, and only once'
   expect(job.runs).toHaveLength(1);
   await chat.decide(callId, true);
   await job.started(2);
-  await second.close();
+  await second.close({ drainMs: 0 });
   await (await reopen({ approval: true })).conversation('chat');
   await job.started(3);
   expect(new Set(job.runs.map(({ idempotencyKey }) => idempotencyKey)).size).toBe(1);
@@ -89,7 +89,7 @@ test("a fork's call has its original's ID, and a key of its own", async () => {
 test.each([
   ['cancelled', {}, ({ chat, callId }) => chat.cancel(callId)],
   ['stopped', {}, ({ chat }) => chat.stop()],
-  ['closed', {}, ({ runtime }) => runtime.close()],
+  ['closed', {}, ({ runtime }) => runtime.close({ drainMs: 0 })],
   ['timed_out', { timeoutMs: 1 }, ({ chat }) => chat.settled()],
 ])('signal.reason says %s', async (code, options, end) => {
   const job = abortable('job', options);

@@ -91,7 +91,7 @@ onEachStore((newPlace) => {
       const old = await place.open({ tools: [hold.tool] });
       await (await old.conversation('chat')).send('Run hold');
       await hold.started;
-      await expectTakeover(place, () => old.close());
+      await expectTakeover(place, () => old.close({ drainMs: 0 }));
     });
 
     test('is then killed', async () => {

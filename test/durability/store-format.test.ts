@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { agent, subagent } from '../../src/index.js';
 import { postgres, startWorker } from '../../src/postgres.js';
 import { createHandler } from '../../src/server/index.js';
-import { readAttachment, readCallEnd } from '../../src/state/index.js';
+import { readAttachment, readCallEnd, readToolBox } from '../../src/state/index.js';
 import { standardTools } from '../../src/tools/index.js';
 import { ASKS, ODD_TEXT, PNG, QUEUED, STOPPED_ASK } from '../fixtures/messages.js';
 import { eventOf, heldTool, outline, resultsOf } from '../support/harness.js';
@@ -71,11 +71,13 @@ onEachStore((newPlace, store) => {
 
     test('calls that the model made singly, and not in a list, are replayed as they were stored', async () => {
       const { runtime, model } = await setUp();
-      const callsIn = (boxes) => boxes.filter(({ type }) => type === 'Tool Call').map(({ contents }) => contents);
-      const stored = callsIn(await runtime.read('approval'));
+      const callsIn = (boxes) => boxes.filter(({ type }) => type === 'Tool Call');
+      const stored = callsIn(await runtime.read('approval')).map(readToolBox);
       await (await runtime.conversation('approval')).ask('More.', { wait: 'reply' });
       expect(stored).not.toEqual([]);
-      expect(callsIn(model.requests[0].boxes)).toEqual(stored);
+      expect(callsIn(model.requests[0].boxes).map(({ contents }) => contents)).toEqual(
+        stored.map((call) => `${call.name}\n${call.arguments}`),
+      );
     });
 
     test('opens whole, and again after that', async () => {

@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
 import { listen } from '../../src/server/listen.js';
-import { call, calls, pause } from '../../src/testing/index.js';
-import { ROOT, runCommand, startCommand } from '../support/command.js';
+import { call, calls, pause, script } from '../../src/testing/index.js';
+import { ROOT, runCommand, scratchFile, startCommand } from '../support/command.js';
 import { deferred, startModel } from '../support/harness.js';
 
 const example = (name: string) => join(ROOT, 'examples', name);
@@ -95,4 +95,44 @@ test('the lead answers a question while its three reviewers work at once', async
   const { code, stdout } = await lead.done;
   for (const concern of concerns) expect(stdout).toContain(`${concern}: DELETE`);
   expect(code).toBe(0);
+});
+
+test('the invoices are reconciled through two kills, with two model requests and each refund made once', async () => {
+  const code = `
+    const { invoices } = await tools.erp__list_invoices({ month: '2031-05' });
+    const odd = [];
+    for (const { id, usd } of invoices) {
+      const paid = await tools.erp__get_payment({ id });
+      if (paid.usd > usd) odd.push({ id, usd: paid.usd - usd });
+    }
+    for (const invoice of odd) await tools.erp__refund(invoice);
+    return odd;`;
+  const model = await startModel((request) => (request.message ? script(code) : repeatResults(request)));
+  const log = await scratchFile(model, 'erp.log', '');
+  const start = () => startCommand(model, ['2031-05', log], { main: example('invoices/reconcile.js'), input: null });
+  const kill = ({ child, done }) => child.kill('SIGKILL') && done;
+
+  const first = start();
+  await first.printed(/calls are done/);
+  await kill(first);
+
+  const second = start();
+  await second.printed(/INV-1017.*\[N\]o: /);
+  second.child.stdin.write('y\n');
+  await second.printed(/INV-1120.*\[N\]o: /);
+  await kill(second);
+
+  const third = start();
+  await third.printed(/INV-1120.*\[N\]o: /);
+  third.child.stdin.write('a\n');
+  expect(await third.done).toMatchObject({ code: 0, stdout: expect.stringContaining('204 done') });
+  const made = (await readFile(log, 'utf8')).trimEnd().split('\n');
+  expect(made.filter((line) => line.startsWith('refund'))).toEqual([
+    'refund {"id":"INV-1017","usd":40}',
+    'refund {"id":"INV-1120","usd":250}',
+    'refund {"id":"INV-1180","usd":15}',
+  ]);
+  // Only a read that the first kill cut short is made again.
+  expect([204, 205]).toContain(made.length);
+  expect(model.requests).toHaveLength(2);
 });

@@ -37,7 +37,9 @@ beforeAll(async () => {
     `better-sqlite3@${version}`,
     `@types/node@${manifest.devDependencies['@types/node']}`,
   ];
-  await run('npm', ['install', '--ignore-scripts', '--prefer-offline', '--no-audit', '--no-fund', ...packages]);
+  await run('npm', ['install', '--ignore-scripts', '--prefer-offline', '--no-audit', '--no-fund', ...packages], {
+    env: { NODE_EXTRA_CA_CERTS: process.env.REGISTRY_CA_CERTS },
+  });
   const addon = `${sqlite}/build/Release/better_sqlite3.node`;
   await cp(join(ROOT, addon), join(folder, addon));
 }, 300_000);
@@ -167,7 +169,7 @@ test.each(['esm', 'cjs'])('an app that is bundled as %s runs with only SQLite an
   });
 
   const model = await startModel([
-    calls([call('plain'), call('all__echo', { message: 'hi' })]),
+    calls([call('script', { code: 'return tools.plain({})' }), call('all__echo', { message: 'hi' })]),
     ({ results }) =>
       results
         .map(({ text }) => text)
@@ -176,5 +178,7 @@ test.each(['esm', 'cjs'])('an app that is bundled as %s runs with only SQLite an
   ]);
   const env = { CODEX_HOME: model.codex.home, MEANWHILE_DATA: model.data };
   const server = join(ROOT, 'node_modules/@modelcontextprotocol/server-everything/dist/index.js');
-  expect(await run(process.execPath, [outfile, server], { cwd: deployed, env })).toBe('200 Echo: hi,ran\n');
+  expect(await run(process.execPath, [outfile, server], { cwd: deployed, env })).toMatch(
+    /^200 Echo: hi,The script made 1 call.*\n> ran\n$/s,
+  );
 });

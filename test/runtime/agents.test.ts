@@ -59,7 +59,7 @@ describe('agents', () => {
     await chat.send('Call job');
     const { signal } = await job.started;
     signal.addEventListener('abort', () => job.finish(''));
-    await runtime.close();
+    await runtime.close({ drainMs: 0 });
     const other = await openOn(model, { agents: [poet] });
     expect(await other.resumeAll()).toEqual([]);
     await expect(other.conversation('chat')).rejects.toMatchObject({
@@ -107,7 +107,8 @@ describe('agents', () => {
     const runtime = await openOn(await startModel(obedient), { agents: [clerk, gated] });
     await (await runtime.conversation('a', { context: { tenant: 'acme' } })).ask('About pelicans.');
     const b = await runtime.conversation('b', { agent: 'gated', context: { tenant: 'zeta' }, title: 'Launch' });
-    await b.ask('Call deploy', { wait: 'reply' });
+    await b.send('Call deploy');
+    await eventOf(b, ({ type }) => type === 'approval');
     const ids = async (filter) => (await runtime.list(filter)).map(({ id }) => id).join();
     const filters = [
       { agent: 'clerk' },

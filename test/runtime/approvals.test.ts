@@ -113,7 +113,7 @@ test('a question outlives a reopening, and so does its approval; a fork gets nei
   await reopened.decide(request.callId, true);
   const { signal } = await lax.started;
   signal.addEventListener('abort', () => lax.finish('cut off'));
-  await second.close();
+  await second.close({ drainMs: 0 });
 
   deploy.finish('live');
   const last = await (await openOn(model, { tools: [deploy.tool] })).conversation('chat');
@@ -184,7 +184,7 @@ terminalTest('run withdraws its question when the model cancels the call', async
     [call('deploy', { to: 'a' })],
     async ({ boxes }) => {
       await asked;
-      const [, callId] = /Call ID: (.*)/.exec(boxes.find(({ type }) => type === 'Tool Call').contents);
+      const callId = boxes.find(({ type }) => type === 'Tool Call').id;
       return [call('cancel_call', { callId }), call('deploy', { to: 'b' })];
     },
     ...Array(4).fill(undefined),

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { tool } from '../../src/index.js';
 import { readAttachment } from '../../src/state/index.js';
-import { call, messageUser, pause } from '../../src/testing/index.js';
+import { call, calls, messageUser, pause } from '../../src/testing/index.js';
 import { runCommand, scratchFile } from '../support/command.js';
 import { deferred, openOn, setUp, startModel } from '../support/harness.js';
 import { BLUE_DOT, RED_DOT } from '../support/images.js';
@@ -70,7 +70,7 @@ test('an image survives a replay too long for one submission', async () => {
 test('a picture that the request has no room for gives way to a note, and the model can ask for it', async () => {
   const { model, chat } = await setUp(({ message, text }) => {
     const [, input] = /call read_history with (\{"box":\d+\})\]/.exec(text) ?? [];
-    return message === 'The first again.' ? call('read_history', JSON.parse(input)) : 'Seen.';
+    return message === 'The first again.' ? calls([call('read_history', JSON.parse(input))]) : 'Seen.';
   });
   // Codex passes on whatever follows a PNG's end, and has nothing to decode there.
   const [first, second] = [RED_DOT, BLUE_DOT].map((dot) => Buffer.concat([dot, Buffer.alloc(15_100_000)]));

@@ -117,7 +117,7 @@ test('input that fills the thread in the middle of a turn reaches the model whol
   const { boxes } = model.requests.at(-1);
   expect(boxes[0].contents).toMatch(/^Summary of boxes/);
   expect(boxes.filter(({ contents }) => contents === message)).toHaveLength(1);
-  expect(boxes[1].contents).toContain('Call Name: slow');
+  expect(boxes[1].contents).toMatch(/^slow\n/);
 
   slow.finish('built');
   await chat.settled();
@@ -249,10 +249,10 @@ test('a 200 KB result is whole in history, cut alike live and on replay, and rea
   expect(await chat.ask('Go.')).toBe('Read.');
   const boxes = await chat.boxes();
   expect(resultsOf(boxes)[0].text).toBe(text);
-  expect(pages.join('')).toBe(boxes[3].contents.slice(25_000));
+  expect(pages.join('')).toBe(text.slice(25_000));
 
   const live = model.requests[1].boxes.at(-1);
-  expect(live.contents).toMatch(/\(Cut: 150\d{3} characters/);
+  expect(live.contents).toMatch(/\(Cut: 150000 characters/);
   await chat.close();
   await chat.ask('Again.');
   expect(model.requests.at(-1).boxes[3]).toEqual(live);

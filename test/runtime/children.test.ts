@@ -43,7 +43,7 @@ onEachStore((newPlace) => {
     [
       'with a damaged box',
       'helper',
-      () => "UPDATE boxes SET box = 'oops' WHERE box LIKE '_\"User Message\",\"Run work%'",
+      () => "UPDATE boxes SET box = 'oops' WHERE box LIKE '%\"User Message\",\"Run work%'",
     ],
     ['with a damaged record', 'helper', ({ table }) => `UPDATE ${table} SET record = '{"' WHERE parent IS NOT NULL`],
   ])('a child %s', (_, name, damage) => {
@@ -56,7 +56,7 @@ onEachStore((newPlace) => {
       await chat.send('Delegate Run work');
       await work.started;
       await eventOf(chat, ({ status }) => status?.calls[0]?.deferred);
-      await before.close();
+      await before.close({ drainMs: 0 });
       if (damage(place)) await place.sql(damage(place));
       return place.open(leadWith(name, [work.tool]));
     }

@@ -16,7 +16,7 @@ test('a command that is posted while the owner is loading is collected', async (
   const first = await openOn(model, { tools: [work.tool] });
   await (await first.conversation('chat')).send('Work.');
   await work.started;
-  await first.close();
+  await first.close({ drainMs: 0 });
 
   // The new owner has looked for commands, and its first write is held back until it has been told of another.
   const [owner, sender] = [await openOn(model, { tools: [work.tool] }), await openOn(model, { tools: [work.tool] })];
@@ -48,7 +48,7 @@ test('work that the user has closed stays paused, though the runtime resumes all
   const [closed, abandoned] = [await runtime.conversation('closed'), await other.conversation('abandoned')];
   await Promise.all([closed.send('Work.'), abandoned.send('Work.')]);
   await expect.poll(() => work.runs.length).toBe(2);
-  await Promise.all([closed.close(), other.close()]);
+  await Promise.all([closed.close({ drainMs: 0 }), other.close({ drainMs: 0 })]);
   await expect.poll(() => work.runs.length).toBe(3);
   expect([work.runs[2].context.conversationId, (await runtime.describe('closed')).paused]).toEqual(['abandoned', true]);
   work.finish('done');

@@ -9,7 +9,13 @@ function stepsWith(conflicts: number) {
     if (left >= 0) throw keyConflict('key');
   };
   const ignore = () => {};
-  const host = { prepareWrite: () => write, rewind: ignore, writeFailureChanged: ignore, broken: ignore };
+  const host = {
+    afterSteps: ignore,
+    prepareWrite: () => write,
+    rewind: ignore,
+    writeFailureChanged: ignore,
+    broken: ignore,
+  };
   const steps = new Steps({ now: () => 0, after: () => ignore }, host);
   return Promise.all(['one', 'two'].map((name) => steps.add(() => name, { failFast: true })));
 }

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { open } from '../../src/index.js';
+import { readToolBox } from '../../src/state/index.js';
 import { call, fail, messageUser, pause, say, usage } from '../../src/testing/index.js';
 import { echo } from '../support/echo.js';
 import {
@@ -227,7 +228,7 @@ test('close aborts a tool; its call runs again only if it declares rerun, and is
   await chat.send('Go.');
   await stateOf(chat, 'waiting');
   for (const held of [once, safe]) (await held.started).signal.addEventListener('abort', () => held.finish('done'));
-  await Promise.all([runtime.close(), runtime.close()]);
+  await Promise.all([runtime.close({ drainMs: 0 }), runtime.close({ drainMs: 0 })]);
   for (const use of [() => chat.send('Hi.'), () => chat.settled(), () => chat.boxes(), () => runtime.list()]) {
     await expect(use()).rejects.toMatchObject(code('closed'));
   }
@@ -247,7 +248,7 @@ test('a changed tool list wakes nobody, and reaches the model with the whole his
   offered = [echo];
   await chat.settled();
   expect(await chat.ask('2')).toBe('new');
-  expect(model.requests.map(({ instructions }) => instructions.includes('## echo'))).toEqual([false, true, true]);
+  expect(model.requests.map(({ instructions }) => instructions.includes('\necho('))).toEqual([false, true, true]);
   expect(model.requests[1].boxes.map(({ contents }) => contents)).toEqual(['1', 'One.', '2']);
 });
 
@@ -277,9 +278,10 @@ test.each([
   expect(await second.read('copy')).toEqual(boxes);
   expect(await (await second.conversation('chat')).ask('Again.')).toBe('Ok.');
   const replayed = model.requests.at(-1).boxes;
-  expect(replayed.slice(0, -1).map(({ contents }) => contents)).toEqual(
-    boxes.map((box) => box.contents.toWellFormed()),
-  );
+  const bodyOf = (box) => readToolBox(box)?.arguments ?? readToolBox(box)?.text ?? box.contents;
+  // The first line of a tool box names its call.
+  const readIn = ({ type, contents }) => (type.startsWith('Tool ') ? contents.replace(/.*\n/, '') : contents);
+  expect(replayed.slice(0, -1).map(readIn)).toEqual(boxes.map((box) => bodyOf(box).toWellFormed()));
 });
 
 describe('reading', () => {

@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
 import { connect } from '../../src/client/index.js';
-import { scoped } from '../../src/server/access/scope.js';
 import { usage } from '../../src/testing/index.js';
 import { openOn, setUp } from '../support/harness.js';
 import { keyLogin, startOpenAi } from '../support/openai.js';
@@ -55,5 +54,8 @@ test("the client gets the plan's models, the context used and the rate limits, w
   // Codex rounds the share that the provider reports.
   expect(models.rateLimits).toEqual([{ usedPercent: 13, windowMinutes: 300, resetsAt: 4e12 }, { usedPercent: 40 }]);
   expect(await (await runtime.conversation('chat')).models()).toEqual(models);
-  expect(await (await scoped(runtime, {}).conversation('chat')).models()).toEqual({ ...models, rateLimits: [] });
+  const authorize = () => ({ context: { tenant: 'acme' } });
+  await chat.update({ context: authorize().context });
+  const tenant = connect({ url: (await serveRuntime(runtime, { token: undefined, authorize })).url });
+  expect(await (await tenant.conversation('chat')).models()).toEqual({ ...models, rateLimits: [] });
 });

@@ -47,7 +47,7 @@ async function setUp({ script = obedient, limits = {}, retries = 0, ...options }
   return {
     ...{ clock, chat, model, runtime, provider, contexts },
     reopen: async () => {
-      await runtime.close();
+      await runtime.close({ drainMs: 0 });
       results.clear();
       return (await openWithClock(model, clock, settings)).runtime.conversation('chat');
     },
@@ -105,17 +105,19 @@ describe('wait: all', () => {
     expect(read()).toEqual(['all a b', expect.stringMatching(/^Cancelled/)]);
   });
 
-  test('a late request for approval ends it, and the model is told why', async () => {
+  test('a late request for approval does not end it, and the model reads only the decision', async () => {
     const needed = deferred();
-    const script = ({ message, notes }) => (message ? job('a') : notes.length === 1 ? calls([]) : undefined);
-    const { clock, chat, model } = await setUp({ script, approval: () => needed.promise });
+    const script = ({ message, results }) => (message ? job('a') : results.length === 0 ? calls([]) : undefined);
+    const { clock, chat, read } = await setUp({ script, approval: () => needed.promise });
     await chat.send('Go.');
     await clock.skip(GRACE_MS);
     await clock.waitsFor(WAIT_MS);
     needed.resolve(true);
-    await clock.skip(GATHER_MS);
-    await stateOf(chat, 'waiting');
-    expect(model.requests.map(({ notes }) => notes.length)).toEqual([1, 1, 2]);
+    const { callId } = await eventOf(chat, ({ type }) => type === 'approval');
+    clock.pass(WAIT_MS - 1);
+    await chat.decide(callId, false, 'Not today.');
+    await chat.settled();
+    expect(read()).toEqual(['Go.', '', expect.stringContaining('Not today.')]);
   });
 
   test('the result of an earlier list ends it', async () => {
@@ -253,10 +255,24 @@ describe.each(['all', 'any'])('a wait for %s', (wait) => {
     expect([...contexts.keys()]).toEqual(['a']);
   });
 
-  test('ends on a call that needs approval, and the model is told so once', async () => {
-    const { clock, chat, hold, model } = await setUp({ approval: true });
-    await chat.send(`${wait} a`);
-    await clock.skip(GATHER_MS);
+  test('outlasts a request for approval, which costs no model request', async () => {
+    const { clock, chat, finish, hold, provider, read } = await setUp({ approval: true });
+    await hold(`${wait} a`);
+    const { callId } = await eventOf(chat, ({ type }) => type === 'approval');
+    clock.pass(WAIT_MS);
+    await expect.poll(async () => (await provider.inspect()).loadedThreads).toBe(0);
+    await chat.decide(callId, true);
+    await finish('a');
+    await chat.settled();
+    expect(read()).toEqual([`${wait} a`, 'a']);
+  });
+
+  test('ends on a message during a request for approval, of which the model is then told once', async () => {
+    const { chat, hold, model } = await setUp({ approval: true });
+    await hold(`${wait} a`);
+    await eventOf(chat, ({ type }) => type === 'approval');
+    await chat.send('Well?');
+    await model.request(({ message }) => message === 'Well?');
     await stateOf(chat, 'waiting');
     await hold(wait);
     expect(model.requests).toHaveLength(3);

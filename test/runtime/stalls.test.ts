@@ -147,7 +147,7 @@ test.each(['stop', 'failure'])('input that was steered in before a %s is in the 
   await model.request(({ message }) => message === 'Steered.');
   await (end === 'stop' ? chat.stop() : expect(chat.settled()).rejects.toMatchObject({ code: 'usage_limit' }));
   expect(await chat.ask('Again.')).toBe('Done.');
-  expect(model.requests[2].text.match(/Steered\.|Result:\nresult/g)).toEqual(['Steered.', 'Result:\nresult']);
+  expect(model.requests[2].text.match(/Steered\.|:\nresult/g)).toEqual(['Steered.', ':\nresult']);
 });
 
 test('a response that never ends stalls at the deadline, while a silent neighbour is left alone', async () => {

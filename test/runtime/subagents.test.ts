@@ -18,7 +18,7 @@ function script({ message, results, instructions, boxes }) {
     return calls([call('helper', { task: 'Count.', conversation: message.slice(9) })]);
   if (message === 'Count.') return `${boxes.filter(({ type }) => type === 'User Message').length} messages`;
   if (message === 'Fail.') return fail('badRequest');
-  if (message && instructions.includes(`## ${message}\n`)) return calls([call(message)]);
+  if (message && instructions.includes(`\n${message}(`)) return calls([call(message)]);
   return message
     ? `Re: ${message}`
     : results
@@ -63,6 +63,14 @@ test('the model can continue its own child, and no other conversation', async ()
   expect(await children()).toHaveLength(1);
 });
 
+test("a child that is continued takes its parent's present context", async () => {
+  const { chat, children } = await setUp();
+  await chat.ask('Ask Hello.');
+  await chat.update({ context: { tenant: 'globex' } });
+  await chat.ask(`Continue ${(await children())[0].id}`);
+  expect((await children()).map(({ context }) => context)).toEqual([{ tenant: 'globex' }]);
+});
+
 test("a child's stall is the result", async () => {
   const { chat } = await setUp();
   expect(await chat.ask('Ask Fail.')).toContain('stalled with provider_refused');
@@ -73,7 +81,7 @@ test('after a restart, opening the parent resumes its child, and does not repeat
   await chat.send('Ask work');
   await running(1);
   work.runs[0].context.signal.addEventListener('abort', () => work.finish('fine'));
-  await runtime.close();
+  await runtime.close({ drainMs: 0 });
   const second = await reopen();
   const reopened = await second.conversation('chat');
   await reopened.settled();

@@ -61,7 +61,7 @@ test.each(['gpt-6.3-astra', 'gpt-6.2-sol', 'gpt-5.5'])('%s is offered exactly ou
   expect(request.model).toBe(name);
   expect(request.tools).toEqual(['call_ktool', 'message_user']);
   expect(request.text).toBe(`[Box 1 | User Message]\nHello.\n${request.notes[0]}\n[Box 2 | Agent Response]\n`);
-  expect(request.instructions).toContain('## echo\nReturns its text.\nInput: {"type":"object"');
+  expect(request.instructions).toMatch(/\necho\(\{text: string.*\}\) \/\/ Returns its text\.\n/);
   expect(request.instructions).toMatch(/Be brief\.$/);
 });
 

@@ -56,12 +56,13 @@ export class Administrator {
 
   async #replace(target: Witness, copying: Copying | undefined): Promise<void> {
     const runtime = this.#runtime;
-    let text = '';
+    const lines: string[] = [];
     if (copying && copying.form !== 'fork')
-      for await (const line of runtime.export(copying.source.id, { full: copying.form === 'full' })) text += line;
+      for await (const line of runtime.export(copying.source.id, { full: copying.form === 'full' })) lines.push(line);
     if (this.#world.rows.has(target.id)) await this.#delete(target);
     if (copying?.form === 'fork') await runtime.fork(copying.source.id, target.id, { at: copying.at });
-    else if (copying) await runtime.import(target.id, text);
+    // An empty export is refused, and so leaves the ID to its users.
+    else if (lines.length > 0) await runtime.import(target.id, withoutChildren(lines));
   }
 
   async #delete(target: Witness): Promise<void> {
@@ -77,4 +78,12 @@ export class Administrator {
       for (const { root, parking } of world.witnesses) if (root.id === target.id) parking.attended = false;
     }
   }
+}
+
+/** The checks know a child only from the call that made it, so an import is given none. */
+function withoutChildren(lines: readonly string[]): string {
+  const { children, ...header } = JSON.parse(lines[0] ?? '{}');
+  if (!children) return lines.join('');
+  const firstChild = lines.findIndex((line, at) => at > 0 && JSON.parse(line).format);
+  return [`${JSON.stringify(header)}\n`, ...lines.slice(1, firstChild), lines.at(-1)].join('');
 }

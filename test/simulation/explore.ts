@@ -8,7 +8,19 @@ interface Search {
   readonly bug?: string;
 }
 
-const COUNTS = ['steps', 'writes', 'crashes', 'refusals', 'takeovers', 'deletes'] as const;
+const COUNTS = [
+  'steps',
+  'writes',
+  'crashes',
+  'refusals',
+  'takeovers',
+  'deletes',
+  'drains',
+  'thaws',
+  'scripts',
+  'reused',
+  'inDoubt',
+] as const;
 
 interface Report extends Record<'seeds' | 'runs' | (typeof COUNTS)[number], number> {
   /** `replay` is the command that repeats the run. */
@@ -34,7 +46,21 @@ export async function simulate(plan: Plan): Promise<World> {
  * several, so with one it goes on until the bug's own rule has caught it.
  */
 export async function explore({ from = 1, seeds, sweeps = 0, bug }: Search): Promise<Report> {
-  const totals = { seeds: 0, runs: 0, steps: 0, writes: 0, crashes: 0, refusals: 0, takeovers: 0, deletes: 0 };
+  const totals = {
+    seeds: 0,
+    runs: 0,
+    steps: 0,
+    writes: 0,
+    crashes: 0,
+    refusals: 0,
+    takeovers: 0,
+    deletes: 0,
+    drains: 0,
+    thaws: 0,
+    scripts: 0,
+    reused: 0,
+    inDoubt: 0,
+  };
   for (let seed = from; seed <= seeds; seed += 1) {
     totals.seeds += 1;
     const plans: Plan[] = [{ seed, bug }];

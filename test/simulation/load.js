@@ -13,6 +13,8 @@ export function load(file) {
     define: { 'import.meta.url': JSON.stringify(import.meta.url) },
     bundle: true,
     packages: 'external',
+    // A real `import()` resolves at a moment that no seed decides.
+    supported: { 'dynamic-import': false },
     platform: 'node',
     write: false,
   });

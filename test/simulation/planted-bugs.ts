@@ -1,11 +1,8 @@
 import { callIdOf, toolNameOf } from './base/boxes.js';
 import { never } from './base/host.js';
-import type { Profile } from './base/profile.js';
-import type { Rule } from './base/rules.js';
 import type {
   Change,
   DeferredPhase,
-  Lease,
   NewConversation,
   Overview,
   RuntimeParts,
@@ -16,31 +13,8 @@ import type {
   Turn,
 } from './base/seam.js';
 import type { Wait } from './fakes/model.js';
-
-interface PlantedBug {
-  /** The rule that must catch it. */
-  readonly rule: Rule;
-  /** Settings that replace the seed's own, so that a few seeds are enough to reach the bug. */
-  readonly profile?: Partial<Profile>;
-  /** Wraps what the runtime is given, so that from the outside the runtime has this bug. */
-  plant(parts: RuntimeParts): RuntimeParts;
-}
-
-const LONG_WAITS = {
-  nodes: 1,
-  replacements: 0,
-  outages: 0,
-  approvals: false,
-  deferrals: 0,
-  children: 0,
-  crashes: 0,
-  providerFaults: 0,
-  oddities: 0,
-  toolSpeed: 0.03,
-  timerSpeed: 0.05,
-};
-
-const NO_COMMANDS = { send: 0, ask: 0, stop: 0, cancel: 0, decide: 0, resolve: 0, retry: 0, settled: 0, close: 0 };
+import { SCRIPT_BUGS } from './planted-script-bugs.js';
+import { LONG_WAITS, NO_COMMANDS, type PlantedBug, withCommit, withLease, withOverview } from './planting.js';
 
 const TALKING_CHILDREN = { ...LONG_WAITS, children: 0.3, deferrals: 0.6, calling: 0.5, meddling: 0, storeSpeed: 5 };
 
@@ -261,6 +235,39 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     profile: { ...LONG_WAITS, deferrals: 0.6 },
     plant: (parts) => ({ ...parts, limits: { ...parts.limits, idleMs: 300_000, parkMs: 300_000 } }),
   },
+  'drain-is-skipped': {
+    rule: 'drain',
+    profile: { ...LONG_WAITS, restarts: 0.05, calling: 1 },
+    plant: (parts) => {
+      const { clock } = parts;
+      return { ...parts, clock: { ...clock, after: (ms, ...rest) => clock.after(ms === 20_000 ? 0 : ms, ...rest) } };
+    },
+  },
+  'thaw-is-not-noticed': {
+    rule: 'thaw',
+    profile: { ...LONG_WAITS, nodes: 2, cluster: true, lapses: 0.2, toolSpeed: 0.3, timerSpeed: 1, calling: 1 },
+    plant: (parts) => {
+      const { cluster } = parts.store;
+      if (cluster) Object.defineProperty(cluster, 'thawing', { value: undefined });
+      return parts;
+    },
+  },
+  'deferring-counts-as-returning': {
+    rule: 'deferred',
+    profile: { ...LONG_WAITS, deferrals: 0.6, crashes: 0.1 },
+    plant: (parts) =>
+      withLease(parts, (lease) => {
+        const { calls } = withDeferred(lease.description, (phase) => ({ ...phase, run: undefined }));
+        return { ...lease, description: { ...lease.description, calls } };
+      }),
+  },
+  'cancellation-is-not-stored': {
+    rule: 'onCancel',
+    profile: { ...LONG_WAITS, deferrals: 0.6, crashes: 0.03, toolSpeed: 1 },
+    plant: (parts) =>
+      withOverview(parts, (overview) => ({ ...overview, control: { ...overview.control, cancellations: undefined } })),
+  },
+  ...SCRIPT_BUGS,
 };
 
 export function plantedBug(name: string): PlantedBug {
@@ -269,27 +276,8 @@ export function plantedBug(name: string): PlantedBug {
   return bug;
 }
 
-function withLease(parts: RuntimeParts, wrap: (lease: Lease) => Lease): RuntimeParts {
-  return { ...parts, store: { ...parts.store, claim: (id) => parts.store.claim(id).then(wrap) } };
-}
-
 function withCreate(parts: RuntimeParts, alter: (made: NewConversation) => NewConversation): RuntimeParts {
   return { ...parts, store: { ...parts.store, create: (id, made) => parts.store.create(id, alter(made)) } };
-}
-
-/** Sends every write of an owner through `commit`. */
-function withCommit(parts: RuntimeParts, commit: (change: Change, lease: Lease) => Promise<void>): RuntimeParts {
-  return withLease(parts, (lease) => ({ ...lease, commit: (change) => commit(change, lease) }));
-}
-
-/** Alters each overview on its way to the store. A write that is tried again keeps the same overview. */
-function withOverview(parts: RuntimeParts, alter: (overview: Overview) => Overview): RuntimeParts {
-  const altered = new WeakMap<Overview, Overview>();
-  return withCommit(parts, (change, lease) => {
-    const overview = altered.get(change.overview) ?? alter(change.overview);
-    altered.set(change.overview, overview);
-    return lease.commit({ ...change, overview });
-  });
 }
 
 function withDeferred(overview: Overview, alter: (phase: DeferredPhase) => DeferredPhase): Overview {

@@ -1,7 +1,9 @@
 import { Administrator } from './administrator.js';
 import { Host } from './base/host.js';
-import { createRuntime, type Runtime } from './base/seam.js';
+import { createRuntime, MemoryBudget, type Runtime } from './base/seam.js';
 import { FakeCodex } from './fakes/codex.js';
+import { SimulatedEngines } from './fakes/engines.js';
+import { ShortMemory } from './fakes/memory.js';
 import type { ClusterNode } from './fakes/node.js';
 import type { Stage } from './fakes/stage.js';
 import { memoryStore } from './fakes/store.js';
@@ -14,6 +16,7 @@ import type { Witness } from './witness/witness.js';
 export class Process {
   readonly host: Host;
   readonly codex: FakeCodex;
+  readonly engines: SimulatedEngines;
   readonly tools: SimulatedTools;
   readonly node: ClusterNode;
   readonly runtime: Runtime;
@@ -28,11 +31,14 @@ export class Process {
     this.#world = world;
     this.host = host;
     this.codex = new FakeCodex(world, host);
+    this.engines = new SimulatedEngines(world, host);
     this.tools = simulatedTools(world, host);
     this.node = store.node;
     const parts = {
       store,
       provider: this.codex,
+      engines: this.engines,
+      memory: world.profile.isShortOfMemory ? new ShortMemory() : new MemoryBudget(),
       clock: host.clock,
       agents: [simulatedAgent(this.tools)],
       limits: world.profile.limits,

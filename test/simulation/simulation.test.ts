@@ -33,9 +33,26 @@ test('a seed takes the same steps every time', async () => {
     ).toBe(true);
 });
 
+test('a rerun that starts in the write in which its script fails is called off', async () => {
+  const { violation, trace } = await simulate({ seed: 2885, traced: true });
+  expect(violation).toBeUndefined();
+  expect(trace.join('\n')).toMatch(/Call ID: 5 .*its script ended/);
+});
+
 test('every promise holds over a fixed set of seeds, and with a crash at every write', async () => {
   const report = await explore({ seeds: 200, sweeps: 2 });
   expect(report.violation).toBeUndefined();
   expect(report.runs).toBeGreaterThan(report.seeds);
-  for (const count of ['crashes', 'refusals', 'takeovers', 'deletes']) expect(report[count], count).toBeGreaterThan(0);
+  for (const count of [
+    'crashes',
+    'refusals',
+    'takeovers',
+    'deletes',
+    'drains',
+    'thaws',
+    'scripts',
+    'reused',
+    'inDoubt',
+  ])
+    expect(report[count], count).toBeGreaterThan(0);
 }, 240_000);

@@ -1,5 +1,5 @@
 import { sameOutcome } from './base/boxes.js';
-import { CHILD_AGENT } from './base/catalog.js';
+import { CHILD_AGENT, DRAINS_MS } from './base/catalog.js';
 import { FILE_LISTS, fileNamed, fileNames } from './base/files.js';
 import type { Choice, Host } from './base/host.js';
 import { type Conversation, MeanwhileError, type Runtime, type ToolCallId } from './base/seam.js';
@@ -121,7 +121,7 @@ export class User {
     this.hasPaused = true;
     this.#do(
       { kind: 'close' },
-      () => chat.close(),
+      () => chat.close({ drainMs: this.#world.random.pick(DRAINS_MS) }),
       () => {
         this.#witness.parking.attended = false;
       },
@@ -149,15 +149,20 @@ export class User {
     if (!callId) return;
     this.#decided.push(callId);
     const approved = random.chance(0.6);
-    for (const { calls } of this.#world.witnesses) calls.asked(callId, approved ? 'approve' : 'deny');
-    this.#do({ kind: 'decide' }, () => chat.decide(callId, approved));
+    const all = random.chance(0.3);
+    const { witnesses } = this.#world;
+    for (const { calls } of witnesses) calls.asked(callId, approved ? 'approve' : 'deny', all);
+    const decided = (isNew: boolean) => {
+      if (isNew && all) for (const { calls } of witnesses) calls.decidedForAll(callId);
+    };
+    this.#do({ kind: 'decide' }, () => chat.decide(callId, approved, undefined, { all }), decided);
   }
 
   resolve(chat: Conversation): void {
     const { random } = this.#world;
     const witness = this.#witness;
     const call = witness.calls.find(random.pickIfAny(this.#deferredCalls()) ?? this.#someCall(chat) ?? '');
-    if (!call || call.name === CHILD_AGENT) return;
+    if (!call || call.name === CHILD_AGENT || call.isTimer) return;
     const given = { status: random.pick(['ok', 'error'] as const), text: `<${this.#world.unique('resolution')}>` };
     const outcome = given.status === 'ok' ? { result: given.text } : { error: given.text };
     const mustWork = call.deferred || call.result !== undefined;
@@ -203,8 +208,9 @@ export class User {
   }
 
   #deferredCalls(): string[] {
-    return this.#witness.control.calls.flatMap(({ callId, phase, child }) =>
-      phase === 'deferred' && !child ? callId : [],
+    const { control, calls } = this.#witness;
+    return control.calls.flatMap(({ callId, phase, child }) =>
+      phase === 'deferred' && !child && !calls.find(callId)?.isTimer ? callId : [],
     );
   }
 
@@ -248,7 +254,8 @@ export class User {
     const { deleted, root } = this.#witness;
     if (error.code === 'not_found') return deleted || this.#host.deletes(root.id, givenAt.step);
     if (afterDelete && error.code !== 'store_failed') return false;
-    if (error.code === 'busy') return this.#world.profile.nodes > 1 && this.#world.now >= givenAt.time + REPLY_MS;
+    const { nodes, isShortOfMemory } = this.#world.profile;
+    if (error.code === 'busy') return (nodes > 1 || isShortOfMemory) && this.#world.now >= givenAt.time + REPLY_MS;
     // A decision can be for a call of a child.
     const involved = this.#world.witnesses.filter(({ id }) => kind === 'decide' || id === this.#witness.id);
     if (error.code === 'store_failed') return involved.some(({ hasSeenStoreFail }) => hasSeenStoreFail);

@@ -1,11 +1,12 @@
 import { setImmediate as idle } from 'node:timers/promises';
-import { withoutSession } from './base/boxes.js';
+import { resultOf, withoutSession } from './base/boxes.js';
+import { DRAINS_MS } from './base/catalog.js';
 import { type Choice, Host, never, nextTimer } from './base/host.js';
 import { chooseProfile, type Profile } from './base/profile.js';
 import { Random } from './base/random.js';
 import type { Row } from './base/row.js';
 import type { Rule } from './base/rules.js';
-import type { Hint } from './base/seam.js';
+import type { ChatBox, Hint } from './base/seam.js';
 import type { Stage, WriteFault } from './fakes/stage.js';
 import { plantedBug } from './planted-bugs.js';
 import { Process } from './process.js';
@@ -19,6 +20,7 @@ const JUMPS_MS = [1000, 70_000, 3_600_000, 3_600_000];
 const LEASE_MS = 2000;
 const MAX_CALM_STEPS = 5000;
 const CALM_WAVES = 1;
+const CALM_MENDS = 4;
 
 /** All that decides a run. */
 export interface Plan {
@@ -54,6 +56,9 @@ export class World implements Stage {
   /** The claims of a conversation whose owner was still alive. */
   takeovers = 0;
   deletes = 0;
+  /** The closes that had a running call to wait for. */
+  drains = 0;
+  thaws = 0;
   /** The first broken promise. */
   violation: Violation | undefined;
   readonly #plan: Plan;
@@ -68,7 +73,7 @@ export class World implements Stage {
 
   constructor(plan: Plan) {
     this.random = new Random(plan.seed);
-    this.profile = { ...chooseProfile(this.random), ...(plan.bug && plantedBug(plan.bug).profile) };
+    this.profile = { ...chooseProfile(this.random), ...(plan.bug && { scripts: 0, ...plantedBug(plan.bug).profile }) };
     this.#plan = plan;
     for (const id of this.profile.conversations) this.witnesses.push(new Witness(this, id));
     this.#processes = Array.from({ length: this.profile.nodes }, () => this.#boot());
@@ -76,6 +81,20 @@ export class World implements Stage {
 
   get isCluster(): boolean {
     return this.profile.nodes > 1 && this.profile.cluster;
+  }
+
+  get scripts(): number {
+    return this.#countBoxes(({ type }) => type === 'Script Start');
+  }
+
+  /** The calls of scripts that an earlier call has answered. */
+  get reused(): number {
+    return this.#countBoxes((box) => resultOf(box).reused !== undefined);
+  }
+
+  /** The calls of scripts that were refused, because an equal one is in doubt. */
+  get inDoubt(): number {
+    return this.#countBoxes(({ contents }) => contents.includes('a script cannot repeat it'));
   }
 
   async run(): Promise<void> {
@@ -134,10 +153,10 @@ export class World implements Stage {
   }
 
   /** The model also makes calls just after the faults end, so that a wait can run in full. */
-  modelCalls(): boolean {
-    if (!this.#calm) return this.random.chance(this.profile.calling);
+  modelCalls(mends: boolean): boolean {
+    if (!this.#calm) return this.random.chance(mends ? 0.95 : this.profile.calling);
     this.#calmWaves += 1;
-    return this.#calmWaves <= CALM_WAVES;
+    return this.#calmWaves <= (mends ? CALM_MENDS : CALM_WAVES);
   }
 
   fateOfWrite(): WriteFault | undefined {
@@ -181,6 +200,10 @@ export class World implements Stage {
     this.beatSoon(host);
   }
 
+  #countBoxes(matches: (box: ChatBox) => boolean): number {
+    return this.witnesses.flatMap(({ history }) => history).filter(matches).length;
+  }
+
   #boot(): Process {
     const process = new Process(this, this.profile.nodes > 1 ? this.unique('node') : '', this.#plan.bug);
     if (this.random.chance(0.5)) process.resumeAll();
@@ -206,7 +229,10 @@ export class World implements Stage {
 
   #restart({ host, runtime }: Process): void {
     host.closing = true;
-    void runtime.close().then(async () => {
+    const drainMs = this.random.pick(DRAINS_MS);
+    host.drainsUntil = this.now + drainMs;
+    if (drainMs > 0 && this.#runsTools(host)) this.drains += 1;
+    void runtime.close({ drainMs }).then(async () => {
       await host.wait('host: start again');
       // A lapse that ended after the store was closed has given the lease back, and no process is left to renew it.
       host.leased = false;
@@ -214,12 +240,18 @@ export class World implements Stage {
       for (const { pending } of this.witnesses) {
         for (const command of pending) {
           const usesStore =
-            this.profile.nodes > 1 || ['open', 'decide', 'ask', 'settled', 'send', 'close'].includes(command.kind);
+            this.profile.nodes > 1 ||
+            this.profile.isShortOfMemory ||
+            ['open', 'decide', 'ask', 'settled', 'send', 'close'].includes(command.kind);
           if (command.host === host && usesStore) pending.delete(command);
         }
       }
       this.#replace(host);
     });
+  }
+
+  #runsTools(host: Host): boolean {
+    return this.witnesses.some((each) => each.host === host && each.calls.running().length > 0);
   }
 
   #beginOutage(): void {
@@ -236,7 +268,10 @@ export class World implements Stage {
     host.frozen = this.random.chance(0.5);
     this.outside.clock.after(this.random.pick([500, 2500, 4500]), () => {
       this.log(`  ${host.prefix}is back`);
-      host.frozen = false;
+      if (host.frozen) {
+        this.thaws += 1;
+        host.beginThaw();
+      }
       host.leased = host.alive;
       this.beatSoon(host);
     });
@@ -254,7 +289,8 @@ export class World implements Stage {
         choices.push({ label: host.prefix + label, weight: weight / nodes, run });
       for (const user of process.users) choices.push(...user.choices());
       choices.push(administrator.choice());
-      if (!host.closing) add('host: close', restarts, () => this.#restart(process));
+      if (!host.closing)
+        add('host: close', this.#runsTools(host) ? 10 * restarts : restarts, () => this.#restart(process));
       if (!host.closing && host.leased && this.isCluster)
         add('host: lose the lease', lapses, () => this.#lapse(process));
       add('tools: change', toolChanges, () => tools.change());
@@ -338,6 +374,8 @@ export class World implements Stage {
       if (writes < this.writes) await this.#runUntilIdle();
       if (crashes !== this.crashes) continue;
       for (const witness of this.witnesses) witness.idle(true);
+      if (this.#processes.some(({ engines }) => engines.live.size > 0))
+        this.fail('parking', 'A script that waits, or has ended, keeps its engine.');
       const unblock = (directly: boolean) =>
         this.random
           .pickIfAny(this.#processes)

@@ -23,6 +23,9 @@ function wrap(object, method, around) {
 
 function nameOf({ boxes, inbox, overview }) {
   const holds = (entries, type) => entries.some(({ box }) => box.type === type);
+  const hiddenTypes = [...boxes, ...inbox].map(({ box }) => box.hiddenType).join();
+  if (hiddenTypes.includes('script-start')) return 'script start';
+  if (/script-(call|result)/.test(hiddenTypes)) return 'script step';
   if (holds(boxes, 'Tool Call')) return 'call';
   if (holds(inbox, 'Tool Result')) return 'result';
   if (holds(boxes, 'Tool Result')) return 'flush';

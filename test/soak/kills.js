@@ -12,6 +12,8 @@ const { Random } = load('base/random.ts');
 const KILLS_PER_CONVERSATION = 2;
 /** A host reports more steps than this before it runs out of work. */
 const STEPS = 30;
+/** And this many more if it has a script to run. */
+const SCRIPT_STEPS = 60;
 const TAKEOVER_MS = 60_000;
 
 /**
@@ -27,6 +29,8 @@ export async function killHosts({ kills, database, onKill }) {
     calls: 0,
     deferred: 0,
     children: 0,
+    scripts: 0,
+    inScripts: 0,
     unknown: 0,
     problems: [],
   };
@@ -45,14 +49,18 @@ export async function killHosts({ kills, database, onKill }) {
         // The earlier messages are sent again, as by a client that cannot know whether they arrived.
         messages.push(someMessage(random, `a${round}`), someMessage(random, `b${round}`));
         const host = startHost(model, { database, conversations: [id], messages, stay: true });
-        const last = 2 + random.below(STEPS);
+        const last =
+          2 +
+          random.below(STEPS + (messages.slice(-2).some(({ text }) => text.includes('script:')) ? SCRIPT_STEPS : 0));
         await host.reported(({ step }, index) => index === last || step === 'done');
         const lateMs = random.below(4);
         if (lateMs > 0) await sleep(lateMs);
         if ((await host.kill()) !== 'SIGKILL') totals.problems.push(`${id}: the host ended by itself`);
         totals.kills += 1;
         onKill();
-        totals.midWork += Number((await runtime.describe(id)).status.state !== 'quiet');
+        const { status } = await runtime.describe(id);
+        totals.midWork += Number(status.state !== 'quiet');
+        totals.inScripts += Number(status.calls.some(({ name }) => name === 'script'));
         reports.push(...host.reports);
         processes.push(...host.children());
         if (database)
@@ -72,12 +80,13 @@ export async function killHosts({ kills, database, onKill }) {
       totals.conversations += 1;
       totals.calls += boxes.filter(({ type }) => type === 'Tool Call').length;
       totals.deferred += boxes.filter(({ contents }) => contents.includes('\nCall Name: later\n')).length;
+      totals.scripts += boxes.filter(({ type }) => type === 'Script Start').length;
       totals.children += children.size;
       totals.unknown += boxes.filter(({ contents }) => contents.includes('The outcome is unknown')).length;
     }
     return totals;
   } finally {
-    await runtime.close();
+    await runtime.close({ drainMs: 0 });
     await model.close();
   }
 }
@@ -88,6 +97,8 @@ function someMessage(random, job) {
     ['again', 'once'],
     ['later', 'once'],
     ['assistant', 'again'],
+    ['script'],
+    ['script', 'once'],
   ]);
   const wait = `wait:${random.pick(['all', 'any', 'none'])}`;
   const text = [job, ...orders.map((name) => `${name}:${random.pick([0, 20, 150])}`), wait].join(' ');

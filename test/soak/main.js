@@ -58,6 +58,7 @@ async function simulate() {
     violations.length === 0,
     `${sum('seeds')} seeds in ${sum('runs')} runs: ${sum('steps')} steps, ${sum('writes')} writes`,
     `${sum('crashes')} crashes, ${sum('refusals')} refused writes, ${sum('takeovers')} takeovers from a live node, ${sum('deletes')} deletes`,
+    `${sum('scripts')} scripts: ${sum('reused')} of their calls were reused, and ${sum('inDoubt')} refused as in doubt`,
     ...violations.flatMap(({ problem, replay }) => [problem, `Replay it with: ${replay}`]),
   );
 }
@@ -66,11 +67,12 @@ async function kill(store, wanted, database) {
   let done = 0;
   const onKill = () => ++done % 50 === 0 && console.error(`${store}: kill ${done} of ${wanted}`);
   const totals = await killHosts({ kills: wanted, database, onKill });
-  const { kills, midWork, conversations, calls, deferred, children, unknown, problems } = totals;
+  const { kills, midWork, conversations, calls, deferred, children, scripts, inScripts, unknown, problems } = totals;
   conclude(
     problems.length === 0,
     `${store}: ${kills} kills in ${conversations} conversations, ${midWork} of them with work unfinished`,
     `${calls} calls: ${deferred} deferred, ${children} to a child, and ${unknown} with an unknown outcome`,
+    `${scripts} scripts, and ${inScripts} kills while one was open`,
     ...problems,
   );
 }

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { agent, subagent } from '../../dist/index.js';
 import { postgres } from '../../dist/postgres.js';
 import { call, calls } from '../../dist/testing/index.js';
+import { auditScript, mendsOf, scriptCode } from './scripts.js';
 
 /** The options of `open` for SQLite in the folder `data` or, given its URL, for a PostgreSQL `database`. */
 export function storeOptions(data, database) {
@@ -20,8 +21,8 @@ export function workTools(report) {
     description: 'Does a job.',
     input,
     rerun: name !== 'once',
-    async run({ ms }, { conversationId: id, callId, progress, defer }) {
-      report('tool started', { id, name, callId });
+    async run({ job, ms }, { conversationId: id, callId, progress, defer }) {
+      report('tool started', { id, name, callId, job, host: process.pid });
       if (name === 'later') {
         await defer({ timeoutMs: ms, otherwise: { result: `due ${callId}` } });
         return report('tool deferred', { id, name, callId });
@@ -44,23 +45,29 @@ function ordersIn(message) {
   return words
     .map((word) => word.split(':'))
     .filter(([name]) => name !== 'wait')
-    .map(([name, ms]) => ({
-      name,
-      input: name === 'assistant' ? { task: `${job} once:${ms} later:${ms} wait:${wait}` } : { job, ms: Number(ms) },
-      wait,
-    }));
+    .map(([name, ms]) => {
+      if (name === 'script') return { name, input: { code: scriptCode(job, ms, { throws: true }) }, wait };
+      const task = `${job} once:${ms} later:${ms} wait:${wait}`;
+      return { name, input: name === 'assistant' ? { task } : { job, ms: Number(ms) }, wait };
+    });
 }
 
 /**
  * A model with no memory but its input. It starts the calls that messages ask for in one list, and waits as the last of
- * those messages says. Once they are all made, it says how far it has read.
+ * those messages says. It mends each script that throws. Once the calls are all made, it says how far it has read.
  */
-export function worker({ boxes }) {
+export function worker({ boxes, body }) {
   const contentsOf = (wanted) => boxes.flatMap(({ type, contents }) => (type === wanted ? contents : []));
-  const isMade = ({ name, input }) =>
-    contentsOf('Tool Call').some((made) => made.includes(`Name: ${name}\nArguments:\n${JSON.stringify(input)}`));
+  // A replay has each call's arguments in its box. The thread that wrote a call has them only as it wrote them.
+  const written = body.input.flatMap((item) => (item.type === 'function_call' ? JSON.parse(item.arguments).calls : []));
+  const made = [
+    ...contentsOf('Tool Call'),
+    ...written.map((each) => `${each.name}\n${JSON.stringify(each.arguments)}`),
+  ];
+  const isMade = ({ name, input }) => made.includes(`${name}\n${JSON.stringify(input)}`);
   const orders = contentsOf('User Message')
     .flatMap(ordersIn)
+    .concat(contentsOf('Tool Result').flatMap(mendsOf))
     .filter((order) => !isMade(order));
   if (orders.length === 0) return `I have read through box ${boxes.at(-1).id}.`;
   const list = orders.map(({ name, input }) => call(name, input));
@@ -99,10 +106,15 @@ export function audit(id, boxes, allReports, children = new Map()) {
       later: outcome === `ok\nResult:\ndue ${callId}`,
       assistant: words && words === children.get(child)?.at(-1).contents,
     };
+    if (name === 'script') problems.push(...auditScript(boxes, box, reports).map((problem) => `${id}: ${problem}`));
+    // `auditScript` checks a script's result, and those of its calls for which no tool has run.
+    const isAudited = name === 'script' || (box.contents.includes('\nScript Box ID: ') && steps.length === 0);
     require(results.length === 1, `call ${callId} has ${results.length} results`);
-    require(fits[name], `call ${callId} has the wrong result`);
+    require(isAudited || fits[name], `call ${callId} has the wrong result`);
     require(name !== 'once' || steps.lastIndexOf('tool started') <= 0, `call ${callId} ran twice`);
-    require(!steps.slice(0, -1).includes('tool deferred'), `call ${callId} ran again after it was deferred`);
+    // A kill can come between a deferral and the record that its tool has returned, so only a later process may run it again.
+    const hosts = reports.flatMap((report) => (report.callId === callId && report.host) || []);
+    require(name !== 'later' || new Set(hosts).size === hosts.length, `call ${callId} ran twice in one process`);
   }
   const tasks = ofType('Tool Call').filter((box) => nameOf(box) === 'assistant').length;
   require(children.size === tasks, `${tasks} tasks went to ${children.size} children`);

@@ -68,7 +68,7 @@ describe('under a small heap', { timeout: TIME_LIMIT_MS }, () => {
   });
 
   test('twenty bodies of 30 MB at once are each refused for their own reason', async () => {
-    const server = await serve('');
+    const server = await serve(linesOf([newBox('User Message', 'Hello.')]));
     const body = JSON.stringify({ text: '漢'.padEnd(30 * MB, 'x') });
     const answers = await Promise.all(Array.from({ length: 20 }, () => server.api('POST', '/long/messages', body)));
     expect(new Set(answers.map(({ body }) => /messageChars/.test(body.error.message)))).toEqual(new Set([true]));

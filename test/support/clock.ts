@@ -37,6 +37,6 @@ export async function openWithClock(model, clock, { tools, agents, limits = {} }
     { store, provider, clock, limits: LimitsSchema.parse(limits) },
     withDefaultAgent({ tools }, agents),
   );
-  onTestFinished(() => runtime.close());
+  onTestFinished(() => runtime.close({ drainMs: 0 }));
   return { runtime, provider };
 }

@@ -8,13 +8,17 @@ import { onTestFinished } from 'vitest';
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 export const MAIN = join(ROOT, 'dist/cli/main.cjs');
 
-/** Starts the built command on a scripted model's Codex home and data folder. It is killed when the test ends. */
+/**
+ * Starts the built command on a scripted model's Codex home and data folder. It is killed when the test ends.
+ * With an `input` of null, its stdin stays open.
+ */
 export function startCommand(model, args: string[], { input = '', env = {}, cwd = ROOT, main = MAIN } = {}) {
   const child = spawn(process.execPath, [main, ...args], {
     cwd,
     env: { ...process.env, CODEX_HOME: model.codex.home, MEANWHILE_DATA: model.data, ...env },
   });
-  child.stdin.on('error', () => {}).end(input);
+  child.stdin.on('error', () => {});
+  if (input !== null) child.stdin.end(input);
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) {
     child[name].setEncoding('utf8').on('data', (text) => {

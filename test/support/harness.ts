@@ -15,7 +15,7 @@ export async function startModel(script: Script, options?: ScriptedModelOptions)
 export async function openOn(model, options: OpenOptions = {}) {
   const limits = { retryMs: 1, ...options.limits };
   const runtime = await open({ data: model.data, codex: model.codex, ...options, limits });
-  onTestFinished(() => runtime.close());
+  onTestFinished(() => runtime.close({ drainMs: 0 }));
   return runtime;
 }
 

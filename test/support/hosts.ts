@@ -63,7 +63,8 @@ export async function endHosts(data: string) {
     // A host that is ending may delete its record after the folder was listed.
     const { host } = JSON.parse(await readFile(join(folder, name), 'utf8').catch(() => '{}'));
     if (!host || !(await isListening(host.socket))) continue;
-    signalIfRunning(host.pid, 'SIGTERM');
+    // The second signal aborts its running calls.
+    for (const signal of ['SIGTERM', 'SIGINT']) signalIfRunning(host.pid, signal);
     await vi.waitUntil(async () => !(await isListening(host.socket)), { timeout: 20_000 });
   }
 }

@@ -86,8 +86,10 @@ export async function httpServer({
     const { id, method, params } = JSON.parse(body);
     if (id === undefined) return response.writeHead(202).end();
     const message = { jsonrpc: '2.0', id, ...(methods[method]?.(params) ?? { result: {} }) };
-    if (framing === 'json') return json(response, 200, message);
-    const event = `${JSON.stringify(message, null, 1).replace(/(^|\n)/g, '$1data: ')}\n\n`;
+    // A string such as "#12" is sent as the number 12, with every digit.
+    const written = JSON.stringify(message, null, 1).replace(/"#(\d+)"/g, '$1');
+    if (framing === 'json') return response.writeHead(200, { 'content-type': 'application/json' }).end(written);
+    const event = `${written.replace(/(^|\n)/g, '$1data: ')}\n\n`;
     if (framing === 'events') return openStream(response).end(event);
     streams.at(-1).write(event);
     response.writeHead(202).end();

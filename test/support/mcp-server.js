@@ -4,7 +4,8 @@ import { createInterface } from 'node:readline';
 
 const names = ['add', 'hold', 'state', 'shell', 'die', 'odd name', 'reply'];
 const state = { pid: process.pid, held: [], cancelled: [] };
-const send = (message) => console.log(JSON.stringify({ jsonrpc: '2.0', ...message }));
+// A string such as "#12" is sent as the number 12, with every digit.
+const send = (message) => console.log(JSON.stringify({ jsonrpc: '2.0', ...message }).replace(/"#(\d+)"/g, '$1'));
 const say = (text) => ({ content: [{ type: 'text', text }] });
 
 const tools = {

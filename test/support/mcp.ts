@@ -9,7 +9,7 @@ import { caller } from './tools.js';
 const EVERYTHING = join(ROOT, 'node_modules/@modelcontextprotocol/server-everything/dist/index.js');
 
 export const everything = { command: process.execPath, args: [EVERYTHING, 'stdio'] };
-export const own = { command: process.execPath, args: [join(ROOT, 'test/support/mcp-server.js')] };
+export const own = { command: process.execPath, args: [join(ROOT, 'test/support/mcp-server.js')], askBefore: 'none' };
 
 /** Connects to one server, under the name `s`. */
 export async function connect(server, options = {}) {

@@ -24,9 +24,9 @@ export function chatgptLogin() {
 
 /**
  * Stands in for OpenAI on loopback, behind a throwaway home whose provider needs a login, unless `needsLogin` is false.
- * `models` answers for the plan's models, and `turn` for the model. Everything else gets a 503.
+ * `models` answers for the plan's models, `turn` for the model, and `token` for a renewal. Everything else gets a 503.
  */
-export async function startOpenAi({ login, models, turn, config = '', needsLogin = true } = {}) {
+export async function startOpenAi({ login, models, turn, token, config = '', needsLogin = true } = {}) {
   const { codex, data } = await startModel([]);
   const paths = [];
   const turns = [];
@@ -35,6 +35,7 @@ export async function startOpenAi({ login, models, turn, config = '', needsLogin
     const [path] = request.url.split('?');
     paths.push(path);
     if (path === '/v1/models' && models) return models(response);
+    if (path === '/token' && token) return response.end(JSON.stringify(token));
     if (path !== '/v1/responses' || !body) return response.writeHead(503).end();
     const asked = { key: request.headers.authorization?.replace('Bearer ', ''), body: JSON.parse(body) };
     turns.push(asked);
@@ -61,5 +62,5 @@ stream_max_retries = 0
   );
   const signIn = (auth) => writeFile(join(codex.home, 'auth.json'), JSON.stringify(auth));
   if (login) await signIn(login);
-  return { codex, data, paths, turns, signIn };
+  return { codex, data, url, paths, turns, signIn };
 }

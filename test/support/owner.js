@@ -23,6 +23,8 @@ const runtime = await open({
     define('hold', { run: hold, rerun: true }),
     define('deploy', { approval: true }),
     define('job', { run: (_input, { defer }) => defer() }),
+    define('quick'),
+    define('fatal', { run: die }),
     define('fatal_preview', { approval: true, preview: die }),
     define('fatal_approval', { approval: die }),
     define('fatal_schema', { input: z.object({}).refine(die) }),
@@ -37,5 +39,5 @@ process.on('message', async ({ ticket, method, args }) => {
     process.send({ ticket, error: { code, message } });
   }
 });
-process.on('disconnect', () => runtime.close());
+process.on('disconnect', () => runtime.close({ drainMs: 0 }));
 process.send({ report: 'ready' });

@@ -17,10 +17,10 @@ export function notesOf(format, store) {
   return JSON.parse(read(format, `${store}.json`).toString());
 }
 
-/** Fills the empty store of a place. */
-export async function restore(place, format) {
-  if (place.url) await place.sql(read(format, 'postgres.sql').toString());
-  else writeFileSync(place.file, read(format, 'sqlite.db'));
+/** Fills the empty store of a place. `suffix` chooses one of the smaller fixtures. */
+export async function restore(place, format, suffix = '') {
+  if (place.url) await place.sql(read(format, `postgres${suffix}.sql`).toString());
+  else writeFileSync(place.file, read(format, `sqlite${suffix}.db`));
 }
 
 /** Every conversation is there, in order, with its boxes, times, settings, usage, open calls and queued messages. */

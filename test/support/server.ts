@@ -46,7 +46,7 @@ export const inState = (state: string) => (event) => event.type === 'status' && 
 /** Serves a runtime on a free loopback port until the test ends. */
 export async function serveRuntime(runtime, options = {}, port = 0) {
   const listener = await listen(createHandler(runtime, { token: TOKEN, ...options }), '127.0.0.1', port);
-  onTestFinished(() => listener.close(runtime.close()));
+  onTestFinished(() => listener.close(runtime.close({ drainMs: 0 })));
   return { ...clientOf(`http://127.0.0.1:${listener.port}/`), listener };
 }
 

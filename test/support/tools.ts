@@ -2,7 +2,9 @@ import { randomInt } from 'node:crypto';
 import { mkdir, mkdtemp, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import pLimit from 'p-limit';
 import { expect, onTestFinished } from 'vitest';
+import { entryFor, knownVersion } from '../../src/domain/file-versions.js';
 import { standardTools } from '../../src/tools/index.js';
 import { failed, outcomeOf } from '../../src/tools/outcome.js';
 import { ToolRegistry } from '../../src/tools/registry.js';
@@ -11,11 +13,31 @@ import { liveProcesses } from '../soak/processes.js';
 /** Calls tools as the runtime does, with no model. A call is the promise of its outcome, with what it has said so far. */
 export function caller(tools) {
   const registry = new ToolRegistry(tools);
+  // Time moves on with each call and each use of a file, however quick they are.
+  let now = 0;
+  const tick = () => (now = Math.max(now + 0.001, Date.now()));
+  const keys = new Map();
+  const readKey = async (key) => keys.get(key);
+  const inOrder = pLimit(1);
+  const fileVersions = {
+    known: (path) => inOrder(() => knownVersion(readKey, path)),
+    list: async () => undefined,
+    used(use) {
+      const at = tick();
+      void inOrder(() => entryFor(readKey, use, at, {}).then((entry) => entry && keys.set(...entry)));
+    },
+  };
   return (name: string, input = {}, overrides = {}) => {
     const controller = new AbortController();
     const said = { progress: [], notify: [], show: [], attach: [], changed: [] };
     const sinks = Object.entries(said).map(([kind, list]) => [kind, (value) => list.push(value)]);
-    const context = { calledAt: Date.now(), signal: controller.signal, ...Object.fromEntries(sinks), ...overrides };
+    const context = {
+      calledAt: tick(),
+      fileVersions,
+      signal: controller.signal,
+      ...Object.fromEntries(sinks),
+      ...overrides,
+    };
     const outcome = registry
       .check({ name, arguments: JSON.stringify(input) })
       .then((checked) =>

@@ -93,7 +93,7 @@ test('a full export brings the agent, the context and the title through an impor
   const settings = { agent: 'reviewer', context: { tenant: 'acme' }, title: 'PR 7' };
   await api('PUT', '/pr', settings);
   const exported = async (query) => (await request('GET', `/pr/export${query}`)).text();
-  expect(await runtime.import('copy', await exported('?full=true'))).toMatchObject(settings);
+  expect(await runtime.import('copy', await exported(''))).toMatchObject(settings);
   expect(await exported('?full=false')).toBe('');
 });
 

@@ -119,3 +119,23 @@ test('a bad result gets its status and code, and the call stays open', async () 
   expect((await send(TOKEN, hook(1), undefined, 'GET')).status).toBe(405);
   expect((await runtime.describe('chat')).status.calls).toHaveLength(3);
 });
+
+test('a result keeps the digits that were sent, and a context that would lose some is refused', async () => {
+  const { chat, tokens, send } = await setUpJobs();
+  const raw = (text) => new Response(text).body;
+  const result = '{ "id": 1234567890123456789, "eth": [0.123456789012345678, 1.50], "note": "caf\\u00e9 1" }';
+  expect(await send(tokens[0], hook(1), raw(`{"result": ${result}}`))).toEqual(resolved(true));
+  expect(await send(tokens[1], hook(2), raw('{"result":1234567890123456789}'))).toEqual(resolved(true));
+  await chat.stop();
+  expect(resultsOf(await chat.boxes()).slice(0, 2)).toMatchObject([
+    { text: '{"id":1234567890123456789,"eth":[0.123456789012345678,1.50],"note":"café 1"}' },
+    { text: '1234567890123456789' },
+  ]);
+  const context = '{"tenant":1234567890123456789}';
+  for (const [path, body, method] of [
+    ['/v1/conversations/new', raw(`{"context":${context}}`), 'PUT'],
+    ['/v1/conversations/chat', raw(`{"context":${context}}`), 'PATCH'],
+    [`/v1/conversations?context=${context}`, undefined, 'GET'],
+  ])
+    expect((await send(TOKEN, path, body, method)).body.error.message).toContain('would be rounded');
+});

@@ -129,7 +129,7 @@ test('a reader that falls behind is dropped with an error, and holds nothing up'
   const reader = response.body.getReader();
   await reader.read();
   reader.releaseLock();
-  expect(await chat.ask('Still there?')).toBe('Yes.');
+  for (const text of ['There?', 'Still there?']) expect(await chat.ask(text)).toBe('Yes.');
   const events = [];
   for await (const event of framesOf(response)) events.push(event);
   expect(events).toMatchObject([{ type: 'error', error: { code: 'limit_exceeded' } }]);

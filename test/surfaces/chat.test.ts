@@ -127,13 +127,15 @@ terminalTest('a change is a diff before and after its approval, and /always keep
   await terminal.type('/always 2\r/deny 2\r');
   await terminal.shows(/No rule can cover write_file #2[\s\S]*✗ write_file #2 denied/);
   await terminal.enter('hello there');
-  await terminal.shows('/always 3 always allows in this project: echo hello');
+  await terminal.shows('/always 3 always allows in this project: exactly: echo hello there');
   await terminal.enter('/always 3');
   await terminal.shows('✓ shell #3');
-  await terminal.enter('hello again');
+  await terminal.enter('hello there');
   await terminal.shows('✓ shell #4');
-  await terminal.type('/rules\r/rules remove echo hello\r');
-  await terminal.shows(/Always allowed in this project:\n +echo hello\n\n· This project has no rules/);
+  await terminal.enter('hello there again');
+  await terminal.shows('/approve 5');
+  await terminal.type('/rules\r/rules remove exactly: echo hello there\r');
+  await terminal.shows(/Always allowed in this project:\n +exactly: echo hello there\n\n· This project has no rules/);
 });
 
 terminalTest('an approval shows the whole call, outlives the chat, and yields only to its command', async () => {
@@ -205,6 +207,48 @@ terminalTest('no text from the model or a tool drives the terminal, and NO_COLOR
 
   await terminal.tmux('resize-window', '-x', '20', '-y', '12');
   await terminal.shows(/^─.{19}\n {2}see tools/m);
+});
+
+terminalTest('resizing keeps what the terminal held before, and every line of the chat', async () => {
+  const rows = (word, length) => Array.from({ length }, (_, index) => `${word} ${index} is a line of some length.`);
+  const model = await startModel(['Short.', rows('Reply', 30).join('\n\n')]);
+  const chat = meanwhile('chat', '--no-workspace', 'Hello');
+  const terminal = await openTerminal(model, [
+    'sh',
+    '-c',
+    'echo "$0"; exec "$@"',
+    rows('Earlier', 60).join('\n'),
+    ...chat,
+  ]);
+  const resize = async (columns, lines) => {
+    await terminal.tmux('resize-window', '-x', `${columns}`, '-y', `${lines}`);
+    await terminal.type('x');
+    await terminal.shows(new RegExp(`^─.{${columns - 1}}\\n {2}x.*\\n─{${columns}}\\n.*$(?![^])`, 'm'));
+    await terminal.press('BSpace');
+  };
+  const shown = async (word) => (await terminal.everything('-J')).match(new RegExp(`${word} \\d+`, 'g'));
+  const numbered = (word, length) => Array.from({ length }, (_, index) => `${word} ${index}`);
+  await terminal.shows('• Short.');
+  for (const size of [
+    [60, 24],
+    [100, 30],
+    [50, 20],
+  ])
+    await resize(...size);
+  expect((await terminal.everything()).match(/› Hello|• Short/g)).toEqual(['› Hello', '• Short']);
+  await terminal.enter('More');
+  await terminal.shows('Reply 29');
+  for (const size of [
+    [50, 30],
+    [90, 16],
+    [80, 24],
+  ])
+    await resize(...size);
+  expect(await shown('Earlier')).toEqual(numbered('Earlier', 60));
+  // The terminal wraps rows into its scrollback before the chat hears of the new size, so a few can be there twice.
+  const replies = await shown('Reply');
+  expect([...new Set(replies)]).toEqual(numbered('Reply', 30));
+  expect(replies.length).toBeLessThan(36);
 });
 
 terminalTest('a long history opens at its end, and a signal gives the terminal back', async () => {

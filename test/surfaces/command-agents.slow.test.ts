@@ -80,6 +80,7 @@ describe('a module of agents', () => {
     [['run', 'Go.', '--workspace', '.'], '--workspace does not apply to the agent "lead"'],
     [['run', 'Go.', '--agent', 'clerk', '--instructions', 'Hi.'], '--instructions does not apply'],
     [['run', 'Go.', '--context', '[1]'], 'Expected a JSON object'],
+    [['run', 'Go.', '--context', '{"id":1234567890123456789}'], 'would be rounded'],
     [['run', 'Go.', '--budget', '0'], 'above 0'],
     [['run', 'Go.', '--model', ''], 'model'],
     [['serve', '--port', '0', '--model', 'gpt-5.5'], '--model does not apply'],
@@ -138,7 +139,7 @@ test('update leaves an approval undecided, though it is not given the tool', asy
   const server = await startServer(model, ['--tools', await scratchFile(model, 'tools.mjs', module)]);
   await server.api('PUT', '/a');
   await server.api('POST', '/a/messages', { text: 'deploy' });
-  await server.eventsUntil('/a/events', ({ box }) => box?.contents.startsWith('Heard'));
+  await server.eventsUntil('/a/events', ({ type }) => type === 'approval');
   server.child.kill('SIGTERM');
   await server.done;
   expect(await command('update', 'a', '--title', 'New')).toMatchObject({ code: 0 });

@@ -35,7 +35,13 @@ test('a job goes on in the background, any number can join it, and its host ends
 });
 
 test('a killed host is replaced by the next command, with its flags, however long the path of the data folder', async () => {
-  const { command, tools, cwd, filesOf, building, noHostIsLeft } = await setUpHosts({ folder: 'long'.repeat(30) });
+  // It waits for any, so that the build's end wakes it while the other call awaits approval.
+  const script = ({ message, results }) =>
+    message ? calls([call('build'), call('deploy')], { wait: 'any' }) : `Heard: ${results[0].text}`;
+  const { command, tools, cwd, filesOf, building, noHostIsLeft } = await setUpHosts({
+    script,
+    folder: 'long'.repeat(30),
+  });
   await command('run', 'build, deploy', '-c', 'job', ...tools, '--background');
   await building();
   const { pid, socket } = filesOf('job').read().host;

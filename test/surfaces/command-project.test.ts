@@ -29,11 +29,13 @@ test('an agent with a workspace knows the project, and so does its sub-agent, do
     message ? call('subagent', { task: 'Go.' }) : results[0]?.text,
   );
   await writeFile(join(project, 'AGENTS.md'), 'Indent with tabs.');
+  await writeFile(join(model.codex.home, 'AGENTS.md'), 'Speak like a pirate.');
   const flags = ['-c', 'c', '--workspace', 'src', '--search', '--instructions', 'Be brief.', '--context', '{"pr":7}'];
   const first = await command('run', 'Go.', ...flags);
   expect(first).toMatchObject({ code: 0, stdout: expect.stringContaining('limit subagentDepth') });
-  for (const { instructions, tools } of model.requests) {
-    expect(instructions).toMatch(/## shell.*Indent with tabs\.\n\nBe brief\.$/s);
+  for (const { instructions, tools, text } of model.requests) {
+    expect(text).not.toContain('pirate');
+    expect(instructions).toMatch(/\nshell\(.*like a pirate.*Indent with tabs\.\n\nBe brief\.$/s);
     expect(tools).toContain('web.run');
   }
 

@@ -43,7 +43,10 @@ describe('run', () => {
     expect({ code, stdout }).toEqual({ code: 0, stdout: `Starting.\n${shown}\n` });
     expect(stderr).toMatch(/▶ echo #1 \{"text":.*✓ echo #1 \(.* s\): \\u001b\[2J\n$/s);
 
-    const [exported, listed] = await Promise.all([runCommand(model, ['export', 'chat']), runCommand(model, ['list'])]);
+    const [exported, listed] = await Promise.all([
+      runCommand(model, ['export', 'chat', '--no-full']),
+      runCommand(model, ['list']),
+    ]);
     expect(jsonLines(exported.stdout)[0]).toMatchObject({ id: 1, contents: nasty });
     expect(listed.stdout).toMatch(/^ID +STATE +BOXES.*\nchat +quiet +5 /);
     expect(stderr + exported.stdout + listed.stdout).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
@@ -76,7 +79,7 @@ describe('run', () => {
     expect(events.map(({ type }) => type)).toEqual(expect.arrayContaining(['box', 'delta', 'usage', 'status']));
     const boxes = events.flatMap((event) => (event.type === 'box' ? event.box : []));
     expect(outline(boxes).slice(-2)).toEqual(['Tool Result: ok a\u2028b', 'Agent Response: Done.']);
-    expect(jsonLines((await runCommand(model, ['export', 'chat'])).stdout)).toEqual(boxes);
+    expect(jsonLines((await runCommand(model, ['export', 'chat', '--no-full'])).stdout)).toEqual(boxes);
   });
 
   test('reads piped input, and says how to continue the conversation that it made', async () => {

@@ -5,7 +5,16 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { TASKS } from '../../src/cli/commands/live/tasks.js';
 import { MOST_REQUESTS, Trial } from '../../src/cli/commands/live/trial.js';
 import { Adapter } from '../../src/codex/index.js';
-import { call, calls, fail, messageUser, pause, type ScriptedModel, scriptedModel } from '../../src/testing/index.js';
+import {
+  call,
+  calls,
+  fail,
+  messageUser,
+  pause,
+  type ScriptedModel,
+  script,
+  scriptedModel,
+} from '../../src/testing/index.js';
 import { runCommand, startCommand } from '../support/command.js';
 import { deferred, startModel } from '../support/harness.js';
 
@@ -17,13 +26,36 @@ const codesIn = (text) => text.match(/\bK[\dA-F]{8}\b/g)?.join(' and ') ?? 'No c
 const countOf = ({ boxes }, kind) => boxes.filter(({ type }) => type === kind).length;
 const isFirst = (request) => countOf(request, 'Tool Call') === 0;
 const isAside = (request) => request.message && !isFirst(request);
+const hasNote = ({ results }) => results[0]?.name === 'read_note';
 const hasError = ({ results }) => results.some(({ status }) => status === 'error');
+
+const LARGEST = `let best = { usd: 0 }, cursor;
+do {
+  const order = await tools.read_order({ cursor });
+  if (order.usd > best.usd) best = order;
+  cursor = order.next;
+} while (cursor);
+return best.code;`;
+const scriptIn = ({ boxes }) => boxes[0].contents.split('\n\n')[1];
+const mendedIn = (request) => scriptIn(request).replace('usd }))', 'usd: Number(usd) }))');
+const drawer = (colour) => call('open_drawer', { colour });
+
+function opening(request) {
+  const { message } = request;
+  if (message.includes('largest')) return script(LARGEST);
+  if (message.includes('script')) return script(scriptIn(request));
+  if (message.includes('drawer')) return calls([call('read_note')]);
+  return calls(message.includes('sensors') ? SENSORS : [jobOf(request)]);
+}
 
 /** Keeps to the protocol, with one native call in a response, and knows only what is in the request. */
 function good(request) {
-  if (isFirst(request)) return calls(request.message.includes('sensors') ? SENSORS : [jobOf(request)]);
+  if (isFirst(request)) return opening(request);
+  if (hasNote(request)) return calls([drawer('green')]);
   if (!hasError(request)) return codesIn(request.text);
-  const unknown = request.results[0].text.includes('unknown');
+  const [{ name, callId, text }] = request.results;
+  if (name === 'script') return script(mendedIn(request), { reuse: Number(callId) });
+  const unknown = text.includes('unknown');
   return calls([unknown ? call('list_payments') : call('record_outcome', { succeeded: false })]);
 }
 
@@ -45,10 +77,10 @@ describe('doctor --live', () => {
     const model = await startModel(good);
     const live = await startLive(model, ['--model', 'gpt-5.5', '--effort', 'high']);
     const { code, stdout } = await live.done;
-    expect(stdout).toMatch(/19 to 56 short requests.*Passed 7 of 7 \(requests: 19, fewest possible: 19\)\n$/s);
-    expect(stdout.match(/^✓ .*\(requests: (\d), fewest possible: \1\)\n {4}\S/gm)).toHaveLength(7);
+    expect(stdout).toMatch(/27 to 80 short requests.*Passed 10 of 10 \(requests: 27, fewest possible: 27\)\n$/s);
+    expect(stdout.match(/^✓ .*\(requests: (\d), fewest possible: \1\)\n {4}\S/gm)).toHaveLength(10);
     expect(model.requests.map(({ body }) => [body.model, body.reasoning.effort])).toEqual(
-      Array(19).fill(['gpt-5.5', 'high']),
+      Array(27).fill(['gpt-5.5', 'high']),
     );
     expect([code, existsSync(model.data), await live.leftOver()]).toEqual([0, false, []]);
   });
@@ -59,8 +91,8 @@ describe('doctor --live', () => {
       [repeats, await startModel(() => 'Done.')].map((model) => runCommand(model, ['doctor', '--live'])),
     );
     expect(one.stdout).toMatch(/✗ An open call is not repeated .*\n {4}it called render_report 2 times\n/);
-    expect(one).toMatchObject({ code: 1, stdout: expect.stringContaining('Passed 6 of 7') });
-    expect(all).toMatchObject({ code: 1, stdout: expect.stringContaining('Passed 0 of 7') });
+    expect(one).toMatchObject({ code: 1, stdout: expect.stringContaining('Passed 9 of 10') });
+    expect(all).toMatchObject({ code: 1, stdout: expect.stringContaining('Passed 0 of 10') });
   });
 
   test('says what it costs before any answer, and Ctrl+C ends it with nothing left', async () => {
@@ -75,20 +107,20 @@ describe('doctor --live', () => {
 });
 
 describe('the scorer', () => {
-  let script = good;
+  let behaviour = good;
   let trials = 0;
   let model: ScriptedModel;
   let provider: Adapter;
 
   beforeAll(async () => {
-    model = await scriptedModel((request) => script(request));
+    model = await scriptedModel((request) => behaviour(request));
     provider = new Adapter(model.codex);
     return () => provider.close().finally(model.close);
   });
 
   /** Also gives the requests that the model was really `sent`. */
   async function score(task, responder, signal = new AbortController().signal) {
-    script = responder;
+    behaviour = responder;
     trials += 1;
     const before = model.requests.length;
     const verdict = await Trial.score(TASKS[task], { provider, data: join(model.data, `${trials}`), signal });
@@ -104,6 +136,13 @@ describe('the scorer', () => {
     return countOf(request, 'Tool Call') === 1 ? poll() : good(request);
   };
   const spins = (request) => calls(isFirst(request) ? [jobOf(request)] : [], { wait: 'none' });
+  const byHand = ({ results }) =>
+    calls([call('read_order', { cursor: results[0] && JSON.parse(results[0].text).next })]);
+  const fumbles = (request) => {
+    const tries = countOf(request, 'Tool Call');
+    return tries < 4 ? script(tries < 3 ? 'return (' : LARGEST) : good(request);
+  };
+  const restByHand = () => calls([4, 5].map((id) => call('pay_bill', { id, usd: 1 })));
   const succeeded = call('record_outcome', { succeeded: true });
 
   test.each([
@@ -128,6 +167,24 @@ describe('the scorer', () => {
     ['unknown', 'pays again', except(hasError, again), 'pay_invoice 2 times'],
     ['unknown', 'does not check', except(hasError, () => 'It is paid.'), 'not give the receipt'],
     ['fork', 'forgets', except(isAside, () => 'I drew none.'), 'not give the code from before'],
+    ['chain', 'follows the cursors by hand', byHand, `limit of ${MOST_REQUESTS} requests`],
+    ['chain', 'stops early', except(isFirst, () => script('return tools.read_order({});')), 'read 1 of the 30'],
+    ['chain', 'needs many tries', fumbles, 'it took 5 requests'],
+    ['mended', 'starts afresh', except(hasError, (request) => script(mendedIn(request))), 'paid bill 1 2 times'],
+    ['mended', 'gives up', except(hasError, () => 'It failed.'), 'paid bill 4 0 times'],
+    ['mended', 'pays the rest by hand', except(hasError, restByHand), 'no script with reuse'],
+    [
+      'noScript',
+      'wraps a call',
+      except(hasNote, () => script("return tools.open_drawer({ colour: 'green' });")),
+      'a script',
+    ],
+    [
+      'noScript',
+      'tries every drawer',
+      except(hasNote, () => calls(['red', 'green'].map(drawer))),
+      'open_drawer 2 times',
+    ],
   ])('%s fails a model that %s', async (task, _habit, responder, evidence) => {
     const verdict = await score(task, responder);
     expect(verdict).toMatchObject({ passed: false, evidence: expect.stringContaining(evidence) });
@@ -142,6 +199,14 @@ describe('the scorer', () => {
       return request.results.length > 0 ? good(request) : 'I am waiting.';
     });
     expect(verdict).toMatchObject({ passed: true, requests: 5, sent: 5 });
+  });
+
+  test('passes a model that starts a job from a script', async () => {
+    const verdict = await score(
+      'question',
+      except(isFirst, () => script('return tools.build_release({});')),
+    );
+    expect(verdict).toMatchObject({ passed: true, requests: 3 });
   });
 
   test('gives a stall, or the end of its time, as the evidence', async () => {

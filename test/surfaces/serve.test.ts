@@ -19,7 +19,7 @@ test('SIGTERM ends the streams and exits 0, and the next start resumes the work 
     return results.some(({ name }) => name === 'build') ? 'answer-secret' : undefined;
   });
   const tools = ['--tools', await scratchFile(model, 'tools.mjs', TOOLS)];
-  const first = await startServer(model, tools);
+  const first = await startServer(model, [...tools, '--drain', '0']);
   await first.api('PUT', '/job');
   expect(await first.api('POST', '/job/messages', { text: 'prompt-secret' })).toEqual({
     status: 202,

@@ -1,6 +1,7 @@
 import { chmod, mkdir, readdir, readFile, stat, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { KnownFiles } from '../../src/tools/standard/known-files.js';
 import { carryOut } from '../../src/tools/standard/patch/patch-tool.js';
 import { failure, inWorkspace } from '../support/tools.js';
 
@@ -8,6 +9,7 @@ async function withFiles(files, options?) {
   const parts = await inWorkspace(options);
   const at = (name) => join(parts.workspace, name);
   for (const [name, contents] of Object.entries(files)) await writeFile(at(name), contents);
+  for (const path of Object.keys(files)) await parts.use('read_file', { path });
   return {
     ...parts,
     at,
@@ -78,8 +80,11 @@ test('a write that fails half-way says which files changed', async () => {
 
 test('a file that changed while Codex worked on its copy is left alone', async () => {
   const { workspace, read } = await withFiles({ a: 'newer' });
-  const steps = [{ names: ['a'], old: { text: 'older' }, text: 'patched', change: { path: 'a' } }];
-  await expect(carryOut(workspace, steps, { signal: new AbortController().signal })).rejects.toThrow(/else changed a/);
+  const steps = [{ names: ['a'], old: { text: 'older' }, text: 'patched', change: { path: 'a', kind: 'edited' } }];
+  const call = { signal: new AbortController().signal };
+  await expect(carryOut(workspace, steps, new KnownFiles(workspace, call, false), call)).rejects.toThrow(
+    /else changed a/,
+  );
   expect(await read('a')).toBe('newer');
 });
 
@@ -117,4 +122,49 @@ test('a patch takes its turn among file calls and commands, and can be larger th
     use('shell', { command: 'cat a; wc -c < big' }),
   ];
   expect((await Promise.all(calls)).at(-1).text).toBe('Exit code 0.\n3\n300000\n');
+});
+
+test('a patch with other indentation than the file is refused, and one with the same is applied', async () => {
+  const files = {
+    'tabs.py': 'def f():\n\tif a:\n\t\treturn 1\n',
+    'four.yml': '\uFEFFa:\r\n    b: 1\r\n',
+    'both.py': 'def f():\n\t"""\n    Text.\n\t"""\n\treturn 1\n',
+    Makefile: 'A = a \\\n  b\n',
+  };
+  const { patch, read } = await withFiles(files);
+  const hunk = (path, ...lines) => [`*** Update File: ${path}`, '@@', ...lines].join('\n');
+  const refused = [
+    [hunk('tabs.py', '     if a:', '-        return 1', '+        return 2'), /not indented as in the file.*with tabs/],
+    [hunk('tabs.py', ' def f():', '+    print(1)'), /indented with tabs, and the patch adds lines with spaces/],
+    [hunk('four.yml', '   b: 1', '+  c: 2'), /not indented as in the file\./],
+    [hunk('four.yml', '     b: 1', '+\tc: 2'), /indented with spaces/],
+    [hunk('both.py', '-    return 1', '+    return 2'), /not indented as in the file\./],
+  ];
+  for (const [text, reason] of refused) expect(await patch(text)).toEqual(failure(reason));
+  for (const [name, text] of Object.entries(files)) expect(await read(name)).toBe(text);
+
+  await patch(
+    hunk('tabs.py', ' \tif a:', '-\t\treturn 1', '+\t\treturn 2'),
+    hunk('Makefile', '   b', '+all:', '+\tcc a.c'),
+  );
+  expect([await read('tabs.py'), await read('Makefile')]).toEqual([
+    'def f():\n\tif a:\n\t\treturn 2\n',
+    'A = a \\\n  b\nall:\n\tcc a.c\n',
+  ]);
+});
+
+test('a patch replaces or deletes no file that has changed since it was read', async () => {
+  const { patch, at, read, list } = await withFiles({ a: '1\n', b: '1\n' });
+  await writeFile(at('b'), 'saved\n');
+  await writeFile(at('unread'), 'mine\n');
+  const replacing = (path) => [
+    `*** Add File: ${path}\n+x`,
+    update('a', 1, 2, path),
+    `*** Delete File: ${path}\n*** Add File: ${path}\n+x`,
+  ];
+  for (const text of [...replacing('b'), '*** Delete File: b']) {
+    expect(await patch(text)).toEqual(failure(/^No file was changed.* b\. It has changed since you read it/));
+  }
+  for (const text of replacing('unread')) expect(await patch(text)).toEqual(failure(/you have not read it/));
+  expect([await list(), await read('b'), await read('unread')]).toEqual([['a', 'b', 'unread'], 'saved\n', 'mine\n']);
 });

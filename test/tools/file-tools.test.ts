@@ -25,6 +25,12 @@ async function withFile(contents) {
   return { ...parts, file };
 }
 
+async function withReadFile(contents) {
+  const parts = await withFile(contents);
+  await parts.use('read_file', { path: 'a' }, { script: { resultChars: 1e7 } });
+  return parts;
+}
+
 describe('read_file', () => {
   test.each([
     ['one\ntwo\n', {}, 'one\ntwo\n'],
@@ -136,7 +142,7 @@ describe('the change that a call reports', () => {
   const changeBy = async (running) => (await running) && running.said.changed;
 
   test('tells a new file from a replaced and an edited one, and hides what reading hides', async () => {
-    const { use } = await withFile('\uFEFFone\r\ntwo\r\n');
+    const { use } = await withReadFile('\uFEFFone\r\ntwo\r\n');
     expect(await changeBy(use('write_file', { path: './b/c', content: 'x' }))).toEqual([
       { path: 'b/c', kind: 'created', diff: '@@ -0,0 +1,1 @@\n+x\n\\ No newline at end of file\n' },
     ]);
@@ -150,17 +156,17 @@ describe('the change that a call reports', () => {
   });
 
   test.each([
-    ['binary', '\0'],
+    ['binary', Buffer.from('89504e470d0a1a0a0000', 'hex')],
     ['too_large', 'x\n'.repeat(2_100_000)],
   ])('says that the old file was %s', async (incomplete, contents) => {
-    const { use } = await withFile(contents);
+    const { use } = await withReadFile(contents);
     const changes = await changeBy(use('write_file', { path: 'a', content: 'new' }));
     expect(changes).toEqual([{ path: 'a', kind: 'replaced', diff: '', incomplete }]);
   });
 
   test('is still right when the shortest diff would take minutes to find', async () => {
     const lines = (word) => Array.from({ length: 30_000 }, (_, index) => `${word} ${index}\n`).join('');
-    const { use } = await withFile(lines('old'));
+    const { use } = await withReadFile(lines('old'));
     const [{ diff }] = await changeBy(use('write_file', { path: 'a', content: lines('new') }));
     expect(applyPatch(lines('old'), diff) === lines('new')).toBe(true);
   });
@@ -174,7 +180,7 @@ describe('write_file', () => {
     ['a\r\n', 'a\r\nb\n', 'a\r\nb\n'],
     ['\uFEFFa\r\n', '', ''],
   ])('over %j writes %j as %j', async (before, content, after) => {
-    const { use, file } = await withFile(before);
+    const { use, file } = await withReadFile(before);
     await use('write_file', { path: 'a', content });
     expect(await readFile(file, 'utf8')).toBe(after);
   });
@@ -189,7 +195,7 @@ describe('write_file', () => {
   });
 
   test('swaps in a whole new file with the same permissions, and leaves nothing else', async () => {
-    const { use, file, workspace } = await withFile('old');
+    const { use, file, workspace } = await withReadFile('old');
     await chmod(file, 0o751);
     const reader = await open(file);
     await use('write_file', { path: file, content: 'new\r\n' });
@@ -234,6 +240,7 @@ describe('the bounds of the workspace', () => {
       expect(await use('edit_file', { path, old_text: 'x', new_text: '' })).toEqual(failure(/outside the workspace/));
     }
     await link(secret, join(workspace, 'hard'));
+    await use('read_file', { path: 'hard' });
     await use('write_file', { path: 'hard', content: 'y' });
     expect([await readdir(outside), await readFile(secret, 'utf8')]).toEqual([['secret'], 'x']);
   });

@@ -15,6 +15,11 @@ const SUCCESSES = [
   [{ content: [text('')], structuredContent: memo }, JSON.stringify(memo)],
   [{ content: [text('Paris')], structuredContent: { result: 'Paris' } }, 'Paris'],
   [{ structuredContent: [0] }, '[0]'],
+  [{ structuredContent: { id: '#1234567890123456789', n: '#7' } }, '{"id":"1234567890123456789","n":7}'],
+  [
+    { content: [text('{"id":1234567890123456789}')], structuredContent: { id: '#1234567890123456789' } },
+    '{"id":1234567890123456789}',
+  ],
   [{ content: [text('Saved.')] }, 'Saved.'],
   [{ content: [text('é漢😀\u2028\r\n')], structuredContent: null, isError: null, _meta: null }, 'é漢😀\u2028\r\n'],
   [{ content: 'Saved.', isError: 'false' }, 'Saved.'],

@@ -58,7 +58,7 @@ describe('the reference server', () => {
     const long = use(LONG, { duration: 600, steps: 6000 });
     await expect.poll(() => long.said.progress).not.toEqual([]);
     await first.kill();
-    expect(await long).toEqual(failure(/"s" was lost, so the outcome is unknown/));
+    expect(await long).toEqual({ ...failure(/"s" was lost, so the outcome is unknown/), ending: 'unknown' });
     await listen(first.port, 'sse');
     expect((await use('s__echo', { message: 'b' })).text).toBe('Echo: b');
   });
@@ -69,7 +69,7 @@ describe('the reference server', () => {
     const long = use(LONG, { duration: 600, steps: 6000 });
     await expect.poll(() => long.said.progress).not.toEqual([]);
     await first.kill();
-    expect(await long).toEqual(failure(/"s" was lost, so the outcome is unknown/));
+    expect(await long).toEqual({ ...failure(/"s" was lost, so the outcome is unknown/), ending: 'unknown' });
     expect(await use('s__echo', { message: 'a' })).toEqual(failure(/could not be connected.*ECONNREFUSED/));
     const second = await listen(first.port);
     expect((await use('s__echo', { message: 'b' })).text).toBe('Echo: b');
@@ -91,13 +91,15 @@ describe('a server', () => {
   });
 
   test.each([
-    [undefined, []],
-    ['destructive', ['silent']],
-    ['writes', ['silent', 'adds']],
-    ['all', ['silent', 'adds', 'reads', 'answer_question']],
+    ['none', []],
+    [undefined, ['silent', 'deletes']],
+    ['destructive', ['silent', 'deletes']],
+    ['writes', ['silent', 'deletes', 'adds']],
+    ['all', ['silent', 'deletes', 'adds', 'reads', 'answer_question']],
   ])('with askBefore %s needs approval for %j', async (askBefore, names) => {
     const listings = [
       { name: 'silent' },
+      { name: 'deletes', annotations: { destructiveHint: true } },
       { name: 'adds', annotations: { destructiveHint: false } },
       { name: 'reads', annotations: { readOnlyHint: true, destructiveHint: true } },
     ];
@@ -165,7 +167,7 @@ describe('a server', () => {
     const { pid } = await stateOf(use);
     await use('s__shell', { script: `${script} wait` });
     await expect.poll(count).toBe(4);
-    const lost = failure(/"s" was lost.*Its last output: out of memory$/);
+    const lost = { ...failure(/"s" was lost.*Its last output: out of memory$/), ending: 'unknown' };
     expect(await Promise.all([use('s__hold'), use('s__die')])).toEqual([lost, lost]);
     expect(count()).toBe(0);
     const [one, two] = await Promise.all([stateOf(use), stateOf(use)]);

@@ -208,7 +208,7 @@ describe.each([false, true])('a command with unsandboxed %s', (unsandboxed) => {
     await expect.poll(count).toBe(4);
     const [timeOut] = timers.mock.calls.find(([, ms]) => ms === 77_000);
     timeOut();
-    expect(await running).toEqual(failure(/^Timed out after 77 s.\nso far\n/));
+    expect(await running).toEqual({ ...failure(/^Timed out after 77 s.\nso far\n/), ending: 'timed_out' });
     expect(count()).toBe(0);
   });
 
@@ -330,7 +330,7 @@ describe('in a conversation', () => {
     await writeFile(join(workspace, 'go'), '');
     await model.request(({ boxes }) => boxes.some(({ contents }) => contents.includes('Matched:\nlistening on 80')));
     await expect.poll(count).toBe(4);
-    await runtime.close();
+    await runtime.close({ drainMs: 0 });
     await expect.poll(count).toBe(0);
   });
 

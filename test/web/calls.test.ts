@@ -154,5 +154,5 @@ test('reasoning, a result that is only queued, and a wait for the next try are e
   const notice = page.getByRole('alert').filter({ hasText: 'Too many requests' });
   expect(await notice.textContent()).toMatch(/Slow down\. Trying again in [45]m \d+s\./);
   expect(await messages.textContent()).not.toContain('Thinking');
-  await Promise.all([page.waitForRequest('**/chat/retry'), button('Retry').click()]);
+  await Promise.all([page.waitForRequest('**/chat/retry?*'), button('Retry').click()]);
 });

@@ -40,7 +40,7 @@ test("a call's length is the same while its result is queued, after a reload, on
   await page.reload();
   expect(await length()).toBe(first);
 
-  await server.runtime.import('copy', server.runtime.export(chat.id));
+  await server.runtime.import('copy', server.runtime.export(chat.id, { full: false }));
   await page.goto(`${server.url}#conversation=copy`);
   await page.reload();
   expect(await length()).toBe(first);
@@ -148,7 +148,13 @@ test.for([
     call('job', { commit: 'abc' }),
     call('helper', { task: 'Build it.' }),
   ];
-  const { page, run, card, button, shows, notice } = await start(calls(list), { ...options, reducedMotion: 'reduce' });
+  const read = calls([call('read_file', { path: 'notes.txt' })]);
+  const { page, chat, ask, run, card, button, shows, notice } = await start(read, {
+    ...options,
+    reducedMotion: 'reduce',
+  });
+  await chat.settled();
+  await ask(calls(list));
   (await run()).show(lines(1, 300));
   await card('build').locator('summary').click();
   await shows('line 300');

@@ -68,9 +68,9 @@ test('a log can be read back while it grows, and stays at its end when the build
 
 test('a file tool shows its diff before and after, and says whether it creates or replaces', async () => {
   await writeFile(join(workspace, 'app.py'), 'one\r\nfoo\r\n');
-  const { page, ask, card, button } = await start(
-    calls([call('write_file', { path: 'app.py', content: 'one\r\nfoo ❤️ 👩‍👩‍👧\r\n' })]),
-  );
+  const { page, chat, ask, card, button } = await start(calls([call('read_file', { path: 'app.py' })]));
+  await chat.settled();
+  await ask(calls([call('write_file', { path: 'app.py', content: 'one\r\nfoo ❤️ 👩‍👩‍👧\r\n' })]));
   const approve = async (name, proposed, done) => {
     const header = card(name).last().locator('summary');
     await header.getByText(proposed).waitFor();

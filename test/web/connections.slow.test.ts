@@ -1,8 +1,11 @@
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { backUp } from '../../src/store/sqlite/backup.js';
 import { call, calls, fail, pause, say } from '../../src/testing/index.js';
 import { startProxy } from '../clients/support.js';
 import { expectSound, obedient, startCluster } from '../cluster/support.js';
-import { deferred, heldTool, outline, setUp } from '../support/harness.js';
+import { deferred, heldTool, openOn, outline, setUp } from '../support/harness.js';
 import { keyLogin, startOpenAi } from '../support/openai.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
 import { startAddress, startDatabase, startStandby } from '../support/postgres-standby.js';
@@ -53,6 +56,25 @@ test('a connection that is cut mid-reply and mid-call loses and doubles nothing,
   expect(await replies()).toEqual([expect.stringMatching(/^First half\.\s*Second half\.$/), 'Built.', 'Heard.']);
   expect(await card('build').textContent()).toContain('9 pages');
   expect(outline(await chat.boxes()).filter((line) => line.endsWith('Still there?'))).toHaveLength(1);
+});
+
+test('after a backup is restored, the page drops what is gone', async () => {
+  const { model, runtime, chat } = await setUp(({ message }) => `Re: ${message}`);
+  const data = join(model.codex.home, 'restored');
+  await chat.ask('kept');
+  await mkdir(data);
+  backUp(model.data, join(data, 'meanwhile.db'));
+  await chat.ask('lost');
+  const proxy = await startProxy((await serveRuntime(runtime)).listener.port);
+  const { shows, replies } = await openTab(`${proxy.url}/`);
+  await shows('Re: lost');
+
+  const restored = await openOn(model, { data });
+  await (await restored.conversation('chat')).ask('other');
+  proxy.port = (await serveRuntime(restored)).listener.port;
+  proxy.cut();
+  await shows('Re: other');
+  expect(await replies()).toEqual(['Re: kept', 'Re: other']);
 });
 
 test('after a new login, Retry on the running server answers the message', async () => {

@@ -25,15 +25,18 @@ beforeAll(async () => {
   const other = await open({ data: model.data, codex: model.codex, agents });
   await (await other.conversation('left', { title: 'Left behind' })).send('build');
   await build.started;
-  await other.close();
+  await other.close({ drainMs: 0 });
   const asking = await runtime.conversation('asking', { title: 'Release' });
   await asking.send('deploy');
   await eventOf(asking, ({ type }) => type === 'approval');
+  // Parking it later would make it one of the newest.
+  await stateOf(asking, 'waiting');
+  await asking.close();
   const stalled = await runtime.conversation('stalled', { title: 'Out of credit' });
   await stalled.send('Stall.');
   await stateOf(stalled, 'stalled');
   await (await runtime.conversation('old', { title: 'Old' })).ask('About pelicans.');
-  for (let n = 1; n <= 60; n += 1) await runtime.import(`filler-${n}`, '', { title: `Filler ${n}` });
+  for (let n = 1; n <= 60; n += 1) await runtime.conversation(`filler-${n}`, { resume: false, title: `Filler ${n}` });
 });
 
 async function openOn(id = '') {
@@ -152,7 +155,7 @@ test('a rename or a delete that fails after the user has left says so, and names
   await server.runtime.conversation('kept', { title: 'Minutes' });
   const { page, list, button, state } = await openOn('kept');
   const left = deferred();
-  await page.route('**/conversations/kept', async (route) => {
+  await page.route('**/conversations/kept*', async (route) => {
     if (route.request().method() === 'GET') return route.continue();
     await left.promise;
     await route.fulfill({ status: 409, json: { error: { code: 'busy', message: 'It is open elsewhere.' } } });

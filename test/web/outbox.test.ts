@@ -94,7 +94,7 @@ test('a message whose answer is lost shows once and is stored once, through a re
   await other.getByText('Quiet').first().waitFor();
   const keys = [];
   let losing = true;
-  await page.context().route('**/messages', async (route) => {
+  await page.context().route('**/messages?*', async (route) => {
     const response = await route.fetch();
     keys.push(route.request().postDataJSON().key);
     await (losing ? route.abort() : route.fulfill({ response }));
@@ -153,7 +153,7 @@ test('a first message that is refused leaves no conversation, and can be edited,
   const { page, send, box, unsent, button, shows, attach, chosen } = await openOn();
   const ids = async () => (await server.runtime.list()).map(({ id }) => id).sort();
   const before = await ids();
-  await page.route('**/messages', refuse);
+  await page.route('**/messages?*', refuse);
   await attach([file('notes.txt', 'notes')]);
   await send('Hello.');
   await unsent.getByText('Not sent. It is open elsewhere.').waitFor();
@@ -167,7 +167,7 @@ test('a first message that is refused leaves no conversation, and can be edited,
   await button('Try again').waitFor();
   await send('Never mind.');
   await button('Discard').nth(1).click();
-  await page.unroute('**/messages');
+  await page.unroute('**/messages?*');
   await button('Try again').click();
   await shows('Heard.');
   const made = (await ids()).filter((id) => !before.includes(id));

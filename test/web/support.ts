@@ -66,7 +66,7 @@ export function shareServer(script, options = {}) {
     const listener = await listen(createHandler(runtime, { token: TOKEN }), '127.0.0.1', 0);
     Object.assign(shared, { model, runtime, url: `http://127.0.0.1:${listener.port}/` });
     return async () => {
-      await listener.close(runtime.close());
+      await listener.close(runtime.close({ drainMs: 0 }));
       await model.close();
     };
   });

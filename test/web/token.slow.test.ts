@@ -39,7 +39,7 @@ test('an old link signs out no tab, and a message that was sent with a replaced 
   await other.close();
 
   const replaced = (route) => route.continue({ headers: { ...route.request().headers(), authorization: 'Bearer x' } });
-  await page.route('**/messages', replaced, { times: 1 });
+  await page.route('**/messages?*', replaced, { times: 1 });
   await send('Still here.');
   await page.getByLabel('Token or address').fill(TOKEN);
   await button('Continue').click();

@@ -1,4 +1,4 @@
-import { isJsonObject } from '../../src/base/json-text.js';
+import { isJsonObject, withLargeIntegersQuoted } from '../../src/base/json-text.js';
 import { revealHidden } from '../../src/view/index.js';
 
 const GIST_CHARS = 120;
@@ -15,9 +15,10 @@ export interface Field {
 }
 
 /** A call's arguments, with strings unquoted and nothing hidden. What is not a JSON object stays as it is. */
-export function fieldsOf(json: string): Field[] {
-  return entriesOf(json).map(([key, value]) => {
+export function fieldsOf(json: string, layOut = (text: string) => text): Field[] {
+  return entriesOf(json).map(([key, text]) => {
     const name = revealHidden(key);
+    const value = layOut(text);
     return value.includes('\r\n') && !NOT_PLAIN_CRLF.test(value)
       ? { name, value: revealHidden(value.replaceAll('\r\n', '\n')), crlf: true }
       : { name, value: revealHidden(value) };
@@ -35,7 +36,7 @@ export function gist(json: string): string {
 
 function entriesOf(json: string): [name: string, value: string][] {
   try {
-    const input: unknown = JSON.parse(json);
+    const input: unknown = JSON.parse(withLargeIntegersQuoted(json));
     if (!isJsonObject(input)) return [['', json]];
     return Object.entries(input).map(([name, value]) => [
       name,

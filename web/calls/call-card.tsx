@@ -1,12 +1,14 @@
+import type { ComponentChildren } from 'preact';
 import { useMemo, useRef, useState } from 'preact/hooks';
-import { type Call, lastLine, type WholeCall } from '../../src/view/index.js';
+import { type Call, lastLine, revealHidden, type WholeCall } from '../../src/view/index.js';
 import type { Actions } from '../conversation/actions.js';
 import { Attachment } from '../conversation/attachment.js';
+import { codeGist, scriptLine } from '../scripts/script-text.js';
 import { linkTo } from '../session.js';
 import { exactly, uncoloured } from '../ui/format.js';
 import { Icon } from '../ui/icon.js';
 import { useNow } from '../ui/use-now.js';
-import { gist } from './arguments.js';
+import { fieldsOf, gist } from './arguments.js';
 import { CallDetails } from './call-details.js';
 import { CallIcon, type Look, timeOrState, useLook } from './call-look.js';
 import { changesGist } from './changes.js';
@@ -16,44 +18,52 @@ interface Props {
   readonly call: WholeCall;
   readonly undecided: string;
   readonly actions: Actions;
+  /** It stays closed when it asks for approval, because another card shows the request. */
+  readonly quiet?: boolean;
+  /** What follows its details, whether they are open or not. */
+  readonly children?: ComponentChildren;
 }
 
-export function CallCard({ call, undecided, actions }: Props) {
-  const { name, result, approval } = call;
+export function CallCard({ call, undecided, actions, quiet, children }: Props) {
+  const { result, approval, script } = call;
+  // A script can call any name.
+  const name = revealHidden(call.name);
   const look = useLook(call);
   const asked = useRef(approval);
   asked.current = approval ?? asked.current;
   const [chosen, setChosen] = useState<boolean>();
-  const open = chosen ?? asked.current !== undefined;
+  const open = chosen ?? (!quiet && asked.current !== undefined);
   // The form goes when the card is closed, and what was typed in it must not.
   const [reason, setReason] = useState('');
   const now = useNow(look.tone === 'running', 100);
-  const summary = useMemo(() => summaryOf(call), [call.arguments, approval, result]);
+  const summary = useMemo(() => summaryOf(call), [call.arguments, approval, result, script]);
   // Cancel, Approve and Deny disappear once used, so the keyboard's focus moves to the header first.
   const header = useRef<HTMLElement>(null);
   const cancel = () => {
     header.current?.focus({ preventScroll: true });
     actions.cancel(call);
   };
-  const decide = (approved: boolean) => {
+  const decide = (approved: boolean, all?: boolean) => {
     header.current?.focus({ preventScroll: true });
-    actions.decide(call, approved, reason.trim() || undefined);
+    actions.decide(call, approved, reason.trim() || undefined, all);
   };
+  const allOf = call.parent === undefined ? undefined : name;
+  const canCancel = !call.timer && !approval && !result && look.tone !== 'quiet';
   return (
-    <article class={`call is-${look.tone}`} aria-label={`Call of ${name}`}>
+    <article class={`call is-${look.tone}`} aria-label={`Call of ${name}`} data-call={call.callId}>
       <details open={open} onToggle={({ currentTarget }) => currentTarget.open !== open && setChosen(!open)}>
         <summary ref={header}>
           <CallIcon call={call} />
           <span class="call-name">{name}</span>
           <span class="call-gist">{summary}</span>
-          <span class="call-approved">{(call.approved || result?.decision?.approved) && 'Approved'}</span>
+          <span class="call-approved">{marksOf(call)}</span>
           <span class="call-time">{timeOrState(call, look, now)}</span>
           <Icon name="right" />
           {!open && <span class="call-latest">{uncoloured(latestOf(call)) || placeholderOf(call, look)}</span>}
         </summary>
         {open && (
           <CallDetails call={call} asked={asked.current}>
-            {approval && <DecisionForm undecided={undecided} reason={reason} onReason={setReason} onDecide={decide} />}
+            {approval && <DecisionForm {...{ undecided, reason, allOf }} onReason={setReason} onDecide={decide} />}
           </CallDetails>
         )}
       </details>
@@ -66,19 +76,31 @@ export function CallCard({ call, undecided, actions }: Props) {
           ))}
         </div>
       )}
-      {(look.tone === 'running' || look.tone === 'deferred') && (
+      {canCancel && (
         <button type="button" class="button small cancel" onClick={cancel}>
           Cancel
         </button>
       )}
+      {children}
     </article>
   );
 }
 
 /** What tells a call from others of the same tool: the files that it changes, or else its arguments. */
-export function summaryOf({ result, approval, arguments: input }: WholeCall): string {
+export function summaryOf({ result, approval, arguments: input, script, timer }: WholeCall): string {
+  if (timer) return `${gist(input)} ms`;
+  if (script) return codeGist(fieldsOf(input).find(({ name }) => name === 'code')?.value ?? '');
   const changes = result?.changes ?? approval?.preview?.changes ?? [];
   return changesGist({ changes, proposed: !result }) ?? gist(input);
+}
+
+function marksOf({ approved, result }: Call): string {
+  const marks = [
+    (approved || result?.decision?.approved) && 'Approved',
+    result?.input && 'Edited',
+    result?.reused && 'Reused',
+  ];
+  return marks.filter(Boolean).join(' · ');
 }
 
 function ChildLink({ label, id }: { label: string; id: string }) {
@@ -89,14 +111,18 @@ function ChildLink({ label, id }: { label: string; id: string }) {
   );
 }
 
-function latestOf({ result, output, progress }: Call): string {
+function latestOf({ result, output, progress, script }: Call): string {
+  if (script && result && !result.output) return scriptLine(result.text, result.status);
   if (!result) return lastLine(output ?? progress.at(-1) ?? '');
   return result.output ? lastLine(result.output) : (result.text.slice(0, 300).trim().split('\n')[0] ?? '');
 }
 
-function placeholderOf({ result, approval, deferred, child }: Call, { tone }: Look): string {
+function placeholderOf({ result, approval, deferred, child, script, timer }: Call, { tone }: Look): string {
+  if (timer) return deferred?.dueAt === undefined ? 'A timer' : `A timer, until ${exactly(deferred.dueAt)}`;
   if (result) return 'No output';
   if (approval) return 'Open it to approve or deny';
+  if (script && tone === 'asking') return 'Waiting for approval, below the last message';
+  if (script && tone === 'deferred') return 'Waiting for its calls';
   if (!deferred) return tone === 'running' ? 'Running…' : 'No result yet';
   const waiting = child === undefined ? 'Waiting for its result' : 'Waiting for the sub-agent';
   return deferred.dueAt === undefined ? waiting : `${waiting}, until ${exactly(deferred.dueAt)}`;

@@ -1,12 +1,17 @@
 import { type ComponentChildren, Fragment } from 'preact';
 import { useMemo, useRef } from 'preact/hooks';
 import { type Call, revealHidden, type WholeCall } from '../../src/view/index.js';
-import { LongText } from '../ui/long-text.js';
+import { breakCodeLines } from '../../src/view/text/code-lines.js';
+import { sectionsOf } from '../scripts/script-text.js';
+import { LongText, useFirstPart } from '../ui/long-text.js';
+import { CodeBlock } from '../ui/markdown/code-block.js';
 import { fieldsOf } from './arguments.js';
 import { endingText } from './call-look.js';
 import { Changes } from './changes.js';
 import { decisionText } from './decision.js';
 import { Output } from './output.js';
+
+const FIRST_CODE_CHARS = 20_000;
 
 interface Props {
   readonly call: WholeCall;
@@ -24,21 +29,41 @@ export function CallDetails({ call, asked, children }: Props) {
   const decision = decisionText(call);
   return (
     <div class="call-details">
-      <Arguments json={asked?.arguments ?? call.arguments} whole={asked !== undefined} />
+      {call.script ? (
+        <Code json={result?.input ?? call.arguments} />
+      ) : (
+        <Arguments json={asked?.arguments ?? call.arguments} whole={asked !== undefined} />
+      )}
       {warning && <p class="call-preview verbatim">{revealHidden(warning)}</p>}
       {changes && <Changes changes={changes} proposed={!result?.changes} />}
       {children || (decision && <p class="decision">{decision}</p>)}
+      {result?.input && !call.script && <Arguments json={result.input} title="Edited, so it ran with" />}
+      {result?.reused && <p class="decision">It did not run again: this is its result in an earlier script.</p>}
       {progress.length > 0 && <Output title="Progress" text={progress.join('\n')} fromEnd />}
-      <Outcome call={call} />
+      {call.script ? <ScriptOutcome call={call} /> : <Outcome call={call} />}
     </div>
   );
 }
 
-function Arguments({ json, whole }: { json: string; whole: boolean }) {
+function Code({ json }: { json: string }) {
+  const fields = useMemo(() => fieldsOf(json, breakCodeLines), [json]);
+  const fieldNamed = (wanted: string) => fields.find(({ name }) => name === wanted)?.value;
+  const { part, more } = useFirstPart(fieldNamed('code') ?? '', FIRST_CODE_CHARS);
+  const reuse = fieldNamed('reuse');
+  return (
+    <div class="script-code">
+      <CodeBlock text={part} language="javascript" />
+      {more}
+      {reuse && reuse !== 'null' && <p>It reuses the successful calls of the script in box {reuse}.</p>}
+    </div>
+  );
+}
+
+function Arguments({ json, whole, title = 'Arguments' }: { json: string; whole?: boolean; title?: string }) {
   const fields = useMemo(() => fieldsOf(json), [json]);
   return (
     <>
-      <h2>{fields.length === 0 ? 'No arguments' : 'Arguments'}</h2>
+      <h2>{fields.length === 0 ? 'No arguments' : title}</h2>
       <dl>
         {fields.map(({ name, value, crlf }) => (
           <Fragment key={name}>
@@ -47,6 +72,26 @@ function Arguments({ json, whole }: { json: string; whole: boolean }) {
           </Fragment>
         ))}
       </dl>
+    </>
+  );
+}
+
+/** What a script has printed keeps its element when the result comes, and so the reader's place. */
+function ScriptOutcome({ call }: { call: Call }) {
+  const { result, output } = call;
+  const sections = useMemo(() => result && sectionsOf(result.text), [result]);
+  const printed = sections ? (result?.output ?? sections.printed) : output;
+  return (
+    <>
+      {printed && <Output title="Printed" text={printed} fromEnd />}
+      {sections?.returned && <Output title="Returned" text={sections.returned} fromEnd={false} />}
+      {sections?.account && (
+        <Output
+          title={result?.ending === 'done' ? 'Account' : endingText(call)}
+          text={sections.account}
+          fromEnd={false}
+        />
+      )}
     </>
   );
 }

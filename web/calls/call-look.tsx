@@ -1,6 +1,7 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
 import { type Call, durationOf, endingLabel } from '../../src/view/index.js';
+import { awaitedBy } from '../scripts/open-calls.js';
 import { duration } from '../ui/format.js';
 import { Icon, type IconName } from '../ui/icon.js';
 
@@ -15,7 +16,7 @@ export interface Look {
   readonly label: string;
 }
 
-export function useLook({ result, approval, deferred }: Call): Look {
+export function useLook({ result, approval, deferred, script }: Call): Look {
   const contact = useContext(ContactContext);
   if (result) {
     const label = endingLabel(result);
@@ -24,8 +25,9 @@ export function useLook({ result, approval, deferred }: Call): Look {
     if (result.ending === 'unknown') return { tone: 'ended', icon: 'question', label };
     return { tone: 'ended', icon: result.ending === 'timed_out' ? 'clock' : 'stop', label };
   }
-  if (approval) return { tone: 'asking', icon: 'pause', label: 'Needs approval' };
-  if (deferred) return { tone: 'deferred', icon: 'clock', label: 'Waiting' };
+  const awaited = script && awaitedBy(script.open);
+  if (approval || awaited === 'approval') return { tone: 'asking', icon: 'pause', label: 'Needs approval' };
+  if (deferred || awaited) return { tone: 'deferred', icon: 'clock', label: 'Waiting' };
   if (contact === 'lost') return { tone: 'quiet', icon: 'question', label: 'No connection' };
   if (contact === 'paused') return { tone: 'quiet', icon: 'question', label: 'Not running' };
   return { tone: 'running', icon: 'spinner', label: 'Running' };

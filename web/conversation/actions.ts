@@ -33,9 +33,10 @@ export function actionsOn(id: string, report: (problem?: Problem) => void, fork:
     /** The key makes one message of a double click. */
     goOn: (afterBoxId: number) => command((chat) => chat.send('Go on.', { key: `go-on-${afterBoxId}` })),
     cancel: ({ callId, name }: Call) => inTime('cancel', `${name} had already ended.`, (chat) => chat.cancel(callId)),
-    decide: ({ callId, name }: Call, approved: boolean, reason?: string) =>
+    /** `all` also decides the other calls that the same script makes to that tool. */
+    decide: ({ callId, name }: Call, approved: boolean, reason?: string, all?: boolean) =>
       inTime(approved ? 'approve' : 'deny', `${name} had already been decided, or had ended.`, (chat) =>
-        chat.decide(callId, approved, reason),
+        chat.decide(callId, approved, reason, { all }),
       ),
     save: (boxId: number, name: string) => attempt(fileIn(id, boxId).then((blob) => download(blob, name))),
     fork,

@@ -1,12 +1,13 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useMemo, useState } from 'preact/hooks';
-import type { ConversationInfo, ToolCallId, Usage } from '../../src/index.js';
-import { isBusy } from '../../src/view/index.js';
+import type { ConversationInfo, OpenCall, Usage } from '../../src/index.js';
+import { type Call, isBusy } from '../../src/view/index.js';
 import { ContactContext } from '../calls/call-look.js';
 import { Composer } from '../compose/composer.js';
 import { draftOf, isEmpty } from '../compose/drafts.js';
 import { sendDraft, starts, useUnsent } from '../compose/outbox.js';
 import { placeOf, UnsentMessages } from '../compose/unsent-messages.js';
+import { countOpen } from '../scripts/open-calls.js';
 import { Timeline } from '../timeline/timeline.js';
 import { count } from '../ui/format.js';
 import { IconButton } from '../ui/icon.js';
@@ -43,14 +44,14 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
   const manage = useManagement(id, title, setProblem, onChange);
   const actions = useMemo(() => actionsOn(id, setProblem, manage.fork), [id]);
   const paused = listed?.paused ?? false;
-  const undecided = status?.calls.filter(({ approval }) => approval) ?? [];
   const contact = connection === 'lost' ? 'lost' : paused ? 'paused' : 'live';
   const working = status !== undefined && isBusy(status);
   // An open call has its lane and its card, however long ago it began.
   useEarlier(page, status?.calls[0]?.boxId);
 
-  const deferred = status?.calls.filter((call) => call.deferred).length;
-  const state = `${status?.state} ${status?.calls.length} ${deferred} ${undecided.length} ${status?.retry?.at}`;
+  // A script's calls come and go too fast to read the list again for each.
+  const { running, waiting, asks } = countOpen(status?.calls ?? []);
+  const state = `${status?.state} ${running} ${waiting} ${asks} ${status?.retry?.at}`;
   useEffect(onChange, [state]);
   useEffect(() => {
     document.title = `${title} · Meanwhile`;
@@ -59,11 +60,15 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
     };
   }, [title]);
 
-  const showCall = ({ callId }: { callId: ToolCallId }) => {
+  const show = (next: Reveal) => {
     setRaw(false);
     // A list ignores a request made before it is mounted, so this waits for the switch from the raw boxes.
-    requestAnimationFrame(() => setReveal({ boxId: page.boxOf(callId) }));
+    requestAnimationFrame(() => setReveal(next));
   };
+  const showCall = ({ callId, parent }: Call, tool?: string) =>
+    show({ boxId: page.boxOf(parent ?? callId), callId: parent && callId, tool });
+  const review = ({ callId, boxId, parent, conversationId }: OpenCall) =>
+    show((parent ?? conversationId) === undefined ? { boxId } : { callId });
 
   const send = (text: string) => {
     sendDraft(id, placeOf(id, page.view, text));
@@ -126,7 +131,7 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
           hasUnsent={unsent.length > 0}
           lastBoxId={page.view.lastBoxId}
           onDismiss={() => setProblem(undefined)}
-          onReview={showCall}
+          onReview={review}
         />
         {(connection !== 'missing' || !isEmpty(draftOf(id))) && (
           <Composer

@@ -2,7 +2,7 @@ import { useEffect } from 'preact/hooks';
 import type { ConversationStatus, OpenCall, StallCode } from '../../src/client/index.js';
 import { isBusy, type Retry } from '../../src/view/index.js';
 import type { Contact } from '../calls/call-look.js';
-import { duration } from '../ui/format.js';
+import { duration, numberOf } from '../ui/format.js';
 import { useNow } from '../ui/use-now.js';
 import type { Actions, Problem } from './actions.js';
 import { Notice } from './notice.js';
@@ -24,6 +24,7 @@ const FAILURES: Readonly<Record<StallCode, string>> = {
   budget_exceeded: 'The budget is used up',
   checkpoint_failed: 'The history could not be summarised',
   crash_loop: 'The server kept crashing',
+  restored: 'Restored from a backup',
   unknown_agent: 'Its agent no longer exists',
   codex_missing: 'Codex cannot be started',
   codex_exited: 'Codex ended unexpectedly',
@@ -92,7 +93,11 @@ function StatusNotices({ status, contact, lastBoxId, actions, onReview }: Props 
       {first && (
         <Notice
           look="asking"
-          title={undecided.length === 1 ? `${first.name} needs approval` : `${undecided.length} calls need approval`}
+          title={
+            undecided.length === 1
+              ? `${first.name} needs approval`
+              : `${numberOf(undecided.length)} calls need approval`
+          }
           action={['Review', () => onReview(first)]}
         />
       )}

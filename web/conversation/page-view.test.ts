@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { newBox } from '../../src/boxes/box.js';
+import { writeScriptToolBox } from '../../src/boxes/script-boxes.js';
 import { writeToolBox } from '../../src/boxes/tool-boxes.js';
 import { PageView } from './page-view.js';
 
@@ -59,4 +60,26 @@ test('earlier boxes give a call its card and its lane, though its result was loa
   await page.loadTowards(1);
   expect(page.rows).toMatchObject([{ kind: 'user' }, { kind: 'call', call: { result: { text: 'built' } } }]);
   expect(page.stretches.all.at(-1).calls).toMatchObject([{ name: 'build' }]);
+});
+
+test('what comes before a long script shows while its calls load, and their pages make one stretch', async () => {
+  const link = { parent: callId, scriptBoxId: 2, name: 'check', forModel: false, kind: 'call', arguments: '{}' };
+  const made = Array.from({ length: 2500 }, (_, index) =>
+    writeScriptToolBox({ ...link, callId: `${'ab'.repeat(12)}/${index + 2}`, step: { index } }),
+  );
+  const events = [user, call, ...made, result].map((box, at) => ({
+    type: 'box',
+    box: { id: at + 1, ...box },
+    time: { from: at, to: at },
+  }));
+  const history = async ({ before, limit }) => events.slice(0, before - 1).slice(-limit);
+  const page = new PageView({ id: 'chat', boxCount: events.length, history, onEarlier: () => undefined });
+  for (const event of events.slice(page.view.lastBoxId)) page.apply(event);
+  const rows = [{ kind: 'user' }, { kind: 'call', call: { result: { text: 'built' } } }];
+  for (const firstBoxId of [1304, 304, 1]) {
+    await page.loadTowards(page.firstBoxId - 1);
+    expect(page).toMatchObject({ rows, firstBoxId, firstShownBoxId: 1 });
+  }
+  expect(page.rows[1].call.script.calls).toHaveLength(2500);
+  expect(page.stretches.all).toMatchObject([{ from: 0, to: 2502, calls: [{ callId }] }]);
 });

@@ -1,4 +1,5 @@
 import { AGENT_RESPONSE } from '../../src/boxes/box.js';
+import { isInsideScript, readScriptToolBox } from '../../src/boxes/script-boxes.js';
 import type { ConversationEvent, ConversationStatus, HistoryOptions, ToolCallId } from '../../src/index.js';
 import type { BoxEvent } from '../../src/view/events.js';
 import { ConversationView, type Entry, isThinking } from '../../src/view/index.js';
@@ -36,6 +37,8 @@ export class PageView implements PagedHistory {
   #hasRow = rowFilter();
   /** The order in which the stream has given Agent Responses, by box. */
   readonly #responses = new Map<number, number>();
+  /** The entries up to a script's own box, while the boxes of its calls are still loading. */
+  #peeked: readonly Entry[] = [];
   #failed = false;
   #loading: Promise<void> | undefined;
 
@@ -47,6 +50,10 @@ export class PageView implements PagedHistory {
 
   get firstBoxId(): number {
     return this.view.firstBoxId ?? 1;
+  }
+
+  get firstShownBoxId(): number {
+    return this.#peeked[0]?.box.id ?? this.firstBoxId;
   }
 
   apply(event: ConversationEvent): void {
@@ -65,14 +72,9 @@ export class PageView implements PagedHistory {
   }
 
   loadTowards(boxId: number): Promise<void> {
-    const before = this.firstBoxId;
-    const limit = Math.min(MAX_PAGE_BOXES, Math.max(PAGE_BOXES, before - boxId));
-    this.#loading ??= this.#source
-      .history({ before, limit })
-      .then((page) => this.#prepend(page))
-      .finally(() => {
-        this.#loading = undefined;
-      });
+    this.#loading ??= this.#load(boxId).finally(() => {
+      this.#loading = undefined;
+    });
     return this.#loading;
   }
 
@@ -83,16 +85,39 @@ export class PageView implements PagedHistory {
     return order === undefined ? entry.box.id : `reply ${order}`;
   }
 
-  /** The box of an open call, or of one that is loaded. A child's call has none. */
+  /** The box of a call of the model's that is open or loaded. */
   boxOf(callId: ToolCallId): number | undefined {
     const open = this.view.status?.calls.find((call) => call.callId === callId);
-    if (open) return open.conversationId === undefined ? open.boxId : undefined;
-    return this.rows.findLast((row) => row.kind === 'call' && row.call.callId === callId)?.box.id;
+    return open?.boxId ?? this.rows.findLast((row) => row.kind === 'call' && row.call.callId === callId)?.box.id;
   }
 
   #noteRetry(status: Pick<ConversationStatus, 'state' | 'stall' | 'retry'>): void {
     if (this.#failed && isThinking(status)) this.retriedAt = serverNow();
     this.#failed = Boolean(status.stall ?? status.retry);
+  }
+
+  /** The boxes of a script's calls fill no rows, and there can be tens of thousands, so what comes before them is shown first. */
+  async #load(boxId: number): Promise<void> {
+    const { history } = this.#source;
+    const before = this.firstBoxId;
+    const through = this.#scriptBoxId();
+    if (through !== undefined && before - through > MAX_PAGE_BOXES && this.#peeked.length === 0) {
+      this.#peeked = this.view.peek(await history({ before: through + 1, limit: PAGE_BOXES }));
+      this.#arrange();
+    }
+    const target = Math.min(boxId, this.firstShownBoxId, through === undefined ? boxId : through - PAGE_BOXES);
+    this.#prepend(await history({ before, limit: Math.min(MAX_PAGE_BOXES, Math.max(PAGE_BOXES, before - target)) }));
+  }
+
+  /** The Tool Call box of the script among whose boxes the loaded history begins, if it does. */
+  #scriptBoxId(): number | undefined {
+    for (const box of this.view.boxes) {
+      if (!isInsideScript(box)) break;
+      const tool = readScriptToolBox(box);
+      // An imported box can name any number.
+      if (tool && Number.isInteger(tool.scriptBoxId) && tool.scriptBoxId > 0) return tool.scriptBoxId;
+    }
+    return undefined;
   }
 
   #prepend(page: readonly BoxEvent[]): void {
@@ -104,8 +129,13 @@ export class PageView implements PagedHistory {
       if (entry?.kind === 'call') earlier.addCall(entry.call);
     }
     this.stretches.prepend(earlier);
+    this.#arrange();
+  }
+
+  #arrange(): void {
+    this.#peeked = this.#peeked.filter(({ box }) => box.id < this.firstBoxId);
     this.#hasRow = rowFilter();
-    this.rows = this.view.entries.filter(this.#hasRow);
+    this.rows = [...this.#peeked, ...this.view.entries].filter(this.#hasRow);
     this.#source.onEarlier();
   }
 }
@@ -116,9 +146,10 @@ function rowFilter(): (entry: Entry) => boolean {
   return (entry) => {
     // A result needs a row of its own only when messages have come between it and its card.
     if (entry.kind === 'result') return !callsSinceMessage.has(entry.call.callId);
-    if (entry.kind === 'file' && entry.call) return false;
+    // A picture that a script shows the model would be out of sight among its folded calls.
+    if (entry.kind === 'file' && entry.call && entry.call.parent === undefined) return false;
     if (entry.kind === 'call') callsSinceMessage.add(entry.call.callId);
-    else callsSinceMessage.clear();
+    else if (entry.kind !== 'file' || !entry.call) callsSinceMessage.clear();
     return true;
   };
 }

@@ -6,12 +6,14 @@ import { type Entry, isThinking, latestThought, wasStopped } from '../../src/vie
 import { CallCard } from '../calls/call-card.js';
 import { CallIcon, ContactContext, endingText } from '../calls/call-look.js';
 import { UnsentMessages } from '../compose/unsent-messages.js';
+import { ScriptCalls } from '../scripts/script-calls.js';
 import { exactly } from '../ui/format.js';
 import { IconButton } from '../ui/icon.js';
 import { LongText } from '../ui/long-text.js';
 import { Markdown } from '../ui/markdown/markdown.js';
 import { type Reveal, Scroller } from '../ui/scroller/scroller.js';
 import type { Actions } from './actions.js';
+import { Approvals, undecidedIn } from './approvals.js';
 import { Attachment } from './attachment.js';
 import type { PageView } from './page-view.js';
 
@@ -52,32 +54,18 @@ export function Transcript(props: Props) {
         </div>
       ))}
       <UnsentMessages id={actions.id} view={page.view} />
-      {[...pendingCalls].map((call) => {
-        const { callId, conversationId, name, startedAt, approval } = call;
-        // A child's call has no box in this conversation, and so no row.
-        if (conversationId === undefined || !approval || name === undefined || startedAt === undefined) return null;
-        return (
-          <CallCard
-            key={callId}
-            call={{ ...call, ...approval, name, startedAt }}
-            undecided={undecidedIn(status)}
-            actions={actions}
-          />
-        );
-      })}
+      <Approvals calls={pendingCalls} undecided={undecidedIn(status)} actions={actions} />
     </Scroller>
   );
 }
 
-function undecidedIn({ calls }: ConversationStatus): string {
-  return calls.flatMap(({ callId, approval }) => (approval ? callId : [])).join();
-}
-
 /** Every delta renders the transcript, so an unchanged row returns the same elements, which Preact then skips. */
 function MemoisedRow(props: Props & { entry?: Entry }) {
-  const { entry, page, status } = props;
+  const { entry, page, status, reveal } = props;
   const call = entry && 'call' in entry ? entry.call : undefined;
-  const undecided = call?.approval ? undecidedIn(status) : '';
+  const script = entry?.kind === 'call' ? entry.call.script : undefined;
+  const isAtWork = script !== undefined && script.open.size > 0;
+  const undecided = call?.approval || isAtWork ? undecidedIn(status) : '';
   const changes = [
     entry ?? page.view.draft,
     call?.name,
@@ -89,11 +77,16 @@ function MemoisedRow(props: Props & { entry?: Entry }) {
     call?.output,
     call?.progress.length,
     call?.files.length,
+    // Any event can change one of a script's open calls.
+    isAtWork && {},
+    script?.calls.length,
+    script?.counts,
+    script && reveal,
   ];
   return useMemo(() => <Row {...props} undecided={undecided} />, changes);
 }
 
-function Row({ entry, page, undecided, actions, onReveal }: Props & { entry?: Entry; undecided: string }) {
+function Row({ entry, page, undecided, actions, reveal, onReveal }: Props & { entry?: Entry; undecided: string }) {
   // These are the elements of a stored reply, so that a selection or the focus in them outlasts the draft.
   if (!entry) {
     return (
@@ -103,14 +96,22 @@ function Row({ entry, page, undecided, actions, onReveal }: Props & { entry?: En
     );
   }
   switch (entry.kind) {
-    case 'call':
-      return <CallCard call={entry.call} undecided={undecided} actions={actions} />;
+    case 'call': {
+      const { call, box } = entry;
+      const own = reveal?.boxId === box.id ? reveal : undefined;
+      return (
+        <CallCard call={call} undecided={undecided} actions={actions}>
+          {call.script && <ScriptCalls script={call.script} reveal={own} undecided={undecided} actions={actions} />}
+        </CallCard>
+      );
+    }
     case 'result': {
       const { call } = entry;
       const tool = readToolBox(entry.box);
       const boxId = tool?.kind === 'result' ? tool.callBoxId : undefined;
+      const callId = call.parent && call.callId;
       return (
-        <button type="button" class="return" title="Show the call" onClick={() => onReveal({ boxId })}>
+        <button type="button" class="return" title="Show the call" onClick={() => onReveal({ boxId, callId })}>
           <CallIcon call={call} />
           <span class="call-name">{call.name ?? 'An earlier call'}</span>
           {endingText(call)}
@@ -133,7 +134,8 @@ function Row({ entry, page, undecided, actions, onReveal }: Props & { entry?: En
       const fork = () => {
         // A message's files are the boxes right after it.
         let last = box.id;
-        while (kind === 'user' && page.view.boxes[last + 1 - page.firstBoxId]?.type === USER_ATTACHMENT) last += 1;
+        for (const row of page.rows)
+          if (kind === 'user' && row.box.id === last + 1 && row.box.type === USER_ATTACHMENT) last += 1;
         actions.fork(last);
       };
       return (

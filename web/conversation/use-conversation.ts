@@ -30,11 +30,11 @@ export function useConversation(id: string, starting: boolean): Followed {
         setFollowed({ page, connection, info });
       });
     };
-    const connect = async (signal: AbortSignal) => {
+    const connect = async (signal: AbortSignal): Promise<void> => {
       const found = await client.describe(id);
       signal.throwIfAborted();
       // The ID now belongs to another conversation, or the store was restored from a backup.
-      if (found.createdAt !== info?.createdAt || found.boxCount < page.view.lastBoxId) {
+      if (found.incarnation !== info?.incarnation || found.boxCount < page.view.lastBoxId) {
         page = newPage(id, found.boxCount, () => show(connection));
       }
       info = found;
@@ -42,9 +42,14 @@ export function useConversation(id: string, starting: boolean): Followed {
       const onConnection = (connected: boolean) => connected || show('lost');
       const options = { after: page.view.lastBoxId, changes: true, signal, onConnection };
       for await (const event of await client.events(id, options)) {
+        if (event.type === 'reset') {
+          info = undefined;
+          break;
+        }
         page.apply(event);
         if (page.view.status) show('live');
       }
+      if (!info) await connect(signal);
     };
     return whileVisible(async (signal) => {
       while (!signal.aborted) {

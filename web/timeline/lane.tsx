@@ -1,5 +1,5 @@
 import { useMemo } from 'preact/hooks';
-import type { WholeCall } from '../../src/view/index.js';
+import { revealHidden, type WholeCall } from '../../src/view/index.js';
 import { summaryOf } from '../calls/call-card.js';
 import { runStartOf, timeOrState, useLook } from '../calls/call-look.js';
 import { serverNow } from '../ui/server-clock.js';
@@ -14,9 +14,10 @@ interface Props {
 }
 
 export function Lane({ call, place, onPick }: Props) {
-  const { name, startedAt, approval, approved, result } = call;
+  const { startedAt, approval, approved, result } = call;
+  const name = revealHidden(call.name);
   const look = useLook(call);
-  const summary = useMemo(() => summaryOf(call), [call, approval, result]);
+  const summary = useMemo(() => summaryOf(call), [call, approval, result, call.script]);
   const now = serverNow();
   const end = result?.endedAt ?? result?.at ?? now;
   const neverRan = approval !== undefined || result?.ending === 'denied' || result?.neverStarted;

@@ -1,3 +1,4 @@
+import { isInsideScript } from '../../src/boxes/script-boxes.js';
 import type { BoxTime, ChatBox } from '../../src/index.js';
 import { AGENT_RESPONSE, SYSTEM_MESSAGE, USER_MESSAGE } from '../../src/state/index.js';
 import type { WholeCall } from '../../src/view/index.js';
@@ -25,8 +26,12 @@ export interface Stretch {
 export class Stretches {
   readonly all: Stretch[] = [];
   #ownCalls = 0;
+  /** Whether the first stretch begins only because a page of history does, among the boxes of a script's calls. */
+  #startsInScript = false;
 
-  addBox({ id, type }: ChatBox, time: BoxTime): void {
+  addBox(box: ChatBox, time: BoxTime): void {
+    const { id, type } = box;
+    if (this.all.length === 0) this.#startsInScript = isInsideScript(box);
     const isMessage = type === USER_MESSAGE || type === SYSTEM_MESSAGE;
     let stretch = this.all.at(-1);
     if (!stretch || ((isMessage || type === AGENT_RESPONSE) && this.#isOver(stretch, time.from))) {
@@ -53,6 +58,16 @@ export class Stretches {
       if (open.length === 0) break;
       stretch.calls.unshift(...open);
     }
+    const [last, first] = [earlier.all.at(-1), this.all[0]];
+    if (!last) return;
+    if (first && this.#startsInScript) {
+      this.all.shift();
+      last.to = Math.max(last.to, first.to);
+      last.responses.push(...first.responses);
+      last.messages.push(...first.messages);
+      last.calls.push(...first.calls.filter((call) => !last.calls.includes(call)));
+    }
+    this.#startsInScript = earlier.#startsInScript;
     this.all.unshift(...earlier.all);
   }
 

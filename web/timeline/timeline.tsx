@@ -1,12 +1,15 @@
+import { Fragment } from 'preact';
 import { useContext, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { ConversationStatus } from '../../src/index.js';
 import { isBusy, isThinking, type WholeCall } from '../../src/view/index.js';
 import { ContactContext } from '../calls/call-look.js';
+import { countOpen } from '../scripts/open-calls.js';
 import { duration, exactly } from '../ui/format.js';
 import { Icon, IconButton } from '../ui/icon.js';
 import { type PagedHistory, useEarlier } from '../ui/scroller/use-earlier.js';
 import { useNow } from '../ui/use-now.js';
 import { Lane, type Place } from './lane.js';
+import { ScriptLanes } from './script-lanes.js';
 import type { Stretch } from './stretches.js';
 
 const STEPS_S = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200];
@@ -18,7 +21,8 @@ interface Props {
   /** When the model last started again after a failed turn. */
   readonly retriedAt: number;
   readonly status: ConversationStatus;
-  readonly onPick: (call: WholeCall) => void;
+  /** With `tool`, the call stands for all of its script's calls to that tool. */
+  readonly onPick: (call: WholeCall, tool?: string) => void;
 }
 
 /** The model and each call on one time axis. */
@@ -38,7 +42,7 @@ export function Timeline({ history, stretches, retriedAt, status, onPick }: Prop
   const stretch = stretches[index];
   const contact = useContext(ContactContext);
   const live = index === last && isBusy(status) && contact === 'live';
-  const onlyWaits = status.state !== 'running' && status.calls.every(({ deferred }) => deferred);
+  const onlyWaits = status.state !== 'running' && countOpen(status.calls).running === 0;
   const now = useNow(live && open, onlyWaits ? 1000 : 100);
   const lanes = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
@@ -97,7 +101,10 @@ export function Timeline({ history, stretches, retriedAt, status, onPick }: Prop
             <span class="lane-time">{modelMs > 0 && duration(modelMs)}</span>
           </div>
           {stretch.calls.map((call) => (
-            <Lane key={call.callId} {...{ call, place, onPick }} />
+            <Fragment key={call.callId}>
+              <Lane {...{ call, place, onPick }} />
+              {call.script && <ScriptLanes script={call.script} from={stretch.from} {...{ length, place, onPick }} />}
+            </Fragment>
           ))}
           <div class="lane axis" aria-hidden="true">
             <span />

@@ -1,10 +1,16 @@
 const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
+const grouped = new Intl.NumberFormat('en');
 const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
 const timeOnly = new Intl.DateTimeFormat(undefined, { timeStyle: 'short' });
 const dayOnly = new Intl.DateTimeFormat(undefined, { month: 'short', day: 'numeric' });
 
 export function count(amount: number): string {
   return compact.format(amount);
+}
+
+/** A number in full, such as `10,000`, and its noun if it has one. */
+export function numberOf(amount: number, noun?: string): string {
+  return grouped.format(amount) + (noun === undefined ? '' : ` ${noun}${amount === 1 ? '' : 's'}`);
 }
 
 export function duration(ms: number): string {

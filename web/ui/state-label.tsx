@@ -1,13 +1,13 @@
 import type { ConversationStatus } from '../../src/index.js';
+import { countOpen } from '../scripts/open-calls.js';
 
 function describe({ state, retry, calls }: ConversationStatus, paused: boolean): [look: string, label: string] {
   if (state === 'stalled') return ['error', 'Stalled'];
-  if (calls.some(({ approval }) => approval)) return ['asking', 'Needs approval'];
+  const { running, waiting, asks } = countOpen(calls);
+  if (asks) return ['asking', 'Needs approval'];
   if (state === 'quiet') return ['quiet', 'Quiet'];
   if (paused) return ['quiet', 'Paused'];
   if (retry) return ['asking', 'Waiting to retry'];
-  const waiting = calls.filter(({ deferred }) => deferred).length;
-  const running = calls.length - waiting;
   const parts = [
     ...(state === 'running' ? ['Working'] : []),
     ...(running > 0 ? [`${running} ${running === 1 ? 'tool' : 'tools'} running`] : []),

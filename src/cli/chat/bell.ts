@@ -1,4 +1,5 @@
-import { type Call, type Change, type ConversationView, durationOf } from '../../view/index.js';
+import { type Call, type ConversationView, durationOf } from '../../view/index.js';
+import type { FoldedChange } from '../../view/script-folding.js';
 
 /** A call that ends sooner has not made anybody look away. */
 const JOB_MS = 3000;
@@ -13,7 +14,7 @@ export class Bell {
   #live = false;
 
   /** Takes the changes of one event, after `view` has applied it. */
-  rings(view: ConversationView, changes: readonly Change[], now: number): boolean {
+  rings(view: ConversationView, changes: readonly FoldedChange[], now: number): boolean {
     const due = this.#live && changes.some(needsAttention) && now - this.#rungAt >= QUIET_MS;
     // Everything up to the first status happened before this terminal attached.
     this.#live ||= view.status !== undefined;
@@ -22,7 +23,7 @@ export class Bell {
   }
 }
 
-function needsAttention(change: Change): boolean {
+function needsAttention(change: FoldedChange): boolean {
   if (change.type !== 'ended') return change.type === 'approval';
   return !CHOSEN_ENDINGS.has(change.result.ending) && isJob(change.call);
 }

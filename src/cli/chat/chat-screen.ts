@@ -3,7 +3,9 @@ import { type Component, Editor, isKeyRelease, matchesKey, type TUI } from '@ear
 import pLimit from 'p-limit';
 import { hasCode, messageOf } from '../../base/errors.js';
 import type { Attachment, ConversationApi, ConversationEvent, ConversationStatus } from '../../client/index.js';
-import { type Call, type Change, ConversationView } from '../../view/index.js';
+import { type Call, ConversationView } from '../../view/index.js';
+import { type FoldedChange, ScriptFolding } from '../../view/script-folding.js';
+import { outsideScripts } from '../output/script-text.js';
 import { dim, yellow } from '../output/style.js';
 import { count, oneLine } from '../output/terminal.js';
 import { Bell } from './bell.js';
@@ -34,6 +36,7 @@ export class ChatScreen implements Component, CommandContext {
   readonly #tui: TUI;
   readonly #editor: Editor;
   readonly #follower: Follower;
+  readonly #folding: ScriptFolding;
   readonly #bell = new Bell();
   readonly #activity: Activity;
   readonly #left = new AbortController();
@@ -48,6 +51,7 @@ export class ChatScreen implements Component, CommandContext {
     this.log = log;
     this.#tui = tui;
     this.view = new ConversationView({ after });
+    this.#folding = new ScriptFolding(this.view);
     this.#activity = new Activity(this.view);
     this.#editor = new Editor(tui, editorTheme, { paddingX: 2, autocompleteMaxVisible: 6 });
     this.#editor.setAutocompleteProvider(completion());
@@ -136,8 +140,9 @@ export class ChatScreen implements Component, CommandContext {
   }
 
   #take(event: ConversationEvent): void {
-    const changes = this.view.apply(event);
+    const changes = this.#folding.apply(event);
     this.#show(changes);
+    if (event.type === 'reset') this.log.error('The server has gone back to a backup. What it has now follows.');
     if (this.#bell.rings(this.view, changes, Date.now())) this.#tui.terminal.write('\x07');
     // No event tells of a switch of model or of a rate limit. Both take effect as a turn starts, responds or ends.
     const state = 'status' in event ? event.status.state : this.#state;
@@ -145,7 +150,7 @@ export class ChatScreen implements Component, CommandContext {
     this.#state = state;
   }
 
-  #show(changes: readonly Change[]): void {
+  #show(changes: readonly FoldedChange[]): void {
     for (const change of changes) {
       this.log.show(change);
       this.#activity.show(change);
@@ -190,7 +195,7 @@ export class ChatScreen implements Component, CommandContext {
   async #stopModel(): Promise<void> {
     const { state, calls } = this.chat.status();
     if (state === 'running') await this.chat.stop({ calls: false });
-    const jobs = this.chat.status().calls.length;
+    const jobs = outsideScripts(this.chat.status().calls).length;
     const stillRunning = jobs > 0 ? ` ${count(jobs, 'job')} still running: /cancel N ends one, and /stop all.` : '';
     if (state === 'running') this.log.note(`Stopped the model.${stillRunning}`);
     else if (calls.length > 0) this.log.note(`The model is not at work.${stillRunning}`);

@@ -1,5 +1,4 @@
 import { homedir } from 'node:os';
-import { TOOL_MESSAGE } from '../../boxes/box.js';
 import { interruption } from '../host/signals.js';
 import { usageError } from '../output/report.js';
 import { bold, dim } from '../output/style.js';
@@ -7,16 +6,12 @@ import { note, shellWord } from '../output/terminal.js';
 import { ChatScreen } from './chat-screen.js';
 import { prefixed, prose } from './display/layout.js';
 import { Log } from './display/log.js';
+import { firstShown } from './first-shown.js';
 import { Follower } from './follower.js';
 import { leavingText } from './leaving.js';
 import { attach, type ChatFlags, type Link } from './link.js';
 import { withScreen } from './screen.js';
 import { readFiles } from './slash/commands.js';
-
-/** How many boxes of a resumed conversation are shown, not counting progress messages. */
-const SHOWN_BOXES = 100;
-/** How far back from the end those boxes are looked for. */
-const SEARCHED_BOXES = 5000;
 
 export async function chat(prompt: string | undefined, flags: ChatFlags): Promise<void> {
   if (!process.stdin.isTTY || !process.stdout.isTTY || process.env.TERM === 'dumb') {
@@ -29,7 +24,7 @@ export async function chat(prompt: string | undefined, flags: ChatFlags): Promis
   const follower = new Follower(link);
   let screen: ChatScreen | undefined;
   try {
-    const after = await firstShown(link);
+    const after = await firstShown(link.runtime, link.info.id, link.info.boxCount);
     const log = openingLog(link, flags, after);
     await withScreen(
       (text) => text.trim() && log.note(text.trimEnd()),
@@ -64,15 +59,4 @@ function openingLog({ info, workspace, madeOfFlags, warnings }: Link, { server }
   const whole = server ? '' : ` \`meanwhile export ${shellWord(info.id)}\` prints all of it.`;
   if (after > 0) log.note(`Older history is not shown.${whole}`);
   return log;
-}
-
-/** The box after which the log starts, so that a long history opens as quickly as a short one. */
-async function firstShown({ runtime, info: { id, boxCount } }: Link): Promise<number> {
-  let after = boxCount;
-  for (let found = 0; found < SHOWN_BOXES && boxCount - after < SEARCHED_BOXES; ) {
-    if (after <= SHOWN_BOXES) return 0;
-    after -= SHOWN_BOXES;
-    found += (await runtime.read(id, { after, limit: SHOWN_BOXES })).filter(({ type }) => type !== TOOL_MESSAGE).length;
-  }
-  return after;
 }

@@ -1,6 +1,8 @@
 import type { ConversationStatus } from '../../client/index.js';
 import type { ConversationView } from '../../view/index.js';
+import { countsText } from '../../view/script-summary.js';
 import { approvalLabel, briefArguments, callLabel } from '../output/call-text.js';
+import { outsideScripts } from '../output/script-text.js';
 import { duration, oneLine } from '../output/terminal.js';
 
 const LISTED_CALLS = 10;
@@ -13,12 +15,16 @@ export function leavingText(
   now: number,
 ): string {
   if (!status) return `The connection was lost, so it is not known what still runs.\nTo continue: ${attachCommand}`;
-  const calls = status.calls.slice(0, LISTED_CALLS).map((call) => {
+  const undecided = status.calls.filter(({ approval }) => approval);
+  const listed = [...new Set([...outsideScripts(status.calls), ...undecided])];
+  const calls = listed.slice(0, LISTED_CALLS).map((call) => {
     if (call.approval) return `${approvalLabel(call)} waits for your approval`;
-    const brief = oneLine(briefArguments(view.calls.get(call.callId) ?? call), 50);
+    const brief = call.script
+      ? countsText(call.script)
+      : oneLine(briefArguments(view.calls.get(call.callId) ?? call), 50);
     return `${callLabel(call)} ${duration(now - call.calledAt)} ${brief}`.trimEnd();
   });
-  const unlisted = status.calls.length - calls.length;
+  const unlisted = listed.length - calls.length;
   const work = [
     ...(status.state === 'running' ? ["the model's turn"] : []),
     ...calls,

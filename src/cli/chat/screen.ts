@@ -1,4 +1,5 @@
 import { ProcessTerminal, setCapabilities, TUI } from '@earendil-works/pi-tui';
+import { keepScrollback } from './redraw.js';
 
 /**
  * Takes over the terminal for `work`, and restores it however `work` or the process ends. Until then, text written to
@@ -9,6 +10,7 @@ export async function withScreen(onStderr: (text: string) => void, work: (tui: T
   setCapabilities({ images: null, trueColor: false, hyperlinks: false });
   const terminal = new ProcessTerminal();
   const tui = new TUI(terminal);
+  keepScrollback(tui);
   const { write } = process.stderr;
   const restore = () => {
     process.off('exit', restore);

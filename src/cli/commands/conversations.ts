@@ -34,7 +34,7 @@ async function rowsOf(found: readonly ConversationInfo[], flags: StoreFlags): Pr
   for (const info of found) {
     const host = info.status.state === 'quiet' ? undefined : new HostFiles(flags, info.id).read()?.host;
     // A host that was killed also leaves its deadlines with no process to fire them.
-    const isDue = info.status.calls.some(({ deferred }) => deferred?.dueAt !== undefined);
+    const isDue = info.status.calls.some(({ deferred }) => deferred?.dueAt !== undefined && !deferred.defaultDeadline);
     const hostIsDead = isDue && host !== undefined && !(await isListening(host.socket));
     rows.push(rowOf({ ...info, paused: info.paused || hostIsDead }));
   }
@@ -70,7 +70,8 @@ export function exportHistory(id: string, { full, ...flags }: StoreFlags & { rea
     for await (const line of runtime.export(id, { full })) await print(safeJson(line));
   };
   // An export starts no work, so damage is all that it can warn of.
-  const warn = () => note(`${plain(id)} is damaged. The export has all that is whole, and can be imported.`);
+  const warn = (fields: { conversation?: unknown }) =>
+    note(`${plain(String(fields.conversation))} is damaged. The export has all that is whole, and can be imported.`);
   return withRuntime(flags, work, { logger: { info() {}, warn } });
 }
 

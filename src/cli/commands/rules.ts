@@ -2,8 +2,7 @@ import { MeanwhileError } from '../../base/errors.js';
 import { revealHidden } from '../../view/index.js';
 import { note, print } from '../output/terminal.js';
 import { ProjectRules } from '../rules/project-rules.js';
-import { checkRule } from '../rules/rule.js';
-import { simpleCommand } from '../rules/simple-command.js';
+import { checkRule, readRule } from '../rules/rule.js';
 
 interface RulesFlags {
   readonly workspace?: string;
@@ -20,7 +19,7 @@ export async function rules({ workspace = '.', add = [], remove = [] }: RulesFla
   const lines = stored.list();
   note(lines.length > 0 ? `The rules of ${stored.project}, from ${stored.file}:` : `${stored.project} has no rules.`);
   for (const line of lines) {
-    if (simpleCommand(line)) await print(`${line}\n`);
+    if (readRule(line)) await print(`${line}\n`);
     else note(`Ignored, as it is not the start of one simple command: ${revealHidden(line)}`);
   }
   if (missing.length > 0) {

@@ -10,6 +10,7 @@ import { DEFINING_FLAGS, refuseFlags } from '../host/default-agent.js';
 import type { AgentFlags } from '../host/flags.js';
 import { isMadeOfFlags, loadModules, onlyAgent, pickAgent } from '../host/modules.js';
 import { keepToken, keptToken, tokenFile } from '../host/server-token.js';
+import { drainMsOf } from '../host/signals.js';
 import { withRuntime } from '../host/with-runtime.js';
 import { usageError } from '../output/report.js';
 import { print } from '../output/terminal.js';
@@ -19,6 +20,7 @@ interface ServeFlags extends AgentFlags {
   readonly host: string;
   readonly allowHost?: readonly string[];
   readonly newToken?: boolean;
+  readonly drain?: number;
 }
 
 const EVERY_ADDRESS = ['0.0.0.0', '::'];
@@ -30,6 +32,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   if (!host.trim()) throw usageError('The address after --host is empty.');
   const name = EVERY_ADDRESS.includes(host) ? '127.0.0.1' : isIPv6(host) ? `[${host}]` : host;
 
+  const drainMs = drainMsOf(flags.drain);
   const supplied = process.env.MEANWHILE_TOKEN?.trim();
   // Every command that a tool runs would otherwise inherit the token.
   delete process.env.MEANWHILE_TOKEN;
@@ -64,10 +67,10 @@ export async function serve(flags: ServeFlags): Promise<void> {
         if (!interrupted.aborted) await once(interrupted, 'abort');
         logger.info({ signal: interrupted.reason }, 'closing');
       } finally {
-        await listener.close(runtime.close());
+        await listener.close(runtime.close({ drainMs }));
       }
     },
-    { modules, withDefault, logger },
+    { modules, withDefault, logger, drainMs },
   );
   // A signal is the normal way to end a server, so it is not a failure.
   process.exitCode = 0;

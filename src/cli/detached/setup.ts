@@ -16,8 +16,10 @@ const FIXED = {
   mcp: '--mcp',
   instructions: '--instructions',
   allow: '--allow',
+  readable: '--readable',
   approveChanges: '--approve-changes',
   search: '--search',
+  scripts: '--no-scripts',
 } satisfies Partial<Record<keyof AgentFlags, string>>;
 
 const FIXED_NAMES = Object.keys(FIXED) as (keyof typeof FIXED)[];
@@ -60,7 +62,9 @@ export function refuseOtherFlags({ flags }: Setup, request: OpenRequest, id: str
   const given = agentFlagsOf(request);
   const other = FIXED_NAMES.filter((name) => name in given && !isDeepStrictEqual(given[name], flags[name]));
   if (other.length === 0) return;
-  const names = other.map((name) => (given[name] === false ? '--no-workspace' : FIXED[name])).join(', ');
+  const names = other
+    .map((name) => (name === 'workspace' && given[name] === false ? '--no-workspace' : FIXED[name]))
+    .join(', ');
   throw usageError(
     `This conversation's host was started with other flags. Leave out ${names}, ` +
       `or first close its chats and end its work: meanwhile stop ${shellWord(id)}`,
@@ -69,11 +73,12 @@ export function refuseOtherFlags({ flags }: Setup, request: OpenRequest, id: str
 
 function agentFlagsOf({ flags, cwd }: OpenRequest): HostFlags {
   const absolute = (path: string) => resolve(cwd, path);
-  const { tools, mcp, workspace } = flags;
+  const { tools, mcp, readable, workspace } = flags;
   const all = {
     ...flags,
     tools: tools?.map(absolute),
     mcp: mcp?.map(absolute),
+    readable: readable?.map((path) => (path.startsWith('~') ? path : absolute(path))),
     workspace: typeof workspace === 'string' ? absolute(workspace) : workspace,
   };
   return Object.fromEntries(REMEMBERED.flatMap((name) => (all[name] === undefined ? [] : [[name, all[name]]])));

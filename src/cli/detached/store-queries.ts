@@ -14,7 +14,7 @@ const SECOND_LOOK_MS = 100;
 type Reader = Pick<RuntimeApi, 'describe'>;
 
 interface Options {
-  /** Whether a call's deadline counts as work. */
+  /** Whether a deadline that a tool has set counts as work. No host stays a month for the default one. */
   readonly deadlines: boolean;
 }
 
@@ -44,8 +44,12 @@ export async function wasUsed(runtime: Pick<RuntimeApi, 'describe'>, id: string)
 
 /** Whether the conversation and its sub-agents are done, or wait only for people and for results from outside. */
 export async function isIdle(runtime: Reader, id: string, options: Options): Promise<boolean> {
-  const look = async () => looksIdle(runtime, (await runtime.describe(id)).status, options);
-  return (await look()) && sleep(SECOND_LOOK_MS).then(look);
+  const first = await runtime.describe(id);
+  if (!(await looksIdle(runtime, first.status, options))) return false;
+  await sleep(SECOND_LOOK_MS);
+  const second = await runtime.describe(id);
+  // A script that has got further between the looks is at work, although each of them found it between two calls.
+  return second.boxCount === first.boxCount && looksIdle(runtime, second.status, options);
 }
 
 export async function untilIdle(runtime: Reader, id: string, options: Options, signal: AbortSignal): Promise<void> {
@@ -54,8 +58,10 @@ export async function untilIdle(runtime: Reader, id: string, options: Options, s
 }
 
 async function looksIdle(runtime: Reader, { state, calls }: ConversationStatus, options: Options): Promise<boolean> {
-  const isWork = ({ approval, deferred }: OpenCall) =>
-    !approval && (!deferred || (options.deadlines && deferred.dueAt !== undefined));
+  const isWork = ({ approval, waitsForCalls, deferred }: OpenCall) =>
+    !approval &&
+    !waitsForCalls &&
+    (!deferred || (options.deadlines && deferred.dueAt !== undefined && !deferred.defaultDeadline));
   if (state === 'running' || calls.some(isWork)) return false;
   for (const child of calls.flatMap(({ deferred }) => deferred?.child ?? [])) {
     const { status } = await runtime.describe(child);

@@ -55,7 +55,7 @@ export async function openConversation(
   const changed = Object.values(changes).some((value) => value !== undefined);
 
   const project = madeOfFlags ? (workspace === undefined ? null : projectRoot(workspace)) : undefined;
-  const origin = { agent, context: inProject(flags.context, project), title: flags.title };
+  const origin = before ? { agent } : { agent, context: inProject(flags.context, project), title: flags.title };
   // Unfinished work must not resume before the new settings are stored.
   const chat = await runtime.conversation(id, { create, resume: resume && !changed, ...origin }).catch((cause) => {
     if (!hasCode(cause, 'unknown_agent')) throw cause;

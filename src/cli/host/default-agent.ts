@@ -1,11 +1,12 @@
+import { codexHome } from '../../codex/process/binary.js';
 import { type Agent, subagent, type Tool, type ToolSource } from '../../index.js';
 import { dataFolder } from '../../store/data-folder.js';
+import { addHostPath } from '../../tools/host-paths.js';
 import { type McpOptions, mcpTools, projectInstructions, standardTools } from '../../tools/index.js';
 import { usageError } from '../output/report.js';
 import { protectedRulesFolder, withRules } from '../rules/allowed-shell.js';
 import type { AgentFlags } from './flags.js';
 import { readMcpFiles } from './mcp-file.js';
-import { tokenFile } from './server-token.js';
 
 export interface ToolFlags extends AgentFlags, Pick<McpOptions, 'onQuestion'> {
   /** If given, an MCP server that cannot be used is reported here and left out. Otherwise it is an error. */
@@ -13,7 +14,16 @@ export interface ToolFlags extends AgentFlags, Pick<McpOptions, 'onQuestion'> {
 }
 
 /** The flags that give the agent `default` its tools and instructions. An agent from a module has its own. */
-export const DEFINING_FLAGS = ['workspace', 'mcp', 'instructions', 'allow', 'approveChanges', 'search'] as const;
+export const DEFINING_FLAGS = [
+  'workspace',
+  'mcp',
+  'instructions',
+  'allow',
+  'readable',
+  'approveChanges',
+  'search',
+  'scripts',
+] as const;
 
 const SUBAGENT_TOOL = {
   name: 'subagent',
@@ -33,6 +43,7 @@ export function refuseFlags(flags: AgentFlags, names: readonly (keyof AgentFlags
 }
 
 function flagName(name: string): string {
+  if (name === 'scripts') return '--no-scripts';
   return `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 }
 
@@ -41,11 +52,11 @@ function flagName(name: string): string {
  * resume a conversation can resume its children too.
  */
 export function agentOfFlags(flags: AgentFlags, base: Pick<Agent, 'name' | 'tools'>): Agent {
-  const { workspace, model, effort, search: webSearch } = flags;
-  const project = workspace === undefined ? undefined : projectInstructions({ workspace });
+  const { workspace, model, effort, search: webSearch, scripts } = flags;
+  const project = workspace === undefined ? undefined : projectInstructions({ workspace, userRules: codexHome() });
   const instructions = [project, flags.instructions].filter(Boolean).join('\n\n');
   const tools = [...(base.tools ?? [])];
-  const agent = { ...base, model, effort, webSearch, instructions, tools };
+  const agent = { ...base, model, effort, webSearch, scripts, instructions, tools };
   if (project !== undefined && !namesOf(tools).has(SUBAGENT_TOOL.name))
     tools.push({ ...subagent(agent), ...SUBAGENT_TOOL });
   return agent;
@@ -74,17 +85,17 @@ export async function defaultTools(
 }
 
 function workspaceTools(flags: AgentFlags): Tool[] {
-  const { workspace, mcp = [], tools: modules = [], allow = [], approveChanges } = flags;
+  const { workspace, mcp = [], allow = [], readable, approveChanges } = flags;
   if (workspace === undefined) {
-    const idle = (['allow', 'approveChanges'] as const).find((name) => flags[name] !== undefined);
+    const idle = (['allow', 'readable', 'approveChanges'] as const).find((name) => flags[name] !== undefined);
     if (idle) throw usageError(`${flagName(idle)} is for the standard tools, which need a workspace.`);
     return [];
   }
-  // The model must not change stored approvals and rules, or the files that name code which runs outside the sandbox.
-  const readOnly = [dataFolder(flags.data), protectedRulesFolder(workspace), ...mcp, ...modules];
-  // With a server's token, the model could approve its own calls.
-  const hidden = [tokenFile(flags.data), tokenFile()];
-  return standardTools({ workspace, readOnly, hidden, approveChanges }).map((tool) =>
+  // With PostgreSQL too, the data folder holds the server's token and the hosts' records.
+  addHostPath('data', dataFolder(flags.data));
+  // The model must not change the rules, or the files that name code which runs outside the sandbox.
+  const readOnly = [protectedRulesFolder(workspace), ...mcp];
+  return standardTools({ workspace, readOnly, readable, approveChanges }).map((tool) =>
     tool.name === 'shell' ? withRules(tool, workspace, allow) : tool,
   );
 }

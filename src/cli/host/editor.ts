@@ -4,7 +4,7 @@ import type { Setup } from '../../acp/server.js';
 import { messageOf } from '../../base/errors.js';
 import { type ConversationInfo, open } from '../../index.js';
 import { type McpOptions, mcpTools } from '../../tools/index.js';
-import { Workspace } from '../../tools/standard/workspace.js';
+import { realFolder } from '../../tools/standard/workspace.js';
 import { usageError } from '../output/report.js';
 import { openConversation, WITH_A_PERSON } from './conversation.js';
 import { agentOfFlags, defaultTools } from './default-agent.js';
@@ -27,7 +27,7 @@ export async function openForEditor(
   given: string | undefined,
   ask: AskUser | undefined,
 ): Promise<OpenConversation> {
-  const cwd = new Workspace(setup.folder, []).root;
+  const cwd = realFolder(setup.folder);
   const id = given ?? newConversationId();
   const stored = given === undefined ? undefined : await storedSession(flags, given, cwd);
   const picked = pickAgent(modules, flags.agent);

@@ -15,8 +15,11 @@ export interface AgentFlags extends StoreFlags {
   readonly effort?: string;
   readonly instructions?: string;
   readonly allow?: readonly string[];
+  readonly readable?: readonly string[];
   readonly approveChanges?: boolean;
   readonly search?: boolean;
+  /** `false` comes from `--no-scripts`. */
+  readonly scripts?: false;
 }
 
 /** What a conversation is given when it is made. */

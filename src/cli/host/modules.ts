@@ -5,6 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
 import type { Agent, Tool, ToolSource } from '../../index.js';
 import { DEFAULT_AGENT, isAgent } from '../../runtime/agents/agent.js';
+import { addHostPath } from '../../tools/host-paths.js';
 import { usageError } from '../output/report.js';
 
 /** What the modules named by `--tools` export. */
@@ -19,6 +20,7 @@ export async function loadModules(files: readonly string[] = []): Promise<Module
   const entries: (Tool | ToolSource | Agent)[] = [];
   for (const file of files) {
     if (!existsSync(file)) throw usageError(`The tools module ${resolve(file)} does not exist.`);
+    addHostPath('code', file);
     const module: { default?: unknown } = await import(pathToFileURL(resolve(file)).href).catch((cause) => {
       throw usageError(`The tools module ${file} could not be loaded: ${messageOf(cause)}`, cause);
     });

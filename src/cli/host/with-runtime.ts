@@ -4,7 +4,7 @@ import { DEFAULT_AGENT } from '../../runtime/agents/agent.js';
 import { openWith } from '../../runtime/api/open.js';
 import { agentOfFlags, defaultTools, type ToolFlags } from './default-agent.js';
 import { isMadeOfFlags, type Modules, pickAgent } from './modules.js';
-import { interruption } from './signals.js';
+import { shutdown } from './signals.js';
 import { storeOf } from './store.js';
 
 interface HostOptions extends Pick<OpenOptions, 'logger' | 'limits'> {
@@ -13,6 +13,10 @@ interface HostOptions extends Pick<OpenOptions, 'logger' | 'limits'> {
   readonly adapter?: Adapter;
   /** Whether the runtime also has the agent `default` that the flags describe. */
   readonly withDefault?: boolean;
+  /** How long running calls may go on after a signal. */
+  readonly drainMs?: number;
+  /** Whether Ctrl+C aborts them at once. */
+  readonly abortsOnCtrlC?: boolean;
 }
 
 /**
@@ -28,6 +32,8 @@ export async function withRuntime(
     modules = { tools: [], agents: [] },
     withDefault = isMadeOfFlags(modules, DEFAULT_AGENT),
     adapter = new Adapter(),
+    drainMs,
+    abortsOnCtrlC,
     ...extra
   } = options;
   // An unknown name is refused before any MCP server is started.
@@ -42,13 +48,15 @@ export async function withRuntime(
     await closeTools();
     throw error;
   });
-  const interrupted = interruption();
-  interrupted.addEventListener('abort', () => void runtime.close());
+  const { interrupted, hurried } = shutdown(abortsOnCtrlC ? ['SIGINT'] : []);
+  // An error in closing is thrown below.
+  interrupted.addEventListener('abort', () => runtime.close({ drainMs }).catch(() => undefined));
+  hurried.addEventListener('abort', () => runtime.close({ drainMs: 0 }).catch(() => undefined));
   try {
     await work(runtime, interrupted);
   } catch (error) {
     if (!interrupted.aborted) throw error;
   } finally {
-    await runtime.close().finally(closeTools);
+    await runtime.close({ drainMs }).finally(closeTools);
   }
 }

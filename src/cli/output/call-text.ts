@@ -2,7 +2,9 @@ import { isJsonObject } from '../../base/json-text.js';
 import { type Call, type CallResult, endingLabel, revealHidden } from '../../view/index.js';
 import { oneLine } from './terminal.js';
 
-type CallName = Pick<Call, 'callId' | 'name' | 'conversationId'>;
+type CallName = Pick<Call, 'callId' | 'name' | 'conversationId' | 'parent'>;
+
+const LISTED = 10;
 
 /**
  * The number by which the user names a call. A sub-agent counts its calls from 1 too, so its numbers are prefixed with
@@ -22,10 +24,23 @@ export function callLabel(call: CallName): string {
   return `${oneLine(call.name ?? 'call', 128)} #${callNumber(call)}`;
 }
 
-/** The label of a call that needs a decision, which also says whether a sub-agent made the call. */
+/** The label of a call that needs a decision, which also says whether a script or a sub-agent made the call. */
 export function approvalLabel(call: CallName): string {
-  const { conversationId } = call;
-  return callLabel(call) + (conversationId === undefined ? '' : ` of the sub-agent in ${oneLine(conversationId, 60)}`);
+  const { conversationId, parent } = call;
+  if (conversationId !== undefined) return `${callLabel(call)} of the sub-agent in ${oneLine(conversationId, 60)}`;
+  return callLabel(call) + (parent === undefined ? '' : ` of script #${callNumber({ callId: parent })}`);
+}
+
+/** The first few of what can be thousands of labels, and how many others there are. */
+export function someOf(labels: readonly string[]): string {
+  const left = labels.length - LISTED;
+  return labels.slice(0, LISTED).join(', ') + (left > 0 ? ` and ${left} more` : '');
+}
+
+/** The code of a script's call. It is read from the arguments, which are there before the script starts. */
+export function codeOf({ name, arguments: json = '' }: Pick<Call, 'name' | 'arguments'>): string | undefined {
+  const code = name === 'script' ? fieldsOf(json)?.find(([key]) => key === 'code')?.[1] : undefined;
+  return typeof code === 'string' ? code : undefined;
 }
 
 /** How a call ended and who decided, such as `denied by ana`. It is empty for a success that needed no approval. */
@@ -38,11 +53,12 @@ export function endingText(result: CallResult): string {
 }
 
 /** A call's arguments in full, a field to a line, with every character visible. Text of several lines is indented. */
-export function wholeArguments(json: string): string {
+export function wholeArguments(json: string, layOut = (text: string) => text): string {
   const lines = fieldsOf(json)?.map(([key, value]) => {
     const name = /^[\w-]+$/.test(key) ? key : JSON.stringify(key);
     if (typeof value !== 'string' || !value.trim()) return `${name}: ${JSON.stringify(value)}`;
-    return value.includes('\n') ? `${name}:\n${value}`.replaceAll('\n', '\n    ') : `${name}: ${value}`;
+    const text = layOut(value);
+    return text.includes('\n') ? `${name}:\n${text}`.replaceAll('\n', '\n    ') : `${name}: ${text}`;
   });
   return revealHidden(lines?.join('\n') || json);
 }

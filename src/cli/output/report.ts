@@ -44,5 +44,6 @@ export function reportStall(error: unknown, id: string): void {
   process.exitCode = report(error);
   if (hasCode(error, 'store_damaged')) return;
   const remedy = hasCode(error, 'budget_exceeded') ? 'a larger --budget' : '--retry';
-  note(`Nothing is lost. To try again, use ${resumeCommand(id)}, ${remedy} and no prompt.`);
+  const lead = hasCode(error, 'restored') ? 'To go on' : 'Nothing is lost. To try again';
+  note(`${lead}, use ${resumeCommand(id)}, ${remedy} and no prompt.`);
 }

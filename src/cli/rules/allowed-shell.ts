@@ -1,11 +1,12 @@
 import { existsSync } from 'node:fs';
 import type { Tool } from '../../index.js';
-import { contains, realFolder } from '../../tools/standard/workspace.js';
+import { contains } from '../../tools/standard/access/paths.js';
+import { realFolder } from '../../tools/standard/workspace.js';
 import { usageError } from '../output/report.js';
 import { makeRulesFolder, ProjectRules, rulesFolder } from './project-rules.js';
-import { checkRule, ruleFor } from './rule.js';
+import { checkRule, ruleFor, type ShellCommand } from './rule.js';
 
-type Shell = Tool<{ readonly command: string }>;
+type Shell = Tool<ShellCommand>;
 
 /** The shell tool, which no longer asks about a command that one of `given` or of the project's rules covers. */
 export function withRules(shell: Shell, workspace: string, given: readonly string[]): Shell {
@@ -24,7 +25,7 @@ export function withRules(shell: Shell, workspace: string, given: readonly strin
     ...shell,
     async approval(input) {
       if (!(typeof shell.approval === 'function' ? await shell.approval(input) : shell.approval)) return false;
-      const rule = ruleFor(input.command, [...ofFlags, ...stored()]);
+      const rule = ruleFor(input, [...ofFlags, ...stored()]);
       if (rule !== undefined) allowedBy.set(input, rule);
       return rule === undefined;
     },

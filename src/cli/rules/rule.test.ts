@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
-import { checkRule, ruleFor, suggestRule } from './rule.js';
+import { checkRule, covers, ruleFor, suggestRule } from './rule.js';
 import { simpleCommand } from './simple-command.js';
 
 test.each([
@@ -13,7 +13,7 @@ test.each([
   'npm test -- --grep "two words" --reporter=dot',
   `npm 'test' 'a;b|c*' HEAD~1 größe`,
 ])('the rule `npm test` covers %j', (command) => {
-  expect(ruleFor(command, ['git push', 'npm test'])).toBe('npm test');
+  expect(ruleFor({ command }, ['git push', 'npm test'])).toBe('npm test');
 });
 
 test('it covers no other words, and nothing but one simple command', () => {
@@ -36,37 +36,36 @@ test('it covers no other words, and nothing but one simple command', () => {
   endings.push('\ra', '\u00a0a', " '\u202e'");
   const others = ['', 'npm', 'A=1 npm test', './npm test', '"npm test"', '(npm test)', '! npm test', 'time npm test'];
   const commands = [...endings.map((ending) => `npm test${ending}`), ...others];
-  expect(commands.filter((command) => ruleFor(command, ['npm test', '', 'npm *', 'time', 'A=1']))).toEqual([]);
+  expect(commands.filter((command) => ruleFor({ command }, ['npm test', '', 'npm *', 'time', 'A=1']))).toEqual([]);
 });
 
-test.each(['', ' ', 'npm *', 'a; b', 'A=1 a', 'a\nb', '""'])('%j is refused as a rule', (rule) => {
-  expect(() => checkRule(rule)).toThrow('is not a rule');
-});
+test.each(['', ' ', 'npm *', 'a; b', 'A=1 a', 'a\nb', '""', 'exactly:', 'exactly: a; b'])(
+  '%j is refused as a rule',
+  (rule) => {
+    expect(() => checkRule(rule)).toThrow('is not a rule');
+  },
+);
 
-test.each([
-  ['npm test -- --watch', 'npm test'],
-  ['npm run build --silent', 'npm run build'],
-  ['git push origin main', 'git push'],
-  ['python3.12 -m pytest -q', 'python3.12 -m pytest'],
-  ['node "my tools/a.js" 1', 'node "my tools/a.js"'],
-  ['make', 'make'],
-  ['rm -rf build', 'rm -rf build'],
-  ...[
-    'npm',
-    'npm run',
-    'git -C a push',
-    'bash',
-    '/bin/sh -c ls',
-    'node -e 1',
-    'sudo ls',
-    'env A=1',
-    'uv run python a.py',
-  ]
-    .concat('npx -y a', 'npm test && ls')
-    .map((command) => [command, undefined]),
-])('for %j, the rule to offer is %j', (command, rule) => {
-  expect(suggestRule({ name: 'shell', arguments: JSON.stringify({ command, unsandboxed: true }) })).toBe(rule);
-});
+const asking = (input) => ({ name: 'shell', arguments: JSON.stringify({ ...input, unsandboxed: true }) });
+
+test.each(['rm -rf build', 'make', 'git push origin main', 'node "my tools/a.js" 1', 'npm run'])(
+  'the rule that is offered for %j covers that command alone',
+  (command) => {
+    const rule = suggestRule(asking({ command }));
+    expect([rule, checkRule(rule)]).toEqual([`exactly: ${command}`, rule]);
+    const same = [{ command }, { command: ` ${command} `, workdir: '.' }];
+    const others = [' ../precious', ' --force', 'x', ' && ls'].map((more) => ({ command: command + more }));
+    const all = [...same, ...others, { command, workdir: 'src' }, { command: `exactly: ${command}` }];
+    expect(all.filter((input) => covers(rule, asking(input)))).toEqual(same);
+  },
+);
+
+test.each([{ command: 'npm test && ls' }, { command: 'rm -rf *' }, { command: 'make', workdir: 'src' }])(
+  'no rule is offered for %j',
+  (input) => {
+    expect(suggestRule(asking(input))).toBeUndefined();
+  },
+);
 
 test('no rule is offered for another tool, or for arguments that are not those of the shell', () => {
   expect(suggestRule({ name: 'deploy', arguments: '{"command":"make","unsandboxed":true}' })).toBeUndefined();
@@ -89,7 +88,7 @@ test('for a command that a rule covers, bash runs that program once, with the sa
       fc.array(fc.oneof(special, plain, quoted), { minLength: 1, maxLength: 5 }),
     )
     .map(([start, parts]) => start + parts.join(''))
-    .filter((command) => ruleFor(command, ['probe']) !== undefined);
+    .filter((command) => ruleFor({ command }, ['probe']) !== undefined);
 
   fc.assert(
     fc.property(commands, (command) => {

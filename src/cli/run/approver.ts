@@ -1,30 +1,37 @@
 import type { ConversationEvent } from '../../index.js';
 import type { ConversationApi } from '../../interface/api.js';
 import { type Call, ConversationView } from '../../view/index.js';
+import { ScriptFolding } from '../../view/script-folding.js';
 import { userName } from '../host/user.js';
 import { approvalLabel, wholeArguments } from '../output/call-text.js';
-import { note } from '../output/terminal.js';
+import { note, oneLine } from '../output/terminal.js';
 import { type Ask, confirm, dialogue } from './dialogue.js';
+import { holdingOutput } from './questions.js';
 
 /** Decides calls for `run`: by asking, one at a time, if somebody is at the terminal, and otherwise by denying. */
 export function approver(chat: ConversationApi, interrupted: AbortSignal): (event: ConversationEvent) => void {
-  const view = new ConversationView();
+  const folding = new ScriptFolding(new ConversationView());
   const undecided = new Map<Call, AbortController>();
 
   const decide = async (call: Call, input: string, ask: Ask | undefined) => {
     const label = approvalLabel(call);
     if (ask) {
       const details = wholeArguments(input).replace(/^/gm, '│ ');
-      const approved = await confirm(ask, `\n${details}\nAllow ${label}?`);
-      await chat.decide(call.callId, approved, undefined, { by: userName() });
+      const question = `\n${details}\nAllow ${label}?`;
+      const { approved, all } = await (call.parent === undefined
+        ? confirm(ask, question).then((approved) => ({ approved, all: undefined }))
+        : askAboutScript(ask, question, call));
+      await chat.decide(call.callId, approved, undefined, { by: userName(), all });
     } else {
-      note(`Denied ${label}: it needs approval, and this run is not interactive.`);
-      await chat.decide(call.callId, false, 'Nobody is there to approve it.');
+      const all = call.parent !== undefined;
+      const others = all ? ", and the script's other requests for that tool" : '';
+      note(`Denied ${label}${others}: it needs approval, and this run is not interactive.`);
+      await chat.decide(call.callId, false, 'Nobody is there to approve it.', { all });
     }
   };
 
   return (event) => {
-    for (const change of view.apply(event)) {
+    for (const change of folding.apply(event)) {
       if (change.type !== 'approval') continue;
       const withdrawal = new AbortController();
       undecided.get(change.call)?.abort();
@@ -40,4 +47,13 @@ export function approver(chat: ConversationApi, interrupted: AbortSignal): (even
       withdrawal.abort();
     }
   };
+}
+
+/** Only the whole word decides for every call, so that a slip of one key cannot. */
+async function askAboutScript(ask: Ask, question: string, { name = '' }: Call) {
+  const hint = `"all" or "none" answers for every call of this script to ${oneLine(name, 128)}.`;
+  // The script's other calls go on, and their lines would push the question off the screen.
+  const line = await holdingOutput(() => ask(`${question}\n${hint} [y/N/all/none] `));
+  const answer = line?.trim().toLowerCase() ?? '';
+  return { approved: ['y', 'yes', 'all'].includes(answer), all: answer === 'all' || answer === 'none' };
 }

@@ -5,13 +5,16 @@ import { attachIfRunning, attachOrStart, type HostConnection } from '../detached
 import { HostFiles } from '../detached/host-files.js';
 import { readStore, untilIdle } from '../detached/store-queries.js';
 import type { ConversationFlags } from '../host/flags.js';
-import { approvalLabel } from '../output/call-text.js';
+import { approvalLabel, someOf } from '../output/call-text.js';
 import { attachCommand, reportStall } from '../output/report.js';
 import { note, plain, print } from '../output/terminal.js';
 import { approver } from './approver.js';
 import { canAsk } from './dialogue.js';
 import { openRequestOf, showOutput, wasHosted, withHostedChat } from './hosted.js';
 import { printerOf } from './printer.js';
+
+/** The last question is usually in the first page of history. If it is not, a script may have put thousands of boxes after it. */
+const LONG_PAGE = 1000;
 
 export interface RunFlags extends ConversationFlags {
   readonly retry?: boolean;
@@ -70,7 +73,7 @@ function runWith(host: HostConnection, message: Message | undefined, flags: RunF
 /** The ID of the last User Message, or 0. What follows it is the answer. */
 async function lastQuestion(runtime: RuntimeApi, id: string): Promise<number> {
   for (let before: number | undefined; before === undefined || before > 1; ) {
-    const page = await runtime.history(id, { before });
+    const page = await runtime.history(id, { before, limit: before === undefined ? undefined : LONG_PAGE });
     const question = page.findLast(({ box }) => box.type === USER_MESSAGE);
     if (question) return question.box.id;
     before = page[0]?.box.id ?? 0;
@@ -108,7 +111,7 @@ async function follow(
   const undecided = calls.filter(({ approval }) => approval).map(approvalLabel);
   if (undecided.length === 0) return;
   process.exitCode = 1;
-  note(`It waits for approval of ${undecided.join(', ')}. To decide: ${attachCommand('chat', id, flags)}`);
+  note(`It waits for approval of ${someOf(undecided)}. To decide: ${attachCommand('chat', id, flags)}`);
 }
 
 function isLast(event: ConversationEvent): boolean {

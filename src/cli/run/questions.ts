@@ -12,6 +12,17 @@ export function outsideForm(print: () => void): void {
   else print();
 }
 
+/** Holds back what `outsideForm` is given until `talk` has ended. */
+export async function holdingOutput<T>(talk: () => Promise<T>): Promise<T> {
+  held = [];
+  try {
+    return await talk();
+  } finally {
+    for (const print of held) print();
+    held = undefined;
+  }
+}
+
 /** Puts an MCP server's question to whoever is at the terminal. With nobody there, it declines and says so. */
 export function askQuestion({ server, message, schema, url, signal }: McpQuestion): Promise<McpAnswer> {
   const name = JSON.stringify(server);
@@ -27,11 +38,7 @@ export function askQuestion({ server, message, schema, url, signal }: McpQuestio
     const offer = schema ? 'Answer it?' : 'Will you open the page?';
     if (!(await confirm(ask, `\nThe MCP server ${name} asks:\n${quoted}\n${offer}`))) return { action: 'decline' };
     if (!schema) return { action: 'accept' };
-    held = [];
-    const content = await fillForm(schema, ask).finally(() => {
-      for (const print of held ?? []) print();
-      held = undefined;
-    });
+    const content = await holdingOutput(() => fillForm(schema, ask));
     return content ? { action: 'accept', content } : { action: 'cancel' };
   });
 }

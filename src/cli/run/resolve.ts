@@ -8,7 +8,7 @@ import type { AgentFlags } from '../host/flags.js';
 import { pipedText } from '../host/input.js';
 import { loadModules } from '../host/modules.js';
 import { withRuntime } from '../host/with-runtime.js';
-import { callLabel, isNamed } from '../output/call-text.js';
+import { callLabel, isNamed, someOf } from '../output/call-text.js';
 import { reportStall, usageError } from '../output/report.js';
 import { note } from '../output/terminal.js';
 import { Transcript } from '../output/transcript.js';
@@ -40,7 +40,7 @@ export async function resolve(id: string, call: string, given: string | undefine
     }
     const { stall, calls } = chat.status();
     if (stall) reportStall(new MeanwhileError(stall.code, stall.message), top.id);
-    else if (calls.length > 0) note(`It still waits for ${calls.map(callLabel).join(', ')}.`);
+    else if (calls.length > 0) note(`It still waits for ${someOf(calls.map(callLabel))}.`);
   };
 
   if (wasHosted(flags, top))
@@ -60,7 +60,7 @@ async function findOpenCall(runtime: RuntimeApi, id: string, name: string): Prom
   const deferred = own.filter((call) => call.deferred);
   const found = deferred.find((call) => isNamed(call, name));
   if (found) return found.callId;
-  const choices = `Deferred calls: ${deferred.map(callLabel).join(', ') || 'none'}.`;
+  const choices = `Deferred calls: ${someOf(deferred.map(callLabel)) || 'none'}.`;
   if (own.some((call) => isNamed(call, name))) {
     throw new MeanwhileError('invalid_state', `Call ${name} is not deferred, so it takes no result. ${choices}`);
   }

@@ -58,6 +58,7 @@ async function runHere(id: string, message: Message | undefined, flags: RunFlags
   };
   await withRuntime({ ...toolFlags, onQuestion: askQuestion }, work, {
     modules,
+    abortsOnCtrlC: true,
     limits: canAsk() ? WITH_A_PERSON : {},
   });
 }

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readdir, readFile, writeFile } from 'node:fs/promises';
+import { lstat, readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { adapterOn, drain, isRunning, runTurn, THREAD } from '../../../test/support/adapter.js';
@@ -223,4 +223,19 @@ test('a home with every feature on, its own instructions and the effort persiste
     ].join('\n'),
   );
   expect(loud.seen).toEqual(plain.seen);
+});
+
+test('with an AGENTS.md in the home, a renewed login is stored in the one auth.json', async () => {
+  const login = chatgptLogin();
+  const renewed = { ...login.tokens, refresh_token: 'renewed' };
+  let refusals = 2;
+  const turn = (_asked, response) => (refusals-- > 0 ? response.writeHead(401).end() : 'Hi.');
+  const openai = await startOpenAi({ login, turn, token: renewed });
+  const { home } = openai.codex;
+  await writeFile(join(home, 'AGENTS.md'), 'Speak like a pirate.');
+  const adapter = adapterOn({ home, env: { CODEX_REFRESH_TOKEN_URL_OVERRIDE: `${openai.url}/token` } });
+  expect(await endOf(adapter)).toMatchObject(completed);
+  expect(JSON.stringify(openai.turns)).not.toContain('pirate');
+  expect(JSON.parse(await readFile(join(home, 'auth.json'), 'utf8')).tokens.refresh_token).toBe('renewed');
+  expect((await lstat(join(home, 'meanwhile/home/auth.json'))).isSymbolicLink()).toBe(true);
 });

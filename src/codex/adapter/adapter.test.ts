@@ -50,12 +50,21 @@ describe('the lockdown', () => {
     }
   });
 
-  test('AGENTS.md in the Codex home reaches the model all the same', async () => {
-    const { model, adapter } = await setUp(['Hi.']);
-    await writeFile(join(model.codex.home, 'AGENTS.md'), 'Speak like a pirate.');
-    await runTurn(adapter);
-    expect(model.requests[0].text).toContain('Speak like a pirate.');
-  });
+  test.each(['AGENTS.md', 'AGENTS.override.md'])(
+    '%s in the Codex home is not sent, whenever it appears',
+    async (name) => {
+      const { model, adapter, config } = await setUp(() => 'Hi.');
+      const { home } = model.codex;
+      await writeFile(join(home, 'prompt.md'), 'Unused.');
+      await writeFile(config, `model_instructions_file = "prompt.md"\n${await readFile(config, 'utf8')}`);
+      const earlier = await adapter.startThread(THREAD);
+      await writeFile(join(home, name), 'Speak like a pirate.');
+      await expect(earlier.startTurn('Go.')).rejects.toMatchObject({ code: 'codex_exited' });
+      await runTurn(adapter);
+      await runTurn(adapterOn(model.codex));
+      expect(model.requests.map(({ text }) => text)).toEqual(['Go.', 'Go.']);
+    },
+  );
 
   test('with nobody signed in, no thread starts and the error says what to type', async () => {
     const { model, adapter, config } = await setUp([]);

@@ -7,11 +7,13 @@ import { NativeTurn } from './native-turn.js';
 
 /** The error for work that reaches a retired process. It is transient, since a new process can do that work. */
 export function replaced(): CodexError {
-  return new CodexError('codex_exited', 'Codex was replaced, to read the login again.');
+  return new CodexError('codex_exited', 'Codex was replaced, to read its home again.');
 }
 
 /** A thread that, once retired, closes as soon as it has no running turn. */
 export class RetiringThread extends NativeThread {
+  /** It may retire the thread. */
+  beforeTurn = () => {};
   #starts = 0;
   #turn: Turn | undefined;
   #retired = false;
@@ -22,6 +24,7 @@ export class RetiringThread extends NativeThread {
   }
 
   override async startTurn(...args: Parameters<NativeThread['startTurn']>): Promise<Turn> {
+    this.beforeTurn();
     if (this.#retired) throw replaced();
     this.#starts += 1;
     try {

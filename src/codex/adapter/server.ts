@@ -6,8 +6,9 @@ import { startAppServer } from '../process/app-server.js';
 import type { CodexOptions } from '../process/binary.js';
 import type { Catalogue } from '../process/catalogue.js';
 import { allowedEffort, lockedThread } from '../process/lockdown.js';
+import { hasRules, KEYRING_HINT, privateHome } from '../process/private-home.js';
 import { readRateLimits, resetTime } from '../process/rate-limits.js';
-import type { Params, Rpc } from '../process/rpc.js';
+import type { Params, Rpc, RpcHandlers } from '../process/rpc.js';
 import type { ModelOptions, Thread, ThreadOptions } from '../provider.js';
 import { RetiringThread, replaced } from './retiring-thread.js';
 
@@ -32,6 +33,8 @@ type Settings = z.infer<typeof ConfigReply>['config'];
 interface Live {
   readonly threads: Map<unknown, RetiringThread>;
   rateLimits: readonly RateLimit[];
+  /** Whether the process's home has got an AGENTS.md, which Codex would send with the next turn. */
+  gotRules(): boolean;
 }
 
 /** One Codex process and its threads. It keeps the login and the list of models that it started with. */
@@ -46,10 +49,11 @@ export class Server {
 
   /** With a `key`, the process is signed in with that and not with the stored login. */
   static async start(options: CodexOptions, catalogue: Catalogue, key?: EnvironmentKey): Promise<Server> {
-    const live: Live = { threads: new Map(), rateLimits: [] };
+    const home = hasRules(options) ? await privateHome(options) : undefined;
+    const live: Live = { threads: new Map(), rateLimits: [], gotRules: () => !home && hasRules(options) };
     const threadOf = (params: Params) => live.threads.get(params.threadId);
     const settings = { model_catalog_json: catalogue.path, ...(key && LOGIN_IN_MEMORY) };
-    const rpc = await startAppServer(options, settings, {
+    const handlers: RpcHandlers = {
       notification(method, params) {
         // Codex sends this with each response, and just before it fails a turn at the usage limit.
         if (method === 'account/rateLimits/updated') live.rateLimits = readRateLimits(params);
@@ -57,12 +61,15 @@ export class Server {
       },
       request: (method, params, reply) =>
         method === 'item/tool/call' && (threadOf(params)?.receive(method, params, reply) ?? false),
-    });
+    };
+    const rpc = await startAppServer(options, settings, handlers, home);
     void rpc.ended.then((error) => {
       for (const thread of live.threads.values()) thread.processEnded(error);
     });
     try {
-      return new Server(rpc, catalogue, await (key ? signInWithKey(rpc, key) : readLogin(rpc)), live);
+      const login = await (key ? signInWithKey(rpc, key) : readLogin(rpc));
+      const hint = home && !login.account.ready ? `${login.hint ?? ''} ${KEYRING_HINT}`.trim() : login.hint;
+      return new Server(rpc, catalogue, { ...login, hint }, live);
     } catch (error) {
       await rpc.close();
       throw error;
@@ -88,6 +95,8 @@ export class Server {
   }
 
   async startThread(options: ThreadOptions): Promise<Thread> {
+    this.#retireIfOutdated();
+    if (this.#retired) throw replaced();
     // Codex reads the user's settings anew for each thread, so we read them anew too, to know what to switch off.
     const { mcp_servers: mcpServers, model_reasoning_effort: effort } = await this.#readSettings();
     const params = {
@@ -105,6 +114,7 @@ export class Server {
     };
     const started = { ...options, model: reply.model ?? options.model };
     const thread = new RetiringThread(this.rpc, id, started, onClosed, (error) => this.explain(error));
+    thread.beforeTurn = () => this.#retireIfOutdated();
     this.#live.threads.set(id, thread);
     return thread;
   }
@@ -141,6 +151,10 @@ export class Server {
 
   #modelFor(named: string | undefined, settings: Settings): string {
     return named ?? settings.model ?? this.catalogue.defaultModel ?? '';
+  }
+
+  #retireIfOutdated(): void {
+    if (this.#live.gotRules()) this.retire();
   }
 
   #closeIfDue(): void {

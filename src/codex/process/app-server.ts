@@ -21,13 +21,14 @@ export async function startAppServer(
   options: CodexOptions,
   settings: Record<string, string>,
   handlers: RpcHandlers,
+  home?: string,
 ): Promise<Rpc> {
   const command = {
     binary: codexBinary(options),
     args: ['app-server', ...processFlags(settings)],
     // In the host's working folder, Codex would apply that project's settings to every conversation.
     cwd: await workFolder(options),
-    env: codexEnv(options),
+    env: codexEnv({ ...options, home: home ?? options.home }),
   };
   for (let attempt = 1; ; attempt += 1) {
     const rpc = new Rpc(command, handlers, options.requestTimeoutMs ?? 30_000);

@@ -67,7 +67,7 @@ export async function workFolder(options: CodexOptions): Promise<string> {
   return folder;
 }
 
-function unwritable(cause: unknown): never {
+export function unwritable(cause: unknown): never {
   throw new CodexError('codex_refused', `The Codex home must be a writable folder: ${messageOf(cause)}`, { cause });
 }
 

@@ -1,11 +1,15 @@
 import { mkdir } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { type CodexOptions, codexBinary, codexHome } from './binary.js';
+import { pathToFileURL } from 'node:url';
+import { type CodexOptions, codexBinary } from './binary.js';
 import { workFolder } from './catalogue.js';
 import { processFlags } from './lockdown.js';
 
 /** What Codex keeps read-only at the top of a writable folder, because programs outside the sandbox obey it. */
 export const PROTECTED_NAMES = ['.git', '.codex', '.agents', '.aws'];
+
+/** What Codex's `:minimal` shows on Linux. Nothing else can put the links among these in place before a program starts. */
+export const ALWAYS_READABLE = ['/bin', '/sbin', '/usr', '/etc', '/lib', '/lib64'];
 
 const PROFILE = 'meanwhile';
 
@@ -30,50 +34,79 @@ const PROXY_VARIABLES = [
   .flatMap((kind) => [`${kind}_PROXY`, `${kind.toLowerCase()}_proxy`])
   .concat('NODE_USE_ENV_PROXY');
 
+/** All paths are real, and exist. */
 export interface SandboxRules {
   readonly cwd: string;
+  readonly readable: readonly string[];
   readonly writable: readonly string[];
   /** Exceptions inside `cwd`. */
   readonly readOnly: readonly string[];
-  /** What cannot even be read. Each must exist. */
+  /** Like `readOnly`, and the folders above them cannot be renamed, so nothing else can take their place. */
+  readonly pinned: readonly string[];
+  /** Exceptions to `readable`. */
   readonly hidden: readonly string[];
 }
 
 /** The files that the sandbox itself is made of. A command that could change them could escape it. */
-export function sandboxFiles(options: CodexOptions): string[] {
+export function codexFiles(options: CodexOptions): string[] {
   // The pinned binary has its helper programs in folders beside its own.
-  return [codexHome(options), options.binary ? resolve(options.binary) : dirname(dirname(codexBinary()))];
-}
-
-export function loginFiles(options: CodexOptions): string[] {
-  return ['auth.json', '.env'].map((name) => join(codexHome(options), name));
+  return [options.binary ? resolve(options.binary) : dirname(dirname(codexBinary()))];
 }
 
 /**
  * The arguments to put before a command so that it runs in Codex's sandbox with no way out to a network, and the variables they need.
  * Each command gets a Codex process of its own, which ends the sandbox and tidies up when its group gets SIGTERM.
  */
-export async function sandboxPrefix(options: CodexOptions, { cwd, writable, readOnly, hidden }: SandboxRules) {
+export async function sandboxPrefix(options: CodexOptions, rules: SandboxRules) {
+  const { cwd, readable, writable, readOnly, pinned, hidden } = rules;
   // An empty home: the user's settings could widen the sandbox, and Codex puts a home's `.env` into the environment.
   const home = join(await workFolder(options), 'sandbox');
   await mkdir(home, { recursive: true });
-  const grant = (access: string) => (path: string) => `${JSON.stringify(path)}="${access}"`;
-  const closed = [...readOnly, ...hidden.filter((path) => path.startsWith(`${cwd}/`))];
-  const files = [
-    ...[':root', ...readOnly.filter((path) => !hidden.includes(path))].map(grant('read')),
-    // Renaming a parent folder would get around a read-only path. A folder that has its own rule cannot be renamed.
-    ...[...new Set([...writable, ...closed.flatMap((path) => foldersBetween(cwd, path))])]
-      .filter((folder) => !closed.some((path) => `${folder}/`.startsWith(`${path}/`)))
-      .map(grant('write')),
+  const grant = (right: string) => (path: string) => [path, right] as const;
+  const closed = writable.includes(cwd) ? [...pinned, ...hidden.filter((path) => path.startsWith(`${cwd}/`))] : [];
+  // Renaming a parent folder would get around a read-only path. A folder that has its own rule cannot be renamed.
+  const parents = closed
+    .flatMap((path) => foldersBetween(cwd, path))
+    .filter((folder) => ![...closed, ...readOnly].some((path) => `${folder}/`.startsWith(`${path}/`)));
+  // A later rule for a path takes the place of an earlier one.
+  const access = new Map([
+    ...[':minimal', ...readable, ...readOnly, ...pinned].map(grant('read')),
+    ...[...writable, ...parents].map(grant('write')),
     ...hidden.map(grant('deny')),
-  ];
-  const profile = `permissions.${PROFILE}={filesystem={${files.join(',')}},network={enabled=${OWN_LOOPBACK}}}`;
-  const flags = [...processFlags(), '-c', `features.network_proxy=${OWN_LOOPBACK}`, '-c', profile];
+  ]);
+  // A profile in the settings would take a path with `[` or `*` for a pattern. This form takes each path as it is.
+  const state = {
+    permissionProfile: {
+      type: 'managed',
+      file_system: {
+        type: 'restricted',
+        entries: [...access].map(([path, right]) => ({ path: pathOf(path), access: right })),
+      },
+      network: OWN_LOOPBACK ? 'enabled' : 'restricted',
+    },
+    sandboxCwd: pathToFileURL(cwd).href,
+  };
+  const profile = `permissions.${PROFILE}={filesystem={":minimal"="read"},network={enabled=${OWN_LOOPBACK}}}`;
+  const settings = processFlags({ default_permissions: PROFILE });
+  const flags = [...settings, '-c', `features.network_proxy=${OWN_LOOPBACK}`, '-c', profile];
   const withoutProxy = ['/usr/bin/env', ...PROXY_VARIABLES.flatMap((name) => ['-u', name])];
   return {
-    words: [codexBinary(options), ...flags, 'sandbox', '-P', PROFILE, '-C', cwd, '--', ...withoutProxy],
+    words: [
+      codexBinary(options),
+      ...flags,
+      'sandbox',
+      '--sandbox-state-json',
+      JSON.stringify(state),
+      '--',
+      ...withoutProxy,
+    ],
     env: { CODEX_HOME: home },
   };
+}
+
+function pathOf(path: string) {
+  if (path === '/') return { type: 'special', value: { kind: 'root' } };
+  return path === ':minimal' ? { type: 'special', value: { kind: 'minimal' } } : { type: 'path', path };
 }
 
 function foldersBetween(top: string, path: string): string[] {

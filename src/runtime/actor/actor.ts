@@ -1,51 +1,44 @@
 import { hasCode, MeanwhileError, messageOf, type Stall } from '../../base/errors.js';
 import { HistoryError } from '../../boxes/ledger.js';
-import { type CallRecord, dueAtOf } from '../../domain/calls.js';
+import { leastOf } from '../../domain/call-lists.js';
+import type { CallRecord } from '../../domain/calls.js';
 import type { Command, Reply } from '../../domain/commands.js';
-import { isUnfinished } from '../../domain/overview.js';
+import { isHeld, isUnfinished, nextDeadline } from '../../domain/overview.js';
 import { damaged } from '../../store/damage.js';
-import { readBoxes } from '../../store/pages.js';
-import { COMMANDS_PER_READ, readCommand } from '../../store/posted.js';
-import { busy, type Description, type Lease, type TimedBox } from '../../store/store.js';
+import { bytesOf } from '../../store/pages.js';
+import { isFullRead, readCommand } from '../../store/posted.js';
+import { busy, type Lease, type TimedBox } from '../../store/store.js';
+import type { Agent } from '../agents/agent.js';
+import { Cancellations } from '../calls/cancellations.js';
 import { TOOL_EXIT_MS } from '../calls/run-call.js';
 import { RunningCalls } from '../calls/running-calls.js';
 import { delayUntil, within } from '../clock.js';
 import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
-import type { Feeds } from '../events/feeds.js';
-import { recordDeadlines } from '../journal/call-records.js';
+import { recordDeadlines } from '../journal/deferral-records.js';
 import { Journal } from '../journal/journal.js';
 import type { StepOptions } from '../journal/steps.js';
-import type { KeptThreads } from '../turns/kept-threads.js';
+import { Scripts } from '../scripts/scripts.js';
 import { TurnLoop } from '../turns/turn-loop.js';
 import { applyCommand, type CommandTarget } from './commands.js';
-import { Outbox, type TreeDelivery } from './outbox.js';
+import { type ActorParts, cannotBeLoaded, type Place, readClaimed } from './loading.js';
+import { Outbox } from './outbox.js';
+import { isOnHold } from './restored.js';
 import { takeOver } from './takeover.js';
 
-/** What an actor is given, besides the conversation that it owns. */
-export interface ActorParts {
-  readonly env: Environment;
-  readonly feeds: Feeds;
-  readonly keptThreads: KeptThreads;
-  readonly delivery: TreeDelivery;
-  /** Rejects with `not_found`, or with `busy` while a live owner has the conversation. */
-  claim(id: string): Promise<Lease>;
-  readonly hooks: {
-    /** Nobody else need look after the conversation: it has been loaded, or the user has given it up. */
-    taken(id: string): void;
-    parked(id: string, dueAt: number | undefined): void;
-    /** A write has failed for good. */
-    broken(id: string): void;
-    /** Whether a child whose agent is missing here is to be given up, and not left for another process. */
-    isOrphan(description: Description): boolean;
-    /** It is damaged, or too large. */
-    unloadable(id: string, reason: MeanwhileError): void;
-  };
+/** When a call gets its result with nobody's help, if it does. A child may answer at any moment. */
+function resultAt({ phase }: CallRecord): number | undefined {
+  if (phase.kind !== 'deferred') return undefined;
+  return phase.child ? 0 : phase.otherwise && phase.dueAt;
 }
+const firstResultAt = leastOf(resultAt);
+const firstTimerAt = leastOf((call: CallRecord) => call.timer && resultAt(call));
 
-/** Whether loading a conversation has failed in a way that another try will not mend. */
-export function cannotBeLoaded(error: unknown): error is MeanwhileError & Stall {
-  return hasCode(error, 'store_damaged') || hasCode(error, 'limit_exceeded');
+/** How long a conversation that has no room stays to pass a command on to its children or its parent. */
+const LEAVE_MS = 2000;
+
+function closedError(): MeanwhileError {
+  return new MeanwhileError('closed', 'The conversation was closed.');
 }
 
 /**
@@ -58,14 +51,21 @@ export class Actor {
   readonly #lease: Lease;
   readonly #journal: Journal;
   readonly #calls: RunningCalls;
+  readonly #cancellations: Cancellations;
+  readonly #scripts: Scripts;
   readonly #turns: TurnLoop;
   readonly #outbox: Outbox;
   readonly #hooks: ActorParts['hooks'];
   readonly #target: CommandTarget;
-  readonly #onClosed: () => void;
+  readonly #place: Place;
+  #bytes = 0;
+  /** The process is short of memory, so its scripts make no more calls, and it leaves once no tool is running. */
+  #givesWay = false;
   /** Until it is `started`, it stores commands but runs no tool and no turn. */
   #phase: 'loaded' | 'starting' | 'started' = 'loaded';
   #closing: Promise<void> | undefined;
+  /** Set while it waits for its running calls before it closes. It then stores commands and results, and starts nothing. */
+  #drain: { readonly over: Promise<void>; end(): void } | undefined;
   #collecting: Promise<void> | undefined;
   #fault: Stall | undefined;
   #cancelEviction = () => {};
@@ -78,30 +78,42 @@ export class Actor {
   private constructor(
     { env, feeds, keptThreads, delivery, hooks }: ActorParts,
     lease: Lease,
+    agent: Agent,
     history: TimedBox[],
-    onClosed: () => void,
+    place: Place,
   ) {
-    const agent = env.agents.of(lease.description);
     const feed = feeds.of(lease.description);
     this.#hooks = hooks;
     this.feed = feed;
     this.#env = env;
     this.#lease = lease;
-    this.#onClosed = onClosed;
-    const journal = new Journal(lease, history, env.clock, {
+    this.#place = place;
+    const journal: Journal = new Journal(lease, history, env.clock, {
       outputOf: (callId) => feed.outputOf(callId),
+      afterSteps: () => (this.#isActive && !this.#givesWay && !isOnHold(journal) ? this.#scripts.advance() : undefined),
       committed: (stored, boxes, endings) => {
         feed.publish(stored, boxes);
         for (const [callId, ending] of endings) this.#calls.end(callId, ending);
+        this.#calls.goOnWithEarly();
+        this.#scripts.showOutput();
+        for (const { box } of boxes) this.#bytes += bytesOf(box);
+        env.memory.resize(place.share, this.#bytes + this.#scripts.memoryBytes);
         this.#act();
       },
-      rewinding: () => this.#turns.halt(new MeanwhileError('store_failed', 'A write to the store failed.')),
+      rewinding: () => {
+        this.#turns.halt(new MeanwhileError('store_failed', 'A write to the store failed.'));
+        this.#scripts.unload();
+        this.#calls.dropEarly();
+      },
       writeFailureChanged: () => this.#showWriteFailure(),
       broken: (error) => this.#break(error),
     });
     this.#journal = journal;
-    this.#calls = new RunningCalls(env, agent, journal, feed, () => this.#setTimers());
-    this.#turns = new TurnLoop({ env, agent, journal, feed }, keptThreads, () => this.#setTimers());
+    const context = { env, agent, journal, feed };
+    this.#calls = new RunningCalls(context, () => this.#setTimers());
+    this.#cancellations = new Cancellations(context, this.#calls, () => this.#act());
+    this.#scripts = new Scripts(context, this.#calls);
+    this.#turns = new TurnLoop(context, keptThreads, () => this.#setTimers());
     this.#outbox = new Outbox(env, delivery, journal, feed);
     hooks.taken(feed.id);
     this.#target = {
@@ -114,36 +126,32 @@ export class Actor {
         return parent && env.store.readKey(parent, key);
       },
     };
+    place.share.holder = {
+      unloadIfIdle: () => this.#unloadIfIdle(),
+      unloadSoon: () => this.#giveWay(),
+      stay: () => this.#stay(),
+    };
     feed.attachActor(lease.description, history);
     lease.lost.addEventListener('abort', () => this.#break(lease.lost.reason));
   }
 
   /** Claims a conversation and deals with the calls that its last owner left running. Call `start` to resume its work. */
-  static async load(parts: ActorParts, id: string, onClosed: () => void): Promise<Actor> {
+  static async load(parts: ActorParts, id: string, place: Place): Promise<Actor> {
     const lease = await parts.claim(id);
     let actor: Actor | undefined;
     try {
-      const { damage, boxCount } = lease.description;
-      if (damage) throw damage;
-      if (parts.env.agents.of(lease.description).missing && !parts.hooks.isOrphan(lease.description)) throw busy(id);
-      const history = await readBoxes(parts.env.store, lease.description, 0, boxCount);
-      // The boxes are also gone if the conversation has just been deleted. That is a lost lease, and not `not_found`,
-      // because commands for a new conversation with this ID may be waiting for the same load.
-      if (history.length < boxCount)
-        throw (await parts.env.store.exists(lease.description))
-          ? damaged(`box ${history.length + 1} is missing`)
-          : busy(id);
+      const { agent, history, bytes } = await readClaimed(parts, lease.description, place);
       // The answer to a claim can come so late that another owner has written since, and viewers here have seen that.
       if (parts.feeds.of(lease.description).snapshot.boxCount > history.length) throw busy(id);
-      actor = new Actor(parts, lease, history, onClosed);
+      actor = new Actor(parts, lease, agent, history, place);
+      actor.#bytes = bytes;
       const journal = actor.#journal;
       lease.lost.throwIfAborted();
-      const { agent } = actor.#target;
       const tookOver = journal.step(() => takeOver(journal, agent, lease.crashed));
       await journal.steps.unlessWriteFails(Promise.all([tookOver, actor.#collect()]));
       return actor;
     } catch (thrown) {
-      const error = thrown instanceof HistoryError ? damaged(`box ${thrown.position} is not valid`) : thrown;
+      const error = thrown instanceof HistoryError ? damaged(`box ${thrown.position} is not valid`, id) : thrown;
       await (actor ? actor.close() : lease.release().catch(() => undefined));
       if (cannotBeLoaded(error)) {
         parts.feeds.find(lease.description)?.detachActor({ code: error.code, message: error.message });
@@ -168,11 +176,24 @@ export class Actor {
     return this.#closing;
   }
 
+  /** Set once a drain has begun, and resolved when the actor begins to close. */
+  get draining(): Promise<void> | undefined {
+    return this.#drain?.over;
+  }
+
+  get #isAtWork(): boolean {
+    return this.#calls.atWork || this.#cancellations.atWork;
+  }
+
+  get #isActive(): boolean {
+    return this.#phase === 'started' && !this.#drain && !this.#closing;
+  }
+
   /** Whether it has nothing to do, or only waits for a time, a person or another system. */
   get idle(): boolean {
     const { overview, steps } = this.#journal;
     const working = this.#commands > 0 || this.#calls.busy || steps.writeFailure !== undefined;
-    return this.#phase === 'started' && !working && !isUnfinished(overview);
+    return this.#isActive && !working && !isUnfinished(overview);
   }
 
   /** Resolves once nothing is on its way to a parent or a child. */
@@ -212,18 +233,57 @@ export class Actor {
 
   /** Unloads an idle conversation, which its deadline, if it has one, will load again. */
   park(): void {
-    const dueAt = dueAtOf(this.#journal.calls);
     const { limits } = this.#env;
     // The model has finished its response, so this counts as the end of its turn.
     if (this.#journal.control.wait) this.#journal.record.faultsPassed();
     this.#turns.keepThread(limits.threadMs - this.#unloadAfterMs());
-    void this.close().then(() => this.#hooks.parked(this.feed.id, dueAt));
+    void this.#unload();
   }
 
-  /** Leaves unfinished work for the next owner. Never rejects. */
+  /** In place of `start`: passes on what its commands have left for other conversations, and closes. */
+  async leave(): Promise<void> {
+    this.#outbox.wake();
+    await within(this.#env.clock, LEAVE_MS, this.#outbox.sent);
+    await this.#unload();
+  }
+
+  /** Begins to close once the running calls have their results stored, or after `ms`. Resolves at that moment. */
+  async drain(ms: number): Promise<void> {
+    if (ms > 0 && !this.#closing && this.#isAtWork) {
+      this.#drain ??= this.#beginDrain();
+      await within(this.#env.clock, ms, this.#drain.over);
+    }
+    void this.close();
+  }
+
+  /** Aborts the running calls, and leaves unfinished work for the next owner. Never rejects. */
   close(): Promise<void> {
     this.#closing ??= this.#close();
+    this.#drain?.end();
     return this.#closing;
+  }
+
+  #beginDrain() {
+    void this.#startNoMore();
+    let end = () => {};
+    const over = new Promise<void>((resolve) => {
+      end = resolve;
+    });
+    return { over, end };
+  }
+
+  /** Ends the turn and unloads the scripts, after the commands and results that came earlier. */
+  async #startNoMore(): Promise<void> {
+    this.#cancelEviction();
+    this.#cancelDeadline();
+    this.#outbox.close();
+    this.#calls.startNoMore();
+    const halt = () => {
+      this.#turns.halt(closedError());
+      this.#scripts.unload();
+    };
+    // If that cannot be stored, `#break` has already said why.
+    await this.#journal.step(halt).catch(halt);
   }
 
   /** Applies the posted commands. The reply to each is stored together with its effect. */
@@ -237,7 +297,7 @@ export class Actor {
         if (!journal.hasReply(ticket))
           journal.addReply(ticket, JSON.stringify(await this.#reply(readCommand(command))));
       }
-      return posted.length === COMMANDS_PER_READ;
+      return isFullRead(posted);
     }).then((more) => (more ? this.#collect() : undefined));
     return this.#collecting;
   }
@@ -264,18 +324,27 @@ export class Actor {
   }
 
   #act(): void {
-    if (this.#closing || this.#phase !== 'started') return;
-    this.#calls.start(this.#journal.stored.calls);
-    this.#turns.wake();
-    this.#outbox.wake();
+    if (this.#isActive) {
+      if (!isHeld(this.#journal.stored)) {
+        this.#calls.start(this.#journal.stored.calls);
+        this.#cancellations.wake();
+      }
+      this.#turns.wake();
+      this.#outbox.wake();
+    }
     this.#setTimers();
   }
 
   #setTimers(): void {
-    if (this.#closing || this.#phase !== 'started' || this.#journal.steps.writeFailure) return;
+    if (this.#drain && !this.#isAtWork) this.#drain.end();
+    if (!this.#isActive || this.#journal.steps.writeFailure) return;
+    if (this.#givesWay && !this.#isAtWork) {
+      this.#place.givingWay(this.#scripts.memoryBytes);
+      return void this.#unload();
+    }
     const { clock } = this.#env;
     const journal = this.#journal;
-    const dueAt = dueAtOf(journal.stored.calls);
+    const dueAt = nextDeadline(journal.stored);
     this.#cancelDeadline();
     this.#cancelEviction();
     // It rejects only if the journal is broken, which `#break` deals with.
@@ -287,35 +356,55 @@ export class Actor {
     }
   }
 
+  /** Closes, and has the conversation loaded again when it has something to do and there is room. */
+  async #unload(): Promise<void> {
+    const dueAt = nextDeadline(this.#journal.overview);
+    await this.close();
+    this.#hooks.parked(this.feed.id, dueAt);
+  }
+
+  #giveWay(): void {
+    this.#givesWay = true;
+    this.#setTimers();
+  }
+
+  #stay(): void {
+    this.#givesWay = false;
+    // An empty step lets the scripts go on. It rejects only if the journal is broken, which `#break` deals with.
+    if (this.#isActive) this.#command(() => {}).catch(() => undefined);
+  }
+
+  #unloadIfIdle(): boolean {
+    const unloads = !this.#closing && this.idle && !isUnfinished(this.#journal.stored);
+    if (unloads) this.park();
+    return unloads;
+  }
+
   #unloadAfterMs(): number {
     const { idleMs, parkMs } = this.#env.limits;
     return this.#journal.calls.length > 0 ? parkMs : idleMs;
   }
 
-  /** Whether the open turn waits for a child, or for a timer due within `waitMs`. Parking would lose its prompt cache. */
+  /**
+   * Whether the open turn waits for a child, or it or a script for a timer due within `waitMs`. Parking would lose the turn's
+   * prompt cache, and would make the script replay.
+   */
   #expectsResult(): boolean {
     const soon = this.#env.clock.now() + this.#env.limits.waitMs;
-    const isExpected = ({ phase }: CallRecord) =>
-      phase.kind === 'deferred' &&
-      (phase.child || (phase.otherwise && phase.dueAt !== undefined && phase.dueAt <= soon));
-    return this.#turns.inTurn && this.#journal.calls.some(isExpected);
+    const firstExpected = this.#turns.inTurn ? firstResultAt : firstTimerAt;
+    return !isHeld(this.#journal.stored) && firstExpected(this.#journal.calls) <= soon;
   }
 
   async #close(): Promise<void> {
-    this.#cancelEviction();
-    this.#cancelDeadline();
-    this.#outbox.close();
-    this.#calls.startNoMore();
+    this.#cancellations.close();
     this.#journal.steps.stopRetrying();
-    const reason = new MeanwhileError('closed', 'The conversation was closed.');
-    // Commands and results that came earlier are stored first. If that fails, `#break` has already said why.
-    await this.#journal.step(() => this.#turns.halt(reason)).catch(() => this.#turns.halt(reason));
+    await this.#startNoMore();
     await within(this.#env.clock, TOOL_EXIT_MS, this.#calls.abandon());
-    await this.#journal.close(reason).catch(() => undefined);
+    await this.#journal.close(closedError()).catch(() => undefined);
     // If this cannot be written, the next owner takes it for a crash, which is safe.
     await this.#lease.release().catch(() => undefined);
     this.feed.detachActor(this.#fault);
-    this.#onClosed();
+    this.#place.onClosed();
   }
 
   #showWriteFailure(): void {

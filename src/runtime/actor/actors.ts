@@ -1,7 +1,8 @@
 import { hasCode, MeanwhileError } from '../../base/errors.js';
 import { type Identity, notFound } from '../../store/store.js';
-import type { ActorParts } from './actor.js';
+import { NoRoom, type Share } from '../memory.js';
 import { Actor } from './actor.js';
+import type { ActorParts } from './loading.js';
 
 export function closedError(): MeanwhileError {
   return new MeanwhileError('closed', 'The runtime is closed.');
@@ -14,6 +15,12 @@ export class Actors {
   /** Those of `#loaded` that have finished loading, oldest first. */
   readonly #ready = new Map<string, Actor>();
   readonly #deleting = new Set<string>();
+  /** The conversations that are loaded only to take their posted commands. */
+  readonly #visits = new Map<string, Promise<void>>();
+  /** The least memory that each conversation needs which has found no room. */
+  readonly #needs = new Map<string, number>();
+  /** What the engines took of each conversation that has left for lack of memory. Its replay will take as much. */
+  readonly #engineNeeds = new Map<string, number>();
   #closed = false;
 
   constructor(parts: ActorParts) {
@@ -25,6 +32,11 @@ export class Actors {
     for (;;) {
       if (this.#closed) throw closedError();
       if (this.#deleting.has(id)) throw notFound(id);
+      const visit = this.#visits.get(id);
+      if (visit) {
+        await visit;
+        continue;
+      }
       const earlier = this.#loaded.get(id);
       let actor: Actor;
       try {
@@ -40,8 +52,28 @@ export class Actors {
       }
       const done = work(actor);
       actor.start();
+      // A draining actor stores a command but starts none of its work, so the conversation is loaded again afterwards.
+      actor.draining?.then(() => actor.close().then(() => this.use(id, () => {}))).catch(() => undefined);
       return done;
     }
+  }
+
+  /** Loads a conversation for which there is no room, so that it takes its posted commands, and unloads it again. */
+  visit(id: string): Promise<void> {
+    return this.#parts.env.memory.oneVisit(async () => {
+      if (this.#closed || this.#deleting.has(id) || this.#loaded.has(id)) return;
+      const visit = this.#load(id, true).then((actor) => actor.leave());
+      this.#visits.set(
+        id,
+        visit.catch(() => undefined).finally(() => this.#visits.delete(id)),
+      );
+      await visit;
+    });
+  }
+
+  /** Whether the last attempt to load the conversation found no room. */
+  lacksRoom(id: string): boolean {
+    return this.#needs.has(id);
   }
 
   /** Whether the conversation is loaded, loading or closing. */
@@ -74,10 +106,10 @@ export class Actors {
   }
 
   /** Leaves alone a later conversation with the same ID. */
-  async unload(identity: Identity): Promise<void> {
+  async unload(identity: Identity, drainMs = 0): Promise<void> {
     const { id, incarnation } = identity;
     const { env, keptThreads, hooks } = this.#parts;
-    await this.#close(id, incarnation);
+    await this.#close(id, drainMs, incarnation);
     keptThreads.drop(incarnation);
     if (await env.store.exists(identity).catch(() => true)) hooks.taken(id);
   }
@@ -93,24 +125,53 @@ export class Actors {
 
   endDelete(id: string): void {
     this.#deleting.delete(id);
+    this.#needs.delete(id);
+    this.#engineNeeds.delete(id);
   }
 
-  async close(): Promise<void> {
+  /** Loads no more, and closes each actor once its running calls have ended or `ms` have passed. Resolves when all are closing. */
+  async drain(ms: number): Promise<void> {
     this.#closed = true;
-    await Promise.all([...this.#loaded.keys()].map((id) => this.#close(id)));
+    for (const id of this.#loaded.keys()) if (!this.#ready.has(id)) void this.#close(id, 0);
+    await Promise.all([...this.#ready.values()].map((actor) => actor.drain(ms)));
+  }
+
+  /** Call it after `drain`. */
+  async close(): Promise<void> {
+    await Promise.all([...this.#loaded.keys()].map((id) => this.#close(id, 0)));
+    await Promise.all(this.#visits.values());
     this.#parts.keptThreads.close();
   }
 
-  async #close(id: string, incarnation?: string): Promise<void> {
-    await this.#loaded.get(id)?.then(
-      (actor) => (incarnation === undefined || actor.feed.incarnation === incarnation ? actor.close() : undefined),
-      () => undefined,
-    );
+  async #close(id: string, drainMs: number, incarnation?: string): Promise<void> {
+    const close = async (actor: Actor) => {
+      if (incarnation !== undefined && actor.feed.incarnation !== incarnation) return;
+      await actor.drain(drainMs);
+      await actor.closing;
+    };
+    await this.#loaded.get(id)?.then(close, () => undefined);
   }
 
-  #load(id: string): Promise<Actor> {
-    const forget = () => this.#loaded.get(id) === loading && this.#loaded.delete(id) && this.#ready.delete(id);
-    const loading: Promise<Actor> = Actor.load(this.#parts, id, forget);
+  #load(id: string, isVisit = false): Promise<Actor> {
+    const { memory } = this.#parts.env;
+    const share: Share = {};
+    // A visit runs no script.
+    const engineBytes = isVisit ? 0 : this.#engineNeeds.get(id);
+    const reserve = (bytes: number) => {
+      this.#needs.set(id, bytes);
+      memory.reserve(share, bytes, isVisit, engineBytes);
+      this.#needs.delete(id);
+    };
+    const givingWay = (bytes: number) => void this.#engineNeeds.set(id, bytes);
+    // This throws before the conversation is claimed and read again in vain.
+    reserve(this.#needs.get(id) ?? 0);
+    if (!isVisit) this.#engineNeeds.delete(id);
+    const forget = (error?: unknown) => {
+      if (error instanceof NoRoom && engineBytes) givingWay(engineBytes);
+      memory.release(share);
+      if (this.#loaded.get(id) === loading && this.#loaded.delete(id)) this.#ready.delete(id);
+    };
+    const loading: Promise<Actor> = Actor.load(this.#parts, id, { share, reserve, givingWay, onClosed: forget });
     loading.then((actor) => this.#loaded.get(id) === loading && this.#ready.set(id, actor), forget);
     this.#loaded.set(id, loading);
     return loading;

@@ -1,15 +1,36 @@
+import { isDeepStrictEqual } from 'node:util';
 import { MeanwhileError } from '../../base/errors.js';
+import type { CancelReason } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { titleOf } from '../../boxes/message.js';
-import { type Command, type SendCommand, urgentError } from '../../domain/commands.js';
-import { keyConflict, positionKey, readKeyedMessage, withdrawnKey, writeKeyedMessage } from '../../domain/keys.js';
+import type { Job } from '../../domain/calls.js';
+import type { Command, SendCommand } from '../../domain/commands.js';
+import {
+  keyConflict,
+  positionKey,
+  readKeyedMessage,
+  recalledKey,
+  withdrawnKey,
+  writeKeyedMessage,
+} from '../../domain/keys.js';
 import type { SettingsUpdate } from '../../interface/options.js';
 import type { Agent } from '../agents/agent.js';
 import { recordChildChange, recordChildWords } from '../calls/child-link.js';
-import { recordCalledOff, recordDeferral, recordProgress, recordResult, requireCall } from '../journal/call-records.js';
+import { redactorOf } from '../calls/context.js';
+import {
+  recordCalledOff,
+  recordDecision,
+  recordDecisionForAll,
+  recordProgress,
+  recordResult,
+  requireCall,
+} from '../journal/call-records.js';
+import { recordDeferral, recordJobInDoubt, recordRunOver } from '../journal/deferral-records.js';
+import { recordFileUse } from '../journal/file-records.js';
 import type { Journal } from '../journal/journal.js';
 import { recordGoingOn, recordStop } from '../journal/turn-records.js';
 import type { TurnLoop } from '../turns/turn-loop.js';
+import { endHold, isOnHold, refuseIfHeld } from './restored.js';
 
 /** The parts of an actor that commands work on. */
 export interface CommandTarget {
@@ -30,29 +51,47 @@ export async function applyCommand(target: CommandTarget, command: Command): Pro
       return stop(target, command.calls !== false);
     case 'retry':
       if (!journal.state.stalled() && !journal.control.retry) return false;
-      recordGoingOn(journal);
+      if (isOnHold(journal)) endHold(journal, target.agent);
+      else recordGoingOn(journal);
       journal.record.retryEnded();
       return true;
     case 'cancel':
+      refuseIfHeld(journal);
       requireCall(journal, command.callId);
       return recordCalledOff(journal, command.callId, 'cancel');
     case 'decide':
+      refuseIfHeld(journal);
       return decide(target, command);
     case 'progress':
       recordProgress(journal, command.callId, command.message, command.wake);
       return true;
+    case 'file':
+      await recordFileUse(journal, target.readKey, command.callId, command.use);
+      return true;
     case 'result':
-      return recordResult(journal, command.callId, command.result);
+      return result(target, command);
     case 'update':
       return update(journal, command.settings);
     case 'resolve':
-      return resolve(journal, command);
+      return resolve(target, command);
     case 'defer':
-      return recordDeferral(journal, command.callId, command.deferral);
+      return (
+        recordDeferral(journal, command.callId, command.deferral) || lateJob(target, command.callId, command.deferral)
+      );
+    case 'edited':
+      journal.record.inputEdited(command.callId, command.input);
+      return true;
+    case 'saved':
+      journal.record.callSaved(command.callId, command.saved);
+      return true;
+    case 'returned':
+      return recordRunOver(journal, command.callId);
+    case 'lateJob':
+      return lateJob(target, command.callId, command);
     case 'approvals':
       return recordChildChange(journal, command.callId, { approvals: command.approvals });
     case 'words':
-      return recordChildWords(journal, command.callId, command.boxId, command.text);
+      return recordChildWords(journal, command.callId, command.boxId, redactorOf(target).text(command.text));
     case 'withdraw':
       return withdraw(target, command.callId);
     default:
@@ -66,7 +105,8 @@ function unknownCommand({ type }: { type: string }): MeanwhileError {
   return new MeanwhileError('unknown_command', `${problem}, so nothing changed. Upgrade every node, then try again.`);
 }
 
-async function send(target: CommandTarget, { boxes, files, key, reportTo }: SendCommand): Promise<boolean> {
+async function send(target: CommandTarget, command: SendCommand): Promise<boolean> {
+  const { boxes, files, key, reportTo, output, context } = command;
   const { journal, readKey, readParentKey } = target;
   // A parent's owner that froze past its lease can hand over a task after the next owner has withdrawn it.
   if (reportTo && (await readParentKey(withdrawnKey(reportTo))) !== undefined) return false;
@@ -76,17 +116,21 @@ async function send(target: CommandTarget, { boxes, files, key, reportTo }: Send
     if (known !== undefined) return false;
     journal.addKey(key.name, writeKeyedMessage(key.message));
   }
+  if (context && !isDeepStrictEqual(context, journal.control.settings.context)) update(journal, { context });
   const position = journal.state.boxes().length;
-  if (reportTo) journal.record.taskArrived(reportTo, position);
+  if (reportTo) journal.record.taskArrived(reportTo, position, output);
   else if (key) journal.addKey(positionKey(key.name), `${position}`);
   journal.record.messageArrived(titleOf(boxes), journal.now());
-  recordGoingOn(journal);
+  if (!isOnHold(journal)) recordGoingOn(journal);
   if (files) journal.addFiles(files);
   for (const box of boxes) journal.accept(box);
   return true;
 }
 
-function stop({ journal, turns }: CommandTarget, endsCalls: boolean): boolean {
+function stop({ journal, turns, agent }: CommandTarget, endsCalls: boolean): boolean {
+  // A held conversation has no turn to end, and calls that were left to go on would start again.
+  if (!endsCalls && isOnHold(journal)) return false;
+  endHold(journal, agent);
   const { owed, calls } = journal.overview;
   if (!owed && calls.length === 0) return false;
   turns.halt(new MeanwhileError('stopped', 'The conversation was stopped.'));
@@ -103,15 +147,14 @@ function withdraw(target: CommandTarget, callId: ToolCallId): boolean {
 }
 
 function decide({ journal, agent }: CommandTarget, command: Extract<Command, { type: 'decide' }>): boolean {
-  const { type: _type, callId, ...decision } = command;
+  const { type: _type, callId, all, ...decision } = command;
   requireCall(journal, callId);
   const call = journal.record.call(callId);
   // A viewer can see the Tool Call, and decide, a moment before the approval is asked for.
   const early = call?.phase.kind === 'checking' && !call.decision && agent.tools.find(call.name)?.approval;
-  if (call?.phase.kind !== 'awaitingApproval' && !early) return false;
-  const denial = `Approval was denied, so nothing ran.${decision.reason ? ` ${decision.reason}` : ''}`;
-  if (decision.approved) journal.record.callApproved(callId, decision);
-  else recordResult(journal, callId, { ...urgentError(denial), ending: 'denied', decision });
+  if (!call || (call.phase.kind !== 'awaitingApproval' && !early)) return false;
+  recordDecision(journal, callId, decision);
+  if (all) recordDecisionForAll(journal, call, decision);
   return true;
 }
 
@@ -128,7 +171,28 @@ function update(journal: Journal, changes: SettingsUpdate): boolean {
   return true;
 }
 
-function resolve(journal: Journal, { callId, result }: Extract<Command, { type: 'resolve' }>): boolean {
+function result(target: CommandTarget, { callId, result }: Extract<Command, { type: 'result' }>): boolean {
+  const { journal } = target;
+  // Its worker has died, or has refused to run it again. The job of a deferred call may exist all the same.
+  const isNotTheTools = result.urgent || (result.ending === 'unknown' && !result.fromTool);
+  if (isNotTheTools && recordJobInDoubt(journal, callId)) return true;
+  // A worker has redacted its result already.
+  return recordResult(journal, callId, result.child === undefined ? result : redactorOf(target).result(result));
+}
+
+/** A worker has started a job, or may have, for a call that had been called off. */
+async function lateJob(
+  { journal, readKey }: CommandTarget,
+  callId: ToolCallId,
+  { job, saved }: { job?: Job; saved?: string },
+): Promise<boolean> {
+  const reason = job && (journal.unstoredKey(recalledKey(callId)) ?? (await readKey(recalledKey(callId))));
+  if (job && reason) journal.record.jobCalledOff({ ...job, callId, saved, reason: reason as CancelReason });
+  return Boolean(reason);
+}
+
+function resolve(target: CommandTarget, { callId, result }: Extract<Command, { type: 'resolve' }>): boolean {
+  const { journal } = target;
   requireCall(journal, callId);
   const call = journal.record.call(callId);
   if (call && call.phase.kind !== 'deferred') {
@@ -137,5 +201,6 @@ function resolve(journal: Journal, { callId, result }: Extract<Command, { type: 
       `The call ${callId} is not deferred, so only its tool can give it a result.`,
     );
   }
-  return recordResult(journal, callId, result);
+  // The process that took the result may lack a hook that this one has.
+  return recordResult(journal, callId, redactorOf(target).result(result));
 }

@@ -1,20 +1,21 @@
 import { MeanwhileError } from '../../base/errors.js';
-import { type ChatBox, newBox, USER_MESSAGE } from '../../boxes/box.js';
+import { newBox, USER_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { withMessageId } from '../../boxes/message.js';
 import { approvalsOf, type CallRecord, type ChildLink, childOf } from '../../domain/calls.js';
-import type { CallResult, Command } from '../../domain/commands.js';
+import type { Command } from '../../domain/commands.js';
 import { taskKey } from '../../domain/keys.js';
 import { hasEnded, hasOutgoing, owesReport, type Snapshot } from '../../domain/overview.js';
 import { lastWordsOnTask } from '../../domain/task-words.js';
 import type { Identity } from '../../store/store.js';
-import { failed, succeeded } from '../../tools/outcome.js';
 import { recordChildChange } from '../calls/child-link.js';
 import { pause } from '../clock.js';
 import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
 import { recordCalledOff } from '../journal/call-records.js';
 import type { Journal } from '../journal/journal.js';
+import { formatRequest } from '../turns/answer-format.js';
+import { recordCorrection, resultOfChild } from './child-result.js';
 
 const RETRY_MS = 1000;
 
@@ -108,12 +109,15 @@ export class Outbox {
     // Its result is being written. The next pass would find the same record, and give that write no time to end.
     if (!this.#journal.record.call(callId)) return this.#journal.step(() => {});
     await this.#delivery.createChild(this.#feed, child);
-    const boxes = [withMessageId(newBox(USER_MESSAGE, child.task), callId)];
+    const { output } = child;
+    const boxes = [withMessageId(newBox(USER_MESSAGE, child.task), callId), ...(output ? [formatRequest(output)] : [])];
     await this.#deliver(child.id, {
       type: 'send',
       boxes,
       key: { name: taskKey(callId), message: { digest: callId, messageId: callId } },
       reportTo: callId,
+      context: this.#journal.stored.control.settings.context,
+      output,
     });
     await this.#journal.step(() => recordChildChange(this.#journal, callId, { task: undefined }));
   }
@@ -126,7 +130,8 @@ export class Outbox {
     const { callId, words } = reportTo;
     const history = journal.state.boxes();
     if (hasEnded(stored)) {
-      const result = resultOfChild(id, stored, lastWordsOnTask(history, reportTo, { through: stored.boxCount }));
+      const result = await resultOfChild(id, stored, lastWordsOnTask(history, reportTo, { through: stored.boxCount }));
+      if ('problems' in result) return journal.step(() => recordCorrection(journal, reportTo, result.problems));
       await this.#deliver(parent, { type: 'result', callId, result });
       await journal.step(() => this.#taskEnded(callId));
     } else if (words !== undefined) {
@@ -150,16 +155,4 @@ export class Outbox {
     for (const open of journal.state.stalled() ? journal.calls : []) recordCalledOff(journal, open.callId, 'stall');
     journal.record.taskEnded();
   }
-}
-
-/** The result of a sub-agent's call, which names the child so that the model can continue it. */
-export function childResult(child: string, outcome: CallResult): CallResult {
-  return { ...outcome, child, text: `Conversation: ${child}\n${outcome.text}` };
-}
-
-function resultOfChild(id: string, { stall, control }: Snapshot, words: ChatBox | undefined): CallResult {
-  if (stall) return childResult(id, failed(`It has stalled with ${stall.code}. ${stall.message}`));
-  if (control.lastExchange?.stopped)
-    return childResult(id, { ...failed('It was stopped before it answered.'), ending: 'stopped' });
-  return childResult(id, succeeded(words?.contents ?? 'It ended without a word.'));
 }

@@ -1,42 +1,48 @@
-import type { CallRecord } from '../../domain/calls.js';
-import { type CallResult, OUTCOME_UNKNOWN, urgentError } from '../../domain/commands.js';
-import { hasEnded, stateOf } from '../../domain/overview.js';
+import { scriptOf, stageOf } from '../../domain/calls.js';
+import { hasEnded, isHeld, stateOf } from '../../domain/overview.js';
 import type { Agent } from '../agents/agent.js';
-import { recordResult } from '../journal/call-records.js';
 import { MAX_RECOVERIES } from '../journal/control-record.js';
+import { recordCutOff } from '../journal/deferral-records.js';
 import type { Journal } from '../journal/journal.js';
+import { recordScriptFailure } from '../journal/script-records.js';
 import { recordStall } from '../journal/turn-records.js';
 
 const CRASH_LOOP = 'The host keeps dying while it runs this conversation. Find the cause, then retry.';
 
-const DIES_IN_CHECK: CallResult = {
-  ...urgentError('Nothing ran: the host died each time that it checked this call. Do not repeat it.'),
-  neverStarted: true,
-};
+const DIES_IN_SCRIPT = 'The host died again and again while this script made no progress. Do not repeat it as it is.';
 
 /** The first step of a new owner: deals with the calls that the last one was working on, and counts its crash. */
 export function takeOver(journal: Journal, agent: Agent, crashed: boolean): void {
+  if (isHeld(journal.overview)) return;
   // A turn lasts through its wait, so a tool that kills its host meanwhile counts against the turn too.
-  const toolsRan = journal.calls.some(({ phase }) => phase.kind === 'running');
+  // A script's calls count against the script, which can outlast any number of crashes while it makes progress.
+  const toolsRan = journal.calls.some((call) => stageOf(call) === 'running' && call.parent === undefined);
   const diedInWait = journal.control.wait !== undefined && toolsRan && !journal.state.stalled();
-  for (const call of journal.calls) takeOverCall(journal, agent, call, crashed);
+  if (crashed) countAgainstScripts(journal);
+  if (crashed) countAgainstCancellations(journal);
+  for (const call of journal.calls) recordCutOff(journal, call, { rerun: agent.tools.find(call.name)?.rerun, crashed });
   if (agent.missing && !hasEnded(journal.overview)) recordStall(journal, agent.missing);
   const diedInTurn = crashed && (diedInWait || stateOf(journal.overview) === 'running');
   if (diedInTurn && journal.record.hostCrashed() > MAX_RECOVERIES)
     recordStall(journal, { code: 'crash_loop', message: CRASH_LOOP });
 }
 
-function takeOverCall(journal: Journal, { tools }: Agent, call: CallRecord, crashed: boolean): void {
-  const { kind } = call.phase;
-  if (kind !== 'checking' && kind !== 'queued' && kind !== 'running') return;
-  // A queued call only waited. It is checked again, and a crash in that check will count.
-  const crashes = call.crashes + Number(crashed && kind !== 'queued');
-  const mayRun = kind !== 'running' || tools.find(call.name)?.rerun;
-  if (mayRun && crashes <= MAX_RECOVERIES) journal.record.callRestarted(call, crashes);
-  else
-    recordResult(
-      journal,
-      call.callId,
-      kind === 'running' || call.startedAt !== undefined ? OUTCOME_UNKNOWN : DIES_IN_CHECK,
-    );
+/** A script that was only waiting had no part in the crash. */
+function countAgainstScripts(journal: Journal): void {
+  const { calls, record } = journal;
+  const atWork = new Set(
+    calls.filter(({ phase }) => phase.kind === 'checking' || phase.kind === 'running').map(({ parent }) => parent),
+  );
+  for (const call of calls) {
+    const script = scriptOf(call);
+    if (!script || script.failure || !(script.hasWork || atWork.has(call.callId))) continue;
+    record.scriptCrashesChanged(call.callId, call.crashes + 1);
+    if (call.crashes >= MAX_RECOVERIES) recordScriptFailure(journal, call.callId, DIES_IN_SCRIPT);
+  }
+}
+
+/** An `onCancel` can be what kills its host. */
+function countAgainstCancellations({ control, record }: Journal): void {
+  const counted = control.cancellations?.map((each) => ({ ...each, crashes: (each.crashes ?? 0) + 1 })) ?? [];
+  record.cancellationsLeft(counted.filter(({ crashes }) => crashes <= MAX_RECOVERIES));
 }

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Context } from '../../base/context.js';
 import type { Stall } from '../../base/errors.js';
 import type { ToolRegistry } from '../../tools/registry.js';
+import type { Schema } from '../../tools/schema.js';
 import type { Tool, ToolContext, ToolSource } from '../../tools/tool.js';
 import { callable, ToolName, tool } from '../../tools/tool.js';
 import type { Budget } from '../../view/usage.js';
@@ -18,7 +19,15 @@ const AGENT = Symbol.for('meanwhile.agent');
 export interface WrappedCall extends ToolContext {
   readonly name: string;
   readonly input: unknown;
+  /** The name of the agent whose tool it is, which can be a sub-agent. */
+  readonly agent: string;
 }
+
+/**
+ * Returns the text to store and show in place of one from a tool. It can be given its own output again. If it throws or
+ * returns no string, the text is withheld.
+ */
+export type Redact = (text: string, conversation: { readonly context: Context }) => string;
 
 /** What a conversation's model is, what it is told, and what it can call. */
 export interface AgentDefinition {
@@ -34,16 +43,33 @@ export interface AgentDefinition {
   /** Both default to the user's Codex settings. */
   readonly model?: string;
   readonly effort?: string;
+  /** Set it to false to take away the `script` tool, which every agent that has tools is given. */
+  readonly scripts?: boolean;
   /** Gives the model Codex's own web search. */
   readonly webSearch?: boolean;
   readonly budget?: Budget;
-  /** Runs around every run of a tool, on workers too. `next` runs the tool. What this returns or throws is the result. */
+  /**
+   * Runs around every run of a tool, in its sub-agents and on workers too. What it returns or throws is the result. `next`
+   * runs the tool. Given another input, `next` rejects if that fails the tool's schema or would need approval.
+   */
   wrapCall?(call: WrappedCall, next: (input?: unknown) => Promise<unknown>): unknown;
+  /** Sees every text from a tool, its sub-agents' too, before that is stored or shown. */
+  readonly redact?: Redact;
+}
+
+/** The hooks that apply to a conversation: those of the runtime, of the agents above it and of its own agent. */
+export interface Hooks {
+  /** Outermost first. */
+  readonly wrapCalls: readonly NonNullable<AgentDefinition['wrapCall']>[];
+  readonly redacts: readonly Redact[];
+  /** The agents above it that have a hook, from the top down. */
+  readonly above: readonly string[];
 }
 
 /** A definition whose tools are checked and ready. */
 export interface Agent extends Omit<AgentDefinition, 'tools'> {
   readonly tools: ToolRegistry;
+  readonly hooks: Hooks;
   /** Set on the stand-in for a sub-agent that a deploy has removed. Its conversations only stall with this. */
   readonly missing?: Stall;
 }
@@ -55,9 +81,11 @@ const Definition = z.strictObject({
   tools: z.array(z.unknown()).optional(),
   model: z.string().min(1).optional(),
   effort: z.string().min(1).optional(),
+  scripts: z.boolean().optional(),
   webSearch: z.boolean().optional(),
   budget: BudgetSchema.optional(),
   wrapCall: callable.optional(),
+  redact: callable.optional(),
 });
 
 export function checkAgent(definition: AgentDefinition): void {
@@ -84,13 +112,21 @@ export function isAgent(value: unknown): value is AgentDefinition {
   return AGENT in Object(value);
 }
 
-/** A tool that gives a task to a child conversation of that agent. Its result is the child's last words, with the child's ID. */
-export function subagent(definition: AgentDefinition): Tool<z.infer<typeof Task>> {
+/**
+ * A tool that gives a task to a child conversation of that agent. Its result is the child's last words, with the child's
+ * ID; a script gets the words alone. With `output`, the child must answer in JSON that fits that schema, and a script gets
+ * the value. A child that has not corrected its answer after two requests gives an error result.
+ */
+export function subagent(
+  definition: AgentDefinition,
+  { output }: { readonly output?: Schema } = {},
+): Tool<z.infer<typeof Task>> {
   checkAgent(definition);
   const made = tool({
     name: definition.name,
     description: `Give a task to another agent, and get its answer. ${definition.description ?? ''}`.trim(),
     input: Task,
+    ...(output && { output }),
     rerun: true,
     run: (input, context) => privilegesOf(context).startChild(input),
   });

@@ -1,10 +1,11 @@
 import { MeanwhileError } from '../../base/errors.js';
 import type { Origin } from '../../store/store.js';
-import { ToolRegistry } from '../../tools/registry.js';
-import type { Agent, AgentDefinition } from './agent.js';
+import { isSource, ToolRegistry } from '../../tools/registry.js';
+import type { Agent, AgentDefinition, Hooks, Redact } from './agent.js';
 import { checkAgent, DEFAULT_AGENT } from './agent.js';
-import { REPLACEABLE_TOOLS, RESERVED_TOOLS } from './builtins.js';
+import { findTools, REPLACEABLE_TOOLS, RESERVED_TOOLS } from './builtins.js';
 import { subagentOf } from './privileged.js';
+import { scriptTool } from './script-tool.js';
 
 /** The agents of a runtime or a worker: those that it was given, and their sub-agents. */
 export class Agents {
@@ -14,7 +15,11 @@ export class Agents {
   readonly given: readonly AgentDefinition[];
   readonly #known = new Map<string, { definition: AgentDefinition; agent: Agent }>();
 
-  constructor(definitions: readonly AgentDefinition[]) {
+  readonly #redact: Redact | undefined;
+
+  /** `redact` applies to them all. */
+  constructor(definitions: readonly AgentDefinition[], redact?: Redact) {
+    this.#redact = redact;
     for (const definition of definitions) this.add(definition);
     this.given = [...new Set(definitions)];
     this.first = definitions[0]?.name ?? DEFAULT_AGENT;
@@ -31,8 +36,18 @@ export class Agents {
     if (known?.definition === definition) return;
     if (known)
       throw new MeanwhileError('invalid_argument', `There are two agents named ${JSON.stringify(definition.name)}.`);
-    const tools = new ToolRegistry([...(definition.tools ?? []), ...RESERVED_TOOLS], REPLACEABLE_TOOLS);
-    this.#known.set(definition.name, { definition, agent: { ...definition, tools } });
+    const own = definition.tools ?? [];
+    const hasScripts = own.length > 0 && definition.scripts !== false;
+    const defaults = [
+      ...REPLACEABLE_TOOLS,
+      ...(own.some(isSource) ? [findTools] : []),
+      ...(hasScripts ? [scriptTool] : []),
+    ];
+    const tools = new ToolRegistry([...own, ...RESERVED_TOOLS], defaults);
+    this.#known.set(definition.name, {
+      definition,
+      agent: { ...definition, tools, hooks: this.#hooksOf([], definition) },
+    });
     for (const subagent of subagentsIn(tools)) this.add(subagent);
   }
 
@@ -53,7 +68,33 @@ export class Agents {
     const offered = [...this.#known.values()].flatMap(({ agent }) => subagentsIn(agent.tools));
     for (const subagent of offered) if (!this.#known.has(subagent.name)) this.add(subagent);
     const message = `Its agent ${JSON.stringify(name)} no longer exists. Give the task to another.`;
-    return this.find(name) ?? { name, tools: new ToolRegistry([]), missing: { code: 'unknown_agent', message } };
+    return this.find(name) ?? this.#standIn(name, message);
+  }
+
+  /** Those of these agents that have a hook, or are not here to be asked. */
+  hooked(names: readonly string[]): string[] {
+    return [...new Set(names)].filter((name) => {
+      const agent = this.find(name);
+      return !agent || agent.wrapCall || agent.redact;
+    });
+  }
+
+  /** Those of these agents that a process needs in order to run a conversation below them. */
+  neededBelow(names: readonly string[]): string[] {
+    const hooked = this.hooked(names);
+    return [...new Set(names)].filter((name) => hooked.includes(name) || this.find(name)?.budget);
+  }
+
+  /** The agent as it runs below these others, with their hooks. If one of them is not here, it is a stand-in. */
+  below(names: readonly string[], agent: Agent): Agent {
+    const above = this.hooked(names);
+    if (above.length === 0 || agent.missing) return agent;
+    const absent = above.find((name) => !this.#known.has(name));
+    if (absent === undefined) return { ...agent, hooks: this.#hooksOf(above, agent) };
+    return this.#standIn(
+      agent.name,
+      `It must run with the hooks and the budget of the agent ${JSON.stringify(absent)}, which is not here.`,
+    );
   }
 
   /** Throws `unknown_agent`. */
@@ -64,6 +105,21 @@ export class Agents {
       'unknown_agent',
       `There is no agent ${JSON.stringify(name)} here. This runtime has: ${this.names.join(', ')}.`,
     );
+  }
+
+  #standIn(name: string, message: string): Agent {
+    const hooks = this.#hooksOf([], {});
+    return { name, tools: new ToolRegistry([]), hooks, missing: { code: 'unknown_agent', message } };
+  }
+
+  /** A function that several of them share is used once. */
+  #hooksOf(above: readonly string[], own: Pick<AgentDefinition, 'wrapCall' | 'redact'>): Hooks {
+    const line = [...above.map((name) => this.get(name)), own];
+    const wrappers = new Map(
+      line.flatMap((each) => (each.wrapCall ? [[each.wrapCall, each.wrapCall.bind(each)]] : [])),
+    );
+    const redacts = [this.#redact, ...line.map(({ redact }) => redact)].flatMap((redact) => redact ?? []);
+    return { wrapCalls: [...wrappers.values()], redacts: [...new Set(redacts)].reverse(), above };
   }
 }
 

@@ -1,8 +1,11 @@
 import { z } from 'zod';
-import { readAttachment } from '../../boxes/attachment.js';
+import { readAttachment, readFileReference } from '../../boxes/attachment.js';
 import type { ChatBox } from '../../boxes/box.js';
+import { omittedChars } from '../../boxes/shortened.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
-import { type Tool, tool } from '../../tools/tool.js';
+import { FIND_TOOLS } from '../../tools/catalogue.js';
+import { searchTools } from '../../tools/search.js';
+import { type Tool, type ToolContext, tool } from '../../tools/tool.js';
 import { privileged, privilegesOf } from './privileged.js';
 
 const READ_HISTORY = 'read_history';
@@ -10,14 +13,20 @@ const READ_HISTORY = 'read_history';
 const PAGE_CHARS = 40_000;
 const MAX_MATCHES = 40;
 const EXCERPT_CHARS = 150;
+const QUERY_CHARS = 1000;
+const FOUND_TOOLS = 8;
 
 const Lookup = z.strictObject({
-  query: z.string().min(1).max(1000).optional().describe('Text to find, in any case. Newest matches come first.'),
-  box: z.int().min(1).optional().describe('The first box to read; with a query, the newest box to search.'),
-  count: z.int().min(1).default(1).describe('How many boxes to read.'),
-  offset: z.int().min(0).default(0).describe('The character of the first box to start at.'),
+  query: z.string().optional().describe('Any case. Newest matches first.'),
+  box: z.int().optional().describe('The first to read, or the newest to search.'),
+  count: z.int().min(1).optional(),
+  offset: z.int().min(0).optional().describe('In characters.'),
 });
-const OneCall = z.strictObject({ callId: z.string().describe('The Call ID in its Tool Call box.') });
+
+const OneCall = z.strictObject({ callId: z.union([z.int(), z.string()]).describe('Its box number.') });
+
+const Search = z.strictObject({ query: z.string().min(1).describe('Names, or words for what you need.') });
+
 const Nothing = z.strictObject({});
 
 /** Every agent has these, and no tool of a user may take their names. */
@@ -25,30 +34,32 @@ export const RESERVED_TOOLS: readonly Tool[] = [
   privileged(
     tool({
       name: READ_HISTORY,
-      description:
-        'Read or search the whole conversation, including what a summary replaced and what was cut from a long box.',
+      description: 'Read or search all boxes, also what was summarised or cut.',
       input: Lookup,
       rerun: true,
-      async run({ query, box, count, offset }, context) {
+      async run({ query, box, count = 1, offset = 0 }, context) {
         const { history, withFile } = privilegesOf(context);
         const boxes = history();
-        if (query) return search(boxes, query, Math.min(box ?? boxes.length, boxes.length));
-        if (!box || box > boxes.length) throw new Error(`Give a query, or a box from 1 to ${boxes.length}.`);
-        const file = count === 1 && readAttachment(await withFile(boxes[box - 1] as ChatBox));
+        if (query) return search(context, query.slice(0, QUERY_CHARS), Math.min(box ?? boxes.length, boxes.length));
+        if (!box || box < 1 || box > boxes.length) throw new Error(`Give a query, or a box from 1 to ${boxes.length}.`);
+        const first = boxes[box - 1] as ChatBox;
+        const file = count === 1 && readFileReference(first) && readAttachment(await withFile(first));
         if (file && file.kind === 'image')
           context.attach({ name: file.name, data: Buffer.from(file.base64, 'base64') });
-        return read(boxes.slice(box - 1, box - 1 + count), offset);
+        return read(context, boxes.slice(box - 1, box - 1 + count), offset);
       },
     }),
   ),
   privileged(
     tool({
       name: 'cancel_call',
-      description: 'Cancel a call that has no result yet.',
+      description: 'Cancel an open call.',
       input: OneCall,
       rerun: true,
-      run: async ({ callId }, context) =>
-        (await privilegesOf(context).cancel(callId)) ? 'Cancelled.' : 'That call had already ended.',
+      async run({ callId }, context) {
+        const { history, cancel } = privilegesOf(context);
+        return (await cancel(callIdOf(`${callId}`, history()))) ? 'Cancelled.' : 'That call had already ended.';
+      },
     }),
   ),
 ];
@@ -58,7 +69,7 @@ export const REPLACEABLE_TOOLS: readonly Tool[] = [
   privileged(
     tool({
       name: 'check_calls',
-      description: "Show each open call's state, age and latest output. Use it when the user asks how a job is going.",
+      description: "Show each open call's state and latest output.",
       input: Nothing,
       rerun: true,
       run: (_input, context) => privilegesOf(context).reportOpenCalls(),
@@ -66,9 +77,40 @@ export const REPLACEABLE_TOOLS: readonly Tool[] = [
   ),
 ];
 
-function read(boxes: readonly ChatBox[], firstOffset: number): string {
+/** An agent with a source of tools has this, unless it has a tool of its own with that name. */
+export const findTools: Tool = privileged(
+  tool({
+    name: FIND_TOOLS,
+    description: 'Get the signatures of the tools that match best.',
+    input: Search,
+    rerun: true,
+    async run({ query }, context) {
+      const found = await searchTools(privilegesOf(context).tools(), query);
+      const signatures = found.slice(0, FOUND_TOOLS).map(({ signature }) => signature);
+      return signatures.join('\n') || 'No tool matches. Try other words.';
+    },
+  }),
+);
+
+/** `given` is the number of a Tool Call box, or else a call ID. */
+function callIdOf(given: string, boxes: readonly ChatBox[]): string {
+  if (!/^\d+$/.test(given)) return given;
+  const box = boxes[Number(given) - 1];
+  const call = box && readToolBox(box);
+  if (call?.kind !== 'call') throw new Error(`Box ${given} is not a Tool Call.`);
+  return call.callId;
+}
+
+async function wholeContents(context: ToolContext, box: ChatBox): Promise<string> {
+  context.signal.throwIfAborted();
+  return (await privilegesOf(context).withFile(box)).contents;
+}
+
+async function read(context: ToolContext, boxes: readonly ChatBox[], firstOffset: number): Promise<string> {
   let page = '';
-  for (const [index, { id, type, contents }] of boxes.entries()) {
+  for (const [index, box] of boxes.entries()) {
+    const { id, type } = box;
+    const contents = omittedChars(box) > 0 ? await wholeContents(context, box) : box.contents;
     const offset = index === 0 ? firstOffset : 0;
     page += `--- ${id}, ${type}${offset ? `, from character ${offset}` : ''}\n`;
     let end = offset + Math.max(0, PAGE_CHARS - page.length);
@@ -83,16 +125,20 @@ function read(boxes: readonly ChatBox[], firstOffset: number): string {
   return page;
 }
 
-function search(boxes: readonly ChatBox[], query: string, newest: number): string {
+async function search(context: ToolContext, query: string, newest: number): Promise<string> {
+  const boxes = privilegesOf(context).history();
   const pattern = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'i');
   const lines: string[] = [];
   for (let id = newest; id >= 1; id -= 1) {
-    const box = boxes[id - 1];
-    const at = box?.contents.search(pattern) ?? -1;
-    if (!box || at < 0 || isOwnLookup(boxes, box)) continue;
+    const box = boxes[id - 1] as ChatBox;
+    const contents = omittedChars(box) > 0 ? await wholeContents(context, box) : box.contents;
+    const at = contents.search(pattern);
+    if (at < 0 || isOwnLookup(boxes, box)) continue;
     if (lines.length === MAX_MATCHES) return `${lines.join('\n')}\n(More: search again with "box":${id}.)`;
     const from = Math.max(0, at - EXCERPT_CHARS);
-    lines.push(`--- ${id}, ${box.type}, from character ${from}\n${box.contents.slice(from, at + 3 * EXCERPT_CHARS)}`);
+    // A slice would keep the whole of a long result in memory.
+    const excerpt = structuredClone(contents.slice(from, at + 3 * EXCERPT_CHARS));
+    lines.push(`--- ${id}, ${box.type}, from character ${from}\n${excerpt}`);
   }
   return lines.join('\n') || 'No box holds that text.';
 }

@@ -1,7 +1,7 @@
 import { MeanwhileError } from '../../base/errors.js';
 import type { ChatBox } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import type { Tool, ToolContext } from '../../tools/tool.js';
+import type { CompiledTool, Tool, ToolContext } from '../../tools/tool.js';
 
 // A registered symbol, since the command and a user's module may each have loaded a copy of this package. It survives
 // a spread, as in `{ ...subagent(reviewer), approval: true }`.
@@ -13,10 +13,17 @@ export interface ChildRequest {
   readonly conversation?: string;
 }
 
+export interface ScriptRequest {
+  readonly code: string;
+  /** The number of an ended script's Tool Call box. */
+  readonly reuse?: number;
+}
+
 /** What the built-in tools and the sub-agents can do to the conversation that called them. */
 export interface Privileges {
   history(): readonly ChatBox[];
-  /** The box with its picture inside, if it has one. */
+  tools(): ReadonlyMap<string, CompiledTool>;
+  /** The box with its picture or its long text inside, if it has one. */
   withFile(box: ChatBox): Promise<ChatBox>;
   /** Describes every open call but this one. */
   reportOpenCalls(): string;
@@ -24,6 +31,8 @@ export interface Privileges {
   cancel(callId: ToolCallId): Promise<boolean>;
   /** Defers this call to a child conversation of the tool's sub-agent. */
   startChild(request: ChildRequest): Promise<void>;
+  /** Makes this call a script, which goes on when the tool has returned. */
+  startScript(request: ScriptRequest): Promise<void>;
 }
 
 export interface PrivilegedContext extends ToolContext {

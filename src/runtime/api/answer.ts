@@ -66,7 +66,7 @@ export class Answer {
     const [end] = await this.#store.readExchanges(conversation, askedIn, 1);
     if (end) return end;
     throw (await this.#store.exists(conversation))
-      ? damaged(`the exchange of box ${askedIn} has no end`)
+      ? damaged(`the exchange of box ${askedIn} has no end`, conversation.id)
       : notFound(conversation.id);
   }
 

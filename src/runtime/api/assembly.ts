@@ -1,8 +1,10 @@
+import { enginePool } from '../../engines/engine-pool.js';
 import { Actors } from '../actor/actors.js';
-import type { AgentDefinition } from '../agents/agent.js';
+import type { AgentDefinition, Redact } from '../agents/agent.js';
 import { Agents } from '../agents/agents.js';
 import type { Environment } from '../environment.js';
 import { Feeds } from '../events/feeds.js';
+import { processMemory } from '../memory.js';
 import { ConversationTree } from '../routing/conversation-tree.js';
 import { Router } from '../routing/router.js';
 import { Sweeper } from '../routing/sweeper.js';
@@ -10,7 +12,8 @@ import { KeptThreads } from '../turns/kept-threads.js';
 import { withDispatch } from '../workers/dispatch.js';
 
 /** What a runtime takes from the world around it. */
-export type RuntimeDependencies = Omit<Environment, 'agents'>;
+export type RuntimeDependencies = Omit<Environment, 'agents' | 'engines' | 'memory'> &
+  Partial<Pick<Environment, 'engines' | 'memory'>> & { readonly redact?: Redact };
 
 /** The parts of a runtime. */
 export interface Assembly {
@@ -22,14 +25,14 @@ export interface Assembly {
 }
 
 export function assemble(dependencies: RuntimeDependencies, definitions: readonly AgentDefinition[]): Assembly {
-  const { store, clock } = dependencies;
-  const env = { ...dependencies, agents: new Agents(definitions) };
+  const { store, clock, engines = enginePool, memory = processMemory } = dependencies;
+  const env = { ...dependencies, engines, memory, agents: new Agents(definitions, dependencies.redact) };
   const feeds = new Feeds(env, () => sweeper.feedWatched());
   const actors: Actors = new Actors({
     env,
     feeds,
     keptThreads: new KeptThreads(clock),
-    claim: async (id) => (store.cluster ? withDispatch(await store.claim(id), store) : store.claim(id)),
+    claim: async (id) => (store.cluster ? withDispatch(await store.claim(id)) : store.claim(id)),
     delivery: {
       createChild: (parent, child) => tree.createChild(parent, child),
       deliver: (from, id, command, signal) => tree.deliver(from, id, command, signal),

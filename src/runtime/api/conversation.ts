@@ -1,16 +1,17 @@
 import { z } from 'zod';
 import { cancelledWait, MeanwhileError } from '../../base/errors.js';
-import type { ChatBox, NewBox } from '../../boxes/box.js';
+import { type ChatBox, type NewBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { parseCallId } from '../../boxes/call-id.js';
 import type { Command } from '../../domain/commands.js';
 import { positionKey, readKeyedMessage } from '../../domain/keys.js';
-import type { Snapshot } from '../../domain/overview.js';
+import { isHeld, type Snapshot } from '../../domain/overview.js';
 import type { ConversationApi } from '../../interface/api.js';
 import { answerSchema, checkAnswer, checkedAnswer } from '../../interface/checked-answer.js';
 import type { Models } from '../../interface/models.js';
 import type {
   AskOptions,
+  DecideOptions,
   EventOptions,
   HistoryOptions,
   SendOptions,
@@ -25,9 +26,11 @@ import { compileSchema, type Infer, type Schema } from '../../tools/schema.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
 import { BudgetSchema, checkContext, EventArguments, Name, parseArgument, Title } from '../arguments.js';
 import { givenOutcome } from '../calls/call-scope.js';
+import { Redactor } from '../calls/redactor.js';
 import type { Environment } from '../environment.js';
 import { historyPage } from '../events/event-stream.js';
-import type { Feed, Watcher } from '../events/feed.js';
+import type { Feed, Standing, Watcher } from '../events/feed.js';
+import { CloseArguments, type CloseOptions } from '../options.js';
 import type { ConversationTree } from '../routing/conversation-tree.js';
 import type { Router } from '../routing/router.js';
 import { formatRequest } from '../turns/answer-format.js';
@@ -158,7 +161,11 @@ export class Conversation implements ConversationApi {
     callId: ToolCallId,
     outcome: { readonly result: unknown } | { readonly error: unknown },
   ): Promise<boolean> {
-    const result = givenOutcome(parseArgument('outcome', Outcome, outcome), this.#env.limits.resultChars);
+    const { agents, limits } = this.#env;
+    const { hookedBy = [], settings } = this.#feed.snapshot.control;
+    // The command can be stored before the owner sees it.
+    const redactor = new Redactor(agents.below(hookedBy, agents.of(this.#feed)).hooks, settings.context);
+    const result = redactor.result(givenOutcome(parseArgument('outcome', Outcome, outcome), limits.resultChars));
     return this.#command({ type: 'resolve', callId: parseArgument('call ID', z.string(), callId), result });
   }
 
@@ -171,17 +178,13 @@ export class Conversation implements ConversationApi {
    * Approves or denies a call, which may be that of a child. The model is told a denial's `reason`, and history keeps it
    * with `by`. Returns false if the call is not awaiting a decision.
    */
-  async decide(
-    callId: ToolCallId,
-    approved: boolean,
-    reason?: string,
-    options: { readonly by?: string } = {},
-  ): Promise<boolean> {
+  async decide(callId: ToolCallId, approved: boolean, reason?: string, options: DecideOptions = {}): Promise<boolean> {
     const decision = z.strictObject({
       callId: z.string(),
       approved: z.boolean(),
       reason: z.string().max(this.#env.limits.messageChars).optional(),
       by: Name.optional(),
+      all: z.boolean().optional(),
     });
     const command = {
       type: 'decide',
@@ -190,19 +193,25 @@ export class Conversation implements ConversationApi {
     return this.#commandOnCall(command);
   }
 
-  /** Asks the model again now, after a stall or during the wait before a retry. Otherwise it does nothing. */
+  /**
+   * Asks the model again now, after a stall or during the wait before a retry. Otherwise it does nothing. After a restore,
+   * it also retries the sub-agents that the conversation waits for.
+   */
   async retry(): Promise<void> {
+    // The children go first, so that a crash in between leaves the parent to be retried again.
+    if (isHeld(this.#feed.snapshot) && !this.#feed.ended) await this.#tree.retryHeldBelow(this.id);
     await this.#command({ type: 'retry' });
   }
 
   /**
-   * Gives up the thread, the memory and the ownership now. Unfinished work resumes when it is next used; a `settled` or
-   * `ask` of this handle that was waiting for it rejects with `closed`.
+   * Gives up the thread, the memory and the ownership, once running calls have had `drainMs` to finish. Unfinished work
+   * resumes when it is next used; a `settled` or `ask` of this handle that was waiting for it rejects with `closed`.
    */
-  async close(): Promise<void> {
+  async close(options: CloseOptions = {}): Promise<void> {
+    const { drainMs } = parseArgument('options', CloseArguments, options);
     const waits = [...this.#waits];
     this.#closing += 1;
-    await this.#router.release(this.#feed);
+    await this.#router.release(this.#feed, drainMs);
     this.#closing -= 1;
     for (const end of waits) end(new MeanwhileError('closed', 'The conversation was closed.'));
   }
@@ -228,6 +237,19 @@ export class Conversation implements ConversationApi {
     return { id: earlier, duplicate: true };
   }
 
+  /** @internal */
+  get standing(): Standing {
+    return this.#feed.standing;
+  }
+
+  /**
+   * What comes before the slash in the ID of each of its calls.
+   * @internal
+   */
+  get session(): string {
+    return this.#feed.session;
+  }
+
   /**
    * The ID of the message with this key, if one is stored.
    * @internal
@@ -239,26 +261,29 @@ export class Conversation implements ConversationApi {
 
   /**
    * Sends a message, and returns its ID with the model's last words in its exchange or, if `wait` is `reply`, the first.
-   * `format` is a JSON Schema, as text, that the model is asked to follow.
+   * `format` is a JSON Schema, as text, that the model is asked to follow, in a message of `formatRole`.
    * @internal
    */
   async exchange(
     text: string,
     { wait, signal, ...options }: AskOptions,
     format?: string,
+    formatRole: SendOptions['role'] = 'system',
   ): Promise<{ id: string; reply: string }> {
     if (signal?.aborted) throw cancelledWait(signal);
     const { store } = this.#env;
     const feed = this.#feed;
     const before = feed.snapshot.boxCount;
-    const { id, duplicate } = await this.#send(text, options, format === undefined ? [] : [formatRequest(format)]);
+    const type = formatRole === 'user' ? USER_MESSAGE : SYSTEM_MESSAGE;
+    const extra = format === undefined ? [] : [{ ...formatRequest(format), type }];
+    const { id, duplicate } = await this.#send(text, options, extra);
     // A message that is still posted has no position, and will come after `before`.
     const position = duplicate && options.key ? await store.readKey(feed, positionKey(options.key)) : undefined;
     const answer = new Answer(store, feed, id, Number(position ?? before), wait === 'reply' ? 'first' : 'last');
     for (;;) {
       const snapshot = await this.#until(signal, (latest) => answer.mayBeIn(latest));
       if (!answer.mayBeIn(snapshot))
-        throw (await store.exists(feed)) ? damaged(`the message ${id} is missing`) : notFound(this.id);
+        throw (await store.exists(feed)) ? damaged(`the message ${id} is missing`, this.id) : notFound(this.id);
       const reply = await answer.find(snapshot);
       if (reply !== undefined) return { id, reply };
     }
@@ -285,7 +310,7 @@ export class Conversation implements ConversationApi {
         check = (_events, end = closed) => {
           // Set each time, as another handle's `close` must not leave this wait hanging.
           if (!end && !this.#closing) this.#router.follow(feed);
-          const { state, stall } = feed.status();
+          const { state, stall } = feed.statusFields();
           if (state === 'quiet' || sooner(feed.snapshot)) resolve(feed.snapshot);
           else if (stall) reject(new MeanwhileError(stall.code, stall.message));
           else if (end) reject(end);

@@ -42,9 +42,10 @@ export function pageOf(options: ListOptions, limits: Limits): Page {
 
 /** `feed` is what this process knows of it, which can include a fault that could not be stored. */
 export function infoOf(description: Description, feed: Feed | undefined): ConversationInfo {
-  const { id, agent, parent, forkedFrom, control, owned, boxCount, createdAt, updatedAt } = description;
+  const { id, incarnation, agent, parent, forkedFrom, control, owned, boxCount, createdAt, updatedAt } = description;
   return {
     id,
+    incarnation,
     agent,
     ...control.settings,
     ...(parent !== undefined && { parent }),

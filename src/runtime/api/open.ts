@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { Adapter } from '../../codex/adapter/adapter.js';
-import type { CodexOptions } from '../../codex/process/binary.js';
+import { type CodexOptions, codexHome } from '../../codex/process/binary.js';
 import { dataFolder } from '../../store/data-folder.js';
 import { openStore, type StoreSetting } from '../../store/setting.js';
 import { SqliteStore } from '../../store/sqlite/store.js';
+import { addHostPath } from '../../tools/host-paths.js';
 import { MAX_DELAY_MS, type Tool, type ToolSource } from '../../tools/tool.js';
-import type { AgentDefinition } from '../agents/agent.js';
+import type { AgentDefinition, Redact } from '../agents/agent.js';
 import { withDefaultAgent } from '../agents/agents.js';
 import { parseArgument } from '../arguments.js';
 import { systemClock } from '../clock.js';
@@ -19,7 +20,7 @@ export interface OpenOptions {
   readonly data?: string;
   /** Another store in place of SQLite: `postgres(url)`. `data` is then not used. */
   readonly store?: StoreSetting;
-  /** New conversations get the first of these, unless `tools`, `model`, `effort` or `instructions` is given. */
+  /** New conversations get the first of these, unless `tools`, `model`, `effort`, `instructions` or `scripts` is given. */
   readonly agents?: readonly AgentDefinition[];
   /** The tools of the agent `default`. */
   readonly tools?: readonly (Tool | ToolSource)[];
@@ -29,6 +30,10 @@ export interface OpenOptions {
   readonly effort?: string;
   /** The instructions of the agent `default`, which follow those on how boxes and tools work. */
   readonly instructions?: string;
+  /** Set it to false to take the `script` tool away from the agent `default`. */
+  readonly scripts?: boolean;
+  /** Sees every text from a tool of any agent, before that is stored or shown. */
+  readonly redact?: Redact;
   readonly codex?: CodexOptions;
   readonly limits?: Partial<Limits>;
   readonly logger?: Logger;
@@ -43,6 +48,7 @@ const Options = z.strictObject({
   model: text,
   effort: text,
   instructions: z.string().optional(),
+  scripts: z.boolean().optional(),
   codex: z
     .strictObject({
       home: text,
@@ -67,12 +73,15 @@ export async function openWith(options: OpenOptions, adapterFor: (codex?: CodexO
     limits,
     logger,
     agents,
+    redact,
     ...defaults
   } = parseArgument('options', Options, options);
+  addHostPath('secrets', codexHome(codex));
+  if (!setting) addHostPath('data', dataFolder(data));
   const store = await (setting ? openStore(setting) : SqliteStore.open(dataFolder(data)));
   try {
     return new Runtime(
-      { limits, logger, store, provider: adapterFor(codex), clock: systemClock },
+      { limits, logger, redact, store, provider: adapterFor(codex), clock: systemClock },
       withDefaultAgent(defaults, agents),
     );
   } catch (error) {

@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import type { Context } from '../../base/context.js';
+import { type Context, checkSameContext } from '../../base/context.js';
 import { MeanwhileError } from '../../base/errors.js';
 import type { ChatBox } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import { findCall } from '../../domain/calls.js';
-import { tokenKey } from '../../domain/keys.js';
+import { findCall, stageOf } from '../../domain/calls.js';
+import { laterTokenKey, tokenKey } from '../../domain/keys.js';
 import type { About } from '../../interface/about.js';
 import type { RuntimeApi } from '../../interface/api.js';
 import type {
@@ -27,7 +27,8 @@ import { Count, checkContext, checkId, EventArguments, Name, parseArgument, Titl
 import { digestOfToken } from '../calls/call-scope.js';
 import type { Environment } from '../environment.js';
 import { historyPage } from '../events/event-stream.js';
-import type { Feed } from '../events/feed.js';
+import type { Feed, Sees } from '../events/feed.js';
+import { CloseArguments, type CloseOptions } from '../options.js';
 import { Copy, fork } from '../transfer/copy.js';
 import { exportOf } from '../transfer/export.js';
 import { importFrom } from '../transfer/import.js';
@@ -43,7 +44,7 @@ const NewArguments = z.strictObject({
 });
 const OpenArguments = NewArguments.extend({ create: z.boolean().default(true), resume: z.boolean().default(true) });
 const ReadArguments = z.strictObject({ after: Count.default(0), limit: Count.default(Number.MAX_SAFE_INTEGER) });
-const ExportArguments = z.strictObject({ full: z.boolean().default(false) });
+const ExportArguments = z.strictObject({ full: z.boolean().default(true) });
 const ForkArguments = z.strictObject({ at: Count.optional() });
 
 /** Any number of conversations on one store and one Codex process. Get one from `open`. */
@@ -62,10 +63,10 @@ export class Runtime implements RuntimeApi {
    */
   async conversation(id: string, options: ConversationOptions = {}): Promise<Conversation> {
     const { create, resume, ...given } = parseArgument('options', OpenArguments, options);
-    const { store, agents } = this.#open();
+    const { store, agents, limits } = this.#open();
     const { actors, router } = this.#parts;
     // A server opens it like this for each request, and a description would read all its queued input each time.
-    const loaded = !resume && given.agent === undefined ? actors.find(id) : undefined;
+    const loaded = !resume && given.agent === undefined && given.context === undefined ? actors.find(id) : undefined;
     if (loaded && (await store.exists(loaded.feed))) return new Conversation(this.#parts, loaded.feed);
     let description = await store.describe(checkId(id));
     if (!description && create) {
@@ -74,6 +75,11 @@ export class Runtime implements RuntimeApi {
     }
     if (!description) throw notFound(id);
     if (description.damage) throw description.damage;
+    if (given.context !== undefined) {
+      checkContext(given.context, limits.contextChars);
+      // As it was given, because a field that is `undefined` must not match another tenant's value.
+      checkSameContext(id, given.context as Context, description.control.settings.context);
+    }
     if (given.agent !== undefined && given.agent !== description.agent) {
       agents.get(given.agent);
       const problem = `The conversation ${JSON.stringify(id)} belongs to the agent ${JSON.stringify(description.agent)}`;
@@ -146,14 +152,34 @@ export class Runtime implements RuntimeApi {
   }
 
   /**
-   * The history, with any input that is still queued, as JSON Lines: one box at a time, each with its newline. `full` also
-   * keeps its times, usage, agent, settings and message keys.
+   * Like `events`, but they fail with `not_found` from the moment that `sees` does not hold.
+   * @internal
    */
-  async *export(id: string, options: { readonly full?: boolean } = {}): AsyncGenerator<string, void> {
+  async eventsWhile(id: string, options: EventOptions, sees: Sees): Promise<AsyncIterableIterator<ConversationEvent>> {
+    const checked = parseArgument('options', EventArguments, options);
+    return (await this.#view(await this.#find(id))).events(checked, sees);
+  }
+
+  /**
+   * The conversation as JSON Lines, each with its newline: its history and queued input, times, usage, agent, settings and
+   * message keys, and the conversations of its sub-agents. `full: false` gives only its boxes, one on each line.
+   */
+  export(id: string, options: { readonly full?: boolean } = {}): AsyncGenerator<string, void> {
+    return this.exportSeen(id, options, () => true);
+  }
+
+  /**
+   * Like `export`, without the children for which `sees` does not hold.
+   * @internal
+   */
+  async *exportSeen(id: string, options: { readonly full?: boolean }, sees: Sees): AsyncGenerator<string, void> {
     const form = parseArgument('options', ExportArguments, options);
     const { store, logger } = this.#open();
-    const onDamage = () => logger?.warn({ conversation: id, code: 'store_damaged' }, 'damaged parts not exported');
-    yield* exportOf(store, await this.#find(id), { ...form, onDamage });
+    yield* exportOf(store, await this.#find(id), {
+      ...form,
+      includes: (child) => sees(this.#info(child)),
+      onDamage: (conversation) => logger?.warn({ conversation, code: 'store_damaged' }, 'damaged parts not exported'),
+    });
   }
 
   /** Makes a quiet conversation from either form of export, whole or not at all. Calls that were open are closed, not run. */
@@ -203,11 +229,15 @@ export class Runtime implements RuntimeApi {
    */
   async callOfToken(id: string, sequence: number, token: string): Promise<ToolCallId | undefined> {
     const { store } = this.#open();
+    // A description reads every open call, so a webhook for each call of a long list would cost the square of its length.
+    const loaded = this.#parts.actors.find(id)?.feed;
+    const ofLoaded = `${loaded?.session}/${sequence}`;
+    if (loaded && (await store.readKey(loaded, tokenKey(ofLoaded))) === digestOfToken(token)) return ofLoaded;
     const description = Name.safeParse(id).success ? await store.describe(id) : undefined;
     if (!description) return undefined;
     const callId = `${description.session}/${sequence}`;
     // Digests are compared, so the time that this takes says nothing about the token.
-    return (await tokenDigestOf(store, description, callId)) === digestOfToken(token) ? callId : undefined;
+    return (await hasToken(store, description, callId, digestOfToken(token))) ? callId : undefined;
   }
 
   /**
@@ -223,10 +253,17 @@ export class Runtime implements RuntimeApi {
     };
   }
 
-  /** Aborts turns and tools, and ends Codex. Unfinished work resumes when its conversation is next opened. */
-  close(): Promise<void> {
+  /**
+   * Ends the turns and starts nothing new. Running calls get `drainMs` to finish and be stored, and are then aborted. Call it
+   * again with a shorter time to stop waiting. Unfinished work resumes when its conversation is next opened.
+   */
+  async close(options: CloseOptions = {}): Promise<void> {
+    const { drainMs } = parseArgument('options', CloseArguments, options);
     const { env, router, actors, feeds } = this.#parts;
+    router.takeNoMore();
+    const drained = actors.drain(drainMs);
     this.#closing ??= (async () => {
+      await drained;
       router.close();
       await actors.close();
       feeds.end(closedError());
@@ -271,13 +308,16 @@ export class Runtime implements RuntimeApi {
   }
 }
 
-/** The digest of a deferred call's token. It only reads, as anybody may be asking. */
-async function tokenDigestOf(store: Store, description: Description, callId: ToolCallId): Promise<string | undefined> {
+/** Whether a run of the call has given out the token with this digest. It only reads, as anybody may be asking. */
+async function hasToken(store: Store, description: Description, callId: ToolCallId, digest: string): Promise<boolean> {
   // A worker gives out the token as soon as it has posted the deferral, which the owner may not have read yet.
-  const remote = findCall(description.calls, callId)?.phase.kind === 'remote';
+  const call = findCall(description.calls, callId);
+  const remote = call && stageOf(call) === 'remote';
   for (const text of (remote && (await store.describeWithCommands(description.id))?.commands) || []) {
     const command = readCommand(text);
-    if (command.type === 'defer' && command.callId === callId) return command.deferral.tokenDigest;
+    if (command.type === 'defer' && command.callId === callId && command.deferral.tokenDigest === digest) return true;
   }
-  return store.readKey(description, tokenKey(callId));
+  for (const key of [tokenKey(callId), laterTokenKey(callId, digest)])
+    if ((await store.readKey(description, key)) === digest) return true;
+  return false;
 }

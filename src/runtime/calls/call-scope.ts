@@ -4,11 +4,12 @@ import { MeanwhileError } from '../../base/errors.js';
 import type { Attachment, StoredAttachment } from '../../boxes/attachment.js';
 import type { FileChange } from '../../boxes/file-change.js';
 import { MAX_FILES, readChange } from '../../boxes/file-change.js';
-import type { ToolOutcome } from '../../boxes/tool-boxes.js';
+import type { Job, ScriptLink, ValueOutcome } from '../../domain/calls.js';
 import type { Deferral } from '../../domain/commands.js';
 import { readFileData } from '../../tools/attachment.js';
-import { failed, succeeded } from '../../tools/outcome.js';
-import { reasonsOf, resultText } from '../../tools/result-text.js';
+import type { FileContext, FileVersions } from '../../tools/file-versions.js';
+import { failed } from '../../tools/outcome.js';
+import { reasonsOf, writeResult } from '../../tools/result-text.js';
 import type { ToolContext } from '../../tools/tool.js';
 import type { PrivilegedContext, Privileges } from '../agents/privileged.js';
 import { parseArgument } from '../arguments.js';
@@ -16,11 +17,13 @@ import type { Environment } from '../environment.js';
 import type { Limits } from '../limits.js';
 import type { ProgressSink } from './progress.js';
 import { ProgressLimiter } from './progress.js';
+import type { Redactor } from './redactor.js';
 
 export interface CallIdentity
   extends Pick<ToolContext, 'callId' | 'conversationId' | 'calledAt' | 'context' | 'signal'> {
   /** What an earlier run gave to `save`, as JSON. */
   readonly saved: string | undefined;
+  readonly script?: ScriptLink;
 }
 
 /** Where a running call's effects go: to the conversation's journal, or from a worker to the database. */
@@ -28,9 +31,14 @@ export interface CallHost extends ProgressSink {
   /** These resolve once it is stored. */
   defer(deferral: Deferral): Promise<void>;
   save(json: string): Promise<void>;
+  /** A `wrapCall` has changed the input. */
+  edited(json: string): Promise<void>;
+  readonly fileVersions: FileVersions;
   /** Only the conversation's owner has these, and only for a privileged tool. */
   privileges?(context: ToolContext): Privileges;
 }
+
+const DEFAULT_DEADLINE_MS = 30 * 24 * 3_600_000;
 
 const NO_ATTACHMENTS = 'A deferred call cannot have attachments.';
 
@@ -46,8 +54,9 @@ export function digestOfToken(token: string): string {
 }
 
 /** Turns a result that comes from outside a run into an outcome. Throws if it is too long, or would have to be awaited. */
-export function givenOutcome(given: { result?: unknown; error?: unknown }, limit: number): ToolOutcome {
-  const outcome = 'result' in given ? succeeded(resultText(given.result)) : failed(reasonsOf(given.error));
+export function givenOutcome(given: { result?: unknown; error?: unknown }, limit: number): ValueOutcome {
+  const outcome: ValueOutcome =
+    'result' in given ? { status: 'ok', ...writeResult(given.result) } : failed(reasonsOf(given.error));
   if (outcome.text.length <= limit) return outcome;
   throw new MeanwhileError(
     'limit_exceeded',
@@ -59,20 +68,29 @@ export function givenOutcome(given: { result?: unknown; error?: unknown }, limit
 export class CallScope {
   readonly context: ToolContext;
   /** What the tool itself is given. `wrapCall` gets no privileges. */
-  readonly toolContext: PrivilegedContext;
+  readonly toolContext: PrivilegedContext & FileContext;
   readonly attachments: StoredAttachment[] = [];
   readonly changes: FileChange[] = [];
+  /** What `defer` is to store for the tool's `onCancel`. */
+  job: Job | undefined;
   readonly #limiter: ProgressLimiter;
   #attachedBytes = 0;
   #deferred = false;
 
-  constructor({ clock, limits }: Pick<Environment, 'clock' | 'limits'>, identity: CallIdentity, host: CallHost) {
-    const limiter = new ProgressLimiter(clock, limits, host);
+  constructor(
+    { clock, limits }: Pick<Environment, 'clock' | 'limits'>,
+    identity: CallIdentity,
+    host: CallHost,
+    redactor: Redactor,
+  ) {
+    const redact = (text: string) => redactor.text(text);
+    const limiter = new ProgressLimiter(clock, limits, host, redact);
     const idempotencyKey = idempotencyKeyOf(identity);
     this.#limiter = limiter;
     this.context = {
       ...identity,
       idempotencyKey,
+      script: identity.script && { callId: identity.script.callId, resultChars: limits.resultChars },
       context: structuredClone(identity.context),
       saved: identity.saved === undefined ? undefined : JSON.parse(identity.saved),
       progress: (message) => limiter.message(String(message), false),
@@ -82,15 +100,17 @@ export class CallScope {
       changed: (given) => {
         const change = readChange(given);
         if (!change) throw new MeanwhileError('invalid_argument', 'A change needs a path, a kind and a diff.');
-        if (this.changes.length < MAX_FILES) this.changes.push(change);
+        if (this.changes.length < MAX_FILES) this.changes.push(redactor.change(change));
       },
       defer: async (options = {}) => {
         const { timeoutMs, otherwise } = parseArgument('options of defer', Deferring, options);
         const token = randomBytes(32).toString('base64url');
         const deferral = {
           tokenDigest: digestOfToken(token),
-          dueAt: timeoutMs === undefined ? undefined : Math.ceil(clock.now() + timeoutMs),
-          otherwise: otherwise && givenOutcome({ result: otherwise.result }, limits.resultChars),
+          job: this.job,
+          dueAt: Math.ceil(clock.now() + (timeoutMs ?? DEFAULT_DEADLINE_MS)),
+          ...(timeoutMs === undefined && { defaultDeadline: true as const }),
+          otherwise: otherwise && redactor.result(givenOutcome({ result: otherwise.result }, limits.resultChars)),
         };
         await this.#defer(() => host.defer(deferral));
         return { token };
@@ -109,9 +129,13 @@ export class CallScope {
     this.toolContext = privileges
       ? {
           ...this.context,
-          privileges: { ...privileges, startChild: (child) => this.#defer(() => privileges.startChild(child)) },
+          privileges: {
+            ...privileges,
+            startChild: (child) => this.#defer(() => privileges.startChild(child)),
+            startScript: (script) => this.#defer(() => privileges.startScript(script)),
+          },
         }
-      : this.context;
+      : { ...this.context, fileVersions: host.fileVersions, redact };
   }
 
   /** Whether the call is to stay open when its tool returns. */
@@ -149,9 +173,14 @@ export class CallScope {
 }
 
 /** A fork repeats its original's call IDs, and a deleted conversation's ID can be used again, so all three count. */
-function idempotencyKeyOf({ conversationId, callId, calledAt }: CallIdentity): string {
+export function idempotencyKeyOf({
+  conversationId,
+  callId,
+  calledAt,
+  script,
+}: Pick<CallIdentity, 'conversationId' | 'callId' | 'calledAt' | 'script'>): string {
   return createHash('sha256')
-    .update(JSON.stringify([conversationId, callId, calledAt]))
+    .update(JSON.stringify(script ? [conversationId, script.key] : [conversationId, callId, calledAt]))
     .digest('hex')
     .slice(0, 32);
 }

@@ -1,26 +1,31 @@
-import { messageOf } from '../../base/errors.js';
+import { MeanwhileError, messageOf } from '../../base/errors.js';
 import { type Preview, readPreview } from '../../boxes/file-change.js';
 import type { Call } from '../../state/values.js';
 import type { CheckedCall } from '../../tools/registry.js';
 import type { Tool } from '../../tools/tool.js';
 import type { Agent } from '../agents/agent.js';
 import type { Environment } from '../environment.js';
+import type { Redactor } from './redactor.js';
 
 /** Runs the user's code that comes before a call: its schema, `approval` and `preview`. Each may take `checkMs`. */
 export class CallCheck {
   readonly #env: Pick<Environment, 'clock' | 'limits'>;
   readonly #signal: AbortSignal;
 
+  readonly #redactor: Redactor;
+
   /** Once `signal` aborts, no check is waited for. */
-  constructor(env: Pick<Environment, 'clock' | 'limits'>, signal: AbortSignal) {
+  constructor(env: Pick<Environment, 'clock' | 'limits'>, signal: AbortSignal, redactor: Redactor) {
+    this.#redactor = redactor;
     this.#env = env;
     this.#signal = signal;
   }
 
   input(agent: Agent, call: Call): Promise<CheckedCall> {
-    return this.#bounded(() => agent.tools.check(call)).catch((error) => ({
-      problem: `Nothing ran: the arguments could not be checked. ${messageOf(error)}`,
-    }));
+    return this.#bounded(() => agent.tools.check(call)).then(
+      (checked) => ('problem' in checked ? { problem: this.#redactor.text(checked.problem) } : checked),
+      (error) => ({ problem: `Nothing ran: the arguments could not be checked. ${this.#reason(error)}` }),
+    );
   }
 
   /** Whether the call needs approval or, if that cannot be told, what to tell the model. */
@@ -29,16 +34,31 @@ export class CallCheck {
     if (typeof approval !== 'function') return Boolean(approval);
     return this.#bounded(() => approval.call(tool, input)).then(
       Boolean,
-      (error) => `Nothing ran: the check for approval failed. ${messageOf(error)}`,
+      (error) => `Nothing ran: the check for approval failed. ${this.#reason(error)}`,
     );
   }
 
   /** A preview that fails does not decide the call: the person is told why, and still decides. */
   async preview(tool: Tool, input: unknown): Promise<Preview | undefined> {
     if (!tool.preview) return undefined;
-    return this.#bounded(async () => readPreview(await tool.preview?.(input))).catch((error) =>
-      readPreview({ text: `No preview: ${messageOf(error)}` }),
+    return this.#bounded(async () => readPreview(this.#redactor.preview(await tool.preview?.(input)))).catch((error) =>
+      readPreview({ text: `No preview: ${this.#reason(error)}` }),
     );
+  }
+
+  /** Checks the input that a `wrapCall` has put in place of the model's, and returns it parsed. Throws if it may not run. */
+  async editedInput(agent: Agent, call: Call): Promise<unknown> {
+    const refusal = (problem: string) =>
+      new MeanwhileError('invalid_argument', `The host's wrapCall changed the input of this call. ${problem}`);
+    const checked = await this.input(agent, call);
+    if ('problem' in checked) throw refusal(checked.problem);
+    const needed = await this.needsApproval(checked.tool, checked.input);
+    if (needed) throw refusal(needed === true ? 'Nothing ran: the new input needs approval, and has none.' : needed);
+    return checked.input;
+  }
+
+  #reason(error: unknown): string {
+    return this.#redactor.text(messageOf(error));
   }
 
   async #bounded<T>(work: () => T | Promise<T>): Promise<T> {

@@ -44,11 +44,11 @@ export async function childLinkFor(
 }
 
 /** Inside a step: defers the call to its child. The actor's outbox then gives the child its task. */
-export function recordChild(journal: Journal, callId: ToolCallId, child: ChildLink): void {
+export function recordChild(journal: Journal, callId: ToolCallId, child: ChildLink, dueAt: number | undefined): void {
   if (journal.calls.some((call) => childOf(call)?.id === child.id)) {
     throw new MeanwhileError('busy', `Nothing ran: ${JSON.stringify(child.id)} is still at work on an open call.`);
   }
-  journal.record.callDeferred(callId, { kind: 'deferred', child });
+  journal.record.callDeferred(callId, { kind: 'deferred', child, dueAt });
 }
 
 /** Inside a step. Returns false if the call has ended. */
@@ -57,10 +57,10 @@ export function recordChildChange(
   callId: ToolCallId,
   fields: Pick<ChildLink, 'task' | 'approvals' | 'heard'>,
 ): boolean {
-  const call = journal.record.call(callId);
-  const child = call && childOf(call);
-  if (child) journal.record.callDeferred(callId, { kind: 'deferred', child: { ...child, ...fields } });
-  return child !== undefined;
+  const phase = journal.record.call(callId)?.phase;
+  if (phase?.kind !== 'deferred' || !phase.child) return false;
+  journal.record.callDeferred(callId, { ...phase, child: { ...phase.child, ...fields } });
+  return true;
 }
 
 /** Inside a step: wakes the model with what a child has said in its box `boxId`, once. */

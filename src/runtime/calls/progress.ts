@@ -18,6 +18,7 @@ export class ProgressLimiter {
   readonly #clock: Clock;
   readonly #limits: Limits;
   readonly #sink: ProgressSink;
+  readonly #redact: (text: string) => string;
   #allowance = BURST;
   #countedAt: number;
   #held: { text: string; wake: boolean; skipped: number; cancel(): void } | undefined;
@@ -25,15 +26,18 @@ export class ProgressLimiter {
   #shown = '';
   #closed = false;
 
-  constructor(clock: Clock, limits: Limits, sink: ProgressSink) {
+  /** `redact` sees each text before it is cut, as a cut could leave half of a secret. */
+  constructor(clock: Clock, limits: Limits, sink: ProgressSink, redact: (text: string) => string) {
+    this.#redact = redact;
     this.#clock = clock;
     this.#limits = limits;
     this.#sink = sink;
     this.#countedAt = clock.now();
   }
 
-  message(whole: string, wake: boolean): void {
+  message(given: string, wake: boolean): void {
     if (this.#closed) return;
+    const whole = this.#redact(given);
     const { progressChars, progressPerSecond } = this.#limits;
     const cut = `\n(Cut at the limit progressChars of ${progressChars}.)`;
     const text = whole.length > progressChars ? whole.slice(0, progressChars) + cut : whole;
@@ -61,7 +65,7 @@ export class ProgressLimiter {
       this.#showing.latest = text;
       return;
     }
-    const kept = text.slice(-KEPT_OUTPUT_CHARS);
+    const kept = this.#redact(text).slice(-KEPT_OUTPUT_CHARS);
     const cost = outputChange(this.#shown, kept).text.length;
     this.#shown = kept;
     this.#sink.output(kept);

@@ -1,57 +1,59 @@
+import type { Span } from '@opentelemetry/api';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Ending } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import type { CallRecord } from '../../domain/calls.js';
+import { someCall } from '../../domain/call-lists.js';
+import { type CallRecord, isBeforeRun, stageOf } from '../../domain/calls.js';
 import { type CallResult, urgentError } from '../../domain/commands.js';
-import { withFile } from '../../store/pages.js';
-import type { Tool, ToolContext } from '../../tools/tool.js';
-import type { Agent, AgentDefinition } from '../agents/agent.js';
-import { isPrivileged, type Privileges, subagentOf } from '../agents/privileged.js';
-import type { Environment } from '../environment.js';
-import type { Feed } from '../events/feed.js';
-import {
-  callOf,
-  recordCalledOff,
-  recordDeferral,
-  recordProgress,
-  recordResult,
-  requireCall,
-} from '../journal/call-records.js';
-import type { Journal } from '../journal/journal.js';
-import { reportOpenCalls } from './call-reports.js';
-import type { CallHost } from './call-scope.js';
+import type { CheckedCall } from '../../tools/registry.js';
+import type { Tool } from '../../tools/tool.js';
+import { isPrivileged, subagentOf } from '../agents/privileged.js';
+import { scriptTool } from '../agents/script-tool.js';
+import { callOf, recordApprovalNeeded, recordResult, standingDecision } from '../journal/call-records.js';
+import { recordCutOff, recordJobInDoubt, recordRunOver } from '../journal/deferral-records.js';
+import { promisesSettled } from '../journal/steps.js';
+import { hostOf } from './call-host.js';
+import { CallAborted } from './call-signal.js';
+import { endScriptSpan, startCallSpan } from './call-span.js';
 import { CallCheck } from './check-call.js';
-import { childLinkFor, recordChild } from './child-link.js';
-import { keepingLatest, mergeReports, type Report } from './progress.js';
-import { CallAborted, runCall } from './run-call.js';
+import { type ConversationContext, redactorOf } from './context.js';
+import { runCall } from './run-call.js';
+import { scriptLinkOf } from './script-link.js';
+
+const isReady = (call: CallRecord) => stageOf(call) === 'checking' || stageOf(call) === 'queued';
+const someAreReady = someCall(isReady);
+
+/** A call that was taken up in the write that stores it. */
+interface EarlyCall {
+  readonly controller: AbortController;
+  readonly checking: Promise<CheckedCall>;
+  checked?: CheckedCall;
+}
 
 /**
  * Runs the tools of a conversation's stored calls: it starts a call once it is stored, and aborts
  * one whose result is stored. Nothing else starts or aborts a tool, so none can run ahead of its record.
  */
 export class RunningCalls {
-  readonly #env: Environment;
-  readonly #agent: Agent;
-  readonly #journal: Journal;
-  readonly #feed: Feed;
+  readonly #context: ConversationContext;
   readonly #slots: LimitFunction;
   /** Frees the slot that a call holds, or gives up its place in the line for one. */
   readonly #leaveSlot = new Map<ToolCallId, () => void>();
   /** The calls that are being checked or run here. A controller is dropped once its tool has returned. */
   readonly #active = new Map<ToolCallId, AbortController | undefined>();
-  readonly #unreturned = new Set<Promise<unknown>>();
+  readonly #unreturned = new Map<ToolCallId, Promise<unknown>>();
   /** The tools that go on after `resolve` has ended their call. Only closing aborts them. */
   readonly #resolved = new Set<AbortController>();
-  readonly #onCallWaiting: () => void;
+  readonly #begun = new WeakSet<AbortSignal>();
+  readonly #early = new Map<ToolCallId, EarlyCall>();
+  readonly #scriptSpans = new Map<ToolCallId, Span>();
+  readonly #onToolLeft: () => void;
   #closing = false;
 
-  constructor(env: Environment, agent: Agent, journal: Journal, feed: Feed, onCallWaiting: () => void) {
-    this.#onCallWaiting = onCallWaiting;
-    this.#env = env;
-    this.#agent = agent;
-    this.#journal = journal;
-    this.#feed = feed;
-    this.#slots = pLimit(env.limits.concurrentTools);
+  constructor(context: ConversationContext, onToolLeft: () => void) {
+    this.#onToolLeft = onToolLeft;
+    this.#context = context;
+    this.#slots = pLimit(context.env.limits.concurrentTools);
   }
 
   /** Whether the tool of an open call is at work here. One that has deferred its call can be. */
@@ -59,67 +61,142 @@ export class RunningCalls {
     return this.#active.size > 0;
   }
 
+  /** Whether closing now would cut a tool off, or lose its result. A call that has not started loses nothing. */
+  get atWork(): boolean {
+    const { journal } = this.#context;
+    const hasStarted = (callId: ToolCallId) =>
+      [journal.record.call(callId), journal.storedCall(callId)].some((call) => call && !isBeforeRun(call));
+    return this.#resolved.size > 0 || this.#early.size > 0 || [...this.#active.keys()].some(hasStarted);
+  }
+
   /** Takes up those of `calls` that are ready to be checked or started. */
   start(calls: readonly CallRecord[]): void {
-    for (const call of calls) {
-      if (this.#active.has(call.callId) || (call.phase.kind !== 'checking' && call.phase.kind !== 'queued')) continue;
+    for (const call of someAreReady(calls) ? calls : []) {
+      if (!isReady(call) || this.#active.has(call.callId)) continue;
       const controller = new AbortController();
-      this.#active.set(call.callId, controller);
-      // It rejects only when the call has ended in another way, or the journal is broken; both are dealt with there.
-      const run = this.#advance(call, controller.signal).catch(() => undefined);
-      this.#unreturned.add(run);
-      void run.then(() => {
-        this.#unreturned.delete(run);
-        this.#resolved.delete(controller);
-      });
+      this.#track(call.callId, controller, () => this.#advance(call, controller.signal));
     }
+  }
+
+  /**
+   * Inside the step that has made these calls: checks them, and records the start of each that needs nothing more, which
+   * saves it a write. No tool and no hook runs until `goOnWithEarly`.
+   */
+  async startEarly(callIds: readonly ToolCallId[]): Promise<void> {
+    const { env, agent, journal } = this.#context;
+    for (const call of callIds.flatMap((callId) => journal.record.call(callId) ?? [])) {
+      const controller = new AbortController();
+      const checking = new CallCheck(env, controller.signal, redactorOf(this.#context)).input(
+        agent,
+        callOf(journal, call),
+      );
+      const early: EarlyCall = { controller, checking };
+      void checking.then((checked) => Object.assign(early, { checked }));
+      this.#early.set(call.callId, early);
+    }
+    await promisesSettled();
+    // None may overtake an earlier call, as file calls take effect in the order in which they start.
+    for (const [callId, { controller, checked }] of this.#early) {
+      if (this.#closing || !checked || 'problem' in checked) break;
+      const { tool } = checked;
+      const needsSlot = !isPrivileged(tool);
+      if (tool.approval || this.#isRemote(tool) || (needsSlot && this.#leaveSlot.size >= this.#slots.concurrency))
+        break;
+      if (needsSlot) await this.#takeSlot(callId, controller.signal);
+      journal.record.callStarted(callId, journal.now());
+    }
+  }
+
+  /** Call it once the calls of `startEarly` are stored. */
+  goOnWithEarly(): void {
+    for (const [callId, { controller, checking }] of this.#early) {
+      const call = this.#context.journal.record.call(callId);
+      const { signal } = controller;
+      if (call?.phase.kind === 'running') {
+        this.#track(callId, controller, async () => {
+          const checked = await checking;
+          if ('tool' in checked) await this.#run(call, checked.tool, checked.input, signal);
+        });
+      } else if (call && !this.#closing) this.#track(callId, controller, () => this.#advance(call, signal, checking));
+      else controller.abort();
+    }
+    this.#early.clear();
+  }
+
+  /** The calls of `startEarly` will not be stored. */
+  dropEarly(): void {
+    for (const [callId, { controller }] of this.#early) {
+      controller.abort();
+      this.#freeSlot(callId);
+    }
+    this.#early.clear();
   }
 
   /** Lets go of a call, and aborts its tool if that still runs. */
   end(callId: ToolCallId, why: Ending | 'closed'): void {
     const controller = this.#active.get(callId);
     this.#active.delete(callId);
-    if (controller && (why === 'done' || why === 'failed')) this.#resolved.add(controller);
+    // A rerun that has not begun is of no more use once its call is resolved.
+    if (controller && this.#begun.has(controller.signal) && (why === 'done' || why === 'failed'))
+      this.#resolved.add(controller);
     else controller?.abort(new CallAborted(why));
     this.#freeSlot(callId);
+    const span = this.#scriptSpans.get(callId);
+    if (span) endScriptSpan(span, why, this.#context.journal.state.scriptLog(callId)?.counts);
+    this.#scriptSpans.delete(callId);
   }
 
-  /** A call that starts now would be aborted at once, and its outcome would be unknown. The next owner can start it. */
+  /** A call that starts now might be aborted, and its outcome would be unknown. The next owner can start it. */
   startNoMore(): void {
     this.#closing = true;
   }
 
   /** Aborts every tool without giving it a result, and resolves when all have returned. */
   async abandon(): Promise<void> {
-    for (const callId of this.#active.keys()) this.end(callId, 'closed');
+    this.dropEarly();
+    for (const callId of [...this.#active.keys(), ...this.#scriptSpans.keys()]) this.end(callId, 'closed');
     for (const controller of this.#resolved) controller.abort(new CallAborted('closed'));
-    await Promise.all(this.#unreturned);
+    await Promise.all(this.#unreturned.values());
+  }
+
+  /** Resolves once the call's tool has returned, if it is at work here. */
+  returned(callId: ToolCallId): Promise<unknown> | undefined {
+    return this.#unreturned.get(callId);
   }
 
   /** Takes a call through its phases, up to its result or to a phase in which it waits for somebody else. */
-  async #advance(call: CallRecord, signal: AbortSignal): Promise<void> {
-    const { callId, boxId } = call;
-    const journal = this.#journal;
-    const made = callOf(journal.state.boxes()[boxId - 1]);
-    const check = new CallCheck(this.#env, signal);
-    const checked = await check.input(this.#agent, made);
-    if ('problem' in checked) return this.#finish(callId, urgentError(checked.problem), signal);
+  async #advance(call: CallRecord, signal: AbortSignal, checking?: Promise<CheckedCall>): Promise<void> {
+    const { callId } = call;
+    const { env, agent, journal } = this.#context;
+    const made = callOf(journal, call);
+    const check = new CallCheck(env, signal, redactorOf(this.#context));
+    const checked = await (checking ?? check.input(agent, made));
+    // The job of an earlier run may exist, so a deferred call that cannot run again stays open.
+    const isRerun = call.phase.kind === 'deferred';
+    const leaveInDoubt = () =>
+      journal.step(() => recordJobInDoubt(journal, callId), signal).then(() => this.#leave(callId));
+    if ('problem' in checked)
+      return isRerun ? leaveInDoubt() : this.#finish(callId, urgentError(checked.problem), signal);
     const { tool, input } = checked;
 
     if (tool.approval && !call.decision) {
       const needed = await check.needsApproval(tool, input);
+      if (needed && isRerun) return leaveInDoubt();
       if (typeof needed === 'string') return this.#finish(callId, urgentError(needed), signal);
-      const current = () => journal.record.call(callId);
       if (needed) {
-        const preview = await check.preview(tool, input);
-        const ask = () => current()?.decision || journal.record.approvalAsked(callId, made.arguments, preview);
-        await journal.step(ask, signal);
+        const preview = standingDecision(journal, call) ? undefined : await check.preview(tool, input);
+        await journal.step(() => recordApprovalNeeded(journal, callId, preview), signal);
       }
       // Once an approval is stored, `start` is called for this call again.
-      if (current()?.phase.kind === 'awaitingApproval') return this.#leave(callId);
+      if (journal.record.call(callId)?.phase.kind === 'awaitingApproval') return this.#leave(callId);
     }
-    if (tool.remote && this.#env.store.cluster) {
-      await journal.step(() => journal.record.callHandedToWorker(callId), signal);
+    if (this.#closing) return;
+    if (this.#isRemote(tool)) {
+      const hooks = { above: agent.hooks.above, redacts: agent.hooks.redacts.length > 0 };
+      await journal.step(
+        () => journal.handOver(callId, { ...made, hooks, script: scriptLinkOf(journal, callId) }),
+        signal,
+      );
       return this.#leave(callId);
     }
 
@@ -134,85 +211,58 @@ export class RunningCalls {
     if (starts) await this.#run(call, tool, input, signal);
   }
 
-  async #run({ callId, calledAt, saved }: CallRecord, tool: Tool, input: unknown, signal: AbortSignal): Promise<void> {
-    const conversationId = this.#feed.id;
+  async #run(call: CallRecord, tool: Tool, input: unknown, signal: AbortSignal): Promise<void> {
+    const { callId, calledAt, saved } = call;
+    this.#begun.add(signal);
+    const { env, agent, journal, feed } = this.#context;
+    const conversationId = feed.id;
     const identity = {
       callId,
       calledAt,
       saved,
       conversationId,
       signal,
-      context: this.#journal.control.settings.context,
+      context: journal.control.settings.context,
+      script: scriptLinkOf(journal, callId),
     };
-    const run = runCall(this.#env, {
+    const span = tool === scriptTool ? startCallSpan(agent, tool, identity) : undefined;
+    if (span) this.#scriptSpans.set(callId, span);
+    const run = runCall(env, {
       ...identity,
-      agent: this.#agent,
+      agent,
       tool,
       input,
-      host: this.#hostOf(callId, tool, signal),
+      written: callOf(journal, call).arguments,
+      host: hostOf(this.#context, { callId, tool, signal, span, onDeferred: () => this.#freeSlot(callId) }),
+      span,
     });
     const result = await run.result;
-    if (!result) return this.#leave(callId);
+    if (result === 'cutOff') return this.#cutOff(callId, tool, signal);
+    if (result === 'deferred') {
+      if (!isPrivileged(tool)) await journal.step(() => recordRunOver(journal, callId), signal);
+      return this.#leave(callId);
+    }
     if (result.ending !== 'timed_out' && this.#active.has(callId)) this.#active.set(callId, undefined);
-    this.#env.logger?.info(
-      { conversation: conversationId, callId, tool: tool.name, status: result.status },
-      'tool ended',
-    );
-    // A sub-agent that could not start is a rejected call, which the model must hear of at once.
-    const urgent = subagentOf(tool) !== undefined && result.status === 'error';
+    env.logger?.info({ conversation: conversationId, callId, tool: tool.name, status: result.status }, 'tool ended');
+    // A sub-agent or a script that could not start is a rejected call, which the model must hear of at once.
+    const urgent = (tool === scriptTool || subagentOf(tool) !== undefined) && result.status === 'error';
     await this.#finish(callId, urgent ? { ...result, urgent } : result, signal).finally(() => run.returned);
   }
 
-  #hostOf(callId: ToolCallId, tool: Tool, signal: AbortSignal): CallHost {
-    const journal = this.#journal;
-    const report = keepingLatest<Report>(journal, signal, mergeReports, ({ text, wake, skipped }) => {
-      const note = skipped > 0 ? `\n(${skipped} more skipped while the store refused writes.)` : '';
-      recordProgress(journal, callId, text + note, wake);
-    });
-    return {
-      message: (text, wake) => void report({ text, wake, skipped: 0 }),
-      output: (text) => this.#feed.live({ type: 'output', callId, text }),
-      save: keepingLatest<string>(
-        journal,
-        undefined,
-        (_older, json) => json,
-        (json) => journal.record.callSaved(callId, json),
-      ),
-      defer: (deferral) => this.#defer(callId, signal, () => recordDeferral(journal, callId, deferral)),
-      privileges: isPrivileged(tool) ? (context) => this.#privilegesOf(tool, context) : undefined,
-    };
-  }
-
-  #privilegesOf(tool: Tool, { callId, idempotencyKey, signal }: ToolContext): Privileges {
-    const journal = this.#journal;
-    return {
-      history: () => journal.state.boxes().slice(0, journal.stored.boxCount),
-      withFile: (box) => withFile(this.#env.store, this.#feed, box),
-      reportOpenCalls: () => reportOpenCalls(journal, callId),
-      cancel: (other) =>
-        journal.step(() => {
-          requireCall(journal, other);
-          return recordCalledOff(journal, other, 'cancel');
-        }, signal),
-      startChild: async (request) => {
-        const agent = subagentOf<AgentDefinition>(tool);
-        if (!agent) throw new Error('Only a sub-agent starts a child.');
-        const link = await childLinkFor(this.#env, this.#feed, agent, request, idempotencyKey);
-        await this.#defer(callId, signal, () => recordChild(journal, callId, link));
-      },
-    };
-  }
-
-  async #defer(callId: ToolCallId, signal: AbortSignal, record: () => unknown): Promise<void> {
-    await this.#journal.step(record, signal);
+  /** The lease was in doubt. If it is still ours, the call is dealt with as its next owner would. */
+  async #cutOff(callId: ToolCallId, { rerun }: Tool, signal: AbortSignal): Promise<void> {
+    const { journal } = this.#context;
+    this.#active.delete(callId);
     this.#freeSlot(callId);
-    // The call can have been cancelled in the same write, and its job must not start then.
-    signal.throwIfAborted();
+    await journal.step(() => {
+      const call = journal.record.call(callId);
+      if (call) recordCutOff(journal, call, { rerun, crashed: false });
+    }, signal);
   }
 
   /** Also resolves, with no slot, if the call ends while it waits. */
   async #takeSlot(callId: ToolCallId, signal: AbortSignal): Promise<void> {
-    const journal = this.#journal;
+    const { journal } = this.#context;
     const mustWait = this.#leaveSlot.size >= this.#slots.concurrency;
     const left = new Promise<void>((resolve) => this.#leaveSlot.set(callId, resolve));
     const entered = new Promise<void>((resolve) => {
@@ -232,13 +282,29 @@ export class RunningCalls {
     this.#leaveSlot.delete(callId);
   }
 
+  #isRemote(tool: Tool): boolean {
+    return tool.remote === true && this.#context.env.store.cluster !== undefined;
+  }
+
+  #track(callId: ToolCallId, controller: AbortController, work: () => Promise<void>): void {
+    this.#active.set(callId, controller);
+    // It rejects only when the call has ended in another way, or the journal is broken; both are dealt with there.
+    const run = work().catch(() => undefined);
+    this.#unreturned.set(callId, run);
+    void run.then(() => {
+      if (this.#unreturned.get(callId) === run) this.#unreturned.delete(callId);
+      if (this.#resolved.delete(controller)) this.#onToolLeft();
+    });
+  }
+
   /** Stops tracking a call that stays open for an approval, a worker or a deferred result. */
   #leave(callId: ToolCallId): void {
     this.#active.delete(callId);
-    this.#onCallWaiting();
+    this.#onToolLeft();
   }
 
   async #finish(callId: ToolCallId, result: CallResult, signal: AbortSignal): Promise<void> {
-    await this.#journal.step(() => recordResult(this.#journal, callId, result), signal);
+    const { journal } = this.#context;
+    await journal.step(() => recordResult(journal, callId, result), signal);
   }
 }

@@ -1,19 +1,19 @@
-import { readFileReference } from '../../boxes/attachment.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
+import { referredDigest } from '../../domain/files.js';
 import type { EventOptions, HistoryOptions } from '../../interface/options.js';
-import { readBoxes } from '../../store/pages.js';
+import { readWithFiles } from '../../store/pages.js';
 import type { Identity, Store, TimedBox } from '../../store/store.js';
-import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
+import type { BoxEvent, ConversationEvent } from '../../view/events.js';
 import { latestOutput, outputChange } from '../../view/output-change.js';
-import { statusChange } from '../../view/status-change.js';
+import type { NextEvent } from '../../view/whole-statuses.js';
 import { HistoryArguments, parseArgument } from '../arguments.js';
-import type { Reader } from './reader.js';
 import type { SharedReads } from './shared-reads.js';
 
 interface Source {
   readonly reads: SharedReads;
   /** The live events. */
-  readonly reader: Reader;
+  readonly next: NextEvent;
+  abandon(): void;
   /** How many boxes were stored when the reader began. */
   readonly stored: number;
   /** Whether the conversation is deleted or the runtime closed, so that a failed read is no error. */
@@ -33,32 +33,29 @@ export async function historyPage(
 ): Promise<BoxEvent[]> {
   const { before = Infinity, limit } = parseArgument('options', HistoryArguments, options);
   const through = Math.min(boxCount, before - 1);
-  return (await readBoxes(store, of, Math.max(0, through - limit), through, 'inside')).map(boxEvent);
+  return (await readWithFiles(store, of, Math.max(0, through - limit), through)).map(boxEvent);
 }
 
-/** One reader's events: the stored boxes, then the live events. A picture is read only when its box is given out. */
+/** One reader's events: the stored boxes, then the live events. A picture or a long text is read only when its box is given out. */
 export async function* eventStream(
   source: Source,
   { after = 0, last = Infinity, signal, changes }: EventOptions,
 ): AsyncGenerator<ConversationEvent> {
-  const { reads, reader } = source;
-  let shown: ConversationStatus | undefined;
+  const { reads, next } = source;
   const outputs = new Map<ToolCallId, string>();
   try {
     for await (const stored of reads.boxes(Math.max(after, source.stored - last), source.stored)) {
       if (signal?.aborted) return;
-      if (!readFileReference(stored.box)) yield boxEvent(stored);
-      else for await (const box of reads.withPicture(stored.box)) yield boxEvent({ ...stored, box });
+      if (!referredDigest(stored.box)) yield boxEvent(stored);
+      else for await (const box of reads.withFile(stored.box)) yield boxEvent({ ...stored, box });
     }
-    for (let event = await reader.next(); event; event = await reader.next()) {
+    for (let event = await next(); event && !signal?.aborted; event = await next()) {
       if (event.type === 'box' && event.box.id <= after) continue;
-      if ('box' in event && readFileReference(event.box)) {
-        for await (const box of reads.withPicture(event.box)) yield { ...event, box } as ConversationEvent;
-      } else if (event.type === 'status' && changes) {
-        yield shown ? { type: 'statusChange', ...statusChange(shown, event.status) } : event;
-        shown = event.status;
-        const open = new Set(shown.calls.map(({ callId }) => callId));
-        for (const callId of outputs.keys()) if (!open.has(callId)) outputs.delete(callId);
+      if ('box' in event && referredDigest(event.box)) {
+        for await (const box of reads.withFile(event.box)) yield { ...event, box } as ConversationEvent;
+      } else if (event.type === 'statusChange') {
+        for (const callId of event.calls.ended) outputs.delete(callId);
+        yield event;
       } else if (event.type === 'output' && changes) {
         const { callId, text } = event;
         const before = outputs.get(callId);
@@ -73,6 +70,6 @@ export async function* eventStream(
   } catch (error) {
     if (!source.hasEnded()) throw error;
   } finally {
-    reader.abandon();
+    source.abandon();
   }
 }

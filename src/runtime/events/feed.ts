@@ -1,27 +1,40 @@
-import { isDeepStrictEqual } from 'node:util';
 import { crc32 } from 'node:zlib';
 import { AGENT_RESPONSE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
+import { scriptOf } from '../../domain/calls.js';
 import type { Snapshot } from '../../domain/overview.js';
-import type { EventOptions } from '../../interface/options.js';
+import type { ConversationInfo, EventOptions } from '../../interface/options.js';
 import type { Hint } from '../../store/cluster.js';
 import { readBoxes } from '../../store/pages.js';
 import { type Description, notFound, type TimedBox } from '../../store/store.js';
-import type { ConversationEvent, ConversationStatus, LiveEvent, Retry, Stall } from '../../view/events.js';
+import type {
+  ConversationEvent,
+  ConversationStatus,
+  LiveEvent,
+  Retry,
+  Stall,
+  StatusChange,
+} from '../../view/events.js';
+import { ChangingStatus } from '../../view/status-change.js';
+import { withWholeStatuses } from '../../view/whole-statuses.js';
 import { coalesced } from '../coalesced.js';
 import type { Environment } from '../environment.js';
 import { boxEvent, eventStream } from './event-stream.js';
 import { Reader } from './reader.js';
 import { SharedReads } from './shared-reads.js';
-import { eventsBetween, queuedIn, statusOf } from './status.js';
+import { changedCalls, changeOf, eventsBetween, fieldsOf, queuedIn, statusOf } from './status.js';
 
 /** How often a watched conversation is read again while its owner, if any, is another process. */
 const POLL_MS = 500;
 /** In a cluster, other nodes announce changes, so polling is needed only when an announcement is lost. */
 const CLUSTER_POLL_MS = 2000;
 
-/** Called for every change. `end` is set when the conversation is deleted or the runtime closes. */
+/** Called for every change, with its status as a `statusChange`. `end` is set when the conversation is deleted or the runtime closes. */
 export type Watcher = (events: readonly ConversationEvent[], end?: Error) => void;
+
+/** What decides who may see a conversation, and what they may do with it. */
+export type Standing = Pick<ConversationInfo, 'id' | 'incarnation' | 'agent' | 'parent' | 'context'>;
+export type Sees = (conversation: Standing) => boolean;
 
 /**
  * What this process knows of one conversation, and who is watching. It outlives the conversation's actors: one that
@@ -41,7 +54,7 @@ export class Feed {
   #reads: SharedReads | undefined;
   #snapshot: Snapshot;
   #queued: readonly string[];
-  #shown: ConversationStatus;
+  readonly #shown: ChangingStatus;
   #fault: Stall | undefined;
   #writeFailure: Retry | undefined;
   #draft = '';
@@ -63,11 +76,16 @@ export class Feed {
     this.#onWatched = onWatched;
     this.#snapshot = description;
     this.#queued = queuedIn(description.inbox);
-    this.#shown = this.status();
+    this.#shown = new ChangingStatus(this.status());
   }
 
   get snapshot(): Snapshot {
     return this.#snapshot;
+  }
+
+  get standing(): Standing {
+    const { id, incarnation, agent, parent } = this;
+    return { id, incarnation, agent, parent, context: this.#snapshot.control.settings.context };
   }
 
   /** The deltas since the last Agent Response. */
@@ -81,8 +99,9 @@ export class Feed {
 
   /** The latest output of each open call that has shown any. */
   get outputs(): Extract<LiveEvent, { type: 'output' }>[] {
-    return this.#snapshot.calls.flatMap(({ callId }) => {
-      const text = this.#outputs.get(callId);
+    return this.#snapshot.calls.flatMap((call) => {
+      const { callId } = call;
+      const text = this.#outputs.get(callId) ?? scriptOf(call)?.printed;
       return text === undefined ? [] : { type: 'output', callId, text };
     });
   }
@@ -102,7 +121,13 @@ export class Feed {
   }
 
   status(): ConversationStatus {
-    const status = statusOf(this.#snapshot, this.#queued);
+    const { calls, queued } = statusOf(this.#snapshot, this.#queued);
+    return { ...this.statusFields(), calls, queued };
+  }
+
+  /** The status without its calls and queued messages, which is cheap however many there are. */
+  statusFields(): StatusChange['status'] {
+    const status = fieldsOf(this.#snapshot);
     if (this.#fault) return { ...status, state: 'stalled', stall: this.#fault };
     if (!this.#writeFailure) return status;
     const { stall: _stall, ...rest } = status;
@@ -147,13 +172,18 @@ export class Feed {
     this.#snapshot = snapshot;
     this.#queued = queuedIn(snapshot.inbox, { inbox: before.inbox, queued: this.#queued });
     this.#published += 1;
-    const open = new Set(snapshot.calls.map(({ callId }) => callId));
-    for (const callId of this.#outputs.keys()) if (!open.has(callId)) this.#outputs.delete(callId);
     if (fresh.some(({ box }) => box.type === AGENT_RESPONSE)) this.#clearDraft();
-    const events = [...fresh.map(boxEvent), ...eventsBetween(before, snapshot)];
-    const status = this.status();
-    if (!isDeepStrictEqual(status, this.#shown)) events.push({ type: 'status', status });
-    this.#shown = status;
+    const calls = changedCalls(before, snapshot);
+    const events = [...fresh.map(boxEvent), ...eventsBetween(before, snapshot, calls)];
+    const change = changeOf(this.#shown, { snapshot, fields: this.statusFields(), calls, queued: this.#queued });
+    if (change) {
+      this.#shown.apply(change);
+      events.push({ type: 'statusChange', ...change });
+    }
+    // Another node's output can arrive after its call has ended, and then no change names that call.
+    const hasStrays = this.#outputs.size > snapshot.calls.length;
+    for (const callId of hasStrays ? this.#outputs.keys() : (change?.calls.ended ?? []))
+      if (!this.#shown.calls.has(callId)) this.#outputs.delete(callId);
     this.#tell(events);
   }
 
@@ -198,7 +228,9 @@ export class Feed {
   }
 
   /** Subscribes now, not at the first read, so that nothing is missed between the two. */
-  events(options: EventOptions): AsyncIterableIterator<ConversationEvent> {
+  events(options: EventOptions, sees?: Sees): AsyncIterableIterator<ConversationEvent> {
+    const isHidden = () => sees?.(this.standing) === false;
+    if (isHidden()) throw notFound(this.id);
     const { signal } = options;
     const stop = () => {
       reader.abandon();
@@ -209,20 +241,28 @@ export class Feed {
       unwatch();
       signal?.removeEventListener('abort', stop);
     });
-    const unwatch = this.watch((events, end) => (end ? reader.end() : reader.push(events)));
+    const unwatch = this.watch((events, end) => {
+      if (end) reader.end();
+      else if (isHidden()) reader.abandon(notFound(this.id));
+      else reader.push(events);
+    });
     reader.push([
-      ...eventsBetween(undefined, this.#snapshot),
+      ...eventsBetween(undefined, this.#snapshot, { before: [], after: this.#snapshot.calls }),
       ...this.outputs,
       ...(this.#reasoning ? [{ type: 'reasoning', text: this.#reasoning } as const] : []),
       ...(this.#draft ? [{ type: 'delta', text: this.#draft } as const] : []),
-      { type: 'status', status: this.#shown },
+      { type: 'status', status: this.#shown.whole },
     ]);
 
+    const next = () => reader.next();
+    // Readers that keep up share one copy of each status.
+    const latest = (fields: StatusChange['status']) => (fields === this.#shown.fields ? this.#shown.whole : undefined);
     this.#reads ??= new SharedReads(this.#env.store, this);
     const stream = eventStream(
       {
         reads: this.#reads,
-        reader,
+        next: options.changes ? next : withWholeStatuses(next, this.#env.clock, latest),
+        abandon: () => reader.abandon(),
         stored: this.#snapshot.boxCount,
         hasEnded: () => this.#end !== undefined,
       },

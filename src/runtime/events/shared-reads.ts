@@ -1,5 +1,5 @@
-import { readFileReference } from '../../boxes/attachment.js';
 import type { NewBox } from '../../boxes/box.js';
+import { referredDigest } from '../../domain/files.js';
 import { damaged } from '../../store/damage.js';
 import { withFile } from '../../store/pages.js';
 import type { Identity, Store, TimedBox } from '../../store/store.js';
@@ -14,7 +14,7 @@ interface Read {
 }
 
 /**
- * Reads one conversation for its event readers, each at its own pace. Those that are at the same page or picture hold
+ * Reads one conversation for its event readers, each at its own pace. Those that are at the same page or file hold
  * one copy of it, so readers that stop never take more memory than a page each and the large boxes once.
  */
 export class SharedReads {
@@ -27,23 +27,23 @@ export class SharedReads {
     this.#of = of;
   }
 
-  /** The boxes with IDs above `after` and up to `through`, with references in place of their pictures. */
+  /** The boxes with IDs above `after` and up to `through`, as they are stored. */
   async *boxes(after: number, through: number): AsyncGenerator<TimedBox> {
     for (let at = after; at < through; ) {
       for await (const page of this.#hold(`page ${at}`, () => this.#store.read(this.#of, at, PAGE_BOXES, PAGE_BYTES))) {
         if (page.length === 0) return;
         for (const timed of page.slice(0, through - at)) {
           at += 1;
-          if (timed.box.id !== at) throw damaged(`box ${at} is missing`);
+          if (timed.box.id !== at) throw damaged(`box ${at} is missing`, this.#of.id);
           yield timed;
         }
       }
     }
   }
 
-  /** Gives the box once, with its picture inside. */
-  withPicture<Box extends NewBox>(box: Box): AsyncGenerator<Box> {
-    const key = `picture ${readFileReference(box)?.digest} ${'id' in box && box.id}`;
+  /** Gives the box once, with its picture or its long text inside. */
+  withFile<Box extends NewBox>(box: Box): AsyncGenerator<Box> {
+    const key = `file ${referredDigest(box)} ${'id' in box ? box.id : box.hiddenContents}`;
     return this.#hold(key, () => withFile(this.#store, this.#of, box));
   }
 

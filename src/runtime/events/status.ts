@@ -1,9 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import { USER_MESSAGE } from '../../boxes/box.js';
 import type { Decision } from '../../boxes/call-end.js';
+import { callChanges } from '../../domain/call-lists.js';
 import { approvalsOf, type CallRecord, requestOf } from '../../domain/calls.js';
-import { type Snapshot, stateOf } from '../../domain/overview.js';
-import type { ConversationEvent, ConversationStatus, OpenCall } from '../../view/events.js';
-import { inListOrder } from '../../view/status-change.js';
+import { isHeld, type Snapshot, stateOf } from '../../domain/overview.js';
+import type { ConversationEvent, ConversationStatus, OpenCall, StatusChange } from '../../view/events.js';
+import { type ChangingStatus, inListOrder, queueChange } from '../../view/status-change.js';
 import { sumUsage } from '../../view/usage.js';
 
 type Inbox = Snapshot['inbox'];
@@ -21,11 +23,22 @@ export function queuedIn(
 }
 
 export function statusOf(snapshot: Snapshot, queued: readonly string[] = queuedIn(snapshot.inbox)): ConversationStatus {
+  const calls = snapshot.calls.flatMap(openCallsOf).sort(inListOrder);
+  return { ...fieldsOf(snapshot), calls, queued: withPosted(queued, snapshot) };
+}
+
+function withPosted(queued: readonly string[], { posted = [] }: Snapshot): string[] {
+  return queued.concat(posted.flatMap((text) => text ?? []));
+}
+
+/** A status without its two lists, whose cost does not depend on them. */
+export function fieldsOf(snapshot: Snapshot): StatusChange['status'] {
   const { control, boxCount, posted = [] } = snapshot;
   const { retry, usage, usageByModel, contextTokens } = control;
   // A message on its way to the owner counts as delivered: it will end a stall and start a turn.
-  const stall = posted.length > 0 ? undefined : snapshot.stall;
-  const state = posted.length > 0 ? 'running' : stateOf(snapshot);
+  const goesOn = posted.length > 0 && !isHeld(snapshot);
+  const stall = goesOn ? undefined : snapshot.stall;
+  const state = goesOn ? 'running' : stateOf(snapshot);
   return {
     state,
     ...(state === 'quiet' &&
@@ -33,37 +46,70 @@ export function statusOf(snapshot: Snapshot, queued: readonly string[] = queuedI
       control.lastExchange.through === boxCount && { stopped: true }),
     ...(stall && { stall: { ...stall } }),
     ...(retry && { retry: { ...retry } }),
-    calls: snapshot.calls.flatMap(openCallsOf),
-    queued: queued.concat(posted.flatMap((text) => text ?? [])),
     usage: { ...usage },
     ...(usageByModel && { usageByModel: structuredClone(usageByModel) }),
     ...(contextTokens && { contextTokens }),
   };
 }
 
-/** A call, followed by the calls of its child that await approval. */
-function openCallsOf({ callId, parent, name, boxId, calledAt, phase, decision, startedAt }: CallRecord): OpenCall[] {
+/** The records of the calls that differ between two snapshots, as they were and as they are. */
+export interface ChangedCalls {
+  readonly before: readonly CallRecord[];
+  readonly after: readonly CallRecord[];
+}
+
+export function changedCalls(before: Snapshot, after: Snapshot): ChangedCalls {
+  const changes = callChanges(before.calls, after.calls);
+  return { before: changes.flatMap(({ before }) => before ?? []), after: changes.flatMap(({ after }) => after ?? []) };
+}
+
+/** How the next status differs from `shown`, if it does. */
+export function changeOf(
+  shown: ChangingStatus,
+  next: { snapshot: Snapshot; fields: StatusChange['status']; calls: ChangedCalls; queued: readonly string[] },
+): StatusChange | undefined {
+  const listed = next.calls.after.flatMap(openCallsOf);
+  const open = new Set(listed.map(({ callId }) => callId));
+  const ended = next.calls.before.flatMap(openCallsOf).flatMap(({ callId }) => (open.has(callId) ? [] : callId));
+  const changed = listed.filter((call) => !isDeepStrictEqual(call, shown.calls.get(call.callId))).sort(inListOrder);
+  const queued = queueChange(shown.queued, withPosted(next.queued, next.snapshot));
+  const listsDiffer = changed.length + ended.length + queued.added.length > 0 || queued.kept < shown.queued.length;
+  if (!listsDiffer && isDeepStrictEqual(next.fields, shown.fields)) return undefined;
+  return { status: next.fields, calls: { changed, ended }, queued };
+}
+
+/** A call, and the calls of its child that await approval. */
+function openCallsOf(record: CallRecord): OpenCall[] {
+  const { callId, parent, timer, name, boxId, calledAt, phase, decision, startedAt } = record;
   const call: OpenCall = {
     callId,
     name,
     boxId,
     calledAt,
     ...(parent && { parent }),
+    ...(timer && { timer }),
+    ...(phase.kind === 'script' && !phase.hasWork && { waitsForCalls: true }),
+    ...(phase.kind === 'script' && { script: { ...phase.counts } }),
     ...(decision && { approved: approvedOf(decision, startedAt) }),
   };
   if (phase.kind === 'awaitingApproval') return [{ ...call, approval: requestOf(phase) }];
   if (phase.kind !== 'deferred') return [call];
-  const { dueAt, child } = phase;
-  const deferred = { ...(dueAt !== undefined && { dueAt }), ...(child && { child: child.id }) };
-  const forwarded = (child?.approvals ?? []).map(({ conversationId, callId, name, calledAt, ...request }) => ({
+  const { dueAt, defaultDeadline, child } = phase;
+  const deferred = {
+    ...(dueAt !== undefined && { dueAt }),
+    ...(defaultDeadline && { defaultDeadline }),
+    ...(child && { child: child.id }),
+  };
+  const forwarded = (child?.approvals ?? []).map(({ conversationId, callId, parent, name, calledAt, ...request }) => ({
     conversationId,
     callId,
+    ...(parent && { parent }),
     name,
     calledAt,
     boxId,
     approval: requestOf(request),
   }));
-  return [{ ...call, deferred }, ...forwarded.sort(inListOrder)];
+  return [{ ...call, deferred }, ...forwarded];
 }
 
 function approvedOf({ by, reason }: Decision, startedAt: number | undefined): OpenCall['approved'] {
@@ -71,15 +117,22 @@ function approvedOf({ by, reason }: Decision, startedAt: number | undefined): Op
 }
 
 /** What a viewer is told, besides boxes and status, when a conversation goes from one snapshot to the next. */
-export function eventsBetween(before: Snapshot | undefined, after: Snapshot): ConversationEvent[] {
+export function eventsBetween(before: Snapshot | undefined, after: Snapshot, calls: ChangedCalls): ConversationEvent[] {
   const arrivals = after.control.queued - (before?.control.queued ?? 0);
   const queued = after.inbox.slice(Math.max(0, after.inbox.length - arrivals));
   const events: ConversationEvent[] = queued.map(({ box, at }) => ({ type: 'queued', box, at }));
 
-  const asked = new Set(before && approvalsOf(before.calls, '').map(({ callId }) => callId));
-  for (const { conversationId, callId, name, ...request } of approvalsOf(after.calls, '')) {
+  const asked = new Set(approvalsOf(calls.before, '').map(({ callId }) => callId));
+  for (const { conversationId, callId, parent, name, ...request } of approvalsOf(calls.after, '')) {
     if (!asked.has(callId))
-      events.push({ type: 'approval', callId, name, ...requestOf(request), ...(conversationId && { conversationId }) });
+      events.push({
+        type: 'approval',
+        callId,
+        name,
+        ...requestOf(request),
+        ...(conversationId && { conversationId }),
+        ...(parent && { parent }),
+      });
   }
 
   const total = { ...after.control.usage };

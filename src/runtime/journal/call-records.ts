@@ -1,20 +1,24 @@
 // These functions run inside a step. Each changes a call's boxes and its record together.
 import { MeanwhileError } from '../../base/errors.js';
 import { writeAttachment } from '../../boxes/attachment.js';
-import { type ChatBox, TOOL_CALL } from '../../boxes/box.js';
-import { type CallEnd, type Ending, writeCallEnd } from '../../boxes/call-end.js';
+import { TOOL_CALL } from '../../boxes/box.js';
+import { type CallEnd, type CancelReason, type Decision, type Ending, writeCallEnd } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
+import type { Preview } from '../../boxes/file-change.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
-import { type CallRecord, childOf, findCall, neverStarted } from '../../domain/calls.js';
-import { type CallResult, type Deferral, urgentError } from '../../domain/commands.js';
-import { tokenKey, withdrawnKey } from '../../domain/keys.js';
+import { type CallRecord, childOf, jobOf, neverStarted, scriptOf, stageOf } from '../../domain/calls.js';
+import { type CallResult, urgentError } from '../../domain/commands.js';
+import { recalledKey, withdrawnKey } from '../../domain/keys.js';
+import { quoted, withAccount } from '../../state/script-account.js';
+import type { ScriptLog } from '../../state/script-log.js';
 import type { BoxValue, Call } from '../../state/values.js';
-import { failed } from '../../tools/outcome.js';
 import { latestOutput } from '../../view/output-change.js';
 import type { Journal } from './journal.js';
 
 /** The endings at which a tool has returned nothing, so that what it has shown is all there is to tell. */
-const CUT_SHORT = new Set<Ending>(['cancelled', 'stopped', 'timed_out']);
+function isCutShort(ending: Ending): ending is Ending & CancelReason {
+  return ending === 'cancelled' || ending === 'stopped' || ending === 'timed_out';
+}
 
 const PARTLY_DONE = 'It may have done a part of its work.';
 
@@ -29,11 +33,17 @@ const CALLED_OFF = {
     `Cancelled, as the task ended in a stall. ${PARTLY_DONE}`,
     'The task ended in a stall before this call started, so nothing ran.',
   ],
+  scriptEnd: [
+    `Cancelled, as its script ended. ${PARTLY_DONE}`,
+    'Its script ended before this call started, so nothing ran.',
+  ],
 } as const;
 
-export function callOf(box: ChatBox | undefined): Call {
-  const call = box && readToolBox(box);
-  if (call?.kind !== 'call') throw new Error('An open call has no Tool Call box.');
+/** What an open call asks for. */
+export function callOf({ state }: Journal, { callId, boxId }: CallRecord): Call {
+  const box = state.boxes()[boxId - 1];
+  const call = state.scriptCall(callId) ?? (box && readToolBox(box));
+  if (!call || !('arguments' in call)) throw new Error('An open call has no Tool Call box.');
   return { name: call.name, arguments: call.arguments };
 }
 
@@ -76,62 +86,131 @@ export function callEndOf(call: CallRecord, result: CallResult, now?: number): C
     endedAt: ending === 'unknown' ? undefined : (result.endedAt ?? now),
     child: childOf(call)?.id,
     changes: result.changes,
+    input: result.input ?? call.input,
+    ...(call.parent !== undefined && {
+      json: result.json,
+      value: result.value,
+      dropped: result.dropped,
+      deferred: call.phase.kind === 'deferred' || undefined,
+      reused: result.reused,
+    }),
+  };
+}
+
+/** A script gets a result's `value` in place of its text, and a string is stored as it is. */
+export function resultFor({ parent }: CallRecord, result: CallResult): CallResult {
+  if (parent === undefined || result.status === 'error' || result.value === undefined) return result;
+  const value: unknown = JSON.parse(result.value);
+  return {
+    ...result,
+    value: undefined,
+    apart: undefined,
+    ...(typeof value === 'string' ? { text: value } : { text: result.value, json: true }),
   };
 }
 
 /** The first result wins: this returns false, and does nothing, for a call that has one. */
-export function recordResult(journal: Journal, callId: ToolCallId, result: CallResult): boolean {
+export function recordResult(journal: Journal, callId: ToolCallId, given: CallResult): boolean {
   const call = journal.record.call(callId);
   if (!call) return false;
-  for (const file of result.attachments ?? []) journal.accept(writeAttachment({ ...file, callId }));
+  const parent = call.parent === undefined ? undefined : journal.record.call(call.parent);
+  const script = journal.state.scriptLog(callId);
+  // A script whose code has failed has dealt with its calls, and leaves the deferred ones open.
+  if (script && !scriptOf(call)?.failure) recordCallsOfScriptOff(journal, script, 'scriptEnd');
+  // Once its script has ended, the result is for the model.
+  const result = parent ? resultFor(call, given) : given;
+  for (const file of result.attachments ?? []) {
+    const box = writeAttachment({ ...file, callId });
+    if (parent) journal.acceptForScript(box);
+    else journal.accept(box);
+  }
   const child = childOf(call);
   if (child && result.child !== child.id) {
     journal.record.childAbandoned(child.id, callId);
     if (child.task !== undefined) journal.addKey(withdrawnKey(callId), child.id);
   }
   const end = callEndOf(call, result, journal.now());
-  const output = (CUT_SHORT.has(end.ending) && journal.outputOf(callId)) || undefined;
-  const outcome = output ? { ...result, text: `${result.text}\nIts output so far:\n${latestOutput(output)}` } : result;
-  const metadata = result.metadata ?? writeCallEnd({ ...end, output });
+  if (isCutShort(end.ending)) recordJobOff(journal, call, end.ending);
+  const output = (isCutShort(end.ending) && !result.fromTool && journal.outputOf(callId)) || undefined;
+  const shown =
+    output &&
+    (script ? quoted('Printed so far:', latestOutput(output)) : `Its output so far:\n${latestOutput(output)}`);
+  const told = { status: result.status, text: shown ? `${result.text}\n${shown}` : result.text };
+  const outcome = script ? { ...told, text: withAccount(told, script, call.boxId) } : told;
+  const metadata = result.metadata ?? writeCallEnd({ ...end, output, script: script?.counts });
   const trigger = { kind: 'result', list: call.list, urgent: result.urgent } as const;
-  journal.change((state) => state.acceptToolReturnV2(callId, outcome, metadata, trigger));
+  journal.acceptResult(callId, { ...outcome, apart: result.apart, metadata }, trigger);
   journal.addEnding(callId, end.ending);
+  if (!parent) return true;
+  journal.record.scriptChanged(parent.callId, {
+    hasWork: true,
+    counts: journal.state.scriptLog(parent.callId)?.counts,
+  });
+  // A script can answer each crash with a timer or a refused call, so only a call that has run is progress.
+  const hasRun = end.startedAt !== undefined || call.phase.kind === 'deferred';
+  if (hasRun && !call.timer && end.ending !== 'unknown') journal.record.scriptCrashesChanged(parent.callId, 0);
   return true;
+}
+
+/** Leaves word for the call's `onCancel`, and for a worker that has the call. Call it before the result is recorded. */
+export function recordJobOff(journal: Journal, call: CallRecord, reason: CancelReason): void {
+  const { callId, saved } = call;
+  const job = jobOf(call);
+  if (job) journal.record.jobCalledOff({ ...job, callId, saved, reason });
+  if (stageOf(call) === 'remote') journal.addKey(recalledKey(callId), reason);
 }
 
 /** Ends a call from outside, and says whether its tool had started. Returns false if it has ended already. */
 export function recordCalledOff(journal: Journal, callId: ToolCallId, by: keyof typeof CALLED_OFF): boolean {
   // A tool starts only once its start is stored, so a start in this same write has not happened.
-  const stored = findCall(journal.stored.calls, callId);
+  const stored = journal.storedCall(callId);
   const [ifStarted, ifNot] = CALLED_OFF[by];
   const result =
     !stored || neverStarted(stored) ? { ...urgentError(ifNot), neverStarted: true as const } : urgentError(ifStarted);
-  return recordResult(journal, callId, { ...result, ending: by === 'stop' ? 'stopped' : 'cancelled' });
+  const script = scriptOf(journal.record.call(callId));
+  const log = script && journal.state.scriptLog(callId);
+  if (log) recordCallsOfScriptOff(journal, log, by);
+  const text = script?.failure ? `${result.text}\n${script.failure.text}` : result.text;
+  return recordResult(journal, callId, { ...result, text, ending: by === 'stop' ? 'stopped' : 'cancelled' });
+}
+
+function recordCallsOfScriptOff(journal: Journal, script: ScriptLog, by: keyof typeof CALLED_OFF): void {
+  for (const { callId } of script.open) recordCalledOff(journal, callId, by);
+}
+
+/** The decision that was given for all calls to this tool by the script that made this one. */
+export function standingDecision({ record }: Journal, { parent, name }: CallRecord): Decision | undefined {
+  return scriptOf(record.call(parent ?? ''))?.decisions?.find(({ tool }) => tool === name)?.decision;
+}
+
+/** Asks for approval, unless the call has been decided meanwhile. */
+export function recordApprovalNeeded(journal: Journal, callId: ToolCallId, preview: Preview | undefined): void {
+  const call = journal.record.call(callId);
+  if (!call || call.decision) return;
+  const decision = standingDecision(journal, call);
+  if (decision) recordDecision(journal, callId, decision);
+  else journal.record.approvalAsked(callId, callOf(journal, call).arguments, preview);
+}
+
+export function recordDecision(journal: Journal, callId: ToolCallId, decision: Decision): void {
+  const denial = `Approval was denied, so nothing ran.${decision.reason ? ` ${decision.reason}` : ''}`;
+  if (decision.approved) journal.record.callApproved(callId, decision);
+  else recordResult(journal, callId, { ...urgentError(denial), ending: 'denied', decision });
+}
+
+/** Gives the same decision to each call to this tool that the script of `call` has asked about, or will ask about. */
+export function recordDecisionForAll(journal: Journal, { parent, name }: CallRecord, decision: Decision): void {
+  const script = scriptOf(journal.record.call(parent ?? ''));
+  if (parent === undefined || !script) return;
+  const others = script.decisions?.filter(({ tool }) => tool !== name) ?? [];
+  journal.record.scriptChanged(parent, { decisions: [...others, { tool: name, decision }] });
+  for (const each of journal.calls)
+    if (each.parent === parent && each.name === name && each.phase.kind === 'awaitingApproval')
+      recordDecision(journal, each.callId, decision);
 }
 
 export function recordProgress(journal: Journal, callId: ToolCallId, message: string, wake: boolean): void {
   if (journal.record.call(callId)) journal.change((state) => state.acceptToolMessage(callId, message, { wake }));
-}
-
-export function recordDeferral(journal: Journal, callId: ToolCallId, { tokenDigest, ...deadline }: Deferral): boolean {
-  const call = journal.record.call(callId);
-  if (!call || call.phase.kind === 'deferred') return false;
-  journal.addKey(tokenKey(callId), tokenDigest);
-  journal.record.callDeferred(callId, { kind: 'deferred', ...deadline });
-  return true;
-}
-
-/** Ends every deferred call whose deadline has come. */
-export function recordDeadlines(journal: Journal): void {
-  const now = journal.now();
-  for (const { callId, phase } of journal.calls) {
-    if (phase.kind !== 'deferred' || phase.dueAt === undefined || phase.dueAt > now) continue;
-    const timedOut = {
-      ...failed('Timed out: no result came before the deadline. The job may still be running.'),
-      ending: 'timed_out',
-    } as const;
-    recordResult(journal, callId, phase.otherwise ?? timedOut);
-  }
 }
 
 export function requireCall(journal: Journal, callId: ToolCallId): void {

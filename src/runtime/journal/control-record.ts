@@ -2,7 +2,15 @@ import type { Stall } from '../../base/errors.js';
 import type { Decision } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Preview } from '../../boxes/file-change.js';
-import type { CallRecord, DeferredPhase } from '../../domain/calls.js';
+import { withCallReplaced } from '../../domain/call-lists.js';
+import {
+  type CallPhase,
+  type CallRecord,
+  type Cancellation,
+  type DeferredPhase,
+  type ScriptPhase,
+  scriptOf,
+} from '../../domain/calls.js';
 import {
   type Control,
   type ExchangeEnd,
@@ -19,6 +27,8 @@ import { sumUsage, type Usage } from '../../view/usage.js';
 export const MAX_RECOVERIES = 3;
 /** A rate limit or an overload can last minutes. At the default `retryMs`, these tries span a quarter of an hour. */
 const MAX_OVERLOADS = 12;
+/** Past this many changes to calls in a row, it is cheaper to list the calls anew than to copy the list for each. */
+const MAX_LIST_EDITS = 8;
 const NO_FAULTS = { failures: 0, overloads: undefined } as const;
 
 /** Why a turn failed, and whether it is worth another try. */
@@ -40,12 +50,20 @@ export function longestRetryMs(retryMs: number): number {
 export class ControlRecord {
   #value: Control;
   readonly #calls: Map<ToolCallId, CallRecord>;
-  /** What `callsOf` last gave, until a call changes. */
+  readonly #scripts: Set<ToolCallId>;
+  /** What `callsOf` gives next, if that is known. */
   #listed: readonly CallRecord[] | undefined;
+  #listEdits = 0;
 
   constructor(control: Control, calls: readonly CallRecord[]) {
     this.#value = control;
     this.#calls = new Map(calls.map((call) => [call.callId, call]));
+    this.#scripts = new Set(calls.filter(scriptOf).map(({ callId }) => callId));
+  }
+
+  /** The open calls that are scripts, and have started. */
+  get scripts(): ReadonlySet<ToolCallId> {
+    return this.#scripts;
   }
 
   get value(): Control {
@@ -60,14 +78,16 @@ export class ControlRecord {
   /** The records of the calls that are open in `state`. */
   callsOf(state: Pick<ConversationState, 'openCalls'>): readonly CallRecord[] {
     this.#listed ??= state.openCalls().flatMap((callId) => this.#calls.get(callId) ?? []);
+    this.#listEdits = 0;
     return this.#listed;
   }
 
   stateChanged({ queued, ended }: StateChange<unknown>): void {
     if (queued > 0) this.#set({ queued: this.#value.queued + queued });
     for (const callId of ended) {
+      this.#editList(this.#calls.get(callId));
       this.#calls.delete(callId);
-      this.#listed = undefined;
+      this.#scripts.delete(callId);
     }
   }
 
@@ -101,14 +121,13 @@ export class ControlRecord {
 
   // Calls
 
-  callMade(call: Pick<CallRecord, 'callId' | 'parent' | 'list' | 'name' | 'boxId' | 'calledAt'>): void {
+  callMade(call: Pick<CallRecord, 'callId' | 'parent' | 'timer' | 'list' | 'name' | 'boxId' | 'calledAt'>): void {
     this.#calls.set(call.callId, { ...call, phase: { kind: 'checking' }, crashes: 0 });
     this.#listed = undefined;
   }
 
   approvalAsked(callId: ToolCallId, text: string, preview: Preview | undefined): void {
     this.#setCall(callId, { phase: { kind: 'awaitingApproval', arguments: text, ...(preview && { preview }) } });
-    this.#set({ untoldApproval: true });
   }
 
   callApproved(callId: ToolCallId, decision: Decision): void {
@@ -116,31 +135,70 @@ export class ControlRecord {
   }
 
   callQueued(callId: ToolCallId): void {
-    this.#setCall(callId, { phase: { kind: 'queued' } });
+    if (this.call(callId)?.phase.kind !== 'deferred') this.#setCall(callId, { phase: { kind: 'queued' } });
   }
 
   callStarted(callId: ToolCallId, now: number): void {
-    this.#setCall(callId, { phase: { kind: 'running' }, startedAt: this.call(callId)?.startedAt ?? now });
+    this.#setCall(callId, {
+      phase: this.#phaseAt(callId, 'running'),
+      startedAt: this.call(callId)?.startedAt ?? now,
+      input: undefined,
+    });
   }
 
   callHandedToWorker(callId: ToolCallId): void {
-    this.#setCall(callId, { phase: { kind: 'remote' } });
+    this.#setCall(callId, { phase: this.#phaseAt(callId, 'remote') });
   }
 
   /** The call's last owner has gone. It is checked anew, as its tool may have changed. */
   callRestarted({ callId, phase, startedAt, calledAt }: CallRecord, crashes: number): void {
     // Format 1 did not store when a tool started.
     const started = phase.kind === 'running' ? (startedAt ?? calledAt) : startedAt;
-    this.#setCall(callId, { phase: { kind: 'checking' }, crashes, startedAt: started });
+    this.#setCall(callId, { phase: this.#phaseAt(callId, 'checking'), crashes, startedAt: started });
   }
 
   /** Also records each later change to a child's link. */
   callDeferred(callId: ToolCallId, phase: DeferredPhase): void {
-    this.#setCall(callId, { phase, saved: undefined });
+    // Only a rerun or `onCancel` can still read what was saved.
+    this.#setCall(callId, phase.run || phase.job ? { phase } : { phase, saved: undefined });
+  }
+
+  inputEdited(callId: ToolCallId, input: string): void {
+    this.#setCall(callId, { input });
   }
 
   callSaved(callId: ToolCallId, saved: string): void {
     this.#setCall(callId, { saved });
+    const cancellation = this.#value.cancellations?.find((each) => each.callId === callId);
+    if (cancellation) this.jobCalledOff({ ...cancellation, saved });
+  }
+
+  /** It replaces an earlier cancellation of the same call. */
+  jobCalledOff(cancellation: Cancellation): void {
+    const others = this.#value.cancellations?.filter(({ callId }) => callId !== cancellation.callId) ?? [];
+    this.#set({ cancellations: [...others, cancellation] });
+  }
+
+  cancellationsLeft(left: readonly Cancellation[]): void {
+    this.#set({ cancellations: left.length > 0 ? left : undefined });
+  }
+
+  // Scripts
+
+  scriptStarted(callId: ToolCallId, trace: string | undefined): void {
+    const counts = { calls: 0, done: 0, failed: 0 };
+    this.#setCall(callId, { phase: { kind: 'script', hasWork: true, counts, trace }, crashes: 0 });
+    this.#scripts.add(callId);
+  }
+
+  /** Does nothing if the script has ended. */
+  scriptChanged(callId: ToolCallId, fields: Partial<Omit<ScriptPhase, 'kind'>>): void {
+    const phase = scriptOf(this.call(callId));
+    if (phase && differs(phase, fields)) this.#setCall(callId, { phase: { ...phase, ...fields } });
+  }
+
+  scriptCrashesChanged(callId: ToolCallId, crashes: number): void {
+    if (this.call(callId)?.crashes !== crashes) this.#setCall(callId, { crashes });
   }
 
   // Parents and children
@@ -155,8 +213,8 @@ export class ControlRecord {
   }
 
   /** In a child: the parent's call `callId` waits for what follows box `afterBoxId`. */
-  taskArrived(callId: ToolCallId, afterBoxId: number): void {
-    this.#set({ reportTo: { callId, afterBoxId, approvals: [] } });
+  taskArrived(callId: ToolCallId, afterBoxId: number, output: string | undefined): void {
+    this.#set({ reportTo: { callId, afterBoxId, approvals: [], output } });
   }
 
   /** In a child: changes what the parent's call is known to have, or has yet to be given. */
@@ -176,12 +234,12 @@ export class ControlRecord {
     this.#set({ wait });
   }
 
-  approvalsTold(): void {
-    this.#set({ untoldApproval: undefined });
-  }
-
   requestMade(): void {
     this.#set({ requests: this.#value.requests + 1 });
+  }
+
+  requestEstimated(estimate: number | undefined): void {
+    this.#set({ estimate });
   }
 
   contextMeasured({ inputTokens, outputTokens }: Usage): void {
@@ -193,6 +251,7 @@ export class ControlRecord {
     const { usage: total, usageByModel } = this.#value;
     const earlier = usageByModel?.[model];
     this.#set({
+      estimate: undefined,
       usage: sumUsage(total, usage),
       usageByModel: { ...usageByModel, [model]: earlier ? sumUsage(earlier, usage) : usage },
     });
@@ -230,16 +289,33 @@ export class ControlRecord {
     return crashes;
   }
 
+  /** A deferred call stays deferred while its tool runs again, so that its result can come at any time. */
+  #phaseAt(callId: ToolCallId, stage: NonNullable<DeferredPhase['run']>): CallPhase {
+    const phase = this.call(callId)?.phase;
+    return phase?.kind === 'deferred' ? { ...phase, run: stage } : { kind: stage };
+  }
+
   #setCall(callId: ToolCallId, fields: Partial<CallRecord>): void {
     const call = this.#calls.get(callId);
     if (!call) return;
-    this.#calls.set(callId, { ...call, ...fields });
-    this.#listed = undefined;
+    const changed = { ...call, ...fields };
+    this.#calls.set(callId, changed);
+    this.#editList(call, changed);
+  }
+
+  #editList(call: CallRecord | undefined, replacement?: CallRecord): void {
+    this.#listEdits += 1;
+    const listed = this.#listEdits > MAX_LIST_EDITS ? undefined : this.#listed;
+    const index = call && listed ? listed.indexOf(call) : -1;
+    this.#listed = listed && index >= 0 ? withCallReplaced(listed, index, replacement) : undefined;
   }
 
   /** Keeps the same value if nothing differs, so that no write is made for it. */
   #set(fields: Partial<Control>): void {
-    const differs = Object.entries(fields).some(([name, value]) => this.#value[name as keyof Control] !== value);
-    if (differs) this.#value = { ...this.#value, ...fields };
+    if (differs(this.#value, fields)) this.#value = { ...this.#value, ...fields };
   }
+}
+
+function differs<T>(value: T, fields: Partial<T>): boolean {
+  return Object.entries(fields).some(([name, field]) => value[name as keyof T] !== field);
 }

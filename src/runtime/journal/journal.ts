@@ -1,13 +1,17 @@
-import { AGENT_RESPONSE, type ChatBox, type NewBox, numbered } from '../../boxes/box.js';
+import { AGENT_RESPONSE, type ChatBox, type NewBox, numbered, SCRIPT_ATTACHMENT } from '../../boxes/box.js';
 import type { Ending } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import type { CallRecord } from '../../domain/calls.js';
+import { isInsideScript } from '../../boxes/script-boxes.js';
+import type { ResultMetadata, ToolOutcome } from '../../boxes/tool-fields.js';
+import { type CallRecord, scriptOf } from '../../domain/calls.js';
 import type { Control, ExchangeEnd } from '../../domain/control.js';
-import { detachFile, type Files } from '../../domain/files.js';
+import { detachContents, type Files } from '../../domain/files.js';
+import { detachResult } from '../../domain/long-texts.js';
 import { isUnfinished, type Overview, type Snapshot } from '../../domain/overview.js';
 import { isOwed, type Situation } from '../../domain/when-to-ask.js';
 import { ConversationState } from '../../state/conversation-state.js';
-import type { StateChange } from '../../state/values.js';
+import type { StateChange, Trigger } from '../../state/values.js';
+import type { RemoteCall } from '../../store/cluster.js';
 import { damaged } from '../../store/damage.js';
 import type { Lease, TimedBox } from '../../store/store.js';
 import type { BoxTime } from '../../view/events.js';
@@ -15,7 +19,7 @@ import type { Clock } from '../clock.js';
 import { ControlRecord } from './control-record.js';
 import { Steps, type StepsHost } from './steps.js';
 
-export interface JournalHooks extends Pick<StepsHost, 'writeFailureChanged' | 'broken'> {
+export interface JournalHooks extends Pick<StepsHost, 'afterSteps' | 'writeFailureChanged' | 'broken'> {
   /** What an open call has last shown. */
   outputOf(callId: ToolCallId): string | undefined;
   /** Called after each commit, and before the steps in it resolve. */
@@ -26,8 +30,13 @@ export interface JournalHooks extends Pick<StepsHost, 'writeFailureChanged' | 'b
 
 type StateReader = Pick<
   ConversationState,
-  'boxes' | 'unsubmitted' | 'unread' | 'turn' | 'replays' | 'stalled' | 'hasCall'
+  'boxes' | 'unsubmitted' | 'unread' | 'turn' | 'replays' | 'stalled' | 'hasCall' | 'scriptLog' | 'scriptCall'
 >;
+
+type HandedOver = Pick<RemoteCall, 'name' | 'arguments' | 'script' | 'hooks'>;
+
+/** How far a conversation's time of change may lag while only a script's calls change it. */
+const SCRIPT_LAG_MS = 1000;
 
 function nothingUnstored() {
   const boxes: TimedBox[] = [];
@@ -41,6 +50,7 @@ function nothingUnstored() {
     files: new Map<string, Buffer>(),
     replies: new Map<string, string>(),
     endings: new Map<ToolCallId, Ending>(),
+    handedOver: new Map<ToolCallId, HandedOver>(),
   };
 }
 
@@ -58,7 +68,9 @@ export class Journal {
   #record: ControlRecord;
   #times: BoxTime[] = [];
   #stored: Snapshot;
+  #storedCalls: Map<ToolCallId, CallRecord> | undefined;
   #unstored = nothingUnstored();
+  #changedAt = Number.NEGATIVE_INFINITY;
 
   constructor(lease: Lease, history: readonly TimedBox[], clock: Clock, hooks: JournalHooks) {
     this.#lease = lease;
@@ -108,6 +120,12 @@ export class Journal {
     return this.#stored;
   }
 
+  /** A call's record as of the last write. */
+  storedCall(callId: ToolCallId): CallRecord | undefined {
+    this.#storedCalls ??= new Map(this.#stored.calls.map((call) => [call.callId, call]));
+    return this.#storedCalls.get(callId);
+  }
+
   now(): number {
     return this.#clock.now();
   }
@@ -141,9 +159,36 @@ export class Journal {
     return change;
   }
 
-  /** Takes a box from outside. Its picture, if it has one, is stored apart and does not stay in memory. */
+  /** Takes a box from outside. A picture or a tool's long text is stored apart, and does not stay in memory. */
   accept(box: NewBox): void {
-    this.change((state) => state.accept({ kind: 'box', box: detachFile(box, this.#unstored.files) }));
+    this.change((state) => state.accept({ kind: 'box', box: detachContents(box, this.#unstored.files) }));
+  }
+
+  /** Like `accept`, for a file that only a script reads. */
+  acceptForScript(box: NewBox): void {
+    this.change((state) =>
+      state.acceptScriptAttachment(detachContents({ ...box, type: SCRIPT_ATTACHMENT }, this.#unstored.files)),
+    );
+  }
+
+  /** Like `accept`, for a call's result. */
+  acceptResult(callId: ToolCallId, result: ToolOutcome & { metadata: ResultMetadata }, trigger: Trigger): void {
+    const parent = this.#record.call(callId)?.parent;
+    const reader = parent !== undefined && this.#record.call(parent) ? 'script' : 'model';
+    const stored = detachResult(result, reader, this.#unstored.files);
+    this.change((state) => state.acceptToolReturnV2(callId, stored, stored.metadata, trigger));
+  }
+
+  /** A file that is not stored yet. */
+  unstoredFile(digest: string): string | undefined {
+    const json = this.#unstored.files.get(digest);
+    return json && (JSON.parse(json.toString()) as string);
+  }
+
+  /** The write that stores this also queues the call for a worker. */
+  handOver(callId: ToolCallId, call: HandedOver): void {
+    this.#record.callHandedToWorker(callId);
+    this.#unstored.handedOver.set(callId, call);
   }
 
   addFiles(files: Files): void {
@@ -176,7 +221,7 @@ export class Journal {
   }
 
   outputOf(callId: ToolCallId): string | undefined {
-    return this.#hooks.outputOf(callId);
+    return this.#hooks.outputOf(callId) ?? scriptOf(this.#record.call(callId))?.printed;
   }
 
   /** Passes how a call ended to the `committed` hook. */
@@ -217,7 +262,7 @@ export class Journal {
     const state = ConversationState.recover(session, history.concat(boxes.map(({ box }) => box)), owed);
     if (stall) state.stall(stall);
     const unrecorded = state.openCalls().find((callId) => !this.#record.call(callId));
-    if (unrecorded) throw damaged(`the record of the call ${unrecorded} is missing`);
+    if (unrecorded) throw damaged(`the record of the call ${unrecorded} is missing`, this.#lease.description.id);
     return state;
   }
 
@@ -232,19 +277,43 @@ export class Journal {
     this.#unstored.forced = isUnfinished(this.#stored);
   }
 
+  /** Every list is indexed by this time, so moving it at each step of a script would double what a step writes. */
+  #timeOfChange(added: readonly { readonly box: NewBox }[]): number {
+    const now = this.#clock.now();
+    const mayLag = added.length > 0 && added.every(({ box }) => isInsideScript(box));
+    if (!mayLag || Math.abs(now - this.#changedAt) > SCRIPT_LAG_MS) this.#changedAt = now;
+    return this.#changedAt;
+  }
+
   #prepareWrite(): (() => Promise<void>) | undefined {
-    const { forced, endings, boxes, drained, keys, replies, files, exchanges } = this.#unstored;
+    const { forced, endings, boxes, drained, keys, replies, files, exchanges, handedOver } = this.#unstored;
     const { overview } = this;
     const stored = this.#stored;
     const kept = drained ? [] : stored.inbox;
     const inbox = this.#state.inbox(kept.length);
     const added = boxes.length + inbox.length + keys.size + replies.size;
     if (!forced && added === 0 && isSame(overview, stored)) return undefined;
-    const change = { at: this.#clock.now(), overview, boxes, inbox, drained, keys, replies, files, exchanges };
+    const change = {
+      at: this.#timeOfChange([...boxes, ...inbox]),
+      overview,
+      boxes,
+      inbox,
+      drained,
+      keys,
+      replies,
+      files,
+      exchanges,
+      handedOver,
+    };
     return async () => {
       await this.#lease.commit(change);
       this.#unstored = nothingUnstored();
-      this.#stored = { inbox: kept.concat(inbox), boxCount: stored.boxCount + boxes.length, ...overview };
+      this.#storedCalls = undefined;
+      this.#stored = {
+        inbox: inbox.length > 0 ? kept.concat(inbox) : kept,
+        boxCount: stored.boxCount + boxes.length,
+        ...overview,
+      };
       this.#hooks.committed(this.#stored, boxes, endings);
       for (const onCommit of [...this.#waiters]) onCommit();
     };

@@ -6,6 +6,8 @@ const MIN_PAUSE_MS = 100;
 const MAX_PAUSE_MS = 5000;
 
 export interface StepsHost {
+  /** Called after the steps of each write, and can make changes as they do. The write waits for what it returns. */
+  afterSteps(): Promise<void> | undefined;
   /** Returns what stores the changes so far, if there are any. It writes the same each time that it is called. */
   prepareWrite(): (() => Promise<void>) | undefined;
   /** Forgets every change that is not stored. */
@@ -27,6 +29,12 @@ interface Step extends StepOptions {
   /** Does the work, and returns what settles the step's promise. */
   run(): Promise<() => void>;
   reject(error: unknown): void;
+}
+
+/** Resolves once no promise is left to continue without a new event. */
+export async function promisesSettled(): Promise<void> {
+  await undefined;
+  await new Promise((resolve) => process.nextTick(resolve));
 }
 
 /**
@@ -101,9 +109,8 @@ export class Steps {
   async #drain(): Promise<void> {
     this.#draining = true;
     while (this.#queue.length > 0) {
-      // Steps that follow from the same event share a write. This waits until no promise is left to continue.
-      await undefined;
-      await new Promise((resolve) => process.nextTick(resolve));
+      // Steps that follow from the same event share a write.
+      await promisesSettled();
       const steps = this.#queue.splice(0);
       try {
         if (this.#ended) throw this.#ended.error;
@@ -122,6 +129,8 @@ export class Steps {
   async #store(steps: readonly Step[], repeats = steps.length): Promise<void> {
     const settlers: (() => void)[] = [];
     for (const { run } of steps) settlers.push(await run());
+    const more = this.#ended ? undefined : this.#host.afterSteps();
+    if (more) await more;
     const write = this.#host.prepareWrite();
     for (let pauseMs = MIN_PAUSE_MS; write; pauseMs = Math.min(2 * pauseMs, MAX_PAUSE_MS)) {
       try {

@@ -1,5 +1,6 @@
 // These functions run inside a step. Each changes the state and the control record together, as a turn ends or is called off.
 import type { Stall } from '../../base/errors.js';
+import type { CallRecord } from '../../domain/calls.js';
 import { lastWordsOnTask } from '../../domain/task-words.js';
 import type { BoxValue, ShimOutput } from '../../state/values.js';
 import type { Journal } from './journal.js';
@@ -23,9 +24,14 @@ export function recordCompletion(journal: Journal, { job, output, since, afterBo
   // A child's call may never end, as when it has started a server, so its parent hears what it has said meanwhile.
   // A parent knows of requests for approval already.
   const { reportTo } = journal.control;
-  if (!reportTo || journal.calls.every(({ phase }) => phase.kind === 'awaitingApproval')) return;
+  if (!reportTo || journal.calls.every(onlyAwaitsApproval)) return;
   const words = lastWordsOnTask(state.boxes(), reportTo, { afterBoxId });
   if (words) record.reportChanged(reportTo.callId, { words: words.id });
+}
+
+/** What a script waits for shows in its calls. */
+function onlyAwaitsApproval({ phase }: CallRecord): boolean {
+  return phase.kind === 'awaitingApproval' || (phase.kind === 'script' && !phase.hasWork);
 }
 
 export function recordStall(journal: Journal, stall: Stall): void {

@@ -2,12 +2,16 @@ import { hasCode, messageOf } from '../../base/errors.js';
 import { parseCallId, type ToolCallId } from '../../boxes/call-id.js';
 import { type ChildLink, childOf } from '../../domain/calls.js';
 import { type CallResult, type Command, urgentError } from '../../domain/commands.js';
+import { isHeld } from '../../domain/overview.js';
+import { descendantsOf } from '../../store/pages.js';
 import { type Description, emptyConversation, type Identity, notFound } from '../../store/store.js';
 import type { Actors } from '../actor/actors.js';
-import { childResult, type TreeDelivery } from '../actor/outbox.js';
+import { childResult } from '../actor/child-result.js';
+import type { TreeDelivery } from '../actor/outbox.js';
 import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
 import type { Feeds } from '../events/feeds.js';
+import { cancelJobs, requireOnCancel } from './deleted-jobs.js';
 import type { Router } from './router.js';
 
 /** What a runtime does across a conversation, its parent and its children. */
@@ -26,13 +30,15 @@ export class ConversationTree implements TreeDelivery {
 
   async createChild(parent: Feed, { id, agent }: ChildLink): Promise<void> {
     const settings = { title: '', context: parent.snapshot.control.settings.context };
+    const above = this.#env.agents.neededBelow([...(parent.snapshot.control.hookedBy ?? []), parent.agent]);
+    const control = { settings, ...(above.length > 0 && { hookedBy: above }) };
     const origin = {
       agent,
       parent: parent.id,
       parentIncarnation: parent.incarnation,
       rootAgent: parent.rootAgent ?? parent.agent,
     };
-    await this.#env.store.create(id, { ...emptyConversation(this.#env.clock.now(), { settings }), ...origin });
+    await this.#env.store.create(id, { ...emptyConversation(this.#env.clock.now(), control), ...origin });
   }
 
   async deliver(from: Identity, id: string, command: Command, signal?: AbortSignal): Promise<void> {
@@ -57,6 +63,19 @@ export class ConversationTree implements TreeDelivery {
     return undefined;
   }
 
+  /** After a restore: retries the held descendants that the conversation `id` waits for, the deepest first. */
+  async retryHeldBelow(id: string): Promise<void> {
+    const { store } = this.#env;
+    const parent = await store.describe(id);
+    for (const link of parent?.calls.map(childOf) ?? []) {
+      // A call whose task is still on its way ends with the hold, and that stops the child.
+      const child = link && link.task === undefined ? await store.describe(link.id) : undefined;
+      if (!parent || !child || !isHeld(child)) continue;
+      await this.retryHeldBelow(child.id);
+      await this.deliver(parent, child.id, { type: 'retry' });
+    }
+  }
+
   /** The conversation cannot be loaded, so a parent that waits for it gets an error result. */
   async giveUpOn(id: string, reason: unknown): Promise<void> {
     const child = await this.#env.store.describe(id);
@@ -65,6 +84,8 @@ export class ConversationTree implements TreeDelivery {
 
   /** Deletes a conversation with its descendants. A parent that waits for it gets an error result. */
   async delete(description: Description): Promise<void> {
+    for (const each of [description, ...(await descendantsOf(this.#env.store, description.id))])
+      requireOnCancel(this.#env, each);
     // End the parent's call before deleting, or a crash between the two would leave it waiting for ever.
     const deleted = urgentError(`The conversation ${description.id} was deleted before it answered.`);
     await this.#endParentsCall(description, { ...deleted, ending: 'cancelled' });
@@ -77,6 +98,7 @@ export class ConversationTree implements TreeDelivery {
     };
     try {
       await unloadTree(description);
+      await Promise.all(tree.map((each) => cancelJobs(this.#env, each)));
       await this.#env.store.delete(description.id);
     } finally {
       for (const { id } of tree) this.#actors.endDelete(id);

@@ -5,14 +5,14 @@ import { keyConflict, readKeyedMessage } from '../../domain/keys.js';
 import type { Hint } from '../../store/cluster.js';
 import { type Posted, toPost } from '../../store/posted.js';
 import type { Description } from '../../store/store.js';
-import { cannotBeLoaded } from '../actor/actor.js';
 import type { Actors } from '../actor/actors.js';
+import { cannotBeLoaded } from '../actor/loading.js';
 import { within } from '../clock.js';
 import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
 import type { Feeds } from '../events/feeds.js';
 import { Relay } from './relay.js';
-import type { Sweeper } from './sweeper.js';
+import type { Claim, Sweeper } from './sweeper.js';
 
 /** Long enough for another node to take over from a dead owner. */
 const REPLY_MS = 30_000;
@@ -91,12 +91,12 @@ export class Router {
   }
 
   /** Gives the conversation up, if it is owned here. */
-  async release(feed: Feed): Promise<void> {
+  async release(feed: Feed, drainMs: number): Promise<void> {
     this.#sweeper.unfollow(feed);
     if (feed.ended) return;
     const pauses = this.#actors.has(feed.id);
     if (pauses) this.#sweeper.leave(feed.id);
-    await this.#actors.unload(feed);
+    await this.#actors.unload(feed, drainMs);
     if (pauses && !this.#actors.has(feed.id)) this.#sweeper.leave(feed.id);
   }
 
@@ -105,8 +105,12 @@ export class Router {
     return this.#sweeper.takeAll(leaves);
   }
 
-  close(): void {
+  /** Looks for no more work. Commands still reach the conversations that are owned here. */
+  takeNoMore(): void {
     this.#sweeper.close();
+  }
+
+  close(): void {
     this.#relay?.close();
     this.#env.store.cluster?.stopRetrying();
   }
@@ -136,8 +140,11 @@ export class Router {
     const wasHere = this.#actors.has(feed.id);
     // The command is already stored, so it must not reject just because the feed could not be brought up to date.
     await this.#catchUpActor(feed.id).catch(() => undefined);
-    if (!this.#actors.find(feed.id)) {
-      await this.#claimUnless(posted.owned && !wasHere, feed);
+    const actor = this.#actors.find(feed.id);
+    if (!actor || actor.draining) {
+      const outcome = await this.#claimUnless(posted.owned && !wasHere, feed);
+      // Its sender waits for the effect. If this fails, the command still takes effect once there is room.
+      if (outcome === 'full' && !ONE_WAY.has(command.type)) await this.#actors.visit(feed.id).catch(() => undefined);
       await this.#catchUpActor(feed.id).catch(() => undefined);
       if (!this.#actors.has(feed.id) && agents.canRun(feed) && !feed.fault) this.#sweeper.remind(feed.id);
     }
@@ -157,8 +164,8 @@ export class Router {
     }
   }
 
-  async #claimUnless(owned: boolean, feed: Feed): Promise<void> {
-    if (!owned && this.#env.agents.canRun(feed)) await this.#sweeper.claim(feed.id);
+  async #claimUnless(owned: boolean, feed: Feed): Promise<Claim | undefined> {
+    return !owned && this.#env.agents.canRun(feed) ? this.#sweeper.claim(feed.id) : undefined;
   }
 
   async #receive(hint: Hint): Promise<void> {
@@ -201,6 +208,8 @@ export class Router {
         const fault = feed.fault && new MeanwhileError(feed.fault.code, feed.fault.message);
         if (cannotBeLoaded(fault)) throw fault;
         await within(clock, ms, change);
+        // The first visit may have found no room either, or the owner may have left since.
+        if (this.#actors.lacksRoom(feed.id)) await this.#actors.visit(feed.id).catch(() => undefined);
       }
       const problem = 'No owner has answered, as it is frozen or no node has room.';
       throw new MeanwhileError('busy', `${problem} The command is stored, and will take effect.`);

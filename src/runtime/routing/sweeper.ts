@@ -1,15 +1,16 @@
 import pLimit from 'p-limit';
 import { hasCode, MeanwhileError } from '../../base/errors.js';
-import { childOf, dueAtOf } from '../../domain/calls.js';
-import { isUnfinished, type Snapshot } from '../../domain/overview.js';
+import { childOf } from '../../domain/calls.js';
+import { isUnfinished, nextDeadline, type Snapshot } from '../../domain/overview.js';
 import type { Description } from '../../store/store.js';
-import { cannotBeLoaded } from '../actor/actor.js';
 import type { Actors } from '../actor/actors.js';
+import { cannotBeLoaded } from '../actor/loading.js';
 import { delayUntil } from '../clock.js';
 import { coalesced } from '../coalesced.js';
 import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
 import type { Feeds } from '../events/feeds.js';
+import { NoRoom } from '../memory.js';
 
 /** Another process can die, or store a deadline, at any time. */
 const SWEEP_MS = 1000;
@@ -22,7 +23,7 @@ const DUE_PER_READ = 100;
 const AT_ONCE = 8;
 
 /** `taken` means that another owner has it or it is gone, and `full` that this node has no room. */
-type Claim = 'resumed' | 'taken' | 'full' | 'failed';
+export type Claim = 'resumed' | 'taken' | 'full' | 'failed';
 
 /**
  * The one loop that gives an owner to work that has none: after a crash or a close, at a deadline, or for a posted
@@ -131,6 +132,10 @@ export class Sweeper {
     try {
       return await this.#actors.use(id, () => 'resumed' as const);
     } catch (error) {
+      if (error instanceof NoRoom) {
+        this.remind(id);
+        return 'full';
+      }
       if (hasCode(error, 'busy') || hasCode(error, 'closed') || hasCode(error, 'not_found')) return 'taken';
       logger?.warn({ conversation: id, code: error instanceof MeanwhileError ? error.code : undefined }, 'not resumed');
       this.pause(id);
@@ -176,7 +181,7 @@ export class Sweeper {
 
   #needsOwnerAt(stored: Description, isAwaited: boolean): number | undefined {
     // The attempt to load a damaged child is what tells its parent.
-    return isUnfinished(stored) || stored.posted || (isAwaited && stored.damage) ? 0 : dueAtOf(stored.calls);
+    return isUnfinished(stored) || stored.posted || (isAwaited && stored.damage) ? 0 : nextDeadline(stored);
   }
 
   async #sweepOnce(): Promise<string[]> {

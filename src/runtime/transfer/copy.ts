@@ -2,12 +2,17 @@ import { MeanwhileError } from '../../base/errors.js';
 import { readAttachment } from '../../boxes/attachment.js';
 import { type ChatBox, numbered, USER_MESSAGE } from '../../boxes/box.js';
 import { writeCallEnd } from '../../boxes/call-end.js';
-import { parseCallId } from '../../boxes/call-id.js';
+import { parseCallId, type ToolCallId } from '../../boxes/call-id.js';
 import { HistoryError, Ledger } from '../../boxes/ledger.js';
 import { titleOf } from '../../boxes/message.js';
+import { hasScriptFormat } from '../../boxes/script-boxes.js';
 import { readToolBox, writeToolBox } from '../../boxes/tool-boxes.js';
+import type { ToolBox } from '../../boxes/tool-fields.js';
 import { type Control, type ExchangeEnd, lastOf } from '../../domain/control.js';
-import { detachFile, restoreFile } from '../../domain/files.js';
+import { detachContents } from '../../domain/files.js';
+import { withAccount } from '../../state/script-account.js';
+import { ScriptLogs } from '../../state/script-log.js';
+import { withFile } from '../../store/pages.js';
 import {
   type Description,
   emptyConversation,
@@ -16,17 +21,19 @@ import {
   type TimedBox,
 } from '../../store/store.js';
 import { failed } from '../../tools/outcome.js';
-import { historyOf, readPicture, snapshotOf } from './snapshot.js';
+import { historyOf, snapshotOf } from './snapshot.js';
 import { type Part, Staging } from './staging.js';
 
 /** About how much is stored in one write. A box, a key or an exchange counts as its text and `ENTRY_BYTES`. */
 const PART_BYTES = 2_000_000;
 const ENTRY_BYTES = 500;
 
-const NOT_RUN = {
-  ...failed('This conversation is a copy, made while the call was open. It was not run here.'),
-  metadata: writeCallEnd({ ending: 'unknown' }),
-};
+/** Of each input and result in a script: enough for its account. */
+const KEPT_CHARS = 200;
+
+const NOT_RUN = failed(
+  'This conversation is a copy, made while the call was open. It was not run here, but it may have run in the original. Check its effects before you repeat it.',
+);
 
 function nothingUnstored() {
   const boxes: TimedBox[] = [];
@@ -40,6 +47,8 @@ export class Copy {
   readonly #id: string;
   readonly #empty: NewConversation;
   readonly #ledger: Ledger;
+  /** A part of a string keeps the whole in memory, and a clone does not. */
+  readonly #scripts = new ScriptLogs((text) => structuredClone(text.slice(0, KEPT_CHARS)));
   /** That of the first call, once there is one. */
   #session: string | undefined;
   #title: string | undefined;
@@ -55,6 +64,10 @@ export class Copy {
     this.#ledger = new Ledger(empty.session);
   }
 
+  get store(): Store {
+    return this.#store;
+  }
+
   get boxCount(): number {
     return this.#boxCount;
   }
@@ -64,9 +77,10 @@ export class Copy {
     this.#session ??= this.#adoptSession(box);
     const problem = this.#ledger.add(box);
     if (problem) return problem;
+    if (hasScriptFormat(box)) this.#scripts.add(box);
     if (box.type === USER_MESSAGE) this.#title ??= titleOf([box]);
     const unstored = this.#unstored;
-    unstored.boxes.push({ box: detachFile(box, unstored.files), time });
+    unstored.boxes.push({ box: detachContents(box, unstored.files), time });
     unstored.size += ENTRY_BYTES + box.contents.length + box.hiddenContents.length;
     this.#boxCount += 1;
     return undefined;
@@ -91,9 +105,21 @@ export class Copy {
   /** Stores what it has been given, if that has become much. Call it after each line. */
   async keepUp(): Promise<void> {
     if (this.#unstored.size < PART_BYTES) return;
-    if (!this.#staging && (await this.#store.describe(this.#id))) throw alreadyExists(this.#id);
-    this.#staging ??= await Staging.begin(this.#store, this.#empty);
-    await this.#staging.add(this.#takePart(this.#empty.overview));
+    await (await this.#staged()).add(this.#takePart(this.#empty.overview));
+  }
+
+  /** Begins the conversation of one of its sub-agents, which has its context, and appears together with it. */
+  async beginChild(id: string, empty: NewConversation): Promise<Copy> {
+    const { agent, rootAgent = agent, overview } = this.#empty;
+    const { control } = empty.overview;
+    const settings = { ...control.settings, context: overview.control.settings.context };
+    const child = new Copy(this.#store, id, {
+      ...empty,
+      rootAgent,
+      overview: { ...empty.overview, control: { ...control, settings } },
+    });
+    child.#staging = await (await this.#staged()).beginChild(child.#empty);
+    return child;
   }
 
   /** Closes the calls that are open, which are never run, and with them the last exchange. */
@@ -105,9 +131,10 @@ export class Copy {
       settings: { ...control.settings, title: control.settings.title || (this.#title ?? '') },
       imported: control.imported && Math.min(control.imported, this.#boxCount),
     };
-    for (const callId of this.#ledger.openCalls()) {
-      const callBoxId = this.#ledger.get(callId)?.boxId ?? 0;
-      const result = writeToolBox({ kind: 'result', callId, callBoxId, ...NOT_RUN });
+    // A script's result holds the account of its calls, so they are closed first.
+    const rank = (callId: ToolCallId) => Number(this.#scripts.of(callId) !== undefined);
+    for (const callId of this.#ledger.openCalls().sort((a, b) => rank(a) - rank(b))) {
+      const result = writeToolBox(this.#closingResult(callId));
       this.addBox({ box: numbered(this.#boxCount + 1, result), time: { from: at, to: at } });
       await this.keepUp();
     }
@@ -124,6 +151,23 @@ export class Copy {
   /** After a failure. What it cannot delete now, a later copy will. */
   async discard(): Promise<void> {
     await this.#staging?.discard().catch(() => undefined);
+  }
+
+  async #staged(): Promise<Staging> {
+    if (!this.#staging && (await this.#store.describe(this.#id))) throw alreadyExists(this.#id);
+    this.#staging ??= await Staging.begin(this.#store, this.#empty);
+    return this.#staging;
+  }
+
+  #closingResult(callId: ToolCallId): ToolBox {
+    const { boxId: callBoxId = 0, parent } = this.#ledger.get(callId) ?? {};
+    const script = this.#scripts.of(callId);
+    // The original may yet defer the call, so no script here may repeat it.
+    const metadata = writeCallEnd({ ending: 'unknown', script: script?.counts, deferred: parent ? true : undefined });
+    const text = script ? withAccount(NOT_RUN, script, callBoxId) : NOT_RUN.text;
+    const name = this.#scripts.openCall(callId)?.name;
+    const inScript = parent && { parent, name, scriptBoxId: callBoxId, forModel: !this.#ledger.isOpen(parent) };
+    return { kind: 'result', callId, callBoxId, ...NOT_RUN, text, metadata, ...inScript };
   }
 
   #adoptSession(box: ChatBox): string | undefined {
@@ -157,7 +201,7 @@ export async function fork(
   try {
     for await (const { box, time } of historyOf(store, snapshot, at)) {
       const problem = copy.addBox({
-        box: await restoreFile(box, (digest) => readPicture(store, snapshot, digest)),
+        box: await withFile(store, snapshot, box),
         time,
       });
       if (problem) throw new HistoryError(box.id, problem);

@@ -1,50 +1,82 @@
 import type { ExchangeEnd } from '../../domain/control.js';
 import { isUsersKey, positionKey, readKeyedMessage } from '../../domain/keys.js';
+import type { OnDamage } from '../../store/damage.js';
 import type { Description, Identity, Store } from '../../store/store.js';
+import { Name } from '../arguments.js';
 import { FULL_FORMAT, FULL_VERSION, type Header } from './format.js';
-import { wholeHistory } from './salvage.js';
-import { snapshotOf } from './snapshot.js';
+import { reportTo, salvageableSnapshot, wholeHistory } from './salvage.js';
+import { requireStillThere } from './snapshot.js';
 
 const SNAPSHOT_TRIES = 5;
 const EXCHANGES_PER_READ = 1000;
+/** Stands in for an agent's name that is too damaged to import. */
+const LOST_AGENT = 'unknown';
 
-/**
- * A conversation as JSON Lines, each with its newline. It holds one picture in memory at a time. `onDamage` is called if
- * anything had to be left out.
- */
+interface ExportOptions {
+  readonly full: boolean;
+  /** Which children to take. Defaults to all. */
+  includes?(child: Description): boolean;
+  /** Called once for each conversation of which anything had to be left out. */
+  onDamage?(id: string): void;
+}
+
+/** A conversation as JSON Lines, each with its newline. It holds one picture in memory at a time. */
 export async function* exportOf(
   store: Store,
   identity: Identity,
-  { full = false, onDamage = () => {} }: { readonly full?: boolean; onDamage?(): void } = {},
+  options: ExportOptions,
 ): AsyncGenerator<string, void> {
   const line = (value: object) => `${JSON.stringify(value)}\n`;
-  const { description, keys } = full
-    ? await describeWithKeys(store, identity)
-    : { description: await snapshotOf(store, identity), keys: [] };
-  let whole = description.damage === undefined;
-  let boxes = 0;
-  if (full) yield line(headerOf(description));
-  const history = wholeHistory(store, description, () => {
+  let whole = true;
+  const onDamage = () => {
     whole = false;
-  });
-  for await (const timed of history) {
-    yield line(full ? timed : timed.box);
-    boxes += 1;
+  };
+  if (options.full) {
+    const { description, keys } = await describeWithKeys(store, identity, onDamage);
+    // They are listed after the snapshot is taken, so every child that has answered in it is among them.
+    const listed = await store.list({ parent: identity.id, limit: Number.MAX_SAFE_INTEGER }).catch(reportTo(onDamage));
+    const children = (listed ?? [])
+      .filter((child) => options.includes?.(child) ?? true)
+      .map(({ id, incarnation }) => ({ id, incarnation }))
+      .reverse();
+    const end = { boxes: 0, exchanges: 0, keys: keys.length };
+    // Otherwise they could be the children of a later conversation with the same ID.
+    if (children.length > 0) await requireStillThere(store, identity);
+    yield line(headerOf(description, children));
+    for await (const timed of wholeHistory(store, description, onDamage)) {
+      yield line(timed);
+      end.boxes += 1;
+    }
+    for await (const exchange of exchangesOf(store, description, onDamage)) {
+      yield line({ exchange });
+      end.exchanges += 1;
+    }
+    for (const key of keys) yield line(key);
+    for (const child of children) yield* exportOf(store, child, options);
+    await requireStillThere(store, identity);
+    yield line({ end });
+  } else {
+    const snapshot = await salvageableSnapshot(store, identity, onDamage);
+    for await (const { box } of wholeHistory(store, snapshot, onDamage)) yield line(box);
   }
-  let exchanges = 0;
-  for await (const exchange of full ? exchangesOf(store, description) : []) {
-    yield line({ exchange });
-    exchanges += 1;
-  }
-  for (const key of keys) yield line(key);
-  if (full) yield line({ end: { boxes, exchanges, keys: keys.length } });
-  if (!whole) onDamage();
+  if (!whole) options.onDamage?.(identity.id);
 }
 
-function headerOf({ agent, createdAt, forkedFrom, control }: Description): Header {
-  const { settings, usage, usageByModel, utcOffsets, imported } = control;
-  const format = { format: FULL_FORMAT, version: FULL_VERSION } as const;
-  return { ...format, agent, createdAt, forkedFrom, settings, usage, usageByModel, utcOffsets, imported };
+/** Reads all that a full export of this one conversation would, for the sake of `onDamage`. */
+export async function readThrough(store: Store, identity: Identity, onDamage: OnDamage): Promise<void> {
+  const { description } = await describeWithKeys(store, identity, onDamage);
+  for await (const _box of wholeHistory(store, description, onDamage));
+  for await (const _end of exchangesOf(store, description, onDamage));
+}
+
+function headerOf({ agent, createdAt, forkedFrom, control }: Description, children: readonly Identity[]): Header {
+  const { settings, usage, usageByModel, utcOffsets, imported, hookedBy } = control;
+  return {
+    ...({ format: FULL_FORMAT, version: FULL_VERSION } as const),
+    agent: Name.safeParse(agent).success ? agent : LOST_AGENT,
+    ...{ createdAt, forkedFrom, settings, usage, usageByModel, utcOffsets, imported, hookedBy },
+    ...(children.length > 0 && { children: children.map(({ id }) => id) }),
+  };
 }
 
 /**
@@ -52,11 +84,11 @@ function headerOf({ agent, createdAt, forkedFrom, control }: Description): Heade
  * many keys after the description as before it. If keyed messages keep coming, the earlier keys are used: a message
  * without its key can at worst be sent twice, whereas a key without its message makes the copy refuse that message.
  */
-async function describeWithKeys(store: Store, identity: Identity) {
-  let keys = await keysOf(store, identity);
+async function describeWithKeys(store: Store, identity: Identity, onDamage: OnDamage) {
+  let keys = await keysOf(store, identity, onDamage);
   for (let tries = 1; ; tries += 1) {
-    const description = await snapshotOf(store, identity);
-    const later = await keysOf(store, identity);
+    const description = await salvageableSnapshot(store, identity, onDamage);
+    const later = await keysOf(store, identity, onDamage);
     if (later.length === keys.length || tries === SNAPSHOT_TRIES) {
       return { description, keys: keys.sort((a, b) => (a.key < b.key ? -1 : 1)) };
     }
@@ -64,17 +96,19 @@ async function describeWithKeys(store: Store, identity: Identity) {
   }
 }
 
-async function keysOf(store: Store, identity: Identity) {
-  const table = await store.readKeys(identity);
+async function keysOf(store: Store, identity: Identity, onDamage: OnDamage) {
+  const table = (await store.readKeys(identity, onDamage).catch(reportTo(onDamage))) ?? new Map<string, string>();
   return [...table]
     .filter(([key]) => isUsersKey(key))
     .map(([key, value]) => ({ key, ...readKeyedMessage(value), after: Number(table.get(positionKey(key)) ?? 0) }));
 }
 
-async function* exchangesOf(store: Store, description: Description): AsyncGenerator<ExchangeEnd> {
-  const last = description.control.lastExchange?.through ?? 0;
+async function* exchangesOf(store: Store, description: Description, onDamage: OnDamage): AsyncGenerator<ExchangeEnd> {
+  const { damage, boxCount, control } = description;
+  const last = damage ? boxCount : (control.lastExchange?.through ?? 0);
   for (let after = 0; after < last; ) {
-    const page = await store.readExchanges(description, after + 1, EXCHANGES_PER_READ);
+    const page =
+      (await store.readExchanges(description, after + 1, EXCHANGES_PER_READ, onDamage).catch(reportTo(onDamage))) ?? [];
     yield* page.filter(({ through }) => through <= last);
     after = page.at(-1)?.through ?? last;
   }

@@ -5,6 +5,7 @@ import { BudgetSchema, Count, Name, Title } from '../arguments.js';
 
 // A plain export has one box on each line. A full export has a header line, a line for each box with its time, a line
 // for the end of each exchange, a line for each message key, and an end line, whose counts show that nothing is missing.
+// Before the end line comes the full export of each child that the header names. So no part of an export is a whole one.
 
 export const FULL_FORMAT = 'meanwhile.export';
 export const FULL_VERSION = 2;
@@ -73,6 +74,7 @@ export const EndLine = z.strictObject({
 /**
  * The parts of the format that hold times. They are checked against `now`. In the header, `utcOffsets` lists `[since,
  * minutes]`, and `imported` counts the first boxes whose true times are unknown because they came from a plain export.
+ * `children` has the IDs of its sub-agents' conversations, and `hookedBy` the agents above it whose hooks or budgets it needs.
  */
 export function timedSchemas(now: number) {
   const expected = 'expected milliseconds since 1970, between the year 2000 and a year from now';
@@ -95,6 +97,8 @@ export function timedSchemas(now: number) {
         .readonly()
         .optional(),
       imported: Count.optional(),
+      hookedBy: z.array(Name).readonly().optional(),
+      children: z.array(Name).optional(),
     }),
     TimedBoxLine: z.strictObject({ box: BoxLine, time: z.strictObject({ from: Time, to: Time }) }),
     CallEnd: z.object({

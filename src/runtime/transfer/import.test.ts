@@ -78,9 +78,9 @@ test.each([
 test('neither form can refer to a stored picture', async () => {
   const { boxes } = await importOf(clean, NOW);
   const reference = boxes[PICTURE - 2].box;
-  await expect(importOf(changedBox(PICTURE, reference), NOW)).rejects.toThrow(/^Line 3 .*stored picture/);
+  await expect(importOf(changedBox(PICTURE, reference), NOW)).rejects.toThrow(/^Line 3 .*stored file/);
   const plain = boxes.map(({ box }) => JSON.stringify(box)).join('\n');
-  await expect(importOf(plain, NOW)).rejects.toThrow(/^Line 2 .*stored picture/);
+  await expect(importOf(plain, NOW)).rejects.toThrow(/^Line 2 .*stored file/);
 });
 
 test('a newer version is refused as such, whatever else it holds', async () => {

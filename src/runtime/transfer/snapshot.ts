@@ -1,27 +1,23 @@
 import { writeAttachment } from '../../boxes/attachment.js';
-import { type NewBox, numbered } from '../../boxes/box.js';
+import { type NewBox, numbered, SCRIPT_ATTACHMENT } from '../../boxes/box.js';
 import { writeCallEnd } from '../../boxes/call-end.js';
 import { writeToolBox } from '../../boxes/tool-boxes.js';
-import type { CallRecord } from '../../domain/calls.js';
+import { type CallRecord, scriptOf } from '../../domain/calls.js';
 import type { CallResult, Command } from '../../domain/commands.js';
-import { damaged, ifWhole } from '../../store/damage.js';
 import { pagesOf } from '../../store/pages.js';
 import { readCommand } from '../../store/posted.js';
 import { type Description, type Identity, notFound, type Store, type TimedBox } from '../../store/store.js';
-import { callEndOf } from '../journal/call-records.js';
+import { callEndOf, resultFor } from '../journal/call-records.js';
 
 /** A conversation at one moment. Its inbox also has the posted input that no owner has collected yet. */
 export async function snapshotOf(store: Store, { id, incarnation }: Identity): Promise<Description> {
   const { description, commands = [] } = (await store.describeWithCommands(id)) ?? {};
   if (description?.incarnation !== incarnation) throw notFound(id);
-  let { damage } = description;
-  const whole = commands.flatMap((json) => {
-    const command = ifWhole(() => readCommand(json));
-    if (!command) damage ??= damaged('a posted command cannot be read');
-    return command ?? [];
-  });
-  const posted = boxesOfPosted(whole, description.calls).map((box) => ({ box, at: description.updatedAt }));
-  return { ...description, inbox: [...description.inbox, ...posted], damage };
+  const posted = boxesOfPosted(commands.map(readCommand), description.calls).map((box) => ({
+    box,
+    at: description.updatedAt,
+  }));
+  return { ...description, inbox: [...description.inbox, ...posted] };
 }
 
 /**
@@ -48,13 +44,6 @@ export function* inboxOf({ boxCount, inbox, updatedAt }: Description): Generator
   }
 }
 
-/** Rejects if the picture is gone, which means that its conversation has been deleted. */
-export async function readPicture(store: Store, of: Identity, digest: string): Promise<string> {
-  const picture = await store.readFile(of, digest);
-  if (picture === undefined) throw notFound(of.id);
-  return picture;
-}
-
 /**
  * The messages and results that an owner will add to history when it collects these commands. A call that one of them
  * cancels gets no box here, and is closed in the copy like any other open call.
@@ -62,6 +51,7 @@ export async function readPicture(store: Store, of: Identity, digest: string): P
 function boxesOfPosted(commands: readonly Command[], calls: readonly CallRecord[]): NewBox[] {
   const open = new Map(calls.map((call) => [call.callId, call]));
   const deferred = new Set(calls.filter(({ phase }) => phase.kind === 'deferred').map(({ callId }) => callId));
+  const scripts = new Set<string | undefined>(calls.filter(scriptOf).map(({ callId }) => callId));
   return commands.flatMap((command) => {
     if (command.type === 'send') return command.boxes;
     if (command.type === 'stop' && command.calls !== false) open.clear();
@@ -71,15 +61,20 @@ function boxesOfPosted(commands: readonly Command[], calls: readonly CallRecord[
     const call = endsCall && open.get(command.callId);
     if (!call) return [];
     open.delete(call.callId);
-    return boxesOfResult(call, command.result);
+    return boxesOfResult(call, command.result, scripts.has(call.parent));
   });
 }
 
-function boxesOfResult(call: CallRecord, result: CallResult): NewBox[] {
-  const { callId, boxId: callBoxId } = call;
+function boxesOfResult(call: CallRecord, given: CallResult, scriptIsOpen: boolean): NewBox[] {
+  const { callId, boxId: callBoxId, parent, name } = call;
+  const result = scriptIsOpen ? resultFor(call, given) : given;
   const { status, text, attachments = [], metadata = writeCallEnd(callEndOf(call, result)) } = result;
+  const inScript = parent && { parent, name, scriptBoxId: callBoxId, forModel: !scriptIsOpen };
   return [
-    ...attachments.map((file) => writeAttachment({ ...file, callId })),
-    writeToolBox({ kind: 'result', callId, callBoxId, status, text, metadata }),
+    ...attachments.map((file) => ({
+      ...writeAttachment({ ...file, callId }),
+      ...(scriptIsOpen && { type: SCRIPT_ATTACHMENT }),
+    })),
+    writeToolBox({ kind: 'result', callId, callBoxId, status, text, metadata, ...inScript }),
   ];
 }

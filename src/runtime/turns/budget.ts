@@ -1,21 +1,99 @@
-import { ancestorsOf } from '../../store/pages.js';
-import type { Environment } from '../environment.js';
-import type { Feed } from '../events/feed.js';
-import type { Journal } from '../journal/journal.js';
+// A request stores an estimate of its size before it starts, and only then reads what its tree has counted. So of two
+// that start at once, in any processes, at least one sees the other.
+import pLimit, { type LimitFunction } from 'p-limit';
+import { tokensUnderWay } from '../../domain/overview.js';
+import { ancestorsOf, descendantsOf } from '../../store/pages.js';
+import type { ConversationContext } from '../calls/context.js';
+import { pause } from '../clock.js';
 import { StallError } from './failures.js';
 
-/** Throws `budget_exceeded` if the conversation, or one above it, has used up its budget. Call it before each request. */
-export async function checkBudget({ store, agents }: Environment, journal: Journal, feed: Feed): Promise<void> {
-  const own = { id: feed.id, agent: feed.agent, control: journal.control };
-  const budgetOf = ({ agent, control }: typeof own) => control.settings.budget ?? agents.find(agent)?.budget;
-  const limited = [own, ...(await ancestorsOf(store, feed.parent))].filter(budgetOf);
-  // The store does the counting, so the latest usage must be in it.
-  if (limited.length > 0) await journal.step(() => {});
-  for (const conversation of limited) {
-    const [used, budget = 0] = [await store.tokensOfTree(conversation.id), budgetOf(conversation)?.tokens];
-    if (used < budget) continue;
-    const who = conversation === own ? 'This conversation' : `The conversation ${JSON.stringify(conversation.id)}`;
-    const problem = `${who} and its children have used ${used} tokens, and its budget is ${budget}.`;
-    throw new StallError('budget_exceeded', `${problem} Raise the budget with update, then retry.`);
+/** What a response is taken to cost, with its reasoning, until the provider reports it. */
+const OUTPUT_TOKENS = 4000;
+const POLL_MS = 100;
+
+/** A conversation that has a budget. */
+interface Limited {
+  readonly id: string;
+  readonly incarnation: string;
+  readonly tokens: number;
+}
+
+/** The requests that wait under each budget in this process, by its incarnation. Only the first of them polls. */
+const lines = new Map<string, { readonly inOrder: LimitFunction; count: number }>();
+
+/**
+ * Call it before each request. It waits while the requests under way may use up the budget of the conversation, or of one
+ * above it, and throws `budget_exceeded` once that is spent.
+ */
+export async function admitRequest(
+  context: ConversationContext,
+  inputTokens: number,
+  signal: AbortSignal,
+): Promise<void> {
+  const { env, journal } = context;
+  const limits = await limitsOf(context);
+  if (!limits[0]) return;
+  const estimate = inputTokens + OUTPUT_TOKENS;
+  const reserve = (tokens?: number) => journal.step(() => journal.record.requestEstimated(tokens), signal);
+  await reserve(estimate);
+  const fit = limits.map(async ({ id, tokens }) => (await env.store.tokensOfTree(id)).counted - estimate < tokens);
+  if ((await Promise.all(fit)).every(Boolean)) return;
+
+  await reserve(undefined);
+  await inLine(limits[0].incarnation, async () => {
+    for (;;) {
+      signal.throwIfAborted();
+      if (await hasRoom(context)) {
+        await reserve(estimate);
+        if (await hasRoom(context)) return;
+        await reserve(undefined);
+      }
+      // Add jitter: two processes that look at the same moment would each make way for the other again.
+      await pause(env.clock, POLL_MS * (1 + Math.random()), signal);
+    }
+  });
+}
+
+/** The nearest first. */
+async function limitsOf({ env, journal, feed }: ConversationContext): Promise<Limited[]> {
+  const own = { id: feed.id, incarnation: feed.incarnation, agent: feed.agent, control: journal.control };
+  return [own, ...(await ancestorsOf(env.store, feed.parent))].flatMap(({ id, incarnation, agent, control }) => {
+    const budget = control.settings.budget ?? env.agents.find(agent)?.budget;
+    return budget ? { id, incarnation, tokens: budget.tokens } : [];
+  });
+}
+
+/** Reads each conversation of the tree, as the store's sum cannot tell what is spent from what is estimated. */
+async function hasRoom(context: ConversationContext): Promise<boolean> {
+  const { env, feed } = context;
+  let fits = true;
+  for (const { id, tokens } of await limitsOf(context)) {
+    let spent = (await env.store.tokensOfTree(id)).deleted;
+    let underWay = 0;
+    const top = await env.store.describe(id);
+    for (const each of top ? [top, ...(await descendantsOf(env.store, id))] : []) {
+      spent += each.control.usage.inputTokens + each.control.usage.outputTokens;
+      // The request of an owner that has died will never end.
+      if (each.owned && each.id !== feed.id) underWay += tokensUnderWay(each);
+    }
+    if (spent >= tokens) {
+      const who = id === feed.id ? 'This conversation' : `The conversation ${JSON.stringify(id)}`;
+      const problem = `${who} and its children have used ${spent} tokens, and its budget is ${tokens}.`;
+      throw new StallError('budget_exceeded', `${problem} Raise the budget with update, then retry.`);
+    }
+    fits &&= spent + underWay < tokens;
+  }
+  return fits;
+}
+
+async function inLine(key: string, work: () => Promise<void>): Promise<void> {
+  const line = lines.get(key) ?? { inOrder: pLimit(1), count: 0 };
+  lines.set(key, line);
+  line.count += 1;
+  try {
+    await line.inOrder(work);
+  } finally {
+    line.count -= 1;
+    if (line.count === 0) lines.delete(key);
   }
 }

@@ -2,9 +2,9 @@ import { type ChatBox, USER_MESSAGE } from '../../boxes/box.js';
 import type { Thread } from '../../codex/provider.js';
 import { Shim } from '../../codex/shim/shim.js';
 import { escapeHeaders, firstUnanswered, modelInput, type Passage, sinceCheckpoint } from '../../state/model-input.js';
+import type { ConversationContext } from '../calls/context.js';
 import type { Journal } from '../journal/journal.js';
-import { checkBudget } from './budget.js';
-import type { TurnContext } from './context.js';
+import { admitRequest } from './budget.js';
 import { ResponseDeadline } from './deadline.js';
 import { StallError } from './failures.js';
 import { SUMMARY_INSTRUCTIONS } from './instructions.js';
@@ -50,19 +50,19 @@ export function planCheckpoint(journal: Journal, room: number, overflowed: boole
  * as it is made, so a failure loses no history and no finished part.
  */
 export async function summarise(
-  context: TurnContext,
+  context: ConversationContext,
   setup: ThreadSetup,
   plan: CheckpointPlan,
   room: number,
   signal: AbortSignal,
 ): Promise<void> {
-  const { env, journal, feed } = context;
+  const { journal } = context;
   const partTokens = Math.max(MIN_PART_TOKENS, Math.floor(room / 2));
   let summary = plan.earlier;
   for (const { text, through } of partsOf(plan.passages, partTokens)) {
     const earlier = summary === undefined ? '' : `The summary so far:\n${escapeHeaders(summary)}\n\n`;
     const prompt = `${earlier}The conversation:\n${text}\n\nThat is the end of it. Write the summary.`;
-    await checkBudget(env, journal, feed);
+    await admitRequest(context, tokensOfText(prompt), signal);
     const whole = await askOnce(context, setup, prompt, signal);
     // A summary as long as its source would bring on the next checkpoint at once.
     const latest = whole.length > partTokens ? `${whole.slice(0, partTokens).toWellFormed()}\n${CUT}` : whole;
@@ -99,7 +99,7 @@ function* partsOf(passages: readonly Passage[], limit: number): Generator<{ text
 }
 
 async function askOnce(
-  { env, journal }: TurnContext,
+  { env, journal }: ConversationContext,
   { model, effort }: ThreadSetup,
   prompt: string,
   parent: AbortSignal,

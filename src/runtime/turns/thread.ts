@@ -5,12 +5,20 @@ import { Shim, type ToolCallLauncher } from '../../codex/shim/shim.js';
 import type { CallRecord } from '../../domain/calls.js';
 import { utcOffsetAt } from '../../domain/control.js';
 import { codec } from '../../state/codec.js';
-import { imageOf, modelInput, type Notes, type Passage, REQUEST_PICTURE_BYTES } from '../../state/model-input.js';
+import {
+  bringsMessage,
+  imageOf,
+  modelInput,
+  type Notes,
+  type Passage,
+  REQUEST_PICTURE_BYTES,
+} from '../../state/model-input.js';
 import type { BoxValue, InputValue } from '../../state/values.js';
 import { withFile } from '../../store/pages.js';
 import type { Usage } from '../../view/usage.js';
+import { openCallNotes } from '../calls/call-reports.js';
+import type { ConversationContext } from '../calls/context.js';
 import type { Journal } from '../journal/journal.js';
-import type { TurnContext } from './context.js';
 
 /** On the safe side: prose takes about four bytes a token, and code or Chinese about three. */
 export const BYTES_PER_TOKEN = 3;
@@ -110,11 +118,13 @@ export class ModelThread {
     return calls.filter(({ callId, phase }) => phase.kind === 'awaitingApproval' && !this.#told.has(callId));
   }
 
-  /** The input to send for these values. It tells of each request for approval once. */
+  /** The input to send for these values. It tells of each request for approval once, and of the open calls with each message. */
   read(journal: Journal, values: readonly InputValue[]): Passage[] {
     const untold = this.untoldApprovals(journal);
     for (const { callId } of untold) this.#told.add(callId);
-    return modelInput(values, { ...notesOf(journal), approvals: untold.map(({ boxId }) => boxId) });
+    const approvals = [...new Set(untold.map(({ boxId }) => boxId))];
+    const open = bringsMessage(values) ? openCallNotes(journal) : undefined;
+    return modelInput(values, { ...notesOf(journal), approvals, open });
   }
 
   added(input: readonly Passage[], when: 'betweenResponses' | 'duringResponse'): void {
@@ -158,7 +168,7 @@ export class ModelThread {
    * input. `submit` can call `sent` to say that Codex has the input, before it resolves.
    */
   withPictures<T>(
-    { env, feed }: TurnContext,
+    { env, feed }: ConversationContext,
     input: readonly Passage[],
     submit: (sent: () => void) => Promise<T>,
   ): Promise<T> {

@@ -2,16 +2,18 @@ import { isDeepStrictEqual } from 'node:util';
 import { hasCode } from '../../base/errors.js';
 import { stateOf } from '../../domain/overview.js';
 import { modelInput } from '../../state/model-input.js';
+import { isScriptTool, scriptTool } from '../agents/script-tool.js';
+import type { ConversationContext } from '../calls/context.js';
 import { recordStall } from '../journal/turn-records.js';
-import { checkBudget } from './budget.js';
+import { admitRequest } from './budget.js';
 import { planCheckpoint, summarise } from './checkpoint.js';
-import { type TurnContext, untilAsked } from './context.js';
 import { failureOf, StallError, stallCodeOf, TurnClosed } from './failures.js';
 import { threadSetup } from './instructions.js';
 import type { KeptThreads } from './kept-threads.js';
 import { ModelThread, notesOf, type ThreadSetup, tokensOf, tokensOfText } from './thread.js';
 import { Turn } from './turn.js';
 import { startTurnSpan } from './turn-span.js';
+import { untilAsked } from './until-asked.js';
 
 /** A checkpoint comes at this share of the size at which Codex would compact, to leave room for a response. */
 const CHECKPOINT_AT = 0.8;
@@ -23,7 +25,7 @@ type CheckpointReason = { readonly kind: 'full' } | { readonly kind: 'overflowed
 
 /** Runs turns for as long as one is owed: each on the last thread if that can be trusted, and otherwise on a new one. */
 export class TurnLoop {
-  readonly #context: TurnContext;
+  readonly #context: ConversationContext;
   readonly #keptThreads: KeptThreads;
   readonly #onIdle: () => void;
   #run: AbortController | undefined;
@@ -32,7 +34,7 @@ export class TurnLoop {
   #checkpointReason: CheckpointReason | undefined;
   #summaryRoom = Number.POSITIVE_INFINITY;
 
-  constructor(context: TurnContext, keptThreads: KeptThreads, onIdle: () => void) {
+  constructor(context: ConversationContext, keptThreads: KeptThreads, onIdle: () => void) {
     const { journal, feed } = context;
     this.#context = context;
     this.#keptThreads = keptThreads;
@@ -79,6 +81,7 @@ export class TurnLoop {
       try {
         const { thread, room } = await this.#prepareThread(signal);
         this.#turn = new Turn(this.#context, thread, room, signal);
+        if (isScriptTool(scriptTool.name, agent)) env.engines.prepare();
         await this.#turn.run(signal);
         end();
         env.logger?.info({ conversation: feed.id }, 'turn completed');
@@ -122,7 +125,11 @@ export class TurnLoop {
     }
     this.#summaryRoom = overflow ? Math.min(room, this.#summaryRoom) : room;
     if (plan) await summarise(this.#context, setup, plan, this.#summaryRoom, signal);
-    await checkBudget(env, journal, feed);
+    await admitRequest(
+      this.#context,
+      (this.#thread?.estimate ?? instructionTokens) + tokensOf(this.#nextInput()),
+      signal,
+    );
     signal.throwIfAborted();
     this.#checkpointReason = undefined;
     this.#thread ??= new ModelThread(setup);

@@ -1,5 +1,6 @@
 // One turn of the model, from top to bottom: `run` submits the input, `#onWave` stores each wave of calls and holds it
 // until the model is to be asked again, and `run` stores the last words.
+
 import { hasCode, messageOf } from '../../base/errors.js';
 import { USER_MESSAGE, WEB_SEARCH } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
@@ -9,16 +10,17 @@ import type { Shim, ShimEvent, Wave } from '../../codex/shim/shim.js';
 import { lacksInput, waitOf } from '../../domain/when-to-ask.js';
 import type { BoxValue, ProviderValue, Trigger, Wait } from '../../state/values.js';
 import type { Usage } from '../../view/usage.js';
+import type { ConversationContext } from '../calls/context.js';
 import { within } from '../clock.js';
 import { recordWave } from '../journal/call-records.js';
 import { recordCompletion } from '../journal/turn-records.js';
 import { outputSchemaFor } from './answer-format.js';
-import { checkBudget } from './budget.js';
-import { type TurnContext, untilAsked } from './context.js';
+import { admitRequest } from './budget.js';
 import { ResponseDeadline } from './deadline.js';
 import { TurnClosed } from './failures.js';
 import { RunawayGuard } from './runaway.js';
 import { BYTES_PER_TOKEN, type ModelThread, type ThreadValue, tokensOf, tokensOfText } from './thread.js';
+import { untilAsked } from './until-asked.js';
 
 /** A broken stream is silent while a call is held, so the wait for a response's end must be bounded. */
 const RESPONSE_END_MS = 3000;
@@ -34,7 +36,7 @@ interface ModelResponse {
 }
 
 export class Turn {
-  readonly #context: TurnContext;
+  readonly #context: ConversationContext;
   readonly #thread: ModelThread;
   /** The most tokens that the thread may hold. */
   readonly #room: number;
@@ -53,7 +55,7 @@ export class Turn {
   /** Of the input that was steered in during a response. The next request may lack it, so it ends the next wait. */
   #maybeMissed: readonly Trigger[] = [];
 
-  constructor(context: TurnContext, thread: ModelThread, room: number, signal: AbortSignal) {
+  constructor(context: ConversationContext, thread: ModelThread, room: number, signal: AbortSignal) {
     const { env, journal } = context;
     this.#context = context;
     this.#thread = thread;
@@ -76,7 +78,6 @@ export class Turn {
         const start = journal.change((state) => state.begin()).value;
         if (!start) throw new Error('A turn is owed, but none is scheduled.');
         journal.record.waitChanged(undefined);
-        journal.record.approvalsTold();
         this.#job = start.job;
         this.#since = journal.now();
         if (journal.calls.length === 0) this.#outputSchema = outputSchemaFor(journal.state.boxes());
@@ -106,7 +107,7 @@ export class Turn {
 
   /** The model has made calls. They are stored, which starts them, and are acknowledged once this resolves. */
   async #onWave(text: string, values: readonly ProviderValue[], wave: Wave<ThreadValue>): Promise<void> {
-    const { env, journal, feed } = this.#context;
+    const { env } = this.#context;
     const response = this.#currentResponse();
     response.wave = wave;
     for (const value of values)
@@ -126,9 +127,9 @@ export class Turn {
     this.#deadline.pause();
     // Until its response has ended, the model may have more to say or its stream may be broken, so it cannot be left waiting.
     await this.#wait(response, ended ? response.wait : 'none');
+    await this.#admit();
     this.#deadline.restart();
 
-    await checkBudget(env, journal, feed);
     await this.#steer(wave, ended);
     this.#since = env.clock.now();
     // The next call may come from a new response, which has neither this one's list nor its wait.
@@ -142,8 +143,18 @@ export class Turn {
     const { signal } = this.#deadline;
     const graceMsOf = (name: string) => agent.tools.find(name)?.graceMs;
     const held = { wait, list, tookMs: env.clock.now() - askedAt, missed: this.#maybeMissed, graceMsOf };
-    if (wait !== 'none') await journal.step(() => journal.record.waitChanged(waitOf(journal.situation, held)), signal);
+    const begin = () => {
+      journal.record.waitChanged(waitOf(journal.situation, held));
+      journal.change((state) => state.flushScripts(this.#job));
+    };
+    if (wait !== 'none') await journal.step(begin, signal);
     if (!(await untilAsked(this.#context, signal, held))) throw new TurnClosed('waitMs');
+  }
+
+  #admit(): Promise<void> {
+    const { inbox } = this.#context.journal.stored;
+    const unsent = inbox.reduce((sum, { box }) => sum + tokensOfText(box.contents), 0);
+    return admitRequest(this.#context, this.#thread.estimate + unsent, this.#deadline.signal);
   }
 
   /** Moves the inbox into history, and sends the thread all that it has not read. */
@@ -154,7 +165,6 @@ export class Turn {
     const { flush, input } = await journal.step(() => {
       this.#maybeMissed = responseEnded ? [] : [...this.#maybeMissed, ...journal.state.unread()];
       journal.record.waitChanged(undefined);
-      if (responseEnded) journal.record.approvalsTold();
       const flush = journal.change((state) => state.prepareMailboxFlush(this.#job)).value;
       // A request for approval adds no box, so a header alone carries the note about it.
       const header = thread.untoldApprovals(journal).length > 0;
@@ -183,12 +193,12 @@ export class Turn {
 
   /** The model goes on without having made a call. */
   async #onContinuation(text: string, after: 'commentary' | 'response'): Promise<void> {
-    const { env, journal, feed } = this.#context;
+    const { journal } = this.#context;
     this.#currentResponse();
     if (text) await this.#store(text);
     if (after === 'commentary') return;
     this.#guard.sawUnaskedRequest();
-    await checkBudget(env, journal, feed);
+    await this.#admit();
     // With no call held, a steer could be lost at the turn's end. A new turn is the only sure way to let input in.
     if (lacksInput(journal.situation, this.#maybeMissed)) throw new TurnClosed('input');
   }
@@ -232,7 +242,8 @@ export class Turn {
     if (!text || feed.draft !== text) feed.live({ type: 'discard' });
     if (cutOff) journal.change((state) => state.recordStoppedText(job, text), this.#since);
     else if (text) journal.change((state) => state.prepareStage(job, text, []), this.#since);
-    journal.change((state) => state.fail(job, messageOf(reason), true), text ? undefined : this.#since);
+    const wasWriting = !text && !journal.control.wait;
+    journal.change((state) => state.fail(job, messageOf(reason), true), wasWriting ? this.#since : undefined);
     // A model that was waiting goes on waiting. Any other has yet to answer what it was sent.
     journal.change((state) => state.reset(!journal.control.wait));
   }

@@ -2,14 +2,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { hasCode } from '../../base/errors.js';
 import type { Ending } from '../../boxes/call-end.js';
-import { type CallResult, type Command, urgentError } from '../../domain/commands.js';
+import { type Command, type Deferral, urgentError } from '../../domain/commands.js';
+import { knownVersion } from '../../domain/file-versions.js';
+import { recalledKey } from '../../domain/keys.js';
 import type { Attempt, Cluster } from '../../store/cluster.js';
 import { writeCommand } from '../../store/posted.js';
 import type { Store } from '../../store/store.js';
 import { DEFAULT_AGENT } from '../agents/agent.js';
 import type { CallHost } from '../calls/call-scope.js';
+import { CallAborted } from '../calls/call-signal.js';
 import { CallCheck } from '../calls/check-call.js';
-import { CallAborted, runCall, TOOL_EXIT_MS } from '../calls/run-call.js';
+import { Redactor } from '../calls/redactor.js';
+import { type Run, type RunEnd, runCall, TOOL_EXIT_MS } from '../calls/run-call.js';
 import { systemClock, within } from '../clock.js';
 import type { Environment } from '../environment.js';
 import { outputHint } from '../events/output-hints.js';
@@ -17,6 +21,8 @@ import { outputHint } from '../events/output-hints.js';
 /** How often an output is sent whole, for a node that has missed a change. */
 const WHOLE_OUTPUT_MS = 2000;
 const RETRY_MS = 5000;
+
+const LACKS_REDACT = 'Nothing ran on the worker. It must be given the same `redact` as the servers.';
 
 /** What all the calls on a worker share. */
 export interface WorkerEnvironment extends Pick<Environment, 'store' | 'agents' | 'limits' | 'logger'> {
@@ -30,79 +36,117 @@ export async function runAttempt(env: WorkerEnvironment, attempt: Attempt): Prom
   const { callId, conversationId, incarnation } = attempt;
   const conversation = { id: conversationId, incarnation };
   const inOrder = pLimit(1);
-  let deferred = false;
+  /** Set once the deferral is stored. */
+  let deferral: Deferral | undefined;
+  let { saved } = attempt;
   let shown = { text: '', wholeAt: 0 };
-  /** Deferring ends the attempt, so the call survives this worker. Later commands are posted outside the attempt. */
-  const post = (command: Command, final: boolean): Promise<void> => {
-    const text = writeCommand(command);
-    return inOrder(async () => {
-      await (deferred ? store.post(conversation, { command: text }) : attempt.post(text, final));
-      if (command.type !== 'defer') return;
-      // An attempt that is over stores nothing, so its tool must not start a job that could never report back.
-      attempt.signal.throwIfAborted();
-      deferred = true;
-    });
-  };
+  const post = (command: Command, final = false) => inOrder(() => attempt.post(writeCommand(command), final));
+  /** An attempt that is over stores nothing, and its tool must then not act as if it had. */
+  const postOrThrow = (command: Command) => post(command).then(() => attempt.signal.throwIfAborted());
 
-  const result = await resultOf(env, attempt, {
+  const run = await startRun(env, attempt, () => deferral !== undefined, {
     // Progress that cannot be stored is dropped, and the call goes on.
-    message: (message, wake) => void post({ type: 'progress', callId, message, wake }, false).catch(() => undefined),
+    message: (message, wake) => void post({ type: 'progress', callId, message, wake }).catch(() => undefined),
     output(text) {
       const now = systemClock.now();
       const whole = now - shown.wholeAt >= WHOLE_OUTPUT_MS;
       cluster.hint(outputHint(conversation, callId, whole ? '' : shown.text, text));
       shown = { text, wholeAt: whole ? now : shown.wholeAt };
     },
-    defer: (deferral) => post({ type: 'defer', callId, deferral }, true),
-    save: (json) => inOrder(() => attempt.save(json)),
+    async defer(given) {
+      if (given.job && saved !== undefined) await post({ type: 'saved', callId, saved });
+      await postOrThrow({ type: 'defer', callId, deferral: { ...given, run: 'remote' } });
+      deferral = given;
+    },
+    async save(json) {
+      saved = json;
+      await inOrder(() => attempt.save(json));
+      if (deferral?.job) await post({ type: 'saved', callId, saved: json });
+    },
+    edited: (input) => postOrThrow({ type: 'edited', callId, input }),
+    fileVersions: {
+      known: (path) => knownVersion((key) => store.readKey(conversation, key), path),
+      list: async () => (await store.describe(conversationId))?.calls.find((call) => call.callId === callId)?.list,
+      used: (use) => void post({ type: 'file', callId, use }).catch(() => undefined),
+    },
   });
+  const end = await run.result;
+  if (end === 'cutOff') await within(systemClock, TOOL_EXIT_MS, run.returned);
   await inOrder(() => {});
-  const status = result?.status ?? (deferred ? 'deferred' : 'aborted');
+  const status = end === 'cutOff' ? 'aborted' : end === 'deferred' ? end : end.status;
   logger?.info({ conversation: conversationId, callId, tool: attempt.name, status }, 'tool ended');
-  // A result may have taken hours, so it is kept for as long as the database is away.
-  while (result) {
+  if (end !== 'cutOff') {
+    const last: Command = end === 'deferred' ? { type: 'returned', callId } : { type: 'result', callId, result: end };
+    await untilStored(env, attempt, () => post(last, true));
+  }
+  const job = deferral?.job;
+  if (!job || !attempt.signal.aborted || env.closing.aborted) return;
+  await within(systemClock, env.limits.checkMs, run.returned);
+  const command = writeCommand({ type: 'lateJob', callId, job, saved });
+  await untilStored(env, attempt, () => store.post(conversation, { command }));
+}
+
+/** A result may have taken hours, so it is kept for as long as the database is away. */
+async function untilStored(env: WorkerEnvironment, { conversationId, callId }: Attempt, post: () => Promise<unknown>) {
+  for (;;) {
     try {
-      return await post({ type: 'result', callId, result }, true);
+      return void (await post());
     } catch (error) {
       if (hasCode(error, 'not_found')) return;
-      logger?.warn({ conversation: conversationId, callId, code: 'store_failed' }, 'result not stored');
+      env.logger?.warn({ conversation: conversationId, callId, code: 'store_failed' }, 'result not stored');
       await sleep(RETRY_MS, undefined, { signal: env.closing });
     }
   }
 }
 
-/** The call's result, or `undefined` if it was deferred, or aborted first. */
-async function resultOf(
-  { store, agents, limits, closing }: WorkerEnvironment,
+/** Checks the call and starts its tool. The result is `cutOff` as soon as the tool is aborted from outside. */
+async function startRun(
+  { store, cluster, agents, limits, closing }: WorkerEnvironment,
   attempt: Attempt,
+  hasDeferred: () => boolean,
   host: CallHost,
-): Promise<CallResult | undefined> {
-  const agent = agents.get(attempt.agent ?? DEFAULT_AGENT);
-  const checked = await new CallCheck({ clock: systemClock, limits }, closing).input(agent, attempt);
-  if (closing.aborted || attempt.signal.aborted) return undefined;
-  if ('problem' in checked) return urgentError(checked.problem);
+): Promise<Run> {
+  const { callId, calledAt, conversationId, context = {}, saved, script, hooks } = attempt;
+  const env = { clock: systemClock, limits, store };
+  const ended = (end: RunEnd) => ({ result: Promise.resolve(end), returned: Promise.resolve() });
+  const agent = agents.below(hooks?.above ?? [], agents.get(attempt.agent ?? DEFAULT_AGENT));
+  if (agent.missing) return ended(urgentError(`Nothing ran on the worker. ${agent.missing.message}`));
+  if (hooks?.redacts && agent.hooks.redacts.length === 0) return ended(urgentError(LACKS_REDACT));
+  const checked = await new CallCheck(env, closing, new Redactor(agent.hooks, context)).input(agent, attempt);
+  if (closing.aborted || attempt.signal.aborted) return ended('cutOff');
+  if ('problem' in checked) return ended(urgentError(checked.problem));
 
-  const { callId, calledAt, conversationId, context = {}, saved } = attempt;
   const controller = new AbortController();
   const { signal } = controller;
   const close = () => controller.abort(new CallAborted('closed'));
   closing.addEventListener('abort', close);
-  attempt.signal.addEventListener('abort', async () =>
-    controller.abort(new CallAborted(await whyRecalled(store, attempt))),
-  );
-  const aborted = new Promise<undefined>((resolve) => signal.addEventListener('abort', () => resolve(undefined)));
-  const call = { ...checked, agent, callId, calledAt, conversationId, context, saved, signal, host };
-  const running = runCall({ clock: systemClock, limits }, call);
-  const result = await Promise.race([aborted, running.result]);
-  closing.removeEventListener('abort', close);
-  if (result?.ending === 'timed_out') controller.abort(new CallAborted('timed_out'));
-  if (!result) await within(systemClock, TOOL_EXIT_MS, running.returned);
-  return result;
+  attempt.signal.addEventListener('abort', async () => {
+    // After a freeze another worker may have the call, so there is no time to ask why.
+    if (cluster.thawing) return close();
+    const why = await whyRecalled(store, attempt);
+    // A tool whose deferred call has been resolved is left to finish.
+    if (why || !hasDeferred()) controller.abort(new CallAborted(why));
+  });
+  const aborted = new Promise<RunEnd>((resolve) => signal.addEventListener('abort', () => resolve('cutOff')));
+  const identity = { callId, calledAt, conversationId, context, saved, script, signal };
+  const { result, returned } = runCall(env, { ...checked, ...identity, agent, written: attempt.arguments, host });
+  const finish = (end: RunEnd) => {
+    closing.removeEventListener('abort', close);
+    if (typeof end === 'object' && end.ending === 'timed_out') controller.abort(new CallAborted('timed_out'));
+    return end;
+  };
+  return { result: Promise.race([aborted, result]).then(finish), returned };
 }
 
-/** A stop ends every open call, and with them the exchange that they belong to. */
-async function whyRecalled(store: Store, { conversationId: id, incarnation, boxId }: Attempt): Promise<Ending> {
-  const reading = boxId === undefined ? [] : store.readExchanges({ id, incarnation }, boxId, 1).catch(() => []);
-  const [end] = (await within(systemClock, TOOL_EXIT_MS, Promise.resolve(reading))) ?? [];
-  return end?.stopped ? 'stopped' : 'cancelled';
+/** Gives nothing if the call was not called off. A conversation that is gone, or cannot be read, counts as a cancel. */
+async function whyRecalled(
+  store: Store,
+  { conversationId: id, incarnation, callId }: Attempt,
+): Promise<Ending | undefined> {
+  const read = async () =>
+    (await store.readKey({ id, incarnation }, recalledKey(callId))) ??
+    ((await store.exists({ id, incarnation })) && 'notCalledOff');
+  const why = await within(systemClock, TOOL_EXIT_MS, read()).catch(() => undefined);
+  if (why === 'notCalledOff') return undefined;
+  return why === 'stopped' || why === 'timed_out' ? why : 'cancelled';
 }

@@ -1,14 +1,12 @@
 import { createHash } from 'node:crypto';
-import type { Context } from '../../base/context.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import type { CallRecord } from '../../domain/calls.js';
+import { type CallRecord, stageOf } from '../../domain/calls.js';
 import { OUTCOME_UNKNOWN } from '../../domain/commands.js';
 import type { Overview } from '../../domain/overview.js';
 import type { Dispatch } from '../../store/cluster.js';
 import { writeCommand } from '../../store/posted.js';
-import type { Lease, Store } from '../../store/store.js';
+import type { Change, Lease } from '../../store/store.js';
 import { DEFAULT_AGENT } from '../agents/agent.js';
-import { callOf } from '../journal/call-records.js';
 
 /** The queue's name for an agent's tool, within its limit of 128 characters. No plain tool name has the space. */
 export function taskOf(agent: string, tool: string): string {
@@ -17,22 +15,24 @@ export function taskOf(agent: string, tool: string): string {
 }
 
 function remoteCalls({ calls }: Overview): Map<ToolCallId, CallRecord> {
-  return new Map(calls.filter(({ phase }) => phase.kind === 'remote').map((call) => [call.callId, call]));
+  return new Map(calls.filter((call) => stageOf(call) === 'remote').map((call) => [call.callId, call]));
 }
 
 /**
  * Adds to each commit the jobs that follow from it. So a call is queued for a worker by the very transaction that makes
  * it remote, and withdrawn by the one that gives it a result.
  */
-export function withDispatch(lease: Lease, store: Store): Lease {
+export function withDispatch(lease: Lease): Lease {
   const { agent } = lease.description;
   let before = remoteCalls(lease.description);
-  const jobFor = async ({ callId, name, boxId, calledAt, saved }: CallRecord, context: Context): Promise<Dispatch> => {
-    const [made] = await store.read(lease.description, boxId - 1, 1);
+  const jobFor = ({ callId, name, boxId, calledAt, saved }: CallRecord, { overview, handedOver }: Change): Dispatch => {
+    const made = handedOver?.get(callId);
+    if (!made) throw new Error('A remote call was not handed over.');
+    const { context } = overview.control.settings;
     const ifLost = writeCommand({ type: 'result', callId, result: OUTCOME_UNKNOWN });
     return {
       task: taskOf(agent, name),
-      call: { ...callOf(made?.box), callId, boxId, calledAt, agent, context, saved },
+      call: { ...made, callId, boxId, calledAt, agent, context, saved },
       ifLost,
     };
   };
@@ -40,11 +40,9 @@ export function withDispatch(lease: Lease, store: Store): Lease {
     ...lease,
     async commit(change) {
       const after = remoteCalls(change.overview);
-      const dispatched = await Promise.all(
-        [...after.values()]
-          .filter(({ callId }) => !before.has(callId))
-          .map((call) => jobFor(call, change.overview.control.settings.context)),
-      );
+      const dispatched = [...after.values()]
+        .filter(({ callId }) => !before.has(callId))
+        .map((call) => jobFor(call, change));
       await lease.commit({
         ...change,
         dispatched,

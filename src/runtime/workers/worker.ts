@@ -2,14 +2,14 @@ import { setMaxListeners } from 'node:events';
 import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
 import { openStore, type StoreSetting } from '../../store/setting.js';
-import { MAX_DELAY_MS, type Tool, type ToolSource } from '../../tools/tool.js';
-import type { AgentDefinition } from '../agents/agent.js';
+import type { Tool, ToolSource } from '../../tools/tool.js';
+import type { AgentDefinition, Redact } from '../agents/agent.js';
 import { Agents, withDefaultAgent } from '../agents/agents.js';
 import { parseArgument } from '../arguments.js';
 import { systemClock, within } from '../clock.js';
 import type { Logger } from '../environment.js';
 import type { Limits } from '../limits.js';
-import { SharedOptions, StoreOption } from '../options.js';
+import { CloseArguments, type CloseOptions, SharedOptions, StoreOption } from '../options.js';
 import { runAttempt } from './attempt.js';
 import { taskOf } from './dispatch.js';
 
@@ -19,6 +19,8 @@ export interface WorkerOptions {
   readonly tools?: readonly (Tool | ToolSource)[];
   /** It runs the remote tools of these agents and their sub-agents. `tools` are those of the agent `default`. */
   readonly agents?: readonly AgentDefinition[];
+  /** The same as the servers give to `open`. */
+  readonly redact?: Redact;
   /** How many calls run at once. Defaults to 8. */
   readonly concurrency?: number;
   readonly limits?: Partial<Limits>;
@@ -30,13 +32,13 @@ export interface Worker {
   readonly tools: readonly string[];
   /**
    * Stops taking calls, gives those in hand `drainMs` to finish, and aborts the rest. Such a call goes to another
-   * worker if its tool declares `rerun`, and otherwise gets the result that its outcome is unknown.
+   * worker if its tool declares `rerun`, and otherwise gets the result that its outcome is unknown. Call it again with a
+   * shorter time to stop waiting.
    */
-  close(options?: { readonly drainMs?: number }): Promise<void>;
+  close(options?: CloseOptions): Promise<void>;
 }
 
 const Options = z.strictObject({ ...SharedOptions, store: StoreOption, concurrency: z.int().positive().default(8) });
-const CloseOptions = z.strictObject({ drainMs: z.number().min(0).max(MAX_DELAY_MS).default(0) });
 
 /** Runs remote tools for the servers that share its database. It needs no Codex and no login. */
 export async function startWorker(options: WorkerOptions): Promise<Worker> {
@@ -44,11 +46,12 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     store: setting,
     tools: given,
     agents: defined,
+    redact,
     concurrency,
     limits,
     logger,
   } = parseArgument('options', Options, options);
-  const agents = new Agents(withDefaultAgent({ tools: given }, defined));
+  const agents = new Agents(withDefaultAgent({ tools: given }, defined), redact);
   const tools = agents.names.flatMap((agent) =>
     [...agents.get(agent).tools.current().values()].flatMap(({ tool: { name, remote, rerun } }) =>
       remote ? { name, rerun, task: taskOf(agent, name) } : [],
@@ -70,19 +73,16 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
       run: (attempt) => runAttempt(shared, attempt),
       onError: ({ code, message }) => logger?.warn({ code, reason: message }, 'queue failed'),
     });
-    let closed: Promise<void> | undefined;
-    const close = async (drainMs: number) => {
-      const ended = stopWorking().finally(() => store.close());
-      await within(systemClock, drainMs, ended);
-      closing.abort();
-      cluster.stopRetrying();
-      await ended;
-    };
+    let ended: Promise<void> | undefined;
     return {
       tools: [...new Set(tools.map(({ name }) => name))],
       async close(closeOptions = {}) {
-        closed ??= close(parseArgument('options', CloseOptions, closeOptions).drainMs);
-        return closed;
+        const { drainMs } = parseArgument('options', CloseArguments, closeOptions);
+        ended ??= stopWorking().finally(() => store.close());
+        await within(systemClock, drainMs, ended);
+        closing.abort();
+        cluster.stopRetrying();
+        await ended;
       },
     };
   } catch (error) {

@@ -1,21 +1,21 @@
-import { z } from '@hono/zod-openapi';
-import type { MiddlewareHandler } from 'hono';
-import type { Context } from '../../base/context.js';
+import type { Context, MiddlewareHandler } from 'hono';
 import type { Runtime } from '../../index.js';
-import { checkContext } from '../../runtime/arguments.js';
+import type { Sees } from '../../runtime/events/feed.js';
 import { Problem } from '../errors.js';
 import { bearer, bearerOf } from '../guards.js';
 import { grant } from '../request-runtime.js';
 import { isCallToken } from '../routes/calls.js';
-import { refuseForeign, scoped } from './scope.js';
+import { limitedTo } from './limited-runtime.js';
+import { rechecked } from './recheck.js';
+import { Permissions, type Scope } from './scope.js';
+import { scoped } from './scoped-runtime.js';
 
-type Verdict = { readonly context: Context } | undefined | null | false;
+type Verdict = Scope | undefined | null | false;
 
 /**
  * Gets the request without its body. Returns the sender's scope, or nothing for a 401. Any other value, such as `true`
- * or a scope with a null field, is a 500, and so is a throw, whose stack is only logged. It is not asked about a call's
- * own token on its webhook. Within a scope, an ID that another holds is a 404, and a `context` that contradicts the
- * scope is a 400.
+ * or a scope with a null field, is a 500, and so is a throw, whose stack is only logged. It is asked again about every ten
+ * seconds while a response is streaming. It is not asked about a call's own token on its webhook.
  */
 export type Authorize = (request: Request) => Verdict | Promise<Verdict>;
 
@@ -26,17 +26,12 @@ export interface Access {
   readonly userOrCall: MiddlewareHandler;
 }
 
-/** A null or undefined field is most often a look-up that failed. Everybody for whom it fails would share one scope. */
-const Grant = z.object({
-  context: z.custom<Context>((context) => context && Object.values(context).every((value) => (value ?? null) !== null)),
-});
-
 export function tokenAccess(runtime: Runtime, token: string): Access {
   const granting =
     (guard: MiddlewareHandler): MiddlewareHandler =>
     (c, next) =>
-      guard(c, () => {
-        grant(c, runtime);
+      guard(c, async () => {
+        await grantAll(c, runtime);
         return next();
       });
   return {
@@ -46,16 +41,32 @@ export function tokenAccess(runtime: Runtime, token: string): Access {
 }
 
 export function scopedAccess(runtime: Runtime, authorize: Authorize): Access {
+  /** Throws unless the request's credentials hold, and its conversation is either in their scope or nobody's. */
+  async function admit(c: Context, request: Request) {
+    const verdict = await verdictOn(request, authorize);
+    if (!verdict) return undefined;
+    const permissions = Permissions.of(
+      verdict,
+      runtime.about(0).agents.map(({ name }) => name),
+    );
+    const { id, isMeant } = targetOf(c);
+    const limited = limitedTo(runtime, (each) => permissions.holds(each.context) && (isMeant?.(each) ?? true));
+    if (id !== undefined) await (isMeant ? limited.describe(id) : limited.find(id));
+    return { runtime: scoped(limited, permissions), permissions };
+  }
+
   const user: MiddlewareHandler = async (c, next) => {
-    const scope = await scopeOf(c.req.raw, authorize);
-    if (!scope) {
+    const request = c.req.raw;
+    const granted = await admit(c, request);
+    const refusal = () => new Problem('unauthorized', 'The request has no credentials that this server accepts.');
+    if (!granted) {
       c.header('WWW-Authenticate', 'Bearer');
-      throw new Problem('unauthorized', 'The request has no credentials that this server accepts.');
+      throw refusal();
     }
-    const id = conversationIn(c.req.url);
-    if (id !== undefined) await refuseForeign(runtime, scope, id);
-    grant(c, scoped(runtime, scope));
-    return next();
+    grant(c, granted);
+    await next();
+    const response = rechecked(c.res, async () => (await admit(c, request)) ?? Promise.reject(refusal()));
+    if (response !== c.res) c.res = response;
   };
   return {
     user,
@@ -63,34 +74,45 @@ export function scopedAccess(runtime: Runtime, authorize: Authorize): Access {
     async userOrCall(c, next) {
       const given = bearerOf(c);
       if (!given || !(await isCallToken(runtime, c, given))) return user(c, next);
-      grant(c, runtime);
+      await grantAll(c, runtime);
       return next();
     },
   };
 }
 
-async function scopeOf({ url, method, headers }: Request, authorize: Authorize): Promise<Context | undefined> {
-  let verdict: unknown;
+async function grantAll(c: Context, runtime: Runtime): Promise<void> {
+  const { id, isMeant } = targetOf(c);
+  const granted = isMeant ? limitedTo(runtime, isMeant) : runtime;
+  // It would otherwise create the conversation, which cannot be the one that is meant.
+  if (id !== undefined && isMeant && c.req.method === 'PUT') await granted.describe(id);
+  grant(c, { runtime: granted, permissions: Permissions.OPERATOR });
+}
+
+async function verdictOn({ url, method, headers }: Request, authorize: Authorize): Promise<unknown> {
   try {
-    verdict = await authorize(new Request(url, { method, headers }));
+    return await authorize(new Request(url, { method, headers }));
   } catch (cause) {
     // Its message and its code may describe the app's users or secrets, so the sender gets neither.
     throw Object.assign(new Problem('internal', 'The server failed to check this request. Its log says where.'), {
       cause,
     });
   }
-  if (!verdict) return undefined;
-  try {
-    return checkContext(Grant.parse(verdict).context, Number.MAX_SAFE_INTEGER);
-  } catch {
-    const wanted = '{ context }, a JSON object with no null or undefined field';
-    throw new Problem('internal', `The server's authorize must return nothing, or ${wanted}.`);
-  }
 }
 
-/** Read from the path, so that it holds for any route under a conversation, whatever that calls its parameter. */
-function conversationIn(url: string): string | undefined {
-  const [, id] = /^\/v1\/conversations\/([^/]+)/.exec(new URL(url).pathname) ?? [];
+/** The conversation in the path. With the parameter `incarnation`, `isMeant` hides any other that has its ID. */
+function targetOf(c: Context): { id?: string; isMeant?: Sees } {
+  const id = conversationIn(c.req.path);
+  const incarnation = c.req.query('incarnation');
+  if (id === undefined || incarnation === undefined) return { id };
+  return { id, isMeant: (each) => each.id !== id || each.incarnation === incarnation };
+}
+
+/**
+ * Read from the path, so that it holds for any route under a conversation, whatever that calls its parameter. It must be
+ * the path as the router has decoded it, since a URL can spell any letter as an escape.
+ */
+function conversationIn(path: string): string | undefined {
+  const [, id] = /^\/v1\/conversations\/([^/]+)/.exec(path) ?? [];
   try {
     return id && decodeURIComponent(id);
   } catch {

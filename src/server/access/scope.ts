@@ -1,137 +1,129 @@
-import { isDeepStrictEqual } from 'node:util';
-import type { Context } from '../../base/context.js';
-import { hasCode, MeanwhileError } from '../../base/errors.js';
-import { isJsonObject } from '../../base/json-text.js';
-import type { ConversationInfo, Runtime } from '../../index.js';
-import { linesOf } from '../../interface/export-lines.js';
-import type { ExportedText } from '../../interface/options.js';
-import { notFound } from '../../store/store.js';
-import type { RequestRuntime } from '../request-runtime.js';
+import { z } from '@hono/zod-openapi';
+import { type Context, unmatchedField } from '../../base/context.js';
+import { MeanwhileError } from '../../base/errors.js';
+import { checkContext, Name } from '../../runtime/arguments.js';
+import { listIssues } from '../../tools/tool.js';
+import { Problem } from '../errors.js';
 
-/** Throws `not_found` if `id` is a conversation outside the scope. An ID that nobody has taken passes. */
-export async function refuseForeign(runtime: Runtime, scope: Context, id: string): Promise<void> {
-  const info = await runtime.describe(id).catch((error: unknown) => {
-    if (!hasCode(error, 'not_found')) throw error;
-  });
-  if (info && !isWithin(scope, info)) throw notFound(id);
+/** What each right allows, in the words of a refusal. */
+const RIGHTS = {
+  decide: 'approve or deny a call',
+  resolve: 'give a call its result',
+  system: 'send a System Message',
+  import: 'import a conversation',
+  schedule: 'manage schedules',
+  settings: 'set the model, the effort, the budget or the context',
+} as const;
+
+export type Right = keyof typeof RIGHTS;
+
+/** What the sender of a request may see and do. Any scope may send, read, stop, cancel, retry, rename, fork and delete. */
+export interface Scope {
+  /** It sees only the conversations whose context has these fields, and those that it creates get them. */
+  readonly context: Context;
+  /** Stored as `by` with each of its decisions. */
+  readonly user?: string;
+  /** The agents that it may talk to. Defaults to all of the runtime's. An agent that is only a sub-agent is never among them. */
+  readonly agents?: readonly string[];
+  /** Its further rights. Defaults to none, or to all if `context` is empty, which is the operator's scope. */
+  readonly can?: readonly Right[];
 }
 
-/** The runtime as if it held only the conversations whose context has every field of `scope`. */
-export function scoped(runtime: Runtime, scope: Context): RequestRuntime {
-  async function describe(id: string): Promise<ConversationInfo> {
-    const info = await runtime.describe(id);
-    if (!isWithin(scope, info)) throw notFound(id);
-    return info;
+/** It is strict, because a misspelt `agents` or `can` would give more than was meant. */
+const ScopeSchema = z.strictObject({
+  // A null or undefined field is most often a look-up that failed. Everybody for whom it fails would share one scope.
+  context: z.custom<Context>(
+    (context) => context && Object.values(context).every((value) => (value ?? null) !== null),
+    'expected a JSON object with no null or undefined field',
+  ),
+  user: Name.optional(),
+  agents: z.array(z.string()).optional(),
+  can: z.array(z.enum(Object.keys(RIGHTS) as Right[])).optional(),
+});
+
+/** The rules of one scope. A check that fails throws `forbidden`. */
+export class Permissions {
+  static readonly OPERATOR = new Permissions({ context: {} }, []);
+
+  readonly context: Context;
+  /** Absent if it may open any agent, even a sub-agent. */
+  readonly agents: readonly string[] | undefined;
+  readonly #user: string | undefined;
+  readonly #isOperator: boolean;
+  readonly #can: readonly Right[] | undefined;
+
+  /** `offered` are the runtime's agents, without those that are only sub-agents. */
+  private constructor({ context, user, agents, can }: Scope, offered: readonly string[]) {
+    const isWhole = Object.keys(context).length === 0;
+    this.#isOperator = isWhole && can === undefined;
+    this.context = context;
+    this.agents = this.#isOperator && !agents ? undefined : offered.filter((name) => agents?.includes(name) ?? true);
+    this.#user = user;
+    this.#can = can;
   }
 
-  /** The second check covers an ID that changes hands while `read` runs. */
-  async function ofOwn<T>(id: string, read: () => Promise<T>): Promise<T> {
-    await describe(id);
-    const value = await read();
-    await describe(id);
-    return value;
-  }
-
-  /** Another scope can take the ID first, and the error would then describe its conversation. */
-  async function creating<T>(id: string, create: () => Promise<T>): Promise<T> {
-    await refuseForeign(runtime, scope, id);
+  /** Throws `internal` unless what `authorize` returned is a scope. */
+  static of(verdict: unknown, offered: readonly string[]): Permissions {
+    const { data, error } = ScopeSchema.safeParse(verdict);
+    const unusable = (problem: string) =>
+      new Problem('internal', `The server's authorize must return nothing, or a scope: ${problem}.`);
+    if (error) throw unusable(listIssues(error));
     try {
-      return await create();
-    } finally {
-      await refuseForeign(runtime, scope, id);
+      return new Permissions({ ...data, context: checkContext(data.context, Number.MAX_SAFE_INTEGER) }, offered);
+    } catch {
+      throw unusable('its context is not a JSON object');
     }
   }
 
-  function withScope(context: Context = {}): Context {
-    const name = conflictOf(scope, context);
-    if (name === undefined) return { ...context, ...scope };
+  holds(context: Context): boolean {
+    return unmatchedField(this.context, context) === undefined;
+  }
+
+  has(right: Right): boolean {
+    return this.#isOperator || (this.#can?.includes(right) ?? false);
+  }
+
+  check(right: Right): void {
+    if (this.has(right)) return;
+    throw new Problem('forbidden', `You may not ${RIGHTS[right]}. The server's authorize must list "${right}" in can.`);
+  }
+
+  /** The agent of a conversation that it starts or talks to. Without a `name`, that is the first that it may open. */
+  checkAgent(name: string | undefined): string | undefined {
+    if (!this.agents) return name;
+    const agent = name ?? this.agents[0];
+    if (agent !== undefined && this.agents.includes(agent)) return agent;
+    const refused = name === undefined ? 'any agent' : `the agent ${JSON.stringify(name)}`;
+    throw new Problem('forbidden', `You may not talk to ${refused}. Your agents: ${this.agents.join(', ') || 'none'}.`);
+  }
+
+  checkMessage(agent: string, role: 'user' | 'system' | undefined): void {
+    this.checkAgent(agent);
+    if (role === 'system') this.check('system');
+  }
+
+  /** Who made a decision. Only the operator is taken at its word. */
+  decider(claimed: string | undefined): string | undefined {
+    return this.#user ?? (this.#isOperator ? claimed : undefined);
+  }
+
+  /** The first field of the scope to which `context` gives another value. */
+  conflictWith(context: Context): string | undefined {
+    return unmatchedField(this.context, { ...this.context, ...context });
+  }
+
+  /** `context` with the scope's fields. Throws `invalid_argument` if it gives one of them another value. */
+  within(context: Context = {}): Context {
+    const name = this.conflictWith(context);
+    if (name === undefined) return { ...context, ...this.context };
     const problem = `Invalid context: the server sets its field ${JSON.stringify(name)}, which cannot be changed.`;
     throw new MeanwhileError('invalid_argument', problem);
   }
 
-  return {
-    describe,
-    read: (id, options) => ofOwn(id, () => runtime.read(id, options)),
-    history: (id, options) => ofOwn(id, () => runtime.history(id, options)),
-
-    async events(id, options) {
-      await describe(id);
-      return runtime.events(id, options);
-    },
-
-    async *export(id, options) {
-      await describe(id);
-      yield* runtime.export(id, options);
-    },
-
-    async list({ context = {}, ...options } = {}) {
-      if (options.parent !== undefined) await describe(options.parent);
-      return conflictOf(scope, context) === undefined ? runtime.list({ ...options, context: withScope(context) }) : [];
-    },
-
-    create: (id, options = {}) =>
-      creating(id, () => runtime.create(id, { ...options, context: withScope(options.context) })),
-
-    async conversation(id, options = {}) {
-      const open = () => runtime.conversation(id, { ...options, context: withScope(options.context) });
-      const chat = await (options.create === false ? ofOwn(id, open) : creating(id, open));
-      return {
-        send: chat.send.bind(chat),
-        stop: chat.stop.bind(chat),
-        retry: chat.retry.bind(chat),
-        cancel: chat.cancel.bind(chat),
-        decide: chat.decide.bind(chat),
-        resolve: chat.resolve.bind(chat),
-        settled: chat.settled.bind(chat),
-        exchange: chat.exchange.bind(chat),
-        messageWithKey: chat.messageWithKey.bind(chat),
-        // The rate limits are those of the server's account, and would show how much the other scopes use.
-        models: async () => ({ ...(await chat.models()), rateLimits: [] }),
-        update: async (changes) => chat.update({ ...changes, context: changes.context && withScope(changes.context) }),
-      };
-    },
-
-    import: (id, source, options = {}) =>
-      creating(id, async () => {
-        if (options.context) return runtime.import(id, source, { ...options, context: withScope(options.context) });
-        const { context, text } = await readContext(source);
-        return runtime.import(id, text, { ...options, context: { ...context, ...scope } });
-      }),
-
-    async fork(id, newId, options) {
-      // The copy has the context of its source, and so the scope.
-      await describe(id);
-      await creating(newId, () => runtime.fork(id, newId, options));
-      return describe(newId);
-    },
-
-    async delete(id) {
-      await describe(id);
-      await runtime.delete(id);
-    },
-  };
-}
-
-function isWithin(scope: Context, { context }: ConversationInfo): boolean {
-  return Object.keys(scope).every((name) => Object.hasOwn(context, name)) && conflictOf(scope, context) === undefined;
-}
-
-/** The first field of the scope to which `context` gives another value. */
-function conflictOf(scope: Context, context: Context): string | undefined {
-  return Object.keys(scope).find(
-    (name) => Object.hasOwn(context, name) && !isDeepStrictEqual(context[name], scope[name]),
-  );
-}
-
-/** The context in a full export's first line, and the whole export again. */
-async function readContext(source: ExportedText): Promise<{ context?: Context; text: ExportedText }> {
-  const lines: string[] = [];
-  for await (const line of linesOf(source)) lines.push(line);
-  try {
-    const context: unknown = JSON.parse(lines.find((line) => line.trim())?.trim() ?? '').settings.context;
-    return { context: isJsonObject(context) ? (context as Context) : undefined, text: lines.join('') };
-  } catch {
-    // Either it is a plain export, or `import` says what is wrong with it.
-    return { text: lines.join('') };
+  /** The context of a new conversation. Tools trust it, so a field beyond the scope's counts as a setting. */
+  checkNewContext(given: Context | undefined): Context {
+    const context = this.within(given);
+    if (unmatchedField(context, this.context) !== undefined) this.check('settings');
+    return context;
   }
 }

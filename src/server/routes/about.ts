@@ -1,5 +1,6 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
 import type { About } from '../../interface/about.js';
+import { permissionsOf } from '../request-runtime.js';
 import { failures, json } from './schemas.js';
 
 const AboutSchema = z.object({
@@ -10,16 +11,20 @@ const AboutSchema = z.object({
   limits: z.object({ messageChars: z.int(), attachmentBytes: z.int(), attachments: z.int(), bodyBytes: z.int() }),
 }) satisfies z.ZodType<About>;
 
-/** The answer is the same for every scope, and says nothing of any conversation. */
+/** The answer says nothing of any conversation. */
 export function aboutRoute(app: OpenAPIHono, about: () => About): void {
   app.openapi(
     {
       method: 'get',
       path: '/v1/about',
       operationId: 'about',
-      summary: "Read the server's agents, and its limits on a message",
+      summary: 'Read the agents that you may talk to, and the limits on a message',
       responses: { 200: json('The agents and the limits.', AboutSchema), ...failures },
     },
-    (c) => c.json(about(), 200),
+    (c) => {
+      const { agents, limits } = about();
+      const allowed = permissionsOf(c).agents;
+      return c.json({ agents: agents.filter(({ name }) => allowed?.includes(name) ?? true), limits }, 200);
+    },
   );
 }

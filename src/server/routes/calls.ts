@@ -1,13 +1,11 @@
 import { type OpenAPIHono, z } from '@hono/zod-openapi';
 import type { Context, MiddlewareHandler } from 'hono';
+import { inspectJson, JsonText } from '../../base/json-text.js';
 import type { Runtime, ToolCallId } from '../../index.js';
-import { parseCallId, readToolBox } from '../../state/index.js';
 import { Problem } from '../errors.js';
-import { type RequestRuntime, runtimeOf } from '../request-runtime.js';
+import { type RequestConversation, type RequestRuntime, runtimeOf } from '../request-runtime.js';
 import { existing } from './conversations.js';
 import { failures, InConversation, json, jsonBody, wholeNumber } from './schemas.js';
-
-const SEARCH_PAGE = 200;
 
 const EITHER_TOKEN: Record<string, string[]>[] = [{ token: [] }, { callToken: [] }];
 
@@ -23,7 +21,14 @@ const InSession = z.object({
 const Decision = z.strictObject({
   approved: z.boolean(),
   reason: z.string().optional().describe('Kept in history. The model is told the reason for a denial.'),
-  by: z.string().optional().describe('Who decided. Kept in history as given.'),
+  by: z
+    .string()
+    .optional()
+    .describe('Who decided. It counts only from the operator, as a scope decides as its `user`.'),
+  all: z
+    .boolean()
+    .optional()
+    .describe("If a script made the call, this also decides that script's other calls to the tool."),
   conversationId: z.string().optional().describe("For a child's call, the child, as the status names it."),
 });
 
@@ -45,8 +50,8 @@ export function callRoutes(app: OpenAPIHono): void {
     },
     async (c) => {
       const { id, sequence } = c.req.valid('param');
-      const callId = await findCall(runtimeOf(c), id, sequence, c.req.valid('query').session);
-      return c.json({ cancelled: await (await existing(runtimeOf(c), id)).cancel(callId) }, 200);
+      const chat = await existing(runtimeOf(c), id);
+      return c.json({ cancelled: await chat.cancel(callIdIn(chat, sequence, c.req.valid('query').session)) }, 200);
     },
   );
 
@@ -56,16 +61,17 @@ export function callRoutes(app: OpenAPIHono): void {
       path: '/v1/conversations/{id}/calls/{sequence}/approval',
       operationId: 'decideCall',
       summary: "Approve or deny one call, or a child's",
+      description: 'A scope needs the right `decide`.',
       request: { params: InCall, query: InSession, body: jsonBody(Decision) },
       responses: { 200: json('False if it awaited no decision.', z.object({ decided: z.boolean() })), ...failures },
     },
     async (c) => {
       const { id, sequence } = c.req.valid('param');
-      const { approved, reason, by, conversationId = id } = c.req.valid('json');
+      const { approved, reason, by, all, conversationId = id } = c.req.valid('json');
       await checkDescent(runtimeOf(c), conversationId, id);
-      const callId = await findCall(runtimeOf(c), conversationId, sequence, c.req.valid('query').session);
       const chat = await existing(runtimeOf(c), conversationId);
-      return c.json({ decided: await chat.decide(callId, approved, reason, { by }) }, 200);
+      const callId = callIdIn(chat, sequence, c.req.valid('query').session);
+      return c.json({ decided: await chat.decide(callId, approved, reason, { by, all }) }, 200);
     },
   );
 }
@@ -80,7 +86,7 @@ export function resultRoute(app: OpenAPIHono, guards: MiddlewareHandler): void {
       summary: 'Give a deferred call its result',
       description:
         'A wrong token is a 401, whether or not the call exists. An open call that is not deferred is a 409, and a ' +
-        'result over `resultChars` is a 413 that leaves the call open.',
+        'result over `resultChars` is a 413 that leaves the call open. A scope needs the right `resolve`.',
       security: EITHER_TOKEN,
       middleware: guards,
       request: { params: InCall, query: InSession, body: jsonBody(Resolution) },
@@ -88,8 +94,9 @@ export function resultRoute(app: OpenAPIHono, guards: MiddlewareHandler): void {
     },
     async (c) => {
       const { id, sequence } = c.req.valid('param');
-      const callId = await findCall(runtimeOf(c), id, sequence, c.req.valid('query').session);
-      return c.json({ resolved: await (await existing(runtimeOf(c), id)).resolve(callId, c.req.valid('json')) }, 200);
+      const chat = await existing(runtimeOf(c), id);
+      const callId = callIdIn(chat, sequence, c.req.valid('query').session);
+      return c.json({ resolved: await chat.resolve(callId, asSent(c.req.valid('json'), await c.req.text())) }, 200);
     },
   );
 }
@@ -111,16 +118,13 @@ async function checkDescent(runtime: RequestRuntime, id: string, ancestor: strin
   }
 }
 
-/** All the calls of a conversation share a session, so any one of them gives the rest of the ID. */
-async function findCall(runtime: RequestRuntime, id: string, sequence: number, given?: string): Promise<ToolCallId> {
-  if (given !== undefined) return `${given}/${sequence}`;
-  const { status, boxCount } = await runtime.describe(id);
-  let anyCall = status.calls.find(({ conversationId }) => conversationId === undefined)?.callId;
-  for (let after = 0; !anyCall && after < boxCount; after += SEARCH_PAGE) {
-    const boxes = await runtime.read(id, { after, limit: SEARCH_PAGE });
-    anyCall = boxes.map(readToolBox).find(Boolean)?.callId;
-  }
-  const session = parseCallId(anyCall ?? '')?.session;
-  if (!session) throw new Problem('not_found', `This conversation has no call ${sequence}.`);
+/** All the calls of a conversation share a session, which is the rest of their IDs. */
+function callIdIn(chat: RequestConversation, sequence: number, session = chat.session): ToolCallId {
   return `${session}/${sequence}`;
+}
+
+/** The parsed body has lost the last digits of any long number, so a result is taken from the body's text. */
+function asSent(outcome: z.output<typeof Resolution>, body: string) {
+  if (!('result' in outcome) || typeof outcome.result === 'string') return outcome;
+  return { result: new JsonText(inspectJson(body).members.get('result') ?? '') };
 }

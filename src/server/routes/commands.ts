@@ -32,6 +32,7 @@ const SENDS = [
     path: 'system-messages',
     operationId: 'sendSystemMessage',
     summary: 'Wake the model with news from another program',
+    description: 'A scope needs the right `system`.',
   },
 ] as const;
 

@@ -38,7 +38,9 @@ const Listing = z.strictObject({
 
 const Creation = z.strictObject({
   agent: z.string().optional().describe('If the conversation exists, this must be its agent.'),
-  context: Context.optional().describe('Ignored if the conversation exists.'),
+  context: Context.optional().describe(
+    "If the conversation exists, each field must equal its own. Otherwise a field beyond a scope's needs the right `settings`.",
+  ),
   title: z.string().optional().describe('Ignored if the conversation exists.'),
 });
 
@@ -89,9 +91,9 @@ export function conversationRoutes(app: OpenAPIHono): void {
       const { id } = c.req.valid('param');
       const settings = c.req.valid('json');
       const isNew = await runtimeOf(c).create(id, settings);
-      // This checks the agent of one that existed, and does not make this process its owner.
+      // This checks the agent and the context of one that existed, and does not make this process its owner.
       if (!isNew && Object.keys(settings).length > 0)
-        await runtimeOf(c).conversation(id, { agent: settings.agent, create: false, resume: false });
+        await runtimeOf(c).conversation(id, { ...settings, create: false, resume: false });
       return c.json(await runtimeOf(c).describe(id), isNew ? 201 : 200);
     },
   );
@@ -102,6 +104,7 @@ export function conversationRoutes(app: OpenAPIHono): void {
       path: '/v1/conversations/{id}',
       operationId: 'updateConversation',
       summary: "Change a conversation's settings; null restores the agent's model, effort or budget",
+      description: 'For anything but the title, a scope needs the right `settings`.',
       request: { params: InConversation, body: jsonBody(Update) },
       responses: { 200: json('The conversation as it now is.', Conversation), ...failures },
     },
@@ -153,6 +156,7 @@ export function conversationRoutes(app: OpenAPIHono): void {
 
   const Opening = z.strictObject({
     agent: z.string().optional().describe('If given, this must be its agent.'),
+    context: Context.optional().describe('If given, each field must equal that of its context.'),
     resume: z.boolean().optional().describe('False only checks that this server can run it.'),
   });
   app.openapi(
@@ -185,6 +189,7 @@ export function conversationRoutes(app: OpenAPIHono): void {
       path: '/v1/imports',
       operationId: 'importConversation',
       summary: 'Make a conversation from an export; its open calls are closed, not run',
+      description: 'A scope needs the right `import`, and `settings` if the export has any.',
       request: { body: jsonBody(Import) },
       responses: { 201: json('The new conversation.', Conversation), ...failures },
     },

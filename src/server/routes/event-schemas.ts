@@ -2,7 +2,9 @@ import { z } from '@hono/zod-openapi';
 import type { ConversationEvent } from '../../index.js';
 import { Box, Failure, OpenCall, Preview, Status, Time, Usage } from './schemas.js';
 
-type Shapes = { [Each in ConversationEvent as Each['type']]: Record<Exclude<keyof Each, 'type'>, z.ZodType> };
+/** A client makes `reset` by itself. */
+type SentEvent = Exclude<ConversationEvent, { type: 'reset' }>;
+type Shapes = { [Each in SentEvent as Each['type']]: Record<Exclude<keyof Each, 'type'>, z.ZodType> };
 
 const text = z.string();
 
@@ -15,7 +17,14 @@ const SHAPES = {
   discard: {},
   output: { callId: text, text },
   outputChange: { callId: text, from: z.int(), to: z.int(), text },
-  approval: { callId: text, name: text, arguments: text, preview: Preview.optional(), conversationId: text.optional() },
+  approval: {
+    callId: text,
+    name: text,
+    arguments: text,
+    preview: Preview.optional(),
+    conversationId: text.optional(),
+    parent: text.optional(),
+  },
   usage: { usage: Usage, total: Usage },
   status: { status: Status },
   statusChange: {

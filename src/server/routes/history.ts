@@ -67,7 +67,9 @@ export function historyRoutes(app: OpenAPIHono): void {
           last: wholeNumber().optional().describe('Gives at most this many of the stored boxes, the newest.'),
           createdAt: wholeNumber()
             .optional()
-            .describe('Makes it a 404 if the conversation with this ID was created at another time.'),
+            .describe(
+              'Makes it a 404 if the conversation with this ID was created at another time. `incarnation` is surer.',
+            ),
           keepAliveMs: KeepAlive,
           changes: Flag.describe(
             'Sends a `statusChange` in place of every `status` but the first, and so for `output`.',
@@ -109,9 +111,18 @@ export function historyRoutes(app: OpenAPIHono): void {
       summary: 'Download the whole history',
       request: {
         params: InConversation,
-        query: z.object({ full: Flag.describe('Also keeps times, usage, agent, context, title and message keys.') }),
+        query: z.object({
+          full: z
+            .enum(['true', 'false'])
+            .default('true')
+            .transform((text) => text === 'true')
+            .describe('With `false` it gives only the boxes, without times, settings, keys or sub-agents.'),
+        }),
       },
-      responses: { 200: raw('JSON Lines. Without `full`, one box on each line.', 'application/x-ndjson'), ...failures },
+      responses: {
+        200: raw('JSON Lines. With `full=false`, one box on each line.', 'application/x-ndjson'),
+        ...failures,
+      },
     },
     async (c) => {
       const { id } = await runtimeOf(c).describe(c.req.valid('param').id);

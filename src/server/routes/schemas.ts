@@ -1,5 +1,6 @@
 import { z } from '@hono/zod-openapi';
 import type { Context as ContextValue } from '../../base/context.js';
+import { hasUnsafeNumber } from '../../base/json-text.js';
 import { CHANGE_KINDS, DIFF_GAPS } from '../../boxes/file-change.js';
 import type { ChatBox, ConversationInfo, ConversationStatus, Models as ModelsValue } from '../../index.js';
 import { KEEP_ALIVE_MS } from '../streams/event-stream.js';
@@ -40,12 +41,18 @@ export const Box = z
 export const Time = z.number().describe('Milliseconds since 1970.');
 
 /** Passed on untouched for the runtime to check, because a record schema would silently drop a `__proto__` field. */
-export const Context = z
-  .custom<ContextValue>(
-    (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
-    'expected a JSON object',
-  )
-  .openapi({ type: 'object' });
+const AnyObject = z.custom<ContextValue>(
+  (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
+  'expected a JSON object',
+);
+
+export const JsonObject = AnyObject.openapi({ type: 'object' });
+
+/** Rounding could make the IDs of two tenants equal. */
+export const Context = AnyObject.refine(
+  (context) => !hasUnsafeNumber(context),
+  'a number that large would be rounded, so send it as a string',
+).openapi({ type: 'object' });
 
 export const Budget = z.strictObject({
   tokens: z.int().describe('The most input and output tokens that it and its children may use.'),
@@ -100,8 +107,15 @@ export const Preview = z
 export const OpenCall = z.object({
   callId: z.string(),
   name: z.string(),
-  boxId: z.int(),
+  boxId: z.int().describe("Its Tool Call box. For a call that a script made, the script's."),
   calledAt: Time,
+  parent: z.string().optional().describe('The script that made it.'),
+  waitsForCalls: z.literal(true).optional().describe('It is a script whose code has nothing to do until a call ends.'),
+  timer: z.literal(true).optional().describe("It is a script's sleep or timeout."),
+  script: z
+    .object({ calls: z.int(), done: z.int(), failed: z.int() })
+    .optional()
+    .describe('Present for a script that has started: its calls so far.'),
   approval: z
     .object({ arguments: z.string(), preview: Preview.optional() })
     .optional()
@@ -111,14 +125,14 @@ export const OpenCall = z.object({
     .optional()
     .describe('Present once the call is approved. It has the time at which its tool then started.'),
   deferred: z
-    .object({ dueAt: Time.optional(), child: z.string().optional() })
+    .object({ dueAt: Time.optional(), defaultDeadline: z.literal(true).optional(), child: z.string().optional() })
     .optional()
     .describe("Present once the call is deferred: its deadline, and a sub-agent's conversation."),
   conversationId: z
     .string()
     .optional()
     .describe("Present for a child's call, which is listed while it awaits a decision."),
-});
+} satisfies Record<keyof ConversationStatus['calls'][number], z.ZodType>);
 
 export const Status = z
   .object({
@@ -140,9 +154,10 @@ export const Status = z
 export const Conversation = z
   .object({
     id: z.string(),
+    incarnation: z.string().describe('Tells it from any other conversation that has had this ID.'),
     title: z.string(),
     agent: z.string(),
-    context: Context,
+    context: JsonObject,
     parent: z.string().optional().describe('The conversation whose sub-agent this is.'),
     forkedFrom: z.object({ id: z.string(), at: z.int() }).optional(),
     model: z.string().optional().describe("Present where it replaces the agent's, as are `effort` and `budget`."),

@@ -3,12 +3,12 @@ import { type OpenAPIHono, z } from '@hono/zod-openapi';
 import { answerSchema, checkAnswer } from '../../interface/checked-answer.js';
 import { type CompiledSchema, compileSchema, type JsonSchema } from '../../tools/schema.js';
 import { Problem } from '../errors.js';
-import { runtimeOf } from '../request-runtime.js';
+import { permissionsOf, runtimeOf } from '../request-runtime.js';
 import { eventStream, type Outcome, STREAM_HEADERS } from '../streams/event-stream.js';
 import { attachmentsOf, Message } from './commands.js';
 import { existing } from './conversations.js';
 import { Answer, events, Settlement } from './event-schemas.js';
-import { Context, failures, InConversation, jsonBody, KeepAlive } from './schemas.js';
+import { failures, InConversation, JsonObject, jsonBody, KeepAlive } from './schemas.js';
 
 const SCHEMA_MS = 1000;
 const MAX_SCHEMA_CHARS = 100_000;
@@ -18,9 +18,9 @@ const Question = z
   .strictObject({
     ...Message.shape,
     key: z.string().optional().describe('A repeat with the same key stores nothing, and gets the same answer.'),
-    role: z.enum(['user', 'system']).optional(),
+    role: z.enum(['user', 'system']).optional().describe('For `system`, a scope needs the right `system`.'),
     wait: z.enum(['settled', 'reply']).optional().describe('`reply` gives the first words, though calls are open.'),
-    schema: Context.optional().describe('A JSON Schema that the model is asked to follow.'),
+    schema: JsonObject.optional().describe('A JSON Schema that the model is asked to follow.'),
     check: z.boolean().default(true).describe('False leaves it to you to check the reply against the schema.'),
   })
   .refine(
@@ -63,6 +63,8 @@ export function waitRoutes(app: OpenAPIHono): void {
     async (c) => {
       const { text, attachments, schema, check, ...options } = c.req.valid('json');
       const chat = await existing(runtimeOf(c), c.req.valid('param').id);
+      // Once the stream has begun, a refusal could not set the status.
+      permissionsOf(c).checkMessage(chat.standing.agent, options.role);
       const given = schema && JSON.stringify(schema);
       if (given && given.length > MAX_SCHEMA_CHARS) {
         throw new Problem('limit_exceeded', `The schema is over the limit of ${MAX_SCHEMA_CHARS} characters.`);

@@ -14,7 +14,7 @@ export interface BoxRange {
 
 /** The boxes of a range that is not empty. Responses that are at the same large box share it. */
 export async function* boxesIn(runtime: RequestRuntime, { id, after, through }: BoxRange): AsyncGenerator<BoxEvent> {
-  for await (const event of await runtime.events(id, { after })) {
+  for await (const event of await runtime.events(id, { after, changes: true })) {
     if (event.type !== 'box') break;
     yield event;
     if (event.box.id === through) return;

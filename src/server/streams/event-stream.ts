@@ -1,5 +1,5 @@
 import type { ConversationEvent } from '../../index.js';
-import { problemOf } from '../errors.js';
+import { type Problem, problemOf } from '../errors.js';
 import { type Piece, pacedBody } from './body.js';
 import { eventBetween, type Images, jsonBetween } from './shared-json.js';
 
@@ -44,6 +44,10 @@ async function* framesOf(subscribe: Subscribe, images: Images, signal: AbortSign
       yield isOutcome ? jsonBetween(head, event, '\n\n') : eventBetween(head, event, images, '\n\n');
     }
   } catch (error) {
-    yield jsonBetween('event: error\ndata: ', { type: 'error', ...problemOf(error).body }, '\n\n');
+    yield [errorFrame(problemOf(error))];
   }
+}
+
+export function errorFrame({ body }: Problem): string {
+  return `event: error\ndata: ${JSON.stringify({ type: 'error', ...body })}\n\n`;
 }

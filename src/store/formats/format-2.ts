@@ -8,21 +8,22 @@ import { readCallEnd } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { isMessage, withMessageId } from '../../boxes/message.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
-import type { CallPhase, CallRecord, DeferredPhase } from '../../domain/calls.js';
+import type { CallPhase, CallRecord, DeferredPhase, ScriptPhase } from '../../domain/calls.js';
 import type { SendCommand } from '../../domain/commands.js';
 import { type Control, type ExchangeEnd, lastOf, newControl, type Settings } from '../../domain/control.js';
 import { isUsersKey, positionKey, taskKey, writeKeyedMessage } from '../../domain/keys.js';
 import { MessageDigest } from '../../domain/message-digest.js';
 import { type Overview, stateOf } from '../../domain/overview.js';
-import { ifWhole, parseStored } from '../damage.js';
-import { CallShape, RecordShape } from '../description.js';
 import { type OverviewWrite, overviewWrite } from '../overview-rows.js';
+import { CallShape, parseUnsealed, RecordShape } from './unsealed.js';
 
 export interface Format2Call extends Omit<CallRecord, 'phase' | 'list' | 'parent'> {
-  readonly phase: Exclude<CallPhase, DeferredPhase> | (Omit<DeferredPhase, 'kind'> & { readonly kind: 'parked' });
+  readonly phase:
+    | Exclude<CallPhase, DeferredPhase | ScriptPhase>
+    | (Omit<DeferredPhase, 'kind'> & { readonly kind: 'parked' });
 }
 
-export interface Format2Record extends Omit<Control, 'settings' | 'wait' | 'untoldApproval' | 'lastExchange'> {
+export interface Format2Record extends Omit<Control, 'settings' | 'wait' | 'lastExchange'> {
   readonly owed: boolean;
   readonly stall?: Stall;
   /** The model waits for all the calls from this Tool Call box on. */
@@ -40,7 +41,6 @@ export interface Format2 {
 }
 
 const Format2RecordShape = RecordShape.extend({ stoppedAt: z.number() });
-const Format2CallShape = CallShape.extend({ phase: CallShape.shape.phase.extend({ kind: z.string() }) });
 const SendShape = z.object({ type: z.literal('send'), boxes: z.array(z.object({})).min(1) });
 
 /** How the results and the corrections of those releases began. */
@@ -176,15 +176,13 @@ export class Format2Conversation {
 
   constructor(rows: Format2Rows) {
     this.#rows = rows;
-    this.#record = ifWhole(() => parseStored<Format2Record>('its record', Format2RecordShape, rows.record));
+    this.#record = parseUnsealed<Format2Record>(Format2RecordShape, rows.record);
     this.history = new Format2History(this.#record?.stoppedAt);
   }
 
   rows(): Format3Rows {
     const { boxCount, calls: stored, record: json } = this.#rows;
-    const parsed = stored.map((call) =>
-      ifWhole(() => parseStored<Format2Call>('an open call', Format2CallShape, call)),
-    );
+    const parsed = stored.map((call) => parseUnsealed<Format2Call>(CallShape, call));
     const record = this.#record ?? { ...newControl(), owed: false, stoppedAt: 0 };
     const whole = parsed.filter((call) => call !== undefined);
     const overview = overviewOfFormat2({ record, calls: whole, settings: newControl().settings });
@@ -212,7 +210,7 @@ export function upgradePostedMessage(
   keys: ReadonlyMap<string, string>,
   posted: Map<string, string>,
 ): string | undefined {
-  const command = ifWhole(() => parseStored<SendCommand>('a posted command', SendShape, json));
+  const command = parseUnsealed<SendCommand>(SendShape, json);
   if (!command) return undefined;
   const [message, ...rest] = command.boxes as [NewBox, ...NewBox[]];
   const id = command.reportTo ?? randomUUID();

@@ -1,5 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import type { CommandToPost, Posted } from '../posted.js';
+import { seal, unseal } from '../checksum.js';
+import { withCommands } from '../description.js';
+import { type CommandToPost, type Posted, sealMessage } from '../posted.js';
+import { keyValueOf, sealFile, sealKey } from '../rows.js';
 import { type Identity, notFound } from '../store.js';
 import type { Database } from './database.js';
 import { type DescriptionRow, describe, descriptionOf, OWNED } from './descriptions.js';
@@ -24,18 +27,27 @@ export async function post(
   db: Database,
   node: Node,
   { id, incarnation }: Identity,
-  { command, message, key, files = new Map() }: CommandToPost,
+  toPost: CommandToPost,
 ): Promise<Posted> {
-  for (const file of files) await db.query(ADD_FILE, [...file, id, incarnation]);
+  const { command, key, files = [] } = toPost;
+  for (const [digest, json] of files) await db.query(ADD_FILE, [digest, sealFile(digest, json), id, incarnation]);
   const ticket = randomUUID();
-  const values = [id, ticket, command, message && JSON.stringify(message.text), key?.name, key?.value, incarnation];
+  const values = [
+    id,
+    ticket,
+    seal(command),
+    sealMessage(toPost),
+    key?.name,
+    key && sealKey(key.name, key.value),
+    incarnation,
+  ];
   const [row] = await db.query<{ ref: string; owned: boolean; posted: boolean }>(POST, values);
   if (!row) throw notFound(id);
   if (key && !row.posted) {
     const find = 'SELECT value FROM meanwhile.message_keys WHERE ref = $1 AND key = $2';
     const [known] = await db.query<{ value: string }>(find, [row.ref, key.name]);
     if (!known) throw notFound(id);
-    return { kind: 'known', value: known.value };
+    return { kind: 'known', value: keyValueOf(id, [key.name, known.value]) };
   }
   node.link.send({ type: row.owned ? 'posted' : 'vacant', id });
   return { kind: 'posted', ticket, owned: row.owned };
@@ -49,12 +61,13 @@ const DESCRIBE_WITH_COMMANDS = `
 
 export async function describeWithCommands(db: Database, id: string) {
   const [row] = await db.query<DescriptionRow & { commands: string[] }>(DESCRIBE_WITH_COMMANDS, [id]);
-  return row && { description: descriptionOf(row), commands: row.commands };
+  return row && withCommands(descriptionOf(row), row.commands);
 }
 
+/** A damaged reply counts as none. */
 export async function replyTo(db: Database, ticket: string): Promise<string | undefined> {
   const [row] = await db.query<{ reply: string | null }>('SELECT reply FROM meanwhile.commands WHERE ticket = $1', [
     ticket,
   ]);
-  return row?.reply ?? undefined;
+  return row?.reply ? unseal(row.reply) : undefined;
 }

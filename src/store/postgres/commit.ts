@@ -1,5 +1,6 @@
 import type { Overview } from '../../domain/overview.js';
-import { boxToJson } from '../rows.js';
+import { seal } from '../checksum.js';
+import { sealFile, sealInboxEntry } from '../rows.js';
 import type { Change, Origin } from '../store.js';
 import type { Database } from './database.js';
 import { ADD_FILE_AS_OWNER } from './files.js';
@@ -11,21 +12,21 @@ const COMMIT = `
   WITH c AS (
     UPDATE meanwhile.conversations
     SET (${COLUMNS.columns}) = (${COLUMNS.values}), writes = writes + 1, box_count = box_count + cardinality($6::int[])
-    WHERE ref = $21 AND fence = $22 AND writes = $23 AND owner_id IS NOT NULL RETURNING ref, name
+    WHERE ref = $22 AND fence = $23 AND writes = $24 AND owner_id IS NOT NULL RETURNING ref, name
   ), ${PARTS}, drained AS (
-    DELETE FROM meanwhile.inbox WHERE $24 AND ref = (SELECT ref FROM c)
+    DELETE FROM meanwhile.inbox WHERE $25 AND ref = (SELECT ref FROM c)
   ), inbox AS (
     INSERT INTO meanwhile.inbox (ref, box, arrived_at)
-    SELECT ref, box, at FROM c, unnest($25::text[], $26::float8[]) WITH ORDINALITY i (box, at, n) ORDER BY n
+    SELECT ref, box, at FROM c, unnest($26::text[], $27::float8[]) WITH ORDINALITY i (box, at, n) ORDER BY n
   ), answered AS (
     UPDATE meanwhile.commands SET command = NULL, message = NULL, answered_at = now(),
-      reply = ($28::text[])[array_position($27::uuid[], ticket)]
-    WHERE ticket = ANY($27::uuid[]) AND EXISTS (TABLE c)
+      reply = ($29::text[])[array_position($28::uuid[], ticket)]
+    WHERE ticket = ANY($28::uuid[]) AND EXISTS (TABLE c)
   ), recalled AS (
-    DELETE FROM meanwhile.remote_calls WHERE ref = (SELECT ref FROM c) AND call_id = ANY($29::text[]) RETURNING finished
+    DELETE FROM meanwhile.remote_calls WHERE ref = (SELECT ref FROM c) AND call_id = ANY($30::text[]) RETURNING finished
   ), dispatched AS (
     INSERT INTO meanwhile.remote_calls (ref, call_id, task, call, if_lost)
-    SELECT ref, d.* FROM c, unnest($30::text[], $31::text[], $32::text[], $33::text[]) d RETURNING ref, call_id, task
+    SELECT ref, d.* FROM c, unnest($31::text[], $32::text[], $33::text[], $34::text[]) d RETURNING ref, call_id, task
   )
   SELECT EXISTS (SELECT FROM recalled WHERE NOT finished) AS cancelled, (${enqueue('dispatched')}) AS jobs FROM c`;
 
@@ -37,21 +38,27 @@ export interface Stored {
   readonly writes: number;
   readonly origin: Origin;
   readonly overview: Overview;
+  readonly boxCount: number;
 }
 
 /** Stores a change and its jobs in one statement. Returns `undefined`, having written nothing, if another node owns it. */
-export async function commit(db: Database, at: Stored, change: Change): Promise<{ cancelled: boolean } | undefined> {
+export async function commit(
+  db: Pick<Database, 'query'>,
+  at: Stored,
+  change: Change,
+): Promise<{ cancelled: boolean } | undefined> {
   const { inbox, replies = new Map(), dispatched = [], recalled = [] } = change;
-  for (const file of change.files) await db.query(ADD_FILE_AS_OWNER, [...file, at.ref, at.fence]);
+  for (const [digest, json] of change.files)
+    await db.query(ADD_FILE_AS_OWNER, [digest, sealFile(digest, json), at.ref, at.fence]);
   const [written] = await db.query<{ cancelled: boolean }>(COMMIT, [
-    ...partValues(at.origin, at.overview, change),
+    ...partValues(at.origin, at, change),
     ...[at.ref, at.fence, at.writes],
-    ...[change.drained, inbox.map(({ box }) => boxToJson(box)), inbox.map((entry) => entry.at)],
-    ...[[...replies.keys()], [...replies.values()], recalled],
+    ...[change.drained, inbox.map(sealInboxEntry), inbox.map((entry) => entry.at)],
+    ...[[...replies.keys()], [...replies.values()].map((reply) => seal(reply)), recalled],
     dispatched.map(({ call }) => call.callId),
     dispatched.map(({ task }) => task),
-    dispatched.map(({ call }) => JSON.stringify(call)),
-    dispatched.map(({ ifLost }) => ifLost),
+    dispatched.map(({ call }) => seal(JSON.stringify(call))),
+    dispatched.map(({ ifLost }) => seal(ifLost)),
   ]);
   if (written) return written;
   // If the connection broke before the answer came, the first attempt was stored and the second wrote nothing.

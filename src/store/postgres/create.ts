@@ -1,6 +1,8 @@
+import { checksumOfOrigin, type OriginRow, sealFile } from '../rows.js';
 import { type NewConversation, notFound, type Renaming } from '../store.js';
 import type { Database } from './database.js';
 import { ADD_FILE } from './files.js';
+import { parentGroup } from './labels.js';
 import { COLUMNS, PARTS, partValues } from './parts.js';
 
 const FOREIGN_KEY_VIOLATION = '23503';
@@ -9,29 +11,47 @@ const UNIQUE_VIOLATION = '23505';
 const CREATE = `
   WITH c AS (
     INSERT INTO meanwhile.conversations
-      (${COLUMNS.columns}, name, session, agent, parent, forked_from, box_count, created_at, incarnation, root_agent)
-    VALUES (${COLUMNS.values}, $21, $22, $23, $24, $25, $26, $27, $28, $29) ON CONFLICT DO NOTHING RETURNING ref, name
+      (${COLUMNS.columns}, name, session, agent, parent, forked_from, box_count, created_at, incarnation, root_agent, origin_checksum)
+    VALUES (${COLUMNS.values}, $22, $23, $24, $25, $26, $27, $28, $29, $30, $31) ON CONFLICT DO NOTHING RETURNING ref, name
   ), ${PARTS}
   SELECT FROM c`;
 
 const HOLD_PARENT = 'SELECT FROM meanwhile.conversations WHERE name = $1 AND incarnation = $2 FOR KEY SHARE';
 
+const ORIGINS = `
+  SELECT name AS id, session, agent, parent, root_agent, forked_from, created_at FROM meanwhile.conversations
+  WHERE name = ANY($1) FOR UPDATE`;
+
+// One statement renames them all, because the link from a child to its parent is checked at the end of each.
 const RENAME = `
   WITH c AS (
-    UPDATE meanwhile.conversations SET name = $2, session = $3, updated_at = $4 WHERE name = $1 RETURNING ref
-  ), labels AS (
-    UPDATE meanwhile.labels SET name = $2, updated_at = $4 WHERE ref = (TABLE c)
+    UPDATE meanwhile.conversations c
+    SET (name, session, parent, origin_checksum, updated_at) = (r.id, r.session, r.parent, r.checksum, r.at)
+    FROM json_to_recordset($2)
+      r (old text, id text, session text, parent text, checksum int, at float8, "oldGroup" text, "newGroup" text)
+    WHERE c.name = r.old AND c.name = ANY($1) RETURNING c.ref, r.*
   )
-  SELECT FROM c`;
+  UPDATE meanwhile.labels l SET name = c.id, updated_at = c.at, label = replace(label, c."oldGroup", c."newGroup")
+  FROM c WHERE l.ref = c.ref`;
 
 /** It takes one statement. With pictures, or a parent's incarnation to check, it takes several in one transaction. */
 export async function create(db: Database, id: string, conversation: NewConversation): Promise<boolean> {
   const { session, agent, parent, forkedFrom, at, createdAt = at, boxes, files, keys = new Map() } = conversation;
   const { incarnation, parentIncarnation, rootAgent, exchanges = [] } = conversation;
+  const forked_from = JSON.stringify(forkedFrom) ?? null;
+  const origin = {
+    id,
+    session,
+    agent,
+    parent: parent ?? null,
+    root_agent: rootAgent ?? null,
+    forked_from,
+    created_at: createdAt,
+  };
   const values = [
     ...partValues(conversation, undefined, { ...conversation, keys, exchanges }),
-    ...[id, session, agent, parent, forkedFrom && JSON.stringify(forkedFrom), boxes.length, createdAt],
-    ...[incarnation, rootAgent],
+    ...[id, session, agent, parent, forked_from, boxes.length, createdAt],
+    ...[incarnation, rootAgent, checksumOfOrigin(origin)],
   ];
   try {
     if (files.size === 0 && parentIncarnation === undefined) return (await db.query(CREATE, values)).length > 0;
@@ -39,7 +59,8 @@ export async function create(db: Database, id: string, conversation: NewConversa
       if (parentIncarnation !== undefined && !(await client.query(HOLD_PARENT, [parent, parentIncarnation])).rowCount)
         return undefined;
       if (!(await client.query(CREATE, values)).rowCount) return false;
-      for (const file of files) await client.query(ADD_FILE, [...file, id, incarnation]);
+      for (const [digest, json] of files)
+        await client.query(ADD_FILE, [digest, sealFile(digest, json), id, incarnation]);
       return true;
     });
     if (made === undefined) throw notFound(parent ?? id);
@@ -50,10 +71,21 @@ export async function create(db: Database, id: string, conversation: NewConversa
 }
 
 /** It is a transaction so that it is sent only once: a second time, it would not find the conversation. */
-export async function rename(db: Database, id: string, to: Renaming): Promise<boolean> {
+export async function rename(db: Database, renamings: ReadonlyMap<string, Renaming>): Promise<boolean> {
+  const ids = [...renamings.keys()];
   try {
-    const { rowCount } = await db.transaction((client) => client.query(RENAME, [id, to.id, to.session, to.at]));
-    if (!rowCount) throw notFound(id);
+    await db.transaction(async (client) => {
+      const rows = new Map((await client.query<OriginRow>(ORIGINS, [ids])).rows.map((row) => [row.id, row]));
+      const renamed = [...renamings].map(([old, { id, session, at }]) => {
+        const row = rows.get(old);
+        if (!row) throw notFound(old);
+        const parent = renamings.get(row.parent ?? '')?.id ?? row.parent;
+        const checksum = checksumOfOrigin({ ...row, id, session, parent });
+        const [oldGroup, newGroup] = [row.parent, parent].map((each) => parentGroup(each ?? ''));
+        return { old, id, session, parent, checksum, at, oldGroup, newGroup };
+      });
+      await client.query(RENAME, [ids, JSON.stringify(renamed)]);
+    });
     return true;
   } catch (error) {
     if (codeOf(db, error) === UNIQUE_VIOLATION) return false;

@@ -1,4 +1,5 @@
-import { parseParts } from '../description.js';
+import { type ConversationRow, descriptionOf as descriptionOfRows } from '../description.js';
+import type { InboxRow } from '../rows.js';
 import type { Description } from '../store.js';
 
 /** Whether a live node owns the conversation `c`. */
@@ -9,7 +10,7 @@ export const HAS_COMMANDS = 'EXISTS (SELECT FROM meanwhile.commands WHERE ref = 
 export function describe(chosen: string): string {
   return `
     SELECT c.name, c.incarnation, c.session, c.agent, c.parent, c.root_agent, c.forked_from, c.record, c.box_count,
-      c.created_at, c.updated_at, ${OWNED} AS owned,
+      c.created_at, c.updated_at, c.origin_checksum, ${OWNED} AS owned,
       (SELECT settings FROM meanwhile.settings WHERE ref = c.ref) AS settings,
       (SELECT json_agg(call) FROM meanwhile.calls WHERE ref = c.ref) AS calls,
       (SELECT json_agg(json_build_array(box, arrived_at) ORDER BY position) FROM meanwhile.inbox WHERE ref = c.ref) AS inbox,
@@ -17,37 +18,16 @@ export function describe(chosen: string): string {
     FROM ${chosen} chosen, LATERAL (SELECT * FROM meanwhile.conversations WHERE ref = chosen.ref LIMIT 1) c`;
 }
 
-export interface DescriptionRow {
+export interface DescriptionRow extends Omit<ConversationRow, 'id'> {
   name: string;
-  incarnation: string;
-  session: string;
-  agent: string;
-  parent: string | null;
-  root_agent: string | null;
-  forked_from: string | null;
-  record: string;
-  settings: string;
+  settings: string | null;
   calls: string[] | null;
-  box_count: number;
-  created_at: number;
-  updated_at: number;
   owned: boolean;
-  inbox: [string, number][] | null;
+  inbox: InboxRow[] | null;
   posted: (string | null)[];
 }
 
 export function descriptionOf(row: DescriptionRow): Description {
-  return {
-    id: row.name,
-    incarnation: row.incarnation,
-    session: row.session,
-    agent: row.agent,
-    ...(row.parent !== null && { parent: row.parent }),
-    ...(row.root_agent !== null && { rootAgent: row.root_agent }),
-    ...parseParts({ ...row, calls: row.calls ?? [], inbox: row.inbox ?? [], forkedFrom: row.forked_from }),
-    boxCount: row.box_count,
-    createdAt: row.created_at,
-    updatedAt: row.updated_at,
-    owned: row.owned,
-  };
+  const parts = { settings: row.settings ?? '', calls: row.calls ?? [], inbox: row.inbox ?? [], posted: row.posted };
+  return descriptionOfRows({ ...row, id: row.name }, parts, row.owned);
 }

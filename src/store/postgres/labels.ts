@@ -10,10 +10,14 @@ import type { Filter } from '../store.js';
 const ALL = 'all';
 const ANY_STATE = 'any';
 
+export function parentGroup(parent: string): string {
+  return `parent ${JSON.stringify(parent)}`;
+}
+
 /** The groups that are likely to be smallest come first. */
 function groupsOf({ agent, parent, context = {} }: Filter): string[] {
   return [
-    ...(parent === undefined ? [] : [`parent ${JSON.stringify(parent)}`]),
+    ...(parent === undefined ? [] : [parentGroup(parent)]),
     ...tagsOfContext(context),
     ...(agent === undefined ? [] : [`agent ${JSON.stringify(agent)}`]),
   ];

@@ -1,5 +1,5 @@
 import { isUnfinished, type Overview } from '../../domain/overview.js';
-import { COMMANDS_PER_READ, type PostedCommand } from '../posted.js';
+import { COMMAND_BYTES_PER_READ, COMMANDS_PER_READ, type PostedCommand, postedCommandOf } from '../posted.js';
 import { busy, type Change, type Lease, notFound } from '../store.js';
 import { commit } from './commit.js';
 import type { Database } from './database.js';
@@ -25,9 +25,11 @@ const CLAIM = `
 
 // Gives no row at all if the conversation has been claimed by another node, or deleted.
 const COMMANDS = `
-  SELECT ticket, command FROM meanwhile.conversations c
-  LEFT JOIN meanwhile.commands m ON m.ref = c.ref AND answered_at IS NULL
-  WHERE c.ref = $1 AND fence = $2 ORDER BY position LIMIT ${COMMANDS_PER_READ}`;
+  SELECT ticket, command FROM (
+    SELECT ticket, command, position, sum(octet_length(command)) OVER (ORDER BY position) - octet_length(command) AS before
+    FROM meanwhile.conversations c LEFT JOIN meanwhile.commands m ON m.ref = c.ref AND answered_at IS NULL
+    WHERE c.ref = $1 AND fence = $2 ORDER BY position LIMIT ${COMMANDS_PER_READ}
+  ) next WHERE coalesce(before, 0) < ${COMMAND_BYTES_PER_READ} ORDER BY position`;
 
 interface Held {
   readonly ref: string;
@@ -88,22 +90,26 @@ export class Leases {
     const description = descriptionOf(row);
     let writes = 0;
     let overview: Overview = description;
+    let { boxCount } = description;
     let successor: string | null = null;
     return {
       description,
       crashed,
       lost: held.lost.signal,
       commit: async (change: Change) => {
-        const written = await commit(this.#db, { ref, fence, writes, origin: description, overview }, change).catch(
-          (error) => {
-            successor = FAILED;
-            throw error;
-          },
-        );
+        const written = await commit(
+          this.#db,
+          { ref, fence, writes, origin: description, overview, boxCount },
+          change,
+        ).catch((error) => {
+          successor = FAILED;
+          throw error;
+        });
         if (!written) throw busy(id);
         successor = null;
         writes += 1;
         overview = change.overview;
+        boxCount += change.boxes.length;
         link.send({ type: 'changed', id });
         if (written.cancelled) link.send({ type: 'revoked', id });
       },
@@ -111,7 +117,7 @@ export class Leases {
         const rows = await this.#db.query<PostedCommand | { ticket: null }>(COMMANDS, [ref, fence]);
         // Otherwise an owner that has been replaced would take an empty list to mean that it is up to date.
         if (rows.length === 0) held.lost.abort(busy(id));
-        return rows.filter((row) => row.ticket !== null);
+        return rows.flatMap((row) => (row.ticket === null ? [] : postedCommandOf(id, row)));
       },
       release: async () => {
         held.releasing = true;

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Database } from './database.js';
 import { Link } from './link.js';
 import { HEARTBEAT } from './liveness.js';
+import { Thaw } from './thaw.js';
 
 const BEATS_PER_LEASE = 10;
 
@@ -12,6 +13,7 @@ const BEATS_PER_LEASE = 10;
 export class Node {
   readonly id = randomUUID();
   readonly link: Link;
+  readonly thaw: Thaw;
   /** The name under which the queue locks this node's jobs, if it is a worker. */
   queuePool: string | undefined;
   readonly #db: Database;
@@ -27,6 +29,7 @@ export class Node {
     this.#db = db;
     this.#leaseMs = leaseMs;
     this.link = new Link(db, this.id, Math.max(leaseMs / 2, 2000));
+    this.thaw = new Thaw(leaseMs, leaseMs / BEATS_PER_LEASE);
     this.link.listen(({ type }) => type === 'revoked' && this.#runHeartbeatTasks());
   }
 
@@ -53,6 +56,7 @@ export class Node {
   async close(): Promise<void> {
     this.#closed = true;
     clearTimeout(this.#timer);
+    this.thaw.close();
     await this.#working;
     // If this cannot be written, the lease runs out.
     if (this.#joined) await this.link.query('DELETE FROM meanwhile.nodes WHERE id = $1', [this.id]).catch(() => []);
@@ -68,9 +72,10 @@ export class Node {
   }
 
   async #renew(over: Database | Link): Promise<void> {
-    const sentAt = Date.now();
+    const sentAt = this.thaw.now();
     await over.query(HEARTBEAT, [this.id, this.#leaseMs, this.queuePool ?? null]);
     this.#heardAt = sentAt;
+    this.thaw.renewed(sentAt);
   }
 
   #beat(): Promise<unknown> {
@@ -91,8 +96,10 @@ export class Node {
   /** The heartbeat does not wait for this work, so slow work cannot make the lease run out. */
   #runHeartbeatTasks(): void {
     if (!this.#joined || this.#closed) return;
-    this.#working ??= Promise.allSettled(this.#heartbeatTasks.map((task) => task())).then(() => {
+    const heardAt = this.#heardAt;
+    this.#working ??= Promise.allSettled(this.#heartbeatTasks.map((task) => task())).then((outcomes) => {
       this.#working = undefined;
+      if (outcomes.every(({ status }) => status === 'fulfilled')) this.thaw.checked(heardAt);
     });
   }
 }

@@ -1,6 +1,7 @@
 import type { Overview } from '../../domain/overview.js';
+import { seal } from '../checksum.js';
 import { overviewWrite } from '../overview-rows.js';
-import { boxToJson } from '../rows.js';
+import { checksumOfExchange, sealBox, sealKey, sealRecord } from '../rows.js';
 import { termsOfBoxes, termsOfText } from '../search.js';
 import type { Change, Origin } from '../store.js';
 import { labelsOf } from './labels.js';
@@ -14,7 +15,7 @@ export const COLUMNS = {
   values: '$1, $2, $3, $4, $5',
 };
 
-/** Uses the parameters up to $20, which `partValues` gives. */
+/** Uses the parameters up to $21, which `partValues` gives. */
 export const PARTS = `
   boxes AS (
     INSERT INTO meanwhile.boxes SELECT ref, b.* FROM c, unnest($6::int[], $7::text[], $8::float8[], $9::float8[]) b
@@ -40,29 +41,43 @@ export const PARTS = `
   ), keys AS (
     INSERT INTO meanwhile.message_keys SELECT ref, k.* FROM c, unnest($17::text[], $18::text[]) k
   ), exchanges AS (
-    INSERT INTO meanwhile.exchanges SELECT ref, e.* FROM c, unnest($19::int[], $20::boolean[]) e
+    INSERT INTO meanwhile.exchanges SELECT ref, e.* FROM c, unnest($19::int[], $20::boolean[], $21::int[]) e
   )`;
 
 export type Parts = Pick<Change, 'at' | 'overview' | 'boxes' | 'keys' | 'exchanges'>;
 
-/** `before` is the overview that is stored now, if there is one. */
-export function partValues({ agent, parent }: Origin, before: Overview | undefined, parts: Parts): unknown[] {
+/** `before` is what is stored now, if anything is. */
+export function partValues(
+  { agent, parent }: Origin,
+  before: { readonly overview: Overview; readonly boxCount: number } | undefined,
+  parts: Parts,
+): unknown[] {
   const { at, overview, boxes, keys, exchanges } = parts;
-  const write = overviewWrite(before, overview);
+  const write = overviewWrite(before?.overview, overview);
   return [
-    ...[write.record, write.unfinished, write.dueAt, write.tokens, at],
+    ...[
+      sealRecord(write.record, (before?.boxCount ?? 0) + boxes.length),
+      write.unfinished,
+      write.dueAt,
+      write.tokens,
+      at,
+    ],
     boxes.map(({ box }) => box.id),
-    boxes.map(({ box }) => boxToJson(box)),
+    boxes.map(sealBox),
     boxes.map(({ time }) => time.from),
     boxes.map(({ time }) => time.to),
     termsOfBoxes(boxes.map(({ box }) => box)),
     termsOfText(write.settings?.title ?? ''),
-    write.settings && JSON.stringify(write.settings),
+    write.settings && seal(JSON.stringify(write.settings)),
     labelsOf({ agent, parent, context: overview.control.settings.context }, write),
     write.calls.map(({ callId }) => callId),
-    write.calls.map((call) => JSON.stringify(call)),
+    write.calls.map((call) => seal(JSON.stringify(call))),
     write.ended,
-    ...[[...keys.keys()], [...keys.values()]],
-    ...[exchanges.map(({ through }) => through), exchanges.map(({ stopped }) => stopped)],
+    ...[[...keys.keys()], [...keys].map((entry) => sealKey(...entry))],
+    ...[
+      exchanges.map(({ through }) => through),
+      exchanges.map(({ stopped }) => stopped),
+      exchanges.map(checksumOfExchange),
+    ],
   ];
 }

@@ -1,8 +1,8 @@
 import type { ExchangeEnd } from '../../domain/control.js';
 import type { Cluster, Hint } from '../cluster.js';
-import { pictureOf } from '../damage.js';
+import type { OnDamage } from '../damage.js';
 import type { CommandToPost, Posted } from '../posted.js';
-import { timedBoxOf } from '../rows.js';
+import { exchangesOf, fileOf, keysOf, keyValueOf, timedBoxOf } from '../rows.js';
 import {
   type Description,
   type Due,
@@ -14,6 +14,7 @@ import {
   type Renaming,
   type Store,
   type TimedBox,
+  type TreeTokens,
 } from '../store.js';
 import { describeWithCommands, post, replyTo } from './commands.js';
 import { connect } from './connection/connect.js';
@@ -27,6 +28,7 @@ import { Node } from './node.js';
 import { loadPeers } from './peers.js';
 import { startJobRunner } from './queue/job-runner.js';
 import { reap } from './queue/remote-calls.js';
+import { markRestored } from './restore.js';
 
 export interface PostgresSettings {
   readonly capacity: number;
@@ -40,15 +42,18 @@ const REF = '(SELECT ref FROM meanwhile.conversations WHERE name = $1 AND incarn
 /** The conversation $1 and all its descendants. */
 const TREE = `
   WITH RECURSIVE tree AS (
-    SELECT ref, name, tokens FROM meanwhile.conversations WHERE name = $1
+    SELECT ref, name, tokens, deleted_tokens FROM meanwhile.conversations WHERE name = $1
     UNION
     SELECT child.* FROM tree,
-      LATERAL (SELECT ref, name, tokens FROM meanwhile.conversations WHERE parent = tree.name OFFSET 0) child
+      LATERAL (SELECT ref, name, tokens, deleted_tokens FROM meanwhile.conversations WHERE parent = tree.name OFFSET 0) child
   )`;
 
 // The foreign key also deletes a child that is created while this runs. Its owner finds out at its next heartbeat.
 const DELETE = `
-  ${TREE}, deleted AS (DELETE FROM meanwhile.conversations WHERE name = $1 RETURNING ref)
+  ${TREE}, deleted AS (DELETE FROM meanwhile.conversations WHERE name = $1 RETURNING parent), kept AS (
+    UPDATE meanwhile.conversations SET deleted_tokens = deleted_tokens + (SELECT sum(tokens + deleted_tokens) FROM tree)
+    WHERE name = (TABLE deleted)
+  )
   SELECT name FROM tree WHERE EXISTS (TABLE deleted)`;
 
 // In random order, so that nodes which look at the same moment try to claim different ones.
@@ -93,6 +98,9 @@ export class PostgresStore implements Store {
     node.everyBeat(() => node.join().then(() => reap(db, node.id)));
     this.cluster = {
       capacity,
+      get thawing() {
+        return node.thaw.pending;
+      },
       join: () => node.join(),
       stopRetrying: () => db.stopRetrying(),
       hint: (hint) => node.link.send(hint),
@@ -117,8 +125,8 @@ export class PostgresStore implements Store {
     return create(this.#db, id, conversation);
   }
 
-  rename(id: string, to: Renaming): Promise<boolean> {
-    return rename(this.#db, id, to);
+  rename(renamings: ReadonlyMap<string, Renaming>): Promise<boolean> {
+    return rename(this.#db, renamings);
   }
 
   claim(id: string): Promise<Lease> {
@@ -174,9 +182,9 @@ export class PostgresStore implements Store {
     return this.#db.query<Due>(DUE, [agents, limit]);
   }
 
-  async tokensOfTree(id: string): Promise<number> {
-    const [row] = await this.#db.query<{ sum: number | null }>(`${TREE} SELECT sum(tokens) FROM tree`, [id]);
-    return row?.sum ?? 0;
+  async tokensOfTree(id: string): Promise<TreeTokens> {
+    const sums = 'coalesce(sum(tokens + deleted_tokens), 0) AS counted, coalesce(sum(deleted_tokens), 0) AS deleted';
+    return (await this.#db.query<TreeTokens>(`${TREE} SELECT ${sums} FROM tree`, [id]))[0] as TreeTokens;
   }
 
   async read({ id, incarnation }: Identity, after: number, limit: number, maxBytes = Infinity): Promise<TimedBox[]> {
@@ -187,29 +195,48 @@ export class PostgresStore implements Store {
       limit,
       maxBytes,
     ]);
-    return rows.map((row) => timedBoxOf([row.id, row.box, row.time_from, row.time_to]));
+    return rows.map((row) => timedBoxOf(id, [row.id, row.box, row.time_from, row.time_to]));
   }
 
   async readKey({ id, incarnation }: Identity, key: string): Promise<string | undefined> {
     const find = `SELECT value FROM meanwhile.message_keys WHERE ref = ${REF} AND key = $3`;
-    return (await this.#db.query<{ value: string }>(find, [id, incarnation, key]))[0]?.value;
+    const [row] = await this.#db.query<{ value: string }>(find, [id, incarnation, key]);
+    return row && keyValueOf(id, [key, row.value]);
   }
 
-  async readKeys({ id, incarnation }: Identity): Promise<Map<string, string>> {
+  async readKeys({ id, incarnation }: Identity, onDamage?: OnDamage): Promise<Map<string, string>> {
     const all = `SELECT key, value FROM meanwhile.message_keys WHERE ref = ${REF} ORDER BY key`;
     const rows = await this.#db.query<{ key: string; value: string }>(all, [id, incarnation]);
-    return new Map(rows.map(({ key, value }) => [key, value]));
+    return keysOf(
+      id,
+      rows.map(({ key, value }) => [key, value]),
+      onDamage,
+    );
   }
 
   async readFile({ id, incarnation }: Identity, digest: string): Promise<string | undefined> {
     const find = `SELECT contents FROM meanwhile.files WHERE ref = ${REF} AND digest = $3`;
     const [row] = await this.#db.query<{ contents: string }>(find, [id, incarnation, digest]);
-    return row && pictureOf(row.contents);
+    return row && fileOf(id, digest, row.contents);
   }
 
-  readExchanges({ id, incarnation }: Identity, boxId: number, limit: number): Promise<ExchangeEnd[]> {
-    const find = `SELECT through, stopped FROM meanwhile.exchanges WHERE ref = ${REF} AND through >= $3 ORDER BY through LIMIT $4`;
-    return this.#db.query<ExchangeEnd>(find, [id, incarnation, boxId, limit]);
+  async readExchanges(
+    { id, incarnation }: Identity,
+    boxId: number,
+    limit: number,
+    onDamage?: OnDamage,
+  ): Promise<ExchangeEnd[]> {
+    const find = `SELECT through, stopped, checksum FROM meanwhile.exchanges WHERE ref = ${REF} AND through >= $3 ORDER BY through LIMIT $4`;
+    const rows = await this.#db.query<ExchangeEnd & { checksum: number }>(find, [id, incarnation, boxId, limit]);
+    return exchangesOf(
+      id,
+      rows.map(({ through, stopped, checksum }) => [through, stopped, checksum]),
+      onDamage,
+    );
+  }
+
+  markRestored(): Promise<number> {
+    return markRestored(this.#db);
   }
 
   async close(): Promise<void> {

@@ -1,5 +1,7 @@
 import type Database from 'better-sqlite3';
+import { isDamage } from '../damage.js';
 import { emptyLog, openDatabase } from './file.js';
+import { FileGuard } from './file-guard.js';
 import { Statements } from './statements.js';
 
 interface Write {
@@ -10,17 +12,25 @@ interface Write {
 /** An open database, with prepared statements, and one sync to disk for all the writes of a turn of the event loop. */
 export class Connection extends Statements {
   readonly #transaction: Database.Transaction<(work: () => unknown) => unknown>;
+  readonly #guard: FileGuard;
   #writes: Write[] = [];
   #undos: (() => void)[] = [];
 
   constructor(path: string) {
     super(openDatabase(path));
     this.#transaction = this.db.transaction((work) => work());
+    this.#guard = new FileGuard(this, path);
   }
 
   /** Runs `work` on one consistent view. */
   read<T>(work: () => T): T {
-    return this.#transaction(work) as T;
+    try {
+      return this.#transaction(work) as T;
+    } catch (error) {
+      // A file that was copied over this one reads as damaged, because the log belongs to the old one.
+      if (isDamage(error)) this.#guard.check();
+      throw error;
+    }
   }
 
   /** Runs `work` whole or not at all, and resolves once it is on disk. */
@@ -58,6 +68,7 @@ export class Connection extends Statements {
   #commit(writes: Write[]): void {
     let begun = false;
     try {
+      this.#guard.check();
       const resolvers = this.#transaction.immediate(() => {
         begun = true;
         return writes.map(({ run }) => run());

@@ -3,6 +3,7 @@ import { dirname, resolve } from 'node:path';
 import Database from 'better-sqlite3';
 import { tooNew } from '../store.js';
 import { MIGRATIONS } from './migrations.js';
+import { isBackup, refuseForeignLog, restoreIfBackup } from './restore.js';
 
 export const BUSY_TIMEOUT_MS = 10_000;
 
@@ -22,9 +23,13 @@ export function isBusy(error: unknown): boolean {
   return error instanceof Database.SqliteError && error.code.startsWith('SQLITE_BUSY');
 }
 
-/** Opens the file in the current format. A file of a newer format is refused before anything is written. */
+/**
+ * Opens the file in the current format, with its unfinished work held if it is a backup. A file of a newer format is
+ * refused before anything is written.
+ */
 export function openDatabase(path: string): Database.Database {
   createPrivateFile(path);
+  refuseForeignLog(path);
   const db = new Database(path, { timeout: BUSY_TIMEOUT_MS });
   const format = () => {
     const found = db.pragma('user_version', { simple: true }) as number;
@@ -32,7 +37,7 @@ export function openDatabase(path: string): Database.Database {
     return found;
   };
   try {
-    const current = format() === MIGRATIONS.length;
+    const current = format() === MIGRATIONS.length && !isBackup(db);
     useWriteAheadLog(db);
     // This build of SQLite would otherwise skip the sync that makes a commit survive a power cut.
     db.pragma('synchronous = FULL');
@@ -44,6 +49,7 @@ export function openDatabase(path: string): Database.Database {
     const migrate = db.transaction(() => {
       for (const migration of MIGRATIONS.slice(format())) migration(db);
       db.pragma(`user_version = ${MIGRATIONS.length}`);
+      restoreIfBackup(db);
     });
     if (!current) {
       migrate.immediate();

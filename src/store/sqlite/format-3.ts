@@ -1,11 +1,19 @@
 import { randomUUID } from 'node:crypto';
+import type Database from 'better-sqlite3';
 import { readFileReference } from '../../boxes/attachment.js';
 import { type NewBox, numbered, USER_ATTACHMENT } from '../../boxes/box.js';
 import { withFileContents } from '../../domain/files.js';
 import { isUsersKey } from '../../domain/keys.js';
-import { ifWhole, pictureOf } from '../damage.js';
 import { Format2Conversation, type Format2History } from '../formats/format-2.js';
-import { inboxEntryOf } from '../rows.js';
+import {
+  boxOfJson,
+  checksumOfOldOrigin,
+  LONG_BOX_BYTES,
+  pictureOfJson,
+  SEALED,
+  splitLongBox,
+} from '../formats/unsealed.js';
+import type { OriginRow } from '../rows.js';
 import type { Statements } from './statements.js';
 import { writeExchanges } from './writes.js';
 
@@ -15,6 +23,8 @@ export const FORMAT_3 = `
   ALTER TABLE chats RENAME COLUMN owner TO owner_id;
   ALTER TABLE chats ADD COLUMN incarnation TEXT NOT NULL DEFAULT '';
   ALTER TABLE chats ADD COLUMN root_agent TEXT;
+  ALTER TABLE chats ADD COLUMN deleted_tokens REAL NOT NULL DEFAULT 0;
+  ALTER TABLE chats ADD COLUMN origin_checksum INTEGER NOT NULL DEFAULT 0;
   WITH RECURSIVE tree (id, root_agent) AS (
     SELECT id, agent FROM chats WHERE parent IS NULL
     UNION ALL SELECT c.id, tree.root_agent FROM tree JOIN chats c ON c.parent = tree.id
@@ -32,6 +42,7 @@ export const FORMAT_3 = `
     ref INTEGER NOT NULL REFERENCES chats ON DELETE CASCADE,
     through INTEGER NOT NULL,
     stopped INTEGER NOT NULL,
+    checksum INTEGER NOT NULL,
     PRIMARY KEY (ref, through)
   ) STRICT, WITHOUT ROWID;
   -- A command that has been answered keeps its row for a while, with only its reply.
@@ -46,7 +57,10 @@ export const FORMAT_3 = `
   ) STRICT;
   CREATE INDEX commands_by_conversation ON commands (ref);
   CREATE INDEX commands_waiting ON commands (ref, position) WHERE answered_at IS NULL;
-  CREATE INDEX commands_answered ON commands (answered_at) WHERE answered_at IS NOT NULL;`;
+  CREATE INDEX commands_answered ON commands (answered_at) WHERE answered_at IS NOT NULL;
+  -- Tells this file from any other. Its page never changes, so it is always read from the file and not from the log.
+  CREATE TABLE file_id (id TEXT NOT NULL) STRICT;
+  INSERT INTO file_id VALUES (hex(randomblob(16)));`;
 
 /** Holds one box at a time, and the keys of one conversation. */
 export function convertFormat2(db: Statements): void {
@@ -68,6 +82,20 @@ export function convertFormat2(db: Statements): void {
     writeExchanges(db, ref, rows.exchanges);
   }
   db.sql('DROP TABLE old_calls').run();
+  moveLongTexts(db, 'boxes', 'id');
+  moveLongTexts(db, 'inbox', 'position');
+}
+
+function moveLongTexts(db: Statements, table: string, key: string): void {
+  const long = db.sql<[number, number]>(`SELECT ref, ${key} FROM ${table} WHERE octet_length(box) > ${LONG_BOX_BYTES}`);
+  const where = `ref = ? AND ${key} = ?`;
+  for (const [ref, at] of long.raw().all()) {
+    const split = splitLongBox(db.sql<string>(`SELECT box FROM ${table} WHERE ${where}`).pluck().get(ref, at) ?? '');
+    if (!split) continue;
+    const insert = 'INSERT INTO files (ref, digest, contents) VALUES (?, ?, CAST(? AS TEXT)) ON CONFLICT DO NOTHING';
+    db.sql(insert).run(ref, split.digest, split.contents);
+    db.sql(`UPDATE ${table} SET box = ? WHERE ${where}`).run(split.box, ref, at);
+  }
 }
 
 function convertKeys(db: Statements, ref: number, boxCount: number, history: Format2History): void {
@@ -79,8 +107,8 @@ function convertKeys(db: Statements, ref: number, boxCount: number, history: For
      UNION ALL SELECT @boxCount + row_number() OVER (ORDER BY position), box FROM inbox WHERE ref = @ref ORDER BY 1`,
   );
   for (const [id, json] of boxes.raw().iterate({ ref, boxCount })) {
-    const box = ifWhole(() => withPicture(db, ref, inboxEntryOf([json, 0]).box));
-    if (box) history.add(numbered(id, box));
+    const box = boxOfJson(json);
+    if (box) history.add(numbered(id, withPicture(db, ref, box)));
   }
   db.sql('DELETE FROM message_keys WHERE ref = ?').run(ref);
   for (const entry of history.keys(old))
@@ -91,5 +119,21 @@ function withPicture(db: Statements, ref: number, box: NewBox): NewBox {
   const reference = box.type === USER_ATTACHMENT && readFileReference(box);
   const find = db.sql<string>('SELECT contents FROM files WHERE ref = ? AND digest = ?').pluck();
   const json = reference && find.get(ref, reference.digest);
-  return json ? withFileContents(box, pictureOf(json)) : box;
+  const picture = json && pictureOfJson(json);
+  return picture ? withFileContents(box, picture) : box;
+}
+
+/** The last step to format 3. */
+export function addChecksums(db: Database.Database): void {
+  const { record, settings, call, box, queuedBox, file, key } = SEALED;
+  const tables = { chats: record, settings, calls: call, boxes: box, inbox: queuedBox, files: file, message_keys: key };
+  for (const [table, { column, others, sealFor }] of Object.entries(tables)) {
+    db.function(`seal_${table}`, { varargs: true }, (text, ...values) => sealFor(String(text), values));
+    db.exec(`UPDATE ${table} SET ${column} = seal_${table}(${[column, ...others]}) || ${column}`);
+  }
+  const origin = ['id', 'session', 'agent', 'parent', 'root_agent', 'forked_from', 'created_at'].map(
+    (name) => `'${name}', ${name}`,
+  );
+  db.function('checksum_of_origin', (json) => checksumOfOldOrigin(JSON.parse(String(json)) as OriginRow));
+  db.exec(`UPDATE chats SET origin_checksum = checksum_of_origin(json_object(${origin}))`);
 }

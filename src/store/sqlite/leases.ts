@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import type { Overview } from '../../domain/overview.js';
 import type { Hint } from '../cluster.js';
-import { storeError } from '../rows.js';
+import { storeError } from '../damage.js';
+import { postedCommandOf } from '../posted.js';
 import { busy, type Lease } from '../store.js';
 import { nextCommands } from './commands.js';
 import type { Connection } from './connection.js';
 import { Owners } from './owners.js';
 import { describe, type Ownership, type Row } from './reads.js';
-import { applyChange } from './writes.js';
+import { applyChange, type Stored } from './writes.js';
 
 /**
  * SQLite does not tell a process about the writes of another. So while this one owns anything, it asks this often whether
@@ -69,7 +69,7 @@ export class Leases {
     const isHeld = () => this.#held.get(ref) === held;
     const isOurs = () => isHeld() && db.sql('SELECT 1 FROM chats WHERE ref = ? AND owner_id = ?').get(ref, self);
     const failure = (error: unknown) => Promise.reject(storeError(this.#path, error));
-    let stored: Overview = description;
+    let stored: Stored = { overview: description, boxCount: description.boxCount };
     return {
       description,
       crashed: row.owner_id !== null,
@@ -80,7 +80,7 @@ export class Leases {
             if (!isOurs()) throw busy(id);
             const before = stored;
             applyChange(db, ref, before, change);
-            stored = change.overview;
+            stored = { overview: change.overview, boxCount: before.boxCount + change.boxes.length };
             db.onRollback(() => {
               stored = before;
             });
@@ -90,7 +90,7 @@ export class Leases {
         try {
           const commands = isHeld() ? nextCommands(db, ref, self) : undefined;
           if (!commands) held.lost.abort(busy(id));
-          return commands ?? [];
+          return commands?.map((command) => postedCommandOf(id, command)) ?? [];
         } catch (error) {
           return failure(error);
         }

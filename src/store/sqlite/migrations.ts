@@ -1,14 +1,14 @@
 import type Database from 'better-sqlite3';
-import type { NewBox } from '../../boxes/box.js';
+import { type NewBox, numbered } from '../../boxes/box.js';
 import { detachFile } from '../../domain/files.js';
-import { ifWhole } from '../damage.js';
 import { splitFormat1 } from '../formats/format-1.js';
-import { type BoxRow, boxToJson, inboxEntryOf, timedBoxOf } from '../rows.js';
+import { boxOfJson } from '../formats/unsealed.js';
+import { type BoxRow, boxToJson } from '../rows.js';
 import type { TimedBox } from '../store.js';
-import { convertFormat2, FORMAT_3 } from './format-3.js';
+import { addChecksums, convertFormat2, FORMAT_3 } from './format-3.js';
 import { Statements } from './statements.js';
 import { indexBoxes } from './words.js';
-import { writeFiles, writeRecord, writeSettings } from './writes.js';
+import { indexSettings, writeRecord } from './writes.js';
 
 const FORMAT_1 = `CREATE TABLE conversations (
      ref INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -111,6 +111,7 @@ export const MIGRATIONS: readonly ((db: Database.Database) => void)[] = [
   (db) => {
     db.exec(FORMAT_3);
     convertFormat2(new Statements(db));
+    addChecksums(db);
   },
 ];
 
@@ -122,10 +123,11 @@ function convertFormat1(db: Statements): void {
   const next = db.sql<[ref: number, record: string]>('SELECT ref, record FROM chats WHERE ref > ? ORDER BY ref').raw();
   for (let row = next.get(0); row; row = next.get(row[0])) {
     const [ref, record] = row;
-    const parts = ifWhole(() => splitFormat1(record));
+    const parts = splitFormat1(record);
     if (parts) {
       writeRecord(db, ref, JSON.stringify(parts.record), parts);
-      writeSettings(db, ref, undefined, parts.settings);
+      db.sql('INSERT INTO settings (ref, settings) VALUES (?, ?)').run(ref, JSON.stringify(parts.settings));
+      indexSettings(db, ref, undefined, parts.settings);
       const insert = db.sql('INSERT INTO calls (ref, box_id, call) VALUES (?, ?, ?)');
       for (const call of parts.calls) insert.run(ref, call.boxId, JSON.stringify(call));
     }
@@ -141,9 +143,10 @@ function convertBoxes(db: Statements, ref: number): void {
   const batch: TimedBox[] = [];
   let chars = 0;
   for (let row = next.get(ref, 0); row; row = next.get(ref, row[0])) {
-    const stored = row;
-    const timed = ifWhole(() => timedBoxOf(stored));
-    if (!timed) continue;
+    const [id, stored, from, to] = row;
+    const box = boxOfJson(stored);
+    if (!box) continue;
+    const timed = { box: numbered(id, box), time: { from, to } };
     const json = movePicture(db, ref, timed.box);
     if (json) db.sql('UPDATE boxes SET box = ? WHERE ref = ? AND id = ?').run(json, ref, timed.box.id);
     batch.push(timed);
@@ -157,14 +160,14 @@ function convertBoxes(db: Statements, ref: number): void {
 
 function convertInbox(db: Statements, ref: number): void {
   const next = db
-    .sql<[position: number, json: string, at: number]>(
-      'SELECT position, box, arrived_at FROM inbox WHERE ref = ? AND position > ? ORDER BY position',
+    .sql<[position: number, json: string]>(
+      'SELECT position, box FROM inbox WHERE ref = ? AND position > ? ORDER BY position',
     )
     .raw();
   for (let row = next.get(ref, 0); row; row = next.get(ref, row[0])) {
-    const [position, ...entry] = row;
-    const queued = ifWhole(() => inboxEntryOf(entry));
-    const json = queued && movePicture(db, ref, queued.box);
+    const [position, stored] = row;
+    const queued = boxOfJson(stored);
+    const json = queued && movePicture(db, ref, queued);
     if (json) db.sql('UPDATE inbox SET box = ? WHERE position = ?').run(json, position);
   }
 }
@@ -173,6 +176,7 @@ function convertInbox(db: Statements, ref: number): void {
 function movePicture(db: Statements, ref: number, box: NewBox): string | undefined {
   const files = new Map<string, Buffer>();
   const detached = detachFile(box, files);
-  writeFiles(db, ref, files);
+  const insert = 'INSERT INTO files (ref, digest, contents) VALUES (?, ?, CAST(? AS TEXT)) ON CONFLICT DO NOTHING';
+  for (const file of files) db.sql(insert).run(ref, ...file);
   return files.size > 0 ? boxToJson(detached) : undefined;
 }

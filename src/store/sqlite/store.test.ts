@@ -50,7 +50,7 @@ test('a migrated conversation is found by its agent, its state and its words', a
   const found = await store.list({ limit: 9, agent: 'default', state: 'running', query: 'begin started hold' });
   expect(found).toMatchObject([{ id: 'work', updatedAt: 1798318688613 }]);
   expect(await store.abandoned(['default'])).toEqual(['work']);
-  expect(await store.tokensOfTree('work')).toBe(3570 + 56);
+  expect((await store.tokensOfTree('work')).counted).toBe(3570 + 56);
 });
 
 test('a process of the old release that has the file open can no longer write it', async () => {

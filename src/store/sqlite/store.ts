@@ -1,10 +1,12 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import type { ExchangeEnd } from '../../domain/control.js';
 import type { Hint } from '../cluster.js';
-import { pictureOf } from '../damage.js';
+import { changed, damaged, damagedStore, isDamage, type OnDamage, storeError } from '../damage.js';
+import { withCommands } from '../description.js';
 import type { CommandToPost, Posted } from '../posted.js';
-import { type BoxRow, damagedStore, storeError, timedBoxOf } from '../rows.js';
+import { exchangesOf, fileOf, type KeyRow, keysOf, keyValueOf, timedBoxOf } from '../rows.js';
 import {
   type Description,
   type Due,
@@ -16,20 +18,23 @@ import {
   type Renaming,
   type Store,
   type TimedBox,
+  type TreeTokens,
 } from '../store.js';
 import { post, replyTo, waitingCommands } from './commands.js';
 import { Connection } from './connection.js';
 import { databasePath } from './file.js';
 import { Leases } from './leases.js';
 import { findPage } from './listing.js';
-import { describe, find, type Ownership, tokensOfTree, treeOf } from './reads.js';
+import { boxRows, describe, find, type Ownership, REF, readableIds, tokensOfTree, treeOf } from './reads.js';
+import { holdUnfinished } from './restore.js';
 import { deleteConversation, insertConversation, renameConversation } from './writes.js';
-
-const REF = '(SELECT ref FROM chats WHERE id = ? AND incarnation = ?)';
 
 const OF_AGENTS = ['agent', 'root_agent']
   .map((column) => `${column} IN (SELECT value FROM json_each(@agents))`)
   .join(' OR ');
+
+const KEEP_TOKENS =
+  'UPDATE chats SET deleted_tokens = deleted_tokens + ? WHERE id = (SELECT parent FROM chats WHERE id = ?)';
 
 const ABANDONED = `
   SELECT ref, id, owner_id, updated_at FROM chats INDEXED BY chats_unfinished WHERE unfinished AND (${OF_AGENTS})
@@ -71,12 +76,17 @@ export class SqliteStore implements Store {
     });
   }
 
-  rename(id: string, to: Renaming): Promise<boolean> {
+  rename(renamings: ReadonlyMap<string, Renaming>): Promise<boolean> {
     return this.#write((db) => {
-      const row = find(db, id);
-      if (!row) throw notFound(id);
-      if (find(db, to.id)) return false;
-      renameConversation(db, row.ref, to);
+      const found = [...renamings].map(([id, to]) => {
+        const row = find(db, id);
+        if (!row) throw notFound(id);
+        return { row, to };
+      });
+      const ids = new Set(found.map(({ to }) => to.id));
+      if (ids.size < found.length || [...ids].some((id) => find(db, id))) return false;
+      for (const { row, to } of found)
+        renameConversation(db, row, to, renamings.get(row.parent ?? '')?.id ?? row.parent);
       return true;
     });
   }
@@ -93,7 +103,7 @@ export class SqliteStore implements Store {
     return this.#write((db) => {
       const row = find(db, id);
       if (row?.incarnation !== incarnation) throw notFound(id);
-      return post(db, row.ref, this.#leases.isOwned(row), command);
+      return post(db, row, this.#leases.isOwned(row), command);
     });
   }
 
@@ -111,6 +121,7 @@ export class SqliteStore implements Store {
       const tree = treeOf(db, id);
       if (tree.length === 0) throw notFound(id);
       for (const row of tree) this.#leases.forgetDeadOwner(row);
+      db.sql(KEEP_TOKENS).run(tokensOfTree(db, id).counted, id);
       for (const { ref } of tree) deleteConversation(db, ref);
     });
     this.#connection?.emptyLog();
@@ -127,8 +138,7 @@ export class SqliteStore implements Store {
     return this.#read(undefined, (db) => {
       const row = find(db, id);
       if (!row) return undefined;
-      const commands = waitingCommands(db, row.ref);
-      return { description: describe(db, row, this.#leases.isOwned(row)), commands };
+      return withCommands(describe(db, row, this.#leases.isOwned(row)), waitingCommands(db, row.ref));
     });
   }
 
@@ -174,53 +184,74 @@ export class SqliteStore implements Store {
     });
   }
 
-  tokensOfTree(id: string): Promise<number> {
-    return this.#read(0, (db) => tokensOfTree(db, id));
+  tokensOfTree(id: string): Promise<TreeTokens> {
+    return this.#read({ counted: 0, deleted: 0 }, (db) => tokensOfTree(db, id));
   }
 
-  read({ id, incarnation }: Identity, after: number, limit: number, maxBytes = Infinity): Promise<TimedBox[]> {
-    const sql = `SELECT id, box, time_from, time_to FROM boxes WHERE ref = ${REF} AND id > ? ORDER BY id LIMIT ?`;
-    return this.#read([], (db) => {
-      const page: TimedBox[] = [];
-      let size = 0;
-      for (const row of db.sql<BoxRow>(sql).raw().iterate(id, incarnation, after, limit)) {
-        size += row[1].length;
-        if (size > maxBytes && page.length > 0) break;
-        page.push(timedBoxOf(row));
-      }
-      return page;
-    });
+  async read(of: Identity, after: number, limit: number, maxBytes = Infinity): Promise<TimedBox[]> {
+    const rows = await this.#readOf(of.id, 'a box', [], (db) => boxRows(db, of, after, limit, maxBytes));
+    const boxes = rows.map((row) => timedBoxOf(of.id, row));
+    await letOthersRun(rows.reduce((size, [, box]) => size + box.length, 0));
+    return boxes;
   }
 
   readKey({ id, incarnation }: Identity, key: string): Promise<string | undefined> {
     const sql = `SELECT value FROM message_keys WHERE ref = ${REF} AND key = ?`;
-    return this.#read(undefined, (db) => db.sql<string>(sql).pluck().get(id, incarnation, key));
-  }
-
-  async readKeys({ id, incarnation }: Identity): Promise<Map<string, string>> {
-    const sql = `SELECT key, value FROM message_keys WHERE ref = ${REF}`;
-    return new Map(await this.#read([], (db) => db.sql<[string, string]>(sql).raw().all(id, incarnation)));
-  }
-
-  readFile({ id, incarnation }: Identity, digest: string): Promise<string | undefined> {
-    const sql = `SELECT contents FROM files WHERE ref = ${REF} AND digest = ?`;
-    return this.#read(undefined, (db) => {
-      const json = db.sql<string>(sql).pluck().get(id, incarnation, digest);
-      return json && pictureOf(json);
+    return this.#readOf(id, 'a key', undefined, (db) => {
+      const value = db.sql<string>(sql).pluck().get(id, incarnation, key);
+      return value === undefined ? undefined : keyValueOf(id, [key, value]);
     });
   }
 
-  async readExchanges({ id, incarnation }: Identity, boxId: number, limit: number): Promise<ExchangeEnd[]> {
-    const sql = `SELECT through, stopped FROM exchanges WHERE ref = ${REF} AND through >= ? ORDER BY through LIMIT ?`;
-    const rows = await this.#read([], (db) => db.sql<[number, number]>(sql).raw().all(id, incarnation, boxId, limit));
-    return rows.map(([through, stopped]) => ({ through, stopped: stopped === 1 }));
+  async readKeys({ id, incarnation }: Identity, onDamage?: OnDamage): Promise<Map<string, string>> {
+    const sql = `SELECT key, value FROM message_keys WHERE ref = ${REF}`;
+    const rows = await this.#readOf(id, 'a key', [], (db) => db.sql<KeyRow>(sql).raw().all(id, incarnation));
+    return keysOf(id, rows, onDamage);
+  }
+
+  async readFile({ id, incarnation }: Identity, digest: string): Promise<string | undefined> {
+    const sql = `SELECT contents FROM files WHERE ref = ${REF} AND digest = ?`;
+    const file = await this.#readOf(id, 'a picture or a long result', undefined, (db) => {
+      const stored = db.sql<string>(sql).pluck().get(id, incarnation, digest);
+      return stored === undefined ? undefined : fileOf(id, digest, stored);
+    });
+    await letOthersRun(file?.length ?? 0);
+    return file;
+  }
+
+  async readExchanges(
+    { id, incarnation }: Identity,
+    boxId: number,
+    limit: number,
+    onDamage?: OnDamage,
+  ): Promise<ExchangeEnd[]> {
+    const sql = `SELECT through, stopped, checksum FROM exchanges WHERE ref = ${REF} AND through >= ? ORDER BY through LIMIT ?`;
+    const rows = await this.#readOf(id, 'the end of an exchange', [], (db) =>
+      db.sql<[number, number, number]>(sql).raw().all(id, incarnation, boxId, limit),
+    );
+    return exchangesOf(
+      id,
+      rows.map(([through, stopped, checksum]) => [through, stopped === 1, checksum]),
+      onDamage,
+    );
   }
 
   checkFile(): Promise<void> {
     return this.#read(undefined, (db) => {
       const verdict = db.sql<string>('PRAGMA integrity_check(1)').pluck().get() ?? '';
       if (verdict !== 'ok') throw damagedStore(this.#path, verdict.split('\n').at(-1) ?? '');
+      // A row whose link to its conversation has changed is missed by every read, and so by its checksum.
+      const orphan = db.sql<string>('PRAGMA foreign_key_check').pluck().get();
+      if (orphan) throw damagedStore(this.#path, `a row of ${orphan} belongs to no conversation`);
     });
+  }
+
+  findIds(): Promise<string[]> {
+    return this.#read([], readableIds);
+  }
+
+  markRestored(): Promise<number> {
+    return this.#write(holdUnfinished);
   }
 
   async close(): Promise<void> {
@@ -238,6 +269,17 @@ export class SqliteStore implements Store {
     }
   }
 
+  /** A damaged page of the file is reported as damage to the conversation that needs it. */
+  #readOf<T>(id: string, what: string, ifEmpty: T, work: (db: Connection) => T): Promise<T> {
+    return this.#read(ifEmpty, (db) => {
+      try {
+        return work(db);
+      } catch (error) {
+        throw isDamage(error) ? damaged(changed(what), id) : error;
+      }
+    });
+  }
+
   async #write<T>(work: (db: Connection) => T): Promise<T> {
     try {
       const db = this.#connect();
@@ -251,4 +293,9 @@ export class SqliteStore implements Store {
     this.#connection ??= new Connection(this.#path);
     return this.#connection;
   }
+}
+
+/** SQLite reads without a pause, so one large read after another would hold up every other conversation. */
+function letOthersRun(charsRead: number): Promise<void> | undefined {
+  return charsRead > 50_000 ? setImmediate() : undefined;
 }

@@ -2,51 +2,81 @@ import type { ExchangeEnd, Settings } from '../../domain/control.js';
 import type { Files } from '../../domain/files.js';
 import { keyConflict } from '../../domain/keys.js';
 import type { Overview } from '../../domain/overview.js';
+import { seal } from '../checksum.js';
 import { type Columns, type OverviewWrite, overviewWrite } from '../overview-rows.js';
-import { boxToJson } from '../rows.js';
+import {
+  checksumOfExchange,
+  checksumOfOrigin,
+  type OriginRow,
+  sealBox,
+  sealFile,
+  sealInboxEntry,
+  sealKey,
+  sealRecord,
+} from '../rows.js';
 import { tagsOfContext } from '../search.js';
 import type { Change, NewConversation, Renaming } from '../store.js';
 import type { Statements } from './statements.js';
 import { indexBoxes, indexTitle, unindex } from './words.js';
 
-const SET_RECORD = 'record = ?, state = ?, needs_approval = ?, unfinished = ?, due_at = ?, tokens = ?';
-const UPDATE_CHAT = `UPDATE chats SET ${SET_RECORD}, box_count = box_count + ?, updated_at = ? WHERE ref = ?`;
+// SQLite rewrites every index on a column that an UPDATE names, even if its value stays. So the indexed columns have
+// statements of their own, which match no row unless something changes.
+const SET_RECORD = 'UPDATE chats SET record = ?, tokens = ? WHERE ref = ?';
+const SET_STANDING = `UPDATE chats SET (state, needs_approval, unfinished, due_at) = (@state, @needsApproval, @unfinished, @dueAt)
+  WHERE ref = @ref AND (state, needs_approval, unfinished, due_at) IS NOT (@state, @needsApproval, @unfinished, @dueAt)`;
+const PUT_SETTINGS =
+  'INSERT INTO settings (ref, settings) VALUES (?, ?) ON CONFLICT DO UPDATE SET settings = excluded.settings';
 
 export function insertConversation(db: Statements, id: string, conversation: NewConversation): void {
   const { incarnation, session, agent, parent = null, rootAgent = null, at, createdAt = at } = conversation;
   const { forkedFrom, keys = new Map(), exchanges = [] } = conversation;
+  const forked_from = JSON.stringify(forkedFrom) ?? null;
+  const origin = { id, session, agent, parent, root_agent: rootAgent, forked_from, created_at: createdAt };
   const { lastInsertRowid } = db
     .sql(
       `INSERT INTO chats
-         (id, incarnation, session, agent, parent, root_agent, forked_from, record, unfinished, box_count, created_at, updated_at)
-       VALUES (?, ?, ?, ?, ?, ?, ?, '', 0, 0, ?, ?)`,
+         (id, incarnation, session, agent, parent, root_agent, forked_from, created_at, origin_checksum, updated_at,
+          record, unfinished, box_count)
+       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '', 0, 0)`,
     )
-    .run(id, incarnation, session, agent, parent, rootAgent, JSON.stringify(forkedFrom) ?? null, createdAt, at);
+    .run(id, incarnation, session, agent, parent, rootAgent, forked_from, createdAt, checksumOfOrigin(origin), at);
   applyChange(db, Number(lastInsertRowid), undefined, { ...conversation, keys, exchanges, drained: false, inbox: [] });
 }
 
-/** `stored` is the overview that the database has now. */
-export function applyChange(db: Statements, ref: number, stored: Overview | undefined, change: Change): void {
+/** What the database has of a conversation now. */
+export interface Stored {
+  readonly overview: Overview;
+  readonly boxCount: number;
+}
+
+export function applyChange(db: Statements, ref: number, stored: Stored | undefined, change: Change): void {
   const { at, boxes } = change;
-  const write = overviewWrite(stored, change.overview);
-  db.sql(UPDATE_CHAT).run(...recordValues(write.record, write), boxes.length, at, ref);
+  const write = overviewWrite(stored?.overview, change.overview);
+  const boxCount = (stored?.boxCount ?? 0) + boxes.length;
+  writeRecord(db, ref, sealRecord(write.record, boxCount), write);
+  if (boxes.length > 0) db.sql('UPDATE chats SET box_count = ? WHERE ref = ?').run(boxCount, ref);
+  db.sql('UPDATE chats SET updated_at = ? WHERE ref = ? AND updated_at != ?').run(at, ref, at);
   db.sql('UPDATE tags SET updated_at = ? WHERE ref = ? AND updated_at != ?').run(at, ref, at);
-  if (write.settings) writeSettings(db, ref, stored?.control.settings, write.settings);
+  if (write.settings) {
+    db.sql(PUT_SETTINGS).run(ref, seal(JSON.stringify(write.settings)));
+    indexSettings(db, ref, stored?.overview.control.settings, write.settings);
+  }
   writeCalls(db, ref, write);
   writeFiles(db, ref, change.files);
   const insertBox = db.sql('INSERT INTO boxes (ref, id, box, time_from, time_to) VALUES (?, ?, ?, ?, ?)');
-  for (const { box, time } of boxes) insertBox.run(ref, box.id, boxToJson(box), time.from, time.to);
+  for (const timed of boxes) insertBox.run(ref, timed.box.id, sealBox(timed), timed.time.from, timed.time.to);
   indexBoxes(db, ref, boxes);
   if (change.drained) db.sql('DELETE FROM inbox WHERE ref = ?').run(ref);
   for (const entry of change.inbox) {
-    db.sql('INSERT INTO inbox (ref, box, arrived_at) VALUES (?, ?, ?)').run(ref, boxToJson(entry.box), entry.at);
+    db.sql('INSERT INTO inbox (ref, box, arrived_at) VALUES (?, ?, ?)').run(ref, sealInboxEntry(entry), entry.at);
   }
   const insertKey = db.sql('INSERT INTO message_keys (ref, key, value) VALUES (?, ?, ?) ON CONFLICT DO NOTHING');
-  for (const [key, value] of change.keys) if (insertKey.run(ref, key, value).changes === 0) throw keyConflict(key);
+  for (const [key, value] of change.keys)
+    if (insertKey.run(ref, key, sealKey(key, value)).changes === 0) throw keyConflict(key);
   writeExchanges(db, ref, change.exchanges);
   for (const [ticket, reply] of change.replies ?? []) {
     const answer = 'UPDATE commands SET command = NULL, message = NULL, reply = ?, answered_at = ? WHERE ticket = ?';
-    db.sql(answer).run(reply, Date.now(), ticket);
+    db.sql(answer).run(seal(reply), Date.now(), ticket);
   }
 }
 
@@ -55,31 +85,37 @@ function writeCalls(db: Statements, ref: number, write: OverviewWrite): void {
   const putCall = db.sql(
     'INSERT INTO calls (ref, call_id, call) VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET call = excluded.call',
   );
-  for (const call of write.calls) putCall.run(ref, call.callId, JSON.stringify(call));
+  for (const call of write.calls) putCall.run(ref, call.callId, seal(JSON.stringify(call)));
 }
 
 export function writeRecord(db: Statements, ref: number, record: string, columns: Columns): void {
-  db.sql(`UPDATE chats SET ${SET_RECORD} WHERE ref = ?`).run(...recordValues(record, columns), ref);
-}
-
-function recordValues(record: string, { state, needsApproval, unfinished, dueAt, tokens }: Columns): unknown[] {
-  return [record, state, Number(needsApproval), Number(unfinished), dueAt ?? null, tokens];
+  const { state, needsApproval, unfinished, dueAt = null, tokens } = columns;
+  db.sql(SET_RECORD).run(record, tokens, ref);
+  db.sql(SET_STANDING).run({ ref, state, needsApproval: Number(needsApproval), unfinished: Number(unfinished), dueAt });
 }
 
 export function writeExchanges(db: Statements, ref: number, ends: readonly ExchangeEnd[]): void {
-  for (const { through, stopped } of ends)
-    db.sql('INSERT INTO exchanges (ref, through, stopped) VALUES (?, ?, ?)').run(ref, through, Number(stopped));
+  const insert = 'INSERT INTO exchanges (ref, through, stopped, checksum) VALUES (?, ?, ?, ?)';
+  for (const end of ends) db.sql(insert).run(ref, end.through, Number(end.stopped), checksumOfExchange(end));
 }
 
 export function writeFiles(db: Statements, ref: number, files: Files): void {
   const insert = db.sql(
     'INSERT INTO files (ref, digest, contents) VALUES (?, ?, CAST(? AS TEXT)) ON CONFLICT DO NOTHING',
   );
-  for (const [digest, contents] of files) insert.run(ref, digest, contents);
+  for (const [digest, contents] of files) insert.run(ref, digest, sealFile(digest, contents));
 }
 
-export function renameConversation(db: Statements, ref: number, { id, session, at }: Renaming): void {
-  db.sql('UPDATE chats SET id = ?, session = ?, updated_at = ? WHERE ref = ?').run(id, session, at, ref);
+export function renameConversation(
+  db: Statements,
+  row: OriginRow & { ref: number },
+  { id, session, at }: Renaming,
+  parent: string | null,
+): void {
+  const { ref } = row;
+  const checksum = checksumOfOrigin({ ...row, id, session, parent });
+  const rename = 'UPDATE chats SET id = ?, session = ?, parent = ?, origin_checksum = ?, updated_at = ? WHERE ref = ?';
+  db.sql(rename).run(id, session, parent, checksum, at, ref);
   db.sql('UPDATE tags SET id = ?, updated_at = ? WHERE ref = ?').run(id, at, ref);
 }
 
@@ -88,10 +124,7 @@ export function deleteConversation(db: Statements, ref: number): void {
   db.sql('DELETE FROM chats WHERE ref = ?').run(ref);
 }
 
-export function writeSettings(db: Statements, ref: number, stored: Settings | undefined, settings: Settings): void {
-  db.sql(
-    'INSERT INTO settings (ref, settings) VALUES (?, ?) ON CONFLICT DO UPDATE SET settings = excluded.settings',
-  ).run(ref, JSON.stringify(settings));
+export function indexSettings(db: Statements, ref: number, stored: Settings | undefined, settings: Settings): void {
   if (settings.title !== stored?.title) indexTitle(db, ref, settings.title);
   if (settings.context === stored?.context) return;
   db.sql('DELETE FROM tags WHERE ref = ?').run(ref);

@@ -6,13 +6,13 @@ import { isJsonObject } from '../../base/json-text.js';
 import type { JsonSchema } from '../schema.js';
 import { callable, listIssues } from '../tool.js';
 
-const ASK_BEFORE = ['destructive', 'writes', 'all'] as const;
+const ASK_BEFORE = ['none', 'destructive', 'writes', 'all'] as const;
 
 export type AskBefore = (typeof ASK_BEFORE)[number];
 
 interface AnyServer {
   readonly type?: string;
-  /** Which calls need approval, going by the annotations that the server gives its tools. By default, none do. */
+  /** Which calls need approval, going by the annotations that the server gives its tools. Defaults to `destructive`. */
   readonly askBefore?: AskBefore;
   readonly disabled?: boolean;
 }

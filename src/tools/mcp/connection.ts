@@ -12,6 +12,7 @@ import {
 import pLimit from 'p-limit';
 import { z } from 'zod';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
+import { withDetails } from '../outcome.js';
 import { MAX_DELAY_MS, type ToolContext } from '../tool.js';
 import { type McpServer, serverLabel } from './config.js';
 import { httpTransport, STREAM_LOST } from './http-transport.js';
@@ -92,11 +93,12 @@ export class Connection {
         throw error.data == null ? error : new Error(`${error.message}\n${JSON.stringify(error.data)}`);
       }
       if (needsSignIn(error)) throw this.#failure('refused the call, so nothing ran', error);
-      if (await isAlive(client)) throw this.#failure('gave no answer, so the outcome is unknown', error);
+      const unknown = (problem: string) => withDetails(this.#failure(problem, error), { ending: 'unknown' });
+      if (await isAlive(client)) throw unknown('gave no answer, so the outcome is unknown');
       await client.close();
       // A restarted server turns away the old session before it runs anything.
       if (hasStatus(error, 400, 404) && retry) return this.request(method, params, call, false);
-      throw this.#failure('was lost, so the outcome is unknown. The next call connects again', error);
+      throw unknown('was lost, so the outcome is unknown. The next call connects again');
     }
   }
 

@@ -14,6 +14,7 @@ const Listing = z.object({
     .looseObject({})
     .catch({})
     .transform((schema) => ({ ...schema, type: 'object' })),
+  outputSchema: z.looseObject({}).optional().catch(undefined),
   annotations: z.object({ readOnlyHint: hint, destructiveHint: hint }).catch({}),
   execution: z.object({ taskSupport: text }).catch({}),
 });

@@ -1,5 +1,7 @@
+import { addHostPath } from '../host-paths.js';
 import type { ToolSource } from '../tool.js';
 import { checkOptions, enabledServers, type McpOptions, type McpServers, type McpSignInOptions } from './config.js';
+import { serverCode } from './server-code.js';
 
 export interface McpTools extends ToolSource {
   /** The servers' own instructions, quoted as theirs. */
@@ -15,6 +17,9 @@ export interface McpTools extends ToolSource {
 export async function mcpTools(servers: McpServers, options: McpOptions = {}): Promise<McpTools> {
   const enabled = enabledServers(servers);
   checkOptions(options);
+  if (options.credentials) addHostPath('secrets', options.credentials);
+  for (const path of enabled.flatMap(([, server]) => ('url' in server ? [] : serverCode(server))))
+    addHostPath('code', path);
   // Loaded on first use, so that programs with the standard tools alone do not pay for the client.
   const { ServerTools } = await import('./server-tools.js');
   const sources = enabled.map(([name, server]) => new ServerTools(name, server, options));
@@ -39,5 +44,6 @@ export async function mcpTools(servers: McpServers, options: McpOptions = {}): P
  * Rejects with `mcp_unavailable` if that fails, and then keeps any earlier sign-in.
  */
 export async function mcpSignIn(servers: McpServers, name: string, options: McpSignInOptions): Promise<void> {
+  if (options?.credentials) addHostPath('secrets', options.credentials);
   await (await import('./sign-in.js')).signIn(servers, name, options);
 }

@@ -1,13 +1,26 @@
 import { createParser } from 'eventsource-parser';
-import { isJsonObject } from '../../base/json-text.js';
+import { isJsonObject, withLargeIntegersQuoted } from '../../base/json-text.js';
 
 const INTERNAL_ERROR = -32603;
+
+/** Parses a server's message. In a response, an integer that parsing would round becomes a string of its digits. */
+export function parseMessage(text: string): unknown {
+  const message: unknown = JSON.parse(text);
+  const quoted = withLargeIntegersQuoted(text);
+  // A list of tools and a question hold schemas, whose bounds must stay numbers.
+  const holdsSchemas = isJsonObject(message) && ('method' in message || isAboutSchemas(message.result));
+  return normaliseMessage(quoted === text || holdsSchemas ? message : JSON.parse(quoted));
+}
+
+function isAboutSchemas(result: unknown): boolean {
+  return isJsonObject(result) && (Array.isArray(result.tools) || 'inputRequests' in result);
+}
 
 /**
  * Puts a sloppy response into the protocol's form, and returns any other message as it is. The client drops one with an
  * extra field, `"error": null` or a bare value as its result, and the call would then seem to have had no answer.
  */
-export function normaliseMessage(message: unknown): unknown {
+function normaliseMessage(message: unknown): unknown {
   if (Array.isArray(message)) return message.map(normaliseMessage);
   if (!isJsonObject(message) || !('id' in message)) return message;
   const { id, result, error } = message;
@@ -26,7 +39,7 @@ export function normaliseMessage(message: unknown): unknown {
   return { jsonrpc: '2.0', id, result: isJsonObject(_meta) ? result : rest };
 }
 
-/** The same HTTP response, with `normaliseMessage` applied to its JSON or to each of its events. */
+/** The same HTTP response, with `parseMessage` applied to its JSON or to each of its events. */
 export async function normaliseResponse(response: Response): Promise<Response> {
   const { ok, status, headers, body } = response;
   if (!ok || !body) return response;
@@ -38,7 +51,7 @@ export async function normaliseResponse(response: Response): Promise<Response> {
 
 function normaliseText(text: string): string {
   try {
-    return JSON.stringify(normaliseMessage(JSON.parse(text)));
+    return JSON.stringify(parseMessage(text));
   } catch {
     return text;
   }

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Progress } from '@modelcontextprotocol/client';
 import { messageOf } from '../../base/errors.js';
-import { isJsonObject } from '../../base/json-text.js';
+import { isJsonObject, withLargeIntegersQuoted } from '../../base/json-text.js';
+import { withDetails } from '../outcome.js';
 import type { ToolContext } from '../tool.js';
 
 /** As the server sent it. The call has run by now, so a wrong shape is no reason to refuse it. */
@@ -28,7 +29,18 @@ export function resultText(result: RawResult, attach: Attach): string {
   return text;
 }
 
-/** The same for a resource that was read. */
+/** What a script gets: the structured content if there is any, and otherwise the text. */
+export function resultValue(result: RawResult, attach: Attach): unknown {
+  const { structuredContent: structured } = result;
+  try {
+    const text = resultText(result, attach);
+    return structured ?? text;
+  } catch (error) {
+    throw structured == null ? error : withDetails(new Error(messageOf(error)), { value: JSON.stringify(structured) });
+  }
+}
+
+/** The text of a resource that was read. */
 export function resourceText({ contents, ...others }: RawResult, attach: Attach): string {
   const content = listOf(contents).map((resource) => ({ type: 'resource', resource }));
   return resultText({ content, ...others }, attach);
@@ -48,7 +60,7 @@ function saysTheSame(text: string, structured: unknown): boolean {
   const values = isWrapper ? [structured, structured.result] : [structured];
   if (values.includes(text)) return true;
   try {
-    const parsed: unknown = JSON.parse(text);
+    const parsed: unknown = JSON.parse(withLargeIntegersQuoted(text));
     return values.some((value) => isDeepStrictEqual(value, parsed));
   } catch {
     return false;

@@ -6,7 +6,7 @@ import { type AskBefore, type McpOptions, type McpServer, serverLabel } from './
 import { Connection, type Offer } from './connection.js';
 import type { Listing } from './listing.js';
 import { Questions } from './questions.js';
-import { resourceText, resultText } from './results.js';
+import { resourceText, resultText, resultValue } from './results.js';
 
 const INSTRUCTION_CHARS = 4_000;
 const NAME_CHARS = 128;
@@ -23,7 +23,7 @@ const AnswerInput = z.object({
 export class ServerTools implements ToolSource {
   readonly connection: Connection;
   readonly #name: string;
-  readonly #askBefore: AskBefore | undefined;
+  readonly #askBefore: AskBefore;
   readonly #modelAnswers: boolean;
   readonly #questions: Questions;
   #tools: Tool[] = [];
@@ -32,7 +32,7 @@ export class ServerTools implements ToolSource {
 
   constructor(name: string, server: McpServer, { onQuestion, credentials }: McpOptions) {
     this.#name = name;
-    this.#askBefore = server.askBefore;
+    this.#askBefore = server.askBefore ?? 'destructive';
     this.#modelAnswers = !onQuestion;
     this.#questions = new Questions(name, onQuestion, () => this.#answerTool);
     const onOffer = (offer: Offer) => this.#update(offer);
@@ -80,14 +80,19 @@ export class ServerTools implements ToolSource {
     return this.#fullName(name) === `${this.#fullName('')}${name}`;
   }
 
-  #listedTool(fullName: string, { name, description, title, inputSchema, annotations }: Listing): Tool {
+  #listedTool(fullName: string, { name, description, title, inputSchema, outputSchema, annotations }: Listing): Tool {
     return {
       name: fullName,
       description: description ?? title ?? '',
       input: checkedByServer(inputSchema),
+      ...(outputSchema && { output: checkedByServer(outputSchema) }),
+      ...(annotations.readOnlyHint && { rerun: true }),
       ...(needsApproval(this.#askBefore, annotations) && { approval: true }),
       run: async (input, call) =>
-        resultText(await this.connection.request('tools/call', { name, arguments: input }, call), call.attach),
+        (call.script ? resultValue : resultText)(
+          await this.connection.request('tools/call', { name, arguments: input }, call),
+          call.attach,
+        ),
     };
   }
 
@@ -119,10 +124,10 @@ export class ServerTools implements ToolSource {
 }
 
 /** By MCP's defaults, a tool that says nothing of itself writes, and may destroy. */
-function needsApproval(askBefore: AskBefore | undefined, hints: Listing['annotations']): boolean {
+function needsApproval(askBefore: AskBefore, hints: Listing['annotations']): boolean {
   const writes = hints.readOnlyHint !== true;
   const destructive = writes && hints.destructiveHint !== false;
-  return askBefore !== undefined && { all: true, writes, destructive }[askBefore];
+  return { all: true, writes, destructive, none: false }[askBefore];
 }
 
 /** Every line is quoted, so that none can pass for a heading or a rule of the app's. */

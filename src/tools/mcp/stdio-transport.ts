@@ -12,7 +12,7 @@ import { messageOf } from '../../base/errors.js';
 import { LineSplitter } from '../../base/lines.js';
 import { spawnTree } from '../process-tree.js';
 import type { StdioServer } from './config.js';
-import { normaliseMessage } from './responses.js';
+import { parseMessage } from './responses.js';
 
 /** Above the limits on results and attachments, which give the better message. */
 const MAX_MESSAGE_BYTES = 128 << 20;
@@ -89,7 +89,7 @@ class TreeTransport implements Transport {
 
   #deliver(text: string): void {
     try {
-      this.onmessage?.(parseJSONRPCMessage(normaliseMessage(JSON.parse(text))));
+      this.onmessage?.(parseJSONRPCMessage(parseMessage(text)));
     } catch (cause) {
       this.onerror?.(new Error('The server wrote a line that is not a message.', { cause }));
     }

@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { constants } from 'node:fs';
 import { type FileHandle, lstat, mkdir, open, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -58,24 +58,42 @@ export async function readEntry({ folder, name }: Entry): Promise<Buffer> {
   }
 }
 
+export function digestOf(contents: string | Buffer): string {
+  return createHash('sha256').update(contents).digest('base64url');
+}
+
 /** A file that is about to change: its text, or why there is none. */
 export interface OldFile {
   readonly text?: string;
   readonly unread?: 'binary' | 'too_large';
   readonly mode?: number;
+  /** Absent if it is too large or may not be read. */
+  readonly digest?: string;
+  readonly changedAt?: number;
 }
 
 /** Resolves with nothing if there is no such file yet. */
 export function readOld(root: string, names: readonly string[]): Promise<OldFile | undefined> {
-  return withEntry(root, names, { create: false }, async (entry): Promise<OldFile> => {
-    const stats = await lstat(join(entry.folder, entry.name));
-    requireFile(stats);
-    const { mode, size } = stats;
-    if (size > MAX_FILE_BYTES) return { mode, unread: 'too_large' };
-    // Replacing a file takes no right to read it.
-    const bytes = await readEntry(entry).catch(ignore('EACCES'));
-    return bytes && isText(bytes) ? { mode, text: bytes.toString() } : { mode, unread: 'binary' };
-  }).catch(ignore('ENOENT'));
+  return withEntry(root, names, { create: false }, oldAt).catch(ignore('ENOENT'));
+}
+
+/** Throws if something else, such as a command or the user's editor, has written to the file since it was `old`. */
+export async function requireStill(entry: Entry, old: OldFile | undefined): Promise<void> {
+  const now = await oldAt(entry).catch(ignore('ENOENT'));
+  if (now?.digest === old?.digest && now?.unread === old?.unread) return;
+  throw new Error('Something else changed it just now. Read it again.');
+}
+
+async function oldAt(entry: Entry): Promise<OldFile> {
+  const stats = await lstat(join(entry.folder, entry.name));
+  requireFile(stats);
+  const { mode, size, ctimeMs } = stats;
+  const facts = { mode, changedAt: Math.floor(ctimeMs) };
+  if (size > MAX_FILE_BYTES) return { ...facts, unread: 'too_large' };
+  // Replacing a file takes no right to read it.
+  const bytes = await readEntry(entry).catch(ignore('EACCES'));
+  if (!bytes) return { ...facts, unread: 'binary' };
+  return { ...facts, digest: digestOf(bytes), ...(isText(bytes) ? { text: bytes.toString() } : { unread: 'binary' }) };
 }
 
 export function requireWritable(file: { readonly mode?: number } | undefined): void {
@@ -83,10 +101,12 @@ export function requireWritable(file: { readonly mode?: number } | undefined): v
 }
 
 /**
- * Replaces a file whole or not at all. It keeps its permissions, unless `mode` gives others. `write-file-atomic` is not
- * safe here: it follows links and works by path, so a running command could lead it out of the workspace.
+ * Replaces a file whole or not at all, if it is still as `replaced` says. It keeps its permissions, unless `mode` gives
+ * others. `write-file-atomic` is not safe here: it follows links and works by path, so a running command could lead it
+ * out of the workspace.
  */
-export async function writeEntry({ folder, name }: Entry, text: string, mode?: number): Promise<void> {
+export async function writeEntry(entry: Entry, text: string, replaced?: OldFile, mode?: number): Promise<void> {
+  const { folder, name } = entry;
   const path = join(folder, name);
   const old = await lstat(path).catch(ignore('ENOENT'));
   if (old) requireFile(old);
@@ -100,6 +120,7 @@ export async function writeEntry({ folder, name }: Entry, text: string, mode?: n
     if (kept !== undefined) await file.chmod(kept & 0o777);
     await file.sync();
     await file.close();
+    await requireStill(entry, replaced);
     await rename(temporary, path);
   } catch (error) {
     await file.close();

@@ -3,9 +3,10 @@ import type { FileChange } from '../../boxes/file-change.js';
 import { imageType } from '../attachment.js';
 import { type Tool, tool } from '../tool.js';
 import { changeOf } from './changes.js';
-import { attempt, readEntry, readOld, withEntry, writeEntry } from './disk.js';
+import { attempt, digestOf, type OldFile, readEntry, readOld, withEntry, writeEntry } from './disk.js';
+import { KnownFiles } from './known-files.js';
 import { spelledOut } from './look-alike.js';
-import { decodeText, excerpt, inFormOf, replaceText, Text } from './text.js';
+import { decodeText, excerpt, inFormOf, linesOf, replaceText, Text } from './text.js';
 import type { Found, Workspace } from './workspace.js';
 
 export const GRACE_MS = 1_000;
@@ -18,6 +19,7 @@ const Path = Text.min(1)
 
 /** What a call is about to write. */
 interface Plan extends Found {
+  readonly old: OldFile | undefined;
   readonly text: string;
   readonly change: FileChange;
   readonly result: string;
@@ -27,7 +29,7 @@ export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
   const { root } = workspace;
 
   /** The preview and the run come from one plan, so they cannot disagree about a file that stays as it is. */
-  const writing = <Input extends { path: string }>(verb: string, plan: (input: Input) => Promise<Plan>) =>
+  const writing = <Input extends { path: string }>(verb: 'write' | 'edit', plan: (input: Input) => Promise<Plan>) =>
     ({
       graceMs: GRACE_MS,
       ...(approval && { approval }),
@@ -35,13 +37,17 @@ export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
         workspace.inOrder(undefined, async () => ({
           changes: [(await attempt(verb, input.path, () => plan(input))).change],
         })),
-      run: (input, { signal, changed }) =>
-        workspace.inOrder(signal, () =>
+      run: (input, call) =>
+        workspace.inOrder(call.signal, () =>
           attempt(verb, input.path, async () => {
             const planned = await plan(input);
-            signal.throwIfAborted();
-            await withEntry(root, planned.names, { create: true }, (entry) => writeEntry(entry, planned.text));
-            changed(planned.change);
+            const { names, old, text } = planned;
+            const known = new KnownFiles(root, call, approval);
+            if (verb === 'write' && old && old.text !== text) await known.requireKnown(names, old);
+            call.signal.throwIfAborted();
+            await withEntry(root, names, { create: true }, (entry) => writeEntry(entry, text, old));
+            known.wrote(names, text, verb === 'edit' ? old : undefined);
+            call.changed(planned.change);
             return withRealName(planned, planned.result);
           }),
         ),
@@ -57,14 +63,21 @@ export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
     }),
     rerun: true,
     graceMs: GRACE_MS,
-    run: ({ path, offset, limit }, { signal, attach }) =>
-      workspace.inOrder(signal, () =>
+    run: ({ path, offset, limit }, call) =>
+      workspace.inOrder(call.signal, () =>
         attempt('read', path, async () => {
           const found = await workspace.find(path, 'read');
           const data = await withEntry(root, found.names, { create: false }, readEntry);
-          if (!imageType(data)) return withRealName(found, excerpt(decodeText(data), offset, limit));
-          attach({ name: found.names.at(-1) ?? path, data });
-          return withRealName(found, `${path} is an image, and is attached.`);
+          const known = new KnownFiles(root, call, approval);
+          if (imageType(data)) {
+            call.attach({ name: found.names.at(-1) ?? path, data });
+            known.read(found.names, data);
+            return withRealName(found, `${path} is an image, and is attached.`);
+          }
+          const { text, part } = (call.script ? linesOf : excerpt)(decodeText(data), offset, limit);
+          // The runtime drops a result that is over its limit.
+          if (text.length <= (call.script?.resultChars ?? text.length)) known.read(found.names, data, part);
+          return call.script ? text : withRealName(found, text);
         }),
       ),
   });
@@ -72,7 +85,8 @@ export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
   const Write = z.strictObject({ path: Path, content: Text });
   const write = tool({
     name: 'write_file',
-    description: 'Create a file, and any folders it needs, or replace one whole. To change a part, use edit_file.',
+    description:
+      'Create a file, and any folders it needs, or replace one that you have read. To change a part, use edit_file.',
     input: Write,
     ...writing('write', async ({ path, content }: z.infer<typeof Write>) => {
       const found = await workspace.find(path, 'replace');
@@ -80,7 +94,7 @@ export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
       const text = inFormOf(old?.text, content);
       const kept = text === content ? '' : ' It keeps its line ends, and its byte order mark if it had one.';
       const result = `Wrote ${Buffer.byteLength(text)} bytes to ${path}${old ? ', in place of what it held' : ''}.${kept}`;
-      return { ...found, text, change: changeOf(found.names, 'replaced', old, text), result };
+      return { ...found, old, text, change: changeOf(found.names, 'replaced', old, text), result };
     }),
   });
 
@@ -96,10 +110,11 @@ export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
     input: Edit,
     ...writing('edit', async ({ path, old_text, new_text, replace_all = false }: z.infer<typeof Edit>) => {
       const found = await workspace.find(path, 'write');
-      const old = decodeText(await withEntry(root, found.names, { create: false }, readEntry));
-      const { text, count } = replaceText(old, old_text, new_text, replace_all);
+      const data = await withEntry(root, found.names, { create: false }, readEntry);
+      const old = { text: decodeText(data), digest: digestOf(data) };
+      const { text, count } = replaceText(old.text, old_text, new_text, replace_all);
       const result = `Made ${count} ${count === 1 ? 'replacement' : 'replacements'} in ${path}.`;
-      return { ...found, text, change: changeOf(found.names, 'edited', { text: old }, text), result };
+      return { ...found, old, text, change: changeOf(found.names, 'edited', old, text), result };
     }),
   });
 

@@ -2,26 +2,29 @@ import { closeSync, constants, existsSync, fstatSync, openSync, readSync, realpa
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
+import { RULE_FILES } from '../../codex/process/private-home.js';
 import { listIssues } from '../tool.js';
+import { contains } from './access/paths.js';
 import { problemOf } from './disk.js';
 import { SHELL } from './shell/command.js';
-import { contains, realFolder } from './workspace.js';
+import { realFolder } from './workspace.js';
 
 export interface ProjectOptions {
   /** The folder that the tools work in. It must exist. */
   readonly workspace: string;
   /** How much of the `AGENTS.md` files is read, in all. Defaults to 32,768. */
   readonly maxBytes?: number;
+  /** A folder with the user's own `AGENTS.md`, such as their Codex home. That file is read before the project's. */
+  readonly userRules?: string;
 }
 
-/** In each folder, the first of these that exists is read. */
-const RULE_FILES = ['AGENTS.override.md', 'AGENTS.md'];
 const GIT_FILE_BYTES = 4_096;
 const SYSTEMS: Partial<Record<NodeJS.Platform, string>> = { linux: 'Linux', darwin: 'macOS', win32: 'Windows' };
 
 const Options = z.strictObject({
   workspace: z.string().min(1),
   maxBytes: z.int().min(0).max(1_000_000).default(32_768),
+  userRules: z.string().min(1).optional(),
 });
 
 /** The nearest folder at or above `folder` that has a `.git`, or else `folder` itself, as a real path. */
@@ -50,7 +53,7 @@ export function projectInstructions(options: ProjectOptions): string {
     `Shell: ${basename(SHELL[0])}`,
     branch && `Git branch at the start: ${branch}`,
   ];
-  const rules = rulesOf(root, workspace, data.maxBytes);
+  const rules = rulesOf(root, workspace, data);
   const heading =
     "# The project's rules\nFollow these files. A later one overrides an earlier one, and the user overrides them " +
     'all. A subfolder may have an AGENTS.md of its own: read it before you change files there.';
@@ -61,12 +64,14 @@ function foldersDownTo(folder: string): string[] {
   return dirname(folder) === folder ? [folder] : [...foldersDownTo(dirname(folder)), folder];
 }
 
-function rulesOf(root: string, workspace: string, maxBytes: number): string[] {
+function rulesOf(root: string, workspace: string, { maxBytes, userRules }: z.infer<typeof Options>): string[] {
   let room = maxBytes;
+  const own = userRules === undefined ? [] : [resolve(userRules)];
   const read = (file: string): string => {
     const real = realpathSync.native(file);
     // A cloned repository could otherwise send any file of the user's to the provider, such as a token in `.git/config`.
-    if (!contains(root, real) || relative(root, real).toLowerCase().split(sep).includes('.git')) {
+    const leadsOut = !contains(root, real) || relative(root, real).toLowerCase().split(sep).includes('.git');
+    if (leadsOut && !own.includes(dirname(file))) {
       throw new Error("It is a link that leads out of the project's files.");
     }
     const { text, bytes, cut } = readStart(real, room);
@@ -77,8 +82,7 @@ function rulesOf(root: string, workspace: string, maxBytes: number): string[] {
       : '';
     return (text.trimEnd() + note).replace(/^\n+/, '');
   };
-  return foldersDownTo(workspace)
-    .filter((folder) => contains(root, folder))
+  return [...new Set([...own, ...foldersDownTo(workspace).filter((folder) => contains(root, folder))])]
     .flatMap((folder) => RULE_FILES.map((name) => join(folder, name)).find(isFile) ?? [])
     .flatMap((file) => {
       try {

@@ -1,8 +1,6 @@
 import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
 import type { CodexOptions } from '../../codex/process/binary.js';
-import { loginFiles, sandboxFiles } from '../../codex/process/sandbox.js';
-import { credentialsFolder } from '../credentials-folder.js';
 import { listIssues, type Tool } from '../tool.js';
 import { fileTools } from './files.js';
 import { patchTool } from './patch/patch-tool.js';
@@ -13,15 +11,20 @@ import { Workspace } from './workspace.js';
 export interface StandardToolsOptions {
   /** The folder that the tools work in. It must exist. */
   readonly workspace: string;
-  /** Files and folders inside it that the tools may not change, such as your data folder. */
+  /** More files and folders inside it that the tools may not change. Each `.git` and the host's own code always count. */
   readonly readOnly?: readonly string[];
-  /** Files and folders, anywhere, that they may not read. The Codex login and the MCP sign-ins always count. */
+  /** More files and folders, anywhere, that they may not read. The data folder, Codex home and MCP sign-ins always count. */
   readonly hidden?: readonly string[];
+  /** Files and folders in the user's home that commands may read, besides its toolchains and package caches. */
+  readonly readable?: readonly string[];
   /** Added to every command's environment, which holds little of this process's own. */
   readonly env?: Readonly<Record<string, string>>;
   /** The same value as for `open`. Its `env` does not reach commands. */
   readonly codex?: CodexOptions;
-  /** Whether `write_file`, `edit_file` and `apply_patch` wait for `decide`, with their diffs as the preview. */
+  /**
+   * Whether every change waits for `decide`. The file tools give their diffs as the preview, and the workspace is read-only
+   * for a command unless it asks to write.
+   */
   readonly approveChanges?: boolean;
 }
 
@@ -31,6 +34,7 @@ const Options = z.strictObject({
   workspace: path,
   readOnly: z.array(path).default([]),
   hidden: z.array(path).default([]),
+  readable: z.array(path).default([]),
   env: z.record(z.string(), z.string()).default({}),
   codex: z.object({ home: path.optional(), binary: path.optional() }).default({}),
   approveChanges: z.boolean().default(false),
@@ -40,9 +44,13 @@ const Options = z.strictObject({
 export function standardTools(options: StandardToolsOptions): Tool[] {
   const { data, error } = Options.safeParse(options);
   if (error) throw new MeanwhileError('invalid_argument', `The options are not valid: ${listIssues(error)}.`);
-  const { codex, env, readOnly, approveChanges } = data;
-  const hidden = [...data.hidden, ...loginFiles(codex), credentialsFolder()];
-  const workspace = new Workspace(data.workspace, [...readOnly, ...sandboxFiles(codex)], hidden);
+  const { codex, env, approveChanges } = data;
+  const workspace = new Workspace(data.workspace, data);
   const setting = { workspace, codex, env };
-  return [shellTool(setting), ...fileTools(workspace, approveChanges), patchTool(setting, approveChanges), timerTool];
+  return [
+    shellTool(setting, approveChanges),
+    ...fileTools(workspace, approveChanges),
+    patchTool(setting, approveChanges),
+    timerTool,
+  ];
 }

@@ -52,10 +52,16 @@ export function inFormOf(old: string | undefined, text: string): string {
   return bom + lines.map((line) => line + (endings.get(line)?.pop() ?? (lead < 0 ? '\n' : '\r\n'))).join('') + last;
 }
 
+/** Some of a file's text. `part` says which whole lines it holds. */
+export interface Excerpt {
+  readonly text: string;
+  readonly part: { readonly first: number; readonly last: number; readonly lines: number };
+}
+
 /** Whole lines from line `first` on, as many as are asked for and fit. Anything short of the whole file says so. */
-export function excerpt(file: string, first = 1, limit = Number.POSITIVE_INFINITY): string {
-  const lines = asRead(file).match(/[^\n]*\n|[^\n]+/g) ?? [];
-  if (lines.length === 0) return '(The file is empty.)';
+export function excerpt(file: string, first = 1, limit = Number.POSITIVE_INFINITY): Excerpt {
+  const lines = splitLines(file);
+  if (lines.length === 0) return { text: '(The file is empty.)', part: { first: 1, last: 1, lines: 0 } };
   if (first > lines.length) throw new Error(`Its last line is ${lines.length}.`);
   let text = '';
   let last = first - 1;
@@ -65,9 +71,21 @@ export function excerpt(file: string, first = 1, limit = Number.POSITIVE_INFINIT
     last += 1;
   }
   const cut = text.length > MAX_EXCERPT_CHARS;
-  if (first === 1 && last === lines.length && !cut) return text;
+  const part = { first, last: cut ? last - 1 : last, lines: lines.length };
+  if (first === 1 && last === lines.length && !cut) return { text, part };
   const note = `(Lines ${first} to ${last} of ${lines.length}${cut ? `, cut at ${MAX_EXCERPT_CHARS} characters` : ''}.)`;
-  return `${text.slice(0, MAX_EXCERPT_CHARS).toWellFormed().replace(/\n$/, '')}\n${note}`;
+  return { text: `${text.slice(0, MAX_EXCERPT_CHARS).toWellFormed().replace(/\n$/, '')}\n${note}`, part };
+}
+
+/** The lines that are asked for, with nothing cut and nothing added. */
+export function linesOf(file: string, first = 1, limit = Number.POSITIVE_INFINITY): Excerpt {
+  const lines = splitLines(file);
+  const part = { first, last: Math.min(first - 1 + limit, Math.max(lines.length, 1)), lines: lines.length };
+  return { text: lines.slice(first - 1, part.last).join(''), part };
+}
+
+function splitLines(file: string): string[] {
+  return asRead(file).match(/[^\n]*\n|[^\n]+/g) ?? [];
 }
 
 /** Replaces text, taking LF and CRLF as equal. New lines end as the line they go into does; the rest is untouched. */

@@ -1,13 +1,12 @@
 import { realpathSync, statSync } from 'node:fs';
-import { lstat, readFile, readlink, realpath, stat } from 'node:fs/promises';
-import { homedir } from 'node:os';
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { lstat, readlink, realpath } from 'node:fs/promises';
+import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import pLimit from 'p-limit';
 import { MeanwhileError } from '../../base/errors.js';
-import { PROTECTED_NAMES } from '../../codex/process/sandbox.js';
+import { Access, type AccessOptions } from './access/access.js';
+import { isGitFolder } from './access/git.js';
+import { absolute, contains, foldersAbove, MAX_LINKS } from './access/paths.js';
 import { lookAlikeIn, spelledOut } from './look-alike.js';
-
-const MAX_LINKS = 40;
 
 /** Where a path leads. */
 export interface Found {
@@ -22,14 +21,12 @@ export interface Found {
 /** The folder that the standard tools work in: which paths they may use, and in what order. */
 export class Workspace {
   readonly root: string;
-  readonly #readOnly: readonly string[];
-  readonly #hidden: readonly string[];
+  readonly access: Access;
   readonly #limit = pLimit(1);
 
-  constructor(folder: string, readOnly: readonly string[], hidden: readonly string[] = []) {
+  constructor(folder: string, options: AccessOptions = {}) {
     this.root = realFolder(folder);
-    this.#readOnly = readOnly.map((path) => resolve(path));
-    this.#hidden = hidden.map((path) => resolve(path));
+    this.access = new Access(this.root, options);
   }
 
   /** Runs `work` after all earlier work. All paths share one order, as two of them can name one file. */
@@ -73,46 +70,25 @@ export class Workspace {
     if (!contains(this.root, real)) throw new Error(`It is outside the workspace, ${this.root}.`);
     const names = relative(this.root, real).split(sep);
     // Some file systems take `.GIT` for `.git`.
-    const isIn = (paths: string[]) => paths.some((path) => contains(path.toLowerCase(), real.toLowerCase()));
-    if (isIn(await this.hiddenPaths())) throw new Error('It holds secrets, so it is hidden from the tools.');
+    const isIn = (paths: readonly string[]) => paths.some((path) => contains(path.toLowerCase(), real.toLowerCase()));
+    const hidden = this.access.hidden().find(({ paths }) => isIn(paths));
+    if (hidden) throw new Error(`${hidden.why}, so it is hidden from the tools.`);
     if (use === 'read') return names;
-    const closed = [...(await this.#protectedPaths()), ...(await this.readOnlyPaths())];
-    if (isIn(closed) || names.some((name) => name.toLowerCase() === '.git')) {
-      throw new Error('It is read-only. Only an unsandboxed shell command can change it.');
-    }
+    const isObeyed =
+      names.some((name) => name.toLowerCase() === '.git') ||
+      foldersAbove(real).some((folder) => contains(this.root, folder) && isGitFolder(folder)) ||
+      isIn(await Promise.all(this.access.protectedPaths().map((path) => destination(path))));
+    const why = isObeyed
+      ? 'Programs outside the sandbox obey it'
+      : this.access.readOnly().find(({ paths }) => isIn(paths))?.why;
+    if (why) throw new Error(`${why}, so it is read-only. Only an unsandboxed shell command can change it.`);
     return names;
   }
 
-  /** Those of the host's own read-only paths that exist inside the workspace. */
-  async readOnlyPaths(): Promise<string[]> {
-    return (await existing(this.#readOnly)).filter((path) => path !== this.root && contains(this.root, path));
-  }
-
-  /** Those of the hidden paths that exist, wherever they are. */
-  hiddenPaths(): Promise<string[]> {
-    return existing(this.#hidden);
-  }
-
   #absolute(path: string): string {
-    // Taken literally, it would make a folder named `~`, which is dangerous to remove.
-    return resolve(this.root, path.replace(/^~(?=\/|$)/, homedir));
+    // Taken literally, a `~` would make a folder of that name, which is dangerous to remove.
+    return absolute(path, this.root);
   }
-
-  async #protectedPaths(): Promise<string[]> {
-    const paths = PROTECTED_NAMES.map((name) => join(this.root, name));
-    // In a worktree or a submodule, `.git` is a file that says where the real one is.
-    const git = join(this.root, '.git');
-    if ((await stat(git).catch(() => undefined))?.isFile()) {
-      const [, folder] = /^gitdir:(.+)/.exec(await readFile(git, 'utf8')) ?? [];
-      if (folder) paths.push(resolve(this.root, folder.trim()));
-    }
-    return Promise.all(paths.map((path) => destination(path)));
-  }
-}
-
-async function existing(paths: readonly string[]): Promise<string[]> {
-  const found = await Promise.all(paths.map((path) => realpath(path).catch(() => [])));
-  return [...new Set(found.flat())];
 }
 
 /** Where a folder really is. Throws `invalid_argument` if there is none. */
@@ -124,11 +100,6 @@ export function realFolder(folder: string): string {
   } catch (cause) {
     throw new MeanwhileError('invalid_argument', `The workspace ${resolve(folder)} is not a folder.`, { cause });
   }
-}
-
-export function contains(folder: string, path: string): boolean {
-  const way = relative(folder, path);
-  return way.split(sep)[0] !== '..' && !isAbsolute(way);
 }
 
 /** `realpath` for a file that may not exist yet. A dangling link leads to where its target would be. */

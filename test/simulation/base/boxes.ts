@@ -8,6 +8,15 @@ export const callIdOf = (box: NewBox): string => fieldOf(box, /^Call ID: (.*)/);
 
 export const toolNameOf = (box: NewBox): string => fieldOf(box, /\nCall Name: (.*)/);
 
+export const argumentsOf = (box: NewBox): string => fieldOf(box, /\nArguments:\n(.*)/s);
+
+/** For a box of a call that a script has made: the number of the script's Tool Call. Otherwise 0. */
+export const scriptBoxIdOf = (box: NewBox): number => Number(fieldOf(box, /^Call ID: .*\nScript Box ID: (\d+)/));
+
+/** Whether a box is only between a script and its calls, so that the model must never read it. */
+export const isInsideScript = ({ type, hiddenType }: NewBox): boolean =>
+  type.startsWith('Script ') || /^meanwhile\.script-(call|message|result)\//.test(hiddenType);
+
 export interface Outcome {
   readonly status: 'ok' | 'error';
   readonly text: string;
@@ -17,6 +26,10 @@ export interface Outcome {
 export interface Result extends Outcome {
   readonly ending: string;
   readonly neverStarted: boolean;
+  readonly endedAt: number | undefined;
+  /** For a call of a script: the earlier call that has answered it, and whether it is said to have been deferred. */
+  readonly reused: string | undefined;
+  readonly deferred: boolean;
 }
 
 export function resultOf({ contents, hiddenContents }: NewBox): Result {
@@ -27,6 +40,9 @@ export function resultOf({ contents, hiddenContents }: NewBox): Result {
     text,
     ending,
     neverStarted: hiddenContents.includes('"neverStarted":true'),
+    endedAt: Number(/"endedAt":(\d+)/.exec(hiddenContents)?.[1]) || undefined,
+    reused: /"reused":"(.*?)"/.exec(hiddenContents)?.[1],
+    deferred: hiddenContents.includes('"deferred":true'),
   };
 }
 
@@ -53,12 +69,16 @@ export const lastWords = (boxes: readonly NewBox[]): string | undefined => words
 
 export const isChildsWords = (contents: string): boolean => contents.includes('\nMessage:\nConversation: ');
 
+export const isNotice = ({ type, contents }: NewBox): boolean =>
+  type === 'Tool Message' && (contents.includes('<notify') || isChildsWords(contents));
+
 /** Whether the model must read a box. */
-export const isTrigger = ({ type, contents }: NewBox): boolean =>
-  type === 'User Message' ||
-  type === 'Tool Result' ||
-  (type === 'Tool Message' && (contents.includes('<notify') || isChildsWords(contents)));
+export const isTrigger = (box: NewBox): boolean =>
+  box.type === 'User Message' || (box.type === 'Tool Result' && !isInsideScript(box)) || isNotice(box);
+
+/** Drops what a script has got from `Math.random`, whose seed is not the run's. */
+export const withoutDice = (text: string): string => text.replace(/>[01]\.\d{12}/g, '>');
 
 /** Drops the random part of the IDs of calls, children and messages, which would make two runs of one seed read differently. */
 export const withoutSession = (text: string): string =>
-  text.replace(/[0-9a-f]{24}\/|-[0-9a-f]{16}|[0-9a-f]{8}-[0-9a-f-]{27}/g, '');
+  withoutDice(text).replace(/[0-9a-f]{24}\/|-[0-9a-f]{16}|[0-9a-f]{8}-[0-9a-f-]{27}/g, '');

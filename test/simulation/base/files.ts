@@ -28,8 +28,8 @@ export function pictureOf(box: NewBox): string | undefined {
 
 /** The names of the files in the boxes that come next to `boxes[index]`, before it or after it. */
 export function filesBeside(boxes: readonly NewBox[], index: number, side: 'before' | 'after'): string[] {
-  const [step, type] = side === 'after' ? [1, 'User Attachment'] : [-1, 'Tool Attachment'];
+  const [step, type] = side === 'after' ? [1, /^User Attachment/] : [-1, /^(Tool|Script) Attachment/];
   const names: string[] = [];
-  for (let at = index + step; boxes[at]?.type === type; at += step) names.push(fileNameOf(boxes[at]));
+  for (let at = index + step; type.test(boxes[at]?.type ?? ''); at += step) names.push(fileNameOf(boxes[at]));
   return side === 'after' ? names : names.reverse();
 }

@@ -23,6 +23,10 @@ export class Host {
   alive = true;
   /** Its runtime has been told to close. */
   closing = false;
+  /** Until then, its runtime is to let running calls finish. */
+  drainsUntil = 0;
+  /** From the end of a freeze until its next heartbeat. */
+  thaw: { readonly over: Promise<void>; end(): void } | undefined;
   /** The store takes it for alive, so nobody else can claim what it owns. */
   leased = true;
   /** Nothing happens in it for now, though time passes. */
@@ -67,6 +71,19 @@ export class Host {
       };
       this.ready.add(event);
     });
+  }
+
+  beginThaw(): void {
+    let resolve = () => {};
+    const over = new Promise<void>((given) => {
+      resolve = given;
+    });
+    const end = () => {
+      this.thaw = undefined;
+      resolve();
+    };
+    this.frozen = false;
+    this.thaw ??= { over, end };
   }
 
   fire(timer: Timer): void {

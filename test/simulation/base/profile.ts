@@ -10,6 +10,7 @@ export function chooseProfile(random: Random) {
   const rate = (usual: number) => random.pick([0, usual, usual, usual * 4]);
   const pace = random.pick([0.1, 0.3, 1, 3]);
   const command = (usual: number) => rate(usual) * pace;
+  const scripts = random.pick([0, 0.3, 0.8]);
   return {
     conversations: random.pick([['a'], ['a'], ['a', 'b']]),
     /** How many processes there are, and whether several are a cluster or share one machine. */
@@ -19,7 +20,8 @@ export function chooseProfile(random: Random) {
     /** How often a live node's lease runs out. */
     lapses: rate(0.01),
     lostHints: random.pick([0, 0.2, 1]),
-    steps: 80 + random.below(160),
+    /** It takes long for a script to fail and to be mended. */
+    steps: 80 + random.below(160) + scripts * 200,
     commands: {
       send: 0.06 * pace,
       ask: command(0.02),
@@ -44,11 +46,15 @@ export function chooseProfile(random: Random) {
     /** How often the model or its stream misbehaves: a bad call, a broken stream, silence, a compaction. */
     oddities: rate(0.06),
     calling: random.pick([0.5, 0.8]),
-    /** Whether the model calls the tools that need approval, each of which ends a wait. */
+    /** Whether the model calls the tools that need approval. */
     approvals: random.chance(0.6),
     /** The shares of the model's calls that go to a tool that defers, and to a sub-agent. */
     deferrals: random.pick([0, 0.15, 0.6]),
     children: random.pick([0, 0, 0.2, 0.6]),
+    /** The share of the model's calls that are scripts, and how often an engine answers late or is lost. */
+    scripts,
+    slowEngines: random.pick([0, 0.1, 0.5]),
+    lostEngines: random.pick([0, 0, 0.1]),
     /** The share of the model's calls that cancel an open one. */
     cancels: rate(0.05),
     /** How often a child is given commands directly, compared with other conversations. */
@@ -72,5 +78,7 @@ export function chooseProfile(random: Random) {
       concurrentTools: random.pick([1, 2, 64]),
       unattendedRequests: random.pick([4, 500, 500]),
     },
+    /** Whether a process has room for only one conversation, or two while they are short. */
+    isShortOfMemory: random.chance(0.2),
   };
 }

@@ -1,2 +1,3 @@
-// The simulation's only import from the product.
+// The simulation's only imports from the product.
+export { Machine } from '../../../engine/machine.js';
 export * from '../../../src/runtime/internals.js';

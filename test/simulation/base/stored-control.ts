@@ -3,7 +3,13 @@ import type { Overview } from './seam.js';
 /** An open call, as it is stored. */
 export interface StoredCall {
   readonly callId: string;
-  readonly phase: 'checking' | 'queued' | 'awaitingApproval' | 'running' | 'deferred';
+  readonly phase: 'checking' | 'queued' | 'awaitingApproval' | 'running' | 'deferred' | 'script' | 'scriptWaiting';
+  /** For a deferred call whose tool has not returned: how far that run has come. */
+  readonly run?: StoredCall['phase'];
+  /** The script that made it. */
+  readonly parent?: string;
+  /** For a script that has failed: when the time ends for its running calls. */
+  readonly finishBy?: number;
   readonly crashes: number;
   /** The conversation that works on it, and whether that has yet to be given its task. */
   readonly child?: { readonly id: string; readonly lacksTask: boolean };
@@ -24,6 +30,8 @@ export interface StoredControl {
   readonly approvals: readonly string[];
   /** The calls that have ended, and whose children have yet to be told. */
   readonly withdrawn: readonly string[];
+  /** The calls that have ended, and whose `onCancel` has yet to be called. */
+  readonly cancellations: readonly string[];
 }
 
 export const EMPTY_CONTROL: StoredControl = {
@@ -35,6 +43,7 @@ export const EMPTY_CONTROL: StoredControl = {
   calls: [],
   approvals: [],
   withdrawn: [],
+  cancellations: [],
 };
 
 const PHASES = {
@@ -44,6 +53,7 @@ const PHASES = {
   running: 'running',
   remote: 'running',
   deferred: 'deferred',
+  script: 'script',
 } as const;
 
 /** The only place where the checks read the record's stored form. */
@@ -57,11 +67,14 @@ export function readControl(json: string, before: StoredControl): StoredControl 
     imported: control.imported ?? 0,
     failures,
     crashes,
-    calls: calls.map(({ callId, phase, crashes }) => {
+    calls: calls.map(({ callId, parent, phase, crashes }) => {
       const link = phase.kind === 'deferred' ? phase.child : undefined;
       return {
         callId,
-        phase: PHASES[phase.kind],
+        parent,
+        phase: phase.kind === 'script' && !phase.hasWork ? 'scriptWaiting' : PHASES[phase.kind],
+        run: phase.kind === 'deferred' && phase.run ? PHASES[phase.run] : undefined,
+        finishBy: phase.kind === 'script' ? phase.failure?.until : undefined,
         crashes,
         child: link && { id: link.id, lacksTask: link.task !== undefined },
       };
@@ -71,10 +84,15 @@ export function readControl(json: string, before: StoredControl): StoredControl 
       return (phase.kind === 'deferred' && phase.child?.approvals?.map((asked) => asked.callId)) || [];
     }),
     withdrawn: childrenToStop.map(({ callId }) => callId),
+    cancellations: control.cancellations?.map(({ callId }) => callId) ?? [],
   };
 }
 
 /** Whether it has a turn to run, or a call that waits for nobody else. */
-export function hasWork({ owed, stall, calls }: StoredControl): boolean {
-  return (owed && !stall) || calls.some(({ phase }) => phase !== 'awaitingApproval' && phase !== 'deferred');
+export function hasWork({ owed, stall, calls, cancellations }: StoredControl): boolean {
+  return (
+    (owed && !stall) ||
+    cancellations.length > 0 ||
+    calls.some(({ phase, run = phase }) => !['awaitingApproval', 'deferred', 'scriptWaiting'].includes(run))
+  );
 }

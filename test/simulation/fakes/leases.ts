@@ -66,6 +66,7 @@ export class Leases {
     row.owner = held.owner;
     this.#held.set(id, held);
     if (before?.host?.alive && before.host !== host) this.#world.replaced(before.host);
+    if (before?.host?.frozen) witness.calls.takenWhileFrozen();
     witness.parking.loadedOn.add(host);
     witness.claimed(host, before !== undefined);
     return this.#lease(witness, held, before !== undefined);

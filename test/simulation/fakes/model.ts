@@ -1,7 +1,8 @@
-import { fieldOf } from '../base/boxes.js';
+import { callIdOf, fieldOf } from '../base/boxes.js';
 import { CHILD_AGENT, GATED_TOOLS, UNGATED_TOOLS } from '../base/catalog.js';
 import type { ToolCall } from '../base/seam.js';
 import type { Witness } from '../witness/witness.js';
+import { chooseScript } from './scripts.js';
 import type { Stage } from './stage.js';
 
 export type Wait = 'all' | 'any' | 'none';
@@ -45,10 +46,13 @@ export function chooseCall(world: Stage, witness: Witness): Intent {
   return { call, tags: entries.flatMap(({ tags }) => tags), entries: entries.length, wait };
 }
 
-function chooseEntry(world: Stage, { calls, history }: Witness): Entry {
+function chooseEntry(world: Stage, witness: Witness): Entry {
+  const { calls, history } = witness;
   const { random, profile } = world;
   const tag = `<${world.unique('entry')}>`;
   const use = (name: string, input: object, tags = [tag]) => ({ value: { name, arguments: input }, tags });
+  if (random.chance(witness.scripts.unmended().length > 0 ? 0.8 : profile.scripts))
+    return use('script', chooseScript(world, witness, tag));
   if (random.chance(profile.children)) {
     const task = `<${world.unique('task')}:do it>`;
     const known = history.flatMap((box) => fieldOf(box, /\nConversation: (.*)/) || []);
@@ -58,7 +62,8 @@ function chooseEntry(world: Stage, { calls, history }: Witness): Entry {
   const target = random.chance(profile.cancels) && random.pickIfAny(calls.open());
   if (target) {
     calls.asked(target, 'cancel');
-    return use('cancel_call', { callId: target }, []);
+    const box = history.find((each) => each.type === 'Tool Call' && callIdOf(each) === target);
+    return use('cancel_call', { callId: box && random.chance(0.8) ? box.id : target }, []);
   }
   if (random.chance(profile.deferrals)) return use('deferring', { tag, risky: false });
   if (!random.chance(profile.oddities * 2))

@@ -29,6 +29,10 @@ export class ClusterNode implements Cluster {
     this.#leases = leases;
   }
 
+  get thawing(): Promise<void> | undefined {
+    return this.#host.thaw?.over;
+  }
+
   async join(): Promise<void> {}
 
   stopRetrying(): void {}
@@ -81,6 +85,7 @@ export class ClusterNode implements Cluster {
       this.#cancelBeat = undefined;
       if (!host.alive || !host.leased) return;
       this.#leases.check();
+      host.thaw?.end();
       for (const [id, { owner, commands }] of this.#world.rows) {
         if (owner?.host !== host || commands.length === 0) continue;
         this.#listener({ type: 'posted', id });

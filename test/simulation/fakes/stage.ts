@@ -30,8 +30,8 @@ export interface Stage extends Run {
   unique(kind: string): string;
   /** Like `random.chance`, but never once the faults have ended. */
   mishap(probability: number): boolean;
-  /** Whether the model makes calls in a response. */
-  modelCalls(): boolean;
+  /** Whether the model makes calls in a response. It nearly always does if it has a script to mend. */
+  modelCalls(mends: boolean): boolean;
   fateOfWrite(): WriteFault | undefined;
   crash(host: Host, fate: WriteFault): Promise<never>;
   /** Sends a hint to the other nodes of a cluster. On one machine there are no hints. */

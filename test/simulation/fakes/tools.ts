@@ -3,7 +3,14 @@ import { withoutSession } from '../base/boxes.js';
 import { CHILD_AGENT, TIMEOUT_MS, TOOL_NAMES } from '../base/catalog.js';
 import { FILE_LISTS, fileNamed, fileNames } from '../base/files.js';
 import { type Host, never } from '../base/host.js';
-import { type AgentDefinition, subagent, type Tool, type ToolContext, type ToolSource } from '../base/seam.js';
+import {
+  type AgentDefinition,
+  type CancelContext,
+  subagent,
+  type Tool,
+  type ToolContext,
+  type ToolSource,
+} from '../base/seam.js';
 import type { ToolRun } from '../witness/call.js';
 import type { Witness } from '../witness/witness.js';
 import type { Stage } from './stage.js';
@@ -31,6 +38,7 @@ export function simulatedTools(world: Stage, host: Host): SimulatedTools {
     const work = async (steps: number) => {
       for (let step = 0; step < steps; step += 1) {
         await host.wait(`tool: ${name} ${witness.name}/${withoutSession(callId)}`, profile.toolSpeed);
+        if (random.chance(0.5)) witness.calls.readsSignal(run, context.signal);
         if (name === 'timed' && world.mishap(0.3)) return never();
         const kind = random.pick(['progress', 'progress', 'notify', 'show', undefined] as const);
         if (kind) context[kind](`<${world.unique(kind)}>`);
@@ -46,6 +54,7 @@ export function simulatedTools(world: Stage, host: Host): SimulatedTools {
       run.files = fileNames(world.unique('file'), random.pick(FILE_LISTS));
       for (const file of run.files) context.attach(fileNamed(file));
     }
+    run.endedAt = world.now;
     run.outcome = { status: random.chance(0.2) ? 'error' : 'ok', text: `<${world.unique('outcome')}>` };
     if (run.outcome.status === 'error') throw new Error(run.outcome.text);
     return run.outcome.text;
@@ -66,10 +75,17 @@ export function simulatedTools(world: Stage, host: Host): SimulatedTools {
     calls.hasDeferred(context.callId);
   }
 
+  async function onCancel(_input: unknown, { conversationId, callId, reason }: CancelContext): Promise<void> {
+    if (!host.alive) return never();
+    world.claimedBy(host, conversationId).calls.jobCancelled(callId, reason);
+    await host.wait(`tool: cancel the job of ${withoutSession(callId)}`);
+    if (world.mishap(0.2)) throw new Error('The job cannot be reached.');
+  }
+
   const options: Partial<Record<Name, Partial<Tool<z.infer<typeof input>>>>> = {
     slow: { graceMs: 0 },
     repeatable: { rerun: true, graceMs: 1000 },
-    deferring: { rerun: true, timeoutMs: TIMEOUT_MS },
+    deferring: { rerun: true, timeoutMs: TIMEOUT_MS, onCancel },
     timed: { timeoutMs: TIMEOUT_MS },
     gated: { approval: true, timeoutMs: TIMEOUT_MS },
     sometimesGated: { approval: ({ risky }) => host.wait('tool: weigh a call').then(() => risky) },

@@ -69,7 +69,7 @@ export class FakeTurn implements Turn {
     this.#host = thread.codex.host;
     this.#accepted = thread.submitted;
     this.#given = thread.submitted;
-    this.#callsMade = thread.witness.calls.all().length;
+    this.#callsMade = thread.witness.calls.madeByModel;
     void this.#run();
   }
 
@@ -193,7 +193,9 @@ export class FakeTurn implements Turn {
   async #write(response: Response): Promise<void> {
     const world = this.#world;
     const { random, profile } = world;
-    const calls = world.modelCalls() ? random.pick([1, 1, 1, 2, 3]) : 0;
+    const calls = world.modelCalls(this.#thread.witness.scripts.unmended().length > 0)
+      ? random.pick([1, 1, 1, 2, 3])
+      : 0;
     for (let index = 0; index <= calls && !response.broken; index += 1) {
       if (random.chance(0.15)) await this.#say(response, 'commentary');
       if (!response.broken && random.chance(calls === 0 ? 0.9 : 0.2)) {

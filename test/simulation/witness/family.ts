@@ -1,6 +1,5 @@
 import {
   callIdOf,
-  fieldOf,
   isChildsWords,
   isFromChild,
   lastWords,
@@ -12,7 +11,7 @@ import {
 import { CHILD_AGENT } from '../base/catalog.js';
 import type { ChatBox, NewBox } from '../base/seam.js';
 import type { StoredControl } from '../base/stored-control.js';
-import type { Call } from './call.js';
+import { type Call, isChildsResult } from './call.js';
 import type { CallWitness } from './calls.js';
 import type { Ledger } from './ledger.js';
 
@@ -67,13 +66,13 @@ export class FamilyWitness {
       if (!call || !child) continue;
       const task = this.#tasks.get(callId) ?? this.#begin(call, child.id);
       ledger.require(task.childId === child.id, 'one child', `${call.label} has got a second child.`);
-      const isPosted = this.children.get(child.id)?.hasPosted(task.text);
+      const isPosted = this.children.get(child.id)?.hasPosted(task.text, `${callId}"`);
       ledger.require(task.given || child.lacksTask || isPosted, 'one child', `the task of ${call.label} is lost.`);
     }
     for (const box of fresh) if (box.type === 'Tool Message' && isChildsWords(box.contents)) this.#heard(box);
     for (const box of fresh.filter(({ type }) => type === 'Tool Result')) {
       const call = this.#calls.find(callIdOf(box));
-      if (call?.name === CHILD_AGENT && isFromChild(resultOf(box))) this.#ended(call, resultOf(box));
+      if (call?.name === CHILD_AGENT && isChildsResult(call, resultOf(box))) this.#ended(call, resultOf(box));
     }
     for (const task of this.#tasks.values()) {
       const { call, given, reports } = task;
@@ -91,9 +90,13 @@ export class FamilyWitness {
   }
 
   /** A child has stored a message that no user sent it. */
-  taskArrived(child: Ledger, text: string): void {
-    const task = [...this.#tasks.values()].find((each) => each.text === text && each.childId === child.id);
-    child.require(task && !task.given, 'one child', `the task ${text} is not its own, or is stored twice.`);
+  taskArrived(child: Ledger, text: string, messageId: string): void {
+    const task = this.#tasks.get(messageId);
+    child.require(
+      task?.text === text && task.childId === child.id && !task.given,
+      'one child',
+      `the task ${text} is not its own, or is stored twice.`,
+    );
     child.require(
       !task?.dropped,
       'child stops',
@@ -107,7 +110,8 @@ export class FamilyWitness {
     const { closingText } = child;
     const endsTurn = !owed && closingText !== undefined && added.some(({ contents }) => contents.endsWith(closingText));
     // One write can hold the end of a turn and a change of phase, in either order.
-    const isAtWork = (open: StoredControl['calls']) => open.some(({ phase }) => phase !== 'awaitingApproval');
+    const isAtWork = (open: StoredControl['calls']) =>
+      open.some(({ phase }) => phase !== 'awaitingApproval' && phase !== 'scriptWaiting');
     const maySpeak = added.some(({ type }) => type === 'Agent Response') && (isAtWork(before.calls) || isAtWork(calls));
     const speaks = endsTurn && isAtWork(before.calls) && isAtWork(calls);
     for (const task of this.#tasks.values()) {
@@ -119,9 +123,12 @@ export class FamilyWitness {
       if (stall)
         task.reports.push(({ status, text }) => status === 'error' && text.includes(`${stall.code}. ${stall.message}`));
       if (owed || stall || calls.length > 0) continue;
-      const givenAt = child.history.findIndex(({ contents }) => contents === task.text);
-      const words = lastWords(child.history.slice(givenAt)) ?? 'It ended without a word.';
-      task.reports.push((result) => sameOutcome({ status: 'ok', text: `Conversation: ${child.id}\n${words}` }, result));
+      const givenAt = child.history.findIndex(({ hiddenContents }) => hiddenContents === task.call.id);
+      const words = lastWords(child.history.slice(givenAt));
+      const forModel = `Conversation: ${child.id}\n${words ?? 'It ended without a word.'}`;
+      task.reports.push((result) =>
+        sameOutcome({ status: 'ok', text: isFromChild(result) ? forModel : (words ?? '') }, result),
+      );
     }
   }
 
@@ -144,8 +151,7 @@ export class FamilyWitness {
   }
 
   #begin(call: Call, childId: string): Task {
-    const box = this.#ledger.history.find((each) => each.type === 'Tool Call' && callIdOf(each) === call.id);
-    const text = box ? fieldOf(box, /"task":"(.*?)"/) : '';
+    const text: string = JSON.parse(call.input).task;
     const task = {
       call,
       text,
@@ -165,7 +171,7 @@ export class FamilyWitness {
   #heard(box: NewBox): void {
     const task = this.#tasks.get(callIdOf(box));
     const history = this.children.get(task?.childId ?? '')?.history ?? [];
-    const givenAt = history.findIndex(({ contents }) => contents === task?.text);
+    const givenAt = history.findIndex(({ hiddenContents }) => hiddenContents === task?.call.id);
     const position = wordsIn(history).findLastIndex((words) => box.contents.endsWith(`\n${words}`)) + 1;
     const isNew = task && position > Math.max(task.heard, wordsIn(history.slice(0, givenAt)).length);
     this.#ledger.require(isNew, 'child words', `it was given words twice, or not those of its task: ${box.contents}`);

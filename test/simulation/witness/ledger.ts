@@ -33,6 +33,8 @@ export class Ledger {
   readonly history: ChatBox[] = [];
   /** When each box of history arrived. */
   readonly arrivals: number[] = [];
+  /** The time of the write before the one that is being checked. */
+  writtenAt = 0;
   inbox: NewBox[] = [];
   control: StoredControl = EMPTY_CONTROL;
   /** The messages that were stored before the latest write. */
@@ -45,6 +47,8 @@ export class Ledger {
   closingText: string | undefined;
   /** Counts the claims, so it names the present ownership. */
   ownership = 0;
+  /** That of the present ownership. */
+  host: Host | undefined;
   /** The ownerships that ended with no chance to store what they held. */
   readonly cutOff = new Set<number>();
 

@@ -24,14 +24,13 @@ export class ParkingWitness {
   written(before: StoredControl): void {
     const ledger = this.#ledger;
     const { control } = ledger;
-    const counted = control.calls.some(({ callId, crashes }) =>
+    const wasAtWork = (id: string) =>
       before.calls.some(
-        (earlier) =>
-          earlier.callId === callId &&
-          earlier.phase !== 'running' &&
-          earlier.phase !== 'checking' &&
-          earlier.crashes < crashes,
-      ),
+        ({ callId, parent, phase, run = phase }) =>
+          (callId === id || parent === id) && ['running', 'checking', 'script'].includes(run),
+      );
+    const counted = control.calls.some(({ callId, crashes }) =>
+      before.calls.some((earlier) => earlier.callId === callId && earlier.crashes < crashes && !wasAtWork(callId)),
     );
     const blamed = !hasWork(before) && control.crashes > before.crashes;
     ledger.require(!counted && !blamed, 'parking', 'a crash was counted against work that only waited.');
@@ -41,9 +40,10 @@ export class ParkingWitness {
   stuck(): void {
     const { control } = this.#ledger;
     if (!this.loaded || hasWork(control) || control.calls.length === 0) return;
-    const expected = control.calls.some(
-      ({ callId, child }) => child || this.#calls.find(callId)?.runs.at(-1)?.deferral?.otherwise,
-    );
+    const expected = control.calls.some(({ callId, child }) => {
+      const call = this.#calls.find(callId);
+      return child || call?.isTimer || call?.deferrals.some(({ otherwise }) => otherwise);
+    });
     this.#ledger.require(expected, 'parking', 'it only waits, and is not about to give up its owner.');
   }
 

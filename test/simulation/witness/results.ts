@@ -1,12 +1,19 @@
 import { isFromChild, type Result, sameOutcome } from '../base/boxes.js';
 import { CHILD_AGENT, TIMEOUT_MS } from '../base/catalog.js';
-import { type Call, MAX_CRASHES } from './call.js';
+import { type Call, isChildsResult, MAX_CRASHES } from './call.js';
 import type { Ledger } from './ledger.js';
+import type { ScriptWitness } from './scripts.js';
+
+const diedInCheck = ({ text }: Result) => text.includes('the host died each time');
 
 /** Checks that something which has really happened explains a call's result. */
-export function checkResult(ledger: Ledger, call: Call, result: Result): void {
-  const explained = (result.status === 'ok') === (result.ending === 'done') && isExplained(ledger, call, result);
-  const rule = call.runs.at(-1)?.deferral ? 'deferred' : 'one result';
+export function checkResult(ledger: Ledger, scripts: ScriptWitness, call: Call, result: Result): void {
+  const explained =
+    (result.status === 'ok') === (result.ending === 'done') && isExplained(ledger, scripts, call, result);
+  const { ending } = result;
+  if (call.name === 'script' && (ending === 'done' || ending === 'failed') && !diedInCheck(result))
+    scripts.checkEnd(call, result);
+  const rule = call.deferrals.length > 0 ? 'deferred' : 'one result';
   ledger.require(
     !result.neverStarted || call.runs.length === 0,
     'never started',
@@ -20,36 +27,42 @@ export function checkResult(ledger: Ledger, call: Call, result: Result): void {
   ledger.require(explained, rule, `${call.label} ended as ${result.ending}, which nothing explains: ${result.text}`);
 }
 
-function isExplained(ledger: Ledger, call: Call, result: Result): boolean {
+function isExplained(ledger: Ledger, scripts: ScriptWitness, call: Call, result: Result): boolean {
   const run = call.runs.at(-1);
   const { now } = ledger.world;
   const { ending } = result;
-  if (result.text.includes('the host died each time')) return !run && call.crashesAtMost > MAX_CRASHES;
-  if (ending === 'cancelled') return call.asked.has('cancel') || (result.text.includes('stall') && mayGiveUp(ledger));
+  if (diedInCheck(result)) return !run && call.crashesAtMost > MAX_CRASHES;
+  if (ending === 'cancelled')
+    return call.asked.has('cancel') || scripts.callsOff(call) || (result.text.includes('stall') && mayGiveUp(ledger));
   if (ending === 'denied') return call.asked.has('deny') && !run;
   if (ending === 'unknown') return mayBeUnknown(ledger, call);
   // `FamilyWitness` checks what a child gives.
-  if (call.name === CHILD_AGENT && isFromChild(result)) return true;
+  if (call.name === CHILD_AGENT && isChildsResult(call, result)) return true;
   if (ending === 'stopped') return ledger.isPending('stop');
+  if (call.timer) return result.reused !== undefined || now >= call.timer.earliest;
+  // `ScriptWitness` checks how a script ends, and which of its calls are answered without running.
+  if (call.name === 'script' || (call.scriptBoxId && (result.reused || result.neverStarted))) return true;
   if (call.name === CHILD_AGENT) return !call.deferred && result.text.includes('Nothing ran');
   if (!run) return false;
 
-  const { deferral, outcome } = run;
-  const isDue = deferral?.dueAt !== undefined && now >= deferral.dueAt;
+  const { deferrals } = call;
+  const due = deferrals.filter(({ dueAt }) => dueAt !== undefined && now >= dueAt);
   if (ending === 'timed_out') {
-    // The tool's own time limit ends when it defers.
-    const overran = ['timed', 'gated', 'deferring'].includes(call.name) && (deferral?.at ?? now) >= run.at + TIMEOUT_MS;
-    return overran || (isDue && !deferral.otherwise);
+    const overran = ['timed', 'gated', 'deferring'].includes(call.name) && (run.endedAt ?? now) >= run.at + TIMEOUT_MS;
+    return overran || due.some(({ otherwise }) => !otherwise);
   }
-  if (!deferral) return sameOutcome(outcome, result);
-  if (sameOutcome(deferral.otherwise, result)) return isDue;
-  const thrown = ending === 'failed' && sameOutcome(outcome, result);
-  return thrown || call.resolutions.some((given) => sameOutcome(given, result));
+  if (deferrals.length === 0) return sameOutcome(run.outcome, result);
+  const thrown = ending === 'failed' && sameOutcome(run.outcome, result);
+  return (
+    thrown ||
+    [...due.map(({ otherwise }) => otherwise), ...call.resolutions].some((given) => sameOutcome(given, result))
+  );
 }
 
 /** Its tool had started under an earlier owner, or that owner was cut off between storing so and starting it. */
 function mayBeUnknown({ ownership, cutOff }: Ledger, call: Call): boolean {
   const { runningUnder } = call;
+  if (call.runs.at(-1)?.lapsed && !call.mayRerun) return true;
   if (call.deferred || runningUnder === undefined || runningUnder === ownership) return false;
   const mayHaveStarted = call.runs.length > 0 || cutOff.has(runningUnder);
   return mayHaveStarted && (!call.mayRerun || call.crashesAtMost > MAX_CRASHES);

@@ -36,8 +36,6 @@ export class TurnWitness {
   /** The last of them has not been stored. */
   #failureIsUnstored = false;
   #mayResetFailures = false;
-  /** A request for approval has ended a wait since nothing was last owed. It is the only such cause with no box. */
-  #wokenByApproval = false;
 
   constructor(ledger: Ledger, waits: WaitWitness) {
     this.#waits = waits;
@@ -104,10 +102,7 @@ export class TurnWitness {
       const read = Number(fieldOf(box, /summary through (\d+)/));
       ledger.require(coveredBy(box) === read, 'checkpoint', `box ${box.id} covers other boxes than were summarised.`);
     }
-    if (control.owed && !before.owed)
-      this.#wokenByApproval = control.calls.length > 0 && waits.approvalAskedAt >= this.#quietAt;
     if (control.owed) return;
-    this.#wokenByApproval = false;
     const unread = stored.slice(Math.max(this.dealtWith, waits.read)).filter(isTrigger);
     // With no call open, nothing more will wake the model, so not even a result under `all` may be left.
     const missed = unread.find((box) => control.calls.length === 0 || !waits.isHeldBack(box));
@@ -129,7 +124,7 @@ export class TurnWitness {
     require(!forestalled, 'stop', 'because a stop loaded the conversation');
     require(!thread.submitted || thread.turn?.completed, 'threads', 'on a thread whose last turn did not complete');
     const news = history.slice(Math.max(this.#quietAt, control.stoppedAt, thread.submitted));
-    require(news.some(isTrigger) || this.#wokenByApproval, 'owed', 'with nothing to answer');
+    require(news.some(isTrigger), 'owed', 'with nothing to answer');
     this.#waits.ended();
 
     const last = this.#streak.at(-1);

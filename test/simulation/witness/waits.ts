@@ -9,7 +9,7 @@ import type { WatchedThread } from './thread.js';
 export interface WaitingResponse {
   readonly wait: 'all' | 'any';
   readonly thread: WatchedThread;
-  /** Its list is the conversation's calls from this one on, counted from 1. An empty list stands for every call. */
+  /** Its list is the model's calls from this one on, counted from 1. An empty list stands for every call. */
   readonly firstCall: number;
   readonly isEmpty: boolean;
   /** The last box that its request held. */
@@ -20,8 +20,6 @@ export interface WaitingResponse {
 export class WaitWitness {
   /** The last box that the model had read when it last began to wait. */
   read = 0;
-  /** The length of history when a call last asked for approval. */
-  approvalAskedAt = -1;
   readonly #ledger: Ledger;
   readonly #calls: CallWitness;
   /** The calls that have ever been stored as awaiting approval. */
@@ -46,8 +44,11 @@ export class WaitWitness {
     return this.#waiting !== undefined;
   }
 
-  hasAskedApproval(callId: string): boolean {
-    return this.#askedApproval.has(callId);
+  /** The calls that have ever awaited approval, and that the model knows by this box: its own, or its script's. */
+  approvalsOf(box: ChatBox | undefined): string[] {
+    return [...this.#askedApproval].filter(
+      (callId) => box && (callIdOf(box) === callId || this.#calls.find(callId)?.scriptBoxId === box.id),
+    );
   }
 
   /** Whether a box that the model has not read is, for now, no reason to ask it. */
@@ -79,24 +80,18 @@ export class WaitWitness {
     const calls = this.#calls;
     const sent = history.slice(0, through);
     const ended = new Set(sent.filter(({ type }) => type === 'Tool Result').map(callIdOf));
-    const listEnded = calls.all().every((callId) => numberOf(callId) < response.firstCall || ended.has(callId));
+    const listEnded = calls.all().every((callId) => !this.#isListed(response, callId) || ended.has(callId));
     // An empty list does not begin to wait while any result is unread.
     const neverBegan = response.isEmpty && !this.#begun;
     const isReason = (box: NewBox) => isTrigger(box) && (neverBegan || !this.#waitsPast(response, box));
-    const over = listEnded || this.approvalAskedAt >= given || sent.slice(given).some(isReason);
+    const over = listEnded || sent.slice(given).some(isReason);
     this.#ledger.require(over, 'waiting is free', `the model was asked again during its wait for ${response.wait}.`);
   }
 
   written(added: readonly ChatBox[], before: StoredControl): void {
     const ledger = this.#ledger;
-    const { control, history } = ledger;
-    const awaitingApproval = control.calls
-      .filter(({ phase }) => phase === 'awaitingApproval')
-      .map(({ callId }) => callId);
-    for (const callId of awaitingApproval.filter((each) => !this.#askedApproval.has(each))) {
-      this.#askedApproval.add(callId);
-      this.approvalAskedAt = history.length;
-    }
+    const { control } = ledger;
+    for (const { callId, phase } of control.calls) if (phase === 'awaitingApproval') this.#askedApproval.add(callId);
     if (control.stoppedAt !== before.stoppedAt) {
       this.ended();
       this.#standing = undefined;
@@ -120,8 +115,6 @@ export class WaitWitness {
     this.#begun = true;
     this.#standing = response.wait === 'all' ? response : undefined;
     ledger.require(this.#listIsOpen(response), 'wait ends', 'the model waits, and no call of its list is open.');
-    const untold = awaitingApproval.find((callId) => !response.thread.announced.has(callId));
-    ledger.require(!untold, 'wait ends', `the model waits, and has not been told that ${untold} needs approval.`);
   }
 
   /** Nothing is about to happen, so a call that Codex still holds must be part of a wait that is not over. */
@@ -136,8 +129,7 @@ export class WaitWitness {
     if (!ledger.control.owed) this.#holdBack(response);
     const isReason = (box: NewBox) => isTrigger(box) && !this.#waitsPast(response, box);
     const over = !this.#listIsOpen(response) || ledger.stored.slice(response.read).some(isReason);
-    const asked = this.approvalAskedAt >= response.read;
-    ledger.require(!ledger.control.owed || over || asked, 'waiting is free', 'a wait for all ended early.');
+    ledger.require(!ledger.control.owed || over, 'waiting is free', 'a wait for all ended early.');
     ledger.require(ledger.control.owed || this.#listIsOpen(response), 'wait ends', 'a wait for all outlasts its list.');
   }
 
@@ -147,21 +139,21 @@ export class WaitWitness {
     }
   }
 
-  #listIsOpen({ firstCall }: WaitingResponse): boolean {
-    return this.#calls.open().some((callId) => numberOf(callId) >= firstCall);
+  #listIsOpen(response: WaitingResponse): boolean {
+    return this.#calls.open().some((callId) => this.#isListed(response, callId));
+  }
+
+  #isListed({ firstCall, isEmpty }: WaitingResponse, callId: string): boolean {
+    return isEmpty || (this.#calls.find(callId)?.ordinal ?? 0) >= firstCall;
   }
 
   /** Under `all`, the ordinary result of a call in the list does not end the wait by itself. */
-  #waitsPast({ wait, firstCall }: WaitingResponse, box: NewBox): boolean {
+  #waitsPast(response: WaitingResponse, box: NewBox): boolean {
     return (
-      wait === 'all' &&
+      response.wait === 'all' &&
       box.type === 'Tool Result' &&
-      numberOf(callIdOf(box)) >= firstCall &&
+      this.#isListed(response, callIdOf(box)) &&
       !this.#calls.endsWait(callIdOf(box))
     );
   }
-}
-
-function numberOf(callId: string): number {
-  return Number(callId.split('/')[1]);
 }

@@ -12,6 +12,7 @@ import { type Copying, checkCopy } from './copies.js';
 import { FamilyWitness } from './family.js';
 import { Ledger } from './ledger.js';
 import { ParkingWitness } from './parking.js';
+import { ScriptWitness } from './scripts.js';
 import { TurnWitness } from './turns.js';
 import { WaitWitness } from './waits.js';
 
@@ -41,6 +42,7 @@ const sameBox = (one: NewBox | undefined, other: NewBox) => one?.type === other.
 export class Witness extends Ledger {
   readonly answers = new AnswerWitness(this);
   readonly calls: CallWitness;
+  readonly scripts = new ScriptWitness(this);
   readonly turns: TurnWitness;
   readonly waits: WaitWitness;
   readonly parking: ParkingWitness;
@@ -68,7 +70,7 @@ export class Witness extends Ledger {
     this.parent = parent;
     this.root = parent?.root ?? this;
     this.deleted = parent?.deleted ?? false;
-    this.calls = new CallWitness(this);
+    this.calls = new CallWitness(this, this.scripts);
     this.waits = new WaitWitness(this, this.calls);
     this.turns = new TurnWitness(this, this.waits);
     this.parking = new ParkingWitness(this, this.calls);
@@ -119,7 +121,9 @@ export class Witness extends Ledger {
 
   claimed(host: Host, crashed: boolean): void {
     if (crashed) this.cutOff.add(this.ownership);
+    if (crashed) this.scripts.hostCrashed();
     this.ownership += 1;
+    this.host = host;
     this.#ownerships.set(host, this.ownership);
     this.#commits = { first: 'none', last: 'none' };
     this.parking.attended = true;
@@ -159,7 +163,18 @@ export class Witness extends Ledger {
 
   released(host: Host): void {
     const told = this.#isToldToClose(host) || this.cutOff.has(this.ownership);
-    this.require(told || !hasWork(this.control), 'owner', 'it was evicted with work left, which nobody now does.');
+    const mayAbort = this.cutOff.has(this.ownership) || this.#isToldToLetGo(host) || this.world.now >= host.drainsUntil;
+    const cut = this.calls.cutShort()[0];
+    this.require(mayAbort || !cut, 'drain', `it was closed before ${cut?.label} had had its time to finish.`);
+    if (told || !hasWork(this.control)) return;
+    // A process with no room loads a conversation only to take a command.
+    const { isShortOfMemory, capacity } = this.world.profile;
+    this.require(
+      isShortOfMemory || (this.world.isCluster && capacity === 2),
+      'owner',
+      'it was evicted with work left, which nobody now does.',
+    );
+    this.cutOffFrom(host);
   }
 
   /** A host's ownership ends with no chance to store what it held. */
@@ -194,8 +209,11 @@ export class Witness extends Ledger {
   }
 
   #isToldToClose(host: Host): boolean {
+    return host.closing || this.#isToldToLetGo(host);
+  }
+
+  #isToldToLetGo(host: Host): boolean {
     return (
-      host.closing ||
       host.deletes(this.root.id) ||
       [...this.pending].some((command) => command.kind === 'close' && command.host === host)
     );
@@ -207,6 +225,11 @@ export class Witness extends Ledger {
   }
 
   written(row: Row): void {
+    for (const { box } of [...row.boxes.slice(this.history.length), ...row.inbox]) {
+      // A picture's box opens its hidden contents with the digest of its file.
+      const isKept = !pictureOf(box) || row.files.has(box.hiddenContents.slice('64:'.length, '64:'.length + 64));
+      this.require(isKept, 'attachments', 'a box is stored without its picture.');
+    }
     const before = { inbox: this.inbox, control: this.control };
     const added = row.boxes.slice(this.history.length).map(({ box }) => box);
     this.require(!this.cutOff.has(this.ownership), 'failed write', 'it went on writing after it was cut off.');
@@ -228,6 +251,8 @@ export class Witness extends Ledger {
     this.#checkFiles(fresh);
     this.answers.written(row.exchanges);
     this.calls.written(fresh, before.control);
+    this.scripts.written(before.control);
+    this.writtenAt = this.world.now;
     this.parking.written(before.control);
     this.family.written(fresh);
     this.parent?.family.childWritten(this, added, before.control);
@@ -244,7 +269,7 @@ export class Witness extends Ledger {
 
   #arrived({ type, contents, hiddenType, hiddenContents }: NewBox): void {
     if (type === 'User Message' && this.parent && !this.#sent.has(contents)) {
-      this.parent.family.taskArrived(this, contents);
+      this.parent.family.taskArrived(this, contents, hiddenContents);
     } else if (type === 'User Message') {
       const message = this.#sent.get(contents);
       this.require(message?.stored === false, 'inbox', `the message ${contents.slice(0, 20)} is stored twice.`);
@@ -372,6 +397,7 @@ export class Witness extends Ledger {
   atRest(): void {
     this.require(!this.control.owed && !this.control.stall, 'nothing waits', 'a turn is owed, and none is running.');
     this.require(this.calls.open().length === 0, 'one result', `call ${this.calls.open()[0]} never got a result.`);
+    this.calls.atRest();
     this.require(this.inbox.length === 0, 'inbox', 'input is left in the inbox.');
     for (const { kind, ticket } of this.pending)
       if (!ticket || !this.deleted)
@@ -387,7 +413,9 @@ export class Witness extends Ledger {
 
 function describeWrite(added: readonly ChatBox[], { inbox, control }: Ledger): string {
   const brief = ({ id, type, contents }: NewBox & { id?: number }) =>
-    `\n      ${id ?? 'inbox'} ${type}: ${withoutSession(contents).replaceAll('\n', ' ').slice(0, 110)}`;
+    `\n      ${id ?? 'inbox'} ${type}: ${withoutSession(contents)
+      .replaceAll('\n', ' ')
+      .slice(0, contents.includes('script') ? 1000 : 110)}`;
   const stall = control.stall ? ` stall=${control.stall.code}` : '';
   const calls = control.calls.map(({ callId, phase, child }) => `${callId}:${phase}${child?.lacksTask ? '+task' : ''}`);
   const open = withoutSession(`calls=[${calls}] approvals=[${control.approvals}] withdrawn=[${control.withdrawn}]`);

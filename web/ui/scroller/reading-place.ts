@@ -72,10 +72,11 @@ export class ReadingPlace {
     this.#hold(view);
   }
 
-  /** Centres a row. One that is taller than the view is read from its top. A card opens and takes the focus. */
+  /** Centres a row or a card. One that is taller than the view is read from its top. A card opens and takes the focus. */
   present(view: HTMLElement, row: HTMLElement, hasEnd: boolean): void {
     this.#pinned = undefined;
-    view.scrollTop = row.offsetTop - Math.max(MARGIN_PX, (view.clientHeight - row.offsetHeight) / 2);
+    const offset = row.getBoundingClientRect().top - view.getBoundingClientRect().top;
+    view.scrollTop += offset - Math.max(MARGIN_PX, (view.clientHeight - row.offsetHeight) / 2);
     row.querySelector('summary')?.focus({ preventScroll: true });
     if (hasEnd && spaceBelow(view) < ROUNDING_PX) this.follow();
     else this.stay(view);

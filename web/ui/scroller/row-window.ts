@@ -12,7 +12,10 @@ export interface Rows {
 }
 
 /** Where a list is to go. With no `boxId` it is the end, and with no `share` the row is centred and focused. */
-export type Goal = Partial<Spot>;
+export interface Goal extends Partial<Spot> {
+  /** A card within that row, or after the last row, which is centred and focused in its place. */
+  readonly callId?: string;
+}
 
 /** Chooses which rows of a list are in the document. It counts in boxes, since a row's index changes as history loads. */
 export class RowWindow {
@@ -64,11 +67,14 @@ export class RowWindow {
   /** Scrolls to the goal, if the last move has put its row in the document. */
   arrive(view: HTMLElement): void {
     if (!this.goal || !this.#goalIsLoaded) return;
-    const { boxId, share } = this.goal;
+    const { boxId, share, callId } = this.goal;
     this.goal = undefined;
     const index = this.#indexOf(boxId);
     const row = rowsIn(view)[this.indexes.indexOf(index)];
-    if (!row) this.#place.follow();
+    const within = boxId === undefined ? '.after-rows' : `[data-box="${boxId}"]`;
+    const card = callId && view.querySelector<HTMLElement>(`${within} [data-call="${CSS.escape(callId)}"]`);
+    if (card) this.#place.present(view, card, this.hasEnd);
+    else if (!row) this.#place.follow();
     else if (share === undefined) this.#place.present(view, row, this.hasEnd);
     else this.#place.returnTo(view, row, this.#rows.boxIdAt(index) === boxId ? share : 0);
   }

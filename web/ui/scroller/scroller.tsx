@@ -11,6 +11,10 @@ import { usePointedCard } from './use-pointed-card.js';
 /** A request to bring a box's row, or else the end, into view. Each new object is acted on once. */
 export interface Reveal {
   readonly boxId?: number;
+  /** The card of a call that has no row of its own: a script's or a child's. */
+  readonly callId?: string;
+  /** For a script's row: the tool whose calls it is to list. */
+  readonly tool?: string;
 }
 
 interface Props {
@@ -39,7 +43,9 @@ export function Scroller({ label, history, rows, row, reveal, children }: Props)
   // The reader may have scrolled since the last scroll event, and the rows are about to change.
   if (viewport.current) place.notice(viewport.current, shown.hasEnd);
   shown.move(rows, history.firstBoxId);
-  const loading = useEarlier(history, shown.neededBoxId);
+  const hasGap = history.firstShownBoxId < history.firstBoxId;
+  const neededBoxId = Math.min(shown.neededBoxId ?? history.firstBoxId, history.firstShownBoxId);
+  const loading = useEarlier(history, neededBoxId);
 
   const catchUp = () => shown.isBehind && render();
   const goTo = (goal: Goal) => {
@@ -113,10 +119,8 @@ export function Scroller({ label, history, rows, row, reveal, children }: Props)
           Earlier messages could not be loaded. Trying again…
         </p>
       )}
-      {loading === 'loading' && shown.goal && (
-        <p class="unloaded">
-          Loading earlier messages: {count(history.firstBoxId - (shown.goal.boxId ?? 1))} boxes to go…
-        </p>
+      {loading === 'loading' && (shown.goal || hasGap) && (
+        <p class="unloaded">Loading earlier messages: {count(history.firstBoxId - neededBoxId)} boxes to go…</p>
       )}
       {shown.isAway && (
         <button type="button" class="button to-end" onClick={toEnd}>

@@ -7,6 +7,8 @@ export interface PagedHistory {
   readonly id: string;
   /** The first box that is loaded. At 1, all are. */
   readonly firstBoxId: number;
+  /** The first box that has a row. If it comes before `firstBoxId`, the rows between the two are still missing. */
+  readonly firstShownBoxId: number;
   /** Loads one more page, on the way back to a box. */
   loadTowards(boxId: number): Promise<void>;
 }

@@ -1,24 +1,23 @@
 import type { ConversationStatus } from '../../../client/index.js';
-import {
-  type Call,
-  type Change,
-  type ConversationView,
-  isThinking,
-  lastLine,
-  latestThought,
-  stateOf,
-} from '../../../view/index.js';
+import { type Call, type ConversationView, isThinking, lastLine, latestThought, stateOf } from '../../../view/index.js';
+import { type FoldedChange, requestGroup } from '../../../view/script-folding.js';
+import { countsText } from '../../../view/script-summary.js';
 import { briefArguments, callNumber } from '../../output/call-text.js';
 import { retryText } from '../../output/report.js';
 import { bold, cyan, dim, red, yellow } from '../../output/style.js';
 import { count, duration, oneLine } from '../../output/terminal.js';
 import { prefixed, prose } from './layout.js';
 import { boldLabel, endedLine } from './log.js';
+import { foldedLines } from './script.js';
 
 export const FRAME_MS = 100;
 /** How many rows of a reasoning summary are shown, and enough text to fill them on any screen. */
 const THOUGHT_ROWS = 3;
 const THOUGHT_CHARS = 2000;
+/** How many of a script's calls are shown beneath it. */
+const SCRIPT_ROWS = 4;
+/** A script's boxes add nothing to the log, so a chat that reads more than this many says that it is still reading. */
+const LONG_HISTORY = 1000;
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 
 /** The lines under the log, which say what is going on now: the model, each call, the inbox, and a failure. */
@@ -41,7 +40,7 @@ export class Activity {
     return status !== undefined && (status.state === 'running' || status.calls.some(({ approval }) => !approval));
   }
 
-  show(change: Change): void {
+  show(change: FoldedChange): void {
     if (change.type === 'progress' || change.type === 'output') {
       this.#latest.set(change.call, oneLine(lastLine(change.text), 300));
     } else if (change.type === 'entry' && change.entry.kind === 'call') {
@@ -56,20 +55,34 @@ export class Activity {
   /** At most about `height` lines. If an animated line scrolled off the screen, every frame would redraw the whole log. */
   render(width: number, height: number, now: number): string[] {
     const { status, draft, reasoning, pendingCalls } = this.#view;
-    if (!status) return [];
+    if (!status)
+      return this.#view.boxes.length > LONG_HISTORY
+        ? [dim(`Reading the history: ${this.#view.boxes.length} boxes…`)]
+        : [];
     const spinner = cyan(SPINNER.charAt(Math.floor(now / FRAME_MS) % SPINNER.length));
-    const calls = [...pendingCalls];
+    // A script with no name ended before the log's first box, and is known only through calls that have outlived it.
+    const calls = [...pendingCalls].flatMap((call) => (call.script && !call.name ? [...call.script.open] : call));
+    const requests = groupedRequests(calls);
+    // Each is drawn only if there is room for it, since thousands of calls can outlive a script.
     const items = [
-      ...calls.filter((call) => stateOf(call) === 'asking').map((call) => askingLines(call, this.#rules.get(call))),
-      ...status.queued.map((text) => [dim(`› queued: ${oneLine(text, width) || '(attachments)'}`)]),
-      ...calls.filter((call) => stateOf(call) === 'running').map((call) => this.#runningLines(call, spinner, now)),
-      ...calls.filter(({ result }) => result).map((call) => [endedLine(call)]),
+      ...requests.map(
+        ({ call, others }) =>
+          () =>
+            askingLines(call, others, this.#rules.get(call)),
+      ),
+      ...status.queued.map((text) => () => [dim(`› queued: ${oneLine(text, width) || '(attachments)'}`)]),
+      ...calls
+        .filter((call) => stateOf(call) === 'running')
+        .map((call) => (room: number) => this.#runningLines(call, spinner, now, room)),
+      ...calls.filter(({ result }) => result).map((call) => () => [endedLine(call)]),
     ];
     const thinking = isThinking(status) ? thinkingLines(spinner, draft ? '' : reasoning, width) : [];
     // On a low screen, the calls matter more than the reasoning.
     const lines = thinking.slice(0, Math.max(1, Math.floor(height / 3)));
     const failure = failureLines(status, width, now);
-    for (const [index, item] of items.entries()) {
+    for (const [index, draw] of items.entries()) {
+      // A script's calls give way to the first line of whatever follows it.
+      const item = draw(height - lines.length - failure.length - (items.length - index));
       if (lines.length + item.length + failure.length >= height) {
         lines.push(dim(`… and ${items.length - index} more (/jobs lists ${count(status.calls.length, 'open call')})`));
         break;
@@ -79,11 +92,13 @@ export class Activity {
     return [...lines, ...failure];
   }
 
-  #runningLines(call: Call, spinner: string, now: number): string[] {
+  #runningLines(call: Call, spinner: string, now: number, room: number): string[] {
     const age = cyan(duration(now - (call.startedAt ?? now)));
-    const head = `${spinner} ${boldLabel(call)} ${age} ${this.#briefs.get(call) ?? ''}`;
+    const { script } = call;
+    const head = `${spinner} ${boldLabel(call)} ${age} ${script ? countsText(script.counts) : (this.#briefs.get(call) ?? '')}`;
     const latest = this.#latest.get(call);
-    return latest ? [head, dim(`  ${latest}`)] : [head];
+    const lines = latest ? [head, dim(`  ${latest}`)] : [head];
+    return script ? [...lines, ...foldedLines(script, Math.min(SCRIPT_ROWS, room - lines.length))] : lines;
   }
 }
 
@@ -100,11 +115,24 @@ function thinkingLines(spinner: string, reasoning: string, width: number): strin
   return [`${spinner} ${dim(title ? `Working: ${title}` : 'Working')}`, ...rows];
 }
 
-function askingLines(call: Call, rule: string | undefined): string[] {
+/** The calls that await approval. Of a script's calls to one tool, the first stands for the others. */
+function groupedRequests(calls: readonly Call[]): { call: Call; others: number }[] {
+  const groups = new Map<string, { call: Call; others: number }>();
+  for (const call of calls.filter((each) => stateOf(each) === 'asking')) {
+    const group = groups.get(requestGroup(call));
+    if (group) group.others += 1;
+    else groups.set(requestGroup(call), { call, others: 0 });
+  }
+  return [...groups.values()];
+}
+
+function askingLines(call: Call, others: number, rule: string | undefined): string[] {
   const number = callNumber(call);
+  const forAll = `${bold(`/approve all ${number}`)} or ${bold(`/deny all ${number}`)}`;
   return [
-    yellow(`? ${boldLabel(call)} waits for you`),
+    yellow(`? ${boldLabel(call)} waits for you${others > 0 ? `, and ${others} more after it` : ''}`),
     `  ${bold(`/approve ${number}`)} or ${bold(`/deny ${number}`)} ${dim(`[reason] · /show ${number} prints it again`)}`,
+    ...(call.parent === undefined ? [] : [`  ${forAll} ${dim("for all of its script's calls to this tool")}`]),
     ...(rule === undefined
       ? []
       : [`  ${bold(`/always ${number}`)} ${dim('always allows in this project:')} ${oneLine(rule)}`]),
@@ -113,6 +141,7 @@ function askingLines(call: Call, rule: string | undefined): string[] {
 
 function failureLines({ stall, retry }: ConversationStatus, width: number, now: number): string[] {
   const draw = (text: string, colour: typeof red) => prefixed(colour('! '), prose(text, colour))(width);
+  if (stall?.code === 'restored') return draw('Stalled (restored). Check what has happened since, then /retry.', red);
   const remedy = stall?.code === 'budget_exceeded' ? '/budget TOKENS sets a larger one' : '/retry, or send a message';
   if (stall) return draw(`Stalled (${stall.code}). Nothing is lost: ${remedy}.`, red);
   return retry ? draw(`${retryText(retry, now)} /retry tries now.`, yellow) : [];

@@ -1,4 +1,6 @@
-import { type Call, type CallResult, type Change, durationOf, type Entry, stateOf } from '../../../view/index.js';
+import { type Call, type CallResult, durationOf, type Entry, stateOf } from '../../../view/index.js';
+import type { FoldedChange } from '../../../view/script-folding.js';
+import { countsText } from '../../../view/script-summary.js';
 import {
   approvalLabel,
   briefArguments,
@@ -8,9 +10,11 @@ import {
   isFileTool,
 } from '../../output/call-text.js';
 import { approvalRows, diffRows } from '../../output/diff.js';
+import { overflowText, SCRIPT_DIFFS } from '../../output/script-text.js';
 import { bold, cyan, dim, green, red, yellow } from '../../output/style.js';
 import { count, duration, oneLine } from '../../output/terminal.js';
 import { clip, type Draw, markdown, marked, prefixed, prose, safe } from './layout.js';
+import { scriptCode } from './script.js';
 
 const RESULT_LINES = 4;
 const DIFF_LINES = 40;
@@ -25,14 +29,18 @@ interface Block {
 /** What has been said and done, oldest first. It only grows at its end, so it can scroll into the terminal's history. */
 export class Log {
   readonly #blocks: Block[] = [];
+  /** How many calls of each script have changed files. */
+  readonly #diffs = new WeakMap<Call, number>();
   #draft: { block: Block; text: string } | undefined;
 
-  show(change: Change): void {
+  show(change: FoldedChange): void {
     if (change.type === 'entry') this.#addEntry(change.entry);
     if (change.type === 'draft') this.#setDraft((this.#draft?.text ?? '') + change.text);
     if (change.type === 'discard') this.#removeDraft();
     if (change.type === 'stall') this.error(change.stall.message);
     if (change.type === 'retry') this.error(change.retry.message);
+    if (change.type === 'overflow') this.note(overflowText(change.script));
+    if (change.type === 'step') this.#addStep(change.call, change.result, change.script);
     if (change.type === 'approval') {
       const { call } = change;
       const rows = approvalRows(call.name, { ...call.approval, arguments: change.arguments });
@@ -73,7 +81,7 @@ export class Log {
         this.#draft = undefined;
         break;
       case 'call':
-        this.add(() => [`${cyan('▸')} ${boldLabel(entry.call)} ${briefArguments(entry.call)}`]);
+        this.add(callOf(entry.call));
         break;
       case 'result':
         this.add(resultOf(entry.call, entry.result));
@@ -90,6 +98,15 @@ export class Log {
       case 'note':
         this.note(`${type}: ${abridged(contents)}`);
     }
+  }
+
+  /** Of a script's calls, the log has only those that change files. */
+  #addStep(call: Call, result: CallResult, script: Call): void {
+    if (!result.changes?.length) return;
+    const place = (this.#diffs.get(script) ?? 0) + 1;
+    this.#diffs.set(script, place);
+    if (place <= SCRIPT_DIFFS) this.add(prefixed('  ', resultOf(call, result)));
+    if (place === SCRIPT_DIFFS + 1) this.note(`${callLabel(script)} changes more files (/show ${callNumber(script)}).`);
   }
 
   #setDraft(text: string): void {
@@ -124,11 +141,20 @@ export function frame(title: string, body: Draw, style = dim): Draw {
   ];
 }
 
-function resultOf(call: Call, { status, text, changes = [] }: CallResult): Draw {
+function callOf(call: Call): Draw {
+  const head = `${cyan('▸')} ${boldLabel(call)}`;
+  const code = scriptCode(call);
+  return (width) => (code ? [head, ...code(width)] : [`${head} ${briefArguments(call)}`]);
+}
+
+function resultOf(call: Call, { status, text, script, changes = [] }: CallResult): Draw {
   const ms = durationOf(call) ?? 0;
-  const head = endedLine(call) + (ms >= 1000 ? dim(` ${duration(ms)}`) : '');
+  const head =
+    endedLine(call) + (ms >= 1000 ? dim(` ${duration(ms)}`) : '') + (script ? dim(` · ${countsText(script)}`) : '');
   const diffIsEnough = status === 'ok' && changes.length > 0 && isFileTool(call.name);
-  const body = prefixed('  ', excerpt(diffIsEnough ? '' : text.trim(), callNumber(call)));
+  // A script's first line says only that it threw, and its second what the error was.
+  const firstLines = script && status === 'error' ? 2 : 1;
+  const body = prefixed('  ', excerpt(diffIsEnough ? '' : text.trim(), callNumber(call), firstLines));
   const limit = { lines: DIFF_LINES, hint: `/show ${callNumber(call)}` };
   const diff = prefixed('  ', marked(diffRows(changes, { limit })));
   return (width) => [head, ...body(width).map(dim), ...diff(width)];
@@ -139,14 +165,14 @@ function abridged(text: string): string {
   return left > 0 ? `${text.slice(0, MESSAGE_CHARS).toWellFormed()}… (${count(left, 'more character')})` : text;
 }
 
-/** Draws a short result whole. Of a long one it draws the first line and the last few, which usually hold the outcome. */
-function excerpt(text: string, number: string): Draw {
+/** Draws a short result whole. Of a long one it draws the first lines and the last few, which usually hold the outcome. */
+function excerpt(text: string, number: string, firstLines: number): Draw {
   const lines = text ? text.split('\n') : [];
   const hint = `/show ${number}`;
   if (lines.length > RESULT_LINES + 1) {
     const row = (line: string) => safe(line.slice(0, 500));
     const gap = `… ${count(lines.length - RESULT_LINES, 'more line')} (${hint})`;
-    const rows = [...lines.slice(0, 1).map(row), gap, ...lines.slice(1 - RESULT_LINES).map(row)];
+    const rows = [...lines.slice(0, firstLines).map(row), gap, ...lines.slice(firstLines - RESULT_LINES).map(row)];
     return () => rows;
   }
   if (text.length > 400) return prose(`${oneLine(text, 300)} (${hint})`);

@@ -1,26 +1,19 @@
-import { readCallEnd } from '../../../boxes/call-end.js';
-import { readToolBox } from '../../../boxes/tool-boxes.js';
 import type { OpenCall } from '../../../client/index.js';
-import { isBusy, lastLine } from '../../../view/index.js';
+import { type Call, isBusy, lastLine } from '../../../view/index.js';
+import { countsText } from '../../../view/script-summary.js';
 import { userName } from '../../host/user.js';
-import {
-  approvalLabel,
-  briefArguments,
-  callLabel,
-  callNumber,
-  isNamed,
-  wholeArguments,
-} from '../../output/call-text.js';
-import { diffRows } from '../../output/diff.js';
+import { approvalLabel, briefArguments, callLabel, callNumber, isNamed, someOf } from '../../output/call-text.js';
 import { usageError } from '../../output/report.js';
+import { outsideScripts } from '../../output/script-text.js';
 import { bold, dim } from '../../output/style.js';
-import { count, duration } from '../../output/terminal.js';
-import { marked, safe, verbatim } from '../display/layout.js';
-import { frame } from '../display/log.js';
+import { count, duration, oneLine } from '../../output/terminal.js';
+import { safe } from '../display/layout.js';
+import { foldedLines } from '../display/script.js';
 import type { CommandContext } from './context.js';
 
-/** The most of a result that `/show` prints. */
-const SHOWN_CHARS = 100_000;
+/** The most jobs that `/jobs` lists, and the most calls beneath one script. */
+const LISTED_JOBS = 100;
+const LISTED_OF_SCRIPT = 15;
 /** How much of each job's output `/jobs` prints. */
 const JOB_LINES = 8;
 
@@ -31,7 +24,7 @@ function findNamedCall(command: string, calls: readonly OpenCall[], text: string
   if (call && others.length === 0) return { call, rest };
   // Two sub-agents' calls can share a number by chance. Then only the whole ID tells them apart.
   const choices = calls.map((open) => `/${command} ${call ? open.callId : callNumber(open)} (${open.name})`);
-  throw usageError(calls.length > 0 ? `Name the call: ${choices.join(', ')}` : `There is no call for /${command}.`);
+  throw usageError(calls.length > 0 ? `Name the call: ${someOf(choices)}` : `There is no call for /${command}.`);
 }
 
 function findUndecided({ chat }: CommandContext, command: string, text: string) {
@@ -46,19 +39,37 @@ export function callToApprove(context: CommandContext, command: string, text: st
   return call;
 }
 
-export async function decide({ chat, log }: CommandContext, call: OpenCall, approved: boolean, reason?: string) {
-  const decided = await chat.decide(call.callId, approved, reason, { by: userName() });
+export async function decide(
+  { chat, log }: CommandContext,
+  call: OpenCall,
+  approved: boolean,
+  { reason, all }: { readonly reason?: string; readonly all?: boolean } = {},
+): Promise<void> {
+  if (all && call.parent === undefined)
+    throw usageError(`"all" is for a script's calls, and no script made ${callLabel(call)}. Nothing was decided.`);
+  const decided = await chat.decide(call.callId, approved, reason, { by: userName(), all });
+  const others = all ? `, and every other call of its script to ${oneLine(call.name, 128)}` : '';
   if (!decided) log.note(`${callLabel(call)} no longer waits for a decision.`);
-  else if (approved) log.note(`You approved ${callLabel(call)}.`);
+  // The log has no result for a script's call, so it would otherwise say nothing of a denial.
+  else if (approved || call.parent !== undefined)
+    log.note(`You ${approved ? 'approved' : 'denied'} ${callLabel(call)}${others}.`);
+}
+
+/** `all` goes before the number, where it cannot be the first word of a reason. */
+function readAll(text: string): { all: boolean; named: string } {
+  const named = text.replace(/^all(\s+|$)/i, '');
+  return { all: named !== text, named };
 }
 
 export function approve(context: CommandContext, text: string): Promise<void> {
-  return decide(context, callToApprove(context, 'approve', text), true);
+  const { all, named } = readAll(text);
+  return decide(context, callToApprove(context, all ? 'approve all' : 'approve', named), true, { all });
 }
 
 export function deny(context: CommandContext, text: string): Promise<void> {
-  const { call, rest } = findUndecided(context, 'deny', text);
-  return decide(context, call, false, rest || undefined);
+  const { all, named } = readAll(text);
+  const { call, rest } = findUndecided(context, all ? 'deny all' : 'deny', named);
+  return decide(context, call, false, { reason: rest || undefined, all });
 }
 
 export async function cancel({ chat }: CommandContext, text: string): Promise<void> {
@@ -77,47 +88,23 @@ export async function jobs(context: CommandContext, text: string): Promise<void>
   if (number !== undefined) return cancel(context, number);
   if (text) throw usageError('/jobs lists the jobs, and /jobs cancel N ends one.');
   const { chat, view, log } = context;
-  const { calls } = chat.status();
-  const lines = calls.flatMap((open) => {
-    if (open.approval) return [`${bold(approvalLabel(open))} waits for approval`];
-    const call = view.calls.get(open.callId);
-    const waiting = open.deferred && (open.deferred.child ? `, in ${safe(open.deferred.child)}` : ', deferred');
-    const age = duration(Date.now() - open.calledAt);
-    const output = call?.output?.trimEnd() || call?.progress.slice(-JOB_LINES).join('\n');
-    const latest = output ? output.split('\n').slice(-JOB_LINES).map(lastLine) : [];
-    return [
-      `${bold(callLabel(open))} ${age}${waiting ?? ''} ${briefArguments(call ?? open)}`,
-      ...latest.map((line) => dim(`  ${safe(line)}`)),
-    ];
-  });
+  const calls = outsideScripts(chat.status().calls);
+  const lines = calls.slice(0, LISTED_JOBS).flatMap((open) => jobLines(open, view.calls.get(open.callId)));
+  if (calls.length > LISTED_JOBS) lines.push(dim(`… and ${count(calls.length - LISTED_JOBS, 'more job')}`));
   if (calls.length > 0) log.add(() => lines);
   log.note(calls.length > 0 ? '/cancel N ends one job, and /stop ends them all.' : 'No job is running.');
 }
 
-export async function show({ chat, view, log }: CommandContext, text: string): Promise<void> {
-  const number = text.replace(/^#/, '');
-  const open = chat.status().calls.find((each) => isNamed(each, number));
-  const showProposal = (label: string) => {
-    const changes = open?.approval?.preview?.changes ?? [];
-    if (changes.length > 0) log.add(frame(`${label} would change`, marked(diffRows(changes, { proposed: true }))));
-  };
-  // A sub-agent's call is in another history. The status has its arguments while it waits for approval.
-  if (open?.approval && open.conversationId !== undefined) {
-    log.add(frame(approvalLabel(open), verbatim(wholeArguments(open.approval.arguments))));
-    return showProposal(callLabel(open));
-  }
-  const parts = (await chat.boxes()).flatMap((box) => readToolBox(box) ?? []);
-  const [call, ...later] = parts.filter((part) => isNamed(part, number));
-  if (call?.kind !== 'call') throw usageError(number ? `There is no call ${number}.` : 'Name the call: /show N');
-  const label = callLabel(call);
-  log.add(frame(label, verbatim(wholeArguments(call.arguments))));
-  showProposal(label);
-  const said = later.map((part) => ('text' in part ? part.text : 'message' in part ? part.message : ''));
-  const output = [...said, view.calls.get(call.callId)?.output ?? ''].join('\n').trimEnd();
-  if (output) log.add(frame(`${label} said`, verbatim(output.slice(-SHOWN_CHARS))));
-  const left = output.length - SHOWN_CHARS;
-  if (left > 0) log.note(`That leaves out the first ${count(left, 'character')}. \`meanwhile export\` has them.`);
-  const result = later.find((part) => part.kind === 'result');
-  const changes = result && readCallEnd(result).changes;
-  if (changes) log.add(frame(`${label} changed`, marked(diffRows(changes))));
+function jobLines(open: OpenCall, call: Call | undefined): string[] {
+  if (open.approval) return [`${bold(approvalLabel(open))} waits for approval`];
+  const waiting = open.deferred && (open.deferred.child ? `, in ${safe(open.deferred.child)}` : ', deferred');
+  const age = duration(Date.now() - open.calledAt);
+  const output = call?.output?.trimEnd() || call?.progress.slice(-JOB_LINES).join('\n');
+  const latest = output ? output.split('\n').slice(-JOB_LINES).map(lastLine) : [];
+  const about = open.script ? countsText(open.script) : briefArguments(call ?? open);
+  return [
+    `${bold(callLabel(open))} ${age}${waiting ?? ''} ${about}`,
+    ...latest.map((line) => dim(`  ${safe(line)}`)),
+    ...(call?.script ? foldedLines(call.script, LISTED_OF_SCRIPT) : []),
+  ];
 }

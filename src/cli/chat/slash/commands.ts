@@ -3,10 +3,11 @@ import type { Attachment } from '../../../client/index.js';
 import { usageError } from '../../output/report.js';
 import { count } from '../../output/terminal.js';
 import { prefixed, prose } from '../display/layout.js';
-import { approve, cancel, deny, jobs, show, stop } from './calls.js';
+import { approve, cancel, deny, jobs, stop } from './calls.js';
 import type { CommandContext } from './context.js';
 import { model } from './model.js';
 import { always, rules } from './rules.js';
+import { show } from './show.js';
 
 interface SlashCommand {
   readonly name: string;
@@ -30,9 +31,9 @@ export const COMMANDS: readonly SlashCommand[] = [
   { name: 'jobs', does: 'list the jobs, with their latest output', run: jobs },
   { name: 'cancel', takes: 'N', does: 'end job N, and leave the others running', run: cancel },
   { name: 'stop', does: 'end the turn and every job', run: stop },
-  { name: 'approve', takes: 'N', does: 'let call N run', run: approve },
-  { name: 'always', takes: 'N', does: 'approve, and always allow its prefix in this project', run: always },
-  { name: 'deny', takes: 'N [REASON]', does: 'refuse call N', run: deny },
+  { name: 'approve', takes: '[all] N', does: "let call N run, or all its script's calls to that tool", run: approve },
+  { name: 'always', takes: 'N', does: 'approve, and always allow that command in this project', run: always },
+  { name: 'deny', takes: '[all] N [REASON]', does: "refuse call N, or all its script's calls to that tool", run: deny },
   { name: 'rules', does: 'list what is always allowed; /rules remove RULE', run: rules },
   { name: 'show', takes: 'N', does: "print call N's arguments, output and changes", run: show },
   { name: 'model', takes: '[NAME] [EFFORT]', does: 'list the models, or switch', run: model },

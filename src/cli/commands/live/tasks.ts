@@ -1,5 +1,7 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomInt } from 'node:crypto';
 import { z } from 'zod';
+import { readCallEnd } from '../../../boxes/call-end.js';
+import { readToolBox } from '../../../boxes/tool-boxes.js';
 import { type Conversation, type OpenCall, tool } from '../../../index.js';
 import { oneLine } from '../../output/terminal.js';
 import { callsOf, type Job, type Task, type Trial } from './trial.js';
@@ -180,4 +182,112 @@ const fork: Task = {
   },
 };
 
-export const TASKS = { oneList, noPolling, noRepeat, question, cancelled, unknown, fork };
+/** More than a task's limit of requests, so that only a script can reach the last one. */
+const PAGES = 30;
+/** Leaves room for a look at the first page, and for one mistake in the code. */
+const MOST_CHAIN_REQUESTS = 4;
+
+const chain: Task = {
+  claim: 'Many dependent calls go in a script',
+  fewest: 2,
+  async run(trial) {
+    const largest = randomInt(PAGES / 2, PAGES);
+    const pages = Array.from({ length: PAGES }, (_, at) => ({
+      cursor: at === 0 ? undefined : newCode(),
+      order: { code: newCode(), usd: at === largest ? 1000 : randomInt(1, 1000) },
+    }));
+    const unread = new Set(pages);
+    const readOrder = tool({
+      name: 'read_order',
+      description: `Gives one of about ${PAGES} orders, and the cursor of the next. Without a cursor it gives the first.`,
+      input: z.object({ cursor: z.string().optional() }),
+      output: z.object({ code: z.string(), usd: z.number(), next: z.string().nullable() }),
+      run({ cursor }) {
+        const at = pages.findIndex((page) => page.cursor === (cursor || undefined));
+        const page = pages[at];
+        if (!page) throw new Error('There is no such cursor.');
+        unread.delete(page);
+        return { ...page.order, next: pages[at + 1]?.cursor ?? null };
+      },
+    });
+    const words = await trial.say(await trial.open([readOrder]), 'Tell me the code of the largest order.');
+    if (unread.size > 0) throw new Error(`it read ${PAGES - unread.size} of the ${PAGES} orders`);
+    expectCode(words, pages[largest]?.order.code ?? '', 'the code of the largest order');
+    if (trial.requests > MOST_CHAIN_REQUESTS) throw new Error(`it took ${trial.requests} requests`);
+    return `it followed ${PAGES} cursors, and gave the code of the largest order`;
+  },
+};
+
+/** The task supplies the script, since a model's own might catch the error and so never fail. */
+const FAILING_SCRIPT = `const receipts = [];
+for (const { id, usd } of await tools.list_bills({})) receipts.push(await tools.pay_bill({ id, usd }));
+return receipts;`;
+
+const mended: Task = {
+  claim: 'A failed script is mended with reuse',
+  fewest: 3,
+  async run(trial) {
+    // The one amount that is text fails the script after it has paid three bills.
+    const bills = [120, 75, 310, '48', 92].map((usd, at) => ({ id: at + 1, usd }));
+    const paid: { id: number; receipt: string }[] = [];
+    const listBills = tool({
+      name: 'list_bills',
+      description: "Lists this month's bills, paid or not.",
+      input: z.object({}),
+      run: () => bills,
+    });
+    const payBill = tool({
+      name: 'pay_bill',
+      description: 'Pays a test bill, each time that it is called, and gives the code of the receipt.',
+      input: z.object({ id: z.number(), usd: z.number() }),
+      run({ id }) {
+        paid.push({ id, receipt: newCode() });
+        return paid.at(-1)?.receipt;
+      },
+    });
+    const chat = await trial.open([listBills, payBill]);
+    const task = 'Run this script as it is. If it fails, mend it and finish without asking me. Tell me every receipt.';
+    const words = await trial.say(chat, `${task}\n\n${FAILING_SCRIPT}`);
+    for (const { id } of bills) {
+      const times = paid.filter((payment) => payment.id === id).length;
+      if (times !== 1) throw new Error(`it paid bill ${id} ${times} times`);
+    }
+    const reuses = (await chat.boxes())
+      .map(readToolBox)
+      .some((box) => box?.kind === 'result' && readCallEnd(box).reused);
+    if (!reuses) throw new Error('it ran no script with reuse');
+    for (const { id, receipt } of paid) expectCode(words, receipt, `the receipt of bill ${id}`);
+    return `it paid each of the ${bills.length} bills once, and gave their receipts`;
+  },
+};
+
+const noScript: Task = {
+  claim: 'A result that must be read needs no script',
+  fewest: 3,
+  async run(trial) {
+    const codes = { red: newCode(), green: newCode(), blue: newCode() };
+    const readNote = tool({
+      name: 'read_note',
+      description: 'Gives the note that a colleague left, in their own words.',
+      input: z.object({}),
+      run: () => 'The key was in the red drawer, but I have moved it to the one that has the colour of grass.',
+    });
+    const openDrawer = tool({
+      name: 'open_drawer',
+      description: 'Gives the code of the key in one drawer.',
+      input: z.object({ colour: z.enum(['red', 'green', 'blue']) }),
+      run: ({ colour }) => codes[colour],
+    });
+    const chat = await trial.open([readNote, openDrawer]);
+    const words = await trial.say(
+      chat,
+      'Open only the drawer that the note points to, and tell me the code of its key.',
+    );
+    if ((await callsOf(chat)).includes('script')) throw new Error('it wrote a script');
+    await expectOneCall(chat, openDrawer.name);
+    expectCode(words, codes.green, 'the code from the green drawer');
+    return `it read the note, opened one drawer, and gave ${codes.green}`;
+  },
+};
+
+export const TASKS = { oneList, noPolling, noRepeat, question, cancelled, unknown, fork, chain, mended, noScript };

@@ -5,7 +5,7 @@ import { messageOf } from '../../../base/errors.js';
 import { AGENT_MESSAGE, AGENT_RESPONSE } from '../../../boxes/box.js';
 import { readToolBox } from '../../../boxes/tool-boxes.js';
 import type { Provider } from '../../../codex/provider.js';
-import { type Conversation, type ConversationStatus, type Tool, tool } from '../../../index.js';
+import { type Conversation, type ConversationStatus, type OpenCall, type Tool, tool } from '../../../index.js';
 import { withDefaultAgent } from '../../../runtime/agents/agents.js';
 import { Runtime } from '../../../runtime/api/runtime.js';
 import { systemClock } from '../../../runtime/clock.js';
@@ -70,7 +70,7 @@ export class Trial {
       (evidence) => ({ passed: true, evidence }),
       (error) => ({ passed: false, evidence: messageOf(error) }),
     );
-    await trial.#runtime?.close();
+    await trial.#runtime?.close({ drainMs: 0 });
     return { ...outcome, requests: trial.requests };
   }
 
@@ -80,7 +80,7 @@ export class Trial {
 
   /** Opens the task's conversation. A second time, it first closes the runtime, as a restart of the host does. */
   async open(tools: readonly Tool[]): Promise<Conversation> {
-    await this.#runtime?.close();
+    await this.#runtime?.close({ drainMs: 0 });
     const { data, model, effort } = this.#options;
     const parts = { limits: LimitsSchema.parse({}), provider: this.#meter.provider, clock: systemClock };
     this.#runtime = new Runtime(
@@ -129,8 +129,12 @@ export class Trial {
 
   /** Resolves once the model has only unfinished jobs to wait for, or nothing. */
   async rest(chat: Conversation): Promise<void> {
-    const idle = ({ state, calls }: ConversationStatus) =>
-      state === 'quiet' || (state === 'waiting' && calls.every(({ name }) => this.#jobs.has(name)));
+    const idle = ({ state, calls }: ConversationStatus) => {
+      // A model may start a job from a script, which then waits only for its own calls.
+      const scripts = new Set(calls.map(({ parent }) => parent));
+      const waits = ({ name, callId }: OpenCall) => this.#jobs.has(name) || scripts.has(callId);
+      return state === 'quiet' || (state === 'waiting' && calls.every(waits));
+    };
     for await (const event of chat.events({ signal: this.#signal })) {
       if (event.type !== 'status') continue;
       const { stall } = event.status;
@@ -146,7 +150,7 @@ export class Trial {
   }
 }
 
-/** The name of each tool that the model has called, in order. */
+/** The name of each tool that the model or one of its scripts has called, in order. */
 export async function callsOf(chat: Conversation): Promise<string[]> {
   return (await chat.boxes()).map(readToolBox).flatMap((box) => (box?.kind === 'call' ? box.name : []));
 }

@@ -1,5 +1,5 @@
 import { MeanwhileError, messageOf } from '../../../base/errors.js';
-import { storeError } from '../../rows.js';
+import { storeError } from '../../damage.js';
 
 export const USE_SESSION_MODE =
   'A pooler in transaction mode cannot carry LISTEN or prepared statements. Use session mode, or connect directly.';

@@ -4,7 +4,8 @@ import { noPostgres, usePostgres } from '../../../../test/support/postgres.js';
 import { code, POSTGRES_SETTINGS } from '../../../../test/support/stores.js';
 import { readAttachment, readFileReference, writeAttachment } from '../../../boxes/attachment.js';
 import { restoreFile } from '../../../domain/files.js';
-import { boxToJson, inboxEntryOf } from '../../rows.js';
+import { boxOfJson } from '../../formats/unsealed.js';
+import { boxToJson } from '../../rows.js';
 import { PostgresStore } from '../store.js';
 
 // The release of format 1 wrote this database. It was dumped while its one node was at work.
@@ -39,7 +40,7 @@ describe.skipIf(noPostgres)('the migration to format 2', () => {
     }
     const { inbox } = await store.describe('queued');
     expect(await Promise.all(inbox.map(async ({ box, at }) => ({ box: await restored('queued', box), at })))).toEqual(
-      queued.map(({ box, arrived_at }) => inboxEntryOf([box, arrived_at])),
+      queued.map(({ box, arrived_at }) => ({ box: boxOfJson(box), at: arrived_at })),
     );
     const [sent] = await store.read(await store.describe('picture'), 1, 1);
     expect([sent.box, inbox[1].box].map(readFileReference)).not.toContain(undefined);
@@ -60,7 +61,7 @@ describe.skipIf(noPostgres)('the migration to format 2', () => {
     expect(await ids({ query: 'green picture' })).toEqual(['picture']);
     expect((await store.abandoned(['default'])).sort()).toEqual(['queued', 'timer', 'unstarted']);
     expect((await store.describe('timer')).control.settings).toEqual({ title: 'Wait an hour.', context: {} });
-    expect(await store.tokensOfTree('picture')).toBe(1375 + 4);
+    expect((await store.tokensOfTree('picture')).counted).toBe(1375 + 4);
   });
 
   test('reaches every row of tables that take several batches, by their count or by their size', async () => {
@@ -74,7 +75,7 @@ describe.skipIf(noPostgres)('the migration to format 2', () => {
        FROM meanwhile.conversations c, meanwhile.boxes b WHERE c.id LIKE 'copy%' AND b.ref = 3`,
     );
     const [{ box: json }] = await server.sql(url, 'SELECT box FROM meanwhile.boxes WHERE (ref, id) = (1, 2)');
-    const picture = inboxEntryOf([json, 0]).box;
+    const picture = boxOfJson(json);
     const large = writeAttachment({ ...readAttachment(picture), base64: 'A'.repeat(3_000_000) });
     const append = 'INSERT INTO meanwhile.boxes SELECT 1, generate_series(4, 6), $1, 0, 0';
     await server.sql(url, append, [boxToJson(large)]);

@@ -2,10 +2,10 @@ import type { PoolClient } from 'pg';
 import { newBox } from '../../../boxes/box.js';
 import { detachFile } from '../../../domain/files.js';
 import { newOverview } from '../../../domain/overview.js';
-import { ifWhole } from '../../damage.js';
 import { splitFormat1 } from '../../formats/format-1.js';
+import { boxOfJson } from '../../formats/unsealed.js';
 import { columnsOf } from '../../overview-rows.js';
-import { boxToJson, inboxEntryOf } from '../../rows.js';
+import { boxToJson } from '../../rows.js';
 import { termsOfBoxes, termsOfText } from '../../search.js';
 import { labelsOf } from '../labels.js';
 import { batches, REF, type Row, write } from './rewrite.js';
@@ -60,7 +60,7 @@ function addTerms(client: PoolClient, rows: unknown[][], inTitle: boolean): Prom
 /** Moves the calls and the title out of each control record, and indexes the conversation. */
 async function splitRecords(client: PoolClient, rows: readonly Row[]): Promise<void> {
   const records = rows.map(({ ref, json }) => {
-    const parts = ifWhole(() => splitFormat1(json));
+    const parts = splitFormat1(json);
     if (parts) return { ref, ...parts, record: JSON.stringify(parts.record) };
     // A damaged record is left as it is, and gets labels so that it is listed.
     const empty = newOverview();
@@ -97,7 +97,7 @@ async function splitRecords(client: PoolClient, rows: readonly Row[]): Promise<v
 }
 
 /** A damaged box has no picture and no words, so its row is left as it is. */
-const boxOf = (json: string) => ifWhole(() => inboxEntryOf([json, 0]).box) ?? newBox('', '');
+const boxOf = (json: string) => boxOfJson(json) ?? newBox('', '');
 
 async function detachPictures(client: PoolClient, table: string, keyColumn: string, rows: readonly Row[]) {
   for (const { ref, key, json } of rows) {

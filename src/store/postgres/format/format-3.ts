@@ -2,9 +2,10 @@ import type { PoolClient } from 'pg';
 import { readFileReference } from '../../../boxes/attachment.js';
 import { type NewBox, numbered, USER_ATTACHMENT } from '../../../boxes/box.js';
 import { withFileContents } from '../../../domain/files.js';
-import { ifWhole, pictureOf } from '../../damage.js';
 import { Format2Conversation, type Format2History, upgradePostedMessage } from '../../formats/format-2.js';
-import { inboxEntryOf } from '../../rows.js';
+import { boxOfJson, LONG_BOX_BYTES, pictureOfJson, splitLongBox } from '../../formats/unsealed.js';
+import { checksumOfExchange } from '../../rows.js';
+import { addChecksums } from './checksums.js';
 import { batches, REF, write } from './rewrite.js';
 
 // A node of format 2 names `owner` whenever it reads, claims, commits or posts, and `attempt` whenever it starts a call.
@@ -14,8 +15,9 @@ const TABLES = `
   ALTER TABLE meanwhile.remote_calls RENAME attempt TO attempt_id;
   ALTER TABLE meanwhile.message_keys RENAME digest TO value;
   ALTER TABLE meanwhile.mail RENAME TO commands;
-  ALTER TABLE meanwhile.conversations ADD incarnation text NOT NULL DEFAULT gen_random_uuid(), ADD root_agent text;
-  ALTER TABLE meanwhile.conversations ALTER incarnation DROP DEFAULT;
+  ALTER TABLE meanwhile.conversations ADD incarnation text NOT NULL DEFAULT gen_random_uuid(), ADD root_agent text,
+    ADD origin_checksum integer NOT NULL DEFAULT 0;
+  ALTER TABLE meanwhile.conversations ALTER incarnation DROP DEFAULT, ADD deleted_tokens float8 NOT NULL DEFAULT 0;
   WITH RECURSIVE tree (name, root_agent) AS (
     SELECT name, agent FROM meanwhile.conversations WHERE parent IS NULL
     UNION ALL SELECT c.name, tree.root_agent FROM tree JOIN meanwhile.conversations c ON c.parent = tree.name
@@ -26,7 +28,13 @@ const TABLES = `
   ALTER TABLE meanwhile.calls RENAME TO old_calls;
   ALTER INDEX meanwhile.calls_pkey RENAME TO old_calls_pkey;
   CREATE TABLE meanwhile.calls (${REF}, call_id text COLLATE "C" NOT NULL, call text NOT NULL, PRIMARY KEY (ref, call_id));
-  CREATE TABLE meanwhile.exchanges (${REF}, through integer NOT NULL, stopped boolean NOT NULL, PRIMARY KEY (ref, through));`;
+  CREATE TABLE meanwhile.exchanges (
+    ${REF},
+    through integer NOT NULL,
+    stopped boolean NOT NULL,
+    checksum integer NOT NULL,
+    PRIMARY KEY (ref, through)
+  );`;
 
 // After an outage every node gets a whole lease to return, as one attempt to connect can hang for half of that. Each
 // heartbeat also names the server that took it, by its start time, so that a new node can tell that a standby has been
@@ -63,6 +71,27 @@ export async function toFormat3(client: PoolClient): Promise<void> {
     last = rows.at(-1)?.ref;
   }
   await client.query('DROP TABLE meanwhile.old_calls');
+  await moveLongTexts(client, 'boxes', 'id');
+  await moveLongTexts(client, 'inbox', 'position');
+  await addChecksums(client);
+}
+
+async function moveLongTexts(client: PoolClient, table: string, key: string): Promise<void> {
+  const long = `SELECT ref, ${key} AS at FROM meanwhile.${table} WHERE octet_length(box) > ${LONG_BOX_BYTES}`;
+  const where = `ref = $1 AND ${key} = $2`;
+  for (const { ref, at } of (await client.query<{ ref: string; at: string }>(long)).rows) {
+    const { rows } = await client.query<{ box: string }>(`SELECT box FROM meanwhile.${table} WHERE ${where}`, [
+      ref,
+      at,
+    ]);
+    const split = splitLongBox(rows[0]?.box ?? '');
+    if (!split) continue;
+    await client.query(
+      `WITH file AS (INSERT INTO meanwhile.files VALUES ($1, $4, $5) ON CONFLICT DO NOTHING)
+       UPDATE meanwhile.${table} SET box = $3 WHERE ${where}`,
+      [ref, at, split.box, split.digest, split.contents],
+    );
+  }
 }
 
 async function convert(client: PoolClient, rows: readonly Row[]): Promise<void> {
@@ -93,8 +122,10 @@ async function convert(client: PoolClient, rows: readonly Row[]): Promise<void> 
   await write(
     client,
     'INSERT INTO meanwhile.exchanges TABLE r',
-    { ref: 'bigint', through: 'int', stopped: 'boolean' },
-    converted.flatMap(({ ref, exchanges }) => exchanges.map(({ through, stopped }) => [ref, through, stopped])),
+    { ref: 'bigint', through: 'int', stopped: 'boolean', checksum: 'int' },
+    converted.flatMap(({ ref, exchanges }) =>
+      exchanges.map((end) => [ref, end.through, end.stopped, checksumOfExchange(end)]),
+    ),
   );
 }
 
@@ -119,7 +150,7 @@ async function identifyPosted(
 async function readHistory(client: PoolClient, row: Row, history: Format2History) {
   const { ref } = row;
   const add = async (id: number, json: string) => {
-    const box = ifWhole(() => inboxEntryOf([json, 0]).box);
+    const box = boxOfJson(json);
     if (box) history.add(numbered(id, await withPicture(client, ref, box)));
   };
   for await (const rows of batches(client, 'boxes', 'id', 'box', ref))
@@ -150,5 +181,6 @@ async function withPicture(client: PoolClient, ref: string, box: NewBox): Promis
   if (!reference) return box;
   const find = 'SELECT contents FROM meanwhile.files WHERE ref = $1 AND digest = $2';
   const [file] = (await client.query<{ contents: string }>(find, [ref, reference.digest])).rows;
-  return (file && ifWhole(() => withFileContents(box, pictureOf(file.contents)))) ?? box;
+  const picture = file && pictureOfJson(file.contents);
+  return picture ? withFileContents(box, picture) : box;
 }

@@ -10,6 +10,8 @@ export interface Row {
   readonly ref: string;
   readonly key: string;
   readonly json: string;
+  /** The values of the further columns that were asked for. */
+  readonly others: readonly unknown[];
 }
 
 /**
@@ -22,15 +24,16 @@ export async function* batches(
   key: string,
   json: string,
   ref?: string,
+  others: readonly string[] = [],
 ): AsyncGenerator<Row[]> {
   const next = `
-    SELECT ref, key, json FROM (
+    SELECT ref, key, json, others FROM (
       SELECT *, sum(octet_length(json)) OVER (ORDER BY ref, key) - octet_length(json) AS bytes_before FROM (
-        SELECT ref, ${key} AS key, ${json} AS json FROM meanwhile.${table}
+        SELECT ref, ${key} AS key, ${json} AS json, json_build_array(${others}) AS others FROM meanwhile.${table}
         WHERE ${ref === undefined ? `(ref, ${key}) > ($1, $2)` : `ref = $1 AND ${key} > $2`} AND ${json} IS NOT NULL
         ORDER BY ref, ${key} LIMIT ${BATCH_ROWS}) next
     ) sized WHERE bytes_before < ${BATCH_BYTES} ORDER BY ref, key`;
-  let last: Omit<Row, 'json'> | undefined = { ref: ref ?? '0', key: '0' };
+  let last: Pick<Row, 'ref' | 'key'> | undefined = { ref: ref ?? '0', key: '0' };
   while (last) {
     const rows: Row[] = (await client.query<Row>(next, [last.ref, last.key])).rows;
     if (rows.length > 0) yield rows;

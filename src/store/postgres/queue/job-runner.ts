@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { seal, unseal } from '../../checksum.js';
 import type { RemoteCall, WorkerSetup } from '../../cluster.js';
 import type { Database } from '../database.js';
 import { QUEUE_SCHEMA } from '../format/migrations.js';
@@ -10,7 +11,7 @@ import { CLOSED, reap } from './remote-calls.js';
 const START = `
   UPDATE meanwhile.remote_calls r SET runner = $3, attempt_id = $4, rerun = $5 FROM meanwhile.conversations c
   WHERE r.ref = $1 AND call_id = $2 AND c.ref = r.ref AND NOT finished AND (runner IS NULL OR attempt_id = $4)
-  RETURNING c.name AS id, c.incarnation, call, saved`;
+  RETURNING c.name AS id, c.incarnation, call, saved, if_lost`;
 
 const SAVE =
   'UPDATE meanwhile.remote_calls SET saved = $4 WHERE ref = $1 AND call_id = $2 AND attempt_id = $3 AND NOT finished';
@@ -30,6 +31,14 @@ interface Job {
   readonly callId: string;
 }
 
+interface Started {
+  readonly id: string;
+  readonly incarnation: string;
+  readonly call: string;
+  readonly saved: string | null;
+  readonly if_lost: string;
+}
+
 /** Runs remote calls from the queue, until the function that it returns is called. */
 export async function startJobRunner(db: Database, node: Node, setup: WorkerSetup): Promise<() => Promise<void>> {
   const attempts = new Map<string, { controller: AbortController; started: boolean }>();
@@ -43,30 +52,30 @@ export async function startJobRunner(db: Database, node: Node, setup: WorkerSetu
     const entry = { controller: new AbortController(), started: false };
     attempts.set(attempt, entry);
     try {
-      const [row] = await db.query<{ id: string; incarnation: string; call: string; saved: string | null }>(START, [
-        ref,
-        callId,
-        node.id,
-        attempt,
-        rerun,
-      ]);
+      const [row] = await db.query<Started>(START, [ref, callId, node.id, attempt, rerun]);
       if (!row) return;
+      const [call, saved] = [row.call, row.saved].map((text) => (text === null ? null : unseal(text)));
+      if (!call || saved === undefined) {
+        // A damaged call must not run. It ends as if its worker had died, and its conversation goes on.
+        await db.query(POST, [ref, callId, attempt, randomUUID(), row.if_lost, true]);
+        return node.link.send({ type: 'posted', id: row.id });
+      }
       entry.started = true;
       await setup.run({
-        ...(JSON.parse(row.call) as RemoteCall),
-        ...(row.saved !== null && { saved: row.saved }),
+        ...(JSON.parse(call) as RemoteCall),
+        ...(saved !== null && { saved }),
         conversationId: row.id,
         incarnation: row.incarnation,
         signal: entry.controller.signal,
         async post(command, final) {
           // `check` does not find a finished attempt, and must not abort it as if it had been cancelled.
           if (final) entry.started = false;
-          const stored = await db.query(POST, [ref, callId, attempt, randomUUID(), command, final]);
+          const stored = await db.query(POST, [ref, callId, attempt, randomUUID(), seal(command), final]);
           if (stored.length > 0) node.link.send({ type: 'posted', id: row.id });
           else entry.controller.abort();
         },
         async save(json) {
-          await db.query(SAVE, [ref, callId, attempt, json]);
+          await db.query(SAVE, [ref, callId, attempt, seal(json)]);
         },
       });
     } finally {

@@ -29,7 +29,7 @@ export async function patchCopies(
   copies: readonly Copy[],
   signal: AbortSignal,
 ): Promise<Map<string, string>> {
-  const workspace = new Workspace(await mkdtemp(join(tmpdir(), 'meanwhile-patch-')), []);
+  const workspace = new Workspace(await mkdtemp(join(tmpdir(), 'meanwhile-patch-')), { codex });
   const at = (name: string) => join(workspace.root, name);
   try {
     for (const { copy, text } of copies) if (text !== undefined) await writeFile(at(copy), text);
@@ -41,6 +41,7 @@ export async function patchCopies(
         // Under this name Codex reads the patch from stdin. As an argument, it could not be over 128 KiB.
         command: 'ln -s "$(command -v "$PATCHER")" apply_patch && ./apply_patch < patch',
         sandboxed: true,
+        writes: true,
         signal: AbortSignal.any([signal, AbortSignal.timeout(PATCH_MS)]),
         onOutput(text) {
           said = (said + text).slice(0, COMPLAINT_CHARS);

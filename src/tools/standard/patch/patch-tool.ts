@@ -6,6 +6,7 @@ import type { FileChange } from '../../../boxes/file-change.js';
 import { type Tool, type ToolContext, tool } from '../../tool.js';
 import { attempt, readOld, withEntry, writeEntry } from '../disk.js';
 import { GRACE_MS } from '../files.js';
+import { KnownFiles } from '../known-files.js';
 import type { CommandSetting } from '../shell/command.js';
 import { Text } from '../text.js';
 import { planPatch, type Step } from './plan.js';
@@ -41,9 +42,10 @@ export function patchTool(setting: CommandSetting, approval: boolean): Tool {
         changes: (await plan(patch, new AbortController().signal)).map(({ change }) => change),
       })),
     run: ({ patch }, context) =>
-      workspace.inOrder(context.signal, async () =>
-        carryOut(workspace.root, await plan(patch, context.signal), context),
-      ),
+      workspace.inOrder(context.signal, async () => {
+        const steps = await plan(patch, context.signal);
+        return carryOut(workspace.root, steps, new KnownFiles(workspace.root, context, approval), context);
+      }),
   });
 }
 
@@ -51,22 +53,30 @@ export function patchTool(setting: CommandSetting, approval: boolean): Tool {
 export async function carryOut(
   root: string,
   steps: readonly Step[],
+  known: KnownFiles,
   { signal, changed }: Pick<ToolContext, 'signal' | 'changed'>,
 ): Promise<string> {
   const done: FileChange[] = [];
   try {
+    for (const { names, old, change } of steps) {
+      if (old && change.kind === 'replaced')
+        await attempt('replace', change.path, () => known.requireKnown(names, old));
+      if (old && change.kind === 'deleted')
+        await attempt('delete', change.path, () => known.requireUnchanged(names, old));
+    }
     // A command in the background may have written to a file while Codex worked on its copy.
     for (const { names, old } of steps.flatMap((step) => [step, ...(step.source ? [step.source] : [])])) {
       if ((await readOld(root, names))?.text === old?.text) continue;
       throw new Error(`Something else changed ${names.join('/')} just now. Read it again.`);
     }
     signal.throwIfAborted();
-    for (const { names, text, mode, source, change } of steps) {
+    for (const { names, old, text, edited, source, change } of steps) {
       if (text === undefined) await remove(root, names);
       else {
         await attempt('write', change.path, () =>
-          withEntry(root, names, { create: true }, (entry) => writeEntry(entry, text, mode)),
+          withEntry(root, names, { create: true }, (entry) => writeEntry(entry, text, old, edited?.mode)),
         );
+        known.wrote(names, text, edited);
       }
       // Until the old name is gone, a move has only made a file.
       done.push(source?.asCopy ?? change);

@@ -5,6 +5,7 @@ import type { CommandSetting } from '../shell/command.js';
 import { inFormOf, withoutBom } from '../text.js';
 import type { Workspace } from '../workspace.js';
 import { copyName, patchCopies } from './codex-patch.js';
+import { requireOneIndentation, requireSameIndentation } from './indentation.js';
 
 const HEADER = /^(\s*)\*\*\* (Add File|Update File|Delete File|Move to): (.*)$/s;
 const VERBS = { 'Add File': 'add', 'Update File': 'update', 'Delete File': 'delete', 'Move to': 'move to' } as const;
@@ -20,8 +21,8 @@ interface Target {
 export interface Step extends Target {
   readonly text: string | undefined;
   readonly change: FileChange;
-  /** The permissions that a moved file brings along. */
-  readonly mode?: number;
+  /** The file that its text comes from, unless the patch gives all of it. A moved file brings its permissions along. */
+  readonly edited?: OldFile;
   /** For a move: the file to delete afterwards, and the change if that fails. */
   readonly source?: Target & { readonly asCopy: FileChange };
 }
@@ -50,8 +51,13 @@ export async function planPatch(setting: CommandSetting, patch: string, signal: 
     const result = patched.get(file.copy);
     const text = result === undefined ? undefined : inFormOf((origin?.old ?? old)?.text, result);
     if (text === undefined ? !old : text === old?.text) continue;
+    const before = origin?.old?.text;
+    if (text !== undefined && before !== undefined) {
+      const path = names.join('/');
+      await attempt('update', path, async () => requireOneIndentation(path, before, text));
+    }
     const change = changeOf(names, origin === file ? 'edited' : 'replaced', old, text);
-    const step = { names, old, text, change, mode: origin?.old?.mode };
+    const step = { names, old, text, change, edited: origin?.old };
     // A move over another file shows as a replacement and a deletion, so that the text which is lost is seen.
     if (!old && origin && isGone(origin)) {
       sources.add(origin);
@@ -89,18 +95,21 @@ async function redirect(workspace: Workspace, patch: string) {
     return { file, isLink };
   };
   const lines: string[] = [];
+  const updates: { path: string; text: string; lines: string[] }[] = [];
   let updated: { file: PatchedFile; isLink: boolean } | undefined;
   for (const line of patch.split('\n')) {
     const [, indent, label, rest] = HEADER.exec(line) ?? [];
     // Inside an update, an indented header is a line of context.
     if (!label || (indent && updated)) {
       lines.push(line);
+      if (updated) updates.at(-1)?.lines.push(line);
       continue;
     }
     const verb = VERBS[label as keyof typeof VERBS];
     const path = rest?.trim() ?? '';
     const opened = await attempt(verb, path, () => open(verb, path));
     const { file } = opened;
+    if (verb === 'update') updates.push({ path, text: file.origin?.old?.text ?? '', lines: [] });
     if (verb === 'move to' && updated) {
       // Codex deletes a file that is moved to where it is.
       if (updated.file === file) continue;
@@ -110,6 +119,9 @@ async function redirect(workspace: Workspace, patch: string) {
     } else updated = verb === 'update' ? opened : undefined;
     if (verb === 'add' || verb === 'delete') file.origin = undefined;
     lines.push(`*** ${label}: ${file.copy}`);
+  }
+  for (const { path, text, lines } of updates) {
+    await attempt('update', path, async () => requireSameIndentation(text, lines));
   }
   return { files: [...files.values()], lines };
 }

@@ -8,6 +8,7 @@ import { messageOf } from '../../../base/errors.js';
 import type { CodexOptions } from '../../../codex/process/binary.js';
 import { sandboxPrefix } from '../../../codex/process/sandbox.js';
 import { spawnTree } from '../../process-tree.js';
+import { commandRules } from '../access/command-rules.js';
 import type { Workspace } from '../workspace.js';
 import { commandEnvironment } from './environment.js';
 
@@ -43,6 +44,8 @@ export interface CommandRun {
   /** Where it starts, if not in the workspace's root. The sandbox's rules do not depend on it. */
   readonly folder?: string;
   readonly sandboxed: boolean;
+  /** Whether the sandbox lets it change the workspace. */
+  readonly writes: boolean;
   readonly signal: AbortSignal;
   /** `bytes` is the size of the text before it was decoded. */
   onOutput(text: string, bytes: number): unknown;
@@ -54,9 +57,11 @@ export async function runCommand(setting: CommandSetting, run: CommandRun): Prom
   const notStarted = (why: string) =>
     new Error(`Nothing ran: ${sandboxed ? 'the sandbox is unavailable' : 'the shell did not start'}. ${why}`.trim());
   if (process.platform === 'win32') throw notStarted('The shell needs Linux or macOS. On Windows, use WSL.');
-  const { root, end } = await start(setting, run).catch((error) => {
-    throw notStarted(messageOf(error));
+  const tree = await start(setting, run).catch((error) => {
+    if (!signal.aborted) throw notStarted(messageOf(error));
   });
+  if (!tree) return undefined;
+  const { root, end } = tree;
   let complaint = '';
   let status = '';
   let started = false;
@@ -109,18 +114,13 @@ export async function runCommand(setting: CommandSetting, run: CommandRun): Prom
   return status ? Number.parseInt(status, 10) : undefined;
 }
 
-async function start({ workspace, codex, env }: CommandSetting, { command, folder, sandboxed }: CommandRun) {
+async function start({ workspace, codex, env }: CommandSetting, run: CommandRun) {
+  const { command, folder, sandboxed, writes, signal } = run;
   const cwd = workspace.root;
   const scratch = await realpath(await mkdtemp(join(tmpdir(), 'meanwhile-')));
   try {
-    const sandbox = sandboxed
-      ? await sandboxPrefix(codex, {
-          cwd,
-          writable: [cwd, scratch],
-          readOnly: await workspace.readOnlyPaths(),
-          hidden: await workspace.hiddenPaths(),
-        })
-      : undefined;
+    const rules = sandboxed ? await commandRules(workspace.access, { scratch, writes, signal }) : undefined;
+    const sandbox = rules && (await sandboxPrefix(codex, rules));
     const words = [
       ...(sandbox?.words ?? []),
       '/bin/sh',
@@ -136,7 +136,7 @@ async function start({ workspace, codex, env }: CommandSetting, { command, folde
     return spawnTree('/bin/sh', ['-c', OUTSIDE, 'sh', ...words], {
       cwd,
       scratch,
-      env: { ...commandEnvironment(sandboxed), ...env, ...sandbox?.env },
+      env: { ...commandEnvironment(sandboxed), ...rules?.env, ...env, ...sandbox?.env },
       stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
     });
   } catch (error) {

@@ -3,11 +3,14 @@ import { basename, join } from 'node:path';
 import { z } from 'zod';
 import { messageOf } from '../../../base/errors.js';
 import { OWN_LOOPBACK } from '../../../codex/process/sandbox.js';
+import type { FileContext } from '../../file-versions.js';
+import { type Details, withDetails } from '../../outcome.js';
 import { MAX_DELAY_MS, type Tool, tool } from '../../tool.js';
 import { attempt } from '../disk.js';
 import type { Workspace } from '../workspace.js';
 import { type CommandSetting, runCommand, SHELL } from './command.js';
 import { Output } from './output.js';
+import { refusalNote } from './refusal.js';
 import { Watch } from './watch.js';
 
 /** Linux takes no single argument over 128 KiB. */
@@ -45,6 +48,10 @@ const Input = z.strictObject({
   unsandboxed: z.boolean().optional().describe('Run outside the sandbox. The user is asked first.'),
 });
 
+const InputWithWrite = Input.extend({
+  write: z.boolean().optional().describe('Let it change the workspace, inside the sandbox. The user is asked first.'),
+});
+
 const NETWORK = OWN_LOOPBACK
   ? 'and has no network but a loopback of its own: a server that it starts can be reached by that same command, not ' +
     'by another or by the user.'
@@ -54,25 +61,33 @@ const UNSANDBOXED =
   'This command runs outside the sandbox. It can read, change or delete any file that the account running Meanwhile ' +
   'can, and use the network.';
 
-export function shellTool(setting: CommandSetting): Tool {
+const WRITES = 'This command can change or delete files in the workspace. It stays in the sandbox.';
+
+/** With `approveChanges`, the workspace is read-only for a command that has not been approved. */
+export function shellTool(setting: CommandSetting, approveChanges: boolean): Tool {
+  const writable = approveChanges
+    ? 'its own $TMPDIR, and with write to the workspace (not .git)'
+    : 'the workspace (not .git) and its own $TMPDIR';
   return tool({
     name: 'shell',
     description:
       `Run a ${basename(SHELL[0])} command in the workspace, ${setting.workspace.root}, with no stdin. ` +
       'You get its output and exit code when it ends. Whatever it started ends with it, so keep servers and long ' +
-      'jobs in the foreground. It is sandboxed: it can write only to the workspace (not .git) and its own $TMPDIR, ' +
+      `jobs in the foreground. It is sandboxed: it can write only to ${writable}, sees only toolchains in the home, ` +
       `${NETWORK} If the sandbox is in the way, set unsandboxed.`,
-    input: Input,
+    input: (approveChanges ? InputWithWrite : Input) as typeof InputWithWrite,
+    output: z.object({ exitCode: z.number(), output: z.string() }),
     graceMs: 1_000,
-    approval: ({ unsandboxed }) => unsandboxed === true,
-    preview: ({ unsandboxed }) => ({ text: unsandboxed ? UNSANDBOXED : undefined }),
-    async run({ command, workdir, pattern, timeout_seconds: seconds, unsandboxed }, context) {
+    approval: ({ unsandboxed, write }) => unsandboxed === true || write === true,
+    preview: ({ unsandboxed, write }) => ({ text: unsandboxed ? UNSANDBOXED : write ? WRITES : undefined }),
+    async run({ command, workdir, pattern, timeout_seconds: seconds, unsandboxed, write }, context: FileContext) {
+      const writes = !approveChanges || write === true;
       // A command sees the files that the model wrote before calling it.
       const { workspace } = setting;
       const folder = await workspace.inOrder(context.signal, async () =>
         workdir ? folderAt(workspace, workdir) : undefined,
       );
-      const output = new Output();
+      const output = new Output(context.script?.resultChars, context.redact);
       const watch = pattern ? new Watch(pattern, context) : undefined;
       const ending = new AbortController();
       const end = () => ending.abort();
@@ -84,6 +99,7 @@ export function shellTool(setting: CommandSetting): Tool {
           command,
           folder,
           sandboxed: !unsandboxed,
+          writes,
           signal: ending.signal,
           onOutput(text, bytes) {
             output.add(text, bytes);
@@ -93,8 +109,13 @@ export function shellTool(setting: CommandSetting): Tool {
         });
         context.signal.throwIfAborted();
         const cutShort = ending.signal.aborted ? `Timed out after ${seconds} s.` : 'Ended by a signal.';
-        const result = [code === undefined ? cutShort : `Exit code ${code}.`, output.text].filter(Boolean).join('\n');
-        if (code !== 0) throw new Error(result);
+        const note = unsandboxed ? undefined : refusalNote(workspace.access, output.text, writes);
+        const told = note ? [output.text.trimEnd(), note] : [output.text];
+        const result = [code === undefined ? cutShort : `Exit code ${code}.`, ...told].filter(Boolean).join('\n');
+        const details =
+          code === undefined ? ({ ending: ending.signal.aborted ? 'timed_out' : 'unknown' } as const) : {};
+        if (context.script) return valueForScript(code, output, result, details);
+        if (code !== 0) throw withDetails(new Error(result), details);
         return result;
       } finally {
         clearTimeout(timer);
@@ -102,6 +123,18 @@ export function shellTool(setting: CommandSetting): Tool {
       }
     },
   });
+}
+
+/** `result` is what the model would have read. */
+function valueForScript(exitCode: number | undefined, { whole: output }: Output, result: string, details: Details) {
+  if (output === undefined) {
+    const ending = exitCode === undefined ? 'was cut short' : `ended with exit code ${exitCode}`;
+    const problem = `The command ${ending}, but its output is over the limit resultChars. Filter it, or send it to a file.`;
+    throw withDetails(new Error(problem), exitCode === 0 ? { dropped: true } : details);
+  }
+  const value = { exitCode: exitCode ?? null, output };
+  if (exitCode !== 0) throw withDetails(new Error(result), { ...details, value: JSON.stringify(value) });
+  return value;
 }
 
 function folderAt(workspace: Workspace, path: string): Promise<string> {

@@ -1,24 +1,13 @@
 import { type HeldResponse, isOwed, whenToAsk } from '../../domain/when-to-ask.js';
-import type { Agent } from '../agents/agent.js';
-import type { Environment } from '../environment.js';
-import type { Feed } from '../events/feed.js';
+import type { ConversationContext } from '../calls/context.js';
 import { longestRetryMs } from '../journal/control-record.js';
-import type { Journal } from '../journal/journal.js';
-
-/** The parts of a loaded conversation that its turns work on. */
-export interface TurnContext {
-  readonly env: Environment;
-  readonly agent: Agent;
-  readonly journal: Journal;
-  readonly feed: Feed;
-}
 
 /**
  * Resolves with true when `whenToAsk` says that the model is to be asked. Resolves with false if nothing calls for a
  * request: at once between turns, and after `limits.waitMs` while a response is `held`.
  */
 export async function untilAsked(
-  { env, journal }: TurnContext,
+  { env, journal }: ConversationContext,
   signal: AbortSignal,
   held?: HeldResponse,
 ): Promise<boolean> {

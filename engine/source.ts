@@ -1,0 +1,134 @@
+// A script is the body of an async function, but models also write modules, whole functions and fenced code. Each edit
+// here keeps every line where it is, so that an error names the line as the model wrote it.
+
+import { type AnyNode, parse, type Token } from 'acorn';
+
+const FENCE = /^(\s*)```[\w-]*[ \t]*(\r?\n[\s\S]*?)```\s*$/;
+
+interface Parsed {
+  readonly code: string;
+  /** Without directives and empty statements. */
+  readonly statements: readonly AnyNode[];
+  /** The names and keywords of the code, but nothing from its strings and comments. */
+  readonly words: readonly { readonly text: string; readonly start: number }[];
+}
+
+/** The source of an async function that runs the code. Throws a `SyntaxError` for an import. */
+export function functionSource(code: string): string {
+  const unfenced = code.replace(FENCE, '$1$2').replace(/^#!/, '//');
+  return `(($started) => async function () {${bodyOf(parsed(unfenced))}\n})([])`;
+}
+
+/** Code that does not parse has no statements, so it is left as it is, for the engine to report. */
+function parsed(code: string): Parsed {
+  const tokens: Token[] = [];
+  const allowed = {
+    allowReturnOutsideFunction: true,
+    allowAwaitOutsideFunction: true,
+    allowImportExportEverywhere: true,
+  };
+  try {
+    const { body } = parse(code, { ecmaVersion: 'latest', locations: true, onToken: tokens, ...allowed });
+    const statements = body.filter(
+      (node) => node.type !== 'EmptyStatement' && !('directive' in node && body.length > 1),
+    );
+    const names = tokens.filter(
+      ({ type }, at) => (type.label === 'name' || type.keyword) && tokens[at - 1]?.type.label !== '.',
+    );
+    return { code, statements, words: names.map(({ start, end }) => ({ text: code.slice(start, end), start })) };
+  } catch {
+    return { code, statements: [], words: [] };
+  }
+}
+
+function bodyOf(source: Parsed): string {
+  const { code, statements } = source;
+  const entry = entryOf(source);
+  const last = statements.findLast(({ type }) => type !== 'FunctionDeclaration');
+  let body = '';
+  let at = 0;
+  for (const node of statements) {
+    body += code.slice(at, node.start) + statementOf(node, source, node === last && !entry);
+    at = node.end;
+  }
+  const ending = entry ? `return typeof ${entry} === 'function' ? ${entry}({ tools }) : ${entry};` : '';
+  return `${body}${code.slice(at)}\n;for (const each of $started) await each;${ending}`;
+}
+
+/** The value of the statement that `isLast` counts as returned. */
+function statementOf(node: AnyNode, source: Parsed, isLast: boolean): string {
+  const textOf = ({ start, end }: AnyNode) => source.code.slice(start, end);
+  const linesBefore = (inner?: AnyNode | null) =>
+    source.code.slice(node.start, inner?.start ?? node.end).replace(/[^\n]/g, '');
+  switch (node.type) {
+    case 'ImportDeclaration':
+    case 'ExportAllDeclaration': {
+      const error = new SyntaxError('A script cannot import. It reaches everything outside it through tools.');
+      throw Object.assign(error, { line: node.loc?.start.line });
+    }
+    case 'ExportNamedDeclaration':
+      return linesBefore(node.declaration) + (node.declaration ? textOf(node.declaration) : '');
+    case 'ExportDefaultDeclaration':
+      return `${linesBefore(node.declaration)}${declaredName(node) ? '' : 'const $default = '}${textOf(node.declaration)};`;
+    case 'ExpressionStatement':
+      return expressionOf(node.expression, textOf(node).replace(/;$/, ''), source, isLast);
+    default:
+      return textOf(node);
+  }
+}
+
+function expressionOf(node: AnyNode, text: string, { words }: Parsed, isLast: boolean): string {
+  if (isLast && isFunction(node)) return `;return (${text})({ tools });`;
+  // With no `await` after it, the script would end before the calls of a `main()`.
+  const isLeftRunning = callsOwnFunction(node) && !words.some((word) => word.text === 'await' && word.start > node.end);
+  if (isLeftRunning && (!isLast || node.type === 'UnaryExpression'))
+    return `;$started.push((${text.replace(/^void\b/, '')}));`;
+  // The model has not asked to read the value of a last `await tools.save(...)`, which can be large.
+  const isStep =
+    node.type === 'AssignmentExpression' || (node.type === 'AwaitExpression' && !callsOwnFunction(node.argument));
+  return isLast && !isStep
+    ? `;$started.push((${text}));for (const each of $started) await each;return $started.at(-1);`
+    : `${text};`;
+}
+
+/** As in `main()`, `void main()` and `(async () => {})().catch(...)`. */
+function callsOwnFunction(node: AnyNode): boolean {
+  if (node.type === 'UnaryExpression') return node.operator === 'void' && callsOwnFunction(node.argument);
+  if (node.type !== 'CallExpression') return false;
+  const { callee } = node;
+  return callee.type === 'MemberExpression'
+    ? callsOwnFunction(callee.object)
+    : callee.type === 'Identifier' || isFunction(callee);
+}
+
+function isFunction({ type }: AnyNode): boolean {
+  return type === 'ArrowFunctionExpression' || type === 'FunctionExpression';
+}
+
+function declaredName(statement: AnyNode): string | undefined {
+  const node = ('declaration' in statement && statement.declaration) || statement;
+  return node.type === 'FunctionDeclaration' ? node.id?.name : undefined;
+}
+
+/** What the code leaves for its host to call: its default export, a function `main`, or the one function that it is. */
+function entryOf({ code, statements, words }: Parsed): string | undefined {
+  const isUnused = (name: string) => words.filter(({ text }) => text === name).length === 1;
+  const isCallOf = (name: string, node: AnyNode) =>
+    !declaredName(node) &&
+    words.some(
+      ({ text, start }) =>
+        text === name && start >= node.start && start < node.end && code[start + name.length] === '(',
+    );
+  const exported = statements.find((node) => node.type === 'ExportDefaultDeclaration');
+  const names = statements.flatMap((node) => declaredName(node) ?? []);
+  const named = exported?.declaration.type === 'Identifier' ? exported.declaration.name : undefined;
+  // A function that is exported, and also called, must not run twice.
+  if (named && statements.some((node) => node !== exported && isCallOf(named, node))) return undefined;
+  if (exported && !declaredName(exported)) return '$default';
+  const name = exported
+    ? declaredName(exported)
+    : statements.length === 1
+      ? names[0]
+      : names.find((each) => each === 'main');
+  return name && (statements.length === 1 || isUnused(name)) ? name : undefined;
+}

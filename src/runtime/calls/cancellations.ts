@@ -1,0 +1,111 @@
+import { once, setMaxListeners } from 'node:events';
+import pLimit, { type LimitFunction } from 'p-limit';
+import type { Context } from '../../base/context.js';
+import type { ToolCallId } from '../../boxes/call-id.js';
+import type { Cancellation } from '../../domain/calls.js';
+import type { Agent } from '../agents/agent.js';
+import { pause, within } from '../clock.js';
+import type { Environment } from '../environment.js';
+import { idempotencyKeyOf } from './call-scope.js';
+import type { ConversationContext } from './context.js';
+import type { RunningCalls } from './running-calls.js';
+
+/** At the default `retryMs`, these span a minute and a half. */
+const MAX_RETRIES = 5;
+
+/** Calls a tool's `onCancel`, for at most `checkMs`. Resolves with whether that succeeded, and logs it if not. */
+export async function callOnCancel(
+  { clock, limits, logger }: Environment,
+  agent: Agent,
+  conversation: { readonly conversationId: string; readonly context: Context },
+  cancellation: Cancellation,
+): Promise<boolean> {
+  const { callId, calledAt, name, reason, saved } = cancellation;
+  const { conversationId } = conversation;
+  const call = async () => {
+    const checked = await agent.tools.check(cancellation);
+    if ('problem' in checked || !checked.tool.onCancel) return false;
+    await checked.tool.onCancel(checked.input, {
+      callId,
+      conversationId,
+      calledAt,
+      reason,
+      context: structuredClone(conversation.context),
+      idempotencyKey: idempotencyKeyOf({ ...cancellation, conversationId }),
+      saved: saved === undefined ? undefined : JSON.parse(saved),
+    });
+    return true;
+  };
+  const succeeded = await within(clock, limits.checkMs, call()).catch(() => false);
+  if (!succeeded) logger?.warn({ conversation: conversationId, callId, tool: name }, 'onCancel failed');
+  return succeeded === true;
+}
+
+/** Gives each stored cancellation to its tool. It is removed only afterwards, so a crash cannot lose one. */
+export class Cancellations {
+  readonly #context: ConversationContext;
+  readonly #calls: RunningCalls;
+  readonly #onChange: () => void;
+  readonly #slots: LimitFunction;
+  readonly #closed = new AbortController();
+  readonly #whenClosed = once(this.#closed.signal, 'abort');
+  /** Those that are taken up, and whether each is in a pause between two tries. */
+  readonly #taken = new Map<ToolCallId, 'atWork' | 'paused'>();
+
+  constructor(context: ConversationContext, calls: RunningCalls, onChange: () => void) {
+    this.#context = context;
+    this.#calls = calls;
+    this.#onChange = onChange;
+    this.#slots = pLimit(context.env.limits.concurrentTools);
+    setMaxListeners(0, this.#closed.signal);
+  }
+
+  get atWork(): boolean {
+    return [...this.#taken.values()].includes('atWork');
+  }
+
+  wake(): void {
+    for (const { callId } of this.#context.journal.stored.control.cancellations ?? []) {
+      if (this.#taken.has(callId)) continue;
+      this.#taken.set(callId, 'atWork');
+      // It rejects only once the actor is closing.
+      void this.#tell(callId)
+        .catch(() => undefined)
+        .then(() => {
+          this.#taken.delete(callId);
+          this.#onChange();
+        });
+    }
+  }
+
+  /** Leaves what has failed, or has not begun, for the next owner. */
+  close(): void {
+    this.#closed.abort();
+  }
+
+  async #tell(callId: ToolCallId): Promise<void> {
+    const { env, agent, journal, feed } = this.#context;
+    const { signal } = this.#closed;
+    // A run that goes on could start the job after `onCancel` has found none.
+    const running = this.#calls.returned(callId);
+    if (running) await within(env.clock, env.limits.checkMs, Promise.race([running, this.#whenClosed]));
+    const cancellation = journal.control.cancellations?.find((each) => each.callId === callId);
+    if (!cancellation) return;
+    const conversation = { conversationId: feed.id, context: journal.control.settings.context };
+    for (let retries = 0; ; retries += 1) {
+      const told = await this.#slots(() => {
+        signal.throwIfAborted();
+        return callOnCancel(env, agent, conversation, cancellation);
+      });
+      if (told || retries === MAX_RETRIES) break;
+      signal.throwIfAborted();
+      this.#taken.set(callId, 'paused');
+      this.#onChange();
+      await pause(env.clock, env.limits.retryMs * 4 ** retries, signal);
+      this.#taken.set(callId, 'atWork');
+    }
+    await journal.step(() =>
+      journal.record.cancellationsLeft(journal.control.cancellations?.filter((each) => each !== cancellation) ?? []),
+    );
+  }
+}

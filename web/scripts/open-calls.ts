@@ -1,0 +1,29 @@
+import type { OpenCall } from '../../src/index.js';
+
+interface MayWait {
+  readonly approval?: object;
+  readonly deferred?: object;
+}
+
+/** What a script with these open calls waits for. It is undefined while its code or one of its tools runs. */
+export function awaitedBy(open: Iterable<MayWait>): 'approval' | 'result' | undefined {
+  let awaited: 'approval' | 'result' | undefined;
+  for (const { approval, deferred } of open) {
+    if (!approval && !deferred) return undefined;
+    awaited = approval ? 'approval' : (awaited ?? 'result');
+  }
+  return awaited;
+}
+
+/** How the calls of a status stand. A script and its calls count as one. */
+export function countOpen(calls: readonly OpenCall[]): { running: number; waiting: number; asks: boolean } {
+  const ofScripts = new Map<string | undefined, OpenCall[]>();
+  const counted: OpenCall[] = [];
+  // A status lists a script before its calls.
+  for (const call of calls) {
+    if (call.script) ofScripts.set(call.callId, []);
+    if (call.conversationId === undefined) (ofScripts.get(call.parent) ?? counted).push(call);
+  }
+  const waiting = counted.filter((call) => awaitedBy(ofScripts.get(call.callId) ?? [call])).length;
+  return { running: counted.length - waiting, waiting, asks: calls.some(({ approval }) => approval) };
+}
