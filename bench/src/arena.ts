@@ -4,13 +4,17 @@ import { fileURLToPath } from 'node:url';
 import { MODEL, type Place } from './contenders/contender.js';
 import { oneCertificateEnv, PLAIN_ENV } from './environment.js';
 import type * as Model from './model/model.js';
+import type { Wait } from './model/plans.js';
+import { NODE_22 } from './node-22.js';
 import type * as Player from './processes/player.js';
-import { type Remote, remote } from './processes/remote.js';
+import { type Launcher, type Remote, remote } from './processes/remote.js';
 import type { Line } from './report/line.js';
 
 const NAMES = {
   meanwhile: 'Meanwhile',
   bare: 'Bare app-server',
+  'code-mode': 'Code mode',
+  'pi-durable': 'pi-durable',
   agents: '@openai/agents',
   'codex-sdk': '@openai/codex-sdk',
 } as const;
@@ -19,6 +23,8 @@ export interface Entrant {
   readonly name: keyof typeof NAMES;
   /** Whether its Codex has one CA certificate to read, in place of the system's. */
   readonly oneCertificate?: boolean;
+  /** What the model waits for in it. */
+  readonly wait?: Wait;
 }
 
 export function labelOf({ name, oneCertificate }: Entrant): string {
@@ -36,8 +42,8 @@ export class Arena {
   readonly #root = mkdir(SCRATCH, { recursive: true }).then(() => mkdtemp(join(SCRATCH, 'row-')));
 
   /** Runs a module in a process of its own, until it or the arena is closed. */
-  spawn<Module>(module: URL, env = PLAIN_ENV): Remote<Module> {
-    const process = remote<Module>(module, env);
+  spawn<Module>(module: URL, env = PLAIN_ENV, launcher?: Launcher): Remote<Module> {
+    const process = remote<Module>(module, env, launcher);
     this.#processes.push(process);
     return process;
   }
@@ -60,10 +66,27 @@ export class Arena {
   }
 
   /** A contender, started and warm, in a process of its own. */
-  async player({ name, oneCertificate }: Entrant): Promise<Remote<typeof Player>> {
-    const place = await this.place();
+  async player(entrant: Entrant): Promise<Remote<typeof Player>> {
+    const player = await this.coldPlayer(entrant, await this.place());
+    await player.call('warmUp', entrant.name === 'codex-sdk' ? 'turn' : 'warm', entrant.wait ?? 'any');
+    return player;
+  }
+
+  /** A contender that has run nothing yet. `wrapper` is a command that runs its Node. */
+  async coldPlayer(
+    { name, oneCertificate }: Entrant,
+    place: Place,
+    wrapper: readonly string[] = [],
+  ): Promise<Remote<typeof Player>> {
+    // Node 22 warns that its SQLite is experimental.
+    const node =
+      name === 'pi-durable' ? [String(NODE_22), '--disable-warning=ExperimentalWarning'] : [process.execPath];
+    const [execPath, ...execArgv] = [...wrapper, ...node, ...process.execArgv];
     const env = oneCertificate ? await oneCertificateEnv(place.home) : PLAIN_ENV;
-    const player = this.spawn<typeof Player>(new URL('./processes/player.js', import.meta.url), env);
+    const player = this.spawn<typeof Player>(new URL('./processes/player.js', import.meta.url), env, {
+      execPath,
+      execArgv,
+    });
     await player.call('start', name, place);
     return player;
   }

@@ -40,7 +40,7 @@ async function measure(bench: Bench, stores: Stores, row: Row, samples: number):
   const arena = new bench.Arena();
   try {
     const own = bench.ROWS.find(({ name }) => name === row.name) as Row;
-    return await (row.withoutPeers?.(arena, samples) ?? own.run(arena, stores));
+    return await (row.withoutPeers?.(arena, samples) ?? own.run(arena, stores, samples));
   } finally {
     await arena.close();
   }

@@ -3,11 +3,13 @@
 // The peers that run Codex start the same binary under the same lockdown.
 export { startAppServer } from '../../dist/codex/process/app-server.js';
 export { codexBinary } from '../../dist/codex/process/binary.js';
-export { writeCatalogue } from '../../dist/codex/process/catalogue.js';
-export { lockedThread, processFlags } from '../../dist/codex/process/lockdown.js';
+export { runCodex, writeCatalogue } from '../../dist/codex/process/catalogue.js';
+export { lockedThread, MODEL_OVERRIDES, processFlags } from '../../dist/codex/process/lockdown.js';
 // The page is served as `meanwhile serve` serves it.
 export { listen } from '../../dist/server/listen.js';
 // Large stores are filled directly, since 100,000 real turns would take too long.
 export { openStore } from '../../dist/store/setting.js';
 export { SqliteStore } from '../../dist/store/sqlite/store.js';
 export type { NewConversation, Store } from '../../dist/store/store.js';
+// The scripted model reads Meanwhile's requests as the test kit does.
+export { readRequest } from '../../dist/testing/request.js';

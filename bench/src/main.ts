@@ -4,6 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { compareWith, loadBench } from './baseline.js';
 import { now } from './measure.js';
+import { NODE_VARIABLE } from './node-22.js';
 import { comparisonTable, isWorse, TOLERANCE_PERCENT } from './report/comparison.js';
 import { isMet } from './report/outcome.js';
 import { publish, toJson } from './report/publish.js';
@@ -13,13 +14,15 @@ import type { Row } from './row.js';
 import { ROWS } from './rows/index.js';
 import { Stores } from './scale/stores.js';
 
-const USAGE = `Usage: npm run bench -- [--publish] [row...]
+const USAGE = `Usage: npm run bench -- [--publish | --samples N] [row...]
        npm run bench -- --baseline FOLDER [--rounds N] [--samples N] [row...]
 
   --publish          write the results to bench/results.json and docs/performance.md
   --baseline FOLDER  compare this build's costs with those of another checkout, whose benchmark is built
   --rounds N         how often each build runs each row (default: 2)
-  --samples N        run at most N conversations a round in question and the rows before it
+  --samples N        repeat a workload at most N times, for a quick look
+
+pi-durable needs Node 22.19 or later. If this Node is older, set ${NODE_VARIABLE} to the path of one.
 
 The exit code is 1 if a target is missed, or if a cost is more than ${TOLERANCE_PERCENT}% above the baseline's.
 
@@ -65,9 +68,15 @@ async function checkTargets(rows: readonly Row[], publishing: boolean): Promise<
         continue;
       }
       const begun = now();
-      const result = await resultOf(row, stores);
+      const result = await resultOf(row, stores, samples);
       const figures = row.table === 'stores' ? storesTable([result]) : targetsTable([result]);
-      console.log([mediansTable([result]), figures].map(padded).join('\n\n'));
+      console.log(
+        [mediansTable([result]), figures]
+          .filter((table) => table.length > 1)
+          .map(padded)
+          .join('\n\n'),
+      );
+      for (const skipped of result.skipped ?? []) console.log(`\nSkipped: ${skipped}.`);
       console.log(`\nThe row took ${duration(now() - begun)}.`);
       results.push(result);
       await writeFile(LATEST, toJson(results));
@@ -84,7 +93,6 @@ async function checkTargets(rows: readonly Row[], publishing: boolean): Promise<
 
 async function checkBaseline(rows: readonly Row[], folder: string): Promise<void> {
   const rounds = countOf('rounds', values.rounds, 2);
-  const samples = countOf('samples', values.samples, Number.POSITIVE_INFINITY);
   // npm runs this in bench/, and names the folder in which the command was typed.
   const baseline = await loadBench(resolve(process.env.INIT_CWD ?? '.', folder)).catch(refuse);
   const comparisons = await compareWith(baseline, rows, { rounds, samples });
@@ -101,7 +109,9 @@ const { values, positionals } = readArguments();
 const unknown = positionals.filter((name) => !ROWS.some((row) => row.name === name));
 if (unknown.length > 0) refuse(`Not a row: ${unknown.join(', ')}`);
 if (values.baseline && values.publish) refuse('A comparison with a baseline cannot be published.');
-if (!values.baseline && (values.rounds || values.samples)) refuse('--rounds and --samples go with --baseline.');
+if (values.samples && values.publish) refuse('A run with fewer samples cannot be published.');
+if (values.rounds && !values.baseline) refuse('--rounds goes with --baseline.');
+const samples = countOf('samples', values.samples, Number.POSITIVE_INFINITY);
 
 const chosen = ROWS.filter(({ name }) => positionals.length === 0 || positionals.includes(name));
 if (values.help) console.log(USAGE);

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Arena, type Entrant, labelOf } from './arena.js';
 import type { Wait } from './model/plans.js';
+import { NODE_22 } from './node-22.js';
 import type { Run, Schedule } from './processes/player.js';
+import type { Line } from './report/line.js';
 
-/** A contender, and how the model waits in it. */
+/** An entrant, under the name that its line has. */
 export interface Lane extends Entrant {
   readonly label: string;
-  readonly wait?: Wait;
 }
 
 function lane(name: Entrant['name'], wait?: Wait): Lane {
@@ -17,7 +18,19 @@ export const ANY = lane('meanwhile', 'any');
 export const ALL = lane('meanwhile', 'all');
 export const BARE = lane('bare');
 export const AGENTS = lane('agents');
-export const LANES = [ANY, ALL, BARE, AGENTS];
+export const CODE_ANY = lane('code-mode', 'any');
+export const CODE_EAGER = lane('code-mode', 'eager');
+export const CODE_ALL = lane('code-mode', 'all');
+
+function scriptLane(name: Entrant['name']): Lane {
+  return { name, wait: 'script', label: labelOf({ name }) };
+}
+
+export const SCRIPT = scriptLane('meanwhile');
+export const CODE_MODE = scriptLane('code-mode');
+export const PI = scriptLane('pi-durable');
+/** All that can run a script on this machine. */
+export const SCRIPT_LANES = [SCRIPT, CODE_MODE, ...(NODE_22 ? [PI] : [])];
 
 /** From one conversation's start to the next in its lane. It keeps the processor idle most of the time. */
 const GAP_MS = 1330;
@@ -41,4 +54,10 @@ export async function race(
   );
   await Promise.all(started.map(({ player }) => player.close()));
   return raced;
+}
+
+/** A line for each lane of the race. */
+export async function linesOf(arena: Arena, lanes: readonly Lane[], plans: string[]): Promise<Required<Line>[]> {
+  const raced = await race(arena, lanes, plans);
+  return Promise.all(raced.map(({ label, runs }) => arena.line(label, runs)));
 }

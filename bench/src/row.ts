@@ -8,13 +8,14 @@ export interface Row {
   readonly name: string;
   readonly title: string;
   /**
-   * A table of its own kind. The lines of `tasks` are whole tasks, one for each lane of a race, and are also charted. The
-   * figures of `stores` are measured on both stores.
+   * A table of its own kind. The lines of `scripts` and of `tasks` are whole tasks, one for each lane, and are also
+   * charted. The figures of `stores` are measured on both stores.
    */
-  readonly table?: 'tasks' | 'stores';
+  readonly table?: 'scripts' | 'tasks' | 'stores';
   /** Why it cannot run on this machine, if it cannot. */
   readonly unavailable?: string;
-  run(arena: Arena, stores: Stores): Promise<Outcome>;
+  /** A row that repeats its workload does so at most `samples` times. */
+  run(arena: Arena, stores: Stores, samples: number): Promise<Outcome>;
   /**
    * Only Meanwhile's side, with at most this many samples, to compare two builds. The arena may be another checkout's.
    * A row that has no peers needs none: each checkout then runs its own `run`.

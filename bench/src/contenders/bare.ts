@@ -1,57 +1,11 @@
-import { z } from 'zod';
-import { lockedThread, startAppServer, writeCatalogue } from '../internals.js';
-import { TOOLS } from '../model/plans.js';
-import { type Contender, DESCRIPTION, INSTRUCTIONS, type Place, runStep, StepInput } from './contender.js';
+import { lockedThread, writeCatalogue } from '../internals.js';
+import { appServer } from './app-server.js';
+import type { Contender, Place } from './contender.js';
 
 /**
  * The app-server with blocking dynamic tools and no store. It is locked down as it is for Meanwhile, since Codex's own
- * tools and prompt would make it slower and its requests far larger, and it is spared the raw events.
+ * tools and prompt would make it slower and its requests far larger.
  */
-export async function start({ home }: Place): Promise<Contender> {
-  const turns = new Map<unknown, { reply: string; end(reply: string): void }>();
-  const rpc = await startAppServer(
-    { home },
-    { model_catalog_json: (await writeCatalogue({ home })).path },
-    {
-      notification(method, { threadId, item }) {
-        const turn = turns.get(threadId);
-        if (turn && method === 'item/completed') turn.reply = (item as { text?: string }).text ?? '';
-        if (turn && method === 'turn/completed') turn.end(turn.reply);
-      },
-      request(method, params, reply) {
-        if (method !== 'item/tool/call') return false;
-        void runStep(StepInput.parse(params.arguments)).then((text) =>
-          reply({ success: true, contentItems: [{ type: 'inputText', text }] }),
-        );
-        return true;
-      },
-    },
-  );
-  const request = <Reply>(method: string, params: Record<string, unknown>) =>
-    rpc.request(method, params, z.unknown() as never) as Promise<Reply>;
-  const inputOf = (text: string) => [{ type: 'text', text, text_elements: [] }];
-  const { $schema: _, ...inputSchema } = z.toJSONSchema(StepInput);
-  const settings = {
-    ...lockedThread([]),
-    experimentalRawEvents: false,
-    baseInstructions: INSTRUCTIONS,
-    dynamicTools: TOOLS.map((name) => ({ type: 'function', name, description: DESCRIPTION, inputSchema })),
-  };
-
-  return {
-    async chat() {
-      let threadId: string | undefined;
-      let turnId: string | undefined;
-      return {
-        async ask(text) {
-          threadId ??= (await request<{ thread: { id: string } }>('thread/start', settings)).thread.id;
-          const ended = new Promise<string>((end) => turns.set(threadId, { reply: '', end }));
-          turnId = (await request<{ turn: { id: string } }>('turn/start', { threadId, input: inputOf(text) })).turn.id;
-          return ended;
-        },
-        interject: (text) => request('turn/steer', { threadId, expectedTurnId: turnId, input: inputOf(text) }),
-      };
-    },
-    close: () => rpc.close(),
-  };
+export async function start(place: Place): Promise<Contender> {
+  return appServer(place, (await writeCatalogue({ home: place.home })).path, lockedThread([]).config);
 }

@@ -7,6 +7,17 @@ export const MODEL = 'gpt-6.3-astra';
 export const INSTRUCTIONS = 'You are an assistant.';
 export const DESCRIPTION = 'Does one step of the work.';
 export const StepInput = z.object({ plan: z.string(), step: z.number(), text: z.string() });
+const { $schema: _, ...stepSchema } = z.toJSONSchema(StepInput);
+export const STEP_SCHEMA: Record<string, unknown> = stepSchema;
+/** The ID of the conversation that a new process must find again. */
+export const LASTING_ID = 'lasting';
+
+/** An MCP server. */
+export interface Erp {
+  readonly url: string;
+  /** Whether a call that a crash cut off may run again. */
+  readonly rerun: boolean;
+}
 
 /** Where a contender finds the model, and keeps its files. */
 export interface Place {
@@ -14,6 +25,8 @@ export interface Place {
   /** A Codex home that points at `url`. */
   readonly home: string;
   readonly data: string;
+  /** If it is set, the contender offers its tools in place of the steps. */
+  readonly erp?: Erp;
 }
 
 export interface Chat {
@@ -21,6 +34,8 @@ export interface Chat {
   ask(text: string): Promise<string>;
   /** Gets a message to the model as early as this contender can, while `ask` is running. */
   interject?(text: string): Promise<unknown>;
+  /** Finishes the `ask` of a process that was killed. A contender without this is asked again. */
+  resume?(): Promise<string>;
 }
 
 export interface Contender {
@@ -35,7 +50,8 @@ export async function runStep({ plan, step }: z.infer<typeof StepInput>): Promis
   const planned = planOf(plan).steps[step];
   if (!planned) throw new Error(`The plan ${plan} has no step ${step}.`);
   stepsRun += 1;
-  await sleep(planned.ms);
+  // Even a timer of no length takes a millisecond.
+  if (planned.ms > 0) await sleep(planned.ms);
   return resultOf(step);
 }
 

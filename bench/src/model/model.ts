@@ -5,8 +5,10 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../measure.js';
-import { decide, type Item, type Request } from './decide.js';
+import { decide } from './decide.js';
+import type { Item } from './items.js';
 import { lastPromptIn, planOf, QUESTION } from './plans.js';
+import type { Request } from './request.js';
 
 // A Responses API on loopback. What it answers follows from the request alone; `traffic` only keeps count.
 
@@ -73,8 +75,8 @@ function respond(response: ServerResponse, { stream }: Request, output: Item[], 
   }
   const events = [
     { type: 'response.created', response: { id } },
-    ...output.map((item) => ({ type: 'response.output_item.done', item })),
-    { type: 'response.completed', response: { id, usage } },
+    ...output.map((item, index) => ({ type: 'response.output_item.done', output_index: index, item })),
+    { type: 'response.completed', response: { id, status: 'completed', usage } },
   ];
   response.writeHead(200, { 'content-type': 'text/event-stream' });
   response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(''));

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Chat, type Contender, type Place, stepCount } from '../contenders/contender.js';
+import { type Chat, type Contender, LASTING_ID, type Place, stepCount } from '../contenders/contender.js';
 import { now, sum } from '../measure.js';
 import { DONE, planOf, prompt, QUESTION, type Wait } from '../model/plans.js';
 
@@ -28,11 +28,20 @@ let ongoing: Chat | undefined;
 
 const newId = () => randomBytes(4).toString('hex');
 
-/** Starts a contender, and runs one conversation through it so that no row pays for its start. */
 export async function start(name: string, place: Place): Promise<void> {
   const module = (await import(`../contenders/${name}.js`)) as { start(place: Place): Promise<Contender> };
   contender = await module.start(place);
-  await play(await contender.chat(newId()), name === 'codex-sdk' ? 'turn' : 'warm');
+}
+
+/** Runs one conversation, so that no row pays for the contender's start. */
+export async function warmUp(plan: string, wait: Wait): Promise<void> {
+  await play(await contender.chat(newId()), plan, wait);
+}
+
+/** Runs a plan as a script, in a conversation that outlasts the process. Resolves with the model's last words. */
+export async function lasting(plan: string, run: string, afterKill: boolean): Promise<string> {
+  const chat = await contender.chat(LASTING_ID);
+  return afterKill && chat.resume ? chat.resume() : chat.ask(prompt(plan, run, 'script'));
 }
 
 /** Runs each plan in a new conversation, and checks that each call was made exactly once. */

@@ -1,4 +1,4 @@
-import { fork } from 'node:child_process';
+import { type ForkOptions, fork } from 'node:child_process';
 import { once } from 'node:events';
 
 export type Call = { readonly id: number; readonly name: string; readonly args: unknown[] };
@@ -12,10 +12,15 @@ export interface Remote<Module> {
   ): Promise<Module[Name] extends (...args: never) => infer Value ? Awaited<Value> : never>;
   /** Calls the module's own `close`, if it has one, and ends the process. */
   close(): Promise<void>;
+  /** Ends the process with SIGKILL. */
+  kill(): Promise<void>;
 }
 
-export function remote<Module>(module: URL, env: NodeJS.ProcessEnv): Remote<Module> {
-  const child = fork(new URL('./worker.js', import.meta.url), [module.href], { env });
+/** The program that runs the module, where that is not this Node. */
+export type Launcher = Pick<ForkOptions, 'execPath' | 'execArgv'>;
+
+export function remote<Module>(module: URL, env: NodeJS.ProcessEnv, launcher?: Launcher): Remote<Module> {
+  const child = fork(new URL('./worker.js', import.meta.url), [module.href], { ...launcher, env });
   const exited = once(child, 'exit');
   const waiting = new Map<number, (answer: Answer) => void>();
   child.on('message', (answer: Answer) => waiting.get(answer.id)?.(answer));
@@ -31,6 +36,10 @@ export function remote<Module>(module: URL, env: NodeJS.ProcessEnv): Remote<Modu
     },
     async close() {
       if (child.connected) child.disconnect();
+      await exited;
+    },
+    async kill() {
+      child.kill('SIGKILL');
       await exited;
     },
   };

@@ -1,4 +1,4 @@
-import { median } from '../measure.js';
+import { median, sum } from '../measure.js';
 import type { Result } from './results.js';
 import { duration, number, size } from './tables.js';
 
@@ -8,14 +8,13 @@ const PANELS = [
   { title: 'Model input', measure: 'input', format: size },
 ] as const;
 
-/** One for each lane. */
-const COLOURS = ['#0b6bcb', '#7fb5ee', '#6e7781', '#b6bec7'];
 const MARGIN = 16;
 const LABEL_WIDTH = 130;
 const PANEL_WIDTH = 240;
 const BAR_WIDTH = 170;
 const BAR_PITCH = 16;
-const GROUP_HEIGHT = 100;
+/** A group's title, and the gap below its bars. */
+const GROUP_MARGIN = 36;
 const TOP = 44;
 
 function text(x: number, y: number, words: string, weight = 400): string {
@@ -23,19 +22,28 @@ function text(x: number, y: number, words: string, weight = 400): string {
   return `<text x="${x}" y="${y}" font-weight="${weight}">${escaped}</text>`;
 }
 
+/** Ours are blue, and the peers' grey. */
+function colourOf(label = ''): string {
+  return label.startsWith('Meanwhile') ? '#0b6bcb' : '#8c959f';
+}
+
+function heightOf(groups: readonly Result[]): number {
+  return sum(groups.map(({ lines }) => GROUP_MARGIN + lines.length * BAR_PITCH));
+}
+
 /** Time beside what it costs. Each group of bars is scaled to its longest. */
 export function chart(results: readonly Result[]): string {
-  const charted = results.filter(({ table }) => table === 'tasks');
+  const charted = results.filter(({ table }) => table === 'scripts' || table === 'tasks');
   const left = (panel: number) => MARGIN + LABEL_WIDTH + panel * PANEL_WIDTH;
   const groups = charted.flatMap(({ title, lines }, group) => {
-    const top = TOP + group * GROUP_HEIGHT;
+    const top = TOP + heightOf(charted.slice(0, group));
     const y = (line: number) => top + 20 + line * BAR_PITCH;
     const bars = PANELS.flatMap(({ measure, format }, panel) => {
       const values = lines.map((line) => median(line[measure]));
       return values.flatMap((value, line) => {
         const width = Math.round((BAR_WIDTH * value) / Math.max(...values));
         return [
-          `<rect x="${left(panel)}" y="${y(line)}" width="${width}" height="12" fill="${COLOURS[line]}"/>`,
+          `<rect x="${left(panel)}" y="${y(line)}" width="${width}" height="12" fill="${colourOf(lines[line]?.label)}"/>`,
           text(left(panel) + width + 6, y(line) + 10, format(value)),
         ];
       });
@@ -46,11 +54,11 @@ export function chart(results: readonly Result[]): string {
       ...bars,
     ];
   });
-  const bottom = TOP + charted.length * GROUP_HEIGHT;
+  const bottom = TOP + heightOf(charted);
   const box = `0 0 ${left(PANELS.length)} ${bottom + 24}`;
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" viewBox="${box}" font-family="sans-serif" font-size="12" fill="#1f2328">`,
-    '<title>Median time, model requests and model input of Meanwhile and two blocking loops</title>',
+    '<title>Median time, model requests and model input of Meanwhile and its peers</title>',
     '<rect width="100%" height="100%" fill="#fff"/>',
     ...PANELS.map(({ title }, panel) => text(left(panel), 26, `${title} (less is better)`, 600)),
     ...groups,

@@ -16,6 +16,8 @@ export interface Figure {
 export interface Outcome {
   readonly lines: readonly Line[];
   readonly figures: readonly Figure[];
+  /** What was left out, and why. */
+  readonly skipped?: readonly string[];
 }
 
 export function isMet({ value, onPostgres, target }: Figure): boolean {

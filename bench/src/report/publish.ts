@@ -24,8 +24,10 @@ export async function publish(fresh: readonly Result[]): Promise<void> {
 
   const machines = [...new Set(results.map(({ machine }) => machine))].join('; and on ');
   const absent = ROWS.filter((row) => !results.some(({ name }) => name === row.name)).map(({ name }) => `\`${name}\``);
+  const skipped = [...new Set(results.flatMap((result) => result.skipped ?? []))].map((what) => ` Skipped: ${what}.`);
   const parts: Record<string, string> = {
-    machine: `Measured on ${machines}.${absent.length > 0 ? ` Not measured: ${absent.join(', ')}.` : ''}`,
+    machine: `Measured on ${machines}.${absent.length > 0 ? ` Not measured: ${absent.join(', ')}.` : ''}${skipped.join('')}`,
+    scripts: compact(tasksTable(results.filter(({ table }) => table === 'scripts'))),
     tasks: compact(tasksTable(results.filter(({ table }) => table === 'tasks'))),
     targets: compact(targetsTable(results.filter(({ table }) => table !== 'stores'))),
     stores: compact(storesTable(results.filter(({ table }) => table === 'stores'))),
@@ -33,6 +35,9 @@ export async function publish(fresh: readonly Result[]): Promise<void> {
   };
   const generated = /(<!-- bench:(\w+) -->\n).*?(<!-- \/bench -->)/gs;
   const page = await readFile(PAGE, 'utf8');
+  for (const name of Object.keys(parts).filter((part) => !page.includes(`<!-- bench:${part} -->`))) {
+    console.log(`docs/performance.md has no <!-- bench:${name} --> section, so that table was left out.`);
+  }
   await writeFile(
     PAGE,
     page.replace(generated, (_, start, name, end) => `${start}${parts[name]}\n${end}`),

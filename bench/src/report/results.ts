@@ -11,13 +11,17 @@ export interface Result extends Outcome, Omit<Row, 'run' | 'withoutPeers'> {
   readonly load: number;
 }
 
-export async function resultOf({ run, withoutPeers: _, ...row }: Row, stores: Stores): Promise<Result> {
+export async function resultOf(
+  { run, withoutPeers: _, ...row }: Row,
+  stores: Stores,
+  samples: number,
+): Promise<Result> {
   const processor = `${cpus().length} cores of ${cpus()[0]?.model.trim()}`;
   const machine = `${processor}, ${Math.round(totalmem() / 2 ** 30)} GiB, ${type()}, Node ${process.versions.node}`;
   const [load = 0] = loadavg();
   const arena = new Arena();
   try {
-    return { ...row, machine, load, ...(await run(arena, stores)) };
+    return { ...row, machine, load, ...(await run(arena, stores, samples)) };
   } finally {
     await arena.close();
   }

@@ -1,5 +1,4 @@
 import { median } from '../measure.js';
-import { LANES } from '../race.js';
 import type { Line } from './line.js';
 import { isMet } from './outcome.js';
 import type { Result } from './results.js';
@@ -62,18 +61,30 @@ export function storesTable(results: readonly Result[]): Table {
   return figuresTable(results, ['SQLite', 'PostgreSQL'], 'onPostgres');
 }
 
-/** A line for each row, and a column for each lane. */
+/** A line for each row, and a column for each lane that any of them has. */
 export function tasksTable(results: readonly Result[]): Table {
   const cell = ({ ms, requests, input }: Line) =>
     [duration(median(ms)), number(median(requests)), size(median(input))].join(' / ');
-  const body = results.map(({ name, lines }) => [`\`${name}\``, ...lines.map(cell)]);
-  return [['Row', ...LANES.map(({ label }) => label)], ...body];
+  const labels = [...new Set(results.flatMap(({ lines }) => lines.map(({ label }) => label)))];
+  const body = results.map(({ name, lines }) => [
+    `\`${name}\``,
+    ...labels.map((label) =>
+      lines
+        .filter((line) => line.label === label)
+        .map(cell)
+        .join(''),
+    ),
+  ]);
+  return [['Row', ...labels], ...body];
 }
 
 /** An item for each row, with the median time of each of its lines. */
 export function timesList(results: readonly Result[]): string {
   const time = ({ label, ms }: Line) => `${label}: ${duration(median(ms))}`;
-  return results.map(({ name, lines }) => `- **${name}.** ${lines.map(time).join('; ')}.`).join('\n');
+  return results
+    .filter(({ lines }) => lines.length > 0)
+    .map(({ name, lines }) => `- **${name}.** ${lines.map(time).join('; ')}.`)
+    .join('\n');
 }
 
 export function mediansTable(results: readonly Result[]): Table {

@@ -33,7 +33,11 @@ export const approvals: Row = {
         figures: [
           { what: `Written, ${MANY} calls ÷ ${FEW}`, value: many.written / few.written, target: ['at most', 15] },
           { what: `Sent as \`changes\`, ${MANY} ÷ ${FEW}`, value: many.changes / few.changes, target: ['at most', 15] },
-          { what: `Sent as \`status\`, ${MANY} ÷ ${FEW}`, value: many.statuses / few.statuses },
+          {
+            what: `Sent as \`status\`, ${MANY} ÷ ${FEW}`,
+            value: many.statuses / few.statuses,
+            target: ['at most', 15],
+          },
           { what: `Written for ${MANY}, MB`, cost: true, value: many.written / 1e6 },
           { what: 'Sent as `changes`, MB', cost: true, value: many.changes / 1e6 },
           { what: 'Sent as `status`, MB', cost: true, value: many.statuses / 1e6 },

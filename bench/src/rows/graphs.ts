@@ -1,7 +1,6 @@
-import type { Arena } from '../arena.js';
 import { median, sum } from '../measure.js';
-import { floorMs, MIX_SIZE, planOf } from '../model/plans.js';
-import { ALL, ANY, LANES, type Lane, race } from '../race.js';
+import { floorMs, MIX, planOf } from '../model/plans.js';
+import { AGENTS, ALL, ANY, BARE, CODE_ALL, CODE_ANY, CODE_EAGER, linesOf } from '../race.js';
 import type { Line } from '../report/line.js';
 import type { Figure } from '../report/outcome.js';
 import type { Row } from '../row.js';
@@ -15,6 +14,8 @@ type Measure = Exclude<keyof Line, 'label'>;
 interface Sides {
   readonly ours: Samples;
   readonly bare: Samples;
+  /** The lanes of code mode whose model waits as ours does. A figure takes the best of them. */
+  readonly codeMode: readonly Samples[];
   readonly floors: readonly number[];
 }
 
@@ -25,11 +26,8 @@ interface Formula {
   readonly target?: Figure['target'];
   /** The target when it waits with `all`, which then has a line of its own. */
   readonly allTarget?: Figure['target'];
-}
-
-async function linesOf(arena: Arena, lanes: readonly Lane[], plans: string[]): Promise<Samples[]> {
-  const raced = await race(arena, lanes, plans);
-  return Promise.all(raced.map(({ label, runs }) => arena.line(label, runs)));
+  /** Code mode runs only in a row that has such a figure. */
+  readonly needsCodeMode?: true;
 }
 
 function graphs(name: string, title: string, plans: string[], formulas: readonly Formula[]): Row {
@@ -37,17 +35,22 @@ function graphs(name: string, title: string, plans: string[], formulas: readonly
     name,
     title,
     table: 'tasks',
-    async run(arena) {
-      const lines = await linesOf(arena, LANES, plans);
+    async run(arena, _stores, samples) {
+      const taken = plans.slice(0, samples);
+      const lines = await linesOf(arena, [ANY, ALL, BARE, AGENTS], taken);
+      // It has a race of its own, since its polling would slow the others.
+      const codeMode = formulas.some(({ needsCodeMode }) => needsCodeMode)
+        ? await linesOf(arena, [CODE_ALL, CODE_ANY, CODE_EAGER], taken)
+        : [];
       const [any, all, bare] = lines;
       if (!any || !all || !bare) throw new Error('A lane is missing.');
-      const floors = plans.map((plan) => floorMs(planOf(plan)));
+      const floors = taken.map((plan) => floorMs(planOf(plan)));
       const figures = formulas.flatMap(({ what, of, target, allTarget }): Figure[] => {
-        const withAll = of({ ours: all, bare, floors });
-        const figure = { what, value: of({ ours: any, bare, floors }), withAll, target };
+        const withAll = of({ ours: all, bare, codeMode: codeMode.slice(0, 1), floors });
+        const figure = { what, value: of({ ours: any, bare, codeMode: codeMode.slice(1), floors }), withAll, target };
         return allTarget ? [figure, { what: 'The same with `all`', value: withAll, target: allTarget }] : [figure];
       });
-      return { lines, figures };
+      return { lines: [...lines, ...codeMode], figures };
     },
     async withoutPeers(arena, samples) {
       const lines = await linesOf(arena, [ANY, ALL], plans.slice(0, samples));
@@ -84,6 +87,17 @@ function totalOverBare(measure: Measure): Formula {
   return { what, of: ({ ours, bare }) => sum(ours[measure]) / sum(bare[measure]) };
 }
 
+/** Where the model must read each result to choose the next call, we are to be no worse than code mode. */
+function againstCodeMode(combine: typeof sum, prefix = ''): Formula[] {
+  const over = (measure: Measure): Formula => ({
+    what: `${prefix ? prefix + NAMES[measure].toLowerCase() : NAMES[measure]} ÷ code mode`,
+    of: ({ ours, codeMode }) => combine(ours[measure]) / Math.min(...codeMode.map((lane) => combine(lane[measure]))),
+    target: ['at most', 1],
+    needsCodeMode: true,
+  });
+  return [over('ms'), { ...over('input'), allTarget: ['at most', 1] }];
+}
+
 /** Ours divided by bare's, graph by graph. */
 function ratios({ ours, bare }: Sides, measure: Measure): number[] {
   return ours[measure].map((value, at) => value / Number(bare[measure][at]));
@@ -102,6 +116,7 @@ export const even = graph('even', 'Three chains of three 1.2 s calls', [
 export const diagonal = graph('diagonal', 'Five chains of five calls, one slow step in each', [
   { ...OVER_FLOOR, target: ['at most', 1.05] },
   { ...REQUESTS, target: ['at most', 12] },
+  ...againstCodeMode(median),
 ]);
 
 export const quick = graph('quick', 'Ten dependent 5 ms calls', [
@@ -117,23 +132,19 @@ export const slowArguments = graph('slow-arguments', 'Five dependent 1.2 s calls
   { ...overBare('input'), target: ['at most', 1.2] },
 ]);
 
-export const mix = graphs(
-  'mix',
-  `${MIX_SIZE} random call graphs`,
-  Array.from({ length: MIX_SIZE }, (_, seed) => `mix-${seed}`),
-  [
-    { what: 'Total time ÷ floors', of: ({ ours, floors }) => sum(ours.ms) / sum(floors), target: ['at most', 1.04] },
-    { ...totalOverBare('ms'), allTarget: ['at most', 1.02] },
-    { what: 'Time ÷ bare, best graph', of: (sides) => Math.min(...ratios(sides, 'ms')) },
-    { what: 'Time ÷ bare, worst graph', of: (sides) => Math.max(...ratios(sides, 'ms')), target: ['at most', 1.15] },
-    { what: 'Graphs on which bare is faster', of: (sides) => ratios(sides, 'ms').filter((ratio) => ratio > 1).length },
-    { ...totalOverBare('requests'), target: ['at most', 1.8] },
-    {
-      what: 'Graphs with requests ≠ bare',
-      of: (sides) => ratios(sides, 'requests').filter((ratio) => ratio !== 1).length,
-      allTarget: ['exactly', 0],
-    },
-    totalOverBare('input'),
-    totalOverBare('uncached'),
-  ],
-);
+export const mix = graphs('mix', `${MIX.length} random call graphs`, MIX, [
+  { what: 'Total time ÷ floors', of: ({ ours, floors }) => sum(ours.ms) / sum(floors), target: ['at most', 1.04] },
+  { ...totalOverBare('ms'), allTarget: ['at most', 1.02] },
+  { what: 'Time ÷ bare, best graph', of: (sides) => Math.min(...ratios(sides, 'ms')) },
+  { what: 'Time ÷ bare, worst graph', of: (sides) => Math.max(...ratios(sides, 'ms')), target: ['at most', 1.15] },
+  { what: 'Graphs on which bare is faster', of: (sides) => ratios(sides, 'ms').filter((ratio) => ratio > 1).length },
+  { ...totalOverBare('requests'), target: ['at most', 1.8] },
+  {
+    what: 'Graphs with requests ≠ bare',
+    of: (sides) => ratios(sides, 'requests').filter((ratio) => ratio !== 1).length,
+    allTarget: ['exactly', 0],
+  },
+  totalOverBare('input'),
+  totalOverBare('uncached'),
+  ...againstCodeMode(sum, 'Total '),
+]);

@@ -4,18 +4,38 @@ import { attach } from './attach.js';
 import { cluster } from './cluster.js';
 import { command } from './command.js';
 import { crowd } from './crowd.js';
+import { deferred } from './deferred.js';
+import { deploys } from './deploys.js';
 import { diagonal, even, five, longArguments, mix, one, quick, slowArguments } from './graphs.js';
+import { parallelGrowth, serialGrowth } from './growth.js';
+import { heap } from './heap.js';
 import { history } from './history.js';
 import { images } from './images.js';
+import { invoices } from './invoices.js';
+import { kill } from './kill.js';
 import { list } from './list.js';
+import { longCall } from './long-call.js';
 import { page } from './page.js';
 import { parked } from './parked.js';
 import { question } from './question.js';
 import { queue } from './queue.js';
+import { scriptDiagonal, scriptEven, scriptMix, scriptQuick } from './scripts.js';
+import { sizes } from './sizes.js';
 import { startup } from './startup.js';
+import { steps } from './steps.js';
 import { turn } from './turn.js';
+import { waiting } from './waiting.js';
 
 export const ROWS: readonly Row[] = [
+  scriptEven,
+  scriptDiagonal,
+  scriptQuick,
+  scriptMix,
+  steps,
+  invoices,
+  longCall,
+  kill,
+  sizes,
   one,
   five,
   even,
@@ -33,10 +53,16 @@ export const ROWS: readonly Row[] = [
   attach,
   command,
   cluster,
+  deploys,
   // Last, so that the large stores that these keep disturb no other row. `parked` adds to the store that `list` reads.
+  serialGrowth,
+  parallelGrowth,
+  waiting,
   approvals,
+  deferred,
   queue,
   images,
+  heap,
   list,
   parked,
 ];

@@ -1,12 +1,13 @@
 import type { Arena } from '../arena.js';
 import { median } from '../measure.js';
-import { AGENTS, ANY, BARE, type Lane, race } from '../race.js';
+import { AGENTS, ANY, BARE, CODE_MODE, type Lane, race, SCRIPT } from '../race.js';
 import type { Line } from '../report/line.js';
 import type { Row } from '../row.js';
 
 const RUNS = 5;
 /** One response, and then one second of the tool's ten. */
 const QUESTION_MS = 1500;
+const IN_SCRIPT: Lane = { ...SCRIPT, label: 'Meanwhile, script' };
 
 async function waitsOf(arena: Arena, lanes: readonly Lane[], count: number): Promise<Line[]> {
   const raced = await race(arena, lanes, Array(count).fill('long'), { questionMs: QUESTION_MS });
@@ -25,8 +26,8 @@ async function waitsOf(arena: Arena, lanes: readonly Lane[], count: number): Pro
 export const question: Row = {
   name: 'question',
   title: 'A question during a 10 s call, until the model has it',
-  async run(arena) {
-    const lines = await waitsOf(arena, [ANY, BARE, AGENTS], RUNS);
+  async run(arena, _stores, samples) {
+    const lines = await waitsOf(arena, [ANY, IN_SCRIPT, CODE_MODE, BARE, AGENTS], Math.min(samples, RUNS));
     const bareTurns = await (await arena.player(BARE)).call('turns', 30);
     const bareTurn = median(bareTurns.map(({ ms }) => ms));
     return {

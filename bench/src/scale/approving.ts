@@ -14,7 +14,7 @@ export async function start(site: Site): Promise<void> {
 }
 
 /** The size as JSON of all events up to the status that follows the model's last words. */
-async function bytesOf(events: AsyncIterable<ConversationEvent>): Promise<number> {
+export async function bytesOf(events: AsyncIterable<ConversationEvent>): Promise<number> {
   let bytes = 0;
   let done = false;
   for await (const event of events) {

@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { postgres } from '../../../dist/postgres.js';
 import { type NewConversation, openStore, SqliteStore, type Store } from '../internals.js';
-import { prompt } from '../model/plans.js';
+import { planOf, prompt } from '../model/plans.js';
 import { type Member, population, TEMPLATE_PLANS } from './population.js';
 import { holdsWithin, openAt, type Site } from './site.js';
 
@@ -24,10 +24,12 @@ async function withStore<T>({ data, database }: Site, work: (store: Store) => Pr
 }
 
 /** Runs each plan until the runtime unloads its conversation, and returns what is stored then. */
-export async function record(site: Site): Promise<Templates> {
+export async function record(site: Site, plans: readonly string[] = TEMPLATE_PLANS): Promise<Templates> {
   const runtime = await openAt(site, { idleMs: 200 });
   const recordOne = async (store: Store, plan: string): Promise<[string, Stored]> => {
-    await (await runtime.conversation(plan)).send(`${WORD}. ${prompt(plan, RUN)}`);
+    await (await runtime.conversation(plan)).send(
+      `${WORD}. ${prompt(plan, RUN, planOf(plan).loop ? 'script' : 'any')}`,
+    );
     const unloaded = await holdsWithin(60_000, async () => !(await store.describe(plan))?.owned);
     const description = await store.describe(plan);
     if (!unloaded || !description || description.owed) throw new Error(`The plan ${plan} did not come to rest.`);
@@ -36,11 +38,15 @@ export async function record(site: Site): Promise<Templates> {
     const exchanges = await store.readExchanges(description, 1, boxCount);
     return [plan, { session, overview: { owed, stall, calls, control }, boxes, exchanges, keys: [...keys] }];
   };
-  const all = withStore(site, (store) => Promise.all(TEMPLATE_PLANS.map((plan) => recordOne(store, plan))));
+  const all = withStore(site, (store) => Promise.all(plans.map((plan) => recordOne(store, plan))));
   return Object.fromEntries(await all.finally(() => runtime.close()));
 }
 
-function copyFor({ id, plan, agent, parent, tenant, word }: Member, templates: Templates, at: number): NewConversation {
+function copyFor(
+  { id, plan, agent, parent, tenant, word }: Omit<Member, 'plan'> & { plan: string },
+  templates: Templates,
+  at: number,
+): NewConversation {
   const template = templates[plan];
   if (!template) throw new Error(`There is no template of ${plan}.`);
   const json = JSON.stringify(template).replaceAll(template.session, randomBytes(12).toString('hex'));
@@ -64,6 +70,16 @@ export function fill(site: Site, templates: Templates, parked: number): Promise<
       const add = (member: Member, index: number) =>
         create(store, member.id, copyFor(member, templates, begun + from + index));
       await Promise.all(members.slice(from, to).map(add));
+    }
+  });
+}
+
+export function addCopies(site: Site, templates: Templates, plan: string, ids: string[]): Promise<void> {
+  const copy = (id: string) =>
+    copyFor({ id, plan, agent: 'default', tenant: 'copy', word: 'copy' }, templates, Date.now());
+  return withStore(site, async (store) => {
+    for (let from = 0; from < ids.length; from += AT_ONCE) {
+      await Promise.all(ids.slice(from, from + AT_ONCE).map((id) => create(store, id, copy(id))));
     }
   });
 }
