@@ -21,6 +21,7 @@ import { Http } from './http.js';
 import { readBoxes, readHistory, readList } from './reading.js';
 import { type ConnectOptions, settingsOf } from './settings.js';
 
+const NEW_OPTIONS = ['agent', 'context', 'title', 'timeZone'] as const;
 const CREATED = 201;
 const NO_CONTENT = 204;
 
@@ -37,7 +38,7 @@ class RemoteRuntime implements RuntimeApi {
   }
 
   async conversation(id: string, options: ConversationOptions = {}): Promise<ConversationApi> {
-    const { create = true, resume, ...body } = checkOptions(options, 'create', 'resume', 'agent', 'context', 'title');
+    const { create = true, resume, ...body } = checkOptions(options, 'create', 'resume', ...NEW_OPTIONS);
     if (typeof create !== 'boolean') throw invalid('create', 'expected true or false');
     const path = pathOf(id);
     const put = create ? await this.#http.request<ConversationInfo>({ method: 'PUT', path, body }) : undefined;
@@ -81,7 +82,7 @@ class RemoteRuntime implements RuntimeApi {
   }
 
   async import(id: string, source: ExportedText, options: NewConversationOptions = {}): Promise<ConversationInfo> {
-    checkOptions(options, 'agent', 'context', 'title');
+    checkOptions(options, ...NEW_OPTIONS);
     let history = '';
     for await (const line of linesOf(source)) history += line;
     return this.#http.json(

@@ -45,6 +45,8 @@ export interface SendCommand {
   readonly output?: string;
   /** For a child's task: the parent's present context, which replaces the child's. */
   readonly context?: Context;
+  /** With `context`: the parent's present time zone, if it has one. */
+  readonly timeZone?: string;
 }
 
 type OnCall<Type, Fields = unknown> = { readonly type: Type; readonly callId: ToolCallId } & Fields;

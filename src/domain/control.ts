@@ -9,6 +9,8 @@ export interface Settings {
   /** Until somebody sets it, the start of the first User Message. */
   readonly title: string;
   readonly context: Context;
+  /** Without it, that of the host. */
+  readonly timeZone?: string;
   readonly model?: string;
   readonly effort?: string;
   readonly budget?: Budget;
@@ -50,7 +52,7 @@ export interface Control {
   /** How many boxes have ever entered the inbox. A reader compares two counts to find the new ones. */
   readonly queued: number;
   readonly usage: Usage;
-  /** The host's offset from UTC in minutes, each time that it changed, oldest first. Before the first it was 0. */
+  /** The offset from UTC in minutes, each time that a message found it changed, oldest first. Before the first it was 0. */
   readonly utcOffsets?: readonly (readonly [since: number, minutes: number])[];
   /** The boxes up to this one were imported, so their true times are not known. */
   readonly imported?: number;

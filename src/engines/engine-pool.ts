@@ -1,4 +1,5 @@
 import { messageOf } from '../base/errors.js';
+import { localTimeZone } from '../base/time-zone.js';
 import { EngineThread } from './engine-thread.js';
 import { type Engine, type Engines, failedWith, type ScriptSetup } from './protocol.js';
 
@@ -24,7 +25,7 @@ class EnginePool implements Engines {
     this.#preparing ??= setTimeout(() => {
       this.#preparing = undefined;
       // The first script would otherwise wait for the engine's code to be compiled, and for the table of time zones.
-      const setup = { code: 'await sleep(0)', seed: '1'.repeat(32), startedAt: 0, timeZone: hostTimeZone() };
+      const setup = { code: 'await sleep(0)', seed: '1'.repeat(32), startedAt: 0, timeZone: localTimeZone() };
       const engine = this.open({ ...setup, maxCalls: 1, memoryBytes: 2 ** 24 });
       void engine.run([{ index: 0, at: 0, json: '{}' }], IDLE_MS).then(engine.close);
     }, PREPARE_MS).unref();
@@ -71,10 +72,6 @@ class EnginePool implements Engines {
     clearTimeout(this.#idle);
     this.#idle = setTimeout(() => this.#shared?.isEmpty && this.#shared.terminate(), ms).unref();
   }
-}
-
-export function hostTimeZone(): string {
-  return new Intl.DateTimeFormat().resolvedOptions().timeZone ?? 'UTC';
 }
 
 /** The runtimes of a process share it. */

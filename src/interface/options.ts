@@ -11,11 +11,13 @@ export interface NewConversationOptions {
   readonly agent?: string;
   readonly context?: Context;
   readonly title?: string;
+  /** A name such as `Europe/Berlin`. The model and its scripts read times in it. Defaults to the zone of the host. */
+  readonly timeZone?: string;
 }
 
 /**
  * For a conversation that exists, `agent` must be its own, and each field of `context` must be in its context with an equal
- * value. Otherwise opening it is an `invalid_argument`. `title` counts only if the conversation is new.
+ * value. Otherwise opening it is an `invalid_argument`. `title` and `timeZone` count only if the conversation is new.
  */
 export interface ConversationOptions extends NewConversationOptions {
   /** Defaults to true. */
@@ -36,6 +38,8 @@ export interface ConversationInfo {
   readonly parent?: string;
   /** The conversation that it is a copy of, and the last box that was copied. */
   readonly forkedFrom?: { readonly id: string; readonly at: number };
+  /** Present where one was given. */
+  readonly timeZone?: string;
   /** These three are present where `update` has set them. */
   readonly model?: string;
   readonly effort?: string;
@@ -103,6 +107,8 @@ export interface SettingsUpdate {
   readonly title?: string;
   /** Replaces the whole context. */
   readonly context?: Context;
+  /** It applies to later messages and scripts. `null` returns to the zone of the host. */
+  readonly timeZone?: string | null;
   readonly model?: string | null;
   readonly effort?: string | null;
   readonly budget?: Budget | null;

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Context } from '../base/context.js';
 import { MeanwhileError, messageOf } from '../base/errors.js';
 import { inspectJson } from '../base/json-text.js';
+import { EXPECTED_TIME_ZONE, isTimeZone } from '../base/time-zone.js';
 import type { EventOptions } from '../interface/options.js';
 import { MAX_NESTING } from '../state/native-calls.js';
 import { listIssues } from '../tools/tool.js';
@@ -42,6 +43,7 @@ export const HistoryArguments = z.strictObject({
 });
 
 export const Title = z.string().max(1000);
+export const TimeZone = z.string().refine(isTimeZone, EXPECTED_TIME_ZONE);
 export const BudgetSchema = z.strictObject({ tokens: Count });
 
 const ContextSchema = z.record(z.string(), z.json().optional());

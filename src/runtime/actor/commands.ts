@@ -106,7 +106,7 @@ function unknownCommand({ type }: { type: string }): MeanwhileError {
 }
 
 async function send(target: CommandTarget, command: SendCommand): Promise<boolean> {
-  const { boxes, files, key, reportTo, output, context } = command;
+  const { boxes, files, key, reportTo, output, context, timeZone } = command;
   const { journal, readKey, readParentKey } = target;
   // A parent's owner that froze past its lease can hand over a task after the next owner has withdrawn it.
   if (reportTo && (await readParentKey(withdrawnKey(reportTo))) !== undefined) return false;
@@ -117,6 +117,7 @@ async function send(target: CommandTarget, command: SendCommand): Promise<boolea
     journal.addKey(key.name, writeKeyedMessage(key.message));
   }
   if (context && !isDeepStrictEqual(context, journal.control.settings.context)) update(journal, { context });
+  if (context && timeZone !== journal.control.settings.timeZone) update(journal, { timeZone: timeZone ?? null });
   const position = journal.state.boxes().length;
   if (reportTo) journal.record.taskArrived(reportTo, position, output);
   else if (key) journal.addKey(positionKey(key.name), `${position}`);

@@ -117,6 +117,7 @@ export class Outbox {
       key: { name: taskKey(callId), message: { digest: callId, messageId: callId } },
       reportTo: callId,
       context: this.#journal.stored.control.settings.context,
+      timeZone: this.#journal.stored.control.settings.timeZone,
       output,
     });
     await this.#journal.step(() => recordChildChange(this.#journal, callId, { task: undefined }));

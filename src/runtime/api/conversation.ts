@@ -24,7 +24,7 @@ import { readWholeBoxes } from '../../store/pages.js';
 import { notFound } from '../../store/store.js';
 import { compileSchema, type Infer, type Schema } from '../../tools/schema.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
-import { BudgetSchema, checkContext, EventArguments, Name, parseArgument, Title } from '../arguments.js';
+import { BudgetSchema, checkContext, EventArguments, Name, parseArgument, TimeZone, Title } from '../arguments.js';
 import { givenOutcome } from '../calls/call-scope.js';
 import { Redactor } from '../calls/redactor.js';
 import type { Environment } from '../environment.js';
@@ -50,6 +50,7 @@ const Setting = z.string().min(1).max(255).nullish();
 const UpdateArguments = z.strictObject({
   title: Title.optional(),
   context: z.unknown().optional(),
+  timeZone: TimeZone.nullish(),
   model: Setting,
   effort: Setting,
   budget: BudgetSchema.nullish(),

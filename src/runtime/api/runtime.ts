@@ -23,7 +23,7 @@ import { emptyConversation, notFound } from '../../store/store.js';
 import type { BoxEvent, ConversationEvent } from '../../view/events.js';
 import { closedError } from '../actor/actors.js';
 import type { AgentDefinition } from '../agents/agent.js';
-import { Count, checkContext, checkId, EventArguments, Name, parseArgument, Title } from '../arguments.js';
+import { Count, checkContext, checkId, EventArguments, Name, parseArgument, TimeZone, Title } from '../arguments.js';
 import { digestOfToken } from '../calls/call-scope.js';
 import type { Environment } from '../environment.js';
 import { historyPage } from '../events/event-stream.js';
@@ -41,6 +41,7 @@ const NewArguments = z.strictObject({
   agent: Name.optional(),
   context: z.unknown().optional(),
   title: Title.optional(),
+  timeZone: TimeZone.optional(),
 });
 const OpenArguments = NewArguments.extend({ create: z.boolean().default(true), resume: z.boolean().default(true) });
 const ReadArguments = z.strictObject({ after: Count.default(0), limit: Count.default(Number.MAX_SAFE_INTEGER) });
@@ -283,10 +284,15 @@ export class Runtime implements RuntimeApi {
   ): NewConversation {
     const { agents, limits } = this.#parts.env;
     const { settings } = base.overview.control;
-    const { title = settings.title, context = settings.context } = given;
+    const { title = settings.title, context = settings.context, timeZone } = given;
     const control = {
       ...base.overview.control,
-      settings: { ...settings, title, context: checkContext(context, limits.contextChars) },
+      settings: {
+        ...settings,
+        ...(timeZone && { timeZone }),
+        title,
+        context: checkContext(context, limits.contextChars),
+      },
     };
     return { ...base, agent: given.agent ?? base.agent ?? agents.first, overview: { ...base.overview, control } };
   }

@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { MeanwhileError } from '../../base/errors.js';
+import { localTimeZone } from '../../base/time-zone.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { ScriptStart } from '../../boxes/script-boxes.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
 import { type ScriptLink, scriptOf } from '../../domain/calls.js';
-import { hostTimeZone } from '../../engines/engine-pool.js';
 import type { LoggedCall, ScriptLog } from '../../state/script-log.js';
 import type { ScriptRequest } from '../agents/privileged.js';
 import type { Journal } from '../journal/journal.js';
@@ -19,7 +19,7 @@ export function scriptStartFor(journal: Journal, callId: ToolCallId, { code, reu
       salt,
       seed: randomBytes(16).toString('hex'),
       startedAt: Math.floor(journal.now()),
-      timeZone: hostTimeZone(),
+      timeZone: journal.control.settings.timeZone ?? localTimeZone(),
     };
   const { start } = reusedScript(journal, reuse);
   return { ...start, callId, code, salt, reuse: start.callId };

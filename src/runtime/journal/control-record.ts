@@ -1,4 +1,5 @@
 import type { Stall } from '../../base/errors.js';
+import { utcOffsetIn } from '../../base/time-zone.js';
 import type { Decision } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Preview } from '../../boxes/file-change.js';
@@ -96,7 +97,7 @@ export class ControlRecord {
   /** Call it before the message's boxes are added, so that the offset from UTC applies to them. */
   messageArrived(title: string, now: number): void {
     const { utcOffsets = [] } = this.#value;
-    const minutes = 0 - new Date(now).getTimezoneOffset();
+    const minutes = utcOffsetIn(this.#value.settings.timeZone, now);
     if (minutes !== utcOffsetAt(this.#value, now)) this.#set({ utcOffsets: [...utcOffsets, [now, minutes]] });
     if (title && !this.#value.settings.title) this.#set({ settings: { ...this.#value.settings, title } });
   }

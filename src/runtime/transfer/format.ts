@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Context } from '../../base/context.js';
 import { isUsersKey, positionKey } from '../../domain/keys.js';
-import { BudgetSchema, Count, Name, Title } from '../arguments.js';
+import { BudgetSchema, Count, Name, TimeZone, Title } from '../arguments.js';
 
 // A plain export has one box on each line. A full export has a header line, a line for each box with its time, a line
 // for the end of each exchange, a line for each message key, and an end line, whose counts show that nothing is missing.
@@ -31,6 +31,7 @@ const Settings = z.strictObject({
     (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
     'expected an object',
   ),
+  timeZone: TimeZone.optional(),
   model: z.string().min(1).max(255).optional(),
   effort: z.string().min(1).max(255).optional(),
   budget: BudgetSchema.optional(),

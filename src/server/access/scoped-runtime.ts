@@ -21,10 +21,10 @@ export function scoped(runtime: LimitedRuntime, permissions: Permissions): Reque
       return runtime.list({ ...options, context: permissions.within(context) });
     },
 
-    async create(id, { agent, context, title } = {}) {
+    async create(id, { agent, context, title, timeZone } = {}) {
       if (await runtime.find(id)) return false;
       const checked = { agent: permissions.checkAgent(agent), context: permissions.checkNewContext(context) };
-      return runtime.create(id, { ...checked, title });
+      return runtime.create(id, { ...checked, title, timeZone });
     },
 
     async conversation(id, { agent, context, resume } = { create: false }) {
@@ -44,6 +44,7 @@ export function scoped(runtime: LimitedRuntime, permissions: Permissions): Reque
       const exported = isJsonObject(settings?.context) ? (settings.context as Context) : {};
       return runtime.import(id, text, {
         title: options.title,
+        timeZone: options.timeZone,
         agent: permissions.checkAgent(options.agent ?? agent),
         context: permissions.checkNewContext(options.context ?? { ...exported, ...permissions.context }),
       });
@@ -98,7 +99,7 @@ function scopedConversation(
     },
 
     async update(changes) {
-      const { title: _title, ...settings } = changes;
+      const { title: _title, timeZone: _timeZone, ...settings } = changes;
       if (Object.values(settings).some((value) => value !== undefined)) permissions.check('settings');
       return chat.update({ ...changes, context: changes.context && permissions.within(changes.context) });
     },

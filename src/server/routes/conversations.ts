@@ -42,11 +42,13 @@ const Creation = z.strictObject({
     "If the conversation exists, each field must equal its own. Otherwise a field beyond a scope's needs the right `settings`.",
   ),
   title: z.string().optional().describe('Ignored if the conversation exists.'),
+  timeZone: z.string().optional().describe('Such as `Europe/Berlin`. Ignored if the conversation exists.'),
 });
 
 const Update = z.strictObject({
   title: z.string().optional(),
   context: Context.optional().describe('Replaces the whole context.'),
+  timeZone: z.string().nullable().optional().describe('Such as `Europe/Berlin`.'),
   model: z.string().nullable().optional(),
   effort: z.string().nullable().optional(),
   budget: Budget.nullable().optional(),
@@ -104,7 +106,7 @@ export function conversationRoutes(app: OpenAPIHono): void {
       path: '/v1/conversations/{id}',
       operationId: 'updateConversation',
       summary: "Change a conversation's settings; null restores the agent's model, effort or budget",
-      description: 'For anything but the title, a scope needs the right `settings`.',
+      description: 'For anything but the title and the time zone, a scope needs the right `settings`.',
       request: { params: InConversation, body: jsonBody(Update) },
       responses: { 200: json('The conversation as it now is.', Conversation), ...failures },
     },
@@ -182,6 +184,7 @@ export function conversationRoutes(app: OpenAPIHono): void {
     agent: z.string().optional(),
     context: Context.optional(),
     title: z.string().optional(),
+    timeZone: z.string().optional(),
   });
   app.openapi(
     {

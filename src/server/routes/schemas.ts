@@ -160,6 +160,7 @@ export const Conversation = z
     context: JsonObject,
     parent: z.string().optional().describe('The conversation whose sub-agent this is.'),
     forkedFrom: z.object({ id: z.string(), at: z.int() }).optional(),
+    timeZone: z.string().optional().describe('Present where one was given.'),
     model: z.string().optional().describe("Present where it replaces the agent's, as are `effort` and `budget`."),
     effort: z.string().optional(),
     budget: Budget.optional(),
