@@ -1,6 +1,7 @@
 import type { CallEnd, CancelReason, Decision, ScriptCounts } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Preview } from '../boxes/file-change.js';
+import type { Question } from '../boxes/question.js';
 import type { ToolOutcome } from '../boxes/tool-fields.js';
 import { leastOf, someCall } from './call-lists.js';
 
@@ -87,6 +88,8 @@ export interface ChildLink {
   readonly output?: string;
   /** The calls that await approval in the child or below it, as it last reported them. */
   readonly approvals?: readonly ForwardedApproval[];
+  /** The same for the calls that wait for an answer. */
+  readonly questions?: readonly OpenQuestion[];
   /** The last box of the child whose words have been passed on. */
   readonly heard?: number;
 }
@@ -100,7 +103,15 @@ export interface ForwardedApproval {
   readonly name: string;
   readonly arguments: string;
   readonly preview?: Preview;
+  /** How often the call has asked for approval before. Absent the first time. */
+  readonly repeat?: number;
   readonly calledAt: number;
+}
+
+/** A call that waits for a person's answer. */
+export interface OpenQuestion
+  extends Pick<ForwardedApproval, 'conversationId' | 'callId' | 'parent' | 'name' | 'calledAt'> {
+  readonly question: Question;
 }
 
 /** What is stored about a call that has no result yet. */
@@ -118,6 +129,8 @@ export interface CallRecord {
   readonly phase: CallPhase;
   /** The approval that it was given. */
   readonly decision?: Decision;
+  /** Present while it waits for a person's answer. The answer ends a deferred call, and goes to the tool of any other. */
+  readonly question?: Question;
   /** When its tool first started in the conversation's owner. */
   readonly startedAt?: number;
   /** The input that its tool was given, as JSON, if that was not the one asked for. */
@@ -184,6 +197,24 @@ export const awaitsApproval = someCall(
   ({ phase }: CallRecord) =>
     phase.kind === 'awaitingApproval' || (phase.kind === 'deferred' && phase.child?.approvals?.length),
 );
+
+/** The calls that wait for an answer in the conversation `id`, whose open calls these are, and in its children. */
+export function questionsOf(calls: readonly CallRecord[], id: string): OpenQuestion[] {
+  return calls.flatMap((call) => {
+    const { callId, parent, name, calledAt, question } = call;
+    if (question) return { conversationId: id, callId, ...(parent && { parent }), name, question, calledAt };
+    return childOf(call)?.questions ?? [];
+  });
+}
+
+/** Whether a call, or one of a child, waits for an answer. */
+export const awaitsAnswer = someCall((call: CallRecord) => call.question || childOf(call)?.questions?.length);
+
+/** Tells a request for approval, or a question, from every other. One call can ask several times. */
+export function requestKey(request: ForwardedApproval | OpenQuestion): string {
+  if ('question' in request) return `${request.callId} question ${request.question.repeat ?? 0}`;
+  return request.repeat ? `${request.callId} approval ${request.repeat}` : request.callId;
+}
 
 export function deadlineOf(call: CallRecord): number | undefined {
   return call.phase.kind === 'deferred' ? call.phase.dueAt : scriptOf(call)?.failure?.until;
