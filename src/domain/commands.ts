@@ -55,6 +55,8 @@ export type Command =
   | SendCommand
   | { readonly type: 'stop'; readonly calls?: boolean }
   | { readonly type: 'retry' }
+  // A short System Message that does not wake the model.
+  | { readonly type: 'note'; readonly box: NewBox }
   | { readonly type: 'update'; readonly settings: SettingsUpdate }
   | OnCall<'cancel'>
   | OnCall<'decide', Decision & { readonly all?: boolean }>

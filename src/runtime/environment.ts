@@ -22,4 +22,6 @@ export interface Environment {
   readonly agents: Agents;
   readonly limits: Limits;
   readonly logger?: Logger;
+  /** The folder of the workspaces' snapshots. Without one, no change to a file can be undone. */
+  readonly snapshots?: string;
 }

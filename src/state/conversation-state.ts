@@ -139,6 +139,14 @@ export class ConversationState {
     this.#admit(box, { kind: isMessage(box) ? 'message' : 'other' });
   }
 
+  /**
+   * Like `accept`, but it schedules nothing: the model reads the box when it is next asked.
+   * @internal
+   */
+  acceptNote(box: NewBox): void {
+    this.#admit(box, undefined);
+  }
+
   /** Gives an open call its one result, and schedules a turn. */
   acceptToolReturn(callId: ToolCallId, result: ToolOutcome): void {
     this.#admitTool(this.#result(callId, result), { kind: 'result' });

@@ -11,9 +11,24 @@ export interface FileVersions {
   used(use: FileUse): void;
 }
 
+/** The root conversation that a call's changes to files belong to, for undo. */
+export interface ChangeOwner {
+  /** Where the runtime keeps its snapshots. */
+  readonly folder: string;
+  /** The folder that lists the workspaces in which this conversation has made changes. */
+  readonly listFolder: string;
+  readonly incarnation: string;
+  /** The length of its history, which tells in which exchange a change is made. */
+  readonly boxCount: number;
+}
+
 /** The context that a runtime gives to a tool. Only the standard tools use the extra fields. */
 export interface FileContext extends ToolContext {
   readonly fileVersions?: FileVersions;
+  /** A worker has none, as its files are on another machine. */
+  changeOwner?(): Promise<ChangeOwner | undefined>;
+  /** Does `work`, which writes or deletes one file of the workspace, so that it can be undone. */
+  undoably?(names: readonly string[], work: () => Promise<void>): Promise<void>;
   /** What the conversation's `redact` hooks make of a text. */
   redact?(text: string): string;
 }

@@ -55,6 +55,9 @@ export async function applyCommand(target: CommandTarget, command: Command): Pro
       else recordGoingOn(journal);
       journal.record.retryEnded();
       return true;
+    case 'note':
+      journal.change((state) => state.acceptNote(command.box));
+      return true;
     case 'cancel':
       refuseIfHeld(journal);
       requireCall(journal, command.callId);

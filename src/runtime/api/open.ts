@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { z } from 'zod';
 import { Adapter } from '../../codex/adapter/adapter.js';
 import { type CodexOptions, codexHome } from '../../codex/process/binary.js';
@@ -18,7 +19,7 @@ import { Runtime } from './runtime.js';
 export interface OpenOptions {
   /** The folder of the SQLite store. Defaults to `MEANWHILE_DATA`, then to the platform's folder for app data. */
   readonly data?: string;
-  /** Another store in place of SQLite: `postgres(url)`. `data` is then not used. */
+  /** Another store in place of SQLite: `postgres(url)`. `data` then holds only the snapshots for undo. */
   readonly store?: StoreSetting;
   /** New conversations get the first of these, unless `tools`, `model`, `effort`, `instructions` or `scripts` is given. */
   readonly agents?: readonly AgentDefinition[];
@@ -77,11 +78,12 @@ export async function openWith(options: OpenOptions, adapterFor: (codex?: CodexO
     ...defaults
   } = parseArgument('options', Options, options);
   addHostPath('secrets', codexHome(codex));
-  if (!setting) addHostPath('data', dataFolder(data));
+  const snapshots = resolve(dataFolder(data), 'snapshots');
+  addHostPath('data', dataFolder(data));
   const store = await (setting ? openStore(setting) : SqliteStore.open(dataFolder(data)));
   try {
     return new Runtime(
-      { limits, logger, redact, store, provider: adapterFor(codex), clock: systemClock },
+      { limits, logger, redact, store, provider: adapterFor(codex), clock: systemClock, snapshots },
       withDefaultAgent(defaults, agents),
     );
   } catch (error) {

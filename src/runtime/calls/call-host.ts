@@ -12,6 +12,7 @@ import { recordScriptStart } from '../journal/script-records.js';
 import { reportOpenCalls } from './call-reports.js';
 import { type CallHost, idempotencyKeyOf } from './call-scope.js';
 import { traceCode, traceOf } from './call-span.js';
+import { currentChangeOwner } from './change-owner.js';
 import { childLinkFor, recordChild } from './child-link.js';
 import type { ConversationContext } from './context.js';
 import { keepingLatest, mergeReports, type Report } from './progress.js';
@@ -53,6 +54,7 @@ export function hostOf(context: ConversationContext, call: HostedCall): CallHost
       used: (use) =>
         void journal.step(() => recordFileUse(journal, readKey, callId, use), signal).catch(() => undefined),
     },
+    changeOwner: () => currentChangeOwner(context),
     privileges: isPrivileged(tool) ? (run) => privilegesFor(context, call, run) : undefined,
   };
 }

@@ -34,6 +34,7 @@ export interface CallHost extends ProgressSink {
   /** A `wrapCall` has changed the input. */
   edited(json: string): Promise<void>;
   readonly fileVersions: FileVersions;
+  readonly changeOwner?: FileContext['changeOwner'];
   /** Only the conversation's owner has these, and only for a privileged tool. */
   privileges?(context: ToolContext): Privileges;
 }
@@ -135,7 +136,7 @@ export class CallScope {
             startScript: (script) => this.#defer(() => privileges.startScript(script)),
           },
         }
-      : { ...this.context, fileVersions: host.fileVersions, redact };
+      : { ...this.context, fileVersions: host.fileVersions, changeOwner: host.changeOwner, redact };
   }
 
   /** Whether the call is to stay open when its tool returns. */

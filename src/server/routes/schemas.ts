@@ -90,7 +90,7 @@ export const Models = z
   })
   .openapi('Models') satisfies z.ZodType<ModelsValue>;
 
-const FileChange = z
+export const FileChange = z
   .object({
     path: z.string(),
     kind: z.enum(CHANGE_KINDS),

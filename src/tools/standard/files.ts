@@ -45,7 +45,9 @@ export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
             const known = new KnownFiles(root, call, approval);
             if (verb === 'write' && old && old.text !== text) await known.requireKnown(names, old);
             call.signal.throwIfAborted();
-            await withEntry(root, names, { create: true }, (entry) => writeEntry(entry, text, old));
+            await known.change(names, () =>
+              withEntry(root, names, { create: true }, (entry) => writeEntry(entry, text, old)),
+            );
             known.wrote(names, text, verb === 'edit' ? old : undefined);
             call.changed(planned.change);
             return withRealName(planned, planned.result);

@@ -3,7 +3,7 @@ import type { FileUse } from '../../domain/file-versions.js';
 import type { FileContext } from '../file-versions.js';
 import { digestOf, type OldFile } from './disk.js';
 
-type Call = Pick<FileContext, 'fileVersions' | 'redact' | 'calledAt' | 'script'>;
+type Call = Pick<FileContext, 'fileVersions' | 'redact' | 'calledAt' | 'script' | 'undoably'>;
 
 const CHANGED = 'It has changed since you read it. Read it again, so that this change is not lost.';
 const CHANGED_SINCE_PREVIEW = 'It has changed since this call was shown for approval. Read it, and then call again.';
@@ -24,6 +24,11 @@ export class KnownFiles {
 
   read(names: readonly string[], contents: Buffer, part?: FileUse['part']): void {
     this.#call.fileVersions?.used({ path: join(this.#root, ...names), digest: digestOf(contents), part });
+  }
+
+  /** Does `work`, which writes or deletes the file. What the file held is kept for undo. */
+  change(names: readonly string[], work: () => Promise<void>): Promise<void> {
+    return this.#call.undoably?.(names, work) ?? work();
   }
 
   /** `edited` is the old file, if the call changed only a part of it. */

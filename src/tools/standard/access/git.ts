@@ -6,7 +6,7 @@ import { mayHoldCredential } from './home.js';
 import { absolute, existing, foldersAbove, statOf } from './paths.js';
 
 /** Not the host's PATH, which may lead into a folder that a sandboxed command can write to. */
-const SYSTEM_PATH = '/usr/bin:/bin:/usr/local/bin:/opt/homebrew/bin';
+export const SYSTEM_PATH = '/usr/bin:/bin:/usr/local/bin:/opt/homebrew/bin';
 const SETTINGS_MS = 5_000;
 const POINTER_BYTES = 4_096;
 

@@ -71,16 +71,18 @@ export async function carryOut(
     }
     signal.throwIfAborted();
     for (const { names, old, text, edited, source, change } of steps) {
-      if (text === undefined) await remove(root, names);
+      if (text === undefined) await known.change(names, () => remove(root, names));
       else {
         await attempt('write', change.path, () =>
-          withEntry(root, names, { create: true }, (entry) => writeEntry(entry, text, old, edited?.mode)),
+          known.change(names, () =>
+            withEntry(root, names, { create: true }, (entry) => writeEntry(entry, text, old, edited?.mode)),
+          ),
         );
         known.wrote(names, text, edited);
       }
       // Until the old name is gone, a move has only made a file.
       done.push(source?.asCopy ?? change);
-      if (source) await remove(root, source.names);
+      if (source) await known.change(source.names, () => remove(root, source.names));
       done[done.length - 1] = change;
     }
     return done.length > 0 ? `Applied the patch.\n${listOf(done)}` : 'The patch leaves every file as it was.';

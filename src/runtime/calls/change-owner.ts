@@ -1,0 +1,29 @@
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+import { ancestorsOf } from '../../store/pages.js';
+import { type Description, notFound } from '../../store/store.js';
+import type { ChangeOwner } from '../../tools/file-versions.js';
+import type { Feed } from '../events/feed.js';
+import type { ConversationContext } from './context.js';
+
+/** A description reads every open call, so each call of a long list must not fetch it again. */
+const roots = new WeakMap<Feed, ChangeOwner>();
+
+/** A conversation as the owner of changes to files. `folder` is the runtime's folder of snapshots. */
+export function changeOwnerOf(folder: string, { id, incarnation, createdAt, boxCount }: Description): ChangeOwner {
+  // A restore gives a new incarnation, and a delete must find the snapshots of the earlier ones too.
+  const name = createHash('sha256').update(`${createdAt} ${id}`).digest('hex').slice(0, 32);
+  return { folder, listFolder: join(folder, 'conversations', name), incarnation, boxCount };
+}
+
+/** The owner of what a call of this conversation changes now. A sub-agent's changes belong to its root conversation. */
+export async function currentChangeOwner({ env, feed }: ConversationContext): Promise<ChangeOwner | undefined> {
+  if (env.snapshots === undefined) return undefined;
+  const known = roots.get(feed);
+  if (known) return { ...known, boxCount: feed.snapshot.boxCount };
+  const root = (await ancestorsOf(env.store, feed.parent ?? feed.id)).at(-1);
+  if (!root) throw notFound(feed.id);
+  const owner = changeOwnerOf(env.snapshots, root);
+  if (feed.parent === undefined) roots.set(feed, owner);
+  return owner;
+}
