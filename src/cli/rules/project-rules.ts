@@ -5,7 +5,7 @@ import envPaths from 'env-paths';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
 import { projectRoot } from '../../tools/index.js';
 import { writeWhole } from '../../write-whole.js';
-import { checkRule } from './rule.js';
+import { checkRule, readRule } from './rule.js';
 
 /** It does not depend on the data folder, which may lie in a workspace, or come with a cloned repository. */
 export function rulesFolder(): string {
@@ -44,7 +44,7 @@ export class ProjectRules {
 
   /** Returns false if there is no such rule. */
   remove(rule: string): boolean {
-    const spaced = (line: string) => line.trim().replace(/[ \t]+/g, ' ');
+    const spaced = (line: string) => (readRule(line) ? checkRule(line) : line.trim().replace(/[ \t]+/g, ' '));
     const lines = this.#lines();
     const kept = lines.filter((line) => line === '' || spaced(line) !== spaced(rule));
     if (kept.length === lines.length) return false;

@@ -60,6 +60,27 @@ test.each(['rm -rf build', 'make', 'git push origin main', 'node "my tools/a.js"
   },
 );
 
+test.each([
+  [{ git: true }, '[git]'],
+  [{ network: true, git: null }, '[network]'],
+  [{ network: true, git: true, write: true }, '[write, git, network]'],
+])('the rule that is offered for %j records those permissions', (fields, list) => {
+  const call = { name: 'shell', arguments: JSON.stringify({ command: 'git pull', reason: 'To update.', ...fields }) };
+  expect([suggestRule(call), covers(suggestRule(call), call)]).toEqual([`${list} exactly: git pull`, true]);
+});
+
+test('a rule covers a command only if it allows all that the command asks for', () => {
+  const asks = [{ git: true }, { network: true }, { git: true, network: true }, { git: true, unsandboxed: true }];
+  const covered = (rule) => asks.map((fields) => ruleFor({ command: 'git pull', ...fields }, [rule]) !== undefined);
+  expect(covered('[git] git')).toEqual([true, false, false, false]);
+  expect(covered('[network git] git')).toEqual([true, true, true, false]);
+  expect(covered('git')).toEqual([true, true, true, true]);
+  expect(checkRule(' [network,git]exactly: git  pull')).toBe('[git, network] exactly: git pull');
+  for (const rule of ['[] git', '[net] git', '[git, unsandboxed] git', '[git git', '[git]']) {
+    expect(() => checkRule(rule)).toThrow('is not a rule');
+  }
+});
+
 test.each([{ command: 'npm test && ls' }, { command: 'rm -rf *' }, { command: 'make', workdir: 'src' }])(
   'no rule is offered for %j',
   (input) => {
