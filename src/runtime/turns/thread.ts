@@ -114,8 +114,12 @@ export class ModelThread {
     return this.#pictureBytes + pictureBytesOf(input) <= REQUEST_PICTURE_BYTES;
   }
 
-  untoldApprovals({ calls }: Journal): CallRecord[] {
-    return calls.filter(({ callId, phase }) => phase.kind === 'awaitingApproval' && !this.#told.has(callId));
+  /** A request that is not stored yet does not count: the end of its script can still withdraw it in the same write. */
+  untoldApprovals(journal: Journal): CallRecord[] {
+    const awaits = (call: CallRecord | undefined) => call?.phase.kind === 'awaitingApproval';
+    return journal.calls.filter(
+      (call) => awaits(call) && !this.#told.has(call.callId) && awaits(journal.storedCall(call.callId)),
+    );
   }
 
   /** The input to send for these values. It tells of each request for approval once, and of the open calls with each message. */
