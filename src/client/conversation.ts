@@ -175,6 +175,10 @@ export class RemoteConversation implements ConversationApi {
       .decided;
   }
 
+  async compact(): Promise<boolean> {
+    return (await this.#command<{ begun: boolean }>({ path: 'compact', once: true })).value.begun;
+  }
+
   async retry(): Promise<void> {
     await this.#command({ path: 'retry' });
   }

@@ -55,6 +55,7 @@ export type Command =
   | SendCommand
   | { readonly type: 'stop'; readonly calls?: boolean }
   | { readonly type: 'retry' }
+  | { readonly type: 'compact' }
   // A short System Message that does not wake the model.
   | { readonly type: 'note'; readonly box: NewBox }
   | { readonly type: 'update'; readonly settings: SettingsUpdate }

@@ -37,6 +37,8 @@ export interface ExchangeEnd {
 export interface Control {
   readonly wait?: StoredWait;
   readonly retry?: Retry;
+  /** Somebody has asked for a checkpoint, which comes before any turn. */
+  readonly compact?: true;
   /** Turns that failed by an overload or a rate limit since the model last finished a response. */
   readonly overloads?: number;
   /** Turns that failed by any other passing fault since then. */

@@ -33,9 +33,9 @@ export function newOverview(control: Partial<Control> = {}): Overview {
   return { owed: false, calls: [], control: { ...newControl(), ...control } };
 }
 
-export function stateOf({ stall, owed, calls }: Overview): ConversationStatus['state'] {
+export function stateOf({ stall, owed, calls, control }: Overview): ConversationStatus['state'] {
   if (stall) return 'stalled';
-  return owed ? 'running' : calls.length > 0 ? 'waiting' : 'quiet';
+  return owed || control.compact ? 'running' : calls.length > 0 ? 'waiting' : 'quiet';
 }
 
 export const RESTORED: Stall = {

@@ -19,7 +19,7 @@ export interface Situation {
   readonly unread: readonly Trigger[];
   readonly stall?: Stall;
   readonly calls: readonly CallRecord[];
-  readonly control: Pick<Control, 'wait' | 'retry'>;
+  readonly control: Pick<Control, 'wait' | 'retry' | 'compact'>;
 }
 
 /** A model response that has made its calls, and is not acknowledged yet. */
@@ -48,9 +48,9 @@ export interface Timing {
 export function whenToAsk(situation: Situation, { now, waitedMs, owedMs, longestRetryMs, held }: Timing): number {
   const { stall, calls, control } = situation;
   const unread = held?.missed.length ? [...held.missed, ...situation.unread] : situation.unread;
-  if (stall || !isOwed(situation)) return Number.POSITIVE_INFINITY;
+  if (stall || !(control.compact || isOwed(situation))) return Number.POSITIVE_INFINITY;
   if (control.retry) return Math.max(0, Math.min(control.retry.at - now, longestRetryMs - waitedMs));
-  if (calls.length === 0 || unread.some(({ kind }) => kind === 'message')) return 0;
+  if (control.compact || calls.length === 0 || unread.some(({ kind }) => kind === 'message')) return 0;
 
   const listed = held?.list === undefined ? [] : calls.filter(({ list }) => list === held.list);
   if (held?.wait === 'none') {

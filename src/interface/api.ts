@@ -99,6 +99,12 @@ export interface ConversationApi {
   decide(callId: ToolCallId, approved: boolean, reason?: string, options?: DecideOptions): Promise<boolean>;
   /** Asks the model again now, after a stall or during the wait before a retry. */
   retry(): Promise<void>;
+  /**
+   * Has the model summarise the history now, so that later requests are smaller. Every box stays, and open calls go on.
+   * It resolves once the request is stored, and the state is `running` until the summary is. Returns false if there is
+   * nothing new to summarise. Rejects with `invalid_state` while the model is at work.
+   */
+  compact(): Promise<boolean>;
   /** Rejects this handle's waits with `closed`. The handle can be used again. */
   close(): Promise<void>;
 }

@@ -9,6 +9,7 @@ export type RequestConversation = Pick<
   | 'send'
   | 'stop'
   | 'retry'
+  | 'compact'
   | 'cancel'
   | 'decide'
   | 'resolve'

@@ -72,6 +72,9 @@ export interface ConversationStatus {
   readonly usageByModel?: Readonly<Record<string, Usage>>;
   /** How full the model's context is: the tokens of its last request and response. */
   readonly contextTokens?: number;
+  /** These two are present where `update` has set them, so every viewer hears of a switch. */
+  readonly model?: string;
+  readonly effort?: string;
 }
 
 /** How one status differs from the one before. Its size does not grow with the calls that stay as they were. */

@@ -30,6 +30,7 @@ const RULES = {
   deleteConversation: ANY_SCOPE,
   stop: ANY_SCOPE,
   retry: ANY_SCOPE,
+  compact: ANY_SCOPE,
   settle: ANY_SCOPE,
   cancelCall: ANY_SCOPE,
   createConversation: [[{ title: 'Mine', context: ACME }], [{ context: { role: 'admin' } }, 'settings']],

@@ -280,3 +280,66 @@ test('cancel_call aborts a running tool, even with every slot taken, and explain
     'error This conversation has no call "nope".',
   ]);
 });
+
+describe('compact', () => {
+  test('summarises all of the history with one request, and the next turn reads only the summary', async () => {
+    const { model, chat } = await setUpWith(exportOf(20, filler), summarising([usage(9000), 'One.'], 'Two.'));
+    await chat.ask('First.');
+    expect(await chat.compact()).toBe(true);
+    await chat.settled();
+    expect(chat.status().contextTokens).toBeUndefined();
+    expect(await chat.compact()).toBe(false);
+    expect(kindsOf(model)).toEqual(['turn', 'checkpoint']);
+
+    expect(await chat.ask('Second.')).toBe('Two.');
+    expect(model.requests[2].text).toContain('SUMMARY');
+    expect(model.requests[2].text).not.toMatch(/Line \d|First\./);
+  });
+
+  test('leaves a job running, whose result wakes the model, and is refused while the model writes', async () => {
+    const job = heldTool('build');
+    const writing = deferred();
+    const script = summarising([pause(writing.promise), call('build')], 'Built.');
+    const { model, chat } = await setUpWith(exportOf(4, filler), script, { tools: [job.tool] });
+    await chat.send('Build.');
+    await expect(chat.compact()).rejects.toMatchObject({ code: 'invalid_state' });
+    writing.resolve();
+    await stateOf(chat, 'waiting');
+    await chat.compact();
+    await stateOf(chat, 'waiting');
+    expect(kindsOf(model)).toEqual(['turn', 'checkpoint']);
+
+    job.finish('linked');
+    await chat.settled();
+    expect(kindsOf(model)).toEqual(['turn', 'checkpoint', 'turn']);
+    expect(model.requests[2].text).toMatch(/SUMMARY[\s\S]*Tool Call[\s\S]*build[\s\S]*linked/);
+  });
+
+  test('goes on after a restart, and asks the model for nothing else', async () => {
+    const asked = deferred();
+    const answers = [() => (asked.resolve(), pause(deferred().promise)), () => 'SUMMARY'];
+    const { model, runtime, chat } = await setUpWith(exportOf(4, filler), () => answers.shift()());
+    await chat.compact();
+    await asked.promise;
+    await runtime.close();
+
+    const again = await (await openOn(model)).conversation('long');
+    await again.settled();
+    expect(await checkpointsOf(again)).toEqual([{ summary: 'SUMMARY', through: 4 }]);
+    expect(kindsOf(model)).toEqual(['checkpoint', 'checkpoint']);
+  });
+
+  test.each(['stop', 'stall'])('is not repeated before the next message after a %s', async (end) => {
+    const asked = deferred();
+    const { model, chat } = await setUpWith(exportOf(4, filler), ({ purpose }) => {
+      asked.resolve();
+      return purpose === 'turn' ? 'Here.' : end === 'stop' ? pause(deferred().promise) : ' ';
+    });
+    await chat.compact();
+    await asked.promise;
+    if (end === 'stop') await chat.stop();
+    else await expect(chat.settled()).rejects.toMatchObject({ code: 'checkpoint_failed' });
+    expect(await chat.ask('There?')).toBe('Here.');
+    expect(kindsOf(model)).toEqual(['checkpoint', 'turn']);
+  });
+});

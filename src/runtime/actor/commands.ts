@@ -13,6 +13,7 @@ import {
   withdrawnKey,
   writeKeyedMessage,
 } from '../../domain/keys.js';
+import { stateOf } from '../../domain/overview.js';
 import type { SettingsUpdate } from '../../interface/options.js';
 import type { Agent } from '../agents/agent.js';
 import { recordChildChange, recordChildWords } from '../calls/child-link.js';
@@ -29,6 +30,7 @@ import { recordDeferral, recordJobInDoubt, recordRunOver } from '../journal/defe
 import { recordFileUse } from '../journal/file-records.js';
 import type { Journal } from '../journal/journal.js';
 import { recordGoingOn, recordStop } from '../journal/turn-records.js';
+import { planWholeCheckpoint } from '../turns/checkpoint.js';
 import type { TurnLoop } from '../turns/turn-loop.js';
 import { endHold, isOnHold, refuseIfHeld } from './restored.js';
 
@@ -58,6 +60,9 @@ export async function applyCommand(target: CommandTarget, command: Command): Pro
     case 'note':
       journal.change((state) => state.acceptNote(command.box));
       return true;
+    case 'compact':
+      refuseIfHeld(journal);
+      return compact(target);
     case 'cancel':
       refuseIfHeld(journal);
       requireCall(journal, command.callId);
@@ -136,10 +141,22 @@ function stop({ journal, turns, agent }: CommandTarget, endsCalls: boolean): boo
   if (!endsCalls && isOnHold(journal)) return false;
   endHold(journal, agent);
   const { owed, calls } = journal.overview;
-  if (!owed && calls.length === 0) return false;
+  if (!owed && calls.length === 0 && !journal.control.compact) return false;
   turns.halt(new MeanwhileError('stopped', 'The conversation was stopped.'));
   for (const { callId } of endsCalls ? calls : []) recordCalledOff(journal, callId, 'stop');
   recordStop(journal);
+  return true;
+}
+
+function compact({ journal, turns }: CommandTarget): boolean {
+  if (journal.control.compact) return true;
+  if (stateOf(journal.overview) === 'running')
+    throw new MeanwhileError('invalid_state', 'The model is at work. Wait for the end of its turn, or stop it first.');
+  if (planWholeCheckpoint(journal).passages.length === 0) return false;
+  // A turn that waits for its calls is closed, as when the conversation parks. The wait itself is stored, and goes on.
+  turns.halt(new MeanwhileError('closed', 'The history is being summarised.'));
+  recordGoingOn(journal);
+  journal.record.compactAsked();
   return true;
 }
 

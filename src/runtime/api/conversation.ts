@@ -205,6 +205,14 @@ export class Conversation implements ConversationApi {
   }
 
   /**
+   * Has the model summarise the history now, so that later requests are smaller. It resolves once the request is stored.
+   * Returns false if there is nothing new to summarise, and rejects with `invalid_state` while the model is at work.
+   */
+  compact(): Promise<boolean> {
+    return this.#command({ type: 'compact' });
+  }
+
+  /**
    * Gives up the thread, the memory and the ownership, once running calls have had `drainMs` to finish. Unfinished work
    * resumes when it is next used; a `settled` or `ask` of this handle that was waiting for it rejects with `closed`.
    */

@@ -35,6 +35,7 @@ function withPosted(queued: readonly string[], { posted = [] }: Snapshot): strin
 export function fieldsOf(snapshot: Snapshot): StatusChange['status'] {
   const { control, boxCount, posted = [] } = snapshot;
   const { retry, usage, usageByModel, contextTokens } = control;
+  const { model, effort } = control.settings;
   // A message on its way to the owner counts as delivered: it will end a stall and start a turn.
   const goesOn = posted.length > 0 && !isHeld(snapshot);
   const stall = goesOn ? undefined : snapshot.stall;
@@ -49,6 +50,8 @@ export function fieldsOf(snapshot: Snapshot): StatusChange['status'] {
     usage: { ...usage },
     ...(usageByModel && { usageByModel: structuredClone(usageByModel) }),
     ...(contextTokens && { contextTokens }),
+    ...(model && { model }),
+    ...(effort && { effort }),
   };
 }
 

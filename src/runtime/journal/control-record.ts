@@ -263,9 +263,17 @@ export class ControlRecord {
     this.#set({ ...NO_FAULTS, malformed });
   }
 
+  compactAsked(): void {
+    this.#set({ compact: true });
+  }
+
+  compactEnded(): void {
+    this.#set({ compact: undefined });
+  }
+
   /** Resets the failure counts. That cannot cause endless retries, as each checkpoint covers more boxes than the last. */
   checkpointStored(): void {
-    this.#set(NO_FAULTS);
+    this.#set({ ...NO_FAULTS, contextTokens: undefined });
   }
 
   /** Returns false, and schedules nothing, if the failure is not worth another try. */

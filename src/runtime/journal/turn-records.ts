@@ -37,6 +37,8 @@ function onlyAwaitsApproval({ phase }: CallRecord): boolean {
 export function recordStall(journal: Journal, stall: Stall): void {
   journal.change((state) => state.stall(stall));
   journal.record.retryEnded();
+  // Otherwise every later message would first repeat a summary that nothing needs.
+  journal.record.compactEnded();
 }
 
 /** Somebody has asked the model to go on. That ends a stall, and starts every count again. */
@@ -54,6 +56,7 @@ export function recordStop(journal: Journal): void {
   record.askedToGoOn();
   record.faultsPassed();
   record.retryEnded();
+  record.compactEnded();
   record.waitChanged(undefined);
   if (journal.calls.length === 0) journal.endExchange({ through: journal.state.boxes().length, stopped: true });
 }

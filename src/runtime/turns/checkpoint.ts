@@ -25,12 +25,7 @@ export interface CheckpointPlan {
  * model has yet to answer if that fits. After an overflow, or if that does not fit, it is the newest message that stays.
  */
 export function planCheckpoint(journal: Journal, room: number, overflowed: boolean): CheckpointPlan {
-  const { checkpoint, later } = sinceCheckpoint(journal.state.boxes());
-  const passages = modelInput(
-    later.map((box) => ({ kind: 'box', box })),
-    notesOf(journal),
-  );
-  const boxes = passages.map(({ box }) => box as ChatBox);
+  const { earlier, passages, boxes } = uncovered(journal);
   // tail[i] is the size of passages[i] and all that follows it.
   const tail = new Array<number>(passages.length + 1).fill(0);
   for (let at = passages.length - 1; at >= 0; at -= 1)
@@ -42,7 +37,22 @@ export function planCheckpoint(journal: Journal, room: number, overflowed: boole
   const fits = (at: number) => at >= 0 && (tail[at] ?? 0) <= room * 0.9;
   // Results that have overflowed all by themselves can only be read through a summary.
   const kept = overflowed && message < 0 && unanswered === 0 ? recent : (choices.find(fits) ?? recent);
-  return { earlier: checkpoint?.summary, passages: passages.slice(0, Math.min(recent, kept)) };
+  return { earlier, passages: passages.slice(0, Math.min(recent, kept)) };
+}
+
+/** For a checkpoint that somebody has asked for: it covers all but the input that the model has yet to answer. */
+export function planWholeCheckpoint(journal: Journal): CheckpointPlan {
+  const { earlier, passages, boxes } = uncovered(journal);
+  return { earlier, passages: passages.slice(0, firstUnanswered(boxes)) };
+}
+
+function uncovered(journal: Journal): CheckpointPlan & { readonly boxes: readonly ChatBox[] } {
+  const { checkpoint, later } = sinceCheckpoint(journal.state.boxes());
+  const passages = modelInput(
+    later.map((box) => ({ kind: 'box', box })),
+    notesOf(journal),
+  );
+  return { earlier: checkpoint?.summary, passages, boxes: later };
 }
 
 /**

@@ -6,7 +6,7 @@ import { isScriptTool, scriptTool } from '../agents/script-tool.js';
 import type { ConversationContext } from '../calls/context.js';
 import { recordStall } from '../journal/turn-records.js';
 import { admitRequest } from './budget.js';
-import { planCheckpoint, summarise } from './checkpoint.js';
+import { planCheckpoint, planWholeCheckpoint, summarise } from './checkpoint.js';
 import { failureOf, StallError, stallCodeOf, TurnClosed } from './failures.js';
 import { threadSetup } from './instructions.js';
 import type { KeptThreads } from './kept-threads.js';
@@ -79,10 +79,7 @@ export class TurnLoop {
       if (journal.control.retry) await journal.step(() => journal.record.retryEnded(), signal);
       const end = startTurnSpan(agent, feed.id, journal);
       try {
-        const { thread, room } = await this.#prepareThread(signal);
-        this.#turn = new Turn(this.#context, thread, room, signal);
-        if (isScriptTool(scriptTool.name, agent)) env.engines.prepare();
-        await this.#turn.run(signal);
+        await (journal.control.compact ? this.#compact(signal) : this.#runTurn(signal));
         end();
         env.logger?.info({ conversation: feed.id }, 'turn completed');
       } catch (error) {
@@ -97,12 +94,40 @@ export class TurnLoop {
     this.#onIdle();
   }
 
-  /** Gives a thread that the input fits, after a checkpoint if need be, and the most tokens that it may hold. */
-  async #prepareThread(signal: AbortSignal): Promise<{ thread: ModelThread; room: number }> {
+  async #runTurn(signal: AbortSignal): Promise<void> {
+    const { env, agent } = this.#context;
+    const { thread, room } = await this.#prepareThread(signal);
+    this.#turn = new Turn(this.#context, thread, room, signal);
+    if (isScriptTool(scriptTool.name, agent)) env.engines.prepare();
+    await this.#turn.run(signal);
+  }
+
+  /** Makes the checkpoint that somebody has asked for. It owes the model no turn. */
+  async #compact(signal: AbortSignal): Promise<void> {
+    const { journal } = this.#context;
+    const { setup, room } = await this.#nextThread();
+    const plan = await journal.step(() => {
+      this.#retire();
+      journal.change((state) => state.retireThread());
+      return planWholeCheckpoint(journal);
+    }, signal);
+    await summarise(this.#context, setup, plan, Math.min(room, this.#summaryRoom), signal);
+    await journal.step(() => journal.record.compactEnded(), signal);
+    this.#checkpointReason = undefined;
+  }
+
+  /** What a new thread would be started with, and the most tokens that it may hold. */
+  async #nextThread(): Promise<{ setup: ThreadSetup; room: number }> {
     const { env, agent, journal, feed } = this.#context;
     const setup = threadSetup(agent, journal.control.settings, feed.id);
     const window = (await env.provider.contextLimit(setup.model)) * CHECKPOINT_AT;
-    const room = Math.min(window, env.limits.contextTokens ?? window);
+    return { setup, room: Math.min(window, env.limits.contextTokens ?? window) };
+  }
+
+  /** Gives a thread that the input fits, after a checkpoint if need be, and the most tokens that it may hold. */
+  async #prepareThread(signal: AbortSignal): Promise<{ thread: ModelThread; room: number }> {
+    const { journal } = this.#context;
+    const { setup, room } = await this.#nextThread();
     const instructionTokens = tokensOfText(setup.instructions);
     if (instructionTokens > room * MAX_INSTRUCTIONS_SHARE) {
       const problem = `The instructions and tool descriptions take about ${instructionTokens} of the ${Math.floor(room)} tokens that a thread may hold`;

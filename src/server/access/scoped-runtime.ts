@@ -71,6 +71,7 @@ function scopedConversation(
     session,
     stop: chat.stop.bind(chat),
     retry: chat.retry.bind(chat),
+    compact: chat.compact.bind(chat),
     cancel: chat.cancel.bind(chat),
     messageWithKey: chat.messageWithKey.bind(chat),
     settled: (options) => ifStillSeen(chat.settled(options)),

@@ -111,4 +111,19 @@ export function commandRoutes(app: OpenAPIHono): void {
       return c.body(null, 204);
     },
   );
+
+  app.openapi(
+    {
+      method: 'post',
+      path: '/v1/conversations/{id}/compact',
+      operationId: 'compact',
+      summary: 'Have the history summarised now, so that later requests are smaller',
+      request: { params: InConversation },
+      responses: {
+        200: json('False if there is nothing new to summarise.', z.object({ begun: z.boolean() })),
+        ...failures,
+      },
+    },
+    async (c) => c.json({ begun: await (await existing(runtimeOf(c), c.req.valid('param').id)).compact() }, 200),
+  );
 }

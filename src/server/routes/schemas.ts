@@ -148,6 +148,8 @@ export const Status = z
     usage: Usage,
     usageByModel: z.record(z.string(), Usage).optional(),
     contextTokens: z.int().optional().describe("The size of the model's last request and response."),
+    model: z.string().optional().describe('Present where an update has set it.'),
+    effort: z.string().optional().describe('Present where an update has set it.'),
   } satisfies Record<keyof ConversationStatus, z.ZodType>)
   .openapi('Status');
 
