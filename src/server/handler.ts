@@ -75,6 +75,18 @@ const Options = z.strictObject({
 
 /** The API and the web page as one Fetch handler. It keeps no state, and leaves resuming and closing `runtime` to you. */
 export function createHandler(runtime: Runtime, options: HandlerOptions): Handler {
+  return handlerWithRoutes(runtime, options, () => {});
+}
+
+/**
+ * The routes that `addRoutes` adds are behind the guards, but must check a scope's rights themselves.
+ * @internal
+ */
+export function handlerWithRoutes(
+  runtime: Runtime,
+  options: HandlerOptions,
+  addRoutes: (app: OpenAPIHono) => void,
+): Handler {
   const { token, authorize, cors, allowedHosts, maxBodyBytes, logger } = parseArgument(
     'server options',
     Options,
@@ -111,6 +123,7 @@ export function createHandler(runtime: Runtime, options: HandlerOptions): Handle
   commandRoutes(app);
   waitRoutes(app);
   callRoutes(app);
+  addRoutes(app);
   openApiRoute(app);
 
   return async (request) => app.fetch(nativeRequest(request));

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { readCheckpoint } from '../../src/boxes/checkpoint.js';
-import { call, fail, messageUser, pause, rawCall, usage } from '../../src/testing/index.js';
+import { call, fail, messageUser, pause, rawCall, usage, wait } from '../../src/testing/index.js';
 import { echo } from '../support/echo.js';
 import { deferred, heldTool, openOn, outline, resultsOf, setUp, stateOf } from '../support/harness.js';
 import { exportOf } from '../support/histories.js';
@@ -299,7 +299,7 @@ describe('compact', () => {
   test('leaves a job running, whose result wakes the model, and is refused while the model writes', async () => {
     const job = heldTool('build');
     const writing = deferred();
-    const script = summarising([pause(writing.promise), call('build')], 'Built.');
+    const script = summarising([pause(writing.promise), call('build'), wait('all')], 'Built.');
     const { model, chat } = await setUpWith(exportOf(4, filler), script, { tools: [job.tool] });
     await chat.send('Build.');
     await expect(chat.compact()).rejects.toMatchObject({ code: 'invalid_state' });
@@ -317,8 +317,11 @@ describe('compact', () => {
 
   test('goes on after a restart, and asks the model for nothing else', async () => {
     const asked = deferred();
-    const answers = [() => (asked.resolve(), pause(deferred().promise)), () => 'SUMMARY'];
-    const { model, runtime, chat } = await setUpWith(exportOf(4, filler), () => answers.shift()());
+    const answers = [pause(deferred().promise), 'SUMMARY'];
+    const { model, runtime, chat } = await setUpWith(exportOf(4, filler), () => {
+      asked.resolve();
+      return answers.shift();
+    });
     await chat.compact();
     await asked.promise;
     await runtime.close();

@@ -1,9 +1,9 @@
 import type { ConversationStatus } from '../../client/index.js';
 import type { ConversationView } from '../../view/index.js';
 import { countsText } from '../../view/script-summary.js';
-import { approvalLabel, briefArguments, callLabel } from '../output/call-text.js';
+import { approvalLabel, briefArguments, callLabel, runTime } from '../output/call-text.js';
 import { outsideScripts } from '../output/script-text.js';
-import { duration, oneLine } from '../output/terminal.js';
+import { oneLine } from '../output/terminal.js';
 
 const LISTED_CALLS = 10;
 
@@ -22,7 +22,7 @@ export function leavingText(
     const brief = call.script
       ? countsText(call.script)
       : oneLine(briefArguments(view.calls.get(call.callId) ?? call), 50);
-    return `${callLabel(call)} ${duration(now - call.calledAt)} ${brief}`.trimEnd();
+    return `${callLabel(call)} ${runTime(call.calledAt, call.approved, now)} ${brief}`.trimEnd();
   });
   const unlisted = listed.length - calls.length;
   const work = [

@@ -1,12 +1,16 @@
 // The first screen of a chat waits for this file, so what only some chats need is imported when they need it.
 import { hasCode, MeanwhileError } from '../../base/errors.js';
 import { connect } from '../../client/connect.js';
+import { Http } from '../../client/http.js';
+import { settingsOf } from '../../client/settings.js';
 import type { ConversationApi, RuntimeApi } from '../../interface/api.js';
 import { attachOrStart, type OnOutput } from '../detached/attach.js';
+import { HostFiles } from '../detached/host-files.js';
 import type { Greeting, HostFlags, OpenRequest } from '../detached/protocol.js';
 import { readStore, wasUsed } from '../detached/store-queries.js';
 import { newConversationId } from '../host/names.js';
 import { attachCommand } from '../output/report.js';
+import type { Rules } from '../rules/project-rules.js';
 
 export interface ChatFlags extends HostFlags {
   readonly continue?: boolean;
@@ -18,12 +22,18 @@ export interface Link extends Greeting {
   /** It reads any conversation. To open another, attach to that one. */
   readonly runtime: RuntimeApi;
   readonly chat: ConversationApi;
+  /** Its address, if the conversation is on a server. */
+  readonly server?: string;
   /** The command that attaches again. */
   readonly attachCommand: string;
   /** Resolves if the host goes away while this is attached. The events of `chat` then end. */
   readonly lost: Promise<void>;
   /** A new link to the same conversation. A new host has the flags of the last one. */
   reattach(): Promise<Link>;
+  /** A link to the conversation `id` of the same store, or to a new one with the agent and the settings of this one. */
+  another(id?: string): Promise<Link>;
+  /** The rules that the conversation's shell obeys, if it has a workspace. */
+  rules(): Promise<Rules | undefined>;
   /** Ends no work, and never rejects. `kept` is false if there is nothing to come back to. */
   detach(): Promise<{ kept: boolean }>;
 }
@@ -47,12 +57,32 @@ async function linkToHost(id: string, request: OpenRequest, onOutput?: OnOutput)
     chat,
     attachCommand: attachCommand('chat', id, request.flags),
     reattach: () => linkToHost(id, { ...request, flags: { data, store }, create: false }, onOutput),
+    async another(other) {
+      // A conversation that has had a host goes on with the tools of that host.
+      if (other !== undefined && new HostFiles({ data, store }, other).read())
+        return linkToHost(other, { ...request, flags: { data, store }, create: false }, onOutput);
+      const { cwd, flags } = new HostFiles({ data, store }, id).read() ?? request;
+      const inherited = other === undefined && (await flagsForNew(host.runtime, id, request.flags));
+      const opening = { ...request, cwd, flags: { ...flags, ...inherited, data, store }, create: other === undefined };
+      return linkToHost(other ?? newConversationId(), opening, onOutput);
+    },
+    async rules() {
+      if (host.workspace === undefined) return undefined;
+      const { ProjectRules } = await import('../rules/project-rules.js');
+      return new ProjectRules(host.workspace);
+    },
     async detach() {
       const kept = await wasUsed(host.runtime, id).catch((error) => !hasCode(error, 'not_found'));
       await leave();
       return { kept };
     },
   };
+}
+
+/** What a new conversation takes over from the conversation `id`, and from the command that opened that. */
+async function flagsForNew(runtime: RuntimeApi, id: string, { context }: HostFlags): Promise<HostFlags> {
+  const { agent, model, effort, budget } = await runtime.describe(id);
+  return { agent, context, budget: budget?.tokens, ...(model && { model }), ...(effort && { effort }) };
 }
 
 async function idToContinue(flags: ChatFlags): Promise<string> {
@@ -70,9 +100,13 @@ async function idToContinue(flags: ChatFlags): Promise<string> {
   }
 }
 
+function serverOptions(url: string) {
+  return { url, token: process.env.MEANWHILE_TOKEN?.trim() || undefined };
+}
+
 /** Attaches to a conversation of `meanwhile serve`, or of any other server with its API. */
 async function attachToServer(url: string, flags: ChatFlags): Promise<Link> {
-  const runtime = connect({ url, token: process.env.MEANWHILE_TOKEN?.trim() || undefined });
+  const runtime = connect(serverOptions(url));
   try {
     // The address that `serve` prints can end in its token, which must not be printed again.
     return await linkToServer(runtime, { ...flags, server: url.replace(/[?#].*/s, '') });
@@ -101,16 +135,28 @@ async function linkToServer(runtime: RuntimeApi, flags: ChatFlags): Promise<Link
   const changed = Object.values(changes).some((value) => value !== undefined);
   const chat = await runtime.conversation(id, { agent, context, title, resume: !changed });
   if (changed) await chat.update(changes);
+  const info = await runtime.describe(id);
   return {
     runtime,
     chat,
-    info: await runtime.describe(id),
+    info,
+    server,
     madeOfFlags: false,
     warnings: [],
     attachCommand: attachCommand('chat', id, flags),
     // The client reconnects by itself, however long the server is away.
     lost: new Promise(() => {}),
     reattach: () => attachToServer(server, { conversation: id }),
+    async another(conversation) {
+      return attachToServer(
+        server,
+        conversation === undefined ? await flagsForNew(runtime, id, flags) : { conversation },
+      );
+    },
+    async rules() {
+      const { servedRules } = await import('../rules/served-rules.js');
+      return servedRules(new Http(settingsOf(serverOptions(server))), info.agent);
+    },
     async detach() {
       const kept = await wasUsed(runtime, id).catch((error) => !hasCode(error, 'not_found'));
       if (!kept && !before) await runtime.delete(id).catch(() => undefined);

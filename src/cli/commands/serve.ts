@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { isIPv6 } from 'node:net';
 import { pino } from 'pino';
 import { messageOf } from '../../base/errors.js';
-import { createHandler } from '../../server/index.js';
+import { handlerWithRoutes } from '../../server/handler.js';
 import { listen } from '../../server/listen.js';
 import { isMadeByCommand } from '../host/conversation.js';
 import { DEFINING_FLAGS, refuseFlags } from '../host/default-agent.js';
@@ -14,6 +14,8 @@ import { drainMsOf } from '../host/signals.js';
 import { withRuntime } from '../host/with-runtime.js';
 import { usageError } from '../output/report.js';
 import { print } from '../output/terminal.js';
+import { ProjectRules } from '../rules/project-rules.js';
+import { ruleRoutes } from '../rules/rule-routes.js';
 
 interface ServeFlags extends AgentFlags {
   readonly port: number;
@@ -50,7 +52,9 @@ export async function serve(flags: ServeFlags): Promise<void> {
   await withRuntime(
     flags,
     async (runtime, interrupted) => {
-      const handler = createHandler(runtime, { token, allowedHosts: [name, ...allowHost], logger });
+      const handler = handlerWithRoutes(runtime, { token, allowedHosts: [name, ...allowHost], logger }, (app) => {
+        if (flags.workspace !== undefined) ruleRoutes(app, new ProjectRules(flags.workspace), agent);
+      });
       // The port is opened first, so that a server which cannot start has touched no conversation.
       const listener = await listen(handler, host, port);
       try {

@@ -74,29 +74,34 @@ export async function openConversation(
   return { chat, before };
 }
 
-/** The conversation with a history that changed last, in the project of `folder` or in none. Throws `not_found`. */
-export async function lastConversation(
-  runtime: Pick<RuntimeApi, 'list'>,
-  { folder, agent }: { readonly folder?: string; readonly agent?: string },
-): Promise<string> {
+interface Wanted {
+  readonly folder?: string;
+  readonly agent?: string;
+  readonly query?: string;
+}
+
+/** The conversations that a user can go on with, in the project of `folder` or in none. The last to change comes first. */
+export async function* conversationsIn(runtime: Pick<RuntimeApi, 'list'>, { folder, agent, query }: Wanted) {
   const project = folder === undefined ? undefined : projectRoot(folder);
   const fits = (info: ConversationInfo) =>
     info.boxCount > 0 &&
     info.parent === undefined &&
     (agent !== undefined || !info.agent.startsWith(EDITOR_AGENT)) &&
     (project === undefined || (info.context[PROJECT] ?? project) === project);
-  // No filter finds those with no project. The newest come first, so the search ends with the first page that has one.
-  for (let after: string | undefined; ; ) {
-    const page = await runtime.list({ agent, after, limit: 100 });
-    const last = page.find(fits);
-    if (last) return last.id;
+  // No filter finds those with no project.
+  let after: string | undefined;
+  do {
+    const page = await runtime.list({ agent, query, after, limit: 100 });
+    yield* page.filter(fits);
     after = page.at(-1)?.cursor;
-    if (after !== undefined) continue;
-    throw new MeanwhileError(
-      'not_found',
-      `There is no conversation to continue${project ? ` in ${project}` : ''} yet.`,
-    );
-  }
+  } while (after !== undefined);
+}
+
+/** The ID of the first of those. Throws `not_found`. */
+export async function lastConversation(runtime: Pick<RuntimeApi, 'list'>, wanted: Wanted): Promise<string> {
+  for await (const { id } of conversationsIn(runtime, wanted)) return id;
+  const where = wanted.folder === undefined ? '' : ` in ${projectRoot(wanted.folder)}`;
+  throw new MeanwhileError('not_found', `There is no conversation to continue${where} yet.`);
 }
 
 /** What `--context` makes of a conversation's context: it replaces all but the project. */

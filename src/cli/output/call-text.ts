@@ -1,6 +1,7 @@
 import { isJsonObject } from '../../base/json-text.js';
+import type { OpenCall } from '../../view/events.js';
 import { type Call, type CallResult, endingLabel, revealHidden } from '../../view/index.js';
-import { oneLine } from './terminal.js';
+import { duration, oneLine } from './terminal.js';
 
 type CallName = Pick<Call, 'callId' | 'name' | 'conversationId' | 'parent'>;
 
@@ -18,6 +19,12 @@ export function callNumber({ callId, conversationId }: CallName): string {
 /** Whether the user's text is this call's number or its whole ID. */
 export function isNamed(call: CallName, text: string): boolean {
   return [callNumber(call), call.callId].includes(text.replace(/^#/, ''));
+}
+
+/** For how long an open call has run, without its wait for approval. */
+export function runTime(calledAt: number, approved: OpenCall['approved'], now: number): string {
+  const since = approved ? approved.startedAt : calledAt;
+  return since === undefined ? 'approved' : duration(now - since);
 }
 
 export function callLabel(call: CallName): string {

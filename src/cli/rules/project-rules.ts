@@ -16,8 +16,16 @@ export function makeRulesFolder(): void {
   mkdirSync(rulesFolder(), { recursive: true, mode: 0o700 });
 }
 
+/** A project's rules, on this machine or on a server. */
+export interface Rules {
+  list(): string[] | Promise<string[]>;
+  add(rule: string): void | Promise<void>;
+  /** Gives false if there is no such rule. */
+  remove(rule: string): boolean | Promise<boolean>;
+}
+
 /** A project's rules: a text file with one on each line. Nothing is cached, since other processes change it. */
-export class ProjectRules {
+export class ProjectRules implements Rules {
   readonly project: string;
   readonly file: string;
 

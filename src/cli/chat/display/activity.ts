@@ -2,10 +2,10 @@ import type { ConversationStatus } from '../../../client/index.js';
 import { type Call, type ConversationView, isThinking, lastLine, latestThought, stateOf } from '../../../view/index.js';
 import { type FoldedChange, requestGroup } from '../../../view/script-folding.js';
 import { countsText } from '../../../view/script-summary.js';
-import { briefArguments, callNumber } from '../../output/call-text.js';
+import { briefArguments, callNumber, runTime } from '../../output/call-text.js';
 import { retryText } from '../../output/report.js';
 import { bold, cyan, dim, red, yellow } from '../../output/style.js';
-import { count, duration, oneLine } from '../../output/terminal.js';
+import { count, oneLine } from '../../output/terminal.js';
 import { prefixed, prose } from './layout.js';
 import { boldLabel, endedLine } from './log.js';
 import { foldedLines } from './script.js';
@@ -93,7 +93,7 @@ export class Activity {
   }
 
   #runningLines(call: Call, spinner: string, now: number, room: number): string[] {
-    const age = cyan(duration(now - (call.startedAt ?? now)));
+    const age = cyan(runTime(call.startedAt ?? now, call.approved, now));
     const { script } = call;
     const head = `${spinner} ${boldLabel(call)} ${age} ${script ? countsText(script.counts) : (this.#briefs.get(call) ?? '')}`;
     const latest = this.#latest.get(call);

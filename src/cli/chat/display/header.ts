@@ -14,13 +14,23 @@ const NEARLY_SPENT = 80;
 export class Header {
   /** Undefined until the host has answered, or if it cannot. */
   models: Models | undefined;
+  readonly #onSwitch: (current: Models['current']) => void;
   #reads = 0;
+
+  /** `onSwitch` is called when the model or its effort is found to have changed, whoever changed it. */
+  constructor(onSwitch: (current: Models['current']) => void) {
+    this.#onSwitch = onSwitch;
+  }
 
   /** Asks for the facts again. Answers can come out of order, and only that to the last question is shown. */
   async read(chat: Pick<ConversationApi, 'models'>): Promise<Models> {
     const read = ++this.#reads;
     const models = await chat.models();
-    if (read === this.#reads) this.models = models;
+    if (read !== this.#reads) return models;
+    const { current } = models;
+    const before = this.models?.current ?? current;
+    this.models = models;
+    if (current.model !== before.model || current.effort !== before.effort) this.#onSwitch(current);
     return models;
   }
 

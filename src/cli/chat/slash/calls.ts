@@ -1,21 +1,10 @@
 import type { OpenCall } from '../../../client/index.js';
-import { type Call, isBusy, lastLine } from '../../../view/index.js';
-import { countsText } from '../../../view/script-summary.js';
+import { isBusy } from '../../../view/index.js';
 import { userName } from '../../host/user.js';
-import { approvalLabel, briefArguments, callLabel, callNumber, isNamed, someOf } from '../../output/call-text.js';
+import { callLabel, callNumber, isNamed, someOf } from '../../output/call-text.js';
 import { usageError } from '../../output/report.js';
-import { outsideScripts } from '../../output/script-text.js';
-import { bold, dim } from '../../output/style.js';
-import { count, duration, oneLine } from '../../output/terminal.js';
-import { safe } from '../display/layout.js';
-import { foldedLines } from '../display/script.js';
+import { oneLine } from '../../output/terminal.js';
 import type { CommandContext } from './context.js';
-
-/** The most jobs that `/jobs` lists, and the most calls beneath one script. */
-const LISTED_JOBS = 100;
-const LISTED_OF_SCRIPT = 15;
-/** How much of each job's output `/jobs` prints. */
-const JOB_LINES = 8;
 
 /** The user must always give the number. Otherwise a decision could apply to a call that came while they typed. */
 function findNamedCall(command: string, calls: readonly OpenCall[], text: string): { call: OpenCall; rest: string } {
@@ -81,30 +70,4 @@ export async function stop({ chat, log }: CommandContext): Promise<void> {
   const busy = isBusy(chat.status());
   await chat.stop();
   log.note(busy ? 'Stopped the model and every job.' : 'Nothing was running.');
-}
-
-export async function jobs(context: CommandContext, text: string): Promise<void> {
-  const [, number] = /^cancel\b\s*(.*)$/s.exec(text) ?? [];
-  if (number !== undefined) return cancel(context, number);
-  if (text) throw usageError('/jobs lists the jobs, and /jobs cancel N ends one.');
-  const { chat, view, log } = context;
-  const calls = outsideScripts(chat.status().calls);
-  const lines = calls.slice(0, LISTED_JOBS).flatMap((open) => jobLines(open, view.calls.get(open.callId)));
-  if (calls.length > LISTED_JOBS) lines.push(dim(`… and ${count(calls.length - LISTED_JOBS, 'more job')}`));
-  if (calls.length > 0) log.add(() => lines);
-  log.note(calls.length > 0 ? '/cancel N ends one job, and /stop ends them all.' : 'No job is running.');
-}
-
-function jobLines(open: OpenCall, call: Call | undefined): string[] {
-  if (open.approval) return [`${bold(approvalLabel(open))} waits for approval`];
-  const waiting = open.deferred && (open.deferred.child ? `, in ${safe(open.deferred.child)}` : ', deferred');
-  const age = duration(Date.now() - open.calledAt);
-  const output = call?.output?.trimEnd() || call?.progress.slice(-JOB_LINES).join('\n');
-  const latest = output ? output.split('\n').slice(-JOB_LINES).map(lastLine) : [];
-  const about = open.script ? countsText(open.script) : briefArguments(call ?? open);
-  return [
-    `${bold(callLabel(open))} ${age}${waiting ?? ''} ${about}`,
-    ...latest.map((line) => dim(`  ${safe(line)}`)),
-    ...(call?.script ? foldedLines(call.script, LISTED_OF_SCRIPT) : []),
-  ];
 }

@@ -3,8 +3,11 @@ import type { Attachment } from '../../../client/index.js';
 import { usageError } from '../../output/report.js';
 import { count } from '../../output/terminal.js';
 import { prefixed, prose } from '../display/layout.js';
-import { approve, cancel, deny, jobs, stop } from './calls.js';
+import { ownCommandIn } from '../own-commands.js';
+import { approve, cancel, deny, stop } from './calls.js';
 import type { CommandContext } from './context.js';
+import { compact, resume, startNew } from './conversations.js';
+import { jobs } from './jobs.js';
 import { model } from './model.js';
 import { always, rules } from './rules.js';
 import { show } from './show.js';
@@ -18,6 +21,9 @@ interface SlashCommand {
 
 const KEYS = [
   ['Enter', 'send, even while the model or a tool is at work'],
+  ['@PATH', 'send a file of the project with the message'],
+  ['!COMMAND', 'run it yourself; its output goes with your next message'],
+  ['!!COMMAND', 'run it yourself, and keep it from the model'],
   ['Ctrl+J, Alt+Enter', 'start a new line'],
   ['Up, Down', 'recall earlier messages'],
   ['Tab', 'complete a command or a path'],
@@ -37,6 +43,9 @@ export const COMMANDS: readonly SlashCommand[] = [
   { name: 'rules', does: 'list what is always allowed; /rules remove RULE', run: rules },
   { name: 'show', takes: 'N', does: "print call N's arguments, output and changes", run: show },
   { name: 'model', takes: '[NAME] [EFFORT]', does: 'list the models, or switch', run: model },
+  { name: 'new', does: 'start a new conversation; the jobs of this one go on', run: startNew },
+  { name: 'resume', takes: '[WORDS or ID]', does: 'go to an earlier conversation', run: resume },
+  { name: 'compact', does: 'have the history summarised, so that requests are smaller', run: compact },
   { name: 'attach', takes: 'FILE', does: 'add an image or a text file to the next message', run: attach },
   { name: 'retry', does: 'try a failed turn again now', run: retry },
   { name: 'budget', takes: 'TOKENS', does: "set the conversation's budget", run: setBudget },
@@ -54,6 +63,18 @@ export function commandIn(line: string): ((context: CommandContext) => unknown) 
     if (!command) throw usageError(`There is no command /${name}. See /help, or write //${name} to send it as text.`);
     return command.run(context, argument);
   };
+}
+
+/** The text to send for a line that is no command. A second `/`, or a `\` before `!`, only keeps it from being one. */
+export function messageIn(line: string): string {
+  const rest = line.slice(1);
+  return (line.startsWith('/') && commandIn(rest)) || (line.startsWith('\\') && ownCommandIn(rest)) ? rest : line;
+}
+
+/** The line that sends this message. */
+export function asTyped(message: string): string {
+  if (ownCommandIn(message)) return `\\${message}`;
+  return commandIn(message) ? `/${message}` : message;
 }
 
 function help({ log }: CommandContext): void {
@@ -77,9 +98,9 @@ export async function readFiles(paths: readonly string[]): Promise<Attachment[]>
 }
 
 function detach(context: CommandContext): void {
-  const files = context.attachments.splice(0);
-  if (files.length === 0) context.leave();
-  else context.log.note(`Took ${count(files.length, 'file')} off the next message. Another /detach leaves the chat.`);
+  const files = context.attachments.splice(0).length + context.ownCommands.withhold();
+  if (files === 0) context.leave();
+  else context.log.note(`Took ${count(files, 'file')} off the next message. Another /detach leaves the chat.`);
 }
 
 async function retry({ chat }: CommandContext): Promise<void> {

@@ -1,14 +1,19 @@
 import { type AutocompleteProvider, CombinedAutocompleteProvider } from '@earendil-works/pi-tui';
 import { safe } from '../display/layout.js';
+import { MentionCompletion } from '../mentions.js';
 import { COMMANDS } from './commands.js';
+import type { CommandContext } from './context.js';
 
-/** Completes commands as they are typed, and paths on Tab. */
-export function completion(): AutocompleteProvider {
+/** Completes commands and `@` mentions as they are typed, and paths on Tab. */
+export function completion(context: Pick<CommandContext, 'folder'>): AutocompleteProvider {
   const commands = COMMANDS.map(({ name, takes, does }) => ({ name, argumentHint: takes, description: does }));
   const provider = new CombinedAutocompleteProvider(commands, process.cwd());
+  const mentions = new MentionCompletion();
   return {
     async getSuggestions(...request) {
-      const found = await provider.getSuggestions(...request);
+      const [lines, cursorLine, cursorCol] = request;
+      const typed = lines[cursorLine]?.slice(0, cursorCol) ?? '';
+      const found = (await mentions.suggest(typed, context.folder)) ?? (await provider.getSuggestions(...request));
       // A tool can create a file with any name, so names with control characters are left out.
       const items = found?.items.filter(({ value }) => safe(value) === value && !value.includes('\n')) ?? [];
       return found && items.length > 0 ? { ...found, items } : null;

@@ -15,12 +15,13 @@ export async function model({ chat, log, header }: CommandContext, text: string)
       ...(efforts.length > 0 ? [prefixed('    ', prose(efforts.join(', '), dim))] : []),
     ]);
     log.add((width) => rows.flatMap((draw) => draw(width)));
-    log.note(`In use: ${named(models.current)}. ${HOW}`);
+    log.note(`In use: ${modelText(models.current)}. ${HOW}`);
     return;
   }
   await chat.update(chosenSettings(models, text));
-  const switched = await header.read(chat);
-  log.note(`From its next turn, the conversation uses ${named(switched.current)}.`);
+  // The header announces a switch.
+  const now = modelText((await header.read(chat)).current);
+  if (now === modelText(models.current)) log.note(`The conversation uses ${now} already.`);
 }
 
 /** What `/model TEXT` changes. A name that Codex does not list is refused, since a mistyped one would stall the next turn. */
@@ -43,6 +44,6 @@ export function chosenSettings({ current, available }: Models, text: string) {
   return keepsEffort ? { model: first } : { model: first, effort: chosen.defaultEffort ?? null };
 }
 
-function named({ model: name, effort }: Models['current']): string {
+export function modelText({ model: name, effort }: Models['current']): string {
   return effort === undefined ? name : `${name} with ${effort} effort`;
 }

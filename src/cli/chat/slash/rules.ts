@@ -15,10 +15,10 @@ export async function ruleToOffer({ name = '', approval }: Pick<Call, 'name' | '
   return approval && (await import('../../rules/rule.js')).suggestRule({ name, arguments: approval.arguments });
 }
 
-async function rulesOf({ workspace }: CommandContext) {
-  if (workspace === undefined) throw usageError('Rules are for the standard shell, in a workspace on this machine.');
-  const { ProjectRules } = await import('../../rules/project-rules.js');
-  return new ProjectRules(workspace);
+async function rulesOf({ link }: CommandContext) {
+  const rules = await link.rules();
+  if (!rules) throw usageError('Rules are for the shell of a workspace, and this conversation has none.');
+  return rules;
 }
 
 export async function always(context: CommandContext, text: string): Promise<void> {
@@ -26,7 +26,7 @@ export async function always(context: CommandContext, text: string): Promise<voi
   const call = callToApprove(context, 'always', text);
   const rule = await ruleToOffer(call);
   if (rule === undefined) throw usageError(`No rule can cover ${callLabel(call)}. /approve lets it run this once.`);
-  kept.add(rule);
+  await kept.add(rule);
   const reason = `Always allow: ${rule}`;
   await decide(context, call, true, { reason });
   if (call.parent !== undefined) await approveCovered(context, call, rule, reason);
@@ -50,8 +50,8 @@ export async function rules(context: CommandContext, text: string): Promise<void
   const kept = await rulesOf(context);
   const [, rule] = /^remove\s+(.+)$/s.exec(text) ?? [];
   if (text && rule === undefined) throw usageError('/rules lists the rules, and /rules remove RULE takes one back.');
-  if (rule !== undefined && !kept.remove(rule)) throw usageError(`This project has no rule \`${rule}\`.`);
-  const listed = kept.list().map((each) => `\n  ${each}`);
+  if (rule !== undefined && !(await kept.remove(rule))) throw usageError(`This project has no rule \`${rule}\`.`);
+  const listed = (await kept.list()).map((each) => `\n  ${each}`);
   context.log.note(
     listed.length > 0 ? `Always allowed in this project:${listed.join('')}` : 'This project has no rules.',
   );
