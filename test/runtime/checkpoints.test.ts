@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { readCheckpoint } from '../../src/boxes/checkpoint.js';
-import { call, fail, messageUser, pause, rawCall, usage, wait } from '../../src/testing/index.js';
+import { call, calls, fail, messageUser, pause, rawCall, usage } from '../../src/testing/index.js';
 import { echo } from '../support/echo.js';
 import { deferred, heldTool, openOn, outline, resultsOf, setUp, stateOf } from '../support/harness.js';
 import { exportOf } from '../support/histories.js';
@@ -299,7 +299,7 @@ describe('compact', () => {
   test('leaves a job running, whose result wakes the model, and is refused while the model writes', async () => {
     const job = heldTool('build');
     const writing = deferred();
-    const script = summarising([pause(writing.promise), call('build'), wait('all')], 'Built.');
+    const script = summarising([pause(writing.promise), calls([call('build')])], 'Built.');
     const { model, chat } = await setUpWith(exportOf(4, filler), script, { tools: [job.tool] });
     await chat.send('Build.');
     await expect(chat.compact()).rejects.toMatchObject({ code: 'invalid_state' });

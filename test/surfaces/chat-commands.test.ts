@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { call, wait } from '../../src/testing/index.js';
+import { call, calls } from '../../src/testing/index.js';
 import { READY, startChat } from '../support/chat.js';
 import { startCommand } from '../support/command.js';
 import { openOn, startModel } from '../support/harness.js';
@@ -13,7 +13,7 @@ terminalTest('/new and /resume move between conversations whose jobs go on, and 
     ({ message, purpose }) => {
       if (purpose === 'checkpoint') return 'They spoke of herons.';
       return message === 'Watch the herons.'
-        ? [call('watch', { say: 'wading' }), wait('all')]
+        ? calls([call('watch', { say: 'wading' })])
         : message && `Heard ${message}`;
     },
     ['-c', 'birds', '--model', 'gpt-5.5', 'Watch the herons.'],
