@@ -20,6 +20,7 @@ export type { Attachment } from './tools/attachment.js';
 export type { Schema } from './tools/schema.js';
 export {
   type CancelContext,
+  type ConversationRef,
   type DeferOptions,
   type Tool,
   type ToolContext,

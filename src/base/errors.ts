@@ -12,6 +12,8 @@ export type StallCode =
   | 'turn_failed'
   | 'turn_timeout'
   | 'runaway'
+  | 'instructions_failed'
+  | 'tools_failed'
   | 'budget_exceeded'
   | 'checkpoint_failed'
   | 'crash_loop'

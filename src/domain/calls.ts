@@ -82,6 +82,8 @@ export interface Cancellation extends Job, Pick<CallRecord, 'callId' | 'saved'> 
 export interface ChildLink {
   readonly id: string;
   readonly agent: string;
+  /** Present if a function names its agent, or one above it: what becomes `hookedBy` in its control record. */
+  readonly hookedBy?: readonly string[];
   /** Present until the child is known to have it. */
   readonly task?: string;
   /** The JSON Schema, as text, that its answer must fit. */

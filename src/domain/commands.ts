@@ -71,6 +71,8 @@ export type Command =
   | OnCall<'returned'>
   // It has returned after the call had ended, so it may have started its job after `onCancel`.
   | OnCall<'lateJob', { readonly job: Job; readonly saved?: string }>
+  // The agent's `tools` function has failed on the worker, which gives the call back.
+  | OnCall<'toolsFailed', { readonly message: string; readonly mayHaveRun: boolean }>
   | OnCall<'file', { readonly use: FileUse }>
   // From a worker or a child.
   | OnCall<'result', { readonly result: CallResult }>

@@ -77,8 +77,10 @@ export interface Control {
     /** The JSON Schema, as text, that the answer must fit, and how often the child has been asked to correct it. */
     readonly output?: string;
     readonly corrections?: number;
+    /** The parent knows of the present stall, which does not end the task. */
+    readonly toldOfStall?: true;
   };
-  /** In a child: the agents above it that had a hook or a budget when it was made, so that no process runs it without those. */
+  /** In a child: the agents above it that had a hook or a budget when it was made, so that no process runs it without those. Its own agent is among them if only a function names that. */
   readonly hookedBy?: readonly string[];
   readonly cancellations?: readonly Cancellation[];
   /** In a parent: children that must still be told to stop, because their call ended before they answered. */

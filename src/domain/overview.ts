@@ -50,6 +50,16 @@ export function isHeld({ stall }: Pick<Overview, 'stall'>): boolean {
   return stall?.code === RESTORED.code;
 }
 
+/** Whether its agent's `tools` function has failed. Its calls and cancellations then wait for a retry, and need no owner. */
+export function lacksTools({ stall }: Pick<Overview, 'stall'>): boolean {
+  return stall?.code === 'tools_failed';
+}
+
+/** Whether one of its agent's functions has failed while it has calls open. A child then keeps those calls, and its task. */
+export function keepsCalls({ stall, calls }: Overview): boolean {
+  return calls.length > 0 && (lacksTools({ stall }) || stall?.code === 'instructions_failed');
+}
+
 /** When it next needs an owner for a deadline. */
 export function nextDeadline(overview: Overview): number | undefined {
   return isHeld(overview) ? undefined : dueAtOf(overview.calls);
@@ -65,6 +75,7 @@ const someHaveUnsentTask = someCall((call: CallRecord) => childOf(call)?.task !=
 /** Whether an owner would have something to do now. Deferred calls whose tools have returned, and undecided approvals, need none. */
 export function isUnfinished(overview: Overview): boolean {
   if (isHeld(overview)) return false;
+  if (lacksTools(overview)) return hasOutgoing(overview);
   if (overview.control.cancellations) return true;
   return stateOf(overview) === 'running' || someNeedOwner(overview.calls) || hasOutgoing(overview);
 }
@@ -78,13 +89,14 @@ export function hasOutgoing(overview: Overview): boolean {
 export function owesReport(overview: Overview): boolean {
   const { reportTo } = overview.control;
   if (!reportTo) return false;
+  if (keepsCalls(overview) && !reportTo.toldOfStall) return true;
   const approvals = approvalsOf(overview.calls, '').map(({ callId }) => callId);
   return hasEnded(overview) || reportTo.words !== undefined || approvals.join() !== reportTo.approvals.join();
 }
 
-/** Whether the conversation is quiet or stalled. */
+/** Whether the conversation is quiet, or stalled in a way that ends a child's task. */
 export function hasEnded(overview: Overview): boolean {
-  return stateOf(overview) === 'quiet' || stateOf(overview) === 'stalled';
+  return stateOf(overview) === 'quiet' || (stateOf(overview) === 'stalled' && !keepsCalls(overview));
 }
 
 /** What its request under way counts against a budget. A conversation that is not running has none, however its turn ended. */

@@ -27,6 +27,31 @@ export async function within<T>(clock: Clock, ms: number, promise: Promise<T>): 
   }
 }
 
+/** Follows the user's code, but rejects once `signal` aborts or the limit `checkMs` has passed. */
+export async function withinCheckMs<T>(
+  { clock, limits }: { readonly clock: Clock; readonly limits: { readonly checkMs: number } },
+  signal: AbortSignal,
+  work: () => T | Promise<T>,
+): Promise<T> {
+  signal.throwIfAborted();
+  let finish = () => {};
+  try {
+    return await new Promise<T>((resolve, reject) => {
+      const abort = () => reject(signal.reason);
+      const expire = () => reject(new Error(`It took longer than the limit checkMs of ${limits.checkMs}.`));
+      const cancel = clock.after(limits.checkMs, expire);
+      signal.addEventListener('abort', abort);
+      finish = () => {
+        cancel();
+        signal.removeEventListener('abort', abort);
+      };
+      Promise.resolve(work()).then(resolve, reject);
+    });
+  } finally {
+    finish();
+  }
+}
+
 /** Resolves after `ms`, or as soon as `signal` aborts. */
 export function pause(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
   return new Promise((resolve) => {

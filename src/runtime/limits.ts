@@ -36,7 +36,7 @@ export interface Limits {
   readonly eventBacklog: number;
   /** Model requests with no message from outside, before the conversation stalls as a runaway. */
   readonly unattendedRequests: number;
-  /** How long a call's schema, its tool's `approval`, its `preview` and its `onCancel` may each take. */
+  /** How long a call's schema, its tool's `approval`, its `preview` and its `onCancel` may each take. So may an agent's functions. */
   readonly checkMs: number;
   /** How long one model response may take, silent or not. */
   readonly responseMs: number;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { isStoreSetting, type StoreSetting } from '../store/setting.js';
-import { MAX_DELAY_MS, type Tool, type ToolSource } from '../tools/tool.js';
+import { MAX_DELAY_MS } from '../tools/tool.js';
 import type { AgentDefinition, Redact } from './agents/agent.js';
 import type { Logger } from './environment.js';
 import { LimitsSchema } from './limits.js';
@@ -12,7 +12,12 @@ export const StoreOption = z.custom<StoreSetting>(
 
 /** The options that a runtime and a worker both take. */
 export const SharedOptions = {
-  tools: z.array(z.custom<Tool | ToolSource>()).optional(),
+  tools: z
+    .custom<AgentDefinition['tools']>(
+      (value) => Array.isArray(value) || typeof value === 'function',
+      'expected an array or a function',
+    )
+    .optional(),
   agents: z.array(z.custom<AgentDefinition>()).optional(),
   redact: z.custom<Redact>((value) => typeof value === 'function', 'expected a function').optional(),
   limits: LimitsSchema.prefault({}),

@@ -43,6 +43,8 @@ export interface RemoteCall {
   readonly script?: ScriptLink;
   /** What a worker must have: the agents above the conversation whose hooks apply, and whether any `redact` does. */
   readonly hooks?: { readonly above: readonly string[]; readonly redacts: boolean };
+  /** For a tool that only a function gives: the agent that has that function, and whether the tool is `rerun`. */
+  readonly offer?: { readonly by: string; readonly rerun: boolean };
 }
 
 export interface Dispatch {

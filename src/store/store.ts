@@ -60,7 +60,7 @@ export interface Change {
   /** The reply to each posted command that this change deals with, by its ticket. */
   readonly replies?: ReadonlyMap<string, string>;
   /** What a worker needs of each call that this change hands to one. The store does not read it. */
-  readonly handedOver?: ReadonlyMap<ToolCallId, Pick<RemoteCall, 'name' | 'arguments' | 'script' | 'hooks'>>;
+  readonly handedOver?: ReadonlyMap<ToolCallId, Pick<RemoteCall, 'name' | 'arguments' | 'script' | 'hooks' | 'offer'>>;
   /** In a cluster: the remote calls that it queues and ends. */
   readonly dispatched?: readonly Dispatch[];
   readonly recalled?: readonly ToolCallId[];

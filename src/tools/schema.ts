@@ -21,9 +21,25 @@ const compiledStandards = new WeakMap<Schema, CompiledSchema>();
 /** Throws a plain error that says what is wrong with the schema. */
 export function compileSchema(schema: Schema): CompiledSchema {
   checkIsSchema(schema);
-  if (!isStandard(schema)) return ignoringUnwantedNulls(plain(schema));
+  if (!isStandard(schema)) return compilePlain(schema);
   const compiled = compiledStandards.get(schema) ?? ignoringUnwantedNulls(standard(schema));
   compiledStandards.set(schema, compiled);
+  return compiled;
+}
+
+/** A `tools` function makes new schemas with the same text at each call, and compiling one takes milliseconds. */
+const compiledPlains = new Map<string, CompiledSchema>();
+const MAX_KEPT = 500;
+const MAX_KEPT_CHARS = 20_000;
+
+function compilePlain(schema: JsonSchema): CompiledSchema {
+  const text = JSON.stringify(schema);
+  // A validator refers to parts of its schema, so one that is shared is made from a copy.
+  const compiled = compiledPlains.get(text) ?? ignoringUnwantedNulls(plain(JSON.parse(text) as JsonSchema));
+  compiledPlains.delete(text);
+  if (text.length <= MAX_KEPT_CHARS) compiledPlains.set(text, compiled);
+  const [leastRecent = text] = compiledPlains.keys();
+  if (compiledPlains.size > MAX_KEPT) compiledPlains.delete(leastRecent);
   return compiled;
 }
 

@@ -113,12 +113,20 @@ export interface Tool<Input = unknown> {
   onCancel?(input: Input, context: CancelContext): unknown;
 }
 
+/** The conversation for which an agent's `instructions` or `tools`, or an MCP server's `headers`, are wanted. */
+export interface ConversationRef {
+  readonly conversationId: string;
+  readonly context: Context;
+}
+
 /** Tools whose list can change while the runtime is open, such as an MCP server's. */
 export interface ToolSource {
   /** Read before every turn and every call, so it must be quick. A change wakes nobody. */
   tools(): readonly Tool[];
   /** What the model should know about these tools as a whole. It follows their descriptions, and is read before every turn. */
   instructions?(): string;
+  /** Gives the source that one conversation uses in place of this one. It is called whenever an agent's `tools` function is. */
+  forConversation?(conversation: ConversationRef): ToolSource | Promise<ToolSource>;
 }
 
 export interface CompiledTool {

@@ -25,7 +25,10 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     plant: (parts) =>
       withCommit(parts, (change, lease) => {
         for (const { box } of change.boxes.filter(({ box }) => box.type === 'Tool Call')) {
-          const tools = parts.agents[0]?.tools?.flatMap((each) => ('tools' in each ? each.tools() : []));
+          const listed = parts.agents[0]?.tools;
+          const tools = (typeof listed === 'function' ? [] : listed)?.flatMap((each) =>
+            'tools' in each ? each.tools() : [],
+          );
           const tool = tools?.find(({ name }) => name === toolNameOf(box));
           void tool?.run({}, silentContext(lease.description.id, callIdOf(box) as ToolCallId));
         }

@@ -142,7 +142,10 @@ function withFresh(parts: RuntimeParts, fresh: boolean): RuntimeParts {
 function withTools(parts: RuntimeParts, alter: (tool: Tool) => Tool): RuntimeParts {
   const agents = parts.agents.map((agent) => ({
     ...agent,
-    tools: agent.tools?.flatMap((each) => ('tools' in each ? each.tools().map(alter) : each)),
+    tools:
+      typeof agent.tools === 'function'
+        ? agent.tools
+        : agent.tools?.flatMap((each) => ('tools' in each ? each.tools().map(alter) : each)),
   }));
   return { ...parts, agents };
 }

@@ -21,6 +21,8 @@ const FAILURES: Readonly<Record<StallCode, string>> = {
   turn_failed: TURN_FAILED,
   turn_timeout: 'The reply took too long',
   runaway: 'The model was halted',
+  instructions_failed: 'Its instructions could not be loaded',
+  tools_failed: 'Its tools could not be loaded',
   budget_exceeded: 'The budget is used up',
   checkpoint_failed: 'The history could not be summarised',
   crash_loop: 'The server kept crashing',

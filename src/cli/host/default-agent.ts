@@ -51,7 +51,7 @@ function flagName(name: string): string {
  * The agent that the flags describe. In a workspace it knows the project, and is its own sub-agent, so whatever can
  * resume a conversation can resume its children too.
  */
-export function agentOfFlags(flags: AgentFlags, base: Pick<Agent, 'name' | 'tools'>): Agent {
+export function agentOfFlags(flags: AgentFlags, base: { name: string; tools?: readonly (Tool | ToolSource)[] }): Agent {
   const { workspace, model, effort, search: webSearch, scripts } = flags;
   const project = workspace === undefined ? undefined : projectInstructions({ workspace, userRules: codexHome() });
   const instructions = [project, flags.instructions].filter(Boolean).join('\n\n');

@@ -9,7 +9,9 @@ import { bytesOf } from '../../store/pages.js';
 import { isFullRead, readCommand } from '../../store/posted.js';
 import { busy, type Lease, type TimedBox } from '../../store/store.js';
 import type { Agent } from '../agents/agent.js';
+import type { Lineage } from '../agents/lookup.js';
 import { Cancellations } from '../calls/cancellations.js';
+import { CurrentAgent } from '../calls/current-agent.js';
 import { TOOL_EXIT_MS } from '../calls/run-call.js';
 import { RunningCalls } from '../calls/running-calls.js';
 import { delayUntil, within } from '../clock.js';
@@ -20,7 +22,7 @@ import { Journal } from '../journal/journal.js';
 import type { StepOptions } from '../journal/steps.js';
 import { Scripts } from '../scripts/scripts.js';
 import { TurnLoop } from '../turns/turn-loop.js';
-import { applyCommand, type CommandTarget } from './commands.js';
+import { applyCommand, type CommandTarget, stallForTools } from './commands.js';
 import { type ActorParts, cannotBeLoaded, type Place, readClaimed } from './loading.js';
 import { Outbox } from './outbox.js';
 import { isOnHold } from './restored.js';
@@ -50,6 +52,7 @@ export class Actor {
   readonly #env: Environment;
   readonly #lease: Lease;
   readonly #journal: Journal;
+  readonly #currentAgent: CurrentAgent;
   readonly #calls: RunningCalls;
   readonly #cancellations: Cancellations;
   readonly #scripts: Scripts;
@@ -78,8 +81,7 @@ export class Actor {
   private constructor(
     { env, feeds, keptThreads, delivery, hooks }: ActorParts,
     lease: Lease,
-    agent: Agent,
-    history: TimedBox[],
+    { agent, lineage, history }: { agent: Agent; lineage: Lineage; history: TimedBox[] },
     place: Place,
   ) {
     const feed = feeds.of(lease.description);
@@ -109,7 +111,21 @@ export class Actor {
       broken: (error) => this.#break(error),
     });
     this.#journal = journal;
-    const context = { env, agent, journal, feed };
+    const currentAgent = new CurrentAgent(env, journal, agent, lineage, {
+      // An empty step lets the calls and the scripts go on. It rejects only once the actor is closing.
+      changed: () => void this.#command(() => {}).catch(() => undefined),
+      failed: (stall) => this.#command(() => isUnfinished(journal.overview) && stallForTools(this.#target, stall)),
+    });
+    this.#currentAgent = currentAgent;
+    const context = {
+      env,
+      journal,
+      feed,
+      currentAgent,
+      get agent() {
+        return currentAgent.value;
+      },
+    };
     this.#calls = new RunningCalls(context, () => this.#setTimers());
     this.#cancellations = new Cancellations(context, this.#calls, () => this.#act());
     this.#scripts = new Scripts(context, this.#calls);
@@ -117,7 +133,9 @@ export class Actor {
     this.#outbox = new Outbox(env, delivery, journal, feed);
     hooks.taken(feed.id);
     this.#target = {
-      agent,
+      get agent() {
+        return currentAgent.value;
+      },
       journal,
       turns: this.#turns,
       readKey: (key) => env.store.readKey(feed, key),
@@ -140,14 +158,14 @@ export class Actor {
     const lease = await parts.claim(id);
     let actor: Actor | undefined;
     try {
-      const { agent, history, bytes } = await readClaimed(parts, lease.description, place);
+      const { bytes, ...read } = await readClaimed(parts, lease.description, place);
       // The answer to a claim can come so late that another owner has written since, and viewers here have seen that.
-      if (parts.feeds.of(lease.description).snapshot.boxCount > history.length) throw busy(id);
-      actor = new Actor(parts, lease, agent, history, place);
+      if (parts.feeds.of(lease.description).snapshot.boxCount > read.history.length) throw busy(id);
+      actor = new Actor(parts, lease, read, place);
       actor.#bytes = bytes;
       const journal = actor.#journal;
       lease.lost.throwIfAborted();
-      const tookOver = journal.step(() => takeOver(journal, agent, lease.crashed));
+      const tookOver = journal.step(() => takeOver(journal, read.agent, lease.crashed));
       await journal.steps.unlessWriteFails(Promise.all([tookOver, actor.#collect()]));
       return actor;
     } catch (thrown) {
@@ -281,6 +299,7 @@ export class Actor {
     const halt = () => {
       this.#turns.halt(closedError());
       this.#scripts.unload();
+      this.#currentAgent.close();
     };
     // If that cannot be stored, `#break` has already said why.
     await this.#journal.step(halt).catch(halt);

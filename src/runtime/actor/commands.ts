@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { MeanwhileError } from '../../base/errors.js';
+import { MeanwhileError, type Stall } from '../../base/errors.js';
 import type { CancelReason } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { titleOf } from '../../boxes/message.js';
-import type { Job } from '../../domain/calls.js';
+import { type Job, stageOf } from '../../domain/calls.js';
 import type { Command, SendCommand } from '../../domain/commands.js';
 import {
   keyConflict,
@@ -13,7 +13,7 @@ import {
   withdrawnKey,
   writeKeyedMessage,
 } from '../../domain/keys.js';
-import { stateOf } from '../../domain/overview.js';
+import { lacksTools, stateOf } from '../../domain/overview.js';
 import type { SettingsUpdate } from '../../interface/options.js';
 import type { Agent } from '../agents/agent.js';
 import { recordChildChange, recordChildWords } from '../calls/child-link.js';
@@ -29,7 +29,7 @@ import {
 import { recordDeferral, recordJobInDoubt, recordRunOver } from '../journal/deferral-records.js';
 import { recordFileUse } from '../journal/file-records.js';
 import type { Journal } from '../journal/journal.js';
-import { recordGoingOn, recordStop } from '../journal/turn-records.js';
+import { recordGoingOn, recordStall, recordStop } from '../journal/turn-records.js';
 import { planWholeCheckpoint } from '../turns/checkpoint.js';
 import type { TurnLoop } from '../turns/turn-loop.js';
 import { endHold, isOnHold, refuseIfHeld } from './restored.js';
@@ -94,6 +94,8 @@ export async function applyCommand(target: CommandTarget, command: Command): Pro
       return true;
     case 'returned':
       return recordRunOver(journal, command.callId);
+    case 'toolsFailed':
+      return toolsFailed(target, command);
     case 'lateJob':
       return lateJob(target, command.callId, command);
     case 'approvals':
@@ -189,6 +191,26 @@ function update(journal: Journal, changes: SettingsUpdate): boolean {
   // A new budget is a reason to check again whether it is exceeded.
   if (journal.control.settings.budget !== before.budget && journal.state.stalled()?.code === 'budget_exceeded')
     recordGoingOn(journal);
+  const stall = journal.state.stalled();
+  if (changes.context && (lacksTools({ stall }) || stall?.code === 'instructions_failed')) recordGoingOn(journal);
+  return true;
+}
+
+/** Inside a step: the agent's `tools` function has failed. */
+export function stallForTools(target: CommandTarget, { code, message }: Stall): void {
+  if (isOnHold(target.journal)) return;
+  const stall = { code, message: redactorOf(target).text(message) };
+  target.turns.halt(new MeanwhileError(code, stall.message));
+  recordStall(target.journal, stall);
+}
+
+/** The call goes to a worker again after a retry. */
+function toolsFailed(target: CommandTarget, command: Extract<Command, { type: 'toolsFailed' }>): boolean {
+  const { record } = target.journal;
+  const call = record.call(command.callId);
+  if (!call || stageOf(call) !== 'remote') return false;
+  record.callRestarted(command.mayHaveRun ? { ...call, startedAt: call.calledAt } : call, call.crashes);
+  stallForTools(target, { code: 'tools_failed', message: command.message });
   return true;
 }
 

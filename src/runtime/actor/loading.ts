@@ -1,9 +1,10 @@
 // What a conversation needs before it can have an actor.
 import { hasCode, type MeanwhileError, type Stall } from '../../base/errors.js';
 import { damaged } from '../../store/damage.js';
-import { ancestorsOf, readBoxes } from '../../store/pages.js';
+import { readBoxes } from '../../store/pages.js';
 import { busy, type Description, type Lease, type TimedBox } from '../../store/store.js';
 import type { Agent } from '../agents/agent.js';
+import { knownAgent, type Lineage, lineageOf } from '../agents/lookup.js';
 import type { Environment } from '../environment.js';
 import type { Feeds } from '../events/feeds.js';
 import type { Share } from '../memory.js';
@@ -49,15 +50,12 @@ export function cannotBeLoaded(error: unknown): error is MeanwhileError & Stall 
   return hasCode(error, 'store_damaged') || hasCode(error, 'limit_exceeded');
 }
 
-/** The conversation's agent, with the hooks of those above it. Rejects with `busy` if it is better left to another process. */
-async function agentOf({ env, hooks }: ActorParts, description: Description): Promise<Agent> {
-  const { agents, store } = env;
-  const { id, parent, rootAgent, control } = description;
-  const own = agents.of(description);
-  const ancestors = parent === undefined ? [] : (await ancestorsOf(store, parent)).map(({ agent }) => agent).reverse();
-  const agent = agents.below([...ancestors.filter((name) => agents.find(name)), ...(control.hookedBy ?? [])], own);
+/** The conversation's agent, with the hooks of those above it. Throws `busy` if it is better left to another process. */
+function agentOf({ env, hooks }: ActorParts, description: Description, lineage: Lineage): Agent {
+  const { id, rootAgent = '' } = description;
+  const agent = knownAgent(env.agents, lineage);
   // Only a runtime that has the root's agent can tell that a deploy has removed one below it.
-  if (agent.missing && !(agents.find(rootAgent ?? '') && hooks.isOrphan(description))) throw busy(id);
+  if (agent.missing && !(env.agents.find(rootAgent) && hooks.isOrphan(description))) throw busy(id);
   return agent;
 }
 
@@ -66,10 +64,11 @@ export async function readClaimed(
   parts: ActorParts,
   description: Description,
   place: Place,
-): Promise<{ agent: Agent; history: TimedBox[]; bytes: number }> {
+): Promise<{ agent: Agent; lineage: Lineage; history: TimedBox[]; bytes: number }> {
   const { id, damage, boxCount } = description;
   if (damage) throw damage;
-  const agent = await agentOf(parts, description);
+  const lineage = await lineageOf(parts.env.store, description, description.control.hookedBy);
+  const agent = agentOf(parts, description, lineage);
   let bytes = ACTOR_BYTES;
   const history = await readBoxes(parts.env.store, description, 0, boxCount, (read) => {
     bytes = ACTOR_BYTES + read;
@@ -79,5 +78,5 @@ export async function readClaimed(
   // because commands for a new conversation with this ID may be waiting for the same load.
   if (history.length < boxCount)
     throw (await parts.env.store.exists(description)) ? damaged(`box ${history.length + 1} is missing`, id) : busy(id);
-  return { agent, history, bytes };
+  return { agent, lineage, history, bytes };
 }

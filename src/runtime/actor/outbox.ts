@@ -5,7 +5,7 @@ import { withMessageId } from '../../boxes/message.js';
 import { approvalsOf, type CallRecord, type ChildLink, childOf } from '../../domain/calls.js';
 import type { Command } from '../../domain/commands.js';
 import { taskKey } from '../../domain/keys.js';
-import { hasEnded, hasOutgoing, owesReport, type Snapshot } from '../../domain/overview.js';
+import { hasEnded, hasOutgoing, keepsCalls, owesReport, type Snapshot } from '../../domain/overview.js';
 import { lastWordsOnTask } from '../../domain/task-words.js';
 import type { Identity } from '../../store/store.js';
 import { recordChildChange } from '../calls/child-link.js';
@@ -135,6 +135,10 @@ export class Outbox {
       if ('problems' in result) return journal.step(() => recordCorrection(journal, reportTo, result.problems));
       await this.#deliver(parent, { type: 'result', callId, result });
       await journal.step(() => this.#taskEnded(callId));
+    } else if (keepsCalls(stored) && !reportTo.toldOfStall) {
+      const message = `Conversation: ${id}\nIt has stalled, and keeps its open calls until a person retries it. ${stored.stall?.message}`;
+      await this.#deliver(parent, { type: 'progress', callId, message, wake: true });
+      await journal.step(() => journal.state.stalled() && journal.record.reportChanged(callId, { toldOfStall: true }));
     } else if (words !== undefined) {
       await this.#deliver(parent, { type: 'words', callId, boxId: words, text: history[words - 1]?.contents ?? '' });
       const told = () =>

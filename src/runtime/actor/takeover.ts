@@ -20,7 +20,9 @@ export function takeOver(journal: Journal, agent: Agent, crashed: boolean): void
   const diedInWait = journal.control.wait !== undefined && toolsRan && !journal.state.stalled();
   if (crashed) countAgainstScripts(journal);
   if (crashed) countAgainstCancellations(journal);
-  for (const call of journal.calls) recordCutOff(journal, call, { rerun: agent.tools.find(call.name)?.rerun, crashed });
+  // If a call's tool is not known yet, the call's check finds out whether it may run again.
+  const reruns = (name: string) => agent.needsLookUp ?? agent.tools.find(name)?.rerun;
+  for (const call of journal.calls) recordCutOff(journal, call, { rerun: reruns(call.name), crashed });
   if (agent.missing && !hasEnded(journal.overview)) recordStall(journal, agent.missing);
   const diedInTurn = crashed && (diedInWait || stateOf(journal.overview) === 'running');
   if (diedInTurn && journal.record.hostCrashed() > MAX_RECOVERIES)

@@ -3,7 +3,7 @@ import type { Context } from '../../base/context.js';
 import type { Stall } from '../../base/errors.js';
 import type { ToolRegistry } from '../../tools/registry.js';
 import type { Schema } from '../../tools/schema.js';
-import type { Tool, ToolContext, ToolSource } from '../../tools/tool.js';
+import type { ConversationRef, Tool, ToolContext, ToolSource } from '../../tools/tool.js';
 import { callable, ToolName, tool } from '../../tools/tool.js';
 import type { Budget } from '../../view/usage.js';
 import { BudgetSchema, parseArgument } from '../arguments.js';
@@ -29,6 +29,8 @@ export interface WrappedCall extends ToolContext {
  */
 export type Redact = (text: string, conversation: { readonly context: Context }) => string;
 
+export type ToolList = readonly (Tool | ToolSource)[];
+
 /** What a conversation's model is, what it is told, and what it can call. */
 export interface AgentDefinition {
   /** Stored with each of its conversations. Up to 128 characters, with no spaces. */
@@ -36,10 +38,12 @@ export interface AgentDefinition {
   /** What a model reads about it when it is a sub-agent. */
   readonly description?: string;
   /** They follow those on how boxes and tools work. A function is called before each turn; new text costs the prompt cache. */
-  readonly instructions?:
-    | string
-    | ((conversation: { readonly context: Context; readonly conversationId: string }) => string);
-  readonly tools?: readonly (Tool | ToolSource)[];
+  readonly instructions?: string | ((conversation: ConversationRef) => string | Promise<string>);
+  /**
+   * A function is called before each turn. It is also called before a call is checked or cancelled, if the conversation has
+   * been loaded or its context has been set since. If it fails, the conversation stalls and keeps its open calls.
+   */
+  readonly tools?: ToolList | ((conversation: ConversationRef) => ToolList | Promise<ToolList>);
   /** Both default to the user's Codex settings. */
   readonly model?: string;
   readonly effort?: string;
@@ -68,7 +72,20 @@ export interface Hooks {
 
 /** A definition whose tools are checked and ready. */
 export interface Agent extends Omit<AgentDefinition, 'tools'> {
+  /** Until it is `lookedUp`, these lack the tools that depend on the conversation. */
   readonly tools: ToolRegistry;
+  /** Present if its tools depend on the conversation. */
+  readonly toolsFor?: (conversation: ConversationRef) => Promise<ToolList>;
+  /** It stands for a conversation's agent until `lookUpAgent` has found that. */
+  readonly needsLookUp?: true;
+  readonly lookedUp?: {
+    /** The context that its tools are for. */
+    readonly context: Context;
+    /** The runtime's agents, and those that functions have named on the way down to it. */
+    readonly agents: { find(name: string): Agent | undefined };
+    /** The runtime's agent whose function gives its tools, or names it. */
+    readonly offeredBy?: string;
+  };
   readonly hooks: Hooks;
   /** Set on the stand-in for a sub-agent that a deploy has removed. Its conversations only stall with this. */
   readonly missing?: Stall;
@@ -78,7 +95,7 @@ const Definition = z.strictObject({
   name: ToolName,
   description: z.string().optional(),
   instructions: z.union([z.string(), callable], 'expected a string or a function').optional(),
-  tools: z.array(z.unknown()).optional(),
+  tools: z.union([z.array(z.unknown()), callable], 'expected an array or a function').optional(),
   model: z.string().min(1).optional(),
   effort: z.string().min(1).optional(),
   scripts: z.boolean().optional(),

@@ -1,7 +1,7 @@
 import { MeanwhileError } from '../../base/errors.js';
 import type { Origin } from '../../store/store.js';
 import { isSource, ToolRegistry } from '../../tools/registry.js';
-import type { Agent, AgentDefinition, Hooks, Redact } from './agent.js';
+import type { Agent, AgentDefinition, Hooks, Redact, ToolList } from './agent.js';
 import { checkAgent, DEFAULT_AGENT } from './agent.js';
 import { findTools, REPLACEABLE_TOOLS, RESERVED_TOOLS } from './builtins.js';
 import { subagentOf } from './privileged.js';
@@ -31,24 +31,30 @@ export class Agents {
 
   /** Does nothing for a definition that it has already. Throws for another of the same name. */
   add(definition: AgentDefinition): void {
-    checkAgent(definition);
-    const known = this.#known.get(definition.name);
-    if (known?.definition === definition) return;
-    if (known)
-      throw new MeanwhileError('invalid_argument', `There are two agents named ${JSON.stringify(definition.name)}.`);
-    const own = definition.tools ?? [];
-    const hasScripts = own.length > 0 && definition.scripts !== false;
-    const defaults = [
-      ...REPLACEABLE_TOOLS,
-      ...(own.some(isSource) ? [findTools] : []),
-      ...(hasScripts ? [scriptTool] : []),
-    ];
-    const tools = new ToolRegistry([...own, ...RESERVED_TOOLS], defaults);
+    if (this.has(definition)) return;
+    const { tools: given = [], ...rest } = definition;
+    const tools = registryOf(typeof given === 'function' ? [] : given, definition);
     this.#known.set(definition.name, {
       definition,
-      agent: { ...definition, tools, hooks: this.#hooksOf([], definition) },
+      agent: { ...rest, tools, toolsFor: toolsForOf(definition), hooks: this.#hooksOf([], definition) },
     });
     for (const subagent of subagentsIn(tools)) this.add(subagent);
+  }
+
+  /** Throws if it has another definition of the same name. */
+  has(definition: AgentDefinition): boolean {
+    checkAgent(definition);
+    const known = this.#known.get(definition.name);
+    if (!known || known.definition === definition) return known !== undefined;
+    throw new MeanwhileError('invalid_argument', `There are two agents named ${JSON.stringify(definition.name)}.`);
+  }
+
+  /** A copy that has this definition too. */
+  with(definition: AgentDefinition): Agents {
+    const copy = new Agents([], this.#redact);
+    for (const [name, known] of this.#known) copy.#known.set(name, known);
+    copy.add(definition);
+    return copy;
   }
 
   find(name: string): Agent | undefined {
@@ -73,24 +79,16 @@ export class Agents {
 
   /** Those of these agents that have a hook, or are not here to be asked. */
   hooked(names: readonly string[]): string[] {
-    return [...new Set(names)].filter((name) => {
-      const agent = this.find(name);
-      return !agent || agent.wrapCall || agent.redact;
-    });
-  }
-
-  /** Those of these agents that a process needs in order to run a conversation below them. */
-  neededBelow(names: readonly string[]): string[] {
-    const hooked = this.hooked(names);
-    return [...new Set(names)].filter((name) => hooked.includes(name) || this.find(name)?.budget);
+    return [...new Set(names)].filter((name) => hasHooks(this.find(name)));
   }
 
   /** The agent as it runs below these others, with their hooks. If one of them is not here, it is a stand-in. */
   below(names: readonly string[], agent: Agent): Agent {
     const above = this.hooked(names);
-    if (above.length === 0 || agent.missing) return agent;
+    if (above.length === 0) return agent;
     const absent = above.find((name) => !this.#known.has(name));
     if (absent === undefined) return { ...agent, hooks: this.#hooksOf(above, agent) };
+    if (agent.missing) return agent;
     return this.#standIn(
       agent.name,
       `It must run with the hooks and the budget of the agent ${JSON.stringify(absent)}, which is not here.`,
@@ -107,9 +105,13 @@ export class Agents {
     );
   }
 
+  /** An agent that has only a name, and the runtime's hooks. */
+  withoutTools(name: string): Agent {
+    return { name, tools: new ToolRegistry([]), hooks: this.#hooksOf([], {}) };
+  }
+
   #standIn(name: string, message: string): Agent {
-    const hooks = this.#hooksOf([], {});
-    return { name, tools: new ToolRegistry([]), hooks, missing: { code: 'unknown_agent', message } };
+    return { ...this.withoutTools(name), missing: { code: 'unknown_agent', message } };
   }
 
   /** A function that several of them share is used once. */
@@ -123,7 +125,38 @@ export class Agents {
   }
 }
 
-function subagentsIn(tools: ToolRegistry): AgentDefinition[] {
+/** An agent that is not here may have one. */
+function hasHooks(agent: Pick<AgentDefinition, 'wrapCall' | 'redact'> | undefined): boolean {
+  return !agent || Boolean(agent.wrapCall ?? agent.redact);
+}
+
+/** Whether a process needs this agent in order to run a conversation below it. */
+export function isNeededBelow(agent: Pick<AgentDefinition, 'wrapCall' | 'redact' | 'budget'> | undefined): boolean {
+  return hasHooks(agent) || agent?.budget !== undefined;
+}
+
+/** An agent's own tools, and the built-in ones. Throws `invalid_tool`. */
+export function registryOf(own: ToolList, { scripts }: Pick<AgentDefinition, 'scripts'>): ToolRegistry {
+  const defaults = [
+    ...REPLACEABLE_TOOLS,
+    ...(own.some(isSource) ? [findTools] : []),
+    ...(own.length > 0 && scripts !== false ? [scriptTool] : []),
+  ];
+  return new ToolRegistry([...own, ...RESERVED_TOOLS], defaults);
+}
+
+function toolsForOf({ tools = [] }: AgentDefinition): Agent['toolsFor'] {
+  if (typeof tools !== 'function' && !tools.some((entry) => isSource(entry) && entry.forConversation)) return undefined;
+  return async (conversation) => {
+    const given: unknown = typeof tools === 'function' ? await tools(conversation) : tools;
+    if (!Array.isArray(given)) throw new Error('the function must return an array');
+    return Promise.all(
+      (given as ToolList).map((entry) => (isSource(entry) && entry.forConversation?.(conversation)) || entry),
+    );
+  };
+}
+
+export function subagentsIn(tools: ToolRegistry): AgentDefinition[] {
   return [...tools.current().values()].flatMap(({ tool }) => subagentOf<AgentDefinition>(tool) ?? []);
 }
 

@@ -3,9 +3,10 @@ import { cancelledWait, MeanwhileError } from '../../base/errors.js';
 import { type ChatBox, type NewBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { parseCallId } from '../../boxes/call-id.js';
+import { childOf } from '../../domain/calls.js';
 import type { Command } from '../../domain/commands.js';
 import { positionKey, readKeyedMessage } from '../../domain/keys.js';
-import { isHeld, type Snapshot } from '../../domain/overview.js';
+import { isHeld, keepsCalls, type Snapshot } from '../../domain/overview.js';
 import type { ConversationApi } from '../../interface/api.js';
 import { answerSchema, checkAnswer, checkedAnswer } from '../../interface/checked-answer.js';
 import type { Models } from '../../interface/models.js';
@@ -24,6 +25,8 @@ import { readWholeBoxes } from '../../store/pages.js';
 import { notFound } from '../../store/store.js';
 import { compileSchema, type Infer, type Schema } from '../../tools/schema.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
+import type { Agent } from '../agents/agent.js';
+import { lineageOf, lookUpDefinition } from '../agents/lookup.js';
 import { BudgetSchema, checkContext, EventArguments, Name, parseArgument, TimeZone, Title } from '../arguments.js';
 import { givenOutcome } from '../calls/call-scope.js';
 import { Redactor } from '../calls/redactor.js';
@@ -129,7 +132,7 @@ export class Conversation implements ConversationApi {
   /** The model and effort in use, the others to choose from, and the plan's rate limits. It starts Codex if need be. */
   async models(): Promise<Models> {
     const { control } = await this.#snapshot();
-    return this.#env.provider.models(modelOf(this.#env.agents.of(this.#feed), control.settings));
+    return this.#env.provider.models(modelOf(await this.#definition(control), control.settings));
   }
 
   /**
@@ -163,9 +166,13 @@ export class Conversation implements ConversationApi {
     outcome: { readonly result: unknown } | { readonly error: unknown },
   ): Promise<boolean> {
     const { agents, limits } = this.#env;
-    const { hookedBy = [], settings } = this.#feed.snapshot.control;
+    const { control } = this.#feed.snapshot;
+    const { hookedBy = [], settings } = control;
+    const known = agents.below(hookedBy, agents.of(this.#feed));
+    // A function is called only if it names an agent that has a hook.
+    const { hooks } = hookedBy.every((name) => agents.find(name)) ? known : await this.#definition(control);
     // The command can be stored before the owner sees it.
-    const redactor = new Redactor(agents.below(hookedBy, agents.of(this.#feed)).hooks, settings.context);
+    const redactor = new Redactor(hooks, settings.context);
     const result = redactor.result(givenOutcome(parseArgument('outcome', Outcome, outcome), limits.resultChars));
     return this.#command({ type: 'resolve', callId: parseArgument('call ID', z.string(), callId), result });
   }
@@ -196,11 +203,13 @@ export class Conversation implements ConversationApi {
 
   /**
    * Asks the model again now, after a stall or during the wait before a retry. Otherwise it does nothing. After a restore,
-   * it also retries the sub-agents that the conversation waits for.
+   * or a failure of an agent's function, it also retries the sub-agents that the conversation waits for.
    */
   async retry(): Promise<void> {
     // The children go first, so that a crash in between leaves the parent to be retried again.
-    if (isHeld(this.#feed.snapshot) && !this.#feed.ended) await this.#tree.retryHeldBelow(this.id);
+    const { snapshot, ended } = this.#feed;
+    if (snapshot.calls.some(childOf) && !ended)
+      await this.#tree.retryBelow(this.id, isHeld(snapshot) ? isHeld : keepsCalls);
     await this.#command({ type: 'retry' });
   }
 
@@ -231,6 +240,17 @@ export class Conversation implements ConversationApi {
     const isOwn = parseCallId(callId)?.session === this.#feed.session;
     const maker = isOwn || this.#feed.ended ? undefined : await this.#tree.makerOf(this.id, callId);
     return maker ? this.#router.command(maker, command) : this.#command(command);
+  }
+
+  /** Its agent, which only its parent's `tools` function may name. */
+  async #definition({ hookedBy, settings }: Snapshot['control']): Promise<Agent> {
+    const env = this.#env;
+    const lineage = await lineageOf(env.store, this.#feed, hookedBy);
+    return lookUpDefinition(env.agents, lineage, {
+      env,
+      context: settings.context,
+      signal: new AbortController().signal,
+    });
   }
 
   #command(command: Command): Promise<boolean> {

@@ -6,7 +6,7 @@ import { dataFolder } from '../../store/data-folder.js';
 import { openStore, type StoreSetting } from '../../store/setting.js';
 import { SqliteStore } from '../../store/sqlite/store.js';
 import { addHostPath } from '../../tools/host-paths.js';
-import { MAX_DELAY_MS, type Tool, type ToolSource } from '../../tools/tool.js';
+import { MAX_DELAY_MS } from '../../tools/tool.js';
 import type { AgentDefinition, Redact } from '../agents/agent.js';
 import { withDefaultAgent } from '../agents/agents.js';
 import { parseArgument } from '../arguments.js';
@@ -24,13 +24,13 @@ export interface OpenOptions {
   /** New conversations get the first of these, unless `tools`, `model`, `effort`, `instructions` or `scripts` is given. */
   readonly agents?: readonly AgentDefinition[];
   /** The tools of the agent `default`. */
-  readonly tools?: readonly (Tool | ToolSource)[];
+  readonly tools?: AgentDefinition['tools'];
   /** The model of the agent `default`. Without it, the user's Codex settings choose. */
   readonly model?: string;
   /** The reasoning effort of the agent `default`. Without it, the user's Codex settings choose. */
   readonly effort?: string;
   /** The instructions of the agent `default`, which follow those on how boxes and tools work. */
-  readonly instructions?: string;
+  readonly instructions?: AgentDefinition['instructions'];
   /** Set it to false to take the `script` tool away from the agent `default`. */
   readonly scripts?: boolean;
   /** Sees every text from a tool of any agent, before that is stored or shown. */
@@ -48,7 +48,12 @@ const Options = z.strictObject({
   store: StoreOption.optional(),
   model: text,
   effort: text,
-  instructions: z.string().optional(),
+  instructions: z
+    .custom<AgentDefinition['instructions']>(
+      (value) => ['string', 'function'].includes(typeof value),
+      'expected a string or a function',
+    )
+    .optional(),
   scripts: z.boolean().optional(),
   codex: z
     .strictObject({

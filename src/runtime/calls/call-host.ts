@@ -81,7 +81,7 @@ function privilegesFor(
       if (!subagent) throw new Error('Only a sub-agent starts a child.');
       // Not the key that a script's call may have inherited, or a child that has failed would get the task again.
       const key = idempotencyKeyOf({ conversationId, callId, calledAt });
-      const link = await childLinkFor(env, feed, subagent, request, key);
+      const link = await childLinkFor(context, subagent, request, key);
       const output = tool.output && describeOutput(tool.output);
       const dueAt = tool.timeoutMs && Math.ceil(journal.now() + tool.timeoutMs);
       await defer(context, call, () => recordChild(journal, callId, { ...link, output }, dueAt));

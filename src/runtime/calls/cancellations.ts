@@ -7,7 +7,7 @@ import type { Agent } from '../agents/agent.js';
 import { pause, within } from '../clock.js';
 import type { Environment } from '../environment.js';
 import { idempotencyKeyOf } from './call-scope.js';
-import type { ConversationContext } from './context.js';
+import { type ConversationContext, contextFor } from './context.js';
 import type { RunningCalls } from './running-calls.js';
 
 /** At the default `retryMs`, these span a minute and a half. */
@@ -65,7 +65,9 @@ export class Cancellations {
   }
 
   wake(): void {
-    for (const { callId } of this.#context.journal.stored.control.cancellations ?? []) {
+    const { journal, currentAgent } = this.#context;
+    const { cancellations } = journal.stored.control;
+    for (const { callId } of cancellations && currentAgent.ready() ? cancellations : []) {
       if (this.#taken.has(callId)) continue;
       this.#taken.set(callId, 'atWork');
       // It rejects only once the actor is closing.
@@ -91,7 +93,7 @@ export class Cancellations {
     if (running) await within(env.clock, env.limits.checkMs, Promise.race([running, this.#whenClosed]));
     const cancellation = journal.control.cancellations?.find((each) => each.callId === callId);
     if (!cancellation) return;
-    const conversation = { conversationId: feed.id, context: journal.control.settings.context };
+    const conversation = { conversationId: feed.id, context: contextFor(agent, journal) };
     for (let retries = 0; ; retries += 1) {
       const told = await this.#slots(() => {
         signal.throwIfAborted();

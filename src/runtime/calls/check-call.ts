@@ -4,6 +4,7 @@ import type { Call } from '../../state/values.js';
 import type { CheckedCall } from '../../tools/registry.js';
 import type { Tool } from '../../tools/tool.js';
 import type { Agent } from '../agents/agent.js';
+import { withinCheckMs } from '../clock.js';
 import type { Environment } from '../environment.js';
 import type { Redactor } from './redactor.js';
 
@@ -61,25 +62,7 @@ export class CallCheck {
     return this.#redactor.text(messageOf(error));
   }
 
-  async #bounded<T>(work: () => T | Promise<T>): Promise<T> {
-    const { clock, limits } = this.#env;
-    const signal = this.#signal;
-    signal.throwIfAborted();
-    let finish = () => {};
-    try {
-      return await new Promise<T>((resolve, reject) => {
-        const abort = () => reject(signal.reason);
-        const expire = () => reject(new Error(`It took longer than the limit checkMs of ${limits.checkMs}.`));
-        const cancel = clock.after(limits.checkMs, expire);
-        signal.addEventListener('abort', abort);
-        finish = () => {
-          cancel();
-          signal.removeEventListener('abort', abort);
-        };
-        Promise.resolve(work()).then(resolve, reject);
-      });
-    } finally {
-      finish();
-    }
+  #bounded<T>(work: () => T | Promise<T>): Promise<T> {
+    return withinCheckMs(this.#env, this.#signal, work);
   }
 }

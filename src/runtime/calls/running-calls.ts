@@ -4,9 +4,11 @@ import type { Ending } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { someCall } from '../../domain/call-lists.js';
 import { type CallRecord, isBeforeRun, stageOf } from '../../domain/calls.js';
-import { type CallResult, urgentError } from '../../domain/commands.js';
+import { type CallResult, OUTCOME_UNKNOWN, urgentError } from '../../domain/commands.js';
 import type { CheckedCall } from '../../tools/registry.js';
 import type { Tool } from '../../tools/tool.js';
+import type { Agent } from '../agents/agent.js';
+import { offerOf } from '../agents/lookup.js';
 import { isPrivileged, subagentOf } from '../agents/privileged.js';
 import { scriptTool } from '../agents/script-tool.js';
 import { callOf, recordApprovalNeeded, recordResult, standingDecision } from '../journal/call-records.js';
@@ -16,7 +18,7 @@ import { hostOf } from './call-host.js';
 import { CallAborted } from './call-signal.js';
 import { endScriptSpan, startCallSpan } from './call-span.js';
 import { CallCheck } from './check-call.js';
-import { type ConversationContext, redactorOf } from './context.js';
+import { type ConversationContext, contextFor, redactorOf } from './context.js';
 import { runCall } from './run-call.js';
 import { scriptLinkOf } from './script-link.js';
 
@@ -25,6 +27,7 @@ const someAreReady = someCall(isReady);
 
 /** A call that was taken up in the write that stores it. */
 interface EarlyCall {
+  readonly agent: Agent;
   readonly controller: AbortController;
   readonly checking: Promise<CheckedCall>;
   checked?: CheckedCall;
@@ -71,7 +74,7 @@ export class RunningCalls {
 
   /** Takes up those of `calls` that are ready to be checked or started. */
   start(calls: readonly CallRecord[]): void {
-    for (const call of someAreReady(calls) ? calls : []) {
+    for (const call of someAreReady(calls) && this.#context.currentAgent.ready() ? calls : []) {
       if (!isReady(call) || this.#active.has(call.callId)) continue;
       const controller = new AbortController();
       this.#track(call.callId, controller, () => this.#advance(call, controller.signal));
@@ -90,7 +93,7 @@ export class RunningCalls {
         agent,
         callOf(journal, call),
       );
-      const early: EarlyCall = { controller, checking };
+      const early: EarlyCall = { agent, controller, checking };
       void checking.then((checked) => Object.assign(early, { checked }));
       this.#early.set(call.callId, early);
     }
@@ -109,15 +112,16 @@ export class RunningCalls {
 
   /** Call it once the calls of `startEarly` are stored. */
   goOnWithEarly(): void {
-    for (const [callId, { controller, checking }] of this.#early) {
+    for (const [callId, early] of this.#early) {
       const call = this.#context.journal.record.call(callId);
+      const { agent, controller, checking } = early;
       const { signal } = controller;
       if (call?.phase.kind === 'running') {
         this.#track(callId, controller, async () => {
           const checked = await checking;
-          if ('tool' in checked) await this.#run(call, checked.tool, checked.input, signal);
+          if ('tool' in checked) await this.#run(call, agent, checked.tool, checked.input, signal);
         });
-      } else if (call && !this.#closing) this.#track(callId, controller, () => this.#advance(call, signal, checking));
+      } else if (call && !this.#closing) this.#track(callId, controller, () => this.#advance(call, signal, early));
       else controller.abort();
     }
     this.#early.clear();
@@ -165,16 +169,20 @@ export class RunningCalls {
   }
 
   /** Takes a call through its phases, up to its result or to a phase in which it waits for somebody else. */
-  async #advance(call: CallRecord, signal: AbortSignal, checking?: Promise<CheckedCall>): Promise<void> {
+  async #advance(call: CallRecord, signal: AbortSignal, early?: EarlyCall): Promise<void> {
     const { callId } = call;
-    const { env, agent, journal } = this.#context;
+    const { env, journal, currentAgent } = this.#context;
+    const { agent } = early ?? this.#context;
     const made = callOf(journal, call);
     const check = new CallCheck(env, signal, redactorOf(this.#context));
-    const checked = await (checking ?? check.input(agent, made));
+    const checked = await (early?.checking ?? check.input(agent, made));
     // The job of an earlier run may exist, so a deferred call that cannot run again stays open.
     const isRerun = call.phase.kind === 'deferred';
     const leaveInDoubt = () =>
       journal.step(() => recordJobInDoubt(journal, callId), signal).then(() => this.#leave(callId));
+    // A new owner that has yet to look up the tools cannot tell whether a call that was cut off may run again.
+    if (call.startedAt !== undefined && !agent.tools.find(call.name)?.rerun)
+      return isRerun ? leaveInDoubt() : this.#finish(callId, OUTCOME_UNKNOWN, signal);
     if ('problem' in checked)
       return isRerun ? leaveInDoubt() : this.#finish(callId, urgentError(checked.problem), signal);
     const { tool, input } = checked;
@@ -193,28 +201,40 @@ export class RunningCalls {
     if (this.#closing) return;
     if (this.#isRemote(tool)) {
       const hooks = { above: agent.hooks.above, redacts: agent.hooks.redacts.length > 0 };
-      await journal.step(
-        () => journal.handOver(callId, { ...made, hooks, script: scriptLinkOf(journal, callId) }),
-        signal,
-      );
-      return this.#leave(callId);
+      const handedOver = await journal.step(() => {
+        if (currentAgent.isStale(agent)) return false;
+        const offer = offerOf(env.agents, agent, tool);
+        journal.handOver(callId, { ...made, hooks, offer, script: scriptLinkOf(journal, callId) });
+        return true;
+      }, signal);
+      return handedOver ? this.#leave(callId) : this.#checkAgain(callId);
     }
 
     signal.throwIfAborted();
     // The model must be able to cancel a call when every slot is taken.
     if (!isPrivileged(tool)) await this.#takeSlot(callId, signal);
     const starts = await journal.step(() => {
-      if (!this.#closing) journal.record.callStarted(callId, journal.now());
-      return !this.#closing;
+      const mayStart = !this.#closing && !currentAgent.isStale(agent);
+      if (mayStart) journal.record.callStarted(callId, journal.now());
+      return mayStart;
     }, signal);
     signal.throwIfAborted();
-    if (starts) await this.#run(call, tool, input, signal);
+    if (starts) await this.#run(call, agent, tool, input, signal);
+    else if (!this.#closing) this.#checkAgain(callId);
   }
 
-  async #run(call: CallRecord, tool: Tool, input: unknown, signal: AbortSignal): Promise<void> {
+  /** The context has changed since the call's tool was looked up. */
+  #checkAgain(callId: ToolCallId): void {
+    this.#freeSlot(callId);
+    this.#leave(callId);
+    const call = this.#context.journal.record.call(callId);
+    if (call && !this.#closing) this.start([call]);
+  }
+
+  async #run(call: CallRecord, agent: Agent, tool: Tool, input: unknown, signal: AbortSignal): Promise<void> {
     const { callId, calledAt, saved } = call;
     this.#begun.add(signal);
-    const { env, agent, journal, feed } = this.#context;
+    const { env, journal, feed } = this.#context;
     const conversationId = feed.id;
     const identity = {
       callId,
@@ -222,7 +242,7 @@ export class RunningCalls {
       saved,
       conversationId,
       signal,
-      context: journal.control.settings.context,
+      context: contextFor(agent, journal),
       script: scriptLinkOf(journal, callId),
     };
     const span = tool === scriptTool ? startCallSpan(agent, tool, identity) : undefined;

@@ -45,6 +45,8 @@ export function recordStall(journal: Journal, stall: Stall): void {
 export function recordGoingOn(journal: Journal): void {
   journal.record.askedToGoOn();
   if (!journal.state.stalled()) return;
+  const { reportTo } = journal.control;
+  if (reportTo?.toldOfStall) journal.record.reportChanged(reportTo.callId, { toldOfStall: undefined });
   journal.change((state) => state.reset(false));
   journal.record.faultsPassed();
 }

@@ -2,12 +2,14 @@ import { hasCode, messageOf } from '../../base/errors.js';
 import { parseCallId, type ToolCallId } from '../../boxes/call-id.js';
 import { type ChildLink, childOf } from '../../domain/calls.js';
 import { type CallResult, type Command, urgentError } from '../../domain/commands.js';
-import { isHeld } from '../../domain/overview.js';
+import type { Overview } from '../../domain/overview.js';
 import { descendantsOf } from '../../store/pages.js';
 import { type Description, emptyConversation, type Identity, notFound } from '../../store/store.js';
 import type { Actors } from '../actor/actors.js';
 import { childResult } from '../actor/child-result.js';
 import type { TreeDelivery } from '../actor/outbox.js';
+import type { Agent } from '../agents/agent.js';
+import { isNeededBelow } from '../agents/agents.js';
 import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
 import type { Feeds } from '../events/feeds.js';
@@ -28,9 +30,10 @@ export class ConversationTree implements TreeDelivery {
     this.#router = router;
   }
 
-  async createChild(parent: Feed, { id, agent }: ChildLink): Promise<void> {
+  async createChild(parent: Feed, { id, agent, hookedBy }: ChildLink): Promise<void> {
     const settings = { title: '', context: parent.snapshot.control.settings.context };
-    const above = this.#env.agents.neededBelow([...(parent.snapshot.control.hookedBy ?? []), parent.agent]);
+    const line = new Set([...(parent.snapshot.control.hookedBy ?? []), parent.agent]);
+    const above = hookedBy ?? [...line].filter((name) => isNeededBelow(this.#env.agents.find(name)));
     const control = { settings, ...(above.length > 0 && { hookedBy: above }) };
     const origin = {
       agent,
@@ -63,16 +66,16 @@ export class ConversationTree implements TreeDelivery {
     return undefined;
   }
 
-  /** After a restore: retries the held descendants that the conversation `id` waits for, the deepest first. */
-  async retryHeldBelow(id: string): Promise<void> {
+  /** Of the descendants that the conversation `id` waits for, retries those for which `isWanted` holds, the deepest first. */
+  async retryBelow(id: string, isWanted: (child: Overview) => boolean): Promise<void> {
     const { store } = this.#env;
     const parent = await store.describe(id);
     for (const link of parent?.calls.map(childOf) ?? []) {
       // A call whose task is still on its way ends with the hold, and that stops the child.
       const child = link && link.task === undefined ? await store.describe(link.id) : undefined;
-      if (!parent || !child || !isHeld(child)) continue;
-      await this.retryHeldBelow(child.id);
-      await this.deliver(parent, child.id, { type: 'retry' });
+      if (!parent || !child) continue;
+      await this.retryBelow(child.id, isWanted);
+      if (isWanted(child)) await this.deliver(parent, child.id, { type: 'retry' });
     }
   }
 
@@ -84,8 +87,9 @@ export class ConversationTree implements TreeDelivery {
 
   /** Deletes a conversation with its descendants. A parent that waits for it gets an error result. */
   async delete(description: Description): Promise<void> {
+    const agents = new Map<string, Agent | undefined>();
     for (const each of [description, ...(await descendantsOf(this.#env.store, description.id))])
-      requireOnCancel(this.#env, each);
+      agents.set(each.incarnation, await requireOnCancel(this.#env, each));
     // End the parent's call before deleting, or a crash between the two would leave it waiting for ever.
     const deleted = urgentError(`The conversation ${description.id} was deleted before it answered.`);
     await this.#endParentsCall(description, { ...deleted, ending: 'cancelled' });
@@ -98,7 +102,7 @@ export class ConversationTree implements TreeDelivery {
     };
     try {
       await unloadTree(description);
-      await Promise.all(tree.map((each) => cancelJobs(this.#env, each)));
+      await Promise.all(tree.map((each) => cancelJobs(this.#env, each, agents.get(each.incarnation))));
       await this.#env.store.delete(description.id);
     } finally {
       for (const { id } of tree) this.#actors.endDelete(id);

@@ -3,14 +3,16 @@ import pLimit from 'p-limit';
 import { MeanwhileError } from '../../base/errors.js';
 import { type Cancellation, jobOf } from '../../domain/calls.js';
 import type { Description, Identity } from '../../store/store.js';
+import type { Agent } from '../agents/agent.js';
+import { lineageOf, lookUpAgent } from '../agents/lookup.js';
 import { callOnCancel } from '../calls/cancellations.js';
 import type { Environment } from '../environment.js';
 
-/** Throws if the conversation has a job that this runtime could not cancel. */
-export function requireOnCancel({ agents }: Environment, description: Description): void {
-  const tools = agents.find(description.agent)?.tools;
-  const job = jobsOf(description).find(({ name }) => !tools?.find(name)?.onCancel);
-  if (!job) return;
+/** Rejects if the conversation has a job that this runtime could not cancel. Otherwise gives the agent that can, if it has any. */
+export async function requireOnCancel(env: Environment, description: Description): Promise<Agent | undefined> {
+  const agent = await agentWithJobs(env, description);
+  const job = jobsOf(description).find(({ name }) => !agent?.tools.find(name)?.onCancel);
+  if (!job) return agent;
   const problem = `The conversation ${JSON.stringify(description.id)} has a job that only the onCancel of ${job.name} can end`;
   throw new MeanwhileError(
     'invalid_state',
@@ -19,14 +21,26 @@ export function requireOnCancel({ agents }: Environment, description: Descriptio
 }
 
 /** Call it once the conversation is unloaded. An `onCancel` that fails is logged, and does not keep the data from being erased. */
-export async function cancelJobs(env: Environment, { id, incarnation }: Identity): Promise<void> {
+export async function cancelJobs(env: Environment, { id, incarnation }: Identity, found?: Agent): Promise<void> {
   const description = await env.store.describe(id);
-  const agent = description && env.agents.find(description.agent);
-  if (description?.incarnation !== incarnation || !agent) return;
-  const conversation = { conversationId: id, context: description.control.settings.context };
+  if (description?.incarnation !== incarnation) return;
+  // A job can have started since `requireOnCancel`.
+  const agent = found ?? (await agentWithJobs(env, description));
+  if (!agent) return;
+  const conversation = { conversationId: id, context: agent.lookedUp?.context ?? description.control.settings.context };
   await pLimit(env.limits.concurrentTools).map(jobsOf(description), (job) =>
     callOnCancel(env, agent, conversation, job),
   );
+}
+
+/** Rejects with `tools_failed`. A conversation that has no job is deleted without calling any function. */
+async function agentWithJobs(env: Environment, description: Description): Promise<Agent | undefined> {
+  const { agents, store } = env;
+  if (jobsOf(description).length === 0 || !agents.canRun(description)) return undefined;
+  // `onCancel` runs without hooks, so it needs none of the agents above.
+  const lineage = await lineageOf(store, description);
+  const { context } = description.control.settings;
+  return lookUpAgent(agents, lineage, { env, context, signal: new AbortController().signal });
 }
 
 function jobsOf({ calls, control }: Description): Cancellation[] {

@@ -57,7 +57,8 @@ export class Scripts {
     for (;;) {
       for (const callId of journal.record.scripts) made.push(...this.#record(callId));
       for (const callId of this.#runs.keys()) if (!journal.record.scripts.has(callId)) this.#drop(callId);
-      const reactions = [...this.#runs.values()].flatMap((run) => run.feed() ?? []);
+      const mayFeed = this.#runs.size > 0 && this.#context.currentAgent.ready();
+      const reactions = (mayFeed ? [...this.#runs.values()] : []).flatMap((run) => run.feed() ?? []);
       if (reactions.length === 0) break;
       if (!isLate) await Promise.race([Promise.all(reactions), late]);
       if (!isLate) continue;
@@ -90,14 +91,15 @@ export class Scripts {
     return made;
   }
 
-  /** A script that only waits for a person, a time or another system needs no engine. */
+  /** A script that only waits for a person, a time or another system needs no engine. One whose tools are not known yet waits for them. */
   #runOf(script: ScriptLog): ScriptRun | undefined {
     const { record } = this.#context.journal;
     const { callId } = script.start;
     if (this.#runs.get(callId)?.isLost) this.#drop(callId);
     const expectsResult = () => [...script.open].some((call) => isWorkedOnHere(record.call(call.callId)));
-    if (!this.#runs.has(callId) && (scriptOf(record.call(callId))?.hasWork || expectsResult()))
-      this.#runs.set(callId, new ScriptRun(this.#context, script));
+    const needsEngine = this.#runs.has(callId) || scriptOf(record.call(callId))?.hasWork || expectsResult();
+    if (!needsEngine || !this.#context.currentAgent.ready()) return undefined;
+    if (!this.#runs.has(callId)) this.#runs.set(callId, new ScriptRun(this.#context, script));
     return this.#runs.get(callId);
   }
 

@@ -55,10 +55,11 @@ export async function admitRequest(
 }
 
 /** The nearest first. */
-async function limitsOf({ env, journal, feed }: ConversationContext): Promise<Limited[]> {
+async function limitsOf({ env, agent: { lookedUp }, journal, feed }: ConversationContext): Promise<Limited[]> {
+  const agents = lookedUp?.agents ?? env.agents;
   const own = { id: feed.id, incarnation: feed.incarnation, agent: feed.agent, control: journal.control };
   return [own, ...(await ancestorsOf(env.store, feed.parent))].flatMap(({ id, incarnation, agent, control }) => {
-    const budget = control.settings.budget ?? env.agents.find(agent)?.budget;
+    const budget = control.settings.budget ?? agents.find(agent)?.budget;
     return budget ? { id, incarnation, tokens: budget.tokens } : [];
   });
 }

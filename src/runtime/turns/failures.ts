@@ -34,7 +34,7 @@ export function failureOf(error: unknown): TurnFailure {
 }
 
 export function stallCodeOf(error: unknown): StallCode {
-  if (hasCode(error, 'store_damaged')) return error.code;
+  if (hasCode(error, 'store_damaged') || hasCode(error, 'instructions_failed')) return error.code;
   const known = error instanceof CodexError || error instanceof StallError;
   return known && !hasCode(error, 'interrupted') && !hasCode(error, 'closed')
     ? (error.code as StallCode)

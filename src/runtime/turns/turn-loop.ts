@@ -74,10 +74,10 @@ export class TurnLoop {
   }
 
   async #loop(signal: AbortSignal): Promise<void> {
-    const { env, agent, journal, feed } = this.#context;
+    const { env, journal, feed } = this.#context;
     while (stateOf(journal.stored) === 'running' && (await untilAsked(this.#context, signal))) {
       if (journal.control.retry) await journal.step(() => journal.record.retryEnded(), signal);
-      const end = startTurnSpan(agent, feed.id, journal);
+      const end = startTurnSpan(this.#context.agent, feed.id, journal);
       try {
         await (journal.control.compact ? this.#compact(signal) : this.#runTurn(signal));
         end();
@@ -95,17 +95,17 @@ export class TurnLoop {
   }
 
   async #runTurn(signal: AbortSignal): Promise<void> {
-    const { env, agent } = this.#context;
+    const { env } = this.#context;
     const { thread, room } = await this.#prepareThread(signal);
     this.#turn = new Turn(this.#context, thread, room, signal);
-    if (isScriptTool(scriptTool.name, agent)) env.engines.prepare();
+    if (isScriptTool(scriptTool.name, this.#context.agent)) env.engines.prepare();
     await this.#turn.run(signal);
   }
 
   /** Makes the checkpoint that somebody has asked for. It owes the model no turn. */
   async #compact(signal: AbortSignal): Promise<void> {
     const { journal } = this.#context;
-    const { setup, room } = await this.#nextThread();
+    const { setup, room } = await this.#nextThread(signal);
     const plan = await journal.step(() => {
       this.#retire();
       journal.change((state) => state.retireThread());
@@ -117,9 +117,9 @@ export class TurnLoop {
   }
 
   /** What a new thread would be started with, and the most tokens that it may hold. */
-  async #nextThread(): Promise<{ setup: ThreadSetup; room: number }> {
-    const { env, agent, journal, feed } = this.#context;
-    const setup = threadSetup(agent, journal.control.settings, feed.id);
+  async #nextThread(signal: AbortSignal): Promise<{ setup: ThreadSetup; room: number }> {
+    const { env } = this.#context;
+    const setup = await threadSetup(this.#context, signal);
     const window = (await env.provider.contextLimit(setup.model)) * CHECKPOINT_AT;
     return { setup, room: Math.min(window, env.limits.contextTokens ?? window) };
   }
@@ -127,7 +127,7 @@ export class TurnLoop {
   /** Gives a thread that the input fits, after a checkpoint if need be, and the most tokens that it may hold. */
   async #prepareThread(signal: AbortSignal): Promise<{ thread: ModelThread; room: number }> {
     const { journal } = this.#context;
-    const { setup, room } = await this.#nextThread();
+    const { setup, room } = await this.#nextThread(signal);
     const instructionTokens = tokensOfText(setup.instructions);
     if (instructionTokens > room * MAX_INSTRUCTIONS_SHARE) {
       const problem = `The instructions and tool descriptions take about ${instructionTokens} of the ${Math.floor(room)} tokens that a thread may hold`;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { hasCode } from '../../base/errors.js';
+import { hasCode, messageOf } from '../../base/errors.js';
 import type { Ending } from '../../boxes/call-end.js';
 import { type Command, type Deferral, urgentError } from '../../domain/commands.js';
 import { knownVersion } from '../../domain/file-versions.js';
@@ -8,7 +8,8 @@ import { recalledKey } from '../../domain/keys.js';
 import type { Attempt, Cluster } from '../../store/cluster.js';
 import { writeCommand } from '../../store/posted.js';
 import type { Store } from '../../store/store.js';
-import { DEFAULT_AGENT } from '../agents/agent.js';
+import { type Agent, DEFAULT_AGENT } from '../agents/agent.js';
+import { lineageOf, lookUpAgent } from '../agents/lookup.js';
 import type { CallHost } from '../calls/call-scope.js';
 import { CallAborted } from '../calls/call-signal.js';
 import { CallCheck } from '../calls/check-call.js';
@@ -44,7 +45,16 @@ export async function runAttempt(env: WorkerEnvironment, attempt: Attempt): Prom
   /** An attempt that is over stores nothing, and its tool must then not act as if it had. */
   const postOrThrow = (command: Command) => post(command).then(() => attempt.signal.throwIfAborted());
 
-  const run = await startRun(env, attempt, () => deferral !== undefined, {
+  const agent = await agentOf(env, attempt).catch(async (error: unknown) => {
+    if (env.closing.aborted) return undefined;
+    const mayHaveRun =
+      attempt.offer?.rerun ?? env.agents.find(attempt.agent ?? DEFAULT_AGENT)?.tools.find(attempt.name)?.rerun === true;
+    await untilStored(env, attempt, () =>
+      post({ type: 'toolsFailed', callId, message: messageOf(error), mayHaveRun }, true),
+    );
+  });
+  if (!agent) return;
+  const run = await startRun(env, attempt, agent, () => deferral !== undefined, {
     // Progress that cannot be stored is dropped, and the call goes on.
     message: (message, wake) => void post({ type: 'progress', callId, message, wake }).catch(() => undefined),
     output(text) {
@@ -99,17 +109,28 @@ async function untilStored(env: WorkerEnvironment, { conversationId, callId }: A
   }
 }
 
+/** The agent whose tool it is. Gives nothing if the conversation has been deleted. */
+async function agentOf(env: WorkerEnvironment, attempt: Attempt): Promise<Agent | undefined> {
+  const { store, agents, limits, closing: signal } = env;
+  const { agent: name = DEFAULT_AGENT, context = {}, hooks: { above = [] } = {}, offer } = attempt;
+  if (!offer && above.every((each) => agents.find(each))) return agents.below(above, agents.get(name));
+  const description = await store.describe(attempt.conversationId);
+  if (description?.incarnation !== attempt.incarnation) return undefined;
+  const lineage = await lineageOf(store, description, above);
+  return lookUpAgent(agents, lineage, { env: { clock: systemClock, limits }, context, signal });
+}
+
 /** Checks the call and starts its tool. The result is `cutOff` as soon as the tool is aborted from outside. */
 async function startRun(
-  { store, cluster, agents, limits, closing }: WorkerEnvironment,
+  { store, cluster, limits, closing }: WorkerEnvironment,
   attempt: Attempt,
+  agent: Agent,
   hasDeferred: () => boolean,
   host: CallHost,
 ): Promise<Run> {
   const { callId, calledAt, conversationId, context = {}, saved, script, hooks } = attempt;
   const env = { clock: systemClock, limits, store };
   const ended = (end: RunEnd) => ({ result: Promise.resolve(end), returned: Promise.resolve() });
-  const agent = agents.below(hooks?.above ?? [], agents.get(attempt.agent ?? DEFAULT_AGENT));
   if (agent.missing) return ended(urgentError(`Nothing ran on the worker. ${agent.missing.message}`));
   if (hooks?.redacts && agent.hooks.redacts.length === 0) return ended(urgentError(LACKS_REDACT));
   const checked = await new CallCheck(env, closing, new Redactor(agent.hooks, context)).input(agent, attempt);

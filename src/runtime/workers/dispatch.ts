@@ -3,7 +3,7 @@ import type { ToolCallId } from '../../boxes/call-id.js';
 import { type CallRecord, stageOf } from '../../domain/calls.js';
 import { OUTCOME_UNKNOWN } from '../../domain/commands.js';
 import type { Overview } from '../../domain/overview.js';
-import type { Dispatch } from '../../store/cluster.js';
+import type { Dispatch, RemoteCall } from '../../store/cluster.js';
 import { writeCommand } from '../../store/posted.js';
 import type { Change, Lease } from '../../store/store.js';
 import { DEFAULT_AGENT } from '../agents/agent.js';
@@ -12,6 +12,11 @@ import { DEFAULT_AGENT } from '../agents/agent.js';
 export function taskOf(agent: string, tool: string): string {
   if (agent === DEFAULT_AGENT) return tool;
   return `${tool.slice(0, 64).toWellFormed()} ${createHash('sha256').update(`${agent} ${tool}`).digest('hex').slice(0, 16)}`;
+}
+
+/** The queue's name for all the tools that an agent's function gives, as a worker cannot list those. */
+export function taskOfOffer({ by, rerun }: NonNullable<RemoteCall['offer']>): string {
+  return `any ${rerun ? 'rerun' : 'other'} tool ${createHash('sha256').update(by).digest('hex').slice(0, 16)}`;
 }
 
 function remoteCalls({ calls }: Overview): Map<ToolCallId, CallRecord> {
@@ -31,7 +36,7 @@ export function withDispatch(lease: Lease): Lease {
     const { context } = overview.control.settings;
     const ifLost = writeCommand({ type: 'result', callId, result: OUTCOME_UNKNOWN });
     return {
-      task: taskOf(agent, name),
+      task: made.offer ? taskOfOffer(made.offer) : taskOf(agent, name),
       call: { ...made, callId, boxId, calledAt, agent, context, saved },
       ifLost,
     };

@@ -2,7 +2,6 @@ import { setMaxListeners } from 'node:events';
 import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
 import { openStore, type StoreSetting } from '../../store/setting.js';
-import type { Tool, ToolSource } from '../../tools/tool.js';
 import type { AgentDefinition, Redact } from '../agents/agent.js';
 import { Agents, withDefaultAgent } from '../agents/agents.js';
 import { parseArgument } from '../arguments.js';
@@ -11,12 +10,12 @@ import type { Logger } from '../environment.js';
 import type { Limits } from '../limits.js';
 import { CloseArguments, type CloseOptions, SharedOptions, StoreOption } from '../options.js';
 import { runAttempt } from './attempt.js';
-import { taskOf } from './dispatch.js';
+import { taskOf, taskOfOffer } from './dispatch.js';
 
 export interface WorkerOptions {
   readonly store: StoreSetting;
   /** Those marked `remote` are run; the rest are ignored, so servers and workers can share one list. */
-  readonly tools?: readonly (Tool | ToolSource)[];
+  readonly tools?: AgentDefinition['tools'];
   /** It runs the remote tools of these agents and their sub-agents. `tools` are those of the agent `default`. */
   readonly agents?: readonly AgentDefinition[];
   /** The same as the servers give to `open`. */
@@ -28,7 +27,7 @@ export interface WorkerOptions {
 }
 
 export interface Worker {
-  /** The names of the tools that it runs. */
+  /** The names of the tools that it runs, without those that only a function gives. */
   readonly tools: readonly string[];
   /**
    * Stops taking calls, gives those in hand `drainMs` to finish, and aborts the rest. Such a call goes to another
@@ -57,7 +56,10 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
       remote ? { name, rerun, task: taskOf(agent, name) } : [],
     ),
   );
-  if (tools.length === 0)
+  const offers = agents.names.flatMap((by) =>
+    agents.get(by).toolsFor ? [true, false].map((rerun) => ({ rerun, task: taskOfOffer({ by, rerun }) })) : [],
+  );
+  if (tools.length + offers.length === 0)
     throw new MeanwhileError('invalid_tool', 'A worker needs a tool that is marked `remote: true`.');
 
   const store = await openStore(setting);
@@ -68,7 +70,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
     if (!cluster) throw new MeanwhileError('invalid_argument', 'A worker needs a PostgreSQL store.');
     const shared = { store, cluster, agents, limits, logger, closing: closing.signal };
     const stopWorking = await cluster.work({
-      tasks: tools,
+      tasks: [...tools, ...offers],
       concurrency,
       run: (attempt) => runAttempt(shared, attempt),
       onError: ({ code, message }) => logger?.warn({ code, reason: message }, 'queue failed'),

@@ -1,0 +1,129 @@
+import type { Context } from '../../base/context.js';
+import { MeanwhileError, messageOf, type Stall } from '../../base/errors.js';
+import { lacksTools } from '../../domain/overview.js';
+import type { Agent } from '../agents/agent.js';
+import { type Lineage, lookUpAgent } from '../agents/lookup.js';
+import { within } from '../clock.js';
+import type { Environment } from '../environment.js';
+import type { Journal } from '../journal/journal.js';
+
+/** A command that needs the tools holds up those behind it, a `stop` among them. */
+const COMMAND_WAIT_MS = 5000;
+
+interface Lookup {
+  readonly controller: AbortController;
+  readonly context: Context;
+  readonly agent: Promise<Agent>;
+  /** Resolves once its outcome has been dealt with. */
+  readonly over: Promise<void>;
+}
+
+export interface LookupHooks {
+  /** What has waited for `ready` should ask again. */
+  changed(): void;
+  /** Resolves once the stall is stored, or was not needed. */
+  failed(stall: Stall): Promise<unknown>;
+}
+
+/**
+ * The agent of a loaded conversation. If its tools come from a function, calls, scripts and `onCancel` wait here until that
+ * has answered for the present context. They wait outside the steps, so a function that hangs holds up no command.
+ */
+export class CurrentAgent {
+  readonly #env: Environment;
+  readonly #journal: Journal;
+  readonly #hooks: LookupHooks;
+  /** Absent if the agent is the same for every conversation. */
+  readonly #lineage: Lineage | undefined;
+  #agent: Agent;
+  #hasFailed = false;
+  #isClosed = false;
+  #lookup: Lookup | undefined;
+
+  constructor(env: Environment, journal: Journal, agent: Agent, lineage: Lineage, hooks: LookupHooks) {
+    this.#env = env;
+    this.#journal = journal;
+    this.#agent = agent;
+    this.#lineage = agent.needsLookUp && lineage;
+    this.#hooks = hooks;
+  }
+
+  /** Its tools are the conversation's only while `ready` holds. */
+  get value(): Agent {
+    return this.#agent;
+  }
+
+  /** Whether `value` has the tools for the present context. If not, they are looked up, unless that has stalled it. */
+  ready(): boolean {
+    if (!this.#lineage || this.#isFresh) return true;
+    const { state, control } = this.#journal;
+    if (this.#lookup?.context !== control.settings.context && !lacksTools({ stall: state.stalled() })) this.#begin();
+    return false;
+  }
+
+  /** Whether the context has changed since this value's tools were looked up. */
+  isStale({ lookedUp }: Agent): boolean {
+    return lookedUp !== undefined && lookedUp.context !== this.#journal.control.settings.context;
+  }
+
+  /** Before a turn: calls the function again. If that fails, the turn is halted, which aborts `signal`. */
+  async refresh(signal: AbortSignal): Promise<void> {
+    if (!this.#lineage) return;
+    this.#begin();
+    while (!signal.aborted && (!this.ready() || this.#lookup)) {
+      if (!this.#lookup) throw new Error('A turn is owed, but its tools are not looked up.');
+      await this.#lookup.over;
+    }
+    signal.throwIfAborted();
+  }
+
+  /** Inside a step, for a command that cannot do without the tools. Rejects with `tools_failed`, and the command can be repeated. */
+  async forCommand(): Promise<Agent> {
+    if (!this.#lineage || this.#isFresh) return this.#agent;
+    if (this.#hasFailed || this.#lookup?.context !== this.#journal.control.settings.context) this.#begin();
+    // A closing actor looks nothing up, and gives up what it has begun.
+    const lookup = this.#lookup?.agent.catch((error) => (this.#isClosed ? undefined : Promise.reject(error)));
+    const agent = lookup && (await within(this.#env.clock, COMMAND_WAIT_MS, lookup));
+    if (agent) return agent;
+    throw new MeanwhileError('tools_failed', 'Its tools have not been loaded yet, so nothing changed. Try again.');
+  }
+
+  close(): void {
+    this.#isClosed = true;
+    this.#lookup?.controller.abort();
+  }
+
+  get #isFresh(): boolean {
+    return !this.#agent.needsLookUp && !this.#hasFailed && !this.isStale(this.#agent);
+  }
+
+  /** A lookup that is under way is given up. */
+  #begin(): void {
+    const env = this.#env;
+    if (!this.#lineage || this.#isClosed) return;
+    this.#lookup?.controller.abort();
+    const controller = new AbortController();
+    const { signal } = controller;
+    const { context } = this.#journal.control.settings;
+    const found = (agent: Agent) => {
+      if (signal.aborted) return;
+      const wasAwaited = !this.#isFresh;
+      this.#agent = agent;
+      this.#hasFailed = false;
+      this.#lookup = undefined;
+      if (wasAwaited) this.#hooks.changed();
+    };
+    const failed = async (error: unknown) => {
+      if (signal.aborted) return;
+      this.#hasFailed = true;
+      // It rejects only once the actor is closing.
+      await this.#hooks.failed({ code: 'tools_failed', message: messageOf(error) }).catch(() => undefined);
+      if (this.#lookup?.controller !== controller) return;
+      this.#lookup = undefined;
+      // A retry may have shared the write of the stall.
+      this.#hooks.changed();
+    };
+    const agent = lookUpAgent(env.agents, this.#lineage, { env, context, signal });
+    this.#lookup = { controller, context, agent, over: agent.then(found, failed) };
+  }
+}
