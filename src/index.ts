@@ -1,8 +1,10 @@
 export type { Context } from './base/context.js';
 export { type ErrorCode, MeanwhileError, type StallCode } from './base/errors.js';
+export type { ApprovalRequest } from './boxes/approval.js';
 export type { ChatBox, NewBox } from './boxes/box.js';
 export type { ToolCallId } from './boxes/call-id.js';
 export type { FileChange, Preview } from './boxes/file-change.js';
+export type { Question } from './boxes/question.js';
 export type { CodexOptions } from './codex/process/binary.js';
 export type { ConversationApi, RuntimeApi } from './interface/api.js';
 export type { ModelChoice, Models, RateLimit } from './interface/models.js';

@@ -52,7 +52,7 @@ const LOCAL_FLAGS = [
   'search',
   'scripts',
 ];
-const STATES = ['running', 'waiting', 'quiet', 'stalled', 'needsApproval'];
+const STATES = ['running', 'waiting', 'quiet', 'stalled', 'needsApproval', 'needsAnswer'];
 
 /** For every command that reads or writes conversations. */
 function withStoreFlags(command: commander.Command): commander.Command {

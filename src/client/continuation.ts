@@ -10,7 +10,8 @@ export class Continuation {
   readonly #changes: boolean;
   /** How often each input in the inbox has been announced, by its contents, until it comes as a box. */
   readonly #queued = new Map<string, number>();
-  readonly #asked = new Set<ToolCallId>();
+  /** The request for approval, or the question, that each call was last announced with. */
+  readonly #asked = new Map<ToolCallId, string>();
   /** The part of `#queued` that this connection's opening has yet to repeat. */
   #repeats = new Map<string, number>();
   /** Each open call's output, for a reader that does not take changes. */
@@ -71,9 +72,12 @@ export class Continuation {
         return [{ type: 'output', callId, text: latestOutput(text) }];
       }
       case 'approval':
-        if (this.#asked.has(event.callId)) return [];
-        this.#asked.add(event.callId);
+      case 'question': {
+        const request = `${event.type} ${(event.type === 'approval' ? event : event.question).repeat}`;
+        if (this.#asked.get(event.callId) === request) return [];
+        this.#asked.set(event.callId, request);
         break;
+      }
       case 'usage':
         this.#spent = event.total;
         break;
@@ -96,14 +100,17 @@ export class Continuation {
     this.#spent = total;
     this.#status = new ChangingStatus(status);
     this.#repeats.clear();
-    this.#forgetDecided([...this.#asked]);
+    this.#forgetDecided([...this.#asked.keys()]);
     const missed: ConversationEvent[] =
       usage.inputTokens + usage.outputTokens > 0 ? [{ type: 'usage', usage, total }] : [];
     return [...missed, before ? { type: 'statusChange', ...statusChange(before, status) } : { type: 'status', status }];
   }
 
   #forgetDecided(callIds: readonly ToolCallId[]): void {
-    for (const callId of callIds) if (!this.#status?.calls.get(callId)?.approval) this.#asked.delete(callId);
+    for (const callId of callIds) {
+      const { approval, question } = this.#status?.calls.get(callId) ?? {};
+      if (!approval && !question) this.#asked.delete(callId);
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 export type { Context } from '../base/context.js';
 export { type ErrorCode, MeanwhileError, type StallCode } from '../base/errors.js';
+export type { ApprovalRequest } from '../boxes/approval.js';
 export { type Attachment, readAttachment, type StoredAttachment } from '../boxes/attachment.js';
 export {
   AGENT_MESSAGE,
@@ -14,6 +15,7 @@ export {
 export { type CallEnd, type Decision, type Ending, readCallEnd } from '../boxes/call-end.js';
 export type { ToolCallId } from '../boxes/call-id.js';
 export { type Checkpoint, readCheckpoint } from '../boxes/checkpoint.js';
+export type { Question } from '../boxes/question.js';
 export { readToolBox } from '../boxes/tool-boxes.js';
 export type { ToolBox } from '../boxes/tool-fields.js';
 export type { ConversationApi, RuntimeApi } from '../interface/api.js';

@@ -1,15 +1,18 @@
+import { type ApprovalRequest, requestOf } from '../boxes/approval.js';
 import type { CallEnd, CancelReason, Decision, ScriptCounts } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-import type { Preview } from '../boxes/file-change.js';
 import type { Question } from '../boxes/question.js';
 import type { ToolOutcome } from '../boxes/tool-fields.js';
 import { leastOf, someCall } from './call-lists.js';
+
+/** How long a call waits for a decision or a deferred result, unless its tool says otherwise. */
+export const DEFAULT_DEADLINE_MS = 30 * 24 * 3_600_000;
 
 /** How far an open call has come. In the first three phases its tool is not running. */
 export type CallPhase =
   /** Its arguments, and whether it needs approval, are being checked. */
   | { readonly kind: 'checking' }
-  | { readonly kind: 'awaitingApproval'; readonly arguments: string; readonly preview?: Preview }
+  | ApprovalPhase
   /** It may start, as soon as one of the `concurrentTools` slots is free. */
   | { readonly kind: 'queued' }
   | { readonly kind: 'running' }
@@ -17,6 +20,23 @@ export type CallPhase =
   | { readonly kind: 'remote' }
   | DeferredPhase
   | ScriptPhase;
+
+/** The call waits for `decide`. A request that an earlier format stored has no `dueAt`. */
+export interface ApprovalPhase extends ApprovalRequest {
+  readonly kind: 'awaitingApproval';
+  /** Its tool has no `approvalTimeoutMs`, so `dueAt` is the default one. */
+  readonly defaultDeadline?: true;
+}
+
+/** A digest of each field of a parsed input. */
+export type Fingerprint = readonly (readonly [field: string, digest: string])[];
+
+/** The input that an approver has put in place of the one asked for. */
+export interface Edit {
+  /** As JSON. */
+  readonly input: string;
+  readonly fingerprint: Fingerprint;
+}
 
 /** An outcome, and whether a script is to read its text as JSON. */
 export type ValueOutcome = ToolOutcome & Pick<CallEnd, 'json'>;
@@ -96,17 +116,13 @@ export interface ChildLink {
   readonly heard?: number;
 }
 
-export interface ForwardedApproval {
+export interface ForwardedApproval extends ApprovalRequest {
   /** The conversation that made the call. */
   readonly conversationId: string;
   readonly callId: ToolCallId;
   /** The script that made the call there. */
   readonly parent?: ToolCallId;
   readonly name: string;
-  readonly arguments: string;
-  readonly preview?: Preview;
-  /** How often the call has asked for approval before. Absent the first time. */
-  readonly repeat?: number;
   readonly calledAt: number;
 }
 
@@ -131,11 +147,17 @@ export interface CallRecord {
   readonly phase: CallPhase;
   /** The approval that it was given. */
   readonly decision?: Decision;
+  /** The input that an approver has put in place of the one asked for, as JSON. Every run gets it. */
+  readonly edited?: string;
+  /** Of the input that was shown for approval, or edited there. The call runs with no other. */
+  readonly fingerprint?: Fingerprint;
+  readonly approvalsAsked?: number;
+  readonly questionsAsked?: number;
   /** Present while it waits for a person's answer. The answer ends a deferred call, and goes to the tool of any other. */
   readonly question?: Question;
   /** When its tool first started in the conversation's owner. */
   readonly startedAt?: number;
-  /** The input that its tool was given, as JSON, if that was not the one asked for. */
+  /** The input that a `wrapCall` gave to its latest run, as JSON, if the hook changed it. */
   readonly input?: string;
   /** What its tool last gave to `save`, as JSON. */
   readonly saved?: string;
@@ -180,11 +202,6 @@ export function neverStarted(call: CallRecord): boolean {
   return call.startedAt === undefined && call.phase.kind !== 'deferred' && isBeforeRun(call);
 }
 
-/** What a person is shown in order to decide. */
-export function requestOf({ arguments: text, preview }: Pick<ForwardedApproval, 'arguments' | 'preview'>) {
-  return { arguments: text, ...(preview && { preview }) };
-}
-
 /** The calls that await approval in the conversation `id`, whose open calls these are, and in its children. */
 export function approvalsOf(calls: readonly CallRecord[], id: string): ForwardedApproval[] {
   return calls.flatMap(({ callId, parent, name, calledAt, phase }) => {
@@ -218,8 +235,14 @@ export function requestKey(request: ForwardedApproval | OpenQuestion): string {
   return request.repeat ? `${request.callId} approval ${request.repeat}` : request.callId;
 }
 
+/** The keys of all that waits for a person, here and in the children. */
+export function requestKeysOf(calls: readonly CallRecord[]): string[] {
+  return [...approvalsOf(calls, ''), ...questionsOf(calls, '')].map(requestKey);
+}
+
 export function deadlineOf(call: CallRecord): number | undefined {
-  return call.phase.kind === 'deferred' ? call.phase.dueAt : scriptOf(call)?.failure?.until;
+  const { phase } = call;
+  return phase.kind === 'deferred' || phase.kind === 'awaitingApproval' ? phase.dueAt : scriptOf(call)?.failure?.until;
 }
 
 const earliestDeadline = leastOf(deadlineOf);

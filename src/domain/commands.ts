@@ -6,9 +6,10 @@ import type { StoredAttachment } from '../boxes/attachment.js';
 import type { NewBox } from '../boxes/box.js';
 import type { CallEnd, Decision } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
+import type { Question } from '../boxes/question.js';
 import type { ResultMetadata, ToolOutcome } from '../boxes/tool-fields.js';
 import type { SettingsUpdate } from '../interface/options.js';
-import type { DeferredPhase, ForwardedApproval, Job, ValueOutcome } from './calls.js';
+import type { DeferredPhase, ForwardedApproval, Job, OpenQuestion, ValueOutcome } from './calls.js';
 import type { FileUse } from './file-versions.js';
 import type { Files } from './files.js';
 import type { KeyedMessage } from './keys.js';
@@ -29,6 +30,7 @@ export interface CallResult extends ToolOutcome, Partial<CallEnd> {
 /** A deferred call's deadline, its result at that deadline, and the digest of the token that may resolve it. */
 export interface Deferral extends Pick<DeferredPhase, 'run' | 'dueAt' | 'defaultDeadline' | 'otherwise' | 'job'> {
   readonly tokenDigest: string;
+  readonly question?: Question;
 }
 
 export interface SendCommand {
@@ -60,8 +62,10 @@ export type Command =
   | { readonly type: 'note'; readonly box: NewBox }
   | { readonly type: 'update'; readonly settings: SettingsUpdate }
   | OnCall<'cancel'>
-  | OnCall<'decide', Decision & { readonly all?: boolean }>
+  | OnCall<'decide', Decision & { readonly all?: boolean; readonly input?: string }>
   | OnCall<'resolve', { readonly result: ValueOutcome }>
+  // Like `resolve`, but refused unless the call has asked a question.
+  | OnCall<'answer', { readonly result: ValueOutcome }>
   // From a worker.
   | OnCall<'progress', { readonly message: string; readonly wake: boolean }>
   | OnCall<'defer', { readonly deferral: Deferral }>
@@ -77,7 +81,10 @@ export type Command =
   // From a worker or a child.
   | OnCall<'result', { readonly result: CallResult }>
   // From a child.
-  | OnCall<'approvals', { readonly approvals: readonly ForwardedApproval[] }>
+  | OnCall<
+      'approvals',
+      { readonly approvals: readonly ForwardedApproval[]; readonly questions?: readonly OpenQuestion[] }
+    >
   | OnCall<'words', { readonly boxId: number; readonly text: string }>
   // From a parent: its call has ended, so the task that it gave is to stop.
   | OnCall<'withdraw'>;

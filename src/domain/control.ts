@@ -70,8 +70,8 @@ export interface Control {
     readonly callId: ToolCallId;
     /** The last box before the task. */
     readonly afterBoxId: number;
-    /** The approvals that the parent knows of. */
-    readonly approvals: readonly ToolCallId[];
+    /** The `requestKey` of each request for approval, and each question, that the parent knows of. */
+    readonly approvals: readonly string[];
     /** A box whose words the parent has yet to be given. */
     readonly words?: number;
     /** The JSON Schema, as text, that the answer must fit, and how often the child has been asked to correct it. */

@@ -2,7 +2,7 @@ import type { Stall } from '../base/errors.js';
 import type { InboxEntry } from '../state/values.js';
 import type { ConversationStatus } from '../view/events.js';
 import { someCall } from './call-lists.js';
-import { approvalsOf, type CallRecord, childOf, dueAtOf, scriptOf, stageOf } from './calls.js';
+import { type CallRecord, childOf, dueAtOf, requestKeysOf, scriptOf, stageOf } from './calls.js';
 import { type Control, newControl } from './control.js';
 
 /**
@@ -90,8 +90,8 @@ export function owesReport(overview: Overview): boolean {
   const { reportTo } = overview.control;
   if (!reportTo) return false;
   if (keepsCalls(overview) && !reportTo.toldOfStall) return true;
-  const approvals = approvalsOf(overview.calls, '').map(({ callId }) => callId);
-  return hasEnded(overview) || reportTo.words !== undefined || approvals.join() !== reportTo.approvals.join();
+  const requests = requestKeysOf(overview.calls);
+  return hasEnded(overview) || reportTo.words !== undefined || requests.join() !== reportTo.approvals.join();
 }
 
 /** Whether the conversation is quiet, or stalled in a way that ends a child's task. */

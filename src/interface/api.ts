@@ -91,7 +91,7 @@ export interface ConversationApi {
   models(): Promise<Models>;
   /** Changes what is given, and leaves the rest. */
   update(changes: SettingsUpdate): Promise<void>;
-  /** Ends a deferred call. Returns false if it had already ended. */
+  /** Ends a deferred call, or answers a question, which may be that of a child. Returns false if it had already ended. */
   resolve(callId: ToolCallId, outcome: { readonly result: unknown } | { readonly error: unknown }): Promise<boolean>;
   /** Aborts a call and gives it an error result. Returns false if it had already ended. */
   cancel(callId: ToolCallId): Promise<boolean>;

@@ -61,8 +61,8 @@ export interface ListOptions {
   readonly after?: string;
   readonly limit?: number;
   readonly agent?: string;
-  /** `needsApproval` includes the approvals of children. */
-  readonly state?: ConversationStatus['state'] | 'needsApproval';
+  /** `needsApproval` and `needsAnswer` include the approvals and the questions of children. */
+  readonly state?: ConversationStatus['state'] | 'needsApproval' | 'needsAnswer';
   /** Each of these fields must be in its context, with an equal value. */
   readonly context?: Context;
   readonly parent?: string;
@@ -148,4 +148,9 @@ export interface DecideOptions {
    * approval now, and those that it makes later. It ends with the script, and is not passed to one that reuses it.
    */
   readonly all?: boolean;
+  /**
+   * Runs the approved call with this whole input in place of its own: an object, or its JSON text, which keeps every digit.
+   * One that fails the tool's schema is an `invalid_argument`, and the call still awaits a decision.
+   */
+  readonly input?: object | string;
 }

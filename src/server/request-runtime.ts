@@ -13,6 +13,7 @@ export type RequestConversation = Pick<
   | 'cancel'
   | 'decide'
   | 'resolve'
+  | 'answer'
   | 'update'
   | 'models'
   | 'settled'

@@ -29,19 +29,19 @@ function accountOf(script: ScriptLog): string {
   const results = script.results.filter(({ call }) => !call.step.timer);
   const unmatched = unreusedSuccesses(script).filter(({ call }) => !call.step.timer);
   const resultsThat = (matches: (result: LoggedResult) => unknown) => results.filter(matches);
-  const reasonOf = ({ end }: LoggedResult) => (end.decision?.reason ? `, because ${short(end.decision.reason)}` : '');
   return [
     summaryOf(script),
     ...list(
       'Denied',
       resultsThat(({ end }) => end.ending === 'denied'),
-      (each) => named(each.call) + reasonOf(each),
+      (each) => named(each.call) + because(each.end),
     ),
     ...list(
       'Edited',
       resultsThat(({ end }) => end.input),
-      ({ call, end }) => `${named(call)} ran as ${short(end.input ?? '')}`,
+      ({ call, end }) => `${named(call)} ran as ${short(end.input ?? '')}${because(end)}`,
     ),
+    ...list('Approved with a remark', remarksOf(results), (each) => named(each.call) + because(each.end)),
     ...list('In doubt, so check their effects before you repeat them', resultsThat(isInDoubt), ({ call }) =>
       named(call),
     ),
@@ -52,6 +52,19 @@ function accountOf(script: ScriptLog): string {
     ),
     ...list('These succeeded earlier, and no call here matched them', unmatched, ({ call }) => named(call)),
   ].join('\n');
+}
+
+function because({ decision }: LoggedResult['end']): string {
+  return decision?.reason ? `, because ${short(decision.reason)}` : '';
+}
+
+/** The first call with each reason, as one approval can cover thousands. An edited call has a line of its own. */
+function remarksOf(results: readonly LoggedResult[]): LoggedResult[] {
+  const seen = new Set<string>();
+  return results.filter(({ end: { decision, input } }) => {
+    const reason = decision?.approved && !input && decision.reason;
+    return reason && !seen.has(reason) && seen.add(reason);
+  });
 }
 
 /** One line that counts the calls by how they stand, and by tool. */

@@ -1,7 +1,7 @@
 import type { Context } from '../base/context.js';
 import type { MeanwhileError } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-import type { ScriptLink } from '../domain/calls.js';
+import type { Fingerprint, ScriptLink } from '../domain/calls.js';
 import type { OutputChange } from '../view/output-change.js';
 
 /** A notification that lets other processes act before their next poll. It may be lost, so nothing may depend on it. */
@@ -41,6 +41,8 @@ export interface RemoteCall {
   /** What an earlier attempt gave to `save`, as JSON. */
   readonly saved?: string;
   readonly script?: ScriptLink;
+  /** Of the input that was approved. */
+  readonly fingerprint?: Fingerprint;
   /** What a worker must have: the agents above the conversation whose hooks apply, and whether any `redact` does. */
   readonly hooks?: { readonly above: readonly string[]; readonly redacts: boolean };
   /** For a tool that only a function gives: the agent that has that function, and whether the tool is `rerun`. */

@@ -11,6 +11,7 @@ const STATES = {
   running: { owed: true },
   waiting: { calls: [callAt(1, { kind: 'running' })] },
   needsApproval: { calls: [callAt(1, { kind: 'awaitingApproval', arguments: '{}' })] },
+  needsAnswer: { calls: [{ ...callAt(1, { kind: 'deferred' }), question: { text: 'Which?' } }] },
   stalled: { stall: { code: 'runaway', message: '' } },
 };
 
@@ -21,7 +22,7 @@ onBothStores(({ setUp, owned }) => {
       n,
       id: `c${(n * 7) % 60}`,
       at: 2 + (n >> 2),
-      state: Object.keys(STATES)[n % 5],
+      state: Object.keys(STATES)[(n + (n >> 3)) % 6],
     }));
     await store.create('root', empty(1));
     for (const { n, id, at, state } of rows) {
@@ -34,7 +35,8 @@ onBothStores(({ setUp, owned }) => {
       [{ agent: 'a1' }, ({ n }) => n % 2 === 1],
       [{ state: 'running' }, ({ state }) => state === 'running'],
       [{ state: 'stalled' }, ({ state }) => state === 'stalled'],
-      [{ state: 'waiting' }, ({ state }) => state === 'waiting' || state === 'needsApproval'],
+      [{ state: 'waiting' }, ({ state }) => state === 'waiting' || state.startsWith('needs')],
+      [{ state: 'needsAnswer' }, ({ state }) => state === 'needsAnswer'],
       [{ state: 'needsApproval' }, ({ state }) => state === 'needsApproval'],
       [{ state: 'quiet', query: 'number' }, ({ state }) => state === 'quiet'],
       [{ context: { tenant: 0 } }, ({ n }) => n % 3 === 0],

@@ -1,6 +1,6 @@
 import type { ToolCallId } from '../boxes/call-id.js';
 import { callChanges } from '../domain/call-lists.js';
-import { awaitsApproval, type CallRecord } from '../domain/calls.js';
+import { awaitsAnswer, awaitsApproval, type CallRecord } from '../domain/calls.js';
 import type { Settings } from '../domain/control.js';
 import { isUnfinished, nextDeadline, type Overview, stateOf, tokensUnderWay } from '../domain/overview.js';
 import type { ConversationStatus } from '../view/events.js';
@@ -12,6 +12,7 @@ import type { ConversationStatus } from '../view/events.js';
 export interface Columns {
   readonly state: ConversationStatus['state'];
   readonly needsApproval: boolean;
+  readonly needsAnswer: boolean;
   readonly unfinished: boolean;
   readonly dueAt: number | undefined;
   /** Its own input and output tokens, with the estimate for a request under way. */
@@ -34,6 +35,7 @@ export function columnsOf(overview: Overview): Columns {
   return {
     state: stateOf(overview),
     needsApproval: awaitsApproval(calls),
+    needsAnswer: awaitsAnswer(calls),
     unfinished: isUnfinished(overview),
     dueAt: nextDeadline(overview),
     tokens: control.usage.inputTokens + control.usage.outputTokens + tokensUnderWay(overview),

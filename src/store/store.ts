@@ -102,7 +102,7 @@ export interface Lease {
 /** A conversation must meet every condition that is given. */
 export interface Filter {
   readonly agent?: string;
-  readonly state?: ConversationStatus['state'] | 'needsApproval';
+  readonly state?: ConversationStatus['state'] | 'needsApproval' | 'needsAnswer';
   /** Each of these fields must be in its context, with an equal value. */
   readonly context?: Context;
   readonly parent?: string;

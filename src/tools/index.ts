@@ -1,3 +1,4 @@
+export { type AskUserOptions, askUser } from './ask-user.js';
 export type { McpAnswer, McpOptions, McpQuestion, McpServers, McpSignInOptions } from './mcp/config.js';
 export { type McpTools, mcpSignIn, mcpTools } from './mcp/mcp-tools.js';
 export { type ProjectOptions, projectInstructions, projectRoot } from './standard/project.js';

@@ -5,8 +5,9 @@ import { catalogueOf, FIND_TOOLS } from './catalogue.js';
 import { searchTools } from './search.js';
 import { type CompiledTool, compileTool, type Tool, type ToolSource } from './tool.js';
 
-/** A call that may run, or the text that tells the model how to mend it. */
-export type CheckedCall = { readonly tool: Tool; readonly input: unknown } | { readonly problem: string };
+/** A call that may run, or the text that tells the model how to mend it. `cause` says to a person what does not fit. */
+export type CheckedCall =
+  { readonly tool: Tool; readonly input: unknown } | { readonly problem: string; readonly cause?: string };
 
 /** How many names the refusal of an unknown one offers. */
 const NEAREST_NAMES = 5;
@@ -70,17 +71,17 @@ export class ToolRegistry {
       const value: unknown = JSON.parse(text);
       const { inexactNumber } = inspectJson(text);
       if (inexactNumber) {
-        return refuse(
-          `Nothing ran: the number ${inexactNumber} would be rounded. Send it as a string if the tool takes one.`,
-        );
+        const cause = `the number ${inexactNumber} would be rounded. Send it as a string if the tool takes one.`;
+        return { ...refuse(`Nothing ran: ${cause}`), cause };
       }
       const checked = await found.schema.check(value);
       if ('value' in checked) return { tool: found.tool, input: checked.value };
-      return refuse(
+      const refusal = refuse(
         `Nothing ran: the arguments do not fit ${name}. Correct them and call it again.`,
         ...checked.problems.map((problem) => `- ${problem}`),
         `Its signature: ${found.signature}`,
       );
+      return { ...refusal, cause: checked.problems.join('; ') };
     } catch (error) {
       return refuse(`Nothing ran: the arguments could not be checked. ${messageOf(error)}`);
     }

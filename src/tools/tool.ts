@@ -4,6 +4,7 @@ import { MeanwhileError, messageOf } from '../base/errors.js';
 import type { CancelReason } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { FileChange, Preview } from '../boxes/file-change.js';
+import type { Question } from '../boxes/question.js';
 import type { Attachment } from './attachment.js';
 import { type CompiledSchema, compileSchema, describeOutput, type Infer, type Schema } from './schema.js';
 import { signatureOf } from './signature.js';
@@ -13,6 +14,8 @@ export interface DeferOptions {
   readonly timeoutMs?: number;
   /** The result at that time, in place of an error. */
   readonly otherwise?: { readonly result: unknown };
+  /** Makes the call a question for a person. Every surface shows it, and whoever may see the conversation may answer it. */
+  readonly question?: Pick<Question, 'text' | 'choices'>;
 }
 
 /** What a running call can see and do. Once the call has its result, these functions do nothing. */
@@ -100,7 +103,11 @@ export interface Tool<Input = unknown> {
   readonly remote?: boolean;
   /** Whether a call must wait for `decide`. */
   // The method form makes a `Tool<{ path: string }>` count as a `Tool`, as it does for `run`.
-  readonly approval?: boolean | { needed(input: Input): boolean | Promise<boolean> }['needed'];
+  readonly approval?:
+    | boolean
+    | { needed(input: Input, call: Pick<ToolContext, 'context'>): boolean | Promise<boolean> }['needed'];
+  /** How long a request for approval stays open. The call is then denied, with that as the reason. Defaults to 30 days. */
+  readonly approvalTimeoutMs?: number;
   /**
    * What the call would do, for whoever decides. It is called only if approval is needed, and must change nothing. It
    * is stored with the request. If it throws, the preview's `text` says why.
@@ -154,6 +161,7 @@ const Definition = z.strictObject({
   timeoutMs: z.number().positive().max(MAX_DELAY_MS).optional(),
   graceMs: z.number().min(0).max(MAX_DELAY_MS).optional(),
   approval: z.union([z.boolean(), callable], 'expected a boolean or a function').optional(),
+  approvalTimeoutMs: z.number().positive().max(1e14).optional(),
   preview: callable.optional(),
   onCancel: callable.optional(),
 });

@@ -1,15 +1,16 @@
+import { type ApprovalRequest, requestOf } from '../boxes/approval.js';
 import { readCallEnd } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
+import type { Question } from '../boxes/question.js';
 import type { ScriptStart } from '../boxes/script-boxes.js';
 import type { ToolBox } from '../boxes/tool-fields.js';
 import type { Call, CallFile, CallResult, WholeCall } from './call.js';
 import type { Change } from './change.js';
-import type { ConversationEvent, OpenCall } from './events.js';
+import type { Asker, ConversationEvent, OpenCall } from './events.js';
 import { ScriptTally } from './script-tally.js';
 
 type WritableCall = { -readonly [Key in keyof Call]: Call[Key] } & { progress: string[]; files: CallFile[] };
 type ToolBoxOf<Kind> = Extract<ToolBox, { kind: Kind }>;
-type Approval = Omit<Extract<ConversationEvent, { type: 'approval' }>, 'type'>;
 
 /** What an event can say of who made a call. */
 type Origin = Pick<Call, 'callId' | 'conversationId' | 'parent'> & { readonly scriptBoxId?: number };
@@ -21,10 +22,10 @@ export class CallTable {
   readonly all = new Map<ToolCallId, WritableCall>();
   /** The model's calls whose result is not in history yet. */
   readonly #pending = new Set<WritableCall>();
-  /** The open calls of scripts that need showing by themselves: they await approval, or their script has ended. */
+  /** The open calls of scripts that need showing by themselves: they wait for a person, or their script has ended. */
   readonly #ofScripts = new Set<WritableCall>();
   readonly #ofChildren = new Set<WritableCall>();
-  /** The calls that have asked for approval since the last status. */
+  /** The calls that have asked a person since the last status. */
   readonly #asked = new Set<ToolCallId>();
   /** The number of each call's last Tool Message. A view that starts late holds fewer messages than that. */
   readonly #lastMessage = new Map<ToolCallId, number>();
@@ -86,9 +87,9 @@ export class CallTable {
       for (const { callId } of script.open) delete this.#record(callId).output;
   }
 
-  ask(approval: Approval): Change[] {
-    this.#asked.add(approval.callId);
-    return this.#setApproval(approval);
+  ask(event: Extract<ConversationEvent, { type: 'approval' | 'question' }>): Change[] {
+    this.#asked.add(event.callId);
+    return event.type === 'approval' ? this.#setApproval(event, event) : this.#setQuestion(event, event.question);
   }
 
   end(box: ToolBoxOf<'result'>, at: number): Change[] {
@@ -97,6 +98,7 @@ export class CallTable {
     call.result = resultOf(box, at);
     delete call.output;
     delete call.approval;
+    delete call.question;
     delete call.approved;
     delete call.deferred;
     setChild(call, call.result.child);
@@ -134,35 +136,48 @@ export class CallTable {
       if (call && this.#ofChildren.delete(call)) {
         this.all.delete(callId);
         delete call.approval;
+        delete call.question;
       }
       return [];
     });
   }
 
   #follow(open: OpenCall): Change[] {
-    const { callId, name, boxId, calledAt, approval, approved, deferred, timer, script } = open;
+    const { callId, name, boxId, calledAt, approval, question, approved, deferred, timer, script } = open;
     const call = this.#get({ ...open, scriptBoxId: boxId });
     if (timer) call.timer = timer;
     call.name ??= name;
     call.startedAt ??= calledAt;
     if (call.result) return [];
     if (approved) call.approved = approved;
+    else delete call.approved;
     if (deferred) call.deferred = deferred.dueAt === undefined ? {} : { dueAt: deferred.dueAt };
     setChild(call, deferred?.child);
-    if (approval) return this.#setApproval({ callId, name, ...approval });
-    delete call.approval;
+    if (!approval) delete call.approval;
+    if (!question) delete call.question;
+    if (approval) return this.#setApproval({ callId, name }, approval);
+    if (question) return this.#setQuestion({ callId, name }, question);
     this.#place(call);
     return script && this.#tallyOf(callId).report(script) ? [{ type: 'script', call }] : [];
   }
 
-  #setApproval(approval: Approval): Change[] {
-    const { name, arguments: input, preview } = approval;
-    const call = this.#get(approval);
-    if (call.result || call.approval?.arguments === input) return [];
-    call.name ??= name;
-    call.approval = { arguments: input, ...(preview && { preview }) };
+  #setApproval(asker: Asker, request: ApprovalRequest): Change[] {
+    const call = this.#get(asker);
+    const isKnown = call.approval?.arguments === request.arguments && call.approval.repeat === request.repeat;
+    if (call.result || isKnown) return [];
+    call.name ??= asker.name;
+    call.approval = requestOf(request);
     this.#place(call);
-    return [{ type: 'approval', call, arguments: input }];
+    return [{ type: 'approval', call, arguments: request.arguments }];
+  }
+
+  #setQuestion(asker: Asker, question: Question): Change[] {
+    const call = this.#get(asker);
+    if (call.result || (call.question && call.question.repeat === question.repeat)) return [];
+    call.name ??= asker.name;
+    call.question = question;
+    this.#place(call);
+    return [{ type: 'question', call, question }];
   }
 
   #tallyOf(callId: ToolCallId): ScriptTally {
@@ -185,7 +200,7 @@ export class CallTable {
   #place(call: WritableCall): void {
     const tally = call.conversationId === undefined ? this.#tallies.get(call.parent ?? '') : undefined;
     if (call.result) tally?.script.open.delete(call);
-    if (tally && !call.result && (call.approval || tally.hasEnded)) this.#ofScripts.add(call);
+    if (tally && !call.result && (call.approval || call.question || tally.hasEnded)) this.#ofScripts.add(call);
     else this.#ofScripts.delete(call);
   }
 

@@ -1,7 +1,8 @@
+import type { ApprovalRequest } from '../boxes/approval.js';
 import type { StoredAttachment } from '../boxes/attachment.js';
 import type { CallEnd, ScriptCounts } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-import type { Preview } from '../boxes/file-change.js';
+import type { Question } from '../boxes/question.js';
 import type { ToolOutcome } from '../boxes/tool-fields.js';
 import type { OpenCall } from './events.js';
 
@@ -34,14 +35,16 @@ export interface Call {
   /** Its latest output, while it runs. */
   readonly output?: string;
   /** Present while it waits for `decide`. */
-  readonly approval?: { readonly arguments: string; readonly preview?: Preview };
+  readonly approval?: ApprovalRequest;
+  /** Present while it waits for a person's answer. */
+  readonly question?: Question;
   /** Present from its approval until it ends. From then on its result has the decision. */
   readonly approved?: OpenCall['approved'];
   /** Present while it is deferred: no tool runs for it here, and it waits for a result or for its deadline. */
   readonly deferred?: { readonly dueAt?: number };
   /** The conversation that works on it, for a sub-agent's call. */
   readonly child?: string;
-  /** Present if it is a child's call. The view holds it only while it awaits approval, and never sees its result. */
+  /** Present if it is a child's call. The view holds it only while it waits for a person, and never sees its result. */
   readonly conversationId?: string;
   /** Present as soon as it has ended, which can be minutes before the result enters history. */
   readonly result?: CallResult;
@@ -71,6 +74,7 @@ export type WholeCall = Call & Required<Pick<Call, 'name' | 'arguments' | 'start
 
 export type CallState = 'running' | 'asking' | 'ok' | 'error';
 
-export function stateOf({ result, approval }: Call): CallState {
-  return result?.status ?? (approval ? 'asking' : 'running');
+/** A call is `asking` while it waits for a decision or for an answer. */
+export function stateOf({ result, approval, question }: Call): CallState {
+  return result?.status ?? (approval || question ? 'asking' : 'running');
 }

@@ -1,6 +1,7 @@
 import type { StoredAttachment } from '../boxes/attachment.js';
 import type { ChatBox } from '../boxes/box.js';
 import type { Checkpoint } from '../boxes/checkpoint.js';
+import type { Question } from '../boxes/question.js';
 import type { Call, CallResult, WholeCall } from './call.js';
 import type { Retry, Stall } from './events.js';
 
@@ -33,8 +34,9 @@ export type Change =
   | { readonly type: 'discard' }
   | { readonly type: 'progress' | 'output'; readonly call: Call; readonly text: string }
   | { readonly type: 'approval'; readonly call: Call; readonly arguments: string }
+  | { readonly type: 'question'; readonly call: Call; readonly question: Question }
   | { readonly type: 'ended'; readonly call: Call; readonly result: CallResult }
-  /** `call` is a script, and its counts have changed. What its calls do makes no other change, but for `approval`. */
+  /** `call` is a script, and its counts have changed. What its calls do makes no other change, but for `approval` and `question`. */
   | { readonly type: 'script'; readonly call: Call }
   | { readonly type: 'stall'; readonly stall: Stall }
   | { readonly type: 'retry'; readonly retry: Retry };

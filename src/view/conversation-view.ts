@@ -56,8 +56,8 @@ export class ConversationView {
   }
 
   /**
-   * The model's calls that are open or whose result is still queued. Then the calls of scripts that await approval or have
-   * outlived their script, and the children's calls that await approval.
+   * The model's calls that are open or whose result is still queued. Then the calls of scripts that wait for a person or have
+   * outlived their script, and the children's calls that wait for a person.
    */
   get pendingCalls(): ReadonlySet<Call> {
     return this.#calls.pending;
@@ -101,6 +101,7 @@ export class ConversationView {
           applyOutputChange(this.calls.get(event.callId)?.output ?? '', event),
         );
       case 'approval':
+      case 'question':
         return this.#calls.ask(event);
       case 'status':
         return this.#setStatus(event.status);

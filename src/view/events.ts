@@ -1,8 +1,9 @@
 import type { Stall, StallCode } from '../base/errors.js';
+import type { ApprovalRequest } from '../boxes/approval.js';
 import type { ChatBox, NewBox } from '../boxes/box.js';
 import type { Decision, ScriptCounts } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-import type { Preview } from '../boxes/file-change.js';
+import type { Question } from '../boxes/question.js';
 import type { OutputChange } from './output-change.js';
 import type { Usage } from './usage.js';
 
@@ -41,9 +42,11 @@ export interface OpenCall {
   /** Present if it is a script that only waits for its open calls: its code has nothing to do until one of them ends. */
   readonly waitsForCalls?: true;
   /** Present while the call waits for `decide`. */
-  readonly approval?: { readonly arguments: string; readonly preview?: Preview };
-  /** Present once the call is approved. `startedAt` is when its tool then started, if it has. */
-  readonly approved?: Omit<Decision, 'approved'> & { readonly startedAt?: number };
+  readonly approval?: ApprovalRequest;
+  /** Present while the call waits for a person's answer, which `resolve` gives. */
+  readonly question?: Question;
+  /** Present once the call is approved. `input` is the approver's edit, and `startedAt` is when its tool then started. */
+  readonly approved?: Omit<Decision, 'approved'> & { readonly input?: string; readonly startedAt?: number };
   /** Present once the call is deferred: its deadline if it has one, and for a sub-agent the child conversation. */
   readonly deferred?: {
     readonly dueAt?: number;
@@ -51,7 +54,7 @@ export interface OpenCall {
     readonly defaultDeadline?: true;
     readonly child?: string;
   };
-  /** Present for a call of a child, which is listed here while it awaits approval. `boxId` is then the sub-agent's call. */
+  /** Present for a call of a child, which is listed here while it waits for a person. `boxId` is then the sub-agent's call. */
   readonly conversationId?: string;
 }
 
@@ -86,6 +89,16 @@ export interface StatusChange {
   readonly queued: { readonly kept: number; readonly added: readonly string[] };
 }
 
+/** The call that asks a person something. */
+export interface Asker {
+  readonly callId: ToolCallId;
+  readonly name: string;
+  /** Present if it is a child's call. Either conversation can decide or answer it. */
+  readonly conversationId?: string;
+  /** The script that made the call, if one did. */
+  readonly parent?: ToolCallId;
+}
+
 /** Later releases may add types: ignore those that you do not know. */
 export type ConversationEvent =
   /** A box is in history. An Agent Response replaces the deltas that came before it. Commentary is one of its own. */
@@ -102,17 +115,10 @@ export type ConversationEvent =
   | { readonly type: 'output'; readonly callId: ToolCallId; readonly text: string }
   /** For a reader that asked for `changes`, this takes the place of a call's every `output` but the first. */
   | ({ readonly type: 'outputChange'; readonly callId: ToolCallId } & OutputChange)
-  /** `conversationId` is present if it is a child's call. Either conversation can decide it. */
-  | {
-      readonly type: 'approval';
-      readonly callId: ToolCallId;
-      readonly name: string;
-      readonly arguments: string;
-      readonly preview?: Preview;
-      readonly conversationId?: string;
-      /** The script that made the call, if one did. */
-      readonly parent?: ToolCallId;
-    }
+  /** A call waits for `decide`. */
+  | ({ readonly type: 'approval' } & Asker & ApprovalRequest)
+  /** A call waits for `resolve` to bring a person's answer. */
+  | ({ readonly type: 'question'; readonly question: Question } & Asker)
   /** `usage` is what was spent since the last such event. */
   | { readonly type: 'usage'; readonly usage: Usage; readonly total: Usage }
   /**

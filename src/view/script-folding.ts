@@ -11,7 +11,7 @@ export type FoldedChange =
   | Change
   /** A call that is folded into `script` has ended. */
   | { readonly type: 'step'; readonly call: Call; readonly result: CallResult; readonly script: Call }
-  /** From now on, no further call of this script shows by itself, except to ask for approval. */
+  /** From now on, no further call of this script shows by itself, except to ask a person. */
   | { readonly type: 'overflow'; readonly script: Call };
 
 /**
@@ -41,7 +41,7 @@ export class ScriptFolding {
 
   #fold(change: Change): FoldedChange[] {
     const call = callOf(change);
-    if (call?.parent === undefined) return [change];
+    if (call?.parent === undefined || change.type === 'question') return [change];
     if (change.type === 'approval') {
       const key = requestGroup(call);
       this.#queues.set(key, (this.#queues.get(key) ?? new Set<Call>()).add(call));

@@ -42,8 +42,8 @@ export function scriptSummary(script: Script, limit: number): string {
   return [countsText(script.counts), ...notableCalls(script, limit).map(lineOf)].join('\n');
 }
 
-function lineOf({ name = 'call', arguments: input = '', result, approval, output, progress }: Call): string {
-  const state = result ? endingLabel(result) : approval ? 'Awaits approval' : 'Open';
+function lineOf({ name = 'call', arguments: input = '', result, approval, question, output, progress }: Call): string {
+  const state = result ? endingLabel(result) : approval ? 'Awaits approval' : question ? 'Awaits an answer' : 'Open';
   const latest = result?.text ?? lastLine(output ?? progress.at(-1) ?? '');
   return `${state}: ${brief(`${name} ${input}`)}${latest && ` → ${brief(latest)}`}`;
 }

@@ -130,6 +130,9 @@ function isSame(a: OpenCall | undefined, b: OpenCall): boolean {
     a !== undefined &&
     a.boxId === b.boxId &&
     a.approval?.arguments === b.approval?.arguments &&
+    a.approval?.repeat === b.approval?.repeat &&
+    !a.question === !b.question &&
+    a.question?.repeat === b.question?.repeat &&
     !a.approved === !b.approved &&
     a.approved?.startedAt === b.approved?.startedAt &&
     !a.deferred === !b.deferred &&

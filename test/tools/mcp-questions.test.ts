@@ -1,55 +1,54 @@
-import { EventEmitter, once } from 'node:events';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { call } from '../../src/testing/index.js';
-import { setUp } from '../support/harness.js';
+import { deferred, eventOf, setUp } from '../support/harness.js';
 import { connect, everything, listen } from '../support/mcp.js';
-import { failure } from '../support/tools.js';
+import { callMessage, scriptWriter } from '../support/scripts.js';
 
 const ASK = 's__trigger-elicitation-request';
-const ANSWER = 's__answer_question';
-const idIn = (text) => /the question "(\w+)"/.exec(text)?.[1];
 
+/** Starts a call, and gives its question. `answer` throws if the answer is refused. */
 async function asked(use, conversationId, name = ASK, input = {}) {
-  const messages = new EventEmitter();
-  const notify = (text) => messages.emit('text', text);
-  const outcome = use(name, input, { conversationId, notify });
-  const [text] = await once(messages, 'text');
-  const answer = (reply, from = conversationId) =>
-    use(ANSWER, { question: idIn(text), ...reply }, { conversationId: from });
-  return { outcome, text, answer };
+  const asking = deferred();
+  const askPerson = (question) =>
+    new Promise((resolve) => asking.resolve({ ...question, answer: (answer) => resolve(question.read(answer)) }));
+  const outcome = use(name, input, { conversationId, askPerson });
+  return { outcome, ...(await asking.promise) };
 }
 
-test('the model asks the user, and passes on the answer', async () => {
-  const script = ({ message, text, results }) => {
-    if (message === 'Sign me up.') return call(ASK);
-    if (message) return call(ANSWER, { question: idIn(text), action: 'accept', content: { name: message } });
-    return results.length > 0 ? 'Noted.' : 'What is your name?';
-  };
-  const { chat, model } = await setUp(script, { tools: [(await connect(everything)).source] });
-  await chat.send('Sign me up.');
-  await expect.poll(async () => JSON.stringify(await chat.boxes())).toContain('What is your name?');
-  await chat.ask('Plum');
-  expect(model.requests.at(-1).text).toContain('- Name: Plum');
+test("a server's question goes to the person through the call, unredacted and without the model", async () => {
+  const { chat, runtime, model } = await setUp(scriptWriter, {
+    tools: [(await connect(everything)).source],
+    redact: (text) => text.replaceAll('Plum@example.com', '[address]'),
+  });
+  const reply = chat.ask(callMessage(ASK));
+  const { callId, question } = await eventOf(chat, ({ type }) => type === 'question');
+  expect(question).toMatchObject({ text: expect.stringContaining('Please provide'), schema: { required: ['name'] } });
+  expect(await runtime.list({ state: 'needsAnswer' })).toHaveLength(1);
+  await expect(chat.resolve(callId, { result: 'Plum' })).rejects.toThrow(/JSON object with the form's fields: name/);
+  await expect(chat.resolve(callId, { result: { name: 1 } })).rejects.toMatchObject({ code: 'invalid_argument' });
+  // The form would refuse "[address]" as an address.
+  expect(await chat.resolve(callId, { result: '{"name":"Plum","email":"Plum@example.com"}' })).toBe(true);
+  expect(await chat.resolve(callId, { result: { name: 'Late' } })).toBe(false);
+  expect(await reply).toMatch(/- Name: Plum\n[\s\S]*\[address\]/);
+  expect([model.requests.length, await runtime.list({ state: 'needsAnswer' })]).toEqual([2, []]);
+  expect(model.requests[1].text).not.toContain('Please provide');
 });
 
-test('over HTTP, each conversation gets and answers only its own question, and answers are checked', async () => {
+test('over HTTP, each conversation gets its own question, and answers are checked', async () => {
   const { use } = await connect({ url: (await listen()).url });
   const [one, two] = await Promise.all([asked(use, 'one'), asked(use, 'two')]);
-  const accept = (content) => one.answer({ action: 'accept', content });
-  expect(await one.answer({ action: 'decline' }, 'two')).toEqual(failure(/no open question/));
-  expect(await accept({})).toEqual(failure(/required property 'name'/));
-  expect(await accept({ name: 'A', integer: 101, email: 'a' })).toEqual(failure(/email.*<= 100/));
-  expect(await accept({ name: 'A', age: 3 })).toEqual(failure(/nothing is asked about age/));
-  await two.answer({ action: 'decline' });
-  await accept({ name: 'A', email: null });
+  const accept = (result) => () => one.answer({ result });
+  expect(accept({})).toThrow(/required property 'name'/);
+  expect(accept({ name: 'A', integer: 101, email: 'a' })).toThrow(/email.*<= 100/);
+  expect(accept({ name: 'A', age: 3 })).toThrow(/nothing is asked about age/);
+  two.answer({ error: 'No.' });
+  accept({ name: 'A', email: null })();
   expect((await one.outcome).text).toMatch(/Name: A\n- Favorite Integer: 42/);
   expect((await two.outcome).text).toContain('declined');
-  expect(await accept({ name: 'B' })).toEqual(failure(/no open question/));
 
   const url = 'https://notes.example/connect';
   const page = await asked(use, 'one', 's__trigger-url-elicitation', { url });
-  expect(page.text).toContain(`open ${url}`);
-  await page.answer({ action: 'accept' });
+  expect(page.question.url).toBe(url);
+  page.answer({ result: 'Yes.' });
   expect((await page.outcome).text).toContain('"action": "accept"');
 });
 
@@ -61,7 +60,7 @@ test('a question is cancelled with its call, when nobody answers, and when it co
   expect(unclear.said).toMatchObject({ notify: [], progress: [expect.stringMatching(/for which call/)] });
   first.outcome.cancel();
   await first.outcome;
-  expect(await first.answer({ action: 'decline' })).toEqual(failure(/no open question/));
+  expect(first.signal.aborted).toBe(true);
 
   vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
   onTestFinished(() => void vi.useRealTimers());
@@ -72,10 +71,9 @@ test('a question is cancelled with its call, when nobody answers, and when it co
   expect(outcome.said.progress).toEqual([expect.stringMatching(/no answer in 15 minutes/)]);
 });
 
-test('onQuestion asks in place of the model', async () => {
+test('onQuestion asks in place of the call', async () => {
   const onQuestion = vi.fn().mockResolvedValueOnce({ action: 'accept', content: { name: 'Plum' } });
-  const { use, source } = await connect(everything, { onQuestion });
-  expect(source.tools().map(({ name }) => name)).not.toContain(ANSWER);
+  const { use } = await connect(everything, { onQuestion });
   const user = { conversationId: 'one', context: { user: 7 } };
   expect((await use(ASK, {}, user)).text).toContain('Name: Plum');
   expect(onQuestion.mock.calls[0][0]).toMatchObject({ ...user, server: 's', schema: { required: ['name'] } });

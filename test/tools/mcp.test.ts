@@ -95,7 +95,7 @@ describe('a server', () => {
     [undefined, ['silent', 'deletes']],
     ['destructive', ['silent', 'deletes']],
     ['writes', ['silent', 'deletes', 'adds']],
-    ['all', ['silent', 'deletes', 'adds', 'reads', 'answer_question']],
+    ['all', ['silent', 'deletes', 'adds', 'reads']],
   ])('with askBefore %s needs approval for %j', async (askBefore, names) => {
     const listings = [
       { name: 'silent' },
@@ -105,11 +105,6 @@ describe('a server', () => {
     ];
     const { source } = await connect({ url: (await httpServer({ listings })).url, askBefore });
     expect(source.tools().flatMap(({ name, approval }) => (approval ? name.slice(3) : []))).toEqual(names);
-  });
-
-  test('keeps the name of a tool of its own that one of ours would take', async () => {
-    const { source } = await connect({ url: (await httpServer({ listings: [{ name: 'answer_question' }] })).url });
-    expect(source.tools().map(({ name }) => name)).toEqual(['s__answer_question', 's__answer_question_2']);
   });
 
   test('offers its tools however sloppily they are listed, each under a name of its own', async () => {

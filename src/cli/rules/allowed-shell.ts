@@ -23,8 +23,8 @@ export function withRules(shell: Shell, workspace: string, given: readonly strin
   };
   return {
     ...shell,
-    async approval(input) {
-      if (!(typeof shell.approval === 'function' ? await shell.approval(input) : shell.approval)) return false;
+    async approval(input, call) {
+      if (!(typeof shell.approval === 'function' ? await shell.approval(input, call) : shell.approval)) return false;
       const rule = ruleFor(input, [...ofFlags, ...stored()]);
       if (rule !== undefined) allowedBy.set(input, rule);
       return rule === undefined;

@@ -133,6 +133,9 @@ export class Actor {
     this.#outbox = new Outbox(env, delivery, journal, feed);
     hooks.taken(feed.id);
     this.#target = {
+      env,
+      currentAgent,
+      questions: this.#calls.questions,
       get agent() {
         return currentAgent.value;
       },

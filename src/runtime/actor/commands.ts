@@ -18,24 +18,24 @@ import type { SettingsUpdate } from '../../interface/options.js';
 import type { Agent } from '../agents/agent.js';
 import { recordChildChange, recordChildWords } from '../calls/child-link.js';
 import { redactorOf } from '../calls/context.js';
-import {
-  recordCalledOff,
-  recordDecision,
-  recordDecisionForAll,
-  recordProgress,
-  recordResult,
-  requireCall,
-} from '../journal/call-records.js';
+import type { CurrentAgent } from '../calls/current-agent.js';
+import type { LiveQuestions } from '../calls/live-questions.js';
+import type { Environment } from '../environment.js';
+import { recordCalledOff, recordProgress, recordResult, requireCall } from '../journal/call-records.js';
 import { recordDeferral, recordJobInDoubt, recordRunOver } from '../journal/deferral-records.js';
 import { recordFileUse } from '../journal/file-records.js';
 import type { Journal } from '../journal/journal.js';
 import { recordGoingOn, recordStall, recordStop } from '../journal/turn-records.js';
 import { planWholeCheckpoint } from '../turns/checkpoint.js';
 import type { TurnLoop } from '../turns/turn-loop.js';
+import { decide } from './decide.js';
 import { endHold, isOnHold, refuseIfHeld } from './restored.js';
 
 /** The parts of an actor that commands work on. */
 export interface CommandTarget {
+  readonly env: Environment;
+  readonly currentAgent: CurrentAgent;
+  readonly questions: LiveQuestions;
   readonly agent: Agent;
   readonly journal: Journal;
   readonly turns: TurnLoop;
@@ -81,6 +81,7 @@ export async function applyCommand(target: CommandTarget, command: Command): Pro
     case 'update':
       return update(journal, command.settings);
     case 'resolve':
+    case 'answer':
       return resolve(target, command);
     case 'defer':
       return (
@@ -99,7 +100,7 @@ export async function applyCommand(target: CommandTarget, command: Command): Pro
     case 'lateJob':
       return lateJob(target, command.callId, command);
     case 'approvals':
-      return recordChildChange(journal, command.callId, { approvals: command.approvals });
+      return recordChildChange(journal, command.callId, { approvals: command.approvals, questions: command.questions });
     case 'words':
       return recordChildWords(journal, command.callId, command.boxId, redactorOf(target).text(command.text));
     case 'withdraw':
@@ -169,18 +170,6 @@ function withdraw(target: CommandTarget, callId: ToolCallId): boolean {
   return stop(target, true);
 }
 
-function decide({ journal, agent }: CommandTarget, command: Extract<Command, { type: 'decide' }>): boolean {
-  const { type: _type, callId, all, ...decision } = command;
-  requireCall(journal, callId);
-  const call = journal.record.call(callId);
-  // A viewer can see the Tool Call, and decide, a moment before the approval is asked for.
-  const early = call?.phase.kind === 'checking' && !call.decision && agent.tools.find(call.name)?.approval;
-  if (!call || (call.phase.kind !== 'awaitingApproval' && !early)) return false;
-  recordDecision(journal, callId, decision);
-  if (all) recordDecisionForAll(journal, call, decision);
-  return true;
-}
-
 function update(journal: Journal, changes: SettingsUpdate): boolean {
   const given = Object.entries(changes).flatMap(([name, value]) =>
     value === undefined ? [] : [[name, value ?? undefined]],
@@ -234,10 +223,17 @@ async function lateJob(
   return Boolean(reason);
 }
 
-function resolve(target: CommandTarget, { callId, result }: Extract<Command, { type: 'resolve' }>): boolean {
+function resolve(
+  target: CommandTarget,
+  { type, callId, result }: Extract<Command, { type: 'resolve' | 'answer' }>,
+): boolean {
   const { journal } = target;
   requireCall(journal, callId);
   const call = journal.record.call(callId);
+  if (call?.questionsAsked && call.phase.kind !== 'deferred')
+    return call.question !== undefined && target.questions.answer(callId, result);
+  if (call && !call.question && type === 'answer')
+    throw new MeanwhileError('invalid_state', `The call ${callId} has asked no question.`);
   if (call && call.phase.kind !== 'deferred') {
     throw new MeanwhileError(
       'invalid_state',

@@ -2,7 +2,14 @@ import { MeanwhileError } from '../../base/errors.js';
 import { newBox, USER_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { withMessageId } from '../../boxes/message.js';
-import { approvalsOf, type CallRecord, type ChildLink, childOf } from '../../domain/calls.js';
+import {
+  approvalsOf,
+  type CallRecord,
+  type ChildLink,
+  childOf,
+  questionsOf,
+  requestKeysOf,
+} from '../../domain/calls.js';
 import type { Command } from '../../domain/commands.js';
 import { taskKey } from '../../domain/keys.js';
 import { hasEnded, hasOutgoing, keepsCalls, owesReport, type Snapshot } from '../../domain/overview.js';
@@ -146,10 +153,8 @@ export class Outbox {
       await journal.step(told);
     } else {
       const approvals = approvalsOf(stored.calls, id);
-      await this.#deliver(parent, { type: 'approvals', callId, approvals });
-      await journal.step(() =>
-        journal.record.reportChanged(callId, { approvals: approvals.map((each) => each.callId) }),
-      );
+      await this.#deliver(parent, { type: 'approvals', callId, approvals, questions: questionsOf(stored.calls, id) });
+      await journal.step(() => journal.record.reportChanged(callId, { approvals: requestKeysOf(stored.calls) }));
     }
   }
 

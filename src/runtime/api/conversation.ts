@@ -3,7 +3,7 @@ import { cancelledWait, MeanwhileError } from '../../base/errors.js';
 import { type ChatBox, type NewBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { parseCallId } from '../../boxes/call-id.js';
-import { childOf } from '../../domain/calls.js';
+import { childOf, findCall } from '../../domain/calls.js';
 import type { Command } from '../../domain/commands.js';
 import { positionKey, readKeyedMessage } from '../../domain/keys.js';
 import { isHeld, keepsCalls, type Snapshot } from '../../domain/overview.js';
@@ -40,6 +40,7 @@ import { formatRequest } from '../turns/answer-format.js';
 import { modelOf } from '../turns/instructions.js';
 import { Answer } from './answer.js';
 import type { Assembly } from './assembly.js';
+import { decideCommand } from './decision.js';
 import { sendCommand } from './message.js';
 
 const Signal = EventArguments.shape.signal;
@@ -160,21 +161,23 @@ export class Conversation implements ConversationApi {
     await this.#command({ type: 'update', settings: { ...settings, context: checked } });
   }
 
-  /** Ends a deferred call, which wakes the model. Returns false, and changes nothing, if the call had already ended. */
+  /**
+   * Ends a deferred call, which wakes the model; or answers a question, which may be that of a child. Returns false, and
+   * changes nothing, if the call had already ended.
+   */
   async resolve(
     callId: ToolCallId,
     outcome: { readonly result: unknown } | { readonly error: unknown },
   ): Promise<boolean> {
-    const { agents, limits } = this.#env;
-    const { control } = this.#feed.snapshot;
-    const { hookedBy = [], settings } = control;
-    const known = agents.below(hookedBy, agents.of(this.#feed));
-    // A function is called only if it names an agent that has a hook.
-    const { hooks } = hookedBy.every((name) => agents.find(name)) ? known : await this.#definition(control);
-    // The command can be stored before the owner sees it.
-    const redactor = new Redactor(hooks, settings.context);
-    const result = redactor.result(givenOutcome(parseArgument('outcome', Outcome, outcome), limits.resultChars));
-    return this.#command({ type: 'resolve', callId: parseArgument('call ID', z.string(), callId), result });
+    return this.#resolve('resolve', callId, outcome);
+  }
+
+  /**
+   * Like `resolve`, but rejects with `invalid_state` if the call is open and has asked no question.
+   * @internal
+   */
+  async answer(...[callId, outcome]: Parameters<Conversation['resolve']>): Promise<boolean> {
+    return this.#resolve('answer', callId, outcome);
   }
 
   /** Aborts a call and gives it an error result, which wakes the model. Returns false if it had already ended. */
@@ -183,22 +186,11 @@ export class Conversation implements ConversationApi {
   }
 
   /**
-   * Approves or denies a call, which may be that of a child. The model is told a denial's `reason`, and history keeps it
-   * with `by`. Returns false if the call is not awaiting a decision.
+   * Approves or denies a call, which may be that of a child. The model is told the `reason` and an edited `input`, and
+   * history keeps them with `by`. Returns false if the call is not awaiting a decision.
    */
   async decide(callId: ToolCallId, approved: boolean, reason?: string, options: DecideOptions = {}): Promise<boolean> {
-    const decision = z.strictObject({
-      callId: z.string(),
-      approved: z.boolean(),
-      reason: z.string().max(this.#env.limits.messageChars).optional(),
-      by: Name.optional(),
-      all: z.boolean().optional(),
-    });
-    const command = {
-      type: 'decide',
-      ...parseArgument('decision', decision, { ...options, callId, approved, reason }),
-    } as const;
-    return this.#commandOnCall(command);
+    return this.#commandOnCall(decideCommand({ ...options, callId, approved, reason }, this.#env.limits));
   }
 
   /**
@@ -234,23 +226,49 @@ export class Conversation implements ConversationApi {
     for (const end of waits) end(new MeanwhileError('closed', 'The conversation was closed.'));
   }
 
-  /** A call of another session may be a child's, which the status lists while it awaits approval. */
+  async #resolve(type: 'resolve' | 'answer', id: ToolCallId, outcome: unknown): Promise<boolean> {
+    const { agents, limits, store } = this.#env;
+    const given = givenOutcome(parseArgument('outcome', Outcome, outcome), limits.resultChars);
+    const callId = parseArgument('call ID', z.string(), id);
+    const maker = await this.#makerOf(callId);
+    const feed = maker ?? this.#feed;
+    const { hookedBy = [], settings } = feed.snapshot.control;
+    const known = agents.below(hookedBy, agents.of(feed));
+    // A function is called only if it names an agent that has a hook.
+    const { hooks } = hookedBy.every((name) => agents.find(name))
+      ? known
+      : await this.#definition(feed.snapshot.control, feed);
+    // The command can be stored before the owner sees it.
+    const redacted = new Redactor(hooks, settings.context).result(given);
+    // An answer that goes to a running tool is no text of that tool's, and must reach it as it was given.
+    const call =
+      redacted.text === given.text ? undefined : findCall((await store.describe(feed.id))?.calls ?? [], callId);
+    const result = call?.question && call.phase.kind !== 'deferred' ? given : redacted;
+    return maker
+      ? this.#router.command(maker, { type: 'answer', callId, result })
+      : this.#command({ type, callId, result });
+  }
+
   async #commandOnCall(command: Extract<Command, { type: 'cancel' | 'decide' }>): Promise<boolean> {
-    const { callId } = command;
-    const isOwn = parseCallId(callId)?.session === this.#feed.session;
-    const maker = isOwn || this.#feed.ended ? undefined : await this.#tree.makerOf(this.id, callId);
+    const maker = await this.#makerOf(command.callId);
     return maker ? this.#router.command(maker, command) : this.#command(command);
   }
 
   /** Its agent, which only its parent's `tools` function may name. */
-  async #definition({ hookedBy, settings }: Snapshot['control']): Promise<Agent> {
+  async #definition({ hookedBy, settings }: Snapshot['control'], feed = this.#feed): Promise<Agent> {
     const env = this.#env;
-    const lineage = await lineageOf(env.store, this.#feed, hookedBy);
+    const lineage = await lineageOf(env.store, feed, hookedBy);
     return lookUpDefinition(env.agents, lineage, {
       env,
       context: settings.context,
       signal: new AbortController().signal,
     });
+  }
+
+  /** A call of another session may be a child's, which the status lists while it waits for a person. */
+  async #makerOf(callId: ToolCallId): Promise<Feed | undefined> {
+    const isOwn = parseCallId(callId)?.session === this.#feed.session;
+    return isOwn || this.#feed.ended ? undefined : this.#tree.makerOf(this.id, callId);
   }
 
   #command(command: Command): Promise<boolean> {

@@ -21,7 +21,7 @@ const ListArguments = z.strictObject({
   after: Cursor.optional(),
   limit: Count.default(Number.MAX_SAFE_INTEGER),
   agent: Name.optional(),
-  state: z.enum(['running', 'waiting', 'quiet', 'stalled', 'needsApproval']).optional(),
+  state: z.enum(['running', 'waiting', 'quiet', 'stalled', 'needsApproval', 'needsAnswer']).optional(),
   context: z.unknown().optional(),
   parent: Name.optional(),
   query: z.string().max(1000).optional(),

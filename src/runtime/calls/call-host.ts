@@ -15,6 +15,7 @@ import { traceCode, traceOf } from './call-span.js';
 import { currentChangeOwner } from './change-owner.js';
 import { childLinkFor, recordChild } from './child-link.js';
 import type { ConversationContext } from './context.js';
+import type { LiveQuestions } from './live-questions.js';
 import { keepingLatest, mergeReports, type Report } from './progress.js';
 import { scriptStartFor } from './script-link.js';
 
@@ -24,6 +25,7 @@ interface HostedCall {
   readonly signal: AbortSignal;
   /** That of a script. */
   readonly span: Span | undefined;
+  readonly questions: LiveQuestions;
   onDeferred(): void;
 }
 
@@ -47,6 +49,7 @@ export function hostOf(context: ConversationContext, call: HostedCall): CallHost
     ),
     defer: (deferral) => defer(context, call, () => recordDeferral(journal, callId, { ...deferral, run: 'running' })),
     edited: (json) => journal.step(() => journal.record.inputEdited(callId, json), signal),
+    askPerson: call.questions.askerFor(callId, signal),
     fileVersions: {
       known: (path) => journal.step(() => recordedVersion(journal, readKey, path), signal),
       list: async () => journal.record.call(callId)?.list,

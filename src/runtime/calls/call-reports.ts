@@ -15,6 +15,8 @@ const REPORTED_CHARS = 2000;
 /** How many open calls of one script are described. */
 const REPORTED_CALLS = 10;
 
+const AWAITS_ANSWER = "waiting for the user's answer";
+
 const STATES: Record<CallPhase['kind'], string> = {
   checking: 'being checked',
   awaitingApproval: 'awaiting approval',
@@ -30,7 +32,7 @@ export function reportOpenCalls(journal: Journal, ownCallId: ToolCallId): string
   const { calls } = journal.stored;
   const messages = latestMessages(journal);
   const now = journal.now();
-  const reportOn = ({ callId, boxId, name, phase, calledAt }: CallRecord) => {
+  const reportOn = ({ callId, boxId, name, phase, question, calledAt }: CallRecord) => {
     const [script, inScript] = [journal.state.scriptLog(callId), journal.state.scriptCall(callId)];
     const part = (label: string, text = '') => {
       const end = text.slice(-REPORTED_CHARS);
@@ -38,7 +40,7 @@ export function reportOpenCalls(journal: Journal, ownCallId: ToolCallId): string
     };
     const which = inScript ? `${named(inScript)}, call ${callId} of script ${boxId}` : `${name}, call ${boxId}`;
     return [
-      `--- ${which}: ${describePhase(phase, now)}, called ${duration(now - calledAt)} ago`,
+      `--- ${which}: ${question ? AWAITS_ANSWER : describePhase(phase, now)}, called ${duration(now - calledAt)} ago`,
       script && summaryOf(script),
       part('Latest message:', messages.get(callId)),
       part('Latest output:', journal.outputOf(callId)),
@@ -81,6 +83,11 @@ function latestMessages({ stored, state }: Journal): Map<ToolCallId, string> {
 function describePhase(phase: CallPhase, now: number): string {
   if (phase.kind !== 'deferred') return STATES[phase.kind];
   const { child, dueAt } = phase;
-  if (child) return `${child.approvals?.length ? 'awaiting approval' : 'at work'} in the conversation ${child.id}`;
+  const doing = child?.approvals?.length
+    ? STATES.awaitingApproval
+    : child?.questions?.length
+      ? AWAITS_ANSWER
+      : 'at work';
+  if (child) return `${doing} in the conversation ${child.id}`;
   return dueAt === undefined ? STATES.deferred : `${STATES.deferred}, for at most ${duration(dueAt - now)} more`;
 }

@@ -4,8 +4,9 @@ import { MeanwhileError } from '../../base/errors.js';
 import type { Attachment, StoredAttachment } from '../../boxes/attachment.js';
 import type { FileChange } from '../../boxes/file-change.js';
 import { MAX_FILES, readChange } from '../../boxes/file-change.js';
-import type { Job, ScriptLink, ValueOutcome } from '../../domain/calls.js';
+import { DEFAULT_DEADLINE_MS, type Job, type ScriptLink, type ValueOutcome } from '../../domain/calls.js';
 import type { Deferral } from '../../domain/commands.js';
+import { type AskingContext, Choices, QuestionText } from '../../tools/asking.js';
 import { readFileData } from '../../tools/attachment.js';
 import type { FileContext, FileVersions } from '../../tools/file-versions.js';
 import { failed } from '../../tools/outcome.js';
@@ -27,7 +28,7 @@ export interface CallIdentity
 }
 
 /** Where a running call's effects go: to the conversation's journal, or from a worker to the database. */
-export interface CallHost extends ProgressSink {
+export interface CallHost extends ProgressSink, Pick<AskingContext, 'askPerson'> {
   /** These resolve once it is stored. */
   defer(deferral: Deferral): Promise<void>;
   save(json: string): Promise<void>;
@@ -39,14 +40,13 @@ export interface CallHost extends ProgressSink {
   privileges?(context: ToolContext): Privileges;
 }
 
-const DEFAULT_DEADLINE_MS = 30 * 24 * 3_600_000;
-
 const NO_ATTACHMENTS = 'A deferred call cannot have attachments.';
 
 const Deferring = z
   .strictObject({
     timeoutMs: z.number().min(0).max(1e14).optional(),
     otherwise: z.strictObject({ result: z.unknown() }).optional(),
+    question: z.strictObject({ text: QuestionText, choices: Choices.optional() }).optional(),
   })
   .refine(({ timeoutMs, otherwise }) => !otherwise || timeoutMs !== undefined, 'otherwise needs a timeoutMs');
 
@@ -69,7 +69,7 @@ export function givenOutcome(given: { result?: unknown; error?: unknown }, limit
 export class CallScope {
   readonly context: ToolContext;
   /** What the tool itself is given. `wrapCall` gets no privileges. */
-  readonly toolContext: PrivilegedContext & FileContext;
+  readonly toolContext: PrivilegedContext & FileContext & AskingContext;
   readonly attachments: StoredAttachment[] = [];
   readonly changes: FileChange[] = [];
   /** What `defer` is to store for the tool's `onCancel`. */
@@ -104,11 +104,12 @@ export class CallScope {
         if (this.changes.length < MAX_FILES) this.changes.push(redactor.change(change));
       },
       defer: async (options = {}) => {
-        const { timeoutMs, otherwise } = parseArgument('options of defer', Deferring, options);
+        const { timeoutMs, otherwise, question } = parseArgument('options of defer', Deferring, options);
         const token = randomBytes(32).toString('base64url');
         const deferral = {
           tokenDigest: digestOfToken(token),
           job: this.job,
+          question: question && redactor.question(question),
           dueAt: Math.ceil(clock.now() + (timeoutMs ?? DEFAULT_DEADLINE_MS)),
           ...(timeoutMs === undefined && { defaultDeadline: true as const }),
           otherwise: otherwise && redactor.result(givenOutcome({ result: otherwise.result }, limits.resultChars)),
@@ -127,6 +128,8 @@ export class CallScope {
       },
     };
     const privileges = host.privileges?.(this.context);
+    const { askPerson: ask } = host;
+    const askPerson: typeof ask = ask && ((asked) => ask({ ...asked, question: redactor.question(asked.question) }));
     this.toolContext = privileges
       ? {
           ...this.context,
@@ -136,7 +139,7 @@ export class CallScope {
             startScript: (script) => this.#defer(() => privileges.startScript(script)),
           },
         }
-      : { ...this.context, fileVersions: host.fileVersions, changeOwner: host.changeOwner, redact };
+      : { ...this.context, fileVersions: host.fileVersions, changeOwner: host.changeOwner, askPerson, redact };
   }
 
   /** Whether the call is to stay open when its tool returns. */

@@ -63,7 +63,7 @@ export function recordChild(journal: Journal, callId: ToolCallId, child: ChildLi
 export function recordChildChange(
   journal: Journal,
   callId: ToolCallId,
-  fields: Pick<ChildLink, 'task' | 'approvals' | 'heard'>,
+  fields: Pick<ChildLink, 'task' | 'approvals' | 'questions' | 'heard'>,
 ): boolean {
   const phase = journal.record.call(callId)?.phase;
   if (phase?.kind !== 'deferred' || !phase.child) return false;

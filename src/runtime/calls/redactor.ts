@@ -2,6 +2,7 @@ import type { Context } from '../../base/context.js';
 import { mapJsonStrings } from '../../base/json-text.js';
 import type { StoredAttachment } from '../../boxes/attachment.js';
 import { type FileChange, type Preview, readChange } from '../../boxes/file-change.js';
+import type { Question } from '../../boxes/question.js';
 import type { CallResult } from '../../domain/commands.js';
 import type { Hooks, Redact } from '../agents/agent.js';
 
@@ -34,14 +35,26 @@ export class Redactor {
   }
 
   /** JSON is redacted string by string, so that escapes hide nothing and it stays valid. */
+  json(source: string): string {
+    return this.#redacts.length === 0 ? source : mapJsonStrings(source, (each) => this.text(each));
+  }
+
+  question({ text, choices, schema, url }: Question): Question {
+    return {
+      text: this.text(text),
+      ...(choices?.length && { choices: choices.map((choice) => this.text(choice)) }),
+      ...(schema && { schema: JSON.parse(this.json(JSON.stringify(schema))) }),
+      ...(url && { url: this.text(url) }),
+    };
+  }
+
   result<Result extends CallResult>(result: Result): Result {
     if (this.#redacts.length === 0) return result;
     const { text, json, value, attachments } = result;
-    const inJson = (source: string) => mapJsonStrings(source, (each) => this.text(each));
     return {
       ...result,
-      text: json ? inJson(text) : this.text(text),
-      ...(value !== undefined && { value: inJson(value) }),
+      text: json ? this.json(text) : this.text(text),
+      ...(value !== undefined && { value: this.json(value) }),
       ...(attachments && { attachments: attachments.map((file) => this.#file(file)) }),
     };
   }

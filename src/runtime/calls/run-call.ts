@@ -67,7 +67,11 @@ export function runCall(env: Pick<Environment, 'clock' | 'limits' | 'store'>, ca
   const runTool = async (edited?: string) => {
     let ran = input;
     if (edited !== undefined) {
-      ran = await new CallCheck(env, signal, redactor).editedInput(agent, { name: tool.name, arguments: edited });
+      ran = await new CallCheck(env, signal, redactor).editedInput(
+        agent,
+        { name: tool.name, arguments: edited },
+        identity.context,
+      );
       await host.edited(edited);
     }
     // The process may have been frozen since the start was stored, and another node may have given the call up.

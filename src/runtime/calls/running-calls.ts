@@ -11,7 +11,8 @@ import type { Agent } from '../agents/agent.js';
 import { offerOf } from '../agents/lookup.js';
 import { isPrivileged, subagentOf } from '../agents/privileged.js';
 import { scriptTool } from '../agents/script-tool.js';
-import { callOf, recordApprovalNeeded, recordResult, standingDecision } from '../journal/call-records.js';
+import { recordApprovalNeeded, standingDecision } from '../journal/approval-records.js';
+import { callOf, recordResult } from '../journal/call-records.js';
 import { recordCutOff, recordJobInDoubt, recordRunOver } from '../journal/deferral-records.js';
 import { promisesSettled } from '../journal/steps.js';
 import { hostOf } from './call-host.js';
@@ -19,6 +20,8 @@ import { CallAborted } from './call-signal.js';
 import { endScriptSpan, startCallSpan } from './call-span.js';
 import { CallCheck } from './check-call.js';
 import { type ConversationContext, contextFor, redactorOf } from './context.js';
+import { fingerprintOf, jsonOfInput } from './fingerprint.js';
+import { LiveQuestions } from './live-questions.js';
 import { runCall } from './run-call.js';
 import { scriptLinkOf } from './script-link.js';
 
@@ -38,6 +41,7 @@ interface EarlyCall {
  * one whose result is stored. Nothing else starts or aborts a tool, so none can run ahead of its record.
  */
 export class RunningCalls {
+  readonly questions: LiveQuestions;
   readonly #context: ConversationContext;
   readonly #slots: LimitFunction;
   /** Frees the slot that a call holds, or gives up its place in the line for one. */
@@ -56,6 +60,7 @@ export class RunningCalls {
   constructor(context: ConversationContext, onToolLeft: () => void) {
     this.#onToolLeft = onToolLeft;
     this.#context = context;
+    this.questions = new LiveQuestions(context.journal);
     this.#slots = pLimit(context.env.limits.concurrentTools);
   }
 
@@ -187,16 +192,26 @@ export class RunningCalls {
       return isRerun ? leaveInDoubt() : this.#finish(callId, urgentError(checked.problem), signal);
     const { tool, input } = checked;
 
-    if (tool.approval && !call.decision) {
-      const needed = await check.needsApproval(tool, input);
-      if (needed && isRerun) return leaveInDoubt();
-      if (typeof needed === 'string') return this.#finish(callId, urgentError(needed), signal);
-      if (needed) {
-        const preview = standingDecision(journal, call) ? undefined : await check.preview(tool, input);
-        await journal.step(() => recordApprovalNeeded(journal, callId, preview), signal);
-      }
+    const hasChanged = call.decision && !(await check.isAsApproved(agent, made, input, call.fingerprint));
+    const needed =
+      hasChanged ||
+      (tool.approval && !call.decision && (await check.needsApproval(tool, input, contextFor(agent, journal))));
+    if (needed && isRerun) return leaveInDoubt();
+    // An earlier run may have done its work with the input that was approved.
+    if (hasChanged && call.startedAt !== undefined) return this.#finish(callId, OUTCOME_UNKNOWN, signal);
+    if (typeof needed === 'string') return this.#finish(callId, urgentError(needed), signal);
+    if (needed) {
+      const asked = {
+        preview: !hasChanged && standingDecision(journal, call) ? undefined : await check.preview(tool, input),
+        fingerprint: fingerprintOf(input),
+        timeoutMs: tool.approvalTimeoutMs,
+        parsed: hasChanged ? redactorOf(this.#context).json(jsonOfInput(input)) : undefined,
+      };
+      await journal.step(() => recordApprovalNeeded(journal, callId, asked), signal);
+      const latest = journal.record.call(callId);
       // Once an approval is stored, `start` is called for this call again.
-      if (journal.record.call(callId)?.phase.kind === 'awaitingApproval') return this.#leave(callId);
+      if (latest?.phase.kind === 'awaitingApproval') return this.#leave(callId);
+      if (latest && latest.edited !== call.edited) return this.#advance(latest, signal);
     }
     if (this.#closing) return;
     if (this.#isRemote(tool)) {
@@ -204,7 +219,8 @@ export class RunningCalls {
       const handedOver = await journal.step(() => {
         if (currentAgent.isStale(agent)) return false;
         const offer = offerOf(env.agents, agent, tool);
-        journal.handOver(callId, { ...made, hooks, offer, script: scriptLinkOf(journal, callId) });
+        const fingerprint = journal.record.call(callId)?.fingerprint;
+        journal.handOver(callId, { ...made, hooks, offer, fingerprint, script: scriptLinkOf(journal, callId) });
         return true;
       }, signal);
       return handedOver ? this.#leave(callId) : this.#checkAgain(callId);
@@ -253,7 +269,14 @@ export class RunningCalls {
       tool,
       input,
       written: callOf(journal, call).arguments,
-      host: hostOf(this.#context, { callId, tool, signal, span, onDeferred: () => this.#freeSlot(callId) }),
+      host: hostOf(this.#context, {
+        callId,
+        tool,
+        signal,
+        span,
+        questions: this.questions,
+        onDeferred: () => this.#freeSlot(callId),
+      }),
       span,
     });
     const result = await run.result;

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
+import { requestOf } from '../../boxes/approval.js';
 import { USER_MESSAGE } from '../../boxes/box.js';
-import type { Decision } from '../../boxes/call-end.js';
 import { callChanges } from '../../domain/call-lists.js';
-import { approvalsOf, type CallRecord, requestOf } from '../../domain/calls.js';
+import { approvalsOf, type CallRecord, questionsOf, requestKey, requestKeysOf } from '../../domain/calls.js';
 import { isHeld, type Snapshot, stateOf } from '../../domain/overview.js';
 import type { ConversationEvent, ConversationStatus, OpenCall, StatusChange } from '../../view/events.js';
 import { type ChangingStatus, inListOrder, queueChange } from '../../view/status-change.js';
@@ -81,9 +81,9 @@ export function changeOf(
   return { status: next.fields, calls: { changed, ended }, queued };
 }
 
-/** A call, and the calls of its child that await approval. */
+/** A call, and the calls of its child that wait for a person. */
 function openCallsOf(record: CallRecord): OpenCall[] {
-  const { callId, parent, timer, name, boxId, calledAt, phase, decision, startedAt } = record;
+  const { callId, parent, timer, name, boxId, calledAt, phase, decision, question } = record;
   const call: OpenCall = {
     callId,
     name,
@@ -93,7 +93,8 @@ function openCallsOf(record: CallRecord): OpenCall[] {
     ...(timer && { timer }),
     ...(phase.kind === 'script' && !phase.hasWork && { waitsForCalls: true }),
     ...(phase.kind === 'script' && { script: { ...phase.counts } }),
-    ...(decision && { approved: approvedOf(decision, startedAt) }),
+    ...(decision && { approved: approvedOf(record) }),
+    ...(question && { question }),
   };
   if (phase.kind === 'awaitingApproval') return [{ ...call, approval: requestOf(phase) }];
   if (phase.kind !== 'deferred') return [call];
@@ -112,11 +113,17 @@ function openCallsOf(record: CallRecord): OpenCall[] {
     boxId,
     approval: requestOf(request),
   }));
-  return [{ ...call, deferred }, ...forwarded];
+  return [{ ...call, deferred }, ...forwarded, ...(child?.questions ?? []).map((asked) => ({ ...asked, boxId }))];
 }
 
-function approvedOf({ by, reason }: Decision, startedAt: number | undefined): OpenCall['approved'] {
-  return { ...(by && { by }), ...(reason && { reason }), ...(startedAt !== undefined && { startedAt }) };
+function approvedOf({ decision, edited, startedAt }: CallRecord): OpenCall['approved'] {
+  const { by, reason } = decision ?? {};
+  return {
+    ...(edited !== undefined && { input: edited }),
+    ...(by && { by }),
+    ...(reason && { reason }),
+    ...(startedAt !== undefined && { startedAt }),
+  };
 }
 
 /** What a viewer is told, besides boxes and status, when a conversation goes from one snapshot to the next. */
@@ -125,17 +132,16 @@ export function eventsBetween(before: Snapshot | undefined, after: Snapshot, cal
   const queued = after.inbox.slice(Math.max(0, after.inbox.length - arrivals));
   const events: ConversationEvent[] = queued.map(({ box, at }) => ({ type: 'queued', box, at }));
 
-  const asked = new Set(approvalsOf(calls.before, '').map(({ callId }) => callId));
-  for (const { conversationId, callId, parent, name, ...request } of approvalsOf(calls.after, '')) {
-    if (!asked.has(callId))
-      events.push({
-        type: 'approval',
-        callId,
-        name,
-        ...requestOf(request),
-        ...(conversationId && { conversationId }),
-        ...(parent && { parent }),
-      });
+  const asked = new Set(requestKeysOf(calls.before));
+  for (const request of [...approvalsOf(calls.after, ''), ...questionsOf(calls.after, '')]) {
+    if (asked.has(requestKey(request))) continue;
+    const { conversationId, callId, parent, name } = request;
+    const call = { callId, name, ...(conversationId && { conversationId }), ...(parent && { parent }) };
+    events.push(
+      'question' in request
+        ? { type: 'question', ...call, question: request.question }
+        : { type: 'approval', ...call, ...requestOf(request) },
+    );
   }
 
   const total = { ...after.control.usage };

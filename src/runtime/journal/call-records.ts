@@ -2,9 +2,8 @@
 import { MeanwhileError } from '../../base/errors.js';
 import { writeAttachment } from '../../boxes/attachment.js';
 import { TOOL_CALL } from '../../boxes/box.js';
-import { type CallEnd, type CancelReason, type Decision, type Ending, writeCallEnd } from '../../boxes/call-end.js';
+import { type CallEnd, type CancelReason, type Ending, writeCallEnd } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import type { Preview } from '../../boxes/file-change.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
 import { type CallRecord, childOf, jobOf, neverStarted, scriptOf, stageOf } from '../../domain/calls.js';
 import { type CallResult, urgentError } from '../../domain/commands.js';
@@ -39,12 +38,12 @@ const CALLED_OFF = {
   ],
 } as const;
 
-/** What an open call asks for. */
-export function callOf({ state }: Journal, { callId, boxId }: CallRecord): Call {
+/** What an open call is to run with: the input that it asks for, or an approver's edit of that. */
+export function callOf({ state }: Journal, { callId, boxId, edited }: CallRecord): Call {
   const box = state.boxes()[boxId - 1];
   const call = state.scriptCall(callId) ?? (box && readToolBox(box));
   if (!call || !('arguments' in call)) throw new Error('An open call has no Tool Call box.');
-  return { name: call.name, arguments: call.arguments };
+  return { name: call.name, arguments: edited ?? call.arguments };
 }
 
 export interface WaveToRecord {
@@ -86,7 +85,7 @@ export function callEndOf(call: CallRecord, result: CallResult, now?: number): C
     endedAt: ending === 'unknown' ? undefined : (result.endedAt ?? now),
     child: childOf(call)?.id,
     changes: result.changes,
-    input: result.input ?? call.input,
+    input: result.input ?? call.input ?? (result.neverStarted || neverStarted(call) ? undefined : call.edited),
     ...(call.parent !== undefined && {
       json: result.json,
       value: result.value,
@@ -118,6 +117,7 @@ export function recordResult(journal: Journal, callId: ToolCallId, given: CallRe
   // A script whose code has failed has dealt with its calls, and leaves the deferred ones open.
   if (script && !scriptOf(call)?.failure) recordCallsOfScriptOff(journal, script, 'scriptEnd');
   // Once its script has ended, the result is for the model.
+  if (call.parent !== undefined && !parent) recordApprovalTold(journal, callId);
   const result = parent ? resultFor(call, given) : given;
   for (const file of result.attachments ?? []) {
     const box = writeAttachment({ ...file, callId });
@@ -178,35 +178,18 @@ function recordCallsOfScriptOff(journal: Journal, script: ScriptLog, by: keyof t
   for (const { callId } of script.open) recordCalledOff(journal, callId, by);
 }
 
-/** The decision that was given for all calls to this tool by the script that made this one. */
-export function standingDecision({ record }: Journal, { parent, name }: CallRecord): Decision | undefined {
-  return scriptOf(record.call(parent ?? ''))?.decisions?.find(({ tool }) => tool === name)?.decision;
-}
-
-/** Asks for approval, unless the call has been decided meanwhile. */
-export function recordApprovalNeeded(journal: Journal, callId: ToolCallId, preview: Preview | undefined): void {
-  const call = journal.record.call(callId);
-  if (!call || call.decision) return;
-  const decision = standingDecision(journal, call);
-  if (decision) recordDecision(journal, callId, decision);
-  else journal.record.approvalAsked(callId, callOf(journal, call).arguments, preview);
-}
-
-export function recordDecision(journal: Journal, callId: ToolCallId, decision: Decision): void {
-  const denial = `Approval was denied, so nothing ran.${decision.reason ? ` ${decision.reason}` : ''}`;
-  if (decision.approved) journal.record.callApproved(callId, decision);
-  else recordResult(journal, callId, { ...urgentError(denial), ending: 'denied', decision });
-}
-
-/** Gives the same decision to each call to this tool that the script of `call` has asked about, or will ask about. */
-export function recordDecisionForAll(journal: Journal, { parent, name }: CallRecord, decision: Decision): void {
-  const script = scriptOf(journal.record.call(parent ?? ''));
-  if (parent === undefined || !script) return;
-  const others = script.decisions?.filter(({ tool }) => tool !== name) ?? [];
-  journal.record.scriptChanged(parent, { decisions: [...others, { tool: name, decision }] });
-  for (const each of journal.calls)
-    if (each.parent === parent && each.name === name && each.phase.kind === 'awaitingApproval')
-      recordDecision(journal, each.callId, decision);
+/** Tells the model of an approval's reason and edit, if it has either. That does not wake the model. */
+export function recordApprovalTold(journal: Journal, callId: ToolCallId): void {
+  const { decision, edited } = journal.record.call(callId) ?? {};
+  if (!decision || (!decision.reason && edited === undefined)) return;
+  const approved =
+    edited === undefined ? 'Approved.' : `Approved with this input, which replaces the one asked for: ${edited}`;
+  recordProgress(
+    journal,
+    callId,
+    decision.reason ? `${approved}\nThe approver says: ${decision.reason}` : approved,
+    false,
+  );
 }
 
 export function recordProgress(journal: Journal, callId: ToolCallId, message: string, wake: boolean): void {

@@ -2,13 +2,16 @@ import type { Stall } from '../../base/errors.js';
 import { utcOffsetIn } from '../../base/time-zone.js';
 import type { Decision } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import type { Preview } from '../../boxes/file-change.js';
+import type { Question } from '../../boxes/question.js';
 import { withCallReplaced } from '../../domain/call-lists.js';
 import {
+  type ApprovalPhase,
   type CallPhase,
   type CallRecord,
   type Cancellation,
   type DeferredPhase,
+  type Edit,
+  type Fingerprint,
   type ScriptPhase,
   scriptOf,
 } from '../../domain/calls.js';
@@ -127,12 +130,28 @@ export class ControlRecord {
     this.#listed = undefined;
   }
 
-  approvalAsked(callId: ToolCallId, text: string, preview: Preview | undefined): void {
-    this.#setCall(callId, { phase: { kind: 'awaitingApproval', arguments: text, ...(preview && { preview }) } });
+  approvalAsked(callId: ToolCallId, fingerprint: Fingerprint, request: Omit<ApprovalPhase, 'kind' | 'repeat'>): void {
+    const repeat = this.call(callId)?.approvalsAsked ?? 0;
+    this.#setCall(callId, {
+      phase: { kind: 'awaitingApproval', ...request, ...(repeat > 0 && { repeat }) },
+      fingerprint,
+      approvalsAsked: repeat + 1,
+      decision: undefined,
+    });
   }
 
-  callApproved(callId: ToolCallId, decision: Decision): void {
-    this.#setCall(callId, { phase: { kind: 'queued' }, decision });
+  callApproved(callId: ToolCallId, decision: Decision, edit?: Edit): void {
+    const edited = edit && { edited: edit.input, fingerprint: edit.fingerprint };
+    this.#setCall(callId, { phase: { kind: 'queued' }, decision, ...edited });
+  }
+
+  questionAsked(callId: ToolCallId, question: Question): void {
+    const repeat = this.call(callId)?.questionsAsked ?? 0;
+    this.#setCall(callId, { question: { ...question, ...(repeat > 0 && { repeat }) }, questionsAsked: repeat + 1 });
+  }
+
+  questionEnded(callId: ToolCallId): void {
+    if (this.call(callId)?.question) this.#setCall(callId, { question: undefined });
   }
 
   callQueued(callId: ToolCallId): void {
@@ -156,6 +175,8 @@ export class ControlRecord {
     // Format 1 did not store when a tool started.
     const started = phase.kind === 'running' ? (startedAt ?? calledAt) : startedAt;
     this.#setCall(callId, { phase: this.#phaseAt(callId, 'checking'), crashes, startedAt: started });
+    // The run that waited for the answer is gone.
+    if (phase.kind !== 'deferred') this.questionEnded(callId);
   }
 
   /** Also records each later change to a child's link. */

@@ -4,6 +4,7 @@ import { type CallRecord, deadlineOf, stageOf } from '../../domain/calls.js';
 import { type CallResult, type Deferral, OUTCOME_UNKNOWN, urgentError } from '../../domain/commands.js';
 import { laterTokenKey, tokenKey } from '../../domain/keys.js';
 import { failed } from '../../tools/outcome.js';
+import { recordUndecided } from './approval-records.js';
 import { recordJobOff, recordProgress, recordResult } from './call-records.js';
 import { MAX_RECOVERIES } from './control-record.js';
 import type { Journal } from './journal.js';
@@ -18,11 +19,17 @@ const DIES_IN_CHECK: CallResult = {
 };
 
 /** A rerun's deadline replaces the earlier one, and the tokens of both are good. */
-export function recordDeferral(journal: Journal, callId: ToolCallId, { tokenDigest, ...fields }: Deferral): boolean {
+export function recordDeferral(
+  journal: Journal,
+  callId: ToolCallId,
+  { tokenDigest, question, ...fields }: Deferral,
+): boolean {
   const call = journal.record.call(callId);
   if (!call || stageOf(call) === 'deferred') return false;
   journal.addKey(call.phase.kind === 'deferred' ? laterTokenKey(callId, tokenDigest) : tokenKey(callId), tokenDigest);
   journal.record.callDeferred(callId, { kind: 'deferred', ...fields });
+  // A rerun leaves the question that a person may be reading.
+  if (question && !call.question) journal.record.questionAsked(callId, question);
   return true;
 }
 
@@ -37,7 +44,8 @@ export function recordRunOver(journal: Journal, callId: ToolCallId): boolean {
 /** The tool of a deferred call was cut off, and cannot run again. The call stays open, as its job may yet report. */
 export function recordJobInDoubt(journal: Journal, callId: ToolCallId): boolean {
   const wasStarting = recordRunOver(journal, callId);
-  if (wasStarting) recordProgress(journal, callId, JOB_IN_DOUBT, true);
+  // A question is asked as soon as it is stored, so nothing is in doubt.
+  if (wasStarting && !journal.record.call(callId)?.question) recordProgress(journal, callId, JOB_IN_DOUBT, true);
   return wasStarting;
 }
 
@@ -53,16 +61,19 @@ export function recordCutOff(journal: Journal, call: CallRecord, how: { rerun?: 
     recordResult(journal, call.callId, hasRun ? OUTCOME_UNKNOWN : DIES_IN_CHECK);
 }
 
-/** Ends every deferred call whose deadline has come, earliest first, since a script sees their order. */
+/** Ends every call whose deadline has come, earliest first, since a script sees their order. */
 export function recordDeadlines(journal: Journal): void {
   const now = journal.now();
   const due = journal.calls.filter((call) => (deadlineOf(call) ?? Number.POSITIVE_INFINITY) <= now);
   for (const call of due.sort((a, b) => (deadlineOf(a) ?? 0) - (deadlineOf(b) ?? 0))) {
     const { callId, phase } = call;
+    if (phase.kind === 'awaitingApproval') recordUndecided(journal, callId);
     if (phase.kind !== 'deferred') continue;
     const problem = phase.child
       ? `Conversation: ${phase.child.id}\nTimed out: it had not answered by the deadline, and is stopped.`
-      : 'Timed out: no result came before the deadline. The job may still be running.';
+      : call.question
+        ? 'Timed out: nobody answered before the deadline.'
+        : 'Timed out: no result came before the deadline. The job may still be running.';
     // The call succeeds with `otherwise`, but its job is no longer wanted either.
     if (phase.otherwise) recordJobOff(journal, call, 'timed_out');
     recordResult(journal, callId, phase.otherwise ?? { ...failed(problem), ending: 'timed_out' });

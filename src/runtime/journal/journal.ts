@@ -33,7 +33,7 @@ type StateReader = Pick<
   'boxes' | 'unsubmitted' | 'unread' | 'turn' | 'replays' | 'stalled' | 'hasCall' | 'scriptLog' | 'scriptCall'
 >;
 
-type HandedOver = Pick<RemoteCall, 'name' | 'arguments' | 'script' | 'hooks' | 'offer'>;
+type HandedOver = Pick<RemoteCall, 'name' | 'arguments' | 'script' | 'hooks' | 'offer' | 'fingerprint'>;
 
 /** How far a conversation's time of change may lag while only a script's calls change it. */
 const SCRIPT_LAG_MS = 1000;

@@ -54,6 +54,7 @@ export function recordReuse(
     ...succeeded(text),
     apart,
     json: end.json,
+    input: end.input,
     // A result that came after its script had ended has the model's text, and the script's value beside it.
     value: end.value,
     // The old time keeps the script's clock as it was then, so an input that holds a time is the same again.

@@ -22,16 +22,16 @@ export function recordCompletion(journal: Journal, { job, output, since, afterBo
   if (response && !goesOn) journal.endExchange({ through: response.box.id, stopped: false });
 
   // A child's call may never end, as when it has started a server, so its parent hears what it has said meanwhile.
-  // A parent knows of requests for approval already.
+  // A parent knows of requests for approval and of questions already.
   const { reportTo } = journal.control;
-  if (!reportTo || journal.calls.every(onlyAwaitsApproval)) return;
+  if (!reportTo || journal.calls.every(onlyAwaitsPerson)) return;
   const words = lastWordsOnTask(state.boxes(), reportTo, { afterBoxId });
   if (words) record.reportChanged(reportTo.callId, { words: words.id });
 }
 
 /** What a script waits for shows in its calls. */
-function onlyAwaitsApproval({ phase }: CallRecord): boolean {
-  return phase.kind === 'awaitingApproval' || (phase.kind === 'script' && !phase.hasWork);
+function onlyAwaitsPerson({ phase, question }: CallRecord): boolean {
+  return question !== undefined || phase.kind === 'awaitingApproval' || (phase.kind === 'script' && !phase.hasWork);
 }
 
 export function recordStall(journal: Journal, stall: Stall): void {

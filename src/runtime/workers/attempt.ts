@@ -25,6 +25,10 @@ const RETRY_MS = 5000;
 
 const LACKS_REDACT = 'Nothing ran on the worker. It must be given the same `redact` as the servers.';
 
+const NOT_AS_APPROVED =
+  'Nothing ran on the worker: its version of the tool reads the input differently from the one that was approved. ' +
+  'A new call asks for approval again.';
+
 /** What all the calls on a worker share. */
 export interface WorkerEnvironment extends Pick<Environment, 'store' | 'agents' | 'limits' | 'logger'> {
   readonly cluster: Cluster;
@@ -133,9 +137,12 @@ async function startRun(
   const ended = (end: RunEnd) => ({ result: Promise.resolve(end), returned: Promise.resolve() });
   if (agent.missing) return ended(urgentError(`Nothing ran on the worker. ${agent.missing.message}`));
   if (hooks?.redacts && agent.hooks.redacts.length === 0) return ended(urgentError(LACKS_REDACT));
-  const checked = await new CallCheck(env, closing, new Redactor(agent.hooks, context)).input(agent, attempt);
+  const check = new CallCheck(env, closing, new Redactor(agent.hooks, context));
+  const checked = await check.input(agent, attempt);
+  const differs = 'input' in checked && !(await check.isAsApproved(agent, attempt, checked.input, attempt.fingerprint));
   if (closing.aborted || attempt.signal.aborted) return ended('cutOff');
   if ('problem' in checked) return ended(urgentError(checked.problem));
+  if (differs) return ended(urgentError(NOT_AS_APPROVED));
 
   const controller = new AbortController();
   const { signal } = controller;

@@ -1,4 +1,5 @@
 import type { Context } from '../../base/context.js';
+import { hasCode } from '../../base/errors.js';
 import { hasMoreValues, isJsonObject } from '../../base/json-text.js';
 import { linesOf, MAX_LINE_VALUES } from '../../interface/export-lines.js';
 import type { ExportedText } from '../../interface/options.js';
@@ -73,6 +74,7 @@ function scopedConversation(
     retry: chat.retry.bind(chat),
     compact: chat.compact.bind(chat),
     cancel: chat.cancel.bind(chat),
+    answer: chat.answer.bind(chat),
     messageWithKey: chat.messageWithKey.bind(chat),
     settled: (options) => ifStillSeen(chat.settled(options)),
     // The rate limits are those of the server's account, and would show how much the other scopes use.
@@ -95,8 +97,12 @@ function scopedConversation(
     },
 
     async resolve(callId, outcome) {
-      permissions.check('resolve');
-      return chat.resolve(callId, outcome);
+      if (permissions.has('resolve')) return chat.resolve(callId, outcome);
+      // Any scope may answer a question. The owner tells whether the call is one, in the step that would end it.
+      return chat.answer(callId, outcome).catch((error) => {
+        if (hasCode(error, 'invalid_state') || hasCode(error, 'not_found')) permissions.check('resolve');
+        throw error;
+      });
     },
 
     async update(changes) {

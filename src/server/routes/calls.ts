@@ -5,7 +5,7 @@ import type { Runtime, ToolCallId } from '../../index.js';
 import { Problem } from '../errors.js';
 import { type RequestConversation, type RequestRuntime, runtimeOf } from '../request-runtime.js';
 import { existing } from './conversations.js';
-import { failures, InConversation, json, jsonBody, wholeNumber } from './schemas.js';
+import { failures, InConversation, JsonObject, json, jsonBody, wholeNumber } from './schemas.js';
 
 const EITHER_TOKEN: Record<string, string[]>[] = [{ token: [] }, { callToken: [] }];
 
@@ -20,7 +20,7 @@ const InSession = z.object({
 
 const Decision = z.strictObject({
   approved: z.boolean(),
-  reason: z.string().optional().describe('Kept in history. The model is told the reason for a denial.'),
+  reason: z.string().optional().describe('Kept in history. The model is told it too.'),
   by: z
     .string()
     .optional()
@@ -29,6 +29,12 @@ const Decision = z.strictObject({
     .boolean()
     .optional()
     .describe("If a script made the call, this also decides that script's other calls to the tool."),
+  input: z
+    .union([JsonObject, z.string()])
+    .optional()
+    .describe(
+      "The whole input to run in place of the call's own, as an object or as JSON text. One that fails the tool's schema is a 400.",
+    ),
   conversationId: z.string().optional().describe("For a child's call, the child, as the status names it."),
 });
 
@@ -67,11 +73,13 @@ export function callRoutes(app: OpenAPIHono): void {
     },
     async (c) => {
       const { id, sequence } = c.req.valid('param');
-      const { approved, reason, by, all, conversationId = id } = c.req.valid('json');
+      const { approved, reason, by, all, input: edit, conversationId = id } = c.req.valid('json');
+      // The parsed body has lost the last digits of any long number.
+      const input = typeof edit === 'object' ? inspectJson(await c.req.text()).members.get('input') : edit;
       await checkDescent(runtimeOf(c), conversationId, id);
       const chat = await existing(runtimeOf(c), conversationId);
       const callId = callIdIn(chat, sequence, c.req.valid('query').session);
-      return c.json({ decided: await chat.decide(callId, approved, reason, { by, all }) }, 200);
+      return c.json({ decided: await chat.decide(callId, approved, reason, { by, all, input }) }, 200);
     },
   );
 }
@@ -83,10 +91,10 @@ export function resultRoute(app: OpenAPIHono, guards: MiddlewareHandler): void {
       method: 'post',
       path: '/v1/conversations/{id}/calls/{sequence}/result',
       operationId: 'resolveCall',
-      summary: 'Give a deferred call its result',
+      summary: 'Give a deferred call its result, or answer a question',
       description:
         'A wrong token is a 401, whether or not the call exists. An open call that is not deferred is a 409, and a ' +
-        'result over `resultChars` is a 413 that leaves the call open. A scope needs the right `resolve`.',
+        'result over `resultChars` is a 413 that leaves the call open. A scope needs the right `resolve`, except to answer a question.',
       security: EITHER_TOKEN,
       middleware: guards,
       request: { params: InCall, query: InSession, body: jsonBody(Resolution) },

@@ -30,7 +30,7 @@ const Listing = z.strictObject({
   after: z.string().optional(),
   limit: PageSize.default(100),
   agent: z.string().optional(),
-  state: z.enum([...State.options, 'needsApproval']).optional(),
+  state: z.enum([...State.options, 'needsApproval', 'needsAnswer']).optional(),
   context: ContextText.pipe(Context).optional().describe('A JSON object. Each field must equal that of the context.'),
   parent: z.string().optional().describe('Lists the children of this conversation.'),
   query: z.string().optional().describe('Words that must all be in the title or the messages.'),

@@ -1,12 +1,13 @@
 import { z } from '@hono/zod-openapi';
 import type { ConversationEvent } from '../../index.js';
-import { Box, Failure, OpenCall, Preview, Status, Time, Usage } from './schemas.js';
+import { ApprovalRequest, Box, Failure, OpenCall, Question, Status, Time, Usage } from './schemas.js';
 
 /** A client makes `reset` by itself. */
 type SentEvent = Exclude<ConversationEvent, { type: 'reset' }>;
 type Shapes = { [Each in SentEvent as Each['type']]: Record<Exclude<keyof Each, 'type'>, z.ZodType> };
 
 const text = z.string();
+const asker = { callId: text, name: text, conversationId: text.optional(), parent: text.optional() };
 
 /** The compiler holds this to the library's events: each type, with each of its fields. */
 const SHAPES = {
@@ -17,14 +18,8 @@ const SHAPES = {
   discard: {},
   output: { callId: text, text },
   outputChange: { callId: text, from: z.int(), to: z.int(), text },
-  approval: {
-    callId: text,
-    name: text,
-    arguments: text,
-    preview: Preview.optional(),
-    conversationId: text.optional(),
-    parent: text.optional(),
-  },
+  approval: { ...asker, ...ApprovalRequest.shape },
+  question: { ...asker, question: Question },
   usage: { usage: Usage, total: Usage },
   status: { status: Status },
   statusChange: {
@@ -60,6 +55,7 @@ const BY_TYPE = {
     SHAPES.outputChange,
   ),
   approval: event('approval', 'A call awaits a decision.', SHAPES.approval),
+  question: event('question', "A call awaits a person's answer.", SHAPES.question),
   usage: event('usage', 'The tokens spent since the last such event, and in all.', SHAPES.usage),
   status: event('status', 'The whole status.', SHAPES.status),
   statusChange: event('statusChange', 'How the status differs from the one before.', SHAPES.statusChange),

@@ -104,6 +104,30 @@ export const Preview = z
   .object({ changes: z.array(FileChange).readonly().optional(), text: z.string().optional() })
   .openapi('Preview', { description: 'What a call would do, for the person who decides.' });
 
+export const ApprovalRequest = z.object({
+  arguments: z.string(),
+  preview: Preview.optional(),
+  dueAt: Time.optional().describe('When it is denied unless decided, if its tool has set a time.'),
+  repeat: z
+    .int()
+    .optional()
+    .describe('How often it has asked before. A deploy that changes its parsed input makes it ask again.'),
+  parsed: z.string().optional().describe('With `repeat`: the input that the tool would now be given, as JSON.'),
+});
+
+export const Question = z
+  .object({
+    text: z.string(),
+    choices: z.array(z.string()).readonly().optional().describe('Answers to offer. The person may give another.'),
+    schema: z
+      .record(z.string(), z.unknown())
+      .optional()
+      .describe("For an MCP server's form: the JSON Schema of the answer."),
+    url: z.string().optional().describe("For an MCP server's link: the page that the person is asked to open."),
+    repeat: z.int().optional().describe('How many questions the call has asked before.'),
+  })
+  .openapi('Question', { description: "What a call asks a person. Post the answer as the call's result." });
+
 export const OpenCall = z.object({
   callId: z.string(),
   name: z.string(),
@@ -116,14 +140,19 @@ export const OpenCall = z.object({
     .object({ calls: z.int(), done: z.int(), failed: z.int() })
     .optional()
     .describe('Present for a script that has started: its calls so far.'),
-  approval: z
-    .object({ arguments: z.string(), preview: Preview.optional() })
-    .optional()
-    .describe('Present while the call awaits a decision.'),
+  approval: ApprovalRequest.optional().describe('Present while the call awaits a decision.'),
+  question: Question.optional(),
   approved: z
-    .object({ by: z.string().optional(), reason: z.string().optional(), startedAt: Time.optional() })
+    .object({
+      by: z.string().optional(),
+      reason: z.string().optional(),
+      input: z.string().optional(),
+      startedAt: Time.optional(),
+    })
     .optional()
-    .describe('Present once the call is approved. It has the time at which its tool then started.'),
+    .describe(
+      'Present once the call is approved. It has an edited input, and the time at which its tool then started.',
+    ),
   deferred: z
     .object({ dueAt: Time.optional(), defaultDeadline: z.literal(true).optional(), child: z.string().optional() })
     .optional()
@@ -131,7 +160,7 @@ export const OpenCall = z.object({
   conversationId: z
     .string()
     .optional()
-    .describe("Present for a child's call, which is listed while it awaits a decision."),
+    .describe("Present for a child's call, which is listed while it awaits a decision or an answer."),
 } satisfies Record<keyof ConversationStatus['calls'][number], z.ZodType>);
 
 export const Status = z

@@ -26,9 +26,14 @@ function groupsOf({ agent, parent, context = {} }: Filter): string[] {
 /** Every label that a conversation has: each of its groups, alone and with each state that it is in. */
 export function labelsOf(
   conversation: { readonly agent: string; readonly parent?: string; readonly context: Context },
-  { state, needsApproval }: Columns,
+  { state, needsApproval, needsAnswer }: Columns,
 ): string[] {
-  const states = [ANY_STATE, state, ...(needsApproval ? ['needsApproval'] : [])];
+  const states = [
+    ANY_STATE,
+    state,
+    ...(needsApproval ? ['needsApproval'] : []),
+    ...(needsAnswer ? ['needsAnswer'] : []),
+  ];
   return [...groupsOf(conversation), ALL].flatMap((group) => states.map((each) => `${each} ${group}`));
 }
 

@@ -22,6 +22,8 @@ import { writeExchanges } from './writes.js';
 export const FORMAT_3 = `
   ALTER TABLE chats RENAME COLUMN owner TO owner_id;
   ALTER TABLE chats ADD COLUMN incarnation TEXT NOT NULL DEFAULT '';
+  ALTER TABLE chats ADD COLUMN needs_answer INTEGER NOT NULL DEFAULT 0;
+  CREATE INDEX chats_needing_answer ON chats (updated_at, id) WHERE needs_answer;
   ALTER TABLE chats ADD COLUMN root_agent TEXT;
   ALTER TABLE chats ADD COLUMN deleted_tokens REAL NOT NULL DEFAULT 0;
   ALTER TABLE chats ADD COLUMN origin_checksum INTEGER NOT NULL DEFAULT 0;

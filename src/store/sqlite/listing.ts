@@ -18,6 +18,9 @@ interface Scan {
 const SCANS_OF_A_KIND = 4;
 const MAX_EXTRA_STEPS = 16;
 
+/** The states of a filter that have a column of their own. */
+const FLAGS: Partial<Record<string, string>> = { needsApproval: 'c.needs_approval', needsAnswer: 'c.needs_answer' };
+
 export function findPage(db: Statements, page: Page): Row[] {
   const { limit, after, agent, state, parent, context = {}, query } = page;
   const tags = tagsOfContext(context);
@@ -43,7 +46,7 @@ export function findPage(db: Statements, page: Page): Row[] {
 function scansFor({ agent, state, parent }: Page, tags: readonly string[], terms: readonly string[]): Scan[] {
   const columns = [
     agent !== undefined && 'c.agent = @agent',
-    state !== undefined && (state === 'needsApproval' ? 'c.needs_approval' : 'c.state = @state'),
+    state !== undefined && (FLAGS[state] ?? 'c.state = @state'),
     parent !== undefined && 'c.parent = @parent',
   ].filter((condition) => condition !== false);
   const conditions = [

@@ -22,8 +22,9 @@ import { indexBoxes, indexTitle, unindex } from './words.js';
 // SQLite rewrites every index on a column that an UPDATE names, even if its value stays. So the indexed columns have
 // statements of their own, which match no row unless something changes.
 const SET_RECORD = 'UPDATE chats SET record = ?, tokens = ? WHERE ref = ?';
-const SET_STANDING = `UPDATE chats SET (state, needs_approval, unfinished, due_at) = (@state, @needsApproval, @unfinished, @dueAt)
-  WHERE ref = @ref AND (state, needs_approval, unfinished, due_at) IS NOT (@state, @needsApproval, @unfinished, @dueAt)`;
+const STANDING = '(state, needs_approval, needs_answer, unfinished, due_at)';
+const NEW_STANDING = '(@state, @needsApproval, @needsAnswer, @unfinished, @dueAt)';
+const SET_STANDING = `UPDATE chats SET ${STANDING} = ${NEW_STANDING} WHERE ref = @ref AND ${STANDING} IS NOT ${NEW_STANDING}`;
 const PUT_SETTINGS =
   'INSERT INTO settings (ref, settings) VALUES (?, ?) ON CONFLICT DO UPDATE SET settings = excluded.settings';
 
@@ -89,9 +90,16 @@ function writeCalls(db: Statements, ref: number, write: OverviewWrite): void {
 }
 
 export function writeRecord(db: Statements, ref: number, record: string, columns: Columns): void {
-  const { state, needsApproval, unfinished, dueAt = null, tokens } = columns;
+  const { state, needsApproval, needsAnswer, unfinished, dueAt = null, tokens } = columns;
   db.sql(SET_RECORD).run(record, tokens, ref);
-  db.sql(SET_STANDING).run({ ref, state, needsApproval: Number(needsApproval), unfinished: Number(unfinished), dueAt });
+  db.sql(SET_STANDING).run({
+    ref,
+    state,
+    needsApproval: Number(needsApproval),
+    needsAnswer: Number(needsAnswer),
+    unfinished: Number(unfinished),
+    dueAt,
+  });
 }
 
 export function writeExchanges(db: Statements, ref: number, ends: readonly ExchangeEnd[]): void {

@@ -65,7 +65,7 @@ export interface McpAnswer {
 }
 
 export interface McpOptions {
-  /** Asks the user directly. Without it, the model asks them and passes on their answer. */
+  /** Takes the servers' questions. Without it, each shows as the `question` of its call, and `resolve` answers it. */
   readonly onQuestion?: (question: McpQuestion) => McpAnswer | Promise<McpAnswer>;
   /** The folder of OAuth tokens. Defaults to `MEANWHILE_CREDENTIALS`, or else one in the user's configuration folder. */
   readonly credentials?: string;

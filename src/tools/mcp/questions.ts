@@ -1,15 +1,19 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { randomBytes } from 'node:crypto';
 import type { ElicitRequestParams, ElicitResult } from '@modelcontextprotocol/client';
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/client/validators/ajv';
 import { messageOf } from '../../base/errors.js';
-import { isJsonObject } from '../../base/json-text.js';
+import { hasUnsafeNumber, isJsonObject } from '../../base/json-text.js';
+import { formOf, typedValue } from '../../view/form.js';
+import type { Answer, AskingContext } from '../asking.js';
 import type { JsonSchema } from '../schema.js';
 import type { ToolContext } from '../tool.js';
-import { type McpAnswer, type McpOptions, type McpQuestion, serverLabel } from './config.js';
+import type { McpAnswer, McpOptions, McpQuestion } from './config.js';
 
 /** A question that nobody is there to answer must not hold its call open for ever. */
 const ANSWER_MINUTES = 15;
+
+/** A question is a part of every status while it is open. */
+const FORM_CHARS = 50_000;
 
 const NO_ANSWER = { action: 'cancel' } as const;
 
@@ -17,9 +21,8 @@ const NO_ANSWER = { action: 'cancel' } as const;
 const currentCall = new AsyncLocalStorage<ToolContext>();
 
 interface OpenQuestion {
-  readonly question: McpQuestion;
   /** The open calls that may have asked it. They all belong to one conversation. */
-  readonly calls: Set<ToolContext>;
+  readonly calls: Set<AskingContext>;
   end(result: ElicitResult): void;
 }
 
@@ -27,14 +30,12 @@ interface OpenQuestion {
 export class Questions {
   readonly #server: string;
   readonly #onQuestion: McpOptions['onQuestion'];
-  readonly #answerTool: () => string;
   readonly #calls = new Set<ToolContext>();
-  readonly #open = new Map<string, OpenQuestion>();
+  readonly #open = new Set<OpenQuestion>();
 
-  constructor(server: string, onQuestion: McpOptions['onQuestion'], answerTool: () => string) {
+  constructor(server: string, onQuestion: McpOptions['onQuestion']) {
     this.#server = server;
     this.#onQuestion = onQuestion;
-    this.#answerTool = answerTool;
   }
 
   /** Runs a request during which the server may ask. Its questions end with it. */
@@ -44,7 +45,7 @@ export class Questions {
       return await currentCall.run(call, request);
     } finally {
       this.#calls.delete(call);
-      for (const { calls, end } of this.#open.values()) if (calls.delete(call) && calls.size === 0) end(NO_ANSWER);
+      for (const { calls, end } of this.#open) if (calls.delete(call) && calls.size === 0) end(NO_ANSWER);
     }
   }
 
@@ -53,7 +54,6 @@ export class Questions {
     const calls = this.#possibleAskers();
     const [first] = calls;
     if (!first || withdrawn.aborted) return NO_ANSWER;
-    const id = randomBytes(4).toString('hex');
     const ended = new AbortController();
     const question: McpQuestion = {
       server: this.#server,
@@ -63,43 +63,38 @@ export class Questions {
       context: first.context,
       signal: ended.signal,
     };
-    const answered = new Promise<ElicitResult>((end) => this.#open.set(id, { question, calls, end }));
+    const open: OpenQuestion = { calls, end: () => {} };
+    const answered = new Promise<ElicitResult>((end) => this.#open.add(Object.assign(open, { end })));
     const giveUp = (why: string) => {
       if (ended.signal.aborted) return;
-      [...calls].at(-1)?.progress(`The question ${id} was cancelled: ${why}`);
-      this.#open.get(id)?.end(NO_ANSWER);
+      [...calls].at(-1)?.progress(`The server's question was cancelled: ${why}`);
+      open.end(NO_ANSWER);
     };
     const timer = setTimeout(giveUp, ANSWER_MINUTES * 60_000, `it had no answer in ${ANSWER_MINUTES} minutes.`);
     withdrawn.addEventListener('abort', () => giveUp('the server stopped waiting.'), { signal: ended.signal });
     try {
-      this.#present(id, question, [...calls].at(-1) ?? first).catch((error) => giveUp(messageOf(error)));
+      this.#present(question, calls).then(open.end, (error) => giveUp(messageOf(error)));
       return await answered;
     } finally {
       clearTimeout(timer);
-      this.#open.delete(id);
+      this.#open.delete(open);
       ended.abort();
     }
   }
 
-  /** Throws if the answer does not fit, and leaves the question open. */
-  answer(id: string, answer: McpAnswer, conversationId: string): void {
-    const open = this.#open.get(id);
-    if (!open || open.question.conversationId !== conversationId) {
-      throw new Error(`There is no open question ${JSON.stringify(id)}. It may have been answered or cancelled.`);
+  async #present(asked: McpQuestion, calls: ReadonlySet<AskingContext>): Promise<ElicitResult> {
+    if (this.#onQuestion) return checkedAnswer(asked, await this.#onQuestion(asked));
+    const { message: text, schema, url, signal } = asked;
+    const question = { text, schema, url };
+    if (JSON.stringify(question).length > FORM_CHARS) throw new Error(`it has over ${FORM_CHARS} characters.`);
+    // The question is shown with the newest call that may have asked it, and with the one before if that call ends.
+    for (const call of [...calls].reverse()) {
+      if (!call.askPerson) throw new Error('a tool on a worker cannot ask, unless mcpTools is given onQuestion.');
+      const read = (answer: Answer) => checkedAnswer(asked, mcpAnswerOf(asked, answer));
+      const result = await call.askPerson({ question, signal, read });
+      if (result) return result;
     }
-    open.end(checkedAnswer(open.question, answer));
-    this.#open.delete(id);
-  }
-
-  async #present(id: string, question: McpQuestion, call: ToolContext): Promise<void> {
-    if (this.#onQuestion) return this.answer(id, await this.#onQuestion(question), question.conversationId);
-    const { message, schema, url } = question;
-    const lines = [
-      `${serverLabel(this.#server)} has a question for the user: ${message}`,
-      url === undefined ? `The answer's schema: ${JSON.stringify(schema)}` : `It wants the user to open ${url}`,
-      `This call waits until their answer is given to ${this.#answerTool()}, with the question "${id}".`,
-    ];
-    call.notify(lines.join('\n'));
+    return NO_ANSWER;
   }
 
   /** Empty if the question could be for more than one conversation, since a guess might show it to the wrong user. */
@@ -114,6 +109,33 @@ export class Questions {
   }
 }
 
+/** Text answers a form if it is the JSON of an object, or if the form has only one field. */
+function mcpAnswerOf({ schema }: McpQuestion, answer: Answer): McpAnswer {
+  if ('error' in answer) return { action: 'decline' };
+  const fields = schema ? formOf(schema) : [];
+  const { result } = answer;
+  const [only] = fields;
+  if (!only) return { action: 'accept' };
+  const content = typeof result === 'string' ? (objectIn(result) ?? result) : result;
+  if (isJsonObject(content)) return { action: 'accept', content };
+  if (fields.length > 1)
+    throw new Error(
+      `The answer must be a JSON object with the form's fields: ${fields.map(({ name }) => name).join(', ')}.`,
+    );
+  return {
+    action: 'accept',
+    content: { [only.name]: typeof content === 'string' ? typedValue(only, content.trim()) : content },
+  };
+}
+
+function objectIn(text: string): unknown {
+  try {
+    return /^\s*\{/.test(text) ? JSON.parse(text) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 function checkedAnswer({ schema }: McpQuestion, answer: McpAnswer): ElicitResult {
   const action = answer?.action;
   if (action === 'decline' || action === 'cancel') return { action };
@@ -123,7 +145,9 @@ function checkedAnswer({ schema }: McpQuestion, answer: McpAnswer): ElicitResult
   const defaults = fieldsOf(schema).map(([name, field]) => [name, field.default] as const);
   const given = Object.entries(isJsonObject(answer.content) ? answer.content : {});
   const content = Object.fromEntries([...defaults, ...given].filter(([, value]) => value != null));
-  const problem = problemWith(schema, content, schema.required ?? []);
+  const problem = hasUnsafeNumber(content)
+    ? 'a number that large would be rounded'
+    : problemWith(schema, content, schema.required ?? []);
   if (problem) throw new Error(`The answer was not sent, because it does not fit the question: ${problem}.`);
   return { action, content: content as ElicitResult['content'] };
 }
@@ -136,7 +160,9 @@ export function problemWith(schema: JsonSchema, content: object, required: unkno
   );
   const unknown = Object.keys(content).filter((name) => !Object.hasOwn(properties, name));
   if (unknown.length > 0) return `nothing is asked about ${unknown.join(', ')}`;
-  return new AjvJsonSchemaValidator().getValidator({ properties, required } as object)(content).errorMessage;
+  return new AjvJsonSchemaValidator()
+    .getValidator({ properties, required } as object)(content)
+    .errorMessage?.replaceAll('data/', '');
 }
 
 function fieldsOf(schema: JsonSchema) {

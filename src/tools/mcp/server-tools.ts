@@ -13,30 +13,20 @@ const NAME_CHARS = 128;
 
 const ReadInput = z.object({ uri: z.string() });
 
-const AnswerInput = z.object({
-  question: z.string(),
-  action: z.enum(['accept', 'decline', 'cancel']),
-  content: z.looseObject({}).optional(),
-});
-
-/** What the model gets from one server: its tools and instructions, and ours for its resources and questions. */
+/** What the model gets from one server: its tools and instructions, and our tool for its resources. */
 export class ServerTools implements ToolSource {
   readonly connection: Connection;
   readonly #name: string;
   readonly #askBefore: AskBefore;
-  readonly #modelAnswers: boolean;
-  readonly #questions: Questions;
   #tools: Tool[] = [];
   #instructions = '';
-  #answerTool = '';
 
   constructor(name: string, server: McpServer, { onQuestion, credentials }: McpOptions) {
     this.#name = name;
     this.#askBefore = server.askBefore ?? 'destructive';
-    this.#modelAnswers = !onQuestion;
-    this.#questions = new Questions(name, onQuestion, () => this.#answerTool);
+    const questions = new Questions(name, onQuestion);
     const onOffer = (offer: Offer) => this.#update(offer);
-    this.connection = new Connection(name, server, { questions: this.#questions, credentials, onOffer });
+    this.connection = new Connection(name, server, { questions, credentials, onOffer });
   }
 
   tools(): readonly Tool[] {
@@ -63,8 +53,6 @@ export class ServerTools implements ToolSource {
       this.#listedTool(this.#isExact(listing.name) ? this.#fullName(listing.name) : freeName(listing.name), listing),
     );
     if (hasResources) tools.push(this.#readTool(freeName('read_resource')));
-    this.#answerTool = freeName('answer_question');
-    if (this.#modelAnswers && tools.length > 0) tools.push(this.#answeringTool(this.#answerTool));
     this.#tools = tools;
     this.#instructions = quotedInstructions(this.#name, instructions.trim());
   }
@@ -105,20 +93,6 @@ export class ServerTools implements ToolSource {
       approval: this.#askBefore === 'all',
       run: async (input, call) =>
         resourceText(await this.connection.request('resources/read', input, call), call.attach),
-    });
-  }
-
-  #answeringTool(name: string): Tool {
-    return tool({
-      name,
-      description:
-        "When a Tool Message says that this server has a question, ask the user, then pass on their answer with this. Never answer in their place. To accept, give content that fits the question's schema.",
-      input: AnswerInput,
-      approval: this.#askBefore === 'all',
-      run: ({ question, ...answer }, { conversationId }) => {
-        this.#questions.answer(question, answer, conversationId);
-        return 'The server has the answer.';
-      },
     });
   }
 }
