@@ -70,7 +70,8 @@ function isPath(value: unknown): value is string {
   return typeof value === 'string' && value.length <= PATH_CHARS;
 }
 
-function cutTo(chars: number, change: FileChange): FileChange {
+/** The change with at most this many characters of its diff, in whole lines. */
+export function cutTo(chars: number, change: FileChange): FileChange {
   if (change.diff.length <= chars) return change;
   const start = change.diff.slice(0, chars);
   return { ...change, diff: start.slice(0, start.lastIndexOf('\n') + 1), incomplete: 'cut' };

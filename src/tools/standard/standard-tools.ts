@@ -6,6 +6,7 @@ import { fileTools } from './files.js';
 import { patchTool } from './patch/patch-tool.js';
 import { shellTool } from './shell/shell.js';
 import { timerTool } from './timer.js';
+import { undoable } from './undo/undoable.js';
 import { Workspace } from './workspace.js';
 
 export interface StandardToolsOptions {
@@ -47,10 +48,10 @@ export function standardTools(options: StandardToolsOptions): Tool[] {
   const { codex, env, approveChanges } = data;
   const workspace = new Workspace(data.workspace, data);
   const setting = { workspace, codex, env };
+  const withUndo = undoable(workspace, data);
   return [
-    shellTool(setting, approveChanges),
-    ...fileTools(workspace, approveChanges),
-    patchTool(setting, approveChanges),
+    withUndo.shell(shellTool(setting, approveChanges)),
+    ...[...fileTools(workspace, approveChanges), patchTool(setting, approveChanges)].map(withUndo.fileTool),
     timerTool,
   ];
 }
