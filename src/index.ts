@@ -40,4 +40,4 @@ export type {
   StatusChange,
 } from './view/events.js';
 export { applyStatusChange } from './view/status-change.js';
-export type { Budget, Usage } from './view/usage.js';
+export type { Budget, Usage, UsageReport } from './view/usage.js';

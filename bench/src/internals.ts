@@ -7,6 +7,7 @@ export { runCodex, writeCatalogue } from '../../dist/codex/process/catalogue.js'
 export { lockedThread, MODEL_OVERRIDES, processFlags } from '../../dist/codex/process/lockdown.js';
 // The page is served as `meanwhile serve` serves it.
 export { listen } from '../../dist/server/listen.js';
+export { tagsOfContext } from '../../dist/store/search.js';
 // Large stores are filled directly, since 100,000 real turns would take too long.
 export { openStore } from '../../dist/store/setting.js';
 export { SqliteStore } from '../../dist/store/sqlite/store.js';

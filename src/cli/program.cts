@@ -250,11 +250,22 @@ withAgentFlags(
       'Give a deferred call its result, and run the conversation until it is done or only waits again. ' +
         'Give it the same --tools and other flags as run.',
     )
-    .argument('<id>', 'the conversation')
-    .argument('<call>', "the call's number or ID")
+    .usage('[options] <id> <call> [text]\n       meanwhile resolve [options] --key <key> [text]')
+    .argument('[id]', 'the conversation')
+    .argument('[call]', "the call's number or ID")
     .argument('[text]', 'the result (default: piped input)')
+    .option('--key <key>', 'in place of id and call: the key that the tool gave to defer, or its token')
     .option('--error', 'the call failed, and the text says why'),
-).action(async (id, call, result, flags) => (await import('./run/resolve.js')).resolve(id, call, result, flags));
+).action(async (_id, _call, _text, flags, { args }) => (await import('./run/resolve.js')).resolve(args, flags));
+
+withStoreFlags(program.command('usage').description('add up the tokens used, by model, also by deleted conversations'))
+  .option('--context <json>', 'only what was used under a context with these fields', jsonObject)
+  .addOption(new commander.Option('--month <month>', 'one calendar month, such as 2031-05').conflicts(['from', 'to']))
+  .option('--from <day>', 'the first day that counts, such as 2031-05-01, or an ISO time with its offset')
+  .option('--to <day>', 'the first day or time that does not count')
+  .option('--time-zone <name>', 'the zone in which days start, such as Europe/Berlin (default: UTC)')
+  .option('--json', 'print one JSON object')
+  .action(async (flags) => (await import('./commands/usage.js')).usage(flags));
 
 withStoreFlags(program.command('stop').description("end a conversation's turn and all its calls, wherever it runs"))
   .argument('<id>', 'the conversation')

@@ -66,6 +66,21 @@ export function exactJson(value: unknown, { honoursToJson = false } = {}): strin
   }
 }
 
+/** The body that ends a call. A result is sent as a value and not as its text, so that a script gets an object as an object. */
+export function outcomeBody(outcome: { readonly result?: unknown; readonly error?: unknown }) {
+  if (Object.keys(checkOptions(outcome, 'result', 'error')).length !== 1)
+    throw invalid('outcome', 'expected either result or error');
+  if (!('result' in outcome)) return { error: messageOf(outcome.error) };
+  return { result: JSON.parse(exactJson(outcome.result, { honoursToJson: true }) ?? '""') as unknown };
+}
+
+/** The `context` of a filter, as JSON. That would leave out an `undefined` tenant, which would then match every tenant. */
+export function contextToMatch(context: object | undefined): string | undefined {
+  if (Object.values(context ?? {}).includes(undefined))
+    throw invalid('options', 'a field of the context to match is undefined');
+  return exactJson(context);
+}
+
 function isPlain(value: object): boolean {
   const prototype = Object.getPrototypeOf(value);
   return prototype === null || Object.getPrototypeOf(prototype) === null;

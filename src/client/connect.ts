@@ -4,6 +4,7 @@ import type { ChatBox } from '../boxes/box.js';
 import type { ConversationApi, RuntimeApi } from '../interface/api.js';
 import { linesOf } from '../interface/export-lines.js';
 import type {
+  CallOutcome,
   ConversationInfo,
   ConversationOptions,
   EventOptions,
@@ -11,15 +12,18 @@ import type {
   HistoryOptions,
   ListOptions,
   NewConversationOptions,
+  UsageOptions,
 } from '../interface/options.js';
 import type { BoxEvent, ConversationEvent } from '../view/events.js';
-import { checkOptions, invalid, pathOf } from './arguments.js';
+import type { UsageReport } from '../view/usage.js';
+import { checkOptions, invalid, outcomeBody, pathOf } from './arguments.js';
 import { RemoteConversation } from './conversation.js';
 import { checkEventOptions, followEvents } from './events.js';
 import { badResponse, holding } from './failures.js';
 import { Http } from './http.js';
 import { readBoxes, readHistory, readList } from './reading.js';
 import { type ConnectOptions, settingsOf } from './settings.js';
+import { readUsage } from './usage.js';
 
 const NEW_OPTIONS = ['agent', 'context', 'title', 'timeZone'] as const;
 const CREATED = 201;
@@ -99,6 +103,16 @@ class RemoteRuntime implements RuntimeApi {
   async delete(id: string): Promise<void> {
     const { status } = await this.#http.request({ method: 'DELETE', path: pathOf(id), once: true });
     if (status !== NO_CONTENT) throw badResponse(`its status is ${status}`);
+  }
+
+  async resolve(keyOrToken: string, outcome: CallOutcome): Promise<boolean> {
+    const body = { key: keyOrToken, ...outcomeBody(outcome) };
+    const call = { method: 'POST', path: 'results', body, once: true } as const;
+    return (await this.#http.json<{ resolved: boolean }>(call, 'resolved')).resolved;
+  }
+
+  async usage(options: UsageOptions = {}): Promise<UsageReport> {
+    return readUsage(this.#http, options);
   }
 
   async close(): Promise<void> {

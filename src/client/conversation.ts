@@ -1,4 +1,4 @@
-import { hasCode, MeanwhileError, messageOf } from '../base/errors.js';
+import { hasCode, MeanwhileError } from '../base/errors.js';
 import type { ChatBox } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { ConversationApi } from '../interface/api.js';
@@ -6,6 +6,7 @@ import { answerSchema, checkAnswer, checkedAnswer } from '../interface/checked-a
 import type { Models } from '../interface/models.js';
 import type {
   AskOptions,
+  CallOutcome,
   ConversationInfo,
   DecideOptions,
   EventOptions,
@@ -24,7 +25,17 @@ import {
   standard,
 } from '../interface/portable-schema.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../view/events.js';
-import { callPath, checkOptions, checkSignal, exactJson, filesOf, invalid, newKey, pathOf } from './arguments.js';
+import {
+  callPath,
+  checkOptions,
+  checkSignal,
+  exactJson,
+  filesOf,
+  invalid,
+  newKey,
+  outcomeBody,
+  pathOf,
+} from './arguments.js';
 import { checkEventOptions, followEvents } from './events.js';
 import { PassingError } from './failures.js';
 import type { Call, Http, Reply } from './http.js';
@@ -154,15 +165,8 @@ export class RemoteConversation implements ConversationApi {
     await this.#refresh();
   }
 
-  async resolve(
-    callId: ToolCallId,
-    outcome: { readonly result: unknown } | { readonly error: unknown },
-  ): Promise<boolean> {
-    const given: { result?: unknown; error?: unknown } = outcome;
-    if (Object.keys(checkOptions(given, 'result', 'error')).length !== 1)
-      throw invalid('outcome', 'expected either result or error');
-    const body = 'result' in given ? { result: resultJson(given.result) } : { error: messageOf(given.error) };
-    return (await this.#endCall<{ resolved: boolean }>(callId, 'result', body)).resolved;
+  async resolve(callId: ToolCallId, outcome: CallOutcome): Promise<boolean> {
+    return (await this.#endCall<{ resolved: boolean }>(callId, 'result', outcomeBody(outcome))).resolved;
   }
 
   async cancel(callId: ToolCallId): Promise<boolean> {
@@ -258,9 +262,4 @@ export class RemoteConversation implements ConversationApi {
     // What was learnt after this request set out may be newer than its answer.
     if (this.#known.at <= at) this.#known = { read: () => reply.value.status, at };
   }
-}
-
-/** It is sent as a value and not as its text, so that a script gets an object as an object. */
-function resultJson(result: unknown): unknown {
-  return JSON.parse(exactJson(result, { honoursToJson: true }) ?? '""');
 }

@@ -37,6 +37,6 @@ export type {
 } from '../view/events.js';
 export { applyStatusChange } from '../view/status-change.js';
 export { revealHidden } from '../view/text/hidden-characters.js';
-export type { Budget, Usage } from '../view/usage.js';
+export type { Budget, Usage, UsageReport } from '../view/usage.js';
 export { connect } from './connect.js';
 export type { ConnectOptions } from './settings.js';

@@ -1,7 +1,7 @@
 import type { ChatBox } from '../boxes/box.js';
 import type { ConversationInfo, HistoryOptions, ListOptions } from '../interface/options.js';
 import type { BoxEvent } from '../view/events.js';
-import { checkCounts, checkOptions, exactJson, invalid, pathOf } from './arguments.js';
+import { checkCounts, checkOptions, contextToMatch, invalid, pathOf } from './arguments.js';
 import type { Call, Http } from './http.js';
 
 /** The most that the server gives at a time. */
@@ -43,14 +43,11 @@ export function readList(http: Http, options: ListOptions): Promise<Conversation
     'query',
   );
   checkCounts({ limit });
-  // JSON would leave such a field out, and an `undefined` tenant would then list every tenant's conversations.
-  if (Object.values(context ?? {}).includes(undefined as never)) {
-    throw invalid('options', 'a field of the context to match is undefined');
-  }
+  const fields = contextToMatch(context);
   for (const [name, value = ''] of Object.entries(filter))
     if (typeof value !== 'string') throw invalid(name, 'expected a string');
   return paged<ConversationInfo>(limit ?? Infinity, async (last, size) => {
-    const query = { ...filter, context: exactJson(context), after: last?.cursor ?? after, limit: size };
+    const query = { ...filter, context: fields, after: last?.cursor ?? after, limit: size };
     return listIn(http, 'conversations', 'conversations', query);
   });
 }

@@ -38,6 +38,11 @@ export function tokenKey(callId: ToolCallId): string {
   return `\ntoken ${callId}`;
 }
 
+/** The call that a `tokenKey` or a `laterTokenKey` is for. */
+export function callOfTokenKey(key: string): ToolCallId {
+  return key.split(' ')[1] ?? '';
+}
+
 /** It is there if a later run of the call has given out the token with this digest. */
 export function laterTokenKey(callId: ToolCallId, digest: string): string {
   return `${tokenKey(callId)} ${digest}`;

@@ -1,10 +1,13 @@
 // The client's declarations load this file, so it names no type of Node's.
+
 import type { ChatBox } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../view/events.js';
+import type { UsageReport } from '../view/usage.js';
 import type { Models } from './models.js';
 import type {
   AskOptions,
+  CallOutcome,
   ConversationInfo,
   ConversationOptions,
   DecideOptions,
@@ -16,6 +19,7 @@ import type {
   SendOptions,
   Sent,
   SettingsUpdate,
+  UsageOptions,
   WaitOptions,
 } from './options.js';
 import type { Infer, Schema } from './portable-schema.js';
@@ -49,6 +53,13 @@ export interface RuntimeApi {
   fork(id: string, newId: string, options?: { readonly at?: number }): Promise<ConversationInfo>;
   /** Ends a conversation's work and erases it, with its children. */
   delete(id: string): Promise<void>;
+  /**
+   * Ends the deferred call that gave this key to `defer`, or got this token from it. Returns false if the call had already
+   * ended. Rejects with `not_found` if no call has had it, or its conversation is deleted.
+   */
+  resolve(keyOrToken: string, outcome: CallOutcome): Promise<boolean>;
+  /** The tokens that were used in this store, also by conversations that are deleted. A fork or an import adds none. */
+  usage(options?: UsageOptions): Promise<UsageReport>;
   /** Ends its events, and rejects its waits with `closed`. Closing a client leaves the server at work. */
   close(): Promise<void>;
 }
@@ -92,7 +103,7 @@ export interface ConversationApi {
   /** Changes what is given, and leaves the rest. */
   update(changes: SettingsUpdate): Promise<void>;
   /** Ends a deferred call, or answers a question, which may be that of a child. Returns false if it had already ended. */
-  resolve(callId: ToolCallId, outcome: { readonly result: unknown } | { readonly error: unknown }): Promise<boolean>;
+  resolve(callId: ToolCallId, outcome: CallOutcome): Promise<boolean>;
   /** Aborts a call and gives it an error result. Returns false if it had already ended. */
   cancel(callId: ToolCallId): Promise<boolean>;
   /** Approves or denies a call, which may be that of a child. Returns false if it is not awaiting a decision. */

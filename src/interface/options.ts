@@ -154,3 +154,20 @@ export interface DecideOptions {
    */
   readonly input?: object | string;
 }
+
+/** What ends a deferred call. */
+export type CallOutcome = { readonly result: unknown } | { readonly error: unknown };
+
+export interface UsageOptions {
+  /** Counts only what was used while a conversation's context had each of these fields, with an equal value. */
+  readonly context?: Context;
+  /**
+   * The first moment that counts: a `Date`, milliseconds since 1970, an ISO time with its offset, or a day such as
+   * `2031-05-01`, which means its start in `timeZone`. A response counts at the moment that it ends.
+   */
+  readonly from?: Date | number | string;
+  /** The first moment that does not count, so one period can start at the `to` of the last. */
+  readonly to?: Date | number | string;
+  /** The name of a time zone, such as `Europe/Berlin`. Defaults to UTC. */
+  readonly timeZone?: string;
+}

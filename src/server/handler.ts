@@ -12,12 +12,13 @@ import { errorLocation, Problem, problemOf } from './errors.js';
 import { boundedBody, boundedJson, safeHeaders, serverTime, utf8Only } from './guards.js';
 import { pageRoutes } from './page.js';
 import { aboutRoute } from './routes/about.js';
-import { callRoutes, resultRoute } from './routes/calls.js';
+import { callRoutes, keyedResultRoute, resultRoute } from './routes/calls.js';
 import { commandRoutes } from './routes/commands.js';
 import { conversationRoutes } from './routes/conversations.js';
 import { healthRoute } from './routes/health.js';
 import { historyRoutes } from './routes/history.js';
 import { openApiRoute } from './routes/openapi.js';
+import { usageRoute } from './routes/usage.js';
 import { waitRoutes } from './routes/waits.js';
 
 const MAX_BODY_VALUES = 20_000;
@@ -115,6 +116,7 @@ export function handlerWithRoutes(
   const bodyGuards = [boundedBody(maxBodyBytes), utf8Only];
   // Only this route takes a call's token. Every route that is added after it needs a user's credentials.
   resultRoute(app, every(access.userOrCall, ...bodyGuards, boundedJson(MAX_RESULT_VALUES)));
+  keyedResultRoute(app, every(access.user, ...bodyGuards, boundedJson(MAX_RESULT_VALUES)));
 
   app.use(access.user, ...bodyGuards, boundedJson(MAX_BODY_VALUES), methodNotAllowed({ app, onMethodNotAllowed }));
   aboutRoute(app, () => runtime.about(maxBodyBytes));
@@ -123,6 +125,7 @@ export function handlerWithRoutes(
   commandRoutes(app);
   waitRoutes(app);
   callRoutes(app);
+  usageRoute(app);
   addRoutes(app);
   openApiRoute(app);
 

@@ -25,7 +25,18 @@ export type RequestConversation = Pick<
 export interface RequestRuntime
   extends Pick<
     Runtime,
-    'create' | 'list' | 'describe' | 'read' | 'history' | 'events' | 'export' | 'import' | 'fork' | 'delete'
+    | 'create'
+    | 'list'
+    | 'describe'
+    | 'read'
+    | 'history'
+    | 'events'
+    | 'export'
+    | 'import'
+    | 'fork'
+    | 'delete'
+    | 'findCall'
+    | 'usage'
   > {
   conversation(id: string, options?: ConversationOptions & { readonly create: false }): Promise<RequestConversation>;
 }

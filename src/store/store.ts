@@ -11,6 +11,7 @@ import type { BoxTime, ConversationStatus } from '../view/events.js';
 import type { Cluster, Dispatch, Hint, RemoteCall } from './cluster.js';
 import type { DamageError, OnDamage } from './damage.js';
 import type { CommandToPost, Posted, PostedCommand } from './posted.js';
+import type { UsageEntry, UsageLedger } from './usage-rows.js';
 
 export interface TimedBox {
   readonly box: ChatBox;
@@ -57,6 +58,8 @@ export interface Change {
   readonly files: Files;
   /** The exchanges that have ended. */
   readonly exchanges: readonly ExchangeEnd[];
+  /** New entries of the usage ledger: what `overview` has added to the conversation's usage. */
+  readonly spent?: readonly UsageEntry[];
   /** The reply to each posted command that this change deals with, by its ticket. */
   readonly replies?: ReadonlyMap<string, string>;
   /** What a worker needs of each call that this change hands to one. The store does not read it. */
@@ -132,6 +135,20 @@ export interface TreeTokens {
   readonly deleted: number;
 }
 
+export interface CallAddress extends Identity {
+  readonly callId: ToolCallId;
+}
+
+export interface CallKeys {
+  /**
+   * Gives an open call the key with this digest, and does nothing for a call that has ended. Returns false if another
+   * open call has the key. Durable once it resolves.
+   */
+  take(digest: string, call: CallAddress): Promise<boolean>;
+  /** The latest call to have the key or the token with this digest, whether or not it has ended. */
+  find(digest: string): Promise<CallAddress | undefined>;
+}
+
 export interface Due {
   readonly id: string;
   readonly dueAt: number;
@@ -143,6 +160,8 @@ export interface Due {
  */
 export interface Store {
   readonly cluster?: Cluster;
+  readonly callKeys: CallKeys;
+  readonly usage: UsageLedger;
   /** Stores a whole conversation or none of it. Returns false if the ID is taken. Rejects with `not_found` if its parent is gone. */
   create(id: string, conversation: NewConversation): Promise<boolean>;
   /**

@@ -10,6 +10,11 @@ import { type CompiledSchema, compileSchema, describeOutput, type Infer, type Sc
 import { signatureOf } from './signature.js';
 
 export interface DeferOptions {
+  /**
+   * A name of your own for the call, such as a payment's reference, by which `runtime.resolve` ends it. It has 1 to 255
+   * characters. If another open call in the store has it, in any conversation, `defer` rejects with `key_conflict`.
+   */
+  readonly key?: string;
   /** When to give up, counted from now. Defaults to 30 days. */
   readonly timeoutMs?: number;
   /** The result at that time, in place of an error. */
@@ -55,7 +60,7 @@ export interface ToolContext {
    * Lets the call outlive this run and this process. Once it resolves, the call ends only by `resolve`, cancel, stop, its
    * deadline, or a throw or a timeout of `run`; what `run` returns is ignored. `token` lets a webhook resolve this one call.
    *
-   * If the process ends before `run` has returned, a `rerun` tool runs again, and its earlier token stays good. For any
+   * If the process ends before `run` has returned, a `rerun` tool runs again, and its earlier token and key stay good. For any
    * other tool, the model is told that the job may not have started.
    */
   defer(options?: DeferOptions): Promise<{ token: string }>;

@@ -12,6 +12,14 @@ export interface Usage {
   readonly cacheWriteInputTokens?: number;
 }
 
+/** The tokens of many conversations. */
+export interface UsageReport extends Usage {
+  /** The same tokens, split by the model's name. */
+  readonly byModel: Readonly<Record<string, Usage>>;
+}
+
+export const NO_USAGE: Usage = { inputTokens: 0, cachedInputTokens: 0, outputTokens: 0 };
+
 /** `a` plus `b`, or with a `sign` of -1, `a` less `b`. */
 export function sumUsage(a: Usage, b: Usage, sign: 1 | -1 = 1): Usage {
   const sum = (key: keyof Usage) => (a[key] ?? 0) + sign * (b[key] ?? 0);
@@ -29,4 +37,21 @@ export function sumUsage(a: Usage, b: Usage, sign: 1 | -1 = 1): Usage {
 /** The most input and output tokens that a conversation and its children may use. */
 export interface Budget {
   readonly tokens: number;
+}
+
+/** The fields of a usage as a table shows them. Each part follows its whole. */
+export const USAGE_COLUMNS = [
+  ['inputTokens', 'Input'],
+  ['cachedInputTokens', 'Cached'],
+  ['cacheWriteInputTokens', 'Cache writes'],
+  ['outputTokens', 'Output'],
+  ['reasoningTokens', 'Reasoning'],
+] as const satisfies readonly (readonly [keyof Usage, string])[];
+
+/** The first day of a month such as `2031-05`, and that of the next. Gives nothing for any other text. */
+export function daysOfMonth(month: string): { from: string; to: string } | undefined {
+  if (!/^\d{4}-(?:0[1-9]|1[0-2])$/.test(month)) return undefined;
+  const next = new Date(`${month}-01`);
+  next.setUTCMonth(next.getUTCMonth() + 1);
+  return { from: `${month}-01`, to: next.toISOString().slice(0, 10) };
 }

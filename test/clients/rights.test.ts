@@ -20,6 +20,9 @@ const RULES = {
   listConversations: ANY_SCOPE,
   describeConversation: ANY_SCOPE,
   readModels: ANY_SCOPE,
+  readUsage: ANY_SCOPE,
+  // Its right is checked once a call is found, which test/runtime/call-keys.test.ts tries.
+  resolveByKey: [],
   readBoxes: ANY_SCOPE,
   readHistory: ANY_SCOPE,
   readAttachment: ANY_SCOPE,

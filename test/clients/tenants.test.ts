@@ -64,9 +64,11 @@ describe('a scope', () => {
     // A route outside a conversation needs a test of its own.
     expect(others).toEqual([
       ['GET', '/health'],
+      ['POST', '/v1/results'],
       ['GET', '/v1/about'],
       ['GET', '/v1/conversations'],
       ['POST', '/v1/imports'],
+      ['GET', '/v1/usage'],
     ]);
     expect(routes.length).toBeGreaterThanOrEqual(18);
     for (const [method, path] of routes.filter(([, path]) => path !== '/health')) {
@@ -86,7 +88,12 @@ describe('a scope', () => {
 
   test('the runtime that routes get refuses by itself too, in every method', async () => {
     const { runtime } = await setUp();
-    const { list, export: exported, ...methods } = limitedTo(runtime, ({ id }) => id !== 'theirs');
+    const {
+      list,
+      export: exported,
+      usage: _namesNoConversation,
+      ...methods
+    } = limitedTo(runtime, ({ id }) => id !== 'theirs');
     const uses = Object.entries(methods).map(
       ([name, method]) =>
         () =>

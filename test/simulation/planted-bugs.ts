@@ -35,6 +35,15 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
         return lease.commit(change);
       }),
   },
+  'ledger-lags-a-write': {
+    rule: 'usage',
+    plant: (parts) =>
+      withCommit(parts, async (change, lease) => {
+        await lease.commit({ ...change, spent: [] });
+        if (change.spent?.length)
+          await lease.commit({ ...change, boxes: [], inbox: [], keys: new Map(), exchanges: [] });
+      }),
+  },
   'completion-clears-owed': {
     rule: 'owed',
     plant: (parts) =>

@@ -24,6 +24,7 @@ import { sizes } from './sizes.js';
 import { startup } from './startup.js';
 import { steps } from './steps.js';
 import { turn } from './turn.js';
+import { usage } from './usage.js';
 import { waiting } from './waiting.js';
 
 export const ROWS: readonly Row[] = [
@@ -63,6 +64,7 @@ export const ROWS: readonly Row[] = [
   queue,
   images,
   heap,
+  usage,
   list,
   parked,
 ];

@@ -17,7 +17,7 @@ const RUN = 'RUN_OF_THE_COPY';
 const WORD = 'WORD_OF_THE_COPY';
 const AT_ONCE = 2000;
 
-async function withStore<T>({ data, database }: Site, work: (store: Store) => Promise<T>): Promise<T> {
+export async function withStore<T>({ data, database }: Site, work: (store: Store) => Promise<T>): Promise<T> {
   const unsynced = `${database}?options=${encodeURIComponent('-c synchronous_commit=off')}`;
   const store = await (database ? openStore(postgres(unsynced, { connections: 4 })) : SqliteStore.open(data));
   return work(store).finally(() => store.close());

@@ -49,6 +49,11 @@ export class Stores {
     return Number(row?.bytes);
   }
 
+  /** Call it after filling a store. Autovacuum would otherwise do this in the middle of a measurement. */
+  async vacuum({ database }: Site): Promise<void> {
+    if (database) await (await this.#postgres()).sql(database, 'VACUUM ANALYZE');
+  }
+
   async close(): Promise<void> {
     await this.#arena?.close();
     await (await this.#server)?.close();
@@ -62,8 +67,7 @@ export class Stores {
   async #fill(kind: Kind, parked: number): Promise<Site> {
     const [site, templates] = [await this.empty(kind), await this.templates()];
     await this.arena.alone<typeof Fill>(FILL)('fill', site, templates, parked);
-    // Autovacuum would otherwise do this in the middle of a measurement.
-    if (site.database) await (await this.#postgres()).sql(site.database, 'VACUUM ANALYZE');
+    await this.vacuum(site);
     return site;
   }
 }

@@ -10,6 +10,7 @@ import { rootHostFiles } from '../detached/store-queries.js';
 import type { OriginFlags, StoreFlags } from '../host/flags.js';
 import { withRuntime } from '../host/with-runtime.js';
 import { usageError } from '../output/report.js';
+import { table } from '../output/table.js';
 import { note, oneLine, plain, print, safeJson } from '../output/terminal.js';
 
 interface ListFlags extends StoreFlags, Filter {
@@ -57,12 +58,6 @@ function stateText({ status, paused }: ConversationInfo): string {
     undecided.length > 0 && `needs approval (${names(undecided)})`,
   ];
   return parts.filter(Boolean).join(', ') || status.state;
-}
-
-function table(rows: readonly string[][]): string {
-  const widths = rows[0]?.map((_, column) => rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
-  const line = (row: string[]) => row.map((cell, column) => cell.padEnd(widths?.[column] ?? 0)).join('  ');
-  return rows.map((row) => `${line(row).trimEnd()}\n`).join('');
 }
 
 export function exportHistory(id: string, { full, ...flags }: StoreFlags & { readonly full?: boolean }): Promise<void> {

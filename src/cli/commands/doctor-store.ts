@@ -31,12 +31,13 @@ export async function salvageStore(folder: string, flags: StoreFlags): Promise<v
   if (existsSync(databasePath(folder))) throw usageError(`${folder} has a store already. Name a new folder.`);
   const { store } = await storeAt(flags);
   const target = await SqliteStore.open(folder);
-  const { copied, inPart, lost } = await rescue(store, target).finally(() =>
+  const { copied, inPart, lostUsage, lost } = await rescue(store, target).finally(() =>
     Promise.all([store.close(), target.close()]),
   );
   const lines = [
     `Conversations copied to ${folder}: ${copied}. Their open calls were closed. Use it with --data or MEANWHILE_DATA.`,
     ...(inPart.length > 0 ? [`Copied without their damaged parts: ${listOf(inPart)}`] : []),
+    ...(lostUsage ? ['Damaged entries of the usage ledger were left out, so its sums are too low.'] : []),
     ...(lost.length > 0 ? [`Could not be read at all: ${listOf(lost)}`] : []),
   ];
   await print(`${plain(lines.join('\n'))}\n`);

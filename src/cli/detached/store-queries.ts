@@ -1,5 +1,7 @@
 // What commands and hosts ask the store about a conversation and its sub-agents, without opening it.
+
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Runtime } from '../../index.js';
 import type { RuntimeApi } from '../../interface/api.js';
 import type { ConversationStatus, OpenCall } from '../../view/events.js';
 import type { StoreFlags } from '../host/flags.js';
@@ -19,7 +21,7 @@ interface Options {
 }
 
 /** Reads the store in this process, with no agent's tools. */
-export async function readStore<T>(flags: StoreFlags, read: (runtime: RuntimeApi) => Promise<T>): Promise<T> {
+export async function readStore<T>(flags: StoreFlags, read: (runtime: Runtime) => Promise<T>): Promise<T> {
   const { open } = await import('../../index.js');
   const runtime = await open({ data: flags.data, store: await storeOf(flags) });
   return read(runtime).finally(() => runtime.close());

@@ -17,16 +17,24 @@ import { askQuestion, outsideForm } from './questions.js';
 
 interface ResolveFlags extends AgentFlags {
   readonly error?: boolean;
+  readonly key?: string;
 }
 
-export async function resolve(id: string, call: string, given: string | undefined, flags: ResolveFlags): Promise<void> {
+/** `words` are the conversation, the call and the result; or with a key, only the result. */
+export async function resolve(words: readonly string[], { key, ...flags }: ResolveFlags): Promise<void> {
+  const naming = key === undefined ? 2 : 0;
+  if (words.length < naming || words.length > naming + 1)
+    throw usageError('Name the call either by its conversation and its number, or by --key. The result comes last.');
+  const given = words[naming];
   const text = given ?? (await pipedText());
   if (given === undefined && !text.trim()) throw usageError('Give the result, or piped input that is not empty.');
   // A sub-agent's answer wakes its parent, so the work to see through is that of the root conversation.
-  const { callId, top } = await readStore(flags, async (runtime) => ({
-    callId: await findOpenCall(runtime, id, call),
-    top: await runtime.describe(await rootOf(runtime, id)),
-  }));
+  const { id, call, callId, top } = await readStore(flags, async (runtime) => {
+    const keyed = key === undefined ? undefined : await runtime.findCall(key);
+    const [id = '', call = ''] = keyed ? [keyed.id, keyed.callId] : words;
+    const callId = await findOpenCall(runtime, id, call);
+    return { id, call, callId, top: await runtime.describe(await rootOf(runtime, id)) };
+  });
 
   const work = async (runtime: RuntimeApi, chat: ConversationApi, interrupted: AbortSignal) => {
     const showing = show(chat, top.boxCount);

@@ -12,6 +12,7 @@ import { answerSchema, checkAnswer, checkedAnswer } from '../../interface/checke
 import type { Models } from '../../interface/models.js';
 import type {
   AskOptions,
+  CallOutcome,
   DecideOptions,
   EventOptions,
   HistoryOptions,
@@ -165,10 +166,7 @@ export class Conversation implements ConversationApi {
    * Ends a deferred call, which wakes the model; or answers a question, which may be that of a child. Returns false, and
    * changes nothing, if the call had already ended.
    */
-  async resolve(
-    callId: ToolCallId,
-    outcome: { readonly result: unknown } | { readonly error: unknown },
-  ): Promise<boolean> {
+  async resolve(callId: ToolCallId, outcome: CallOutcome): Promise<boolean> {
     return this.#resolve('resolve', callId, outcome);
   }
 

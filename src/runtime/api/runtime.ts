@@ -8,6 +8,7 @@ import { laterTokenKey, tokenKey } from '../../domain/keys.js';
 import type { About } from '../../interface/about.js';
 import type { RuntimeApi } from '../../interface/api.js';
 import type {
+  CallOutcome,
   ConversationInfo,
   ConversationOptions,
   EventOptions,
@@ -15,16 +16,18 @@ import type {
   HistoryOptions,
   ListOptions,
   NewConversationOptions,
+  UsageOptions,
 } from '../../interface/options.js';
 import { readWholeBoxes } from '../../store/pages.js';
 import { readCommand } from '../../store/posted.js';
-import type { Description, NewConversation, Store } from '../../store/store.js';
+import type { CallAddress, Description, NewConversation, Store } from '../../store/store.js';
 import { emptyConversation, notFound } from '../../store/store.js';
 import type { BoxEvent, ConversationEvent } from '../../view/events.js';
+import type { UsageReport } from '../../view/usage.js';
 import { closedError } from '../actor/actors.js';
 import type { AgentDefinition } from '../agents/agent.js';
 import { Count, checkContext, checkId, EventArguments, Name, parseArgument, TimeZone, Title } from '../arguments.js';
-import { digestOfToken } from '../calls/call-scope.js';
+import { callNamedBy, digestOfToken } from '../calls/call-keys.js';
 import type { Environment } from '../environment.js';
 import { historyPage } from '../events/event-stream.js';
 import type { Feed, Sees } from '../events/feed.js';
@@ -36,6 +39,7 @@ import type { Assembly, RuntimeDependencies } from './assembly.js';
 import { assemble } from './assembly.js';
 import { Conversation } from './conversation.js';
 import { infoOf, pageOf } from './listing.js';
+import { usageQueryOf } from './usage-query.js';
 
 const NewArguments = z.strictObject({
   agent: Name.optional(),
@@ -211,6 +215,29 @@ export class Runtime implements RuntimeApi {
   /** Ends a conversation's work and erases it, with its children. */
   async delete(id: string): Promise<void> {
     await this.#parts.tree.delete(await this.#find(id));
+  }
+
+  /**
+   * Ends the deferred call that gave this key to `defer`, or got this token from it. Returns false if the call had already
+   * ended. Rejects with `not_found` if no call has had it, or its conversation is deleted.
+   */
+  async resolve(keyOrToken: string, outcome: CallOutcome): Promise<boolean> {
+    const { id, callId } = await this.findCall(keyOrToken);
+    return (await this.conversation(id, { create: false, resume: false })).resolve(callId, outcome);
+  }
+
+  /**
+   * The call that `resolve` would end.
+   * @internal
+   */
+  async findCall(keyOrToken: string): Promise<CallAddress> {
+    return callNamedBy(this.#open().store, keyOrToken);
+  }
+
+  /** The tokens that were used in this store, also by conversations that are deleted. A fork or an import adds none. */
+  async usage(options: UsageOptions = {}): Promise<UsageReport> {
+    const { store, limits } = this.#open();
+    return store.usage.sum(usageQueryOf(options, limits));
   }
 
   /**

@@ -9,6 +9,7 @@ import { recordCalledOff, recordProgress, requireCall } from '../journal/call-re
 import { recordDeferral } from '../journal/deferral-records.js';
 import { recordedVersion, recordFileUse } from '../journal/file-records.js';
 import { recordScriptStart } from '../journal/script-records.js';
+import { takeKey } from './call-keys.js';
 import { reportOpenCalls } from './call-reports.js';
 import { type CallHost, idempotencyKeyOf } from './call-scope.js';
 import { traceCode, traceOf } from './call-span.js';
@@ -47,7 +48,10 @@ export function hostOf(context: ConversationContext, call: HostedCall): CallHost
       (_older, json) => json,
       (json) => journal.record.callSaved(callId, json),
     ),
-    defer: (deferral) => defer(context, call, () => recordDeferral(journal, callId, { ...deferral, run: 'running' })),
+    async defer(deferral, key) {
+      if (key !== undefined) await takeKey(env.store, { id: feed.id, incarnation: feed.incarnation, callId }, key);
+      await defer(context, call, () => recordDeferral(journal, callId, { ...deferral, run: 'running' }));
+    },
     edited: (json) => journal.step(() => journal.record.inputEdited(callId, json), signal),
     askPerson: call.questions.askerFor(callId, signal),
     fileVersions: {

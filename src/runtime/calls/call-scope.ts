@@ -13,9 +13,10 @@ import { failed } from '../../tools/outcome.js';
 import { reasonsOf, writeResult } from '../../tools/result-text.js';
 import type { ToolContext } from '../../tools/tool.js';
 import type { PrivilegedContext, Privileges } from '../agents/privileged.js';
-import { parseArgument } from '../arguments.js';
+import { Name, parseArgument } from '../arguments.js';
 import type { Environment } from '../environment.js';
 import type { Limits } from '../limits.js';
+import { digestOfToken } from './call-keys.js';
 import type { ProgressSink } from './progress.js';
 import { ProgressLimiter } from './progress.js';
 import type { Redactor } from './redactor.js';
@@ -30,7 +31,7 @@ export interface CallIdentity
 /** Where a running call's effects go: to the conversation's journal, or from a worker to the database. */
 export interface CallHost extends ProgressSink, Pick<AskingContext, 'askPerson'> {
   /** These resolve once it is stored. */
-  defer(deferral: Deferral): Promise<void>;
+  defer(deferral: Deferral, key: string | undefined): Promise<void>;
   save(json: string): Promise<void>;
   /** A `wrapCall` has changed the input. */
   edited(json: string): Promise<void>;
@@ -44,15 +45,12 @@ const NO_ATTACHMENTS = 'A deferred call cannot have attachments.';
 
 const Deferring = z
   .strictObject({
+    key: Name.optional(),
     timeoutMs: z.number().min(0).max(1e14).optional(),
     otherwise: z.strictObject({ result: z.unknown() }).optional(),
     question: z.strictObject({ text: QuestionText, choices: Choices.optional() }).optional(),
   })
   .refine(({ timeoutMs, otherwise }) => !otherwise || timeoutMs !== undefined, 'otherwise needs a timeoutMs');
-
-export function digestOfToken(token: string): string {
-  return createHash('sha256').update(token).digest('hex');
-}
 
 /** Turns a result that comes from outside a run into an outcome. Throws if it is too long, or would have to be awaited. */
 export function givenOutcome(given: { result?: unknown; error?: unknown }, limit: number): ValueOutcome {
@@ -104,7 +102,7 @@ export class CallScope {
         if (this.changes.length < MAX_FILES) this.changes.push(redactor.change(change));
       },
       defer: async (options = {}) => {
-        const { timeoutMs, otherwise, question } = parseArgument('options of defer', Deferring, options);
+        const { key, timeoutMs, otherwise, question } = parseArgument('options of defer', Deferring, options);
         const token = randomBytes(32).toString('base64url');
         const deferral = {
           tokenDigest: digestOfToken(token),
@@ -114,7 +112,7 @@ export class CallScope {
           ...(timeoutMs === undefined && { defaultDeadline: true as const }),
           otherwise: otherwise && redactor.result(givenOutcome({ result: otherwise.result }, limits.resultChars)),
         };
-        await this.#defer(() => host.defer(deferral));
+        await this.#defer(() => host.defer(deferral, key));
         return { token };
       },
       save: (value) => {

@@ -269,7 +269,7 @@ export class ControlRecord {
     if (inputTokens > 0) this.#set({ contextTokens: inputTokens + outputTokens });
   }
 
-  tokensSpent(usage: Usage, model = 'unknown'): void {
+  tokensSpent(usage: Usage, model: string): void {
     const { usage: total, usageByModel } = this.#value;
     const earlier = usageByModel?.[model];
     this.#set({

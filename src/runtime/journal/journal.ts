@@ -13,8 +13,11 @@ import { ConversationState } from '../../state/conversation-state.js';
 import type { StateChange, Trigger } from '../../state/values.js';
 import type { RemoteCall } from '../../store/cluster.js';
 import { damaged } from '../../store/damage.js';
+import { tagsOfContext } from '../../store/search.js';
 import type { Lease, TimedBox } from '../../store/store.js';
+import type { UsageEntry } from '../../store/usage-rows.js';
 import type { BoxTime } from '../../view/events.js';
+import type { Usage } from '../../view/usage.js';
 import type { Clock } from '../clock.js';
 import { ControlRecord } from './control-record.js';
 import { Steps, type StepsHost } from './steps.js';
@@ -70,6 +73,8 @@ export class Journal {
   #stored: Snapshot;
   #storedCalls: Map<ToolCallId, CallRecord> | undefined;
   #unstored = nothingUnstored();
+  /** The ledger's entries that are not stored. They can come during a write, and outlast a rewind. */
+  #spent: UsageEntry[] = [];
   #changedAt = Number.NEGATIVE_INFINITY;
 
   constructor(lease: Lease, history: readonly TimedBox[], clock: Clock, hooks: JournalHooks) {
@@ -177,6 +182,13 @@ export class Journal {
     const reader = parent !== undefined && this.#record.call(parent) ? 'script' : 'model';
     const stored = detachResult(result, reader, this.#unstored.files);
     this.change((state) => state.acceptToolReturnV2(callId, stored, stored.metadata, trigger));
+  }
+
+  /** Adds a response's tokens to the conversation's usage and to the ledger. One write stores both. It needs no step. */
+  spend(usage: Usage, model = 'unknown'): void {
+    this.#record.tokensSpent(usage, model);
+    if (usage.inputTokens + usage.outputTokens === 0) return;
+    this.#spent.push({ at: this.now(), model, usage, tags: tagsOfContext(this.control.settings.context) });
   }
 
   /** A file that is not stored yet. */
@@ -304,10 +316,12 @@ export class Journal {
       files,
       exchanges,
       handedOver,
+      spent: [...this.#spent],
     };
     return async () => {
       await this.#lease.commit(change);
       this.#unstored = nothingUnstored();
+      this.#spent.splice(0, change.spent.length);
       this.#storedCalls = undefined;
       this.#stored = {
         inbox: inbox.length > 0 ? kept.concat(inbox) : kept,

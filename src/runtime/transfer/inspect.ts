@@ -1,6 +1,7 @@
 import { hasCode, type MeanwhileError } from '../../base/errors.js';
 import { ancestorsOf } from '../../store/pages.js';
 import type { Description, Page, Store } from '../../store/store.js';
+import { damagedLedger } from '../../store/usage-rows.js';
 import { readThrough } from './export.js';
 
 const PER_PAGE = 500;
@@ -17,7 +18,7 @@ export interface Inspection {
   conversations: number;
   stalled: number;
   readonly damaged: Damaged[];
-  /** Set if the structure of the database itself is damaged. */
+  /** Set if the structure of the database itself, or the usage ledger, is damaged. */
   storeDamage?: MeanwhileError;
 }
 
@@ -52,6 +53,7 @@ export async function inspect(store: Store): Promise<Inspection> {
       if (problem) found.damaged.push({ id, problem, root: (await ancestorsOf(store, parent)).at(-1)?.id ?? id });
       else if (stall) found.stalled += 1;
     }
+    if (!(await store.usage.readAll(async () => {}))) throw damagedLedger();
   } catch (error) {
     noteStoreDamage(error);
   }

@@ -11,9 +11,11 @@ export interface Rescue {
   readonly inPart: string[];
   /** The IDs of those of which nothing could be read. */
   readonly lost: string[];
+  /** Set if entries of the usage ledger were damaged, and were left out. */
+  lostUsage?: true;
 }
 
-/** Exports every conversation of a damaged store, and imports it under the same ID into an empty one. */
+/** Exports every conversation of a damaged store, and imports it under the same ID into an empty one, with its usage. */
 export async function rescue(from: Store, to: Store): Promise<Rescue> {
   const ids = (await from.findIds?.()) ?? (await listedIds(from));
   const done: Rescue = { copied: 0, inPart: [], lost: [] };
@@ -34,6 +36,10 @@ export async function rescue(from: Store, to: Store): Promise<Rescue> {
     if (await to.describe(id)) done.copied += 1;
     else done.lost.push(id);
   }
+  const hasAllUsage = await from.usage.readAll(to.usage.add).catch((error) => {
+    if (!hasCode(error, 'store_damaged')) throw error;
+  });
+  if (!hasAllUsage) done.lostUsage = true;
   return done;
 }
 

@@ -2,6 +2,7 @@ import { type ChatBox, USER_MESSAGE } from '../../boxes/box.js';
 import type { Thread } from '../../codex/provider.js';
 import { Shim } from '../../codex/shim/shim.js';
 import { escapeHeaders, firstUnanswered, modelInput, type Passage, sinceCheckpoint } from '../../state/model-input.js';
+import { NO_USAGE } from '../../view/usage.js';
 import type { ConversationContext } from '../calls/context.js';
 import type { Journal } from '../journal/journal.js';
 import { admitRequest } from './budget.js';
@@ -126,16 +127,27 @@ async function askOnce(
     launcher: { launchStage: () => Promise.reject(useless('called a tool')) },
   });
   const deadline = new ResponseDeadline(env, journal, parent);
+  // The provider bills a response that we cut off, but never reports its size.
+  const onCutOff = () => {
+    const inputTokens = tokensOfText(SUMMARY_INSTRUCTIONS + prompt);
+    if (thread) journal.spend({ ...NO_USAGE, inputTokens }, thread.model ?? model);
+  };
+  const forgetEstimate = () => deadline.signal.removeEventListener('abort', onCutOff);
+  deadline.signal.addEventListener('abort', onCutOff);
   try {
     const { items } = await shim.infer([prompt], {
       signal: deadline.signal,
-      onEvent: (event) =>
-        event.type === 'responseEnd' && journal.record.tokensSpent(event.usage, thread?.model ?? model),
+      onEvent(event) {
+        if (event.type !== 'responseEnd' || deadline.signal.aborted) return;
+        forgetEstimate();
+        journal.spend(event.usage, thread?.model ?? model);
+      },
     });
     const text = items[0]?.kind === 'text' ? items[0].text.trim() : '';
     if (!text) throw useless('wrote nothing');
     return text;
   } finally {
+    forgetEstimate();
     deadline.clear();
     if (shim.hasThread) void shim.closeConversation();
   }

@@ -267,8 +267,8 @@ export class Turn {
   }
 
   #spend(usage: Usage): void {
-    const { record } = this.#context.journal;
-    record.contextMeasured(usage);
-    record.tokensSpent(usage, this.#thread.model);
+    const { journal } = this.#context;
+    journal.record.contextMeasured(usage);
+    journal.spend(usage, this.#thread.model);
   }
 }

@@ -10,6 +10,7 @@ import { writeCommand } from '../../store/posted.js';
 import type { Store } from '../../store/store.js';
 import { type Agent, DEFAULT_AGENT } from '../agents/agent.js';
 import { lineageOf, lookUpAgent } from '../agents/lookup.js';
+import { takeKey } from '../calls/call-keys.js';
 import type { CallHost } from '../calls/call-scope.js';
 import { CallAborted } from '../calls/call-signal.js';
 import { CallCheck } from '../calls/check-call.js';
@@ -67,7 +68,11 @@ export async function runAttempt(env: WorkerEnvironment, attempt: Attempt): Prom
       cluster.hint(outputHint(conversation, callId, whole ? '' : shown.text, text));
       shown = { text, wholeAt: whole ? now : shown.wholeAt };
     },
-    async defer(given) {
+    async defer(given, key) {
+      const call = { ...conversation, callId };
+      if (key !== undefined) await takeKey(store, call, key);
+      // The token must be found at once, and the owner stores it only when it has read the deferral.
+      await store.callKeys.take(given.tokenDigest, call);
       if (given.job && saved !== undefined) await post({ type: 'saved', callId, saved });
       await postOrThrow({ type: 'defer', callId, deferral: { ...given, run: 'remote' } });
       deferral = given;

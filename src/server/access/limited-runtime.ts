@@ -1,5 +1,6 @@
 import { hasCode } from '../../base/errors.js';
 import type { ConversationInfo, Runtime } from '../../index.js';
+import { noSuchKey } from '../../runtime/calls/call-keys.js';
 import type { Sees, Standing } from '../../runtime/events/feed.js';
 import { notFound } from '../../store/store.js';
 import type { RequestRuntime } from '../request-runtime.js';
@@ -102,6 +103,16 @@ export function limitedTo(runtime: Runtime, sees: Sees): LimitedRuntime {
       await creating(newId, () => runtime.fork(id, newId, options));
       return describe(newId);
     },
+
+    async findCall(keyOrToken) {
+      const call = await runtime.findCall(keyOrToken);
+      const info = await stored(call.id);
+      if (info?.incarnation !== call.incarnation || !(await isSeen(info))) throw noSuchKey();
+      return call;
+    },
+
+    // The ledger knows no conversations. A scope limits it by its context.
+    usage: (options) => runtime.usage(options),
 
     async delete(id) {
       await describe(id);

@@ -3,6 +3,7 @@ import { hasCode } from '../../base/errors.js';
 import { hasMoreValues, isJsonObject } from '../../base/json-text.js';
 import { linesOf, MAX_LINE_VALUES } from '../../interface/export-lines.js';
 import type { ExportedText } from '../../interface/options.js';
+import { NO_USAGE } from '../../view/usage.js';
 import type { RequestConversation, RequestRuntime } from '../request-runtime.js';
 import type { LimitedRuntime } from './limited-runtime.js';
 import type { Permissions } from './scope.js';
@@ -16,6 +17,12 @@ export function scoped(runtime: LimitedRuntime, permissions: Permissions): Reque
     events: runtime.events,
     export: runtime.export,
     delete: runtime.delete,
+    findCall: runtime.findCall,
+
+    async usage({ context = {}, ...period } = {}) {
+      if (permissions.conflictWith(context) !== undefined) return { ...NO_USAGE, byModel: {} };
+      return runtime.usage({ ...period, context: permissions.within(context) });
+    },
 
     async list({ context = {}, ...options } = {}) {
       if (permissions.conflictWith(context) !== undefined) return [];

@@ -38,9 +38,17 @@ const Decision = z.strictObject({
   conversationId: z.string().optional().describe("For a child's call, the child, as the status names it."),
 });
 
+const Success = z.strictObject({ result: z.unknown().nonoptional() });
+const Failure = z.strictObject({ error: z.string() });
 const Resolution = z.union(
-  [z.strictObject({ result: z.unknown().nonoptional() }), z.strictObject({ error: z.string() })],
+  [Success, Failure],
   'expected either {"result": any JSON} or {"error": text}, and no other field',
+);
+
+const ByKey = { key: z.string().describe('The key that the tool gave to `defer`, or the token that it got.') };
+const KeyedResolution = z.union(
+  [Success.extend(ByKey), Failure.extend(ByKey)],
+  'expected either {"key": text, "result": any JSON} or {"key": text, "error": text}, and no other field',
 );
 
 /** The routes with which a user acts on one call. */
@@ -105,6 +113,29 @@ export function resultRoute(app: OpenAPIHono, guards: MiddlewareHandler): void {
       const chat = await existing(runtimeOf(c), id);
       const callId = callIdIn(chat, sequence, c.req.valid('query').session);
       return c.json({ resolved: await chat.resolve(callId, asSent(c.req.valid('json'), await c.req.text())) }, 200);
+    },
+  );
+}
+
+/** Ends a deferred call by its key, which is in the body so that no log of URLs has a token. */
+export function keyedResultRoute(app: OpenAPIHono, guards: MiddlewareHandler): void {
+  app.openapi(
+    {
+      method: 'post',
+      path: '/v1/results',
+      operationId: 'resolveByKey',
+      summary: 'Give a result to the deferred call that has a key or a token',
+      description:
+        'A scope needs the right `resolve`. The key of a call outside it is a 404, like one that no call has.',
+      middleware: guards,
+      request: { body: jsonBody(KeyedResolution) },
+      responses: { 200: json('False if it had already ended.', z.object({ resolved: z.boolean() })), ...failures },
+    },
+    async (c) => {
+      const { key, ...outcome } = c.req.valid('json');
+      const { id, callId } = await runtimeOf(c).findCall(key);
+      const chat = await existing(runtimeOf(c), id);
+      return c.json({ resolved: await chat.resolve(callId, asSent(outcome, await c.req.text())) }, 200);
     },
   );
 }

@@ -4,6 +4,7 @@ import { type RequestRuntime, runtimeOf } from '../request-runtime.js';
 import {
   Budget,
   Context,
+  ContextFilter,
   Conversation,
   failures,
   InConversation,
@@ -15,15 +16,6 @@ import {
   State,
 } from './schemas.js';
 
-const ContextText = z.string().transform((text, { issues }): unknown => {
-  try {
-    return JSON.parse(text);
-  } catch {
-    issues.push({ code: 'custom', message: 'expected JSON', input: text });
-    return z.NEVER;
-  }
-});
-
 // It is strict because a misspelt filter would otherwise list every conversation.
 const Listing = z.strictObject({
   _: z.string().optional().describe('Ignored. Some clients add it to defeat caches.'),
@@ -31,7 +23,7 @@ const Listing = z.strictObject({
   limit: PageSize.default(100),
   agent: z.string().optional(),
   state: z.enum([...State.options, 'needsApproval', 'needsAnswer']).optional(),
-  context: ContextText.pipe(Context).optional().describe('A JSON object. Each field must equal that of the context.'),
+  context: ContextFilter,
   parent: z.string().optional().describe('Lists the children of this conversation.'),
   query: z.string().optional().describe('Words that must all be in the title or the messages.'),
 });

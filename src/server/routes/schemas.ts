@@ -54,6 +54,20 @@ export const Context = AnyObject.refine(
   'a number that large would be rounded, so send it as a string',
 ).openapi({ type: 'object' });
 
+const ContextText = z.string().transform((text, { issues }): unknown => {
+  try {
+    return JSON.parse(text);
+  } catch {
+    issues.push({ code: 'custom', message: 'expected JSON', input: text });
+    return z.NEVER;
+  }
+});
+
+/** A query parameter. */
+export const ContextFilter = ContextText.pipe(Context)
+  .optional()
+  .describe('A JSON object. Each field must equal that of the context.');
+
 export const Budget = z.strictObject({
   tokens: z.int().describe('The most input and output tokens that it and its children may use.'),
 });

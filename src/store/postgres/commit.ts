@@ -6,6 +6,7 @@ import type { Database } from './database.js';
 import { ADD_FILE_AS_OWNER } from './files.js';
 import { COLUMNS, PARTS, partValues } from './parts.js';
 import { enqueue } from './queue/remote-calls.js';
+import { usageParts, usageValue } from './usage.js';
 
 // `c` is empty if another node has claimed the conversation, or if this write has been stored already.
 const COMMIT = `
@@ -13,7 +14,7 @@ const COMMIT = `
     UPDATE meanwhile.conversations
     SET (${COLUMNS.columns}) = (${COLUMNS.values}), writes = writes + 1, box_count = box_count + cardinality($6::int[])
     WHERE ref = $22 AND fence = $23 AND writes = $24 AND owner_id IS NOT NULL RETURNING ref, name
-  ), ${PARTS}, drained AS (
+  ), ${PARTS}, ${usageParts('$35')}, drained AS (
     DELETE FROM meanwhile.inbox WHERE $25 AND ref = (SELECT ref FROM c)
   ), inbox AS (
     INSERT INTO meanwhile.inbox (ref, box, arrived_at)
@@ -59,6 +60,7 @@ export async function commit(
     dispatched.map(({ task }) => task),
     dispatched.map(({ call }) => seal(JSON.stringify(call))),
     dispatched.map(({ ifLost }) => seal(ifLost)),
+    usageValue(change.spent),
   ]);
   if (written) return written;
   // If the connection broke before the answer came, the first attempt was stored and the second wrote nothing.

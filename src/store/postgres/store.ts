@@ -4,6 +4,7 @@ import type { OnDamage } from '../damage.js';
 import type { CommandToPost, Posted } from '../posted.js';
 import { exchangesOf, fileOf, keysOf, keyValueOf, timedBoxOf } from '../rows.js';
 import {
+  type CallKeys,
   type Description,
   type Due,
   type Identity,
@@ -16,6 +17,8 @@ import {
   type TimedBox,
   type TreeTokens,
 } from '../store.js';
+import type { UsageLedger } from '../usage-rows.js';
+import { callKeys } from './call-keys.js';
 import { describeWithCommands, post, replyTo } from './commands.js';
 import { connect } from './connection/connect.js';
 import { create, rename } from './create.js';
@@ -29,6 +32,7 @@ import { loadPeers } from './peers.js';
 import { startJobRunner } from './queue/job-runner.js';
 import { reap } from './queue/remote-calls.js';
 import { markRestored } from './restore.js';
+import { usageLedger } from './usage.js';
 
 export interface PostgresSettings {
   readonly capacity: number;
@@ -86,6 +90,8 @@ const READ = `
 /** A database that any number of machines share. */
 export class PostgresStore implements Store {
   readonly cluster: Cluster;
+  readonly callKeys: CallKeys;
+  readonly usage: UsageLedger;
   readonly #db: Database;
   readonly #node: Node;
   readonly #leases: Leases;
@@ -94,6 +100,8 @@ export class PostgresStore implements Store {
     const node = new Node(db, leaseMs);
     this.#db = db;
     this.#node = node;
+    this.callKeys = callKeys(db);
+    this.usage = usageLedger(db);
     this.#leases = new Leases(db, node);
     node.everyBeat(() => node.join().then(() => reap(db, node.id)));
     this.cluster = {

@@ -5,8 +5,10 @@ import { splitFormat1 } from '../formats/format-1.js';
 import { boxOfJson } from '../formats/unsealed.js';
 import { type BoxRow, boxToJson } from '../rows.js';
 import type { TimedBox } from '../store.js';
+import { CALL_KEY_TABLES } from './call-keys.js';
 import { addChecksums, convertFormat2, FORMAT_3 } from './format-3.js';
 import { Statements } from './statements.js';
+import { USAGE_TABLES } from './usage.js';
 import { indexBoxes } from './words.js';
 import { indexSettings, writeRecord } from './writes.js';
 
@@ -112,6 +114,7 @@ export const MIGRATIONS: readonly ((db: Database.Database) => void)[] = [
     db.exec(FORMAT_3);
     convertFormat2(new Statements(db));
     addChecksums(db);
+    db.exec(CALL_KEY_TABLES + USAGE_TABLES);
   },
 ];
 

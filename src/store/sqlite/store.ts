@@ -8,6 +8,7 @@ import { withCommands } from '../description.js';
 import type { CommandToPost, Posted } from '../posted.js';
 import { exchangesOf, fileOf, type KeyRow, keysOf, keyValueOf, timedBoxOf } from '../rows.js';
 import {
+  type CallKeys,
   type Description,
   type Due,
   type Identity,
@@ -20,6 +21,8 @@ import {
   type TimedBox,
   type TreeTokens,
 } from '../store.js';
+import { reportOf, type UsageLedger } from '../usage-rows.js';
+import { findCall, takeCallKey } from './call-keys.js';
 import { post, replyTo, waitingCommands } from './commands.js';
 import { Connection } from './connection.js';
 import { databasePath } from './file.js';
@@ -27,6 +30,7 @@ import { Leases } from './leases.js';
 import { findPage } from './listing.js';
 import { boxRows, describe, find, type Ownership, REF, readableIds, tokensOfTree, treeOf } from './reads.js';
 import { holdUnfinished } from './restore.js';
+import { addUsage, readAllUsage, sumOfUsage } from './usage.js';
 import { deleteConversation, insertConversation, renameConversation } from './writes.js';
 
 const OF_AGENTS = ['agent', 'root_agent']
@@ -45,6 +49,15 @@ const ABANDONED = `
 
 /** A data folder that several processes of one machine can share. Nothing is made on disk until the first write. */
 export class SqliteStore implements Store {
+  readonly callKeys: CallKeys = {
+    take: (digest, call) => this.#write((db) => takeCallKey(db, digest, call)),
+    find: (digest) => this.#read(undefined, (db) => findCall(db, digest)),
+  };
+  readonly usage: UsageLedger = {
+    sum: (query) => this.#read(reportOf([]), (db) => sumOfUsage(db, query)),
+    readAll: (visit) => readAllUsage((ifEmpty, work) => this.#read(ifEmpty, work), visit),
+    add: (entries) => this.#write((db) => addUsage(db, entries)),
+  };
   readonly #path: string;
   readonly #leases: Leases;
   readonly #listeners: ((hint: Hint) => void)[] = [];

@@ -17,6 +17,7 @@ import {
 import { tagsOfContext } from '../search.js';
 import type { Change, NewConversation, Renaming } from '../store.js';
 import type { Statements } from './statements.js';
+import { addUsage } from './usage.js';
 import { indexBoxes, indexTitle, unindex } from './words.js';
 
 // SQLite rewrites every index on a column that an UPDATE names, even if its value stays. So the indexed columns have
@@ -75,6 +76,7 @@ export function applyChange(db: Statements, ref: number, stored: Stored | undefi
   for (const [key, value] of change.keys)
     if (insertKey.run(ref, key, sealKey(key, value)).changes === 0) throw keyConflict(key);
   writeExchanges(db, ref, change.exchanges);
+  addUsage(db, change.spent ?? []);
   for (const [ticket, reply] of change.replies ?? []) {
     const answer = 'UPDATE commands SET command = NULL, message = NULL, reply = ?, answered_at = ? WHERE ticket = ?';
     db.sql(answer).run(seal(reply), Date.now(), ticket);

@@ -43,6 +43,7 @@ export type Rule =
   | 'rerun'
   | 'reuse'
   | 'roles'
+  | 'usage'
   | 'saved'
   | 'script boxes'
   | 'script end'

@@ -96,6 +96,7 @@ export class Leases {
       const taken = [...change.keys.keys()].find((key) => row.keys.has(key));
       if (taken && !world.isCluster) throw new MeanwhileError('key_conflict', `${taken} has just been taken.`);
       unanswered = change;
+      witness.usage.written(JSON.parse(row.overview).control.usage, change);
       apply(row, change);
       witness.written(row);
     };

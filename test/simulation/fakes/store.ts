@@ -78,6 +78,8 @@ export function memoryStore(world: Stage, host: Host): Store & { readonly node: 
     },
     rename: unused,
     tokensOfTree: unused,
+    callKeys: { take: unused, find: unused },
+    usage: { sum: unused, readAll: unused, add: unused },
     readKeys: (of) => read(() => new Map(rowOf(of)?.keys)),
     readFile: (of, digest) => read(() => rowOf(of)?.files.get(digest)),
     readKey: (of, key) => read(() => rowOf(of)?.keys.get(key)),

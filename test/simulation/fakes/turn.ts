@@ -269,8 +269,8 @@ export class FakeTurn implements Turn {
     this.#world.log(
       `  ${thread.name} ends a ${broken ? 'broken ' : ''}response to box ${thread.requested}, with wait ${wait}`,
     );
-    const usage = { inputTokens: 500 + Math.ceil(thread.chars / 4), cachedInputTokens: 0, outputTokens: 9 };
-    if (!broken) this.#push({ type: 'responseEnd', usage });
+    const inputTokens = 500 + Math.ceil(thread.chars / 4);
+    if (!broken) this.#push({ type: 'responseEnd', usage: thread.witness.usage.reported(thread, inputTokens) });
 
     // A broken stream is silent for as long as a call is held.
     await Promise.all(response.answers);

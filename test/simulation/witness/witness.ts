@@ -14,6 +14,7 @@ import { Ledger } from './ledger.js';
 import { ParkingWitness } from './parking.js';
 import { ScriptWitness } from './scripts.js';
 import { TurnWitness } from './turns.js';
+import { UsageWitness } from './usage.js';
 import { WaitWitness } from './waits.js';
 
 export interface Viewer {
@@ -42,6 +43,7 @@ const sameBox = (one: NewBox | undefined, other: NewBox) => one?.type === other.
 export class Witness extends Ledger {
   readonly answers = new AnswerWitness(this);
   readonly calls: CallWitness;
+  readonly usage = new UsageWitness(this);
   readonly scripts = new ScriptWitness(this);
   readonly turns: TurnWitness;
   readonly waits: WaitWitness;

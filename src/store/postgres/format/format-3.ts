@@ -5,6 +5,8 @@ import { withFileContents } from '../../../domain/files.js';
 import { Format2Conversation, type Format2History, upgradePostedMessage } from '../../formats/format-2.js';
 import { boxOfJson, LONG_BOX_BYTES, pictureOfJson, splitLongBox } from '../../formats/unsealed.js';
 import { checksumOfExchange } from '../../rows.js';
+import { CALL_KEY_TABLES } from '../call-keys.js';
+import { USAGE_TABLES } from '../usage.js';
 import { addChecksums } from './checksums.js';
 import { batches, REF, write } from './rewrite.js';
 
@@ -74,6 +76,7 @@ export async function toFormat3(client: PoolClient): Promise<void> {
   await moveLongTexts(client, 'boxes', 'id');
   await moveLongTexts(client, 'inbox', 'position');
   await addChecksums(client);
+  await client.query(CALL_KEY_TABLES + USAGE_TABLES);
 }
 
 async function moveLongTexts(client: PoolClient, table: string, key: string): Promise<void> {
