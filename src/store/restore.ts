@@ -1,3 +1,4 @@
+import { activityOf } from '../domain/activity.js';
 import { type Overview, RESTORED, stateOf } from '../domain/overview.js';
 import { unseal } from './checksum.js';
 import { type PostedCommand, readCommand } from './posted.js';
@@ -33,5 +34,12 @@ export function holdOf(description: Description): Change | undefined {
     keys: new Map(),
     files: new Map(),
     exchanges: [],
+    activity: activityOf(description, {
+      at: Date.now(),
+      before: description,
+      after: overview,
+      exchanges: [],
+      history: [],
+    }),
   };
 }

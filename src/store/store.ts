@@ -3,11 +3,13 @@ import type { Context } from '../base/context.js';
 import { MeanwhileError } from '../base/errors.js';
 import type { ChatBox } from '../boxes/box.js';
 import { SESSION_BYTES, type ToolCallId } from '../boxes/call-id.js';
+import type { ActivityRecord } from '../domain/activity.js';
 import type { Control, ExchangeEnd } from '../domain/control.js';
 import type { Files } from '../domain/files.js';
 import { newOverview, type Overview, type Snapshot } from '../domain/overview.js';
 import type { InboxEntry } from '../state/values.js';
 import type { BoxTime, ConversationStatus } from '../view/events.js';
+import type { ActivityStore } from './activity.js';
 import type { Cluster, Dispatch, Hint, RemoteCall } from './cluster.js';
 import type { DamageError, OnDamage } from './damage.js';
 import type { CommandToPost, Posted, PostedCommand } from './posted.js';
@@ -60,6 +62,8 @@ export interface Change {
   readonly exchanges: readonly ExchangeEnd[];
   /** New entries of the usage ledger: what `overview` has added to the conversation's usage. */
   readonly spent?: readonly UsageEntry[];
+  /** The items that it adds to the activity feed. */
+  readonly activity?: readonly ActivityRecord[];
   /** The reply to each posted command that this change deals with, by its ticket. */
   readonly replies?: ReadonlyMap<string, string>;
   /** What a worker needs of each call that this change hands to one. The store does not read it. */
@@ -160,6 +164,7 @@ export interface Due {
  */
 export interface Store {
   readonly cluster?: Cluster;
+  readonly activity: ActivityStore;
   readonly callKeys: CallKeys;
   readonly usage: UsageLedger;
   /** Stores a whole conversation or none of it. Returns false if the ID is taken. Rejects with `not_found` if its parent is gone. */

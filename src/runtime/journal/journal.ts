@@ -3,6 +3,7 @@ import type { Ending } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { isInsideScript } from '../../boxes/script-boxes.js';
 import type { ResultMetadata, ToolOutcome } from '../../boxes/tool-fields.js';
+import { activityOf } from '../../domain/activity.js';
 import { type CallRecord, scriptOf } from '../../domain/calls.js';
 import type { Control, ExchangeEnd } from '../../domain/control.js';
 import { detachContents, type Files } from '../../domain/files.js';
@@ -315,6 +316,13 @@ export class Journal {
       replies,
       files,
       exchanges,
+      activity: activityOf(this.#lease.description, {
+        at: this.now(),
+        before: stored,
+        after: overview,
+        exchanges,
+        history: this.#state.boxes(),
+      }),
       handedOver,
       spent: [...this.#spent],
     };

@@ -2,6 +2,7 @@ import type { Overview } from '../../domain/overview.js';
 import { seal } from '../checksum.js';
 import { sealFile, sealInboxEntry } from '../rows.js';
 import type { Change, Origin } from '../store.js';
+import { activityValue, appendActivity } from './activity.js';
 import type { Database } from './database.js';
 import { ADD_FILE_AS_OWNER } from './files.js';
 import { COLUMNS, PARTS, partValues } from './parts.js';
@@ -23,6 +24,7 @@ const COMMIT = `
     UPDATE meanwhile.commands SET command = NULL, message = NULL, answered_at = now(),
       reply = ($29::text[])[array_position($28::uuid[], ticket)]
     WHERE ticket = ANY($28::uuid[]) AND EXISTS (TABLE c)
+  ), activity AS (${appendActivity('$36', 'c')}
   ), recalled AS (
     DELETE FROM meanwhile.remote_calls WHERE ref = (SELECT ref FROM c) AND call_id = ANY($30::text[]) RETURNING finished
   ), dispatched AS (
@@ -61,6 +63,7 @@ export async function commit(
     dispatched.map(({ call }) => seal(JSON.stringify(call))),
     dispatched.map(({ ifLost }) => seal(ifLost)),
     usageValue(change.spent),
+    activityValue(change.activity ?? []),
   ]);
   if (written) return written;
   // If the connection broke before the answer came, the first attempt was stored and the second wrote nothing.

@@ -1,6 +1,7 @@
 import { isUnfinished, type Overview } from '../../domain/overview.js';
 import { COMMAND_BYTES_PER_READ, COMMANDS_PER_READ, type PostedCommand, postedCommandOf } from '../posted.js';
 import { busy, type Change, type Lease, notFound } from '../store.js';
+import { announceActivity } from './activity.js';
 import { commit } from './commit.js';
 import type { Database } from './database.js';
 import { type DescriptionRow, describe, descriptionOf, HAS_COMMANDS } from './descriptions.js';
@@ -111,6 +112,7 @@ export class Leases {
         overview = change.overview;
         boxCount += change.boxes.length;
         link.send({ type: 'changed', id });
+        if (change.activity?.length) announceActivity(link);
         if (written.cancelled) link.send({ type: 'revoked', id });
       },
       commands: async () => {

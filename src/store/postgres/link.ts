@@ -3,6 +3,9 @@ import type { Client, QueryResultRow } from 'pg';
 import type { Hint } from '../cluster.js';
 import type { Database } from './database.js';
 
+/** A hint for the runtime, or word that the activity feed has grown. */
+type Notice = Hint | { readonly type: 'activity' };
+
 const CHANNEL = 'meanwhile';
 /** A notification holds just under 8000 bytes. */
 const FRAGMENT_CHARS = 7800;
@@ -16,10 +19,10 @@ export class Link {
   readonly #db: Database;
   readonly #self: string;
   readonly #timeoutMs: number;
-  readonly #listeners: ((hint: Hint) => void)[] = [];
+  readonly #listeners: ((hint: Notice) => void)[] = [];
   readonly #oneAtATime = pLimit(1);
   #client: Promise<Client> | undefined;
-  #outgoing: Hint[] = [];
+  #outgoing: Notice[] = [];
   #timer: NodeJS.Timeout | undefined;
   #incoming = '';
   #closed = false;
@@ -44,16 +47,16 @@ export class Link {
     });
   }
 
-  listen(listener: (hint: Hint) => void): void {
+  listen(listener: (hint: Notice) => void): void {
     this.#listeners.push(listener);
   }
 
   /** Tells this node's own listeners. */
-  deliver(hint: Hint): void {
+  deliver(hint: Notice): void {
     for (const listener of this.#listeners) listener(hint);
   }
 
-  send(hint: Hint): void {
+  send(hint: Notice): void {
     if (this.#closed) return;
     this.#outgoing.push(hint);
     this.#timer ??= setTimeout(() => void this.#flush(), BATCH_MS);
@@ -88,7 +91,7 @@ export class Link {
     this.#incoming = (part === '1' ? '' : this.#incoming) + payload.slice(head.length);
     if (part !== count) return;
     try {
-      for (const hint of JSON.parse(this.#incoming) as Hint[]) this.deliver(hint);
+      for (const hint of JSON.parse(this.#incoming) as Notice[]) this.deliver(hint);
     } catch {
       // Nothing depends on a hint, so one that cannot be read is dropped.
     }

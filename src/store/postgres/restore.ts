@@ -1,6 +1,7 @@
 import type { QueryResultRow } from 'pg';
 import type { PostedCommand } from '../posted.js';
 import { holdOf, ticketsToDrop } from '../restore.js';
+import { renewFeed } from './activity.js';
 import { commit } from './commit.js';
 import type { Database } from './database.js';
 import { type DescriptionRow, describe, descriptionOf } from './descriptions.js';
@@ -28,6 +29,7 @@ export function markRestored(db: Database): Promise<number> {
     const query = async <Row extends QueryResultRow>(text: string, values: readonly unknown[] = []) =>
       (await client.query<Row>(text, [...values])).rows;
     await client.query(RENEW);
+    await renewFeed({ query });
     const posted = await query<PostedCommand>(
       'SELECT ticket, command FROM meanwhile.commands WHERE answered_at IS NULL',
     );

@@ -18,6 +18,7 @@ import {
   type TreeTokens,
 } from '../store.js';
 import type { UsageLedger } from '../usage-rows.js';
+import { PostgresActivity } from './activity.js';
 import { callKeys } from './call-keys.js';
 import { describeWithCommands, post, replyTo } from './commands.js';
 import { connect } from './connection/connect.js';
@@ -90,6 +91,7 @@ const READ = `
 /** A database that any number of machines share. */
 export class PostgresStore implements Store {
   readonly cluster: Cluster;
+  readonly activity: PostgresActivity;
   readonly callKeys: CallKeys;
   readonly usage: UsageLedger;
   readonly #db: Database;
@@ -103,6 +105,7 @@ export class PostgresStore implements Store {
     this.callKeys = callKeys(db);
     this.usage = usageLedger(db);
     this.#leases = new Leases(db, node);
+    this.activity = new PostgresActivity(db, node);
     node.everyBeat(() => node.join().then(() => reap(db, node.id)));
     this.cluster = {
       capacity,
@@ -150,7 +153,7 @@ export class PostgresStore implements Store {
   }
 
   listen(listener: (hint: Hint) => void): void {
-    this.#node.link.listen(listener);
+    this.#node.link.listen((notice) => notice.type !== 'activity' && listener(notice));
   }
 
   /** It does not wait for the owners. Once the rows are gone their writes are refused, as after a lost lease. */

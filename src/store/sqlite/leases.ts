@@ -5,7 +5,7 @@ import { postedCommandOf } from '../posted.js';
 import { busy, type Lease } from '../store.js';
 import { nextCommands } from './commands.js';
 import type { Connection } from './connection.js';
-import { Owners } from './owners.js';
+import type { Owners } from './owners.js';
 import { describe, type Ownership, type Row } from './reads.js';
 import { applyChange, type Stored } from './writes.js';
 
@@ -32,9 +32,9 @@ export class Leases {
   #closed = false;
   #watch: NodeJS.Timeout | undefined;
 
-  constructor(path: string, ownersFolder: string, tell: (hint: Hint) => void) {
+  constructor(path: string, owners: Owners, tell: (hint: Hint) => void) {
     this.#path = path;
-    this.#owners = new Owners(ownersFolder);
+    this.#owners = owners;
     this.#tell = tell;
   }
 

@@ -5,6 +5,7 @@ import { splitFormat1 } from '../formats/format-1.js';
 import { boxOfJson } from '../formats/unsealed.js';
 import { type BoxRow, boxToJson } from '../rows.js';
 import type { TimedBox } from '../store.js';
+import { activityTables } from './activity.js';
 import { CALL_KEY_TABLES } from './call-keys.js';
 import { addChecksums, convertFormat2, FORMAT_3 } from './format-3.js';
 import { Statements } from './statements.js';
@@ -112,6 +113,7 @@ export const MIGRATIONS: readonly ((db: Database.Database) => void)[] = [
   },
   (db) => {
     db.exec(FORMAT_3);
+    db.exec(activityTables());
     convertFormat2(new Statements(db));
     addChecksums(db);
     db.exec(CALL_KEY_TABLES + USAGE_TABLES);

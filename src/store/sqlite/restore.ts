@@ -5,6 +5,7 @@ import { MeanwhileError } from '../../base/errors.js';
 import { lineageOf } from '../../base/incarnation.js';
 import type { PostedCommand } from '../posted.js';
 import { holdOf, ticketsToDrop } from '../restore.js';
+import { renewFeed } from './activity.js';
 import { describe, ROW, type Row } from './reads.js';
 import { Statements } from './statements.js';
 import { applyChange } from './writes.js';
@@ -47,6 +48,7 @@ export function refuseForeignLog(path: string): void {
 export function holdUnfinished(db: Statements): number {
   const posted = db.sql<PostedCommand>('SELECT ticket, command FROM commands WHERE answered_at IS NULL').all();
   for (const ticket of ticketsToDrop(posted)) db.sql('DELETE FROM commands WHERE ticket = ?').run(ticket);
+  renewFeed(db);
   const next = db.sql<Row>(`SELECT ${ROW} FROM chats c WHERE ref > ? ORDER BY ref`);
   let held = 0;
   for (let row = next.get(0); row; row = next.get(row.ref)) {

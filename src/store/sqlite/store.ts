@@ -22,12 +22,14 @@ import {
   type TreeTokens,
 } from '../store.js';
 import { reportOf, type UsageLedger } from '../usage-rows.js';
+import { SqliteActivity } from './activity.js';
 import { findCall, takeCallKey } from './call-keys.js';
 import { post, replyTo, waitingCommands } from './commands.js';
 import { Connection } from './connection.js';
 import { databasePath } from './file.js';
 import { Leases } from './leases.js';
 import { findPage } from './listing.js';
+import { Owners } from './owners.js';
 import { boxRows, describe, find, type Ownership, REF, readableIds, tokensOfTree, treeOf } from './reads.js';
 import { holdUnfinished } from './restore.js';
 import { addUsage, readAllUsage, sumOfUsage } from './usage.js';
@@ -58,6 +60,7 @@ export class SqliteStore implements Store {
     readAll: (visit) => readAllUsage((ifEmpty, work) => this.#read(ifEmpty, work), visit),
     add: (entries) => this.#write((db) => addUsage(db, entries)),
   };
+  readonly activity: SqliteActivity;
   readonly #path: string;
   readonly #leases: Leases;
   readonly #listeners: ((hint: Hint) => void)[] = [];
@@ -65,7 +68,9 @@ export class SqliteStore implements Store {
 
   private constructor(folder: string) {
     this.#path = databasePath(folder);
-    this.#leases = new Leases(this.#path, join(resolve(folder), 'owners'), (hint) => {
+    const owners = new Owners(join(resolve(folder), 'owners'));
+    this.activity = new SqliteActivity({ read: this.#read.bind(this), write: this.#write.bind(this) }, owners);
+    this.#leases = new Leases(this.#path, owners, (hint) => {
       for (const listener of this.#listeners) listener(hint);
     });
   }

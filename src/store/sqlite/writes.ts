@@ -16,6 +16,7 @@ import {
 } from '../rows.js';
 import { tagsOfContext } from '../search.js';
 import type { Change, NewConversation, Renaming } from '../store.js';
+import { appendActivity } from './activity.js';
 import type { Statements } from './statements.js';
 import { addUsage } from './usage.js';
 import { indexBoxes, indexTitle, unindex } from './words.js';
@@ -76,6 +77,7 @@ export function applyChange(db: Statements, ref: number, stored: Stored | undefi
   for (const [key, value] of change.keys)
     if (insertKey.run(ref, key, sealKey(key, value)).changes === 0) throw keyConflict(key);
   writeExchanges(db, ref, change.exchanges);
+  appendActivity(db, change.activity ?? []);
   addUsage(db, change.spent ?? []);
   for (const [ticket, reply] of change.replies ?? []) {
     const answer = 'UPDATE commands SET command = NULL, message = NULL, reply = ?, answered_at = ? WHERE ticket = ?';

@@ -76,6 +76,7 @@ export function memoryStore(world: Stage, host: Host): Store & { readonly node: 
       });
       for (const each of erased) node.hint({ type: 'changed', id: each });
     },
+    activity: { read: unused, prune: async () => false, claim: unused, watch: () => () => {} },
     rename: unused,
     tokensOfTree: unused,
     callKeys: { take: unused, find: unused },

@@ -5,6 +5,7 @@ import { withFileContents } from '../../../domain/files.js';
 import { Format2Conversation, type Format2History, upgradePostedMessage } from '../../formats/format-2.js';
 import { boxOfJson, LONG_BOX_BYTES, pictureOfJson, splitLongBox } from '../../formats/unsealed.js';
 import { checksumOfExchange } from '../../rows.js';
+import { activityTables } from '../activity.js';
 import { CALL_KEY_TABLES } from '../call-keys.js';
 import { USAGE_TABLES } from '../usage.js';
 import { addChecksums } from './checksums.js';
@@ -67,6 +68,7 @@ interface Row {
 export async function toFormat3(client: PoolClient): Promise<void> {
   await client.query(TABLES);
   await client.query(LIVE_NODES);
+  await client.query(activityTables());
   for (let last: string | undefined = '0'; last !== undefined; ) {
     const rows: Row[] = (await client.query<Row>(NEXT_CONVERSATIONS, [last])).rows;
     await convert(client, rows);
