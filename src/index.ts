@@ -6,9 +6,24 @@ export type { ToolCallId } from './boxes/call-id.js';
 export type { FileChange, Preview } from './boxes/file-change.js';
 export type { Question } from './boxes/question.js';
 export type { CodexOptions } from './codex/process/binary.js';
+export type {
+  ActivityFilter,
+  ActivityItem,
+  ActivityOptions,
+  ActivityPage,
+  ActivityPageOptions,
+  ActivityType,
+  ApprovalItem,
+  QuestionItem,
+  SettledItem,
+  SkippedItem,
+  StalledItem,
+} from './interface/activity.js';
 export type { ConversationApi, RuntimeApi } from './interface/api.js';
 export type { ModelChoice, Models, RateLimit } from './interface/models.js';
 export type * from './interface/options.js';
+export type { ActivityHandler, SubscribeOptions, Subscription } from './runtime/activity/subscriptions.js';
+export { type WebhookOptions, webhook } from './runtime/activity/webhook.js';
 export type { AgentDefinition as Agent, Redact, WrappedCall } from './runtime/agents/agent.js';
 export { agent, subagent } from './runtime/agents/agent.js';
 export type { Conversation } from './runtime/api/conversation.js';

@@ -50,6 +50,8 @@ export type ErrorCode =
   | 'already_exists'
   | 'busy'
   | 'key_conflict'
+  | 'cursor_foreign'
+  | 'cursor_expired'
   | 'stopped'
   | 'cancelled'
   | 'timed_out'

@@ -53,6 +53,7 @@ const LOCAL_FLAGS = [
   'scripts',
 ];
 const STATES = ['running', 'waiting', 'quiet', 'stalled', 'needsApproval', 'needsAnswer'];
+const ACTIVITY_TYPES = ['approval', 'question', 'stalled', 'settled', 'skipped'];
 
 /** For every command that reads or writes conversations. */
 function withStoreFlags(command: commander.Command): commander.Command {
@@ -179,6 +180,7 @@ withAgentFlags(
     .option('-p, --port <number>', 'the port, or 0 for any free one', wholeNumber, 6326)
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
     .option('--allow-host <name>', "a host name to answer to, such as a proxy's (repeatable)", repeated)
+    .option('--notify <url>', 'post each activity item to this address, signed (repeatable)', repeated)
     .option('--new-token', 'replace the kept token, which signs every page out')
     .option('--drain <seconds>', DRAIN_HELP, wholeNumber)
     .option(
@@ -191,7 +193,8 @@ withAgentFlags(
     'after',
     `
 Clients need the token in $MEANWHILE_TOKEN. If that is unset, one is made, kept in the data folder and printed in the URL.
-Whoever has the token can do all that the tools can.`,
+Whoever has the token can do all that the tools can.
+--notify signs as Standard Webhooks, with the secret in $MEANWHILE_NOTIFY_SECRET: whsec_ and 32 random bytes in base64.`,
   )
   .action(async (flags) => (await import('./commands/serve.js')).serve(flags));
 
@@ -226,6 +229,15 @@ withStoreFlags(program.command('list').description('list conversations, most rec
   .option('--limit <count>', 'the most to list (default: all)', positiveNumber)
   .option('--json', 'print one conversation per line')
   .action(async (flags) => (await import('./commands/conversations.js')).list(flags));
+
+withStoreFlags(program.command('activity'))
+  .description('list the approvals, questions, stalls, answers and skipped firings of the last 30 days')
+  .option('--after <cursor>', 'start after this item, or with "now" after the latest (default: the oldest)')
+  .option('--context <json>', 'only those whose context has these fields', jsonObject)
+  .addOption(new commander.Option('--type <types...>', 'only those of these types').choices(ACTIVITY_TYPES))
+  .option('-f, --follow', 'go on, and print each new item')
+  .option('--json', 'print one item per line, with its cursor')
+  .action(async (flags) => (await import('./commands/activity.js')).activity(flags));
 
 withToolFlags(
   program

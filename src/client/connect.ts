@@ -1,6 +1,7 @@
 import { checkSameContext } from '../base/context.js';
 import { MeanwhileError } from '../base/errors.js';
 import type { ChatBox } from '../boxes/box.js';
+import type { ActivityItem, ActivityOptions, ActivityPage, ActivityPageOptions } from '../interface/activity.js';
 import type { ConversationApi, RuntimeApi } from '../interface/api.js';
 import { linesOf } from '../interface/export-lines.js';
 import type {
@@ -16,6 +17,7 @@ import type {
 } from '../interface/options.js';
 import type { BoxEvent, ConversationEvent } from '../view/events.js';
 import type { UsageReport } from '../view/usage.js';
+import { followActivity, readActivityPage } from './activity.js';
 import { checkOptions, invalid, outcomeBody, pathOf } from './arguments.js';
 import { RemoteConversation } from './conversation.js';
 import { checkEventOptions, followEvents } from './events.js';
@@ -74,6 +76,14 @@ class RemoteRuntime implements RuntimeApi {
   async events(id: string, options: EventOptions = {}): Promise<AsyncIterableIterator<ConversationEvent>> {
     checkEventOptions(options);
     return followEvents({ http: this.#http, info: await this.describe(id) }, options);
+  }
+
+  activity(options: ActivityOptions = {}): AsyncIterableIterator<ActivityItem> {
+    return followActivity(this.#http, options);
+  }
+
+  activityPage(options: ActivityPageOptions = {}): Promise<ActivityPage> {
+    return readActivityPage(this.#http, options);
   }
 
   async *export(id: string, options: { readonly full?: boolean } = {}): AsyncGenerator<string, void> {

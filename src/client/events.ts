@@ -33,6 +33,10 @@ export function checkEventOptions(options: EventOptions): void {
   checkCounts({ after, last });
   checkSignal(signal);
   if (changes !== undefined && typeof changes !== 'boolean') throw invalid('changes', 'expected true or false');
+  checkOnConnection(onConnection);
+}
+
+export function checkOnConnection(onConnection: EventOptions['onConnection']): void {
   if (onConnection !== undefined && typeof onConnection !== 'function')
     throw invalid('onConnection', 'expected a function');
 }
@@ -41,13 +45,21 @@ export function checkEventOptions(options: EventOptions): void {
 export function followEvents(source: Source, options: EventOptions): AsyncIterableIterator<ConversationEvent> {
   const life = source.http.life.child(options.signal);
   const changes = eventsOf(source, options, life);
-  const stream = options.changes ? changes : wholeStatusesOf(changes, life);
+  return started(options.changes ? changes : wholeStatusesOf(changes, life), life, options.signal);
+}
+
+/** Makes the first read of `stream` at once. Leaving the iteration ends `life`. */
+export function started<T>(
+  stream: AsyncGenerator<T, void>,
+  life: Lifetime,
+  signal: AbortSignal | undefined,
+): AsyncIterableIterator<T> {
   let first: ReturnType<typeof stream.next> | undefined = stream.next();
   // A failure is reported by the first read, if there is one.
   first.catch(() => undefined);
   return {
     next() {
-      const next = first && !options.signal?.aborted ? first : stream.next();
+      const next = first && !signal?.aborted ? first : stream.next();
       first = undefined;
       return next;
     },
@@ -161,7 +173,7 @@ async function* eventsOf(
 }
 
 /** A reader that fell behind, or whose server could not read its store, can go on from its last box. */
-function asPassing(error: unknown): unknown {
+export function asPassing(error: unknown): unknown {
   const passes = error instanceof MeanwhileError && (error.code === 'limit_exceeded' || error.code === 'store_failed');
   return passes ? new PassingError(error.code, error.message) : error;
 }

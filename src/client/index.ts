@@ -18,6 +18,19 @@ export { type Checkpoint, readCheckpoint } from '../boxes/checkpoint.js';
 export type { Question } from '../boxes/question.js';
 export { readToolBox } from '../boxes/tool-boxes.js';
 export type { ToolBox } from '../boxes/tool-fields.js';
+export type {
+  ActivityFilter,
+  ActivityItem,
+  ActivityOptions,
+  ActivityPage,
+  ActivityPageOptions,
+  ActivityType,
+  ApprovalItem,
+  QuestionItem,
+  SettledItem,
+  SkippedItem,
+  StalledItem,
+} from '../interface/activity.js';
 export type { ConversationApi, RuntimeApi } from '../interface/api.js';
 export type { ModelChoice, Models, RateLimit } from '../interface/models.js';
 export type * from '../interface/options.js';

@@ -4,6 +4,7 @@ import type { ChatBox } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../view/events.js';
 import type { UsageReport } from '../view/usage.js';
+import type { ActivityItem, ActivityOptions, ActivityPage, ActivityPageOptions } from './activity.js';
 import type { Models } from './models.js';
 import type {
   AskOptions,
@@ -60,6 +61,13 @@ export interface RuntimeApi {
   resolve(keyOrToken: string, outcome: CallOutcome): Promise<boolean>;
   /** The tokens that were used in this store, also by conversations that are deleted. A fork or an import adds none. */
   usage(options?: UsageOptions): Promise<UsageReport>;
+  /**
+   * The approvals, questions, stalls, answers and skipped firings of all conversations, oldest first, and then each new one.
+   * A client that loses its connection goes on after the last item that it gave.
+   */
+  activity(options?: ActivityOptions): AsyncIterableIterator<ActivityItem>;
+  /** One page of `activity`. It does not wait for new items. */
+  activityPage(options?: ActivityPageOptions): Promise<ActivityPage>;
   /** Ends its events, and rejects its waits with `closed`. Closing a client leaves the server at work. */
   close(): Promise<void>;
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Context } from '../base/context.js';
 import { MeanwhileError, messageOf } from '../base/errors.js';
-import { inspectJson } from '../base/json-text.js';
+import { inspectJson, isJsonObject } from '../base/json-text.js';
 import { EXPECTED_TIME_ZONE, isTimeZone } from '../base/time-zone.js';
 import type { EventOptions } from '../interface/options.js';
 import { MAX_NESTING } from '../state/native-calls.js';
@@ -66,4 +66,12 @@ export function checkContext(context: unknown, limit: number): Context {
     throw new MeanwhileError('invalid_argument', `Invalid context: it nests over ${MAX_NESTING} deep.`);
   parseArgument('context', ContextSchema, context);
   return JSON.parse(json) as Context;
+}
+
+/** Checks the `context` of a filter. An `undefined` tenant is refused, as it would otherwise match every tenant. */
+export function contextToMatch(context: unknown, limits: { readonly contextChars: number }): Context | undefined {
+  if (isJsonObject(context) && Object.values(context).includes(undefined)) {
+    throw new MeanwhileError('invalid_argument', 'Invalid options: a field of the context to match is undefined.');
+  }
+  return context === undefined ? undefined : checkContext(context, limits.contextChars);
 }

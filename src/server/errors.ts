@@ -5,6 +5,7 @@ import { type ErrorCode, MeanwhileError } from '../index.js';
 const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   invalid_argument: 400,
   invalid_history: 400,
+  cursor_foreign: 400,
   unauthorized: 401,
   forbidden: 403,
   forbidden_host: 403,
@@ -16,6 +17,7 @@ const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   invalid_state: 409,
   restored: 409,
   key_conflict: 409,
+  cursor_expired: 410,
   limit_exceeded: 413,
   unsupported_media_type: 415,
   unknown_agent: 422,

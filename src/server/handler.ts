@@ -12,6 +12,7 @@ import { errorLocation, Problem, problemOf } from './errors.js';
 import { boundedBody, boundedJson, safeHeaders, serverTime, utf8Only } from './guards.js';
 import { pageRoutes } from './page.js';
 import { aboutRoute } from './routes/about.js';
+import { activityRoutes } from './routes/activity.js';
 import { callRoutes, keyedResultRoute, resultRoute } from './routes/calls.js';
 import { commandRoutes } from './routes/commands.js';
 import { conversationRoutes } from './routes/conversations.js';
@@ -122,6 +123,7 @@ export function handlerWithRoutes(
   aboutRoute(app, () => runtime.about(maxBodyBytes));
   conversationRoutes(app);
   historyRoutes(app);
+  activityRoutes(app);
   commandRoutes(app);
   waitRoutes(app);
   callRoutes(app);

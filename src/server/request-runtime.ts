@@ -31,6 +31,8 @@ export interface RequestRuntime
     | 'read'
     | 'history'
     | 'events'
+    | 'activity'
+    | 'activityPage'
     | 'export'
     | 'import'
     | 'fork'

@@ -9,6 +9,7 @@ import { isMadeByCommand } from '../host/conversation.js';
 import { DEFINING_FLAGS, refuseFlags } from '../host/default-agent.js';
 import type { AgentFlags } from '../host/flags.js';
 import { isMadeOfFlags, loadModules, onlyAgent, pickAgent } from '../host/modules.js';
+import { notifier } from '../host/notify.js';
 import { keepToken, keptToken, tokenFile } from '../host/server-token.js';
 import { drainMsOf } from '../host/signals.js';
 import { withRuntime } from '../host/with-runtime.js';
@@ -23,6 +24,7 @@ interface ServeFlags extends AgentFlags {
   readonly allowHost?: readonly string[];
   readonly newToken?: boolean;
   readonly drain?: number;
+  readonly notify?: readonly string[];
 }
 
 const EVERY_ADDRESS = ['0.0.0.0', '::'];
@@ -39,6 +41,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   // Every command that a tool runs would otherwise inherit the token.
   delete process.env.MEANWHILE_TOKEN;
   if (supplied && flags.newToken) throw usageError('--new-token does not apply while MEANWHILE_TOKEN is set.');
+  const notify = notifier(flags.notify);
   const file = tokenFile(flags.data);
   const known = supplied || (flags.newToken ? undefined : await keptToken(file));
   const token = known ?? randomBytes(32).toString('base64url');
@@ -66,6 +69,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
           });
         }
         const resumed = await runtime.resumeAllThenLeave(isMadeByCommand);
+        notify(runtime, logger);
         logger.info({ host, port: listener.port, resumed: resumed.length }, 'listening');
         await print(`Meanwhile is at http://${name}:${listener.port}/${supplied ? '' : `#token=${token}`}\n`);
         if (!interrupted.aborted) await once(interrupted, 'abort');

@@ -1,4 +1,6 @@
 import { enginePool } from '../../engines/engine-pool.js';
+import { ActivityFeed } from '../activity/activity-feed.js';
+import { Subscriptions } from '../activity/subscriptions.js';
 import { Actors } from '../actor/actors.js';
 import type { AgentDefinition, Redact } from '../agents/agent.js';
 import { Agents } from '../agents/agents.js';
@@ -19,6 +21,8 @@ export type RuntimeDependencies = Omit<Environment, 'agents' | 'engines' | 'memo
 export interface Assembly {
   readonly env: Environment;
   readonly feeds: Feeds;
+  readonly activity: ActivityFeed;
+  readonly subscriptions: Subscriptions;
   readonly actors: Actors;
   readonly router: Router;
   readonly tree: ConversationTree;
@@ -28,6 +32,7 @@ export function assemble(dependencies: RuntimeDependencies, definitions: readonl
   const { store, clock, engines = enginePool, memory = processMemory } = dependencies;
   const env = { ...dependencies, engines, memory, agents: new Agents(definitions, dependencies.redact) };
   const feeds = new Feeds(env, () => sweeper.feedWatched());
+  const activity = new ActivityFeed(env);
   const actors: Actors = new Actors({
     env,
     feeds,
@@ -38,7 +43,10 @@ export function assemble(dependencies: RuntimeDependencies, definitions: readonl
       deliver: (from, id, command, signal) => tree.deliver(from, id, command, signal),
     },
     hooks: {
-      taken: (id) => sweeper.forget(id),
+      taken(id) {
+        sweeper.forget(id);
+        void activity.pruner.pruneIfDue();
+      },
       parked: (id, dueAt) => sweeper.parked(id, dueAt),
       isOrphan: (description) => sweeper.isOrphan(description),
       broken: (id) => sweeper.pause(id),
@@ -49,5 +57,5 @@ export function assemble(dependencies: RuntimeDependencies, definitions: readonl
   const sweeper: Sweeper = new Sweeper(env, actors, feeds);
   const router = new Router(env, actors, feeds, sweeper);
   const tree: ConversationTree = new ConversationTree(env, feeds, actors, router);
-  return { env, feeds, actors, router, tree };
+  return { env, feeds, activity, subscriptions: new Subscriptions(env, activity), actors, router, tree };
 }

@@ -1,11 +1,8 @@
 import { z } from 'zod';
-import type { Context } from '../../base/context.js';
-import { MeanwhileError } from '../../base/errors.js';
-import { isJsonObject } from '../../base/json-text.js';
 import { isUnfinished } from '../../domain/overview.js';
 import type { ConversationInfo, ListOptions } from '../../interface/options.js';
 import type { Description, Page } from '../../store/store.js';
-import { Count, checkContext, Name, parseArgument } from '../arguments.js';
+import { Count, contextToMatch, Name, parseArgument } from '../arguments.js';
 import type { Feed } from '../events/feed.js';
 import { statusOf } from '../events/status.js';
 import type { Limits } from '../limits.js';
@@ -31,14 +28,6 @@ const ListArguments = z.strictObject({
 export function pageOf(options: ListOptions, limits: Limits): Page {
   const { context, query, ...page } = parseArgument('options', ListArguments, options);
   return { ...page, query: query?.trim() || undefined, context: contextToMatch(context, limits) };
-}
-
-/** Checks the `context` of a filter. An `undefined` tenant is refused, as it would otherwise match every tenant. */
-export function contextToMatch(context: unknown, limits: Limits): Context | undefined {
-  if (isJsonObject(context) && Object.values(context).includes(undefined)) {
-    throw new MeanwhileError('invalid_argument', 'Invalid options: a field of the context to match is undefined.');
-  }
-  return context === undefined ? undefined : checkContext(context, limits.contextChars);
 }
 
 /** `feed` is what this process knows of it, which can include a fault that could not be stored. */

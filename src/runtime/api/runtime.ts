@@ -6,6 +6,7 @@ import type { ToolCallId } from '../../boxes/call-id.js';
 import { findCall, stageOf } from '../../domain/calls.js';
 import { laterTokenKey, tokenKey } from '../../domain/keys.js';
 import type { About } from '../../interface/about.js';
+import type { ActivityItem, ActivityOptions, ActivityPage, ActivityPageOptions } from '../../interface/activity.js';
 import type { RuntimeApi } from '../../interface/api.js';
 import type {
   CallOutcome,
@@ -24,6 +25,7 @@ import type { CallAddress, Description, NewConversation, Store } from '../../sto
 import { emptyConversation, notFound } from '../../store/store.js';
 import type { BoxEvent, ConversationEvent } from '../../view/events.js';
 import type { UsageReport } from '../../view/usage.js';
+import type { ActivityHandler, SubscribeOptions, Subscription } from '../activity/subscriptions.js';
 import { closedError } from '../actor/actors.js';
 import type { AgentDefinition } from '../agents/agent.js';
 import { Count, checkContext, checkId, EventArguments, Name, parseArgument, TimeZone, Title } from '../arguments.js';
@@ -212,6 +214,30 @@ export class Runtime implements RuntimeApi {
     return this.describe(newId);
   }
 
+  /**
+   * The approvals, questions, stalls, answers and skipped firings of the whole store, oldest first, and then each new one. It
+   * waits out a failure of the store, and ends when the runtime closes.
+   */
+  activity(options: ActivityOptions = {}): AsyncIterableIterator<ActivityItem> {
+    this.#open();
+    return this.#parts.activity.follow(options);
+  }
+
+  /** One page of `activity`. It does not wait for new items. */
+  async activityPage(options: ActivityPageOptions = {}): Promise<ActivityPage> {
+    this.#open();
+    return this.#parts.activity.page(options);
+  }
+
+  /**
+   * Gives each item of `activity` to `handler`, in order and at least once. Its place is stored under `name`, so it goes on
+   * from there after a restart. Of the processes that use one name, one at a time gets the items.
+   */
+  subscribe(name: string, handler: ActivityHandler, options: SubscribeOptions = {}): Subscription {
+    this.#open();
+    return this.#parts.subscriptions.add(name, handler, options);
+  }
+
   /** Ends a conversation's work and erases it, with its children. */
   async delete(id: string): Promise<void> {
     await this.#parts.tree.delete(await this.#find(id));
@@ -287,14 +313,17 @@ export class Runtime implements RuntimeApi {
    */
   async close(options: CloseOptions = {}): Promise<void> {
     const { drainMs } = parseArgument('options', CloseArguments, options);
-    const { env, router, actors, feeds } = this.#parts;
+    const { env, router, actors, feeds, activity, subscriptions } = this.#parts;
     router.takeNoMore();
     const drained = actors.drain(drainMs);
+    const delivered = subscriptions.close(drainMs);
     this.#closing ??= (async () => {
       await drained;
       router.close();
       await actors.close();
       feeds.end(closedError());
+      activity.close();
+      await delivered;
       await Promise.all([env.provider.close(), env.store.close()]);
     })();
     return this.#closing;

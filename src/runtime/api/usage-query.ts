@@ -3,9 +3,8 @@ import { MeanwhileError } from '../../base/errors.js';
 import { startOfDay } from '../../base/time-zone.js';
 import type { UsageOptions } from '../../interface/options.js';
 import type { UsageQuery } from '../../store/usage-rows.js';
-import { parseArgument, TimeZone } from '../arguments.js';
+import { contextToMatch, parseArgument, TimeZone } from '../arguments.js';
 import type { Limits } from '../limits.js';
-import { contextToMatch } from './listing.js';
 
 /** The last moment that a `Date` can hold. */
 const END_OF_TIME = 8.64e15;

@@ -65,7 +65,12 @@ export function scopedAccess(runtime: Runtime, authorize: Authorize): Access {
     }
     grant(c, granted);
     await next();
-    const response = rechecked(c.res, async () => (await admit(c, request)) ?? Promise.reject(refusal()));
+    const response = rechecked(c.res, async () => {
+      const again = await admit(c, request);
+      // A stream of no one conversation is filtered by the scope that it began with, so all of that must still be allowed.
+      const isNarrower = targetOf(c).id === undefined && !again?.permissions.holds(granted.permissions.context);
+      if (!again || isNarrower) throw refusal();
+    });
     if (response !== c.res) c.res = response;
   };
   return {

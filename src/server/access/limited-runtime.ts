@@ -4,6 +4,7 @@ import { noSuchKey } from '../../runtime/calls/call-keys.js';
 import type { Sees, Standing } from '../../runtime/events/feed.js';
 import { notFound } from '../../store/store.js';
 import type { RequestRuntime } from '../request-runtime.js';
+import { seenActivity } from './seen-activity.js';
 
 export interface LimitedRuntime extends RequestRuntime {
   /** Throws `not_found` if `id` is a conversation that it does not see, and gives nothing if nobody has taken the ID. */
@@ -51,7 +52,13 @@ export function limitedTo(runtime: Runtime, sees: Sees): LimitedRuntime {
   const reading = <T>(id: string, read: () => Promise<T>) => checked(() => describe(id), read);
   const creating = <T>(id: string, create: () => Promise<T>) => checked(() => find(id), create);
 
+  async function seesId(id: string): Promise<boolean> {
+    const info = await stored(id);
+    return info !== undefined && isSeen(info);
+  }
+
   return {
+    ...seenActivity(runtime, seesId),
     find,
     describe,
     read: (id, options) => reading(id, () => runtime.read(id, options)),

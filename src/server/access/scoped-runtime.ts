@@ -24,6 +24,10 @@ export function scoped(runtime: LimitedRuntime, permissions: Permissions): Reque
       return runtime.usage({ ...period, context: permissions.within(context) });
     },
 
+    activity: (options) => runtime.activity({ ...options, context: permissions.within(options?.context) }),
+    activityPage: async (options) =>
+      runtime.activityPage({ ...options, context: permissions.within(options?.context) }),
+
     async list({ context = {}, ...options } = {}) {
       if (permissions.conflictWith(context) !== undefined) return [];
       return runtime.list({ ...options, context: permissions.within(context) });

@@ -34,7 +34,7 @@ function event<const Type extends string, Shape extends z.ZodRawShape>(type: Typ
   return z.object({ type: z.literal(type), ...shape }).openapi(name, { description });
 }
 
-const ErrorEvent = event('error', 'The stream has failed, and ends.', Failure.shape);
+export const ErrorEvent = event('error', 'The stream has failed, and ends.', Failure.shape);
 
 export const BoxEvent = event(
   'box',

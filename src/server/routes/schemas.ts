@@ -177,10 +177,12 @@ export const OpenCall = z.object({
     .describe("Present for a child's call, which is listed while it awaits a decision or an answer."),
 } satisfies Record<keyof ConversationStatus['calls'][number], z.ZodType>);
 
+export const Stall = z.object({ code: z.string(), message: z.string(), resetsAt: Time.optional() });
+
 export const Status = z
   .object({
     state: State,
-    stall: z.object({ code: z.string(), message: z.string(), resetsAt: Time.optional() }).optional(),
+    stall: Stall.optional(),
     retry: z
       .object({ code: z.string(), message: z.string(), at: Time })
       .optional()

@@ -32,7 +32,15 @@ export function eventStream(
   images: Images,
   keepAliveMs = KEEP_ALIVE_MS,
 ): ReadableStream<Uint8Array> {
-  return pacedBody((signal) => framesOf(subscribe, images, signal), { text: KEEP_ALIVE, everyMs: keepAliveMs });
+  return framedStream((signal) => framesOf(subscribe, images, signal), keepAliveMs);
+}
+
+/** Whole server-sent events, with a comment whenever none has come for a while. */
+export function framedStream(
+  frames: (signal: AbortSignal) => AsyncGenerator<Piece>,
+  keepAliveMs: number,
+): ReadableStream<Uint8Array> {
+  return pacedBody(frames, { text: KEEP_ALIVE, everyMs: keepAliveMs });
 }
 
 /** JSON holds no line break, so no text can start a field or an event of its own. */
