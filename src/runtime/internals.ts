@@ -28,6 +28,7 @@ export type {
   TurnEvent,
   TurnOptions,
 } from '../codex/provider.js';
+export type { ActivityRecord } from '../domain/activity.js';
 export type { DeferredPhase } from '../domain/calls.js';
 export type { ExchangeEnd } from '../domain/control.js';
 export type { Overview } from '../domain/overview.js';

@@ -1,6 +1,7 @@
 import { Administrator } from './administrator.js';
 import { Host } from './base/host.js';
 import { createRuntime, MemoryBudget, type Runtime } from './base/seam.js';
+import { subscribe } from './fakes/activity.js';
 import { FakeCodex } from './fakes/codex.js';
 import { SimulatedEngines } from './fakes/engines.js';
 import { ShortMemory } from './fakes/memory.js';
@@ -44,6 +45,7 @@ export class Process {
       limits: world.profile.limits,
     };
     this.runtime = createRuntime(bug ? plantedBug(bug).plant(parts) : parts);
+    if (world.profile.subscribes) subscribe(world, host, this.runtime);
     this.administrator = new Administrator(world, host, this.runtime);
   }
 

@@ -8,6 +8,7 @@ import type { Row } from './base/row.js';
 import type { Rule } from './base/rules.js';
 import type { ChatBox, Hint } from './base/seam.js';
 import type { Stage, WriteFault } from './fakes/stage.js';
+import { StoredActivity } from './fakes/stored-activity.js';
 import { plantedBug } from './planted-bugs.js';
 import { Process } from './process.js';
 import type { User } from './user.js';
@@ -44,6 +45,7 @@ export class World implements Stage {
   readonly random: Random;
   readonly profile: Profile;
   readonly rows = new Map<string, Row>();
+  readonly activity = new StoredActivity(this);
   readonly witnesses: Witness[] = [];
   readonly outside = new Host(this, '');
   readonly trace: string[] = [];
@@ -73,7 +75,10 @@ export class World implements Stage {
 
   constructor(plan: Plan) {
     this.random = new Random(plan.seed);
-    this.profile = { ...chooseProfile(this.random), ...(plan.bug && { scripts: 0, ...plantedBug(plan.bug).profile }) };
+    this.profile = {
+      ...chooseProfile(this.random, plan.seed),
+      ...(plan.bug && { scripts: 0, ...plantedBug(plan.bug).profile }),
+    };
     this.#plan = plan;
     for (const id of this.profile.conversations) this.witnesses.push(new Witness(this, id));
     this.#processes = Array.from({ length: this.profile.nodes }, () => this.#boot());
@@ -384,6 +389,7 @@ export class World implements Stage {
       if (!unblock(false) && !unblock(true)) break;
     }
     for (const witness of this.witnesses) witness.atRest();
+    if (this.profile.subscribes) this.activity.witness.atRest(this.activity.items);
     if (this.violation) return;
     if (this.replacement?.host.alive) this.fail('nothing waits', 'A delete or a copy never returned.');
     if (this.#users().some((user) => user.isBehind)) this.fail('events', 'A viewer is left with a stale picture.');

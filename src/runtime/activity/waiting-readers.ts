@@ -53,11 +53,13 @@ export class WaitingReaders {
 
   #watch(): () => void {
     const { store, clock } = this.#env;
+    // A program that only reads the feed has nothing else to keep it alive.
+    const schedule = () => clock.after(POLL_MS, poll, { keepAlive: true });
     const poll = () => {
-      cancel = clock.after(POLL_MS, poll);
+      cancel = schedule();
       void this.#look();
     };
-    let cancel = clock.after(POLL_MS, poll);
+    let cancel = schedule();
     const unwatch = store.activity.watch(() => void this.#look());
     return () => {
       cancel();

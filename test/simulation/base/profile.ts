@@ -6,7 +6,7 @@ export type Profile = ReturnType<typeof chooseProfile>;
  * How often each thing happens in one run. A seed leaves some faults out and makes others common, which reaches deeper states than a
  * little of everything would.
  */
-export function chooseProfile(random: Random) {
+export function chooseProfile(random: Random, seed: number) {
   const rate = (usual: number) => random.pick([0, usual, usual, usual * 4]);
   const pace = random.pick([0.1, 0.3, 1, 3]);
   const command = (usual: number) => rate(usual) * pace;
@@ -78,6 +78,8 @@ export function chooseProfile(random: Random) {
       concurrentTools: random.pick([1, 2, 64]),
       unattendedRequests: random.pick([4, 500, 500]),
     },
+    /** Whether every process has a subscription to the activity. */
+    subscribes: seed % 4 === 0,
     /** Whether a process has room for only one conversation, or two while they are short. */
     isShortOfMemory: random.chance(0.2),
   };

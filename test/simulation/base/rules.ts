@@ -2,6 +2,7 @@
 export type Rule =
   | 'abort'
   | 'account'
+  | 'activity'
   | 'answer'
   | 'approval'
   | 'attachments'
@@ -52,6 +53,7 @@ export type Rule =
   | 'steer'
   | 'stop'
   | 'stored first'
+  | 'subscription'
   | 'text'
   | 'thaw'
   | 'threads'

@@ -97,8 +97,11 @@ export class Leases {
       if (taken && !world.isCluster) throw new MeanwhileError('key_conflict', `${taken} has just been taken.`);
       unanswered = change;
       witness.usage.written(JSON.parse(row.overview).control.usage, change);
+      world.activity.witness.writing(row);
       apply(row, change);
+      world.activity.append(change.activity ?? []);
       witness.written(row);
+      world.activity.witness.written(id, row, change.activity ?? []);
     };
     const commands = () =>
       this.#requests.read(() => {

@@ -5,6 +5,7 @@ import type { Run } from '../base/run.js';
 import type { Hint } from '../base/seam.js';
 import type { Copying } from '../witness/copies.js';
 import type { Witness } from '../witness/witness.js';
+import type { StoredActivity } from './stored-activity.js';
 
 export type WriteFault = `${'crash' | 'fail'} ${'before' | 'after'}`;
 
@@ -12,6 +13,7 @@ export type WriteFault = `${'crash' | 'fail'} ${'before' | 'after'}`;
 export interface Stage extends Run {
   readonly random: Random;
   readonly rows: Map<string, Row>;
+  readonly activity: StoredActivity;
   /** Holds the timers that belong to no process, such as the end of a lease. */
   readonly outside: Host;
   row(id: string): Row;

@@ -1,6 +1,7 @@
 import { type Host, never } from '../base/host.js';
 import { addFiles, describe, isOwned, type Row } from '../base/row.js';
 import { type Identity, type NewConversation, notFound, type Store } from '../base/seam.js';
+import { activityStore } from './activity.js';
 import { Leases } from './leases.js';
 import { ClusterNode } from './node.js';
 import { Requests } from './requests.js';
@@ -76,7 +77,7 @@ export function memoryStore(world: Stage, host: Host): Store & { readonly node: 
       });
       for (const each of erased) node.hint({ type: 'changed', id: each });
     },
-    activity: { read: unused, prune: async () => false, claim: unused, watch: () => () => {} },
+    activity: activityStore(world, host, requests),
     rename: unused,
     tokensOfTree: unused,
     callKeys: { take: unused, find: unused },
