@@ -1,4 +1,5 @@
 import type { Row } from '../row.js';
+import { activityDelay, activityPage, activityWriters } from './activity.js';
 import { approvals } from './approvals.js';
 import { attach } from './attach.js';
 import { cluster } from './cluster.js';
@@ -64,6 +65,9 @@ export const ROWS: readonly Row[] = [
   queue,
   images,
   heap,
+  activityDelay,
+  activityWriters,
+  activityPage,
   usage,
   list,
   parked,

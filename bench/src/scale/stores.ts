@@ -43,6 +43,10 @@ export class Stores {
     return this.#templates;
   }
 
+  async sql(database: string, text: string): Promise<void> {
+    await (await this.#postgres()).sql(database, text);
+  }
+
   /** How many bytes PostgreSQL has ever put in its write-ahead log. */
   async logBytes(database: string): Promise<number> {
     const [row] = await (await this.#postgres()).sql(database, "SELECT pg_current_wal_insert_lsn() - '0/0' AS bytes");
