@@ -22,6 +22,7 @@ export type {
 export type { ConversationApi, RuntimeApi } from './interface/api.js';
 export type { ModelChoice, Models, RateLimit } from './interface/models.js';
 export type * from './interface/options.js';
+export type { Firing, ScheduleInfo, ScheduleListOptions, ScheduleOptions, SkipReason } from './interface/schedules.js';
 export type { ActivityHandler, SubscribeOptions, Subscription } from './runtime/activity/subscriptions.js';
 export { type WebhookOptions, webhook } from './runtime/activity/webhook.js';
 export type { AgentDefinition as Agent, Redact, WrappedCall } from './runtime/agents/agent.js';

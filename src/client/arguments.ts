@@ -29,11 +29,16 @@ export function checkSignal(signal: AbortSignal | undefined): AbortSignal | unde
 }
 
 export function pathOf(id: string): string {
+  return `conversations/${segmentOf('conversation ID', id)}`;
+}
+
+/** An ID as a part of a path. */
+export function segmentOf(what: string, id: string): string {
   // With these, the URL would name another route, or could not be written.
   if (typeof id !== 'string' || /^\.{0,2}$|\p{Cs}/u.test(id)) {
-    throw invalid('conversation ID', 'expected 1 to 255 characters, other than . and ..');
+    throw invalid(what, 'expected 1 to 255 characters, other than . and ..');
   }
-  return `conversations/${encodeURIComponent(id)}`;
+  return encodeURIComponent(id);
 }
 
 /** The path of `action` on a call, under that of its conversation. */

@@ -15,6 +15,7 @@ import type {
   NewConversationOptions,
   UsageOptions,
 } from '../interface/options.js';
+import type { ScheduleInfo, ScheduleListOptions, ScheduleOptions } from '../interface/schedules.js';
 import type { BoxEvent, ConversationEvent } from '../view/events.js';
 import type { UsageReport } from '../view/usage.js';
 import { followActivity, readActivityPage } from './activity.js';
@@ -24,6 +25,7 @@ import { checkEventOptions, followEvents } from './events.js';
 import { badResponse, holding } from './failures.js';
 import { Http } from './http.js';
 import { readBoxes, readHistory, readList } from './reading.js';
+import { putSchedule, readSchedules, releaseSchedule, removeSchedule } from './schedules.js';
 import { type ConnectOptions, settingsOf } from './settings.js';
 import { readUsage } from './usage.js';
 
@@ -123,6 +125,22 @@ class RemoteRuntime implements RuntimeApi {
 
   async usage(options: UsageOptions = {}): Promise<UsageReport> {
     return readUsage(this.#http, options);
+  }
+
+  schedule(id: string, options: ScheduleOptions): Promise<ScheduleInfo> {
+    return putSchedule(this.#http, id, options);
+  }
+
+  schedules(options: ScheduleListOptions = {}): Promise<ScheduleInfo[]> {
+    return readSchedules(this.#http, options);
+  }
+
+  unschedule(id: string): Promise<boolean> {
+    return removeSchedule(this.#http, id);
+  }
+
+  releaseSchedule(id: string): Promise<boolean> {
+    return releaseSchedule(this.#http, id);
   }
 
   async close(): Promise<void> {

@@ -11,7 +11,10 @@ const PAGE = 1000;
 type Target = Pick<ConversationInfo, 'id'> & Partial<Pick<ConversationInfo, 'incarnation'>>;
 
 /** Reads up to `limit` items. `read` is given the last one so far. */
-async function paged<T>(limit: number, read: (last: T | undefined, limit: number) => Promise<T[]>): Promise<T[]> {
+export async function paged<T>(
+  limit: number,
+  read: (last: T | undefined, limit: number) => Promise<T[]>,
+): Promise<T[]> {
   const items: T[] = [];
   for (;;) {
     // Even for no items the server is asked, since it may refuse.
@@ -22,7 +25,7 @@ async function paged<T>(limit: number, read: (last: T | undefined, limit: number
   }
 }
 
-async function listIn<T, Field extends string>(
+export async function listIn<T, Field extends string>(
   http: Http,
   field: Field,
   path: string,

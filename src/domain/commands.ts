@@ -41,6 +41,8 @@ export interface SendCommand {
   readonly files?: Files;
   /** A posted command has no `message`, because its key was checked and stored when it was posted. */
   readonly key?: { readonly name: string; readonly message?: KeyedMessage };
+  /** Set if a schedule sends it. It then lifts no stall, and one `byModel` does not count as a message from outside. */
+  readonly firing?: { readonly scheduleId: string; readonly byModel?: true };
   /** For a child's task: the parent's call that waits for the answer. */
   readonly reportTo?: ToolCallId;
   /** For a child's task: the JSON Schema, as text, that the answer must fit. */

@@ -33,6 +33,12 @@ export interface ExchangeEnd {
   readonly stopped: boolean;
 }
 
+/** A schedule's latest message, which arrived after this box. */
+export interface ArrivedFiring {
+  readonly scheduleId: string;
+  readonly afterBoxId: number;
+}
+
 /** What a conversation's state cannot tell. It is stored in the same transaction as the boxes and the inbox. */
 export interface Control {
   readonly wait?: StoredWait;
@@ -82,6 +88,8 @@ export interface Control {
   };
   /** In a child: the agents above it that had a hook or a budget when it was made, so that no process runs it without those. Its own agent is among them if only a function names that. */
   readonly hookedBy?: readonly string[];
+  /** The messages of schedules whose work may still be open. `openFirings` tells which. */
+  readonly firings?: readonly ArrivedFiring[];
   readonly cancellations?: readonly Cancellation[];
   /** In a parent: children that must still be told to stop, because their call ended before they answered. */
   readonly childrenToStop?: readonly { readonly id: string; readonly callId: ToolCallId }[];

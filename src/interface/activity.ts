@@ -71,6 +71,8 @@ export interface SkippedItem extends Item {
   readonly type: 'skipped';
   readonly scheduleId: string;
   readonly dueAt: number;
+  /** How many later due times had passed too, and were skipped with it. The count stops at 100. */
+  readonly merged: number;
   /** Such as `open_work` or `unknown_agent`. */
   readonly reason: string;
   /** What happened, for a person to read. */

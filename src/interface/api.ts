@@ -24,9 +24,10 @@ import type {
   WaitOptions,
 } from './options.js';
 import type { Infer, Schema } from './portable-schema.js';
+import type { SchedulesApi } from './schedules.js';
 
 /** What both `open` and `connect` give. Code that takes this type runs in the runtime's process, or anywhere else. */
-export interface RuntimeApi {
+export interface RuntimeApi extends SchedulesApi {
   /** Opens a conversation and resumes its unfinished work. It is created if need be, unless `create` is false. */
   conversation(id: string, options?: ConversationOptions): Promise<ConversationApi>;
   /** Most recently changed first. */

@@ -13,7 +13,7 @@ export const Name = z
   .regex(/^[^\p{Cc}\p{Cs}\p{Zl}\p{Zp}]{1,255}$/u, 'expected 1 to 255 characters, with no control characters');
 
 /** A URL cannot hold these two, so the server could list such a conversation but never reach it. */
-const Id = Name.refine((id) => id !== '.' && id !== '..', 'expected something other than . and ..');
+export const Id = Name.refine((id) => id !== '.' && id !== '..', 'expected something other than . and ..');
 
 export const Count = z.int().min(0);
 
@@ -25,6 +25,13 @@ export function parseArgument<T>(what: string, schema: z.ZodType<T>, value: unkn
 
 export function checkId(id: string): string {
   return parseArgument('conversation ID', Id, id);
+}
+
+/** Throws unless the agent that the caller gave, if any, is the conversation's. */
+export function checkSameAgent({ id, agent }: { id: string; agent: string }, given: string | undefined): void {
+  if (given === undefined || given === agent) return;
+  const problem = `The conversation ${JSON.stringify(id)} belongs to the agent ${JSON.stringify(agent)}`;
+  throw new MeanwhileError('invalid_argument', `${problem}, not to ${JSON.stringify(given)}.`);
 }
 
 export const EventArguments = z.strictObject({

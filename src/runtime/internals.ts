@@ -38,6 +38,7 @@ export type { Cluster, Hint } from '../store/cluster.js';
 export { columnsOf } from '../store/overview-rows.js';
 export type { CommandToPost, Posted } from '../store/posted.js';
 export { PostgresStore } from '../store/postgres/store.js';
+export type { Schedule, ScheduleStep, ScheduleStore } from '../store/schedules.js';
 export { SqliteStore } from '../store/sqlite/store.js';
 export type { Change, Description, Identity, Lease, NewConversation, Store, TimedBox } from '../store/store.js';
 export { busy, notFound } from '../store/store.js';

@@ -36,6 +36,8 @@ export interface Limits {
   readonly eventBacklog: number;
   /** Model requests with no message from outside, before the conversation stalls as a runaway. */
   readonly unattendedRequests: number;
+  /** How long a schedule whose agent is not here is left overdue, for a process that has the agent, before it is skipped. */
+  readonly missingAgentMs: number;
   /** How long a call's schema, its tool's `approval`, its `preview` and its `onCancel` may each take. So may an agent's functions. */
   readonly checkMs: number;
   /** How long one model response may take, silent or not. */
@@ -82,6 +84,7 @@ export const LimitsSchema = z
     scriptComputeMs: delay.min(1).default(10_000),
     eventBacklog: amount.default(10_000),
     unattendedRequests: amount.default(500),
+    missingAgentMs: delay.min(1000).default(60_000),
     checkMs: delay.min(1).default(60_000),
     responseMs: delay.min(1).default(30 * 60_000),
     waitMs: delay.default(5 * 60_000),

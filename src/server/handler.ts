@@ -8,9 +8,11 @@ import { parseArgument } from '../runtime/arguments.js';
 import { listIssues } from '../tools/tool.js';
 import { type Access, type Authorize, scopedAccess, tokenAccess } from './access/access.js';
 import { crossOrigin, noForgery, sameSite } from './access/origins.js';
+import { scopedSchedules } from './access/scoped-schedules.js';
 import { errorLocation, Problem, problemOf } from './errors.js';
 import { boundedBody, boundedJson, safeHeaders, serverTime, utf8Only } from './guards.js';
 import { pageRoutes } from './page.js';
+import { permissionsOf } from './request-runtime.js';
 import { aboutRoute } from './routes/about.js';
 import { activityRoutes } from './routes/activity.js';
 import { callRoutes, keyedResultRoute, resultRoute } from './routes/calls.js';
@@ -19,6 +21,7 @@ import { conversationRoutes } from './routes/conversations.js';
 import { healthRoute } from './routes/health.js';
 import { historyRoutes } from './routes/history.js';
 import { openApiRoute } from './routes/openapi.js';
+import { scheduleRoutes } from './routes/schedules.js';
 import { usageRoute } from './routes/usage.js';
 import { waitRoutes } from './routes/waits.js';
 
@@ -128,6 +131,7 @@ export function handlerWithRoutes(
   waitRoutes(app);
   callRoutes(app);
   usageRoute(app);
+  scheduleRoutes(app, (c) => scopedSchedules(runtime, permissionsOf(c)));
   addRoutes(app);
   openApiRoute(app);
 

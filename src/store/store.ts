@@ -1,40 +1,22 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import type { Context } from '../base/context.js';
 import { MeanwhileError } from '../base/errors.js';
-import type { ChatBox } from '../boxes/box.js';
 import { SESSION_BYTES, type ToolCallId } from '../boxes/call-id.js';
 import type { ActivityRecord } from '../domain/activity.js';
 import type { Control, ExchangeEnd } from '../domain/control.js';
 import type { Files } from '../domain/files.js';
 import { newOverview, type Overview, type Snapshot } from '../domain/overview.js';
 import type { InboxEntry } from '../state/values.js';
-import type { BoxTime, ConversationStatus } from '../view/events.js';
+import type { ConversationStatus } from '../view/events.js';
 import type { ActivityStore } from './activity.js';
 import type { Cluster, Dispatch, Hint, RemoteCall } from './cluster.js';
 import type { DamageError, OnDamage } from './damage.js';
+import type { Identity, NewConversation, Origin, TimedBox } from './new-conversation.js';
 import type { CommandToPost, Posted, PostedCommand } from './posted.js';
+import type { ScheduleStore } from './schedules.js';
 import type { UsageEntry, UsageLedger } from './usage-rows.js';
 
-export interface TimedBox {
-  readonly box: ChatBox;
-  readonly time: BoxTime;
-}
-
-/** An ID can be used again after a delete, and an import keeps its source's session. An incarnation is never repeated. */
-export interface Identity {
-  readonly id: string;
-  readonly incarnation: string;
-}
-
-/** What is fixed when a conversation is made. */
-export interface Origin {
-  readonly agent: string;
-  /** The conversation whose sub-agent it is. */
-  readonly parent?: string;
-  /** In a child: the agent of its root conversation. A runtime that has that agent looks after the whole tree. */
-  readonly rootAgent?: string;
-  readonly forkedFrom?: { readonly id: string; readonly at: number };
-}
+export type { Identity, NewConversation, Origin, TimedBox };
 
 export interface Description extends Snapshot, Origin, Identity {
   readonly session: string;
@@ -71,21 +53,6 @@ export interface Change {
   /** In a cluster: the remote calls that it queues and ends. */
   readonly dispatched?: readonly Dispatch[];
   readonly recalled?: readonly ToolCallId[];
-}
-
-export interface NewConversation extends Origin {
-  readonly incarnation: string;
-  /** If it is given, a later conversation with the parent's ID does not count as the parent. */
-  readonly parentIncarnation?: string;
-  readonly session: string;
-  readonly at: number;
-  /** Defaults to `at`. */
-  readonly createdAt?: number;
-  readonly overview: Overview;
-  readonly boxes: readonly TimedBox[];
-  readonly files: Files;
-  readonly keys?: ReadonlyMap<string, string>;
-  readonly exchanges?: readonly ExchangeEnd[];
 }
 
 /** The right to write one conversation. */
@@ -164,6 +131,7 @@ export interface Due {
  */
 export interface Store {
   readonly cluster?: Cluster;
+  readonly schedules: ScheduleStore;
   readonly activity: ActivityStore;
   readonly callKeys: CallKeys;
   readonly usage: UsageLedger;
@@ -213,7 +181,8 @@ export interface Store {
   findIds?(): Promise<string[]>;
   /**
    * For a database that was put back to an earlier moment. In one transaction, every conversation gets a new incarnation
-   * and loses its owner, and each with unfinished work stalls as `restored`. Returns how many have stalled.
+   * and loses its owner, and each with unfinished work stalls as `restored`. Every schedule is held. Returns how many
+   * conversations have stalled.
    */
   markRestored?(): Promise<number>;
   close(): Promise<void>;

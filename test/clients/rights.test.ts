@@ -51,6 +51,10 @@ const RULES = {
   sendSystemMessage: [[{ text: 'Hi.' }, 'system']],
   ask: [[{ text: 'Hi.' }], [{ text: 'Hi.', role: 'system' }, 'system']],
   decideCall: [[{ approved: true }, 'decide']],
+  listSchedules: ANY_SCOPE,
+  putSchedule: [[{ cron: '0 7 * * *', message: 'Hi.' }, 'schedule']],
+  removeSchedule: [[undefined, 'schedule']],
+  releaseSchedule: [[undefined, 'schedule']],
   resolveCall: [[{ result: 1 }, 'resolve']],
 };
 

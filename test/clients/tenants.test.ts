@@ -69,6 +69,10 @@ describe('a scope', () => {
       ['GET', '/v1/conversations'],
       ['POST', '/v1/imports'],
       ['GET', '/v1/usage'],
+      ['GET', '/v1/schedules'],
+      ['PUT', '/v1/schedules/{scheduleId}'],
+      ['DELETE', '/v1/schedules/{scheduleId}'],
+      ['POST', '/v1/schedules/{scheduleId}/release'],
     ]);
     expect(routes.length).toBeGreaterThanOrEqual(18);
     for (const [method, path] of routes.filter(([, path]) => path !== '/health')) {

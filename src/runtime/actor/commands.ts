@@ -5,6 +5,7 @@ import type { ToolCallId } from '../../boxes/call-id.js';
 import { titleOf } from '../../boxes/message.js';
 import { type Job, stageOf } from '../../domain/calls.js';
 import type { Command, SendCommand } from '../../domain/commands.js';
+import { openFirings } from '../../domain/firings.js';
 import {
   keyConflict,
   positionKey,
@@ -133,10 +134,19 @@ async function send(target: CommandTarget, command: SendCommand): Promise<boolea
   if (reportTo) journal.record.taskArrived(reportTo, position, output);
   else if (key) journal.addKey(positionKey(key.name), `${position}`);
   journal.record.messageArrived(titleOf(boxes), journal.now());
-  if (!isOnHold(journal)) recordGoingOn(journal);
+  const { firing } = command;
+  if (firing || journal.control.firings) recordFirings(journal, firing?.scheduleId, position);
+  const goesOn = firing ? !firing.byModel && !journal.state.stalled() : !isOnHold(journal);
+  if (goesOn) recordGoingOn(journal);
   if (files) journal.addFiles(files);
   for (const box of boxes) journal.accept(box);
   return true;
+}
+
+/** Before a message's boxes are added: forgets the firings whose work has ended, and notes the message if it is one. */
+function recordFirings({ record, overview }: Journal, scheduleId: string | undefined, afterBoxId: number): void {
+  const others = openFirings(overview).filter((each) => each.scheduleId !== scheduleId);
+  record.firingsChanged(scheduleId === undefined ? others : [...others, { scheduleId, afterBoxId }]);
 }
 
 function stop({ journal, turns, agent }: CommandTarget, endsCalls: boolean): boolean {

@@ -9,6 +9,7 @@ import { Feeds } from '../events/feeds.js';
 import { processMemory } from '../memory.js';
 import { ConversationTree } from '../routing/conversation-tree.js';
 import { Router } from '../routing/router.js';
+import { ScheduleLoop } from '../routing/schedule-loop.js';
 import { Sweeper } from '../routing/sweeper.js';
 import { KeptThreads } from '../turns/kept-threads.js';
 import { withDispatch } from '../workers/dispatch.js';
@@ -26,6 +27,7 @@ export interface Assembly {
   readonly actors: Actors;
   readonly router: Router;
   readonly tree: ConversationTree;
+  readonly scheduleLoop: ScheduleLoop;
 }
 
 export function assemble(dependencies: RuntimeDependencies, definitions: readonly AgentDefinition[]): Assembly {
@@ -54,8 +56,9 @@ export function assemble(dependencies: RuntimeDependencies, definitions: readonl
       unloadable: (id, reason) => void tree.giveUpOn(id, reason).catch(() => undefined),
     },
   });
-  const sweeper: Sweeper = new Sweeper(env, actors, feeds);
+  const sweeper: Sweeper = new Sweeper(env, actors, feeds, () => scheduleLoop.wake());
   const router = new Router(env, actors, feeds, sweeper);
   const tree: ConversationTree = new ConversationTree(env, feeds, actors, router);
-  return { env, feeds, activity, subscriptions: new Subscriptions(env, activity), actors, router, tree };
+  const scheduleLoop: ScheduleLoop = new ScheduleLoop(env, router);
+  return { env, feeds, activity, subscriptions: new Subscriptions(env, activity), actors, router, tree, scheduleLoop };
 }

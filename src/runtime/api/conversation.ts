@@ -37,6 +37,7 @@ import type { Feed, Standing, Watcher } from '../events/feed.js';
 import { CloseArguments, type CloseOptions } from '../options.js';
 import type { ConversationTree } from '../routing/conversation-tree.js';
 import type { Router } from '../routing/router.js';
+import { Schedules } from '../schedules/schedules.js';
 import { formatRequest } from '../turns/answer-format.js';
 import { modelOf } from '../turns/instructions.js';
 import { Answer } from './answer.js';
@@ -196,10 +197,11 @@ export class Conversation implements ConversationApi {
    * or a failure of an agent's function, it also retries the sub-agents that the conversation waits for.
    */
   async retry(): Promise<void> {
-    // The children go first, so that a crash in between leaves the parent to be retried again.
+    // The children and the schedules go first, so that a crash in between leaves the parent to be retried again.
     const { snapshot, ended } = this.#feed;
     if (snapshot.calls.some(childOf) && !ended)
       await this.#tree.retryBelow(this.id, isHeld(snapshot) ? isHeld : keepsCalls);
+    if (isHeld(snapshot) && !ended) await new Schedules(this.#env).releaseOf(this.#feed);
     await this.#command({ type: 'retry' });
   }
 

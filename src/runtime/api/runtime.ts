@@ -19,6 +19,7 @@ import type {
   NewConversationOptions,
   UsageOptions,
 } from '../../interface/options.js';
+import type { ScheduleInfo, ScheduleListOptions, ScheduleOptions, SchedulesApi } from '../../interface/schedules.js';
 import { readWholeBoxes } from '../../store/pages.js';
 import { readCommand } from '../../store/posted.js';
 import type { CallAddress, Description, NewConversation, Store } from '../../store/store.js';
@@ -28,12 +29,23 @@ import type { UsageReport } from '../../view/usage.js';
 import type { ActivityHandler, SubscribeOptions, Subscription } from '../activity/subscriptions.js';
 import { closedError } from '../actor/actors.js';
 import type { AgentDefinition } from '../agents/agent.js';
-import { Count, checkContext, checkId, EventArguments, Name, parseArgument, TimeZone, Title } from '../arguments.js';
+import {
+  Count,
+  checkContext,
+  checkId,
+  checkSameAgent,
+  EventArguments,
+  Name,
+  parseArgument,
+  TimeZone,
+  Title,
+} from '../arguments.js';
 import { callNamedBy, digestOfToken } from '../calls/call-keys.js';
 import type { Environment } from '../environment.js';
 import { historyPage } from '../events/event-stream.js';
 import type { Feed, Sees } from '../events/feed.js';
 import { CloseArguments, type CloseOptions } from '../options.js';
+import { type ScheduleRules, Schedules } from '../schedules/schedules.js';
 import { Copy, fork } from '../transfer/copy.js';
 import { exportOf } from '../transfer/export.js';
 import { importFrom } from '../transfer/import.js';
@@ -87,11 +99,8 @@ export class Runtime implements RuntimeApi {
       // As it was given, because a field that is `undefined` must not match another tenant's value.
       checkSameContext(id, given.context as Context, description.control.settings.context);
     }
-    if (given.agent !== undefined && given.agent !== description.agent) {
-      agents.get(given.agent);
-      const problem = `The conversation ${JSON.stringify(id)} belongs to the agent ${JSON.stringify(description.agent)}`;
-      throw new MeanwhileError('invalid_argument', `${problem}, not to ${JSON.stringify(given.agent)}.`);
-    }
+    if (given.agent !== undefined && given.agent !== description.agent) agents.get(given.agent);
+    checkSameAgent(description, given.agent);
     agents.of(description);
     if (!resume) return new Conversation(this.#parts, await this.#view(description));
     const feed = await router.open(description);
@@ -104,11 +113,11 @@ export class Runtime implements RuntimeApi {
   /**
    * Resumes every conversation of this runtime's agents that has work left and no owner, and returns their IDs. One that
    * fails is skipped. From then on, it wakes each parked conversation at its deadline, and takes over the work of any
-   * process that dies or closes. With PostgreSQL it takes only as many as it has room for.
+   * process that dies or closes, and fires its agents' schedules. With PostgreSQL it takes only as many as it has room for.
    */
   async resumeAll(): Promise<string[]> {
     this.#open();
-    return this.#parts.router.resumeAll();
+    return this.#parts.router.resumeAll().finally(() => this.#parts.scheduleLoop.fireAll());
   }
 
   /**
@@ -117,7 +126,55 @@ export class Runtime implements RuntimeApi {
    */
   resumeAllThenLeave(leaves: (context: Context) => boolean): Promise<string[]> {
     this.#open();
-    return this.#parts.router.resumeAll(({ control }) => leaves(control.settings.context));
+    const { router, scheduleLoop } = this.#parts;
+    return router.resumeAll(({ control }) => leaves(control.settings.context)).finally(() => scheduleLoop.fireAll());
+  }
+
+  /**
+   * In place of `resumeAll`, for a process that runs one conversation: fires the schedules that send to it.
+   * @internal
+   */
+  fireSchedulesOf(id: string): void {
+    this.#open();
+    this.#parts.scheduleLoop.fireFor(id);
+  }
+
+  /**
+   * Creates a schedule, or replaces the one with this ID. It is safe to call at every start: a firing that is due still
+   * happens, and none happens again. Schedules fire in any runtime that has their agent and has called `resumeAll`.
+   */
+  async schedule(id: string, options: ScheduleOptions): Promise<ScheduleInfo> {
+    const schedule = await this.schedulesUnder().schedule(id, options);
+    this.#parts.scheduleLoop.wake();
+    return schedule;
+  }
+
+  /** The schedules with their last and next firing, in the order of their IDs. */
+  async schedules(options?: ScheduleListOptions): Promise<ScheduleInfo[]> {
+    return this.schedulesUnder().schedules(options);
+  }
+
+  /** Removes a schedule. The work that it has started goes on. Returns false if there was none. */
+  async unschedule(id: string): Promise<boolean> {
+    const wasThere = await this.schedulesUnder().unschedule(id);
+    this.#parts.scheduleLoop.wake();
+    return wasThere;
+  }
+
+  /**
+   * Lets a schedule that is held after a restore fire again, from its next time. A time that has passed is skipped,
+   * because it may have fired after the backup was made. Returns false if there was no such schedule to release.
+   */
+  async releaseSchedule(id: string): Promise<boolean> {
+    return this.schedulesUnder().releaseSchedule(id);
+  }
+
+  /**
+   * The schedules, for a caller who is held to these rules.
+   * @internal
+   */
+  schedulesUnder(rules?: ScheduleRules): SchedulesApi {
+    return new Schedules(this.#open(), rules);
   }
 
   /**
@@ -315,12 +372,14 @@ export class Runtime implements RuntimeApi {
     const { drainMs } = parseArgument('options', CloseArguments, options);
     const { env, router, actors, feeds, activity, subscriptions } = this.#parts;
     router.takeNoMore();
+    const fired = this.#parts.scheduleLoop.close();
     const drained = actors.drain(drainMs);
     const delivered = subscriptions.close(drainMs);
     this.#closing ??= (async () => {
       await drained;
       router.close();
       await actors.close();
+      await fired;
       feeds.end(closedError());
       activity.close();
       await delivered;

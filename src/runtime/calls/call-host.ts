@@ -9,6 +9,7 @@ import { recordCalledOff, recordProgress, requireCall } from '../journal/call-re
 import { recordDeferral } from '../journal/deferral-records.js';
 import { recordedVersion, recordFileUse } from '../journal/file-records.js';
 import { recordScriptStart } from '../journal/script-records.js';
+import { ownSchedulesOf } from '../schedules/own-schedules.js';
 import { takeKey } from './call-keys.js';
 import { reportOpenCalls } from './call-reports.js';
 import { type CallHost, idempotencyKeyOf } from './call-scope.js';
@@ -62,6 +63,7 @@ export function hostOf(context: ConversationContext, call: HostedCall): CallHost
         void journal.step(() => recordFileUse(journal, readKey, callId, use), signal).catch(() => undefined),
     },
     changeOwner: () => currentChangeOwner(context),
+    ownSchedules: () => ownSchedulesOf(env, feed, journal.control.settings),
     privileges: isPrivileged(tool) ? (run) => privilegesFor(context, call, run) : undefined,
   };
 }

@@ -10,6 +10,7 @@ import { type AskingContext, Choices, QuestionText } from '../../tools/asking.js
 import { readFileData } from '../../tools/attachment.js';
 import type { FileContext, FileVersions } from '../../tools/file-versions.js';
 import { failed } from '../../tools/outcome.js';
+import type { SchedulingContext } from '../../tools/own-schedules.js';
 import { reasonsOf, writeResult } from '../../tools/result-text.js';
 import type { ToolContext } from '../../tools/tool.js';
 import type { PrivilegedContext, Privileges } from '../agents/privileged.js';
@@ -37,6 +38,8 @@ export interface CallHost extends ProgressSink, Pick<AskingContext, 'askPerson'>
   edited(json: string): Promise<void>;
   readonly fileVersions: FileVersions;
   readonly changeOwner?: FileContext['changeOwner'];
+  /** A worker has none. */
+  readonly ownSchedules?: SchedulingContext['ownSchedules'];
   /** Only the conversation's owner has these, and only for a privileged tool. */
   privileges?(context: ToolContext): Privileges;
 }
@@ -67,7 +70,7 @@ export function givenOutcome(given: { result?: unknown; error?: unknown }, limit
 export class CallScope {
   readonly context: ToolContext;
   /** What the tool itself is given. `wrapCall` gets no privileges. */
-  readonly toolContext: PrivilegedContext & FileContext & AskingContext;
+  readonly toolContext: PrivilegedContext & FileContext & SchedulingContext & AskingContext;
   readonly attachments: StoredAttachment[] = [];
   readonly changes: FileChange[] = [];
   /** What `defer` is to store for the tool's `onCancel`. */
@@ -137,7 +140,14 @@ export class CallScope {
             startScript: (script) => this.#defer(() => privileges.startScript(script)),
           },
         }
-      : { ...this.context, fileVersions: host.fileVersions, changeOwner: host.changeOwner, askPerson, redact };
+      : {
+          ...this.context,
+          fileVersions: host.fileVersions,
+          changeOwner: host.changeOwner,
+          ownSchedules: host.ownSchedules,
+          askPerson,
+          redact,
+        };
   }
 
   /** Whether the call is to stay open when its tool returns. */

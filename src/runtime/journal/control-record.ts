@@ -16,6 +16,7 @@ import {
   scriptOf,
 } from '../../domain/calls.js';
 import {
+  type ArrivedFiring,
   type Control,
   type ExchangeEnd,
   lastOf,
@@ -103,6 +104,10 @@ export class ControlRecord {
     const minutes = utcOffsetIn(this.#value.settings.timeZone, now);
     if (minutes !== utcOffsetAt(this.#value, now)) this.#set({ utcOffsets: [...utcOffsets, [now, minutes]] });
     if (title && !this.#value.settings.title) this.#set({ settings: { ...this.#value.settings, title } });
+  }
+
+  firingsChanged(firings: readonly ArrivedFiring[]): void {
+    this.#set({ firings: firings.length > 0 ? firings : undefined });
   }
 
   /** Somebody has asked the model to go on, so the counts that find a runaway start again. */

@@ -85,6 +85,12 @@ export class Router {
     await feed.refresh();
   }
 
+  /** Has the conversation take a command that was posted to it without this router. */
+  async collect(id: string): Promise<void> {
+    await this.#catchUpActor(id);
+    if (!this.#actors.has(id)) await this.#sweeper.resumeIfWanted(id);
+  }
+
   /** For as long as the feed is watched, this runtime takes up any of its work that has no owner. */
   follow(feed: Feed): void {
     this.#sweeper.follow(feed);

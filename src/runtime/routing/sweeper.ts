@@ -34,6 +34,7 @@ export class Sweeper {
   readonly #env: Environment;
   readonly #actors: Actors;
   readonly #feeds: Feeds;
+  readonly #onSweep: () => void;
   readonly #sweep = coalesced(() => this.#sweepOnce());
   readonly #followed = new WeakSet<Feed>();
   /** When to look at each conversation again, until `takeAll`. */
@@ -47,7 +48,9 @@ export class Sweeper {
   #timer: { readonly at: number; readonly keepAlive: boolean; cancel(): void } | undefined;
   #closed = false;
 
-  constructor(env: Environment, actors: Actors, feeds: Feeds) {
+  /** `onSweep` is called whenever it asks the store for work. */
+  constructor(env: Environment, actors: Actors, feeds: Feeds, onSweep: () => void) {
+    this.#onSweep = onSweep;
     this.#env = env;
     this.#actors = actors;
     this.#feeds = feeds;
@@ -150,6 +153,12 @@ export class Sweeper {
     if (snapshot) await this.resumeChildren(snapshot);
   }
 
+  /** Like `resumeTree`, unless the conversation is one that sweeps leave to another process. */
+  async resumeIfWanted(id: string): Promise<void> {
+    const description = this.#leaves && (await this.#env.store.describe(id));
+    if (!description || !this.#leaves?.(description)) await this.resumeTree(id);
+  }
+
   async resumeChildren({ calls }: Snapshot): Promise<void> {
     for (const child of calls.map(childOf)) if (child) await this.resumeTree(child.id, true);
   }
@@ -190,6 +199,7 @@ export class Sweeper {
     for (const [id, { until }] of this.#paused) if (until + MAX_PAUSE_MS < now) this.#paused.delete(id);
     if (this.#closed) return [];
     if (this.#reminders) return this.#sweepOwn(this.#reminders).then(() => []);
+    this.#onSweep();
     try {
       return await this.#sweepStore();
     } finally {

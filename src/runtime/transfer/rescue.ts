@@ -1,5 +1,6 @@
 import { hasCode } from '../../base/errors.js';
 import type { Description, Store } from '../../store/store.js';
+import { type RescuedSchedules, rescueSchedules } from '../schedules/rescue.js';
 import { Copy } from './copy.js';
 import { exportOf } from './export.js';
 import { importFrom } from './import.js';
@@ -11,6 +12,8 @@ export interface Rescue {
   readonly inPart: string[];
   /** The IDs of those of which nothing could be read. */
   readonly lost: string[];
+  /** Absent if there were none. */
+  schedules?: RescuedSchedules;
   /** Set if entries of the usage ledger were damaged, and were left out. */
   lostUsage?: true;
 }
@@ -40,7 +43,8 @@ export async function rescue(from: Store, to: Store): Promise<Rescue> {
     if (!hasCode(error, 'store_damaged')) throw error;
   });
   if (!hasAllUsage) done.lostUsage = true;
-  return done;
+  const schedules = await rescueSchedules(from, to);
+  return schedules ? { ...done, schedules } : done;
 }
 
 /** Returns the IDs of the conversations that have lost a part. */

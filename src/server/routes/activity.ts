@@ -39,6 +39,7 @@ const SHAPES = {
     ...common,
     scheduleId: text,
     dueAt: Time,
+    merged: z.int().describe('How many later due times were skipped with it. The count stops at 100.'),
     reason: text,
     message: text,
     agent: text.optional(),

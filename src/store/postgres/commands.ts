@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { seal, unseal } from '../checksum.js';
+import type { Hint } from '../cluster.js';
 import { withCommands } from '../description.js';
 import { type CommandToPost, type Posted, sealMessage } from '../posted.js';
 import { keyValueOf, sealFile, sealKey } from '../rows.js';
@@ -7,7 +8,6 @@ import { type Identity, notFound } from '../store.js';
 import type { Database } from './database.js';
 import { type DescriptionRow, describe, descriptionOf, OWNED } from './descriptions.js';
 import { ADD_FILE } from './files.js';
-import type { Node } from './node.js';
 
 // The key and the command are stored together or not at all. The sender makes the ticket, so sending this twice stores one row.
 const POST = `
@@ -24,8 +24,8 @@ const POST = `
   SELECT ref, owned, EXISTS (TABLE added) OR EXISTS (SELECT FROM meanwhile.commands WHERE ticket = $2) AS posted FROM c`;
 
 export async function post(
-  db: Database,
-  node: Node,
+  db: Pick<Database, 'query'>,
+  tell: (hint: Hint) => void,
   { id, incarnation }: Identity,
   toPost: CommandToPost,
 ): Promise<Posted> {
@@ -49,7 +49,7 @@ export async function post(
     if (!known) throw notFound(id);
     return { kind: 'known', value: keyValueOf(id, [key.name, known.value]) };
   }
-  node.link.send({ type: row.owned ? 'posted' : 'vacant', id });
+  tell({ type: row.owned ? 'posted' : 'vacant', id });
   return { kind: 'posted', ticket, owned: row.owned };
 }
 

@@ -1,6 +1,6 @@
 import { checksumOfOrigin, type OriginRow, sealFile } from '../rows.js';
 import { type NewConversation, notFound, type Renaming } from '../store.js';
-import type { Database } from './database.js';
+import { type Database, queriesOn } from './database.js';
 import { ADD_FILE } from './files.js';
 import { parentGroup } from './labels.js';
 import { COLUMNS, PARTS, partValues } from './parts.js';
@@ -34,10 +34,14 @@ const RENAME = `
   UPDATE meanwhile.labels l SET name = c.id, updated_at = c.at, label = replace(label, c."oldGroup", c."newGroup")
   FROM c WHERE l.ref = c.ref`;
 
-/** It takes one statement. With pictures, or a parent's incarnation to check, it takes several in one transaction. */
-export async function create(db: Database, id: string, conversation: NewConversation): Promise<boolean> {
-  const { session, agent, parent, forkedFrom, at, createdAt = at, boxes, files, keys = new Map() } = conversation;
-  const { incarnation, parentIncarnation, rootAgent, exchanges = [] } = conversation;
+/** Stores all of a conversation but its pictures, in one statement. Returns false if the ID is taken. */
+export async function insertConversation(
+  db: Pick<Database, 'query'>,
+  id: string,
+  conversation: NewConversation,
+): Promise<boolean> {
+  const { session, agent, parent, forkedFrom, at, createdAt = at, boxes, keys = new Map() } = conversation;
+  const { incarnation, rootAgent, exchanges = [] } = conversation;
   const forked_from = JSON.stringify(forkedFrom) ?? null;
   const origin = {
     id,
@@ -53,12 +57,18 @@ export async function create(db: Database, id: string, conversation: NewConversa
     ...[id, session, agent, parent, forked_from, boxes.length, createdAt],
     ...[incarnation, rootAgent, checksumOfOrigin(origin)],
   ];
+  return (await db.query(CREATE, values)).length > 0;
+}
+
+/** It takes one statement. With pictures, or a parent's incarnation to check, it takes several in one transaction. */
+export async function create(db: Database, id: string, conversation: NewConversation): Promise<boolean> {
+  const { incarnation, parent, parentIncarnation, files } = conversation;
   try {
-    if (files.size === 0 && parentIncarnation === undefined) return (await db.query(CREATE, values)).length > 0;
+    if (files.size === 0 && parentIncarnation === undefined) return await insertConversation(db, id, conversation);
     const made = await db.transaction(async (client) => {
       if (parentIncarnation !== undefined && !(await client.query(HOLD_PARENT, [parent, parentIncarnation])).rowCount)
         return undefined;
-      if (!(await client.query(CREATE, values)).rowCount) return false;
+      if (!(await insertConversation(queriesOn(client), id, conversation))) return false;
       for (const [digest, json] of files)
         await client.query(ADD_FILE, [digest, sealFile(digest, json), id, incarnation]);
       return true;

@@ -18,6 +18,11 @@ const PASSING = /^(?:08|40|53300|57P|25006)/;
 
 function ignore(): void {}
 
+/** Lets code that is written for the pool run within a transaction. */
+export function queriesOn(client: PoolClient): Pick<Database, 'query'> {
+  return { query: async (text, values = []) => (await client.query(text, [...values])).rows };
+}
+
 /**
  * A pool of connections. Every write that a conversation makes is a single statement, so a node that freezes holds no
  * lock, and each can safely be sent twice, so one whose answer was lost is simply sent again.

@@ -1,10 +1,10 @@
-import type { QueryResultRow } from 'pg';
 import type { PostedCommand } from '../posted.js';
 import { holdOf, ticketsToDrop } from '../restore.js';
 import { renewFeed } from './activity.js';
 import { commit } from './commit.js';
-import type { Database } from './database.js';
+import { type Database, queriesOn } from './database.js';
 import { type DescriptionRow, describe, descriptionOf } from './descriptions.js';
+import { HOLD_SCHEDULES } from './schedules.js';
 
 /** The owner of every conversation while they are being held. No node has this ID. */
 const RESTORING = 'restoring';
@@ -26,9 +26,9 @@ const NEXT = `
 /** Does what `Store.markRestored` says. */
 export function markRestored(db: Database): Promise<number> {
   return db.transaction(async (client) => {
-    const query = async <Row extends QueryResultRow>(text: string, values: readonly unknown[] = []) =>
-      (await client.query<Row>(text, [...values])).rows;
+    const { query } = queriesOn(client);
     await client.query(RENEW);
+    await client.query(HOLD_SCHEDULES);
     await renewFeed({ query });
     const posted = await query<PostedCommand>(
       'SELECT ticket, command FROM meanwhile.commands WHERE answered_at IS NULL',

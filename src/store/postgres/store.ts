@@ -3,6 +3,7 @@ import type { Cluster, Hint } from '../cluster.js';
 import type { OnDamage } from '../damage.js';
 import type { CommandToPost, Posted } from '../posted.js';
 import { exchangesOf, fileOf, keysOf, keyValueOf, timedBoxOf } from '../rows.js';
+import type { ScheduleStore } from '../schedules.js';
 import {
   type CallKeys,
   type Description,
@@ -33,6 +34,7 @@ import { loadPeers } from './peers.js';
 import { startJobRunner } from './queue/job-runner.js';
 import { reap } from './queue/remote-calls.js';
 import { markRestored } from './restore.js';
+import { postgresSchedules } from './schedules.js';
 import { usageLedger } from './usage.js';
 
 export interface PostgresSettings {
@@ -94,6 +96,7 @@ export class PostgresStore implements Store {
   readonly activity: PostgresActivity;
   readonly callKeys: CallKeys;
   readonly usage: UsageLedger;
+  readonly schedules: ScheduleStore;
   readonly #db: Database;
   readonly #node: Node;
   readonly #leases: Leases;
@@ -104,6 +107,7 @@ export class PostgresStore implements Store {
     this.#node = node;
     this.callKeys = callKeys(db);
     this.usage = usageLedger(db);
+    this.schedules = postgresSchedules(db, node.link);
     this.#leases = new Leases(db, node);
     this.activity = new PostgresActivity(db, node);
     node.everyBeat(() => node.join().then(() => reap(db, node.id)));
@@ -145,7 +149,7 @@ export class PostgresStore implements Store {
   }
 
   post(to: Identity, command: CommandToPost): Promise<Posted> {
-    return post(this.#db, this.#node, to, command);
+    return post(this.#db, (hint) => this.#node.link.send(hint), to, command);
   }
 
   replyTo(ticket: string): Promise<string | undefined> {

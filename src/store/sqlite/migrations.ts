@@ -8,6 +8,7 @@ import type { TimedBox } from '../store.js';
 import { activityTables } from './activity.js';
 import { CALL_KEY_TABLES } from './call-keys.js';
 import { addChecksums, convertFormat2, FORMAT_3 } from './format-3.js';
+import { SCHEDULE_TABLES } from './schedules.js';
 import { Statements } from './statements.js';
 import { USAGE_TABLES } from './usage.js';
 import { indexBoxes } from './words.js';
@@ -116,7 +117,7 @@ export const MIGRATIONS: readonly ((db: Database.Database) => void)[] = [
     db.exec(activityTables());
     convertFormat2(new Statements(db));
     addChecksums(db);
-    db.exec(CALL_KEY_TABLES + USAGE_TABLES);
+    db.exec(CALL_KEY_TABLES + USAGE_TABLES + SCHEDULE_TABLES);
   },
 ];
 

@@ -7,6 +7,7 @@ import type { PostedCommand } from '../posted.js';
 import { holdOf, ticketsToDrop } from '../restore.js';
 import { renewFeed } from './activity.js';
 import { describe, ROW, type Row } from './reads.js';
+import { holdSchedules } from './schedules.js';
 import { Statements } from './statements.js';
 import { applyChange } from './writes.js';
 
@@ -49,6 +50,7 @@ export function holdUnfinished(db: Statements): number {
   const posted = db.sql<PostedCommand>('SELECT ticket, command FROM commands WHERE answered_at IS NULL').all();
   for (const ticket of ticketsToDrop(posted)) db.sql('DELETE FROM commands WHERE ticket = ?').run(ticket);
   renewFeed(db);
+  holdSchedules(db);
   const next = db.sql<Row>(`SELECT ${ROW} FROM chats c WHERE ref > ? ORDER BY ref`);
   let held = 0;
   for (let row = next.get(0); row; row = next.get(row.ref)) {

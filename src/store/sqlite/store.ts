@@ -7,6 +7,7 @@ import { changed, damaged, damagedStore, isDamage, type OnDamage, storeError } f
 import { withCommands } from '../description.js';
 import type { CommandToPost, Posted } from '../posted.js';
 import { exchangesOf, fileOf, type KeyRow, keysOf, keyValueOf, timedBoxOf } from '../rows.js';
+import type { ScheduleStore } from '../schedules.js';
 import {
   type CallKeys,
   type Description,
@@ -32,6 +33,7 @@ import { findPage } from './listing.js';
 import { Owners } from './owners.js';
 import { boxRows, describe, find, type Ownership, REF, readableIds, tokensOfTree, treeOf } from './reads.js';
 import { holdUnfinished } from './restore.js';
+import { sqliteSchedules } from './schedules.js';
 import { addUsage, readAllUsage, sumOfUsage } from './usage.js';
 import { deleteConversation, insertConversation, renameConversation } from './writes.js';
 
@@ -61,6 +63,7 @@ export class SqliteStore implements Store {
     add: (entries) => this.#write((db) => addUsage(db, entries)),
   };
   readonly activity: SqliteActivity;
+  readonly schedules: ScheduleStore;
   readonly #path: string;
   readonly #leases: Leases;
   readonly #listeners: ((hint: Hint) => void)[] = [];
@@ -69,7 +72,9 @@ export class SqliteStore implements Store {
   private constructor(folder: string) {
     this.#path = databasePath(folder);
     const owners = new Owners(join(resolve(folder), 'owners'));
-    this.activity = new SqliteActivity({ read: this.#read.bind(this), write: this.#write.bind(this) }, owners);
+    const access = { read: this.#read.bind(this), write: this.#write.bind(this) };
+    this.activity = new SqliteActivity(access, owners);
+    this.schedules = sqliteSchedules(access);
     this.#leases = new Leases(this.#path, owners, (hint) => {
       for (const listener of this.#listeners) listener(hint);
     });

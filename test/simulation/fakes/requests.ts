@@ -2,7 +2,7 @@ import { type Host, never } from '../base/host.js';
 import { MeanwhileError } from '../base/seam.js';
 import type { Stage } from './stage.js';
 
-type WriteKind = 'create' | 'claim' | 'commit' | 'release' | 'post' | 'delete' | 'bookmark';
+type WriteKind = 'create' | 'claim' | 'commit' | 'release' | 'post' | 'delete' | 'schedule' | 'fire' | 'bookmark';
 
 /**
  * The timing of one host's requests to the store. A write takes effect at one moment and is answered at another, and at

@@ -5,6 +5,7 @@ import { activityStore } from './activity.js';
 import { Leases } from './leases.js';
 import { ClusterNode } from './node.js';
 import { Requests } from './requests.js';
+import { NO_SCHEDULES } from './schedules.js';
 import { type Stage, unused } from './stage.js';
 
 /** The `Store` contract over rows that outlive the host. */
@@ -78,6 +79,7 @@ export function memoryStore(world: Stage, host: Host): Store & { readonly node: 
       for (const each of erased) node.hint({ type: 'changed', id: each });
     },
     activity: activityStore(world, host, requests),
+    schedules: NO_SCHEDULES,
     rename: unused,
     tokensOfTree: unused,
     callKeys: { take: unused, find: unused },
@@ -92,7 +94,7 @@ export function memoryStore(world: Stage, host: Host): Store & { readonly node: 
   };
 }
 
-function newRow(id: string, conversation: NewConversation): Row {
+export function newRow(id: string, conversation: NewConversation): Row {
   const { incarnation, session, agent, parent, rootAgent, at, overview, boxes, exchanges = [], keys } = conversation;
   const control = { ...overview.control, settings: { ...overview.control.settings, model: id } };
   const row = {

@@ -7,6 +7,7 @@ import { boxOfJson, LONG_BOX_BYTES, pictureOfJson, splitLongBox } from '../../fo
 import { checksumOfExchange } from '../../rows.js';
 import { activityTables } from '../activity.js';
 import { CALL_KEY_TABLES } from '../call-keys.js';
+import { SCHEDULE_TABLES } from '../schedules.js';
 import { USAGE_TABLES } from '../usage.js';
 import { addChecksums } from './checksums.js';
 import { batches, REF, write } from './rewrite.js';
@@ -78,7 +79,7 @@ export async function toFormat3(client: PoolClient): Promise<void> {
   await moveLongTexts(client, 'boxes', 'id');
   await moveLongTexts(client, 'inbox', 'position');
   await addChecksums(client);
-  await client.query(CALL_KEY_TABLES + USAGE_TABLES);
+  await client.query(CALL_KEY_TABLES + USAGE_TABLES + SCHEDULE_TABLES);
 }
 
 async function moveLongTexts(client: PoolClient, table: string, key: string): Promise<void> {

@@ -1,0 +1,33 @@
+// A schedule in words, for the model, the command, the chat and the page. Its times are shown in its own time zone.
+import { utcOffsetIn } from '../base/time-zone.js';
+import type { ScheduleInfo, SkipReason } from './schedules.js';
+
+const REASONS: Record<SkipReason, string> = {
+  open_work: 'open work',
+  stalled: 'stalled',
+  unknown_agent: 'agent missing',
+  restored: 'restored',
+  store_damaged: 'damaged',
+};
+
+export function timingText({ cron, timeZone }: ScheduleInfo): string {
+  return `${cron ?? 'once'} (${timeZone})`;
+}
+
+export function nextText({ next, held, timeZone }: ScheduleInfo): string {
+  if (held) return `held (${REASONS[held]})`;
+  return next === undefined ? 'done' : timeText(next, timeZone);
+}
+
+export function lastText({ last, timeZone }: ScheduleInfo): string {
+  if (!last) return 'never';
+  const { dueAt, outcome, reason, merged } = last;
+  const notes = [reason && (REASONS[reason] ?? reason), merged > 0 && `${merged} more merged`].filter(Boolean);
+  return `${timeText(dueAt, timeZone)} ${outcome}${notes.length > 0 ? ` (${notes.join(', ')})` : ''}`;
+}
+
+/** Such as `2031-05-04 09:30`, with the seconds if there are any. */
+export function timeText(at: number, timeZone: string): string {
+  const local = new Date(at + utcOffsetIn(timeZone, at) * 60_000);
+  return local.toISOString().slice(0, 19).replace('T', ' ').replace(/:00$/, '');
+}

@@ -1,0 +1,69 @@
+import { expect, test } from 'vitest';
+import { openOn, startModel } from '../support/harness.js';
+import { serveScopes } from './tenant-support.js';
+
+const [ACME, RIVAL] = [{ tenant: 'acme' }, { tenant: 'rival' }];
+const DAILY = { cron: '0 7 * * *', timeZone: 'UTC', message: 'Good morning.' };
+const SCOPES = {
+  operator: { context: {} },
+  acme: { context: ACME, agents: ['office'], can: ['schedule'] },
+  rival: { context: RIVAL, can: ['schedule'] },
+  reader: { context: ACME },
+};
+
+async function setUp() {
+  const runtime = await openOn(await startModel([]), { agents: [{ name: 'admin' }, { name: 'office' }] });
+  const { client } = serveScopes(runtime, SCOPES);
+  return { runtime, ...Object.fromEntries(Object.keys(SCOPES).map((token) => [token, client({ token })])) };
+}
+
+const refused = (promise, code) => expect(promise).rejects.toMatchObject({ code });
+const idsOf = async (client, options?) => (await client.schedules(options)).map(({ id }) => id);
+
+test('the client gives what the library does', async () => {
+  const { runtime, operator } = await setUp();
+  const at = new Date('2040-01-01T00:00Z');
+  const made = [await operator.schedule('a/b?100%', DAILY), await operator.schedule('z', { at, message: 'Once.' })];
+  expect(made[1]).toMatchObject({ at: at.getTime(), next: at.getTime() });
+  expect([await operator.schedules(), await runtime.schedules()]).toEqual([made, made]);
+  expect(await idsOf(operator, { after: 'a/b?100%', limit: 1 })).toEqual(['z']);
+  await expect(operator.schedule('x', { ...DAILY, cron: '0 0 30 2 *' })).rejects.toThrow('never fires');
+  await refused(operator.schedule('x', { ...DAILY, agent: 'nobody' }), 'unknown_agent');
+  await refused(operator.schedule('..', DAILY), 'invalid_argument');
+  await refused(operator.schedules({ context: { tenant: undefined } }), 'invalid_argument');
+  expect(await operator.releaseSchedule('z')).toBe(false);
+  expect([await operator.unschedule('a/b?100%'), await operator.unschedule('a/b?100%')]).toEqual([true, false]);
+});
+
+test("a tenant cannot see, replace, remove or aim at another's schedule or conversation", async () => {
+  const { runtime, acme, rival, reader } = await setUp();
+  expect(await acme.schedule('morning', DAILY)).toMatchObject({ agent: 'office', context: ACME });
+  await acme.schedule('aimed', { ...DAILY, conversation: 'chat' });
+  await runtime.schedule('nobodys', DAILY);
+  const before = await runtime.schedules();
+  for (const filter of [{}, { context: ACME }, { conversation: 'chat' }])
+    expect(await idsOf(rival, filter)).toEqual([]);
+  for (const id of ['morning', 'aimed', 'nobodys']) {
+    await refused(rival.schedule(id, DAILY), 'not_found');
+    expect(await rival.unschedule(id)).toBe(false);
+  }
+  await refused(rival.schedule('mine', { ...DAILY, conversation: 'chat' }), 'not_found');
+  await refused(rival.schedule('mine', { ...DAILY, context: ACME }), 'invalid_argument');
+  expect(await idsOf(reader)).toEqual(['aimed', 'morning']);
+  expect(await runtime.schedules()).toEqual(before);
+
+  await (await runtime.conversation('chat')).update({ context: RIVAL });
+  expect([await idsOf(acme), await idsOf(rival)]).toEqual([['morning'], ['aimed']]);
+  expect(await acme.unschedule('aimed')).toBe(false);
+});
+
+test('a schedule gives a scope no agent and no context that it could not have otherwise', async () => {
+  const { runtime, acme } = await setUp();
+  await runtime.conversation('admins', { agent: 'admin', context: ACME });
+  for (const options of [{ agent: 'admin' }, { agent: 'nobody' }, { context: { role: 'admin' } }]) {
+    await refused(acme.schedule('mine', { ...DAILY, ...options }), 'forbidden');
+    await refused(acme.schedule('mine', { ...DAILY, ...options, conversation: 'new' }), 'forbidden');
+  }
+  await refused(acme.schedule('mine', { ...DAILY, conversation: 'admins' }), 'forbidden');
+  expect([await runtime.schedules(), (await runtime.list()).length]).toEqual([[], 1]);
+});
