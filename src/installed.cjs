@@ -26,4 +26,29 @@ function engineSource() {
   return require('../dist/engine-source.cjs').source;
 }
 
-module.exports = { resolve, loadAjv, engineSource };
+/**
+ * The sources of the process that reads a PDF, which `engine/build.js` also writes. They hold PDF.js.
+ * @returns {{ main: string, reader: string }}
+ */
+function pdfSources() {
+  // @ts-ignore: the file is missing until the first build.
+  return require('../dist/pdf-source.cjs');
+}
+
+/**
+ * Loaded when the first file is read as text.
+ * @returns {import('./boxes/file-contents.js').Decoders}
+ */
+function loadDecoders() {
+  return require('@exodus/bytes/encoding-lite.js');
+}
+
+/**
+ * Loaded when the first skill is found.
+ * @returns {typeof import('yaml')}
+ */
+function loadYaml() {
+  return require('yaml');
+}
+
+module.exports = { resolve, loadAjv, engineSource, pdfSources, loadDecoders, loadYaml };

@@ -1,7 +1,8 @@
 import { fileURLToPath } from 'node:url';
 import type { ContentBlock } from '@agentclientprotocol/sdk';
 import { MeanwhileError } from '../base/errors.js';
-import { type Attachment, imageType } from '../tools/attachment.js';
+import type { Attachment } from '../boxes/attachment.js';
+import { imageType } from '../boxes/pictures.js';
 
 const MAX_NAME_CHARS = 255;
 

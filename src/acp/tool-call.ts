@@ -81,7 +81,7 @@ export function approvalContent(call: Call, input: string, folder: string | unde
 export function fileContent(file: StoredAttachment): ContentBlock {
   if (file.kind === 'image') return { type: 'image', mimeType: file.mediaType, data: file.base64 };
   const uri = `attachment:${encodeURIComponent(file.name.toWellFormed())}`;
-  return { type: 'resource', resource: { uri, mimeType: file.mediaType, text: file.text } };
+  return { type: 'resource', resource: { uri, mimeType: 'text/plain', text: file.text } };
 }
 
 export function titleOf(text: string): string {

@@ -29,7 +29,7 @@ export function filePartOf(file: StoredAttachment): FileUIPart {
     file.kind === 'image'
       ? `data:${file.mediaType};base64,${file.base64}`
       : `data:text/plain;charset=utf-8,${encodeURIComponent(file.text.toWellFormed())}`;
-  return { type: 'file', filename: file.name, mediaType: file.mediaType, url };
+  return { type: 'file', filename: file.name, mediaType: file.kind === 'image' ? file.mediaType : 'text/plain', url };
 }
 
 /** `before` is the call's part until now, which alone has the input of a child's call once that is decided. */

@@ -1,12 +1,16 @@
 import { type NewBox, newBox, TOOL_ATTACHMENT, USER_ATTACHMENT } from './box.js';
 import type { ToolCallId } from './call-id.js';
 import { decodeFields, encodeFields } from './fields.js';
+import { PDF_TYPE } from './file-contents.js';
 
 export const ATTACHMENT_V1 = 'meanwhile.attachment/v1';
 /** An attachment whose picture is stored apart. Users never see this type. */
 export const REFERENCE_V1 = 'meanwhile.attachment-reference/v1';
 
-/** A PNG, JPEG, GIF or WebP image, or a text file. Which it is, is read from `data`; a string is always text. */
+/**
+ * A PNG, JPEG, GIF or WebP image, a PDF or a text file. Which it is, is read from `data`; a string is always text. Text is
+ * UTF-8, or UTF-16 with a byte order mark. Of a PDF, only the text is kept.
+ */
 export interface Attachment {
   readonly name: string;
   readonly data: Uint8Array | string;
@@ -15,10 +19,16 @@ export interface Attachment {
 /** A file as history holds it. Every box that Meanwhile gives out has its file inside. */
 export type StoredAttachment = {
   readonly name: string;
+  /** That of the file that was given. With `application/pdf`, `text` is the PDF's text by page. */
   readonly mediaType: string;
   /** The call that returned it, for a Tool Attachment. */
   readonly callId?: ToolCallId;
 } & ({ readonly kind: 'image'; readonly base64: string } | { readonly kind: 'text'; readonly text: string });
+
+/** The name under which a stored file is saved. No program could open a PDF's text as a PDF. */
+export function savedName({ name, mediaType }: StoredAttachment): string {
+  return mediaType === PDF_TYPE ? `${name}.txt` : name;
+}
 
 function headOf(name: string, mediaType: string, callId: string): string {
   return `${callId && `Call ID: ${callId}\n`}Name: ${name}\nMedia Type: ${mediaType}\n`;

@@ -1,6 +1,7 @@
 import { hasCode, MeanwhileError } from '../base/errors.js';
 import type { ChatBox } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
+import { isPdf } from '../boxes/file-contents.js';
 import type { ConversationApi } from '../interface/api.js';
 import { answerSchema, checkAnswer, checkedAnswer } from '../interface/checked-answer.js';
 import type { Models } from '../interface/models.js';
@@ -88,8 +89,9 @@ export class RemoteConversation implements ConversationApi {
     // A repeat cannot tell an earlier message from this one's own first try, so that is found out beforehand.
     const keys = this.#own({ method: 'GET', path: '/keys', query: { key } });
     const used = key !== undefined && (await this.#http.json<{ used: boolean }>(keys, 'used')).used;
+    const slow = attachments?.some(({ data }) => typeof data !== 'string' && isPdf(data));
     const path = role === 'user' ? 'messages' : 'system-messages';
-    const { value, repeated } = await this.#command<Sent>({ path, body });
+    const { value, repeated } = await this.#command<Sent>({ path, body, slow });
     return { id: value.id, duplicate: key === undefined || repeated ? used : value.duplicate };
   }
 

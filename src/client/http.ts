@@ -29,6 +29,8 @@ export interface Call {
   readonly body?: object;
   /** A repeat could do harm or give another answer, so it is tried only once, and waited for longer. */
   readonly once?: boolean;
+  /** The server may work on it for long, so it is waited for longer. */
+  readonly slow?: boolean;
   /** The caller has its own way to go on from a failure, so it is tried only once. */
   readonly brief?: boolean;
 }
@@ -154,7 +156,7 @@ export class Http {
   /** Resolves once the server has taken the request. Ending `attempt` gives up the connection. */
   async #open(call: Call, attempt: Lifetime, repeated: boolean): Promise<Opened> {
     const body = call.body && exactJson(call.body);
-    const extraMs = (body?.length ?? 0) / CHARS_PER_MS + (call.once || repeated ? PATIENCE_MS : 0);
+    const extraMs = (body?.length ?? 0) / CHARS_PER_MS + (call.once || call.slow || repeated ? PATIENCE_MS : 0);
     const waiting = attempt.child();
     this.#untilSilent(waiting, extraMs).then(
       () => attempt.end(this.#silence()),

@@ -52,7 +52,7 @@ export interface ToolContext {
    * short. That result ends with the last 2,000 characters.
    */
   show(text: string): void;
-  /** Adds an image or a text file to the result. Throws if it is neither, or is too large. */
+  /** Adds an image, a PDF's text or a text file to the result. Throws if it is none of these, or is too large. */
   attach(attachment: Attachment): void;
   /** Records a change to a file with the result, for viewers. The model does not read it. */
   changed(change: FileChange): void;

@@ -8,6 +8,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { call, calls } from '../../src/testing/index.js';
 import { ROOT } from '../support/command.js';
 import { startModel } from '../support/harness.js';
+import { pdfOf } from '../support/pdf.js';
 
 const manifest = JSON.parse(await readFile(join(ROOT, 'package.json'), 'utf8'));
 const entries = Object.keys(manifest.exports)
@@ -147,7 +148,9 @@ test.each(['esm', 'cjs'])('an app that is bundled as %s runs with only SQLite an
       const mcp = await mcpTools({ all: { command: process.execPath, args: [process.argv[2]] } });
       const runtime = await open({ tools: [plain, mcp, ...standardTools({ workspace: '.' })] });
       const health = await createHandler(runtime, { token: 'a'.repeat(32) })(new Request('http://127.0.0.1/health'));
-      console.log(health.status, await (await runtime.conversation('chat')).ask('Go.'));
+      const attachments = [{ name: 'a.pdf', data: Buffer.from('${pdfOf(['Terms']).toString('hex')}', 'hex') }];
+      attachments.push({ name: 'a.txt', data: Buffer.from('\\uFEFFNotes', 'utf16le') });
+      console.log(health.status, await (await runtime.conversation('chat')).ask('Go.', { attachments }));
       await runtime.close();
       await mcp.close();
     }
@@ -181,4 +184,5 @@ test.each(['esm', 'cjs'])('an app that is bundled as %s runs with only SQLite an
   expect(await run(process.execPath, [outfile, server], { cwd: deployed, env })).toMatch(
     /^200 Echo: hi,The script made 1 call.*\n> ran\n$/s,
   );
+  expect(model.requests[0].text).toMatch(/\[Page 1 of 1\]\nTerms.*Notes/s);
 });

@@ -1,4 +1,5 @@
 import { truncate } from 'node:fs/promises';
+import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { tool } from '../../src/index.js';
@@ -97,11 +98,15 @@ test('the attachments of one result have a limit together', async () => {
   expect(model.requests[1].results).toMatchObject([{ status: 'error', text: expect.stringContaining('resultBytes') }]);
 });
 
-test('a damaged image does not stall the conversation, and the model is told that it is left out', async () => {
+test('an image whose pixels Codex cannot decode does not stall the conversation, and the model is told', async () => {
   const { model, chat } = await setUp(() => 'Seen.');
-  expect(await chat.ask('Look.', { attachments: [{ name: 'cut.png', data: RED_DOT.subarray(0, 20) }] })).toBe('Seen.');
+  // It says that it has a thousand rows, and holds one.
+  const data = Buffer.from(RED_DOT);
+  data.writeUInt32BE(1000, 20);
+  data.writeUInt32BE(crc32(data.subarray(12, 29)), 29);
+  expect(await chat.ask('Look.', { attachments: [{ name: 'odd.png', data }] })).toBe('Seen.');
   expect(model.requests[0].images).toEqual([]);
-  expect(model.requests[0].text).toMatch(/Name: cut\.png\n.*\nimage content omitted/);
+  expect(model.requests[0].text).toMatch(/Name: odd\.png\n.*\nimage content omitted/);
 });
 
 test('a text file loses its byte order mark and nothing else, and cannot pass for a box', async () => {
@@ -120,6 +125,7 @@ test('a file that cannot be taken is refused by name, and its message is not sto
   const refusals = [
     [[{ name: 'a.txt', data: Buffer.from('café', 'latin1') }], 'invalid_argument', /a\.txt .*UTF-8/],
     [[{ name: 'a.txt', data: Buffer.from('plain', 'utf16le') }], 'invalid_argument', /a\.txt .*NUL/],
+    [[{ name: 'cut.png', data: RED_DOT.subarray(0, 35) }], 'invalid_argument', /cut\.png is a damaged PNG.*cut short/],
     [[{ name: 'a\nb', data: '' }], 'invalid_argument', /name/],
     [[null], 'invalid_argument', /name/],
     [[{ name: 'a.txt', data: 'x'.repeat(101) }], 'limit_exceeded', /a\.txt .*attachmentBytes/],
@@ -134,16 +140,19 @@ test('a file that cannot be taken is refused by name, and its message is not sto
   expect(await chat.boxes()).toEqual([]);
 });
 
-test('run sends files with piped text, and refuses a huge file or UTF-16 before it makes a conversation', async () => {
+test('run sends files with piped text, and refuses a huge file or Latin-1 before it makes a conversation', async () => {
   const model = await startModel(['Seen.']);
   const huge = await scratchFile(model, 'huge.log', '');
   await truncate(huge, 2 ** 32);
   expect((await runCommand(model, ['run', 'Look.', '--attach', huge])).stderr).toMatch(/huge\.log .*attachmentBytes/);
-  const utf16 = await runCommand(model, ['run'], { input: Buffer.from('\ufeffLook.', 'utf16le') });
-  expect(utf16).toMatchObject({ code: 2, stderr: expect.stringContaining('not UTF-8') });
+  const latin1 = await runCommand(model, ['run'], { input: Buffer.from('Un café.', 'latin1') });
+  expect(latin1).toMatchObject({ code: 2, stderr: expect.stringContaining('not UTF-8') });
   expect(await (await openOn(model)).list()).toEqual([]);
 
   const args = ['run', '--attach', await scratchFile(model, 'red.png', RED_DOT)];
-  expect(await runCommand(model, args, { input: '\ufeffLook\0.' })).toMatchObject({ code: 0, stdout: 'Seen.\n' });
-  expect(model.requests).toMatchObject([{ message: 'Look\0.', images: [urlOf(RED_DOT)] }]);
+  expect(await runCommand(model, args, { input: Buffer.from('\ufeffLook.', 'utf16le') })).toMatchObject({
+    code: 0,
+    stdout: 'Seen.\n',
+  });
+  expect(model.requests).toMatchObject([{ message: 'Look.', images: [urlOf(RED_DOT)] }]);
 });

@@ -16,6 +16,7 @@ import { join } from 'node:path';
 import { applyPatch } from 'diff';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { withEntry, writeEntry } from '../../src/tools/standard/disk.js';
+import { RED_DOT } from '../support/images.js';
 import { failure, inWorkspace } from '../support/tools.js';
 
 async function withFile(contents) {
@@ -54,11 +55,10 @@ describe('read_file', () => {
   });
 
   test('attaches an image', async () => {
-    const data = Buffer.from('89504e470d0a1a0a0000', 'hex');
-    const { use } = await withFile(data);
+    const { use } = await withFile(RED_DOT);
     const reading = use('read_file', { path: 'a' });
     await reading;
-    expect(reading.said.attach).toEqual([{ name: 'a', data }]);
+    expect(reading.said.attach).toEqual([{ name: 'a', data: RED_DOT }]);
   });
 
   test('names what is wrong with a path', async () => {
@@ -77,7 +77,6 @@ describe('read_file', () => {
 
 test.each([
   ['Latin-1', Buffer.from('café', 'latin1')],
-  ['UTF-16', Buffer.from('\uFEFFcafe', 'utf16le')],
   ['UTF-16 with no BOM', Buffer.from('cafe', 'utf16le')],
 ])('%s is neither read nor edited', async (_, bytes) => {
   const { use, file } = await withFile(bytes);
@@ -156,7 +155,7 @@ describe('the change that a call reports', () => {
   });
 
   test.each([
-    ['binary', Buffer.from('89504e470d0a1a0a0000', 'hex')],
+    ['binary', RED_DOT],
     ['too_large', 'x\n'.repeat(2_100_000)],
   ])('says that the old file was %s', async (incomplete, contents) => {
     const { use } = await withReadFile(contents);

@@ -265,7 +265,7 @@ describe('--mcp', () => {
   test.each([
     [`{"servers": {"s": {"headers": {"A": "Bearer \${input:api-key}"}}}}`, /input:api-key.*only an editor/],
     ['{"mcpServers": {', /cannot be read as JSON/],
-    [Buffer.from('\uFEFF{}', 'utf16le'), /UTF-8/],
+    [Buffer.from('{"é": 1}', 'latin1'), /save it as UTF-8/],
     ['{"command": "x"}', /has no "mcpServers"/],
     [`{"mcpServers": {"s": {"env": {"A": "\${NOT_SET_ANYWHERE}"}}}}`, /needs the environment variable NOT_SET/],
   ])('names the cause for the file %s', async (contents, reason) => {

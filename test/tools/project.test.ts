@@ -57,7 +57,7 @@ test('a link is followed only to the files of the project, and what is not read 
   await symlink(join(outside, 'notes'), join(root, 'a/AGENTS.md'));
   await symlink('../../.git/config', join(root, 'a/b/AGENTS.md'));
   expect(told('a/b/c')).toMatch(
-    /shared\n(\n.*\n\(Not read. It is a link.*\n){2}\n.*\n\(Not read. It is not UTF-8 text.\)$/,
+    /shared\n(\n.*\n\(Not read. It is a link.*\n){2}\n.*\n\(Not read. It is not UTF-8 text.*\)$/,
   );
 });
 

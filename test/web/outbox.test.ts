@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { scratchFile } from '../support/command.js';
 import { deferred } from '../support/harness.js';
 import { RED_DOT } from '../support/images.js';
+import { pdfOf } from '../support/pdf.js';
 import { TOKEN } from '../support/server.js';
 import { openTab, shareServer } from './support.js';
 
@@ -45,7 +46,7 @@ test('a file or a message that is over a limit is refused by name, with the limi
   await attach([
     huge,
     ...(await paths(
-      file('app.bin', [0xff, 0xfe, 1]),
+      file('app.bin', [0x7f, 0, 1]),
       file('long.txt', 'x'.repeat(500_001)),
       picture('a.png', 15 * MB),
       picture('b.png', 10 * MB),
@@ -54,7 +55,7 @@ test('a file or a message that is over a limit is refused by name, with the limi
   ]);
   expect((await problem()).split('\n')).toEqual([
     'Not attached. huge.log is 600 MB, and the limit for a file is 20 MB.',
-    'Not attached. app.bin is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image.',
+    'Not attached. app.bin is not UTF-8 text, as it holds a NUL byte. If it is a text, save it as UTF-8.',
     'Not attached. With long.txt the message has 500,001 characters of text, and the limit is 500,000 (about 0.47 MB).',
     'Not attached. With b.png the message has 25.1 MB in all, and the limit is 24 MB.',
     'Not attached. With 3.txt the message has 4 files, and the limit is 3.',
@@ -85,6 +86,21 @@ test('a long draft and its files outlive a switch and a reload, and a file comes
     const [download] = await Promise.all([page.waitForEvent('download'), button(name).click()]);
     expect(await readFile(await download.path())).toEqual(buffer);
   }
+});
+
+test('a PDF and UTF-16 text are sent as their text, and half a picture is refused as it is chosen', async () => {
+  const { page, attach, box, button, shows } = await openOn('formats');
+  const utf16 = file('log.txt', Buffer.from('\ufeffé', 'utf16le'));
+  await attach([file('terms.pdf', pdfOf(['Terms'])), utf16, file('half.png', RED_DOT.subarray(0, 45))]);
+  expect(await page.getByRole('alert').textContent()).toMatch('half.png is a damaged PNG image: it is cut short.');
+  await box.press('Enter');
+  await shows('Heard.');
+  const saved = [];
+  for (const name of ['terms.pdf', 'log.txt']) {
+    const [download] = await Promise.all([page.waitForEvent('download'), button(name).click()]);
+    saved.push(download.suggestedFilename(), await readFile(await download.path(), 'utf8'));
+  }
+  expect(saved).toEqual(['terms.pdf.txt', '[Page 1 of 1]\nTerms\n', 'log.txt', 'é']);
 });
 
 test('a message whose answer is lost shows once and is stored once, through a reload and from two tabs', async () => {

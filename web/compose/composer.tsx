@@ -94,7 +94,7 @@ export function Composer({ id, placeholder, onSend, onStop }: Props) {
         </ul>
       )}
       <div class="entry">
-        <IconButton icon="plus" label="Attach images or text files" onClick={() => picker.current?.click()} />
+        <IconButton icon="plus" label="Attach images, PDFs or text files" onClick={() => picker.current?.click()} />
         <input
           ref={picker}
           type="file"
@@ -134,7 +134,7 @@ export function Composer({ id, placeholder, onSend, onStop }: Props) {
 }
 
 function FileChip({ file, onRemove }: { file: ChosenFile; onRemove: () => void }) {
-  const url = useObjectUrl(file.blob.type ? file.blob : undefined);
+  const url = useObjectUrl(file.blob.type.startsWith('image/') ? file.blob : undefined);
   return (
     <li>
       {url ? <img src={url} alt="" /> : <Icon name="file" />}

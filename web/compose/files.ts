@@ -1,7 +1,10 @@
+import { getBOMEncoding, legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import type { Attachment } from '../../src/boxes/attachment.js';
-import { checkFileName, imageType, textOfFile } from '../../src/boxes/file-contents.js';
+import { checkFileName, isPdf, PDF_TYPE, textOfFile } from '../../src/boxes/file-contents.js';
+import { wholeImageType } from '../../src/boxes/pictures.js';
 import { newKey } from '../../src/client/arguments.js';
 import type { About } from '../../src/interface/about.js';
+import { crc32 } from './crc32.js';
 
 type Limits = About['limits'];
 
@@ -14,7 +17,7 @@ const JSON_BYTES = 100;
 export interface ChosenFile {
   readonly id: string;
   readonly name: string;
-  /** A copy, so the file on disk may change or go. Only an image has a type, which is read from its bytes. */
+  /** A copy, so the file on disk may change or go. Only an image or a PDF has a type, which is read from its bytes. */
   readonly blob: Blob;
   /** What it adds to a message's text, and to the request that sends it. */
   readonly chars: number;
@@ -26,7 +29,7 @@ export interface Draft {
   readonly files: readonly ChosenFile[];
 }
 
-/** Throws, naming the file, if the server would refuse it in any message. */
+/** Throws, naming the file, if the server would refuse it in any message. Only the server looks into a PDF. */
 export async function readChosen(file: File, limits: Limits): Promise<ChosenFile> {
   const { name, size } = file;
   checkFileName(name);
@@ -35,8 +38,8 @@ export async function readChosen(file: File, limits: Limits): Promise<ChosenFile
     throw new Error(`${name} is ${megabytes(size, 'ceil')}, and the limit for a file is ${limit}.`);
   }
   const bytes = await bytesOf(name, file);
-  const type = imageType(bytes);
-  const text = type ? '' : textOfFile(name, bytes);
+  const type = isPdf(bytes) ? PDF_TYPE : wholeImageType(bytes, name, crc32);
+  const text = type ? '' : textOf(name, bytes);
   const bodyBytes = jsonBytes(name) + (type ? Math.ceil(bytes.length * BASE64) : jsonBytes(text));
   return { id: newKey(), name, blob: new Blob([bytes], { type }), chars: text.length, bodyBytes };
 }
@@ -58,7 +61,13 @@ export function excessOf({ text, files }: Draft, limits: Limits): string | undef
 /** A text file is sent as a string, which is stored exactly. Bytes would lose their byte order mark. */
 export async function attachmentOf({ name, blob }: ChosenFile): Promise<Attachment> {
   const bytes = await bytesOf(name, blob);
-  return { name, data: blob.type ? bytes : textOfFile(name, bytes) };
+  return { name, data: blob.type ? bytes : textOf(name, bytes) };
+}
+
+/** It keeps a UTF-8 byte order mark, so that the file is saved again as it was chosen. */
+function textOf(name: string, bytes: Uint8Array): string {
+  const text = textOfFile({ getBOMEncoding, legacyHookDecode }, bytes, name);
+  return getBOMEncoding(bytes) === 'utf-8' ? `\uFEFF${text}` : text;
 }
 
 async function bytesOf(name: string, blob: Blob): Promise<Uint8Array<ArrayBuffer>> {

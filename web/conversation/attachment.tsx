@@ -1,5 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
-import type { StoredAttachment } from '../../src/state/index.js';
+import { type StoredAttachment, savedName } from '../../src/boxes/attachment.js';
 import { fileIn } from '../api.js';
 import { Icon } from '../ui/icon.js';
 import { useObjectUrl } from '../ui/use-object-url.js';
@@ -15,7 +15,12 @@ export function Attachment({ boxId, file, actions }: { boxId: number; file: Stor
     fileIn(actions.id, boxId).then(setBlob, () => undefined);
   }, [actions.id, boxId, file.kind]);
   return (
-    <button type="button" class="attachment" title="Save this file" onClick={() => actions.save(boxId, file.name)}>
+    <button
+      type="button"
+      class="attachment"
+      title="Save this file"
+      onClick={() => actions.save(boxId, savedName(file))}
+    >
       {file.kind === 'image' && <span class="picture">{url && <img src={url} alt="" />}</span>}
       <span>
         <Icon name="file" /> {file.name}

@@ -133,6 +133,10 @@ export class ChatScreen implements Component, CommandContext {
     });
   }
 
+  async send(text: string, files: readonly Attachment[]): Promise<void> {
+    await this.#send(text, await mentionedFiles(text, this.folder), files);
+  }
+
   async switchTo(link: Link): Promise<void> {
     const next = await ShownConversation.open(link, this.log);
     if (this.#left.signal.aborted) return void (await next.leave());
@@ -197,11 +201,11 @@ export class ChatScreen implements Component, CommandContext {
     else if (calls.length > 0) this.log.note(`The model is not at work.${stillRunning}`);
   }
 
-  async #send(text: string, mentioned: readonly string[]): Promise<void> {
+  async #send(text: string, mentioned: readonly string[], more: readonly Attachment[] = []): Promise<void> {
     const commands = this.ownCommands.forMessage();
     const files = await readFiles(mentioned.map((path) => join(this.folder, path)));
     const named = files.map((file, at) => ({ ...file, name: mentioned[at] ?? file.name }));
-    const attachments = [...commands.attachments, ...this.attachments, ...named];
+    const attachments = [...commands.attachments, ...this.attachments, ...more, ...named];
     if (!text && attachments.length === 0) return;
     await this.chat.send(text, { attachments });
     this.attachments.length = 0;

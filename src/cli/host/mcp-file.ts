@@ -1,33 +1,46 @@
-import { readFile } from 'node:fs/promises';
+import { createReadStream } from 'node:fs';
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import stripJsonComments from 'strip-json-comments';
 import { messageOf } from '../../base/errors.js';
 import { isJsonObject } from '../../base/json-text.js';
+import { decodeText } from '../../tools/files/text-file.js';
 import type { McpServers } from '../../tools/index.js';
 import { usageError } from '../output/report.js';
 
+const MAX_BYTES = 1 << 20;
+
 /** The servers of the files named by `--mcp`. Their entries are checked when they are connected. */
 export async function readMcpFiles(files: readonly string[], workspace = '.'): Promise<McpServers> {
-  // VS Code and Cursor define `workspaceFolder` and `userHome`, so files written for them use these.
-  const variables = { workspaceFolder: resolve(workspace), userHome: homedir(), ...process.env };
   const servers = new Map<string, unknown>();
   for (const file of files) {
     for (const [name, entry] of Object.entries(await serversIn(file))) {
       if (servers.has(name)) throw usageError(`${file} names the MCP server ${JSON.stringify(name)} a second time.`);
-      servers.set(name, isJsonObject(entry) && entry.disabled === true ? entry : expand(entry, file, variables));
+      servers.set(name, withVariables(entry, file, workspace));
     }
   }
   return Object.fromEntries(servers) as McpServers;
 }
 
-async function serversIn(file: string): Promise<Record<string, unknown>> {
+/** A server's entry with its variables filled in. Throws if one is missing, unless the server is switched off. */
+export function withVariables(entry: unknown, file: string, workspace: string): unknown {
+  // VS Code and Cursor define `workspaceFolder` and `userHome`, so files written for them use these.
+  const variables = { workspaceFolder: resolve(workspace), userHome: homedir(), ...process.env };
+  return isJsonObject(entry) && entry.disabled === true ? entry : expand(entry, file, variables);
+}
+
+/** A file's entries by name, as they are written. */
+export async function serversIn(file: string): Promise<Record<string, unknown>> {
   let config: unknown;
   try {
-    const text = new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file));
+    const bytes = await buffer(createReadStream(file, { end: MAX_BYTES }));
+    if (bytes.length > MAX_BYTES) throw new Error(`It has over ${MAX_BYTES} bytes.`);
+    // A comment would not end at a bare CR.
+    const text = decodeText(bytes, file, 'It').replace(/\r\n?/g, '\n');
     config = JSON.parse(stripJsonComments(text, { trailingCommas: true }));
   } catch (cause) {
-    throw usageError(`The MCP file ${file} cannot be read as JSON in UTF-8: ${messageOf(cause)}`, cause);
+    throw usageError(`The MCP file ${file} cannot be read as JSON: ${messageOf(cause)}`, cause);
   }
   // VS Code calls this object `servers`.
   const servers = isJsonObject(config) ? (config.mcpServers ?? config.servers) : undefined;

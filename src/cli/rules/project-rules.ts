@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
-import { appendFileSync, mkdirSync, readFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import envPaths from 'env-paths';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
+import { decodeFile, decodeText, encodeText } from '../../tools/files/text-file.js';
 import { projectRoot } from '../../tools/index.js';
 import { writeWhole } from '../../write-whole.js';
 import { checkRule, readRule } from './rule.js';
@@ -47,7 +48,11 @@ export class ProjectRules implements Rules {
       ? ''
       : `# Commands that are always allowed in ${JSON.stringify(this.project)}\n`;
     // Appending keeps a rule that another chat adds at the same moment.
-    this.#write(() => appendFileSync(this.file, `${lines.at(-1) ? '\n' : ''}${heading}${checked}\n`));
+    const added = `${lines.at(-1) ? '\n' : ''}${heading}${checked}\n`;
+    this.#write(() => {
+      const encoding = existsSync(this.file) ? decodeFile(readFileSync(this.file), this.file).encoding : undefined;
+      appendFileSync(this.file, encodeText(added, encoding));
+    });
   }
 
   /** Returns false if there is no such rule. */
@@ -62,11 +67,11 @@ export class ProjectRules implements Rules {
 
   #lines(): string[] {
     try {
-      const text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(this.file));
+      const text = decodeText(readFileSync(this.file), this.file, 'It');
       return text.split(/\r\n?|\n/).map((line) => line.trim());
     } catch (cause) {
       if ((cause as NodeJS.ErrnoException).code === 'ENOENT') return [];
-      throw this.#failure('read as UTF-8 text', cause);
+      throw this.#failure('read', cause);
     }
   }
 

@@ -43,7 +43,7 @@ import { modelOf } from '../turns/instructions.js';
 import { Answer } from './answer.js';
 import type { Assembly } from './assembly.js';
 import { decideCommand } from './decision.js';
-import { sendCommand } from './message.js';
+import { makeMessage } from './message.js';
 
 const Signal = EventArguments.shape.signal;
 const AskArguments = z
@@ -277,7 +277,8 @@ export class Conversation implements ConversationApi {
   }
 
   async #send(text: string, options: SendOptions, extra?: readonly NewBox[]): Promise<Sent> {
-    const { id, command } = sendCommand(text, options, this.#env.limits, extra);
+    const made = makeMessage(this.#feed, text, options, this.#env.limits, extra);
+    const { id, command } = made instanceof Promise ? await made : made;
     if ((await this.#command(command)) || !command.key) return { id, duplicate: false };
     const earlier = await this.messageWithKey(command.key.name);
     if (earlier === undefined) throw notFound(this.id);

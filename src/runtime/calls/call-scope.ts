@@ -1,13 +1,11 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
-import type { Attachment, StoredAttachment } from '../../boxes/attachment.js';
 import type { FileChange } from '../../boxes/file-change.js';
 import { MAX_FILES, readChange } from '../../boxes/file-change.js';
 import { DEFAULT_DEADLINE_MS, type Job, type ScriptLink, type ValueOutcome } from '../../domain/calls.js';
 import type { Deferral } from '../../domain/commands.js';
 import { type AskingContext, Choices, QuestionText } from '../../tools/asking.js';
-import { readFileData } from '../../tools/attachment.js';
 import type { FileContext, FileVersions } from '../../tools/file-versions.js';
 import { failed } from '../../tools/outcome.js';
 import type { SchedulingContext } from '../../tools/own-schedules.js';
@@ -16,7 +14,7 @@ import type { ToolContext } from '../../tools/tool.js';
 import type { PrivilegedContext, Privileges } from '../agents/privileged.js';
 import { Name, parseArgument } from '../arguments.js';
 import type { Environment } from '../environment.js';
-import type { Limits } from '../limits.js';
+import { CallAttachments } from './call-attachments.js';
 import { digestOfToken } from './call-keys.js';
 import type { ProgressSink } from './progress.js';
 import { ProgressLimiter } from './progress.js';
@@ -71,12 +69,11 @@ export class CallScope {
   readonly context: ToolContext;
   /** What the tool itself is given. `wrapCall` gets no privileges. */
   readonly toolContext: PrivilegedContext & FileContext & SchedulingContext & AskingContext;
-  readonly attachments: StoredAttachment[] = [];
+  readonly attachments: CallAttachments;
   readonly changes: FileChange[] = [];
   /** What `defer` is to store for the tool's `onCancel`. */
   job: Job | undefined;
   readonly #limiter: ProgressLimiter;
-  #attachedBytes = 0;
   #deferred = false;
 
   constructor(
@@ -89,6 +86,7 @@ export class CallScope {
     const limiter = new ProgressLimiter(clock, limits, host, redact);
     const idempotencyKey = idempotencyKeyOf(identity);
     this.#limiter = limiter;
+    this.attachments = new CallAttachments(limits);
     this.context = {
       ...identity,
       idempotencyKey,
@@ -98,7 +96,10 @@ export class CallScope {
       progress: (message) => limiter.message(String(message), false),
       notify: (message) => limiter.message(String(message), true),
       show: (text) => limiter.show(String(text)),
-      attach: (attachment) => this.#attach(attachment, limits),
+      attach: (attachment) => {
+        if (this.#deferred) throw new MeanwhileError('invalid_state', NO_ATTACHMENTS);
+        this.attachments.add(attachment);
+      },
       changed: (given) => {
         const change = readChange(given);
         if (!change) throw new MeanwhileError('invalid_argument', 'A change needs a path, a kind and a diff.');
@@ -159,21 +160,9 @@ export class CallScope {
     this.#limiter.close();
   }
 
-  #attach(attachment: Attachment, limits: Limits): void {
-    const over = (limit: 'attachments' | 'resultBytes') =>
-      new MeanwhileError('limit_exceeded', `A result is over the limit ${limit} of ${limits[limit]}.`);
-    if (this.#deferred) throw new MeanwhileError('invalid_state', NO_ATTACHMENTS);
-    if (this.attachments.length === limits.attachments) throw over('attachments');
-    const file = readFileData(attachment, limits.attachmentBytes);
-    const bytes = this.#attachedBytes + Buffer.byteLength(attachment.data);
-    if (bytes > limits.resultBytes) throw over('resultBytes');
-    this.#attachedBytes = bytes;
-    this.attachments.push(file);
-  }
-
   async #defer(store: () => Promise<void>): Promise<void> {
     if (this.#deferred) throw new MeanwhileError('invalid_state', 'This call is already deferred.');
-    if (this.attachments.length > 0) throw new MeanwhileError('invalid_state', NO_ATTACHMENTS);
+    if (!this.attachments.isEmpty) throw new MeanwhileError('invalid_state', NO_ATTACHMENTS);
     this.#deferred = true;
     try {
       await store();

@@ -1,4 +1,5 @@
 import type { Span } from '@opentelemetry/api';
+import type { StoredAttachment } from '../../boxes/attachment.js';
 import { readChanges } from '../../boxes/file-change.js';
 import type { CallResult } from '../../domain/commands.js';
 import { failed, outcomeOf } from '../../tools/outcome.js';
@@ -101,13 +102,12 @@ export function runCall(env: Pick<Environment, 'clock' | 'limits' | 'store'>, ca
   });
   const result = Promise.race([
     timedOut,
-    returned.then((outcome) =>
-      redactor.result({
-        ...outcome,
-        ...(outcome.ending && { fromTool: true as const }),
-        attachments: [...scope.attachments],
-      }),
-    ),
+    returned.then((outcome) => {
+      const withFiles = (attachments: StoredAttachment[]) =>
+        redactor.result({ ...outcome, ...(outcome.ending && { fromTool: true as const }), attachments });
+      const files = scope.attachments.read(signal);
+      return files instanceof Promise ? files.then(withFiles) : withFiles(files);
+    }),
   ]);
   return {
     returned,

@@ -12,7 +12,7 @@ const File = z
 export const Message = z
   .strictObject({
     text: z.string(),
-    attachments: z.array(File).optional().describe('PNG, JPEG, GIF or WebP images, or UTF-8 text files.'),
+    attachments: z.array(File).optional().describe('PNG, JPEG, GIF or WebP images, PDFs, or text files.'),
     key: z.string().optional().describe('Takes the place of Idempotency-Key, and can hold what a header cannot.'),
   })
   .openapi('Message');

@@ -1,5 +1,5 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import type { StoredAttachment } from '../../boxes/attachment.js';
+import { type StoredAttachment, savedName } from '../../boxes/attachment.js';
 import { readAttachment } from '../../state/index.js';
 import { Problem } from '../errors.js';
 import type { RequestRuntime } from '../request-runtime.js';
@@ -48,7 +48,7 @@ export async function attachmentResponse(runtime: RequestRuntime, id: string, bo
   const imageType = IMAGE_TYPES.includes(file.mediaType) ? file.mediaType : 'application/octet-stream';
   const bytes = bytesOf(file);
   const headers = {
-    ...headersOf(file.name, file.kind === 'text' ? 'text/plain; charset=utf-8' : imageType),
+    ...headersOf(savedName(file), file.kind === 'text' ? 'text/plain; charset=utf-8' : imageType),
     'Content-Length': `${bytes.length}`,
   };
   return new Response(bytes.length > OWN_BYTES ? sharedFile(runtime, id, boxId) : bytes, { headers });

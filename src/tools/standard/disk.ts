@@ -4,7 +4,8 @@ import { type FileHandle, lstat, mkdir, open, rename, rm } from 'node:fs/promise
 import { join } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import { messageOf } from '../../base/errors.js';
-import { isText } from './text.js';
+import { type Encoding, isPdf } from '../../boxes/file-contents.js';
+import { decodeFile, type TextFile } from '../files/text-file.js';
 
 const { O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_RDONLY } = constants;
 
@@ -65,7 +66,10 @@ export function digestOf(contents: string | Buffer): string {
 /** A file that is about to change: its text, or why there is none. */
 export interface OldFile {
   readonly text?: string;
+  readonly encoding?: Encoding;
   readonly unread?: 'binary' | 'too_large';
+  /** Why it is taken for binary. */
+  readonly problem?: string;
   readonly mode?: number;
   /** Absent if it is too large or may not be read. */
   readonly digest?: string;
@@ -93,7 +97,18 @@ async function oldAt(entry: Entry): Promise<OldFile> {
   // Replacing a file takes no right to read it.
   const bytes = await readEntry(entry).catch(ignore('EACCES'));
   if (!bytes) return { ...facts, unread: 'binary' };
-  return { ...facts, digest: digestOf(bytes), ...(isText(bytes) ? { text: bytes.toString() } : { unread: 'binary' }) };
+  const digest = digestOf(bytes);
+  try {
+    return { ...facts, digest, ...editableText(bytes, entry.name) };
+  } catch (error) {
+    return { ...facts, digest, unread: 'binary', problem: messageOf(error) };
+  }
+}
+
+/** Throws if the file is not text. A PDF can be plain ASCII, but that is not the text which the model has read. */
+export function editableText(bytes: Buffer, name: string): TextFile {
+  if (isPdf(bytes)) throw new Error('It is a PDF, which cannot be edited as text.');
+  return decodeFile(bytes, name, 'It');
 }
 
 export function requireWritable(file: { readonly mode?: number } | undefined): void {
@@ -105,7 +120,12 @@ export function requireWritable(file: { readonly mode?: number } | undefined): v
  * others. `write-file-atomic` is not safe here: it follows links and works by path, so a running command could lead it
  * out of the workspace.
  */
-export async function writeEntry(entry: Entry, text: string, replaced?: OldFile, mode?: number): Promise<void> {
+export async function writeEntry(
+  entry: Entry,
+  contents: string | Buffer,
+  replaced?: OldFile,
+  mode?: number,
+): Promise<void> {
   const { folder, name } = entry;
   const path = join(folder, name);
   const old = await lstat(path).catch(ignore('ENOENT'));
@@ -115,7 +135,7 @@ export async function writeEntry(entry: Entry, text: string, replaced?: OldFile,
   const temporary = join(folder, `.meanwhile-${randomUUID()}`);
   const file = await open(temporary, 'wx', kept === undefined ? 0o666 : 0o600);
   try {
-    await file.writeFile(text);
+    await file.writeFile(contents);
     if (old) await file.chown(old.uid, old.gid).catch(ignore('EPERM', 'EINVAL'));
     if (kept !== undefined) await file.chmod(kept & 0o777);
     await file.sync();

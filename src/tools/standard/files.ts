@@ -1,12 +1,16 @@
+import { crc32 } from 'node:zlib';
 import { z } from 'zod';
 import type { FileChange } from '../../boxes/file-change.js';
-import { imageType } from '../attachment.js';
+import { isPdf } from '../../boxes/file-contents.js';
+import { wholeImageType } from '../../boxes/pictures.js';
+import { decodeFile, encodeText } from '../files/text-file.js';
 import { type Tool, tool } from '../tool.js';
 import { changeOf } from './changes.js';
-import { attempt, digestOf, type OldFile, readEntry, readOld, withEntry, writeEntry } from './disk.js';
+import { attempt, digestOf, editableText, type OldFile, readEntry, readOld, withEntry, writeEntry } from './disk.js';
 import { KnownFiles } from './known-files.js';
+import { LastPdf } from './last-pdf.js';
 import { spelledOut } from './look-alike.js';
-import { decodeText, excerpt, inFormOf, linesOf, replaceText, Text } from './text.js';
+import { excerpt, inFormOf, linesOf, replaceText, Text } from './text.js';
 import type { Found, Workspace } from './workspace.js';
 
 export const GRACE_MS = 1_000;
@@ -27,6 +31,7 @@ interface Plan extends Found {
 
 export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
   const { root } = workspace;
+  const lastPdf = new LastPdf();
 
   /** The preview and the run come from one plan, so they cannot disagree about a file that stays as it is. */
   const writing = <Input extends { path: string }>(verb: 'write' | 'edit', plan: (input: Input) => Promise<Plan>) =>
@@ -45,10 +50,11 @@ export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
             const known = new KnownFiles(root, call, approval);
             if (verb === 'write' && old && old.text !== text) await known.requireKnown(names, old);
             call.signal.throwIfAborted();
+            const bytes = encodeText(text, old?.encoding);
             await known.change(names, () =>
-              withEntry(root, names, { create: true }, (entry) => writeEntry(entry, text, old)),
+              withEntry(root, names, { create: true }, (entry) => writeEntry(entry, bytes, old)),
             );
-            known.wrote(names, text, verb === 'edit' ? old : undefined);
+            known.wrote(names, bytes, verb === 'edit' ? old : undefined);
             call.changed(planned.change);
             return withRealName(planned, planned.result);
           }),
@@ -57,7 +63,7 @@ export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
 
   const read = tool({
     name: 'read_file',
-    description: 'Read a UTF-8 text file, or look at a PNG, JPEG, GIF or WebP image. A long file comes in parts.',
+    description: 'Read a text file or PDF, or look at a PNG, JPEG, GIF or WebP image. A long file comes in parts.',
     input: z.strictObject({
       path: Path,
       offset: z.int().min(1).optional().describe('The first line to read, counted from 1.'),
@@ -66,22 +72,28 @@ export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
     rerun: true,
     graceMs: GRACE_MS,
     run: ({ path, offset, limit }, call) =>
-      workspace.inOrder(call.signal, () =>
-        attempt('read', path, async () => {
-          const found = await workspace.find(path, 'read');
-          const data = await withEntry(root, found.names, { create: false }, readEntry);
-          const known = new KnownFiles(root, call, approval);
-          if (imageType(data)) {
+      attempt('read', path, async () => {
+        const linesIn = (file: string) => (call.script ? linesOf : excerpt)(file, offset, limit);
+        const { found, result } = await workspace.inOrder(call.signal, async () => {
+          const found = (await workspace.findInSkills(path)) ?? { ...(await workspace.find(path, 'read')), root };
+          const data = await withEntry(found.root, found.names, { create: false }, readEntry);
+          // It does not count as read, because its text is not all that it holds.
+          if (isPdf(data)) return { found, result: data };
+          const known = new KnownFiles(found.root, call, approval);
+          if (wholeImageType(data, 'It', crc32)) {
             call.attach({ name: found.names.at(-1) ?? path, data });
             known.read(found.names, data);
-            return withRealName(found, `${path} is an image, and is attached.`);
+            return { found, result: `${path} is an image, and is attached.` };
           }
-          const { text, part } = (call.script ? linesOf : excerpt)(decodeText(data), offset, limit);
+          const { text, part } = linesIn(decodeFile(data, path, 'It').text);
           // The runtime drops a result that is over its limit.
           if (text.length <= (call.script?.resultChars ?? text.length)) known.read(found.names, data, part);
-          return call.script ? text : withRealName(found, text);
-        }),
-      ),
+          return { found, result: text };
+        });
+        // Other calls, also those of other conversations, do not wait for a PDF.
+        const text = typeof result === 'string' ? result : linesIn(await lastPdf.textOf(result, call.signal)).text;
+        return call.script ? text : withRealName(found, text);
+      }),
   });
 
   const Write = z.strictObject({ path: Path, content: Text });
@@ -95,7 +107,7 @@ export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
       const old = await readOld(root, found.names);
       const text = inFormOf(old?.text, content);
       const kept = text === content ? '' : ' It keeps its line ends, and its byte order mark if it had one.';
-      const result = `Wrote ${Buffer.byteLength(text)} bytes to ${path}${old ? ', in place of what it held' : ''}.${kept}`;
+      const result = `Wrote ${encodeText(text, old?.encoding).length} bytes to ${path}${old ? ', in place of what it held' : ''}.${kept}`;
       return { ...found, old, text, change: changeOf(found.names, 'replaced', old, text), result };
     }),
   });
@@ -113,7 +125,7 @@ export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
     ...writing('edit', async ({ path, old_text, new_text, replace_all = false }: z.infer<typeof Edit>) => {
       const found = await workspace.find(path, 'write');
       const data = await withEntry(root, found.names, { create: false }, readEntry);
-      const old = { text: decodeText(data), digest: digestOf(data) };
+      const old = { ...editableText(data, path), digest: digestOf(data) };
       const { text, count } = replaceText(old.text, old_text, new_text, replace_all);
       const result = `Made ${count} ${count === 1 ? 'replacement' : 'replacements'} in ${path}.`;
       return { ...found, old, text, change: changeOf(found.names, 'edited', old, text), result };

@@ -32,9 +32,9 @@ export class KnownFiles {
   }
 
   /** `edited` is the old file, if the call changed only a part of it. */
-  wrote(names: readonly string[], text: string, edited?: OldFile): void {
+  wrote(names: readonly string[], contents: Buffer, edited?: OldFile): void {
     const written = { edited: edited && (edited.digest ?? '') };
-    this.#call.fileVersions?.used({ path: join(this.#root, ...names), digest: digestOf(text), written });
+    this.#call.fileVersions?.used({ path: join(this.#root, ...names), digest: digestOf(contents), written });
   }
 
   /** Throws unless the conversation knew all that the file holds when it made the call. */

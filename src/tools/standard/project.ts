@@ -1,12 +1,14 @@
-import { closeSync, constants, existsSync, fstatSync, openSync, readSync, realpathSync, statSync } from 'node:fs';
-import { basename, dirname, join, relative, resolve, sep } from 'node:path';
+import { realpathSync, statSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
 import { RULE_FILES } from '../../codex/process/private-home.js';
 import { listIssues } from '../tool.js';
-import { contains } from './access/paths.js';
 import { problemOf } from './disk.js';
+import { readStart, readTextStart } from './file-start.js';
+import { projectFolders, requireProjectFile, rootAbove } from './project-folders.js';
 import { SHELL } from './shell/command.js';
+import { skillInstructions } from './skills/skills.js';
 import { realFolder } from './workspace.js';
 
 export interface ProjectOptions {
@@ -29,15 +31,17 @@ const Options = z.strictObject({
 
 /** The nearest folder at or above `folder` that has a `.git`, or else `folder` itself, as a real path. */
 export function projectRoot(folder: string): string {
-  const start = realFolder(folder);
-  return foldersDownTo(start).findLast((candidate) => existsSync(join(candidate, '.git'))) ?? start;
+  return rootAbove(realFolder(folder));
 }
 
 /**
- * Text for an agent's instructions: where it works, and the project's `AGENTS.md` files. It holds no time and no
- * listing, so it stays the same from one start to the next and the provider's prompt cache holds. It reads one file in
- * each folder from the project's root down to the workspace: `AGENTS.override.md`, or else `AGENTS.md`. A note marks
- * one that is cut or cannot be read. It follows no link out of the project or into `.git`, and runs no program.
+ * Text for an agent's instructions: where it works, its skills, and the project's `AGENTS.md` files. It holds no time, so
+ * it stays the same from one start to the next and the provider's prompt cache holds.
+ *
+ * It reads one file in each folder from the project's root down to the workspace: `AGENTS.override.md`, or else
+ * `AGENTS.md`. It lists the name and description of each `SKILL.md` under `.agents/skills`, in those folders and in the
+ * user's home. A note marks a file that is cut or cannot be read. It follows no link out of the project or into `.git`,
+ * and runs no program.
  */
 export function projectInstructions(options: ProjectOptions): string {
   const { data, error } = Options.safeParse(options);
@@ -57,11 +61,8 @@ export function projectInstructions(options: ProjectOptions): string {
   const heading =
     "# The project's rules\nFollow these files. A later one overrides an earlier one, and the user overrides them " +
     'all. A subfolder may have an AGENTS.md of its own: read it before you change files there.';
-  return [facts.filter(Boolean).join('\n'), ...(rules.length > 0 ? [heading, ...rules] : [])].join('\n\n');
-}
-
-function foldersDownTo(folder: string): string[] {
-  return dirname(folder) === folder ? [folder] : [...foldersDownTo(dirname(folder)), folder];
+  const parts = [facts.filter(Boolean).join('\n'), skillInstructions(workspace), rules.length > 0 && heading, ...rules];
+  return parts.filter(Boolean).join('\n\n');
 }
 
 function rulesOf(root: string, workspace: string, { maxBytes, userRules }: z.infer<typeof Options>): string[] {
@@ -69,20 +70,15 @@ function rulesOf(root: string, workspace: string, { maxBytes, userRules }: z.inf
   const own = userRules === undefined ? [] : [resolve(userRules)];
   const read = (file: string): string => {
     const real = realpathSync.native(file);
-    // A cloned repository could otherwise send any file of the user's to the provider, such as a token in `.git/config`.
-    const leadsOut = !contains(root, real) || relative(root, real).toLowerCase().split(sep).includes('.git');
-    if (leadsOut && !own.includes(dirname(file))) {
-      throw new Error("It is a link that leads out of the project's files.");
-    }
-    const { text, bytes, cut } = readStart(real, room);
-    if (text.includes('\0')) throw new Error('It is not UTF-8 text.');
+    if (!own.includes(dirname(file))) requireProjectFile(root, real);
+    const { text, bytes, cut } = readTextStart(real, room);
     room -= bytes;
     const note = cut
       ? `\n(Cut here, at the limit of ${maxBytes} bytes for these files. Read the file for the rest.)`
       : '';
     return (text.trimEnd() + note).replace(/^\n+/, '');
   };
-  return [...new Set([...own, ...foldersDownTo(workspace).filter((folder) => contains(root, folder))])]
+  return [...new Set([...own, ...projectFolders(workspace)])]
     .flatMap((folder) => RULE_FILES.map((name) => join(folder, name)).find(isFile) ?? [])
     .flatMap((file) => {
       try {
@@ -96,7 +92,7 @@ function rulesOf(root: string, workspace: string, { maxBytes, userRules }: z.inf
 
 /** Read from git's files, because `git` itself can run programs that a repository's settings name. */
 function branchOf(root: string): string | undefined {
-  const read = (file: string) => readStart(file, GIT_FILE_BYTES).text.trim();
+  const read = (file: string) => readStart(file, GIT_FILE_BYTES).start.toString().trim();
   try {
     const git = join(root, '.git');
     // In a worktree or a submodule, `.git` is a file that says where the real one is.
@@ -115,20 +111,5 @@ function isFile(path: string): boolean {
     return statSync(path).isFile();
   } catch {
     return false;
-  }
-}
-
-/** Up to `limit` bytes of a file as text, with no BOM, LF for every line end, and no half of a character at the cut. */
-function readStart(path: string, limit: number) {
-  const file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);
-  try {
-    const { size } = fstatSync(file);
-    const start = Buffer.alloc(Math.min(size, limit));
-    const bytes = readSync(file, start);
-    const cut = size > limit;
-    const text = new TextDecoder().decode(start.subarray(0, bytes), { stream: cut });
-    return { text: text.replace(/\r\n?/g, '\n'), bytes, cut };
-  } finally {
-    closeSync(file);
   }
 }

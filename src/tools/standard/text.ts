@@ -1,20 +1,9 @@
-import { isUtf8 } from 'node:buffer';
 import { z } from 'zod';
+import { BOM } from '../files/text-file.js';
 
-const BOM = '\uFEFF';
 const MAX_EXCERPT_CHARS = 40_000;
 
 export const Text = z.string().refine((text) => text.isWellFormed(), 'UTF-8 cannot hold a lone surrogate');
-
-export function isText(bytes: Buffer): boolean {
-  return isUtf8(bytes) && !bytes.includes(0);
-}
-
-/** The file's text, with its BOM if it has one. */
-export function decodeText(bytes: Buffer): string {
-  if (!isText(bytes)) throw new Error('It is not UTF-8 text.');
-  return bytes.toString();
-}
 
 function withLf(text: string): string {
   return text.replaceAll('\r\n', '\n');

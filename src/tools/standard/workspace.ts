@@ -7,6 +7,7 @@ import { Access, type AccessOptions } from './access/access.js';
 import { isGitFolder } from './access/git.js';
 import { absolute, contains, foldersAbove, MAX_LINKS } from './access/paths.js';
 import { lookAlikeIn, spelledOut } from './look-alike.js';
+import { skillPaths } from './skills/skill-files.js';
 
 /** Where a path leads. */
 export interface Found {
@@ -64,15 +65,27 @@ export class Workspace {
     return { names, lookAlike, isLink: entry?.isSymbolicLink() ?? false };
   }
 
+  /** A file of a skill that lies outside the workspace. Its `names` start from `root`. */
+  async findInSkills(path: string): Promise<(Found & { readonly root: string }) | undefined> {
+    const real = await destination(this.#absolute(path));
+    if (contains(this.root, real)) return undefined;
+    const place = skillPaths(this.root).find((each) => contains(each, real));
+    if (place === undefined) return undefined;
+    const root = dirname(place);
+    const names = relative(root, real).split(sep);
+    // A skill can be a clone, whose settings can hold a token.
+    if (names.includes('.git')) return undefined;
+    this.#requireShown(real);
+    return { root, names, lookAlike: false, isLink: false };
+  }
+
   /** Where a path really leads, as the names from the root down. Throws if it is out of bounds for that use. */
   async locate(path: string, use: 'read' | 'write'): Promise<string[]> {
     const real = await destination(this.#absolute(path));
     if (!contains(this.root, real)) throw new Error(`It is outside the workspace, ${this.root}.`);
     const names = relative(this.root, real).split(sep);
-    // Some file systems take `.GIT` for `.git`.
-    const isIn = (paths: readonly string[]) => paths.some((path) => contains(path.toLowerCase(), real.toLowerCase()));
-    const hidden = this.access.hidden().find(({ paths }) => isIn(paths));
-    if (hidden) throw new Error(`${hidden.why}, so it is hidden from the tools.`);
+    const isIn = (paths: readonly string[]) => isInAnyCase(paths, real);
+    this.#requireShown(real);
     if (use === 'read') return names;
     const isObeyed =
       names.some((name) => name.toLowerCase() === '.git') ||
@@ -85,10 +98,20 @@ export class Workspace {
     return names;
   }
 
+  #requireShown(real: string): void {
+    const hidden = this.access.hidden().find(({ paths }) => isInAnyCase(paths, real));
+    if (hidden) throw new Error(`${hidden.why}, so it is hidden from the tools.`);
+  }
+
   #absolute(path: string): string {
     // Taken literally, a `~` would make a folder of that name, which is dangerous to remove.
     return absolute(path, this.root);
   }
+}
+
+/** Some file systems take `.GIT` for `.git`. */
+function isInAnyCase(folders: readonly string[], path: string): boolean {
+  return folders.some((folder) => contains(folder.toLowerCase(), path.toLowerCase()));
 }
 
 /** Where a folder really is. Throws `invalid_argument` if there is none. */

@@ -11,6 +11,7 @@ import { jobs } from './jobs.js';
 import { model } from './model.js';
 import { always, rules } from './rules.js';
 import { show } from './show.js';
+import { invokeSkill, skillCommands } from './skills.js';
 
 interface SlashCommand {
   readonly name: string;
@@ -46,7 +47,7 @@ export const COMMANDS: readonly SlashCommand[] = [
   { name: 'new', does: 'start a new conversation; the jobs of this one go on', run: startNew },
   { name: 'resume', takes: '[WORDS or ID]', does: 'go to an earlier conversation', run: resume },
   { name: 'compact', does: 'have the history summarised, so that requests are smaller', run: compact },
-  { name: 'attach', takes: 'FILE', does: 'add an image or a text file to the next message', run: attach },
+  { name: 'attach', takes: 'FILE', does: 'add an image, a PDF or a text file to the next message', run: attach },
   { name: 'retry', does: 'try a failed turn again now', run: retry },
   { name: 'budget', takes: 'TOKENS', does: "set the conversation's budget", run: setBudget },
   { name: 'detach', does: 'take attached files off; with none, leave', run: detach },
@@ -56,12 +57,13 @@ export const COMMANDS: readonly SlashCommand[] = [
 
 /** Returns undefined for a message, which may well start with a path such as /etc/hosts. */
 export function commandIn(line: string): ((context: CommandContext) => unknown) | undefined {
-  const [, name, argument = ''] = /^\/([a-z]+)(?:\s+(.*))?$/is.exec(line) ?? [];
+  const [, name, argument = ''] = /^\/([\p{L}\p{M}\p{N}_-]+)(?:\s+(.*))?$/su.exec(line) ?? [];
   if (name === undefined) return undefined;
-  return (context) => {
+  return async (context) => {
     const command = COMMANDS.find((known) => known.name === name.toLowerCase());
-    if (!command) throw usageError(`There is no command /${name}. See /help, or write //${name} to send it as text.`);
-    return command.run(context, argument);
+    if (command) return command.run(context, argument);
+    if (await invokeSkill(context, name.normalize().toLowerCase(), argument)) return;
+    throw usageError(`There is no command /${name}. See /help, or write //${name} to send it as text.`);
   };
 }
 
@@ -77,10 +79,11 @@ export function asTyped(message: string): string {
   return commandIn(message) ? `/${message}` : message;
 }
 
-function help({ log }: CommandContext): void {
-  const commands = COMMANDS.map(({ name, takes = '', does }) => [`/${name} ${takes}`, does]);
+async function help({ log, workspace }: CommandContext): Promise<void> {
+  const all = [...COMMANDS, ...(await skillCommands(workspace, COMMANDS))];
+  const commands = all.map(({ name, takes = '', does }) => [`/${name} ${takes}`, does]);
   for (const table of [commands, KEYS]) {
-    const rows = table.map(([left = '', right = '']) => prefixed(`  ${left.padEnd(24)}`, prose(right)));
+    const rows = table.map(([left = '', right = '']) => prefixed(`  ${`${left} `.padEnd(24)}`, prose(right)));
     log.add((width) => rows.flatMap((draw) => draw(width)));
   }
 }

@@ -20,6 +20,8 @@ export interface CommandContext {
   readonly ownCommands: OwnCommands;
   /** The files that go with the next message. */
   readonly attachments: Attachment[];
+  /** Sends a message with these files, those that it mentions, and those that wait for the next message. */
+  send(text: string, files: readonly Attachment[]): Promise<void>;
   /** Shows a list, and resolves with the value that the user picks, if any. */
   pick(choice: Choice): Promise<string | undefined>;
   /** Leaves this conversation, whose jobs go on, and shows that of the link. */

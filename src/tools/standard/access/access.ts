@@ -5,6 +5,7 @@ import { codexFiles, PROTECTED_NAMES } from '../../../codex/process/sandbox.js';
 import { dataFolder } from '../../../store/data-folder.js';
 import { credentialsFolder } from '../../credentials-folder.js';
 import { hostPaths } from '../../host-paths.js';
+import { skillPaths } from '../skills/skill-files.js';
 import { pointerIn } from './git.js';
 import { credentials, homes, toolchains } from './home.js';
 import { hostCode } from './host-code.js';
@@ -95,8 +96,9 @@ export class Access {
     return [...PROTECTED_NAMES.map((name) => join(this.root, name)), ...(repository ? [repository] : [])];
   }
 
+  /** With the skills, whose scripts a command runs like any other of the user's programs. */
   toolchains(): string[] {
-    return toolchains(this.#environment(), this.root);
+    return [...toolchains(this.#environment(), this.root), ...skillPaths(this.root)];
   }
 
   /** A workspace that holds a home does not show that home's dot files. */

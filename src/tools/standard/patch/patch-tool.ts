@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { messageOf } from '../../../base/errors.js';
 import type { FileChange } from '../../../boxes/file-change.js';
+import { encodeText } from '../../files/text-file.js';
 import { type Tool, type ToolContext, tool } from '../../tool.js';
 import { attempt, readOld, withEntry, writeEntry } from '../disk.js';
 import { GRACE_MS } from '../files.js';
@@ -73,12 +74,13 @@ export async function carryOut(
     for (const { names, old, text, edited, source, change } of steps) {
       if (text === undefined) await known.change(names, () => remove(root, names));
       else {
+        const bytes = encodeText(text, (edited ?? old)?.encoding);
         await attempt('write', change.path, () =>
           known.change(names, () =>
-            withEntry(root, names, { create: true }, (entry) => writeEntry(entry, text, old, edited?.mode)),
+            withEntry(root, names, { create: true }, (entry) => writeEntry(entry, bytes, old, edited?.mode)),
           ),
         );
-        known.wrote(names, text, edited);
+        known.wrote(names, bytes, edited);
       }
       // Until the old name is gone, a move has only made a file.
       done.push(source?.asCopy ?? change);

@@ -88,9 +88,8 @@ async function redirect(workspace: Workspace, patch: string) {
     requireWritable(file.old);
     if (verb === 'delete' && isLink) throw new Error('It is a symbolic link. Use the shell.');
     if (verb === 'update' && file.origin?.old?.unread) {
-      throw new Error(
-        file.origin.old.unread === 'binary' ? 'It is not UTF-8 text.' : 'It is too large. Use the shell.',
-      );
+      const { unread, problem = 'It cannot be read.' } = file.origin.old;
+      throw new Error(unread === 'binary' ? problem : 'It is too large. Use the shell.');
     }
     return { file, isLink };
   };

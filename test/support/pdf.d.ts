@@ -1,0 +1,2 @@
+export function printing(text: string): Buffer;
+export function pdfOf(pages: readonly (string | Buffer)[], options?: object): Buffer;
