@@ -1,3 +1,4 @@
+import { projectMcpFile } from '../host/project-mcp-file.js';
 import { interruption } from '../host/signals.js';
 import { usageError } from '../output/report.js';
 import { note } from '../output/terminal.js';
@@ -13,6 +14,9 @@ export async function chat(prompt: string | undefined, flags: ChatFlags): Promis
     throw usageError('The chat needs a terminal. In a script or a pipe, use `meanwhile run`.');
   }
   const attachments = await readFiles(flags.attach ?? []);
+  const workspace = flags.server !== undefined || flags.workspace === false ? undefined : (flags.workspace ?? '.');
+  if (projectMcpFile(workspace, flags.mcp))
+    await (await import('../run/mcp-offer.js')).offerServers(workspace, flags.mcp);
   // While the screen is up, it takes whatever is written to stderr into its log.
   const link = await attach(flags, (text) => text.trim() && note(text.trimEnd()));
   const interrupted = interruption();

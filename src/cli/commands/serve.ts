@@ -17,6 +17,7 @@ import { usageError } from '../output/report.js';
 import { print } from '../output/terminal.js';
 import { ProjectRules } from '../rules/project-rules.js';
 import { ruleRoutes } from '../rules/rule-routes.js';
+import { offerServers } from '../run/mcp-offer.js';
 
 interface ServeFlags extends AgentFlags {
   readonly port: number;
@@ -51,6 +52,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   // A server resumes every conversation whose agent it has, so an empty `default` would resume some without their tools.
   const withDefault = isMadeOfFlags(modules, agent);
   if (!withDefault) refuseFlags(flags, [...DEFINING_FLAGS, 'model', 'effort'], agent);
+  await offerServers(flags.workspace, flags.mcp);
 
   await withRuntime(
     flags,

@@ -3,10 +3,14 @@ import { type Agent, subagent, type Tool, type ToolSource } from '../../index.js
 import { dataFolder } from '../../store/data-folder.js';
 import { addHostPath } from '../../tools/host-paths.js';
 import { type McpOptions, mcpTools, projectInstructions, standardTools } from '../../tools/index.js';
+import { findSkills } from '../../tools/standard/skills/skills.js';
+import { realFolder } from '../../tools/standard/workspace.js';
 import { usageError } from '../output/report.js';
+import { note } from '../output/terminal.js';
 import { protectedRulesFolder, withRules } from '../rules/allowed-shell.js';
 import type { AgentFlags } from './flags.js';
 import { readMcpFiles } from './mcp-file.js';
+import { projectTools } from './project-tools.js';
 
 export interface ToolFlags extends AgentFlags, Pick<McpOptions, 'onQuestion'> {
   /** If given, an MCP server that cannot be used is reported here and left out. Otherwise it is an error. */
@@ -66,22 +70,24 @@ export function agentOfFlags(flags: AgentFlags, base: { name: string; tools?: re
 export async function defaultTools(
   flags: ToolFlags,
   exported: readonly (Tool | ToolSource)[],
-): Promise<{ tools: (Tool | ToolSource)[]; close(): Promise<void> }> {
+): Promise<{ tools: (Tool | ToolSource)[]; serverNames: string[]; close(): Promise<void> }> {
   const { workspace, mcp = [], onServerFailure, onQuestion } = flags;
   const taken = namesOf(exported);
   const tools = [...exported, ...workspaceTools(flags).filter(({ name }) => !taken.has(name))];
-  if (mcp.length === 0) return { tools, close: async () => {} };
+  if (workspace !== undefined) for (const { problem } of findSkills(realFolder(workspace)).broken) note(problem);
   const servers = await readMcpFiles(mcp, workspace);
   const connecting = onServerFailure
     ? Object.entries(servers).map(([name, server]) =>
         mcpTools({ [name]: server }, { onQuestion }).catch(onServerFailure),
       )
-    : [mcpTools(servers, { onQuestion })];
-  const sources = (await Promise.all(connecting)).filter((source) => source !== undefined);
+    : [mcp.length > 0 ? mcpTools(servers, { onQuestion }) : undefined];
+  const named = (await Promise.all(connecting)).filter((source) => source !== undefined);
+  const ofProject = await projectTools(flags, Object.keys(servers));
+  const sources = [...named, ...ofProject.values()];
   const close = async () => {
     await Promise.all(sources.map((source) => source.close()));
   };
-  return { tools: [...tools, ...sources], close };
+  return { tools: [...tools, ...sources], serverNames: [...Object.keys(servers), ...ofProject.keys()], close };
 }
 
 function workspaceTools(flags: AgentFlags): Tool[] {

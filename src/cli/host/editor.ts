@@ -9,7 +9,6 @@ import { usageError } from '../output/report.js';
 import { openConversation, WITH_A_PERSON } from './conversation.js';
 import { agentOfFlags, defaultTools } from './default-agent.js';
 import type { ConversationFlags } from './flags.js';
-import { readMcpFiles } from './mcp-file.js';
 import { isMadeOfFlags, type Modules, pickAgent } from './modules.js';
 import { EDITOR_AGENT, newConversationId } from './names.js';
 import { storeOf } from './store.js';
@@ -81,10 +80,9 @@ async function editorAgent(
   const warnings: string[] = [];
   const onServerFailure = (error: unknown) => void warnings.push(`${messageOf(error)} Its tools are left out.`);
   const workspace = flags.workspace === false ? undefined : folder;
-  const inFiles = await readMcpFiles(flags.mcp ?? [], workspace);
   const ofFlags = await defaultTools({ ...flags, workspace, onServerFailure }, modules.tools);
   const connecting = Object.entries(servers)
-    .filter(([server]) => !Object.hasOwn(inFiles, server))
+    .filter(([server]) => !ofFlags.serverNames.includes(server))
     .map(([server, entry]) => mcpTools({ [server]: entry }, { onQuestion: flags.onQuestion }).catch(onServerFailure));
   const sources = (await Promise.all(connecting)).filter((source) => source !== undefined);
 

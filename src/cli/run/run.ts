@@ -12,6 +12,7 @@ import { approver } from './approver.js';
 import { canAsk } from './dialogue.js';
 import { openRequestOf } from './hosted.js';
 import { type Message, type RunFlags, runInHost } from './join.js';
+import { offerServers } from './mcp-offer.js';
 import { printerOf } from './printer.js';
 import { askQuestion } from './questions.js';
 
@@ -24,6 +25,7 @@ export async function run(prompt: string | undefined, flags: RunFlags): Promise<
     throw usageError('Give a prompt, or piped input that is not empty, or a --conversation to resume.');
   const id = flags.conversation ?? newConversationId();
   const message = sends ? { text, attachments } : undefined;
+  await offerServers(flags.workspace, flags.mcp);
   if (await runInHost(id, message, flags)) return;
   const setup = await inheritedSetup(new HostFiles(flags, id), openRequestOf(flags));
   await runHere(id, message, flags, setup ? { ...flags, ...enter(setup, flags) } : flags);

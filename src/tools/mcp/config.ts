@@ -69,6 +69,11 @@ export interface McpOptions {
   readonly onQuestion?: (question: McpQuestion) => McpAnswer | Promise<McpAnswer>;
   /** The folder of OAuth tokens. Defaults to `MEANWHILE_CREDENTIALS`, or else one in the user's configuration folder. */
   readonly credentials?: string;
+  /**
+   * Called before each start of a server's program, which it can prevent by throwing.
+   * @internal
+   */
+  readonly beforeStart?: () => void;
 }
 
 export interface McpSignInOptions extends Pick<McpOptions, 'credentials'> {
@@ -77,7 +82,11 @@ export interface McpSignInOptions extends Pick<McpOptions, 'credentials'> {
   readonly signal?: AbortSignal;
 }
 
-const Options = z.strictObject({ onQuestion: callable.optional(), credentials: z.string().min(1).optional() });
+const Options = z.strictObject({
+  onQuestion: callable.optional(),
+  beforeStart: callable.optional(),
+  credentials: z.string().min(1).optional(),
+});
 
 const OAuth = z.object({
   clientId: z.string().optional(),

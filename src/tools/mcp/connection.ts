@@ -38,6 +38,7 @@ export interface Offer {
 interface ConnectionOptions {
   readonly questions: Questions;
   readonly credentials: string | undefined;
+  readonly beforeStart: (() => void) | undefined;
   onOffer(offer: Offer): void;
 }
 
@@ -147,7 +148,10 @@ export class Connection {
     const keepLog = (text: string) => {
       this.#log = (this.#log + text).slice(-LOG_CHARS);
     };
-    if (!('url' in server)) return this.#connectOver(stdioTransport(server, keepLog));
+    if (!('url' in server)) {
+      this.#options.beforeStart?.();
+      return this.#connectOver(stdioTransport(server, keepLog));
+    }
     const over = async (type?: string) =>
       this.#connectOver(await httpTransport({ ...server, type }, this.#options.credentials));
     try {

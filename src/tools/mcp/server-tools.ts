@@ -21,12 +21,12 @@ export class ServerTools implements ToolSource {
   #tools: Tool[] = [];
   #instructions = '';
 
-  constructor(name: string, server: McpServer, { onQuestion, credentials }: McpOptions) {
+  constructor(name: string, server: McpServer, { onQuestion, credentials, beforeStart }: McpOptions) {
     this.#name = name;
     this.#askBefore = server.askBefore ?? 'destructive';
     const questions = new Questions(name, onQuestion);
     const onOffer = (offer: Offer) => this.#update(offer);
-    this.connection = new Connection(name, server, { questions, credentials, onOffer });
+    this.connection = new Connection(name, server, { questions, credentials, beforeStart, onOffer });
   }
 
   tools(): readonly Tool[] {

@@ -34,7 +34,8 @@ export function hostCode(): string[] {
   return last.paths;
 }
 
-function withImports(entries: readonly string[]): string[] {
+/** The real paths of those that exist, and of all that they import. */
+export function withImports(entries: readonly string[]): string[] {
   const found = new Set(existing(entries).map(outermostPackages));
   // A Set's loop also visits what is added during it.
   for (const file of found) for (const path of importsOf(file)) found.add(path);
