@@ -18,6 +18,7 @@ import { list } from './list.js';
 import { longCall } from './long-call.js';
 import { page } from './page.js';
 import { parked } from './parked.js';
+import { pdf } from './pdf.js';
 import { question } from './question.js';
 import { queue } from './queue.js';
 import { scriptDiagonal, scriptEven, scriptMix, scriptQuick } from './scripts.js';
@@ -51,6 +52,7 @@ export const ROWS: readonly Row[] = [
   crowd,
   history,
   page,
+  pdf,
   startup,
   attach,
   command,
