@@ -4,18 +4,19 @@ import { Conversation } from './conversation/conversation.js';
 import { LateFailures } from './conversation/late-failures.js';
 import { Sidebar } from './list/sidebar.js';
 import { useConversations } from './list/use-conversations.js';
-import { useSession } from './session.js';
+import { useSession, type ViewName } from './session.js';
 import { SignIn } from './sign-in.js';
 import { Drawer } from './ui/drawer.js';
 import { IconButton } from './ui/icon.js';
+import { View } from './view.js';
 import { Welcome } from './welcome.js';
 
 export function App() {
-  const { token, id, refused } = useSession();
-  return token ? <Workspace key={token} id={id} /> : <SignIn refused={refused} />;
+  const { token, id, view, refused } = useSession();
+  return token ? <Workspace key={token} id={id} view={view} /> : <SignIn refused={refused} />;
 }
 
-function Workspace({ id }: { id?: string }) {
+function Workspace({ id, view }: { id?: string; view?: ViewName }) {
   const [listOpen, setListOpen] = useState(false);
   const list = useConversations(id);
   const reachable = list.failure === undefined;
@@ -27,9 +28,11 @@ function Workspace({ id }: { id?: string }) {
   return (
     <div class={listOpen ? 'workspace list-open' : 'workspace'}>
       <Drawer label="Conversations" open={listOpen} onClose={() => setListOpen(false)}>
-        <Sidebar list={list} current={id} covering={listOpen} onClose={() => setListOpen(false)} />
+        <Sidebar list={list} current={id} view={view} covering={listOpen} onClose={() => setListOpen(false)} />
       </Drawer>
-      {id === undefined ? (
+      {view ? (
+        <View key={view} name={view} menu={menu} />
+      ) : id === undefined ? (
         <Welcome menu={menu} />
       ) : (
         <Conversation key={id} id={id} listed={list.current} menu={menu} onChange={list.refresh} />

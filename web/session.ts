@@ -5,6 +5,13 @@ import { useEffect, useState } from 'preact/hooks';
 // session storage until the server takes it, so that an old link signs nobody out.
 const TOKEN_KEY = 'meanwhile.token';
 
+/** The views across all conversations, by their names in the address, with their titles. The list links to each. */
+export const VIEWS = {
+  usage: 'Usage',
+} as const;
+
+export type ViewName = keyof typeof VIEWS;
+
 let refused = false;
 
 export function token(): string | null {
@@ -33,12 +40,16 @@ export function readPasted(text: string): { token: string; id?: string } | undef
 /** Tries a token. The conversation that the page was asked for comes before the one that came with the token. */
 export function signIn({ token, id }: { token: string; id?: string }): void {
   sessionStorage.setItem(TOKEN_KEY, token);
-  history.replaceState(null, '', linkTo(shownId() ?? id));
+  history.replaceState(null, '', linkOf(readFragment(location.hash), id));
   announce();
 }
 
 export function linkTo(id?: string): string {
   return id === undefined ? '#' : `#${new URLSearchParams({ conversation: id })}`;
+}
+
+export function linkToView(view: ViewName): string {
+  return `#${new URLSearchParams({ view })}`;
 }
 
 export function goTo(id?: string): void {
@@ -53,6 +64,7 @@ export function shownId(): string | undefined {
 interface Session {
   readonly token: string | null;
   readonly id?: string;
+  readonly view?: ViewName;
   /** Whether the server refused the last token that it was sent. */
   readonly refused: boolean;
 }
@@ -75,14 +87,21 @@ function readSession(before?: Session): Session {
   if (given.token !== null) {
     if (isToken(given.token)) sessionStorage.setItem(TOKEN_KEY, given.token);
     // The address that the server prints names no conversation, and is often opened over the token screen.
-    history.replaceState(null, '', linkTo(given.id ?? (before?.token ? undefined : before?.id)));
+    history.replaceState(null, '', linkOf(given.id || given.view || before?.token ? given : { ...before }));
   }
-  return { token: token(), id: shownId(), refused };
+  const { id, view } = readFragment(location.hash);
+  return { token: token(), id, view, refused };
 }
 
 function readFragment(hash: string) {
   const fields = new URLSearchParams(hash.slice(1));
-  return { token: fields.get('token'), id: fields.get('conversation') || undefined };
+  const id = fields.get('conversation') || undefined;
+  const view = id ? undefined : (Object.keys(VIEWS) as ViewName[]).find((name) => name === fields.get('view'));
+  return { token: fields.get('token'), id, view };
+}
+
+function linkOf({ id, view }: Pick<Session, 'id' | 'view'>, otherwise?: string): string {
+  return view ? linkToView(view) : linkTo(id ?? otherwise);
 }
 
 function isToken(text: string): boolean {

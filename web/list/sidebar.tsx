@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import { linkTo } from '../session.js';
+import { linkTo, linkToView, VIEWS, type ViewName } from '../session.js';
 import { Icon, IconButton } from '../ui/icon.js';
 import logo from '../ui/logo.svg';
 import { SkipLink } from '../ui/skip-link.js';
@@ -9,12 +9,13 @@ import type { Conversations } from './use-conversations.js';
 interface Props {
   readonly list: Conversations;
   readonly current?: string;
+  readonly view?: ViewName;
   /** At phone width the list covers the conversation. */
   readonly covering: boolean;
   readonly onClose: () => void;
 }
 
-export function Sidebar({ list, current, covering, onClose }: Props) {
+export function Sidebar({ list, current, view, covering, onClose }: Props) {
   const { listing, failure } = list;
   const first = useRef<HTMLAnchorElement>(null);
   useLayoutEffect(() => {
@@ -30,6 +31,19 @@ export function Sidebar({ list, current, covering, onClose }: Props) {
       <a ref={first} class="button" href={linkTo()} onClick={onClose}>
         <Icon name="plus" /> New conversation
       </a>
+      <div class="views">
+        {(Object.keys(VIEWS) as ViewName[]).map((name) => (
+          <a
+            key={name}
+            class="view-link"
+            href={linkToView(name)}
+            aria-current={name === view ? 'page' : undefined}
+            onClick={onClose}
+          >
+            {VIEWS[name]}
+          </a>
+        ))}
+      </div>
       <input
         type="search"
         class="field"
