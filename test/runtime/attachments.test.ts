@@ -8,6 +8,7 @@ import { call, calls, messageUser, pause } from '../../src/testing/index.js';
 import { runCommand, scratchFile } from '../support/command.js';
 import { deferred, openOn, setUp, startModel } from '../support/harness.js';
 import { BLUE_DOT, RED_DOT } from '../support/images.js';
+import { pdfOf } from '../support/pdf.js';
 
 const red = { name: 'red.png', data: RED_DOT };
 const urlOf = (png) => `data:image/png;base64,${png.toString('base64')}`;
@@ -150,9 +151,11 @@ test('run sends files with piped text, and refuses a huge file or Latin-1 before
   expect(await (await openOn(model)).list()).toEqual([]);
 
   const args = ['run', '--attach', await scratchFile(model, 'red.png', RED_DOT)];
+  args.push('--attach', await scratchFile(model, 'terms.pdf', pdfOf(['Terms'])));
   expect(await runCommand(model, args, { input: Buffer.from('\ufeffLook.', 'utf16le') })).toMatchObject({
     code: 0,
     stdout: 'Seen.\n',
   });
   expect(model.requests).toMatchObject([{ message: 'Look.', images: [urlOf(RED_DOT)] }]);
+  expect(model.requests[0].text).toContain('[Page 1 of 1]\nTerms');
 });

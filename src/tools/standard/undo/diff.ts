@@ -1,9 +1,8 @@
-import { isUtf8 } from 'node:buffer';
 import { cutTo, type FileChange } from '../../../boxes/file-change.js';
 import type { WorkspaceDiff } from '../../../interface/undo.js';
 import type { ChangeOwner } from '../../file-versions.js';
 import { changeOf } from '../changes.js';
-import type { OldFile } from '../disk.js';
+import { editableText, type OldFile } from '../disk.js';
 import type { Snapshots } from './database.js';
 import { accessOf } from './owners.js';
 import { pauses } from './pauses.js';
@@ -75,7 +74,11 @@ function compare(snapshots: Snapshots, { path, before, after }: Change, compares
     if (version === ABSENT) return undefined;
     const data = compares ? contentsOf(snapshots, version) : undefined;
     if (!data) return { unread: 'too_large' };
-    return isUtf8(data) && !data.includes(0) ? { text: data.toString() } : { unread: 'binary' };
+    try {
+      return editableText(data, path);
+    } catch {
+      return { unread: 'binary' };
+    }
   };
   const [old, now] = [read(before), read(after)];
   const incomplete = old?.unread ?? now?.unread;
