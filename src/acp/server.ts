@@ -35,8 +35,10 @@ export interface Setup {
 export interface Host {
   readonly version: string;
   isSignedIn(): Promise<boolean>;
-  /** Opens the conversation `id` with this setup's tools and no others. With no `id` it makes one. */
+  /** Opens the conversation `id` with this setup's tools and no others. With no `id` it makes one. Rejects if it is open. */
   open(setup: Setup, id: string | undefined, ask: AskUser | undefined): Promise<OpenConversation>;
+  /** Pauses the work of all sessions together. Each must still be closed. */
+  close(): Promise<void>;
 }
 
 /** Serves the Agent Client Protocol until the stream ends or `signal` aborts, and then closes every session. */
@@ -64,10 +66,6 @@ export async function serveAcp(host: Host, stream: acp.Stream, signal: AbortSign
     await requireLogin();
     const source = await host.open(setup, id, showsForms ? askInForm(connection) : undefined);
     const sessionId = source.chat.id;
-    if (sessions.has(sessionId)) {
-      await source.close();
-      throw new MeanwhileError('busy', 'The session is being loaded already.');
-    }
     const session = new Session(source, editorOf(connection, sessionId));
     sessions.set(sessionId, { setup, session });
     await session.replay();
@@ -125,7 +123,8 @@ export async function serveAcp(host: Host, stream: acp.Stream, signal: AbortSign
     sessions.clear();
     return closing;
   };
-  await Promise.allSettled([...closeAll(), Promise.race([Promise.allSettled(underWay), sleep(OPENING_GRACE_MS)])]);
+  const opening = Promise.race([Promise.allSettled(underWay), sleep(OPENING_GRACE_MS)]);
+  await Promise.allSettled([host.close(), ...closeAll(), opening]);
   await Promise.allSettled(closeAll());
   const { reason } = connection.signal;
   if (reason instanceof acp.MessageTooLargeError) throw new MeanwhileError('limit_exceeded', reason.message);

@@ -76,6 +76,7 @@ const REPLIES = {
   'Deploy.': calls([call('deploy', { to: 'sta\u202eging' })]),
   'Delegate.': call('helper', { task: 'Deploy.' }),
   'Hand over.': call('subagent', { task: 'Look around.' }),
+  'Have it held.': call('subagent', { task: 'Hold.' }),
   'Twice.': [messageUser('First.'), say('Second.')],
   'Hold.': call('hold'),
   'Sleep.': calls([call('shell', { command: 'echo asleep; sleep 80' }), call('deploy')], { wait: 'none' }),
@@ -318,6 +319,36 @@ test('each session has its own folder and servers, and no other command gets its
   await expect(editor.load({ ...first, cwd: 'relative' })).rejects.toMatchObject({ code: -32602 });
   const { stderr } = await runCommand(model, ['run', 'Hello.', '-c', first.sessionId]);
   expect(stderr).toContain('[unknown_agent]');
+});
+
+test('sessions share one Codex, and closing one stops its sub-agent and its servers but no other session', async () => {
+  const shared = await anotherEditor(model, ['--tools', tools]);
+  const first = await shared.open();
+  await first.prompt('Hello.');
+  const alone = shared.descendants();
+  await (await shared.open()).prompt('Hello.');
+  await expect.poll(shared.descendants).toEqual(alone);
+  const second = await shared.open([SERVER]);
+  const held = second.prompt('Have it held.');
+  const reader = await open({ data: model.data, codex: model.codex });
+  onTestFinished(() => reader.close());
+  const child = async () => (await reader.list({ parent: second.sessionId }))[0]?.status;
+  await expect.poll(async () => (await child())?.calls[0]?.name).toBe('hold');
+  expect(shared.descendants().length).toBeGreaterThan(alone.length);
+
+  await shared.agent.request('session/close', { sessionId: second.sessionId });
+  expect(await held).toBe('cancelled');
+  expect(await child()).toMatchObject({ state: 'quiet', calls: [] });
+  await expect.poll(shared.descendants).toEqual(alone);
+  expect(await (await editor.load(second)).prompt('Hello.')).toBe('end_turn');
+
+  // A fork has the agent of its original, and keeps it when that is closed.
+  await reader.fork(first.sessionId, 'copy');
+  const copy = await shared.load({ ...first, sessionId: 'copy' });
+  await shared.agent.request('session/close', { sessionId: first.sessionId });
+  expect(await copy.prompt('Hello.')).toBe('end_turn');
+  expect(await (await shared.load(first)).prompt('Hello.')).toBe('end_turn');
+  await expect.poll(shared.descendants).toEqual(alone);
 });
 
 test('closing stdin leaves no process, and a load replays the history and asks again', async () => {

@@ -1,9 +1,9 @@
 import { Readable } from 'node:stream';
 import { ndJsonStream } from '@agentclientprotocol/sdk';
-import { type Host, serveAcp } from '../../acp/server.js';
+import { serveAcp } from '../../acp/server.js';
 import { DEFINING_FLAGS, refuseFlags } from '../host/default-agent.js';
-import { type EditorFlags, openForEditor } from '../host/editor.js';
-import { loginIsReady } from '../host/login.js';
+import { EditorHost } from '../host/editor.js';
+import type { EditorFlags } from '../host/editor-agents.js';
 import { isMadeOfFlags, loadModules, pickAgent } from '../host/modules.js';
 import { interruption } from '../host/signals.js';
 import { login } from './login.js';
@@ -15,18 +15,8 @@ export async function acp(flags: EditorFlags & { readonly login?: boolean }, ver
   const agent = pickAgent(modules, flags.agent);
   if (!isMadeOfFlags(modules, agent)) refuseFlags({ ...flags, workspace: undefined }, DEFINING_FLAGS, agent);
 
-  let signedIn = false;
-  const host: Host = {
-    version,
-    // A check starts a Codex of its own. A login that is lost later shows as a stall.
-    async isSignedIn() {
-      signedIn ||= await loginIsReady();
-      return signedIn;
-    },
-    open: (setup, id, ask) => openForEditor(flags, modules, setup, id, ask),
-  };
   const stdin = Readable.toWeb(process.stdin) as ReadableStream<Uint8Array>;
-  await serveAcp(host, ndJsonStream(stdout, stdin), interruption());
+  await serveAcp(new EditorHost(flags, modules, version), ndJsonStream(stdout, stdin), interruption());
 }
 
 /** Returns the only way left to write to stdout. What a tool writes there goes to stderr, and cannot break the protocol. */

@@ -1,94 +1,117 @@
 import type { OpenConversation } from '../../acp/follower.js';
 import type { AskUser } from '../../acp/questions.js';
-import type { Setup } from '../../acp/server.js';
-import { messageOf } from '../../base/errors.js';
-import { type ConversationInfo, open } from '../../index.js';
-import { type McpOptions, mcpTools } from '../../tools/index.js';
+import type { Host, Setup } from '../../acp/server.js';
+import { MeanwhileError } from '../../base/errors.js';
+import { Adapter } from '../../codex/index.js';
+import type { ConversationInfo, Runtime } from '../../index.js';
+import { closedError } from '../../runtime/actor/actors.js';
+import { openWith } from '../../runtime/api/open.js';
 import { realFolder } from '../../tools/standard/workspace.js';
 import { usageError } from '../output/report.js';
 import { openConversation, WITH_A_PERSON } from './conversation.js';
-import { agentOfFlags, defaultTools } from './default-agent.js';
-import type { ConversationFlags } from './flags.js';
+import { EditorAgents, type EditorFlags } from './editor-agents.js';
 import { isMadeOfFlags, type Modules, pickAgent } from './modules.js';
 import { EDITOR_AGENT, newConversationId } from './names.js';
 import { storeOf } from './store.js';
 import { userName } from './user.js';
 
-export interface EditorFlags extends Omit<ConversationFlags, 'workspace'> {
-  readonly workspace?: boolean;
-}
+/** Runs all of an editor's sessions in one runtime, and so on one Codex process and one store. */
+export class EditorHost implements Host {
+  readonly version: string;
+  readonly #flags: EditorFlags;
+  readonly #modules: Modules;
+  readonly #agents: EditorAgents;
+  readonly #adapter = new Adapter();
+  /** Those that are open, or are being opened or closed. */
+  readonly #sessions = new Set<string>();
+  #runtime: Promise<Runtime> | undefined;
+  #closing: Promise<void> | undefined;
+  #signedIn = false;
 
-/** Opens a runtime for one of an editor's sessions, and in it the conversation `given` or a new one. */
-export async function openForEditor(
-  flags: EditorFlags,
-  modules: Modules,
-  setup: Setup,
-  given: string | undefined,
-  ask: AskUser | undefined,
-): Promise<OpenConversation> {
-  const cwd = realFolder(setup.folder);
-  const id = given ?? newConversationId();
-  const stored = given === undefined ? undefined : await storedSession(flags, given, cwd);
-  const picked = pickAgent(modules, flags.agent);
-  const name = stored?.agent ?? (isMadeOfFlags(modules, picked) ? EDITOR_AGENT + id : picked);
-  const store = await storeOf(flags);
-  const isOwn = name.startsWith(EDITOR_AGENT) && modules.agents.every((agent) => agent.name !== name);
-  const own = isOwn
-    ? await editorAgent(name, { ...flags, onQuestion: ask?.bind(undefined, id) }, modules, setup)
-    : undefined;
-  const agents = own ? [own.agent, ...modules.agents] : modules.agents;
-  if (agents.length === 0)
-    throw usageError(`The session needs the agent ${JSON.stringify(name)}. Give its module to --tools.`);
+  constructor(flags: EditorFlags, modules: Modules, version: string) {
+    this.version = version;
+    this.#flags = flags;
+    this.#modules = modules;
+    this.#agents = new EditorAgents(flags, modules);
+  }
 
-  const runtime = await open({ data: flags.data, store, agents, limits: WITH_A_PERSON }).catch(async (error) => {
-    await own?.close();
-    throw error;
-  });
-  const close = () => runtime.close().finally(own?.close);
-  try {
-    const { model, effort, budget } = flags;
-    const context = stored ? undefined : { ...flags.context, cwd };
-    const settings = { agent: name, context, budget, ...(!own && { model, effort }) };
-    const { chat } = await openConversation(runtime, id, settings, { modules, create: !stored });
-    const unused = `The agent ${name} has only its module's tools, so the editor's MCP servers were not started.`;
-    const warnings = own?.warnings ?? (Object.keys(setup.servers).length > 0 ? [unused] : []);
-    const boxCount = async () => (await runtime.describe(id)).boxCount;
-    return { chat, folder: own?.workspace, user: userName(), warnings, boxCount, close };
-  } catch (error) {
-    await close();
-    throw error;
+  /** A login that is lost later shows as a stall. */
+  async isSignedIn(): Promise<boolean> {
+    this.#signedIn ||= (await this.#adapter.account()).ready;
+    return this.#signedIn;
+  }
+
+  async open(setup: Setup, given: string | undefined, ask: AskUser | undefined): Promise<OpenConversation> {
+    const id = given ?? newConversationId();
+    if (this.#sessions.has(id)) throw new MeanwhileError('busy', 'The session is still being loaded or closed.');
+    this.#sessions.add(id);
+    const forget = () => this.#sessions.delete(id);
+    try {
+      const session = await this.#open(setup, id, given === undefined, ask);
+      return { ...session, close: () => session.close().finally(forget) };
+    } catch (error) {
+      forget();
+      throw error;
+    }
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= (async () => {
+      const runtime = await this.#runtime?.catch(() => undefined);
+      await (runtime ?? this.#adapter).close();
+    })();
+    return this.#closing;
+  }
+
+  async #open(setup: Setup, id: string, create: boolean, ask: AskUser | undefined): Promise<OpenConversation> {
+    const [flags, modules] = [this.#flags, this.#modules];
+    const cwd = realFolder(setup.folder);
+    const runtime = await this.#sharedRuntime();
+    const stored = create ? undefined : await storedSession(runtime, id, cwd);
+    const picked = pickAgent(modules, flags.agent);
+    const name = stored?.agent ?? (isMadeOfFlags(modules, picked) ? EDITOR_AGENT + id : picked);
+    const isOwn = name.startsWith(EDITOR_AGENT) && modules.agents.every((agent) => agent.name !== name);
+    // A runtime that is given no agents has one named `default`, which lacks the conversation's tools.
+    if (!isOwn && modules.agents.length === 0)
+      throw usageError(`The session needs the agent ${JSON.stringify(name)}. Give its module to --tools.`);
+
+    const own = isOwn ? await this.#agents.use(runtime, name, id, setup, ask) : undefined;
+    // Its servers end last, as the calls that are running get time to finish.
+    const close = () => (this.#closing ?? runtime.unloadTree(id)).finally(own?.release);
+    try {
+      const { model, effort, budget } = flags;
+      const context = create ? { ...flags.context, cwd } : undefined;
+      const settings = { agent: name, context, budget, ...(!own && { model, effort }) };
+      const { chat } = await openConversation(runtime, id, settings, { modules, create });
+      const unused = `The agent ${name} has only its module's tools, so the editor's MCP servers were not started.`;
+      const warnings = own?.warnings ?? (Object.keys(setup.servers).length > 0 ? [unused] : []);
+      const boxCount = async () => (await runtime.describe(id)).boxCount;
+      return { chat, folder: own?.workspace, user: userName(), warnings, boxCount, close };
+    } catch (error) {
+      await close();
+      throw error;
+    }
+  }
+
+  /** It opens with the first session, so the editor can show why that fails. The next session then tries again. */
+  #sharedRuntime(): Promise<Runtime> {
+    if (this.#closing) throw closedError();
+    const options = { data: this.#flags.data, agents: this.#modules.agents, limits: WITH_A_PERSON };
+    this.#runtime ??= storeOf({ data: this.#flags.data, store: this.#flags.store })
+      .then((store) => openWith({ ...options, store }, () => this.#adapter))
+      .catch((error) => {
+        this.#runtime = undefined;
+        throw error;
+      });
+    return this.#runtime;
   }
 }
 
 /** Describes a conversation before any tool is started for it. Throws unless it is a session of this folder. */
-async function storedSession(flags: EditorFlags, id: string, cwd: string): Promise<ConversationInfo> {
-  const reader = await open({ data: flags.data, store: await storeOf(flags) });
-  const info = await reader.describe(id).finally(() => reader.close());
+async function storedSession(runtime: Runtime, id: string, cwd: string): Promise<ConversationInfo> {
+  const info = await runtime.describe(id);
   const own = info.context.cwd;
   if (own === cwd) return info;
   const origin = typeof own === 'string' ? `belongs to the folder ${own}` : 'was not started in an editor';
   throw usageError(`The conversation ${JSON.stringify(id)} ${origin}, so it cannot be loaded in ${cwd}.`);
-}
-
-/** The agent that the flags describe, with the session's folder and servers. A server that fails is left out. */
-async function editorAgent(
-  name: string,
-  flags: EditorFlags & Pick<McpOptions, 'onQuestion'>,
-  modules: Modules,
-  { folder, servers }: Setup,
-) {
-  const warnings: string[] = [];
-  const onServerFailure = (error: unknown) => void warnings.push(`${messageOf(error)} Its tools are left out.`);
-  const workspace = flags.workspace === false ? undefined : folder;
-  const ofFlags = await defaultTools({ ...flags, workspace, onServerFailure }, modules.tools);
-  const connecting = Object.entries(servers)
-    .filter(([server]) => !ofFlags.serverNames.includes(server))
-    .map(([server, entry]) => mcpTools({ [server]: entry }, { onQuestion: flags.onQuestion }).catch(onServerFailure));
-  const sources = (await Promise.all(connecting)).filter((source) => source !== undefined);
-
-  const agent = agentOfFlags({ ...flags, workspace }, { name, tools: [...ofFlags.tools, ...sources] });
-  const close = async () => {
-    await Promise.all([ofFlags, ...sources].map((source) => source.close()));
-  };
-  return { agent, workspace, warnings, close };
 }

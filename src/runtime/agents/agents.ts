@@ -41,6 +41,11 @@ export class Agents {
     for (const subagent of subagentsIn(tools)) this.add(subagent);
   }
 
+  /** Its sub-agents stay, as other agents may have them too. */
+  remove(name: string): void {
+    this.#known.delete(name);
+  }
+
   /** Throws if it has another definition of the same name. */
   has(definition: AgentDefinition): boolean {
     checkAgent(definition);

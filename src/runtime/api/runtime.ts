@@ -178,6 +178,30 @@ export class Runtime implements RuntimeApi {
   }
 
   /**
+   * For a host whose agents come and go while it runs. Throws if the runtime has another agent of this name.
+   * @internal
+   */
+  addAgent(definition: AgentDefinition): void {
+    this.#open().agents.add(definition);
+  }
+
+  /**
+   * None of its conversations is loaded from now on. Unload those that are, before this.
+   * @internal
+   */
+  removeAgent(name: string): void {
+    this.#parts.env.agents.remove(name);
+  }
+
+  /**
+   * Like a conversation's own `close`, with its descendants.
+   * @internal
+   */
+  async unloadTree(id: string): Promise<void> {
+    await this.#parts.tree.unload(id, CloseArguments.parse({}).drainMs);
+  }
+
+  /**
    * Whether another runtime runs the conversation just now.
    * @internal
    */

@@ -10,6 +10,7 @@ import { childResult } from '../actor/child-result.js';
 import type { TreeDelivery } from '../actor/outbox.js';
 import type { Agent } from '../agents/agent.js';
 import { isNeededBelow } from '../agents/agents.js';
+import { within } from '../clock.js';
 import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
 import type { Feeds } from '../events/feeds.js';
@@ -83,6 +84,17 @@ export class ConversationTree implements TreeDelivery {
   async giveUpOn(id: string, reason: unknown): Promise<void> {
     const child = await this.#env.store.describe(id);
     if (child) await this.#endParentsCall(child, childResult(id, urgentError(`It cannot go on. ${messageOf(reason)}`)));
+  }
+
+  /** Gives up a conversation and its descendants. It goes from the top down, so that a stop reaches each of them first. */
+  async unload(id: string, drainMs: number): Promise<void> {
+    const { store, clock } = this.#env;
+    const delivering = this.#actors.find(id)?.delivering;
+    if (delivering) await within(clock, drainMs, delivering);
+    const description = await store.describe(id);
+    if (!description) return;
+    await this.#router.release(this.#feeds.of(description), drainMs);
+    await Promise.all((await this.#children(id)).map((child) => this.unload(child.id, drainMs)));
   }
 
   /** Deletes a conversation with its descendants. A parent that waits for it gets an error result. */
