@@ -180,6 +180,14 @@ onEachStore((newPlace, store) => {
       expect(names()).toEqual([]);
     });
 
+    sinceFormat2('an earlier token alone finds its call, and earlier usage is on no bill', async () => {
+      const { runtime, finish } = await setUp();
+      expect((await runtime.describe('deferred')).status.usage.inputTokens).toBeGreaterThan(0);
+      expect((await runtime.usage()).inputTokens).toBe(0);
+      expect(await runtime.resolve(notes.given.deferred[0].token, { result: 'passed' })).toBe(true);
+      expect(textsOf(await finish('deferred'))).toEqual(['passed']);
+    });
+
     sinceFormat2('a deferred call past its deadline gets the result that was stored for that', async () => {
       const { finish } = await setUp();
       expect(textsOf(await finish('overdue'))).toEqual(['nobody came']);

@@ -2,7 +2,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { agent, subagent } from '../../src/index.js';
 import { postgres, startWorker } from '../../src/postgres.js';
 import { serveScopes } from '../clients/tenant-support.js';
-import { deferred, resultsOf } from '../support/harness.js';
+import { runCommand } from '../support/command.js';
+import { deferred, openOn, resultsOf, startModel } from '../support/harness.js';
 import { onEachStore } from '../support/places.js';
 import { callMessage, callsThat, noted, returnedIn, runScript, scriptWriter } from '../support/scripts.js';
 
@@ -114,4 +115,16 @@ onEachStore((newPlace, kind) => {
     expect([await resolve('acme', 'k'), await resolve('acme', 'k')]).toEqual([true, false]);
     expect(await resultsIn(chat)).toEqual(['paid']);
   });
+});
+
+test('the command ends a call by its key, once', async () => {
+  const model = await startModel(scriptWriter);
+  const runtime = await openOn(model, { tools: [paying().tool] });
+  await pay(runtime, 'a', 'order 7');
+  await runtime.close();
+  const resolve = (...words) => runCommand(model, ['resolve', '--key', 'order 7', ...words]);
+  const [paid, misused] = await Promise.all([resolve('paid'), resolve('a', '1', 'paid')]);
+  expect(paid).toMatchObject({ code: 0, stdout: 'paid\n' });
+  expect(misused).toMatchObject({ code: 2, stderr: expect.stringContaining('or by --key') });
+  expect(await resolve('again')).toMatchObject({ code: 1, stderr: expect.stringContaining('has already ended') });
 });

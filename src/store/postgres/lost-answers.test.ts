@@ -51,14 +51,16 @@ describe.skipIf(noPostgres)('when the answer to a write is lost', () => {
 
   test('a commit is stored once, and the owner goes on', async () => {
     const { store, state, lease } = await setUp();
+    const spent = [{ at: 1, model: 'm', usage: { inputTokens: 5, cachedInputTokens: 0, outputTokens: 0 }, tags: [] }];
     const queue = (text) => {
       const inbox = [{ box: newBox('User Message', text), at: 1 }];
-      return lease.commit(change({ inbox }));
+      return lease.commit(change({ inbox, spent }));
     };
     await queue('MARKER');
     await queue('next');
     expect(state.losses).toBe(1);
     expect((await store.describe('c')).inbox.map(({ box }) => box.contents)).toEqual(['MARKER', 'next']);
+    expect((await store.usage.sum({ context: {}, from: 0, to: 2 })).inputTokens).toBe(10);
   });
 
   test.each([undefined, { name: 'k', value: 'd' }])('a command with the key %j is posted once, as new', async (key) => {
