@@ -1,7 +1,7 @@
 import { plantedBug } from './planted-bugs.js';
 import { type Plan, type Violation, World } from './world.js';
 
-interface Search {
+export interface Search {
   readonly from?: number;
   readonly seeds: number;
   readonly sweeps?: number;
@@ -27,9 +27,12 @@ interface Report extends Record<'seeds' | 'runs' | (typeof COUNTS)[number], numb
   readonly violation?: Violation & { readonly replay: string };
 }
 
+export function simulate(plan: Plan): Promise<World> {
+  return runWatched(new World(plan));
+}
+
 /** One run. An error that the runtime leaves unhandled would end a real host, so it counts as a broken promise. */
-export async function simulate(plan: Plan): Promise<World> {
-  const world = new World(plan);
+export async function runWatched<Run extends Pick<World, 'run' | 'fail'>>(world: Run): Promise<Run> {
   const unhandled = (error: unknown) => world.fail('unhandled', String(error instanceof Error ? error.stack : error));
   process.on('unhandledRejection', unhandled);
   try {
@@ -71,16 +74,20 @@ export async function explore({ from = 1, seeds, sweeps = 0, bug }: Search): Pro
       const { violation } = world;
       if (violation && (!bug || violation.rule === plantedBug(bug).rule))
         return { ...totals, violation: { ...violation, replay: replayOf(plan) } };
-      if (plan.crashAt || seed > sweeps) continue;
-      for (let write = 1; write <= world.writes; write += 1) {
-        for (const when of ['before', 'after'] as const) plans.push({ ...plan, crashAt: { write, when } });
-      }
+      if (!plan.crashAt && seed <= sweeps) plans.push(...crashesAtEachWrite(plan, world.writes));
     }
   }
   return totals;
 }
 
-function replayOf({ seed, crashAt, bug }: Plan): string {
+export function replayOf({ seed, crashAt, bug }: Plan): string {
   const crash = crashAt ? ` --crash-${crashAt.when} ${crashAt.write}` : '';
   return `node test/simulation/main.js --seed ${seed}${crash}${bug ? ` --break ${bug}` : ''}`;
+}
+
+export function crashesAtEachWrite(plan: Plan, writes: number): Plan[] {
+  return Array.from({ length: 2 * writes }, (_, index) => ({
+    ...plan,
+    crashAt: { write: 1 + (index >> 1), when: index % 2 === 0 ? 'before' : 'after' },
+  }));
 }
