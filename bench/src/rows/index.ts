@@ -21,6 +21,7 @@ import { parked } from './parked.js';
 import { pdf } from './pdf.js';
 import { question } from './question.js';
 import { queue } from './queue.js';
+import { schedules } from './schedules.js';
 import { scriptDiagonal, scriptEven, scriptMix, scriptQuick } from './scripts.js';
 import { sizes } from './sizes.js';
 import { startup } from './startup.js';
@@ -71,6 +72,7 @@ export const ROWS: readonly Row[] = [
   activityWriters,
   activityPage,
   usage,
+  schedules,
   list,
   parked,
 ];

@@ -45,9 +45,13 @@ const tools = TOOLS.map((name) =>
   }),
 );
 
-export function openAt({ home, data, database }: Site, limits?: OpenOptions['limits']): Promise<Runtime> {
+export function openAt(
+  { home, data, database }: Site,
+  limits?: OpenOptions['limits'],
+  logger?: OpenOptions['logger'],
+): Promise<Runtime> {
   const store = database ? { store: postgres(database) } : { data };
-  return open({ ...store, codex: { home }, tools, agents: [agent({ name: RARE_AGENT, tools })], limits });
+  return open({ ...store, codex: { home }, tools, agents: [agent({ name: RARE_AGENT, tools })], limits, logger });
 }
 
 /** Asks ten times a second, for what no event tells. Returns false if the time runs out first. */
