@@ -1,9 +1,11 @@
 import type { ComponentChildren, FunctionComponent } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
+import { SchedulesView } from './schedules/schedules.js';
 import { VIEWS, type ViewName } from './session.js';
 import { UsageView } from './usage/usage.js';
 
 const CONTENTS: Record<ViewName, FunctionComponent> = {
+  schedules: SchedulesView,
   usage: UsageView,
 };
 

@@ -3,6 +3,8 @@ import { hasCode } from '../../base/errors.js';
 import type { ConversationEvent, ConversationStatus } from '../../client/index.js';
 import { type Call, ConversationView } from '../../view/index.js';
 import { type FoldedChange, ScriptFolding } from '../../view/script-folding.js';
+import { activeSchedules } from '../detached/store-queries.js';
+import { schedulesText } from '../output/schedules-text.js';
 import { bold, dim } from '../output/style.js';
 import { shellWord } from '../output/terminal.js';
 import { Bell } from './bell.js';
@@ -108,8 +110,10 @@ export class ShownConversation {
     const status = this.#connected ? link.chat.status() : undefined;
     // Detaching would otherwise spend its retries on a server that is known to be away.
     if (!this.#connected) await link.runtime.close();
+    const scheduled = await activeSchedules(link.runtime, link.chat.id).catch(() => []);
     const { kept } = await link.detach();
-    return kept ? leavingText(status, this.view, link.attachCommand, Date.now()) : undefined;
+    const text = kept ? leavingText(status, this.view, link.attachCommand, Date.now()) : undefined;
+    return scheduled.length > 0 ? `${schedulesText(scheduled)}\n${text ?? ''}`.trimEnd() : text;
   }
 
   #take(event: ConversationEvent, display: Display): void {

@@ -32,6 +32,8 @@ export async function markRestored(flags: StoreFlags): Promise<void> {
     const held = await store.markRestored?.();
     const next = held ? ' See them with `meanwhile list --state stalled`, and retry or stop each.' : '';
     note(`Marked as restored. Conversations that are held: ${held}.${next}`);
+    if ((await store.schedules.earliest()).length > 0)
+      note('The schedules are held too. See them with `meanwhile schedules`, then run `meanwhile release-schedules`.');
   } finally {
     await store.close();
   }

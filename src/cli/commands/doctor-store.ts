@@ -1,5 +1,6 @@
 import { accessSync, constants, existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import type { RescuedSchedules } from '../../runtime/schedules/rescue.js';
 import { type Damaged, inspect } from '../../runtime/transfer/inspect.js';
 import { rescue } from '../../runtime/transfer/rescue.js';
 import { dataFolder } from '../../store/data-folder.js';
@@ -31,7 +32,7 @@ export async function salvageStore(folder: string, flags: StoreFlags): Promise<v
   if (existsSync(databasePath(folder))) throw usageError(`${folder} has a store already. Name a new folder.`);
   const { store } = await storeAt(flags);
   const target = await SqliteStore.open(folder);
-  const { copied, inPart, lostUsage, lost } = await rescue(store, target).finally(() =>
+  const { schedules, copied, inPart, lostUsage, lost } = await rescue(store, target).finally(() =>
     Promise.all([store.close(), target.close()]),
   );
   const lines = [
@@ -39,8 +40,17 @@ export async function salvageStore(folder: string, flags: StoreFlags): Promise<v
     ...(inPart.length > 0 ? [`Copied without their damaged parts: ${listOf(inPart)}`] : []),
     ...(lostUsage ? ['Damaged entries of the usage ledger were left out, so its sums are too low.'] : []),
     ...(lost.length > 0 ? [`Could not be read at all: ${listOf(lost)}`] : []),
+    ...(schedules ? linesOf(schedules) : []),
   ];
   await print(`${plain(lines.join('\n'))}\n`);
+}
+
+function linesOf({ copied, lost, cutShort }: RescuedSchedules): string[] {
+  return [
+    `Schedules copied: ${copied}. They are held until you run \`meanwhile release-schedules\` there.`,
+    ...(lost.length > 0 ? [`Schedules that must be set again: ${listOf(lost)}`] : []),
+    ...(cutShort ? ['Further schedules could not be read at all.'] : []),
+  ];
 }
 
 /** A child is mended together with its root, since a child that is imported by itself has no parent. */
@@ -61,7 +71,7 @@ function remedyFor(damaged: readonly Damaged[], { data, store }: StoreFlags): st
   return [
     `Run the lines below${needs}. Each keeps all that is whole under the same ID, and closes the open calls.`,
     ...commands,
-    'Where the settings are damaged, add --context and --title to the import, and set any budget again.',
+    'Where the settings are damaged, add --context and --title to the import, and set any budget again. The delete removes its schedules too.',
   ];
 }
 

@@ -3,20 +3,23 @@ import { type ConversationInfo, open } from '../../index.js';
 import type { RuntimeApi } from '../../interface/api.js';
 import { attachIfRunning, withConnection } from '../detached/attach.js';
 import { HostFiles } from '../detached/host-files.js';
-import { readStore, rootOf } from '../detached/store-queries.js';
+import { activeSchedules, readStore, rootOf } from '../detached/store-queries.js';
 import type { StoreFlags } from '../host/flags.js';
 import { storeOf } from '../host/store.js';
 import { usageError } from '../output/report.js';
+import { schedulesText } from '../output/schedules-text.js';
 import { note, shellWord } from '../output/terminal.js';
 
 /** How long the sub-agents may take to hear of the stop. */
 const SUBAGENTS_MS = 10_000;
 
 export async function stop(id: string, flags: StoreFlags): Promise<void> {
-  const { top, atWork } = await readStore(flags, async (runtime) => ({
+  const { top, atWork, scheduled } = await readStore(flags, async (runtime) => ({
     top: await rootOf(runtime, id),
     atWork: await busyInTree(runtime, id),
+    scheduled: await activeSchedules(runtime, id),
   }));
+  if (scheduled.length > 0) note(schedulesText(scheduled));
   if (atWork.length === 0) return note(`${id} has nothing to stop.`);
 
   // A host of another version is not spoken to, but it takes a posted command as any other owner does.

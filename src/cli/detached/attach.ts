@@ -58,7 +58,8 @@ export async function attachIfRunning(
     throw new MeanwhileError(
       'busy',
       `This conversation runs in a host of Meanwhile ${host.version} (process ${host.pid}), and this is ${VERSION}. ` +
-        `Use that version, or close its chats and wait for its work, or end that with: meanwhile stop ${shellWord(files.id)}`,
+        `Use that version, or close its chats and wait for its work, or end that with: meanwhile stop ${shellWord(files.id)}\n` +
+        `A host stays for the conversation's schedules. To end it even so, run: kill ${host.pid}`,
     );
   }
 

@@ -22,7 +22,7 @@ import { HostFiles, type HostRecord, removeSocket, TEMPORARY } from './host-file
 import { becomeHost } from './lock.js';
 import { failureOf, type Greeting, type OpenRequest, type StartMessage, TOKEN, VERSION } from './protocol.js';
 import { enter, refuseOtherFlags, type Setup, setupOf } from './setup.js';
-import { isIdle, wasUsed } from './store-queries.js';
+import { activeSchedules, isIdle, wasUsed } from './store-queries.js';
 import { Viewers } from './viewers.js';
 
 /** How often a host with no viewer looks whether its work is done. */
@@ -74,7 +74,7 @@ async function main(): Promise<void> {
   process.exit();
 }
 
-/** Runs a conversation until it has neither a viewer nor work, or until a signal comes. */
+/** Runs a conversation until it has no viewer, no work and no schedule, or until a signal comes. */
 async function host({ id, request }: StartMessage, viewers: Viewers): Promise<void> {
   // Until the conversation is open there is nothing to outlive the terminal for.
   const giveUp = () => process.exit(1);
@@ -101,6 +101,7 @@ async function host({ id, request }: StartMessage, viewers: Viewers): Promise<vo
     const record = { cwd: setup.cwd, flags: setup.flags, createdAt: (await runtime.describe(id)).createdAt };
     writeRecord(files, { ...record, host: { version: VERSION, pid: process.pid, socket } });
     void viewers.tellStarter({ type: 'ready' });
+    runtime.fireSchedulesOf(id);
 
     await untilUnneeded(hosted, viewers, interrupted);
     viewers.close();
@@ -158,7 +159,7 @@ async function untilUnneeded({ runtime, id }: Hosted, viewers: Viewers, interrup
     const { arrivals, isEmpty } = viewers;
     // A store that cannot be read just now may come back, but a deleted conversation will not.
     const gone = (error: unknown) => hasCode(error, 'not_found');
-    const idle = isEmpty && (await isIdle(runtime, id, { deadlines: true }).catch(gone));
+    const idle = isEmpty && (await hasNothingLeft(runtime, id).catch(gone));
     // A viewer that came and went during the look may have left new work.
     if (idle && viewers.arrivals === arrivals) return;
     if (idle && viewers.isEmpty) continue;
@@ -167,6 +168,11 @@ async function untilUnneeded({ runtime, id }: Hosted, viewers: Viewers, interrup
     await woken;
     clearTimeout(timer);
   }
+}
+
+/** The schedules come first, because one that fires its last in between leaves work. */
+async function hasNothingLeft(runtime: Runtime, id: string): Promise<boolean> {
+  return (await activeSchedules(runtime, id)).length === 0 && isIdle(runtime, id, { deadlines: true });
 }
 
 /** Deletes a new conversation to which nothing was sent. Returns whether the conversation still exists. */

@@ -67,7 +67,8 @@ export function refuseOtherFlags({ flags }: Setup, request: OpenRequest, id: str
     .join(', ');
   throw usageError(
     `This conversation's host was started with other flags. Leave out ${names}, ` +
-      `or first close its chats and end its work: meanwhile stop ${shellWord(id)}`,
+      `or first close its chats and end its work: meanwhile stop ${shellWord(id)}\n` +
+      `A host stays for the conversation's schedules. To end it even so, run: kill ${process.pid}`,
   );
 }
 

@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Runtime } from '../../index.js';
 import type { RuntimeApi } from '../../interface/api.js';
+import type { ScheduleInfo } from '../../interface/schedules.js';
 import type { ConversationStatus, OpenCall } from '../../view/events.js';
 import type { StoreFlags } from '../host/flags.js';
 import { storeOf } from '../host/store.js';
@@ -36,6 +37,14 @@ export async function rootOf(runtime: RuntimeApi, id: string): Promise<string> {
 /** The files of the host that would run this conversation, which may be a sub-agent's. Throws if there is no such ID. */
 export async function rootHostFiles(flags: StoreFlags, id: string): Promise<HostFiles> {
   return new HostFiles(flags, await readStore(flags, (runtime) => rootOf(runtime, id)));
+}
+
+/** The schedules that send to a conversation, and have a time left. */
+export async function activeSchedules(
+  runtime: Pick<RuntimeApi, 'schedules'>,
+  conversation: string,
+): Promise<ScheduleInfo[]> {
+  return (await runtime.schedules({ conversation })).filter(({ next }) => next !== undefined);
 }
 
 /** Whether anything was ever sent to a conversation. */

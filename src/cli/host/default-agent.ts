@@ -1,8 +1,9 @@
 import { codexHome } from '../../codex/process/binary.js';
 import { type Agent, subagent, type Tool, type ToolSource } from '../../index.js';
+import { DEFAULT_AGENT } from '../../runtime/agents/agent.js';
 import { dataFolder } from '../../store/data-folder.js';
 import { addHostPath } from '../../tools/host-paths.js';
-import { type McpOptions, mcpTools, projectInstructions, standardTools } from '../../tools/index.js';
+import { type McpOptions, mcpTools, projectInstructions, scheduler, standardTools } from '../../tools/index.js';
 import { findSkills } from '../../tools/standard/skills/skills.js';
 import { realFolder } from '../../tools/standard/workspace.js';
 import { usageError } from '../output/report.js';
@@ -64,6 +65,14 @@ export function agentOfFlags(flags: AgentFlags, base: { name: string; tools?: re
   if (project !== undefined && !namesOf(tools).has(SUBAGENT_TOOL.name))
     tools.push({ ...subagent(agent), ...SUBAGENT_TOOL });
   return agent;
+}
+
+/** The agent `default`. It also has the scheduler, because a host or a server is there to fire what its model schedules. */
+export function defaultAgent(flags: AgentFlags, tools: readonly (Tool | ToolSource)[]): Agent {
+  const own = [scheduler()].filter(({ name }) => !namesOf(tools).has(name));
+  // With no other tool, a script would have nothing to call.
+  const scripts = tools.length > 0 && flags.scripts === undefined ? undefined : false;
+  return agentOfFlags({ ...flags, scripts }, { name: DEFAULT_AGENT, tools: [...tools, ...own] });
 }
 
 /** The tools of the agent `default`: those of the modules, and those that the flags add. Call `close` after the runtime's. */

@@ -2,7 +2,7 @@ import { Adapter } from '../../codex/index.js';
 import type { OpenOptions, Runtime } from '../../index.js';
 import { DEFAULT_AGENT } from '../../runtime/agents/agent.js';
 import { openWith } from '../../runtime/api/open.js';
-import { agentOfFlags, defaultTools, type ToolFlags } from './default-agent.js';
+import { defaultAgent, defaultTools, type ToolFlags } from './default-agent.js';
 import { isMadeOfFlags, type Modules, pickAgent } from './modules.js';
 import { shutdown } from './signals.js';
 import { storeOf } from './store.js';
@@ -41,7 +41,7 @@ export async function withRuntime(
   const store = await storeOf(flags);
   const { tools, close: closeTools } = await defaultTools(flags, modules.tools);
   const start = async () => {
-    const own = withDefault ? [agentOfFlags(flags, { name: DEFAULT_AGENT, tools })] : [];
+    const own = withDefault ? [defaultAgent(flags, tools)] : [];
     return openWith({ data: flags.data, store, agents: [...own, ...modules.agents], ...extra }, () => adapter);
   };
   const runtime = await start().catch(async (error) => {

@@ -1,12 +1,15 @@
-import type { ConversationEvent, Runtime } from '../../index.js';
+import type { ConversationEvent, Runtime, ScheduleInfo } from '../../index.js';
 import { HostFiles } from '../detached/host-files.js';
+import { startHostFor } from '../detached/scheduled.js';
 import { enter, inheritedSetup } from '../detached/setup.js';
+import { activeSchedules } from '../detached/store-queries.js';
 import { openConversation, WITH_A_PERSON } from '../host/conversation.js';
 import { pipedText, readAttachmentFile } from '../host/input.js';
 import { loadModules } from '../host/modules.js';
 import { newConversationId } from '../host/names.js';
 import { withRuntime } from '../host/with-runtime.js';
 import { reportStall, usageError } from '../output/report.js';
+import { schedulesText } from '../output/schedules-text.js';
 import { note, shellWord } from '../output/terminal.js';
 import { approver } from './approver.js';
 import { canAsk } from './dialogue.js';
@@ -36,6 +39,8 @@ async function runHere(id: string, message: Message | undefined, flags: RunFlags
   const again = `--conversation ${shellWord(id)}`;
   const modules = await loadModules(toolFlags.tools);
 
+  let scheduled: ScheduleInfo[] = [];
+
   const work = async (runtime: Runtime, interrupted: AbortSignal) => {
     const { chat, before } = await openConversation(runtime, id, flags, {
       modules,
@@ -52,10 +57,12 @@ async function runHere(id: string, message: Message | undefined, flags: RunFlags
       await Promise.race([chat.settled(), showing]);
     } catch (error) {
       if (!interrupted.aborted && !chat.status().stall) throw error;
+      if (!interrupted.aborted) scheduled = await modelsSchedules(runtime, id);
       await showAll(runtime, showing);
       if (interrupted.aborted) return note(`Interrupted. To resume, run this again with ${again} and no prompt.`);
       return reportStall(error, id);
     }
+    scheduled = await modelsSchedules(runtime, id);
     await showAll(runtime, showing);
   };
   await withRuntime({ ...toolFlags, onQuestion: askQuestion }, work, {
@@ -63,6 +70,14 @@ async function runHere(id: string, message: Message | undefined, flags: RunFlags
     abortsOnCtrlC: true,
     limits: canAsk() ? WITH_A_PERSON : {},
   });
+  if (scheduled.length === 0) return;
+  await startHostFor(id, toolFlags);
+  note(schedulesText(scheduled));
+}
+
+/** Whoever makes any other schedule also runs a process that fires it. */
+async function modelsSchedules(runtime: Runtime, id: string): Promise<ScheduleInfo[]> {
+  return (await activeSchedules(runtime, id)).filter(({ byModel }) => byModel);
 }
 
 /** Closes the runtime, which ends the stream of events, and waits until the last of them is printed. */

@@ -1,4 +1,4 @@
-import { hasCode } from '../../base/errors.js';
+import { hasCode, MeanwhileError } from '../../base/errors.js';
 import type { Schedule } from '../../store/schedules.js';
 import type { Store } from '../../store/store.js';
 
@@ -30,7 +30,17 @@ export async function rescueSchedules(from: Store, to: Store): Promise<RescuedSc
   return done.copied > 0 || done.lost.length > 0 || done.cutShort ? done : undefined;
 }
 
-export async function* schedulesOf({ schedules }: Store): AsyncGenerator<Schedule> {
+/** Rejects with `store_damaged`, which names them, if any schedules fail their checksums. */
+export async function requireWholeSchedules(store: Store): Promise<void> {
+  const ids: string[] = [];
+  for await (const { id, progress } of schedulesOf(store))
+    if (progress.held === 'store_damaged') ids.push(JSON.stringify(id));
+  if (ids.length === 0) return;
+  const problem = `These schedules are not as they were written, and do not fire: ${ids.join(', ')}.`;
+  throw new MeanwhileError('store_damaged', `${problem} Set each again, or remove it.`);
+}
+
+async function* schedulesOf({ schedules }: Store): AsyncGenerator<Schedule> {
   let after: string | undefined;
   const seen = new Set<string>();
   do {

@@ -2,6 +2,7 @@ import { hasCode, type MeanwhileError } from '../../base/errors.js';
 import { ancestorsOf } from '../../store/pages.js';
 import type { Description, Page, Store } from '../../store/store.js';
 import { damagedLedger } from '../../store/usage-rows.js';
+import { requireWholeSchedules } from '../schedules/rescue.js';
 import { readThrough } from './export.js';
 
 const PER_PAGE = 500;
@@ -18,7 +19,7 @@ export interface Inspection {
   conversations: number;
   stalled: number;
   readonly damaged: Damaged[];
-  /** Set if the structure of the database itself, or the usage ledger, is damaged. */
+  /** Set if the structure of the database itself, the usage ledger or a schedule is damaged. */
   storeDamage?: MeanwhileError;
 }
 
@@ -54,6 +55,7 @@ export async function inspect(store: Store): Promise<Inspection> {
       else if (stall) found.stalled += 1;
     }
     if (!(await store.usage.readAll(async () => {}))) throw damagedLedger();
+    await requireWholeSchedules(store);
   } catch (error) {
     noteStoreDamage(error);
   }

@@ -10,6 +10,7 @@ import { compact, resume, startNew } from './conversations.js';
 import { jobs } from './jobs.js';
 import { model } from './model.js';
 import { always, rules } from './rules.js';
+import { schedules } from './schedules.js';
 import { show } from './show.js';
 import { invokeSkill, skillCommands } from './skills.js';
 
@@ -42,6 +43,7 @@ export const COMMANDS: readonly SlashCommand[] = [
   { name: 'always', takes: 'N', does: 'approve, and always allow that command in this project', run: always },
   { name: 'deny', takes: '[all] N [REASON]', does: "refuse call N, or all its script's calls to that tool", run: deny },
   { name: 'rules', does: 'list what is always allowed; /rules remove RULE', run: rules },
+  { name: 'schedules', does: 'list the schedules; /schedules remove ID', run: schedules },
   { name: 'show', takes: 'N', does: "print call N's arguments, output and changes", run: show },
   { name: 'model', takes: '[NAME] [EFFORT]', does: 'list the models, or switch', run: model },
   { name: 'new', does: 'start a new conversation; the jobs of this one go on', run: startNew },
