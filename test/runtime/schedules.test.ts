@@ -9,7 +9,7 @@ import { rescue } from '../../src/runtime/transfer/rescue.js';
 import { openStore } from '../../src/store/setting.js';
 import { call, calls, fail } from '../../src/testing/index.js';
 import { scheduler } from '../../src/tools/index.js';
-import { eventOf, heldTool, outline, resultsOf, stateOf } from '../support/harness.js';
+import { deferred, eventOf, heldTool, outline, resultsOf, stateOf } from '../support/harness.js';
 import { onEachStore } from '../support/places.js';
 import { temporaryFolder } from '../support/stores.js';
 
@@ -223,6 +223,38 @@ onEachStore((newPlace, kind) => {
 
   // The rest does not depend on the store.
   if (kind !== 'sqlite') return;
+
+  test('retrying a restored conversation releases its schedules, and no others', async () => {
+    const { start, openRaw } = await setUp(({ message }) => (message ? calls([call('pay')]) : 'Done.'), [pay]);
+    const before = await start({ resumes: false });
+    await before.schedule('aimed', { ...MORNING, conversation: 'chat' });
+    await before.schedule('other', MORNING);
+    const chat = await before.conversation('chat');
+    await chat.send('Pay.');
+    await eventOf(chat, ({ type }) => type === 'approval');
+    await before.close();
+    const store = await openRaw();
+    await store.markRestored().finally(() => store.close());
+    const runtime = await start({ resumes: false });
+    await (await runtime.conversation('chat')).retry();
+    expect((await runtime.schedules()).map(({ held }) => held)).toEqual([undefined, 'restored']);
+  });
+
+  test('a call that is cut off after it has added its schedule adds no second one when it runs again', async () => {
+    const add = calls([call('schedule', { action: 'add', cron: '0 7 * * *', message: 'Look.' })]);
+    const { start } = await setUp(({ message }) => (message ? add : 'Done.'));
+    const added = deferred();
+    const tools = [{ ...scheduler(), approval: false }];
+    const wrapCall = (_call, next) => next().then(() => new Promise(added.resolve));
+    const first = await start({ agents: [{ name: 'office', tools, wrapCall }] });
+    await (await first.conversation('chat')).send('Look each morning.');
+    await added.promise;
+    const schedules = await first.schedules();
+    await first.close({ drainMs: 0 });
+    const second = await start({ agents: [{ name: 'office', tools }] });
+    expect((await settledHistory(second, 'chat')).join()).toContain(`ok Added ${schedules[0].id}`);
+    expect(await second.schedules()).toEqual(schedules);
+  });
 
   test('bad options are refused with their cause, and store nothing', async () => {
     const runtime = await (await setUp()).start({ limits: { messageChars: 20 } });

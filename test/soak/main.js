@@ -7,6 +7,7 @@ import { noPostgres, startPostgres } from '../support/postgres-server.js';
 import { killHosts } from './kills.js';
 
 const { PLANTED_BUGS } = load('planted-bugs.ts');
+const { SCHEDULE_BUGS } = load('schedules/planted-bugs.ts');
 
 const DEFAULTS = { seeds: 100_000, sweeps: 25, kills: 400, 'cluster-kills': 100 };
 const BATCH_SEEDS = 10_000;
@@ -25,9 +26,9 @@ function conclude(passed, ...lines) {
   if (!passed) process.exitCode = 1;
 }
 
-async function plantBugs() {
-  for (const [name, { rule }] of Object.entries(PLANTED_BUGS)) {
-    const { seeds: seed, violation: found } = JSON.parse(await runSimulation(`--seeds 300 --break ${name}`));
+async function plantBugs(bugs, flags = '') {
+  for (const [name, { rule }] of Object.entries(bugs)) {
+    const { seeds: seed, violation: found } = JSON.parse(await runSimulation(`--seeds 300 --break ${name}${flags}`));
     conclude(found?.rule === rule, found ? `${name} is caught at seed ${seed}. ${found.problem}` : `${name} is missed`);
   }
 }
@@ -63,6 +64,18 @@ async function simulate() {
   );
 }
 
+/** A night of schedules takes about as long as several other seeds, so it gets a share of their count. */
+async function simulateSchedules() {
+  await plantBugs(SCHEDULE_BUGS, ' --schedules');
+  const flags = `--seeds ${Math.ceil(counts.seeds / 50)} --sweeps ${Math.ceil(counts.sweeps / 10)} --schedules`;
+  const { seeds, runs, crashes, fired, merged, skipped, violation } = JSON.parse(await runSimulation(flags));
+  conclude(
+    !violation,
+    `${seeds} nights of schedules in ${runs} runs, with ${crashes} crashes: ${fired} fired, ${merged} merged, ${skipped} skipped`,
+    ...(violation ? [violation.problem, `Replay it with: ${violation.replay}`] : []),
+  );
+}
+
 async function kill(store, wanted, database) {
   let done = 0;
   const onKill = () => ++done % 50 === 0 && console.error(`${store}: kill ${done} of ${wanted}`);
@@ -87,7 +100,7 @@ async function killNodes(wanted) {
 }
 
 await Promise.all([
-  counts.seeds > 0 && plantBugs().then(simulate),
+  counts.seeds > 0 && plantBugs(PLANTED_BUGS).then(simulate).then(simulateSchedules),
   counts.kills > 0 && kill('SQLite', counts.kills),
   counts['cluster-kills'] > 0 && killNodes(counts['cluster-kills']),
 ]);

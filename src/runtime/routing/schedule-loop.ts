@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
 import { MeanwhileError } from '../../base/errors.js';
 import type { Firing } from '../../interface/schedules.js';
@@ -21,6 +22,8 @@ export class ScheduleLoop {
   readonly #env: Environment;
   readonly #router: Router;
   readonly #look = coalesced(() => this.#lookOnce());
+  /** No firing waits for a conversation to load, so a slow one delays no other schedule. */
+  readonly #collecting = pLimit(AT_ONCE);
   /** One round of firing. It resolves with when to look again, if there is anything to wait for. */
   #round: (() => Promise<number | undefined>) | undefined;
   /** For each agent that is not here: its schedule that is due first, and since when that has been overdue. */
@@ -83,15 +86,17 @@ export class ScheduleLoop {
 
   async #roundOfAll(): Promise<number | undefined> {
     const { store, clock, agents } = this.#env;
-    while (!this.#closed) {
+    for (let before: DueSchedule[] = []; !this.#closed; ) {
       const earliest = await store.schedules.earliest();
       const now = clock.now();
       const own = earliest.filter(({ agent }) => agents.find(agent));
-      let hasMoved = false;
-      for (const { agent, next } of own)
-        if (next <= now) hasMoved = (await this.#eachDue(agent, now, (schedule) => this.#fire(schedule))) || hasMoved;
+      const due = own.filter(({ next }) => next <= now);
+      // Other nodes may take a whole batch first. It pauses only once neither they nor it get any further.
+      let goesOn = due.length > 0 && !isDeepStrictEqual(due, before);
+      before = due;
+      for (const { agent } of due) goesOn = (await this.#eachDue(agent, now, (each) => this.#fire(each))) || goesOn;
       await this.#skipAbandoned(earliest.filter(({ agent, next }) => !agents.find(agent) && next <= now));
-      if (hasMoved) continue;
+      if (goesOn) continue;
       const times = own.map(({ next }) => (next > now ? next : clock.now() + PAUSE_MS));
       return times.length > 0 ? times.reduce((soonest, time) => Math.min(soonest, time)) : undefined;
     }
@@ -115,21 +120,21 @@ export class ScheduleLoop {
     for (const [agent, { since }] of this.#overdue) {
       if (now < since + limits.missingAgentMs) continue;
       const dueBy = now - limits.missingAgentMs;
-      const skipIfStillDue = async (schedule: Schedule) =>
-        isDue(schedule, dueBy) && schedule.definition.agent === agent
+      const skipUnlessReplaced = async (schedule: Schedule) =>
+        schedule.definition.agent === agent
           ? skip(store, schedule, clock.now(), schedule.progress.held ?? 'unknown_agent')
           : undefined;
-      while (await this.#eachDue(agent, dueBy, skipIfStillDue));
+      while (await this.#eachDue(agent, dueBy, skipUnlessReplaced));
     }
   }
 
-  /** Deals with one batch of an agent's due schedules. Returns whether any of them has moved on, here or elsewhere. */
+  /** Deals with one batch of an agent's due schedules. Returns whether it has recorded any of them. */
   async #eachDue(agent: string, dueBy: number, work: (schedule: Schedule) => Promise<Firing | undefined>) {
     const { schedules } = this.#env.store;
     const one = async (id: string) => {
       if (this.#closed) return false;
       const schedule = await schedules.get(id);
-      return !schedule || !isDue(schedule, dueBy) || (await work(schedule)) !== undefined;
+      return schedule !== undefined && isDue(schedule, dueBy) && (await work(schedule)) !== undefined;
     };
     const ids = await schedules.due(agent, dueBy, DUE_PER_READ);
     return (await pLimit(AT_ONCE).map(ids, (id) => one(id).catch((error) => this.#failed(error)))).includes(true);
@@ -144,7 +149,8 @@ export class ScheduleLoop {
     const { outcome, reason, conversationId } = firing;
     logger?.info({ schedule: schedule.id, conversation: conversationId, reason }, `schedule ${outcome}`);
     // The message is stored, so if this fails, a later sweep finds it.
-    if (outcome === 'fired' && conversationId) await this.#router.collect(conversationId).catch(() => undefined);
+    if (outcome === 'fired' && conversationId)
+      this.#collecting(() => (this.#closed ? undefined : this.#router.collect(conversationId))).catch(() => undefined);
     return firing;
   }
 

@@ -21,7 +21,7 @@ const WHY_SKIPPED: Record<SkipReason, string> = {
   open_work: 'Its last firing still has open work, such as an approval.',
   stalled: 'The conversation of its last firing is stalled. Retry or stop that one.',
   unknown_agent: 'No running process has its agent. Start one that has, or replace or remove the schedule.',
-  restored: 'It is held, because the store was restored from a backup. Release it or remove it.',
+  restored: 'The store was restored from a backup, and a schedule is then held until it is released.',
   store_damaged: 'It or its conversation is not as it was written. Run `meanwhile doctor`, and set the schedule again.',
 };
 
