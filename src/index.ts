@@ -20,6 +20,7 @@ export type {
   StalledItem,
 } from './interface/activity.js';
 export type { ConversationApi, RuntimeApi } from './interface/api.js';
+export type * from './interface/instructions.js';
 export type { ModelChoice, Models, RateLimit } from './interface/models.js';
 export type * from './interface/options.js';
 export type { Firing, ScheduleInfo, ScheduleListOptions, ScheduleOptions, SkipReason } from './interface/schedules.js';

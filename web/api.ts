@@ -1,7 +1,8 @@
 import { hasCode, messageOf } from '../src/base/errors.js';
+import { localTimeZone } from '../src/base/time-zone.js';
 import { newKey } from '../src/client/arguments.js';
 import { Http } from '../src/client/http.js';
-import { type ConversationApi, connect, readAttachment } from '../src/client/index.js';
+import { type ConversationApi, connect, type NewConversationOptions, readAttachment } from '../src/client/index.js';
 import { type ConnectOptions, settingsOf } from '../src/client/settings.js';
 import type { About } from '../src/interface/about.js';
 import { noteAnswer, token } from './session.js';
@@ -35,6 +36,13 @@ export function readAbout(): Promise<About> {
 /** A handle that resumes nothing until it is used, so that Stop does not first start the work that it ends. */
 export function existing(id: string): Promise<ConversationApi> {
   return client.conversation(id, { create: false, resume: false });
+}
+
+/** Like `existing`, for a conversation that may be new. The model then reads times in the browser's zone. */
+export function create(id: string, start: NewConversationOptions): Promise<ConversationApi> {
+  const open = (timeZone?: string) => client.conversation(id, { ...start, timeZone, resume: false });
+  // The server may not know a zone that is newer than its Node.
+  return open(localTimeZone()).catch((error) => (hasCode(error, 'invalid_argument') ? open() : Promise.reject(error)));
 }
 
 /** A failure in words for the page. */

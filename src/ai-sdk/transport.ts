@@ -12,6 +12,8 @@ export interface ChatTransportOptions extends ConnectOptions {
   /** The agent and the context of a conversation that a first message creates. One that exists must have them. */
   readonly agent?: string;
   readonly context?: Context;
+  /** The time zone of such a conversation. The user's own is `Intl.DateTimeFormat().resolvedOptions().timeZone`. */
+  readonly timeZone?: string;
 }
 
 export interface MeanwhileTransport<Message extends UIMessage = UIMessage> extends ChatTransport<Message> {
@@ -29,6 +31,7 @@ export interface MeanwhileTransport<Message extends UIMessage = UIMessage> exten
 export function chatTransport<Message extends UIMessage = UIMessage>({
   agent,
   context,
+  timeZone,
   ...connection
 }: ChatTransportOptions): MeanwhileTransport<Message> {
   const client = connect(connection);
@@ -58,7 +61,7 @@ export function chatTransport<Message extends UIMessage = UIMessage>({
     async sendMessages({ chatId, messages, messageId, abortSignal }) {
       // `messageId` names the reply that holds a decision. After `regenerate`, that message is gone.
       const message = messages.findLast(({ id }) => id === messageId) ?? messages.at(-1);
-      if (message?.role === 'user') return sessionOf(chatId).send(message, { agent, context }, abortSignal);
+      if (message?.role === 'user') return sessionOf(chatId).send(message, { agent, context, timeZone }, abortSignal);
       if (message?.role === 'assistant') return sessionOf(chatId).proceed(answersIn(messages), message, abortSignal);
       throw new MeanwhileError('invalid_argument', 'There is no message from the user to send.');
     },

@@ -101,7 +101,11 @@ function withOriginFlags(command: commander.Command): commander.Command {
   return command
     .option('--agent <name>', 'the agent of a new conversation')
     .option('--context <json>', 'the context of a new conversation, as a JSON object', jsonObject)
-    .option('--title <text>', 'the title of a new conversation');
+    .option('--title <text>', 'the title of a new conversation')
+    .option(
+      '--time-zone <name>',
+      "the time zone of a new conversation, such as Europe/Berlin (default: this machine's)",
+    );
 }
 
 function withConversationFlags(command: commander.Command): commander.Command {
@@ -242,10 +246,12 @@ withStoreFlags(program.command('activity'))
 withToolFlags(
   program
     .command('update')
-    .description("change a conversation's title, context, model, effort or budget")
+    .description("change a conversation's title, context, time zone, model, effort or budget")
     .argument('<id>', 'the conversation')
     .option('--title <text>', 'the new title')
     .option('--context <json>', 'a JSON object that replaces the whole context', jsonObject)
+    .option('--time-zone <name>', 'the time zone in which the model reads times, such as Europe/Berlin')
+    .option('--no-time-zone', 'return to the time zone of the machine that runs it')
     .option('-m, --model <name>', "the model, in place of the agent's")
     .option('--no-model', "return to the agent's model")
     .option('--effort <level>', "the reasoning effort, in place of the agent's")
@@ -287,9 +293,15 @@ withStoreFlags(
   program.command('export').description("print a conversation and its sub-agents' conversations, for import"),
 )
   .argument('<id>', 'the conversation')
-  .option('--full', 'keep times, usage, the agent, the settings, message keys and sub-agents (the default)')
+  .option('--full', 'keep times, usage, the agent, the settings, instructions, keys and sub-agents (the default)')
   .option('--no-full', 'print only its own boxes, one per line')
   .action(async (id, flags) => (await import('./commands/conversations.js')).exportHistory(id, flags));
+
+withStoreFlags(program.command('instructions').description('print the instructions and tools that the model was given'))
+  .argument('<id>', 'the conversation')
+  .option('--at <box>', 'as they were at this box (default: the latest)', positiveNumber)
+  .option('--json', 'print them as JSON, with the boxes for which they held')
+  .action(async (id, flags) => (await import('./commands/instructions.js')).instructions(id, flags));
 
 withOriginFlags(withStoreFlags(program.command('import').description('make a conversation from what export printed')))
   .argument('<id>', 'the ID to give it')

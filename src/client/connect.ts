@@ -4,6 +4,7 @@ import type { ChatBox } from '../boxes/box.js';
 import type { ActivityItem, ActivityOptions, ActivityPage, ActivityPageOptions } from '../interface/activity.js';
 import type { ConversationApi, RuntimeApi } from '../interface/api.js';
 import { linesOf } from '../interface/export-lines.js';
+import type { GivenInstructions, InstructionsOptions } from '../interface/instructions.js';
 import type {
   CallOutcome,
   ConversationInfo,
@@ -19,7 +20,7 @@ import type { ScheduleInfo, ScheduleListOptions, ScheduleOptions } from '../inte
 import type { BoxEvent, ConversationEvent } from '../view/events.js';
 import type { UsageReport } from '../view/usage.js';
 import { followActivity, readActivityPage } from './activity.js';
-import { checkOptions, invalid, outcomeBody, pathOf } from './arguments.js';
+import { checkCounts, checkOptions, invalid, outcomeBody, pathOf } from './arguments.js';
 import { RemoteConversation } from './conversation.js';
 import { checkEventOptions, followEvents } from './events.js';
 import { badResponse, holding } from './failures.js';
@@ -73,6 +74,16 @@ class RemoteRuntime implements RuntimeApi {
 
   history(id: string, options: HistoryOptions = {}): Promise<BoxEvent[]> {
     return readHistory(this.#http, { id }, options);
+  }
+
+  async instructions(id: string, options: InstructionsOptions = {}): Promise<GivenInstructions | undefined> {
+    const query = { ...checkOptions(options, 'at') };
+    checkCounts(query);
+    const call = { method: 'GET', path: `${pathOf(id)}/instructions`, query } as const;
+    return (
+      (await this.#http.json<{ instructions: GivenInstructions | null }>(call, 'instructions')).instructions ??
+      undefined
+    );
   }
 
   async events(id: string, options: EventOptions = {}): Promise<AsyncIterableIterator<ConversationEvent>> {

@@ -3,6 +3,7 @@ import type { ToolCallId } from '../boxes/call-id.js';
 import type { Retry } from '../view/events.js';
 import type { Budget, Usage } from '../view/usage.js';
 import type { Cancellation } from './calls.js';
+import type { LatestInstructions } from './given-instructions.js';
 
 /** What `update` can change. A model, an effort or a budget that is not set here is the agent's. */
 export interface Settings {
@@ -70,6 +71,7 @@ export interface Control {
   readonly estimate?: number;
   /** The tokens of the model's last request and response. */
   readonly contextTokens?: number;
+  readonly instructions?: LatestInstructions;
   readonly settings: Settings;
   /** In a child: the parent's call that waits for it. */
   readonly reportTo?: {

@@ -5,6 +5,7 @@ import type { ToolCallId } from '../boxes/call-id.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../view/events.js';
 import type { UsageReport } from '../view/usage.js';
 import type { ActivityItem, ActivityOptions, ActivityPage, ActivityPageOptions } from './activity.js';
+import type { GivenInstructions, InstructionsOptions } from './instructions.js';
 import type { Models } from './models.js';
 import type {
   AskOptions,
@@ -37,6 +38,11 @@ export interface RuntimeApi extends SchedulesApi {
   read(id: string, options?: { readonly after?: number; readonly limit?: number }): Promise<ChatBox[]>;
   /** Like a conversation's own `history`, without opening it. */
   history(id: string, options?: HistoryOptions): Promise<BoxEvent[]>;
+  /**
+   * The instructions and tool signatures that the model had when box `at` was stored, or else the latest. Gives nothing if
+   * the model had not answered by then. Over HTTP, a scope needs the right `instructions`.
+   */
+  instructions(id: string, options?: InstructionsOptions): Promise<GivenInstructions | undefined>;
   /**
    * Like a conversation's own `events`, without opening it. Across processes on SQLite there are no deltas or output.
    */

@@ -23,6 +23,7 @@ const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   unknown_agent: 422,
   closed: 503,
   store_failed: 503,
+  tools_failed: 503,
 };
 
 /** For the OpenAPI document. */

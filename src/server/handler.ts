@@ -20,6 +20,7 @@ import { commandRoutes } from './routes/commands.js';
 import { conversationRoutes } from './routes/conversations.js';
 import { healthRoute } from './routes/health.js';
 import { historyRoutes } from './routes/history.js';
+import { instructionsRoute } from './routes/instructions.js';
 import { openApiRoute } from './routes/openapi.js';
 import { scheduleRoutes } from './routes/schedules.js';
 import { usageRoute } from './routes/usage.js';
@@ -126,6 +127,7 @@ export function handlerWithRoutes(
   aboutRoute(app, () => runtime.about(maxBodyBytes));
   conversationRoutes(app);
   historyRoutes(app);
+  instructionsRoute(app);
   activityRoutes(app);
   commandRoutes(app);
   waitRoutes(app);

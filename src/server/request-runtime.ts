@@ -30,6 +30,7 @@ export interface RequestRuntime
     | 'describe'
     | 'read'
     | 'history'
+    | 'instructions'
     | 'events'
     | 'activity'
     | 'activityPage'

@@ -10,7 +10,7 @@ import { codeOf, historyOf, readUntil } from './support.js';
 import { serveScopes } from './tenant-support.js';
 
 const ACME = { tenant: 'acme' };
-const RIGHTS = ['decide', 'resolve', 'system', 'import', 'schedule', 'settings'];
+const RIGHTS = ['instructions', 'decide', 'resolve', 'system', 'import', 'schedule', 'settings'];
 
 /** The rule of each operation: the bodies to try, each with the right that it needs, if any. */
 const ANY_SCOPE = [[undefined]];
@@ -25,6 +25,7 @@ const RULES = {
   resolveByKey: [],
   readBoxes: ANY_SCOPE,
   readHistory: ANY_SCOPE,
+  readInstructions: [[undefined, 'instructions']],
   readAttachment: ANY_SCOPE,
   streamEvents: ANY_SCOPE,
   exportConversation: ANY_SCOPE,
@@ -40,7 +41,7 @@ const RULES = {
   forkConversation: [[{ id: '{new}' }]],
   importConversation: [[{ id: '{new}', history: historyOf(1) }, 'import']],
   updateConversation: [
-    [{ title: 'Renamed' }],
+    [{ title: 'Renamed', timeZone: 'Asia/Tokyo' }],
     [{ budget: { tokens: 1e9 } }, 'settings'],
     [{ budget: null }, 'settings'],
     [{ model: 'gpt-5.5' }, 'settings'],

@@ -2,7 +2,7 @@
 // user takes it back. Its key never changes, so any tab may send it any number of times.
 import { newKey } from '../../src/client/arguments.js';
 import { PassingError } from '../../src/client/failures.js';
-import { client, explain } from '../api.js';
+import { create, existing, explain } from '../api.js';
 import { token } from '../session.js';
 import { draftChanges, draftOf, EMPTY, NEW } from './drafts.js';
 import { attachmentOf, type ChosenFile } from './files.js';
@@ -159,7 +159,7 @@ async function deliver(message: Unsent): Promise<void> {
   const sentWith = token();
   try {
     const attachments = await Promise.all(files.map(attachmentOf));
-    const chat = await client.conversation(id, { ...start, create: start !== undefined, resume: false });
+    const chat = await (start ? create(id, start) : existing(id));
     await chat.send(text, { attachments, key });
     const stored = {
       key,

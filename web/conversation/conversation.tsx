@@ -17,6 +17,7 @@ import { SkipLink } from '../ui/skip-link.js';
 import { StateLabel } from '../ui/state-label.js';
 import { actionsOn, type Problem } from './actions.js';
 import { Heading } from './heading.js';
+import { Instructions } from './instructions.js';
 import { Notices } from './notices.js';
 import { RawBoxes } from './raw-boxes.js';
 import { Transcript } from './transcript.js';
@@ -38,6 +39,7 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
   const { page, connection, info } = useConversation(id, starting);
   const [problem, setProblem] = useState<Problem>();
   const [raw, setRaw] = useState(false);
+  const [instructionsAt, setInstructionsAt] = useState<number>();
   const [reveal, setReveal] = useState<Reveal>();
   const status = connection === 'missing' ? undefined : page.view.status;
   const title = listed?.title || info?.title || (starting ? 'New conversation' : id);
@@ -92,6 +94,12 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
         </Heading>
         {status && (
           <>
+            <IconButton
+              icon="file"
+              label="Instructions"
+              disabled={page.view.lastBoxId === 0}
+              onClick={() => setInstructionsAt(page.view.lastBoxId)}
+            />
             <IconButton icon="boxes" label="Raw boxes" pressed={raw} onClick={() => setRaw(!raw)} />
             <IconButton icon="download" label="Export" once onClick={manage.export} />
             <IconButton icon="trash" label="Delete" once onClick={manage.erase} />
@@ -109,7 +117,7 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
             onPick={showCall}
           />
           {raw ? (
-            <RawBoxes page={page} actions={actions} reveal={reveal} />
+            <RawBoxes page={page} actions={actions} reveal={reveal} onInstructions={setInstructionsAt} />
           ) : (
             <Transcript {...{ page, status, actions, reveal }} onReveal={setReveal} />
           )}
@@ -124,6 +132,9 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
             <p class="placeholder">{connection === 'missing' ? 'There is no such conversation.' : 'Loading…'}</p>
           )}
         </div>
+      )}
+      {instructionsAt !== undefined && (
+        <Instructions id={id} at={instructionsAt} onClose={() => setInstructionsAt(undefined)} />
       )}
       <div class="dock">
         <Notices

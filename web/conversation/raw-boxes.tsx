@@ -5,7 +5,14 @@ import { type Reveal, Scroller } from '../ui/scroller/scroller.js';
 import type { Actions } from './actions.js';
 import type { PageView } from './page-view.js';
 
-export function RawBoxes({ page, actions, reveal }: { page: PageView; actions: Actions; reveal?: Reveal }) {
+interface Props {
+  readonly page: PageView;
+  readonly actions: Actions;
+  readonly reveal?: Reveal;
+  readonly onInstructions: (boxId: number) => void;
+}
+
+export function RawBoxes({ page, actions, reveal, onInstructions }: Props) {
   // Earlier boxes can load between two renders of this component.
   const rows = {
     get length() {
@@ -15,17 +22,18 @@ export function RawBoxes({ page, actions, reveal }: { page: PageView; actions: A
   };
   const row = (index: number) => {
     const box = page.view.boxes[index];
-    return { key: rows.boxIdAt(index), content: box && <RawBox box={box} actions={actions} /> };
+    return { key: rows.boxIdAt(index), content: box && <RawBox {...{ box, actions, onInstructions }} /> };
   };
   return <Scroller label="Boxes" history={page} rows={rows} row={row} reveal={reveal} />;
 }
 
-function RawBox({ box, actions }: { box: ChatBox; actions: Actions }) {
+function RawBox({ box, actions, onInstructions }: { box: ChatBox } & Pick<Props, 'actions' | 'onInstructions'>) {
   return (
     <article class="box" aria-label={`Box ${box.id}`}>
       <header>
         <span>{box.id}</span>
         <strong>{box.type}</strong>
+        <IconButton icon="file" label="Instructions at this box" onClick={() => onInstructions(box.id)} />
         <IconButton icon="fork" label="Fork from here" once onClick={() => actions.fork(box.id)} />
       </header>
       <pre>

@@ -1,5 +1,6 @@
 // The first screen of a chat waits for this file, so what only some chats need is imported when they need it.
 import { hasCode, MeanwhileError } from '../../base/errors.js';
+import { localTimeZone } from '../../base/time-zone.js';
 import { connect } from '../../client/connect.js';
 import { Http } from '../../client/http.js';
 import { settingsOf } from '../../client/settings.js';
@@ -125,7 +126,7 @@ async function attachToServer(url: string, flags: ChatFlags): Promise<Link> {
 
 async function linkToServer(runtime: RuntimeApi, flags: ChatFlags): Promise<Link> {
   const { lastConversation, refuseOtherOrigin } = await import('../host/conversation.js');
-  const { agent, context, title, model, effort, server = '' } = flags;
+  const { agent, context, title, timeZone = localTimeZone(), model, effort, server = '' } = flags;
   const id = flags.continue ? await lastConversation(runtime, { agent }) : (flags.conversation ?? newConversationId());
   const before = await runtime.describe(id).catch((error) => {
     if (!hasCode(error, 'not_found')) throw error;
@@ -133,7 +134,7 @@ async function linkToServer(runtime: RuntimeApi, flags: ChatFlags): Promise<Link
   if (before) refuseOtherOrigin(before, flags);
   const changes = { model, effort, budget: flags.budget === undefined ? undefined : { tokens: flags.budget } };
   const changed = Object.values(changes).some((value) => value !== undefined);
-  const chat = await runtime.conversation(id, { agent, context, title, resume: !changed });
+  const chat = await runtime.conversation(id, { agent, context, title, timeZone, resume: !changed });
   if (changed) await chat.update(changes);
   const info = await runtime.describe(id);
   return {

@@ -9,23 +9,25 @@ import { resumeCommand, usageError } from '../output/report.js';
 import { note } from '../output/terminal.js';
 
 /** `false` comes from a flag such as `--no-model`. */
-interface UpdateFlags extends Omit<AgentFlags, 'model' | 'effort'>, OriginFlags {
+interface UpdateFlags extends Omit<AgentFlags, 'model' | 'effort'>, Omit<OriginFlags, 'timeZone'> {
+  readonly timeZone?: string | false;
   readonly model?: string | false;
   readonly effort?: string | false;
   readonly budget?: number | false;
 }
 
 export async function update(id: string, given: UpdateFlags): Promise<void> {
-  const { title, context, model, effort, budget, ...flags } = given;
+  const { title, context, timeZone, model, effort, budget, ...flags } = given;
   const changes = {
     title,
     context,
+    timeZone: timeZone === false ? null : timeZone,
     model: model === false ? null : model,
     effort: effort === false ? null : effort,
     budget: budget === false ? null : budget === undefined ? undefined : { tokens: budget },
   };
   if (Object.values(changes).every((value) => value === undefined)) {
-    throw usageError('Say what to change: --title, --context, --model, --effort or --budget.');
+    throw usageError('Say what to change: --title, --context, --time-zone, --model, --effort or --budget.');
   }
   const host = await attachIfRunning(await rootHostFiles(flags, id));
   if (host) {

@@ -55,7 +55,9 @@ export async function openConversation(
   const changed = Object.values(changes).some((value) => value !== undefined);
 
   const project = madeOfFlags ? (workspace === undefined ? null : projectRoot(workspace)) : undefined;
-  const origin = before ? { agent } : { agent, context: inProject(flags.context, project), title: flags.title };
+  const origin = before
+    ? { agent }
+    : { agent, context: inProject(flags.context, project), title: flags.title, timeZone: flags.timeZone };
   // Unfinished work must not resume before the new settings are stored.
   const chat = await runtime.conversation(id, { create, resume: resume && !changed, ...origin }).catch((cause) => {
     if (!hasCode(cause, 'unknown_agent')) throw cause;
@@ -115,12 +117,16 @@ function inProject(context: Context | undefined, project: Context[string] | unde
 
 /** The same value is accepted, so that a command can be repeated as it was typed. */
 export function refuseOtherOrigin(info: ConversationInfo, flags: OriginFlags): void {
-  const given = { context: replacedContext(info, flags.context), title: flags.title };
-  for (const name of ['context', 'title'] as const) {
+  const given = { context: replacedContext(info, flags.context), title: flags.title, timeZone: flags.timeZone };
+  for (const [name, flag] of [
+    ['context', '--context'],
+    ['title', '--title'],
+    ['timeZone', '--time-zone'],
+  ] as const) {
     if (given[name] === undefined || isDeepStrictEqual(given[name], info[name])) continue;
     throw usageError(
-      `--${name} is for a new conversation, and this one has another. ` +
-        `To change it, use: meanwhile update ${shellWord(info.id)} --${name} ...`,
+      `${flag} is for a new conversation, and this one has another. ` +
+        `To change it, use: meanwhile update ${shellWord(info.id)} ${flag} ...`,
     );
   }
 }

@@ -27,6 +27,7 @@ export interface OriginFlags {
   readonly agent?: string;
   readonly context?: Context;
   readonly title?: string;
+  readonly timeZone?: string;
 }
 
 export interface ConversationFlags extends AgentFlags, OriginFlags {

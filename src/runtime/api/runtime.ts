@@ -8,6 +8,7 @@ import { laterTokenKey, tokenKey } from '../../domain/keys.js';
 import type { About } from '../../interface/about.js';
 import type { ActivityItem, ActivityOptions, ActivityPage, ActivityPageOptions } from '../../interface/activity.js';
 import type { RuntimeApi } from '../../interface/api.js';
+import type { GivenInstructions, InstructionsOptions } from '../../interface/instructions.js';
 import type {
   CallOutcome,
   ConversationInfo,
@@ -20,6 +21,7 @@ import type {
   UsageOptions,
 } from '../../interface/options.js';
 import type { ScheduleInfo, ScheduleListOptions, ScheduleOptions, SchedulesApi } from '../../interface/schedules.js';
+import { instructionsAt } from '../../store/given-instructions.js';
 import { readWholeBoxes } from '../../store/pages.js';
 import { readCommand } from '../../store/posted.js';
 import type { CallAddress, Description, NewConversation, Store } from '../../store/store.js';
@@ -64,6 +66,7 @@ const NewArguments = z.strictObject({
 const OpenArguments = NewArguments.extend({ create: z.boolean().default(true), resume: z.boolean().default(true) });
 const ReadArguments = z.strictObject({ after: Count.default(0), limit: Count.default(Number.MAX_SAFE_INTEGER) });
 const ExportArguments = z.strictObject({ full: z.boolean().default(true) });
+const InstructionsArguments = z.strictObject({ at: Count.min(1).optional() });
 const ForkArguments = z.strictObject({ at: Count.optional() });
 
 /** Any number of conversations on one store and one Codex process. Get one from `open`. */
@@ -233,6 +236,17 @@ export class Runtime implements RuntimeApi {
     return historyPage(this.#open().store, found, found.boxCount, options);
   }
 
+  /**
+   * The instructions and tool signatures that the model had when box `at` was stored, or else the latest. Gives nothing if
+   * the model had not answered by then.
+   */
+  async instructions(id: string, options: InstructionsOptions = {}): Promise<GivenInstructions | undefined> {
+    const { at } = parseArgument('options', InstructionsArguments, options);
+    const found = await this.#find(id);
+    checkBox(found, at);
+    return instructionsAt(this.#open().store, found, at ?? Number.POSITIVE_INFINITY);
+  }
+
   /** Like a conversation's own `events`, without opening it. */
   async events(id: string, options: EventOptions = {}): Promise<AsyncIterableIterator<ConversationEvent>> {
     const checked = parseArgument('options', EventArguments, options);
@@ -249,22 +263,28 @@ export class Runtime implements RuntimeApi {
   }
 
   /**
-   * The conversation as JSON Lines, each with its newline: its history and queued input, times, usage, agent, settings and
-   * message keys, and the conversations of its sub-agents. `full: false` gives only its boxes, one on each line.
+   * The conversation as JSON Lines, each with its newline: its history and queued input, times, usage, agent, settings,
+   * instructions and message keys, and the conversations of its sub-agents. `full: false` gives only its boxes, one on each line.
    */
   export(id: string, options: { readonly full?: boolean } = {}): AsyncGenerator<string, void> {
-    return this.exportSeen(id, options, () => true);
+    return this.exportSeen(id, options, () => true, true);
   }
 
   /**
-   * Like `export`, without the children for which `sees` does not hold.
+   * Like `export`, without the children for which `sees` does not hold, and with or without the instructions.
    * @internal
    */
-  async *exportSeen(id: string, options: { readonly full?: boolean }, sees: Sees): AsyncGenerator<string, void> {
+  async *exportSeen(
+    id: string,
+    options: { readonly full?: boolean },
+    sees: Sees,
+    instructions: boolean,
+  ): AsyncGenerator<string, void> {
     const form = parseArgument('options', ExportArguments, options);
     const { store, logger } = this.#open();
     yield* exportOf(store, await this.#find(id), {
       ...form,
+      instructions,
       includes: (child) => sees(this.#info(child)),
       onDamage: (conversation) => logger?.warn({ conversation, code: 'store_damaged' }, 'damaged parts not exported'),
     });
@@ -287,9 +307,7 @@ export class Runtime implements RuntimeApi {
   async fork(id: string, newId: string, options: { readonly at?: number } = {}): Promise<ConversationInfo> {
     const description = await this.#find(id);
     const { at } = parseArgument('options', ForkArguments, options);
-    if (at !== undefined && at > description.boxCount) {
-      throw new MeanwhileError('invalid_argument', `There is no box ${at}; the last is ${description.boxCount}.`);
-    }
+    checkBox(description, at);
     const { store, clock } = this.#open();
     await fork(store, description, { newId: checkId(newId), at, now: clock.now() });
     return this.describe(newId);
@@ -465,4 +483,9 @@ async function hasToken(store: Store, description: Description, callId: ToolCall
   for (const key of [tokenKey(callId), laterTokenKey(callId, digest)])
     if ((await store.readKey(description, key)) === digest) return true;
   return false;
+}
+
+function checkBox({ boxCount }: Description, at: number | undefined): void {
+  if (at !== undefined && at > boxCount)
+    throw new MeanwhileError('invalid_argument', `There is no box ${at}; the last is ${boxCount}.`);
 }

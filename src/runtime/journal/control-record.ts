@@ -261,6 +261,10 @@ export class ControlRecord {
     this.#set({ wait });
   }
 
+  instructionsGiven(instructions: Control['instructions']): void {
+    this.#set({ instructions });
+  }
+
   requestMade(): void {
     this.#set({ requests: this.#value.requests + 1 });
   }

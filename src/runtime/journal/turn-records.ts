@@ -1,6 +1,7 @@
 // These functions run inside a step. Each changes the state and the control record together, as a turn ends or is called off.
 import type { Stall } from '../../base/errors.js';
 import type { CallRecord } from '../../domain/calls.js';
+import { nextInstructions } from '../../domain/given-instructions.js';
 import { lastWordsOnTask } from '../../domain/task-words.js';
 import type { BoxValue, ShimOutput } from '../../state/values.js';
 import type { Journal } from './journal.js';
@@ -32,6 +33,15 @@ export function recordCompletion(journal: Journal, { job, output, since, afterBo
 /** What a script waits for shows in its calls. */
 function onlyAwaitsPerson({ phase, question }: CallRecord): boolean {
   return question !== undefined || phase.kind === 'awaitingApproval' || (phase.kind === 'script' && !phase.hasWork);
+}
+
+/** Call it in the step that stores what the model has made of these instructions, so that they need no write of their own. */
+export function recordInstructions(journal: Journal, text: string): void {
+  const next = nextInstructions(journal.control.instructions, text, journal.state.boxes().length + 1);
+  if (!next) return;
+  journal.record.instructionsGiven(next.latest);
+  journal.addKey(next.key, next.value);
+  journal.addFiles(next.files);
 }
 
 export function recordStall(journal: Journal, stall: Stall): void {

@@ -10,8 +10,11 @@ import { readToolBox, writeToolBox } from '../../boxes/tool-boxes.js';
 import type { ToolBox } from '../../boxes/tool-fields.js';
 import { type Control, type ExchangeEnd, lastOf } from '../../domain/control.js';
 import { detachContents } from '../../domain/files.js';
+import { nextInstructions } from '../../domain/given-instructions.js';
+import type { GivenInstructions } from '../../interface/instructions.js';
 import { withAccount } from '../../state/script-account.js';
 import { ScriptLogs } from '../../state/script-log.js';
+import { readInstructions } from '../../store/given-instructions.js';
 import { withFile } from '../../store/pages.js';
 import {
   type Description,
@@ -54,6 +57,8 @@ export class Copy {
   #title: string | undefined;
   #boxCount = 0;
   #lastExchange: Control['lastExchange'];
+  #instructions: Control['instructions'];
+  #instructionsFrom = 1;
   #unstored = nothingUnstored();
   #staging: Staging | undefined;
 
@@ -102,6 +107,20 @@ export class Copy {
     return undefined;
   }
 
+  /** Takes the next version of the instructions, after all the boxes. If it is out of place, returns why. */
+  addInstructions({ fromBox, text }: GivenInstructions): string | undefined {
+    if (fromBox < this.#instructionsFrom || fromBox > this.#boxCount + 1)
+      return `instructions must begin at one of the boxes so far, and not before box ${this.#instructionsFrom}`;
+    this.#instructionsFrom = fromBox;
+    const next = nextInstructions(this.#instructions, text, fromBox);
+    if (!next) return undefined;
+    this.#instructions = next.latest;
+    this.addKey(next.key, next.value);
+    for (const [digest, file] of next.files) this.#unstored.files.set(digest, file);
+    this.#unstored.size += text.length;
+    return undefined;
+  }
+
   /** Stores what it has been given, if that has become much. Call it after each line. */
   async keepUp(): Promise<void> {
     if (this.#unstored.size < PART_BYTES) return;
@@ -129,6 +148,7 @@ export class Copy {
     const last = {
       ...control,
       settings: { ...control.settings, title: control.settings.title || (this.#title ?? '') },
+      instructions: this.#instructions,
       imported: control.imported && Math.min(control.imported, this.#boxCount),
     };
     // A script's result holds the account of its calls, so they are closed first.
@@ -205,6 +225,12 @@ export async function fork(
         time,
       });
       if (problem) throw new HistoryError(box.id, problem);
+      await copy.keepUp();
+    }
+    for (let version = 1; version <= (snapshot.control.instructions?.count ?? 0); version += 1) {
+      const given = await readInstructions(store, snapshot, version);
+      if (given.fromBox > copy.boxCount) break;
+      copy.addInstructions(given);
       await copy.keepUp();
     }
     await copy.finish();

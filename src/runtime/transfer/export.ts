@@ -1,6 +1,8 @@
 import type { ExchangeEnd } from '../../domain/control.js';
+import { instructionsKey } from '../../domain/given-instructions.js';
 import { isUsersKey, positionKey, readKeyedMessage } from '../../domain/keys.js';
 import type { OnDamage } from '../../store/damage.js';
+import { readInstructions } from '../../store/given-instructions.js';
 import type { Description, Identity, Store } from '../../store/store.js';
 import { Name } from '../arguments.js';
 import { FULL_FORMAT, FULL_VERSION, type Header } from './format.js';
@@ -16,6 +18,8 @@ interface ExportOptions {
   readonly full: boolean;
   /** Which children to take. Defaults to all. */
   includes?(child: Description): boolean;
+  /** With false, the instructions that the model was given are left out. */
+  readonly instructions?: boolean;
   /** Called once for each conversation of which anything had to be left out. */
   onDamage?(id: string): void;
 }
@@ -51,10 +55,17 @@ export async function* exportOf(
       yield line({ exchange });
       end.exchanges += 1;
     }
+    let versions = 0;
+    for await (const instructions of options.instructions === false
+      ? []
+      : instructionsOf(store, description, onDamage)) {
+      yield line({ instructions });
+      versions += 1;
+    }
     for (const key of keys) yield line(key);
     for (const child of children) yield* exportOf(store, child, options);
     await requireStillThere(store, identity);
-    yield line({ end });
+    yield line({ end: { ...end, instructions: versions || undefined } });
   } else {
     const snapshot = await salvageableSnapshot(store, identity, onDamage);
     for await (const { box } of wholeHistory(store, snapshot, onDamage)) yield line(box);
@@ -66,6 +77,7 @@ export async function* exportOf(
 export async function readThrough(store: Store, identity: Identity, onDamage: OnDamage): Promise<void> {
   const { description } = await describeWithKeys(store, identity, onDamage);
   for await (const _box of wholeHistory(store, description, onDamage));
+  for await (const _given of instructionsOf(store, description, onDamage));
   for await (const _end of exchangesOf(store, description, onDamage));
 }
 
@@ -101,6 +113,19 @@ async function keysOf(store: Store, identity: Identity, onDamage: OnDamage) {
   return [...table]
     .filter(([key]) => isUsersKey(key))
     .map(([key, value]) => ({ key, ...readKeyedMessage(value), after: Number(table.get(positionKey(key)) ?? 0) }));
+}
+
+async function* instructionsOf(store: Store, description: Description, onDamage: OnDamage) {
+  const { damage, boxCount, control } = description;
+  // The count may be what is damaged.
+  const isThere = async (version: number) =>
+    damage
+      ? (await store.readKey(description, instructionsKey(version)).catch(reportTo(onDamage))) !== undefined
+      : version <= (control.instructions?.count ?? 0);
+  for (let version = 1; await isThere(version); version += 1) {
+    const given = await readInstructions(store, description, version).catch(reportTo(onDamage));
+    if (given && given.fromBox <= boxCount + 1) yield given;
+  }
 }
 
 async function* exchangesOf(store: Store, description: Description, onDamage: OnDamage): AsyncGenerator<ExchangeEnd> {

@@ -4,7 +4,8 @@ import { isUsersKey, positionKey } from '../../domain/keys.js';
 import { BudgetSchema, Count, Name, TimeZone, Title } from '../arguments.js';
 
 // A plain export has one box on each line. A full export has a header line, a line for each box with its time, a line
-// for the end of each exchange, a line for each message key, and an end line, whose counts show that nothing is missing.
+// for the end of each exchange, for each version of the instructions and for each message key, and an end line, whose
+// counts show that nothing is missing.
 // Before the end line comes the full export of each child that the header names. So no part of an export is a whole one.
 
 export const FULL_FORMAT = 'meanwhile.export';
@@ -68,8 +69,12 @@ export const Version1KeyLine = z
 
 export const ExchangeLine = z.strictObject({ exchange: z.strictObject({ through: Count, stopped: z.boolean() }) });
 
+export const InstructionsLine = z.strictObject({
+  instructions: z.strictObject({ fromBox: Count.min(1), text: z.string() }),
+});
+
 export const EndLine = z.strictObject({
-  end: z.strictObject({ boxes: Count, exchanges: Count.default(0), keys: Count }),
+  end: z.strictObject({ boxes: Count, exchanges: Count.default(0), keys: Count, instructions: Count.default(0) }),
 });
 
 /**

@@ -19,6 +19,7 @@ import {
   FULL_FORMAT,
   FULL_VERSION,
   type Header,
+  InstructionsLine,
   KeyLine,
   timedSchemas,
   Version1KeyLine,
@@ -73,6 +74,7 @@ class ExportReader {
   readonly #schemas: ReturnType<typeof timedSchemas>;
   readonly #keys = new Set<string>();
   #exchanges = 0;
+  #instructions = 0;
   #header: Header | undefined;
   /** Version 1 has no exchanges and no message IDs, so they are worked out from its boxes. */
   #version1: { readonly history: Format2History; readonly keys: Map<string, string> } | undefined;
@@ -97,6 +99,7 @@ class ExportReader {
     else if (!this.#header) this.#addBox(this.#parse('a box', BoxLine, value), { from: this.#now, to: this.#now });
     else if (fieldOf(value, 'end') !== undefined) this.#readEnd(value);
     else if (!this.#version1 && fieldOf(value, 'exchange') !== undefined) this.#readExchange(value);
+    else if (fieldOf(value, 'instructions') !== undefined) this.#readInstructions(value);
     else if (fieldOf(value, 'key') !== undefined) this.#readKey(value);
     else {
       const { box, time } = this.#parse('a box with its time', this.#schemas.TimedBoxLine, value);
@@ -170,6 +173,14 @@ class ExportReader {
     this.#exchanges += 1;
   }
 
+  #readInstructions(value: unknown): void {
+    const problem = this.#copy.addInstructions(
+      this.#parse('a version of the instructions', InstructionsLine, value).instructions,
+    );
+    if (problem) throw damaged(this.#line, problem);
+    this.#instructions += 1;
+  }
+
   #readKey(value: unknown): void {
     const entry = this.#version1
       ? this.#parse('a message key', Version1KeyLine, value)
@@ -185,13 +196,18 @@ class ExportReader {
   }
 
   #readEnd(value: unknown): void {
-    const { boxes, exchanges, keys } = this.#parse('an end line', EndLine, value).end;
+    const { boxes, exchanges, keys, instructions } = this.#parse('an end line', EndLine, value).end;
     if (boxes !== this.#copy.boxCount || keys !== this.#keys.size) {
       const found = `${this.#copy.boxCount} and ${this.#keys.size}`;
       throw damaged(this.#line, `it counts ${boxes} boxes and ${keys} keys, but the export has ${found}`);
     }
     if (exchanges !== this.#exchanges)
       throw damaged(this.#line, `it counts ${exchanges} exchanges, but the export has ${this.#exchanges}`);
+    if (instructions !== this.#instructions)
+      throw damaged(
+        this.#line,
+        `it counts ${instructions} versions of the instructions, but the export has ${this.#instructions}`,
+      );
     const named = this.#header?.children?.length ?? 0;
     if (this.#children !== named)
       throw damaged(this.#line, `the header names ${named} children, but the export has ${this.#children}`);

@@ -13,7 +13,7 @@ import type { Usage } from '../../view/usage.js';
 import type { ConversationContext } from '../calls/context.js';
 import { within } from '../clock.js';
 import { recordWave } from '../journal/call-records.js';
-import { recordCompletion } from '../journal/turn-records.js';
+import { recordCompletion, recordInstructions } from '../journal/turn-records.js';
 import { outputSchemaFor } from './answer-format.js';
 import { admitRequest } from './budget.js';
 import { ResponseDeadline } from './deadline.js';
@@ -97,6 +97,7 @@ export class Turn {
 
       const output = { items: items.filter((item) => item.kind === 'text') };
       await journal.step(() => {
+        this.#recordInstructions();
         recordCompletion(journal, { job: this.#job, output, since: this.#since, afterBoxId });
         this.#job = 0;
       }, halted);
@@ -215,8 +216,12 @@ export class Turn {
       this.#spend(event.usage);
     } else if (event.type === 'search') {
       this.#thread.added([{ kind: 'passage', text: event.text }], 'betweenResponses');
+      const record = () => {
+        this.#recordInstructions();
+        journal.change((state) => state.recordAction(WEB_SEARCH, event.text));
+      };
       // It rejects only if the journal is broken, which the actor deals with.
-      journal.step(() => journal.change((state) => state.recordAction(WEB_SEARCH, event.text))).catch(() => undefined);
+      journal.step(record).catch(() => undefined);
     } else {
       this.#currentResponse();
       feed.live(event);
@@ -240,6 +245,7 @@ export class Turn {
       this.#spend({ inputTokens: this.#thread.estimate, cachedInputTokens: 0, outputTokens });
     }
     if (!text || feed.draft !== text) feed.live({ type: 'discard' });
+    if (text || reason instanceof CodexError) this.#recordInstructions();
     if (cutOff) journal.change((state) => state.recordStoppedText(job, text), this.#since);
     else if (text) journal.change((state) => state.prepareStage(job, text, []), this.#since);
     const wasWriting = !text && !journal.control.wait;
@@ -253,12 +259,17 @@ export class Turn {
     const { journal } = this.#context;
     this.#unstored = text;
     return journal.step(() => {
+      this.#recordInstructions();
       const wave = { job: this.#job, since: this.#since, text, values, list: this.#response?.list };
       const list = recordWave(journal, wave);
       this.#unstored = undefined;
       this.#since = journal.now();
       return list;
     }, this.#deadline.signal);
+  }
+
+  #recordInstructions(): void {
+    recordInstructions(this.#context.journal, this.#thread.setup.instructions);
   }
 
   #currentResponse(): ModelResponse {

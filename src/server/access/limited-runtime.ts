@@ -9,6 +9,7 @@ import { seenActivity } from './seen-activity.js';
 export interface LimitedRuntime extends RequestRuntime {
   /** Throws `not_found` if `id` is a conversation that it does not see, and gives nothing if nobody has taken the ID. */
   find(id: string): Promise<ConversationInfo | undefined>;
+  export(id: string, options?: { readonly full?: boolean }, withInstructions?: boolean): AsyncGenerator<string, void>;
 }
 
 /** The runtime as if it held only the conversations that `sees` holds for. A child is hidden with its parent. */
@@ -63,6 +64,7 @@ export function limitedTo(runtime: Runtime, sees: Sees): LimitedRuntime {
     describe,
     read: (id, options) => reading(id, () => runtime.read(id, options)),
     history: (id, options) => reading(id, () => runtime.history(id, options)),
+    instructions: (id, options) => reading(id, () => runtime.instructions(id, options)),
     create: (id, options) => creating(id, () => runtime.create(id, options)),
     import: (id, source, options) => creating(id, () => runtime.import(id, source, options)),
 
@@ -71,10 +73,10 @@ export function limitedTo(runtime: Runtime, sees: Sees): LimitedRuntime {
       return runtime.eventsWhile(id, options, sees);
     },
 
-    async *export(id, options = {}) {
+    async *export(id, options = {}, withInstructions = true) {
       const { incarnation } = await describe(id);
       let isChecked = false;
-      for await (const line of runtime.exportSeen(id, options, sees)) {
+      for await (const line of runtime.exportSeen(id, options, sees, withInstructions)) {
         // By its first line, the export has settled on one conversation.
         if (!isChecked && (await describe(id)).incarnation !== incarnation) throw notFound(id);
         isChecked = true;

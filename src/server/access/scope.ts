@@ -12,6 +12,7 @@ const RIGHTS = {
   system: 'send a System Message',
   import: 'import a conversation',
   schedule: 'manage schedules',
+  instructions: "read an agent's instructions and tool signatures",
   settings: 'set the model, the effort, the budget or the context',
 } as const;
 

@@ -15,7 +15,7 @@ export function scoped(runtime: LimitedRuntime, permissions: Permissions): Reque
     read: runtime.read,
     history: runtime.history,
     events: runtime.events,
-    export: runtime.export,
+    export: (id, options) => runtime.export(id, options, permissions.has('instructions')),
     delete: runtime.delete,
     findCall: runtime.findCall,
 
@@ -31,6 +31,12 @@ export function scoped(runtime: LimitedRuntime, permissions: Permissions): Reque
     async list({ context = {}, ...options } = {}) {
       if (permissions.conflictWith(context) !== undefined) return [];
       return runtime.list({ ...options, context: permissions.within(context) });
+    },
+
+    async instructions(id, options) {
+      await runtime.describe(id);
+      permissions.check('instructions');
+      return runtime.instructions(id, options);
     },
 
     async create(id, { agent, context, title, timeZone } = {}) {

@@ -109,6 +109,7 @@ export function historyRoutes(app: OpenAPIHono): void {
       path: '/v1/conversations/{id}/export',
       operationId: 'exportConversation',
       summary: 'Download the whole history',
+      description: 'It has the instructions that the model was given, unless a scope lacks the right `instructions`.',
       request: {
         params: InConversation,
         query: z.object({
