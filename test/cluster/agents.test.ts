@@ -42,6 +42,30 @@ describe.skipIf(noPostgres)('agents in a cluster', () => {
     ]);
   });
 
+  test('a worker finds a tool through the `tools` function, and gives the call back if that fails', async () => {
+    const { url, model } = await startCluster(server);
+    let isBroken = true;
+    const tools = ({ context: { tenant } }) => [remoteTool(() => `job of ${tenant}`)];
+    const runtime = await openOn(model, { store: postgres(url), tools });
+    await workerOn(url, {
+      limits: { retryMs: 1 },
+      tools: (conversation) => (isBroken ? Promise.reject(new Error('The database is away.')) : tools(conversation)),
+    });
+    const chat = await runtime.conversation('a', { context: { tenant: 'acme' } });
+    await expect(chat.ask('run job')).rejects.toMatchObject({
+      code: 'tools_failed',
+      message: expect.stringContaining('is away'),
+    });
+    isBroken = false;
+    await chat.retry();
+    await chat.settled();
+    expect(resultsOf(await chat.boxes())).toMatchObject([{ status: 'ok', text: 'job of acme' }]);
+    expect(await (await runtime.conversation('g', { context: { tenant: 'globex' } })).ask('run job')).toBe(
+      'ok: job of globex',
+    );
+    expect(await runtime.instructions('g')).toEqual({ text: model.requests.at(-1).instructions, fromBox: 2 });
+  });
+
   test("a worker runs its own agent's tool, inside `wrapCall` and with the conversation's context", async () => {
     const { url, model } = await startCluster(server);
     const [red, blue] = ['red', 'blue'].map((name) =>

@@ -50,6 +50,7 @@ export async function httpServer({
   framing = 'json',
   listings = [{ name: 'reply' }],
   instructions = '',
+  listingsFor = (_headers) => listings,
   oauth = false,
 } = {}) {
   const server = createServer().listen(0, '127.0.0.1');
@@ -59,12 +60,15 @@ export async function httpServer({
   const url = `${origin}/mcp`;
   const { state, routes } = authorization(origin, url);
   const calls = [];
+  const requests = [];
   const serverInfo = { name: 'http', version: '1' };
   const methods = {
     initialize: ({ protocolVersion }) => ({
       result: { protocolVersion, capabilities: { tools: {} }, serverInfo, instructions },
     }),
-    'tools/list': () => ({ result: { tools: listings.map((tool) => ({ inputSchema: { type: 'object' }, ...tool })) } }),
+    'tools/list': (_params, headers) => ({
+      result: { tools: listingsFor(headers).map((tool) => ({ inputSchema: { type: 'object' }, ...tool })) },
+    }),
     'tools/call': (params) => calls.push(params.name) && params.arguments,
   };
   const openStream = (response) => response.writeHead(200, { 'content-type': 'text/event-stream' });
@@ -84,8 +88,9 @@ export async function httpServer({
     }
     if (request.method !== 'POST' || (framing === 'sse' && pathname === '/mcp')) return response.writeHead(405).end();
     const { id, method, params } = JSON.parse(body);
+    requests.push({ method, authorization: request.headers.authorization });
     if (id === undefined) return response.writeHead(202).end();
-    const message = { jsonrpc: '2.0', id, ...(methods[method]?.(params) ?? { result: {} }) };
+    const message = { jsonrpc: '2.0', id, ...(methods[method]?.(params, request.headers) ?? { result: {} }) };
     // A string such as "#12" is sent as the number 12, with every digit.
     const written = JSON.stringify(message, null, 1).replace(/"#(\d+)"/g, '$1');
     if (framing === 'json') return response.writeHead(200, { 'content-type': 'application/json' }).end(written);
@@ -94,5 +99,5 @@ export async function httpServer({
     streams.at(-1).write(event);
     response.writeHead(202).end();
   });
-  return { url, calls, oauth: state };
+  return { url, calls, requests, oauth: state };
 }

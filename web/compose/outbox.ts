@@ -2,7 +2,7 @@
 // user takes it back. Its key never changes, so any tab may send it any number of times.
 import { newKey } from '../../src/client/arguments.js';
 import { PassingError } from '../../src/client/failures.js';
-import { create, existing, explain } from '../api.js';
+import { client, create, existing, explain } from '../api.js';
 import { token } from '../session.js';
 import { draftChanges, draftOf, EMPTY, NEW } from './drafts.js';
 import { attachmentOf, type ChosenFile } from './files.js';

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf } from '../../base/errors.js';
 import { isJsonObject } from '../../base/json-text.js';
-import { enabledServers, type McpServer } from '../../tools/mcp/config.js';
+import { enabledServers, type McpServer, type McpServers } from '../../tools/mcp/config.js';
 import { rootAbove } from '../../tools/standard/project-folders.js';
 import { writeWhole } from '../../write-whole.js';
 import { makeRulesFolder, rulesFolder } from '../rules/project-rules.js';
@@ -24,7 +24,7 @@ export class ProjectServers {
   /** Those that are switched on and valid, as they are written. */
   readonly entries: [name: string, entry: Record<string, unknown>][] = [];
   /** The same, ready to start. */
-  readonly servers: [name: string, server: McpServer][] = [];
+  readonly servers: [name: string, server: McpServers[string]][] = [];
   /** Why each of the others is left out. */
   readonly problems: string[] = [];
   readonly inputs: ServerInputs;

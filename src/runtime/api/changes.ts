@@ -8,7 +8,8 @@ import type { Command } from '../../domain/commands.js';
 import { isHeld, stateOf } from '../../domain/overview.js';
 import type { PlanUndoOptions, UndoOptions, UndoPlan, WorkspaceDiff } from '../../interface/undo.js';
 import { descendantsOf, readBoxes } from '../../store/pages.js';
-import { notFound } from '../../store/store.js';
+import { type Description, notFound } from '../../store/store.js';
+import { lineageOf, lookUpDefinition } from '../agents/lookup.js';
 import { parseArgument } from '../arguments.js';
 import { changeOwnerOf } from '../calls/change-owner.js';
 import { Redactor } from '../calls/redactor.js';
@@ -70,9 +71,12 @@ export class Changes {
     }
     if (snapshots === undefined) throw new MeanwhileError('invalid_state', 'This runtime keeps no snapshots.');
     // A change may be a sub-agent's, so their hooks apply too.
-    const below = (await descendantsOf(store, id)).flatMap(({ agent }) => (agents.find(agent) ? agent : []));
+    const descendants = await descendantsOf(store, id);
+    const below = descendants.flatMap(({ agent }) => (agents.find(agent) ? agent : []));
     const { hooks } = agents.below(below, agents.of(description));
-    const redactor = new Redactor(hooks, description.control.settings.context);
+    const redacts = [...hooks.redacts];
+    for (const child of descendants) redacts.push(...(await namedRedacts(this.#env, child)));
+    const redactor = new Redactor({ ...hooks, redacts: [...new Set(redacts)] }, description.control.settings.context);
     return { description, redactor, owner: changeOwnerOf(snapshots, description) };
   }
 
@@ -125,4 +129,12 @@ function noteOf({ files, left }: UndoPlan, { redo }: UndoOptions): string {
     line('Deleted', withAction('delete')) +
     line('Left as they are', left)
   );
+}
+
+/** The `redact` hooks of a child whose agent has one, and is named only by a `tools` function. */
+async function namedRedacts(env: Environment, child: Description) {
+  const { hookedBy, settings } = child.control;
+  if (env.agents.find(child.agent) || !hookedBy?.includes(child.agent)) return [];
+  const call = { env, context: settings.context, signal: new AbortController().signal };
+  return (await lookUpDefinition(env.agents, await lineageOf(env.store, child, hookedBy), call)).hooks.redacts;
 }

@@ -4,7 +4,7 @@ import type { Context } from '../../base/context.js';
 import { MeanwhileError } from '../../base/errors.js';
 import { isJsonObject } from '../../base/json-text.js';
 import type { JsonSchema } from '../schema.js';
-import { callable, listIssues } from '../tool.js';
+import { type ConversationRef, callable, listIssues, MAX_DELAY_MS } from '../tool.js';
 
 const ASK_BEFORE = ['none', 'destructive', 'writes', 'all'] as const;
 
@@ -41,8 +41,20 @@ export interface OAuthSettings {
 
 export type McpServer = StdioServer | HttpServer;
 
+/** A server that each tenant reaches with credentials of its own. A stored sign-in is never sent to it. */
+export interface ServerByContext extends Omit<HttpServer, 'headers' | 'oauth'> {
+  /** It is called whenever an agent's `tools` function would be. Conversations with equal headers share a connection. */
+  readonly headers: (conversation: ConversationRef) => HeaderFields | Promise<HeaderFields>;
+}
+
+type HeaderFields = Readonly<Record<string, string>>;
+
+export function isByContext(server: McpServer | ServerByContext): server is ServerByContext {
+  return 'url' in server && typeof server.headers === 'function';
+}
+
 /** The value of `mcpServers` in the file that MCP clients share: servers by name. */
-export type McpServers = Readonly<Record<string, McpServer>>;
+export type McpServers = Readonly<Record<string, McpServer | ServerByContext>>;
 
 /** What a server asks the user during a call. It has either `schema` or `url`. */
 export interface McpQuestion {
@@ -70,6 +82,13 @@ export interface McpOptions {
   /** The folder of OAuth tokens. Defaults to `MEANWHILE_CREDENTIALS`, or else one in the user's configuration folder. */
   readonly credentials?: string;
   /**
+   * For each server whose `headers` are a function: how many connections are kept. Past that, those that have been idle
+   * longest are closed. Defaults to 100.
+   */
+  readonly maxConnections?: number;
+  /** How long such a connection stays open unused. Defaults to five minutes. */
+  readonly idleMs?: number;
+  /**
    * Called before each start of a server's program, which it can prevent by throwing.
    * @internal
    */
@@ -86,6 +105,8 @@ const Options = z.strictObject({
   onQuestion: callable.optional(),
   beforeStart: callable.optional(),
   credentials: z.string().min(1).optional(),
+  maxConnections: z.int().positive().optional(),
+  idleMs: z.int().min(0).max(MAX_DELAY_MS).optional(),
 });
 
 const OAuth = z.object({
@@ -113,6 +134,11 @@ const Stdio = z.object({
     .optional(),
 });
 
+const Fields = strings.refine(
+  (headers) => !Object.values(headers).some((value) => /[\0\r\n]/.test(value.trim())),
+  'expected one line',
+);
+
 const Http = z.object({
   type: z
     .string()
@@ -124,19 +150,27 @@ const Http = z.object({
     .url({ protocol: /^https?$/, error: 'expected an http or https URL', abort: true })
     // Both would fail later, in an error that quotes the secret.
     .refine((url) => !new URL(url).username && !new URL(url).password, 'credentials belong in headers'),
-  headers: strings
-    .refine((headers) => !Object.values(headers).some((value) => /[\0\r\n]/.test(value.trim())), 'expected one line')
-    .optional(),
+  headers: Fields.optional(),
 });
 
+const ByContext = Http.extend({ headers: z.custom<ServerByContext['headers']>() });
+
+/** Throws unless a `headers` function has returned headers. The message quotes no value. */
+export function checkHeaders(server: string, headers: unknown): Record<string, string> {
+  const { data, error } = Fields.safeParse(headers);
+  if (data) return data;
+  throw new MeanwhileError('invalid_argument', `${serverLabel(server)} has invalid headers: ${listIssues(error)}.`);
+}
+
 /** The servers that are switched on. Throws `invalid_argument` for the first that is described wrongly. */
-export function enabledServers(servers: McpServers): [string, McpServer][] {
+export function enabledServers(servers: McpServers): [string, McpServer | ServerByContext][] {
   if (!isJsonObject(servers))
     throw new MeanwhileError('invalid_argument', 'Expected an object of MCP servers by name.');
   return Object.entries(servers)
     .filter(([, entry]) => entry?.disabled !== true)
     .map(([name, entry]) => {
-      const { data, error } = (isJsonObject(entry) && 'url' in entry ? Http : Stdio).safeParse(entry);
+      const schema = isJsonObject(entry) && 'url' in entry ? (isByContext(entry) ? ByContext : Http) : Stdio;
+      const { data, error } = schema.safeParse(entry);
       if (data) return [name, data];
       throw new MeanwhileError('invalid_argument', `${serverLabel(name)} is not valid: ${listIssues(error)}.`);
     });
@@ -150,6 +184,7 @@ export function oauthServer(servers: McpServers, name: string): { server: HttpSe
   const server = enabledServers({ [name]: entry })[0]?.[1];
   if (!server) throw invalid('is disabled');
   if (!('url' in server)) throw invalid('has no url, so there is nothing to sign in to');
+  if (isByContext(server)) throw invalid('gets its headers from a function, so it uses no sign-in');
   if (new Headers(server.headers).has('authorization')) {
     throw invalid('has an Authorization header, which would be sent in place of the sign-in');
   }

@@ -15,6 +15,7 @@ import { MeanwhileError, messageOf } from '../../base/errors.js';
 import { withDetails } from '../outcome.js';
 import { MAX_DELAY_MS, type ToolContext } from '../tool.js';
 import { type McpServer, serverLabel } from './config.js';
+import { CredentialFile } from './credentials.js';
 import { httpTransport, STREAM_LOST } from './http-transport.js';
 import { type Listing, listTools } from './listing.js';
 import type { Questions } from './questions.js';
@@ -35,7 +36,12 @@ export interface Offer {
   readonly instructions: string;
 }
 
+/** Runs around all that a pooled connection does, so that its pool knows when it is idle. */
+export type ConnectionUse = <T>(connection: Connection, work: () => Promise<T>) => Promise<T>;
+
 interface ConnectionOptions {
+  /** Present if the connection is one tenant's. It then gets no stored sign-in, which would be another's. */
+  readonly use: ConnectionUse | undefined;
   readonly questions: Questions;
   readonly credentials: string | undefined;
   readonly beforeStart: (() => void) | undefined;
@@ -70,8 +76,17 @@ export class Connection {
     return opening;
   }
 
+  request(
+    method: 'tools/call' | 'resources/read',
+    params: Record<string, unknown>,
+    call: ToolContext,
+  ): Promise<RawResult> {
+    const work = () => this.#request(method, params, call);
+    return this.#options.use?.(this, work) ?? work();
+  }
+
   /** The client's `callTool` is not used, because it turns a result of the wrong shape into an error. */
-  async request(
+  async #request(
     method: 'tools/call' | 'resources/read',
     params: Record<string, unknown>,
     call: ToolContext,
@@ -98,14 +113,21 @@ export class Connection {
       if (await isAlive(client)) throw unknown('gave no answer, so the outcome is unknown');
       await client.close();
       // A restarted server turns away the old session before it runs anything.
-      if (hasStatus(error, 400, 404) && retry) return this.request(method, params, call, false);
+      if (hasStatus(error, 400, 404) && retry) return this.#request(method, params, call, false);
       throw unknown('was lost, so the outcome is unknown. The next call connects again');
     }
   }
 
   async close(): Promise<void> {
     this.#closing.abort();
-    await (await this.#client?.catch(() => undefined))?.close();
+    await this.disconnect();
+  }
+
+  /** Unlike after `close`, the next call connects again. */
+  async disconnect(): Promise<void> {
+    const client = this.#client;
+    this.#client = undefined;
+    await (await client?.catch(() => undefined))?.close();
   }
 
   async #open(onClose: () => void): Promise<Client> {
@@ -152,8 +174,9 @@ export class Connection {
       this.#options.beforeStart?.();
       return this.#connectOver(stdioTransport(server, keepLog));
     }
-    const over = async (type?: string) =>
-      this.#connectOver(await httpTransport({ ...server, type }, this.#options.credentials));
+    const { use, credentials } = this.#options;
+    const signIn = use ? undefined : new CredentialFile(server.url, credentials);
+    const over = async (type?: string) => this.#connectOver(await httpTransport({ ...server, type }, signIn));
     try {
       return await over(server.type);
     } catch (error) {
@@ -192,9 +215,10 @@ export class Connection {
   #failure(what: string, cause: unknown): MeanwhileError {
     const reason = reasonOf(cause).slice(0, LOG_CHARS);
     const log = stripVTControlCharacters(this.#log).trim();
-    const remedy = needsSignIn(cause)
-      ? ` Check its headers, or sign in with: meanwhile mcp-login ${JSON.stringify(this.#name)} --mcp FILE`
-      : '';
+    const signIn = this.#options.use
+      ? '.'
+      : `, or sign in with: meanwhile mcp-login ${JSON.stringify(this.#name)} --mcp FILE`;
+    const remedy = needsSignIn(cause) ? ` Check its headers${signIn}` : '';
     const message = `${serverLabel(this.#name)} ${what}. (${reason})${remedy}${log && ` Its last output: ${log}`}`;
     return new MeanwhileError('mcp_unavailable', message, { cause });
   }

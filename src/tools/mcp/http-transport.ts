@@ -9,7 +9,7 @@ import {
   type Transport,
 } from '@modelcontextprotocol/client';
 import type { HttpServer } from './config.js';
-import { CredentialFile } from './credentials.js';
+import type { CredentialFile } from './credentials.js';
 import { normaliseResponse } from './responses.js';
 
 /** The code of the error that stands in for an answer that can no longer come. */
@@ -17,13 +17,14 @@ export const STREAM_LOST = -32099;
 
 const GOODBYE_MS = 1_000;
 
-/** Streamable HTTP, or the older SSE transport if `type` says so. `credentials` is the folder of OAuth tokens. */
-export async function httpTransport({ url, type, headers }: HttpServer, credentials?: string): Promise<Transport> {
+/** Streamable HTTP, or the older SSE transport if `type` says so. */
+export async function httpTransport({ url, type, headers }: HttpServer, signIn?: CredentialFile): Promise<Transport> {
   // Node's own fetch gives up on a response that is silent for five minutes.
   const { Agent, fetch } = await import('undici');
   const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
-  const patientFetch = (target: string | URL, init?: object) => fetch(target, { ...init, dispatcher });
-  const signedFetch = new CredentialFile(url, credentials).authorize(patientFetch as unknown as FetchLike);
+  const patientFetch = ((target: string | URL, init?: object) =>
+    fetch(target, { ...init, dispatcher })) as unknown as FetchLike;
+  const signedFetch = signIn?.authorize(patientFetch) ?? patientFetch;
   const send: FetchLike = async (target, init) => normaliseResponse(await signedFetch(target, init));
   const requestInit = { headers };
   if (type === 'sse') return sseTransport(new URL(url), requestInit, send, () => dispatcher.destroy());

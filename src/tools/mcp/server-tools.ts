@@ -3,7 +3,7 @@ import { isJsonObject } from '../../base/json-text.js';
 import type { JsonSchema, Schema } from '../schema.js';
 import { type Tool, type ToolSource, tool } from '../tool.js';
 import { type AskBefore, type McpOptions, type McpServer, serverLabel } from './config.js';
-import { Connection, type Offer } from './connection.js';
+import { Connection, type ConnectionUse, type Offer } from './connection.js';
 import type { Listing } from './listing.js';
 import { Questions } from './questions.js';
 import { resourceText, resultText, resultValue } from './results.js';
@@ -21,12 +21,17 @@ export class ServerTools implements ToolSource {
   #tools: Tool[] = [];
   #instructions = '';
 
-  constructor(name: string, server: McpServer, { onQuestion, credentials, beforeStart }: McpOptions) {
+  constructor(
+    name: string,
+    server: McpServer,
+    { onQuestion, credentials, beforeStart }: McpOptions,
+    use?: ConnectionUse,
+  ) {
     this.#name = name;
     this.#askBefore = server.askBefore ?? 'destructive';
     const questions = new Questions(name, onQuestion);
     const onOffer = (offer: Offer) => this.#update(offer);
-    this.connection = new Connection(name, server, { questions, credentials, beforeStart, onOffer });
+    this.connection = new Connection(name, server, { questions, credentials, beforeStart, use, onOffer });
   }
 
   tools(): readonly Tool[] {
