@@ -1,7 +1,10 @@
+import { join } from 'node:path';
+import Database from 'better-sqlite3';
 import { expect, onTestFinished, test } from 'vitest';
 import { agent, subagent } from '../../src/index.js';
 import { postgres, startWorker } from '../../src/postgres.js';
 import { serveScopes } from '../clients/tenant-support.js';
+import { manualClock, openWithClock } from '../support/clock.js';
 import { runCommand } from '../support/command.js';
 import { deferred, openOn, resultsOf, startModel } from '../support/harness.js';
 import { onEachStore } from '../support/places.js';
@@ -127,4 +130,21 @@ test('the command ends a call by its key, once', async () => {
   expect(paid).toMatchObject({ code: 0, stdout: 'paid\n' });
   expect(misused).toMatchObject({ code: 2, stderr: expect.stringContaining('or by --key') });
   expect(await resolve('again')).toMatchObject({ code: 1, stderr: expect.stringContaining('has already ended') });
+});
+
+test('a key that the store refuses to write holds its call up, and does not fail it', async () => {
+  const model = await startModel(scriptWriter);
+  const clock = manualClock(Date.now());
+  const { runtime } = await openWithClock(model, clock, { tools: [paying().tool] });
+  const chat = await runtime.conversation('a');
+  const db = new Database(join(model.data, 'meanwhile.db'));
+  onTestFinished(() => void db.close());
+  db.exec("CREATE TRIGGER refuse BEFORE INSERT ON call_keys BEGIN SELECT RAISE(ABORT, 'disk full'); END");
+  await chat.send(callMessage('pay', { key: 'k' }));
+  await clock.waitsFor(500);
+  expect(chat.status().calls[0].deferred).toBeUndefined();
+  db.exec('DROP TRIGGER refuse');
+  clock.pass(500);
+  await callsThat(chat, (call) => call.deferred);
+  expect(await runtime.resolve('k', { result: 'paid' })).toBe(true);
 });

@@ -10,7 +10,7 @@ import { recordDeferral } from '../journal/deferral-records.js';
 import { recordedVersion, recordFileUse } from '../journal/file-records.js';
 import { recordScriptStart } from '../journal/script-records.js';
 import { ownSchedulesOf } from '../schedules/own-schedules.js';
-import { takeKey } from './call-keys.js';
+import { takeKeyWhenWritable } from './call-keys.js';
 import { reportOpenCalls } from './call-reports.js';
 import { type CallHost, idempotencyKeyOf } from './call-scope.js';
 import { traceCode, traceOf } from './call-span.js';
@@ -50,7 +50,8 @@ export function hostOf(context: ConversationContext, call: HostedCall): CallHost
       (json) => journal.record.callSaved(callId, json),
     ),
     async defer(deferral, key) {
-      if (key !== undefined) await takeKey(env.store, { id: feed.id, incarnation: feed.incarnation, callId }, key);
+      if (key !== undefined)
+        await takeKeyWhenWritable(env, { id: feed.id, incarnation: feed.incarnation, callId }, key, signal);
       await defer(context, call, () => recordDeferral(journal, callId, { ...deferral, run: 'running' }));
     },
     edited: (json) => journal.step(() => journal.record.inputEdited(callId, json), signal),

@@ -1,7 +1,11 @@
 import { createHash } from 'node:crypto';
-import { MeanwhileError } from '../../base/errors.js';
+import { hasCode, MeanwhileError } from '../../base/errors.js';
 import type { CallAddress, Store } from '../../store/store.js';
 import { Name, parseArgument } from '../arguments.js';
+import { pause } from '../clock.js';
+import type { Environment } from '../environment.js';
+
+const RETRY_MS = 500;
 
 export function digestOfToken(token: string): string {
   return createHash('sha256').update(token).digest('hex');
@@ -17,6 +21,24 @@ export async function takeKey(store: Store, call: CallAddress, key: string): Pro
   if (await store.callKeys.take(digestOfKey(key), call)) return;
   const problem = `Another open call has the key ${JSON.stringify(key)}, so this call was not deferred`;
   throw new MeanwhileError('key_conflict', `${problem}. A key can be used again once its call has ended.`);
+}
+
+/** Like `takeKey`, but it waits while the store refuses writes, as the rest of an owner's deferral does. */
+export async function takeKeyWhenWritable(
+  { store, clock }: Pick<Environment, 'store' | 'clock'>,
+  call: CallAddress,
+  key: string,
+  signal: AbortSignal,
+): Promise<void> {
+  for (;;) {
+    try {
+      return await takeKey(store, call, key);
+    } catch (error) {
+      if (!hasCode(error, 'store_failed')) throw error;
+      await pause(clock, RETRY_MS, signal);
+      signal.throwIfAborted();
+    }
+  }
 }
 
 /** The call that a key or a token names. Throws `not_found` if there is none. */
