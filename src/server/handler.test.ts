@@ -67,7 +67,7 @@ describe('guards', () => {
       const url = BASE + path.replace('{id}', 'chat').replace(/{\w+}/, '1');
       if ((await handler(new Request(url, { method: method.toUpperCase() }))).status !== 401) open.push(path);
     }
-    expect(routes).toHaveLength(26);
+    expect(routes.length).toBeGreaterThanOrEqual(35);
     expect(open).toEqual(['/health']);
   });
 

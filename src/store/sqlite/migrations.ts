@@ -12,7 +12,7 @@ import { SCHEDULE_TABLES } from './schedules.js';
 import { Statements } from './statements.js';
 import { USAGE_TABLES } from './usage.js';
 import { indexBoxes } from './words.js';
-import { indexSettings, writeRecord } from './writes.js';
+import { indexSettings } from './writes.js';
 
 const FORMAT_1 = `CREATE TABLE conversations (
      ref INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -102,6 +102,9 @@ const FORMAT_2 = `
   INSERT INTO term_index (term_index, rank) VALUES ('secure-delete', 1);
   CREATE VIRTUAL TABLE term_documents USING fts5vocab (term_index, instance);`;
 
+const SET_FORMAT_2_RECORD =
+  'UPDATE chats SET (record, tokens, state, needs_approval, unfinished, due_at) = (?, ?, ?, ?, ?, ?) WHERE ref = ?';
+
 /** Indexing boxes together is quicker than one by one. */
 const BATCH_CHARS = 1_000_000;
 
@@ -131,7 +134,9 @@ function convertFormat1(db: Statements): void {
     const [ref, record] = row;
     const parts = splitFormat1(record);
     if (parts) {
-      writeRecord(db, ref, JSON.stringify(parts.record), parts);
+      const { tokens, state, needsApproval, unfinished, dueAt = null } = parts;
+      const values = [JSON.stringify(parts.record), tokens, state, Number(needsApproval), Number(unfinished), dueAt];
+      db.sql(SET_FORMAT_2_RECORD).run(...values, ref);
       db.sql('INSERT INTO settings (ref, settings) VALUES (?, ?)').run(ref, JSON.stringify(parts.settings));
       indexSettings(db, ref, undefined, parts.settings);
       const insert = db.sql('INSERT INTO calls (ref, box_id, call) VALUES (?, ?, ?)');

@@ -93,7 +93,7 @@ function writeCalls(db: Statements, ref: number, write: OverviewWrite): void {
   for (const call of write.calls) putCall.run(ref, call.callId, seal(JSON.stringify(call)));
 }
 
-export function writeRecord(db: Statements, ref: number, record: string, columns: Columns): void {
+function writeRecord(db: Statements, ref: number, record: string, columns: Columns): void {
   const { state, needsApproval, needsAnswer, unfinished, dueAt = null, tokens } = columns;
   db.sql(SET_RECORD).run(record, tokens, ref);
   db.sql(SET_STANDING).run({
