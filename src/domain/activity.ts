@@ -85,5 +85,5 @@ function outcomeOf(
   if (stopped) return { text: '', stopped, boxId: through };
   const text = history.slice(after, through).findLast(isReply)?.contents ?? '';
   if (text.length <= TEXT_CHARS) return { text, boxId: through };
-  return { text: text.slice(0, TEXT_CHARS).toWellFormed(), truncated: true, boxId: through };
+  return { text: text.slice(0, TEXT_CHARS).replace(/\p{Cs}$/u, ''), truncated: true, boxId: through };
 }

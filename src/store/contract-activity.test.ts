@@ -1,5 +1,6 @@
 import pg from 'pg';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { noPooler, startPooler } from '../../test/support/postgres-pooler.js';
 import { change, empty, ODD, onBothStores, overviewWith, POSTGRES_SETTINGS } from '../../test/support/stores.js';
 import { newActivity } from '../domain/activity.js';
 import { ACTIVITY_TYPES } from '../interface/activity.js';
@@ -111,8 +112,8 @@ onBothStores(
     });
   },
   (server) => {
-    async function setUp() {
-      const url = await server.database();
+    async function setUp(through = async (url) => url) {
+      const url = await through(await server.database());
       const open = async () => {
         const store = await PostgresStore.open(url, POSTGRES_SETTINGS);
         onTestFinished(() => store.close());
@@ -138,31 +139,34 @@ onBothStores(
       ]);
     });
 
-    test('readers on several nodes see one order, in which each writer keeps its own', async () => {
-      const { open } = await setUp();
-      const nodes = [await open(), await open(), await open()];
-      const EACH = 40;
-      const write = async (store, index) => {
-        const id = `c${index}`;
-        await store.create(id, empty());
-        const lease = await store.claim(id);
-        for (let n = 0; n < EACH; n += 1) await lease.commit(adding(item(`${id} ${n}`, { conversationId: id })));
-      };
-      const follow = async (store) => {
-        const seen = [];
-        for (let after = 0; seen.length < nodes.length * EACH; ) {
-          const found = await read(store, { after });
-          seen.push(...texts(found));
-          after = found.through;
-        }
-        return seen;
-      };
-      const [seen, ...others] = await Promise.all([...nodes.map(follow), ...nodes.map(write)]);
-      expect(others.slice(0, 2)).toEqual([seen, seen]);
-      for (const id of ['c0', 'c1', 'c2'])
-        expect(seen.filter((text) => text.startsWith(id))).toEqual(
-          Array.from({ length: EACH }, (_, n) => `${id} ${n}`),
-        );
-    });
+    test.skipIf(noPooler)(
+      'readers on several nodes behind PgBouncer see one order, in which each writer keeps its own',
+      async () => {
+        const { open } = await setUp((url) => startPooler(url, ['pool_mode = session']));
+        const nodes = [await open(), await open(), await open()];
+        const EACH = 40;
+        const write = async (store, index) => {
+          const id = `c${index}`;
+          await store.create(id, empty());
+          const lease = await store.claim(id);
+          for (let n = 0; n < EACH; n += 1) await lease.commit(adding(item(`${id} ${n}`, { conversationId: id })));
+        };
+        const follow = async (store) => {
+          const seen = [];
+          for (let after = 0; seen.length < nodes.length * EACH; ) {
+            const found = await read(store, { after });
+            seen.push(...texts(found));
+            after = found.through;
+          }
+          return seen;
+        };
+        const [seen, ...others] = await Promise.all([...nodes.map(follow), ...nodes.map(write)]);
+        expect(others.slice(0, 2)).toEqual([seen, seen]);
+        for (const id of ['c0', 'c1', 'c2'])
+          expect(seen.filter((text) => text.startsWith(id))).toEqual(
+            Array.from({ length: EACH }, (_, n) => `${id} ${n}`),
+          );
+      },
+    );
   },
 );

@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { z } from 'zod';
 import { hasCode, MeanwhileError } from '../../base/errors.js';
 import type { ActivityItem, ActivityOptions, ActivityPage, ActivityPageOptions } from '../../interface/activity.js';
-import type { ActivityRead, PlacedItem } from '../../store/activity.js';
+import type { PlacedItem } from '../../store/activity.js';
 import { contextToMatch, parseArgument } from '../arguments.js';
 import { pause } from '../clock.js';
 import type { Environment } from '../environment.js';
@@ -79,14 +79,16 @@ export class ActivityFeed {
     return new Filter(contextToMatch(context, this.#env.limits), types);
   }
 
-  /** The place after the latest item. */
-  async end(): Promise<Place> {
-    const read = await this.#read(Filter.ALL, Number.MAX_SAFE_INTEGER, 1);
-    return read ? { feedId: read.feedId, position: read.last } : START;
+  /** The place before the oldest item that is kept, and the place after the latest. */
+  async ends(): Promise<{ oldest: Place; now: Place }> {
+    const read = await this.#env.store.activity.read(Filter.ALL.query(Number.MAX_SAFE_INTEGER, 1));
+    const at = (position = 0) => ({ feedId: read?.feedId, position });
+    return { oldest: at(read?.pruned), now: at(read?.last) };
   }
 
   async batch(from: Place, filter: Filter, limit = PAGE_ITEMS): Promise<Batch> {
-    const read = await this.#read(filter, from.position, limit);
+    await this.pruner.pruneIfDue();
+    const read = await this.#env.store.activity.read(filter.query(from.position, limit));
     const refusal = refusalOf(from, read);
     if (!read) return { items: [], next: from, more: false, refusal };
     const next = { feedId: read.feedId, position: read.through };
@@ -98,13 +100,8 @@ export class ActivityFeed {
     this.#closed.abort();
   }
 
-  async #read(filter: Filter, after: number, limit: number): Promise<ActivityRead | undefined> {
-    await this.pruner.pruneIfDue();
-    return this.#env.store.activity.read(filter.query(after, limit));
-  }
-
   #firstPage(after: string | undefined, filter: Filter, limit: number): Promise<Page> {
-    if (after === 'now') return this.end().then((next) => ({ items: [], next, more: false }));
+    if (after === 'now') return this.ends().then(({ now }) => ({ items: [], next: now, more: false }));
     return this.#page(after === undefined ? START : placeOf(after), filter, limit);
   }
 

@@ -100,13 +100,15 @@ class Delivery {
   async #run(): Promise<void> {
     const { store, clock } = this.#env;
     const { signal } = this.#stopping;
-    let first = this.#setup.after === 'now' ? undefined : 0;
+    let first: number | undefined;
     let bookmark: Bookmark | undefined;
     while (!signal.aborted) {
       try {
-        first ??= (await this.#feed.end()).position;
+        await this.#feed.pruner.pruneIfDue();
+        first ??= (await this.#feed.ends())[this.#setup.after ?? 'oldest'].position;
         bookmark = await store.activity.claim(this.#setup.name, first);
         if (bookmark) await this.#deliverFrom(bookmark);
+        this.#failures = 0;
       } catch (error) {
         if (signal.aborted) break;
         this.#failures += 1;
@@ -123,9 +125,8 @@ class Delivery {
   async #deliverFrom(bookmark: Bookmark): Promise<void> {
     const { signal } = this.#stopping;
     const { filter } = this.#setup;
-    // A bookmark is restored together with the feed, so it holds whatever ID that has. At 0, it has asked for the oldest.
-    const { position } = bookmark;
-    let place: Place = { feedId: position > 0 ? (await this.#feed.end()).feedId : undefined, position };
+    // A bookmark is restored together with the feed, so it holds whatever ID that has.
+    let place: Place = { ...(await this.#feed.ends()).now, position: bookmark.position };
     while (!signal.aborted) {
       const { items, next, more, refusal } = await this.#feed.batch(place, filter);
       if (refusal?.code === 'cursor_foreign') return;

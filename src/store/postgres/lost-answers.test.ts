@@ -4,6 +4,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { noPostgres, usePostgres } from '../../../test/support/postgres.js';
 import { change, empty, named } from '../../../test/support/stores.js';
 import { newBox } from '../../boxes/box.js';
+import { newActivity } from '../../domain/activity.js';
 import { PostgresStore } from './store.js';
 
 /** Passes traffic on. Once, after a statement holding `marker`, it waits for the server to finish and then hangs up. */
@@ -61,6 +62,14 @@ describe.skipIf(noPostgres)('when the answer to a write is lost', () => {
     expect(state.losses).toBe(1);
     expect((await store.describe('c')).inbox.map(({ box }) => box.contents)).toEqual(['MARKER', 'next']);
     expect((await store.usage.sum({ context: {}, from: 0, to: 2 })).inputTokens).toBe(10);
+  });
+
+  test('an activity item is stored once', async () => {
+    const { store, state, lease } = await setUp();
+    const item = newActivity({ type: 'settled', at: 1, conversationId: 'c', context: {}, text: 'MARKER' });
+    await lease.commit(change({ activity: [item] }));
+    const { items } = await store.activity.read({ after: 0, limit: 10, tags: [], types: ['settled'] });
+    expect([state.losses, items]).toEqual([1, [{ position: 1, item }]]);
   });
 
   test.each([undefined, { name: 'k', value: 'd' }])('a command with the key %j is posted once, as new', async (key) => {
