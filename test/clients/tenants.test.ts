@@ -68,6 +68,8 @@ describe('a scope', () => {
       ['GET', '/v1/about'],
       ['GET', '/v1/conversations'],
       ['POST', '/v1/imports'],
+      ['GET', '/v1/activity'],
+      ['GET', '/v1/activity/events'],
       ['GET', '/v1/usage'],
       ['GET', '/v1/schedules'],
       ['PUT', '/v1/schedules/{scheduleId}'],
@@ -96,6 +98,8 @@ describe('a scope', () => {
       list,
       export: exported,
       usage: _namesNoConversation,
+      activity: _coversAll,
+      activityPage: _coversAllToo,
       ...methods
     } = limitedTo(runtime, ({ id }) => id !== 'theirs');
     const uses = Object.entries(methods).map(
