@@ -3,6 +3,7 @@ import type { Context } from '../base/context.js';
 import type { MeanwhileError, Stall } from '../base/errors.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Question } from '../boxes/question.js';
+import type { SkipReason } from './schedules.js';
 
 export const ACTIVITY_TYPES = ['approval', 'question', 'stalled', 'settled', 'skipped'] as const;
 
@@ -73,8 +74,7 @@ export interface SkippedItem extends Item {
   readonly dueAt: number;
   /** How many later due times had passed too, and were skipped with it. The count stops at 100. */
   readonly merged: number;
-  /** Such as `open_work` or `unknown_agent`. */
-  readonly reason: string;
+  readonly reason: SkipReason;
   /** What happened, for a person to read. */
   readonly message: string;
   readonly agent?: string;

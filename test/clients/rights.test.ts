@@ -21,6 +21,8 @@ const RULES = {
   describeConversation: ANY_SCOPE,
   readModels: ANY_SCOPE,
   readUsage: ANY_SCOPE,
+  readActivity: ANY_SCOPE,
+  streamActivity: ANY_SCOPE,
   // Its right is checked once a call is found, which test/runtime/call-keys.test.ts tries.
   resolveByKey: [],
   readBoxes: ANY_SCOPE,
