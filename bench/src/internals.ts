@@ -7,6 +7,7 @@ export { runCodex, writeCatalogue } from '../../dist/codex/process/catalogue.js'
 export { lockedThread, MODEL_OVERRIDES, processFlags } from '../../dist/codex/process/lockdown.js';
 // The activity feed is filled directly, as the large stores are.
 export { newActivity } from '../../dist/domain/activity.js';
+export { instructionsKey } from '../../dist/domain/given-instructions.js';
 // The page is served as `meanwhile serve` serves it.
 export { listen } from '../../dist/server/listen.js';
 export { tagsOfContext } from '../../dist/store/search.js';

@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { agent, subagent, tool } from '../../src/index.js';
+import { SqliteStore } from '../../src/store/sqlite/store.js';
 import { call, calls, script } from '../../src/testing/index.js';
 import { mcpTools } from '../../src/tools/index.js';
 import { serveScopes } from '../clients/tenant-support.js';
@@ -106,6 +107,30 @@ describe('functions of the context', () => {
     const texts = resultsOf(await chat.boxes()).map(({ text }) => text);
     expect(texts.sort()).toEqual([expect.stringContaining('outcome is unknown'), 'paid 5', 'ran']);
     expect([again.runs.length, once.runs.length, pay.mock.calls.length]).toEqual([2, 1, 1]);
+  });
+
+  test('a script that only waits calls no function, and goes on with the tools of the new context', async () => {
+    let isBroken = false;
+    const tools = vi.fn(({ context: { tenant } }) => {
+      if (isBroken) throw new Error('The database is away.');
+      return [toolOf('pay', () => `paid by ${tenant}`, { approval: true })];
+    });
+    const chat = await (await openOn(await startModel(obedient), { tools })).conversation('a', of('acme'));
+    await chat.send('return tools.pay({})');
+    const { callId } = await approvalOf(chat);
+    await eventOf(chat, ({ status }) => status?.calls?.[0]?.waitsForCalls);
+    tools.mockClear();
+    isBroken = true;
+    await chat.update(of('globex'));
+    await chat.update({ title: 'Moved' });
+    expect(tools).not.toHaveBeenCalled();
+
+    await chat.decide(callId, true);
+    await expect(chat.settled()).rejects.toMatchObject(code('tools_failed'));
+    isBroken = false;
+    await chat.retry();
+    await chat.settled();
+    expect(resultsOf(await chat.boxes()).at(-1).text).toContain('paid by globex');
   });
 
   test('a stop does not wait for a function, a passing fault costs nothing, and a wrong value stalls', async () => {
@@ -303,4 +328,24 @@ test('the instructions are stored when they change, can be read at any box, and 
 
   const without = lines.filter((line) => !line.includes('Be kind'));
   await expect(runtime.import('cut', without.join(''))).rejects.toMatchObject(code('invalid_history', 'versions'));
+});
+
+test('new instructions are stored by a write that is made anyway, and unchanged ones not at all', async () => {
+  const { claim } = SqliteStore.prototype;
+  const files = [];
+  const spy = vi.spyOn(SqliteStore.prototype, 'claim').mockImplementation(async function (id) {
+    const lease = await claim.call(this, id);
+    return { ...lease, commit: (change) => lease.commit(change).then(() => void files.push(change.files.size)) };
+  });
+  onTestFinished(() => spy.mockRestore());
+  let task: string;
+  const chat = await (await openOn(await startModel(obedient), { instructions: () => task })).conversation('a');
+  const writes = [];
+  for (task of ['Be brief.', 'Be brief.', 'Be kind.'])
+    writes.push(await chat.ask('Hello.').then(() => files.splice(0)));
+  expect(writes).toEqual([
+    [0, 1],
+    [0, 0],
+    [0, 1],
+  ]);
 });

@@ -1,6 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { postgres } from '../../../dist/postgres.js';
-import { type NewConversation, openStore, SqliteStore, type Store } from '../internals.js';
+import { instructionsKey, type NewConversation, openStore, SqliteStore, type Store } from '../internals.js';
 import { planOf, prompt } from '../model/plans.js';
 import { type Member, population, TEMPLATE_PLANS } from './population.js';
 import { holdsWithin, openAt, type Site } from './site.js';
@@ -36,7 +36,10 @@ export async function record(site: Site, plans: readonly string[] = TEMPLATE_PLA
     const { session, owed, stall, calls, control, boxCount } = description;
     const [boxes, keys] = [await store.read(description, 0, boxCount), await store.readKeys(description)];
     const exchanges = await store.readExchanges(description, 1, boxCount);
-    return [plan, { session, overview: { owed, stall, calls, control }, boxes, exchanges, keys: [...keys] }];
+    // A copy has no files, so it must not refer to the text of its instructions. Its next turn stores them.
+    keys.delete(instructionsKey(1));
+    const overview = { owed, stall, calls, control: { ...control, instructions: undefined } };
+    return [plan, { session, overview, boxes, exchanges, keys: [...keys] }];
   };
   const all = withStore(site, (store) => Promise.all(plans.map((plan) => recordOne(store, plan))));
   return Object.fromEntries(await all.finally(() => runtime.close()));

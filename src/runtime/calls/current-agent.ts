@@ -53,9 +53,14 @@ export class CurrentAgent {
     return this.#agent;
   }
 
-  /** Whether `value` has the tools for the present context. If not, they are looked up, unless that has stalled it. */
+  /** Whether `value` has the tools for the present context. */
+  get isReady(): boolean {
+    return !this.#agent.needsLookUp && !this.#hasFailed && !this.isStale(this.#agent);
+  }
+
+  /** Like `isReady`, for work that is to be done now. It has the tools looked up, unless that has stalled the conversation. */
   ready(): boolean {
-    if (!this.#lineage || this.#isFresh) return true;
+    if (this.isReady) return true;
     const { state, control } = this.#journal;
     if (this.#lookup?.context !== control.settings.context && !lacksTools({ stall: state.stalled() })) this.#begin();
     return false;
@@ -79,7 +84,7 @@ export class CurrentAgent {
 
   /** Inside a step, for a command that cannot do without the tools. Rejects with `tools_failed`, and the command can be repeated. */
   async forCommand(): Promise<Agent> {
-    if (!this.#lineage || this.#isFresh) return this.#agent;
+    if (this.isReady) return this.#agent;
     if (this.#hasFailed || this.#lookup?.context !== this.#journal.control.settings.context) this.#begin();
     // A closing actor looks nothing up, and gives up what it has begun.
     const lookup = this.#lookup?.agent.catch((error) => (this.#isClosed ? undefined : Promise.reject(error)));
@@ -93,10 +98,6 @@ export class CurrentAgent {
     this.#lookup?.controller.abort();
   }
 
-  get #isFresh(): boolean {
-    return !this.#agent.needsLookUp && !this.#hasFailed && !this.isStale(this.#agent);
-  }
-
   /** A lookup that is under way is given up. */
   #begin(): void {
     const env = this.#env;
@@ -107,7 +108,7 @@ export class CurrentAgent {
     const { context } = this.#journal.control.settings;
     const found = (agent: Agent) => {
       if (signal.aborted) return;
-      const wasAwaited = !this.#isFresh;
+      const wasAwaited = !this.isReady;
       this.#agent = agent;
       this.#hasFailed = false;
       this.#lookup = undefined;

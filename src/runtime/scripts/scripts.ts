@@ -97,8 +97,13 @@ export class Scripts {
     const { callId } = script.start;
     if (this.#runs.get(callId)?.isLost) this.#drop(callId);
     const expectsResult = () => [...script.open].some((call) => isWorkedOnHere(record.call(call.callId)));
-    const needsEngine = this.#runs.has(callId) || scriptOf(record.call(callId))?.hasWork || expectsResult();
-    if (!needsEngine || !this.#context.currentAgent.ready()) return undefined;
+    const { currentAgent } = this.#context;
+    const hasWork = () => scriptOf(record.call(callId))?.hasWork || expectsResult();
+    if (!currentAgent.isReady || !this.#runs.has(callId)) {
+      // A lookup that fails stalls only a conversation that has work, so a script that only waits must not ask for one.
+      if (!hasWork()) return void this.#drop(callId);
+      if (!currentAgent.ready()) return undefined;
+    }
     if (!this.#runs.has(callId)) this.#runs.set(callId, new ScriptRun(this.#context, script));
     return this.#runs.get(callId);
   }
