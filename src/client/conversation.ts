@@ -171,6 +171,10 @@ export class RemoteConversation implements ConversationApi {
     return (await this.#endCall<{ resolved: boolean }>(callId, 'result', outcomeBody(outcome))).resolved;
   }
 
+  async input(callId: ToolCallId, text: string): Promise<void> {
+    await this.#http.request(this.#post({ path: callPath(callId, 'input'), body: { text }, once: true }));
+  }
+
   async cancel(callId: ToolCallId): Promise<boolean> {
     return (await this.#endCall<{ cancelled: boolean }>(callId, 'cancel')).cancelled;
   }

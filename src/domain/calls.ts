@@ -155,6 +155,8 @@ export interface CallRecord {
   readonly questionsAsked?: number;
   /** Present while it waits for a person's answer. The answer ends a deferred call, and goes to the tool of any other. */
   readonly question?: Question;
+  /** Present while it runs on a terminal. Input is encrypted for `key`, whose private half is never stored. */
+  readonly terminal?: { readonly key: string; readonly prompt?: string };
   /** When its tool first started in the conversation's owner. */
   readonly startedAt?: number;
   /** The input that a `wrapCall` gave to its latest run, as JSON, if the hook changed it. */

@@ -64,6 +64,8 @@ export type Command =
   | { readonly type: 'note'; readonly box: NewBox }
   | { readonly type: 'update'; readonly settings: SettingsUpdate }
   | OnCall<'cancel'>
+  // What the user types into a command, encrypted for the key of its terminal.
+  | OnCall<'input', { readonly sealed: string }>
   | OnCall<'decide', Decision & { readonly all?: boolean; readonly input?: string }>
   | OnCall<'resolve', { readonly result: ValueOutcome }>
   // Like `resolve`, but refused unless the call has asked a question.

@@ -119,6 +119,11 @@ export interface ConversationApi {
   update(changes: SettingsUpdate): Promise<void>;
   /** Ends a deferred call, or answers a question, which may be that of a child. Returns false if it had already ended. */
   resolve(callId: ToolCallId, outcome: CallOutcome): Promise<boolean>;
+  /**
+   * Types a line into an interactive command, for the user. The text is not stored, and the model does not see it. It rejects
+   * with `invalid_state` if the command has ended or has no terminal.
+   */
+  input(callId: ToolCallId, text: string): Promise<void>;
   /** Aborts a call and gives it an error result. Returns false if it had already ended. */
   cancel(callId: ToolCallId): Promise<boolean>;
   /** Approves or denies a call, which may be that of a child. Returns false if it is not awaiting a decision. */

@@ -24,4 +24,6 @@ export interface Environment {
   readonly logger?: Logger;
   /** The folder of the workspaces' snapshots. Without one, no change to a file can be undone. */
   readonly snapshots?: string;
+  /** It holds a folder for each conversation's sandbox. Without one, a conversation's commands share nothing. */
+  readonly sandboxes?: string;
 }

@@ -11,6 +11,7 @@ export type RequestConversation = Pick<
   | 'retry'
   | 'compact'
   | 'cancel'
+  | 'input'
   | 'decide'
   | 'resolve'
   | 'answer'

@@ -1,5 +1,6 @@
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { FileUse, FileVersion } from '../domain/file-versions.js';
+import type { Terminals } from './terminals.js';
 import type { ToolContext } from './tool.js';
 
 /** What the calling conversation knows of files. It is stored, so it outlasts the process. */
@@ -29,6 +30,10 @@ export interface FileContext extends ToolContext {
   changeOwner?(): Promise<ChangeOwner | undefined>;
   /** Does `work`, which writes or deletes one file of the workspace, so that it can be undone. */
   undoably?(names: readonly string[], work: () => Promise<void>): Promise<void>;
+  /** Where the conversation's commands keep their `/tmp` and their caches. A worker has none. */
+  readonly sandboxFolder?: string;
+  /** A worker has none. */
+  readonly terminals?: Terminals;
   /** What the conversation's `redact` hooks make of a text. */
   redact?(text: string): string;
 }

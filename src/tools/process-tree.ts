@@ -10,6 +10,7 @@ const REAPER = `
 trap '' HUP INT TERM
 read -r root; read -r _
 mark=$1 scratch=$2 members=
+shift 2
 find_members() {
   marked=$(grep -lsF "$mark" /proc/[0-9]*/environ | cut -d/ -f3)
   members=$(ps -A -o pid= -o ppid= -o pgid= -o stat= | awk -v root="$root" -v marked="$(echo $marked)" -v known="$(echo $members)" '
@@ -35,6 +36,7 @@ while [ -n "$members" ] && [ $pass -lt 20 ] && find_members; do
   sleep 0.1
 done
 [ -n "$root" ] && kill -s KILL -- "-$root"
+[ $# -gt 0 ] && "$@"
 [ -n "$scratch" ] && rm -rf -- "$scratch"
 `;
 
@@ -44,6 +46,8 @@ export interface TreeOptions {
   readonly stdio: StdioOptions;
   /** A folder to remove once the tree has ended. */
   readonly scratch?: string;
+  /** A program and its arguments, to run once the tree has ended, even if the host has died. */
+  readonly tidy?: readonly string[];
 }
 
 export interface ProcessTree {
@@ -54,9 +58,9 @@ export interface ProcessTree {
 
 /** Starts a program that cannot outlive its root process or the host, and nor can what it starts. Not for Windows. */
 export function spawnTree(program: string, args: readonly string[], options: TreeOptions): ProcessTree {
-  const { cwd, env, stdio, scratch = '' } = options;
+  const { cwd, env, stdio, scratch = '', tidy = [] } = options;
   const mark = `MEANWHILE_TREE_${randomBytes(8).toString('hex')}`;
-  const reaper = spawn('/bin/sh', ['-c', REAPER, 'meanwhile-reaper', mark, scratch], {
+  const reaper = spawn('/bin/sh', ['-c', REAPER, 'meanwhile-reaper', mark, scratch, ...tidy], {
     // Not the host's PATH, which may lead into a folder that a sandboxed command can write to.
     env: { PATH: '/usr/bin:/bin' },
     cwd: '/',

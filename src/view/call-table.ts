@@ -101,6 +101,7 @@ export class CallTable {
     delete call.question;
     delete call.approved;
     delete call.deferred;
+    delete call.terminal;
     setChild(call, call.result.child);
     this.#place(call);
     if (call.result.script) this.#tallyOf(call.callId).report(call.result.script);
@@ -151,6 +152,8 @@ export class CallTable {
     if (call.result) return [];
     if (approved) call.approved = approved;
     else delete call.approved;
+    if (open.terminal) call.terminal = open.terminal;
+    else delete call.terminal;
     if (deferred) call.deferred = deferred.dueAt === undefined ? {} : { dueAt: deferred.dueAt };
     setChild(call, deferred?.child);
     if (!approval) delete call.approval;
@@ -200,7 +203,8 @@ export class CallTable {
   #place(call: WritableCall): void {
     const tally = call.conversationId === undefined ? this.#tallies.get(call.parent ?? '') : undefined;
     if (call.result) tally?.script.open.delete(call);
-    if (tally && !call.result && (call.approval || call.question || tally.hasEnded)) this.#ofScripts.add(call);
+    if (tally && !call.result && (call.approval || call.question || call.terminal?.prompt || tally.hasEnded))
+      this.#ofScripts.add(call);
     else this.#ofScripts.delete(call);
   }
 

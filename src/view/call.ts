@@ -40,6 +40,8 @@ export interface Call {
   readonly question?: Question;
   /** Present from its approval until it ends. From then on its result has the decision. */
   readonly approved?: OpenCall['approved'];
+  /** Present while it is a command that takes input. */
+  readonly terminal?: OpenCall['terminal'];
   /** Present while it is deferred: no tool runs for it here, and it waits for a result or for its deadline. */
   readonly deferred?: { readonly dueAt?: number };
   /** The conversation that works on it, for a sub-agent's call. */

@@ -45,6 +45,8 @@ export interface OpenCall {
   readonly approval?: ApprovalRequest;
   /** Present while the call waits for a person's answer, which `resolve` gives. */
   readonly question?: Question;
+  /** Present while it is a command that takes `input`. It has a `prompt` while the command seems to wait at one. */
+  readonly terminal?: { readonly prompt?: string };
   /** Present once the call is approved. `input` is the approver's edit, and `startedAt` is when its tool then started. */
   readonly approved?: Omit<Decision, 'approved'> & { readonly input?: string; readonly startedAt?: number };
   /** Present once the call is deferred: its deadline if it has one, and for a sub-agent the child conversation. */

@@ -53,6 +53,7 @@ const RULES = {
   sendMessage: [[{ text: 'Hi.' }]],
   sendSystemMessage: [[{ text: 'Hi.' }, 'system']],
   ask: [[{ text: 'Hi.' }], [{ text: 'Hi.', role: 'system' }, 'system']],
+  typeIntoCall: [[{ text: 'y' }, 'decide']],
   decideCall: [[{ approved: true }, 'decide']],
   listSchedules: ANY_SCOPE,
   putSchedule: [[{ cron: '0 7 * * *', message: 'Hi.' }, 'schedule']],

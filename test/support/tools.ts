@@ -8,6 +8,7 @@ import { entryFor, knownVersion } from '../../src/domain/file-versions.js';
 import { standardTools } from '../../src/tools/index.js';
 import { failed, outcomeOf } from '../../src/tools/outcome.js';
 import { ToolRegistry } from '../../src/tools/registry.js';
+import { removeSandboxFolder } from '../../src/tools/sandbox-folders.js';
 import { liveProcesses } from '../soak/processes.js';
 
 /** Calls tools as the runtime does, with no model. A call is the promise of its outcome, with what it has said so far. */
@@ -17,6 +18,8 @@ export function caller(tools) {
   let now = 0;
   const tick = () => (now = Math.max(now + 0.001, Date.now()));
   const keys = new Map();
+  const sandboxes = join(tmpdir(), `sandboxes-test-${randomInt(1e12)}`);
+  onTestFinished(() => removeSandboxFolder(sandboxes));
   const readKey = async (key) => keys.get(key);
   const inOrder = pLimit(1);
   const fileVersions = {
@@ -34,6 +37,7 @@ export function caller(tools) {
     const context = {
       calledAt: tick(),
       fileVersions,
+      sandboxFolder: join(sandboxes, 'chat'),
       signal: controller.signal,
       ...Object.fromEntries(sinks),
       ...overrides,

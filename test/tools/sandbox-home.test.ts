@@ -171,7 +171,7 @@ describe('real work, with no options', () => {
     expect(await shell('git config --list; cat ~/.gitconfig ~/dotfiles/git')).not.toContain(SECRET);
     const scratch = 'git init -q $TMPDIR/a && cd $TMPDIR/a && git commit -q --allow-empty -m a && git log --format=%ae';
     expect(await shell(scratch)).toBe('Exit code 0.\nann@example.com\n');
-    expect(await shell('git commit --allow-empty -m b')).toMatch(/not to any \.git.*set unsandboxed/);
+    expect(await shell('git commit --allow-empty -m b')).toMatch(/read-only unless you set git/);
   });
 });
 

@@ -22,11 +22,11 @@ describe('the sandbox', () => {
     await mkdir(join(workspace, '.git/hooks'), { recursive: true });
     await mkdir(join(workspace, 'data'));
     await symlink(outside, join(workspace, 'link'));
-    const paths = `inside $TMPDIR/a ${outside}/a link/a $TMPDIR.beside .git/hooks/pre-commit .codex/a data/a`;
+    const paths = `inside $TMPDIR/a ${outside}/a link/a /var/tmp/beside-${process.pid} .git/hooks/pre-commit .codex/a data/a`;
     const { text } = await use('shell', { command: `for p in ${paths}; do touch $p 2>/dev/null && echo $p; done; :` });
     const [status, inside, temporary, ...rest] = text.trim().split('\n');
     expect([status, inside, rest]).toEqual(['Exit code 0.', 'inside', []]);
-    expect(existsSync(join(temporary, '..'))).toBe(false);
+    expect(existsSync(temporary)).toBe(process.platform !== 'linux');
     expect(await readdir(outside)).toEqual([]);
     expect((await readdir(workspace)).sort()).toEqual(['.git', 'data', 'inside', 'link']);
   });
@@ -79,7 +79,7 @@ describe('the sandbox', () => {
     expect(await use('shell', { command, unsandboxed: true })).toEqual({ status: 'ok', text: 'Exit code 0.\nhello 1' });
   });
 
-  test.runIf(process.platform === 'linux')('has a loopback of its own, and no way out of it', async () => {
+  test.runIf(process.platform === 'linux')('that shares nothing has no way out of its loopback', async () => {
     const { use, workspace } = await inWorkspace();
     let connections = 0;
     const server = createServer((socket) => socket.end(`${++connections}`)).listen(0, '127.0.0.1');
@@ -105,7 +105,11 @@ describe('the sandbox', () => {
       join(workspace, 'a.test.mjs'),
       `import test from 'node:test'; test('a', () => { throw Error('why') })`,
     );
-    const { text } = await use('shell', { command: `${node} probe.mjs; ${node} --test a.test.mjs` });
+    const { text } = await use(
+      'shell',
+      { command: `${node} probe.mjs; ${node} --test a.test.mjs` },
+      { sandboxFolder: undefined },
+    );
     expect(text).toMatch(/^Exit code 1.\nown\nchild \[\] undefined\n403 403\n.*why/s);
     expect(connections).toBe(0);
   });

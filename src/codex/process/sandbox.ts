@@ -53,17 +53,34 @@ export function codexFiles(options: CodexOptions): string[] {
   return [options.binary ? resolve(options.binary) : dirname(dirname(codexBinary()))];
 }
 
+/** The bubblewrap that comes with the pinned Codex for Linux. */
+export function bubblewrap(): string {
+  return join(dirname(dirname(codexBinary())), 'codex-resources', 'bwrap');
+}
+
 /**
- * The arguments to put before a command so that it runs in Codex's sandbox with no way out to a network, and the variables they need.
- * Each command gets a Codex process of its own, which ends the sandbox and tidies up when its group gets SIGTERM.
+ * Makes the home in which Codex runs a sandbox, and returns its path. It is empty, as the user's settings could widen the
+ * sandbox, and Codex puts a home's `.env` into the environment.
  */
-export async function sandboxPrefix(options: CodexOptions, rules: SandboxRules) {
-  const { cwd, readable, writable, readOnly, pinned, hidden } = rules;
-  // An empty home: the user's settings could widen the sandbox, and Codex puts a home's `.env` into the environment.
+export async function sandboxHome(options: CodexOptions): Promise<string> {
   const home = join(await workFolder(options), 'sandbox');
-  await mkdir(home, { recursive: true });
+  await mkdir(join(home, 'mounts'), { recursive: true });
+  return home;
+}
+
+/**
+ * The arguments to put before a command so that it runs in Codex's sandbox, and the variables they need. Each command gets a
+ * Codex process of its own, which ends the sandbox and tidies up when its group gets SIGTERM.
+ *
+ * With the network `own`, the command has no way out to any other. With `given`, Codex leaves sockets alone, so the caller
+ * must have confined them.
+ */
+export async function sandboxPrefix(options: CodexOptions, rules: SandboxRules, network: 'own' | 'given') {
+  const { cwd, readable, writable, readOnly, pinned, hidden } = rules;
+  const home = await sandboxHome(options);
+  const hasProxy = network === 'own' && OWN_LOOPBACK;
   const grant = (right: string) => (path: string) => [path, right] as const;
-  const closed = writable.includes(cwd) ? [...pinned, ...hidden.filter((path) => path.startsWith(`${cwd}/`))] : [];
+  const closed = writable.includes(cwd) ? [...pinned, ...hidden].filter((path) => path.startsWith(`${cwd}/`)) : [];
   // Renaming a parent folder would get around a read-only path. A folder that has its own rule cannot be renamed.
   const parents = closed
     .flatMap((path) => foldersBetween(cwd, path))
@@ -88,7 +105,7 @@ export async function sandboxPrefix(options: CodexOptions, rules: SandboxRules) 
   };
   const profile = `permissions.${PROFILE}={filesystem={":minimal"="read"},network={enabled=${OWN_LOOPBACK}}}`;
   const settings = processFlags({ default_permissions: PROFILE });
-  const flags = [...settings, '-c', `features.network_proxy=${OWN_LOOPBACK}`, '-c', profile];
+  const flags = [...settings, '-c', `features.network_proxy=${hasProxy}`, '-c', profile];
   const withoutProxy = ['/usr/bin/env', ...PROXY_VARIABLES.flatMap((name) => ['-u', name])];
   return {
     words: [
@@ -98,9 +115,10 @@ export async function sandboxPrefix(options: CodexOptions, rules: SandboxRules) 
       '--sandbox-state-json',
       JSON.stringify(state),
       '--',
-      ...withoutProxy,
+      ...(hasProxy ? withoutProxy : []),
     ],
-    env: { CODEX_HOME: home },
+    // In its temporary folder, Codex counts which sandboxes use each placeholder. No command may be able to write there.
+    env: { CODEX_HOME: home, TMPDIR: join(home, 'mounts') },
   };
 }
 

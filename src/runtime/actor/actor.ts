@@ -136,6 +136,7 @@ export class Actor {
       env,
       currentAgent,
       questions: this.#calls.questions,
+      terminals: this.#calls.terminals,
       get agent() {
         return currentAgent.value;
       },

@@ -21,6 +21,7 @@ import { recordChildChange, recordChildWords } from '../calls/child-link.js';
 import { redactorOf } from '../calls/context.js';
 import type { CurrentAgent } from '../calls/current-agent.js';
 import type { LiveQuestions } from '../calls/live-questions.js';
+import type { LiveTerminals } from '../calls/live-terminals.js';
 import type { Environment } from '../environment.js';
 import { recordCalledOff, recordProgress, recordResult, requireCall } from '../journal/call-records.js';
 import { recordDeferral, recordJobInDoubt, recordRunOver } from '../journal/deferral-records.js';
@@ -37,6 +38,7 @@ export interface CommandTarget {
   readonly env: Environment;
   readonly currentAgent: CurrentAgent;
   readonly questions: LiveQuestions;
+  readonly terminals: LiveTerminals;
   readonly agent: Agent;
   readonly journal: Journal;
   readonly turns: TurnLoop;
@@ -71,6 +73,8 @@ export async function applyCommand(target: CommandTarget, command: Command): Pro
     case 'decide':
       refuseIfHeld(journal);
       return decide(target, command);
+    case 'input':
+      return target.terminals.typeForUser(command.callId, command.sealed);
     case 'progress':
       recordProgress(journal, command.callId, command.message, command.wake);
       return true;

@@ -25,12 +25,14 @@ import { damaged } from '../../store/damage.js';
 import { readWholeBoxes } from '../../store/pages.js';
 import { notFound } from '../../store/store.js';
 import { compileSchema, type Infer, type Schema } from '../../tools/schema.js';
+import { keysOf, TypedText } from '../../tools/terminals.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
 import type { Agent } from '../agents/agent.js';
 import { lineageOf, lookUpDefinition } from '../agents/lookup.js';
 import { BudgetSchema, checkContext, EventArguments, Name, parseArgument, TimeZone, Title } from '../arguments.js';
 import { givenOutcome } from '../calls/call-scope.js';
 import { Redactor } from '../calls/redactor.js';
+import { seal } from '../calls/sealed-input.js';
 import type { Environment } from '../environment.js';
 import { historyPage } from '../events/event-stream.js';
 import type { Feed, Standing, Watcher } from '../events/feed.js';
@@ -177,6 +179,21 @@ export class Conversation implements ConversationApi {
    */
   async answer(...[callId, outcome]: Parameters<Conversation['resolve']>): Promise<boolean> {
     return this.#resolve('answer', callId, outcome);
+  }
+
+  /**
+   * Types a line into an interactive command, which may be that of a child. A text that ends with a control character gets no
+   * Enter. It is not stored, and the model does not see it. Rejects with `invalid_state` if the command takes no input.
+   */
+  async input(id: ToolCallId, text: string): Promise<void> {
+    const callId = parseArgument('call ID', z.string(), id);
+    const keys = keysOf(parseArgument('text', TypedText, text));
+    const feed = (await this.#makerOf(callId)) ?? this.#feed;
+    if (feed.ended) throw feed.ended;
+    await feed.refresh();
+    const key = findCall(feed.snapshot.calls, callId)?.terminal?.key;
+    // With no key, nothing of the text is sent, and the owner says why the call takes none.
+    await this.#router.command(feed, { type: 'input', callId, sealed: key ? seal(keys, key) : '' });
   }
 
   /** Aborts a call and gives it an error result, which wakes the model. Returns false if it had already ended. */

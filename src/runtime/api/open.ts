@@ -19,7 +19,7 @@ import { Runtime } from './runtime.js';
 export interface OpenOptions {
   /** The folder of the SQLite store. Defaults to `MEANWHILE_DATA`, then to the platform's folder for app data. */
   readonly data?: string;
-  /** Another store in place of SQLite: `postgres(url)`. `data` then holds only the snapshots for undo. */
+  /** Another store in place of SQLite: `postgres(url)`. `data` then holds only the snapshots for undo and the sandboxes' files. */
   readonly store?: StoreSetting;
   /** New conversations get the first of these, unless `tools`, `model`, `effort`, `instructions` or `scripts` is given. */
   readonly agents?: readonly AgentDefinition[];
@@ -84,11 +84,12 @@ export async function openWith(options: OpenOptions, adapterFor: (codex?: CodexO
   } = parseArgument('options', Options, options);
   addHostPath('secrets', codexHome(codex));
   const snapshots = resolve(dataFolder(data), 'snapshots');
+  const sandboxes = resolve(dataFolder(data), 'sandboxes');
   addHostPath('data', dataFolder(data));
   const store = await (setting ? openStore(setting) : SqliteStore.open(dataFolder(data)));
   try {
     return new Runtime(
-      { limits, logger, redact, store, provider: adapterFor(codex), clock: systemClock, snapshots },
+      { limits, logger, redact, store, provider: adapterFor(codex), clock: systemClock, snapshots, sandboxes },
       withDefaultAgent(defaults, agents),
     );
   } catch (error) {

@@ -1,6 +1,7 @@
 import type { Span } from '@opentelemetry/api';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { withFile } from '../../store/pages.js';
+import { sandboxFolderOf } from '../../tools/sandbox-folders.js';
 import { describeOutput } from '../../tools/schema.js';
 import type { Tool, ToolContext } from '../../tools/tool.js';
 import type { AgentDefinition } from '../agents/agent.js';
@@ -18,6 +19,7 @@ import { currentChangeOwner } from './change-owner.js';
 import { childLinkFor, recordChild } from './child-link.js';
 import type { ConversationContext } from './context.js';
 import type { LiveQuestions } from './live-questions.js';
+import type { LiveTerminals } from './live-terminals.js';
 import { keepingLatest, mergeReports, type Report } from './progress.js';
 import { scriptStartFor } from './script-link.js';
 
@@ -28,6 +30,7 @@ interface HostedCall {
   /** That of a script. */
   readonly span: Span | undefined;
   readonly questions: LiveQuestions;
+  readonly terminals: LiveTerminals;
   onDeferred(): void;
 }
 
@@ -63,6 +66,7 @@ export function hostOf(context: ConversationContext, call: HostedCall): CallHost
       used: (use) =>
         void journal.step(() => recordFileUse(journal, readKey, callId, use), signal).catch(() => undefined),
     },
+    forCommands: { sandboxFolder: sandboxFolderOf(env.sandboxes, feed), terminals: call.terminals.for(callId, signal) },
     changeOwner: () => currentChangeOwner(context),
     ownSchedules: () => ownSchedulesOf(env, feed, journal.control.settings),
     privileges: isPrivileged(tool) ? (run) => privilegesFor(context, call, run) : undefined,

@@ -36,6 +36,7 @@ export interface CallHost extends ProgressSink, Pick<AskingContext, 'askPerson'>
   edited(json: string): Promise<void>;
   readonly fileVersions: FileVersions;
   readonly changeOwner?: FileContext['changeOwner'];
+  readonly forCommands?: Pick<FileContext, 'sandboxFolder' | 'terminals'>;
   /** A worker has none. */
   readonly ownSchedules?: SchedulingContext['ownSchedules'];
   /** Only the conversation's owner has these, and only for a privileged tool. */
@@ -143,6 +144,7 @@ export class CallScope {
         }
       : {
           ...this.context,
+          ...host.forCommands,
           fileVersions: host.fileVersions,
           changeOwner: host.changeOwner,
           ownSchedules: host.ownSchedules,

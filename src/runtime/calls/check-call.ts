@@ -4,6 +4,7 @@ import { type Preview, readPreview } from '../../boxes/file-change.js';
 import type { Fingerprint } from '../../domain/calls.js';
 import type { Call } from '../../state/values.js';
 import type { CheckedCall } from '../../tools/registry.js';
+import type { TerminalLookup } from '../../tools/terminals.js';
 import type { Tool } from '../../tools/tool.js';
 import type { Agent } from '../agents/agent.js';
 import { pause, withinCheckMs } from '../clock.js';
@@ -42,10 +43,15 @@ export class CallCheck {
   }
 
   /** Whether the call needs approval or, if that cannot be told, what to tell the model. */
-  async needsApproval(tool: Tool, input: unknown, context: Context): Promise<boolean | string> {
+  async needsApproval(
+    tool: Tool,
+    input: unknown,
+    context: Context,
+    lookup: TerminalLookup = {},
+  ): Promise<boolean | string> {
     const { approval } = tool;
     if (typeof approval !== 'function') return Boolean(approval);
-    return this.#bounded(() => approval.call(tool, input, { context: structuredClone(context) })).then(
+    return this.#bounded(() => approval.call(tool, input, { ...lookup, context: structuredClone(context) })).then(
       Boolean,
       (error) => `Nothing ran: the check for approval failed. ${this.#reason(error)}`,
     );

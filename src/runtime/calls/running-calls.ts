@@ -22,6 +22,7 @@ import { CallCheck } from './check-call.js';
 import { type ConversationContext, contextFor, redactorOf } from './context.js';
 import { fingerprintOf, jsonOfInput } from './fingerprint.js';
 import { LiveQuestions } from './live-questions.js';
+import { LiveTerminals } from './live-terminals.js';
 import { runCall } from './run-call.js';
 import { scriptLinkOf } from './script-link.js';
 
@@ -42,6 +43,7 @@ interface EarlyCall {
  */
 export class RunningCalls {
   readonly questions: LiveQuestions;
+  readonly terminals: LiveTerminals;
   readonly #context: ConversationContext;
   readonly #slots: LimitFunction;
   /** Frees the slot that a call holds, or gives up its place in the line for one. */
@@ -61,6 +63,7 @@ export class RunningCalls {
     this.#onToolLeft = onToolLeft;
     this.#context = context;
     this.questions = new LiveQuestions(context.journal);
+    this.terminals = new LiveTerminals(context.journal);
     this.#slots = pLimit(context.env.limits.concurrentTools);
   }
 
@@ -195,7 +198,9 @@ export class RunningCalls {
     const hasChanged = call.decision && !(await check.isAsApproved(agent, made, input, call.fingerprint));
     const needed =
       hasChanged ||
-      (tool.approval && !call.decision && (await check.needsApproval(tool, input, contextFor(agent, journal))));
+      (tool.approval &&
+        !call.decision &&
+        (await check.needsApproval(tool, input, contextFor(agent, journal), this.terminals.lookup)));
     if (needed && isRerun) return leaveInDoubt();
     // An earlier run may have done its work with the input that was approved.
     if (hasChanged && call.startedAt !== undefined) return this.#finish(callId, OUTCOME_UNKNOWN, signal);
@@ -275,11 +280,13 @@ export class RunningCalls {
         signal,
         span,
         questions: this.questions,
+        terminals: this.terminals,
         onDeferred: () => this.#freeSlot(callId),
       }),
       span,
     });
     const result = await run.result;
+    this.terminals.end(callId);
     if (result === 'cutOff') return this.#cutOff(callId, tool, signal);
     if (result === 'deferred') {
       if (!isPrivileged(tool)) await journal.step(() => recordRunOver(journal, callId), signal);

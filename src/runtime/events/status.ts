@@ -83,7 +83,7 @@ export function changeOf(
 
 /** A call, and the calls of its child that wait for a person. */
 function openCallsOf(record: CallRecord): OpenCall[] {
-  const { callId, parent, timer, name, boxId, calledAt, phase, decision, question } = record;
+  const { callId, parent, timer, name, boxId, calledAt, phase, decision, question, terminal } = record;
   const call: OpenCall = {
     callId,
     name,
@@ -95,6 +95,7 @@ function openCallsOf(record: CallRecord): OpenCall[] {
     ...(phase.kind === 'script' && { script: { ...phase.counts } }),
     ...(decision && { approved: approvedOf(record) }),
     ...(question && { question }),
+    ...(terminal && phase.kind === 'running' && { terminal: terminal.prompt ? { prompt: terminal.prompt } : {} }),
   };
   if (phase.kind === 'awaitingApproval') return [{ ...call, approval: requestOf(phase) }];
   if (phase.kind !== 'deferred') return [call];

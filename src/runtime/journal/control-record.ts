@@ -159,6 +159,10 @@ export class ControlRecord {
     if (this.call(callId)?.question) this.#setCall(callId, { question: undefined });
   }
 
+  terminalChanged(callId: ToolCallId, terminal: CallRecord['terminal']): void {
+    this.#setCall(callId, { terminal });
+  }
+
   callQueued(callId: ToolCallId): void {
     if (this.call(callId)?.phase.kind !== 'deferred') this.#setCall(callId, { phase: { kind: 'queued' } });
   }

@@ -5,6 +5,7 @@ import { type CallResult, type Command, urgentError } from '../../domain/command
 import type { Overview } from '../../domain/overview.js';
 import { descendantsOf } from '../../store/pages.js';
 import { type Description, emptyConversation, type Identity, notFound } from '../../store/store.js';
+import { removeSandboxFolder, sandboxFolderOf } from '../../tools/sandbox-folders.js';
 import type { Actors } from '../actor/actors.js';
 import { childResult } from '../actor/child-result.js';
 import type { TreeDelivery } from '../actor/outbox.js';
@@ -120,6 +121,7 @@ export class ConversationTree implements TreeDelivery {
       for (const { id } of tree) this.#actors.endDelete(id);
     }
     for (const gone of tree) this.#feeds.find(gone)?.end(notFound(gone.id));
+    for (const gone of tree) await removeSandboxFolder(sandboxFolderOf(this.#env.sandboxes, gone));
   }
 
   async #endParentsCall(child: Description, result: CallResult): Promise<void> {

@@ -108,6 +108,12 @@ function scopedConversation(
       return ifStillSeen(chat.exchange(text, options, format, permissions.has('system') ? 'system' : 'user'));
     },
 
+    // Input can direct a command that was approved, so it is a decision.
+    async input(callId, text) {
+      permissions.check('decide');
+      return chat.input(callId, text);
+    },
+
     async decide(callId, approved, reason, options) {
       permissions.check('decide');
       return chat.decide(callId, approved, reason, { ...options, by: permissions.decider(options?.by) });

@@ -72,6 +72,26 @@ export function callRoutes(app: OpenAPIHono): void {
   app.openapi(
     {
       method: 'post',
+      path: '/v1/conversations/{id}/calls/{sequence}/input',
+      operationId: 'typeIntoCall',
+      summary: 'Type a line into an interactive command',
+      description:
+        'The text is not stored, and the model does not see it. A command that has ended or has no terminal is a 409. ' +
+        'A scope needs the right `decide`.',
+      request: { params: InCall, query: InSession, body: jsonBody(z.strictObject({ text: z.string() })) },
+      responses: { 204: { description: 'It was typed.' }, ...failures },
+    },
+    async (c) => {
+      const { id, sequence } = c.req.valid('param');
+      const chat = await existing(runtimeOf(c), id);
+      await chat.input(callIdIn(chat, sequence, c.req.valid('query').session), c.req.valid('json').text);
+      return c.body(null, 204);
+    },
+  );
+
+  app.openapi(
+    {
+      method: 'post',
       path: '/v1/conversations/{id}/calls/{sequence}/approval',
       operationId: 'decideCall',
       summary: "Approve or deny one call, or a child's",

@@ -156,6 +156,10 @@ export const OpenCall = z.object({
     .describe('Present for a script that has started: its calls so far.'),
   approval: ApprovalRequest.optional().describe('Present while the call awaits a decision.'),
   question: Question.optional(),
+  terminal: z
+    .object({ prompt: z.string().optional() })
+    .optional()
+    .describe('Present while it is a command that takes input, with the prompt at which it seems to wait.'),
   approved: z
     .object({
       by: z.string().optional(),

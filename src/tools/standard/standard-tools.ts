@@ -4,6 +4,7 @@ import type { CodexOptions } from '../../codex/process/binary.js';
 import { listIssues, type Tool } from '../tool.js';
 import { fileTools } from './files.js';
 import { patchTool } from './patch/patch-tool.js';
+import { sendInputTool } from './shell/send-input.js';
 import { shellTool } from './shell/shell.js';
 import { timerTool } from './timer.js';
 import { undoable } from './undo/undoable.js';
@@ -41,7 +42,7 @@ const Options = z.strictObject({
   approveChanges: z.boolean().default(false),
 });
 
-/** `shell`, `read_file`, `write_file`, `edit_file`, `apply_patch` and `timer`, to pass as `tools` to `open`. */
+/** `shell`, `read_file`, `write_file`, `edit_file`, `apply_patch`, `timer` and `send_input`, to pass as `tools` to `open`. */
 export function standardTools(options: StandardToolsOptions): Tool[] {
   const { data, error } = Options.safeParse(options);
   if (error) throw new MeanwhileError('invalid_argument', `The options are not valid: ${listIssues(error)}.`);
@@ -53,5 +54,6 @@ export function standardTools(options: StandardToolsOptions): Tool[] {
     withUndo.shell(shellTool(setting, approveChanges)),
     ...[...fileTools(workspace, approveChanges), patchTool(setting, approveChanges)].map(withUndo.fileTool),
     timerTool,
+    sendInputTool,
   ];
 }

@@ -12,7 +12,16 @@ import { hostCode } from './host-code.js';
 import { absolute, allBut, contains, existing, isInAny } from './paths.js';
 
 /** What a runtime keeps in its data folder. */
-const DATA_ENTRIES = ['meanwhile.db', 'meanwhile.db-wal', 'meanwhile.db-shm', 'owners', 'hosts', 'token', 'snapshots'];
+const DATA_ENTRIES = [
+  'meanwhile.db',
+  'meanwhile.db-wal',
+  'meanwhile.db-shm',
+  'owners',
+  'hosts',
+  'token',
+  'snapshots',
+  'sandboxes',
+];
 /** In a workspace that is a home, these belong to the work. Its other dot files are the user's settings and logins. */
 const PROJECT_DOT_FILE = /^\.git(hub|ignore.*|attributes|modules)?$/;
 

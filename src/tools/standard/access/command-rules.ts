@@ -1,10 +1,11 @@
 // Turns what the tools may read and change into the rules of one command's sandbox.
 import { mkdirSync } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { ALWAYS_READABLE, type SandboxRules } from '../../../codex/process/sandbox.js';
+import { isInView, TMP, type View } from '../sandbox/mounts.js';
 import type { Access } from './access.js';
-import { everyGit, gitFolders, gitSettings, repositoryOf } from './git.js';
+import { everyGit, type GitSettings, gitFolders, gitSettings, repositoryOf } from './git.js';
+import type { GitWrites } from './git-writes.js';
 import { homes } from './home.js';
 import { PACKAGES } from './host-code.js';
 import {
@@ -26,25 +27,32 @@ const SHARED_FOLDER = /^(home\d*|users|tmp)$/i;
 /** Links that many systems have, and that no work depends on. */
 const SPARE_LINK = /^\/lib\w+$/;
 
-export interface CommandRules extends SandboxRules {
-  /** Added to the command's environment. */
-  readonly env: Readonly<Record<string, string>>;
+/** What is on disk as a command starts. */
+export interface Survey {
+  /** The real paths that it must see, besides the system. */
+  readonly shown: readonly string[];
+  /** The same as they are spelled, which may be through links. */
+  readonly spelled: readonly string[];
+  readonly secret: readonly string[];
+  /** Every `.git` in the workspace and where each leads, if that was asked for. */
+  readonly gits: readonly string[];
+  readonly git: GitSettings | undefined;
 }
 
-export interface CommandRights {
-  /** The command's own temporary folder. */
-  readonly scratch: string;
+export interface Grants {
+  /** The temporary folders that the command may write to. */
+  readonly own: readonly string[];
+  /** A folder to hide, except for what `own` names in it. */
+  readonly unseen?: string;
+  readonly view: View;
   /** Whether it may change the workspace. */
   readonly writes: boolean;
-  readonly signal: AbortSignal;
+  readonly git: GitWrites;
 }
 
-export async function commandRules(access: Access, { scratch, writes, signal }: CommandRights): Promise<CommandRules> {
+export async function survey(access: Access, options: { listsGits: boolean; signal: AbortSignal }): Promise<Survey> {
   const { root } = access;
-  const [git, repositories] = await Promise.all([gitSettings(root), writes ? everyGit(root, signal) : []]);
-  const settingsFile = join(scratch, '.gitconfig');
-  if (git) await writeFile(settingsFile, git.text);
-
+  const [git, gits] = await Promise.all([gitSettings(root), options.listsGits ? everyGit(root, options.signal) : []]);
   const realHomes = existing(homes());
   const repository = repositoryOf(root);
   const implied = [...(repository ? [repository, ...gitFolders(join(repository, '.git'))] : []), ...(git?.files ?? [])];
@@ -55,23 +63,36 @@ export async function commandRules(access: Access, { scratch, writes, signal }: 
     ...access.codexFiles,
   ];
   const secret = existing(access.hidden().flatMap(({ paths }) => paths));
-  const shown = [root, scratch, ...existing(wanted).filter((path) => !isInAny(secret, path))];
-  const readable = withoutHomes(realHomes, shown, wanted) ?? ['/'];
+  const shown = [root, ...existing(wanted).filter((path) => !isInAny(secret, path))];
+  return { shown, spelled: [...homes(), ...wanted], secret, gits, git };
+}
+
+export function commandRules(access: Access, found: Survey, { own, unseen, view, writes, git }: Grants): SandboxRules {
+  const { root } = access;
+  const realHomes = existing(homes());
+  const caches = view.replaced.filter((path) => path !== TMP);
+  const shown = [...found.shown, ...own.filter((path) => path !== TMP), ...caches];
+  const readable = withoutHomes(realHomes, shown, found.spelled, view) ?? ['/'];
   // Where a home cannot be left out, each of its other entries is refused by name.
   const unwanted = realHomes.flatMap((home) =>
     isInAny(readable, home) && !isInAny(shown, home) ? allBut(home, shown) : [],
   );
-  const hidden = outermost([...secret, ...unwanted]).filter((path) => isInAny(readable, path));
+  const hidden = outermost([...found.secret, ...unwanted, ...(unseen ? [unseen] : [])]).filter(
+    (path) => isInAny([...readable, ...view.replaced], path) && isInView(view, path),
+  );
   const isOpen = (path: string) => path !== root && contains(root, path) && !isInAny(hidden, path);
   const pinned = outermost(access.readOnly().flatMap(({ paths }) => paths)).filter(isOpen);
   return {
     cwd: root,
-    readable,
-    writable: [scratch, ...(writes ? [root, ...pinned.flatMap(buildCaches)] : [])],
-    pinned: writes ? pinned : [],
-    readOnly: repositories.filter((path) => isOpen(path) && !isInAny(pinned, path)),
+    // What is kept lies in a writable folder, so it needs a rule of its own.
+    readable: [
+      ...readable.filter((path) => !isInAny(view.replaced, path)),
+      ...view.kept.filter((path) => !isInAny(hidden, path)),
+    ],
+    writable: [...own, ...view.replaced, ...git.writable, ...(writes ? [root, ...pinned.flatMap(buildCaches)] : [])],
+    pinned: [...(writes ? pinned : []), ...git.readOnly],
+    readOnly: found.gits.filter((path) => isOpen(path) && !isInAny(pinned, path)),
     hidden,
-    env: git ? { GIT_CONFIG_GLOBAL: settingsFile } : {},
   };
 }
 
@@ -79,14 +100,16 @@ export async function commandRules(access: Access, { scratch, writes, signal }: 
  * On Linux the sandbox can start empty, and get only the system and what is `shown`. Then not even the names in a home can
  * be seen. It cannot be given a symbolic link, so this returns nothing if one is needed, as on the way to a `spelled` path.
  */
-function withoutHomes(realHomes: readonly string[], shown: readonly string[], spelled: readonly string[]) {
+function withoutHomes(realHomes: readonly string[], shown: readonly string[], spelled: readonly string[], view: View) {
   if (process.platform !== 'linux') return undefined;
   const system = systemIn('/', realHomes);
   const folders = system.flatMap(({ path, isLink }) => (isLink ? [] : path));
   const aliases = system.flatMap(({ path, isLink }) => (isLink && statOf(path)?.isDirectory() ? path : []));
   const readable = outermost([...folders, ...existing(ALWAYS_READABLE), ...shown]);
-  const links = [...aliases, ...homes(), ...spelled].flatMap(linksOnTheWay);
-  return links.every((link) => SPARE_LINK.test(link) || isInAny([...readable, ...ALWAYS_READABLE], link))
+  const links = [...aliases, ...spelled].flatMap(linksOnTheWay);
+  return links.every(
+    (link) => SPARE_LINK.test(link) || isInAny([...readable, ...view.replaced, ...ALWAYS_READABLE], link),
+  )
     ? readable
     : undefined;
 }

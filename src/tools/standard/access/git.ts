@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { mayHoldCredential } from './home.js';
-import { absolute, existing, foldersAbove, statOf } from './paths.js';
+import { absolute, existing, foldersAbove, isProgram, statOf } from './paths.js';
 
 /** Not the host's PATH, which may lead into a folder that a sandboxed command can write to. */
 export const SYSTEM_PATH = '/usr/bin:/bin:/usr/local/bin:/opt/homebrew/bin';
@@ -16,6 +16,12 @@ const ORDINARY_SECTION =
 /** Signing would fail without the keys, and the others can hold a login or its place. */
 const NEEDS_KEYS = /\.(gpgsign|sshcommand|askpass|gitproxy)$/;
 const NAMES_FILE = /^(core\.(excludesfile|attributesfile|hookspath)|commit\.template|init\.templatedir)$/;
+
+/** The path of a program on `SYSTEM_PATH`. */
+export function systemProgram(name: string): string | undefined {
+  const paths = SYSTEM_PATH.split(':').map((bin) => join(bin, name));
+  return paths.find(isProgram);
+}
 
 export interface GitSettings {
   /** A settings file for git. */
@@ -50,7 +56,7 @@ export async function gitSettings(folder: string): Promise<GitSettings | undefin
   };
 }
 
-function settingText(key: string, value: string): string {
+export function settingText(key: string, value: string): string {
   const quoted = (text: string) => `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
   const [section, ...rest] = key.split('.');
   const name = rest.pop();
@@ -85,15 +91,20 @@ export function pointerIn(file: string, form: RegExp): string | undefined {
   }
 }
 
-/** Every `.git` in and below `folder`, and where each leads. `find` is several times faster than a walk in this process. */
-export function everyGit(folder: string, signal: AbortSignal): Promise<string[]> {
+/** The real path of every `.git` in and below `folder`, and of where each leads. */
+export async function everyGit(folder: string, signal: AbortSignal): Promise<string[]> {
+  const found = await findGits(folder, signal);
+  return existing([...found, ...found.flatMap(gitFolders)]);
+}
+
+/** Every `.git` in and below `folder` that is not empty. `find` is several times faster than a walk in this process. */
+export function findGits(folder: string, signal?: AbortSignal): Promise<string[]> {
   return new Promise((done, fail) => {
     const options = { env: { PATH: SYSTEM_PATH }, maxBuffer: Number.POSITIVE_INFINITY, signal };
     execFile('find', [folder, '-name', '.git', '-prune', '!', '-empty', '-print0'], options, (error, output) => {
       // It exits with 1 after a folder that it may not list, or that has just been removed.
       if (error && error.code !== 1) return fail(error);
-      const found = output.split('\0').filter(Boolean);
-      done(existing([...found, ...found.flatMap(gitFolders)]));
+      done(output.split('\0').filter(Boolean));
     });
   });
 }

@@ -1,16 +1,12 @@
 import { existsSync } from 'node:fs';
-import { mkdtemp, realpath, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
 import { messageOf } from '../../../base/errors.js';
-import type { CodexOptions } from '../../../codex/process/binary.js';
-import { sandboxPrefix } from '../../../codex/process/sandbox.js';
-import { spawnTree } from '../../process-tree.js';
-import { commandRules } from '../access/command-rules.js';
-import type { Workspace } from '../workspace.js';
-import { commandEnvironment } from './environment.js';
+import { type ProcessTree, spawnTree } from '../../process-tree.js';
+import { type CommandRights, type CommandSetting, type Confinement, confine } from './confinement.js';
+import { onTerminal } from './terminal.js';
+
+export type { CommandSetting };
 
 /** In the sandbox, bash takes itself for a remote shell and would read `.bashrc`, with whatever secrets that exports. */
 export const SHELL = existsSync('/bin/bash') ? (['/bin/bash', '--norc'] as const) : (['/bin/sh'] as const);
@@ -25,43 +21,65 @@ const OUTSIDE = `trap '' TERM; { trap - TERM; "$@" 3>&-; echo $? >&3; } | /bin/c
  * Runs in the sandbox: prints `+` to show that it has started, then waits for a line on stdin before the command runs.
  * Codex's own complaints stay apart, on stderr.
  */
-const INSIDE =
-  'printf +; read -r _ || exit; export TMPDIR="$1"; cd "$2" 2>&1 || exit; shift 2; exec "$@" </dev/null 2>&1';
+const INSIDE = 'printf +; read -r _ || exit; export TMPDIR="$1"; cd "$2" 2>&1 || exit; shift 2; exec "$@" 2>&1';
 
 const START_MS = 30_000;
 const CANCELLED_START_MS = 3_000;
 const COMPLAINT_CHARS = 2_000;
 const DRAIN_MS = 1_000;
 
-export interface CommandSetting {
-  readonly workspace: Workspace;
-  readonly codex: CodexOptions;
-  readonly env: Readonly<Record<string, string>>;
-}
-
-export interface CommandRun {
+export interface CommandRun extends CommandRights {
   readonly command: string;
-  /** Where it starts, if not in the workspace's root. The sandbox's rules do not depend on it. */
-  readonly folder?: string;
-  readonly sandboxed: boolean;
-  /** Whether the sandbox lets it change the workspace. */
-  readonly writes: boolean;
-  readonly signal: AbortSignal;
   /** `bytes` is the size of the text before it was decoded. */
   onOutput(text: string, bytes: number): unknown;
+  /** With this, the command runs on a pseudo-terminal. It is called when the command starts, with the way to type there. */
+  onTerminal?(type: (keys: string) => void): void;
+  /** The command has made a repository, and these of its files were set aside. */
+  onDisarmed?(files: readonly string[]): void;
 }
 
 /** Resolves once no process of the command is left, with its exit code, or with nothing if it was ended. */
 export async function runCommand(setting: CommandSetting, run: CommandRun): Promise<number | undefined> {
-  const { sandboxed, signal } = run;
-  const notStarted = (why: string) =>
-    new Error(`Nothing ran: ${sandboxed ? 'the sandbox is unavailable' : 'the shell did not start'}. ${why}`.trim());
-  if (process.platform === 'win32') throw notStarted('The shell needs Linux or macOS. On Windows, use WSL.');
-  const tree = await start(setting, run).catch((error) => {
-    if (!signal.aborted) throw notStarted(messageOf(error));
+  if (process.platform === 'win32') throw notStarted(run, 'The shell needs Linux or macOS. On Windows, use WSL.');
+  const plain = [...SHELL, '-c', run.command];
+  const { words, env } = run.onTerminal ? onTerminal(SHELL, run.command) : { words: plain, env: {} };
+  const confinement = await confine(setting, run).catch((error) => {
+    if (!run.signal.aborted) throw notStarted(run, messageOf(error));
   });
-  if (!tree) return undefined;
-  const { root, end } = tree;
+  if (!confinement) return undefined;
+  try {
+    return await follow(start(setting, run, { ...confinement, env: { ...confinement.env, ...env } }, words), run);
+  } finally {
+    const disarmed = await confinement.finish();
+    if (disarmed.length > 0) run.onDisarmed?.(disarmed);
+  }
+}
+
+function notStarted({ sandboxed }: CommandRun, why: string): Error {
+  return new Error(
+    `Nothing ran: ${sandboxed ? 'the sandbox is unavailable' : 'the shell did not start'}. ${why}`.trim(),
+  );
+}
+
+function start({ workspace }: CommandSetting, run: CommandRun, confinement: Confinement, command: readonly string[]) {
+  const { words, env, temporary, scratch, tidy } = confinement;
+  const cwd = workspace.root;
+  const inside = ['/bin/sh', '-c', INSIDE + (run.onTerminal ? '' : ' </dev/null'), 'sh', temporary, run.folder ?? cwd];
+  try {
+    return spawnTree('/bin/sh', ['-c', OUTSIDE, 'sh', ...words, ...inside, ...command], {
+      cwd,
+      env,
+      scratch,
+      tidy,
+      stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
+    });
+  } catch (error) {
+    throw notStarted(run, messageOf(error));
+  }
+}
+
+async function follow({ root, end }: ProcessTree, run: CommandRun): Promise<number | undefined> {
+  const { signal } = run;
   let complaint = '';
   let status = '';
   let started = false;
@@ -98,7 +116,12 @@ export async function runCommand(setting: CommandSetting, run: CommandRun): Prom
       if (!started) {
         started = true;
         clearTimeout(deadline);
-        stdin.end(signal.aborted ? '' : '\n');
+        if (signal.aborted) stdin.end();
+        else if (!run.onTerminal) stdin.end('\n');
+        else {
+          stdin.write('\n');
+          run.onTerminal((keys) => stdin.write(keys));
+        }
       }
       if (output.length > 0) await run.onOutput(decoder.write(output), output.length);
     }
@@ -108,39 +131,9 @@ export async function runCommand(setting: CommandSetting, run: CommandRun): Prom
   } finally {
     clearTimeout(deadline);
     signal.removeEventListener('abort', cancel);
+    stdin.destroy();
     await end();
   }
-  if (!started && !signal.aborted) throw notStarted(complaint || 'It gave no sign of starting.');
+  if (!started && !signal.aborted) throw notStarted(run, complaint || 'It gave no sign of starting.');
   return status ? Number.parseInt(status, 10) : undefined;
-}
-
-async function start({ workspace, codex, env }: CommandSetting, run: CommandRun) {
-  const { command, folder, sandboxed, writes, signal } = run;
-  const cwd = workspace.root;
-  const scratch = await realpath(await mkdtemp(join(tmpdir(), 'meanwhile-')));
-  try {
-    const rules = sandboxed ? await commandRules(workspace.access, { scratch, writes, signal }) : undefined;
-    const sandbox = rules && (await sandboxPrefix(codex, rules));
-    const words = [
-      ...(sandbox?.words ?? []),
-      '/bin/sh',
-      '-c',
-      INSIDE,
-      'sh',
-      scratch,
-      folder ?? cwd,
-      ...SHELL,
-      '-c',
-      command,
-    ];
-    return spawnTree('/bin/sh', ['-c', OUTSIDE, 'sh', ...words], {
-      cwd,
-      scratch,
-      env: { ...commandEnvironment(sandboxed), ...rules?.env, ...env, ...sandbox?.env },
-      stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
-    });
-  } catch (error) {
-    await rm(scratch, { recursive: true, force: true });
-    throw error;
-  }
 }

@@ -3,12 +3,14 @@ const ORDINARY =
   /^(HOME|USER|LOGNAME|SHELL|TZ|LANG|LANGUAGE|LC_\w+|\w*PATH|\w+_(HOME|ROOT)|GOROOT|SDKROOT|CC|CXX|VIRTUAL_ENV|CONDA_PREFIX|NVM_DIR|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS)$/;
 const OURS_OR_SECRET = /^(MEANWHILE|CODEX)_|KEY|SECRET|TOKEN|PASSW|CREDENTIAL/i;
 /** What an approved command needs to reach the network as the user does. */
-const FOR_NETWORK = /^(SSH_AUTH_SOCK|(HTTPS?|ALL|NO)_PROXY)$/i;
+const PROXY = /^(HTTPS?|ALL|NO)_PROXY$/i;
 
 /** The part of the host's environment that a command gets. */
-export function commandEnvironment(sandboxed: boolean): NodeJS.ProcessEnv {
+export function commandEnvironment(reach: 'loopback' | 'network' | 'unsandboxed'): NodeJS.ProcessEnv {
   const passes = (name: string) =>
-    (ORDINARY.test(name) && !OURS_OR_SECRET.test(name)) || (!sandboxed && FOR_NETWORK.test(name));
+    (ORDINARY.test(name) && !OURS_OR_SECRET.test(name)) ||
+    (reach !== 'loopback' && PROXY.test(name)) ||
+    (reach === 'unsandboxed' && name === 'SSH_AUTH_SOCK');
   const inherited = Object.entries(process.env).filter(([name]) => passes(name));
   return { ...Object.fromEntries(inherited), TERM: 'dumb', NO_COLOR: '1', PAGER: 'cat', PYTHONUNBUFFERED: '1' };
 }

@@ -9,8 +9,10 @@ import { MAX_DELAY_MS, type Tool, tool } from '../../tool.js';
 import { attempt } from '../disk.js';
 import type { Workspace } from '../workspace.js';
 import { type CommandSetting, runCommand, SHELL } from './command.js';
+import { interact } from './interaction.js';
 import { Output } from './output.js';
-import { refusalNote } from './refusal.js';
+import { type PermissionFields, permissionsOf, SANDBOX_PERMISSIONS } from './permissions.js';
+import { disarmedNote, promptNote, refusalNote } from './refusal.js';
 import { Watch } from './watch.js';
 
 /** Linux takes no single argument over 128 KiB. */
@@ -39,55 +41,89 @@ const Input = z.strictObject({
     'Only for a command that keeps running, such as a server: a JavaScript regular expression, such as ' +
       '"listening|ERROR". Each output line that matches wakes you early, and the command goes on. It filters nothing.',
   ),
+  interactive: z
+    .boolean()
+    .optional()
+    .describe('For a command that may ask something: it gets a terminal, and a prompt wakes you.'),
   timeout_seconds: z
     .number()
     .positive()
     .max(Math.floor(MAX_DELAY_MS / 1000))
     .optional()
     .describe('No limit by default.'),
-  unsandboxed: z.boolean().optional().describe('Run outside the sandbox. The user is asked first.'),
-});
-
-const InputWithWrite = Input.extend({
-  write: z.boolean().optional().describe('Let it change the workspace, inside the sandbox. The user is asked first.'),
+  write: z.boolean().optional().describe('Let it change the workspace.'),
+  git: z
+    .boolean()
+    .optional()
+    .describe('Let it write to the repository, as a commit does, but not to its settings or hooks.'),
+  network: z
+    .boolean()
+    .optional()
+    .describe(
+      "Put it on the user's network in place of that loopback: to download, or to serve to the user's browser.",
+    ),
+  unsandboxed: z.boolean().optional().describe('Run outside the sandbox.'),
+  reason: z.string().max(500).optional().describe('Why it needs what it asks for. The user reads this.'),
 });
 
 const NETWORK = OWN_LOOPBACK
-  ? 'and has no network but a loopback of its own: a server that it starts can be reached by that same command, not ' +
-    'by another or by the user.'
+  ? "and has no network but a loopback that this conversation's commands share, so a server that one runs answers the others."
   : 'and can neither connect to nor listen on any socket.';
 
 const UNSANDBOXED =
   'This command runs outside the sandbox. It can read, change or delete any file that the account running Meanwhile ' +
   'can, and use the network.';
 
-const WRITES = 'This command can change or delete files in the workspace. It stays in the sandbox.';
+const MEANINGS: Record<(typeof SANDBOX_PERMISSIONS)[number], string> = {
+  write: 'This command can change or delete files in the workspace.',
+  git: "This command can change or delete the repository's commits, branches and index, but not its hooks or settings.",
+  network: "This command can use the network, including this machine's ports, and send whatever it can read.",
+};
+
+/** What the user is asked to allow. */
+function meaningOf(input: PermissionFields): string {
+  if (input.unsandboxed) return UNSANDBOXED;
+  const meanings = SANDBOX_PERMISSIONS.filter((name) => input[name]).map((name) => MEANINGS[name]);
+  return [...meanings, 'It stays in the sandbox.'].join(' ');
+}
 
 /** With `approveChanges`, the workspace is read-only for a command that has not been approved. */
 export function shellTool(setting: CommandSetting, approveChanges: boolean): Tool {
   const writable = approveChanges
-    ? 'its own $TMPDIR, and with write to the workspace (not .git)'
-    : 'the workspace (not .git) and its own $TMPDIR';
+    ? '$TMPDIR and caches, and with write to the workspace (not .git)'
+    : 'the workspace (not .git), $TMPDIR and caches';
+  const offered = [...(approveChanges ? ['write'] : []), 'git', ...(OWN_LOOPBACK ? ['network'] : [])];
+  const left = SANDBOX_PERMISSIONS.filter((name) => !offered.includes(name));
   return tool({
     name: 'shell',
     description:
-      `Run a ${basename(SHELL[0])} command in the workspace, ${setting.workspace.root}, with no stdin. ` +
+      `Run a ${basename(SHELL[0])} command in the workspace, ${setting.workspace.root}, with no stdin unless interactive. ` +
       'You get its output and exit code when it ends. Whatever it started ends with it, so keep servers and long ' +
       `jobs in the foreground. It is sandboxed: it can write only to ${writable}, sees only toolchains in the home, ` +
-      `${NETWORK} If the sandbox is in the way, set unsandboxed.`,
-    input: (approveChanges ? InputWithWrite : Input) as typeof InputWithWrite,
+      `${NETWORK} If it needs more, set the least of ${offered.join(', ')} and unsandboxed, with a reason. ` +
+      'The user is asked first.',
+    input: Input.omit(Object.fromEntries(left.map((name) => [name, true])) as Record<never, true>) as typeof Input,
     output: z.object({ exitCode: z.number(), output: z.string() }),
     graceMs: 1_000,
-    approval: ({ unsandboxed, write }) => unsandboxed === true || write === true,
-    preview: ({ unsandboxed, write }) => ({ text: unsandboxed ? UNSANDBOXED : write ? WRITES : undefined }),
-    async run({ command, workdir, pattern, timeout_seconds: seconds, unsandboxed, write }, context: FileContext) {
-      const writes = !approveChanges || write === true;
+    approval: (input) => permissionsOf(input).length > 0,
+    preview: (input) => ({ text: meaningOf(input) }),
+    async run(input, context: FileContext) {
+      const { command, workdir, pattern, timeout_seconds: seconds, unsandboxed, git, network } = input;
+      const writes = !approveChanges || input.write === true;
       // A command sees the files that the model wrote before calling it.
       const { workspace } = setting;
       const folder = await workspace.inOrder(context.signal, async () =>
         workdir ? folderAt(workspace, workdir) : undefined,
       );
       const output = new Output(context.script?.resultChars, context.redact);
+      const notes: string[] = [];
+      const onOutput = (text: string, bytes: number) => {
+        output.add(text, bytes);
+        context.show(output.latest);
+        return watch?.add(text);
+      };
+      const hasPermissions = permissionsOf(input).length > 0;
+      const interaction = input.interactive ? interact(context, { command, hasPermissions }, onOutput) : undefined;
       const watch = pattern ? new Watch(pattern, context) : undefined;
       const ending = new AbortController();
       const end = () => ending.abort();
@@ -100,17 +136,19 @@ export function shellTool(setting: CommandSetting, approveChanges: boolean): Too
           folder,
           sandboxed: !unsandboxed,
           writes,
+          git,
+          network,
+          sandboxFolder: context.sandboxFolder,
+          onDisarmed: (files) => notes.push(disarmedNote(workspace.root, files)),
           signal: ending.signal,
-          onOutput(text, bytes) {
-            output.add(text, bytes);
-            context.show(output.latest);
-            return watch?.add(text);
-          },
-        });
+          onOutput: interaction?.onOutput ?? onOutput,
+          onTerminal: interaction?.onTerminal,
+        }).finally(interaction?.close);
         context.signal.throwIfAborted();
         const cutShort = ending.signal.aborted ? `Timed out after ${seconds} s.` : 'Ended by a signal.';
-        const note = unsandboxed ? undefined : refusalNote(workspace.access, output.text, writes);
-        const told = note ? [output.text.trimEnd(), note] : [output.text];
+        if (!unsandboxed) notes.push(...refusalNote(workspace.access, output.text, { writes, git, network }));
+        if (!interaction) notes.push(...promptNote(output.text, code));
+        const told = notes.length > 0 ? [output.text.trimEnd(), ...notes] : [output.text];
         const result = [code === undefined ? cutShort : `Exit code ${code}.`, ...told].filter(Boolean).join('\n');
         const details =
           code === undefined ? ({ ending: ending.signal.aborted ? 'timed_out' : 'unknown' } as const) : {};

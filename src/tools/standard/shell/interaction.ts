@@ -1,0 +1,65 @@
+import type { FileContext } from '../../file-versions.js';
+import type { Terminal } from '../../terminals.js';
+import type { CommandRun } from './command.js';
+import { Prompts } from './prompts.js';
+import { TypedFilter } from './typed-filter.js';
+
+const HOW_TO_ANSWER =
+  '(It seems to wait for input. Answer with send_input. The user sees this prompt too and can answer in private, so leave ' +
+  'a password or a decision of theirs to them.)';
+
+const ANSWERED = 'The user has typed into this command.';
+
+/** What stands between an interactive command and its conversation: it takes input, hides the user's, and reports prompts. */
+export function interact(
+  context: FileContext,
+  about: Omit<Terminal, 'type'>,
+  onOutput: CommandRun['onOutput'],
+): Pick<CommandRun, 'onOutput' | 'onTerminal'> & { close(): Promise<void> } {
+  const { terminals } = context;
+  if (!terminals) throw new Error('Nothing ran: a command on a worker cannot be interactive.');
+  let isAtPrompt = false;
+  let isAnsweredByUser = false;
+  const leavePrompt = () => {
+    if (isAtPrompt) terminals.prompted(undefined);
+    isAtPrompt = false;
+  };
+  const prompts = new Prompts((prompt) => {
+    isAtPrompt = true;
+    isAnsweredByUser = false;
+    context.notify(`${prompt}\n${HOW_TO_ANSWER}`);
+    terminals.prompted(prompt);
+  }, context.redact);
+  const filter = new TypedFilter((text) => {
+    if (prompts.add(text)) leavePrompt();
+    return onOutput(text, Buffer.byteLength(text));
+  });
+  return {
+    onOutput: (text) => filter.add(text),
+    onTerminal: (write) =>
+      terminals.open({
+        ...about,
+        type(keys, by) {
+          // The model and the user are shown the same prompt, and a second answer would go to the next one.
+          if (by === 'model' && isAnsweredByUser) {
+            isAnsweredByUser = false;
+            throw new Error(
+              'Nothing was typed: the user has answered that prompt. Look at the output before you type.',
+            );
+          }
+          if (by === 'user') {
+            isAnsweredByUser ||= isAtPrompt;
+            filter.typed(keys);
+            context.progress(ANSWERED);
+          }
+          prompts.typed();
+          leavePrompt();
+          write(keys);
+        },
+      }),
+    async close() {
+      await filter.flush();
+      prompts.close();
+    },
+  };
+}
