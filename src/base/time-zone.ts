@@ -24,9 +24,8 @@ export function isTimeZone(name: unknown): name is string {
   }
 }
 
-/** How many minutes a zone's clocks are ahead of UTC at a moment. Without a zone, it is that of this machine. */
-export function utcOffsetIn(timeZone: string | undefined, at: number): number {
-  if (timeZone === undefined) return 0 - new Date(at).getTimezoneOffset();
+/** How many minutes a zone's clocks are ahead of UTC at a moment. */
+export function utcOffsetIn(timeZone: string, at: number): number {
   const [, sign, hours = 0, minutes = 0] = /GMT([+-])(\d\d):(\d\d)/.exec(formatFor(timeZone).format(at)) ?? [];
   return (sign === '-' ? -1 : 1) * (Number(hours) * 60 + Number(minutes));
 }

@@ -101,7 +101,8 @@ export class ControlRecord {
   /** Call it before the message's boxes are added, so that the offset from UTC applies to them. */
   messageArrived(title: string, now: number): void {
     const { utcOffsets = [] } = this.#value;
-    const minutes = utcOffsetIn(this.#value.settings.timeZone, now);
+    const { timeZone } = this.#value.settings;
+    const minutes = timeZone === undefined ? 0 - new Date(now).getTimezoneOffset() : utcOffsetIn(timeZone, now);
     if (minutes !== utcOffsetAt(this.#value, now)) this.#set({ utcOffsets: [...utcOffsets, [now, minutes]] });
     if (title && !this.#value.settings.title) this.#set({ settings: { ...this.#value.settings, title } });
   }
