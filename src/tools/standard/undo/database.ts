@@ -134,7 +134,7 @@ export class Snapshots {
       // A commit survives the end of the process without a sync.
       if (this.#statements.size === 0) {
         this.#db.exec(`PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-          PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 4194304`);
+          PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 4194304`);
       }
       this.#db.exec('BEGIN IMMEDIATE');
       return true;

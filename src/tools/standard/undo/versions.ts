@@ -91,19 +91,11 @@ export class Disk {
     return this.#at(path, entryAt);
   }
 
-  /** Throws if the file is not as `stats` says, or is being written. */
+  /** Throws if the file is not the one that `stat` gave these `stats` for, or is being written. */
   read(path: string, stats: BigIntStats): Buffer {
-    const data = this.#at(path, (entry) => {
-      if (stats.isSymbolicLink()) return fs.readlinkSync(entry, 'buffer');
-      const file = fs.openSync(entry, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-      try {
-        const buffer = Buffer.allocUnsafe(Number(stats.size));
-        const isWhole = fs.readSync(file, buffer) === buffer.length;
-        return isWhole && stampOf(fs.fstatSync(file, { bigint: true })) === stampOf(stats) ? buffer : undefined;
-      } finally {
-        fs.closeSync(file);
-      }
-    });
+    const data = stats.isSymbolicLink()
+      ? this.#at(path, (entry) => fs.readlinkSync(entry, 'buffer'))
+      : readSame(this.#absolute(path), stats);
     if (!data) throw new Error('It changed while it was read.');
     return data;
   }
@@ -197,6 +189,18 @@ export function foldersOf(path: string): string[] {
 function entryAt(entry: Buffer): BigIntStats | undefined {
   const stats = fs.lstatSync(entry, { bigint: true, throwIfNoEntry: false });
   return stats?.isFile() || stats?.isSymbolicLink() ? stats : undefined;
+}
+
+/** The path may pass a link by now, but then it leads to a file with another stamp. */
+function readSame(path: Buffer, stats: BigIntStats): Buffer | undefined {
+  const file = fs.openSync(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  try {
+    const data = Buffer.allocUnsafe(Number(stats.size));
+    const isWhole = fs.readSync(file, data, 0, data.length, 0) === data.length;
+    return isWhole && stampOf(fs.fstatSync(file, { bigint: true })) === stampOf(stats) ? data : undefined;
+  } finally {
+    fs.closeSync(file);
+  }
 }
 
 function writeNew(path: Buffer, data: Buffer, mode: number, old: fs.Stats | undefined): void {
