@@ -24,6 +24,7 @@ import { queue } from './queue.js';
 import { schedules } from './schedules.js';
 import { scriptDiagonal, scriptEven, scriptMix, scriptQuick } from './scripts.js';
 import { sizes } from './sizes.js';
+import { snapshots } from './snapshots.js';
 import { startup } from './startup.js';
 import { steps } from './steps.js';
 import { turn } from './turn.js';
@@ -57,6 +58,7 @@ export const ROWS: readonly Row[] = [
   startup,
   attach,
   command,
+  snapshots,
   cluster,
   deploys,
   // Last, so that the large stores that these keep disturb no other row. `parked` adds to the store that `list` reads.
