@@ -24,6 +24,7 @@ export type * from './interface/instructions.js';
 export type { ModelChoice, Models, RateLimit } from './interface/models.js';
 export type * from './interface/options.js';
 export type { Firing, ScheduleInfo, ScheduleListOptions, ScheduleOptions, SkipReason } from './interface/schedules.js';
+export type { LeftFile, PlanUndoOptions, UndoOptions, UndoPlan, WorkspaceDiff } from './interface/undo.js';
 export type { ActivityHandler, SubscribeOptions, Subscription } from './runtime/activity/subscriptions.js';
 export { type WebhookOptions, webhook } from './runtime/activity/webhook.js';
 export type { AgentDefinition as Agent, Redact, WrappedCall } from './runtime/agents/agent.js';

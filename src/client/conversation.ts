@@ -25,6 +25,7 @@ import {
   type Schema,
   standard,
 } from '../interface/portable-schema.js';
+import type { PlanUndoOptions, UndoOptions, UndoPlan, WorkspaceDiff } from '../interface/undo.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../view/events.js';
 import {
   callPath,
@@ -160,6 +161,20 @@ export class RemoteConversation implements ConversationApi {
 
   models(): Promise<Models> {
     return this.#http.json<Models>(this.#own({ method: 'GET', path: '/models' }), 'available');
+  }
+
+  diff(): Promise<WorkspaceDiff> {
+    return this.#http.json<WorkspaceDiff>(this.#own({ method: 'GET', path: '/diff', once: true }), 'changes');
+  }
+
+  async planUndo(options: PlanUndoOptions = {}): Promise<UndoPlan> {
+    const query = { ...checkOptions(options, 'redo', 'uncertain') };
+    return this.#http.json<UndoPlan>(this.#own({ method: 'GET', path: '/undo', query, once: true }), 'files');
+  }
+
+  async undo(options: UndoOptions = {}): Promise<UndoPlan> {
+    const body = checkOptions(options, 'redo', 'uncertain', 'plan');
+    return (await this.#command<UndoPlan>({ path: 'undo', body, once: true })).value;
   }
 
   async update(changes: SettingsUpdate): Promise<void> {

@@ -37,6 +37,7 @@ export type { ModelChoice, Models, RateLimit } from '../interface/models.js';
 export type * from '../interface/options.js';
 export type { Schema } from '../interface/portable-schema.js';
 export type { Firing, ScheduleInfo, ScheduleListOptions, ScheduleOptions, SkipReason } from '../interface/schedules.js';
+export type { LeftFile, PlanUndoOptions, UndoOptions, UndoPlan, WorkspaceDiff } from '../interface/undo.js';
 export type { Call, CallFile, CallResult, WholeCall } from '../view/call.js';
 export type { Change, Entry } from '../view/change.js';
 export { ConversationView } from '../view/conversation-view.js';

@@ -26,6 +26,7 @@ import type {
 } from './options.js';
 import type { Infer, Schema } from './portable-schema.js';
 import type { SchedulesApi } from './schedules.js';
+import type { PlanUndoOptions, UndoOptions, UndoPlan, WorkspaceDiff } from './undo.js';
 
 /** What both `open` and `connect` give. Code that takes this type runs in the runtime's process, or anywhere else. */
 export interface RuntimeApi extends SchedulesApi {
@@ -128,6 +129,15 @@ export interface ConversationApi {
   cancel(callId: ToolCallId): Promise<boolean>;
   /** Approves or denies a call, which may be that of a child. Returns false if it is not awaiting a decision. */
   decide(callId: ToolCallId, approved: boolean, reason?: string, options?: DecideOptions): Promise<boolean>;
+  /** What its standard tools, and those of its sub-agents, have changed in the workspace. */
+  diff(): Promise<WorkspaceDiff>;
+  /** What `undo` would do now. It changes nothing. */
+  planUndo(options?: PlanUndoOptions): Promise<UndoPlan>;
+  /**
+   * Takes back the changes to files of the last exchange that made any, and returns what it did. The model is told, but not
+   * woken. A file that has changed since is left as it is. Rejects with `busy` while the model is at work.
+   */
+  undo(options?: UndoOptions): Promise<UndoPlan>;
   /** Asks the model again now, after a stall or during the wait before a retry. */
   retry(): Promise<void>;
   /**

@@ -23,6 +23,7 @@ import { historyRoutes } from './routes/history.js';
 import { instructionsRoute } from './routes/instructions.js';
 import { openApiRoute } from './routes/openapi.js';
 import { scheduleRoutes } from './routes/schedules.js';
+import { undoRoutes } from './routes/undo.js';
 import { usageRoute } from './routes/usage.js';
 import { waitRoutes } from './routes/waits.js';
 
@@ -130,6 +131,7 @@ export function handlerWithRoutes(
   instructionsRoute(app);
   activityRoutes(app);
   commandRoutes(app);
+  undoRoutes(app);
   waitRoutes(app);
   callRoutes(app);
   usageRoute(app);

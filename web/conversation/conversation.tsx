@@ -23,6 +23,7 @@ import { RawBoxes } from './raw-boxes.js';
 import { Transcript } from './transcript.js';
 import { useConversation } from './use-conversation.js';
 import { useManagement } from './use-management.js';
+import { WorkspaceChanges } from './workspace-changes.js';
 
 interface Props {
   readonly id: string;
@@ -100,6 +101,7 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
               disabled={page.view.lastBoxId === 0}
               onClick={() => setInstructionsAt(page.view.lastBoxId)}
             />
+            {(listed ?? info)?.parent === undefined && <WorkspaceChanges id={id} />}
             <IconButton icon="boxes" label="Raw boxes" pressed={raw} onClick={() => setRaw(!raw)} />
             <IconButton icon="download" label="Export" once onClick={manage.export} />
             <IconButton icon="trash" label="Delete" once onClick={manage.erase} />

@@ -21,6 +21,7 @@ import type {
   SettingsUpdate,
   WaitOptions,
 } from '../../interface/options.js';
+import type { PlanUndoOptions, UndoOptions, UndoPlan, WorkspaceDiff } from '../../interface/undo.js';
 import { damaged } from '../../store/damage.js';
 import { readWholeBoxes } from '../../store/pages.js';
 import { notFound } from '../../store/store.js';
@@ -44,6 +45,7 @@ import { formatRequest } from '../turns/answer-format.js';
 import { modelOf } from '../turns/instructions.js';
 import { Answer } from './answer.js';
 import type { Assembly } from './assembly.js';
+import { Changes } from './changes.js';
 import { decideCommand } from './decision.js';
 import { makeMessage } from './message.js';
 
@@ -156,6 +158,24 @@ export class Conversation implements ConversationApi {
     // It is often given straight to an event listener, so other fields are ignored.
     const calls = parseArgument('options', z.boolean().optional(), Object(options).calls);
     await this.#command({ type: 'stop', calls });
+  }
+
+  /** What its standard tools, and those of its sub-agents, have changed in the workspace. */
+  diff(): Promise<WorkspaceDiff> {
+    return new Changes(this.#env, this.#feed).diff();
+  }
+
+  /** What `undo` would do now. It changes nothing. */
+  planUndo(options: PlanUndoOptions = {}): Promise<UndoPlan> {
+    return new Changes(this.#env, this.#feed).plan(options);
+  }
+
+  /**
+   * Takes back the changes to files of the last exchange that made any, and returns what it did. The model is told, but not
+   * woken. A file that has changed since is left as it is. Rejects with `busy` while the model is at work.
+   */
+  undo(options: UndoOptions = {}): Promise<UndoPlan> {
+    return new Changes(this.#env, this.#feed).undo(options, (note) => this.#command(note));
   }
 
   /** Changes what is given, and leaves the rest. The model sees the change from its next turn. */

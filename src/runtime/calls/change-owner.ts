@@ -1,8 +1,10 @@
 import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { ancestorsOf } from '../../store/pages.js';
 import { type Description, notFound } from '../../store/store.js';
 import type { ChangeOwner } from '../../tools/file-versions.js';
+import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
 import type { ConversationContext } from './context.js';
 
@@ -26,4 +28,11 @@ export async function currentChangeOwner({ env, feed }: ConversationContext): Pr
   const owner = changeOwnerOf(env.snapshots, root);
   if (feed.parent === undefined) roots.set(feed, owner);
   return owner;
+}
+
+/** Erases what is kept to undo the conversation's changes. */
+export async function deleteSnapshotsOf({ snapshots }: Environment, description: Description): Promise<void> {
+  const owner = snapshots === undefined ? undefined : changeOwnerOf(snapshots, description);
+  if (!owner || !existsSync(owner.listFolder)) return;
+  await (await import('../../tools/standard/undo/owners.js')).deleteSnapshots(owner);
 }

@@ -11,6 +11,7 @@ import { childResult } from '../actor/child-result.js';
 import type { TreeDelivery } from '../actor/outbox.js';
 import type { Agent } from '../agents/agent.js';
 import { isNeededBelow } from '../agents/agents.js';
+import { deleteSnapshotsOf } from '../calls/change-owner.js';
 import { within } from '../clock.js';
 import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
@@ -116,6 +117,8 @@ export class ConversationTree implements TreeDelivery {
     try {
       await unloadTree(description);
       await Promise.all(tree.map((each) => cancelJobs(this.#env, each, agents.get(each.incarnation))));
+      // They go first, because nothing would find them after a crash between the two.
+      await deleteSnapshotsOf(this.#env, description);
       await this.#env.store.delete(description.id);
     } finally {
       for (const { id } of tree) this.#actors.endDelete(id);

@@ -10,6 +10,7 @@ const RIGHTS = {
   decide: 'approve or deny a call',
   resolve: 'give a call its result',
   system: 'send a System Message',
+  undo: 'undo changes to files',
   import: 'import a conversation',
   schedule: 'manage schedules',
   instructions: "read an agent's instructions and tool signatures",

@@ -128,6 +128,22 @@ function scopedConversation(
       });
     },
 
+    async diff() {
+      const diff = await ifStillSeen(chat.diff());
+      // In a workspace that is shared, an uncertain change can be somebody else's.
+      return permissions.has('undo') ? diff : { ...diff, uncertain: [] };
+    },
+
+    async planUndo(options) {
+      permissions.check('undo');
+      return ifStillSeen(chat.planUndo(options));
+    },
+
+    async undo(options) {
+      permissions.check('undo');
+      return chat.undo(options);
+    },
+
     async update(changes) {
       const { title: _title, timeZone: _timeZone, ...settings } = changes;
       if (Object.values(settings).some((value) => value !== undefined)) permissions.check('settings');
