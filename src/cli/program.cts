@@ -133,7 +133,7 @@ withConversationFlags(
     .addOption(
       new commander.Option('--continue', "continue this project's last conversation").conflicts('conversation'),
     )
-    .option('--attach <file>', 'an image or text file for the first message (repeatable)', repeated),
+    .option('--attach <file>', 'an image, PDF or text file for the first message (repeatable)', repeated),
 )
   .option('--no-workspace', 'leave out the standard tools, which otherwise work in the current folder')
   .addOption(
@@ -153,7 +153,7 @@ withConversationFlags(
     )
     .argument('[prompt]', 'the message')
     .option('-c, --conversation <id>', 'the conversation to create or continue (default: a new one)')
-    .option('--attach <file>', 'an image or text file to send along (repeatable)', repeated)
+    .option('--attach <file>', 'an image, PDF or text file to send along (repeatable)', repeated)
     .option('--retry', 'leave a stall without sending anything')
     .option('--json', 'print one event per line')
     .addOption(
@@ -344,6 +344,12 @@ program
   .argument('[args...]', 'passed on to `codex login`, such as --device-auth, --with-api-key or status')
   .allowUnknownOption()
   .action(async (args) => (await import('./commands/login.js')).login(args));
+
+program
+  .command('mcp-approve')
+  .description("say whether the servers of a project's .mcp.json may start")
+  .option('--workspace <dir>', 'a folder of the project (default: the current one)')
+  .action(async (flags) => (await import('./run/mcp-offer.js')).mcpApprove(flags));
 
 program
   .command('mcp-login')
