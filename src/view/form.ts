@@ -1,5 +1,8 @@
-// The form of an MCP server's question, as every surface shows it.
+// A question, and the form of an MCP server's, as every surface shows and reads them.
 import type { Question } from '../boxes/question.js';
+
+/** The `error` with which a surface declines a question. */
+export const DECLINED = 'The user declined to answer.';
 
 export interface Choice {
   readonly value: string;

@@ -1,5 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useMemo, useRef, useState } from 'preact/hooks';
+import type { DecideOptions } from '../../src/client/index.js';
 import { type Call, lastLine, revealHidden, type WholeCall } from '../../src/view/index.js';
 import type { Actions } from '../conversation/actions.js';
 import { Attachment } from '../conversation/attachment.js';
@@ -8,24 +9,25 @@ import { linkTo } from '../session.js';
 import { exactly, uncoloured } from '../ui/format.js';
 import { Icon } from '../ui/icon.js';
 import { useNow } from '../ui/use-now.js';
+import { AnswerForm, type Outcome } from './answer-form.js';
 import { fieldsOf, gist } from './arguments.js';
 import { CallDetails } from './call-details.js';
-import { CallIcon, type Look, timeOrState, useLook } from './call-look.js';
+import { CallIcon, type Look, NEEDS_ANSWER, timeOrState, useLook } from './call-look.js';
 import { changesGist } from './changes.js';
-import { DecisionForm } from './decision.js';
+import { type DecisionDraft, DecisionForm } from './decision.js';
 
 interface Props {
   readonly call: WholeCall;
   readonly undecided: string;
   readonly actions: Actions;
-  /** It stays closed when it asks for approval, because another card shows the request. */
+  /** It stays closed when it asks a person, because another card shows the request. */
   readonly quiet?: boolean;
   /** What follows its details, whether they are open or not. */
   readonly children?: ComponentChildren;
 }
 
 export function CallCard({ call, undecided, actions, quiet, children }: Props) {
-  const { result, approval, script } = call;
+  const { result, approval, question, script } = call;
   // A script can call any name.
   const name = revealHidden(call.name);
   const look = useLook(call);
@@ -34,7 +36,7 @@ export function CallCard({ call, undecided, actions, quiet, children }: Props) {
   const [chosen, setChosen] = useState<boolean>();
   const open = chosen ?? (!quiet && asked.current !== undefined);
   // The form goes when the card is closed, and what was typed in it must not.
-  const [reason, setReason] = useState('');
+  const [draft, setDraft] = useState<DecisionDraft>({ reason: '' });
   const now = useNow(look.tone === 'running', 100);
   const summary = useMemo(() => summaryOf(call), [call.arguments, approval, result, script]);
   // Cancel, Approve and Deny disappear once used, so the keyboard's focus moves to the header first.
@@ -43,12 +45,16 @@ export function CallCard({ call, undecided, actions, quiet, children }: Props) {
     header.current?.focus({ preventScroll: true });
     actions.cancel(call);
   };
-  const decide = (approved: boolean, all?: boolean) => {
+  const decide = (approved: boolean, reason: string | undefined, options: DecideOptions) => {
     header.current?.focus({ preventScroll: true });
-    actions.decide(call, approved, reason.trim() || undefined, all);
+    actions.decide(call, approved, reason, options);
+  };
+  const answer = (outcome: Outcome) => {
+    header.current?.focus({ preventScroll: true });
+    actions.answer(call, outcome);
   };
   const allOf = call.parent === undefined ? undefined : name;
-  const canCancel = !call.timer && !approval && !result && look.tone !== 'quiet';
+  const canCancel = !call.timer && !approval && !question && !result && look.tone !== 'quiet';
   return (
     <article class={`call is-${look.tone}`} aria-label={`Call of ${name}`} data-call={call.callId}>
       <details open={open} onToggle={({ currentTarget }) => currentTarget.open !== open && setChosen(!open)}>
@@ -59,14 +65,25 @@ export function CallCard({ call, undecided, actions, quiet, children }: Props) {
           <span class="call-approved">{marksOf(call)}</span>
           <span class="call-time">{timeOrState(call, look, now)}</span>
           <Icon name="right" />
-          {!open && <span class="call-latest">{uncoloured(latestOf(call)) || placeholderOf(call, look)}</span>}
+          {!open && (quiet || !question) && (
+            <span class="call-latest">{uncoloured(latestOf(call)) || placeholderOf(call, look)}</span>
+          )}
         </summary>
         {open && (
           <CallDetails call={call} asked={asked.current}>
-            {approval && <DecisionForm {...{ undecided, reason, allOf }} onReason={setReason} onDecide={decide} />}
+            {approval && (
+              <DecisionForm
+                {...{ draft, allOf }}
+                undecided={`${undecided} ${approval.repeat}`}
+                input={approval.arguments}
+                onDraft={setDraft}
+                onDecide={decide}
+              />
+            )}
           </CallDetails>
         )}
       </details>
+      {question && !quiet && <AnswerForm key={question.repeat} {...{ question, undecided }} onAnswer={answer} />}
       {call.child !== undefined && <ChildLink label="Sub-agent" id={call.child} />}
       {call.conversationId !== undefined && <ChildLink label="Asked by the sub-agent" id={call.conversationId} />}
       {call.files.length > 0 && (
@@ -97,7 +114,7 @@ export function summaryOf({ result, approval, arguments: input, script, timer }:
 function marksOf({ approved, result }: Call): string {
   const marks = [
     (approved || result?.decision?.approved) && 'Approved',
-    result?.input && 'Edited',
+    (result?.input ?? approved?.input) && 'Edited',
     result?.reused && 'Reused',
   ];
   return marks.filter(Boolean).join(' · ');
@@ -117,10 +134,14 @@ function latestOf({ result, output, progress, script }: Call): string {
   return result.output ? lastLine(result.output) : (result.text.slice(0, 300).trim().split('\n')[0] ?? '');
 }
 
-function placeholderOf({ result, approval, deferred, child, script, timer }: Call, { tone }: Look): string {
+function placeholderOf(
+  { result, approval, question, deferred, child, script, timer }: Call,
+  { tone, label }: Look,
+): string {
   if (timer) return deferred?.dueAt === undefined ? 'A timer' : `A timer, until ${exactly(deferred.dueAt)}`;
   if (result) return 'No output';
   if (approval) return 'Open it to approve or deny';
+  if (question || label === NEEDS_ANSWER) return 'Waiting for an answer, below the last message';
   if (script && tone === 'asking') return 'Waiting for approval, below the last message';
   if (script && tone === 'deferred') return 'Waiting for its calls';
   if (!deferred) return tone === 'running' ? 'Running…' : 'No result yet';

@@ -3,6 +3,7 @@ import { useMemo, useRef } from 'preact/hooks';
 import { type Call, revealHidden, type WholeCall } from '../../src/view/index.js';
 import { breakCodeLines } from '../../src/view/text/code-lines.js';
 import { sectionsOf } from '../scripts/script-text.js';
+import { exactly } from '../ui/format.js';
 import { LongText, useFirstPart } from '../ui/long-text.js';
 import { CodeBlock } from '../ui/markdown/code-block.js';
 import { fieldsOf } from './arguments.js';
@@ -34,8 +35,10 @@ export function CallDetails({ call, asked, children }: Props) {
       ) : (
         <Arguments json={asked?.arguments ?? call.arguments} whole={asked !== undefined} />
       )}
+      {asked?.parsed && <Arguments json={asked.parsed} title="Its tool has changed, and now reads that as" whole />}
       {warning && <p class="call-preview verbatim">{revealHidden(warning)}</p>}
       {changes && <Changes changes={changes} proposed={!result?.changes} />}
+      {call.approval?.dueAt !== undefined && <p>It is denied unless decided by {exactly(call.approval.dueAt)}.</p>}
       {children || (decision && <p class="decision">{decision}</p>)}
       {result?.input && !call.script && <Arguments json={result.input} title="Edited, so it ran with" />}
       {result?.reused && <p class="decision">It did not run again: this is its result in an earlier script.</p>}

@@ -16,7 +16,9 @@ export interface Look {
   readonly label: string;
 }
 
-export function useLook({ result, approval, deferred, script }: Call): Look {
+export const NEEDS_ANSWER = 'Needs an answer';
+
+export function useLook({ result, approval, question, deferred, script }: Call): Look {
   const contact = useContext(ContactContext);
   if (result) {
     const label = endingLabel(result);
@@ -27,6 +29,7 @@ export function useLook({ result, approval, deferred, script }: Call): Look {
   }
   const awaited = script && awaitedBy(script.open);
   if (approval || awaited === 'approval') return { tone: 'asking', icon: 'pause', label: 'Needs approval' };
+  if (question || awaited === 'answer') return { tone: 'asking', icon: 'question', label: NEEDS_ANSWER };
   if (deferred || awaited) return { tone: 'deferred', icon: 'clock', label: 'Waiting' };
   if (contact === 'lost') return { tone: 'quiet', icon: 'question', label: 'No connection' };
   if (contact === 'paused') return { tone: 'quiet', icon: 'question', label: 'Not running' };

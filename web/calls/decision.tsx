@@ -1,56 +1,78 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
+import { messageOf } from '../../src/base/errors.js';
+import type { DecideOptions } from '../../src/client/index.js';
+import { editableFields, withEdits } from '../../src/view/edit.js';
 import type { Call } from '../../src/view/index.js';
+import { EditFields, type Edits } from './edit-fields.js';
+import { useSettled } from './settled.js';
 
-/** Longer than a double click, or than it takes to see that a card has moved. */
-const SETTLE_MS = 600;
-
-interface Props {
-  /** Names every call that awaits a decision. */
-  readonly undecided: string;
+/** What the user has typed. `edits` is present once they have chosen to edit. */
+export interface DecisionDraft {
   readonly reason: string;
-  readonly onReason: (reason: string) => void;
-  /** The call's tool, if a script made the call, so that one decision can cover all of its calls to that tool. */
-  readonly allOf?: string;
-  readonly onDecide: (approved: boolean, all?: boolean) => void;
+  readonly edits?: Edits;
 }
 
-/** The buttons ignore clicks for a moment after a card appears or disappears, which can move them under the pointer. */
-export function DecisionForm({ undecided, reason, onReason, allOf, onDecide }: Props) {
-  const [settled, setSettled] = useState<string>();
-  useEffect(() => {
-    const timer = setTimeout(() => setSettled(undecided), SETTLE_MS);
-    return () => clearTimeout(timer);
-  }, [undecided]);
-  const moving = settled !== undecided;
-  const decide = (event: MouseEvent, approved: boolean, all?: boolean) => {
-    event.preventDefault();
-    // A key press has a click count of 0. It is always safe, since the focus moves with its card.
-    if (!moving || event.detail === 0) onDecide(approved, all);
+interface Props {
+  /** The input that awaits the decision, as JSON. */
+  readonly input: string;
+  /** Names every call that waits for a person. */
+  readonly undecided: string;
+  readonly draft: DecisionDraft;
+  readonly onDraft: (draft: DecisionDraft) => void;
+  /** The call's tool, if a script made the call, so that one decision can cover all of its calls to that tool. */
+  readonly allOf?: string;
+  readonly onDecide: (approved: boolean, reason: string | undefined, options: DecideOptions) => void;
+}
+
+export function DecisionForm({ input, undecided, draft, onDraft, allOf, onDecide }: Props) {
+  const { reason, edits } = draft;
+  const button = useSettled(undecided);
+  const [problem, setProblem] = useState<string>();
+  const canEdit = useMemo(() => editableFields(input).length > 0, [input]);
+  const decide = (approved: boolean, all?: boolean) => {
+    try {
+      const edited = approved && edits?.size ? withEdits(input, edits) : undefined;
+      setProblem(undefined);
+      onDecide(approved, reason.trim() || undefined, { all, input: edited });
+    } catch (error) {
+      setProblem(messageOf(error));
+    }
   };
   return (
     <form class="decision">
+      {edits && <EditFields input={input} edits={edits} onEdits={(next) => onDraft({ reason, edits: next })} />}
+      {edits && problem && (
+        <p class="refusal" role="alert">
+          {problem}
+        </p>
+      )}
       <input
         aria-label="Reason"
         placeholder="Reason (optional)"
         dir="auto"
         value={reason}
-        onInput={({ currentTarget }) => onReason(currentTarget.value)}
+        onInput={({ currentTarget }) => onDraft({ edits, reason: currentTarget.value })}
       />
-      <button type="submit" class="button" aria-disabled={moving} onClick={(event) => decide(event, false)}>
+      <button type="submit" class="button" {...button(() => decide(false))}>
         Deny
       </button>
-      <button type="button" class="button primary" aria-disabled={moving} onClick={(event) => decide(event, true)}>
-        Approve
+      <button type="button" class="button primary" {...button(() => decide(true))}>
+        {edits ? 'Approve as edited' : 'Approve'}
       </button>
-      {allOf !== undefined && (
+      {canEdit && (
+        <button type="button" class="button" onClick={() => onDraft({ reason, edits: edits ? undefined : new Map() })}>
+          {edits ? 'Discard edits' : 'Edit'}
+        </button>
+      )}
+      {allOf !== undefined && !edits && (
         <fieldset class="decision-all" aria-label={`All of this script's calls to ${allOf}`}>
           <p>
             All of this script's calls to <span class="call-name">{allOf}</span>, also later ones with other arguments
           </p>
-          <button type="button" class="button" aria-disabled={moving} onClick={(event) => decide(event, false, true)}>
+          <button type="button" class="button" {...button(() => decide(false, true))}>
             Deny all
           </button>
-          <button type="button" class="button" aria-disabled={moving} onClick={(event) => decide(event, true, true)}>
+          <button type="button" class="button" {...button(() => decide(true, true))}>
             Approve all
           </button>
         </fieldset>

@@ -1,5 +1,5 @@
 import { hasCode } from '../../src/base/errors.js';
-import type { Call, ConversationApi } from '../../src/client/index.js';
+import type { Call, ConversationApi, DecideOptions } from '../../src/client/index.js';
 import { existing, explain, fileIn } from '../api.js';
 import { download } from '../ui/download.js';
 
@@ -33,10 +33,11 @@ export function actionsOn(id: string, report: (problem?: Problem) => void, fork:
     /** The key makes one message of a double click. */
     goOn: (afterBoxId: number) => command((chat) => chat.send('Go on.', { key: `go-on-${afterBoxId}` })),
     cancel: ({ callId, name }: Call) => inTime('cancel', `${name} had already ended.`, (chat) => chat.cancel(callId)),
-    /** `all` also decides the other calls that the same script makes to that tool. */
-    decide: ({ callId, name }: Call, approved: boolean, reason?: string, all?: boolean) =>
+    answer: ({ callId, name }: Call, outcome: Parameters<ConversationApi['resolve']>[1]) =>
+      inTime('answer', `${name} had already been answered, or had ended.`, (chat) => chat.resolve(callId, outcome)),
+    decide: ({ callId, name }: Call, approved: boolean, reason?: string, options?: DecideOptions) =>
       inTime(approved ? 'approve' : 'deny', `${name} had already been decided, or had ended.`, (chat) =>
-        chat.decide(callId, approved, reason, { all }),
+        chat.decide(callId, approved, reason, options),
       ),
     save: (boxId: number, name: string) => attempt(fileIn(id, boxId).then((blob) => download(blob, name))),
     fork,

@@ -10,7 +10,7 @@ import type { Actions } from './actions.js';
 const FIRST_CARDS = 3;
 const MORE_CARDS = 20;
 
-type Request = Pick<Call, 'callId' | 'name' | 'parent' | 'approval'>;
+type Request = Pick<Call, 'callId' | 'name' | 'parent' | 'approval' | 'question'>;
 
 interface Props {
   readonly calls: ReadonlySet<Call>;
@@ -18,7 +18,7 @@ interface Props {
   readonly actions: Actions;
 }
 
-/** The requests for approval that have no row: those of scripts and of children. They need no history to be loaded. */
+/** The requests for approval and the questions that have no row: those of scripts and of children. They need no history to be loaded. */
 export function Approvals({ calls, undecided, actions }: Props) {
   const [added, setAdded] = useState<Readonly<Record<string, number>>>({});
   const rowless = [...calls].filter(({ parent, conversationId }) => (parent ?? conversationId) !== undefined);
@@ -42,9 +42,9 @@ export function Approvals({ calls, undecided, actions }: Props) {
       {groups.map(({ key, shown, hidden }) => (
         <Fragment key={key}>
           {shown.map((call) => {
-            const { callId, name, startedAt, approval } = call;
-            if (!approval || name === undefined || startedAt === undefined) return null;
-            const whole = { ...call, ...approval, name, startedAt };
+            const { callId, name, startedAt } = call;
+            if (name === undefined || startedAt === undefined) return null;
+            const whole = { ...call, arguments: call.approval?.arguments ?? call.arguments ?? '{}', name, startedAt };
             return <CallCard key={callId} call={whole} undecided={onScreen} actions={actions} />;
           })}
           {hidden > 0 && (
@@ -68,12 +68,12 @@ export function undecidedIn({ calls }: ConversationStatus): string {
   return placed.map(({ callId }) => callId).join();
 }
 
-/** The calls that await approval, in the groups that one decision can cover. */
+/** The calls that wait for a person, grouped by script and tool, as one decision can cover such a group. */
 function groupsOf<T extends Request>(calls: readonly T[]): Map<string, T[]> {
   const groups = new Map<string, T[]>();
   for (const call of calls) {
-    if (!call.approval) continue;
-    const key = call.parent === undefined ? call.callId : `${call.parent} ${call.name}`;
+    if (!call.approval && !call.question) continue;
+    const key = call.parent === undefined ? call.callId : `${call.parent} ${call.name} ${!call.question}`;
     const group = groups.get(key);
     if (group) group.push(call);
     else groups.set(key, [call]);

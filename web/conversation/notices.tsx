@@ -77,6 +77,8 @@ function StatusNotices({ status, contact, lastBoxId, actions, onReview }: Props 
   const paused = contact === 'paused';
   const undecided = calls.filter(({ approval }) => approval);
   const [first] = undecided;
+  const asking = calls.filter(({ question }) => question);
+  const [asker] = asking;
   return (
     <>
       {stall && <Notice look="error" title={titleOf(stall)} text={stall.message} action={['Retry', actions.retry]} />}
@@ -101,6 +103,13 @@ function StatusNotices({ status, contact, lastBoxId, actions, onReview }: Props 
               : `${numberOf(undecided.length)} calls need approval`
           }
           action={['Review', () => onReview(first)]}
+        />
+      )}
+      {asker && (
+        <Notice
+          look="asking"
+          title={asking.length === 1 ? 'A question waits for you' : `${numberOf(asking.length)} questions wait for you`}
+          action={['Show', () => onReview(asker)]}
         />
       )}
     </>

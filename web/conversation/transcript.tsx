@@ -65,11 +65,12 @@ function MemoisedRow(props: Props & { entry?: Entry }) {
   const call = entry && 'call' in entry ? entry.call : undefined;
   const script = entry?.kind === 'call' ? entry.call.script : undefined;
   const isAtWork = script !== undefined && script.open.size > 0;
-  const undecided = call?.approval || isAtWork ? undecidedIn(status) : '';
+  const undecided = call?.approval || call?.question || isAtWork ? undecidedIn(status) : '';
   const changes = [
     entry ?? page.view.draft,
     call?.name,
     call?.approval,
+    call?.question,
     call?.approved,
     call?.deferred,
     undecided,

@@ -3,13 +3,13 @@ import type { ConversationInfo } from '../../src/client/index.js';
 import { client } from '../api.js';
 
 /** No filter finds the paused conversations, so they are picked from those that are running or waiting. */
-const UNFINISHED = ['needsApproval', 'stalled', 'running', 'waiting'] as const;
+const UNFINISHED = ['needsApproval', 'needsAnswer', 'stalled', 'running', 'waiting'] as const;
 const MOST_IN_A_STATE = 200;
 
 export interface Listing {
   /** The search that it answers, or an empty text. */
   readonly query: string;
-  /** Those that need a person, however old. Requests for approval come first. A search has none. */
+  /** Those that need a person, however old. Requests for approval and questions come first. A search has none. */
   readonly urgent: readonly ConversationInfo[];
   /** The others, most recently changed first. */
   readonly recent: readonly ConversationInfo[];
@@ -52,5 +52,5 @@ function needsPerson(info: ConversationInfo): boolean {
 }
 
 function asks({ status }: ConversationInfo): boolean {
-  return status.calls.some(({ approval }) => approval);
+  return status.calls.some(({ approval, question }) => approval ?? question);
 }

@@ -4,7 +4,7 @@ import { countOpen } from '../scripts/open-calls.js';
 function describe({ state, retry, calls }: ConversationStatus, paused: boolean): [look: string, label: string] {
   if (state === 'stalled') return ['error', 'Stalled'];
   const { running, waiting, asks } = countOpen(calls);
-  if (asks) return ['asking', 'Needs approval'];
+  if (asks) return ['asking', asks === 'approval' ? 'Needs approval' : 'Needs an answer'];
   if (state === 'quiet') return ['quiet', 'Quiet'];
   if (paused) return ['quiet', 'Paused'];
   if (retry) return ['asking', 'Waiting to retry'];
