@@ -4,6 +4,7 @@ import type { Conversation } from '../runtime/api/conversation.js';
 import { ConversationView } from '../view/index.js';
 import { ScriptFolding } from '../view/script-folding.js';
 import { type Editor, Permissions } from './permissions.js';
+import { Questions } from './questions.js';
 import { Transcript } from './transcript.js';
 
 /** A conversation that is open with one session's tools. */
@@ -24,6 +25,7 @@ export interface OpenConversation {
 export class Follower {
   readonly transcript: Transcript;
   readonly permissions: Permissions;
+  readonly questions: Questions;
   readonly #view = new ConversationView();
   readonly #folding = new ScriptFolding(this.#view);
   readonly #progress = new EventEmitter().setMaxListeners(0);
@@ -35,6 +37,7 @@ export class Follower {
     this.#source = source;
     this.transcript = new Transcript((update) => editor.update(update), folder);
     this.permissions = new Permissions(chat, editor, { folder, user });
+    this.questions = new Questions(chat, editor, (text) => this.transcript.note(text));
     void this.#follow()
       .catch((error) => this.transcript.note(`Load this session again to see more of it. ${messageOf(error)}`))
       .finally(() => this.end());
@@ -50,10 +53,21 @@ export class Follower {
     this.transcript.flush();
   }
 
+  /** Resolves once a question waits for the user's next prompt. It rejects if `signal` aborts. */
+  async untilAsked(signal: AbortSignal): Promise<void> {
+    while (!this.questions.awaitsPrompt) await once(this.#progress, 'event', { signal });
+  }
+
+  /** Closes what the editor shows of approvals and questions, and leaves their calls open. */
+  withdrawRequests(): void {
+    this.permissions.withdrawAll();
+    this.questions.withdrawAll();
+  }
+
   end(): void {
     this.#ending.abort();
     this.transcript.flush();
-    this.permissions.withdrawAll();
+    this.withdrawRequests();
     this.#progress.emit('event');
   }
 
@@ -61,8 +75,14 @@ export class Follower {
     for await (const event of this.#source.chat.events({ changes: true, signal: this.#ending.signal })) {
       const changes = this.#folding.apply(event);
       this.transcript.show(event, changes);
-      for (const change of changes) if (change.type === 'approval') this.permissions.ask(change.call, change.arguments);
-      if (event.type === 'status' || event.type === 'statusChange') this.permissions.review();
+      for (const change of changes) {
+        if (change.type === 'approval') this.permissions.ask(change.call, change.arguments);
+        if (change.type === 'question') this.questions.ask(change.call, change.question);
+      }
+      if (event.type === 'status' || event.type === 'statusChange') {
+        this.permissions.review();
+        this.questions.review(event.status.state === 'running');
+      }
       this.#progress.emit('event');
     }
   }

@@ -1,4 +1,6 @@
 import type {
+  CreateElicitationResponse,
+  ElicitationSchema,
   PermissionOption,
   RequestPermissionOutcome,
   SessionUpdate,
@@ -21,6 +23,11 @@ export interface Editor {
   readonly gone: AbortSignal;
   update(update: SessionUpdate): void;
   ask(toolCall: ToolCall, options: PermissionOption[], withdrawn: AbortSignal): Promise<RequestPermissionOutcome>;
+  /** Absent if the editor has no forms. */
+  showForm?(
+    form: { message: string; requestedSchema: ElicitationSchema },
+    withdrawn: AbortSignal,
+  ): Promise<CreateElicitationResponse>;
 }
 
 interface Question {

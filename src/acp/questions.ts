@@ -1,20 +1,112 @@
-import * as acp from '@agentclientprotocol/sdk';
-import type { McpAnswer, McpQuestion } from '../tools/index.js';
+import type { CreateElicitationResponse, ElicitationSchema } from '@agentclientprotocol/sdk';
+import { hasCode, messageOf } from '../base/errors.js';
+import type { Question } from '../boxes/question.js';
+import type { Conversation } from '../runtime/api/conversation.js';
+import { DECLINED, questionLines, typedAnswer } from '../view/form.js';
+import { type Call, revealHidden } from '../view/index.js';
+import type { Editor } from './permissions.js';
+import { titleOf } from './tool-call.js';
 
-export type AskUser = (sessionId: string, question: McpQuestion) => Promise<McpAnswer>;
+/**
+ * Puts each question to the editor's user, in the editor's own form. In an editor that has no forms, the oldest question is a
+ * message, and the next prompt answers it.
+ */
+export class Questions {
+  readonly #chat: Conversation;
+  readonly #editor: Editor;
+  readonly #say: (text: string) => void;
+  readonly #open = new Map<Call, AbortController>();
+  /** A parent's status lists a child's question for a moment after it is answered. */
+  readonly #answered = new WeakSet<Question>();
+  #said: { readonly call: Call; readonly question: Question } | undefined;
 
-/** Shows an MCP server's question as the editor's own form. A request to open a page is a form with no fields. */
-export function askInForm({ client }: acp.AgentConnection): AskUser {
-  return async (sessionId, { server, message, schema = { type: 'object', properties: {} }, url, signal }) => {
-    const request: acp.CreateElicitationRequest = {
-      sessionId,
-      mode: 'form',
-      message: `The MCP server ${JSON.stringify(server)} asks: ${message}${url === undefined ? '' : `\n${url}`}`,
-      requestedSchema: schema as acp.ElicitationSchema,
-    };
-    // The answer is checked against the question before the server gets it.
-    return (await client.request(acp.methods.client.elicitation.create, request, {
-      cancellationSignal: signal,
-    })) as McpAnswer;
+  constructor(chat: Conversation, editor: Editor, say: (text: string) => void) {
+    this.#chat = chat;
+    this.#editor = editor;
+    this.#say = say;
+  }
+
+  /** Whether the user has been told of a question that their next prompt is to answer. */
+  get awaitsPrompt(): boolean {
+    return this.#said !== undefined;
+  }
+
+  ask(call: Call, question: Question): void {
+    const withdrawal = new AbortController();
+    this.#open.get(call)?.abort();
+    this.#open.set(call, withdrawal);
+    // It fails only when the call or the session has ended, and those are reported elsewhere.
+    if (this.#editor.showForm) this.#askInForm(call, question, withdrawal.signal).catch(() => undefined);
+  }
+
+  /** Closes the forms of calls that no longer ask, and tells of the next question. Call it after each status. */
+  review(isModelAtWork: boolean): void {
+    for (const [call, withdrawal] of this.#open) if (!call.question && this.#open.delete(call)) withdrawal.abort();
+    if (this.#said?.call.question !== this.#said?.question) this.#said = undefined;
+    if (this.#editor.showForm || this.#said || isModelAtWork) return;
+    const call = [...this.#open.keys()].find(({ question }) => question && !this.#answered.has(question));
+    if (!call?.question) return;
+    this.#said = { call, question: call.question };
+    this.#say(`${askerOf(call)} asks: ${revealHidden(questionLines(call.question).join('\n'))}`);
+    this.#say('Your next message is the answer.');
+  }
+
+  /** Returns false if no question waits for this text. Rejects if the answer is refused. */
+  async takePrompt(text: string): Promise<boolean> {
+    if (!this.#said) return false;
+    const { call, question } = this.#said;
+    const isTaken = await this.#chat.resolve(call.callId, { result: typedAnswer(question, text.trim()) });
+    this.#answered.add(question);
+    if (this.#said?.question === question) this.#said = undefined;
+    return isTaken;
+  }
+
+  /** Leaves the questions open. */
+  withdrawAll(): void {
+    for (const withdrawal of this.#open.values()) withdrawal.abort();
+    this.#open.clear();
+    this.#said = undefined;
+  }
+
+  async #askInForm(call: Call, question: Question, signal: AbortSignal): Promise<void> {
+    const text = [`${askerOf(call)} asks: ${question.text}`, question.url].filter(Boolean).join('\n');
+    for (let refusal = ''; ; ) {
+      const form = { message: refusal + revealHidden(text), requestedSchema: schemaOf(question) };
+      const response = await this.#editor.showForm?.(form, signal).catch(() => undefined);
+      // A question stays open when the editor closes, and is asked again when the session is loaded.
+      if (signal.aborted || this.#editor.gone.aborted) return;
+      try {
+        return void (await this.#chat.resolve(call.callId, outcomeOf(question, response)));
+      } catch (error) {
+        if (!hasCode(error, 'invalid_argument') && !hasCode(error, 'limit_exceeded')) throw error;
+        refusal = `${messageOf(error)}\n`;
+      }
+    }
+  }
+}
+
+function askerOf({ name = 'A tool', conversationId, parent }: Call): string {
+  const origin = conversationId === undefined ? parent && 'a script' : 'a sub-agent';
+  return titleOf(name) + (origin ? `, in ${origin},` : '');
+}
+
+/** A request to open a page is a form with no fields. */
+function schemaOf({ schema, url, choices }: Question): ElicitationSchema {
+  if (schema) return schema as ElicitationSchema;
+  if (url !== undefined) return { type: 'object', properties: {} };
+  if (!choices)
+    return { type: 'object', properties: { answer: { type: 'string', title: 'Answer' } }, required: ['answer'] };
+  const choice = { type: 'string' as const, title: 'Answer', enum: [...choices] };
+  return {
+    type: 'object',
+    properties: { choice, answer: { type: 'string', title: 'Another answer, or more to say' } },
   };
+}
+
+function outcomeOf({ schema, url }: Question, response: CreateElicitationResponse | undefined) {
+  if (response?.action !== 'accept') return { error: response ? DECLINED : 'The editor gave no answer.' };
+  const content = Object(response.content) as Record<string, unknown>;
+  if (schema || url !== undefined) return { result: content };
+  const result = [content.choice, content.answer].filter(Boolean).join('\n');
+  return result ? { result } : { error: DECLINED };
 }

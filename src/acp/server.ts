@@ -7,7 +7,6 @@ import type { McpServers } from '../tools/index.js';
 import type { OpenConversation } from './follower.js';
 import type { Editor } from './permissions.js';
 import { messageOfPrompt } from './prompt.js';
-import { type AskUser, askInForm } from './questions.js';
 import { Session } from './session.js';
 
 const SIGN_IN: acp.AuthMethod = {
@@ -36,7 +35,7 @@ export interface Host {
   readonly version: string;
   isSignedIn(): Promise<boolean>;
   /** Opens the conversation `id` with this setup's tools and no others. With no `id` it makes one. Rejects if it is open. */
-  open(setup: Setup, id: string | undefined, ask: AskUser | undefined): Promise<OpenConversation>;
+  open(setup: Setup, id: string | undefined): Promise<OpenConversation>;
   /** Pauses the work of all sessions together. Each must still be closed. */
   close(): Promise<void>;
 }
@@ -64,9 +63,9 @@ export async function serveAcp(host: Host, stream: acp.Stream, signal: AbortSign
   };
   const open = async (setup: Setup, id?: string) => {
     await requireLogin();
-    const source = await host.open(setup, id, showsForms ? askInForm(connection) : undefined);
+    const source = await host.open(setup, id);
     const sessionId = source.chat.id;
-    const session = new Session(source, editorOf(connection, sessionId));
+    const session = new Session(source, editorOf(connection, sessionId, showsForms));
     sessions.set(sessionId, { setup, session });
     await session.replay();
     return { sessionId };
@@ -160,8 +159,8 @@ function setupOf({ cwd, mcpServers }: Pick<acp.NewSessionRequest, 'cwd' | 'mcpSe
   return { folder: cwd, servers: Object.fromEntries(servers) };
 }
 
-function editorOf({ client, signal }: acp.AgentConnection, sessionId: string): Editor {
-  const { session } = acp.methods.client;
+function editorOf({ client, signal }: acp.AgentConnection, sessionId: string, showsForms: boolean): Editor {
+  const { session, elicitation } = acp.methods.client;
   return {
     gone: signal,
     // The connection keeps messages in order, and a write fails only when the editor is gone.
@@ -171,6 +170,12 @@ function editorOf({ client, signal }: acp.AgentConnection, sessionId: string): E
       const response = await client.request(session.requestPermission, request, { cancellationSignal });
       return response.outcome;
     },
+    ...(showsForms && {
+      showForm(form, cancellationSignal) {
+        const request: acp.CreateElicitationRequest = { ...form, sessionId, mode: 'form' };
+        return client.request(elicitation.create, request, { cancellationSignal });
+      },
+    }),
   };
 }
 

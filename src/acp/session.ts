@@ -45,7 +45,7 @@ export class Session {
       cancel = resolve;
     });
     this.#prompts.add(cancel);
-    const work = this.#inOrder(() => this.#send(message)).then(() => this.#source.chat.settled());
+    const work = this.#inOrder(() => this.#send(message)).then(() => this.#turnEnded());
     const failure = await Promise.race([work, stopped]).then(
       () => undefined,
       (error: unknown) => ({ error }),
@@ -61,7 +61,7 @@ export class Session {
 
   /** Ends the turn and every call. Each unanswered prompt then answers `cancelled`. */
   async cancel(): Promise<void> {
-    this.#follower?.permissions.withdrawAll();
+    this.#follower?.withdrawRequests();
     const stopped = this.#inOrder(() => this.#source.chat.stop()).catch((error) =>
       this.#follower?.transcript.note(`The work could not be stopped. ${messageOf(error)}`),
     );
@@ -74,10 +74,19 @@ export class Session {
     await this.#source.close().finally(() => this.#follower?.end());
   }
 
+  /** An editor takes no prompt while one is unanswered, so a question that needs the next one ends the turn too. */
+  async #turnEnded(): Promise<void> {
+    const over = new AbortController();
+    const { signal } = over;
+    const ends = [this.#source.chat.settled({ signal }), this.#follower?.untilAsked(signal) ?? []].flat();
+    await Promise.race(ends).finally(() => over.abort());
+  }
+
   async #send({ text, attachments }: Message): Promise<void> {
     const transcript = this.#follower?.transcript;
     // These wait for a prompt, because an editor drops updates for a new session until it has been told the ID.
     for (const warning of this.#warnings.splice(0)) transcript?.note(warning);
+    if (attachments.length === 0 && (await this.#follower?.questions.takePrompt(text))) return;
     const forget = transcript?.expect(text);
     await this.#source.chat.send(text, { attachments }).catch((error) => {
       forget?.();

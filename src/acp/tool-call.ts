@@ -73,8 +73,10 @@ export function callProgress(call: Call, folder: string | undefined) {
 
 /** All that the user allows, since a title is cut short: what the tool says that it will do, and its whole arguments. */
 export function approvalContent(call: Call, input: string, folder: string | undefined): ToolCallContent[] {
-  const { changes = [], text = '' } = call.approval?.preview ?? {};
-  const texts = [text, input].filter(Boolean).map((each) => codeContent(revealHidden(each)));
+  const { preview: { changes = [], text = '' } = {}, parsed = '' } = call.approval ?? {};
+  const texts = [text, input, parsed && `Its tool has changed, and now reads that as:\n${parsed}`]
+    .filter(Boolean)
+    .map((each) => codeContent(revealHidden(each)));
   return [...changesContent(changes, folderOf(call, folder)), ...texts];
 }
 

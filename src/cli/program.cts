@@ -276,6 +276,36 @@ withAgentFlags(
     .option('--error', 'the call failed, and the text says why'),
 ).action(async (_id, _call, _text, flags, { args }) => (await import('./run/resolve.js')).resolve(args, flags));
 
+/** A command with which a person responds to one call. */
+function responding(name: string, summary: string) {
+  const rest =
+    'Then run the conversation until it is done or only waits again. Give it the same --tools and other flags as run.';
+  const command = program.command(name).summary(summary);
+  return command
+    .description(`${summary.charAt(0).toUpperCase()}${summary.slice(1)}. ${rest}`)
+    .argument('<id>', 'the conversation')
+    .argument('<call>', "the call's number or ID");
+}
+
+const FOR_ALL = "also the other calls that this call's script makes to the same tool";
+
+withAgentFlags(
+  responding('answer', 'answer the question of a call')
+    .argument('[text]', "the answer, a choice's number, or a form's fields as JSON (default: piped input)")
+    .option('--decline', 'give no answer; the text says why'),
+).action(async (id, call, text, flags) => (await import('./run/respond.js')).answer(id, call, text, flags));
+
+withAgentFlags(
+  responding('approve', 'let a call run')
+    .option('--input <json>', "the whole input to run it with, in place of the call's own")
+    .option('--reason <text>', 'what the model is told')
+    .option('--all', FOR_ALL),
+).action(async (id, call, flags) => (await import('./run/respond.js')).decide(id, call, true, flags));
+
+withAgentFlags(
+  responding('deny', 'refuse a call').option('--reason <text>', 'what the model is told').option('--all', FOR_ALL),
+).action(async (id, call, flags) => (await import('./run/respond.js')).decide(id, call, false, flags));
+
 withStoreFlags(program.command('usage').description('add up the tokens used, by model, also by deleted conversations'))
   .option('--context <json>', 'only what was used under a context with these fields', jsonObject)
   .addOption(new commander.Option('--month <month>', 'one calendar month, such as 2031-05').conflicts(['from', 'to']))

@@ -56,6 +56,7 @@ const PATCH = `*** Begin Patch
 
 const REPLIES = {
   'Sign me up.': call('all__trigger-elicitation-request'),
+  'Ask.': calls([call('ask_user', { question: 'Which [account](x)?', choices: ['Main', 'Savings'] })]),
   'Patch.': call('apply_patch', { patch: PATCH }),
   'Write and patch.': calls([
     call('write_file', { path: 'long.txt', content: LINES.join('') }),
@@ -226,12 +227,32 @@ test("an MCP server's question is a form, in an editor that has them", async () 
   const prompt = session.prompt('Sign me up.');
   const form = await question(session);
   expect(form).toMatchObject({
-    message: expect.stringContaining('"all" asks'),
+    message: expect.stringContaining('all__trigger-elicitation-request asks'),
     requestedSchema: { required: ['name'] },
   });
-  form.answer({ action: 'accept', content: { name: 'Plum' } });
+  form.answer({ action: 'accept', content: { name: 7 } });
+  const again = await question(session, 1);
+  expect(again.message).toContain('name must be string');
+  again.answer({ action: 'accept', content: { name: 'Plum' } });
   expect(await prompt).toBe('end_turn');
   expect(shown(session.calls()[0])).toContain('- Name: Plum');
+
+  const asking = session.prompt('Ask.');
+  const own = await question(session, 2);
+  expect(own.requestedSchema.properties.choice.enum).toEqual(['Main', 'Savings']);
+  own.answer({ action: 'accept', content: { choice: 'Savings' } });
+  expect([await asking, shown(session.calls()[1])]).toEqual(['end_turn', '```\nSavings\n```']);
+});
+
+test('in an editor with no forms, a question ends the turn, and the next prompt answers it', async () => {
+  const session = await editor.open();
+  expect(await session.prompt('Ask.')).toBe('end_turn');
+  expect(session.text()).toContain('ask_user asks: Which \\[account](x)? 1. Main 2. Savings');
+  expect(await session.prompt('2')).toBe('end_turn');
+  expect([shown(session.calls()[0]), session.text()]).toEqual([
+    '```\nSavings\n```',
+    expect.stringMatching(/Finished\.$/),
+  ]);
 });
 
 test("the user decides approvals, a child's too, and a tool's printing stays off stdout", async () => {

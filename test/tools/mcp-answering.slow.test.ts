@@ -9,12 +9,8 @@ import { meanwhile, openTerminal, terminalTest } from '../support/tmux.js';
 const holding = (part) => expect.stringContaining(part);
 const ASK = call('s__trigger-elicitation-request');
 
-/** Asks the user what the server asks, and passes on their next message. */
-function relay({ message, text, results }) {
-  if (message === 'Sign me up.') return ASK;
-  const question = /the question "(\w+)"/.exec(text)?.[1];
-  if (message) return call('s__answer_question', { question, action: 'accept', content: { name: message } });
-  return /- Name: \w+/.exec(text)?.[0] ?? (results.length > 0 ? 'Sent.' : 'What is your name?');
+function relay({ message, results }) {
+  return message ? calls([ASK]) : (/- Name: \w+/.exec(results[0].text)?.[0] ?? 'Nothing.');
 }
 
 async function setUp(script) {
@@ -24,16 +20,23 @@ async function setUp(script) {
 }
 
 test("a second command answers an MCP server's question", async () => {
-  const { command, start, mcp } = await setUp(relay);
+  const { command, mcp } = await setUp(relay);
   await command('run', 'Sign me up.', '-c', 'job', ...mcp, '--background');
-  await start('run', '-c', 'job').printed(/What is your name\?/);
-  expect(await command('run', 'Plum', '-c', 'job')).toMatchObject({ code: 0, stdout: holding('- Name: Plum') });
+  expect(await command('run', '-c', 'job')).toMatchObject({ code: 1, stderr: holding('- name: String - Your full') });
+  expect(await command('answer', 'job', '1', 'Plum')).toMatchObject({ stderr: holding("the form's fields: name") });
+  expect(await command('answer', 'job', '1', '{"name":"Plum"}')).toMatchObject({
+    code: 0,
+    stdout: holding('- Name: Plum'),
+  });
 });
 
-terminalTest("the next message in a chat answers an MCP server's question", async () => {
+terminalTest("a chat offers a form to fill in for an MCP server's question", async () => {
   const { model, mcp } = await setUp(relay);
   const terminal = await openTerminal(model, meanwhile('chat', 'Sign me up.', '--no-workspace', ...mcp));
-  await terminal.shows('• What is your name?');
+  await terminal.shows('/answer 1, or /decline 1');
+  await terminal.enter('/answer 1');
+  await terminal.shows('/answer 1 {"name":""}');
+  await terminal.press('Left', 'Left');
   await terminal.enter('Plum');
   await terminal.shows(/✓ s__trigger-elicitation-request #1[\s\S]*Name: Plum/);
 });
@@ -43,11 +46,11 @@ test("a plain `run` with no terminal declines an MCP server's question, and says
   expect(await command('run', 'Sign me up.', ...mcp)).toMatchObject({
     code: 0,
     stdout: holding('User declined'),
-    stderr: holding('Declined a question from the MCP server "s": Please provide'),
+    stderr: holding('Declined the question of s__trigger-elicitation-request #1: Please provide'),
   });
 });
 
-terminalTest('a plain `run` at a terminal asks for each field until it fits, or declines, or cancels', async () => {
+terminalTest('a plain `run` at a terminal asks for each field until it fits, or declines', async () => {
   const formOpen = deferred();
   let asked = 0;
   const { model, mcp } = await setUp(async ({ message, results }) => {
@@ -57,7 +60,7 @@ terminalTest('a plain `run` at a terminal asks for each field until it fits, or 
   });
   const terminal = await openTerminal(model, meanwhile('run', 'Sign me up.', ...mcp));
   const lines = [
-    [/"s" asks:\n│ Please provide.*\nAnswer it\? \[y\/N\]/, 'y'],
+    [/#1 asks:\n│ Please provide.*\nAnswer it\? \[y\/N\]/, 'y'],
     [/legal name:/, ''],
     [/it is required\.\n.*legal name:/, 'Plum'],
     [/\(y or n; optional\):/, 'n'],
@@ -100,5 +103,5 @@ terminalTest('a plain `run` at a terminal asks for each field until it fits, or 
     titledMultipleSelectEnum: ['fish-3'],
     legacyTitledEnum: 'pet-2',
   });
-  expect(refused).toEqual([holding('User declined'), holding('User cancelled')]);
+  expect(refused).toEqual([holding('User declined'), holding('User declined')]);
 });

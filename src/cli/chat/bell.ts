@@ -8,7 +8,7 @@ const QUIET_MS = 1000;
 /** Somebody who ends a call knows that it has ended. */
 const CHOSEN_ENDINGS = new Set(['cancelled', 'stopped', 'denied']);
 
-/** Decides when the terminal's bell rings: when a job ends, and when a call waits for approval. */
+/** Decides when the terminal's bell rings: when a job ends, and when a call waits for a person. */
 export class Bell {
   #rungAt = Number.NEGATIVE_INFINITY;
   #live = false;
@@ -24,7 +24,7 @@ export class Bell {
 }
 
 function needsAttention(change: FoldedChange): boolean {
-  if (change.type !== 'ended') return change.type === 'approval';
+  if (change.type !== 'ended') return change.type === 'approval' || change.type === 'question';
   return !CHOSEN_ENDINGS.has(change.result.ending) && isJob(change.call);
 }
 

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Component, Editor, isKeyRelease, matchesKey, type TUI } from '@earendil-works/pi-tui';
 import pLimit from 'p-limit';
 import { messageOf } from '../../base/errors.js';
-import type { Attachment, ConversationApi } from '../../client/index.js';
+import type { Attachment, ConversationApi, OpenCall } from '../../client/index.js';
 import type { ConversationView } from '../../view/index.js';
 import { outsideScripts } from '../output/script-text.js';
 import { dim, yellow } from '../output/style.js';
@@ -19,6 +19,7 @@ import type { Link } from './link.js';
 import { mentionedFiles } from './mentions.js';
 import { OwnCommands, ownCommandIn } from './own-commands.js';
 import { type Display, ShownConversation } from './shown-conversation.js';
+import { answerWith, plainQuestion } from './slash/answers.js';
 import { asTyped, commandIn, messageIn, readFiles } from './slash/commands.js';
 import { completion } from './slash/completion.js';
 import type { CommandContext } from './slash/context.js';
@@ -44,6 +45,8 @@ export class ChatScreen implements Component, CommandContext {
   /** Resolves once the last conversation has been left, and the log is ready for the present one. */
   #switched = Promise.resolve();
   #picker: Picker | undefined;
+  /** The question that was on the screen when the user began to type the present line. */
+  #answering: OpenCall | undefined;
 
   constructor(tui: TUI, shown: ShownConversation, log: Log) {
     this.#shown = shown;
@@ -119,13 +122,16 @@ export class ChatScreen implements Component, CommandContext {
     }
     const command = commandIn(line);
     const isMessage = !command && line !== '';
+    const answers = isMessage && this.attachments.length === 0 ? this.#answering : undefined;
+    this.#answering = undefined;
     if (isMessage) this.unsent.push(line);
     this.#act(async () => {
       try {
         if (command) await command(this);
+        else if (answers) await answerWith(this, answers, messageIn(line));
         else await this.#send(messageIn(line), source === 'typed' ? await mentionedFiles(line, this.folder) : []);
       } catch (error) {
-        if (isMessage) this.#giveBack(line);
+        if (isMessage) this.fill(line);
         throw error;
       } finally {
         if (isMessage) this.unsent.shift();
@@ -155,6 +161,12 @@ export class ChatScreen implements Component, CommandContext {
     const picked = await this.#picker.picked;
     this.#picker = undefined;
     return picked;
+  }
+
+  /** If the input line is taken, Up recalls the line. */
+  fill(line: string): void {
+    if (this.#editor.getText()) this.#editor.addToHistory(safe(line));
+    else this.#editor.setText(safe(line));
   }
 
   leave(): void {
@@ -212,12 +224,6 @@ export class ChatScreen implements Component, CommandContext {
     commands.sent();
   }
 
-  /** A refused message need not be typed again: it is in the input line, or if that is taken, Up recalls it. */
-  #giveBack(line: string): void {
-    if (this.#editor.getText()) this.#editor.addToHistory(safe(line));
-    else this.#editor.setText(safe(line));
-  }
-
   #act(action: () => Promise<void>): void {
     void this.#inOrder(action)
       .catch((error) => this.log.error(messageOf(error)))
@@ -229,6 +235,7 @@ export class ChatScreen implements Component, CommandContext {
     if (isKeyRelease(key)) return true;
     this.#tui.requestRender();
     const empty = this.#editor.getText() === '';
+    if (empty) this.#answering = plainQuestion(this.view.status?.calls ?? []);
     const escapes = matchesKey(key, 'escape') && !this.#editor.isShowingAutocomplete();
     if (this.#picker) {
       this.#picker.press(key);

@@ -15,10 +15,11 @@ export function leavingText(
   now: number,
 ): string {
   if (!status) return `The connection was lost, so it is not known what still runs.\nTo continue: ${attachCommand}`;
-  const undecided = status.calls.filter(({ approval }) => approval);
+  const undecided = status.calls.filter(({ approval, question }) => approval ?? question);
   const listed = [...new Set([...outsideScripts(status.calls), ...undecided])];
   const calls = listed.slice(0, LISTED_CALLS).map((call) => {
     if (call.approval) return `${approvalLabel(call)} waits for your approval`;
+    if (call.question) return `${approvalLabel(call)} waits for your answer`;
     const brief = call.script
       ? countsText(call.script)
       : oneLine(briefArguments(view.calls.get(call.callId) ?? call), 50);

@@ -51,11 +51,13 @@ function rowOf(info: ConversationInfo): string[] {
 function stateText({ status, paused }: ConversationInfo): string {
   const names = (calls: readonly OpenCall[]) => oneLine([...new Set(calls.map(({ name }) => name))].join(', '), 30);
   const undecided = status.calls.filter(({ approval }) => approval);
-  const others = status.calls.filter(({ approval }) => !approval);
+  const asking = status.calls.filter(({ question }) => question);
+  const others = status.calls.filter(({ approval, question }) => !approval && !question);
   const parts = [
     status.stall ? `stalled (${status.stall.code})` : paused && 'paused',
     !status.stall && !paused && others.length > 0 && `${status.state} (${names(others)})`,
     undecided.length > 0 && `needs approval (${names(undecided)})`,
+    asking.length > 0 && `needs an answer (${names(asking)})`,
   ];
   return parts.filter(Boolean).join(', ') || status.state;
 }

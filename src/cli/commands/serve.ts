@@ -55,7 +55,8 @@ export async function serve(flags: ServeFlags): Promise<void> {
   await offerServers(flags.workspace, flags.mcp);
 
   await withRuntime(
-    flags,
+    // Without a workspace it may serve only programs, which would wait for an answer that nobody gives.
+    { ...flags, withPerson: flags.workspace !== undefined },
     async (runtime, interrupted) => {
       const handler = handlerWithRoutes(runtime, { token, allowedHosts: [name, ...allowHost], logger }, (app) => {
         if (flags.workspace !== undefined) ruleRoutes(app, new ProjectRules(flags.workspace), agent);

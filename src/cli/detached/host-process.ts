@@ -117,7 +117,7 @@ async function host({ id, request }: StartMessage, viewers: Viewers): Promise<vo
     }
     // This can take a while, since `npx` may first have to install a server.
     if (setup.flags.mcp) note('Connecting to the MCP servers…');
-    await withRuntime(flags, work, { modules, adapter, limits: WITH_A_PERSON });
+    await withRuntime({ ...flags, withPerson: true }, work, { modules, adapter, limits: WITH_A_PERSON });
   } finally {
     await adapter.close();
   }

@@ -19,6 +19,8 @@ type Reader = Pick<RuntimeApi, 'describe'>;
 interface Options {
   /** Whether a deadline that a tool has set counts as work. No host stays a month for the default one. */
   readonly deadlines: boolean;
+  /** A call that waits for a person can need its host, for its deadline or its running tool, but gives a viewer nothing to see. */
+  readonly viewer?: boolean;
 }
 
 /** Reads the store in this process, with no agent's tools. */
@@ -69,11 +71,14 @@ export async function untilIdle(runtime: Reader, id: string, options: Options, s
 }
 
 async function looksIdle(runtime: Reader, { state, calls }: ConversationStatus, options: Options): Promise<boolean> {
-  const isWork = ({ approval, waitsForCalls, deferred }: OpenCall) =>
-    !approval &&
-    !waitsForCalls &&
-    (!deferred || (options.deadlines && deferred.dueAt !== undefined && !deferred.defaultDeadline));
-  if (state === 'running' || calls.some(isWork)) return false;
+  const isWork = ({ approval, question, waitsForCalls, deferred }: OpenCall) => {
+    if (waitsForCalls || (options.viewer && (approval ?? question))) return false;
+    if (approval) return options.deadlines && approval.dueAt !== undefined;
+    return !deferred || (options.deadlines && deferred.dueAt !== undefined && !deferred.defaultDeadline);
+  };
+  // A child's calls are looked at in the child's own status.
+  const own = calls.filter(({ conversationId }) => conversationId === undefined);
+  if (state === 'running' || own.some(isWork)) return false;
   for (const child of calls.flatMap(({ deferred }) => deferred?.child ?? [])) {
     const { status } = await runtime.describe(child);
     // A child in any other state is at work, or is about to give its parent a result.

@@ -3,7 +3,7 @@ import { type Agent, subagent, type Tool, type ToolSource } from '../../index.js
 import { DEFAULT_AGENT } from '../../runtime/agents/agent.js';
 import { dataFolder } from '../../store/data-folder.js';
 import { addHostPath } from '../../tools/host-paths.js';
-import { type McpOptions, mcpTools, projectInstructions, scheduler, standardTools } from '../../tools/index.js';
+import { askUser, mcpTools, projectInstructions, scheduler, standardTools } from '../../tools/index.js';
 import { findSkills } from '../../tools/standard/skills/skills.js';
 import { realFolder } from '../../tools/standard/workspace.js';
 import { usageError } from '../output/report.js';
@@ -13,7 +13,9 @@ import type { AgentFlags } from './flags.js';
 import { readMcpFiles } from './mcp-file.js';
 import { projectTools } from './project-tools.js';
 
-export interface ToolFlags extends AgentFlags, Pick<McpOptions, 'onQuestion'> {
+export interface ToolFlags extends AgentFlags {
+  /** Whether somebody can answer the model's questions, now or later. */
+  readonly withPerson?: boolean;
   /** If given, an MCP server that cannot be used is reported here and left out. Otherwise it is an error. */
   readonly onServerFailure?: (error: unknown) => undefined;
 }
@@ -80,19 +82,20 @@ export async function defaultTools(
   flags: ToolFlags,
   exported: readonly (Tool | ToolSource)[],
 ): Promise<{ tools: (Tool | ToolSource)[]; serverNames: string[]; close(): Promise<void> }> {
-  const { workspace, mcp = [], onServerFailure, onQuestion } = flags;
+  const { workspace, mcp = [], onServerFailure, withPerson } = flags;
   const taken = namesOf(exported);
   const tools = [...exported, ...workspaceTools(flags).filter(({ name }) => !taken.has(name))];
   if (workspace !== undefined) for (const { problem } of findSkills(realFolder(workspace)).broken) note(problem);
   const servers = await readMcpFiles(mcp, workspace);
   const connecting = onServerFailure
-    ? Object.entries(servers).map(([name, server]) =>
-        mcpTools({ [name]: server }, { onQuestion }).catch(onServerFailure),
-      )
-    : [mcp.length > 0 ? mcpTools(servers, { onQuestion }) : undefined];
+    ? Object.entries(servers).map(([name, server]) => mcpTools({ [name]: server }).catch(onServerFailure))
+    : [mcp.length > 0 ? mcpTools(servers) : undefined];
   const named = (await Promise.all(connecting)).filter((source) => source !== undefined);
   const ofProject = await projectTools(flags, Object.keys(servers));
   const sources = [...named, ...ofProject.values()];
+  // A model with no other tool has no work to wait with, and asks in plain words.
+  if (withPerson && tools.length + sources.length > 0)
+    tools.push(...[askUser()].filter(({ name }) => !taken.has(name)));
   const close = async () => {
     await Promise.all(sources.map((source) => source.close()));
   };

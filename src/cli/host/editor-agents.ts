@@ -1,9 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { AskUser } from '../../acp/questions.js';
 import type { Setup } from '../../acp/server.js';
 import { messageOf } from '../../base/errors.js';
 import type { Runtime } from '../../index.js';
-import { type McpOptions, mcpTools } from '../../tools/index.js';
+import { mcpTools } from '../../tools/index.js';
 import { usageError } from '../output/report.js';
 import { agentOfFlags, defaultTools } from './default-agent.js';
 import type { ConversationFlags } from './flags.js';
@@ -39,8 +38,8 @@ export class EditorAgents {
     this.#modules = modules;
   }
 
-  async use(runtime: Runtime, name: string, id: string, setup: Setup, ask: AskUser | undefined): Promise<SessionAgent> {
-    const started = this.#started.get(name) ?? this.#start(name, setup, ask);
+  async use(runtime: Runtime, name: string, id: string, setup: Setup): Promise<SessionAgent> {
+    const started = this.#started.get(name) ?? this.#start(name, setup);
     const { sessions, ready } = started;
     if (!isDeepStrictEqual(started.setup, setup))
       throw usageError('A copy of this session is open with another folder or other MCP servers. Close that first.');
@@ -62,29 +61,23 @@ export class EditorAgents {
     }
   }
 
-  #start(name: string, setup: Setup, ask: AskUser | undefined): Started {
+  #start(name: string, setup: Setup): Started {
     const sessions = new Set<string>();
-    const onQuestion: McpOptions['onQuestion'] = ask && ((question) => ask([...sessions].at(-1) ?? '', question));
-    const started = { setup, sessions, ready: editorAgent(name, { ...this.#flags, onQuestion }, this.#modules, setup) };
+    const started = { setup, sessions, ready: editorAgent(name, this.#flags, this.#modules, setup) };
     this.#started.set(name, started);
     return started;
   }
 }
 
 /** The agent that the flags describe, with the session's folder and servers. A server that fails is left out. */
-async function editorAgent(
-  name: string,
-  flags: EditorFlags & Pick<McpOptions, 'onQuestion'>,
-  modules: Modules,
-  { folder, servers }: Setup,
-) {
+async function editorAgent(name: string, flags: EditorFlags, modules: Modules, { folder, servers }: Setup) {
   const warnings: string[] = [];
   const onServerFailure = (error: unknown) => void warnings.push(`${messageOf(error)} Its tools are left out.`);
   const workspace = flags.workspace === false ? undefined : folder;
-  const ofFlags = await defaultTools({ ...flags, workspace, onServerFailure }, modules.tools);
+  const ofFlags = await defaultTools({ ...flags, workspace, onServerFailure, withPerson: true }, modules.tools);
   const connecting = Object.entries(servers)
     .filter(([server]) => !ofFlags.serverNames.includes(server))
-    .map(([server, entry]) => mcpTools({ [server]: entry }, { onQuestion: flags.onQuestion }).catch(onServerFailure));
+    .map(([server, entry]) => mcpTools({ [server]: entry }).catch(onServerFailure));
   const sources = (await Promise.all(connecting)).filter((source) => source !== undefined);
 
   const agent = agentOfFlags({ ...flags, workspace }, { name, tools: [...ofFlags.tools, ...sources] });

@@ -1,5 +1,4 @@
 import type { OpenConversation } from '../../acp/follower.js';
-import type { AskUser } from '../../acp/questions.js';
 import type { Host, Setup } from '../../acp/server.js';
 import { MeanwhileError } from '../../base/errors.js';
 import { Adapter } from '../../codex/index.js';
@@ -41,13 +40,13 @@ export class EditorHost implements Host {
     return this.#signedIn;
   }
 
-  async open(setup: Setup, given: string | undefined, ask: AskUser | undefined): Promise<OpenConversation> {
+  async open(setup: Setup, given: string | undefined): Promise<OpenConversation> {
     const id = given ?? newConversationId();
     if (this.#sessions.has(id)) throw new MeanwhileError('busy', 'The session is still being loaded or closed.');
     this.#sessions.add(id);
     const forget = () => this.#sessions.delete(id);
     try {
-      const session = await this.#open(setup, id, given === undefined, ask);
+      const session = await this.#open(setup, id, given === undefined);
       return { ...session, close: () => session.close().finally(forget) };
     } catch (error) {
       forget();
@@ -63,7 +62,7 @@ export class EditorHost implements Host {
     return this.#closing;
   }
 
-  async #open(setup: Setup, id: string, create: boolean, ask: AskUser | undefined): Promise<OpenConversation> {
+  async #open(setup: Setup, id: string, create: boolean): Promise<OpenConversation> {
     const [flags, modules] = [this.#flags, this.#modules];
     const cwd = realFolder(setup.folder);
     const runtime = await this.#sharedRuntime();
@@ -75,7 +74,7 @@ export class EditorHost implements Host {
     if (!isOwn && modules.agents.length === 0)
       throw usageError(`The session needs the agent ${JSON.stringify(name)}. Give its module to --tools.`);
 
-    const own = isOwn ? await this.#agents.use(runtime, name, id, setup, ask) : undefined;
+    const own = isOwn ? await this.#agents.use(runtime, name, id, setup) : undefined;
     // Its servers end last, as the calls that are running get time to finish.
     const close = () => (this.#closing ?? runtime.unloadTree(id)).finally(own?.release);
     try {

@@ -1,11 +1,11 @@
 import { dirname } from 'node:path';
 import { messageOf } from '../../base/errors.js';
 import { addHostPath } from '../../tools/host-paths.js';
-import { type McpOptions, type McpTools, mcpTools } from '../../tools/index.js';
+import { type McpTools, mcpTools } from '../../tools/index.js';
 import { note, shellWord } from '../output/terminal.js';
 import { projectMcpFile } from './project-mcp-file.js';
 
-interface ProjectFlags extends Pick<McpOptions, 'onQuestion'> {
+interface ProjectFlags {
   readonly workspace?: string;
   readonly mcp?: readonly string[];
   readonly onServerFailure?: (error: unknown) => undefined;
@@ -16,7 +16,7 @@ interface ProjectFlags extends Pick<McpOptions, 'onQuestion'> {
  * user did not name the file, so what is wrong with it is reported and ends nothing.
  */
 export async function projectTools(flags: ProjectFlags, taken: readonly string[]): Promise<Map<string, McpTools>> {
-  const { workspace, mcp, onQuestion, onServerFailure = leftOut } = flags;
+  const { workspace, mcp, onServerFailure = leftOut } = flags;
   const sources = new Map<string, McpTools>();
   const file = projectMcpFile(workspace, mcp);
   if (file === undefined) return sources;
@@ -33,7 +33,7 @@ export async function projectTools(flags: ProjectFlags, taken: readonly string[]
     return sources;
   }
   for (const path of [project.file, ...project.inputs.readOnly]) addHostPath('code', path);
-  const options = { onQuestion, beforeStart: () => project.requireUnchanged() };
+  const options = { beforeStart: () => project.requireUnchanged() };
   const wanted = project.servers.filter(([name]) => !taken.includes(name));
   if (wanted.length > 0) note("Connecting to the project's MCP servers…");
   const started = await Promise.all(

@@ -1,5 +1,8 @@
 import { isJsonObject } from '../../base/json-text.js';
+import type { ApprovalRequest } from '../../boxes/approval.js';
+import type { Question } from '../../boxes/question.js';
 import type { OpenCall } from '../../view/events.js';
+import { questionLines } from '../../view/form.js';
 import { type Call, type CallResult, endingLabel, revealHidden } from '../../view/index.js';
 import { duration, oneLine } from './terminal.js';
 
@@ -31,7 +34,7 @@ export function callLabel(call: CallName): string {
   return `${oneLine(call.name ?? 'call', 128)} #${callNumber(call)}`;
 }
 
-/** The label of a call that needs a decision, which also says whether a script or a sub-agent made the call. */
+/** The label of a call that waits for a person, which also says whether a script or a sub-agent made the call. */
 export function approvalLabel(call: CallName): string {
   const { conversationId, parent } = call;
   if (conversationId !== undefined) return `${callLabel(call)} of the sub-agent in ${oneLine(conversationId, 60)}`;
@@ -68,6 +71,16 @@ export function wholeArguments(json: string, layOut = (text: string) => text): s
     return text.includes('\n') ? `${name}:\n${text}`.replaceAll('\n', '\n    ') : `${name}: ${text}`;
   });
   return revealHidden(lines?.join('\n') || json);
+}
+
+/** Why a call asks for approval again, if it does, and what it would now run with. */
+export function changedToolText({ parsed }: Pick<ApprovalRequest, 'parsed'> = {}): string[] {
+  return parsed === undefined ? [] : ['Its tool has changed, and now reads that as:', wholeArguments(parsed)];
+}
+
+/** A whole question, with every character visible. */
+export function questionText(question: Question): string {
+  return revealHidden(questionLines(question).join('\n'));
 }
 
 /** A call's arguments at a glance. The first one tends to say what the call is about, and needs no name. */

@@ -1,6 +1,7 @@
-import type { FileChange, Preview } from '../../boxes/file-change.js';
+import type { ApprovalRequest } from '../../boxes/approval.js';
+import type { FileChange } from '../../boxes/file-change.js';
 import { revealHidden } from '../../view/text/hidden-characters.js';
-import { isFileTool, wholeArguments } from './call-text.js';
+import { changedToolText, isFileTool, wholeArguments } from './call-text.js';
 import { bold, dim, green, red, type Style, unstyled } from './style.js';
 import { count } from './terminal.js';
 
@@ -49,11 +50,12 @@ export function diffRows(changes: readonly FileChange[], { proposed = false, lim
 }
 
 /** What a person must see before they approve a call: its arguments, and what its tool says that it will do. */
-export function approvalRows(name: string | undefined, approval: { arguments: string; preview?: Preview }): Row[] {
+export function approvalRows(name: string | undefined, approval: ApprovalRequest): Row[] {
   const { changes = [], text } = approval.preview ?? {};
   const diffIsEnough = isFileTool(name) && changes.length > 0 && !changes.some((each) => each.incomplete);
   return [
     ...(diffIsEnough ? [] : textRows(wholeArguments(approval.arguments))),
+    ...changedToolText(approval).flatMap(textRows),
     ...diffRows(changes, { proposed: true }),
     ...(text ? textRows(revealHidden(text)) : []),
   ];

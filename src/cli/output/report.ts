@@ -33,10 +33,15 @@ export function resumeCommand(id: string): string {
 /** The flags that say where a conversation is kept. */
 type Location = Readonly<Partial<Record<'data' | 'store' | 'server', string>>>;
 
-/** The command that finds this conversation again. A store's URL can hold a password, so it is not printed. */
-export function attachCommand(command: 'chat' | 'run', id: string, { data, store, server }: Location): string {
+/** The command that finds this conversation again. */
+export function attachCommand(command: 'chat' | 'run', id: string, location: Location): string {
+  return commandLine([command, '--conversation', id], location);
+}
+
+/** A command for the user to run on the same store. A store's URL can hold a password, so it is not printed. */
+export function commandLine(words: readonly string[], { data, store, server }: Location): string {
   const where = [...(data ? ['--data', data] : []), ...(server ? ['--server', server] : [])];
-  return `meanwhile ${[command, '--conversation', id, ...where].map(shellWord).join(' ')}${store ? ' --store URL' : ''}`;
+  return `meanwhile ${[...words, ...where].map(shellWord).join(' ')}${store ? ' --store URL' : ''}`;
 }
 
 /** Tells the user why a conversation has stalled, and how to go on. */

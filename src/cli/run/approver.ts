@@ -3,20 +3,28 @@ import type { ConversationApi } from '../../interface/api.js';
 import { type Call, ConversationView } from '../../view/index.js';
 import { ScriptFolding } from '../../view/script-folding.js';
 import { userName } from '../host/user.js';
-import { approvalLabel, wholeArguments } from '../output/call-text.js';
+import { approvalLabel, changedToolText, wholeArguments } from '../output/call-text.js';
 import { note, oneLine } from '../output/terminal.js';
-import { type Ask, confirm, dialogue } from './dialogue.js';
-import { holdingOutput } from './questions.js';
+import { type Ask, confirm, dialogue, holdingOutput } from './dialogue.js';
+import { answerer } from './questions.js';
 
-/** Decides calls for `run`: by asking, one at a time, if somebody is at the terminal, and otherwise by denying. */
-export function approver(chat: ConversationApi, interrupted: AbortSignal): (event: ConversationEvent) => void {
+/** Responds for `run` to whatever a call asks of a person. */
+export function responder(chat: ConversationApi, interrupted: AbortSignal): (event: ConversationEvent) => void {
+  const responders = [approver(chat, interrupted), answerer(chat, interrupted)];
+  return (event) => {
+    for (const respond of responders) respond(event);
+  };
+}
+
+/** Decides calls by asking, one at a time, if somebody is at the terminal, and otherwise by denying. */
+function approver(chat: ConversationApi, interrupted: AbortSignal): (event: ConversationEvent) => void {
   const folding = new ScriptFolding(new ConversationView());
   const undecided = new Map<Call, AbortController>();
 
   const decide = async (call: Call, input: string, ask: Ask | undefined) => {
     const label = approvalLabel(call);
     if (ask) {
-      const details = wholeArguments(input).replace(/^/gm, '│ ');
+      const details = [wholeArguments(input), ...changedToolText(call.approval)].join('\n').replace(/^/gm, '│ ');
       const question = `\n${details}\nAllow ${label}?`;
       const { approved, all } = await (call.parent === undefined
         ? confirm(ask, question).then((approved) => ({ approved, all: undefined }))

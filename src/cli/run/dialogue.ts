@@ -11,6 +11,26 @@ export type Ask = (prompt: string) => Promise<string | undefined>;
 
 const inOrder = pLimit(1);
 
+/** What waits to be printed while a form is open. */
+let held: (() => void)[] | undefined;
+
+/** Prints now, or after the open form, in which the model's words would land in the middle of a prompt. */
+export function outsideForm(print: () => void): void {
+  if (held) held.push(print);
+  else print();
+}
+
+/** Holds back what `outsideForm` is given until `talk` has ended. */
+export async function holdingOutput<T>(talk: () => Promise<T>): Promise<T> {
+  held = [];
+  try {
+    return await talk();
+  } finally {
+    for (const print of held) print();
+    held = undefined;
+  }
+}
+
 export function canAsk(): boolean {
   return Boolean(process.stdin.isTTY && process.stderr.isTTY);
 }

@@ -8,10 +8,11 @@ import type { ConversationFlags } from '../host/flags.js';
 import { approvalLabel, someOf } from '../output/call-text.js';
 import { attachCommand, reportStall } from '../output/report.js';
 import { note, plain, print } from '../output/terminal.js';
-import { approver } from './approver.js';
+import { responder } from './approver.js';
 import { canAsk } from './dialogue.js';
 import { openRequestOf, showOutput, wasHosted, withHostedChat } from './hosted.js';
 import { printerOf } from './printer.js';
+import { noteRequests } from './requests.js';
 
 /** The last question is usually in the first page of history. If it is not, a script may have put thousands of boxes after it. */
 const LONG_PAGE = 1000;
@@ -91,9 +92,9 @@ async function follow(
 ): Promise<void> {
   const show = printerOf(id, flags);
   // With nobody to ask, a call stays undecided: somebody may be attached, or may attach later.
-  const decide = live && canAsk() ? approver(live.chat, live.interrupted) : undefined;
+  const decide = live && canAsk() ? responder(live.chat, live.interrupted) : undefined;
   const done = new AbortController();
-  const stuck = live && !decide ? untilOnlyApprovals(runtime, id, done) : undefined;
+  const stuck = live && !decide ? untilOnlyRequests(runtime, id, done) : undefined;
   // Programs that read `--json` expect a whole status in each status event.
   const events = await runtime.events(id, { after, changes: !flags.json, signal: done.signal });
   try {
@@ -109,9 +110,11 @@ async function follow(
   const { stall, calls } = (await runtime.describe(id)).status;
   if (stall) return reportStall(new MeanwhileError(stall.code, stall.message), id);
   const undecided = calls.filter(({ approval }) => approval).map(approvalLabel);
-  if (undecided.length === 0) return;
-  process.exitCode = 1;
-  note(`It waits for approval of ${someOf(undecided)}. To decide: ${attachCommand('chat', id, flags)}`);
+  const questions = calls.filter(({ question }) => question);
+  if (undecided.length + questions.length > 0) process.exitCode = 1;
+  noteRequests(id, questions, flags);
+  if (undecided.length > 0)
+    note(`It waits for approval of ${someOf(undecided)}. To decide: ${attachCommand('chat', id, flags)}`);
 }
 
 function isLast(event: ConversationEvent): boolean {
@@ -119,11 +122,11 @@ function isLast(event: ConversationEvent): boolean {
   return event.status.state === 'quiet' || event.status.stall !== undefined;
 }
 
-/** Aborts `done` once a call waits for approval and nothing else is at work. */
-async function untilOnlyApprovals(runtime: RuntimeApi, id: string, done: AbortController): Promise<void> {
+/** Aborts `done` once a call waits for a person and nothing else is at work. */
+async function untilOnlyRequests(runtime: RuntimeApi, id: string, done: AbortController): Promise<void> {
   try {
-    do await untilIdle(runtime, id, { deadlines: true }, done.signal);
-    while (!(await runtime.describe(id)).status.calls.some(({ approval }) => approval));
+    do await untilIdle(runtime, id, { deadlines: true, viewer: true }, done.signal);
+    while (!(await runtime.describe(id)).status.calls.some(({ approval, question }) => approval ?? question));
     done.abort();
   } catch {
     // The wait is over, or the stream of events meets the same fault and reports it.

@@ -1,44 +1,59 @@
-import type { McpAnswer, McpQuestion } from '../../tools/index.js';
-import { note, oneLine, plain } from '../output/terminal.js';
-import { confirm, dialogue } from './dialogue.js';
+import type { ConversationEvent, Question } from '../../index.js';
+import type { ConversationApi } from '../../interface/api.js';
+import { DECLINED, typedAnswer } from '../../view/form.js';
+import { type Call, ConversationView } from '../../view/index.js';
+import { approvalLabel, questionText } from '../output/call-text.js';
+import { note, oneLine } from '../output/terminal.js';
+import { type Ask, confirm, dialogue, holdingOutput } from './dialogue.js';
 import { fillForm } from './form.js';
 
-/** What waits to be printed while a form is open. */
-let held: (() => void)[] | undefined;
+const NOBODY = 'Nobody is there to answer.';
 
-/** Prints now, or after the open form, in which the model's words would land in the middle of a prompt. */
-export function outsideForm(print: () => void): void {
-  if (held) held.push(print);
-  else print();
-}
+/**
+ * Answers questions for `run`: by asking, one at a time, if somebody is at the terminal, and otherwise by declining. It leaves
+ * open those that `takes` refuses.
+ */
+export function answerer(
+  chat: ConversationApi,
+  interrupted: AbortSignal,
+  takes = (_question: Question) => true,
+): (event: ConversationEvent) => void {
+  const view = new ConversationView();
+  const open = new Map<Call, AbortController>();
 
-/** Holds back what `outsideForm` is given until `talk` has ended. */
-export async function holdingOutput<T>(talk: () => Promise<T>): Promise<T> {
-  held = [];
-  try {
-    return await talk();
-  } finally {
-    for (const print of held) print();
-    held = undefined;
-  }
-}
-
-/** Puts an MCP server's question to whoever is at the terminal. With nobody there, it declines and says so. */
-export function askQuestion({ server, message, schema, url, signal }: McpQuestion): Promise<McpAnswer> {
-  const name = JSON.stringify(server);
-  return dialogue(signal, async (ask) => {
+  const answer = async (call: Call, question: Question, ask: Ask | undefined) => {
     if (!ask) {
       note(
-        `Declined a question from the MCP server ${name}: ${oneLine(message, 200)}\n` +
+        `Declined the question of ${approvalLabel(call)}: ${oneLine(question.text, 200)}\n` +
           'To answer one, run this in a terminal, or use `meanwhile chat` or `meanwhile run --background`.',
       );
-      return { action: 'decline' };
+      return chat.resolve(call.callId, { error: NOBODY });
     }
-    const quoted = plain([message, url].filter(Boolean).join('\n')).replace(/^/gm, '│ ');
-    const offer = schema ? 'Answer it?' : 'Will you open the page?';
-    if (!(await confirm(ask, `\nThe MCP server ${name} asks:\n${quoted}\n${offer}`))) return { action: 'decline' };
-    if (!schema) return { action: 'accept' };
-    const content = await holdingOutput(() => fillForm(schema, ask));
-    return content ? { action: 'accept', content } : { action: 'cancel' };
-  });
+    const result = await holdingOutput(() => askFor(call, question, ask));
+    return chat.resolve(call.callId, result === undefined ? { error: DECLINED } : { result });
+  };
+
+  return (event) => {
+    for (const change of view.apply(event)) {
+      if (change.type !== 'question' || !takes(change.question)) continue;
+      const withdrawal = new AbortController();
+      open.get(change.call)?.abort();
+      open.set(change.call, withdrawal);
+      const signal = AbortSignal.any([interrupted, withdrawal.signal]);
+      // It fails only when the call or the run has ended, and the reason for that is reported elsewhere.
+      dialogue(signal, (ask) => answer(change.call, change.question, ask)).catch(() => undefined);
+    }
+    for (const [call, withdrawal] of open) if (!call.question && open.delete(call)) withdrawal.abort();
+  };
+}
+
+/** Gives nothing if the user declines. */
+async function askFor(call: Call, question: Question, ask: Ask): Promise<unknown> {
+  const { schema, url } = question;
+  const quoted = questionText({ ...question, schema: undefined }).replace(/^/gm, '│ ');
+  const heading = `\n${approvalLabel(call)} asks:\n${quoted}\n`;
+  if (schema) return (await confirm(ask, `${heading}Answer it?`)) ? fillForm(schema, ask) : undefined;
+  if (url !== undefined) return (await confirm(ask, `${heading}Will you open the page?`)) || undefined;
+  const line = (await ask(`${heading}Your answer (an empty line declines): `))?.trim();
+  return line ? typedAnswer(question, line) : undefined;
 }

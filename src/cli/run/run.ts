@@ -11,13 +11,12 @@ import { withRuntime } from '../host/with-runtime.js';
 import { reportStall, usageError } from '../output/report.js';
 import { schedulesText } from '../output/schedules-text.js';
 import { note, shellWord } from '../output/terminal.js';
-import { approver } from './approver.js';
+import { responder } from './approver.js';
 import { canAsk } from './dialogue.js';
 import { openRequestOf } from './hosted.js';
 import { type Message, type RunFlags, runInHost } from './join.js';
 import { offerServers } from './mcp-offer.js';
 import { printerOf } from './printer.js';
-import { askQuestion } from './questions.js';
 
 export async function run(prompt: string | undefined, flags: RunFlags): Promise<void> {
   const text = prompt ?? (flags.retry ? '' : await pipedText());
@@ -50,7 +49,7 @@ async function runHere(id: string, message: Message | undefined, flags: RunFlags
     if (flags.conversation === undefined) note(`To continue this conversation, add ${again}`);
     // Programs that read `--json` expect a whole status in each status event.
     const events = chat.events({ after: before?.boxCount, changes: !flags.json });
-    const showing = show(events, printerOf(id, flags), approver(chat, interrupted));
+    const showing = show(events, printerOf(id, flags), responder(chat, interrupted));
     try {
       if (message) await chat.send(message.text, { attachments: message.attachments });
       else if (flags.retry) await chat.retry();
@@ -65,7 +64,7 @@ async function runHere(id: string, message: Message | undefined, flags: RunFlags
     scheduled = await modelsSchedules(runtime, id);
     await showAll(runtime, showing);
   };
-  await withRuntime({ ...toolFlags, onQuestion: askQuestion }, work, {
+  await withRuntime({ ...toolFlags, withPerson: canAsk() }, work, {
     modules,
     abortsOnCtrlC: true,
     limits: canAsk() ? WITH_A_PERSON : {},

@@ -6,6 +6,7 @@ import { briefArguments, callNumber, runTime } from '../../output/call-text.js';
 import { retryText } from '../../output/report.js';
 import { bold, cyan, dim, red, yellow } from '../../output/style.js';
 import { count, oneLine } from '../../output/terminal.js';
+import { plainQuestion } from '../slash/answers.js';
 import { prefixed, prose } from './layout.js';
 import { boldLabel, endedLine } from './log.js';
 import { foldedLines } from './script.js';
@@ -37,7 +38,10 @@ export class Activity {
   /** Whether a spinner or a timer is shown, so that the lines must be drawn again for every frame. */
   get animated(): boolean {
     const { status } = this.#view;
-    return status !== undefined && (status.state === 'running' || status.calls.some(({ approval }) => !approval));
+    return (
+      status !== undefined &&
+      (status.state === 'running' || status.calls.some(({ approval, question }) => !approval && !question))
+    );
   }
 
   show(change: FoldedChange): void {
@@ -63,12 +67,15 @@ export class Activity {
     // A script with no name ended before the log's first box, and is known only through calls that have outlived it.
     const calls = [...pendingCalls].flatMap((call) => (call.script && !call.name ? [...call.script.open] : call));
     const requests = groupedRequests(calls);
+    const plain = plainQuestion(status.calls);
     // Each is drawn only if there is room for it, since thousands of calls can outlive a script.
     const items = [
       ...requests.map(
         ({ call, others }) =>
           () =>
-            askingLines(call, others, this.#rules.get(call)),
+            call.question
+              ? questionLines(call, others, call.callId === plain?.callId)
+              : askingLines(call, others, this.#rules.get(call)),
       ),
       ...status.queued.map((text) => () => [dim(`› queued: ${oneLine(text, width) || '(attachments)'}`)]),
       ...calls
@@ -115,7 +122,7 @@ function thinkingLines(spinner: string, reasoning: string, width: number): strin
   return [`${spinner} ${dim(title ? `Working: ${title}` : 'Working')}`, ...rows];
 }
 
-/** The calls that await approval. Of a script's calls to one tool, the first stands for the others. */
+/** The calls that wait for a person. Of a script's calls to one tool, the first stands for the others. */
 function groupedRequests(calls: readonly Call[]): { call: Call; others: number }[] {
   const groups = new Map<string, { call: Call; others: number }>();
   for (const call of calls.filter((each) => stateOf(each) === 'asking')) {
@@ -132,10 +139,24 @@ function askingLines(call: Call, others: number, rule: string | undefined): stri
   return [
     yellow(`? ${boldLabel(call)} waits for you${others > 0 ? `, and ${others} more after it` : ''}`),
     `  ${bold(`/approve ${number}`)} or ${bold(`/deny ${number}`)} ${dim(`[reason] · /show ${number} prints it again`)}`,
+    ...(/^\s*\{\s*\}\s*$/.test(call.approval?.arguments ?? '')
+      ? []
+      : [`  ${bold(`/edit ${number}`)} ${dim('changes its input first')}`]),
     ...(call.parent === undefined ? [] : [`  ${forAll} ${dim("for all of its script's calls to this tool")}`]),
     ...(rule === undefined
       ? []
       : [`  ${bold(`/always ${number}`)} ${dim('always allows in this project:')} ${oneLine(rule)}`]),
+  ];
+}
+
+/** With `isPlain`, a line that is no command answers it. */
+function questionLines(call: Call, others: number, isPlain: boolean): string[] {
+  const number = callNumber(call);
+  const { text = '', schema, url } = call.question ?? {};
+  const command = bold(`/answer ${number}${schema || url ? '' : ' TEXT'}`);
+  return [
+    yellow(`? ${boldLabel(call)} asks${others > 0 ? `, and ${others} more after it` : ''}: ${oneLine(text)}`),
+    `  ${isPlain ? 'Type your answer' : command}, or ${bold(`/decline ${number}`)}`,
   ];
 }
 

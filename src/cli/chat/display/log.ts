@@ -8,6 +8,7 @@ import {
   callNumber,
   endingText,
   isFileTool,
+  questionText,
 } from '../../output/call-text.js';
 import { approvalRows, diffRows } from '../../output/diff.js';
 import { overflowText, SCRIPT_DIFFS } from '../../output/script-text.js';
@@ -41,6 +42,8 @@ export class Log {
     if (change.type === 'retry') this.error(change.retry.message);
     if (change.type === 'overflow') this.note(overflowText(change.script));
     if (change.type === 'step') this.#addStep(change.call, change.result, change.script);
+    if (change.type === 'question')
+      this.add(frame(`${approvalLabel(change.call)} asks`, prose(questionText(change.question)), yellow));
     if (change.type === 'approval') {
       const { call } = change;
       const rows = approvalRows(call.name, { ...call.approval, arguments: change.arguments });

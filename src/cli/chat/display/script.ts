@@ -25,9 +25,11 @@ export function scriptCode(call: Call): Draw | undefined {
 /** An indented line for each of at most `limit` of a script's calls. */
 export function foldedLines(script: Script, limit: number): string[] {
   return notableCalls(script, limit).map((call) => {
-    const { result, approval, output, progress } = call;
+    const { result, approval, question, output, progress } = call;
     if (call.arguments !== undefined && !briefs.has(call)) briefs.set(call, oneLine(briefArguments(call), 60));
-    const state = result ? endingText(result) : approval && 'waits for approval';
+    const state = result
+      ? endingText(result)
+      : (approval && 'waits for approval') || (question && 'waits for an answer');
     const latest = oneLine(result?.text ?? lastLine(output ?? progress.at(-1) ?? ''));
     const words = [MARKS[stateOf(call)], callLabel(call), briefs.get(call), state, latest && dim(`· ${latest}`)];
     return `  ${words.filter(Boolean).join(' ')}`;

@@ -1,13 +1,18 @@
-import type { OpenCall } from '../../../client/index.js';
+import { JsonText, unquoted } from '../../../base/json-text.js';
+import type { DecideOptions, OpenCall } from '../../../client/index.js';
 import { isBusy } from '../../../view/index.js';
 import { userName } from '../../host/user.js';
 import { callLabel, callNumber, isNamed, someOf } from '../../output/call-text.js';
 import { usageError } from '../../output/report.js';
-import { oneLine } from '../../output/terminal.js';
+import { oneLine, safeJson } from '../../output/terminal.js';
 import type { CommandContext } from './context.js';
 
 /** The user must always give the number. Otherwise a decision could apply to a call that came while they typed. */
-function findNamedCall(command: string, calls: readonly OpenCall[], text: string): { call: OpenCall; rest: string } {
+export function findNamedCall(
+  command: string,
+  calls: readonly OpenCall[],
+  text: string,
+): { call: OpenCall; rest: string } {
   const [, number = '', rest = ''] = /^(\S+)(?:\s+(.*))?$/s.exec(text) ?? [];
   const [call, ...others] = calls.filter((open) => isNamed(open, number));
   if (call && others.length === 0) return { call, rest };
@@ -32,11 +37,11 @@ export async function decide(
   { chat, log }: CommandContext,
   call: OpenCall,
   approved: boolean,
-  { reason, all }: { readonly reason?: string; readonly all?: boolean } = {},
+  { reason, all, input }: DecideOptions & { readonly reason?: string } = {},
 ): Promise<void> {
   if (all && call.parent === undefined)
     throw usageError(`"all" is for a script's calls, and no script made ${callLabel(call)}. Nothing was decided.`);
-  const decided = await chat.decide(call.callId, approved, reason, { by: userName(), all });
+  const decided = await chat.decide(call.callId, approved, reason, { by: userName(), all, input });
   const others = all ? `, and every other call of its script to ${oneLine(call.name, 128)}` : '';
   if (!decided) log.note(`${callLabel(call)} no longer waits for a decision.`);
   // The log has no result for a script's call, so it would otherwise say nothing of a denial.
@@ -53,6 +58,22 @@ function readAll(text: string): { all: boolean; named: string } {
 export function approve(context: CommandContext, text: string): Promise<void> {
   const { all, named } = readAll(text);
   return decide(context, callToApprove(context, all ? 'approve all' : 'approve', named), true, { all });
+}
+
+/** With only a number, it puts the call's input into the input line. With an input, it approves the call with that. */
+export async function edit(context: CommandContext, text: string): Promise<void> {
+  const { call, rest } = findUndecided(context, 'edit', text);
+  const command = `/edit ${callNumber(call)}`;
+  if (!rest) {
+    context.fill(`${command} ${safeJson(new JsonText(unquoted(call.approval?.arguments ?? '{}')).text)}`);
+    return context.log.note('Change the input, and press Enter to approve the call with it. A reason may follow it.');
+  }
+  const [, input = rest, reason] = /^(\{.*\})\s*(.+)?$/s.exec(rest) ?? [];
+  // A refused edit need not be typed again.
+  await decide(context, call, true, { input, reason }).catch((error) => {
+    context.fill(`${command} ${rest}`);
+    throw error;
+  });
 }
 
 export function deny(context: CommandContext, text: string): Promise<void> {

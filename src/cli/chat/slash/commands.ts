@@ -4,7 +4,8 @@ import { usageError } from '../../output/report.js';
 import { count } from '../../output/terminal.js';
 import { prefixed, prose } from '../display/layout.js';
 import { ownCommandIn } from '../own-commands.js';
-import { approve, cancel, deny, stop } from './calls.js';
+import { answer, decline } from './answers.js';
+import { approve, cancel, deny, edit, stop } from './calls.js';
 import type { CommandContext } from './context.js';
 import { compact, resume, startNew } from './conversations.js';
 import { jobs } from './jobs.js';
@@ -42,6 +43,9 @@ export const COMMANDS: readonly SlashCommand[] = [
   { name: 'approve', takes: '[all] N', does: "let call N run, or all its script's calls to that tool", run: approve },
   { name: 'always', takes: 'N', does: 'approve, and always allow that command in this project', run: always },
   { name: 'deny', takes: '[all] N [REASON]', does: "refuse call N, or all its script's calls to that tool", run: deny },
+  { name: 'edit', takes: 'N', does: "change call N's input, and approve it with that", run: edit },
+  { name: 'answer', takes: 'N TEXT', does: 'answer the question of call N', run: answer },
+  { name: 'decline', takes: 'N [REASON]', does: 'give no answer to the question of call N', run: decline },
   { name: 'rules', does: 'list what is always allowed; /rules remove RULE', run: rules },
   { name: 'schedules', does: 'list the schedules; /schedules remove ID', run: schedules },
   { name: 'show', takes: 'N', does: "print call N's arguments, output and changes", run: show },

@@ -22,6 +22,8 @@ export interface CommandContext {
   readonly attachments: Attachment[];
   /** Sends a message with these files, those that it mentions, and those that wait for the next message. */
   send(text: string, files: readonly Attachment[]): Promise<void>;
+  /** Puts a line into the input line, for the user to change and enter. */
+  fill(line: string): void;
   /** Shows a list, and resolves with the value that the user picks, if any. */
   pick(choice: Choice): Promise<string | undefined>;
   /** Leaves this conversation, whose jobs go on, and shows that of the link. */

@@ -53,6 +53,7 @@ async function listLines(
 /** A sub-agent's calls have no number here, because `/cancel` would take that for one of this conversation's. */
 function jobLines(open: OpenCall, call: Call | undefined, level: number): string[] {
   if (open.approval) return level === 0 ? [`${bold(approvalLabel(open))} waits for approval`] : [];
+  if (open.question) return level === 0 ? [`${bold(approvalLabel(open))} asks: ${oneLine(open.question.text)}`] : [];
   const label = level === 0 ? callLabel(open) : oneLine(open.name);
   const waiting = open.deferred && (open.deferred.child ? `, in ${safe(open.deferred.child)}` : ', deferred');
   const age = runTime(open.calledAt, open.approved, Date.now());

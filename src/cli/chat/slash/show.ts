@@ -1,7 +1,7 @@
 import { type Call, ConversationView, type Script } from '../../../view/index.js';
 import { countsText } from '../../../view/script-summary.js';
 import { breakCodeLines } from '../../../view/text/code-lines.js';
-import { approvalLabel, callLabel, isNamed, wholeArguments } from '../../output/call-text.js';
+import { approvalLabel, callLabel, isNamed, questionText, wholeArguments } from '../../output/call-text.js';
 import { diffRows } from '../../output/diff.js';
 import { usageError } from '../../output/report.js';
 import { count } from '../../output/terminal.js';
@@ -24,6 +24,7 @@ export async function show(context: CommandContext, text: string): Promise<void>
     const changes = known?.approval?.preview?.changes ?? [];
     if (changes.length > 0) log.add(frame(`${label} would change`, marked(diffRows(changes, { proposed: true }))));
   };
+  if (known?.question) return log.add(frame(`${approvalLabel(known)} asks`, verbatim(questionText(known.question))));
   // A sub-agent's call is in another history. The view has its arguments while it waits for approval.
   if (known?.approval && known.conversationId !== undefined) {
     log.add(frame(approvalLabel(known), verbatim(wholeArguments(known.approval.arguments))));
