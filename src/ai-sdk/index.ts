@@ -1,2 +1,2 @@
-export { isDiscarded, scriptOf } from './parts.js';
+export { isDiscarded, questionOf, scriptOf } from './parts.js';
 export { type ChatTransportOptions, chatTransport, type MeanwhileTransport } from './transport.js';

@@ -1,6 +1,6 @@
 import type { FileUIPart, UIMessage } from 'ai';
 import { MeanwhileError } from '../base/errors.js';
-import { isToolPart } from './parts.js';
+import { isToolPart, lastQuestionOf } from './parts.js';
 
 export function textOf({ parts }: UIMessage): string {
   return parts.flatMap((part) => (part.type === 'text' ? [part.text] : [])).join('\n\n');
@@ -27,7 +27,7 @@ function bytesOf({ url }: FileUIPart): Uint8Array {
   }
 }
 
-export interface Answer {
+export interface Decision {
   readonly callId: string;
   readonly approved: boolean;
   readonly reason?: string;
@@ -35,9 +35,20 @@ export interface Answer {
   readonly all?: boolean;
 }
 
-/** The answers that `addToolApprovalResponse` has put in the messages. */
-export function decisionsIn(messages: readonly UIMessage[]): Answer[] {
-  return messages
-    .flatMap(({ parts }) => parts.filter(isToolPart))
-    .flatMap((part) => (part.state === 'approval-responded' ? [{ ...part.approval, callId: part.toolCallId }] : []));
+/** What the user has said to a request for approval, or to a question. */
+export type Answer =
+  Decision | { readonly callId: string; readonly outcome: { readonly result: unknown } | { readonly error: string } };
+
+/** What `addToolApprovalResponse` and `addToolOutput` have put in the messages. */
+export function answersIn(messages: readonly UIMessage[]): Answer[] {
+  const parts = messages.flatMap(({ parts }) => parts.filter(isToolPart));
+  // A call can have a part in two messages. The later one has the question, and `addToolOutput` writes to the first.
+  const questions = new Set(parts.filter(lastQuestionOf).map(({ toolCallId }) => toolCallId));
+  return parts.flatMap((part): Answer | [] => {
+    const callId = part.toolCallId;
+    if (part.state === 'approval-responded') return { ...part.approval, callId };
+    if (!questions.has(callId)) return [];
+    if (part.state === 'output-error') return { callId, outcome: { error: part.errorText } };
+    return part.state === 'output-available' && !part.preliminary ? { callId, outcome: { result: part.output } } : [];
+  });
 }

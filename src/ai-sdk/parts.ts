@@ -1,6 +1,7 @@
-import type { FileUIPart, ToolUIPart, UIMessage, UIMessageChunk } from 'ai';
+import type { FileUIPart, JSONValue, ToolUIPart, UIMessage, UIMessageChunk } from 'ai';
 import { withLargeIntegersQuoted } from '../base/json-text.js';
 import type { StoredAttachment } from '../boxes/attachment.js';
+import type { Question } from '../boxes/question.js';
 import type { Call } from '../view/index.js';
 import { latestOutput } from '../view/output-change.js';
 import { scriptSummary } from '../view/script-summary.js';
@@ -24,6 +25,16 @@ export function scriptOf(part: Part): string | undefined {
   return typeof script === 'string' ? script : undefined;
 }
 
+/** The question that this part's call waits to have answered, if it does. Answer it with `addToolOutput`. */
+export function questionOf(part: Part): Question | undefined {
+  return isToolPart(part) && part.state === 'input-available' ? lastQuestionOf(part) : undefined;
+}
+
+/** It is still there once `addToolOutput` has put an answer in the part. */
+export function lastQuestionOf(part: ToolUIPart): Question | undefined {
+  return part.callProviderMetadata?.meanwhile?.question as Question | undefined;
+}
+
 export function filePartOf(file: StoredAttachment): FileUIPart {
   const url =
     file.kind === 'image'
@@ -34,16 +45,22 @@ export function filePartOf(file: StoredAttachment): FileUIPart {
 
 /** `before` is the call's part until now, which alone has the input of a child's call once that is decided. */
 export function toolPartOf(call: Call, before?: ToolUIPart): ToolUIPart {
-  const { callId: id, result, approval, conversationId, parent, script } = call;
-  const input = inputOf(approval?.arguments ?? call.arguments) ?? before?.input;
-  const origin = parent === undefined ? {} : { callProviderMetadata: { meanwhile: { script: parent } } };
+  const { callId: id, result, approval, question, conversationId, parent, script } = call;
+  const input = inputOf(approval?.arguments ?? call.arguments) ?? before?.input ?? (question && {});
+  const meanwhile = {
+    ...(parent && { script: parent }),
+    ...(question && { question: question as unknown as JSONValue }),
+  };
+  // `useChat` keeps the last metadata that it was sent, so only an empty one takes a question away.
+  const origin = parent || question || before?.callProviderMetadata ? { callProviderMetadata: { meanwhile } } : {};
   const common = { type: `tool-${call.name}`, toolCallId: id, input, providerExecuted: true, ...origin } as const;
   if (result?.ending === 'denied') {
     return { ...common, state: 'output-denied', approval: { id, approved: false, reason: result.decision?.reason } };
   }
   if (result?.status === 'error') return { ...common, state: 'output-error', errorText: result.text };
   if (result) return { ...common, state: 'output-available', output: result.text };
-  if (approval) return { ...common, state: 'approval-requested', approval: { id, descriptor: approval.preview } };
+  if (approval) return { ...common, state: 'approval-requested', approval: { id, descriptor: descriptorOf(approval) } };
+  if (question) return { ...common, state: 'input-available' };
   if (conversationId !== undefined) {
     return { ...common, state: 'output-available', output: `Its outcome is in the conversation ${conversationId}.` };
   }
@@ -51,6 +68,15 @@ export function toolPartOf(call: Call, before?: ToolUIPart): ToolUIPart {
   const output = script ? [scriptSummary(script, SCRIPT_CALLS), latest].filter(Boolean).join('\n\n') : latest;
   if (output === undefined) return { ...common, state: 'input-available' };
   return { ...common, state: 'output-available', output, preliminary: true };
+}
+
+/** A call that asks again says why in its preview's text. */
+function descriptorOf({ preview, parsed }: NonNullable<Call['approval']>) {
+  if (parsed === undefined) return preview;
+  return {
+    ...preview,
+    text: [`Its tool has changed, and now reads the input as ${parsed}`, preview?.text].filter(Boolean).join('\n'),
+  };
 }
 
 /** A malformed call's arguments are not JSON, and stay text. */
@@ -66,10 +92,11 @@ export function isToolPart(part: Part): part is ToolUIPart {
   return part.type.startsWith('tool-');
 }
 
-/** What tells a part's open request for approval, if it has one, from any other. */
+/** What tells a part's open request for approval or question, if it has one, from any other. */
 export function requestIn(part: Part): string | undefined {
-  const asks = isToolPart(part) && part.state === 'approval-requested';
-  return asks ? JSON.stringify([part.toolCallId, part.input]) : undefined;
+  if (!isToolPart(part)) return undefined;
+  const request = part.state === 'approval-requested' ? [part.input, part.approval.descriptor] : questionOf(part);
+  return request && JSON.stringify([part.toolCallId, request]);
 }
 
 /** The chunks that add a part to a message. A part's place in its message is its ID in the stream. */

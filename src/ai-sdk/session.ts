@@ -3,8 +3,8 @@ import pLimit from 'p-limit';
 import { hasCode, MeanwhileError, messageOf } from '../base/errors.js';
 import { isRestoredFrom } from '../base/incarnation.js';
 import type { ToolCallId } from '../boxes/call-id.js';
-import type { ConversationOptions, RuntimeApi } from '../client/index.js';
-import type { ConversationStatus } from '../view/events.js';
+import type { ConversationApi, ConversationOptions, RuntimeApi } from '../client/index.js';
+import type { ConversationStatus, OpenCall } from '../view/events.js';
 import { isBusy } from '../view/index.js';
 import { type Answer, attachmentsOf, textOf } from './input.js';
 import { OpenStreams } from './open-streams.js';
@@ -12,6 +12,9 @@ import { isToolPart, requestIn, toolChunks } from './parts.js';
 import { Transcript } from './transcript.js';
 
 type Stream = ReadableStream<UIMessageChunk>;
+
+/** How long a stream stays open after a request for approval, for the script's other calls to end and be counted. */
+const SCRIPT_GRACE_MS = 2000;
 
 const APPEND_ONLY = 'History cannot be rewritten. Send another message, or fork the conversation.';
 const OUT_OF_DATE = 'The conversation was replaced, or restored from a backup. Load it again.';
@@ -72,16 +75,24 @@ export class Session {
     });
   }
 
-  /** Sends the user's decisions or, if there are none, leaves a stall. The stream continues the reply `shown`. */
+  /** Sends the user's decisions and answers or, if there are none, leaves a stall. The stream continues the reply `shown`. */
   proceed(answers: readonly Answer[], shown: UIMessage, signal?: AbortSignal): Promise<Stream> {
     return this.#step(async () => {
       const chat = await this.#existing();
       await this.#readHistory();
       const reply = this.#transcript.find(shown.id) ?? { id: shown.id, role: 'assistant', parts: [] };
       const decisions = answers.filter(({ callId }) => !this.isDecided(callId));
-      for (const { callId, approved, reason, all } of decisions) {
-        await chat.decide(callId as ToolCallId, approved, reason, { all });
-        this.#transcript.markDecided(callId);
+      let refusal: unknown;
+      for (const answer of decisions) {
+        if (this.isDecided(answer.callId)) continue;
+        try {
+          await give(chat, answer);
+          this.#transcript.markDecided(answer.callId);
+        } catch (error) {
+          // The stream must still open, to take the refused answer out of its part.
+          if (!hasCode(error, 'invalid_argument') && !hasCode(error, 'limit_exceeded')) throw error;
+          refusal = error;
+        }
       }
       if (decisions.length === 0) await chat.retry();
       const stream = this.#open(reply, signal);
@@ -94,6 +105,7 @@ export class Session {
         reply,
         missed.flatMap((part) => toolChunks(part, true)),
       );
+      if (refusal) this.#fail(refusal);
       return stream;
     });
   }
@@ -181,10 +193,25 @@ export class Session {
   async #follow(): Promise<void> {
     this.#following = new AbortController();
     const { signal } = this.#following;
+    const finish = () => {
+      this.#transcript.flush();
+      this.#streams.end({ type: 'finish', finishReason: 'stop' });
+    };
+    let grace: ReturnType<typeof setTimeout> | undefined;
+    const isLast = (status: ConversationStatus) => {
+      if (status.stall || !isBusy(status)) return true;
+      if (this.#awaitsUser(status) && !status.calls.some(isScriptAtWork)) return true;
+      if (this.#awaitsUser(status)) grace ??= setTimeout(() => signal.aborted || finish(), SCRIPT_GRACE_MS);
+      else {
+        clearTimeout(grace);
+        grace = undefined;
+      }
+      return false;
+    };
     try {
-      const { stall } = await this.#readUntil((status) => this.#endsStreams(status), signal);
+      const { stall } = await this.#readUntil(isLast, signal);
       if (signal.aborted) return;
-      if (!stall) this.#streams.end({ type: 'finish', finishReason: 'stop' });
+      if (!stall) finish();
       else
         this.#streams.end(
           { type: 'data-stall', data: stall, transient: true },
@@ -192,12 +219,13 @@ export class Session {
         );
     } catch (error) {
       if (!signal.aborted) this.#fail(error);
+    } finally {
+      clearTimeout(grace);
     }
   }
 
-  /** `useChat` sends a decision only once its stream has ended, so a request for approval ends it too. */
-  #endsStreams(status: ConversationStatus): boolean {
-    if (status.stall || !isBusy(status)) return true;
+  /** `useChat` sends a decision or an answer only once its stream has ended, so a request for one ends it too. */
+  #awaitsUser(status: ConversationStatus): boolean {
     return status.state !== 'running' && this.#transcript.awaitsDecision;
   }
 
@@ -244,4 +272,14 @@ export class Session {
     }
     throw new MeanwhileError('closed', 'The conversation was deleted, or its server closed.');
   }
+}
+
+function give(chat: ConversationApi, answer: Answer): Promise<boolean> {
+  const callId = answer.callId as ToolCallId;
+  if ('outcome' in answer) return chat.resolve(callId, answer.outcome);
+  return chat.decide(callId, answer.approved, answer.reason, { all: answer.all });
+}
+
+function isScriptAtWork({ script, waitsForCalls, parent, approval, question, deferred }: OpenCall): boolean {
+  return script ? !waitsForCalls : parent !== undefined && !approval && !question && !deferred;
 }

@@ -37,7 +37,7 @@ export class Transcript {
   readonly #calls = new Map<string, ShownCall>();
   readonly #asking = new Map<string, Call>();
   /** The requests that this chat has answered. A parent's status lists a child's for a moment after that. */
-  readonly #answered = new Set<string>();
+  readonly #answered = new WeakSet<object>();
   /** The messages that the chat shows already, and whose boxes are still to come. */
   readonly #expected: Exchange[] = [];
   /** The message that the next attachment belongs to. */
@@ -55,9 +55,9 @@ export class Transcript {
     return this.#isLive;
   }
 
-  /** Whether the chat shows a request for approval that it has not answered. */
+  /** Whether the chat shows a request for approval, or a question, that it has not answered. */
   get awaitsDecision(): boolean {
-    return [...this.#asking.keys()].some((callId) => !this.#answered.has(callId));
+    return [...this.#asking.values()].some((call) => !this.#isAnswered(call));
   }
 
   /** A copy. An empty reply is left out, unless a message in the inbox follows it: it could not be put there later. */
@@ -85,15 +85,17 @@ export class Transcript {
     return exchange.reply;
   }
 
-  /** Whether a call is known to need no decision. */
+  /** Whether a call is known to need no decision and no answer. */
   isDecided(callId: string): boolean {
-    return this.#answered.has(callId) || (this.#calls.has(callId) && !this.#asking.has(callId));
+    const call = this.#asking.get(callId);
+    return call ? this.#isAnswered(call) : this.#calls.has(callId);
   }
 
   markDecided(callId: string): void {
     const call = this.#asking.get(callId);
-    if (!call) return;
-    this.#answered.add(callId);
+    const request = call && requestOf(call);
+    if (!call || !request) return;
+    this.#answered.add(request);
     this.#show(call);
   }
 
@@ -123,10 +125,15 @@ export class Transcript {
     if (change.type === 'entry') this.#addEntry(change.entry);
     if (!('call' in change)) return;
     const { type, call } = change;
-    // A script's call has a part of its own only once it asks for approval, or ends after the script.
+    // A script's call has a part of its own only once it asks a person, or ends after the script.
     const isFolded = call.parent !== undefined && !this.#calls.has(call.callId);
     if (call.script && !call.result) this.#scripts.add(call);
-    else if (!isFolded || type === 'approval' || type === 'ended') this.#show(call);
+    else if (!isFolded || type === 'approval' || type === 'question' || type === 'ended') this.#show(call);
+  }
+
+  #isAnswered(call: Call): boolean {
+    const request = requestOf(call);
+    return request !== undefined && this.#answered.has(request);
   }
 
   #isAwaited(id: string): boolean {
@@ -141,7 +148,7 @@ export class Transcript {
   #afterStatus(): void {
     this.#text.settle(this.current);
     this.#reasoning.settle(this.current);
-    for (const call of this.#asking.values()) if (!call.approval) this.#show(call);
+    for (const call of this.#asking.values()) if (!requestOf(call)) this.#show(call);
     if (this.#isLive) return;
     this.#isLive = true;
     const queued = this.view.status?.queued ?? [];
@@ -196,23 +203,28 @@ export class Transcript {
 
   #show(known: Call): void {
     this.#scripts.delete(known);
-    if (known.approval) this.#asking.set(known.callId, known);
-    else for (const ids of [this.#asking, this.#answered]) ids.delete(known.callId);
-    const call = this.#answered.has(known.callId) ? { ...known, approval: undefined } : known;
+    if (requestOf(known)) this.#asking.set(known.callId, known);
+    else this.#asking.delete(known.callId);
+    const call = this.#isAnswered(known) ? { ...known, approval: undefined, question: undefined } : known;
     const part = toolPartOf(call, this.#calls.get(call.callId)?.part);
     const places = this.#calls.get(call.callId)?.places ?? new Map<UIMessage, number>();
     this.#calls.set(call.callId, { part, places });
 
-    const isPassing = !call.result && !call.approval && call.conversationId === undefined;
+    const isPassing = !call.result && !requestOf(call) && call.conversationId === undefined;
     for (const [reply, index] of places) {
       reply.parts[index] = part;
       this.#streams.write(reply, toolChunks(part), isPassing);
     }
-    // If the stream of its message has ended, a result or a request for approval shows in the newest reply as well.
+    // If the stream of its message has ended, a result, a request for approval or a question shows in the newest reply as well.
     const isUnseen = !isPassing && ![...places.keys()].some((reply) => this.#streams.reaches(reply));
     if (places.size === 0 || (isUnseen && this.#streams.reaches(this.current)))
       places.set(this.current, this.#add(part));
   }
+}
+
+/** What a call asks of a person. The view keeps the same object until the call asks something else. */
+function requestOf({ approval, question }: Call): object | undefined {
+  return approval ?? question;
 }
 
 function replyTo(id: string): UIMessage {

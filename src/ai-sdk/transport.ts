@@ -2,7 +2,7 @@ import type { ChatTransport, UIMessage } from 'ai';
 import type { Context } from '../base/context.js';
 import { MeanwhileError } from '../base/errors.js';
 import { type ConnectOptions, connect } from '../client/index.js';
-import { type Answer, decisionsIn } from './input.js';
+import { type Answer, answersIn } from './input.js';
 import { Session } from './session.js';
 
 /** How many chats keep their history in memory while they have no stream. */
@@ -19,7 +19,7 @@ export interface ChatTransportOptions extends ConnectOptions {
 export interface MeanwhileTransport<Message extends UIMessage = UIMessage> extends ChatTransport<Message> {
   /** A stored conversation as `useChat`'s `messages`. Empty if there is no such conversation. */
   load(chatId: string): Promise<Message[]>;
-  /** For `sendAutomaticallyWhen`: whether the user has answered a request for approval that is still open. */
+  /** For `sendAutomaticallyWhen`: whether the user has answered a request for approval, or a question, that is still open. */
   hasDecisions(chat: { readonly messages: readonly Message[] }): boolean;
   /** Wraps the argument of `addToolApprovalResponse`, so that it also answers for the script's other calls to that tool. */
   forAll<Response extends { readonly id: string; readonly approved: boolean }>(response: Response): Response;
@@ -41,11 +41,8 @@ export function chatTransport<Message extends UIMessage = UIMessage>({
   /** The answers that `forAll` has marked, by call. `useChat` keeps no field of an answer that could say so. */
   const answeredForAll = new Map<string, boolean>();
 
-  function answersIn(messages: readonly UIMessage[]): Answer[] {
-    return decisionsIn(messages).map((answer) => ({
-      ...answer,
-      all: answeredForAll.get(answer.callId) === answer.approved,
-    }));
+  function withForAll(answer: Answer): Answer {
+    return 'outcome' in answer ? answer : { ...answer, all: answeredForAll.get(answer.callId) === answer.approved };
   }
 
   function sessionOf(id: string): Session {
@@ -62,13 +59,14 @@ export function chatTransport<Message extends UIMessage = UIMessage>({
       // `messageId` names the reply that holds a decision. After `regenerate`, that message is gone.
       const message = messages.findLast(({ id }) => id === messageId) ?? messages.at(-1);
       if (message?.role === 'user') return sessionOf(chatId).send(message, { agent, context, timeZone }, abortSignal);
-      if (message?.role === 'assistant') return sessionOf(chatId).proceed(answersIn(messages), message, abortSignal);
+      if (message?.role === 'assistant')
+        return sessionOf(chatId).proceed(answersIn(messages).map(withForAll), message, abortSignal);
       throw new MeanwhileError('invalid_argument', 'There is no message from the user to send.');
     },
     reconnectToStream: ({ chatId, abortSignal }) => sessionOf(chatId).resume(abortSignal),
     load: async (chatId) => (await sessionOf(chatId).load()) as Message[],
     hasDecisions: ({ messages }) =>
-      decisionsIn(messages).some(({ callId }) => ![...sessions.values()].some((session) => session.isDecided(callId))),
+      answersIn(messages).some(({ callId }) => ![...sessions.values()].some((session) => session.isDecided(callId))),
     forAll(response) {
       answeredForAll.set(response.id, response.approved);
       return response;

@@ -2,10 +2,11 @@ import { join } from 'node:path';
 import { Chat } from '@ai-sdk/react';
 import { validateUIMessages } from 'ai';
 import { expect, onTestFinished, test } from 'vitest';
-import { chatTransport, scriptOf } from '../../src/ai-sdk/index.js';
+import { chatTransport, questionOf, scriptOf } from '../../src/ai-sdk/index.js';
 import { tool } from '../../src/index.js';
 import { createHandler } from '../../src/server/index.js';
 import { script } from '../../src/testing/index.js';
+import { askUser } from '../../src/tools/index.js';
 import { heldTool, openOn, startModel } from '../support/harness.js';
 import { TOKEN } from '../support/server.js';
 import { choose, startEditor } from './acp-editor.js';
@@ -110,4 +111,37 @@ test('useChat keeps an answer that is given while an earlier one is on its way',
         .slice(1),
     )
     .toEqual(['refund', 'mail', 'Finished.']);
+});
+
+test("useChat shows a script's questions, and `addToolOutput` answers or declines them", async () => {
+  const code = `const ask = (question) => tools.ask_user({ question, choices: ['Main'] });
+    return [await ask('Which?'), await ask('Sure?').catch(({ message }) => message)];`;
+  const model = await startModel([script(code), ({ results }) => results[0].text]);
+  const { chat, parts, until } = chatOn(await openOn(model, { tools: [askUser()], limits: { resultChars: 1000 } }));
+  const asking = (text) => parts().find((part) => questionOf(part)?.text === text);
+  const answer = async (text, given) => {
+    await until(() => asking(text) && chat.status !== 'streaming' && chat.status !== 'submitted');
+    await chat.addToolOutput({ tool: 'ask_user', toolCallId: asking(text).toolCallId, ...given });
+  };
+  await chat.sendMessage({ text: 'Go.' });
+  expect(questionOf(asking('Which?'))).toEqual({ text: 'Which?', choices: ['Main'] });
+  await validateUIMessages({ messages: chat.messages });
+  await answer('Which?', { output: 'x'.repeat(1001) });
+  await until(() => chat.status === 'error');
+  expect(chat.error.message).toContain('resultChars');
+  await answer('Which?', { output: 'Main' });
+  await answer('Sure?', { state: 'output-error', errorText: 'No.' });
+  await until(() => chat.status === 'ready' && parts().at(-1).text?.includes('["Main","No."]'));
+  expect(parts().filter(questionOf)).toEqual([]);
+});
+
+test("useChat goes on counting a script's other calls when one asks for approval", async () => {
+  const [check, refund] = [heldTool('check'), heldTool('refund', { approval: true })];
+  const model = await startModel([script('await Promise.all([tools.refund({}), tools.check({})])')]);
+  const { chat, parts, until } = chatOn(await openOn(model, { tools: [check.tool, refund.tool] }));
+  const sent = chat.sendMessage({ text: 'Go.' });
+  await until(() => parts().some(({ state }) => state === 'approval-requested'));
+  check.finish('fine');
+  await sent;
+  expect(parts()[0].output).toContain('2 calls: 1 done, 1 open');
 });

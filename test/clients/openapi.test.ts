@@ -28,6 +28,9 @@ test('the document describes every type of event, and every field of real ones',
   server.replies.set('grow', ({ message }) => message && call('hold', { more: 'on' }));
   await chat.send('grow');
   await until('outputChange');
+  server.replies.set('ask', ({ message }) => message && call('ask_user', { question: 'Which?', choices: ['This'] }));
+  await chat.send('ask');
+  await until('question');
   await chat.send('use helper');
   await until('approval');
   server.replies.set('plan', ({ message }) => message && script('await Promise.all([sleep(1e6), tools.deploy({})])'));

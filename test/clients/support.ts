@@ -7,6 +7,7 @@ import { agent, open, subagent, tool } from '../../src/index.js';
 import { createHandler } from '../../src/server/index.js';
 import { listen } from '../../src/server/listen.js';
 import { call, calls, scriptedModel } from '../../src/testing/index.js';
+import { askUser } from '../../src/tools/index.js';
 import { TOKEN } from '../support/server.js';
 
 const toolOf = (name, run, options = {}) =>
@@ -37,7 +38,7 @@ export async function sharedServer() {
     return message && `Echo ${message}`;
   });
   const helper = agent({ name: 'helper', description: 'Deploys.', tools: [deploy] });
-  const agents = [agent({ name: 'lead', tools: [deploy, job, hold, subagent(helper)] }), helper];
+  const agents = [agent({ name: 'lead', tools: [deploy, job, hold, askUser(), subagent(helper)] }), helper];
   const runtime = await open({ data: model.data, codex: model.codex, agents, limits: { retryMs: 1 } });
   const handler = createHandler(runtime, { token: TOKEN });
   const listener = await listen(handler, '127.0.0.1', 0);
