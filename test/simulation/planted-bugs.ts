@@ -14,6 +14,7 @@ import type {
 } from './base/seam.js';
 import type { Wait } from './fakes/model.js';
 import { ACTIVITY_BUGS } from './planted-activity-bugs.js';
+import { PEOPLE_BUGS } from './planted-people-bugs.js';
 import { SCRIPT_BUGS } from './planted-script-bugs.js';
 import { LONG_WAITS, NO_COMMANDS, type PlantedBug, withCommit, withLease, withOverview } from './planting.js';
 
@@ -280,6 +281,7 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     plant: (parts) =>
       withOverview(parts, (overview) => ({ ...overview, control: { ...overview.control, cancellations: undefined } })),
   },
+  ...PEOPLE_BUGS,
   ...SCRIPT_BUGS,
   ...ACTIVITY_BUGS,
 };

@@ -150,17 +150,55 @@ export class User {
     this.#decided.push(callId);
     const approved = random.chance(0.6);
     const all = random.chance(0.3);
-    const { witnesses } = this.#world;
+    const { witnesses, profile } = this.#world;
+    const edits = profile.people && approved && !all && random.chance(0.6);
+    if (edits && this.#world.mishap(0.2)) return void this.#editWrongly(chat, callId);
+    const input = edits ? JSON.stringify({ tag: `<${this.#world.unique('edit')}>`, risky: true }) : undefined;
     for (const { calls } of witnesses) calls.asked(callId, approved ? 'approve' : 'deny', all);
+    const approvals = approved ? witnesses.map(({ calls }) => calls.people.approving(callId, input)) : [];
     const decided = (isNew: boolean) => {
+      for (const stored of isNew ? approvals : []) stored();
       if (isNew && all) for (const { calls } of witnesses) calls.decidedForAll(callId);
     };
-    this.#do({ kind: 'decide' }, () => chat.decide(callId, approved, undefined, { all }), decided);
+    this.#do({ kind: 'decide' }, () => chat.decide(callId, approved, undefined, { all, input }), decided);
+  }
+
+  /** Nothing is noted for the call, so the checks fail if this approves it. */
+  #editWrongly(chat: Conversation, callId: ToolCallId): void {
+    const deciding = () =>
+      chat
+        .decide(callId, true, undefined, { input: { tag: 7 } })
+        .catch((error) => error.code !== 'invalid_argument' && Promise.reject(error));
+    this.#do({ kind: 'decide' }, deciding, (done) =>
+      this.#witness.require(!done, 'edit', 'an edit that does not fit was taken.'),
+    );
+  }
+
+  /** Answers the question of a child here. */
+  #answer(chat: Conversation, callId: ToolCallId): void {
+    const given = { status: 'ok', text: `<${this.#world.unique('answer')}>` } as const;
+    const calls = this.#world.witnesses.flatMap(({ calls }) => calls.find(callId) ?? []);
+    for (const call of calls) call.resolutions.push(given);
+    // Like a decision, it goes to another conversation.
+    this.#do(
+      { kind: 'decide' },
+      () => chat.resolve(callId, { result: given.text }),
+      (resolved) => {
+        const isTaken = calls.some(({ result }) => result && sameOutcome(given, result));
+        this.#witness.require(
+          resolved === isTaken,
+          'question',
+          `resolve gave ${resolved} for the question of a child.`,
+        );
+      },
+    );
   }
 
   resolve(chat: Conversation): void {
     const { random } = this.#world;
     const witness = this.#witness;
+    const [question] = childrensQuestions(chat);
+    if (question && random.chance(0.5)) return void this.#answer(chat, question);
     const call = witness.calls.find(random.pickIfAny(this.#deferredCalls()) ?? this.#someCall(chat) ?? '');
     if (!call || call.name === CHILD_AGENT || call.isTimer) return;
     const given = { status: random.pick(['ok', 'error'] as const), text: `<${this.#world.unique('resolution')}>` };
@@ -179,15 +217,16 @@ export class User {
 
   /**
    * Does what the status asks of them, and returns false if that is nothing. Until `directly`, a child only has its
-   * deferred calls resolved, so that its approvals and stalls must go through its parent.
+   * deferred calls resolved, so that its approvals, questions and stalls must go through its parent.
    */
   unblock(directly: boolean): boolean {
     const chat = this.#chat;
     const deferred = this.#deferredCalls().length > 0;
     if (this.#witness.deleted) return false;
-    if (this.isOfChild && !directly && !deferred) return false;
+    const onlyAsks = this.#deferredCalls().every((callId) => this.#witness.control.questions.includes(callId));
+    if (this.isOfChild && !directly && onlyAsks) return false;
     if (!chat) this.open();
-    else if (deferred) this.resolve(chat);
+    else if (deferred || childrensQuestions(chat).length > 0) this.resolve(chat);
     else if (undecided(chat).length > 0) this.decide(chat);
     else if (chat.status().stall) this.retry(chat);
     else return false;
@@ -272,6 +311,12 @@ export class User {
     }
     this.#viewerHasEnded = true;
   }
+}
+
+function childrensQuestions(chat: Conversation): ToolCallId[] {
+  return chat
+    .status()
+    .calls.flatMap(({ callId, question, conversationId }) => (question && conversationId ? callId : []));
 }
 
 function undecided(chat: Conversation): ToolCallId[] {

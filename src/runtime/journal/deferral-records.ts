@@ -44,8 +44,7 @@ export function recordRunOver(journal: Journal, callId: ToolCallId): boolean {
 /** The tool of a deferred call was cut off, and cannot run again. The call stays open, as its job may yet report. */
 export function recordJobInDoubt(journal: Journal, callId: ToolCallId): boolean {
   const wasStarting = recordRunOver(journal, callId);
-  // A question is asked as soon as it is stored, so nothing is in doubt.
-  if (wasStarting && !journal.record.call(callId)?.question) recordProgress(journal, callId, JOB_IN_DOUBT, true);
+  if (wasStarting) recordProgress(journal, callId, JOB_IN_DOUBT, true);
   return wasStarting;
 }
 

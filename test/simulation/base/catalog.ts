@@ -2,6 +2,8 @@
 import type { ErrorCode } from './seam.js';
 
 export const TIMEOUT_MS = 2000;
+/** The `approvalTimeoutMs` of `gated`, in a run with `people`. */
+export const APPROVAL_TIMEOUT_MS = 8000;
 /** The `drainMs` of a close. */
 export const DRAINS_MS = [0, 700, 20_000] as const;
 export const UNGATED_TOOLS = ['quick', 'slow', 'repeatable', 'timed'] as const;

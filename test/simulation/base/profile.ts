@@ -48,6 +48,8 @@ export function chooseProfile(random: Random, seed: number) {
     calling: random.pick([0.5, 0.8]),
     /** Whether the model calls the tools that need approval. */
     approvals: random.chance(0.6),
+    /** Whether approvals are edited and have a deadline, and deferred calls ask questions. */
+    people: seed % 3 === 0,
     /** The shares of the model's calls that go to a tool that defers, and to a sub-agent. */
     deferrals: random.pick([0, 0.15, 0.6]),
     children: random.pick([0, 0, 0.2, 0.6]),

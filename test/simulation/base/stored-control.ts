@@ -11,6 +11,8 @@ export interface StoredCall {
   /** For a script that has failed: when the time ends for its running calls. */
   readonly finishBy?: number;
   readonly crashes: number;
+  /** The text of its open question. */
+  readonly question?: string;
   /** The conversation that works on it, and whether that has yet to be given its task. */
   readonly child?: { readonly id: string; readonly lacksTask: boolean };
 }
@@ -28,6 +30,8 @@ export interface StoredControl {
   readonly calls: readonly StoredCall[];
   /** The calls that await approval, its children's included. */
   readonly approvals: readonly string[];
+  /** The same for those that wait for an answer. */
+  readonly questions: readonly string[];
   /** The calls that have ended, and whose children have yet to be told. */
   readonly withdrawn: readonly string[];
   /** The calls that have ended, and whose `onCancel` has yet to be called. */
@@ -42,6 +46,7 @@ export const EMPTY_CONTROL: StoredControl = {
   crashes: 0,
   calls: [],
   approvals: [],
+  questions: [],
   withdrawn: [],
   cancellations: [],
 };
@@ -67,7 +72,7 @@ export function readControl(json: string, before: StoredControl): StoredControl 
     imported: control.imported ?? 0,
     failures,
     crashes,
-    calls: calls.map(({ callId, parent, phase, crashes }) => {
+    calls: calls.map(({ callId, parent, phase, crashes, question }) => {
       const link = phase.kind === 'deferred' ? phase.child : undefined;
       return {
         callId,
@@ -76,6 +81,7 @@ export function readControl(json: string, before: StoredControl): StoredControl 
         run: phase.kind === 'deferred' && phase.run ? PHASES[phase.run] : undefined,
         finishBy: phase.kind === 'script' ? phase.failure?.until : undefined,
         crashes,
+        question: question?.text,
         child: link && { id: link.id, lacksTask: link.task !== undefined },
       };
     }),
@@ -83,6 +89,9 @@ export function readControl(json: string, before: StoredControl): StoredControl 
       if (phase.kind === 'awaitingApproval') return callId;
       return (phase.kind === 'deferred' && phase.child?.approvals?.map((asked) => asked.callId)) || [];
     }),
+    questions: calls.flatMap(({ callId, phase, question }) =>
+      question ? callId : (phase.kind === 'deferred' && phase.child?.questions?.map((asked) => asked.callId)) || [],
+    ),
     withdrawn: childrenToStop.map(({ callId }) => callId),
     cancellations: control.cancellations?.map(({ callId }) => callId) ?? [],
   };

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { withoutSession } from '../base/boxes.js';
-import { CHILD_AGENT, TIMEOUT_MS, TOOL_NAMES } from '../base/catalog.js';
+import { APPROVAL_TIMEOUT_MS, CHILD_AGENT, TIMEOUT_MS, TOOL_NAMES } from '../base/catalog.js';
 import { FILE_LISTS, fileNamed, fileNames } from '../base/files.js';
 import { type Host, never } from '../base/host.js';
 import {
@@ -30,11 +30,12 @@ const SPARE: Tool = { name: 'spare', description: 'Comes and goes, and is never 
 export function simulatedTools(world: Stage, host: Host): SimulatedTools {
   const { random, profile } = world;
 
-  const runner = (name: Name) => async (_input: unknown, context: ToolContext) => {
+  const runner = (name: Name) => async (given: z.infer<typeof input>, context: ToolContext) => {
     if (!host.alive) return never();
     const { callId, conversationId } = context;
     const witness = world.claimedBy(host, conversationId);
     const run = witness.calls.launched(context, witness.ownershipOf(host));
+    witness.calls.people.launched(callId, given);
     const work = async (steps: number) => {
       for (let step = 0; step < steps; step += 1) {
         await host.wait(`tool: ${name} ${witness.name}/${withoutSession(callId)}`, profile.toolSpeed);
@@ -71,7 +72,11 @@ export function simulatedTools(world: Stage, host: Host): SimulatedTools {
     const text = timeoutMs !== undefined && random.chance(0.5) ? `<${world.unique('otherwise')}>` : undefined;
     const dueAt = timeoutMs === undefined ? undefined : world.now + timeoutMs;
     run.deferral = { at: world.now, dueAt, otherwise: text ? { status: 'ok', text } : undefined };
-    await context.defer({ timeoutMs, otherwise: text ? { result: text } : undefined });
+    // Every run of a call asks the same.
+    const number = Number(withoutSession(context.callId));
+    const question = profile.people && number % 3 > 0 ? { text: `<question${number}>` } : undefined;
+    if (question) calls.people.asking(context.callId, question.text);
+    await context.defer({ timeoutMs, question, otherwise: text ? { result: text } : undefined });
     calls.hasDeferred(context.callId);
   }
 
@@ -87,7 +92,11 @@ export function simulatedTools(world: Stage, host: Host): SimulatedTools {
     repeatable: { rerun: true, graceMs: 1000 },
     deferring: { rerun: true, timeoutMs: TIMEOUT_MS, onCancel },
     timed: { timeoutMs: TIMEOUT_MS },
-    gated: { approval: true, timeoutMs: TIMEOUT_MS },
+    gated: {
+      approval: true,
+      approvalTimeoutMs: profile.people ? APPROVAL_TIMEOUT_MS : undefined,
+      timeoutMs: TIMEOUT_MS,
+    },
     sometimesGated: { approval: ({ risky }) => host.wait('tool: weigh a call').then(() => risky) },
   };
   const tools = TOOL_NAMES.map(

@@ -23,11 +23,21 @@ export function checkAccount(ledger: Ledger, script: Script, { status, text }: N
     'These succeeded earlier': script.unusedSuccesses(),
   };
   for (const [label, listed] of Object.entries(lists)) {
-    const told = new RegExp(`^${label}.*:((?:\n- .*)+)`, 'm').exec(text)?.[1]?.split('\n- ').slice(1) ?? [];
+    const told =
+      new RegExp(`^${label}.*:((?:\n- .*)+)`, 'm')
+        .exec(text)?.[1]
+        ?.replace(/, because .*/g, '')
+        .split('\n- ')
+        .slice(1) ?? [];
     const lines = listed.map(({ id, name, input, result }) => `${result ? '' : `${id}: `}${name} ${input}`);
     const isCut = told.some((line) => line.endsWith('…') || line.startsWith('and '));
     require(isCut || `${told.sort()}` === `${lines.sort()}`, `the list "${label}"`);
   }
+  for (const { name, input, edit, result } of calls)
+    require(!edit ||
+      !result ||
+      text.includes('…') ||
+      text.includes(`- ${name} ${input} ran as ${edit}`), `the edit ${edit}`);
   require(status === 'ok' || text.includes(`"reuse": ${script.boxId}.`), 'the box to reuse');
 }
 

@@ -54,6 +54,8 @@ export class Call {
   /** It names a simulated tool, with arguments that fit. */
   readonly valid: boolean;
   readonly needsApproval: boolean;
+  /** The input that it has run with, if that is not its own. */
+  edit: string | undefined;
   readonly asked = new Set<Asked>();
   /** What the user has given to `resolve`. */
   readonly resolutions: Outcome[] = [];

@@ -6,6 +6,7 @@ import type { NewBox, ToolContext } from '../base/seam.js';
 import type { StoredControl } from '../base/stored-control.js';
 import { type Asked, Call, MAX_CRASHES, type ToolRun } from './call.js';
 import type { Ledger } from './ledger.js';
+import { PeopleWitness } from './people.js';
 import { checkResult } from './results.js';
 import type { ScriptWitness } from './scripts.js';
 
@@ -15,6 +16,7 @@ const BUILT_IN = ['read_history', 'cancel_call', 'check_calls'];
 export class CallWitness {
   /** How many of the calls are the model's own, and not a script's. */
   madeByModel = 0;
+  readonly people: PeopleWitness;
   readonly #calls = new Map<string, Call>();
   readonly #ledger: Ledger;
   readonly #scripts: ScriptWitness;
@@ -27,6 +29,7 @@ export class CallWitness {
   constructor(ledger: Ledger, scripts: ScriptWitness) {
     this.#scripts = scripts;
     this.#ledger = ledger;
+    this.people = new PeopleWitness(ledger, (callId) => this.find(callId));
   }
 
   open(): string[] {
@@ -92,8 +95,14 @@ export class CallWitness {
     }
     if (this.#recovering) this.#checkCrashCounted(before);
     this.#recovering = false;
-    for (const index of fresh.keys()) {
+    this.people.written();
+    for (const [index, box] of fresh.entries()) {
       const call = this.#read(fresh, index);
+      this.people.stored(box);
+      if (call?.result?.ending === 'denied' && call.result.text.includes('Nobody decided')) {
+        ledger.require(this.people.mayHaveExpired(call), 'deadline', `${call.label} is denied before its deadline.`);
+        call.asked.add('deny');
+      }
       if (!call?.result) continue;
       const { result, label, files: stored } = call;
       const source = this.#calls.get(result.reused ?? '');

@@ -111,7 +111,7 @@ export class FamilyWitness {
     const endsTurn = !owed && closingText !== undefined && added.some(({ contents }) => contents.endsWith(closingText));
     // One write can hold the end of a turn and a change of phase, in either order.
     const isAtWork = (open: StoredControl['calls']) =>
-      open.some(({ phase }) => phase !== 'awaitingApproval' && phase !== 'scriptWaiting');
+      open.some(({ phase, question }) => !question && phase !== 'awaitingApproval' && phase !== 'scriptWaiting');
     const maySpeak = added.some(({ type }) => type === 'Agent Response') && (isAtWork(before.calls) || isAtWork(calls));
     const speaks = endsTurn && isAtWork(before.calls) && isAtWork(calls);
     for (const task of this.#tasks.values()) {
@@ -135,7 +135,7 @@ export class FamilyWitness {
   /** Hours have passed since `resumeAll` with nothing written, so each side has heard all that the other has to say. */
   idle(): void {
     const ledger = this.#ledger;
-    const { calls, approvals, withdrawn } = ledger.control;
+    const { calls, approvals, questions, withdrawn } = ledger.control;
     ledger.require(withdrawn.length === 0, 'child stops', 'a child has yet to be told that its call has ended.');
     const expected = calls.flatMap(({ callId, phase, child }) => {
       if (!child) return phase === 'awaitingApproval' ? callId : [];
@@ -148,6 +148,14 @@ export class FamilyWitness {
     });
     const problem = `it lists the approvals [${approvals}], and not [${expected}].`;
     ledger.require(approvals.join() === expected.join(), 'child approvals', problem);
+    const asking = calls.flatMap(({ callId, question, child }) =>
+      question ? callId : ((child && this.children.get(child.id)?.control.questions) ?? []),
+    );
+    ledger.require(
+      `${questions}` === `${asking}`,
+      'question',
+      `it lists the questions [${questions}], and not [${asking}].`,
+    );
   }
 
   #begin(call: Call, childId: string): Task {

@@ -53,6 +53,7 @@ export class ParkingWitness {
     ledger.require(!this.loaded, 'parking', 'it still has an owner after hours of waiting.');
     if (!resumed && !this.attended) return;
     ledger.require(!hasWork(ledger.control), 'nothing waits', 'it has work left, which nobody does.');
+    this.#calls.people.idle();
     for (const callId of this.#calls.open()) {
       const call = this.#calls.find(callId);
       ledger.require(call?.dueAt === undefined, 'deadline', `${call?.label} is open long after its deadline.`);
