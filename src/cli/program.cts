@@ -348,6 +348,39 @@ withStoreFlags(program.command('delete').description('erase a conversation for g
   .argument('<id>', 'the conversation')
   .action(async (id, flags) => (await import('./commands/conversations.js')).erase(id, flags));
 
+withStoreFlags(program.command('schedule'))
+  .summary('send an agent a message at set times')
+  .description(
+    'Create or replace a schedule. Each firing starts a new conversation, or sends to --conversation. ' +
+      "It fires while `meanwhile serve` runs its agent, or while its conversation's background host does.",
+  )
+  .argument('<id>', 'a name for the schedule')
+  .argument('[message]', 'what each firing sends (default: piped input)')
+  .option('--cron <expression>', 'when it repeats, such as "0 7 * * 1-5"')
+  .option('--at <time>', 'when it fires once, such as 2031-05-04T09:30')
+  .option('-c, --conversation <id>', 'the conversation to send to, which is created if need be')
+  .option('--time-zone <name>', "such as Europe/Berlin (default: the conversation's, or this machine's)")
+  .option('--agent <name>', 'the agent of its conversations')
+  .option('--context <json>', 'the context of its conversations, as a JSON object', jsonObject)
+  .option('--title <text>', 'the title of its conversations')
+  .option('--overlap', 'fire even while the last firing has open work')
+  .option('--tools <file>', 'the ES module that has the agent (repeatable)', repeated)
+  .action(async (id, message, flags) => (await import('./commands/schedules.js')).schedule(id, message, flags));
+
+withStoreFlags(program.command('schedules').description('list schedules, with their last and next firing'))
+  .option('--context <json>', 'only those whose context has these fields', jsonObject)
+  .option('-c, --conversation <id>', 'only those that send to this conversation')
+  .option('--json', 'print one schedule per line')
+  .action(async (flags) => (await import('./commands/schedules.js')).listSchedules(flags));
+
+withStoreFlags(program.command('unschedule').description('remove a schedule'))
+  .argument('<id>', 'the schedule')
+  .action(async (id, flags) => (await import('./commands/schedules.js')).unschedule(id, flags));
+
+withStoreFlags(program.command('release-schedules').description('after a restore, let the held schedules fire again'))
+  .argument('[ids...]', 'the schedules (default: all that are held)')
+  .action(async (ids, flags) => (await import('./commands/schedules.js')).releaseSchedules(ids, flags));
+
 withStoreFlags(program.command('backup').description("copy the data folder's database, also while it is in use"))
   .argument('<file>', 'the file to make')
   .action(async (file, flags) => (await import('./commands/backup.js')).backup(file, flags));
