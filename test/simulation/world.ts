@@ -334,7 +334,7 @@ export class World implements Stage {
     const stuck = !this.#anyReady() && (!next || next.at > this.now + NEAR_MS);
     for (const witness of this.witnesses) {
       if (witness.deleted) continue;
-      witness.calls.check();
+      witness.checkCalls();
       if (!stuck) continue;
       witness.waits.stuck();
       witness.parking.stuck();

@@ -210,6 +210,10 @@ export class Witness extends Ledger {
     this.#texts.set(text, { ownership: this.ownership });
   }
 
+  checkCalls(): void {
+    this.calls.check(this.host !== undefined && this.#isToldToClose(this.host));
+  }
+
   #isToldToClose(host: Host): boolean {
     return host.closing || this.#isToldToLetGo(host);
   }
