@@ -14,6 +14,7 @@ import { always, rules } from './rules.js';
 import { schedules } from './schedules.js';
 import { show } from './show.js';
 import { invokeSkill, skillCommands } from './skills.js';
+import { diff, redo, undo } from './undo.js';
 
 interface SlashCommand {
   readonly name: string;
@@ -49,6 +50,9 @@ export const COMMANDS: readonly SlashCommand[] = [
   { name: 'rules', does: 'list what is always allowed; /rules remove RULE', run: rules },
   { name: 'schedules', does: 'list the schedules; /schedules remove ID', run: schedules },
   { name: 'show', takes: 'N', does: "print call N's arguments, output and changes", run: show },
+  { name: 'diff', takes: '[PATH]', does: 'show what this conversation has changed in your files', run: diff },
+  { name: 'undo', takes: '[all]', does: "take back the last exchange's changes; it asks first", run: undo },
+  { name: 'redo', does: 'take back the last undo', run: redo },
   { name: 'model', takes: '[NAME] [EFFORT]', does: 'list the models, or switch', run: model },
   { name: 'new', does: 'start a new conversation; the jobs of this one go on', run: startNew },
   { name: 'resume', takes: '[WORDS or ID]', does: 'go to an earlier conversation', run: resume },
