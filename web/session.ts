@@ -7,6 +7,7 @@ const TOKEN_KEY = 'meanwhile.token';
 
 /** The views across all conversations, by their names in the address, with their titles. The list links to each. */
 export const VIEWS = {
+  'needs-you': 'Needs you',
   schedules: 'Schedules',
   usage: 'Usage',
 } as const;

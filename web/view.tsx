@@ -1,10 +1,12 @@
 import type { ComponentChildren, FunctionComponent } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
+import { NeedsYouView } from './needs-you/needs-you.js';
 import { SchedulesView } from './schedules/schedules.js';
 import { VIEWS, type ViewName } from './session.js';
 import { UsageView } from './usage/usage.js';
 
 const CONTENTS: Record<ViewName, FunctionComponent> = {
+  'needs-you': NeedsYouView,
   schedules: SchedulesView,
   usage: UsageView,
 };

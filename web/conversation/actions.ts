@@ -17,11 +17,15 @@ export function problemOf(error: unknown): Problem {
   return { title: 'That did not work', text: explain(error), offline: hasCode(error, 'unreachable') };
 }
 
-/** What the buttons do. Success shows through the event stream; `report` is given a failure, or nothing to clear one. */
-export function actionsOn(id: string, report: (problem?: Problem) => void, fork: (at: number) => void) {
+/** What the buttons do. `report` is given a failure, or nothing to clear one. A view with no event stream needs `done`. */
+export function actionsOn(
+  id: string,
+  report: (problem?: Problem) => void,
+  { fork = () => {}, done }: { fork?: (at: number) => void; done?: () => void },
+) {
   const attempt = (work: Promise<unknown>) => {
     report();
-    work.catch((error: unknown) => report(problemOf(error)));
+    work.catch((error: unknown) => report(problemOf(error))).finally(done);
   };
   const command = (run: (chat: ConversationApi) => Promise<unknown>) => attempt(existing(id).then(run));
   const inTime = (verb: string, text: string, run: (chat: ConversationApi) => Promise<boolean>) =>

@@ -13,16 +13,15 @@ const MORE_CARDS = 20;
 type Request = Pick<Call, 'callId' | 'name' | 'parent' | 'approval' | 'question'>;
 
 interface Props {
-  readonly calls: ReadonlySet<Call>;
+  readonly calls: readonly Call[];
   readonly undecided: string;
   readonly actions: Actions;
 }
 
-/** The requests for approval and the questions that have no row: those of scripts and of children. They need no history to be loaded. */
+/** A card for each of the calls that waits for a decision or an answer. It needs no history to be loaded. */
 export function Approvals({ calls, undecided, actions }: Props) {
   const [added, setAdded] = useState<Readonly<Record<string, number>>>({});
-  const rowless = [...calls].filter(({ parent, conversationId }) => (parent ?? conversationId) !== undefined);
-  const groups = [...groupsOf(rowless)].map(([key, all]) => {
+  const groups = [...groupsOf(calls)].map(([key, all]) => {
     const shown = all.slice(0, FIRST_CARDS + (added[key] ?? 0));
     return { key, shown, hidden: all.length - shown.length };
   });

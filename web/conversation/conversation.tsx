@@ -45,7 +45,7 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
   const status = connection === 'missing' ? undefined : page.view.status;
   const title = listed?.title || info?.title || (starting ? 'New conversation' : id);
   const manage = useManagement(id, title, setProblem, onChange);
-  const actions = useMemo(() => actionsOn(id, setProblem, manage.fork), [id]);
+  const actions = useMemo(() => actionsOn(id, setProblem, { fork: manage.fork }), [id]);
   const paused = listed?.paused ?? false;
   const contact = connection === 'lost' ? 'lost' : paused ? 'paused' : 'live';
   const working = status !== undefined && isBusy(status);

@@ -134,6 +134,6 @@ function RetryNotice({ retry, onRetry }: { retry: Retry; onRetry: () => void }) 
 }
 
 /** A newer server may have codes that this page does not know. */
-function titleOf({ code }: { code: StallCode }): string {
+export function titleOf({ code }: { code: StallCode }): string {
   return FAILURES[code] ?? TURN_FAILED;
 }

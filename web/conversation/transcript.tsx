@@ -2,7 +2,7 @@ import { useContext, useMemo } from 'preact/hooks';
 import { readToolBox } from '../../src/boxes/tool-boxes.js';
 import type { ConversationStatus } from '../../src/index.js';
 import { USER_ATTACHMENT } from '../../src/state/index.js';
-import { type Entry, isThinking, latestThought, wasStopped } from '../../src/view/index.js';
+import { type Call, type Entry, isThinking, latestThought, wasStopped } from '../../src/view/index.js';
 import { CallCard } from '../calls/call-card.js';
 import { CallIcon, ContactContext, endingText } from '../calls/call-look.js';
 import { UnsentMessages } from '../compose/unsent-messages.js';
@@ -54,7 +54,7 @@ export function Transcript(props: Props) {
         </div>
       ))}
       <UnsentMessages id={actions.id} view={page.view} />
-      <Approvals calls={pendingCalls} undecided={undecidedIn(status)} actions={actions} />
+      <Approvals calls={[...pendingCalls].filter(hasNoRow)} undecided={undecidedIn(status)} actions={actions} />
     </Scroller>
   );
 }
@@ -167,4 +167,9 @@ function Note({ title, text, open }: { title: string; text: string; open?: boole
       </div>
     </details>
   );
+}
+
+/** The calls of scripts and of children have no row of their own. */
+function hasNoRow({ parent, conversationId }: Call): boolean {
+  return (parent ?? conversationId) !== undefined;
 }
