@@ -74,7 +74,7 @@ function ChangesDialog({ id, onClose }: { id: string; onClose: () => void }) {
   useLayoutEffect(() => dialog.current?.showModal(), []);
   useEffect(() => void act(() => load().then(() => '')), []);
   return (
-    <dialog ref={dialog} class="workspace" aria-label="Changed files" onClose={onClose}>
+    <dialog ref={dialog} class="workspace-changes" aria-label="Changed files" onClose={onClose}>
       <header>
         <h2>Changed files</h2>
         <button ref={undoButton} type="button" class="button small" onClick={() => ask({})}>
