@@ -10,7 +10,7 @@ import { codeOf, historyOf, readUntil } from './support.js';
 import { serveScopes } from './tenant-support.js';
 
 const ACME = { tenant: 'acme' };
-const RIGHTS = ['instructions', 'decide', 'resolve', 'system', 'import', 'schedule', 'settings'];
+const RIGHTS = ['instructions', 'decide', 'resolve', 'system', 'import', 'schedule', 'settings', 'undo'];
 
 /** The rule of each operation: the bodies to try, each with the right that it needs, if any. */
 const ANY_SCOPE = [[undefined]];
@@ -55,6 +55,9 @@ const RULES = {
   ask: [[{ text: 'Hi.' }], [{ text: 'Hi.', role: 'system' }, 'system']],
   typeIntoCall: [[{ text: 'y' }, 'decide']],
   decideCall: [[{ approved: true }, 'decide']],
+  getDiff: ANY_SCOPE,
+  planUndo: [[undefined, 'undo']],
+  undo: [[{}, 'undo']],
   listSchedules: ANY_SCOPE,
   putSchedule: [[{ cron: '0 7 * * *', message: 'Hi.' }, 'schedule']],
   removeSchedule: [[undefined, 'schedule']],

@@ -77,7 +77,7 @@ export function conversationIn(place, name = 'a', { root = place.root, hidden = 
     },
     diff: () => diffOf(owner, (change) => change),
     plan: (options = {}) => planUndo(owner, findExchange, options),
-    undo: (options = {}, tell = async (done) => told.push(done)) => undo(owner, findExchange, options, tell),
+    undo: (options = {}) => undo(owner, findExchange, options, async (done) => told.push(done)),
   };
 }
 

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -393,14 +394,19 @@ describe('limits and failures', () => {
     expect(brief(await chat.undo({ uncertain: true }))).toEqual(['restore a']);
   });
 
-  test('an undo that is cut short is offered again, and can then be redone', async () => {
+  test('an undo whose process is killed halfway is offered again, and can then be redone', async () => {
     const place = workspaceWith({ a: '0', b: '0' });
     const chat = conversationIn(place);
     await chat.run('echo 1 > a; echo 1 > b; echo 1 > c');
-    await expect(chat.undo({}, () => Promise.reject(new Error('cut short')))).rejects.toThrow('cut short');
-    place.write('b', '1\n');
+    const program = `import fs from 'node:fs';
+      import { undo } from ${JSON.stringify(new URL('../../dist/tools/standard/undo/undo.js', import.meta.url))};
+      const { renameSync } = fs;
+      fs.renameSync = (from, to) => (String(to).endsWith('/b') ? process.kill(process.pid, 'SIGKILL') : renameSync(from, to));
+      await undo(${JSON.stringify(chat.owner)}, async () => ({ after: 0, message: '' }), {}, async () => {});`;
+    expect(spawnSync(process.execPath, ['--input-type=module', '-e', program]).signal).toBe('SIGKILL');
+    expect(['a', 'b'].map(place.read)).toEqual(['0', '1\n']);
     expect(brief(await chat.undo())).toEqual(['restore a', 'restore b', 'delete c']);
-    expect(['a', 'b'].map(place.read)).toEqual(['0', '0']);
+    expect(readdirSync(place.root).map(place.read)).toEqual(['0', '0']);
     await chat.undo({ redo: true });
     expect(['a', 'b', 'c'].map(place.read)).toEqual(['1\n', '1\n', '1\n']);
   });

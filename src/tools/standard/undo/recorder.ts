@@ -54,8 +54,13 @@ export interface Seen {
   readonly settled: number;
 }
 
+// A registered symbol, since the command and a user's module may each have loaded a copy of this package.
+const OWN_RUNS = Symbol.for('meanwhile.undo-runs');
+const shared = globalThis as { [OWN_RUNS]?: Set<string> };
+shared[OWN_RUNS] ??= new Set();
+
 /** The runs that this process has begun and not ended. */
-export const ownRuns = new Set<string>();
+export const ownRuns = shared[OWN_RUNS];
 
 /** For one transaction. */
 export class Recorder {
