@@ -131,7 +131,7 @@ test("useChat shows a script's questions, and `addToolOutput` answers or decline
   expect(chat.error.message).toContain('resultChars');
   await answer('Which?', { output: 'Main' });
   await answer('Sure?', { state: 'output-error', errorText: 'No.' });
-  await until(() => chat.status === 'ready' && parts().at(-1).text?.includes('["Main","No."]'));
+  await until(() => chat.status === 'ready' && parts().at(-1).text?.includes('["Main","ask_user: No."]'));
   expect(parts().filter(questionOf)).toEqual([]);
 });
 

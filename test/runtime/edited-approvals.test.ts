@@ -175,3 +175,23 @@ test.each([
     .toBe('Approval was denied, so nothing ran. Nobody decided before the deadline.');
   expect(refund.runs).toEqual([]);
 });
+
+test("history keeps a hook's edit of a sub-agent's task, and of a call that a crash interrupts", async () => {
+  const model = await startModel(scriptWriter);
+  const pay = noted('pay', (_input, { signal }) => once(signal, 'abort'));
+  const wrapCall = ({ name, input }, next) =>
+    next(name === 'pay' ? { ...input, usd: 5 } : { task: callMessage('pay', ASKED) });
+  const helper = subagent(agent({ name: 'helper', tools: [pay.tool] }));
+  const options = { agents: [agent({ name: 'lead', tools: [helper], wrapCall })] };
+  const first = await openOn(model, options);
+  await (await first.conversation('chat')).send(callMessage('helper', { task: 'Do nothing.' }));
+  await expect.poll(() => pay.runs).toHaveLength(1);
+  await first.close({ drainMs: 0 });
+  const second = await openOn(model, options);
+  await (await second.conversation('chat')).settled();
+  const endIn = async (id) => readCallEnd(resultsOf(await second.read(id))[0]);
+  expect([await endIn('chat'), await endIn(pay.runs[0].context.conversationId)]).toMatchObject([
+    { ending: 'done', input: JSON.stringify({ task: callMessage('pay', ASKED) }) },
+    { ending: 'unknown', input: '{"id":"a","usd":5}' },
+  ]);
+});
