@@ -39,7 +39,7 @@ terminalTest('in the chat, the next line answers a question, and /edit changes a
   const terminal = await openTerminal(model, meanwhile('chat', 'Go.', '--no-workspace', ...tools));
   await terminal.shows(/│ 2\. Savings[\s\S]*Type your answer, or \/decline 1/);
   await terminal.enter('2');
-  await terminal.shows('/edit 2 changes its input first');
+  await terminal.shows('prints it again · /edit 2');
   await terminal.enter('/edit 2');
   await terminal.shows('/edit 2 {"usd":900}');
   await terminal.press('Left');

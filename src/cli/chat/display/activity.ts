@@ -138,10 +138,7 @@ function askingLines(call: Call, others: number, rule: string | undefined): stri
   const forAll = `${bold(`/approve all ${number}`)} or ${bold(`/deny all ${number}`)}`;
   return [
     yellow(`? ${boldLabel(call)} waits for you${others > 0 ? `, and ${others} more after it` : ''}`),
-    `  ${bold(`/approve ${number}`)} or ${bold(`/deny ${number}`)} ${dim(`[reason] · /show ${number} prints it again`)}`,
-    ...(/^\s*\{\s*\}\s*$/.test(call.approval?.arguments ?? '')
-      ? []
-      : [`  ${bold(`/edit ${number}`)} ${dim('changes its input first')}`]),
+    `  ${bold(`/approve ${number}`)} or ${bold(`/deny ${number}`)} ${dim(`[reason] · /show ${number} prints it again · /edit ${number}`)}`,
     ...(call.parent === undefined ? [] : [`  ${forAll} ${dim("for all of its script's calls to this tool")}`]),
     ...(rule === undefined
       ? []

@@ -6,7 +6,7 @@ import { ScriptFolding } from '../../../view/script-folding.js';
 import { Bell } from '../bell.js';
 import { firstShown } from '../first-shown.js';
 import { leavingText } from '../leaving.js';
-import { jobs } from '../slash/calls.js';
+import { jobs } from '../slash/jobs.js';
 import { show } from '../slash/show.js';
 import { Activity } from './activity.js';
 import { Log } from './log.js';
