@@ -1,8 +1,6 @@
 /** What a refusal says of a value that fails `isTimeZone`. */
 export const EXPECTED_TIME_ZONE = 'expected the name of a time zone, such as Europe/Berlin or UTC';
 
-const DAY_MS = 24 * 3_600_000;
-
 /** Making a format is slow. The keys are in lower case, so there is at most one for each zone that exists. */
 const formats = new Map<string, Intl.DateTimeFormat>();
 
@@ -34,14 +32,4 @@ export function utcOffsetIn(timeZone: string, at: number): number {
 export function localTimeZone(): string {
   const { timeZone } = new Intl.DateTimeFormat().resolvedOptions();
   return isTimeZone(timeZone) ? timeZone : 'UTC';
-}
-
-/** The first moment of a day such as `2031-05-01`, also where the clocks skip or repeat midnight. */
-export function startOfDay(day: string, timeZone: string): number {
-  const midnight = Date.parse(day);
-  const offsetMs = (at: number) => utcOffsetIn(timeZone, at) * 60_000;
-  // It is midnight by the offset of the day before, or by that of the day after.
-  const candidates = [-DAY_MS, DAY_MS].map((shift) => midnight - offsetMs(midnight + shift));
-  const inDay = candidates.filter((at) => at + offsetMs(at) >= midnight);
-  return inDay.length > 0 ? Math.min(...inDay) : Math.max(...candidates);
 }

@@ -51,7 +51,7 @@ export const USAGE_COLUMNS = [
 /** The first day of a month such as `2031-05`, and that of the next. Gives nothing for any other text. */
 export function daysOfMonth(month: string): { from: string; to: string } | undefined {
   if (!/^\d{4}-(?:0[1-9]|1[0-2])$/.test(month)) return undefined;
-  const next = new Date(`${month}-01`);
-  next.setUTCMonth(next.getUTCMonth() + 1);
-  return { from: `${month}-01`, to: next.toISOString().slice(0, 10) };
+  const [year, number] = [Number(month.slice(0, 4)), Number(month.slice(5))];
+  const [nextYear, next] = number === 12 ? [year + 1, 1] : [year, number + 1];
+  return { from: `${month}-01`, to: `${`${nextYear}`.padStart(4, '0')}-${`${next}`.padStart(2, '0')}-01` };
 }

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { MeanwhileError } from '../../base/errors.js';
-import { startOfDay } from '../../base/time-zone.js';
 import type { UsageOptions } from '../../interface/options.js';
 import type { UsageQuery } from '../../store/usage-rows.js';
 import { contextToMatch, parseArgument, TimeZone } from '../arguments.js';
 import type { Limits } from '../limits.js';
+import { startOfDay } from './start-of-day.js';
 
 /** The last moment that a `Date` can hold. */
 const END_OF_TIME = 8.64e15;

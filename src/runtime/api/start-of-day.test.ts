@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { startOfDay } from './time-zone.js';
+import { startOfDay } from './start-of-day.js';
 
 test.each([
   ['2031-03-30', 'Europe/Berlin', '2031-03-30T00:00+01:00'],
