@@ -3,6 +3,7 @@ import { mount } from 'hono/mount';
 import { describe, expect, test, vi } from 'vitest';
 import { openOn, startModel } from '../../test/support/harness.js';
 import { writeAttachment } from '../boxes/attachment.js';
+import { handlerWithRoutes } from './handler.js';
 import { createHandler } from './index.js';
 
 const TOKEN = 'token-secret';
@@ -58,16 +59,24 @@ describe('guards', () => {
     expect(await get('boxes?after=9')).toEqual({ boxes: [] });
   });
 
-  test('every route in the OpenAPI document but health needs the token', async () => {
-    const { request, handler } = await setUp();
+  test('every route of the API is in the OpenAPI document, and all but health need the token', async () => {
+    const { request, handler, runtime } = await setUp();
     const { paths } = await (await request('GET', '/v1/openapi.json')).json();
     const routes = Object.entries(paths).flatMap(([path, methods]) => Object.keys(methods).map((m) => [m, path]));
+    routes.push(['get', '/v1/openapi.json']);
     const open = [];
-    for (const [method, path] of [...routes, ['get', '/v1/openapi.json']]) {
+    for (const [method, path] of routes) {
       const url = BASE + path.replace('{id}', 'chat').replace(/{\w+}/, '1');
       if ((await handler(new Request(url, { method: method.toUpperCase() }))).status !== 401) open.push(path);
     }
-    expect(routes.length).toBeGreaterThanOrEqual(35);
+    let app: Hono;
+    handlerWithRoutes(runtime, { token: TOKEN }, (routed) => {
+      app = routed;
+    });
+    const served = app.routes.filter(({ method, path }) => method !== 'ALL' && !/^\/(?:$|assets\/)/.test(path));
+    expect(new Set(routes.map(([method, path]) => `${method.toUpperCase()} ${path}`))).toEqual(
+      new Set(served.map(({ method, path }) => `${method} ${path.replace(/:(\w+)/g, '{$1}')}`)),
+    );
     expect(open).toEqual(['/health']);
   });
 
