@@ -4,7 +4,7 @@ import { sealFile, sealInboxEntry } from '../rows.js';
 import type { Change, Origin } from '../store.js';
 import { activityValue, appendActivity } from './activity.js';
 import type { Database } from './database.js';
-import { ADD_FILE_AS_OWNER } from './files.js';
+import { ADD_FILE_AS_OWNER, bySize } from './files.js';
 import { COLUMNS, PARTS, partValues } from './parts.js';
 import { enqueue } from './queue/remote-calls.js';
 import { usageParts, usageValue } from './usage.js';
@@ -25,6 +25,8 @@ const COMMIT = `
       reply = ($29::text[])[array_position($28::uuid[], ticket)]
     WHERE ticket = ANY($28::uuid[]) AND EXISTS (TABLE c)
   ), activity AS (${appendActivity('$36', 'c')}
+  ), files AS (
+    INSERT INTO meanwhile.files SELECT ref, f.* FROM c, unnest($37::text[], $38::text[]) f ON CONFLICT DO NOTHING
   ), recalled AS (
     DELETE FROM meanwhile.remote_calls WHERE ref = (SELECT ref FROM c) AND call_id = ANY($30::text[]) RETURNING finished
   ), dispatched AS (
@@ -51,7 +53,8 @@ export async function commit(
   change: Change,
 ): Promise<{ cancelled: boolean } | undefined> {
   const { inbox, replies = new Map(), dispatched = [], recalled = [] } = change;
-  for (const [digest, json] of change.files)
+  const { small, large } = bySize(change.files);
+  for (const [digest, json] of large)
     await db.query(ADD_FILE_AS_OWNER, [digest, sealFile(digest, json), at.ref, at.fence]);
   const [written] = await db.query<{ cancelled: boolean }>(COMMIT, [
     ...partValues(at.origin, at, change),
@@ -64,6 +67,8 @@ export async function commit(
     dispatched.map(({ ifLost }) => seal(ifLost)),
     usageValue(change.spent),
     activityValue(change.activity ?? []),
+    small.map(([digest]) => digest),
+    small.map(([digest, json]) => sealFile(digest, json).toString()),
   ]);
   if (written) return written;
   // If the connection broke before the answer came, the first attempt was stored and the second wrote nothing.
