@@ -254,13 +254,17 @@ test('a message whose answer was lost is stored once when it is sent again, and 
     if (loses && new URL(url).pathname.endsWith('/messages')) throw new TypeError('fetch failed');
     return response;
   };
-  const { chat, shown } = await visit({ fetch: lossy, retryMs: 0, context: { team: 'docs' } });
+  const { chat, shown } = await visit({ fetch: lossy, retryMs: 0, context: { team: 'docs' }, timeZone: 'Asia/Tokyo' });
   await chat.sendMessage({ text: 'hi' });
   expect(chat.error).toMatchObject({ code: 'unreachable' });
   loses = false;
   await chat.regenerate();
   expect(shown()).toEqual(['user: hi', 'assistant: You said hi']);
-  expect(await runtime.describe('chat')).toMatchObject({ boxCount: 2, context: { team: 'docs' } });
+  expect(await runtime.describe('chat')).toMatchObject({
+    boxCount: 2,
+    context: { team: 'docs' },
+    timeZone: 'Asia/Tokyo',
+  });
 
   await runtime.delete('chat');
   chat.messages = [];

@@ -54,7 +54,7 @@ describe.skipIf(noPostgres)('agents in a cluster', () => {
     const chat = await runtime.conversation('a', { context: { tenant: 'acme' } });
     await expect(chat.ask('run job')).rejects.toMatchObject({
       code: 'tools_failed',
-      message: expect.stringContaining('is away'),
+      message: expect.stringContaining('was thrown'),
     });
     isBroken = false;
     await chat.retry();

@@ -8,6 +8,7 @@ import { serveScopes } from '../clients/tenant-support.js';
 import { deferred, eventOf, heldTool, openOn, resultsOf, startModel, stateOf } from '../support/harness.js';
 import { collect } from '../support/histories.js';
 import { httpServer } from '../support/mcp-http-server.js';
+import { onEachStore } from '../support/places.js';
 
 /** Runs the script that a message holds, makes the calls that it lists as JSON, and repeats results. */
 function obedient({ message, results }) {
@@ -87,7 +88,7 @@ describe('functions of the context', () => {
     fault = 'throws';
     const runtime = await openOn(model, { tools, limits: { checkMs: 300 } });
     const chat = await runtime.conversation('a');
-    await expect(chat.settled()).rejects.toMatchObject(code('tools_failed', 'The database is away.'));
+    await expect(chat.settled()).rejects.toMatchObject(code('tools_failed', 'was thrown'));
     await expect(chat.decide(callId, true, '', { input: { usd: 5 } })).rejects.toMatchObject(code('tools_failed'));
     expect(await (await runtime.conversation('g', of('globex'))).ask('Hello.')).toBe('Yes.');
     await chat.close();
@@ -194,24 +195,122 @@ describe('functions of the context', () => {
     expect(JSON.stringify(await acme.boxes())).toContain('keeps its open calls');
   });
 
-  test("a delete ends a job with the tenant's own `onCancel`, and is refused while that cannot be found", async () => {
-    const model = await startModel(obedient);
+  test("a delete ends a job with the tenant's own `onCancel`, and erases it whatever the function does", async () => {
     const cancelled = [];
+    const faults = {
+      throws: () => Promise.reject(new Error('Away.')),
+      hangs: () => new Promise(() => {}),
+      lacks: () => [],
+    };
     let isBroken = false;
     const tools = ({ context: { tenant } }) => {
-      if (isBroken) throw new Error('The database is away.');
+      if (isBroken && faults[tenant]) return faults[tenant]();
       return [toolOf('job', (_, { defer }) => defer(), { onCancel: () => cancelled.push(tenant) })];
     };
-    const runtime = await openOn(model, { tools });
-    const chat = await runtime.conversation('a', of('acme'));
-    await chat.send(use('job'));
-    await eventOf(chat, ({ status }) => status?.calls?.[0]?.deferred);
-    await chat.close();
+    const logger = { info() {}, warn: vi.fn() };
+    const runtime = await openOn(await startModel(obedient), { tools, logger, limits: { checkMs: 300 } });
+    const tenants = ['acme', ...Object.keys(faults)];
+    for (const tenant of tenants) {
+      const chat = await runtime.conversation(tenant, of(tenant));
+      await chat.send(use('job'));
+      await eventOf(chat, ({ status }) => status?.calls?.[0]?.deferred);
+      await chat.close();
+    }
     isBroken = true;
-    await expect(runtime.delete('a')).rejects.toMatchObject(code('tools_failed'));
-    isBroken = false;
-    await runtime.delete('a');
+    for (const tenant of tenants) await runtime.delete(tenant);
+    expect(await runtime.list()).toEqual([]);
     expect(cancelled).toEqual(['acme']);
+    const missed = logger.warn.mock.calls.filter(([, message]) => message === 'onCancel failed');
+    expect(missed.map(([{ conversation }]) => conversation)).toEqual(Object.keys(faults));
+  });
+
+  test.each(['instructions', 'tools'])(
+    'what the %s function throws goes to the log, and is not stored',
+    async (part) => {
+      const thrown = Object.assign(new Error('No answer from postgres://app:hunter2@db'), { code: 'ECONNREFUSED' });
+      const options = { [part]: () => Promise.reject(thrown) };
+      const model = await startModel(obedient);
+      const logger = { info() {}, warn: vi.fn() };
+      const runtime = await openOn(model, { ...options, logger });
+      const error = await (await runtime.conversation('a')).ask('Hello.').catch((error) => error);
+      expect(error).toMatchObject(code(`${part}_failed`, 'ECONNREFUSED'));
+      const shown = [
+        error.message,
+        await runtime.describe('a'),
+        await runtime.activityPage(),
+        await collect(runtime.export('a')),
+      ];
+      expect(JSON.stringify(shown)).not.toContain('hunter2');
+      expect(JSON.stringify(logger.warn.mock.calls)).toContain('hunter2');
+
+      const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+      onTestFinished(() => warn.mockRestore());
+      await expect((await (await openOn(model, options)).conversation('b')).ask('Hello.')).rejects.toThrow();
+      expect(JSON.stringify(warn.mock.calls)).toContain('hunter2');
+    },
+  );
+
+  test("a sub-agent that a function names redacts its own child's answer, also when it is unloaded, and has its budget", async () => {
+    const model = await startModel(obedient);
+    const runtime = await openOn(model, {
+      tools() {
+        const job = toolOf('job', (_, { defer }) => defer({ key: 'job' }));
+        const redact = (text) => text.replace(/Conversation: runner.*/s, 'withheld').replace('1234', '****');
+        return [
+          subagent(agent({ name: 'clerk', tools: [subagent(agent({ name: 'runner', tools: [job] }))], redact })),
+          subagent(agent({ name: 'miser', tools: [toolOf('books', () => '')], budget: { tokens: 1 } })),
+        ];
+      },
+    });
+    const chat = await runtime.conversation('a');
+    await chat.send(use('clerk', { task: use('runner', { task: use('job') }) }));
+    const { id } = await vi.waitFor(() => runtime.findCall('job'), 20_000);
+    const runner = await runtime.conversation(id);
+    const clerk = await runtime.conversation((await runtime.describe(id)).parent);
+    for (const each of [runner, clerk]) await stateOf(each, 'waiting').then(() => each.close());
+    await runtime.resolve('job', { result: 'PIN 1234' });
+    await chat.settled();
+    expect(resultsOf(await runner.boxes())).toMatchObject([{ text: 'PIN ****' }]);
+    expect(resultsOf(await clerk.boxes())).toMatchObject([{ text: 'withheld' }]);
+    expect(await chat.ask(use('miser', { task: use('books') }))).toContain('budget_exceeded');
+  });
+});
+
+onEachStore((newPlace) => {
+  test('an edited approval that waits for the `tools` function holds up no stop, and is taken once that answers', async () => {
+    const place = await newPlace(obedient);
+    let gate: { asked(): void; open: Promise<void> } | undefined;
+    const input = z.object({ usd: z.number() });
+    const tools = async () => {
+      gate?.asked();
+      await gate?.open;
+      return [toolOf('pay', ({ usd }) => `paid ${usd}`, { input, approval: true })];
+    };
+    const runtime = await place.open({ tools });
+    async function edit(id: string) {
+      gate = undefined;
+      const chat = await runtime.conversation(id);
+      await chat.send(use('pay', { usd: 9 }));
+      const { callId } = await approvalOf(chat);
+      await stateOf(chat, 'waiting');
+      await chat.close();
+      const [asked, open] = [deferred(), deferred()];
+      gate = { asked: asked.resolve, open: open.promise };
+      const decided = chat.decide(callId, true, '', { input: { usd: 5 } });
+      await asked.promise;
+      return { chat, decided, answer: open.resolve };
+    }
+    const stopped = await edit('stopped');
+    await stopped.chat.stop();
+    stopped.answer();
+    expect(await stopped.decided).toBe(false);
+
+    const paid = await edit('paid');
+    await paid.chat.update({ title: 'Meanwhile' });
+    paid.answer();
+    expect(await paid.decided).toBe(true);
+    await paid.chat.settled();
+    expect(resultsOf(await paid.chat.boxes())).toMatchObject([{ text: 'paid 5' }]);
   });
 });
 
@@ -230,7 +329,8 @@ describe("an MCP server's headers", () => {
   test('a tenant shares one connection and has its own tools; the connection that was idle longest makes room', async () => {
     const { erp, sent } = await serve({ maxConnections: 1 });
     const model = await startModel(obedient);
-    const runtime = await openOn(model, { tools: [erp] });
+    const logger = { info() {}, warn: vi.fn() };
+    const runtime = await openOn(model, { tools: [erp], logger });
     const ask = async (id, tenant, ...what) => (await runtime.conversation(id, of(tenant))).ask(use(...what));
     const reply = { result: { content: [{ type: 'text', text: 'booked' }] } };
     expect(await ask('a', 'acme', 'erp__of_acme', reply)).toBe('booked');
@@ -243,9 +343,8 @@ describe("an MCP server's headers", () => {
       ['acme', 'globex', 'acme'],
       ['acme', 'acme'],
     ]);
-    await expect((await runtime.conversation('none')).ask('Hello.')).rejects.toMatchObject(
-      code('tools_failed', 'Authorization'),
-    );
+    await expect((await runtime.conversation('none')).ask('Hello.')).rejects.toMatchObject(code('tools_failed'));
+    expect(JSON.stringify(logger.warn.mock.calls)).toContain('invalid headers: Authorization');
   });
 
   test('an idle connection is closed, and its next use opens it again', async () => {

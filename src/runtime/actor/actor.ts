@@ -23,6 +23,7 @@ import type { StepOptions } from '../journal/steps.js';
 import { Scripts } from '../scripts/scripts.js';
 import { TurnLoop } from '../turns/turn-loop.js';
 import { applyCommand, type CommandTarget, stallForTools } from './commands.js';
+import { awaitsTools } from './decide.js';
 import { type ActorParts, cannotBeLoaded, type Place, readClaimed } from './loading.js';
 import { Outbox } from './outbox.js';
 import { isOnHold } from './restored.js';
@@ -77,6 +78,8 @@ export class Actor {
   #commands = 0;
   /** How many of those have come through `apply`. */
   #unposted = 0;
+  /** The posted commands that are put off for a `tools` function, by ticket. `answered` resolves once each has its reply. */
+  readonly #putOff = new Map<string, { isOver: boolean; readonly answered: Promise<void> }>();
 
   private constructor(
     { env, feeds, keptThreads, delivery, hooks }: ActorParts,
@@ -228,6 +231,12 @@ export class Actor {
    * had none. If the store refuses the write, it rejects and has no effect.
    */
   apply(command: Command): Promise<boolean> {
+    return awaitsTools(this.#target, command)
+      ? this.#untilTools().then(() => this.#apply(command))
+      : this.#apply(command);
+  }
+
+  #apply(command: Command): Promise<boolean> {
     // It rejects only if the journal is broken, and then so does the command.
     this.#collect().catch(() => undefined);
     const applyIfOwner = () => {
@@ -265,7 +274,8 @@ export class Actor {
   /** In place of `start`: passes on what its commands have left for other conversations, and closes. */
   async leave(): Promise<void> {
     this.#outbox.wake();
-    await within(this.#env.clock, LEAVE_MS, this.#outbox.sent);
+    const putOff = Promise.all([...this.#putOff.values()].map(({ answered }) => answered));
+    await within(this.#env.clock, LEAVE_MS, Promise.all([this.#outbox.sent, putOff]));
     await this.#unload();
   }
 
@@ -316,13 +326,39 @@ export class Actor {
       this.#collecting = undefined;
       // A closing actor leaves them to the next owner, unless a later command would then overtake them.
       const posted = this.#closing && this.#unposted === 0 ? [] : await this.#lease.commands();
-      for (const { ticket, command } of posted) {
-        if (!journal.hasReply(ticket))
-          journal.addReply(ticket, JSON.stringify(await this.#reply(readCommand(command))));
+      for (const { ticket, command: text } of posted) {
+        const command = journal.hasReply(ticket) ? undefined : readCommand(text);
+        if (command && !this.#putsOff(ticket, command))
+          journal.addReply(ticket, JSON.stringify(await this.#reply(command)));
       }
-      return isFullRead(posted);
+      // Another read would give the same commands if all of them are put off.
+      return isFullRead(posted) && posted.some(({ ticket }) => journal.hasReply(ticket));
     }).then((more) => (more ? this.#collect() : undefined));
     return this.#collecting;
+  }
+
+  /** A command that waits for a `tools` function lets later ones pass, so that a function which hangs holds up no `stop`. */
+  #putsOff(ticket: string, command: Command): boolean {
+    if (!awaitsTools(this.#target, command)) return false;
+    const known = this.#putOff.get(ticket);
+    if (known) return !known.isOver;
+    const answer = async () => {
+      await this.#untilTools();
+      wait.isOver = true;
+      // It rejects only once the actor is closing, and the next owner then takes the command.
+      await this.#collect().catch(() => undefined);
+      this.#putOff.delete(ticket);
+    };
+    const wait = { isOver: false, answered: answer() };
+    this.#putOff.set(ticket, wait);
+    return true;
+  }
+
+  async #untilTools(): Promise<void> {
+    this.#cancelEviction();
+    this.#commands += 1;
+    await this.#currentAgent.beforeCommand();
+    this.#commands -= 1;
   }
 
   async #reply(command: Command): Promise<Reply> {

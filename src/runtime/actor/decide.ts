@@ -29,10 +29,16 @@ export async function decide(target: Target, command: Extract<Command, { type: '
   return true;
 }
 
+/** Whether the command has an edited input to check against tools that have yet to be looked up. */
+export function awaitsTools({ currentAgent, journal }: Target, command: Command): boolean {
+  if (command.type !== 'decide' || command.input === undefined || currentAgent.isReady) return false;
+  return journal.record.call(command.callId)?.phase.kind === 'awaitingApproval';
+}
+
 /** Gives nothing for an input that equals the one that was shown. */
 async function checkEdit(target: Target, call: CallRecord, input: string): Promise<Edit | undefined> {
   const { env, journal } = target;
-  const agent = await target.currentAgent.forCommand();
+  const agent = target.currentAgent.forCommand();
   const shown = callOf(journal, call);
   const check = new CallCheck(env, new AbortController().signal, redactorOf({ agent, journal }));
   const edited = await check.input(agent, { ...shown, arguments: input });

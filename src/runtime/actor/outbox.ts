@@ -15,7 +15,9 @@ import { taskKey } from '../../domain/keys.js';
 import { hasEnded, hasOutgoing, keepsCalls, owesReport, type Snapshot } from '../../domain/overview.js';
 import { lastWordsOnTask } from '../../domain/task-words.js';
 import type { Identity } from '../../store/store.js';
+import { lookUpHooks } from '../agents/lookup.js';
 import { recordChildChange } from '../calls/child-link.js';
+import { Redactor } from '../calls/redactor.js';
 import { pause } from '../clock.js';
 import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
@@ -25,6 +27,8 @@ import { formatRequest } from '../turns/answer-format.js';
 import { recordCorrection, resultOfChild } from './child-result.js';
 
 const RETRY_MS = 1000;
+/** A `tools` function that has failed has been tried three times already. */
+const TOOLS_RETRY_MS = 15_000;
 
 /** How an actor reaches its parent and its children. Both methods resolve once their effect is stored. */
 export interface TreeDelivery {
@@ -82,7 +86,7 @@ export class Outbox {
       signal.throwIfAborted();
       const code = errors[0] instanceof MeanwhileError ? errors[0].code : undefined;
       this.#env.logger?.warn({ conversation: this.#feed.id, code }, 'not delivered');
-      await pause(this.#env.clock, RETRY_MS, signal);
+      await pause(this.#env.clock, code === 'tools_failed' ? TOOLS_RETRY_MS : RETRY_MS, signal);
     }
     this.#sending = false;
   }
@@ -137,17 +141,22 @@ export class Outbox {
     if (!reportTo || parent === undefined) throw new Error('A report is owed to nobody.');
     const { callId, words } = reportTo;
     const history = journal.state.boxes();
+    // The parent's owner redacts what it is told, but lacks the hooks of agents that functions name until it has called those.
+    const needsRedactor = stored.control.hookedBy?.some((name) => !this.#env.agents.find(name));
     if (hasEnded(stored)) {
       const result = await resultOfChild(id, stored, lastWordsOnTask(history, reportTo, { through: stored.boxCount }));
       if ('problems' in result) return journal.step(() => recordCorrection(journal, reportTo, result.problems));
-      await this.#deliver(parent, { type: 'result', callId, result });
+      const redactor = needsRedactor && (await this.#redactorOf(parent));
+      await this.#deliver(parent, { type: 'result', callId, result: redactor ? redactor.result(result) : result });
       await journal.step(() => this.#taskEnded(callId));
     } else if (keepsCalls(stored) && !reportTo.toldOfStall) {
       const message = `Conversation: ${id}\nIt has stalled, and keeps its open calls until a person retries it. ${stored.stall?.message}`;
       await this.#deliver(parent, { type: 'progress', callId, message, wake: true });
       await journal.step(() => journal.state.stalled() && journal.record.reportChanged(callId, { toldOfStall: true }));
     } else if (words !== undefined) {
-      await this.#deliver(parent, { type: 'words', callId, boxId: words, text: history[words - 1]?.contents ?? '' });
+      const text = history[words - 1]?.contents ?? '';
+      const redactor = needsRedactor && (await this.#redactorOf(parent));
+      await this.#deliver(parent, { type: 'words', callId, boxId: words, text: redactor ? redactor.text(text) : text });
       const told = () =>
         journal.control.reportTo?.words === words && journal.record.reportChanged(callId, { words: undefined });
       await journal.step(told);
@@ -156,6 +165,15 @@ export class Outbox {
       await this.#deliver(parent, { type: 'approvals', callId, approvals, questions: questionsOf(stored.calls, id) });
       await journal.step(() => journal.record.reportChanged(callId, { approvals: requestKeysOf(stored.calls) }));
     }
+  }
+
+  /** Gives nothing if every process that can own the conversation has its hooks. */
+  async #redactorOf(id: string): Promise<Redactor | undefined> {
+    const env = this.#env;
+    const description = await env.store.describe(id);
+    if (!description?.control.hookedBy?.some((name) => !env.agents.find(name))) return undefined;
+    const { control } = description;
+    return new Redactor(await lookUpHooks(env, description, control, this.#closed.signal), control.settings.context);
   }
 
   #taskEnded(callId: ToolCallId): void {

@@ -74,8 +74,8 @@ export interface Hooks {
 export interface Agent extends Omit<AgentDefinition, 'tools'> {
   /** Until it is `lookedUp`, these lack the tools that depend on the conversation. */
   readonly tools: ToolRegistry;
-  /** Present if its tools depend on the conversation. */
-  readonly toolsFor?: (conversation: ConversationRef) => Promise<ToolList>;
+  /** Present if its tools depend on the conversation. It gives nothing if the agent's function has returned no array. */
+  readonly toolsFor?: (conversation: ConversationRef) => Promise<ToolList | undefined>;
   /** It stands for a conversation's agent until `lookUpAgent` has found that. */
   readonly needsLookUp?: true;
   readonly lookedUp?: {

@@ -154,7 +154,7 @@ function toolsForOf({ tools = [] }: AgentDefinition): Agent['toolsFor'] {
   if (typeof tools !== 'function' && !tools.some((entry) => isSource(entry) && entry.forConversation)) return undefined;
   return async (conversation) => {
     const given: unknown = typeof tools === 'function' ? await tools(conversation) : tools;
-    if (!Array.isArray(given)) throw new Error('the function must return an array');
+    if (!Array.isArray(given)) return undefined;
     return Promise.all(
       (given as ToolList).map((entry) => (isSource(entry) && entry.forConversation?.(conversation)) || entry),
     );

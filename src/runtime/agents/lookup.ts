@@ -1,12 +1,14 @@
 // Finds the agent that runs one conversation. What a `tools` function returns may belong to one tenant, its sub-agents too.
 // So none of it is kept in the runtime's `Agents`, and a child gets such a sub-agent by calling its parent's function.
 import { MeanwhileError, messageOf } from '../../base/errors.js';
+import type { Control } from '../../domain/control.js';
 import type { RemoteCall } from '../../store/cluster.js';
 import { ancestorsOf } from '../../store/pages.js';
 import type { Description, Store } from '../../store/store.js';
 import type { ToolRegistry } from '../../tools/registry.js';
 import type { Tool } from '../../tools/tool.js';
-import type { Agent } from './agent.js';
+import type { Environment } from '../environment.js';
+import type { Agent, Hooks, ToolList } from './agent.js';
 import { callAgentFunction, type FunctionCall } from './agent-functions.js';
 import { type Agents, registryOf, subagentsIn } from './agents.js';
 
@@ -58,6 +60,22 @@ export async function lookUpDefinition(
   return withHooks(await agentsOf(agents, lineage, call), lineage);
 }
 
+/**
+ * The hooks of a conversation, for a caller that does not own it. A function is called only if it names an agent that has a
+ * hook or a budget. Rejects with `tools_failed`.
+ */
+export async function lookUpHooks(
+  env: Environment,
+  conversation: Pick<Description, 'id' | 'agent' | 'rootAgent' | 'parent'>,
+  { hookedBy = [], settings }: Control,
+  signal: AbortSignal = new AbortController().signal,
+): Promise<Hooks> {
+  const { agents, store } = env;
+  if (hookedBy.every((name) => agents.find(name))) return agents.below(hookedBy, agents.of(conversation)).hooks;
+  const lineage = await lineageOf(store, conversation, hookedBy);
+  return (await lookUpDefinition(agents, lineage, { env, context: settings.context, signal })).hooks;
+}
+
 /** For a tool that only a function gives: what a worker must have in order to find it. */
 export function offerOf(agents: Agents, { name, lookedUp }: Agent, tool: Tool): RemoteCall['offer'] {
   const isListed = agents.find(name)?.tools.find(tool.name) === tool;
@@ -95,9 +113,11 @@ async function agentsOf(agents: Agents, lineage: Lineage, call: Omit<FunctionCal
 async function toolsOf(agent: Agent, call: FunctionCall): Promise<ToolRegistry> {
   const { name, tools, toolsFor } = agent;
   if (!toolsFor) return tools;
-  return callAgentFunction(call, name, 'tools', async (conversation) =>
-    registryOf(await toolsFor(conversation), agent),
-  );
+  const check = (given: ToolList | undefined) => {
+    if (!given) throw new Error('the function must return an array');
+    return registryOf(given, agent);
+  };
+  return callAgentFunction(call, { agent: name, part: 'tools', run: toolsFor, check });
 }
 
 function withHooks(agents: Agents, lineage: Lineage): Agent {

@@ -9,7 +9,7 @@ import { isHeld, stateOf } from '../../domain/overview.js';
 import type { PlanUndoOptions, UndoOptions, UndoPlan, WorkspaceDiff } from '../../interface/undo.js';
 import { descendantsOf, readBoxes } from '../../store/pages.js';
 import { type Description, notFound } from '../../store/store.js';
-import { lineageOf, lookUpDefinition } from '../agents/lookup.js';
+import { lookUpHooks } from '../agents/lookup.js';
 import { parseArgument } from '../arguments.js';
 import { changeOwnerOf } from '../calls/change-owner.js';
 import { Redactor } from '../calls/redactor.js';
@@ -133,8 +133,6 @@ function noteOf({ files, left }: UndoPlan, { redo }: UndoOptions): string {
 
 /** The `redact` hooks of a child whose agent has one, and is named only by a `tools` function. */
 async function namedRedacts(env: Environment, child: Description) {
-  const { hookedBy, settings } = child.control;
-  if (env.agents.find(child.agent) || !hookedBy?.includes(child.agent)) return [];
-  const call = { env, context: settings.context, signal: new AbortController().signal };
-  return (await lookUpDefinition(env.agents, await lineageOf(env.store, child, hookedBy), call)).hooks.redacts;
+  if (env.agents.find(child.agent) || !child.control.hookedBy?.includes(child.agent)) return [];
+  return (await lookUpHooks(env, child, child.control)).redacts;
 }

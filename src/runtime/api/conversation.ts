@@ -29,7 +29,7 @@ import { compileSchema, type Infer, type Schema } from '../../tools/schema.js';
 import { keysOf, TypedText } from '../../tools/terminals.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
 import type { Agent } from '../agents/agent.js';
-import { lineageOf, lookUpDefinition } from '../agents/lookup.js';
+import { lineageOf, lookUpDefinition, lookUpHooks } from '../agents/lookup.js';
 import { BudgetSchema, checkContext, EventArguments, Name, parseArgument, TimeZone, Title } from '../arguments.js';
 import { givenOutcome } from '../calls/call-scope.js';
 import { Redactor } from '../calls/redactor.js';
@@ -264,19 +264,15 @@ export class Conversation implements ConversationApi {
   }
 
   async #resolve(type: 'resolve' | 'answer', id: ToolCallId, outcome: unknown): Promise<boolean> {
-    const { agents, limits, store } = this.#env;
+    const { limits, store } = this.#env;
     const given = givenOutcome(parseArgument('outcome', Outcome, outcome), limits.resultChars);
     const callId = parseArgument('call ID', z.string(), id);
     const maker = await this.#makerOf(callId);
     const feed = maker ?? this.#feed;
-    const { hookedBy = [], settings } = feed.snapshot.control;
-    const known = agents.below(hookedBy, agents.of(feed));
-    // A function is called only if it names an agent that has a hook.
-    const { hooks } = hookedBy.every((name) => agents.find(name))
-      ? known
-      : await this.#definition(feed.snapshot.control, feed);
+    const { control } = feed.snapshot;
+    const hooks = await lookUpHooks(this.#env, feed, control);
     // The command can be stored before the owner sees it.
-    const redacted = new Redactor(hooks, settings.context).result(given);
+    const redacted = new Redactor(hooks, control.settings.context).result(given);
     // An answer that goes to a running tool is no text of that tool's, and must reach it as it was given.
     const call =
       redacted.text === given.text ? undefined : findCall((await store.describe(feed.id))?.calls ?? [], callId);
@@ -292,9 +288,9 @@ export class Conversation implements ConversationApi {
   }
 
   /** Its agent, which only its parent's `tools` function may name. */
-  async #definition({ hookedBy, settings }: Snapshot['control'], feed = this.#feed): Promise<Agent> {
+  async #definition({ hookedBy, settings }: Snapshot['control']): Promise<Agent> {
     const env = this.#env;
-    const lineage = await lineageOf(env.store, feed, hookedBy);
+    const lineage = await lineageOf(env.store, this.#feed, hookedBy);
     return lookUpDefinition(env.agents, lineage, {
       env,
       context: settings.context,

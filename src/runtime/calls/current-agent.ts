@@ -7,13 +7,12 @@ import { within } from '../clock.js';
 import type { Environment } from '../environment.js';
 import type { Journal } from '../journal/journal.js';
 
-/** A command that needs the tools holds up those behind it, a `stop` among them. */
-const COMMAND_WAIT_MS = 5000;
+/** How long a command waits for the tools. A sender in another process waits longer than this for its reply. */
+const COMMAND_WAIT_MS = 20_000;
 
 interface Lookup {
   readonly controller: AbortController;
   readonly context: Context;
-  readonly agent: Promise<Agent>;
   /** Resolves once its outcome has been dealt with. */
   readonly over: Promise<void>;
 }
@@ -36,7 +35,8 @@ export class CurrentAgent {
   /** Absent if the agent is the same for every conversation. */
   readonly #lineage: Lineage | undefined;
   #agent: Agent;
-  #hasFailed = false;
+  /** Of the last lookup that has ended. */
+  #failure: Stall | undefined;
   #isClosed = false;
   #lookup: Lookup | undefined;
 
@@ -55,7 +55,7 @@ export class CurrentAgent {
 
   /** Whether `value` has the tools for the present context. */
   get isReady(): boolean {
-    return !this.#agent.needsLookUp && !this.#hasFailed && !this.isStale(this.#agent);
+    return !this.#agent.needsLookUp && !this.#failure && !this.isStale(this.#agent);
   }
 
   /** Like `isReady`, for work that is to be done now. It has the tools looked up, unless that has stalled the conversation. */
@@ -82,15 +82,23 @@ export class CurrentAgent {
     signal.throwIfAborted();
   }
 
-  /** Inside a step, for a command that cannot do without the tools. Rejects with `tools_failed`, and the command can be repeated. */
-  async forCommand(): Promise<Agent> {
+  /** Outside the steps, before a command that needs `forCommand`. Resolves once the function has answered, failed or been slow. */
+  async beforeCommand(): Promise<void> {
+    if (this.#lookup?.context !== this.#journal.control.settings.context) this.#begin();
+    const over = async () => {
+      while (!this.isReady && this.#lookup && !this.#isClosed) await this.#lookup.over;
+    };
+    await within(this.#env.clock, COMMAND_WAIT_MS, over());
+  }
+
+  /** For a command that cannot do without the tools. Throws `tools_failed`, and the command can be repeated. */
+  forCommand(): Agent {
     if (this.isReady) return this.#agent;
-    if (this.#hasFailed || this.#lookup?.context !== this.#journal.control.settings.context) this.#begin();
-    // A closing actor looks nothing up, and gives up what it has begun.
-    const lookup = this.#lookup?.agent.catch((error) => (this.#isClosed ? undefined : Promise.reject(error)));
-    const agent = lookup && (await within(this.#env.clock, COMMAND_WAIT_MS, lookup));
-    if (agent) return agent;
-    throw new MeanwhileError('tools_failed', 'Its tools have not been loaded yet, so nothing changed. Try again.');
+    const failure = this.#lookup ? undefined : this.#failure?.message;
+    throw new MeanwhileError(
+      'tools_failed',
+      failure ?? 'Its tools have not been loaded yet, so nothing changed. Try again.',
+    );
   }
 
   close(): void {
@@ -110,21 +118,21 @@ export class CurrentAgent {
       if (signal.aborted) return;
       const wasAwaited = !this.isReady;
       this.#agent = agent;
-      this.#hasFailed = false;
+      this.#failure = undefined;
       this.#lookup = undefined;
       if (wasAwaited) this.#hooks.changed();
     };
     const failed = async (error: unknown) => {
       if (signal.aborted) return;
-      this.#hasFailed = true;
+      this.#failure = { code: 'tools_failed', message: messageOf(error) };
       // It rejects only once the actor is closing.
-      await this.#hooks.failed({ code: 'tools_failed', message: messageOf(error) }).catch(() => undefined);
+      await this.#hooks.failed(this.#failure).catch(() => undefined);
       if (this.#lookup?.controller !== controller) return;
       this.#lookup = undefined;
       // A retry may have shared the write of the stall.
       this.#hooks.changed();
     };
     const agent = lookUpAgent(env.agents, this.#lineage, { env, context, signal });
-    this.#lookup = { controller, context, agent, over: agent.then(found, failed) };
+    this.#lookup = { controller, context, over: agent.then(found, failed) };
   }
 }

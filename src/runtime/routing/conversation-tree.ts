@@ -9,7 +9,6 @@ import { removeSandboxFolder, sandboxFolderOf } from '../../tools/sandbox-folder
 import type { Actors } from '../actor/actors.js';
 import { childResult } from '../actor/child-result.js';
 import type { TreeDelivery } from '../actor/outbox.js';
-import type { Agent } from '../agents/agent.js';
 import { isNeededBelow } from '../agents/agents.js';
 import { deleteSnapshotsOf } from '../calls/change-owner.js';
 import { within } from '../clock.js';
@@ -101,9 +100,11 @@ export class ConversationTree implements TreeDelivery {
 
   /** Deletes a conversation with its descendants. A parent that waits for it gets an error result. */
   async delete(description: Description): Promise<void> {
-    const agents = new Map<string, Agent | undefined>();
-    for (const each of [description, ...(await descendantsOf(this.#env.store, description.id))])
-      agents.set(each.incarnation, await requireOnCancel(this.#env, each));
+    const found = [description, ...(await descendantsOf(this.#env.store, description.id))];
+    // All at once, so that a `tools` function which hangs is waited for only once.
+    const agents = new Map(
+      await Promise.all(found.map(async (each) => [each.incarnation, await requireOnCancel(this.#env, each)] as const)),
+    );
     // End the parent's call before deleting, or a crash between the two would leave it waiting for ever.
     const deleted = urgentError(`The conversation ${description.id} was deleted before it answered.`);
     await this.#endParentsCall(description, { ...deleted, ending: 'cancelled' });

@@ -1,16 +1,18 @@
 // A deleted conversation leaves no record for a later process to act on, so its tools' `onCancel` is called before the delete.
 import pLimit from 'p-limit';
-import { MeanwhileError } from '../../base/errors.js';
+import { hasCode, MeanwhileError } from '../../base/errors.js';
 import { type Cancellation, jobOf } from '../../domain/calls.js';
 import type { Description, Identity } from '../../store/store.js';
 import type { Agent } from '../agents/agent.js';
-import { lineageOf, lookUpAgent } from '../agents/lookup.js';
+import { knownAgent, lineageOf, lookUpAgent } from '../agents/lookup.js';
 import { callOnCancel } from '../calls/cancellations.js';
 import type { Environment } from '../environment.js';
 
 /** Rejects if the conversation has a job that this runtime could not cancel. Otherwise gives the agent that can, if it has any. */
 export async function requireOnCancel(env: Environment, description: Description): Promise<Agent | undefined> {
   const agent = await agentWithJobs(env, description);
+  // No other process would get more from the function. A tool that it does not give counts as an `onCancel` that fails.
+  if (agent?.needsLookUp || agent?.lookedUp) return agent;
   const job = jobsOf(description).find(({ name }) => !agent?.tools.find(name)?.onCancel);
   if (!job) return agent;
   const problem = `The conversation ${JSON.stringify(description.id)} has a job that only the onCancel of ${job.name} can end`;
@@ -33,14 +35,17 @@ export async function cancelJobs(env: Environment, { id, incarnation }: Identity
   );
 }
 
-/** Rejects with `tools_failed`. A conversation that has no job is deleted without calling any function. */
+/** A conversation that has no job is deleted without calling any function. If one fails, the agent has only its listed tools. */
 async function agentWithJobs(env: Environment, description: Description): Promise<Agent | undefined> {
   const { agents, store } = env;
   if (jobsOf(description).length === 0 || !agents.canRun(description)) return undefined;
   // `onCancel` runs without hooks, so it needs none of the agents above.
   const lineage = await lineageOf(store, description);
   const { context } = description.control.settings;
-  return lookUpAgent(agents, lineage, { env, context, signal: new AbortController().signal });
+  return lookUpAgent(agents, lineage, { env, context, signal: new AbortController().signal }).catch((error) => {
+    if (!hasCode(error, 'tools_failed')) throw error;
+    return knownAgent(agents, lineage);
+  });
 }
 
 function jobsOf({ calls, control }: Description): Cancellation[] {

@@ -45,10 +45,10 @@ async function taskOf({ env, agent, journal, feed }: ConversationContext, signal
   const { name, instructions = '' } = agent;
   if (typeof instructions === 'string') return instructions;
   const call = { env, signal, conversationId: feed.id, context: contextFor(agent, journal) };
-  return callAgentFunction(call, name, 'instructions', async (conversation) => {
-    const text: unknown = await instructions(conversation);
+  const check = (text: unknown) => {
     if (typeof text !== 'string') throw new Error('they must return a string');
     // The context may hold a user's text.
     return escapeHeaders(text);
-  });
+  };
+  return callAgentFunction(call, { agent: name, part: 'instructions', run: instructions, check });
 }

@@ -120,13 +120,13 @@ async function untilStored(env: WorkerEnvironment, { conversationId, callId }: A
 
 /** The agent whose tool it is. Gives nothing if the conversation has been deleted. */
 async function agentOf(env: WorkerEnvironment, attempt: Attempt): Promise<Agent | undefined> {
-  const { store, agents, limits, closing: signal } = env;
+  const { store, agents, limits, logger, closing: signal } = env;
   const { agent: name = DEFAULT_AGENT, context = {}, hooks: { above = [] } = {}, offer } = attempt;
   if (!offer && above.every((each) => agents.find(each))) return agents.below(above, agents.get(name));
   const description = await store.describe(attempt.conversationId);
   if (description?.incarnation !== attempt.incarnation) return undefined;
   const lineage = await lineageOf(store, description, above);
-  return lookUpAgent(agents, lineage, { env: { clock: systemClock, limits }, context, signal });
+  return lookUpAgent(agents, lineage, { env: { clock: systemClock, limits, logger }, context, signal });
 }
 
 /** Checks the call and starts its tool. The result is `cutOff` as soon as the tool is aborted from outside. */
