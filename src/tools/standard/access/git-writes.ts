@@ -31,6 +31,7 @@ const TIDY = `
 holder=${HOLDERS}/$1; shift
 for folder; do (
   cd "$folder" && [ "$(pwd -P)" = "$folder" ] && [ -f "$holder" ] || exit
+  find . -type d ! -perm -700 -exec chmod u+rwx {} ';'
   find . -type l -cnewer "$holder" -exec rm -f {} +
   [ -f HEAD ] && head -n 1 HEAD | grep -qE '^(ref: refs/|[0-9a-f]{40})' || { rm -rf HEAD; cp "$holder" HEAD; }
   plan=rebase-merge/git-rebase-todo

@@ -1,7 +1,7 @@
 // A mount cannot protect a `.git` that does not exist yet. So when a command has made one, it is checked afterwards: git runs
 // what its settings and hooks name as soon as the user, or an editor, looks at that folder.
 import { execFile } from 'node:child_process';
-import { lstatSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, lstatSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { findGits, pointerIn, SYSTEM_PATH, settingText } from './git.js';
@@ -9,6 +9,7 @@ import { contains, entriesOf, existing, foldersAbove, statOf } from './paths.js'
 
 export const SET_ASIDE = '.untrusted';
 
+const GONE_OR_FOREIGN = new Set(['ENOENT', 'ENOTDIR', 'EPERM']);
 const LIST_MS = 5_000;
 /** What `git init`, `git clone` and `git submodule` write, and who the author is. None of it names a program. */
 const PLAIN_SETTING =
@@ -34,8 +35,13 @@ export class KnownRepositories {
     for (const git of await findGits(this.#root)) {
       const [folder] = existing([pointerIn(git, /^gitdir:(.+)/) ?? git]);
       if (folder === undefined) continue;
-      if (sandboxes !== undefined && contains(sandboxes, folder)) changed.push(setAside(git));
-      else if (this.#isNew(folder)) changed.push(...(await this.#disarm(folder)));
+      try {
+        if (sandboxes !== undefined && contains(sandboxes, folder)) changed.push(setAside(git));
+        else if (this.#isNew(folder)) changed.push(...(await this.#disarm(folder)));
+      } catch (error) {
+        // Another command has removed it meanwhile, or it is another user's. The others must still be checked.
+        if (!GONE_OR_FOREIGN.has((error as NodeJS.ErrnoException).code ?? '')) throw error;
+      }
     }
     return changed;
   }
@@ -48,6 +54,9 @@ export class KnownRepositories {
   async #disarm(folder: string): Promise<string[]> {
     const at = (name: string) => join(folder, name);
     const changed = ['hooks', 'modules', 'worktrees'].map(at).filter(isLink).map(setAside);
+    // Git can run a hook from a folder that cannot be listed.
+    const hooksMode = kindOf(at('hooks'))?.mode;
+    if (hooksMode !== undefined && (hooksMode & 0o400) === 0) chmodSync(at('hooks'), hooksMode | 0o700);
     const hooks = entriesOf(at('hooks')).filter(({ path }) => !basename(path).includes('.'));
     changed.push(...hooks.map(({ path }) => setAside(path)));
     for (const file of ['config', 'config.worktree'].map(at)) changed.push(...(await disarmSettings(file)));
@@ -86,6 +95,8 @@ async function disarmSettings(file: string): Promise<string[]> {
 }
 
 function setAside(path: string): string {
+  // The command may have made the folder read-only.
+  chmodSync(dirname(path), lstatSync(dirname(path)).mode | 0o700);
   rmSync(path + SET_ASIDE, { recursive: true, force: true });
   renameSync(path, path + SET_ASIDE);
   return path;

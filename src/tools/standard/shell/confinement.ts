@@ -92,11 +92,12 @@ async function inSandbox(setting: CommandSetting, rights: CommandRights): Promis
     return {
       words: [...(namespaces?.prefix(root, network) ?? []), ...prefix.words],
       env: {
+        ...inherited,
         ...(shared && cacheVariables(inherited, view.replaced, temporary)),
         ...(found.git && { GIT_CONFIG_GLOBAL: settingsFile }),
         // Go takes the sandbox's placeholder for a broken repository, and refuses to build.
         ...(!repository && { GOFLAGS: '-buildvcs=false' }),
-        ...inherited,
+        ...setting.env,
         // Another command could have made such a folder, with a program in it that takes the place of an approved one.
         PATH: inherited.PATH?.split(delimiter)
           .filter((bin) => isInView(view, bin))

@@ -5,8 +5,8 @@ import { Prompts } from './prompts.js';
 import { TypedFilter } from './typed-filter.js';
 
 const HOW_TO_ANSWER =
-  '(It seems to wait for input. Answer with send_input. The user sees this prompt too and can answer in private, so leave ' +
-  'a password or a decision of theirs to them.)';
+  'The command seems to wait for input, which send_input gives. The user sees the prompt too and can answer in private, ' +
+  'so leave a password or a decision of theirs to them.';
 
 const ANSWERED = 'The user has typed into this command.';
 
@@ -27,7 +27,7 @@ export function interact(
   const prompts = new Prompts((prompt) => {
     isAtPrompt = true;
     isAnsweredByUser = false;
-    context.notify(`${prompt}\n${HOW_TO_ANSWER}`);
+    context.notify(`${HOW_TO_ANSWER}\n${prompt}`);
     terminals.prompted(prompt);
   }, context.redact);
   const filter = new TypedFilter((text) => {
