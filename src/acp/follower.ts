@@ -3,6 +3,7 @@ import { messageOf } from '../base/errors.js';
 import type { Conversation } from '../runtime/api/conversation.js';
 import { ConversationView } from '../view/index.js';
 import { ScriptFolding } from '../view/script-folding.js';
+import { CommandPrompts } from './command-prompts.js';
 import { type Editor, Permissions } from './permissions.js';
 import { Questions } from './questions.js';
 import { Transcript } from './transcript.js';
@@ -26,6 +27,7 @@ export class Follower {
   readonly transcript: Transcript;
   readonly permissions: Permissions;
   readonly questions: Questions;
+  readonly commandPrompts: CommandPrompts;
   readonly #view = new ConversationView();
   readonly #folding = new ScriptFolding(this.#view);
   readonly #progress = new EventEmitter().setMaxListeners(0);
@@ -38,6 +40,7 @@ export class Follower {
     this.transcript = new Transcript((update) => editor.update(update), folder);
     this.permissions = new Permissions(chat, editor, { folder, user });
     this.questions = new Questions(chat, editor, (text) => this.transcript.note(text));
+    this.commandPrompts = new CommandPrompts(chat, editor, (text) => this.transcript.note(text));
     void this.#follow()
       .catch((error) => this.transcript.note(`Load this session again to see more of it. ${messageOf(error)}`))
       .finally(() => this.end());
@@ -55,13 +58,15 @@ export class Follower {
 
   /** Resolves once a question waits for the user's next prompt. It rejects if `signal` aborts. */
   async untilAsked(signal: AbortSignal): Promise<void> {
-    while (!this.questions.awaitsPrompt) await once(this.#progress, 'event', { signal });
+    while (!this.questions.awaitsPrompt && !this.commandPrompts.awaitsPrompt)
+      await once(this.#progress, 'event', { signal });
   }
 
   /** Closes what the editor shows of approvals and questions, and leaves their calls open. */
   withdrawRequests(): void {
     this.permissions.withdrawAll();
     this.questions.withdrawAll();
+    this.commandPrompts.withdrawAll();
   }
 
   end(): void {
@@ -81,6 +86,7 @@ export class Follower {
       }
       if (event.type === 'status' || event.type === 'statusChange') {
         this.permissions.review();
+        this.commandPrompts.review(this.#view.pendingCalls, event.status.state === 'running');
         this.questions.review(event.status.state === 'running');
       }
       this.#progress.emit('event');

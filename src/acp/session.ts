@@ -86,6 +86,7 @@ export class Session {
     const transcript = this.#follower?.transcript;
     // These wait for a prompt, because an editor drops updates for a new session until it has been told the ID.
     for (const warning of this.#warnings.splice(0)) transcript?.note(warning);
+    if (await this.#follower?.commandPrompts.takePrompt(text)) return;
     if (attachments.length === 0 && (await this.#follower?.questions.takePrompt(text))) return;
     const forget = transcript?.expect(text);
     await this.#source.chat.send(text, { attachments }).catch((error) => {

@@ -1,5 +1,6 @@
 // How a running command gets input. Only the standard shell and `send_input` use this.
 import { z } from 'zod';
+import { MeanwhileError } from '../base/errors.js';
 
 /** A terminal drops what is past 4,095 bytes in one line. */
 export const MAX_TYPED_BYTES = 4_000;
@@ -30,6 +31,11 @@ export interface Terminals {
 /** What `approval` is also given while the conversation has a terminal. */
 export interface TerminalLookup {
   terminalOf?(call: number | string): Terminal | undefined;
+}
+
+/** `why` completes a sentence about the command. */
+export function takesNoInput(why: string): MeanwhileError {
+  return new MeanwhileError('invalid_state', `Nothing was typed: that command ${why}.`);
 }
 
 /** The keys that type a text and press Enter. A text that ends with a control character, such as Ctrl+C, gets no Enter. */

@@ -15,6 +15,7 @@ import { CallDetails } from './call-details.js';
 import { CallIcon, type Look, NEEDS_ANSWER, timeOrState, useLook } from './call-look.js';
 import { changesGist } from './changes.js';
 import { type DecisionDraft, DecisionForm } from './decision.js';
+import { TerminalInput } from './terminal-input.js';
 
 interface Props {
   readonly call: WholeCall;
@@ -84,6 +85,7 @@ export function CallCard({ call, undecided, actions, quiet, children }: Props) {
         )}
       </details>
       {question && !quiet && <AnswerForm key={question.repeat} {...{ question, undecided }} onAnswer={answer} />}
+      {call.terminal && <TerminalInput prompt={call.terminal.prompt} onInput={(text) => actions.input(call, text)} />}
       {call.child !== undefined && <ChildLink label="Sub-agent" id={call.child} />}
       {call.conversationId !== undefined && <ChildLink label="Asked by the sub-agent" id={call.conversationId} />}
       {call.files.length > 0 && (

@@ -43,6 +43,12 @@ export function actionsOn(
       inTime(approved ? 'approve' : 'deny', `${name} had already been decided, or had ended.`, (chat) =>
         chat.decide(callId, approved, reason, options),
       ),
+    /** Resolves with whether it was typed. */
+    input({ callId }: Call, text: string) {
+      const typing = existing(id).then((chat) => chat.input(callId, text));
+      attempt(typing);
+      return typing.then(() => true).catch(() => false);
+    },
     save: (boxId: number, name: string) => attempt(fileIn(id, boxId).then((blob) => download(blob, name))),
     fork,
   };

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { Bell } from './bell.js';
 
-const live = { status: {} };
+const live = { status: {}, pendingCalls: [] };
 const asks = { type: 'approval' };
 
 function ended(ms: number, ending = 'done') {
@@ -27,4 +27,12 @@ test.each([
   const bell = new Bell();
   bell.rings(live, [], 0);
   expect(bell.rings(live, [ended(ms, ending)], 0)).toBe(rings);
+});
+
+test("a command's prompt rings once, when the model has left it unanswered", () => {
+  const bell = new Bell();
+  bell.rings(live, [], 0);
+  const pendingCalls = [{ terminal: { prompt: 'Apply?' } }];
+  const rings = (state: string, at: number) => bell.rings({ status: { state }, pendingCalls }, [], at * 2000);
+  expect(['running', 'waiting', 'waiting'].map(rings)).toEqual([false, true, false]);
 });

@@ -12,14 +12,27 @@ const CHOSEN_ENDINGS = new Set(['cancelled', 'stopped', 'denied']);
 export class Bell {
   #rungAt = Number.NEGATIVE_INFINITY;
   #live = false;
+  readonly #prompts = new WeakSet<object>();
+  #status: ConversationView['status'];
 
   /** Takes the changes of one event, after `view` has applied it. */
   rings(view: ConversationView, changes: readonly FoldedChange[], now: number): boolean {
-    const due = this.#live && changes.some(needsAttention) && now - this.#rungAt >= QUIET_MS;
+    const isWanted = this.#hasNewPrompt(view) || changes.some(needsAttention);
+    const due = this.#live && isWanted && now - this.#rungAt >= QUIET_MS;
     // Everything up to the first status happened before this terminal attached.
     this.#live ||= view.status !== undefined;
     if (due) this.#rungAt = now;
     return due;
+  }
+
+  /** Whether the model has just left a command's prompt to the user. */
+  #hasNewPrompt({ status, pendingCalls }: ConversationView): boolean {
+    if (status === this.#status || status?.state === 'running') return false;
+    this.#status = status;
+    const prompts = [...pendingCalls].flatMap(({ terminal }) => (terminal?.prompt ? terminal : []));
+    const unheard = prompts.filter((terminal) => !this.#prompts.has(terminal));
+    for (const terminal of unheard) this.#prompts.add(terminal);
+    return unheard.length > 0;
   }
 }
 

@@ -11,6 +11,7 @@ import { count, oneLine } from '../output/terminal.js';
 import { FRAME_MS } from './display/activity.js';
 import { footer } from './display/footer.js';
 import type { Header } from './display/header.js';
+import { HiddenLine } from './display/hidden-line.js';
 import { clip, safe } from './display/layout.js';
 import type { Log } from './display/log.js';
 import { type Choice, Picker } from './display/picker.js';
@@ -23,6 +24,7 @@ import { answerWith, plainQuestion } from './slash/answers.js';
 import { asTyped, commandIn, messageIn, readFiles } from './slash/commands.js';
 import { completion } from './slash/completion.js';
 import type { CommandContext } from './slash/context.js';
+import { inputIn, prepareInput } from './slash/input.js';
 
 /** How long leaving waits for a line that is still being acted on. */
 const LEAVE_WITHIN_MS = 2000;
@@ -44,7 +46,8 @@ export class ChatScreen implements Component, CommandContext {
   #shown: ShownConversation;
   /** Resolves once the last conversation has been left, and the log is ready for the present one. */
   #switched = Promise.resolve();
-  #picker: Picker | undefined;
+  /** What takes the keys in place of the input line. */
+  #picker: Picker | HiddenLine | undefined;
   /** The question that was on the screen when the user began to type the present line. */
   #answering: OpenCall | undefined;
 
@@ -120,6 +123,12 @@ export class ChatScreen implements Component, CommandContext {
       this.#act(() => this.ownCommands.start(own.command, this.folder, own.shared));
       return;
     }
+    const input = inputIn(line);
+    // This does not wait for earlier lines, or a password that is typed next would be sent as a message.
+    if (input !== undefined) {
+      this.#act(prepareInput(this, input));
+      return;
+    }
     const command = commandIn(line);
     const isMessage = !command && line !== '';
     const answers = isMessage && this.attachments.length === 0 ? this.#answering : undefined;
@@ -167,6 +176,14 @@ export class ChatScreen implements Component, CommandContext {
   fill(line: string): void {
     if (this.#editor.getText()) this.#editor.addToHistory(safe(line));
     else this.#editor.setText(safe(line));
+  }
+
+  askHidden(title: string): Promise<string | undefined> {
+    const line = new HiddenLine(title, () => {
+      this.#picker = undefined;
+    });
+    this.#picker = line;
+    return line.entered;
   }
 
   leave(): void {

@@ -1,9 +1,8 @@
 import type { KeyObject } from 'node:crypto';
-import { MeanwhileError } from '../../base/errors.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
-import { type CallRecord, isBeforeRun } from '../../domain/calls.js';
-import type { Terminal, TerminalLookup, Terminals } from '../../tools/terminals.js';
+import { isBeforeRun } from '../../domain/calls.js';
+import { type Terminal, type TerminalLookup, type Terminals, takesNoInput } from '../../tools/terminals.js';
 import { requireCall } from '../journal/call-records.js';
 import type { Journal } from '../journal/journal.js';
 import { newKeys, unseal } from './sealed-input.js';
@@ -13,13 +12,6 @@ interface OpenTerminal {
   readonly privateKey: KeyObject;
   /** The step of a posted command is repeated if the journal goes back, and must not type twice. */
   readonly typed: Set<string>;
-}
-
-/** Why a call takes no input. `call` is its record, if it is open. */
-function takesNoInput(call: CallRecord | undefined): MeanwhileError {
-  const open =
-    call && isBeforeRun(call) ? 'has not started yet' : 'was not started with `interactive`, or is still starting';
-  return new MeanwhileError('invalid_state', `Nothing was typed: that command ${call ? open : 'has already ended'}.`);
 }
 
 /** The commands that run on a terminal in the conversation's owner. Each call's record has its public key and its prompt. */
@@ -62,8 +54,7 @@ export class LiveTerminals {
     requireCall(this.#journal, callId);
     const { terminal, privateKey, typed } = this.#require(callId);
     const keys = unseal(sealed, privateKey);
-    if (keys === undefined)
-      throw new MeanwhileError('invalid_state', 'Nothing was typed: that command was still starting.');
+    if (keys === undefined) throw takesNoInput('was still starting');
     if (!typed.has(sealed)) terminal.type(keys, 'user');
     typed.add(sealed);
     return true;
@@ -89,7 +80,12 @@ export class LiveTerminals {
 
   #require(callId: ToolCallId): OpenTerminal {
     const [open, call] = [this.#open.get(callId), this.#journal.record.call(callId)];
-    if (!open || !call) throw takesNoInput(call);
+    if (!call) throw takesNoInput('has already ended');
+    if (isBeforeRun(call)) throw takesNoInput('has not started yet');
+    if (!open)
+      throw takesNoInput(
+        call.terminal ? 'has already ended' : 'was not started with `interactive`, or is still starting',
+      );
     return open;
   }
 

@@ -17,6 +17,7 @@ const THOUGHT_ROWS = 3;
 const THOUGHT_CHARS = 2000;
 /** How many of a script's calls are shown beneath it. */
 const SCRIPT_ROWS = 4;
+const PROMPT_ROWS = 6;
 /** A script's boxes add nothing to the log, so a chat that reads more than this many says that it is still reading. */
 const LONG_HISTORY = 1000;
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
@@ -104,7 +105,11 @@ export class Activity {
     const { script } = call;
     const head = `${spinner} ${boldLabel(call)} ${age} ${script ? countsText(script.counts) : (this.#briefs.get(call) ?? '')}`;
     const latest = this.#latest.get(call);
-    const lines = latest ? [head, dim(`  ${latest}`)] : [head];
+    const lines = call.terminal?.prompt
+      ? [head, ...promptLines(call, call.terminal.prompt, room - 1)]
+      : latest
+        ? [head, dim(`  ${latest}`)]
+        : [head];
     return script ? [...lines, ...foldedLines(script, Math.min(SCRIPT_ROWS, room - lines.length))] : lines;
   }
 }
@@ -154,6 +159,16 @@ function questionLines(call: Call, others: number, isPlain: boolean): string[] {
   return [
     yellow(`? ${boldLabel(call)} asks${others > 0 ? `, and ${others} more after it` : ''}: ${oneLine(text)}`),
     `  ${isPlain ? 'Type your answer' : command}, or ${bold(`/decline ${number}`)}`,
+  ];
+}
+
+/** The end of a command's prompt, and how to answer it. */
+function promptLines(call: Call, prompt: string, room: number): string[] {
+  const rows = prompt.split('\n').slice(-Math.max(1, Math.min(PROMPT_ROWS, room - 2)));
+  const command = `/input ${callNumber(call)}`;
+  return [
+    ...rows.map((row) => yellow(`  ${oneLine(row, 300)}`)),
+    `  ${bold(`${command} TEXT`)} ${dim(`answers it · ${command} hides what you type`)}`,
   ];
 }
 

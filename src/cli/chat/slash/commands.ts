@@ -8,6 +8,7 @@ import { answer, decline } from './answers.js';
 import { approve, cancel, deny, edit, stop } from './calls.js';
 import type { CommandContext } from './context.js';
 import { compact, resume, startNew } from './conversations.js';
+import { prepareInput } from './input.js';
 import { jobs } from './jobs.js';
 import { model } from './model.js';
 import { always, rules } from './rules.js';
@@ -40,6 +41,12 @@ export const COMMANDS: readonly SlashCommand[] = [
   { name: 'help', does: 'list the commands and keys', run: help },
   { name: 'jobs', does: 'list the jobs, with their latest output', run: jobs },
   { name: 'cancel', takes: 'N', does: 'end job N, and leave the others running', run: cancel },
+  {
+    name: 'input',
+    takes: 'N [TEXT]',
+    does: 'type into command N; it is not stored',
+    run: (context, argument) => prepareInput(context, argument)(),
+  },
   { name: 'stop', does: 'end the turn and every job', run: stop },
   { name: 'approve', takes: '[all] N', does: "let call N run, or all its script's calls to that tool", run: approve },
   { name: 'always', takes: 'N', does: 'approve, and always allow that command in this project', run: always },

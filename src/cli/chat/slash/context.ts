@@ -26,6 +26,8 @@ export interface CommandContext {
   fill(line: string): void;
   /** Shows a list, and resolves with the value that the user picks, if any. */
   pick(choice: Choice): Promise<string | undefined>;
+  /** Shows a line that hides what is typed, and resolves with the text, unless the user closes it. */
+  askHidden(title: string): Promise<string | undefined>;
   /** Leaves this conversation, whose jobs go on, and shows that of the link. */
   switchTo(link: Link): Promise<void>;
   leave(): void;

@@ -7,11 +7,11 @@ import { entriesOf, existing, hasLinkIn, isInAny, statOf } from './paths.js';
 
 /** What git's everyday commands write at the top of its folder. It is an allowlist, as other programs keep settings there too. */
 const DATA =
-  /^([A-Z_]+|index|sharedindex\..+|packed-refs|shallow|objects|refs|reftable|logs|rebase-(merge|apply)|sequencer|rr-cache|lfs|gc\.(log|pid)|.+\.(lock|swp))$/;
+  /^([A-Z_]+|index|sharedindex\..+|packed-refs|shallow|objects|refs|reftable|logs|info|rebase-(merge|apply)|sequencer|rr-cache|lfs|gc\.(log|pid)|.+\.(lock|swp))$/;
 /** These are read-only even if they are missing, so that a command cannot make them. */
-const OBEYED = ['config', 'config.worktree', 'hooks', 'info', 'modules', 'worktrees', 'remotes', 'branches'];
+const OBEYED = ['config', 'config.worktree', 'hooks', 'modules', 'worktrees', 'remotes', 'branches'];
 /** These cannot be renamed. Without them, git would pass the folder over and could take the workspace itself for a repository. */
-const IN_PLACE = ['objects', 'objects/info', 'refs'];
+const IN_PLACE = ['objects', 'objects/info', 'info', 'refs'];
 /** Each takes a dozen mounts. In a repository with more submodules and worktrees, a command gets only the one that it starts in. */
 const MOST_INNER_FOLDERS = 16;
 /** It has a file for each command that holds the permission. */
@@ -97,5 +97,7 @@ function hold(folder: string, holder: string): string[] {
   }
   const others = entriesOf(folder).flatMap(({ path }) => (DATA.test(basename(path)) ? [] : path));
   const alternates = statOf(at('objects/info')) ? [at('objects/info/alternates')] : [];
-  return [...OBEYED.map(at), ...others, ...alternates];
+  // `git gc` writes to `info`, beside these settings.
+  const info = statOf(at('info')) ? ['info/attributes', 'info/exclude'] : ['info'];
+  return [...[...OBEYED, ...info].map(at), ...others, ...alternates];
 }

@@ -1,5 +1,5 @@
 import type { FileContext } from '../../file-versions.js';
-import type { Terminal } from '../../terminals.js';
+import { type Terminal, takesNoInput } from '../../terminals.js';
 import type { CommandRun } from './command.js';
 import { Prompts } from './prompts.js';
 import { TypedFilter } from './typed-filter.js';
@@ -18,6 +18,7 @@ export function interact(
 ): Pick<CommandRun, 'onOutput' | 'onTerminal'> & { close(): Promise<void> } {
   const { terminals } = context;
   if (!terminals) throw new Error('Nothing ran: a command on a worker cannot be interactive.');
+  let isOver = false;
   let isAtPrompt = false;
   let isAnsweredByUser = false;
   const leavePrompt = () => {
@@ -40,6 +41,8 @@ export function interact(
       terminals.open({
         ...about,
         type(keys, by) {
+          // Its call stays open for a moment longer.
+          if (isOver) throw takesNoInput('has already ended');
           // The model and the user are shown the same prompt, and a second answer would go to the next one.
           if (by === 'model' && isAnsweredByUser) {
             isAnsweredByUser = false;
@@ -58,6 +61,7 @@ export function interact(
         },
       }),
     async close() {
+      isOver = true;
       await filter.flush();
       prompts.close();
     },

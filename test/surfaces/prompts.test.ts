@@ -1,0 +1,52 @@
+// A command's prompt in the chat and in an editor. `test/web/prompts.test.ts` has the page.
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { startEditor } from '../clients/acp-editor.js';
+import { startModel } from '../support/harness.js';
+import { leavesPromptsToUser } from '../support/prompts.js';
+import { meanwhile, openTerminal, terminalTest } from '../support/tmux.js';
+
+terminalTest('/input answers a prompt, with a line that hides a password even if it is typed ahead', async () => {
+  const model = await startModel(leavesPromptsToUser);
+  const cwd = join(model.data, '..', 'project');
+  await mkdir(cwd);
+  const terminal = await openTerminal(model, meanwhile('chat', 'Migrate.'), { cwd });
+  await terminal.shows(/Password:\s+\/input 1 TEXT/);
+  await terminal.type('/input 1\rhunter2');
+  await terminal.shows('> •••••••');
+  await terminal.type('\r');
+  await terminal.shows(/Apply\? \[y\/N\]\s+\/input 1 TEXT/);
+  await terminal.enter('/input 1 y');
+  await terminal.shows(/✓ shell #1.*7 characters, y/s);
+  await terminal.enter('/input 1 hunter2');
+  await terminal.shows('that command has already ended');
+  await terminal.type('\x1b[A');
+  expect(await terminal.everything()).not.toContain('hunter2');
+  expect(JSON.stringify(model.requests)).not.toContain('hunter2');
+});
+
+test('an editor answers in its form, or with /input if it has none', async () => {
+  const model = await startModel(leavesPromptsToUser);
+  const open = async (capabilities) => {
+    const editor = await startEditor(model, [], capabilities);
+    onTestFinished(() => editor.quit());
+    return editor.open();
+  };
+  const [withForms, plain] = await Promise.all([open({ elicitation: { form: {} } }), open({})]);
+  const ended = withForms.prompt('Migrate.');
+  for (const [index, text] of ['hunter2', 'y'].entries()) {
+    await expect.poll(() => withForms.questions()).toHaveLength(index + 1);
+    withForms.questions()[index].answer({ action: 'accept', content: { text } });
+  }
+  await ended;
+  expect(withForms.questions()[0].message).toContain('Password:');
+
+  await plain.prompt('Migrate.');
+  expect(plain.text()).toMatch(/Password:.*\/input 1 TEXT/s);
+  await plain.prompt('/input 1 hunter2');
+  await plain.prompt('/input 1 y');
+  for (const session of [withForms, plain]) expect(session.text()).toContain('7 characters, y');
+  await expect(plain.prompt('/input 1 y')).rejects.toThrow('already ended');
+  expect(JSON.stringify([model.requests, plain.updates()])).not.toContain('hunter2');
+});

@@ -1,0 +1,25 @@
+import { expect, test } from 'vitest';
+import { standardTools } from '../../src/tools/index.js';
+import { leavesPromptsToUser } from '../support/prompts.js';
+import { inWorkspace } from '../support/tools.js';
+import { setUpTab, violationsIn } from './support.js';
+
+test("a command's prompt is answered on its card, and the page keeps nothing of the answer", async () => {
+  const { workspace, home } = await inWorkspace();
+  const tab = await setUpTab(leavesPromptsToUser, standardTools({ workspace, codex: { home } }));
+  await tab.send('Migrate.');
+  const card = tab.card('shell');
+  const field = card.getByLabel('Input for the command');
+  await card.getByRole('status').getByText('Password:').waitFor();
+  await field.fill('hunter2');
+  expect(await field.getAttribute('type')).toBe('password');
+  expect(await violationsIn(tab.page)).toEqual([]);
+  await card.getByRole('button', { name: 'Enter' }).dblclick();
+  await card.getByRole('status').getByText('Apply?').waitFor();
+  await field.fill('y');
+  await field.press('Enter');
+  await tab.messages.getByText('7 characters, y').first().waitFor();
+  expect(await field.count()).toBe(0);
+  const kept = await tab.page.evaluate(() => JSON.stringify([localStorage, sessionStorage, document.body.innerHTML]));
+  expect(kept).not.toContain('hunter2');
+});

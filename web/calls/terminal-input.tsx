@@ -1,0 +1,44 @@
+import { useState } from 'preact/hooks';
+import { revealHidden } from '../../src/view/index.js';
+
+/** Longer than a double click. */
+const SETTLE_MS = 400;
+const ASKS_SECRET = /pass(word|phrase|code)|secret|token|\b(key|pin)\b/i;
+
+interface Props {
+  readonly prompt: string | undefined;
+  readonly onInput: (text: string) => Promise<boolean>;
+}
+
+/** The line with which the user answers a command. Unlike a message, what is typed here is never kept as a draft. */
+export function TerminalInput({ prompt, onInput }: Props) {
+  const [text, setText] = useState('');
+  const [sending, setSending] = useState(false);
+  const submit = async (event: Event) => {
+    event.preventDefault();
+    // A second click would type an empty line into the next prompt, which takes that as its default.
+    if (sending) return;
+    setSending(true);
+    if (await onInput(text)) setText('');
+    setTimeout(() => setSending(false), SETTLE_MS);
+  };
+  const isSecret = ASKS_SECRET.test(prompt?.split('\n').at(-1) ?? '');
+  return (
+    <form class="terminal-input" onSubmit={submit}>
+      {prompt !== undefined && <pre role="status">{revealHidden(prompt)}</pre>}
+      <input
+        {...(isSecret ? { type: 'password' } : { type: 'text' })}
+        aria-label="Input for the command"
+        placeholder="Input for the command (not stored)"
+        autocomplete="off"
+        autocapitalize="off"
+        spellcheck={false}
+        value={text}
+        onInput={({ currentTarget }) => setText(currentTarget.value)}
+      />
+      <button type="submit" class="button" aria-disabled={sending}>
+        Enter
+      </button>
+    </form>
+  );
+}
