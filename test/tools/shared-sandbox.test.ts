@@ -220,6 +220,17 @@ describe('a command with git', () => {
   });
 });
 
+test('a repository that the user makes at the top while a command runs is left alone', async () => {
+  const { conversation, workspace, git } = await withHome();
+  const running = conversation()('echo up; sleep 90');
+  await expect.poll(() => running.said.show).not.toEqual([]);
+  git(workspace, 'init');
+  git(workspace, 'config', 'core.hooksPath', '.husky');
+  running.cancel();
+  await running;
+  expect(git(workspace, 'config', 'core.hooksPath')).toBe('.husky');
+});
+
 test('a repository that a command creates runs no program when the user looks at it', async () => {
   const { conversation, workspace, outside, git } = await withHome();
   git(workspace, 'init', 'theirs');

@@ -34,7 +34,8 @@ export class KnownRepositories {
     const changed: string[] = [];
     for (const git of await findGits(this.#root)) {
       const [folder] = existing([pointerIn(git, /^gitdir:(.+)/) ?? git]);
-      if (folder === undefined) continue;
+      // The sandbox protects the top one even while it is missing, so a new one there is the user's.
+      if (folder === undefined || dirname(git) === this.#root) continue;
       try {
         if (sandboxes !== undefined && contains(sandboxes, folder)) changed.push(setAside(git));
         else if (this.#isNew(folder)) changed.push(...(await this.#disarm(folder)));
