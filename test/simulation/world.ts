@@ -247,7 +247,7 @@ export class World implements Stage {
           const usesStore =
             this.profile.nodes > 1 ||
             this.profile.isShortOfMemory ||
-            ['open', 'decide', 'ask', 'settled', 'send', 'close'].includes(command.kind);
+            ['open', 'decide', 'ask', 'settled', 'send', 'close', 'retry'].includes(command.kind);
           if (command.host === host && usesStore) pending.delete(command);
         }
       }
