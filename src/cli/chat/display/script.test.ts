@@ -26,7 +26,7 @@ function screen() {
     }
     return rang;
   };
-  return { view, log, activity, play, chat: { status: () => view.status } };
+  return { view, log, activity, play, link: {}, chat: { status: () => view.status } };
 }
 
 test("a script's requests for one tool come one at a time, and do not hide another tool's", async () => {
