@@ -1,5 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { connect } from '../../src/client/index.js';
+import { readCheckpoint } from '../../src/state/index.js';
 import { call, calls, pause } from '../../src/testing/index.js';
 import { codexOf, startHost, survivors } from '../soak/processes.js';
 import { audit, worker, workTools } from '../soak/work.js';
@@ -56,6 +58,33 @@ describe('a host that is killed, and recovered twice, keeps one result for each 
     expect(model.requests).toHaveLength(requests);
     expect(await survivors(host.children())).toEqual([]);
   });
+});
+
+test('a summary that was asked for is made by resumeAll after a SIGKILL, and no turn follows it', async () => {
+  const asked = deferred();
+  const neverAnswer = () => {
+    asked.resolve();
+    return pause(deferred().promise);
+  };
+  const model = await startModel(['Hello.', neverAnswer, 'SUMMARY']);
+  const server = startCommand(model, ['serve', '--port', '0'], { env: { MEANWHILE_TOKEN: 'operator' } });
+  const client = connect({ url: (await server.printed(/http:\S+/))[0], token: 'operator' });
+  const remote = await client.conversation('chat');
+  await remote.ask('Hi.');
+  await remote.compact();
+  await asked.promise;
+  await client.close();
+  server.child.kill('SIGKILL');
+  await server.done;
+
+  const runtime = await openOn(model);
+  expect(await runtime.resumeAll()).toHaveLength(1);
+  const chat = await runtime.conversation('chat');
+  await chat.settled();
+  expect((await chat.boxes()).flatMap((box) => readCheckpoint(box) ?? [])).toEqual([
+    { summary: 'SUMMARY', through: 2 },
+  ]);
+  expect(model.requests.map(({ purpose }) => purpose)).toEqual(['turn', 'checkpoint', 'checkpoint']);
 });
 
 test('a live host keeps its conversation and no other; once it is killed, resumeAll takes over by itself', async () => {

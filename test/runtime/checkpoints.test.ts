@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { readCheckpoint } from '../../src/boxes/checkpoint.js';
-import { call, calls, fail, messageUser, pause, rawCall, usage } from '../../src/testing/index.js';
+import { call, calls, fail, messageUser, pause, rawCall, script, usage } from '../../src/testing/index.js';
 import { echo } from '../support/echo.js';
 import { deferred, heldTool, openOn, outline, resultsOf, setUp, stateOf } from '../support/harness.js';
 import { exportOf } from '../support/histories.js';
@@ -329,6 +329,49 @@ describe('compact', () => {
     const again = await (await openOn(model)).conversation('long');
     await again.settled();
     expect(await checkpointsOf(again)).toEqual([{ summary: 'SUMMARY', through: 4 }]);
+    expect(kindsOf(model)).toEqual(['checkpoint', 'checkpoint']);
+  });
+
+  test('leaves a script running, whose result wakes the model, and shows the summariser none of its calls', async () => {
+    const job = heldTool('build');
+    const code = 'await tools.echo({ text: "in" + "ner" }); return await tools.build({})';
+    const { model, chat } = await setUpWith(exportOf(4, filler), summarising(script(code), 'Built.'), {
+      tools: [job.tool, echo],
+    });
+    await chat.send('Build.');
+    await job.started;
+    await stateOf(chat, 'waiting');
+    expect(await chat.compact()).toBe(true);
+    await stateOf(chat, 'waiting');
+    expect(await chat.compact()).toBe(false);
+
+    job.finish('linked');
+    await chat.settled();
+    expect(kindsOf(model)).toEqual(['turn', 'checkpoint', 'turn']);
+    expect(model.requests[2].text).toMatch(/SUMMARY[\s\S]*Tool Call[\s\S]*tools\.build[\s\S]*linked/);
+    expect(model.requests.map(({ text }) => text).join()).not.toContain('inner');
+    expect(job.runs).toHaveLength(1);
+  });
+
+  test('makes no request past the budget, and is made once that is raised', async () => {
+    const { model, chat } = await setUp(summarising([usage(9000), 'One.'], 'Unasked.'));
+    await chat.ask('First.');
+    await chat.update({ budget: { tokens: 100 } });
+    await chat.compact();
+    await expect(chat.settled()).rejects.toMatchObject({ code: 'budget_exceeded' });
+    expect(kindsOf(model)).toEqual(['turn']);
+    await chat.update({ budget: { tokens: 1e6 } });
+    await chat.settled();
+    expect(kindsOf(model)).toEqual(['turn', 'checkpoint']);
+  });
+
+  test.each(['retry', 'compact'])('that has failed is made by %s', async (command) => {
+    const { model, chat } = await setUpWith(exportOf(4, filler), [' ', 'SUMMARY']);
+    await chat.compact();
+    await expect(chat.settled()).rejects.toMatchObject({ code: 'checkpoint_failed' });
+    await chat[command]();
+    await chat.settled();
+    expect(await checkpointsOf(chat)).toEqual([{ summary: 'SUMMARY', through: 4 }]);
     expect(kindsOf(model)).toEqual(['checkpoint', 'checkpoint']);
   });
 

@@ -141,6 +141,8 @@ async function send(target: CommandTarget, command: SendCommand): Promise<boolea
   const { firing } = command;
   if (firing || journal.control.firings) recordFirings(journal, firing?.scheduleId, position);
   const goesOn = firing ? !firing.byModel && !journal.state.stalled() : !isOnHold(journal);
+  // Only a retry repeats a summary that has failed. Otherwise it could fail again before every message.
+  if (goesOn && journal.control.compact && journal.state.stalled()) journal.record.compactEnded();
   if (goesOn) recordGoingOn(journal);
   if (files) journal.addFiles(files);
   for (const box of boxes) journal.accept(box);
@@ -166,9 +168,10 @@ function stop({ journal, turns, agent }: CommandTarget, endsCalls: boolean): boo
 }
 
 function compact({ journal, turns }: CommandTarget): boolean {
-  if (journal.control.compact) return true;
-  if (stateOf(journal.overview) === 'running')
+  if (stateOf(journal.overview) === 'running') {
+    if (journal.control.compact) return true;
     throw new MeanwhileError('invalid_state', 'The model is at work. Wait for the end of its turn, or stop it first.');
+  }
   if (planWholeCheckpoint(journal).passages.length === 0) return false;
   // A turn that waits for its calls is closed, as when the conversation parks. The wait itself is stored, and goes on.
   turns.halt(new MeanwhileError('closed', 'The history is being summarised.'));

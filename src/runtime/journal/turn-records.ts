@@ -47,8 +47,6 @@ export function recordInstructions(journal: Journal, text: string): void {
 export function recordStall(journal: Journal, stall: Stall): void {
   journal.change((state) => state.stall(stall));
   journal.record.retryEnded();
-  // Otherwise every later message would first repeat a summary that nothing needs.
-  journal.record.compactEnded();
 }
 
 /** Somebody has asked the model to go on. That ends a stall, and starts every count again. */
