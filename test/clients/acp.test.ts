@@ -20,6 +20,7 @@ import { ROOT, runCommand, scratchFile } from '../support/command.js';
 import { RED_DOT } from '../support/images.js';
 import { everything } from '../support/mcp.js';
 import { httpServer } from '../support/mcp-http-server.js';
+import { pdfOf } from '../support/pdf.js';
 import { choose, newFolder, processes, startEditor } from './acp-editor.js';
 
 const MODULE = `
@@ -402,6 +403,16 @@ test('closing stdin leaves no process, and a load replays the history and asks a
   (await question(loaded)).answer(choose('allow'));
   expect(await loaded.prompt('Hello.')).toBe('end_turn');
   expect(loaded.calls().map(({ rawOutput }) => rawOutput.ending)).toEqual(['unknown', 'done']);
+});
+
+test('an embedded PDF reaches the model as its text, and a damaged one is refused with the cause', async () => {
+  const session = await editor.open();
+  const prompt = (bytes) =>
+    session.prompt([{ type: 'resource', resource: { uri: 'file:///a.pdf', blob: bytes.toString('base64') } }]);
+  await expect(prompt(pdfOf(['Herons']).subarray(0, 99))).rejects.toThrow('/a.pdf is a damaged PDF');
+  expect(await prompt(pdfOf(['Herons']))).toBe('end_turn');
+  expect(model.requests.at(-1).text).toContain('[Page 1 of 1]\nHerons');
+  expect([session.text(), session.updates('user_message_chunk')]).toEqual(['Heard.', []]);
 });
 
 test("without a login no session starts, and with one the flags pick a module's agent and the model", async () => {

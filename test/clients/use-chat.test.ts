@@ -8,6 +8,7 @@ import { call, calls, fail, pause, say, think } from '../../src/testing/index.js
 import { delegation } from '../support/delegation.js';
 import { deferred, eventOf, heldTool, openOn, outline, startModel, stateOf } from '../support/harness.js';
 import { RED_DOT } from '../support/images.js';
+import { pdfOf } from '../support/pdf.js';
 import { TOKEN } from '../support/server.js';
 
 /** Calls the tool that a message names, and waits if that is `deploy`. It repeats any other message, and reports results. */
@@ -60,6 +61,23 @@ async function setUp(script, options = {}) {
   }
   return { model, runtime, visit, direct, ...(await visit()) };
 }
+
+test('a PDF reaches the model as its text, and a damaged one is refused with the cause', async () => {
+  const { chat, shown, model } = await setUp(['Read.']);
+  const send = (bytes) => {
+    const url = `data:application/pdf;base64,${bytes.toString('base64')}`;
+    return chat.sendMessage({
+      text: 'Look.',
+      files: [{ type: 'file', mediaType: 'application/pdf', filename: 'a.pdf', url }],
+    });
+  };
+  await send(pdfOf(['Herons']));
+  expect(model.requests[0].text).toContain('[Page 1 of 1]\nHerons');
+  expect(shown()).toHaveLength(2);
+  expect(shown()[1]).toContain('Read.');
+  await send(pdfOf(['Herons']).subarray(0, 99));
+  expect(chat.error.message).toContain('a.pdf is a damaged PDF');
+});
 
 test('reasoning and text stream in, and the stored conversation loads as the same messages with their files', async () => {
   const rest = deferred();
