@@ -30,8 +30,8 @@ terminalTest('/new and /resume move between conversations whose jobs go on, and 
   await terminal.type('zebra');
   await terminal.shows('Nothing is found.');
   await terminal.press('C-u');
-  await terminal.enter('hero');
-  await terminal.shows(/Heard About fish[\s\S]*Meanwhile birds[\s\S]*watch #1 \d+s wading/);
+  await terminal.type('hero\r/jobs\r');
+  await terminal.shows(/Meanwhile birds[\s\S]*\/cancel N ends one job[\s\S]*watch #1 \d+s wading/);
 
   await terminal.enter('/compact');
   await terminal.shows(/Older history was summarised[\s\S]*watch #1 \d+s wading/);

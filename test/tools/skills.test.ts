@@ -106,32 +106,33 @@ test('the tools read skills outside the workspace and run their scripts, but cha
 });
 
 terminalTest(
-  'in the chat, /NAME is completed, is in /help and sends the skill, and a command keeps its name',
+  'in the chat, /NAME is completed, is in /help and sends the skill, with a mentioned file only if it was typed',
   async () => {
     const { workspace } = await homeWith({
       [at('ship-it')]: skill('ship-it'),
       [at('jobs')]: skill('jobs'),
       [at('bad')]: '# Steps',
     });
-    const model = await startModel(() => 'Shipped.');
-    const terminal = await openTerminal(model, meanwhile('chat'), { cwd: workspace });
-    await terminal.shows('/help');
+    const model = await startModel(({ fresh }) => `Read ${fresh.filter(({ type }) => /^User/.test(type)).length}.`);
+    const terminal = await openTerminal(model, meanwhile('chat', '/ship-it @a'), { cwd: workspace });
+    await terminal.shows('Read 2.');
     expect(await terminal.everything('-J')).toMatch(/bad\/SKILL\.md is left out/);
     await terminal.type('/ship');
     await terminal.shows(/ship-it.*Does ship-it/);
     await terminal.press('Tab');
-    await terminal.shows('/ship-it');
-    await terminal.enter('to staging');
-    await terminal.shows('Shipped.');
-    expect(model.requests[0].boxes.map(({ contents }) => contents)).toEqual([
-      expect.stringContaining('Use the skill ship-it, which is attached.\n\nto staging'),
+    await terminal.shows(/\n +\/ship-it\n/);
+    await terminal.enter('@a to staging');
+    await terminal.shows('Read 3.');
+    expect(model.requests[1].boxes.slice(-3).map(({ contents }) => contents)).toEqual([
+      expect.stringContaining('Use the skill ship-it, which is attached.\n\n@a to staging'),
       expect.stringMatching(/ship-it\/SKILL\.md\n.*Steps\./s),
+      expect.stringContaining('Name: a\n'),
     ]);
     for (const line of ['/jobs ', '/help ', '/bad ']) await terminal.enter(line);
     await terminal.shows(/! The skill/);
     const all = await terminal.everything();
     expect(all).toMatch(/\/ship-it \[TEXT\] +skill: Does ship-it\./);
     expect(all).not.toContain('Does jobs');
-    expect(model.requests).toHaveLength(1);
+    expect(model.requests).toHaveLength(2);
   },
 );

@@ -136,9 +136,10 @@ export class ChatScreen implements Component, CommandContext {
     if (isMessage) this.unsent.push(line);
     this.#act(async () => {
       try {
-        if (command) await command(this);
+        const mentioned = () => (source === 'typed' ? mentionedFiles(line, this.folder) : Promise.resolve([]));
+        if (command) await command(this, mentioned);
         else if (answers) await answerWith(this, answers, messageIn(line));
-        else await this.#send(messageIn(line), source === 'typed' ? await mentionedFiles(line, this.folder) : []);
+        else await this.send(messageIn(line), await mentioned());
       } catch (error) {
         if (isMessage) this.fill(line);
         throw error;
@@ -148,8 +149,15 @@ export class ChatScreen implements Component, CommandContext {
     });
   }
 
-  async send(text: string, files: readonly Attachment[]): Promise<void> {
-    await this.#send(text, await mentionedFiles(text, this.folder), files);
+  async send(text: string, mentioned: readonly string[], more: readonly Attachment[] = []): Promise<void> {
+    const commands = this.ownCommands.forMessage();
+    const files = await readFiles(mentioned.map((path) => join(this.folder, path)));
+    const named = files.map((file, at) => ({ ...file, name: mentioned[at] ?? file.name }));
+    const attachments = [...commands.attachments, ...this.attachments, ...more, ...named];
+    if (!text && attachments.length === 0) return;
+    await this.chat.send(text, { attachments });
+    this.attachments.length = 0;
+    commands.sent();
   }
 
   async switchTo(link: Link): Promise<void> {
@@ -167,9 +175,10 @@ export class ChatScreen implements Component, CommandContext {
   async pick(choice: Choice): Promise<string | undefined> {
     this.#picker = new Picker(choice, this.#display.redraw);
     this.#tui.requestRender();
-    const picked = await this.#picker.picked;
+    const { value, laterKeys } = await this.#picker.picked;
     this.#picker = undefined;
-    return picked;
+    for (const key of laterKeys) if (!this.#press(key)) this.#editor.handleInput(key);
+    return value;
   }
 
   /** If the input line is taken, Up recalls the line. */
@@ -228,17 +237,6 @@ export class ChatScreen implements Component, CommandContext {
     const stillRunning = jobs > 0 ? ` ${count(jobs, 'job')} still running: /cancel N ends one, and /stop all.` : '';
     if (state === 'running') this.log.note(`Stopped the model.${stillRunning}`);
     else if (calls.length > 0) this.log.note(`The model is not at work.${stillRunning}`);
-  }
-
-  async #send(text: string, mentioned: readonly string[], more: readonly Attachment[] = []): Promise<void> {
-    const commands = this.ownCommands.forMessage();
-    const files = await readFiles(mentioned.map((path) => join(this.folder, path)));
-    const named = files.map((file, at) => ({ ...file, name: mentioned[at] ?? file.name }));
-    const attachments = [...commands.attachments, ...this.attachments, ...more, ...named];
-    if (!text && attachments.length === 0) return;
-    await this.chat.send(text, { attachments });
-    this.attachments.length = 0;
-    commands.sent();
   }
 
   #act(action: () => Promise<void>): void {

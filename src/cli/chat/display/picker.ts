@@ -15,10 +15,16 @@ export interface Choice {
   search(query: string): Promise<SelectItem[]>;
 }
 
+export interface Picked {
+  /** That of the item which was picked, if one was. */
+  readonly value?: string;
+  /** The keys that came after the Enter which picked it. They are meant for the input line. */
+  readonly laterKeys: readonly string[];
+}
+
 /** A list with a search line. It takes the place of the input line until an item is picked or the list is closed. */
 export class Picker {
-  /** The value of the item that was picked, if any. */
-  readonly picked: Promise<string | undefined>;
+  readonly picked: Promise<Picked>;
   readonly #choice: Choice;
   readonly #redraw: () => void;
   readonly #input = new Input();
@@ -27,7 +33,9 @@ export class Picker {
   /** One search at a time, so that the last answer is to the last question. */
   #searching = Promise.resolve();
   #searched: string | undefined;
-  #finish: (value?: string) => void = () => {};
+  /** Present while an Enter waits for the search. */
+  #laterKeys: string[] | undefined;
+  #finish: (picked: Picked) => void = () => {};
 
   constructor(choice: Choice, redraw: () => void) {
     this.#choice = choice;
@@ -41,14 +49,14 @@ export class Picker {
   }
 
   close(): void {
-    this.#finish();
+    this.#finish({ laterKeys: [] });
   }
 
   press(key: string): void {
     if (matchesKey(key, 'escape') || matchesKey(key, 'ctrl+c')) this.close();
+    else if (this.#laterKeys) this.#laterKeys.push(key);
     else if (matchesKey(key, 'up') || matchesKey(key, 'down')) this.#list?.handleInput(key);
-    // Enter picks from the answer to what was typed, which may not have come yet.
-    else if (matchesKey(key, 'enter')) void this.#searching.then(() => this.#pick());
+    else if (matchesKey(key, 'enter')) void this.#pick();
     else {
       this.#input.handleInput(key);
       this.#search();
@@ -63,9 +71,16 @@ export class Picker {
     ];
   }
 
-  #pick(): void {
+  /** It picks from the answer to what was typed, which may not have come yet. */
+  async #pick(): Promise<void> {
+    const laterKeys: string[] = [];
+    this.#laterKeys = laterKeys;
+    await this.#searching;
     const item = this.#list?.getSelectedItem();
-    if (item) this.#finish(item.value);
+    if (item) return this.#finish({ value: item.value, laterKeys });
+    this.#laterKeys = undefined;
+    for (const key of laterKeys) this.press(key);
+    this.#redraw();
   }
 
   #search(): void {

@@ -72,14 +72,17 @@ export const COMMANDS: readonly SlashCommand[] = [
   { name: 'calls', does: 'the same as /jobs', run: jobs },
 ];
 
+/** `mentioned` gives the files that the line names with `@`. */
+type LineAction = (context: CommandContext, mentioned: () => Promise<string[]>) => unknown;
+
 /** Returns undefined for a message, which may well start with a path such as /etc/hosts. */
-export function commandIn(line: string): ((context: CommandContext) => unknown) | undefined {
+export function commandIn(line: string): LineAction | undefined {
   const [, name, argument = ''] = /^\/([\p{L}\p{M}\p{N}_-]+)(?:\s+(.*))?$/su.exec(line) ?? [];
   if (name === undefined) return undefined;
-  return async (context) => {
+  return async (context, mentioned) => {
     const command = COMMANDS.find((known) => known.name === name.toLowerCase());
     if (command) return command.run(context, argument);
-    if (await invokeSkill(context, name.normalize().toLowerCase(), argument)) return;
+    if (await invokeSkill(context, name.normalize().toLowerCase(), argument, await mentioned())) return;
     throw usageError(`There is no command /${name}. See /help, or write //${name} to send it as text.`);
   };
 }

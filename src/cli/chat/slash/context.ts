@@ -20,8 +20,8 @@ export interface CommandContext {
   readonly ownCommands: OwnCommands;
   /** The files that go with the next message. */
   readonly attachments: Attachment[];
-  /** Sends a message with these files, those that it mentions, and those that wait for the next message. */
-  send(text: string, files: readonly Attachment[]): Promise<void>;
+  /** Sends a message with the `mentioned` paths of `folder`, these files, and those that wait for the next message. */
+  send(text: string, mentioned: readonly string[], files: readonly Attachment[]): Promise<void>;
   /** Puts a line into the input line, for the user to change and enter. */
   fill(line: string): void;
   /** Shows a list, and resolves with the value that the user picks, if any. */

@@ -24,7 +24,12 @@ export async function skillCommands(workspace: string | undefined, taken: readon
 }
 
 /** Sends the skill's file, with what the user has typed after its name. Returns false if there is no such skill. */
-export async function invokeSkill(context: CommandContext, name: string, text: string): Promise<boolean> {
+export async function invokeSkill(
+  context: CommandContext,
+  name: string,
+  text: string,
+  mentioned: readonly string[],
+): Promise<boolean> {
   const { skills, broken } = await find(context.workspace);
   const skill = skills.find((each) => each.name === name);
   if (!skill) {
@@ -35,6 +40,6 @@ export async function invokeSkill(context: CommandContext, name: string, text: s
   const { data } = await (await import('../../host/input.js')).readAttachmentFile(skill.file);
   // Its name tells the model where the skill's other files are.
   const file = { name: skill.file.slice(-NAME_CHARS), data };
-  await context.send(`Use the skill ${name}, which is attached.${text && `\n\n${text}`}`, [file]);
+  await context.send(`Use the skill ${name}, which is attached.${text && `\n\n${text}`}`, mentioned, [file]);
   return true;
 }
