@@ -61,8 +61,8 @@ export async function startEditor(model, args: string[] = [], clientCapabilities
     agent,
     introduction,
     output,
-    async open(mcpServers = []) {
-      const cwd = await newFolder(model);
+    async open(mcpServers = [], folder?: string) {
+      const cwd = folder ?? (await newFolder(model));
       return session((await agent.request('session/new', { cwd, mcpServers })).sessionId, cwd);
     },
     async load({ sessionId, cwd }) {

@@ -16,7 +16,7 @@ export async function chat(prompt: string | undefined, flags: ChatFlags): Promis
   const attachments = await readFiles(flags.attach ?? []);
   const workspace = flags.server !== undefined || flags.workspace === false ? undefined : (flags.workspace ?? '.');
   if (projectMcpFile(workspace, flags.mcp))
-    await (await import('../run/mcp-offer.js')).offerServers(workspace, flags.mcp);
+    await (await import('../run/mcp-offer.js')).offerServers({ ...flags, workspace });
   // While the screen is up, it takes whatever is written to stderr into its log.
   const link = await attach(flags, (text) => text.trim() && note(text.trimEnd()));
   const interrupted = interruption();

@@ -52,7 +52,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   // A server resumes every conversation whose agent it has, so an empty `default` would resume some without their tools.
   const withDefault = isMadeOfFlags(modules, agent);
   if (!withDefault) refuseFlags(flags, [...DEFINING_FLAGS, 'model', 'effort'], agent);
-  await offerServers(flags.workspace, flags.mcp);
+  await offerServers(flags);
 
   await withRuntime(
     // Without a workspace it may serve only programs, which would wait for an answer that nobody gives.

@@ -18,6 +18,8 @@ export interface ToolFlags extends AgentFlags {
   readonly withPerson?: boolean;
   /** If given, an MCP server that cannot be used is reported here and left out. Otherwise it is an error. */
   readonly onServerFailure?: (error: unknown) => undefined;
+  /** Tells the user which of a project's skills and servers are left out. Defaults to a note on stderr. */
+  readonly warn?: (text: string) => void;
 }
 
 /** The flags that give the agent `default` its tools and instructions. An agent from a module has its own. */
@@ -82,10 +84,10 @@ export async function defaultTools(
   flags: ToolFlags,
   exported: readonly (Tool | ToolSource)[],
 ): Promise<{ tools: (Tool | ToolSource)[]; serverNames: string[]; close(): Promise<void> }> {
-  const { workspace, mcp = [], onServerFailure, withPerson } = flags;
+  const { workspace, mcp = [], onServerFailure, withPerson, warn = note } = flags;
   const taken = namesOf(exported);
   const tools = [...exported, ...workspaceTools(flags).filter(({ name }) => !taken.has(name))];
-  if (workspace !== undefined) for (const { problem } of findSkills(realFolder(workspace)).broken) note(problem);
+  if (workspace !== undefined) for (const { problem } of findSkills(realFolder(workspace)).broken) warn(problem);
   const servers = await readMcpFiles(mcp, workspace);
   const connecting = onServerFailure
     ? Object.entries(servers).map(([name, server]) => mcpTools({ [name]: server }).catch(onServerFailure))

@@ -72,9 +72,10 @@ export class EditorAgents {
 /** The agent that the flags describe, with the session's folder and servers. A server that fails is left out. */
 async function editorAgent(name: string, flags: EditorFlags, modules: Modules, { folder, servers }: Setup) {
   const warnings: string[] = [];
-  const onServerFailure = (error: unknown) => void warnings.push(`${messageOf(error)} Its tools are left out.`);
+  const warn = (text: string) => void warnings.push(text);
+  const onServerFailure = (error: unknown) => warn(`${messageOf(error)} Its tools are left out.`);
   const workspace = flags.workspace === false ? undefined : folder;
-  const ofFlags = await defaultTools({ ...flags, workspace, onServerFailure, withPerson: true }, modules.tools);
+  const ofFlags = await defaultTools({ ...flags, workspace, onServerFailure, warn, withPerson: true }, modules.tools);
   const connecting = Object.entries(servers)
     .filter(([server]) => !ofFlags.serverNames.includes(server))
     .map(([server, entry]) => mcpTools({ [server]: entry }).catch(onServerFailure));

@@ -1,44 +1,61 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { messageOf } from '../../base/errors.js';
 import { isJsonObject } from '../../base/json-text.js';
+import { codexHome } from '../../codex/process/binary.js';
+import { dataFolder } from '../../store/data-folder.js';
 import { enabledServers, type McpServer, type McpServers } from '../../tools/mcp/config.js';
 import { rootAbove } from '../../tools/standard/project-folders.js';
 import { writeWhole } from '../../write-whole.js';
+import { oneLine } from '../output/terminal.js';
 import { makeRulesFolder, rulesFolder } from '../rules/project-rules.js';
 import { serversIn, withVariables } from './mcp-file.js';
+import { type Digests, differences, ProjectDigests } from './project-digests.js';
 import { type ServerInputs, serverInputs } from './server-inputs.js';
+
+const PATHS_LISTED = 10;
 
 /** What is kept of the user's answer. It holds only digests, because an entry can hold a secret. */
 interface Answer {
   readonly file: string;
   readonly approved: boolean;
   readonly entries: string;
-  readonly inputs: ServerInputs['digests'];
+  /** In the order of the servers. */
+  readonly inputs: readonly Digests[];
+}
+
+export interface ProjectServer {
+  readonly name: string;
+  /** As it is written. */
+  readonly entry: Record<string, unknown>;
+  /** The same, ready to start. */
+  readonly server: McpServers[string];
 }
 
 /** A project's `.mcp.json`, read once, so that the servers which start are those that were compared with the answer. */
 export class ProjectServers {
   readonly file: string;
-  /** Those that are switched on and valid, as they are written. */
-  readonly entries: [name: string, entry: Record<string, unknown>][] = [];
-  /** The same, ready to start. */
-  readonly servers: [name: string, server: McpServers[string]][] = [];
+  /** Those that are switched on and valid. */
+  readonly servers: ProjectServer[] = [];
   /** Why each of the others is left out. */
   readonly problems: string[] = [];
-  readonly inputs: ServerInputs;
+  readonly #data: string | undefined;
   readonly #digest: string;
   /** It is beside the rules, where the tools cannot write and a cloned repository brings nothing. */
   readonly #answerFile: string;
+  readonly #answer: Answer | undefined;
+  readonly #project: ProjectDigests;
+  readonly #inputs = new Map<ProjectServer, ServerInputs>();
 
-  /** Throws if the file as a whole cannot be read. */
-  static async read(file: string): Promise<ProjectServers> {
-    return new ProjectServers(file, await serversIn(file));
+  /** Throws if the file as a whole cannot be read. `data` is the data folder, if the user has named one. */
+  static async read(file: string, data?: string): Promise<ProjectServers> {
+    return new ProjectServers(file, await serversIn(file), data);
   }
 
-  private constructor(file: string, entries: Record<string, unknown>) {
+  private constructor(file: string, entries: Record<string, unknown>, data: string | undefined) {
     this.file = file;
+    this.#data = data;
     const folder = dirname(file);
     for (const [name, entry] of Object.entries(entries)) {
       try {
@@ -50,57 +67,76 @@ export class ProjectServers {
             : filled;
         const [enabled] = enabledServers({ [name]: placed as McpServer });
         if (!enabled) continue;
-        this.entries.push([name, entry as Record<string, unknown>]);
-        this.servers.push([name, { ...(filled as object), ...enabled[1] }]);
+        const server = { ...(filled as object), ...enabled[1] };
+        this.servers.push({ name, entry: entry as Record<string, unknown>, server });
       } catch (error) {
         this.problems.push(`${JSON.stringify(name)} in ${file} is left out. ${messageOf(error)}`);
       }
     }
     // A server that was left out was not shown, so a yes does not cover it.
-    this.#digest = digestOf(JSON.stringify(this.entries));
+    this.#digest = digestOf(JSON.stringify(this.servers.map(({ name, entry }) => [name, entry])));
     this.#answerFile = join(rulesFolder(), `${digestOf(file).slice(0, 32)}.mcp.json`);
-    this.inputs = this.#readInputs();
+    this.#answer = this.#readAnswer();
+    this.#project = this.#projectNow();
   }
 
-  /** The user's answer, if it was given to these very servers. Otherwise `changed` names what differs from the last time. */
-  standing(): { readonly approved?: boolean; readonly changed: readonly string[] } {
-    const answer = this.#readAnswer();
+  /** What a server depends on, as it was when this was first asked. */
+  inputsOf(server: ProjectServer): ServerInputs {
+    const inputs = this.#inputs.get(server) ?? inputsIn(this.#project, server);
+    this.#inputs.set(server, inputs);
+    return inputs;
+  }
+
+  /** The user's answer, if it still holds for all of `servers`. Otherwise `changed` names what differs from the last time. */
+  standing(servers = this.servers): { readonly approved?: boolean; readonly changed: readonly string[] } {
+    const answer = this.#answer;
     if (!answer) return { changed: [] };
-    if (answer.entries !== this.#digest) return { changed: [this.file] };
-    const changed = answer.approved ? differences(answer.inputs, this.inputs.digests) : [];
-    return { approved: changed.length > 0 ? undefined : answer.approved, changed };
+    if (answer.entries !== this.#digest) return { changed: [basename(this.file)] };
+    if (!answer.approved) return { approved: false, changed: [] };
+    const changed = servers.flatMap((server) =>
+      differences(answer.inputs[this.servers.indexOf(server)] ?? {}, this.inputsOf(server).digests),
+    );
+    return changed.length > 0 ? { changed: [...new Set(changed)] } : { approved: true, changed };
   }
 
+  /** It applies to the next reading of the file. */
   answer(approved: boolean): void {
-    const answer: Answer = { file: this.file, approved, entries: this.#digest, inputs: this.inputs.digests };
+    const inputs = this.servers.map((server) => this.inputsOf(server).digests);
+    const answer: Answer = { file: this.file, approved, entries: this.#digest, inputs };
     makeRulesFolder();
     writeWhole(this.#answerFile, `${JSON.stringify(answer, null, 2)}\n`, { mode: 0o600 });
   }
 
-  /** Throws if a file that a server runs has changed since this was read. A server that has died is started again. */
-  requireUnchanged(): void {
-    const changed = differences(this.inputs.digests, this.#readInputs().digests);
-    if (changed.length > 0) throw new Error(`${changed.join(', ')} changed, so the user must approve it again.`);
+  /** Throws if something that the server depends on has changed since `inputsOf` looked. */
+  requireUnchanged(server: ProjectServer): void {
+    const changed = differences(this.inputsOf(server).digests, inputsIn(this.#projectNow(), server).digests);
+    if (changed.length > 0) throw new Error(`${listOfPaths(changed)} changed, so the user must approve it again.`);
   }
 
-  #readInputs(): ServerInputs {
-    const programs = this.servers.flatMap(([, server]) => ('url' in server ? [] : server));
-    return serverInputs(rootAbove(dirname(this.file)), programs);
+  #projectNow(): ProjectDigests {
+    return new ProjectDigests(rootAbove(dirname(this.file)), [dataFolder(this.#data), rulesFolder(), codexHome()]);
   }
 
   /** One that cannot be read counts as none, so the user is asked. */
   #readAnswer(): Answer | undefined {
     try {
       const answer: Answer = JSON.parse(readFileSync(this.#answerFile, 'utf8'));
-      return typeof answer.approved === 'boolean' && isJsonObject(answer.inputs) ? answer : undefined;
+      return typeof answer.approved === 'boolean' && Array.isArray(answer.inputs) ? answer : undefined;
     } catch {
       return undefined;
     }
   }
 }
 
-function differences(before: Answer['inputs'], now: Answer['inputs']): string[] {
-  return Object.keys({ ...before, ...now }).filter((path) => before[path] !== now[path]);
+/** The model can choose these names, so none of them can start a line or hide a character. */
+export function listOfPaths(paths: readonly string[]): string {
+  const rest = paths.length - PATHS_LISTED;
+  const names = paths.slice(0, PATHS_LISTED).map((path) => oneLine(path, 100));
+  return names.join(', ') + (rest > 0 ? ` and ${rest} more` : '');
+}
+
+function inputsIn(project: ProjectDigests, { server }: ProjectServer): ServerInputs {
+  return 'url' in server ? { wholeProject: false, digests: {}, readOnly: [] } : serverInputs(project, server);
 }
 
 function digestOf(text: string): string {

@@ -2,18 +2,22 @@ import { dirname } from 'node:path';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
 import { revealHidden } from '../../view/index.js';
 import { projectMcpFile } from '../host/project-mcp-file.js';
-import { ProjectServers } from '../host/project-servers.js';
+import { listOfPaths, ProjectServers } from '../host/project-servers.js';
 import { usageError } from '../output/report.js';
 import { note, shellWord } from '../output/terminal.js';
 import { canAsk, confirm, dialogue } from './dialogue.js';
 
-const FILES_SHOWN = 10;
+interface OfferFlags {
+  readonly workspace?: string;
+  readonly mcp?: readonly string[];
+  readonly data?: string;
+}
 
 /** At a terminal, asks whether the project's MCP servers may start, unless the user has answered for these very ones. */
-export async function offerServers(workspace: string | undefined, named?: readonly string[]): Promise<void> {
-  const file = canAsk() ? projectMcpFile(workspace, named) : undefined;
+export async function offerServers({ workspace, mcp, data }: OfferFlags): Promise<void> {
+  const file = canAsk() ? projectMcpFile(workspace, mcp) : undefined;
   // What is wrong with the file is reported where the servers are started.
-  const project = file === undefined ? undefined : await ProjectServers.read(file).catch(() => undefined);
+  const project = file === undefined ? undefined : await ProjectServers.read(file, data).catch(() => undefined);
   if (project?.servers.length && project.standing().approved === undefined) await ask(project);
 }
 
@@ -32,7 +36,7 @@ async function ask(project: ProjectServers): Promise<void> {
   const approved = await dialogue(new AbortController().signal, async (ask) => {
     if (!ask) return false;
     note(offerText(project));
-    return confirm(ask, 'Start these servers, now and in future?');
+    return confirm(ask, 'Start these servers, until what they run changes?');
   });
   // The end of the input is no answer.
   if (!process.stdin.readable) return;
@@ -47,7 +51,10 @@ async function ask(project: ProjectServers): Promise<void> {
 /** It shows every field, and each variable by its name, so that the user sees where a secret would go. */
 function offerText(project: ProjectServers): string {
   const { changed } = project.standing();
-  const servers = project.entries.flatMap(([name, entry]) => {
+  const servers = project.servers.flatMap((server) => {
+    const { name, entry } = server;
+    const { wholeProject, digests } = project.inputsOf(server);
+    const files = Object.keys(digests);
     const { command, args, url, ...others } = entry;
     const runs = url === undefined;
     const rest = runs ? others : { command, args, ...others };
@@ -57,20 +64,15 @@ function offerText(project: ProjectServers): string {
       ...Object.entries(rest).flatMap(([field, value]) =>
         value === undefined ? [] : `    ${field}: ${JSON.stringify(value)}`,
       ),
+      ...(wholeProject ? ['    It may run any file of the project, also one that the model writes.'] : []),
+      ...(!wholeProject && files.length > 0 ? [`    It depends on: ${listOfPaths(files)}`] : []),
     ];
   });
-  const files = Object.keys(project.inputs.digests);
   const lines = [
     `${project.file} names these MCP servers:`,
     ...servers,
     `They would run in ${dirname(project.file)}, outside the sandbox and with all your rights.`,
-    ...(files.length > 0 ? [`They depend on these files of the project: ${listOf(files)}`] : []),
-    ...(changed.length > 0 ? [`Changed since you last answered: ${listOf(changed)}`] : []),
+    ...(changed.length > 0 ? [`Changed since you last answered: ${listOfPaths(changed)}`] : []),
   ];
   return lines.map((line) => revealHidden(line.replace(/\r/g, '\\r').replace(/\n/g, '\\n'))).join('\n');
-}
-
-function listOf(paths: readonly string[]): string {
-  const rest = paths.length - FILES_SHOWN;
-  return paths.slice(0, FILES_SHOWN).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
 }

@@ -27,7 +27,7 @@ export async function run(prompt: string | undefined, flags: RunFlags): Promise<
     throw usageError('Give a prompt, or piped input that is not empty, or a --conversation to resume.');
   const id = flags.conversation ?? newConversationId();
   const message = sends ? { text, attachments } : undefined;
-  await offerServers(flags.workspace, flags.mcp);
+  await offerServers(flags);
   if (await runInHost(id, message, flags)) return;
   const setup = await inheritedSetup(new HostFiles(flags, id), openRequestOf(flags));
   await runHere(id, message, flags, setup ? { ...flags, ...enter(setup, flags) } : flags);

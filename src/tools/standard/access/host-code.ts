@@ -34,11 +34,16 @@ export function hostCode(): string[] {
   return last.paths;
 }
 
-/** The real paths of those that exist, and of all that they import. */
-export function withImports(entries: readonly string[]): string[] {
+/** For each file as it was at `changedAt`: where each of its imports leads. */
+type Scans = Map<string, { readonly changedAt: number; readonly imports: Map<string, string[]> }>;
+
+const scans: Scans = new Map();
+
+/** The real paths of those that exist, and of all that they import. With an empty `scanned`, it looks at each anew. */
+export function withImports(entries: readonly string[], scanned = scans): string[] {
   const found = new Set(existing(entries).map(outermostPackages));
   // A Set's loop also visits what is added during it.
-  for (const file of found) for (const path of importsOf(file)) found.add(path);
+  for (const file of found) for (const path of importsOf(file, scanned)) found.add(path);
   // A file may have been removed since its import was followed.
   return [...found].filter(statOf);
 }
@@ -49,10 +54,7 @@ function outermostPackages(path: string): string {
   return names.includes(PACKAGES) ? names.slice(0, names.indexOf(PACKAGES) + 1).join(sep) : path;
 }
 
-/** For each file as it was at `changedAt`: where each of its imports leads. */
-const scanned = new Map<string, { readonly changedAt: number; readonly imports: Map<string, string[]> }>();
-
-function importsOf(file: string): string[] {
+function importsOf(file: string, scanned: Scans): string[] {
   const stats = statOf(file);
   const isPython = file.endsWith('.py');
   if (!stats?.isFile() || stats.size > SOURCE_BYTES || !(isPython || SCRIPT.test(file))) return [];
