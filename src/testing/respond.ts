@@ -80,8 +80,8 @@ class ResponseStream {
   }
 
   complete(): void {
-    const { inputTokens, details: { cached = 0, cacheWrite = 0, reasoning = 0 } = {} } = this.#usage;
-    const outputTokens = this.#outputTokens + reasoning;
+    const { inputTokens, details: { cached = 0, cacheWrite = 0, output, reasoning = 0 } = {} } = this.#usage;
+    const outputTokens = (output ?? this.#outputTokens) + reasoning;
     const usage = {
       input_tokens: inputTokens,
       input_tokens_details: { cached_tokens: cached, cache_write_tokens: cacheWrite },

@@ -29,6 +29,8 @@ interface SayOptions {
 interface UsageDetails {
   readonly cached?: number;
   readonly cacheWrite?: number;
+  /** What the response's words and calls count as, whatever their length. */
+  readonly output?: number;
   readonly reasoning?: number;
 }
 

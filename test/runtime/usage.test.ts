@@ -28,7 +28,7 @@ onEachStore((newPlace, kind) => {
   test('the ledger has sub-agents, failed turns and checkpoints, outlives a delete, and ignores copies', async () => {
     const place = await newPlace(({ message, purpose }) => {
       if (message === 'Go.') return [usage(1000, { cached: 300 }), calls([call('helper', { task: 'Help.' })])];
-      if (message?.includes('Help.')) return [usage(200, { reasoning: 40, cacheWrite: 5 }), 'Helped.'];
+      if (message?.includes('Help.')) return [usage(200, { output: 7, reasoning: 40, cacheWrite: 5 }), 'Helped.'];
       return purpose === 'checkpoint' ? [usage(30), 'A summary.'] : fail('invalidPrompt');
     });
     const helper = agent({ name: 'helper', description: 'Helps.', model: 'gpt-5.5' });
@@ -38,10 +38,13 @@ onEachStore((newPlace, kind) => {
     expect(await runtime.usage()).toMatchObject({ inputTokens: 1200, cachedInputTokens: 300, reasoningTokens: 40 });
     await chat.compact();
     await expect.poll(() => chat.status().usage.inputTokens, { timeout: 9000 }).toBe(1030);
+    // The model is asked again after the summary. A delete that cut that response off would add its estimate.
+    await expect(chat.settled()).rejects.toMatchObject(code('provider_refused'));
 
     const [own, child] = [chat.status(), (await runtime.list({ parent: chat.id }))[0].status];
     const expected = { ...sumUsage(own.usage, child.usage), byModel: { ...own.usageByModel, ...child.usageByModel } };
     expect(expected.inputTokens).toBe(1230);
+    expect(child.usage.outputTokens).toBe(47);
     expect(Object.keys(expected.byModel)).toHaveLength(2);
     await runtime.fork(chat.id, 'fork');
     await runtime.import('import', runtime.export(chat.id));
