@@ -41,10 +41,12 @@ async function agentWithJobs(env: Environment, description: Description): Promis
   if (jobsOf(description).length === 0 || !agents.canRun(description)) return undefined;
   // `onCancel` runs without hooks, so it needs none of the agents above.
   const lineage = await lineageOf(store, description);
+  const known = knownAgent(agents, lineage);
+  if (!known.needsLookUp) return known;
   const { context } = description.control.settings;
   return lookUpAgent(agents, lineage, { env, context, signal: new AbortController().signal }).catch((error) => {
     if (!hasCode(error, 'tools_failed')) throw error;
-    return knownAgent(agents, lineage);
+    return known;
   });
 }
 
