@@ -128,8 +128,8 @@ terminalTest(
       expect.stringMatching(/ship-it\/SKILL\.md\n.*Steps\./s),
       expect.stringContaining('Name: a\n'),
     ]);
-    for (const line of ['/jobs ', '/help ', '/bad ']) await terminal.enter(line);
-    await terminal.shows(/! The skill/);
+    for (const line of ['/jobs ', '/help ', '/bad my words']) await terminal.enter(line);
+    await terminal.shows(/! The skill.*\n +\/bad my words\n/s);
     const all = await terminal.everything();
     expect(all).toMatch(/\/ship-it \[TEXT\] +skill: Does ship-it\./);
     expect(all).not.toContain('Does jobs');

@@ -82,7 +82,13 @@ export function commandIn(line: string): LineAction | undefined {
   return async (context, mentioned) => {
     const command = COMMANDS.find((known) => known.name === name.toLowerCase());
     if (command) return command.run(context, argument);
-    if (await invokeSkill(context, name.normalize().toLowerCase(), argument, await mentioned())) return;
+    try {
+      if (await invokeSkill(context, name.normalize().toLowerCase(), argument, await mentioned())) return;
+    } catch (error) {
+      // A skill's line is a message, whose words must not be lost.
+      context.fill(line);
+      throw error;
+    }
     throw usageError(`There is no command /${name}. See /help, or write //${name} to send it as text.`);
   };
 }
