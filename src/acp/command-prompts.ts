@@ -4,7 +4,7 @@ import type { Conversation } from '../runtime/api/conversation.js';
 import { type Call, revealHidden } from '../view/index.js';
 import type { Editor } from './permissions.js';
 
-const INPUT = /^\s*\/input(?:\s+|$)#?(\d*)(?:[ \t](.*))?/is;
+const INPUT = /^\s*\/input(?:\s+#?(\d+)(?:\s(.*))?$|\s|$)/is;
 const FORM = { type: 'object', properties: { text: { type: 'string', title: 'Input (not stored)' } } } as const;
 
 /**
@@ -47,8 +47,8 @@ export class CommandPrompts {
   /** Returns false if the text is not `/input N TEXT`. Rejects if that command takes no input. */
   async takePrompt(text: string): Promise<boolean> {
     this.#said = false;
-    const [, number, typed = ''] = INPUT.exec(text) ?? [];
-    if (number === undefined) return false;
+    const [command, number, typed = ''] = INPUT.exec(text) ?? [];
+    if (command === undefined) return false;
     if (!number) throw new MeanwhileError('invalid_argument', 'Name the command by its number: /input N TEXT');
     await this.#chat.input(`${this.#chat.session}/${number}`, typed.trimEnd());
     return true;

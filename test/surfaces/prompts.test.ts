@@ -1,8 +1,9 @@
-// A command's prompt in the chat and in an editor. `test/web/prompts.test.ts` has the page.
+// A command's prompt in the chat, in `run` and in an editor. `test/web/prompts.test.ts` has the page.
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { startEditor } from '../clients/acp-editor.js';
+import { runCommand } from '../support/command.js';
 import { startModel } from '../support/harness.js';
 import { leavesPromptsToUser } from '../support/prompts.js';
 import { meanwhile, openTerminal, terminalTest } from '../support/tmux.js';
@@ -26,6 +27,30 @@ terminalTest('/input answers a prompt, with a line that hides a password even if
   expect(JSON.stringify(model.requests)).not.toContain('hunter2');
 });
 
+terminalTest('run shows what a permission means and why it is wanted, and asks for hidden input', async () => {
+  const model = await startModel((request) => leavesPromptsToUser(request, { network: true, reason: 'To migrate.' }));
+  const cwd = join(model.data, '..', 'project');
+  await mkdir(cwd);
+  const terminal = await openTerminal(model, meanwhile('run', 'Migrate.', '--workspace', '.'), { cwd });
+  await terminal.shows(/│ reason: To migrate\.\n│ .*this machine's ports.*\[y\/N\]$/s);
+  await terminal.enter('y');
+  await terminal.shows(/│ Password:\nYour input.*:$/);
+  await terminal.enter('hunter2');
+  await terminal.shows(/│ Apply\? \[y\/N\]\nYour input.*:$/);
+  await terminal.enter('y');
+  await terminal.shows(/7 characters, y.*exit 0, terminal restored/s);
+  expect((await terminal.everything()) + JSON.stringify(model.requests)).not.toContain('hunter2');
+});
+
+test('run with no terminal ends the input of a command at a prompt, and cancels one that asks again', async () => {
+  const model = await startModel(leavesPromptsToUser);
+  const cwd = join(model.data, '..', 'project');
+  await mkdir(cwd);
+  const { code, stderr } = await runCommand(model, ['run', 'Migrate.', '--workspace', '.'], { cwd });
+  expect(stderr).toMatch(/Ended the input of shell #1.*Cancelled shell #1/s);
+  expect(code).toBe(0);
+});
+
 test('an editor answers in its form, or with /input if it has none', async () => {
   const model = await startModel(leavesPromptsToUser);
   const open = async (capabilities) => {
@@ -44,7 +69,8 @@ test('an editor answers in its form, or with /input if it has none', async () =>
 
   await plain.prompt('Migrate.');
   expect(plain.text()).toMatch(/Password:.*\/input 1 TEXT/s);
-  await plain.prompt('/input 1 hunter2');
+  await expect(plain.prompt('/input 1hunter2')).rejects.toThrow('/input N TEXT');
+  await plain.prompt('/input 1\nhunter2');
   await plain.prompt('/input 1 y');
   for (const session of [withForms, plain]) expect(session.text()).toContain('7 characters, y');
   await expect(plain.prompt('/input 1 y')).rejects.toThrow('already ended');

@@ -1,16 +1,17 @@
 import type { ConversationEvent } from '../../index.js';
 import type { ConversationApi } from '../../interface/api.js';
-import { type Call, ConversationView } from '../../view/index.js';
+import { type Call, ConversationView, revealHidden } from '../../view/index.js';
 import { ScriptFolding } from '../../view/script-folding.js';
 import { userName } from '../host/user.js';
 import { approvalLabel, changedToolText, wholeArguments } from '../output/call-text.js';
 import { note, oneLine } from '../output/terminal.js';
 import { type Ask, confirm, dialogue, holdingOutput } from './dialogue.js';
+import { typist } from './prompts.js';
 import { answerer } from './questions.js';
 
 /** Responds for `run` to whatever a call asks of a person. */
 export function responder(chat: ConversationApi, interrupted: AbortSignal): (event: ConversationEvent) => void {
-  const responders = [approver(chat, interrupted), answerer(chat, interrupted)];
+  const responders = [approver(chat, interrupted), answerer(chat, interrupted), typist(chat, interrupted)];
   return (event) => {
     for (const respond of responders) respond(event);
   };
@@ -24,7 +25,11 @@ function approver(chat: ConversationApi, interrupted: AbortSignal): (event: Conv
   const decide = async (call: Call, input: string, ask: Ask | undefined) => {
     const label = approvalLabel(call);
     if (ask) {
-      const details = [wholeArguments(input), ...changedToolText(call.approval)].join('\n').replace(/^/gm, '│ ');
+      const meaning = revealHidden(call.approval?.preview?.text ?? '') || [];
+      const details = [wholeArguments(input), changedToolText(call.approval), meaning]
+        .flat()
+        .join('\n')
+        .replace(/^/gm, '│ ');
       const question = `\n${details}\nAllow ${label}?`;
       const { approved, all } = await (call.parent === undefined
         ? confirm(ask, question).then((approved) => ({ approved, all: undefined }))

@@ -5,13 +5,14 @@ import { attachIfRunning, attachOrStart, type HostConnection } from '../detached
 import { HostFiles } from '../detached/host-files.js';
 import { readStore, untilIdle } from '../detached/store-queries.js';
 import type { ConversationFlags } from '../host/flags.js';
-import { approvalLabel, someOf } from '../output/call-text.js';
+import { approvalLabel, callLabel, someOf } from '../output/call-text.js';
 import { attachCommand, reportStall } from '../output/report.js';
 import { note, plain, print } from '../output/terminal.js';
 import { responder } from './approver.js';
 import { canAsk } from './dialogue.js';
 import { openRequestOf, showOutput, wasHosted, withHostedChat } from './hosted.js';
 import { printerOf } from './printer.js';
+import { onLeftPrompts } from './prompts.js';
 import { noteRequests } from './requests.js';
 
 /** The last question is usually in the first page of history. If it is not, a script may have put thousands of boxes after it. */
@@ -93,6 +94,9 @@ async function follow(
   const show = printerOf(id, flags);
   // With nobody to ask, a call stays undecided: somebody may be attached, or may attach later.
   const decide = live && canAsk() ? responder(live.chat, live.interrupted) : undefined;
+  const notePrompts = onLeftPrompts((call) =>
+    note(`${callLabel(call)} seems to wait for input. To answer it: ${attachCommand('chat', id, flags)}`),
+  );
   const done = new AbortController();
   const stuck = live && !decide ? untilOnlyRequests(runtime, id, done) : undefined;
   // Programs that read `--json` expect a whole status in each status event.
@@ -100,7 +104,7 @@ async function follow(
   try {
     for await (const event of events) {
       show(event);
-      decide?.(event);
+      (decide ?? notePrompts)(event);
       if (isLast(event)) break;
     }
   } finally {
