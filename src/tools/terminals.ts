@@ -20,6 +20,8 @@ export interface Terminal {
 
 /** The terminals of the calling conversation. */
 export interface Terminals {
+  /** A sub-agent's prompts are not shown in the conversation that the user follows. */
+  readonly isSubAgent: boolean;
   /** From now until it ends, this call takes input. */
   open(terminal: Terminal): void;
   /** Shows viewers the prompt that this call waits at, or with nothing that it waits no longer. */

@@ -13,6 +13,7 @@ import { serveRuntime, TOKEN } from '../support/server.js';
 import { failure, inWorkspace } from '../support/tools.js';
 
 const SECRET = 'hunter2-made-up';
+const TOKEN_TEXT = Array.from({ length: 20 }, (_, at) => `made${at}up`).join('');
 const MIGRATE = 'read -p "Apply migration? [y/N] " a; echo "applied: $a"';
 
 /** It runs the JSON of a message as the shell's input, and types `answer`, if there is one, at each prompt. */
@@ -129,6 +130,13 @@ onEachStore((newPlace, store) => {
   });
 });
 
+test('a sub-agent is told that the user does not see its prompt', async () => {
+  const { use } = await inWorkspace();
+  const terminals = { isSubAgent: true, open() {}, prompted() {} };
+  const running = use('shell', { command: MIGRATE, interactive: true }, { terminals });
+  await expect.poll(() => running.said.notify.join()).toMatch(/does not see the prompt.*Apply migration/s);
+});
+
 test("the model's answer is held back if the user has answered first, and Ctrl+C interrupts", async () => {
   const { use } = await inWorkspace();
   const terminals = { open: vi.fn(), prompted() {} };
@@ -160,6 +168,12 @@ describe('with a fake clock', () => {
       'abcd',
       [...'abcd'].map((_, at) => `\r\x1b[K> ${'abcd'.slice(0, at + 1)}`),
       `> ${TYPED}`,
+    ],
+    [
+      'the part of a long line that an editor shows',
+      TOKEN_TEXT,
+      [`\r<${TOKEN_TEXT.slice(30)}\r\nok`],
+      `\r<${TYPED}\r\nok`,
     ],
     ['a short answer, only as its echo', 'y', ['y\r\nmy y\r\n', 500, 'y\n'], `${TYPED}\nmy y\ny\n`],
     ['nothing if there is no echo', 'y', ['\r\nready\r\n'], '\r\nready\r\n'],

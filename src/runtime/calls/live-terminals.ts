@@ -17,10 +17,12 @@ interface OpenTerminal {
 /** The commands that run on a terminal in the conversation's owner. Each call's record has its public key and its prompt. */
 export class LiveTerminals {
   readonly #journal: Journal;
+  readonly #isSubAgent: boolean;
   readonly #open = new Map<ToolCallId, OpenTerminal>();
 
-  constructor(journal: Journal) {
+  constructor(journal: Journal, isSubAgent: boolean) {
     this.#journal = journal;
+    this.#isSubAgent = isSubAgent;
   }
 
   get lookup(): TerminalLookup {
@@ -37,6 +39,7 @@ export class LiveTerminals {
         .step(() => key && journal.record.terminalChanged(callId, { key, ...(prompt && { prompt }) }), signal)
         .catch(() => undefined);
     return {
+      isSubAgent: this.#isSubAgent,
       open: (terminal) => {
         if (signal.aborted) return;
         const keys = newKeys();

@@ -63,7 +63,7 @@ export class RunningCalls {
     this.#onToolLeft = onToolLeft;
     this.#context = context;
     this.questions = new LiveQuestions(context.journal);
-    this.terminals = new LiveTerminals(context.journal);
+    this.terminals = new LiveTerminals(context.journal, context.feed.parent !== undefined);
     this.#slots = pLimit(context.env.limits.concurrentTools);
   }
 

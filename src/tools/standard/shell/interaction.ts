@@ -4,9 +4,13 @@ import type { CommandRun } from './command.js';
 import { Prompts } from './prompts.js';
 import { TypedFilter } from './typed-filter.js';
 
-const HOW_TO_ANSWER =
-  'The command seems to wait for input, which send_input gives. The user sees the prompt too and can answer in private, ' +
-  'so leave a password or a decision of theirs to them.';
+const WAITS = 'The command seems to wait for input, which send_input gives.';
+const USER_SEES_IT =
+  'The user sees the prompt too and can answer in private, so leave a password or a decision of theirs to them.';
+/** Otherwise a sub-agent would wait for ever for a user who is looking at another conversation. */
+const NOBODY_SEES_IT =
+  'The user does not see the prompt. If it asks for a password or a decision of theirs, end the command with Ctrl+C and ' +
+  'say so in your answer.';
 
 const ANSWERED = 'The user has typed into this command.';
 
@@ -28,7 +32,7 @@ export function interact(
   const prompts = new Prompts((prompt) => {
     isAtPrompt = true;
     isAnsweredByUser = false;
-    context.notify(`${HOW_TO_ANSWER}\n${prompt}`);
+    context.notify(`${WAITS} ${terminals.isSubAgent ? NOBODY_SEES_IT : USER_SEES_IT}\n${prompt}`);
     terminals.prompted(prompt);
   }, context.redact);
   const filter = new TypedFilter((text) => {

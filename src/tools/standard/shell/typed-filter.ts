@@ -4,6 +4,9 @@ export const TYPED = '[typed by the user]';
 
 /** A shorter answer, such as `y`, is hidden only as the terminal's echo, since it is also a part of other words. */
 const SHORTEST_SECRET = 4;
+/** A line editor shows only a part of a long line, or breaks it. So each piece of such a text is hidden too. */
+const LONG_SECRET = 40;
+const PIECE = 12;
 const QUIET_MS = 150;
 const LONGEST_HOLD_MS = 1_000;
 const MOST_HELD_CHARS = 200_000;
@@ -13,6 +16,7 @@ export class TypedFilter {
   readonly #pass: (text: string) => unknown;
   /** The longest first, so that one that holds another is hidden whole. */
   #secrets: string[] = [];
+  readonly #pieces = new Set<string>();
   /** The lines whose echo is yet to come. */
   #unechoed: string[] = [];
   #held = '';
@@ -28,6 +32,9 @@ export class TypedFilter {
     this.#unechoed.push(...lines);
     const secrets = new Set([...this.#secrets, ...lines.filter((line) => line.length >= SHORTEST_SECRET)]);
     this.#secrets = [...secrets].sort((a, b) => b.length - a.length);
+    for (const line of lines.filter(({ length }) => length >= LONG_SECRET)) {
+      for (let at = 0; at + PIECE <= line.length; at += 1) this.#pieces.add(line.slice(at, at + PIECE));
+    }
   }
 
   add(text: string): unknown {
@@ -54,7 +61,19 @@ export class TypedFilter {
     const text = this.#secrets.reduce((all, secret) => all.replaceAll(secret, TYPED), this.#withoutEcho(this.#held));
     const end = text.length - (mayGoOn ? Math.max(0, ...this.#secrets.map((secret) => overlap(text, secret))) : 0);
     this.#held = text.slice(end);
-    return end > 0 ? this.#pass(text.slice(0, end)) : undefined;
+    return end > 0 ? this.#pass(this.#withoutPieces(text.slice(0, end))) : undefined;
+  }
+
+  #withoutPieces(text: string): string {
+    if (this.#pieces.size === 0) return text;
+    let kept = '';
+    let hiddenTo = 0;
+    for (let at = 0; at + PIECE <= text.length; at += 1) {
+      if (!this.#pieces.has(text.slice(at, at + PIECE))) continue;
+      if (at >= hiddenTo) kept += text.slice(hiddenTo, at) + TYPED;
+      hiddenTo = at + PIECE;
+    }
+    return (kept + text.slice(hiddenTo)).toWellFormed();
   }
 
   #withoutEcho(text: string): string {
