@@ -1,13 +1,18 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readdirSync, readlinkSync } from 'node:fs';
-import { mkdir, readdir, readFile, symlink, utimes, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, statfs, symlink, utimes, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { standardTools } from '../../src/tools/index.js';
 import { sweepSandboxFolders } from '../../src/tools/sandbox-folders.js';
 import { caller, failure, inWorkspace } from '../support/tools.js';
+
+vi.mock('node:fs/promises', async (original) => {
+  const real = await original();
+  return { ...real, statfs: vi.fn(real.statfs) };
+});
 
 const node = `'${process.execPath}'`;
 const onLinux = describe.runIf(process.platform === 'linux');
@@ -54,13 +59,14 @@ onLinux("a conversation's commands", () => {
     await expect.poll(() => server.said.show.join()).toContain("up [ 'lo' ]");
     const visit = `cat $TMPDIR/note-*; cat < /dev/tcp/127.0.0.1/3000`;
     expect((await ours(visit)).text).toBe('Exit code 0.\nshared\ndev');
-    expect(await theirs(visit)).toEqual(failure(/No such file.*refused/s));
-    expect((await theirs('grep -rsl shared /tmp')).text).toBe('Exit code 2.');
+    expect(await theirs(`grep -rsl shared /tmp; ${visit}`)).toEqual(
+      failure(/^Exit code 1.\ncat: .*No such file.*refused/s),
+    );
     expect(existsSync(name)).toBe(false);
 
     server.cancel();
     await server;
-    expect(heldNamespaces()).toEqual([]);
+    await expect.poll(heldNamespaces).toEqual([]);
     expect(await ours(visit)).toEqual(failure(/\nshared\n.*refused/s));
     expect((await ours('ls -A $TMPDIR', { unsandboxed: true })).text).toBe('Exit code 0.');
     expect(await readdir(workspace)).toEqual([]);
@@ -114,8 +120,21 @@ onLinux("a conversation's commands", () => {
     const online = ours(`${visit}; ${rest}`, { network: true });
     await expect.poll(() => online.said.show.at(-1)).toMatch(/^helloEPERM\nEPERM\n.*Read-only.*Read-only.*up\n$/s);
     expect(online.said.show.at(-1)).not.toContain('made-up-secret');
-    expect(await ours(`${node} probe.cjs; ${visit}`)).toEqual(failure(/EPERM\nEPERM\n.*refused/s));
+    expect(await ours(`${node} probe.cjs; ${visit}`)).toEqual(failure(/EPERM\nEPERM\n.*refused.*set network/s));
     expect(existsSync(join(userHome, 'made'))).toBe(false);
+  });
+
+  test("with network do not reach the conversation's own servers, and are told why", async () => {
+    const ours = (await withHome()).conversation();
+    // The port is one that this test has just given up, so nothing on the host listens there.
+    const spare = createServer().listen(0, '127.0.0.1');
+    await once(spare, 'listening');
+    const { port } = spare.address();
+    await once(spare.close(), 'close');
+    const server = ours(`${node} -e "net.createServer().listen(${port}, () => console.log('up'))"`);
+    await expect.poll(() => server.said.show.join()).toContain('up');
+    const visit = ours(`cat < /dev/tcp/127.0.0.1/${port}`, { network: true });
+    expect(await visit).toEqual(failure(/refused.*only if that has network too/s));
   });
 
   test('where nothing can be shared, each has its own loopback, and none gets the network', async () => {
@@ -172,8 +191,8 @@ describe('a command with git', () => {
     for (const [name, place] of Object.entries(places)) {
       const there = conversation(place);
       expect((await there(commit(name))).status).toBe('error');
-      expect((await there(commit(name), { git: true })).text).toBe('Exit code 0.');
-      expect((await there('git config core.fsmonitor ./run', { git: true })).status).toBe('error');
+      const command = `${commit(name)} && ! git config core.fsmonitor ./run 2>/dev/null`;
+      expect((await there(command, { git: true })).text).toBe('Exit code 0.');
     }
     const logs = Object.values(places).map((place) => git(place, 'log', '--format=%s'));
     expect(logs).toEqual(['c\na\nfirst', 'd\nfirst', 'e\nb\nfirst']);
@@ -191,7 +210,7 @@ describe('a command with git', () => {
     await mkdir(join(workspace, 'other'));
     await writeFile(join(workspace, 'other/.git'), `gitdir: ${outside}/.git`);
     const ours = conversation(workspace, { readable: [outside] });
-    const paths = `config config.worktree commondir hooks/pre-commit info/attributes extra-settings modules/a/config remotes/a
+    const paths = `config config.lock config.worktree commondir hooks/pre-commit info/attributes extra-settings modules/a/config remotes/a
       worktrees/tree/commondir worktrees/tree/config.worktree objects/info/alternates`;
     const attempt = `cd .git; for p in ${paths.replaceAll('\n', '')}; do
       (mkdir -p $(dirname $p); echo x >> $p || { echo x > new && mv new $p; }) 2>/dev/null && echo $p; done
@@ -206,45 +225,60 @@ describe('a command with git', () => {
     const { conversation, workspace, outside, git } = await inRepository();
     const plant = `${commit('a')} && GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~ -x 'touch ${outside}/ran'
       cd .git; echo ../run > rebase-merge/strategy; ln -sf ${outside}/log logs/HEAD; echo planted; sleep 90`;
+    // A machine that stopped has left this.
+    await mkdir(join(workspace, '.git/meanwhile-commands'));
+    await writeFile(join(workspace, `.git/meanwhile-commands/${process.pid}.earlier`), '');
     const ours = conversation();
     const running = ours(plant, { git: true });
     await expect.poll(() => running.said.show.at(-1)).toContain('planted');
     // Its protection outlasts another command that has the same permission.
     await ours('true', { git: true });
     expect(await readFile(join(workspace, '.git/commondir'), 'utf8')).toBe('./\n');
+    // A new settings file would not be protected from the command.
+    expect(() => git(workspace, 'config', 'user.name', 'Bo')).toThrow('could not lock');
     running.cancel();
     await running;
+    git(workspace, 'config', 'user.name', 'Bo');
     git(workspace, 'rebase', '--continue');
     await ours('echo broken > .git/HEAD', { git: true });
     expect([git(workspace, 'log', '--format=%s'), await readdir(outside)]).toEqual(['a\nfirst', []]);
   });
+
+  test("leaves no repository in the index as a submodule, and changes nothing of the user's meanwhile", async () => {
+    const { conversation, workspace, outside, git } = await inRepository();
+    await mkdir(join(workspace, '.git/modules'));
+    const running = conversation()(
+      `git init -q new && (cd new && ${commit('a')} && git config core.fsmonitor 'touch ${outside}/ran')
+      git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),new --cacheinfo 160000,$(git rev-parse HEAD),empty
+      echo up; until [ -e go ]; do sleep 0.05; done`,
+      { git: true },
+    );
+    await expect.poll(() => running.said.show.at(-1)).toContain('up');
+    git(workspace, 'init', 'theirs');
+    git(join(workspace, 'theirs'), 'config', 'core.hooksPath', '.husky');
+    await symlink('../../check', join(workspace, '.git/hooks/pre-push'));
+    git(workspace, 'clone', '--separate-git-dir=.git/modules/lib', '.', 'lib');
+    git(workspace, 'add', 'lib');
+    await writeFile(join(workspace, 'go'), '');
+    expect((await running).text).toMatch(/out of the index again: new\./);
+    git(workspace, 'status');
+    expect([git(workspace, 'ls-files'), await readdir(outside)]).toEqual(['empty\nlib', []]);
+    expect(git(join(workspace, 'theirs'), 'config', 'core.hooksPath')).toBe('.husky');
+    expect(readlinkSync(join(workspace, '.git/hooks/pre-push'))).toBe('../../check');
+  });
 });
 
-test('a repository that the user makes at the top while a command runs is left alone', async () => {
-  const { conversation, workspace, git } = await withHome();
-  const running = conversation()('echo up; sleep 90');
-  await expect.poll(() => running.said.show).not.toEqual([]);
-  git(workspace, 'init');
-  git(workspace, 'config', 'core.hooksPath', '.husky');
-  running.cancel();
-  await running;
-  expect(git(workspace, 'config', 'core.hooksPath')).toBe('.husky');
-});
-
-test('a repository that a command creates runs no program when the user looks at it', async () => {
-  const { conversation, workspace, outside, git } = await withHome();
-  git(workspace, 'init', 'theirs');
-  git(join(workspace, 'theirs'), 'config', 'core.fsmonitor', 'true');
-  const run = `touch ${outside}/ran`;
-  const { text } =
-    await conversation()(`mv theirs moved; git init -q plain; git init -q new; git init -q --separate-git-dir kept linked
-    for r in new linked; do git -C $r config core.fsmonitor '${run}'; git -C $r remote add origin ../plain; done
-    printf '#!/bin/sh\\n${run}' > new/.git/hooks/pre-commit; chmod +x new/.git/hooks/pre-commit
-    git init -q sly; cp -r new/.git hidden; echo ../../hidden > sly/.git/commondir`);
-  for (const name of ['new', 'linked', 'sly']) git(join(workspace, name), 'commit', '--allow-empty', '-m', 'a');
-  expect(await readdir(outside)).toEqual([]);
-  expect(text).toMatch(/renamed to NAME\.untrusted.*new\/\.git\/config/);
-  expect(text).not.toMatch(/plain\/|moved/);
-  expect(git(join(workspace, 'new'), 'remote')).toBe('origin');
-  expect(git(join(workspace, 'moved'), 'config', 'core.fsmonitor')).toBe('true');
+test('a sandbox whose files fill the disk has its commands ended and its files removed, but a small one goes on', async () => {
+  const { use, outside } = await inWorkspace();
+  const ours = (command) => use('shell', { command }, { sandboxFolder: join(outside, 'chat') });
+  const withFree = (megabytes) =>
+    vi.mocked(statfs).mockResolvedValue({ bavail: megabytes, blocks: 1e6, bsize: 2 ** 20 });
+  onTestFinished(() => void vi.mocked(statfs).mockReset());
+  withFree(2000);
+  const large = ours('head -c 20000000 /dev/urandom > $TMPDIR/large; echo written; sleep 90');
+  await expect.poll(() => large.said.show.at(-1)).toContain('written');
+  withFree(500);
+  expect(await large).toEqual(failure(/only 500 MB left.*took 19 MB/));
+  expect((await ours('ls $TMPDIR/large')).text).toContain('No such file');
+  expect(existsSync(join(outside, 'chat/CACHEDIR.TAG'))).toBe(true);
 });

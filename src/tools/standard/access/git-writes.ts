@@ -1,6 +1,6 @@
 // The permission `git`: a command may change a repository's history and index, but nothing that makes git run a program.
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { gitFolders, repositoryOf } from './git.js';
 import { entriesOf, existing, hasLinkIn, isInAny, statOf } from './paths.js';
@@ -18,6 +18,14 @@ const MOST_INNER_FOLDERS = 16;
 const HOLDERS = 'meanwhile-commands';
 /** Git takes its settings and hooks from the folder that `commondir` names, and fails on an empty one. This one changes nothing. */
 const SAME_FOLDER = './';
+/**
+ * Git changes its settings by putting a new file in the place of the old one, and the mount that protects the old one goes with
+ * it. So the settings are locked, in git's own way, against the user's git and editor while a command could take advantage.
+ */
+const LOCK = 'config.lock';
+const LOCK_TEXT = '# Meanwhile locks the settings while a sandboxed command may write to this repository.';
+/** It starts the name of each holder. The random part tells this process from an earlier one that had the same ID. */
+const THIS_PROCESS = `${process.pid}.${randomUUID()}`;
 
 /** The lines of a rebase's plan that run no program. */
 const PLAIN_STEP =
@@ -32,7 +40,7 @@ holder=${HOLDERS}/$1; shift
 for folder; do (
   cd "$folder" && [ "$(pwd -P)" = "$folder" ] && [ -f "$holder" ] || exit
   find . -type d ! -perm -700 -exec chmod u+rwx {} ';'
-  find . -type l -cnewer "$holder" -exec rm -f {} +
+  find . -path ./hooks -prune -o -type l -cnewer "$holder" -exec rm -f {} +
   [ -f HEAD ] && head -n 1 HEAD | grep -qE '^(ref: refs/|[0-9a-f]{40})' || { rm -rf HEAD; cp "$holder" HEAD; }
   plan=rebase-merge/git-rebase-todo
   if [ -f $plan ] && [ -n "$(find rebase-merge -cnewer "$holder")" ] && grep -aqvE '${PLAIN_STEP}' $plan; then
@@ -41,7 +49,9 @@ for folder; do (
   fi
   for file in rebase-merge/strategy sequencer/opts; do [ -f $file ] && grep -q / $file && rm -f $file; done
   rm -f "$holder"
-  rmdir ${HOLDERS} && [ "$(cat commondir)" = ${SAME_FOLDER} ] && rm -f commondir
+  rmdir ${HOLDERS} || exit
+  [ "$(cat commondir)" = ${SAME_FOLDER} ] && rm -f commondir
+  [ "$(cat ${LOCK})" = '${LOCK_TEXT}' ] && rm -f ${LOCK}
 ) done`;
 
 export interface GitWrites {
@@ -76,7 +86,11 @@ export function writableGitFolders(root: string, folder: string, found: readonly
 export function openForWriting(folders: readonly string[]): GitWrites {
   const link = folders.flatMap(entriesOf).find(({ isLink }) => isLink);
   if (link) throw new Error(`It cannot protect the symbolic link ${link.path}, so set unsandboxed in place of git.`);
-  const holder = randomUUID();
+  const locked = folders
+    .map((folder) => join(folder, LOCK))
+    .find((lock) => statOf(lock) && readFileSync(lock, 'utf8') !== LOCK_TEXT);
+  if (locked) throw new Error(`Another git process holds ${locked}. Try again, or ask the user to remove that file.`);
+  const holder = `${THIS_PROCESS}.${randomUUID()}`;
   const inPlace = folders.flatMap((folder) => IN_PLACE.map((name) => join(folder, name)));
   return {
     writable: [...folders, ...inPlace.filter((path) => existing([path])[0] === path)],
@@ -90,6 +104,8 @@ function hold(folder: string, holder: string): string[] {
   const at = (name: string) => join(folder, name);
   mkdirSync(at(HOLDERS), { recursive: true });
   writeFileSync(at(`${HOLDERS}/${holder}`), readFileSync(at('HEAD')));
+  for (const { path } of entriesOf(at(HOLDERS))) if (isAbandoned(basename(path))) rmSync(path, { force: true });
+  if (!statOf(at(LOCK))) writeFileSync(at(LOCK), LOCK_TEXT, { flag: 'wx' });
   if (!statOf(at('commondir'))) {
     // The user's own git may look at any moment, and must not find the file empty.
     writeFileSync(at(`${HOLDERS}/${holder}.new`), `${SAME_FOLDER}\n`);
@@ -99,5 +115,17 @@ function hold(folder: string, holder: string): string[] {
   const alternates = statOf(at('objects/info')) ? [at('objects/info/alternates')] : [];
   // `git gc` writes to `info`, beside these settings.
   const info = statOf(at('info')) ? ['info/attributes', 'info/exclude'] : ['info'];
-  return [...[...OBEYED, ...info].map(at), ...others, ...alternates];
+  return [...[...OBEYED, LOCK, ...info].map(at), ...others, ...alternates];
+}
+
+/** A holder stays behind if the whole machine stops, and would keep the settings locked for ever. */
+function isAbandoned(holder: string): boolean {
+  const pid = Number.parseInt(holder, 10);
+  if (pid === process.pid) return !holder.startsWith(THIS_PROCESS);
+  try {
+    process.kill(pid, 0);
+    return false;
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code !== 'EPERM';
+  }
 }

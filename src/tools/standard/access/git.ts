@@ -56,7 +56,7 @@ export async function gitSettings(folder: string): Promise<GitSettings | undefin
   };
 }
 
-export function settingText(key: string, value: string): string {
+function settingText(key: string, value: string): string {
   const quoted = (text: string) => `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
   const [section, ...rest] = key.split('.');
   const name = rest.pop();
@@ -98,7 +98,7 @@ export async function everyGit(folder: string, signal: AbortSignal): Promise<str
 }
 
 /** Every `.git` in and below `folder` that is not empty. `find` is several times faster than a walk in this process. */
-export function findGits(folder: string, signal?: AbortSignal): Promise<string[]> {
+function findGits(folder: string, signal: AbortSignal): Promise<string[]> {
   return new Promise((done, fail) => {
     const options = { env: { PATH: SYSTEM_PATH }, maxBuffer: Number.POSITIVE_INFINITY, signal };
     execFile('find', [folder, '-name', '.git', '-prune', '!', '-empty', '-print0'], options, (error, output) => {

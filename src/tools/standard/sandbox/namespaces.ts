@@ -2,7 +2,7 @@
 // end with the host however it ends.
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, openSync } from 'node:fs';
+import { close as closeDescriptor, openSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -15,10 +15,14 @@ const KINDS = { user: 'user', mount: 'mnt', net: 'net' };
 /** It stays until the host has opened its namespaces, and closes its stdin. */
 const FIRST_PROCESS = 'echo $$; read -r _';
 
+/** Whether joining works depends on the system and not on the mounts, so it is tried only until it has worked once. */
+let hasJoined = false;
+
 export interface Namespaces {
   /** The words to put before a command. With `network`, it stays on the host's network and does not join the loopback. */
   prefix(cwd: string, network: boolean): string[];
-  close(): void;
+  /** Never rejects. Unmounting an overlay syncs its whole disk, so it can take long. */
+  close(): Promise<void>;
 }
 
 /** Rejects if this system does not let a command join them, or cannot make these `mounts`. */
@@ -29,9 +33,7 @@ export async function makeNamespaces(folder: string, mounts: readonly string[]):
   const filter = join(folder, 'socket-filter');
   await writeFile(filter, socketFilter());
   const held = await openNew(bwrap, mounts);
-  const close = () => {
-    for (const { descriptor } of held.splice(0)) closeSync(descriptor);
-  };
+  const close = () => closeAll(held.splice(0));
   const prefix = (cwd: string, network: boolean) => [
     ...['/bin/sh', '-c', 'exec "$@" 4<"$0"', filter, nsenter, '--preserve-credentials'],
     ...held.flatMap(({ kind, descriptor }) =>
@@ -41,12 +43,17 @@ export async function makeNamespaces(folder: string, mounts: readonly string[]):
   ];
   try {
     const [program = '', ...words] = [...prefix('/', false), '/bin/sh', '-c', ':'];
-    await promisify(execFile)(program, words, { env: {}, cwd: '/', timeout: START_MS });
+    if (!hasJoined) await promisify(execFile)(program, words, { env: {}, cwd: '/', timeout: START_MS });
+    hasJoined = true;
     return { prefix, close };
   } catch (cause) {
-    close();
+    await close();
     throw new Error((cause as { stderr?: string }).stderr?.trim() || 'No command can join them.', { cause });
   }
+}
+
+async function closeAll(held: readonly { descriptor: number }[]): Promise<void> {
+  await Promise.allSettled(held.map(({ descriptor }) => promisify(closeDescriptor)(descriptor)));
 }
 
 async function openNew(bwrap: string, mounts: readonly string[]) {
@@ -67,7 +74,7 @@ async function openNew(bwrap: string, mounts: readonly string[]) {
     }
     return held;
   } catch (error) {
-    for (const { descriptor } of held) closeSync(descriptor);
+    await closeAll(held);
     throw error;
   } finally {
     first.stdin.end();

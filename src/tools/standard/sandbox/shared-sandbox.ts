@@ -1,18 +1,21 @@
 // What the commands of one conversation share. Each still runs in a Codex sandbox with rules of its own, inside this one.
 import { createHash } from 'node:crypto';
-import { mkdir, realpath } from 'node:fs/promises';
+import { mkdir, realpath, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { messageOf } from '../../../base/errors.js';
-import { markInUse, sweepSandboxFolders } from '../../sandbox-folders.js';
+import { markInUse, removeSandboxFolder, sweepSandboxFolders } from '../../sandbox-folders.js';
 import { homes } from '../access/home.js';
 import { contains, existing, isInAny } from '../access/paths.js';
 import { cacheFolders } from './caches.js';
+import { watchDisk } from './disk-watch.js';
 import { HOST_VIEW, mountsFor, type Needed, TMP, type View } from './mounts.js';
 import { makeNamespaces, type Namespaces } from './namespaces.js';
 
 const SWEEP_MS = 3_600_000;
 /** Python's `multiprocessing` and browsers need the second. */
 const TEMPORARY = [TMP, '/dev/shm'];
+/** Backup programs can be told to skip a folder that has this file. See https://bford.info/cachedir/. */
+const CACHE_TAG = { name: 'CACHEDIR.TAG', text: 'Signature: 8a477f597d28d172789f06886806bc55\n' };
 
 export interface SharedSandbox {
   /** The real path of the folder that holds all conversations' folders. No command may look into it. */
@@ -25,6 +28,8 @@ export interface SharedSandbox {
   /** Absent where the system has none. Each command then has its own loopback, and `problem` says why. */
   readonly namespaces?: Namespaces;
   readonly problem?: string;
+  /** Aborted, with an error for the model, when its commands must end because its files are filling the disk. */
+  readonly full: AbortSignal;
 }
 
 export interface SandboxRequest {
@@ -37,12 +42,14 @@ export interface SandboxRequest {
 }
 
 const inUse = new Map<string, { readonly opening: ReturnType<typeof open>; users: number }>();
+/** The next sandbox must not mount an overlay that the last one still has. */
+const closing = new Map<string, Promise<unknown>>();
 const sweptAt = new Map<string, number>();
 
-/** The first command sets the sandbox up, and the last one to call `leave` takes it down. Its files stay. */
+/** The first command sets the sandbox up, and the last one to call `leave` takes it down. Its files stay, unless it was `full`. */
 export async function enterSandbox(request: SandboxRequest): Promise<SharedSandbox & { leave(): void }> {
   const key = JSON.stringify([request.folder, request.root]);
-  const entry = inUse.get(key) ?? { opening: open(request), users: 0 };
+  const entry = inUse.get(key) ?? { opening: Promise.resolve(closing.get(key)).then(() => open(request)), users: 0 };
   inUse.set(key, entry);
   entry.users += 1;
   const isLast = () => --entry.users === 0 && inUse.delete(key);
@@ -50,16 +57,24 @@ export async function enterSandbox(request: SandboxRequest): Promise<SharedSandb
     isLast();
     throw error;
   });
-  return { ...sandbox, leave: () => void (isLast() && close()) };
+  const leave = () => {
+    if (isLast())
+      closing.set(
+        key,
+        close().then(() => closing.delete(key)),
+      );
+  };
+  return { ...sandbox, leave };
 }
 
-async function open(request: SandboxRequest): Promise<{ sandbox: SharedSandbox; close(): void }> {
+async function open(request: SandboxRequest): Promise<{ sandbox: SharedSandbox; close(): Promise<void> }> {
   await mkdir(request.folder, { recursive: true, mode: 0o700 });
   const conversation = await realpath(request.folder);
   // An agent can have tools for several workspaces, and two sandboxes must not mount the same overlay.
   const folder = join(conversation, createHash('sha256').update(request.root).digest('hex').slice(0, 8));
   const [commandsFolder, temporary] = [join(folder, 'commands'), join(folder, 'tmp')];
   for (const path of [commandsFolder, temporary]) await mkdir(path, { recursive: true });
+  await writeFile(join(conversation, CACHE_TAG.name), CACHE_TAG.text).catch(() => undefined);
   const unmark = await markInUse(conversation);
   const allFolders = dirname(conversation);
   if (Date.now() - (sweptAt.get(allFolders) ?? 0) > SWEEP_MS) {
@@ -68,11 +83,15 @@ async function open(request: SandboxRequest): Promise<{ sandbox: SharedSandbox; 
   }
   const needed = { ...request.needed, writable: [...request.needed.writable, folder] };
   const made = await isolate(folder, needed, request.env);
+  const { full, stop } = watchDisk(folder);
+  const named = made.view.replaced.includes(TMP) ? TMP : temporary;
   return {
-    sandbox: { ...made, allFolders, commandsFolder, temporary: made.view.replaced.includes(TMP) ? TMP : temporary },
-    close() {
+    sandbox: { ...made, allFolders, commandsFolder, temporary: named, full },
+    async close() {
+      stop();
       unmark();
-      made.namespaces?.close();
+      await made.namespaces?.close();
+      if (full.aborted) await removeSandboxFolder(folder);
     },
   };
 }

@@ -34,8 +34,8 @@ export interface CommandRun extends CommandRights {
   onOutput(text: string, bytes: number): unknown;
   /** With this, the command runs on a pseudo-terminal. It is called when the command starts, with the way to type there. */
   onTerminal?(type: (keys: string) => void): void;
-  /** The command has made a repository, and these of its files were set aside. */
-  onDisarmed?(files: readonly string[]): void;
+  /** The command has added these repositories to the index as submodules, and they were taken out again. */
+  onUnstaged?(paths: readonly string[]): void;
 }
 
 /** Resolves once no process of the command is left, with its exit code, or with nothing if it was ended. */
@@ -47,11 +47,15 @@ export async function runCommand(setting: CommandSetting, run: CommandRun): Prom
     if (!run.signal.aborted) throw notStarted(run, messageOf(error));
   });
   if (!confinement) return undefined;
+  const { mustEnd } = confinement;
   try {
-    return await follow(start(setting, run, { ...confinement, env: { ...confinement.env, ...env } }, words), run);
+    const tree = start(setting, run, { ...confinement, env: { ...confinement.env, ...env } }, words);
+    const code = await follow(tree, { ...run, signal: mustEnd ? AbortSignal.any([run.signal, mustEnd]) : run.signal });
+    mustEnd?.throwIfAborted();
+    return code;
   } finally {
-    const disarmed = await confinement.finish();
-    if (disarmed.length > 0) run.onDisarmed?.(disarmed);
+    const unstaged = await confinement.finish();
+    if (unstaged.length > 0) run.onUnstaged?.(unstaged);
   }
 }
 

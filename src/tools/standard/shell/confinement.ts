@@ -7,7 +7,7 @@ import { sandboxHome, sandboxPrefix } from '../../../codex/process/sandbox.js';
 import { commandRules, survey } from '../access/command-rules.js';
 import { gitFolders, repositoryOf } from '../access/git.js';
 import { openForWriting, writableGitFolders } from '../access/git-writes.js';
-import { KnownRepositories } from '../access/new-repositories.js';
+import { watchSubmodules } from '../access/new-submodules.js';
 import { existing, isInAny, linksOnTheWay } from '../access/paths.js';
 import { cacheVariables } from '../sandbox/caches.js';
 import { HOST_VIEW, isInView } from '../sandbox/mounts.js';
@@ -43,7 +43,9 @@ export interface Confinement {
   /** A folder to remove, and a program to run, once its processes are gone, even if the host is gone too. */
   readonly scratch: string;
   readonly tidy?: readonly string[];
-  /** Call it once its processes are gone. It resolves with the files of new repositories that it has set aside. */
+  /** Aborted, with the error to give, if the command must end. */
+  readonly mustEnd?: AbortSignal;
+  /** Call it once its processes are gone. It resolves with the new submodules that it has taken out of the index. */
   finish(): Promise<string[]>;
 }
 
@@ -84,11 +86,12 @@ async function inSandbox(setting: CommandSetting, rights: CommandRights): Promis
     if (found.git) await writeFile(settingsFile, found.git.text);
     const folders = rights.git ? writableGitFolders(root, rights.folder ?? root, found.gits) : [];
     const closed = [...found.secret, ...access.readOnly().flatMap(({ paths }) => paths)];
-    const git = openForWriting(folders.filter((path) => isInAny(found.shown, path) && !isInAny(closed, path)));
+    const opened = folders.filter((path) => isInAny(found.shown, path) && !isInAny(closed, path));
+    const unstageSubmodules = await watchSubmodules(root, found.gits, opened);
+    const git = openForWriting(opened);
     const own = [scratch, temporary];
     const rules = commandRules(access, found, { own, view, writes, git, unseen: allFolders });
     const prefix = await sandboxPrefix(codex, rules, namespaces ? 'given' : 'own');
-    const known = new KnownRepositories(root, found.gits);
     return {
       words: [...(namespaces?.prefix(root, network) ?? []), ...prefix.words],
       env: {
@@ -107,9 +110,10 @@ async function inSandbox(setting: CommandSetting, rights: CommandRights): Promis
       temporary,
       scratch,
       tidy: git.tidy,
-      async finish() {
+      mustEnd: shared?.full,
+      finish() {
         shared?.leave();
-        return writes ? known.disarmOthers(allFolders) : [];
+        return unstageSubmodules();
       },
     };
   } catch (error) {

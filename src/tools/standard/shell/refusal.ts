@@ -3,14 +3,18 @@ import { relative } from 'node:path';
 import { OWN_LOOPBACK } from '../../../codex/process/sandbox.js';
 import type { Access } from '../access/access.js';
 import { homes } from '../access/home.js';
-import { SET_ASIDE } from '../access/new-repositories.js';
 import { contains, existing, isInAny } from '../access/paths.js';
 
 const READ_ONLY = /read-only file system|\bEROFS\b|resource busy|\bEBUSY\b/i;
 const DENIED = /permission denied|operation not permitted|\bEACCES\b|\bEPERM\b/i;
+const LOCKED = /could not lock config file/;
 const MISSING = /no such file|not found|cannot find|\bENOENT\b/i;
 const OFFLINE =
   /could(n't| not) resolve|name resolution|name or service not known|network is unreachable|dial (tcp|udp).*lookup|\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH)\b/i;
+const NOT_LISTENING = /connection refused|could(n't| not) connect|failed to connect|ECONNREFUSED|CONNECTION_REFUSED/i;
+const LOCAL = /localhost|127\.0\.0\.1|0\.0\.0\.0|::1\b/;
+/** With `-s`, curl says nothing else. */
+const CURL_NOT_CONNECTED = 7;
 const IN_GIT = /\.git\b|\bgit\b/;
 const GIT_SETTINGS = /config file|\.git\/(config|hooks|info|modules|worktrees)(?![\w/.-]*\.lock)/;
 
@@ -33,7 +37,7 @@ interface Given {
 /** A note, if a command's output looks like a refusal. It is only advice, so a wrong guess does no harm. */
 export function refusalNote(access: Access, output: string, { writes, git, network }: Given): string[] {
   const lines = output.split('\n');
-  const refused = lines.filter((line) => READ_ONLY.test(line) || DENIED.test(line));
+  const refused = lines.filter((line) => READ_ONLY.test(line) || DENIED.test(line) || LOCKED.test(line));
   const needsGit = !git && refused.some((line) => IN_GIT.test(line) && !GIT_SETTINGS.test(line));
   const needsNetwork = !network && lines.some((line) => OFFLINE.test(line));
   const needsWrite = !writes && refused.length > 0;
@@ -61,11 +65,22 @@ export function promptNote(output: string, exitCode: number | undefined): string
     : [];
 }
 
-/** Tells of the files that were set aside in a repository that the command had made. */
-export function disarmedNote(root: string, files: readonly string[]): string {
+/** A note, if a command that failed seems to have looked for a server on the other of the two loopbacks. */
+export function loopbackNote(command: string, output: string, exitCode: number, isOnHost = false): string[] {
+  const isRefused = NOT_LISTENING.test(output) || (exitCode === CURL_NOT_CONNECTED && /\bcurl\b/.test(command));
+  if (!OWN_LOOPBACK || !isRefused || !(LOCAL.test(output) || LOCAL.test(command))) return [];
+  return [
+    isOnHost
+      ? "(This command was on the user's network. It reaches a server of another command only if that has network too.)"
+      : "(This command was on the conversation's own loopback. To reach a server of the user's, or one that was started " +
+        'with network, set network, which asks the user.)',
+  ];
+}
+
+export function unstagedNote(root: string, paths: readonly string[]): string {
   return (
-    '(A repository that appeared while this command ran could have made git run a program outside the sandbox. So each ' +
-    `of these was renamed to NAME${SET_ASIDE}, and only plain settings were kept: ${someOf(root, files)}. Tell the user.)`
+    '(Git would obey the settings of a repository that is added as a submodule, also outside the sandbox. So these were taken ' +
+    `out of the index again: ${someOf(root, paths)}. If you have committed them, commit their removal. Tell the user.)`
   );
 }
 

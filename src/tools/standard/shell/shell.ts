@@ -12,7 +12,7 @@ import { type CommandSetting, runCommand, SHELL } from './command.js';
 import { interact } from './interaction.js';
 import { Output } from './output.js';
 import { type PermissionFields, permissionsOf, SANDBOX_PERMISSIONS } from './permissions.js';
-import { disarmedNote, promptNote, refusalNote } from './refusal.js';
+import { loopbackNote, promptNote, refusalNote, unstagedNote } from './refusal.js';
 import { Watch } from './watch.js';
 
 /** Linux takes no single argument over 128 KiB. */
@@ -139,7 +139,7 @@ export function shellTool(setting: CommandSetting, approveChanges: boolean): Too
           git,
           network,
           sandboxFolder: context.sandboxFolder,
-          onDisarmed: (files) => notes.push(disarmedNote(workspace.root, files)),
+          onUnstaged: (paths) => notes.push(unstagedNote(workspace.root, paths)),
           signal: ending.signal,
           onOutput: interaction?.onOutput ?? onOutput,
           onTerminal: interaction?.onTerminal,
@@ -147,6 +147,7 @@ export function shellTool(setting: CommandSetting, approveChanges: boolean): Too
         context.signal.throwIfAborted();
         const cutShort = ending.signal.aborted ? `Timed out after ${seconds} s.` : 'Ended by a signal.';
         if (!unsandboxed) notes.push(...refusalNote(workspace.access, output.text, { writes, git, network }));
+        if (code) notes.push(...loopbackNote(command, output.text, code, unsandboxed || network));
         if (!interaction) notes.push(...promptNote(output.text, code));
         const told = notes.length > 0 ? [output.text.trimEnd(), ...notes] : [output.text];
         const result = [code === undefined ? cutShort : `Exit code ${code}.`, ...told].filter(Boolean).join('\n');
