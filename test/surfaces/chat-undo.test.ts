@@ -20,11 +20,11 @@ terminalTest('the chat shows the diff, and undoes and redoes only after a yes', 
   await enter('/diff a.txt', /This conversation changed\n.*Edited a\.txt.*\n.*@@.*\n.*-one\n.*\+two\n└/);
   await enter('/undo yes', 'Enter /undo first');
   place.write('b.txt', 'mine\n');
-  expect(await enter('/undo', 'Take back 2 files?')).toMatch(
+  expect(await enter('/undo', 'Take back 2 files, and leave changes in 1 file?')).toMatch(
     /for “Edit them”\n│ restore +a\.txt\n│ delete +x\S+\\u\{a\}delete y\n│ leave +b\.txt: Something else/,
   );
   expect(place.read('a.txt')).toBe('two\n');
-  await enter('/undo yes', 'Took back 2 files');
+  await enter('/undo yes', /Took back 2 files[\s\S]*Changes in 1 file were left/);
   expect([place.read('a.txt'), place.read('b.txt'), existsSync(join(place.root, odd))]).toEqual([
     'one\n',
     'mine\n',

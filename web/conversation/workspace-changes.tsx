@@ -66,9 +66,11 @@ function ChangesDialog({ id, onClose }: { id: string; onClose: () => void }) {
       await load();
       const failed = left.flatMap(({ reason, path, why }) => (reason === 'failed' ? `${nameOf(path)}: ${why}` : []));
       setProblem(failed.slice(0, SHOWN_FILES).join(' '));
-      return files.length > 0
-        ? `${options.redo ? 'Put' : 'Took'} back ${filesText(files.length)}, and told the model.`
-        : 'No file was changed.';
+      const done =
+        files.length > 0
+          ? `${options.redo ? 'Put' : 'Took'} back ${filesText(files.length)}, and told the model.`
+          : 'No file was changed.';
+      return left.length > 0 ? `${done} Changes in ${filesText(left.length)} were left as they are.` : done;
     });
 
   useLayoutEffect(() => dialog.current?.showModal(), []);

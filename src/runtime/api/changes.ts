@@ -127,7 +127,7 @@ function noteOf({ files, left }: UndoPlan, { redo }: UndoOptions): string {
     line('Restored', withAction('restore')) +
     line('Recreated', withAction('recreate')) +
     line('Deleted', withAction('delete')) +
-    line('Left as they are', left)
+    line('Changes that stay', left)
   );
 }
 

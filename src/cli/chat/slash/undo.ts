@@ -54,11 +54,12 @@ async function offer(context: CommandContext, name: 'undo' | 'redo', options: Pl
   for (const note of notes) log.note(note);
   if (id === undefined) return log.note(`There is nothing to ${name}.`);
   offered.set(context, { ...options, plan: id });
+  if (hasUncertain(left))
+    log.note('If the command made those changes, use /undo all to include them. /diff shows them.');
+  const rest = left.length > 0 ? `, and leave changes in ${count(left.length, 'file')}` : '';
   if (files.length > 0)
-    log.note(`${name === 'undo' ? 'Take' : 'Put'} back ${count(files.length, 'file')}? Enter /${name} yes`);
+    log.note(`${name === 'undo' ? 'Take' : 'Put'} back ${count(files.length, 'file')}${rest}? Enter /${name} yes`);
   else log.note(`There is no file to ${name} in that exchange. /${name} yes passes over it.`);
-  if (left.some(({ reason }) => reason === 'uncertain'))
-    log.note('If a command made the uncertain changes, /undo all includes them. /diff shows them.');
 }
 
 async function confirm(context: CommandContext, name: 'undo' | 'redo'): Promise<void> {
@@ -73,6 +74,14 @@ async function confirm(context: CommandContext, name: 'undo' | 'redo'): Promise<
   if (files.length === 0) log.note('No file was changed.');
   else if (name === 'redo') log.note(`Put back ${count(files.length, 'file')}, and told the model.`);
   else log.note(`Took back ${count(files.length, 'file')}, and told the model. /redo reverses that.`);
+  if (left.length === 0) return;
+  // The next /undo all would go on to the exchange before.
+  const how = hasUncertain(left) ? ' To include the uncertain ones, use /redo and then /undo all.' : '';
+  log.note(`Changes in ${count(left.length, 'file')} were left as they are.${how}`);
+}
+
+function hasUncertain(left: UndoPlan['left']): boolean {
+  return left.some(({ reason }) => reason === 'uncertain');
 }
 
 function rowsOf({ files, left }: Pick<UndoPlan, 'files' | 'left'>): Row[] {
