@@ -18,6 +18,5 @@ export { emptyConversation, type NewConversation, type Store } from '../../dist/
 // The scripted model reads Meanwhile's requests as the test kit does.
 export { readRequest } from '../../dist/testing/request.js';
 // Snapshots are timed without the sandbox and the model.
-export { Access } from '../../dist/tools/standard/access/access.js';
 export { Tracker } from '../../dist/tools/standard/undo/tracker.js';
 export { planUndo } from '../../dist/tools/standard/undo/undo.js';

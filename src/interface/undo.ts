@@ -25,7 +25,7 @@ export interface UndoOptions extends PlanUndoOptions {
 export const UNDO_ACTIONS = ['restore', 'recreate', 'delete'] as const;
 export const LEFT_REASONS = ['changed', 'uncertain', 'ignored', 'protected', 'not_kept', 'failed'] as const;
 
-/** A file that an undo leaves as it is. */
+/** A file that an undo leaves as it is. If it is also among the plan's `files`, only a part of its changes is taken back. */
 export interface LeftFile {
   readonly path: string;
   readonly reason: (typeof LEFT_REASONS)[number];

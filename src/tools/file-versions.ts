@@ -21,6 +21,8 @@ export interface ChangeOwner {
   readonly incarnation: string;
   /** The length of its history, which tells in which exchange a change is made. */
   readonly boxCount: number;
+  /** Asks the store, since another process can delete a conversation while its calls run. */
+  isDeleted?(): Promise<boolean>;
 }
 
 /** The context that a runtime gives to a tool. Only the standard tools use the extra fields. */

@@ -14,7 +14,6 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { standardTools } from '../../src/tools/index.js';
-import { Access } from '../../src/tools/standard/access/access.js';
 import { diffOf } from '../../src/tools/standard/undo/diff.js';
 import { Tracker } from '../../src/tools/standard/undo/tracker.js';
 import { planUndo, undo } from '../../src/tools/standard/undo/undo.js';
@@ -48,8 +47,7 @@ export function conversationIn(place, name = 'a', { root = place.root, hidden = 
     incarnation: name,
     boxCount: 1,
   };
-  const access = new Access(root, { hidden });
-  const tracker = () => new Tracker({ ...owner }, access, { hidden });
+  const tracker = () => new Tracker({ ...owner }, root, { hidden });
   const { signal } = new AbortController();
   const findExchange = async (box: number) => ({ after: box - 1, message: `exchange ${box}` });
   const use = caller(standardTools({ workspace: root, hidden }));

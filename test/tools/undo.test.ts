@@ -1,12 +1,18 @@
-import { spawnSync } from 'node:child_process';
+import { execFile, spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { withSnapshots } from '../../src/tools/standard/undo/database.js';
-import { PLAIN_FOLDER } from '../../src/tools/standard/undo/limits.js';
+import { Snapshots, withSnapshots } from '../../src/tools/standard/undo/database.js';
+import { BRIEF_MS, PLAIN_FOLDER } from '../../src/tools/standard/undo/limits.js';
 import { deleteSnapshots, foldersOfOwner } from '../../src/tools/standard/undo/owners.js';
 import { ownRuns } from '../../src/tools/standard/undo/recorder.js';
+import { deferred } from '../support/harness.js';
 import { brief, conversationIn, GIT, holds, treeOf, workspaceWith } from './undo-support.js';
+
+vi.mock('../../src/tools/standard/undo/limits.js', async (original) =>
+  (await import('./undo-limits.js')).patient(await original()),
+);
 
 const programs = vi.hoisted(() => ({ path: undefined }));
 vi.mock('../../src/tools/standard/access/git.js', async (original) => {
@@ -137,7 +143,8 @@ describe('what comes back', () => {
       'delete nested/m',
     ]);
     expect(treeOf(place.root)).toEqual(before);
-    await chat.run('echo many > app/.gitignore');
+    await chat.run('echo many > app/.gitignore; echo NOW-IGNORED > app/many/5');
+    expect(holds(place.snapshots, 'NOW-IGNORED')).toBe(false);
     chat.next();
     await chat.run('echo ignored > app/many/4; echo seen > app/away/a');
     expect(brief(await chat.plan())).toEqual(['restore away/a']);
@@ -177,7 +184,7 @@ describe("other people's changes", () => {
     await chat.run('echo 1 > quick');
     await other.use('edit_file', { path: 'theirs', old_text: '0', new_text: '1' });
     await other.run('echo other > made');
-    expect(brief(await chat.plan())).toEqual(['restore both', 'restore quick', 'uncertain user']);
+    expect(brief(await chat.plan())).toEqual(['restore both', 'restore quick', 'uncertain both', 'uncertain user']);
     expect(brief(await other.plan())).toEqual(['delete made', 'restore theirs']);
     expect((await chat.diff()).uncertain.map(({ path }) => path)).toEqual(['both', 'user']);
     await chat.undo();
@@ -194,7 +201,7 @@ describe("other people's changes", () => {
     const [chat, other] = [conversationIn(place), conversationIn(place, 'b')];
     const endSlow = await chat.start({ keepsRunning: false });
     place.write('slow', '');
-    const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now() + 6_000);
+    const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now() + BRIEF_MS + 1);
     await endSlow().finally(() => clock.mockRestore());
     const cancel = new AbortController();
     const endCancelled = await chat.start({ keepsRunning: false, signal: cancel.signal });
@@ -227,7 +234,7 @@ describe('ignored and hidden files', () => {
     const place = workspaceWith({
       '.gitignore': '\uFEFF*.log\r\n\r\n.env\r\n',
       'tracked.log': '0',
-      '.env': '0',
+      '.env': 'OLD-SECRET',
       local: '0',
       global: '0',
     });
@@ -237,7 +244,8 @@ describe('ignored and hidden files', () => {
     );
     const chat = conversationIn(place);
     await chat.run('for name in tracked.log new.log local global; do echo 1 > $name; done');
-    await chat.use('edit_file', { path: '.env', old_text: '0', new_text: '1' });
+    await chat.use('edit_file', { path: '.env', old_text: 'OLD', new_text: 'NEW' });
+    expect(holds(place.snapshots, '-SECRET')).toBe(false);
     expect((await chat.diff()).changes.map(({ path }) => path)).toEqual(['tracked.log']);
     expect(brief(await chat.undo())).toEqual(['restore tracked.log', 'ignored .env']);
   });
@@ -290,6 +298,31 @@ describe('ignored and hidden files', () => {
     ]);
   });
 
+  test('conversations that hide their files from each other neither see nor disturb the changes of the other', async () => {
+    const place = workspaceWith({ 'a/file': '0', 'b/file': '0' });
+    const [a, b] = ['a', 'b'].map((name) =>
+      conversationIn(place, name, { hidden: [join(place.root, name === 'a' ? 'b' : 'a')] }),
+    );
+    const endA = await a.start({ keepsRunning: false });
+    const endB = await b.start({ keepsRunning: false });
+    place.sh('echo 1 > a/file; echo 1 > b/file; touch b/private-name');
+    await a.run('true');
+    await endB();
+    await endA();
+    expect(brief(await a.plan({ uncertain: true }))).toEqual(['restore a/file']);
+    expect(brief(await b.plan())).toEqual(['restore b/file', 'delete b/private-name']);
+  });
+
+  test('a delete erases the copy of a file that the conversation wrote and the user has removed', async () => {
+    const place = workspaceWith();
+    const [chat, other] = [conversationIn(place), conversationIn(place, 'b')];
+    await other.run('true');
+    await chat.use('write_file', { path: 'report', content: 'PRIVATE' });
+    place.sh('rm report');
+    await deleteSnapshots(chat.owner);
+    expect(holds(place.snapshots, 'PRIVATE')).toBe(false);
+  });
+
   test("deleting a conversation erases its versions, and the last one's erases the snapshots", async () => {
     const place = workspaceWith({ a: 'FIRST-VERSION', b: '0' });
     const [chat, other] = [conversationIn(place), conversationIn(place, 'b')];
@@ -303,6 +336,76 @@ describe('ignored and hidden files', () => {
     await deleteSnapshots(other.owner);
     await stop();
     expect(Object.keys(treeOf(place.snapshots))).toEqual(['', '/conversations', '/workspaces']);
+  });
+});
+
+describe('a long snapshot', () => {
+  /** A workspace whose first snapshot has copied the small files, and is about to let others in. */
+  async function inMidSnapshot() {
+    const large = [1, 2, 3].map((at) => [`large-${at}`, Buffer.alloc(3 << 20, at)]);
+    const place = workspaceWith({ ...Object.fromEntries(large), made: '0', mine: '0', theirs: '0' });
+    const [chat, other] = [conversationIn(place), conversationIn(place, 'b')];
+    const [paused, resumed] = [deferred(), deferred()];
+    const { letOthersIn } = Snapshots.prototype;
+    const spy = vi.spyOn(Snapshots.prototype, 'letOthersIn').mockImplementation(async function () {
+      if (this.totals().fileBytes < 3 << 20) return letOthersIn.call(this);
+      paused.resolve();
+      await resumed.promise;
+      // The others that the test has started get their turns before the snapshot can end.
+      do await letOthersIn.call(this);
+      while (waiting.size > 0);
+    });
+    onTestFinished(() => spy.mockRestore());
+    const waiting = new Set();
+    const running = chat.run('echo 1 > made');
+    await paused.promise;
+    const meanwhile = async (work: Promise<unknown>) => {
+      waiting.add(work);
+      resumed.resolve();
+      await work.finally(() => waiting.delete(work));
+    };
+    return { place, chat, other, running, meanwhile };
+  }
+
+  test("it does not hold up another conversation's edit, and a save during it is not the command's", async () => {
+    const { place, chat, other, running, meanwhile } = await inMidSnapshot();
+    place.write('mine', 'user');
+    await later(async () => {
+      await meanwhile(other.use('edit_file', { path: 'theirs', old_text: '0', new_text: '1' }));
+      await running;
+    });
+    expect(brief(await chat.plan())).toEqual(['restore made']);
+    expect(brief(await other.plan())).toEqual(['restore theirs']);
+  });
+
+  test('it leaves nothing behind if its conversation is deleted', async () => {
+    const { place, chat, running, meanwhile } = await inMidSnapshot();
+    await meanwhile(deleteSnapshots(chat.owner));
+    await running;
+    expect(Object.keys(treeOf(place.snapshots))).toEqual(['', '/conversations', '/workspaces']);
+  });
+
+  test('two processes that take it at once both keep their changes', async () => {
+    const large = [1, 2, 3, 4].map((at) => [`large-${at}`, Buffer.alloc(3 << 20, at)]);
+    const place = workspaceWith(Object.fromEntries(large));
+    place.sh(`${GIT} init -q`);
+    const chats = ['a', 'b'].map((name) => conversationIn(place, name));
+    const program = ({ owner }) => `import { writeFileSync } from 'node:fs';
+      import { Tracker } from ${JSON.stringify(new URL('../../dist/tools/standard/undo/tracker.js', import.meta.url))};
+      const tracker = new Tracker(${JSON.stringify(owner)}, process.cwd(), {});
+      await tracker.command(false, new AbortController().signal, async () => {});
+      for (const at of [1, 2, 3]) {
+        const name = '${owner.incarnation}' + at;
+        await tracker.write([name], async () => writeFileSync(name, name));
+      }`;
+    const run = (chat) =>
+      promisify(execFile)(process.execPath, ['--input-type=module', '-e', program(chat)], { cwd: place.root });
+    await Promise.all(chats.map(run));
+    for (const chat of chats) {
+      const plan = await chat.plan();
+      expect(brief(plan)).toEqual([1, 2, 3].map((at) => `delete ${chat.owner.incarnation}${at}`));
+      expect(plan.notes).toEqual([]);
+    }
   });
 });
 
@@ -370,8 +473,9 @@ describe('limits and failures', () => {
     expect((await chat.plan()).notes).toEqual([expect.stringContaining('Undo needs git')]);
     place.sh(`mkdir ../bin; printf '#!/bin/sh\\necho "fatal: broken" >&2; exit 128' > ../bin/git; chmod +x ../bin/git`);
     await chat.use('edit_file', { path: 'a', old_text: '1', new_text: '2' });
-    await expect(chat.plan()).rejects.toThrow('Git failed: fatal: broken');
+    expect((await chat.plan()).notes).toContainEqual(expect.stringContaining('Git failed: fatal: broken'));
     programs.path = undefined;
+    await chat.use('edit_file', { path: 'a', old_text: '2', new_text: '3' });
     expect(brief(await chat.undo())).toEqual(['restore a']);
   });
 

@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { Access, planUndo, Tracker } from '../internals.js';
+import { planUndo, Tracker } from '../internals.js';
 import { median, now, sum, timed } from '../measure.js';
 import type { Figure } from '../report/outcome.js';
 import type { Row } from '../row.js';
@@ -17,7 +17,7 @@ const RUNS = 15;
 /** Runs commands as the shell tool does, but with no sandbox, so that only the snapshots are timed. */
 function trackedIn(root: string, folder: string) {
   const owner = { folder, listFolder: join(folder, 'conversations/one'), incarnation: 'one', boxCount: 1 };
-  const tracker = new Tracker(owner, new Access(root, {}), {});
+  const tracker = new Tracker(owner, root, {});
   return {
     /** The milliseconds of the snapshot before the command, and of the one after it. */
     async run(command: () => void) {

@@ -25,7 +25,9 @@ export async function currentChangeOwner({ env, feed }: ConversationContext): Pr
   if (known) return { ...known, boxCount: feed.snapshot.boxCount };
   const root = (await ancestorsOf(env.store, feed.parent ?? feed.id)).at(-1);
   if (!root) throw notFound(feed.id);
-  const owner = changeOwnerOf(env.snapshots, root);
+  const identity = { id: root.id, incarnation: root.incarnation };
+  const isDeleted = async () => !(await env.store.exists(identity).catch(() => true));
+  const owner = { ...changeOwnerOf(env.snapshots, root), isDeleted };
   if (feed.parent === undefined) roots.set(feed, owner);
   return owner;
 }

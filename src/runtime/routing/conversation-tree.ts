@@ -125,6 +125,8 @@ export class ConversationTree implements TreeDelivery {
       for (const { id } of tree) this.#actors.endDelete(id);
     }
     for (const gone of tree) this.#feeds.find(gone)?.end(notFound(gone.id));
+    // An owner in another process may have begun a call between the two deletes.
+    await deleteSnapshotsOf(this.#env, description);
     for (const gone of tree) await removeSandboxFolder(sandboxFolderOf(this.#env.sandboxes, gone));
   }
 

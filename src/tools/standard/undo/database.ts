@@ -9,6 +9,7 @@ import { statOf } from '../access/paths.js';
 
 const LOCK_WAIT_MS = 30_000;
 const LOCK_RETRY_MS = 10;
+const CHECKPOINT_WAIT_MS = 2_000;
 const IDLE_MS = 30_000;
 
 // A path is its bytes read as Latin-1, since a name need not be UTF-8. `versions.ts` describes a version.
@@ -59,11 +60,13 @@ type Value = string | number | Buffer | null;
 export class Snapshots {
   readonly folder: string;
   readonly #db: Database.Database;
+  readonly #turns: Turns;
   readonly #inode: number | undefined;
   readonly #statements = new Map<string, Database.Statement>();
 
-  constructor(folder: string) {
+  constructor(folder: string, turns: Turns) {
     this.folder = folder;
+    this.#turns = turns;
     this.#db = new Database(fileIn(folder), { timeout: 0 });
     this.#inode = statOf(fileIn(folder))?.ino;
   }
@@ -75,7 +78,7 @@ export class Snapshots {
 
   /** Whether its file has been deleted since it was opened. */
   get isGone(): boolean {
-    return statOf(fileIn(this.folder))?.ino !== this.#inode;
+    return !this.#db.open || statOf(fileIn(this.folder))?.ino !== this.#inode;
   }
 
   all<Row>(sql: string, ...values: Value[]): Row[] {
@@ -120,9 +123,30 @@ export class Snapshots {
     if (this.#db.open && this.#db.inTransaction) this.#db.exec(how);
   }
 
-  /** Moves the log into the file, which syncs what is committed and leaves no deleted bytes behind. Call it between transactions. */
-  checkpoint(): void {
-    this.#db.exec('PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)');
+  /** Commits the work so far, lets those who wait use the snapshots, and begins another transaction. */
+  async letOthersIn(): Promise<void> {
+    this.end('COMMIT');
+    this.#turns.release();
+    // Long enough for another process to try again.
+    await sleep(LOCK_RETRY_MS);
+    await this.#turns.acquire();
+    if (!this.isGone) await this.begin(undefined);
+    if (this.isGone) throw new Error('The snapshots have been deleted.');
+  }
+
+  /** Gives the space of what has been deleted back to the disk. */
+  shrink(): void {
+    this.#db.exec('PRAGMA incremental_vacuum');
+  }
+
+  /**
+   * Moves the log into the file, which syncs what is committed and leaves no deleted bytes behind. Call it between
+   * transactions. If another process keeps writing, that is left to the later checkpoints which SQLite makes by itself.
+   */
+  async checkpoint(): Promise<void> {
+    const isBusy = () => this.#db.pragma('wal_checkpoint(TRUNCATE)', { simple: true }) !== 0;
+    const deadline = performance.now() + CHECKPOINT_WAIT_MS;
+    while (isBusy() && performance.now() < deadline) await sleep(LOCK_RETRY_MS);
   }
 
   close(): void {
@@ -151,8 +175,27 @@ export class Snapshots {
   }
 }
 
+/** A lock within this process. It is granted in the order of the requests. */
+class Turns {
+  #last: Promise<void> = Promise.resolve();
+  readonly #releases: (() => void)[] = [];
+
+  acquire(): Promise<void> {
+    const before = this.#last;
+    this.#last = new Promise((release) => this.#releases.push(release));
+    return before;
+  }
+
+  release(): void {
+    this.#releases.shift()?.();
+  }
+}
+
 interface Connection {
-  readonly inOrder: ReturnType<typeof pLimit>;
+  readonly turns: Turns;
+  /** A snapshot that began in a pause of another would list and compare the same files again. */
+  readonly oneSnapshot: ReturnType<typeof pLimit>;
+  users: number;
   open?: Snapshots;
   idle?: NodeJS.Timeout;
 }
@@ -164,15 +207,17 @@ interface Use {
   readonly create?: string;
   /** Whether to `checkpoint` after the work. */
   readonly sync?: boolean;
+  /** Whether the work may take a snapshot. */
+  readonly takesSnapshot?: boolean;
 }
 
-/** Does `work` in one transaction, while nobody else uses these snapshots. Gives nothing if there are none. */
-export function withSnapshots<T>(
+/** Does `work` while nobody else uses these snapshots, in one transaction unless it lets others in. Gives nothing if there are none. */
+export async function withSnapshots<T>(
   folder: string,
   work: (snapshots: Snapshots) => T | Promise<T>,
-  { create, sync }: Use = {},
+  { create, sync, takesSnapshot }: Use = {},
 ): Promise<T | undefined> {
-  const connection = connections.get(folder) ?? { inOrder: pLimit(1) };
+  const connection = connections.get(folder) ?? { turns: new Turns(), oneSnapshot: pLimit(1), users: 0 };
   connections.set(folder, connection);
   const close = () => {
     connection.open?.close();
@@ -182,7 +227,7 @@ export function withSnapshots<T>(
     if (connection.open?.isGone) close();
     if (create !== undefined) mkdirSync(folder, { recursive: true, mode: 0o700 });
     else if (!statOf(fileIn(folder))) return undefined;
-    connection.open ??= new Snapshots(folder);
+    connection.open ??= new Snapshots(folder, connection.turns);
     const snapshots = connection.open;
     try {
       await snapshots.begin(create);
@@ -191,23 +236,29 @@ export function withSnapshots<T>(
       const result = await work(snapshots);
       snapshots.end('COMMIT');
       if (snapshots.isGone) close();
-      else if (sync) snapshots.checkpoint();
+      else if (sync) await snapshots.checkpoint();
       return result;
     } finally {
       snapshots.end('ROLLBACK');
     }
   };
-  return connection.inOrder(async () => {
-    clearTimeout(connection.idle);
-    try {
-      return await attempt();
-    } finally {
+  const inTurn = async () => {
+    await connection.turns.acquire();
+    return attempt().finally(() => connection.turns.release());
+  };
+  clearTimeout(connection.idle);
+  connection.users += 1;
+  try {
+    return await (takesSnapshot ? connection.oneSnapshot(inTurn) : inTurn());
+  } finally {
+    connection.users -= 1;
+    if (connection.users === 0) {
       connection.idle = setTimeout(() => {
         close();
         connections.delete(folder);
       }, IDLE_MS).unref();
     }
-  });
+  }
 }
 
 function fileIn(folder: string): string {

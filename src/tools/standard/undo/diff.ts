@@ -4,11 +4,10 @@ import type { ChangeOwner } from '../../file-versions.js';
 import { changeOf } from '../changes.js';
 import { editableText, type OldFile } from '../disk.js';
 import type { Snapshots } from './database.js';
-import { accessOf } from './owners.js';
+import { hiddenFrom } from './owner-access.js';
 import { pauses } from './pauses.js';
 import { type Change, contentsOf, isCertain } from './recorder.js';
 import { byPath, currentFolders, gapNotes, ignoredAmong, reviewing } from './review.js';
-import { isAmong } from './snapshot.js';
 import { ABSENT, pathOf, textOf, type Version } from './versions.js';
 
 const MAX_FILES = 1_000;
@@ -50,12 +49,7 @@ async function netChanges(snapshots: Snapshots, owner: ChangeOwner): Promise<Cha
     owner.incarnation,
   );
   const ignored = await ignoredAmong(snapshots, all);
-  const isHidden = isAmong(
-    snapshots.root,
-    accessOf(snapshots, owner)
-      .hidden()
-      .flatMap(({ paths }) => paths),
-  );
+  const isHidden = hiddenFrom(snapshots, owner.incarnation);
   const joined: Change[] = [];
   for (const [path, changes] of byPath(all)) {
     for (const change of ignored.has(path) || isHidden(path) ? [] : changes) {

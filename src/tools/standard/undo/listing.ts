@@ -8,12 +8,16 @@ import { type Git, TooLarge } from './git.js';
 import { gitIndex } from './git-index.js';
 import type { Bounds } from './limits.js';
 import { pauses } from './pauses.js';
+import type { Seen } from './recorder.js';
 import { latestOf, readStamp, TEMPORARY, whyNotKept } from './versions.js';
 
 /** Up to this many files, looking at each is quicker than a second git process, or than writing the index again. */
 const LOOKED_AT = 500;
 /** Git compares times in whole seconds, so it would miss a change in the same second as the one before. */
 const INDEXED_AFTER_MS = 1_000;
+const PAGE = 1_000;
+
+type Row = Omit<Seen, 'bytes'> & { readonly path: string };
 
 export class Listing {
   readonly #snapshots: Snapshots;
@@ -69,7 +73,7 @@ export class Listing {
   /** Makes the next listing a full one, as is needed when the rules have changed. */
   async startOver(): Promise<void> {
     const snapshots = this.#snapshots;
-    snapshots.run('UPDATE files SET indexed = 0 WHERE indexed = 1');
+    for await (const { path } of this.#files(1)) snapshots.run('UPDATE files SET indexed = 0 WHERE path = ?', path);
     snapshots.run('DELETE FROM watched');
     snapshots.set('tracked', '');
     await this.#writeIndex([]);
@@ -78,26 +82,36 @@ export class Listing {
   /** After a snapshot that began at `startedAt`: leaves files to git from now on, if many have been looked at for nothing. */
   async shorten(startedAt: number): Promise<void> {
     const snapshots = this.#snapshots;
-    const ready = snapshots
-      .all<{ path: string; stamp: string; version: string }>(
-        'SELECT path, stamp, version FROM files WHERE indexed = 0 AND settled = 1',
-      )
-      .filter(({ stamp, version }) => {
-        const { ctimeNs, mtimeNs } = readStamp(stamp);
-        const changedAt = Math.max(latestOf(ctimeNs), latestOf(mtimeNs));
-        return whyNotKept(version) !== 'time' && changedAt + INDEXED_AFTER_MS < startedAt;
-      });
+    const pause = pauses();
+    const ready: string[] = [];
+    for await (const { path, stamp, version, settled } of this.#files(0)) {
+      const { ctimeNs, mtimeNs } = readStamp(stamp);
+      const changedAt = Math.max(latestOf(ctimeNs), latestOf(mtimeNs));
+      if (settled && whyNotKept(version) !== 'time' && changedAt + INDEXED_AFTER_MS < startedAt) ready.push(path);
+    }
     const gone = snapshots.get<{ count: number }>(
       'SELECT count(*) AS count FROM watched WHERE path NOT IN (SELECT path FROM files)',
     );
     if (ready.length + (gone?.count ?? 0) <= LOOKED_AT) return;
-    const pause = pauses();
-    for (const { path } of ready) {
+    for (const path of ready) {
       snapshots.run('UPDATE files SET indexed = 1 WHERE path = ?', path);
       await pause();
     }
     snapshots.run('DELETE FROM watched WHERE path NOT IN (SELECT path FROM files WHERE indexed = 0)');
-    await this.#writeIndex(snapshots.all('SELECT path, stamp FROM files WHERE indexed = 1'));
+    const indexed: Row[] = [];
+    for await (const file of this.#files(1)) indexed.push(file);
+    await this.#writeIndex(indexed);
+  }
+
+  /** Reads in pages, since one query for a large workspace would hold up the process. */
+  async *#files(indexed: 0 | 1): AsyncGenerator<Row> {
+    const sql = `SELECT path, stamp, version, settled FROM files WHERE indexed = ${indexed} AND path > ? ORDER BY path LIMIT ${PAGE}`;
+    const pause = pauses();
+    for (let after: string | undefined = ''; after !== undefined; await pause()) {
+      const page: Row[] = this.#snapshots.all(sql, after);
+      yield* page;
+      after = page[PAGE - 1]?.path;
+    }
   }
 
   async #writeIndex(files: readonly { readonly path: string; readonly stamp: string }[]): Promise<void> {

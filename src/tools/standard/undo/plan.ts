@@ -3,11 +3,10 @@ import { createHash } from 'node:crypto';
 import type { LeftFile, PlanUndoOptions } from '../../../interface/undo.js';
 import type { ChangeOwner } from '../../file-versions.js';
 import type { Snapshots } from './database.js';
-import { accessOf } from './owners.js';
+import { accessOf, hiddenFrom, isAmong } from './owner-access.js';
 import { pauses } from './pauses.js';
 import { type Change, contentsOf, isCertain } from './recorder.js';
 import { byPath, gapNotes, ignoredAmong } from './review.js';
-import { isAmong } from './snapshot.js';
 import { ABSENT, Disk, NOT_KEPT, textOf, type Version, whyNotKept } from './versions.js';
 
 export const WHY = {
@@ -18,6 +17,9 @@ export const WHY = {
   protected: 'The tools may not change it.',
   not_kept: 'Its copy is damaged.',
 } as const;
+
+const PART_STAYS =
+  "An earlier change to it stays. That was made while a long command ran, so it may be somebody else's.";
 
 /** Finds the exchange that holds a box: the last box before it, and the start of its first message. */
 export type ExchangeFinder = (box: number) => Promise<{ readonly after: number; readonly message: string }>;
@@ -80,22 +82,28 @@ export async function planIn(
     after,
   );
 
-  const access = accessOf(snapshots, owner);
-  const closed = [...access.hidden(), ...access.readOnly()].flatMap(({ paths }) => paths);
-  const isProtected = isAmong(access.root, [...closed, ...access.protectedPaths()]);
+  const access = accessOf(snapshots, incarnation);
+  const readOnly = access.readOnly().flatMap(({ paths }) => paths);
+  const isProtected = isAmong(access.root, [...readOnly, ...access.protectedPaths()]);
+  const isHidden = hiddenFrom(snapshots, incarnation);
   const ignored = redo ? new Set() : await ignoredAmong(snapshots, changes);
   const disk = new Disk(access.root);
   const pause = pauses();
   const [steps, left] = [[] as Step[], [] as LeftFile[]];
   for (const [path, all] of byPath(changes)) {
     await pause();
+    if (isHidden(path)) continue;
     // What the user did to the file during a long command, before the conversation changed it, is what it goes back to.
     const chain = redo || uncertain ? all : all.slice(Math.max(0, all.findIndex(isCertain)));
     const [first, last] = [chain[0]?.before ?? ABSENT, chain.at(-1)?.after ?? ABSENT];
     const step = { path, changes: chain, ...(redo ? { from: first, to: last } : { from: last, to: first }) };
-    if (first === last && !whyNotKept(first)) continue;
     const leave = (reason: keyof typeof WHY, why: string = WHY[reason]) =>
       left.push({ path: textOf(path), reason, why });
+    const leavesPart = all[0]?.before !== first;
+    if (first === last && !whyNotKept(first)) {
+      if (leavesPart) leave('uncertain', PART_STAYS);
+      continue;
+    }
     const missing = whyNotKept(first) ?? whyNotKept(last);
     if (ignored.has(path)) leave('ignored');
     else if (isProtected(path)) leave('protected');
@@ -103,7 +111,10 @@ export async function planIn(
     else if (!isUnchanged(disk, step)) leave('changed');
     else if (!redo && !uncertain && !chain.every(isCertain)) leave('uncertain');
     else if ([first, last].some((version) => version && !contentsOf(snapshots, version))) leave('not_kept');
-    else steps.push(step);
+    else {
+      steps.push(step);
+      if (leavesPart) leave('uncertain', PART_STAYS);
+    }
   }
   const identity = [snapshots.root, redo, undos, after, steps.map(({ path, from, to }) => [path, from, to])];
   const id = createHash('sha256').update(JSON.stringify(identity)).digest('base64url');

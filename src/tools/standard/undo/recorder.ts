@@ -1,6 +1,7 @@
 // Keeps the versions of files, and decides whose change each is.
 import type { BigIntStats } from 'node:fs';
 import type { Snapshots } from './database.js';
+import { hiddenFrom } from './owner-access.js';
 import {
   ABSENT,
   Disk,
@@ -69,6 +70,7 @@ export class Recorder {
   readonly runs: readonly Run[];
   readonly #snapshots: Snapshots;
   readonly #lastSnapshotAt: number;
+  readonly #hiddenFrom = new Map<string, (path: string) => boolean>();
 
   constructor(snapshots: Snapshots) {
     this.#snapshots = snapshots;
@@ -136,21 +138,33 @@ export class Recorder {
 
   #record(path: string, before: Version, after: Version): void {
     const add = ({ owner, box, startedAt }: Run, source: Source) =>
-      this.#snapshots.run(
-        'INSERT INTO changes (owner, box, path, before, after, since, source) VALUES (?, ?, ?, ?, ?, ?, ?)',
-        ...[owner, box, path, before, after, startedAt, source],
-      );
+      addChange(this.#snapshots, owner, { box, path, before, after, since: startedAt, source });
     const write = this.runs.findLast((run) => run.path === path);
     if (write) {
       add(write, isAlive(write) ? 'tool' : 'long');
       return;
     }
-    const commands = this.runs.filter((run) => run.path === null);
+    const commands = this.runs.filter((run) => run.path === null && !this.#isHidden(path, run.owner));
     const brief = commands.filter(({ briefUntil }) => briefUntil > this.#lastSnapshotAt);
     const isContested = brief.some(({ owner }) => owner !== brief[0]?.owner);
     const newest = new Map(commands.map((run) => [run.owner, run]));
     for (const run of newest.values()) add(run, isContested ? 'contested' : 'long');
   }
+
+  /** A conversation gets no change to a file that is hidden from it. */
+  #isHidden(path: string, owner: string): boolean {
+    const isHidden = this.#hiddenFrom.get(owner) ?? hiddenFrom(this.#snapshots, owner);
+    this.#hiddenFrom.set(owner, isHidden);
+    return isHidden(path);
+  }
+}
+
+export function addChange(snapshots: Snapshots, owner: string, change: Omit<Change, 'seq'>): void {
+  const { box, path, before, after, since, source } = change;
+  snapshots.run(
+    'INSERT INTO changes (owner, box, path, before, after, since, source) VALUES (?, ?, ?, ?, ?, ?, ?)',
+    ...[owner, box, path, before, after, since, source],
+  );
 }
 
 /** The contents of a version, if they are kept and whole. */

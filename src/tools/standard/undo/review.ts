@@ -3,7 +3,7 @@ import { MeanwhileError, messageOf } from '../../../base/errors.js';
 import type { ChangeOwner } from '../../file-versions.js';
 import { type Snapshots, withSnapshots } from './database.js';
 import { Git } from './git.js';
-import { accessOf, foldersOfOwner, unstoredGaps } from './owners.js';
+import { foldersOfOwner, unstoredGaps } from './owners.js';
 import { type Change, isAlive, type Run } from './recorder.js';
 import { takeSnapshot } from './snapshot.js';
 import { Disk } from './versions.js';
@@ -12,12 +12,12 @@ import { Disk } from './versions.js';
 export async function currentFolders(owner: ChangeOwner): Promise<string[]> {
   const catchUp = async (snapshots: Snapshots) => {
     const runs = snapshots.all<Run>('SELECT * FROM runs WHERE owner = ?', owner.incarnation);
-    if (runs.some((run) => run.path === null || !isAlive(run)))
-      await takeSnapshot(snapshots, accessOf(snapshots, owner));
+    if (runs.some((run) => run.path === null || !isAlive(run))) await takeSnapshot(snapshots, owner.incarnation);
   };
   const folders = foldersOfOwner(owner);
   // What is recorded already can be shown and undone without this snapshot.
-  for (const folder of folders) await withSnapshots(folder, catchUp, { sync: true }).catch(() => undefined);
+  for (const folder of folders)
+    await withSnapshots(folder, catchUp, { sync: true, takesSnapshot: true }).catch(() => undefined);
   return folders;
 }
 
@@ -40,7 +40,7 @@ export function byPath(changes: readonly Change[]): [path: string, changes: Chan
   return [...files].sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
-/** A snapshot sees no ignored file, but a file tool can write one. */
+/** A snapshot sees no ignored file, but a file tool can write one, or one that is ignored later. */
 export async function ignoredAmong(snapshots: Snapshots, changes: readonly Change[]): Promise<Set<string>> {
   const disk = new Disk(snapshots.root);
   const written = new Set(changes.flatMap(({ path, source }) => (source === 'tool' ? path : [])));

@@ -1,16 +1,14 @@
 // One snapshot: it brings the stored workspace up to date, and records each difference as a change of the open runs.
 import type { BigIntStats } from 'node:fs';
-import { relative } from 'node:path';
 import { PROTECTED_NAMES } from '../../../codex/process/sandbox.js';
-import type { Access } from '../access/access.js';
-import { contains } from '../access/paths.js';
 import type { Snapshots } from './database.js';
 import { Git } from './git.js';
 import { type Bounds, PLAIN_FOLDER, REPOSITORY } from './limits.js';
 import { Listing } from './listing.js';
+import { isAmong, leftOut } from './owner-access.js';
 import { pauses } from './pauses.js';
 import { contentsOf, makeRoom, Recorder, type Seen } from './recorder.js';
-import { ABSENT, latestOf, notKept, pathOf, readStamp, stampOf, type Version, whyNotKept } from './versions.js';
+import { ABSENT, latestOf, notKept, readStamp, stampOf, type Version, whyNotKept } from './versions.js';
 
 /** Git's own files, the temporary files of the tools, and what a damaged index could name. */
 const NEVER_KEPT = /(^|\/)(\.git|\.\.?|\.meanwhile-([\da-f-]{36}|undo|none)|)(\/|$)/i;
@@ -23,55 +21,104 @@ interface Difference {
   readonly stats: BigIntStats | undefined;
 }
 
-/** Throws if the files cannot be listed, and then nothing of it may be committed. */
-export async function takeSnapshot(snapshots: Snapshots, access: Access): Promise<void> {
-  const startedAt = Date.now();
-  const { root } = access;
-  const git = await Git.of(snapshots);
-  const bounds = git.isRepository ? REPOSITORY : PLAIN_FOLDER;
-  const listing = new Listing(snapshots, git);
-  const hidden = access.hidden().flatMap(({ paths }) => paths.filter((path) => contains(root, path)));
-  const { paths, tracked } = await listing.list(hidden, bounds);
+/** How long a snapshot keeps the others out at a time, and how much it commits at once. A commit holds up the process. */
+const TURN = { ms: 200, bytes: 2 << 20 };
 
-  const recorder = new Recorder(snapshots);
-  for (const { path } of recorder.runs) if (path !== null) paths.add(path);
-  const differences = await differencesIn(snapshots, recorder, paths, isAmong(root, hidden));
+interface Options {
+  /** A lower limit than the workspace's own. */
+  readonly copyMs?: number;
+  readonly signal?: AbortSignal;
+}
+
+/** The work of one snapshot. A long one takes several transactions, between which others may look at the same files. */
+class Pass {
+  readonly snapshots: Snapshots;
+  recorder: Recorder;
+  readonly #signal: AbortSignal | undefined;
+  readonly #pause = pauses();
+  #since = performance.now();
+  #bytes = 0;
+
+  constructor(snapshots: Snapshots, signal: AbortSignal | undefined) {
+    this.snapshots = snapshots;
+    this.recorder = new Recorder(snapshots);
+    this.#signal = signal;
+  }
+
+  /** To await between two files. `bytes` have been copied since the last time. */
+  pause(bytes = 0): Promise<void> | undefined {
+    this.#bytes += bytes;
+    return this.#bytes > TURN.bytes || performance.now() - this.#since > TURN.ms ? this.#endTurn() : this.#pause();
+  }
+
+  async #endTurn(): Promise<void> {
+    await this.snapshots.letOthersIn();
+    this.#signal?.throwIfAborted();
+    this.recorder = new Recorder(this.snapshots);
+    this.#since = performance.now();
+    this.#bytes = 0;
+  }
+}
+
+/** Takes a snapshot for the conversation `owner`. Throws if the files cannot be listed. */
+export async function takeSnapshot(snapshots: Snapshots, owner: string, options: Options = {}): Promise<void> {
+  const startedAt = Date.now();
+  const isFirst = snapshots.setting('takenAt') === '';
+  const git = await Git.of(snapshots);
+  const usual = git.isRepository ? REPOSITORY : PLAIN_FOLDER;
+  // A folder that has been listed in time before is not too large, so a busy machine must not make it count as that.
+  const bounds = {
+    ...usual,
+    listMs: (isFirst ? usual : REPOSITORY).listMs,
+    copyMs: Math.min(options.copyMs ?? Infinity, usual.copyMs),
+  };
+  const listing = new Listing(snapshots, git);
+  const hidden = leftOut(snapshots, owner);
+  const compare = async () => {
+    const { paths, tracked } = await listing.list(hidden, bounds);
+    const pass = new Pass(snapshots, options.signal);
+    for (const { path } of pass.recorder.runs) if (path !== null) paths.add(path);
+    return { pass, tracked, differences: await differencesIn(pass, paths, isAmong(snapshots.root, hidden)) };
+  };
+
+  let { pass, tracked, differences } = await compare();
   const rulesChanged = differences.some(
     ({ path, old, stats }) => RULES_FILE.test(path) && old?.stamp !== (stats && stampOf(stats)),
   );
-  const unknown =
-    recorder.runs.length > 0 ? await notNew(snapshots, git, differences, tracked, rulesChanged) : new Map();
-  for (const { path } of recorder.runs) unknown.delete(path);
-  await copy(snapshots, recorder, differences, unknown, bounds);
+  if (rulesChanged && !isFirst) {
+    // An index can hold files that the new rules ignore, and these must not be copied.
+    await listing.startOver();
+    ({ pass, differences } = await compare());
+  }
+  const comparedAt = Date.now();
+  const { runs } = pass.recorder;
+  const unknown = runs.length > 0 ? await notNew(snapshots, git, differences, tracked, rulesChanged) : new Map();
+  for (const { path } of runs) unknown.delete(path);
+  await copy(pass, differences, unknown, bounds);
 
-  recorder.closeDeadRuns();
+  pass.recorder.closeDeadRuns();
   makeRoom(snapshots, 2 * bounds.bytes);
-  // An index can hold files that the new rules ignore.
-  const isOutdated = rulesChanged && snapshots.setting('takenAt') !== '';
-  await (isOutdated ? listing.startOver() : listing.shorten(startedAt));
+  await listing.shorten(startedAt);
   snapshots.set('takenAt', startedAt);
-}
-
-/** Gives a test of whether a path of the workspace is in or below one of these real paths. */
-export function isAmong(root: string, real: readonly string[]): (path: string) => boolean {
-  const starts = real.flatMap((path) => (contains(root, path) ? `${pathOf(relative(root, path))}/`.toLowerCase() : []));
-  return (path) => starts.length > 0 && starts.some((start) => `${path}/`.toLowerCase().startsWith(start));
+  snapshots.set('comparedAt', comparedAt);
 }
 
 /** It also forgets the files that have become ignored or hidden. */
 async function differencesIn(
-  snapshots: Snapshots,
-  recorder: Recorder,
+  pass: Pass,
   listed: ReadonlySet<string>,
   isHidden: (path: string) => boolean,
 ): Promise<Difference[]> {
-  const { disk } = recorder;
-  const pause = pauses();
-  const unindexed = snapshots.all<{ path: string }>('SELECT path FROM files WHERE indexed = 0');
+  const rows = pass.snapshots.all<{ path: string; stamp: string }>('SELECT path, stamp FROM files WHERE indexed = 0');
+  const unlisted = new Map(rows.flatMap(({ path, stamp }) => (listed.has(path) ? [] : [[path, stamp]])));
   const differences: Difference[] = [];
-  for (const path of new Set([...listed, ...unindexed.map((row) => row.path)])) {
-    await pause();
+  for (const path of [...listed, ...unlisted.keys()]) {
+    await pass.pause();
+    const { recorder } = pass;
+    const { disk } = recorder;
     const old = recorder.seen(path);
+    // Somebody else has looked at it since the listing.
+    if (!listed.has(path) && old?.stamp !== unlisted.get(path)) continue;
     if (NEVER_KEPT.test(path) || isHidden(path)) {
       recorder.update(path, old, undefined);
       continue;
@@ -131,25 +178,26 @@ function earlierRules(snapshots: Snapshots): Map<string, Buffer> {
 }
 
 async function copy(
-  snapshots: Snapshots,
-  recorder: Recorder,
+  pass: Pass,
   differences: readonly Difference[],
   unknown: ReadonlyMap<string, Version | undefined>,
   bounds: Bounds,
 ): Promise<void> {
-  const pause = pauses();
   const deadline = performance.now() + bounds.copyMs;
-  let room = bounds.bytes - snapshots.totals().fileBytes;
   // If time or room runs out, then let it be for large files, and for those that only an earlier snapshot left over.
   const rank = ({ old, stats }: Difference) =>
     Number(stats?.size ?? 0) + (old && whyNotKept(old.version) === 'time' ? bounds.bytes : 0);
-  const ranked = differences.map((difference) => ({ ...difference, rank: rank(difference) }));
-  for (const { path, old, stats } of ranked.sort((a, b) => a.rank - b.rank)) {
-    room += old?.bytes ?? 0;
+  const ranked = differences.map((difference) => ({ difference, rank: rank(difference) }));
+  for (const { difference } of ranked.sort((a, b) => a.rank - b.rank)) {
+    const { path, stats } = difference;
+    const { recorder } = pass;
+    const old = recorder.seen(path);
+    // Somebody else has looked at it since it was compared.
+    if (old?.stamp !== difference.old?.stamp) continue;
+    const room = bounds.bytes - pass.snapshots.totals().fileBytes + (old?.bytes ?? 0);
     const refusal = stats && stats.size > room ? 'room' : performance.now() > deadline ? 'time' : undefined;
     const now = stats && recorder.keep(path, stats, refusal);
-    room -= now?.bytes ?? 0;
     recorder.update(path, old, now, unknown.has(path) ? unknown.get(path) : (old?.version ?? ABSENT));
-    await pause();
+    await pass.pause(now?.bytes);
   }
 }

@@ -3,60 +3,79 @@
 import { randomUUID } from 'node:crypto';
 import { messageOf } from '../../../base/errors.js';
 import type { ChangeOwner } from '../../file-versions.js';
-import type { Access, AccessOptions } from '../access/access.js';
+import type { AccessOptions } from '../access/access.js';
 import { repositoryOf } from '../access/git.js';
 import { type Snapshots, withSnapshots } from './database.js';
-import { TooLarge } from './git.js';
-import { BRIEF_MS, PLAIN_FOLDER, REPOSITORY, TOO_LARGE_FOR_MS } from './limits.js';
-import { addOwner, listWorkspace, snapshotsFolder, unstoredGaps } from './owners.js';
-import { makeRoom, ownRuns, Recorder } from './recorder.js';
+import { Git, TooLarge } from './git.js';
+import { BRIEF_MS, OUTDATED_MS, PLAIN_FOLDER, REPOSITORY, TOO_LARGE_FOR_MS } from './limits.js';
+import { addOwner } from './owner-access.js';
+import { isListed, listWorkspace, removeOwner, snapshotsFolder, unstoredGaps } from './owners.js';
+import { addChange, makeRoom, ownRuns, Recorder } from './recorder.js';
 import { takeSnapshot } from './snapshot.js';
-import { pathOf } from './versions.js';
+import { notKept, pathOf } from './versions.js';
+
+/** A command, or with a path, the write of a file tool. */
+interface NewRun {
+  readonly path: string | null;
+  readonly briefMs?: number;
+  readonly signal?: AbortSignal;
+}
 
 /** Records the changes of one call. */
 export class Tracker {
   readonly #owner: ChangeOwner;
-  readonly #access: Access;
+  readonly #root: string;
   readonly #options: AccessOptions;
   readonly #folder: string;
 
-  /** `options` are those of `access`, with absolute paths and no secrets, as they are stored. */
-  constructor(owner: ChangeOwner, access: Access, options: AccessOptions) {
+  /** `root` is the workspace's real path. `options` have absolute paths and no secrets, as they are stored. */
+  constructor(owner: ChangeOwner, root: string, options: AccessOptions) {
     this.#owner = owner;
-    this.#access = access;
+    this.#root = root;
     this.#options = options;
-    this.#folder = snapshotsFolder(owner, access.root);
+    this.#folder = snapshotsFolder(owner, root);
   }
 
   /** Around a file tool's write. Only that file is looked at, so this works in a workspace of any size. */
   async write(names: readonly string[], work: () => Promise<void>): Promise<void> {
     const path = pathOf(names.join('/'));
-    const id = await this.#begin(path, 0, (snapshots) => {
+    let isIgnored = false;
+    const id = await this.#begin({ path }, async (snapshots) => {
+      // An ignored file may hold secrets, so it gets no run, and is never copied.
+      isIgnored = (await (await Git.of(snapshots)).ignored([path])).has(path);
+      if (isIgnored) return false;
       const recorder = new Recorder(snapshots);
       const old = recorder.seen(path);
       recorder.look(path, old, old !== undefined);
+      return true;
     });
     let isWritten = false;
     try {
       await work();
       isWritten = true;
     } finally {
-      await this.#end(id, (snapshots) => {
+      await this.#end(id, false, (snapshots) => {
         if (!isWritten) return;
         const recorder = new Recorder(snapshots);
         recorder.look(path, recorder.seen(path), true);
-        makeRoom(snapshots, 2 * (repositoryOf(this.#access.root) ? REPOSITORY : PLAIN_FOLDER).bytes);
+        makeRoom(snapshots, 2 * (repositoryOf(this.#root) ? REPOSITORY : PLAIN_FOLDER).bytes);
       });
     }
+    if (isIgnored) await this.#noteIgnored(path);
   }
 
   /** Around a command. One that `keepsRunning`, such as a server, is never brief. */
   async command<T>(keepsRunning: boolean, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-    const before = this.#snapshotFromNow();
+    const { incarnation } = this.#owner;
+    const before = this.#snapshotFromNow(signal);
     let lastSeq = 0;
-    const id = await this.#begin(null, keepsRunning ? 0 : BRIEF_MS, async (snapshots) => {
+    const id = await this.#begin({ path: null, briefMs: keepsRunning ? 0 : BRIEF_MS, signal }, async (snapshots) => {
       await before(snapshots);
+      // What the user has saved during a long snapshot must not count as the command's.
+      if (Date.now() - Number(snapshots.setting('comparedAt')) > OUTDATED_MS)
+        await takeSnapshot(snapshots, incarnation, { copyMs: OUTDATED_MS, signal });
       lastSeq = snapshots.get<{ seq: number | null }>('SELECT max(seq) AS seq FROM changes')?.seq ?? 0;
+      return true;
     });
     const startedAt = performance.now();
     try {
@@ -64,15 +83,15 @@ export class Tracker {
     } finally {
       const wasBrief = !keepsRunning && !signal.aborted && performance.now() - startedAt <= BRIEF_MS;
       const after = this.#snapshotFromNow();
-      await this.#end(id, async (snapshots) => {
+      await this.#end(id, true, async (snapshots) => {
         await after(snapshots);
-        if (wasBrief) claimChanges(snapshots, this.#owner.incarnation, lastSeq);
+        if (wasBrief) claimChanges(snapshots, incarnation, lastSeq);
       });
     }
   }
 
   /** Commands that start or end together share the first snapshot that begins after this call. */
-  #snapshotFromNow(): (snapshots: Snapshots) => Promise<void> {
+  #snapshotFromNow(signal?: AbortSignal): (snapshots: Snapshots) => Promise<void> {
     const askedAt = Date.now();
     return async (snapshots) => {
       const isPast = (name: string, from: number) => {
@@ -80,54 +99,68 @@ export class Tracker {
         return at > from && at <= Date.now();
       };
       if (isPast('tooLargeAt', askedAt - TOO_LARGE_FOR_MS)) throw new Error(snapshots.setting('tooLarge'));
-      if (!isPast('takenAt', askedAt)) await takeSnapshot(snapshots, this.#access);
+      if (!isPast('takenAt', askedAt)) await takeSnapshot(snapshots, this.#owner.incarnation, { signal });
     };
   }
 
-  /** Opens a run once `prepare` has looked at the files. Gives its ID, or nothing after a failure. */
-  async #begin(path: string | null, briefMs: number, prepare: (snapshots: Snapshots) => unknown) {
+  /** Opens a run if `prepare`, which looks at the files, gives true. Gives its ID, or nothing after a failure. */
+  async #begin({ path, briefMs, signal }: NewRun, prepare: (snapshots: Snapshots) => Promise<boolean>) {
     const { incarnation, boxCount } = this.#owner;
     const id = randomUUID();
-    const open = async (snapshots: Snapshots) => {
-      addOwner(snapshots, this.#owner, this.#options);
-      await prepare(snapshots);
-      const now = Date.now();
-      const values = [id, incarnation, boxCount, path, process.pid, now, briefMs && now + briefMs];
-      snapshots.run('INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)', ...values);
-    };
-    ownRuns.add(id);
+    let isOpen = false;
     try {
-      listWorkspace(this.#owner, this.#access.root);
-      await withSnapshots(this.#folder, open, { create: this.#access.root });
-      return id;
+      await listWorkspace(this.#owner, this.#root);
     } catch (error) {
-      ownRuns.delete(id);
-      await this.#noteGap(error, this.#access.root);
+      unstoredGaps.set(incarnation, messageOf(error));
       return undefined;
     }
+    ownRuns.add(id);
+    try {
+      await this.#asOwner(path === null, async (snapshots) => {
+        isOpen = await prepare(snapshots);
+        const now = Date.now();
+        const values = [id, incarnation, boxCount, path, process.pid, now, briefMs ? now + briefMs : 0];
+        if (isOpen) snapshots.run('INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)', ...values);
+      });
+      if (isOpen) return id;
+    } catch (error) {
+      // A command that is cancelled by now does not start.
+      if (!signal?.aborted) await this.#noteGap(error);
+    }
+    ownRuns.delete(id);
+    return undefined;
   }
 
-  async #end(id: string | undefined, finish: (snapshots: Snapshots) => unknown): Promise<void> {
+  async #end(id: string | undefined, takesSnapshot: boolean, finish: (snapshots: Snapshots) => unknown): Promise<void> {
     if (id === undefined) return;
+    const close = async (snapshots: Snapshots) => {
+      // Its conversation may have been deleted.
+      if (!snapshots.get('SELECT 1 FROM runs WHERE id = ?', id)) return;
+      await finish(snapshots);
+      snapshots.run('DELETE FROM runs WHERE id = ?', id);
+    };
     try {
-      await withSnapshots(this.#folder, async (snapshots) => {
-        // Its conversation may have been deleted.
-        if (!snapshots.get('SELECT 1 FROM runs WHERE id = ?', id)) return;
-        await finish(snapshots);
-        snapshots.run('DELETE FROM runs WHERE id = ?', id);
-      });
+      await withSnapshots(this.#folder, close, { takesSnapshot });
     } catch (error) {
-      await this.#noteGap(error, undefined, id);
+      await this.#noteGap(error, id);
     } finally {
       ownRuns.delete(id);
     }
   }
 
-  async #noteGap(error: unknown, create: string | undefined, run = ''): Promise<void> {
+  /** Stores only the file's name, so that an undo can say that it leaves the file. */
+  async #noteIgnored(path: string): Promise<void> {
+    const { incarnation, boxCount: box } = this.#owner;
+    const [before, after] = [notKept('unseen'), notKept('unseen')];
+    await this.#asOwner(false, (snapshots) =>
+      addChange(snapshots, incarnation, { box, path, before, after, since: 0, source: 'tool' }),
+    ).catch((error) => this.#noteGap(error));
+  }
+
+  async #noteGap(error: unknown, run = ''): Promise<void> {
     const { incarnation, boxCount } = this.#owner;
     const why = messageOf(error);
     const note = (snapshots: Snapshots) => {
-      addOwner(snapshots, this.#owner, this.#options);
       snapshots.run('DELETE FROM runs WHERE id = ?', run);
       snapshots.run('INSERT OR IGNORE INTO gaps VALUES (?, ?, ?, NULL)', incarnation, boxCount, why);
       // The cause may be a damaged index or git folder, so both are made anew.
@@ -136,7 +169,20 @@ export class Tracker {
       snapshots.set('tooLarge', why);
       snapshots.set('tooLargeAt', Date.now());
     };
-    await withSnapshots(this.#folder, note, { create }).catch(() => unstoredGaps.set(incarnation, why));
+    await this.#asOwner(false, note).catch(() => unstoredGaps.set(incarnation, why));
+  }
+
+  /** Does `work` with the conversation as an owner of the snapshots. Once it is being deleted, nothing of it stays. */
+  async #asOwner(takesSnapshot: boolean, work: (snapshots: Snapshots) => unknown): Promise<void> {
+    const attempt = async (snapshots: Snapshots) => {
+      if (isListed(this.#owner, this.#root)) {
+        addOwner(snapshots, this.#owner, this.#options);
+        await work(snapshots);
+      }
+      // The delete can also have come while the work let others in.
+      if (!isListed(this.#owner, this.#root)) await removeOwner(snapshots, this.#owner.incarnation);
+    };
+    await withSnapshots(this.#folder, attempt, { create: this.#root, takesSnapshot });
   }
 }
 

@@ -11,6 +11,8 @@ import { contentsOf, Recorder } from './recorder.js';
 import { currentFolders, gapNotes, reviewing } from './review.js';
 import { ABSENT, type Disk, textOf } from './versions.js';
 
+const OTHER_WORKSPACE = 'The exchange also changed files in another workspace. The next undo goes on with those.';
+
 export function planUndo(
   owner: ChangeOwner,
   findExchange: ExchangeFinder,
@@ -53,12 +55,14 @@ async function withPlan(
     const box = await reviewing(folder, (snapshots) => latestBox(snapshots, owner, options.redo));
     if (box !== undefined) found.push({ folder, box });
   }
-  const [next] = found.sort((a, b) => (options.redo ? a.box - b.box : b.box - a.box));
+  const [next, ...others] = found.sort((a, b) => (options.redo ? a.box - b.box : b.box - a.box));
   const result =
     next &&
     (await reviewing(next.folder, async (snapshots) => {
       const plan = await planIn(snapshots, owner, findExchange, options);
-      return plan && work(snapshots, plan);
+      if (!plan) return undefined;
+      const hasMore = !options.redo && others.some(({ box }) => box > plan.after);
+      return work(snapshots, hasMore ? { ...plan, notes: [...plan.notes, OTHER_WORKSPACE] } : plan);
     }));
   return result ?? { message: '', files: [], left: [], notes: gapNotes(owner, []) };
 }

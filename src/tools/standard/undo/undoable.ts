@@ -4,6 +4,9 @@ import type { AccessOptions } from '../access/access.js';
 import { absolute } from '../access/paths.js';
 import type { Workspace } from '../workspace.js';
 
+/** How long a command waits for its snapshot before viewers are told why. */
+const SHOWN_AFTER_MS = 2_000;
+
 interface Command {
   readonly pattern?: string;
   readonly write?: boolean;
@@ -24,7 +27,7 @@ export function undoable(workspace: Workspace, options: AccessOptions & { readon
   const trackerOf = async (call: FileContext) => {
     // A store that cannot be read just now must not fail the call.
     const owner = await call.changeOwner?.().catch(() => undefined);
-    return owner && new (await import('./tracker.js')).Tracker(owner, workspace.access, stored);
+    return owner && new (await import('./tracker.js')).Tracker(owner, workspace.root, stored);
   };
   return {
     fileTool: (tool: Tool): Tool => ({
@@ -40,9 +43,18 @@ export function undoable(workspace: Workspace, options: AccessOptions & { readon
     shell: (tool: Tool<Command>): Tool => ({
       ...tool,
       run(input: Command, call: FileContext) {
-        const run = async () => tool.run(input, call);
         const canWrite = !options.approveChanges || input.write || input.git || input.unsandboxed;
         if (!canWrite || !call.changeOwner) return tool.run(input, call);
+        let isShown = false;
+        const slow = setTimeout(() => {
+          isShown = true;
+          call.show('Copying the workspace for undo, before the command starts.');
+        }, SHOWN_AFTER_MS).unref();
+        const run = async () => {
+          clearTimeout(slow);
+          if (isShown) call.show('');
+          return tool.run(input, call);
+        };
         return trackerOf(call).then(
           (tracker) => tracker?.command(input.pattern !== undefined, call.signal, run) ?? run(),
         );
