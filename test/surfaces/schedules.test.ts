@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
@@ -58,7 +59,7 @@ terminalTest("the model's schedule fires after the user has left the chat, until
   await terminal.enter('/approve 1');
   await terminal.shows('It is set.');
   await terminal.press('C-d');
-  await terminal.shows(/Still scheduled.*\n +s-\w+, next .*: Look\.\nTo continue/);
+  await terminal.shows(/Still scheduled, so a background process stays.*\n +s-\w+, next .*: Look\.\nTo continue/);
 
   const reader = await openOn(model);
   const { boxCount } = await reader.describe('chat');
@@ -75,17 +76,22 @@ terminalTest("the model's schedule fires after the user has left the chat, until
   expect(await reader.schedules()).toEqual([]);
 });
 
-terminalTest('run leaves a host for what the model has scheduled, which ends after the last firing', async () => {
-  const model = await startModel(addsSchedule);
-  const terminal = await openTerminal(model, meanwhile('run', '{"at":"2040-01-01T08:00Z"}', '-c', 'chat'));
-  await terminal.shows(/\[y\/n/i);
-  await terminal.enter('y');
-  await terminal.shows(/Still scheduled[^[]+\[exit 0/);
-  const { socket } = new HostFiles({ data: model.data }, 'chat').read().host;
+terminalTest(
+  'run leaves a host for what the model has scheduled, which waits without Codex and ends after the last firing',
+  async () => {
+    const model = await startModel(addsSchedule);
+    const terminal = await openTerminal(model, meanwhile('run', '{"at":"2040-01-01T08:00Z"}', '-c', 'chat'));
+    await terminal.shows(/\[y\/n/i);
+    await terminal.enter('y');
+    await terminal.shows(/Still scheduled, so a background process stays[^[]+\[exit 0/);
+    const { socket, pid } = new HostFiles({ data: model.data }, 'chat').read().host;
+    const parents = () => execFileSync('ps', ['-A', '-o', 'ppid='], { encoding: 'utf8' }).split('\n').map(Number);
+    await expect.poll(parents, { ...SOON, interval: 200 }).not.toContain(pid);
 
-  const other = await openOn(model);
-  const [{ id }] = await other.schedules();
-  await other.schedule(id, { at: Date.now(), message: '{"action":"list"}', conversation: 'chat' });
-  await expect.poll(() => isListening(socket), SOON).toBe(false);
-  expect((await other.read('chat')).at(-2).contents).toContain('You have no schedules.');
-});
+    const other = await openOn(model);
+    const [{ id }] = await other.schedules();
+    await other.schedule(id, { at: Date.now(), message: '{"action":"list"}', conversation: 'chat' });
+    await expect.poll(() => isListening(socket), SOON).toBe(false);
+    expect((await other.read('chat')).at(-2).contents).toContain('You have no schedules.');
+  },
+);

@@ -113,7 +113,8 @@ export class ShownConversation {
     const scheduled = await activeSchedules(link.runtime, link.chat.id).catch(() => []);
     const { kept } = await link.detach();
     const text = kept ? leavingText(status, this.view, link.attachCommand, Date.now()) : undefined;
-    return scheduled.length > 0 ? `${schedulesText(scheduled)}\n${text ?? ''}`.trimEnd() : text;
+    const hostStays = link.server === undefined && status !== undefined;
+    return scheduled.length > 0 ? `${schedulesText(scheduled, { hostStays })}\n${text ?? ''}`.trimEnd() : text;
   }
 
   #take(event: ConversationEvent, display: Display): void {

@@ -35,6 +35,7 @@ const fits = (path: string) => Buffer.byteLength(path) <= MAX_PATH_BYTES;
 
 interface Hosted {
   readonly runtime: Runtime;
+  readonly adapter: Adapter;
   readonly id: string;
   readonly modules: Modules;
   readonly setup: Setup;
@@ -90,10 +91,11 @@ async function host({ id, request }: StartMessage, viewers: Viewers): Promise<vo
   const failures: string[] = [];
   const onServerFailure = request.chat ? (error: unknown) => void failures.push(messageOf(error)) : undefined;
   const flags = { ...entered, agent: request.flags.agent, onServerFailure };
+  const adapter = new Adapter();
 
   const work = async (runtime: Runtime, interrupted: AbortSignal) => {
     viewers.off('left', giveUp);
-    const hosted = { runtime, id, modules, setup, failures };
+    const hosted = { runtime, adapter, id, modules, setup, failures };
     const socket = socketPath(files);
     const server = await listenOn(socket, runtime);
     const { before } = await openAsRequested(hosted, request);
@@ -110,7 +112,6 @@ async function host({ id, request }: StartMessage, viewers: Viewers): Promise<vo
     // The record names the socket until the end, so that a command which comes now waits for this process to let go.
     process.prependOnceListener('exit', () => (kept ? writeRecord(files, record) : files.forget()));
   };
-  const adapter = new Adapter();
   try {
     if (!(await adapter.account()).ready) {
       throw new MeanwhileError('not_signed_in', 'Codex is not signed in. Run `meanwhile login` first.');
@@ -148,7 +149,8 @@ async function greet(hosted: Hosted, request: OpenRequest | undefined): Promise<
   return { info, madeOfFlags, workspace: (madeOfFlags && setup.flags.workspace) || undefined, warnings };
 }
 
-async function untilUnneeded({ runtime, id }: Hosted, viewers: Viewers, interrupted: AbortSignal): Promise<void> {
+async function untilUnneeded(hosted: Hosted, viewers: Viewers, interrupted: AbortSignal): Promise<void> {
+  const { runtime, adapter, id } = hosted;
   let wake = () => {};
   viewers.on('left', () => wake());
   interrupted.addEventListener('abort', () => wake());
@@ -164,6 +166,8 @@ async function untilUnneeded({ runtime, id }: Hosted, viewers: Viewers, interrup
     if (idle && viewers.arrivals === arrivals) return;
     if (idle && viewers.isEmpty) continue;
     viewers.stay();
+    // A schedule or a deadline can be months away.
+    if (viewers.isEmpty) adapter.endIfUnused();
     const timer = isEmpty ? setTimeout(wake, POLL_MS) : undefined;
     await woken;
     clearTimeout(timer);

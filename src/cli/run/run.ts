@@ -71,7 +71,7 @@ async function runHere(id: string, message: Message | undefined, flags: RunFlags
   });
   if (scheduled.length === 0) return;
   await startHostFor(id, toolFlags);
-  note(schedulesText(scheduled));
+  note(schedulesText(scheduled, { hostStays: true }));
 }
 
 /** Whoever makes any other schedule also runs a process that fires it. */

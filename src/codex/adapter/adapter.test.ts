@@ -234,6 +234,20 @@ describe('the process', () => {
     expect(await runTurn(adapter)).toContainEqual({ type: 'text', text: 'Back.' });
   });
 
+  test('endIfUnused ends it only when no thread is open or starting, and the next use starts another', async () => {
+    const { adapter } = await setUp(['Back.']);
+    const { pid } = await adapter.inspect();
+    const starting = adapter.startThread(THREAD);
+    adapter.endIfUnused();
+    const thread = await starting;
+    adapter.endIfUnused();
+    expect(await adapter.inspect()).toEqual({ pid, loadedThreads: 1 });
+    await thread.close();
+    adapter.endIfUnused();
+    await expect.poll(() => isRunning(pid), { timeout: 10_000 }).toBe(false);
+    expect(await runTurn(adapter)).toContainEqual({ type: 'text', text: 'Back.' });
+  });
+
   test('close ends it, even in mid-call, and it is not started again', async () => {
     const { adapter } = await setUp([call('a')]);
     const { turn } = await holding(adapter);

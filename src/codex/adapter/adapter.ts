@@ -23,6 +23,7 @@ export class Adapter implements Provider {
   readonly #running = new Set<Server>();
   readonly #planChecks = new WeakMap<Server, Promise<void>>();
   #server: Promise<Server> | undefined;
+  #requestsUnderWay = 0;
 
   constructor(options: CodexOptions = {}) {
     this.#options = options;
@@ -38,15 +39,15 @@ export class Adapter implements Provider {
 
   /** Throws `not_signed_in` before anything is sent to a provider that needs a login. */
   startThread(options: ThreadOptions): Promise<Thread> {
-    return this.#signedIn((server) => server.startThread(options));
+    return this.#request((server) => server.startThread(options));
   }
 
   contextLimit(model?: string): Promise<number> {
-    return this.#signedIn((server) => server.contextLimit(model));
+    return this.#request((server) => server.contextLimit(model));
   }
 
   models(options: ModelOptions): Promise<Models> {
-    return this.#signedIn((server) => server.models(options));
+    return this.#request((server) => server.models(options));
   }
 
   /** The running process's ID, and how many threads it holds in memory. */
@@ -55,11 +56,24 @@ export class Adapter implements Provider {
     return { pid: rpc.pid, loadedThreads: (await rpc.request('thread/loaded/list', {}, LoadedReply)).data.length };
   }
 
+  /** Ends the process if it has no thread and is doing nothing, to free its memory. The next use starts another. */
+  endIfUnused(): void {
+    if (this.#requestsUnderWay > 0) return;
+    for (const server of this.#running) if (!server.retired && !server.hasThreads) server.retire();
+  }
+
   /** Ends the process. Running turns fail with the code `closed`. */
   async close(): Promise<void> {
     this.#closing.abort(new CodexError('closed', 'The adapter is closed.'));
     await this.#server?.catch(() => undefined);
     await Promise.all([...this.#running].map(({ rpc }) => rpc.close()));
+  }
+
+  #request<T>(work: (server: Server) => Promise<T>): Promise<T> {
+    this.#requestsUnderWay += 1;
+    return this.#signedIn(work).finally(() => {
+      this.#requestsUnderWay -= 1;
+    });
   }
 
   /** Does `work` on a process that is ready for turns, and again on the next one if that is retired meanwhile. */

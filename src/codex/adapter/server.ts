@@ -87,6 +87,10 @@ export class Server {
     return this.#retired;
   }
 
+  get hasThreads(): boolean {
+    return this.#live.threads.size > 0;
+  }
+
   /** Takes no more work. Running turns go on, and the process ends with the last of them. */
   retire(): void {
     this.#retired = true;
