@@ -1,6 +1,6 @@
 // A schedule in words, for the model, the command, the chat and the page. Its times are shown in its own time zone.
 import { utcOffsetIn } from '../base/time-zone.js';
-import type { ScheduleInfo, SkipReason } from './schedules.js';
+import { MAX_MERGED, type ScheduleInfo, type SkipReason } from './schedules.js';
 
 const REASONS: Record<SkipReason, string> = {
   open_work: 'open work',
@@ -22,8 +22,13 @@ export function nextText({ next, held, timeZone }: ScheduleInfo): string {
 export function lastText({ last, timeZone }: ScheduleInfo): string {
   if (!last) return 'never';
   const { dueAt, outcome, reason, merged } = last;
-  const notes = [reason && (REASONS[reason] ?? reason), merged > 0 && `${merged} more merged`].filter(Boolean);
+  const notes = [reason && (REASONS[reason] ?? reason), merged > 0 && `${mergedText(merged)} merged`].filter(Boolean);
   return `${timeText(dueAt, timeZone)} ${outcome}${notes.length > 0 ? ` (${notes.join(', ')})` : ''}`;
+}
+
+/** Such as `3 more`, or `at least 100 more` where the count has stopped. */
+export function mergedText(merged: number): string {
+  return `${merged < MAX_MERGED ? '' : 'at least '}${merged} more`;
 }
 
 /** Such as `2031-05-04 09:30`, with the seconds if there are any. */

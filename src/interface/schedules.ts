@@ -36,6 +36,9 @@ export const SKIP_REASONS = ['open_work', 'stalled', 'unknown_agent', 'restored'
 
 export type SkipReason = (typeof SKIP_REASONS)[number];
 
+/** Where the count of merged times stops. Counting all that a month of downtime has missed could take minutes. */
+export const MAX_MERGED = 100;
+
 /** What became of a due time. Times are in milliseconds since 1970. */
 export interface Firing {
   readonly dueAt: number;

@@ -7,13 +7,12 @@ import { newActivity } from '../../domain/activity.js';
 import type { SendCommand } from '../../domain/commands.js';
 import { dueTimesOf } from '../../domain/cron.js';
 import { openFirings } from '../../domain/firings.js';
-import type { Firing, SkipReason } from '../../interface/schedules.js';
+import { mergedText } from '../../interface/schedule-text.js';
+import { type Firing, MAX_MERGED, type SkipReason } from '../../interface/schedules.js';
 import { readCommand, toPost } from '../../store/posted.js';
 import type { Schedule, ScheduleProgress } from '../../store/schedules.js';
 import { emptyConversation, type Store } from '../../store/store.js';
 
-/** Counting every time that a month of downtime has missed could take minutes. */
-const MAX_COUNTED = 100;
 /** It leaves room for the time and a suffix in a conversation's ID. */
 const ID_CHARS = 200;
 
@@ -67,7 +66,7 @@ async function dueOf(schedule: Schedule, now: number): Promise<Due> {
   let next = dueAfter(dueAt);
   while (next !== undefined && next <= now) {
     merged += 1;
-    next = dueAfter(merged < MAX_COUNTED ? next : now);
+    next = dueAfter(merged < MAX_MERGED ? next : now);
   }
   return { schedule, times: { dueAt, at: now, merged }, next };
 }
@@ -144,7 +143,7 @@ function commandOf({ schedule: { id, definition }, times }: Due) {
 }
 
 function lateNotice({ dueAt, merged }: Due['times']) {
-  const since = `${merged < MAX_COUNTED ? '' : 'at least '}${merged} more ${merged === 1 ? 'time' : 'times'}`;
+  const since = `${mergedText(merged)} ${merged === 1 ? 'time' : 'times'}`;
   const missed = `That message comes from a schedule. It was due at ${new Date(dueAt).toISOString()} and ${since} since`;
   return newBox(SYSTEM_MESSAGE, `${missed}, and is sent once for them all.`);
 }
