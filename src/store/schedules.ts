@@ -12,7 +12,10 @@ import type { CommandToPost } from './posted.js';
 /** What `schedule` was given. */
 export interface ScheduleDefinition
   extends Timing,
-    Pick<ScheduleInfo, 'message' | 'conversation' | 'agent' | 'context' | 'title' | 'overlap' | 'byModel'> {}
+    Pick<ScheduleInfo, 'message' | 'conversation' | 'agent' | 'context' | 'title' | 'overlap' | 'byModel'> {
+  /** The context of the scope that set it, if one did. */
+  readonly scope?: Context;
+}
 
 /** How far a schedule has come. Every due time before `next` has been recorded. */
 export interface ScheduleProgress extends Pick<ScheduleInfo, 'next' | 'held'> {

@@ -1,5 +1,4 @@
 import type { ScheduleInfo } from '../interface/schedules.js';
-import type { ToolContext } from './tool.js';
 
 export interface OwnScheduleOptions extends Pick<ScheduleInfo, 'cron' | 'message'> {
   readonly at?: string;
@@ -8,13 +7,15 @@ export interface OwnScheduleOptions extends Pick<ScheduleInfo, 'cron' | 'message
 
 /** The schedules that the model of the calling conversation has made. No other can be reached through it. */
 export interface OwnSchedules {
-  /** It is safe to repeat. An `at` must not have passed when the model chose it, at `calledAt`. */
-  add(id: string, options: OwnScheduleOptions, calledAt: number): Promise<ScheduleInfo>;
+  /** Rejects if the conversation is a sub-agent's, or if `at` had passed when the model made the call. */
+  check(options: Omit<OwnScheduleOptions, 'message'>): Promise<void>;
+  /** It rejects as `check` does, and is safe to repeat. */
+  add(id: string, options: OwnScheduleOptions): Promise<ScheduleInfo>;
   list(): Promise<ScheduleInfo[]>;
   remove(id: string): Promise<boolean>;
 }
 
-/** The context that a conversation's owner gives to a tool. Only `scheduler()` uses the extra field. */
-export interface SchedulingContext extends ToolContext {
+/** What a conversation's owner also gives to a tool's `approval` and `run`. Only `scheduler()` uses it. */
+export interface ScheduleLookup {
   ownSchedules?(): OwnSchedules;
 }

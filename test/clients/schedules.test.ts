@@ -12,7 +12,7 @@ const SCOPES = {
 };
 
 async function setUp() {
-  const runtime = await openOn(await startModel([]), { agents: [{ name: 'admin' }, { name: 'office' }] });
+  const runtime = await openOn(await startModel(() => 'Done.'), { agents: [{ name: 'admin' }, { name: 'office' }] });
   const { client } = serveScopes(runtime, SCOPES);
   return { runtime, ...Object.fromEntries(Object.keys(SCOPES).map((token) => [token, client({ token })])) };
 }
@@ -55,6 +55,17 @@ test("a tenant cannot see, replace, remove or aim at another's schedule or conve
   await (await runtime.conversation('chat')).update({ context: RIVAL });
   expect([await idsOf(acme), await idsOf(rival)]).toEqual([['morning'], ['aimed']]);
   expect(await acme.unschedule('aimed')).toBe(false);
+});
+
+test("what a tenant leaves under an ID does not outlast the operator's use of it for another tenant", async () => {
+  const { runtime, acme, rival } = await setUp();
+  const passed = { at: '2020-01-01T00:00Z', message: 'Mine.' };
+  await Promise.all([rival.schedule('taken', passed), acme.schedule('own', passed)]);
+  await runtime.resumeAll();
+  await expect.poll(async () => (await runtime.schedules()).every(({ last }) => last), { timeout: 10_000 }).toBe(true);
+  const replace = (id) => runtime.schedule(id, { ...DAILY, context: { ...ACME, plan: 'large' } });
+  expect(await replace('taken')).not.toHaveProperty('last');
+  expect(await replace('own')).toHaveProperty('last.outcome', 'fired');
 });
 
 test('a schedule gives a scope no agent and no context that it could not have otherwise', async () => {

@@ -15,7 +15,7 @@ const openStore = (url) => PostgresStore.open(url, { capacity: 1, connections: 2
 describe.skipIf(noPostgres)('PostgreSQL as it is hosted', () => {
   const server = usePostgres();
 
-  test.skipIf(noPooler)('a server and a worker run through PgBouncer in session mode', async () => {
+  test.skipIf(noPooler)('a server, a worker and a schedule run through PgBouncer in session mode', async () => {
     const url = await startPooler(await server.database(), ['pool_mode = session']);
     const held = heldTool('remote', { remote: true });
     held.finish('built');
@@ -23,6 +23,11 @@ describe.skipIf(noPostgres)('PostgreSQL as it is hosted', () => {
     onTestFinished(() => worker.close());
     const runtime = await openOn(await startModel(obedient), { store: postgres(url), tools: [held.tool] });
     expect(await (await runtime.conversation('c')).ask('run remote')).toBe('ok: built');
+
+    await runtime.schedule('once', { at: Date.now(), message: 'run remote', context: { tenant: 'a' } });
+    await runtime.resumeAll();
+    const answers = () => runtime.list({ context: { tenant: 'a' }, query: 'built' });
+    await expect.poll(answers, { timeout: 15_000 }).toHaveLength(1);
   });
 
   test.skipIf(noPooler).each([

@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { Adapter } from '../../src/codex/index.js';
-import { tool } from '../../src/index.js';
+import { subagent, tool } from '../../src/index.js';
+import { lastText } from '../../src/interface/schedule-text.js';
 import { postgres } from '../../src/postgres.js';
 import { systemClock } from '../../src/runtime/clock.js';
 import { createRuntime, SqliteStore } from '../../src/runtime/internals.js';
@@ -256,6 +257,25 @@ onEachStore((newPlace, kind) => {
     expect(await second.schedules()).toEqual(schedules);
   });
 
+  test('a count of merged times that has stopped is shown as the least that it can be', async () => {
+    const { start, reach } = await setUp();
+    const runtime = await start();
+    await runtime.schedule('morning', MORNING);
+    const late = await reach(runtime, SEVEN + 365 * DAY);
+    expect([lastText(late), late.next]).toEqual([
+      '2025-05-05 07:00 fired (at least 100 more merged)',
+      SEVEN + 366 * DAY,
+    ]);
+  });
+
+  test("a sub-agent's schedule is refused before anybody is asked to approve it", async () => {
+    const add = call('schedule', { action: 'add', cron: '0 7 * * *', message: 'Look.' });
+    const script = ({ message, results }) =>
+      message ? calls([message === 'Go.' ? call('helper', { task: 'Add.' }) : add]) : results[0].text;
+    const runtime = await (await setUp(script, [subagent({ name: 'helper', tools: [scheduler()] })])).start();
+    expect(await (await runtime.conversation('chat')).ask('Go.')).toContain('Only a root conversation');
+  });
+
   test('bad options are refused with their cause, and store nothing', async () => {
     const runtime = await (await setUp()).start({ limits: { messageChars: 20 } });
     await runtime.conversation('chat', { context: { tenant: 'a' } });
@@ -296,7 +316,7 @@ onEachStore((newPlace, kind) => {
     await runtime.schedule('operators', { cron: '0 0 1 1 *', message: 'Hello.', conversation: 'chat' });
     const add = { action: 'add', message: 'Check "it".' };
     expect(await use(chat, { ...add, cron: '0 0 30 2 *' })).toContain('never fires');
-    expect(await use(chat, { ...add, at: '2024-01-01T10:00' }, true)).toContain(
+    expect(await use(chat, { ...add, at: '2024-01-01T10:00' })).toContain(
       'It is now 2025-05-05 02:00 in Europe/Berlin',
     );
     const added = await use(chat, { ...add, cron: '0 7 * * *' }, true);

@@ -10,7 +10,6 @@ import { recordCalledOff, recordProgress, requireCall } from '../journal/call-re
 import { recordDeferral } from '../journal/deferral-records.js';
 import { recordedVersion, recordFileUse } from '../journal/file-records.js';
 import { recordScriptStart } from '../journal/script-records.js';
-import { ownSchedulesOf } from '../schedules/own-schedules.js';
 import { takeKeyWhenWritable } from './call-keys.js';
 import { reportOpenCalls } from './call-reports.js';
 import { type CallHost, idempotencyKeyOf } from './call-scope.js';
@@ -31,6 +30,7 @@ interface HostedCall {
   readonly span: Span | undefined;
   readonly questions: LiveQuestions;
   readonly terminals: LiveTerminals;
+  readonly ownSchedules: CallHost['ownSchedules'];
   onDeferred(): void;
 }
 
@@ -68,7 +68,7 @@ export function hostOf(context: ConversationContext, call: HostedCall): CallHost
     },
     forCommands: { sandboxFolder: sandboxFolderOf(env.sandboxes, feed), terminals: call.terminals.for(callId, signal) },
     changeOwner: () => currentChangeOwner(context),
-    ownSchedules: () => ownSchedulesOf(env, feed, journal.control.settings),
+    ownSchedules: call.ownSchedules,
     privileges: isPrivileged(tool) ? (run) => privilegesFor(context, call, run) : undefined,
   };
 }

@@ -8,7 +8,7 @@ import type { Deferral } from '../../domain/commands.js';
 import { type AskingContext, Choices, QuestionText } from '../../tools/asking.js';
 import type { FileContext, FileVersions } from '../../tools/file-versions.js';
 import { failed } from '../../tools/outcome.js';
-import type { SchedulingContext } from '../../tools/own-schedules.js';
+import type { ScheduleLookup } from '../../tools/own-schedules.js';
 import { reasonsOf, writeResult } from '../../tools/result-text.js';
 import type { ToolContext } from '../../tools/tool.js';
 import type { PrivilegedContext, Privileges } from '../agents/privileged.js';
@@ -38,7 +38,7 @@ export interface CallHost extends ProgressSink, Pick<AskingContext, 'askPerson'>
   readonly changeOwner?: FileContext['changeOwner'];
   readonly forCommands?: Pick<FileContext, 'sandboxFolder' | 'terminals'>;
   /** A worker has none. */
-  readonly ownSchedules?: SchedulingContext['ownSchedules'];
+  readonly ownSchedules?: ScheduleLookup['ownSchedules'];
   /** Only the conversation's owner has these, and only for a privileged tool. */
   privileges?(context: ToolContext): Privileges;
 }
@@ -69,7 +69,7 @@ export function givenOutcome(given: { result?: unknown; error?: unknown }, limit
 export class CallScope {
   readonly context: ToolContext;
   /** What the tool itself is given. `wrapCall` gets no privileges. */
-  readonly toolContext: PrivilegedContext & FileContext & SchedulingContext & AskingContext;
+  readonly toolContext: PrivilegedContext & FileContext & ScheduleLookup & AskingContext;
   readonly attachments: CallAttachments;
   readonly changes: FileChange[] = [];
   /** What `defer` is to store for the tool's `onCancel`. */

@@ -3,6 +3,7 @@ import { MeanwhileError, messageOf } from '../../base/errors.js';
 import { type Preview, readPreview } from '../../boxes/file-change.js';
 import type { Fingerprint } from '../../domain/calls.js';
 import type { Call } from '../../state/values.js';
+import type { ScheduleLookup } from '../../tools/own-schedules.js';
 import type { CheckedCall } from '../../tools/registry.js';
 import type { TerminalLookup } from '../../tools/terminals.js';
 import type { Tool } from '../../tools/tool.js';
@@ -47,7 +48,7 @@ export class CallCheck {
     tool: Tool,
     input: unknown,
     context: Context,
-    lookup: TerminalLookup = {},
+    lookup: TerminalLookup & ScheduleLookup = {},
   ): Promise<boolean | string> {
     const { approval } = tool;
     if (typeof approval !== 'function') return Boolean(approval);

@@ -15,6 +15,7 @@ import { recordApprovalNeeded, standingDecision } from '../journal/approval-reco
 import { callOf, recordResult } from '../journal/call-records.js';
 import { recordCutOff, recordJobInDoubt, recordRunOver } from '../journal/deferral-records.js';
 import { promisesSettled } from '../journal/steps.js';
+import { ownSchedulesOf } from '../schedules/own-schedules.js';
 import { hostOf } from './call-host.js';
 import { CallAborted } from './call-signal.js';
 import { endScriptSpan, startCallSpan } from './call-span.js';
@@ -176,6 +177,11 @@ export class RunningCalls {
     return this.#unreturned.get(callId);
   }
 
+  #ownSchedulesFor({ calledAt }: CallRecord) {
+    const { env, feed, journal } = this.#context;
+    return () => ownSchedulesOf(env, feed, journal.control.settings, calledAt);
+  }
+
   /** Takes a call through its phases, up to its result or to a phase in which it waits for somebody else. */
   async #advance(call: CallRecord, signal: AbortSignal, early?: EarlyCall): Promise<void> {
     const { callId } = call;
@@ -200,7 +206,10 @@ export class RunningCalls {
       hasChanged ||
       (tool.approval &&
         !call.decision &&
-        (await check.needsApproval(tool, input, contextFor(agent, journal), this.terminals.lookup)));
+        (await check.needsApproval(tool, input, contextFor(agent, journal), {
+          ...this.terminals.lookup,
+          ownSchedules: this.#ownSchedulesFor(call),
+        })));
     if (needed && isRerun) return leaveInDoubt();
     // An earlier run may have done its work with the input that was approved.
     if (hasChanged && call.startedAt !== undefined) return this.#finish(callId, OUTCOME_UNKNOWN, signal);
@@ -281,6 +290,7 @@ export class RunningCalls {
         span,
         questions: this.questions,
         terminals: this.terminals,
+        ownSchedules: this.#ownSchedulesFor(call),
         onDeferred: () => this.#freeSlot(callId),
       }),
       span,

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Context, checkSameContext } from '../../base/context.js';
+import { type Context, checkSameContext, unmatchedField } from '../../base/context.js';
 import { MeanwhileError } from '../../base/errors.js';
 import { localTimeZone } from '../../base/time-zone.js';
 import type { ScheduleInfo, ScheduleListOptions, ScheduleOptions, SchedulesApi } from '../../interface/schedules.js';
@@ -20,6 +20,8 @@ export interface ScheduleRules {
   checkAgent(name: string | undefined): string | undefined;
   /** The context of the conversations that a schedule starts. */
   checkNewContext(given: Context | undefined): Context | undefined;
+  /** The context of its scope, which is stored with the schedules that it sets. */
+  readonly scope?: Context;
   /** Marks the schedules that it makes as the model's. */
   readonly byModel?: true;
 }
@@ -110,18 +112,15 @@ export class Schedules implements SchedulesApi {
       await store.create(conversation, { ...emptyConversation(clock.now(), { settings }), agent });
       return undefined;
     }
-    const { byModel } = this.#rules;
-    const definition = { ...timing, message, conversation, agent, context, title, overlap, byModel };
+    const { byModel, scope } = this.#rules;
+    const definition = { ...timing, message, conversation, agent, context, title, overlap, byModel, scope };
     return { id, definition, progress: progressAfter(old, definition, first, now), replaces: old?.revision, target };
   }
 
   #originOf(target: Description, { agent, context }: ScheduleOptions) {
     const { id, control } = target;
     if (target.damage) throw target.damage;
-    if (target.parent !== undefined) {
-      const problem = `The conversation ${JSON.stringify(id)} is a sub-agent's, so nobody would read its answers.`;
-      throw new MeanwhileError('invalid_argument', `${problem} Only a root conversation can have a schedule.`);
-    }
+    requireRoot(target);
     this.#rules.checkAgent(target.agent);
     checkSameAgent(target, agent);
     if (context) checkSameContext(id, context, control.settings.context);
@@ -138,14 +137,23 @@ export class Schedules implements SchedulesApi {
   }
 }
 
-/** A replacement keeps the record of the old schedule, a firing that is due, and a hold after a restore. */
+export function requireRoot({ id, parent }: Pick<Description, 'id' | 'parent'>): void {
+  if (parent === undefined) return;
+  const problem = `The conversation ${JSON.stringify(id)} is a sub-agent's, so nobody would read its answers.`;
+  throw new MeanwhileError('invalid_argument', `${problem} Only a root conversation can have a schedule.`);
+}
+
+/**
+ * A replacement keeps the record of the old schedule, a firing that is due, and a hold after a restore. It keeps nothing that
+ * another tenant has left under the ID, or that tenant could make it fire at once, or block it with open work of its own.
+ */
 function progressAfter(
   old: Schedule | undefined,
-  { cron, at, timeZone }: ScheduleDefinition,
+  { cron, at, timeZone, context }: ScheduleDefinition,
   first: number,
   now: number,
 ): ScheduleProgress {
-  if (!old) return { next: first };
+  if (!old || unmatchedField(old.definition.scope ?? {}, context) !== undefined) return { next: first };
   const { definition, progress } = old;
   const isSpent = at !== undefined && at === progress.last?.dueAt;
   if (progress.held === 'store_damaged') return { ...progress, held: undefined, next: isSpent ? undefined : first };
@@ -154,6 +162,6 @@ function progressAfter(
 }
 
 function infoOf({ id, definition, progress: { next, last, held } }: Omit<Schedule, 'revision'>): ScheduleInfo {
-  const fields = Object.entries({ id, ...definition, next, last, held });
+  const fields = Object.entries({ id, ...definition, scope: undefined, next, last, held });
   return Object.fromEntries(fields.filter(([, value]) => value !== undefined)) as unknown as ScheduleInfo;
 }

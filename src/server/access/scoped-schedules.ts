@@ -5,6 +5,7 @@ import type { Permissions } from './scope.js';
 /** The schedules as a scope may use them. Any scope may list its own, and a change needs the right `schedule`. */
 export function scopedSchedules(runtime: Runtime, permissions: Permissions): SchedulesApi {
   const own = runtime.schedulesUnder({
+    scope: permissions.context,
     sees: ({ context }) => permissions.holds(context),
     reaches: (target) => !target || permissions.holds(target.control.settings.context),
     checkAgent: (name) => permissions.checkAgent(name),

@@ -4,12 +4,12 @@ import { EXPECTED_TIME_ZONE, isTimeZone } from '../../base/time-zone.js';
 import { cronInWords, EXPECTED_DATE_TIME, firstDueTime, isDateTime } from '../../domain/cron.js';
 import { nextText, timingText } from '../../interface/schedule-text.js';
 import type { ScheduleInfo } from '../../interface/schedules.js';
-import type { SchedulingContext } from '../own-schedules.js';
-import { type Tool, tool } from '../tool.js';
+import type { ScheduleLookup } from '../own-schedules.js';
+import { type Tool, type ToolContext, tool } from '../tool.js';
 
 const ID_DIGITS = 12;
 
-// Whatever can be refused is refused here, so that nobody is asked to approve it first.
+// Whatever can be refused is refused here or in `approval`, so that nobody is asked to approve it first.
 const Input = z
   .strictObject({
     action: z.enum(['add', 'list', 'remove']),
@@ -40,9 +40,12 @@ export function scheduler(): Tool {
     description: 'Be woken in this conversation regularly, or once at a later time.',
     input: Input,
     rerun: true,
-    approval: ({ action }) => action === 'add',
+    async approval({ action, ...timing }, { ownSchedules }: Pick<ToolContext, 'context'> & ScheduleLookup) {
+      if (action === 'add') await ownSchedules?.().check(timing);
+      return action === 'add';
+    },
     preview: async ({ cron }) => (cron === undefined ? undefined : { text: await cronInWords(cron) }),
-    async run({ action, id = '', message = '', ...timing }, context: SchedulingContext) {
+    async run({ action, id = '', message = '', ...timing }, context: ToolContext & ScheduleLookup) {
       const own = context.ownSchedules?.();
       if (!own)
         throw new MeanwhileError('invalid_tool', 'The scheduler can run only in a runtime, and not on a worker.');
@@ -54,7 +57,7 @@ export function scheduler(): Tool {
       }
       // A run after a crash has the same key, so it finds the schedule that the first run has made.
       const newId = `s-${context.idempotencyKey.slice(0, ID_DIGITS)}`;
-      return `Added ${summaryOf(await own.add(newId, { ...timing, message }, context.calledAt))}`;
+      return `Added ${summaryOf(await own.add(newId, { ...timing, message }))}`;
     },
   });
 }
