@@ -10,6 +10,7 @@ export { newActivity } from '../../dist/domain/activity.js';
 export { instructionsKey } from '../../dist/domain/given-instructions.js';
 // The page is served as `meanwhile serve` serves it.
 export { listen } from '../../dist/server/listen.js';
+export { definitionColumns, progressColumns, type Schedule } from '../../dist/store/schedules.js';
 export { tagsOfContext } from '../../dist/store/search.js';
 // Large stores are filled directly, since 100,000 real turns would take too long.
 export { openStore } from '../../dist/store/setting.js';

@@ -4,6 +4,7 @@ import { oneCertificateEnv } from '../environment.js';
 import { median } from '../measure.js';
 import { number } from '../report/tables.js';
 import type { Row } from '../row.js';
+import type * as Fill from '../scale/fill-schedules.js';
 import { LARGE } from '../scale/population.js';
 import type * as Scheduling from '../scale/scheduling.js';
 import type { Site } from '../scale/site.js';
@@ -21,6 +22,7 @@ const FIRED_BEFORE_KILL = 30;
 /** One that has not answered by then counts as lost. */
 const GIVE_UP_MS = 180_000;
 const SCHEDULING = new URL('../scale/scheduling.js', import.meta.url);
+const FILL = new URL('../scale/fill-schedules.js', import.meta.url);
 
 async function fallDue(arena: Arena, stores: Stores, site: Site, kind: Kind) {
   const ids = Array.from({ length: DUE }, (_, index) => `due_${kind}_${index}`);
@@ -57,7 +59,8 @@ export const schedules: Row = {
     onEachStore(async (kind) => {
       const alone = arena.alone<typeof Scheduling>(SCHEDULING);
       const [small, large] = [await stores.empty(kind), await stores.empty(kind)];
-      await Promise.all([alone('fill', small, SMALL), alone('fill', large, LARGE)]);
+      const filling = arena.alone<typeof Fill>(FILL);
+      await Promise.all([filling('fill', small, SMALL), filling('fill', large, LARGE)]);
       await stores.vacuum(large);
       const smallMs: number[] = [];
       const largeMs: number[] = [];

@@ -4,33 +4,15 @@ import { USER_MESSAGE } from '../../../dist/state/index.js';
 import { now } from '../measure.js';
 import { DONE, prompt } from '../model/plans.js';
 import { watchMemory } from '../usage.js';
-import { withStore } from './fill.js';
 import { holdsWithin, openAt, type Site } from './site.js';
 
 // One node of the `schedules` row, in a process of its own.
 
 /** The next 29 February, so that none falls due during a run. */
-const RARE: ScheduleOptions = { cron: '0 7 29 2 *', timeZone: 'Europe/Berlin', message: 'Close the books.' };
-const AT_ONCE = 2000;
+export const RARE: ScheduleOptions = { cron: '0 7 29 2 *', timeZone: 'Europe/Berlin', message: 'Close the books.' };
 const DUE = { due: true };
 
 let runtime: Runtime;
-
-/** Stores copies of a schedule that the runtime has made, for a thousand tenants. */
-export async function fill(site: Site, count: number): Promise<void> {
-  runtime = await openAt(site);
-  await runtime.schedule('s0', RARE);
-  await withStore(site, async ({ schedules }) => {
-    const first = await schedules.get('s0');
-    if (!first) throw new Error('The first schedule was not stored.');
-    const copy = (index: number) => {
-      const definition = { ...first.definition, context: { tenant: `tenant${index % 1000}` } };
-      return schedules.put({ id: `s${index}`, definition, progress: first.progress });
-    };
-    for (let from = 1; from < count; from += AT_ONCE)
-      await Promise.all(Array.from({ length: Math.min(AT_ONCE, count - from) }, (_, index) => copy(from + index)));
-  });
-}
 
 /** Starts as a service does: it opens, sets a schedule and resumes. Memory and CPU are watched for `lingerMs` more. */
 export async function startUp(site: Site, lingerMs = 0) {
