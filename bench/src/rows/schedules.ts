@@ -24,6 +24,12 @@ const GIVE_UP_MS = 180_000;
 const SCHEDULING = new URL('../scale/scheduling.js', import.meta.url);
 const FILL = new URL('../scale/fill-schedules.js', import.meta.url);
 
+async function loaded(arena: Arena) {
+  const node = arena.spawn<typeof Scheduling>(SCHEDULING);
+  await node.call('ping');
+  return node;
+}
+
 async function fallDue(arena: Arena, stores: Stores, site: Site, kind: Kind) {
   const ids = Array.from({ length: DUE }, (_, index) => `due_${kind}_${index}`);
   const dueAt = Date.now() + DUE_IN_MS;
@@ -65,8 +71,10 @@ export const schedules: Row = {
       const smallMs: number[] = [];
       const largeMs: number[] = [];
       while (smallMs.length < Math.min(RUNS, samples)) {
-        smallMs.push((await alone('startUp', small)).ms);
-        largeMs.push((await alone('startUp', large)).ms);
+        // Loading the modules takes most of a process's time and is not measured, so the two do that together.
+        const [first, second] = await Promise.all([loaded(arena), loaded(arena)]);
+        smallMs.push((await first.call('startUp', small).finally(first.close)).ms);
+        largeMs.push((await second.call('startUp', large).finally(second.close)).ms);
       }
       const [few, many] = await Promise.all([alone('startUp', small, LINGER_MS), alone('startUp', large, LINGER_MS)]);
       const { wrong, firedMs, answeredMs } = await fallDue(arena, stores, large, kind);

@@ -14,6 +14,9 @@ const DUE = { due: true };
 
 let runtime: Runtime;
 
+/** It is answered once the process has loaded its modules. */
+export function ping(): void {}
+
 /** Starts as a service does: it opens, sets a schedule and resumes. Memory and CPU are watched for `lingerMs` more. */
 export async function startUp(site: Site, lingerMs = 0) {
   const added = watchMemory();
