@@ -10,7 +10,9 @@ const REASONS: Record<SkipReason, string> = {
   store_damaged: 'damaged',
 };
 
-export function timingText({ cron, timeZone }: ScheduleInfo): string {
+export function timingText({ cron, at, timeZone }: ScheduleInfo): string {
+  // A damaged schedule can have neither.
+  if (cron === undefined && at === undefined) return 'unknown';
   return `${cron ?? 'once'} (${timeZone})`;
 }
 

@@ -2,7 +2,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
 import { Adapter } from '../../src/codex/index.js';
 import { subagent, tool } from '../../src/index.js';
-import { lastText } from '../../src/interface/schedule-text.js';
+import { lastText, timingText } from '../../src/interface/schedule-text.js';
 import { postgres } from '../../src/postgres.js';
 import { systemClock } from '../../src/runtime/clock.js';
 import { createRuntime, SqliteStore } from '../../src/runtime/internals.js';
@@ -211,6 +211,7 @@ onEachStore((newPlace, kind) => {
     await sql("UPDATE schedules SET definition = replace(definition, 'Good', 'Bad') WHERE id = 'morning'");
     const damaged = await reach(runtime, SEVEN);
     expect([damaged.held, damaged.message, damaged.next]).toEqual(['store_damaged', '', undefined]);
+    expect(timingText(damaged)).toBe('unknown');
     expect(await skipped(runtime)).toMatchObject([{ reason: 'store_damaged' }]);
 
     const [from, to] = [await openRaw(), await SqliteStore.open(temporaryFolder())];

@@ -59,7 +59,7 @@ terminalTest("the model's schedule fires after the user has left the chat, until
   await terminal.enter('/approve 1');
   await terminal.shows('It is set.');
   await terminal.press('C-d');
-  await terminal.shows(/Still scheduled, so a background process stays.*\n +s-\w+, next .*: Look\.\nTo continue/);
+  await terminal.shows(/Still scheduled, so a process stays.*\n +s-\w+, next .*: Look\.\nTo continue/);
 
   const reader = await openOn(model);
   const { boxCount } = await reader.describe('chat');
@@ -83,7 +83,7 @@ terminalTest(
     const terminal = await openTerminal(model, meanwhile('run', '{"at":"2040-01-01T08:00Z"}', '-c', 'chat'));
     await terminal.shows(/\[y\/n/i);
     await terminal.enter('y');
-    await terminal.shows(/Still scheduled, so a background process stays[^[]+\[exit 0/);
+    await terminal.shows(/Still scheduled, so a process stays[^[]+\[exit 0/);
     const { socket, pid } = new HostFiles({ data: model.data }, 'chat').read().host;
     const parents = () => execFileSync('ps', ['-A', '-o', 'ppid='], { encoding: 'utf8' }).split('\n').map(Number);
     await expect.poll(parents, { ...SOON, interval: 200 }).not.toContain(pid);

@@ -32,7 +32,8 @@ export async function schedule(id: string, text: string | undefined, flags: Sche
   await withRuntime({ data, store }, work, { modules, withDefault });
   if (!made) return;
   note(`Scheduled ${id}: ${timingText(made)}. Next: ${nextText(made)}.`);
-  if (made.conversation !== undefined && (await restartHostOf(made.conversation, { data, store }))) return;
+  if (made.conversation !== undefined && (await restartHostOf(made.conversation, { data, store })))
+    return note("The conversation's host fires it, and stays in the background for that.");
   note(`It fires while \`meanwhile serve\`, or a program that has called resumeAll, runs the agent ${made.agent}.`);
 }
 

@@ -4,7 +4,7 @@ import { oneLine } from './terminal.js';
 
 /** Tells a user who is leaving a conversation that these of its schedules will wake it, and whether a host stays for them. */
 export function schedulesText(schedules: readonly ScheduleInfo[], { hostStays = false } = {}): string {
-  const where = hostStays ? ', so a background process stays' : '';
+  const where = hostStays ? ', so a process stays' : '';
   const lines = schedules.map((each) => `${oneLine(each.id)}, next ${nextText(each)}: ${oneLine(each.message, 50)}`);
   return [`Still scheduled${where} (\`meanwhile unschedule ID\` removes one):`, ...lines].join('\n  ');
 }
