@@ -80,6 +80,10 @@ test("an edit of a script's call outlives its runtime, and the replay goes on fr
   await chat.decide((await approvalIn(chat)).callId, true, 'Only a part.', { input: PART });
   await expect.poll(() => cutOff.runs).toHaveLength(1);
   expect(chat.status().calls[1].approved.input).toBe(JSON.stringify(PART));
+  await first.fork('chat', 'fork');
+  await first.import('copy', first.export('chat'));
+  for (const id of ['fork', 'copy'])
+    expect(resultsOf(await first.read(id)).at(-1).text).toContain('ran as {"id":"a","usd":600}');
   await first.close({ drainMs: 0 });
 
   const refund = refundTool({ rerun: true });
@@ -194,4 +198,20 @@ test("history keeps a hook's edit of a sub-agent's task, and of a call that a cr
     { ending: 'done', input: JSON.stringify({ task: callMessage('pay', ASKED) }) },
     { ending: 'unknown', input: '{"id":"a","usd":5}' },
   ]);
+});
+
+test('a call that was cut off does not run again with an input that a deploy has changed', async () => {
+  const model = await startModel(scriptWriter);
+  const cutOff = refundTool({ rerun: true }, (_input, { signal }) => once(signal, 'abort'));
+  const first = await openOn(model, { tools: [cutOff.tool] });
+  const chat = await first.conversation('chat');
+  await chat.send(callMessage('refund', ASKED));
+  await chat.decide((await approvalIn(chat)).callId, true);
+  await expect.poll(() => cutOff.runs).toHaveLength(1);
+  await first.close({ drainMs: 0 });
+
+  const inCents = refundTool({ rerun: true, input: Refund.extend({ usd: z.int().transform((usd) => usd * 100) }) });
+  const second = await openOn(model, { tools: [inCents.tool] });
+  await (await second.conversation('chat')).settled();
+  expect([readCallEnd(resultsOf(await second.read('chat'))[0]).ending, inCents.runs]).toEqual(['unknown', []]);
 });

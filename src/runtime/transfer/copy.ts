@@ -24,7 +24,7 @@ import {
   type TimedBox,
 } from '../../store/store.js';
 import { failed } from '../../tools/outcome.js';
-import { historyOf, snapshotOf } from './snapshot.js';
+import { editsOf, historyOf, snapshotOf } from './snapshot.js';
 import { type Part, Staging } from './staging.js';
 
 /** About how much is stored in one write. A box, a key or an exchange counts as its text and `ENTRY_BYTES`. */
@@ -141,8 +141,8 @@ export class Copy {
     return child;
   }
 
-  /** Closes the calls that are open, which are never run, and with them the last exchange. */
-  async finish(): Promise<void> {
+  /** Closes the calls that are open, which are never run, and with them the last exchange. `edits` is from `editsOf`. */
+  async finish(edits: Readonly<Record<ToolCallId, string>> = {}): Promise<void> {
     const { at, overview } = this.#empty;
     const { control } = overview;
     const last = {
@@ -154,7 +154,7 @@ export class Copy {
     // A script's result holds the account of its calls, so they are closed first.
     const rank = (callId: ToolCallId) => Number(this.#scripts.of(callId) !== undefined);
     for (const callId of this.#ledger.openCalls().sort((a, b) => rank(a) - rank(b))) {
-      const result = writeToolBox(this.#closingResult(callId));
+      const result = writeToolBox(this.#closingResult(callId, edits[callId]));
       this.addBox({ box: numbered(this.#boxCount + 1, result), time: { from: at, to: at } });
       await this.keepUp();
     }
@@ -179,11 +179,16 @@ export class Copy {
     return this.#staging;
   }
 
-  #closingResult(callId: ToolCallId): ToolBox {
+  #closingResult(callId: ToolCallId, input: string | undefined): ToolBox {
     const { boxId: callBoxId = 0, parent } = this.#ledger.get(callId) ?? {};
     const script = this.#scripts.of(callId);
     // The original may yet defer the call, so no script here may repeat it.
-    const metadata = writeCallEnd({ ending: 'unknown', script: script?.counts, deferred: parent ? true : undefined });
+    const metadata = writeCallEnd({
+      ending: 'unknown',
+      input,
+      script: script?.counts,
+      deferred: parent ? true : undefined,
+    });
     const text = script ? withAccount(NOT_RUN, script, callBoxId) : NOT_RUN.text;
     const name = this.#scripts.openCall(callId)?.name;
     const inScript = parent && { parent, name, scriptBoxId: callBoxId, forModel: !this.#ledger.isOpen(parent) };
@@ -233,7 +238,7 @@ export async function fork(
       copy.addInstructions(given);
       await copy.keepUp();
     }
-    await copy.finish();
+    await copy.finish(editsOf(snapshot));
   } catch (error) {
     await copy.discard();
     throw error;

@@ -7,7 +7,7 @@ import type { Description, Identity, Store } from '../../store/store.js';
 import { Name } from '../arguments.js';
 import { FULL_FORMAT, FULL_VERSION, type Header } from './format.js';
 import { reportTo, salvageableSnapshot, wholeHistory } from './salvage.js';
-import { requireStillThere } from './snapshot.js';
+import { editsOf, requireStillThere } from './snapshot.js';
 
 const SNAPSHOT_TRIES = 5;
 const EXCHANGES_PER_READ = 1000;
@@ -81,12 +81,14 @@ export async function readThrough(store: Store, identity: Identity, onDamage: On
   for await (const _end of exchangesOf(store, description, onDamage));
 }
 
-function headerOf({ agent, createdAt, forkedFrom, control }: Description, children: readonly Identity[]): Header {
+function headerOf(description: Description, children: readonly Identity[]): Header {
+  const { agent, createdAt, forkedFrom, control } = description;
   const { settings, usage, usageByModel, utcOffsets, imported, hookedBy } = control;
   return {
     ...({ format: FULL_FORMAT, version: FULL_VERSION } as const),
     agent: Name.safeParse(agent).success ? agent : LOST_AGENT,
     ...{ createdAt, forkedFrom, settings, usage, usageByModel, utcOffsets, imported, hookedBy },
+    edits: editsOf(description),
     ...(children.length > 0 && { children: children.map(({ id }) => id) }),
   };
 }

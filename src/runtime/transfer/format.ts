@@ -57,6 +57,15 @@ export const KeyLine = z.strictObject({
   after: Count,
 });
 
+function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 const isPosition = (key: string) => key.startsWith(positionKey(''));
 
 /** Version 1 has the entries of format 2's key table: the digest of a key's message, or its position. */
@@ -81,6 +90,7 @@ export const EndLine = z.strictObject({
  * The parts of the format that hold times. They are checked against `now`. In the header, `utcOffsets` lists `[since,
  * minutes]`, and `imported` counts the first boxes whose true times are unknown because they came from a plain export.
  * `children` has the IDs of its sub-agents' conversations, and `hookedBy` the agents above it whose hooks or budgets it needs.
+ * `edits` has the edited inputs of its open calls.
  */
 export function timedSchemas(now: number) {
   const expected = 'expected milliseconds since 1970, between the year 2000 and a year from now';
@@ -104,6 +114,7 @@ export function timedSchemas(now: number) {
         .optional(),
       imported: Count.optional(),
       hookedBy: z.array(Name).readonly().optional(),
+      edits: z.record(z.string(), z.string().refine(isJson, 'expected JSON')).optional(),
       children: z.array(Name).optional(),
     }),
     TimedBoxLine: z.strictObject({ box: BoxLine, time: z.strictObject({ from: Time, to: Time }) }),

@@ -118,7 +118,7 @@ class ExportReader {
       for (const end of history.ends) this.#copy.addExchange(end);
       for (const entry of history.keys(keys)) this.#copy.addKey(...entry);
     }
-    return this.#copy.finish();
+    return this.#copy.finish(this.#header?.edits);
   }
 
   /** A plain export has no header to begin it, and no times: all its boxes count as imported. */
@@ -150,6 +150,7 @@ class ExportReader {
     const {
       format: _format,
       version: _version,
+      edits: _edits,
       agent,
       createdAt,
       forkedFrom,

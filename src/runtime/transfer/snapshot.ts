@@ -37,6 +37,15 @@ export async function requireStillThere(store: Store, identity: Identity): Promi
   if (!(await store.exists(identity))) throw notFound(identity.id);
 }
 
+/** The edited input of each open call that has one, by call ID. History gets it only with the call's result. */
+export function editsOf({ calls }: Description): Record<string, string> | undefined {
+  const edits = calls.flatMap(({ callId, input, edited }) => {
+    const json = input ?? edited;
+    return json === undefined ? [] : [[callId, json] as const];
+  });
+  return edits.length > 0 ? Object.fromEntries(edits) : undefined;
+}
+
 /** The inbox, numbered as the next boxes of history. */
 export function* inboxOf({ boxCount, inbox, updatedAt }: Description): Generator<TimedBox> {
   for (const [index, { box, at }] of inbox.entries()) {
