@@ -19,7 +19,7 @@ test('a request makes an item when it is new or asked again, and not when its ca
   const calls = [asking()];
   expect(itemsOf({}, { calls })).toMatchObject([{ type: 'approval' }]);
   expect(itemsOf({ calls }, { calls: [{ ...asking(), crashes: 1 }] })).toEqual([]);
-  expect(itemsOf({ calls }, { calls: [asking({ repeat: 1, arguments: '[]' })] })).toMatchObject([{ arguments: '[]' }]);
+  expect(itemsOf({ calls }, { calls: [asking({ repeat: 1, parsed: '[]' })] })).toMatchObject([{ parsed: '[]' }]);
   const withQuestion = (repeat?) => ({
     calls: [{ ...callAt(1, { kind: 'running' }), question: { text: '?', repeat } }],
   });
@@ -32,6 +32,11 @@ test("a child's request makes no second item in its parent, and its stall and it
   expect(itemsOf({}, { calls: [callAt(1, { kind: 'deferred', child: { id: 'child', approvals } })] })).toEqual([]);
   const ended = { of: { ...ROOT, parent: 'p' }, exchanges: [{ through: 0, stopped: false }] };
   expect(itemsOf({}, { stall: { code: 'runaway', message: '' } }, ended)).toEqual([]);
+});
+
+test('a child that keeps its calls until a person retries it makes an item', () => {
+  const stalled = { stall: { code: 'tools_failed', message: '' }, calls: [callAt(1, { kind: 'checking' })] };
+  expect(itemsOf({}, stalled, { of: { ...ROOT, parent: 'p' } })).toMatchObject([{ type: 'stalled', parentId: 'p' }]);
 });
 
 test("a settled item has the start of its own exchange's last words", () => {

@@ -12,7 +12,7 @@ import {
   requestKey,
 } from './calls.js';
 import type { ExchangeEnd } from './control.js';
-import type { Overview } from './overview.js';
+import { keepsCalls, type Overview } from './overview.js';
 
 type Without<Item, Field extends PropertyKey> = Item extends unknown ? Omit<Item, Field> : never;
 
@@ -23,6 +23,11 @@ const TEXT_CHARS = 4000;
 
 export function newActivity(item: Without<ActivityRecord, 'id'>): ActivityRecord {
   return { id: randomUUID(), ...item };
+}
+
+/** What an item is about: its schedule or its conversation. */
+export function subjectOf(item: ActivityRecord): string {
+  return item.type === 'skipped' ? `schedule ${item.scheduleId}` : `conversation ${item.conversationId}`;
 }
 
 /** One write of a conversation. */
@@ -50,17 +55,18 @@ export function activityOf(
   for (const { request, call } of newRequests(id, before.calls, after.calls)) {
     const fields = { ...about, parentId: parent, callId: call.callId, name: call.name, dueAt: deadlineOf(call) };
     if ('question' in request) items.push(newActivity({ type: 'question', ...fields, question: request.question }));
-    else items.push(newActivity({ type: 'approval', ...fields, arguments: request.arguments }));
+    else items.push(newActivity({ type: 'approval', ...fields, arguments: request.arguments, parsed: request.parsed }));
   }
-  // A child's answer and its stall go to its parent's model, and not to a person.
-  if (parent !== undefined) return items;
+  // A child's answer goes to its parent's model. So does its stall, unless the child waits for a person to retry it.
+  const isRoot = parent === undefined;
   let from = before.control.lastExchange?.through ?? 0;
-  for (const end of exchanges) {
+  for (const end of isRoot ? exchanges : []) {
     items.push(newActivity({ type: 'settled', ...about, ...outcomeOf(transition.history, from, end) }));
     from = end.through;
   }
   const { stall } = after;
-  if (stall && stall.code !== before.stall?.code) items.push(newActivity({ type: 'stalled', ...about, stall }));
+  if (stall && stall.code !== before.stall?.code && (isRoot || keepsCalls(after)))
+    items.push(newActivity({ type: 'stalled', ...about, parentId: parent, stall }));
   return items;
 }
 

@@ -56,7 +56,7 @@ export function lacksTools({ stall }: Pick<Overview, 'stall'>): boolean {
 }
 
 /** Whether one of its agent's functions has failed while it has calls open. A child then keeps those calls, and its task. */
-export function keepsCalls({ stall, calls }: Overview): boolean {
+export function keepsCalls({ stall, calls }: { readonly stall?: Stall; readonly calls: readonly unknown[] }): boolean {
   return calls.length > 0 && (lacksTools({ stall }) || stall?.code === 'instructions_failed');
 }
 

@@ -24,11 +24,11 @@ interface ConversationItem extends Item {
   readonly conversationId: string;
   readonly agent: string;
   readonly title: string;
+  /** Present if `conversationId` is a sub-agent's conversation: the one that gave it its task. */
+  readonly parentId?: string;
 }
 
 interface CallItem extends ConversationItem {
-  /** Present if `conversationId` is a sub-agent's conversation: the one that gave it its task. */
-  readonly parentId?: string;
   readonly callId: ToolCallId;
   /** The tool's name. */
   readonly name: string;
@@ -41,6 +41,8 @@ export interface ApprovalItem extends CallItem {
   readonly type: 'approval';
   /** The call's input, as JSON. */
   readonly arguments: string;
+  /** Present if the call asks again after a deploy: what its tool would now make of `arguments`, as JSON. */
+  readonly parsed?: string;
 }
 
 /** A call has asked a question. Pass `callId` to the `resolve` of `conversationId`. */
@@ -49,14 +51,14 @@ export interface QuestionItem extends CallItem {
   readonly question: Question;
 }
 
-/** A conversation cannot go on until somebody acts. A sub-agent's stall makes no item, because its parent is told. */
+/** A conversation cannot go on until somebody acts. A sub-agent's stall makes no item if it ends the sub-agent's task. */
 export interface StalledItem extends ConversationItem {
   readonly type: 'stalled';
   readonly stall: Stall;
 }
 
 /** The model has ended its turn with no call open, or the conversation was stopped. A sub-agent's answer makes no item. */
-export interface SettledItem extends ConversationItem {
+export interface SettledItem extends Omit<ConversationItem, 'parentId'> {
   readonly type: 'settled';
   /** The model's last words. It is empty if there were none, or after a stop. */
   readonly text: string;

@@ -36,11 +36,17 @@ export interface ActivityRead {
   readonly through: number;
 }
 
-/** The stored place of a named reader, and the right to move it. */
-export interface Bookmark {
+/** The stored place of a named reader. */
+export interface ReaderPlace {
   readonly position: number;
+  /** The subjects whose items have been delivered only up to an earlier position. */
+  readonly behind: readonly (readonly [subject: string, position: number])[];
+}
+
+/** A reader's place when it was claimed, and the right to move it. */
+export interface Bookmark extends ReaderPlace {
   /** Durable once it resolves. Returns false, having written nothing, if the name has passed to another process. */
-  move(position: number): Promise<boolean>;
+  move(position: number, behind: ReaderPlace['behind']): Promise<boolean>;
   release(): Promise<void>;
 }
 
@@ -48,6 +54,10 @@ export interface Bookmark {
 export interface ActivityStore {
   /** Returns `undefined` if the store has yet to be made. */
   read(query: ActivityQuery): Promise<ActivityRead | undefined>;
+  /** Adds an item whose cause has no write of its own. */
+  add(item: ActivityRecord): Promise<void>;
+  /** The conversation's last item of this type, unless it has none or that is damaged. */
+  latestOf(conversationId: string, type: ActivityType): Promise<ActivityRecord | undefined>;
   /** Drops a bounded batch of the oldest items, as far as they are from before this time. Returns whether to go on. */
   prune(before: number): Promise<boolean>;
   /** Calls `listener` soon after any process has added an item. A call may be lost, or needless. */
@@ -65,7 +75,13 @@ export const PRUNE_BATCH = 500;
 /** The columns of an item's row. */
 export function activityRow(item: ActivityRecord) {
   const { type, at, conversationId = null, context } = item;
-  return { type, at, conversationId, tags: tagsOfContext(context), item: seal(JSON.stringify(item)) };
+  return { type, at, conversationId, tags: [...tagsOfContext(context), type], item: seal(JSON.stringify(item)) };
+}
+
+/** Gives nothing for an item that is damaged. */
+export function itemOf(stored: string): ActivityRecord | undefined {
+  const json = unseal(stored);
+  return json === undefined ? undefined : (JSON.parse(json) as ActivityRecord);
 }
 
 /** `stored` is null past `READ_BYTES`. */
@@ -78,11 +94,7 @@ export function activityReadOf(
   found: { feedId: string; last: number; through: number; rows: readonly ItemRow[]; marks: readonly PrunedRow[] },
 ): ActivityRead {
   const { feedId, last, rows, marks } = found;
-  const items = rows.flatMap(([position, stored]) => {
-    if (stored === null) return [];
-    const json = unseal(stored);
-    return { position, item: json === undefined ? undefined : (JSON.parse(json) as ActivityRecord) };
-  });
+  const items = rows.flatMap(([position, stored]) => (stored === null ? [] : { position, item: itemOf(stored) }));
   // A match has all the tags, so it left its mark on each of them.
   const markOf = (tag: string, type: string) => marks.find((mark) => mark[0] === tag && mark[1] === type)?.[2] ?? 0;
   const prunedOf = (type: string) => Math.min(...tagsToRead(query).map((tag) => markOf(tag, type)));
@@ -91,7 +103,9 @@ export function activityReadOf(
   return { feedId, last, items, through, pruned: Math.max(0, ...query.types.map(prunedOf)) };
 }
 
-export function tagsToRead({ tags }: ActivityQuery): readonly string[] {
+/** An item's type is one of its tags, so a read of a rare type does not look at the others. */
+export function tagsToRead({ tags, types }: ActivityQuery): readonly string[] {
+  if (types.length === 1) return [...tags, ...types];
   return tags.length > 0 ? tags : [EVERY_ITEM];
 }
 
@@ -101,13 +115,13 @@ export function newFeedId(earlier?: string): string {
   return earlier === undefined ? random : `${lineageOf(earlier)}.${random}`;
 }
 
-export function sealBookmark(name: string, position: number): string {
-  return seal(`${position}`, checksumOfText(name));
+export function sealBookmark(name: string, position: number, behind: ReaderPlace['behind'] = []): string {
+  return seal(JSON.stringify({ position, behind }), checksumOfText(name));
 }
 
-export function bookmarkOf(name: string, stored: string): number {
-  const position = unseal(stored, checksumOfText(name));
-  if (position !== undefined) return Number(position);
+export function bookmarkOf(name: string, stored: string): ReaderPlace {
+  const place = unseal(stored, checksumOfText(name));
+  if (place !== undefined) return JSON.parse(place) as ReaderPlace;
   const problem = `The stored place of the subscription ${JSON.stringify(name)} is not as it was written.`;
   throw new MeanwhileError('store_damaged', `${problem} Use another name, which starts at the oldest item.`);
 }

@@ -37,7 +37,8 @@ onBothStores(
       await lease.commit(adding(...others, item('asked', { context, type: 'approval' }), item('done', { context })));
       const found = await read(store, { context, limit: 5 });
       expect([texts(found), found.through]).toEqual([['asked', 'done'], 1202]);
-      expect(texts(await read(store, { context, types: ['approval'] }))).toEqual(['asked']);
+      for (const filter of [{ context }, {}])
+        expect(texts(await read(store, { ...filter, types: ['approval'], limit: 5 }))).toEqual(['asked']);
     });
 
     test('a read of large items stops early, and the next goes on from there', async () => {
@@ -90,14 +91,13 @@ onBothStores(
       const { store, openRaw, open } = await setUp();
       const first = await openRaw();
       const bookmark = await first.activity.claim('mail', 3);
-      expect([bookmark.position, await bookmark.move(7)]).toEqual([3, true]);
+      expect([bookmark.position, await bookmark.move(7, [[ODD, 4]])]).toEqual([3, true]);
       expect(await store.activity.claim('mail', 0)).toBeUndefined();
       await first.close();
       const second = await store.activity.claim('mail', 0);
-      expect(second.position).toBe(7);
       await second.release();
-      expect(await (await open()).activity.claim('mail', 0)).toMatchObject({ position: 7 });
-      expect(await second.move(9)).toBe(false);
+      expect(await (await open()).activity.claim('mail', 0)).toMatchObject({ position: 7, behind: [[ODD, 4]] });
+      expect(await second.move(9, [])).toBe(false);
     });
 
     test('a restore gives the feed another ID, and an item to each conversation that it stalls', async () => {

@@ -95,6 +95,26 @@ onEachStore((newPlace) => {
     const rest = await runtime.activityPage({ after: /cursor (\S+)\.$/.exec(message)[1] });
     expect([texts(page), code, texts(rest)]).toEqual([['a'], 'store_damaged', ['c']]);
   });
+
+  test('a conversation that cannot be loaded gives one item, however often it is tried', async () => {
+    const place = await newPlace(({ message }) => message);
+    const first = await place.open();
+    await (await first.conversation('chat', { context: ACME })).ask('Hello.');
+    await first.close();
+    await place.sql('DELETE FROM boxes WHERE id = 1');
+    const nodes = [await place.open(), await place.open()];
+    for (const node of nodes) {
+      const sent = node.conversation('chat').then((chat) => chat.send('Again.'));
+      await expect(sent).rejects.toMatchObject({ code: 'store_damaged' });
+    }
+    expect((await nodes[0].activityPage({ types: ['stalled'], context: ACME })).items).toMatchObject([
+      {
+        conversationId: 'chat',
+        title: 'Hello.',
+        stall: { code: 'store_damaged', message: expect.stringContaining('ox ') },
+      },
+    ]);
+  });
 });
 
 /** A data folder, and a way to add items to its feed from outside any runtime. */
@@ -105,8 +125,8 @@ async function feedOf() {
   await store.create('c', empty());
   const lease = await store.claim('c');
   const add = (text, fields = {}) => {
-    const item = newActivity({ type: 'settled', at: Date.now(), conversationId: 'c', context: {}, text, ...fields });
-    return lease.commit(change({ activity: [item] }));
+    const item = { type: 'settled', at: Date.now(), conversationId: 'c', context: {}, ...fields };
+    return lease.commit(change({ activity: [text].flat().map((each) => newActivity({ ...item, text: each })) }));
   };
   return { model, store, add };
 }
@@ -170,6 +190,58 @@ test('a subscription repeats an item that failed, runs in one runtime at a time,
   await add('d');
   await expect.poll(() => log.join()).toBe('one a,one b,one b,one b,one c,other c,other d');
   expect([signal.aborted, errors.length]).toEqual([true, 2]);
+});
+
+test('a reader with no cursor is not overtaken by the pruning that it starts', async () => {
+  const { model, add } = await feedOf();
+  await add(Array(2000).fill('old'), { at: Date.now() - 31 * DAY });
+  await add('young');
+  expect(texts(await (await openOn(model)).activityPage())).toEqual(['young']);
+});
+
+test('an item that always fails, or hangs, holds back only its own conversation, also after a restart', async () => {
+  const { model, add } = await feedOf();
+  const clock = manualClock(Date.now());
+  const [taken, errors] = [[], []];
+  const addAll = async (...all) => {
+    for (const text of all) await add(text, { conversationId: text[0] });
+  };
+  await addAll('a refused', 'b hangs', 'a later', 'c first');
+  const { runtime } = await openWithClock(model, clock);
+  const handler = ({ text }) => {
+    if (text === 'a refused') throw new Error('Too large.');
+    return text === 'b hangs' && errors.length < 2 ? new Promise(() => {}) : taken.push(text);
+  };
+  runtime.subscribe('mail', handler, { onError: ({ message }) => errors.push(message) });
+  await clock.skip(600_000);
+  await expect.poll(() => taken).toEqual(['c first']);
+  expect(errors.slice(0, 2)).toEqual(['Too large.', expect.stringContaining('timeoutMs of 600000')]);
+  await clock.waitsFor(1000);
+  clock.pass(1000);
+  await expect.poll(() => taken).toEqual(['c first', 'b hangs']);
+  await addAll(...Array(150).fill('d other'), 'a last', 'c second');
+  await expect.poll(() => taken.at(-1), { timeout: 10_000 }).toBe('c second');
+  await runtime.close();
+
+  const later = [];
+  (await openWithClock(model, clock)).runtime.subscribe('mail', ({ text }) => later.push(text));
+  await expect.poll(() => later).toEqual(['a refused', 'a later', 'a last']);
+});
+
+test('a handler that takes nothing is tried with 100 conversations, and then gets every item', async () => {
+  const { model, add } = await feedOf();
+  const clock = manualClock(Date.now());
+  const ids = Array.from({ length: 105 }, (_, index) => `c${index}`);
+  for (const id of ids) await add(id, { conversationId: id });
+  const [tried, taken] = [[], []];
+  let isUp = false;
+  const handler = ({ text }) => (isUp ? taken.push(text) : Promise.reject(tried.push(text)));
+  (await openWithClock(model, clock)).runtime.subscribe('mail', handler);
+  await clock.waitsFor(1000);
+  expect(tried).toEqual(ids.slice(0, 100));
+  isUp = true;
+  clock.pass(1000);
+  await expect.poll(() => taken.toSorted(), { timeout: 10_000 }).toEqual(ids.toSorted());
 });
 
 test('a subscription that was away for over 30 days is told so, and gets what is left', async () => {

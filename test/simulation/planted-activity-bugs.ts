@@ -23,7 +23,18 @@ export const ACTIVITY_BUGS: Readonly<Record<string, PlantedBug>> = {
       withActivity(parts, {
         async claim(name, first) {
           const bookmark = await parts.store.activity.claim(name, first);
-          return bookmark && { ...bookmark, move: (position) => bookmark.move(position + 1) };
+          return bookmark && { ...bookmark, move: (position, behind) => bookmark.move(position + 1, behind) };
+        },
+      }),
+  },
+  'failed-item-forgotten': {
+    rule: 'subscription',
+    profile: { subscribes: true },
+    plant: (parts) =>
+      withActivity(parts, {
+        async claim(name, first) {
+          const bookmark = await parts.store.activity.claim(name, first);
+          return bookmark && { ...bookmark, behind: [] };
         },
       }),
   },

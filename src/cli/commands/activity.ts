@@ -39,7 +39,7 @@ function lineOf(item: ActivityItem): string {
 function detailOf(item: ActivityItem): string {
   switch (item.type) {
     case 'approval':
-      return `${item.name} ${item.arguments}`;
+      return `${item.name} ${item.parsed ?? item.arguments}`;
     case 'question':
       return item.question.text;
     case 'stalled':

@@ -79,11 +79,17 @@ export class ActivityFeed {
     return new Filter(contextToMatch(context, this.#env.limits), types);
   }
 
-  /** The place before the oldest item that is kept, and the place after the latest. */
-  async ends(): Promise<{ oldest: Place; now: Place }> {
-    const read = await this.#env.store.activity.read(Filter.ALL.query(Number.MAX_SAFE_INTEGER, 1));
-    const at = (position = 0) => ({ feedId: read?.feedId, position });
-    return { oldest: at(read?.pruned), now: at(read?.last) };
+  /** The place after the latest item. */
+  async now(): Promise<Place> {
+    const read = await this.#readEnds();
+    return { feedId: read?.feedId, position: read?.last ?? 0 };
+  }
+
+  /** The place before the oldest item that is kept. */
+  async oldest(): Promise<Place> {
+    await this.pruner.finish();
+    const read = await this.#readEnds();
+    return { feedId: read?.feedId, position: read?.pruned ?? 0 };
   }
 
   async batch(from: Place, filter: Filter, limit = PAGE_ITEMS): Promise<Batch> {
@@ -101,8 +107,14 @@ export class ActivityFeed {
   }
 
   #firstPage(after: string | undefined, filter: Filter, limit: number): Promise<Page> {
-    if (after === 'now') return this.ends().then(({ now }) => ({ items: [], next: now, more: false }));
-    return this.#page(after === undefined ? START : placeOf(after), filter, limit);
+    if (after === 'now') return this.now().then((next) => ({ items: [], next, more: false }));
+    if (after !== undefined) return this.#page(placeOf(after), filter, limit);
+    // Pruning would overtake a reader that began among the old items, and its cursor would expire at once.
+    return this.pruner.finish().then(() => this.#page(START, filter, limit));
+  }
+
+  #readEnds() {
+    return this.#env.store.activity.read(Filter.ALL.query(Number.MAX_SAFE_INTEGER, 1));
   }
 
   async #page(from: Place, filter: Filter, limit: number): Promise<Page> {

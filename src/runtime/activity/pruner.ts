@@ -9,7 +9,8 @@ export class Pruner {
   readonly #env: Pick<Environment, 'store' | 'clock'>;
   readonly #closed: AbortSignal;
   #prunedAt = Number.NEGATIVE_INFINITY;
-  #firstBatch: Promise<void> = Promise.resolve();
+  #firstBatch = Promise.resolve(false);
+  #rest = Promise.resolve();
 
   constructor(env: Pick<Environment, 'store' | 'clock'>, closed: AbortSignal) {
     this.#env = env;
@@ -17,18 +18,26 @@ export class Pruner {
   }
 
   /** Prunes at most once an hour. Resolves after the first batch, and never rejects. */
-  pruneIfDue(): Promise<void> {
+  async pruneIfDue(): Promise<void> {
     const now = this.#env.clock.now();
     if (Math.abs(now - this.#prunedAt) >= HOUR_MS) {
       this.#prunedAt = now;
-      this.#firstBatch = this.#prune(now - KEPT_MS);
+      this.#firstBatch = this.#pruneBatch(now - KEPT_MS);
+      this.#rest = this.#firstBatch.then(async (hasMore) => {
+        while (hasMore) hasMore = await this.#pruneBatch(now - KEPT_MS);
+      });
     }
-    return this.#firstBatch;
+    await this.#firstBatch;
   }
 
-  async #prune(before: number): Promise<void> {
-    if (this.#closed.aborted) return;
+  /** Like `pruneIfDue`, but resolves after the last batch. */
+  async finish(): Promise<void> {
+    await this.pruneIfDue();
+    await this.#rest;
+  }
+
+  async #pruneBatch(before: number): Promise<boolean> {
     // After a failure the items stay for another hour, which harms nobody.
-    if (await this.#env.store.activity.prune(before).catch(() => false)) void this.#prune(before);
+    return !this.#closed.aborted && this.#env.store.activity.prune(before).catch(() => false);
   }
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
 import { parseArgument } from '../arguments.js';
-import type { ActivityHandler } from './subscriptions.js';
+import type { ActivityHandler } from './delivery.js';
 
 export interface WebhookOptions {
   /** An `http` or `https` address. Redirects are not followed. */

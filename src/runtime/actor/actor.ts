@@ -28,6 +28,7 @@ import { type ActorParts, cannotBeLoaded, type Place, readClaimed } from './load
 import { Outbox } from './outbox.js';
 import { isOnHold } from './restored.js';
 import { takeOver } from './takeover.js';
+import { reportUnloadable } from './unloadable.js';
 
 /** When a call gets its result with nobody's help, if it does. A child may answer at any moment. */
 function resultAt({ phase }: CallRecord): number | undefined {
@@ -177,6 +178,8 @@ export class Actor {
       return actor;
     } catch (thrown) {
       const error = thrown instanceof HistoryError ? damaged(`box ${thrown.position} is not valid`, id) : thrown;
+      // If the item cannot be written now, the next attempt to load writes it.
+      if (cannotBeLoaded(error)) await reportUnloadable(parts.env, lease.description, error).catch(() => undefined);
       await (actor ? actor.close() : lease.release().catch(() => undefined));
       if (cannotBeLoaded(error)) {
         parts.feeds.find(lease.description)?.detachActor({ code: error.code, message: error.message });

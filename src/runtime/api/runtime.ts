@@ -28,7 +28,8 @@ import type { CallAddress, Description, NewConversation, Store } from '../../sto
 import { emptyConversation, notFound } from '../../store/store.js';
 import type { BoxEvent, ConversationEvent } from '../../view/events.js';
 import type { UsageReport } from '../../view/usage.js';
-import type { ActivityHandler, SubscribeOptions, Subscription } from '../activity/subscriptions.js';
+import type { ActivityHandler } from '../activity/delivery.js';
+import type { SubscribeOptions, Subscription } from '../activity/subscriptions.js';
 import { closedError } from '../actor/actors.js';
 import type { AgentDefinition } from '../agents/agent.js';
 import {
@@ -329,8 +330,8 @@ export class Runtime implements RuntimeApi {
   }
 
   /**
-   * Gives each item of `activity` to `handler`, in order and at least once. Its place is stored under `name`, so it goes on
-   * from there after a restart. Of the processes that use one name, one at a time gets the items.
+   * Gives each item of `activity` to `handler` at least once, and those of one conversation in order. Its place is stored under
+   * `name`, so it goes on from there after a restart. Of the processes that use one name, one at a time gets the items.
    */
   subscribe(name: string, handler: ActivityHandler, options: SubscribeOptions = {}): Subscription {
     this.#open();

@@ -15,9 +15,12 @@ const common = {
   context: JsonObject,
 };
 const conversation = { ...common, conversationId: text, agent: text, title: text };
+const parentId = text
+  .optional()
+  .describe("Present if the conversation is a sub-agent's: the one that gave it its task.");
 const call = {
   ...conversation,
-  parentId: text.optional().describe("Present if the conversation is a sub-agent's: the one that gave it its task."),
+  parentId,
   callId: text,
   name: text,
   dueAt: Time.optional(),
@@ -25,9 +28,13 @@ const call = {
 
 /** The compiler holds this to the library's items: each type, with each of its fields. */
 const SHAPES = {
-  approval: { ...call, arguments: text },
+  approval: {
+    ...call,
+    arguments: text,
+    parsed: text.optional().describe('After a deploy has changed the tool: what it would now be given.'),
+  },
   question: { ...call, question: Question },
-  stalled: { ...conversation, stall: Stall },
+  stalled: { ...conversation, parentId, stall: Stall },
   settled: {
     ...conversation,
     text: text.describe("The model's last words."),

@@ -2,6 +2,7 @@
 // cursor. So writers add items with no position. Readers number the committed ones, under a lock that no writer takes.
 // A slow transaction then holds up nobody, and nothing depends on transaction IDs, which a dump does not keep.
 import type { ActivityRecord } from '../../domain/activity.js';
+import type { ActivityType } from '../../interface/activity.js';
 import {
   type ActivityQuery,
   type ActivityRead,
@@ -12,6 +13,7 @@ import {
   bookmarkOf,
   EVERY_ITEM,
   type ItemRow,
+  itemOf,
   newFeedId,
   PRUNE_BATCH,
   type PrunedRow,
@@ -97,6 +99,11 @@ const READ = `
     ) AS rows,
     ARRAY(SELECT json_build_array(tag, type, through) FROM meanwhile.activity_pruned WHERE tag = ANY($2::text[])) AS marks
   FROM feed, source`;
+
+// `+ 0` keeps the planner on the conversation's own items.
+const LATEST = `
+  SELECT item FROM meanwhile.activity
+  WHERE ref = (SELECT ref FROM meanwhile.conversations WHERE name = $1) AND type = $2 ORDER BY id + 0 DESC LIMIT 1`;
 
 // It stops at the first item that is young enough, so what is left has no gap.
 const PRUNE = `
@@ -185,6 +192,16 @@ export class PostgresActivity implements ActivityStore {
     return found && activityReadOf(query, found);
   }
 
+  async add(item: ActivityRecord): Promise<void> {
+    await this.#db.query(appendActivity('$1'), [activityValue([item])]);
+    announceActivity(this.#node.link);
+  }
+
+  async latestOf(conversationId: string, type: ActivityType): Promise<ActivityRecord | undefined> {
+    const [row] = await this.#db.query<{ item: string }>(LATEST, [conversationId, type]);
+    return row && itemOf(row.item);
+  }
+
   async prune(before: number): Promise<boolean> {
     await this.#number();
     return (await this.#db.query(PRUNE, [before])).length > 0;
@@ -205,8 +222,8 @@ export class PostgresActivity implements ActivityStore {
       return (await this.#db.query(update, [name, self, value])).length > 0;
     };
     return {
-      position: bookmarkOf(name, row.place),
-      move: (to) => set('place', sealBookmark(name, to)),
+      ...bookmarkOf(name, row.place),
+      move: (to, behind) => set('place', sealBookmark(name, to, behind)),
       release: async () => void (await set('owner_id', null)),
     };
   }

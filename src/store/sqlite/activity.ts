@@ -1,5 +1,6 @@
 // SQLite has one writer at a time, so the order of the rows is the order of the commits.
 import type { ActivityRecord } from '../../domain/activity.js';
+import type { ActivityType } from '../../interface/activity.js';
 import {
   type ActivityQuery,
   type ActivityRead,
@@ -10,6 +11,7 @@ import {
   bookmarkOf,
   EVERY_ITEM,
   type ItemRow,
+  itemOf,
   newFeedId,
   PRUNE_BATCH,
   type PrunedRow,
@@ -47,6 +49,9 @@ const TABLES = `
 const WATCH_MS = 20;
 
 const APPEND = 'INSERT INTO activity (ref, type, at, item) VALUES ((SELECT ref FROM chats WHERE id = ?), ?, ?, ?)';
+
+const LATEST = `
+  SELECT item FROM activity WHERE ref = (SELECT ref FROM chats WHERE id = ?) AND type = ? ORDER BY position DESC LIMIT 1`;
 
 const positionsOf = (tag: string) =>
   tag === EVERY_ITEM
@@ -115,6 +120,15 @@ export class SqliteActivity implements ActivityStore {
     return this.#access.read(undefined, (db) => readActivity(db, query));
   }
 
+  add(item: ActivityRecord): Promise<void> {
+    return this.#access.write((db) => appendActivity(db, [item]));
+  }
+
+  async latestOf(conversationId: string, type: ActivityType): Promise<ActivityRecord | undefined> {
+    const stored = await this.#access.read(undefined, (db) => db.sql<string>(LATEST).pluck().get(conversationId, type));
+    return stored === undefined ? undefined : itemOf(stored);
+  }
+
   async prune(before: number): Promise<boolean> {
     const through = await this.#access.read(undefined, (db) => lastToPrune(db, before));
     if (through === undefined) return false;
@@ -149,13 +163,15 @@ export class SqliteActivity implements ActivityStore {
       const find = 'SELECT place, owner_id AS owner FROM activity_readers WHERE name = ?';
       const row = db.sql<{ place: string; owner: string | null }>(find).get(name);
       if (row?.owner && row.owner !== self && owners.isAlive(row.owner)) return undefined;
-      const position = row ? bookmarkOf(name, row.place) : first;
+      const { position, behind } = row ? bookmarkOf(name, row.place) : { position: first, behind: [] };
       if (row?.owner && row.owner !== self) owners.forget(row.owner);
       owners.register();
-      db.sql('INSERT OR REPLACE INTO activity_readers VALUES (?, ?, ?)').run(name, sealBookmark(name, position), self);
+      const place = sealBookmark(name, position, behind);
+      db.sql('INSERT OR REPLACE INTO activity_readers VALUES (?, ?, ?)').run(name, place, self);
       return {
         position,
-        move: (to) => set('place', sealBookmark(name, to)),
+        behind,
+        move: (...to) => set('place', sealBookmark(name, ...to)),
         release: async () => void (await set('owner_id', null)),
       };
     });

@@ -17,6 +17,9 @@ export function activityStore(world: Stage, host: Host, requests: Requests): Sto
     });
   return {
     prune: async () => false,
+    add: (item) => requests.write('post', item.conversationId as string, () => activity.append([item])),
+    latestOf: (id, type) =>
+      requests.read(() => activity.items.findLast((item) => item.conversationId === id && item.type === type)),
     read: ({ after, limit }) =>
       requests.read(() => {
         const through = Math.min(activity.last, after + limit);
@@ -37,7 +40,8 @@ export function activityStore(world: Stage, host: Host, requests: Requests): Sto
         bookmark.owner = host;
         return {
           position: bookmark.position,
-          move: (position) => change({ position }),
+          behind: bookmark.behind,
+          move: (position, behind) => change({ position, behind }),
           release: async () => void (await change({ owner: undefined })),
         };
       }),

@@ -1,14 +1,16 @@
 import type { Host } from '../base/host.js';
 import type { Row } from '../base/row.js';
 import type { Run } from '../base/run.js';
-import type { ActivityRecord } from '../base/seam.js';
+import type { ActivityRecord, Store } from '../base/seam.js';
 import { ActivityWitness } from '../witness/activity.js';
+
+type Bookmark = NonNullable<Awaited<ReturnType<Store['activity']['claim']>>>;
 
 /** The stored activity feed, with the place of its one subscription. It outlives every host. */
 export class StoredActivity {
   readonly witness: ActivityWitness;
   readonly watchers = new Set<() => void>();
-  readonly bookmark: { position: number; owner?: Host } = { position: 0 };
+  readonly bookmark: Pick<Bookmark, 'position' | 'behind'> & { owner?: Host } = { position: 0, behind: [] };
   readonly #rows: ReadonlyMap<string, Row>;
   readonly #entries: { readonly item: ActivityRecord; readonly row?: Row }[] = [];
 

@@ -33,10 +33,12 @@ export class ActivityWitness {
       this.#world.fail('activity', `A write has the items [${found}], and the causes [${wanted}].`);
   }
 
-  /** A handler has finished with an item. `stored` is the whole feed. */
+  /** A handler has finished with an item. `stored` is the whole feed. Only one subject's items have to keep their order. */
   delivered(id: string, stored: readonly ActivityRecord[]): void {
     const index = stored.findIndex((item) => item.id === id);
-    this.#requireDelivered(stored.slice(0, Math.max(0, index)), 'was skipped');
+    const subjectOf = (item?: ActivityRecord) => (item?.type === 'skipped' ? item.scheduleId : item?.conversationId);
+    const earlier = stored.slice(0, Math.max(0, index)).filter((item) => subjectOf(item) === subjectOf(stored[index]));
+    this.#requireDelivered(earlier, 'was skipped');
     this.#delivered.add(id);
   }
 
@@ -61,10 +63,11 @@ export class ActivityWitness {
       if (phase.kind === 'awaitingApproval') request(`approval ${callId} ${phase.arguments}`, phase.repeat);
       if (question) request(`question ${callId} ${question.text}`, question.repeat);
     }
-    if (row.parent !== undefined) return causes;
-    for (const { through, stopped } of row.exchanges.slice(known.exchanges))
+    const isRoot = row.parent === undefined;
+    for (const { through, stopped } of isRoot ? row.exchanges.slice(known.exchanges) : [])
       causes.push(`${stopped ? 'stopped' : 'settled'} ${through}`);
-    if (stall && stall.code !== known.stall) causes.push(`stalled ${stall.code}`);
+    const awaitsRetry = calls.length > 0 && (stall?.code === 'tools_failed' || stall?.code === 'instructions_failed');
+    if (stall && stall.code !== known.stall && (isRoot || awaitsRetry)) causes.push(`stalled ${stall.code}`);
     known.exchanges = row.exchanges.length;
     known.stall = stall?.code;
     return causes;
