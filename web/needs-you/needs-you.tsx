@@ -6,7 +6,8 @@ import { Notice } from '../conversation/notice.js';
 import { titleOf } from '../conversation/notices.js';
 import { linkTo } from '../session.js';
 import { exactly } from '../ui/format.js';
-import { useWaiting, waitsSince } from './use-waiting.js';
+import { waitsSince } from './read-waiting.js';
+import { useWaiting } from './use-waiting.js';
 
 /** Every open request for approval, every open question and every stall, each with its buttons. */
 export function NeedsYouView() {

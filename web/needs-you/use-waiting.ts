@@ -1,26 +1,20 @@
 import { useEffect, useState } from 'preact/hooks';
-import type { ConversationInfo } from '../../src/client/index.js';
 import { client, explain } from '../api.js';
 import { sleep, whileVisible } from '../ui/while-visible.js';
+import { type Waiting, WaitingReader } from './read-waiting.js';
 
-const STATES = ['needsApproval', 'needsAnswer', 'stalled'] as const;
 const PAGE = 25;
 /** The activity tells of each new request at once. It does not tell when somebody else has dealt with one. */
 const READ_EVERY_MS = 2000;
 /** A script can ask thousands of times at once. */
 const BETWEEN_READS_MS = 200;
 
-interface Waiting {
-  /** The one that has waited longest comes first, so a new one moves none of the others. */
-  readonly conversations: readonly ConversationInfo[];
-  readonly hasMore: boolean;
-}
-
 /** The conversations that wait for a decision or an answer, or are stalled. */
 export function useWaiting() {
   const [wanted, setWanted] = useState({ limit: PAGE });
   const [waiting, setWaiting] = useState<Waiting>();
   const [failure, setFailure] = useState<string>();
+  const [reader] = useState(() => new WaitingReader());
   const [news] = useState(() => new News());
   useEffect(() => whileVisible((signal) => news.follow(signal)), []);
   useEffect(
@@ -29,7 +23,7 @@ export function useWaiting() {
         while (!signal.aborted) {
           const more = news.next();
           try {
-            const found = await readWaiting(wanted.limit);
+            const found = await reader.read(wanted.limit);
             if (signal.aborted) return;
             setWaiting(found);
             setFailure(undefined);
@@ -70,20 +64,4 @@ class News {
       await sleep(READ_EVERY_MS);
     }
   }
-}
-
-/** A sub-agent's requests are in its parent's status, and its stall is its parent's result. */
-async function readWaiting(limit: number): Promise<Waiting> {
-  const found = new Map<string, ConversationInfo>();
-  let hasMore = false;
-  for (const state of STATES) {
-    const page = await client.list({ state, limit: limit + 1 });
-    hasMore ||= page.length > limit;
-    for (const info of page.slice(0, limit)) if (info.parent === undefined) found.set(info.id, info);
-  }
-  return { conversations: [...found.values()].sort((a, b) => waitsSince(a) - waitsSince(b)), hasMore };
-}
-
-export function waitsSince({ status, updatedAt }: ConversationInfo): number {
-  return status.calls.find(({ approval, question }) => approval ?? question)?.calledAt ?? updatedAt;
 }
