@@ -39,6 +39,7 @@ test('an input is edited a field at a time, and a refused edit stays to be mende
   }
   expect(await violationsIn(page)).toEqual([]);
   await amount.fill('600');
+  await page.getByRole('textbox', { name: 'Reason' }).press('Enter');
   await button('Approve as edited').press('Enter');
   await shows('Approved · Edited');
   await chat.settled();

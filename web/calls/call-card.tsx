@@ -62,7 +62,7 @@ export function CallCard({ call, undecided, actions, quiet, children }: Props) {
         <summary ref={header}>
           <CallIcon call={call} />
           <span class="call-name">{name}</span>
-          <span class="call-gist">{summary}</span>
+          <span class="call-gist">{summary !== question?.text || quiet ? summary : ''}</span>
           <span class="call-approved">{marksOf(call)}</span>
           <span class="call-time">{timeOrState(call, look, now)}</span>
           <Icon name="right" />

@@ -38,7 +38,9 @@ export function CallDetails({ call, asked, children }: Props) {
       {asked?.parsed && <Arguments json={asked.parsed} title="Its tool has changed, and now reads that as" whole />}
       {warning && <p class="call-preview verbatim">{revealHidden(warning)}</p>}
       {changes && <Changes changes={changes} proposed={!result?.changes} />}
-      {call.approval?.dueAt !== undefined && <p>It is denied unless decided by {exactly(call.approval.dueAt)}.</p>}
+      {call.approval?.dueAt !== undefined && (
+        <p class="call-deadline">If nobody decides by {exactly(call.approval.dueAt)}, it is denied.</p>
+      )}
       {children || (decision && <p class="decision">{decision}</p>)}
       {result?.input && !call.script && <Arguments json={result.input} title="Edited, so it ran with" />}
       {result?.reused && <p class="decision">It did not run again: this is its result in an earlier script.</p>}

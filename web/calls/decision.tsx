@@ -39,7 +39,7 @@ export function DecisionForm({ input, undecided, draft, onDraft, allOf, onDecide
     }
   };
   return (
-    <form class="decision">
+    <form class="decision" onSubmit={(event) => event.preventDefault()}>
       {edits && <EditFields input={input} edits={edits} onEdits={(next) => onDraft({ reason, edits: next })} />}
       {edits && problem && (
         <p class="refusal" role="alert">
@@ -53,7 +53,8 @@ export function DecisionForm({ input, undecided, draft, onDraft, allOf, onDecide
         value={reason}
         onInput={({ currentTarget }) => onDraft({ edits, reason: currentTarget.value })}
       />
-      <button type="submit" class="button" {...button(() => decide(false))}>
+      {/* Enter in the reason denies, unless the user is editing, and so means to approve. */}
+      <button type={edits ? 'button' : 'submit'} class="button" {...button(() => decide(false))}>
         Deny
       </button>
       <button type="button" class="button primary" {...button(() => decide(true))}>

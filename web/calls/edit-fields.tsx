@@ -2,7 +2,9 @@ import { useMemo } from 'preact/hooks';
 import { editableFields } from '../../src/view/edit.js';
 import { revealHidden } from '../../src/view/index.js';
 
+/** These size a field in a browser that cannot fit one to its text. */
 const MOST_ROWS = 12;
+const ROW_CHARS = 40;
 
 /** The new text of each field that the user has changed. */
 export type Edits = ReadonlyMap<string, string>;
@@ -26,7 +28,7 @@ export function EditFields({ input, edits, onEdits }: Props) {
             <textarea
               dir="auto"
               spellcheck={false}
-              rows={value.split('\n', MOST_ROWS).length}
+              rows={Math.min(MOST_ROWS, value.split('\n', MOST_ROWS).length + Math.floor(value.length / ROW_CHARS))}
               value={value}
               onInput={({ currentTarget }) => onEdits(new Map(edits).set(name, currentTarget.value))}
             />

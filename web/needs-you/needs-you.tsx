@@ -5,7 +5,7 @@ import { Approvals, undecidedIn } from '../conversation/approvals.js';
 import { Notice } from '../conversation/notice.js';
 import { titleOf } from '../conversation/notices.js';
 import { linkTo } from '../session.js';
-import { exactly } from '../ui/format.js';
+import { contextText, exactly } from '../ui/format.js';
 import { waitsSince } from './read-waiting.js';
 import { useWaiting } from './use-waiting.js';
 
@@ -41,7 +41,7 @@ export function NeedsYouView() {
       {!isFailedShown && failureNotice}
       <p role="status">{waiting && summaryOf(conversations.length, waiting.hasMore)}</p>
       {conversations.map((info) => {
-        const { id, title, agent, status } = info;
+        const { id, title, status } = info;
         const report = (problem?: Problem) => setFailed(problem && { id, problem });
         const actions = actionsOn(id, report, { done: refresh });
         return (
@@ -50,8 +50,7 @@ export function NeedsYouView() {
               <h2 dir="auto">
                 <a href={linkTo(id)}>{title || id}</a>
               </h2>
-              {agent !== 'default' && `Agent: ${agent} · `}
-              {contextOf(info)}Since {exactly(waitsSince(info))}
+              {factsOf(info)}
             </header>
             {status.stall && (
               <Notice
@@ -81,10 +80,9 @@ function summaryOf(count: number, hasMore: boolean): string {
   return count === 1 ? 'One conversation waits for you.' : `${count} conversations wait for you.`;
 }
 
-/** Tells an operator whose conversation it is. */
-function contextOf({ context }: ConversationInfo): string {
-  const fields = Object.entries(context).map(([name, value]) => `${name}: ${JSON.stringify(value)}`);
-  return fields.length > 0 ? `${fields.join(', ').slice(0, 200)} · ` : '';
+function factsOf(info: ConversationInfo): string {
+  const agent = info.agent !== 'default' && `${info.parent === undefined ? 'Agent' : 'Sub-agent'}: ${info.agent}`;
+  return [agent, contextText(info.context), `Since ${exactly(waitsSince(info))}`].filter(Boolean).join(' · ');
 }
 
 function callOf({ callId, name, calledAt, approval, question, parent, conversationId }: OpenCall): Call {

@@ -3,6 +3,7 @@ import type { ScheduleInfo } from '../../src/client/index.js';
 import { lastText, nextText, timingText } from '../../src/interface/schedule-text.js';
 import { client, explain } from '../api.js';
 import { linkTo } from '../session.js';
+import { contextText } from '../ui/format.js';
 import { sleep, whileVisible } from '../ui/while-visible.js';
 
 const PAGE = 50;
@@ -38,6 +39,7 @@ export function SchedulesView() {
 
 function Schedule({ schedule, onChange }: { schedule: ScheduleInfo; onChange: () => void }) {
   const { id, message, conversation, agent, last, held, byModel } = schedule;
+  const owner = contextText(schedule.context);
   const [failure, setFailure] = useState<string>();
   const change = (work: Promise<boolean>) => {
     setFailure(undefined);
@@ -69,11 +71,17 @@ function Schedule({ schedule, onChange }: { schedule: ScheduleInfo; onChange: ()
         <dt>Sends to</dt>
         <dd>
           {conversation === undefined ? (
-            `a new conversation of ${agent}`
+            `a new conversation with the agent ${agent}`
           ) : (
             <a href={linkTo(conversation)}>{conversation}</a>
           )}
         </dd>
+        {owner && (
+          <>
+            <dt>Context</dt>
+            <dd>{owner}</dd>
+          </>
+        )}
         <dt>Next</dt>
         <dd class={held && 'problem'}>{nextText(schedule)}</dd>
         <dt>Last</dt>

@@ -31,6 +31,12 @@ export function exactly(at: number): string {
   return dateAndTime.format(at);
 }
 
+/** The start of a context, which tells an operator whose conversation or schedule it is. */
+export function contextText(context: object): string {
+  const fields = Object.entries(context).map(([name, value]) => `${name}: ${JSON.stringify(value)}`);
+  return fields.join(', ').slice(0, 200);
+}
+
 /** A tool's output without a terminal's colour codes. The raw boxes keep them. */
 export function uncoloured(text: string): string {
   return text.replace(/[^\P{Cc}\s]\[[\d;]*m/gu, '');

@@ -49,7 +49,13 @@ export function UsageView() {
         </label>
         <label>
           Context
-          <input class="field" name="context" placeholder='{"tenant":"acme"}' autocapitalize="off" spellcheck={false} />
+          <input
+            class="field"
+            name="context"
+            placeholder='Any, or {"tenant":"acme"}'
+            autocapitalize="off"
+            spellcheck={false}
+          />
         </label>
         <button type="submit" class="button">
           Show
@@ -77,8 +83,8 @@ function Report({ report }: { report: UsageReport }) {
         ))}
       </div>
       <p>
-        Cached tokens and cache writes are parts of the input, and reasoning is a part of the output. Deleted
-        conversations are included.
+        The figures are tokens. Cached ones and cache writes are parts of the input, and reasoning is a part of the
+        output. Deleted conversations are included.
       </p>
     </>
   );
