@@ -69,6 +69,16 @@ export class Follower {
     this.commandPrompts.withdrawAll();
   }
 
+  /** Shows the open calls and their requests again, after a cancel at which the editor has marked them all as cancelled. */
+  showOpenCalls(): void {
+    for (const call of this.#view.pendingCalls) {
+      if (call.approval) this.permissions.ask(call, call.approval.arguments);
+      else this.transcript.showAgain(call);
+      if (call.question) this.questions.ask(call, call.question);
+    }
+    this.commandPrompts.review(this.#view.pendingCalls, this.#view.status?.state === 'running');
+  }
+
   end(): void {
     this.#ending.abort();
     this.transcript.flush();

@@ -61,11 +61,9 @@ export class Questions {
     return isTaken;
   }
 
-  /** Leaves the questions open. */
+  /** Closes the forms, and leaves the questions open. The next prompt still answers one that was put as a message. */
   withdrawAll(): void {
     for (const withdrawal of this.#open.values()) withdrawal.abort();
-    this.#open.clear();
-    this.#said = undefined;
   }
 
   async #askInForm(call: Call, question: Question, signal: AbortSignal): Promise<void> {

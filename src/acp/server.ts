@@ -6,7 +6,6 @@ import { type ErrorCode, MeanwhileError, messageOf } from '../base/errors.js';
 import type { McpServers } from '../tools/index.js';
 import type { OpenConversation } from './follower.js';
 import type { Editor } from './permissions.js';
-import { messageOfPrompt } from './prompt.js';
 import { Session } from './session.js';
 
 const SIGN_IN: acp.AuthMethod = {
@@ -23,6 +22,8 @@ const CHECK_LOGIN: acp.AuthMethod = {
 const BAD_INPUT = new Set<ErrorCode>(['invalid_argument', 'limit_exceeded', 'unknown_agent']);
 /** A silent MCP server can hold up a new session for a minute. The end need not wait, since servers end with this process. */
 const OPENING_GRACE_MS = 1000;
+/** An editor that cancels also dismisses its open requests, and those answers can come just before the cancel. */
+const DISMISSAL_MS = 250;
 
 /** What an editor gives a session. */
 export interface Setup {
@@ -80,7 +81,7 @@ export async function serveAcp(host: Host, stream: acp.Stream, signal: AbortSign
   const close = async (id: string) => {
     const session = find(id);
     sessions.delete(id);
-    await session.cancel();
+    await session.stop();
     await session.close();
     return {};
   };
@@ -105,9 +106,9 @@ export async function serveAcp(host: Host, stream: acp.Stream, signal: AbortSign
     .onRequest(methods.session.prompt, ({ params, signal: withdrawn }) =>
       answer(async () => {
         const session = find(params.sessionId);
-        const prompt = session.prompt(messageOfPrompt(params.prompt));
+        const prompt = session.prompt(params.prompt);
         // A closing connection withdraws its requests too, but that only pauses the work.
-        const cancel = () => queueMicrotask(() => void (connection.signal.aborted || session.cancel()));
+        const cancel = () => queueMicrotask(() => void (connection.signal.aborted || session.stop()));
         withdrawn.addEventListener('abort', cancel);
         return { stopReason: await prompt.finally(() => withdrawn.removeEventListener('abort', cancel)) };
       }, params.sessionId),
@@ -117,6 +118,7 @@ export async function serveAcp(host: Host, stream: acp.Stream, signal: AbortSign
 
   signal.addEventListener('abort', () => connection.close());
   await connection.closed;
+  await Promise.all([...sessions.values()].map(({ session }) => session.finishCancel()));
   const closeAll = () => {
     const closing = [...sessions.values()].map(({ session }) => session.close());
     sessions.clear();
@@ -161,6 +163,7 @@ function setupOf({ cwd, mcpServers }: Pick<acp.NewSessionRequest, 'cwd' | 'mcpSe
 
 function editorOf({ client, signal }: acp.AgentConnection, sessionId: string, showsForms: boolean): Editor {
   const { session, elicitation } = acp.methods.client;
+  const awaitCancel = (withdrawn: AbortSignal) => sleep(DISMISSAL_MS, undefined, { signal: withdrawn });
   return {
     gone: signal,
     // The connection keeps messages in order, and a write fails only when the editor is gone.
@@ -168,12 +171,15 @@ function editorOf({ client, signal }: acp.AgentConnection, sessionId: string, sh
     async ask(toolCall, options, cancellationSignal) {
       const request: acp.RequestPermissionRequest = { sessionId, toolCall, options };
       const response = await client.request(session.requestPermission, request, { cancellationSignal });
+      if (response.outcome.outcome === 'cancelled') await awaitCancel(cancellationSignal);
       return response.outcome;
     },
     ...(showsForms && {
-      showForm(form, cancellationSignal) {
+      async showForm(form, cancellationSignal) {
         const request: acp.CreateElicitationRequest = { ...form, sessionId, mode: 'form' };
-        return client.request(elicitation.create, request, { cancellationSignal });
+        const response = await client.request(elicitation.create, request, { cancellationSignal });
+        if (response.action === 'cancel') await awaitCancel(cancellationSignal);
+        return response;
       },
     }),
   };

@@ -1,9 +1,9 @@
-import type { StopReason } from '@agentclientprotocol/sdk';
+import type { ContentBlock, StopReason } from '@agentclientprotocol/sdk';
 import pLimit from 'p-limit';
 import { type ErrorCode, MeanwhileError, messageOf } from '../base/errors.js';
 import { Follower, type OpenConversation } from './follower.js';
 import type { Editor } from './permissions.js';
-import type { Message } from './prompt.js';
+import { type Message, messageOfPrompt } from './prompt.js';
 
 /**
  * The stalls that the protocol has a reason for. Its `refusal` is not among them, because that tells the editor that the
@@ -13,6 +13,12 @@ const STOP_REASONS: Partial<Record<ErrorCode, StopReason>> = {
   output_limit: 'max_tokens',
   runaway: 'max_turn_requests',
 };
+
+/**
+ * How long calls go on after a cancel. Zed sends the same cancel for its Stop button and before each new prompt, so only the
+ * prompt that follows tells them apart. Between the two it makes a Git checkpoint, which is slow in a large repository.
+ */
+const NEXT_PROMPT_MS = 3000;
 
 /** One session of the protocol: a conversation whose events go to the editor for as long as it is open. */
 export class Session {
@@ -24,6 +30,8 @@ export class Session {
   /** A cancel must not overtake the message that it cancels. */
   readonly #inOrder = pLimit(1);
   #follower: Follower | undefined;
+  /** Set from a cancel until its calls are ended, or a prompt keeps them. */
+  #stopTimer: NodeJS.Timeout | undefined;
 
   constructor(source: OpenConversation, editor: Editor) {
     this.#source = source;
@@ -39,7 +47,10 @@ export class Session {
   }
 
   /** Sends the message at once, whatever is running, and resolves when the conversation has settled or is cancelled. */
-  async prompt(message: Message): Promise<StopReason> {
+  async prompt(blocks: readonly ContentBlock[]): Promise<StopReason> {
+    // This comes first, so that a prompt which is refused keeps the calls too.
+    if (this.#clearStopTimer()) this.#follower?.showOpenCalls();
+    const message = messageOfPrompt(blocks);
     let cancel: (stopped: Promise<void>) => void = () => {};
     const stopped = new Promise<void>((resolve) => {
       cancel = resolve;
@@ -59,10 +70,36 @@ export class Session {
     throw failure.error;
   }
 
-  /** Ends the turn and every call. Each unanswered prompt then answers `cancelled`. */
+  /** Stops the model now, and ends every call unless a prompt follows within `NEXT_PROMPT_MS`. */
   async cancel(): Promise<void> {
+    const { chat } = this.#source;
+    this.#stopTimer ??= setTimeout(() => void this.stop(), NEXT_PROMPT_MS);
+    await this.#endPrompts(async () => {
+      const { state, calls } = chat.status();
+      // A turn that only waits for its calls is left open, since stopping it would discard the prompt cache.
+      if (state === 'running' || calls.length === 0) await chat.stop({ calls: false });
+    });
+  }
+
+  /** Ends the turn and every call now. */
+  async stop(): Promise<void> {
+    this.#clearStopTimer();
+    await this.#endPrompts(() => this.#source.chat.stop());
+  }
+
+  /** Ends the calls of a cancel that still waits for a prompt. They would otherwise resume when the session is loaded. */
+  async finishCancel(): Promise<void> {
+    if (this.#stopTimer) await this.stop();
+  }
+
+  async close(): Promise<void> {
+    await this.#source.close().finally(() => this.#follower?.end());
+  }
+
+  /** Each unanswered prompt answers `cancelled` once `stop` is done. */
+  async #endPrompts(stop: () => Promise<void>): Promise<void> {
     this.#follower?.withdrawRequests();
-    const stopped = this.#inOrder(() => this.#source.chat.stop()).catch((error) =>
+    const stopped = this.#inOrder(stop).catch((error) =>
       this.#follower?.transcript.note(`The work could not be stopped. ${messageOf(error)}`),
     );
     for (const cancel of this.#prompts) cancel(stopped);
@@ -70,8 +107,12 @@ export class Session {
     await stopped;
   }
 
-  async close(): Promise<void> {
-    await this.#source.close().finally(() => this.#follower?.end());
+  /** Returns whether it was set. */
+  #clearStopTimer(): boolean {
+    const timer = this.#stopTimer;
+    clearTimeout(timer);
+    this.#stopTimer = undefined;
+    return timer !== undefined;
   }
 
   /** An editor takes no prompt while one is unanswered, so a question that needs the next one ends the turn too. */

@@ -56,6 +56,11 @@ export class Transcript {
     this.#scripts.flush();
   }
 
+  /** Sends a call's present state, if the editor shows that call. */
+  showAgain(call: Call): void {
+    if (call.conversationId === undefined && !this.#isFolded(call)) this.#update(call);
+  }
+
   /** Says something in Meanwhile's own voice, as a message of its own. */
   note(text: string): void {
     this.#message = undefined;

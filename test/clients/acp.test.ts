@@ -293,10 +293,10 @@ test('a prompt is heard while a call runs, and a cancel ends the calls, the ques
   expect(session.calls()[0].status).toBe('in_progress');
   await session.cancel();
   expect(await Promise.all([first, second])).toEqual(['cancelled', 'cancelled']);
-  expect(session.calls().map(shown)).toEqual(
-    ['**Stopped**', '**Stopped before it started**'].map((label) => expect.stringContaining(label)),
-  );
   expect(asked.signal.aborted).toBe(true);
+  await expect
+    .poll(() => session.calls().map(shown))
+    .toEqual(['**Stopped**', '**Stopped before it started**'].map((label) => expect.stringContaining(label)));
 
   const [hasty, , next] = await Promise.all([session.prompt('Hold.'), session.cancel(), session.prompt('Hello.')]);
   expect([hasty, next]).toEqual(['cancelled', 'end_turn']);
