@@ -2,17 +2,20 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { startEditor } from '../clients/acp-editor.js';
+import { choose, startEditor } from '../clients/acp-editor.js';
 import { runCommand } from '../support/command.js';
 import { startModel } from '../support/harness.js';
-import { leavesPromptsToUser } from '../support/prompts.js';
+import { leavesPromptsToUser, ONLINE_REQUEST } from '../support/prompts.js';
 import { meanwhile, openTerminal, terminalTest } from '../support/tmux.js';
 
 terminalTest('/input answers a prompt, with a line that hides a password even if it is typed ahead', async () => {
   const model = await startModel(leavesPromptsToUser);
   const cwd = join(model.data, '..', 'project');
   await mkdir(cwd);
-  const terminal = await openTerminal(model, meanwhile('chat', 'Migrate.'), { cwd });
+  const terminal = await openTerminal(model, meanwhile('chat', 'Migrate online.'), { cwd });
+  await terminal.shows('/approve 1');
+  expect(await terminal.everything()).toMatch(ONLINE_REQUEST);
+  await terminal.enter('/approve 1');
   await terminal.shows(/Password:\s+\/input 1 TEXT/);
   await terminal.type('/input 1\rhunter2');
   await terminal.shows('> •••••••');
@@ -28,11 +31,11 @@ terminalTest('/input answers a prompt, with a line that hides a password even if
 });
 
 terminalTest('run shows what a permission means and why it is wanted, and asks for hidden input', async () => {
-  const model = await startModel((request) => leavesPromptsToUser(request, { network: true, reason: 'To migrate.' }));
+  const model = await startModel(leavesPromptsToUser);
   const cwd = join(model.data, '..', 'project');
   await mkdir(cwd);
-  const terminal = await openTerminal(model, meanwhile('run', 'Migrate.', '--workspace', '.'), { cwd });
-  await terminal.shows(/│ reason: To migrate\.\n│ .*this machine's ports.*\[y\/N\]$/s);
+  const terminal = await openTerminal(model, meanwhile('run', 'Migrate online.', '--workspace', '.'), { cwd });
+  expect(await terminal.shows(/Allow shell #1\? \[y\/N\]$/)).toMatch(ONLINE_REQUEST);
   await terminal.enter('y');
   await terminal.shows(/│ Password:\nYour input.*:$/);
   await terminal.enter('hunter2');
@@ -59,13 +62,15 @@ test('an editor answers in its form, or with /input if it has none', async () =>
     return editor.open();
   };
   const [withForms, plain] = await Promise.all([open({ elicitation: { form: {} } }), open({})]);
-  const ended = withForms.prompt('Migrate.');
+  const ended = withForms.prompt('Migrate online.');
+  await expect.poll(() => JSON.stringify(withForms.questions()[0]?.toolCall.content ?? '')).toMatch(ONLINE_REQUEST);
+  withForms.questions()[0].answer(choose('allow'));
   for (const [index, text] of ['hunter2', 'y'].entries()) {
-    await expect.poll(() => withForms.questions()).toHaveLength(index + 1);
-    withForms.questions()[index].answer({ action: 'accept', content: { text } });
+    await expect.poll(() => withForms.questions()).toHaveLength(index + 2);
+    withForms.questions()[index + 1].answer({ action: 'accept', content: { text } });
   }
   await ended;
-  expect(withForms.questions()[0].message).toContain('Password:');
+  expect(withForms.questions()[1].message).toContain('Password:');
 
   await plain.prompt('Migrate.');
   expect(plain.text()).toMatch(/Password:.*\/input 1 TEXT/s);

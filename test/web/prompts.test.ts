@@ -1,14 +1,16 @@
 import { expect, test } from 'vitest';
 import { standardTools } from '../../src/tools/index.js';
-import { leavesPromptsToUser } from '../support/prompts.js';
+import { leavesPromptsToUser, ONLINE_REQUEST } from '../support/prompts.js';
 import { inWorkspace } from '../support/tools.js';
 import { setUpTab, violationsIn } from './support.js';
 
 test("a command's prompt is answered on its card, and the page keeps nothing of the answer", async () => {
   const { workspace, home } = await inWorkspace();
   const tab = await setUpTab(leavesPromptsToUser, standardTools({ workspace, codex: { home } }));
-  await tab.send('Migrate.');
+  await tab.send('Migrate online.');
   const card = tab.card('shell');
+  await expect.poll(() => card.innerText()).toMatch(ONLINE_REQUEST);
+  await card.getByRole('button', { name: 'Approve', exact: true }).click();
   const field = card.getByLabel('Input for the command');
   await card.getByRole('status').getByText('Password:').waitFor();
   await field.fill('hunter2');
