@@ -19,7 +19,7 @@ export function caller(tools) {
   const tick = () => (now = Math.max(now + 0.001, Date.now()));
   const keys = new Map();
   const sandboxes = join(tmpdir(), `sandboxes-test-${randomInt(1e12)}`);
-  onTestFinished(() => removeSandboxFolder(sandboxes));
+  let isUsed = false;
   const readKey = async (key) => keys.get(key);
   const inOrder = pLimit(1);
   const fileVersions = {
@@ -31,6 +31,9 @@ export function caller(tools) {
     },
   };
   return (name: string, input = {}, overrides = {}) => {
+    // These run in reverse order, so the first one runs after every call has ended.
+    if (!isUsed) onTestFinished(() => removeSandboxFolder(sandboxes));
+    isUsed = true;
     const controller = new AbortController();
     const said = { progress: [], notify: [], show: [], attach: [], changed: [] };
     const sinks = Object.entries(said).map(([kind, list]) => [kind, (value) => list.push(value)]);

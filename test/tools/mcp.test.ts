@@ -116,7 +116,7 @@ describe('a server', () => {
     ];
     const { url, calls } = await httpServer({ listings });
     const { source, use } = await connect({ url, askBefore: 'writes' });
-    const tools = source.tools().slice(0, -1);
+    const tools = source.tools();
     expect(tools.map(({ name, approval }) => [name, approval])).toEqual([
       ['s__a_b_2', true],
       ['s__a_b', true],
