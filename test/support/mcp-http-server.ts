@@ -9,7 +9,14 @@ const json = (response, status, value) =>
 
 /** An authorization server that demands PKCE and the resource's name, and takes each refresh token once. */
 function authorization(origin: string, url: string) {
-  const state = { access: undefined, refresh: undefined, grants: [], asked: undefined, denies: false };
+  const state = {
+    access: undefined,
+    refresh: undefined,
+    grants: [],
+    asked: undefined,
+    denies: false,
+    callsNeed: undefined,
+  };
   const routes = {
     '/about-resource': (response) => json(response, 200, { resource: url, authorization_servers: [origin] }),
     '/.well-known/oauth-authorization-server': (response) =>
@@ -88,6 +95,10 @@ export async function httpServer({
     }
     if (request.method !== 'POST' || (framing === 'sse' && pathname === '/mcp')) return response.writeHead(405).end();
     const { id, method, params } = JSON.parse(body);
+    if (method === 'tools/call' && state.callsNeed && !state.asked.scope.split(' ').includes(state.callsNeed)) {
+      const challenge = `Bearer error="insufficient_scope", scope="${state.callsNeed}"`;
+      return response.writeHead(403, { 'www-authenticate': challenge }).end();
+    }
     requests.push({ method, authorization: request.headers.authorization });
     if (id === undefined) return response.writeHead(202).end();
     const message = { jsonrpc: '2.0', id, ...(methods[method]?.(params, request.headers) ?? { result: {} }) };

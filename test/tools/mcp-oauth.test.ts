@@ -63,11 +63,36 @@ test('a sign-in that is denied or given up keeps the earlier one, which no other
   await expect(connect({ url: `${server.url}?other` }, { credentials })).rejects.toThrow('Who are you');
 });
 
+test.each(['http', 'sse'])('over %s, the sign-in after a call that lacked a scope asks for that too', async (type) => {
+  const { server, credentials, signIn, oauth } = await guarded(type === 'sse' ? 'sse' : 'json', { type });
+  await signIn();
+  const { use } = await connect(server, { credentials });
+  oauth.callsNeed = 'mcp:write';
+  expect(await use('s__reply', { result: 'Saved.' })).toEqual(failure(/nothing ran.*mcp:write.*mcp-login/));
+  await signIn();
+  expect(oauth.asked.scope).toBe('notes mcp:write');
+  expect(await use('s__reply', { result: 'Saved.' })).toEqual(SAVED);
+});
+
+test.each([
+  [{ oauth: { scopes: 'read list' } }, 'registered'],
+  [{ oauth: { scopes: ['read', 'list'] } }, 'registered'],
+  [{ auth: { CLIENT_ID: 'mine', scopes: ['read', 'list'] } }, 'mine'],
+])('%j asks for those scopes alone, also after the server has wanted more', async (settings, client) => {
+  const { server, credentials, signIn, oauth } = await guarded('json', settings);
+  await signIn();
+  oauth.callsNeed = 'admin';
+  expect(await (await connect(server, { credentials })).use('s__reply')).toEqual(failure(/admin/));
+  await signIn();
+  expect(oauth.asked).toMatchObject({ client_id: client, scope: 'read list' });
+});
+
 test.each([
   [{ other: { command: 'sh' } }, /not among those given: other/],
   [{ s: { command: 'sh' } }, /has no url/],
   [{ s: { url: 'http://127.0.0.1', headers: { Authorization: 'x' } } }, /has an Authorization header/],
-  [{ s: { url: 'http://127.0.0.1', oauth: { callbackPort: 'x' } } }, /oauth: callbackPort/],
+  [{ s: { url: 'http://127.0.0.1', oauth: { callbackPort: 'x' } } }, /oauth.callbackPort/],
+  [{ s: { url: 'http://127.0.0.1', oauth: { Scopes: 'read' } } }, /"Scopes" is not a field. Write scopes/],
 ])('a sign-in to s of %j is refused', async (servers, reason) => {
   await expect(mcpSignIn(servers, 's', { open() {} })).rejects.toThrow(reason);
 });

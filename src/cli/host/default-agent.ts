@@ -90,8 +90,10 @@ export async function defaultTools(
   if (workspace !== undefined) for (const { problem } of findSkills(realFolder(workspace)).broken) warn(problem);
   const servers = await readMcpFiles(mcp, workspace);
   const connecting = onServerFailure
-    ? Object.entries(servers).map(([name, server]) => mcpTools({ [name]: server }).catch(onServerFailure))
-    : [mcp.length > 0 ? mcpTools(servers) : undefined];
+    ? Object.entries(servers).map(([name, server]) =>
+        mcpTools({ [name]: server }, { workspace }).catch(onServerFailure),
+      )
+    : [mcp.length > 0 ? mcpTools(servers, { workspace }) : undefined];
   const named = (await Promise.all(connecting)).filter((source) => source !== undefined);
   const ofProject = await projectTools(flags, Object.keys(servers));
   const sources = [...named, ...ofProject.values()];

@@ -78,7 +78,7 @@ async function editorAgent(name: string, flags: EditorFlags, modules: Modules, {
   const ofFlags = await defaultTools({ ...flags, workspace, onServerFailure, warn, withPerson: true }, modules.tools);
   const connecting = Object.entries(servers)
     .filter(([server]) => !ofFlags.serverNames.includes(server))
-    .map(([server, entry]) => mcpTools({ [server]: entry }).catch(onServerFailure));
+    .map(([server, entry]) => mcpTools({ [server]: entry }, { workspace }).catch(onServerFailure));
   const sources = (await Promise.all(connecting)).filter((source) => source !== undefined);
 
   const agent = agentOfFlags({ ...flags, workspace }, { name, tools: [...ofFlags.tools, ...sources] });

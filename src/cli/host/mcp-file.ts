@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { homedir } from 'node:os';
-import { resolve } from 'node:path';
+import { basename, resolve, sep } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import stripJsonComments from 'strip-json-comments';
 import { messageOf } from '../../base/errors.js';
@@ -25,8 +25,15 @@ export async function readMcpFiles(files: readonly string[], workspace = '.'): P
 
 /** A server's entry with its variables filled in. Throws if one is missing, unless the server is switched off. */
 export function withVariables(entry: unknown, file: string, workspace: string): unknown {
-  // VS Code and Cursor define `workspaceFolder` and `userHome`, so files written for them use these.
-  const variables = { workspaceFolder: resolve(workspace), userHome: homedir(), ...process.env };
+  // VS Code and Cursor define these, so files written for them use them.
+  const variables = {
+    workspaceFolder: resolve(workspace),
+    workspaceFolderBasename: basename(resolve(workspace)),
+    userHome: homedir(),
+    pathSeparator: sep,
+    '/': sep,
+    ...process.env,
+  };
   return isJsonObject(entry) && entry.disabled === true ? entry : expand(entry, file, variables);
 }
 
@@ -59,7 +66,7 @@ function expand(value: unknown, file: string, variables: NodeJS.ProcessEnv, inAr
   if (prompt) {
     throw usageError(`The MCP file ${file} has ${prompt}, which only an editor asks for. Use \${env:NAME} instead.`);
   }
-  return value.replace(/\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g, (whole, name: string, fallback?: string) => {
+  return value.replace(/\$\{(?:env:)?(\w+|\/)(?::-([^}]*))?\}/g, (whole, name: string, fallback?: string) => {
     // An unknown variable in an argument is left as it is, because the argument may be a shell script.
     const found = variables[name] || (fallback ?? variables[name] ?? (inArgs ? whole : undefined));
     if (found === undefined) throw usageError(`The MCP file ${file} needs the environment variable ${name}.`);

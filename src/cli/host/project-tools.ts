@@ -51,7 +51,7 @@ export async function projectTools(flags: ProjectFlags, taken: readonly string[]
       starts += 1;
       if (starts > 1) project.requireUnchanged(each);
     };
-    return mcpTools({ [each.name]: each.server }, { beforeStart }).catch(onServerFailure);
+    return mcpTools({ [each.name]: each.server }, { beforeStart, workspace }).catch(onServerFailure);
   };
   const started = await Promise.all(approved.map(async (each) => [each.name, await start(each)] as const));
   for (const [name, source] of started) if (source) sources.set(name, source);

@@ -82,7 +82,9 @@ class Launch {
     this.#root = root;
     this.#command = command;
     this.#args = args;
-    this.#env = env;
+    this.#env = Object.fromEntries(
+      Object.entries(env).flatMap(([name, value]) => (value === null ? [] : [[name, value]])),
+    );
     this.#cwd = existing([cwd])[0] ?? cwd;
   }
 

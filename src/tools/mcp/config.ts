@@ -5,6 +5,7 @@ import { MeanwhileError } from '../../base/errors.js';
 import { isJsonObject } from '../../base/json-text.js';
 import type { JsonSchema } from '../schema.js';
 import { type ConversationRef, callable, listIssues, MAX_DELAY_MS } from '../tool.js';
+import { ignoredProtection } from './foreign-fields.js';
 
 const ASK_BEFORE = ['none', 'destructive', 'writes', 'all'] as const;
 
@@ -20,8 +21,8 @@ interface AnyServer {
 export interface StdioServer extends AnyServer {
   readonly command: string;
   readonly args?: readonly string[];
-  /** Added to the few variables that a server inherits, such as `PATH` and `HOME`. */
-  readonly env?: Readonly<Record<string, string>>;
+  /** Added to the few variables that a server inherits, such as `PATH` and `HOME`. A null removes one of those. */
+  readonly env?: Readonly<Record<string, string | null>>;
   readonly cwd?: string;
 }
 
@@ -29,12 +30,17 @@ export interface HttpServer extends AnyServer {
   readonly url: string;
   readonly headers?: Readonly<Record<string, string>>;
   readonly oauth?: OAuthSettings;
+  /** Cursor's form of `oauth`. */
+  readonly auth?: { readonly CLIENT_ID?: string; readonly CLIENT_SECRET?: string; readonly scopes?: readonly string[] };
 }
 
 /** For signing in to a server that does not let a client register itself, or does not say which scope it needs. */
 export interface OAuthSettings {
   readonly clientId?: string;
   readonly clientSecret?: string;
+  /** All that a sign-in asks for, whatever the server wants. A string has spaces between its scopes. */
+  readonly scopes?: string | readonly string[];
+  /** Another name for `scopes`. */
   readonly scope?: string;
   readonly callbackPort?: number;
 }
@@ -42,7 +48,7 @@ export interface OAuthSettings {
 export type McpServer = StdioServer | HttpServer;
 
 /** A server that each tenant reaches with credentials of its own. A stored sign-in is never sent to it. */
-export interface ServerByContext extends Omit<HttpServer, 'headers' | 'oauth'> {
+export interface ServerByContext extends Omit<HttpServer, 'headers' | 'oauth' | 'auth'> {
   /** It is called whenever an agent's `tools` function would be. Conversations with equal headers share a connection. */
   readonly headers: (conversation: ConversationRef) => HeaderFields | Promise<HeaderFields>;
 }
@@ -79,6 +85,8 @@ export interface McpAnswer {
 export interface McpOptions {
   /** Takes the servers' questions. Without it, each shows as the `question` of its call, and `resolve` answers it. */
   readonly onQuestion?: (question: McpQuestion) => McpAnswer | Promise<McpAnswer>;
+  /** The folder that servers are told to work in, which MCP calls a root. It does not confine them. */
+  readonly workspace?: string;
   /** The folder of OAuth tokens. Defaults to `MEANWHILE_CREDENTIALS`, or else one in the user's configuration folder. */
   readonly credentials?: string;
   /**
@@ -104,29 +112,37 @@ export interface McpSignInOptions extends Pick<McpOptions, 'credentials'> {
 const Options = z.strictObject({
   onQuestion: callable.optional(),
   beforeStart: callable.optional(),
+  workspace: z.string().optional(),
   credentials: z.string().min(1).optional(),
   maxConnections: z.int().positive().optional(),
   idleMs: z.int().min(0).max(MAX_DELAY_MS).optional(),
 });
 
+const scopes = z.union([z.string(), z.array(z.string()).transform((list) => list.join(' '))]).optional();
+
+const CursorAuth = z.object({ CLIENT_ID: z.string().optional(), CLIENT_SECRET: z.string().optional(), scopes });
+
 const OAuth = z.object({
   clientId: z.string().optional(),
   clientSecret: z.string().optional(),
-  scope: z.string().optional(),
+  scope: scopes,
+  scopes,
   callbackPort: z.int().min(1).max(65_535).optional(),
 });
 
-const askBefore = z.enum(ASK_BEFORE).optional();
+/** A `disabled` that is true never gets here, and one such as "true" must not leave the server switched on. */
+const anyServer = { askBefore: z.enum(ASK_BEFORE).optional(), disabled: z.boolean().optional() };
 
-const strings = z.record(z.string(), z.union([z.string(), z.number(), z.boolean()]).transform(String));
+const text = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 
-// Other clients keep settings of their own in these entries, so unknown fields are let be.
+const SignIn = z.object({ oauth: OAuth.nullish(), auth: CursorAuth.nullish() });
+
 const Stdio = z.object({
-  type: z.literal('stdio').optional(),
-  askBefore,
+  type: z.enum(['stdio', 'local']).optional(),
+  ...anyServer,
   command: z.string('expected a command, or else a url').min(1),
   args: z.array(z.string()).optional(),
-  env: strings.optional(),
+  env: z.record(z.string(), text.nullable()).optional(),
   // Starting in a missing folder fails with an error that blames the command.
   cwd: z
     .string()
@@ -134,10 +150,9 @@ const Stdio = z.object({
     .optional(),
 });
 
-const Fields = strings.refine(
-  (headers) => !Object.values(headers).some((value) => /[\0\r\n]/.test(value.trim())),
-  'expected one line',
-);
+const Fields = z
+  .record(z.string(), text)
+  .refine((headers) => !Object.values(headers).some((value) => /[\0\r\n]/.test(value.trim())), 'expected one line');
 
 const Http = z.object({
   type: z
@@ -145,7 +160,7 @@ const Http = z.object({
     .regex(/^((streamable[-_]?)?http|sse)$/i, 'expected stdio, http or sse')
     .toLowerCase()
     .optional(),
-  askBefore,
+  ...anyServer,
   url: z
     .url({ protocol: /^https?$/, error: 'expected an http or https URL', abort: true })
     // Both would fail later, in an error that quotes the secret.
@@ -171,8 +186,9 @@ export function enabledServers(servers: McpServers): [string, McpServer | Server
     .map(([name, entry]) => {
       const schema = isJsonObject(entry) && 'url' in entry ? (isByContext(entry) ? ByContext : Http) : Stdio;
       const { data, error } = schema.safeParse(entry);
-      if (data) return [name, data];
-      throw new MeanwhileError('invalid_argument', `${serverLabel(name)} is not valid: ${listIssues(error)}.`);
+      const problem = error ? listIssues(error) : ignoredProtection(entry, ['askBefore', 'disabled', 'oauth', 'auth']);
+      if (data && !problem) return [name, data];
+      throw new MeanwhileError('invalid_argument', `${serverLabel(name)} is not valid: ${problem}.`);
     });
 }
 
@@ -188,8 +204,19 @@ export function oauthServer(servers: McpServers, name: string): { server: HttpSe
   if (new Headers(server.headers).has('authorization')) {
     throw invalid('has an Authorization header, which would be sent in place of the sign-in');
   }
-  const { data: settings, error } = OAuth.safeParse((entry as HttpServer).oauth ?? {});
-  if (error) throw invalid(`is not valid: oauth: ${listIssues(error)}`);
+  const { data, error } = SignIn.safeParse(entry);
+  if (error) throw invalid(`is not valid: ${listIssues(error)}`);
+  const written = entry as HttpServer;
+  const misspelt =
+    ignoredProtection(written.oauth ?? {}, ['scopes', 'scope']) ?? ignoredProtection(written.auth ?? {}, ['scopes']);
+  if (misspelt) throw invalid(`is not valid: ${misspelt}`);
+  const { oauth, auth } = data;
+  const settings = {
+    clientId: oauth?.clientId ?? auth?.CLIENT_ID,
+    clientSecret: oauth?.clientSecret ?? auth?.CLIENT_SECRET,
+    scope: oauth?.scopes || oauth?.scope || auth?.scopes || undefined,
+    callbackPort: oauth?.callbackPort,
+  };
   return { server, settings };
 }
 

@@ -20,6 +20,7 @@ import { httpTransport, STREAM_LOST } from './http-transport.js';
 import { type Listing, listTools } from './listing.js';
 import type { Questions } from './questions.js';
 import { progressText, type RawResult } from './results.js';
+import { rootsFor } from './roots.js';
 import { stdioTransport } from './stdio-transport.js';
 
 /** For everything but a call. It is this long because `npx` may first have to install the server. */
@@ -45,6 +46,7 @@ interface ConnectionOptions {
   readonly questions: Questions;
   readonly credentials: string | undefined;
   readonly beforeStart: (() => void) | undefined;
+  readonly workspace: string | undefined;
   onOffer(offer: Offer): void;
 }
 
@@ -187,11 +189,13 @@ export class Connection {
   }
 
   async #connectOver(transport: Transport): Promise<Client> {
-    const capabilities = { elicitation: { form: {}, url: {} } };
+    const roots = rootsFor(this.#server, this.#options.workspace);
+    const capabilities = { elicitation: { form: {}, url: {} }, ...(roots.length > 0 && { roots: {} }) };
     const client = new Client({ name: 'meanwhile', version: '1' }, { capabilities });
     client.setRequestHandler('elicitation/create', ({ params }, { mcpReq }) =>
       this.#options.questions.ask(params, mcpReq.signal),
     );
+    if (roots.length > 0) client.setRequestHandler('roots/list', () => ({ roots }));
     const { signal } = this.#closing;
     const settled = new AbortController();
     try {

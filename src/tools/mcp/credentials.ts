@@ -2,7 +2,10 @@ import { createHash } from 'node:crypto';
 import { mkdir, readFile, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import {
+  computeScopeUnion,
+  extractWWWAuthenticateParams,
   type FetchLike,
+  InsufficientScopeError,
   type OAuthDiscoveryState,
   refreshAuthorization,
   SdkErrorCode,
@@ -21,6 +24,8 @@ export interface Credentials {
   readonly discovery: OAuthDiscoveryState;
   readonly client: StoredOAuthClientInformation;
   readonly tokens: StoredOAuthTokens;
+  /** What the sign-in asked for. */
+  readonly scope?: string;
 }
 
 /** For requests to the authorization server, which must not get the MCP server's headers. */
@@ -34,10 +39,13 @@ const renewals = new Map<string, LimitFunction>();
 export class CredentialFile {
   readonly #url: URL;
   readonly #path: string;
+  /** It is a file of its own, so that writing it cannot undo another process's renewal. */
+  readonly #scopePath: string;
 
   constructor(url: string, folder = credentialsFolder()) {
     this.#url = new URL(url);
     this.#path = join(folder, `mcp-${createHash('sha256').update(this.#url.href).digest('hex')}.json`);
+    this.#scopePath = this.#path.replace(/json$/, 'scope');
   }
 
   /** A missing or damaged file counts as no sign-in, and signing in replaces it. */
@@ -50,14 +58,17 @@ export class CredentialFile {
     }
   }
 
-  /** Replaces the file in one step, since other processes may be reading it. */
-  async write(credentials: Credentials): Promise<void> {
-    await mkdir(dirname(this.#path), { recursive: true, mode: 0o700 });
-    writeWhole(this.#path, JSON.stringify(credentials), { mode: 0o600 });
+  write(credentials: Credentials): Promise<void> {
+    return writePrivately(this.#path, JSON.stringify(credentials));
+  }
+
+  /** The scopes for want of which the server has refused a request, together with those that we had at the time. */
+  neededScope(): Promise<string | undefined> {
+    return readFile(this.#scopePath, 'utf8').catch(() => undefined);
   }
 
   async remove(): Promise<void> {
-    await rm(this.#path, { force: true });
+    await Promise.all([this.#path, this.#scopePath].map((path) => rm(path, { force: true })));
   }
 
   /** Adds the stored token to requests. One that is refused with 401 has run nothing, so it is sent again with a new token. */
@@ -70,12 +81,24 @@ export class CredentialFile {
       const sendWith = (bearer: string) =>
         send(url, { ...init, headers: { ...Object.fromEntries(headers), authorization: `Bearer ${bearer}` } });
       const response = await sendWith(token);
-      if (response.status !== 401) return response;
+      if (response.status !== 401) return this.#checkScope(response);
       await response.body?.cancel();
       const inOrder = renewals.get(this.#path) ?? pLimit(1);
       renewals.set(this.#path, inOrder);
-      return sendWith(await inOrder(() => this.#renew(token)));
+      return this.#checkScope(await sendWith(await inOrder(() => this.#renew(token))));
     };
+  }
+
+  /** Only a call shows that it needs more scope, and the sign-in is another process, so the need is stored for it. */
+  async #checkScope(response: Response): Promise<Response> {
+    const { scope } = response.status === 403 ? extractWWWAuthenticateParams(response) : {};
+    if (!scope) return response;
+    await response.body?.cancel();
+    const stored = await this.read();
+    const needed = computeScopeUnion(stored?.tokens.scope ?? stored?.scope, await this.neededScope(), scope);
+    // The refusal says more than a folder that cannot be written.
+    await writePrivately(this.#scopePath, needed ?? scope).catch(() => undefined);
+    throw new InsufficientScopeError({ requiredScope: scope });
   }
 
   async #renew(refused: string): Promise<string> {
@@ -91,7 +114,7 @@ export class CredentialFile {
         refreshToken: stored.tokens.refresh_token,
         fetchFn: oauthFetch,
       });
-      await this.write({ discovery, client, tokens: { ...stored.tokens, ...tokens } });
+      await this.write({ ...stored, tokens: { ...stored.tokens, ...tokens } });
       return tokens.access_token;
     } catch (error) {
       // Another process may have used the refresh token first.
@@ -101,4 +124,10 @@ export class CredentialFile {
       throw new SdkHttpError(SdkErrorCode.ClientHttpAuthentication, message, { status: 401 });
     }
   }
+}
+
+/** Replaces the file in one step, since other processes may be reading it. */
+async function writePrivately(path: string, text: string): Promise<void> {
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  writeWhole(path, text, { mode: 0o600 });
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type FetchLike,
   isJSONRPCRequest,
@@ -8,6 +9,7 @@ import {
   StreamableHTTPClientTransport,
   type Transport,
 } from '@modelcontextprotocol/client';
+import type { Dispatcher } from 'undici';
 import type { HttpServer } from './config.js';
 import type { CredentialFile } from './credentials.js';
 import { normaliseResponse } from './responses.js';
@@ -19,15 +21,17 @@ const GOODBYE_MS = 1_000;
 
 /** Streamable HTTP, or the older SSE transport if `type` says so. */
 export async function httpTransport({ url, type, headers }: HttpServer, signIn?: CredentialFile): Promise<Transport> {
-  // Node's own fetch gives up on a response that is silent for five minutes.
-  const { Agent, fetch } = await import('undici');
-  const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+  const { fetch, getGlobalDispatcher } = await import('undici');
+  // Requests go the way of Node's own fetch, through any proxy. That would give up on a response after five silent minutes.
+  const dispatch: Dispatcher['dispatch'] = (request, handler) =>
+    getGlobalDispatcher().dispatch({ ...request, headersTimeout: 0, bodyTimeout: 0 }, handler);
+  const dispatcher = { dispatch } as Dispatcher;
   const patientFetch = ((target: string | URL, init?: object) =>
     fetch(target, { ...init, dispatcher })) as unknown as FetchLike;
   const signedFetch = signIn?.authorize(patientFetch) ?? patientFetch;
   const send: FetchLike = async (target, init) => normaliseResponse(await signedFetch(target, init));
   const requestInit = { headers };
-  if (type === 'sse') return sseTransport(new URL(url), requestInit, send, () => dispatcher.destroy());
+  if (type === 'sse') return sseTransport(new URL(url), requestInit, send);
 
   class HttpTransport extends StreamableHTTPClientTransport {
     /** The client would wait for ever on a request whose stream has ended. It ignores a second answer. */
@@ -42,18 +46,16 @@ export async function httpTransport({ url, type, headers }: HttpServer, signIn?:
     }
 
     override async close(): Promise<void> {
-      const timer = setTimeout(() => void dispatcher.destroy(), GOODBYE_MS);
-      await this.terminateSession().catch(() => undefined);
-      clearTimeout(timer);
+      const goodbye = this.terminateSession().catch(() => undefined);
+      await Promise.race([goodbye, sleep(GOODBYE_MS, undefined, { ref: false })]);
       await super.close();
-      await dispatcher.destroy();
     }
   }
 
   return new HttpTransport(new URL(url), { requestInit, fetch: send });
 }
 
-function sseTransport(url: URL, requestInit: RequestInit, send: FetchLike, release: () => Promise<void>): Transport {
+function sseTransport(url: URL, requestInit: RequestInit, send: FetchLike): Transport {
   // This transport's own errors lose the status, which tells whether a call can have run.
   let failure: unknown;
   const fetch: FetchLike = async (target, init) => {
@@ -78,11 +80,6 @@ function sseTransport(url: URL, requestInit: RequestInit, send: FetchLike, relea
 
     override start(): Promise<void> {
       return super.start().catch((error) => Promise.reject(failure ?? error));
-    }
-
-    override async close(): Promise<void> {
-      await super.close();
-      await release();
     }
   }
 

@@ -24,14 +24,14 @@ export class ServerTools implements ToolSource {
   constructor(
     name: string,
     server: McpServer,
-    { onQuestion, credentials, beforeStart }: McpOptions,
+    { onQuestion, credentials, beforeStart, workspace }: McpOptions,
     use?: ConnectionUse,
   ) {
     this.#name = name;
     this.#askBefore = server.askBefore ?? 'destructive';
     const questions = new Questions(name, onQuestion);
     const onOffer = (offer: Offer) => this.#update(offer);
-    this.connection = new Connection(name, server, { questions, credentials, beforeStart, use, onOffer });
+    this.connection = new Connection(name, server, { questions, credentials, beforeStart, workspace, use, onOffer });
   }
 
   tools(): readonly Tool[] {

@@ -2,7 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { auth, extractWWWAuthenticateParams, type OAuthClientProvider } from '@modelcontextprotocol/client';
+import {
+  auth,
+  computeScopeUnion,
+  extractWWWAuthenticateParams,
+  type OAuthClientProvider,
+} from '@modelcontextprotocol/client';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
 import {
   type HttpServer,
@@ -32,8 +37,10 @@ export async function signIn(servers: McpServers, name: string, options: McpSign
 
     const draft: Draft = {};
     const provider = draftProvider(draft, settings, { redirectUrl, state, open: options.open });
-    const { resourceMetadataUrl, scope } = await challengeOf(server);
-    const request = { serverUrl: server.url, resourceMetadataUrl, scope: settings.scope ?? scope, fetchFn: oauthFetch };
+    const file = new CredentialFile(server.url, options.credentials);
+    const { resourceMetadataUrl, scope: named } = await challengeOf(server);
+    const scope = settings.scope ?? computeScopeUnion(named, await file.neededScope());
+    const request = { serverUrl: server.url, resourceMetadataUrl, scope, fetchFn: oauthFetch };
     await auth(provider, request);
     const query = await returned;
     const authorizationCode = query.get('code');
@@ -43,7 +50,7 @@ export async function signIn(servers: McpServers, name: string, options: McpSign
 
     const { discovery, client, tokens } = draft;
     if (!discovery || !client || !tokens) throw new Error('it gave no tokens');
-    await new CredentialFile(server.url, options.credentials).write({ discovery, client, tokens });
+    await file.write({ discovery, client, tokens, scope: draft.scope });
   } catch (cause) {
     const reason = messageOf(cause instanceof TypeError && cause.cause ? cause.cause : cause);
     throw new MeanwhileError('mcp_unavailable', `${serverLabel(name)} could not be signed in to. (${reason})`, {
@@ -114,6 +121,7 @@ function draftProvider(
     async redirectToAuthorization(url) {
       // Opening any other kind of address could start a program.
       if (!/^https?:$/.test(url.protocol)) throw new Error('its sign-in page is not an http or https URL');
+      draft.scope = url.searchParams.get('scope') ?? undefined;
       await open(url.href);
     },
   };

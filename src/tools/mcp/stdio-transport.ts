@@ -21,10 +21,17 @@ const EXIT_GRACE_MS = 500;
 /** `onLog` gets what the server writes to stderr, which must not reach the user's terminal as it is. */
 export function stdioTransport(server: StdioServer, onLog: (text: string) => void): Transport {
   if (process.platform !== 'win32') return new TreeTransport(server, onLog);
-  const { command, args = [], env, cwd } = server;
+  const { command, args = [], cwd } = server;
+  const env = environmentOf(server) as Record<string, string>;
   const transport = new StdioClientTransport({ command, args: [...args], env, cwd, stderr: 'pipe' });
   transport.stderr?.on('data', (chunk) => onLog(String(chunk)));
   return transport;
+}
+
+/** A child does not get a variable whose value is undefined. */
+function environmentOf({ env = {} }: StdioServer): NodeJS.ProcessEnv {
+  const given = Object.entries(env).map(([name, value]) => [name, value ?? undefined]);
+  return { ...getDefaultEnvironment(), ...Object.fromEntries(given) };
 }
 
 /** The client's own transport ends only the process that it started, which is often just `npx`, and only if asked. */
@@ -48,8 +55,8 @@ class TreeTransport implements Transport {
   }
 
   async start(): Promise<void> {
-    const { command, args = [], env, cwd } = this.#server;
-    const { root, end } = spawnTree(command, args, { cwd, env: { ...getDefaultEnvironment(), ...env }, stdio: 'pipe' });
+    const { command, args = [], cwd } = this.#server;
+    const { root, end } = spawnTree(command, args, { cwd, env: environmentOf(this.#server), stdio: 'pipe' });
     const child = root as ChildProcessWithoutNullStreams;
     const closed = new Promise<void>((resolve) => child.on('close', () => resolve())).then(() => this.onclose?.());
     this.#running = { child, end, closed };

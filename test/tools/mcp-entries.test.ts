@@ -1,0 +1,82 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { connect as connectTo } from 'node:net';
+import { tmpdir } from 'node:os';
+import { pathToFileURL } from 'node:url';
+import { EnvHttpProxyAgent, getGlobalDispatcher, setGlobalDispatcher } from 'undici';
+import { expect, onTestFinished, test } from 'vitest';
+import { withVariables } from '../../src/cli/host/mcp-file.js';
+import { enabledServers } from '../../src/tools/mcp/config.js';
+import { rootsFor } from '../../src/tools/mcp/roots.js';
+import { connect, everything } from '../support/mcp.js';
+import { httpServer } from '../support/mcp-http-server.js';
+
+const check = (fields) => enabledServers({ s: { command: 'sh', ...fields } });
+
+test.each([
+  [{ askbefore: 'all' }, /"askbefore" is not a field. Write askBefore/],
+  [{ ask_before: 'all' }, /Write askBefore/],
+  [{ askBefroe: 'all' }, /Write askBefore/],
+  [{ disable: true }, /Write disabled/],
+  [{ disabled: 'true' }, /disabled: .*boolean/],
+  [{ enabled: false }, /Write "disabled": true/],
+  [{ OAuth: { scopes: 'read' } }, /Write oauth/],
+  [{ sandboxEnabled: true }, /sandboxEnabled: this restriction is not supported/],
+  [{ disabled_tools: ['drop'] }, /disabled_tools: this restriction/],
+  [{ includeTools: [] }, /includeTools: this restriction/],
+  [{ tools: ['read'] }, /tools: this restriction/],
+])('an entry with %j is refused, since ignoring that would protect less', (fields, problem) => {
+  expect(() => check(fields)).toThrow(problem);
+});
+
+test("other clients' fields that restrict nothing are ignored", () => {
+  const fields = {
+    sandboxEnabled: false,
+    tools: ['*'],
+    disabledTools: [],
+    enabled: true,
+    autoApprove: ['a'],
+    timeout: 5,
+  };
+  expect(check(fields)).toEqual([['s', { command: 'sh' }]]);
+});
+
+test("an editor's entry starts with its variables, without those that are null, and with the workspace as its root", async () => {
+  const variable = (name) => `\${${name}}`;
+  const env = { HOME: null, A: null, NAME: ['/', 'workspaceFolderBasename', 'pathSeparator'].map(variable).join('') };
+  const workspace = '/srv/my shop';
+  const { use } = await connect(withVariables({ ...everything, type: 'local', env }, 'f', workspace), { workspace });
+  const seen = JSON.parse((await use('s__get-env')).text);
+  expect([seen.HOME, seen.A, seen.NAME]).toEqual([undefined, undefined, '/my shop/']);
+  await expect.poll(async () => (await use('s__get-roots-list')).text).toContain('file:///srv/my%20shop');
+});
+
+test('a server that is given a folder of its own is told no root', () => {
+  const rootsWith = (...args) => rootsFor({ command: 'npx', args }, '/srv').map(({ uri }) => uri);
+  expect(rootsWith('-y', 'server-filesystem')).toEqual([pathToFileURL('/srv').href]);
+  for (const folder of [tmpdir(), '.', '~', `--dir=${tmpdir()}`]) expect(rootsWith('server', folder)).toEqual([]);
+});
+
+test.each(['http', 'sse'])('over %s, requests go through the proxy that fetch uses', async (type) => {
+  const { url } = await httpServer({ framing: type === 'sse' ? 'sse' : 'json' });
+  const { host, port } = new URL(url);
+  const tunnels = new Set();
+  const proxy = createServer().on('connect', (request, socket) => {
+    tunnels.add(request.url);
+    const onward = connectTo(Number(port), '127.0.0.1').on('error', () => socket.destroy());
+    socket.on('error', () => onward.destroy()).write('HTTP/1.1 200 OK\r\n\r\n');
+    socket.pipe(onward).pipe(socket);
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  const before = getGlobalDispatcher();
+  const agent = new EnvHttpProxyAgent({ httpProxy: `http://127.0.0.1:${proxy.address().port}`, noProxy: '' });
+  setGlobalDispatcher(agent);
+  onTestFinished(async () => {
+    setGlobalDispatcher(before);
+    await agent.destroy();
+    proxy.close();
+  });
+  const { use } = await connect({ url, type });
+  expect((await use('s__reply', { result: 'Hello.' })).text).toBe('Hello.');
+  expect([...tunnels]).toEqual([host]);
+});
