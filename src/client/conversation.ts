@@ -195,7 +195,7 @@ export class RemoteConversation implements ConversationApi {
   }
 
   async decide(callId: ToolCallId, approved: boolean, reason?: string, options: DecideOptions = {}): Promise<boolean> {
-    const { input, ...others } = checkOptions(options, 'by', 'all', 'input');
+    const { input, ...others } = checkOptions(options, 'by', 'all', 'input', 'repeat');
     const edited = typeof input === 'object' ? exactJson(input, { honoursToJson: true }) : input;
     const body = { ...others, approved, reason, input: edited };
     return (await this.#command<{ decided: boolean }>({ path: callPath(callId, 'approval'), body, once: true })).value

@@ -55,7 +55,10 @@ export function activityOf(
   for (const { request, call } of newRequests(id, before.calls, after.calls)) {
     const fields = { ...about, parentId: parent, callId: call.callId, name: call.name, dueAt: deadlineOf(call) };
     if ('question' in request) items.push(newActivity({ type: 'question', ...fields, question: request.question }));
-    else items.push(newActivity({ type: 'approval', ...fields, arguments: request.arguments, parsed: request.parsed }));
+    else {
+      const { repeat = 0, parsed } = request;
+      items.push(newActivity({ type: 'approval', ...fields, arguments: request.arguments, repeat, parsed }));
+    }
   }
   // A child's answer goes to its parent's model. So does its stall, unless the child waits for a person to retry it.
   const isRoot = parent === undefined;

@@ -66,7 +66,7 @@ export type Command =
   | OnCall<'cancel'>
   // What the user types into a command, encrypted for the key of its terminal.
   | OnCall<'input', { readonly sealed: string }>
-  | OnCall<'decide', Decision & { readonly all?: boolean; readonly input?: string }>
+  | OnCall<'decide', Decision & { readonly all?: boolean; readonly repeat?: number; readonly input?: string }>
   | OnCall<'resolve', { readonly result: ValueOutcome }>
   // Like `resolve`, but refused unless the call has asked a question.
   | OnCall<'answer', { readonly result: ValueOutcome }>

@@ -41,6 +41,8 @@ export interface ApprovalItem extends CallItem {
   readonly type: 'approval';
   /** The call's input, as JSON. */
   readonly arguments: string;
+  /** How often the call has asked before. Pass it to `decide`, so that an earlier item cannot decide a later request. */
+  readonly repeat: number;
   /** Present if the call asks again after a deploy: what its tool would now make of `arguments`, as JSON. */
   readonly parsed?: string;
 }

@@ -153,6 +153,11 @@ export interface DecideOptions {
    * One that fails the tool's schema is an `invalid_argument`, and the call still awaits a decision.
    */
   readonly input?: object | string;
+  /**
+   * The `repeat` of the request that was shown, or 0 for a call's first. If the call has asked again since, nothing is
+   * decided. Give it when a person decides from a copy of the request, such as a notification.
+   */
+  readonly repeat?: number;
 }
 
 /** What ends a deferred call. */

@@ -130,7 +130,8 @@ test.each([[undefined], [PART]])(
     await first.close();
 
     const inCents = refundTool({ input: Refund.extend({ usd: z.int().transform((usd) => usd * 100) }) });
-    const chat = await (await openOn(model, leadWith(inCents))).conversation('chat');
+    const second = await openOn(model, leadWith(inCents));
+    const chat = await second.conversation('chat');
     await chat.decide(callId, true, undefined, { input });
     const { usd } = input ?? ASKED;
     const again = await eventOf(chat, ({ repeat }) => repeat === 1);
@@ -138,7 +139,13 @@ test.each([[undefined], [PART]])(
       { callId, arguments: `{"id":"a","usd":${usd}}`, parsed: `{"id":"a","usd":${usd}00}` },
       [],
     ]);
-    await chat.decide(callId, true);
+    const client = serveScopes(second, { ada: { context: {} } }).client({ token: 'ada' });
+    const { items } = await client.activityPage({ types: ['approval'] });
+    const remote = await client.conversation('chat');
+    const decided = [];
+    for (const { repeat, parsed } of items)
+      decided.push(parsed, await remote.decide(callId, true, undefined, { repeat }));
+    expect(decided).toEqual([undefined, false, again.parsed, true]);
     await chat.settled();
     expect(inputsOf(inCents)).toEqual([{ id: 'a', usd: usd * 100 }]);
   },

@@ -48,7 +48,7 @@ export function CallCard({ call, undecided, actions, quiet, children }: Props) {
   };
   const decide = (approved: boolean, reason: string | undefined, options: DecideOptions) => {
     header.current?.focus({ preventScroll: true });
-    actions.decide(call, approved, reason, options);
+    actions.decide(call, approved, reason, { ...options, repeat: approval?.repeat ?? 0 });
   };
   const answer = (outcome: Outcome) => {
     header.current?.focus({ preventScroll: true });

@@ -15,7 +15,7 @@ type Target = Pick<ConversationContext, 'env' | 'agent' | 'currentAgent' | 'jour
 /** Inside a step. Returns false if the call awaits no decision, and throws if an edited input may not run. */
 export async function decide(target: Target, command: Extract<Command, { type: 'decide' }>): Promise<boolean> {
   const { journal, agent } = target;
-  const { type: _type, callId, all, input, ...decision } = command;
+  const { type: _type, callId, all, input, repeat, ...decision } = command;
   requireCall(journal, callId);
   // If no process was running at the deadline, this command may be what has loaded the conversation.
   const asking = journal.record.call(callId);
@@ -24,6 +24,8 @@ export async function decide(target: Target, command: Extract<Command, { type: '
   // A viewer can see the Tool Call, and decide, a moment before the approval is asked for.
   const early = call?.phase.kind === 'checking' && !call.decision && agent.tools.find(call.name)?.approval;
   if (!call || (call.phase.kind !== 'awaitingApproval' && (!early || input !== undefined))) return false;
+  const asked = call.phase.kind === 'awaitingApproval' ? call.phase.repeat : undefined;
+  if (repeat !== undefined && repeat !== (asked ?? 0)) return false;
   recordDecision(journal, callId, decision, input === undefined ? undefined : await checkEdit(target, call, input));
   if (all) recordDecisionForAll(journal, call, decision);
   return true;

@@ -3,7 +3,7 @@ import { MeanwhileError, messageOf } from '../../base/errors.js';
 import { isJsonObject, JsonText } from '../../base/json-text.js';
 import type { Command } from '../../domain/commands.js';
 import { writeResult } from '../../tools/result-text.js';
-import { Name, parseArgument } from '../arguments.js';
+import { Count, Name, parseArgument } from '../arguments.js';
 import type { Limits } from '../limits.js';
 
 /** Checks the arguments of `decide`. Only the owner can check an edited input against the tool's schema. */
@@ -15,6 +15,7 @@ export function decideCommand(given: object, { messageChars }: Limits): Extract<
       reason: z.string().max(messageChars).optional(),
       by: Name.optional(),
       all: z.boolean().optional(),
+      repeat: Count.optional(),
       input: z.unknown().optional(),
     })
     .refine(({ approved, input }) => approved || input === undefined, 'a denial takes no input')

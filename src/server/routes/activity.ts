@@ -31,6 +31,7 @@ const SHAPES = {
   approval: {
     ...call,
     arguments: text,
+    repeat: z.int().describe('How often the call has asked before. Pass it with the decision.'),
     parsed: text.optional().describe('After a deploy has changed the tool: what it would now be given.'),
   },
   question: { ...call, question: Question },

@@ -25,6 +25,11 @@ const Decision = z.strictObject({
     .string()
     .optional()
     .describe('Who decided. It counts only from the operator, as a scope decides as its `user`.'),
+  repeat: z
+    .int()
+    .min(0)
+    .optional()
+    .describe('That of the request that was shown. If the call has asked again since, nothing is decided.'),
   all: z
     .boolean()
     .optional()
@@ -101,13 +106,13 @@ export function callRoutes(app: OpenAPIHono): void {
     },
     async (c) => {
       const { id, sequence } = c.req.valid('param');
-      const { approved, reason, by, all, input: edit, conversationId = id } = c.req.valid('json');
+      const { approved, reason, by, all, repeat, input: edit, conversationId = id } = c.req.valid('json');
       // The parsed body has lost the last digits of any long number.
       const input = typeof edit === 'object' ? inspectJson(await c.req.text()).members.get('input') : edit;
       await checkDescent(runtimeOf(c), conversationId, id);
       const chat = await existing(runtimeOf(c), conversationId);
       const callId = callIdIn(chat, sequence, c.req.valid('query').session);
-      return c.json({ decided: await chat.decide(callId, approved, reason, { by, all, input }) }, 200);
+      return c.json({ decided: await chat.decide(callId, approved, reason, { by, all, input, repeat }) }, 200);
     },
   );
 }
