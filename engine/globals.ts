@@ -72,7 +72,8 @@ export function installGlobals(host: Host, seed: string): Guest {
         const value = withAttachments(delivered);
         if (!failure) return resolve(value);
         Object.defineProperty(error, 'message', { value: `${name}: ${failure.message}`, writable: true });
-        reject(Object.assign(error, { ending: failure.ending }, value === undefined ? {} : { value }));
+        const { ending, expired } = failure;
+        reject(Object.assign(error, { ending }, expired && { expired }, value === undefined ? {} : { value }));
       });
     } catch (thrown) {
       reject(thrown);

@@ -17,6 +17,8 @@ export interface Decision {
   readonly reason?: string;
   /** Who decided, as the caller of `decide` named them. */
   readonly by?: string;
+  /** Present if the call was denied because nobody had decided by its deadline. */
+  readonly expired?: true;
 }
 
 /** A script's calls, without its timers. Those that are neither done nor failed are open. */
@@ -70,10 +72,12 @@ export function readCallEnd({ status, metadata }: ToolOutcome & { readonly metad
     const { ending, decision, neverStarted, startedAt, endedAt, child, output, changes } = end;
     const { input, script, json, value, dropped, deferred, reused } = end;
     if (!ENDINGS.includes(ending)) return plain;
-    const { approved, reason, by } = decision ?? {};
+    const { approved, reason, by, expired } = decision ?? {};
     return {
       ending,
-      ...(typeof approved === 'boolean' && { decision: { approved, ...ofType('string', { reason, by }) } }),
+      ...(typeof approved === 'boolean' && {
+        decision: { approved, ...ofType('string', { reason, by }), ...(expired === true && { expired }) },
+      }),
       ...(neverStarted === true && { neverStarted }),
       ...(json === true && { json }),
       ...(dropped === true && { dropped }),

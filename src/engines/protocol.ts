@@ -26,7 +26,7 @@ export interface Delivery {
 export interface Delivered {
   readonly value?: unknown;
   /** Present if the call did not succeed. */
-  readonly failure?: { readonly message: string; readonly ending: string };
+  readonly failure?: { readonly message: string; readonly ending: string; readonly expired?: true };
   readonly images?: readonly PictureHandle[];
   readonly files?: readonly { readonly name: string; readonly text: string }[];
 }

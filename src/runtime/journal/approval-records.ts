@@ -7,7 +7,7 @@ import { urgentError } from '../../domain/commands.js';
 import { callOf, recordApprovalTold, recordResult } from './call-records.js';
 import type { Journal } from './journal.js';
 
-const UNDECIDED: Decision = { approved: false, reason: 'Nobody decided before the deadline.' };
+const UNDECIDED: Decision = { approved: false, reason: 'Nobody decided before the deadline.', expired: true };
 
 /** What the check of a call has found out for the person who decides. */
 export interface ApprovalToAsk {

@@ -54,7 +54,9 @@ function jsonOf({ call, status, text, end, attachments }: LoggedResult): string 
     .flatMap((file) => (file?.kind === 'text' ? { name: file.name, text: file.text } : []));
   const json = status === 'error' ? end.value : end.json ? text : undefined;
   const fields = JSON.stringify({
-    ...(status === 'error' ? { failure: { message: text, ending: end.ending } } : !end.json && { value: text }),
+    ...(status === 'error'
+      ? { failure: { message: text, ending: end.ending, expired: end.decision?.expired } }
+      : !end.json && { value: text }),
     ...(images.length > 0 && { images }),
     ...(files.length > 0 && { files }),
   } satisfies Delivered);
