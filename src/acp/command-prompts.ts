@@ -2,7 +2,7 @@ import { MeanwhileError, messageOf } from '../base/errors.js';
 import { parseCallId } from '../boxes/call-id.js';
 import type { Conversation } from '../runtime/api/conversation.js';
 import { type Call, revealHidden } from '../view/index.js';
-import type { Editor } from './permissions.js';
+import type { Editor } from './editor.js';
 
 const INPUT = /^\s*\/input(?:\s+#?(\d+)(?:\s(.*))?$|\s|$)/is;
 const FORM = { type: 'object', properties: { text: { type: 'string', title: 'Input (not stored)' } } } as const;

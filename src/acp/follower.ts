@@ -4,7 +4,8 @@ import type { Conversation } from '../runtime/api/conversation.js';
 import { ConversationView } from '../view/index.js';
 import { ScriptFolding } from '../view/script-folding.js';
 import { CommandPrompts } from './command-prompts.js';
-import { type Editor, Permissions } from './permissions.js';
+import type { Editor } from './editor.js';
+import { Permissions } from './permissions.js';
 import { Questions } from './questions.js';
 import { Transcript } from './transcript.js';
 

@@ -1,14 +1,7 @@
-import type {
-  CreateElicitationResponse,
-  ElicitationSchema,
-  PermissionOption,
-  RequestPermissionOutcome,
-  SessionUpdate,
-  ToolCall,
-  ToolCallUpdate,
-} from '@agentclientprotocol/sdk';
+import type { PermissionOption, ToolCall, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import type { Conversation } from '../runtime/api/conversation.js';
 import type { Call } from '../view/index.js';
+import type { Editor } from './editor.js';
 import { textContent } from './markdown.js';
 import { approvalContent, callProgress, describeCall, titleOf } from './tool-call.js';
 
@@ -16,19 +9,6 @@ const ALLOW: PermissionOption = { optionId: 'allow', name: 'Allow', kind: 'allow
 const DENY: PermissionOption = { optionId: 'deny', name: 'Deny', kind: 'reject_once' };
 const ALLOW_ALL = 'allow-all';
 const DENY_ALL = 'deny-all';
-
-/** The editor, as one session sees it. */
-export interface Editor {
-  /** Aborted once the connection has closed. */
-  readonly gone: AbortSignal;
-  update(update: SessionUpdate): void;
-  ask(toolCall: ToolCall, options: PermissionOption[], withdrawn: AbortSignal): Promise<RequestPermissionOutcome>;
-  /** Absent if the editor has no forms. */
-  showForm?(
-    form: { message: string; requestedSchema: ElicitationSchema },
-    withdrawn: AbortSignal,
-  ): Promise<CreateElicitationResponse>;
-}
 
 interface Question {
   readonly withdrawal: AbortController;

@@ -1,15 +1,16 @@
+import { randomUUID } from 'node:crypto';
 import type { CreateElicitationResponse, ElicitationSchema } from '@agentclientprotocol/sdk';
 import { hasCode, messageOf } from '../base/errors.js';
 import type { Question } from '../boxes/question.js';
 import type { Conversation } from '../runtime/api/conversation.js';
 import { DECLINED, questionLines, typedAnswer } from '../view/form.js';
 import { type Call, revealHidden } from '../view/index.js';
-import type { Editor } from './permissions.js';
+import type { Editor } from './editor.js';
 import { titleOf } from './tool-call.js';
 
 /**
- * Puts each question to the editor's user, in the editor's own form. In an editor that has no forms, the oldest question is a
- * message, and the next prompt answers it.
+ * Puts each question to the editor's user, as the editor's own form or request to open a page. Of the questions that
+ * the editor cannot show so, the oldest is a message, and the next prompt answers it.
  */
 export class Questions {
   readonly #chat: Conversation;
@@ -36,15 +37,17 @@ export class Questions {
     this.#open.get(call)?.abort();
     this.#open.set(call, withdrawal);
     // It fails only when the call or the session has ended, and those are reported elsewhere.
-    if (this.#editor.showForm) this.#askInForm(call, question, withdrawal.signal).catch(() => undefined);
+    if (this.#editorShows(question)) this.#askInEditor(call, question, withdrawal.signal).catch(() => undefined);
   }
 
   /** Closes the forms of calls that no longer ask, and tells of the next question. Call it after each status. */
   review(isModelAtWork: boolean): void {
     for (const [call, withdrawal] of this.#open) if (!call.question && this.#open.delete(call)) withdrawal.abort();
     if (this.#said?.call.question !== this.#said?.question) this.#said = undefined;
-    if (this.#editor.showForm || this.#said || isModelAtWork) return;
-    const call = [...this.#open.keys()].find(({ question }) => question && !this.#answered.has(question));
+    if (this.#said || isModelAtWork) return;
+    const call = [...this.#open.keys()].find(
+      ({ question }) => question && !this.#editorShows(question) && !this.#answered.has(question),
+    );
     if (!call?.question) return;
     this.#said = { call, question: call.question };
     this.#say(`${askerOf(call)} asks: ${revealHidden(questionLines(call.question).join('\n'))}`);
@@ -66,11 +69,20 @@ export class Questions {
     for (const withdrawal of this.#open.values()) withdrawal.abort();
   }
 
-  async #askInForm(call: Call, question: Question, signal: AbortSignal): Promise<void> {
-    const text = [`${askerOf(call)} asks: ${question.text}`, question.url].filter(Boolean).join('\n');
+  /** An editor opens a link at one click, so it gets only those of web pages. */
+  #editorShows({ url }: Question): boolean {
+    return Boolean(url === undefined ? this.#editor.showForm : this.#editor.showLink && /^https?:\/\//i.test(url));
+  }
+
+  async #askInEditor(call: Call, question: Question, signal: AbortSignal): Promise<void> {
+    const { text, url } = question;
     for (let refusal = ''; ; ) {
-      const form = { message: refusal + revealHidden(text), requestedSchema: schemaOf(question) };
-      const response = await this.#editor.showForm?.(form, signal).catch(() => undefined);
+      const message = refusal + revealHidden(`${askerOf(call)} asks: ${text}`);
+      const asking =
+        url === undefined
+          ? this.#editor.showForm?.({ message, requestedSchema: schemaOf(question) }, signal)
+          : this.#editor.showLink?.({ message, url, elicitationId: randomUUID() }, signal);
+      const response = await asking?.catch(() => undefined);
       // A question stays open when the editor closes, and is asked again when the session is loaded.
       if (signal.aborted || this.#editor.gone.aborted) return;
       try {
@@ -88,10 +100,8 @@ function askerOf({ name = 'A tool', conversationId, parent }: Call): string {
   return titleOf(name) + (origin ? `, in ${origin},` : '');
 }
 
-/** A request to open a page is a form with no fields. */
-function schemaOf({ schema, url, choices }: Question): ElicitationSchema {
+function schemaOf({ schema, choices }: Question): ElicitationSchema {
   if (schema) return schema as ElicitationSchema;
-  if (url !== undefined) return { type: 'object', properties: {} };
   if (!choices)
     return { type: 'object', properties: { answer: { type: 'string', title: 'Answer' } }, required: ['answer'] };
   const choice = { type: 'string' as const, title: 'Answer', enum: [...choices] };

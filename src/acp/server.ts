@@ -4,8 +4,9 @@ import { isDeepStrictEqual } from 'node:util';
 import * as acp from '@agentclientprotocol/sdk';
 import { type ErrorCode, MeanwhileError, messageOf } from '../base/errors.js';
 import type { McpServers } from '../tools/index.js';
+import { configOptions, setConfigOption } from './config-options.js';
+import { editorOf } from './editor.js';
 import type { OpenConversation } from './follower.js';
-import type { Editor } from './permissions.js';
 import { Session } from './session.js';
 
 const SIGN_IN: acp.AuthMethod = {
@@ -22,8 +23,6 @@ const CHECK_LOGIN: acp.AuthMethod = {
 const BAD_INPUT = new Set<ErrorCode>(['invalid_argument', 'limit_exceeded', 'unknown_agent']);
 /** A silent MCP server can hold up a new session for a minute. The end need not wait, since servers end with this process. */
 const OPENING_GRACE_MS = 1000;
-/** An editor that cancels also dismisses its open requests, and those answers can come just before the cancel. */
-const DISMISSAL_MS = 250;
 
 /** What an editor gives a session. */
 export interface Setup {
@@ -37,6 +36,8 @@ export interface Host {
   isSignedIn(): Promise<boolean>;
   /** Opens the conversation `id` with this setup's tools and no others. With no `id` it makes one. Rejects if it is open. */
   open(setup: Setup, id: string | undefined): Promise<OpenConversation>;
+  /** One page of the stored sessions, of one folder or of all, most recently changed first. */
+  list(folder: string | undefined, cursor: string | undefined): Promise<acp.ListSessionsResponse>;
   /** Pauses the work of all sessions together. Each must still be closed. */
   close(): Promise<void>;
 }
@@ -46,7 +47,7 @@ export async function serveAcp(host: Host, stream: acp.Stream, signal: AbortSign
   const sessions = new Map<string, { readonly setup: Setup; readonly session: Session }>();
   const underWay = new Set<Promise<unknown>>();
   const { agent: methods } = acp.methods;
-  let showsForms = false;
+  let capabilities: acp.ClientCapabilities | undefined;
 
   /** Sessions that are being opened or closed have processes too, so the end waits for them. */
   const tracked = <T>(work: Promise<T>): Promise<T> => {
@@ -66,17 +67,18 @@ export async function serveAcp(host: Host, stream: acp.Stream, signal: AbortSign
     await requireLogin();
     const source = await host.open(setup, id);
     const sessionId = source.chat.id;
-    const session = new Session(source, editorOf(connection, sessionId, showsForms));
+    const session = new Session(source, editorOf(connection, sessionId, capabilities));
     sessions.set(sessionId, { setup, session });
     await session.replay();
-    return { sessionId };
+    return { sessionId, configOptions: await configOptions(source.chat) };
   };
   const load = async (setup: Setup, id: string) => {
     const known = sessions.get(id);
-    if (!known) await open(setup, id);
-    else if (isDeepStrictEqual(known.setup, setup)) await known.session.replay();
-    else throw new MeanwhileError('invalid_argument', 'The session is open with another folder or other MCP servers.');
-    return {};
+    if (!known) return { configOptions: (await open(setup, id)).configOptions };
+    if (!isDeepStrictEqual(known.setup, setup))
+      throw new MeanwhileError('invalid_argument', 'The session is open with another folder or other MCP servers.');
+    await known.session.replay();
+    return { configOptions: await configOptions(known.session.chat) };
   };
   const close = async (id: string) => {
     const session = find(id);
@@ -89,7 +91,7 @@ export async function serveAcp(host: Host, stream: acp.Stream, signal: AbortSign
   const connection: acp.AgentConnection = acp
     .agent({ name: 'meanwhile' })
     .onRequest(methods.initialize, ({ params }) => {
-      showsForms = Boolean(params.clientCapabilities?.elicitation?.form);
+      capabilities = params.clientCapabilities;
       return introduction(host, params);
     })
     .onRequest(methods.authenticate, ({ params }) =>
@@ -101,6 +103,12 @@ export async function serveAcp(host: Host, stream: acp.Stream, signal: AbortSign
     .onRequest(methods.session.new, ({ params }) => answer(() => tracked(open(setupOf(params)))))
     .onRequest(methods.session.load, ({ params }) =>
       answer(() => tracked(load(setupOf(params), params.sessionId)), params.sessionId),
+    )
+    .onRequest(methods.session.list, ({ params: { cwd, cursor } }) =>
+      answer(() => tracked(host.list(cwd ? checkedFolder(cwd) : undefined, cursor ?? undefined))),
+    )
+    .onRequest(methods.session.setConfigOption, ({ params: { sessionId, configId, value } }) =>
+      answer(async () => ({ configOptions: await setConfigOption(find(sessionId).chat, configId, value) }), sessionId),
     )
     .onRequest(methods.session.close, ({ params }) => answer(() => tracked(close(params.sessionId))))
     .onRequest(methods.session.prompt, ({ params, signal: withdrawn }) =>
@@ -139,14 +147,18 @@ function introduction({ version }: Host, { clientCapabilities }: acp.InitializeR
       loadSession: true,
       promptCapabilities: { image: true, embeddedContext: true },
       mcpCapabilities: { http: true, sse: true },
-      sessionCapabilities: { close: {} },
+      sessionCapabilities: { close: {}, list: {} },
     },
     authMethods: clientCapabilities?.auth?.terminal ? [SIGN_IN, CHECK_LOGIN] : [CHECK_LOGIN],
   };
 }
 
+function checkedFolder(cwd: string): string {
+  if (isAbsolute(cwd)) return cwd;
+  throw new MeanwhileError('invalid_argument', "The session's folder must be an absolute path.");
+}
+
 function setupOf({ cwd, mcpServers }: Pick<acp.NewSessionRequest, 'cwd' | 'mcpServers'>): Setup {
-  if (!isAbsolute(cwd)) throw new MeanwhileError('invalid_argument', "The session's folder must be an absolute path.");
   const byName = (pairs: readonly { name: string; value: string }[]) =>
     Object.fromEntries(pairs.map(({ name, value }) => [name, value]));
   const servers = mcpServers.map((server) => [
@@ -158,31 +170,7 @@ function setupOf({ cwd, mcpServers }: Pick<acp.NewSessionRequest, 'cwd' | 'mcpSe
   if (new Set(mcpServers.map(({ name }) => name)).size < servers.length) {
     throw new MeanwhileError('invalid_argument', 'Two MCP servers have the same name.');
   }
-  return { folder: cwd, servers: Object.fromEntries(servers) };
-}
-
-function editorOf({ client, signal }: acp.AgentConnection, sessionId: string, showsForms: boolean): Editor {
-  const { session, elicitation } = acp.methods.client;
-  const awaitCancel = (withdrawn: AbortSignal) => sleep(DISMISSAL_MS, undefined, { signal: withdrawn });
-  return {
-    gone: signal,
-    // The connection keeps messages in order, and a write fails only when the editor is gone.
-    update: (update) => void client.notify(session.update, { sessionId, update }).catch(() => undefined),
-    async ask(toolCall, options, cancellationSignal) {
-      const request: acp.RequestPermissionRequest = { sessionId, toolCall, options };
-      const response = await client.request(session.requestPermission, request, { cancellationSignal });
-      if (response.outcome.outcome === 'cancelled') await awaitCancel(cancellationSignal);
-      return response.outcome;
-    },
-    ...(showsForms && {
-      async showForm(form, cancellationSignal) {
-        const request: acp.CreateElicitationRequest = { ...form, sessionId, mode: 'form' };
-        const response = await client.request(elicitation.create, request, { cancellationSignal });
-        if (response.action === 'cancel') await awaitCancel(cancellationSignal);
-        return response;
-      },
-    }),
-  };
+  return { folder: checkedFolder(cwd), servers: Object.fromEntries(servers) };
 }
 
 /** Runs a request, and gives a failure the protocol's code. Meanwhile's own code is in the error's `data`. */

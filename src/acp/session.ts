@@ -1,8 +1,8 @@
 import type { ContentBlock, StopReason } from '@agentclientprotocol/sdk';
 import pLimit from 'p-limit';
 import { type ErrorCode, MeanwhileError, messageOf } from '../base/errors.js';
+import type { Editor } from './editor.js';
 import { Follower, type OpenConversation } from './follower.js';
-import type { Editor } from './permissions.js';
 import { type Message, messageOfPrompt } from './prompt.js';
 
 /**
@@ -37,6 +37,10 @@ export class Session {
     this.#source = source;
     this.#editor = editor;
     this.#warnings = [...source.warnings];
+  }
+
+  get chat(): OpenConversation['chat'] {
+    return this.#source.chat;
   }
 
   /** Sends the editor the whole history, and from then on whatever happens. */

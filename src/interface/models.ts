@@ -27,3 +27,8 @@ export interface RateLimit {
   /** Milliseconds since 1970. */
   readonly resetsAt?: number;
 }
+
+/** The settings that switch to a model. The effort in use stays if that model has it. */
+export function switchTo({ model, efforts, defaultEffort }: ModelChoice, { effort }: Models['current']) {
+  return effort === undefined || efforts.includes(effort) ? { model } : { model, effort: defaultEffort ?? null };
+}

@@ -57,6 +57,7 @@ const PATCH = `*** Begin Patch
 
 const REPLIES = {
   'Sign me up.': call('all__trigger-elicitation-request'),
+  'Link.': call('all__trigger-url-elicitation', { url: 'http://127.0.0.1/consent', message: 'Agree there.' }),
   'Ask.': calls([call('ask_user', { question: 'Which [account](x)?', choices: ['Main', 'Savings'] })]),
   'Patch.': call('apply_patch', { patch: PATCH }),
   'Write and patch.': calls([
@@ -222,8 +223,8 @@ test("the editor's MCP servers can use streamable HTTP or SSE", async () => {
   expect(session.calls().map(shown)).toEqual(['```\nOver http.\n```', '```\nOver sse.\n```']);
 });
 
-test("an MCP server's question is a form, in an editor that has them", async () => {
-  const withForms = await anotherEditor(model, [], { elicitation: { form: {} } });
+test("an MCP server's question is a form, and its link a URL elicitation, in an editor that has them", async () => {
+  const withForms = await anotherEditor(model, [], { elicitation: { form: {}, url: {} } });
   const session = await withForms.open([{ ...everything, name: 'all', env: [] }]);
   const prompt = session.prompt('Sign me up.');
   const form = await question(session);
@@ -243,6 +244,38 @@ test("an MCP server's question is a form, in an editor that has them", async () 
   expect(own.requestedSchema.properties.choice.enum).toEqual(['Main', 'Savings']);
   own.answer({ action: 'accept', content: { choice: 'Savings' } });
   expect([await asking, shown(session.calls()[1])]).toEqual(['end_turn', '```\nSavings\n```']);
+
+  const linking = session.prompt('Link.');
+  const link = await question(session, 3);
+  expect(link).toMatchObject({ mode: 'url', url: 'http://127.0.0.1/consent', elicitationId: expect.any(String) });
+  link.answer({ action: 'accept' });
+  expect([await linking, shown(session.calls()[2])]).toEqual(['end_turn', expect.stringContaining('User completed')]);
+});
+
+test("the editor chooses the model and the effort, and lists a folder's sessions without their sub-agents", async () => {
+  const session = await editor.open();
+  const { sessionId, cwd } = session;
+  const set = async (configId, value) => {
+    const { configOptions } = await editor.agent.request('session/set_config_option', { sessionId, configId, value });
+    return configOptions.map(({ currentValue }) => currentValue);
+  };
+  await set('effort', 'max');
+  expect(await set('model', 'gpt-5.5')).toEqual(['gpt-5.5', 'medium']);
+  for (const wrong of [
+    ['model', 'gpt-0'],
+    ['effort', 'max'],
+    ['title', 'x'],
+  ])
+    await expect(set(...wrong)).rejects.toMatchObject({ code: -32602 });
+
+  await session.prompt('Hand over.');
+  const list = (params) => editor.agent.request('session/list', params);
+  const own = { sessionId, cwd, title: 'Hand over.', updatedAt: expect.stringMatching(/^\d{4}-.*Z$/) };
+  expect(await list({ cwd })).toEqual({ sessions: [own] });
+  expect((await list({})).sessions).toContainEqual(own);
+  expect(await list({ cwd: join(cwd, 'gone') })).toEqual({ sessions: [] });
+  for (const wrong of [{ cwd: 'relative' }, { cursor: 'nonsense' }])
+    await expect(list(wrong)).rejects.toMatchObject({ code: -32602 });
 });
 
 test('in an editor with no forms, a question ends the turn, and the next prompt answers it', async () => {

@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import type { ListSessionsResponse, SessionInfo } from '@agentclientprotocol/sdk';
 import type { OpenConversation } from '../../acp/follower.js';
 import type { Host, Setup } from '../../acp/server.js';
 import { MeanwhileError } from '../../base/errors.js';
@@ -13,6 +15,8 @@ import { isMadeOfFlags, type Modules, pickAgent } from './modules.js';
 import { EDITOR_AGENT, newConversationId } from './names.js';
 import { storeOf } from './store.js';
 import { userName } from './user.js';
+
+const SESSIONS_PER_PAGE = 100;
 
 /** Runs all of an editor's sessions in one runtime, and so on one Codex process and one store. */
 export class EditorHost implements Host {
@@ -51,6 +55,18 @@ export class EditorHost implements Host {
     } catch (error) {
       forget();
       throw error;
+    }
+  }
+
+  async list(folder: string | undefined, cursor: string | undefined): Promise<ListSessionsResponse> {
+    const context = folder === undefined ? undefined : { cwd: existsSync(folder) ? realFolder(folder) : folder };
+    const runtime = await this.#sharedRuntime();
+    // An editor may take an empty page for the end, so pages that hold only other conversations are skipped.
+    for (let after = cursor; ; ) {
+      const page = await runtime.list({ context, after, limit: SESSIONS_PER_PAGE });
+      const sessions = page.flatMap((info) => sessionInfo(info) ?? []);
+      after = page[SESSIONS_PER_PAGE - 1]?.cursor;
+      if (sessions.length > 0 || after === undefined) return { sessions, nextCursor: after };
     }
   }
 
@@ -104,6 +120,12 @@ export class EditorHost implements Host {
       });
     return this.#runtime;
   }
+}
+
+/** Gives nothing for a conversation that was not started in an editor, or for a sub-agent's, which inherits the folder. */
+function sessionInfo({ id, title, updatedAt, parent, context: { cwd } }: ConversationInfo): SessionInfo | undefined {
+  if (typeof cwd !== 'string' || parent !== undefined) return undefined;
+  return { sessionId: id, cwd, title: title || undefined, updatedAt: new Date(updatedAt).toISOString() };
 }
 
 /** Describes a conversation before any tool is started for it. Throws unless it is a session of this folder. */

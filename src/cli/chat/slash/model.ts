@@ -1,4 +1,4 @@
-import type { Models } from '../../../interface/models.js';
+import { type Models, switchTo } from '../../../interface/models.js';
 import { usageError } from '../../output/report.js';
 import { dim } from '../../output/style.js';
 import { oneLine } from '../../output/terminal.js';
@@ -39,9 +39,7 @@ export function chosenSettings({ current, available }: Models, text: string) {
   if (second !== undefined && !chosen.efforts.includes(second)) {
     throw usageError(`${first} has no effort ${oneLine(second)}. It has: ${chosen.efforts.join(', ') || 'none'}.`);
   }
-  if (second !== undefined) return { model: first, effort: second };
-  const keepsEffort = current.effort === undefined || chosen.efforts.includes(current.effort);
-  return keepsEffort ? { model: first } : { model: first, effort: chosen.defaultEffort ?? null };
+  return second === undefined ? switchTo(chosen, current) : { model: first, effort: second };
 }
 
 export function modelText({ model: name, effort }: Models['current']): string {
