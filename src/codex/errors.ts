@@ -14,6 +14,7 @@ export interface FailureDetails {
   readonly resetsAt?: number;
   readonly retryAfterMs?: number;
   readonly overloaded?: boolean;
+  readonly transient?: boolean;
 }
 
 /** A failure of Codex or of the provider behind it. */
@@ -24,12 +25,14 @@ export class CodexError extends MeanwhileError {
   /** How long the provider asked us to wait, if that is known. */
   readonly retryAfterMs?: number;
   readonly #overloaded: boolean;
+  readonly #transient: boolean;
 
   constructor(code: ErrorCode, message: string, details: FailureDetails = {}) {
     super(code, message, details);
     this.resetsAt = details.resetsAt;
     this.retryAfterMs = details.retryAfterMs;
     this.#overloaded = details.overloaded ?? code === 'rate_limited';
+    this.#transient = details.transient ?? TRANSIENT.has(code);
   }
 
   /** Whether the provider is limiting our rate or is out of capacity, which can take minutes to pass. */
@@ -39,6 +42,6 @@ export class CodexError extends MeanwhileError {
 
   /** Whether the same work may well succeed on a fresh thread, with nothing changed. */
   get transient(): boolean {
-    return TRANSIENT.has(this.code);
+    return this.#transient;
   }
 }

@@ -23,6 +23,8 @@ export interface ModelChoice {
 /** How much of the plan's allowance for one period is used. */
 export interface RateLimit {
   readonly usedPercent: number;
+  /** Names a separate allowance, such as that of one model. Absent for the one that all models share. */
+  readonly limitId?: string;
   readonly windowMinutes?: number;
   /** Milliseconds since 1970. */
   readonly resetsAt?: number;

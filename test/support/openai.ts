@@ -26,7 +26,7 @@ export function chatgptLogin() {
  * Stands in for OpenAI on loopback, behind a throwaway home whose provider needs a login, unless `needsLogin` is false.
  * `models` answers for the plan's models, `turn` for the model, and `token` for a renewal. Everything else gets a 503.
  */
-export async function startOpenAi({ login, models, turn, token, config = '', needsLogin = true } = {}) {
+export async function startOpenAi({ login, models, turn, token, config = '', needsLogin = true, retries = 0 } = {}) {
   const { codex, data } = await startModel([]);
   const paths = [];
   const turns = [];
@@ -35,6 +35,7 @@ export async function startOpenAi({ login, models, turn, token, config = '', nee
     const [path] = request.url.split('?');
     paths.push(path);
     if (path === '/v1/models' && models) return models(response);
+    if (path === '/token' && typeof token === 'function') return token(response);
     if (path === '/token' && token) return response.end(JSON.stringify(token));
     if (path !== '/v1/responses' || !body) return response.writeHead(503).end();
     const asked = { key: request.headers.authorization?.replace('Bearer ', ''), body: JSON.parse(body) };
@@ -57,7 +58,7 @@ base_url = "${url}/v1"
 wire_api = "responses"
 requires_openai_auth = ${needsLogin}
 request_max_retries = 0
-stream_max_retries = 0
+stream_max_retries = ${retries}
 `,
   );
   const signIn = (auth) => writeFile(join(codex.home, 'auth.json'), JSON.stringify(auth));

@@ -78,6 +78,9 @@ function byMessage(message: string): Failure {
   if (isFiltered(message) || /\binvalid prompt\b/i.test(message)) return 'provider_refused';
   if (message.endsWith('Incomplete response returned, reason: max_output_tokens')) return 'output_limit';
   if (message.startsWith('stream disconnected before completion')) return 'provider_error';
+  // These two come from renewing a login. A token endpoint that refuses it for good has the variant `unauthorized`.
+  if (/^Failed to refresh token: (?:5\d\d|408|429)\b/.test(message)) return 'provider_error';
+  if (message.startsWith('error sending request')) return 'provider_unreachable';
   if (!/^\s*[{<]/.test(message)) return 'turn_failed';
   return message.includes('model is not supported') ? 'unknown_model' : 'provider_refused';
 }
@@ -94,6 +97,8 @@ export function turnFailure(info: unknown, message = ''): CodexError {
   return failure(code, message, {
     overloaded: code === 'rate_limited' || OVERLOAD_VARIANTS.has(String(variant)) || OVERLOAD_STATUSES.has(status),
     retryAfterMs: waitIn(message),
+    // Another process has renewed the same login, and a new Codex process reads what that one has stored.
+    ...(code === 'not_signed_in' && message.includes('refresh token was already used') && { transient: true }),
   });
 }
 
@@ -101,6 +106,15 @@ export function turnFailure(info: unknown, message = ''): CodexError {
 function waitIn(message: string): number | undefined {
   const [, amount, unit] = /try again in (\d+(?:\.\d+)?) ?(ms|s|seconds?)\b/i.exec(message) ?? [];
   return amount === undefined ? undefined : Math.ceil(Number(amount) * (unit === 'ms' ? 1 : 1000));
+}
+
+/**
+ * Codex obeys a `Retry-After` between its own tries, and does not pass it on when it gives up. So its last wait, `waitedMs`,
+ * stands for what the provider asks.
+ */
+export function withLastWait(error: CodexError, waitedMs: number): CodexError {
+  if (!error.overloaded || error.retryAfterMs !== undefined) return error;
+  return new CodexError(error.code, error.message, { overloaded: true, retryAfterMs: Math.ceil(waitedMs) });
 }
 
 /** A proxy answers with a whole web page, of which only the title is worth reading. */

@@ -4,7 +4,7 @@ import { isJsonObject } from '../../base/json-text.js';
 import { CodexError } from '../errors.js';
 import type { Params, Rpc } from '../process/rpc.js';
 import type { Input, NativeTool, ThreadOptions, ToolCall, ToolResult, Turn, TurnEvent } from '../provider.js';
-import { refusal } from './failures.js';
+import { refusal, withLastWait } from './failures.js';
 import { HeldCalls, type Reply } from './held-calls.js';
 import { Searches } from './searches.js';
 import { TurnEvents } from './turn-events.js';
@@ -23,7 +23,9 @@ export class NativeTurn implements Turn {
   readonly #calls = new HeldCalls();
   /** Only if the thread has web search. Otherwise `web.run` is a call of an unknown tool, like any other. */
   readonly #searches: Searches | undefined;
-  /** Which part of a reasoning summary the last delta was of. */
+  /** When Codex last began to wait before another try, if no response has ended since. */
+  #retriedAt: number | undefined;
+  /** Which part of the reasoning, or of its summary, the last delta was of. */
   #summaryPart: string | undefined;
   /** Codex cannot read a refusal, and drops it. All that shows is a message that starts and never gets any text. */
   #messageWithoutText = false;
@@ -128,7 +130,7 @@ export class NativeTurn implements Turn {
         this.interrupt(event.error);
         break;
       case 'reasoning':
-        this.#reason(event.text, `${params.itemId} ${params.summaryIndex}`);
+        this.#reason(event.text, `${params.itemId} ${params.summaryIndex} ${params.contentIndex}`);
         break;
       case 'delta':
       case 'text':
@@ -142,12 +144,21 @@ export class NativeTurn implements Turn {
       case 'completed':
         this.push(this.#refused ? { type: 'failed', error: refusal() } : event);
         break;
+      case 'failed':
+        this.#fail(event.error);
+        break;
       default:
         this.push(event);
     }
   }
 
+  #fail(error: CodexError): void {
+    const since = this.#retriedAt;
+    this.push({ type: 'failed', error: since === undefined ? error : withLastWait(error, performance.now() - since) });
+  }
+
   #endResponse(event: TurnEvent): void {
+    this.#retriedAt = event.type === 'discard' ? performance.now() : undefined;
     this.#refused = this.#messageWithoutText && event.type === 'responseEnd';
     this.#messageWithoutText = false;
     this.#summaryPart = undefined;

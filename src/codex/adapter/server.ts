@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Models, RateLimit } from '../../interface/models.js';
+import type { Models } from '../../interface/models.js';
 import { CodexError } from '../errors.js';
 import { type EnvironmentKey, LOGIN_IN_MEMORY, type Login, readLogin, signInWithKey } from '../process/account.js';
 import { startAppServer } from '../process/app-server.js';
@@ -7,7 +7,7 @@ import type { CodexOptions } from '../process/binary.js';
 import type { Catalogue } from '../process/catalogue.js';
 import { allowedEffort, lockedThread } from '../process/lockdown.js';
 import { hasRules, KEYRING_HINT, privateHome } from '../process/private-home.js';
-import { readRateLimits, resetTime } from '../process/rate-limits.js';
+import { RateLimits } from '../process/rate-limits.js';
 import type { Params, Rpc, RpcHandlers } from '../process/rpc.js';
 import type { ModelOptions, Thread, ThreadOptions } from '../provider.js';
 import { RetiringThread, replaced } from './retiring-thread.js';
@@ -32,7 +32,7 @@ type Settings = z.infer<typeof ConfigReply>['config'];
 /** The state that the process's notifications update. It is made first, since they can come while the process starts. */
 interface Live {
   readonly threads: Map<unknown, RetiringThread>;
-  rateLimits: readonly RateLimit[];
+  readonly rateLimits: RateLimits;
   /** Whether the process's home has got an AGENTS.md, which Codex would send with the next turn. */
   gotRules(): boolean;
 }
@@ -50,13 +50,13 @@ export class Server {
   /** With a `key`, the process is signed in with that and not with the stored login. */
   static async start(options: CodexOptions, catalogue: Catalogue, key?: EnvironmentKey): Promise<Server> {
     const home = hasRules(options) ? await privateHome(options) : undefined;
-    const live: Live = { threads: new Map(), rateLimits: [], gotRules: () => !home && hasRules(options) };
+    const live: Live = { threads: new Map(), rateLimits: new RateLimits(), gotRules: () => !home && hasRules(options) };
     const threadOf = (params: Params) => live.threads.get(params.threadId);
     const settings = { model_catalog_json: catalogue.path, ...(key && LOGIN_IN_MEMORY) };
     const handlers: RpcHandlers = {
       notification(method, params) {
         // Codex sends this with each response, and just before it fails a turn at the usage limit.
-        if (method === 'account/rateLimits/updated') live.rateLimits = readRateLimits(params);
+        if (method === 'account/rateLimits/updated') live.rateLimits.update(params);
         else threadOf(params)?.receive(method, params);
       },
       request: (method, params, reply) =>
@@ -138,7 +138,7 @@ export class Server {
     const ofUser = settings.model_reasoning_effort;
     const effort = options.effort ?? (ofUser ? allowedEffort(ofUser) : usual);
     const current = { model, ...(effort && { effort }), contextLimit: await this.contextLimit(model) };
-    return structuredClone({ current, available: this.catalogue.choices, rateLimits: this.#live.rateLimits });
+    return structuredClone({ current, available: this.catalogue.choices, rateLimits: this.#live.rateLimits.all() });
   }
 
   /** Adds what is known of the account to a failure. `not_signed_in` also retires the process, whose login is fixed. */
@@ -148,7 +148,7 @@ export class Server {
       this.retire();
       return this.login.hint ? new CodexError(code, `${message} ${this.login.hint}`) : error;
     }
-    const resetsAt = resetTime(this.#live.rateLimits);
+    const resetsAt = this.#live.rateLimits.resetTime();
     if (code !== 'usage_limit' || resetsAt <= Date.now()) return error;
     return new CodexError(code, `${message} The limit resets at ${new Date(resetsAt).toISOString()}.`, { resetsAt });
   }

@@ -81,6 +81,7 @@ export function decode(method: string, params: Params, tools: readonly NativeToo
     case 'item/agentMessage/delta':
       return { type: 'delta', text: text.parse(params.delta) };
     case 'item/reasoning/summaryTextDelta':
+    case 'item/reasoning/textDelta':
       return { type: 'reasoning', text: text.parse(params.delta) };
     case 'item/started':
       return ItemParams.safeParse(params).data?.item.type === 'agentMessage' ? { type: 'messageStart' } : undefined;

@@ -12,21 +12,50 @@ const Window = z
   })
   .nullish()
   .catch(undefined);
-const Update = z.object({ rateLimits: z.object({ primary: Window, secondary: Window }) });
+const Update = z.object({
+  rateLimits: z.object({ limitId: z.string().nullish().catch(undefined), primary: Window, secondary: Window }),
+});
+/** The allowance that all models share. */
+const GENERAL = 'codex';
 
-/** The limits in an `account/rateLimits/updated`. A plan has a short window and a long one. */
-export function readRateLimits(params: Params): RateLimit[] {
-  const { primary, secondary } = Update.safeParse(params).data?.rateLimits ?? {};
-  return [primary, secondary]
-    .flatMap((window) => window ?? [])
-    .map(({ usedPercent, windowDurationMins, resetsAt }) => ({
-      usedPercent,
-      ...(windowDurationMins && { windowMinutes: windowDurationMins }),
-      ...(resetsAt && { resetsAt: resetsAt * 1000 }),
-    }));
-}
+type Allowance = Pick<z.infer<typeof Update>['rateLimits'], 'primary' | 'secondary'>;
 
-/** When the account can be used again, or 0 if that is not known. Each window that is used up has to reset first. */
-export function resetTime(limits: readonly RateLimit[]): number {
-  return Math.max(0, ...limits.map(({ usedPercent, resetsAt = 0 }) => (usedPercent >= 100 ? resetsAt : 0)));
+/** A plan's allowances, each with a short window and a long one. An update tells of only one allowance. */
+export class RateLimits {
+  readonly #byId = new Map<string, Allowance>([[GENERAL, {}]]);
+  #latestId = GENERAL;
+
+  /** Takes an `account/rateLimits/updated`. A window that it leaves out stays as it was. */
+  update(params: Params): void {
+    const update = Update.safeParse(params).data?.rateLimits;
+    if (!update) return;
+    this.#latestId = update.limitId ?? GENERAL;
+    const { primary, secondary } = this.#byId.get(this.#latestId) ?? {};
+    this.#byId.set(this.#latestId, { primary: update.primary ?? primary, secondary: update.secondary ?? secondary });
+  }
+
+  all(): RateLimit[] {
+    return [...this.#byId.keys()].flatMap((id) => this.#windowsOf(id));
+  }
+
+  /**
+   * When a turn that has just met a limit can go on, or 0 if that is not known. Codex reports that limit last, and each of
+   * its windows that is used up has to reset first.
+   */
+  resetTime(): number {
+    const windows = this.#windowsOf(this.#latestId);
+    return Math.max(0, ...windows.map(({ usedPercent, resetsAt = 0 }) => (usedPercent >= 100 ? resetsAt : 0)));
+  }
+
+  #windowsOf(limitId: string): RateLimit[] {
+    const { primary, secondary } = this.#byId.get(limitId) ?? {};
+    return [primary, secondary]
+      .flatMap((window) => window ?? [])
+      .map(({ usedPercent, windowDurationMins, resetsAt }) => ({
+        usedPercent,
+        ...(limitId !== GENERAL && { limitId }),
+        ...(windowDurationMins && { windowMinutes: windowDurationMins }),
+        ...(resetsAt && { resetsAt: resetsAt * 1000 }),
+      }));
+  }
 }

@@ -98,7 +98,14 @@ export const Models = z
       )
       .readonly(),
     rateLimits: z
-      .array(z.object({ usedPercent: z.number(), windowMinutes: z.number().optional(), resetsAt: Time.optional() }))
+      .array(
+        z.object({
+          usedPercent: z.number(),
+          limitId: z.string().optional(),
+          windowMinutes: z.number().optional(),
+          resetsAt: Time.optional(),
+        }),
+      )
       .readonly()
       .describe('Empty until the provider has reported them, and for a request with a scope.'),
   })

@@ -52,8 +52,12 @@ export class Header {
   }
 }
 
-function limitText({ usedPercent, windowMinutes, resetsAt }: Models['rateLimits'][number], now: number): string {
-  const text = `${windowMinutes ? windowText(windowMinutes) : 'rate'} limit ${Math.round(usedPercent)}%`;
+function limitText(
+  { usedPercent, limitId, windowMinutes, resetsAt }: Models['rateLimits'][number],
+  now: number,
+): string {
+  const name = limitId ? `${oneLine(limitId)} ` : '';
+  const text = `${name}${windowMinutes ? windowText(windowMinutes) : 'rate'} limit ${Math.round(usedPercent)}%`;
   if (usedPercent < NEARLY_SPENT) return dim(text);
   return yellow(resetsAt === undefined ? text : `${text}, resets in ${duration(resetsAt - now)}`);
 }
