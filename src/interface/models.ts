@@ -9,7 +9,10 @@ export interface Models {
   };
   /** The models of the user's plan, in Codex's order. */
   readonly available: readonly ModelChoice[];
-  /** As the provider last reported them to this process. Empty until then. */
+  /**
+   * As Codex last reported them to this process, and empty until then. It passes on one allowance for each response, so
+   * the others can be out of date or missing.
+   */
   readonly rateLimits: readonly RateLimit[];
 }
 

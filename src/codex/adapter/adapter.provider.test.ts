@@ -10,14 +10,17 @@ async function setUp(options) {
   return adapterOn((await startOpenAi({ login: keyLogin('sk-stored'), ...options })).codex);
 }
 
-test('a second allowance does not hide the first', async () => {
+test('a second allowance does not hide the first, though Codex passes on only the last of a response', async () => {
+  let responses = 0;
   const turn = (_asked, response) => {
-    response.setHeader('x-codex-primary-used-percent', 97);
+    response.setHeader('x-codex-primary-used-percent', 97 + responses);
+    if (responses++ === 0) return 'Hi.';
     response.setHeader('x-codex-bengalfox-primary-used-percent', 0);
     response.setHeader('x-codex-bengalfox-primary-window-minutes', 300);
     return 'Hi.';
   };
   const adapter = await setUp({ turn });
+  await runTurn(adapter);
   await runTurn(adapter);
   expect((await adapter.models({})).rateLimits).toEqual([
     { usedPercent: 97 },
