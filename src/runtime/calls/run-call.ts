@@ -96,10 +96,11 @@ export function runCall(env: Pick<Environment, 'clock' | 'limits' | 'store'>, ca
     return leftOpen ? '' : value;
   };
   const span = given ?? startCallSpan(agent, tool, identity);
-  const returned = withinSpan(span, () => outcomeOf(run, limits.resultChars, signal)).then((outcome) => {
-    if (!given) endSpan(span, outcome.status === 'error' ? 'tool_error' : undefined);
-    return outcome;
-  });
+  const returned = withinSpan(span, () => outcomeOf(run, limits.resultChars, signal));
+  if (!given) {
+    const errorType = returned.then(({ status }) => (status === 'error' ? 'tool_error' : undefined));
+    void Promise.race([timedOut.then(() => 'timeout'), errorType]).then((type) => endSpan(span, type));
+  }
   const result = Promise.race([
     timedOut,
     returned.then((outcome) => {

@@ -77,7 +77,7 @@ export class TurnLoop {
     const { env, journal, feed } = this.#context;
     while (stateOf(journal.stored) === 'running' && (await untilAsked(this.#context, signal))) {
       if (journal.control.retry) await journal.step(() => journal.record.retryEnded(), signal);
-      const end = startTurnSpan(this.#context.agent, feed.id, journal);
+      const end = startTurnSpan(this.#context);
       try {
         await (journal.control.compact ? this.#compact(signal) : this.#runTurn(signal));
         end();
