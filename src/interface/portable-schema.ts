@@ -78,9 +78,23 @@ function zodOptions() {
   };
 }
 
+/** How each library gives a JSON Schema, where its schemas do not carry one. */
+const ADAPTERS = new Map([
+  ['zod 3', 'give zodToJsonSchema(schema), from the package zod-to-json-schema, or use Zod 4.2 or later'],
+  ['zod', 'give z.toJSONSchema(schema), or make it with the main entry of Zod 4.2 or later'],
+  ['valibot', 'give toStandardJsonSchema(schema), from the package @valibot/to-json-schema'],
+  ['arktype', 'give schema.toJsonSchema(), or use a newer ArkType'],
+  ['effect', 'give Schema.toStandardJSONSchemaV1(schema), or in Effect 3, JSONSchema.make(schema)'],
+]);
+
+function lacksJsonSchema(library: string): Error {
+  const advice = ADAPTERS.get(library) ?? "give a plain JSON Schema, made with that library's own converter";
+  return new Error(`this ${library} schema gives no JSON Schema; ${advice}`);
+}
+
 export function standard(source: Standard): CompiledSchema {
   const schema = source['~standard'];
-  if (!schema.jsonSchema) throw new Error(`this ${schema.vendor} schema gives no JSON Schema; use Zod 4.2 or later`);
+  if (!schema.jsonSchema) throw lacksJsonSchema(schema.vendor);
   return {
     json: describe(
       schema.jsonSchema.input({
@@ -105,6 +119,9 @@ export function ignoringUnwantedNulls({ json, check }: CompiledSchema): Compiled
 
 export function checkIsSchema(schema: Schema): void {
   if (!isJsonObject(schema) && typeof schema !== 'function') throw new Error('it is not a schema');
+  // Before 3.24 it is no Standard Schema, and would be read as a JSON Schema that lets any input through.
+  if ('_def' in schema && 'safeParse' in schema && !('_zod' in schema) && !Object(schema)['~standard']?.jsonSchema)
+    throw lacksJsonSchema('zod 3');
   // Fields that are not wrapped would be unknown keywords, and so let any input through.
   if (!isStandard(schema) && Object.values(schema).some((value) => '~standard' in Object(value))) {
     throw new Error('it holds schemas but is not one; wrap the fields, as in z.object({ ... })');

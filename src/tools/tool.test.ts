@@ -1,5 +1,7 @@
 import { assert, describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
+import * as mini from 'zod/mini';
+import * as z3 from 'zod/v3';
 import { outcomeOf as shape } from './outcome.js';
 import { ToolRegistry } from './registry.js';
 import { tool } from './tool.js';
@@ -18,6 +20,11 @@ describe('a definition', () => {
     ['a misspelt option', { timeout: 5 }, '"timeout"'],
     ['a timeout that no timer can hold', { timeoutMs: 2 ** 31 }, 'timeoutMs'],
     ['a schema with no JSON form', { input: z.object({ when: z.date() }) }, 'Date'],
+    ['a Zod 3 schema', { input: z3.object({}) }, 'zod-to-json-schema'],
+    ['a schema of Zod before 3.24', { input: { _def: {}, safeParse() {} } }, 'zod-to-json-schema'],
+    ['a Zod Mini schema', { input: mini.object({}) }, 'z.toJSONSchema'],
+    ['a Valibot schema', { input: { '~standard': { vendor: 'valibot' } } }, '@valibot/to-json-schema'],
+    ['a schema of an unknown library', { input: { '~standard': { vendor: 'acme' } } }, "that library's own converter"],
     ['a JSON Schema of an unknown type', { input: { type: 'strng' } }, 'strng'],
     ['fields that are not wrapped in an object', { input: { target: z.string() } }, 'z.object'],
     ['input that no call could give', { input: z.string() }, 'must describe an object'],
