@@ -49,8 +49,12 @@ export function settingsOf(options: ConnectOptions): Settings {
   }
   if (given !== undefined && typeof given !== 'function') throw invalid('fetch', 'expected a function');
   if (![undefined, 'inline', 'omit'].includes(images)) throw invalid('images', 'expected inline or omit');
+  // A page's modules also run on its server, as in `next build`. There a relative URL fails only if it is used.
+  const base = !pageUrl() && /^\.{0,2}\//.test(String(url)) ? undefined : baseOf(url);
   return {
-    base: baseOf(url),
+    get base() {
+      return base ?? baseOf(url);
+    },
     timeoutMs: Math.min(timeoutMs, MAX_TIMEOUT_MS),
     retryMs,
     images,
@@ -70,11 +74,18 @@ export function settingsOf(options: ConnectOptions): Settings {
   };
 }
 
+function pageUrl(): string | undefined {
+  return (globalThis as { location?: { href: string } }).location?.href;
+}
+
 function baseOf(url: string | URL): string {
-  const page = (globalThis as { location?: { href: string } }).location?.href;
+  const page = pageUrl();
   const parsed = url !== undefined && URL.canParse(String(url), page) ? new URL(url, page) : undefined;
   if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password) {
-    throw invalid('url', 'expected one such as http://127.0.0.1:6326, with no user name or password');
+    throw invalid(
+      'url',
+      'expected one such as http://127.0.0.1:6326, with no user name or password. Only a browser can use a relative one',
+    );
   }
   return `${parsed.origin}${parsed.pathname.replace(/\/?$/, '/')}v1/`;
 }
