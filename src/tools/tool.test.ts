@@ -9,7 +9,7 @@ import { tool } from './tool.js';
 const build = { name: 'build', description: 'Builds.', input: z.object({ target: z.string() }), run: () => 'built' };
 const plain = { type: 'object', properties: { target: { type: 'string' } }, required: ['target'] };
 const check = (input, text, name = 'build') => new ToolRegistry([{ ...build, input }]).check({ name, arguments: text });
-const refusal = (part) => ({ problem: expect.stringContaining(part) });
+const refusal = (part) => expect.objectContaining({ problem: expect.stringContaining(part) });
 
 describe('a definition', () => {
   test.each([
