@@ -91,7 +91,7 @@ export interface Job {
   readonly script?: ScriptLink;
 }
 
-/** A deferred call that was called off, until its tool's `onCancel` has been told. */
+/** A deferred or followed call that was called off, until its tool's `onCancel` has been told. */
 export interface Cancellation extends Job, Pick<CallRecord, 'callId' | 'saved'> {
   readonly reason: CancelReason;
   /** How many owners have died since. */
@@ -163,6 +163,8 @@ export interface CallRecord {
   readonly input?: string;
   /** What its tool last gave to `save`, as JSON. */
   readonly saved?: string;
+  /** Present once its tool only watches this job for the result. Any owner may then run the tool again. */
+  readonly followed?: Job;
   /** How many owners have died while it was checked or run; for a script, since one of its calls last ended. */
   readonly crashes: number;
 }
@@ -184,8 +186,8 @@ export function stageOf({ phase }: CallRecord): CallPhase['kind'] {
   return (phase.kind === 'deferred' && phase.run) || phase.kind;
 }
 
-export function jobOf({ phase }: CallRecord): Job | undefined {
-  return phase.kind === 'deferred' ? phase.job : undefined;
+export function jobOf({ phase, followed }: CallRecord): Job | undefined {
+  return phase.kind === 'deferred' ? phase.job : followed;
 }
 
 /** Whether the conversation's owner checks it, runs it, or is about to. */

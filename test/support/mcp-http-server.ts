@@ -59,6 +59,7 @@ export async function httpServer({
   instructions = '',
   listingsFor = (_headers) => listings,
   oauth = false,
+  needsVersionHeader = false,
 } = {}) {
   const server = createServer().listen(0, '127.0.0.1');
   onTestFinished(() => server.close().closeAllConnections());
@@ -85,6 +86,7 @@ export async function httpServer({
     const { pathname, searchParams } = new URL(request.url, origin);
     const body = await text(request);
     if (routes[pathname]) return routes[pathname](response, body, searchParams);
+    if (needsVersionHeader && !request.headers['mcp-protocol-version']) return response.writeHead(400).end();
     if (oauth && request.headers.authorization !== `Bearer ${state.access}`) {
       const challenge = `Bearer resource_metadata="${origin}/about-resource", scope="notes"`;
       return response.writeHead(401, { 'www-authenticate': challenge }).end('Who are you?');

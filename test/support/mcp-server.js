@@ -49,4 +49,8 @@ for await (const line of createInterface({ input: process.stdin })) {
   const { id, method, params = {} } = JSON.parse(line);
   const result = methods[method]?.(params, id);
   if (result) send({ id, result });
+  else if (!methods[method] && id !== undefined && process.argv[2] !== 'silent') {
+    if (process.argv[2] === 'strict') process.exit(1);
+    send({ id, error: { code: -32601, message: 'Method not found' } });
+  }
 }

@@ -1,9 +1,12 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
+import { serve } from '@hono/node-server';
+import { createMcpHandler } from '@modelcontextprotocol/server';
 import { expect, onTestFinished } from 'vitest';
 import { mcpTools } from '../../src/tools/index.js';
 import { ROOT } from './command.js';
+import { sdkServer } from './mcp-sdk-server.js';
 import { caller } from './tools.js';
 
 const EVERYTHING = join(ROOT, 'node_modules/@modelcontextprotocol/server-everything/dist/index.js');
@@ -29,4 +32,21 @@ export async function listen(port = 0, type = 'http') {
   const [address] = await once(child, 'message');
   expect(address.address).toBe('127.0.0.1');
   return { port: address.port, url: `http://127.0.0.1:${address.port}/${path}`, kill };
+}
+
+/** Serves `sdkServer` on loopback. While `network.isDown`, every request gets a 503. */
+export async function listenWithSdk() {
+  const { make, ...shared } = sdkServer();
+  const handler = createMcpHandler(make);
+  const network = { isDown: false };
+  const fetch = (request) => (network.isDown ? new Response('Down.', { status: 503 }) : handler.fetch(request));
+  const server = serve({ fetch, port: 0, hostname: '127.0.0.1', overrideGlobalObjects: false });
+  onTestFinished(async () => {
+    server.close().closeAllConnections();
+    shared.store.close();
+    await handler.close();
+  });
+  await once(server, 'listening');
+  const entry = { url: `http://127.0.0.1:${server.address().port}/mcp`, askBefore: 'none' };
+  return { ...shared, entry, handler, network, dropConnections: () => server.closeAllConnections() };
 }

@@ -87,6 +87,14 @@ test.each([
   expect(oauth.asked).toMatchObject({ client_id: client, scope: 'read list' });
 });
 
+test('a server that turns older requests away before it looks for a token still leads to its sign-in', async () => {
+  const { credentials } = await guarded();
+  const { url, oauth } = await httpServer({ oauth: true, needsVersionHeader: true });
+  await expect(connect({ url }, { credentials })).rejects.toThrow(/Who are you.*mcp-login/);
+  await mcpSignIn({ s: { url } }, 's', { credentials, open: fetch });
+  expect(oauth.asked.scope).toBe('notes');
+});
+
 test.each([
   [{ other: { command: 'sh' } }, /not among those given: other/],
   [{ s: { command: 'sh' } }, /has no url/],

@@ -192,7 +192,7 @@ describe('a server', () => {
     await once(server, 'listening');
     const s = { url: `http://127.0.0.1:${server.address().port}`, headers: { Authorization: 'Bearer x' } };
     await expect(mcpTools({ s })).rejects.toThrow(/"s" could not be connected.*Wrong key/);
-    expect(seen).toEqual(['Bearer x']);
+    expect([...new Set(seen)]).toEqual(['Bearer x']);
   });
 
   test('that answers with other JSON is said to be no MCP server', async () => {

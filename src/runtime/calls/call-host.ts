@@ -57,6 +57,7 @@ export function hostOf(context: ConversationContext, call: HostedCall): CallHost
         await takeKeyWhenWritable(env, { id: feed.id, incarnation: feed.incarnation, callId }, key, signal);
       await defer(context, call, () => recordDeferral(journal, callId, { ...deferral, run: 'running' }));
     },
+    follow: (job, json) => defer(context, call, () => journal.record.jobFollowed(callId, job, json)),
     edited: (json) => journal.step(() => journal.record.inputEdited(callId, json), signal),
     askPerson: call.questions.askerFor(callId, signal),
     fileVersions: {

@@ -7,6 +7,7 @@ import { DEFAULT_DEADLINE_MS, type Job, type ScriptLink, type ValueOutcome } fro
 import type { Deferral } from '../../domain/commands.js';
 import { type AskingContext, Choices, QuestionText } from '../../tools/asking.js';
 import type { FileContext, FileVersions } from '../../tools/file-versions.js';
+import type { FollowingContext } from '../../tools/following.js';
 import { failed } from '../../tools/outcome.js';
 import type { ScheduleLookup } from '../../tools/own-schedules.js';
 import { reasonsOf, writeResult } from '../../tools/result-text.js';
@@ -32,6 +33,8 @@ export interface CallHost extends ProgressSink, Pick<AskingContext, 'askPerson'>
   /** These resolve once it is stored. */
   defer(deferral: Deferral, key: string | undefined): Promise<void>;
   save(json: string): Promise<void>;
+  /** A worker has none. */
+  follow?(job: Job, saved: string): Promise<void>;
   /** A `wrapCall` has changed the input. */
   edited(json: string): Promise<void>;
   readonly fileVersions: FileVersions;
@@ -69,7 +72,7 @@ export function givenOutcome(given: { result?: unknown; error?: unknown }, limit
 export class CallScope {
   readonly context: ToolContext;
   /** What the tool itself is given. `wrapCall` gets no privileges. */
-  readonly toolContext: PrivilegedContext & FileContext & ScheduleLookup & AskingContext;
+  readonly toolContext: PrivilegedContext & FollowingContext & FileContext & ScheduleLookup & AskingContext;
   readonly attachments: CallAttachments;
   readonly changes: FileChange[] = [];
   /** What `defer` is to store for the tool's `onCancel`. */
@@ -133,6 +136,10 @@ export class CallScope {
     const privileges = host.privileges?.(this.context);
     const { askPerson: ask } = host;
     const askPerson: typeof ask = ask && ((asked) => ask({ ...asked, question: redactor.question(asked.question) }));
+    const follow = async (handle: object) => {
+      if (!this.job) throw new MeanwhileError('invalid_state', 'Only a tool with onCancel can follow a job.');
+      await host.follow?.(this.job, JSON.stringify(handle));
+    };
     this.toolContext = privileges
       ? {
           ...this.context,
@@ -149,6 +156,7 @@ export class CallScope {
           changeOwner: host.changeOwner,
           ownSchedules: host.ownSchedules,
           askPerson,
+          follow: host.follow && follow,
           redact,
         };
   }

@@ -73,11 +73,13 @@ export class RunningCalls {
     return this.#active.size > 0;
   }
 
-  /** Whether closing now would cut a tool off, or lose its result. A call that has not started loses nothing. */
+  /** Whether closing now would cut a tool off, or lose its result. A call that has not started, or only follows a job, loses nothing. */
   get atWork(): boolean {
     const { journal } = this.#context;
     const hasStarted = (callId: ToolCallId) =>
-      [journal.record.call(callId), journal.storedCall(callId)].some((call) => call && !isBeforeRun(call));
+      [journal.record.call(callId), journal.storedCall(callId)].some(
+        (call) => call && !isBeforeRun(call) && !call.followed,
+      );
     return this.#resolved.size > 0 || this.#early.size > 0 || [...this.#active.keys()].some(hasStarted);
   }
 
@@ -195,7 +197,8 @@ export class RunningCalls {
     const leaveInDoubt = () =>
       journal.step(() => recordJobInDoubt(journal, callId), signal).then(() => this.#leave(callId));
     // A new owner that has yet to look up the tools cannot tell whether a call that was cut off may run again.
-    if (call.startedAt !== undefined && !agent.tools.find(call.name)?.rerun)
+    const mayRerun = call.followed ? 'tool' in checked : agent.tools.find(call.name)?.rerun;
+    if (call.startedAt !== undefined && !mayRerun)
       return isRerun ? leaveInDoubt() : this.#finish(callId, OUTCOME_UNKNOWN, signal);
     if ('problem' in checked)
       return isRerun ? leaveInDoubt() : this.#finish(callId, urgentError(checked.problem), signal);
@@ -206,6 +209,7 @@ export class RunningCalls {
       hasChanged ||
       (tool.approval &&
         !call.decision &&
+        !call.followed &&
         (await check.needsApproval(tool, input, contextFor(agent, journal), {
           ...this.terminals.lookup,
           ownSchedules: this.#ownSchedulesFor(call),

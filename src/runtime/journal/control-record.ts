@@ -199,6 +199,10 @@ export class ControlRecord {
     this.#setCall(callId, { input });
   }
 
+  jobFollowed(callId: ToolCallId, followed: CallRecord['followed'], saved: string): void {
+    this.#setCall(callId, { followed, saved });
+  }
+
   callSaved(callId: ToolCallId, saved: string): void {
     this.#setCall(callId, { saved });
     const cancellation = this.#value.cancellations?.find((each) => each.callId === callId);

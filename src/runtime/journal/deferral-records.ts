@@ -55,7 +55,8 @@ export function recordCutOff(journal: Journal, call: CallRecord, how: { rerun?: 
   // A queued call only waited. It is checked again, and a crash in that check will count.
   const crashes = call.crashes + Number(how.crashed && stage !== 'queued');
   const hasRun = stage === 'running' || call.startedAt !== undefined;
-  if ((stage !== 'running' || how.rerun) && crashes <= MAX_RECOVERIES) journal.record.callRestarted(call, crashes);
+  if ((stage !== 'running' || how.rerun || call.followed) && crashes <= MAX_RECOVERIES)
+    journal.record.callRestarted(call, crashes);
   else if (!recordJobInDoubt(journal, call.callId))
     recordResult(journal, call.callId, hasRun ? OUTCOME_UNKNOWN : DIES_IN_CHECK);
 }

@@ -1,13 +1,14 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import {
-  Client,
+  type Client,
   InsufficientScopeError,
   type Progress,
   ProtocolError,
+  type RequestOptions,
   SdkError,
   SdkErrorCode,
   SdkHttpError,
-  type Transport,
 } from '@modelcontextprotocol/client';
 import pLimit from 'p-limit';
 import { z } from 'zod';
@@ -16,17 +17,23 @@ import { withDetails } from '../outcome.js';
 import { MAX_DELAY_MS, type ToolContext } from '../tool.js';
 import { type McpServer, serverLabel } from './config.js';
 import { CredentialFile } from './credentials.js';
+import { isModern, REQUEST_MS, shakeHands } from './handshake.js';
 import { httpTransport, STREAM_LOST } from './http-transport.js';
+import { answerInputRequests } from './input-requests.js';
+import { subscribeToListChanges } from './list-changes.js';
 import { type Listing, listTools } from './listing.js';
 import type { Questions } from './questions.js';
 import { progressText, type RawResult } from './results.js';
-import { rootsFor } from './roots.js';
+import { type Root, rootsFor } from './roots.js';
 import { stdioTransport } from './stdio-transport.js';
 
-/** For everything but a call. It is this long because `npx` may first have to install the server. */
-const REQUEST_MS = 60_000;
 const PING_MS = 5_000;
 const LOG_CHARS = 1_000;
+const MAX_ROUNDS = 50;
+/** The pause before a request is sent again to a server that has asked nothing. */
+const ROUND_MS = 250;
+
+type Params = Record<string, unknown>;
 
 const AnyResult = z.looseObject({});
 
@@ -35,6 +42,8 @@ export interface Offer {
   readonly listings: readonly Listing[];
   readonly hasResources: boolean;
   readonly instructions: string;
+  /** Whether a tool's schema can ask for arguments to be repeated in headers. */
+  readonly takesHeaders: boolean;
 }
 
 /** Runs around all that a pooled connection does, so that its pool knows when it is idle. */
@@ -55,6 +64,7 @@ export class Connection {
   readonly #name: string;
   readonly #server: McpServer;
   readonly #options: ConnectionOptions;
+  readonly #roots: readonly Root[];
   readonly #closing = new AbortController();
   readonly #inOrder = pLimit(1);
   #client: Promise<Client> | undefined;
@@ -64,6 +74,7 @@ export class Connection {
     this.#name = name;
     this.#server = server;
     this.#options = options;
+    this.#roots = rootsFor(server, options.workspace);
   }
 
   connect(): Promise<Client> {
@@ -78,44 +89,73 @@ export class Connection {
     return opening;
   }
 
-  request(
-    method: 'tools/call' | 'resources/read',
-    params: Record<string, unknown>,
+  get isClosed(): boolean {
+    return this.#closing.signal.aborted;
+  }
+
+  /** Sends a request for a call, and sends it again with the answers for as long as the server has questions. */
+  async request(
+    method: string,
+    params: Params,
     call: ToolContext,
+    headers?: Record<string, string>,
   ): Promise<RawResult> {
-    const work = () => this.#request(method, params, call);
+    const { signal } = call;
+    const onprogress = (update: Progress) => call.progress(progressText(update));
+    const options = { signal, onprogress, headers, timeout: MAX_DELAY_MS, resetTimeoutOnProgress: true };
+    let answers = {};
+    for (let round = 0; round < MAX_ROUNDS; round++) {
+      const result = await this.send(method, { ...params, ...answers }, options, call);
+      const { resultType, inputRequests, requestState } = result;
+      if (resultType !== 'input_required') {
+        // A call that changes the list wakes the model, which should then find the new tools.
+        await this.#inOrder(() => {});
+        return result;
+      }
+      const inputResponses = await this.answer(inputRequests, call);
+      const hasAsked = Object.keys(inputResponses).length > 0;
+      if (!hasAsked) await sleep(ROUND_MS, undefined, { signal });
+      answers = { requestState, ...(hasAsked && { inputResponses }) };
+    }
+    throw new Error(`${serverLabel(this.#name)} asked for more input ${MAX_ROUNDS} times, and gave no result.`);
+  }
+
+  answer(inputRequests: unknown, call: ToolContext): Promise<Params> {
+    return answerInputRequests(inputRequests, call, { questions: this.#options.questions, roots: this.#roots });
+  }
+
+  /** Sends one request. An older server's questions meanwhile belong to `call`. */
+  send(method: string, params: Params, options: RequestOptions = {}, call?: ToolContext): Promise<RawResult> {
+    const work = () => this.#send(method, params, options, call);
     return this.#options.use?.(this, work) ?? work();
   }
 
   /** The client's `callTool` is not used, because it turns a result of the wrong shape into an error. */
-  async #request(
-    method: 'tools/call' | 'resources/read',
-    params: Record<string, unknown>,
-    call: ToolContext,
+  async #send(
+    method: string,
+    params: Params,
+    options: RequestOptions,
+    call?: ToolContext,
     retry = true,
   ): Promise<RawResult> {
     const client = await this.connect();
-    const { signal } = call;
-    const onprogress = (update: Progress) => call.progress(progressText(update));
-    const options = { signal, onprogress, timeout: MAX_DELAY_MS, resetTimeoutOnProgress: true };
+    const request = () =>
+      client.request({ method, params }, AnyResult, { timeout: REQUEST_MS, ...options, allowInputRequired: true });
     try {
-      const result = await this.#options.questions.during(call, () =>
-        client.request({ method, params }, AnyResult, options),
-      );
-      // A call that changes the list wakes the model, which should then find the new tools.
-      await this.#inOrder(() => {});
-      return result;
+      return await (call ? this.#options.questions.during(call, request) : request());
     } catch (error) {
-      if (signal.aborted) throw error;
+      if (options.signal?.aborted) throw error;
       if (error instanceof ProtocolError && error.code !== STREAM_LOST) {
-        throw error.data == null ? error : new Error(`${error.message}\n${JSON.stringify(error.data)}`);
+        throw error.data == null
+          ? error
+          : new ProtocolError(error.code, `${error.message}\n${JSON.stringify(error.data)}`);
       }
       if (needsSignIn(error)) throw this.#failure('refused the call, so nothing ran', error);
       const unknown = (problem: string) => withDetails(this.#failure(problem, error), { ending: 'unknown' });
       if (await isAlive(client)) throw unknown('gave no answer, so the outcome is unknown');
       await client.close();
       // A restarted server turns away the old session before it runs anything.
-      if (hasStatus(error, 400, 404) && retry) return this.#request(method, params, call, false);
+      if (hasStatus(error, 400, 404) && retry) return this.#send(method, params, options, call, false);
       throw unknown('was lost, so the outcome is unknown. The next call connects again');
     }
   }
@@ -145,6 +185,7 @@ export class Connection {
         listings,
         hasResources: Boolean(resources),
         instructions: client.getInstructions() ?? '',
+        takesHeaders: isModern(client) && 'url' in this.#server,
       });
     };
     // One at a time, so that an older list never replaces a newer one, and with at most one waiting.
@@ -159,6 +200,8 @@ export class Connection {
     client.setNotificationHandler('notifications/tools/list_changed', () => (waiting ? undefined : listInOrder()));
     client.onclose = onClose;
     try {
+      if (isModern(client) && client.getServerCapabilities()?.tools?.listChanged)
+        await subscribeToListChanges(client, listInOrder);
       await listInOrder();
       return client;
     } catch (error) {
@@ -169,50 +212,32 @@ export class Connection {
 
   async #handshake(): Promise<Client> {
     const server = this.#server;
+    const shared = { questions: this.#options.questions, roots: this.#roots, signal: this.#closing.signal };
     const keepLog = (text: string) => {
       this.#log = (this.#log + text).slice(-LOG_CHARS);
     };
     if (!('url' in server)) {
-      this.#options.beforeStart?.();
-      return this.#connectOver(stdioTransport(server, keepLog));
+      const transport = () => {
+        this.#options.beforeStart?.();
+        this.#log = '';
+        return stdioTransport(server, keepLog);
+      };
+      return shakeHands({ ...shared, kind: 'stdio', transport });
     }
     const { use, credentials } = this.#options;
     const signIn = use ? undefined : new CredentialFile(server.url, credentials);
-    const over = async (type?: string) => this.#connectOver(await httpTransport({ ...server, type }, signIn));
+    const over = (type?: string) =>
+      shakeHands({
+        ...shared,
+        kind: type === 'sse' ? 'sse' : 'http',
+        transport: () => httpTransport({ ...server, type }, signIn),
+      });
     try {
       return await over(server.type);
     } catch (error) {
       // This is how a server with only the older transport answers. If it has neither, the first error says more.
       if (server.type || !hasStatus(error, 400, 404, 405)) throw error;
       return over('sse').catch((second) => Promise.reject(needsSignIn(second) ? second : error));
-    }
-  }
-
-  async #connectOver(transport: Transport): Promise<Client> {
-    const roots = rootsFor(this.#server, this.#options.workspace);
-    const capabilities = { elicitation: { form: {}, url: {} }, ...(roots.length > 0 && { roots: {} }) };
-    const client = new Client({ name: 'meanwhile', version: '1' }, { capabilities });
-    client.setRequestHandler('elicitation/create', ({ params }, { mcpReq }) =>
-      this.#options.questions.ask(params, mcpReq.signal),
-    );
-    if (roots.length > 0) client.setRequestHandler('roots/list', () => ({ roots }));
-    const { signal } = this.#closing;
-    const settled = new AbortController();
-    try {
-      // The client's own timeout and signal do not cover the wait for an SSE stream's first event.
-      const givenUp = new Promise((_, reject) => {
-        const timer = setTimeout(reject, REQUEST_MS, new Error('It did not answer in time.'));
-        settled.signal.addEventListener('abort', () => clearTimeout(timer));
-        signal.addEventListener('abort', () => reject(signal.reason), { signal: settled.signal });
-        signal.throwIfAborted();
-      });
-      await Promise.race([client.connect(transport, { timeout: REQUEST_MS, signal }), givenUp]);
-      return client;
-    } catch (error) {
-      await transport.close();
-      throw error;
-    } finally {
-      settled.abort();
     }
   }
 
@@ -249,5 +274,6 @@ function isAlive(client: Client): Promise<boolean> {
     (error instanceof ProtocolError && error.code !== STREAM_LOST) ||
     hasStatus(error, 429) ||
     (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout);
-  return client.ping({ timeout: PING_MS }).then(() => true, showsLife);
+  const options = { timeout: PING_MS };
+  return (isModern(client) ? client.discover(options) : client.ping(options)).then(() => true, showsLife);
 }

@@ -121,7 +121,7 @@ export class CredentialFile {
       const token = (await this.read())?.tokens.access_token;
       if (token && token !== refused) return token;
       const message = `The sign-in could not be renewed: ${messageOf(error)}`;
-      throw new SdkHttpError(SdkErrorCode.ClientHttpAuthentication, message, { status: 401 });
+      throw new SdkHttpError(SdkErrorCode.ClientHttpAuthentication, message, { status: 401, text: message });
     }
   }
 }

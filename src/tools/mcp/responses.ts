@@ -34,9 +34,8 @@ function normaliseMessage(message: unknown): unknown {
     };
   }
   if (result === undefined) return message;
-  if (!isJsonObject(result)) return { jsonrpc: '2.0', id, result: result === null ? {} : { content: result } };
-  const { _meta, ...rest } = result;
-  return { jsonrpc: '2.0', id, result: isJsonObject(_meta) ? result : rest };
+  const { _meta, ...rest }: Record<string, unknown> = isJsonObject(result) ? result : { content: result ?? undefined };
+  return { jsonrpc: '2.0', id, result: { resultType: 'complete', ...rest, ...(isJsonObject(_meta) && { _meta }) } };
 }
 
 /** The same HTTP response, with `parseMessage` applied to its JSON or to each of its events. */

@@ -20,7 +20,7 @@ export function progressText({ progress, total, message }: Progress): string {
  * server calls it an error.
  */
 export function resultText(result: RawResult, attach: Attach): string {
-  const { content, structuredContent: structured, isError, _meta, ...others } = result;
+  const { content, structuredContent: structured, isError, _meta, resultType: _type, ...others } = result;
   const parts = listOf(content).map((block, index) => blockText(block, index + 1, attach));
   if (structured != null && !parts.some((part) => saysTheSame(part, structured))) parts.push(asText(structured));
   if (Object.keys(others).length > 0) parts.push(asText(others));
@@ -41,7 +41,8 @@ export function resultValue(result: RawResult, attach: Attach): unknown {
 }
 
 /** The text of a resource that was read. */
-export function resourceText({ contents, ...others }: RawResult, attach: Attach): string {
+export function resourceText(result: RawResult, attach: Attach): string {
+  const { contents, ttlMs: _ttl, cacheScope: _scope, ...others } = result;
   const content = listOf(contents).map((resource) => ({ type: 'resource', resource }));
   return resultText({ content, ...others }, attach);
 }

@@ -1,15 +1,19 @@
 import { z } from 'zod';
 import { isJsonObject } from '../../base/json-text.js';
 import type { JsonSchema, Schema } from '../schema.js';
-import { type Tool, type ToolSource, tool } from '../tool.js';
+import { type Tool, type ToolContext, type ToolSource, tool } from '../tool.js';
 import { type AskBefore, type McpOptions, type McpServer, serverLabel } from './config.js';
 import { Connection, type ConnectionUse, type Offer } from './connection.js';
+import { type HeaderArguments, headerArgumentsOf, headersFor } from './header-arguments.js';
 import type { Listing } from './listing.js';
 import { Questions } from './questions.js';
-import { resourceText, resultText, resultValue } from './results.js';
+import { type RawResult, resourceText, resultText, resultValue } from './results.js';
+import { cancelTask, followTask, savedTask, taskIn } from './tasks.js';
 
 const INSTRUCTION_CHARS = 4_000;
 const NAME_CHARS = 128;
+
+type Callable = Listing & { readonly inHeaders: HeaderArguments };
 
 const ReadInput = z.object({ uri: z.string() });
 
@@ -42,9 +46,11 @@ export class ServerTools implements ToolSource {
     return this.#instructions;
   }
 
-  #update({ listings, hasResources, instructions }: Offer): void {
-    // A tool that runs only as an MCP task would refuse every call.
-    const callable = listings.filter(({ execution }) => execution.taskSupport !== 'required');
+  #update({ listings, hasResources, instructions, takesHeaders }: Offer): void {
+    const callable = listings.flatMap((listing) => {
+      const inHeaders = takesHeaders ? headerArgumentsOf(listing.inputSchema) : new Map();
+      return inHeaders ? { ...listing, inHeaders } : [];
+    });
     // A name that needs no change is never given to another tool, whatever the order of the list.
     const taken = new Set(callable.filter(({ name }) => this.#isExact(name)).map(({ name }) => this.#fullName(name)));
     const freeName = (wanted: string) => {
@@ -73,7 +79,8 @@ export class ServerTools implements ToolSource {
     return this.#fullName(name) === `${this.#fullName('')}${name}`;
   }
 
-  #listedTool(fullName: string, { name, description, title, inputSchema, outputSchema, annotations }: Listing): Tool {
+  #listedTool(fullName: string, listing: Callable): Tool {
+    const { description, title, inputSchema, outputSchema, annotations } = listing;
     return {
       name: fullName,
       description: description ?? title ?? '',
@@ -82,11 +89,23 @@ export class ServerTools implements ToolSource {
       ...(annotations.readOnlyHint && { rerun: true }),
       ...(needsApproval(this.#askBefore, annotations) && { approval: true }),
       run: async (input, call) =>
-        (call.script ? resultValue : resultText)(
-          await this.connection.request('tools/call', { name, arguments: input }, call),
-          call.attach,
-        ),
+        (call.script ? resultValue : resultText)(await this.#call(listing, input, call), call.attach),
+      onCancel: async (_input, call) => {
+        const task = savedTask(call);
+        if (task) await cancelTask(this.connection, task);
+      },
     };
+  }
+
+  async #call({ name, execution, inHeaders }: Callable, input: unknown, call: ToolContext): Promise<RawResult> {
+    const earlier = savedTask(call);
+    if (earlier) return followTask(this.connection, earlier, call);
+    // In 2025-11-25 it is the client that asks for a task. Such a task often ends with its session, so we ask only if we must.
+    const asksForTask = execution.taskSupport === 'required';
+    const params = { name, arguments: input, ...(asksForTask && { task: {} }) };
+    const result = await this.connection.request('tools/call', params, call, headersFor(inHeaders, input));
+    const task = taskIn(result, asksForTask);
+    return task ? followTask(this.connection, task, call) : result;
   }
 
   #readTool(name: string): Tool {

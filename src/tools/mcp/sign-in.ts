@@ -4,9 +4,11 @@ import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import {
   auth,
+  CLIENT_CAPABILITIES_META_KEY,
   computeScopeUnion,
   extractWWWAuthenticateParams,
   type OAuthClientProvider,
+  PROTOCOL_VERSION_META_KEY,
 } from '@modelcontextprotocol/client';
 import { MeanwhileError, messageOf } from '../../base/errors.js';
 import {
@@ -63,14 +65,28 @@ export async function signIn(servers: McpServers, name: string, options: McpSign
 
 /** A server's answer to a request with no token says where to sign in, and for which scope. */
 async function challengeOf({ url, type, headers }: HttpServer) {
-  const ping = { method: 'POST', body: JSON.stringify({ jsonrpc: '2.0', id: 0, method: 'ping' }) };
-  const response = await oauthFetch(url, {
-    ...(type !== 'sse' && ping),
-    headers: { ...headers, accept: 'application/json, text/event-stream', 'content-type': 'application/json' },
-    redirect: 'manual',
-  });
-  await response.body?.cancel();
-  return extractWWWAuthenticateParams(response);
+  const send = async (message: object, more?: Record<string, string>) => {
+    const response = await oauthFetch(url, {
+      ...(type !== 'sse' && { method: 'POST', body: JSON.stringify({ jsonrpc: '2.0', id: 0, ...message }) }),
+      headers: {
+        ...headers,
+        ...more,
+        accept: 'application/json, text/event-stream',
+        'content-type': 'application/json',
+      },
+      redirect: 'manual',
+    });
+    await response.body?.cancel();
+    return response;
+  };
+  const older = await send({ method: 'ping' });
+  if (older.status === 401 || type === 'sse') return extractWWWAuthenticateParams(older);
+  // A server that speaks only 2026-07-28 can turn a ping away before it looks for a token.
+  const [method, version] = ['tools/list', '2026-07-28'];
+  const _meta = { [PROTOCOL_VERSION_META_KEY]: version, [CLIENT_CAPABILITIES_META_KEY]: {} };
+  return extractWWWAuthenticateParams(
+    await send({ method, params: { _meta } }, { 'mcp-method': method, 'mcp-protocol-version': version }),
+  );
 }
 
 /** The query with which the browser comes back. Any page can send a request here, so one without our `state` is ignored. */

@@ -39,6 +39,9 @@ class TreeTransport implements Transport {
   onclose?: () => void;
   onerror?: (error: Error) => void;
   onmessage?: (message: JSONRPCMessage) => void;
+  /** The client knows a stdio transport by these two fields, and only then takes silence for a sign of an older server. */
+  readonly stderr = null;
+  readonly pid = null;
   readonly #server: StdioServer;
   readonly #onLog: (text: string) => void;
   readonly #splitter = new LineSplitter({
