@@ -25,13 +25,12 @@ export class RateLimits {
   readonly #byId = new Map<string, Allowance>([[GENERAL, {}]]);
   #latestId = GENERAL;
 
-  /** Takes an `account/rateLimits/updated`. A window that it leaves out stays as it was. */
+  /** Takes an `account/rateLimits/updated`. It replaces that allowance, and the others stay. */
   update(params: Params): void {
     const update = Update.safeParse(params).data?.rateLimits;
     if (!update) return;
     this.#latestId = update.limitId ?? GENERAL;
-    const { primary, secondary } = this.#byId.get(this.#latestId) ?? {};
-    this.#byId.set(this.#latestId, { primary: update.primary ?? primary, secondary: update.secondary ?? secondary });
+    this.#byId.set(this.#latestId, update);
   }
 
   all(): RateLimit[] {
