@@ -45,12 +45,15 @@ const methods = {
 console.log('A banner, which is no message.\n{"nor":"this"}');
 // It does not exit when its stdin closes.
 setTimeout(() => {}, 90_000);
+let hasFailed = false;
 for await (const line of createInterface({ input: process.stdin })) {
+  if (hasFailed) process.exit(1);
   const { id, method, params = {} } = JSON.parse(line);
   const result = methods[method]?.(params, id);
   if (result) send({ id, result });
   else if (!methods[method] && id !== undefined && process.argv[2] !== 'silent') {
     if (process.argv[2] === 'strict') process.exit(1);
-    send({ id, error: { code: -32601, message: 'Method not found' } });
+    if (process.argv[2] === 'late') hasFailed = true;
+    else send({ id, error: { code: -32601, message: 'Method not found' } });
   }
 }

@@ -48,6 +48,11 @@ test.each(['silent', 'strict'])('an older server that is %s about an unknown met
   expect((await use('s__odd_name')).text).toBe('I am odd name');
 });
 
+test('an older server that exits over an unknown method only after the wait for its answer is connected', async () => {
+  const { use } = await connect({ ...own, args: [...own.args, 'late'] });
+  expect((await use('s__odd_name')).text).toBe('I am odd name');
+});
+
 test('only plain arguments that properties lead to are repeated in headers', () => {
   const field = (name, type = 'string') => ({ type, 'x-mcp-header': name });
   const wanted = headerArgumentsOf({ properties: { a: { properties: { b: field('B') } }, c: field('C', 'boolean') } });

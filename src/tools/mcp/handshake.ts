@@ -65,6 +65,9 @@ export async function shakeHands(handshake: Handshake): Promise<Client> {
     // Some older servers exit or fail on a method that they do not know. For any other, this gives the plainer error.
     if (error instanceof SdkError && DISCOVERY_FAILURES.includes(error.code))
       return attempt(handshake, await handshake.transport());
+    // One that is slow to start, or that exits only when it reads its next line, is by then being sent `initialize`.
+    if (kind === 'stdio' && error instanceof SdkError && error.code === SdkErrorCode.ConnectionClosed)
+      return attempt(handshake, await handshake.transport());
     if (kind !== 'stdio' || !(error instanceof ProtocolError && error.code === UNSUPPORTED_VERSION)) throw error;
   }
   // The server was silent only because it was slow to start.
