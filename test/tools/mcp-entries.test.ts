@@ -55,6 +55,12 @@ test('a server that is given a folder of its own is told no root', () => {
   const rootsWith = (...args) => rootsFor({ command: 'npx', args }, '/srv').map(({ uri }) => uri);
   expect(rootsWith('-y', 'server-filesystem')).toEqual([pathToFileURL('/srv').href]);
   for (const folder of [tmpdir(), '.', '~', `--dir=${tmpdir()}`]) expect(rootsWith('server', folder)).toEqual([]);
+  for (const line of [`server ${tmpdir()}`, `server "${tmpdir()}"`]) expect(rootsWith('-c', line)).toEqual([]);
+});
+
+test('a server on another machine is told no root', () => {
+  expect(rootsFor({ url: 'https://example.com/mcp' }, '/srv')).toEqual([]);
+  expect(rootsFor({ url: 'http://localhost:3000/mcp' }, '/srv')).toHaveLength(1);
 });
 
 test.each(['http', 'sse'])('over %s, requests go through the proxy that fetch uses', async (type) => {
