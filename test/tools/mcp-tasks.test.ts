@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { call, calls } from '../../src/testing/index.js';
+import { call, calls, script } from '../../src/testing/index.js';
 import { eventOf, openOn, outline, setUp } from '../support/harness.js';
 import { connect, everything, listenWithSdk } from '../support/mcp.js';
 import { askName, say } from '../support/mcp-sdk-server.js';
@@ -51,6 +51,39 @@ test.each(['cancel', 'delete'])('after a restart, a %s still cancels the task', 
   expect(task.signal.aborted).toBe(false);
   await (how === 'cancel' ? chat.cancel((await chat.status()).calls[0].callId) : runtime.delete('chat'));
   await expect.poll(() => task.signal.aborted).toBe(true);
+});
+
+test("a script's approved call is not made again after a restart, whatever a hook has saved", async () => {
+  const { entry, state } = await listenWithSdk();
+  const asking = { ...entry, askBefore: 'all' };
+  const code = 'return await tools.s__build({});';
+  const reply = ({ message, results }) => (message ? script(code) : `Got: ${results[0]?.text}`);
+  let save: (value: unknown) => Promise<void>;
+  const wrapCall = (wrapped, next) => {
+    if (wrapped.name === 's__build') save = wrapped.save;
+    return next();
+  };
+  const first = await connect(asking);
+  const { model, runtime, chat } = await setUp(reply, {
+    agents: [{ name: 'default', tools: [first.source], wrapCall }],
+  });
+  await chat.send('Build it.');
+  const awaiting = () => chat.status().calls.find(({ name }) => name === 's__build');
+  await expect.poll(() => JSON.stringify(awaiting())).toMatch(/approval/i);
+  await chat.decide(awaiting().callId, true);
+  await expect.poll(() => state.tasks).toHaveLength(1);
+  await state.tasks[0].status('Compiling.');
+  await progressOf(chat, 'Compiling.');
+  await save({ mine: true });
+  await runtime.close();
+
+  await state.tasks[0].complete(say('Built.'));
+  const next = await openOn(model, { tools: [(await connect(asking)).source] });
+  const resumed = await next.conversation('chat');
+  await next.resumeAll();
+  await resumed.settled();
+  expect(outline(await resumed.boxes()).at(-1)).toMatch(/Got: .*Built\./s);
+  expect(state.tasks).toHaveLength(1);
 });
 
 test('a task that fails gives its error, one that is lost has an unknown outcome, and one that is not stored is cancelled', async () => {

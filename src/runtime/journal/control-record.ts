@@ -204,6 +204,8 @@ export class ControlRecord {
   }
 
   callSaved(callId: ToolCallId, saved: string): void {
+    // A `wrapCall` can save too. If that replaced the handle of a followed job, the next owner would start the job again.
+    if (this.call(callId)?.followed) return;
     this.#setCall(callId, { saved });
     const cancellation = this.#value.cancellations?.find((each) => each.callId === callId);
     if (cancellation) this.jobCalledOff({ ...cancellation, saved });
