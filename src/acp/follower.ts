@@ -63,6 +63,12 @@ export class Follower {
       await once(this.#progress, 'event', { signal });
   }
 
+  /** Calls `listener` after each event, until the returned function is called. */
+  onEvent(listener: () => void): () => void {
+    this.#progress.on('event', listener);
+    return () => this.#progress.off('event', listener);
+  }
+
   /** Closes what the editor shows of approvals and questions, and leaves their calls open. */
   withdrawRequests(): void {
     this.permissions.withdrawAll();

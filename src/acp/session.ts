@@ -32,6 +32,8 @@ export class Session {
   #follower: Follower | undefined;
   /** Set from a cancel until its calls are ended, or a prompt keeps them. */
   #stopTimer: NodeJS.Timeout | undefined;
+  /** Ends the watch that keeps the model stopped for as long as the timer is set. */
+  #endWatch: (() => void) | undefined;
 
   constructor(source: OpenConversation, editor: Editor) {
     this.#source = source;
@@ -78,6 +80,7 @@ export class Session {
   async cancel(): Promise<void> {
     const { chat } = this.#source;
     this.#stopTimer ??= setTimeout(() => void this.stop(), NEXT_PROMPT_MS);
+    this.#endWatch ??= this.#follower?.onEvent(() => this.#keepModelStopped());
     await this.#endPrompts(async () => {
       const { state, calls } = chat.status();
       // A turn that only waits for its calls is left open, since stopping it would discard the prompt cache.
@@ -100,6 +103,16 @@ export class Session {
     await this.#source.close().finally(() => this.#follower?.end());
   }
 
+  /** A result that comes after a cancel wakes the model, which would then make calls that the user has said no to. */
+  #keepModelStopped(): void {
+    const { chat } = this.#source;
+    const stopIfWoken = async () => {
+      if (this.#stopTimer && chat.status().state === 'running') await chat.stop({ calls: false });
+    };
+    // If it fails, so does the stop of the calls, which says why.
+    this.#inOrder(stopIfWoken).catch(() => undefined);
+  }
+
   /** Each unanswered prompt answers `cancelled` once `stop` is done. */
   async #endPrompts(stop: () => Promise<void>): Promise<void> {
     this.#follower?.withdrawRequests();
@@ -116,6 +129,8 @@ export class Session {
     const timer = this.#stopTimer;
     clearTimeout(timer);
     this.#stopTimer = undefined;
+    this.#endWatch?.();
+    this.#endWatch = undefined;
     return timer !== undefined;
   }
 
