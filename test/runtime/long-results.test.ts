@@ -90,10 +90,11 @@ onEachStore((newPlace) => {
     const place = await newPlace(['Read.']);
     await restore(place, 2, '-long-results');
     expect(await place.sql('SELECT 1 FROM inbox WHERE length(box) > 200000')).toHaveLength(1);
-    const chat = await (await place.open()).conversation('long');
+    const runtime = await place.open();
+    expect(await place.sql('SELECT 1 FROM files')).toHaveLength(2);
+    const chat = await runtime.conversation('long');
     await chat.settled();
     expect(resultsOf(await chat.boxes()).map(({ text }) => text)).toEqual([longResult(1), longResult(2)]);
-    expect(await place.sql('SELECT 1 FROM files')).toHaveLength(2);
     expect(await longest(place)).toBeLessThan(200_000);
   });
 
