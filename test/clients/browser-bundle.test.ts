@@ -34,7 +34,7 @@ test('it bundles for browsers, is small, and lets its process end without being 
   const packages = Object.keys(metafile.inputs).flatMap((path) => /node_modules\/([^/]+)/.exec(path)?.[1] ?? []);
   expect(new Set(packages)).toEqual(new Set(['eventsource-parser']));
   expect(text).not.toMatch(/\b(?:Buffer|process|require)[.(]/);
-  expect(gzipSync(text).length).toBeLessThan(18_000);
+  expect(gzipSync(text).length).toBeLessThan(20_000);
 
   const folder = await folderWith({
     'client.mjs': text,

@@ -1,9 +1,10 @@
 import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
+import { newControl } from '../../domain/control.js';
 import { Feed } from './feed.js';
 
 test("after lost hints, the end of another node's draft is not joined to the start of an earlier one", async () => {
-  const feed = new Feed({}, { id: 'c', boxCount: 1, inbox: [], calls: [], control: {} }, {});
+  const feed = new Feed({}, { id: 'c', boxCount: 1, inbox: [], calls: [], control: newControl() }, {});
   const mirror = (draft: string, offset: number) =>
     feed.mirrorDraft({
       type: 'draft',
