@@ -2,11 +2,10 @@ import { hasCode, MeanwhileError, messageOf, type Stall } from '../../base/error
 import { HistoryError } from '../../boxes/ledger.js';
 import { leastOf } from '../../domain/call-lists.js';
 import type { CallRecord } from '../../domain/calls.js';
-import type { Command, Reply } from '../../domain/commands.js';
+import type { Command } from '../../domain/commands.js';
 import { isHeld, isUnfinished, nextDeadline } from '../../domain/overview.js';
 import { damaged } from '../../store/damage.js';
 import { bytesOf } from '../../store/pages.js';
-import { isFullRead, readCommand } from '../../store/posted.js';
 import { busy, type Lease, type TimedBox } from '../../store/store.js';
 import type { Agent } from '../agents/agent.js';
 import type { Lineage } from '../agents/lookup.js';
@@ -22,8 +21,8 @@ import { Journal } from '../journal/journal.js';
 import type { StepOptions } from '../journal/steps.js';
 import { Scripts } from '../scripts/scripts.js';
 import { TurnLoop } from '../turns/turn-loop.js';
-import { applyCommand, type CommandTarget, stallForTools } from './commands.js';
-import { awaitsTools } from './decide.js';
+import { CommandIntake } from './command-intake.js';
+import { type CommandTarget, stallForTools } from './commands.js';
 import { type ActorParts, cannotBeLoaded, type Place, readClaimed } from './loading.js';
 import { Outbox } from './outbox.js';
 import { isOnHold } from './restored.js';
@@ -62,6 +61,7 @@ export class Actor {
   readonly #outbox: Outbox;
   readonly #hooks: ActorParts['hooks'];
   readonly #target: CommandTarget;
+  readonly #intake: CommandIntake;
   readonly #place: Place;
   #bytes = 0;
   /** The process is short of memory, so its scripts make no more calls, and it leaves once no tool is running. */
@@ -71,16 +71,11 @@ export class Actor {
   #closing: Promise<void> | undefined;
   /** Set while it waits for its running calls before it closes. It then stores commands and results, and starts nothing. */
   #drain: { readonly over: Promise<void>; end(): void } | undefined;
-  #collecting: Promise<void> | undefined;
   #fault: Stall | undefined;
   #cancelEviction = () => {};
   #cancelDeadline = () => {};
   /** Commands that are not stored yet. Any of them may bring work, so they put off eviction. */
   #commands = 0;
-  /** How many of those have come through `apply`. */
-  #unposted = 0;
-  /** The posted commands that are put off for a `tools` function, by ticket. `answered` resolves once each has its reply. */
-  readonly #putOff = new Map<string, { isOver: boolean; readonly answered: Promise<void> }>();
 
   private constructor(
     { env, feeds, keptThreads, delivery, hooks }: ActorParts,
@@ -152,6 +147,11 @@ export class Actor {
         return parent && env.store.readKey(parent, key);
       },
     };
+    this.#intake = new CommandIntake(lease, this.#target, {
+      step: (work, options) => this.#command(work, options),
+      untilTools: () => this.#untilTools(),
+      isClosing: () => this.#closing !== undefined,
+    });
     place.share.holder = {
       unloadIfIdle: () => this.#unloadIfIdle(),
       unloadSoon: () => this.#giveWay(),
@@ -174,7 +174,7 @@ export class Actor {
       const journal = actor.#journal;
       lease.lost.throwIfAborted();
       const tookOver = journal.step(() => takeOver(journal, read.agent, lease.crashed));
-      await journal.steps.unlessWriteFails(Promise.all([tookOver, actor.#collect()]));
+      await journal.steps.unlessWriteFails(Promise.all([tookOver, actor.#intake.collect()]));
       return actor;
     } catch (thrown) {
       const error = thrown instanceof HistoryError ? damaged(`box ${thrown.position} is not valid`, id) : thrown;
@@ -234,23 +234,7 @@ export class Actor {
    * had none. If the store refuses the write, it rejects and has no effect.
    */
   apply(command: Command): Promise<boolean> {
-    return awaitsTools(this.#target, command)
-      ? this.#untilTools().then(() => this.#apply(command))
-      : this.#apply(command);
-  }
-
-  #apply(command: Command): Promise<boolean> {
-    // It rejects only if the journal is broken, and then so does the command.
-    this.#collect().catch(() => undefined);
-    const applyIfOwner = () => {
-      // A command that changes nothing makes no write, so nothing else would find that the conversation is deleted.
-      this.#lease.lost.throwIfAborted();
-      return applyCommand(this.#target, command);
-    };
-    this.#unposted += 1;
-    return this.#command(applyIfOwner, { failFast: true }).finally(() => {
-      this.#unposted -= 1;
-    });
+    return this.#intake.apply(command);
   }
 
   /**
@@ -260,7 +244,7 @@ export class Actor {
   caughtUp(): Promise<void> {
     const { steps } = this.#journal;
     if (steps.writeFailure) return Promise.resolve();
-    return steps.unlessWriteFails(this.#collect()).catch((error) => {
+    return steps.unlessWriteFails(this.#intake.collect()).catch((error) => {
       if (error !== steps.writeFailure) throw error;
     });
   }
@@ -277,8 +261,7 @@ export class Actor {
   /** In place of `start`: passes on what its commands have left for other conversations, and closes. */
   async leave(): Promise<void> {
     this.#outbox.wake();
-    const putOff = Promise.all([...this.#putOff.values()].map(({ answered }) => answered));
-    await within(this.#env.clock, LEAVE_MS, Promise.all([this.#outbox.sent, putOff]));
+    await within(this.#env.clock, LEAVE_MS, Promise.all([this.#outbox.sent, this.#intake.putOffAnswered]));
     await this.#unload();
   }
 
@@ -322,58 +305,11 @@ export class Actor {
     await this.#journal.step(halt).catch(halt);
   }
 
-  /** Applies the posted commands. The reply to each is stored together with its effect. */
-  #collect(): Promise<void> {
-    const journal = this.#journal;
-    this.#collecting ??= this.#command(async () => {
-      this.#collecting = undefined;
-      // A closing actor leaves them to the next owner, unless a later command would then overtake them.
-      const posted = this.#closing && this.#unposted === 0 ? [] : await this.#lease.commands();
-      for (const { ticket, command: text } of posted) {
-        const command = journal.hasReply(ticket) ? undefined : readCommand(text);
-        if (command && !this.#putsOff(ticket, command))
-          journal.addReply(ticket, JSON.stringify(await this.#reply(command)));
-      }
-      // Another read would give the same commands if all of them are put off.
-      return isFullRead(posted) && posted.some(({ ticket }) => journal.hasReply(ticket));
-    }).then((more) => (more ? this.#collect() : undefined));
-    return this.#collecting;
-  }
-
-  /** A command that waits for a `tools` function lets later ones pass, so that a function which hangs holds up no `stop`. */
-  #putsOff(ticket: string, command: Command): boolean {
-    if (!awaitsTools(this.#target, command)) return false;
-    const known = this.#putOff.get(ticket);
-    if (known) return !known.isOver;
-    const answer = async () => {
-      await this.#untilTools();
-      wait.isOver = true;
-      // It rejects only once the actor is closing, and the next owner then takes the command.
-      await this.#collect().catch(() => undefined);
-      this.#putOff.delete(ticket);
-    };
-    const wait = { isOver: false, answered: answer() };
-    this.#putOff.set(ticket, wait);
-    return true;
-  }
-
   async #untilTools(): Promise<void> {
     this.#cancelEviction();
     this.#commands += 1;
     await this.#currentAgent.beforeCommand();
     this.#commands -= 1;
-  }
-
-  async #reply(command: Command): Promise<Reply> {
-    try {
-      return { done: await applyCommand(this.#target, command) };
-    } catch (error) {
-      if (!(error instanceof MeanwhileError) || error.code === 'store_failed') throw error;
-      const { code, message } = error;
-      // A worker or a sender of messages does not wait for the reply, so the log may be the only place that tells.
-      if (code === 'unknown_command') this.#env.logger?.warn({ conversation: this.feed.id, code }, 'command refused');
-      return { code, message };
-    }
   }
 
   #command<T>(work: () => T | Promise<T>, options: StepOptions = {}): Promise<T> {
@@ -479,7 +415,7 @@ export class Actor {
     } else {
       logger?.info({ conversation: this.feed.id }, 'writes work again');
       // Commands may have been posted meanwhile, and the status must not say `quiet` before they are collected.
-      this.#collect().then(show, show);
+      this.#intake.collect().then(show, show);
     }
   }
 
