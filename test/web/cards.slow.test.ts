@@ -130,8 +130,8 @@ test("a long state leaves room for the list's time, and at 375 px for the link t
   expect(label.x + label.width).toBeLessThanOrEqual((await row.locator('time').boundingBox()).x);
 
   await page.setViewportSize({ width: 375, height: 667 });
-  const heading = page.locator('.heading');
-  const [link, whole] = [await heading.getByRole('link').boundingBox(), await heading.boundingBox()];
+  const facts = page.locator('.heading .facts');
+  const [link, whole] = [await facts.getByRole('link').boundingBox(), await facts.boundingBox()];
   expect(link.x + 20).toBeLessThan(whole.x + whole.width);
 });
 
