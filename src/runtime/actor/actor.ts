@@ -253,7 +253,7 @@ export class Actor {
   park(): void {
     const { limits } = this.#env;
     // The model has finished its response, so this counts as the end of its turn.
-    if (this.#journal.control.wait) this.#journal.record.faultsPassed();
+    if (this.#journal.control.wait && !this.#journal.state.stalled()) this.#journal.record.faultsPassed();
     this.#turns.keepThread(limits.threadMs - this.#unloadAfterMs());
     void this.#unload();
   }

@@ -23,7 +23,6 @@ export class CallWitness {
   /** The ownerships that ended while their host was frozen. */
   readonly #takenWhileFrozen = new Set<number>();
   #recovering = false;
-  #closedInThaw: number | undefined;
   /** The calls that the runtime has been told are stored as running. */
   #knownRunning: Call[] = [];
 
@@ -259,15 +258,14 @@ export class CallWitness {
   /** Between steps, when the runtime has done all that it can. */
   check(isToldToClose: boolean): void {
     const ledger = this.#ledger;
-    // A tool does not start during a thaw, so a close or a delete can abort its call first.
-    if (ledger.host?.thaw && isToldToClose) this.#closedInThaw = ledger.ownership;
+    if (ledger.host?.thaw && isToldToClose) ledger.closedInThaw.add(ledger.ownership);
     for (const { label, knownEnded, result, runs } of this.running()) {
       // A tool whose deferred call gets its outcome from elsewhere is left to finish.
       const goesOn =
         runs.some(({ deferral }) => deferral) && (result?.ending === 'done' || result?.ending === 'failed');
       ledger.require(!knownEnded || goesOn, 'abort', `${label} has its result, and was not aborted.`);
     }
-    if (ledger.cutOff.has(ledger.ownership) || ledger.host?.thaw || this.#closedInThaw === ledger.ownership) return;
+    if (ledger.cutOff.has(ledger.ownership) || ledger.host?.thaw || ledger.closedInThaw.has(ledger.ownership)) return;
     for (const { label, runs, result } of this.#knownRunning) {
       const started = runs.at(-1)?.ownership === ledger.ownership;
       ledger.require(started || result, 'one result', `${label} is stored as running, and has not started.`);

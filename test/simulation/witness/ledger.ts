@@ -51,6 +51,8 @@ export class Ledger {
   host: Host | undefined;
   /** The ownerships that ended with no chance to store what they held. */
   readonly cutOff = new Set<number>();
+  /** The ownerships that were told to close during a thaw. No tool starts in a thaw, so their calls can be aborted first. */
+  readonly closedInThaw = new Set<number>();
 
   constructor(world: Run, id: string, name: string) {
     this.name = name;

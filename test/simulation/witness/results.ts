@@ -60,11 +60,11 @@ function isExplained(ledger: Ledger, scripts: ScriptWitness, call: Call, result:
 }
 
 /** Its tool had started under an earlier owner, or that owner was cut off between storing so and starting it. */
-function mayBeUnknown({ ownership, cutOff }: Ledger, call: Call): boolean {
+function mayBeUnknown({ ownership, cutOff, closedInThaw }: Ledger, call: Call): boolean {
   const { runningUnder } = call;
   if (call.runs.at(-1)?.lapsed && !call.mayRerun) return true;
   if (call.deferred || runningUnder === undefined || runningUnder === ownership) return false;
-  const mayHaveStarted = call.runs.length > 0 || cutOff.has(runningUnder);
+  const mayHaveStarted = call.runs.length > 0 || cutOff.has(runningUnder) || closedInThaw.has(runningUnder);
   return mayHaveStarted && (!call.mayRerun || call.crashesAtMost > MAX_CRASHES);
 }
 
