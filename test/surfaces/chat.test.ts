@@ -221,6 +221,8 @@ terminalTest('resizing keeps what the terminal held before, and every line of th
     ...chat,
   ]);
   const resize = async (columns, lines) => {
+    // A frame that is on its way to the terminal has the old width, and no program can take it back.
+    await terminal.shows(/context \d+% ─+\n\n─+\n {2}\/help +tokens: .*$/);
     await terminal.tmux('resize-window', '-x', `${columns}`, '-y', `${lines}`);
     await terminal.type('x');
     await terminal.shows(new RegExp(`^─.{${columns - 1}}\\n {2}x.*\\n─{${columns}}\\n.*$(?![^])`, 'm'));
