@@ -94,7 +94,7 @@ terminalTest("with --server, /always keeps a rule there, and /jobs shows a sub-a
   await terminal.shows(/Always allowed in this project:\n +exactly: echo hello\n\n· This project has no rules/);
 
   await terminal.enter('Delegate.');
-  await terminal.shows(/. subagent #3 \d+s/);
+  await terminal.shows(/. subagent #3 \d+s.*\n {2}Starting on it\./);
   const listed = async () => {
     await terminal.enter('/jobs');
     return terminal.screen();

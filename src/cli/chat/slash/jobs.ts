@@ -43,9 +43,10 @@ async function listLines(
   const most = level === 0 ? LISTED_JOBS : LISTED_BENEATH;
   const lines: string[] = [];
   for (const call of calls.slice(0, most)) {
-    lines.push(...jobLines(call, view.calls.get(call.callId), level));
-    const child = call.deferred?.child;
-    if (child !== undefined && level < CHILD_LEVELS) lines.push(...(await childLines(runtime, child, level + 1)));
+    const [head = '', ...output] = jobLines(call, view.calls.get(call.callId), level);
+    const child = level < CHILD_LEVELS ? call.deferred?.child : undefined;
+    // A sub-agent's own output only repeats what its conversation has said.
+    if (head) lines.push(head, ...(child === undefined ? output : await childLines(runtime, child, level + 1)));
   }
   return calls.length > most ? [...lines, dim(`… and ${count(calls.length - most, 'more job')}`)] : lines;
 }
