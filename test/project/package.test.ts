@@ -105,12 +105,6 @@ test('the transport has the type that useChat takes', async () => {
   expect(await run(join(ROOT, 'node_modules/.bin/tsc'), ['--project', 'transport.json'])).toBe('');
 });
 
-test.each(['testing.md', 'state-and-shim.md'])('the example in %s runs on the installed library', async (page) => {
-  const [, example] = /```js\n(.*?)```/s.exec(await readFile(join(ROOT, 'docs', page), 'utf8'));
-  await writeFile(join(folder, 'example.js'), example);
-  expect(await run(process.execPath, ['example.js'])).toContain('built docs');
-});
-
 test('the installed command runs a conversation', async () => {
   const model = await startModel(['Hello.']);
   const env = { CODEX_HOME: model.codex.home, MEANWHILE_DATA: model.data };

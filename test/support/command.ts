@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -17,6 +17,11 @@ export function startCommand(model, args: string[], { input = '', env = {}, cwd 
     cwd,
     env: { ...process.env, CODEX_HOME: model.codex.home, MEANWHILE_DATA: model.data, ...env },
   });
+  return follow(child, input);
+}
+
+/** Gives a process its input, collects its output, and calls `kill` when the test ends. */
+export function follow(child: ChildProcess, input: string | null, kill: () => unknown = () => child.kill('SIGKILL')) {
   child.stdin.on('error', () => {});
   if (input !== null) child.stdin.end(input);
   const output = { stdout: '', stderr: '' };
@@ -28,7 +33,7 @@ export function startCommand(model, args: string[], { input = '', env = {}, cwd 
   }
   const done = once(child, 'close').then(([code, signal]) => ({ code, signal, ...output }));
   onTestFinished(async () => {
-    child.kill('SIGKILL');
+    kill();
     await done;
   });
   /** Resolves with the first match of `pattern` in either stream. */
