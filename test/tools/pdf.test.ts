@@ -119,13 +119,14 @@ test("a message's PDF is stored as its text, in order, and a bad one stores noth
   await client.close();
 });
 
-test("a tool's PDFs reach the model as redacted text, and a bad one does not fail the call", async () => {
+test("a tool's PDFs reach the model as redacted text, and neither a bad one nor the time to read them fails the call", async () => {
   const run = (_input, { attach }) => {
     attach({ name: 'report.pdf', data: REPORT });
     attach({ name: 'locked.pdf', data: fixture('password.pdf') });
     return 'fetched';
   };
-  const tools = [tool({ name: 'fetch', description: 'Fetches.', input: z.object({}), graceMs: 30_000, run })];
+  const times = { graceMs: 30_000, timeoutMs: 5 };
+  const tools = [tool({ name: 'fetch', description: 'Fetches.', input: z.object({}), ...times, run })];
   const { model, chat } = await setUp([call('fetch'), 'Read.'], { tools, redact: (text) => text.replace('12', 'XX') });
   await chat.ask('Go.');
   const { results, text } = model.requests[1];

@@ -104,6 +104,8 @@ export function runCall(env: Pick<Environment, 'clock' | 'limits' | 'store'>, ca
   const result = Promise.race([
     timedOut,
     returned.then((outcome) => {
+      // The tool has done its work, so the time that its PDFs take to read is not its own.
+      cancelTimeout();
       const withFiles = (attachments: StoredAttachment[]) =>
         redactor.result({ ...outcome, ...(outcome.ending && { fromTool: true as const }), attachments });
       const files = scope.attachments.read(signal);

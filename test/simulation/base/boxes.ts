@@ -70,7 +70,7 @@ export const lastWords = (boxes: readonly NewBox[]): string | undefined => words
 export const isChildsWords = (contents: string): boolean => contents.includes('\nMessage:\nConversation: ');
 
 export const isNotice = ({ type, contents }: NewBox): boolean =>
-  type === 'Tool Message' && (contents.includes('<notify') || isChildsWords(contents));
+  type === 'Tool Message' && (/<notify|may not have started/.test(contents) || isChildsWords(contents));
 
 /** Whether the model must read a box. */
 export const isTrigger = (box: NewBox): boolean =>

@@ -55,7 +55,6 @@ export function simulatedTools(world: Stage, host: Host): SimulatedTools {
       run.files = fileNames(world.unique('file'), random.pick(FILE_LISTS));
       for (const file of run.files) context.attach(fileNamed(file));
     }
-    run.endedAt = world.now;
     run.outcome = { status: random.chance(0.2) ? 'error' : 'ok', text: `<${world.unique('outcome')}>` };
     if (run.outcome.status === 'error') throw new Error(run.outcome.text);
     return run.outcome.text;

@@ -25,6 +25,7 @@ export interface ToolRun {
   readonly ownership: number;
   readonly at: number;
   outcome?: Outcome;
+  /** When the runtime has had the chance to see that the tool returned. In haste, a timer can fire before that. */
   endedAt?: number;
   files?: readonly string[];
   deferral?: { readonly at: number; readonly dueAt?: number; readonly otherwise?: Outcome };

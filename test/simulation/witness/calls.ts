@@ -258,6 +258,8 @@ export class CallWitness {
   /** Between steps, when the runtime has done all that it can. */
   check(isToldToClose: boolean): void {
     const ledger = this.#ledger;
+    for (const { runs } of this.#calls.values())
+      for (const run of runs) if (run.outcome) run.endedAt ??= ledger.world.now;
     if (ledger.host?.thaw && isToldToClose) ledger.closedInThaw.add(ledger.ownership);
     for (const { label, knownEnded, result, runs } of this.running()) {
       // A tool whose deferred call gets its outcome from elsewhere is left to finish.
