@@ -72,7 +72,7 @@ function withModelFlags(command: commander.Command): commander.Command {
 function withPermissionFlags(command: commander.Command): commander.Command {
   return (
     command
-      .option('--allow <rule>', 'let commands that start with these words leave the sandbox (repeatable)', repeated)
+      .option('--allow <rule>', 'allow commands without asking; see "rules --help" (repeatable)', repeated)
       .option('--readable <path>', 'let commands read this part of your home (repeatable)', repeated)
       .option('--approve-changes', 'ask before a file tool or a command changes a file')
       .option('--search', 'let the model search the web')
@@ -86,7 +86,10 @@ function withPermissionFlags(command: commander.Command): commander.Command {
 function withToolFlags(command: commander.Command): commander.Command {
   return withPermissionFlags(withStoreFlags(command))
     .option('--tools <file>', TOOLS_HELP, repeated)
-    .option('--workspace <dir>', 'add the shell, file and timer tools, confined to this folder')
+    .option(
+      '--workspace <dir>',
+      "add the standard tools for this folder, the project's rules, skills and MCP servers, and a sub-agent",
+    )
     .option('--mcp <file>', 'a JSON file with "mcpServers", whose tools are added (repeatable)', repeated)
     .option('--instructions <text>', 'instructions for the model');
 }
@@ -116,6 +119,7 @@ const program = new commander.Command('meanwhile')
   .description('Conversations on Codex whose tools run in the background.')
   .version(version)
   .showHelpAfterError('Add --help to see how it is used.')
+  .addHelpText('afterAll', ({ command }) => (require('./help.cjs') as Record<string, string>)[command.name()] ?? '')
   .exitOverride()
   .hook('preAction', async (_program, command) => {
     // A chat leaves this to other commands, because its first screen would wait for SQLite to load.
@@ -154,26 +158,12 @@ withConversationFlags(
     .argument('[prompt]', 'the message')
     .option('-c, --conversation <id>', 'the conversation to create or continue (default: a new one)')
     .option('--attach <file>', 'an image, PDF or text file to send along (repeatable)', repeated)
-    .option('--retry', 'leave a stall without sending anything')
+    .option('--retry', 'try again after a stall, without sending a message')
     .option('--json', 'print one event per line')
     .addOption(
       new commander.Option('--background', "print the conversation's ID and exit; the work goes on").conflicts('json'),
     ),
-)
-  .addHelpText(
-    'after',
-    `
-Exit code: 0 when settled, 1 on a stall or an error, 2 on wrong usage.
-
-Examples:
-  meanwhile run "Build the docs." --tools ./tools.js --conversation docs
-  meanwhile run "Review it." --tools ./agents.js --agent lead --context '{"pr":7}'
-  git diff | meanwhile run --conversation review
-  meanwhile run --tools ./tools.js --conversation docs    # resume after a crash
-  id=$(meanwhile run "Run the long tests." --workspace . --background)
-  meanwhile run --conversation "$id"                      # wait for the answer`,
-  )
-  .action(async (prompt, flags) => (await import('./run/run.js')).run(prompt, flags));
+).action(async (prompt, flags) => (await import('./run/run.js')).run(prompt, flags));
 
 withAgentFlags(
   program
@@ -192,18 +182,10 @@ withAgentFlags(
       'with --store, the most conversations that this node owns (default: 500)',
       wholeNumber,
     ),
-)
-  .addHelpText(
-    'after',
-    `
-Clients need the token in $MEANWHILE_TOKEN. If that is unset, one is made, kept in the data folder and printed in the URL.
-Whoever has the token can do all that the tools can.
---notify signs as Standard Webhooks, with the secret in $MEANWHILE_NOTIFY_SECRET: whsec_ and 32 random bytes in base64.`,
-  )
-  .action(async (flags) => (await import('./commands/serve.js')).serve(flags));
+).action(async (flags) => (await import('./commands/serve.js')).serve(flags));
 
 withPermissionFlags(withModelFlags(withStoreFlags(program.command('acp'))))
-  .description("be an editor's agent, over ACP")
+  .description("act as an editor's agent, over the Agent Client Protocol on stdio")
   .option('--tools <file>', TOOLS_HELP, repeated)
   .option('--no-workspace', "leave out the standard tools, which otherwise work in each session's folder")
   .option('--mcp <file>', 'a JSON file with "mcpServers", whose tools are added (repeatable)', repeated)
@@ -225,21 +207,21 @@ program
   .action(async (flags) => (await import('./commands/worker.js')).work(flags));
 
 withStoreFlags(program.command('list').description('list conversations, most recently changed first'))
-  .option('--agent <name>', "only this agent's")
-  .addOption(new commander.Option('--state <state>', 'only those in this state').choices(STATES))
-  .option('--context <json>', 'only those whose context has these fields', jsonObject)
-  .option('--parent <id>', "only the conversations of this one's sub-agents")
-  .option('-q, --query <words>', 'only those with all these words in their title or messages')
-  .option('--limit <count>', 'the most to list (default: all)', positiveNumber)
+  .option('--agent <name>', "only this agent's conversations")
+  .addOption(new commander.Option('--state <state>', 'only conversations in this state').choices(STATES))
+  .option('--context <json>', 'only conversations whose context has these fields', jsonObject)
+  .option('--parent <id>', "only the conversations of this conversation's sub-agents")
+  .option('-q, --query <words>', 'only conversations with all these words in their title or messages')
+  .option('--limit <count>', 'the most conversations to list (default: all)', positiveNumber)
   .option('--json', 'print one conversation per line')
   .action(async (flags) => (await import('./commands/conversations.js')).list(flags));
 
 withStoreFlags(program.command('activity'))
   .description('list the approvals, questions, stalls, answers and skipped firings of the last 30 days')
   .option('--after <cursor>', 'start after this item, or with "now" after the latest (default: the oldest)')
-  .option('--context <json>', 'only those whose context has these fields', jsonObject)
-  .addOption(new commander.Option('--type <types...>', 'only those of these types').choices(ACTIVITY_TYPES))
-  .option('-f, --follow', 'go on, and print each new item')
+  .option('--context <json>', 'only items whose context has these fields', jsonObject)
+  .addOption(new commander.Option('--type <types...>', 'only items of these types').choices(ACTIVITY_TYPES))
+  .option('-f, --follow', 'keep running, and print each new item')
   .option('--json', 'print one item per line, with its cursor')
   .action(async (flags) => (await import('./commands/activity.js')).activity(flags));
 
@@ -287,7 +269,7 @@ function responding(name: string, summary: string) {
     .argument('<call>', "the call's number or ID");
 }
 
-const FOR_ALL = "also the other calls that this call's script makes to the same tool";
+const FOR_ALL = "also decide the other calls that this call's script makes to the same tool";
 
 withAgentFlags(
   responding('answer', 'answer the question of a call')
@@ -297,13 +279,15 @@ withAgentFlags(
 
 withAgentFlags(
   responding('approve', 'let a call run')
-    .option('--input <json>', "the whole input to run it with, in place of the call's own")
-    .option('--reason <text>', 'what the model is told')
+    .option('--input <json>', 'the whole input to run the call with, in place of its own')
+    .option('--reason <text>', 'a reason, which the model is told')
     .option('--all', FOR_ALL),
 ).action(async (id, call, flags) => (await import('./run/respond.js')).decide(id, call, true, flags));
 
 withAgentFlags(
-  responding('deny', 'refuse a call').option('--reason <text>', 'what the model is told').option('--all', FOR_ALL),
+  responding('deny', 'refuse a call')
+    .option('--reason <text>', 'a reason, which the model is told')
+    .option('--all', FOR_ALL),
 ).action(async (id, call, flags) => (await import('./run/respond.js')).decide(id, call, false, flags));
 
 withStoreFlags(program.command('usage').description('add up the tokens used, by model, also by deleted conversations'))
@@ -324,17 +308,17 @@ withStoreFlags(
 )
   .argument('<id>', 'the conversation')
   .option('--full', 'keep times, usage, the agent, the settings, instructions, keys and sub-agents (the default)')
-  .option('--no-full', 'print only its own boxes, one per line')
+  .option('--no-full', "print only the conversation's own boxes, one per line")
   .action(async (id, flags) => (await import('./commands/conversations.js')).exportHistory(id, flags));
 
 withStoreFlags(program.command('instructions').description('print the instructions and tools that the model was given'))
   .argument('<id>', 'the conversation')
-  .option('--at <box>', 'as they were at this box (default: the latest)', positiveNumber)
-  .option('--json', 'print them as JSON, with the boxes for which they held')
+  .option('--at <box>', 'print the instructions that held at this box (default: the latest)', positiveNumber)
+  .option('--json', 'print JSON, with the boxes for which the instructions held')
   .action(async (id, flags) => (await import('./commands/instructions.js')).instructions(id, flags));
 
 withOriginFlags(withStoreFlags(program.command('import').description('make a conversation from what export printed')))
-  .argument('<id>', 'the ID to give it')
+  .argument('<id>', 'the ID of the new conversation')
   .argument('[file]', 'the export (default: piped input)')
   .action(async (id, file, flags) => (await import('./commands/conversations.js')).importHistory(id, file, flags));
 
@@ -356,20 +340,23 @@ withStoreFlags(program.command('schedule'))
   )
   .argument('<id>', 'a name for the schedule')
   .argument('[message]', 'what each firing sends (default: piped input)')
-  .option('--cron <expression>', 'when it repeats, such as "0 7 * * 1-5"')
-  .option('--at <time>', 'when it fires once, such as 2031-05-04T09:30')
+  .option('--cron <expression>', 'when the schedule repeats, such as "0 7 * * 1-5"')
+  .option('--at <time>', 'when the schedule fires once, such as 2031-05-04T09:30')
   .option('-c, --conversation <id>', 'the conversation to send to, which is created if need be')
-  .option('--time-zone <name>', "such as Europe/Berlin (default: the conversation's, or this machine's)")
-  .option('--agent <name>', 'the agent of its conversations')
-  .option('--context <json>', 'the context of its conversations, as a JSON object', jsonObject)
-  .option('--title <text>', 'the title of its conversations')
+  .option(
+    '--time-zone <name>',
+    "the zone of those times, such as Europe/Berlin (default: the conversation's, or this machine's)",
+  )
+  .option('--agent <name>', "the agent of the schedule's conversations")
+  .option('--context <json>', "the context of the schedule's conversations, as a JSON object", jsonObject)
+  .option('--title <text>', "the title of the schedule's conversations")
   .option('--overlap', 'fire even while the last firing has open work')
   .option('--tools <file>', 'the ES module that has the agent (repeatable)', repeated)
   .action(async (id, message, flags) => (await import('./commands/schedules.js')).schedule(id, message, flags));
 
 withStoreFlags(program.command('schedules').description('list schedules, with their last and next firing'))
-  .option('--context <json>', 'only those whose context has these fields', jsonObject)
-  .option('-c, --conversation <id>', 'only those that send to this conversation')
+  .option('--context <json>', 'only schedules whose context has these fields', jsonObject)
+  .option('-c, --conversation <id>', 'only schedules that send to this conversation')
   .option('--json', 'print one schedule per line')
   .action(async (flags) => (await import('./commands/schedules.js')).listSchedules(flags));
 
@@ -397,8 +384,8 @@ program
   .command('rules')
   .description('list, add or remove the commands that are always allowed in a project')
   .option('--workspace <dir>', 'a folder of the project (default: the current one)')
-  .option('--add <rule>', 'allow commands that start with these words, or "exactly: COMMAND" (repeatable)', repeated)
-  .option('--remove <rule>', 'ask about them again (repeatable)', repeated)
+  .option('--add <rule>', 'add a rule, in one of the forms below (repeatable)', repeated)
+  .option('--remove <rule>', 'remove a rule, so that its commands need approval again (repeatable)', repeated)
   .action(async (flags) => (await import('./commands/rules.js')).rules(flags));
 
 program

@@ -2,19 +2,19 @@ import { homedir } from 'node:os';
 import type { Attachment } from '../../../client/index.js';
 import { usageError } from '../../output/report.js';
 import { count } from '../../output/terminal.js';
-import { prefixed, prose } from '../display/layout.js';
 import { ownCommandIn } from '../own-commands.js';
 import { answer, decline } from './answers.js';
 import { approve, cancel, deny, edit, stop } from './calls.js';
 import type { CommandContext } from './context.js';
 import { compact, resume, startNew } from './conversations.js';
+import { help } from './help.js';
 import { prepareInput } from './input.js';
 import { jobs } from './jobs.js';
 import { model } from './model.js';
 import { always, rules } from './rules.js';
 import { schedules } from './schedules.js';
 import { show } from './show.js';
-import { invokeSkill, skillCommands } from './skills.js';
+import { invokeSkill } from './skills.js';
 import { diff, redo, undo } from './undo.js';
 
 interface SlashCommand {
@@ -24,21 +24,13 @@ interface SlashCommand {
   run(context: CommandContext, argument: string): unknown;
 }
 
-const KEYS = [
-  ['Enter', 'send, even while the model or a tool is at work'],
-  ['@PATH', 'send a file of the project with the message'],
-  ['!COMMAND', 'run it yourself; its output goes with your next message'],
-  ['!!COMMAND', 'run it yourself, and keep it from the model'],
-  ['Ctrl+J, Alt+Enter', 'start a new line'],
-  ['Up, Down', 'recall earlier messages'],
-  ['Tab', 'complete a command or a path'],
-  ['Esc', 'stop the model; the jobs go on'],
-  ['Ctrl+C', 'clear the line; on an empty one, leave'],
-  ['Ctrl+D', 'leave; the jobs go on'],
-];
-
 export const COMMANDS: readonly SlashCommand[] = [
-  { name: 'help', does: 'list the commands and keys', run: help },
+  {
+    name: 'help',
+    takes: '[TOPIC]',
+    does: 'list the commands and keys, or explain one topic',
+    run: (context, topic) => help(context, topic, COMMANDS),
+  },
   { name: 'jobs', does: 'list the jobs, with their latest output', run: jobs },
   { name: 'cancel', takes: 'N', does: 'end job N, and leave the others running', run: cancel },
   {
@@ -103,15 +95,6 @@ export function messageIn(line: string): string {
 export function asTyped(message: string): string {
   if (ownCommandIn(message)) return `\\${message}`;
   return commandIn(message) ? `/${message}` : message;
-}
-
-async function help({ log, workspace }: CommandContext): Promise<void> {
-  const all = [...COMMANDS, ...(await skillCommands(workspace, COMMANDS))];
-  const commands = all.map(({ name, takes = '', does }) => [`/${name} ${takes}`, does]);
-  for (const table of [commands, KEYS]) {
-    const rows = table.map(([left = '', right = '']) => prefixed(`  ${`${left} `.padEnd(24)}`, prose(right)));
-    log.add((width) => rows.flatMap((draw) => draw(width)));
-  }
 }
 
 async function attach({ attachments }: CommandContext, typed: string): Promise<void> {
