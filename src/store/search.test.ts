@@ -3,7 +3,8 @@ import { tagsOfContext, termsOfQuery, termsOfText } from './search.js';
 
 test.each([
   ['Fix the CI, fix it!', ['fix', 'the', 'ci', 'it']],
-  ['Straße STRAẞE ΟΔΟΣ İzmir ＡＢＣ cafe\u0301', ['strasse', 'οδοσ', 'izmir', 'abc', 'café']],
+  ['Straße STRAẞE ΟΔΟΣ İzmir ＡＢＣ cafe\u0301', ['strasse', 'οδοσ', 'izmir', 'abc', 'cafe']],
+  ['Œuvre Łódź Việt ёж שָׁלוֹם が 한글', ['oeuvre', 'lodz', 'viet', 'еж', 'שלום', 'が', '한글', '글']],
   ['東京都でPR7を。コード', ['東京', '京都', '都で', 'で', 'pr7', 'を', 'コー', 'ード', 'ド']],
   ['a\0b\ud800c ❤️ "*" -', ['a', 'b', 'c']],
 ])('the terms of %j', (text, terms) => {

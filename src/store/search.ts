@@ -19,15 +19,27 @@ const TERM = new RegExp(
   'gu',
 );
 
+/** The marks that people leave out when they type: the accents of Latin, Greek and Cyrillic, and the vowels of Hebrew and Arabic. */
+const ACCENTS = /(?=\p{Mn})[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670]/gu;
+/** Unicode does not split these into a letter and a mark. */
+const PLAIN: Readonly<Record<string, string>> = { æ: 'ae', œ: 'oe', ø: 'o', ł: 'l', đ: 'd', ħ: 'h' };
+const UNSPLIT = new RegExp(`[${Object.keys(PLAIN).join('')}]`, 'g');
+
+/** Takes lower-case text. Format 2 stored its terms with their accents, so its migration uses this too. */
+export function withoutAccents(text: string): string {
+  const bare = text.normalize('NFD').replace(ACCENTS, '').normalize('NFC');
+  return bare.replace(UNSPLIT, (letter) => PLAIN[letter] ?? letter);
+}
+
 /**
- * The distinct terms of a text: its words with their case folded and, in a script without spaces, each character
+ * The distinct terms of a text: its words with their case and accents folded and, in a script without spaces, each character
  * joined to the next. A term holds only letters, digits and marks, and takes at most 256 bytes.
  */
 export function termsOfText(text: string): string[] {
   // Going through upper case makes "ß" equal "ss". Lower case alone would spell a sigma by its place in the word.
   const folded = text.normalize('NFKC').toLowerCase().toUpperCase().toLowerCase().replaceAll('ς', 'σ');
   const terms = new Set<string>();
-  for (const [term, next = ''] of folded.replaceAll('i\u0307', 'i').matchAll(TERM)) terms.add(term + next);
+  for (const [term, next = ''] of withoutAccents(folded).matchAll(TERM)) terms.add(term + next);
   return [...terms];
 }
 

@@ -99,6 +99,18 @@ onEachStore((newPlace, store) => {
       expect(await found({ parent: 'parent' })).toEqual([callsOf('parent')[0].deferred.child]);
     });
 
+    sinceFormat2('words that were stored with their accents are found with them and without', async () => {
+      const place = await newPlace(script);
+      await restore(place, format);
+      if (store === 'postgres') await place.sql("INSERT INTO terms VALUES (1, 'café', false), (1, 'cafè', false)");
+      else {
+        await place.sql("INSERT INTO terms VALUES (1, 'café', 0, 999), (1, 'cafè', 0, 999)");
+        await place.sql("INSERT INTO term_index (rowid, terms) VALUES (1 << 32 | 999, 'café cafè')");
+      }
+      const runtime = await place.open();
+      for (const query of ['cafe', 'café']) expect(await runtime.list({ query })).toHaveLength(1);
+    });
+
     test('a running call ends as unknown, and a rerun call runs again as the same call', async () => {
       const { finish, ran, names } = await setUp();
       // Format 1 does not record that a call still waits for a slot, so that call may have run.

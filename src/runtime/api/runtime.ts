@@ -55,7 +55,7 @@ import { importFrom } from '../transfer/import.js';
 import type { Assembly, RuntimeDependencies } from './assembly.js';
 import { assemble } from './assembly.js';
 import { Conversation } from './conversation.js';
-import { infoOf, pageOf } from './listing.js';
+import { infoOf, pageOf, readPage } from './listing.js';
 import { usageQueryOf } from './usage-query.js';
 
 const NewArguments = z.strictObject({
@@ -217,7 +217,7 @@ export class Runtime implements RuntimeApi {
   /** Most recently changed first. Like `describe`, `read`, `events` and `export`, it needs no owner and starts nothing. */
   async list(options: ListOptions = {}): Promise<ConversationInfo[]> {
     const { store, limits } = this.#open();
-    return (await store.list(pageOf(options, limits))).map((description) => this.#info(description));
+    return (await readPage(store, pageOf(options, limits))).map((description) => this.#info(description));
   }
 
   async describe(id: string): Promise<ConversationInfo> {

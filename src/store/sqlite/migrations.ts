@@ -11,7 +11,7 @@ import { addChecksums, convertFormat2, FORMAT_3 } from './format-3.js';
 import { SCHEDULE_TABLES } from './schedules.js';
 import { Statements } from './statements.js';
 import { USAGE_TABLES } from './usage.js';
-import { indexBoxes } from './words.js';
+import { dropAccents, indexBoxes } from './words.js';
 import { indexSettings } from './writes.js';
 
 const FORMAT_1 = `CREATE TABLE conversations (
@@ -119,6 +119,7 @@ export const MIGRATIONS: readonly ((db: Database.Database) => void)[] = [
     db.exec(FORMAT_3);
     db.exec(activityTables());
     convertFormat2(new Statements(db));
+    dropAccents(new Statements(db));
     addChecksums(db);
     db.exec(CALL_KEY_TABLES + USAGE_TABLES + SCHEDULE_TABLES);
   },

@@ -1,4 +1,4 @@
-import { termsOfBoxes, termsOfText } from '../search.js';
+import { termsOfBoxes, termsOfText, withoutAccents } from '../search.js';
 import type { TimedBox } from '../store.js';
 import type { Statements } from './statements.js';
 
@@ -24,6 +24,17 @@ export function unindex(db: Statements, ref: number): void {
   removeTerms(db, ref, Number.MAX_SAFE_INTEGER);
 }
 
+/** For the migration from format 2. It holds the terms of one conversation at a time. */
+export function dropAccents(db: Statements): void {
+  const refs = db.sql<number>('SELECT DISTINCT ref FROM terms WHERE octet_length(term) > length(term)').pluck();
+  for (const ref of refs.all()) {
+    const documents = documentsOf(db, ref, Number.MAX_SAFE_INTEGER);
+    if (documents.every(([, terms]) => withoutAccents(terms) === terms)) continue;
+    unindex(db, ref);
+    for (const [source, terms] of documents) addTerms(db, ref, source, withoutAccents(terms).split(' '));
+  }
+}
+
 /** SQL for whether the conversation `ref` has a term that starts with `prefix`. */
 export function hasTerm(ref: string, prefix: string): string {
   return `EXISTS (SELECT 1 FROM terms WHERE terms.ref = ${ref} AND ${startsWith(prefix)})`;
@@ -46,14 +57,18 @@ function addTerms(db: Statements, ref: number, source: number, terms: readonly s
   db.sql('INSERT INTO term_index (rowid, terms) VALUES (? << 32 | ?, ?)').run(ref, source, added.join(' '));
 }
 
-/** The full-text table keeps no copy of a document, so it has to be told the terms of each one that it is to drop. */
-function removeTerms(db: Statements, ref: number, lastSource: number): void {
-  const documents = db
+function documentsOf(db: Statements, ref: number, lastSource: number) {
+  return db
     .sql<[source: number, terms: string]>(
       "SELECT source, group_concat(term, ' ') FROM terms WHERE ref = ? AND source <= ? GROUP BY source",
     )
     .raw()
     .all(ref, lastSource);
+}
+
+/** The full-text table keeps no copy of a document, so it has to be told the terms of each one that it is to drop. */
+function removeTerms(db: Statements, ref: number, lastSource: number): void {
+  const documents = documentsOf(db, ref, lastSource);
   if (documents.length === 0) return;
   const drop = db.sql("INSERT INTO term_index (term_index, rowid, terms) VALUES ('delete', ? << 32 | ?, ?)");
   for (const document of documents) drop.run(ref, ...document);

@@ -5,6 +5,7 @@ import { withFileContents } from '../../../domain/files.js';
 import { Format2Conversation, type Format2History, upgradePostedMessage } from '../../formats/format-2.js';
 import { boxOfJson, LONG_BOX_BYTES, pictureOfJson, splitLongBox } from '../../formats/unsealed.js';
 import { checksumOfExchange } from '../../rows.js';
+import { withoutAccents } from '../../search.js';
 import { activityTables } from '../activity.js';
 import { CALL_KEY_TABLES } from '../call-keys.js';
 import { SCHEDULE_TABLES } from '../schedules.js';
@@ -78,8 +79,25 @@ export async function toFormat3(client: PoolClient): Promise<void> {
   await client.query('DROP TABLE meanwhile.old_calls');
   await moveLongTexts(client, 'boxes', 'id');
   await moveLongTexts(client, 'inbox', 'position');
+  await dropAccents(client);
   await addChecksums(client);
   await client.query(CALL_KEY_TABLES + USAGE_TABLES + SCHEDULE_TABLES);
+}
+
+async function dropAccents(client: PoolClient): Promise<void> {
+  const next = `
+    SELECT DISTINCT term FROM meanwhile.terms WHERE term > $1 AND octet_length(term) > length(term) ORDER BY term LIMIT 2000`;
+  for (let last: string | undefined = ''; last !== undefined; ) {
+    const terms: string[] = (await client.query<{ term: string }>(next, [last])).rows.map(({ term }) => term);
+    await write(
+      client,
+      `, old AS (DELETE FROM meanwhile.terms t USING r WHERE t.term = r.term AND t.term = ANY($1) RETURNING ref, bare, in_title)
+       INSERT INTO meanwhile.terms TABLE old ON CONFLICT DO NOTHING`,
+      { term: 'text', bare: 'text' },
+      terms.map((term) => [term, withoutAccents(term)]).filter(([term, bare]) => term !== bare),
+    );
+    last = terms.at(-1);
+  }
 }
 
 async function moveLongTexts(client: PoolClient, table: string, key: string): Promise<void> {
