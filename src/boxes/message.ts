@@ -1,11 +1,18 @@
-import { type ChatBox, type NewBox, newBox, SYSTEM_MESSAGE, USER_MESSAGE } from './box.js';
+import { type ChatBox, type NewBox, newBox, SYSTEM_MESSAGE, USER_ATTACHMENT, USER_MESSAGE } from './box.js';
 
 /** The hidden contents are the message's ID. */
 const MESSAGE_V1 = 'meanwhile.message/v1';
+/** The hidden type of the box after a message that asks for an answer in JSON. The hidden contents are the schema. */
+export const ANSWER_SCHEMA_V1 = 'meanwhile.answer-schema/v1';
 const TITLE_CHARS = 80;
 
 export function isMessage({ type }: NewBox): boolean {
   return type === USER_MESSAGE || type === SYSTEM_MESSAGE;
+}
+
+/** Whether the box was sent together with the message before it. */
+export function goesWithMessage({ type, hiddenType }: NewBox): boolean {
+  return type === USER_ATTACHMENT || hiddenType === ANSWER_SCHEMA_V1;
 }
 
 export function withMessageId({ type, contents }: NewBox, id: string): NewBox {

@@ -1,5 +1,6 @@
 import { AGENT_RESPONSE, type NewBox } from '../boxes/box.js';
 import type { ToolCallId } from '../boxes/call-id.js';
+import { goesWithMessage, readMessageId } from '../boxes/message.js';
 import type { ConversationEvent, ConversationStatus } from '../view/events.js';
 import { applyOutputChange, latestOutput } from '../view/output-change.js';
 import { ChangingStatus, statusChange } from '../view/status-change.js';
@@ -10,6 +11,10 @@ export class Continuation {
   readonly #changes: boolean;
   /** How often each input in the inbox has been announced, by its contents, until it comes as a box. */
   readonly #queued = new Map<string, number>();
+  /** The keys in `#queued` of each queued message and its files, by its ID. */
+  readonly #messages = new Map<string, Set<string>>();
+  /** The message that the next file belongs to. */
+  #messageId: string | undefined;
   /** The request for approval, or the question, that each call was last announced with. */
   readonly #asked = new Map<ToolCallId, string>();
   /** The part of `#queued` that this connection's opening has yet to repeat. */
@@ -47,17 +52,26 @@ export class Continuation {
     switch (event.type) {
       case 'box':
         if (event.box.type === AGENT_RESPONSE) this.#hasDraft = false;
-        if (this.#queued.size > 0)
-          for (const counts of [this.#queued, this.#repeats]) takeOne(counts, keyOf(event.box));
+        if (this.#queued.size > 0) {
+          const key = this.#keyOf(event.box);
+          for (const counts of [this.#queued, this.#repeats]) takeOne(counts, key);
+          this.#messages.delete(this.#messageId ?? '');
+        }
         if (event.box.id <= this.#lastBoxId) return [];
         this.#lastBoxId = event.box.id;
         break;
       case 'queued': {
-        const key = keyOf(event.box);
+        const key = this.#keyOf(event.box);
+        const id = this.#messageId;
+        if (id !== undefined) this.#messages.set(id, (this.#messages.get(id) ?? new Set<string>()).add(key));
         if (takeOne(this.#repeats, key)) return [];
         this.#queued.set(key, (this.#queued.get(key) ?? 0) + 1);
         break;
       }
+      case 'withdrawn':
+        for (const key of this.#messages.get(event.messageId) ?? []) this.#queued.delete(key);
+        this.#messages.delete(event.messageId);
+        break;
       case 'delta':
       case 'reasoning':
       case 'discard':
@@ -99,11 +113,26 @@ export class Continuation {
     const usage = sumUsage(total, this.#spent ?? total, -1);
     this.#spent = total;
     this.#status = new ChangingStatus(status);
+    // A message that is neither in history nor queued again was withdrawn while there was no connection.
+    const withdrawn = [...this.#messages]
+      .filter(([, keys]) => [...keys].some((key) => this.#repeats.has(key)))
+      .flatMap(([messageId]) => this.take({ type: 'withdrawn', messageId }));
     this.#repeats.clear();
     this.#forgetDecided([...this.#asked.keys()]);
     const missed: ConversationEvent[] =
       usage.inputTokens + usage.outputTokens > 0 ? [{ type: 'usage', usage, total }] : [];
-    return [...missed, before ? { type: 'statusChange', ...statusChange(before, status) } : { type: 'status', status }];
+    return [
+      ...withdrawn,
+      ...missed,
+      before ? { type: 'statusChange', ...statusChange(before, status) } : { type: 'status', status },
+    ];
+  }
+
+  /** It must be given the boxes in their order. */
+  #keyOf(box: NewBox): string {
+    // A message of an earlier release has no hidden type, and gets an ID only with its box number.
+    if (!goesWithMessage(box)) this.#messageId = box.hiddenType ? readMessageId(box) : undefined;
+    return `${this.#messageId}\n${box.type}\n${box.contents}`;
   }
 
   #forgetDecided(callIds: readonly ToolCallId[]): void {
@@ -112,10 +141,6 @@ export class Continuation {
       if (!approval && !question) this.#asked.delete(callId);
     }
   }
-}
-
-function keyOf({ type, contents }: NewBox): string {
-  return `${type}\n${contents}`;
 }
 
 /** Returns false if there was none. */

@@ -12,9 +12,11 @@ import type {
   DecideOptions,
   EventOptions,
   HistoryOptions,
+  MessageToWithdraw,
   SendOptions,
   Sent,
   SettingsUpdate,
+  StopOptions,
   WaitOptions,
 } from '../interface/options.js';
 import {
@@ -96,6 +98,12 @@ export class RemoteConversation implements ConversationApi {
     return { id: value.id, duplicate: key === undefined || repeated ? used : value.duplicate };
   }
 
+  async withdraw(message: MessageToWithdraw): Promise<boolean> {
+    const { id, key } = Object(message);
+    const body = id === undefined ? { key } : { id };
+    return (await this.#command<{ withdrawn: boolean }>({ path: 'withdraw', body })).value.withdrawn;
+  }
+
   async settled(options: WaitOptions = {}): Promise<void> {
     await this.#wait({ path: 'settle' }, 'settled', Object(options).signal);
   }
@@ -154,9 +162,10 @@ export class RemoteConversation implements ConversationApi {
     return followEvents({ http: this.#http, info: this.#info, onStatus, onReset }, options);
   }
 
-  async stop(options: { readonly calls?: boolean } = {}): Promise<void> {
+  async stop(options: StopOptions = {}): Promise<void> {
     // It is often given straight to an event listener, so other fields are ignored.
-    await this.#command({ path: 'stop', body: { calls: Object(options).calls }, once: true });
+    const { calls, seen } = Object(options);
+    await this.#command({ path: 'stop', body: { calls, seen }, once: true });
   }
 
   models(): Promise<Models> {

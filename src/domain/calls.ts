@@ -161,6 +161,8 @@ export interface CallRecord {
   readonly startedAt?: number;
   /** The input that a `wrapCall` gave to its latest run, as JSON, if the hook changed it. */
   readonly input?: string;
+  /** The end of what its run had shown a moment ago, which is all that is left of that after a crash. */
+  readonly output?: string;
   /** What its tool last gave to `save`, as JSON. */
   readonly saved?: string;
   /** Present once its tool only watches this job for the result. Any owner may then run the tool again. */

@@ -8,7 +8,7 @@ import type { CallEnd, Decision } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Question } from '../boxes/question.js';
 import type { ResultMetadata, ToolOutcome } from '../boxes/tool-fields.js';
-import type { SettingsUpdate } from '../interface/options.js';
+import type { MessageToWithdraw, SettingsUpdate, StopOptions } from '../interface/options.js';
 import type { DeferredPhase, ForwardedApproval, Job, OpenQuestion, ValueOutcome } from './calls.js';
 import type { FileUse } from './file-versions.js';
 import type { Files } from './files.js';
@@ -57,7 +57,8 @@ type OnCall<Type, Fields = unknown> = { readonly type: Type; readonly callId: To
 
 export type Command =
   | SendCommand
-  | { readonly type: 'stop'; readonly calls?: boolean }
+  | ({ readonly type: 'stop' } & StopOptions)
+  | { readonly type: 'withdrawMessage'; readonly message: MessageToWithdraw }
   | { readonly type: 'retry' }
   | { readonly type: 'compact' }
   // A short System Message that does not wake the model.

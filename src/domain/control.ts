@@ -60,6 +60,8 @@ export interface Control {
   readonly lastExchange?: ExchangeEnd & { readonly after: number };
   /** How many boxes have ever entered the inbox. A reader compares two counts to find the new ones. */
   readonly queued: number;
+  /** How many messages have ever been withdrawn from the inbox. */
+  readonly withdrawn?: number;
   readonly usage: Usage;
   /** The offset from UTC in minutes, each time that a message found it changed, oldest first. Before the first it was 0. */
   readonly utcOffsets?: readonly (readonly [since: number, minutes: number])[];

@@ -58,6 +58,11 @@ export function withdrawnKey(callId: ToolCallId): string {
   return `\nwithdrawn ${callId}`;
 }
 
+/** It is there if the message with this ID was withdrawn. */
+export function withdrawnMessageKey(messageId: string): string {
+  return `\nwithdrawn-message ${messageId}`;
+}
+
 export function keyConflict(key: string): MeanwhileError {
   return new MeanwhileError('key_conflict', `The key ${JSON.stringify(key)} was already used for another message.`);
 }

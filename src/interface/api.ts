@@ -17,10 +17,12 @@ import type {
   ExportedText,
   HistoryOptions,
   ListOptions,
+  MessageToWithdraw,
   NewConversationOptions,
   SendOptions,
   Sent,
   SettingsUpdate,
+  StopOptions,
   UsageOptions,
   WaitOptions,
 } from './options.js';
@@ -85,6 +87,13 @@ export interface ConversationApi {
   readonly id: string;
   /** Resolves once the message is stored. It also ends a stall, unless that is `restored`. */
   send(text: string, options?: SendOptions): Promise<Sent>;
+  /**
+   * Takes back a User Message that is still queued, with its files, so that the model never reads it. Returns true if the
+   * message is withdrawn, also by an earlier call, and false if it is already in history or the ID is unknown. A `key`
+   * that no message has yet is blocked, so a `send` that is still on its way rejects with `key_conflict`. An `ask` that
+   * waits for the message rejects with `stopped`.
+   */
+  withdraw(message: MessageToWithdraw): Promise<boolean>;
   /** Resolves when no turn and no tool is left. On a stall, it rejects with the stall's code. */
   settled(options?: WaitOptions): Promise<void>;
   /**
@@ -110,7 +119,7 @@ export interface ConversationApi {
   /** The stored boxes; then what is queued, undecided or being written just now, and the status; then live events. */
   events(options?: EventOptions): AsyncIterableIterator<ConversationEvent>;
   /** Ends the turn and, unless `calls` is false, cancels every call. */
-  stop(options?: { readonly calls?: boolean }): Promise<void>;
+  stop(options?: StopOptions): Promise<void>;
   /**
    * The model and effort in use, the others to choose from, and the plan's rate limits. It starts Codex if need be. It
    * makes no model request, and rejects with `not_signed_in` if nobody is.

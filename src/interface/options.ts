@@ -67,8 +67,9 @@ export interface ListOptions {
   readonly context?: Context;
   readonly parent?: string;
   /**
-   * Words that must all be in its title or its messages. Each must begin a word, in any case, except that text in a
-   * script with no spaces, such as Chinese or Thai, matches anywhere. There are no operators or phrases.
+   * Words that must all be in its title or its messages. Each must begin a word, whatever its case and accents, except that
+   * text in a script with no spaces, such as Chinese or Thai, matches anywhere. There are no operators or phrases. A
+   * conversation is also found by its whole ID.
    */
   readonly query?: string;
 }
@@ -175,4 +176,17 @@ export interface UsageOptions {
   readonly to?: Date | number | string;
   /** The name of a time zone, such as `Europe/Berlin`. Defaults to UTC. */
   readonly timeZone?: string;
+}
+
+/** A message, by the `id` that `send` returned or by the `key` that `send` was given. */
+export type MessageToWithdraw = { readonly id: string } | { readonly key: string };
+
+export interface StopOptions {
+  /** With `false`, only the model's turn ends. The calls go on, and their results wake the model. */
+  readonly calls?: boolean;
+  /**
+   * What the user had seen, for a stop that may arrive late: the history up to `boxId`, and the messages with these IDs
+   * after it. If any other message has come, nothing is stopped, and `stop` rejects with `invalid_state`.
+   */
+  readonly seen?: { readonly boxId: number; readonly messageIds?: readonly string[] };
 }

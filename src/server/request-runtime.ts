@@ -7,6 +7,7 @@ export type RequestConversation = Pick<
   | 'standing'
   | 'session'
   | 'send'
+  | 'withdraw'
   | 'stop'
   | 'retry'
   | 'compact'

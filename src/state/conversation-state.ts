@@ -12,7 +12,7 @@ import {
 import { sessionToHex, type ToolCallId } from '../boxes/call-id.js';
 import { type Checkpoint, writeCheckpoint } from '../boxes/checkpoint.js';
 import { Ledger, type LedgerEntry } from '../boxes/ledger.js';
-import { isMessage } from '../boxes/message.js';
+import { goesWithMessage, isMessage, readMessageId } from '../boxes/message.js';
 import { hasScriptFormat, isInsideScript, type ScriptStart, writeScriptStart } from '../boxes/script-boxes.js';
 import { writeToolBox } from '../boxes/tool-boxes.js';
 import type { InScript, ResultMetadata, ScriptStep, ToolBox, ToolOutcome } from '../boxes/tool-fields.js';
@@ -321,6 +321,20 @@ export class ConversationState {
   /** @internal */
   inbox(skip = 0): InboxEntry[] {
     return this.#inbox.slice(skip).map(({ item }) => item);
+  }
+
+  /**
+   * Takes a message and its files out of the inbox, if it is there.
+   * @internal
+   */
+  withdraw(messageId: string): void {
+    const inbox = this.#inbox;
+    const first = inbox.findIndex(({ item }) => readMessageId(item.box) === messageId);
+    if (first < 0) return;
+    const next = inbox.findIndex(({ item }, index) => index > first && !goesWithMessage(item.box));
+    const triggersIn = (entries: readonly Pending<InboxEntry>[]) => entries.filter(({ triggers }) => triggers).length;
+    const firstTrigger = this.#unread.length - triggersIn(inbox.slice(first));
+    this.#unread.splice(firstTrigger, triggersIn(inbox.splice(first, (next < 0 ? inbox.length : next) - first)));
   }
 
   /**

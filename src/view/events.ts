@@ -105,8 +105,10 @@ export interface Asker {
 export type ConversationEvent =
   /** A box is in history. An Agent Response replaces the deltas that came before it. Commentary is one of its own. */
   | { readonly type: 'box'; readonly box: ChatBox; readonly time: BoxTime }
-  /** Input was stored at the time `at`, and waits for the model's next request. It will come again as a `box`. */
+  /** Input was stored at the time `at`, and waits for the model's next request. It will come again as a `box`, unless it is withdrawn. */
   | { readonly type: 'queued'; readonly box: NewBox; readonly at: number }
+  /** A queued message has been taken back, with its files. Neither will come as a `box`. */
+  | { readonly type: 'withdrawn'; readonly messageId: string }
   /** More of the next Agent Response. */
   | { readonly type: 'delta'; readonly text: string }
   /** More of a summary of the model's reasoning. It is never stored, and ends at the next Agent Response or `discard`. */

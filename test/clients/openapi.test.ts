@@ -43,7 +43,7 @@ test('the document describes every type of event, and every field of real ones',
   server.replies.set('write', () => [think('Hm.'), pause(new Promise(() => {}))]);
   await chat.send('write');
   await eventOf(chat, ({ type }) => type === 'reasoning');
-  await chat.send('more');
+  await chat.withdraw(await chat.send('more'));
   await chat.stop();
   await until('discard');
   await frames.return();

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { MeanwhileError, type Stall } from '../../base/errors.js';
 import type { CancelReason } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import { titleOf } from '../../boxes/message.js';
+import { readMessageId, titleOf } from '../../boxes/message.js';
 import { type Job, stageOf } from '../../domain/calls.js';
 import type { Command, SendCommand } from '../../domain/commands.js';
 import { openFirings } from '../../domain/firings.js';
@@ -15,7 +15,7 @@ import {
   writeKeyedMessage,
 } from '../../domain/keys.js';
 import { lacksTools, stateOf } from '../../domain/overview.js';
-import type { SettingsUpdate } from '../../interface/options.js';
+import type { SettingsUpdate, StopOptions } from '../../interface/options.js';
 import type { Agent } from '../agents/agent.js';
 import { recordChildChange, recordChildWords } from '../calls/child-link.js';
 import { redactorOf } from '../calls/context.js';
@@ -32,6 +32,7 @@ import { planWholeCheckpoint } from '../turns/checkpoint.js';
 import type { TurnLoop } from '../turns/turn-loop.js';
 import { decide } from './decide.js';
 import { endHold, isOnHold, refuseIfHeld } from './restored.js';
+import { withdrawMessage } from './withdraw-message.js';
 
 /** The parts of an actor that commands work on. */
 export interface CommandTarget {
@@ -53,7 +54,9 @@ export async function applyCommand(target: CommandTarget, command: Command): Pro
     case 'send':
       return send(target, command);
     case 'stop':
-      return stop(target, command.calls !== false);
+      return stop(target, command);
+    case 'withdrawMessage':
+      return withdrawMessage(target, command.message);
     case 'retry':
       if (!journal.state.stalled() && !journal.control.retry) return false;
       if (isOnHold(journal)) endHold(journal, target.agent);
@@ -155,7 +158,10 @@ function recordFirings({ record, overview }: Journal, scheduleId: string | undef
   record.firingsChanged(scheduleId === undefined ? others : [...others, { scheduleId, afterBoxId }]);
 }
 
-function stop({ journal, turns, agent }: CommandTarget, endsCalls: boolean): boolean {
+function stop({ journal, turns, agent }: CommandTarget, { seen, ...options }: StopOptions = {}): boolean {
+  const endsCalls = options.calls !== false;
+  if (seen && hasUnseenMessage(journal, seen))
+    throw new MeanwhileError('invalid_state', 'A newer message has come since the stop was asked for.');
   // A held conversation has no turn to end, and calls that were left to go on would start again.
   if (!endsCalls && isOnHold(journal)) return false;
   endHold(journal, agent);
@@ -165,6 +171,14 @@ function stop({ journal, turns, agent }: CommandTarget, endsCalls: boolean): boo
   for (const { callId } of endsCalls ? calls : []) recordCalledOff(journal, callId, 'stop');
   recordStop(journal);
   return true;
+}
+
+function hasUnseenMessage({ state }: Journal, { boxId, messageIds }: NonNullable<StopOptions['seen']>): boolean {
+  const seen = new Set(messageIds);
+  return [...state.boxes().slice(boxId), ...state.queued()].some((box) => {
+    const id = readMessageId(box);
+    return id !== undefined && !seen.has(id);
+  });
 }
 
 function compact({ journal, turns }: CommandTarget): boolean {
@@ -184,7 +198,7 @@ function withdraw(target: CommandTarget, callId: ToolCallId): boolean {
   const { journal } = target;
   if (journal.control.reportTo?.callId !== callId) return false;
   journal.record.taskEnded();
-  return stop(target, true);
+  return stop(target);
 }
 
 function update(journal: Journal, changes: SettingsUpdate): boolean {

@@ -5,7 +5,7 @@ import type { ToolCallId } from '../../boxes/call-id.js';
 import { parseCallId } from '../../boxes/call-id.js';
 import { childOf, findCall } from '../../domain/calls.js';
 import type { Command } from '../../domain/commands.js';
-import { positionKey, readKeyedMessage } from '../../domain/keys.js';
+import { positionKey, readKeyedMessage, withdrawnMessageKey } from '../../domain/keys.js';
 import { isHeld, keepsCalls, type Snapshot } from '../../domain/overview.js';
 import type { ConversationApi } from '../../interface/api.js';
 import { answerSchema, checkAnswer, checkedAnswer } from '../../interface/checked-answer.js';
@@ -16,9 +16,11 @@ import type {
   DecideOptions,
   EventOptions,
   HistoryOptions,
+  MessageToWithdraw,
   SendOptions,
   Sent,
   SettingsUpdate,
+  StopOptions,
   WaitOptions,
 } from '../../interface/options.js';
 import type { PlanUndoOptions, UndoOptions, UndoPlan, WorkspaceDiff } from '../../interface/undo.js';
@@ -30,7 +32,16 @@ import { keysOf, TypedText } from '../../tools/terminals.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
 import type { Agent } from '../agents/agent.js';
 import { lineageOf, lookUpDefinition, lookUpHooks } from '../agents/lookup.js';
-import { BudgetSchema, checkContext, EventArguments, Name, parseArgument, TimeZone, Title } from '../arguments.js';
+import {
+  BudgetSchema,
+  Count,
+  checkContext,
+  EventArguments,
+  Name,
+  parseArgument,
+  TimeZone,
+  Title,
+} from '../arguments.js';
 import { givenOutcome } from '../calls/call-scope.js';
 import { Redactor } from '../calls/redactor.js';
 import { seal } from '../calls/sealed-input.js';
@@ -56,6 +67,11 @@ const AskArguments = z
     ({ wait, schema }) => wait !== 'reply' || schema === undefined,
     'a schema is for the last words, so it cannot go with wait: reply',
   );
+const StopArguments = z.object({
+  calls: z.boolean().optional(),
+  seen: z.strictObject({ boxId: Count, messageIds: z.array(Name).optional() }).optional(),
+});
+const WithdrawArguments = z.union([z.object({ id: Name }), z.object({ key: Name })], 'expected { id } or { key }');
 const Setting = z.string().min(1).max(255).nullish();
 const UpdateArguments = z.strictObject({
   title: Title.optional(),
@@ -94,6 +110,16 @@ export class Conversation implements ConversationApi {
   /** Resolves once the message is stored, which can be before it has a box. It also ends a stall. */
   async send(text: string, options: SendOptions = {}): Promise<Sent> {
     return this.#send(text, options);
+  }
+
+  /**
+   * Takes back a User Message that is still queued, with its files, so that the model never reads it. Returns true if the
+   * message is withdrawn, also by an earlier call, and false if it is already in history or the ID is unknown. A `key`
+   * that no message has yet is blocked, so a `send` that is still on its way rejects with `key_conflict`. An `ask` that
+   * waits for the message rejects with `stopped`.
+   */
+  async withdraw(message: MessageToWithdraw): Promise<boolean> {
+    return this.#command({ type: 'withdrawMessage', message: parseArgument('message', WithdrawArguments, message) });
   }
 
   /** Resolves when no turn and no tool is left. On a stall, it rejects with the stall's code. */
@@ -154,10 +180,10 @@ export class Conversation implements ConversationApi {
    * Ends the turn and cancels every call, in one transaction. The model stays asleep until the next message. With
    * `calls: false` the calls go on, and their results wake it.
    */
-  async stop(options: { readonly calls?: boolean } = {}): Promise<void> {
+  async stop(options: StopOptions = {}): Promise<void> {
     // It is often given straight to an event listener, so other fields are ignored.
-    const calls = parseArgument('options', z.boolean().optional(), Object(options).calls);
-    await this.#command({ type: 'stop', calls });
+    const { calls, seen } = Object(options);
+    await this.#command({ type: 'stop', ...parseArgument('options', StopArguments, { calls, seen }) });
   }
 
   /** What its standard tools, and those of its sub-agents, have changed in the workspace. */
@@ -355,6 +381,7 @@ export class Conversation implements ConversationApi {
     const { store } = this.#env;
     const feed = this.#feed;
     const before = feed.snapshot.boxCount;
+    let withdrawals = 0;
     const type = formatRole === 'user' ? USER_MESSAGE : SYSTEM_MESSAGE;
     const extra = format === undefined ? [] : [{ ...formatRequest(format), type }];
     const { id, duplicate } = await this.#send(text, options, extra);
@@ -362,7 +389,13 @@ export class Conversation implements ConversationApi {
     const position = duplicate && options.key ? await store.readKey(feed, positionKey(options.key)) : undefined;
     const answer = new Answer(store, feed, id, Number(position ?? before), wait === 'reply' ? 'first' : 'last');
     for (;;) {
-      const snapshot = await this.#until(signal, (latest) => answer.mayBeIn(latest));
+      const mayBeWithdrawn = ({ control }: Snapshot) => (control.withdrawn ?? 0) > withdrawals;
+      const snapshot = await this.#until(signal, (latest) => answer.mayBeIn(latest) || mayBeWithdrawn(latest));
+      if (mayBeWithdrawn(snapshot)) {
+        withdrawals = snapshot.control.withdrawn ?? 0;
+        if ((await store.readKey(feed, withdrawnMessageKey(id))) === undefined) continue;
+        throw new MeanwhileError('stopped', 'The message was withdrawn before the model had read it.');
+      }
       if (!answer.mayBeIn(snapshot))
         throw (await store.exists(feed)) ? damaged(`the message ${id} is missing`, this.id) : notFound(this.id);
       const reply = await answer.find(snapshot);

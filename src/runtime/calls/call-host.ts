@@ -46,6 +46,12 @@ export function hostOf(context: ConversationContext, call: HostedCall): CallHost
   return {
     message: (text, wake) => void report({ text, wake, skipped: 0 }),
     output: (text) => feed.live({ type: 'output', callId, text }),
+    storeOutput: keepingLatest<string>(
+      journal,
+      signal,
+      (_older, text) => text,
+      (text) => journal.record.outputShown(callId, text),
+    ),
     save: keepingLatest<string>(
       journal,
       undefined,

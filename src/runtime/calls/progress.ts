@@ -1,4 +1,4 @@
-import { KEPT_OUTPUT_CHARS, outputChange } from '../../view/output-change.js';
+import { KEPT_OUTPUT_CHARS, latestOutput, outputChange } from '../../view/output-change.js';
 import type { Clock } from '../clock.js';
 import type { Journal } from '../journal/journal.js';
 import type { Limits } from '../limits.js';
@@ -7,10 +7,14 @@ const BURST = 100;
 const SHOW_EVERY_MS = 100;
 /** A larger change of the output delays the next one, so that a flood costs a viewer no more than this. */
 const SHOWN_CHARS_PER_MS = 20;
+/** New output is stored after one to two of these, at a multiple of it, so that all calls share one write and a quick one needs none. */
+const STORE_STEP_MS = 1000;
 
 export interface ProgressSink {
   message(text: string, wake: boolean): void;
   output(text: string): void;
+  /** Given the end of the output now and then, to keep in case of a crash. */
+  storeOutput?(text: string): void;
 }
 
 /** Limits the size and rate of one call's progress. Of the messages that come too fast, the latest is kept. */
@@ -24,6 +28,7 @@ export class ProgressLimiter {
   #held: { text: string; wake: boolean; skipped: number; cancel(): void } | undefined;
   #showing: { latest?: string; cancel(): void } | undefined;
   #shown = '';
+  #cancelStore: (() => void) | undefined;
   #closed = false;
 
   /** `redact` sees each text before it is cut, as a cut could leave half of a secret. */
@@ -67,6 +72,7 @@ export class ProgressLimiter {
     }
     const kept = this.#redact(text).slice(-KEPT_OUTPUT_CHARS);
     const cost = outputChange(this.#shown, kept).text.length;
+    if (kept !== this.#shown) this.#storeSoon();
     this.#shown = kept;
     this.#sink.output(kept);
     const cancel = this.#clock.after(Math.max(SHOW_EVERY_MS, cost / SHOWN_CHARS_PER_MS), () => {
@@ -81,7 +87,16 @@ export class ProgressLimiter {
   close(): void {
     this.#closed = true;
     this.#showing?.cancel();
+    this.#cancelStore?.();
     this.#releaseHeld();
+  }
+
+  #storeSoon(): void {
+    if (!this.#sink.storeOutput) return;
+    this.#cancelStore ??= this.#clock.after(2 * STORE_STEP_MS - (this.#clock.now() % STORE_STEP_MS), () => {
+      this.#cancelStore = undefined;
+      this.#sink.storeOutput?.(latestOutput(this.#shown));
+    });
   }
 
   #releaseHeld(): void {

@@ -22,7 +22,7 @@ import type { Environment } from '../environment.js';
 import { boxEvent, eventStream } from './event-stream.js';
 import { Reader } from './reader.js';
 import { SharedReads } from './shared-reads.js';
-import { changedCalls, changeOf, eventsBetween, fieldsOf, queuedIn, statusOf } from './status.js';
+import { changedCalls, changeOf, eventsBetween, fieldsOf, queuedIn, statusOf, withdrawalsBetween } from './status.js';
 
 /** How often a watched conversation is read again while its owner, if any, is another process. */
 const POLL_MS = 500;
@@ -101,7 +101,7 @@ export class Feed {
   get outputs(): Extract<LiveEvent, { type: 'output' }>[] {
     return this.#snapshot.calls.flatMap((call) => {
       const { callId } = call;
-      const text = this.#outputs.get(callId) ?? scriptOf(call)?.printed;
+      const text = this.#outputs.get(callId) ?? call.output ?? scriptOf(call)?.printed;
       return text === undefined ? [] : { type: 'output', callId, text };
     });
   }
@@ -174,7 +174,11 @@ export class Feed {
     this.#published += 1;
     if (fresh.some(({ box }) => box.type === AGENT_RESPONSE)) this.#clearDraft();
     const calls = changedCalls(before, snapshot);
-    const events = [...fresh.map(boxEvent), ...eventsBetween(before, snapshot, calls)];
+    const events = [
+      ...withdrawalsBetween(before, snapshot, fresh),
+      ...fresh.map(boxEvent),
+      ...eventsBetween(before, snapshot, calls),
+    ];
     const change = changeOf(this.#shown, { snapshot, fields: this.statusFields(), calls, queued: this.#queued });
     if (change) {
       this.#shown.apply(change);

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { requestOf } from '../../boxes/approval.js';
-import { USER_MESSAGE } from '../../boxes/box.js';
+import { type NewBox, USER_MESSAGE } from '../../boxes/box.js';
+import { readMessageId } from '../../boxes/message.js';
 import { callChanges } from '../../domain/call-lists.js';
 import { approvalsOf, type CallRecord, questionsOf, requestKey, requestKeysOf } from '../../domain/calls.js';
 import { isHeld, type Snapshot, stateOf } from '../../domain/overview.js';
@@ -127,10 +128,28 @@ function approvedOf({ decision, edited, startedAt }: CallRecord): OpenCall['appr
   };
 }
 
+/** An event for each message that has left the inbox between two snapshots, and is not among the `added` boxes. */
+export function withdrawalsBetween(
+  before: Snapshot,
+  after: Snapshot,
+  added: readonly { readonly box: NewBox }[],
+): ConversationEvent[] {
+  if (before.control.withdrawn === after.control.withdrawn) return [];
+  const idsOf = (entries: readonly { readonly box: NewBox }[]) =>
+    entries.flatMap(({ box }) => readMessageId(box) ?? []);
+  const kept = new Set(idsOf([...after.inbox, ...added]));
+  return idsOf(before.inbox).flatMap((messageId) => (kept.has(messageId) ? [] : { type: 'withdrawn', messageId }));
+}
+
 /** What a viewer is told, besides boxes and status, when a conversation goes from one snapshot to the next. */
 export function eventsBetween(before: Snapshot | undefined, after: Snapshot, calls: ChangedCalls): ConversationEvent[] {
   const arrivals = after.control.queued - (before?.control.queued ?? 0);
-  const queued = after.inbox.slice(Math.max(0, after.inbox.length - arrivals));
+  let queued = after.inbox.slice(Math.max(0, after.inbox.length - arrivals));
+  // What came and was withdrawn between the two is counted too, so the slice can reach back to older entries.
+  if (before && before.control.withdrawn !== after.control.withdrawn)
+    queued = queued.filter(
+      (entry) => !before.inbox.some((old) => old.at === entry.at && isDeepStrictEqual(old, entry)),
+    );
   const events: ConversationEvent[] = queued.map(({ box, at }) => ({ type: 'queued', box, at }));
 
   const asked = new Set(requestKeysOf(calls.before));

@@ -14,7 +14,7 @@ import type { BoxValue, Call } from '../../state/values.js';
 import { latestOutput } from '../../view/output-change.js';
 import type { Journal } from './journal.js';
 
-/** The endings at which a tool has returned nothing, so that what it has shown is all there is to tell. */
+/** The endings at which a call is ended from outside, before its tool has returned. */
 function isCutShort(ending: Ending): ending is Ending & CancelReason {
   return ending === 'cancelled' || ending === 'stopped' || ending === 'timed_out';
 }
@@ -131,7 +131,8 @@ export function recordResult(journal: Journal, callId: ToolCallId, given: CallRe
   }
   const end = callEndOf(call, result, journal.now());
   if (isCutShort(end.ending)) recordJobOff(journal, call, end.ending);
-  const output = (isCutShort(end.ending) && !result.fromTool && journal.outputOf(callId)) || undefined;
+  const returnedNothing = isCutShort(end.ending) || end.ending === 'unknown';
+  const output = (returnedNothing && !result.fromTool && journal.outputOf(callId)) || undefined;
   const shown =
     output &&
     (script ? quoted('Printed so far:', latestOutput(output)) : `Its output so far:\n${latestOutput(output)}`);

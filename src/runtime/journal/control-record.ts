@@ -107,6 +107,10 @@ export class ControlRecord {
     if (title && !this.#value.settings.title) this.#set({ settings: { ...this.#value.settings, title } });
   }
 
+  messageWithdrawn(): void {
+    this.#set({ withdrawn: (this.#value.withdrawn ?? 0) + 1 });
+  }
+
   firingsChanged(firings: readonly ArrivedFiring[]): void {
     this.#set({ firings: firings.length > 0 ? firings : undefined });
   }
@@ -164,6 +168,10 @@ export class ControlRecord {
     this.#setCall(callId, { terminal });
   }
 
+  outputShown(callId: ToolCallId, output: string): void {
+    this.#setCall(callId, { output });
+  }
+
   callQueued(callId: ToolCallId): void {
     if (this.call(callId)?.phase.kind !== 'deferred') this.#setCall(callId, { phase: { kind: 'queued' } });
   }
@@ -184,7 +192,7 @@ export class ControlRecord {
   callRestarted({ callId, phase, startedAt, calledAt }: CallRecord, crashes: number): void {
     // Format 1 did not store when a tool started.
     const started = phase.kind === 'running' ? (startedAt ?? calledAt) : startedAt;
-    this.#setCall(callId, { phase: this.#phaseAt(callId, 'checking'), crashes, startedAt: started });
+    this.#setCall(callId, { phase: this.#phaseAt(callId, 'checking'), crashes, startedAt: started, output: undefined });
     // The run that waited for the answer is gone.
     if (phase.kind !== 'deferred') this.questionEnded(callId);
   }

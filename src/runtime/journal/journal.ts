@@ -34,7 +34,16 @@ export interface JournalHooks extends Pick<StepsHost, 'afterSteps' | 'writeFailu
 
 type StateReader = Pick<
   ConversationState,
-  'boxes' | 'unsubmitted' | 'unread' | 'turn' | 'replays' | 'stalled' | 'hasCall' | 'scriptLog' | 'scriptCall'
+  | 'boxes'
+  | 'queued'
+  | 'unsubmitted'
+  | 'unread'
+  | 'turn'
+  | 'replays'
+  | 'stalled'
+  | 'hasCall'
+  | 'scriptLog'
+  | 'scriptCall'
 >;
 
 type HandedOver = Pick<RemoteCall, 'name' | 'arguments' | 'script' | 'hooks' | 'offer' | 'fingerprint'>;
@@ -185,6 +194,13 @@ export class Journal {
     this.change((state) => state.acceptToolReturnV2(callId, stored, stored.metadata, trigger));
   }
 
+  /** Takes a queued message and its files out of the inbox. The next write stores the rest of the inbox anew. */
+  withdraw(messageId: string): void {
+    this.#state.withdraw(messageId);
+    this.#record.messageWithdrawn();
+    this.#unstored.drained = true;
+  }
+
   /** Adds a response's tokens to the conversation's usage and to the ledger. One write stores both. It needs no step. */
   spend(usage: Usage, model = 'unknown'): void {
     this.#record.tokensSpent(usage, model);
@@ -234,7 +250,8 @@ export class Journal {
   }
 
   outputOf(callId: ToolCallId): string | undefined {
-    return this.#hooks.outputOf(callId) ?? scriptOf(this.#record.call(callId))?.printed;
+    const call = this.#record.call(callId);
+    return this.#hooks.outputOf(callId) ?? call?.output ?? scriptOf(call)?.printed;
   }
 
   /** Passes how a call ended to the `committed` hook. */

@@ -1,6 +1,6 @@
 import type { ExchangeEnd } from '../../domain/control.js';
 import { instructionsKey } from '../../domain/given-instructions.js';
-import { isUsersKey, positionKey, readKeyedMessage } from '../../domain/keys.js';
+import { isUsersKey, positionKey, readKeyedMessage, withdrawnMessageKey } from '../../domain/keys.js';
 import type { OnDamage } from '../../store/damage.js';
 import { readInstructions } from '../../store/given-instructions.js';
 import type { Description, Identity, Store } from '../../store/store.js';
@@ -114,7 +114,8 @@ async function keysOf(store: Store, identity: Identity, onDamage: OnDamage) {
   const table = (await store.readKeys(identity, onDamage).catch(reportTo(onDamage))) ?? new Map<string, string>();
   return [...table]
     .filter(([key]) => isUsersKey(key))
-    .map(([key, value]) => ({ key, ...readKeyedMessage(value), after: Number(table.get(positionKey(key)) ?? 0) }));
+    .map(([key, value]) => ({ key, ...readKeyedMessage(value), after: Number(table.get(positionKey(key)) ?? 0) }))
+    .filter(({ messageId }) => !table.has(withdrawnMessageKey(messageId)));
 }
 
 async function* instructionsOf(store: Store, description: Description, onDamage: OnDamage) {

@@ -1,9 +1,8 @@
 import type { ChatBox, NewBox } from '../../boxes/box.js';
 import { newBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../../boxes/box.js';
 import { CHECKPOINT_V1 } from '../../boxes/checkpoint.js';
+import { ANSWER_SCHEMA_V1 } from '../../boxes/message.js';
 import { fitsOutputSchema } from '../../codex/adapter/strict-schema.js';
-
-const ANSWER_SCHEMA_V1 = 'meanwhile.answer-schema/v1';
 
 /**
  * Asks for the form in a box, since the work may span many turns, and a box survives a crash or a change of owner.

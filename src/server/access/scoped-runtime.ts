@@ -102,6 +102,11 @@ function scopedConversation(
       return chat.send(text, options);
     },
 
+    async withdraw(message) {
+      permissions.checkMessage(standing.agent, 'user');
+      return chat.withdraw(message);
+    },
+
     async exchange(text, options, format) {
       permissions.checkMessage(standing.agent, options.role);
       // A schema can hold any text, so it must not pass for a System Message.

@@ -23,7 +23,13 @@ export function attachmentsOf(files: readonly z.output<typeof File>[] = []): Att
 
 const Stop = z.strictObject({
   calls: z.boolean().optional().describe("False ends only the model's turn. Calls go on, and their results wake it."),
+  seen: z
+    .strictObject({ boxId: z.int().min(0), messageIds: z.array(z.string()).optional() })
+    .optional()
+    .describe('For a stop that may arrive late. It is refused if a message after this box has none of these IDs.'),
 });
+
+const Withdrawal = z.union([z.strictObject({ id: z.string() }), z.strictObject({ key: z.string() })]);
 
 const SENDS = [
   { role: 'user', path: 'messages', operationId: 'sendMessage', summary: 'Send a User Message' },
@@ -78,6 +84,25 @@ export function commandRoutes(app: OpenAPIHono): void {
     async (c) => {
       const chat = await existing(runtimeOf(c), c.req.valid('param').id);
       return c.json({ used: (await chat.messageWithKey(c.req.valid('query').key)) !== undefined }, 200);
+    },
+  );
+
+  app.openapi(
+    {
+      method: 'post',
+      path: '/v1/conversations/{id}/withdraw',
+      operationId: 'withdrawMessage',
+      summary: 'Take back a User Message that is still queued, by its ID or its key',
+      description: 'A key that no message has yet is blocked, so that a message which is on its way is not stored.',
+      request: { params: InConversation, body: jsonBody(Withdrawal) },
+      responses: {
+        200: json('False if the message is already in history.', z.object({ withdrawn: z.boolean() })),
+        ...failures,
+      },
+    },
+    async (c) => {
+      const chat = await existing(runtimeOf(c), c.req.valid('param').id);
+      return c.json({ withdrawn: await chat.withdraw(c.req.valid('json')) }, 200);
     },
   );
 

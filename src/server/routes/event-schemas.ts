@@ -13,6 +13,7 @@ const asker = { callId: text, name: text, conversationId: text.optional(), paren
 const SHAPES = {
   box: { box: Box, time: z.object({ from: Time, to: Time }) },
   queued: { box: z.object(Box.shape).omit({ id: true }), at: Time },
+  withdrawn: { messageId: text },
   delta: { text },
   reasoning: { text },
   discard: {},
@@ -45,6 +46,7 @@ export const BoxEvent = event(
 const BY_TYPE = {
   box: BoxEvent,
   queued: event('queued', "Input waits for the model's next request. It comes again as a box.", SHAPES.queued),
+  withdrawn: event('withdrawn', 'A queued message has been taken back, with its files.', SHAPES.withdrawn),
   delta: event('delta', 'More of the next Agent Response.', SHAPES.delta),
   reasoning: event('reasoning', "More of a summary of the model's reasoning.", SHAPES.reasoning),
   discard: event('discard', 'The deltas since the last Agent Response are void.', SHAPES.discard),
