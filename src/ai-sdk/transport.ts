@@ -8,26 +8,84 @@ import { Session } from './session.js';
 /** How many chats keep their history in memory while they have no stream. */
 const IDLE_SESSIONS = 16;
 
+/**
+ * The options of `chatTransport`: those of `connect`, and the settings of a conversation that a first message creates.
+ */
 export interface ChatTransportOptions extends ConnectOptions {
-  /** The agent and the context of a conversation that a first message creates. One that exists must have them. */
+  /**
+   * The agent of a new conversation. A conversation that exists must have this agent. Defaults to the server's first
+   * agent.
+   */
   readonly agent?: string;
+  /**
+   * The context of a new conversation. A conversation that exists must have these fields. A tenant needs the right
+   * `settings` for a field beyond its scope.
+   */
   readonly context?: Context;
-  /** The time zone of such a conversation. The user's own is `Intl.DateTimeFormat().resolvedOptions().timeZone`. */
+  /** The time zone of a new conversation. The user's own zone is `Intl.DateTimeFormat().resolvedOptions().timeZone`. */
   readonly timeZone?: string;
 }
 
+/**
+ * The `transport` for `useChat`. Each User Message is followed by one assistant message, whose parts hold all that
+ * happens until the next User Message.
+ *
+ * | Part | What it holds |
+ * | --- | --- |
+ * | `text` | An Agent Response or an Agent Message |
+ * | `reasoning` | The model's summary of its reasoning, which a reload loses |
+ * | `tool-NAME` | A call, whose call ID is the `toolCallId` |
+ * | `file` | An attachment, as a `data:` URL |
+ * | `data-note` | A System Message, as `{ text }` |
+ * | `data-search` | What the model searched the web for, as `{ text }` |
+ * | `data-user` | A User Message from another tab or program, as `{ text }`. `load` gives a user message instead |
+ *
+ * | State of a tool part | Meaning |
+ * | --- | --- |
+ * | `input-available` | The call is open, and may ask a question |
+ * | `approval-requested` | The call awaits a decision. `approval.descriptor` is its tool's `preview`, if there is one |
+ * | `output-available` with `preliminary` | The call is open, and `output` is its latest output or progress |
+ * | `output-available` | The call succeeded, and `output` is the text that the model reads |
+ * | `output-error` | The call failed, timed out, or was cancelled or stopped |
+ * | `output-denied` | The call was denied |
+ *
+ * A script is one `tool-script` part, with its code in `input.code`. Its preliminary `output` has its counts and a line
+ * for each of ten calls. A script's call gets a part of its own when it needs a person, or when it ends after the
+ * script. A script's requests for one tool come one at a time, and `load` leaves out the decided ones.
+ *
+ * The stream of a send or a decision can write to one message only. A result whose own message has no stream is shown
+ * in the message that has one, and the answer to a decision goes into the decision's message. `load` puts both in
+ * order.
+ */
 export interface MeanwhileTransport<Message extends UIMessage = UIMessage> extends ChatTransport<Message> {
-  /** A stored conversation as `useChat`'s `messages`. Empty if there is no such conversation. */
+  /**
+   * Returns a stored conversation as the `messages` of `useChat`, with any draft and any queued message. The list is
+   * empty if there is no such conversation. If the server goes back to a backup, every action fails with
+   * `invalid_state` until you call `load` and show its messages.
+   */
   load(chatId: string): Promise<Message[]>;
-  /** For `sendAutomaticallyWhen`: whether the user has answered a request for approval, or a question, that is still open. */
+  /**
+   * Whether the user has responded to a request for approval, or to a question, that is still open. Pass this method as
+   * `sendAutomaticallyWhen`. Unlike the SDK's own helper, it does not wait for other calls.
+   */
   hasDecisions(chat: { readonly messages: readonly Message[] }): boolean;
-  /** Wraps the argument of `addToolApprovalResponse`, so that it also answers for the script's other calls to that tool. */
+  /**
+   * Marks the argument of `addToolApprovalResponse`, so that the decision also covers the script's other calls to that
+   * tool. That includes the calls that the script has yet to make.
+   */
   forAll<Response extends { readonly id: string; readonly approved: boolean }>(response: Response): Response;
-  /** Ends a chat's streams, as when the user leaves it. Its work goes on. */
+  /** Ends a chat's streams, while the conversation's work goes on. Call it when the user leaves the chat. */
   disconnect(chatId: string): Promise<void>;
 }
 
-/** A transport for `useChat`, whose chat ID is the conversation's. It remembers what each chat shows, so make it once. */
+/**
+ * Makes a transport for the AI SDK's `useChat`. The chat's ID is the conversation's ID, and the first message creates
+ * the conversation. The transport remembers what each chat shows, so make it once, outside any component. Throws
+ * `invalid_argument` for a wrong option of `connect`.
+ *
+ * A message is stored once, keyed by its ID. Files that you send must be `data:` URLs. The `headers` and `body` of a
+ * single `sendMessage` are not used.
+ */
 export function chatTransport<Message extends UIMessage = UIMessage>({
   agent,
   context,

@@ -34,7 +34,36 @@ const NEW_OPTIONS = ['agent', 'context', 'title', 'timeZone'] as const;
 const CREATED = 201;
 const NO_CONTENT = 204;
 
-/** The library's interface, over a server's HTTP API. It makes no request until it is used. */
+/**
+ * Returns the library's interface over a server's HTTP API. The client makes no request until it is used. Throws
+ * `invalid_argument` for a wrong option.
+ *
+ * **Failures.** A lost connection, silence for `timeoutMs`, and the statuses 408, 429, 502, 503 and 504 count as
+ * failures that may pass. Any other error is final.
+ * - Reads, `conversation`, `send`, `update` and `retry` are tried again for `retryMs`. An export that has begun is not.
+ * - Each message has a key, yours or a random one, so it is stored once. `duplicate` is true only if your key was in
+ *   use before the call.
+ * - `ask` and `settled` reconnect until the server has not been heard from for `retryMs`.
+ * - `events` reconnects for as long as it takes, at least every three seconds.
+ * - `stop`, `cancel`, `decide`, `resolve`, `compact`, `fork`, `import` and `delete` reject at once, because a repeat
+ *   could do harm or give another answer.
+ * - The code `unreachable` means that the connection failed. The request may have been carried out.
+ * - The code `bad_response` means that something other than a Meanwhile server answered. A proxy's 401 or 403 is
+ *   `unauthorized` instead, and its 413 is `limit_exceeded`.
+ *
+ * **Differences from `open`.**
+ * - `status()` is as of the handle's last command or event. Reading a status that is over half a second old also
+ *   fetches the next one. With over 20 open calls, most calls of `resolve` and `cancel` only take their call off the
+ *   list.
+ * - `close()` ends this side's waits. The server and its work go on.
+ * - `models()` has the rate limits that the answering node last saw, and has none for a request with a scope.
+ * - `ask` runs a Standard Schema in the client. The server checks a plain JSON Schema, for at most a second.
+ * - A result for `resolve` must be JSON or have `toJSON`. A `BigInt` keeps its digits. Of an error, only the message is
+ *   sent.
+ * - An import, and a message with its attachments, must fit in the server's `maxBodyBytes`.
+ * - After the server goes back to a backup, a handle that was reading no events rejects with `not_found`. Open the
+ *   conversation again.
+ */
 export function connect(options: ConnectOptions): RuntimeApi {
   return new RemoteRuntime(new Http(settingsOf(options)));
 }

@@ -7,20 +7,40 @@ export interface FetchResponse extends Pick<Response, 'ok' | 'status' | 'body'> 
   readonly headers: { get(name: 'Content-Type'): string | null };
 }
 
+/** The options of `connect`. */
 export interface ConnectOptions {
-  /** Where the handler is mounted. In a browser it can be relative to the page. */
+  /**
+   * Where the server's handler is mounted, such as `http://127.0.0.1:6326`. In a browser the URL can be relative to the
+   * page, such as `/agent`. Outside a browser you can still make a client with a relative URL, but its requests reject
+   * with `invalid_argument`.
+   */
   readonly url: string | URL;
-  /** Sent as the bearer token. */
+  /** The bearer token that is sent with every request. */
   readonly token?: string;
-  /** Takes the place of the global `fetch`. */
+  /**
+   * A function to use in place of the global `fetch`. To send cookies to another origin, pass `(url, init) =>
+   * fetch(url, { ...init, credentials: 'include' })`.
+   */
   readonly fetch?: (url: string, init: RequestInit) => Promise<FetchResponse>;
-  /** Sent with every request. A function is called for each one, so that it can renew a credential. */
+  /** Headers for every request. A function is called for each request, so that it can renew a credential. */
   readonly headers?: HeaderFields | (() => HeaderFields | Promise<HeaderFields>);
-  /** How long the server may be silent before the connection counts as lost. Defaults to 5,000. */
+  /**
+   * How long the server may be silent before the connection counts as lost, in milliseconds. Defaults to 5,000, and
+   * must be at least 150.
+   *
+   * While the server still answers a small request on the side, a large upload gets more time, down to 4 kB a second. A
+   * repeat, or a request that is never repeated, gets up to a minute more in the same way.
+   */
   readonly timeoutMs?: number;
-  /** For how long a request that is safe to repeat is tried again. Defaults to 10,000. Events never give up. */
+  /**
+   * How long a request that is safe to repeat is tried again, in milliseconds. Defaults to 10,000. `events` never gives
+   * up.
+   */
   readonly retryMs?: number;
-  /** With `omit`, `events` and `history` leave images' bytes out of their boxes. `read` always has them. */
+  /**
+   * With `omit`, `events` and `history` leave the bytes of images out of their boxes. Defaults to `inline`. `read`
+   * always has the bytes.
+   */
   readonly images?: 'inline' | 'omit';
 }
 

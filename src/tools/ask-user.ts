@@ -2,14 +2,21 @@ import { z } from 'zod';
 import { Choices, QuestionText } from './asking.js';
 import { type Tool, tool } from './tool.js';
 
+/** The options of `askUser`. */
 export interface AskUserOptions {
-  /** How long a question stays open. After that the model is told that it timed out. Defaults to 30 days. */
+  /**
+   * How long a question stays open, in milliseconds. The model is then told that the call timed out. Defaults to 30
+   * days.
+   */
   readonly timeoutMs?: number;
 }
 
 /**
- * The tool `ask_user`, with which the model or a script asks a person and waits for the answer. The call shows its
- * `question` in the status, and `resolve` answers it. The wait is free, and survives a crash.
+ * Makes the tool `ask_user`, with which the model or a script asks a person and waits for the answer. The
+ * conversation's status shows the `question` of the open call, and `resolve` answers the question. The wait makes no
+ * model request, and survives a crash.
+ *
+ * A question can have 10,000 characters, and can offer 50 choices of 500 characters each.
  */
 export function askUser({ timeoutMs }: AskUserOptions = {}): Tool {
   return tool({

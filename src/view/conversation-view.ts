@@ -13,10 +13,11 @@ import { applyOutputChange } from './output-change.js';
 import { ChangingStatus } from './status-change.js';
 
 /**
- * What a screen shows of a conversation, reduced from its events. It depends on nothing but what `apply` is given: it
- * reads no clock and does no I/O. It changes in place, so an event costs the same however long the history is.
+ * Turns a conversation's events into what a screen shows. Give each event to `apply`. A screen that redraws then reads
+ * the properties, and a screen that only appends prints the changes that `apply` returns.
  *
- * A screen that redraws reads the properties. One that only appends prints the changes that `apply` returns.
+ * The view reads no clock and does no I/O. The view changes in place, so an event costs the same however long the
+ * history is.
  */
 export class ConversationView {
   #boxes: ChatBox[] = [];
@@ -27,43 +28,55 @@ export class ConversationView {
   #reasoning = '';
   #status: ChangingStatus | undefined;
 
-  /** `after` is the value given to `events`, for a view that leaves out the start of the history. */
+  /**
+   * Makes an empty view. If you give `after` to `events`, to leave out the start of the history, give the same `after`
+   * here.
+   */
   constructor({ after = 0 }: { readonly after?: number } = {}) {
     this.#lastBoxId = after;
   }
 
-  /** The `after` from which a new stream continues this view. */
+  /** The ID of the newest box. Pass it as `after` to `events`, so that a new stream continues this view. */
   get lastBoxId(): number {
     return this.#lastBoxId;
   }
 
-  /** The `before` of the page of `history` that goes in front of this view. At 1, there is none. */
+  /**
+   * The ID of the oldest box, or undefined while the view has no box. Pass it as `before` to `history`, to get the page
+   * for `prepend`. At 1, there is no earlier page.
+   */
   get firstBoxId(): number | undefined {
     return this.#boxes[0]?.id;
   }
 
+  /** Every box that the view has been given, oldest first. */
   get boxes(): readonly ChatBox[] {
     return this.#boxes;
   }
 
-  /** Oldest first. The list only grows: at its end, and by `prepend` at its start. A `reset` empties it. */
+  /**
+   * The boxes to show, oldest first. The list grows at its end, and by `prepend` at its start. A `reset` event empties
+   * the list.
+   */
   get entries(): readonly Entry[] {
     return this.#entries;
   }
 
+  /** Every call that the view knows, by call ID. That includes the calls that scripts have made. */
   get calls(): ReadonlyMap<ToolCallId, Call> {
     return this.#calls.all;
   }
 
   /**
-   * The model's calls that are open or whose result is still queued. Then the calls of scripts that wait for a person or have
-   * outlived their script, and the children's calls that wait for a person.
+   * The calls to show as unfinished. First come the model's calls that are open or whose result is still queued. Then
+   * come the calls of scripts that wait for a person or have outlived their script, and the calls of sub-agents that
+   * wait for a person.
    */
   get pendingCalls(): ReadonlySet<Call> {
     return this.#calls.pending;
   }
 
-  /** The text of the next Agent Response so far. */
+  /** The text that the model has written so far of its next Agent Response. */
   get draft(): string {
     return this.#draft;
   }
@@ -73,12 +86,18 @@ export class ConversationView {
     return this.#reasoning;
   }
 
-  /** Undefined until the first stream has given the stored boxes and the present state. */
+  /**
+   * The conversation's latest status. It is undefined until the first stream has given the stored boxes and the present
+   * state.
+   */
   get status(): ConversationStatus | undefined {
     return this.#status?.whole;
   }
 
-  /** Takes the next event. One of an unknown type, or a box that the view already has, changes nothing. */
+  /**
+   * Applies the next event, and returns what is new. An event of an unknown type changes nothing, and neither does a
+   * box that the view already has. A `reset` event empties the view.
+   */
   apply(event: ConversationEvent): Change[] {
     switch (event.type) {
       case 'box':
@@ -115,8 +134,9 @@ export class ConversationView {
   }
 
   /**
-   * Puts a page of `history` in front, and returns its entries. Calls whose start the view had missed are made whole. Boxes
-   * that it has already are skipped, and so is a page that would leave a gap.
+   * Puts a page of `history` in front of the view's boxes, and returns the page's entries. A call whose start the view
+   * had missed gets its missing fields. Boxes that the view already has are skipped, and so is a page that would leave
+   * a gap.
    */
   prepend(page: readonly BoxEvent[]): Entry[] {
     const boxes: ChatBox[] = [];
@@ -138,8 +158,11 @@ export class ConversationView {
   }
 
   /**
-   * The entries of a page of `history` that lies further back than `prepend` has come, such as the one before a long
-   * script. They can be shown until it gets there. A call is left out if it may have ended in the boxes between.
+   * Returns the entries of a page of `history` that lies further back than `prepend` has come, to show until `prepend`
+   * gets there. A call is left out if it may have ended in the boxes between.
+   *
+   * Each call of a script stores two boxes, so many pages in a row may bring no entry. To show the conversation sooner,
+   * peek at the page that ends with the box `script.boxId`.
    */
   peek(page: readonly BoxEvent[]): Entry[] {
     const first = this.firstBoxId ?? this.#lastBoxId + 1;
@@ -154,8 +177,8 @@ export class ConversationView {
   }
 
   /**
-   * Prepares for a new stream, `events({ after: view.lastBoxId })`, by dropping what is not stored: that stream gives it
-   * again from its start. From the stream's first status on, the view is as if it had never been cut off.
+   * Prepares the view for a new stream, `events({ after: view.lastBoxId })`. The view drops the draft and the outputs,
+   * which the new stream gives again from their start. A client's own reconnection needs no call of this method.
    */
   resume(): Change[] {
     this.#calls.dropOutputs();

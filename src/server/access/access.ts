@@ -13,9 +13,13 @@ import { scoped } from './scoped-runtime.js';
 type Verdict = Scope | undefined | null | false;
 
 /**
- * Gets the request without its body. Returns the sender's scope, or nothing for a 401. Any other value, such as `true`
- * or a scope with a null field, is a 500, and so is a throw, whose stack is only logged. It is asked again about every ten
- * seconds while a response is streaming. It is not asked about a call's own token on its webhook.
+ * Decides what the sender of an API request may do. The function gets the request without its body, and returns the
+ * sender's `Scope`, or nothing for a 401. Any other value, such as `true` or a scope with a null field, is a 500. A
+ * throw is a 500 too, and the sender is not told its message.
+ *
+ * The function is asked again while a response streams, and nothing is sent on an answer that is over ten seconds old.
+ * So a stream ends with an `error` event within 30 s of losing its right. The function is not asked when a deferred
+ * call's own token delivers that call's result.
  */
 export type Authorize = (request: Request) => Verdict | Promise<Verdict>;
 

@@ -9,47 +9,91 @@ import { ignoredProtection } from './foreign-fields.js';
 
 const ASK_BEFORE = ['none', 'destructive', 'writes', 'all'] as const;
 
+/** Which calls to an MCP server wait for approval. */
 export type AskBefore = (typeof ASK_BEFORE)[number];
 
 interface AnyServer {
+  /**
+   * How to reach the server: `stdio` or `local` for a `command`, `http` for streamable HTTP, or `sse` for the older
+   * transport. With no `type`, a `url` is tried with streamable HTTP and then with SSE.
+   */
   readonly type?: string;
-  /** Which calls need approval, going by the annotations that the server gives its tools. Defaults to `destructive`. */
+  /**
+   * Which calls wait for approval. The hints are the server's own claims, so use `all` for a server that you do not
+   * trust.
+   * - `none`: no call waits.
+   * - `destructive`, the default: a call waits unless its tool has `readOnlyHint: true` or `destructiveHint: false`.
+   * - `writes`: a call waits unless its tool has `readOnlyHint: true`.
+   * - `all`: every call waits, even one that reads a resource.
+   */
   readonly askBefore?: AskBefore;
+  /** With `true`, the server is skipped. */
   readonly disabled?: boolean;
 }
 
+/** An MCP server that Meanwhile starts as a program, outside the sandbox. */
 export interface StdioServer extends AnyServer {
+  /** The program to start. A relative path is taken from the current folder. */
   readonly command: string;
+  /** The program's arguments. */
   readonly args?: readonly string[];
-  /** Added to the few variables that a server inherits, such as `PATH` and `HOME`. A null removes one of those. */
+  /**
+   * More environment variables for the program, which inherits only `HOME`, `LOGNAME`, `PATH`, `SHELL`, `TERM` and
+   * `USER`. A null removes an inherited variable.
+   */
   readonly env?: Readonly<Record<string, string | null>>;
+  /** The folder in which the program starts. Defaults to the current folder. */
   readonly cwd?: string;
 }
 
+/**
+ * An MCP server that is reached over HTTP. Requests take the same way as Node's `fetch`, so they obey undici's
+ * `setGlobalDispatcher`. They obey `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY` if you set `NODE_USE_ENV_PROXY=1`, which
+ * needs Node 22.21 or 24.
+ */
 export interface HttpServer extends AnyServer {
+  /** The server's `http` or `https` address. Credentials belong in `headers`, and are refused here. */
   readonly url: string;
+  /** Headers for every request. An `Authorization` header is sent in place of a stored sign-in. */
   readonly headers?: Readonly<Record<string, string>>;
+  /** Settings for `mcpSignIn`, which most servers do not need. */
   readonly oauth?: OAuthSettings;
   /** Cursor's form of `oauth`. */
   readonly auth?: { readonly CLIENT_ID?: string; readonly CLIENT_SECRET?: string; readonly scopes?: readonly string[] };
 }
 
-/** For signing in to a server that does not let a client register itself, or does not say which scope it needs. */
+/**
+ * Settings for signing in to a server that does not let a client register itself, or whose scopes you want to limit.
+ */
 export interface OAuthSettings {
+  /** The ID of a client that you have registered, or the URL of a client metadata document. */
   readonly clientId?: string;
+  /** The secret of the registered client, if it has one. */
   readonly clientSecret?: string;
-  /** All that a sign-in asks for, whatever the server wants. A string has spaces between its scopes. */
+  /**
+   * The only scopes that a sign-in asks for, besides `offline_access` where a refresh token needs that. A string has
+   * spaces between its scopes. By default, a sign-in asks for the scopes that the server names.
+   */
   readonly scopes?: string | readonly string[];
   /** Another name for `scopes`. */
   readonly scope?: string;
+  /** The port of the redirect address `http://127.0.0.1:PORT/callback`. Defaults to any free port. */
   readonly callbackPort?: number;
 }
 
+/** One entry of `mcpServers`: a program to start, or an address to reach. */
 export type McpServer = StdioServer | HttpServer;
 
-/** A server that each tenant reaches with credentials of its own. A stored sign-in is never sent to it. */
+/**
+ * An MCP server that each tenant reaches with credentials of its own. A stored sign-in is never sent to this server.
+ */
 export interface ServerByContext extends Omit<HttpServer, 'headers' | 'oauth' | 'auth'> {
-  /** It is called whenever an agent's `tools` function would be. Conversations with equal headers share a connection. */
+  /**
+   * Returns the headers for one conversation. The function is called whenever an agent's `tools` function would be, so
+   * a renewed token is used from the next turn on. Conversations share a connection only if their headers are equal. If
+   * the function throws or the server cannot be connected, the conversation stalls as `tools_failed` and keeps its open
+   * calls.
+   */
   readonly headers: (conversation: ConversationRef) => HeaderFields | Promise<HeaderFields>;
 }
 
@@ -59,42 +103,76 @@ export function isByContext(server: McpServer | ServerByContext): server is Serv
   return 'url' in server && typeof server.headers === 'function';
 }
 
-/** The value of `mcpServers` in the file that MCP clients share: servers by name. */
+/**
+ * MCP servers by name, as in the `mcpServers` of the file that MCP clients share.
+ *
+ * An unknown field is ignored, unless that would leave the server with less protection than you asked for. So a
+ * misspelt `askBefore`, `disabled` or `oauth` is an error. So is another client's restriction that Meanwhile cannot
+ * apply, such as `sandboxEnabled`, `includeTools` or `disabledTools`.
+ */
 export type McpServers = Readonly<Record<string, McpServer | ServerByContext>>;
 
-/** What a server asks the user during a call. It has either `schema` or `url`. */
+/** What an MCP server asks the user during a call. A question has either `schema` or `url`. */
 export interface McpQuestion {
+  /** The name of the server that asks. */
   readonly server: string;
+  /** The server's words for the user. */
   readonly message: string;
-  /** The JSON Schema of the answer's `content`: an object of simple fields. */
+  /** For a form: the JSON Schema of the answer's `content`, which is an object of simple fields. */
   readonly schema?: JsonSchema;
-  /** A page that the server wants the user to open. To accept is to say that they will. */
+  /** A page that the server wants the user to open. The answer `accept` says that the user will open the page. */
   readonly url?: string;
+  /** The conversation whose call has led to the question. */
   readonly conversationId: string;
+  /** The context of the conversation whose call has led to the question. */
   readonly context: Context;
-  /** Aborted once an answer is of no more use. */
+  /** Aborted when the answer is no longer needed, because the call has ended or 15 minutes have passed. */
   readonly signal: AbortSignal;
 }
 
+/** The user's answer to an `McpQuestion`. */
 export interface McpAnswer {
-  /** `decline` is the user's no, and `cancel` means that they made no choice. */
+  /** `accept` agrees, `decline` is the user's no, and `cancel` means that the user made no choice. */
   readonly action: 'accept' | 'decline' | 'cancel';
+  /** The fields of an accepted form. They must fit the question's `schema`. */
   readonly content?: Readonly<Record<string, unknown>>;
 }
 
+/** The options of `mcpTools`. */
 export interface McpOptions {
-  /** Takes the servers' questions. Without it, each shows as the `question` of its call, and `resolve` answers it. */
+  /**
+   * Puts a server's question to the user. By default, the question shows as the `question` of its call, and `resolve`
+   * answers it. A tool on a worker needs this function.
+   *
+   * The server is told `cancel` if this function throws or its answer does not fit. With or without this function, the
+   * server is also told `cancel` after 15 minutes, and when nothing shows which conversation's call has asked. Before
+   * MCP 2026-07-28, only streamable HTTP ties a question to its call, so use that transport for a server that several
+   * users share.
+   */
   readonly onQuestion?: (question: McpQuestion) => McpAnswer | Promise<McpAnswer>;
-  /** The folder that servers are told to work in, which MCP calls a root. It does not confine them. */
+  /**
+   * The folder that servers are told to work in, which MCP calls a root. A root does not confine a server. By default,
+   * servers are told no root.
+   *
+   * A server whose `args` name a folder is told no root, because the reference filesystem server would use the root in
+   * place of that folder. A server on another machine is told none either, because the path would reveal who the user
+   * is.
+   */
   readonly workspace?: string;
-  /** The folder of OAuth tokens. Defaults to `MEANWHILE_CREDENTIALS`, or else one in the user's configuration folder. */
+  /**
+   * The folder of OAuth tokens, which has one file for each URL. Defaults to `MEANWHILE_CREDENTIALS`, or else to
+   * `credentials` in the user's configuration folder for Meanwhile. The standard tools cannot read this folder.
+   */
   readonly credentials?: string;
   /**
-   * For each server whose `headers` are a function: how many connections are kept. Past that, those that have been idle
-   * longest are closed. Defaults to 100.
+   * How many connections are kept to each server whose `headers` are a function. Defaults to 100. Past that number, the
+   * connections that have been idle longest are closed. A connection with a call under way is never closed.
    */
   readonly maxConnections?: number;
-  /** How long such a connection stays open unused. Defaults to five minutes. */
+  /**
+   * For a server whose `headers` are a function: how long an unused connection stays open, in milliseconds. Defaults to
+   * five minutes. The next use opens the connection again.
+   */
   readonly idleMs?: number;
   /**
    * Called before each start of a server's program, which it can prevent by throwing.
@@ -103,9 +181,11 @@ export interface McpOptions {
   readonly beforeStart?: () => void;
 }
 
+/** The options of `mcpSignIn`. */
 export interface McpSignInOptions extends Pick<McpOptions, 'credentials'> {
-  /** Sends the user to the server's sign-in page. */
+  /** Sends the user to the sign-in page at `url`, which must be opened in a browser on this machine. */
   open(url: string): unknown;
+  /** Ends the wait for the user. */
   readonly signal?: AbortSignal;
 }
 

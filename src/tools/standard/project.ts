@@ -11,12 +11,18 @@ import { SHELL } from './shell/command.js';
 import { skillInstructions } from './skills/skills.js';
 import { realFolder } from './workspace.js';
 
+/** The options of `projectInstructions`. */
 export interface ProjectOptions {
-  /** The folder that the tools work in. It must exist. */
+  /** The folder that the tools work in. The folder must exist. */
   readonly workspace: string;
-  /** How much of the `AGENTS.md` files is read, in all. Defaults to 32,768. */
+  /**
+   * How many bytes of all the `AGENTS.md` files together are read. Defaults to 32,768, and can be at most 1,000,000.
+   */
   readonly maxBytes?: number;
-  /** A folder with the user's own `AGENTS.md`, such as their Codex home. That file is read before the project's. */
+  /**
+   * A folder with the user's own `AGENTS.md`, which is read before the project's files. The command passes the Codex
+   * home here. By default, no such file is read.
+   */
   readonly userRules?: string;
 }
 
@@ -29,19 +35,32 @@ const Options = z.strictObject({
   userRules: z.string().min(1).optional(),
 });
 
-/** The nearest folder at or above `folder` that has a `.git`, or else `folder` itself, as a real path. */
+/**
+ * Returns the real path of the nearest folder at or above `folder` that has a `.git`, or else of `folder` itself.
+ * Throws `invalid_argument` if `folder` does not exist.
+ */
 export function projectRoot(folder: string): string {
   return rootAbove(realFolder(folder));
 }
 
 /**
- * Text for an agent's instructions: where it works, its skills, and the project's `AGENTS.md` files. It holds no time, so
- * it stays the same from one start to the next and the provider's prompt cache holds.
+ * Returns text for an agent's `instructions`: the workspace, the system, the git branch, the skills and the project's
+ * rules. The text holds no time, so it stays the same from one start to the next and the provider's prompt cache holds.
+ * Throws `invalid_argument` for a wrong option or a missing workspace.
  *
- * It reads one file in each folder from the project's root down to the workspace: `AGENTS.override.md`, or else
- * `AGENTS.md`. It lists the name and description of each `SKILL.md` under `.agents/skills`, in those folders and in the
- * user's home. A note marks a file that is cut or cannot be read. It follows no link out of the project or into `.git`,
- * and runs no program.
+ * The rules are one file from each folder between the project's root and the workspace: `AGENTS.override.md`, or else
+ * `AGENTS.md`. A note tells the model of a file that is cut at `maxBytes` or cannot be read.
+ *
+ * A skill is a folder with a `SKILL.md`. It lies up to four folders below `.agents/skills`, in one of those same
+ * folders or in the user's home. The text lists each skill's name, description and path.
+ * - A skill with no `name` has the name of its folder. A name is put in lower case, with `-` for spaces and
+ *   punctuation.
+ * - Of two skills with one name, the skill nearer to the workspace wins, and a project's skill wins over the home's.
+ * - A skill with `disable-model-invocation: true` is not listed. A malformed skill is left out too.
+ * - A description is cut at 1,024 characters, and the whole list at 16,000 characters.
+ *
+ * The files can be UTF-8, or UTF-16 with a byte order mark. A project's link that leads out of the project or into
+ * `.git` is not followed, but a skill in the home may be a link to any place. No program is run.
  */
 export function projectInstructions(options: ProjectOptions): string {
   const { data, error } = Options.safeParse(options);

@@ -30,9 +30,11 @@ const Input = z
   });
 
 /**
- * The tool `schedule`, with which the model adds, lists and removes schedules that wake its own conversation. Adding one
- * needs approval. The model reaches no schedule that it has not made. Its schedules fire in a runtime that has called
- * `resumeAll`, in the conversation's time zone unless it names another, and they do not reset `unattendedRequests`.
+ * Makes the tool `schedule`, with which the model adds, lists and removes schedules that wake its own conversation.
+ * Adding a schedule needs approval, and the model reaches only the schedules that it has made.
+ *
+ * The schedules fire in a runtime that has called `resumeAll`. They use the conversation's time zone, unless the model
+ * names another zone. A firing does not reset the limit `unattendedRequests`. The tool cannot run on a worker.
  */
 export function scheduler(): Tool {
   return tool({

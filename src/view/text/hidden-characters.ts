@@ -9,7 +9,10 @@ const EMOJI = String.raw`(?=\p{Emoji}\p{Emoji_Modifier}?[\ufe0f\u200d\u{e0067}])
 const NON_JOINER = String.raw`(?<=\p{Script=Arabic})\u200c(?=\p{Script=Arabic})`;
 const VISIBLE_OR_HIDDEN = new RegExp(`(${EMOJI}|${NON_JOINER})|${HIDDEN}`, 'gv');
 
-/** Writes each hidden character as `\u{...}`, so that a person who approves a call has seen all of it. */
+/**
+ * Returns `text` with each invisible character, and each character that looks like a space, written as `\u{...}`. Use
+ * it on the arguments of a call that awaits approval, so that the person who decides has seen all of them.
+ */
 export function revealHidden(text: string): string {
   return text.replace(
     VISIBLE_OR_HIDDEN,
