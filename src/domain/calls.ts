@@ -67,7 +67,7 @@ export interface ScriptLink extends Pick<ScriptPhase, 'trace'> {
   readonly key: string;
 }
 
-/** The call waits for `resolve`, for its deadline or for a child. Once its tool has returned, it needs no owner. */
+/** The call waits for `resolve`, for its deadline, for a child or for a polled job. Once its tool has returned, it needs no owner. */
 export interface DeferredPhase {
   readonly kind: 'deferred';
   /** Present until its tool has returned, as the job may not have started before that. It is `checking` before a rerun. */
@@ -80,6 +80,14 @@ export interface DeferredPhase {
   readonly child?: ChildLink;
   /** Present if its tool has `onCancel`. */
   readonly job?: Job;
+  /** Present while any process may poll its job. */
+  readonly poll?: Poll;
+}
+
+/** When a job is next asked for news. `at` is not moved on while the conversation is loaded. */
+export interface Poll {
+  readonly at: number;
+  readonly everyMs: number;
 }
 
 /** What a tool's `onCancel` needs to know of its call. It has no need of history, so a delete can use it too. */
@@ -89,9 +97,11 @@ export interface Job {
   readonly arguments: string;
   readonly calledAt: number;
   readonly script?: ScriptLink;
+  /** Present if the call is polled: what its tool gave to `deferPolled`, as JSON. */
+  readonly handle?: string;
 }
 
-/** A deferred or followed call that was called off, until its tool's `onCancel` has been told. */
+/** A deferred call that was called off, until its tool's `onCancel` has been told. */
 export interface Cancellation extends Job, Pick<CallRecord, 'callId' | 'saved'> {
   readonly reason: CancelReason;
   /** How many owners have died since. */
@@ -165,8 +175,6 @@ export interface CallRecord {
   readonly output?: string;
   /** What its tool last gave to `save`, as JSON. */
   readonly saved?: string;
-  /** Present once its tool only watches this job for the result. Any owner may then run the tool again. */
-  readonly followed?: Job;
   /** How many owners have died while it was checked or run; for a script, since one of its calls last ended. */
   readonly crashes: number;
 }
@@ -188,8 +196,23 @@ export function stageOf({ phase }: CallRecord): CallPhase['kind'] {
   return (phase.kind === 'deferred' && phase.run) || phase.kind;
 }
 
-export function jobOf({ phase, followed }: CallRecord): Job | undefined {
-  return phase.kind === 'deferred' ? phase.job : followed;
+export function jobOf({ phase }: CallRecord): Job | undefined {
+  return phase.kind === 'deferred' ? phase.job : undefined;
+}
+
+/** Whether it is deferred to a job whose result its tool has to fetch. Any owner may then run the tool again. */
+export function isPolled(call: CallRecord): boolean {
+  return jobOf(call)?.handle !== undefined;
+}
+
+/** Whether `resolve` ends it. For any other call, `resolve` can only answer a question of the running tool. */
+export function awaitsResolve(call: CallRecord): boolean {
+  return call.phase.kind === 'deferred' && !isPolled(call);
+}
+
+/** Its next poll. There is none while its tool runs. */
+export function pollOf({ phase }: CallRecord): Poll | undefined {
+  return phase.kind === 'deferred' && !phase.run ? phase.poll : undefined;
 }
 
 /** Whether the conversation's owner checks it, runs it, or is about to. */

@@ -1,8 +1,8 @@
 import type { Stall } from '../base/errors.js';
 import type { InboxEntry } from '../state/values.js';
 import type { ConversationStatus } from '../view/events.js';
-import { someCall } from './call-lists.js';
-import { type CallRecord, childOf, dueAtOf, requestKeysOf, scriptOf, stageOf } from './calls.js';
+import { leastOf, someCall } from './call-lists.js';
+import { type CallRecord, childOf, dueAtOf, pollOf, requestKeysOf, scriptOf, stageOf } from './calls.js';
 import { type Control, newControl } from './control.js';
 
 /**
@@ -63,6 +63,20 @@ export function keepsCalls({ stall, calls }: { readonly stall?: Stall; readonly 
 /** When it next needs an owner for a deadline. */
 export function nextDeadline(overview: Overview): number | undefined {
   return isHeld(overview) ? undefined : dueAtOf(overview.calls);
+}
+
+const earliestPoll = leastOf((call: CallRecord) => pollOf(call)?.at);
+
+/** When one of its jobs is next to be polled. */
+export function nextPoll(overview: Overview): number | undefined {
+  const at = earliestPoll(overview.calls);
+  return Number.isFinite(at) && !isHeld(overview) && !lacksTools(overview) ? at : undefined;
+}
+
+/** When a process must next look at it while it is parked, for a deadline or a poll. */
+export function nextWake(overview: Overview): number | undefined {
+  const [deadline, poll] = [nextDeadline(overview), nextPoll(overview)];
+  return deadline === undefined || poll === undefined ? (deadline ?? poll) : Math.min(deadline, poll);
 }
 
 const someNeedOwner = someCall((call: CallRecord) => {

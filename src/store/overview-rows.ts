@@ -2,7 +2,7 @@ import type { ToolCallId } from '../boxes/call-id.js';
 import { callChanges } from '../domain/call-lists.js';
 import { awaitsAnswer, awaitsApproval, type CallRecord } from '../domain/calls.js';
 import type { Settings } from '../domain/control.js';
-import { isUnfinished, nextDeadline, type Overview, stateOf, tokensUnderWay } from '../domain/overview.js';
+import { isUnfinished, nextWake, type Overview, stateOf, tokensUnderWay } from '../domain/overview.js';
 import type { ConversationStatus } from '../view/events.js';
 
 // A store keeps an overview in three places, so that a write costs only what has changed: a row for each open call,
@@ -37,7 +37,7 @@ export function columnsOf(overview: Overview): Columns {
     needsApproval: awaitsApproval(calls),
     needsAnswer: awaitsAnswer(calls),
     unfinished: isUnfinished(overview),
-    dueAt: nextDeadline(overview),
+    dueAt: nextWake(overview),
     tokens: control.usage.inputTokens + control.usage.outputTokens + tokensUnderWay(overview),
   };
 }

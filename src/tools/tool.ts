@@ -169,6 +169,7 @@ const Definition = z.strictObject({
   approvalTimeoutMs: z.number().positive().max(1e14).optional(),
   preview: callable.optional(),
   onCancel: callable.optional(),
+  hasNews: callable.optional(),
 });
 
 const compiled = new WeakMap<Tool, CompiledTool>();

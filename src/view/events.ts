@@ -55,6 +55,8 @@ export interface OpenCall {
     /** Its tool gave no deadline, so `dueAt` is the default one. */
     readonly defaultDeadline?: true;
     readonly child?: string;
+    /** The call waits for an MCP task. A runtime has to be open to poll the task, and `resolve` cannot end the call. */
+    readonly polled?: true;
   };
   /** Present for a call of a child, which is listed here while it waits for a person. `boxId` is then the sub-agent's call. */
   readonly conversationId?: string;

@@ -10,11 +10,11 @@ export const say = (text) => ({ content: [{ type: 'text', text }] });
 export const askName = inputRequired.elicit({ message: 'Who?', requestedSchema: z.object({ name: z.string() }) });
 
 /** `make` builds a server for each connection or request, and they all share `state`. */
-export function sdkServer() {
+export function sdkServer(pollMs = 10) {
   const store = new InMemoryTaskStore();
   const state = { held: 0, stopped: 0, extra: [], tasks: [] };
   const make = () => {
-    const tasks = new TasksExtension(store, { defaultPollIntervalMs: 10 });
+    const tasks = new TasksExtension(store, { defaultPollIntervalMs: pollMs });
     const server = new McpServer({ name: 'sdk', version: '1' }, { extensions: [tasks] });
     const add = (name, run, shape = {}) => server.registerTool(name, { inputSchema: z.object(shape) }, run);
     add('state', () => say(`${state.held} held, ${state.stopped} stopped`));
@@ -37,6 +37,11 @@ export function sdkServer() {
     add('build', async (_input, context) => {
       const task = await tasks.create(context);
       state.tasks.push(store.handle(task.taskId));
+      return task;
+    });
+    add('build_briefly', async (_input, context) => {
+      const task = await tasks.create(context);
+      setTimeout(() => store.handle(task.taskId).complete(say('Built.')), 500);
       return task;
     });
     for (const name of state.extra) add(name, () => say('new'));

@@ -34,12 +34,15 @@ export async function listen(port = 0, type = 'http') {
   return { port: address.port, url: `http://127.0.0.1:${address.port}/${path}`, kill };
 }
 
-/** Serves `sdkServer` on loopback. While `network.isDown`, every request gets a 503. */
-export async function listenWithSdk() {
-  const { make, ...shared } = sdkServer();
+/** Serves `sdkServer` on loopback. While `network.isDown`, every request gets a 503. `network.polls` has when a task was asked for. */
+export async function listenWithSdk(pollMs?: number) {
+  const { make, ...shared } = sdkServer(pollMs);
   const handler = createMcpHandler(make);
-  const network = { isDown: false };
-  const fetch = (request) => (network.isDown ? new Response('Down.', { status: 503 }) : handler.fetch(request));
+  const network = { isDown: false, polls: [] };
+  const fetch = (request) => {
+    if (request.headers.get('mcp-method') === 'tasks/get') network.polls.push(Date.now());
+    return network.isDown ? new Response('Down.', { status: 503 }) : handler.fetch(request);
+  };
   const server = serve({ fetch, port: 0, hostname: '127.0.0.1', overrideGlobalObjects: false });
   onTestFinished(async () => {
     server.close().closeAllConnections();

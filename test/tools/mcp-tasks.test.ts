@@ -1,12 +1,108 @@
-import { expect, test } from 'vitest';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { postgres } from '../../src/postgres.js';
+import { Actor } from '../../src/runtime/actor/actor.js';
 import { call, calls, script } from '../../src/testing/index.js';
+import { ROOT } from '../support/command.js';
 import { eventOf, openOn, outline, setUp } from '../support/harness.js';
 import { connect, everything, listenWithSdk } from '../support/mcp.js';
 import { askName, say } from '../support/mcp-sdk-server.js';
+import { noPostgres, usePostgres } from '../support/postgres.js';
 import { failure } from '../support/tools.js';
 
 const relay = ({ message, results }) => (message ? calls([call('s__build')]) : `Got: ${results[0]?.text}`);
 const progressOf = (chat, text) => eventOf(chat, (event) => JSON.stringify(event).includes(text));
+
+const limits = { parkMs: 1 };
+
+function spyOn(object, method) {
+  const spy = vi.spyOn(object, method);
+  onTestFinished(() => spy.mockRestore());
+  return spy;
+}
+
+/** A conversation that has parked while its call waits for a task. */
+async function parkedInTask(options = () => ({}), agent = {}) {
+  const server = await listenWithSdk(1100);
+  const parks = spyOn(Actor.prototype, 'park');
+  const optionsOfNode = async () => ({
+    ...options(),
+    limits,
+    agents: [{ name: 'default', tools: [(await connect(server.entry)).source], ...agent }],
+  });
+  const { model, runtime, chat } = await setUp(relay, await optionsOfNode());
+  await chat.send('Build it.');
+  await expect.poll(() => parks).toHaveBeenCalled();
+  await parks.mock.contexts[0].closing;
+  const openNode = async () => openOn(model, await optionsOfNode());
+  return { ...server, model, runtime, chat, openNode, task: server.state.tasks[0] };
+}
+
+function parksOn(storeOfTest) {
+  test("of two processes, one polls a parked conversation at the server's interval, and neither loads it", async () => {
+    const { runtime, model, network, task, openNode } = await parkedInTask(await storeOfTest());
+    const before = await runtime.describe('chat');
+    expect(before.status.calls).toMatchObject([{ deferred: { polled: true } }]);
+    await runtime.close();
+    const loads = spyOn(Actor, 'load');
+    const nodes = [await openNode(), await openNode()];
+    const earlier = network.polls.length;
+    expect(await Promise.all(nodes.map((node) => node.resumeAll()))).toEqual([[], []]);
+    await expect.poll(() => network.polls.length, { timeout: 20_000 }).toBe(earlier + 3);
+    // Two processes that each kept the interval would make three polls within one.
+    expect(network.polls.at(-1) - network.polls.at(-3)).toBeGreaterThan(1500);
+    expect(loads).not.toHaveBeenCalled();
+    expect(await nodes[0].describe('chat')).toEqual(before);
+
+    await task.complete(say('Built.'));
+    const chat = await nodes[0].conversation('chat');
+    await chat.settled();
+    expect(outline(await chat.boxes()).at(-1)).toMatch(/Got: Built\./);
+    expect(model.requests).toHaveLength(2);
+  });
+}
+
+describe('on SQLite', () => parksOn(() => undefined));
+
+describe.skipIf(noPostgres)('on PostgreSQL', () => {
+  const server = usePostgres();
+  parksOn(async () => {
+    const url = await server.database();
+    return () => ({ store: postgres(url) });
+  });
+});
+
+test.each(['cancel', 'stop', 'delete'])("a %s ends a parked call's task, and resolve is refused", async (how) => {
+  const { runtime, chat, task } = await parkedInTask();
+  const [{ callId }] = chat.status().calls;
+  if (how === 'cancel') {
+    await expect(chat.resolve(callId, { result: 'Done.' })).rejects.toMatchObject({ code: 'invalid_state' });
+    await chat.cancel(callId);
+  } else await (how === 'stop' ? chat.stop() : runtime.delete('chat'));
+  await expect.poll(() => task.signal.aborted).toBe(true);
+});
+
+test('a task is cancelled if a hook fails its call', async () => {
+  let runs = 0;
+  const wrapCall = (_call, next) => (++runs === 1 ? next() : Promise.reject(new Error('Over quota.')));
+  const { chat, task } = await parkedInTask(undefined, { wrapCall });
+  await task.status('Compiling.');
+  await chat.settled();
+  expect(outline(await chat.boxes()).at(-1)).toMatch(/Got: .*Over quota/);
+  await expect.poll(() => task.signal.aborted).toBe(true);
+});
+
+test("a child process's task keeps its conversation here, as no other process can reach it", async () => {
+  const args = [join(ROOT, 'test/support/mcp-sdk-server.js')];
+  const { source } = await connect({ command: process.execPath, args, askBefore: 'none' });
+  const reply = ({ message, results }) => (message ? calls([call('s__build_briefly')]) : `Got: ${results[0]?.text}`);
+  const { chat } = await setUp(reply, { tools: [source], limits });
+  const parks = spyOn(Actor.prototype, 'park');
+  const parkedWithCalls = [];
+  parks.mockImplementation(() => parkedWithCalls.push(...chat.status().calls));
+  expect(await chat.ask('Build it.')).toBe('Got: Built.');
+  expect(parkedWithCalls).toEqual([]);
+});
 
 /** A conversation whose call has become a task, and which has then been closed and opened with a new connection. */
 async function restartedInTask() {
@@ -21,7 +117,7 @@ async function restartedInTask() {
   // The test would run out of time if closing waited for the task.
   await runtime.close({ drainMs: 600_000 });
   await first.source.close();
-  const next = await openOn(model, { tools: [(await connect(server.entry)).source] });
+  const next = await openOn(model, { tools: [(await connect(server.entry)).source], limits });
   return { ...server, model, task, runtime: next };
 }
 
@@ -58,10 +154,10 @@ test("a script's approved call is not made again after a restart, whatever a hoo
   const asking = { ...entry, askBefore: 'all' };
   const code = 'return await tools.s__build({});';
   const reply = ({ message, results }) => (message ? script(code) : `Got: ${results[0]?.text}`);
-  let save: (value: unknown) => Promise<void>;
-  const wrapCall = (wrapped, next) => {
-    if (wrapped.name === 's__build') save = wrapped.save;
-    return next();
+  const wrapCall = async (wrapped, next) => {
+    const value = await next();
+    if (wrapped.name === 's__build') await wrapped.save({ mine: true });
+    return value;
   };
   const first = await connect(asking);
   const { model, runtime, chat } = await setUp(reply, {
@@ -74,7 +170,6 @@ test("a script's approved call is not made again after a restart, whatever a hoo
   await expect.poll(() => state.tasks).toHaveLength(1);
   await state.tasks[0].status('Compiling.');
   await progressOf(chat, 'Compiling.');
-  await save({ mine: true });
   await runtime.close();
 
   await state.tasks[0].complete(say('Built.'));

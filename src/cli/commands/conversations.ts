@@ -35,7 +35,9 @@ async function rowsOf(found: readonly ConversationInfo[], flags: StoreFlags): Pr
   for (const info of found) {
     const host = info.status.state === 'quiet' ? undefined : new HostFiles(flags, info.id).read()?.host;
     // A host that was killed also leaves its deadlines with no process to fire them.
-    const isDue = info.status.calls.some(({ deferred }) => deferred?.dueAt !== undefined && !deferred.defaultDeadline);
+    const isDue = info.status.calls.some(
+      ({ deferred }) => deferred?.polled ?? (deferred?.dueAt !== undefined && !deferred.defaultDeadline),
+    );
     const hostIsDead = isDue && host !== undefined && !(await isListening(host.socket));
     rows.push(rowOf({ ...info, paused: info.paused || hostIsDead }));
   }

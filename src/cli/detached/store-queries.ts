@@ -74,7 +74,9 @@ async function looksIdle(runtime: Reader, { state, calls }: ConversationStatus, 
   const isWork = ({ approval, question, waitsForCalls, deferred }: OpenCall) => {
     if (waitsForCalls || (options.viewer && (approval ?? question))) return false;
     if (approval) return options.deadlines && approval.dueAt !== undefined;
-    return !deferred || (options.deadlines && deferred.dueAt !== undefined && !deferred.defaultDeadline);
+    return (
+      !deferred || deferred.polled || (options.deadlines && deferred.dueAt !== undefined && !deferred.defaultDeadline)
+    );
   };
   // A child's calls are looked at in the child's own status.
   const own = calls.filter(({ conversationId }) => conversationId === undefined);

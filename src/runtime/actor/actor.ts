@@ -1,9 +1,10 @@
 import { hasCode, MeanwhileError, messageOf, type Stall } from '../../base/errors.js';
+import type { ToolCallId } from '../../boxes/call-id.js';
 import { HistoryError } from '../../boxes/ledger.js';
 import { leastOf } from '../../domain/call-lists.js';
 import type { CallRecord } from '../../domain/calls.js';
 import type { Command } from '../../domain/commands.js';
-import { isHeld, isUnfinished, nextDeadline } from '../../domain/overview.js';
+import { isHeld, isUnfinished, nextDeadline, nextWake } from '../../domain/overview.js';
 import { damaged } from '../../store/damage.js';
 import { bytesOf } from '../../store/pages.js';
 import { busy, type Lease, type TimedBox } from '../../store/store.js';
@@ -11,12 +12,13 @@ import type { Agent } from '../agents/agent.js';
 import type { Lineage } from '../agents/lookup.js';
 import { Cancellations } from '../calls/cancellations.js';
 import { CurrentAgent } from '../calls/current-agent.js';
+import { Polls } from '../calls/polls.js';
 import { TOOL_EXIT_MS } from '../calls/run-call.js';
 import { RunningCalls } from '../calls/running-calls.js';
 import { delayUntil, within } from '../clock.js';
 import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
-import { recordDeadlines } from '../journal/deferral-records.js';
+import { recordDeadlines, recordNews } from '../journal/deferral-records.js';
 import { Journal } from '../journal/journal.js';
 import type { StepOptions } from '../journal/steps.js';
 import { Scripts } from '../scripts/scripts.js';
@@ -56,6 +58,7 @@ export class Actor {
   readonly #currentAgent: CurrentAgent;
   readonly #calls: RunningCalls;
   readonly #cancellations: Cancellations;
+  readonly #polls: Polls;
   readonly #scripts: Scripts;
   readonly #turns: TurnLoop;
   readonly #outbox: Outbox;
@@ -127,6 +130,7 @@ export class Actor {
     };
     this.#calls = new RunningCalls(context, () => this.#setTimers());
     this.#cancellations = new Cancellations(context, this.#calls, () => this.#act());
+    this.#polls = new Polls(context, (callId) => this.jobHasNews(callId));
     this.#scripts = new Scripts(context, this.#calls);
     this.#turns = new TurnLoop(context, keptThreads, () => this.#setTimers());
     this.#outbox = new Outbox(env, delivery, journal, feed);
@@ -249,6 +253,11 @@ export class Actor {
     });
   }
 
+  /** Runs the tool of a polled call again. */
+  jobHasNews(callId: ToolCallId): Promise<void> {
+    return this.#command(() => recordNews(this.#journal, callId));
+  }
+
   /** Unloads an idle conversation, which its deadline, if it has one, will load again. */
   park(): void {
     const { limits } = this.#env;
@@ -295,6 +304,7 @@ export class Actor {
     this.#cancelEviction();
     this.#cancelDeadline();
     this.#outbox.close();
+    this.#polls.close();
     this.#calls.startNoMore();
     const halt = () => {
       this.#turns.halt(closedError());
@@ -327,6 +337,7 @@ export class Actor {
         this.#calls.start(this.#journal.stored.calls);
         this.#cancellations.wake();
       }
+      this.#polls.wake();
       this.#turns.wake();
       this.#outbox.wake();
     }
@@ -356,7 +367,7 @@ export class Actor {
 
   /** Closes, and has the conversation loaded again when it has something to do and there is room. */
   async #unload(): Promise<void> {
-    const dueAt = nextDeadline(this.#journal.overview);
+    const dueAt = nextWake(this.#journal.overview);
     await this.close();
     this.#hooks.parked(this.feed.id, dueAt);
   }

@@ -15,7 +15,7 @@ export class Actors {
   /** Those of `#loaded` that have finished loading, oldest first. */
   readonly #ready = new Map<string, Actor>();
   readonly #deleting = new Set<string>();
-  /** The conversations that are loaded only to take their posted commands. */
+  /** The conversations that are claimed here only to take their posted commands, or to be polled. */
   readonly #visits = new Map<string, Promise<void>>();
   /** The least memory that each conversation needs which has found no room. */
   readonly #needs = new Map<string, number>();
@@ -60,15 +60,18 @@ export class Actors {
 
   /** Loads a conversation for which there is no room, so that it takes its posted commands, and unloads it again. */
   visit(id: string): Promise<void> {
-    return this.#parts.env.memory.oneVisit(async () => {
-      if (this.#closed || this.#deleting.has(id) || this.#loaded.has(id)) return;
-      const visit = this.#load(id, true).then((actor) => actor.leave());
-      this.#visits.set(
-        id,
-        visit.catch(() => undefined).finally(() => this.#visits.delete(id)),
-      );
-      await visit;
-    });
+    const visit = () => this.#load(id, true).then((actor) => actor.leave());
+    return this.#parts.env.memory.oneVisit(() => this.whileUnloaded(id, visit));
+  }
+
+  /** Does `work`, unless the conversation is loaded. `use` waits for it, so it may claim the conversation for a moment. */
+  async whileUnloaded<T>(id: string, work: () => Promise<T>): Promise<T | undefined> {
+    while (this.#visits.has(id)) await this.#visits.get(id);
+    if (this.#closed || this.#deleting.has(id) || this.#loaded.has(id)) return undefined;
+    const visit = work();
+    const forget = () => void this.#visits.delete(id);
+    this.#visits.set(id, visit.then(forget, forget));
+    return visit;
   }
 
   /** Whether the last attempt to load the conversation found no room. */

@@ -3,7 +3,7 @@ import { MeanwhileError, type Stall } from '../../base/errors.js';
 import type { CancelReason } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { readMessageId, titleOf } from '../../boxes/message.js';
-import { type Job, stageOf } from '../../domain/calls.js';
+import { awaitsResolve, isPolled, type Job, stageOf } from '../../domain/calls.js';
 import type { Command, SendCommand } from '../../domain/commands.js';
 import { openFirings } from '../../domain/firings.js';
 import {
@@ -261,15 +261,13 @@ function resolve(
   const { journal } = target;
   requireCall(journal, callId);
   const call = journal.record.call(callId);
-  if (call?.questionsAsked && call.phase.kind !== 'deferred')
+  if (call?.questionsAsked && !awaitsResolve(call))
     return call.question !== undefined && target.questions.answer(callId, result);
   if (call && !call.question && type === 'answer')
     throw new MeanwhileError('invalid_state', `The call ${callId} has asked no question.`);
-  if (call && call.phase.kind !== 'deferred') {
-    throw new MeanwhileError(
-      'invalid_state',
-      `The call ${callId} is not deferred, so only its tool can give it a result.`,
-    );
+  if (call && !awaitsResolve(call)) {
+    const reason = isPolled(call) ? 'waits for a job that is polled' : 'is not deferred';
+    throw new MeanwhileError('invalid_state', `The call ${callId} ${reason}, so only its tool can give it a result.`);
   }
   // The process that took the result may lack a hook that this one has.
   return recordResult(journal, callId, redactorOf(target).result(result));

@@ -56,7 +56,6 @@ export function endHold(journal: Journal, agent: Agent): void {
 /** A job that has begun elsewhere can still report, and a `rerun` tool that has started is safe to start again. */
 function mayGoOn(call: CallRecord, { tools }: Agent): boolean {
   if (call.phase.kind === 'deferred') return !call.timer && childOf(call)?.task === undefined;
-  if (call.followed) return call.parent === undefined;
   const tool = tools.find(call.name);
   // A script or a sub-agent is `rerun` only because it has done nothing while its call is still running.
   return call.phase.kind === 'running' && call.parent === undefined && tool?.rerun === true && !isPrivileged(tool);

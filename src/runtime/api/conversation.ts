@@ -3,7 +3,7 @@ import { cancelledWait, MeanwhileError } from '../../base/errors.js';
 import { type ChatBox, type NewBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { parseCallId } from '../../boxes/call-id.js';
-import { childOf, findCall } from '../../domain/calls.js';
+import { awaitsResolve, childOf, findCall } from '../../domain/calls.js';
 import type { Command } from '../../domain/commands.js';
 import { positionKey, readKeyedMessage, withdrawnMessageKey } from '../../domain/keys.js';
 import { isHeld, keepsCalls, type Snapshot } from '../../domain/overview.js';
@@ -302,7 +302,7 @@ export class Conversation implements ConversationApi {
     // An answer that goes to a running tool is no text of that tool's, and must reach it as it was given.
     const call =
       redacted.text === given.text ? undefined : findCall((await store.describe(feed.id))?.calls ?? [], callId);
-    const result = call?.question && call.phase.kind !== 'deferred' ? given : redacted;
+    const result = call?.question && !awaitsResolve(call) ? given : redacted;
     return maker
       ? this.#router.command(maker, { type: 'answer', callId, result })
       : this.#command({ type, callId, result });

@@ -7,7 +7,7 @@ import type { Tool, ToolContext } from '../../tools/tool.js';
 import type { AgentDefinition } from '../agents/agent.js';
 import { isPrivileged, type Privileges, subagentOf } from '../agents/privileged.js';
 import { recordCalledOff, recordProgress, requireCall } from '../journal/call-records.js';
-import { recordDeferral } from '../journal/deferral-records.js';
+import { recordDeferral, recordPolled } from '../journal/deferral-records.js';
 import { recordedVersion, recordFileUse } from '../journal/file-records.js';
 import { recordScriptStart } from '../journal/script-records.js';
 import { takeKeyWhenWritable } from './call-keys.js';
@@ -63,7 +63,7 @@ export function hostOf(context: ConversationContext, call: HostedCall): CallHost
         await takeKeyWhenWritable(env, { id: feed.id, incarnation: feed.incarnation, callId }, key, signal);
       await defer(context, call, () => recordDeferral(journal, callId, { ...deferral, run: 'running' }));
     },
-    follow: (job, json) => defer(context, call, () => journal.record.jobFollowed(callId, job, json)),
+    deferPolled: (job, everyMs) => defer(context, call, () => recordPolled(journal, callId, job, everyMs)),
     edited: (json) => journal.step(() => journal.record.inputEdited(callId, json), signal),
     askPerson: call.questions.askerFor(callId, signal),
     fileVersions: {

@@ -7,9 +7,9 @@ import { DEFAULT_DEADLINE_MS, type Job, type ScriptLink, type ValueOutcome } fro
 import type { Deferral } from '../../domain/commands.js';
 import { type AskingContext, Choices, QuestionText } from '../../tools/asking.js';
 import type { FileContext, FileVersions } from '../../tools/file-versions.js';
-import type { FollowingContext } from '../../tools/following.js';
 import { failed } from '../../tools/outcome.js';
 import type { ScheduleLookup } from '../../tools/own-schedules.js';
+import type { PollingContext } from '../../tools/polling.js';
 import { reasonsOf, writeResult } from '../../tools/result-text.js';
 import type { ToolContext } from '../../tools/tool.js';
 import type { PrivilegedContext, Privileges } from '../agents/privileged.js';
@@ -25,6 +25,8 @@ export interface CallIdentity
   extends Pick<ToolContext, 'callId' | 'conversationId' | 'calledAt' | 'context' | 'signal'> {
   /** What an earlier run gave to `save`, as JSON. */
   readonly saved: string | undefined;
+  /** What an earlier run gave to `deferPolled`, as JSON. */
+  readonly handle?: string;
   readonly script?: ScriptLink;
 }
 
@@ -34,7 +36,7 @@ export interface CallHost extends ProgressSink, Pick<AskingContext, 'askPerson'>
   defer(deferral: Deferral, key: string | undefined): Promise<void>;
   save(json: string): Promise<void>;
   /** A worker has none. */
-  follow?(job: Job, saved: string): Promise<void>;
+  deferPolled?(job: Job, everyMs: number | undefined): Promise<void>;
   /** A `wrapCall` has changed the input. */
   edited(json: string): Promise<void>;
   readonly fileVersions: FileVersions;
@@ -72,7 +74,7 @@ export function givenOutcome(given: { result?: unknown; error?: unknown }, limit
 export class CallScope {
   readonly context: ToolContext;
   /** What the tool itself is given. `wrapCall` gets no privileges. */
-  readonly toolContext: PrivilegedContext & FollowingContext & FileContext & ScheduleLookup & AskingContext;
+  readonly toolContext: PrivilegedContext & PollingContext & FileContext & ScheduleLookup & AskingContext;
   readonly attachments: CallAttachments;
   readonly changes: FileChange[] = [];
   /** What `defer` is to store for the tool's `onCancel`. */
@@ -82,7 +84,7 @@ export class CallScope {
 
   constructor(
     { clock, limits }: Pick<Environment, 'clock' | 'limits'>,
-    identity: CallIdentity,
+    { handle, ...identity }: CallIdentity,
     host: CallHost,
     redactor: Redactor,
   ) {
@@ -136,9 +138,10 @@ export class CallScope {
     const privileges = host.privileges?.(this.context);
     const { askPerson: ask } = host;
     const askPerson: typeof ask = ask && ((asked) => ask({ ...asked, question: redactor.question(asked.question) }));
-    const follow = async (handle: object) => {
-      if (!this.job) throw new MeanwhileError('invalid_state', 'Only a tool with onCancel can follow a job.');
-      await host.follow?.(this.job, JSON.stringify(handle));
+    const deferPolled = async (given: object, everyMs?: number) => {
+      if (!this.job) throw new MeanwhileError('invalid_state', 'Only a tool with onCancel can have a polled job.');
+      await host.deferPolled?.({ ...this.job, handle: JSON.stringify(given) }, everyMs);
+      this.#deferred = everyMs !== undefined;
     };
     this.toolContext = privileges
       ? {
@@ -156,7 +159,8 @@ export class CallScope {
           changeOwner: host.changeOwner,
           ownSchedules: host.ownSchedules,
           askPerson,
-          follow: host.follow && follow,
+          deferPolled: host.deferPolled && deferPolled,
+          handle: handle && JSON.parse(handle),
           redact,
         };
   }

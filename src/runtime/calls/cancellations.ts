@@ -20,7 +20,7 @@ export async function callOnCancel(
   conversation: { readonly conversationId: string; readonly context: Context },
   cancellation: Cancellation,
 ): Promise<boolean> {
-  const { callId, calledAt, name, reason, saved } = cancellation;
+  const { callId, calledAt, name, reason, saved, handle } = cancellation;
   const { conversationId } = conversation;
   const call = async () => {
     const checked = await agent.tools.check(cancellation);
@@ -33,6 +33,7 @@ export async function callOnCancel(
       context: structuredClone(conversation.context),
       idempotencyKey: idempotencyKeyOf({ ...cancellation, conversationId }),
       saved: saved === undefined ? undefined : JSON.parse(saved),
+      ...(handle && { handle: JSON.parse(handle) }),
     });
     return true;
   };

@@ -3,7 +3,7 @@ import pLimit, { type LimitFunction } from 'p-limit';
 import type { Ending } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { someCall } from '../../domain/call-lists.js';
-import { type CallRecord, isBeforeRun, stageOf } from '../../domain/calls.js';
+import { awaitsResolve, type CallRecord, isBeforeRun, isPolled, jobOf, stageOf } from '../../domain/calls.js';
 import { type CallResult, OUTCOME_UNKNOWN, urgentError } from '../../domain/commands.js';
 import type { CheckedCall } from '../../tools/registry.js';
 import type { Tool } from '../../tools/tool.js';
@@ -73,12 +73,12 @@ export class RunningCalls {
     return this.#active.size > 0;
   }
 
-  /** Whether closing now would cut a tool off, or lose its result. A call that has not started, or only follows a job, loses nothing. */
+  /** Whether closing now would cut a tool off, or lose its result. A call that has not started, or is polled, loses nothing. */
   get atWork(): boolean {
     const { journal } = this.#context;
     const hasStarted = (callId: ToolCallId) =>
       [journal.record.call(callId), journal.storedCall(callId)].some(
-        (call) => call && !isBeforeRun(call) && !call.followed,
+        (call) => call && !isBeforeRun(call) && !isPolled(call),
       );
     return this.#resolved.size > 0 || this.#early.size > 0 || [...this.#active.keys()].some(hasStarted);
   }
@@ -192,12 +192,12 @@ export class RunningCalls {
     const made = callOf(journal, call);
     const check = new CallCheck(env, signal, redactorOf(this.#context));
     const checked = await (early?.checking ?? check.input(agent, made));
-    // The job of an earlier run may exist, so a deferred call that cannot run again stays open.
-    const isRerun = call.phase.kind === 'deferred';
+    // The job of an earlier run may exist, so a call that can be resolved stays open if it cannot run again.
+    const isRerun = awaitsResolve(call);
     const leaveInDoubt = () =>
       journal.step(() => recordJobInDoubt(journal, callId), signal).then(() => this.#leave(callId));
     // A new owner that has yet to look up the tools cannot tell whether a call that was cut off may run again.
-    const mayRerun = call.followed ? 'tool' in checked : agent.tools.find(call.name)?.rerun;
+    const mayRerun = isPolled(call) ? 'tool' in checked : agent.tools.find(call.name)?.rerun;
     if (call.startedAt !== undefined && !mayRerun)
       return isRerun ? leaveInDoubt() : this.#finish(callId, OUTCOME_UNKNOWN, signal);
     if ('problem' in checked)
@@ -209,7 +209,7 @@ export class RunningCalls {
       hasChanged ||
       (tool.approval &&
         !call.decision &&
-        !call.followed &&
+        !isPolled(call) &&
         (await check.needsApproval(tool, input, contextFor(agent, journal), {
           ...this.terminals.lookup,
           ownSchedules: this.#ownSchedulesFor(call),
@@ -274,6 +274,7 @@ export class RunningCalls {
       callId,
       calledAt,
       saved,
+      handle: jobOf(call)?.handle,
       conversationId,
       signal,
       context: contextFor(agent, journal),

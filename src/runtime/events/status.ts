@@ -3,7 +3,7 @@ import { requestOf } from '../../boxes/approval.js';
 import { type NewBox, USER_MESSAGE } from '../../boxes/box.js';
 import { readMessageId } from '../../boxes/message.js';
 import { callChanges } from '../../domain/call-lists.js';
-import { approvalsOf, type CallRecord, questionsOf, requestKey, requestKeysOf } from '../../domain/calls.js';
+import { approvalsOf, type CallRecord, isPolled, questionsOf, requestKey, requestKeysOf } from '../../domain/calls.js';
 import { isHeld, type Snapshot, stateOf } from '../../domain/overview.js';
 import type { ConversationEvent, ConversationStatus, OpenCall, StatusChange } from '../../view/events.js';
 import { type ChangingStatus, inListOrder, queueChange } from '../../view/status-change.js';
@@ -105,6 +105,7 @@ function openCallsOf(record: CallRecord): OpenCall[] {
     ...(dueAt !== undefined && { dueAt }),
     ...(defaultDeadline && { defaultDeadline }),
     ...(child && { child: child.id }),
+    ...(isPolled(record) && { polled: true as const }),
   };
   const forwarded = (child?.approvals ?? []).map(({ conversationId, callId, parent, name, calledAt, ...request }) => ({
     conversationId,

@@ -5,7 +5,7 @@ import { TOOL_CALL } from '../../boxes/box.js';
 import { type CallEnd, type CancelReason, type Ending, writeCallEnd } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
-import { type CallRecord, childOf, jobOf, neverStarted, scriptOf, stageOf } from '../../domain/calls.js';
+import { type CallRecord, childOf, isPolled, jobOf, neverStarted, scriptOf, stageOf } from '../../domain/calls.js';
 import { type CallResult, urgentError } from '../../domain/commands.js';
 import { recalledKey, withdrawnKey } from '../../domain/keys.js';
 import { quoted, withAccount } from '../../state/script-account.js';
@@ -131,6 +131,7 @@ export function recordResult(journal: Journal, callId: ToolCallId, given: CallRe
   }
   const end = callEndOf(call, result, journal.now());
   if (isCutShort(end.ending)) recordJobOff(journal, call, end.ending);
+  else if (end.ending === 'failed' && isPolled(call)) recordJobOff(journal, call, 'cancelled');
   const returnedNothing = isCutShort(end.ending) || end.ending === 'unknown';
   const output = (returnedNothing && !result.fromTool && journal.outputOf(callId)) || undefined;
   const shown =

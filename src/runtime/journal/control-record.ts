@@ -6,6 +6,7 @@ import type { Question } from '../../boxes/question.js';
 import { withCallReplaced } from '../../domain/call-lists.js';
 import {
   type ApprovalPhase,
+  awaitsResolve,
   type CallPhase,
   type CallRecord,
   type Cancellation,
@@ -188,13 +189,14 @@ export class ControlRecord {
     this.#setCall(callId, { phase: this.#phaseAt(callId, 'remote') });
   }
 
-  /** The call's last owner has gone. It is checked anew, as its tool may have changed. */
-  callRestarted({ callId, phase, startedAt, calledAt }: CallRecord, crashes: number): void {
+  /** The call's last owner has gone, or its polled job has news. It is checked anew, as its tool may have changed. */
+  callRestarted(call: CallRecord, crashes: number): void {
+    const { callId, phase, startedAt, calledAt } = call;
     // Format 1 did not store when a tool started.
     const started = phase.kind === 'running' ? (startedAt ?? calledAt) : startedAt;
     this.#setCall(callId, { phase: this.#phaseAt(callId, 'checking'), crashes, startedAt: started, output: undefined });
     // The run that waited for the answer is gone.
-    if (phase.kind !== 'deferred') this.questionEnded(callId);
+    if (!awaitsResolve(call)) this.questionEnded(callId);
   }
 
   /** Also records each later change to a child's link. */
@@ -207,13 +209,7 @@ export class ControlRecord {
     this.#setCall(callId, { input });
   }
 
-  jobFollowed(callId: ToolCallId, followed: CallRecord['followed'], saved: string): void {
-    this.#setCall(callId, { followed, saved });
-  }
-
   callSaved(callId: ToolCallId, saved: string): void {
-    // A `wrapCall` can save too. If that replaced the handle of a followed job, the next owner would start the job again.
-    if (this.call(callId)?.followed) return;
     this.#setCall(callId, { saved });
     const cancellation = this.#value.cancellations?.find((each) => each.callId === callId);
     if (cancellation) this.jobCalledOff({ ...cancellation, saved });

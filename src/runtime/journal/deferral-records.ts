@@ -1,6 +1,14 @@
 // These functions run inside a step. Each changes a deferred call, or a call whose run was cut off.
 import type { ToolCallId } from '../../boxes/call-id.js';
-import { type CallRecord, deadlineOf, stageOf } from '../../domain/calls.js';
+import {
+  type CallRecord,
+  DEFAULT_DEADLINE_MS,
+  deadlineOf,
+  isPolled,
+  type Job,
+  pollOf,
+  stageOf,
+} from '../../domain/calls.js';
 import { type CallResult, type Deferral, OUTCOME_UNKNOWN, urgentError } from '../../domain/commands.js';
 import { laterTokenKey, tokenKey } from '../../domain/keys.js';
 import { failed } from '../../tools/outcome.js';
@@ -33,6 +41,22 @@ export function recordDeferral(
   return true;
 }
 
+/** The call's deadline counts from the first time that it is deferred. */
+export function recordPolled(journal: Journal, callId: ToolCallId, job: Job, everyMs: number | undefined): void {
+  const call = journal.record.call(callId);
+  if (!call) return;
+  const now = Math.ceil(journal.now());
+  const dueAt = deadlineOf(call) ?? now + DEFAULT_DEADLINE_MS;
+  const poll = everyMs === undefined ? undefined : { at: now + everyMs, everyMs };
+  journal.record.callDeferred(callId, { kind: 'deferred', run: 'running', dueAt, defaultDeadline: true, job, poll });
+}
+
+/** Has a polled call's tool run again. Its last run came to an end, so earlier crashes no longer count. */
+export function recordNews(journal: Journal, callId: ToolCallId): void {
+  const call = journal.record.call(callId);
+  if (call && pollOf(call)) journal.record.callRestarted(call, 0);
+}
+
 /** No tool works on the deferred call any more. Returns false if none did. */
 export function recordRunOver(journal: Journal, callId: ToolCallId): boolean {
   const phase = journal.record.call(callId)?.phase;
@@ -55,9 +79,9 @@ export function recordCutOff(journal: Journal, call: CallRecord, how: { rerun?: 
   // A queued call only waited. It is checked again, and a crash in that check will count.
   const crashes = call.crashes + Number(how.crashed && stage !== 'queued');
   const hasRun = stage === 'running' || call.startedAt !== undefined;
-  if ((stage !== 'running' || how.rerun || call.followed) && crashes <= MAX_RECOVERIES)
+  if ((stage !== 'running' || how.rerun || isPolled(call)) && crashes <= MAX_RECOVERIES)
     journal.record.callRestarted(call, crashes);
-  else if (!recordJobInDoubt(journal, call.callId))
+  else if (isPolled(call) || !recordJobInDoubt(journal, call.callId))
     recordResult(journal, call.callId, hasRun ? OUTCOME_UNKNOWN : DIES_IN_CHECK);
 }
 

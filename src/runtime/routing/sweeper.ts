@@ -1,8 +1,9 @@
 import pLimit from 'p-limit';
 import { hasCode, MeanwhileError } from '../../base/errors.js';
 import { childOf } from '../../domain/calls.js';
-import { isUnfinished, nextDeadline, type Snapshot } from '../../domain/overview.js';
+import { isUnfinished, nextWake, type Snapshot } from '../../domain/overview.js';
 import type { Description } from '../../store/store.js';
+import type { Actor } from '../actor/actor.js';
 import type { Actors } from '../actor/actors.js';
 import { cannotBeLoaded } from '../actor/loading.js';
 import { delayUntil } from '../clock.js';
@@ -11,6 +12,7 @@ import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
 import type { Feeds } from '../events/feeds.js';
 import { NoRoom } from '../memory.js';
+import { needsOnlyPolls, ParkedPolls } from './parked-polls.js';
 
 /** Another process can die, or store a deadline, at any time. */
 const SWEEP_MS = 1000;
@@ -34,6 +36,7 @@ export class Sweeper {
   readonly #env: Environment;
   readonly #actors: Actors;
   readonly #feeds: Feeds;
+  readonly #polls: ParkedPolls;
   readonly #onSweep: () => void;
   readonly #sweep = coalesced(() => this.#sweepOnce());
   readonly #followed = new WeakSet<Feed>();
@@ -54,6 +57,13 @@ export class Sweeper {
     this.#env = env;
     this.#actors = actors;
     this.#feeds = feeds;
+    this.#polls = new ParkedPolls(env, {
+      news: (id, callId) => this.claim(id, (actor) => actor.jobHasNews(callId)),
+      cannotPoll: (id) => {
+        env.logger?.warn({ conversation: id, code: 'tools_failed' }, 'not polled');
+        this.pause(id);
+      },
+    });
   }
 
   /** Returns the conversations that it takes at once. Later sweeps take over no work for which `leaves` holds. */
@@ -129,11 +139,12 @@ export class Sweeper {
   }
 
   /** Becomes the owner if there is room, which an idle conversation gives up if need be. A failure is logged. */
-  async claim(id: string): Promise<Claim> {
+  async claim(id: string, work?: (actor: Actor) => Promise<void>): Promise<Claim> {
     const { store, logger } = this.#env;
     if (store.cluster && !this.#actors.has(id) && !this.#actors.makeRoom(store.cluster.capacity)) return 'full';
     try {
-      return await this.#actors.use(id, () => 'resumed' as const);
+      await this.#actors.use(id, (actor) => work?.(actor));
+      return 'resumed';
     } catch (error) {
       if (error instanceof NoRoom) {
         this.remind(id);
@@ -165,6 +176,7 @@ export class Sweeper {
 
   close(): void {
     this.#closed = true;
+    this.#polls.close();
     this.#cancelTimer();
   }
 
@@ -184,13 +196,27 @@ export class Sweeper {
     if (dueAt === undefined) return stored;
     const at = Math.max(dueAt, this.#paused.get(id)?.until ?? 0);
     if (at > clock.now()) this.remind(id, at);
-    else if ((await this.claim(id)) === 'full') this.remind(id);
+    else if ((await this.#wake(id, stored)) === 'full') this.remind(id);
     return stored;
+  }
+
+  /** Like `claim`, but a conversation that is due only for a poll stays parked. */
+  async #wake(id: string, stored: Description | undefined): Promise<Claim | 'polled'> {
+    if (!stored || !needsOnlyPolls(stored, this.#env.clock.now())) return this.claim(id);
+    try {
+      const next = await this.#actors.whileUnloaded(id, () => this.#polls.start(id));
+      if (next !== undefined) this.remind(id, next);
+      return 'polled';
+    } catch (error) {
+      if (!hasCode(error, 'busy') && !hasCode(error, 'not_found')) this.pause(id);
+      this.remind(id);
+      return 'taken';
+    }
   }
 
   #needsOwnerAt(stored: Description, isAwaited: boolean): number | undefined {
     // The attempt to load a damaged child is what tells its parent.
-    return isUnfinished(stored) || stored.posted || (isAwaited && stored.damage) ? 0 : nextDeadline(stored);
+    return isUnfinished(stored) || stored.posted || (isAwaited && stored.damage) ? 0 : nextWake(stored);
   }
 
   async #sweepOnce(): Promise<string[]> {
@@ -228,23 +254,31 @@ export class Sweeper {
   async #sweepStore(): Promise<string[]> {
     const { store, agents, clock } = this.#env;
     const taken = new Set<string>();
-    const claimEach = (ids: readonly string[]) =>
+    const polled = new Set<string>();
+    const claimEach = (ids: readonly string[], claim: (id: string) => Promise<Claim | 'polled'>) =>
       pLimit(AT_ONCE).map(ids, async (id) => {
-        if (this.#closed || taken.has(id) || (this.#paused.get(id)?.until ?? 0) > clock.now()) return undefined;
-        const outcome = await this.claim(id);
+        const isDone = taken.has(id) || polled.has(id);
+        if (this.#closed || isDone || (this.#paused.get(id)?.until ?? 0) > clock.now()) return undefined;
+        const outcome = await claim(id);
         if (outcome === 'resumed') taken.add(id);
+        if (outcome === 'polled') polled.add(id);
         return outcome;
       });
-    await claimEach(await this.#wanted(await store.abandoned(agents.names)));
+    // If the read fails, the claim finds out why.
+    const wake = async (id: string) => this.#wake(id, await store.describe(id).catch(() => undefined));
+    await claimEach(await this.#wanted(await store.abandoned(agents.names)), (id) => this.claim(id));
     // Work that was left alone is wanted again once somebody here waits for it, or for its parent.
     if (this.#left.size > 0)
       await this.#resumeFollowed(({ id, snapshot }) => this.#left.has(id) || snapshot.calls.some(childOf));
     while (!this.#closed) {
       const known = await store.due(agents.names, DUE_PER_READ + this.#paused.size);
       const now = clock.now();
-      const outcomes = await claimEach(known.flatMap(({ id, dueAt }) => (dueAt <= now ? id : [])));
+      const outcomes = await claimEach(
+        known.flatMap(({ id, dueAt }) => (dueAt <= now ? id : [])),
+        wake,
+      );
       // Only a runtime that has no room, or that found nothing to load, waits before it looks again.
-      if (outcomes.includes('resumed') && !outcomes.includes('full')) continue;
+      if (outcomes.includes('polled') || (outcomes.includes('resumed') && !outcomes.includes('full'))) continue;
       const next = known.find(({ dueAt }) => dueAt > now)?.dueAt ?? Number.POSITIVE_INFINITY;
       if (known.length > 0) this.#schedule(Math.min(next, now + SWEEP_MS), true);
       break;

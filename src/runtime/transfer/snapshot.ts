@@ -2,7 +2,7 @@ import { writeAttachment } from '../../boxes/attachment.js';
 import { type NewBox, numbered, SCRIPT_ATTACHMENT } from '../../boxes/box.js';
 import { writeCallEnd } from '../../boxes/call-end.js';
 import { writeToolBox } from '../../boxes/tool-boxes.js';
-import { type CallRecord, scriptOf } from '../../domain/calls.js';
+import { awaitsResolve, type CallRecord, scriptOf } from '../../domain/calls.js';
 import type { CallResult, Command } from '../../domain/commands.js';
 import { pagesOf } from '../../store/pages.js';
 import { readCommand } from '../../store/posted.js';
@@ -59,7 +59,7 @@ export function* inboxOf({ boxCount, inbox, updatedAt }: Description): Generator
  */
 function boxesOfPosted(commands: readonly Command[], calls: readonly CallRecord[]): NewBox[] {
   const open = new Map(calls.map((call) => [call.callId, call]));
-  const deferred = new Set(calls.filter(({ phase }) => phase.kind === 'deferred').map(({ callId }) => callId));
+  const deferred = new Set(calls.filter(awaitsResolve).map(({ callId }) => callId));
   const scripts = new Set<string | undefined>(calls.filter(scriptOf).map(({ callId }) => callId));
   return commands.flatMap((command) => {
     if (command.type === 'send') return command.boxes;

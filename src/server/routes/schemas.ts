@@ -179,9 +179,16 @@ export const OpenCall = z.object({
       'Present once the call is approved. It has an edited input, and the time at which its tool then started.',
     ),
   deferred: z
-    .object({ dueAt: Time.optional(), defaultDeadline: z.literal(true).optional(), child: z.string().optional() })
+    .object({
+      dueAt: Time.optional(),
+      defaultDeadline: z.literal(true).optional(),
+      child: z.string().optional(),
+      polled: z.literal(true).optional(),
+    })
     .optional()
-    .describe("Present once the call is deferred: its deadline, and a sub-agent's conversation."),
+    .describe(
+      "Present once the call is deferred: its deadline, a sub-agent's conversation, and whether it waits for an MCP task.",
+    ),
   conversationId: z
     .string()
     .optional()

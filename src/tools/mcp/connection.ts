@@ -89,6 +89,10 @@ export class Connection {
     return opening;
   }
 
+  get isHttp(): boolean {
+    return 'url' in this.#server;
+  }
+
   get isClosed(): boolean {
     return this.#closing.signal.aborted;
   }
@@ -185,7 +189,7 @@ export class Connection {
         listings,
         hasResources: Boolean(resources),
         instructions: client.getInstructions() ?? '',
-        takesHeaders: isModern(client) && 'url' in this.#server,
+        takesHeaders: isModern(client) && this.isHttp,
       });
     };
     // One at a time, so that an older list never replaces a newer one, and with at most one waiting.

@@ -1,14 +1,15 @@
 import { z } from 'zod';
 import { isJsonObject } from '../../base/json-text.js';
+import type { PolledTool, PollingContext } from '../polling.js';
 import type { JsonSchema, Schema } from '../schema.js';
-import { type Tool, type ToolContext, type ToolSource, tool } from '../tool.js';
+import { type Tool, type ToolSource, tool } from '../tool.js';
 import { type AskBefore, type McpOptions, type McpServer, serverLabel } from './config.js';
 import { Connection, type ConnectionUse, type Offer } from './connection.js';
 import { type HeaderArguments, headerArgumentsOf, headersFor } from './header-arguments.js';
 import type { Listing } from './listing.js';
 import { Questions } from './questions.js';
 import { type RawResult, resourceText, resultText, resultValue } from './results.js';
-import { cancelTask, followTask, savedTask, taskIn } from './tasks.js';
+import { cancelTask, runTask, storedTask, taskHasNews, taskIn } from './tasks.js';
 
 const INSTRUCTION_CHARS = 4_000;
 const NAME_CHARS = 128;
@@ -79,7 +80,7 @@ export class ServerTools implements ToolSource {
     return this.#fullName(name) === `${this.#fullName('')}${name}`;
   }
 
-  #listedTool(fullName: string, listing: Callable): Tool {
+  #listedTool(fullName: string, listing: Callable): PolledTool {
     const { description, title, inputSchema, outputSchema, annotations } = listing;
     return {
       name: fullName,
@@ -88,24 +89,32 @@ export class ServerTools implements ToolSource {
       ...(outputSchema && { output: checkedByServer(outputSchema) }),
       ...(annotations.readOnlyHint && { rerun: true }),
       ...(needsApproval(this.#askBefore, annotations) && { approval: true }),
-      run: async (input, call) =>
-        (call.script ? resultValue : resultText)(await this.#call(listing, input, call), call.attach),
+      run: async (input, call) => {
+        const result = await this.#call(listing, input, call);
+        return result && (call.script ? resultValue : resultText)(result, call.attach);
+      },
+      hasNews: (handle, signal) => taskHasNews(this.connection, handle, signal),
       onCancel: async (_input, call) => {
-        const task = savedTask(call);
+        const task = storedTask(call);
         if (task) await cancelTask(this.connection, task);
       },
     };
   }
 
-  async #call({ name, execution, inHeaders }: Callable, input: unknown, call: ToolContext): Promise<RawResult> {
-    const earlier = savedTask(call);
-    if (earlier) return followTask(this.connection, earlier, call);
+  /** Resolves with nothing if the call has been deferred to a task. */
+  async #call(
+    { name, execution, inHeaders }: Callable,
+    input: unknown,
+    call: PollingContext,
+  ): Promise<RawResult | undefined> {
+    const earlier = storedTask(call);
+    if (earlier) return runTask(this.connection, earlier, call);
     // In 2025-11-25 it is the client that asks for a task. Such a task often ends with its session, so we ask only if we must.
     const asksForTask = execution.taskSupport === 'required';
     const params = { name, arguments: input, ...(asksForTask && { task: {} }) };
     const result = await this.connection.request('tools/call', params, call, headersFor(inHeaders, input));
     const task = taskIn(result, asksForTask);
-    return task ? followTask(this.connection, task, call) : result;
+    return task ? runTask(this.connection, task, call) : result;
   }
 
   #readTool(name: string): Tool {

@@ -1,11 +1,12 @@
 // A server can answer a call with a task, whose result the client has to fetch by asking again and again.
+import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ProtocolError, ProtocolErrorCode } from '@modelcontextprotocol/client';
 import { z } from 'zod';
 import { messageOf } from '../../base/errors.js';
 import { isJsonObject } from '../../base/json-text.js';
-import type { FollowingContext } from '../following.js';
 import { withDetails } from '../outcome.js';
+import type { PollingContext } from '../polling.js';
 import type { Connection } from './connection.js';
 import type { RawResult } from './results.js';
 
@@ -13,46 +14,98 @@ const POLL_MS = { least: 100, usual: 1_000, most: 3_600_000 };
 const LAST_RETRY_MS = 60_000;
 const UNREACHABLE_MS = 3_600_000;
 
-/** What a call stores of its task. In 2025-11-25, a task's result and questions come by a request of their own. */
-const Handle = z.object({ taskId: z.string(), version: z.enum(['2025-11-25', '2026-07-28']) });
+/** What a call stores of its task. */
+const Handle = z.object({
+  taskId: z.string(),
+  /** In 2025-11-25, a task's result and questions come by a request of their own. */
+  version: z.enum(['2025-11-25', '2026-07-28']),
+  everyMs: z.number(),
+  /** A digest of the status message that was last passed on. */
+  message: z.string().optional(),
+  /** A server may go on listing a request for a while after it has the answer. */
+  answered: z.array(z.string()).default([]),
+  unreachableSince: z.number().optional(),
+});
 
 export type TaskHandle = z.infer<typeof Handle>;
 
-const Task = z.object({
-  status: z.string(),
-  statusMessage: z.string().optional().catch(undefined),
+const Interval = z.object({
   pollIntervalMs: z.number().optional().catch(undefined),
   pollInterval: z.number().optional().catch(undefined),
+});
+
+const Task = Interval.extend({
+  status: z.string(),
+  statusMessage: z.string().optional().catch(undefined),
   inputRequests: z.record(z.string(), z.unknown()).catch({}),
   result: z.unknown().optional(),
   error: z.object({ message: z.string() }).optional().catch(undefined),
 });
 
+type Task = z.infer<typeof Task>;
+
+/** What one request has found of a task. */
+interface Poll {
+  readonly next: TaskHandle;
+  /** Present if it differs from the last one. */
+  readonly message?: string;
+  readonly questions?: Record<string, unknown>;
+  /** Present once there is nothing more to poll for. */
+  readonly ended?: Task;
+}
+
 /** The task that a server has given in place of a result, if it has. */
-export function taskIn({ resultType, taskId, task }: RawResult, askedForTask: boolean): TaskHandle | undefined {
-  if (resultType === 'task') return Handle.parse({ taskId, version: '2026-07-28' });
-  return askedForTask ? Handle.safeParse({ taskId: Object(task).taskId, version: '2025-11-25' }).data : undefined;
+export function taskIn(result: RawResult, askedForTask: boolean): TaskHandle | undefined {
+  const handleOf = (task: RawResult, version: TaskHandle['version']) =>
+    Handle.safeParse({ taskId: task.taskId, version, everyMs: intervalOf(Interval.parse(task)) });
+  if (result.resultType !== 'task') return askedForTask ? handleOf(Object(result.task), '2025-11-25').data : undefined;
+  const { data, error } = handleOf(result, '2026-07-28');
+  if (error) throw error;
+  return data;
 }
 
-export function savedTask({ saved }: { readonly saved: unknown }): TaskHandle | undefined {
-  return Handle.safeParse(saved).data;
+export function storedTask({ handle }: { readonly handle?: unknown }): TaskHandle | undefined {
+  return handle === undefined ? undefined : Handle.parse(handle);
 }
 
-/** Resolves with the task's result. The task is stored with the call first, so that another process can take over. */
-export async function followTask(
+export async function taskHasNews(connection: Connection, stored: unknown, signal: AbortSignal): Promise<boolean> {
+  const handle = Handle.parse(stored);
+  const { next, questions, ended } = await poll(connection, handle, signal);
+  return Boolean(questions ?? ended) || differs(next, handle);
+}
+
+/** Resolves with the task's result, or with nothing once the call is deferred until the task has news. */
+export async function runTask(
   connection: Connection,
-  handle: TaskHandle,
-  call: FollowingContext,
-): Promise<RawResult> {
-  let isStored = false;
+  first: TaskHandle,
+  call: PollingContext,
+): Promise<RawResult | undefined> {
+  const { signal, deferPolled } = call;
+  // A child process, or a session of 2025-11-25, has tasks that no other process can reach.
+  const isPolledAnywhere = deferPolled && connection.isHttp && first.version !== '2025-11-25';
+  let isStored = call.handle !== undefined;
+  let handle = first;
+  let answers: Record<string, unknown> | undefined;
   try {
-    await call.follow?.(handle);
-    isStored = call.follow !== undefined;
-    return await resultOf(connection, handle, call);
+    if (!isStored && deferPolled) {
+      await deferPolled(handle, isPolledAnywhere ? handle.everyMs : undefined);
+      isStored = true;
+      if (isPolledAnywhere) return undefined;
+    }
+    for (;;) {
+      const { next, message, questions, ended } = await poll(connection, handle, signal, answers);
+      if (ended) return await resultOf(connection, handle, ended, call);
+      if (message) call.progress(message);
+      if (next.unreachableSince === undefined) answers = questions && (await connection.answer(questions, call));
+      // Answers are not stored, so the run goes on until the server has them.
+      if (isPolledAnywhere && !answers) return void (await deferPolled(next, next.everyMs));
+      if (differs(next, handle)) await deferPolled?.(next);
+      handle = next;
+      if (!questions) await sleep(handle.everyMs, undefined, { signal });
+    }
   } catch (error) {
     // A stored task is cancelled by the tool's `onCancel`, and must outlive a host that closes.
-    if (!isStored && call.signal.aborted && !savedTask(call))
-      await cancelTask(connection, handle).catch(() => undefined);
+    if (!isStored) await cancelTask(connection, handle).catch(() => undefined);
     throw error;
   }
 }
@@ -63,56 +116,70 @@ export async function cancelTask(connection: Connection, { taskId }: TaskHandle)
   });
 }
 
-async function resultOf(connection: Connection, handle: TaskHandle, call: FollowingContext): Promise<RawResult> {
+/** Sends the answers, if there are any, and asks for the task's state. Both requests are safe to repeat. */
+async function poll(
+  connection: Connection,
+  handle: TaskHandle,
+  signal: AbortSignal,
+  inputResponses?: Record<string, unknown>,
+): Promise<Poll> {
   const { taskId, version } = handle;
-  const answered = new Set<string>();
-  let lastMessage: string | undefined;
-  for (;;) {
-    const task = Task.parse(await sendPatiently(connection, 'tasks/get', { taskId }, call));
-    const { status, statusMessage, result } = task;
-    if (status === 'cancelled') throw new Error(`The server cancelled the task. ${statusMessage ?? ''}`.trim());
-    if (version === '2025-11-25' && status !== 'working') return connection.request('tasks/result', { taskId }, call);
-    if (status === 'completed') return isJsonObject(result) ? result : { content: result };
-    if (status === 'failed') throw new Error(task.error?.message ?? statusMessage ?? 'The task failed.');
-    if (statusMessage && statusMessage !== lastMessage) call.progress(statusMessage);
-    lastMessage = statusMessage;
-    // A server may go on listing a request for a while after it has the answer.
-    const open = Object.entries(task.inputRequests).filter(([key]) => !answered.has(key));
-    if (open.length > 0) {
-      const inputResponses = await connection.answer(Object.fromEntries(open), call).catch(async (error) => {
-        if (!call.signal.aborted) await cancelTask(connection, handle).catch(() => undefined);
-        throw error;
-      });
-      await sendPatiently(connection, 'tasks/update', { taskId, inputResponses }, call);
-      for (const [key] of open) answered.add(key);
-    }
-    const wanted = task.pollIntervalMs ?? task.pollInterval ?? POLL_MS.usual;
-    await sleep(Math.min(Math.max(wanted, POLL_MS.least), POLL_MS.most), undefined, { signal: call.signal });
+  let answer: RawResult;
+  try {
+    if (inputResponses) await connection.send('tasks/update', { taskId, inputResponses }, { signal });
+    answer = await connection.send('tasks/get', { taskId }, { signal });
+  } catch (error) {
+    signal.throwIfAborted();
+    return afterFailure(connection, handle, error);
   }
+  const task = Task.parse(answer);
+  const { status, statusMessage } = task;
+  const hasEnded =
+    version === '2025-11-25' ? status !== 'working' : ['completed', 'failed', 'cancelled'].includes(status);
+  if (hasEnded) return { next: handle, ended: task };
+  const message = statusMessage ? createHash('sha256').update(statusMessage).digest('base64url') : undefined;
+  const answered = [...handle.answered, ...Object.keys(inputResponses ?? {})];
+  const open = Object.entries(task.inputRequests).filter(([key]) => !answered.includes(key));
+  return {
+    next: { taskId, version, everyMs: intervalOf(task), message, answered },
+    ...(message !== handle.message && { message: statusMessage }),
+    ...(open.length > 0 && { questions: Object.fromEntries(open) }),
+  };
 }
 
-/** A task goes on while its server is out of reach, and these requests are safe to repeat. */
-async function sendPatiently(
+/** A task goes on while its server is out of reach. The interval grows in a few steps, because each step is stored. */
+function afterFailure(connection: Connection, handle: TaskHandle, error: unknown): Poll {
+  const { taskId, unreachableSince = Date.now() } = handle;
+  const failingMs = Date.now() - unreachableSince;
+  const problem = `The server gave no word of the task ${taskId}`;
+  if (isGone(error) || connection.isClosed || failingMs > UNREACHABLE_MS)
+    throw withDetails(new Error(`${problem}, so the outcome is unknown. (${messageOf(error)})`), { ending: 'unknown' });
+  const longer = Math.min(4 * handle.everyMs, Math.max(LAST_RETRY_MS, handle.everyMs));
+  return {
+    next: { ...handle, unreachableSince, everyMs: failingMs > longer ? longer : handle.everyMs },
+    ...(handle.unreachableSince === undefined && { message: `${problem}, and is asked again. (${messageOf(error)})` }),
+  };
+}
+
+async function resultOf(
   connection: Connection,
-  method: 'tasks/get' | 'tasks/update',
-  params: { taskId: string; inputResponses?: unknown },
-  { signal, progress }: FollowingContext,
+  { taskId, version }: TaskHandle,
+  { status, statusMessage, result, error }: Task,
+  call: PollingContext,
 ): Promise<RawResult> {
-  const since = Date.now();
-  for (let failures = 0; ; failures++) {
-    try {
-      return await connection.send(method, params, { signal });
-    } catch (error) {
-      signal.throwIfAborted();
-      const problem = `The server gave no word of the task ${params.taskId}`;
-      if (isGone(error) || connection.isClosed || Date.now() - since > UNREACHABLE_MS)
-        throw withDetails(new Error(`${problem}, so the outcome is unknown. (${messageOf(error)})`), {
-          ending: 'unknown',
-        });
-      if (failures === 0) progress(`${problem}, and is asked again. (${messageOf(error)})`);
-      await sleep(Math.min(POLL_MS.least * 2 ** failures, LAST_RETRY_MS), undefined, { signal });
-    }
-  }
+  if (status === 'cancelled') throw new Error(`The server cancelled the task. ${statusMessage ?? ''}`.trim());
+  if (version === '2025-11-25') return connection.request('tasks/result', { taskId }, call);
+  if (status === 'failed') throw new Error(error?.message ?? statusMessage ?? 'The task failed.');
+  return isJsonObject(result) ? result : { content: result };
+}
+
+function intervalOf({ pollIntervalMs, pollInterval }: z.infer<typeof Interval>): number {
+  return Math.ceil(Math.min(Math.max(pollIntervalMs ?? pollInterval ?? POLL_MS.usual, POLL_MS.least), POLL_MS.most));
+}
+
+/** Parsing puts the fields of both in one order. */
+function differs(one: TaskHandle, other: TaskHandle): boolean {
+  return JSON.stringify(Handle.parse(one)) !== JSON.stringify(Handle.parse(other));
 }
 
 /** This is how a server answers for a task that has expired, that it has lost, or that can no longer be changed. */

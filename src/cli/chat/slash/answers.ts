@@ -42,7 +42,8 @@ export async function decline(context: CommandContext, text: string): Promise<vo
  */
 export function plainQuestion(calls: readonly OpenCall[]): OpenCall | undefined {
   const [call, ...others] = calls.filter(({ question }) => question);
-  const isOwn = call?.deferred && call.parent === undefined && call.conversationId === undefined;
+  const isOwn =
+    call?.deferred && !call.deferred.polled && call.parent === undefined && call.conversationId === undefined;
   return isOwn && others.length === 0 ? call : undefined;
 }
 
