@@ -5,12 +5,16 @@ import { type StoreSetting, storeSetting } from './store/setting.js';
 
 export { startWorker, type Worker, type WorkerOptions } from './runtime/workers/worker.js';
 
+/** The options of `postgres`. A node is one runtime on the shared database. */
 export interface PostgresOptions {
-  /** How many conversations this node owns at most. Work beyond that is left to other nodes. Defaults to 500. */
+  /** The most conversations that this node owns. Further work is left to other nodes. Defaults to 500. */
   readonly capacity?: number;
-  /** How long a node may be silent before others take its work. Defaults to 10 seconds. */
+  /**
+   * How many milliseconds a node may be silent before other nodes take its work, from 500 to 3,600,000. Defaults to
+   * 10,000.
+   */
   readonly leaseMs?: number;
-  /** The size of the connection pool; one more connection is kept for the heartbeat. Defaults to 10. */
+  /** The size of the connection pool, at least 2. The heartbeat keeps one more connection. Defaults to 10. */
   readonly connections?: number;
 }
 
@@ -26,7 +30,11 @@ const Options = z.strictObject({
   connections: z.int().min(2).default(10),
 });
 
-/** Keeps conversations in PostgreSQL, where many machines can share them. Pass it as `store` to `open`. */
+/**
+ * Names a PostgreSQL database, in which many machines can share their conversations. Pass the result as `store` to
+ * `open` or `startWorker`, which connect to it. The packages `pg` and `graphile-worker` must be installed. Throws
+ * `invalid_argument` at once for a malformed URL or option.
+ */
 export function postgres(url: string, options: PostgresOptions = {}): StoreSetting {
   parseArgument('PostgreSQL URL', Url, url);
   const settings = parseArgument('options', Options, options);

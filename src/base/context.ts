@@ -3,7 +3,10 @@ import { withSortedKeys } from './json-text.js';
 
 export type Json = null | boolean | number | string | readonly Json[] | { readonly [name: string]: Json };
 
-/** Your own data about a conversation, such as its tenant. The model never reads it unless you show it. */
+/**
+ * Your own data about a conversation, such as its tenant, as a small JSON object. The model reads only what your
+ * instructions and tools show of it.
+ */
 export type Context = { readonly [name: string]: Json };
 
 /** The first field of `wanted` that `context` lacks, or has with another value. */

@@ -28,7 +28,9 @@ export type StallCode =
   | 'store_damaged'
   | 'unknown_agent';
 
+/** Why a conversation makes no model requests until somebody acts. Its input is kept, and its tools go on. */
 export interface Stall {
+  /** The cause, as a stable code to branch on. */
   readonly code: StallCode;
   /** What happened, and what to do about it. */
   readonly message: string;
@@ -36,7 +38,7 @@ export interface Stall {
   readonly resetsAt?: number;
 }
 
-/** Codes never change their meaning. Later releases may add more. */
+/** The `code` of a `MeanwhileError`. A code never changes its meaning, and later releases may add more codes. */
 export type ErrorCode =
   | StallCode
   | 'invalid_argument'
@@ -75,9 +77,12 @@ export type ErrorCode =
   | 'unreachable'
   | 'bad_response';
 
-/** Every error that Meanwhile throws. Branch on `code`; the message is for people and may change. */
+/**
+ * The class of every error that Meanwhile throws. Branch on `code`, because the message is for people and may change.
+ */
 export class MeanwhileError extends Error {
   override readonly name: string = 'MeanwhileError';
+  /** The cause, as a stable code to branch on. */
   readonly code: ErrorCode;
 
   constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {

@@ -7,21 +7,27 @@ export const ATTACHMENT_V1 = 'meanwhile.attachment/v1';
 /** An attachment whose picture is stored apart. Users never see this type. */
 export const REFERENCE_V1 = 'meanwhile.attachment-reference/v1';
 
-/**
- * A PNG, JPEG, GIF or WebP image, a PDF or a text file. Which it is, is read from `data`; a string is always text. Text is
- * UTF-8, or UTF-16 with a byte order mark. Of a PDF, only the text is kept.
- */
+/** A file for the model: a PNG, JPEG, GIF or WebP image, a PDF or a text file. Only the text of a PDF is kept. */
 export interface Attachment {
+  /** The file's name, which the model and viewers see. */
   readonly name: string;
+  /**
+   * The file's contents, from which its kind is told. A string is always text. Text in bytes must be UTF-8, or UTF-16
+   * with a byte order mark.
+   */
   readonly data: Uint8Array | string;
 }
 
-/** A file as history holds it. Every box that Meanwhile gives out has its file inside. */
+/**
+ * A file as history holds it: an image in `base64`, or a `text`. Every box that Meanwhile gives out has its file
+ * inside.
+ */
 export type StoredAttachment = {
+  /** The file's name. */
   readonly name: string;
-  /** That of the file that was given. With `application/pdf`, `text` is the PDF's text by page. */
+  /** The media type of the file that was given. With `application/pdf`, `text` is the PDF's text by page. */
   readonly mediaType: string;
-  /** The call that returned it, for a Tool Attachment. */
+  /** For a Tool Attachment, the call that returned the file. */
   readonly callId?: ToolCallId;
 } & ({ readonly kind: 'image'; readonly base64: string } | { readonly kind: 'text'; readonly text: string });
 
@@ -44,7 +50,7 @@ export function writeAttachment(file: StoredAttachment): NewBox {
   );
 }
 
-/** The file in an attachment box, or `undefined` for any other box. */
+/** Returns the file in an attachment box, or `undefined` for any other box. */
 export function readAttachment(box: NewBox): StoredAttachment | undefined {
   if (box.hiddenType !== ATTACHMENT_V1) return undefined;
   const [kind, name = '', mediaType = '', callId = '', base64] = decodeFields(box.hiddenContents) ?? [];

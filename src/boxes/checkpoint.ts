@@ -3,9 +3,11 @@ import { decodeFields, encodeFields } from './fields.js';
 
 export const CHECKPOINT_V1 = 'meanwhile.checkpoint/v1';
 
-/** A summary that stands in for boxes 1 to `through` when a fresh thread is filled. */
+/** A summary that a new thread reads in place of boxes 1 to `through`. The boxes stay in history. */
 export interface Checkpoint {
+  /** The text of the summary. */
   readonly summary: string;
+  /** The ID of the last box that the summary covers. */
   readonly through: number;
 }
 
@@ -14,7 +16,7 @@ export function writeCheckpoint({ summary, through }: Checkpoint): NewBox {
   return newBox(SYSTEM_MESSAGE, contents, CHECKPOINT_V1, encodeFields([`${through}`, summary]));
 }
 
-/** The fields of a checkpoint, or `undefined` for any other box and for a damaged one. */
+/** Returns the checkpoint in a box, or `undefined` for any other box and for a damaged one. */
 export function readCheckpoint(box: NewBox): Checkpoint | undefined {
   if (box.hiddenType !== CHECKPOINT_V1 || box.type !== SYSTEM_MESSAGE) return undefined;
   const [through = '', summary, ...extra] = decodeFields(box.hiddenContents) ?? [];

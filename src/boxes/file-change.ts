@@ -8,25 +8,28 @@ const ALL_DIFFS_CHARS = 100_000;
 const PATH_CHARS = 4_096;
 const PREVIEW_TEXT_CHARS = 20_000;
 
-/** What a call did to one file, or would do. It is for people: the model does not read it. */
+/** What a call did to one file, or would do. A change is shown to people, and the model does not read it. */
 export interface FileChange {
-  /** Relative to the workspace, with `/`. For a move, the new path. */
+  /** The file's path, relative to the workspace and written with `/`. For a move, this is the new path. */
   readonly path: string;
+  /** What happened to the file. */
   readonly kind: (typeof CHANGE_KINDS)[number];
   /** The old path of a file that was moved. */
   readonly movedFrom?: string;
-  /** The hunks of a unified diff, with no file header. Empty if no line changed. */
+  /** The hunks of a unified diff, with no file header. The text is empty if no line changed. */
   readonly diff: string;
   /**
-   * Why `diff` is not the whole change. With `cut` it holds the start, and otherwise it is empty. A diff is `cut` past
-   * 20,000 characters a file or 100,000 a call, and a file is `too_large` past 4 million.
+   * Why `diff` is not the whole change. A diff is `cut` to its start past 20,000 characters for a file, or 100,000 for
+   * a call. The diff is empty for a file that is `binary`, or `too_large` at over 4 million characters.
    */
   readonly incomplete?: (typeof DIFF_GAPS)[number];
 }
 
 /** What a call would do, for the person who is asked to approve it. */
 export interface Preview {
+  /** The changes that the call would make to files. Only the first 200 are kept. */
   readonly changes?: readonly FileChange[];
+  /** A description in words, which is cut at 20,000 characters. */
   readonly text?: string;
 }
 

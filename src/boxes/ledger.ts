@@ -15,10 +15,12 @@ import { readScriptStart, type ScriptStart } from './script-boxes.js';
 import { hasToolFormat, readToolBox, TYPE_OF_TOOL_BOX, toolContents } from './tool-boxes.js';
 import type { ToolBox } from './tool-fields.js';
 
-/** A history breaks a rule at its `position`th box, counted from 1. */
+/** The error for a history that breaks a rule. Its code is `invalid_history`. */
 export class HistoryError extends MeanwhileError {
   override readonly name = 'HistoryError';
+  /** The place of the box that breaks the rule, counted from 1. */
   readonly position: number;
+  /** What is wrong with that box. */
   readonly problem: string;
 
   constructor(position: number, problem: string) {

@@ -20,7 +20,7 @@ export function withMessageId({ type, contents }: NewBox, id: string): NewBox {
 }
 
 /**
- * The ID that `send` returned for the message in this box, or `undefined` for any other box. A message that an earlier
+ * Returns the ID that `send` gave the message in this box, or `undefined` for any other box. A message that an earlier
  * release put into history has its box number as its ID.
  */
 export function readMessageId(box: NewBox | ChatBox): string | undefined {

@@ -26,16 +26,37 @@ export type ScriptToolBox = ToolBox & InScript;
 
 /** All that a script's run depends on, apart from the results of its calls. */
 export interface ScriptStart {
-  /** The script's own call. */
+  /** The ID of the script's own call. */
   readonly callId: ToolCallId;
+  /** The JavaScript that the model wrote. */
   readonly code: string;
-  /** The earlier script whose calls it reuses. */
+  /**
+   * The earlier script that this one mends. Each call that succeeded there answers one equal call here, without running
+   * or asking for approval. Inputs are equal in any order of keys.
+   *
+   * - The new script has the old script's random numbers and clock, and gets the reused results in their old order. So
+   *   unchanged code makes the same calls. A new call moves the clock on to the present.
+   * - A call that had failed runs again with its old `idempotencyKey`. A call that is in doubt or still open is
+   *   refused.
+   * - A timer is skipped if the old script got past it to a call that succeeded, unless a call that really runs is open
+   *   beside the timer.
+   * - `tools.NAME(input, { fresh: true })` runs even if the call succeeded before, but not if the call is in doubt.
+   * - Successes carry over through any number of mends, even if the model names the first script again.
+   * - The script's result lists earlier successes that found no equal call, which shows that the mend changed an input.
+   */
   readonly reuse?: ToolCallId;
-  /** Random, and its own even with `reuse`. The idempotency keys of its new calls are made from it. */
+  /**
+   * A random value from which the idempotency keys of new calls are made. Each script has its own, even with `reuse`.
+   */
   readonly salt: string;
+  /** The seed of the script's random numbers. With `reuse`, this is the earlier script's seed. */
   readonly seed: string;
-  /** Where its clock starts. With `reuse` it is the earlier script's, as are the seed and the time zone. */
+  /**
+   * Where the script's clock starts, in milliseconds since 1970. With `reuse`, this is the earlier script's time. The
+   * clock then shows the time of the last result.
+   */
   readonly startedAt: number;
+  /** The time zone of the script's `Date`. With `reuse`, this is the earlier script's zone. */
   readonly timeZone: string;
 }
 
@@ -44,7 +65,12 @@ export function hasScriptFormat(box: NewBox): boolean {
   return hiddenType === START_V1 || FORMAT_OF.has(hiddenType);
 }
 
-/** Whether the box is only between a script and its calls. The model reads the script's result in place of these. */
+/**
+ * Returns whether a box passes only between a script and its calls. The model reads the script's result in place of
+ * such boxes, and they schedule no turn. Such a box waits in the inbox while the model writes, and goes straight into
+ * history while a wave is held. A notice from `notify`, and a result that comes after the script has ended, are for the
+ * model.
+ */
 export function isInsideScript(box: NewBox): boolean {
   const hiddenType = wholeHiddenType(box);
   return (
@@ -59,7 +85,7 @@ export function writeScriptStart(start: ScriptStart): NewBox {
   return newBox(SCRIPT_START, '', START_V1, JSON.stringify(start));
 }
 
-/** The fields of a Script Start box, or `undefined` for any other box and for a damaged one. */
+/** Returns the fields of a Script Start box, or `undefined` for any other box and for a damaged one. */
 export function readScriptStart(box: NewBox): ScriptStart | undefined {
   if (box.hiddenType !== START_V1 || box.type !== SCRIPT_START) return undefined;
   const { callId, code, reuse, salt, seed, startedAt, timeZone } = fieldsOf<ScriptStart>(box.hiddenContents);

@@ -5,9 +5,13 @@ import { hasScriptFormat, readScriptToolBox, type ScriptToolBox, writeScriptTool
 import { readShortened, wholeHiddenType, writeShortened } from './shortened.js';
 import type { ToolBox } from './tool-fields.js';
 
+/** The `hiddenType` of a Tool Call that the model made. */
 export const TOOL_CALL_HIDDEN_TYPE = 'k1.tool-call/v1';
+/** The `hiddenType` of a Tool Message of a call that the model made. */
 export const TOOL_MESSAGE_HIDDEN_TYPE = 'k1.tool-message/v1';
+/** The `hiddenType` of a Tool Result with no metadata. */
 export const TOOL_RESULT_HIDDEN_TYPE = 'k1.tool-result/v1';
+/** The `hiddenType` of a Tool Result with metadata, as the runtime stores it. */
 export const TOOL_RESULT_V2_HIDDEN_TYPE = 'k1.tool-result/v2';
 const HIDDEN_TYPES = new Set([
   TOOL_CALL_HIDDEN_TYPE,
@@ -50,7 +54,10 @@ function hiddenParts(tool: ToolBox): [string, ...string[]] {
     : [TOOL_RESULT_HIDDEN_TYPE, ...common];
 }
 
-/** The fields of a tool box, or `undefined` for any other box and for one whose hidden fields are damaged. */
+/**
+ * Returns the fields of a Tool Call, a Tool Message or a Tool Result. Returns `undefined` for any other box, and for a
+ * box whose hidden fields are damaged.
+ */
 export function readToolBox(box: NewBox): ToolBox | undefined {
   const shortened = readShortened(box);
   if (shortened) {

@@ -1,9 +1,11 @@
 import type { ToolCallId } from './call-id.js';
 import type { TextReference } from './shortened.js';
 
-/** What the model is told of a call's end. */
+/** A call's result, as the model is told it. */
 export interface ToolOutcome {
+  /** Whether the call succeeded. */
   readonly status: 'ok' | 'error';
+  /** The result, or the description of the error. */
   readonly text: string;
   /**
    * Present if the text is stored apart, so that `text` is only the part that is kept in memory.
@@ -12,20 +14,23 @@ export interface ToolOutcome {
   readonly apart?: TextReference;
 }
 
-/** Carried by a version 2 result, and hidden from the model. */
+/** Data that is stored with a result, and that the model does not read. */
 export interface ResultMetadata {
+  /** The name of the data's format, such as `meanwhile.call-end/v1`. */
   readonly type: string;
+  /** The data, as text. */
   readonly contents: string;
 }
 
-/** What each box of a call has if a script made the call. Its `callBoxId` is then the script's box too. */
+/** The fields that each box of a call has if a script made the call. `callBoxId` is then the script's box too. */
 export interface InScript {
-  /** The script's call. */
+  /** The call ID of the script that made the call. */
   readonly parent: ToolCallId;
+  /** The ID of the script's own Tool Call box. */
   readonly scriptBoxId: number;
-  /** The tool's name. */
+  /** The name of the call's tool. */
   readonly name: string;
-  /** Whether the model reads this box: one from `notify`, or one that came after the script had ended. */
+  /** Whether the model reads this box. It reads a box from `notify`, and a box that came after the script had ended. */
   readonly forModel: boolean;
 }
 
@@ -33,17 +38,21 @@ export interface InScript {
 export interface ScriptStep {
   /** Counts the script's calls and timers from 0, in the order in which its code made them. */
   readonly index: number;
-  /** It is no tool's call, but a `sleep` or a `setTimeout`. */
+  /** Present if the step is a `sleep` or a `setTimeout`, and not a call of a tool. */
   readonly timer?: true;
-  /** It was to run even if an earlier script had made it. */
+  /** Present if the code asked for the call to run even if an earlier script had made it. */
   readonly fresh?: true;
-  /** Present if it repeats a call that did not succeed, and has that call's idempotency key. */
+  /** Present if the call repeats one that did not succeed: the idempotency key that it takes over. */
   readonly key?: string;
   /** The time that the script is to be shown with its result, if not the real one, because it follows an earlier script. */
   readonly at?: number;
 }
 
-/** What a Tool Call, Tool Message or Tool Result holds. */
+/**
+ * The fields of a Tool Call, a Tool Message or a Tool Result, as `readToolBox` gives them. `kind` says which of the
+ * three the box is. A call's `arguments` are JSON text, and `callBoxId` is the ID of the Tool Call box that a message
+ * or a result belongs to.
+ */
 export type ToolBox = Partial<InScript> &
   (
     | {

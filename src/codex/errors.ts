@@ -22,7 +22,7 @@ export class CodexError extends MeanwhileError {
   override readonly name = 'CodexError';
   /** When the usage limit resets, in milliseconds since 1970, if that is known. */
   readonly resetsAt?: number;
-  /** How long the provider asked us to wait, if that is known. */
+  /** How many milliseconds the provider asked the caller to wait, if that is known. */
   readonly retryAfterMs?: number;
   readonly #overloaded: boolean;
   readonly #transient: boolean;
@@ -35,7 +35,7 @@ export class CodexError extends MeanwhileError {
     this.#transient = details.transient ?? TRANSIENT.has(code);
   }
 
-  /** Whether the provider is limiting our rate or is out of capacity, which can take minutes to pass. */
+  /** Whether the provider is limiting the rate of requests or is out of capacity, which can take minutes to pass. */
   get overloaded(): boolean {
     return this.#overloaded;
   }

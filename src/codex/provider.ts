@@ -3,47 +3,62 @@ import type { NativeCall } from '../state/native-calls.js';
 import type { Usage } from '../view/usage.js';
 import type { CodexError } from './errors.js';
 
+/** A function that Codex offers to the model. */
 export interface NativeTool {
+  /** The name that the model calls. */
   readonly name: string;
+  /** What the tool does, for the model. */
   readonly description: string;
+  /** The JSON Schema of the tool's arguments. */
   readonly inputSchema: object;
 }
 
+/** What a new thread starts with. */
 export interface ThreadOptions {
-  /** Replaces Codex's own prompt. */
+  /** The model's instructions, which replace Codex's own prompt. */
   readonly instructions: string;
+  /** The native tools that the model can call. */
   readonly tools: readonly NativeTool[];
-  /** Both default to the user's Codex settings. */
+  /** The model's name. Defaults to the model in the user's Codex settings. */
   readonly model?: string;
+  /** The reasoning effort. Defaults to the effort in the user's Codex settings. */
   readonly effort?: string;
-  /** Lets the model use Codex's own web search. */
+  /** With true, the model can use Codex's own web search. */
   readonly webSearch?: boolean;
 }
 
 export type ModelOptions = Pick<ThreadOptions, 'model' | 'effort'>;
 
-/** Text, and pictures as `data:` URLs, in reading order. */
+/** What is sent to the model: text, and pictures as `data:` URLs, in reading order. */
 export type Input = string | readonly (string | { readonly image: string })[];
 
+/** A native call that the model has made in a turn. Answer it with the turn's `respond`. */
 export interface ToolCall extends NativeCall {
+  /** The provider's ID for the native call, which is not the ID of a call in history. */
   readonly callId: string;
 }
 
+/** The answer to a native call. */
 export interface ToolResult {
+  /** Whether the call succeeded. */
   readonly success: boolean;
+  /** The text that the model reads as the call's output. */
   readonly output: string;
 }
 
-/** A message of an earlier exchange. Only the user's can hold pictures. */
+/** A message of an earlier exchange, which a new thread is given as history. */
 export interface PastMessage {
+  /** Who wrote the message. */
   readonly role: 'user' | 'assistant';
+  /** The message's contents. Only a message from the user can hold pictures. */
   readonly input: Input;
 }
 
+/** The options of a thread's `startTurn`. */
 export interface TurnOptions {
-  /** A JSON Schema that the provider holds the model's messages to, for this turn only. */
+  /** A JSON Schema that the provider enforces on the model's messages, for this turn only. */
   readonly outputSchema?: object;
-  /** Put before the turn's input, each with its own role. */
+  /** Earlier messages to put before the turn's input, each with its own role. */
   readonly history?: readonly PastMessage[];
 }
 
@@ -66,32 +81,39 @@ export type TurnEvent =
   | { readonly type: 'completed' }
   | { readonly type: 'failed'; readonly error: CodexError };
 
-/** One native turn. It has a single reader. */
+/** One running turn of a thread. Only one reader may take its events. */
 export interface Turn {
-  /** Takes the next event. Once the turn is over, it returns the last one again. */
+  /** Takes the next event. Once the turn is over, the method returns the last event again. */
   next(): Promise<TurnEvent>;
-  /** The next event, if it has already come. Takes nothing. */
+  /** Returns the next event if it has already come, and leaves the event unread. */
   peek(): TurnEvent | undefined;
-  /** The first unread event that matches, or else the last of the turn. Takes nothing. */
+  /** Resolves with the first unread event that matches, or else with the turn's last event. All events stay unread. */
   until(matches: (event: TurnEvent) => boolean): Promise<TurnEvent>;
-  /** Resolves true once Codex is waiting for an answer to one of these calls, and false if it never will be. */
+  /** Resolves with true once Codex waits for an answer to one of these calls, and with false if it never will. */
   holds(calls: readonly ToolCall[]): Promise<boolean>;
-  /** Answers a call, now or as soon as Codex asks. It does nothing for a call that Codex rejects by itself. */
+  /** Answers a call, now or as soon as Codex asks. Nothing happens for a call that Codex rejects by itself. */
   respond(call: ToolCall, result: ToolResult): void;
-  /** Adds input for the next model request. Only while a call is held is it sure not to race the turn's end. */
+  /**
+   * Adds input for the next model request. Steer while Codex waits for a call's answer, because at any other time the
+   * turn may end first.
+   */
   steer(input: Input): Promise<void>;
-  /** Ends the turn at once with `reason`, or the code `interrupted`. Input that was steered in may be dropped. */
+  /** Ends the turn at once, with `reason` or else the code `interrupted`. Input from `steer` may be dropped. */
   interrupt(reason?: CodexError): void;
 }
 
-/** An ephemeral native thread: a cache of what the model has read, which runs one turn at a time. */
+/**
+ * Codex's copy of what the model has read. A thread is only a cache: it is never stored, and it runs one turn at a
+ * time.
+ */
 export interface Thread {
-  /** False once it is closed, or its process has ended. */
+  /** False once the thread is closed, or its Codex process has ended. */
   readonly alive: boolean;
-  /** The model that it really uses, which Codex chooses if the options name none. */
+  /** The model that the thread really uses, which Codex chooses if the options name none. */
   readonly model?: string;
+  /** Sends input to the model, and resolves with the turn once Codex has taken the input. */
   startTurn(input: Input, options?: TurnOptions): Promise<Turn>;
-  /** Interrupts its turn and frees it. Never rejects. */
+  /** Interrupts any running turn and frees the thread. The method never rejects. */
   close(): Promise<void>;
 }
 

@@ -7,119 +7,154 @@ import type { SkipReason } from './schedules.js';
 
 export const ACTIVITY_TYPES = ['approval', 'question', 'stalled', 'settled', 'skipped'] as const;
 
+/** The `type` of an item in the activity feed. */
 export type ActivityType = (typeof ACTIVITY_TYPES)[number];
 
 interface Item {
-  /** Pass it as `after` to read the items that follow this one. */
+  /** Pass this cursor as `after` to read the items that follow this one. */
   readonly cursor: string;
-  /** No other item has it, and it never changes, so it tells you when you are given an item a second time. */
+  /** An ID that no other item has and that never changes. Use it to notice an item that comes a second time. */
   readonly id: string;
-  /** When it happened, in milliseconds since 1970. */
+  /** When the cause of the item happened, in milliseconds since 1970. */
   readonly at: number;
-  /** The context that its conversation or schedule had then. */
+  /** The context that the item's conversation or schedule had at that time. */
   readonly context: Context;
 }
 
 interface ConversationItem extends Item {
+  /** The conversation that the item is about. */
   readonly conversationId: string;
+  /** The name of the conversation's agent. */
   readonly agent: string;
+  /** The conversation's title. */
   readonly title: string;
-  /** Present if `conversationId` is a sub-agent's conversation: the one that gave it its task. */
+  /**
+   * Present if `conversationId` is a sub-agent's conversation: the conversation that gave the sub-agent its task. The
+   * item appears only once, and not again under that parent.
+   */
   readonly parentId?: string;
 }
 
 interface CallItem extends ConversationItem {
+  /** The call that waits for a person. */
   readonly callId: ToolCallId;
-  /** The tool's name. */
+  /** The name of the call's tool. */
   readonly name: string;
-  /** When the call stops waiting, if it has a deadline. */
+  /** When the call stops waiting, in milliseconds since 1970, if it has a deadline. */
   readonly dueAt?: number;
 }
 
-/** A call has asked for approval. Pass `callId` to the `decide` of `conversationId`. */
+/** A call has asked for approval. Open the conversation `conversationId`, and pass `callId` to its `decide`. */
 export interface ApprovalItem extends CallItem {
   readonly type: 'approval';
   /** The call's input, as JSON. */
   readonly arguments: string;
-  /** How often the call has asked before. Pass it to `decide`, so that an earlier item cannot decide a later request. */
+  /**
+   * How often the call has asked before. Pass this number to `decide`, so that an old notification cannot approve a
+   * later request.
+   */
   readonly repeat: number;
-  /** Present if the call asks again after a deploy: what its tool would now make of `arguments`, as JSON. */
+  /** Present if the call asks again after a deploy: the input that its tool would now be given, as JSON. */
   readonly parsed?: string;
 }
 
-/** A call has asked a question. Pass `callId` to the `resolve` of `conversationId`. */
+/** A call has asked a person a question. Open the conversation `conversationId`, and pass `callId` to its `resolve`. */
 export interface QuestionItem extends CallItem {
   readonly type: 'question';
+  /** What the call asks. */
   readonly question: Question;
 }
 
-/** A conversation cannot go on until somebody acts. A sub-agent's stall makes no item if it ends the sub-agent's task. */
+/**
+ * A conversation cannot go on until somebody acts. A sub-agent's stall makes an item only if the sub-agent keeps its
+ * calls until a retry. Its other stalls go to the parent's model.
+ *
+ * A conversation that is damaged, or too large to load, gets this item when it first fails to load. That stall is not
+ * stored in the conversation, so `list` does not find the conversation by its state.
+ */
 export interface StalledItem extends ConversationItem {
   readonly type: 'stalled';
+  /** The cause of the stall, and what to do about it. */
   readonly stall: Stall;
 }
 
 /** The model has ended its turn with no call open, or the conversation was stopped. A sub-agent's answer makes no item. */
 export interface SettledItem extends Omit<ConversationItem, 'parentId'> {
   readonly type: 'settled';
-  /** The model's last words. It is empty if there were none, or after a stop. */
+  /** The model's last words. The text is empty if there were none, or after a stop. */
   readonly text: string;
   /** Present if `text` is only the first 4,000 characters. */
   readonly truncated?: true;
+  /** Present if the conversation was stopped. */
   readonly stopped?: true;
-  /** The last box of the history at that moment. */
+  /** The ID of the last box in the history at that moment. */
   readonly boxId: number;
 }
 
 /** A schedule was due, and did not fire. */
 export interface SkippedItem extends Item {
   readonly type: 'skipped';
+  /** The schedule that did not fire. */
   readonly scheduleId: string;
+  /** When the schedule was due, in milliseconds since 1970. */
   readonly dueAt: number;
-  /** How many later due times had passed too, and were skipped with it. The count stops at 100. */
+  /** How many later due times had also passed, and were skipped with this one. The count stops at 100. */
   readonly merged: number;
+  /** Why the schedule did not fire. */
   readonly reason: SkipReason;
   /** What happened, for a person to read. */
   readonly message: string;
+  /** The name of the schedule's agent. */
   readonly agent?: string;
-  /** The conversation that was in the way, if one was. */
+  /** The conversation that caused the skip, if one did. */
   readonly conversationId?: string;
 }
 
-/** Later releases may add types: ignore those that you do not know. */
+/**
+ * One entry of the activity feed. An item is stored in the same transaction as its cause, so each cause has exactly one
+ * item. Items are kept for 30 days, and are deleted with their conversation. An export holds no items, and an import or
+ * a fork makes none. Later releases may add types, so ignore those that you do not know.
+ */
 export type ActivityItem = ApprovalItem | QuestionItem | StalledItem | SettledItem | SkippedItem;
 
-/** An item is given if it meets every filter. */
+/** Which items of the activity feed to read. An item is given if it meets every filter. */
 export interface ActivityFilter {
-  /** Each of these fields must be in its context, with an equal value. */
+  /** Gives only items whose context has each of these fields, with an equal value. */
   readonly context?: Context;
-  /** Defaults to all of them. */
+  /** The types of item to give. Defaults to all types. */
   readonly types?: readonly ActivityType[];
   /**
-   * The `cursor` of the last item or page that you have, or `'now'` for only what happens next. Without it, reading starts
-   * at the oldest item. A cursor of another store, or from before a restore, is `cursor_foreign`. One that is followed by
-   * an item which has since been dropped for its age is `cursor_expired`.
+   * The `cursor` of the last item or page that you have, or `'now'` for only what happens next. By default, reading
+   * starts at the oldest item. A cursor that would miss an item is refused with one of these codes:
+   *
+   * - `cursor_expired`: a later item that matches your filter has been dropped for its age. Read again without a
+   *   cursor. A cursor that has missed nothing does not expire.
+   * - `cursor_foreign`: the cursor is from another store, or from before a restore. Read again without a cursor.
+   * - `store_damaged`: the next item fails its checksum. The error's message gives the cursor that leads past it.
    */
   readonly after?: string;
 }
 
+/** The options of `activity`, which follows the feed. */
 export interface ActivityOptions extends ActivityFilter {
-  /** Ends the iteration, without an error. */
+  /** Aborting this signal ends the iteration, without an error. */
   readonly signal?: AbortSignal;
-  /** Called with false and the reason when a client loses its connection, and with true when it is back. */
+  /** Called with false and the reason when a client loses its connection, and with true when the connection is back. */
   readonly onConnection?: (connected: boolean, reason?: MeanwhileError) => void;
 }
 
+/** The options of `activityPage`. */
 export interface ActivityPageOptions extends ActivityFilter {
-  /** From 1 to 1,000. Defaults to 100. A page of very large items holds fewer. */
+  /** The most items to return, from 1 to 1,000. Defaults to 100. A page of very large items holds fewer. */
   readonly limit?: number;
 }
 
+/** One page of the activity feed. */
 export interface ActivityPage {
-  /** Oldest first. */
+  /** The page's items, oldest first. */
   readonly items: ActivityItem[];
-  /** Pass it as `after` for the next page, even if this one is empty. */
+  /** Pass this cursor as `after` to read the next page, even if this page is empty. */
   readonly cursor: string;
-  /** Whether the feed goes on after `cursor` already. */
+  /** Whether the feed already goes on after `cursor`. */
   readonly more: boolean;
 }

@@ -1,35 +1,42 @@
-/** The model that a conversation uses, and those that it could. */
+/** The model that a conversation uses, and the models that it could use. */
 export interface Models {
-  /** What the next turn uses: the conversation's setting, else the agent's, else Codex's. */
+  /** What the next turn uses. The conversation's setting comes first, then the agent's, and then Codex's. */
   readonly current: {
     readonly model: string;
     readonly effort?: string;
-    /** The most tokens that the model's context may hold. Older history is summarised before it gets there. */
+    /** The most tokens that the model's context may hold. Older history is summarised before that size is reached. */
     readonly contextLimit: number;
   };
   /** The models of the user's plan, in Codex's order. */
   readonly available: readonly ModelChoice[];
   /**
-   * As Codex last reported them to this process, and empty until then. It passes on one allowance for each response, so
-   * the others can be out of date or missing.
+   * The plan's rate limits as Codex last reported them to this process. The list is empty until then. Codex reports one
+   * allowance with each response, so the other allowances can be out of date or missing.
    */
   readonly rateLimits: readonly RateLimit[];
 }
 
+/** A model that the user's plan offers. */
 export interface ModelChoice {
+  /** The model's name, as `update({ model })` takes it. */
   readonly model: string;
+  /** Codex's description of the model. */
   readonly description?: string;
+  /** The reasoning efforts that the model supports. */
   readonly efforts: readonly string[];
+  /** The effort that the model uses if none is set. */
   readonly defaultEffort?: string;
 }
 
 /** How much of the plan's allowance for one period is used. */
 export interface RateLimit {
+  /** The used part of the allowance, in percent. */
   readonly usedPercent: number;
-  /** Names a separate allowance, such as that of one model. Absent for the one that all models share. */
+  /** The name of a separate allowance, such as that of one model. Absent for the allowance that all models share. */
   readonly limitId?: string;
+  /** The length of the period, in minutes. */
   readonly windowMinutes?: number;
-  /** Milliseconds since 1970. */
+  /** When the period ends, in milliseconds since 1970. */
   readonly resetsAt?: number;
 }
 

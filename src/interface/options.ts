@@ -7,180 +7,244 @@ import type { Budget } from '../view/usage.js';
 
 /** What a new conversation starts with. */
 export interface NewConversationOptions {
-  /** Defaults to the runtime's first agent. */
+  /** The name of the agent, which the conversation keeps for good. Defaults to the runtime's first agent. */
   readonly agent?: string;
+  /**
+   * Your own data about the conversation, such as its tenant. A fork starts with a copy, and a sub-agent gets its
+   * parent's present context with each task.
+   */
   readonly context?: Context;
+  /** A title of up to 1,000 characters. Defaults to the start of the first User Message. */
   readonly title?: string;
-  /** A name such as `Europe/Berlin`. The model and its scripts read times in it. Defaults to the zone of the host. */
+  /**
+   * An IANA name such as `Europe/Berlin`. The model is told the name and reads the times of messages in that zone, and
+   * `Date` in its scripts uses the zone. A message keeps the offset that it was sent with. Sub-agents, forks and full
+   * exports take the zone along. Defaults to the zone of the host. An unknown name is an `invalid_argument`.
+   */
   readonly timeZone?: string;
 }
 
 /**
- * For a conversation that exists, `agent` must be its own, and each field of `context` must be in its context with an equal
- * value. Otherwise opening it is an `invalid_argument`. `title` and `timeZone` count only if the conversation is new.
+ * The options of `conversation`. If the conversation exists, `agent` must be its agent, and each field of `context`
+ * must be in its context with an equal value. Otherwise the call rejects with `invalid_argument`, so two tenants who
+ * choose the same ID never share a conversation. `title` and `timeZone` count only for a new conversation.
  */
 export interface ConversationOptions extends NewConversationOptions {
-  /** Defaults to true. */
+  /** With false, an unknown ID rejects with `not_found` and nothing is created. Defaults to true. */
   readonly create?: boolean;
-  /** With false, nothing is loaded until the handle is used, so a `stop` or a `cancel` does not start the work that it ends. */
+  /**
+   * With false, nothing is loaded until the handle is used. A `stop` or a `cancel` then does not first start the work
+   * that it ends. Defaults to true.
+   */
   readonly resume?: boolean;
 }
 
+/** A conversation's settings and status, as `list` and `describe` give them. */
 export interface ConversationInfo {
+  /** The conversation's ID. */
   readonly id: string;
-  /** Tells it from any other conversation that has had this ID. It also changes when a backup is restored. */
+  /**
+   * A random value that tells this conversation from any other that has had the same ID. The value also changes when a
+   * backup is restored.
+   */
   readonly incarnation: string;
-  /** Until somebody sets it, the start of its first User Message. */
+  /** The title that somebody has set, or else the start of the first User Message. */
   readonly title: string;
+  /** The name of the conversation's agent. */
   readonly agent: string;
+  /** The conversation's present context. */
   readonly context: Context;
-  /** The conversation whose sub-agent it is. */
+  /** For a sub-agent's conversation, the ID of the conversation that gave the task. */
   readonly parent?: string;
-  /** The conversation that it is a copy of, and the last box that was copied. */
+  /** For a fork, the ID of the original conversation and the last box that was copied. */
   readonly forkedFrom?: { readonly id: string; readonly at: number };
-  /** Present where one was given. */
+  /** The conversation's time zone, if one was given. */
   readonly timeZone?: string;
-  /** These three are present where `update` has set them. */
+  /** The model that `update` has set in place of the agent's, if any. */
   readonly model?: string;
+  /** The reasoning effort that `update` has set in place of the agent's, if any. */
   readonly effort?: string;
+  /** The budget that `update` has set in place of the agent's, if any. */
   readonly budget?: Budget;
+  /** The conversation's state, open calls and usage. */
   readonly status: ConversationStatus;
-  /** It has work left, and no process is doing it. Opening it resumes the work. */
+  /** Whether the conversation has work left that no process is doing. Opening the conversation resumes the work. */
   readonly paused: boolean;
+  /** How many boxes the history holds. */
   readonly boxCount: number;
-  /** Milliseconds since 1970. */
+  /** When the conversation was created, in milliseconds since 1970. */
   readonly createdAt: number;
+  /** When the conversation last changed, in milliseconds since 1970. */
   readonly updatedAt: number;
-  /** Pass as `after` to list the conversations that follow this one. */
+  /** Pass this cursor as `after` to list the conversations that follow this one. */
   readonly cursor: string;
 }
 
-/** A conversation is listed if it meets every filter that is given. */
+/** The filters and the page for `list`. A conversation is listed if it meets every filter that is given. */
 export interface ListOptions {
-  /** The `cursor` of the last conversation of the page before. */
+  /** The `cursor` of the last conversation on the previous page. */
   readonly after?: string;
+  /** The most conversations to return. In the library, the default is all of them. */
   readonly limit?: number;
+  /** Lists only the conversations of this agent. */
   readonly agent?: string;
-  /** `needsApproval` and `needsAnswer` include the approvals and the questions of children. */
+  /**
+   * Lists only conversations in this state. `needsApproval` and `needsAnswer` find those that wait for a person, also
+   * through a sub-agent.
+   */
   readonly state?: ConversationStatus['state'] | 'needsApproval' | 'needsAnswer';
-  /** Each of these fields must be in its context, with an equal value. */
+  /** Lists only conversations whose context has each of these fields, with an equal value. */
   readonly context?: Context;
+  /** Lists only the conversations of this conversation's sub-agents. */
   readonly parent?: string;
   /**
-   * Words that must all be in its title or its messages. Each must begin a word, whatever its case and accents, except that
-   * text in a script with no spaces, such as Chinese or Thai, matches anywhere. There are no operators or phrases. A
-   * conversation is also found by its whole ID.
+   * Words that must all be in the title or the messages. Calls, results and attachments are not searched. Each word
+   * matches the start of a word, whatever its case and accents. Text in a language with no spaces, such as Chinese or
+   * Thai, matches anywhere. A conversation is also found by its whole ID. There are no operators or phrases, and the
+   * query has at most 1,000 characters.
    */
   readonly query?: string;
 }
 
+/** The options of `send`, which `ask` also takes. */
 export interface SendOptions {
   /**
-   * Makes the send safe to repeat: a conversation takes each key once, for good. A repeated `ask` returns its own
-   * answer. The same key with another message is a `key_conflict`.
+   * A name for the message that makes sending safe to repeat, because a conversation takes each key only once. A
+   * repeated `ask` returns the first one's answer. The same key with another message rejects with `key_conflict`.
    */
   readonly key?: string;
+  /** Images, PDFs or text files that the model reads with the message. */
   readonly attachments?: readonly Attachment[];
-  /** `system` stores a System Message, for news from another program. Defaults to `user`. */
+  /** With `system`, the text is stored as a System Message, for news from another program. Defaults to `user`. */
   readonly role?: 'user' | 'system';
 }
 
 /** What `send` resolves with. */
 export interface Sent {
-  /** The message's ID. `readMessageId` finds the same in its box, also while that waits in the inbox. */
+  /** The message's ID. `readMessageId` finds the same ID in the message's box, also while that waits in the inbox. */
   readonly id: string;
-  /** The message's key was in use, so nothing was stored, and `id` is that of the earlier message. */
+  /** True if the `key` had been used before. Nothing was stored then, and `id` is that of the earlier message. */
   readonly duplicate: boolean;
 }
 
+/** The options of a method that waits for a conversation. */
 export interface WaitOptions {
-  /** Ends the wait, which rejects with `cancelled`. The conversation's work goes on. */
+  /** Aborting this signal ends the wait, which rejects with `cancelled`. The conversation's work goes on. */
   readonly signal?: AbortSignal;
 }
 
+/** The options of `ask`. */
 export interface AskOptions extends SendOptions, WaitOptions {
-  /** With `reply`, `ask` returns the model's first words after the message, even if calls are still open. */
+  /**
+   * With `reply`, `ask` returns the model's first words after the message, even if calls are still open. The default,
+   * `settled`, waits until no call is open.
+   */
   readonly wait?: 'settled' | 'reply';
 }
 
-/** What `update` changes. `null` returns a setting to the agent's. */
+/** The settings that `update` changes. A field that is left out stays as it is. */
 export interface SettingsUpdate {
+  /** A new title, of up to 1,000 characters. */
   readonly title?: string;
-  /** Replaces the whole context. */
+  /** A new context, which replaces the whole of the old one. */
   readonly context?: Context;
-  /** It applies to later messages and scripts. `null` returns to the zone of the host. */
+  /** The time zone of later messages and scripts. `null` returns to the zone of the host. */
   readonly timeZone?: string | null;
+  /** The model to use in place of the agent's. `null` returns to the agent's model. */
   readonly model?: string | null;
+  /** The reasoning effort to use in place of the agent's. `null` returns to the agent's effort. */
   readonly effort?: string | null;
+  /** The budget to use in place of the agent's. `null` returns to the agent's budget. */
   readonly budget?: Budget | null;
 }
 
+/** The options of `events`. */
 export interface EventOptions {
-  /** The last box that you already have. Defaults to 0, for the whole history. */
+  /** The ID of the last box that you already have. Defaults to 0, which gives the whole history. */
   readonly after?: number;
-  /** Gives at most this many of the stored boxes, the newest. `history` reads those before them. */
+  /** Gives only this many of the newest stored boxes. `history` reads the boxes before them. */
   readonly last?: number;
-  /** Ends the iteration, without an error. */
+  /** Aborting this signal ends the iteration, without an error. */
   readonly signal?: AbortSignal;
   /**
-   * Gives `statusChange` and `outputChange` events, which stay small however many calls are open or long an output is.
-   * `applyStatusChange` gives the new status. They also keep 16,000 characters of output, not 2,000.
+   * With true, you get `statusChange` and `outputChange` events, which stay small however many calls are open and
+   * however long an output is. They never wait to be merged, and they keep 16,000 characters of output in place of
+   * 2,000. `applyStatusChange` gives the new status.
    */
   readonly changes?: boolean;
-  /** Called with false and the reason when a client loses its connection, and with true when it is back. */
+  /** Called with false and the reason when a client loses its connection, and with true when the connection is back. */
   readonly onConnection?: (connected: boolean, reason?: MeanwhileError) => void;
 }
 
+/** Which page of boxes `history` returns. */
 export interface HistoryOptions {
-  /** The first box that you already have. Without it, the page ends with the newest box. */
+  /** The ID of the first box that you already have. By default, the page ends with the newest box. */
   readonly before?: number;
-  /** From 1 to 1,000. Defaults to 100. */
+  /** The most boxes to return, from 1 to 1,000. Defaults to 100. */
   readonly limit?: number;
 }
 
-/** What `export` wrote: whole, or in pieces as a file stream gives it. */
+/** The text that `export` wrote: whole, or in pieces as a file stream gives it. */
 export type ExportedText = string | Uint8Array | AsyncIterable<string | Uint8Array>;
 
+/** The options of `decide`, which approves or denies a call. */
 export interface DecideOptions {
-  /** Who decided. History keeps it. */
+  /** The name of the person who decided, which history keeps. */
   readonly by?: string;
   /**
-   * If a script made the call, the decision also covers that script's other calls to the same tool: those that await
-   * approval now, and those that it makes later. It ends with the script, and is not passed to one that reuses it.
+   * If a script made the call, the decision also covers that script's other calls to the same tool: those that wait for
+   * approval now, and those that it makes later. The decision ends with the script, and does not pass to a script that
+   * reuses this one.
    */
   readonly all?: boolean;
   /**
-   * Runs the approved call with this whole input in place of its own: an object, or its JSON text, which keeps every digit.
-   * One that fails the tool's schema is an `invalid_argument`, and the call still awaits a decision.
+   * The whole input to run the approved call with, in place of the model's: an object, or JSON text, which keeps every
+   * digit. The edit holds on a worker and after a crash, and the tool's `approval` is not asked again. History keeps
+   * the model's input in the Tool Call, and the edit in the result's `CallEnd`. The model is told of the edit. A script
+   * gets the edited call's result, and a replay or `reuse` still matches the call by the input that the code gave.
+   *
+   * `decide` rejects with `invalid_argument`, and the call goes on waiting, if the input:
+   * - does not fit the tool's schema;
+   * - adds a field that the schema would ignore, which is most often a misspelling;
+   * - holds an integer that JavaScript would round;
+   * - comes with a denial, or with `all`.
    */
   readonly input?: object | string;
   /**
-   * The `repeat` of the request that was shown, or 0 for a call's first. If the call has asked again since, nothing is
-   * decided. Give it when a person decides from a copy of the request, such as a notification.
+   * The `repeat` of the request that the person saw, or 0 for a call's first request. If the call has asked again
+   * since, nothing is decided. Give this option when a person decides from a copy of the request, such as a
+   * notification.
    */
   readonly repeat?: number;
 }
 
-/** What ends a deferred call. */
+/** What ends a deferred call: a `result`, or an `error`. For a question, an `error` declines to answer. */
 export type CallOutcome = { readonly result: unknown } | { readonly error: unknown };
 
+/** Which tokens `usage` adds up. By default, it adds up all tokens in the store. */
 export interface UsageOptions {
-  /** Counts only what was used while a conversation's context had each of these fields, with an equal value. */
+  /**
+   * Counts only what was used while a conversation's context had each of these fields, with an equal value. The sum
+   * reads only the matching entries of the period, so other tenants do not slow it down. It also makes one look-up for
+   * each different context that has ever matched.
+   */
   readonly context?: Context;
   /**
    * The first moment that counts: a `Date`, milliseconds since 1970, an ISO time with its offset, or a day such as
-   * `2031-05-01`, which means its start in `timeZone`. A response counts at the moment that it ends.
+   * `2031-05-01`, which means the start of that day in `timeZone`. A response counts at the moment that it ends, by the
+   * clock of the process that runs the conversation.
    */
   readonly from?: Date | number | string;
-  /** The first moment that does not count, so one period can start at the `to` of the last. */
+  /** The first moment that does not count, in the same forms as `from`. The next period can start at this moment. */
   readonly to?: Date | number | string;
-  /** The name of a time zone, such as `Europe/Berlin`. Defaults to UTC. */
+  /** The IANA name of the zone in which a day starts, such as `Europe/Berlin`. Defaults to UTC. */
   readonly timeZone?: string;
 }
 
 /** A message, by the `id` that `send` returned or by the `key` that `send` was given. */
 export type MessageToWithdraw = { readonly id: string } | { readonly key: string };
 
+/** The options of `stop`. */
 export interface StopOptions {
   /** With `false`, only the model's turn ends. The calls go on, and their results wake the model. */
   readonly calls?: boolean;

@@ -8,7 +8,7 @@ export type JsonSchema = { readonly [keyword: string]: unknown };
 
 type Standard = StandardSchemaV1 & StandardJSONSchemaV1;
 
-/** A Standard Schema that can also give its JSON Schema, as Zod's and ArkType's do; or a plain JSON Schema. */
+/** Either a plain JSON Schema, or a Standard Schema that can give its JSON Schema, as Zod 4's and ArkType's can. */
 export type Schema = Standard | JsonSchema;
 
 /** The type of a value that has passed the schema. A plain JSON Schema carries no type. */

@@ -6,9 +6,11 @@ import type { Clock } from './clock.js';
 import type { Limits } from './limits.js';
 import type { MemoryBudget } from './memory.js';
 
-/** The part of pino's logger that the runtime uses. Entries never hold conversation text. */
+/** The part of pino's logger that the runtime uses. Log entries never hold a conversation's text. */
 export interface Logger {
+  /** Logs an ordinary event, with its details in `fields`. */
   info(fields: object, message: string): void;
+  /** Logs a failure, with its details in `fields`. */
   warn(fields: object, message: string): void;
 }
 

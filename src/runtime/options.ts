@@ -29,8 +29,12 @@ export const SharedOptions = {
     .optional(),
 };
 
+/** The options of `close`, on a runtime, a conversation, a subscription or a worker. */
 export interface CloseOptions {
-  /** How long the calls that are running may go on, before they are aborted. Defaults to 20,000. */
+  /**
+   * How many milliseconds running calls get to finish before they are aborted. Defaults to 20,000. An aborted call runs
+   * again later if its tool has `rerun`, and otherwise its outcome is unknown.
+   */
   readonly drainMs?: number;
 }
 

@@ -14,7 +14,10 @@ import { CHECKPOINT_V1 } from '../boxes/checkpoint.js';
 import { hasToolFormat } from '../boxes/tool-boxes.js';
 import type { ToolOutcome } from '../boxes/tool-fields.js';
 
-/** Input from outside the model. Each kind schedules a turn. */
+/**
+ * Input from outside the model, for `accept`: a `system` or `user` message, an `attachment`, the `return` of a call, or
+ * a `box` of any other type. Each kind schedules a turn.
+ */
 export type Arrival =
   | { readonly kind: 'system'; readonly text: string }
   | { readonly kind: 'user'; readonly text: string }

@@ -22,23 +22,33 @@ import { type LoggedCall, type ScriptLog, ScriptLogs } from './script-log.js';
 import type { BoxValue, Call, InboxEntry, InputValue, ShimOutput, StateChange, Trigger } from './values.js';
 import { type PreparedCall, planWave } from './wave.js';
 
-/** A turn to run: its job number, and what to submit. */
+/** A turn to run, as `begin` returns it. */
 export interface Start {
+  /** The turn's number, to pass to `prepareStage`, `complete` and `fail`. */
   readonly job: number;
+  /** What the model has yet to read, to pass to the shim's `infer`. */
   readonly boxes: readonly InputValue[];
 }
 
-/** `running` covers a turn that is scheduled as well as one that has begun. */
+/**
+ * Whether a `ConversationState` has work for the model. `running` covers a turn that is scheduled as well as one that
+ * has begun.
+ */
 export type Status =
   | { readonly kind: 'running' }
   | { readonly kind: 'quiet' }
   | { readonly kind: 'stalled'; readonly message: string; readonly restartable: boolean };
 
-/** A token for one steer. Only the state that made it accepts it, and only until it is committed or its turn ends. */
+/**
+ * A token for sending input into an open turn. Only the state that made the token accepts it, and only until it is
+ * committed or its turn ends.
+ */
 export interface PreparedMailboxFlush {
+  /** What the model has yet to read, to pass to the wave's `steer`. */
   readonly values: readonly InputValue[];
 }
 
+/** The error that `restart` throws when there is no stall, or when the stall cannot be restarted. */
 export class RestartError extends MeanwhileError {
   override readonly name = 'RestartError';
   declare readonly code: 'not_stalled' | 'not_restartable';
@@ -68,8 +78,11 @@ interface Effects {
 }
 
 /**
- * One conversation's history, and what its model has yet to read. It does no I/O and reads no clock.
- * A method that throws has changed nothing.
+ * One conversation's history, and what its model has yet to read. The state does no I/O and reads no clock. A method
+ * that throws has changed nothing.
+ *
+ * A turn runs from `begin` to `complete` or `fail`. The calls that the model makes back to back are a wave, which
+ * `prepareStage` appends. Input that comes during a turn waits in the inbox, which the method names call the mailbox.
  */
 export class ConversationState {
   #ledger: Ledger;
@@ -89,14 +102,14 @@ export class ConversationState {
   #forced = false;
   #effects: Effects | undefined;
 
-  /** @param session Twelve bytes, which become the first part of every call ID. */
+  /** Starts an empty history. `session` is twelve random bytes, which become the first part of every call ID. */
   constructor(session: Uint8Array) {
     this.#ledger = new Ledger(sessionToHex(session));
   }
 
   /**
-   * Continues a stored history on a fresh thread. `force` says that a turn is owed.
-   * Throws a `HistoryError` if the history breaks a rule or holds a call of another session.
+   * Continues a stored history on a new thread. With `force`, a turn is scheduled at once. Throws a `HistoryError` if
+   * the history breaks a rule or holds a call of another session.
    */
   static recover(session: Uint8Array, boxes: readonly ChatBox[], force: boolean): ConversationState {
     const state = new ConversationState(session);
@@ -108,28 +121,29 @@ export class ConversationState {
     return state;
   }
 
-  /** The history itself, not a copy: it grows as boxes are appended. */
+  /** Returns the history itself and not a copy, so the array grows as boxes are appended. */
   boxes(): readonly ChatBox[] {
     return this.#boxes;
   }
 
-  /** Input that is waiting for a flush or for the end of the turn, oldest first, less the first `skip`. */
+  /** Returns the input that waits in the inbox, oldest first, without the first `skip` boxes. */
   queued(skip = 0): NewBox[] {
     return this.#inbox.slice(skip).map(({ item }) => item.box);
   }
 
-  /** The calls that have no result, in history or in the inbox. */
+  /** Returns the IDs of the calls that have no result, either in history or in the inbox. */
   openCalls(): ToolCallId[] {
     return this.#ledger.openCalls();
   }
 
+  /** Returns whether a turn is scheduled or open, nothing is left to do, or the conversation is stalled. */
   status(): Status {
     const phase = this.#phase;
     if (phase.kind === 'stalled') return { kind: 'stalled', message: phase.message, restartable: phase.restartable };
     return { kind: phase.kind === 'turn' || this.#scheduled() ? 'running' : 'quiet' };
   }
 
-  /** Appends the input, or queues it during a turn, and schedules a turn. */
+  /** Appends input to the history, or to the inbox during a turn, and schedules a turn. */
   accept(arrival: Arrival): void {
     if (arrival.kind === 'return') {
       this.acceptToolReturn(arrival.toolCallId, arrival.result);
@@ -147,12 +161,15 @@ export class ConversationState {
     this.#admit(box, undefined);
   }
 
-  /** Gives an open call its one result, and schedules a turn. */
+  /**
+   * Gives an open call its one result, and schedules a turn. Throws `not_found` for an unknown call, and
+   * `invalid_state` for a call that has its result.
+   */
   acceptToolReturn(callId: ToolCallId, result: ToolOutcome): void {
     this.#admitTool(this.#result(callId, result), { kind: 'result' });
   }
 
-  /** Like `acceptToolReturn`, with metadata that the model does not see. */
+  /** Gives an open call its one result, with metadata that the model does not read, and schedules a turn. */
   acceptToolReturnV2(
     callId: ToolCallId,
     result: ToolOutcome,
@@ -163,7 +180,7 @@ export class ConversationState {
     this.#admitTool({ ...this.#result(callId, result), metadata }, trigger);
   }
 
-  /** Adds progress to an open call. It schedules nothing, unless `wake` is set. */
+  /** Adds a progress message to an open call. No turn is scheduled, unless `wake` is true. */
   acceptToolMessage(callId: ToolCallId, message: string, { wake = false } = {}): void {
     requireText(message);
     const { boxId, messages } = this.#openCall(callId);
@@ -173,7 +190,7 @@ export class ConversationState {
     );
   }
 
-  /** Adds a summary that later replays use in place of the boxes it covers. It schedules nothing. */
+  /** Adds a summary that a new thread reads in place of the boxes that it covers. No turn is scheduled. */
   acceptCheckpoint(checkpoint: Checkpoint): void {
     requireText(checkpoint.summary);
     if (!Number.isInteger(checkpoint.through) || !this.#boxes[checkpoint.through - 1]) {
@@ -182,19 +199,22 @@ export class ConversationState {
     this.#admit(writeCheckpoint(checkpoint), undefined);
   }
 
-  /** Says that the thread is gone, so the next `begin` replays. It schedules nothing. */
+  /**
+   * Records that the thread is gone, so that the next `begin` gives the whole history again. No turn is scheduled.
+   * Throws `invalid_state` during a turn.
+   */
   retireThread(): void {
     if (this.#phase.kind === 'turn') throw new MeanwhileError('invalid_state', 'Complete or fail the turn first.');
     this.#replay = true;
   }
 
-  /** What `begin` would submit now, less the header; during a turn, what the next flush starts with. */
+  /** Returns what the thread has not been sent. The next `begin` or flush starts with these values. */
   unsubmitted(): InputValue[] {
     if (this.#replay) return replayOf(this.#boxes).map((box) => ({ kind: 'box', box }));
     return this.#unsubmitted.map(({ item }) => item);
   }
 
-  /** Opens the scheduled turn. Returns `undefined` if there is none, during a turn, and in a stall. */
+  /** Opens the scheduled turn. Returns `undefined` if no turn is scheduled, during a turn, and in a stall. */
   begin(): Start | undefined {
     if (this.#phase.kind !== 'idle' || !this.#scheduled()) return undefined;
     const boxes = this.#submission();
@@ -207,7 +227,10 @@ export class ConversationState {
     return { job: this.#lastJob, boxes };
   }
 
-  /** Appends one wave: an Agent Response holding `text`, then its messages and calls in order. It runs no tool. */
+  /**
+   * Appends one wave: an Agent Response that holds `text`, and then the wave's messages and calls in order. Returns the
+   * calls, which the caller must run. Throws `invalid_state` unless `job` is the open turn.
+   */
   prepareStage(job: number, text: string, values: readonly BoxValue[]): PreparedCall[] {
     const turn = this.#openTurn(job);
     requireText(text);
@@ -228,7 +251,10 @@ export class ConversationState {
     });
   }
 
-  /** After a wave, moves the inbox into history and returns it. It still has to be submitted. */
+  /**
+   * After a wave, moves the inbox into history and returns those boxes. The boxes still have to be submitted. Throws
+   * `invalid_state` at any other point of a turn.
+   */
   mailboxFlush(job: number): ChatBox[] {
     if (this.#openTurn(job).step !== 'afterWave') {
       throw new MeanwhileError(
@@ -240,8 +266,9 @@ export class ConversationState {
   }
 
   /**
-   * After a wave, releases the inbox and returns a token holding all that the thread has not been sent, or
-   * `undefined` if that is nothing. Until the token is committed, asking again returns the same one.
+   * After a wave, moves the inbox into history and returns a token with all that the thread has not been sent. Returns
+   * `undefined` if there is nothing to send. Until the token is committed, the method returns the same token again.
+   * After the commit, it throws `invalid_state` until the next wave.
    */
   prepareMailboxFlush(job: number): PreparedMailboxFlush | undefined {
     const turn = this.#openTurn(job);
@@ -251,12 +278,14 @@ export class ConversationState {
     return turn.flush;
   }
 
-  /** Throws unless `commitMailboxFlush` would take the token. */
+  /** Throws `invalid_state` unless `commitMailboxFlush` would take the token. */
   validateMailboxFlush(flush: PreparedMailboxFlush): void {
     this.#turnOfFlush(flush);
   }
 
-  /** Records that the token's boxes were submitted. They need no new turn, but input that came later still does. */
+  /**
+   * Records that the token's boxes were submitted. Those boxes need no new turn, but input that came later still does.
+   */
   commitMailboxFlush(flush: PreparedMailboxFlush): void {
     const turn = this.#turnOfFlush(flush);
     const submitted = this.#unsubmitted.splice(0, flush.values.length - 1);
@@ -265,7 +294,10 @@ export class ConversationState {
     turn.step = 'steered';
   }
 
-  /** Ends the turn with its last text, then appends the inbox. */
+  /**
+   * Ends the turn with an Agent Response that joins the output's texts with nothing between them, and then appends the
+   * inbox.
+   */
   complete(job: number, output: ShimOutput<BoxValue>): void {
     this.#openTurn(job);
     const texts = output.items.map((item) => {
@@ -279,8 +311,8 @@ export class ConversationState {
   }
 
   /**
-   * Stalls the turn and appends the inbox. Once there has been a wave, an empty Agent Response comes first and
-   * the stall cannot be restarted, whatever the caller says. A job that is not running is ignored.
+   * Stalls the turn and appends the inbox. If the turn has had a wave, an empty Agent Response comes first, and the
+   * stall cannot be restarted whatever the caller says. A `job` that is not running is ignored.
    */
   fail(job: number, message: string, restartableBeforeLaunch: boolean): void {
     if (this.#phase.kind !== 'turn' || this.#phase.job !== job) return;
@@ -290,7 +322,10 @@ export class ConversationState {
     this.#phase = { kind: 'stalled', message, restartable: restartableBeforeLaunch && !acted };
   }
 
-  /** Leaves a restartable stall and schedules the turn again, for a fresh thread. Throws a `RestartError`. */
+  /**
+   * Leaves a restartable stall and schedules the turn again, for a new thread. Throws a `RestartError` if there is no
+   * such stall.
+   */
   restart(): void {
     if (this.#phase.kind !== 'stalled') throw new RestartError('not_stalled', 'The conversation is not stalled.');
     if (!this.#phase.restartable) {

@@ -48,12 +48,13 @@ export const NATIVE_TOOLS = [
   },
 ] as const;
 
-/** A call as the model made it. */
+/** A call of one of the thread's native tools, as the model made it. */
 export interface NativeCall {
+  /** The name of the native tool. */
   readonly name: string;
-  /** Exactly as written, so not always JSON. */
+  /** The arguments exactly as the model wrote them, which are not always JSON. */
   readonly arguments: string;
-  /** Set when Codex rejects the call by itself: why it does. */
+  /** Present if Codex rejects the call by itself: the reason that it does. */
   readonly rejection?: string;
 }
 

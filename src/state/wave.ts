@@ -4,20 +4,29 @@ import type { ResultMetadata } from '../boxes/tool-fields.js';
 import { CALL_TOOL } from './native-calls.js';
 import type { BoxValue, Call, MalformedCall } from './values.js';
 
+/** The metadata type of the error result that a malformed call gets. */
 export const MALFORMED_NATIVE_CALL = 'k1.malformed-native-call.v1';
 
 /** The result to give a malformed call, with `acceptToolReturnV2`, in place of running anything. */
 export interface ImmediateToolError {
+  /** The text of the error result, which tells the model how to mend the call. */
   readonly message: string;
+  /** The malformed call and its problems, to store with the result. */
   readonly metadata: ResultMetadata;
 }
 
+/**
+ * What to do with a prepared call: run your tool if it is `external`, and otherwise give the call its `error` as the
+ * result.
+ */
 export type PreparedCallDisposition =
   { readonly kind: 'external' } | { readonly kind: 'immediateError'; readonly error: ImmediateToolError };
 
 /** A call that is now in history, and is owed exactly one result. */
 export interface PreparedCall extends Call {
+  /** The call's ID, to pass to `acceptToolReturn`. */
   readonly toolCallId: ToolCallId;
+  /** Whether to run the tool, or to give the call an error result at once. */
   readonly disposition: PreparedCallDisposition;
 }
 

@@ -2,7 +2,7 @@ import type { Store } from './store.js';
 
 declare const brand: unique symbol;
 
-/** Says which database a runtime is to use. It is opaque: get one from `postgres(url)`. */
+/** Names the database that a runtime or a worker uses. The value is opaque: get one from `postgres(url)`. */
 export interface StoreSetting {
   readonly [brand]: true;
 }

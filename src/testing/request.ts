@@ -4,49 +4,62 @@ import { SUMMARY_INSTRUCTIONS } from '../runtime/turns/instructions.js';
 
 /** A box as the model reads it: escaped, perhaps cut, and without its hidden fields. */
 export interface SeenBox {
+  /** The box's number in the history. */
   readonly id: number;
+  /** The kind of box, such as `User Message` or `Tool Result`. */
   readonly type: string;
+  /** The text that the model reads for the box. */
   readonly contents: string;
 }
 
+/** A Tool Result as the model reads it. */
 export interface SeenResult {
-  /** What the model knows the call by, and can give to `cancel_call`: the number of its Tool Call box. */
+  /** The number of the call's Tool Call box. The model knows a call by this number, and gives it to `cancel_call`. */
   readonly callId: string;
   /** The tool's name. */
   readonly name: string;
+  /** Whether the call succeeded. */
   readonly status: 'ok' | 'error';
+  /** The result, or the description of the error. */
   readonly text: string;
 }
 
-/** One request from Codex to the model. */
+/** One request from Codex to the scripted model. Most scripts need only `message` and `results`. */
 export interface ModelRequest {
-  /** `checkpoint` when the model is asked to summarise a long history. */
+  /** `checkpoint` when the model is asked to summarise a long history, and otherwise `turn`. */
   readonly purpose: 'turn' | 'checkpoint';
+  /** The name of the model that is asked. */
   readonly model: string;
+  /** The instructions that the model is given, with the signatures of your tools. */
   readonly instructions: string;
   /** The names of the native tools on offer. Web search is `web.run` or `web_search`, depending on the model. */
   readonly tools: readonly string[];
   /** Whether the model may make several native calls in one response. */
   readonly parallelCalls: boolean;
-  /** The JSON Schema that its messages must fit, if there is one. */
+  /** The JSON Schema that the model's messages must fit, if there is one. */
   readonly outputSchema: object | undefined;
   /** All the input that was submitted to the thread, replayed responses included. */
   readonly text: string;
+  /** Every box that was submitted to the thread, as the model reads it. */
   readonly boxes: readonly SeenBox[];
-  /** The lines between boxes that say something about one, such as when it was sent. */
+  /**
+   * The lines between boxes that say something about a box, such as when a message was sent or how long a call took.
+   * With each message, the model also reads the age and the last line of the newest 20 open calls.
+   */
   readonly notes: readonly string[];
   /** The boxes that came after the model's last words or calls. */
   readonly fresh: readonly SeenBox[];
-  /** The last User Message in `fresh`. */
+  /** The text of the newest User Message that the model has not answered, if there is one. */
   readonly message: string | undefined;
-  /** The Tool Results in `fresh`. */
+  /** The Tool Results that came after the model's last words or calls. */
   readonly results: readonly SeenResult[];
   /** What the `web.run` searches of the model's last response found. */
   readonly found: readonly string[];
-  /** Every picture, as a `data:` URL. */
+  /** Every picture in the request, as a `data:` URL. */
   readonly images: readonly string[];
-  /** The request in the Responses API's own form, and its size. */
+  /** The request in the Responses API's own form. */
   readonly body: Readonly<Record<string, unknown>>;
+  /** The size of the request's body, in bytes. */
   readonly bytes: number;
 }
 

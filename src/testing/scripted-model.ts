@@ -11,36 +11,50 @@ import { respond } from './respond.js';
 import { SEARCH_PATH, SearchEndpoint } from './search-endpoint.js';
 import type { Reply } from './steps.js';
 
+/** A function that plays the model: it takes one request, and returns the reply. */
 export type Responder = (request: ModelRequest) => Reply | Promise<Reply>;
 
-/** A function that answers every request, or a list with one entry for each request in turn. */
+/**
+ * What a scripted model says: a function that answers every request, or a list with one entry for each request in turn.
+ * A request past the end of a list is an error.
+ */
 export type Script = Responder | readonly (Reply | Responder)[];
 
+/** The options of `scriptedModel`. */
 export interface ScriptedModelOptions {
-  /** A real model's name, since Codex treats unknown ones differently. */
+  /**
+   * The model's name. Use a real name, because Codex treats unknown models differently. Defaults to `gpt-6.3-astra`.
+   */
   readonly model?: string;
-  /** How often Codex itself tries a failed request again. Defaults to never, so each fault shows at once. */
+  /** How often Codex itself tries a failed request again. Defaults to 0, so that each fault shows at once. */
   readonly retries?: number;
   /** TOML to put at the top of the throwaway `config.toml`. */
   readonly config?: string;
-  /** Set to false for long runs, where `requests` would only fill memory. */
+  /** Set this to false to keep `requests` empty in a long run, where the list would only fill memory. */
   readonly record?: boolean;
 }
 
+/** A running scripted model, from `scriptedModel`. */
 export interface ScriptedModel {
-  /** Pass as `codex` to `open`, or to `new Adapter`. For the command, set `CODEX_HOME` to its `home`. */
+  /** Pass this value as `codex` to `open`, or to `new Adapter`. For the command, set `CODEX_HOME` to its `home`. */
   readonly codex: { readonly home: string };
-  /** A throwaway folder to pass as `data`. */
+  /** A throwaway folder to pass as `data` to `open`. For the command, set `MEANWHILE_DATA` to this folder. */
   readonly data: string;
   /** Every request so far, oldest first. */
   readonly requests: readonly ModelRequest[];
-  /** The first request that matches, whether it has come already or is still to come. */
+  /** Resolves with the first request that matches, past or future. Use this method in place of a sleep. */
   request(matches: (request: ModelRequest) => boolean): Promise<ModelRequest>;
-  /** Stops the server and removes the folders. Rejects if the script threw or ran out. Close the runtime first. */
+  /**
+   * Stops the server and removes both folders. Close the runtime first. Rejects if the script threw or ran out of
+   * replies.
+   */
   close(): Promise<void>;
 }
 
-/** Starts a scripted Responses API on loopback, and a throwaway Codex home that points the real Codex at it. */
+/**
+ * Starts a scripted Responses API on loopback, and makes a throwaway Codex home that points the real Codex at it. The
+ * model needs no login and no network.
+ */
 export async function scriptedModel(script: Script, options: ScriptedModelOptions = {}): Promise<ScriptedModel> {
   const requests: ModelRequest[] = [];
   const arrivals = new EventEmitter().setMaxListeners(0);

@@ -1,20 +1,37 @@
 /**
- * Tokens. `cachedInputTokens` is a part of `inputTokens`. The provider reports nothing for a response that is stopped,
- * so that counts as an estimate of one token for three bytes.
+ * Counts of tokens. The provider reports nothing for a response that is cut off, so such a response counts as an
+ * estimate of one token for every three bytes.
  */
 export interface Usage {
+  /** All the tokens that the model read, cached or not. */
   readonly inputTokens: number;
+  /** The part of `inputTokens` that came from the prompt cache. */
   readonly cachedInputTokens: number;
+  /** All the tokens that the model wrote, its reasoning included. */
   readonly outputTokens: number;
-  /** A part of `outputTokens`. Left out if there are none. */
+  /** The part of `outputTokens` that was reasoning. Absent if there was none. */
   readonly reasoningTokens?: number;
-  /** A part of `inputTokens`. Left out if there are none. */
+  /** The part of `inputTokens` that was written to the prompt cache. Absent if there was none. */
   readonly cacheWriteInputTokens?: number;
 }
 
-/** The tokens of many conversations. */
+/**
+ * A sum from the usage ledger. The write that adds a response's tokens to its conversation also stores the ledger's
+ * entry, so the two always agree. Entries are never removed.
+ *
+ * - A sub-agent counts under its own model, and under the context that it got with its task.
+ * - A checkpoint's summary counts like any other response.
+ * - A failed turn counts with each response that it finished. Codex reports no tokens for the response that failed.
+ * - A response that a stop, a close or a delete cuts off counts as an estimate, because the provider bills it.
+ * - A response that was not yet stored at a crash is missing.
+ * - After a change of context, earlier tokens stay with the earlier context.
+ * - A fork or an import adds nothing. Only what the copy uses from then on counts.
+ * - An upgrade from storage format 1 or 2 adds nothing, because those formats did not record when tokens were used.
+ *   Each conversation keeps its own total.
+ * - A restore takes the ledger back to the time of the backup.
+ */
 export interface UsageReport extends Usage {
-  /** The same tokens, split by the model's name. */
+  /** The same tokens, split by the name of the model. */
   readonly byModel: Readonly<Record<string, Usage>>;
 }
 
@@ -34,8 +51,16 @@ export function sumUsage(a: Usage, b: Usage, sign: 1 | -1 = 1): Usage {
   };
 }
 
-/** The most input and output tokens that a conversation and its children may use. */
+/**
+ * A limit on what a conversation and all its sub-agents may use, deleted sub-agents included. Once the budget is spent,
+ * they stall as `budget_exceeded` until `update({ budget })` raises it.
+ *
+ * A request that is under way counts as its input and 4,000 tokens of output. While those estimates would use up the
+ * budget, further requests wait, so sub-agents near the limit take turns. A request is never cut off, so the last
+ * requests can end past the budget.
+ */
 export interface Budget {
+  /** The most input and output tokens, added together. */
   readonly tokens: number;
 }
 

@@ -13,8 +13,12 @@ export type { Account };
 const LoadedReply = z.object({ data: z.array(z.unknown()) });
 
 /**
- * One long-lived, locked-down `codex app-server` for any number of threads. The process starts on first use, and again
- * after it has ended or its login was refused; its threads end with it.
+ * Runs one long-lived `codex app-server` process for any number of threads. The process starts on first use, and again
+ * after it has ended or its login was refused. Its threads end with it.
+ *
+ * The login, the model and the provider come from the Codex home, except that the effort `persistent` is taken as
+ * `high`. Codex's own tools, prompt, MCP servers, hooks, plugins, skills, `notify` program, `developer_instructions`,
+ * `AGENTS.md` files, analytics, metrics and update checks are switched off.
  */
 export class Adapter implements Provider {
   readonly #options: CodexOptions;
@@ -29,7 +33,7 @@ export class Adapter implements Provider {
     this.#options = options;
   }
 
-  /** Reads the login without using the network. With none stored, a key in the environment counts as one. */
+  /** Reads the login without using the network. If no login is stored, an API key in the environment counts as one. */
   async account(): Promise<Account> {
     const server = await this.#connect();
     // Codex reads the login as it starts, so only a new process would notice that the user has signed in.
@@ -37,32 +41,36 @@ export class Adapter implements Provider {
     return server.login.account;
   }
 
-  /** Throws `not_signed_in` before anything is sent to a provider that needs a login. */
+  /** Starts a thread. Rejects with `not_signed_in`, before anything is sent, if the provider needs a missing login. */
   startThread(options: ThreadOptions): Promise<Thread> {
     return this.#request((server) => server.startThread(options));
   }
 
+  /** Returns the size of a thread, in tokens, at which Codex would compact it with this model. */
   contextLimit(model?: string): Promise<number> {
     return this.#request((server) => server.contextLimit(model));
   }
 
+  /** Returns the model that a thread with these options would use, the other models, and the plan's rate limits. */
   models(options: ModelOptions): Promise<Models> {
     return this.#request((server) => server.models(options));
   }
 
-  /** The running process's ID, and how many threads it holds in memory. */
+  /** Returns the ID of the Codex process, and how many threads it holds in memory. Codex is started if need be. */
   async inspect(): Promise<{ pid: number | undefined; loadedThreads: number }> {
     const { rpc } = await this.#connect();
     return { pid: rpc.pid, loadedThreads: (await rpc.request('thread/loaded/list', {}, LoadedReply)).data.length };
   }
 
-  /** Ends the process if it has no thread and is doing nothing, to free its memory. The next use starts another. */
+  /**
+   * Ends the Codex process to free its memory, if it has no thread and is doing nothing. The next use starts another.
+   */
   endIfUnused(): void {
     if (this.#requestsUnderWay > 0) return;
     for (const server of this.#running) if (!server.retired && !server.hasThreads) server.retire();
   }
 
-  /** Ends the process. Running turns fail with the code `closed`. */
+  /** Ends the Codex process for good. Running turns fail with the code `closed`. */
   async close(): Promise<void> {
     this.#closing.abort(new CodexError('closed', 'The adapter is closed.'));
     await this.#server?.catch(() => undefined);

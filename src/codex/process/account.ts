@@ -23,10 +23,11 @@ const StatusReply = z.object({ authMethod: z.string().nullish(), requiresOpenaiA
 const AccountReply = z.object({ account: z.object({ type: z.string() }).nullish() });
 const StoreReply = z.object({ config: z.object({ cli_auth_credentials_store: z.string().nullish() }) });
 
+/** The state of Codex's login, as the adapter's `account` gives it. */
 export interface Account {
   /** Whether a turn could start: somebody is signed in, or the provider needs no OpenAI login. */
   readonly ready: boolean;
-  /** How they are signed in, such as `chatgpt` or `apiKey`. */
+  /** How the user is signed in, such as `chatgpt` or `apiKey`. */
   readonly method: string | undefined;
 }
 

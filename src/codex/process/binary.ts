@@ -7,13 +7,21 @@ import { CodexError } from '../errors.js';
 
 /** Where Codex is, and whose login and settings it uses. */
 export interface CodexOptions {
-  /** Defaults to `CODEX_HOME`, then `~/.codex`. */
+  /**
+   * The Codex home, which holds the login and `config.toml`. Defaults to `CODEX_HOME`, and then to `~/.codex`.
+   * Meanwhile keeps an edited list of models in the folder `meanwhile` there. It never writes `config.toml` or copies
+   * `auth.json`.
+   *
+   * If the home has an `AGENTS.md`, Codex runs in the folder `meanwhile/home` there, which links to the login and the
+   * settings. Codex then cannot use a login in the system keyring, or a relative path in `config.toml` that leads out
+   * of the home.
+   */
   readonly home?: string;
-  /** A native executable to run in place of the pinned one. */
+  /** The path of a native Codex executable, to run in place of the pinned one that comes with the package. */
   readonly binary?: string;
-  /** Added to this process's environment, for a provider's API key for example. */
+  /** Variables that Codex gets in addition to this process's environment, such as a provider's API key. */
   readonly env?: Readonly<Record<string, string>>;
-  /** How long Codex may take to answer one request. Defaults to 30 seconds. */
+  /** How many milliseconds Codex may take to answer one request from Meanwhile. Defaults to 30,000. */
   readonly requestTimeoutMs?: number;
 }
 

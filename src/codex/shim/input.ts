@@ -2,6 +2,7 @@ import type { Input, PastMessage } from '../provider.js';
 
 /** How a consumer's boxes read to the model. */
 export interface BoxReader<B> {
+  /** Returns the text that the model reads for a box. */
   boxText(box: B): string;
   /** A picture to show after the box's text, as a `data:` URL. */
   boxImage?(box: B): string | undefined;

@@ -14,34 +14,42 @@ import type {
 import { Draft, type DraftChange } from './draft.js';
 import { type BoxReader, inputOf, splitByRole } from './input.js';
 
-/** The native result of every valid call. */
+/** The text with which the shim answers every valid native call. The real result comes later, as a box. */
 export const ASYNC_TOOL_ACKNOWLEDGEMENT = 'Accepted. Results come as Tool Result boxes.';
 
-/** Converts between a consumer's boxes and what the model reads and calls. */
+/** Converts between your boxes and what the model reads and calls. `codec` is the one for a `ConversationState`. */
 export interface BoxCodec<B> extends BoxReader<B> {
+  /** The native tools that each thread is started with. */
   readonly tools: readonly NativeTool[];
+  /** Converts a native call into a box for the launcher. */
   toolCallBox(call: ToolCall): B;
   /**
-   * Keeps a converted call from the launcher, and answers it with the returned message. The message must be fixed text
-   * that is safe to display: never build it from the call.
+   * If this method returns a message, the call is answered with that message and never reaches the launcher. The
+   * message must be fixed text that is safe to display, so never build it from the call.
    */
   malformedToolCallMessage?(box: B): string | undefined;
 }
 
-/** The turn, as a launcher sees it while the wave's calls are unanswered. */
+/**
+ * A launcher's access to the turn while the calls of one wave are unanswered. A wave is the native calls that arrive
+ * back to back.
+ */
 export interface Wave<B> {
   /**
-   * `laterCall` if another wave of this response will be able to steer, or `responseEnd` if none will. A broken stream
-   * stays silent while a call is held, so wait for this with a bound.
+   * Resolves with `laterCall` if another wave of this response will be able to steer, or with `responseEnd` if none
+   * will. A broken stream stays silent while a call is unanswered, so wait for this promise with a time limit.
    */
   readonly next: Promise<'laterCall' | 'responseEnd'>;
-  /** What the response cost, once `next` has found its end. Its `responseEnd` event waits for `readRest` or the wave's end. */
+  /**
+   * The response's tokens, once `next` has found the response's end. The `responseEnd` event comes only with
+   * `readRest`, or when the wave ends.
+   */
   readonly usage: Usage | undefined;
-  /** Whether Codex is waiting for one of the wave's answers. If not, it has moved on by itself: do not steer. */
+  /** Resolves with whether Codex waits for one of the wave's answers. If not, Codex has moved on, so do not steer. */
   readonly held: Promise<boolean>;
   /**
-   * Reads what has come since the wave's calls, up to the end of their response. Resolves to false if that end has not
-   * come, or another call lies before it. Call this before a long wait, so that nothing stays unread.
+   * Reads what has come since the wave's calls, up to the end of their response. Resolves with false if that end has
+   * not come, or if another call lies before it. Call this method before a long wait, so that nothing stays unread.
    */
   readRest(): Promise<boolean>;
   /** Takes the text that `readRest` has read. Text that is not taken goes with the next wave. */
@@ -50,37 +58,52 @@ export interface Wave<B> {
   steer(boxes: readonly B[]): Promise<void>;
 }
 
+/** Your code that stores and starts the model's calls, which a `Shim` hands over one wave at a time. */
 export interface ToolCallLauncher<B> {
-  /** Takes the text since the last wave, and this wave's valid calls. No call is answered until it resolves. */
+  /**
+   * Takes the model's text since the last wave, and this wave's valid calls. Several messages in `text` are joined by a
+   * blank line. No call is answered until the method resolves.
+   */
   launchStage(text: string, boxes: B[], wave: Wave<B>): void | Promise<void>;
   /**
-   * The model goes on without having made a call: with another message or a web search after its `commentary`, or with
-   * another `response` after one that did not end the turn or that called for a search. `text` is what it has finished so
-   * far, unless that is the start of its answer. No call is held, so do not steer. Without this method, all text waits for
-   * the next wave, or for the end of the turn.
+   * Called when the model goes on without having made a call. `after` is `commentary` if another message or a web
+   * search follows a remark. It is `response` if another response follows one that did not end the turn, or that asked
+   * for a search. `text` is what the model has finished so far, unless that is the start of its answer.
+   *
+   * Codex waits for no call here, so do not steer. Without this method, all text waits for the next wave or for the end
+   * of the turn.
    */
   continueStage?(text: string, after: 'commentary' | 'response'): void | Promise<void>;
 }
 
+/** What a `Shim` is made with. `B` is the type of your boxes. */
 export interface ShimOptions<B> extends Omit<ThreadOptions, 'tools'> {
+  /** The `Adapter` that starts the shim's thread. Many shims can share one adapter. */
   readonly adapter: Pick<Provider, 'startThread'>;
+  /** Converts between your boxes and what the model reads and calls. */
   readonly codec: BoxCodec<B>;
+  /** Takes each wave of the model's calls. */
   readonly launcher: ToolCallLauncher<B>;
 }
 
-/** For display and accounting. A `discard` voids every delta since the last wave. */
+/** An event of a running turn, for display and accounting. A `discard` voids every delta since the last wave. */
 export type ShimEvent =
   DraftChange | Extract<TurnEvent, { type: 'reasoning' | 'search' | 'responseEnd' | 'compacted' }>;
 
+/** The options of one turn of a `Shim`. */
 export interface InferOptions extends Pick<TurnOptions, 'outputSchema'> {
-  /** Interrupts the turn; `infer` then rejects with the signal's reason. */
+  /** Aborting this signal interrupts the turn, and `infer` then rejects with the signal's reason. */
   readonly signal?: AbortSignal;
   /** Called once Codex has taken the input. */
   readonly onStart?: () => void;
+  /** Called with each piece of text or reasoning, each search, and the usage of each response. */
   readonly onEvent?: (event: ShimEvent) => void;
 }
 
-/** Runs one conversation's turns, one at a time, and hands each wave of calls to a launcher. It uses no timer. */
+/**
+ * Runs one conversation's turns on Codex, one at a time, and hands each wave of calls to a launcher. A shim uses no
+ * timer.
+ */
 export class Shim<B> {
   readonly #options: ShimOptions<B>;
   #phase: 'ready' | 'busy' | 'unusable' = 'ready';
@@ -94,24 +117,24 @@ export class Shim<B> {
   }
 
   /**
-   * Whether the next turn would continue a thread. If not, it needs the whole conversation. A thread that has died is
-   * never replaced silently: `infer` rejects until `closeConversation` has been called.
+   * Whether the next turn would continue a thread. If not, that turn needs the whole conversation. A thread that has
+   * died is never replaced silently: `infer` rejects until `closeConversation` has been called.
    */
   get hasThread(): boolean {
     return this.#phase !== 'unusable' && this.#thread?.alive === true;
   }
 
-  /** The model of its thread, once there is one. */
+  /** The model that the shim's thread uses, once there is a thread. */
   get model(): string | undefined {
     return this.#thread?.model;
   }
 
-  /** The latest turn's whole messages that were not passed to the launcher. Keep them if the turn is cut short. */
+  /** The latest turn's finished messages that the launcher was not given. Store this text if the turn is cut short. */
   get unstagedText(): string {
     return this.#draft.finished;
   }
 
-  /** What follows `unstagedText` of a message that is still being written. */
+  /** The text so far of the message that is still being written, which follows `unstagedText`. */
   get unfinishedText(): string {
     return this.#draft.unfinished;
   }
@@ -122,8 +145,9 @@ export class Shim<B> {
   }
 
   /**
-   * Runs a turn to its end and returns the text after its last wave. If the turn is refused, the shim stays ready.
-   * Any later failure, the launcher's included, closes the thread and leaves the shim unusable.
+   * Sends boxes to the model, runs the turn to its end, and returns the text after the last wave. If Codex refuses to
+   * start the turn, the shim stays ready. Any later failure, also of the launcher, closes the thread, and further calls
+   * reject with `shim_unusable`. Rejects with `busy` while another turn runs.
    */
   async infer(
     boxes: readonly B[] = [],
@@ -156,7 +180,7 @@ export class Shim<B> {
     }
   }
 
-  /** Frees the thread of a ready shim; the next turn starts a fresh one. Recorded boxes are kept. */
+  /** Frees the thread between turns, so that the next turn starts a new one. The boxes from `record` are kept. */
   async closeConversation(): Promise<void> {
     this.#requireReady();
     const thread = this.#thread;

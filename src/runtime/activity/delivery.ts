@@ -9,7 +9,14 @@ import { cursorOf } from './cursor.js';
 import type { Filter } from './filter.js';
 import { Progress, retryDelay } from './progress.js';
 
-/** If it throws, it is given the same item again later. `signal` aborts when it is no longer waited for. */
+/**
+ * Takes one item of a subscription. `signal` aborts when the runtime no longer waits for the handler.
+ *
+ * A handler that throws or times out gets the same item again after a second, and then after twice as long each time,
+ * up to a minute. The failing item holds back only the later items of its own conversation or schedule, until the
+ * handler takes it or it is 30 days old. While the items of 100 conversations are failing, the handler counts as down
+ * and all other items wait too. No conversation ever waits for a handler.
+ */
 export type ActivityHandler = (item: ActivityItem, options: { readonly signal: AbortSignal }) => unknown;
 
 export interface DeliverySetup {

@@ -8,20 +8,28 @@ import type { ActivityFeed } from './activity-feed.js';
 import { type ActivityHandler, Delivery } from './delivery.js';
 import { FilterArguments } from './filter.js';
 
+/** The filters and settings of a subscription to the activity feed. */
 export interface SubscribeOptions extends Omit<ActivityFilter, 'after'> {
-  /** Where a name that is new starts. Defaults to the oldest item. */
+  /** With `now`, a new name starts with what happens next. By default, a new name starts at the oldest item. */
   readonly after?: 'now';
-  /** How long the handler may take over one item, before that counts as a failure. Defaults to 10 minutes. */
+  /**
+   * How many milliseconds the handler may take for one item, before that counts as a failure. Defaults to 10 minutes.
+   */
   readonly timeoutMs?: number;
   /**
-   * Told of each failure of the handler or the store, which is tried again. It is also told with `cursor_expired` or
-   * `store_damaged` when items are lost to their age or to damage, and the subscription goes on without them.
+   * Called with each failure of the handler or the store, which is then tried again. It is also called with
+   * `cursor_expired` or `store_damaged` when items are lost to their age or to damage, and the subscription goes on
+   * without those items. Only this function and the runtime's `logger` are told, so give at least one of them.
    */
   readonly onError?: (error: unknown) => void;
 }
 
+/** A running subscription to the activity feed, from `runtime.subscribe`. */
 export interface Subscription {
-  /** Gives the handler no more items, and gives it `drainMs` to finish the one that it has. Its place stays stored. */
+  /**
+   * Ends the subscription, once the handler has had `drainMs` to finish its present item. The subscription's place
+   * stays stored.
+   */
   close(options?: CloseOptions): Promise<void>;
 }
 

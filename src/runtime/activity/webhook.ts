@@ -3,12 +3,13 @@ import { MeanwhileError, messageOf } from '../../base/errors.js';
 import { parseArgument } from '../arguments.js';
 import type { ActivityHandler } from './delivery.js';
 
+/** Where `webhook` posts the items of the activity feed, and how it signs them. */
 export interface WebhookOptions {
-  /** An `http` or `https` address. Redirects are not followed. */
+  /** The `http` or `https` address to post to, with no user name or password. Redirects are not followed. */
   readonly url: string;
-  /** `whsec_`, and then at least 24 random bytes in base64. The receiver checks each signature with it. */
+  /** The signing secret: `whsec_`, and then at least 24 random bytes in base64. The receiver needs the same secret. */
   readonly secret: string;
-  /** How long the address has to answer. Defaults to 15 s. */
+  /** How many milliseconds the receiver has to answer, up to 600,000. Defaults to 15,000. */
   readonly timeoutMs?: number;
 }
 
@@ -27,8 +28,9 @@ const WebhookArguments = z.strictObject({
 });
 
 /**
- * A handler for `runtime.subscribe` that posts each item as JSON, signed as Standard Webhooks. The header `webhook-id` is the
- * item's `id`. Any answer but a 2xx is a failure, so the item is posted again later.
+ * Makes a handler for `runtime.subscribe` that posts each item as JSON, signed as Standard Webhooks. The header
+ * `webhook-id` is the item's `id`. Any answer but a 2xx is a failure, so the item is posted again later. A request
+ * holds an approval's whole `arguments`, so raise the receiver's limit on bodies if your tools take large inputs.
  */
 export function webhook(options: WebhookOptions): ActivityHandler {
   const { url, secret, timeoutMs } = parseArgument('webhook', WebhookArguments, options);

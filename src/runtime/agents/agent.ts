@@ -17,47 +17,122 @@ const AGENT = Symbol.for('meanwhile.agent');
 
 /** One run of a tool, as `wrapCall` sees it. */
 export interface WrappedCall extends ToolContext {
+  /** The name of the tool. */
   readonly name: string;
+  /** The call's input, which has passed the tool's schema. */
   readonly input: unknown;
-  /** The name of the agent whose tool it is, which can be a sub-agent. */
+  /** The name of the agent that has the tool, which can be a sub-agent. */
   readonly agent: string;
 }
 
 /**
- * Returns the text to store and show in place of one from a tool. It can be given its own output again. If it throws or
- * returns no string, the text is withheld.
+ * Returns the text to store and show in place of a text from a tool. The function must return a string at once, and can
+ * be given its own output again. If it throws or returns anything else, the text is withheld. It sees:
+ *
+ * - each result, also one from `resolve` or `otherwise`. In JSON, it sees each string by itself, field names included;
+ * - errors, progress, output and previews, each before it is cut to size. Output can end in the middle of a secret that
+ *   is still being printed;
+ * - both ends of a long command's output, each with 4,000 characters beyond its cut;
+ * - the part of a file that a standard tool was asked for, or the lines of its diff;
+ * - the names and the text of attached text files and of changes to files;
+ * - a sub-agent's answer, and what a script prints, returns or throws.
+ *
+ * The function does not see pictures, messages, the model's own words and inputs, or what a tool gives to `save`. The
+ * standard tools can edit a file in which it hides something, but they do not replace that file whole.
  */
 export type Redact = (text: string, conversation: { readonly context: Context }) => string;
 
 export type ToolList = readonly (Tool | ToolSource)[];
 
-/** What a conversation's model is, what it is told, and what it can call. */
+/** An agent: the model that a conversation uses, what that model is told, and what it can call. */
 export interface AgentDefinition {
-  /** Stored with each of its conversations. Up to 128 characters, with no spaces. */
+  /** The agent's name, of up to 128 characters with no spaces. Each conversation stores the name, so keep it stable. */
   readonly name: string;
-  /** What a model reads about it when it is a sub-agent. */
+  /** What the agent does. Another agent's model reads this text when this agent is its sub-agent. */
   readonly description?: string;
-  /** They follow those on how boxes and tools work. A function is called before each turn; new text costs the prompt cache. */
+  /**
+   * What the model is told, after the built-in instructions on boxes and tools. A function is called before each turn,
+   * so a change reaches the model in its next turn and does not wake it. Changed text discards the prompt cache.
+   *
+   * A function that throws is tried twice more within about a second. If it still fails, or outlasts the limit
+   * `checkMs`, the conversation stalls as `instructions_failed`. A `retry`, a message or a new context ends the stall.
+   * Tenants and models can read a stall, so the stall gives only the error's code or class. The error's text and stack
+   * go to the `logger`, or to stderr as a process warning if there is no logger.
+   */
   readonly instructions?: string | ((conversation: ConversationRef) => string | Promise<string>);
   /**
-   * A function is called before each turn. It is also called before a call is checked or cancelled, if the conversation has
-   * been loaded or its context has been set since. If it fails, the conversation stalls and keeps its open calls.
+   * The tools that the model can call, or a function that gives them for one conversation. The function is called
+   * before each turn, and by a worker for each remote call. It is also called when a call or an `onCancel` needs its
+   * tool, if the conversation has been loaded or its context has been set since the last time. New tool objects with
+   * the same signatures keep the prompt cache. Open connections outside the function, because nothing closes what it
+   * returns.
+   *
+   * The function may return a sub-agent that it has just defined, if no other agent of the runtime has that name. The
+   * sub-agent's conversation finds its definition by calling the function again, with its own context.
+   *
+   * A failing function is treated like a failing `instructions` function, with the code `tools_failed`. The
+   * conversation keeps its open calls, and you can still read, stop or delete it, and decide or resolve its calls. An
+   * approved call runs after the retry. A sub-agent keeps its open calls too: its parent's model is told, and a `retry`
+   * of either conversation ends the stall. Two actions reject with `tools_failed` meanwhile, change nothing and can be
+   * repeated:
+   *
+   * - approving a call with an edited input, which must be checked against the tool's schema. Other commands may
+   *   overtake such an approval while it waits for the function;
+   * - resolving a call in or below a sub-agent that only the function names, if that sub-agent has a hook or a budget.
+   *   The result must pass that sub-agent's `redact` before it is stored.
    */
   readonly tools?: ToolList | ((conversation: ConversationRef) => ToolList | Promise<ToolList>);
-  /** Both default to the user's Codex settings. */
+  /** The model's name. Defaults to the model in the user's Codex settings. */
   readonly model?: string;
+  /** The reasoning effort, such as `low` or `high`. Defaults to the effort in the user's Codex settings. */
   readonly effort?: string;
-  /** Set it to false to take away the `script` tool, which every agent that has tools is given. */
+  /**
+   * Set this to false to take away the `script` tool, which every agent with tools has by default. A script is the body
+   * of an async function, a whole function, a module with a default export, or a fenced block. It has the standard
+   * built-ins except `Intl`, no files, network or imports, and these globals:
+   *
+   * - `tools.NAME(input)` calls any of the agent's tools except `script`. A call that does not succeed rejects with an
+   *   error that has its `ending`, such as `denied`. The error has a `value` if the shell or an MCP server gave one,
+   *   and `expired: true` if nobody decided in time.
+   * - `text(...)` and `console.log(...)` add a line to the script's result, which viewers see at once.
+   * - `image(result)` shows the model the pictures of a call's result, if the script succeeds.
+   * - `notify(...)` wakes the model while the script goes on. After 100 notices, the text is only printed.
+   * - `sleep(ms)`, `setTimeout` and `clearTimeout` are timers, which are stored like calls.
+   * - `exit()` ends the script.
+   *
+   * When the code returns, its open calls are cancelled. When it throws or passes a limit, calls that have not started
+   * are cancelled and running calls get 10 seconds. Deferred calls then stay open, and their results wake the model.
+   *
+   * One call's input may have `resultChars` characters and 200,000 values. A script may return 30,000 characters, and
+   * the model reads both ends of longer printed text.
+   */
   readonly scripts?: boolean;
-  /** Gives the model Codex's own web search. */
+  /**
+   * With true, the model has Codex's own web search, and each search is stored as a Web Search box. With `gpt-5.5` the
+   * provider searches, so the box has only the queries and a replay lacks the results. With other models Codex
+   * searches, and the box has the result too. That needs OpenAI, or a provider that sets
+   * `supports_standalone_web_search = true`.
+   */
   readonly webSearch?: boolean;
+  /**
+   * The most tokens that each conversation of this agent may use, with its sub-agents. By default there is no limit. A
+   * runtime that lacks an agent with a budget runs no conversation below that agent.
+   */
   readonly budget?: Budget;
   /**
-   * Runs around every run of a tool, in its sub-agents and on workers too. What it returns or throws is the result. `next`
-   * runs the tool. Given another input, `next` rejects if that fails the tool's schema or would need approval.
+   * Runs around every run of a tool, after the input is checked and any approval is given. That includes built-in
+   * tools, the calls of scripts, calls on workers and the calls of sub-agents. `next` runs the tool, and what
+   * `wrapCall` returns or throws is the result.
+   *
+   * To change the input, pass it to `next`, with the changed fields written as the model would write them. `next`
+   * rejects if the new input does not fit the schema or would need approval, so nothing runs on an approval that was
+   * given for another input. The result's `CallEnd` has the input that ran.
+   *
+   * A parent's `wrapCall` runs outside its sub-agent's. A process that lacks an agent with `wrapCall` or `redact` runs
+   * nothing below that agent.
    */
   wrapCall?(call: WrappedCall, next: (input?: unknown) => Promise<unknown>): unknown;
-  /** Sees every text from a tool, its sub-agents' too, before that is stored or shown. */
+  /** Rewrites every text from a tool of this agent or its sub-agents, before the text is stored or shown. */
   readonly redact?: Redact;
 }
 
@@ -118,7 +193,10 @@ const Task = z.strictObject({
   conversation: z.string().optional().describe('To continue an earlier conversation with it: the ID in that result.'),
 });
 
-/** Defines an agent. Throws at once if a field is wrong. Its tools are checked by `open`, so that it can list itself among them. */
+/**
+ * Defines an agent, and throws `invalid_argument` at once if a field is wrong. The tools are checked later, by `open`,
+ * so that an agent can list itself as its own sub-agent.
+ */
 export function agent(definition: AgentDefinition): AgentDefinition {
   checkAgent(definition);
   return Object.assign({ [AGENT]: true }, definition);
@@ -130,9 +208,22 @@ export function isAgent(value: unknown): value is AgentDefinition {
 }
 
 /**
- * A tool that gives a task to a child conversation of that agent. Its result is the child's last words, with the child's
- * ID; a script gets the words alone. With `output`, the child must answer in JSON that fits that schema, and a script gets
- * the value. A child that has not corrected its answer after two requests gives an error result.
+ * Makes a tool that gives a task to a child conversation of that agent. The tool has the agent's name and the input `{
+ * task, conversation }`. The result is the child's ID and its last words, and a script gets the words alone. The model
+ * passes that ID as `conversation` to continue with the same child.
+ *
+ * With `output`, the child must answer in JSON that fits the schema, and a script gets the value. The child has two
+ * chances to correct its answer, and then the result is an error.
+ *
+ * - If the child ends its turn with calls still open, such as a server, its words wake the parent as a Tool Message and
+ *   the call stays open. Calls that only wait for a person do not count.
+ * - If the child stalls, or is stopped, deleted or damaged, the result is an error that says so. A stall also cancels
+ *   the child's open calls, unless one of its agent's functions has failed.
+ * - If the call is cancelled or outlasts the tool's `timeoutMs`, or the parent is stopped, the child is stopped.
+ * - If a deploy removes or renames the agent, the child stalls with `unknown_agent` once it has had work for five
+ *   seconds that no process has taken.
+ * - Opening the parent resumes its unfinished children, and deleting the parent deletes them.
+ * - A call deeper than the limit `subagentDepth` gets an error result, and no child is made.
  */
 export function subagent(
   definition: AgentDefinition,

@@ -16,27 +16,40 @@ import type { Limits } from '../limits.js';
 import { SharedOptions, StoreOption } from '../options.js';
 import { Runtime } from './runtime.js';
 
+/** The options of `open`. An unknown option is an `invalid_argument`. */
 export interface OpenOptions {
   /** The folder of the SQLite store. Defaults to `MEANWHILE_DATA`, then to the platform's folder for app data. */
   readonly data?: string;
-  /** Another store in place of SQLite: `postgres(url)`. `data` then holds only the snapshots for undo and the sandboxes' files. */
+  /**
+   * A store to use in place of SQLite, from `postgres(url)`. The folder `data` then holds only the snapshots for undo
+   * and the sandboxes' files.
+   */
   readonly store?: StoreSetting;
-  /** New conversations get the first of these, unless `tools`, `model`, `effort`, `instructions` or `scripts` is given. */
+  /**
+   * The runtime's agents. A new conversation gets the first of them by default. If you also give `tools`, `model`,
+   * `effort`, `instructions` or `scripts`, those options make the agent `default`, which comes first.
+   */
   readonly agents?: readonly AgentDefinition[];
-  /** The tools of the agent `default`. */
+  /** The tools of the agent `default`, or a function that gives them. `Agent` has the rules for a function. */
   readonly tools?: AgentDefinition['tools'];
-  /** The model of the agent `default`. Without it, the user's Codex settings choose. */
+  /** The model of the agent `default`. Defaults to the model in the user's Codex settings. */
   readonly model?: string;
-  /** The reasoning effort of the agent `default`. Without it, the user's Codex settings choose. */
+  /** The reasoning effort of the agent `default`. Defaults to the effort in the user's Codex settings. */
   readonly effort?: string;
-  /** The instructions of the agent `default`, which follow those on how boxes and tools work. */
+  /** The instructions of the agent `default`, which follow the built-in instructions on boxes and tools. */
   readonly instructions?: AgentDefinition['instructions'];
-  /** Set it to false to take the `script` tool away from the agent `default`. */
+  /** Set this to false to take the `script` tool away from the agent `default`. */
   readonly scripts?: boolean;
-  /** Sees every text from a tool of any agent, before that is stored or shown. */
+  /**
+   * Rewrites every text from a tool of any agent, before the text is stored or shown. Give the same function to
+   * `startWorker`.
+   */
   readonly redact?: Redact;
+  /** Which Codex to run, and whose login and settings to use. By default, the pinned Codex uses the user's own. */
   readonly codex?: CodexOptions;
+  /** The limits to change. Each field of `Limits` gives its default. */
   readonly limits?: Partial<Limits>;
+  /** Where the runtime logs what it does and what fails, such as a pino logger. */
   readonly logger?: Logger;
 }
 
@@ -65,7 +78,10 @@ const Options = z.strictObject({
     .optional(),
 });
 
-/** Opens a runtime. Codex is started when a conversation first needs it. Call `close` when you are done. */
+/**
+ * Opens a runtime on a store, which by default is a SQLite file in the data folder. Codex starts when a conversation
+ * first needs it. Call the runtime's `close` when you are done.
+ */
 export async function open(options: OpenOptions = {}): Promise<Runtime> {
   return openWith(options, (codex) => new Adapter(codex));
 }

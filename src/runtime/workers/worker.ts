@@ -12,34 +12,45 @@ import { CloseArguments, type CloseOptions, SharedOptions, StoreOption } from '.
 import { runAttempt } from './attempt.js';
 import { taskOf, taskOfOffer } from './dispatch.js';
 
+/** The options of `startWorker`. */
 export interface WorkerOptions {
+  /** The database that the servers use, from `postgres(url)`. */
   readonly store: StoreSetting;
-  /** Those marked `remote` are run; the rest are ignored, so servers and workers can share one list. */
+  /**
+   * The tools of the agent `default`. The worker runs those that are marked `remote` and ignores the rest, so servers
+   * and workers can share one list.
+   */
   readonly tools?: AgentDefinition['tools'];
-  /** It runs the remote tools of these agents and their sub-agents. `tools` are those of the agent `default`. */
+  /** The agents whose remote tools the worker runs, with the remote tools of their sub-agents. */
   readonly agents?: readonly AgentDefinition[];
-  /** The same as the servers give to `open`. */
+  /** Rewrites every text from a tool before it is stored. Give the function that the servers give to `open`. */
   readonly redact?: Redact;
-  /** How many calls run at once. Defaults to 8. */
+  /** How many calls the worker runs at once. Defaults to 8. */
   readonly concurrency?: number;
+  /** The limits to change, as for `open`. */
   readonly limits?: Partial<Limits>;
+  /** Where the worker logs what it does and what fails, such as a pino logger. */
   readonly logger?: Logger;
 }
 
+/** A running worker, from `startWorker`. */
 export interface Worker {
-  /** The names of the tools that it runs, without those that only a function gives. */
+  /** The names of the tools that the worker runs. Tools that only a `tools` function gives are not listed. */
   readonly tools: readonly string[];
   /**
-   * Stops taking calls, gives those in hand `drainMs` to finish, and aborts the rest. Such a call goes to another
-   * worker if its tool declares `rerun`, and otherwise gets the result that its outcome is unknown. Call it again with a
-   * shorter time to stop waiting.
+   * Stops taking calls, gives the running calls `drainMs` to finish, and aborts the rest. An aborted call goes to
+   * another worker if its tool has `rerun`, and otherwise its outcome is unknown. Call `close` again with a shorter
+   * time to stop waiting.
    */
   close(options?: CloseOptions): Promise<void>;
 }
 
 const Options = z.strictObject({ ...SharedOptions, store: StoreOption, concurrency: z.int().positive().default(8) });
 
-/** Runs remote tools for the servers that share its database. It needs no Codex and no login. */
+/**
+ * Starts a worker, which runs remote tools for the servers that share its database. A worker needs no Codex and no
+ * login. Rejects with `invalid_tool` if no tool is marked `remote` and no agent has a `tools` function.
+ */
 export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const {
     store: setting,
