@@ -2,7 +2,7 @@ import { isAbsolute, resolve } from 'node:path';
 import type { ContentBlock, ToolCall, ToolCallContent, ToolCallUpdate, ToolKind } from '@agentclientprotocol/sdk';
 import { isJsonObject } from '../base/json-text.js';
 import type { StoredAttachment } from '../boxes/attachment.js';
-import { type Call, type CallResult, endingLabel, revealHidden, stateOf } from '../view/index.js';
+import { type Call, type CallResult, endingLabel, resultText, revealHidden, stateOf } from '../view/index.js';
 import { latestOutput } from '../view/output-change.js';
 import { countsText } from '../view/script-summary.js';
 import { changesContent } from './diffs.js';
@@ -43,7 +43,7 @@ export function describeCall(call: Call, folder: string | undefined): ToolCall {
 /** A call's present status and content, which take the place of those sent before. */
 export function callProgress(call: Call, folder: string | undefined) {
   const { callId, progress, output, result, files, script } = call;
-  const texts = [progress.slice(-SHOWN_PROGRESS).join('\n'), result?.text ?? latestOutput(output ?? '')];
+  const texts = [progress.slice(-SHOWN_PROGRESS).join('\n'), result ? resultText(result) : latestOutput(output ?? '')];
   const ending = result && endingOf(result);
   const ofScript = script && changesOf(script);
   const content: ToolCallContent[] = [

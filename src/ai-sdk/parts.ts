@@ -2,7 +2,7 @@ import type { FileUIPart, JSONValue, ToolUIPart, UIMessage, UIMessageChunk } fro
 import { withLargeIntegersQuoted } from '../base/json-text.js';
 import type { StoredAttachment } from '../boxes/attachment.js';
 import type { Question } from '../boxes/question.js';
-import type { Call } from '../view/index.js';
+import { type Call, type CallResult, endingLabel, resultText } from '../view/index.js';
 import { latestOutput } from '../view/output-change.js';
 import { scriptSummary } from '../view/script-summary.js';
 
@@ -57,7 +57,7 @@ export function toolPartOf(call: Call, before?: ToolUIPart): ToolUIPart {
   if (result?.ending === 'denied') {
     return { ...common, state: 'output-denied', approval: { id, approved: false, reason: result.decision?.reason } };
   }
-  if (result?.status === 'error') return { ...common, state: 'output-error', errorText: result.text };
+  if (result?.status === 'error') return { ...common, state: 'output-error', errorText: errorTextOf(result) };
   if (result) return { ...common, state: 'output-available', output: result.text };
   if (approval) return { ...common, state: 'approval-requested', approval: { id, descriptor: descriptorOf(approval) } };
   if (question) return { ...common, state: 'input-available' };
@@ -68,6 +68,13 @@ export function toolPartOf(call: Call, before?: ToolUIPart): ToolUIPart {
   const output = script ? [scriptSummary(script, SCRIPT_CALLS), latest].filter(Boolean).join('\n\n') : latest;
   if (output === undefined) return { ...common, state: 'input-available' };
   return { ...common, state: 'output-available', output, preliminary: true };
+}
+
+/** The part has one state for every ending but a success or a denial, so its text says which one it was. */
+function errorTextOf(result: CallResult): string {
+  return result.ending === 'failed'
+    ? result.text
+    : [endingLabel(result), resultText(result)].filter(Boolean).join('\n');
 }
 
 /** A call that asks again says why in its preview's text. */

@@ -21,6 +21,15 @@ export interface Decision {
   readonly expired?: true;
 }
 
+/** A request for approval that a sub-agent made, or one below it, and the answer to it. */
+export interface ChildDecision {
+  readonly callId: ToolCallId;
+  readonly name: string;
+  /** As JSON, but cut off with `…` after 300 characters. */
+  readonly arguments: string;
+  readonly decision: Decision;
+}
+
 /** A script's calls, without its timers. Those that are neither done nor failed are open. */
 export interface ScriptCounts {
   readonly calls: number;
@@ -35,10 +44,17 @@ export interface CallEnd {
   readonly decision?: Decision;
   /** Present if it was cancelled or stopped while it awaited approval or a slot, so that its tool never ran. */
   readonly neverStarted?: true;
+  /** Present if the tool itself reported a timeout or an unknown outcome, so that the result's text is the tool's. */
+  readonly fromTool?: true;
+  /** When each run of its tool began that a crash or a restart cut off. Nobody knows when those runs ended. */
+  readonly earlierRuns?: readonly number[];
+  /** When the run of its tool began that was not cut off. */
   readonly startedAt?: number;
   readonly endedAt?: number;
   /** The conversation that worked on it, for a sub-agent's call. */
   readonly child?: string;
+  /** The last 20 requests for approval that were decided while the sub-agent worked on this call. */
+  readonly childDecisions?: readonly ChildDecision[];
   /** The last 16,000 characters that its tool had shown, if it was cut short before the tool returned. */
   readonly output?: string;
   /** The files that it changed. A call that failed can have some too. */
@@ -70,14 +86,14 @@ export function readCallEnd({ status, metadata }: ToolOutcome & { readonly metad
   try {
     const end = JSON.parse(metadata.contents) as CallEnd;
     const { ending, decision, neverStarted, startedAt, endedAt, child, output, changes } = end;
-    const { input, script, json, value, dropped, deferred, reused } = end;
+    const { input, script, json, value, dropped, deferred, reused, fromTool, earlierRuns, childDecisions } = end;
     if (!ENDINGS.includes(ending)) return plain;
-    const { approved, reason, by, expired } = decision ?? {};
     return {
       ending,
-      ...(typeof approved === 'boolean' && {
-        decision: { approved, ...ofType('string', { reason, by }), ...(expired === true && { expired }) },
-      }),
+      ...(typeof decision?.approved === 'boolean' && { decision: readDecision(decision) }),
+      ...(Array.isArray(childDecisions) && { childDecisions: childDecisions.flatMap(readChildDecision) }),
+      ...(Array.isArray(earlierRuns) && { earlierRuns: earlierRuns.filter(Number.isFinite) }),
+      ...(fromTool === true && { fromTool }),
       ...(neverStarted === true && { neverStarted }),
       ...(json === true && { json }),
       ...(dropped === true && { dropped }),
@@ -93,6 +109,18 @@ export function readCallEnd({ status, metadata }: ToolOutcome & { readonly metad
     // An imported box can hold anything.
     return plain;
   }
+}
+
+function readDecision({ approved, reason, by, expired }: Decision): Decision {
+  return { approved, ...ofType('string', { reason, by }), ...(expired === true && { expired }) };
+}
+
+function readChildDecision(stored: Partial<ChildDecision> | null): ChildDecision[] {
+  const { callId, name, arguments: input, decision } = stored ?? {};
+  if (typeof callId !== 'string' || typeof name !== 'string' || typeof input !== 'string') return [];
+  return typeof decision?.approved === 'boolean'
+    ? [{ callId, name, arguments: input, decision: readDecision(decision) }]
+    : [];
 }
 
 function ofType<Fields extends object>(type: 'string' | 'number', fields: Fields): Partial<Fields> {

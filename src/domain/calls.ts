@@ -1,5 +1,5 @@
 import { type ApprovalRequest, requestOf } from '../boxes/approval.js';
-import type { CallEnd, CancelReason, Decision, ScriptCounts } from '../boxes/call-end.js';
+import type { CallEnd, CancelReason, ChildDecision, Decision, ScriptCounts } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Question } from '../boxes/question.js';
 import type { ToolOutcome } from '../boxes/tool-fields.js';
@@ -122,6 +122,8 @@ export interface ChildLink {
   readonly approvals?: readonly ForwardedApproval[];
   /** The same for the calls that wait for an answer. */
   readonly questions?: readonly OpenQuestion[];
+  /** The latest requests for approval that were decided in the child or below it. */
+  readonly decisions?: readonly ChildDecision[];
   /** The last box of the child whose words have been passed on. */
   readonly heard?: number;
 }
@@ -167,8 +169,12 @@ export interface CallRecord {
   readonly question?: Question;
   /** Present while it runs on a terminal. Input is encrypted for `key`, whose private half is never stored. */
   readonly terminal?: { readonly key: string; readonly prompt?: string };
-  /** When its tool first started in the conversation's owner. */
+  /** It has had to wait for one of the `concurrentTools` slots. */
+  readonly waitedForSlot?: true;
+  /** When its tool last started in the conversation's owner. A later run of a deferred call does not count. */
   readonly startedAt?: number;
+  /** When each run began that was cut off, and whose work had to be done again. */
+  readonly earlierRuns?: readonly number[];
   /** The input that a `wrapCall` gave to its latest run, as JSON, if the hook changed it. */
   readonly input?: string;
   /** The end of what its run had shown a moment ago, which is all that is left of that after a crash. */
@@ -224,6 +230,11 @@ export function isWorkedOnHere(call: CallRecord | undefined): boolean {
 export function isBeforeRun(call: CallRecord): boolean {
   const stage = stageOf(call);
   return stage === 'checking' || stage === 'awaitingApproval' || stage === 'queued';
+}
+
+/** When the present run of its tool began. There is none between a run that was cut off and the next. */
+export function runStartOf(call: CallRecord): number | undefined {
+  return isBeforeRun(call) && call.phase.kind !== 'deferred' ? undefined : call.startedAt;
 }
 
 /** Whether its tool has certainly not run, in this process or in an earlier one. */

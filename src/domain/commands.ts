@@ -19,8 +19,6 @@ export interface CallResult extends ToolOutcome, Partial<CallEnd> {
   readonly attachments?: readonly StoredAttachment[];
   /** For a script: what it is to get in place of the text, as JSON. */
   readonly value?: string;
-  /** The tool itself has said how it ended, so its text needs none of the output that it has shown. */
-  readonly fromTool?: true;
   /** Stored in place of how the call ended. */
   readonly metadata?: ResultMetadata;
   /** It ends any wait of the model: the call was rejected before it started, or somebody has cancelled it. */
@@ -88,7 +86,10 @@ export type Command =
   // From a child.
   | OnCall<
       'approvals',
-      { readonly approvals: readonly ForwardedApproval[]; readonly questions?: readonly OpenQuestion[] }
+      { readonly approvals: readonly ForwardedApproval[]; readonly questions?: readonly OpenQuestion[] } & Pick<
+        CallEnd,
+        'childDecisions'
+      >
     >
   | OnCall<'words', { readonly boxId: number; readonly text: string }>
   // From a parent: its call has ended, so the task that it gave is to stop.

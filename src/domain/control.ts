@@ -1,4 +1,5 @@
 import type { Context } from '../base/context.js';
+import type { ChildDecision } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Retry } from '../view/events.js';
 import type { Budget, Usage } from '../view/usage.js';
@@ -82,6 +83,8 @@ export interface Control {
     readonly afterBoxId: number;
     /** The `requestKey` of each request for approval, and each question, that the parent knows of. */
     readonly approvals: readonly string[];
+    /** The latest requests for approval that were decided here or below. Each report carries them all. */
+    readonly decisions?: readonly ChildDecision[];
     /** A box whose words the parent has yet to be given. */
     readonly words?: number;
     /** The JSON Schema, as text, that the answer must fit, and how often the child has been asked to correct it. */

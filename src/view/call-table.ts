@@ -100,6 +100,7 @@ export class CallTable {
     delete call.approval;
     delete call.question;
     delete call.approved;
+    delete call.delayed;
     delete call.deferred;
     delete call.terminal;
     setChild(call, call.result.child);
@@ -154,7 +155,9 @@ export class CallTable {
     else delete call.approved;
     if (open.terminal) call.terminal = open.terminal;
     else delete call.terminal;
-    if (deferred) call.deferred = deferred.dueAt === undefined ? {} : { dueAt: deferred.dueAt };
+    if (open.delayed) call.delayed = open.delayed;
+    const { dueAt, childDecisions } = deferred ?? {};
+    if (deferred) call.deferred = { ...(dueAt !== undefined && { dueAt }), ...(childDecisions && { childDecisions }) };
     setChild(call, deferred?.child);
     if (!approval) delete call.approval;
     if (!question) delete call.question;

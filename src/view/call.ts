@@ -40,10 +40,12 @@ export interface Call {
   readonly question?: Question;
   /** Present from its approval until it ends. From then on its result has the decision. */
   readonly approved?: OpenCall['approved'];
+  /** Present from a wait for a slot, or a restart that cut its tool off, until it ends. */
+  readonly delayed?: OpenCall['delayed'];
   /** Present while it is a command that takes input. */
   readonly terminal?: OpenCall['terminal'];
   /** Present while it is deferred: no tool runs for it here, and it waits for a result or for its deadline. */
-  readonly deferred?: { readonly dueAt?: number };
+  readonly deferred?: Pick<NonNullable<OpenCall['deferred']>, 'dueAt' | 'childDecisions'>;
   /** The conversation that works on it, for a sub-agent's call. */
   readonly child?: string;
   /** Present if it is a child's call. The view holds it only while it waits for a person, and never sees its result. */
@@ -79,4 +81,9 @@ export type CallState = 'running' | 'asking' | 'ok' | 'error';
 /** A call is `asking` while it waits for a decision or for an answer. */
 export function stateOf({ result, approval, question }: Call): CallState {
   return result?.status ?? (approval || question ? 'asking' : 'running');
+}
+
+/** Whether an open call waits for its tool to start: for a free slot, or after a restart. */
+export function isQueued({ delayed, approval, deferred }: Pick<Call, 'delayed' | 'approval' | 'deferred'>): boolean {
+  return delayed !== undefined && delayed.startedAt === undefined && !approval && !deferred;
 }

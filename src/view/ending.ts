@@ -1,5 +1,5 @@
 import type { CallEnd, Ending } from '../boxes/call-end.js';
-import type { Call } from './call.js';
+import type { Call, CallResult } from './call.js';
 
 const LABELS: Readonly<Record<Ending, string>> = {
   done: 'Done',
@@ -14,6 +14,16 @@ const LABELS: Readonly<Record<Ending, string>> = {
 /** How a call ended, in the words that every surface uses. */
 export function endingLabel({ ending, neverStarted }: CallEnd): string {
   return neverStarted ? `${LABELS[ending]} before it started` : LABELS[ending];
+}
+
+/**
+ * What a person is shown of a result. If the call was ended from outside, the result's `text` only instructs the model, so
+ * this gives what its tool had shown until then, or the reason for a denial. It may be empty.
+ */
+export function resultText({ ending, fromTool, text, output, decision }: CallResult): string {
+  if (ending === 'done' || ending === 'failed' || fromTool) return text;
+  if (ending === 'unknown') return output ?? 'It may have run in full, in part or not at all.';
+  return (ending === 'denied' ? decision?.reason : output) ?? '';
 }
 
 /** How many milliseconds an ended call ran. Undefined if it never started, or if nobody knows when it ended. */

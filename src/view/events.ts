@@ -1,7 +1,7 @@
 import type { Stall, StallCode } from '../base/errors.js';
 import type { ApprovalRequest } from '../boxes/approval.js';
 import type { ChatBox, NewBox } from '../boxes/box.js';
-import type { Decision, ScriptCounts } from '../boxes/call-end.js';
+import type { ChildDecision, Decision, ScriptCounts } from '../boxes/call-end.js';
 import type { ToolCallId } from '../boxes/call-id.js';
 import type { Question } from '../boxes/question.js';
 import type { OutputChange } from './output-change.js';
@@ -49,6 +49,11 @@ export interface OpenCall {
   readonly terminal?: { readonly prompt?: string };
   /** Present once the call is approved. `input` is the approver's edit, and `startedAt` is when its tool then started. */
   readonly approved?: Omit<Decision, 'approved'> & { readonly input?: string; readonly startedAt?: number };
+  /**
+   * Present once the call has had to wait for a `concurrentTools` slot, or a restart has cut its tool off. It is queued
+   * until it has `startedAt`, which is when its present run began. `earlierRuns` are the starts of the runs that were cut off.
+   */
+  readonly delayed?: { readonly startedAt?: number; readonly earlierRuns?: readonly number[] };
   /** Present once the call is deferred: its deadline if it has one, and for a sub-agent the child conversation. */
   readonly deferred?: {
     readonly dueAt?: number;
@@ -57,6 +62,8 @@ export interface OpenCall {
     readonly child?: string;
     /** The call waits for an MCP task. A runtime has to be open to poll the task, and `resolve` cannot end the call. */
     readonly polled?: true;
+    /** The last 20 requests for approval that were decided in the child or below it. */
+    readonly childDecisions?: readonly ChildDecision[];
   };
   /** Present for a call of a child, which is listed here while it waits for a person. `boxId` is then the sub-agent's call. */
   readonly conversationId?: string;

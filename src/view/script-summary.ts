@@ -1,7 +1,7 @@
 import type { ScriptCounts } from '../boxes/call-end.js';
 import { parseCallId } from '../boxes/call-id.js';
 import type { Call, Script } from './call.js';
-import { endingLabel } from './ending.js';
+import { endingLabel, resultText } from './ending.js';
 import { revealHidden } from './text/hidden-characters.js';
 import { lastLine } from './text/last-line.js';
 
@@ -44,7 +44,7 @@ export function scriptSummary(script: Script, limit: number): string {
 
 function lineOf({ name = 'call', arguments: input = '', result, approval, question, output, progress }: Call): string {
   const state = result ? endingLabel(result) : approval ? 'Awaits approval' : question ? 'Awaits an answer' : 'Open';
-  const latest = result?.text ?? lastLine(output ?? progress.at(-1) ?? '');
+  const latest = result ? resultText(result) : lastLine(output ?? progress.at(-1) ?? '');
   return `${state}: ${brief(`${name} ${input}`)}${latest && ` → ${brief(latest)}`}`;
 }
 

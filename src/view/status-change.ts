@@ -135,7 +135,11 @@ function isSame(a: OpenCall | undefined, b: OpenCall): boolean {
     a.question?.repeat === b.question?.repeat &&
     !a.approved === !b.approved &&
     a.approved?.startedAt === b.approved?.startedAt &&
+    !a.delayed === !b.delayed &&
+    a.delayed?.startedAt === b.delayed?.startedAt &&
+    a.delayed?.earlierRuns?.length === b.delayed?.earlierRuns?.length &&
     !a.deferred === !b.deferred &&
+    JSON.stringify(a.deferred?.childDecisions) === JSON.stringify(b.deferred?.childDecisions) &&
     a.deferred?.dueAt === b.deferred?.dueAt &&
     a.deferred?.child === b.deferred?.child &&
     a.waitsForCalls === b.waitsForCalls &&

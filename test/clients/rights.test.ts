@@ -142,7 +142,7 @@ describe('agents', () => {
     const scopes = { acme: { context: ACME, agents: ['sales', 'support'] }, none: { context: ACME, agents: [] } };
     const { runtime, client, request } = await setUp(scopes, { agents });
     const about = await (await request('acme', 'GET', '/v1/about')).json();
-    expect(about.agents).toEqual([{ name: 'support' }, { name: 'sales' }]);
+    expect(about).toMatchObject({ agents: [{ name: 'support' }, { name: 'sales' }], can: [] });
     const acme = client({ token: 'acme' });
     await acme.conversation('chat');
     expect((await runtime.describe('chat')).agent).toBe('support');

@@ -113,10 +113,10 @@ describe('a scope', () => {
     expect(await runtime.list()).toHaveLength(2);
   });
 
-  test('every tenant is told the same agents and limits, and nothing else', async () => {
+  test('every tenant is told the same agents and limits, its rights, and nothing else', async () => {
     const { request } = await setUp();
     const about = async (headers) => (await request('GET', '/v1/about', undefined, headers)).json();
-    expect(Object.keys(await about())).toEqual(['agents', 'limits']);
+    expect(Object.keys(await about())).toEqual(['agents', 'can', 'limits']);
     expect(await about({ Cookie: 'session=rival' })).toEqual(await about());
   });
 

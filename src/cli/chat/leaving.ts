@@ -23,7 +23,7 @@ export function leavingText(
     const brief = call.script
       ? countsText(call.script)
       : oneLine(briefArguments(view.calls.get(call.callId) ?? call), 50);
-    return `${callLabel(call)} ${runTime(call.calledAt, call.approved, now)} ${brief}`.trimEnd();
+    return `${callLabel(call)} ${runTime(call.calledAt, call, now)} ${brief}`.trimEnd();
   });
   const unlisted = listed.length - calls.length;
   const work = [

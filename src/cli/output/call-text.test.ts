@@ -13,8 +13,10 @@ test.each([
   expect(briefArguments({ name, arguments: JSON.stringify(input) })).toBe(brief);
 });
 
-test("a job's timer leaves out its wait for approval", () => {
-  expect(runTime(0, undefined, 65_000)).toBe('1m 5s');
-  expect(runTime(0, { startedAt: 60_000 }, 65_000)).toBe('5s');
-  expect(runTime(0, {}, 65_000)).toBe('approved');
+test("a job's timer leaves out its waits and its earlier runs", () => {
+  expect(runTime(0, {}, 65_000)).toBe('1m 5s');
+  expect(runTime(0, { approved: { startedAt: 60_000 } }, 65_000)).toBe('5s');
+  expect(runTime(0, { approved: {} }, 65_000)).toBe('approved');
+  expect(runTime(0, { approved: {}, delayed: {} }, 65_000)).toBe('queued');
+  expect(runTime(0, { delayed: { startedAt: 60_000, earlierRuns: [0] } }, 65_000)).toBe('5s');
 });

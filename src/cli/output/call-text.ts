@@ -3,7 +3,7 @@ import type { ApprovalRequest } from '../../boxes/approval.js';
 import type { Question } from '../../boxes/question.js';
 import type { OpenCall } from '../../view/events.js';
 import { questionLines } from '../../view/form.js';
-import { type Call, type CallResult, endingLabel, revealHidden } from '../../view/index.js';
+import { type Call, type CallResult, endingLabel, resultText, revealHidden } from '../../view/index.js';
 import { duration, oneLine } from './terminal.js';
 
 type CallName = Pick<Call, 'callId' | 'name' | 'conversationId' | 'parent'>;
@@ -24,10 +24,15 @@ export function isNamed(call: CallName, text: string): boolean {
   return [callNumber(call), call.callId].includes(text.replace(/^#/, ''));
 }
 
-/** For how long an open call has run, without its wait for approval. */
-export function runTime(calledAt: number, approved: OpenCall['approved'], now: number): string {
-  const since = approved ? approved.startedAt : calledAt;
-  return since === undefined ? 'approved' : duration(now - since);
+/** For how long an open call has run, without its waits for approval and for a slot, or a run that was cut off. */
+export function runTime(
+  calledAt: number,
+  { approved, delayed }: Pick<OpenCall, 'approved' | 'delayed'>,
+  now: number,
+): string {
+  const { startedAt } = delayed ?? approved ?? { startedAt: calledAt };
+  if (startedAt !== undefined) return duration(now - startedAt);
+  return delayed ? 'queued' : 'approved';
 }
 
 export function callLabel(call: CallName): string {
@@ -60,6 +65,12 @@ export function endingText(result: CallResult): string {
   if (ending === 'denied') return `denied${by}`;
   const parts = [ending !== 'done' && endingLabel(result).toLowerCase(), decision?.approved && `approved${by}`];
   return parts.filter(Boolean).join(', ');
+}
+
+/** The start of a result, after a colon, for the end of a line. It is empty if there is nothing to show. */
+export function resultSuffix(result: CallResult): string {
+  const text = oneLine(resultText(result));
+  return text && `: ${text}`;
 }
 
 /** A call's arguments in full, a field to a line, with every character visible. Text of several lines is indented. */

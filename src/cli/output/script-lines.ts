@@ -1,6 +1,6 @@
 import { type Call, type CallResult, stateOf } from '../../view/index.js';
 import { countsText } from '../../view/script-summary.js';
-import { briefArguments, callLabel, endingText } from './call-text.js';
+import { briefArguments, callLabel, endingText, resultSuffix } from './call-text.js';
 import { diffRows, stderrLines } from './diff.js';
 import { SCRIPT_DIFFS } from './script-text.js';
 import { note, oneLine } from './terminal.js';
@@ -33,7 +33,7 @@ export class ScriptLines {
     }
     if (place > SHARES[kind]) return;
     const words = [stateOf(call) === 'ok' ? '✓' : '✗', callLabel(call), oneLine(briefArguments(call), 60)];
-    note(`  ${[...words, endingText(result)].filter(Boolean).join(' ')}: ${oneLine(result.text)}`);
+    note(`  ${[...words, endingText(result)].filter(Boolean).join(' ')}${resultSuffix(result)}`);
     if (result.changes) process.stderr.write(stderrLines(diffRows(result.changes), '    '));
   }
 

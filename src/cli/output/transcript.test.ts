@@ -46,15 +46,17 @@ test('a wait for the next try is told once, with its reason, its length and how 
 });
 
 test.each([
-  [{ ending: 'failed', startedAt: 0, endedAt: 500 }, 'failed (0.5 s)'],
+  [{ ending: 'failed', startedAt: 0, endedAt: 500 }, 'failed (0.5 s): Cancelled.'],
   [{ ending: 'denied', decision: { approved: false, by: 'ana' }, endedAt: 500 }, 'denied by ana'],
   [{ ending: 'timed_out', decision: { approved: true, by: 'ana' } }, 'timed out, approved by ana'],
   [{ ending: 'stopped', neverStarted: true, endedAt: 500 }, 'stopped before it started'],
-  [{ ending: 'unknown' }, 'outcome unknown'],
+  [{ ending: 'unknown' }, 'outcome unknown: It may have run in full, in part or not at all.'],
+  [{ ending: 'stopped', output: '40%' }, 'stopped: 40%'],
+  [{ ending: 'timed_out', fromTool: true }, 'timed out: Cancelled.'],
 ])('the ending %j is printed from the data, whatever the text says', (end, words) => {
   const parts = { kind: 'result', callId, callBoxId: 1, status: 'error', text: 'Cancelled.' };
   const ended = writeToolBox({ ...parts, metadata: writeCallEnd(end) });
-  expect(printed([stored(1, call), stored(2, ended)])).toBe(`<▶ build #1 {}><✗ build #1 ${words}: Cancelled.>`);
+  expect(printed([stored(1, call), stored(2, ended)])).toBe(`<▶ build #1 {}><✗ build #1 ${words}>`);
 });
 
 test('a web search is printed with the tools', () => {

@@ -2,7 +2,7 @@ import type { ConversationEvent } from '../../index.js';
 import { type Call, ConversationView, durationOf, type Entry, type WholeCall } from '../../view/index.js';
 import { type FoldedChange, ScriptFolding } from '../../view/script-folding.js';
 import { countsText } from '../../view/script-summary.js';
-import { callLabel, endingText } from './call-text.js';
+import { callLabel, endingText, resultSuffix } from './call-text.js';
 import { diffRows, stderrLines } from './diff.js';
 import { retryText } from './report.js';
 import { ScriptLines } from './script-lines.js';
@@ -57,7 +57,7 @@ export class Transcript {
         const took = ms === undefined ? '' : `(${(ms / 1000).toFixed(1)} s)`;
         const counts = result.script && `[${countsText(result.script)}]`;
         const words = [result.status === 'ok' ? '✓' : '✗', callLabel(call), endingText(result), took, counts];
-        note(`${words.filter(Boolean).join(' ')}: ${oneLine(result.text)}`);
+        note(words.filter(Boolean).join(' ') + resultSuffix(result));
         if (result.changes) process.stderr.write(stderrLines(diffRows(result.changes), '  '));
         break;
       }

@@ -1,4 +1,5 @@
 import { type ChatBox, newBox, SYSTEM_MESSAGE } from '../../boxes/box.js';
+import { withChildId } from '../../boxes/child-text.js';
 import type { CallResult } from '../../domain/commands.js';
 import type { Control } from '../../domain/control.js';
 import type { Snapshot } from '../../domain/overview.js';
@@ -10,7 +11,7 @@ import { formatRequest } from '../turns/answer-format.js';
 
 /** The result of a sub-agent's call, which names the child so that the model can continue it. */
 export function childResult(child: string, outcome: CallResult): CallResult {
-  return { ...outcome, child, text: `Conversation: ${child}\n${outcome.text}` };
+  return { ...outcome, child, text: withChildId(child, outcome.text) };
 }
 
 /** What a child that has ended tells its parent, or else what it must first correct in its answer. */

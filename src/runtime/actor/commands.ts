@@ -24,6 +24,7 @@ import type { LiveQuestions } from '../calls/live-questions.js';
 import type { LiveTerminals } from '../calls/live-terminals.js';
 import type { Environment } from '../environment.js';
 import { recordCalledOff, recordProgress, recordResult, requireCall } from '../journal/call-records.js';
+import { recordChildDecisions } from '../journal/child-decisions.js';
 import { recordDeferral, recordJobInDoubt, recordRunOver } from '../journal/deferral-records.js';
 import { recordFileUse } from '../journal/file-records.js';
 import type { Journal } from '../journal/journal.js';
@@ -108,6 +109,7 @@ export async function applyCommand(target: CommandTarget, command: Command): Pro
     case 'lateJob':
       return lateJob(target, command.callId, command);
     case 'approvals':
+      recordChildDecisions(journal, command.callId, command.childDecisions);
       return recordChildChange(journal, command.callId, { approvals: command.approvals, questions: command.questions });
     case 'words':
       return recordChildWords(journal, command.callId, command.boxId, redactorOf(target).text(command.text));
@@ -239,6 +241,7 @@ function result(target: CommandTarget, { callId, result }: Extract<Command, { ty
   // Its worker has died, or has refused to run it again. The job of a deferred call may exist all the same.
   const isNotTheTools = result.urgent || (result.ending === 'unknown' && !result.fromTool);
   if (isNotTheTools && recordJobInDoubt(journal, callId)) return true;
+  recordChildDecisions(journal, callId, result.childDecisions);
   // A worker has redacted its result already.
   return recordResult(journal, callId, result.child === undefined ? result : redactorOf(target).result(result));
 }

@@ -1,6 +1,7 @@
 import { MeanwhileError } from '../../base/errors.js';
 import { newBox, USER_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
+import { withChildId } from '../../boxes/child-text.js';
 import { withMessageId } from '../../boxes/message.js';
 import {
   approvalsOf,
@@ -139,7 +140,7 @@ export class Outbox {
     const { id, parent } = this.#feed;
     const { reportTo } = stored.control;
     if (!reportTo || parent === undefined) throw new Error('A report is owed to nobody.');
-    const { callId, words } = reportTo;
+    const { callId, words, decisions: childDecisions } = reportTo;
     const history = journal.state.boxes();
     // The parent's owner redacts what it is told, but lacks the hooks of agents that functions name until it has called those.
     const needsRedactor = stored.control.hookedBy?.some((name) => !this.#env.agents.find(name));
@@ -147,10 +148,14 @@ export class Outbox {
       const result = await resultOfChild(id, stored, lastWordsOnTask(history, reportTo, { through: stored.boxCount }));
       if ('problems' in result) return journal.step(() => recordCorrection(journal, reportTo, result.problems));
       const redactor = needsRedactor && (await this.#redactorOf(parent));
-      await this.#deliver(parent, { type: 'result', callId, result: redactor ? redactor.result(result) : result });
+      const told = { ...(redactor ? redactor.result(result) : result), childDecisions };
+      await this.#deliver(parent, { type: 'result', callId, result: told });
       await journal.step(() => this.#taskEnded(callId));
     } else if (keepsCalls(stored) && !reportTo.toldOfStall) {
-      const message = `Conversation: ${id}\nIt has stalled, and keeps its open calls until a person retries it. ${stored.stall?.message}`;
+      const message = withChildId(
+        id,
+        `It has stalled, and keeps its open calls until a person retries it. ${stored.stall?.message}`,
+      );
       await this.#deliver(parent, { type: 'progress', callId, message, wake: true });
       await journal.step(() => journal.state.stalled() && journal.record.reportChanged(callId, { toldOfStall: true }));
     } else if (words !== undefined) {
@@ -162,7 +167,8 @@ export class Outbox {
       await journal.step(told);
     } else {
       const approvals = approvalsOf(stored.calls, id);
-      await this.#deliver(parent, { type: 'approvals', callId, approvals, questions: questionsOf(stored.calls, id) });
+      const questions = questionsOf(stored.calls, id);
+      await this.#deliver(parent, { type: 'approvals', callId, approvals, questions, childDecisions });
       await journal.step(() => journal.record.reportChanged(callId, { approvals: requestKeysOf(stored.calls) }));
     }
   }

@@ -398,7 +398,7 @@ export class Runtime implements RuntimeApi {
    * What a server with this limit on a request's body tells its page.
    * @internal
    */
-  about(bodyBytes: number): About {
+  about(bodyBytes: number): Omit<About, 'can'> {
     const { agents, limits } = this.#open();
     const { messageChars, attachmentBytes, attachments } = limits;
     return {

@@ -1,5 +1,6 @@
 import { MeanwhileError } from '../../base/errors.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
+import { withChildId } from '../../boxes/child-text.js';
 import { type ChildLink, childOf } from '../../domain/calls.js';
 import { ancestorsOf } from '../../store/pages.js';
 import type { AgentDefinition } from '../agents/agent.js';
@@ -77,6 +78,6 @@ export function recordChildWords(journal: Journal, callId: ToolCallId, boxId: nu
   const child = call && childOf(call);
   if (!child || boxId <= (child.heard ?? 0)) return false;
   recordChildChange(journal, callId, { heard: boxId });
-  recordProgress(journal, callId, `Conversation: ${child.id}\nIt still has calls open, and says:\n${text}`, true);
+  recordProgress(journal, callId, withChildId(child.id, `It still has calls open, and says:\n${text}`), true);
   return true;
 }

@@ -3,7 +3,15 @@ import { requestOf } from '../../boxes/approval.js';
 import { type NewBox, USER_MESSAGE } from '../../boxes/box.js';
 import { readMessageId } from '../../boxes/message.js';
 import { callChanges } from '../../domain/call-lists.js';
-import { approvalsOf, type CallRecord, isPolled, questionsOf, requestKey, requestKeysOf } from '../../domain/calls.js';
+import {
+  approvalsOf,
+  type CallRecord,
+  isPolled,
+  questionsOf,
+  requestKey,
+  requestKeysOf,
+  runStartOf,
+} from '../../domain/calls.js';
 import { isHeld, type Snapshot, stateOf } from '../../domain/overview.js';
 import type { ConversationEvent, ConversationStatus, OpenCall, StatusChange } from '../../view/events.js';
 import { type ChangingStatus, inListOrder, queueChange } from '../../view/status-change.js';
@@ -95,6 +103,7 @@ function openCallsOf(record: CallRecord): OpenCall[] {
     ...(phase.kind === 'script' && !phase.hasWork && { waitsForCalls: true }),
     ...(phase.kind === 'script' && { script: { ...phase.counts } }),
     ...(decision && { approved: approvedOf(record) }),
+    ...delayOf(record),
     ...(question && { question }),
     ...(terminal && phase.kind === 'running' && { terminal: terminal.prompt ? { prompt: terminal.prompt } : {} }),
   };
@@ -106,6 +115,7 @@ function openCallsOf(record: CallRecord): OpenCall[] {
     ...(defaultDeadline && { defaultDeadline }),
     ...(child && { child: child.id }),
     ...(isPolled(record) && { polled: true as const }),
+    ...(child?.decisions && { childDecisions: child.decisions }),
   };
   const forwarded = (child?.approvals ?? []).map(({ conversationId, callId, parent, name, calledAt, ...request }) => ({
     conversationId,
@@ -119,7 +129,17 @@ function openCallsOf(record: CallRecord): OpenCall[] {
   return [{ ...call, deferred }, ...forwarded, ...(child?.questions ?? []).map((asked) => ({ ...asked, boxId }))];
 }
 
-function approvedOf({ decision, edited, startedAt }: CallRecord): OpenCall['approved'] {
+/** Most calls start as soon as they are made, so their start changes no status. */
+function delayOf(record: CallRecord): Pick<OpenCall, 'delayed'> {
+  const { waitedForSlot, earlierRuns } = record;
+  if (!waitedForSlot && !earlierRuns) return {};
+  const startedAt = runStartOf(record);
+  return { delayed: { ...(startedAt !== undefined && { startedAt }), ...(earlierRuns && { earlierRuns }) } };
+}
+
+function approvedOf(record: CallRecord): OpenCall['approved'] {
+  const { decision, edited } = record;
+  const startedAt = runStartOf(record);
   const { by, reason } = decision ?? {};
   return {
     ...(edited !== undefined && { input: edited }),

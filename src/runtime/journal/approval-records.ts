@@ -5,6 +5,7 @@ import type { Preview } from '../../boxes/file-change.js';
 import { type CallRecord, DEFAULT_DEADLINE_MS, type Edit, type Fingerprint, scriptOf } from '../../domain/calls.js';
 import { urgentError } from '../../domain/commands.js';
 import { callOf, recordApprovalTold, recordResult } from './call-records.js';
+import { recordDecisionForParent } from './child-decisions.js';
 import type { Journal } from './journal.js';
 
 const UNDECIDED: Decision = { approved: false, reason: 'Nobody decided before the deadline.', expired: true };
@@ -43,6 +44,7 @@ export function recordApprovalNeeded(journal: Journal, callId: ToolCallId, asked
 }
 
 export function recordDecision(journal: Journal, callId: ToolCallId, decision: Decision, edit?: Edit): void {
+  recordDecisionForParent(journal, callId, decision, edit?.input);
   if (!decision.approved) {
     const denial = `Approval was denied, so nothing ran.${decision.reason ? ` ${decision.reason}` : ''}`;
     recordResult(journal, callId, { ...urgentError(denial), ending: 'denied', decision });

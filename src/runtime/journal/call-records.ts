@@ -5,7 +5,16 @@ import { TOOL_CALL } from '../../boxes/box.js';
 import { type CallEnd, type CancelReason, type Ending, writeCallEnd } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { readToolBox } from '../../boxes/tool-boxes.js';
-import { type CallRecord, childOf, isPolled, jobOf, neverStarted, scriptOf, stageOf } from '../../domain/calls.js';
+import {
+  type CallRecord,
+  childOf,
+  isPolled,
+  jobOf,
+  neverStarted,
+  runStartOf,
+  scriptOf,
+  stageOf,
+} from '../../domain/calls.js';
 import { type CallResult, urgentError } from '../../domain/commands.js';
 import { recalledKey, withdrawnKey } from '../../domain/keys.js';
 import { quoted, withAccount } from '../../state/script-account.js';
@@ -81,9 +90,12 @@ export function callEndOf(call: CallRecord, result: CallResult, now?: number): C
     ending,
     decision: result.decision ?? call.decision,
     neverStarted: result.neverStarted,
-    startedAt: result.neverStarted ? undefined : (call.startedAt ?? result.startedAt),
+    fromTool: result.fromTool,
+    earlierRuns: call.earlierRuns,
+    startedAt: result.neverStarted ? undefined : (runStartOf(call) ?? result.startedAt),
     endedAt: ending === 'unknown' ? undefined : (result.endedAt ?? now),
     child: childOf(call)?.id,
+    childDecisions: childOf(call)?.decisions,
     changes: result.changes,
     input: result.input ?? call.input ?? (result.neverStarted || neverStarted(call) ? undefined : call.edited),
     ...(call.parent !== undefined && {

@@ -13,6 +13,7 @@ import {
   type DeferredPhase,
   type Edit,
   type Fingerprint,
+  runStartOf,
   type ScriptPhase,
   scriptOf,
 } from '../../domain/calls.js';
@@ -174,13 +175,15 @@ export class ControlRecord {
   }
 
   callQueued(callId: ToolCallId): void {
-    if (this.call(callId)?.phase.kind !== 'deferred') this.#setCall(callId, { phase: { kind: 'queued' } });
+    if (this.call(callId)?.phase.kind !== 'deferred')
+      this.#setCall(callId, { phase: { kind: 'queued' }, waitedForSlot: true });
   }
 
   callStarted(callId: ToolCallId, now: number): void {
+    const call = this.call(callId);
     this.#setCall(callId, {
       phase: this.#phaseAt(callId, 'running'),
-      startedAt: this.call(callId)?.startedAt ?? now,
+      startedAt: (call && runStartOf(call)) ?? now,
       input: undefined,
     });
   }
@@ -191,10 +194,17 @@ export class ControlRecord {
 
   /** The call's last owner has gone, or its polled job has news. It is checked anew, as its tool may have changed. */
   callRestarted(call: CallRecord, crashes: number): void {
-    const { callId, phase, startedAt, calledAt } = call;
+    const { callId, phase, startedAt, calledAt, earlierRuns = [] } = call;
     // Format 1 did not store when a tool started.
     const started = phase.kind === 'running' ? (startedAt ?? calledAt) : startedAt;
-    this.#setCall(callId, { phase: this.#phaseAt(callId, 'checking'), crashes, startedAt: started, output: undefined });
+    const cutOff = phase.kind === 'running' && { earlierRuns: [...earlierRuns, startedAt ?? calledAt] };
+    this.#setCall(callId, {
+      phase: this.#phaseAt(callId, 'checking'),
+      crashes,
+      startedAt: started,
+      output: undefined,
+      ...cutOff,
+    });
     // The run that waited for the answer is gone.
     if (!awaitsResolve(call)) this.questionEnded(callId);
   }

@@ -1,5 +1,6 @@
 // These functions run inside a step. Each changes a deferred call, or a call whose run was cut off.
 import type { ToolCallId } from '../../boxes/call-id.js';
+import { withChildId } from '../../boxes/child-text.js';
 import {
   type CallRecord,
   DEFAULT_DEADLINE_MS,
@@ -94,7 +95,7 @@ export function recordDeadlines(journal: Journal): void {
     if (phase.kind === 'awaitingApproval') recordUndecided(journal, callId);
     if (phase.kind !== 'deferred') continue;
     const problem = phase.child
-      ? `Conversation: ${phase.child.id}\nTimed out: it had not answered by the deadline, and is stopped.`
+      ? withChildId(phase.child.id, 'Timed out: it had not answered by the deadline, and is stopped.')
       : call.question
         ? 'Timed out: nobody answered before the deadline.'
         : 'Timed out: no result came before the deadline. The job may still be running.';

@@ -119,6 +119,7 @@ export function timedSchemas(now: number) {
     }),
     TimedBoxLine: z.strictObject({ box: BoxLine, time: z.strictObject({ from: Time, to: Time }) }),
     CallEnd: z.object({
+      earlierRuns: z.array(Time).optional(),
       startedAt: Time.optional(),
       endedAt: Time.optional(),
       child: z.string().optional(),

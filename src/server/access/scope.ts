@@ -1,12 +1,13 @@
 import { z } from '@hono/zod-openapi';
 import { type Context, unmatchedField } from '../../base/context.js';
 import { MeanwhileError } from '../../base/errors.js';
+import { RIGHTS, type Right } from '../../interface/about.js';
 import { checkContext, Name } from '../../runtime/arguments.js';
 import { listIssues } from '../../tools/tool.js';
 import { Problem } from '../errors.js';
 
 /** What each right allows, in the words of a refusal. */
-const RIGHTS = {
+const ALLOWS: Readonly<Record<Right, string>> = {
   decide: 'approve or deny a call',
   resolve: 'give a call its result',
   system: 'send a System Message',
@@ -15,9 +16,9 @@ const RIGHTS = {
   schedule: 'manage schedules',
   instructions: "read an agent's instructions and tool signatures",
   settings: 'set the model, the effort, the budget or the context',
-} as const;
+};
 
-export type Right = keyof typeof RIGHTS;
+export type { Right };
 
 /** What the sender of a request may see and do. Any scope may send, read, stop, cancel, retry, rename, fork and delete. */
 export interface Scope {
@@ -40,7 +41,7 @@ const ScopeSchema = z.strictObject({
   ),
   user: Name.optional(),
   agents: z.array(z.string()).optional(),
-  can: z.array(z.enum(Object.keys(RIGHTS) as Right[])).optional(),
+  can: z.array(z.enum(RIGHTS)).optional(),
 });
 
 /** The rules of one scope. A check that fails throws `forbidden`. */
@@ -87,7 +88,7 @@ export class Permissions {
 
   check(right: Right): void {
     if (this.has(right)) return;
-    throw new Problem('forbidden', `You may not ${RIGHTS[right]}. The server's authorize must list "${right}" in can.`);
+    throw new Problem('forbidden', `You may not ${ALLOWS[right]}. The server's authorize must list "${right}" in can.`);
   }
 
   /** The agent of a conversation that it starts or talks to. Without a `name`, that is the first that it may open. */

@@ -149,6 +149,20 @@ export const Question = z
   })
   .openapi('Question', { description: "What a call asks a person. Post the answer as the call's result." });
 
+const ChildDecision = z
+  .object({
+    callId: z.string(),
+    name: z.string(),
+    arguments: z.string().describe('As JSON, but cut off after 300 characters.'),
+    decision: z.object({
+      approved: z.boolean(),
+      reason: z.string().optional(),
+      by: z.string().optional(),
+      expired: z.literal(true).optional(),
+    }),
+  })
+  .describe("A sub-agent's request for approval, and the answer to it.");
+
 export const OpenCall = z.object({
   callId: z.string(),
   name: z.string(),
@@ -178,12 +192,17 @@ export const OpenCall = z.object({
     .describe(
       'Present once the call is approved. It has an edited input, and the time at which its tool then started.',
     ),
+  delayed: z
+    .object({ startedAt: Time.optional(), earlierRuns: z.array(Time).readonly().optional() })
+    .optional()
+    .describe('Present once the call has waited for a slot, or was cut off. It is queued until it has `startedAt`.'),
   deferred: z
     .object({
       dueAt: Time.optional(),
       defaultDeadline: z.literal(true).optional(),
       child: z.string().optional(),
       polled: z.literal(true).optional(),
+      childDecisions: z.array(ChildDecision).readonly().optional(),
     })
     .optional()
     .describe(

@@ -1,4 +1,4 @@
-import { type Call, type CallResult, durationOf, type Entry, stateOf } from '../../../view/index.js';
+import { type Call, type CallResult, durationOf, type Entry, resultText, stateOf } from '../../../view/index.js';
 import type { FoldedChange } from '../../../view/script-folding.js';
 import { countsText } from '../../../view/script-summary.js';
 import {
@@ -150,14 +150,15 @@ function callOf(call: Call): Draw {
   return (width) => (code ? [head, ...code(width)] : [`${head} ${briefArguments(call)}`]);
 }
 
-function resultOf(call: Call, { status, text, script, changes = [] }: CallResult): Draw {
+function resultOf(call: Call, result: CallResult): Draw {
+  const { status, script, changes = [] } = result;
   const ms = durationOf(call) ?? 0;
   const head =
     endedLine(call) + (ms >= 1000 ? dim(` ${duration(ms)}`) : '') + (script ? dim(` · ${countsText(script)}`) : '');
   const diffIsEnough = status === 'ok' && changes.length > 0 && isFileTool(call.name);
   // A script's first line says only that it threw, and its second what the error was.
   const firstLines = script && status === 'error' ? 2 : 1;
-  const body = prefixed('  ', excerpt(diffIsEnough ? '' : text.trim(), callNumber(call), firstLines));
+  const body = prefixed('  ', excerpt(diffIsEnough ? '' : resultText(result).trim(), callNumber(call), firstLines));
   const limit = { lines: DIFF_LINES, hint: `/show ${callNumber(call)}` };
   const diff = prefixed('  ', marked(diffRows(changes, { limit })));
   return (width) => [head, ...body(width).map(dim), ...diff(width)];

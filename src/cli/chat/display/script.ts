@@ -1,5 +1,5 @@
 import { wrapTextWithAnsi } from '@earendil-works/pi-tui';
-import { type Call, lastLine, type Script, stateOf } from '../../../view/index.js';
+import { type Call, lastLine, resultText, type Script, stateOf } from '../../../view/index.js';
 import { notableCalls } from '../../../view/script-summary.js';
 import { briefArguments, callLabel, callNumber, endingText } from '../../output/call-text.js';
 import { codeExcerpt } from '../../output/script-text.js';
@@ -30,7 +30,7 @@ export function foldedLines(script: Script, limit: number): string[] {
     const state = result
       ? endingText(result)
       : (approval && 'waits for approval') || (question && 'waits for an answer');
-    const latest = oneLine(result?.text ?? lastLine(output ?? progress.at(-1) ?? ''));
+    const latest = oneLine(result ? resultText(result) : lastLine(output ?? progress.at(-1) ?? ''));
     const words = [MARKS[stateOf(call)], callLabel(call), briefs.get(call), state, latest && dim(`· ${latest}`)];
     return `  ${words.filter(Boolean).join(' ')}`;
   });

@@ -57,7 +57,7 @@ function jobLines(open: OpenCall, call: Call | undefined, level: number): string
   if (open.question) return level === 0 ? [`${bold(approvalLabel(open))} asks: ${oneLine(open.question.text)}`] : [];
   const label = level === 0 ? callLabel(open) : oneLine(open.name);
   const waiting = open.deferred && (open.deferred.child ? `, in ${safe(open.deferred.child)}` : ', deferred');
-  const age = runTime(open.calledAt, open.approved, Date.now());
+  const age = runTime(open.calledAt, open, Date.now());
   const about = open.script ? countsText(open.script) : briefArguments(call ?? open);
   return [
     `${bold(label)} ${age}${waiting ?? ''} ${about}`,

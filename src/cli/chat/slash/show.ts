@@ -1,4 +1,4 @@
-import { type Call, ConversationView, type Script } from '../../../view/index.js';
+import { type Call, ConversationView, resultText, type Script } from '../../../view/index.js';
 import { countsText } from '../../../view/script-summary.js';
 import { breakCodeLines } from '../../../view/text/code-lines.js';
 import { approvalLabel, callLabel, isNamed, questionText, wholeArguments } from '../../output/call-text.js';
@@ -36,7 +36,7 @@ export async function show(context: CommandContext, text: string): Promise<void>
   log.add(frame(label, verbatim(wholeArguments(call.arguments, call.script && breakCodeLines))));
   showProposal(label);
   if (call.script) showCalls(log, label, call.script, call.result?.script ?? known?.script?.counts);
-  const output = [...call.progress, call.result?.text ?? known?.output ?? ''].join('\n').trimEnd();
+  const output = [...call.progress, call.result ? resultText(call.result) : (known?.output ?? '')].join('\n').trimEnd();
   if (output) log.add(frame(`${label} said`, verbatim(output.slice(-SHOWN_CHARS))));
   const left = output.length - SHOWN_CHARS;
   if (left > 0) log.note(`That leaves out the first ${count(left, 'character')}. \`meanwhile export\` has them.`);
