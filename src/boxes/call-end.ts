@@ -5,7 +5,10 @@ import type { ResultMetadata, ToolOutcome } from './tool-fields.js';
 const CALL_END_V1 = 'meanwhile.call-end/v1';
 const ENDINGS = ['done', 'failed', 'denied', 'cancelled', 'stopped', 'timed_out', 'unknown'] as const;
 
-/** `unknown` is for a call that may or may not have run, because its host stopped or its conversation was copied. */
+/**
+ * How a call ended. `unknown` means that the call may or may not have run, because its process stopped or its
+ * conversation was copied.
+ */
 export type Ending = (typeof ENDINGS)[number];
 
 /** Why the job of a deferred call is no longer wanted. */
@@ -13,7 +16,9 @@ export type CancelReason = 'cancelled' | 'stopped' | 'timed_out' | 'deleted';
 
 /** The answer to a request for approval. */
 export interface Decision {
+  /** Whether the call was allowed to run. */
   readonly approved: boolean;
+  /** The reason that was given with the decision, which the model is told. */
   readonly reason?: string;
   /** Who decided, as the caller of `decide` named them. */
   readonly by?: string;
@@ -21,57 +26,67 @@ export interface Decision {
   readonly expired?: true;
 }
 
-/** A request for approval that a sub-agent made, or one below it, and the answer to it. */
+/** A request for approval from a sub-agent or from one of its own sub-agents, with the answer. */
 export interface ChildDecision {
   readonly callId: ToolCallId;
   readonly name: string;
-  /** As JSON, but cut off with `…` after 300 characters. */
+  /** The call's input as JSON, cut off with `…` after 300 characters. */
   readonly arguments: string;
   readonly decision: Decision;
 }
 
-/** A script's calls, without its timers. Those that are neither done nor failed are open. */
+/** The counts of a script's calls, without its timers. A call that is neither done nor failed is open. */
 export interface ScriptCounts {
+  /** How many calls the script has made. */
   readonly calls: number;
+  /** How many of the calls have succeeded. */
   readonly done: number;
-  /** Every ending but `done`. */
+  /** How many of the calls have ended in any other way than `done`. */
   readonly failed: number;
 }
 
-/** How a call ended. The times are in milliseconds since 1970, and are left out where they are not known. */
+/**
+ * How a call ended, as `readCallEnd` gives it. The runtime stores this value as JSON in a result's metadata, with the
+ * type `meanwhile.call-end/v1`.
+ */
 export interface CallEnd {
+  /** Whether the call succeeded, or why it did not. */
   readonly ending: Ending;
+  /** The answer to the call's request for approval, if it made one. */
   readonly decision?: Decision;
-  /** Present if it was cancelled or stopped while it awaited approval or a slot, so that its tool never ran. */
+  /**
+   * Present if the tool never ran, because the call was cancelled or stopped while it waited for approval or a slot.
+   */
   readonly neverStarted?: true;
   /** Present if the tool itself reported a timeout or an unknown outcome, so that the result's text is the tool's. */
   readonly fromTool?: true;
-  /** When each run of its tool began that a crash or a restart cut off. Nobody knows when those runs ended. */
+  /** The start of each run that a crash or a restart cut off. Nobody knows when those runs ended. */
   readonly earlierRuns?: readonly number[];
-  /** When the run of its tool began that was not cut off. */
+  /** When the tool's last run began, in milliseconds since 1970, if that is known and no crash cut that run off. */
   readonly startedAt?: number;
+  /** When the call ended, in milliseconds since 1970, if that is known. */
   readonly endedAt?: number;
-  /** The conversation that worked on it, for a sub-agent's call. */
+  /** For a sub-agent's call, the ID of the conversation that worked on the task. */
   readonly child?: string;
   /** The last 20 requests for approval that were decided while the sub-agent worked on this call. */
   readonly childDecisions?: readonly ChildDecision[];
-  /** The last 16,000 characters that its tool had shown, if it was cut short before the tool returned. */
+  /** The last 16,000 characters that the tool had shown, if the call was cut short before the tool returned. */
   readonly output?: string;
-  /** The files that it changed. A call that failed can have some too. */
+  /** The files that the call changed. A call that failed can have changes too. */
   readonly changes?: readonly FileChange[];
-  /** The input that its tool was given, as JSON, if that was not the one asked for. */
+  /** The input that the tool was given, as JSON, if an approver or `wrapCall` changed it. */
   readonly input?: string;
-  /** For a script's own call. */
+  /** If the call was a script, the counts of the calls that it made. */
   readonly script?: ScriptCounts;
-  /** For a call that a script made: the result's text is JSON, or is empty for `undefined`. */
+  /** Present if a script made the call and the result's text is JSON. An empty text stands for `undefined`. */
   readonly json?: true;
-  /** For a call that a script made, and that failed: the `value` of the script's error, as JSON. */
+  /** If a script made the call and it failed, the `value` of the error that the script got, as JSON. */
   readonly value?: string;
-  /** For a call that a script made: its tool succeeded, but the result was over a limit. */
+  /** Present if a script made the call and the tool succeeded, but the result was over a limit. */
   readonly dropped?: true;
-  /** For a call that a script made: it had been deferred. */
+  /** Present if a script made the call and the call had been deferred. */
   readonly deferred?: true;
-  /** For a call that a script made, and that did not run: the earlier call whose result it was given. */
+  /** If a script made the call and it did not run, the earlier call whose result it was given. */
   readonly reused?: ToolCallId;
 }
 
@@ -79,7 +94,10 @@ export function writeCallEnd(end: CallEnd): ResultMetadata {
   return { type: CALL_END_V1, contents: JSON.stringify(end) };
 }
 
-/** How a result's call ended. Of a result that does not record this, as in format 1, only its status is known. */
+/**
+ * Returns how a call ended, given its result from `readToolBox`. A result with no such record, as in storage format 1,
+ * gives only `done` or `failed`.
+ */
 export function readCallEnd({ status, metadata }: ToolOutcome & { readonly metadata?: ResultMetadata }): CallEnd {
   const plain = { ending: status === 'ok' ? 'done' : 'failed' } as const;
   if (metadata?.type !== CALL_END_V1) return plain;

@@ -62,7 +62,7 @@ export class MergedChanges<Change extends StatusChange> {
   }
 }
 
-/** The status that follows `before`. */
+/** Returns the status that follows from `before` and a `statusChange` event. `before` is left as it is. */
 export function applyStatusChange(before: ConversationStatus, change: StatusChange): ConversationStatus {
   const status = new ChangingStatus(before);
   status.apply(change);

@@ -85,8 +85,12 @@ const Outcome = z
   .strictObject({ result: z.unknown().optional(), error: z.unknown().optional() })
   .refine((outcome) => Object.keys(outcome).length === 1, 'expected either result or error');
 
-/** A handle on one conversation. It stays good when the conversation is unloaded, and loads it again on use. */
+/**
+ * A handle on one conversation, from `runtime.conversation(id)`. The handle stays good when the conversation is
+ * unloaded, and loads the conversation again on use.
+ */
 export class Conversation implements ConversationApi {
+  /** The conversation's ID, as it was given to `conversation`. */
   readonly id: string;
   readonly #env: Environment;
   readonly #router: Router;
@@ -107,7 +111,11 @@ export class Conversation implements ConversationApi {
     this.#feed = feed;
   }
 
-  /** Resolves once the message is stored, which can be before it has a box. It also ends a stall. */
+  /**
+   * Stores a message, and resolves with the message's ID without waiting for the model. A message that comes while the
+   * model is writing waits in the inbox, and enters history at the model's next tool call or at the end of the turn.
+   * Sending also ends any stall except `restored`.
+   */
   async send(text: string, options: SendOptions = {}): Promise<Sent> {
     return this.#send(text, options);
   }
@@ -122,17 +130,27 @@ export class Conversation implements ConversationApi {
     return this.#command({ type: 'withdrawMessage', message: parseArgument('message', WithdrawArguments, message) });
   }
 
-  /** Resolves when no turn and no tool is left. On a stall, it rejects with the stall's code. */
+  /** Resolves when no turn and no open call is left. Rejects with the stall's code if the conversation stalls. */
   async settled(options: WaitOptions = {}): Promise<void> {
     await this.#until(parseArgument('options', Signal, Object(options).signal));
   }
 
   /**
-   * Sends a message, waits until the model has ended its turn with no call open, and returns its last non-empty Agent
-   * Response or Agent Message; or with a `schema`, that reply as a checked value. Rejects with `stopped` if the
-   * conversation is stopped first.
+   * Sends a message, waits until the model has ended its turn with no call open, and returns the model's last words.
+   * Another message that the model reads before then gets the same answer. The answer is stored, so an `ask` that is
+   * repeated with the same `key` has the same outcome in any process, and costs no model request.
+   *
+   * Rejects with `stopped` if the conversation is stopped first, and with the stall's code if it stalls.
    */
   ask(text: string, options?: AskOptions & { readonly schema?: undefined }): Promise<string>;
+  /**
+   * Sends a message, waits until the model has ended its turn with no call open, and returns the model's last words as
+   * a value that has passed `schema`. The model gets two chances to correct its answer, and then `ask` rejects with
+   * `invalid_answer`. Another message that comes meanwhile is still answered in plain words.
+   *
+   * The provider also enforces a schema in a turn that starts with no call open, if the schema suits strict mode: every
+   * property is required, no others are allowed, and there is no `$ref`, `pattern` or `default`.
+   */
   ask<const S extends Schema>(
     text: string,
     options: SendOptions & WaitOptions & { readonly schema: S },
@@ -148,37 +166,42 @@ export class Conversation implements ConversationApi {
     });
   }
 
-  /** The whole stored history. */
+  /** Returns the whole stored history, oldest box first. */
   async boxes(): Promise<ChatBox[]> {
     return readWholeBoxes(this.#env.store, this.#feed, 0, (await this.#snapshot()).boxCount);
   }
 
-  /** One page of the stored boxes, with their times, for reading backwards from the newest. It is oldest first. */
+  /** Returns one page of boxes with their times, for reading backwards from the newest. The oldest box is first. */
   async history(options: HistoryOptions = {}): Promise<BoxEvent[]> {
     return historyPage(this.#env.store, this.#feed, (await this.#snapshot()).boxCount, options);
   }
 
+  /** Returns the latest status that this handle knows: the state, the open calls and the usage. */
   status(): ConversationStatus {
     return this.#feed.status();
   }
 
-  /** The model and effort in use, the others to choose from, and the plan's rate limits. It starts Codex if need be. */
+  /**
+   * Returns the model and effort in use, the other models to choose from, and the plan's rate limits. Codex is started
+   * if need be, but no model request is made. Rejects with `not_signed_in` if nobody is signed in.
+   */
   async models(): Promise<Models> {
     const { control } = await this.#snapshot();
     return this.#env.provider.models(modelOf(await this.#definition(control), control.settings));
   }
 
   /**
-   * The stored boxes past `after`; then what is queued, undecided or being written just now, and the status; then live
-   * events. It ends when `signal` aborts, the conversation is deleted or the runtime closes.
+   * Gives the stored boxes past `after`, then the present (queued input, undecided calls, the reply being written and
+   * the status), and then live events. The iteration ends when `signal` aborts, the conversation is deleted or the
+   * runtime closes.
    */
   events(options: EventOptions = {}): AsyncIterableIterator<ConversationEvent> {
     return this.#feed.events(parseArgument('options', EventArguments, options));
   }
 
   /**
-   * Ends the turn and cancels every call, in one transaction. The model stays asleep until the next message. With
-   * `calls: false` the calls go on, and their results wake it.
+   * Ends the turn and cancels every call, in one transaction. The model is not asked again until the next message. With
+   * `calls: false`, the calls go on and their results wake the model.
    */
   async stop(options: StopOptions = {}): Promise<void> {
     // It is often given straight to an event listener, so other fields are ignored.
@@ -186,25 +209,25 @@ export class Conversation implements ConversationApi {
     await this.#command({ type: 'stop', ...parseArgument('options', StopArguments, { calls, seen }) });
   }
 
-  /** What its standard tools, and those of its sub-agents, have changed in the workspace. */
+  /** Returns what the standard tools of this conversation and its sub-agents have changed in the workspace. */
   diff(): Promise<WorkspaceDiff> {
     return new Changes(this.#env, this.#feed).diff();
   }
 
-  /** What `undo` would do now. It changes nothing. */
+  /** Returns what `undo` would do now, and changes nothing. */
   planUndo(options: PlanUndoOptions = {}): Promise<UndoPlan> {
     return new Changes(this.#env, this.#feed).plan(options);
   }
 
   /**
-   * Takes back the changes to files of the last exchange that made any, and returns what it did. The model is told, but not
-   * woken. A file that has changed since is left as it is. Rejects with `busy` while the model is at work.
+   * Takes back the changes to files of the last exchange that made any, and returns what was done. The model is told,
+   * but not woken. A file that has changed since is left as it is. Rejects with `busy` while the model is at work.
    */
   undo(options: UndoOptions = {}): Promise<UndoPlan> {
     return new Changes(this.#env, this.#feed).undo(options, (note) => this.#command(note));
   }
 
-  /** Changes what is given, and leaves the rest. The model sees the change from its next turn. */
+  /** Changes the given settings and leaves the others. The model sees the change from its next turn. */
   async update(changes: SettingsUpdate): Promise<void> {
     const { context, ...settings } = parseArgument('changes', UpdateArguments, changes);
     const checked = context === undefined ? undefined : checkContext(context, this.#env.limits.contextChars);
@@ -212,8 +235,8 @@ export class Conversation implements ConversationApi {
   }
 
   /**
-   * Ends a deferred call, which wakes the model; or answers a question, which may be that of a child. Returns false, and
-   * changes nothing, if the call had already ended.
+   * Ends a deferred call or answers a question, which may be a sub-agent's question. The outcome wakes the model, and
+   * cannot hold attachments. Returns false, and changes nothing, if the call has already ended.
    */
   async resolve(callId: ToolCallId, outcome: CallOutcome): Promise<boolean> {
     return this.#resolve('resolve', callId, outcome);
@@ -228,8 +251,9 @@ export class Conversation implements ConversationApi {
   }
 
   /**
-   * Types a line into an interactive command, which may be that of a child. A text that ends with a control character gets no
-   * Enter. It is not stored, and the model does not see it. Rejects with `invalid_state` if the command takes no input.
+   * Types a line into an interactive command, which may be a sub-agent's command. A text that ends with a control
+   * character gets no Enter. The text is not stored, and the model does not see it. Rejects with `invalid_state` if the
+   * command has ended or takes no input.
    */
   async input(id: ToolCallId, text: string): Promise<void> {
     const callId = parseArgument('call ID', z.string(), id);
@@ -242,22 +266,24 @@ export class Conversation implements ConversationApi {
     await this.#router.command(feed, { type: 'input', callId, sealed: key ? seal(keys, key) : '' });
   }
 
-  /** Aborts a call and gives it an error result, which wakes the model. Returns false if it had already ended. */
+  /** Aborts a call and gives it an error result, which wakes the model. Returns false if the call has already ended. */
   async cancel(callId: ToolCallId): Promise<boolean> {
     return this.#commandOnCall({ type: 'cancel', callId: parseArgument('call ID', z.string(), callId) });
   }
 
   /**
-   * Approves or denies a call, which may be that of a child. The model is told the `reason` and an edited `input`, and
-   * history keeps them with `by`. Returns false if the call is not awaiting a decision.
+   * Approves or denies a call, which may be a sub-agent's call. The model is told the `reason` and any edited `input`,
+   * and history keeps both with `by`. Only the first decision counts: the method returns false if the call is not
+   * waiting for one.
    */
   async decide(callId: ToolCallId, approved: boolean, reason?: string, options: DecideOptions = {}): Promise<boolean> {
     return this.#commandOnCall(decideCommand({ ...options, callId, approved, reason }, this.#env.limits));
   }
 
   /**
-   * Asks the model again now, after a stall or during the wait before a retry. Otherwise it does nothing. After a restore,
-   * or a failure of an agent's function, it also retries the sub-agents that the conversation waits for.
+   * Asks the model again now, after a stall or during the wait before an automatic retry. In any other state, nothing
+   * happens. After a restore, or a failure of an agent's function, the sub-agents that the conversation waits for are
+   * retried too.
    */
   async retry(): Promise<void> {
     // The children and the schedules go first, so that a crash in between leaves the parent to be retried again.
@@ -269,16 +295,21 @@ export class Conversation implements ConversationApi {
   }
 
   /**
-   * Has the model summarise the history now, so that later requests are smaller. It resolves once the request is stored.
-   * Returns false if there is nothing new to summarise, and rejects with `invalid_state` while the model is at work.
+   * Has the model summarise the history now, so that later requests are smaller. Every box stays, and open calls go on.
+   * The method resolves once the request is stored, and the state is `running` until the summary is stored. Returns
+   * false if there is nothing new to summarise. Rejects with `invalid_state` while the model is at work.
+   *
+   * The summary counts against the budget, and survives a crash. If it fails, the conversation stalls: `retry` asks for
+   * the summary again, and a message goes on without it.
    */
   compact(): Promise<boolean> {
     return this.#command({ type: 'compact' });
   }
 
   /**
-   * Gives up the thread, the memory and the ownership, once running calls have had `drainMs` to finish. Unfinished work
-   * resumes when it is next used; a `settled` or `ask` of this handle that was waiting for it rejects with `closed`.
+   * Unloads the conversation and gives up its thread and its ownership, once running calls have had `drainMs` to
+   * finish. Unfinished work resumes when the conversation is next used. A `settled` or `ask` of this handle that is
+   * still waiting rejects with `closed`.
    */
   async close(options: CloseOptions = {}): Promise<void> {
     const { drainMs } = parseArgument('options', CloseArguments, options);
