@@ -35,6 +35,30 @@ async function setUp(options = {}) {
 const lines = (boxes) => boxes.map((box, index) => JSON.stringify({ id: index + 1, ...box })).join('\n');
 const message = (contents) => ({ type: 'User Message', contents, hiddenType: '', hiddenContents: '' });
 
+describe('in a framework', () => {
+  test('the Host header counts, where the URL has the address that the framework listens on', async () => {
+    const { outcome } = await setUp({ token: undefined, authorize: () => ({ context: {} }) });
+    const stop = (headers, base?) => outcome('POST', '/v1/conversations/chat/stop', { headers, base });
+    const own = { Host: '127.0.0.1:6326', Origin: 'http://127.0.0.1:6326' };
+    expect(await stop(own)).toBe(204);
+    expect(await stop(own, 'http://0.0.0.0:3000')).toBe(204);
+    expect(await stop({ ...own, Origin: BASE })).toBe('403 forbidden_origin');
+    expect(await stop({ Host: 'other.example:6326' })).toBe('403 forbidden_host');
+    expect(await stop({ Host: 'two words' })).toBe('400 invalid_argument');
+  });
+
+  test('basePath is taken off each URL, and nothing is served outside it', async () => {
+    const { runtime, outcome } = await setUp({ basePath: '/api/büro/' });
+    const body = '{"title":"Plans"}';
+    expect(await outcome('PUT', '/api/büro/v1/conversations/a%2Fb', { body })).toBe(201);
+    expect(await runtime.describe('a/b')).toMatchObject({ title: 'Plans' });
+    expect(await outcome('GET', '/api/büro/v1/conversations?limit=none')).toBe('400 invalid_argument');
+    for (const path of ['/health', '/api/bürohealth']) expect(await outcome('GET', path)).toBe('404 not_found');
+    for (const basePath of ['agent', '//agent', '/agent/*', '/agent?a'])
+      expect(() => createHandler(runtime, { token: TOKEN, basePath })).toThrow('such as /agent');
+  });
+});
+
 describe('guards', () => {
   test('a body of a million values is refused unparsed, and an error lists only the first problems', async () => {
     const { outcome, request } = await setUp();

@@ -40,6 +40,11 @@ export interface HandlerOptions {
   readonly cors?: readonly string[];
   /** The host names to answer to besides loopback's, with no scheme or port. */
   readonly allowedHosts?: readonly string[];
+  /**
+   * The path that the handler is mounted at, such as `/agent`, for a framework that leaves that path in the request's URL, as
+   * Next.js does. The handler removes it before `authorize` sees the request, and answers 404 for a URL that is not under it.
+   */
+  readonly basePath?: string;
   /** Defaults to 32 MiB, which holds one attachment of the largest default size. */
   readonly maxBodyBytes?: number;
   /** Logs every request except reads that succeed. Entries hold no conversation text and no token. */
@@ -65,6 +70,11 @@ const Origin = z
   // `URL.origin` is "null" for the schemes of extensions and desktop apps, and any sandboxed page sends that.
   .transform((origin) => `${new URL(origin).protocol}//${new URL(origin).host}`);
 
+const BasePath = z
+  .string()
+  .regex(/^(?=\/)(?:\/[^\s/?#*\\]+)*\/?$/, 'expected a path such as /agent, with no query or wildcard')
+  .transform((path) => new URL(path, 'http://localhost').pathname.replace(/\/$/, ''));
+
 const Options = z.strictObject({
   token: z
     .string()
@@ -73,6 +83,7 @@ const Options = z.strictObject({
   authorize: z.custom<Authorize>((value) => typeof value === 'function', 'expected a function').optional(),
   cors: z.array(Origin).default([]),
   allowedHosts: z.array(HostName).default([]),
+  basePath: BasePath.default(''),
   maxBodyBytes: z
     .int()
     .positive()
@@ -94,7 +105,7 @@ export function handlerWithRoutes(
   options: HandlerOptions,
   addRoutes: (app: OpenAPIHono) => void,
 ): Handler {
-  const { token, authorize, cors, allowedHosts, maxBodyBytes, logger } = parseArgument(
+  const { token, authorize, cors, allowedHosts, basePath, maxBodyBytes, logger } = parseArgument(
     'server options',
     Options,
     options,
@@ -139,7 +150,16 @@ export function handlerWithRoutes(
   addRoutes(app);
   openApiRoute(app);
 
-  return async (request) => app.fetch(nativeRequest(request));
+  return async (request) => {
+    if (!basePath) return app.fetch(request.body ? nativeRequest(request, request.url) : request);
+    const url = new URL(request.url);
+    if (!url.pathname.startsWith(`${basePath}/`)) {
+      const { body, status } = new Problem('not_found', `There is no such route. Every route is under ${basePath}/.`);
+      return Response.json(body, { status });
+    }
+    url.pathname = url.pathname.slice(basePath.length);
+    return app.fetch(nativeRequest(request, url));
+  };
 }
 
 function accessOf(runtime: Runtime, token: string | undefined, authorize: Authorize | undefined): Access {
@@ -149,9 +169,8 @@ function accessOf(runtime: Runtime, token: string | undefined, authorize: Author
 }
 
 /** The body limit copies the request with Node's Request class, which cannot copy the imitation that an adapter may pass. */
-function nativeRequest(request: Request): Request {
-  const { url, method, headers, body } = request;
-  return body ? new Request(url, { method, headers, body, duplex: 'half' }) : request;
+function nativeRequest({ method, headers, body }: Request, url: string | URL): Request {
+  return new Request(url, { method, headers, body, duplex: 'half' });
 }
 
 function onMethodNotAllowed(c: Context, methods: string[]): never {

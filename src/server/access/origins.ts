@@ -1,4 +1,4 @@
-import type { MiddlewareHandler } from 'hono';
+import type { Context, MiddlewareHandler } from 'hono';
 import { cors } from 'hono/cors';
 import { Problem } from '../errors.js';
 
@@ -20,7 +20,7 @@ export function crossOrigin(origins: readonly string[], credentials: boolean): M
 /** The Host check prevents DNS rebinding. The Origin check refuses pages of other sites, and of other local ports. */
 export function sameSite(allowedHosts: readonly string[], origins: readonly string[]): MiddlewareHandler {
   return (c, next) => {
-    const { host, hostname } = new URL(c.req.url);
+    const { host, hostname } = addressOf(c);
     if (!LOOPBACK.includes(hostname) && !allowedHosts.includes(hostname)) {
       const remedy = 'If it is yours, add it with --allow-host, or to allowedHosts.';
       throw new Problem('forbidden_host', `This server does not answer to the host name ${hostname}. ${remedy}`);
@@ -48,10 +48,18 @@ export function noForgery(origins: readonly string[]): MiddlewareHandler {
     // Browsers leave that header out over plain HTTP, and other clients send neither.
     const isOwn = site
       ? site === 'same-origin' || site === 'none'
-      : origin === undefined || new URL(origin).host === new URL(c.req.url).host;
+      : origin === undefined || new URL(origin).host === addressOf(c).host;
     if (!isOwn) throw otherOrigin();
     return next();
   };
+}
+
+/** Where the client sent the request. Only the Host header says so: Next.js puts its own listening address in the URL. */
+function addressOf(c: Context): URL {
+  const url = new URL(c.req.url);
+  const address = `${url.protocol}//${c.req.header('Host') ?? url.host}`;
+  if (!URL.canParse(address)) throw new Problem('invalid_argument', "The request's Host header is malformed.");
+  return new URL(address);
 }
 
 function otherOrigin(): Problem {
