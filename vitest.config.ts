@@ -31,13 +31,20 @@ function oneCertificate() {
   };
 }
 
-const SLOW_SUITES = '{src,test,web}/**/*.slow.test.ts';
+/** The suites that run only in a `--mode` of their own. */
+const MODES: Record<string, string> = {
+  slow: '{src,test,web}/**/*.slow.test.ts',
+  installed: 'test/installed/*.test.ts',
+};
 
 export default defineConfig(({ mode }) => ({
   test: {
-    ...(mode === 'slow'
-      ? { include: [SLOW_SUITES] }
-      : { include: ['{src,engine,test,web}/**/*.test.{ts,tsx}'], exclude: [...configDefaults.exclude, SLOW_SUITES] }),
+    ...(mode in MODES
+      ? { include: [MODES[mode]] }
+      : {
+          include: ['{src,engine,test,web}/**/*.test.{ts,tsx}'],
+          exclude: [...configDefaults.exclude, ...Object.values(MODES)],
+        }),
     // Meanwhile signs in with these, so a developer's own key must reach no test and no process that a test starts.
     env: { OPENAI_API_KEY: '', CODEX_API_KEY: '', ...oneCertificate() },
     // Tests wait on events, so these only bound a test that is already failing.

@@ -7,6 +7,7 @@ import { build } from 'esbuild';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { call, calls } from '../../src/testing/index.js';
 import { ROOT } from '../support/command.js';
+import { expectFirstAgentToRun, FIRST_AGENT } from '../support/first-agent.js';
 import { startModel } from '../support/harness.js';
 import { pdfOf } from '../support/pdf.js';
 
@@ -111,18 +112,6 @@ test('the installed command runs a conversation', async () => {
   expect(await run(join(folder, 'node_modules/.bin/meanwhile'), ['run', 'Hi.'], { env })).toBe('Hello.\n');
 });
 
-test("the README's example runs on the installed library", async () => {
-  const model = await startModel(({ boxes }) => {
-    const result = boxes.find(({ type }) => type === 'Tool Result');
-    if (result) return `42, and I ${result.contents.split('\n').at(-1)}.`;
-    return boxes.some(({ type }) => type === 'Tool Call') ? '42.' : call('build', { target: 'docs' });
-  });
-  const [, example] = /```js\n(.*?)```/s.exec(await readFile(join(ROOT, 'README.md'), 'utf8'));
-  await writeFile(join(folder, 'readme.js'), example);
-  const env = { CODEX_HOME: model.codex.home, MEANWHILE_DATA: model.data };
-  expect(await run(process.execPath, ['readme.js'], { env })).toBe('42, and I built docs.\n');
-});
-
 test('PostgreSQL without its packages says what to install', async () => {
   const listing = run(join(folder, 'node_modules/.bin/meanwhile'), ['list', '--store', 'postgres://127.0.0.1/none']);
   await expect(listing).rejects.toThrow('Run: npm install pg@8 graphile-worker@0.17 [missing_dependency]');
@@ -131,6 +120,32 @@ test('PostgreSQL without its packages says what to install', async () => {
 /** What docs/library.md asks of an ES module bundle, for the CommonJS packages in it. */
 const ESM_BANNER =
   "const require = process.getBuiltinModule('module').createRequire(import.meta.url), __filename = import.meta.filename;";
+
+/** Bundles a program into a new folder, with only SQLite and Codex installed beside it. */
+async function bundle(source: string, format: 'esm' | 'cjs') {
+  const deployed = await mkdtemp(join(tmpdir(), 'meanwhile-bundle-'));
+  onTestFinished(() => rm(deployed, { recursive: true, force: true }));
+  const external = ['better-sqlite3', '@openai/codex'];
+  await mkdir(join(deployed, 'node_modules/@openai'), { recursive: true });
+  for (const name of external) await symlink(join(folder, 'node_modules', name), join(deployed, 'node_modules', name));
+  const outfile = join(deployed, format === 'esm' ? 'app.mjs' : 'app.cjs');
+  await build({
+    stdin: { contents: source, resolveDir: folder },
+    bundle: true,
+    platform: 'node',
+    format,
+    external,
+    outfile,
+    ...(format === 'esm' && { banner: { js: ESM_BANNER } }),
+  });
+  return { deployed, outfile };
+}
+
+test("the README's first agent and a script run on the installed library, and in a bundle", async () => {
+  await writeFile(join(folder, 'first-agent.js'), FIRST_AGENT);
+  const { deployed, outfile } = await bundle(FIRST_AGENT, 'esm');
+  await Promise.all([expectFirstAgentToRun(folder, 'first-agent.js'), expectFirstAgentToRun(deployed, outfile)]);
+});
 
 test.each(['esm', 'cjs'])('an app that is bundled as %s runs with only SQLite and Codex beside it', async (format) => {
   const source = `
@@ -149,22 +164,7 @@ test.each(['esm', 'cjs'])('an app that is bundled as %s runs with only SQLite an
       await mcp.close();
     }
     main();`;
-  const deployed = await mkdtemp(join(tmpdir(), 'meanwhile-bundle-'));
-  onTestFinished(() => rm(deployed, { recursive: true, force: true }));
-  const external = ['better-sqlite3', '@openai/codex'];
-  await mkdir(join(deployed, 'node_modules/@openai'), { recursive: true });
-  for (const name of external) await symlink(join(folder, 'node_modules', name), join(deployed, 'node_modules', name));
-  const outfile = join(deployed, format === 'esm' ? 'app.mjs' : 'app.cjs');
-  await build({
-    stdin: { contents: source, resolveDir: folder },
-    bundle: true,
-    platform: 'node',
-    format,
-    external,
-    outfile,
-    ...(format === 'esm' && { banner: { js: ESM_BANNER } }),
-  });
-
+  const { deployed, outfile } = await bundle(source, format);
   const model = await startModel([
     calls([call('script', { code: 'return tools.plain({})' }), call('all__echo', { message: 'hi' })]),
     ({ results }) =>
