@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { ROOT, startCommand } from '../support/command.js';
 import { startModel } from '../support/harness.js';
+import { RELEASE, versionsOf } from '../support/released-programs.js';
 import { framesOf } from '../support/server.js';
 
 const TENANT_KEYS = JSON.stringify({ 'acme-key': 'acme', 'rival-key': 'rival' });
@@ -26,13 +27,17 @@ async function converse(base: string, send: (request: Request) => Promise<Respon
   expect((await request('GET', '', 'no-key')).status).toBe(401);
 }
 
-test.each(['hono.js', 'express.js'])('the handler works as %s mounts it', async (name) => {
-  const app = startCommand(await startModel(['Hello.']), [], { main: example(name), env: { PORT: '0', TENANT_KEYS } });
+const MOUNTS = ['hono', 'express'].flatMap((name) =>
+  versionsOf(`mount/${name}.js`, 'mount/handler.js').map((version) => [name, ...version]),
+);
+
+test.each(MOUNTS)('the handler works as %s mounts it (%s)', async (_name, _version, main) => {
+  const app = startCommand(await startModel(['Hello.']), [], { main, env: { PORT: '0', TENANT_KEYS } });
   const [, base] = await app.printed(/(http:\S+)\n/);
   await converse(base, fetch);
 });
 
-test('the handler works as a Next.js route', async () => {
+test('the handler works in the Next.js route of 0.1.0', async () => {
   const model = await startModel(['Hello.']);
   const library = await vi.importActual('meanwhile-codex');
   const runtime = await library.open({ data: model.data, codex: model.codex });
@@ -42,7 +47,7 @@ test('the handler works as a Next.js route', async () => {
     vi.unstubAllEnvs();
     await runtime.close();
   });
-  const route = await import(example('next-route.js'));
+  const route = await import(join(RELEASE, 'examples/mount/next-route.js'));
   await converse('http://localhost:3000/agent/', (request) => route[request.method](request));
 });
 
