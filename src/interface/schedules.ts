@@ -53,6 +53,7 @@ export interface Firing {
 }
 
 export interface ScheduleInfo {
+  /** If a tenant's scope made it, this is the given name with an ending such as `~3fa9c1d2e4b57a08`. That scope may use either. */
   readonly id: string;
   readonly cron?: string;
   readonly at?: number;

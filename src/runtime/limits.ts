@@ -36,6 +36,8 @@ export interface Limits {
   readonly eventBacklog: number;
   /** Model requests with no message from outside, before the conversation stalls as a runaway. */
   readonly unattendedRequests: number;
+  /** Schedules that one tenant's scope may have, over HTTP. Those with `at` count until they are removed. */
+  readonly scopeSchedules: number;
   /** How long a schedule whose agent is not here is left overdue, for a process that has the agent, before it is skipped. */
   readonly missingAgentMs: number;
   /** How long a call's schema, its tool's `approval`, its `preview` and its `onCancel` may each take. So may an agent's functions. */
@@ -84,6 +86,7 @@ export const LimitsSchema = z
     scriptComputeMs: delay.min(1).default(10_000),
     eventBacklog: amount.default(10_000),
     unattendedRequests: amount.default(500),
+    scopeSchedules: amount.default(1000),
     missingAgentMs: delay.min(1000).default(60_000),
     checkMs: delay.min(1).default(60_000),
     responseMs: delay.min(1).default(30 * 60_000),

@@ -1,11 +1,12 @@
 // The usage ledger as both stores keep it. `usage_entries` has a row for each model response, under the digest of its
 // conversation's context. `usage_tags` leads from a field of a context to the digests that have it. Neither refers to a
 // conversation, so a delete leaves them alone. All of this is a part of the storage format.
-import { createHash } from 'node:crypto';
+
 import type { Context } from '../base/context.js';
 import { MeanwhileError } from '../base/errors.js';
 import { NO_USAGE, sumUsage, type Usage, type UsageReport } from '../view/usage.js';
 import { checksumOfText } from './checksum.js';
+import { digestOfTags } from './context-digest.js';
 import { changed } from './damage.js';
 import { tagsOfContext } from './search.js';
 
@@ -89,10 +90,6 @@ function checksumOf(sums: Omit<UsageRow, 'checksum'>, entries: number): number {
   const seed = Number((BigInt(checksumOfText(sums.context + sums.model)) * BigInt(entries)) % BigInt(PRIME));
   const values = [sums.at, ...COUNT_COLUMNS.map((column) => sums[column])];
   return values.reduce((sum, value) => (sum * WEIGHT + (value % PRIME) + PRIME) % PRIME, seed);
-}
-
-function digestOfTags(tags: readonly string[]): string {
-  return createHash('sha256').update(tags.toSorted().join()).digest('hex').slice(0, 32);
 }
 
 function usageOf(counts: Counts): Usage {

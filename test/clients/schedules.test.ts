@@ -11,14 +11,17 @@ const SCOPES = {
   reader: { context: ACME },
 };
 
-async function setUp() {
-  const runtime = await openOn(await startModel(() => 'Done.'), { agents: [{ name: 'admin' }, { name: 'office' }] });
+async function setUp(limits = {}) {
+  const runtime = await openOn(await startModel(() => 'Done.'), {
+    agents: [{ name: 'admin' }, { name: 'office' }],
+    limits,
+  });
   const { client } = serveScopes(runtime, SCOPES);
   return { runtime, ...Object.fromEntries(Object.keys(SCOPES).map((token) => [token, client({ token })])) };
 }
 
 const refused = (promise, code) => expect(promise).rejects.toMatchObject({ code });
-const idsOf = async (client, options?) => (await client.schedules(options)).map(({ id }) => id);
+const idsOf = async (client, options?) => (await client.schedules(options)).map(({ id }) => id.split('~')[0]);
 
 test('the client gives what the library does', async () => {
   const { runtime, operator } = await setUp();
@@ -43,9 +46,13 @@ test("a tenant cannot see, replace, remove or aim at another's schedule or conve
   const before = await runtime.schedules();
   for (const filter of [{}, { context: ACME }, { conversation: 'chat' }])
     expect(await idsOf(rival, filter)).toEqual([]);
-  for (const id of ['morning', 'aimed', 'nobodys']) {
-    await refused(rival.schedule(id, DAILY), 'not_found');
-    expect(await rival.unschedule(id)).toBe(false);
+  // Every name is free for the rival, so it learns nothing from trying one.
+  for (const name of ['morning', 'aimed', ...before.map(({ id }) => id)]) {
+    expect(await rival.unschedule(name)).toBe(false);
+    const made = await rival.schedule(name, DAILY);
+    expect(made).toMatchObject({ id: expect.stringMatching(`^${name}~`), context: RIVAL });
+    expect([await rival.schedule(name, DAILY), await rival.schedule(made.id, DAILY)]).toEqual([made, made]);
+    expect(await rival.unschedule(name)).toBe(true);
   }
   await refused(rival.schedule('mine', { ...DAILY, conversation: 'chat' }), 'not_found');
   await refused(rival.schedule('mine', { ...DAILY, context: ACME }), 'invalid_argument');
@@ -60,12 +67,23 @@ test("a tenant cannot see, replace, remove or aim at another's schedule or conve
 test("what a tenant leaves under an ID does not outlast the operator's use of it for another tenant", async () => {
   const { runtime, acme, rival } = await setUp();
   const passed = { at: '2020-01-01T00:00Z', message: 'Mine.' };
-  await Promise.all([rival.schedule('taken', passed), acme.schedule('own', passed)]);
+  const [taken, own] = await Promise.all([rival.schedule('taken', passed), acme.schedule('own', passed)]);
   await runtime.resumeAll();
   await expect.poll(async () => (await runtime.schedules()).every(({ last }) => last), { timeout: 10_000 }).toBe(true);
   const replace = (id) => runtime.schedule(id, { ...DAILY, context: { ...ACME, plan: 'large' } });
-  expect(await replace('taken')).not.toHaveProperty('last');
-  expect(await replace('own')).toHaveProperty('last.outcome', 'fired');
+  expect(await replace(taken.id)).not.toHaveProperty('last');
+  expect(await replace(own.id)).toHaveProperty('last.outcome', 'fired');
+});
+
+test('a scope has at most scopeSchedules, also if it asks for many at once, and can still replace them', async () => {
+  const { runtime, acme, rival } = await setUp({ scopeSchedules: 2 });
+  await runtime.schedule('given', { ...DAILY, agent: 'office', context: ACME });
+  await Promise.allSettled([1, 2, 3, 4].map((each) => rival.schedule(`${each}`, DAILY)));
+  expect((await rival.schedules()).length).toBeLessThanOrEqual(2);
+  await acme.schedule('own', DAILY);
+  await refused(acme.schedule('third', { ...DAILY, conversation: 'new' }), 'limit_exceeded');
+  expect(await acme.schedule('given', { ...DAILY, message: 'New.' })).toMatchObject({ id: 'given', message: 'New.' });
+  expect([await idsOf(acme), await runtime.list()]).toEqual([['given', 'own'], []]);
 });
 
 test('a schedule gives a scope no agent and no context that it could not have otherwise', async () => {

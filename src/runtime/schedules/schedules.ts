@@ -3,6 +3,7 @@ import { type Context, checkSameContext, unmatchedField } from '../../base/conte
 import { MeanwhileError } from '../../base/errors.js';
 import { localTimeZone } from '../../base/time-zone.js';
 import type { ScheduleInfo, ScheduleListOptions, ScheduleOptions, SchedulesApi } from '../../interface/schedules.js';
+import { digestOfContext } from '../../store/context-digest.js';
 import type { Schedule, ScheduleDefinition, ScheduleProgress, ScheduleToPut } from '../../store/schedules.js';
 import { type Description, emptyConversation, notFound } from '../../store/store.js';
 import { checkContext, checkSameAgent } from '../arguments.js';
@@ -20,11 +21,13 @@ export interface ScheduleRules {
   checkAgent(name: string | undefined): string | undefined;
   /** The context of the conversations that a schedule starts. */
   checkNewContext(given: Context | undefined): Context | undefined;
-  /** The context of its scope, which is stored with the schedules that it sets. */
+  /** The context of its scope, which is stored with the schedules that it sets. Unless it is empty, it marks their IDs. */
   readonly scope?: Context;
   /** Marks the schedules that it makes as the model's. */
   readonly byModel?: true;
 }
+
+const ENDING_DIGITS = 16;
 
 export const NO_RULES: ScheduleRules = {
   sees: () => true,
@@ -37,24 +40,32 @@ export const NO_RULES: ScheduleRules = {
 export class Schedules implements SchedulesApi {
   readonly #env: Environment;
   readonly #rules: ScheduleRules;
+  /** The context of the scope, unless that is the operator's. */
+  readonly #tenant: Context | undefined;
 
   constructor(env: Environment, rules = NO_RULES) {
     this.#env = env;
     this.#rules = rules;
+    this.#tenant = Object.keys(rules.scope ?? {}).length > 0 ? rules.scope : undefined;
   }
 
-  async schedule(id: string, given: ScheduleOptions): Promise<ScheduleInfo> {
+  async schedule(name: string, given: ScheduleOptions): Promise<ScheduleInfo> {
     const { store, limits } = this.#env;
-    checkScheduleId(id);
+    const id = checkScheduleId((this.#tenant && (await this.#find(name))?.id) ?? this.#ownId(name));
     const options = checkScheduleOptions(given, limits);
     for (;;) {
       const old = await store.schedules.get(id);
       if (old && !this.#rules.sees(old.definition))
         throw new MeanwhileError('not_found', `There is no schedule ${JSON.stringify(id)} that you may replace.`);
+      if (!old && (await this.#hasOver(limits.scopeSchedules - 1))) throw tooMany(limits);
       const planned = await this.#plan(id, options, old);
       if (!planned) continue;
       const isSame = old && isDeepStrictEqual(infoOf(old), infoOf(planned));
-      if (isSame || (await store.schedules.put(planned))) return infoOf(planned);
+      if (!isSame && !(await store.schedules.put(planned))) continue;
+      // Requests that come together all pass the first count.
+      if (old || !(await this.#hasOver(limits.scopeSchedules))) return infoOf(planned);
+      await this.unschedule(id);
+      throw tooMany(limits);
     }
   }
 
@@ -91,9 +102,27 @@ export class Schedules implements SchedulesApi {
     for (const { id, held } of await this.schedules({ conversation })) if (held) await this.releaseSchedule(id);
   }
 
-  async #find(id: string): Promise<Schedule | undefined> {
-    const schedule = await this.#env.store.schedules.get(checkScheduleId(id));
-    return schedule && this.#rules.sees(schedule.definition) ? schedule : undefined;
+  /** A scope may give the ID that a list shows, or the name from which `#ownId` has made it. */
+  async #find(name: string): Promise<Schedule | undefined> {
+    for (const id of new Set([checkScheduleId(name), this.#ownId(name)])) {
+      const schedule = await this.#env.store.schedules.get(id);
+      if (schedule && this.#rules.sees(schedule.definition)) return schedule;
+    }
+    return undefined;
+  }
+
+  /** The ID of a new schedule. Each scope's IDs have an ending of their own, so no tenant can take or detect another's. */
+  #ownId(name: string): string {
+    const ending = this.#tenant ? `~${digestOfContext(this.#tenant).slice(0, ENDING_DIGITS)}` : '';
+    return name.endsWith(ending) ? name : name + ending;
+  }
+
+  /** Whether the scope has more schedules than `count`. The operator may have any number. */
+  async #hasOver(count: number): Promise<boolean> {
+    const context = this.#tenant;
+    return (
+      context !== undefined && (await this.#env.store.schedules.list({ context, limit: count + 1 })).length > count
+    );
   }
 
   /** What is to be stored. If its conversation is missing, this creates that once all else is checked, and gives nothing. */
@@ -135,6 +164,11 @@ export class Schedules implements SchedulesApi {
       context: checkContext(this.#rules.checkNewContext(options.context) ?? {}, limits.contextChars),
     };
   }
+}
+
+function tooMany({ scopeSchedules }: Environment['limits']): MeanwhileError {
+  const problem = `A new schedule would be over the limit scopeSchedules of ${scopeSchedules}.`;
+  return new MeanwhileError('limit_exceeded', `${problem} Remove one first, such as one that has had its time.`);
 }
 
 export function requireRoot({ id, parent }: Pick<Description, 'id' | 'parent'>): void {

@@ -43,7 +43,9 @@ const Last = z.object({
 
 const Schedule = z
   .object({
-    id: z.string(),
+    id: z
+      .string()
+      .describe("A tenant's scope gets the name that it gave, with an ending of its own. It may use either."),
     cron: z.string().optional(),
     at: Time.optional(),
     timeZone: z.string(),
