@@ -103,8 +103,12 @@ export async function ancestorsOf(store: Store, parent: string | undefined): Pro
   return found ? [found, ...(await ancestorsOf(store, found.parent))] : [];
 }
 
+export function childrenOf(store: Store, parent: string): Promise<Description[]> {
+  return store.list({ parent, limit: Number.MAX_SAFE_INTEGER });
+}
+
 /** A conversation's children, and theirs. */
 export async function descendantsOf(store: Store, parent: string): Promise<Description[]> {
-  const children = await store.list({ parent, limit: Number.MAX_SAFE_INTEGER });
+  const children = await childrenOf(store, parent);
   return children.concat(...(await Promise.all(children.map(({ id }) => descendantsOf(store, id)))));
 }

@@ -3,7 +3,7 @@ import { parseCallId, type ToolCallId } from '../../boxes/call-id.js';
 import { type ChildLink, childOf } from '../../domain/calls.js';
 import { type CallResult, type Command, urgentError } from '../../domain/commands.js';
 import type { Overview } from '../../domain/overview.js';
-import { descendantsOf } from '../../store/pages.js';
+import { childrenOf, descendantsOf } from '../../store/pages.js';
 import { type Description, emptyConversation, type Identity, notFound } from '../../store/store.js';
 import { removeSandboxFolder, sandboxFolderOf } from '../../tools/sandbox-folders.js';
 import type { Actors } from '../actor/actors.js';
@@ -60,7 +60,7 @@ export class ConversationTree implements TreeDelivery {
 
   /** The descendant of `id` that made a call, if one did. */
   async makerOf(id: string, callId: ToolCallId): Promise<Feed | undefined> {
-    for (const child of await this.#children(id)) {
+    for (const child of await childrenOf(this.#env.store, id)) {
       const isMaker = parseCallId(callId)?.session === child.session;
       const found = isMaker ? this.#feeds.of(child) : await this.makerOf(child.id, callId);
       if (found) return found;
@@ -95,7 +95,7 @@ export class ConversationTree implements TreeDelivery {
     const description = await store.describe(id);
     if (!description) return;
     await this.#router.release(this.#feeds.of(description), drainMs);
-    await Promise.all((await this.#children(id)).map((child) => this.unload(child.id, drainMs)));
+    await Promise.all((await childrenOf(this.#env.store, id)).map((child) => this.unload(child.id, drainMs)));
   }
 
   /** Deletes a conversation with its descendants. A parent that waits for it gets an error result. */
@@ -113,7 +113,7 @@ export class ConversationTree implements TreeDelivery {
     const unloadTree = async (top: Description): Promise<void> => {
       tree.push(top);
       await this.#actors.beginDelete(top);
-      await Promise.all((await this.#children(top.id)).map(unloadTree));
+      await Promise.all((await childrenOf(this.#env.store, top.id)).map(unloadTree));
     };
     try {
       await unloadTree(description);
@@ -135,9 +135,5 @@ export class ConversationTree implements TreeDelivery {
     const waiting = parent === undefined ? undefined : await this.#env.store.describe(parent);
     const call = waiting?.calls.find((open) => childOf(open)?.id === id);
     if (waiting && call) await this.deliver(child, waiting.id, { type: 'result', callId: call.callId, result });
-  }
-
-  #children(parent: string): Promise<Description[]> {
-    return this.#env.store.list({ parent, limit: Number.MAX_SAFE_INTEGER });
   }
 }
