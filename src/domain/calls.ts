@@ -104,8 +104,12 @@ export interface Job {
 /** A deferred call that was called off, until its tool's `onCancel` has been told. */
 export interface Cancellation extends Job, Pick<CallRecord, 'callId' | 'saved'> {
   readonly reason: CancelReason;
-  /** How many owners have died since. */
+  /** How many owners have died while `onCancel` was due. */
   readonly crashes?: number;
+  /** How often `onCancel` has failed. */
+  readonly failures?: number;
+  /** Present while it waits to be tried again. It needs no owner until then. */
+  readonly retryAt?: number;
 }
 
 /** The conversation that works on a sub-agent's call. */

@@ -62,7 +62,11 @@ export function keepsCalls({ stall, calls }: { readonly stall?: Stall; readonly 
 
 /** When it next needs an owner for a deadline. */
 export function nextDeadline(overview: Overview): number | undefined {
-  return isHeld(overview) ? undefined : dueAtOf(overview.calls);
+  if (isHeld(overview)) return undefined;
+  let earliest = dueAtOf(overview.calls);
+  for (const { retryAt } of overview.control.cancellations ?? [])
+    if (retryAt !== undefined) earliest = Math.min(retryAt, earliest ?? retryAt);
+  return earliest;
 }
 
 const earliestPoll = leastOf((call: CallRecord) => pollOf(call)?.at);
@@ -90,7 +94,7 @@ const someHaveUnsentTask = someCall((call: CallRecord) => childOf(call)?.task !=
 export function isUnfinished(overview: Overview): boolean {
   if (isHeld(overview)) return false;
   if (lacksTools(overview)) return hasOutgoing(overview);
-  if (overview.control.cancellations) return true;
+  if (overview.control.cancellations?.some(({ retryAt }) => retryAt === undefined)) return true;
   return stateOf(overview) === 'running' || someNeedOwner(overview.calls) || hasOutgoing(overview);
 }
 

@@ -3,7 +3,9 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { agent, subagent } from '../../src/index.js';
 import { postgres, startWorker } from '../../src/postgres.js';
 import { readCallEnd } from '../../src/state/index.js';
-import { deferred, eventOf, heldTool, resultsOf, setUp } from '../support/harness.js';
+import { SqliteStore } from '../../src/store/sqlite/store.js';
+import { manualClock, openWithClock } from '../support/clock.js';
+import { deferred, eventOf, heldTool, resultsOf, setUp, startModel } from '../support/harness.js';
 import { onEachStore } from '../support/places.js';
 import { callMessage, callsThat, noted, scriptMessage, scriptWriter } from '../support/scripts.js';
 
@@ -152,6 +154,37 @@ describe('onCancel', () => {
     await expect.poll(() => tries).toEqual([2, 2, 2]);
     await runtime.close();
     expect(tries).toEqual([2, 2, 2]);
+  });
+
+  test('that keeps failing is tried for a day with no owner in between, and history then tells of the job', async () => {
+    const clock = manualClock(Date.now());
+    const tries = [];
+    const job = cancellable(
+      {},
+      { onCancel: () => Promise.reject(new Error(`Down at try ${tries.push(clock.now())}.`)) },
+    );
+    const model = await startModel(scriptWriter);
+    const { runtime } = await openWithClock(model, clock, { tools: [job.tool] });
+    const chat = await runtime.conversation('a');
+    await chat.send(callMessage('job'));
+    await job.started;
+    await chat.stop();
+    await clock.waitsFor(250);
+    await runtime.close();
+
+    const next = (await openWithClock(model, clock, { tools: [job.tool] })).runtime;
+    expect(await next.resumeAll()).toEqual([]);
+    const store = await SqliteStore.open(model.data);
+    onTestFinished(() => store.close());
+    const owed = async () => (await store.describe('a')).control.cancellations?.[0];
+    for (let failures = 1; failures <= 10; failures += 1) {
+      await expect.poll(owed, { interval: 5 }).toMatchObject({ failures, retryAt: expect.any(Number) });
+      clock.pass((await owed()).retryAt - clock.now());
+    }
+    await expect.poll(owed).toBeUndefined();
+    expect([tries.length, Math.round((tries.at(-1) - tries[0]) / 3_600_000)]).toEqual([11, 24]);
+    expect((await next.read('a')).at(-1).contents).toMatch(/^A call to job .* may still be running/);
+    expect((await next.describe('a')).status.state).toBe('quiet');
   });
 });
 

@@ -1,6 +1,7 @@
 import { scriptOf, stageOf } from '../../domain/calls.js';
 import { hasEnded, isHeld, stateOf } from '../../domain/overview.js';
 import type { Agent } from '../agents/agent.js';
+import { recordCrashInCancel } from '../journal/cancellation-records.js';
 import { MAX_RECOVERIES } from '../journal/control-record.js';
 import { recordCutOff } from '../journal/deferral-records.js';
 import type { Journal } from '../journal/journal.js';
@@ -19,7 +20,7 @@ export function takeOver(journal: Journal, agent: Agent, crashed: boolean): void
   const toolsRan = journal.calls.some((call) => stageOf(call) === 'running' && call.parent === undefined);
   const diedInWait = journal.control.wait !== undefined && toolsRan && !journal.state.stalled();
   if (crashed) countAgainstScripts(journal);
-  if (crashed) countAgainstCancellations(journal);
+  if (crashed) recordCrashInCancel(journal);
   // If a call's tool is not known yet, the call's check finds out whether it may run again.
   const reruns = (name: string) => agent.needsLookUp ?? agent.tools.find(name)?.rerun;
   for (const call of journal.calls) recordCutOff(journal, call, { rerun: reruns(call.name), crashed });
@@ -41,10 +42,4 @@ function countAgainstScripts(journal: Journal): void {
     record.scriptCrashesChanged(call.callId, call.crashes + 1);
     if (call.crashes >= MAX_RECOVERIES) recordScriptFailure(journal, call.callId, DIES_IN_SCRIPT);
   }
-}
-
-/** An `onCancel` can be what kills its host. */
-function countAgainstCancellations({ control, record }: Journal): void {
-  const counted = control.cancellations?.map((each) => ({ ...each, crashes: (each.crashes ?? 0) + 1 })) ?? [];
-  record.cancellationsLeft(counted.filter(({ crashes }) => crashes <= MAX_RECOVERIES));
 }

@@ -4,14 +4,12 @@ import type { Context } from '../../base/context.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Cancellation } from '../../domain/calls.js';
 import type { Agent } from '../agents/agent.js';
-import { pause, within } from '../clock.js';
+import { within } from '../clock.js';
 import type { Environment } from '../environment.js';
+import { recordCancelTried } from '../journal/cancellation-records.js';
 import { idempotencyKeyOf } from './call-scope.js';
 import { type ConversationContext, contextFor } from './context.js';
 import type { RunningCalls } from './running-calls.js';
-
-/** At the default `retryMs`, these span a minute and a half. */
-const MAX_RETRIES = 5;
 
 /** Calls a tool's `onCancel`, for at most `checkMs`. Resolves with whether that succeeded, and logs it if not. */
 export async function callOnCancel(
@@ -42,7 +40,7 @@ export async function callOnCancel(
   return succeeded === true;
 }
 
-/** Gives each stored cancellation to its tool. It is removed only afterwards, so a crash cannot lose one. */
+/** Gives each stored cancellation that is due to its tool. It is removed only afterwards, so a crash cannot lose one. */
 export class Cancellations {
   readonly #context: ConversationContext;
   readonly #calls: RunningCalls;
@@ -50,8 +48,7 @@ export class Cancellations {
   readonly #slots: LimitFunction;
   readonly #closed = new AbortController();
   readonly #whenClosed = once(this.#closed.signal, 'abort');
-  /** Those that are taken up, and whether each is in a pause between two tries. */
-  readonly #taken = new Map<ToolCallId, 'atWork' | 'paused'>();
+  readonly #taken = new Set<ToolCallId>();
 
   constructor(context: ConversationContext, calls: RunningCalls, onChange: () => void) {
     this.#context = context;
@@ -62,15 +59,15 @@ export class Cancellations {
   }
 
   get atWork(): boolean {
-    return [...this.#taken.values()].includes('atWork');
+    return this.#taken.size > 0;
   }
 
   wake(): void {
     const { journal, currentAgent } = this.#context;
     const { cancellations } = journal.stored.control;
-    for (const { callId } of cancellations && currentAgent.ready() ? cancellations : []) {
-      if (this.#taken.has(callId)) continue;
-      this.#taken.set(callId, 'atWork');
+    for (const { callId, retryAt } of cancellations ?? []) {
+      if (retryAt !== undefined || this.#taken.has(callId) || !currentAgent.ready()) continue;
+      this.#taken.add(callId);
       // It rejects only once the actor is closing.
       void this.#tell(callId)
         .catch(() => undefined)
@@ -81,7 +78,7 @@ export class Cancellations {
     }
   }
 
-  /** Leaves what has failed, or has not begun, for the next owner. */
+  /** Leaves what has not begun for the next owner. */
   close(): void {
     this.#closed.abort();
   }
@@ -95,20 +92,10 @@ export class Cancellations {
     const cancellation = journal.control.cancellations?.find((each) => each.callId === callId);
     if (!cancellation) return;
     const conversation = { conversationId: feed.id, context: contextFor(agent, journal) };
-    for (let retries = 0; ; retries += 1) {
-      const told = await this.#slots(() => {
-        signal.throwIfAborted();
-        return callOnCancel(env, agent, conversation, cancellation);
-      });
-      if (told || retries === MAX_RETRIES) break;
+    const succeeded = await this.#slots(() => {
       signal.throwIfAborted();
-      this.#taken.set(callId, 'paused');
-      this.#onChange();
-      await pause(env.clock, env.limits.retryMs * 4 ** retries, signal);
-      this.#taken.set(callId, 'atWork');
-    }
-    await journal.step(() =>
-      journal.record.cancellationsLeft(journal.control.cancellations?.filter((each) => each !== cancellation) ?? []),
-    );
+      return callOnCancel(env, agent, conversation, cancellation);
+    });
+    await journal.step(() => recordCancelTried(journal, cancellation, succeeded, env.limits.retryMs));
   }
 }

@@ -15,6 +15,7 @@ import { laterTokenKey, tokenKey } from '../../domain/keys.js';
 import { failed } from '../../tools/outcome.js';
 import { recordUndecided } from './approval-records.js';
 import { recordJobOff, recordProgress, recordResult } from './call-records.js';
+import { recordCancelRetriesDue } from './cancellation-records.js';
 import { MAX_RECOVERIES } from './control-record.js';
 import type { Journal } from './journal.js';
 
@@ -86,8 +87,9 @@ export function recordCutOff(journal: Journal, call: CallRecord, how: { rerun?: 
     recordResult(journal, call.callId, hasRun ? OUTCOME_UNKNOWN : DIES_IN_CHECK);
 }
 
-/** Ends every call whose deadline has come, earliest first, since a script sees their order. */
+/** Deals with every deadline that has come. Calls end earliest first, since a script sees their order. */
 export function recordDeadlines(journal: Journal): void {
+  recordCancelRetriesDue(journal);
   const now = journal.now();
   const due = journal.calls.filter((call) => (deadlineOf(call) ?? Number.POSITIVE_INFINITY) <= now);
   for (const call of due.sort((a, b) => (deadlineOf(a) ?? 0) - (deadlineOf(b) ?? 0))) {

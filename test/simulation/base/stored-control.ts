@@ -34,7 +34,7 @@ export interface StoredControl {
   readonly questions: readonly string[];
   /** The calls that have ended, and whose children have yet to be told. */
   readonly withdrawn: readonly string[];
-  /** The calls that have ended, and whose `onCancel` has yet to be called. */
+  /** The calls that have ended, and whose `onCancel` is to be called now. */
   readonly cancellations: readonly string[];
 }
 
@@ -93,7 +93,7 @@ export function readControl(json: string, before: StoredControl): StoredControl 
       question ? callId : (phase.kind === 'deferred' && phase.child?.questions?.map((asked) => asked.callId)) || [],
     ),
     withdrawn: childrenToStop.map(({ callId }) => callId),
-    cancellations: control.cancellations?.map(({ callId }) => callId) ?? [],
+    cancellations: control.cancellations?.flatMap(({ callId, retryAt }) => (retryAt === undefined ? callId : [])) ?? [],
   };
 }
 

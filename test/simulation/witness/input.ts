@@ -83,12 +83,13 @@ export function checkInput(
 function checkOpenNotes(ledger: Ledger, history: readonly ChatBox[], due: readonly ChatBox[], text: string): void {
   const noted = [...text.matchAll(OPEN_NOTE)].map(([, id]) => Number(id));
   const isMessage = ({ type }: ChatBox) => type === 'User Message';
+  const tellsOfJob = ({ type, contents }: ChatBox) => type === 'System Message' && contents.includes('not be ended');
   const lastOwn = due.findLastIndex(({ type }) => type === 'Tool Call' || type.startsWith('Agent '));
   const mustTell = due.slice(lastOwn + 1).some(isMessage);
   const open = forModel(openCalls(history)).map(({ id }) => id);
   const isRight =
     noted.length > 0
-      ? due.some(isMessage) && `${noted}` === `${open.slice(-NOTED_CALLS)}`
+      ? due.some((box) => isMessage(box) || tellsOfJob(box)) && `${noted}` === `${open.slice(-NOTED_CALLS)}`
       : !mustTell || open.length === 0;
   ledger.require(isRight, 'open notes', `the model was told that boxes [${noted}] are open, and they are [${open}].`);
 }
