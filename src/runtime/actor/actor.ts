@@ -1,11 +1,7 @@
 import { hasCode, MeanwhileError, messageOf, type Stall } from '../../base/errors.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import { HistoryError } from '../../boxes/ledger.js';
-import { leastOf } from '../../domain/call-lists.js';
-import type { CallRecord } from '../../domain/calls.js';
 import type { Command } from '../../domain/commands.js';
 import { isHeld, isUnfinished, nextDeadline, nextWake } from '../../domain/overview.js';
-import { damaged } from '../../store/damage.js';
 import { bytesOf } from '../../store/pages.js';
 import { busy, type Lease, type TimedBox } from '../../store/store.js';
 import type { Agent } from '../agents/agent.js';
@@ -24,20 +20,14 @@ import type { StepOptions } from '../journal/steps.js';
 import { Scripts } from '../scripts/scripts.js';
 import { TurnLoop } from '../turns/turn-loop.js';
 import { CommandIntake } from './command-intake.js';
-import { type CommandTarget, stallForTools } from './commands.js';
-import { type ActorParts, cannotBeLoaded, type Place, readClaimed } from './loading.js';
+import { type CommandTarget, commandTargetOf } from './command-target.js';
+import { stallForTools } from './commands.js';
+import { type ActorParts, type Place, readClaimed } from './loading.js';
 import { Outbox } from './outbox.js';
+import { expectsResult, unloadAfterMs } from './parking.js';
 import { isOnHold } from './restored.js';
 import { takeOver } from './takeover.js';
-import { reportUnloadable } from './unloadable.js';
-
-/** When a call gets its result with nobody's help, if it does. A child may answer at any moment. */
-function resultAt({ phase }: CallRecord): number | undefined {
-  if (phase.kind !== 'deferred') return undefined;
-  return phase.child ? 0 : phase.otherwise && phase.dueAt;
-}
-const firstResultAt = leastOf(resultAt);
-const firstTimerAt = leastOf((call: CallRecord) => call.timer && resultAt(call));
+import { failedToLoad } from './unloadable.js';
 
 /** How long a conversation that has no room stays to pass a command on to its children or its parent. */
 const LEAVE_MS = 2000;
@@ -135,22 +125,7 @@ export class Actor {
     this.#turns = new TurnLoop(context, keptThreads, () => this.#setTimers());
     this.#outbox = new Outbox(env, delivery, journal, feed);
     hooks.taken(feed.id);
-    this.#target = {
-      env,
-      currentAgent,
-      questions: this.#calls.questions,
-      terminals: this.#calls.terminals,
-      get agent() {
-        return currentAgent.value;
-      },
-      journal,
-      turns: this.#turns,
-      readKey: (key) => env.store.readKey(feed, key),
-      readParentKey: async (key) => {
-        const parent = feed.parent === undefined ? undefined : await env.store.describe(feed.parent);
-        return parent && env.store.readKey(parent, key);
-      },
-    };
+    this.#target = commandTargetOf(context, this.#calls, this.#turns);
     this.#intake = new CommandIntake(lease, this.#target, {
       step: (work, options) => this.#command(work, options),
       untilTools: () => this.#untilTools(),
@@ -181,15 +156,7 @@ export class Actor {
       await journal.steps.unlessWriteFails(Promise.all([tookOver, actor.#intake.collect()]));
       return actor;
     } catch (thrown) {
-      const error = thrown instanceof HistoryError ? damaged(`box ${thrown.position} is not valid`, id) : thrown;
-      // If the item cannot be written now, the next attempt to load writes it.
-      if (cannotBeLoaded(error)) await reportUnloadable(parts.env, lease.description, error).catch(() => undefined);
-      await (actor ? actor.close() : lease.release().catch(() => undefined));
-      if (cannotBeLoaded(error)) {
-        parts.feeds.find(lease.description)?.detachActor({ code: error.code, message: error.message });
-        parts.hooks.unloadable(id, error);
-      }
-      throw error;
+      throw await failedToLoad(parts, lease, thrown, () => actor?.close() ?? lease.release().catch(() => undefined));
     }
   }
 
@@ -263,7 +230,7 @@ export class Actor {
     const { limits } = this.#env;
     // The model has finished its response, so this counts as the end of its turn.
     if (this.#journal.control.wait && !this.#journal.state.stalled()) this.#journal.record.faultsPassed();
-    this.#turns.keepThread(limits.threadMs - this.#unloadAfterMs());
+    this.#turns.keepThread(limits.threadMs - unloadAfterMs(this.#journal, limits));
     void this.#unload();
   }
 
@@ -351,7 +318,7 @@ export class Actor {
       this.#place.givingWay(this.#scripts.memoryBytes);
       return void this.#unload();
     }
-    const { clock } = this.#env;
+    const { clock, limits } = this.#env;
     const journal = this.#journal;
     const dueAt = nextDeadline(journal.stored);
     this.#cancelDeadline();
@@ -360,8 +327,8 @@ export class Actor {
     const expire = () => void this.#command(() => recordDeadlines(journal)).catch(() => undefined);
     if (dueAt !== undefined && dueAt <= clock.now()) expire();
     else if (dueAt !== undefined) this.#cancelDeadline = clock.after(delayUntil(clock, dueAt), expire);
-    if (this.idle && !isUnfinished(journal.stored) && !this.#expectsResult()) {
-      this.#cancelEviction = clock.after(this.#unloadAfterMs(), () => this.park());
+    if (this.idle && !isUnfinished(journal.stored) && !expectsResult(journal, this.#turns.inTurn, limits)) {
+      this.#cancelEviction = clock.after(unloadAfterMs(journal, limits), () => this.park());
     }
   }
 
@@ -387,21 +354,6 @@ export class Actor {
     const unloads = !this.#closing && this.idle && !isUnfinished(this.#journal.stored);
     if (unloads) this.park();
     return unloads;
-  }
-
-  #unloadAfterMs(): number {
-    const { idleMs, parkMs } = this.#env.limits;
-    return this.#journal.calls.length > 0 ? parkMs : idleMs;
-  }
-
-  /**
-   * Whether the open turn waits for a child, or it or a script for a timer due within `waitMs`. Parking would lose the turn's
-   * prompt cache, and would make the script replay.
-   */
-  #expectsResult(): boolean {
-    const soon = this.#env.clock.now() + this.#env.limits.waitMs;
-    const firstExpected = this.#turns.inTurn ? firstResultAt : firstTimerAt;
-    return !isHeld(this.#journal.stored) && firstExpected(this.#journal.calls) <= soon;
   }
 
   async #close(): Promise<void> {

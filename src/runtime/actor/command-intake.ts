@@ -3,7 +3,8 @@ import type { Command, Reply } from '../../domain/commands.js';
 import { isFullRead, readCommand } from '../../store/posted.js';
 import type { Lease } from '../../store/store.js';
 import type { StepOptions } from '../journal/steps.js';
-import { applyCommand, type CommandTarget } from './commands.js';
+import type { CommandTarget } from './command-target.js';
+import { applyCommand } from './commands.js';
 import { awaitsTools } from './decide.js';
 
 /** What the intake needs of its actor. The actor stays loaded while a `step` or an `untilTools` is under way. */

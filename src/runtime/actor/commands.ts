@@ -16,13 +16,8 @@ import {
 } from '../../domain/keys.js';
 import { lacksTools, stateOf } from '../../domain/overview.js';
 import type { SettingsUpdate, StopOptions } from '../../interface/options.js';
-import type { Agent } from '../agents/agent.js';
 import { recordChildChange, recordChildWords } from '../calls/child-link.js';
 import { redactorOf } from '../calls/context.js';
-import type { CurrentAgent } from '../calls/current-agent.js';
-import type { LiveQuestions } from '../calls/live-questions.js';
-import type { LiveTerminals } from '../calls/live-terminals.js';
-import type { Environment } from '../environment.js';
 import { recordCalledOff, recordProgress, recordResult, requireCall } from '../journal/call-records.js';
 import { recordChildDecisions } from '../journal/child-decisions.js';
 import { recordDeferral, recordJobInDoubt, recordRunOver } from '../journal/deferral-records.js';
@@ -30,23 +25,10 @@ import { recordFileUse } from '../journal/file-records.js';
 import type { Journal } from '../journal/journal.js';
 import { recordGoingOn, recordStall, recordStop } from '../journal/turn-records.js';
 import { planWholeCheckpoint } from '../turns/checkpoint.js';
-import type { TurnLoop } from '../turns/turn-loop.js';
+import type { CommandTarget } from './command-target.js';
 import { decide } from './decide.js';
 import { endHold, isOnHold, refuseIfHeld } from './restored.js';
 import { withdrawMessage } from './withdraw-message.js';
-
-/** The parts of an actor that commands work on. */
-export interface CommandTarget {
-  readonly env: Environment;
-  readonly currentAgent: CurrentAgent;
-  readonly questions: LiveQuestions;
-  readonly terminals: LiveTerminals;
-  readonly agent: Agent;
-  readonly journal: Journal;
-  readonly turns: TurnLoop;
-  readKey(key: string): Promise<string | undefined>;
-  readParentKey(key: string): Promise<string | undefined>;
-}
 
 /** Carries out a command, inside a step. Returns false if there was nothing to do. */
 export async function applyCommand(target: CommandTarget, command: Command): Promise<boolean> {
