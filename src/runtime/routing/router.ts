@@ -1,9 +1,8 @@
-import pLimit, { type LimitFunction } from 'p-limit';
 import { hasCode, MeanwhileError } from '../../base/errors.js';
 import type { Command, Reply } from '../../domain/commands.js';
 import { keyConflict, readKeyedMessage } from '../../domain/keys.js';
 import type { Hint } from '../../store/cluster.js';
-import { type Posted, toPost } from '../../store/posted.js';
+import { toPost } from '../../store/posted.js';
 import type { Description } from '../../store/store.js';
 import type { Actors } from '../actor/actors.js';
 import { cannotBeLoaded } from '../actor/loading.js';
@@ -11,6 +10,7 @@ import { within } from '../clock.js';
 import type { Environment } from '../environment.js';
 import type { Feed } from '../events/feed.js';
 import type { Feeds } from '../events/feeds.js';
+import { KeyedQueue } from '../keyed-queue.js';
 import { Relay } from './relay.js';
 import type { Claim, Sweeper } from './sweeper.js';
 
@@ -33,7 +33,7 @@ export class Router {
   readonly #sweeper: Sweeper;
   readonly #relay: Relay | undefined;
   /** Keeps the posts of each conversation in order, while it has any under way. */
-  readonly #posting = new Map<string, { readonly inOrder: LimitFunction; count: number }>();
+  readonly #posting = new KeyedQueue();
 
   constructor(env: Environment, actors: Actors, feeds: Feeds, sweeper: Sweeper) {
     const { store, clock } = env;
@@ -79,7 +79,7 @@ export class Router {
   /** Resumes the conversation's work, and resolves once the feed shows every command that was stored before. */
   async catchUp(feed: Feed): Promise<void> {
     this.#sweeper.follow(feed);
-    await this.#posting.get(feed.id)?.inOrder(() => {});
+    await this.#posting.done(feed.id);
     await this.#catchUpActor(feed.id);
     if (!this.#actors.has(feed.id)) await this.#sweeper.resumeTree(feed.id);
     await feed.refresh();
@@ -136,7 +136,7 @@ export class Router {
       }
     }
 
-    const posted = await this.#post(feed, command);
+    const posted = await this.#posting.run(feed.id, () => store.post(feed, toPost(command)));
     if (posted.kind === 'known') {
       const key = command.type === 'send' ? command.key : undefined;
       if (readKeyedMessage(posted.value).digest !== key?.message?.digest) throw keyConflict(key?.name ?? '');
@@ -156,18 +156,6 @@ export class Router {
     }
     await feed.refresh().catch(() => undefined);
     return ONE_WAY.has(command.type) || this.#awaitReply(feed, posted.ticket);
-  }
-
-  async #post(feed: Feed, command: Command): Promise<Posted> {
-    const posting = this.#posting.get(feed.id) ?? { inOrder: pLimit(1), count: 0 };
-    this.#posting.set(feed.id, posting);
-    posting.count += 1;
-    try {
-      return await posting.inOrder(() => this.#env.store.post(feed, toPost(command)));
-    } finally {
-      posting.count -= 1;
-      if (posting.count === 0) this.#posting.delete(feed.id);
-    }
   }
 
   async #claimUnless(owned: boolean, feed: Feed): Promise<Claim | undefined> {

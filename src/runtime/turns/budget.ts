@@ -1,10 +1,11 @@
 // A request stores an estimate of its size before it starts, and only then reads what its tree has counted. So of two
 // that start at once, in any processes, at least one sees the other.
-import pLimit, { type LimitFunction } from 'p-limit';
+
 import { tokensUnderWay } from '../../domain/overview.js';
 import { ancestorsOf, descendantsOf } from '../../store/pages.js';
 import type { ConversationContext } from '../calls/context.js';
 import { pause } from '../clock.js';
+import { KeyedQueue } from '../keyed-queue.js';
 import { StallError } from './failures.js';
 
 /** What a response is taken to cost, with its reasoning, until the provider reports it. */
@@ -19,7 +20,7 @@ interface Limited {
 }
 
 /** The requests that wait under each budget in this process, by its incarnation. Only the first of them polls. */
-const lines = new Map<string, { readonly inOrder: LimitFunction; count: number }>();
+const waiting = new KeyedQueue();
 
 /**
  * Call it before each request. It waits while the requests under way may use up the budget of the conversation, or of one
@@ -40,7 +41,7 @@ export async function admitRequest(
   if ((await Promise.all(fit)).every(Boolean)) return;
 
   await reserve(undefined);
-  await inLine(limits[0].incarnation, async () => {
+  await waiting.run(limits[0].incarnation, async () => {
     for (;;) {
       signal.throwIfAborted();
       if (await hasRoom(context)) {
@@ -85,16 +86,4 @@ async function hasRoom(context: ConversationContext): Promise<boolean> {
     fits &&= spent + underWay < tokens;
   }
   return fits;
-}
-
-async function inLine(key: string, work: () => Promise<void>): Promise<void> {
-  const line = lines.get(key) ?? { inOrder: pLimit(1), count: 0 };
-  lines.set(key, line);
-  line.count += 1;
-  try {
-    await line.inOrder(work);
-  } finally {
-    line.count -= 1;
-    if (line.count === 0) lines.delete(key);
-  }
 }
