@@ -14,6 +14,7 @@ import type {
   HistoryOptions,
   ListOptions,
   NewConversationOptions,
+  ResolveOptions,
   UsageOptions,
 } from '../interface/options.js';
 import type { ScheduleInfo, ScheduleListOptions, ScheduleOptions } from '../interface/schedules.js';
@@ -157,8 +158,9 @@ class RemoteRuntime implements RuntimeApi {
     if (status !== NO_CONTENT) throw badResponse(`its status is ${status}`);
   }
 
-  async resolve(keyOrToken: string, outcome: CallOutcome): Promise<boolean> {
-    const body = { key: keyOrToken, ...outcomeBody(outcome) };
+  async resolve(keyOrToken: string, outcome: CallOutcome, options: ResolveOptions = {}): Promise<boolean> {
+    checkOptions(options, 'context');
+    const body = { key: keyOrToken, context: options.context, ...outcomeBody(outcome) };
     const call = { method: 'POST', path: 'results', body, once: true } as const;
     return (await this.#http.json<{ resolved: boolean }>(call, 'resolved')).resolved;
   }

@@ -19,6 +19,7 @@ import type {
   ListOptions,
   MessageToWithdraw,
   NewConversationOptions,
+  ResolveOptions,
   SendOptions,
   Sent,
   SettingsUpdate,
@@ -89,9 +90,10 @@ export interface RuntimeApi extends SchedulesApi {
   /**
    * Ends the deferred call that gave this key to `defer`, or that got this token from `defer`. The result can come
    * before the tool's `run` has returned. Returns false, and changes nothing, if the call has already ended. Rejects
-   * with `not_found` if no call has had the key, or if the call's conversation has been deleted.
+   * with `not_found` if no call has had the key, or if the call's conversation has been deleted. Rejects with
+   * `key_conflict` if calls with different contexts have had the key, unless `options.context` tells them apart.
    */
-  resolve(keyOrToken: string, outcome: CallOutcome): Promise<boolean>;
+  resolve(keyOrToken: string, outcome: CallOutcome, options?: ResolveOptions): Promise<boolean>;
   /**
    * Adds up the tokens in the usage ledger, which has one entry for each model response and outlives a deleted
    * conversation. `UsageReport` says what counts. Rejects with `store_damaged` if an entry in the period is damaged.

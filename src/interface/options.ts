@@ -221,6 +221,12 @@ export interface DecideOptions {
 /** What ends a deferred call: a `result`, or an `error`. For a question, an `error` declines to answer. */
 export type CallOutcome = { readonly result: unknown } | { readonly error: unknown };
 
+/** Tells `runtime.resolve` whose key it is given. */
+export interface ResolveOptions {
+  /** The call's conversation must have each of these fields in its context, with an equal value. */
+  readonly context?: Context;
+}
+
 /** Which tokens `usage` adds up. By default, it adds up all tokens in the store. */
 export interface UsageOptions {
   /**

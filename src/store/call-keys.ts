@@ -1,5 +1,6 @@
-// How both stores find a call from outside its conversation. `call_keys` has a row for each key, by its digest. A row stays
-// when its call ends, so that a repeated webhook is told so, until another call takes the key or the conversation is deleted.
+// How both stores find a call from outside its conversation. `call_keys` has a row for each key and each context that has used
+// it, by their digests, so that tenants share no keys. A row stays when its call ends, so that a repeated webhook is told so,
+// until another call with that context or in that conversation takes the key, or the conversation is deleted.
 //
 // An owner stores a token's digest in the conversation's key table, in the write that defers the call. An index on those
 // entries finds it, so a call without a key costs no further write.

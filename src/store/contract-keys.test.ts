@@ -5,11 +5,13 @@ import { laterTokenKey, tokenKey } from '../domain/keys.js';
 const [KEY, OTHER] = ['a', 'b'].map((digit) => digit.repeat(64));
 const call = (id, sequence = 1) => ({ ...named(id), callId: `${SESSION}/${sequence}` });
 const withCalls = (...sequences) => overviewWith({ calls: sequences.map((each) => callAt(each, { kind: 'running' })) });
+const finderOf = (store) => async (digest) => (await store.callKeys.find(digest, {}))[0];
 
 onBothStores(({ setUp, owned }) => {
   test('a key belongs to one open call, which may take it again, and is free once that call has ended', async () => {
     const { lease, store } = await owned();
-    const { take, find } = store.callKeys;
+    const take = (digest, address) => store.callKeys.take(digest, address, {});
+    const find = finderOf(store);
     await lease.commit(change({ overview: withCalls(1, 2) }));
     await store.create('d', empty(1, { overview: withCalls(1) }));
     expect(await find(KEY)).toBeUndefined();
@@ -38,10 +40,10 @@ onBothStores(({ setUp, owned }) => {
     for (const id of ids) await store.create(id, empty(1, { overview: withCalls(1) }));
     // The second round takes it over from a call that has ended.
     for (const contenders of [ids.slice(0, 3), ids.slice(3)]) {
-      const taken = await Promise.all(contenders.map((id, at) => stores[at % 2].callKeys.take(KEY, call(id))));
+      const taken = await Promise.all(contenders.map((id, at) => stores[at % 2].callKeys.take(KEY, call(id), {})));
       expect(taken.filter(Boolean)).toHaveLength(1);
       const winner = contenders[taken.indexOf(true)];
-      expect(await store.callKeys.find(KEY)).toEqual(call(winner));
+      expect(await finderOf(store)(KEY)).toEqual(call(winner));
       await (await store.claim(winner)).commit(change());
     }
   });
@@ -56,10 +58,6 @@ onBothStores(({ setUp, owned }) => {
       [`token ${callId}`, unrelated],
     ]);
     await lease.commit(change({ keys }));
-    expect(await Promise.all([KEY, OTHER, unrelated].map(store.callKeys.find))).toEqual([
-      call('c'),
-      call('c'),
-      undefined,
-    ]);
+    expect(await Promise.all([KEY, OTHER, unrelated].map(finderOf(store)))).toEqual([call('c'), call('c'), undefined]);
   });
 });

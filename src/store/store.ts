@@ -113,11 +113,14 @@ export interface CallAddress extends Identity {
 export interface CallKeys {
   /**
    * Gives an open call the key with this digest, and does nothing for a call that has ended. Returns false if another
-   * open call has the key. Durable once it resolves.
+   * open call has taken the key with an equal `context`. Durable once it resolves.
    */
-  take(digest: string, call: CallAddress): Promise<boolean>;
-  /** The latest call to have the key or the token with this digest, whether or not it has ended. */
-  find(digest: string): Promise<CallAddress | undefined>;
+  take(digest: string, call: CallAddress, context: Context): Promise<boolean>;
+  /**
+   * For each context, the latest call to have the key or the token with this digest, whether or not it has ended. It looks
+   * only in the conversations whose present context has the fields of `within`, and stops at two calls.
+   */
+  find(digest: string, within: Context): Promise<CallAddress[]>;
 }
 
 export interface Due {

@@ -12,7 +12,7 @@ import { signatureOf } from './signature.js';
 export interface DeferOptions {
   /**
    * A name of your own for the call, such as a payment's reference, by which `runtime.resolve` ends it. It has 1 to 255
-   * characters. If another open call in the store has it, in any conversation, `defer` rejects with `key_conflict`.
+   * characters. If another open call has it, in any conversation with an equal context, `defer` rejects with `key_conflict`.
    */
   readonly key?: string;
   /** When to give up, counted from now. Defaults to 30 days. */

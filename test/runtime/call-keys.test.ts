@@ -117,6 +117,22 @@ onEachStore((newPlace, kind) => {
     expect((await request('k', 'POST', 'a/calls/1/result', { result: 1 })).status).toBe(401);
     expect([await resolve('acme', 'k'), await resolve('acme', 'k')]).toEqual([true, false]);
     expect(await resultsIn(chat)).toEqual(['paid']);
+
+    // Each tenant has keys of its own, and a result never goes to a call that may be another tenant's.
+    const rivals = await pay(runtime, 'r', 'k', rival);
+    expect(await resolve('acme', 'k')).toBe(false);
+    await expect(runtime.resolve('k', { result: 'late' })).rejects.toMatchObject(code('key_conflict'));
+    await expect(client({ token: 'acme' }).resolve('k', { result: 1 }, { context: rival })).rejects.toMatchObject(
+      code('invalid_argument'),
+    );
+    await chat.update({ context: { ...acme, plan: 'large' } });
+    await pay(runtime, 'a', 'k');
+    expect([await runtime.resolve('k', { result: 'theirs' }, { context: rival }), await resolve('acme', 'k')]).toEqual([
+      true,
+      true,
+    ]);
+    expect([await resultsIn(rivals), await resultsIn(chat)]).toEqual([['theirs'], ['paid', 'paid']]);
+    await expect(resolve('acme', 'key k')).rejects.toMatchObject(code('not_found'));
   });
 });
 

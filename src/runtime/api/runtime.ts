@@ -3,8 +3,6 @@ import { type Context, checkSameContext } from '../../base/context.js';
 import { MeanwhileError } from '../../base/errors.js';
 import type { ChatBox } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import { findCall, stageOf } from '../../domain/calls.js';
-import { laterTokenKey, tokenKey } from '../../domain/keys.js';
 import type { About } from '../../interface/about.js';
 import type { ActivityItem, ActivityOptions, ActivityPage, ActivityPageOptions } from '../../interface/activity.js';
 import type { RuntimeApi } from '../../interface/api.js';
@@ -18,13 +16,13 @@ import type {
   HistoryOptions,
   ListOptions,
   NewConversationOptions,
+  ResolveOptions,
   UsageOptions,
 } from '../../interface/options.js';
 import type { ScheduleInfo, ScheduleListOptions, ScheduleOptions, SchedulesApi } from '../../interface/schedules.js';
 import { instructionsAt } from '../../store/given-instructions.js';
 import { readWholeBoxes } from '../../store/pages.js';
-import { readCommand } from '../../store/posted.js';
-import type { CallAddress, Description, NewConversation, Store } from '../../store/store.js';
+import type { CallAddress, Description, NewConversation } from '../../store/store.js';
 import { emptyConversation, notFound } from '../../store/store.js';
 import type { BoxEvent, ConversationEvent } from '../../view/events.js';
 import type { UsageReport } from '../../view/usage.js';
@@ -37,13 +35,15 @@ import {
   checkContext,
   checkId,
   checkSameAgent,
+  contextToMatch,
   EventArguments,
   Name,
   parseArgument,
   TimeZone,
   Title,
 } from '../arguments.js';
-import { callNamedBy, digestOfToken } from '../calls/call-keys.js';
+import { callNamedBy } from '../calls/call-keys.js';
+import { callOfToken } from '../calls/call-tokens.js';
 import type { Environment } from '../environment.js';
 import { historyPage } from '../events/event-stream.js';
 import type { Feed, Sees } from '../events/feed.js';
@@ -68,6 +68,7 @@ const OpenArguments = NewArguments.extend({ create: z.boolean().default(true), r
 const ReadArguments = z.strictObject({ after: Count.default(0), limit: Count.default(Number.MAX_SAFE_INTEGER) });
 const ExportArguments = z.strictObject({ full: z.boolean().default(true) });
 const InstructionsArguments = z.strictObject({ at: Count.min(1).optional() });
+const ResolveArguments = z.strictObject({ context: z.unknown().optional() });
 const ForkArguments = z.strictObject({ at: Count.optional() });
 
 /** Any number of conversations on one store and one Codex process. Get one from `open`. */
@@ -345,10 +346,11 @@ export class Runtime implements RuntimeApi {
 
   /**
    * Ends the deferred call that gave this key to `defer`, or got this token from it. Returns false if the call had already
-   * ended. Rejects with `not_found` if no call has had it, or its conversation is deleted.
+   * ended. Rejects with `not_found` if no call has had it, or its conversation is deleted. Rejects with `key_conflict` if calls
+   * with different contexts have had the key, unless `context` tells them apart.
    */
-  async resolve(keyOrToken: string, outcome: CallOutcome): Promise<boolean> {
-    const { id, callId } = await this.findCall(keyOrToken);
+  async resolve(keyOrToken: string, outcome: CallOutcome, options: ResolveOptions = {}): Promise<boolean> {
+    const { id, callId } = await this.findCall(keyOrToken, options);
     return (await this.conversation(id, { create: false, resume: false })).resolve(callId, outcome);
   }
 
@@ -356,8 +358,10 @@ export class Runtime implements RuntimeApi {
    * The call that `resolve` would end.
    * @internal
    */
-  async findCall(keyOrToken: string): Promise<CallAddress> {
-    return callNamedBy(this.#open().store, keyOrToken);
+  async findCall(keyOrToken: string, options: ResolveOptions = {}): Promise<CallAddress> {
+    const { store, limits } = this.#open();
+    const { context } = parseArgument('options', ResolveArguments, options);
+    return callNamedBy(store, keyOrToken, contextToMatch(context, limits) ?? {});
   }
 
   /** The tokens that were used in this store, also by conversations that are deleted. A fork or an import adds none. */
@@ -382,16 +386,7 @@ export class Runtime implements RuntimeApi {
    * @internal
    */
   async callOfToken(id: string, sequence: number, token: string): Promise<ToolCallId | undefined> {
-    const { store } = this.#open();
-    // A description reads every open call, so a webhook for each call of a long list would cost the square of its length.
-    const loaded = this.#parts.actors.find(id)?.feed;
-    const ofLoaded = `${loaded?.session}/${sequence}`;
-    if (loaded && (await store.readKey(loaded, tokenKey(ofLoaded))) === digestOfToken(token)) return ofLoaded;
-    const description = Name.safeParse(id).success ? await store.describe(id) : undefined;
-    if (!description) return undefined;
-    const callId = `${description.session}/${sequence}`;
-    // Digests are compared, so the time that this takes says nothing about the token.
-    return (await hasToken(store, description, callId, digestOfToken(token))) ? callId : undefined;
+    return callOfToken(this.#open().store, { id, sequence, token }, this.#parts.actors.find(id)?.feed);
   }
 
   /**
@@ -470,20 +465,6 @@ export class Runtime implements RuntimeApi {
   #info(description: Description): ConversationInfo {
     return infoOf(description, this.#parts.feeds.find(description));
   }
-}
-
-/** Whether a run of the call has given out the token with this digest. It only reads, as anybody may be asking. */
-async function hasToken(store: Store, description: Description, callId: ToolCallId, digest: string): Promise<boolean> {
-  // A worker gives out the token as soon as it has posted the deferral, which the owner may not have read yet.
-  const call = findCall(description.calls, callId);
-  const remote = call && stageOf(call) === 'remote';
-  for (const text of (remote && (await store.describeWithCommands(description.id))?.commands) || []) {
-    const command = readCommand(text);
-    if (command.type === 'defer' && command.callId === callId && command.deferral.tokenDigest === digest) return true;
-  }
-  for (const key of [tokenKey(callId), laterTokenKey(callId, digest)])
-    if ((await store.readKey(description, key)) === digest) return true;
-  return false;
 }
 
 function checkBox({ boxCount }: Description, at: number | undefined): void {

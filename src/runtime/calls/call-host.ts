@@ -59,8 +59,9 @@ export function hostOf(context: ConversationContext, call: HostedCall): CallHost
       (json) => journal.record.callSaved(callId, json),
     ),
     async defer(deferral, key) {
+      const address = { id: feed.id, incarnation: feed.incarnation, callId };
       if (key !== undefined)
-        await takeKeyWhenWritable(env, { id: feed.id, incarnation: feed.incarnation, callId }, key, signal);
+        await takeKeyWhenWritable(env, address, { key, context: journal.control.settings.context }, signal);
       await defer(context, call, () => recordDeferral(journal, callId, { ...deferral, run: 'running' }));
     },
     deferPolled: (job, everyMs) => defer(context, call, () => recordPolled(journal, callId, job, everyMs)),

@@ -1,24 +1,27 @@
-import { createHash } from 'node:crypto';
+import type { Context } from '../../base/context.js';
 import { hasCode, MeanwhileError } from '../../base/errors.js';
 import type { CallAddress, Store } from '../../store/store.js';
 import { Name, parseArgument } from '../arguments.js';
 import { pause } from '../clock.js';
 import type { Environment } from '../environment.js';
+import { digestOfToken } from './call-tokens.js';
 
 const RETRY_MS = 500;
 
-export function digestOfToken(token: string): string {
-  return createHash('sha256').update(token).digest('hex');
+/** The prefix is outside the hash, so no text that is given as a token can have this digest. */
+function digestOfKey(key: string): string {
+  return `key ${digestOfToken(key)}`;
 }
 
-/** No token has a space, so a key can never pass for one. */
-function digestOfKey(key: string): string {
-  return digestOfToken(`key ${key}`);
+/** Each context has keys of its own, so no tenant can block or detect those of another. */
+export interface CallKey {
+  readonly key: string;
+  readonly context: Context;
 }
 
 /** Throws `key_conflict` if another open call has the key. The model reads that, so it does not say which call. */
-export async function takeKey(store: Store, call: CallAddress, key: string): Promise<void> {
-  if (await store.callKeys.take(digestOfKey(key), call)) return;
+export async function takeKey(store: Store, call: CallAddress, { key, context }: CallKey): Promise<void> {
+  if (await store.callKeys.take(digestOfKey(key), call, context)) return;
   const problem = `Another open call has the key ${JSON.stringify(key)}, so this call was not deferred`;
   throw new MeanwhileError('key_conflict', `${problem}. A key can be used again once its call has ended.`);
 }
@@ -27,7 +30,7 @@ export async function takeKey(store: Store, call: CallAddress, key: string): Pro
 export async function takeKeyWhenWritable(
   { store, clock }: Pick<Environment, 'store' | 'clock'>,
   call: CallAddress,
-  key: string,
+  key: CallKey,
   signal: AbortSignal,
 ): Promise<void> {
   for (;;) {
@@ -41,13 +44,20 @@ export async function takeKeyWhenWritable(
   }
 }
 
-/** The call that a key or a token names. Throws `not_found` if there is none. */
-export async function callNamedBy({ callKeys }: Store, keyOrToken: string): Promise<CallAddress> {
+/** The one call that a key or a token names, among the conversations that have the fields of `within` in their context. */
+export async function callNamedBy({ callKeys }: Store, keyOrToken: string, within: Context): Promise<CallAddress> {
   const name = parseArgument('key or token', Name, keyOrToken);
   // The token comes first, so that a key which repeats it cannot get its result.
-  const call = (await callKeys.find(digestOfToken(name))) ?? (await callKeys.find(digestOfKey(name)));
+  const byToken = await callKeys.find(digestOfToken(name), within);
+  const [call, other] = byToken.length > 0 ? byToken.slice(0, 1) : await callKeys.find(digestOfKey(name), within);
   if (!call) throw noSuchKey();
-  return call;
+  if (!other) return call;
+  // A call that has ended counts too, or a late repeat of its result would reach another tenant's call.
+  const problem = 'Calls with different contexts have had this key, so no call was ended';
+  throw new MeanwhileError(
+    'key_conflict',
+    `${problem}. Give the context of the one that you mean, or name its conversation.`,
+  );
 }
 
 /** It does not repeat what was given, which may be a token. */

@@ -16,7 +16,7 @@ import type { PrivilegedContext, Privileges } from '../agents/privileged.js';
 import { Name, parseArgument } from '../arguments.js';
 import type { Environment } from '../environment.js';
 import { CallAttachments } from './call-attachments.js';
-import { digestOfToken } from './call-keys.js';
+import { digestOfToken } from './call-tokens.js';
 import type { ProgressSink } from './progress.js';
 import { ProgressLimiter } from './progress.js';
 import type { Redactor } from './redactor.js';

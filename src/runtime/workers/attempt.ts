@@ -70,9 +70,10 @@ export async function runAttempt(env: WorkerEnvironment, attempt: Attempt): Prom
     },
     async defer(given, key) {
       const call = { ...conversation, callId };
-      if (key !== undefined) await takeKey(store, call, key);
+      const { context = {} } = attempt;
+      if (key !== undefined) await takeKey(store, call, { key, context });
       // The token must be found at once, and the owner stores it only when it has read the deferral.
-      await store.callKeys.take(given.tokenDigest, call);
+      await store.callKeys.take(given.tokenDigest, call, context);
       if (given.job && saved !== undefined) await post({ type: 'saved', callId, saved });
       await postOrThrow({ type: 'defer', callId, deferral: { ...given, run: 'remote' } });
       deferral = given;

@@ -113,8 +113,8 @@ export function limitedTo(runtime: Runtime, sees: Sees): LimitedRuntime {
       return describe(newId);
     },
 
-    async findCall(keyOrToken) {
-      const call = await runtime.findCall(keyOrToken);
+    async findCall(keyOrToken, options) {
+      const call = await runtime.findCall(keyOrToken, options);
       const info = await stored(call.id);
       if (info?.incarnation !== call.incarnation || !(await isSeen(info))) throw noSuchKey();
       return call;

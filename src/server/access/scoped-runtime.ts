@@ -17,7 +17,7 @@ export function scoped(runtime: LimitedRuntime, permissions: Permissions): Reque
     events: runtime.events,
     export: (id, options) => runtime.export(id, options, permissions.has('instructions')),
     delete: runtime.delete,
-    findCall: runtime.findCall,
+    findCall: async (key, options) => runtime.findCall(key, { context: permissions.within(options?.context) }),
 
     async usage({ context = {}, ...period } = {}) {
       if (permissions.conflictWith(context) !== undefined) return { ...NO_USAGE, byModel: {} };

@@ -24,7 +24,7 @@ import {
 } from '../store.js';
 import { reportOf, type UsageLedger } from '../usage-rows.js';
 import { SqliteActivity } from './activity.js';
-import { findCall, takeCallKey } from './call-keys.js';
+import { findCalls, takeCallKey } from './call-keys.js';
 import { post, replyTo, waitingCommands } from './commands.js';
 import { Connection } from './connection.js';
 import { databasePath } from './file.js';
@@ -54,8 +54,8 @@ const ABANDONED = `
 /** A data folder that several processes of one machine can share. Nothing is made on disk until the first write. */
 export class SqliteStore implements Store {
   readonly callKeys: CallKeys = {
-    take: (digest, call) => this.#write((db) => takeCallKey(db, digest, call)),
-    find: (digest) => this.#read(undefined, (db) => findCall(db, digest)),
+    take: (digest, call, context) => this.#write((db) => takeCallKey(db, digest, call, context)),
+    find: (digest, within) => this.#read([], (db) => findCalls(db, digest, within)),
   };
   readonly usage: UsageLedger = {
     sum: (query) => this.#read(reportOf([]), (db) => sumOfUsage(db, query)),
