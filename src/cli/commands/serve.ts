@@ -71,7 +71,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
             logger.warn({ problem: messageOf(error) }, 'the token cannot be kept, so the next start makes another');
           });
         }
-        const resumed = await runtime.resumeAllThenLeave(isMadeByCommand);
+        const resumed = await runtime.hosting.resumeAllThenLeave(isMadeByCommand);
         notify(runtime, logger);
         logger.info({ host, port: listener.port, resumed: resumed.length }, 'listening');
         await print(`Meanwhile is at http://${name}:${listener.port}/${supplied ? '' : `#token=${token}`}\n`);

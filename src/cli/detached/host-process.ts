@@ -103,7 +103,7 @@ async function host({ id, request }: StartMessage, viewers: Viewers): Promise<vo
     const record = { cwd: setup.cwd, flags: setup.flags, createdAt: (await runtime.describe(id)).createdAt };
     writeRecord(files, { ...record, host: { version: VERSION, pid: process.pid, socket } });
     void viewers.tellStarter({ type: 'ready' });
-    runtime.fireSchedulesOf(id);
+    runtime.hosting.fireSchedulesOf(id);
 
     await untilUnneeded(hosted, viewers, interrupted);
     viewers.close();

@@ -68,7 +68,7 @@ export async function openConversation(
     );
   });
   const setsTools = workspace !== undefined || DEFINING_FLAGS.some((name) => flags[name] !== undefined);
-  if (resume && madeOfFlags && setsTools && (await runtime.isOwnedElsewhere(id))) {
+  if (resume && madeOfFlags && setsTools && (await runtime.hosting.isOwnedElsewhere(id))) {
     const problem = 'Another program is running this conversation, so this workspace and these rules would not apply.';
     throw new MeanwhileError('busy', `${problem} Use it there, or wait until it has been idle for a while.`);
   }

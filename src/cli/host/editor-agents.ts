@@ -48,12 +48,12 @@ export class EditorAgents {
       sessions.delete(id);
       if (sessions.size > 0) return;
       this.#started.delete(name);
-      runtime.removeAgent(name);
+      runtime.hosting.removeAgent(name);
       await (await ready).close();
     };
     try {
       const { agent, workspace, warnings } = await ready;
-      runtime.addAgent(agent);
+      runtime.hosting.addAgent(agent);
       return { workspace, warnings, release };
     } catch (error) {
       await release();

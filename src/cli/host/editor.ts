@@ -92,7 +92,7 @@ export class EditorHost implements Host {
 
     const own = isOwn ? await this.#agents.use(runtime, name, id, setup) : undefined;
     // Its servers end last, as the calls that are running get time to finish.
-    const close = () => (this.#closing ?? runtime.unloadTree(id)).finally(own?.release);
+    const close = () => (this.#closing ?? runtime.hosting.unloadTree(id)).finally(own?.release);
     try {
       const { model, effort, budget } = flags;
       const context = create ? { ...flags.context, cwd } : undefined;

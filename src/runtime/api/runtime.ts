@@ -22,7 +22,7 @@ import type {
 import type { ScheduleInfo, ScheduleListOptions, ScheduleOptions, SchedulesApi } from '../../interface/schedules.js';
 import { instructionsAt } from '../../store/given-instructions.js';
 import { readWholeBoxes } from '../../store/pages.js';
-import type { CallAddress, Description, NewConversation } from '../../store/store.js';
+import type { CallAddress, Description } from '../../store/store.js';
 import { emptyConversation, notFound } from '../../store/store.js';
 import type { BoxEvent, ConversationEvent } from '../../view/events.js';
 import type { UsageReport } from '../../view/usage.js';
@@ -37,10 +37,7 @@ import {
   checkSameAgent,
   contextToMatch,
   EventArguments,
-  Name,
   parseArgument,
-  TimeZone,
-  Title,
 } from '../arguments.js';
 import { callNamedBy } from '../calls/call-keys.js';
 import { callOfToken } from '../calls/call-tokens.js';
@@ -55,15 +52,11 @@ import { importFrom } from '../transfer/import.js';
 import type { Assembly, RuntimeDependencies } from './assembly.js';
 import { assemble } from './assembly.js';
 import { Conversation } from './conversation.js';
+import { Hosting } from './hosting.js';
 import { infoOf, pageOf, readPage } from './listing.js';
+import { NewArguments, withOptions } from './new-conversation.js';
 import { usageQueryOf } from './usage-query.js';
 
-const NewArguments = z.strictObject({
-  agent: Name.optional(),
-  context: z.unknown().optional(),
-  title: Title.optional(),
-  timeZone: TimeZone.optional(),
-});
 const OpenArguments = NewArguments.extend({ create: z.boolean().default(true), resume: z.boolean().default(true) });
 const ReadArguments = z.strictObject({ after: Count.default(0), limit: Count.default(Number.MAX_SAFE_INTEGER) });
 const ExportArguments = z.strictObject({ full: z.boolean().default(true) });
@@ -126,25 +119,6 @@ export class Runtime implements RuntimeApi {
   }
 
   /**
-   * Like `resumeAll`, but from then on it takes over no work of a conversation for whose context `leaves` holds.
-   * @internal
-   */
-  resumeAllThenLeave(leaves: (context: Context) => boolean): Promise<string[]> {
-    this.#open();
-    const { router, scheduleLoop } = this.#parts;
-    return router.resumeAll(({ control }) => leaves(control.settings.context)).finally(() => scheduleLoop.fireAll());
-  }
-
-  /**
-   * In place of `resumeAll`, for a process that runs one conversation: fires the schedules that send to it.
-   * @internal
-   */
-  fireSchedulesOf(id: string): void {
-    this.#open();
-    this.#parts.scheduleLoop.fireFor(id);
-  }
-
-  /**
    * Creates a schedule, or replaces the one with this ID. It is safe to call at every start: a firing that is due still
    * happens, and none happens again. Schedules fire in any runtime that has their agent and has called `resumeAll`.
    */
@@ -183,36 +157,11 @@ export class Runtime implements RuntimeApi {
   }
 
   /**
-   * For a host whose agents come and go while it runs. Throws if the runtime has another agent of this name.
+   * What only the command's hosts need.
    * @internal
    */
-  addAgent(definition: AgentDefinition): void {
-    this.#open().agents.add(definition);
-  }
-
-  /**
-   * None of its conversations is loaded from now on. Unload those that are, before this.
-   * @internal
-   */
-  removeAgent(name: string): void {
-    this.#parts.env.agents.remove(name);
-  }
-
-  /**
-   * Like a conversation's own `close`, with its descendants.
-   * @internal
-   */
-  async unloadTree(id: string): Promise<void> {
-    await this.#parts.tree.unload(id, CloseArguments.parse({}).drainMs);
-  }
-
-  /**
-   * Whether another runtime runs the conversation just now.
-   * @internal
-   */
-  async isOwnedElsewhere(id: string): Promise<boolean> {
-    const wasHere = this.#parts.actors.has(id);
-    return (await this.#find(id)).owned && !wasHere && !this.#parts.actors.has(id);
+  get hosting(): Hosting {
+    return new Hosting(this.#parts, () => this.#open());
   }
 
   /** Most recently changed first. Like `describe`, `read`, `events` and `export`, it needs no owner and starts nothing. */
@@ -300,7 +249,7 @@ export class Runtime implements RuntimeApi {
     await importFrom(source, {
       now: clock.now(),
       lineBytes: limits.importLineBytes,
-      begin: (empty) => new Copy(store, id, this.#withOptions(empty, given)),
+      begin: (empty) => new Copy(store, id, withOptions(this.#parts.env, empty, given)),
     });
     return this.describe(id);
   }
@@ -378,7 +327,7 @@ export class Runtime implements RuntimeApi {
     const given = parseArgument('options', NewArguments, options);
     const { store, clock, agents } = this.#open();
     agents.get(given.agent ?? agents.first);
-    return store.create(checkId(id), this.#withOptions(emptyConversation(clock.now()), given));
+    return store.create(checkId(id), withOptions(this.#parts.env, emptyConversation(clock.now()), given));
   }
 
   /**
@@ -429,25 +378,6 @@ export class Runtime implements RuntimeApi {
   #open(): Environment {
     if (this.#closing) throw closedError();
     return this.#parts.env;
-  }
-
-  #withOptions(
-    base: Omit<NewConversation, 'agent'> & { agent?: string },
-    given: z.infer<typeof NewArguments>,
-  ): NewConversation {
-    const { agents, limits } = this.#parts.env;
-    const { settings } = base.overview.control;
-    const { title = settings.title, context = settings.context, timeZone } = given;
-    const control = {
-      ...base.overview.control,
-      settings: {
-        ...settings,
-        ...(timeZone && { timeZone }),
-        title,
-        context: checkContext(context, limits.contextChars),
-      },
-    };
-    return { ...base, agent: given.agent ?? base.agent ?? agents.first, overview: { ...base.overview, control } };
   }
 
   async #view(description: Description): Promise<Feed> {
