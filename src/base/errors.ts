@@ -38,7 +38,21 @@ export interface Stall {
   readonly resetsAt?: number;
 }
 
-/** The `code` of a `MeanwhileError`. A code never changes its meaning, and later releases may add more codes. */
+/**
+ * The `code` of a `MeanwhileError`. A code never changes its meaning, and later releases may add more codes. Besides
+ * the codes of a stall, a program most often meets these:
+ *
+ * - `invalid_argument`, `invalid_tool` and `invalid_history`: an option, a tool's definition or a history is wrong.
+ * - `invalid_state`: the conversation or the call cannot do that at present.
+ * - `invalid_answer`: the model's answer did not fit the schema that `ask` was given.
+ * - `not_found` and `already_exists`: the ID or name is unknown, or is taken.
+ * - `key_conflict`: the key belongs to another message or another open call.
+ * - `busy`: other work is in the way. The message says whether the command will still take effect.
+ * - `stopped`, `cancelled`, `timed_out` and `closed`: a wait or a call was ended early, for that reason.
+ * - `store_too_new` and `unknown_command`: a newer release shares the store, so upgrade every process.
+ * - `missing_dependency`: an optional package is not installed. The message gives the command that installs it.
+ * - `unreachable` and `bad_response`: a server gave no answer, or not the expected one.
+ */
 export type ErrorCode =
   | StallCode
   | 'invalid_argument'
