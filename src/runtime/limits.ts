@@ -1,63 +1,111 @@
 import { z } from 'zod';
 import { MAX_DELAY_MS } from '../tools/tool.js';
 
+/**
+ * The bounds on sizes, counts and times, which you change with `open({ limits })`. Input that is too large is refused
+ * with `limit_exceeded` and the limit's name, unless the field says otherwise. Times are in milliseconds.
+ */
 export interface Limits {
-  /** Characters in one message, with its text attachments. */
+  /** The most characters in one message, with its text attachments. Defaults to 500,000. */
   readonly messageChars: number;
-  /** Characters in one tool result. A longer one becomes an error result. */
+  /** The most characters in one tool result. A longer result becomes an error result. Defaults to 10,000,000. */
   readonly resultChars: number;
-  /** Bytes in one attachment. */
+  /** The most bytes in one attachment. Defaults to 20 MiB. */
   readonly attachmentBytes: number;
-  /** Bytes in all the attachments of one result. It is never less than `attachmentBytes`. */
+  /** The most bytes in all the attachments of one result. Defaults to 64 MiB, and is at least `attachmentBytes`. */
   readonly resultBytes: number;
-  /** Attachments of one message or one result. */
+  /** The most attachments of one message or one result. Defaults to 32. */
   readonly attachments: number;
-  /** Bytes in one line of an import. */
+  /** The most bytes in one line of an import. Defaults to 64 MiB. */
   readonly importLineBytes: number;
-  /** Characters in one progress message. A longer one is cut. */
+  /** The most characters in one progress message. A longer message is cut. Defaults to 100,000. */
   readonly progressChars: number;
-  /** Progress messages of one call, after a first burst of 100. Of those over the rate, the latest is kept. */
+  /**
+   * How many progress messages one call may store each second, after a first burst of 100. Of the messages over that
+   * rate, only the latest is kept. Defaults to 10.
+   */
   readonly progressPerSecond: number;
-  /** Characters in a conversation's context, as JSON. */
+  /** The most characters in a conversation's context, as JSON. Defaults to 16,384. */
   readonly contextChars: number;
-  /** Characters in what a call gives to `save`, as JSON. */
+  /** The most characters in the value that a call gives to `save`, as JSON. Defaults to 1,000,000. */
   readonly savedChars: number;
-  /** How many levels of sub-agents there may be below a conversation. */
+  /** The most levels of sub-agents below a conversation. A deeper call gets an error result. Defaults to 3. */
   readonly subagentDepth: number;
-  /** Tools running at once in one conversation. The rest wait their turn. */
+  /**
+   * The most tools that run at once in one conversation. Further calls wait, in order. Defaults to 64. A script itself
+   * does not count. A script has at most twice this many calls under way, those on workers and sub-agents included, and
+   * the rest follow as these end.
+   */
   readonly concurrentTools: number;
-  /** Calls and timers of one script. */
+  /** The most calls and timers of one script. Past that, the script gets an error result. Defaults to 20,000. */
   readonly scriptCalls: number;
-  /** Bytes of memory for one script's code and data. The inputs and results of its calls may total as many characters. */
+  /**
+   * The most bytes of memory for one script's code and data. The inputs and results of its calls may total as many
+   * characters. Past either bound, the script gets an error result. Defaults to 128 MiB.
+   */
   readonly scriptMemoryBytes: number;
-  /** How long a script may compute before its first call, and after each result or timer. */
+  /**
+   * How long a script may compute before its first call, and after each result or timer. Past that, the script gets an
+   * error result. Defaults to 10 seconds.
+   */
   readonly scriptComputeMs: number;
-  /** Events that a reader of `events` may leave unread. Past that, its iterator throws. */
+  /**
+   * The most events that a reader of `events` may leave unread. Past that, the iterator throws, and you can read again
+   * with `after`. Defaults to 10,000.
+   */
   readonly eventBacklog: number;
-  /** Model requests with no message from outside, before the conversation stalls as a runaway. */
+  /**
+   * How many model requests a conversation may make with no message from outside, before it stalls as `runaway`. A
+   * firing of a schedule that the model has made is no such message. Defaults to 500.
+   */
   readonly unattendedRequests: number;
-  /** Schedules that one tenant's scope may have, over HTTP. Those with `at` count until they are removed. */
+  /**
+   * The most schedules that one tenant's scope may have, over HTTP. A schedule with `at` counts until it is removed.
+   * Defaults to 1,000.
+   */
   readonly scopeSchedules: number;
-  /** How long a schedule whose agent is not here is left overdue, for a process that has the agent, before it is skipped. */
+  /**
+   * How long a runtime that lacks a schedule's agent leaves the schedule overdue for another process, before it skips
+   * the due time. Defaults to 1 minute.
+   */
   readonly missingAgentMs: number;
-  /** How long a call's schema, its tool's `approval`, its `preview` and its `onCancel` may each take. So may an agent's functions. */
+  /**
+   * How long each of these may take: a tool's schema, `approval`, `preview` and `onCancel`, and an agent's
+   * `instructions` and `tools` functions. A schema or an `approval` that takes longer gives the call an error result.
+   * Defaults to 1 minute.
+   */
   readonly checkMs: number;
-  /** How long one model response may take, silent or not. */
+  /** How long one model response may take, silent or not, before a stall as `turn_timeout`. Defaults to 30 minutes. */
   readonly responseMs: number;
-  /** How long a turn stays open while the model waits for its tools. It is then closed with no model request, and the wait goes on. */
+  /**
+   * How long a turn stays open while the model waits for its tools. The turn is then closed with no model request, and
+   * the wait goes on. Defaults to 5 minutes.
+   */
   readonly waitMs: number;
-  /** The wait before the first retry of a failed turn. Each later wait is four times as long, up to 480 times this. */
+  /**
+   * The wait before the first retry of a failed turn. Each later wait is four times as long, up to 480 times this
+   * value. Defaults to 250.
+   */
   readonly retryMs: number;
-  /** How long a conversation with nothing to do keeps its memory and its ownership. */
+  /** How long a conversation with nothing to do stays loaded and keeps its owner. Defaults to 5 minutes. */
   readonly idleMs: number;
-  /** How long one that only waits for a time, a person or another system keeps them. It is never more than `idleMs`. */
+  /**
+   * How long a conversation stays loaded while it only waits for a time, a person or another system. Defaults to 2
+   * seconds, and is at most `idleMs`.
+   *
+   * Parking in the middle of a turn discards the prompt cache. So a conversation that waits for a sub-agent, or for a
+   * call with `otherwise` that is due within `waitMs`, stays loaded for up to `waitMs`, unless its node needs the room.
+   */
   readonly parkMs: number;
   /**
-   * How long either keeps its thread, and with it the prompt cache. If only `idleMs` is given, it is the same. At most
-   * 200 such threads are kept.
+   * How long an unloaded conversation keeps its Codex thread, and with it the prompt cache. At most 200 such threads
+   * are kept. Defaults to `idleMs` if you give that, and otherwise to 30 minutes.
    */
   readonly threadMs: number;
-  /** The size of the model's input, in tokens, that sets off a checkpoint, if the model's window does not do so first. */
+  /**
+   * The size of the model's input, in tokens, at which older history is summarised as a checkpoint. By default, only
+   * the model's own window sets that size.
+   */
   readonly contextTokens?: number;
 }
 

@@ -64,7 +64,7 @@ const InstructionsArguments = z.strictObject({ at: Count.min(1).optional() });
 const ResolveArguments = z.strictObject({ context: z.unknown().optional() });
 const ForkArguments = z.strictObject({ at: Count.optional() });
 
-/** Any number of conversations on one store and one Codex process. Get one from `open`. */
+/** Runs any number of conversations on one store and one Codex process. Get a runtime from `open`. */
 export class Runtime implements RuntimeApi {
   readonly #parts: Assembly;
   #closing: Promise<void> | undefined;
@@ -75,8 +75,12 @@ export class Runtime implements RuntimeApi {
   }
 
   /**
-   * Opens a conversation and resumes its unfinished work. It is created if need be, unless `create` is false. Rejects with
-   * `unknown_agent` if this runtime lacks its agent. If another process owns it, the handle's commands go to that one.
+   * Opens a conversation and resumes its unfinished work. A conversation that does not exist is created, unless
+   * `create` is false. An ID has 1 to 255 characters. If another process owns the conversation, the handle passes its
+   * commands to that process.
+   *
+   * Rejects with `unknown_agent` if the runtime lacks the conversation's agent. The runtime can still list, read,
+   * export and fork such a conversation.
    */
   async conversation(id: string, options: ConversationOptions = {}): Promise<Conversation> {
     const { create, resume, ...given } = parseArgument('options', OpenArguments, options);
@@ -109,9 +113,13 @@ export class Runtime implements RuntimeApi {
   }
 
   /**
-   * Resumes every conversation of this runtime's agents that has work left and no owner, and returns their IDs. One that
-   * fails is skipped. From then on, it wakes each parked conversation at its deadline, and takes over the work of any
-   * process that dies or closes, and fires its agents' schedules. With PostgreSQL it takes only as many as it has room for.
+   * Resumes every conversation of this runtime's agents that has work left and no owner, and returns their IDs. A
+   * conversation that fails to load is skipped. Call this method once when a service starts.
+   *
+   * From then on the runtime fires its agents' schedules, wakes each parked conversation at its deadline, and takes
+   * over the work of any process that dies or closes. With PostgreSQL, the runtime takes only as many conversations as
+   * it has room for. Until this method is called, a runtime wakes only the conversations that it has parked or is
+   * watching.
    */
   async resumeAll(): Promise<string[]> {
     this.#open();
@@ -120,7 +128,12 @@ export class Runtime implements RuntimeApi {
 
   /**
    * Creates a schedule, or replaces the one with this ID. It is safe to call at every start: a firing that is due still
-   * happens, and none happens again. Schedules fire in any runtime that has their agent and has called `resumeAll`.
+   * happens, even if the expression has changed, and no firing happens twice. A schedule fires in any runtime that has
+   * its agent and has called `resumeAll`.
+   *
+   * The call rejects at once for an expression that is malformed or never fires, an unknown time zone or an unknown
+   * agent. Over HTTP, each tenant's scope has IDs of its own, and may have as many schedules as the limit
+   * `scopeSchedules`.
    */
   async schedule(id: string, options: ScheduleOptions): Promise<ScheduleInfo> {
     const schedule = await this.schedulesUnder().schedule(id, options);
@@ -128,12 +141,12 @@ export class Runtime implements RuntimeApi {
     return schedule;
   }
 
-  /** The schedules with their last and next firing, in the order of their IDs. */
+  /** Lists the schedules with their last and next firing, in the order of their IDs. */
   async schedules(options?: ScheduleListOptions): Promise<ScheduleInfo[]> {
     return this.schedulesUnder().schedules(options);
   }
 
-  /** Removes a schedule. The work that it has started goes on. Returns false if there was none. */
+  /** Removes a schedule. Work that the schedule has started goes on. Returns false if there was no such schedule. */
   async unschedule(id: string): Promise<boolean> {
     const wasThere = await this.schedulesUnder().unschedule(id);
     this.#parts.scheduleLoop.wake();
@@ -142,7 +155,8 @@ export class Runtime implements RuntimeApi {
 
   /**
    * Lets a schedule that is held after a restore fire again, from its next time. A time that has passed is skipped,
-   * because it may have fired after the backup was made. Returns false if there was no such schedule to release.
+   * because it may have fired after the backup was made. Retrying a restored conversation also releases the schedules
+   * that send to it. Returns false if there was no such schedule to release.
    */
   async releaseSchedule(id: string): Promise<boolean> {
     return this.schedulesUnder().releaseSchedule(id);
@@ -164,32 +178,35 @@ export class Runtime implements RuntimeApi {
     return new Hosting(this.#parts, () => this.#open());
   }
 
-  /** Most recently changed first. Like `describe`, `read`, `events` and `export`, it needs no owner and starts nothing. */
+  /** Lists conversations, the most recently changed first. Listing takes no ownership and starts no work. */
   async list(options: ListOptions = {}): Promise<ConversationInfo[]> {
     const { store, limits } = this.#open();
     return (await readPage(store, pageOf(options, limits))).map((description) => this.#info(description));
   }
 
+  /** Returns a conversation's settings and status without opening it. An unknown ID rejects with `not_found`. */
   async describe(id: string): Promise<ConversationInfo> {
     return this.#info(await this.#find(id));
   }
 
-  /** The stored boxes, or at most `limit` of those with IDs above `after`. */
+  /** Returns a conversation's stored boxes without opening it: all, or at most `limit` with IDs above `after`. */
   async read(id: string, options: { readonly after?: number; readonly limit?: number } = {}): Promise<ChatBox[]> {
     const { after, limit } = parseArgument('options', ReadArguments, options);
     const found = await this.#find(id);
     return readWholeBoxes(this.#open().store, found, after, Math.min(found.boxCount, after + limit));
   }
 
-  /** Like a conversation's own `history`, without opening it. */
+  /** Returns one page of a conversation's boxes with their times, without opening it. The oldest box is first. */
   async history(id: string, options: HistoryOptions = {}): Promise<BoxEvent[]> {
     const found = await this.#find(id);
     return historyPage(this.#open().store, found, found.boxCount, options);
   }
 
   /**
-   * The instructions and tool signatures that the model had when box `at` was stored, or else the latest. Gives nothing if
-   * the model had not answered by then.
+   * Returns the instructions and tool signatures that the model had when box `at` was stored, or else the latest.
+   * Returns `undefined` if the model had not answered by then. Forks and full exports keep every version, and a delete
+   * erases them. Over HTTP, a scope needs the right `instructions`, and its exports leave the instructions out if it
+   * lacks that right.
    */
   async instructions(id: string, options: InstructionsOptions = {}): Promise<GivenInstructions | undefined> {
     const { at } = parseArgument('options', InstructionsArguments, options);
@@ -198,7 +215,10 @@ export class Runtime implements RuntimeApi {
     return instructionsAt(this.#open().store, found, at ?? Number.POSITIVE_INFINITY);
   }
 
-  /** Like a conversation's own `events`, without opening it. */
+  /**
+   * Follows a conversation's events without opening it. On SQLite, a process that does not own the conversation gets no
+   * `delta` or `output` events.
+   */
   async events(id: string, options: EventOptions = {}): Promise<AsyncIterableIterator<ConversationEvent>> {
     const checked = parseArgument('options', EventArguments, options);
     return (await this.#view(await this.#find(id))).events(checked);
@@ -214,8 +234,9 @@ export class Runtime implements RuntimeApi {
   }
 
   /**
-   * The conversation as JSON Lines, each with its newline: its history and queued input, times, usage, agent, settings,
-   * instructions and message keys, and the conversations of its sub-agents. `full: false` gives only its boxes, one on each line.
+   * Writes a conversation as JSON Lines, one line at a time, each with its newline. The export holds the history,
+   * queued input, times, usage, agent, settings, instructions and message keys, and the conversations of its
+   * sub-agents. With `full: false`, the export holds only the boxes.
    */
   export(id: string, options: { readonly full?: boolean } = {}): AsyncGenerator<string, void> {
     return this.exportSeen(id, options, () => true, true);
@@ -241,7 +262,11 @@ export class Runtime implements RuntimeApi {
     });
   }
 
-  /** Makes a quiet conversation from either form of export, whole or not at all. Calls that were open are closed, not run. */
+  /**
+   * Makes a quiet conversation from either form of export, whole or not at all. Calls that were open are closed and do
+   * not run. Rejects with `invalid_history` if the export is empty or cut short, or holds a time before 2000 or more
+   * than a year ahead.
+   */
   async import(id: string, source: ExportedText, options: NewConversationOptions = {}): Promise<ConversationInfo> {
     const given = parseArgument('options', NewArguments, options);
     const { store, clock, limits } = this.#open();
@@ -254,7 +279,10 @@ export class Runtime implements RuntimeApi {
     return this.describe(id);
   }
 
-  /** Copies a conversation up to box `at`, or to its end, under a new ID. Calls that were open are closed, not run. */
+  /**
+   * Copies a conversation under a new ID, up to box `at` or to its end. In the copy, calls that were open are closed
+   * and do not run.
+   */
   async fork(id: string, newId: string, options: { readonly at?: number } = {}): Promise<ConversationInfo> {
     const description = await this.#find(id);
     const { at } = parseArgument('options', ForkArguments, options);
@@ -265,38 +293,49 @@ export class Runtime implements RuntimeApi {
   }
 
   /**
-   * The approvals, questions, stalls, answers and skipped firings of the whole store, oldest first, and then each new one. It
-   * waits out a failure of the store, and ends when the runtime closes.
+   * Gives the approvals, questions, stalls, answers and skipped firings of all conversations, oldest first, and then
+   * waits for each new item. Reading goes on after a failure of the store or a lost connection, and no item is missed
+   * or repeated. The iteration ends when `signal` aborts or `close` is called.
    */
   activity(options: ActivityOptions = {}): AsyncIterableIterator<ActivityItem> {
     this.#open();
     return this.#parts.activity.follow(options);
   }
 
-  /** One page of `activity`. It does not wait for new items. */
+  /** Returns one page of the activity feed, and does not wait for new items. */
   async activityPage(options: ActivityPageOptions = {}): Promise<ActivityPage> {
     this.#open();
     return this.#parts.activity.page(options);
   }
 
   /**
-   * Gives each item of `activity` to `handler` at least once, and those of one conversation in order. Its place is stored under
-   * `name`, so it goes on from there after a restart. Of the processes that use one name, one at a time gets the items.
+   * Gives each item of the activity feed to `handler`, one item at a time and each at least once. The items of one
+   * conversation or schedule come in order. The subscription's place is stored under `name`, so it goes on from there
+   * after a restart. Every process may use the same name: one process gets the items, and another takes over when that
+   * one closes or dies.
+   *
+   * A crash just after the handler has returned repeats that item, and a restore may repeat the items from just before
+   * the backup. Use `item.id` to notice a repeat. Throws `already_exists` if this runtime has a subscription of that
+   * name.
    */
   subscribe(name: string, handler: ActivityHandler, options: SubscribeOptions = {}): Subscription {
     this.#open();
     return this.#parts.subscriptions.add(name, handler, options);
   }
 
-  /** Ends a conversation's work and erases it, with its children. */
+  /**
+   * Ends a conversation's work and erases the conversation, with its sub-agents' conversations, its schedules and its
+   * activity. Its entries in the usage ledger stay.
+   */
   async delete(id: string): Promise<void> {
     await this.#parts.tree.delete(await this.#find(id));
   }
 
   /**
-   * Ends the deferred call that gave this key to `defer`, or got this token from it. Returns false if the call had already
-   * ended. Rejects with `not_found` if no call has had it, or its conversation is deleted. Rejects with `key_conflict` if calls
-   * with different contexts have had the key, unless `context` tells them apart.
+   * Ends the deferred call that gave this key to `defer`, or that got this token from `defer`. The result can come
+   * before the tool's `run` has returned. Returns false, and changes nothing, if the call has already ended. Rejects
+   * with `not_found` if no call has had the key, or if the call's conversation has been deleted. Rejects with
+   * `key_conflict` if calls with different contexts have had the key, unless `options.context` tells them apart.
    */
   async resolve(keyOrToken: string, outcome: CallOutcome, options: ResolveOptions = {}): Promise<boolean> {
     const { id, callId } = await this.findCall(keyOrToken, options);
@@ -313,7 +352,10 @@ export class Runtime implements RuntimeApi {
     return callNamedBy(store, keyOrToken, contextToMatch(context, limits) ?? {});
   }
 
-  /** The tokens that were used in this store, also by conversations that are deleted. A fork or an import adds none. */
+  /**
+   * Adds up the tokens in the usage ledger, which has one entry for each model response and outlives a deleted
+   * conversation. `UsageReport` says what counts. Rejects with `store_damaged` if an entry in the period is damaged.
+   */
   async usage(options: UsageOptions = {}): Promise<UsageReport> {
     const { store, limits } = this.#open();
     return store.usage.sum(usageQueryOf(options, limits));
@@ -352,8 +394,11 @@ export class Runtime implements RuntimeApi {
   }
 
   /**
-   * Ends the turns and starts nothing new. Running calls get `drainMs` to finish and be stored, and are then aborted. Call it
-   * again with a shorter time to stop waiting. Unfinished work resumes when its conversation is next opened.
+   * Ends the turns, starts nothing new, and ends Codex. Running calls and subscription handlers get `drainMs` to finish
+   * and be stored, and the method resolves as soon as they have. Call it again with `drainMs: 0` to stop waiting.
+   *
+   * Calls that had not started, and replies that were being written, resume when their conversation is next opened.
+   * From the start of `close`, the runtime's other methods reject with `closed`.
    */
   async close(options: CloseOptions = {}): Promise<void> {
     const { drainMs } = parseArgument('options', CloseArguments, options);
