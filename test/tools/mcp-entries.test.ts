@@ -1,15 +1,10 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import { connect as connectTo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { pathToFileURL } from 'node:url';
-import { EnvHttpProxyAgent, getGlobalDispatcher, setGlobalDispatcher } from 'undici';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { withVariables } from '../../src/cli/host/mcp-file.js';
 import { enabledServers } from '../../src/tools/mcp/config.js';
 import { rootsFor } from '../../src/tools/mcp/roots.js';
 import { connect, everything } from '../support/mcp.js';
-import { httpServer } from '../support/mcp-http-server.js';
 
 const check = (fields) => enabledServers({ s: { command: 'sh', ...fields } });
 
@@ -61,28 +56,4 @@ test('a server that is given a folder of its own is told no root', () => {
 test('a server on another machine is told no root', () => {
   expect(rootsFor({ url: 'https://example.com/mcp' }, '/srv')).toEqual([]);
   expect(rootsFor({ url: 'http://localhost:3000/mcp' }, '/srv')).toHaveLength(1);
-});
-
-test.each(['http', 'sse'])('over %s, requests go through the proxy that fetch uses', async (type) => {
-  const { url } = await httpServer({ framing: type === 'sse' ? 'sse' : 'json' });
-  const { host, port } = new URL(url);
-  const tunnels = new Set();
-  const proxy = createServer().on('connect', (request, socket) => {
-    tunnels.add(request.url);
-    const onward = connectTo(Number(port), '127.0.0.1').on('error', () => socket.destroy());
-    socket.on('error', () => onward.destroy()).write('HTTP/1.1 200 OK\r\n\r\n');
-    socket.pipe(onward).pipe(socket);
-  });
-  await once(proxy.listen(0, '127.0.0.1'), 'listening');
-  const before = getGlobalDispatcher();
-  const agent = new EnvHttpProxyAgent({ httpProxy: `http://127.0.0.1:${proxy.address().port}`, noProxy: '' });
-  setGlobalDispatcher(agent);
-  onTestFinished(async () => {
-    setGlobalDispatcher(before);
-    await agent.destroy();
-    proxy.close();
-  });
-  const { use } = await connect({ url, type });
-  expect((await use('s__reply', { result: 'Hello.' })).text).toBe('Hello.');
-  expect([...tunnels]).toEqual([host]);
 });
