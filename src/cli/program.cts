@@ -410,7 +410,7 @@ program
   .action(async (name, flags) => (await import('./commands/mcp-login.js')).mcpLogin(name, flags));
 
 withModelFlags(
-  withStoreFlags(program.command('doctor').description('check Codex, the login and the store'))
+  withStoreFlags(program.command('doctor').description('check Codex, the login, a local model and the store'))
     .option('--salvage <folder>', 'in place of the checks, copy all that is whole into a new data folder')
     .option('--live', 'also score your model on a few small tasks, which spends model requests'),
 ).action(async (flags) => (await import('./commands/doctor.js')).doctor(flags));

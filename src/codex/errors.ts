@@ -15,6 +15,7 @@ export interface FailureDetails {
   readonly retryAfterMs?: number;
   readonly overloaded?: boolean;
   readonly transient?: boolean;
+  readonly withoutReason?: boolean;
 }
 
 /** A failure of Codex or of the provider behind it. */
@@ -26,6 +27,7 @@ export class CodexError extends MeanwhileError {
   readonly retryAfterMs?: number;
   readonly #overloaded: boolean;
   readonly #transient: boolean;
+  readonly #withoutReason: boolean;
 
   constructor(code: ErrorCode, message: string, details: FailureDetails = {}) {
     super(code, message, details);
@@ -33,6 +35,12 @@ export class CodexError extends MeanwhileError {
     this.retryAfterMs = details.retryAfterMs;
     this.#overloaded = details.overloaded ?? code === 'rate_limited';
     this.#transient = details.transient ?? TRANSIENT.has(code);
+    this.#withoutReason = details.withoutReason ?? false;
+  }
+
+  /** Whether the provider answered with HTTP 500, whose body Codex drops. */
+  get withoutReason(): boolean {
+    return this.#withoutReason;
   }
 
   /** Whether the provider is limiting the rate of requests or is out of capacity, which can take minutes to pass. */

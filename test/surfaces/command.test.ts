@@ -127,7 +127,7 @@ test.each([
   [['run', 'Go.', '--nope'], "unknown option '--nope'"],
   [['run', 'Go.', '--tools', 'missing.js'], 'missing.js does not exist'],
   [['run', 'Go.', '--tools', 'dist/boxes/box.js'], 'an array of tools'],
-  [['doctor', '--model', 'gpt'], 'need --live'],
+  [['doctor', '--effort', 'low'], 'needs --live'],
   [['doctor', '--live', '--effort', ''], 'cannot be empty'],
   [['export'], "missing required argument 'id'"],
 ])('%j is wrong usage, which exits with 2 and stores nothing', async (args, problem) => {

@@ -6,7 +6,7 @@ import type { CodexOptions } from '../process/binary.js';
 import { type Catalogue, planCatalogue, writeCatalogue } from '../process/catalogue.js';
 import type { ModelOptions, Provider, Thread, ThreadOptions } from '../provider.js';
 import { failure } from './failures.js';
-import { Server } from './server.js';
+import { type Served, Server } from './server.js';
 
 export type { Account };
 
@@ -54,6 +54,14 @@ export class Adapter implements Provider {
   /** Returns the model that a thread with these options would use, the other models, and the plan's rate limits. */
   models(options: ModelOptions): Promise<Models> {
     return this.#request((server) => server.models(options));
+  }
+
+  /**
+   * Asks a local model's server for the model's window and abilities, which can load the model. Resolves with undefined for
+   * one of OpenAI's models. Rejects if a server on this machine does not answer.
+   */
+  async served(model?: string): Promise<Served | undefined> {
+    return (await this.#connect()).served(model);
   }
 
   /** Returns the ID of the Codex process, and how many threads it holds in memory. Codex is started if need be. */

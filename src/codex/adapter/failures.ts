@@ -48,11 +48,16 @@ const BY_VARIANT = new Map<string, Failure>([
   ['misalignmentPolicyViolation', 'provider_refused'],
 ]);
 
+const VAGUE = new Set<Failure>(['provider_refused', 'provider_error', 'turn_failed']);
 const OVERLOAD_VARIANTS = new Set(['serverOverloaded', 'flexUnavailable', 'policyCapacityUnavailable']);
 const OVERLOAD_STATUSES = new Set<unknown>([503, 529]);
 
 /** Where a web page starts: at a tag that only pages have, or at any tag that opens a response's body. */
 const PAGE_START = /<(?:!doctype|html|head|body)\b|(?<=^|^unexpected status [^:]*: )\s*<[!?a-z]/i;
+
+/** How llama-server, LM Studio, vLLM and others say that a prompt is too long. Codex knows only OpenAI's way. */
+const OVERFLOW =
+  /exceed_context_size|context_length_exceeded|(?:exceeds?|greater than|longer than) the \w* ?context|maximum context length|context (?:overflows|size has been exceeded)/i;
 
 /** Whether Codex is reporting a response that the provider's content filter cut off. */
 export function isFiltered(message: string): boolean {
@@ -93,8 +98,10 @@ export function turnFailure(info: unknown, message = ''): CodexError {
   const [variant, detail] = isJsonObject(info) ? (Object.entries(info)[0] ?? []) : [info];
   const status = isJsonObject(detail) ? detail.httpStatusCode : undefined;
   const byInfo = (typeof status === 'number' ? byStatus(status) : undefined) ?? BY_VARIANT.get(String(variant));
-  const code = info === 'other' ? byMessage(message) : (byInfo ?? 'turn_failed');
+  const usual = info === 'other' ? byMessage(message) : (byInfo ?? 'turn_failed');
+  const code = VAGUE.has(usual) && OVERFLOW.test(message) ? 'context_overflow' : usual;
   return failure(code, message, {
+    withoutReason: variant === 'internalServerError',
     overloaded: code === 'rate_limited' || OVERLOAD_VARIANTS.has(String(variant)) || OVERLOAD_STATUSES.has(status),
     retryAfterMs: waitIn(message),
     // Another process has renewed the same login, and a new Codex process reads what that one has stored.

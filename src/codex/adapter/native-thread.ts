@@ -3,7 +3,7 @@ import { CodexError } from '../errors.js';
 import type { Params, Rpc } from '../process/rpc.js';
 import type { Input, PastMessage, Thread, ThreadOptions, Turn, TurnOptions } from '../provider.js';
 import type { Reply } from './held-calls.js';
-import { type Explain, NativeTurn } from './native-turn.js';
+import { NativeTurn, type ThreadHooks } from './native-turn.js';
 import { injectedMessage, inputChars, MAX_INPUT_CHARS, partsOf, userInput } from './wire.js';
 
 const Started = z.object({ turn: z.object({ id: z.string() }) });
@@ -19,17 +19,17 @@ export class NativeThread implements Thread {
   readonly #id: string;
   readonly #options: ThreadOptions;
   readonly #onClosed: () => void;
-  readonly #explain: Explain;
+  readonly #hooks: ThreadHooks;
   #phase: Phase = { kind: 'idle' };
   #starting: Promise<unknown> = Promise.resolve();
   #closing: Promise<void> | undefined;
 
-  constructor(rpc: Rpc, id: string, options: ThreadOptions, onClosed: () => void, explain: Explain = (error) => error) {
+  constructor(rpc: Rpc, id: string, options: ThreadOptions, onClosed: () => void, hooks: ThreadHooks) {
     this.#rpc = rpc;
     this.#id = id;
     this.#options = options;
     this.#onClosed = onClosed;
-    this.#explain = explain;
+    this.#hooks = hooks;
   }
 
   get alive(): boolean {
@@ -71,15 +71,16 @@ export class NativeThread implements Thread {
     this.#phase = { kind: 'starting', early };
     try {
       if (before.kind === 'turn') await before.turn.released;
-      await this.#inject(history);
+      const adapted = (given: Input) => this.#hooks.input?.(given) ?? given;
+      await this.#inject(history.map((message) => ({ ...message, input: adapted(message.input) })));
       const params = {
         threadId: this.#id,
-        input: userInput(await this.#fit(input)),
+        input: userInput(await this.#fit(adapted(input))),
         effort: this.#options.effort,
         outputSchema,
       };
       const { turn: started } = await this.#rpc.request('turn/start', params, Started);
-      const turn = new NativeTurn(this.#rpc, this.#id, started.id, this.#options, this.#explain);
+      const turn = new NativeTurn(this.#rpc, this.#id, started.id, this.#options, this.#hooks);
       this.#phase = { kind: 'turn', turn };
       return turn;
     } catch (error) {

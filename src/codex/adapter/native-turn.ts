@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { hasCode } from '../../base/errors.js';
 import { isJsonObject } from '../../base/json-text.js';
+import type { Usage } from '../../view/usage.js';
 import { CodexError } from '../errors.js';
 import type { Params, Rpc } from '../process/rpc.js';
 import type { Input, NativeTool, ThreadOptions, ToolCall, ToolResult, Turn, TurnEvent } from '../provider.js';
@@ -10,15 +11,21 @@ import { Searches } from './searches.js';
 import { TurnEvents } from './turn-events.js';
 import { type Decoded, decode, inputChars, interrupted, MAX_INPUT_CHARS, userInput } from './wire.js';
 
-/** Adds to a failure what only the process knows, such as when a usage limit resets. */
-export type Explain = (error: CodexError) => CodexError;
+/** How a thread is fitted to its process and its provider. */
+export interface ThreadHooks {
+  /** Adds to a failure what the turn does not know, such as when a usage limit resets. */
+  explain(error: CodexError): CodexError;
+  /** Gives what to send in place of each message, in the thread's order. It may throw. */
+  input?(input: Input): Input;
+  responseEnded?(usage: Usage): void;
+}
 
 export class NativeTurn implements Turn {
   readonly #rpc: Rpc;
   readonly #threadId: string;
   readonly #id: string;
   readonly #tools: readonly NativeTool[];
-  readonly #explain: Explain;
+  readonly #hooks: ThreadHooks;
   readonly #events = new TurnEvents();
   readonly #calls = new HeldCalls();
   /** Only if the thread has web search. Otherwise `web.run` is a call of an unknown tool, like any other. */
@@ -34,13 +41,13 @@ export class NativeTurn implements Turn {
   /** Resolves once Codex, too, regards the turn as over. Until then a new turn would join this one. */
   released: Promise<unknown> = Promise.resolve();
 
-  constructor(rpc: Rpc, threadId: string, id: string, options: ThreadOptions, explain: Explain) {
+  constructor(rpc: Rpc, threadId: string, id: string, options: ThreadOptions, hooks: ThreadHooks) {
     this.#rpc = rpc;
     this.#threadId = threadId;
     this.#id = id;
     this.#tools = options.tools;
     this.#searches = options.webSearch ? new Searches() : undefined;
-    this.#explain = explain;
+    this.#hooks = hooks;
   }
 
   get over(): boolean {
@@ -73,7 +80,8 @@ export class NativeTurn implements Turn {
     }
     try {
       if (this.over) throw new CodexError('codex_refused', 'The turn is over, so it cannot be steered.');
-      const params = { threadId: this.#threadId, expectedTurnId: this.#id, input: userInput(input) };
+      const sent = userInput(this.#hooks.input?.(input) ?? input);
+      const params = { threadId: this.#threadId, expectedTurnId: this.#id, input: sent };
       await this.#rpc.request('turn/steer', params, z.unknown());
     } catch (error) {
       // The failure that ended the turn is more useful than the error of a late steer.
@@ -110,7 +118,7 @@ export class NativeTurn implements Turn {
     if (this.over) return;
     if (event.type === 'call') this.#calls.made(event.call);
     if (event.type === 'failed' || event.type === 'completed') this.#abandonSearches();
-    this.#events.push(event.type === 'failed' ? { ...event, error: this.#explain(event.error) } : event);
+    this.#events.push(event.type === 'failed' ? { ...event, error: this.#hooks.explain(event.error) } : event);
     if (this.over) this.#calls.close();
   }
 
@@ -158,6 +166,7 @@ export class NativeTurn implements Turn {
   }
 
   #endResponse(event: TurnEvent): void {
+    if (event.type === 'responseEnd') this.#hooks.responseEnded?.(event.usage);
     this.#retriedAt = event.type === 'discard' ? performance.now() : undefined;
     this.#refused = this.#messageWithoutText && event.type === 'responseEnd';
     this.#messageWithoutText = false;

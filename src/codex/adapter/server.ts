@@ -1,9 +1,13 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { Models } from '../../interface/models.js';
 import { CodexError } from '../errors.js';
+import { endpointOf, ProviderSettings } from '../local/endpoint.js';
+import type { ModelFacts, Program } from '../local/programs.js';
+import { ServedModel } from '../local/served-model.js';
 import { type EnvironmentKey, LOGIN_IN_MEMORY, type Login, readLogin, signInWithKey } from '../process/account.js';
 import { startAppServer } from '../process/app-server.js';
-import type { CodexOptions } from '../process/binary.js';
+import { type CodexOptions, codexEnv } from '../process/binary.js';
 import type { Catalogue } from '../process/catalogue.js';
 import { allowedEffort, lockedThread } from '../process/lockdown.js';
 import { hasRules, KEYRING_HINT, privateHome } from '../process/private-home.js';
@@ -11,14 +15,18 @@ import { RateLimits } from '../process/rate-limits.js';
 import type { Params, Rpc, RpcHandlers } from '../process/rpc.js';
 import type { ModelOptions, Thread, ThreadOptions } from '../provider.js';
 import { RetiringThread, replaced } from './retiring-thread.js';
+import { ServedThread } from './served-thread.js';
 
 /** What Codex assumes for a model that it does not know. */
 const DEFAULT_WINDOW = 272_000;
 const COMPACTS_AT = 0.9;
+/** Each model that is not OpenAI's has a record, and tenants can name any model. */
+const MOST_SERVED = 100;
+const FACTS_WAIT_MS = 2000;
 
 const ThreadReply = z.object({ thread: z.object({ id: z.string() }), model: z.string().optional() });
 const ConfigReply = z.object({
-  config: z.object({
+  config: ProviderSettings.extend({
     model: z.string().nullish(),
     model_reasoning_effort: z.string().nullish(),
     model_context_window: z.number().nullish(),
@@ -28,6 +36,16 @@ const ConfigReply = z.object({
 });
 
 type Settings = z.infer<typeof ConfigReply>['config'];
+
+/** What is known of a model that is not OpenAI's. */
+export interface Served {
+  readonly model: string;
+  readonly program: Program | undefined;
+  readonly facts: ModelFacts;
+  /** The user's `model_context_window`. */
+  readonly setting: number | undefined;
+  readonly contextLimit: number;
+}
 
 /** The state that the process's notifications update. It is made first, since they can come while the process starts. */
 interface Live {
@@ -43,6 +61,9 @@ export class Server {
   readonly catalogue: Catalogue;
   readonly login: Login;
   readonly #live: Live;
+  readonly #env: NodeJS.ProcessEnv;
+  readonly #ended = new AbortController();
+  readonly #served = new Map<string, ServedModel>();
   #settings: Settings | undefined;
   #readingSettings: Promise<Settings> | undefined;
   #retired = false;
@@ -69,18 +90,20 @@ export class Server {
     try {
       const login = await (key ? signInWithKey(rpc, key) : readLogin(rpc));
       const hint = home && !login.account.ready ? `${login.hint ?? ''} ${KEYRING_HINT}`.trim() : login.hint;
-      return new Server(rpc, catalogue, { ...login, hint }, live);
+      return new Server(rpc, catalogue, { ...login, hint }, live, codexEnv(options));
     } catch (error) {
       await rpc.close();
       throw error;
     }
   }
 
-  private constructor(rpc: Rpc, catalogue: Catalogue, login: Login, live: Live) {
+  private constructor(rpc: Rpc, catalogue: Catalogue, login: Login, live: Live, env: NodeJS.ProcessEnv) {
     this.rpc = rpc;
     this.catalogue = catalogue;
     this.login = login;
     this.#live = live;
+    this.#env = env;
+    void rpc.ended.then((error) => this.#ended.abort(error));
   }
 
   get retired(): boolean {
@@ -102,12 +125,26 @@ export class Server {
     this.#retireIfOutdated();
     if (this.#retired) throw replaced();
     // Codex reads the user's settings anew for each thread, so we read them anew too, to know what to switch off.
-    const { mcp_servers: mcpServers, model_reasoning_effort: effort } = await this.#readSettings();
+    const settings = await this.#readSettings();
+    const locked = lockedThread(
+      Object.keys(settings.mcp_servers ?? {}),
+      settings.model_reasoning_effort,
+      options.webSearch,
+    );
+    const explain = (error: CodexError) => this.explain(error);
+    const served = this.#servedModel(options.model, settings);
+    if (served && !served.facts) await served.refresh();
+    const fitted = served && new ServedThread(served, options, this.#windowOf(options.model, settings), explain);
+    // A hosted provider can ask for a wait, which shows only if Codex tries again.
+    const provider = served?.endpoint.withRetries(served.program ? 0 : 1);
+    const { instructions, tools } = fitted ?? options;
     const params = {
-      ...lockedThread(Object.keys(mcpServers ?? {}), effort, options.webSearch),
+      ...locked,
+      ...provider,
+      config: { ...locked.config, ...provider?.config },
       model: options.model,
-      baseInstructions: options.instructions,
-      dynamicTools: options.tools.map((tool) => ({ type: 'function', ...tool })),
+      baseInstructions: instructions,
+      dynamicTools: tools.map((tool) => ({ type: 'function', ...tool })),
     };
     const reply = await this.rpc.request('thread/start', params, ThreadReply);
     const { id } = reply.thread;
@@ -117,7 +154,7 @@ export class Server {
       this.#closeIfDue();
     };
     const started = { ...options, model: reply.model ?? options.model };
-    const thread = new RetiringThread(this.rpc, id, started, onClosed, (error) => this.explain(error));
+    const thread = new RetiringThread(this.rpc, id, started, onClosed, fitted ?? { explain });
     thread.beforeTurn = () => this.#retireIfOutdated();
     this.#live.threads.set(id, thread);
     return thread;
@@ -125,10 +162,18 @@ export class Server {
 
   async contextLimit(model?: string): Promise<number> {
     const settings = this.#settings ?? (await this.#readSettings());
-    const known = this.catalogue.windows.get(this.#modelFor(model, settings));
-    const wanted = settings.model_context_window ?? known?.usual ?? DEFAULT_WINDOW;
-    const window = Math.min(wanted, known?.most ?? wanted);
-    return Math.min(Math.floor(window * COMPACTS_AT), settings.model_auto_compact_token_limit ?? window);
+    await this.#servedModel(model, settings)?.refresh();
+    return this.#limitOf(model, settings);
+  }
+
+  async served(model?: string): Promise<Served | undefined> {
+    const settings = await this.#readSettings();
+    const served = this.#servedModel(model, settings);
+    if (!served) return undefined;
+    await served.refresh();
+    const { name, program, facts = {} } = served;
+    const setting = settings.model_context_window ?? undefined;
+    return { model: name, program, facts, setting, contextLimit: this.#limitOf(model, settings) };
   }
 
   async models(options: ModelOptions): Promise<Models> {
@@ -137,7 +182,11 @@ export class Server {
     const usual = this.catalogue.models.find(({ slug }) => slug === model)?.default_reasoning_level;
     const ofUser = settings.model_reasoning_effort;
     const effort = options.effort ?? (ofUser ? allowedEffort(ofUser) : usual);
-    const current = { model, ...(effort && { effort }), contextLimit: await this.contextLimit(model) };
+    const served = this.#servedModel(model, settings);
+    // A server that is down is the next turn's to report, and only a turn waits for a large model to load.
+    if (served && !served.facts)
+      await Promise.race([served.refresh().catch(() => undefined), sleep(FACTS_WAIT_MS, undefined, { ref: false })]);
+    const current = { model, ...(effort && { effort }), contextLimit: this.#limitOf(model, settings) };
     return structuredClone({ current, available: this.catalogue.choices, rateLimits: this.#live.rateLimits.all() });
   }
 
@@ -155,6 +204,29 @@ export class Server {
 
   #modelFor(named: string | undefined, settings: Settings): string {
     return named ?? settings.model ?? this.catalogue.defaultModel ?? '';
+  }
+
+  #servedModel(named: string | undefined, settings: Settings): ServedModel | undefined {
+    const model = this.#modelFor(named, settings);
+    const endpoint = endpointOf(settings, this.#env, this.catalogue.windows.has(model));
+    if (!endpoint) return undefined;
+    const key = JSON.stringify([model, settings.model_provider, settings.model_providers]);
+    const served = this.#served.get(key) ?? new ServedModel(model, endpoint, this.#ended.signal);
+    this.#served.set(key, served);
+    const [oldest = ''] = this.#served.keys();
+    if (this.#served.size > MOST_SERVED) this.#served.delete(oldest);
+    return served;
+  }
+
+  #windowOf(model: string | undefined, settings: Settings): number {
+    const known = this.catalogue.windows.get(this.#modelFor(model, settings));
+    const wanted = settings.model_context_window ?? known?.usual ?? DEFAULT_WINDOW;
+    return Math.min(wanted, this.#servedModel(model, settings)?.facts?.window ?? known?.most ?? wanted);
+  }
+
+  #limitOf(model: string | undefined, settings: Settings): number {
+    const window = this.#windowOf(model, settings);
+    return Math.min(Math.floor(window * COMPACTS_AT), settings.model_auto_compact_token_limit ?? window);
   }
 
   #retireIfOutdated(): void {

@@ -11,7 +11,6 @@ import { StallError } from './failures.js';
 import { SUMMARY_INSTRUCTIONS } from './instructions.js';
 import { BYTES_PER_TOKEN, notesOf, type ThreadSetup, tokensOf, tokensOfText } from './thread.js';
 
-const MIN_PART_TOKENS = 2000;
 const CUT = '(Cut: the summary was too long. read_history has the rest of the conversation.)';
 
 export interface CheckpointPlan {
@@ -57,18 +56,17 @@ function uncovered(journal: Journal): CheckpointPlan & { readonly boxes: readonl
 }
 
 /**
- * Has the model summarise a plan's boxes, in parts that each fit well within `room`. Each part's checkpoint is stored
+ * Has the model summarise a plan's boxes, in parts of at most `partTokens`. Each part's checkpoint is stored
  * as it is made, so a failure loses no history and no finished part.
  */
 export async function summarise(
   context: ConversationContext,
   setup: ThreadSetup,
   plan: CheckpointPlan,
-  room: number,
+  partTokens: number,
   signal: AbortSignal,
 ): Promise<void> {
   const { journal } = context;
-  const partTokens = Math.max(MIN_PART_TOKENS, Math.floor(room / 2));
   let summary = plan.earlier;
   for (const { text, through } of partsOf(plan.passages, partTokens)) {
     const earlier = summary === undefined ? '' : `The summary so far:\n${escapeHeaders(summary)}\n\n`;

@@ -31,9 +31,13 @@ export async function threadSetup(context: ConversationContext, signal: AbortSig
   const { settings } = journal.control;
   // The offset in a message's time does not tell when the clocks change.
   const zone = settings.timeZone === undefined ? [] : [`The user's time zone is ${settings.timeZone}.`];
-  const aboutTools = escapeHeaders([agent.tools.catalogue(), ...agent.tools.instructions()].join('\n\n'));
-  const sections = [HOW_IT_WORKS, '# Tools', aboutTools, ...(task ? ['# Your task', task] : []), ...zone];
+  const sections = [instructionsOf(agent.tools, task), ...zone];
   return { instructions: sections.join('\n\n'), ...modelOf(agent, settings), webSearch: agent.webSearch };
+}
+
+export function instructionsOf(tools: Agent['tools'], task: string): string {
+  const aboutTools = escapeHeaders([tools.catalogue(), ...tools.instructions()].join('\n\n'));
+  return [HOW_IT_WORKS, '# Tools', aboutTools, ...(task ? ['# Your task', task] : [])].join('\n\n');
 }
 
 /** A conversation's own model and effort come before its agent's. */

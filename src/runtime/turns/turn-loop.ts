@@ -19,6 +19,13 @@ import { untilAsked } from './until-asked.js';
 const CHECKPOINT_AT = 0.8;
 /** No summary makes the instructions shorter, so larger ones would bring a checkpoint at nearly every wave. */
 const MAX_INSTRUCTIONS_SHARE = 0.75;
+/** The least that one request for a summary covers, unless such a request has overflowed a very small window. */
+const MIN_PART_TOKENS = { usual: 2000, afterOverflow: 500 };
+
+/** The smallest `contextLimit` with which instructions of this size are accepted. */
+export function leastContextLimit(instructionTokens: number): number {
+  return instructionTokens / MAX_INSTRUCTIONS_SHARE / CHECKPOINT_AT;
+}
 
 /** Why the next turn starts with a checkpoint, whatever the size of its input seems to be. */
 type CheckpointReason = { readonly kind: 'full' } | { readonly kind: 'overflowed'; readonly message: string };
@@ -33,6 +40,7 @@ export class TurnLoop {
   #thread: ModelThread | undefined;
   #checkpointReason: CheckpointReason | undefined;
   #summaryRoom = Number.POSITIVE_INFINITY;
+  #minPartTokens = MIN_PART_TOKENS.usual;
 
   constructor(context: ConversationContext, keptThreads: KeptThreads, onIdle: () => void) {
     const { journal, feed } = context;
@@ -111,7 +119,7 @@ export class TurnLoop {
       journal.change((state) => state.retireThread());
       return planWholeCheckpoint(journal);
     }, signal);
-    await summarise(this.#context, setup, plan, Math.min(room, this.#summaryRoom), signal);
+    await summarise(this.#context, setup, plan, this.#partTokens(room), signal);
     await journal.step(() => journal.record.compactEnded(), signal);
     this.#checkpointReason = undefined;
   }
@@ -131,7 +139,9 @@ export class TurnLoop {
     const instructionTokens = tokensOfText(setup.instructions);
     if (instructionTokens > room * MAX_INSTRUCTIONS_SHARE) {
       const problem = `The instructions and tool descriptions take about ${instructionTokens} of the ${Math.floor(room)} tokens that a thread may hold`;
-      throw new StallError('context_overflow', `${problem}. Shorten them, raise contextTokens, or use a larger model.`);
+      const advice =
+        'Shorten them, raise contextTokens, or use a larger model. For a local model, run `meanwhile doctor`.';
+      throw new StallError('context_overflow', `${problem}. ${advice}`);
     }
 
     const plan = await journal.step(() => {
@@ -149,7 +159,7 @@ export class TurnLoop {
       throw new StallError('context_overflow', overflow.message);
     }
     this.#summaryRoom = overflow ? Math.min(room, this.#summaryRoom) : room;
-    if (plan) await summarise(this.#context, setup, plan, this.#summaryRoom, signal);
+    if (plan) await summarise(this.#context, setup, plan, this.#partTokens(room), signal);
     await admitRequest(
       this.#context,
       (this.#thread?.estimate ?? instructionTokens) + tokensOf(this.#nextInput()),
@@ -159,6 +169,10 @@ export class TurnLoop {
     this.#checkpointReason = undefined;
     this.#thread ??= new ModelThread(setup);
     return { thread: this.#thread, room };
+  }
+
+  #partTokens(room: number): number {
+    return Math.max(this.#minPartTokens, Math.floor(Math.min(room, this.#summaryRoom) / 2));
   }
 
   #canContinue(setup: ThreadSetup, room: number): boolean {
@@ -183,6 +197,7 @@ export class TurnLoop {
       // Later summaries must be smaller than what overflowed: the thread or, if there is none, a summary request.
       this.#checkpointReason = { kind: 'overflowed', message: error.message };
       this.#summaryRoom = Math.min(this.#summaryRoom, this.#thread?.tokens ?? this.#summaryRoom / 4);
+      if (!this.#thread) this.#minPartTokens = MIN_PART_TOKENS.afterOverflow;
     }
     this.#retire(error);
     if (error instanceof TurnClosed) {

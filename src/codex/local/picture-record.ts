@@ -1,0 +1,39 @@
+const MOST_PICTURES = 10_000;
+/** One failure that gives no reason may be chance. */
+const FAILURES_TO_REFUSE = 2;
+
+/** Which pictures a model's server has accepted and which it refuses, by their digests. */
+export class PictureRecord {
+  readonly #verdicts = new Map<string, 'accepted' | number>();
+
+  isRefused(digest: string): boolean {
+    const verdict = this.#verdicts.get(digest);
+    return typeof verdict === 'number' && verdict >= FAILURES_TO_REFUSE;
+  }
+
+  accepted(digest: string): void {
+    this.#set(digest, 'accepted');
+  }
+
+  /** The server's error was about pictures. */
+  refused(digest: string): void {
+    this.#set(digest, FAILURES_TO_REFUSE);
+  }
+
+  /** A request with this picture failed, and the server gave no reason. */
+  suspected(digest: string): void {
+    const verdict = this.#verdicts.get(digest) ?? 0;
+    if (verdict !== 'accepted') this.#set(digest, verdict + 1);
+  }
+
+  /** The request failed without the picture too, so the picture was not the cause. */
+  cleared(digest: string): void {
+    this.#verdicts.delete(digest);
+  }
+
+  #set(digest: string, verdict: 'accepted' | number): void {
+    this.#verdicts.set(digest, verdict);
+    const [oldest = ''] = this.#verdicts.keys();
+    if (this.#verdicts.size > MOST_PICTURES) this.#verdicts.delete(oldest);
+  }
+}
