@@ -14,18 +14,28 @@ const SCRIPT_CALLS = 10;
 
 export const DISCARDED = { meanwhile: { discarded: true } };
 
-/** Whether this is text from a turn that failed or was cut off. A stream cannot take a part back, so hide it. */
+/**
+ * Whether the part is text from a turn that failed or was cut off. A stream cannot take a part back, so render nothing
+ * for such a part.
+ */
 export function isDiscarded(part: Part): boolean {
   return (part.type === 'text' || part.type === 'reasoning') && part.providerMetadata?.meanwhile?.discarded === true;
 }
 
-/** The `toolCallId` of the script that made this part's call, if one did. */
+/** Returns the `toolCallId` of the script that made this part's call, or undefined if no script made the call. */
 export function scriptOf(part: Part): string | undefined {
   const script = isToolPart(part) ? part.callProviderMetadata?.meanwhile?.script : undefined;
   return typeof script === 'string' ? script : undefined;
 }
 
-/** The question that this part's call waits to have answered, if it does. Answer it with `addToolOutput`. */
+/**
+ * Returns the question that this part's call is asking, or undefined if the call asks none. A script's or a sub-agent's
+ * question has a part of its own too.
+ *
+ * Answer with `addToolOutput({ tool: 'ask_user', toolCallId: part.toolCallId, output })`. To decline, give `state:
+ * 'output-error'` and an `errorText` instead. An answer that is refused sets the chat's `error`, and the question comes
+ * back.
+ */
 export function questionOf(part: Part): Question | undefined {
   return isToolPart(part) && part.state === 'input-available' ? lastQuestionOf(part) : undefined;
 }

@@ -46,7 +46,7 @@ export interface ChatTransportOptions extends ConnectOptions {
  * | `approval-requested` | The call awaits a decision. `approval.descriptor` is its tool's `preview`, if there is one |
  * | `output-available` with `preliminary` | The call is open, and `output` is its latest output or progress |
  * | `output-available` | The call succeeded, and `output` is the text that the model reads |
- * | `output-error` | The call failed, timed out, or was cancelled or stopped |
+ * | `output-error` | The call failed or was cut short. `errorText` has the error, or the ending and the output so far |
  * | `output-denied` | The call was denied |
  *
  * A script is one `tool-script` part, with its code in `input.code`. Its preliminary `output` has its counts and a line

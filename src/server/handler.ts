@@ -31,26 +31,52 @@ const MAX_BODY_VALUES = 20_000;
 /** A call's result can be any JSON, and is not checked value by value. */
 const MAX_RESULT_VALUES = 1_000_000;
 
+/** The options of `createHandler`. Give either `token` or `authorize`. */
 export interface HandlerOptions {
-  /** What clients must send as their bearer token. Whoever has it can do all that the tools can. */
+  /**
+   * The bearer token that clients must send. Whoever has the token can read every conversation and do all that the
+   * tools can.
+   */
   readonly token?: string;
-  /** Takes the place of `token`. It returns the `Scope` of each request: what its sender may see and do. */
+  /**
+   * Returns the `Scope` of each request, which says what its sender may see and do. Use it in place of `token` for many
+   * users.
+   */
   readonly authorize?: Authorize;
-  /** The other origins whose pages may call the API, such as `https://app.example`. */
+  /**
+   * The other origins whose pages may call the API, such as `https://app.example`. Defaults to none.
+   *
+   * With `authorize`, the credentials may be cookies and need no CSRF token, because a request is refused if `Origin`
+   * or `Sec-Fetch-Site` shows that it comes from an unlisted page. Browsers leave `Sec-Fetch-Site` out over plain HTTP,
+   * so if a proxy without TLS rewrites `Host`, list your own origin too.
+   */
   readonly cors?: readonly string[];
-  /** The host names to answer to besides loopback's, with no scheme or port. */
+  /**
+   * The host names to answer to besides those of loopback, with no scheme or port. A request with any other name in its
+   * `Host` header is a 403.
+   */
   readonly allowedHosts?: readonly string[];
   /**
    * The path that the handler is mounted at, such as `/agent`, for a framework that leaves that path in the request's URL, as
    * Next.js does. The handler removes it before `authorize` sees the request, and answers 404 for a URL that is not under it.
    */
   readonly basePath?: string;
-  /** Defaults to 32 MiB, which holds one attachment of the largest default size. */
+  /**
+   * The most bytes in a request's body. Defaults to 32 MiB, which holds one attachment of the largest default size. A
+   * body can also hold at most 20,000 JSON values, or 1,000,000 for a call's result. A larger body is a 413.
+   */
   readonly maxBodyBytes?: number;
-  /** Logs every request except reads that succeed. Entries hold no conversation text and no token. */
+  /**
+   * A pino-style logger, which gets every request except reads that succeed. The entries hold no conversation text and
+   * no token.
+   */
   readonly logger?: Logger;
 }
 
+/**
+ * Answers one HTTP request. If your app mounts the handler at a path, either take that path off the request's URL or
+ * give it as `basePath`.
+ */
 export type Handler = (request: Request) => Promise<Response>;
 
 const HostName = z
@@ -91,7 +117,12 @@ const Options = z.strictObject({
   logger: z.custom<Logger>().optional(),
 });
 
-/** The API and the web page as one Fetch handler. It keeps no state, and leaves resuming and closing `runtime` to you. */
+/**
+ * Returns the HTTP API and the web page as one Fetch handler. Throws `invalid_argument` for a wrong option.
+ *
+ * The handler keeps no state. Calling `resumeAll`, closing `runtime` and timing out idle sockets are up to you. Calls
+ * go on after a response has been sent, so the handler needs a process that stays up.
+ */
 export function createHandler(runtime: Runtime, options: HandlerOptions): Handler {
   return handlerWithRoutes(runtime, options, () => {});
 }

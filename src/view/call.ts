@@ -6,70 +6,89 @@ import type { Question } from '../boxes/question.js';
 import type { ToolOutcome } from '../boxes/tool-fields.js';
 import type { OpenCall } from './events.js';
 
-/** A call's result and how the call ended. For its length use `durationOf`. */
+/** A call's result, and how the call ended. */
 export interface CallResult extends ToolOutcome, CallEnd {
-  /** When the result was stored, which can be later than `endedAt`. */
+  /** When the result was stored, in milliseconds since 1970. That can be later than `endedAt`. */
   readonly at: number;
 }
 
+/** A file that a call has attached. */
 export interface CallFile {
+  /** The ID of the box that holds the file. */
   readonly boxId: number;
+  /** The file's name, type and contents. */
   readonly file: StoredAttachment;
 }
 
 /**
- * What a view knows of one call. The view changes this object as events come.
+ * What a `ConversationView` knows of one call. The view changes this object as events come.
  *
- * A view that starts in the middle of a history may have missed the Tool Call box. It then has no `arguments`, and has
- * `name` and `startedAt` only once a status has listed the call. The same holds for a child's call.
+ * A view that starts in the middle of a history may have missed the Tool Call box. The call then has no `arguments`,
+ * and has `name` and `startedAt` only once a status has listed the call. The same holds for a sub-agent's call.
  */
 export interface Call {
+  /** The call's ID, to pass to `decide`, `resolve` or `cancel`. */
   readonly callId: ToolCallId;
+  /** The name of the call's tool. */
   readonly name?: string;
-  /** As JSON text. */
+  /** The call's arguments, as JSON text. */
   readonly arguments?: string;
+  /** When the call was made, in milliseconds since 1970. */
   readonly startedAt?: number;
-  /** Its Tool Messages, queued ones included. */
+  /** The texts of the call's Tool Messages, including those that are still queued. */
   readonly progress: readonly string[];
+  /** The files that the call has attached. */
   readonly files: readonly CallFile[];
-  /** Its latest output, while it runs. */
+  /** The call's latest output, while the call runs. */
   readonly output?: string;
-  /** Present while it waits for `decide`. */
+  /** The request for approval, while the call waits for `decide`. */
   readonly approval?: ApprovalRequest;
-  /** Present while it waits for a person's answer. */
+  /** The question, while the call waits for a person's answer. */
   readonly question?: Question;
-  /** Present from its approval until it ends. From then on its result has the decision. */
+  /** The approval, from the decision until the call ends. From then on, `result` has the decision. */
   readonly approved?: OpenCall['approved'];
-  /** Present from a wait for a slot, or a restart that cut its tool off, until it ends. */
+  /** Present from when the call waits for a free slot, or a restart cuts its tool off, until the call ends. */
   readonly delayed?: OpenCall['delayed'];
-  /** Present while it is a command that takes input. */
+  /** Present while the call is a command that takes input. */
   readonly terminal?: OpenCall['terminal'];
-  /** Present while it is deferred: no tool runs for it here, and it waits for a result or for its deadline. */
+  /**
+   * Present while the call is deferred, which means that no tool runs and the call waits for a result or a deadline.
+   */
   readonly deferred?: Pick<NonNullable<OpenCall['deferred']>, 'dueAt' | 'childDecisions'>;
-  /** The conversation that works on it, for a sub-agent's call. */
+  /** For a call to a sub-agent: the ID of the conversation that does the work. */
   readonly child?: string;
-  /** Present if it is a child's call. The view holds it only while it waits for a person, and never sees its result. */
+  /**
+   * For a call that a sub-agent has made: the ID of the sub-agent's conversation. The view holds such a call only while
+   * the call waits for a person, and never sees its result.
+   */
   readonly conversationId?: string;
-  /** Present as soon as it has ended, which can be minutes before the result enters history. */
+  /** The result, as soon as the call has ended. That can be minutes before the result enters the history. */
   readonly result?: CallResult;
-  /** The script that made it. Its boxes then make no entries, unless they come after that script has ended. */
+  /**
+   * The call ID of the script that made this call. Such a call's boxes make no entries, unless they come after the
+   * script has ended.
+   */
   readonly parent?: ToolCallId;
-  /** Present if it is a script's `sleep` or `setTimeout`. */
+  /** Present if the call is a script's `sleep` or `setTimeout`. */
   readonly timer?: true;
-  /** Present if it is a script that has started. */
+  /** The code and the calls of a script, if this call is a script that has started. */
   readonly script?: Script;
 }
 
+/** What a `ConversationView` knows of one script. */
 export interface Script {
-  /** The number of its Tool Call box. Absent until the view has seen one of its calls. */
+  /** The ID of the script's Tool Call box. It is absent until the view has seen one of the script's calls. */
   readonly boxId?: number;
-  /** Absent if the view has missed its start. */
+  /** The script's code. It is absent if the view has missed the script's start. */
   readonly code?: string;
-  /** Of all its calls, also those that the view has missed and those that have outlived it. */
+  /**
+   * The counts of all the script's calls, including those that the view has missed and those that have outlived the
+   * script.
+   */
   readonly counts: ScriptCounts;
-  /** Its calls and timers that the view knows, in the order in which they were stored. */
+  /** The script's calls and timers that the view knows, in the order in which they were stored. */
   readonly calls: readonly Call[];
-  /** Those of them that have no result. */
+  /** The members of `calls` that have no result yet. */
   readonly open: ReadonlySet<Call>;
 }
 

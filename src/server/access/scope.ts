@@ -20,15 +20,30 @@ const ALLOWS: Readonly<Record<Right, string>> = {
 
 export type { Right };
 
-/** What the sender of a request may see and do. Any scope may send, read, stop, cancel, retry, rename, fork and delete. */
+/**
+ * What the sender of a request may see and do. Every scope may create, send, read, stop, cancel, retry, compact,
+ * rename, fork and delete. The scope `{ context: {} }` is the operator, who sees everything, has every right and may
+ * open any agent.
+ *
+ * A scope can also read, stop and delete the conversations of its sub-agents. When a conversation moves out of the
+ * scope, its events end at once, and its sub-agents' conversations are hidden too.
+ */
 export interface Scope {
-  /** It sees only the conversations whose context has these fields, and those that it creates get them. */
+  /**
+   * The sender sees only the conversations whose context has these fields, and any other conversation is a 404. A
+   * conversation that the sender creates gets the fields, and the sender cannot change them. No field may be null or
+   * undefined.
+   */
   readonly context: Context;
-  /** Stored as `by` with each of its decisions. */
+  /** The name that is stored as `by` with each of the sender's decisions, whatever the request says. */
   readonly user?: string;
-  /** The agents that it may talk to. Defaults to all of the runtime's. An agent that is only a sub-agent is never among them. */
+  /**
+   * The agents that the sender may talk to. Defaults to all that `open` was given. A new conversation that names no
+   * agent gets the allowed agent that comes first in `open`. Only the operator can create, fork, import or send to a
+   * conversation whose agent is only a sub-agent.
+   */
   readonly agents?: readonly string[];
-  /** Its further rights. Defaults to none, or to all if `context` is empty, which is the operator's scope. */
+  /** The sender's further rights. Defaults to none, or to all for the operator, whose `context` is empty. */
   readonly can?: readonly Right[];
 }
 

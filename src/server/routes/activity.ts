@@ -9,15 +9,15 @@ import { ContextFilter, failures, JsonObject, json, KeepAlive, PageSize, Questio
 
 const text = z.string();
 const common = {
-  cursor: text.describe('Pass it as `after` to read the items that follow this one.'),
-  id: text.describe('No other item has it, and it never changes.'),
+  cursor: text.describe('Pass this cursor as `after` to read the items that follow.'),
+  id: text.describe('The ID of the item, which is unique and never changes.'),
   at: Time,
   context: JsonObject,
 };
 const conversation = { ...common, conversationId: text, agent: text, title: text };
 const parentId = text
   .optional()
-  .describe("Present if the conversation is a sub-agent's: the one that gave it its task.");
+  .describe("For a sub-agent's conversation: the conversation that gave the sub-agent its task.");
 const call = {
   ...conversation,
   parentId,
@@ -31,8 +31,10 @@ const SHAPES = {
   approval: {
     ...call,
     arguments: text,
-    repeat: z.int().describe('How often the call has asked before. Pass it with the decision.'),
-    parsed: text.optional().describe('After a deploy has changed the tool: what it would now be given.'),
+    repeat: z.int().describe('How often the call has asked before. Pass this number with the decision.'),
+    parsed: text
+      .optional()
+      .describe('After a deploy has changed the tool: the input that the tool would now be given.'),
   },
   question: { ...call, question: Question },
   stalled: { ...conversation, parentId, stall: Stall },
@@ -47,7 +49,7 @@ const SHAPES = {
     ...common,
     scheduleId: text,
     dueAt: Time,
-    merged: z.int().describe('How many later due times were skipped with it. The count stops at 100.'),
+    merged: z.int().describe('How many later due times were skipped with this one. The count stops at 100.'),
     reason: text,
     message: text,
     agent: text.optional(),
@@ -61,11 +63,11 @@ const Item = z
 
 const Start = z
   .object({ type: z.literal('start'), cursor: text.optional() })
-  .describe('It comes first, with the cursor that the stream starts after.');
+  .describe('This event comes first, with the cursor that the stream starts after.');
 
 // It is strict because a misspelt filter would otherwise give every item.
 const Filter = z.strictObject({
-  _: text.optional().describe('Ignored. Some clients add it to defeat caches.'),
+  _: text.optional().describe('This parameter is ignored. Some clients add it to defeat caches.'),
   after: text.optional().describe('A cursor, or `now`. Without it, reading starts at the oldest item.'),
   context: ContextFilter,
   types: text
@@ -79,7 +81,7 @@ const Filter = z.strictObject({
 export function activityRoutes(app: OpenAPIHono): void {
   const Page = z.object({
     items: z.array(Item),
-    cursor: text.describe('Pass it as `after` for the next page, even if this one is empty.'),
+    cursor: text.describe('Pass this cursor as `after` for the next page, even if this page is empty.'),
     more: z.boolean().describe('Whether the feed goes on after `cursor` already.'),
   });
   app.openapi(

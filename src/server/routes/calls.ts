@@ -9,27 +9,31 @@ import { failures, InConversation, JsonObject, json, jsonBody, wholeNumber } fro
 
 const EITHER_TOKEN: Record<string, string[]>[] = [{ token: [] }, { callToken: [] }];
 
-const InCall = InConversation.extend({ sequence: wholeNumber(1).describe('The number that ends the call ID.') });
+const InCall = InConversation.extend({
+  sequence: wholeNumber(1).describe('The number after the slash in the call ID.'),
+});
 
 const InSession = z.object({
   session: z
     .string()
     .optional()
-    .describe('What comes before the slash in the call ID. With it, only that very call is meant.'),
+    .describe(
+      'The part before the slash in the call ID. Give it to answer the question of a sub-agent, or to make sure that the number means that very call.',
+    ),
 });
 
 const Decision = z.strictObject({
   approved: z.boolean(),
-  reason: z.string().optional().describe('Kept in history. The model is told it too.'),
+  reason: z.string().optional().describe('A reason, which is kept in the history and told to the model.'),
   by: z
     .string()
     .optional()
-    .describe('Who decided. It counts only from the operator, as a scope decides as its `user`.'),
+    .describe('Who decided. Only the operator can say so, because a scope decides as its `user`.'),
   repeat: z
     .int()
     .min(0)
     .optional()
-    .describe('That of the request that was shown. If the call has asked again since, nothing is decided.'),
+    .describe('The `repeat` of the request that was shown. If the call has asked again since, nothing is decided.'),
   all: z
     .boolean()
     .optional()
@@ -38,9 +42,12 @@ const Decision = z.strictObject({
     .union([JsonObject, z.string()])
     .optional()
     .describe(
-      "The whole input to run in place of the call's own, as an object or as JSON text. One that fails the tool's schema is a 400.",
+      "The whole input to run in place of the call's own, as an object or as JSON text. An input that does not fit the tool's schema is a 400, and the call goes on waiting.",
     ),
-  conversationId: z.string().optional().describe("For a child's call, the child, as the status names it."),
+  conversationId: z
+    .string()
+    .optional()
+    .describe("For a sub-agent's call: the sub-agent's conversation, as the status names it."),
 });
 
 const Success = z.strictObject({ result: z.unknown().nonoptional() });
@@ -50,7 +57,9 @@ const Resolution = z.union(
   'expected either {"result": any JSON} or {"error": text}, and no other field',
 );
 
-const ByKey = { key: z.string().describe('The key that the tool gave to `defer`, or the token that it got.') };
+const ByKey = {
+  key: z.string().describe('The key that the tool gave to `defer`, or the token that `defer` returned.'),
+};
 const KeyedResolution = z.union(
   [Success.extend(ByKey), Failure.extend(ByKey)],
   'expected either {"key": text, "result": any JSON} or {"key": text, "error": text}, and no other field',
@@ -65,7 +74,10 @@ export function callRoutes(app: OpenAPIHono): void {
       operationId: 'cancelCall',
       summary: 'Cancel one call',
       request: { params: InCall, query: InSession },
-      responses: { 200: json('False if it had already ended.', z.object({ cancelled: z.boolean() })), ...failures },
+      responses: {
+        200: json('`cancelled` is false if the call had already ended.', z.object({ cancelled: z.boolean() })),
+        ...failures,
+      },
     },
     async (c) => {
       const { id, sequence } = c.req.valid('param');
@@ -84,7 +96,7 @@ export function callRoutes(app: OpenAPIHono): void {
         'The text is not stored, and the model does not see it. A command that has ended or has no terminal is a 409. ' +
         'A scope needs the right `decide`.',
       request: { params: InCall, query: InSession, body: jsonBody(z.strictObject({ text: z.string() })) },
-      responses: { 204: { description: 'It was typed.' }, ...failures },
+      responses: { 204: { description: 'The text was typed.' }, ...failures },
     },
     async (c) => {
       const { id, sequence } = c.req.valid('param');
@@ -99,10 +111,13 @@ export function callRoutes(app: OpenAPIHono): void {
       method: 'post',
       path: '/v1/conversations/{id}/calls/{sequence}/approval',
       operationId: 'decideCall',
-      summary: "Approve or deny one call, or a child's",
+      summary: 'Approve or deny a call of this conversation or of a sub-agent',
       description: 'A scope needs the right `decide`.',
       request: { params: InCall, query: InSession, body: jsonBody(Decision) },
-      responses: { 200: json('False if it awaited no decision.', z.object({ decided: z.boolean() })), ...failures },
+      responses: {
+        200: json('`decided` is false if the call awaited no decision.', z.object({ decided: z.boolean() })),
+        ...failures,
+      },
     },
     async (c) => {
       const { id, sequence } = c.req.valid('param');
@@ -127,11 +142,15 @@ export function resultRoute(app: OpenAPIHono, guards: MiddlewareHandler): void {
       summary: 'Give a deferred call its result, or answer a question',
       description:
         'A wrong token is a 401, whether or not the call exists. An open call that is not deferred is a 409, and a ' +
-        'result over `resultChars` is a 413 that leaves the call open. A scope needs the right `resolve`, except to answer a question.',
+        'result over `resultChars` is a 413 that leaves the call open. A scope needs the right `resolve`, except to answer a question. ' +
+        'The model reads each number in the result with the digits that were sent.',
       security: EITHER_TOKEN,
       middleware: guards,
       request: { params: InCall, query: InSession, body: jsonBody(Resolution) },
-      responses: { 200: json('False if it had already ended.', z.object({ resolved: z.boolean() })), ...failures },
+      responses: {
+        200: json('`resolved` is false if the call had already ended.', z.object({ resolved: z.boolean() })),
+        ...failures,
+      },
     },
     async (c) => {
       const { id, sequence } = c.req.valid('param');
@@ -151,10 +170,13 @@ export function keyedResultRoute(app: OpenAPIHono, guards: MiddlewareHandler): v
       operationId: 'resolveByKey',
       summary: 'Give a result to the deferred call that has a key or a token',
       description:
-        'A scope needs the right `resolve`. The key of a call outside it is a 404, like one that no call has.',
+        'A scope needs the right `resolve`. The key of a call outside the scope is a 404, like a key that no call has.',
       middleware: guards,
       request: { body: jsonBody(KeyedResolution) },
-      responses: { 200: json('False if it had already ended.', z.object({ resolved: z.boolean() })), ...failures },
+      responses: {
+        200: json('`resolved` is false if the call had already ended.', z.object({ resolved: z.boolean() })),
+        ...failures,
+      },
     },
     async (c) => {
       const { key, ...outcome } = c.req.valid('json');

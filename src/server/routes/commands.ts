@@ -13,7 +13,10 @@ export const Message = z
   .strictObject({
     text: z.string(),
     attachments: z.array(File).optional().describe('PNG, JPEG, GIF or WebP images, PDFs, or text files.'),
-    key: z.string().optional().describe('Takes the place of Idempotency-Key, and can hold what a header cannot.'),
+    key: z
+      .string()
+      .optional()
+      .describe('Takes the place of the header `Idempotency-Key`, and can hold characters that a header cannot.'),
   })
   .openapi('Message');
 
@@ -22,7 +25,10 @@ export function attachmentsOf(files: readonly z.output<typeof File>[] = []): Att
 }
 
 const Stop = z.strictObject({
-  calls: z.boolean().optional().describe("False ends only the model's turn. Calls go on, and their results wake it."),
+  calls: z
+    .boolean()
+    .optional()
+    .describe("With false, only the model's turn ends. The calls go on, and their results wake the model."),
   seen: z
     .strictObject({ boxId: z.int().min(0), messageIds: z.array(z.string()).optional() })
     .optional()
@@ -42,7 +48,7 @@ const SENDS = [
   },
 ] as const;
 
-const done = { 204: { description: 'It is done, or there was nothing to do.' }, ...failures };
+const done = { 204: { description: 'The command is done, or there was nothing to do.' }, ...failures };
 
 /** The routes that act on a conversation. The work that they start does not depend on the request's connection. */
 export function commandRoutes(app: OpenAPIHono): void {
@@ -62,7 +68,10 @@ export function commandRoutes(app: OpenAPIHono): void {
           }),
           body: jsonBody(Message),
         },
-        responses: { 202: json('It is stored.', z.object({ id: z.string(), duplicate: z.boolean() })), ...failures },
+        responses: {
+          202: json('The message is stored.', z.object({ id: z.string(), duplicate: z.boolean() })),
+          ...failures,
+        },
       },
       async (c) => {
         const { text, attachments, key = c.req.valid('header')['idempotency-key'] } = c.req.valid('json');
@@ -79,7 +88,10 @@ export function commandRoutes(app: OpenAPIHono): void {
       operationId: 'findKey',
       summary: 'Check whether a message with this key is stored',
       request: { params: InConversation, query: z.object({ key: z.string() }) },
-      responses: { 200: json('Whether it is.', z.object({ used: z.boolean() })), ...failures },
+      responses: {
+        200: json('`used` is true if such a message is stored.', z.object({ used: z.boolean() })),
+        ...failures,
+      },
     },
     async (c) => {
       const chat = await existing(runtimeOf(c), c.req.valid('param').id);
@@ -127,7 +139,7 @@ export function commandRoutes(app: OpenAPIHono): void {
       method: 'post',
       path: '/v1/conversations/{id}/retry',
       operationId: 'retry',
-      summary: 'Leave a stall, or resume paused work',
+      summary: 'Try again after a stall, or resume paused work',
       request: { params: InConversation },
       responses: done,
     },
@@ -145,7 +157,7 @@ export function commandRoutes(app: OpenAPIHono): void {
       summary: 'Have the history summarised now, so that later requests are smaller',
       request: { params: InConversation },
       responses: {
-        200: json('False if there is nothing new to summarise.', z.object({ begun: z.boolean() })),
+        200: json('`begun` is false if there is nothing new to summarise.', z.object({ begun: z.boolean() })),
         ...failures,
       },
     },

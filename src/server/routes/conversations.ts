@@ -18,29 +18,36 @@ import {
 
 // It is strict because a misspelt filter would otherwise list every conversation.
 const Listing = z.strictObject({
-  _: z.string().optional().describe('Ignored. Some clients add it to defeat caches.'),
-  after: z.string().optional(),
+  _: z.string().optional().describe('This parameter is ignored. Some clients add it to defeat caches.'),
+  after: z.string().optional().describe('The `cursor` of the last conversation of the page before.'),
   limit: PageSize.default(100),
   agent: z.string().optional(),
   state: z.enum([...State.options, 'needsApproval', 'needsAnswer']).optional(),
   context: ContextFilter,
-  parent: z.string().optional().describe('Lists the children of this conversation.'),
+  parent: z.string().optional().describe('Lists the conversations of the sub-agents of this conversation.'),
   query: z.string().optional().describe('Words that must all be in the title or the messages.'),
 });
 
 const Creation = z.strictObject({
   agent: z.string().optional().describe('If the conversation exists, this must be its agent.'),
   context: Context.optional().describe(
-    "If the conversation exists, each field must equal its own. Otherwise a field beyond a scope's needs the right `settings`.",
+    "If the conversation exists, each field must equal that of its context. In a new conversation, a field beyond the scope's context needs the right `settings`.",
   ),
-  title: z.string().optional().describe('Ignored if the conversation exists.'),
-  timeZone: z.string().optional().describe('Such as `Europe/Berlin`. Ignored if the conversation exists.'),
+  title: z.string().optional().describe('The title is ignored if the conversation exists.'),
+  timeZone: z
+    .string()
+    .optional()
+    .describe('The time zone, such as `Europe/Berlin`. It is ignored if the conversation exists.'),
 });
 
 const Update = z.strictObject({
   title: z.string().optional(),
   context: Context.optional().describe('Replaces the whole context.'),
-  timeZone: z.string().nullable().optional().describe('Such as `Europe/Berlin`.'),
+  timeZone: z
+    .string()
+    .nullable()
+    .optional()
+    .describe('The time zone in which the model reads times, such as `Europe/Berlin`.'),
   model: z.string().nullable().optional(),
   effort: z.string().nullable().optional(),
   budget: Budget.nullable().optional(),
@@ -61,7 +68,10 @@ export function conversationRoutes(app: OpenAPIHono): void {
       summary: 'List conversations, most recently changed first',
       request: { query: Listing },
       responses: {
-        200: json('One page. A short one is the last.', z.object({ conversations: z.array(Conversation) })),
+        200: json(
+          'One page. A page that is shorter than `limit` is the last.',
+          z.object({ conversations: z.array(Conversation) }),
+        ),
         ...failures,
       },
     },
@@ -79,7 +89,11 @@ export function conversationRoutes(app: OpenAPIHono): void {
       summary: 'Create a conversation, unless it exists',
       middleware: lenientBody,
       request: { params: InConversation, body: optionalBody(Creation) },
-      responses: { 200: json('It existed.', Conversation), 201: json('It is new.', Conversation), ...failures },
+      responses: {
+        200: json('The conversation existed.', Conversation),
+        201: json('The conversation is new.', Conversation),
+        ...failures,
+      },
     },
     async (c) => {
       const { id } = c.req.valid('param');
@@ -140,7 +154,7 @@ export function conversationRoutes(app: OpenAPIHono): void {
       operationId: 'deleteConversation',
       summary: "End a conversation's work and erase it",
       request: { params: InConversation },
-      responses: { 204: { description: 'It is gone.' }, ...failures },
+      responses: { 204: { description: 'The conversation is erased.' }, ...failures },
     },
     async (c) => {
       await runtimeOf(c).delete(c.req.valid('param').id);
@@ -149,9 +163,12 @@ export function conversationRoutes(app: OpenAPIHono): void {
   );
 
   const Opening = z.strictObject({
-    agent: z.string().optional().describe('If given, this must be its agent.'),
-    context: Context.optional().describe('If given, each field must equal that of its context.'),
-    resume: z.boolean().optional().describe('False only checks that this server can run it.'),
+    agent: z.string().optional().describe('If given, this must be the agent of the conversation.'),
+    context: Context.optional().describe('If given, each field must equal that of the stored context.'),
+    resume: z
+      .boolean()
+      .optional()
+      .describe('With false, the request only checks that this server can run the conversation.'),
   });
   app.openapi(
     {
@@ -172,7 +189,7 @@ export function conversationRoutes(app: OpenAPIHono): void {
 
   const Import = z.strictObject({
     id: z.string(),
-    history: z.string().describe('Either form of export.'),
+    history: z.string().describe('The text of an export, in either of its forms.'),
     agent: z.string().optional(),
     context: Context.optional(),
     title: z.string().optional(),
@@ -184,7 +201,7 @@ export function conversationRoutes(app: OpenAPIHono): void {
       path: '/v1/imports',
       operationId: 'importConversation',
       summary: 'Make a conversation from an export; its open calls are closed, not run',
-      description: 'A scope needs the right `import`, and `settings` if the export has any.',
+      description: 'A scope needs the right `import`, and also the right `settings` if the export has settings.',
       request: { body: jsonBody(Import) },
       responses: { 201: json('The new conversation.', Conversation), ...failures },
     },

@@ -45,12 +45,12 @@ export const BoxEvent = event(
 
 const BY_TYPE = {
   box: BoxEvent,
-  queued: event('queued', "Input waits for the model's next request. It comes again as a box.", SHAPES.queued),
+  queued: event('queued', "Input waits for the model's next request. The input comes again as a box.", SHAPES.queued),
   withdrawn: event('withdrawn', 'A queued message has been taken back, with its files.', SHAPES.withdrawn),
   delta: event('delta', 'More of the next Agent Response.', SHAPES.delta),
   reasoning: event('reasoning', "More of a summary of the model's reasoning.", SHAPES.reasoning),
   discard: event('discard', 'The deltas since the last Agent Response are void.', SHAPES.discard),
-  output: event('output', "A running call's latest output, in place of the one before.", SHAPES.output),
+  output: event('output', "A running call's latest output, in place of its earlier output.", SHAPES.output),
   outputChange: event(
     'outputChange',
     "The call's output is now its UTF-16 units from `from` up to `to`, and then `text`.",
@@ -60,7 +60,7 @@ const BY_TYPE = {
   question: event('question', "A call awaits a person's answer.", SHAPES.question),
   usage: event('usage', 'The tokens spent since the last such event, and in all.', SHAPES.usage),
   status: event('status', 'The whole status.', SHAPES.status),
-  statusChange: event('statusChange', 'How the status differs from the one before.', SHAPES.statusChange),
+  statusChange: event('statusChange', 'How the status differs from the status before.', SHAPES.statusChange),
 } satisfies Record<keyof Shapes, z.ZodType>;
 
 export const Event = z.discriminatedUnion('type', [ErrorEvent, ...Object.values(BY_TYPE)]).openapi('Event');

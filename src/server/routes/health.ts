@@ -17,7 +17,7 @@ export function healthRoute(app: OpenAPIHono, runtime: Runtime): void {
       operationId: 'health',
       summary: 'Check that the server can read its store',
       security: [],
-      responses: { 200: json('It can.', z.object({ status: z.literal('ok') })), ...failures },
+      responses: { 200: json('The server can read its store.', z.object({ status: z.literal('ok') })), ...failures },
     },
     async (c) => {
       reading ??= within(systemClock, ANSWER_MS, runtime.list({ limit: 1 }))

@@ -21,7 +21,10 @@ export function historyRoutes(app: OpenAPIHono): void {
       operationId: 'readBoxes',
       summary: 'Read the history, a page at a time',
       request: { params: InConversation, query: z.object({ after: After, limit: PageSize.default(1000) }) },
-      responses: { 200: json('One page. A short one is the last.', z.object({ boxes: z.array(Box) })), ...failures },
+      responses: {
+        200: json('One page. A page that is shorter than `limit` is the last.', z.object({ boxes: z.array(Box) })),
+        ...failures,
+      },
     },
     async (c) => {
       const { id, boxCount } = await runtimeOf(c).describe(c.req.valid('param').id);
@@ -32,7 +35,9 @@ export function historyRoutes(app: OpenAPIHono): void {
   );
 
   const Backwards = z.object({
-    before: wholeNumber().optional().describe('The first box that you already have. Without it, the newest boxes.'),
+    before: wholeNumber()
+      .optional()
+      .describe('The first box that you already have. Without this parameter, you get the newest boxes.'),
     limit: PageSize.default(100),
     images: Images,
   });
@@ -60,19 +65,23 @@ export function historyRoutes(app: OpenAPIHono): void {
       path: '/v1/conversations/{id}/events',
       operationId: 'streamEvents',
       summary: 'Follow a conversation: its stored boxes, then whatever happens',
+      description:
+        'A client that reconnects with `Last-Event-ID` gets every box once, and the text being written from its start. ' +
+        'With `incarnation`, the request is a 404 after a backup is restored, and the client must then read from the first box. ' +
+        'A reader that falls `eventBacklog` events behind gets an `error` event and the end of the stream.',
       request: {
         params: InConversation,
         query: z.object({
           after: After,
-          last: wholeNumber().optional().describe('Gives at most this many of the stored boxes, the newest.'),
+          last: wholeNumber().optional().describe('Starts with at most this many of the newest stored boxes.'),
           createdAt: wholeNumber()
             .optional()
             .describe(
-              'Makes it a 404 if the conversation with this ID was created at another time. `incarnation` is surer.',
+              'Makes the request a 404 if the conversation with this ID was created at another time. `incarnation` is the surer check.',
             ),
           keepAliveMs: KeepAlive,
           changes: Flag.describe(
-            'Sends a `statusChange` in place of every `status` but the first, and so for `output`.',
+            'Sends a `statusChange` in place of every `status` but the first, and an `outputChange` in place of later `output` events. Use it to follow a script.',
           ),
           images: Images,
         }),
@@ -109,7 +118,9 @@ export function historyRoutes(app: OpenAPIHono): void {
       path: '/v1/conversations/{id}/export',
       operationId: 'exportConversation',
       summary: 'Download the whole history',
-      description: 'It has the instructions that the model was given, unless a scope lacks the right `instructions`.',
+      description:
+        'The export has the instructions that the model was given, unless a scope lacks the right `instructions`. ' +
+        'A process sends two exports of one conversation at a time, and further requests wait.',
       request: {
         params: InConversation,
         query: z.object({
@@ -117,7 +128,7 @@ export function historyRoutes(app: OpenAPIHono): void {
             .enum(['true', 'false'])
             .default('true')
             .transform((text) => text === 'true')
-            .describe('With `false` it gives only the boxes, without times, settings, keys or sub-agents.'),
+            .describe('With `false`, the export has only the boxes, without times, settings, keys or sub-agents.'),
         }),
       },
       responses: {

@@ -8,8 +8,13 @@ const Instructions = z
     text: z
       .string()
       .describe("How boxes and tools work, the signatures of the tools, and the agent's own instructions."),
-    fromBox: z.int().describe('The first box that was stored while the model had them.'),
-    throughBox: z.int().optional().describe('The last such box. Absent while they are the latest.'),
+    fromBox: z.int().describe('The first box that was stored while the model had these instructions.'),
+    throughBox: z
+      .int()
+      .optional()
+      .describe(
+        'The last box that was stored while the model had these instructions. It is absent for the latest instructions.',
+      ),
   } satisfies Record<keyof GivenInstructions, z.ZodType>)
   .openapi('GivenInstructions');
 
@@ -23,11 +28,15 @@ export function instructionsRoute(app: OpenAPIHono): void {
       description: 'A scope needs the right `instructions`.',
       request: {
         params: InConversation,
-        query: z.object({ at: wholeNumber(1).optional().describe('A box. Without it, the latest instructions.') }),
+        query: z.object({
+          at: wholeNumber(1)
+            .optional()
+            .describe('The ID of a box. Without this parameter, you get the latest instructions.'),
+        }),
       },
       responses: {
         200: json(
-          'They are null if the model had none by then.',
+          '`instructions` is null if the model had none by then.',
           z.object({ instructions: z.union([Instructions, z.null()]) }),
         ),
         ...failures,

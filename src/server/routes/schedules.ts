@@ -21,11 +21,11 @@ const Listing = z.strictObject({
 });
 
 const Options = z.strictObject({
-  cron: z.string().optional().describe('Five fields, or six with the second first. Give either this or `at`.'),
+  cron: z.string().optional().describe('Five fields, or six with the second first. Give either `cron` or `at`.'),
   at: z.union([z.number(), z.string()]).optional().describe('Fires once: milliseconds since 1970, or ISO 8601.'),
   timeZone: z.string().optional().describe("Defaults to the conversation's, and then to the server's."),
   message: z.string(),
-  conversation: z.string().optional().describe('It is created if need be. Without it, each firing starts a new one.'),
+  conversation: z.string().optional().describe('The conversation to send to, which is created if need be. By default, each firing starts a new conversation.'),
   agent: z.string().optional(),
   context: Context.optional().describe("For a new conversation, a field beyond a scope's needs the right `settings`."),
   title: z.string().optional(),
@@ -34,7 +34,7 @@ const Options = z.strictObject({
 
 const Last = z.object({
   dueAt: Time,
-  at: Time.describe('When it was dealt with.'),
+  at: Time.describe('When the due time was fired or skipped.'),
   merged: z.int().describe('How many later due times had passed by then. The count stops at 100.'),
   outcome: z.enum(['fired', 'skipped']),
   reason: z.enum(SKIP_REASONS).optional(),
@@ -55,10 +55,10 @@ const Schedule = z
     context: JsonObject,
     title: z.string().optional(),
     overlap: z.boolean(),
-    byModel: z.literal(true).optional().describe('The model of its conversation made it.'),
+    byModel: z.literal(true).optional().describe('Present if the model made this schedule for its own conversation.'),
     next: Time.optional().describe('Absent once a schedule with `at` has had its time.'),
     last: Last.optional(),
-    held: z.enum(['restored', 'store_damaged']).optional().describe('Why it does not fire.'),
+    held: z.enum(['restored', 'store_damaged']).optional().describe('Why the schedule does not fire.'),
   } satisfies Record<keyof ScheduleInfo, z.ZodType>)
   .openapi('Schedule');
 
@@ -72,7 +72,7 @@ export function scheduleRoutes(app: OpenAPIHono, schedulesOf: (c: RequestContext
       summary: 'List schedules with their last and next firing, in the order of their IDs',
       request: { query: Listing },
       responses: {
-        200: json('One page. A short one is the last.', z.object({ schedules: z.array(Schedule) })),
+        200: json('One page. A page that is shorter than `limit` is the last.', z.object({ schedules: z.array(Schedule) })),
         ...failures,
       },
     },
@@ -100,7 +100,7 @@ export function scheduleRoutes(app: OpenAPIHono, schedulesOf: (c: RequestContext
       summary: 'Remove a schedule; the work that it has started goes on',
       description: NEEDS_RIGHT,
       request: { params: InSchedule },
-      responses: { 200: json('False if there was none.', z.object({ removed: z.boolean() })), ...failures },
+      responses: { 200: json('`removed` is false if there was no such schedule.', z.object({ removed: z.boolean() })), ...failures },
     },
     async (c) => c.json({ removed: await schedulesOf(c).unschedule(c.req.valid('param').scheduleId) }, 200),
   );
@@ -113,7 +113,7 @@ export function scheduleRoutes(app: OpenAPIHono, schedulesOf: (c: RequestContext
       summary: 'Let a schedule that is held after a restore fire again, from its next time',
       description: NEEDS_RIGHT,
       request: { params: InSchedule },
-      responses: { 200: json('False if none was held.', z.object({ released: z.boolean() })), ...failures },
+      responses: { 200: json('`released` is false if no such schedule was held.', z.object({ released: z.boolean() })), ...failures },
     },
     async (c) => c.json({ released: await schedulesOf(c).releaseSchedule(c.req.valid('param').scheduleId) }, 200),
   );

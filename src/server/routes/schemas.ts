@@ -19,7 +19,7 @@ export const PageSize = wholeNumber(1, MAX_PAGE);
 
 export const KeepAlive = wholeNumber(50, KEEP_ALIVE_MS)
   .default(KEEP_ALIVE_MS)
-  .describe('How often a quiet stream gets a comment.');
+  .describe('How often a quiet stream gets a comment, in milliseconds.');
 
 export const Flag = z
   .enum(['true', 'false'])
@@ -69,7 +69,7 @@ export const ContextFilter = ContextText.pipe(Context)
   .describe('A JSON object. Each field must equal that of the context.');
 
 export const Budget = z.strictObject({
-  tokens: z.int().describe('The most input and output tokens that it and its children may use.'),
+  tokens: z.int().describe('The most input and output tokens that the conversation and its sub-agents may use.'),
 });
 
 export const State = z.enum(['running', 'waiting', 'quiet', 'stalled']);
@@ -128,11 +128,11 @@ export const Preview = z
 export const ApprovalRequest = z.object({
   arguments: z.string(),
   preview: Preview.optional(),
-  dueAt: Time.optional().describe('When it is denied unless decided, if its tool has set a time.'),
+  dueAt: Time.optional().describe('When the call is denied if nobody has decided. Present if its tool has set a time.'),
   repeat: z
     .int()
     .optional()
-    .describe('How often it has asked before. A deploy that changes its parsed input makes it ask again.'),
+    .describe('How often the call has asked before. A call asks again if a deploy changes its parsed input.'),
   parsed: z.string().optional().describe('With `repeat`: the input that the tool would now be given, as JSON.'),
 });
 
@@ -166,11 +166,16 @@ const ChildDecision = z
 export const OpenCall = z.object({
   callId: z.string(),
   name: z.string(),
-  boxId: z.int().describe("Its Tool Call box. For a call that a script made, the script's."),
+  boxId: z
+    .int()
+    .describe("The ID of the call's Tool Call box. For a call that a script made, the ID of the script's box."),
   calledAt: Time,
-  parent: z.string().optional().describe('The script that made it.'),
-  waitsForCalls: z.literal(true).optional().describe('It is a script whose code has nothing to do until a call ends.'),
-  timer: z.literal(true).optional().describe("It is a script's sleep or timeout."),
+  parent: z.string().optional().describe('The call ID of the script that made this call.'),
+  waitsForCalls: z
+    .literal(true)
+    .optional()
+    .describe('Present for a script whose code has nothing to do until a call ends.'),
+  timer: z.literal(true).optional().describe("Present if the call is a script's sleep or timeout."),
   script: z
     .object({ calls: z.int(), done: z.int(), failed: z.int() })
     .optional()
@@ -180,7 +185,9 @@ export const OpenCall = z.object({
   terminal: z
     .object({ prompt: z.string().optional() })
     .optional()
-    .describe('Present while it is a command that takes input, with the prompt at which it seems to wait.'),
+    .describe(
+      'Present while the call is a command that takes input. `prompt` is the text at which the command seems to wait.',
+    ),
   approved: z
     .object({
       by: z.string().optional(),
@@ -190,7 +197,7 @@ export const OpenCall = z.object({
     })
     .optional()
     .describe(
-      'Present once the call is approved. It has an edited input, and the time at which its tool then started.',
+      'Present once the call is approved. `input` is the edited input, and `startedAt` is when the tool started.',
     ),
   delayed: z
     .object({ startedAt: Time.optional(), earlierRuns: z.array(Time).readonly().optional() })
@@ -211,7 +218,7 @@ export const OpenCall = z.object({
   conversationId: z
     .string()
     .optional()
-    .describe("Present for a child's call, which is listed while it awaits a decision or an answer."),
+    .describe("Present for a sub-agent's call, which is listed while it awaits a decision or an answer."),
 } satisfies Record<keyof ConversationStatus['calls'][number], z.ZodType>);
 
 export const Stall = z.object({ code: z.string(), message: z.string(), resetsAt: Time.optional() });
@@ -230,26 +237,32 @@ export const Status = z
     usage: Usage,
     usageByModel: z.record(z.string(), Usage).optional(),
     contextTokens: z.int().optional().describe("The size of the model's last request and response."),
-    model: z.string().optional().describe('Present where an update has set it.'),
-    effort: z.string().optional().describe('Present where an update has set it.'),
+    model: z.string().optional().describe('Present if an update has replaced the setting of the agent.'),
+    effort: z.string().optional().describe('Present if an update has replaced the setting of the agent.'),
   } satisfies Record<keyof ConversationStatus, z.ZodType>)
   .openapi('Status');
 
 export const Conversation = z
   .object({
     id: z.string(),
-    incarnation: z.string().describe('Tells it from any other conversation that has had this ID.'),
+    incarnation: z.string().describe('Tells this conversation from any other that has had the same ID.'),
     title: z.string(),
     agent: z.string(),
     context: JsonObject,
-    parent: z.string().optional().describe('The conversation whose sub-agent this is.'),
+    parent: z
+      .string()
+      .optional()
+      .describe('For the conversation of a sub-agent: the conversation that gave it its task.'),
     forkedFrom: z.object({ id: z.string(), at: z.int() }).optional(),
-    timeZone: z.string().optional().describe('Present where one was given.'),
-    model: z.string().optional().describe("Present where it replaces the agent's, as are `effort` and `budget`."),
+    timeZone: z.string().optional().describe('Present if the conversation was given a time zone.'),
+    model: z
+      .string()
+      .optional()
+      .describe("Present if an update has replaced the agent's model. The same holds for `effort` and `budget`."),
     effort: z.string().optional(),
     budget: Budget.optional(),
     status: Status,
-    paused: z.boolean().describe('It has work left, and no process is doing it.'),
+    paused: z.boolean().describe('Whether the conversation has work left that no process is doing.'),
     boxCount: z.int(),
     createdAt: Time,
     updatedAt: Time,
@@ -277,4 +290,6 @@ export function raw(description: string, ...mediaTypes: string[]) {
   return { description, content: Object.fromEntries(mediaTypes.map((type) => [type, { schema }])) };
 }
 
-export const failures = { default: json('A failure. Branch on its code; the message is for people.', Failure) };
+export const failures = {
+  default: json('A failure. A program should go by `code`, because `message` is for people.', Failure),
+};

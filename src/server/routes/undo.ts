@@ -5,19 +5,22 @@ import { runtimeOf } from '../request-runtime.js';
 import { existing } from './conversations.js';
 import { FileChange, Flag, failures, InConversation, json, optionalBody } from './schemas.js';
 
-const Notes = z.array(z.string()).readonly().describe('Sentences on what is missing from the lists.');
+const Notes = z.array(z.string()).readonly().describe('Sentences that say what is missing from the lists.');
 
 const Diff = z
   .object({
     changes: z.array(FileChange).readonly(),
-    uncertain: z.array(FileChange).readonly().describe('Made while a long command ran, perhaps by somebody else.'),
+    uncertain: z
+      .array(FileChange)
+      .readonly()
+      .describe('The changes that were made while a long command ran, perhaps by somebody else.'),
     notes: Notes,
   })
   .openapi('WorkspaceDiff') satisfies z.ZodType<WorkspaceDiff>;
 
 const Plan = z
   .object({
-    id: z.string().optional().describe('Absent if there is nothing to undo.'),
+    id: z.string().optional().describe('The ID of the plan. It is absent if there is nothing to undo.'),
     message: z.string().describe('The start of the message that began the exchange.'),
     files: z.array(z.object({ path: z.string(), action: z.enum(UNDO_ACTIONS) })).readonly(),
     left: z.array(z.object({ path: z.string(), reason: z.enum(LEFT_REASONS), why: z.string() })).readonly(),
@@ -64,7 +67,7 @@ export function undoRoutes(app: OpenAPIHono): void {
         params: InConversation,
         query: z.object({ redo: Flag.describe(REDO), uncertain: Flag.describe(UNCERTAIN) }),
       },
-      responses: { 200: json('What it would do.', Plan), ...failures },
+      responses: { 200: json('What the undo would do.', Plan), ...failures },
     },
     async (c) => {
       const chat = await existing(runtimeOf(c), c.req.valid('param').id);
@@ -81,7 +84,7 @@ export function undoRoutes(app: OpenAPIHono): void {
       description: NEEDS_RIGHT,
       middleware: lenientBody,
       request: { params: InConversation, body: optionalBody(Undo) },
-      responses: { 200: json('What it has done.', Plan), ...failures },
+      responses: { 200: json('What the undo has done.', Plan), ...failures },
     },
     async (c) => {
       const chat = await existing(runtimeOf(c), c.req.valid('param').id);

@@ -19,9 +19,12 @@ const Question = z
     ...Message.shape,
     key: z.string().optional().describe('A repeat with the same key stores nothing, and gets the same answer.'),
     role: z.enum(['user', 'system']).optional().describe('For `system`, a scope needs the right `system`.'),
-    wait: z.enum(['settled', 'reply']).optional().describe('`reply` gives the first words, though calls are open.'),
+    wait: z
+      .enum(['settled', 'reply'])
+      .optional()
+      .describe('With `reply`, you get the first words of the model, even while calls are open.'),
     schema: JsonObject.optional().describe('A JSON Schema that the model is asked to follow.'),
-    check: z.boolean().default(true).describe('False leaves it to you to check the reply against the schema.'),
+    check: z.boolean().default(true).describe('With false, the server does not check the reply against the schema.'),
   })
   .refine(
     ({ wait, schema }) => wait !== 'reply' || schema === undefined,
@@ -39,7 +42,10 @@ export function waitRoutes(app: OpenAPIHono): void {
       operationId: 'settle',
       summary: 'Resume unfinished work, and wait until none is left',
       request: { params: InConversation, query },
-      responses: { 200: events('There is one. A stall is an error with its code.', Settlement), ...failures },
+      responses: {
+        200: events('The stream has one event. A stall is an `error` event with the code of the stall.', Settlement),
+        ...failures,
+      },
     },
     async (c) => {
       const chat = await existing(runtimeOf(c), c.req.valid('param').id);
@@ -58,7 +64,10 @@ export function waitRoutes(app: OpenAPIHono): void {
       operationId: 'ask',
       summary: 'Send a message, and wait for the answer',
       request: { params: InConversation, query, body: jsonBody(Question) },
-      responses: { 200: events('There is one. A stall is an error with its code.', Answer), ...failures },
+      responses: {
+        200: events('The stream has one event. A stall is an `error` event with the code of the stall.', Answer),
+        ...failures,
+      },
     },
     async (c) => {
       const { text, attachments, schema, check, ...options } = c.req.valid('json');

@@ -37,10 +37,14 @@ export interface McpTools extends ToolSource {
  * to it. Connecting and listing get 60 s each, and a call may go 24 days without progress. If a server dies, its open
  * calls get error results and are not sent again, and the next call connects again.
  *
- * **Tasks.** A task's state is read as often as the server suggests, so the call shows as running and its conversation
- * stays loaded. Closing does not wait for a task. The outcome is unknown after a fourth crash, after the server has
- * been out of reach for an hour, or if the server no longer knows the task. A server on MCP 2025-11-25 is asked for a
- * task only if the tool runs in no other way.
+ * **Tasks.** A call that the server answers with a task is deferred, and `resolve` cannot end it. A server on MCP
+ * 2025-11-25 is asked for a task only if the tool runs in no other way.
+ * - The task's status messages become Tool Messages. While the conversation is parked, the task is polled at most once a
+ *   second. An open question of the task keeps the conversation loaded.
+ * - The task is cancelled when its call is cancelled or stopped, when its conversation is deleted, and after 30 days.
+ *   Closing the runtime neither waits for the task nor cancels it.
+ * - The outcome is unknown if the server has been out of reach for an hour, or no longer knows the task.
+ * - `wrapCall` runs when the task starts, and each time that the task has news. Only the last `next()` gives the result.
  *
  * **Results** are not checked against the tool's `outputSchema`, and their shape never makes a call fail. The exception
  * is a stdio server on Windows, whose result must be an object in a valid JSON-RPC response.
