@@ -25,7 +25,12 @@ const Options = z.strictObject({
   at: z.union([z.number(), z.string()]).optional().describe('Fires once: milliseconds since 1970, or ISO 8601.'),
   timeZone: z.string().optional().describe("Defaults to the conversation's, and then to the server's."),
   message: z.string(),
-  conversation: z.string().optional().describe('The conversation to send to, which is created if need be. By default, each firing starts a new conversation.'),
+  conversation: z
+    .string()
+    .optional()
+    .describe(
+      'The conversation to send to, which is created if need be. By default, each firing starts a new conversation.',
+    ),
   agent: z.string().optional(),
   context: Context.optional().describe("For a new conversation, a field beyond a scope's needs the right `settings`."),
   title: z.string().optional(),
@@ -72,7 +77,10 @@ export function scheduleRoutes(app: OpenAPIHono, schedulesOf: (c: RequestContext
       summary: 'List schedules with their last and next firing, in the order of their IDs',
       request: { query: Listing },
       responses: {
-        200: json('One page. A page that is shorter than `limit` is the last.', z.object({ schedules: z.array(Schedule) })),
+        200: json(
+          'One page. A page that is shorter than `limit` is the last.',
+          z.object({ schedules: z.array(Schedule) }),
+        ),
         ...failures,
       },
     },
@@ -100,7 +108,10 @@ export function scheduleRoutes(app: OpenAPIHono, schedulesOf: (c: RequestContext
       summary: 'Remove a schedule; the work that it has started goes on',
       description: NEEDS_RIGHT,
       request: { params: InSchedule },
-      responses: { 200: json('`removed` is false if there was no such schedule.', z.object({ removed: z.boolean() })), ...failures },
+      responses: {
+        200: json('`removed` is false if there was no such schedule.', z.object({ removed: z.boolean() })),
+        ...failures,
+      },
     },
     async (c) => c.json({ removed: await schedulesOf(c).unschedule(c.req.valid('param').scheduleId) }, 200),
   );
@@ -113,7 +124,10 @@ export function scheduleRoutes(app: OpenAPIHono, schedulesOf: (c: RequestContext
       summary: 'Let a schedule that is held after a restore fire again, from its next time',
       description: NEEDS_RIGHT,
       request: { params: InSchedule },
-      responses: { 200: json('`released` is false if no such schedule was held.', z.object({ released: z.boolean() })), ...failures },
+      responses: {
+        200: json('`released` is false if no such schedule was held.', z.object({ released: z.boolean() })),
+        ...failures,
+      },
     },
     async (c) => c.json({ released: await schedulesOf(c).releaseSchedule(c.req.valid('param').scheduleId) }, 200),
   );
