@@ -52,7 +52,7 @@ function Chat({ stored }) {
         <input name="text" aria-label="Message" autoComplete="off" />
         <input name="files" aria-label="Files" type="file" multiple />
         <button type="submit">Send</button>
-        <button type="button" onClick={() => chat.stop().then(() => chat.resumeStream())}>
+        <button type="button" onClick={() => transport.stop(id).then(() => chat.resumeStream())}>
           Stop
         </button>
         <output>{chat.status}</output>

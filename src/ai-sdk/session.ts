@@ -30,7 +30,6 @@ export class Session {
   #following = new AbortController();
   readonly #inOrder = pLimit(1);
   #pendingSteps = 0;
-  #resumes = 0;
 
   constructor(client: RuntimeApi, id: string) {
     this.#client = client;
@@ -112,7 +111,6 @@ export class Session {
 
   /** Takes over from any earlier stream. Null if the chat is up to date and nothing is going on. */
   resume(signal?: AbortSignal): Promise<Stream | null> {
-    this.#resumes += 1;
     return this.#step(async () => {
       if (signal?.aborted) return null;
       this.#streams.end();
@@ -124,6 +122,15 @@ export class Session {
       const stream = this.#open(undefined, signal);
       for (const reply of replies) this.#streams.replay(reply);
       return stream;
+    });
+  }
+
+  /** Ends the turn and every call. A chat that is not stored yet has nothing to stop. */
+  stop(): Promise<void> {
+    return this.#step(async () => {
+      if (!(await this.#catchUpIfStored())) return;
+      await (await this.#existing()).stop();
+      await this.#catchUp();
     });
   }
 
@@ -157,20 +164,13 @@ export class Session {
   }
 
   #open(reply: UIMessage | undefined, signal: AbortSignal | undefined): Stream {
-    const stream = this.#streams.open(reply, signal, () => void this.#stop());
+    // An abort stops no work: `useChat` also aborts when it unmounts, and just before it starts another resume.
+    const stream = this.#streams.open(reply, signal, () => {
+      this.#streams.end();
+      this.#following.abort();
+    });
     if (reply && !this.#streams.reaches(this.#transcript.current)) this.#transcript.current = reply;
     return stream;
-  }
-
-  async #stop(): Promise<void> {
-    // `useChat` also aborts a resume just before it starts another, and that is not a request to stop.
-    const resumes = this.#resumes;
-    await undefined;
-    if (resumes !== this.#resumes) return;
-    await this.#step(async () => {
-      await (await this.#existing()).stop();
-      await this.#catchUp();
-    }).catch((error: unknown) => this.#fail(error));
   }
 
   /**

@@ -74,6 +74,11 @@ export interface MeanwhileTransport<Message extends UIMessage = UIMessage> exten
    * tool. That includes the calls that the script has yet to make.
    */
   forAll<Response extends { readonly id: string; readonly approved: boolean }>(response: Response): Response;
+  /**
+   * Ends the conversation's turn and cancels every call. Call `resumeStream` afterwards to show how the calls ended. The
+   * `stop` of `useChat` only ends the streams, because `useChat` also calls it when it unmounts or its `id` changes.
+   */
+  stop(chatId: string): Promise<void>;
   /** Ends a chat's streams, while the conversation's work goes on. Call it when the user leaves the chat. */
   disconnect(chatId: string): Promise<void>;
 }
@@ -129,6 +134,7 @@ export function chatTransport<Message extends UIMessage = UIMessage>({
       answeredForAll.set(response.id, response.approved);
       return response;
     },
+    stop: (chatId) => sessionOf(chatId).stop(),
     disconnect: async (chatId) => sessions.get(chatId)?.disconnect(),
   };
 }

@@ -220,15 +220,23 @@ test("a sub-agent's request for approval is decided in its parent's chat", async
   expect(deploy.runs).toHaveLength(1);
 });
 
-test('stop ends the work, a resume shows that, and news from elsewhere comes as data', async () => {
+test('an abort only ends the streams, stop ends the work, a resume shows that, and news from elsewhere comes as data', async () => {
   const job = heldTool('build', { graceMs: 0 });
-  const { chat, shown, shows, runtime } = await setUp(obliging, { tools: [job.tool] });
+  const { transport, chat, shown, shows, runtime } = await setUp(obliging, { tools: [job.tool] });
+  await transport.stop('chat');
+  expect(await runtime.list()).toEqual([]);
   void chat.sendMessage({ text: 'Run build.' });
   await shows('tool-build');
-  const { signal } = await job.started;
+  const { signal, show } = await job.started;
   const stored = await runtime.conversation('chat');
   await stateOf(stored, 'waiting');
+  // This is what `useChat` does when it unmounts.
   await chat.stop();
+  show('half');
+  void chat.resumeStream();
+  await shows('tool-build so far half', 'streaming');
+  expect(signal.aborted).toBe(false);
+  await transport.stop('chat');
   await chat.resumeStream();
   expect([signal.aborted, chat.status, shown().at(-1)]).toEqual([true, 'ready', 'assistant: tool-build output-error']);
 

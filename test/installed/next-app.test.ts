@@ -19,7 +19,7 @@ function npmStart(model, port: number) {
   return follow(child, '', () => spawnSync('bash', ['-c', `kill -KILL -- -${child.pid}`]));
 }
 
-test('the Next.js app approves a job, talks while it runs, survives a reload in mid-reply and drains on SIGTERM', async () => {
+test('the Next.js app approves a job, talks during it, keeps it over a reload and a link, and drains on SIGTERM', async () => {
   const [reloaded, restarted] = [deferred(), deferred()];
   const model = await startModel(({ message, results }) => {
     if (message?.startsWith('Bake')) return calls([call('bake', { loaves: Number.parseInt(message.slice(5), 10) })]);
@@ -54,6 +54,13 @@ test('the Next.js app approves a job, talks while it runs, survives a reload in 
   await shown('streaming');
   reloaded.resolve();
   await shown('and denser.');
+
+  // `useChat` aborts its stream when it unmounts, which must not end the job.
+  await page.getByRole('link', { name: 'About' }).click();
+  await page.getByText('Your jobs go on').waitFor();
+  await page.goBack();
+  const progress = page.getByText(/Baking loaf \d+ of 900/);
+  await progress.filter({ hasNotText: /loaf \d+ /.exec(await progress.textContent())[0] }).waitFor();
   await press('Stop');
   await page.getByText(/stopped/i).waitFor();
   await shown('ready');

@@ -1,7 +1,7 @@
 // The examples and the manual of release 0.1.0, whose programs must keep working. A shallow clone has no history, so they are kept
 // in a fixture, which this command made: git archive --format=tar.gz -9 a385426 README.md 'docs/*.md' examples
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll } from 'vitest';
 import { ROOT } from './command.js';
@@ -12,6 +12,10 @@ mkdirSync(join(ROOT, '.scratch'), { recursive: true });
 export const RELEASE = mkdtempSync(join(ROOT, '.scratch/release-'));
 execFileSync('tar', ['-xzf', join(ROOT, 'test/fixtures/release-0.1.0.tar.gz'), '-C', RELEASE]);
 afterAll(() => rmSync(RELEASE, { recursive: true }));
+
+// The one step of CHANGELOG.md that an example needs.
+const reactApp = join(RELEASE, 'examples/react-chat/app.jsx');
+writeFileSync(reactApp, readFileSync(reactApp, 'utf8').replace('chat.stop()', 'transport.stop(id)'));
 
 /**
  * The versions of an example that a test must run, each as a label and a path: today's, and the released one if it differs.

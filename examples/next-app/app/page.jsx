@@ -1,7 +1,10 @@
 'use client';
 
+import { useChat } from '@ai-sdk/react';
+import { getToolName, isToolUIPart } from 'ai';
+import { isDiscarded } from 'meanwhile-codex/ai-sdk';
+import Link from 'next/link';
 import { useEffect, useState } from 'react';
-import { Chat } from './chat.jsx';
 import { address, transport } from './transport.js';
 
 export default function Page() {
@@ -16,11 +19,74 @@ export default function Page() {
       (stored) => setLoaded({ id, stored }),
       (error) => setLoaded({ error }),
     );
-    // Leaving the page ends its streams, and the work goes on.
-    return () => void transport.disconnect(id);
+    // A hot reload of this file resets `useChat` to `stored`, which is old by then. It also runs this effect again.
+    return () => setLoaded({});
   }, []);
 
   if (error?.code === 'unauthorized') return <p role="alert">Add #token= and your token to the address, and reload.</p>;
   if (error) return <p role="alert">{error.message}</p>;
   return stored ? <Chat id={id} stored={stored} /> : <p>Loading…</p>;
 }
+
+function Chat({ id, stored }) {
+  const [text, setText] = useState('');
+  const { messages, status, error, sendMessage, addToolApprovalResponse, regenerate, resumeStream } = useChat({
+    id,
+    transport,
+    messages: stored,
+    resume: true,
+    sendAutomaticallyWhen: transport.hasDecisions,
+  });
+
+  // The input stays enabled while a job runs, because the model answers meanwhile.
+  function submit(event) {
+    event.preventDefault();
+    sendMessage({ text });
+    setText('');
+  }
+
+  return (
+    <>
+      {messages.map((message) => (
+        <article key={message.id} style={{ fontWeight: message.role === 'user' ? 'bold' : 'normal' }}>
+          {message.parts.map((part, place) => {
+            if (isDiscarded(part)) return null;
+            if (isToolUIPart(part)) return <Call key={part.toolCallId} part={part} decide={addToolApprovalResponse} />;
+            return <p key={place}>{part.text ?? part.data?.text}</p>;
+          })}
+        </article>
+      ))}
+      {error && (
+        <p role="alert">
+          {error.message} <Button onClick={() => regenerate()}>Retry</Button>
+        </p>
+      )}
+      <form onSubmit={submit}>
+        <input aria-label="Message" required value={text} onChange={(event) => setText(event.target.value)} />
+        <button type="submit">Send</button>
+        <Button onClick={() => transport.stop(id).then(() => resumeStream())}>Stop</Button> <output>{status}</output>
+      </form>
+      <Link href="/about">About</Link>
+    </>
+  );
+}
+
+function Call({ part, decide }) {
+  const { state, input, output, errorText, approval } = part;
+  return (
+    <fieldset>
+      <legend>
+        {getToolName(part)} {JSON.stringify(input)}
+      </legend>
+      {state === 'approval-requested' && (
+        <>
+          <Button onClick={() => decide({ id: approval.id, approved: true })}>Approve</Button>
+          <Button onClick={() => decide({ id: approval.id, approved: false })}>Deny</Button>
+        </>
+      )}
+      {state === 'output-denied' ? 'Denied' : (output ?? errorText)}
+    </fieldset>
+  );
+}
+
+const Button = (props) => <button type="button" {...props} />;
