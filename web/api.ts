@@ -1,11 +1,13 @@
 import { hasCode, messageOf } from '../src/base/errors.js';
 import { localTimeZone } from '../src/base/time-zone.js';
 import { newKey } from '../src/client/arguments.js';
+import { PassingError } from '../src/client/failures.js';
 import { Http } from '../src/client/http.js';
 import { type ConversationApi, connect, type NewConversationOptions, readAttachment } from '../src/client/index.js';
 import { type ConnectOptions, settingsOf } from '../src/client/settings.js';
 import type { About } from '../src/interface/about.js';
 import { noteAnswer, token } from './session.js';
+import { isStoreDown, watchingStore } from './store-health.js';
 import { noteServerTime } from './ui/server-clock.js';
 
 const options: ConnectOptions = {
@@ -16,7 +18,7 @@ const options: ConnectOptions = {
   headers: () => ({ Authorization: `Bearer ${token()}` }),
   async fetch(url, init) {
     const sentAt = Date.now();
-    const response = await fetch(url, init);
+    const response = await watchingStore(fetch(url, init));
     noteServerTime(response, sentAt);
     const sent = new Headers(init.headers).get('Authorization')?.slice('Bearer '.length);
     // Any other status may be a proxy's, which says nothing of the token.
@@ -47,7 +49,14 @@ export function create(id: string, start: NewConversationOptions): Promise<Conve
 
 /** A failure in words for the page. */
 export function explain(error: unknown): string {
-  return hasCode(error, 'unreachable') ? 'The server cannot be reached.' : messageOf(error);
+  const isSilent = hasCode(error, 'unreachable');
+  if (isStoreDown() && (isSilent || hasCode(error, 'store_failed'))) return 'The database is down.';
+  return isSilent ? 'The server cannot be reached.' : messageOf(error);
+}
+
+/** Whether another try may succeed. An answer that is not the server's, such as a proxy's own page, is no refusal. */
+export function mayPass(error: unknown): boolean {
+  return error instanceof PassingError || hasCode(error, 'bad_response');
 }
 
 /** The bytes of the file in a box. They get no media type: an import can claim one that would run as a script. */

@@ -5,11 +5,12 @@ import { Composer } from './compose/composer.js';
 import { NEW } from './compose/drafts.js';
 import { keep } from './compose/kept.js';
 import { starts, startWithDraft } from './compose/outbox.js';
+import { ImportExport } from './import-export.js';
 import { goTo } from './session.js';
 import logo from './ui/logo.svg';
 
 export function Welcome({ menu }: { menu: ComponentChildren }) {
-  const agents = useAbout()?.agents ?? [];
+  const { agents = [], can = [] } = useAbout() ?? {};
   const picked = starts.useRows().get(NEW)?.agent;
   const agent = agents.find(({ name }) => name === picked) ?? agents[0];
   const hasChoice = agents.length > 1;
@@ -44,6 +45,7 @@ export function Welcome({ menu }: { menu: ComponentChildren }) {
             <span>{agent?.description}</span>
           </div>
         )}
+        {can.includes('import') && <ImportExport agent={agent?.name} />}
       </div>
     </main>
   );

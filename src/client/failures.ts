@@ -50,7 +50,8 @@ export function responseError(status: number, body: string): MeanwhileError {
     return new (passing ? PassingError : MeanwhileError)(code, message);
   }
   const problem = `its status is ${status}`;
-  if (passing) return unreachable(problem);
+  // A proxy's own error page says nothing of the request.
+  if (passing || status >= 500) return unreachable(problem);
   const known = CODES[status];
   return known ? new MeanwhileError(known, `The request was refused with status ${status}.`) : badResponse(problem);
 }

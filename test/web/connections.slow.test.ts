@@ -22,7 +22,7 @@ test('a connection that is cut mid-reply and mid-call loses and doubles nothing,
   };
   const { runtime, chat } = await setUp(script, { tools: [build.tool] });
   const proxy = await startProxy((await serveRuntime(runtime)).listener.port);
-  const { page, send, shows, state, card, button, replies } = await openTab(`${proxy.url}/`);
+  const { page, send, shows, state, card, replies } = await openTab(`${proxy.url}/`);
   const cut = async () => {
     proxy.down = true;
     proxy.cut();
@@ -36,8 +36,6 @@ test('a connection that is cut mid-reply and mid-call loses and doubles nothing,
   await shows('First half.');
 
   await cut();
-  await button('Stop').click();
-  await page.getByRole('alert').getByText('That did not work').waitFor();
   expect(await page.locator('.icon-spinner').count()).toBe(0);
   show('one\ntwo\n');
   proxy.down = false;

@@ -4,7 +4,7 @@ import { tool } from '../../src/index.js';
 import { call, pause, say } from '../../src/testing/index.js';
 import { longHistory } from '../support/long-history.js';
 import { TOKEN } from '../support/server.js';
-import { openTab, shareServer } from './support.js';
+import { openTab, placeIn, shareServer } from './support.js';
 
 const ESSAY = Array.from({ length: 80 }, (_, index) => `Paragraph ${index + 1}.`).join('\n\n');
 
@@ -27,16 +27,6 @@ const open = (id) => openTab(server.url, `token=${TOKEN}&conversation=${id}`);
 const spaceBelow = (list) => list.evaluate((view) => view.scrollHeight - view.scrollTop - view.clientHeight);
 const frames = (page) =>
   page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
-
-/** The box at the top of the list that is shown, and how far its row is scrolled past. */
-function placeIn(page) {
-  return page.evaluate(() => {
-    const view = document.querySelector('.scroller > section');
-    const rows = [...(view?.querySelectorAll('.row') ?? [])];
-    const row = rows.find((row) => row.offsetTop + row.offsetHeight > view.scrollTop);
-    return row && { boxId: Number(row.dataset.box), past: Math.round(view.scrollTop - row.offsetTop) };
-  });
-}
 
 test('a wrong token leads to a form, and 10,000 boxes open from the newest and scroll back without a jump', async () => {
   const { page, shows, messages, button } = await openTab(server.url, 'token=x&conversation=long');

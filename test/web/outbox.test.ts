@@ -148,7 +148,7 @@ test('while the server hangs, messages show at once, say so, and queue in order;
   await send('One.');
   await unsent.waitFor();
   await send('Two.');
-  await expect.poll(() => unsent.allTextContents()).toEqual(['One. notes.txtSending…', 'Two.Sending…']);
+  await expect.poll(() => unsent.allTextContents()).toEqual(['One. notes.txtSending…Withdraw', 'Two.Sending…Withdraw']);
   await hung.promise;
   await page.clock.fastForward(5000);
   await unsent.getByRole('alert').getByText('The server cannot be reached. Trying again…').waitFor();

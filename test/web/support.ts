@@ -88,3 +88,15 @@ export async function violationsIn(page) {
     nodes.map(({ html, failureSummary }) => `${id}: ${html} ${failureSummary}`),
   );
 }
+
+export const PHONE = { viewport: { width: 375, height: 667 } };
+
+/** The box at the top of the list that is shown, and how far its row is scrolled past. */
+export function placeIn(page) {
+  return page.evaluate(() => {
+    const view = document.querySelector('.scroller > section');
+    const rows = [...(view?.querySelectorAll('.row') ?? [])];
+    const row = rows.find((row) => row.offsetTop + row.offsetHeight > view.scrollTop);
+    return row && { boxId: Number(row.dataset.box), past: Math.round(view.scrollTop - row.offsetTop) };
+  });
+}

@@ -1,10 +1,14 @@
-import { useMemo, useState } from 'preact/hooks';
+import { useMemo } from 'preact/hooks';
 import type { Question } from '../../src/client/index.js';
 import { DECLINED, type FormField, formOf, typedValue } from '../../src/view/form.js';
 import { revealHidden } from '../../src/view/index.js';
+import { useRemembered } from '../ui/use-remembered.js';
 import { useSettled } from './settled.js';
 
 export type Outcome = { readonly result: unknown } | { readonly error: string };
+
+/** A field's text, or the choices that are picked in it. */
+type Typed = string | readonly string[];
 
 const YES_OR_NO = [
   { value: 'yes', label: 'Yes' },
@@ -12,6 +16,8 @@ const YES_OR_NO = [
 ];
 
 interface Props {
+  /** Tells this question from every other. */
+  readonly id: string;
   readonly question: Question;
   /** Names every call that waits for a person. */
   readonly undecided: string;
@@ -19,15 +25,18 @@ interface Props {
 }
 
 /** A question with the means to answer it: its choices and a line for any other answer, its form, or its link. */
-export function AnswerForm({ question, undecided, onAnswer }: Props) {
+export function AnswerForm({ id, question, undecided, onAnswer }: Props) {
   const { text, choices = [], schema, url } = question;
   const button = useSettled(undecided);
   const fields = useMemo(() => (schema ? formOf(schema) : []), [schema]);
-  const [line, setLine] = useState('');
-  const [values, setValues] = useState<ReadonlyMap<string, unknown>>(new Map());
+  const [line, setLine] = useRemembered(`answer ${id}`, '');
+  const [typed, setTyped] = useRemembered<ReadonlyMap<string, Typed>>(`fields ${id}`, new Map());
   const takesText = !schema && url === undefined;
   const answer = () => {
-    if (!takesText) onAnswer({ result: Object.fromEntries(values) });
+    if (!takesText)
+      onAnswer({
+        result: Object.fromEntries(fields.map((field) => [field.name, valueIn(field, typed.get(field.name))])),
+      });
     else if (line.trim()) onAnswer({ result: line.trim() });
   };
   return (
@@ -42,7 +51,8 @@ export function AnswerForm({ question, undecided, onAnswer }: Props) {
             <Field
               key={field.name}
               field={field}
-              onValue={(value) => setValues(new Map(values).set(field.name, value))}
+              typed={typed.get(field.name) ?? ''}
+              onTyped={(text) => setTyped(new Map(typed).set(field.name, text))}
             />
           ))}
         </fieldset>
@@ -94,13 +104,17 @@ function Link({ url }: { url: string }) {
 }
 
 /** A field that is left alone has no value, and the server then gets its default. */
-function Field({ field, onValue }: { field: FormField; onValue: (value: unknown) => void }) {
+function valueIn(field: FormField, typed: Typed = ''): unknown {
+  if (typed === '') return undefined;
+  return typeof typed !== 'string' || field.type === 'string' ? typed : typedValue(field, typed.trim());
+}
+
+function Field({ field, typed, onTyped }: { field: FormField; typed: Typed; onTyped: (typed: Typed) => void }) {
   const { label, description, type, required } = field;
   const options = type === 'boolean' ? YES_OR_NO : field.choices;
-  const read = (text: string) => (text === '' ? undefined : type === 'string' ? text : typedValue(field, text.trim()));
   const unset = field.default === undefined ? '' : `Default: ${revealHidden(String(field.default))}`;
   const choose = ({ selectedOptions, value }: HTMLSelectElement) =>
-    onValue(type === 'array' ? [...selectedOptions].map((option) => option.value) : read(value));
+    onTyped(type === 'array' ? [...selectedOptions].map((option) => option.value) : value);
   return (
     // biome-ignore lint/a11y/noLabelWithoutControl: both branches are controls
     <label>
@@ -113,13 +127,18 @@ function Field({ field, onValue }: { field: FormField; onValue: (value: unknown)
         <select multiple={type === 'array'} onChange={({ currentTarget }) => choose(currentTarget)}>
           {type !== 'array' && <option value="">{unset}</option>}
           {options.map(({ value, label }) => (
-            <option key={value} value={value}>
+            <option key={value} value={value} selected={[typed].flat().includes(value)}>
               {revealHidden(label)}
             </option>
           ))}
         </select>
       ) : (
-        <input dir="auto" placeholder={unset} onInput={({ currentTarget }) => onValue(read(currentTarget.value))} />
+        <input
+          dir="auto"
+          placeholder={unset}
+          value={String(typed)}
+          onInput={({ currentTarget }) => onTyped(currentTarget.value)}
+        />
       )}
     </label>
   );

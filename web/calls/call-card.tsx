@@ -9,6 +9,7 @@ import { linkTo } from '../session.js';
 import { exactly, uncoloured } from '../ui/format.js';
 import { Icon } from '../ui/icon.js';
 import { useNow } from '../ui/use-now.js';
+import { useRemembered } from '../ui/use-remembered.js';
 import { AnswerForm, type Outcome } from './answer-form.js';
 import { fieldsOf, gist } from './arguments.js';
 import { CallDetails } from './call-details.js';
@@ -36,8 +37,7 @@ export function CallCard({ call, undecided, actions, quiet, children }: Props) {
   asked.current = approval ?? asked.current;
   const [chosen, setChosen] = useState<boolean>();
   const open = chosen ?? (!quiet && asked.current !== undefined);
-  // The form goes when the card is closed, and what was typed in it must not.
-  const [draft, setDraft] = useState<DecisionDraft>({ reason: '' });
+  const [draft, setDraft] = useRemembered<DecisionDraft>(`decision ${call.callId}`, { reason: '' });
   const now = useNow(look.tone === 'running', 100);
   const summary = useMemo(() => summaryOf(call), [call.arguments, approval, result, script]);
   // Cancel, Approve and Deny disappear once used, so the keyboard's focus moves to the header first.
@@ -84,8 +84,21 @@ export function CallCard({ call, undecided, actions, quiet, children }: Props) {
           </CallDetails>
         )}
       </details>
-      {question && !quiet && <AnswerForm key={question.repeat} {...{ question, undecided }} onAnswer={answer} />}
-      {call.terminal && <TerminalInput prompt={call.terminal.prompt} onInput={(text) => actions.input(call, text)} />}
+      {question && !quiet && (
+        <AnswerForm
+          key={question.repeat}
+          id={`${call.callId} ${question.repeat}`}
+          {...{ question, undecided }}
+          onAnswer={answer}
+        />
+      )}
+      {call.terminal && (
+        <TerminalInput
+          callId={call.callId}
+          prompt={call.terminal.prompt}
+          onInput={(text) => actions.input(call, text)}
+        />
+      )}
       {call.child !== undefined && <ChildLink label="Sub-agent" id={call.child} />}
       {call.conversationId !== undefined && <ChildLink label="Asked by the sub-agent" id={call.conversationId} />}
       {call.files.length > 0 && (

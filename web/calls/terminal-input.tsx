@@ -1,18 +1,20 @@
 import { useState } from 'preact/hooks';
 import { revealHidden } from '../../src/view/index.js';
+import { useRemembered } from '../ui/use-remembered.js';
 
 /** Longer than a double click. */
 const SETTLE_MS = 400;
 const ASKS_SECRET = /pass(word|phrase|code)|secret|token|\b(key|pin)\b/i;
 
 interface Props {
+  readonly callId: string;
   readonly prompt: string | undefined;
   readonly onInput: (text: string) => Promise<boolean>;
 }
 
-/** The line with which the user answers a command. Unlike a message, what is typed here is never kept as a draft. */
-export function TerminalInput({ prompt, onInput }: Props) {
-  const [text, setText] = useState('');
+/** The line with which the user answers a command. Unlike a message, what is typed here is never saved. */
+export function TerminalInput({ callId, prompt, onInput }: Props) {
+  const [text, setText] = useRemembered(`input ${callId}`, '');
   const [sending, setSending] = useState(false);
   const submit = async (event: Event) => {
     event.preventDefault();

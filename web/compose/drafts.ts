@@ -37,6 +37,13 @@ export function editDraft(id: string, draft: Partial<Draft>): void {
   keep(...draftChanges(id, draft));
 }
 
+/** The changes that put a message back at the start of a draft. */
+export function returnToDraft(id: string, message: Draft) {
+  const draft = draftOf(id);
+  const text = [message.text, draft.text].filter(Boolean).join('\n\n');
+  return draftChanges(id, { text, files: [...message.files, ...draft.files] });
+}
+
 /** Adds the files that the server will take, and says for each of the others why not. */
 export async function attach(id: string, given: readonly File[]): Promise<string[]> {
   const problems: string[] = [];

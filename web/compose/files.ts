@@ -70,7 +70,7 @@ function textOf(name: string, bytes: Uint8Array): string {
   return getBOMEncoding(bytes) === 'utf-8' ? `\uFEFF${text}` : text;
 }
 
-async function bytesOf(name: string, blob: Blob): Promise<Uint8Array<ArrayBuffer>> {
+export async function bytesOf(name: string, blob: Blob): Promise<Uint8Array<ArrayBuffer>> {
   try {
     return new Uint8Array(await blob.arrayBuffer());
   } catch {
@@ -78,11 +78,12 @@ async function bytesOf(name: string, blob: Blob): Promise<Uint8Array<ArrayBuffer
   }
 }
 
-function jsonBytes(text: string): number {
+/** What a text adds to a request, with room for the JSON around it. */
+export function jsonBytes(text: string): number {
   return new TextEncoder().encode(JSON.stringify(text)).length + JSON_BYTES;
 }
 
 /** A size rounds up and a limit down, so that the two never read the same. */
-function megabytes(bytes: number, roundingMode: 'ceil' | 'floor', maximumSignificantDigits = 3): string {
+export function megabytes(bytes: number, roundingMode: 'ceil' | 'floor', maximumSignificantDigits = 3): string {
   return `${(bytes / MB).toLocaleString('en', { maximumSignificantDigits, roundingMode })} MB`;
 }

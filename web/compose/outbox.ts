@@ -1,12 +1,15 @@
 // A message is in the draft or in the outbox, never both, and leaves the outbox only when the server has stored it or the
 // user takes it back. Its key never changes, so any tab may send it any number of times.
+import { hasCode } from '../../src/base/errors.js';
 import { newKey } from '../../src/client/arguments.js';
-import { PassingError } from '../../src/client/failures.js';
-import { client, create, existing, explain } from '../api.js';
-import { token } from '../session.js';
-import { draftChanges, draftOf, EMPTY, NEW } from './drafts.js';
+import { client, create, existing, explain, mayPass } from '../api.js';
+import { reportLate } from '../conversation/late-failures.js';
+import { goTo, shownId, token } from '../session.js';
+import { draftChanges, draftOf, EMPTY, NEW, returnToDraft } from './drafts.js';
 import { attachmentOf, type ChosenFile } from './files.js';
 import { allSaved, keep, Table } from './kept.js';
+import type { QueuedMessage } from './queue.js';
+import { deliverStop, stops } from './stops.js';
 
 const RETRY_MS = 1500;
 /** How long a stored message waits on screen for the conversation's events to show it. */
@@ -21,6 +24,8 @@ export interface Place {
 /** What it takes to show a message that the conversation's events have yet to show. */
 export interface Outgoing {
   readonly key: string;
+  /** The message's ID, once the server has answered. */
+  readonly id?: string;
   readonly conversation: string;
   readonly text: string;
   readonly files: readonly Pick<ChosenFile, 'id' | 'name'>[];
@@ -30,6 +35,10 @@ export interface Outgoing {
 export interface Unsent extends Outgoing {
   readonly files: readonly ChosenFile[];
   readonly order: number;
+  /** A request with it has gone out, so the server may have stored it. */
+  readonly wentOut?: true;
+  /** The user wants it back, and the server has yet to agree. */
+  readonly withdrawing?: true;
   /** Why the last try failed, if another will follow. */
   readonly delay?: string;
   /** Why no other try will follow. */
@@ -41,6 +50,8 @@ const justStored = new Table<Outgoing & { readonly at: number }>('stored');
 /** The conversations that their first message has yet to create. The row `NEW` holds the choice for the next one. */
 export const starts = new Table<{ readonly agent?: string; readonly title?: string }>('start');
 const delivering = new Set<string>();
+/** The queued messages that this tab has withdrawn or is withdrawing. The server says yes to a repeat too. */
+const withdrawals = new Set<string>();
 
 /** Oldest first. Without an ID, those of every conversation. */
 export function unsentOf(id?: string): Unsent[] {
@@ -84,11 +95,45 @@ export function sendAgain(message: Unsent): void {
   void deliverTo(message.conversation);
 }
 
-/** Moves a refused message to the start of the draft `id`. */
-export function takeBack(message: Unsent, id: string): void {
-  const draft = draftOf(id);
-  const text = [message.text, draft.text].filter(Boolean).join('\n\n');
-  keep(...removed(message), ...draftChanges(id, { text, files: [...message.files, ...draft.files] }));
+/**
+ * Moves a message that the server does not have to the start of its conversation's draft. If there is no such conversation,
+ * and no other message will make it, the message becomes the draft of a new one.
+ */
+export function takeBack(message: Unsent, isMissing = false): void {
+  const { conversation: id } = message;
+  const startsAnew = starts.rows.has(id) ? unsentOf(id).length === 1 : isMissing;
+  keep(...removed(message), ...returnToDraft(startsAnew ? NEW : id, message));
+  if (startsAnew && shownId() === id) goTo();
+}
+
+/** Takes back a message that is being sent: at once if no request with it has gone out, and otherwise with the server's word. */
+export function withdraw({ key }: Unsent): void {
+  const message = messages.rows.get(key);
+  if (!message) return;
+  if (message.wentOut) keep(messages.change(key, { ...message, withdrawing: true }));
+  else takeBack(message);
+  void deliverTo(message.conversation);
+}
+
+/** Takes back a message that the server has queued. Its text returns to the draft. */
+export async function withdrawQueued(conversation: string, { id = '', text }: QueuedMessage): Promise<void> {
+  if (withdrawals.has(id)) return;
+  withdrawals.add(id);
+  try {
+    if (!(await (await existing(conversation)).withdraw({ id }))) return reportTooLate(id);
+    const stored = storedOf(conversation).filter((message) => message.id === id);
+    keep(
+      ...stored.map(({ key }) => justStored.change(key, undefined)),
+      ...returnToDraft(conversation, { ...EMPTY, text }),
+    );
+  } catch (error) {
+    withdrawals.delete(id);
+    reportLate('The message was not withdrawn', explain(error), id);
+  }
+}
+
+function reportTooLate(key: string): void {
+  reportLate('Too late to withdraw', 'The message is already a part of the conversation.', key);
 }
 
 export function discard(message: Unsent): void {
@@ -98,7 +143,7 @@ export function discard(message: Unsent): void {
 /** Drops all that was written for a conversation which the user has deleted. */
 export function forget(id: string): void {
   const stored = storedOf(id).map(({ key }) => justStored.change(key, undefined));
-  keep(...unsentOf(id).flatMap(removed), ...stored, ...draftChanges(id, EMPTY));
+  keep(...unsentOf(id).flatMap(removed), ...stored, ...draftChanges(id, EMPTY), stops.change(id, undefined));
 }
 
 /** Sends what is waiting, now and for as long as the page is open. */
@@ -107,6 +152,7 @@ export function runOutbox(): void {
     for (const { key, at } of justStored.rows.values()) {
       if (Date.now() - at > LINGER_MS) keep(justStored.change(key, undefined));
     }
+    for (const id of stops.rows.keys()) void deliverStop(id);
     for (const { conversation } of messages.rows.values()) void deliverTo(conversation);
   };
   setInterval(deliverAll, RETRY_MS);
@@ -139,10 +185,14 @@ async function deliverTo(id: string): Promise<void> {
     for (;;) {
       // A message that went out before its key was saved could come back as a draft, and be sent twice.
       await allSaved();
-      const [message] = waitingOf(id);
+      // A Stop is for the work that the user saw, and not for what a waiting message will start.
+      const isClear = await deliverStop(id);
+      const waiting = waitingOf(id);
+      const message = waiting.find(({ withdrawing }) => withdrawing) ?? waiting[0];
       if (!message || !token()) return;
+      if (!isClear) return mark(message, { delay: stops.rows.get(id)?.delay });
       try {
-        await deliver(message);
+        await (message.withdrawing ? askBack(message) : deliver(message));
       } catch (error) {
         return mark(message, { delay: explain(error) });
       }
@@ -160,9 +210,17 @@ async function deliver(message: Unsent): Promise<void> {
   try {
     const attachments = await Promise.all(files.map(attachmentOf));
     const chat = await (start ? create(id, start) : existing(id));
-    await chat.send(text, { attachments, key });
+    const current = messages.rows.get(key);
+    // The user may have withdrawn it meanwhile, and a conversation that was made only for it must not stay.
+    if (!current && start && unsentOf(id).length === 0) await deleteIfEmpty(id);
+    if (!current || current.withdrawing) return;
+    if (!current.wentOut) keep(messages.change(key, { ...current, wentOut: true }));
+    await allSaved();
+    const sent = await chat.send(text, { attachments, key });
+    if (!messages.rows.has(key) || messages.rows.get(key)?.withdrawing) return;
     const stored = {
       key,
+      id: sent.id,
       conversation: id,
       text,
       files: files.map(({ id, name }) => ({ id, name })),
@@ -171,19 +229,34 @@ async function deliver(message: Unsent): Promise<void> {
     };
     keep(messages.change(key, undefined), justStored.change(key, stored), starts.change(id, undefined));
   } catch (error) {
-    if (error instanceof PassingError || token() !== sentWith) throw error;
+    if (mayPass(error) || token() !== sentWith) throw error;
+    if (messages.rows.get(key)?.withdrawing) return;
     if (start && waitingOf(id).length === 1) await deleteIfEmpty(id);
     mark(message, { delay: undefined, refusal: explain(error) });
   }
 }
 
+/** Resolves once the server has said whether the message is withdrawn. It then never stores a late request with that key. */
+async function askBack({ key, conversation: id }: Unsent): Promise<void> {
+  const isWithdrawn = await existing(id)
+    .then((chat) => chat.withdraw({ key }))
+    .catch((error: unknown) => hasCode(error, 'not_found') || hasCode(error, 'forbidden') || Promise.reject(error));
+  if (isWithdrawn && starts.rows.has(id) && unsentOf(id).length === 1) await deleteIfEmpty(id);
+  const message = messages.rows.get(key);
+  if (!message) return;
+  if (isWithdrawn) return takeBack(message);
+  keep(messages.change(key, undefined), starts.change(id, undefined));
+  reportTooLate(key);
+}
+
 async function deleteIfEmpty(id: string): Promise<void> {
   try {
-    if ((await client.describe(id)).boxCount === 0) await client.delete(id);
+    const { boxCount, status } = await client.describe(id);
+    if (boxCount + status.queued.length === 0) await client.delete(id);
     else keep(starts.change(id, undefined));
   } catch (error) {
     // A failure that will pass leaves the message waiting, so that this is tried again. No other must hide the refusal.
-    if (error instanceof PassingError) throw error;
+    if (mayPass(error)) throw error;
   }
 }
 

@@ -1,6 +1,5 @@
-import { hasCode } from '../../src/base/errors.js';
 import type { Call, ConversationApi, DecideOptions } from '../../src/client/index.js';
-import { existing, explain, fileIn } from '../api.js';
+import { existing, explain, fileIn, mayPass } from '../api.js';
 import { download } from '../ui/download.js';
 
 export type Actions = ReturnType<typeof actionsOn>;
@@ -9,12 +8,11 @@ export type Actions = ReturnType<typeof actionsOn>;
 export interface Problem {
   readonly title: string;
   readonly text: string;
-  /** Whether it holds only for as long as the server cannot be reached. */
-  readonly offline?: boolean;
 }
 
-export function problemOf(error: unknown): Problem {
-  return { title: 'That did not work', text: explain(error), offline: hasCode(error, 'unreachable') };
+/** It stays until it is dismissed, because nothing repeats the action when the server is back. */
+export function problemOf(error: unknown, title = 'That did not work'): Problem {
+  return { title, text: mayPass(error) ? `${explain(error)} Try again once it is back.` : explain(error) };
 }
 
 /** What the buttons do. `report` is given a failure, or nothing to clear one. A view with no event stream needs `done`. */
@@ -32,7 +30,6 @@ export function actionsOn(
     command(async (chat) => (await run(chat)) || report({ title: `Too late to ${verb}`, text }));
   return {
     id,
-    stop: () => command((chat) => chat.stop()),
     retry: () => command((chat) => chat.retry()),
     /** The key makes one message of a double click. */
     goOn: (afterBoxId: number) => command((chat) => chat.send('Go on.', { key: `go-on-${afterBoxId}` })),

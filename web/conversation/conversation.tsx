@@ -5,9 +5,11 @@ import { type Call, isBusy } from '../../src/view/index.js';
 import { ContactContext } from '../calls/call-look.js';
 import { Composer } from '../compose/composer.js';
 import { draftOf, isEmpty } from '../compose/drafts.js';
-import { sendDraft, starts, useUnsent } from '../compose/outbox.js';
-import { placeOf, UnsentMessages } from '../compose/unsent-messages.js';
+import { sendDraft, starts, storedOf } from '../compose/outbox.js';
+import { askToStop } from '../compose/stops.js';
+import { placeOf, WaitingMessages } from '../compose/waiting-messages.js';
 import { countOpen } from '../scripts/open-calls.js';
+import { useStoreDown } from '../store-health.js';
 import { Timeline } from '../timeline/timeline.js';
 import { count } from '../ui/format.js';
 import { IconButton } from '../ui/icon.js';
@@ -36,7 +38,7 @@ interface Props {
 
 export function Conversation({ id, listed, menu, onChange }: Props) {
   const starting = starts.useRows().has(id);
-  const unsent = useUnsent(id);
+  const storeDown = useStoreDown();
   const { page, connection, info } = useConversation(id, starting);
   const [problem, setProblem] = useState<Problem>();
   const [raw, setRaw] = useState(false);
@@ -74,8 +76,13 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
     show((parent ?? conversationId) === undefined ? { boxId } : { callId });
 
   const send = (text: string) => {
-    sendDraft(id, placeOf(id, page.view, text));
+    sendDraft(id, placeOf(page, text));
     setReveal({});
+  };
+  const stop = () => {
+    const messageIds = [...page.queue.messages, ...storedOf(id)].flatMap((message) => message.id ?? []);
+    const seen = { boxId: page.view.lastBoxId, messageIds };
+    askToStop(id, { title, incarnation: info?.incarnation ?? '', seen }, connection === 'live');
   };
 
   return (
@@ -85,8 +92,8 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
         <Heading title={title} info={listed ?? info} onRename={status && manage.rename}>
           <span role="status">
             {manage.underWay.join(' ') ||
-              (contact === 'lost' ? (
-                <span class="state is-quiet">No connection</span>
+              (storeDown || contact === 'lost' ? (
+                <span class="state is-quiet">{storeDown ? 'No database' : 'No connection'}</span>
               ) : (
                 status && <StateLabel status={status} paused={paused} />
               ))}
@@ -129,7 +136,7 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
         </ContactContext.Provider>
       ) : (
         <div class="no-history">
-          <UnsentMessages id={id} view={page.view} missing={starting || connection === 'missing'} />
+          <WaitingMessages page={page} missing={starting || connection === 'missing'} />
           {!starting && (
             <p class="placeholder">{connection === 'missing' ? 'There is no such conversation.' : 'Loading…'}</p>
           )}
@@ -140,9 +147,8 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
       )}
       <div class="dock">
         <Notices
-          {...{ status, contact, problem, actions }}
-          hasUnsent={unsent.length > 0}
-          lastBoxId={page.view.lastBoxId}
+          {...{ status, contact, storeDown, problem, actions }}
+          view={page.view}
           onDismiss={() => setProblem(undefined)}
           onReview={review}
         />
@@ -151,7 +157,7 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
             id={id}
             placeholder={working ? 'Keep talking…' : 'Send a message'}
             onSend={send}
-            onStop={working ? actions.stop : undefined}
+            onStop={working ? stop : undefined}
           />
         )}
       </div>

@@ -36,7 +36,7 @@ export function Heading({ title, info, onRename, children }: Props) {
       </div>
       <div class="facts">
         {children}
-        {info?.forkedFrom && <Origin label="Fork of" id={info.forkedFrom.id} />}
+        {info?.forkedFrom && <Origin label={`Fork at box ${info.forkedFrom.at} of`} id={info.forkedFrom.id} />}
         {info?.parent !== undefined && <Origin label="Sub-agent of" id={info.parent} />}
         {info && info.agent !== 'default' && <span>Agent: {info.agent}</span>}
       </div>

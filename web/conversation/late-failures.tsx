@@ -4,9 +4,12 @@ import { Notice } from './notice.js';
 
 const failures = new Table<{ readonly title: string; readonly text: string }>('failure');
 
-/** Reports a failure in a conversation that the user has left. It shows on every screen until it is dismissed. */
-export function reportLate(title: string, text: string): void {
-  keep(failures.change(newKey(), { title, text }));
+/**
+ * Reports a failure that comes when the user may be elsewhere. It shows on every screen until it is dismissed. Tabs that
+ * report the same failure give the same `key`.
+ */
+export function reportLate(title: string, text: string, key = newKey()): void {
+  keep(failures.change(key, { title, text }));
 }
 
 export function LateFailures() {

@@ -1,12 +1,15 @@
-import { useEffect } from 'preact/hooks';
+import { AGENT_RESPONSE, type ChatBox, SYSTEM_MESSAGE } from '../../src/boxes/box.js';
 import type { ConversationStatus, OpenCall, StallCode } from '../../src/client/index.js';
-import { isBusy, type Retry } from '../../src/view/index.js';
+import { type ConversationView, isBusy, type Retry } from '../../src/view/index.js';
 import type { Contact } from '../calls/call-look.js';
+import { useUnsent } from '../compose/outbox.js';
+import { stops } from '../compose/stops.js';
 import { duration, numberOf } from '../ui/format.js';
 import { useNow } from '../ui/use-now.js';
 import type { Actions, Problem } from './actions.js';
 import { Notice } from './notice.js';
 
+const STORE_WAIT = 'Waiting for the store';
 const TURN_FAILED = 'The model could not answer';
 const FAILURES: Readonly<Record<StallCode, string>> = {
   not_signed_in: 'Not signed in',
@@ -42,8 +45,8 @@ interface Props {
   readonly status?: ConversationStatus;
   readonly contact: Contact;
   readonly problem?: Problem;
-  readonly hasUnsent: boolean;
-  readonly lastBoxId: number;
+  readonly storeDown: boolean;
+  readonly view: ConversationView;
   readonly actions: Actions;
   readonly onDismiss: () => void;
   readonly onReview: (call: OpenCall) => void;
@@ -51,20 +54,31 @@ interface Props {
 
 /** What keeps a conversation from going on, each with the button that helps. */
 export function Notices(props: Props) {
-  const { status, contact, problem, hasUnsent, onDismiss } = props;
-  const lost = contact === 'lost';
-  useEffect(() => {
-    if (!lost && problem?.offline) onDismiss();
-  }, [lost]);
+  const { status, contact, storeDown, view, problem, actions, onDismiss } = props;
+  const hasUnsent = useUnsent(actions.id).length > 0;
+  const stop = stops.useRows().get(actions.id);
+  const unstored = [
+    view.draft && 'The unfinished reply is not stored. If the server has crashed, the model will write it again.',
+    hasUnsent && 'What you sent is kept here until the server has it.',
+  ].filter(Boolean);
   return (
     <>
       {problem && <Notice look="error" title={problem.title} text={problem.text} action={['Dismiss', onDismiss]} />}
-      {lost ? (
+      {stop && (stop.delay !== undefined || storeDown || contact === 'lost') && (
         <Notice
-          look="quiet"
-          title="Reconnecting…"
-          text={hasUnsent ? 'What you sent is kept here until the server has it.' : 'Everything so far is stored.'}
+          look="asking"
+          title="Not stopped yet"
+          text="It stops as soon as it can, unless a newer message has come by then."
         />
+      )}
+      {storeDown ? (
+        <Notice
+          look="asking"
+          title={STORE_WAIT}
+          text="The server is running, but its database is down. The work resumes by itself."
+        />
+      ) : contact === 'lost' ? (
+        <Notice look="quiet" title="Reconnecting…" text={unstored.join(' ') || 'The messages so far are stored.'} />
       ) : (
         status && <StatusNotices {...props} status={status} />
       )}
@@ -72,9 +86,10 @@ export function Notices(props: Props) {
   );
 }
 
-function StatusNotices({ status, contact, lastBoxId, actions, onReview }: Props & { status: ConversationStatus }) {
+function StatusNotices({ status, contact, view, actions, onReview }: Props & { status: ConversationStatus }) {
   const { stall, retry, stopped, calls } = status;
   const paused = contact === 'paused';
+  const goOn = ['Go on', () => actions.goOn(view.lastBoxId)] as const;
   const undecided = calls.filter(({ approval }) => approval);
   const [first] = undecided;
   const asking = calls.filter(({ question }) => question);
@@ -87,12 +102,10 @@ function StatusNotices({ status, contact, lastBoxId, actions, onReview }: Props 
         <Notice look="quiet" title="Paused" text="No process is doing its work." action={['Resume', actions.retry]} />
       )}
       {stopped && (
-        <Notice
-          look="quiet"
-          title="Stopped"
-          text="The model answers nothing until your next message."
-          action={['Go on', () => actions.goOn(lastBoxId)]}
-        />
+        <Notice look="quiet" title="Stopped" text="The model answers nothing until your next message." action={goOn} />
+      )}
+      {status.state === 'quiet' && !stopped && endsUnanswered(view.boxes) && (
+        <Notice look="quiet" title="Not answered yet" text="This copy ends before the model's reply." action={goOn} />
       )}
       {first && (
         <Notice
@@ -116,11 +129,17 @@ function StatusNotices({ status, contact, lastBoxId, actions, onReview }: Props 
   );
 }
 
+/** A turn always ends with an Agent Response, so only a fork or an import is quiet without one. A note may follow it. */
+function endsUnanswered(boxes: readonly ChatBox[]): boolean {
+  const last = boxes.findLast(({ type }) => type !== SYSTEM_MESSAGE);
+  return last !== undefined && last.type !== AGENT_RESPONSE;
+}
+
 /** Says why a turn failed, and counts down to its next try. */
 function RetryNotice({ retry, onRetry }: { retry: Retry; onRetry: () => void }) {
   const seconds = Math.ceil((retry.at - useNow(true, 1000)) / 1000);
   if (retry.code === 'store_failed')
-    return <Notice look="asking" title="Waiting for the store" text={`${retry.message} The work resumes by itself.`} />;
+    return <Notice look="asking" title={STORE_WAIT} text={`${retry.message} The work resumes by itself.`} />;
   // A screen reader would otherwise read the whole alert again every second.
   const text = (
     <>

@@ -1,8 +1,10 @@
-import { AGENT_RESPONSE } from '../../src/boxes/box.js';
+import { AGENT_RESPONSE, TOOL_RESULT } from '../../src/boxes/box.js';
 import { isInsideScript, readScriptToolBox } from '../../src/boxes/script-boxes.js';
+import { readToolBox } from '../../src/boxes/tool-boxes.js';
 import type { ConversationEvent, ConversationStatus, HistoryOptions, ToolCallId } from '../../src/index.js';
 import type { BoxEvent } from '../../src/view/events.js';
 import { ConversationView, type Entry, isThinking } from '../../src/view/index.js';
+import { Queue } from '../compose/queue.js';
 import { Stretches } from '../timeline/stretches.js';
 import type { PagedHistory } from '../ui/scroller/use-earlier.js';
 import { serverNow } from '../ui/server-clock.js';
@@ -28,6 +30,7 @@ export class PageView implements PagedHistory {
   readonly id: string;
   readonly view: ConversationView;
   readonly stretches = new Stretches();
+  readonly queue = new Queue();
   /** The entries that have a row. A call's card shows its files and its result. */
   rows: Entry[] = [];
   /** When the model last started again after a failed turn. No box records this. */
@@ -62,13 +65,20 @@ export class PageView implements PagedHistory {
       this.stretches.addBox(event.box, event.time);
       if (event.box.type === AGENT_RESPONSE) this.#responses.set(event.box.id, this.#responses.size);
     }
-    for (const change of this.view.apply(event)) {
+    this.queue.apply(event);
+    for (const change of this.#applyKeepingOutput(event)) {
       if (change.type !== 'entry') continue;
       const { entry } = change;
       if (entry.kind === 'call') this.stretches.addCall(entry.call);
       if (entry.kind === 'agent') this.lastReply = entry.box.contents;
       if (this.#hasRow(entry)) this.rows.push(entry);
     }
+  }
+
+  /** Prepares for a new stream, which gives again what is not in history. */
+  resume(): void {
+    this.view.resume();
+    this.queue.clear();
   }
 
   loadTowards(boxId: number): Promise<void> {
@@ -89,6 +99,16 @@ export class PageView implements PagedHistory {
   boxOf(callId: ToolCallId): number | undefined {
     const open = this.view.status?.calls.find((call) => call.callId === callId);
     return open?.boxId ?? this.rows.findLast((row) => row.kind === 'call' && row.call.callId === callId)?.box.id;
+  }
+
+  /** A crash leaves the server with an older and shorter end of a call's output than this page has shown. */
+  #applyKeepingOutput(event: ConversationEvent) {
+    const tool = 'box' in event && event.box.type === TOOL_RESULT ? readToolBox(event.box) : undefined;
+    const call = tool && this.view.calls.get(tool.callId);
+    const output = call?.output;
+    const changes = this.view.apply(event);
+    if (output && call?.result?.ending === 'unknown') Object.assign(call.result, { output });
+    return changes;
   }
 
   #noteRetry(status: Pick<ConversationStatus, 'state' | 'stall' | 'retry'>): void {

@@ -5,7 +5,7 @@ import { USER_ATTACHMENT } from '../../src/state/index.js';
 import { type Call, type Entry, isThinking, latestThought, wasStopped } from '../../src/view/index.js';
 import { CallCard } from '../calls/call-card.js';
 import { CallIcon, ContactContext, endingText } from '../calls/call-look.js';
-import { UnsentMessages } from '../compose/unsent-messages.js';
+import { WaitingMessages } from '../compose/waiting-messages.js';
 import { ScriptCalls } from '../scripts/script-calls.js';
 import { exactly } from '../ui/format.js';
 import { IconButton } from '../ui/icon.js';
@@ -45,15 +45,7 @@ export function Transcript(props: Props) {
       {!draft && contact === 'live' && isThinking(status) && (
         <p class="thinking">Thinking… {latestThought(reasoning)}</p>
       )}
-      {status.queued.map((text, index) => (
-        <div key={index} class="message user queued">
-          <div class="verbatim">
-            <LongText text={text || 'An attachment'} />
-          </div>
-          <footer>Queued for the model's next step</footer>
-        </div>
-      ))}
-      <UnsentMessages id={actions.id} view={page.view} />
+      <WaitingMessages page={page} />
       <Approvals calls={[...pendingCalls].filter(hasNoRow)} undecided={undecidedIn(status)} actions={actions} />
     </Scroller>
   );

@@ -38,7 +38,7 @@ export function useConversation(id: string, starting: boolean): Followed {
         page = newPage(id, found.boxCount, () => show(connection));
       }
       info = found;
-      page.view.resume();
+      page.resume();
       const onConnection = (connected: boolean) => connected || show('lost');
       const options = { after: page.view.lastBoxId, changes: true, signal, onConnection };
       for await (const event of await client.events(id, options)) {

@@ -30,7 +30,7 @@ export function useManagement(id: string, title: string, report: (problem?: Prob
         await work();
         return true;
       } catch (error) {
-        if (shown.current.isOnScreen) report(problemOf(error));
+        if (shown.current.isOnScreen) report(problemOf(error, `Not ${outcome}`));
         else reportLate(`“${shown.current.title}” was not ${outcome}`, explain(error));
         return false;
       } finally {

@@ -1,10 +1,11 @@
-import { useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { ConversationInfo } from '../../src/client/index.js';
 import { useUnsent } from '../compose/outbox.js';
 import { linkTo } from '../session.js';
 import { exactly, when } from '../ui/format.js';
 import { Icon } from '../ui/icon.js';
 import { StateLabel } from '../ui/state-label.js';
+import { ForkPoint } from './fork-point.js';
 import type { Conversations } from './use-conversations.js';
 
 /** More would push the recent conversations out of sight. */
@@ -21,11 +22,14 @@ interface Item {
 interface Props {
   readonly list: Conversations;
   readonly current?: string;
-  readonly onPick: () => void;
 }
 
 /** Both groups are one list, so a row that changes group keeps the focus. */
-export function Rows({ list: { listing, showOlder }, current, onPick }: Props) {
+export function Rows({ list: { listing, showOlder }, current }: Props) {
+  const scroller = useRef<HTMLUListElement>(null);
+  useLayoutEffect(() => {
+    scroller.current?.scrollTo({ top: 0 });
+  }, [listing?.query]);
   const [allUrgent, setAllUrgent] = useState(false);
   const stuck = useUnsent().filter(({ delay, refusal }) => !listing?.query && (delay ?? refusal));
   const itemsOf = (infos: readonly ConversationInfo[] = []) =>
@@ -35,10 +39,10 @@ export function Rows({ list: { listing, showOlder }, current, onPick }: Props) {
     urgent.set(id, { id, title: text.slice(0, 200), ...(urgent.get(id) ?? recent.get(id)), unsent: true });
     recent.delete(id);
   }
-  const row = (item: Item) => <Row key={`row ${item.id}`} {...item} isCurrent={item.id === current} onPick={onPick} />;
+  const row = (item: Item) => <Row key={`row ${item.id}`} {...item} isCurrent={item.id === current} />;
   const isCut = !allUrgent && urgent.size > FIRST_URGENT;
   return (
-    <ul>
+    <ul ref={scroller}>
       {[
         urgent.size > 0 && heading('Needs you'),
         ...[...urgent.values()].slice(0, isCut ? FIRST_URGENT : undefined).map(row),
@@ -51,10 +55,10 @@ export function Rows({ list: { listing, showOlder }, current, onPick }: Props) {
   );
 }
 
-function Row({ id, title, info, unsent, isCurrent, onPick }: Item & { isCurrent: boolean; onPick: () => void }) {
+function Row({ id, title, info, unsent, isCurrent }: Item & { isCurrent: boolean }) {
   return (
     <li>
-      <a href={linkTo(id)} title={id} aria-current={isCurrent ? 'page' : undefined} onClick={onPick}>
+      <a href={linkTo(id)} title={id} aria-current={isCurrent ? 'page' : undefined}>
         <span class="title">{title || id}</span>
         <span class="marks">
           {unsent ? (
@@ -64,12 +68,13 @@ function Row({ id, title, info, unsent, isCurrent, onPick }: Item & { isCurrent:
           )}
           {info?.forkedFrom && (
             <span>
-              <Icon name="fork" /> Fork
+              <Icon name="fork" /> Fork at box {info.forkedFrom.at}
             </span>
           )}
           {info?.parent !== undefined && <span>Sub-agent</span>}
         </span>
         {info && <time title={exactly(info.updatedAt)}>{when(info.updatedAt)}</time>}
+        {info?.forkedFrom && <ForkPoint info={info} at={info.forkedFrom.at} />}
       </a>
     </li>
   );

@@ -1,4 +1,5 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
+import { NotifySwitch } from '../notifications/notify-switch.js';
 import { linkTo, linkToView, VIEWS, type ViewName } from '../session.js';
 import { Icon, IconButton } from '../ui/icon.js';
 import logo from '../ui/logo.svg';
@@ -28,18 +29,12 @@ export function Sidebar({ list, current, view, covering, onClose }: Props) {
         <img class="logo" src={logo} alt="" /> Meanwhile
         <IconButton icon="cross" label="Close the list" onClick={onClose} />
       </header>
-      <a ref={first} class="button" href={linkTo()} onClick={onClose}>
+      <a ref={first} class="button" href={linkTo()}>
         <Icon name="plus" /> New conversation
       </a>
       <div class="views">
         {(Object.keys(VIEWS) as ViewName[]).map((name) => (
-          <a
-            key={name}
-            class="view-link"
-            href={linkToView(name)}
-            aria-current={name === view ? 'page' : undefined}
-            onClick={onClose}
-          >
+          <a key={name} class="view-link" href={linkToView(name)} aria-current={name === view ? 'page' : undefined}>
             {VIEWS[name]}
           </a>
         ))}
@@ -59,7 +54,8 @@ export function Sidebar({ list, current, view, covering, onClose }: Props) {
         </p>
       )}
       <div aria-live="polite">{listing?.query && listing.recent.length === 0 && <p>Nothing matches.</p>}</div>
-      <Rows list={list} current={current} onPick={onClose} />
+      <Rows list={list} current={current} />
+      <NotifySwitch id={current} />
     </nav>
   );
 }

@@ -135,6 +135,6 @@ function spaceBelow(view: HTMLElement): number {
 }
 
 /** A list that is covered has no layout, and reads as if it were scrolled to its top. */
-function isHidden(view: HTMLElement): boolean {
+export function isHidden(view: HTMLElement): boolean {
   return view.clientHeight === 0;
 }

@@ -1,4 +1,4 @@
-import { type ReadingPlace, rowsIn, type Spot } from './reading-place.js';
+import { isHidden, type ReadingPlace, rowsIn, type Spot } from './reading-place.js';
 
 /** The window is counted from its base: a row that stays within `DRIFT_ROWS` of the view's top. */
 const ROWS_ABOVE = 50;
@@ -43,8 +43,9 @@ export class RowWindow {
     return this.#baseBoxId !== undefined || this.goal?.boxId !== undefined;
   }
 
-  /** Whether the reader has gone so far that the window must move. */
+  /** Whether the reader has gone so far that the window must move. It stays at a goal that has yet to be scrolled to. */
   get isBehind(): boolean {
+    if (this.goal && this.#goalIsLoaded) return false;
     return this.#wantedBase() !== this.#baseBoxId;
   }
 
@@ -64,9 +65,9 @@ export class RowWindow {
     else this.neededBoxId = base < ROWS_ABOVE ? firstBoxId - 1 : undefined;
   }
 
-  /** Scrolls to the goal, if the last move has put its row in the document. */
+  /** Scrolls to the goal, if the last move has put its row in the document, and the list is not covered. */
   arrive(view: HTMLElement): void {
-    if (!this.goal || !this.#goalIsLoaded) return;
+    if (!this.goal || !this.#goalIsLoaded || isHidden(view)) return;
     const { boxId, share, callId } = this.goal;
     this.goal = undefined;
     const index = this.#indexOf(boxId);

@@ -7,6 +7,7 @@ import { type Goal, type Rows, RowWindow } from './row-window.js';
 import { type PagedHistory, useEarlier } from './use-earlier.js';
 import { useListKeys } from './use-list-keys.js';
 import { usePointedCard } from './use-pointed-card.js';
+import { useTabEntry } from './use-tab-entry.js';
 
 /** A request to bring a box's row, or else the end, into view. Each new object is acted on once. */
 export interface Reveal {
@@ -57,6 +58,7 @@ export function Scroller({ label, history, rows, row, reveal, children }: Props)
     () => goTo({ boxId: 1 }),
     () => goTo({}),
   );
+  useTabEntry(viewport);
   usePointedCard(viewport, (card) => {
     place.pin(card);
     if (!card) render();
@@ -76,6 +78,8 @@ export function Scroller({ label, history, rows, row, reveal, children }: Props)
     const view = viewport.current;
     if (!view) return;
     const observer = new ResizeObserver(() => {
+      // A list that was opened while it was covered has yet to go to its place.
+      shown.arrive(view);
       place.notice(view, shown.hasEnd);
       place.restore(view);
       catchUp();
