@@ -6,10 +6,9 @@ import type {
   ActivityPageOptions,
 } from '../interface/activity.js';
 import { checkCounts, checkOptions, checkSignal, contextToMatch, invalid } from './arguments.js';
-import { asPassing, checkOnConnection, started } from './events.js';
-import { PassingError, Retries } from './failures.js';
 import type { Http } from './http.js';
 import type { Lifetime } from './lifetime.js';
+import { checkOnConnection, reconnecting, started } from './reconnecting.js';
 
 type Query = ReturnType<typeof queryOf>;
 type Frame = ActivityItem | { readonly type: 'start'; readonly cursor?: string };
@@ -42,38 +41,22 @@ function queryOf({ after, context, types }: ActivityFilter) {
   return { after, context: contextToMatch(context), types: types?.join(',') };
 }
 
-async function* itemsOf(
+function itemsOf(
   http: Http,
   query: Query,
   life: Lifetime,
   onConnection: ActivityOptions['onConnection'],
 ): AsyncGenerator<ActivityItem, void> {
-  const retries = new Retries(life, Infinity);
   let { after } = query;
-  let lost = false;
-  try {
-    for (;;) {
-      try {
-        const call = { method: 'GET', path: 'activity/events', query: { ...query, after } } as const;
-        for await (const frame of http.events<Frame>(call, life, () => retries.reset())) {
-          life.signal.throwIfAborted();
-          if (lost) onConnection?.(true);
-          lost = false;
-          after = frame.cursor;
-          if (frame.type === 'start') continue;
-          retries.reset();
-          yield frame;
-        }
-      } catch (thrown) {
-        const error = asPassing(thrown);
-        if (error instanceof PassingError && !lost && !life.signal.aborted) onConnection?.(false, error);
-        lost = true;
-        await retries.after(error);
-      }
+  return reconnecting(life, onConnection, async function* ({ connected, progressed }) {
+    const call = { method: 'GET', path: 'activity/events', query: { ...query, after } } as const;
+    for await (const frame of http.events<Frame>(call, life, progressed)) {
+      life.signal.throwIfAborted();
+      connected();
+      after = frame.cursor;
+      if (frame.type === 'start') continue;
+      progressed();
+      yield frame;
     }
-  } catch (error) {
-    if (!life.signal.aborted) throw error;
-  } finally {
-    life.end();
-  }
+  });
 }

@@ -1,13 +1,13 @@
-import { hasCode, MeanwhileError } from '../base/errors.js';
+import { hasCode } from '../base/errors.js';
 import { isRestoredFrom } from '../base/incarnation.js';
 import type { ConversationInfo, EventOptions } from '../interface/options.js';
 import type { ConversationEvent, ConversationStatus } from '../view/events.js';
 import { withWholeStatuses } from '../view/whole-statuses.js';
 import { checkCounts, checkOptions, checkSignal, invalid, pathOf } from './arguments.js';
 import { Continuation } from './continuation.js';
-import { PassingError, Retries } from './failures.js';
 import type { Http } from './http.js';
 import type { Lifetime } from './lifetime.js';
+import { type ConnectionReports, checkOnConnection, reconnecting, started } from './reconnecting.js';
 
 type Events = AsyncGenerator<ConversationEvent, void>;
 
@@ -36,43 +36,11 @@ export function checkEventOptions(options: EventOptions): void {
   checkOnConnection(onConnection);
 }
 
-export function checkOnConnection(onConnection: EventOptions['onConnection']): void {
-  if (onConnection !== undefined && typeof onConnection !== 'function')
-    throw invalid('onConnection', 'expected a function');
-}
-
 /** A conversation's events, over as many connections as it takes. Like the library's, they begin before the first read. */
 export function followEvents(source: Source, options: EventOptions): AsyncIterableIterator<ConversationEvent> {
   const life = source.http.life.child(options.signal);
   const changes = eventsOf(source, options, life);
   return started(options.changes ? changes : wholeStatusesOf(changes, life), life, options.signal);
-}
-
-/** Makes the first read of `stream` at once. Leaving the iteration ends `life`. */
-export function started<T>(
-  stream: AsyncGenerator<T, void>,
-  life: Lifetime,
-  signal: AbortSignal | undefined,
-): AsyncIterableIterator<T> {
-  let first: ReturnType<typeof stream.next> | undefined = stream.next();
-  // A failure is reported by the first read, if there is one.
-  first.catch(() => undefined);
-  return {
-    next() {
-      const next = first && !signal?.aborted ? first : stream.next();
-      first = undefined;
-      return next;
-    },
-    return() {
-      // A generator would only notice after its pending read, which may never end.
-      life.end();
-      first = undefined;
-      return stream.return();
-    },
-    [Symbol.asyncIterator]() {
-      return this;
-    },
-  };
 }
 
 const TIMERS = {
@@ -102,11 +70,9 @@ async function* eventsOf(
   let { after = 0 } = options;
   let info = opened;
   const path = pathOf(info.id);
-  const retries = new Retries(life, Infinity);
   let continuation: Continuation | undefined;
   /** The server refuses to start past its last box, which `after` may be. */
   let stored = info.boxCount;
-  let lost = false;
   let wasConnected = false;
 
   const describe = async (incarnation?: string) =>
@@ -123,7 +89,7 @@ async function* eventsOf(
     yield { type: 'reset' } as const;
   }
 
-  async function* connection() {
+  async function* connection({ connected, progressed }: ConnectionReports) {
     if (!continuation && (last !== undefined || after > stored)) stored = (await describe(info.incarnation)).boxCount;
     continuation ??= new Continuation(Math.max(after, stored - (last ?? stored)), changes);
     const query = {
@@ -135,12 +101,12 @@ async function* eventsOf(
     let opening = true;
     for await (const event of http.events<ConversationEvent>({ method: 'GET', path: `${path}/events`, query }, life)) {
       const voided = opening ? continuation.begin() : [];
-      if (lost) onConnection?.(true);
-      opening = lost = false;
+      connected();
+      opening = false;
       wasConnected = true;
       const events = continuation.take(event);
       if (event.type === 'box') stored = Math.max(stored, event.box.id);
-      if (event.type === 'status') retries.reset();
+      if (event.type === 'status') progressed();
       if (event.type === 'status' || event.type === 'statusChange') onStatus?.(() => continuation?.status);
       for (const each of [...voided, ...events]) {
         life.signal.throwIfAborted();
@@ -150,30 +116,15 @@ async function* eventsOf(
   }
 
   try {
-    for (;;) {
+    yield* reconnecting<ConversationEvent>(life, onConnection, async function* (reports) {
       try {
-        try {
-          yield* connection();
-        } catch (refusal) {
-          yield* startAgainIfRestored(refusal);
-        }
-      } catch (thrown) {
-        const error = asPassing(thrown);
-        if (error instanceof PassingError && !lost && !life.signal.aborted) onConnection?.(false, error);
-        lost = true;
-        await retries.after(error);
+        yield* connection(reports);
+      } catch (refusal) {
+        yield* startAgainIfRestored(refusal);
       }
-    }
+    });
   } catch (error) {
     const deleted = wasConnected && hasCode(error, 'not_found');
-    if (!deleted && !life.signal.aborted) throw error;
-  } finally {
-    life.end();
+    if (!deleted) throw error;
   }
-}
-
-/** A reader that fell behind, or whose server could not read its store, can go on from its last box. */
-export function asPassing(error: unknown): unknown {
-  const passes = error instanceof MeanwhileError && (error.code === 'limit_exceeded' || error.code === 'store_failed');
-  return passes ? new PassingError(error.code, error.message) : error;
 }
