@@ -1,5 +1,7 @@
 import { EventEmitter, once } from 'node:events';
 import { messageOf } from '../base/errors.js';
+import { USER_MESSAGE } from '../boxes/box.js';
+import type { Sent } from '../interface/options.js';
 import type { Conversation } from '../runtime/api/conversation.js';
 import { ConversationView } from '../view/index.js';
 import { ScriptFolding } from '../view/script-folding.js';
@@ -34,6 +36,7 @@ export class Follower {
   readonly #progress = new EventEmitter().setMaxListeners(0);
   readonly #ending = new AbortController();
   readonly #source: OpenConversation;
+  #sending: Promise<void> | undefined;
 
   constructor(source: OpenConversation, editor: Editor) {
     const { chat, folder, user } = source;
@@ -45,6 +48,14 @@ export class Follower {
     void this.#follow()
       .catch((error) => this.transcript.note(`Load this session again to see more of it. ${messageOf(error)}`))
       .finally(() => this.end());
+  }
+
+  /** The editor shows the message that is being sent, so it is not sent back. Its box can come before its ID is known. */
+  expect(sending: Promise<Sent>): void {
+    this.#sending = sending.then(
+      ({ id }) => this.transcript.expect(id),
+      () => undefined,
+    );
   }
 
   /** Resolves once the editor has been sent all that has happened so far. */
@@ -95,6 +106,7 @@ export class Follower {
 
   async #follow(): Promise<void> {
     for await (const event of this.#source.chat.events({ changes: true, signal: this.#ending.signal })) {
+      if (event.type === 'box' && event.box.type === USER_MESSAGE) await this.#sending;
       const changes = this.#folding.apply(event);
       this.transcript.show(event, changes);
       for (const change of changes) {

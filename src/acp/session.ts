@@ -148,10 +148,8 @@ export class Session {
     for (const warning of this.#warnings.splice(0)) transcript?.note(warning);
     if (await this.#follower?.commandPrompts.takePrompt(text)) return;
     if (attachments.length === 0 && (await this.#follower?.questions.takePrompt(text))) return;
-    const forget = transcript?.expect(text);
-    await this.#source.chat.send(text, { attachments }).catch((error) => {
-      forget?.();
-      throw error;
-    });
+    const sending = this.#source.chat.send(text, { attachments });
+    this.#follower?.expect(sending);
+    await sending;
   }
 }

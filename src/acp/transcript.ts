@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { ContentBlock, SessionUpdate } from '@agentclientprotocol/sdk';
 import { AGENT_RESPONSE, USER_MESSAGE, wasStopped } from '../boxes/box.js';
+import { readMessageId } from '../boxes/message.js';
 import { Throttle } from '../client/throttle.js';
 import type { ConversationEvent } from '../view/events.js';
 import type { Call, Entry } from '../view/index.js';
@@ -20,8 +21,8 @@ export class Transcript {
   readonly #scripts = new Throttle<Call>(SCRIPT_UPDATE_MS, (call) => this.#update(call));
   /** The calls of scripts that the editor shows by themselves. */
   readonly #unfolded = new WeakSet<Call>();
-  /** The editor's own messages that are not in history yet. */
-  readonly #typed: string[] = [];
+  /** The IDs of the editor's own messages that are not in history yet. */
+  readonly #typed = new Set<string | undefined>();
   /** Whether the editor sent the last User Message, and so shows it and its files already. */
   #editorHasMessage = false;
   /** How many characters of the next Agent Response have been sent. */
@@ -35,15 +36,14 @@ export class Transcript {
     this.#folder = folder;
   }
 
-  /** Keeps a message that the editor has sent from being sent back to it. The returned function undoes that. */
-  expect(text: string): () => void {
-    this.#typed.push(text.toWellFormed());
-    return () => void this.#takeTyped(text);
+  /** Keeps a message that the editor has sent from being sent back to it. */
+  expect(messageId: string): void {
+    this.#typed.add(messageId);
   }
 
   show(event: ConversationEvent, changes: readonly FoldedChange[]): void {
     if (event.type === 'box' && event.box.type === USER_MESSAGE) {
-      this.#editorHasMessage = this.#takeTyped(event.box.contents);
+      this.#editorHasMessage = this.#typed.delete(readMessageId(event.box));
       this.#endsWithReply = false;
       if (this.#drafted === 0) this.#message = undefined;
     }
@@ -186,11 +186,5 @@ export class Transcript {
   #chunk(kind: Chunk, content: ContentBlock): void {
     if (this.#message?.kind !== kind) this.#message = { kind, id: randomUUID() };
     this.#send({ sessionUpdate: kind, content, messageId: this.#message.id });
-  }
-
-  #takeTyped(text: string): boolean {
-    const index = this.#typed.indexOf(text.toWellFormed());
-    if (index >= 0) this.#typed.splice(index, 1);
-    return index >= 0;
   }
 }

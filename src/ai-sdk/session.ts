@@ -69,8 +69,8 @@ export class Session {
         this.#streams.replay(reply);
         return stream;
       }
-      await chat.send(text, { attachments, key: message.id });
-      return this.#open(this.#transcript.expect(message.id, text), signal);
+      const sent = await chat.send(text, { attachments, key: message.id });
+      return this.#open(this.#transcript.expect(message.id, text, sent.id), signal);
     });
   }
 

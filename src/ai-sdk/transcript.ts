@@ -1,5 +1,6 @@
 import type { ToolUIPart, UIMessage } from 'ai';
 import { AGENT_RESPONSE, type ChatBox, USER_MESSAGE } from '../boxes/box.js';
+import { readMessageId } from '../boxes/message.js';
 import { Throttle } from '../client/throttle.js';
 import type { ConversationEvent } from '../view/events.js';
 import { type Call, ConversationView, type Entry } from '../view/index.js';
@@ -12,6 +13,8 @@ import { chunksOf, filePartOf, isDiscarded, type Part, toolChunks, toolPartOf } 
 const SCRIPT_UPDATE_MS = 100;
 
 interface Exchange {
+  /** The ID that the server gave its message. A status names a queued message only by its text. */
+  readonly messageId?: string;
   readonly text: string;
   readonly message: UIMessage;
   readonly reply: UIMessage;
@@ -79,9 +82,9 @@ export class Transcript {
   }
 
   /** Adds a message that is stored but may have no box yet, and returns its reply. */
-  expect(id: string, text: string): UIMessage {
+  expect(id: string, text: string, messageId?: string): UIMessage {
     const exchange = this.#addExchange(id, text);
-    this.#expected.push(exchange);
+    this.#expected.push({ ...exchange, messageId });
     return exchange.reply;
   }
 
@@ -166,8 +169,11 @@ export class Transcript {
     this.#text.end();
   }
 
-  #addUserMessage({ id, contents }: ChatBox): void {
-    const index = this.#expected.findIndex(({ text }) => text === contents);
+  #addUserMessage(box: ChatBox): void {
+    const { id, contents } = box;
+    const index = this.#expected.findIndex(({ messageId, text }) =>
+      messageId === undefined ? text === contents : messageId === readMessageId(box),
+    );
     const [expected] = index < 0 ? [] : this.#expected.splice(index, 1);
     const exchange = expected ?? (this.#isLive ? undefined : this.#addExchange(`box-${id}`, contents));
     this.#sender = exchange?.message;

@@ -251,6 +251,14 @@ test('an abort only ends the streams, stop ends the work, a resume shows that, a
   ]);
 });
 
+test('a message is not mistaken for one with the same text that was sent from elsewhere', async () => {
+  const { chat, shown, runtime } = await setUp(obliging);
+  await chat.sendMessage({ text: 'hello' });
+  await (await runtime.conversation('chat')).ask('yes');
+  await chat.sendMessage({ text: 'yes' });
+  expect(shown().slice(-2)).toEqual(['user: yes', 'assistant: data-user yes | You said yes | You said yes']);
+});
+
 test('a failed draft is marked, a stall is an error that regenerate leaves, and history is never rewritten', async () => {
   const seen = deferred();
   const cutOff = [say('Wrong', { finished: false }), pause(seen.promise), fail('disconnect')];
