@@ -1,7 +1,7 @@
 import { isAbsolute, resolve } from 'node:path';
 import type { ContentBlock, ToolCall, ToolCallContent, ToolCallUpdate, ToolKind } from '@agentclientprotocol/sdk';
-import { isJsonObject } from '../base/json-text.js';
 import type { StoredAttachment } from '../boxes/attachment.js';
+import { filesInPatch, inputIn } from '../view/call-input.js';
 import { type Call, type CallResult, endingLabel, resultText, revealHidden, stateOf } from '../view/index.js';
 import { latestOutput } from '../view/output-change.js';
 import { countsText } from '../view/script-summary.js';
@@ -26,7 +26,7 @@ const SHOWN_PROGRESS = 10;
 /** What a call is. `folder` is where relative paths start, if that is known. */
 export function describeCall(call: Call, folder: string | undefined): ToolCall {
   const name = call.name ?? 'call';
-  const input = inputOf(call);
+  const input = inputIn(call.approval?.arguments ?? call.arguments ?? '{}') ?? {};
   const subject = input.command ?? input.path ?? filesIn(input.patch) ?? Object.values(input)[0];
   const title = titleOf(typeof subject === 'string' ? `${name} ${subject}` : name);
   const line = Number.isSafeInteger(input.offset) && Number(input.offset) > 0 ? Number(input.offset) : undefined;
@@ -103,7 +103,7 @@ function endingOf(result: CallResult): string | undefined {
 }
 
 function filesIn(patch: unknown): string | undefined {
-  return typeof patch === 'string' ? patch.match(/(?<=^\*{3} \w+ File: ).+/gm)?.join(', ') : undefined;
+  return (typeof patch === 'string' && filesInPatch(patch).join(', ')) || undefined;
 }
 
 function pathsOf(
@@ -121,14 +121,4 @@ function pathsOf(
 /** A sub-agent's tools may work in another folder. */
 function folderOf({ conversationId }: Call, folder: string | undefined): string | undefined {
   return conversationId === undefined ? folder : undefined;
-}
-
-function inputOf(call: Call): Record<string, unknown> {
-  try {
-    const input: unknown = JSON.parse(call.approval?.arguments ?? call.arguments ?? '{}');
-    // `JSON.stringify` throws on very deep nesting, which would otherwise break the connection.
-    return isJsonObject(input) && JSON.stringify(input) ? input : {};
-  } catch {
-    return {};
-  }
 }

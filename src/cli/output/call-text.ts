@@ -1,6 +1,6 @@
-import { isJsonObject } from '../../base/json-text.js';
 import type { ApprovalRequest } from '../../boxes/approval.js';
 import type { Question } from '../../boxes/question.js';
+import { filesInPatch, inputIn } from '../../view/call-input.js';
 import type { OpenCall } from '../../view/events.js';
 import { questionLines } from '../../view/form.js';
 import { type Call, type CallResult, endingLabel, resultText, revealHidden } from '../../view/index.js';
@@ -112,16 +112,11 @@ export function isFileTool(name: string | undefined): boolean {
 
 function filesIn([key, value]: [string, unknown]): string[] {
   if (typeof value !== 'string') return [];
-  if (key === 'patch') return value.match(/(?<=^\*{3} (?:Add|Update|Delete) File: ).+/gm) ?? [];
+  if (key === 'patch') return filesInPatch(value);
   return key === 'path' ? [value] : [];
 }
 
 function fieldsOf(json: string): [string, unknown][] | undefined {
-  try {
-    const value: unknown = JSON.parse(json);
-    // `JSON.stringify` throws on very deep nesting, and it is better to find that here than in a caller.
-    return isJsonObject(value) && JSON.stringify(value) ? Object.entries(value) : undefined;
-  } catch {
-    return undefined;
-  }
+  const input = inputIn(json);
+  return input && Object.entries(input);
 }
