@@ -137,6 +137,8 @@ async function linkToServer(runtime: RuntimeApi, flags: ChatFlags): Promise<Link
   const chat = await runtime.conversation(id, { agent, context, title, timeZone, resume: !changed });
   if (changed) await chat.update(changes);
   const info = await runtime.describe(id);
+  /** Whether the server keeps rules is asked once. The rules themselves are read each time that they are listed. */
+  let rules: Promise<Rules | undefined> | undefined;
   return {
     runtime,
     chat,
@@ -156,7 +158,11 @@ async function linkToServer(runtime: RuntimeApi, flags: ChatFlags): Promise<Link
     },
     async rules() {
       const { servedRules } = await import('../rules/served-rules.js');
-      return servedRules(new Http(settingsOf(serverOptions(server))), info.agent);
+      rules ??= servedRules(new Http(settingsOf(serverOptions(server))), info.agent).catch((error) => {
+        rules = undefined;
+        throw error;
+      });
+      return rules;
     },
     async detach() {
       const kept = await wasUsed(runtime, id).catch((error) => !hasCode(error, 'not_found'));
