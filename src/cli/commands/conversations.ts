@@ -5,7 +5,9 @@ import type { ConversationInfo, OpenCall } from '../../index.js';
 import type { RuntimeApi } from '../../interface/api.js';
 import type { Filter } from '../../store/store.js';
 import { attachIfRunning, withConnection } from '../detached/attach.js';
-import { HostFiles, isListening } from '../detached/host-files.js';
+import { HostFiles } from '../detached/host-files.js';
+import { isListening } from '../detached/host-socket.js';
+import { needsProcess } from '../detached/idleness.js';
 import { rootHostFiles } from '../detached/store-queries.js';
 import type { OriginFlags, StoreFlags } from '../host/flags.js';
 import { withRuntime } from '../host/with-runtime.js';
@@ -35,9 +37,7 @@ async function rowsOf(found: readonly ConversationInfo[], flags: StoreFlags): Pr
   for (const info of found) {
     const host = info.status.state === 'quiet' ? undefined : new HostFiles(flags, info.id).read()?.host;
     // A host that was killed also leaves its deadlines with no process to fire them.
-    const isDue = info.status.calls.some(
-      ({ deferred }) => deferred?.polled ?? (deferred?.dueAt !== undefined && !deferred.defaultDeadline),
-    );
+    const isDue = info.status.calls.some(needsProcess);
     const hostIsDead = isDue && host !== undefined && !(await isListening(host.socket));
     rows.push(rowOf({ ...info, paused: info.paused || hostIsDead }));
   }

@@ -9,7 +9,8 @@ import { connect } from '../../client/connect.js';
 import type { ConnectOptions } from '../../client/settings.js';
 import type { RuntimeApi } from '../../interface/api.js';
 import { shellWord } from '../output/terminal.js';
-import { connectTo, HostFiles } from './host-files.js';
+import { HostFiles } from './host-files.js';
+import { connectTo } from './host-socket.js';
 import { type Greeting, type HostMessage, type OpenRequest, type StartMessage, TOKEN, VERSION } from './protocol.js';
 
 /** A host can end between its start and the attach, if another terminal has just left it. */

@@ -1,10 +1,7 @@
-// What a host keeps on disk, by which any command finds it: its record and its socket.
+// The record by which any command finds a conversation's host.
 import { createHash } from 'node:crypto';
-import { once } from 'node:events';
-import { readFileSync, rmdirSync, rmSync, statSync } from 'node:fs';
-import { connect, type Socket } from 'node:net';
-import { basename, dirname, join, resolve } from 'node:path';
-import { MeanwhileError, messageOf } from '../../base/errors.js';
+import { readFileSync, rmSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { dataFolder } from '../../store/data-folder.js';
 import type { StoreFlags } from '../host/flags.js';
 import { storeUrl } from '../host/store.js';
@@ -65,39 +62,4 @@ export class HostFiles {
   forget(): void {
     rmSync(this.path('json'), { force: true });
   }
-}
-
-/** How the name of a temporary folder for one socket starts. */
-export const TEMPORARY = 'meanwhile-host-';
-const NOBODY_LISTENS = ['ENOENT', 'ECONNREFUSED', 'ECONNRESET'];
-
-/** Whether this user owns the folder. After a restart, another user could have made a temporary folder of the same name. */
-function isOwnFolder(folder: string): boolean {
-  return statSync(folder, { throwIfNoEntry: false })?.uid === process.getuid?.();
-}
-
-/** Removes a socket, and its folder if that was made for it. */
-export function removeSocket(path: string): void {
-  const folder = dirname(path);
-  if (process.platform === 'win32' || !isOwnFolder(folder)) return;
-  rmSync(path, { force: true });
-  if (basename(folder).startsWith(TEMPORARY)) rmdirSync(folder);
-}
-
-/** Resolves with undefined if no host listens there. */
-export async function connectTo(path: string): Promise<Socket | undefined> {
-  if (process.platform !== 'win32' && !isOwnFolder(dirname(path))) return undefined;
-  const socket = connect(path);
-  try {
-    await once(socket, 'connect');
-  } catch (cause) {
-    if (NOBODY_LISTENS.includes((cause as NodeJS.ErrnoException).code ?? '')) return undefined;
-    throw new MeanwhileError('unreachable', `The host cannot be reached: ${messageOf(cause)}`, { cause });
-  }
-  // An error is followed by `close`, which is what its users wait for.
-  return socket.on('error', () => undefined);
-}
-
-export async function isListening(path: string): Promise<boolean> {
-  return (await connectTo(path))?.destroy() !== undefined;
 }

@@ -1,11 +1,7 @@
 // A host: the process that runs one conversation apart from any terminal.
 
-import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { chmodSync, mkdtempSync } from 'node:fs';
 import { createServer, type Server } from 'node:http';
-import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
 import { inspect } from 'node:util';
 import { getRequestListener } from '@hono/node-server';
 import { hasCode, MeanwhileError, messageOf } from '../../base/errors.js';
@@ -18,20 +14,17 @@ import { isMadeOfFlags, loadModules, type Modules } from '../host/modules.js';
 import { withRuntime } from '../host/with-runtime.js';
 import { usageError } from '../output/report.js';
 import { note } from '../output/terminal.js';
-import { HostFiles, type HostRecord, removeSocket, TEMPORARY } from './host-files.js';
+import { HostFiles, type HostRecord } from './host-files.js';
+import { socketPath } from './host-socket.js';
+import { isIdle } from './idleness.js';
 import { becomeHost } from './lock.js';
 import { failureOf, type Greeting, type OpenRequest, type StartMessage, TOKEN, VERSION } from './protocol.js';
 import { enter, refuseOtherFlags, type Setup, setupOf } from './setup.js';
-import { activeSchedules, isIdle, wasUsed } from './store-queries.js';
+import { activeSchedules, wasUsed } from './store-queries.js';
 import { Viewers } from './viewers.js';
 
 /** How often a host with no viewer looks whether its work is done. */
 const POLL_MS = 500;
-
-/** The longest socket path on macOS; Linux allows 107 bytes. Node cuts a longer one short without an error. */
-const MAX_PATH_BYTES = 103;
-
-const fits = (path: string) => Buffer.byteLength(path) <= MAX_PATH_BYTES;
 
 interface Hosted {
   readonly runtime: Runtime;
@@ -193,21 +186,6 @@ async function keepOrDelete(runtime: Runtime, id: string, isNew: boolean): Promi
 /** Only the holder of the lock may call it. */
 function writeRecord(files: HostFiles, record: HostRecord): void {
   writeWhole(files.path('json'), JSON.stringify(record), { mode: 0o600 });
-}
-
-/** A free path for a socket, in a folder that only this user can enter. It is removed when this process exits. */
-function socketPath(files: HostFiles): string {
-  if (process.platform === 'win32') return `\\\\.\\pipe\\${TEMPORARY}${randomUUID()}`;
-  // A host that was killed has left its socket behind.
-  const old = files.read()?.host?.socket;
-  if (old) removeSocket(old);
-  // The name is new, so that the last host's record does not lead anyone here before this host is ready.
-  const usual = join(dirname(files.path('lock')), `${randomUUID().slice(0, 8)}.sock`);
-  chmodSync(dirname(usual), 0o700);
-  const temporary = fits(join(tmpdir(), `${TEMPORARY}123456`, 'socket')) ? tmpdir() : '/tmp';
-  const path = fits(usual) ? usual : join(mkdtempSync(join(temporary, TEMPORARY)), 'socket');
-  process.prependOnceListener('exit', () => removeSocket(path));
-  return path;
 }
 
 /** Serves the HTTP API on the socket. */

@@ -4,7 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import { createPrivateFile, isBusy } from '../../store/sqlite/file.js';
 import type { StoreFlags } from '../host/flags.js';
-import { type HostFiles, hostsFolder, isListening, readRecord, removeSocket } from './host-files.js';
+import { type HostFiles, hostsFolder, readRecord } from './host-files.js';
+import { isListening, removeSocket } from './host-socket.js';
 
 const RETRY_MS = 50;
 

@@ -1,7 +1,8 @@
 import { type ConversationEvent, MeanwhileError, type Runtime } from '../../index.js';
 import type { ConversationApi, RuntimeApi } from '../../interface/api.js';
 import { attachOrStart } from '../detached/attach.js';
-import { readStore, rootOf, untilIdle } from '../detached/store-queries.js';
+import { untilIdle } from '../detached/idleness.js';
+import { readStore, rootOf } from '../detached/store-queries.js';
 import { openConversation } from '../host/conversation.js';
 import type { AgentFlags } from '../host/flags.js';
 import { loadModules } from '../host/modules.js';

@@ -3,7 +3,8 @@ import { type Attachment, type ConversationEvent, type ConversationInfo, Meanwhi
 import type { ConversationApi, RuntimeApi } from '../../interface/api.js';
 import { attachIfRunning, attachOrStart, type HostConnection } from '../detached/attach.js';
 import { HostFiles } from '../detached/host-files.js';
-import { readStore, untilIdle } from '../detached/store-queries.js';
+import { untilIdle } from '../detached/idleness.js';
+import { readStore } from '../detached/store-queries.js';
 import type { ConversationFlags } from '../host/flags.js';
 import { approvalLabel, callLabel, someOf } from '../output/call-text.js';
 import { attachCommand, reportStall } from '../output/report.js';
