@@ -11,6 +11,9 @@ const { O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_RDONLY } = constants;
 
 const MAX_FILE_BYTES = 20 << 20;
 
+/** How the name of a file starts that a tool or an undo is still writing. */
+export const TEMPORARY = '.meanwhile-';
+
 /** A name in a folder. */
 export interface Entry {
   readonly folder: string;
@@ -132,7 +135,7 @@ export async function writeEntry(
   if (old) requireFile(old);
   requireWritable(old);
   const kept = mode ?? old?.mode;
-  const temporary = join(folder, `.meanwhile-${randomUUID()}`);
+  const temporary = join(folder, TEMPORARY + randomUUID());
   const file = await open(temporary, 'wx', kept === undefined ? 0o666 : 0o600);
   try {
     await file.writeFile(contents);

@@ -1,15 +1,17 @@
 // Finds the files that a snapshot must look at, so that its cost in this process follows the changes and not the workspace.
+
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { statOf } from '../access/paths.js';
+import { TEMPORARY } from '../disk.js';
 import type { Snapshots } from './database.js';
 import { type Git, TooLarge } from './git.js';
 import { gitIndex } from './git-index.js';
 import type { Bounds } from './limits.js';
 import { pauses } from './pauses.js';
 import type { Seen } from './recorder.js';
-import { latestOf, readStamp, TEMPORARY, whyNotKept } from './versions.js';
+import { latestOf, readStamp, whyNotKept } from './versions.js';
 
 /** Up to this many files, looking at each is quicker than a second git process, or than writing the index again. */
 const LOOKED_AT = 500;

@@ -7,7 +7,8 @@ import { accessOf, hiddenFrom, isAmong } from './owner-access.js';
 import { pauses } from './pauses.js';
 import { type Change, contentsOf, isCertain } from './recorder.js';
 import { byPath, gapNotes, ignoredAmong } from './review.js';
-import { ABSENT, Disk, NOT_KEPT, textOf, type Version, whyNotKept } from './versions.js';
+import { ABSENT, NOT_KEPT, textOf, type Version, whyNotKept } from './versions.js';
+import { Disk } from './workspace-disk.js';
 
 export const WHY = {
   changed: 'Something else has changed it since.',

@@ -4,7 +4,6 @@ import type { Snapshots } from './database.js';
 import { hiddenFrom } from './owner-access.js';
 import {
   ABSENT,
-  Disk,
   latestOf,
   MAX_FILE_BYTES,
   modeOf,
@@ -14,6 +13,7 @@ import {
   versionOf,
   whyNotKept,
 } from './versions.js';
+import { Disk } from './workspace-disk.js';
 
 /**
  * How a change was made: by a file `tool`, during a `brief` command, during a `long` one, or while brief commands of two

@@ -6,7 +6,7 @@ import { Git } from './git.js';
 import { foldersOfOwner, unstoredGaps } from './owners.js';
 import { type Change, isAlive, type Run } from './recorder.js';
 import { takeSnapshot } from './snapshot.js';
-import { Disk } from './versions.js';
+import { Disk } from './workspace-disk.js';
 
 /** The conversation's snapshots, with what its running or crashed commands have changed so far. They are synced to disk. */
 export async function currentFolders(owner: ChangeOwner): Promise<string[]> {

@@ -9,7 +9,8 @@ import { pauses } from './pauses.js';
 import { type ExchangeFinder, latestBox, type Plan, planIn, type Step, WHY } from './plan.js';
 import { contentsOf, Recorder } from './recorder.js';
 import { currentFolders, gapNotes, reviewing } from './review.js';
-import { ABSENT, type Disk, textOf } from './versions.js';
+import { ABSENT, textOf } from './versions.js';
+import type { Disk } from './workspace-disk.js';
 
 const OTHER_WORKSPACE = 'The exchange also changed files in another workspace. The next undo goes on with those.';
 
