@@ -38,22 +38,11 @@ function jsonObject(value: string): object {
 const TOOLS_HELP = 'an ES module whose default export is an array of tools and agents (repeatable)';
 const DRAIN_HELP = 'how long running calls may go on after a signal; a second signal aborts them (default: 20)';
 const BUDGET_HELP = 'the most tokens that the conversation and its sub-agents may use in all';
-/** A server has its own store and agents. */
-const LOCAL_FLAGS = [
-  'data',
-  'store',
-  'tools',
-  'workspace',
-  'mcp',
-  'instructions',
-  'allow',
-  'readable',
-  'approveChanges',
-  'search',
-  'scripts',
-];
 const STATES = ['running', 'waiting', 'quiet', 'stalled', 'needsApproval', 'needsAnswer'];
-const ACTIVITY_TYPES = ['approval', 'question', 'stalled', 'settled', 'skipped'];
+/** Importing the list would slow `--help`, so the compiler holds this copy to it. */
+const ACTIVITY_TYPES: typeof import('../interface/activity.js', { with: {
+  'resolution-mode': 'import',
+}}).ACTIVITY_TYPES = ['approval', 'question', 'stalled', 'settled', 'skipped'];
 
 /** For every command that reads or writes conversations. */
 function withStoreFlags(command: commander.Command): commander.Command {
@@ -114,6 +103,9 @@ function withOriginFlags(command: commander.Command): commander.Command {
 function withConversationFlags(command: commander.Command): commander.Command {
   return withOriginFlags(withAgentFlags(command)).option('--budget <tokens>', BUDGET_HELP, positiveNumber);
 }
+
+/** A server has its own store and agents. */
+const LOCAL_FLAGS = withToolFlags(new commander.Command()).options.map((option) => option.attributeName());
 
 const program = new commander.Command('meanwhile')
   .description('Conversations on Codex whose tools run in the background.')
