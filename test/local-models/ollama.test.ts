@@ -67,6 +67,19 @@ describe.skipIf(isMissing('ollama'))('Ollama', () => {
     },
   );
 
+  test('under the formats that are built into Ollama, the model reads its instructions and its tools', async () => {
+    const { chat, prompts } = await chatOn(await homeFor('tiny'));
+    const formats = { 'glm-4.7': '<|user|>', 'qwen3.5': '<|im_start|>user', 'qwen3-coder': '<|im_start|>user' };
+    for (const [at, [format, mark]] of Object.entries(formats).entries()) {
+      await create(format, { renderer: format, parser: format });
+      await chat.update({ model: format });
+      await chat.ask('Hello.');
+      await expect.poll(prompts).toHaveLength(at + 1);
+      for (const part of [mark, INSTRUCTIONS, 'The weather in a city.', 'message_user'])
+        expect(prompts()[at]).toContain(part);
+    }
+  });
+
   test("in a window of 4,096 tokens, checkpoints come before Ollama would cut a prompt, also behind the user's own provider", async () => {
     const { chat, prompts } = await chatOn(await homeWith(providerAt(server.url)));
     for (const text of [prose(400), prose(400), prose(400), digits(1500), digits(1500)]) await chat.ask(text);

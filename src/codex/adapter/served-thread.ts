@@ -92,6 +92,7 @@ export class ServedThread implements ThreadHooks {
     this.#sent = [];
     this.#leftOut = [];
     this.#hasResponded = true;
+    this.#model.responded();
   }
 
   explain(error: CodexError): CodexError {

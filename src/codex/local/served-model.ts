@@ -17,6 +17,7 @@ export class ServedModel {
   /** Null once the server has answered, and is none of the programs. */
   #program: Program | null | undefined;
   #facts: ModelFacts | undefined;
+  #unreachable = false;
   #asking: Promise<void> | undefined;
 
   constructor(name: string, endpoint: Endpoint, closed: AbortSignal) {
@@ -43,6 +44,11 @@ export class ServedModel {
     return this.#asking;
   }
 
+  /** Codex has had a response. If only Codex can reach the server, asking it again would only delay each turn. */
+  responded(): void {
+    if (this.#unreachable) this.#program ??= null;
+  }
+
   /** The server has named its window in an error. */
   windowNamed(window: number): void {
     this.#facts = { ...this.#facts, window };
@@ -50,6 +56,7 @@ export class ServedModel {
 
   async #refresh(): Promise<void> {
     try {
+      this.#unreachable = false;
       if (this.#program === undefined) this.#program = await this.#recognise();
       this.#facts = (await this.#program?.describe(this.#ask, this.name)) ?? this.#facts ?? {};
     } catch (cause) {
@@ -60,7 +67,7 @@ export class ServedModel {
       const message = `${this.#program?.name ?? "The model's server"} does not answer at ${origin}. Start it, then retry.`;
       if (LOOPBACK.test(hostname)) throw new CodexError('provider_unreachable', message, { cause });
       // Codex may reach another machine through a proxy that this process does not use.
-      this.#program ??= null;
+      this.#unreachable = true;
       this.#facts ??= {};
     }
   }
