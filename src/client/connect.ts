@@ -39,15 +39,16 @@ const NO_CONTENT = 204;
  * Returns the library's interface over a server's HTTP API. The client makes no request until it is used. Throws
  * `invalid_argument` for a wrong option.
  *
- * **Failures.** A lost connection, silence for `timeoutMs`, and the statuses 408, 429, 502, 503 and 504 count as
- * failures that may pass. Any other error is final.
- * - Reads, `conversation`, `send`, `update` and `retry` are tried again for `retryMs`. An export that has begun is not.
+ * **Failures.** A lost connection, silence for `timeoutMs`, the statuses 408, 429, 502, 503 and 504, and a proxy's own
+ * 5xx page count as failures that may pass. Any other error is final.
+ * - Reads, `conversation`, `send`, `withdraw`, `update` and `retry` are tried again for `retryMs`. An export that has
+ *   begun is not.
  * - Each message has a key, yours or a random one, so it is stored once. `duplicate` is true only if your key was in
  *   use before the call.
  * - `ask` and `settled` reconnect until the server has not been heard from for `retryMs`.
  * - `events` reconnects for as long as it takes, at least every three seconds.
- * - `stop`, `cancel`, `decide`, `resolve`, `compact`, `fork`, `import` and `delete` reject at once, because a repeat
- *   could do harm or give another answer.
+ * - `stop`, `cancel`, `decide`, `resolve`, `input`, `compact`, `undo`, `fork`, `import` and `delete` reject at once,
+ *   because a repeat could do harm or give another answer. `diff` and `planUndo` are not repeated either.
  * - The code `unreachable` means that the connection failed. The request may have been carried out.
  * - The code `bad_response` means that something other than a Meanwhile server answered. A proxy's 401 or 403 is
  *   `unauthorized` instead, and its 413 is `limit_exceeded`.

@@ -108,7 +108,10 @@ export function commandRoutes(app: OpenAPIHono): void {
       description: 'A key that no message has yet is blocked, so that a message which is on its way is not stored.',
       request: { params: InConversation, body: jsonBody(Withdrawal) },
       responses: {
-        200: json('False if the message is already in history.', z.object({ withdrawn: z.boolean() })),
+        200: json(
+          '`withdrawn` is false if the message is already in the history.',
+          z.object({ withdrawn: z.boolean() }),
+        ),
         ...failures,
       },
     },
