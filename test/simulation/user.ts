@@ -254,7 +254,9 @@ export class User {
   }
 
   #ending(kind: 'stop' | 'cancel', callIds: readonly string[]): Command {
-    return { kind, forestalls: this.#witness.parking.loaded || this.#world.profile.nodes > 1 ? undefined : callIds };
+    // A command that has to be posted can still be on its way when something else loads the conversation.
+    const { nodes, isShortOfMemory } = this.#world.profile;
+    return { kind, forestalls: this.#witness.parking.loaded || nodes > 1 || isShortOfMemory ? undefined : callIds };
   }
 
   #someCall(chat: Conversation): ToolCallId | undefined {

@@ -127,7 +127,8 @@ export class Leases {
         world.tellOthers(host, { type: 'changed', id });
       },
       release: async () => {
-        witness.releasing(host);
+        // In haste, a host that has crashed can still get this far.
+        if (host.alive) witness.releasing(host);
         try {
           await this.#requests.write('release', id, () => {
             released = true;

@@ -66,6 +66,8 @@ export class Call {
   idempotencyKey: string | undefined;
   /** The last ownership under which it was stored as running. */
   runningUnder: number | undefined;
+  /** When that was. Its timeout runs from then on, also while a thaw holds its tool back. */
+  runningSince = Number.POSITIVE_INFINITY;
   /** Every ownership that has stored a record in which it is running. */
   readonly ranUnder = new Set<number>();
   /** It has been stored as deferred. */

@@ -126,7 +126,10 @@ export class CallWitness {
       call.starting = run !== undefined;
       const earlier = before.calls.find((each) => each.callId === callId);
       if ((run ?? phase) !== 'running') continue;
-      if ((earlier?.run ?? earlier?.phase) !== 'running') call.runningUnder = ledger.ownership;
+      if ((earlier?.run ?? earlier?.phase) !== 'running') {
+        call.runningUnder = ledger.ownership;
+        call.runningSince = ledger.world.now;
+      }
       call.ranUnder.add(ledger.ownership);
     }
   }

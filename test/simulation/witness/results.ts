@@ -43,14 +43,14 @@ function isExplained(ledger: Ledger, scripts: ScriptWitness, call: Call, result:
   // `ScriptWitness` checks how a script ends, and which of its calls are answered without running.
   if (call.name === 'script' || (call.scriptBoxId && (result.reused || result.neverStarted))) return true;
   if (call.name === CHILD_AGENT) return !call.deferred && result.text.includes('Nothing ran');
+  const hasTimeout = ['timed', 'gated', 'deferring'].includes(call.name);
+  const endedAt = (run?.ownership === ledger.ownership && run.endedAt) || now;
+  if (ending === 'timed_out' && hasTimeout && endedAt >= call.runningSince + TIMEOUT_MS) return true;
   if (!run) return false;
 
   const { deferrals } = call;
   const due = deferrals.filter(({ dueAt }) => dueAt !== undefined && now >= dueAt);
-  if (ending === 'timed_out') {
-    const overran = ['timed', 'gated', 'deferring'].includes(call.name) && (run.endedAt ?? now) >= run.at + TIMEOUT_MS;
-    return overran || due.some(({ otherwise }) => !otherwise);
-  }
+  if (ending === 'timed_out') return due.some(({ otherwise }) => !otherwise);
   if (deferrals.length === 0) return sameOutcome(run.outcome, result);
   const thrown = ending === 'failed' && sameOutcome(run.outcome, result);
   return (
