@@ -2,7 +2,7 @@ import type { Arena } from './arena.js';
 import type { Outcome } from './report/outcome.js';
 import type { Stores } from './scale/stores.js';
 
-/** One workload. To add one, write it in `rows/` and list it in `rows/index.ts`. */
+/** One workload. To add one, write it in `rows/`, list it in `rows/index.ts`, and give its method in `rows/methods.ts`. */
 export interface Row {
   /** What selects it on the command line. */
   readonly name: string;

@@ -4,7 +4,7 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { ROWS } from '../rows/index.js';
 import { chart } from './chart.js';
 import type { Result } from './results.js';
-import { compact, storesTable, targetsTable, tasksTable, timesList } from './tables.js';
+import { compact, publishedTable, tasksTable } from './tables.js';
 
 const ROOT = new URL('../../../', import.meta.url);
 const RESULTS = new URL('bench/results.json', ROOT);
@@ -15,9 +15,13 @@ export function toJson(results: readonly Result[]): string {
   return JSON.stringify(results, (_, value) => (typeof value === 'number' ? Number(value.toPrecision(7)) : value));
 }
 
+export async function readPublished(): Promise<Result[]> {
+  return existsSync(RESULTS) ? (JSON.parse(await readFile(RESULTS, 'utf8')) as Result[]) : [];
+}
+
 /** Puts these rows in place of their published ones, and makes the page's tables and chart anew. */
 export async function publish(fresh: readonly Result[]): Promise<void> {
-  const old = existsSync(RESULTS) ? (JSON.parse(await readFile(RESULTS, 'utf8')) as Result[]) : [];
+  const old = await readPublished();
   const json = toJson(ROWS.flatMap((row) => [...fresh, ...old].find(({ name }) => name === row.name) ?? []));
   const results = JSON.parse(json) as Result[];
   await writeFile(RESULTS, json);
@@ -29,9 +33,18 @@ export async function publish(fresh: readonly Result[]): Promise<void> {
     machine: `Measured on ${machines}.${absent.length > 0 ? ` Not measured: ${absent.join(', ')}.` : ''}${skipped.join('')}`,
     scripts: compact(tasksTable(results.filter(({ table }) => table === 'scripts'))),
     tasks: compact(tasksTable(results.filter(({ table }) => table === 'tasks'))),
-    targets: compact(targetsTable(results.filter(({ table }) => table !== 'stores'))),
-    stores: compact(storesTable(results.filter(({ table }) => table === 'stores'))),
-    times: timesList(results.filter(({ table }) => !table)),
+    targets: compact(
+      publishedTable(
+        results.filter(({ table }) => table !== 'stores'),
+        false,
+      ),
+    ),
+    stores: compact(
+      publishedTable(
+        results.filter(({ table }) => table === 'stores'),
+        true,
+      ),
+    ),
   };
   const generated = /(<!-- bench:(\w+) -->\n).*?(<!-- \/bench -->)/gs;
   const page = await readFile(PAGE, 'utf8');

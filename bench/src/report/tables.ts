@@ -78,13 +78,18 @@ export function tasksTable(results: readonly Result[]): Table {
   return [['Row', ...labels], ...body];
 }
 
-/** An item for each row, with the median time of each of its lines. */
-export function timesList(results: readonly Result[]): string {
-  const time = ({ label, ms }: Line) => `${label}: ${duration(median(ms))}`;
-  return results
-    .filter(({ lines }) => lines.length > 0)
-    .map(({ name, lines }) => `- **${name}.** ${lines.map(time).join('; ')}.`)
-    .join('\n');
+/** The figures that have a target, each row's under its title. With `onPostgres`, there is a column for each store. */
+export function publishedTable(results: readonly Result[], onPostgres: boolean): Table {
+  const body = results.flatMap(({ name, title, figures }) => {
+    const lines = figures.flatMap((figure) => {
+      const { what, value, target } = figure;
+      const values = onPostgres ? [value, figure.onPostgres] : [value];
+      const cells = values.map((each) => (each === undefined ? '' : number(each, 4)));
+      return target ? [[what, ...cells, `${SIGNS[target[0]]} ${target[1]}${isMet(figure) ? '' : ' **missed**'}`]] : [];
+    });
+    return lines.length > 0 ? [[`**${name}:** ${title}`], ...lines] : [];
+  });
+  return [['Figure', ...(onPostgres ? ['SQLite', 'PostgreSQL'] : ['Measured']), 'Target'], ...body];
 }
 
 export function mediansTable(results: readonly Result[]): Table {

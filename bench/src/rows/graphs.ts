@@ -48,7 +48,7 @@ function graphs(name: string, title: string, plans: string[], formulas: readonly
       const figures = formulas.flatMap(({ what, of, target, allTarget }): Figure[] => {
         const withAll = of({ ours: all, bare, codeMode: codeMode.slice(0, 1), floors });
         const figure = { what, value: of({ ours: any, bare, codeMode: codeMode.slice(1), floors }), withAll, target };
-        return allTarget ? [figure, { what: 'The same with `all`', value: withAll, target: allTarget }] : [figure];
+        return allTarget ? [figure, { what: `${what}, with \`all\``, value: withAll, target: allTarget }] : [figure];
       });
       return { lines: [...lines, ...codeMode], figures };
     },

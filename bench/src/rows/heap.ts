@@ -49,8 +49,8 @@ async function measure(arena: Arena, site: Site, name: string, load: Heavy.Load)
   await resuming.close();
   return [
     { what: `${name}: all finish, s`, cost: true, value: all / 1000 },
-    { what: 'A neighbour is answered, s', value: neighbour / 1000, target: SERVED },
-    { what: 'One is stopped, s', value: stop / 1000, target: SERVED },
+    { what: `${name}: a neighbour is answered, s`, value: neighbour / 1000, target: SERVED },
+    { what: `${name}: one is stopped, s`, value: stop / 1000, target: SERVED },
   ];
 }
 
