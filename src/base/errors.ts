@@ -1,4 +1,35 @@
-/** Why a conversation cannot go on by itself. `docs/guarantees.md` gives the remedy for each. */
+/**
+ * Why a conversation cannot go on by itself. Mend the cause, and then call `retry` or send a message. A star marks a
+ * fault that is tried again before it stalls the conversation. A finished response starts the count of tries again.
+ *
+ * | Code | Cause | Remedy |
+ * | --- | --- | --- |
+ * | `not_signed_in` | There is no login, or the provider answered 401. | Run `meanwhile login`, or set `OPENAI_API_KEY` and restart. |
+ * | `usage_limit` | The plan's limit or the quota is used up. | Wait until the stall's `resetsAt`. |
+ * | `rate_limited`* | The provider answered any other 429. | Wait. |
+ * | `unknown_model` | The model is not offered, or the provider answered 404. | Correct `model` or the provider's address. |
+ * | `context_overflow`* | The newest message does not fit even after a checkpoint, or the instructions fill over three quarters of the window. | Shorten the text, or use a larger model. |
+ * | `provider_unreachable`* | No connection could be made. | Check the network and the provider's address. |
+ * | `provider_error`* | The provider answered 5xx, or a response broke off. | Wait. |
+ * | `provider_refused` | A content filter, a refusal or any other 4xx ended the turn. | Change what the message names, or `fork` from before it. |
+ * | `output_limit` | The model ran out of output tokens. | Ask for less, or lower `effort`. |
+ * | `turn_failed` | The failure is of no known kind. | Read Codex's words in the message. |
+ * | `turn_timeout` | A response outlasted `limits.responseMs`. | Retry, or raise the limit. |
+ * | `runaway` | Ten responses in a row had only malformed calls, or `limits.unattendedRequests` was reached. | Send a correction, or retry. |
+ * | `instructions_failed`*, `tools_failed`* | A function of the agent threw or hung, or a tenant's MCP server is out of reach. | Mend the cause, which is in the log. |
+ * | `budget_exceeded` | The budget is used up. | Raise it with `update`. |
+ * | `checkpoint_failed` | The model gave no summary. | Retry. |
+ * | `crash_loop`* | The process died four times in one turn. | Find what kills it. |
+ * | `restored` | This work was unfinished in the backup from which the store was restored. | Check what has happened since, and then `retry` or `stop`. A message only waits. |
+ * | `codex_missing`, `codex_exited`*, `codex_timeout`*, `codex_protocol`*, `codex_refused` | Codex cannot be run, ended, hung, wrote something unreadable or rejected a request. | Run `meanwhile doctor`. |
+ * | `limit_exceeded` | The history would take over half of Node's heap. | Raise `--max-old-space-size`, or fork an earlier part. |
+ * | `store_failed` | The store refuses to read or write. | Free some disk space, or bring the database back. |
+ * | `store_damaged` | A stored record cannot be read, or does not fit its checksum. | Run `meanwhile doctor`. |
+ * | `unknown_agent` | A deploy has removed or renamed the agent of a sub-agent's conversation. | Give the task to another sub-agent. |
+ *
+ * Codex does not pass `Retry-After` on. So after a rate limit, each wait is at least as long as Codex's own last wait,
+ * up to two minutes. `status().retry` says when the next try is. `retry` tries at once, and a message does not.
+ */
 export type StallCode =
   | 'not_signed_in'
   | 'usage_limit'

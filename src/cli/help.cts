@@ -13,6 +13,23 @@ agent. A tool from --tools replaces a standard tool of the same name.
 An agent from a module gets no standard tools, so the flags that would add
 tools, rules or instructions are refused for that agent.`;
 
+/** For `backup` and `mark-restored`. */
+const RESTORED = `After a restore, each conversation with unfinished work stalls as "restored".
+No tool, script or deadline of it runs. Messages and deferred results are
+stored and wait, and its calls cannot be approved, denied or cancelled. Every
+schedule is held, clients start again, and older activity cursors are refused.
+
+Check what has happened since the backup, and then stop or retry each stalled
+conversation. A retry does this with each open call:
+
+- A call that had not started, awaited approval or was with a worker ends with
+  an unknown outcome.
+- A running call ends with an unknown outcome, unless its tool is rerun. Then
+  it runs again with the same idempotency key.
+- A deferred call stays open, with its token and its deadline.
+- A sub-agent's call stays open, and the sub-agent is retried too.
+- A script ends with an unknown outcome, as do its calls that are not deferred.`;
+
 /** For `chat` and `run`. */
 const CONVERSATIONS = `Conversations:
 When you continue a conversation, --agent, --context, --title and --time-zone
@@ -238,6 +255,41 @@ store. If no process runs the conversation, this command has no tools, so it
 cannot call a tool's onCancel. In that case, follow it with "meanwhile run
 --conversation ID" and the same tools, which does call onCancel.`,
 
+  export: `
+An export is JSON Lines in UTF-8. A byte order mark, CRLF and blank lines make
+no difference to an import. With --no-full, each line is one box. A full export
+has these lines, with times in milliseconds since 1970:
+
+  header        format "meanwhile.export", version 2, agent, createdAt,
+                settings and usage. Where they are set, it also has
+                usageByModel, forkedFrom, utcOffsets, imported, hookedBy, edits
+                (the edited inputs of open calls) and children (their IDs).
+  box           One box, and its time: "from" is when it arrived or was begun,
+                and "to" is when it entered history.
+  exchange      "through" is the last box of an exchange, and "stopped" says
+                whether a stop ended it.
+  instructions  The "text" that the model was told, from the box "fromBox" on.
+  key           A message's key, digest and messageId. "after" is a box that
+                came before the message.
+  (children)    The full export of each child, in the order of the header.
+  end           The counts of the conversation's own boxes, exchanges, keys and
+                instructions.
+
+An export of a damaged conversation has a Damaged Box in place of each box that
+is lost. Damaged settings, usage, keys and queued input are left out.`,
+
+  backup: `
+The copy is as of one moment, and never overwrites a file. To restore it, copy
+it into an empty data folder as meanwhile.db.
+
+${RESTORED}`,
+
+  'mark-restored': `
+Stop every server and worker before you restore, and run this command before
+you start them again.
+
+${RESTORED}`,
+
   import: `
 The export can have either form that "export" prints. Its open calls get an
 error result, and are not run.`,
@@ -314,7 +366,8 @@ that scope too. To limit the scopes, list them in "oauth": { "scopes": [...] }.`
 
   doctor: `
 This command reads the whole store for damage, and gives the remedy for each
-fault. Without --live, it asks nothing of a model.
+fault. Without --live, it asks nothing of a model. With a local model, it also
+checks that the model can call tools and that its window is large enough.
 
 --live scores your model on ten small tasks, such as waiting without polling,
 answering during a job and mending a script. You pay for the requests, which

@@ -4,6 +4,17 @@ import { MAX_DELAY_MS } from '../tools/tool.js';
 /**
  * The bounds on sizes, counts and times, which you change with `open({ limits })`. Input that is too large is refused
  * with `limit_exceeded` and the limit's name, unless the field says otherwise. Times are in milliseconds.
+ *
+ * These limits are fixed:
+ *
+ * - The model is shown the first and last 25,000 characters of a longer tool box. A model request holds the newest 400
+ *   pictures, and at most 40 MB of them in base64. The model can ask for the rest of either with `read_history`.
+ * - The model reads a lone surrogate as U+FFFD, although history keeps it.
+ * - A call's input may nest 100 deep, counting the object around its arguments.
+ * - Reading a PDF may take 60 s and 512 MiB, and four are read at once. Its text counts towards `messageChars` or
+ *   `resultChars`.
+ * - An MCP server's form has at most 50,000 characters.
+ * - A conversation's ID or a key has 1 to 255 characters, and no control character. An ID cannot be `.` or `..`.
  */
 export interface Limits {
   /** The most characters in one message, with its text attachments. Defaults to 500,000. */
@@ -103,8 +114,12 @@ export interface Limits {
    */
   readonly threadMs: number;
   /**
-   * The size of the model's input, in tokens, at which older history is summarised as a checkpoint. By default, only
-   * the model's own window sets that size.
+   * The size of the model's input, in tokens, at which older history is summarised as a checkpoint. By default, that
+   * happens at 80% of the size at which Codex would compact the thread, or when the provider reports an overflow.
+   *
+   * A checkpoint can come in the middle of a turn. Recent boxes stay word for word, and so does unanswered input unless
+   * it would nearly fill the window. A history that is too large for one request is summarised in parts. Summaries
+   * count in `usage`. If Codex compacts a thread all the same, its summary is not stored and the thread is replaced.
    */
   readonly contextTokens?: number;
 }

@@ -33,3 +33,17 @@ test.each(['README.md', ...manual])('every link in %s leads to a file or a headi
 test('the README links to every page', () => {
   expect(linksOf(join(ROOT, 'README.md'))).toEqual(expect.arrayContaining(manual));
 });
+
+test('the manual is under 130 KB', () => {
+  const sizes = ['README.md', ...manual].map((page) => readFileSync(join(ROOT, page)).length);
+  expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(130_000);
+});
+
+test('a test runs the first example of every page that shows how to do something', () => {
+  const cases = readdirSync(join(ROOT, 'test'), { recursive: true })
+    .filter((path) => /\bmanual-\w+\.test\.ts$/.test(path))
+    .map((path) => readFileSync(join(ROOT, 'test', path), 'utf8'))
+    .join();
+  const untested = manual.filter((page) => !cases.includes(`'${page}':`));
+  expect(untested).toEqual(['docs/architecture.md', 'docs/glossary.md', 'docs/performance.md']);
+});

@@ -152,11 +152,13 @@ test('Codex holds no thread once many conversations have been closed, deleted or
   await expect.poll(loadedThreads).toBe(0);
 });
 
-test('the docs give every limit and every stall code', async () => {
-  const docs = await readFile(new URL('../../docs/guarantees.md', import.meta.url), 'utf8');
-  const errors = await readFile(new URL('../../src/base/errors.ts', import.meta.url), 'utf8');
-  const codes = /type StallCode =([^;]+)/.exec(errors)[1].match(/\w+/g);
-  expect([...Object.keys(LimitsSchema.in.shape), ...codes].filter((name) => !docs.includes(`\`${name}\``))).toEqual([]);
+test('the doc comments give the default of every limit, and the remedy for every stall', async () => {
+  const source = (path) => readFile(new URL(`../../src/${path}`, import.meta.url), 'utf8');
+  const [, comment, codes] = /^(.*?)type StallCode =([^;]+)/s.exec(await source('base/errors.ts'));
+  expect(codes.match(/\w+/g).filter((code) => !comment.includes(`\`${code}\``))).toEqual([]);
+  const fields = (await source('runtime/limits.ts')).matchAll(/\/\*\*((?:(?!\*\/).)*)\*\/\s*readonly (\w+)/gs);
+  const described = [...fields].flatMap(([, text, name]) => (/default/i.test(text) ? name : []));
+  expect(described.sort()).toEqual(Object.keys(LimitsSchema.in.shape).sort());
 });
 
 test.each([

@@ -1,4 +1,3 @@
-// npm run soak -- [--seeds N] [--sweeps N] [--kills N] [--cluster-kills N]
 import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
 import { runSimulation } from '../simulation/command.js';
@@ -10,12 +9,40 @@ const { PLANTED_BUGS } = load('planted-bugs.ts');
 const { SCHEDULE_BUGS } = load('schedules/planted-bugs.ts');
 
 const DEFAULTS = { seeds: 100_000, sweeps: 25, kills: 400, 'cluster-kills': 100 };
+const HELP = `Usage: npm run soak -- [--seeds N] [--sweeps N] [--kills N] [--cluster-kills N]
+
+--seeds (${DEFAULTS.seeds})
+  The simulation runs the real runtime with a simulated store, Codex, clock, tools and users. It runs as one process, as several on
+  one machine, or as the nodes of a cluster. A seed decides the order of everything: crashes, refused writes, drains, a shortage of
+  memory, expired leases, frozen nodes and lost notifications. The model writes scripts, which run on the real engine, and mends those
+  that fail. Conversations are deleted, imported and forked while old handles stay in use. Checks that share no code with the runtime
+  see every write, tool start and model input. A failing seed prints the command that replays it exactly.
+
+  For every 50 seeds there is one night of schedules with a clock change, on up to three nodes that crash and freeze. A calendar that
+  is written out in the test says when each schedule is due.
+
+  Bugs are planted, one at a time, to show that the checks can fail.
+
+  Not simulated are large imports, long results, polled calls, withdrawn messages, the deletion of a child by itself, functions of the
+  context, the keys of calls, compact() and the pruning of the activity.
+
+--sweeps (${DEFAULTS.sweeps})
+  This many seeds are repeated with a crash just before, and just after, each of their writes.
+
+--kills (${DEFAULTS.kills}), --cluster-kills (${DEFAULTS['cluster-kills']})
+  A real host on SQLite, or a real node on PostgreSQL, gets SIGKILL just after a seeded step of its work. It runs the real Codex with a
+  scripted model, so these runs also depend on timing.`;
 const BATCH_SEEDS = 10_000;
 const MAX_VIOLATIONS = 30;
 
 const options = Object.fromEntries(Object.keys(DEFAULTS).map((name) => [name, { type: 'string' }]));
 const counts = { ...DEFAULTS };
-for (const [name, value] of Object.entries(parseArgs({ options }).values)) {
+const { help, ...given } = parseArgs({ options: { ...options, help: { type: 'boolean' } } }).values;
+if (help) {
+  console.log(HELP);
+  process.exit();
+}
+for (const [name, value] of Object.entries(given)) {
   if (!/^\d+$/.test(value)) throw new Error(`--${name} takes a whole number.`);
   counts[name] = Number(value);
 }

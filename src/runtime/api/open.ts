@@ -81,6 +81,26 @@ const Options = z.strictObject({
 /**
  * Opens a runtime on a store, which by default is a SQLite file in the data folder. Codex starts when a conversation
  * first needs it. Call the runtime's `close` when you are done.
+ *
+ * Any number of processes can open one store. A command for a conversation that another process owns waits up to 30 s
+ * for that owner's reply. It then rejects with `busy`, although it still takes effect. On SQLite, a process that is not
+ * the owner sees new boxes and statuses within half a second.
+ *
+ * The runtime signs in with the login that `meanwhile login` has stored. Without one it uses `CODEX_API_KEY` or else
+ * `OPENAI_API_KEY`, from `codex.env` first and then from the environment. Such a key is never written to disk, put on a
+ * command line or given to another provider, and changing it takes a restart. A new stored login needs only a `retry`.
+ * With a stored login, the default model is the first of that account's plan. A new Codex process waits up to 3 s for
+ * that list, and otherwise uses the list that comes with Codex.
+ *
+ * A loaded conversation holds its history in memory, apart from pictures, the middle of a result over 50,000 characters,
+ * and a script's results over 16,000 characters. The runtimes of a process share a budget of a third of Node's heap:
+ *
+ * - When the budget is full, conversations that only wait are unloaded. A large conversation that still does not fit
+ *   waits until others have finished. Messages to it are stored meanwhile.
+ * - A small conversation may pass the budget, up to two thirds of the heap. So may a command such as `stop`, which loads
+ *   a conversation only for as long as it needs.
+ * - If working conversations grow to two thirds of the heap, the newest large ones pause until there is room.
+ * - To load or read over half of the heap at once is `limit_exceeded`. Raise the heap, or read the history in pages.
  */
 export async function open(options: OpenOptions = {}): Promise<Runtime> {
   return openWith(options, (codex) => new Adapter(codex));

@@ -236,7 +236,10 @@ export class Runtime implements RuntimeApi {
   /**
    * Writes a conversation as JSON Lines, one line at a time, each with its newline. The export holds the history,
    * queued input, times, usage, agent, settings, instructions and message keys, and the conversations of its
-   * sub-agents. With `full: false`, the export holds only the boxes.
+   * sub-agents. An export only reads, so it works while the conversation runs.
+   *
+   * With `full: false`, the export holds only the boxes, their pictures and the queued input. That form has no end line,
+   * so an import cannot tell whether it was cut short.
    */
   export(id: string, options: { readonly full?: boolean } = {}): AsyncGenerator<string, void> {
     return this.exportSeen(id, options, () => true, true);
@@ -266,6 +269,10 @@ export class Runtime implements RuntimeApi {
    * Makes a quiet conversation from either form of export, whole or not at all. Calls that were open are closed and do
    * not run. Rejects with `invalid_history` if the export is empty or cut short, or holds a time before 2000 or more
    * than a year ahead.
+   *
+   * No copy has unfinished text, a parent or the tokens of deferred calls. An imported sub-agent's conversation takes
+   * the context of the imported one. It keeps its ID if that is free, and otherwise gets a new ID, which also replaces
+   * the old one in the copy's history. A large import is stored in parts, and appears only when it is whole.
    */
   async import(id: string, source: ExportedText, options: NewConversationOptions = {}): Promise<ConversationInfo> {
     const given = parseArgument('options', NewArguments, options);
@@ -282,6 +289,9 @@ export class Runtime implements RuntimeApi {
   /**
    * Copies a conversation under a new ID, up to box `at` or to its end. In the copy, calls that were open are closed
    * and do not run.
+   *
+   * A fork keeps the times, the settings and the instructions up to `at`. It keeps queued input only without `at`. It
+   * does not keep the usage, the message keys or the conversations of sub-agents.
    */
   async fork(id: string, newId: string, options: { readonly at?: number } = {}): Promise<ConversationInfo> {
     const description = await this.#find(id);

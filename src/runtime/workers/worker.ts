@@ -50,6 +50,13 @@ const Options = z.strictObject({ ...SharedOptions, store: StoreOption, concurren
 /**
  * Starts a worker, which runs remote tools for the servers that share its database. A worker needs no Codex and no
  * login. Rejects with `invalid_tool` if no tool is marked `remote` and no agent has a `tools` function.
+ *
+ * - If no worker has a call's tool, the call waits until one does. Its `timeoutMs` has not started yet.
+ * - If a worker dies, freezes or is cut off past its lease, a `rerun` tool is queued again, for up to three crashes. The
+ *   outcome of any other call is unknown, and a result that comes later is dropped.
+ * - If PostgreSQL is away when a tool ends, the worker keeps the result until it can store it.
+ * - If the worker lacks a hook that applies to a call, nothing runs and the error result says why. So give workers the
+ *   servers' `redact`, and the parents of their sub-agents.
  */
 export async function startWorker(options: WorkerOptions): Promise<Worker> {
   const {
