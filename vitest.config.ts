@@ -37,12 +37,22 @@ const MODES: Record<string, string> = {
   installed: 'test/installed/*.test.ts',
 };
 
+/** What `--mode versions` runs again on each other version of Node: both stores, and the main job from end to end. */
+const ON_EVERY_NODE = [
+  'src/store/**/*.test.ts',
+  'test/runtime/{library,scripts}.test.ts',
+  'test/durability/resuming.test.ts',
+  'test/clients/interface.test.ts',
+  'test/project/manual-operations.test.ts',
+  'test/tools/{mcp-proxy,pdf}.test.ts',
+];
+
 export default defineConfig(({ mode }) => ({
   test: {
     ...(mode in MODES
       ? { include: [MODES[mode]] }
       : {
-          include: ['{src,engine,test,web}/**/*.test.{ts,tsx}'],
+          include: mode === 'versions' ? ON_EVERY_NODE : ['{src,engine,test,web}/**/*.test.{ts,tsx}'],
           exclude: [...configDefaults.exclude, ...Object.values(MODES)],
         }),
     // Meanwhile signs in with these, so a developer's own key must reach no test and no process that a test starts.

@@ -20,7 +20,7 @@ const anchorsOf = (path: string) =>
       .replaceAll(' ', '-'),
   );
 
-test.each(['README.md', ...manual])('every link in %s leads to a file or a heading', (page) => {
+test.each(['README.md', 'CHANGELOG.md', ...manual])('every link in %s leads to a file or a heading', (page) => {
   const path = join(ROOT, page);
   const broken = linksOf(path).filter((link) => {
     const [file, anchor] = link.split('#');
@@ -41,9 +41,9 @@ test('the manual is under 130 KB', () => {
 
 test('a test runs the first example of every page that shows how to do something', () => {
   const cases = readdirSync(join(ROOT, 'test'), { recursive: true })
-    .filter((path) => /\bmanual-\w+\.test\.ts$/.test(path))
+    .filter((path) => /\b(?:manual-\w+\.test|local-models\/.*)\.ts$/.test(path))
     .map((path) => readFileSync(join(ROOT, 'test', path), 'utf8'))
     .join();
-  const untested = manual.filter((page) => !cases.includes(`'${page}':`));
+  const untested = manual.filter((page) => !cases.includes(`'${page}'`));
   expect(untested).toEqual(['docs/architecture.md', 'docs/glossary.md', 'docs/performance.md']);
 });

@@ -97,10 +97,15 @@ function checkOpenNotes(ledger: Ledger, history: readonly ChatBox[], due: readon
 export function checkSummaryPrompt(ledger: Ledger, thread: WatchedThread, prompt: string): void {
   const { history } = ledger;
   const from = coveredBy(history.findLast(isCheckpoint));
-  thread.submitted = headersIn(prompt).at(-1) ?? 0;
+  const goesOn = Number(/^\(Box (\d+) goes on\.\)$/m.exec(prompt)?.[1] ?? 0);
+  thread.submitted = headersIn(prompt).at(-1) ?? goesOn;
   const due = forModel(history.slice(from, thread.submitted)).filter((box) => !isCheckpoint(box));
-  const hasBoxes = comparable(prompt).includes(due.map((box) => shown(ledger, box)).join('\n'));
-  const hasLastSummary = !from || prompt.includes(`summary through ${from}>`);
+  const [first = '', ...rest] = due.map((box) => shown(ledger, box));
+  // A box that is too large for one request begins in a request of its own, and goes on in the next.
+  const isSpread = goesOn ? due[0]?.id === goesOn : rest.length === 0 && first.length > 1000;
+  const parts = isSpread ? (goesOn ? rest : [first.slice(0, 1000)]) : [first, ...rest];
+  const hasBoxes = comparable(prompt).includes(parts.join('\n'));
+  const hasLastSummary = !(goesOn || from) || prompt.includes(`summary through ${goesOn || from}>`);
   const problem = `a summary was asked for without all of boxes 1 to ${thread.submitted}.`;
   ledger.require(hasBoxes && hasLastSummary, 'checkpoint', problem);
 }
