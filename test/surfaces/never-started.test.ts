@@ -37,7 +37,13 @@ describe.each([
     expect(rawOutput).toMatchObject({ ending, neverStarted: true });
   });
 
-  test("is an error in useChat, with the result's text", () => {
-    expect(toolPartOf(call)).toMatchObject({ state: 'output-error', errorText: text });
+  test('is an error in useChat, which says so', () => {
+    expect(toolPartOf(call)).toMatchObject({ state: 'output-error', errorText: label });
+  });
+
+  test('shows what the model is told on no surface', () => {
+    const log = new Log();
+    for (const change of changes) log.show(change);
+    expect(JSON.stringify([log.render(80), callProgress(call, undefined), toolPartOf(call)])).not.toContain(text);
   });
 });

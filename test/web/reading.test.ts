@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { newBox } from '../../src/boxes/box.js';
 import { pause, say } from '../../src/testing/index.js';
 import { TOKEN } from '../support/server.js';
 import { openTab, shareServer } from './support.js';
+import { asDrawn, openImported } from './text-support.js';
 
 const REPLIES = {
   'Explain.': 'See [the docs](https://example.com/docs).\n\n```js\nconst answer = "yes";\n```\n\nThat is all.',
@@ -16,31 +16,7 @@ const server = shareServer(({ message }) => [say(REPLIES[message]), pause(new Pr
 
 const open = (id) => openTab(server.url, `token=${TOKEN}&conversation=${id}`);
 
-async function openTexts(id, ...boxes) {
-  const lines = boxes.map(([type, text], index) => JSON.stringify({ id: index + 1, ...newBox(type, text) }));
-  await server.runtime.import(id, lines.join('\n'));
-  const tab = await open(id);
-  await tab.messages.getByRole('article').last().waitFor();
-  return tab;
-}
-
-/** An element's characters as they stand on the screen, from left to right. */
-function asDrawn(element) {
-  const characters = [];
-  const texts = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
-  while (texts.nextNode()) {
-    for (const [index, character] of texts.currentNode.data.split('').entries()) {
-      const range = new Range();
-      range.setStart(texts.currentNode, index);
-      range.setEnd(texts.currentNode, index + 1);
-      characters.push({ character, x: range.getBoundingClientRect().x });
-    }
-  }
-  return characters
-    .sort((a, b) => a.x - b.x)
-    .map(({ character }) => character)
-    .join('');
-}
+const openTexts = (id, ...boxes) => openImported(server, id, boxes);
 
 test('in Hebrew, a command keeps its order and a list its nesting', async () => {
   const { messages } = await openTexts(

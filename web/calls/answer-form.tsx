@@ -3,6 +3,7 @@ import type { Question } from '../../src/client/index.js';
 import { DECLINED, type FormField, formOf, typedValue } from '../../src/view/form.js';
 import { revealHidden } from '../../src/view/index.js';
 import { useRemembered } from '../ui/use-remembered.js';
+import { Lines } from '../ui/words.js';
 import { useSettled } from './settled.js';
 
 export type Outcome = { readonly result: unknown } | { readonly error: string };
@@ -41,8 +42,8 @@ export function AnswerForm({ id, question, undecided, onAnswer }: Props) {
   };
   return (
     <form class="answer" aria-label="Question">
-      <p class="question verbatim" dir="auto">
-        {revealHidden(text)}
+      <p class="question verbatim">
+        <Lines text={revealHidden(text)} />
       </p>
       {url !== undefined && <Link url={url} />}
       {fields.length > 0 && (

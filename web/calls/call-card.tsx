@@ -1,21 +1,19 @@
 import type { ComponentChildren } from 'preact';
 import { useMemo, useRef, useState } from 'preact/hooks';
 import type { DecideOptions } from '../../src/client/index.js';
-import { type Call, lastLine, revealHidden, type WholeCall } from '../../src/view/index.js';
+import { revealHidden, type WholeCall } from '../../src/view/index.js';
 import type { Actions } from '../conversation/actions.js';
 import { Attachment } from '../conversation/attachment.js';
-import { codeGist, scriptLine } from '../scripts/script-text.js';
-import { linkTo } from '../session.js';
-import { exactly, uncoloured } from '../ui/format.js';
+import { exactly } from '../ui/format.js';
 import { Icon } from '../ui/icon.js';
 import { useNow } from '../ui/use-now.js';
 import { useRemembered } from '../ui/use-remembered.js';
 import { AnswerForm, type Outcome } from './answer-form.js';
-import { fieldsOf, gist } from './arguments.js';
 import { CallDetails } from './call-details.js';
-import { CallIcon, type Look, NEEDS_ANSWER, timeOrState, useLook } from './call-look.js';
-import { changesGist } from './changes.js';
+import { latestOf, marksOf, placeholderOf, summaryOf } from './call-lines.js';
+import { CallIcon, timeOrState, useLook } from './call-look.js';
 import { type DecisionDraft, DecisionForm } from './decision.js';
+import { AskedBy, ChildFacts } from './sub-agent.js';
 import { TerminalInput } from './terminal-input.js';
 
 interface Props {
@@ -39,7 +37,9 @@ export function CallCard({ call, undecided, actions, quiet, children }: Props) {
   const open = chosen ?? (!quiet && asked.current !== undefined);
   const [draft, setDraft] = useRemembered<DecisionDraft>(`decision ${call.callId}`, { reason: '' });
   const now = useNow(look.tone === 'running', 100);
-  const summary = useMemo(() => summaryOf(call), [call.arguments, approval, result, script]);
+  const summary = useMemo(() => summaryOf(call), [call.arguments, approval, result, script, call.child]);
+  const latest = useMemo(() => latestOf(call), [result, call.output, call.progress.length]);
+  const dueAt = call.timer ? undefined : call.deferred?.dueAt;
   // Cancel, Approve and Deny disappear once used, so the keyboard's focus moves to the header first.
   const header = useRef<HTMLElement>(null);
   const cancel = () => {
@@ -59,16 +59,16 @@ export function CallCard({ call, undecided, actions, quiet, children }: Props) {
   return (
     <article class={`call is-${look.tone}`} aria-label={`Call of ${name}`} data-call={call.callId}>
       <details open={open} onToggle={({ currentTarget }) => currentTarget.open !== open && setChosen(!open)}>
-        <summary ref={header}>
+        {/* The second click on Cancel lands here once the button has gone. */}
+        {/* biome-ignore lint/a11y/noStaticElementInteractions: a summary is a button */}
+        <summary ref={header} onClick={(event) => event.detail > 1 && event.preventDefault()}>
           <CallIcon call={call} />
           <span class="call-name">{name}</span>
           <span class="call-gist">{summary !== question?.text || quiet ? summary : ''}</span>
           <span class="call-approved">{marksOf(call)}</span>
           <span class="call-time">{timeOrState(call, look, now)}</span>
           <Icon name="right" />
-          {!open && (quiet || !question) && (
-            <span class="call-latest">{uncoloured(latestOf(call)) || placeholderOf(call, look)}</span>
-          )}
+          {!open && (quiet || !question) && <span class="call-latest">{latest || placeholderOf(call, look)}</span>}
         </summary>
         {open && (
           <CallDetails call={call} asked={asked.current}>
@@ -99,8 +99,9 @@ export function CallCard({ call, undecided, actions, quiet, children }: Props) {
           onInput={(text) => actions.input(call, text)}
         />
       )}
-      {call.child !== undefined && <ChildLink label="Sub-agent" id={call.child} />}
-      {call.conversationId !== undefined && <ChildLink label="Asked by the sub-agent" id={call.conversationId} />}
+      {dueAt !== undefined && <p class="call-foot">Deadline: {exactly(dueAt)}</p>}
+      {call.child !== undefined && <ChildFacts call={call} id={call.child} open={open} />}
+      {call.conversationId !== undefined && <AskedBy id={call.conversationId} />}
       {call.files.length > 0 && (
         <div class="call-files">
           {call.files.map((file) => (
@@ -116,50 +117,4 @@ export function CallCard({ call, undecided, actions, quiet, children }: Props) {
       {children}
     </article>
   );
-}
-
-/** What tells a call from others of the same tool: the files that it changes, or else its arguments. */
-export function summaryOf({ result, approval, arguments: input, script, timer }: WholeCall): string {
-  if (timer) return `${gist(input)} ms`;
-  if (script) return codeGist(fieldsOf(input).find(({ name }) => name === 'code')?.value ?? '');
-  const changes = result?.changes ?? approval?.preview?.changes ?? [];
-  return changesGist({ changes, proposed: !result }) ?? gist(input);
-}
-
-function marksOf({ approved, result }: Call): string {
-  const marks = [
-    (approved || result?.decision?.approved) && 'Approved',
-    (result?.input ?? approved?.input) && 'Edited',
-    result?.reused && 'Reused',
-  ];
-  return marks.filter(Boolean).join(' · ');
-}
-
-function ChildLink({ label, id }: { label: string; id: string }) {
-  return (
-    <p class="call-child">
-      {label}: <a href={linkTo(id)}>{id}</a>
-    </p>
-  );
-}
-
-function latestOf({ result, output, progress, script }: Call): string {
-  if (script && result && !result.output) return scriptLine(result.text, result.status);
-  if (!result) return lastLine(output ?? progress.at(-1) ?? '');
-  return result.output ? lastLine(result.output) : (result.text.slice(0, 300).trim().split('\n')[0] ?? '');
-}
-
-function placeholderOf(
-  { result, approval, question, deferred, child, script, timer }: Call,
-  { tone, label }: Look,
-): string {
-  if (timer) return deferred?.dueAt === undefined ? 'A timer' : `A timer, until ${exactly(deferred.dueAt)}`;
-  if (result) return 'No output';
-  if (approval) return 'Open it to approve or deny';
-  if (question || label === NEEDS_ANSWER) return 'Waiting for an answer, below the last message';
-  if (script && tone === 'asking') return 'Waiting for approval, below the last message';
-  if (script && tone === 'deferred') return 'Waiting for its calls';
-  if (!deferred) return tone === 'running' ? 'Running…' : 'No result yet';
-  const waiting = child === undefined ? 'Waiting for its result' : 'Waiting for the sub-agent';
-  return deferred.dueAt === undefined ? waiting : `${waiting}, until ${exactly(deferred.dueAt)}`;
 }

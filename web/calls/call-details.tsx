@@ -1,16 +1,19 @@
 import { type ComponentChildren, Fragment } from 'preact';
 import { useMemo, useRef } from 'preact/hooks';
-import { type Call, revealHidden, type WholeCall } from '../../src/view/index.js';
+import { withoutChildId } from '../../src/boxes/child-text.js';
+import { type Call, resultText, revealHidden, type WholeCall } from '../../src/view/index.js';
 import { breakCodeLines } from '../../src/view/text/code-lines.js';
 import { sectionsOf } from '../scripts/script-text.js';
 import { exactly } from '../ui/format.js';
 import { LongText, useFirstPart } from '../ui/long-text.js';
 import { CodeBlock } from '../ui/markdown/code-block.js';
 import { fieldsOf } from './arguments.js';
+import { hasSections } from './call-lines.js';
 import { endingText } from './call-look.js';
 import { Changes } from './changes.js';
-import { decisionText } from './decision.js';
+import { decisionOf, decisionText } from './decision.js';
 import { Output } from './output.js';
+import { earlierRunsOf } from './runs.js';
 
 const FIRST_CODE_CHARS = 20_000;
 
@@ -27,7 +30,9 @@ export function CallDetails({ call, asked, children }: Props) {
   const { progress, result } = call;
   const { text: warning, changes: proposed } = asked?.preview ?? {};
   const changes = result?.changes ?? proposed;
-  const decision = decisionText(call);
+  const decision = decisionOf(call);
+  const cutOff = earlierRunsOf(call).map(exactly);
+  const messages = progress.map((message) => withoutChildId(call.child, message));
   return (
     <div class="call-details">
       {call.script ? (
@@ -41,10 +46,15 @@ export function CallDetails({ call, asked, children }: Props) {
       {call.approval?.dueAt !== undefined && (
         <p class="call-deadline">If nobody decides by {exactly(call.approval.dueAt)}, it is denied.</p>
       )}
-      {children || (decision && <p class="decision">{decision}</p>)}
+      {children || (decision && <p class="decision">{decisionText(decision)}</p>)}
       {result?.input && !call.script && <Arguments json={result.input} title="Edited, so it ran with" />}
       {result?.reused && <p class="decision">It did not run again: this is its result in an earlier script.</p>}
-      {progress.length > 0 && <Output title="Progress" text={progress.join('\n')} fromEnd />}
+      {cutOff.length > 0 && (
+        <p class="call-remark">
+          A restart cut off its {cutOff.length === 1 ? 'run' : 'runs'} of {cutOff.join('; ')}.
+        </p>
+      )}
+      {progress.length > 0 && <Output title="Progress" text={messages.join('\n')} fromEnd />}
       {call.script ? <ScriptOutcome call={call} /> : <Outcome call={call} />}
     </div>
   );
@@ -57,7 +67,7 @@ function Code({ json }: { json: string }) {
   const reuse = fieldNamed('reuse');
   return (
     <div class="script-code">
-      <CodeBlock text={part} language="javascript" />
+      <CodeBlock text={part} language="javascript" source={() => JSON.parse(json).code} />
       {more}
       {reuse && reuse !== 'null' && <p>It reuses the successful calls of the script in box {reuse}.</p>}
     </div>
@@ -84,8 +94,8 @@ function Arguments({ json, whole, title = 'Arguments' }: { json: string; whole?:
 /** What a script has printed keeps its element when the result comes, and so the reader's place. */
 function ScriptOutcome({ call }: { call: Call }) {
   const { result, output } = call;
-  const sections = useMemo(() => result && sectionsOf(result.text), [result]);
-  const printed = sections ? (result?.output ?? sections.printed) : output;
+  const sections = useMemo(() => (result && hasSections(result) ? sectionsOf(result.text) : undefined), [result]);
+  const printed = result?.output ?? sections?.printed ?? output;
   return (
     <>
       {printed && <Output title="Printed" text={printed} fromEnd />}
@@ -97,6 +107,7 @@ function ScriptOutcome({ call }: { call: Call }) {
           fromEnd={false}
         />
       )}
+      {result && !sections && <p class="call-remark">{endingText(call)}</p>}
     </>
   );
 }
@@ -109,10 +120,11 @@ function Outcome({ call }: { call: Call }) {
   if (result?.ending === 'denied' && result.decision) return null;
   if (!result) return output ? <Output title="Output" text={output} fromEnd /> : null;
   const ending = endingText(call);
+  const done = call.child === undefined ? 'Result' : 'Answer';
   return (
     <Output
-      title={result.output ? `${ending}. Its output so far` : result.ending === 'done' ? 'Result' : ending}
-      text={result.output ?? (result.text || 'No output')}
+      title={result.output ? `${ending}. Its output so far` : result.ending === 'done' ? done : ending}
+      text={withoutChildId(call.child, resultText(result)) || 'No output'}
       fromEnd={wasLive.current || result.ending !== 'done'}
     />
   );

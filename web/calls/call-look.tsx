@@ -1,9 +1,10 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
-import { type Call, durationOf, endingLabel } from '../../src/view/index.js';
+import { type Call, durationOf, endingLabel, isQueued } from '../../src/view/index.js';
 import { awaitedBy } from '../scripts/open-calls.js';
 import { duration } from '../ui/format.js';
 import { Icon, type IconName } from '../ui/icon.js';
+import { runStartOf } from './runs.js';
 
 /** Whether the page can see a process at work on the conversation. Without one, it cannot say that a call runs. */
 export type Contact = 'live' | 'lost' | 'paused';
@@ -18,7 +19,8 @@ export interface Look {
 
 export const NEEDS_ANSWER = 'Needs an answer';
 
-export function useLook({ result, approval, question, deferred, script }: Call): Look {
+export function useLook(call: Call): Look {
+  const { result, approval, question, deferred, script } = call;
   const contact = useContext(ContactContext);
   if (result) {
     const label = endingLabel(result);
@@ -33,12 +35,8 @@ export function useLook({ result, approval, question, deferred, script }: Call):
   if (deferred || awaited) return { tone: 'deferred', icon: 'clock', label: 'Waiting' };
   if (contact === 'lost') return { tone: 'quiet', icon: 'question', label: 'No connection' };
   if (contact === 'paused') return { tone: 'quiet', icon: 'question', label: 'Not running' };
+  if (isQueued(call)) return { tone: 'deferred', icon: 'clock', label: 'Queued' };
   return { tone: 'running', icon: 'spinner', label: 'Running' };
-}
-
-/** When a call's tool started. A wait for approval comes before that. */
-export function runStartOf({ result, approved, startedAt }: Call): number | undefined {
-  return result?.startedAt ?? approved?.startedAt ?? startedAt;
 }
 
 /** How long a call's tool has run, or the call's state in words where a length would mislead or is not known. */

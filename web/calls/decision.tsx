@@ -1,8 +1,9 @@
 import { useMemo, useState } from 'preact/hooks';
 import { messageOf } from '../../src/base/errors.js';
-import type { DecideOptions } from '../../src/client/index.js';
+import type { DecideOptions, Decision } from '../../src/client/index.js';
 import { editableFields, withEdits } from '../../src/view/edit.js';
 import type { Call } from '../../src/view/index.js';
+import { useRight } from '../rights.js';
 import { EditFields, type Edits } from './edit-fields.js';
 import { useSettled } from './settled.js';
 
@@ -29,6 +30,7 @@ export function DecisionForm({ input, undecided, draft, onDraft, allOf, onDecide
   const button = useSettled(undecided);
   const [problem, setProblem] = useState<string>();
   const canEdit = useMemo(() => editableFields(input).length > 0, [input]);
+  const mayDecide = useRight('decide');
   const decide = (approved: boolean, all?: boolean) => {
     try {
       const edited = approved && edits?.size ? withEdits(input, edits) : undefined;
@@ -38,6 +40,7 @@ export function DecisionForm({ input, undecided, draft, onDraft, allOf, onDecide
       setProblem(messageOf(error));
     }
   };
+  if (!mayDecide) return <p class="decision">Waiting for somebody who may approve or deny it.</p>;
   return (
     <form class="decision" onSubmit={(event) => event.preventDefault()}>
       {edits && <EditFields input={input} edits={edits} onEdits={(next) => onDraft({ reason, edits: next })} />}
@@ -82,10 +85,12 @@ export function DecisionForm({ input, undecided, draft, onDraft, allOf, onDecide
   );
 }
 
-/** Such as `Denied by ana: Not today.`, if the call was approved or denied. */
-export function decisionText({ result, approved }: Call): string | undefined {
-  const decision = result?.decision ?? (approved && { ...approved, approved: true });
-  if (!decision) return undefined;
-  const { by, reason } = decision;
-  return `${decision.approved ? 'Approved' : 'Denied'}${by ? ` by ${by}` : ''}${reason ? `: ${reason}` : ''}`;
+/** The answer to a call's request for approval, if it has had one. */
+export function decisionOf({ result, approved }: Call): Decision | undefined {
+  return result?.decision ?? (approved && { ...approved, approved: true });
+}
+
+/** Such as `Denied by ana: Not today.` */
+export function decisionText({ approved, by, reason }: Decision): string {
+  return `${approved ? 'Approved' : 'Denied'}${by ? ` by ${by}` : ''}${reason ? `: ${reason}` : ''}`;
 }

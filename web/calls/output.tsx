@@ -1,5 +1,6 @@
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { count, uncoloured } from '../ui/format.js';
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { asOnScreen } from '../../src/view/text/screen.js';
+import { count } from '../ui/format.js';
 
 /** More than a command's whole result. A tool can return millions of characters, which would freeze the layout. */
 const FIRST_CHARS = 30_000;
@@ -13,7 +14,8 @@ interface Props {
 }
 
 /** A tool's text. A log follows its end, and stands still for as long as the reader has scrolled back in it. */
-export function Output({ title, text, fromEnd }: Props) {
+export function Output({ title, text: written, fromEnd }: Props) {
+  const text = useMemo(() => asOnScreen(written), [written]);
   const box = useRef<HTMLPreElement>(null);
   const [held, setHeld] = useState<string>();
   const [room, setRoom] = useState(FIRST_CHARS);
@@ -40,7 +42,7 @@ export function Output({ title, text, fromEnd }: Props) {
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keys scroll it */}
       <pre ref={box} tabIndex={0} onScroll={onScroll}>
         {fromEnd && more}
-        {uncoloured(shown)}
+        {shown}
         {!fromEnd && more}
       </pre>
       {whole !== text && (

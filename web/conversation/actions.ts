@@ -1,5 +1,6 @@
 import type { Call, ConversationApi, DecideOptions } from '../../src/client/index.js';
 import { existing, explain, fileIn, mayPass } from '../api.js';
+import { once } from '../calls/once.js';
 import { download } from '../ui/download.js';
 
 export type Actions = ReturnType<typeof actionsOn>;
@@ -26,19 +27,31 @@ export function actionsOn(
     work.catch((error: unknown) => report(problemOf(error))).finally(done);
   };
   const command = (run: (chat: ConversationApi) => Promise<unknown>) => attempt(existing(id).then(run));
-  const inTime = (verb: string, text: string, run: (chat: ConversationApi) => Promise<boolean>) =>
-    command(async (chat) => (await run(chat)) || report({ title: `Too late to ${verb}`, text }));
+  const inTime = (verb: string, text: string, what: unknown[], run: (chat: ConversationApi) => Promise<boolean>) =>
+    command(
+      async (chat) =>
+        (await once([id, verb, ...what], () => run(chat))) || report({ title: `Too late to ${verb}`, text }),
+    );
   return {
     id,
     retry: () => command((chat) => chat.retry()),
     /** The key makes one message of a double click. */
     goOn: (afterBoxId: number) => command((chat) => chat.send('Go on.', { key: `go-on-${afterBoxId}` })),
-    cancel: ({ callId, name }: Call) => inTime('cancel', `${name} had already ended.`, (chat) => chat.cancel(callId)),
-    answer: ({ callId, name }: Call, outcome: Parameters<ConversationApi['resolve']>[1]) =>
-      inTime('answer', `${name} had already been answered, or had ended.`, (chat) => chat.resolve(callId, outcome)),
+    cancel: ({ callId, name }: Call) =>
+      inTime('cancel', `${name} had already ended.`, [callId], (chat) => chat.cancel(callId)),
+    answer: ({ callId, name, question }: Call, outcome: Parameters<ConversationApi['resolve']>[1]) =>
+      inTime(
+        'answer',
+        `${name} had already been answered, or had ended.`,
+        [callId, question?.repeat, outcome],
+        (chat) => chat.resolve(callId, outcome),
+      ),
     decide: ({ callId, name }: Call, approved: boolean, reason?: string, options?: DecideOptions) =>
-      inTime(approved ? 'approve' : 'deny', `${name} had already been decided, or had ended.`, (chat) =>
-        chat.decide(callId, approved, reason, options),
+      inTime(
+        approved ? 'approve' : 'deny',
+        `${name} had already been decided, or had ended.`,
+        [callId, reason, options],
+        (chat) => chat.decide(callId, approved, reason, options),
       ),
     /** Resolves with whether it was typed. */
     input({ callId }: Call, text: string) {

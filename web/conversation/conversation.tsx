@@ -8,6 +8,7 @@ import { draftOf, isEmpty } from '../compose/drafts.js';
 import { sendDraft, starts, storedOf } from '../compose/outbox.js';
 import { askToStop } from '../compose/stops.js';
 import { placeOf, WaitingMessages } from '../compose/waiting-messages.js';
+import { useRight } from '../rights.js';
 import { countOpen } from '../scripts/open-calls.js';
 import { useStoreDown } from '../store-health.js';
 import { Timeline } from '../timeline/timeline.js';
@@ -42,6 +43,7 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
   const { page, connection, info } = useConversation(id, starting);
   const [problem, setProblem] = useState<Problem>();
   const [raw, setRaw] = useState(false);
+  const mayReadInstructions = useRight('instructions');
   const [instructionsAt, setInstructionsAt] = useState<number>();
   const [reveal, setReveal] = useState<Reveal>();
   const status = connection === 'missing' ? undefined : page.view.status;
@@ -102,12 +104,14 @@ export function Conversation({ id, listed, menu, onChange }: Props) {
         </Heading>
         {status && (
           <>
-            <IconButton
-              icon="file"
-              label="Instructions"
-              disabled={page.view.lastBoxId === 0}
-              onClick={() => setInstructionsAt(page.view.lastBoxId)}
-            />
+            {mayReadInstructions && (
+              <IconButton
+                icon="file"
+                label="Instructions"
+                disabled={page.view.lastBoxId === 0}
+                onClick={() => setInstructionsAt(page.view.lastBoxId)}
+              />
+            )}
             {(listed ?? info)?.parent === undefined && <WorkspaceChanges id={id} />}
             <IconButton icon="boxes" label="Raw boxes" pressed={raw} onClick={() => setRaw(!raw)} />
             <IconButton icon="download" label="Export" once onClick={manage.export} />

@@ -3,7 +3,9 @@ import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { ConversationInfo } from '../../src/client/index.js';
 import { describeIfThere } from '../list/listing.js';
 import { linkTo } from '../session.js';
+import { directionOf } from '../ui/direction.js';
 import { IconButton } from '../ui/icon.js';
+import { Words } from '../ui/words.js';
 
 interface Props {
   readonly title: string;
@@ -28,8 +30,8 @@ export function Heading({ title, info, onRename, children }: Props) {
   return (
     <div class="heading">
       <div ref={line} class="title-line">
-        <h1 title={info?.id} class={editing ? 'unseen' : undefined}>
-          {title}
+        <h1 title={info?.id} class={editing ? 'unseen' : undefined} dir={directionOf(title)}>
+          <Words text={title} dir={directionOf(title)} />
         </h1>
         {editing && <TitleField title={title} onSave={save} onCancel={close} />}
         {onRename && <IconButton icon="pencil" label="Rename" onClick={() => setEditing(true)} />}

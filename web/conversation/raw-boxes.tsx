@@ -1,4 +1,5 @@
 import type { ChatBox } from '../../src/index.js';
+import { useRight } from '../rights.js';
 import { IconButton } from '../ui/icon.js';
 import { LongText } from '../ui/long-text.js';
 import { type Reveal, Scroller } from '../ui/scroller/scroller.js';
@@ -28,12 +29,15 @@ export function RawBoxes({ page, actions, reveal, onInstructions }: Props) {
 }
 
 function RawBox({ box, actions, onInstructions }: { box: ChatBox } & Pick<Props, 'actions' | 'onInstructions'>) {
+  const mayReadInstructions = useRight('instructions');
   return (
     <article class="box" aria-label={`Box ${box.id}`}>
       <header>
         <span>{box.id}</span>
         <strong>{box.type}</strong>
-        <IconButton icon="file" label="Instructions at this box" onClick={() => onInstructions(box.id)} />
+        {mayReadInstructions && (
+          <IconButton icon="file" label="Instructions at this box" onClick={() => onInstructions(box.id)} />
+        )}
         <IconButton icon="fork" label="Fork from here" once onClick={() => actions.fork(box.id)} />
       </header>
       <pre>

@@ -15,6 +15,8 @@ import { type Reveal, Scroller } from '../ui/scroller/scroller.js';
 import type { Actions } from './actions.js';
 import { Approvals, undecidedIn } from './approvals.js';
 import { Attachment } from './attachment.js';
+import { CopyReply } from './copy-reply.js';
+import { Note } from './note.js';
 import type { PageView } from './page-view.js';
 
 interface Props {
@@ -64,6 +66,7 @@ function MemoisedRow(props: Props & { entry?: Entry }) {
     call?.approval,
     call?.question,
     call?.approved,
+    call?.delayed,
     call?.deferred,
     undecided,
     call?.result,
@@ -119,9 +122,11 @@ function Row({ entry, page, undecided, actions, reveal, onReveal }: Props & { en
       );
     case 'search':
     case 'note':
-      return <Note title={entry.box.type} text={entry.box.contents} open />;
+      return <Note title={entry.box.type} text={entry.box.contents} />;
     case 'checkpoint':
-      return <Note title={`Summary of boxes 1 to ${entry.checkpoint.through}`} text={entry.checkpoint.summary} />;
+      return (
+        <Note title={`Summary of boxes 1 to ${entry.checkpoint.through}`} text={entry.checkpoint.summary} folded />
+      );
     default: {
       const { kind, box, at } = entry;
       const fork = () => {
@@ -144,21 +149,11 @@ function Row({ entry, page, undecided, actions, reveal, onReveal }: Props & { en
           <div class="beside" title={exactly(at)}>
             <IconButton icon="fork" label="Fork from here" once onClick={fork} />
           </div>
+          {kind === 'agent' && <CopyReply text={box.contents} />}
         </article>
       );
     }
   }
-}
-
-function Note({ title, text, open }: { title: string; text: string; open?: boolean }) {
-  return (
-    <details class="note" open={open}>
-      <summary>{title}</summary>
-      <div class="verbatim">
-        <LongText text={text} />
-      </div>
-    </details>
-  );
 }
 
 /** The calls of scripts and of children have no row of their own. */

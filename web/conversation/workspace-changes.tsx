@@ -3,6 +3,7 @@ import { hasCode } from '../../src/base/errors.js';
 import { type PlanUndoOptions, revealHidden, type UndoPlan, type WorkspaceDiff } from '../../src/client/index.js';
 import { existing, explain } from '../api.js';
 import { Changes } from '../calls/changes.js';
+import { useRight } from '../rights.js';
 import { IconButton } from '../ui/icon.js';
 
 const ACTIONS = { restore: 'Restore', recreate: 'Recreate', delete: 'Delete' } as const;
@@ -28,6 +29,7 @@ export function WorkspaceChanges({ id }: { id: string }) {
 function ChangesDialog({ id, onClose }: { id: string; onClose: () => void }) {
   const dialog = useRef<HTMLDialogElement>(null);
   const undoButton = useRef<HTMLButtonElement>(null);
+  const mayUndo = useRight('undo');
   const isBusy = useRef(false);
   const [diff, setDiff] = useState<WorkspaceDiff>();
   const [offer, setOffer] = useState<Offer>();
@@ -79,12 +81,16 @@ function ChangesDialog({ id, onClose }: { id: string; onClose: () => void }) {
     <dialog ref={dialog} class="workspace-changes" aria-label="Changed files" onClose={onClose}>
       <header>
         <h2>Changed files</h2>
-        <button ref={undoButton} type="button" class="button small" onClick={() => ask({})}>
-          Undo…
-        </button>
-        <button type="button" class="button small" onClick={() => ask({ redo: true })}>
-          Redo…
-        </button>
+        {mayUndo && (
+          <>
+            <button ref={undoButton} type="button" class="button small" onClick={() => ask({})}>
+              Undo…
+            </button>
+            <button type="button" class="button small" onClick={() => ask({ redo: true })}>
+              Redo…
+            </button>
+          </>
+        )}
         <IconButton icon="cross" label="Close" onClick={() => dialog.current?.close()} />
       </header>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keys must reach it. */}

@@ -2,9 +2,11 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { ConversationInfo } from '../../src/client/index.js';
 import { useUnsent } from '../compose/outbox.js';
 import { linkTo } from '../session.js';
+import { directionOf } from '../ui/direction.js';
 import { exactly, when } from '../ui/format.js';
 import { Icon } from '../ui/icon.js';
 import { StateLabel } from '../ui/state-label.js';
+import { Words } from '../ui/words.js';
 import { ForkPoint } from './fork-point.js';
 import type { Conversations } from './use-conversations.js';
 
@@ -59,7 +61,9 @@ function Row({ id, title, info, unsent, isCurrent }: Item & { isCurrent: boolean
   return (
     <li>
       <a href={linkTo(id)} title={id} aria-current={isCurrent ? 'page' : undefined}>
-        <span class="title">{title || id}</span>
+        <span class="title" dir={directionOf(title)}>
+          <Words text={title || id} dir={directionOf(title)} />
+        </span>
         <span class="marks">
           {unsent ? (
             <span class="state is-error">Not sent</span>

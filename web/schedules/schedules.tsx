@@ -2,6 +2,7 @@ import { useEffect, useState } from 'preact/hooks';
 import type { ScheduleInfo } from '../../src/client/index.js';
 import { lastText, nextText, timingText } from '../../src/interface/schedule-text.js';
 import { client, explain } from '../api.js';
+import { useRight } from '../rights.js';
 import { linkTo } from '../session.js';
 import { contextText } from '../ui/format.js';
 import { sleep, whileVisible } from '../ui/while-visible.js';
@@ -39,6 +40,7 @@ export function SchedulesView() {
 
 function Schedule({ schedule, onChange }: { schedule: ScheduleInfo; onChange: () => void }) {
   const { id, message, conversation, agent, last, held, byModel } = schedule;
+  const mayChange = useRight('schedule');
   const owner = contextText(schedule.context);
   const [failure, setFailure] = useState<string>();
   const change = (work: Promise<boolean>) => {
@@ -52,14 +54,16 @@ function Schedule({ schedule, onChange }: { schedule: ScheduleInfo; onChange: ()
     <article aria-label={`Schedule ${id}`}>
       <header>
         <h2 class="verbatim">{id}</h2>
-        {held === 'restored' && (
+        {mayChange && held === 'restored' && (
           <button type="button" class="button small primary" onClick={() => change(client.releaseSchedule(id))}>
             Release
           </button>
         )}
-        <button type="button" class="button small" onClick={remove}>
-          Remove
-        </button>
+        {mayChange && (
+          <button type="button" class="button small" onClick={remove}>
+            Remove
+          </button>
+        )}
       </header>
       <p class="verbatim">{message.length > MESSAGE_CHARS ? `${message.slice(0, MESSAGE_CHARS)}…` : message}</p>
       <dl>

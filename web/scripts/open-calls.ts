@@ -1,4 +1,5 @@
 import type { OpenCall } from '../../src/index.js';
+import { isQueued } from '../../src/view/index.js';
 
 interface MayWait {
   readonly approval?: object;
@@ -21,7 +22,12 @@ export function awaitedBy(open: Iterable<MayWait>): Awaited | undefined {
 }
 
 /** How the calls of a status stand. A script and its calls count as one. */
-export function countOpen(calls: readonly OpenCall[]): { running: number; waiting: number; asks?: Awaited } {
+export function countOpen(calls: readonly OpenCall[]): {
+  running: number;
+  queued: number;
+  waiting: number;
+  asks?: Awaited;
+} {
   const ofScripts = new Map<string | undefined, OpenCall[]>();
   const counted: OpenCall[] = [];
   // A status lists a script before its calls.
@@ -31,5 +37,6 @@ export function countOpen(calls: readonly OpenCall[]): { running: number; waitin
   }
   const waiting = counted.filter((call) => awaitedBy(ofScripts.get(call.callId) ?? [call])).length;
   const asks = awaitedBy(calls.filter(({ approval, question }) => approval ?? question));
-  return { running: counted.length - waiting, waiting, asks };
+  const queued = counted.filter((call) => !call.script && isQueued(call)).length;
+  return { running: counted.length - waiting - queued, queued, waiting, asks };
 }

@@ -1,8 +1,11 @@
 import { useMemo } from 'preact/hooks';
 import { revealHidden, type WholeCall } from '../../src/view/index.js';
-import { summaryOf } from '../calls/call-card.js';
-import { runStartOf, timeOrState, useLook } from '../calls/call-look.js';
+import { summaryOf } from '../calls/call-lines.js';
+import { timeOrState, useLook } from '../calls/call-look.js';
 import { serverNow } from '../ui/server-clock.js';
+import { spansOfCall } from './call-spans.js';
+
+const TITLES = { undecided: 'The wait for approval', 'cut-off': 'A run that was cut off', run: undefined };
 
 /** Where a span of time lies on the axis. */
 export type Place = (from: number, to?: number) => { left: string; width?: string };
@@ -14,14 +17,11 @@ interface Props {
 }
 
 export function Lane({ call, place, onPick }: Props) {
-  const { startedAt, approval, approved, result } = call;
+  const { approval, result } = call;
   const name = revealHidden(call.name);
   const look = useLook(call);
-  const summary = useMemo(() => summaryOf(call), [call, approval, result, call.script]);
+  const summary = useMemo(() => summaryOf(call), [call, approval, result, call.script, call.child]);
   const now = serverNow();
-  const end = result?.endedAt ?? result?.at ?? now;
-  const neverRan = approval !== undefined || result?.ending === 'denied' || result?.neverStarted;
-  const from = neverRan ? end : (runStartOf(call) ?? startedAt);
   const isChild = call.child !== undefined;
   return (
     <button
@@ -35,11 +35,9 @@ export function Lane({ call, place, onPick }: Props) {
         {summary}
       </span>
       <span class="track">
-        {(approval || approved || result?.decision) && (
-          <i class="bar undecided" style={place(startedAt, from)} title="The wait for approval" />
-        )}
-        {/* If nobody knows when a call ended, its bar only marks the start. */}
-        {!neverRan && <i class="bar" style={place(from, result?.ending === 'unknown' ? from : end)} />}
+        {spansOfCall(call, now).map(({ kind, from, to }, key) => (
+          <i key={key} class={`bar ${kind}`} style={place(from, to)} title={TITLES[kind]} />
+        ))}
       </span>
       <span class="lane-time">{result?.neverStarted ? 'Never started' : timeOrState(call, look, now)}</span>
     </button>

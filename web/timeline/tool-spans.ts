@@ -1,5 +1,5 @@
 import type { Call } from '../../src/view/index.js';
-import { runStartOf } from '../calls/call-look.js';
+import { spansOfCall } from './call-spans.js';
 
 /** An axis has this many slots, which bounds the bars of a lane however many calls it stands for. */
 const SLOTS = 200;
@@ -24,15 +24,11 @@ export function spansOf(calls: readonly Call[], start: number, length: number): 
       slots[slot] = Math.max(slots[slot] ?? 0, rank);
   };
   for (const call of calls) {
-    const { startedAt = start, approval, approved, result } = call;
+    const { result } = call;
     // A reused result has the time of the earlier call.
     if (result?.reused) continue;
-    const to = result?.endedAt ?? result?.at ?? end;
-    const neverRan = approval !== undefined || result?.ending === 'denied' || result?.neverStarted;
-    const from = neverRan ? to : (runStartOf(call) ?? startedAt);
-    if (approval || approved || result?.decision) mark('asking', startedAt, from);
-    if (!neverRan)
-      mark(!result || result.ending === 'done' ? 'ok' : 'error', from, result?.ending === 'unknown' ? from : to);
+    const ran = !result || result.ending === 'done' ? 'ok' : 'error';
+    for (const { kind, from, to } of spansOfCall(call, end)) mark(kind === 'undecided' ? 'asking' : ran, from, to);
   }
   const spans: Span[] = [];
   const timeAt = (slot: number) => start + (slot * length) / SLOTS;

@@ -36,8 +36,3 @@ export function contextText(context: object): string {
   const fields = Object.entries(context).map(([name, value]) => `${name}: ${JSON.stringify(value)}`);
   return fields.join(', ').slice(0, 200);
 }
-
-/** A tool's output without a terminal's colour codes. The raw boxes keep them. */
-export function uncoloured(text: string): string {
-  return text.replace(/[^\P{Cc}\s]\[[\d;]*m/gu, '');
-}

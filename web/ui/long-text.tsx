@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks';
 import { count } from './format.js';
-import { Words } from './words.js';
+import { Lines } from './words.js';
 
 const FIRST_CHARS = 10_000;
 
@@ -9,7 +9,7 @@ export function LongText({ text }: { text: string }) {
   const { part, more } = useFirstPart(text, FIRST_CHARS);
   return (
     <>
-      <Words text={part} />
+      <Lines text={part} />
       {more}
     </>
   );

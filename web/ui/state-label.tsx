@@ -3,7 +3,7 @@ import { countOpen } from '../scripts/open-calls.js';
 
 function describe({ state, retry, calls }: ConversationStatus, paused: boolean): [look: string, label: string] {
   if (state === 'stalled') return ['error', 'Stalled'];
-  const { running, waiting, asks } = countOpen(calls);
+  const { running, queued, waiting, asks } = countOpen(calls);
   if (asks) return ['asking', asks === 'approval' ? 'Needs approval' : 'Needs an answer'];
   if (state === 'quiet') return ['quiet', 'Quiet'];
   if (paused) return ['quiet', 'Paused'];
@@ -11,6 +11,7 @@ function describe({ state, retry, calls }: ConversationStatus, paused: boolean):
   const parts = [
     ...(state === 'running' ? ['Working'] : []),
     ...(running > 0 ? [`${running} ${running === 1 ? 'tool' : 'tools'} running`] : []),
+    ...(queued > 0 ? [`${queued} queued`] : []),
     ...(waiting > 0 ? [`${waiting} ${waiting === 1 ? 'result' : 'results'} to come`] : []),
   ];
   if (state === 'running') return ['writing', parts.join(', ')];

@@ -1,24 +1,32 @@
 import { useRef } from 'preact/hooks';
+import { directionOf, hasRightToLeft, splitAtLatinRuns } from './direction.js';
 
-const RIGHT_TO_LEFT = '[\\p{sc=Hebrew}\\p{sc=Arabic}\\p{sc=Syriac}\\p{sc=Thaana}\\p{sc=Nko}]';
-/** The rest of a line whose first letter is of such a script. */
-const RIGHT_TO_LEFT_LINE = new RegExp(`(?<=^[^\\p{L}\\n]{0,80})(${RIGHT_TO_LEFT}.*)`, 'mu');
-/** ASCII words in a row, less the punctuation that belongs to the sentence around them. */
-const COMMAND = /((?:(?<= )[-./~$`]{1,4})?[a-z](?:[ -~]*(?:[\w/`]|\(\)))?)/i;
-
-export function startsRightToLeft(text: string): boolean {
-  return RIGHT_TO_LEFT_LINE.test(text.match(/\p{L}/u)?.[0] ?? '');
+/** Plain text, each of whose lines runs in the direction of most of its words. */
+export function Lines({ text }: { text: string }) {
+  if (!hasRightToLeft(text)) return <Growing text={text} />;
+  const lines = text.split(/(?<=\n)/).map((line, key) => {
+    if (!hasRightToLeft(line)) return line;
+    const dir = directionOf(line);
+    return (
+      <span key={key} class="line" dir={dir}>
+        <Words text={line} dir={dir} />
+      </span>
+    );
+  });
+  return <>{lines}</>;
 }
 
-/**
- * Plain text. In a line that runs from right to left, a command such as `./build.sh --fast` keeps its own order.
- * `rightToLeft` says that the whole text is part of such a line.
- */
-export function Words({ text, rightToLeft }: { text: string; rightToLeft?: boolean }) {
-  const parts = (rightToLeft ? ['', text] : text.split(RIGHT_TO_LEFT_LINE)).flatMap((part, index) => {
-    if (index % 2 === 0) return <Growing text={part} />;
-    return part.split(COMMAND).map((run, at) => (at % 2 === 0 ? <Growing text={run} /> : <bdi dir="ltr">{run}</bdi>));
-  });
+/** A part of a line that runs in the direction `dir`. From right to left, `C++` or `./build.sh --fast` keeps its own order. */
+export function Words({ text, dir }: { text: string; dir: 'ltr' | 'rtl' }) {
+  const parts = (dir === 'rtl' ? splitAtLatinRuns(text) : [text]).map((part, key) =>
+    key % 2 === 0 ? (
+      <Growing key={key} text={part} />
+    ) : (
+      <span key={key} class="latin-run">
+        <Growing text={part} />
+      </span>
+    ),
+  );
   return <>{parts}</>;
 }
 

@@ -1,13 +1,21 @@
-import { useEffect, useMemo, useState } from 'preact/hooks';
+import { useMemo } from 'preact/hooks';
+import { lazyModule } from '../lazy-module.js';
+import { useCopy } from '../use-copy.js';
 import { Growing } from '../words.js';
 
-type Highlighter = typeof import('./highlight.js');
+/** The grammars are about as large as the rest of the page. */
+const useHighlighter = lazyModule(() => import('./highlight.js'));
 
-let loaded: Highlighter | undefined;
+interface Props {
+  /** What is shown, which may be only the start of the code. */
+  readonly text: string;
+  readonly language: string;
+  /** All of the code, as it was written. */
+  readonly source: () => string;
+}
 
-export function CodeBlock({ text, language }: { text: string; language: string }) {
-  const [copied, setCopied] = useState(false);
-  const copy = () => navigator.clipboard.writeText(text).then(() => setCopied(true));
+export function CodeBlock({ text, language, source }: Props) {
+  const { copy, outcome } = useCopy(source);
   const highlighter = useHighlighter(language !== '');
   const spans = useMemo(() => highlighter?.highlight(text, language), [highlighter, text, language]);
   return (
@@ -15,8 +23,8 @@ export function CodeBlock({ text, language }: { text: string; language: string }
       <figcaption>
         <span>{language}</span>
         {isSecureContext && (
-          <button type="button" onClick={copy} onBlur={() => setCopied(false)}>
-            {copied ? 'Copied' : 'Copy'}
+          <button type="button" onClick={copy}>
+            {outcome ?? 'Copy'}
           </button>
         )}
       </figcaption>
@@ -26,21 +34,4 @@ export function CodeBlock({ text, language }: { text: string; language: string }
       </pre>
     </figure>
   );
-}
-
-/** The grammars are about as large as the rest of the page, so they load when code first needs them. */
-function useHighlighter(needed: boolean): Highlighter | undefined {
-  const [highlighter, setHighlighter] = useState(loaded);
-  useEffect(() => {
-    if (!needed || highlighter) return;
-    import('./highlight.js').then(
-      (module) => {
-        loaded = module;
-        setHighlighter(module);
-      },
-      // The code can be read without colours.
-      () => undefined,
-    );
-  }, [needed]);
-  return highlighter;
 }

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
+import { Screen } from '../../../view/text/screen.js';
 import { BinaryFilter } from './binary-filter.js';
-import { Screen } from './screen.js';
 
 const HEAD_CHARS = 8_000;
 const TAIL_CHARS = 16_000;

@@ -1,4 +1,4 @@
-import { Screen } from './screen.js';
+import { Screen } from '../../../view/text/screen.js';
 
 const SILENCE_MS = 500;
 /** A line that has ended is less likely to be a prompt. */

@@ -1,4 +1,4 @@
-import { Screen } from './screen.js';
+import { Screen } from '../../../view/text/screen.js';
 
 export const TYPED = '[typed by the user]';
 

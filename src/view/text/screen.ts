@@ -10,6 +10,7 @@ const CONTROL = new RegExp(
   `${ESC}\\[([0-?]*)[ -/]*([@-~])|${ESC}\\][^${BELL}${ESC}\n]*(?:${BELL}|${ESC}\\\\)|${ESC}[ -/]*[0-~]|[\r\n\b${BELL}${ESC}]`,
   'g',
 );
+const REDRAWS = new RegExp(`[${ESC}\b]|\r(?!\n)`);
 const UNFINISHED = new RegExp(`${ESC}(?:\\[[0-?]*[ -/]*|\\][^${BELL}${ESC}\n]*${ESC}?|[ -/]*)$`);
 
 /** The last rows of output as a terminal would show them, so that a progress bar leaves only its last frame. */
@@ -84,4 +85,14 @@ export class Screen {
     if (this.#row === 0) this.#column = Math.max(0, this.#column - excess);
     return [...gone, first.slice(0, excess)].join('\n');
   }
+}
+
+/** A text without the escapes of a terminal, and with only the last frame of whatever it draws again and again. */
+export function asOnScreen(text: string): string {
+  if (!REDRAWS.test(text)) return text;
+  const screen = new Screen();
+  let gone = '';
+  // In parts, so that a very long row scrolls away, and is not copied again at each of its escapes.
+  for (let from = 0; from < text.length; from += ROW_CHARS) gone += screen.write(text.slice(from, from + ROW_CHARS));
+  return gone + screen.text;
 }

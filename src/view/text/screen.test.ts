@@ -1,0 +1,12 @@
+import { expect, test } from 'vitest';
+import { asOnScreen } from './screen.js';
+
+test('a progress bar leaves its last frame, and the lines around it stay', () => {
+  const before = 'A line.\n'.repeat(5000);
+  const frames = Array.from({ length: 5001 }, (_, done) => `\r\x1b[2K\x1b[32m${done}\x1b[0m of 5000`).join('');
+  expect(asOnScreen(`${before}\x1b[?25l${frames}\nDone.`)).toBe(`${before}5000 of 5000\nDone.`);
+});
+
+test('a text that draws nothing again is left as it is', () => {
+  expect(asOnScreen('a\r\nb\r\n')).toBe('a\r\nb\r\n');
+});
