@@ -105,7 +105,7 @@ function StatusNotices({ status, contact, view, actions, onReview }: Props & { s
         <Notice look="quiet" title="Stopped" text="The model answers nothing until your next message." action={goOn} />
       )}
       {status.state === 'quiet' && !stopped && endsUnanswered(view.boxes) && (
-        <Notice look="quiet" title="Not answered yet" text="This copy ends before the model's reply." action={goOn} />
+        <Notice look="quiet" title="Not answered yet" text="The history ends before the model's reply." action={goOn} />
       )}
       {first && (
         <Notice
@@ -129,7 +129,7 @@ function StatusNotices({ status, contact, view, actions, onReview }: Props & { s
   );
 }
 
-/** A turn always ends with an Agent Response, so only a fork or an import is quiet without one. A note may follow it. */
+/** A turn always ends with an Agent Response, which a fork or an import may lack. A note may follow it. */
 function endsUnanswered(boxes: readonly ChatBox[]): boolean {
   const last = boxes.findLast(({ type }) => type !== SYSTEM_MESSAGE);
   return last !== undefined && last.type !== AGENT_RESPONSE;
