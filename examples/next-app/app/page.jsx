@@ -8,35 +8,42 @@ import { useEffect, useState } from 'react';
 import { address, transport } from './transport.js';
 
 export default function Page() {
-  const [{ id, stored, error }, setLoaded] = useState({});
-
+  const [id, setId] = useState();
   useEffect(() => {
     const fields = address();
-    const id = fields.get('chat') ?? crypto.randomUUID();
-    fields.set('chat', id);
+    if (!fields.has('chat')) fields.set('chat', crypto.randomUUID());
     history.replaceState(history.state, '', `#${fields}`);
-    transport.load(id).then(
-      (stored) => setLoaded({ id, stored }),
-      (error) => setLoaded({ error }),
-    );
-    // A hot reload of this file resets `useChat` to `stored`, which is old by then. It also runs this effect again.
-    return () => setLoaded({});
+    setId(fields.get('chat'));
   }, []);
-
-  if (error?.code === 'unauthorized') return <p role="alert">Add #token= and your token to the address, and reload.</p>;
-  if (error) return <p role="alert">{error.message}</p>;
-  return stored ? <Chat id={id} stored={stored} /> : <p>Loading…</p>;
+  return id && <Chat id={id} />;
 }
 
-function Chat({ id, stored }) {
+function Chat({ id }) {
   const [text, setText] = useState('');
-  const { messages, status, error, sendMessage, addToolApprovalResponse, regenerate, resumeStream } = useChat({
-    id,
-    transport,
-    messages: stored,
-    resume: true,
-    sendAutomaticallyWhen: transport.hasDecisions,
-  });
+  const [loading, setLoading] = useState({});
+  const { messages, status, error, setMessages, sendMessage, addToolApprovalResponse, regenerate, resumeStream } =
+    useChat({ id, transport, sendAutomaticallyWhen: transport.hasDecisions });
+
+  // A hot reload empties `useChat`. It also runs this effect again, which brings the messages back.
+  useEffect(() => {
+    let isCurrent = true;
+    function show(stored) {
+      if (!isCurrent) return;
+      setMessages(stored);
+      setLoading({ isDone: true });
+      resumeStream();
+    }
+    transport.load(id).then(show, (failure) => setLoading({ failure }));
+    return () => {
+      isCurrent = false;
+    };
+  }, [id, setMessages, resumeStream]);
+
+  const { isDone, failure } = loading;
+  if (failure?.code === 'unauthorized')
+    return <p role="alert">Add #token= and your token to the address, and reload.</p>;
+  if (failure) return <p role="alert">{failure.message}</p>;
+  if (!isDone) return <p>Loading…</p>;
 
   // The input stays enabled while a job runs, because the model answers meanwhile.
   function submit(event) {
