@@ -93,12 +93,15 @@ test('at 375 px, ten attached files leave room for the messages, and lanes can b
 });
 
 test('Tab reaches every control, and shows where it is', async () => {
-  const { page, button } = await open('busy');
+  const { page, button, messages } = await open('busy');
   await button('Approve').click({ trial: true });
   await page
     .getByRole('navigation')
     .getByRole('link', { name: /Release it/ })
     .waitFor();
+  // Tab enters the messages where the reader is.
+  await messages.evaluate((view) => view.scrollTo({ top: 0 }));
+  await button('Latest').waitFor();
   // Whatever answers to the pointer counts, whichever element it is made of.
   const left = await page.evaluateHandle(() => {
     const points = (element) => getComputedStyle(element).cursor === 'pointer';
@@ -120,7 +123,10 @@ test('Tab reaches every control, and shows where it is', async () => {
     });
     unseen.push(...html);
   }
-  expect(await left.evaluate((set) => [...set].map(({ outerHTML }) => outerHTML))).toEqual([]);
+  // Latest goes away once the focus has brought the end into view.
+  expect(
+    await left.evaluate((set) => [...set].filter((each) => !each.matches('.to-end')).map(({ outerHTML }) => outerHTML)),
+  ).toEqual([]);
   expect(unseen).toEqual([]);
 });
 
