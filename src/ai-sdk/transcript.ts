@@ -11,6 +11,7 @@ import { chunksOf, filePartOf, isDiscarded, type Part, toolChunks, toolPartOf } 
 
 /** A script's calls can end thousands of times in a second, and `useChat` copies the message for each update. */
 const SCRIPT_UPDATE_MS = 100;
+const WITHDRAWN = 'data-withdrawn';
 
 interface Exchange {
   /** The ID that the server gave its message. A status names a queued message only by its text. */
@@ -65,8 +66,9 @@ export class Transcript {
 
   /** A copy. An empty reply is left out, unless a message in the inbox follows it: it could not be put there later. */
   messages(): UIMessage[] {
+    const isKept = (part: Part) => !isDiscarded(part) && part.type !== WITHDRAWN;
     return this.#messages
-      .map((message) => ({ ...message, parts: structuredClone(message.parts.filter((part) => !isDiscarded(part))) }))
+      .map((message) => ({ ...message, parts: structuredClone(message.parts.filter(isKept)) }))
       .filter(({ id, parts }) => parts.length > 0 || (this.#expected.length > 0 && this.#isAwaited(id)));
   }
 
@@ -115,6 +117,7 @@ export class Transcript {
     for (const change of changes) this.#change(change);
     if (event.type === 'delta') this.#text.add(this.current, event.text);
     else if (event.type === 'reasoning') this.#reasoning.add(this.current, event.text);
+    else if (event.type === 'withdrawn') this.#withdraw(({ messageId }) => messageId === event.messageId);
     else if (event.type === 'discard') this.#restartDrafts();
     else if (event.type === 'status' || event.type === 'statusChange') this.#afterStatus();
   }
@@ -152,10 +155,27 @@ export class Transcript {
     this.#text.settle(this.current);
     this.#reasoning.settle(this.current);
     for (const call of this.#asking.values()) if (!requestOf(call)) this.#show(call);
+    const queued = this.view.status?.queued ?? [];
+    // No event tells of a message that was withdrawn between two streams.
+    this.#withdraw(({ text, messageId }) => !queued.includes(text) && !this.#isInHistory(messageId));
     if (this.#isLive) return;
     this.#isLive = true;
-    const queued = this.view.status?.queued ?? [];
     for (const [index, text] of queued.entries()) this.expect(`queued-${this.view.lastBoxId}-${index}`, text);
+  }
+
+  /** A stream cannot take a message out of the chat, so its reply says that it was withdrawn. `messages` leaves it out. */
+  #withdraw(isWithdrawn: (exchange: Exchange) => boolean): void {
+    for (const exchange of this.#expected.filter(isWithdrawn)) {
+      const { text, message, reply } = exchange;
+      this.#expected.splice(this.#expected.indexOf(exchange), 1);
+      this.#messages.splice(this.#messages.indexOf(message), 1);
+      this.#add({ type: WITHDRAWN, data: { text } }, reply);
+    }
+  }
+
+  /** A message that is sent again can be in the part of history that was read before. */
+  #isInHistory(messageId: string | undefined): boolean {
+    return messageId !== undefined && this.view.boxes.findLastIndex((box) => readMessageId(box) === messageId) >= 0;
   }
 
   /** These two kinds of box matter even when they are blank, and the view makes no entry of a blank one. */
@@ -201,9 +221,9 @@ export class Transcript {
     else if (entry.kind === 'file') this.#add(filePartOf(entry.file));
   }
 
-  #add(part: Part): number {
-    const index = this.current.parts.push(part) - 1;
-    this.#streams.write(this.current, chunksOf(part, index));
+  #add(part: Part, reply = this.current): number {
+    const index = reply.parts.push(part) - 1;
+    this.#streams.write(reply, chunksOf(part, index));
     return index;
   }
 

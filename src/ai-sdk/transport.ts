@@ -39,6 +39,7 @@ export interface ChatTransportOptions extends ConnectOptions {
  * | `data-note` | A System Message, as `{ text }` |
  * | `data-search` | What the model searched the web for, as `{ text }` |
  * | `data-user` | A User Message from another tab or program, as `{ text }`. `load` gives a user message instead |
+ * | `data-withdrawn` | The message before this reply was withdrawn, so the model never read it. `load` leaves out both |
  *
  * | State of a tool part | Meaning |
  * | --- | --- |

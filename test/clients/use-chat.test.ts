@@ -162,6 +162,24 @@ test('a reload in mid-turn keeps the draft and a queued message, and misses noth
   expect([briefly(chat.messages), reloaded.shown()]).toEqual([whole, whole]);
 });
 
+test('a message that is withdrawn elsewhere is marked, also between two streams, and is not loaded again', async () => {
+  const rest = deferred();
+  const { chat, transport, shows, visit, runtime } = await setUp([['One.', pause(rest.promise)], 'Two.']);
+  void chat.sendMessage({ text: 'First.' });
+  await shows('One.');
+  void chat.sendMessage({ text: 'Second.' });
+  const stored = await runtime.conversation('chat');
+  await eventOf(stored, ({ status }) => status?.queued.length > 0);
+  const reloaded = await visit();
+  await stored.withdraw({ key: chat.messages[2].id });
+  await shows('user: Second.\nassistant: data-withdrawn Second.');
+  expect(briefly(await transport.load('chat'))).toEqual(['user: First.', 'assistant: One.']);
+  rest.resolve();
+  await stored.settled();
+  await reloaded.chat.resumeStream();
+  expect(reloaded.shown().slice(2)).toEqual(['user: Second.', 'assistant: data-withdrawn Second.']);
+});
+
 test('a call is approved while another runs, and one is denied after a reload', async () => {
   const [job, deploy] = [heldTool('build', { graceMs: 0 }), heldTool('deploy', { approval: true, graceMs: 0 })];
   const script = (request) => (request.message === 'Both.' ? [call('build'), call('deploy')] : obliging(request));
