@@ -7,7 +7,7 @@ const BURST = 100;
 const SHOW_EVERY_MS = 100;
 /** A larger change of the output delays the next one, so that a flood costs a viewer no more than this. */
 const SHOWN_CHARS_PER_MS = 20;
-/** New output is stored after one to two of these, at a multiple of it, so that all calls share one write and a quick one needs none. */
+/** New output is stored after one to two of these, at a multiple of it, so that the calls share their writes and a quick one needs none. */
 const STORE_STEP_MS = 1000;
 
 export interface ProgressSink {

@@ -85,13 +85,14 @@ export class Journal {
   #unstored = nothingUnstored();
   /** The ledger's entries that are not stored. They can come during a write, and outlast a rewind. */
   #spent: UsageEntry[] = [];
-  #changedAt = Number.NEGATIVE_INFINITY;
+  #changedAt: number;
 
   constructor(lease: Lease, history: readonly TimedBox[], clock: Clock, hooks: JournalHooks) {
     this.#lease = lease;
     this.#clock = clock;
     this.#hooks = hooks;
     this.#stored = lease.description;
+    this.#changedAt = lease.description.updatedAt;
     this.#record = new ControlRecord(this.#stored.control, this.#stored.calls);
     this.#state = this.#recover(
       history.map(({ box }) => box),
@@ -323,8 +324,10 @@ export class Journal {
     const inbox = this.#state.inbox(kept.length);
     const added = boxes.length + inbox.length + keys.size + replies.size;
     if (!forced && added === 0 && isSame(overview, stored)) return undefined;
+    // A command that goes on printing must not move its conversation to the top of the list every other second.
+    const onlyOutput = !forced && added === 0 && isSame(overview, stored, differsOnlyInOutput);
     const change = {
-      at: this.#timeOfChange([...boxes, ...inbox]),
+      at: onlyOutput ? this.#changedAt : this.#timeOfChange([...boxes, ...inbox]),
       overview,
       boxes,
       inbox,
@@ -359,7 +362,13 @@ export class Journal {
   }
 }
 
-function isSame(a: Overview, b: Overview): boolean {
-  const sameCalls = a.calls.length === b.calls.length && a.calls.every((call, index) => call === b.calls[index]);
-  return a.owed === b.owed && a.stall === b.stall && a.control === b.control && sameCalls;
+function isSame(a: Overview, b: Overview, isAlike?: typeof differsOnlyInOutput): boolean {
+  if (a.owed !== b.owed || a.stall !== b.stall || a.control !== b.control) return false;
+  const isSameCall = (call: CallRecord, index: number) => call === b.calls[index] || isAlike?.(call, b.calls[index]);
+  return a.calls.length === b.calls.length && a.calls.every(isSameCall);
+}
+
+function differsOnlyInOutput(call: CallRecord, before: CallRecord | undefined): boolean {
+  const fields = Object.keys({ ...before, ...call }) as (keyof CallRecord)[];
+  return fields.every((field) => field === 'output' || call[field] === before?.[field]);
 }
