@@ -92,7 +92,7 @@ export type Command =
       >
     >
   | OnCall<'words', { readonly boxId: number; readonly text: string }>
-  // From a parent: its call has ended, so the task that it gave is to stop.
+  // From a parent: its call has ended, so the task that it gave is to stop. This is the stored name of "stop the task".
   | OnCall<'withdraw'>;
 
 /** What came of a posted command: whether it had an effect, or why it was rejected. */

@@ -54,7 +54,7 @@ export function recalledKey(callId: ToolCallId): string {
 }
 
 /** It is there if this call of a sub-agent ended while its task was still on the way to the child. */
-export function withdrawnKey(callId: ToolCallId): string {
+export function stoppedTaskKey(callId: ToolCallId): string {
   return `\nwithdrawn ${callId}`;
 }
 

@@ -137,7 +137,8 @@ export interface ConversationApi {
    * Takes back a User Message that is still queued, with its files, so that the model never reads it. Returns true if the
    * message is withdrawn, also by an earlier call, and false if it is already in history or the ID is unknown. A `key`
    * that no message has yet is blocked, so a `send` that is still on its way rejects with `key_conflict`. An `ask` that
-   * waits for the message rejects with `stopped`.
+   * waits for the message rejects with `stopped`. A withdrawn message keeps its key, so sending it again needs a new key.
+   * A sub-agent's task cannot be withdrawn, and the call rejects with `invalid_state`: cancel the parent's call instead.
    */
   withdraw(message: MessageToWithdraw): Promise<boolean>;
   /** Resolves when no turn and no open call is left. Rejects with the stall's code if the conversation stalls. */

@@ -1,9 +1,10 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
+import { agent, subagent } from '../../src/index.js';
 import { TOOL_EXIT_MS } from '../../src/runtime/calls/run-call.js';
 import { call, calls, pause, say } from '../../src/testing/index.js';
 import { manualClock, openWithClock } from '../support/clock.js';
-import { deferred, eventOf, heldTool, outline, resultsOf, startModel } from '../support/harness.js';
+import { deferred, eventOf, heldTool, outline, resultsOf, setUp, startModel } from '../support/harness.js';
 import { RED_DOT } from '../support/images.js';
 import { onEachStore } from '../support/places.js';
 import { codeOf, newId, readUntil, sharedServer, startProxy } from './support.js';
@@ -92,6 +93,24 @@ onEachStore((newPlace) => {
   });
 });
 
+test("a sub-agent's queued task cannot be withdrawn, so its call gets the answer to that task", async () => {
+  const { script, finish } = slowWriter();
+  const lead = ({ message }) => call('helper', JSON.parse(message));
+  const { runtime, chat } = await setUp(
+    (request) => (request.message?.startsWith('{') ? lead(request) : script(request)),
+    { agents: [agent({ name: 'lead', tools: [subagent(agent({ name: 'helper', description: 'Helps.' }))] })] },
+  );
+  await chat.ask(JSON.stringify({ task: 'First.' }));
+  const child = await runtime.conversation((await runtime.list({ parent: 'chat' }))[0].id);
+  await child.send('Write.');
+  await isWriting(child);
+  await chat.send(JSON.stringify({ task: 'Second.', conversation: child.id }));
+  expect(await codeOf(child.withdraw({ id: await queuedId(child, 'Second.') }))).toBe('invalid_state');
+  finish();
+  await chat.settled();
+  expect(resultsOf(await chat.boxes()).at(-1).text).toMatch(/Heard\.$/);
+});
+
 const server = await sharedServer();
 
 test('a client withdraws a message, and hears of a withdrawal that it missed while it had no connection', async () => {
@@ -133,7 +152,7 @@ test('a stop that says what the user had seen is refused once another message ha
   expect(chat.status().stopped).toBe(true);
 });
 
-test("the end of a running call's output outlasts its process", async () => {
+test("the end of a running call's output outlasts its process, and storing it does not move the conversation in the list", async () => {
   const build = heldTool('build');
   const model = await startModel([calls([call('build')]), 'It was cut off.']);
   const clock = manualClock();
@@ -141,8 +160,11 @@ test("the end of a running call's output outlasts its process", async () => {
   const chat = await runtime.conversation('chat');
   await chat.send('Build.');
   (await build.started).show('step 1\nstep 2');
+  const { updatedAt } = await runtime.describe('chat');
   await clock.skip(2000);
-  await chat.update({ title: 'A later write' });
+  // It changes nothing, but comes after the write of the output.
+  await chat.retry();
+  expect((await runtime.describe('chat')).updatedAt).toBe(updatedAt);
   const closing = runtime.close({ drainMs: 0 });
   await clock.skip(TOOL_EXIT_MS);
   await closing;

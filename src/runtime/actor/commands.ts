@@ -11,7 +11,7 @@ import {
   positionKey,
   readKeyedMessage,
   recalledKey,
-  withdrawnKey,
+  stoppedTaskKey,
   writeKeyedMessage,
 } from '../../domain/keys.js';
 import { lacksTools, stateOf } from '../../domain/overview.js';
@@ -96,7 +96,7 @@ export async function applyCommand(target: CommandTarget, command: Command): Pro
     case 'words':
       return recordChildWords(journal, command.callId, command.boxId, redactorOf(target).text(command.text));
     case 'withdraw':
-      return withdraw(target, command.callId);
+      return stopTask(target, command.callId);
     default:
       throw unknownCommand(command);
   }
@@ -111,8 +111,8 @@ function unknownCommand({ type }: { type: string }): MeanwhileError {
 async function send(target: CommandTarget, command: SendCommand): Promise<boolean> {
   const { boxes, files, key, reportTo, output, context, timeZone } = command;
   const { journal, readKey, readParentKey } = target;
-  // A parent's owner that froze past its lease can hand over a task after the next owner has withdrawn it.
-  if (reportTo && (await readParentKey(withdrawnKey(reportTo))) !== undefined) return false;
+  // A parent's owner that froze past its lease can hand over a task after the next owner has stopped it.
+  if (reportTo && (await readParentKey(stoppedTaskKey(reportTo))) !== undefined) return false;
   if (key?.message) {
     const known = journal.unstoredKey(key.name) ?? (await readKey(key.name));
     if (known !== undefined && readKeyedMessage(known).digest !== key.message.digest) throw keyConflict(key.name);
@@ -160,7 +160,8 @@ function stop({ journal, turns, agent }: CommandTarget, { seen, ...options }: St
 function hasUnseenMessage({ state }: Journal, { boxId, messageIds }: NonNullable<StopOptions['seen']>): boolean {
   const seen = new Set(messageIds);
   return [...state.boxes().slice(boxId), ...state.queued()].some((box) => {
-    const id = readMessageId(box);
+    // The runtime's own notes have no hidden type. Nobody has sent them, and they have no ID while they are queued.
+    const id = box.hiddenType ? readMessageId(box) : undefined;
     return id !== undefined && !seen.has(id);
   });
 }
@@ -178,7 +179,7 @@ function compact({ journal, turns }: CommandTarget): boolean {
   return true;
 }
 
-function withdraw(target: CommandTarget, callId: ToolCallId): boolean {
+function stopTask(target: CommandTarget, callId: ToolCallId): boolean {
   const { journal } = target;
   if (journal.control.reportTo?.callId !== callId) return false;
   journal.record.taskEnded();

@@ -95,7 +95,7 @@ export class Outbox {
   /** Returns what went wrong. Passes never overlap, so a child gets its task before it is told to stop. */
   async #sendOnce(stored: Snapshot): Promise<unknown[]> {
     const stops = await Promise.allSettled(
-      (stored.control.childrenToStop ?? []).map(({ id, callId }) => this.#withdraw(id, callId)),
+      (stored.control.childrenToStop ?? []).map(({ id, callId }) => this.#stopTask(id, callId)),
     );
     this.#closed.signal.throwIfAborted();
     const others = await Promise.allSettled([
@@ -109,7 +109,7 @@ export class Outbox {
     return this.#delivery.deliver(this.#feed, id, command, this.#closed.signal);
   }
 
-  async #withdraw(id: string, callId: ToolCallId): Promise<void> {
+  async #stopTask(id: string, callId: ToolCallId): Promise<void> {
     await this.#deliver(id, { type: 'withdraw', callId });
     await this.#journal.step(() => this.#journal.record.childStopped(callId));
   }

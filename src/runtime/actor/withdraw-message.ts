@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { MeanwhileError } from '../../base/errors.js';
 import { USER_MESSAGE } from '../../boxes/box.js';
 import { readMessageId, titleOf } from '../../boxes/message.js';
 import { readKeyedMessage, withdrawnMessageKey, writeKeyedMessage } from '../../domain/keys.js';
@@ -25,6 +26,12 @@ export async function withdrawMessage({ journal, readKey }: Target, message: Mes
 
   const queued = journal.state.queued().find((box) => box.type === USER_MESSAGE && readMessageId(box) === id);
   if (!queued) return (await read(withdrawnMessageKey(id))) !== undefined;
+  // The parent's call would go on waiting, and would take the answer to another message for its result.
+  if (id === journal.control.reportTo?.callId)
+    throw new MeanwhileError(
+      'invalid_state',
+      "This message is a sub-agent's task. Cancel its call in the parent instead.",
+    );
   journal.withdraw(id);
   journal.addKey(withdrawnMessageKey(id), '');
   const { settings } = journal.control;

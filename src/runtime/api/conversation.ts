@@ -124,7 +124,8 @@ export class Conversation implements ConversationApi {
    * Takes back a User Message that is still queued, with its files, so that the model never reads it. Returns true if the
    * message is withdrawn, also by an earlier call, and false if it is already in history or the ID is unknown. A `key`
    * that no message has yet is blocked, so a `send` that is still on its way rejects with `key_conflict`. An `ask` that
-   * waits for the message rejects with `stopped`.
+   * waits for the message rejects with `stopped`. A withdrawn message keeps its key, so sending it again needs a new key.
+   * A sub-agent's task cannot be withdrawn, and the call rejects with `invalid_state`: cancel the parent's call instead.
    */
   async withdraw(message: MessageToWithdraw): Promise<boolean> {
     return this.#command({ type: 'withdrawMessage', message: parseArgument('message', WithdrawArguments, message) });

@@ -16,7 +16,7 @@ import {
   stageOf,
 } from '../../domain/calls.js';
 import { type CallResult, urgentError } from '../../domain/commands.js';
-import { recalledKey, withdrawnKey } from '../../domain/keys.js';
+import { recalledKey, stoppedTaskKey } from '../../domain/keys.js';
 import { quoted, withAccount } from '../../state/script-account.js';
 import type { ScriptLog } from '../../state/script-log.js';
 import type { BoxValue, Call } from '../../state/values.js';
@@ -139,7 +139,7 @@ export function recordResult(journal: Journal, callId: ToolCallId, given: CallRe
   const child = childOf(call);
   if (child && result.child !== child.id) {
     journal.record.childAbandoned(child.id, callId);
-    if (child.task !== undefined) journal.addKey(withdrawnKey(callId), child.id);
+    if (child.task !== undefined) journal.addKey(stoppedTaskKey(callId), child.id);
   }
   const end = callEndOf(call, result, journal.now());
   if (isCutShort(end.ending)) recordJobOff(journal, call, end.ending);

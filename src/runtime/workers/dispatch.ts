@@ -25,7 +25,7 @@ function remoteCalls({ calls }: Overview): Map<ToolCallId, CallRecord> {
 
 /**
  * Adds to each commit the jobs that follow from it. So a call is queued for a worker by the very transaction that makes
- * it remote, and withdrawn by the one that gives it a result.
+ * it remote, and recalled by the one that gives it a result.
  */
 export function withDispatch(lease: Lease): Lease {
   const { agent } = lease.description;
