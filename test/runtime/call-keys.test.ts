@@ -104,6 +104,7 @@ onEachStore((newPlace, kind) => {
       clerk: { context: acme },
       rival: { context: rival, can: ['resolve'] },
       visitor: { context: rival },
+      operator: { context: {} },
     });
     const chat = await pay(runtime, 'a', 'k', acme);
     const resolve = (token, key) => client({ token }).resolve(key, { result: 'paid' });
@@ -127,10 +128,10 @@ onEachStore((newPlace, kind) => {
     );
     await chat.update({ context: { ...acme, plan: 'large' } });
     await pay(runtime, 'a', 'k');
-    expect([await runtime.resolve('k', { result: 'theirs' }, { context: rival }), await resolve('acme', 'k')]).toEqual([
-      true,
-      true,
-    ]);
+    expect([
+      await client({ token: 'operator' }).resolve('k', { result: 'theirs' }, { context: rival }),
+      await resolve('acme', 'k'),
+    ]).toEqual([true, true]);
     expect([await resultsIn(rivals), await resultsIn(chat)]).toEqual([['theirs'], ['paid', 'paid']]);
     await expect(resolve('acme', 'key k')).rejects.toMatchObject(code('not_found'));
   });

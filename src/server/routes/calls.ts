@@ -5,7 +5,15 @@ import type { Runtime, ToolCallId } from '../../index.js';
 import { Problem } from '../errors.js';
 import { type RequestConversation, type RequestRuntime, runtimeOf } from '../request-runtime.js';
 import { existing } from './conversations.js';
-import { failures, InConversation, JsonObject, json, jsonBody, wholeNumber } from './schemas.js';
+import {
+  Context as ContextFields,
+  failures,
+  InConversation,
+  JsonObject,
+  json,
+  jsonBody,
+  wholeNumber,
+} from './schemas.js';
 
 const EITHER_TOKEN: Record<string, string[]>[] = [{ token: [] }, { callToken: [] }];
 
@@ -59,10 +67,13 @@ const Resolution = z.union(
 
 const ByKey = {
   key: z.string().describe('The key that the tool gave to `defer`, or the token that `defer` returned.'),
+  context: ContextFields.optional().describe(
+    "Fields of the context of the call's conversation, which tell apart calls that have had the same key.",
+  ),
 };
 const KeyedResolution = z.union(
   [Success.extend(ByKey), Failure.extend(ByKey)],
-  'expected either {"key": text, "result": any JSON} or {"key": text, "error": text}, and no other field',
+  'expected either {"key": text, "result": any JSON} or {"key": text, "error": text}, and no other field but "context"',
 );
 
 /** The routes with which a user acts on one call. */
@@ -179,8 +190,8 @@ export function keyedResultRoute(app: OpenAPIHono, guards: MiddlewareHandler): v
       },
     },
     async (c) => {
-      const { key, ...outcome } = c.req.valid('json');
-      const { id, callId } = await runtimeOf(c).findCall(key);
+      const { key, context, ...outcome } = c.req.valid('json');
+      const { id, callId } = await runtimeOf(c).findCall(key, { context });
       const chat = await existing(runtimeOf(c), id);
       return c.json({ resolved: await chat.resolve(callId, asSent(outcome, await c.req.text())) }, 200);
     },
