@@ -4,7 +4,7 @@ import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { QUEUED } from '../fixtures/messages.js';
 import { onEachStore } from '../support/places.js';
-import { expectWhole, notesOf, RELEASED_FORMATS, restore } from '../support/released.js';
+import { EARLIER_FORMATS, expectWhole, notesOf, restore } from '../support/released.js';
 
 const MIGRATOR = fileURLToPath(new URL('../support/migrator.js', import.meta.url));
 
@@ -14,7 +14,7 @@ function migrate({ url, model }, dieAfter?: number) {
 }
 
 onEachStore((newPlace, store) => {
-  test.each(RELEASED_FORMATS)('a migration from format %i that is killed halfway loses nothing', async (format) => {
+  test.each(EARLIER_FORMATS)('a migration from format %i that is killed halfway loses nothing', async (format) => {
     const released = async () => {
       const place = await newPlace(({ message }) => `Re: ${message}`);
       await restore(place, format);

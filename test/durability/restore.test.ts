@@ -15,7 +15,7 @@ import { eventOf, heldTool, openOn, resultsOf, setUp, startModel } from '../supp
 import { collect } from '../support/histories.js';
 import { takeOrders } from '../support/orders.js';
 import { onEachStore } from '../support/places.js';
-import { notesOf, RELEASED_FORMATS, restore } from '../support/released.js';
+import { EARLIER_FORMATS, notesOf, restore } from '../support/released.js';
 import { callsThat, endingsIn, noted, scriptMessage, scriptWriter } from '../support/scripts.js';
 import { code, POSTGRES_SETTINGS, temporaryFolder } from '../support/stores.js';
 
@@ -201,7 +201,7 @@ describe('a backup of SQLite', () => {
     return store.list({ limit: 100 }).finally(() => store.close());
   }
 
-  test.each(RELEASED_FORMATS)('in format %i is held too, with other incarnations at each restore', async (format) => {
+  test.each(EARLIER_FORMATS)('in format %i is held too, with other incarnations at each restore', async (format) => {
     const [folder, file] = [temporaryFolder(), join(temporaryFolder(), 'backup.db')];
     await restore({ file: join(folder, 'meanwhile.db') }, format);
     backUp(folder, file);

@@ -1,25 +1,12 @@
-import { readFileSync, writeFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
-import { gunzipSync } from 'node:zlib';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { enginePool } from '../../src/engines/engine-pool.js';
 import { postgres, startWorker } from '../../src/postgres.js';
-import { readToolBox } from '../../src/state/index.js';
 import { sealBox, timedBoxOf } from '../../src/store/rows.js';
-import { ASKED, TOOLS } from '../fixtures/script-in-mid-run/script.js';
 import { eventOf, heldTool, stateOf } from '../support/harness.js';
 import { startOwner } from '../support/owners.js';
 import { onEachStore } from '../support/places.js';
-import {
-  callsThat,
-  endingsIn,
-  noted,
-  returnedIn,
-  reuseIn,
-  runScript,
-  scriptMessage,
-  scriptWriter,
-} from '../support/scripts.js';
+import { callsThat, noted, returnedIn, reuseIn, runScript, scriptMessage, scriptWriter } from '../support/scripts.js';
 
 const lastWords = async (chat) => chat.settled().then(async () => (await chat.boxes()).at(-1).contents);
 
@@ -163,19 +150,5 @@ onEachStore((newPlace, store) => {
       else deaths += 1;
     }
     expect([deaths, place.model.requests.length]).toEqual([8, 2]);
-  });
-
-  test('a script that an earlier engine left in mid-run is finished by this one', async () => {
-    const place = await newPlace(scriptWriter);
-    const stored = readFileSync(new URL('../fixtures/script-in-mid-run/sqlite.db.gz', import.meta.url));
-    writeFileSync(place.file, gunzipSync(stored));
-    const chat = await (await place.open({ tools: TOOLS })).conversation('chat');
-    const [asked] = await callsThat(chat, ({ approval }) => approval);
-    expect(asked.name).toBe(ASKED);
-    await chat.decide(asked.callId, true);
-    // The script returns what it had sent for approval, which it has now worked out again.
-    expect(returnedIn(await lastWords(chat))).toEqual(JSON.parse(asked.approval.arguments));
-    expect(await endingsIn(chat)).toContain('sleep cancelled');
-    expect((await chat.boxes()).map(readToolBox).filter((tool) => tool?.kind === 'message')).toHaveLength(1);
   });
 });

@@ -38,19 +38,17 @@ async function postgresAt(model, server) {
 /**
  * Declares a suite once for each store. `newPlace(script)` starts a scripted model beside an empty store, and gives
  * `model`, `open` for any number of runtimes on that store, and `sql` to inspect or damage it. `table` has a
- * row for each conversation.
+ * row for each conversation. The third argument gives an empty store for a model, to a place that several tests share.
  */
 export function onEachStore(suite) {
   const placesFrom = (storeAt) => async (script) => {
     const model = await startModel(script);
     return { model, ...(await storeAt(model)) };
   };
-  describe('SQLite', () => suite(placesFrom(sqliteAt), 'sqlite'));
+  describe('SQLite', () => suite(placesFrom(sqliteAt), 'sqlite', sqliteAt));
   describe.skipIf(noPostgres)('PostgreSQL', () => {
     const server = usePostgres();
-    suite(
-      placesFrom((model) => postgresAt(model, server)),
-      'postgres',
-    );
+    const storeAt = (model) => postgresAt(model, server);
+    suite(placesFrom(storeAt), 'postgres', storeAt);
   });
 }
