@@ -21,6 +21,6 @@ export interface PollingContext extends ToolContext, WithHandle {
 export interface PolledTool extends Tool {
   /** Whether the tool must run again, to report progress, ask a question or give the result. It must change nothing. */
   hasNews?(handle: unknown, signal: AbortSignal): Promise<boolean>;
-  /** It is also called if the call fails, because a hook or the tool may have thrown while the job goes on. */
+  /** It is also called if the call fails, or a hook answers in the tool's place, because the job may go on. */
   onCancel?(input: unknown, context: CancelContext & WithHandle): unknown;
 }

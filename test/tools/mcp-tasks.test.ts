@@ -3,6 +3,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { postgres } from '../../src/postgres.js';
 import { Actor } from '../../src/runtime/actor/actor.js';
 import { call, calls, script } from '../../src/testing/index.js';
+import { runTask, taskIn } from '../../src/tools/mcp/tasks.js';
 import { ROOT } from '../support/command.js';
 import { eventOf, openOn, outline, setUp } from '../support/harness.js';
 import { connect, everything, listenWithSdk } from '../support/mcp.js';
@@ -70,6 +71,18 @@ describe.skipIf(noPostgres)('on PostgreSQL', () => {
     const url = await server.database();
     return () => ({ store: postgres(url) });
   });
+
+  test('a task is not started again on a worker if a deploy has made its tool remote', async () => {
+    const url = await server.database();
+    const { runtime, model, entry, task, state } = await parkedInTask(() => ({ store: postgres(url) }));
+    await runtime.close();
+    await task.complete(say('Built.'));
+    const tools = (await connect(entry)).source.tools().map((tool) => ({ ...tool, remote: true }));
+    const chat = await (await openOn(model, { store: postgres(url), tools })).conversation('chat');
+    await chat.settled();
+    expect(outline(await chat.boxes()).at(-1)).toMatch(/Got: Built\./);
+    expect(state.tasks).toHaveLength(1);
+  });
 });
 
 test.each(['cancel', 'stop', 'delete'])("a %s ends a parked call's task, and resolve is refused", async (how) => {
@@ -82,14 +95,56 @@ test.each(['cancel', 'stop', 'delete'])("a %s ends a parked call's task, and res
   await expect.poll(() => task.signal.aborted).toBe(true);
 });
 
-test('a task is cancelled if a hook fails its call', async () => {
+test.each([
+  ['fails its call', () => Promise.reject(new Error('Over quota.'))],
+  ["answers in the tool's place", () => 'Over quota.'],
+])('a task is cancelled if a hook %s', async (_how, refuse) => {
   let runs = 0;
-  const wrapCall = (_call, next) => (++runs === 1 ? next() : Promise.reject(new Error('Over quota.')));
+  const wrapCall = (_call, next) => (++runs === 1 ? next() : refuse());
   const { chat, task } = await parkedInTask(undefined, { wrapCall });
   await task.status('Compiling.');
   await chat.settled();
   expect(outline(await chat.boxes()).at(-1)).toMatch(/Got: .*Over quota/);
   await expect.poll(() => task.signal.aborted).toBe(true);
+});
+
+test("a task that starts at a hook's second try is waited for, and is not cancelled once it has ended", async () => {
+  const { entry, network, state, handler } = await listenWithSdk();
+  const wrapCall = (_call, next) =>
+    next().catch(() => {
+      network.isDown = false;
+      return next();
+    });
+  const { source } = await connect(entry);
+  const { runtime, chat } = await setUp(relay, { agents: [{ name: 'default', tools: [source], wrapCall }] });
+  const requests = spyOn(handler, 'fetch');
+  network.isDown = true;
+  await chat.send('Build it.');
+  await expect.poll(() => network.polls).not.toEqual([]);
+  await state.tasks[0].complete(say('Built.'));
+  await chat.settled();
+  expect(outline(await chat.boxes()).at(-1)).toMatch(/Got: Built\./);
+  await runtime.close();
+  expect(requests.mock.calls.map(([{ headers }]) => headers.get('mcp-method'))).not.toContain('tasks/cancel');
+});
+
+test('a task that never stops asking is cancelled', async () => {
+  const sent = [];
+  const connection = {
+    send: async (method) => ({ status: 'input_required', inputRequests: { [sent.push(method)]: {} } }),
+    answer: async (requests) => requests,
+  };
+  const task = taskIn({ resultType: 'task', taskId: '1' }, false);
+  await expect(runTask(connection, task, { signal: AbortSignal.timeout(5000) })).rejects.toThrow('more than 200 times');
+  expect(sent.at(-1)).toBe('tasks/cancel');
+});
+
+test('a task that is watched after a restart holds no slot', async () => {
+  const connection = { send: async () => ({ status: 'completed', result: say('Built.') }) };
+  const handle = taskIn({ resultType: 'task', taskId: '1' }, false);
+  const deferPolled = vi.fn();
+  expect(await runTask(connection, handle, { handle, deferPolled })).toEqual(say('Built.'));
+  expect(deferPolled.mock.calls).toEqual([[handle, undefined]]);
 });
 
 test("a child process's task keeps its conversation here, as no other process can reach it", async () => {

@@ -40,8 +40,13 @@ export interface Run {
   readonly returned: Promise<unknown>;
 }
 
+interface ToolRun extends Run {
+  /** Whether the tool has given a value. A hook can answer in its place, or catch what it throws. */
+  hasValue(): boolean;
+}
+
 /** Runs a tool within the limits, in a conversation's owner or on a worker. Neither promise ever rejects. */
-export function runCall(env: Pick<Environment, 'clock' | 'limits' | 'store'>, call: CallToRun): Run {
+export function runCall(env: Pick<Environment, 'clock' | 'limits' | 'store'>, call: CallToRun): ToolRun {
   const { clock, limits } = env;
   const { cluster } = env.store;
   const { agent, tool, input, written, host, span: given, ...identity } = call;
@@ -63,6 +68,7 @@ export function runCall(env: Pick<Environment, 'clock' | 'limits' | 'store'>, ca
   };
   signal.addEventListener('abort', finish);
 
+  let hasValue = false;
   let threw = false;
   let leftOpen = false;
   const runTool = async (edited?: string) => {
@@ -81,9 +87,12 @@ export function runCall(env: Pick<Environment, 'clock' | 'limits' | 'store'>, ca
     const { calledAt, script } = identity;
     scope.job = tool.onCancel && { name: tool.name, arguments: edited ?? written, calledAt, script };
     try {
-      return await tool.run(ran, scope.toolContext);
+      const value = await tool.run(ran, scope.toolContext);
+      hasValue = true;
+      return value;
     } catch (error) {
-      threw = true;
+      // A hook may try again after a run that started no job, and the next run may defer the call.
+      threw ||= scope.deferred;
       throw error;
     }
   };
@@ -114,6 +123,7 @@ export function runCall(env: Pick<Environment, 'clock' | 'limits' | 'store'>, ca
   ]);
   return {
     returned,
+    hasValue: () => hasValue,
     result: result.then((first) => {
       finish();
       if (leased?.lapsed) return 'cutOff';

@@ -12,7 +12,7 @@ import { offerOf } from '../agents/lookup.js';
 import { isPrivileged, subagentOf } from '../agents/privileged.js';
 import { scriptTool } from '../agents/script-tool.js';
 import { recordApprovalNeeded, standingDecision } from '../journal/approval-records.js';
-import { callOf, recordResult } from '../journal/call-records.js';
+import { callOf, recordJobOff, recordResult } from '../journal/call-records.js';
 import { recordCutOff, recordJobInDoubt, recordRunOver } from '../journal/deferral-records.js';
 import { promisesSettled } from '../journal/steps.js';
 import { ownSchedulesOf } from '../schedules/own-schedules.js';
@@ -232,7 +232,8 @@ export class RunningCalls {
       if (latest && latest.edited !== call.edited) return this.#advance(latest, signal);
     }
     if (this.#closing) return;
-    if (this.#isRemote(tool)) {
+    // A worker is given no handle, so it would start a polled call's job again.
+    if (this.#isRemote(tool) && !isPolled(call)) {
       const hooks = { above: agent.hooks.above, redacts: agent.hooks.redacts.length > 0 };
       const handedOver = await journal.step(() => {
         if (currentAgent.isStale(agent)) return false;
@@ -311,7 +312,14 @@ export class RunningCalls {
     env.logger?.info({ conversation: conversationId, callId, tool: tool.name, status: result.status }, 'tool ended');
     // A sub-agent or a script that could not start is a rejected call, which the model must hear of at once.
     const urgent = (tool === scriptTool || subagentOf(tool) !== undefined) && result.status === 'error';
-    await this.#finish(callId, urgent ? { ...result, urgent } : result, signal).finally(() => run.returned);
+    const record = () => {
+      const latest = journal.record.call(callId);
+      // A hook has answered in the tool's place, so nobody will fetch the job's result.
+      if (latest && isPolled(latest) && result.status === 'ok' && !run.hasValue())
+        recordJobOff(journal, latest, 'cancelled');
+      recordResult(journal, callId, urgent ? { ...result, urgent } : result);
+    };
+    await journal.step(record, signal).finally(() => run.returned);
   }
 
   /** The lease was in doubt. If it is still ours, the call is dealt with as its next owner would. */

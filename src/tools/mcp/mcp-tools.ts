@@ -41,10 +41,11 @@ export interface McpTools extends ToolSource {
  * 2025-11-25 is asked for a task only if the tool runs in no other way.
  * - The task's status messages become Tool Messages. While the conversation is parked, the task is polled at most once a
  *   second. An open question of the task keeps the conversation loaded.
- * - The task is cancelled when its call is cancelled or stopped, when its conversation is deleted, and after 30 days.
- *   Closing the runtime neither waits for the task nor cancels it.
+ * - The task is cancelled when its call is cancelled or stopped, when its conversation is deleted, after 30 days, and
+ *   once it has asked for input more than 200 times. Closing the runtime neither waits for the task nor cancels it.
  * - The outcome is unknown if the server has been out of reach for an hour, or no longer knows the task.
  * - `wrapCall` runs when the task starts, and each time that the task has news. Only the last `next()` gives the result.
+ *   If the hook answers without calling `next()`, the task is cancelled.
  *
  * **Results** are not checked against the tool's `outputSchema`, and their shape never makes a call fail. The exception
  * is a stdio server on Windows, whose result must be an object in a valid JSON-RPC response.

@@ -13,6 +13,8 @@ import type { RawResult } from './results.js';
 const POLL_MS = { least: 100, usual: 1_000, most: 3_600_000 };
 const LAST_RETRY_MS = 60_000;
 const UNREACHABLE_MS = 3_600_000;
+/** Some requests are answered at once, so a task that never stops asking would keep us sending and storing. */
+const MOST_REQUESTS = 200;
 
 /** What a call stores of its task. */
 const Handle = z.object({
@@ -87,7 +89,8 @@ export async function runTask(
   let handle = first;
   let answers: Record<string, unknown> | undefined;
   try {
-    if (!isStored && deferPolled) {
+    // A run that goes on watching the task defers its call each time, which frees its slot for other tools.
+    if (deferPolled && !(isStored && isPolledAnywhere)) {
       await deferPolled(handle, isPolledAnywhere ? handle.everyMs : undefined);
       isStored = true;
       if (isPolledAnywhere) return undefined;
@@ -96,6 +99,8 @@ export async function runTask(
       const { next, message, questions, ended } = await poll(connection, handle, signal, answers);
       if (ended) return await resultOf(connection, handle, ended, call);
       if (message) call.progress(message);
+      if (questions && next.answered.length >= MOST_REQUESTS)
+        throw new Error(`The task asked for input more than ${MOST_REQUESTS} times, so it is cancelled.`);
       if (next.unreachableSince === undefined) answers = questions && (await connection.answer(questions, call));
       // Answers are not stored, so the run goes on until the server has them.
       if (isPolledAnywhere && !answers) return void (await deferPolled(next, next.everyMs));
