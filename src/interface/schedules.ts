@@ -24,7 +24,7 @@ export interface ScheduleOptions {
   readonly at?: Date | number | string;
   /**
    * An IANA name such as `Europe/Berlin`, for `cron`, for `at` and for the conversations that the schedule starts.
-   * Defaults to the zone of `conversation`, and then to the zone of the host that makes the schedule.
+   * Defaults to the zone of `conversation`, and then to the zone of the machine that makes the schedule.
    */
   readonly timeZone?: string;
   /** The text that each firing sends, as a User Message. */
@@ -156,8 +156,11 @@ export interface SchedulesApi {
    * its agent and has called `resumeAll`.
    *
    * The call rejects at once for an expression that is malformed or never fires, an unknown time zone or an unknown
-   * agent. Over HTTP, each tenant's scope has IDs of its own, and may have as many schedules as the limit
-   * `scopeSchedules`.
+   * agent.
+   *
+   * In the library, all contexts share one set of IDs, so put the tenant in the ID. A replacement that gives a field of
+   * the context another value rejects with `invalid_argument`. To change such a field, remove the schedule first. Over
+   * HTTP, each tenant's scope has IDs of its own, and may have as many schedules as the limit `scopeSchedules`.
    */
   schedule(id: string, options: ScheduleOptions): Promise<ScheduleInfo>;
   /** Lists the schedules with their last and next firing, in the order of their IDs. */

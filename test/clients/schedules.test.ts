@@ -75,6 +75,24 @@ test("what a tenant leaves under an ID does not outlast the operator's use of it
   expect(await replace(own.id)).toHaveProperty('last.outcome', 'fired');
 });
 
+test("the operator's schedule for one tenant does not replace the one with that ID for another", async () => {
+  const { runtime, operator } = await setUp();
+  const made = await runtime.schedule('morning', { ...DAILY, context: ACME });
+  for (const client of [runtime, operator])
+    for (const conversation of [undefined, 'new'])
+      await expect(client.schedule('morning', { ...DAILY, context: RIVAL, conversation })).rejects.toMatchObject({
+        code: 'invalid_argument',
+        message: expect.stringContaining('differs in the field "tenant"'),
+      });
+  expect([await runtime.schedules(), await runtime.list()]).toEqual([[made], []]);
+
+  for (const context of [{ ...ACME, plan: 'large' }, ACME])
+    expect((await runtime.schedule('morning', { ...DAILY, context })).context).toEqual(context);
+  await runtime.schedule('aimed', { ...DAILY, conversation: 'chat', context: ACME });
+  await (await runtime.conversation('chat')).update({ context: RIVAL });
+  expect((await runtime.schedule('aimed', { ...DAILY, conversation: 'chat' })).context).toEqual(RIVAL);
+});
+
 test('a scope has at most scopeSchedules, also if it asks for many at once, and can still replace them', async () => {
   const { runtime, acme, rival } = await setUp({ scopeSchedules: 2 });
   await runtime.schedule('given', { ...DAILY, agent: 'office', context: ACME });

@@ -132,6 +132,7 @@ export class Schedules implements SchedulesApi {
     const target = conversation === undefined ? undefined : await store.describe(conversation);
     if (conversation !== undefined && !this.#rules.reaches(target)) throw notFound(conversation);
     const { agent, context } = target ? this.#originOf(target, options) : this.#newOrigin(options);
+    if (old && !this.#tenant) checkSameTenant(old, conversation, context);
     const timeZone = options.timeZone ?? target?.control.settings.timeZone ?? localTimeZone();
     // The node that fired it last may have a clock that is ahead of this one's.
     const now = Math.max(clock.now(), old?.progress.last?.at ?? 0);
@@ -169,6 +170,20 @@ export class Schedules implements SchedulesApi {
 function tooMany({ scopeSchedules }: Environment['limits']): MeanwhileError {
   const problem = `A new schedule would be over the limit scopeSchedules of ${scopeSchedules}.`;
   return new MeanwhileError('limit_exceeded', `${problem} Remove one first, such as one that has had its time.`);
+}
+
+/**
+ * The operator's IDs are shared by all contexts, so a program that sets `morning` for each tenant would keep only the last
+ * tenant's schedule. A schedule that a tenant has set, or that is damaged, cannot block the operator.
+ */
+function checkSameTenant({ id, definition, progress }: Schedule, conversation: string | undefined, context: Context) {
+  if (Object.keys(definition.scope ?? {}).length > 0 || progress.held === 'store_damaged') return;
+  if (conversation !== undefined && conversation === definition.conversation) return;
+  const shared = Object.entries(context).filter(([name]) => Object.hasOwn(definition.context, name));
+  const name = unmatchedField(Object.fromEntries(shared), definition.context);
+  if (name === undefined) return;
+  const problem = `The schedule ${JSON.stringify(id)} exists, and its context differs in the field ${JSON.stringify(name)}`;
+  throw new MeanwhileError('invalid_argument', `${problem}. Use another ID, or remove that schedule first.`);
 }
 
 export function requireRoot({ id, parent }: Pick<Description, 'id' | 'parent'>): void {
