@@ -131,6 +131,21 @@ test('run denies when nobody is there, says so, and takes no piped yes for an an
   expect([code, await runs()]).toEqual([0, '']);
 });
 
+test('run does not claim to have denied a call that may have run after the backup', async () => {
+  const model = await startModel(deployOnce);
+  const first = await openOn(model, { tools: [heldTool('deploy', { approval: true }).tool] });
+  const chat = await first.conversation('chat');
+  await chat.send('Go.');
+  await approvalOf(chat);
+  await first.close();
+  await runCommand(model, ['mark-restored']);
+
+  const { tools } = await deployModule(model);
+  const { code, stderr } = await runCommand(model, ['run', '-c', 'chat', '--retry', '--tools', tools]);
+  expect([code, stderr]).toEqual([0, expect.stringContaining('deploy #1 outcome unknown')]);
+  expect(stderr).not.toContain('Denied');
+});
+
 test('an undecided call survives SIGKILL, and runs once when approved', async () => {
   const model = await startModel((request) =>
     request.message === 'Go.' ? calls([call('deploy', { to: 'prod' })]) : report(request),

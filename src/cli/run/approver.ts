@@ -38,8 +38,9 @@ function approver(chat: ConversationApi, interrupted: AbortSignal): (event: Conv
     } else {
       const all = call.parent !== undefined;
       const others = all ? ", and the script's other requests for that tool" : '';
-      note(`Denied ${label}${others}: it needs approval, and this run is not interactive.`);
-      await chat.decide(call.callId, false, 'Nobody is there to approve it.', { all });
+      // The call may end otherwise. After a restore it may even have run, so nobody must read that it was denied.
+      if (await chat.decide(call.callId, false, 'Nobody is there to approve it.', { all }))
+        note(`Denied ${label}${others}: it needs approval, and this run is not interactive.`);
     }
   };
 
