@@ -6,7 +6,7 @@ const tenants = new Map(Object.entries(JSON.parse(process.env.TENANT_KEYS ?? '{}
 
 function authorize(request) {
   const tenant = tenants.get(request.headers.get('Authorization')?.replace(/^Bearer /, ''));
-  return tenant && { context: { tenant } };
+  return tenant ? { context: { tenant } } : undefined;
 }
 
 export async function openHandler() {

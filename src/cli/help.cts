@@ -20,7 +20,8 @@ stored and wait, and its calls cannot be approved, denied or cancelled. Every
 schedule is held, clients start again, and older activity cursors are refused.
 
 Check what has happened since the backup, and then stop or retry each stalled
-conversation. A retry does this with each open call:
+conversation, with "meanwhile stop ID" or "meanwhile run -c ID --retry". A retry
+needs the conversation's agent, and does this with each open call:
 
 - A call that had not started, awaited approval or was with a worker ends with
   an unknown outcome.

@@ -19,7 +19,7 @@ export interface NewConversationOptions {
   /**
    * An IANA name such as `Europe/Berlin`. The model is told the name and reads the times of messages in that zone, and
    * `Date` in its scripts uses the zone. A message keeps the offset that it was sent with. Sub-agents, forks and full
-   * exports take the zone along. Defaults to the zone of the host. An unknown name is an `invalid_argument`.
+   * exports take the zone along. Defaults to the machine's zone. An unknown name is an `invalid_argument`.
    */
   readonly timeZone?: string;
 }
@@ -148,7 +148,7 @@ export interface SettingsUpdate {
   readonly title?: string;
   /** A new context, which replaces the whole of the old one. */
   readonly context?: Context;
-  /** The time zone of later messages and scripts. `null` returns to the zone of the host. */
+  /** The time zone of later messages and scripts. `null` returns to the machine's zone. */
   readonly timeZone?: string | null;
   /** The model to use in place of the agent's. `null` returns to the agent's model. */
   readonly model?: string | null;

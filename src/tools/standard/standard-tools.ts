@@ -86,6 +86,9 @@ const Options = z.strictObject({
  * - `write`, `git`, `network` and `unsandboxed` ask for more than the sandbox gives, and `reason` tells the approver
  *   why.
  * - The result is an error unless the exit code is 0. A long output keeps its first 8,000 and last 16,000 characters.
+ * - A conversation's commands have their own `/tmp` and `/dev/shm`, and their own writable copy of `~/.cache`, `~/.npm`,
+ *   `~/go`, `~/.cargo`, `~/.gradle` and `~/.m2`, whose `bin` folders stay read-only. A `CACHEDIR.TAG` tells backup
+ *   programs to skip those files.
  * - On a worker, a command shares nothing with other commands, cannot be interactive, and has no undo.
  *
  * **`send_input`** types `text` into the interactive command whose box number is `call`. Enter follows, unless the text
