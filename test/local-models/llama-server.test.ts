@@ -2,7 +2,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { runCommand } from '../support/command.js';
 import { openOn, outline } from '../support/harness.js';
 import { RED_DOT } from '../support/images.js';
-import { checkpointsIn, digits, homeWith, isMissing, providerAt, startProgram, weather } from './support.js';
+import { checkpointsIn, digits, homeWith, isMissing, recipe, startProgram, weather } from './support.js';
 import { ASKS_FOR_A_CALL, JINJA_TEMPLATE } from './templates.js';
 
 const INSTRUCTIONS = 'Speak like a sailor.';
@@ -24,8 +24,13 @@ describe.skipIf(isMissing('llama-server'))('llama-server', () => {
 
   const lastPrompt = async () => (await (await fetch(`${server.url}/slots`)).json())[0].prompt;
 
+  async function newHome() {
+    const config = await recipe('llama');
+    return homeWith(config.replace(/(?<=base_url = ")http:\/\/[^/]+/, server.url));
+  }
+
   async function newChat() {
-    const home = await homeWith(providerAt(server.url));
+    const home = await newHome();
     const runtime = await openOn(home, { instructions: INSTRUCTIONS, tools: [weather], scripts: false });
     const from = server.log.length;
     return {
@@ -77,8 +82,8 @@ describe.skipIf(isMissing('llama-server'))('llama-server', () => {
   });
 
   test('doctor names a window that is too small, and says how to raise it', async () => {
-    const { code, stdout } = await runCommand(await homeWith(providerAt(server.url)), ['doctor']);
-    expect(stdout).toMatch(/✗ Model: tiny on llama-server has a window of 4,096 tokens.*--ctx-size 32768/);
+    const { code, stdout } = await runCommand(await newHome(), ['doctor']);
+    expect(stdout).toMatch(/✗ Model: local on llama-server has a window of 4,096 tokens.*--ctx-size 32768/);
     expect(code).toBe(1);
   });
 });

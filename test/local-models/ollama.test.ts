@@ -4,7 +4,17 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { runCommand } from '../support/command.js';
 import { openOn, outline } from '../support/harness.js';
 import { RED_DOT } from '../support/images.js';
-import { checkpointsIn, digits, homeWith, isMissing, prose, providerAt, startProgram, weather } from './support.js';
+import {
+  checkpointsIn,
+  digits,
+  homeWith,
+  isMissing,
+  prose,
+  providerAt,
+  recipe,
+  startProgram,
+  weather,
+} from './support.js';
 import { ASKS_FOR_A_CALL, GO_TEMPLATES, withGoCue } from './templates.js';
 import { ANSWER } from './tiny-model.js';
 
@@ -37,8 +47,10 @@ describe.skipIf(isMissing('ollama'))('Ollama', () => {
     if (!response.ok) throw new Error(await response.text());
   }
 
-  const homeFor = (model: string) =>
-    homeWith(`model_provider = "ollama"\nmodel = "${model}"\n`, { CODEX_OSS_BASE_URL: `${server.url}/v1` });
+  async function homeFor(model: string) {
+    const config = (await recipe('ollama')).replace(/(?<=^model = ")[^"]+/m, model);
+    return homeWith(config, { CODEX_OSS_BASE_URL: `${server.url}/v1` });
+  }
 
   /** `prompts` gives what the model has been sent since then. */
   async function chatOn(home) {

@@ -10,16 +10,22 @@ import { BLUE_DOT, RED_DOT } from '../support/images.js';
 import { freePort } from '../support/postgres-server.js';
 import { checkpointsIn, homeWith, prose, providerAt } from './support.js';
 
-const picture = (data) => ({ attachments: [{ name: 'dot.png', data }] });
+const LM_STUDIO = {
+  '/api/v0/models': { data: [{ id: 'tiny', type: 'llm', state: 'loaded', loaded_context_length: 10_000 }] },
+};
 
-/** `refuse` gives the status and the message of a request that is to fail. `pages` are what it answers to a GET. */
-async function chatOn({ refuse = (_request) => undefined, pages = {}, model = undefined }) {
+const picture = (data) => ({ attachments: [{ name: 'dot.png', data }] });
+const isBlue = (url) => url.includes(BLUE_DOT.toString('base64'));
+
+/** `refuse` gives the status and the message of a request that is to fail. `pages` are what it answers to a GET, unless `drops` holds. */
+async function chatOn({ refuse = (_request) => undefined, pages = {}, drops = (_get) => false, model = undefined }) {
   const requests = [];
   const fetched = [];
   const server = createServer(async (incoming, response) => {
     const body = await text(incoming);
     if (!body) {
       fetched.push(incoming.url);
+      if (drops(incoming)) return incoming.socket.destroy();
       return response.writeHead(pages[incoming.url] ? 200 : 404).end(JSON.stringify(pages[incoming.url]));
     }
     const request = readRequest(body);
@@ -30,8 +36,9 @@ async function chatOn({ refuse = (_request) => undefined, pages = {}, model = un
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close().closeAllConnections());
-  const runtime = await openOn(await homeWith(providerAt(`http://127.0.0.1:${server.address().port}`)), { model });
-  return { chat: await runtime.conversation('chat'), requests, fetched };
+  const config = `${providerAt(`http://127.0.0.1:${server.address().port}`)}env_http_headers = { x-gate = "GATE" }\n`;
+  const runtime = await openOn(await homeWith(config, { GATE: 'open' }), { model });
+  return { runtime, chat: await runtime.conversation('chat'), requests, fetched };
 }
 
 test("a provider of the user's own is asked nothing about one of OpenAI's models", async () => {
@@ -43,11 +50,42 @@ test("a provider of the user's own is asked nothing about one of OpenAI's models
 });
 
 test('LM Studio tells its window and that its model cannot see, and gets the instructions from the user', async () => {
-  const data = [{ id: 'tiny', type: 'llm', state: 'loaded', loaded_context_length: 10_000 }];
-  const { chat, requests } = await chatOn({ pages: { '/api/v0/models': { data } } });
+  const { chat, requests } = await chatOn({ pages: LM_STUDIO, drops: ({ headers }) => headers['x-gate'] !== 'open' });
   await chat.ask('Hello.', picture(RED_DOT));
   expect(requests[0].text).toMatch(/^You are an assistant.*Hello\..*cannot see pictures/s);
   expect((await chat.models()).current.contextLimit).toBe(9000);
+});
+
+test('a server that drops our questions still gets its turns, and is recognised once it answers', async () => {
+  let isDeaf = true;
+  const { chat } = await chatOn({ pages: LM_STUDIO, drops: () => isDeaf });
+  expect(await chat.ask('One.')).toBe('Hi.');
+  isDeaf = false;
+  await chat.ask('Two.');
+  await expect.poll(async () => (await chat.models()).current.contextLimit).toBe(9000);
+});
+
+test.for([
+  [404, 'There is no model tiny-vision.'],
+  [401, 'This key is for the image API.'],
+])('a picture is not blamed for a %i that has another cause', async (failure) => {
+  let isBroken = true;
+  const { chat, requests } = await chatOn({ model: 'tiny-vision', refuse: () => (isBroken ? failure : undefined) });
+  await expect(chat.ask('One.', picture(RED_DOT))).rejects.toThrow(failure[1]);
+  isBroken = false;
+  await chat.ask('Two.');
+  expect(requests.at(-1).images).toHaveLength(1);
+});
+
+test('a picture that the server has accepted is not blamed along with a new one', async () => {
+  const { chat, runtime, requests } = await chatOn({
+    refuse: ({ images }) => (images.some(isBlue) ? [400, 'Bad image.'] : undefined),
+  });
+  await chat.ask('One.', picture(RED_DOT));
+  await (await runtime.conversation('other')).ask('Two.', {
+    attachments: [RED_DOT, BLUE_DOT].flatMap((data) => picture(data).attachments),
+  });
+  expect(requests.map(({ images }) => images.length)).toEqual([1, 2, 1]);
 });
 
 test.for([
@@ -55,7 +93,6 @@ test.for([
   [404, 'Nothing here takes image input.', 2],
   [500, 'Codex drops these words.', 4],
 ])('a picture that is refused with %i is left out, and the others stay', async ([status, message, refusals]) => {
-  const isBlue = (url) => url.includes(BLUE_DOT.toString('base64'));
   const { chat, requests } = await chatOn({
     refuse: ({ images }) => (images.some(isBlue) ? [status, message] : undefined),
   });

@@ -8,6 +8,7 @@ import { vi } from 'vitest';
 import { z } from 'zod';
 import { tool } from '../../src/index.js';
 import { startModel } from '../support/harness.js';
+import { blocksOf } from '../support/manual.js';
 import { freePort } from '../support/postgres-server.js';
 import { writeTinyModel } from './tiny-model.js';
 
@@ -64,6 +65,12 @@ export async function homeWith(config: string, env = {}) {
   const { codex, data } = await startModel([]);
   await writeFile(join(codex.home, 'config.toml'), config);
   return { codex: { ...codex, env }, data };
+}
+
+/** The `config.toml` that the manual gives for this provider. */
+export async function recipe(provider: string): Promise<string> {
+  const blocks = await blocksOf('docs/local-models.md');
+  return blocks.find(({ code }) => code.includes(`model_provider = "${provider}"`)).code;
 }
 
 export const providerAt = (url: string, more = '') => `model = "tiny"

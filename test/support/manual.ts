@@ -82,7 +82,7 @@ async function runExample(page: string, { model: script = [], saveAs = [], input
   expect(stdout).toEqual(given.prints instanceof RegExp ? expect.stringMatching(given.prints) : given.prints);
 }
 
-async function blocksOf(page: string) {
+export async function blocksOf(page: string) {
   const text = await readFile(join(ROOT, page), 'utf8');
   return Array.from(text.matchAll(/^```(\w*)\n(.*?)^```$/gms), ({ 1: language, 2: code, index }) => ({
     language,

@@ -106,8 +106,8 @@ export class ServedThread implements ThreadHooks {
       if (this.#sent.length === 0) for (const digest of this.#leftOut) pictures.cleared(digest);
       const server = program?.name ?? 'The provider';
       return new CodexError(code, `${server} answered with HTTP 500. Codex drops the reason, so see the server's log.`);
-    } else if (this.#sent.length > 0 && !error.overloaded && ABOUT_PICTURES.test(message)) {
-      for (const digest of this.#sent) pictures.refused(digest);
+    } else if (this.#sent.length > 0 && this.#isAboutPictures(error)) {
+      pictures.refused(this.#sent);
       // The next thread leaves them out.
       return new CodexError(code, message, { transient: true });
     } else if (program && code === 'provider_refused' && this.#hasResponded) {
@@ -115,6 +115,12 @@ export class ServedThread implements ThreadHooks {
       return new CodexError(code, message, { transient: true });
     }
     return this.#explain(error);
+  }
+
+  /** No server has a code for this. Some answer 404, and an error may quote a name such as `llama3.2-vision`. */
+  #isAboutPictures({ code, message }: CodexError): boolean {
+    const isRefusal = code === 'provider_refused' || code === 'unknown_model';
+    return isRefusal && ABOUT_PICTURES.test(message.replaceAll(this.#model.name, ''));
   }
 
   #picture(picture: { readonly image: string }): string | { readonly image: string } {

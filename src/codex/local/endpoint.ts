@@ -20,6 +20,7 @@ export const ProviderSettings = z.object({
         env_key: text,
         experimental_bearer_token: text,
         http_headers: strings,
+        env_http_headers: strings,
         requires_openai_auth: z.boolean().nullish(),
         request_max_retries: z.number().nullish(),
         stream_max_retries: z.number().nullish(),
@@ -54,9 +55,12 @@ export function endpointOf(
   const own = settings.model_providers?.[id];
   if (isOpenAiModel || !own?.base_url || own.requires_openai_auth || !URL.canParse(own.base_url)) return undefined;
   const key = own.env_key ? env[own.env_key] : own.experimental_bearer_token;
+  const fromEnv = Object.entries(own.env_http_headers ?? {}).flatMap(([header, name]) =>
+    env[name] ? [[header, env[name]]] : [],
+  );
   return {
     baseUrl: own.base_url,
-    headers: { ...own.http_headers, ...(key && { authorization: `Bearer ${key}` }) },
+    headers: { ...own.http_headers, ...Object.fromEntries(fromEnv), ...(key && { authorization: `Bearer ${key}` }) },
     withRetries: (retries) => ({
       config: {
         model_providers: {

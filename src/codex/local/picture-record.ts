@@ -15,9 +15,10 @@ export class PictureRecord {
     this.#set(digest, 'accepted');
   }
 
-  /** The server's error was about pictures. */
-  refused(digest: string): void {
-    this.#set(digest, FAILURES_TO_REFUSE);
+  /** The server's error was about pictures. Those that it has accepted before are blamed only if there are no others. */
+  refused(digests: readonly string[]): void {
+    const untried = digests.filter((digest) => this.#verdicts.get(digest) !== 'accepted');
+    for (const digest of untried.length > 0 ? untried : digests) this.#set(digest, FAILURES_TO_REFUSE);
   }
 
   /** A request with this picture failed, and the server gave no reason. */

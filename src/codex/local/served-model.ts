@@ -8,6 +8,8 @@ const ANSWER_MS = 5000;
 const LOAD_MS = 300_000;
 const LOOPBACK = /^(?:localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;
 
+const isRefused = (error: unknown) => Object(Object(error).cause).code === 'ECONNREFUSED';
+
 /** A model at a provider that is not OpenAI, and what has been learned of it. */
 export class ServedModel {
   readonly name: string;
@@ -17,7 +19,8 @@ export class ServedModel {
   /** Null once the server has answered, and is none of the programs. */
   #program: Program | null | undefined;
   #facts: ModelFacts | undefined;
-  #unreachable = false;
+  /** `codex` means that the last questions got no answer, though Codex has had a response since. */
+  #reachedBy: 'us' | 'nobody' | 'codex' = 'us';
   #asking: Promise<void> | undefined;
 
   constructor(name: string, endpoint: Endpoint, closed: AbortSignal) {
@@ -41,12 +44,15 @@ export class ServedModel {
     this.#asking ??= this.#refresh().finally(() => {
       this.#asking = undefined;
     });
-    return this.#asking;
+    if (this.#reachedBy !== 'codex') return this.#asking;
+    // Waiting would delay each turn. The server is still asked, as it may only have been slow.
+    this.#asking.catch(() => undefined);
+    return Promise.resolve();
   }
 
-  /** Codex has had a response. If only Codex can reach the server, asking it again would only delay each turn. */
+  /** Codex has had a response. */
   responded(): void {
-    if (this.#unreachable) this.#program ??= null;
+    if (this.#reachedBy === 'nobody') this.#reachedBy = 'codex';
   }
 
   /** The server has named its window in an error. */
@@ -56,18 +62,19 @@ export class ServedModel {
 
   async #refresh(): Promise<void> {
     try {
-      this.#unreachable = false;
       if (this.#program === undefined) this.#program = await this.#recognise();
       this.#facts = (await this.#program?.describe(this.#ask, this.name)) ?? this.#facts ?? {};
+      this.#reachedBy = 'us';
     } catch (cause) {
       this.#closed.throwIfAborted();
       if (cause instanceof CodexError) throw cause;
       const { baseUrl } = this.endpoint;
       const { hostname, origin } = URL.canParse(baseUrl) ? new URL(baseUrl) : { hostname: '', origin: '' };
       const message = `${this.#program?.name ?? "The model's server"} does not answer at ${origin}. Start it, then retry.`;
-      if (LOOPBACK.test(hostname)) throw new CodexError('provider_unreachable', message, { cause });
-      // Codex may reach another machine through a proxy that this process does not use.
-      this.#unreachable = true;
+      if (LOOPBACK.test(hostname) && (this.#program || isRefused(cause)))
+        throw new CodexError('provider_unreachable', message, { cause });
+      // Codex may have a proxy or a certificate that this process lacks, and an unknown server need not answer our questions.
+      if (this.#reachedBy === 'us') this.#reachedBy = 'nobody';
       this.#facts ??= {};
     }
   }
@@ -81,7 +88,8 @@ export class ServedModel {
 
   readonly #ask: Ask = async (path, body) => {
     const { baseUrl, headers } = this.endpoint;
-    const response = await fetch(baseUrl.replace(/(?:\/v1)?\/*$/, '') + path, {
+    const { origin, pathname } = new URL(baseUrl);
+    const response = await fetch(origin + pathname.replace(/(?:\/v1)?\/*$/, '') + path, {
       ...(body && { method: 'POST', body: JSON.stringify(body) }),
       headers,
       // The headers can hold a key, which is for this server alone.
