@@ -6,6 +6,7 @@ import { ToolRegistry } from './registry.js';
 const input = z.object({ id: z.string() });
 const toolOf = (name, description = 'Does a job.') => ({ name, description, input, run() {} });
 const many = (prefix, count) => Array.from({ length: count }, (_, at) => toolOf(`${prefix}${at}`));
+const on = (server, tools) => tools.map((tool) => ({ ...tool, server }));
 const sourceOf = (tools) => ({ tools: () => tools });
 const registryOf = (...entries) => new ToolRegistry(entries, [findTools]);
 const shownIn = (registry) => registry.catalogue().match(/^\w+(?=\()/gm);
@@ -24,14 +25,15 @@ describe('the catalogue', () => {
   });
 
   test('shows a small server in full beside a large one, also when one source has both', () => {
-    const [large, small] = [many('erp__job', 500), many('mail__job', 2)];
+    const [large, small] = [on('eu__erp', many('eu__erp__job', 500)), on('eu__mail', many('eu__mail__job', 2))];
     for (const sources of [[large, small], [[...large, ...small]]])
-      expect(shownIn(registryOf(...sources.map(sourceOf)))).toEqual(['find_tools', 'mail__job0', 'mail__job1']);
+      expect(shownIn(registryOf(...sources.map(sourceOf)))).toEqual(['find_tools', 'eu__mail__job0', 'eu__mail__job1']);
   });
 
   test('stays small with thousands of tools, and names some of every server', () => {
     const wordy = toolOf('wiki__read', 'x'.repeat(9000));
-    const summary = summaryIn(registryOf(sourceOf([...many('erp__job', 2000), wordy, ...many('crm__job', 1000)])));
+    const servers = [on('erp', many('erp__job', 2000)), on('wiki', [wordy]), on('crm', many('crm__job', 1000))];
+    const summary = summaryIn(registryOf(sourceOf(servers.flat())));
     expect(summary).toMatch(/3001 more tools.*Some of them: erp__job0 .* wiki__read crm__job0 /);
     expect(summary.length).toBeLessThan(6300);
   });

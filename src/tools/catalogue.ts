@@ -34,11 +34,10 @@ export function catalogueOf(fixed: Tools, sources: readonly Tools[], finder: Com
   return [...signaturesOf(shown), ...(summarised.length > 0 ? [summaryOf(summarised)] : [])].join('\n');
 }
 
-/** One source can stand for several MCP servers, whose tools it names `<server>__<tool>`. */
 function byServer(source: Tools): Tools[] {
   const servers = new Map<string | undefined, CompiledTool[]>();
   for (const compiled of source) {
-    const server = /^.+?(?=__)/.exec(compiled.tool.name)?.[0];
+    const { server } = compiled.tool;
     const tools = servers.get(server) ?? [];
     tools.push(compiled);
     servers.set(server, tools);

@@ -245,8 +245,14 @@ export interface ToolSource {
   forConversation?(conversation: ConversationRef): ToolSource | Promise<ToolSource>;
 }
 
+/** A tool of a source that stands for several MCP servers. */
+export interface ServerTool extends Tool {
+  /** The catalogue shows all the tools of one server in full, or none of them. */
+  readonly server?: string;
+}
+
 export interface CompiledTool {
-  readonly tool: Tool;
+  readonly tool: ServerTool;
   readonly schema: CompiledSchema;
   /** The tool as the model is shown it. */
   readonly signature: string;
@@ -274,6 +280,7 @@ const Definition = z.strictObject({
   preview: callable.optional(),
   onCancel: callable.optional(),
   hasNews: callable.optional(),
+  server: z.string().optional(),
 });
 
 const compiled = new WeakMap<Tool, CompiledTool>();

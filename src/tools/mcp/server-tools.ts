@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { isJsonObject } from '../../base/json-text.js';
 import type { PolledTool, PollingContext } from '../polling.js';
 import type { JsonSchema, Schema } from '../schema.js';
-import { type Tool, type ToolSource, tool } from '../tool.js';
+import { type ServerTool, type Tool, type ToolSource, tool } from '../tool.js';
 import { type AskBefore, type McpOptions, type McpServer, serverLabel } from './config.js';
 import { Connection, type ConnectionUse, type Offer } from './connection.js';
 import { type HeaderArguments, headerArgumentsOf, headersFor } from './header-arguments.js';
@@ -23,7 +23,7 @@ export class ServerTools implements ToolSource {
   readonly connection: Connection;
   readonly #name: string;
   readonly #askBefore: AskBefore;
-  #tools: Tool[] = [];
+  #tools: ServerTool[] = [];
   #instructions = '';
 
   constructor(
@@ -65,7 +65,7 @@ export class ServerTools implements ToolSource {
       this.#listedTool(this.#isExact(listing.name) ? this.#fullName(listing.name) : freeName(listing.name), listing),
     );
     if (hasResources) tools.push(this.#readTool(freeName('read_resource')));
-    this.#tools = tools;
+    this.#tools = tools.map((each) => ({ ...each, server: this.#name }));
     this.#instructions = quotedInstructions(this.#name, instructions.trim());
   }
 
