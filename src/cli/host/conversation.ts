@@ -8,7 +8,7 @@ import { shellWord } from '../output/terminal.js';
 import { DEFINING_FLAGS, refuseFlags } from './default-agent.js';
 import type { ConversationFlags, OriginFlags } from './flags.js';
 import { isMadeOfFlags, type Modules, pickAgent } from './modules.js';
-import { EDITOR_AGENT } from './names.js';
+import { isEditorAgent } from './names.js';
 
 /** Parking closes the model's turn. A person may think about an approval for minutes, and should keep the prompt cache. */
 export const WITH_A_PERSON: Partial<Limits> = { parkMs: 5 * 60_000 };
@@ -88,7 +88,7 @@ export async function* conversationsIn(runtime: Pick<RuntimeApi, 'list'>, { fold
   const fits = (info: ConversationInfo) =>
     info.boxCount > 0 &&
     info.parent === undefined &&
-    (agent !== undefined || !info.agent.startsWith(EDITOR_AGENT)) &&
+    (agent !== undefined || !isEditorAgent(info.agent)) &&
     (project === undefined || (info.context[PROJECT] ?? project) === project);
   // No filter finds those with no project.
   let after: string | undefined;

@@ -12,7 +12,7 @@ import { usageError } from '../output/report.js';
 import { openConversation, WITH_A_PERSON } from './conversation.js';
 import { EditorAgents, type EditorFlags } from './editor-agents.js';
 import { isMadeOfFlags, type Modules, pickAgent } from './modules.js';
-import { EDITOR_AGENT, newConversationId } from './names.js';
+import { editorAgentOf, isEditorAgent, newConversationId } from './names.js';
 import { storeOf } from './store.js';
 import { userName } from './user.js';
 
@@ -84,8 +84,8 @@ export class EditorHost implements Host {
     const runtime = await this.#sharedRuntime();
     const stored = create ? undefined : await storedSession(runtime, id, cwd);
     const picked = pickAgent(modules, flags.agent);
-    const name = stored?.agent ?? (isMadeOfFlags(modules, picked) ? EDITOR_AGENT + id : picked);
-    const isOwn = name.startsWith(EDITOR_AGENT) && modules.agents.every((agent) => agent.name !== name);
+    const name = stored?.agent ?? (isMadeOfFlags(modules, picked) ? editorAgentOf(id) : picked);
+    const isOwn = isEditorAgent(name) && modules.agents.every((agent) => agent.name !== name);
     // A runtime that is given no agents has one named `default`, which lacks the conversation's tools.
     if (!isOwn && modules.agents.length === 0)
       throw usageError(`The session needs the agent ${JSON.stringify(name)}. Give its module to --tools.`);
