@@ -1,5 +1,5 @@
 import type { ToolUIPart, UIMessage } from 'ai';
-import { AGENT_RESPONSE, type ChatBox, USER_MESSAGE } from '../boxes/box.js';
+import { AGENT_RESPONSE, type ChatBox, type NewBox, USER_MESSAGE } from '../boxes/box.js';
 import { readMessageId } from '../boxes/message.js';
 import { Throttle } from '../client/throttle.js';
 import type { ConversationEvent } from '../view/events.js';
@@ -14,7 +14,7 @@ const SCRIPT_UPDATE_MS = 100;
 const WITHDRAWN = 'data-withdrawn';
 
 interface Exchange {
-  /** The ID that the server gave its message. A status names a queued message only by its text. */
+  /** The ID that the server gave its message. One that was still on its way to the inbox at a reload is known only by its text. */
   readonly messageId?: string;
   readonly text: string;
   readonly message: UIMessage;
@@ -44,6 +44,8 @@ export class Transcript {
   readonly #answered = new WeakSet<object>();
   /** The messages that the chat shows already, and whose boxes are still to come. */
   readonly #expected: Exchange[] = [];
+  /** The user's messages in the inbox, as the events before the first status give them. */
+  #inbox: NewBox[] = [];
   /** The message that the next attachment belongs to. */
   #sender: UIMessage | undefined;
   #isLive = false;
@@ -107,6 +109,7 @@ export class Transcript {
   /** Prepares for a new stream of events. */
   resume(): void {
     this.view.resume();
+    this.#inbox = [];
     this.#restartDrafts();
   }
 
@@ -118,6 +121,7 @@ export class Transcript {
     if (event.type === 'delta') this.#text.add(this.current, event.text);
     else if (event.type === 'reasoning') this.#reasoning.add(this.current, event.text);
     else if (event.type === 'withdrawn') this.#withdraw(({ messageId }) => messageId === event.messageId);
+    else if (event.type === 'queued' && !this.#isLive && event.box.type === USER_MESSAGE) this.#inbox.push(event.box);
     else if (event.type === 'discard') this.#restartDrafts();
     else if (event.type === 'status' || event.type === 'statusChange') this.#afterStatus();
   }
@@ -160,7 +164,12 @@ export class Transcript {
     this.#withdraw(({ text, messageId }) => !queued.includes(text) && !this.#isInHistory(messageId));
     if (this.#isLive) return;
     this.#isLive = true;
-    for (const [index, text] of queued.entries()) this.expect(`queued-${this.view.lastBoxId}-${index}`, text);
+    // A status lists the inbox first. If a connection was lost before it, the inbox's events have come twice.
+    const inbox = [...new Map(this.#inbox.splice(0).map((box) => [readMessageId(box), box.contents]))];
+    for (const [index, text] of queued.entries()) {
+      const [messageId, contents] = inbox[index] ?? [];
+      this.expect(`queued-${this.view.lastBoxId}-${index}`, text, contents === text ? messageId : undefined);
+    }
   }
 
   /** A stream cannot take a message out of the chat, so its reply says that it was withdrawn. `messages` leaves it out. */
