@@ -39,6 +39,8 @@ export interface Unsent extends Outgoing {
   readonly wentOut?: true;
   /** The user wants it back, and the server has yet to agree. */
   readonly withdrawing?: true;
+  /** Present if the server has queued the message. It is in the outbox only to be withdrawn, and its key is its ID. */
+  readonly queued?: Pick<QueuedMessage, 'fileNames'>;
   /** Why the last try failed, if another will follow. */
   readonly delay?: string;
   /** Why no other try will follow. */
@@ -50,8 +52,8 @@ const justStored = new Table<Outgoing & { readonly at: number }>('stored');
 /** The conversations that their first message has yet to create. The row `NEW` holds the choice for the next one. */
 export const starts = new Table<{ readonly agent?: string; readonly title?: string }>('start');
 const delivering = new Set<string>();
-/** The queued messages that this tab has withdrawn or is withdrawing. The server says yes to a repeat too. */
-const withdrawals = new Set<string>();
+/** The IDs of the queued messages that this tab has withdrawn. The conversation's events may say so only later. */
+const withdrawnIds = new Set<string>();
 
 /** Oldest first. Without an ID, those of every conversation. */
 export function unsentOf(id?: string): Unsent[] {
@@ -115,25 +117,16 @@ export function withdraw({ key }: Unsent): void {
   void deliverTo(message.conversation);
 }
 
-/** Takes back a message that the server has queued. Its text returns to the draft. */
-export async function withdrawQueued(conversation: string, { id = '', text }: QueuedMessage): Promise<void> {
-  if (withdrawals.has(id)) return;
-  withdrawals.add(id);
-  try {
-    if (!(await (await existing(conversation)).withdraw({ id }))) return reportTooLate(id);
-    const stored = storedOf(conversation).filter((message) => message.id === id);
-    keep(
-      ...stored.map(({ key }) => justStored.change(key, undefined)),
-      ...returnToDraft(conversation, { ...EMPTY, text }),
-    );
-  } catch (error) {
-    withdrawals.delete(id);
-    reportLate('The message was not withdrawn', explain(error), id);
-  }
+/** Takes back a message that the server has queued. The outbox keeps its text, in case the server's answer is lost. */
+export function withdrawQueued(conversation: string, { id = '', text, fileNames }: QueuedMessage): void {
+  const message = { key: id, conversation, text, files: [], order: nextOrder(), queued: { fileNames } };
+  keep(messages.change(id, { ...message, withdrawing: true }));
+  void deliverTo(conversation);
 }
 
-function reportTooLate(key: string): void {
-  reportLate('Too late to withdraw', 'The message is already a part of the conversation.', key);
+/** Whether the user has taken this queued message back, or is waiting for the server to agree. */
+export function isTakenBack({ id = '' }: QueuedMessage): boolean {
+  return messages.rows.has(id) || withdrawnIds.has(id);
 }
 
 export function discard(message: Unsent): void {
@@ -237,16 +230,34 @@ async function deliver(message: Unsent): Promise<void> {
 }
 
 /** Resolves once the server has said whether the message is withdrawn. It then never stores a late request with that key. */
-async function askBack({ key, conversation: id }: Unsent): Promise<void> {
-  const isWithdrawn = await existing(id)
-    .then((chat) => chat.withdraw({ key }))
-    .catch((error: unknown) => hasCode(error, 'not_found') || hasCode(error, 'forbidden') || Promise.reject(error));
-  if (isWithdrawn && starts.rows.has(id) && unsentOf(id).length === 1) await deleteIfEmpty(id);
+async function askBack({ key, conversation: id, queued }: Unsent): Promise<void> {
+  const sentWith = token();
+  let refusal: string | undefined;
+  try {
+    const isWithdrawn = await (await existing(id)).withdraw(queued ? { id: key } : { key });
+    if (!isWithdrawn) refusal = 'Too late: the message is already a part of the conversation.';
+  } catch (error) {
+    if (mayPass(error) || hasCode(error, 'busy') || token() !== sentWith) throw error;
+    // A server that forbids this has also refused to store the message.
+    const isNotStored = hasCode(error, 'not_found') || (!queued && hasCode(error, 'forbidden'));
+    if (!isNotStored) refusal = explain(error);
+  }
+  if (!refusal && starts.rows.has(id) && unsentOf(id).length === 1) await deleteIfEmpty(id);
   const message = messages.rows.get(key);
   if (!message) return;
-  if (isWithdrawn) return takeBack(message);
-  keep(messages.change(key, undefined), starts.change(id, undefined));
-  reportTooLate(key);
+  if (refusal) {
+    keep(messages.change(key, undefined), starts.change(id, undefined));
+    return reportLate('The message was not withdrawn', refusal, key);
+  }
+  if (queued) noteWithdrawn(message, queued.fileNames);
+  takeBack(message);
+}
+
+function noteWithdrawn({ key: id, conversation }: Unsent, fileNames: readonly string[]): void {
+  withdrawnIds.add(id);
+  for (const stored of storedOf(conversation)) if (stored.id === id) keep(justStored.change(stored.key, undefined));
+  if (fileNames.length > 0)
+    reportLate('Attach the files again', `The message came back without ${fileNames.join(', ')}.`, id);
 }
 
 async function deleteIfEmpty(id: string): Promise<void> {

@@ -6,6 +6,7 @@ import { Icon } from '../ui/icon.js';
 import { LongText } from '../ui/long-text.js';
 import {
   discard,
+  isTakenBack,
   type Outgoing,
   type Place,
   sendAgain,
@@ -39,7 +40,7 @@ export function WaitingMessages({ page, missing }: Props) {
   const { id, view, queue } = page;
   // A message that its owner has yet to collect is only in the status.
   const posted = view.status?.queued.slice(queue.messages.length).map((text) => ({ text, fileNames: [] })) ?? [];
-  const queued: QueuedMessage[] = missing ? [] : [...queue.messages, ...posted];
+  const queued: QueuedMessage[] = missing ? [] : [...queue.messages.filter((each) => !isTakenBack(each)), ...posted];
   const unsent = useUnsent(id).filter((message) => message.refusal !== undefined || !hasArrived(page, message));
   // One with no place cannot be told from the others, so it shows only until the conversation loads.
   const stored = useStored(id).filter(
@@ -68,8 +69,8 @@ export function WaitingMessages({ page, missing }: Props) {
   );
 }
 
-function contentsOf({ text, files }: Outgoing): QueuedMessage {
-  return { text, fileNames: files.map(({ name }) => name) };
+function contentsOf({ text, files, queued }: Outgoing & Pick<Unsent, 'queued'>): QueuedMessage {
+  return { text, fileNames: queued?.fileNames ?? files.map(({ name }) => name) };
 }
 
 function Bubble({ text, fileNames, label, children }: QueuedMessage & { label: string; children: ComponentChildren }) {
@@ -102,7 +103,8 @@ function Progress({ message, isHeld, onEdit }: { message: Unsent; isHeld: boolea
       </>
     );
   }
-  if (withdrawing) return <p role="status">Withdrawing… The server must confirm that the model has not read it.</p>;
+  if (withdrawing)
+    return <p role="status">Withdrawing… {delay} The server must confirm that the model has not read it.</p>;
   return (
     <>
       {delay ? (
