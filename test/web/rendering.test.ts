@@ -79,18 +79,18 @@ test('Hebrew and Arabic run from right to left whatever word comes first, and La
 test('maths, task lists and breaks in a table are rendered within the policy, and no character is lost', async () => {
   const wide = Array.from({ length: 30 }, (_, index) => `x_{${index}}`).join(' + ');
   const reply = [
-    String.raw`The area is \(\pi r^2\), the slope is $f'(x)$, and 2*3*4 costs $5 or $10.`,
+    String.raw`The area is \(\pi r^2\), the gain is \(5% + 2\%\), the slope is $f'(x)$, and 2*3*4 costs $5 or $10.`,
     String.raw`\[ \sum_{i=1}^n \frac{1}{i^2} = \int_0^\infty \sqrt{x}\,dx \begin{pmatrix} a & b \\ c & d \end{pmatrix} \]`,
     `$$${wide}$$`,
-    String.raw`\(\pmb{x} \mathscr{L}\) \[ a = b \tag{1}\label{mine} \] \(\text{<img src=x>}\)`,
-    String.raw`\(\href{${server.url}}{a}\) \(\frac{1}{\) \(\def\a{b}\a\) \(\cancelto{0}{y}\)`,
+    String.raw`\(\pmb{x} \mathscr{L}\) \[ a = b \tag{1}\label{mine} \] \(\text{<img src=x>}\) \(\begin{alignedat}{1}a&=b\end{alignedat}\)`,
+    String.raw`\(\href{${server.url}}{a}\) \(\frac{1}{\) \(\def\a{b}\a\) \(\cancelto{0}{y}\) \(\ref{mine}\) \(\eqref{mine}\) \(\begin{alignedat}{Infinity}a&b\end{alignedat}\)`,
     '- [x] Shipped\n- [ ] Tested',
     '| Steps |\n|-|\n| One<br>Two &lt;br&gt; `<br>` |',
   ].join('\n\n');
   const { page, messages } = await openTexts('maths', ['Agent Response', reply]);
-  await expect.poll(() => messages.locator('math').count()).toBe(7);
+  await expect.poll(() => messages.locator('math').count()).toBe(9);
   expect(await messages.locator('p').first().textContent()).toMatch(
-    /^The area is πr2, .*, and 2\*3\*4 costs \$5 or \$10\.$/,
+    /^The area is πr2, the gain is 5%\+2%, .*, and 2\*3\*4 costs \$5 or \$10\.$/,
   );
   expect(await messages.locator('.maths:not(:has(math))').allTextContents()).toEqual(reply.split('\n\n')[4].split(' '));
   expect(await messages.locator('.markdown :is(img, [href], [id])').count()).toBe(0);

@@ -6,6 +6,8 @@ import type { StateInline } from 'markdown-it';
 const LITERAL = /(?<=\d)\*{1,2}(?=\d)|(?<=\/)\*{1,2}(?=\/|\.\w)|\*\*(?=\/\*\.)|__[a-z][a-z\d_]{0,40}?__/y;
 /** A star after one of these multiplies, as in `a*b` or `(a+b)*c`. It may still end an emphasis. */
 const OPERAND_END = /[A-Za-z\d)\]]/;
+/** These scripts put no space between a Latin word and an emphasis, so a star before one of their characters is no operator. */
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}]/u;
 
 export function literalRules(parser: MarkdownIt): void {
   parser.inline.ruler.before('emphasis', 'literal', literal);
@@ -13,7 +15,7 @@ export function literalRules(parser: MarkdownIt): void {
     override scanDelims(start: number, canSplitWord: boolean) {
       const found = super.scanDelims(start, canSplitWord);
       const multiplies = this.src[start] === '*' && OPERAND_END.test(this.src[start - 1] ?? '');
-      return multiplies ? { ...found, can_open: false } : found;
+      return multiplies && !UNSPACED.test(this.src[start + found.length] ?? '') ? { ...found, can_open: false } : found;
     }
   };
 }

@@ -25,6 +25,7 @@ test('emphasis still works beside letters, digits and slashes', () => {
   expect(parser.renderInline('**A**pple *v2* **a**/**b** **/help** *2*3* __two words__')).toBe(
     '<strong>A</strong>pple <em>v2</em> <strong>a</strong>/<strong>b</strong> <strong>/help</strong> <em>2*3</em> <strong>two words</strong>',
   );
+  expect(parser.renderInline('Python**装饰器**很好')).toBe('Python<strong>装饰器</strong>很好');
 });
 
 test.each([
