@@ -2,7 +2,7 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { hasCode } from '../src/base/errors.js';
 import { linesOf } from '../src/interface/export-lines.js';
 import { client, explain, newConversationId } from './api.js';
-import { refreshAbout } from './compose/about.js';
+import { knownAbout, refreshAbout } from './compose/about.js';
 import { bytesOf, jsonBytes, megabytes } from './compose/files.js';
 import { reportLate } from './conversation/late-failures.js';
 import { goTo } from './session.js';
@@ -29,13 +29,17 @@ export function ImportExport({ agent }: { agent?: string }) {
     if (!file || busy) return;
     setBusy(true);
     setFailure(undefined);
+    let exported = '';
     try {
-      const { id } = await client.import(newConversationId(), await textOf(file), { agent: forAgent });
+      exported = await textOf(file);
+      const { id } = await client.import(newConversationId(), exported, { agent: forAgent });
       if (isShown.current) goTo(id);
     } catch (error) {
       const text = `${file.name} was not imported`;
       if (!isShown.current) reportLate(text, explain(error));
-      const lacksAgent = hasCode(error, 'unknown_agent') && forAgent === undefined;
+      // A tenant is told `forbidden` for any agent that is not its own, whether or not the server has it.
+      const isRefused = hasCode(error, 'unknown_agent') || (hasCode(error, 'forbidden') && namesOtherAgent(exported));
+      const lacksAgent = isRefused && forAgent === undefined;
       setFailure({ text: `${text}. ${explain(error)}`, file: lacksAgent ? file : undefined });
     }
     setBusy(false);
@@ -61,6 +65,16 @@ export function ImportExport({ agent }: { agent?: string }) {
       )}
     </div>
   );
+}
+
+/** Whether the export's first line names an agent that the user may not talk to. */
+function namesOtherAgent(exported: string): boolean {
+  try {
+    const { agent } = JSON.parse(exported.trimStart().split('\n', 1)[0] ?? '');
+    return agent !== undefined && !knownAbout()?.agents.some(({ name }) => name === agent);
+  } catch {
+    return false;
+  }
 }
 
 /** It checks the size before the upload, which a server cuts off without a word that the browser would pass on. */
