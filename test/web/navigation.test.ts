@@ -112,11 +112,7 @@ test('one tab notifies of what needs the user or has finished, but not in the co
   const [read, other] = await Promise.all(
     ['read', 'other'].map((id) => server.runtime.conversation(id, { title: id })),
   );
-  const { page, shows } = await open('read', {});
-  const shown = [];
-  const context = page.context();
-  await context.exposeFunction('onNotification', (text) => shown.push(text));
-  await context.addInitScript(() => {
+  const beforeLoad = () => {
     // A browser with no screen allows none.
     window.Notification = class {
       static get permission() {
@@ -129,8 +125,11 @@ test('one tab notifies of what needs the user or has finished, but not in the co
       }
       close() {}
     };
-  });
-  await page.reload();
+  };
+  const { page, shows } = await open('read', { beforeLoad });
+  const shown = [];
+  const context = page.context();
+  await context.exposeFunction('onNotification', (text) => shown.push(text));
   const choice = page.getByRole('checkbox', { name: 'Notify me' });
   await choice.press('Space');
   await page.getByRole('alert').getByText('has not allowed notifications').waitFor();
@@ -146,13 +145,11 @@ test('one tab notifies of what needs the user or has finished, but not in the co
   await other.ask('<b>Hello</b>');
   await other.send('Ask.');
   await expect
-    .poll(
-      () =>
-        shown
-          .slice(1)
-          .map((text) => text.replace(/^Deploy\.|^.*Deploy\./, 'child'))
-          .sort(),
-      { timeout: 9000 },
+    .poll(() =>
+      shown
+        .slice(1)
+        .map((text) => text.replace(/^Deploy\.|^.*Deploy\./, 'child'))
+        .sort(),
     )
     .toEqual(['child: deploy needs approval.', 'other: A question: Which?', 'other: Finished: Re: <b>Hello</b>']);
   await page.evaluate(() => window.latest.onclick());
@@ -195,7 +192,16 @@ test("an export is imported with its sub-agents into the tenant's scope, and a b
   await shows(/^Re: .*Help\./);
   expect(await runtime.list({ context: { tenant: 'acme' } })).toHaveLength(2);
 
+  await page.goto(`${url}#token=importer`);
+  await pick(exported.replace('"agent":"lead"', '"agent":"elsewhere"'));
+  await page.getByRole('alert').getByText('elsewhere').waitFor();
+  await button('Import it for the agent lead').press('Enter');
+  await shows('Done.');
+
   const reader = await openTab(url, 'token=reader');
-  await reader.page.getByRole('link', { name: /Delegate/ }).waitFor();
+  await reader.page
+    .getByRole('link', { name: /Delegate/ })
+    .first()
+    .waitFor();
   expect(await reader.button('Import a conversation').count()).toBe(0);
 });

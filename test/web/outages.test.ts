@@ -16,12 +16,21 @@ const server = shareServer(({ message }) =>
 const stored = async (id) =>
   (await server.runtime.read(id)).filter(({ type }) => type === 'User Message').map(({ contents }) => contents);
 
+/** Runs in the page. Its outbox pauses for 1.5 s between tries, and its events for 1 s before they connect again. */
+function shortenRetries() {
+  for (const name of ['setTimeout', 'setInterval']) {
+    const start = window[name].bind(window);
+    window[name] = (action, ms) => start(action, ms === 1000 || ms === 1500 ? 200 : ms);
+  }
+}
+
 /** A phone's tab on a new conversation, behind a proxy that can be cut. */
 async function openBehindProxy(id) {
   end = deferred();
   const chat = await server.runtime.conversation(id);
   const proxy = await startProxy(Number(new URL(server.url).port));
-  const tab = await openTab(`${proxy.url}/`, `token=${TOKEN}&conversation=${id}`, PHONE);
+  const options = { ...PHONE, beforeLoad: shortenRetries };
+  const tab = await openTab(`${proxy.url}/`, `token=${TOKEN}&conversation=${id}`, options);
   await tab.state('Quiet');
   return {
     ...tab,
@@ -83,8 +92,11 @@ test('a queued message shows its files, and a message can be withdrawn for as lo
   await queued.getByText('notes.txt').waitFor();
   await page.reload();
   await expect.poll(() => queued.locator('.unsent-file').allInnerTexts()).toEqual(['dot.png', 'notes.txt']);
+  // The server withdraws it, but the answer is lost.
+  await page.route('**/withdraw/withdraw', (route) => route.fetch().then(() => route.abort()), { times: 1 });
   await button('Withdraw').press('Enter');
   await expect.poll(() => box.and(page.locator(':focus')).inputValue()).toBe('Wrong files.');
+  await alert('The message came back without dot.png, notes.txt.').waitFor();
   await expect.poll(() => page.locator('.queued').count()).toBe(0);
 
   await cut();
@@ -127,7 +139,7 @@ test('a queued message shows its files, and a message can be withdrawn for as lo
   await button('Withdraw').click();
   await page.getByText('Withdrawing…').waitFor();
   mend();
-  await alert('Too late to withdraw').waitFor();
+  await alert('The message was not withdrawn Too late').waitFor();
   expect([await box.inputValue(), await stored('withdraw')]).toEqual(['', ['Write.', 'Its answer is lost.']]);
 });
 
@@ -140,7 +152,7 @@ test("a proxy's own page is no refusal: the message is tried again, and the next
   await send('One.');
   await page.getByText('Trying again…').waitFor();
   await send('Two.');
-  await expect.poll(() => stored('proxy'), { timeout: 10_000 }).toEqual(['One.', 'Two.']);
+  await expect.poll(() => stored('proxy')).toEqual(['One.', 'Two.']);
 });
 
 test("when the server is killed in mid-reply, the notice says what is not stored, and a log's end is kept", async () => {
@@ -193,7 +205,7 @@ describe.skipIf(noPostgres)('on PostgreSQL', () => {
     await page.getByText('The database is down. Trying again…').waitFor();
     await database.start();
     await shows('Heard.');
-    await expect.poll(() => page.getByRole('alert').count(), { timeout: 10_000 }).toBe(0);
+    await expect.poll(() => page.getByRole('alert').count()).toBe(0);
     expect(await page.evaluate(() => window.blamed)).toBeUndefined();
   });
 });

@@ -21,8 +21,14 @@ beforeEach(async ({ skip }) => {
 afterAll(() => browser?.close());
 
 /** A tab on the page. An uncaught error, a breach of its policy or a request to another origin fails the test. */
-export async function openTab(url: string, fragment = `token=${TOKEN}&conversation=chat`, options = {}) {
-  const context = await browser.newContext(options);
+export async function openTab(
+  url: string,
+  fragment = `token=${TOKEN}&conversation=chat`,
+  { beforeLoad, ...options } = {},
+) {
+  // With no GPU, a spinner would keep a waiting tab drawing at every frame.
+  const context = await browser.newContext({ reducedMotion: 'reduce', ...options });
+  if (beforeLoad) await context.addInitScript(beforeLoad);
   const page = await context.newPage();
   const faults = [];
   page.on('pageerror', (error) => faults.push(error.message));
