@@ -35,6 +35,7 @@ const RULES = {
   openConversation: ANY_SCOPE,
   deleteConversation: ANY_SCOPE,
   stop: ANY_SCOPE,
+  withdrawMessage: [[{ key: 'k' }]],
   retry: ANY_SCOPE,
   compact: ANY_SCOPE,
   settle: ANY_SCOPE,

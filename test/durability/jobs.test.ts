@@ -127,7 +127,7 @@ onEachStore((newPlace, kind) => {
     await job.started;
     await first.close();
 
-    const bare = await open({ limits: { retryMs: 60_000 } });
+    const bare = await open();
     await expect(bare.delete('chat')).rejects.toMatchObject({ code: 'invalid_state' });
     await (await bare.conversation('chat')).stop();
     await bare.close();
