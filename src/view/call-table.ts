@@ -156,6 +156,7 @@ export class CallTable {
     if (open.terminal) call.terminal = open.terminal;
     else delete call.terminal;
     if (open.delayed) call.delayed = open.delayed;
+    else delete call.delayed;
     const { dueAt, childDecisions } = deferred ?? {};
     if (deferred) call.deferred = { ...(dueAt !== undefined && { dueAt }), ...(childDecisions && { childDecisions }) };
     setChild(call, deferred?.child);

@@ -59,6 +59,7 @@ export interface OpenCall {
   /**
    * Present once the call has had to wait for a `concurrentTools` slot, or a restart has cut its tool off. It is queued
    * until it has `startedAt`, which is when its present run began. `earlierRuns` are the starts of the runs that were cut off.
+   * A wait for a slot is no longer reported once the call is deferred.
    */
   readonly delayed?: { readonly startedAt?: number; readonly earlierRuns?: readonly number[] };
   /**

@@ -129,10 +129,13 @@ function openCallsOf(record: CallRecord): OpenCall[] {
   return [{ ...call, deferred }, ...forwarded, ...(child?.questions ?? []).map((asked) => ({ ...asked, boxId }))];
 }
 
-/** Most calls start as soon as they are made, so their start changes no status. */
+/**
+ * Most calls start as soon as they are made, so their start changes no status. Thousands of deferred calls can be open
+ * at once, so a status does not go on telling that each once waited for a slot.
+ */
 function delayOf(record: CallRecord): Pick<OpenCall, 'delayed'> {
-  const { waitedForSlot, earlierRuns } = record;
-  if (!waitedForSlot && !earlierRuns) return {};
+  const { waitedForSlot, earlierRuns, phase } = record;
+  if (!earlierRuns && (!waitedForSlot || phase.kind === 'deferred')) return {};
   const startedAt = runStartOf(record);
   return { delayed: { ...(startedAt !== undefined && { startedAt }), ...(earlierRuns && { earlierRuns }) } };
 }
