@@ -178,7 +178,9 @@ export class CallWitness {
     require(call.saved.includes(saved), 'saved', `found ${saved} in saved, and not ${call.saved.join(' or ')}`);
     call.saved = [saved];
     call.runs.push(run);
-    const running = this.running().filter(({ runs }) => !runs.at(-1)?.deferral).length;
+    // A rerun of a deferred call gives up its slot when it defers again, or when the call is resolved before that.
+    const holdsSlot = ({ runs, deferred, result }: Call) => !runs.at(-1)?.deferral && !(deferred && result);
+    const running = this.running().filter(holdsSlot).length;
     require(running <= world.profile.limits.concurrentTools, 'limits', `made ${running} tools run at once`);
     return run;
   }
