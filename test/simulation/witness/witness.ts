@@ -152,13 +152,14 @@ export class Witness extends Ledger {
     if (this.#commits.last === 'refused') this.waits.interruptedWhileRefused();
   }
 
-  /** A refusal makes an owner give up only if it is still loading, or is told to close. */
+  /** A refusal makes an owner give up only if it is still loading, is told to close, or is leaving to free memory. */
   releasing(host: Host): void {
     const left = this.calls.leftRunning(this.ownershipOf(host))[0];
     this.require(!left, 'abort', `its owner lets it go, and has not aborted ${left?.label}.`);
     const { first, last } = this.#commits;
     if (this.ownershipOf(host) !== this.ownership || (first !== 'refused' && last !== 'refused')) return;
-    const mayGiveUp = first === 'refused' || this.#isToldToClose(host) || !hasWork(this.control);
+    const mayGiveWay = this.world.profile.isShortOfMemory && this.calls.cutShort().length === 0;
+    const mayGiveUp = first === 'refused' || this.#isToldToClose(host) || mayGiveWay || !hasWork(this.control);
     this.require(mayGiveUp, 'refused write', 'its owner gave up its work because a write was refused.');
     this.cutOffFrom(host);
   }
