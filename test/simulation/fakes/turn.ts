@@ -277,7 +277,8 @@ export class FakeTurn implements Turn {
     if (this.over) return;
     if (broken) this.#push({ type: 'discard' });
     const inTime = !broken && response.lastEventAt < (response.firstCallAt ?? 0) + RESPONSE_END_MS;
-    if (waiting && inTime) waits.requested(waiting, this.#given, this.#accepted);
+    // The host may have been replaced during the wait, and what it then asks is not the new owner's doing.
+    if (waiting && inTime) thread.witness.waits.requested(waiting, this.#given, this.#accepted);
     if (inTime) this.#given = this.#accepted;
     waits.ended();
   }
