@@ -296,7 +296,9 @@ export class User {
     if (error.code === 'not_found') return deleted || this.#host.deletes(root.id, givenAt.step);
     if (afterDelete && error.code !== 'store_failed') return false;
     const { nodes, isShortOfMemory } = this.#world.profile;
-    if (error.code === 'busy') return (nodes > 1 || isShortOfMemory) && this.#world.now >= givenAt.time + REPLY_MS;
+    // A store that refuses every claim also leaves a posted command with no owner.
+    const mayLackOwner = nodes > 1 || isShortOfMemory || this.#witness.hasSeenStoreFail;
+    if (error.code === 'busy') return mayLackOwner && this.#world.now >= givenAt.time + REPLY_MS;
     // A decision can be for a call of a child.
     const involved = this.#world.witnesses.filter(({ id }) => kind === 'decide' || id === this.#witness.id);
     if (error.code === 'store_failed') return involved.some(({ hasSeenStoreFail }) => hasSeenStoreFail);
