@@ -16,3 +16,12 @@ test('a delete between two reads does not give a stopped message the reply to a 
   const answer = new Answer(store, named('chat'), 'stopped', 0, 'first');
   await expect(answer.find(snapshot)).rejects.toMatchObject({ code: 'not_found' });
 });
+
+test.each([
+  [false, 'not_found'],
+  [true, 'store_damaged'],
+])('an ask whose boxes have gone is not left to read again and again (exists: %s)', async (exists, code) => {
+  const store = { read: async () => [], exists: async () => exists };
+  const answer = new Answer(store, named('chat'), 'asked', 0, 'first');
+  await expect(answer.find({ boxCount: 1, control: {} })).rejects.toMatchObject({ code });
+});

@@ -54,20 +54,25 @@ export class Answer {
         }
       }
     }
-    // History ends early if the conversation has been deleted.
-    return end && this.#read >= end.through ? this.#outcome(end) : undefined;
+    if (end && this.#read >= end.through) return this.#outcome(end);
+    // The snapshot would go on promising these boxes, so another look would only spin.
+    if (this.#read < through) throw await this.#missing(`box ${this.#read + 1} is missing`);
+    return undefined;
   }
 
   async #endIn({ control: { lastExchange } }: Snapshot): Promise<ExchangeEnd | undefined> {
     const askedIn = this.#askedIn;
     if (askedIn === undefined || !lastExchange || askedIn > lastExchange.through) return undefined;
     if (askedIn > lastExchange.after) return lastExchange;
-    const conversation = this.#conversation;
-    const [end] = await this.#store.readExchanges(conversation, askedIn, 1);
+    const [end] = await this.#store.readExchanges(this.#conversation, askedIn, 1);
     if (end) return end;
-    throw (await this.#store.exists(conversation))
-      ? damaged(`the exchange of box ${askedIn} has no end`, conversation.id)
-      : notFound(conversation.id);
+    throw await this.#missing(`the exchange of box ${askedIn} has no end`);
+  }
+
+  /** The store lacks something that a snapshot has. Another process may have deleted the conversation. */
+  async #missing(problem: string): Promise<MeanwhileError> {
+    const conversation = this.#conversation;
+    return (await this.#store.exists(conversation)) ? damaged(problem, conversation.id) : notFound(conversation.id);
   }
 
   #outcome({ stopped }: ExchangeEnd): string {
