@@ -39,6 +39,12 @@ test('a rerun that starts in the write in which its script fails is called off',
   expect(trace.join('\n')).toMatch(/Call ID: 5 .*its script ended/);
 });
 
+test('a close of a conversation that is deleted elsewhere does not pause the next one with its ID', async () => {
+  const { violation, trace } = await simulate({ seed: 41_310, traced: true });
+  expect(violation).toBeUndefined();
+  expect(trace.join('\n')).toMatch(/node21 user: close a12.*store: create a28.*node21 store: release a28/s);
+});
+
 test('every promise holds over a fixed set of seeds, and with a crash at every write', async () => {
   const report = await explore({ seeds: 200, sweeps: 2 });
   expect(report.violation).toBeUndefined();

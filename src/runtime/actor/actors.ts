@@ -108,13 +108,15 @@ export class Actors {
     return idle !== undefined;
   }
 
-  /** Leaves alone a later conversation with the same ID. */
-  async unload(identity: Identity, drainMs = 0): Promise<void> {
+  /** Leaves alone a later conversation with the same ID. Returns whether this one still exists. */
+  async unload(identity: Identity, drainMs = 0): Promise<boolean> {
     const { id, incarnation } = identity;
     const { env, keptThreads, hooks } = this.#parts;
     await this.#close(id, drainMs, incarnation);
     keptThreads.drop(incarnation);
-    if (await env.store.exists(identity).catch(() => true)) hooks.taken(id);
+    const exists = await env.store.exists(identity).catch(() => true);
+    if (exists) hooks.taken(id);
+    return exists;
   }
 
   /** Unloads a conversation, and lets nothing load it until `endDelete`. Once this resolves, it makes no more children. */

@@ -81,6 +81,11 @@ export class Sweeper {
     if (!this.#reminders) this.#left.add(id);
   }
 
+  /** Takes back `leave`. */
+  takeAgain(id: string): void {
+    this.#left.delete(id);
+  }
+
   /** Whether a child whose agent is missing here has needed an owner for so long that no process can have that agent. */
   isOrphan({ id, incarnation }: Description): boolean {
     const now = this.#env.clock.now();
