@@ -145,15 +145,20 @@ test.each(['on the same page', 'after a reload'])('a late result reaches an earl
   expect(page.chat.messages[1].parts[0].input).toEqual({ fast: true });
 });
 
-test('a reload in mid-turn keeps the draft and a queued message, and misses nothing that ends before the resume', async () => {
+/** The model's first reply is held until `rest` resolves, and a second message is queued behind it. */
+async function reloadWithQueuedMessage() {
   const rest = deferred();
-  const { chat, shows, visit, runtime } = await setUp([['One.', pause(rest.promise)], 'Two.']);
+  const { chat, transport, shows, visit, runtime } = await setUp([['One.', pause(rest.promise)], 'Two.']);
   void chat.sendMessage({ text: 'First.' });
   await shows('One.');
   void chat.sendMessage({ text: 'Second.' });
   const stored = await runtime.conversation('chat');
   await eventOf(stored, ({ status }) => status?.queued.length > 0);
-  const reloaded = await visit();
+  return { chat, transport, shows, stored, rest, reloaded: await visit() };
+}
+
+test('a reload in mid-turn keeps the draft and a queued message, and misses nothing that ends before the resume', async () => {
+  const { chat, shows, reloaded, rest } = await reloadWithQueuedMessage();
   const whole = ['user: First.', 'assistant: One.', 'user: Second.', 'assistant: Two.'];
   expect(reloaded.shown()).toEqual([...whole.slice(0, 3), 'assistant: ']);
   rest.resolve();
@@ -163,14 +168,7 @@ test('a reload in mid-turn keeps the draft and a queued message, and misses noth
 });
 
 test('a message that is withdrawn elsewhere is marked, also between two streams, and is not loaded again', async () => {
-  const rest = deferred();
-  const { chat, transport, shows, visit, runtime } = await setUp([['One.', pause(rest.promise)], 'Two.']);
-  void chat.sendMessage({ text: 'First.' });
-  await shows('One.');
-  void chat.sendMessage({ text: 'Second.' });
-  const stored = await runtime.conversation('chat');
-  await eventOf(stored, ({ status }) => status?.queued.length > 0);
-  const reloaded = await visit();
+  const { chat, transport, shows, stored, reloaded, rest } = await reloadWithQueuedMessage();
   await stored.withdraw({ key: chat.messages[2].id });
   await shows('user: Second.\nassistant: data-withdrawn Second.');
   expect(briefly(await transport.load('chat'))).toEqual(['user: First.', 'assistant: One.']);

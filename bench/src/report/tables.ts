@@ -1,6 +1,6 @@
 import { median } from '../measure.js';
 import type { Line } from './line.js';
-import { isMet } from './outcome.js';
+import { type Figure, isMet } from './outcome.js';
 import type { Result } from './results.js';
 
 export function number(value: number, digits = 3): string {
@@ -39,6 +39,8 @@ export function compact([head = [], ...body]: Table): string {
 
 const SIGNS = { under: '<', 'at most': '≤', 'at least': '≥', exactly: '=' } as const;
 
+const targetText = ([bound, limit]: NonNullable<Figure['target']>) => `${SIGNS[bound]} ${limit}`;
+
 /** A line for each figure, with its value, the `second` value and its target. */
 function figuresTable(results: readonly Result[], headings: string[], second: 'withAll' | 'onPostgres'): Table {
   const body = results.flatMap(({ name, figures }) =>
@@ -46,7 +48,7 @@ function figuresTable(results: readonly Result[], headings: string[], second: 'w
       const { what, value, target } = figure;
       // A fourth digit shows on which side of its target a close figure lies.
       const cells = [value, figure[second]].map((each) => (each === undefined ? '' : number(each, target ? 4 : 3)));
-      const verdict = target ? `${SIGNS[target[0]]} ${target[1]} ${isMet(figure) ? 'met' : '**missed**'}` : '';
+      const verdict = target ? `${targetText(target)} ${isMet(figure) ? 'met' : '**missed**'}` : '';
       return [index === 0 ? `\`${name}\`` : '', what, ...cells, verdict];
     }),
   );
@@ -85,7 +87,7 @@ export function publishedTable(results: readonly Result[], onPostgres: boolean):
       const { what, value, target } = figure;
       const values = onPostgres ? [value, figure.onPostgres] : [value];
       const cells = values.map((each) => (each === undefined ? '' : number(each, 4)));
-      return target ? [[what, ...cells, `${SIGNS[target[0]]} ${target[1]}${isMet(figure) ? '' : ' **missed**'}`]] : [];
+      return target ? [[what, ...cells, `${targetText(target)}${isMet(figure) ? '' : ' **missed**'}`]] : [];
     });
     return lines.length > 0 ? [[`**${name}:** ${title}`], ...lines] : [];
   });
