@@ -160,6 +160,8 @@ test("the end of a running call's output outlasts its process, and storing it do
   const chat = await runtime.conversation('chat');
   await chat.send('Build.');
   (await build.started).show('step 1\nstep 2');
+  // The response's usage is stored after its call has started, and is a change.
+  await eventOf(chat, ({ status }) => status?.state === 'waiting' && status.usage.inputTokens > 0);
   const { updatedAt } = await runtime.describe('chat');
   await clock.skip(2000);
   // It changes nothing, but comes after the write of the output.
