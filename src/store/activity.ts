@@ -54,7 +54,7 @@ export interface Bookmark extends ReaderPlace {
 export interface ActivityStore {
   /** Returns `undefined` if the store has yet to be made. */
   read(query: ActivityQuery): Promise<ActivityRead | undefined>;
-  /** Adds an item whose cause has no write of its own. */
+  /** Adds an item whose cause has no write of its own, unless its conversation has been deleted. */
   add(item: ActivityRecord): Promise<void>;
   /** The conversation's last item of this type, unless it has none or that is damaged. */
   latestOf(conversationId: string, type: ActivityType): Promise<ActivityRecord | undefined>;

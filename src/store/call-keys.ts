@@ -11,6 +11,9 @@ import { changed, damaged } from './damage.js';
 import { keyValueOf } from './rows.js';
 import type { CallAddress, Identity } from './store.js';
 
+/** How many calls a search for one key gives. Every tenant may have used the same key. */
+export const MAX_KEYED_CALLS = 10;
+
 export interface CallKeyRow extends CallAddress {
   readonly checksum: number;
 }

@@ -1,7 +1,7 @@
 import pg from 'pg';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { noPooler, startPooler } from '../../test/support/postgres-pooler.js';
-import { change, empty, ODD, onBothStores, overviewWith, POSTGRES_SETTINGS } from '../../test/support/stores.js';
+import { change, empty, named, ODD, onBothStores, overviewWith, POSTGRES_SETTINGS } from '../../test/support/stores.js';
 import { newActivity } from '../domain/activity.js';
 import { ACTIVITY_TYPES } from '../interface/activity.js';
 import { activityValue, appendActivity } from './postgres/activity.js';
@@ -57,7 +57,7 @@ onBothStores(
       await lease.commit(adding(item('parent', { context: { tenant: 'a' } })));
       await child.commit(adding(item('child', { conversationId: 'child' })));
       const { through } = await read(store);
-      await store.delete('c');
+      await store.delete(named('c'));
       await expect(lease.commit(adding(item('too late')))).rejects.toMatchObject({ code: 'busy' });
       await other.commit(adding(item('later', { conversationId: 'd' })));
       expect(texts(await read(store))).toEqual(['no conversation', 'later']);

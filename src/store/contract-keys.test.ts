@@ -26,7 +26,7 @@ onBothStores(({ setUp, owned }) => {
     await take(OTHER, { ...call('c', 2), incarnation: 'earlier' });
     expect([await find(KEY), await find(OTHER)]).toEqual([call('d'), undefined]);
 
-    await store.delete('d');
+    await store.delete(named('d'));
     expect(await find(KEY)).toBeUndefined();
     expect(await take(KEY, call('c', 2))).toBe(true);
     await store.markRestored();

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { callAt, change, empty, ODD, onBothStores, overviewWith, timed } from '../../test/support/stores.js';
+import { callAt, change, empty, named, ODD, onBothStores, overviewWith, timed } from '../../test/support/stores.js';
 import { newBox } from '../boxes/box.js';
 
 const withSettings = (title, context = {}, fields = {}) => overviewWith({ settings: { title, context }, ...fields });
@@ -144,7 +144,7 @@ onBothStores(({ setUp, owned }) => {
   test('a deleted conversation leaves no words or context to the next of its ID', async () => {
     const { store } = await setUp();
     await store.create('c', empty(1, { overview: withSettings('title', { a: 1 }), boxes: said('text') }));
-    await store.delete('c');
+    await store.delete(named('c'));
     await store.create('c', empty());
     for (const filter of [{ query: 'title' }, { query: 'text' }, { context: { a: 1 } }]) {
       expect(await idsOf(store, filter)).toEqual([]);

@@ -45,7 +45,7 @@ onBothStores(({ setUp }) => {
     expect((await store.schedules.get('s')).progress).toEqual({ next: 200 + winner });
     expect((await store.list({ limit: 10 })).map(({ id }) => id)).toEqual([`c${winner}`]);
     expect((await store.describeWithCommands(`c${winner}`)).commands).toEqual(['{"type":"retry"}']);
-    expect(await store.abandoned(['default'])).toEqual([`c${winner}`]);
+    expect(await store.abandoned(['default'])).toMatchObject([{ id: `c${winner}` }]);
     expect(await skippedIn(store)).toMatchObject([{ scheduleId: `${winner}` }]);
   });
 
@@ -70,7 +70,7 @@ onBothStores(({ setUp }) => {
     expect(await idsOf(store, { context: { tenant: 'a' } })).toEqual([]);
     expect(await idsOf(store, { context: { tenant: 'a' }, conversation: 'c' })).toEqual([]);
     expect(await idsOf(store, { context: { tenant: 'b' } })).toEqual(['s']);
-    await store.delete('c');
+    await store.delete(named('c'));
     await store.create('c', empty());
     const send = { to: named('c'), command: { command: '{}' } };
     expect(await store.schedules.advance(schedule, { progress: {}, send })).toBe('changed');

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { change, code, empty, ODD, onBothStores, timed } from '../../test/support/stores.js';
+import { change, code, empty, named, ODD, onBothStores, timed } from '../../test/support/stores.js';
 import { tagsOfContext } from './search.js';
 
 const tokens = (inputTokens, more = {}) => ({ inputTokens, cachedInputTokens: 0, outputTokens: 0, ...more });
@@ -60,7 +60,7 @@ onBothStores(({ setUp, owned }) => {
     const spent = [entry(1, tokens(3))];
     await expect(lease.commit(change({ spent, boxes: [timed(1), timed(1)] }))).rejects.toEqual(code('store_failed'));
     await lease.commit(change({ spent }));
-    await store.delete('c');
+    await store.delete(named('c'));
     await expect(lease.commit(change({ spent }))).rejects.toEqual(code('busy'));
     await store.create('c', empty());
     await store.markRestored();

@@ -85,7 +85,7 @@ onBothStores(({ setUp, owned }) => {
     await lease.release();
     expect(await store.tokensOfTree('root')).toEqual({ counted: 5_000_003_214, deleted: 0 });
     expect(await store.tokensOfTree('a')).toEqual({ counted: 5_000_000_202, deleted: 0 });
-    await store.delete('a');
+    await store.delete(named('a'));
     expect((await store.list({ limit: 9 })).map(({ id }) => id)).toEqual(['fork', 'b', 'root']);
     expect(await store.tokensOfTree('root')).toEqual({ counted: 5_000_003_214, deleted: 5_000_000_202 });
   });
@@ -96,8 +96,8 @@ onBothStores(({ setUp, owned }) => {
       await store.create(kind, empty(1, { overview: overviewWith({ calls: [callAt(1, { kind })] }) }));
     }
     await store.create('other', empty(1, { agent: 'other', overview: overviewWith({ owed: true }) }));
-    expect((await store.abandoned(['default'])).sort()).toEqual(['checking', 'queued', 'running']);
-    expect(await store.abandoned(['other', 'absent'])).toEqual(['other']);
+    expect((await store.abandoned(['default'])).map(({ id }) => id).sort()).toEqual(['checking', 'queued', 'running']);
+    expect(await store.abandoned(['other', 'absent'])).toMatchObject([{ id: 'other' }]);
     expect(await store.abandoned([])).toEqual([]);
   });
 
@@ -108,7 +108,7 @@ onBothStores(({ setUp, owned }) => {
     await store.create('working', empty(1, { ...origin, overview: overviewWith({ owed: true }) }));
     await store.create('waiting', empty(1, { ...origin, overview: parked(5) }));
     for (const agents of [['lead'], ['lead', 'renamed']]) {
-      expect(await store.abandoned(agents)).toEqual(['working']);
+      expect(await store.abandoned(agents)).toMatchObject([{ id: 'working' }]);
       expect(await store.due(agents, 9)).toEqual([{ id: 'waiting', dueAt: 5 }]);
     }
   });
@@ -125,7 +125,7 @@ onBothStores(({ setUp, owned }) => {
       value: 'first',
     });
     expect(first).toMatchObject({ kind: 'posted', owned: false });
-    expect(await store.abandoned(['default'])).toEqual(['c']);
+    expect(await store.abandoned(['default'])).toMatchObject([{ id: 'c' }]);
     expect(await store.describeWithCommands('c')).toMatchObject({
       description: { posted: ['Hi.'] },
       commands: ['one', 'two'],
@@ -158,7 +158,7 @@ onBothStores(({ setUp, owned }) => {
     expect(await other.post(named('c'), { command: 'one' })).toMatchObject({ owned: true });
     expect(await heard).toBe('c');
     const lost = once(lease.lost, 'abort');
-    await other.delete('c');
+    await other.delete(named('c'));
     await lost;
     await expect(lease.commit(change({ boxes: [timed(1)] }))).rejects.toEqual(code('busy'));
   });

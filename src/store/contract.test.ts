@@ -23,7 +23,7 @@ function contract({ place, setUp, owned }) {
     expect(await store.describe('c')).toBeUndefined();
     expect(await store.read(named('c'), 0, 10)).toEqual([]);
     await expect(store.claim('c')).rejects.toEqual(code('not_found'));
-    await expect(store.delete('c')).rejects.toEqual(code('not_found'));
+    await expect(store.delete(named('c'))).rejects.toEqual(code('not_found'));
     expect(await store.list({ limit: 10 })).toEqual([]);
     expect(await store.due(['default'], 10)).toEqual([]);
     expect((await store.tokensOfTree('c')).counted).toBe(0);
@@ -36,8 +36,8 @@ function contract({ place, setUp, owned }) {
     const boxes = Array.from({ length: 2500 }, (_, index) => timed(index + 1));
     const id = 'é/\'"; --';
     expect(await store.create(id, { ...empty(), boxes })).toBe(true);
-    expect(await store.create(id, empty())).toBe(false);
-    expect(await store.create(id, { ...empty(), boxes: [timed(1)] })).toBe(false);
+    expect(await store.create(id, empty(1, { incarnation: 'second' }))).toBe(false);
+    expect(await store.create(id, empty(1, { incarnation: 'third', boxes: [timed(1)] }))).toBe(false);
     expect(await store.describe(id)).toMatchObject({ id, session: SESSION, boxCount: 2500, owned: false });
     expect(await store.read(named(id), 0, 5000)).toEqual(boxes);
     expect(await store.read(named(id), 998, 3)).toEqual(boxes.slice(998, 1001));
@@ -79,10 +79,26 @@ function contract({ place, setUp, owned }) {
     expect(await restored('c')).toEqual(file);
     expect(await restored('other')).toBeUndefined();
     await lease.release();
-    await store.delete('c');
+    await store.delete(named('c'));
     await store.create('c', empty());
     expect(await restored('c')).toBeUndefined();
     expect(await restored('fork')).toEqual(file);
+  });
+
+  test('a delete leaves a later conversation with the same ID', async () => {
+    const { store } = await setUp();
+    await store.create('c', empty(1, { incarnation: 'later' }));
+    await expect(store.delete(named('c'))).rejects.toEqual(code('not_found'));
+    expect(await store.exists(named('c', 'later'))).toBe(true);
+  });
+
+  test('a write whose key a posted command has just taken is a conflict, and the owner goes on', async () => {
+    const { lease, store } = await owned();
+    await store.post(named('c'), { command: 'send', key: { name: 'k', value: 'posted' } });
+    const direct = change({ boxes: [timed(1)], keys: new Map([['k', 'direct']]) });
+    await expect(lease.commit(direct)).rejects.toEqual(code('key_conflict'));
+    await lease.commit(change({ boxes: [timed(1)] }));
+    expect([await store.readKey(named('c'), 'k'), (await store.describe('c')).boxCount]).toEqual(['posted', 1]);
   });
 
   test('the inbox keeps its order, and moves into history in the write that refills it', async () => {
@@ -156,7 +172,8 @@ function contract({ place, setUp, owned }) {
     }
     expect(await store.abandoned(['default'])).toEqual([]);
     await doomed.close();
-    expect(await store.abandoned(['default'])).toEqual(['owed']);
+    const { incarnation } = await store.describe('owed');
+    expect(await store.abandoned(['default'])).toEqual([{ id: 'owed', incarnation }]);
     expect((await store.claim('owed')).crashed).toBe(true);
   });
 
@@ -173,7 +190,7 @@ function contract({ place, setUp, owned }) {
     const inbox = [{ box: newBox('User Message', 'a'), at: 1 }];
     await lease.commit(change({ boxes: [timed(1)], inbox, keys: new Map([['k', 'd']]) }));
     await lease.release();
-    await store.delete('c');
+    await store.delete(named('c'));
     await store.create('c', empty());
     const fresh = await store.claim('c');
     expect(fresh.description).toMatchObject({ boxCount: 0, inbox: [] });

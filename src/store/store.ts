@@ -61,7 +61,7 @@ export interface Lease {
   /** The last owner did not release it. */
   readonly crashed: boolean;
   /**
-   * Durable once it resolves. Rejects with `busy`, having written nothing, if the lease is lost; and on SQLite with
+   * Durable once it resolves. Rejects with `busy`, having written nothing, if the lease is lost; and with
    * `key_conflict`, if a posted command has just taken one of its keys. After `store_failed` nothing is written either,
    * except that in a cluster it may be. There, the next commit must be the same change, which is then stored once.
    */
@@ -118,7 +118,7 @@ export interface CallKeys {
   take(digest: string, call: CallAddress, context: Context): Promise<boolean>;
   /**
    * For each context, the latest call to have the key or the token with this digest, whether or not it has ended. It looks
-   * only in the conversations whose present context has the fields of `within`, and stops at two calls.
+   * only in the conversations whose present context has the fields of `within`, and stops at `MAX_KEYED_CALLS`.
    */
   find(digest: string, within: Context): Promise<CallAddress[]>;
 }
@@ -148,7 +148,7 @@ export interface Store {
   /** Rejects with `not_found`, or with `busy` while a live owner has it. */
   claim(id: string): Promise<Lease>;
   /** Deletes it with all its descendants, or none of them. Their owners lose their leases. Rejects with `not_found`. */
-  delete(id: string): Promise<void>;
+  delete(identity: Identity): Promise<void>;
   /** Leaves a command for the owner. Durable once it resolves. Rejects with `not_found`. */
   post(to: Identity, command: CommandToPost): Promise<Posted>;
   /** The owner's reply, once it has stored the command's effect. */
@@ -163,7 +163,7 @@ export interface Store {
   /** Most recently changed first. */
   list(page: Page): Promise<Description[]>;
   /** The conversations of these agents, and their descendants, that have work or commands left and no live owner. */
-  abandoned(agents: readonly string[]): Promise<string[]>;
+  abandoned(agents: readonly string[]): Promise<Identity[]>;
   /** Those of the same conversations that have a deadline and no live owner, earliest first. */
   due(agents: readonly string[], limit: number): Promise<Due[]>;
   tokensOfTree(id: string): Promise<TreeTokens>;

@@ -133,6 +133,15 @@ onEachStore((newPlace, kind) => {
       await resolve('acme', 'k'),
     ]).toEqual([true, true]);
     expect([await resultsIn(rivals), await resultsIn(chat)]).toEqual([['theirs'], ['paid', 'paid']]);
+
+    // Two conversations that have used one key can come to have one context, which then cannot tell their calls apart.
+    await chat.update({ context: { ...acme, plan: 'small' } });
+    const later = await pay(runtime, 'b', 'k', { ...acme, plan: 'small' });
+    expect([await resolve('acme', 'k'), await resolve('acme', 'k'), await resultsIn(later)]).toEqual([
+      true,
+      false,
+      ['paid'],
+    ]);
     await expect(resolve('acme', 'key k')).rejects.toMatchObject(code('not_found'));
   });
 });

@@ -55,6 +55,29 @@ test('work that the user has closed stays paused, though the runtime resumes all
   await closed.settled();
 });
 
+test('closed work that is deleted elsewhere leaves no pause on a later conversation with its ID', async () => {
+  const model = await startModel(script);
+  const work = heldTool('work', { rerun: true });
+  // Its clock stands still, so it does not look at the store while the ID changes hands.
+  const clock = manualClock();
+  const { runtime } = await openWithClock(model, clock, { tools: [work.tool] });
+  await runtime.resumeAll();
+  const closed = await runtime.conversation('chat');
+  await closed.send('Work.');
+  await expect.poll(() => work.runs.length).toBe(1);
+  work.runs[0].context.signal.addEventListener('abort', () => work.finish('aborted'));
+  await closed.close({ drainMs: 0 });
+
+  const held = heldTool('work', { rerun: true });
+  const other = await openOn(model, { tools: [held.tool] });
+  await other.delete('chat');
+  await (await other.conversation('chat')).send('Work.');
+  await held.started;
+  await other.close({ drainMs: 0 });
+  await clock.skip(1000);
+  await expect.poll(() => work.runs.length).toBe(2);
+});
+
 test("a runtime that lacks a child's agent leaves the child to one that has it", async () => {
   const model = await startModel(script);
   const work = heldTool('work', { approval: true });

@@ -108,15 +108,13 @@ export class Actors {
     return idle !== undefined;
   }
 
-  /** Leaves alone a later conversation with the same ID. Returns whether this one still exists. */
-  async unload(identity: Identity, drainMs = 0): Promise<boolean> {
+  /** Leaves alone a later conversation with the same ID. */
+  async unload(identity: Identity, drainMs = 0): Promise<void> {
     const { id, incarnation } = identity;
     const { env, keptThreads, hooks } = this.#parts;
     await this.#close(id, drainMs, incarnation);
     keptThreads.drop(incarnation);
-    const exists = await env.store.exists(identity).catch(() => true);
-    if (exists) hooks.taken(id);
-    return exists;
+    if (await env.store.exists(identity).catch(() => true)) hooks.taken(id);
   }
 
   /** Unloads a conversation, and lets nothing load it until `endDelete`. Once this resolves, it makes no more children. */

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { lineageOf } from '../../base/incarnation.js';
 import { ancestorsOf } from '../../store/pages.js';
 import { type Description, notFound } from '../../store/store.js';
 import type { ChangeOwner } from '../../tools/file-versions.js';
@@ -12,9 +13,9 @@ import type { ConversationContext } from './context.js';
 const roots = new WeakMap<Feed, ChangeOwner>();
 
 /** A conversation as the owner of changes to files. `folder` is the runtime's folder of snapshots. */
-export function changeOwnerOf(folder: string, { id, incarnation, createdAt, boxCount }: Description): ChangeOwner {
+export function changeOwnerOf(folder: string, { incarnation, boxCount }: Description): ChangeOwner {
   // A restore gives a new incarnation, and a delete must find the snapshots of the earlier ones too.
-  const name = createHash('sha256').update(`${createdAt} ${id}`).digest('hex').slice(0, 32);
+  const name = createHash('sha256').update(lineageOf(incarnation)).digest('hex').slice(0, 32);
   return { folder, listFolder: join(folder, 'conversations', name), incarnation, boxCount };
 }
 

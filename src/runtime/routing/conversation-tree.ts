@@ -117,10 +117,12 @@ export class ConversationTree implements TreeDelivery {
     };
     try {
       await unloadTree(description);
+      // Children are found by their parent's ID, which another delete may have freed for a new conversation.
+      if (tree.length > 1 && !(await this.#env.store.exists(description))) throw notFound(description.id);
       await Promise.all(tree.map((each) => cancelJobs(this.#env, each, agents.get(each.incarnation))));
       // They go first, because nothing would find them after a crash between the two.
       await deleteSnapshotsOf(this.#env, description);
-      await this.#env.store.delete(description.id);
+      await this.#env.store.delete(description);
     } finally {
       for (const { id } of tree) this.#actors.endDelete(id);
     }

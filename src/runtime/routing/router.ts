@@ -101,11 +101,9 @@ export class Router {
     this.#sweeper.unfollow(feed);
     if (feed.ended) return;
     const pauses = this.#actors.has(feed.id);
-    if (pauses) this.#sweeper.leave(feed.id);
-    const exists = await this.#actors.unload(feed, drainMs);
-    // Another process may have deleted the conversation meanwhile. A later one with its ID must not be left alone.
-    if (pauses && !exists) this.#sweeper.takeAgain(feed.id);
-    else if (pauses && !this.#actors.has(feed.id)) this.#sweeper.leave(feed.id);
+    if (pauses) this.#sweeper.leave(feed);
+    await this.#actors.unload(feed, drainMs);
+    if (pauses && !this.#actors.has(feed.id)) this.#sweeper.leave(feed);
   }
 
   async resumeAll(leaves?: (description: Description) => boolean): Promise<string[]> {

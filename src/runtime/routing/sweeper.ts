@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { hasCode, MeanwhileError } from '../../base/errors.js';
 import { childOf } from '../../domain/calls.js';
 import { isUnfinished, nextWake, type Snapshot } from '../../domain/overview.js';
-import type { Description } from '../../store/store.js';
+import type { Description, Identity } from '../../store/store.js';
 import type { Actor } from '../actor/actor.js';
 import type { Actors } from '../actor/actors.js';
 import { cannotBeLoaded } from '../actor/loading.js';
@@ -43,8 +43,11 @@ export class Sweeper {
   /** When to look at each conversation again, until `takeAll`. */
   #reminders: Map<string, number> | undefined = new Map();
   readonly #paused = new Map<string, { readonly until: number; readonly ms: number }>();
-  /** Unfinished conversations that sweeps leave alone, until they are next loaded here or have another owner. */
-  readonly #left = new Set<string>();
+  /**
+   * The incarnation, by ID, of each unfinished conversation that sweeps leave alone, until it is next loaded here or has
+   * another owner. A later conversation with the same ID is not left alone.
+   */
+  readonly #left = new Map<string, string>();
   #leaves: ((description: Description) => boolean) | undefined;
   /** When each child whose agent is missing was first found in need of an owner, by its incarnation. */
   readonly #orphans = new Map<string, number>();
@@ -77,13 +80,8 @@ export class Sweeper {
   }
 
   /** The user has paused its work here. */
-  leave(id: string): void {
-    if (!this.#reminders) this.#left.add(id);
-  }
-
-  /** Takes back `leave`. */
-  takeAgain(id: string): void {
-    this.#left.delete(id);
+  leave({ id, incarnation }: Identity): void {
+    if (!this.#reminders) this.#left.set(id, incarnation);
   }
 
   /** Whether a child whose agent is missing here has needed an owner for so long that no process can have that agent. */
@@ -291,14 +289,15 @@ export class Sweeper {
     return [...taken];
   }
 
-  async #wanted(abandoned: readonly string[]): Promise<string[]> {
-    const listed = new Set(abandoned);
-    for (const id of this.#left) if (!listed.has(id) && !this.#actors.has(id)) this.#left.delete(id);
-    for (const id of this.#leaves ? abandoned : []) {
-      const description = this.#left.has(id) ? undefined : await this.#env.store.describe(id);
-      if (description && this.#leaves?.(description)) this.#left.add(id);
+  async #wanted(abandoned: readonly Identity[]): Promise<string[]> {
+    const listed = new Set(abandoned.map(({ id }) => id));
+    const isLeft = ({ id, incarnation }: Identity) => this.#left.get(id) === incarnation;
+    for (const id of this.#left.keys()) if (!listed.has(id) && !this.#actors.has(id)) this.#left.delete(id);
+    for (const found of this.#leaves ? abandoned : []) {
+      const description = isLeft(found) ? undefined : await this.#env.store.describe(found.id);
+      if (description && this.#leaves?.(description)) this.leave(description);
     }
-    return abandoned.filter((id) => !this.#left.has(id));
+    return abandoned.flatMap((found) => (isLeft(found) ? [] : found.id));
   }
 
   /** The process is kept alive only while there is a deadline to wait for. */

@@ -35,10 +35,13 @@ export class Staging {
 
   static async begin(store: Store, empty: NewConversation): Promise<Staging> {
     const { at: now } = empty;
-    for (const { id, owned } of await store.list({ limit: 10, after: { updatedAt: UNLISTED_AT, id: CHILD_PREFIX } })) {
+    for (const { id, incarnation, owned } of await store.list({
+      limit: 10,
+      after: { updatedAt: UNLISTED_AT, id: CHILD_PREFIX },
+    })) {
       const abandoned = id.startsWith(PREFIX) && !owned && now - Number.parseInt(id.slice(1), 10) > UNCLAIMED_MS;
       // Another staging may delete it first.
-      if (abandoned) await store.delete(id).catch(() => undefined);
+      if (abandoned) await store.delete({ id, incarnation }).catch(() => undefined);
     }
     return Staging.#create(store, PREFIX, empty, new Map());
   }
@@ -73,6 +76,6 @@ export class Staging {
 
   async discard(): Promise<void> {
     await this.#lease.release();
-    await this.#store.delete(this.#lease.description.id);
+    await this.#store.delete(this.#lease.description);
   }
 }

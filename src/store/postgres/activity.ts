@@ -193,7 +193,12 @@ export class PostgresActivity implements ActivityStore {
   }
 
   async add(item: ActivityRecord): Promise<void> {
-    await this.#db.query(appendActivity('$1'), [activityValue([item])]);
+    const hold = 'SELECT FROM meanwhile.conversations WHERE name = $1 FOR KEY SHARE';
+    // It is a transaction so that it is sent only once.
+    await this.#db.transaction(async (client) => {
+      const isGone = item.conversationId !== undefined && !(await client.query(hold, [item.conversationId])).rowCount;
+      if (!isGone) await client.query(appendActivity('$1'), [activityValue([item])]);
+    });
     announceActivity(this.#node.link);
   }
 

@@ -1,4 +1,11 @@
-import { type CallKeyRow, callOfKeyRow, callOfTokenRow, checksumOfCallKey, type TokenRow } from '../call-keys.js';
+import {
+  type CallKeyRow,
+  callOfKeyRow,
+  callOfTokenRow,
+  checksumOfCallKey,
+  MAX_KEYED_CALLS,
+  type TokenRow,
+} from '../call-keys.js';
 import { digestOfContext } from '../context-digest.js';
 import type { CallKeys } from '../store.js';
 import type { Database } from './database.js';
@@ -46,7 +53,7 @@ const HAS_LABELS = `NOT EXISTS (
 
 const BY_KEY = `
   SELECT name AS id, incarnation, call_id AS "callId", checksum
-  FROM meanwhile.call_keys k JOIN meanwhile.conversations USING (ref) WHERE digest = $1 AND ${HAS_LABELS} LIMIT 2`;
+  FROM meanwhile.call_keys k JOIN meanwhile.conversations USING (ref) WHERE digest = $1 AND ${HAS_LABELS} LIMIT ${MAX_KEYED_CALLS}`;
 
 // The lateral subquery keeps the planner from reading every conversation, as it has no statistics on a partial index.
 const BY_TOKEN = `

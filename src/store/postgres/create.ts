@@ -16,7 +16,8 @@ const CREATE = `
   ), ${PARTS}
   SELECT FROM c`;
 
-const HOLD_PARENT = 'SELECT FROM meanwhile.conversations WHERE name = $1 AND incarnation = $2 FOR KEY SHARE';
+const FIND = 'SELECT FROM meanwhile.conversations WHERE name = $1 AND incarnation = $2';
+const HOLD_PARENT = `${FIND} FOR KEY SHARE`;
 
 const ORIGINS = `
   SELECT name AS id, session, agent, parent, root_agent, forked_from, created_at FROM meanwhile.conversations
@@ -64,7 +65,10 @@ export async function insertConversation(
 export async function create(db: Database, id: string, conversation: NewConversation): Promise<boolean> {
   const { incarnation, parent, parentIncarnation, files } = conversation;
   try {
-    if (files.size === 0 && parentIncarnation === undefined) return await insertConversation(db, id, conversation);
+    if (files.size === 0 && parentIncarnation === undefined) {
+      // If its answer was lost, the statement has been sent again and has met its own row.
+      return (await insertConversation(db, id, conversation)) || (await db.query(FIND, [id, incarnation])).length > 0;
+    }
     const made = await db.transaction(async (client) => {
       if (parentIncarnation !== undefined && !(await client.query(HOLD_PARENT, [parent, parentIncarnation])).rowCount)
         return undefined;
@@ -76,7 +80,7 @@ export async function create(db: Database, id: string, conversation: NewConversa
     if (made === undefined) throw notFound(parent ?? id);
     return made;
   } catch (error) {
-    throw parent !== undefined && codeOf(db, error) === FOREIGN_KEY_VIOLATION ? notFound(parent) : error;
+    throw parent !== undefined && db.refusalIn(error)?.code === FOREIGN_KEY_VIOLATION ? notFound(parent) : error;
   }
 }
 
@@ -98,12 +102,7 @@ export async function rename(db: Database, renamings: ReadonlyMap<string, Renami
     });
     return true;
   } catch (error) {
-    if (codeOf(db, error) === UNIQUE_VIOLATION) return false;
+    if (db.refusalIn(error)?.code === UNIQUE_VIOLATION) return false;
     throw error;
   }
-}
-
-function codeOf(db: Database, error: unknown): string | undefined {
-  const { cause } = error as Error;
-  return cause instanceof db.peers.pg.DatabaseError ? cause.code : undefined;
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Client, ClientConfig, Pool, PoolClient, QueryResultRow } from 'pg';
+import type { Client, ClientConfig, DatabaseError, Pool, PoolClient, QueryResultRow } from 'pg';
 import { MeanwhileError } from '../../base/errors.js';
 import { failure } from './connection/failures.js';
 import type { Peers } from './peers.js';
@@ -112,6 +112,12 @@ export class Database {
   /** Whether a statement that failed with this error may succeed if it is sent again. */
   isPassing(error: unknown): boolean {
     return !(error instanceof this.peers.pg.DatabaseError) || PASSING.test(error.code ?? '');
+  }
+
+  /** The server's own error, if that is why `query` or `transaction` has rejected. */
+  refusalIn(error: unknown): DatabaseError | undefined {
+    const { cause } = error as Error;
+    return cause instanceof this.peers.pg.DatabaseError ? cause : undefined;
   }
 
   /** From now on a statement that fails is not tried again, so that closing does not wait out an outage. */

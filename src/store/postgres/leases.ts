@@ -1,3 +1,4 @@
+import { keyConflict } from '../../domain/keys.js';
 import { isUnfinished, type Overview } from '../../domain/overview.js';
 import { COMMAND_BYTES_PER_READ, COMMANDS_PER_READ, type PostedCommand, postedCommandOf } from '../posted.js';
 import { busy, type Change, type Lease, notFound } from '../store.js';
@@ -103,6 +104,8 @@ export class Leases {
           { ref, fence, writes, origin: description, overview, boxCount },
           change,
         ).catch((error) => {
+          if (this.#db.refusalIn(error)?.constraint === 'message_keys_pkey')
+            throw keyConflict([...change.keys.keys()][0] ?? '');
           successor = FAILED;
           throw error;
         });

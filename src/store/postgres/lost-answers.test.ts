@@ -42,8 +42,8 @@ async function lossyProxy(url: string, marker: string) {
 describe.skipIf(noPostgres)('when the answer to a write is lost', () => {
   const server = usePostgres();
 
-  async function setUp() {
-    const { url, state } = await lossyProxy(await server.database(), 'MARKER');
+  async function setUp(marker = 'MARKER') {
+    const { url, state } = await lossyProxy(await server.database(), marker);
     const store = await PostgresStore.open(url, { capacity: 1, leaseMs: 60_000, connections: 2 });
     onTestFinished(() => store.close());
     await store.create('c', empty());
@@ -70,6 +70,17 @@ describe.skipIf(noPostgres)('when the answer to a write is lost', () => {
     await lease.commit(change({ activity: [item] }));
     const { items } = await store.activity.read({ after: 0, limit: 10, tags: [], types: ['settled'] });
     expect([state.losses, items]).toEqual([1, [{ position: 1, item }]]);
+  });
+
+  test('a conversation that was made counts as made', async () => {
+    const { store, state } = await setUp();
+    expect([await store.create('MARKER', empty()), state.losses]).toEqual([true, 1]);
+  });
+
+  test('a delete succeeds', async () => {
+    const { store, state } = await setUp('deleted AS (');
+    await store.delete(named('c'));
+    expect([await store.exists(named('c')), state.losses]).toEqual([false, 1]);
   });
 
   test.each([undefined, { name: 'k', value: 'd' }])('a command with the key %j is posted once, as new', async (key) => {

@@ -55,9 +55,13 @@ const TREE = `
       LATERAL (SELECT ref, name, tokens, deleted_tokens FROM meanwhile.conversations WHERE parent = tree.name OFFSET 0) child
   )`;
 
+const NAMES_IN_TREE = `${TREE} SELECT name FROM tree WHERE EXISTS ${REF}`;
+
 // The foreign key also deletes a child that is created while this runs. Its owner finds out at its next heartbeat.
 const DELETE = `
-  ${TREE}, deleted AS (DELETE FROM meanwhile.conversations WHERE name = $1 RETURNING parent), kept AS (
+  ${TREE}, deleted AS (
+    DELETE FROM meanwhile.conversations WHERE name = $1 AND incarnation = $2 RETURNING parent
+  ), kept AS (
     UPDATE meanwhile.conversations SET deleted_tokens = deleted_tokens + (SELECT sum(tokens + deleted_tokens) FROM tree)
     WHERE name = (TABLE deleted)
   )
@@ -65,13 +69,15 @@ const DELETE = `
 
 // In random order, so that nodes which look at the same moment try to claim different ones.
 const ABANDONED = `
-  SELECT name FROM (
-    SELECT name, owner_id FROM meanwhile.conversations WHERE unfinished AND agent = ANY($1)
+  SELECT name AS id, incarnation FROM (
+    SELECT name, incarnation, owner_id FROM meanwhile.conversations WHERE unfinished AND agent = ANY($1)
     UNION
-    SELECT name, owner_id FROM meanwhile.conversations WHERE unfinished AND root_agent = ANY($1)
+    SELECT name, incarnation, owner_id FROM meanwhile.conversations WHERE unfinished AND root_agent = ANY($1)
     UNION
-    SELECT name, owner_id FROM (SELECT DISTINCT ref FROM meanwhile.commands WHERE answered_at IS NULL) m,
-      LATERAL (SELECT name, owner_id, agent, root_agent FROM meanwhile.conversations WHERE ref = m.ref LIMIT 1) addressee
+    SELECT name, incarnation, owner_id FROM (SELECT DISTINCT ref FROM meanwhile.commands WHERE answered_at IS NULL) m,
+      LATERAL (
+        SELECT name, incarnation, owner_id, agent, root_agent FROM meanwhile.conversations WHERE ref = m.ref LIMIT 1
+      ) addressee
     WHERE agent = ANY($1) OR root_agent = ANY($1)
   ) c WHERE NOT ${OWNED} ORDER BY random()`;
 
@@ -161,10 +167,12 @@ export class PostgresStore implements Store {
   }
 
   /** It does not wait for the owners. Once the rows are gone their writes are refused, as after a lost lease. */
-  async delete(id: string): Promise<void> {
-    const deleted = await this.#db.query<{ name: string }>(DELETE, [id]);
-    if (deleted.length === 0) throw notFound(id);
-    for (const { name } of deleted) {
+  async delete({ id, incarnation }: Identity): Promise<void> {
+    const found = await this.#db.query<{ name: string }>(NAMES_IN_TREE, [id, incarnation]);
+    if (found.length === 0) throw notFound(id);
+    const deleted = await this.#db.query<{ name: string }>(DELETE, [id, incarnation]);
+    // If its answer was lost, the statement has been sent again and has found nothing left.
+    for (const { name } of deleted.length > 0 ? deleted : found) {
       for (const type of ['revoked', 'changed'] as const) {
         this.#node.link.send({ type, id: name });
         // The caller knows of the conversation that it named, but this node may also own or show a descendant.
@@ -189,8 +197,8 @@ export class PostgresStore implements Store {
     return list(this.#db, page);
   }
 
-  async abandoned(agents: readonly string[]): Promise<string[]> {
-    return (await this.#db.query<{ name: string }>(ABANDONED, [agents])).map(({ name }) => name);
+  abandoned(agents: readonly string[]): Promise<Identity[]> {
+    return this.#db.query<Identity>(ABANDONED, [agents]);
   }
 
   due(agents: readonly string[], limit: number): Promise<Due[]> {

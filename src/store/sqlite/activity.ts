@@ -19,7 +19,8 @@ import {
   sealBookmark,
   tagsToRead,
 } from '../activity.js';
-import type { Statements } from './statements.js';
+import { find } from './reads.js';
+import type { Access, Statements } from './statements.js';
 
 const TABLES = `
   CREATE TABLE activity (
@@ -93,12 +94,6 @@ export function renewFeed(db: Statements): void {
   db.sql('UPDATE activity_readers SET owner_id = NULL').run();
 }
 
-/** How the feed reaches its store's connection. */
-export interface Access {
-  read<T>(ifEmpty: T, work: (db: Statements) => T): Promise<T>;
-  write<T>(work: (db: Statements) => T): Promise<T>;
-}
-
 /** What the feed needs of the class `Owners`, which it cannot import because that loads the migrations. */
 interface Owners {
   readonly self: string;
@@ -121,7 +116,9 @@ export class SqliteActivity implements ActivityStore {
   }
 
   add(item: ActivityRecord): Promise<void> {
-    return this.#access.write((db) => appendActivity(db, [item]));
+    return this.#access.write((db) => {
+      if (item.conversationId === undefined || find(db, item.conversationId)) appendActivity(db, [item]);
+    });
   }
 
   async latestOf(conversationId: string, type: ActivityType): Promise<ActivityRecord | undefined> {

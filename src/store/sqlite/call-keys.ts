@@ -1,5 +1,12 @@
 import type { Context } from '../../base/context.js';
-import { type CallKeyRow, callOfKeyRow, callOfTokenRow, checksumOfCallKey, type TokenRow } from '../call-keys.js';
+import {
+  type CallKeyRow,
+  callOfKeyRow,
+  callOfTokenRow,
+  checksumOfCallKey,
+  MAX_KEYED_CALLS,
+  type TokenRow,
+} from '../call-keys.js';
 import { digestOfContext } from '../context-digest.js';
 import { tagsOfContext } from '../search.js';
 import type { CallAddress } from '../store.js';
@@ -38,7 +45,7 @@ const HAS_TAGS = `NOT EXISTS (
 
 const BY_KEY = `
   SELECT id, incarnation, call_id AS callId, checksum FROM call_keys k CROSS JOIN chats USING (ref)
-  WHERE digest = @digest AND ${HAS_TAGS} LIMIT 2`;
+  WHERE digest = @digest AND ${HAS_TAGS} LIMIT ${MAX_KEYED_CALLS}`;
 
 const BY_TOKEN = `
   SELECT id, incarnation, key, value FROM message_keys k INDEXED BY call_tokens CROSS JOIN chats USING (ref)

@@ -35,6 +35,10 @@ export function find(db: Statements, id: string): Row | undefined {
   return db.sql<Row>(`SELECT ${ROW} FROM chats c WHERE id = ?`).get(id);
 }
 
+export function exists(db: Statements, { id, incarnation }: Identity): boolean {
+  return db.sql(`SELECT ${REF}`).pluck().get(id, incarnation) !== null;
+}
+
 /** A conversation and all its descendants. */
 export function treeOf(db: Statements, id: string): Ownership[] {
   return db.sql<Ownership>(`${TREE} SELECT ref, id, owner_id FROM tree`).all(id);

@@ -10,10 +10,10 @@ import {
   scheduleOf,
 } from '../schedules.js';
 import { tagsOfContext } from '../search.js';
-import { type Access, appendActivity } from './activity.js';
+import { appendActivity } from './activity.js';
 import { post } from './commands.js';
 import { find } from './reads.js';
-import type { Statements } from './statements.js';
+import type { Access, Statements } from './statements.js';
 import { insertConversation } from './writes.js';
 
 /** A part of the migration to format 3. */

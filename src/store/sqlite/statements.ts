@@ -15,3 +15,9 @@ export class Statements {
     return statement as Database.Statement<unknown[], Row>;
   }
 }
+
+/** How a part of the store reaches the store's connection. */
+export interface Access {
+  read<T>(ifEmpty: T, work: (db: Statements) => T): Promise<T>;
+  write<T>(work: (db: Statements) => T): Promise<T>;
+}

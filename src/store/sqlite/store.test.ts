@@ -49,7 +49,7 @@ test('a migrated conversation is found by its agent, its state and its words', a
   const { store } = await openStore(format1().folder);
   const found = await store.list({ limit: 9, agent: 'default', state: 'running', query: 'begin started hold' });
   expect(found).toMatchObject([{ id: 'work', updatedAt: 1798318688613 }]);
-  expect(await store.abandoned(['default'])).toEqual(['work']);
+  expect(await store.abandoned(['default'])).toMatchObject([{ id: 'work' }]);
   expect((await store.tokensOfTree('work')).counted).toBe(3570 + 56);
 });
 
@@ -86,16 +86,6 @@ test('a migration that fails leaves the store in format 1', async () => {
   expect(old.pragma('user_version', { simple: true })).toBe(1);
 });
 
-test('a write whose key a posted command has just taken is refused whole', async () => {
-  const { store } = await openStore();
-  await store.create('c', empty());
-  const lease = await store.claim('c');
-  await store.post(named('c'), { command: 'posted', key: { name: 'k', value: 'posted' } });
-  const direct = change({ boxes: [timed(1)], keys: new Map([['k', 'direct']]) });
-  await expect(lease.commit(direct)).rejects.toEqual(code('key_conflict'));
-  expect([await store.readKey(named('c'), 'k'), await store.read(named('c'), 0, 9)]).toEqual(['posted', []]);
-});
-
 test('no word or picture of a deleted conversation stays in the file', async () => {
   const { store, path } = await openStore();
   const titled = (title) => overviewWith({ settings: { title, context: {} } });
@@ -107,7 +97,7 @@ test('no word or picture of a deleted conversation stays in the file', async () 
     await lease.commit(change({ overview: titled('quokka'), boxes }));
   }
   await lease.release();
-  await store.delete('c');
+  await store.delete(named('c'));
   expect(await store.list({ limit: 9, query: 'lasting' })).toMatchObject([{ id: 'kept' }]);
   await store.close();
   expect(readFileSync(path, 'latin1').match(/aardvark|quokka|zebra|pixels/g)).toBeNull();

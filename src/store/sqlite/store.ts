@@ -31,7 +31,7 @@ import { databasePath } from './file.js';
 import { Leases } from './leases.js';
 import { findPage } from './listing.js';
 import { Owners } from './owners.js';
-import { boxRows, describe, find, type Ownership, REF, readableIds, tokensOfTree, treeOf } from './reads.js';
+import { boxRows, describe, exists, find, type Ownership, REF, readableIds, tokensOfTree, treeOf } from './reads.js';
 import { holdUnfinished } from './restore.js';
 import { sqliteSchedules } from './schedules.js';
 import { addUsage, readAllUsage, sumOfUsage } from './usage.js';
@@ -45,9 +45,9 @@ const KEEP_TOKENS =
   'UPDATE chats SET deleted_tokens = deleted_tokens + ? WHERE id = (SELECT parent FROM chats WHERE id = ?)';
 
 const ABANDONED = `
-  SELECT ref, id, owner_id, updated_at FROM chats INDEXED BY chats_unfinished WHERE unfinished AND (${OF_AGENTS})
+  SELECT ref, id, incarnation, owner_id, updated_at FROM chats INDEXED BY chats_unfinished WHERE unfinished AND (${OF_AGENTS})
   UNION
-  SELECT ref, id, owner_id, updated_at FROM commands INDEXED BY commands_waiting CROSS JOIN chats USING (ref)
+  SELECT ref, id, incarnation, owner_id, updated_at FROM commands INDEXED BY commands_waiting CROSS JOIN chats USING (ref)
   WHERE answered_at IS NULL AND (${OF_AGENTS})
   ORDER BY updated_at`;
 
@@ -138,11 +138,12 @@ export class SqliteStore implements Store {
     this.#listeners.push(listener);
   }
 
-  async delete(id: string): Promise<void> {
-    if (!(await this.describe(id))) throw notFound(id);
+  async delete(identity: Identity): Promise<void> {
+    const { id } = identity;
+    if (!(await this.exists(identity))) throw notFound(id);
     await this.#write((db) => {
+      if (!exists(db, identity)) throw notFound(id);
       const tree = treeOf(db, id);
-      if (tree.length === 0) throw notFound(id);
       for (const row of tree) this.#leases.forgetDeadOwner(row);
       db.sql(KEEP_TOKENS).run(tokensOfTree(db, id).counted, id);
       for (const { ref } of tree) deleteConversation(db, ref);
@@ -165,8 +166,8 @@ export class SqliteStore implements Store {
     });
   }
 
-  exists({ id, incarnation }: Identity): Promise<boolean> {
-    return this.#read(false, (db) => db.sql(`SELECT ${REF}`).pluck().get(id, incarnation) !== null);
+  exists(identity: Identity): Promise<boolean> {
+    return this.#read(false, (db) => exists(db, identity));
   }
 
   list(page: Page): Promise<Description[]> {
@@ -176,13 +177,13 @@ export class SqliteStore implements Store {
     });
   }
 
-  abandoned(agents: readonly string[]): Promise<string[]> {
+  abandoned(agents: readonly string[]): Promise<Identity[]> {
     return this.#read([], (db) => {
       const alive = new Map<string, boolean>();
       return db
-        .sql<Ownership>(ABANDONED)
+        .sql<Ownership & Identity>(ABANDONED)
         .all({ agents: JSON.stringify(agents) })
-        .flatMap((row) => (this.#leases.isOwned(row, alive) ? [] : [row.id]));
+        .flatMap((row) => (this.#leases.isOwned(row, alive) ? [] : [{ id: row.id, incarnation: row.incarnation }]));
     });
   }
 

@@ -50,7 +50,11 @@ export function memoryStore(world: Stage, host: Host): Store & { readonly node: 
     claim: (id) => leases.claim(id),
     describe: (id) => read(() => (rows.has(id) ? describe(id, world.row(id)) : undefined)),
     abandoned: () =>
-      read(() => unowned().flatMap(([id, row]) => (row.unfinished || row.commands.length > 0 ? id : []))),
+      read(() =>
+        unowned().flatMap(([id, row]) =>
+          row.unfinished || row.commands.length > 0 ? { id, incarnation: row.incarnation } : [],
+        ),
+      ),
     due: (_agents, limit) =>
       read(() =>
         unowned()
@@ -68,11 +72,11 @@ export function memoryStore(world: Stage, host: Host): Store & { readonly node: 
       ),
     list: ({ parent }) =>
       read(() => [...rows].flatMap(([id, row]) => (row.parent === parent ? describe(id, row) : []))),
-    async delete(id) {
+    async delete({ id, incarnation }) {
       if (!host.alive) return never();
       const erased = await requests.write('delete', id, () => {
         const before = [...rows.keys()];
-        if (!rows.has(id)) throw notFound(id);
+        if (!rowOf({ id, incarnation })) throw notFound(id);
         world.erase(id);
         return before.filter((each) => !rows.has(each));
       });

@@ -59,7 +59,7 @@ describe.skipIf(noPostgres)('the migration to format 2', () => {
     expect(await ids({ state: 'waiting' })).toEqual(['unstarted', 'undecided', 'timer']);
     expect(await ids({ state: 'needsApproval' })).toEqual(['undecided']);
     expect(await ids({ query: 'green picture' })).toEqual(['picture']);
-    expect((await store.abandoned(['default'])).sort()).toEqual(['queued', 'timer', 'unstarted']);
+    expect((await store.abandoned(['default'])).map(({ id }) => id).sort()).toEqual(['queued', 'timer', 'unstarted']);
     expect((await store.describe('timer')).control.settings).toEqual({ title: 'Wait an hour.', context: {} });
     expect((await store.tokensOfTree('picture')).counted).toBe(1375 + 4);
   });
