@@ -36,6 +36,6 @@ export interface FileContext extends ToolContext {
   readonly sandboxFolder?: string;
   /** A worker has none. */
   readonly terminals?: Terminals;
-  /** What the conversation's `redact` hooks make of a text. */
+  /** What the conversation's `redact` hooks make of a text. It is absent if there are none. */
   redact?(text: string): string;
 }

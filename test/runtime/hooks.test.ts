@@ -139,6 +139,18 @@ describe('redact', () => {
     expect(await readFile(file, 'utf8')).toBe(`key=${SECRET}\nport=3\n`);
   });
 
+  test('is not passed by half of a secret, from a command that is cut short in the middle of its line', async () => {
+    const { workspace, home } = await inWorkspace();
+    await writeFile(join(workspace, 'block'), `port=1\nkey=${SECRET.slice(0, -1)}`);
+    const tools = standardTools({ workspace, codex: { home } });
+    const { chat } = await setUp(scriptWriter, { tools, redact: (text) => text.replaceAll(SECRET, '[key]') });
+    const shown = eventOf(chat, ({ type, text }) => type === 'output' && text.includes('port'));
+    const reply = chat.ask(callMessage('shell', { command: 'cat block; sleep 600' }));
+    const { callId, text } = await shown;
+    await chat.cancel(callId);
+    expect([text, await reply]).toEqual(['port=1\n', expect.not.stringContaining('sk-')]);
+  });
+
   test.each([100, 50_000])("sees a secret that lies across a cut in a command's output, with %i between", (between) => {
     const output = new Output(0, (text) => text.replaceAll(SECRET, '[key]'));
     const text = ['.'.repeat(7992), '.'.repeat(between), '.'.repeat(15_995)].join(SECRET).concat('\n');

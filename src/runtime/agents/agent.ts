@@ -30,8 +30,8 @@ export interface WrappedCall extends ToolContext {
  * be given its own output again. If it throws or returns anything else, the text is withheld. It sees:
  *
  * - each result, also one from `resolve` or `otherwise`. In JSON, it sees each string by itself, field names included;
- * - errors, progress, output and previews, each before it is cut to size. Output can end in the middle of a secret that
- *   is still being printed;
+ * - errors, progress, output and previews, each before it is cut to size. A command's last line is held back until it
+ *   is finished, unless the command is interactive. Other output can end in the middle of a secret;
  * - both ends of a long command's output, each with 4,000 characters beyond its cut;
  * - the part of a file that a standard tool was asked for, or the lines of its diff;
  * - the names and the text of attached text files and of changes to files;

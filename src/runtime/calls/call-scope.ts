@@ -161,7 +161,7 @@ export class CallScope {
           askPerson,
           deferPolled: host.deferPolled && deferPolled,
           handle: handle && JSON.parse(handle),
-          redact,
+          redact: redactor.hasHooks ? redact : undefined,
         };
   }
 

@@ -18,6 +18,10 @@ export class Redactor {
     this.#context = redacts.length > 0 ? structuredClone(context) : context;
   }
 
+  get hasHooks(): boolean {
+    return this.#redacts.length > 0;
+  }
+
   text(given: string): string {
     let text = given;
     for (const redact of given ? this.#redacts : []) {

@@ -116,10 +116,12 @@ export function shellTool(setting: CommandSetting, approveChanges: boolean): Too
         workdir ? folderAt(workspace, workdir) : undefined,
       );
       const output = new Output(context.script?.resultChars, context.redact);
+      // Through a pipe, a program writes in blocks. One can end in the middle of a secret, which `redact` would not know.
+      const hidesUnfinishedLine = context.redact !== undefined && !input.interactive;
       const notes: string[] = [];
       const onOutput = (text: string, bytes: number) => {
         output.add(text, bytes);
-        context.show(output.latest);
+        context.show(hidesUnfinishedLine ? finishedLines(output.latest) : output.latest);
         return watch?.add(text);
       };
       const hasPermissions = permissionsOf(input).length > 0;
@@ -149,11 +151,13 @@ export function shellTool(setting: CommandSetting, approveChanges: boolean): Too
         if (!unsandboxed) notes.push(...refusalNote(workspace.access, output.text, { writes, git, network }));
         if (code) notes.push(...loopbackNote(command, output.text, code, unsandboxed || network));
         if (!interaction) notes.push(...promptNote(output.text, code));
-        const told = notes.length > 0 ? [output.text.trimEnd(), ...notes] : [output.text];
+        const kept = (all: string) => (hidesUnfinishedLine && code === undefined ? finishedLines(all) : all);
+        const text = kept(output.text);
+        const told = notes.length > 0 ? [text.trimEnd(), ...notes] : [text];
         const result = [code === undefined ? cutShort : `Exit code ${code}.`, ...told].filter(Boolean).join('\n');
         const details =
           code === undefined ? ({ ending: ending.signal.aborted ? 'timed_out' : 'unknown' } as const) : {};
-        if (context.script) return valueForScript(code, output, result, details);
+        if (context.script) return valueForScript(code, output.whole && kept(output.whole), result, details);
         if (code !== 0) throw withDetails(new Error(result), details);
         return result;
       } finally {
@@ -164,8 +168,12 @@ export function shellTool(setting: CommandSetting, approveChanges: boolean): Too
   });
 }
 
+function finishedLines(text: string): string {
+  return text.slice(0, text.lastIndexOf('\n') + 1);
+}
+
 /** `result` is what the model would have read. */
-function valueForScript(exitCode: number | undefined, { whole: output }: Output, result: string, details: Details) {
+function valueForScript(exitCode: number | undefined, output: string | undefined, result: string, details: Details) {
   if (output === undefined) {
     const ending = exitCode === undefined ? 'was cut short' : `ended with exit code ${exitCode}`;
     const problem = `The command ${ending}, but its output is over the limit resultChars. Filter it, or send it to a file.`;
