@@ -47,3 +47,19 @@ test('a test runs the first example of every page that shows how to do something
   const untested = manual.filter((page) => !cases.includes(`'${page}'`));
   expect(untested).toEqual(['docs/architecture.md', 'docs/glossary.md', 'docs/performance.md']);
 });
+
+// TypeScript 7 shows no interface's doc comment on the method of a class that implements it, so both have the text.
+test.each([
+  ['runtime/api/runtime.ts', 'interface/api.ts', 'RuntimeApi'],
+  ['runtime/api/runtime.ts', 'interface/schedules.ts', 'SchedulesApi'],
+  ['runtime/api/conversation.ts', 'interface/api.ts', 'ConversationApi'],
+])('%s repeats the doc comments that %s has in %s', (classFile, interfaceFile, name) => {
+  const source = (file) => readFileSync(join(ROOT, 'src', file), 'utf8');
+  const body = source(interfaceFile).split(`export interface ${name} `)[1].split('\n}\n')[0];
+  // A client's `close` does less than a runtime's.
+  const comments = [...body.matchAll(/(\/\*\*.*?\*\/)\s+(\w+)/gs)].filter(([, , member]) => member !== 'close');
+  expect(comments.length).toBeGreaterThan(0);
+  expect(comments.filter(([, comment]) => !source(classFile).includes(comment)).map(([, , member]) => member)).toEqual(
+    [],
+  );
+});

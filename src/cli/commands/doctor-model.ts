@@ -5,7 +5,7 @@ import type { Served } from '../../codex/adapter/server.js';
 import { registryOf } from '../../runtime/agents/agents.js';
 import { instructionsOf } from '../../runtime/turns/instructions.js';
 import { tokensOfText } from '../../runtime/turns/thread.js';
-import { leastContextLimit } from '../../runtime/turns/turn-loop.js';
+import { leastContextLimit } from '../../runtime/turns/threads.js';
 import { askUser, standardTools } from '../../tools/index.js';
 import { defaultAgent } from '../host/default-agent.js';
 

@@ -2,6 +2,7 @@ import { MeanwhileError } from '../../base/errors.js';
 import { isReply } from '../../boxes/box.js';
 import { readMessageId } from '../../boxes/message.js';
 import type { ExchangeEnd } from '../../domain/control.js';
+import { withdrawnMessageKey } from '../../domain/keys.js';
 import type { Snapshot } from '../../domain/overview.js';
 import { damaged } from '../../store/damage.js';
 import { pagesOf } from '../../store/pages.js';
@@ -30,13 +31,34 @@ export class Answer {
     this.#checked = after;
   }
 
-  /** Whether `find` would learn anything from this snapshot. */
-  mayBeIn({ boxCount, control }: Snapshot): boolean {
+  /**
+   * Resolves with the answer, and rejects with `stopped` if the message is withdrawn or its exchange is stopped. `until`
+   * gives the next snapshot that is quiet, or for which its argument holds.
+   */
+  async wait(until: (isEnough: (snapshot: Snapshot) => boolean) => Promise<Snapshot>): Promise<string> {
+    let withdrawals = 0;
+    const mayBeWithdrawn = ({ control }: Snapshot) => (control.withdrawn ?? 0) > withdrawals;
+    for (;;) {
+      const snapshot = await until((latest) => this.#mayBeIn(latest) || mayBeWithdrawn(latest));
+      if (mayBeWithdrawn(snapshot)) {
+        withdrawals = snapshot.control.withdrawn ?? 0;
+        const key = withdrawnMessageKey(this.#messageId);
+        if ((await this.#store.readKey(this.#conversation, key)) === undefined) continue;
+        throw new MeanwhileError('stopped', 'The message was withdrawn before the model had read it.');
+      }
+      if (!this.#mayBeIn(snapshot)) throw await this.#missing(`the message ${this.#messageId} is missing`);
+      const reply = await this.#find(snapshot);
+      if (reply !== undefined) return reply;
+    }
+  }
+
+  /** Whether `#find` would learn anything from this snapshot. */
+  #mayBeIn({ boxCount, control }: Snapshot): boolean {
     return (control.lastExchange?.through ?? 0) > this.#checked || (this.#wanted === 'first' && boxCount > this.#read);
   }
 
   /** The answer, if this snapshot has it. Throws `stopped` if the exchange was stopped first. */
-  async find(snapshot: Snapshot): Promise<string | undefined> {
+  async #find(snapshot: Snapshot): Promise<string | undefined> {
     const ended = snapshot.control.lastExchange?.through ?? 0;
     const through = this.#wanted === 'first' ? snapshot.boxCount : ended;
     this.#checked = Math.max(this.#checked, ended);

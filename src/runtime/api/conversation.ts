@@ -1,11 +1,10 @@
 import { z } from 'zod';
-import { cancelledWait, MeanwhileError } from '../../base/errors.js';
+import { cancelledWait } from '../../base/errors.js';
 import { type ChatBox, type NewBox, SYSTEM_MESSAGE, USER_MESSAGE } from '../../boxes/box.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
-import { parseCallId } from '../../boxes/call-id.js';
-import { awaitsResolve, childOf, findCall } from '../../domain/calls.js';
+import { childOf } from '../../domain/calls.js';
 import type { Command } from '../../domain/commands.js';
-import { positionKey, readKeyedMessage, withdrawnMessageKey } from '../../domain/keys.js';
+import { positionKey, readKeyedMessage } from '../../domain/keys.js';
 import { isHeld, keepsCalls, type Snapshot } from '../../domain/overview.js';
 import type { ConversationApi } from '../../interface/api.js';
 import { answerSchema, checkAnswer, checkedAnswer } from '../../interface/checked-answer.js';
@@ -24,14 +23,12 @@ import type {
   WaitOptions,
 } from '../../interface/options.js';
 import type { PlanUndoOptions, UndoOptions, UndoPlan, WorkspaceDiff } from '../../interface/undo.js';
-import { damaged } from '../../store/damage.js';
 import { readWholeBoxes } from '../../store/pages.js';
 import { notFound } from '../../store/store.js';
 import { compileSchema, type Infer, type Schema } from '../../tools/schema.js';
-import { keysOf, TypedText } from '../../tools/terminals.js';
 import type { BoxEvent, ConversationEvent, ConversationStatus } from '../../view/events.js';
 import type { Agent } from '../agents/agent.js';
-import { lineageOf, lookUpDefinition, lookUpHooks } from '../agents/lookup.js';
+import { lineageOf, lookUpDefinition } from '../agents/lookup.js';
 import {
   BudgetSchema,
   Count,
@@ -42,12 +39,9 @@ import {
   TimeZone,
   Title,
 } from '../arguments.js';
-import { givenOutcome } from '../calls/call-scope.js';
-import { Redactor } from '../calls/redactor.js';
-import { seal } from '../calls/sealed-input.js';
 import type { Environment } from '../environment.js';
 import { historyPage } from '../events/event-stream.js';
-import type { Feed, Standing, Watcher } from '../events/feed.js';
+import type { Feed, Standing } from '../events/feed.js';
 import { CloseArguments, type CloseOptions } from '../options.js';
 import type { ConversationTree } from '../routing/conversation-tree.js';
 import type { Router } from '../routing/router.js';
@@ -56,9 +50,11 @@ import { formatRequest } from '../turns/answer-format.js';
 import { modelOf } from '../turns/instructions.js';
 import { Answer } from './answer.js';
 import type { Assembly } from './assembly.js';
+import { CallCommands } from './call-commands.js';
 import { Changes } from './changes.js';
 import { decideCommand } from './decision.js';
 import { makeMessage } from './message.js';
+import { Waits } from './waits.js';
 
 const Signal = EventArguments.shape.signal;
 const AskArguments = z
@@ -81,9 +77,6 @@ const UpdateArguments = z.strictObject({
   effort: Setting,
   budget: BudgetSchema.nullish(),
 });
-const Outcome = z
-  .strictObject({ result: z.unknown().optional(), error: z.unknown().optional() })
-  .refine((outcome) => Object.keys(outcome).length === 1, 'expected either result or error');
 
 /**
  * A handle on one conversation, from `runtime.conversation(id)`. The handle stays good when the conversation is
@@ -96,19 +89,19 @@ export class Conversation implements ConversationApi {
   readonly #router: Router;
   readonly #tree: ConversationTree;
   readonly #feed: Feed;
-  /** Ends each pending `settled`, which would otherwise wait for work that `close` has paused. */
-  readonly #waits = new Set<(reason: Error) => void>();
-
-  /** How many calls of `close` are under way. */
-  #closing = 0;
+  readonly #waits: Waits;
+  readonly #calls: CallCommands;
 
   /** @internal */
-  constructor({ env, router, tree }: Assembly, feed: Feed) {
+  constructor(parts: Assembly, feed: Feed) {
+    const { env, router, tree } = parts;
     this.#tree = tree;
     this.id = feed.id;
     this.#env = env;
     this.#router = router;
     this.#feed = feed;
+    this.#waits = new Waits(router, feed);
+    this.#calls = new CallCommands(parts, feed, (command) => this.#command(command));
   }
 
   /**
@@ -133,7 +126,7 @@ export class Conversation implements ConversationApi {
 
   /** Resolves when no turn and no open call is left. Rejects with the stall's code if the conversation stalls. */
   async settled(options: WaitOptions = {}): Promise<void> {
-    await this.#until(parseArgument('options', Signal, Object(options).signal));
+    await this.#waits.until(parseArgument('options', Signal, Object(options).signal));
   }
 
   /**
@@ -240,7 +233,7 @@ export class Conversation implements ConversationApi {
    * cannot hold attachments. Returns false, and changes nothing, if the call has already ended.
    */
   async resolve(callId: ToolCallId, outcome: CallOutcome): Promise<boolean> {
-    return this.#resolve('resolve', callId, outcome);
+    return this.#calls.resolve('resolve', callId, outcome);
   }
 
   /**
@@ -248,7 +241,7 @@ export class Conversation implements ConversationApi {
    * @internal
    */
   async answer(...[callId, outcome]: Parameters<Conversation['resolve']>): Promise<boolean> {
-    return this.#resolve('answer', callId, outcome);
+    return this.#calls.resolve('answer', callId, outcome);
   }
 
   /**
@@ -256,20 +249,13 @@ export class Conversation implements ConversationApi {
    * character gets no Enter. The text is not stored, and the model does not see it. Rejects with `invalid_state` if the
    * command has ended or takes no input.
    */
-  async input(id: ToolCallId, text: string): Promise<void> {
-    const callId = parseArgument('call ID', z.string(), id);
-    const keys = keysOf(parseArgument('text', TypedText, text));
-    const feed = (await this.#makerOf(callId)) ?? this.#feed;
-    if (feed.ended) throw feed.ended;
-    await feed.refresh();
-    const key = findCall(feed.snapshot.calls, callId)?.terminal?.key;
-    // With no key, nothing of the text is sent, and the owner says why the call takes none.
-    await this.#router.command(feed, { type: 'input', callId, sealed: key ? seal(keys, key) : '' });
+  async input(callId: ToolCallId, text: string): Promise<void> {
+    return this.#calls.input(callId, text);
   }
 
   /** Aborts a call and gives it an error result, which wakes the model. Returns false if the call has already ended. */
   async cancel(callId: ToolCallId): Promise<boolean> {
-    return this.#commandOnCall({ type: 'cancel', callId: parseArgument('call ID', z.string(), callId) });
+    return this.#calls.send({ type: 'cancel', callId: parseArgument('call ID', z.string(), callId) });
   }
 
   /**
@@ -278,7 +264,7 @@ export class Conversation implements ConversationApi {
    * waiting for one.
    */
   async decide(callId: ToolCallId, approved: boolean, reason?: string, options: DecideOptions = {}): Promise<boolean> {
-    return this.#commandOnCall(decideCommand({ ...options, callId, approved, reason }, this.#env.limits));
+    return this.#calls.send(decideCommand({ ...options, callId, approved, reason }, this.#env.limits));
   }
 
   /**
@@ -314,35 +300,7 @@ export class Conversation implements ConversationApi {
    */
   async close(options: CloseOptions = {}): Promise<void> {
     const { drainMs } = parseArgument('options', CloseArguments, options);
-    const waits = [...this.#waits];
-    this.#closing += 1;
-    await this.#router.release(this.#feed, drainMs);
-    this.#closing -= 1;
-    for (const end of waits) end(new MeanwhileError('closed', 'The conversation was closed.'));
-  }
-
-  async #resolve(type: 'resolve' | 'answer', id: ToolCallId, outcome: unknown): Promise<boolean> {
-    const { limits, store } = this.#env;
-    const given = givenOutcome(parseArgument('outcome', Outcome, outcome), limits.resultChars);
-    const callId = parseArgument('call ID', z.string(), id);
-    const maker = await this.#makerOf(callId);
-    const feed = maker ?? this.#feed;
-    const { control } = feed.snapshot;
-    const hooks = await lookUpHooks(this.#env, feed, control);
-    // The command can be stored before the owner sees it.
-    const redacted = new Redactor(hooks, control.settings.context).result(given);
-    // An answer that goes to a running tool is no text of that tool's, and must reach it as it was given.
-    const call =
-      redacted.text === given.text ? undefined : findCall((await store.describe(feed.id))?.calls ?? [], callId);
-    const result = call?.question && !awaitsResolve(call) ? given : redacted;
-    return maker
-      ? this.#router.command(maker, { type: 'answer', callId, result })
-      : this.#command({ type, callId, result });
-  }
-
-  async #commandOnCall(command: Extract<Command, { type: 'cancel' | 'decide' }>): Promise<boolean> {
-    const maker = await this.#makerOf(command.callId);
-    return maker ? this.#router.command(maker, command) : this.#command(command);
+    await this.#waits.endAfter(() => this.#router.release(this.#feed, drainMs));
   }
 
   /** Its agent, which only its parent's `tools` function may name. */
@@ -354,12 +312,6 @@ export class Conversation implements ConversationApi {
       context: settings.context,
       signal: new AbortController().signal,
     });
-  }
-
-  /** A call of another session may be a child's, which the status lists while it waits for a person. */
-  async #makerOf(callId: ToolCallId): Promise<Feed | undefined> {
-    const isOwn = parseCallId(callId)?.session === this.#feed.session;
-    return isOwn || this.#feed.ended ? undefined : this.#tree.makerOf(this.id, callId);
   }
 
   #command(command: Command): Promise<boolean> {
@@ -413,62 +365,13 @@ export class Conversation implements ConversationApi {
     const { store } = this.#env;
     const feed = this.#feed;
     const before = feed.snapshot.boxCount;
-    let withdrawals = 0;
     const type = formatRole === 'user' ? USER_MESSAGE : SYSTEM_MESSAGE;
     const extra = format === undefined ? [] : [{ ...formatRequest(format), type }];
     const { id, duplicate } = await this.#send(text, options, extra);
     // A message that is still posted has no position, and will come after `before`.
     const position = duplicate && options.key ? await store.readKey(feed, positionKey(options.key)) : undefined;
     const answer = new Answer(store, feed, id, Number(position ?? before), wait === 'reply' ? 'first' : 'last');
-    for (;;) {
-      const mayBeWithdrawn = ({ control }: Snapshot) => (control.withdrawn ?? 0) > withdrawals;
-      const snapshot = await this.#until(signal, (latest) => answer.mayBeIn(latest) || mayBeWithdrawn(latest));
-      if (mayBeWithdrawn(snapshot)) {
-        withdrawals = snapshot.control.withdrawn ?? 0;
-        if ((await store.readKey(feed, withdrawnMessageKey(id))) === undefined) continue;
-        throw new MeanwhileError('stopped', 'The message was withdrawn before the model had read it.');
-      }
-      if (!answer.mayBeIn(snapshot))
-        throw (await store.exists(feed)) ? damaged(`the message ${id} is missing`, this.id) : notFound(this.id);
-      const reply = await answer.find(snapshot);
-      if (reply !== undefined) return { id, reply };
-    }
-  }
-
-  /** Resolves with the conversation's snapshot once it is quiet, or as soon as `sooner` holds. */
-  async #until(signal: AbortSignal | undefined, sooner = (_snapshot: Snapshot) => false): Promise<Snapshot> {
-    const feed = this.#feed;
-    if (feed.ended) throw feed.ended;
-    let closed: Error | undefined;
-    let check: Watcher = () => {};
-    let unwatch = () => {};
-    const onClosed = (reason: Error) => {
-      closed = reason;
-      check([]);
-    };
-    const onAbort = () => onClosed(cancelledWait(signal));
-    if (signal?.aborted) throw cancelledWait(signal);
-    signal?.addEventListener('abort', onAbort);
-    this.#waits.add(onClosed);
-    try {
-      if (!feed.fault) await this.#router.catchUp(feed);
-      return await new Promise<Snapshot>((resolve, reject) => {
-        check = (_events, end = closed) => {
-          // Set each time, as another handle's `close` must not leave this wait hanging.
-          if (!end && !this.#closing) this.#router.follow(feed);
-          const { state, stall } = feed.statusFields();
-          if (state === 'quiet' || sooner(feed.snapshot)) resolve(feed.snapshot);
-          else if (stall) reject(new MeanwhileError(stall.code, stall.message));
-          else if (end) reject(end);
-        };
-        unwatch = feed.watch(check);
-        check([]);
-      });
-    } finally {
-      unwatch();
-      signal?.removeEventListener('abort', onAbort);
-      this.#waits.delete(onClosed);
-    }
+    return { id, reply: await answer.wait((isEnough) => this.#waits.until(signal, isEnough)) };
   }
 
   async #snapshot(): Promise<Snapshot> {

@@ -132,8 +132,11 @@ export class Runtime implements RuntimeApi {
    * its agent and has called `resumeAll`.
    *
    * The call rejects at once for an expression that is malformed or never fires, an unknown time zone or an unknown
-   * agent. Over HTTP, each tenant's scope has IDs of its own, and may have as many schedules as the limit
-   * `scopeSchedules`.
+   * agent.
+   *
+   * In the library, all contexts share one set of IDs, so put the tenant in the ID. A replacement that gives a field of
+   * the context another value rejects with `invalid_argument`. To change such a field, remove the schedule first. Over
+   * HTTP, each tenant's scope has IDs of its own, and may have as many schedules as the limit `scopeSchedules`.
    */
   async schedule(id: string, options: ScheduleOptions): Promise<ScheduleInfo> {
     const schedule = await this.schedulesUnder().schedule(id, options);

@@ -1,5 +1,4 @@
 import type { Span } from '@opentelemetry/api';
-import pLimit, { type LimitFunction } from 'p-limit';
 import type { Ending } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { someCall } from '../../domain/call-lists.js';
@@ -18,6 +17,7 @@ import { promisesSettled } from '../journal/steps.js';
 import { ownSchedulesOf } from '../schedules/own-schedules.js';
 import { hostOf } from './call-host.js';
 import { CallAborted } from './call-signal.js';
+import { CallSlots } from './call-slots.js';
 import { endScriptSpan, startCallSpan } from './call-span.js';
 import { CallCheck } from './check-call.js';
 import { type ConversationContext, contextFor, redactorOf } from './context.js';
@@ -46,9 +46,7 @@ export class RunningCalls {
   readonly questions: LiveQuestions;
   readonly terminals: LiveTerminals;
   readonly #context: ConversationContext;
-  readonly #slots: LimitFunction;
-  /** Frees the slot that a call holds, or gives up its place in the line for one. */
-  readonly #leaveSlot = new Map<ToolCallId, () => void>();
+  readonly #slots: CallSlots;
   /** The calls that are being checked or run here. A controller is dropped once its tool has returned. */
   readonly #active = new Map<ToolCallId, AbortController | undefined>();
   readonly #unreturned = new Map<ToolCallId, Promise<unknown>>();
@@ -65,7 +63,7 @@ export class RunningCalls {
     this.#context = context;
     this.questions = new LiveQuestions(context.journal);
     this.terminals = new LiveTerminals(context.journal, context.feed.parent !== undefined);
-    this.#slots = pLimit(context.env.limits.concurrentTools);
+    this.#slots = new CallSlots(context.journal, context.env.limits.concurrentTools);
   }
 
   /** Whether the tool of an open call is at work here. One that has deferred its call can be. */
@@ -114,9 +112,8 @@ export class RunningCalls {
       if (this.#closing || !checked || 'problem' in checked) break;
       const { tool } = checked;
       const needsSlot = !isPrivileged(tool);
-      if (tool.approval || this.#isRemote(tool) || (needsSlot && this.#leaveSlot.size >= this.#slots.concurrency))
-        break;
-      if (needsSlot) await this.#takeSlot(callId, controller.signal);
+      if (tool.approval || this.#isRemote(tool) || (needsSlot && this.#slots.areTaken)) break;
+      if (needsSlot) await this.#slots.take(callId, controller.signal);
       journal.record.callStarted(callId, journal.now());
     }
   }
@@ -142,7 +139,7 @@ export class RunningCalls {
   dropEarly(): void {
     for (const [callId, { controller }] of this.#early) {
       controller.abort();
-      this.#freeSlot(callId);
+      this.#slots.free(callId);
     }
     this.#early.clear();
   }
@@ -155,7 +152,7 @@ export class RunningCalls {
     if (controller && this.#begun.has(controller.signal) && (why === 'done' || why === 'failed'))
       this.#resolved.add(controller);
     else controller?.abort(new CallAborted(why));
-    this.#freeSlot(callId);
+    this.#slots.free(callId);
     const span = this.#scriptSpans.get(callId);
     if (span) endScriptSpan(span, why, this.#context.journal.state.scriptLog(callId)?.counts);
     this.#scriptSpans.delete(callId);
@@ -247,7 +244,7 @@ export class RunningCalls {
 
     signal.throwIfAborted();
     // The model must be able to cancel a call when every slot is taken.
-    if (!isPrivileged(tool)) await this.#takeSlot(callId, signal);
+    if (!isPrivileged(tool)) await this.#slots.take(callId, signal);
     const starts = await journal.step(() => {
       const mayStart = !this.#closing && !currentAgent.isStale(agent);
       if (mayStart) journal.record.callStarted(callId, journal.now());
@@ -260,7 +257,7 @@ export class RunningCalls {
 
   /** The context has changed since the call's tool was looked up. */
   #checkAgain(callId: ToolCallId): void {
-    this.#freeSlot(callId);
+    this.#slots.free(callId);
     this.#leave(callId);
     const call = this.#context.journal.record.call(callId);
     if (call && !this.#closing) this.start([call]);
@@ -297,7 +294,7 @@ export class RunningCalls {
         questions: this.questions,
         terminals: this.terminals,
         ownSchedules: this.#ownSchedulesFor(call),
-        onDeferred: () => this.#freeSlot(callId),
+        onDeferred: () => this.#slots.free(callId),
       }),
       span,
     });
@@ -326,33 +323,11 @@ export class RunningCalls {
   async #cutOff(callId: ToolCallId, { rerun }: Tool, signal: AbortSignal): Promise<void> {
     const { journal } = this.#context;
     this.#active.delete(callId);
-    this.#freeSlot(callId);
+    this.#slots.free(callId);
     await journal.step(() => {
       const call = journal.record.call(callId);
       if (call) recordCutOff(journal, call, { rerun, crashed: false });
     }, signal);
-  }
-
-  /** Also resolves, with no slot, if the call ends while it waits. */
-  async #takeSlot(callId: ToolCallId, signal: AbortSignal): Promise<void> {
-    const { journal } = this.#context;
-    const mustWait = this.#leaveSlot.size >= this.#slots.concurrency;
-    const left = new Promise<void>((resolve) => this.#leaveSlot.set(callId, resolve));
-    const entered = new Promise<void>((resolve) => {
-      void this.#slots(() => {
-        resolve();
-        return left;
-      });
-    });
-    await Promise.all([
-      Promise.race([entered, left]),
-      mustWait && journal.step(() => journal.record.callQueued(callId), signal),
-    ]);
-  }
-
-  #freeSlot(callId: ToolCallId): void {
-    this.#leaveSlot.get(callId)?.();
-    this.#leaveSlot.delete(callId);
   }
 
   #isRemote(tool: Tool): boolean {

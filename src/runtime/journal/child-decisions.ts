@@ -1,4 +1,5 @@
 // These functions run inside a step. They carry a sub-agent's decided requests up to every conversation above it.
+import { shortened } from '../../base/shortened.js';
 import type { ChildDecision, Decision } from '../../boxes/call-end.js';
 import type { ToolCallId } from '../../boxes/call-id.js';
 import type { Journal } from './journal.js';
@@ -34,8 +35,4 @@ function passUp({ control: { reportTo }, record }: Journal, added: readonly Chil
   record.reportChanged(reportTo.callId, {
     decisions: [...(reportTo.decisions ?? []), ...added].slice(-KEPT_DECISIONS),
   });
-}
-
-function shortened(text: string, chars: number): string {
-  return text.length > chars ? `${text.slice(0, chars).toWellFormed()}…` : text;
 }
