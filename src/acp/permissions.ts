@@ -1,6 +1,7 @@
 import type { PermissionOption, ToolCall, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import type { Conversation } from '../runtime/api/conversation.js';
 import type { Call } from '../view/index.js';
+import { OpenRequests } from '../view/open-requests.js';
 import type { Editor } from './editor.js';
 import { textContent } from './markdown.js';
 import { approvalContent, callProgress, describeCall, titleOf } from './tool-call.js';
@@ -10,17 +11,14 @@ const DENY: PermissionOption = { optionId: 'deny', name: 'Deny', kind: 'reject_o
 const ALLOW_ALL = 'allow-all';
 const DENY_ALL = 'deny-all';
 
-interface Question {
-  readonly withdrawal: AbortController;
-  allowed?: boolean;
-}
-
 /** Puts each call that awaits approval to the editor's user, and decides it as they say. */
 export class Permissions {
   readonly #chat: Conversation;
   readonly #editor: Editor;
   readonly #setting: { readonly folder?: string; readonly user?: string };
-  readonly #open = new Map<Call, Question>();
+  readonly #open = new OpenRequests('approval');
+  /** What the user has said to each call's latest request. */
+  readonly #allowed = new WeakMap<Call, boolean>();
 
   constructor(chat: Conversation, editor: Editor, setting: { readonly folder?: string; readonly user?: string }) {
     this.#chat = chat;
@@ -29,10 +27,9 @@ export class Permissions {
   }
 
   ask(call: Call, input: string): void {
-    const earlier = this.#open.get(call);
-    earlier?.withdrawal.abort();
-    const question = { withdrawal: new AbortController() };
-    this.#open.set(call, question);
+    const earlier = this.#open.has(call);
+    const signal = this.#open.add(call);
+    this.#allowed.delete(call);
     const { folder } = this.#setting;
     const content = approvalContent(call, input, folder);
     const toolCall: ToolCall = { ...describeCall(call, folder), status: 'pending', content };
@@ -41,16 +38,14 @@ export class Permissions {
       this.#editor.update({ sessionUpdate: 'tool_call', ...toolCall });
     else this.#editor.update({ sessionUpdate: 'tool_call_update', ...toolCall });
     // It fails only when the call or the session has ended, or in a stall, and those are reported elsewhere.
-    this.#decide(toolCall, optionsFor(call), question).catch(() => undefined);
+    this.#decide(call, toolCall, signal).catch(() => undefined);
   }
 
   /** Closes the questions about calls that no longer wait. Call it after each status. */
   review(): void {
-    for (const [call, { withdrawal, allowed }] of this.#open) {
-      if (call.approval) continue;
-      this.#open.delete(call);
-      withdrawal.abort();
+    for (const call of this.#open.review()) {
       if (call.result) continue;
+      const allowed = this.#allowed.get(call);
       const progress =
         call.conversationId === undefined ? callProgress(call, this.#setting.folder) : childDecision(call, allowed);
       this.#editor.update({ sessionUpdate: 'tool_call_update', ...progress });
@@ -59,21 +54,22 @@ export class Permissions {
 
   /** Leaves the calls undecided. */
   withdrawAll(): void {
-    for (const { withdrawal } of this.#open.values()) withdrawal.abort();
+    this.#open.withdrawAll();
   }
 
-  async #decide(toolCall: ToolCall, options: PermissionOption[], question: Question): Promise<void> {
-    const { signal } = question.withdrawal;
-    const answer = await this.#editor.ask(toolCall, options, signal).catch(() => undefined);
+  async #decide(call: Call, toolCall: ToolCall, signal: AbortSignal): Promise<void> {
+    const repeat = call.approval?.repeat ?? 0;
+    const answer = await this.#editor.ask(toolCall, optionsFor(call), signal).catch(() => undefined);
     // A call stays undecided when the editor closes, and is asked about again when the session is loaded.
     if (signal.aborted || this.#editor.gone.aborted) return;
     if (answer?.outcome === 'selected') {
       const { optionId } = answer;
-      question.allowed = optionId === ALLOW.optionId || optionId === ALLOW_ALL;
+      const allowed = optionId === ALLOW.optionId || optionId === ALLOW_ALL;
+      this.#allowed.set(call, allowed);
       const all = optionId === ALLOW_ALL || optionId === DENY_ALL;
-      await this.#chat.decide(toolCall.toolCallId, question.allowed, undefined, { by: this.#setting.user, all });
+      await this.#chat.decide(call.callId, allowed, undefined, { by: this.#setting.user, all, repeat });
     } else {
-      await this.#chat.decide(toolCall.toolCallId, false, 'The editor gave no answer.');
+      await this.#chat.decide(call.callId, false, 'The editor gave no answer.', { repeat });
     }
   }
 }

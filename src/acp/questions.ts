@@ -5,6 +5,7 @@ import type { Question } from '../boxes/question.js';
 import type { Conversation } from '../runtime/api/conversation.js';
 import { DECLINED, questionLines, typedAnswer } from '../view/form.js';
 import { type Call, revealHidden } from '../view/index.js';
+import { OpenRequests } from '../view/open-requests.js';
 import type { Editor } from './editor.js';
 import { titleOf } from './tool-call.js';
 
@@ -16,7 +17,7 @@ export class Questions {
   readonly #chat: Conversation;
   readonly #editor: Editor;
   readonly #say: (text: string) => void;
-  readonly #open = new Map<Call, AbortController>();
+  readonly #open = new OpenRequests('question');
   /** A parent's status lists a child's question for a moment after it is answered. */
   readonly #answered = new WeakSet<Question>();
   #said: { readonly call: Call; readonly question: Question } | undefined;
@@ -33,19 +34,17 @@ export class Questions {
   }
 
   ask(call: Call, question: Question): void {
-    const withdrawal = new AbortController();
-    this.#open.get(call)?.abort();
-    this.#open.set(call, withdrawal);
+    const signal = this.#open.add(call);
     // It fails only when the call or the session has ended, and those are reported elsewhere.
-    if (this.#editorShows(question)) this.#askInEditor(call, question, withdrawal.signal).catch(() => undefined);
+    if (this.#editorShows(question)) this.#askInEditor(call, question, signal).catch(() => undefined);
   }
 
   /** Closes the forms of calls that no longer ask, and tells of the next question. Call it after each status. */
   review(isModelAtWork: boolean): void {
-    for (const [call, withdrawal] of this.#open) if (!call.question && this.#open.delete(call)) withdrawal.abort();
+    this.#open.review();
     if (this.#said?.call.question !== this.#said?.question) this.#said = undefined;
     if (this.#said || isModelAtWork) return;
-    const call = [...this.#open.keys()].find(
+    const call = this.#open.calls.find(
       ({ question }) => question && !this.#editorShows(question) && !this.#answered.has(question),
     );
     if (!call?.question) return;
@@ -66,7 +65,7 @@ export class Questions {
 
   /** Closes the forms, and leaves the questions open. The next prompt still answers one that was put as a message. */
   withdrawAll(): void {
-    for (const withdrawal of this.#open.values()) withdrawal.abort();
+    this.#open.withdrawAll();
   }
 
   /** An editor opens a link at one click, so it gets only those of web pages. */

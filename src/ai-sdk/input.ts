@@ -1,6 +1,6 @@
 import type { FileUIPart, UIMessage } from 'ai';
 import { MeanwhileError } from '../base/errors.js';
-import { isToolPart, lastQuestionOf } from './parts.js';
+import { isToolPart, lastQuestionOf, repeatOf } from './parts.js';
 
 export function textOf({ parts }: UIMessage): string {
   return parts.flatMap((part) => (part.type === 'text' ? [part.text] : [])).join('\n\n');
@@ -28,7 +28,11 @@ function bytesOf({ url }: FileUIPart): Uint8Array {
 }
 
 export interface Decision {
+  /** That of the request, as `addToolApprovalResponse` was given it. */
+  readonly id: string;
   readonly callId: string;
+  /** Which of the call's requests the user saw. */
+  readonly repeat: number;
   readonly approved: boolean;
   readonly reason?: string;
   /** It is for all of a script's calls to the tool. */
@@ -46,7 +50,7 @@ export function answersIn(messages: readonly UIMessage[]): Answer[] {
   const questions = new Set(parts.filter(lastQuestionOf).map(({ toolCallId }) => toolCallId));
   return parts.flatMap((part): Answer | [] => {
     const callId = part.toolCallId;
-    if (part.state === 'approval-responded') return { ...part.approval, callId };
+    if (part.state === 'approval-responded') return { ...part.approval, callId, repeat: repeatOf(part) };
     if (!questions.has(callId)) return [];
     if (part.state === 'output-error') return { callId, outcome: { error: part.errorText } };
     return part.state === 'output-available' && !part.preliminary ? { callId, outcome: { result: part.output } } : [];

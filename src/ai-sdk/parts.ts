@@ -45,6 +45,11 @@ export function lastQuestionOf(part: ToolUIPart): Question | undefined {
   return part.callProviderMetadata?.meanwhile?.question as Question | undefined;
 }
 
+/** How many requests for approval the part's call had made before the one that the part shows. */
+export function repeatOf(part: ToolUIPart): number {
+  return Number(part.callProviderMetadata?.meanwhile?.repeat ?? 0);
+}
+
 export function filePartOf(file: StoredAttachment): FileUIPart {
   const url =
     file.kind === 'image'
@@ -57,19 +62,26 @@ export function filePartOf(file: StoredAttachment): FileUIPart {
 export function toolPartOf(call: Call, before?: ToolUIPart): ToolUIPart {
   const { callId: id, result, approval, question, conversationId, parent, script } = call;
   const input = inputOf(approval?.arguments ?? call.arguments) ?? before?.input ?? (question && {});
+  const repeat = approval?.repeat;
   const meanwhile = {
     ...(parent && { script: parent }),
     ...(question && { question: question as unknown as JSONValue }),
+    ...(repeat && { repeat }),
   };
   // `useChat` keeps the last metadata that it was sent, so only an empty one takes a question away.
-  const origin = parent || question || before?.callProviderMetadata ? { callProviderMetadata: { meanwhile } } : {};
+  const origin =
+    parent || question || repeat || before?.callProviderMetadata ? { callProviderMetadata: { meanwhile } } : {};
   const common = { type: `tool-${call.name}`, toolCallId: id, input, providerExecuted: true, ...origin } as const;
   if (result?.ending === 'denied') {
     return { ...common, state: 'output-denied', approval: { id, approved: false, reason: result.decision?.reason } };
   }
   if (result?.status === 'error') return { ...common, state: 'output-error', errorText: errorTextOf(result) };
   if (result) return { ...common, state: 'output-available', output: result.text };
-  if (approval) return { ...common, state: 'approval-requested', approval: { id, descriptor: descriptorOf(approval) } };
+  if (approval) {
+    // `useChat` finds the part that a decision is for by this ID, so each request of a call has its own.
+    const request = { id: repeat ? `${id}#${repeat}` : id, descriptor: descriptorOf(approval) };
+    return { ...common, state: 'approval-requested', approval: request };
+  }
   if (question) return { ...common, state: 'input-available' };
   if (conversationId !== undefined) {
     return { ...common, state: 'output-available', output: `Its outcome is in the conversation ${conversationId}.` };
@@ -112,7 +124,8 @@ export function isToolPart(part: Part): part is ToolUIPart {
 /** What tells a part's open request for approval or question, if it has one, from any other. */
 export function requestIn(part: Part): string | undefined {
   if (!isToolPart(part)) return undefined;
-  const request = part.state === 'approval-requested' ? [part.input, part.approval.descriptor] : questionOf(part);
+  const request =
+    part.state === 'approval-requested' ? [part.approval.id, part.input, part.approval.descriptor] : questionOf(part);
   return request && JSON.stringify([part.toolCallId, request]);
 }
 
@@ -146,7 +159,7 @@ export function toolChunks(part: ToolUIPart, isNew = false): UIMessageChunk[] {
   const start = isNew ? [called] : [];
   switch (part.state) {
     case 'approval-requested':
-      return [called, { ...asked, approvalDescriptor: part.approval.descriptor }];
+      return [called, { ...asked, approvalId: part.approval.id, approvalDescriptor: part.approval.descriptor }];
     case 'output-denied':
       return [...(isNew ? [called, asked] : []), { type: 'tool-output-denied', toolCallId }];
     case 'output-error':

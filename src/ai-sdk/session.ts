@@ -6,6 +6,7 @@ import type { ToolCallId } from '../boxes/call-id.js';
 import type { ConversationApi, ConversationOptions, RuntimeApi } from '../client/index.js';
 import type { ConversationStatus, OpenCall } from '../view/events.js';
 import { isBusy } from '../view/index.js';
+import type { ChangingStatus } from '../view/status-change.js';
 import { type Answer, attachmentsOf, textOf } from './input.js';
 import { OpenStreams } from './open-streams.js';
 import { isToolPart, requestIn, toolChunks } from './parts.js';
@@ -40,8 +41,8 @@ export class Session {
     return !this.#streams.isOpen && this.#pendingSteps === 0;
   }
 
-  isDecided(callId: string): boolean {
-    return this.#transcript.isDecided(callId);
+  isDecided(answer: Answer): boolean {
+    return this.#transcript.isDecided(answer);
   }
 
   load(): Promise<UIMessage[]> {
@@ -80,10 +81,10 @@ export class Session {
       const chat = await this.#existing();
       await this.#readHistory();
       const reply = this.#transcript.find(shown.id) ?? { id: shown.id, role: 'assistant', parts: [] };
-      const decisions = answers.filter(({ callId }) => !this.isDecided(callId));
+      const decisions = answers.filter((answer) => !this.isDecided(answer));
       let refusal: unknown;
       for (const answer of decisions) {
-        if (this.isDecided(answer.callId)) continue;
+        if (this.isDecided(answer)) continue;
         try {
           await give(chat, answer);
           this.#transcript.markDecided(answer.callId);
@@ -196,12 +197,14 @@ export class Session {
     const finish = () => {
       this.#transcript.flush();
       this.#streams.end({ type: 'finish', finishReason: 'stop' });
+      this.#following.abort();
     };
     let grace: ReturnType<typeof setTimeout> | undefined;
-    const isLast = (status: ConversationStatus) => {
-      if (status.stall || !isBusy(status)) return true;
-      if (this.#awaitsUser(status) && !status.calls.some(isScriptAtWork)) return true;
-      if (this.#awaitsUser(status)) grace ??= setTimeout(() => signal.aborted || finish(), SCRIPT_GRACE_MS);
+    const isLast = ({ fields, calls }: ChangingStatus) => {
+      if (fields.stall || (fields.state !== 'running' && calls.size === 0)) return true;
+      const awaitsUser = this.#awaitsUser(fields);
+      if (awaitsUser && ![...calls.values()].some(isScriptAtWork)) return true;
+      if (awaitsUser) grace ??= setTimeout(() => signal.aborted || finish(), SCRIPT_GRACE_MS);
       else {
         clearTimeout(grace);
         grace = undefined;
@@ -225,8 +228,8 @@ export class Session {
   }
 
   /** `useChat` sends a decision or an answer only once its stream has ended, so a request for one ends it too. */
-  #awaitsUser(status: ConversationStatus): boolean {
-    return status.state !== 'running' && this.#transcript.awaitsDecision;
+  #awaitsUser({ state }: Pick<ConversationStatus, 'state'>): boolean {
+    return state !== 'running' && this.#transcript.awaitsDecision;
   }
 
   #fail(error: unknown): void {
@@ -255,7 +258,7 @@ export class Session {
     }
   }
 
-  async #readUntil(isLast: (status: ConversationStatus) => boolean, signal?: AbortSignal) {
+  async #readUntil(isLast: (status: ChangingStatus) => boolean, signal?: AbortSignal) {
     const transcript = this.#transcript;
     const { view } = transcript;
     await this.#checkIsShown();
@@ -265,10 +268,10 @@ export class Session {
       signal?.throwIfAborted();
       if (event.type === 'reset') throw new MeanwhileError('invalid_state', OUT_OF_DATE);
       transcript.apply(event);
-      const status = event.type === 'status' || event.type === 'statusChange' ? view.status : undefined;
+      const status = event.type === 'status' || event.type === 'statusChange' ? view.changingStatus : undefined;
       if (!status || !isLast(status)) continue;
       transcript.flush();
-      return status;
+      return status.fields;
     }
     throw new MeanwhileError('closed', 'The conversation was deleted, or its server closed.');
   }
@@ -277,7 +280,7 @@ export class Session {
 function give(chat: ConversationApi, answer: Answer): Promise<boolean> {
   const callId = answer.callId as ToolCallId;
   if ('outcome' in answer) return chat.resolve(callId, answer.outcome);
-  return chat.decide(callId, answer.approved, answer.reason, { all: answer.all });
+  return chat.decide(callId, answer.approved, answer.reason, { all: answer.all, repeat: answer.repeat });
 }
 
 function isScriptAtWork({ script, waitsForCalls, parent, approval, question, deferred }: OpenCall): boolean {

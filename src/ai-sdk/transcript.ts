@@ -1,11 +1,12 @@
 import type { ToolUIPart, UIMessage } from 'ai';
-import { AGENT_RESPONSE, type ChatBox, type NewBox, USER_MESSAGE } from '../boxes/box.js';
+import { AGENT_RESPONSE, type ChatBox, USER_MESSAGE } from '../boxes/box.js';
 import { readMessageId } from '../boxes/message.js';
 import { Throttle } from '../client/throttle.js';
 import type { ConversationEvent } from '../view/events.js';
 import { type Call, ConversationView, type Entry } from '../view/index.js';
 import { type FoldedChange, ScriptFolding } from '../view/script-folding.js';
 import { Draft } from './draft.js';
+import type { Answer } from './input.js';
 import type { OpenStreams } from './open-streams.js';
 import { chunksOf, filePartOf, isDiscarded, type Part, toolChunks, toolPartOf } from './parts.js';
 
@@ -44,8 +45,8 @@ export class Transcript {
   readonly #answered = new WeakSet<object>();
   /** The messages that the chat shows already, and whose boxes are still to come. */
   readonly #expected: Exchange[] = [];
-  /** The user's messages in the inbox, as the events before the first status give them. */
-  #inbox: NewBox[] = [];
+  /** The texts of the user's messages in the inbox, by ID, as a stream's opening gives them. It is absent after the opening. */
+  #inbox: Map<string | undefined, string> | undefined = new Map();
   /** The message that the next attachment belongs to. */
   #sender: UIMessage | undefined;
   #isLive = false;
@@ -92,10 +93,11 @@ export class Transcript {
     return exchange.reply;
   }
 
-  /** Whether a call is known to need no decision and no answer. */
-  isDecided(callId: string): boolean {
-    const call = this.#asking.get(callId);
-    return call ? this.#isAnswered(call) : this.#calls.has(callId);
+  /** Whether the request that this answer is for is known to need none. The call may have made another since. */
+  isDecided(answer: Answer): boolean {
+    const call = this.#asking.get(answer.callId);
+    if (!call) return this.#calls.has(answer.callId);
+    return this.#isAnswered(call) || ('repeat' in answer && answer.repeat < (call.approval?.repeat ?? 0));
   }
 
   markDecided(callId: string): void {
@@ -109,7 +111,7 @@ export class Transcript {
   /** Prepares for a new stream of events. */
   resume(): void {
     this.view.resume();
-    this.#inbox = [];
+    this.#inbox = new Map();
     this.#restartDrafts();
   }
 
@@ -120,8 +122,11 @@ export class Transcript {
     for (const change of changes) this.#change(change);
     if (event.type === 'delta') this.#text.add(this.current, event.text);
     else if (event.type === 'reasoning') this.#reasoning.add(this.current, event.text);
-    else if (event.type === 'withdrawn') this.#withdraw(({ messageId }) => messageId === event.messageId);
-    else if (event.type === 'queued' && !this.#isLive && event.box.type === USER_MESSAGE) this.#inbox.push(event.box);
+    else if (event.type === 'withdrawn') {
+      this.#inbox?.delete(event.messageId);
+      this.#withdraw(({ messageId }) => messageId === event.messageId);
+    } else if (event.type === 'queued' && event.box.type === USER_MESSAGE)
+      this.#inbox?.set(readMessageId(event.box), event.box.contents);
     else if (event.type === 'discard') this.#restartDrafts();
     else if (event.type === 'status' || event.type === 'statusChange') this.#afterStatus();
   }
@@ -159,13 +164,14 @@ export class Transcript {
     this.#text.settle(this.current);
     this.#reasoning.settle(this.current);
     for (const call of this.#asking.values()) if (!requestOf(call)) this.#show(call);
-    const queued = this.view.status?.queued ?? [];
+    const queued = this.view.changingStatus?.queued ?? [];
+    const inbox = [...(this.#inbox ?? [])];
+    this.#inbox = undefined;
     // No event tells of a message that was withdrawn between two streams.
-    this.#withdraw(({ text, messageId }) => !queued.includes(text) && !this.#isInHistory(messageId));
+    this.#withdraw((exchange) => !mayBeQueued(exchange, queued, inbox) && !this.#isInHistory(exchange.messageId));
     if (this.#isLive) return;
     this.#isLive = true;
-    // A status lists the inbox first. If a connection was lost before it, the inbox's events have come twice.
-    const inbox = [...new Map(this.#inbox.splice(0).map((box) => [readMessageId(box), box.contents]))];
+    // A status lists the inbox first.
     for (const [index, text] of queued.entries()) {
       const [messageId, contents] = inbox[index] ?? [];
       this.expect(`queued-${this.view.lastBoxId}-${index}`, text, contents === text ? messageId : undefined);
@@ -200,6 +206,7 @@ export class Transcript {
 
   #addUserMessage(box: ChatBox): void {
     const { id, contents } = box;
+    this.#inbox?.delete(readMessageId(box));
     const index = this.#expected.findIndex(({ messageId, text }) =>
       messageId === undefined ? text === contents : messageId === readMessageId(box),
     );
@@ -255,6 +262,16 @@ export class Transcript {
     if (places.size === 0 || (isUnseen && this.#streams.reaches(this.current)))
       places.set(this.current, this.#add(part));
   }
+}
+
+/** `queued` has every waiting text. `inbox` has the IDs of some, which leaves fewer texts that could be this message's. */
+function mayBeQueued(
+  { text, messageId }: Exchange,
+  queued: readonly string[],
+  inbox: readonly (readonly [id: string | undefined, text: string])[],
+): boolean {
+  const others = inbox.filter(([id, each]) => messageId !== undefined && id !== messageId && each === text);
+  return queued.filter((each) => each === text).length > others.length;
 }
 
 /** What a call asks of a person. The view keeps the same object until the call asks something else. */

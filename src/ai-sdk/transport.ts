@@ -102,11 +102,11 @@ export function chatTransport<Message extends UIMessage = UIMessage>({
   /** The one that was used last comes last. */
   const sessions = new Map<string, Session>();
 
-  /** The answers that `forAll` has marked, by call. `useChat` keeps no field of an answer that could say so. */
+  /** The answers that `forAll` has marked, by request. `useChat` keeps no field of an answer that could say so. */
   const answeredForAll = new Map<string, boolean>();
 
   function withForAll(answer: Answer): Answer {
-    return 'outcome' in answer ? answer : { ...answer, all: answeredForAll.get(answer.callId) === answer.approved };
+    return 'outcome' in answer ? answer : { ...answer, all: answeredForAll.get(answer.id) === answer.approved };
   }
 
   function sessionOf(id: string): Session {
@@ -130,7 +130,7 @@ export function chatTransport<Message extends UIMessage = UIMessage>({
     reconnectToStream: ({ chatId, abortSignal }) => sessionOf(chatId).resume(abortSignal),
     load: async (chatId) => (await sessionOf(chatId).load()) as Message[],
     hasDecisions: ({ messages }) =>
-      answersIn(messages).some(({ callId }) => ![...sessions.values()].some((session) => session.isDecided(callId))),
+      answersIn(messages).some((answer) => ![...sessions.values()].some((session) => session.isDecided(answer))),
     forAll(response) {
       answeredForAll.set(response.id, response.approved);
       return response;

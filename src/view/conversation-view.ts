@@ -95,6 +95,14 @@ export class ConversationView {
   }
 
   /**
+   * The same status, for a reader that looks at it after every change. Unlike `status`, it builds no list.
+   * @internal
+   */
+  get changingStatus(): ChangingStatus | undefined {
+    return this.#status;
+  }
+
+  /**
    * Applies the next event, and returns what is new. An event of an unknown type changes nothing, and neither does a
    * box that the view already has. A `reset` event empties the view.
    */

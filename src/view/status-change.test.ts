@@ -6,6 +6,7 @@ const few = fc.constantFrom('a', 'b');
 const optional = (fields) => fc.record(fields, { requiredKeys: [] });
 const changing = optional({
   approval: fc.record({ arguments: few }),
+  terminal: optional({ prompt: few }),
   deferred: optional({ dueAt: fc.nat(1), child: few }),
 });
 

@@ -4,7 +4,7 @@ import type { ConversationStatus, OpenCall, StatusChange } from './events.js';
 export function statusChange(before: ConversationStatus, after: ConversationStatus): StatusChange {
   const { calls, queued, ...status } = after;
   const earlier = new Map(before.calls.map((call) => [call.callId, call]));
-  const changed = calls.filter((call) => !isSame(earlier.get(call.callId), call));
+  const changed = calls.filter((call) => JSON.stringify(earlier.get(call.callId)) !== JSON.stringify(call));
   for (const { callId } of calls) earlier.delete(callId);
   return { status, calls: { changed, ended: [...earlier.keys()] }, queued: queueChange(before.queued, queued) };
 }
@@ -122,29 +122,4 @@ export class ChangingStatus {
 export function inListOrder(a: OpenCall, b: OpenCall): number {
   const rank = ({ conversationId }: OpenCall) => Number(conversationId !== undefined);
   return a.boxId - b.boxId || rank(a) - rank(b) || a.callId.length - b.callId.length || (a.callId < b.callId ? -1 : 1);
-}
-
-/** A call's other fields never change. */
-function isSame(a: OpenCall | undefined, b: OpenCall): boolean {
-  return (
-    a !== undefined &&
-    a.boxId === b.boxId &&
-    a.approval?.arguments === b.approval?.arguments &&
-    a.approval?.repeat === b.approval?.repeat &&
-    !a.question === !b.question &&
-    a.question?.repeat === b.question?.repeat &&
-    !a.approved === !b.approved &&
-    a.approved?.startedAt === b.approved?.startedAt &&
-    !a.delayed === !b.delayed &&
-    a.delayed?.startedAt === b.delayed?.startedAt &&
-    a.delayed?.earlierRuns?.length === b.delayed?.earlierRuns?.length &&
-    !a.deferred === !b.deferred &&
-    JSON.stringify(a.deferred?.childDecisions) === JSON.stringify(b.deferred?.childDecisions) &&
-    a.deferred?.dueAt === b.deferred?.dueAt &&
-    a.deferred?.child === b.deferred?.child &&
-    a.waitsForCalls === b.waitsForCalls &&
-    a.script?.calls === b.script?.calls &&
-    a.script?.done === b.script?.done &&
-    a.script?.failed === b.script?.failed
-  );
 }

@@ -1,6 +1,7 @@
 import type { ConversationEvent } from '../../index.js';
 import type { ConversationApi } from '../../interface/api.js';
 import { type Call, ConversationView, revealHidden } from '../../view/index.js';
+import { OpenRequests } from '../../view/open-requests.js';
 import { ScriptFolding } from '../../view/script-folding.js';
 import { userName } from '../host/user.js';
 import { approvalLabel, changedToolText, wholeArguments } from '../output/call-text.js';
@@ -20,11 +21,12 @@ export function responder(chat: ConversationApi, interrupted: AbortSignal): (eve
 /** Decides calls by asking, one at a time, if somebody is at the terminal, and otherwise by denying. */
 function approver(chat: ConversationApi, interrupted: AbortSignal): (event: ConversationEvent) => void {
   const folding = new ScriptFolding(new ConversationView());
-  const undecided = new Map<Call, AbortController>();
+  const undecided = new OpenRequests('approval');
 
   const decide = async (call: Call, input: string, ask: Ask | undefined) => {
     const label = approvalLabel(call);
     if (ask) {
+      const repeat = call.approval?.repeat ?? 0;
       const meaning = revealHidden(call.approval?.preview?.text ?? '') || [];
       const details = [wholeArguments(input), changedToolText(call.approval), meaning]
         .flat()
@@ -34,7 +36,7 @@ function approver(chat: ConversationApi, interrupted: AbortSignal): (event: Conv
       const { approved, all } = await (call.parent === undefined
         ? confirm(ask, question).then((approved) => ({ approved, all: undefined }))
         : askAboutScript(ask, question, call));
-      await chat.decide(call.callId, approved, undefined, { by: userName(), all });
+      await chat.decide(call.callId, approved, undefined, { by: userName(), all, repeat });
     } else {
       const all = call.parent !== undefined;
       const others = all ? ", and the script's other requests for that tool" : '';
@@ -47,19 +49,11 @@ function approver(chat: ConversationApi, interrupted: AbortSignal): (event: Conv
   return (event) => {
     for (const change of folding.apply(event)) {
       if (change.type !== 'approval') continue;
-      const withdrawal = new AbortController();
-      undecided.get(change.call)?.abort();
-      undecided.set(change.call, withdrawal);
-      const signal = AbortSignal.any([interrupted, withdrawal.signal]);
+      const signal = AbortSignal.any([interrupted, undecided.add(change.call)]);
       // It fails only when the call or the run has ended, and the reason for that is reported elsewhere.
       dialogue(signal, (ask) => decide(change.call, change.arguments, ask)).catch(() => undefined);
     }
-    if (event.type !== 'status' && event.type !== 'statusChange') return;
-    for (const [call, withdrawal] of undecided) {
-      if (call.approval) continue;
-      undecided.delete(call);
-      withdrawal.abort();
-    }
+    if (event.type === 'status' || event.type === 'statusChange') undecided.review();
   };
 }
 

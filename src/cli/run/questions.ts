@@ -2,6 +2,7 @@ import type { ConversationEvent, Question } from '../../index.js';
 import type { ConversationApi } from '../../interface/api.js';
 import { DECLINED, typedAnswer } from '../../view/form.js';
 import { type Call, ConversationView } from '../../view/index.js';
+import { OpenRequests } from '../../view/open-requests.js';
 import { approvalLabel, questionText } from '../output/call-text.js';
 import { note, oneLine } from '../output/terminal.js';
 import { type Ask, confirm, dialogue, holdingOutput } from './dialogue.js';
@@ -19,7 +20,7 @@ export function answerer(
   takes = (_question: Question) => true,
 ): (event: ConversationEvent) => void {
   const view = new ConversationView();
-  const open = new Map<Call, AbortController>();
+  const open = new OpenRequests('question');
 
   const answer = async (call: Call, question: Question, ask: Ask | undefined) => {
     if (!ask) {
@@ -36,14 +37,11 @@ export function answerer(
   return (event) => {
     for (const change of view.apply(event)) {
       if (change.type !== 'question' || !takes(change.question)) continue;
-      const withdrawal = new AbortController();
-      open.get(change.call)?.abort();
-      open.set(change.call, withdrawal);
-      const signal = AbortSignal.any([interrupted, withdrawal.signal]);
+      const signal = AbortSignal.any([interrupted, open.add(change.call)]);
       // It fails only when the call or the run has ended, and the reason for that is reported elsewhere.
       dialogue(signal, (ask) => answer(change.call, change.question, ask)).catch(() => undefined);
     }
-    for (const [call, withdrawal] of open) if (!call.question && open.delete(call)) withdrawal.abort();
+    open.review();
   };
 }
 

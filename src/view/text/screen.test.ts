@@ -10,3 +10,8 @@ test('a progress bar leaves its last frame, and the lines around it stay', () =>
 test('a text that draws nothing again is left as it is', () => {
   expect(asOnScreen('a\r\nb\r\n')).toBe('a\r\nb\r\n');
 });
+
+test('a cursor that leaves a long row does not make the other rows as long', () => {
+  const drawn = `${'\n'.repeat(99)}\x1b[99A${'x'.repeat(15_000)}${'\x1b[Bx'.repeat(99)}`;
+  expect(asOnScreen(drawn).length).toBeLessThan(3 * drawn.length);
+});

@@ -51,8 +51,8 @@ export class Screen {
     const count = Math.max(1, Number.parseInt(argument, 10) || 1);
     if ('\r\nEF'.includes(control)) this.#column = 0;
     if (control === '\n') this.#rows[++this.#row] ??= '';
-    else if ('AF'.includes(control)) this.#row = Math.max(0, this.#row - count);
-    else if ('BE'.includes(control)) this.#row = Math.min(this.#rows.length - 1, this.#row + count);
+    else if ('AF'.includes(control)) this.#moveToRow(this.#row - count);
+    else if ('BE'.includes(control)) this.#moveToRow(this.#row + count);
     else if ('\bD'.includes(control)) this.#column = Math.max(0, this.#column - count);
     else if (control === 'C') this.#moveTo(this.#column + count);
     else if (control === 'G') this.#moveTo(count - 1);
@@ -62,6 +62,11 @@ export class Screen {
       this.#eraseInRow('');
       this.#rows.length = this.#row + 1;
     }
+  }
+
+  #moveToRow(row: number): void {
+    this.#row = Math.max(0, Math.min(this.#rows.length - 1, row));
+    this.#moveTo(this.#column);
   }
 
   /** A few bytes must not make a huge row, so the cursor stays near the text. */

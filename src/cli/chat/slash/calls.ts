@@ -41,7 +41,8 @@ export async function decide(
 ): Promise<void> {
   if (all && call.parent === undefined)
     throw usageError(`"all" is for a script's calls, and no script made ${callLabel(call)}. Nothing was decided.`);
-  const decided = await chat.decide(call.callId, approved, reason, { by: userName(), all, input });
+  const repeat = call.approval?.repeat ?? 0;
+  const decided = await chat.decide(call.callId, approved, reason, { by: userName(), all, input, repeat });
   const others = all ? `, and every other call of its script to ${oneLine(call.name, 128)}` : '';
   if (!decided) log.note(`${callLabel(call)} no longer waits for a decision.`);
   // The log has no result for a script's call, so it would otherwise say nothing of a denial.

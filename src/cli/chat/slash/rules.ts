@@ -42,7 +42,9 @@ async function approveCovered({ chat, log }: CommandContext, first: OpenCall, ru
     .filter(({ name, approval }) => approval && covers(rule, { name, arguments: approval.arguments }));
   const limit = pLimit(DECISIONS_AT_ONCE);
   const by = userName();
-  await Promise.all(covered.map(({ callId }) => limit(() => chat.decide(callId, true, reason, { by }))));
+  await limit.map(covered, ({ callId, approval }) =>
+    chat.decide(callId, true, reason, { by, repeat: approval?.repeat ?? 0 }),
+  );
   if (covered.length > 0) log.note(`The rule also approved ${count(covered.length, 'waiting call')} of that script.`);
 }
 
