@@ -1,4 +1,5 @@
 import { isJsonObject, withLargeIntegersQuoted } from '../../src/base/json-text.js';
+import { shortened } from '../../src/base/shortened.js';
 import { revealHidden } from '../../src/view/index.js';
 
 const GIST_CHARS = 120;
@@ -30,8 +31,7 @@ export function gist(json: string): string {
   const [first, ...others] = entriesOf(json);
   const short = others.filter(([, value]) => value.length <= GIST_VALUE_CHARS && !value.includes('\n'));
   const text = [first?.[1] ?? '', ...short.map(([name, value]) => `${name}: ${value}`)].join(' · ');
-  const start = revealHidden(text.slice(0, GIST_CHARS).toWellFormed().replace(/\r?\n/g, ' ↵ '));
-  return text.length > GIST_CHARS ? `${start}…` : start;
+  return revealHidden(shortened(text, GIST_CHARS).replace(/\r?\n/g, ' ↵ '));
 }
 
 function entriesOf(json: string): [name: string, value: string][] {

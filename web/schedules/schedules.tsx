@@ -1,4 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
+import { shortened } from '../../src/base/shortened.js';
 import type { ScheduleInfo } from '../../src/client/index.js';
 import { lastText, nextText, timingText } from '../../src/interface/schedule-text.js';
 import { client, explain } from '../api.js';
@@ -65,7 +66,7 @@ function Schedule({ schedule, onChange }: { schedule: ScheduleInfo; onChange: ()
           </button>
         )}
       </header>
-      <p class="verbatim">{message.length > MESSAGE_CHARS ? `${message.slice(0, MESSAGE_CHARS)}…` : message}</p>
+      <p class="verbatim">{shortened(message, MESSAGE_CHARS)}</p>
       <dl>
         <dt>When</dt>
         <dd>

@@ -1,6 +1,7 @@
 import { realpathSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
 import { isJsonObject } from '../../../base/json-text.js';
+import { shortened } from '../../../base/shortened.js';
 import installed from '../../../installed.cjs';
 import { problemOf } from '../disk.js';
 import { readTextStart } from '../file-start.js';
@@ -107,7 +108,7 @@ function fieldsOf(fields: unknown, folderName: string): Omit<Skill, 'file'> {
     throw new Error(`Its name must have 1 to ${NAME_CHARS} letters or digits.`);
   return {
     name: command,
-    description: line.length > DESCRIPTION_CHARS ? `${line.slice(0, DESCRIPTION_CHARS).toWellFormed()}…` : line,
+    description: shortened(line, DESCRIPTION_CHARS),
     userOnly: /^true$/i.test(String(userOnly)),
   };
 }
