@@ -145,6 +145,18 @@ export function installGlobals(host: Host, seed: string): Guest {
     };
   }
 
+  // It would ignore these options too, and so round, compare or sort in another way than was asked for.
+  for (const [prototype, name, optionsAt] of [
+    [Number.prototype, 'toLocaleString', 1],
+    [String.prototype, 'localeCompare', 2],
+  ] as const) {
+    const plainForm: (...given: unknown[]) => unknown = Reflect.get(prototype, name);
+    Reflect.set(prototype, name, function (this: unknown, ...given: unknown[]) {
+      if (given[optionsAt] !== undefined) throw new TypeError(`A script has no Intl, so ${name} takes no options.`);
+      return plainForm.apply(this, given);
+    });
+  }
+
   // These two would show when garbage is collected.
   for (const name of ['WeakRef', 'FinalizationRegistry']) Reflect.deleteProperty(globalThis, name);
   Object.assign(globalThis, {

@@ -43,6 +43,10 @@ test.each([
   'const main = async () => tools.twice({ n: 21 });\nexport default main;',
   '"use strict";\nasync function main() { return tools.twice({ n: 21, command: "git checkout main; ls" }) }',
   'console.log("start");\nasync function main() { return tools.twice({ n: 21 }) }',
+  'const n = 21\nasync function main() { return { main: await tools.twice({ n }) }["main"] }',
+  'const n = 21\nexport const main = async () => tools.twice({ n })',
+  'const n = 21\nconst main = async () => tools.twice({ n })',
+  'const n = await tools.twice({ n: 21 }); Math.abs(n); export default n;',
   'const text = 21, { twice } = tools; return twice({ n: text })',
 ])('code is taken as a model writes it: %j', async (code) => {
   expect(await run(code)).toMatchObject({ failure: undefined, returned: '42' });
@@ -51,6 +55,9 @@ test.each([
 test.each([
   'export default main; main();',
   'void main();',
+  'async function start() { await main() }\nawait start(); export default main;',
+  'await ((run) => run())(main); export default main;',
+  'main(); console.debug(); async function unused() { await sleep(1) }',
   'main(); console.debug();',
   'main().then(() => {}).catch(console.error); const unused = 1;',
   'new Promise((resolve) => sleep(1).then(main).then(exit)); await sleep(1); await sleep(2); await sleep(3); await sleep(4); throw 0',
@@ -81,6 +88,8 @@ test.each([
   ['setTimeout(() => { throw new Error("late") }, 1);\nawait sleep(2)', { kind: 'threw', error: 'Error: late' }],
   ['await tools.twice({ n: sleep(1) })', { kind: 'threw', error: expect.stringContaining('Await it first') }],
   ['new Date().toLocaleDateString("en-CA")', { kind: 'threw', error: expect.stringContaining('no Intl') }],
+  ['(0.25).toLocaleString("en", { style: "percent" })', { kind: 'threw', error: expect.stringContaining('no Intl') }],
+  ['"v10".localeCompare("v9", "en", { numeric: true })', { kind: 'threw', error: expect.stringContaining('no Intl') }],
   ['await tools.twice({ all: new Array(200001).fill(0) })', { kind: 'input' }],
   ['image("cat.png")', { kind: 'threw', error: expect.stringContaining('image() takes') }],
   ['const all = [];\ntry { for (;;) all.push(new Array(1e4).fill(0)) } catch {}', { kind: 'memory' }],

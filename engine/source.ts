@@ -9,7 +9,9 @@ interface Parsed {
   readonly code: string;
   /** Without directives and empty statements. */
   readonly statements: readonly AnyNode[];
-  /** The names and keywords of the code, but nothing from its strings and comments. */
+  /** Where the last statement that awaits something outside any function begins. */
+  readonly lastAwaitAt?: number;
+  /** The names in the code, but not those of properties, and nothing from its strings and comments. */
   readonly words: readonly { readonly text: string; readonly start: number }[];
 }
 
@@ -32,10 +34,12 @@ function parsed(code: string): Parsed {
     const statements = body.filter(
       (node) => node.type !== 'EmptyStatement' && !('directive' in node && body.length > 1),
     );
-    const names = tokens.filter(
-      ({ type }, at) => (type.label === 'name' || type.keyword) && tokens[at - 1]?.type.label !== '.',
-    );
-    return { code, statements, words: names.map(({ start, end }) => ({ text: code.slice(start, end), start })) };
+    const labelAt = (at: number) => tokens[at]?.type.label ?? '';
+    const isProperty = (at: number) =>
+      ['.', '?.'].includes(labelAt(at - 1)) || (['{', ','].includes(labelAt(at - 1)) && labelAt(at + 1) === ':');
+    const names = tokens.filter(({ type }, at) => type.label === 'name' && !isProperty(at));
+    const words = names.map(({ start, end }) => ({ text: code.slice(start, end), start }));
+    return { code, statements, words, lastAwaitAt: statements.findLast(awaits)?.start };
   } catch {
     return { code, statements: [], words: [] };
   }
@@ -77,10 +81,10 @@ function statementOf(node: AnyNode, source: Parsed, isLast: boolean): string {
   }
 }
 
-function expressionOf(node: AnyNode, text: string, { words }: Parsed, isLast: boolean): string {
+function expressionOf(node: AnyNode, text: string, { lastAwaitAt = 0 }: Parsed, isLast: boolean): string {
   if (isLast && isFunction(node)) return `;return (${text})({ tools });`;
   // With no `await` after it, the script would end before the calls of a `main()`.
-  const isLeftRunning = callsOwnFunction(node) && !words.some((word) => word.text === 'await' && word.start > node.end);
+  const isLeftRunning = callsOwnFunction(node) && lastAwaitAt < node.end;
   if (isLeftRunning && (!isLast || node.type === 'UnaryExpression'))
     return `;$started.push((${text.replace(/^void\b/, '')}));`;
   // The model has not asked to read the value of a last `await tools.save(...)`, which can be large.
@@ -105,30 +109,34 @@ function isFunction({ type }: AnyNode): boolean {
   return type === 'ArrowFunctionExpression' || type === 'FunctionExpression';
 }
 
+function awaits(part: unknown): boolean {
+  if (typeof part !== 'object' || part === null) return false;
+  const node = part as AnyNode;
+  if (isFunction(node) || node.type === 'FunctionDeclaration') return false;
+  const isAwait = node.type === 'AwaitExpression' || (node.type === 'ForOfStatement' && node.await);
+  return isAwait || Object.values(part).some(awaits);
+}
+
+/** The name of the function that a statement declares, if that is all it does. */
 function declaredName(statement: AnyNode): string | undefined {
   const node = ('declaration' in statement && statement.declaration) || statement;
-  return node.type === 'FunctionDeclaration' ? node.id?.name : undefined;
+  if (node.type === 'FunctionDeclaration') return node.id?.name;
+  const [only, other] = node.type === 'VariableDeclaration' ? node.declarations : [];
+  return !other && only?.id.type === 'Identifier' && only.init && isFunction(only.init) ? only.id.name : undefined;
 }
 
 /** What the code leaves for its host to call: its default export, a function `main`, or the one function that it is. */
-function entryOf({ code, statements, words }: Parsed): string | undefined {
-  const isUnused = (name: string) => words.filter(({ text }) => text === name).length === 1;
-  const isCallOf = (name: string, node: AnyNode) =>
-    !declaredName(node) &&
-    words.some(
-      ({ text, start }) =>
-        text === name && start >= node.start && start < node.end && code[start + name.length] === '(',
-    );
+function entryOf({ statements, words }: Parsed): string | undefined {
   const exported = statements.find((node) => node.type === 'ExportDefaultDeclaration');
   const names = statements.flatMap((node) => declaredName(node) ?? []);
-  const named = exported?.declaration.type === 'Identifier' ? exported.declaration.name : undefined;
-  // A function that is exported, and also called, must not run twice.
-  if (named && statements.some((node) => node !== exported && isCallOf(named, node))) return undefined;
-  if (exported && !declaredName(exported)) return '$default';
-  const name = exported
-    ? declaredName(exported)
-    : statements.length === 1
-      ? names[0]
-      : names.find((each) => each === 'main');
-  return name && (statements.length === 1 || isUnused(name)) ? name : undefined;
+  const exportedName =
+    exported?.declaration.type === 'Identifier' ? exported.declaration.name : exported && declaredName(exported);
+  if (exported && !names.includes(exportedName ?? '')) return '$default';
+  const name = exportedName ?? (statements.length === 1 ? names[0] : names.find((each) => each === 'main'));
+  const own = statements.filter((node) => node === exported || declaredName(node) === name);
+  // The code may run a function that it uses in any way, and the function must not run twice.
+  const isUsed = words.some(
+    ({ text, start }) => text === name && !own.some((node) => start >= node.start && start < node.end),
+  );
+  return isUsed ? undefined : name;
 }

@@ -1,6 +1,7 @@
 import type { ToolCallId } from '../../boxes/call-id.js';
 import { type CallRecord, childOf, deadlineOf, isWorkedOnHere, scriptOf } from '../../domain/calls.js';
 import type { Action, CallAction, ScriptEnd, TimerAction } from '../../engines/protocol.js';
+import { RETURNED_CHARS } from '../../engines/protocol.js';
 import type { LoggedCall, ScriptLog } from '../../state/script-log.js';
 import { requireFile } from '../../store/pages.js';
 import { failed } from '../../tools/outcome.js';
@@ -204,7 +205,8 @@ export class ScriptRun {
     const { failure, returned } = end;
     const redacted = {
       ...end,
-      returned: returned && this.#redact(returned),
+      // Only its length shows that the engine has cut a value, which is then dropped.
+      returned: returned && returned.length <= RETURNED_CHARS ? this.#redact(returned) : returned,
       failure: failure && { ...failure, error: failure.error && this.#redact(failure.error) },
     };
     const outcome = outcomeOfScript(redacted, this.#redact(this.#replay.printed), env.limits);
