@@ -1,11 +1,12 @@
 import { join } from 'node:path';
+import { ProtocolError, ProtocolErrorCode } from '@modelcontextprotocol/client';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { postgres } from '../../src/postgres.js';
 import { Actor } from '../../src/runtime/actor/actor.js';
 import { call, calls, script } from '../../src/testing/index.js';
 import { runTask, taskIn } from '../../src/tools/mcp/tasks.js';
 import { ROOT } from '../support/command.js';
-import { eventOf, openOn, outline, setUp } from '../support/harness.js';
+import { deferred, eventOf, openOn, outline, setUp } from '../support/harness.js';
 import { connect, everything, listenWithSdk } from '../support/mcp.js';
 import { askName, say } from '../support/mcp-sdk-server.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
@@ -137,6 +138,52 @@ test('a task that never stops asking is cancelled', async () => {
   const task = taskIn({ resultType: 'task', taskId: '1' }, false);
   await expect(runTask(connection, task, { signal: AbortSignal.timeout(5000) })).rejects.toThrow('more than 200 times');
   expect(sent.at(-1)).toBe('tasks/cancel');
+});
+
+test('a task that has ended before its question is answered still gives its result', async () => {
+  const states = [
+    { status: 'input_required', inputRequests: { who: {} } },
+    { status: 'completed', result: say('Built.') },
+  ];
+  const refuse = () => Promise.reject(new ProtocolError(ProtocolErrorCode.InvalidParams, 'It has ended.'));
+  const connection = {
+    send: async (method) => (method === 'tasks/update' ? refuse() : states.shift()),
+    answer: async (requests) => requests,
+  };
+  const task = taskIn({ resultType: 'task', taskId: '1' }, false);
+  expect(await runTask(connection, task, { signal: new AbortController().signal })).toEqual(say('Built.'));
+});
+
+test('a task is cancelled if its call ends as unknown', async () => {
+  const { chat, task, handler } = await parkedInTask();
+  const { fetch } = handler;
+  spyOn(handler, 'fetch').mockImplementation(async (request) => {
+    if (request.headers.get('mcp-method') !== 'tasks/get') return fetch.call(handler, request);
+    const error = { code: ProtocolErrorCode.InvalidParams, message: 'This node does not know it.' };
+    return Response.json({ jsonrpc: '2.0', id: (await request.json()).id, error });
+  });
+  await chat.settled();
+  expect(outline(await chat.boxes()).at(-1)).toMatch(/outcome is unknown/);
+  await expect.poll(() => task.signal.aborted).toBe(true);
+});
+
+test('a gateway that refuses new requests does not end a call that is under way', async () => {
+  const { entry, network, handler } = await listenWithSdk();
+  const { use } = await connect(entry);
+  const { fetch } = handler;
+  const [arrived, answers] = [deferred(), deferred()];
+  spyOn(handler, 'fetch').mockImplementationOnce(async (request) => {
+    arrived.resolve();
+    await answers.promise;
+    return fetch.call(handler, request);
+  });
+  const first = use('s__build_briefly');
+  await arrived.promise;
+  network.isDown = true;
+  expect(await use('s__build_briefly')).toMatchObject({ ending: 'unknown' });
+  network.isDown = false;
+  answers.resolve();
+  expect((await first).text).toBe('Built.');
 });
 
 test('a task that is watched after a restart holds no slot', async () => {

@@ -143,7 +143,9 @@ export function recordResult(journal: Journal, callId: ToolCallId, given: CallRe
   }
   const end = callEndOf(call, result, journal.now());
   if (isCutShort(end.ending)) recordJobOff(journal, call, end.ending);
-  else if (end.ending === 'failed' && isPolled(call)) recordJobOff(journal, call, 'cancelled');
+  // Nobody will fetch the job's result any more.
+  else if ((end.ending === 'failed' || end.ending === 'unknown') && isPolled(call))
+    recordJobOff(journal, call, 'cancelled');
   const returnedNothing = isCutShort(end.ending) || end.ending === 'unknown';
   const output = (returnedNothing && !result.fromTool && journal.outputOf(callId)) || undefined;
   const shown =

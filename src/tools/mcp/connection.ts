@@ -130,7 +130,11 @@ export class Connection {
 
   /** Sends one request. An older server's questions meanwhile belong to `call`. */
   send(method: string, params: Params, options: RequestOptions = {}, call?: ToolContext): Promise<RawResult> {
-    const work = () => this.#send(method, params, options, call);
+    return this.hold(() => this.#send(method, params, options, call));
+  }
+
+  /** A pool does not close the connection while `work` runs. */
+  hold<T>(work: () => Promise<T>): Promise<T> {
     return this.#options.use?.(this, work) ?? work();
   }
 
@@ -272,11 +276,11 @@ function needsSignIn(error: unknown): boolean {
   return hasStatus(error, 401) || error instanceof InsufficientScopeError;
 }
 
-/** One failed request is no reason to end the others. A server that is too busy to answer a ping is still there. */
+/** One failed request is no reason to end the others. A server may be too busy for a ping, or its gateway may refuse new requests for a moment. */
 function isAlive(client: Client): Promise<boolean> {
   const showsLife = (error: unknown) =>
     (error instanceof ProtocolError && error.code !== STREAM_LOST) ||
-    hasStatus(error, 429) ||
+    hasStatus(error, 429, 502, 503, 504) ||
     (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout);
   const options = { timeout: PING_MS };
   return (isModern(client) ? client.discover(options) : client.ping(options)).then(() => true, showsLife);

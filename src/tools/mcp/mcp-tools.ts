@@ -43,7 +43,8 @@ export interface McpTools extends ToolSource {
  *   second. An open question of the task keeps the conversation loaded.
  * - The task is cancelled when its call is cancelled or stopped, when its conversation is deleted, after 30 days, and
  *   once it has asked for input more than 200 times. Closing the runtime neither waits for the task nor cancels it.
- * - The outcome is unknown if the server has been out of reach for an hour, or no longer knows the task.
+ * - The outcome is unknown if the server has been out of reach for an hour, or no longer knows the task. A task
+ *   that still runs is then cancelled.
  * - `wrapCall` runs when the task starts, and each time that the task has news. Only the last `next()` gives the result.
  *   If the hook answers without calling `next()`, the task is cancelled.
  *

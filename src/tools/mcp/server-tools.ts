@@ -90,7 +90,8 @@ export class ServerTools implements ToolSource {
       ...(annotations.readOnlyHint && { rerun: true }),
       ...(needsApproval(this.#askBefore, annotations) && { approval: true }),
       run: async (input, call) => {
-        const result = await this.#call(listing, input, call);
+        // A task can belong to its session, which must stay between two polls.
+        const result = await this.connection.hold(() => this.#call(listing, input, call));
         return result && (call.script ? resultValue : resultText)(result, call.attach);
       },
       hasNews: (handle, signal) => taskHasNews(this.connection, handle, signal),

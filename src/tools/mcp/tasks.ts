@@ -116,7 +116,11 @@ export async function runTask(
 }
 
 export async function cancelTask(connection: Connection, { taskId }: TaskHandle): Promise<void> {
-  await connection.send('tasks/cancel', { taskId }).catch((error) => {
+  await unlessGone(connection.send('tasks/cancel', { taskId }));
+}
+
+async function unlessGone(request: Promise<unknown>): Promise<void> {
+  await request.catch((error) => {
     if (!isGone(error)) throw error;
   });
 }
@@ -131,7 +135,8 @@ async function poll(
   const { taskId, version } = handle;
   let answer: RawResult;
   try {
-    if (inputResponses) await connection.send('tasks/update', { taskId, inputResponses }, { signal });
+    // A task that has gone on without the answers refuses them, and may still have a result.
+    if (inputResponses) await unlessGone(connection.send('tasks/update', { taskId, inputResponses }, { signal }));
     answer = await connection.send('tasks/get', { taskId }, { signal });
   } catch (error) {
     signal.throwIfAborted();
@@ -158,7 +163,10 @@ function afterFailure(connection: Connection, handle: TaskHandle, error: unknown
   const failingMs = Date.now() - unreachableSince;
   const problem = `The server gave no word of the task ${taskId}`;
   if (isGone(error) || connection.isClosed || failingMs > UNREACHABLE_MS)
-    throw withDetails(new Error(`${problem}, so the outcome is unknown. (${messageOf(error)})`), { ending: 'unknown' });
+    throw withDetails(
+      new Error(`${problem}, so the outcome is unknown. The task is cancelled if it still runs. (${messageOf(error)})`),
+      { ending: 'unknown' },
+    );
   const longer = Math.min(4 * handle.everyMs, Math.max(LAST_RETRY_MS, handle.everyMs));
   return {
     next: { ...handle, unreachableSince, everyMs: failingMs > longer ? longer : handle.everyMs },
