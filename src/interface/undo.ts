@@ -22,7 +22,7 @@ export interface PlanUndoOptions {
   readonly redo?: boolean;
   /**
    * Whether to also take back the changes that were made while a long command ran, although they may be somebody
-   * else's. Defaults to false.
+   * else's, and to delete new files that may be the only copy of a removed one. Defaults to false.
    */
   readonly uncertain?: boolean;
 }
@@ -49,7 +49,7 @@ export interface LeftFile {
   /**
    * Why the file is left.
    * - `changed`: something else has changed the file since.
-   * - `uncertain`: the change was made while a long command ran.
+   * - `uncertain`: the change was made while a long command ran, or the file may be the only copy of a removed one.
    * - `ignored`: git ignores the file.
    * - `protected`: the tools may not write the file.
    * - `not_kept`: there is no copy of the earlier version.

@@ -78,6 +78,13 @@ test('a write that fails half-way says which files changed', async () => {
   expect([running.said.changed.map(({ path }) => path), await list()]).toEqual([['a'], ['a', 'keep']]);
 });
 
+test('a failure half-way loses no text that was moved from a name which the patch uses again', async () => {
+  const { patch, read } = await withFiles({ a: '1\n' });
+  const running = patch('*** Add File: z\n+x', update('a', 1, 2, 'z/b'), '*** Add File: a\n+new');
+  expect(await running).toEqual(failure(/The rest was not/));
+  expect(await read('z/b')).toBe('2\n');
+});
+
 test('a file that changed while Codex worked on its copy is left alone', async () => {
   const { workspace, read } = await withFiles({ a: 'newer' });
   const steps = [{ names: ['a'], old: { text: 'older' }, text: 'patched', change: { path: 'a', kind: 'edited' } }];

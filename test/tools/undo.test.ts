@@ -269,6 +269,15 @@ describe('ignored and hidden files', () => {
     expect(readdirSync(place.root)).toEqual(['.gitignore', 'edited.env', 'kept.env', 'moved']);
   });
 
+  test('a new file stays if it may be the only copy of one that cannot be brought back', async () => {
+    const place = workspaceWith({ 'data.csv': '0'.repeat(21 << 20), 'a.txt': 'one' });
+    const chat = conversationIn(place);
+    await chat.run('gzip data.csv; echo two > a.txt');
+    expect(brief(await chat.plan({ uncertain: true }))).toContain('delete data.csv.gz');
+    expect(brief(await chat.undo())).toEqual(['restore a.txt', 'not_kept data.csv', 'uncertain data.csv.gz']);
+    expect(readdirSync(place.root)).toEqual(['a.txt', 'data.csv.gz']);
+  });
+
   test('a workspace that the repository around it ignores has undo all the same', async () => {
     const place = workspaceWith({ '.gitignore': '*\n', 'project/a': '0' });
     place.sh(`${GIT} init -q`);

@@ -68,8 +68,10 @@ export async function planPatch(setting: CommandSetting, patch: string, signal: 
     await new Promise(setImmediate);
   }
   for (const source of sources) steps.delete(source);
-  // Deletions come last, so that a failure half-way loses no text that was to move.
-  return [...steps.values()].sort((a, b) => Number(a.text === undefined) - Number(b.text === undefined));
+  // A failure half-way must lose no text that was to move. So a move whose old name is used again comes first, and
+  // deletions come last.
+  const rank = ({ old, edited, source, text }: Step) => (text === undefined ? 2 : edited && !old && !source ? 0 : 1);
+  return [...steps.values()].sort((a, b) => rank(a) - rank(b));
 }
 
 /** Checks every path of a patch, and puts the name of a copy in its place. Two paths to one file share a copy. */

@@ -90,7 +90,8 @@ export async function planIn(
   const ignored = redo ? new Set() : await ignoredAmong(snapshots, changes);
   const disk = new Disk(access.root);
   const pause = pauses();
-  const [steps, left] = [[] as Step[], [] as LeftFile[]];
+  const [possible, left] = [[] as Step[], [] as LeftFile[]];
+  let lost: string | undefined;
   for (const [path, all] of byPath(changes)) {
     await pause();
     if (isHidden(path)) continue;
@@ -113,10 +114,17 @@ export async function planIn(
     else if (!redo && !uncertain && !chain.every(isCertain)) leave('uncertain');
     else if ([first, last].some((version) => version && !contentsOf(snapshots, version))) leave('not_kept');
     else {
-      steps.push(step);
+      possible.push(step);
       if (leavesPart) leave('uncertain', PART_STAYS);
+      continue;
     }
+    if (last === ABSENT && disk.version(path) === ABSENT && (missing || ignored.has(path))) lost ??= textOf(path);
   }
+  // A file that cannot be brought back may have been moved or converted, so that a new file has the only copy of its data.
+  const stays = ({ to }: Step) => lost !== undefined && to === ABSENT && !redo && !uncertain;
+  const steps = possible.filter((step) => !stays(step));
+  const why = `It may be the only copy of ${JSON.stringify(lost)}, which was removed and cannot be brought back.`;
+  for (const { path } of possible.filter(stays)) left.push({ path: textOf(path), reason: 'uncertain', why });
   const identity = [snapshots.root, redo, undos, after, steps.map(({ path, from, to }) => [path, from, to])];
   const id = createHash('sha256').update(JSON.stringify(identity)).digest('base64url');
   return { id, undo, after, message, steps, left, notes: redo ? [] : gapNotes(owner, gaps) };
