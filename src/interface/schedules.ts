@@ -152,8 +152,8 @@ export interface ScheduleListOptions {
 export interface SchedulesApi {
   /**
    * Creates a schedule, or replaces the one with this ID. It is safe to call at every start: a firing that is due still
-   * happens, even if the expression has changed, and no firing happens twice. A schedule fires in any runtime that has
-   * its agent and has called `resumeAll`.
+   * happens, even if the expression has changed, and no firing happens twice. Only a new `at` takes the place of a firing
+   * that is due. A schedule fires in any runtime that has its agent and has called `resumeAll`.
    *
    * The call rejects at once for an expression that is malformed or never fires, an unknown time zone or an unknown
    * agent.

@@ -116,6 +116,14 @@ onEachStore((newPlace, kind) => {
     expect(await runtime.list()).toHaveLength(2);
   });
 
+  test('a one-time schedule that is put off while it is due fires only at its new time', async () => {
+    const { start, clock } = await setUp();
+    const runtime = await start({ resumes: false });
+    await runtime.schedule('once', { at: SEVEN, message: 'Now.' });
+    clock.time = SEVEN + MINUTE;
+    expect((await runtime.schedule('once', { at: SEVEN + DAY, message: 'Later.' })).next).toBe(SEVEN + DAY);
+  });
+
   test('an approval that stays open skips the next morning, unless the schedule may overlap', async () => {
     const { start, reach } = await setUp(({ message }) => (message ? calls([call('pay')]) : 'Done.'), [pay]);
     const runtime = await start();

@@ -207,7 +207,9 @@ function progressAfter(
   const isSpent = at !== undefined && at === progress.last?.dueAt;
   if (progress.held === 'store_damaged') return { ...progress, held: undefined, next: isSpent ? undefined : first };
   const hasSameTimes = definition.cron === cron && definition.at === at && (!cron || definition.timeZone === timeZone);
-  return hasSameTimes || isDue(old, now) ? progress : { ...progress, next: isSpent ? undefined : first };
+  return hasSameTimes || (at === undefined && isDue(old, now))
+    ? progress
+    : { ...progress, next: isSpent ? undefined : first };
 }
 
 function infoOf({ id, definition, progress: { next, last, held } }: Omit<Schedule, 'revision'>): ScheduleInfo {
