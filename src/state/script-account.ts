@@ -18,10 +18,13 @@ export function quoted(label: string, text: string, chars = Number.POSITIVE_INFI
   return `${label}\n${lines.slice(0, half)}\n(${lines.length - 2 * half} characters are left out.)\n> ${lines.slice(-half)}`.toWellFormed();
 }
 
+/** How the last line of a failed script's result begins. It is for the model alone. */
+export const REUSE_ADVICE = 'To go on without repeating the calls that succeeded,';
+
 /** A script's result, with the account of its calls. `boxId` is the number of its Tool Call box. */
 export function withAccount({ status, text }: ToolOutcome, script: ScriptLog, boxId: number): string {
   const account = accountOf(script);
-  const advice = `To go on without repeating the calls that succeeded, send the code again with "reuse": ${boxId}. To run one of them anew, as a read after a change, write tools.NAME(input, {fresh: true}).`;
+  const advice = `${REUSE_ADVICE} send the code again with "reuse": ${boxId}. To run one of them anew, as a read after a change, write tools.NAME(input, {fresh: true}).`;
   return (status === 'ok' ? [account, text] : [text, account, advice]).filter(Boolean).join('\n');
 }
 

@@ -42,7 +42,9 @@ export class CallTable {
 
   start(box: ToolBoxOf<'call'>, startedAt: number): WholeCall {
     const { name, arguments: input, step } = box;
-    return Object.assign(this.#get(box), { name, arguments: input, startedAt }, step?.timer && { timer: true });
+    const call = Object.assign(this.#get(box), { name, arguments: input, startedAt }, step?.timer && { timer: true });
+    if (call.result) this.#place(call);
+    return call;
   }
 
   startScript({ callId, code }: ScriptStart): void {
@@ -206,7 +208,7 @@ export class CallTable {
   /** Puts a script's call into the sets in which it now belongs. */
   #place(call: WritableCall): void {
     const tally = call.conversationId === undefined ? this.#tallies.get(call.parent ?? '') : undefined;
-    if (call.result) tally?.script.open.delete(call);
+    if (call.result) tally?.end(call);
     if (tally && !call.result && (call.approval || call.question || call.terminal?.prompt || tally.hasEnded))
       this.#ofScripts.add(call);
     else this.#ofScripts.delete(call);

@@ -86,6 +86,8 @@ export interface Script {
    * script.
    */
   readonly counts: ScriptCounts;
+  /** How many of the calls that `counts` has as `failed` the view knows to have been stopped or cancelled. */
+  readonly stopped: number;
   /** The script's calls and timers that the view knows, in the order in which they were stored. */
   readonly calls: readonly Call[];
   /** The members of `calls` that have no result yet. */
@@ -94,6 +96,11 @@ export interface Script {
 
 /** A call whose Tool Call box the view has seen. */
 export type WholeCall = Call & Required<Pick<Call, 'name' | 'arguments' | 'startedAt'>>;
+
+/** Whether a person, or the end of its script, has cut the call short. */
+export function wasStopped({ result }: Pick<Call, 'result'>): boolean {
+  return result?.ending === 'stopped' || result?.ending === 'cancelled';
+}
 
 export type CallState = 'running' | 'asking' | 'ok' | 'error';
 

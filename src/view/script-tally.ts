@@ -1,18 +1,27 @@
 import type { ScriptCounts } from '../boxes/call-end.js';
 import { parseCallId } from '../boxes/call-id.js';
-import type { Call, Script } from './call.js';
+import { type Call, type Script, wasStopped } from './call.js';
 
 const NO_CALLS: ScriptCounts = { calls: 0, done: 0, failed: 0 };
 
 /** Keeps the calls and the counts of one script. A view can learn of them in any order. */
 export class ScriptTally {
-  readonly script: { boxId?: number; code?: string; counts: ScriptCounts; calls: Call[]; open: Set<Call> } = {
+  readonly script: {
+    boxId?: number;
+    code?: string;
+    counts: ScriptCounts;
+    stopped: number;
+    calls: Call[];
+    open: Set<Call>;
+  } = {
     counts: NO_CALLS,
+    stopped: 0,
     calls: [],
     open: new Set(),
   } satisfies Script;
   /** A view that starts late can know this without having seen the script's result. */
   hasEnded = false;
+  readonly #stopped = new Set<Call>();
   #reported: ScriptCounts | undefined;
   /** The calls that have ended after the script. No status or result counts them. */
   readonly #late = { done: 0, failed: 0 };
@@ -21,6 +30,14 @@ export class ScriptTally {
     const { calls, open } = this.script;
     calls.splice(placeIn(calls, call), 0, call);
     open.add(call);
+  }
+
+  /** Call it whenever more is learnt of a call that has a result. An earlier page can show that it was only a timer. */
+  end(call: Call): void {
+    this.script.open.delete(call);
+    if (wasStopped(call) && !call.timer) this.#stopped.add(call);
+    else this.#stopped.delete(call);
+    this.script.stopped = this.#stopped.size;
   }
 
   /** Takes the counts of a status or of the script's result. Returns whether they have changed. */

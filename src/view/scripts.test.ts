@@ -69,3 +69,10 @@ test('a file that a script shows the model stays one file of its call, in whiche
   late.prepend(events);
   for (const view of [late, read(events).view]) expect(view.calls.get(idOf(2)).files).toMatchObject([{ boxId: 4 }]);
 });
+
+test("a script's calls that were stopped are told apart from those that failed", () => {
+  const endedAs = (sequence, how) =>
+    inner(sequence, { kind: 'result', status: 'error', text: '', metadata: writeCallEnd({ ending: how }) });
+  const { view } = read(eventsOf([...opening, made(2), made(3), endedAs(2, 'failed'), endedAs(3, 'stopped')]));
+  expect(view.calls.get(parent).script.stopped).toBe(1);
+});

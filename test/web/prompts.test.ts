@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { standardTools } from '../../src/tools/index.js';
+import { deferred } from '../support/harness.js';
 import { leavesPromptsToUser, ONLINE_REQUEST } from '../support/prompts.js';
 import { inWorkspace } from '../support/tools.js';
 import { setUpTab, violationsIn } from './support.js';
@@ -13,11 +14,25 @@ test("a command's prompt is answered on its card, and the page keeps nothing of 
   await card.getByRole('button', { name: 'Approve', exact: true }).click();
   const field = card.getByLabel('Input for the command');
   await card.getByRole('status').getByText('Password:').waitFor();
+  const held = deferred();
   await field.fill('hunter2');
   expect(await field.getAttribute('type')).toBe('password');
   expect(await violationsIn(tab.page)).toEqual([]);
+  // The server's answer is held back until the command has gone on to its next prompt.
+  await tab.page.route(
+    /\/input\?/,
+    async (route) => {
+      const response = await route.fetch();
+      await held.promise;
+      await route.fulfill({ response });
+    },
+    { times: 1 },
+  );
   await card.getByRole('button', { name: 'Enter' }).dblclick();
   await card.getByRole('status').getByText('Apply?').waitFor();
+  expect(await field.getAttribute('type')).toBe('password');
+  held.resolve();
+  await expect.poll(() => card.getByRole('button', { name: 'Enter' }).getAttribute('aria-disabled')).toBe('false');
   await field.fill('y');
   await field.press('Enter');
   await tab.messages.getByText('7 characters, y').first().waitFor();

@@ -1,10 +1,12 @@
+import { wasStopped } from '../../src/view/call.js';
 import type { Call, WholeCall } from '../../src/view/index.js';
 
 export const STATES = {
   All: () => true,
   Open: ({ result }) => !result,
   Done: ({ result }) => result?.ending === 'done',
-  Failed: ({ result }) => result !== undefined && result.ending !== 'done',
+  Failed: ({ result }) => result !== undefined && result.ending !== 'done' && !wasStopped({ result }),
+  Stopped: wasStopped,
 } satisfies Record<string, (call: Call) => boolean>;
 
 export interface CallFilter {

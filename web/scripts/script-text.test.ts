@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { outcomeOfScript } from '../../src/runtime/scripts/end-text.js';
+import { withAccount } from '../../src/state/script-account.js';
 import { scriptLine, sectionsOf } from './script-text.js';
 
 const textOf = (end, printed) => outcomeOfScript({ pictures: [], ...end }, printed, { attachments: 1 }).text;
@@ -18,4 +19,10 @@ test('a failure is told with its error, and long output stays together around it
     printed: expect.stringContaining('characters are left out'),
     account: 'The script threw at line 3.\n> Error: no',
   });
+});
+
+test("a failed script's card leaves out the advice for the model", () => {
+  const script = { results: [], open: [], calls: new Map(), counts: { calls: 0, done: 0, failed: 0 }, start: {} };
+  const text = withAccount({ status: 'error', text: 'The script threw.' }, script, 3);
+  expect([text.includes('"reuse": 3'), sectionsOf(text).account.includes('reuse')]).toEqual([true, false]);
 });

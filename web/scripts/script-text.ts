@@ -1,3 +1,5 @@
+import { REUSE_ADVICE } from '../../src/state/script-account.js';
+
 const GIST_CHARS = 120;
 const QUOTE = '> ';
 const LABELS = new Map<string, 'printed' | 'returned'>([
@@ -25,6 +27,7 @@ export function sectionsOf(result: string): Sections {
   const lines: Record<keyof Sections, string[]> = { printed: [], returned: [], account: [] };
   let section: keyof Sections = 'account';
   for (const line of result.split('\n')) {
+    if (line.startsWith(REUSE_ADVICE)) continue;
     const label = LABELS.get(line);
     // The gap in a long text can begin right after the sign.
     const isQuoted = line.startsWith(QUOTE.trim());

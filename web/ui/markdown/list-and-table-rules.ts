@@ -4,6 +4,9 @@ import type { StateCore, Token } from 'markdown-it';
 const TASK = /^\[([ xX])\] +/;
 const ANY_TASK = /\[[ xX]\]/;
 const BREAK = /<br ?\/?>/i;
+const BAR = /(?<!\\)\|/;
+/** A bar between cells, or a piece of code or maths, in which a bar is a sign of its own. */
+const BAR_OR_SPAN = /`[^`]{1,500}`|\\\(.{1,500}?\\\)|(?<!\\)\|/g;
 /** A browser may break a line between any two of these, so a narrow table would show one on each line. */
 const WIDE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}]/gu;
 /** The width, in such characters, below which a column is not squeezed. */
@@ -12,6 +15,7 @@ const READABLE_WIDTH = 10;
 /** Adds task lists, and line breaks and a least width for a table's cells. A task's `inline` token gets `meta.done`. */
 export function listAndTableRules(parser: MarkdownIt): void {
   parser.core.ruler.after('block', 'tasks', markTasks);
+  parser.core.ruler.after('block', 'surplus_cells', keepSurplusCells);
   // Until `text_join`, an escaped `<` is a token of its own, so `&lt;br&gt;` stays text.
   parser.core.ruler.before('text_join', 'cells', layOutCells);
 }
@@ -22,6 +26,28 @@ function markTasks({ src, tokens }: StateCore): void {
     if (token.type !== 'inline' || tokens[index - 2]?.type !== 'list_item_open') continue;
     const [box, mark] = TASK.exec(token.content) ?? [];
     if (box) Object.assign(token, { content: token.content.slice(box.length), meta: { done: mark !== ' ' } });
+  }
+}
+
+/** Markdown drops the cells that a row has beyond its header's. They come of a bar in a cell's text, as in `string | null`. */
+function keepSurplusCells({ src, tokens }: StateCore): void {
+  let lines: string[] | undefined;
+  for (const [index, row] of tokens.entries()) {
+    if (row.type !== 'tr_open' || !row.map) continue;
+    lines ??= src.split('\n');
+    const cells: Token[] = [];
+    for (let at = index + 1; tokens[at]?.type === 'td_open'; at += 3) cells.push(tokens[at + 1] as Token);
+    const line = (lines[row.map[0]] ?? '')
+      .replace(/^[\s>]*\|?/, '')
+      .trimEnd()
+      .replace(/(?<!\\)\|$/, '');
+    if (line.split(BAR).length <= cells.length) continue;
+    // The parser has taken every NUL out of the source.
+    const texts = line.replace(BAR_OR_SPAN, (found) => (found === '|' ? '\0' : found)).split('\0');
+    for (const [at, cell] of cells.entries()) {
+      const text = at === cells.length - 1 ? texts.slice(at).join('|') : (texts[at] ?? '');
+      cell.content = text.trim().replaceAll('\\|', '|');
+    }
   }
 }
 

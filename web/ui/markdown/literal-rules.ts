@@ -3,7 +3,8 @@ import type MarkdownIt from 'markdown-it';
 import type { StateInline } from 'markdown-it';
 
 /** Stars between digits, or in a pattern of paths, and a name such as `__init__`. */
-const LITERAL = /(?<=\d)\*{1,2}(?=\d)|(?<=\/)\*{1,2}(?=\/|\.\w)|\*\*(?=\/\*\.)|__[a-z][a-z\d_]{0,40}?__/y;
+const LITERAL =
+  /(?<=\d)\*{1,2}(?=\d)|(?<=\/)\*{1,2}(?=\/|\.\w)|\*\*(?=\/\*\.)|(?<=\/)\*(?=[,;])|(?<![\w*])\*(?=\.[a-z])|__[a-z][a-z\d_]{0,40}?__/y;
 /** A star after one of these multiplies, as in `a*b` or `(a+b)*c`. It may still end an emphasis. */
 const OPERAND_END = /[A-Za-z\d)\]]/;
 /** These scripts put no space between a Latin word and an emphasis, so a star before one of their characters is no operator. */

@@ -13,12 +13,27 @@ test.each([
   'From $5 to $10, or $5-$10, or 5$ and 6$',
   'echo $HOME/$USER:$PATH $a$b "$1","$@" $x=$?',
   'Use <br> for a break',
+  'Delete src/*, lib/* and *.ts,*.js',
+  '[1]: https://example.com/source',
+  '[^1]: Wikipedia',
 ])('no character of %j is lost', (text) => {
   expect(
     leavesOf(text)
       .map(({ content }) => content)
       .join(''),
   ).toBe(text);
+});
+
+test.each([
+  ['| `string | null` | may be absent |', ['`string | null`', 'may be absent']],
+  ['| \\(P(A|B)\\) | a \\| b |', ['\\(P(A|B)\\)', 'a | b']],
+  ['one | two | three', ['one', 'two | three']],
+])('the row %j loses no cell of a table with two columns', (row, expected) => {
+  for (const prefix of ['', '> ']) {
+    const table = ['| a | b |', '|---|---|', row].map((line) => prefix + line).join('\n');
+    const cells = parser.parse(table, {}).flatMap(({ type, content }) => (type === 'inline' ? content : []));
+    expect(cells).toEqual(['a', 'b', ...expected]);
+  }
 });
 
 test('emphasis still works beside letters, digits and slashes', () => {

@@ -10,6 +10,8 @@ const ADDRESS = /[^\s“”、。〈-】〔-〟！（），．：；？｡-､]*
 const { linkify: standard } = new MarkdownIt();
 
 export const parser = new MarkdownIt({ html: false, linkify: true })
+  // It would hide a list of sources, or a footnote, such as `[1]: https://example.com`.
+  .disable('reference')
   .use(cjkFriendly)
   .use(literalRules)
   .use(mathsRules)
