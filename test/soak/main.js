@@ -32,7 +32,8 @@ const HELP = `Usage: npm run soak -- [--seeds N] [--sweeps N] [--kills N] [--clu
 --kills (${DEFAULTS.kills}), --cluster-kills (${DEFAULTS['cluster-kills']})
   A real host on SQLite, or a real node on PostgreSQL, gets SIGKILL just after a seeded step of its work. It runs the real Codex with a
   scripted model, so these runs also depend on timing.`;
-const BATCH_SEEDS = 10_000;
+/** A process gets slower over thousands of seeds. */
+const BATCH_SEEDS = 2000;
 const MAX_VIOLATIONS = 30;
 
 const options = Object.fromEntries(Object.keys(DEFAULTS).map((name) => [name, { type: 'string' }]));
