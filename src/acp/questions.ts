@@ -57,7 +57,11 @@ export class Questions {
   async takePrompt(text: string): Promise<boolean> {
     if (!this.#said) return false;
     const { call, question } = this.#said;
-    const isTaken = await this.#chat.resolve(call.callId, { result: typedAnswer(question, text.trim()) });
+    const isTaken = await this.#chat.resolve(
+      call.callId,
+      { result: typedAnswer(question, text.trim()) },
+      { repeat: question.repeat ?? 0 },
+    );
     this.#answered.add(question);
     if (this.#said?.question === question) this.#said = undefined;
     return isTaken;
@@ -74,7 +78,7 @@ export class Questions {
   }
 
   async #askInEditor(call: Call, question: Question, signal: AbortSignal): Promise<void> {
-    const { text, url } = question;
+    const { text, url, repeat = 0 } = question;
     for (let refusal = ''; ; ) {
       const message = refusal + revealHidden(`${askerOf(call)} asks: ${text}`);
       const asking =
@@ -85,7 +89,7 @@ export class Questions {
       // A question stays open when the editor closes, and is asked again when the session is loaded.
       if (signal.aborted || this.#editor.gone.aborted) return;
       try {
-        return void (await this.#chat.resolve(call.callId, outcomeOf(question, response)));
+        return void (await this.#chat.resolve(call.callId, outcomeOf(question, response), { repeat }));
       } catch (error) {
         if (!hasCode(error, 'invalid_argument') && !hasCode(error, 'limit_exceeded')) throw error;
         refusal = `${messageOf(error)}\n`;

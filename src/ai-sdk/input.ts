@@ -41,18 +41,26 @@ export interface Decision {
 
 /** What the user has said to a request for approval, or to a question. */
 export type Answer =
-  Decision | { readonly callId: string; readonly outcome: { readonly result: unknown } | { readonly error: string } };
+  | Decision
+  | {
+      readonly callId: string;
+      readonly repeat: number;
+      readonly outcome: { readonly result: unknown } | { readonly error: string };
+    };
 
 /** What `addToolApprovalResponse` and `addToolOutput` have put in the messages. */
 export function answersIn(messages: readonly UIMessage[]): Answer[] {
   const parts = messages.flatMap(({ parts }) => parts.filter(isToolPart));
   // A call can have a part in two messages. The later one has the question, and `addToolOutput` writes to the first.
-  const questions = new Set(parts.filter(lastQuestionOf).map(({ toolCallId }) => toolCallId));
+  const questions = new Map(parts.filter(lastQuestionOf).map((part) => [part.toolCallId, lastQuestionOf(part)]));
   return parts.flatMap((part): Answer | [] => {
     const callId = part.toolCallId;
     if (part.state === 'approval-responded') return { ...part.approval, callId, repeat: repeatOf(part) };
     if (!questions.has(callId)) return [];
-    if (part.state === 'output-error') return { callId, outcome: { error: part.errorText } };
-    return part.state === 'output-available' && !part.preliminary ? { callId, outcome: { result: part.output } } : [];
+    const repeat = questions.get(callId)?.repeat ?? 0;
+    if (part.state === 'output-error') return { callId, repeat, outcome: { error: part.errorText } };
+    return part.state === 'output-available' && !part.preliminary
+      ? { callId, repeat, outcome: { result: part.output } }
+      : [];
   });
 }

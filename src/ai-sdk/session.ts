@@ -279,7 +279,7 @@ export class Session {
 
 function give(chat: ConversationApi, answer: Answer): Promise<boolean> {
   const callId = answer.callId as ToolCallId;
-  if ('outcome' in answer) return chat.resolve(callId, answer.outcome);
+  if ('outcome' in answer) return chat.resolve(callId, answer.outcome, { repeat: answer.repeat });
   return chat.decide(callId, answer.approved, answer.reason, { all: answer.all, repeat: answer.repeat });
 }
 

@@ -97,7 +97,9 @@ export class Transcript {
   isDecided(answer: Answer): boolean {
     const call = this.#asking.get(answer.callId);
     if (!call) return this.#calls.has(answer.callId);
-    return this.#isAnswered(call) || ('repeat' in answer && answer.repeat < (call.approval?.repeat ?? 0));
+    return (
+      this.#isAnswered(call) || answer.repeat < (('outcome' in answer ? call.question : call.approval)?.repeat ?? 0)
+    );
   }
 
   markDecided(callId: string): void {

@@ -21,7 +21,7 @@ import type { ScheduleInfo, ScheduleListOptions, ScheduleOptions } from '../inte
 import type { BoxEvent, ConversationEvent } from '../view/events.js';
 import type { UsageReport } from '../view/usage.js';
 import { followActivity, readActivityPage } from './activity.js';
-import { checkCounts, checkOptions, invalid, outcomeBody, pathOf } from './arguments.js';
+import { checkCounts, checkOptions, contextToMatch, invalid, outcomeBody, pathOf } from './arguments.js';
 import { RemoteConversation } from './conversation.js';
 import { checkEventOptions, followEvents } from './events.js';
 import { badResponse, holding } from './failures.js';
@@ -160,7 +160,7 @@ class RemoteRuntime implements RuntimeApi {
   }
 
   async resolve(keyOrToken: string, outcome: CallOutcome, options: ResolveOptions = {}): Promise<boolean> {
-    checkOptions(options, 'context');
+    contextToMatch(checkOptions(options, 'context').context);
     const body = { key: keyOrToken, context: options.context, ...outcomeBody(outcome) };
     const call = { method: 'POST', path: 'results', body, once: true } as const;
     return (await this.#http.json<{ resolved: boolean }>(call, 'resolved')).resolved;

@@ -6,6 +6,7 @@ import type { ConversationApi } from '../interface/api.js';
 import { answerSchema, checkAnswer, checkedAnswer } from '../interface/checked-answer.js';
 import type { Models } from '../interface/models.js';
 import type {
+  AnswerOptions,
   AskOptions,
   CallOutcome,
   ConversationInfo,
@@ -191,8 +192,10 @@ export class RemoteConversation implements ConversationApi {
     await this.#refresh();
   }
 
-  async resolve(callId: ToolCallId, outcome: CallOutcome): Promise<boolean> {
-    return (await this.#endCall<{ resolved: boolean }>(callId, 'result', outcomeBody(outcome))).resolved;
+  async resolve(callId: ToolCallId, outcome: CallOutcome, options: AnswerOptions = {}): Promise<boolean> {
+    const { repeat } = checkOptions(options, 'repeat');
+    const query = repeat === undefined ? '' : `&repeat=${encodeURIComponent(repeat)}`;
+    return (await this.#endCall<{ resolved: boolean }>(callId, 'result', outcomeBody(outcome), query)).resolved;
   }
 
   async input(callId: ToolCallId, text: string): Promise<void> {
@@ -260,8 +263,10 @@ export class RemoteConversation implements ConversationApi {
   }
 
   /** Fetching the status after each call of a long list would cost the square of its length. */
-  async #endCall<T>(callId: ToolCallId, action: string, body?: object): Promise<T> {
-    const { value } = await this.#http.request<T>(this.#post({ path: callPath(callId, action), body, once: true }));
+  async #endCall<T>(callId: ToolCallId, action: string, body?: object, query = ''): Promise<T> {
+    const { value } = await this.#http.request<T>(
+      this.#post({ path: callPath(callId, action) + query, body, once: true }),
+    );
     this.#ended.add(callId);
     if (this.#ended.size * CALLS_PER_ENDING >= this.#fetchedCalls) await this.#refresh();
     return value;

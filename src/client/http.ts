@@ -91,14 +91,18 @@ export class Http {
   /** The body, as it comes. Once a part has been given out, a failure is final. */
   async *download(call: Call): AsyncGenerator<Uint8Array, void> {
     const retries = new Retries(this.life, this.#settings.retryMs);
-    for (let opened: Opened | undefined; !opened; ) {
+    for (let hasBegun = false; ; ) {
       const attempt = this.life.child();
       try {
-        opened = await this.#open(call, attempt, retries.failures > 0);
-        checkType(opened.response, 'application/x-ndjson');
-        yield* opened.chunks;
+        const { response, chunks } = await this.#open(call, attempt, retries.failures > 0);
+        checkType(response, 'application/x-ndjson');
+        for await (const chunk of chunks) {
+          hasBegun = true;
+          yield chunk;
+        }
+        return;
       } catch (error) {
-        if (opened) throw error;
+        if (hasBegun) throw error;
         attempt.end();
         await retries.after(error);
       } finally {

@@ -8,6 +8,7 @@ const pathOf = (id: string) => `schedules/${segmentOf('schedule ID', id)}`;
 export async function putSchedule(http: Http, id: string, options: ScheduleOptions): Promise<ScheduleInfo> {
   const at = options?.at instanceof Date ? options.at.getTime() : options?.at;
   if (Number.isNaN(at)) throw invalid('schedule', 'at: expected a valid date');
+  if (options?.conversation !== undefined) contextToMatch(options.context);
   return http.json({ method: 'PUT', path: pathOf(id), body: { ...options, at } }, 'timeZone');
 }
 

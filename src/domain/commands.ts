@@ -66,9 +66,9 @@ export type Command =
   // What the user types into a command, encrypted for the key of its terminal.
   | OnCall<'input', { readonly sealed: string }>
   | OnCall<'decide', Decision & { readonly all?: boolean; readonly repeat?: number; readonly input?: string }>
-  | OnCall<'resolve', { readonly result: ValueOutcome }>
+  | OnCall<'resolve', { readonly result: ValueOutcome; readonly repeat?: number }>
   // Like `resolve`, but refused unless the call has asked a question.
-  | OnCall<'answer', { readonly result: ValueOutcome }>
+  | OnCall<'answer', { readonly result: ValueOutcome; readonly repeat?: number }>
   // From a worker.
   | OnCall<'progress', { readonly message: string; readonly wake: boolean }>
   | OnCall<'defer', { readonly deferral: Deferral }>

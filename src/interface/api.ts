@@ -8,6 +8,7 @@ import type { ActivityItem, ActivityOptions, ActivityPage, ActivityPageOptions }
 import type { GivenInstructions, InstructionsOptions } from './instructions.js';
 import type { Models } from './models.js';
 import type {
+  AnswerOptions,
   AskOptions,
   CallOutcome,
   ConversationInfo,
@@ -89,7 +90,8 @@ export interface RuntimeApi extends SchedulesApi {
    * and do not run.
    *
    * A fork keeps the times, the settings and the instructions up to `at`. It keeps queued input only without `at`. It
-   * does not keep the usage, the message keys or the conversations of sub-agents.
+   * does not keep the usage, the message keys or the conversations of sub-agents. A fork of a sub-agent's conversation
+   * has no parent, so only the hooks of the runtime and of its own agent apply to it.
    */
   fork(id: string, newId: string, options?: { readonly at?: number }): Promise<ConversationInfo>;
   /**
@@ -191,7 +193,7 @@ export interface ConversationApi {
    * Ends a deferred call or answers a question, which may be a sub-agent's question. The outcome wakes the model, and
    * cannot hold attachments. Returns false, and changes nothing, if the call has already ended.
    */
-  resolve(callId: ToolCallId, outcome: CallOutcome): Promise<boolean>;
+  resolve(callId: ToolCallId, outcome: CallOutcome, options?: AnswerOptions): Promise<boolean>;
   /**
    * Types a line into an interactive command, which may be a sub-agent's command. A text that ends with a control
    * character gets no Enter. The text is not stored, and the model does not see it. Rejects with `invalid_state` if the

@@ -221,6 +221,15 @@ export interface DecideOptions {
 /** What ends a deferred call: a `result`, or an `error`. For a question, an `error` declines to answer. */
 export type CallOutcome = { readonly result: unknown } | { readonly error: unknown };
 
+/** The options of a conversation's `resolve`. */
+export interface AnswerOptions {
+  /**
+   * The `repeat` of the question that the person saw, or 0 for a call's first question. If the call has asked another
+   * since, nothing is answered and `resolve` returns false.
+   */
+  readonly repeat?: number;
+}
+
 /** Tells `runtime.resolve` whose key it is given. */
 export interface ResolveOptions {
   /** The call's conversation must have each of these fields in its context, with an equal value. */

@@ -116,6 +116,11 @@ onEachStore((newPlace, kind) => {
     expect(await failureOf(resolve('clerk', 'k'))).toMatchObject(code('forbidden'));
     // A key is no secret, so it does not work as the call's token.
     expect((await request('k', 'POST', 'a/calls/1/result', { result: 1 })).status).toBe(401);
+    const noTenant = { context: { tenant: undefined } };
+    const operator = client({ token: 'operator' });
+    await expect(operator.resolve('k', { result: 1 }, noTenant)).rejects.toMatchObject(code('invalid_argument'));
+    const aimed = { cron: '0 7 * * *', message: 'Hi.', conversation: 'a', ...noTenant };
+    await expect(operator.schedule('aimed', aimed)).rejects.toMatchObject(code('invalid_argument'));
     expect([await resolve('acme', 'k'), await resolve('acme', 'k')]).toEqual([true, false]);
     expect(await resultsIn(chat)).toEqual(['paid']);
 

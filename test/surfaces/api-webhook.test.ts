@@ -76,6 +76,7 @@ test("a call's token opens no other route, method, call or conversation", async 
     hook(3),
     hook(1, 'copy'),
     `${hook(1)}/x`,
+    `${hook(1)}?session=${'ab'.repeat(12)}`,
     '/v1/conversations/chat/stop?/calls/1/result',
   ];
   const passed = [];

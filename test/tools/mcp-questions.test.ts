@@ -25,6 +25,7 @@ test("a server's question goes to the person through the call, unredacted and wi
   expect(await runtime.list({ state: 'needsAnswer' })).toHaveLength(1);
   await expect(chat.resolve(callId, { result: 'Plum' })).rejects.toThrow(/JSON object with the form's fields: name/);
   await expect(chat.resolve(callId, { result: { name: 1 } })).rejects.toMatchObject({ code: 'invalid_argument' });
+  expect(await chat.resolve(callId, { result: { name: 'For another question' } }, { repeat: 1 })).toBe(false);
   // The form would refuse "[address]" as an address.
   expect(await chat.resolve(callId, { result: '{"name":"Plum","email":"Plum@example.com"}' })).toBe(true);
   expect(await chat.resolve(callId, { result: { name: 'Late' } })).toBe(false);

@@ -44,7 +44,7 @@ export function actionsOn(
         'answer',
         `${name} had already been answered, or had ended.`,
         [callId, question?.repeat, outcome],
-        (chat) => chat.resolve(callId, outcome),
+        (chat) => chat.resolve(callId, outcome, { repeat: question?.repeat ?? 0 }),
       ),
     decide: ({ callId, name }: Call, approved: boolean, reason?: string, options?: DecideOptions) =>
       inTime(

@@ -31,7 +31,9 @@ export function answerer(
       return chat.resolve(call.callId, { error: NOBODY });
     }
     const result = await holdingOutput(() => askFor(call, question, ask));
-    return chat.resolve(call.callId, result === undefined ? { error: DECLINED } : { result });
+    return chat.resolve(call.callId, result === undefined ? { error: DECLINED } : { result }, {
+      repeat: question.repeat ?? 0,
+    });
   };
 
   return (event) => {

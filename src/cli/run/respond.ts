@@ -26,7 +26,7 @@ export async function answer(id: string, name: string, given: string | undefined
   const { callId, question } = await readStore(flags, (runtime) => findAsking(runtime, id, name, 'question'));
   await actAndFollow(id, flags, async (chat) => {
     const outcome = decline ? { error: text } : { result: typedAnswer(question, text) };
-    if (!(await chat.resolve(callId, outcome))) throw tooLate(name);
+    if (!(await chat.resolve(callId, outcome, { repeat: question?.repeat ?? 0 }))) throw tooLate(name);
   });
 }
 

@@ -242,11 +242,12 @@ async function lateJob(
 
 function resolve(
   target: CommandTarget,
-  { type, callId, result }: Extract<Command, { type: 'resolve' | 'answer' }>,
+  { type, callId, result, repeat }: Extract<Command, { type: 'resolve' | 'answer' }>,
 ): boolean {
   const { journal } = target;
   requireCall(journal, callId);
   const call = journal.record.call(callId);
+  if (repeat !== undefined && call?.question && repeat !== (call.question.repeat ?? 0)) return false;
   if (call?.questionsAsked && !awaitsResolve(call))
     return call.question !== undefined && target.questions.answer(callId, result);
   if (call && !call.question && type === 'answer')

@@ -4,7 +4,7 @@ import { awaitsResolve, findCall } from '../../domain/calls.js';
 import type { Command } from '../../domain/commands.js';
 import { keysOf, TypedText } from '../../tools/terminals.js';
 import { lookUpHooks } from '../agents/lookup.js';
-import { parseArgument } from '../arguments.js';
+import { Count, parseArgument } from '../arguments.js';
 import { givenOutcome } from '../calls/call-scope.js';
 import { Redactor } from '../calls/redactor.js';
 import { seal } from '../calls/sealed-input.js';
@@ -14,6 +14,7 @@ import type { Assembly } from './assembly.js';
 const Outcome = z
   .strictObject({ result: z.unknown().optional(), error: z.unknown().optional() })
   .refine((outcome) => Object.keys(outcome).length === 1, 'expected either result or error');
+const AnswerArguments = z.strictObject({ repeat: Count.optional() });
 
 /** Takes a handle's commands about one call to the conversation that made the call, which may be a sub-agent's. */
 export class CallCommands {
@@ -34,10 +35,11 @@ export class CallCommands {
   }
 
   /** An `answer` ends only a call that has asked a question. A sub-agent's call takes nothing else. */
-  async resolve(type: 'resolve' | 'answer', id: ToolCallId, outcome: unknown): Promise<boolean> {
+  async resolve(type: 'resolve' | 'answer', id: ToolCallId, outcome: unknown, options: unknown): Promise<boolean> {
     const { env, router } = this.#parts;
     const given = givenOutcome(parseArgument('outcome', Outcome, outcome), env.limits.resultChars);
     const callId = parseArgument('call ID', z.string(), id);
+    const { repeat } = parseArgument('options', AnswerArguments, options);
     const maker = await this.#makerOf(callId);
     const feed = maker ?? this.#feed;
     const { control } = feed.snapshot;
@@ -48,7 +50,8 @@ export class CallCommands {
     const call =
       redacted.text === given.text ? undefined : findCall((await env.store.describe(feed.id))?.calls ?? [], callId);
     const result = call?.question && !awaitsResolve(call) ? given : redacted;
-    return maker ? router.command(maker, { type: 'answer', callId, result }) : this.#sendHere({ type, callId, result });
+    const fields = { callId, result, repeat };
+    return maker ? router.command(maker, { type: 'answer', ...fields }) : this.#sendHere({ type, ...fields });
   }
 
   async input(id: ToolCallId, text: string): Promise<void> {

@@ -10,6 +10,7 @@ import type { ConversationApi } from '../../interface/api.js';
 import { answerSchema, checkAnswer, checkedAnswer } from '../../interface/checked-answer.js';
 import type { Models } from '../../interface/models.js';
 import type {
+  AnswerOptions,
   AskOptions,
   CallOutcome,
   DecideOptions,
@@ -232,16 +233,16 @@ export class Conversation implements ConversationApi {
    * Ends a deferred call or answers a question, which may be a sub-agent's question. The outcome wakes the model, and
    * cannot hold attachments. Returns false, and changes nothing, if the call has already ended.
    */
-  async resolve(callId: ToolCallId, outcome: CallOutcome): Promise<boolean> {
-    return this.#calls.resolve('resolve', callId, outcome);
+  async resolve(callId: ToolCallId, outcome: CallOutcome, options: AnswerOptions = {}): Promise<boolean> {
+    return this.#calls.resolve('resolve', callId, outcome, options);
   }
 
   /**
    * Like `resolve`, but rejects with `invalid_state` if the call is open and has asked no question.
    * @internal
    */
-  async answer(...[callId, outcome]: Parameters<Conversation['resolve']>): Promise<boolean> {
-    return this.#calls.resolve('answer', callId, outcome);
+  async answer(...[callId, outcome, options = {}]: Parameters<Conversation['resolve']>): Promise<boolean> {
+    return this.#calls.resolve('answer', callId, outcome, options);
   }
 
   /**

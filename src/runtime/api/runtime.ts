@@ -128,8 +128,8 @@ export class Runtime implements RuntimeApi {
 
   /**
    * Creates a schedule, or replaces the one with this ID. It is safe to call at every start: a firing that is due still
-   * happens, even if the expression has changed, and no firing happens twice. A schedule fires in any runtime that has
-   * its agent and has called `resumeAll`.
+   * happens, even if the expression has changed, and no firing happens twice. Only a new `at` takes the place of a firing
+   * that is due. A schedule fires in any runtime that has its agent and has called `resumeAll`.
    *
    * The call rejects at once for an expression that is malformed or never fires, an unknown time zone or an unknown
    * agent.
@@ -294,7 +294,8 @@ export class Runtime implements RuntimeApi {
    * and do not run.
    *
    * A fork keeps the times, the settings and the instructions up to `at`. It keeps queued input only without `at`. It
-   * does not keep the usage, the message keys or the conversations of sub-agents.
+   * does not keep the usage, the message keys or the conversations of sub-agents. A fork of a sub-agent's conversation
+   * has no parent, so only the hooks of the runtime and of its own agent apply to it.
    */
   async fork(id: string, newId: string, options: { readonly at?: number } = {}): Promise<ConversationInfo> {
     const description = await this.#find(id);

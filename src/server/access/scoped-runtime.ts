@@ -124,10 +124,10 @@ function scopedConversation(
       return chat.decide(callId, approved, reason, { ...options, by: permissions.decider(options?.by) });
     },
 
-    async resolve(callId, outcome) {
-      if (permissions.has('resolve')) return chat.resolve(callId, outcome);
+    async resolve(callId, outcome, options) {
+      if (permissions.has('resolve')) return chat.resolve(callId, outcome, options);
       // Any scope may answer a question. The owner tells whether the call is one, in the step that would end it.
-      return chat.answer(callId, outcome).catch((error) => {
+      return chat.answer(callId, outcome, options).catch((error) => {
         if (hasCode(error, 'invalid_state') || hasCode(error, 'not_found')) permissions.check('resolve');
         throw error;
       });

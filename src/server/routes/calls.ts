@@ -30,6 +30,12 @@ const InSession = z.object({
     ),
 });
 
+const ForQuestion = InSession.extend({
+  repeat: wholeNumber(0)
+    .optional()
+    .describe('The `repeat` of the question that was shown. If the call has asked another since, nothing is answered.'),
+});
+
 const Decision = z.strictObject({
   approved: z.boolean(),
   reason: z.string().optional().describe('A reason, which is kept in the history and told to the model.'),
@@ -157,7 +163,7 @@ export function resultRoute(app: OpenAPIHono, guards: MiddlewareHandler): void {
         'The model reads each number in the result with the digits that were sent.',
       security: EITHER_TOKEN,
       middleware: guards,
-      request: { params: InCall, query: InSession, body: jsonBody(Resolution) },
+      request: { params: InCall, query: ForQuestion, body: jsonBody(Resolution) },
       responses: {
         200: json('`resolved` is false if the call had already ended.', z.object({ resolved: z.boolean() })),
         ...failures,
@@ -166,8 +172,9 @@ export function resultRoute(app: OpenAPIHono, guards: MiddlewareHandler): void {
     async (c) => {
       const { id, sequence } = c.req.valid('param');
       const chat = await existing(runtimeOf(c), id);
-      const callId = callIdIn(chat, sequence, c.req.valid('query').session);
-      return c.json({ resolved: await chat.resolve(callId, asSent(c.req.valid('json'), await c.req.text())) }, 200);
+      const { session, repeat } = c.req.valid('query');
+      const outcome = asSent(c.req.valid('json'), await c.req.text());
+      return c.json({ resolved: await chat.resolve(callIdIn(chat, sequence, session), outcome, { repeat }) }, 200);
     },
   );
 }
@@ -201,7 +208,10 @@ export function keyedResultRoute(app: OpenAPIHono, guards: MiddlewareHandler): v
 /** Whether `token` belongs to the call that the request's path names. */
 export async function isCallToken(runtime: Runtime, c: Context, token: string): Promise<boolean> {
   const { data } = InCall.safeParse(c.req.param());
-  return data !== undefined && (await runtime.callOfToken(data.id, data.sequence, token)) !== undefined;
+  const callId = data && (await runtime.callOfToken(data.id, data.sequence, token));
+  // Another session would name a sub-agent's call with the same number.
+  const sessions = c.req.queries('session') ?? [];
+  return callId !== undefined && sessions.every((session) => callId === `${session}/${data?.sequence}`);
 }
 
 /** Throws unless `id` is the conversation `ancestor`, or is below it in a tree of sub-agents. */

@@ -48,7 +48,7 @@ export function plainQuestion(calls: readonly OpenCall[]): OpenCall | undefined 
 }
 
 async function give({ chat, log }: CommandContext, call: OpenCall, outcome: { result: string } | { error: string }) {
-  if (!(await chat.resolve(call.callId, outcome)))
+  if (!(await chat.resolve(call.callId, outcome, { repeat: call.question?.repeat ?? 0 })))
     throw usageError(`${callLabel(call)} no longer waits for an answer.`);
   // The log shows the result of the model's own question, which is the answer.
   if (!plainQuestion([call])) log.note(`You ${'result' in outcome ? 'answered' : 'declined'} ${callLabel(call)}.`);
