@@ -47,6 +47,8 @@ test.each([
   'const n = 21\nexport const main = async () => tools.twice({ n })',
   'const n = 21\nconst main = async () => tools.twice({ n })',
   'const n = await tools.twice({ n: 21 }); Math.abs(n); export default n;',
+  'const label = (run) => run.id; async function run() { return tools.twice({ n: 21 }) } export default run;',
+  'async function main() { return tools.twice({ n: 21 }) } main.about = ""; export { main }; export default main;',
   'const text = 21, { twice } = tools; return twice({ n: text })',
 ])('code is taken as a model writes it: %j', async (code) => {
   expect(await run(code)).toMatchObject({ failure: undefined, returned: '42' });
@@ -64,6 +66,11 @@ test.each([
 ])('a main runs once, and to its end: %j', async (rest) => {
   const { failure, printed } = await run(`async function main() { text(await tools.twice({ n: 21 })) }\n${rest}`);
   expect([failure, printed.trim()]).toEqual([undefined, '42']);
+});
+
+test('a main that another function has made runs once', async () => {
+  const code = 'const main = ((work) => work)(async () => text("ran"));\nawait main(); export default main;';
+  expect((await run(code)).printed).toBe('ran');
 });
 
 test('a function that is left running beside later work does not hold up the end', async () => {

@@ -1,7 +1,8 @@
 // A script is the body of an async function, but models also write modules, whole functions and fenced code. Each edit
 // here keeps every line where it is, so that an error names the line as the model wrote it.
 
-import { type AnyNode, parse, type Token } from 'acorn';
+import { type AnyNode, parse } from 'acorn';
+import { awaits, calls, declaredName, isFunction, mayRun } from './syntax.js';
 
 const FENCE = /^(\s*)```[\w-]*[ \t]*(\r?\n[\s\S]*?)```\s*$/;
 
@@ -11,8 +12,6 @@ interface Parsed {
   readonly statements: readonly AnyNode[];
   /** Where the last statement that awaits something outside any function begins. */
   readonly lastAwaitAt?: number;
-  /** The names in the code, but not those of properties, and nothing from its strings and comments. */
-  readonly words: readonly { readonly text: string; readonly start: number }[];
 }
 
 /** The source of an async function that runs the code. Throws a `SyntaxError` for an import. */
@@ -23,25 +22,19 @@ export function functionSource(code: string): string {
 
 /** Code that does not parse has no statements, so it is left as it is, for the engine to report. */
 function parsed(code: string): Parsed {
-  const tokens: Token[] = [];
   const allowed = {
     allowReturnOutsideFunction: true,
     allowAwaitOutsideFunction: true,
     allowImportExportEverywhere: true,
   };
   try {
-    const { body } = parse(code, { ecmaVersion: 'latest', locations: true, onToken: tokens, ...allowed });
+    const { body } = parse(code, { ecmaVersion: 'latest', locations: true, ...allowed });
     const statements = body.filter(
       (node) => node.type !== 'EmptyStatement' && !('directive' in node && body.length > 1),
     );
-    const labelAt = (at: number) => tokens[at]?.type.label ?? '';
-    const isProperty = (at: number) =>
-      ['.', '?.'].includes(labelAt(at - 1)) || (['{', ','].includes(labelAt(at - 1)) && labelAt(at + 1) === ':');
-    const names = tokens.filter(({ type }, at) => type.label === 'name' && !isProperty(at));
-    const words = names.map(({ start, end }) => ({ text: code.slice(start, end), start }));
-    return { code, statements, words, lastAwaitAt: statements.findLast(awaits)?.start };
+    return { code, statements, lastAwaitAt: statements.findLast(awaits)?.start };
   } catch {
-    return { code, statements: [], words: [] };
+    return { code, statements: [] };
   }
 }
 
@@ -105,38 +98,16 @@ function callsOwnFunction(node: AnyNode): boolean {
     : callee.type === 'Identifier' || isFunction(callee);
 }
 
-function isFunction({ type }: AnyNode): boolean {
-  return type === 'ArrowFunctionExpression' || type === 'FunctionExpression';
-}
-
-function awaits(part: unknown): boolean {
-  if (typeof part !== 'object' || part === null) return false;
-  const node = part as AnyNode;
-  if (isFunction(node) || node.type === 'FunctionDeclaration') return false;
-  const isAwait = node.type === 'AwaitExpression' || (node.type === 'ForOfStatement' && node.await);
-  return isAwait || Object.values(part).some(awaits);
-}
-
-/** The name of the function that a statement declares, if that is all it does. */
-function declaredName(statement: AnyNode): string | undefined {
-  const node = ('declaration' in statement && statement.declaration) || statement;
-  if (node.type === 'FunctionDeclaration') return node.id?.name;
-  const [only, other] = node.type === 'VariableDeclaration' ? node.declarations : [];
-  return !other && only?.id.type === 'Identifier' && only.init && isFunction(only.init) ? only.id.name : undefined;
-}
-
 /** What the code leaves for its host to call: its default export, a function `main`, or the one function that it is. */
-function entryOf({ statements, words }: Parsed): string | undefined {
+function entryOf({ statements }: Parsed): string | undefined {
   const exported = statements.find((node) => node.type === 'ExportDefaultDeclaration');
   const names = statements.flatMap((node) => declaredName(node) ?? []);
   const exportedName =
     exported?.declaration.type === 'Identifier' ? exported.declaration.name : exported && declaredName(exported);
-  if (exported && !names.includes(exportedName ?? '')) return '$default';
+  // What is exported may be a value, or a function that the code has already called and that must not run twice.
+  if (exported && !names.includes(exportedName ?? ''))
+    return exportedName && calls(statements, exportedName) ? undefined : '$default';
   const name = exportedName ?? (statements.length === 1 ? names[0] : names.find((each) => each === 'main'));
-  const own = statements.filter((node) => node === exported || declaredName(node) === name);
-  // The code may run a function that it uses in any way, and the function must not run twice.
-  const isUsed = words.some(
-    ({ text, start }) => text === name && !own.some((node) => start >= node.start && start < node.end),
-  );
-  return isUsed ? undefined : name;
+  const others = statements.filter((node) => node !== exported && declaredName(node) !== name);
+  return name && !mayRun(others, name) ? name : undefined;
 }
