@@ -8,6 +8,7 @@ import { postgres, startWorker } from '../../src/postgres.js';
 import { readCallEnd } from '../../src/state/index.js';
 import { standardTools } from '../../src/tools/index.js';
 import { Output } from '../../src/tools/standard/shell/output.js';
+import { Watch } from '../../src/tools/standard/shell/watch.js';
 import { deferred, eventOf, openOn, resultsOf, setUp } from '../support/harness.js';
 import { onEachStore } from '../support/places.js';
 import { callMessage, callsThat, noted, runScript, scriptMessage, scriptWriter } from '../support/scripts.js';
@@ -149,6 +150,17 @@ describe('redact', () => {
     const { callId, text } = await shown;
     await chat.cancel(callId);
     expect([text, await reply]).toEqual(['port=1\n', expect.not.stringContaining('sk-')]);
+  });
+
+  test('is not passed by half of a secret in a line that matches a pattern', async () => {
+    const told = [];
+    const hide = (text) => text.replaceAll(SECRET, '[key]');
+    const watch = new Watch('key=', { notify: (text) => told.push(text), redact: hide }, true);
+    onTestFinished(() => watch.close());
+    await watch.add(`${'.'.repeat(490)}key=${SECRET}\nkey=${SECRET.slice(0, -1)}`);
+    await expect
+      .poll(() => told)
+      .toEqual([expect.stringMatching(/key=\[key\]$/), expect.stringContaining('not finished')]);
   });
 
   test.each([100, 50_000])("sees a secret that lies across a cut in a command's output, with %i between", (between) => {

@@ -58,8 +58,8 @@ test('a move to the same file loses nothing, and a move over another shows what 
     update('b', 'b', 'B', 'c'),
     '*** Update File: doc\n@@\n *** Add File: z\n-x\n+y',
   );
-  expect((await running).text).toBe('Applied the patch.\nedited a\nreplaced c\nedited doc\ndeleted b');
-  expect(running.said.changed[1].diff).toBe(oneLine('c', 'B'));
+  expect((await running).text).toBe('Applied the patch.\nreplaced c\nedited a\nedited doc\ndeleted b');
+  expect(running.said.changed[0].diff).toBe(oneLine('c', 'B'));
   expect([await list(), await read('a'), await read('c')]).toEqual([['a', 'c', 'doc'], '2\n', 'B\n']);
 });
 

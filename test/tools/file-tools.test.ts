@@ -105,6 +105,7 @@ describe('edit_file', () => {
     expect(await edit('c')).toEqual(failure(/does not hold/));
     expect(await edit('aa')).toEqual(failure(/more than once/));
     expect(await edit('aaa', { new_text: '\ud83d' })).toEqual(failure(/lone surrogate/));
+    expect(await edit('aaa\r\n', { new_text: 'aaa\n' })).toEqual(failure(/keeps line endings/));
     expect((await edit('b', { replace_all: true })).text).toBe('Made 2 replacements in a.');
     expect(await readFile(file, 'utf8')).toBe('aaa\r\nx x\n');
   });

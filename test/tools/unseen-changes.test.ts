@@ -39,6 +39,12 @@ test('a file is replaced only as it was last read or written', async () => {
   expect(await write()).toEqual(failure(/delete it first/));
 });
 
+test('a file with a line that read_file cuts is not replaced, and the model is not told to read on', async () => {
+  const { read, write } = await withFile('x'.repeat(50_000));
+  await read();
+  expect(await write()).toEqual(failure(/too long for read_file, so edit a part/));
+});
+
 test('a read of a part, an edit, or a read in the same list does not stand for reading the file', async () => {
   const { file, use, read, write } = await withFile('1\n2\n3\n');
   const edit = (old_text) => use('edit_file', { path: 'a', old_text, new_text: 'x' });

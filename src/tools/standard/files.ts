@@ -127,6 +127,8 @@ export function fileTools(workspace: Workspace, approval: boolean): Tool[] {
       const data = await withEntry(root, found.names, { create: false }, readEntry);
       const old = { ...editableText(data, path), digest: digestOf(data) };
       const { text, count } = replaceText(old.text, old_text, new_text, replace_all);
+      if (text === old.text && old_text !== new_text)
+        throw new Error('Nothing would change, because edit_file keeps line endings. Use the shell to convert them.');
       const result = `Made ${count} ${count === 1 ? 'replacement' : 'replacements'} in ${path}.`;
       return { ...found, old, text, change: changeOf(found.names, 'edited', old, text), result };
     }),

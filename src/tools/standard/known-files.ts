@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { FileUse } from '../../domain/file-versions.js';
 import type { FileContext } from '../file-versions.js';
 import { digestOf, type OldFile } from './disk.js';
+import { isAlwaysCut } from './text.js';
 
 type Call = Pick<FileContext, 'fileVersions' | 'redact' | 'calledAt' | 'script' | 'undoably'>;
 
@@ -51,7 +52,10 @@ export class KnownFiles {
       throw new Error('Only a script has seen what it holds now. Read it yourself, so that nothing in it is lost.');
     }
     if (known.unreadFrom) {
-      throw new Error(`You have not read it from line ${known.unreadFrom} on. Read the rest first, or edit a part.`);
+      const advice = isAlwaysCut(old.text ?? '', known.unreadFrom)
+        ? 'That line is too long for read_file, so edit a part.'
+        : 'Read the rest first, or edit a part.';
+      throw new Error(`You have not read it from line ${known.unreadFrom} on. ${advice}`);
     }
     // A read can end while the model is still writing the later calls of the same response.
     if (known.readIn && known.readIn === (await this.#call.fileVersions?.list())) throw new Error(TOO_EARLY);

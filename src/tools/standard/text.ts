@@ -66,6 +66,11 @@ export function excerpt(file: string, first = 1, limit = Number.POSITIVE_INFINIT
   return { text: `${text.slice(0, MAX_EXCERPT_CHARS).toWellFormed().replace(/\n$/, '')}\n${note}`, part };
 }
 
+/** Whether `excerpt` cuts the line with this number, however it is asked for. */
+export function isAlwaysCut(file: string, line: number): boolean {
+  return (splitLines(file)[line - 1]?.length ?? 0) > MAX_EXCERPT_CHARS;
+}
+
 /** The lines that are asked for, with nothing cut and nothing added. */
 export function linesOf(file: string, first = 1, limit = Number.POSITIVE_INFINITY): Excerpt {
   const lines = splitLines(file);

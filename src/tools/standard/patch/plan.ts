@@ -68,9 +68,10 @@ export async function planPatch(setting: CommandSetting, patch: string, signal: 
     await new Promise(setImmediate);
   }
   for (const source of sources) steps.delete(source);
-  // A failure half-way must lose no text that was to move. So a move whose old name is used again comes first, and
-  // deletions come last.
-  const rank = ({ old, edited, source, text }: Step) => (text === undefined ? 2 : edited && !old && !source ? 0 : 1);
+  // A failure half-way must lose no text that was to move. So a move comes first if another step deletes or
+  // replaces its source, and deletions come last.
+  const rank = ({ old, edited, source, text }: Step) =>
+    text === undefined ? 2 : edited && edited !== old && !source ? 0 : 1;
   return [...steps.values()].sort((a, b) => rank(a) - rank(b));
 }
 

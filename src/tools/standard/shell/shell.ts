@@ -126,7 +126,7 @@ export function shellTool(setting: CommandSetting, approveChanges: boolean): Too
       };
       const hasPermissions = permissionsOf(input).length > 0;
       const interaction = input.interactive ? interact(context, { command, hasPermissions }, onOutput) : undefined;
-      const watch = pattern ? new Watch(pattern, context) : undefined;
+      const watch = pattern ? new Watch(pattern, context, hidesUnfinishedLine) : undefined;
       const ending = new AbortController();
       const end = () => ending.abort();
       const timer = seconds ? setTimeout(end, seconds * 1000) : undefined;

@@ -1,4 +1,4 @@
-import type { ToolContext } from '../../tool.js';
+import type { FileContext } from '../../file-versions.js';
 import { LineMatcher } from './line-matcher.js';
 
 const MATCHED_CHARS = 10_000;
@@ -8,10 +8,14 @@ const REPORTED_LINES = 10;
 const SILENCE_MS = 500;
 const FIRST_PAUSE_MS = 1_000;
 const LONGEST_PAUSE_MS = 60_000;
+const NOT_SHOWN = '(A line that is not finished yet.)';
+
+type Context = Pick<FileContext, 'notify' | 'progress' | 'redact'>;
 
 /** Wakes the model for lines that match. While matches keep coming it gathers them, for longer each time. */
 export class Watch {
-  readonly #context: Pick<ToolContext, 'notify' | 'progress'>;
+  readonly #context: Context;
+  readonly #hidesUnfinishedLine: boolean;
   #matcher: LineMatcher | undefined;
   #unfinished = '';
   #earlyCheck = Promise.resolve();
@@ -20,7 +24,8 @@ export class Watch {
   #silence: NodeJS.Timeout | undefined;
   #pause: NodeJS.Timeout | undefined;
 
-  constructor(pattern: string, context: Pick<ToolContext, 'notify' | 'progress'>) {
+  constructor(pattern: string, context: Context, hidesUnfinishedLine = false) {
+    this.#hidesUnfinishedLine = hidesUnfinishedLine;
     this.#matcher = new LineMatcher(pattern);
     this.#context = context;
   }
@@ -35,7 +40,7 @@ export class Watch {
     if (!this.#unfinished) return;
     this.#silence = setTimeout(() => {
       // Unless it matches already, it is kept: a test runner prints a name, and the verdict only later.
-      this.#earlyCheck = this.#check([this.#unfinished]).then((matched) => {
+      this.#earlyCheck = this.#check([this.#unfinished], this.#hidesUnfinishedLine).then((matched) => {
         if (matched) this.#unfinished = '';
       });
     }, SILENCE_MS);
@@ -51,13 +56,13 @@ export class Watch {
   }
 
   /** Resolves with whether any line matched. */
-  async #check(lines: readonly string[]): Promise<boolean> {
+  async #check(lines: readonly string[], hides = false): Promise<boolean> {
     const matcher = this.#matcher;
     if (!matcher) return false;
     try {
       const matches = await matcher.filter(lines);
       this.#count += matches.length;
-      this.#gathered = [...this.#gathered, ...matches].slice(-REPORTED_LINES);
+      this.#gathered = [...this.#gathered, ...matches.map((line) => (hides ? NOT_SHOWN : line))].slice(-REPORTED_LINES);
       if (!this.#pause) this.#wake(FIRST_PAUSE_MS);
       return matches.length > 0;
     } catch {
@@ -76,7 +81,10 @@ export class Watch {
   }
 
   #takeReport(): string {
-    const lines = this.#gathered.splice(0).map((line) => line.slice(0, REPORTED_CHARS));
+    // A cut could leave half of a secret, so `redact` sees each line before it.
+    const lines = this.#gathered
+      .splice(0)
+      .map((line) => (this.#context.redact?.(line) ?? line).slice(0, REPORTED_CHARS));
     const heading = this.#count > lines.length ? `${this.#count} lines matched. The last ones:` : 'Matched:';
     this.#count = 0;
     return [heading, ...lines].join('\n');
