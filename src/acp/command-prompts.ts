@@ -48,9 +48,13 @@ export class CommandPrompts {
   async takePrompt(text: string): Promise<boolean> {
     this.#said = false;
     const [command, number, typed = ''] = INPUT.exec(text) ?? [];
+    const callId = `${this.#chat.session}/${number}`;
+    // A prompt that this text leaves open is told again, which ends the turn, so that the user can send `/input`.
+    for (const other of this.#editor.showForm ? [] : this.#shown.keys())
+      if (other !== callId) this.#shown.delete(other);
     if (command === undefined) return false;
     if (!number) throw new MeanwhileError('invalid_argument', 'Name the command by its number: /input N TEXT');
-    await this.#chat.input(`${this.#chat.session}/${number}`, typed.trimEnd());
+    await this.#chat.input(callId, typed.trimEnd());
     return true;
   }
 

@@ -2,9 +2,10 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { standardTools } from '../../src/tools/index.js';
 import { choose, startEditor } from '../clients/acp-editor.js';
 import { runCommand } from '../support/command.js';
-import { startModel } from '../support/harness.js';
+import { eventOf, openOn, startModel } from '../support/harness.js';
 import { leavesPromptsToUser, ONLINE_REQUEST } from '../support/prompts.js';
 import { meanwhile, openTerminal, terminalTest } from '../support/tmux.js';
 
@@ -52,6 +53,19 @@ test('run with no terminal ends the input of a command at a prompt, and cancels 
   const { code, stderr } = await runCommand(model, ['run', 'Migrate.', '--workspace', '.'], { cwd });
   expect(stderr).toMatch(/Ended the input of shell #1.*Cancelled shell #1/s);
   expect(code).toBe(0);
+});
+
+test('approve does not hang at a prompt of the command that it lets run', async () => {
+  const model = await startModel(leavesPromptsToUser);
+  const cwd = join(model.data, '..', 'project');
+  await mkdir(cwd);
+  const runtime = await openOn(model, { tools: standardTools({ workspace: cwd, codex: model.codex }) });
+  const chat = await runtime.conversation('chat');
+  await chat.send('Migrate online.');
+  await eventOf(chat, ({ type }) => type === 'approval');
+  await runtime.close();
+  const { code, stderr } = await runCommand(model, ['approve', 'chat', '1', '--workspace', '.'], { cwd });
+  expect([code, stderr]).toEqual([0, expect.stringMatching(/Ended the input of shell #1/)]);
 });
 
 test('an editor answers in its form, or with /input if it has none', async () => {

@@ -1,5 +1,6 @@
 // When a command or a host has nothing left to wait for in a conversation.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { hasCode } from '../../base/errors.js';
 import type { RuntimeApi } from '../../interface/api.js';
 import type { ConversationStatus, OpenCall } from '../../view/events.js';
 
@@ -48,9 +49,12 @@ async function looksIdle(runtime: Reader, { state, calls }: ConversationStatus, 
   const own = calls.filter(({ conversationId }) => conversationId === undefined);
   if (state === 'running' || own.some(isWork)) return false;
   for (const child of calls.flatMap(({ deferred }) => deferred?.child ?? [])) {
-    const { status } = await runtime.describe(child);
+    // The call is stored a moment before its child is.
+    const info = await runtime.describe(child).catch((error) => {
+      if (!hasCode(error, 'not_found')) throw error;
+    });
     // A child in any other state is at work, or is about to give its parent a result.
-    if (status.state !== 'waiting' || !(await looksIdle(runtime, status, options))) return false;
+    if (info?.status.state !== 'waiting' || !(await looksIdle(runtime, info.status, options))) return false;
   }
   return true;
 }

@@ -13,6 +13,7 @@ import { note } from '../output/terminal.js';
 import { Transcript } from '../output/transcript.js';
 import { outsideForm } from './dialogue.js';
 import { openRequestOf, showOutput, wasHosted, withHostedChat } from './hosted.js';
+import { promptNoter, typist } from './prompts.js';
 import { answerer } from './questions.js';
 import { noteRequests } from './requests.js';
 
@@ -23,9 +24,11 @@ export async function actAndFollow(id: string, flags: AgentFlags, act: (chat: Co
   const isHosted = wasHosted(flags, top);
 
   const work = async (runtime: RuntimeApi, chat: ConversationApi, interrupted: AbortSignal) => {
-    // An MCP server's question would end with this process, so it is asked here. Any other can wait.
-    const ask = isHosted ? undefined : answerer(chat, interrupted, ({ schema, url }) => Boolean(schema ?? url));
-    const showing = show(chat, top.boxCount, ask);
+    // A command's prompt or an MCP server's question would end with this process, so it is asked here. Any other can wait.
+    const responders = isHosted
+      ? [promptNoter(top.id, flags)]
+      : [typist(chat, interrupted), answerer(chat, interrupted, ({ schema, url }) => Boolean(schema ?? url))];
+    const showing = show(chat, top.boxCount, responders);
     try {
       await act(top.id === id ? chat : await runtime.conversation(id, { create: false }));
       await Promise.race([untilIdle(runtime, top.id, { deadlines: false, viewer: isHosted }, interrupted), showing]);
@@ -49,10 +52,14 @@ export async function actAndFollow(id: string, flags: AgentFlags, act: (chat: Co
   await withRuntime({ ...flags, withPerson: true }, workHere, { modules });
 }
 
-async function show(chat: ConversationApi, after: number, ask?: (event: ConversationEvent) => void): Promise<void> {
+async function show(
+  chat: ConversationApi,
+  after: number,
+  responders: readonly ((event: ConversationEvent) => void)[],
+): Promise<void> {
   const transcript = new Transcript();
   for await (const event of chat.events({ after, changes: true })) {
     outsideForm(() => transcript.show(event));
-    ask?.(event);
+    for (const respond of responders) respond(event);
   }
 }

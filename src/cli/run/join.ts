@@ -6,14 +6,14 @@ import { HostFiles } from '../detached/host-files.js';
 import { untilIdle } from '../detached/idleness.js';
 import { readStore } from '../detached/store-queries.js';
 import type { ConversationFlags } from '../host/flags.js';
-import { approvalLabel, callLabel, someOf } from '../output/call-text.js';
+import { approvalLabel, someOf } from '../output/call-text.js';
 import { attachCommand, reportStall } from '../output/report.js';
 import { note, plain, print } from '../output/terminal.js';
 import { responder } from './approver.js';
 import { canAsk } from './dialogue.js';
 import { openRequestOf, showOutput, wasHosted, withHostedChat } from './hosted.js';
 import { printerOf } from './printer.js';
-import { onLeftPrompts } from './prompts.js';
+import { promptNoter } from './prompts.js';
 import { noteRequests } from './requests.js';
 
 /** The last question is usually in the first page of history. If it is not, a script may have put thousands of boxes after it. */
@@ -95,9 +95,7 @@ async function follow(
   const show = printerOf(id, flags);
   // With nobody to ask, a call stays undecided: somebody may be attached, or may attach later.
   const decide = live && canAsk() ? responder(live.chat, live.interrupted) : undefined;
-  const notePrompts = onLeftPrompts((call) =>
-    note(`${callLabel(call)} seems to wait for input. To answer it: ${attachCommand('chat', id, flags)}`),
-  );
+  const notePrompts = promptNoter(id, flags);
   const done = new AbortController();
   const stuck = live && !decide ? untilOnlyRequests(runtime, id, done) : undefined;
   // Programs that read `--json` expect a whole status in each status event.

@@ -4,7 +4,9 @@ import { messageOf } from '../../base/errors.js';
 import type { ConversationEvent, OpenCall } from '../../index.js';
 import type { ConversationApi } from '../../interface/api.js';
 import { revealHidden } from '../../view/index.js';
+import type { StoreFlags } from '../host/flags.js';
 import { callLabel } from '../output/call-text.js';
+import { attachCommand } from '../output/report.js';
 import { note } from '../output/terminal.js';
 import { type Ask, dialogue, holdingOutput } from './dialogue.js';
 
@@ -48,6 +50,13 @@ export function onLeftPrompts(
       respond(call, shown.prompt, shown.withdrawal.signal);
     }
   };
+}
+
+/** Says where a prompt can be answered, for a command that runs in a host. */
+export function promptNoter(id: string, flags: StoreFlags): (event: ConversationEvent) => void {
+  return onLeftPrompts((call) =>
+    note(`${callLabel(call)} seems to wait for input. To answer it: ${attachCommand('chat', id, flags)}`),
+  );
 }
 
 /**

@@ -26,15 +26,16 @@ export async function answer(id: string, name: string, given: string | undefined
   const { callId, question } = await readStore(flags, (runtime) => findAsking(runtime, id, name, 'question'));
   await actAndFollow(id, flags, async (chat) => {
     const outcome = decline ? { error: text } : { result: typedAnswer(question, text) };
-    if (!(await chat.resolve(callId, outcome, { repeat: question?.repeat ?? 0 }))) throw tooLate(name);
+    if (!(await chat.resolve(callId, outcome, { repeat: question.repeat ?? 0 }))) throw tooLate(name);
   });
 }
 
 export async function decide(id: string, name: string, approved: boolean, given: DecideFlags) {
   const { reason, input, all, ...flags } = given;
-  const { callId } = await readStore(flags, (runtime) => findAsking(runtime, id, name, 'approval'));
+  const { callId, approval } = await readStore(flags, (runtime) => findAsking(runtime, id, name, 'approval'));
   await actAndFollow(id, flags, async (chat) => {
-    if (!(await chat.decide(callId, approved, reason, { by: userName(), input, all }))) throw tooLate(name);
+    const options = { by: userName(), input, all, repeat: approval.repeat ?? 0 };
+    if (!(await chat.decide(callId, approved, reason, options))) throw tooLate(name);
   });
 }
 
