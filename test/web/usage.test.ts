@@ -21,7 +21,8 @@ test('at phone width and by keyboard: usage by month, model and context', async 
   await context.press('Enter');
   await page.getByRole('alert').getByText('as a JSON object').waitFor();
   await context.fill('{"tenant":"acme"}');
-  await context.press('Enter');
+  await button('Later month').press('Enter');
+  await button('Earlier month').press('Enter');
   await expect.poll(input).toBe('345');
   await button('Earlier month').press('Enter');
   await page.getByText('No tokens were used.').waitFor();

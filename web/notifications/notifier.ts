@@ -59,10 +59,11 @@ export function markShown(id: string): () => void {
 /** Resolves with whether the item called for a notification. */
 async function notify(item: ActivityItem): Promise<boolean> {
   if (item.type === 'skipped' || (item.type === 'settled' && item.stopped)) return false;
-  // A sub-agent's requests show in its parent too.
-  const id = ('parentId' in item && item.parentId) || item.conversationId;
+  // A sub-agent's requests show in every conversation above it too.
+  const ids = [item.conversationId, ...(await lineFrom('parentId' in item ? item.parentId : undefined))];
+  const id = ids.at(-1) ?? item.conversationId;
   const { held = [] } = await navigator.locks.query();
-  const names = [id, item.conversationId].map((each) => lockName(`shows ${each}`));
+  const names = ids.map((each) => lockName(`shows ${each}`));
   if (held.some(({ name = '' }) => names.includes(name))) return false;
   const options = { body: bodyOf(item).slice(0, BODY_CHARS).toWellFormed(), tag: lockName(id), renotify: true };
   const notification = new Notification(item.title || item.conversationId, options);
@@ -72,6 +73,13 @@ async function notify(item: ActivityItem): Promise<boolean> {
     notification.close();
   };
   return true;
+}
+
+/** The conversation `id`, its parent, and so on, as far as they can be read. */
+async function lineFrom(id: string | undefined): Promise<string[]> {
+  if (id === undefined) return [];
+  const info = await client.describe(id).catch(() => undefined);
+  return [id, ...(await lineFrom(info?.parent))];
 }
 
 function bodyOf(item: Exclude<ActivityItem, { type: 'skipped' }>): string {

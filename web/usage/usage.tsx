@@ -1,4 +1,4 @@
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import { localTimeZone } from '../../src/base/time-zone.js';
 import type { Context, Usage, UsageReport } from '../../src/client/index.js';
 import { daysOfMonth, USAGE_COLUMNS } from '../../src/view/usage.js';
@@ -20,7 +20,10 @@ interface Query {
 /** The tokens of one month, by model. */
 export function UsageView() {
   const [query, setQuery] = useState<Query>({ months: 0, timeZone: localTimeZone(), context: '' });
-  const change = (fields: Partial<Query>) => setQuery((before) => ({ ...before, ...fields }));
+  const contextField = useRef<HTMLInputElement>(null);
+  // Every new report is for the context that the field shows, whichever control has asked for it.
+  const change = (fields: Partial<Query> = {}) =>
+    setQuery((before) => ({ ...before, ...fields, context: contextField.current?.value ?? '' }));
   const { report, failure } = useReport(query);
   return (
     <div class="usage">
@@ -32,7 +35,7 @@ export function UsageView() {
       <form
         onSubmit={(event) => {
           event.preventDefault();
-          change({ context: String(new FormData(event.currentTarget).get('context')) });
+          change();
         }}
       >
         <label>
@@ -51,7 +54,7 @@ export function UsageView() {
           Context
           <input
             class="field"
-            name="context"
+            ref={contextField}
             placeholder='Any, or {"tenant":"acme"}'
             autocapitalize="off"
             spellcheck={false}
