@@ -195,7 +195,10 @@ export class RemoteConversation implements ConversationApi {
   async resolve(callId: ToolCallId, outcome: CallOutcome, options: AnswerOptions = {}): Promise<boolean> {
     const { repeat } = checkOptions(options, 'repeat');
     const query = repeat === undefined ? '' : `&repeat=${encodeURIComponent(repeat)}`;
-    return (await this.#endCall<{ resolved: boolean }>(callId, 'result', outcomeBody(outcome), query)).resolved;
+    const { resolved } = await this.#endCall<{ resolved: boolean }>(callId, 'result', outcomeBody(outcome), query);
+    // The call may be open still, with another question.
+    if (!resolved && repeat !== undefined) await this.#refresh();
+    return resolved;
   }
 
   async input(callId: ToolCallId, text: string): Promise<void> {

@@ -58,7 +58,10 @@ export interface ApprovalItem extends CallItem {
   readonly parsed?: string;
 }
 
-/** A call has asked a person a question. Open the conversation `conversationId`, and pass `callId` to its `resolve`. */
+/**
+ * A call has asked a person a question. Open the conversation `conversationId`, and pass `callId` to its `resolve`, with
+ * the option `repeat: question.repeat ?? 0` so that the answer cannot go to a later question.
+ */
 export interface QuestionItem extends CallItem {
   readonly type: 'question';
   /** What the call asks. */

@@ -191,7 +191,8 @@ export interface ConversationApi {
   update(changes: SettingsUpdate): Promise<void>;
   /**
    * Ends a deferred call or answers a question, which may be a sub-agent's question. The outcome wakes the model, and
-   * cannot hold attachments. Returns false, and changes nothing, if the call has already ended.
+   * cannot hold attachments. Returns false, and changes nothing, if the call has already ended or is asking another
+   * question than the one that `options.repeat` names.
    */
   resolve(callId: ToolCallId, outcome: CallOutcome, options?: AnswerOptions): Promise<boolean>;
   /**

@@ -14,7 +14,7 @@ test('a delete between two reads does not give a stopped message the reply to a 
   const snapshot = { boxCount: 3, control: { lastExchange: { after: 1, through: 3, stopped: false } } };
 
   const answer = new Answer(store, named('chat'), 'stopped', 0, 'first');
-  await expect(answer.find(snapshot)).rejects.toMatchObject({ code: 'not_found' });
+  await expect(answer.wait(async () => snapshot)).rejects.toMatchObject({ code: 'not_found' });
 });
 
 test.each([
@@ -23,5 +23,5 @@ test.each([
 ])('an ask whose boxes have gone is not left to read again and again (exists: %s)', async (exists, code) => {
   const store = { read: async () => [], exists: async () => exists };
   const answer = new Answer(store, named('chat'), 'asked', 0, 'first');
-  await expect(answer.find({ boxCount: 1, control: {} })).rejects.toMatchObject({ code });
+  await expect(answer.wait(async () => ({ boxCount: 1, control: {} }))).rejects.toMatchObject({ code });
 });

@@ -231,7 +231,8 @@ export class Conversation implements ConversationApi {
 
   /**
    * Ends a deferred call or answers a question, which may be a sub-agent's question. The outcome wakes the model, and
-   * cannot hold attachments. Returns false, and changes nothing, if the call has already ended.
+   * cannot hold attachments. Returns false, and changes nothing, if the call has already ended or is asking another
+   * question than the one that `options.repeat` names.
    */
   async resolve(callId: ToolCallId, outcome: CallOutcome, options: AnswerOptions = {}): Promise<boolean> {
     return this.#calls.resolve('resolve', callId, outcome, options);

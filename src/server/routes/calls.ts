@@ -165,7 +165,10 @@ export function resultRoute(app: OpenAPIHono, guards: MiddlewareHandler): void {
       middleware: guards,
       request: { params: InCall, query: ForQuestion, body: jsonBody(Resolution) },
       responses: {
-        200: json('`resolved` is false if the call had already ended.', z.object({ resolved: z.boolean() })),
+        200: json(
+          '`resolved` is false if the call had already ended, or asks another question than `repeat`.',
+          z.object({ resolved: z.boolean() }),
+        ),
         ...failures,
       },
     },
