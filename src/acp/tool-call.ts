@@ -67,7 +67,7 @@ export function callProgress(call: Call, folder: string | undefined) {
     content,
     rawOutput,
     ...changed,
-    ...(script && { title: `script (${countsText(script.counts)})` }),
+    ...(script && { title: `script (${countsText(script.counts, script)})` }),
   } satisfies ToolCallUpdate;
 }
 

@@ -9,9 +9,17 @@ const LINE_CHARS = 100;
 /** For each call to be shown, this many of the newest are searched, so that a frame costs no more as a script goes on. */
 const SEARCHED_PER_CALL = 100;
 
+/** Splits `counts` by state. Only a view's `script` can tell the calls that were stopped from those that failed. */
+export function countsByState({ calls, done, failed }: ScriptCounts, script?: Script) {
+  // A call's result comes just before the status that counts it.
+  const stopped = Math.min(script?.stopped ?? 0, failed);
+  return { done, failed: failed - stopped, stopped, open: calls - done - failed };
+}
+
 /** Such as `200 calls: 150 done, 2 failed, 48 open`. */
-export function countsText({ calls, done, failed }: ScriptCounts): string {
-  const parts = Object.entries({ done, failed, open: calls - done - failed })
+export function countsText(counts: ScriptCounts, script: Script | undefined): string {
+  const { calls } = counts;
+  const parts = Object.entries(countsByState(counts, script))
     .filter(([, amount]) => amount > 0)
     .map(([word, amount]) => `${amount} ${word}`);
   return calls === 0 ? 'no calls' : `${calls} call${calls === 1 ? '' : 's'}: ${parts.join(', ')}`;
@@ -39,7 +47,7 @@ export function notableCalls({ calls, open }: Script, limit: number): Call[] {
 
 /** A script's counts, and a line of plain text for each of its notable calls. */
 export function scriptSummary(script: Script, limit: number): string {
-  return [countsText(script.counts), ...notableCalls(script, limit).map(lineOf)].join('\n');
+  return [countsText(script.counts, script), ...notableCalls(script, limit).map(lineOf)].join('\n');
 }
 
 function lineOf({ name = 'call', arguments: input = '', result, approval, question, output, progress }: Call): string {

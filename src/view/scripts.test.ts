@@ -5,6 +5,7 @@ import { writeCallEnd } from '../boxes/call-end.js';
 import { writeScriptStart, writeScriptToolBox } from '../boxes/script-boxes.js';
 import { writeToolBox } from '../boxes/tool-boxes.js';
 import { ConversationView } from './index.js';
+import { countsText } from './script-summary.js';
 
 const idOf = (sequence) => `${'ab'.repeat(12)}/${sequence}`;
 const parent = idOf(1);
@@ -74,5 +75,8 @@ test("a script's calls that were stopped are told apart from those that failed",
   const endedAs = (sequence, how) =>
     inner(sequence, { kind: 'result', status: 'error', text: '', metadata: writeCallEnd({ ending: how }) });
   const { view } = read(eventsOf([...opening, made(2), made(3), endedAs(2, 'failed'), endedAs(3, 'stopped')]));
-  expect(view.calls.get(parent).script.stopped).toBe(1);
+  const { script } = view.calls.get(parent);
+  expect(countsText({ calls: 3, done: 0, failed: 2 }, script)).toBe('3 calls: 1 failed, 1 stopped, 1 open');
+  // The status that counts both results has not come yet.
+  expect(countsText({ calls: 2, done: 0, failed: 0 }, script)).toBe('2 calls: 2 open');
 });

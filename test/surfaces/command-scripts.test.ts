@@ -34,7 +34,7 @@ terminalTest(
     await terminal.enter('/approve all 6');
     await terminal.shows('▸ watch #9 watching · watching');
     await terminal.enter('/cancel 9');
-    expect(await terminal.shows('Finished.')).toContain('8 calls: 6 done, 2 failed');
+    expect(await terminal.shows('Finished.')).toContain('8 calls: 6 done, 1 failed, 1 stopped');
   },
 );
 

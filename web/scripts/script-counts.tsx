@@ -1,19 +1,19 @@
 import { Fragment } from 'preact';
 import type { Script } from '../../src/view/index.js';
+import { countsByState } from '../../src/view/script-summary.js';
 import { numberOf } from '../ui/format.js';
 
 /** Such as `200 calls · 180 done · 2 failed · 18 need approval`. */
 export function ScriptCounts({ script }: { script: Script }) {
-  const { counts, open } = script;
+  const { counts } = script;
+  const { done, failed, stopped, open } = countsByState(counts, script);
   let asking = 0;
-  for (const { approval } of open) if (approval) asking += 1;
-  // A call's result comes just before the status that counts it.
-  const stopped = Math.min(script.stopped, counts.failed);
+  for (const { approval } of script.open) if (approval) asking += 1;
   const parts = [
-    ['is-ok', counts.done, 'done'],
-    ['is-error', counts.failed - stopped, 'failed'],
+    ['is-ok', done, 'done'],
+    ['is-error', failed, 'failed'],
     ['is-stopped', stopped, 'stopped'],
-    ['is-running', counts.calls - counts.done - counts.failed - asking, 'open'],
+    ['is-running', open - asking, 'open'],
     ['is-asking', asking, asking === 1 ? 'needs approval' : 'need approval'],
   ] as const;
   return (

@@ -20,9 +20,8 @@ export function leavingText(
   const calls = listed.slice(0, LISTED_CALLS).map((call) => {
     if (call.approval) return `${approvalLabel(call)} waits for your approval`;
     if (call.question) return `${approvalLabel(call)} waits for your answer`;
-    const brief = call.script
-      ? countsText(call.script)
-      : oneLine(briefArguments(view.calls.get(call.callId) ?? call), 50);
+    const known = view.calls.get(call.callId);
+    const brief = call.script ? countsText(call.script, known?.script) : oneLine(briefArguments(known ?? call), 50);
     return `${callLabel(call)} ${runTime(call.calledAt, call, now)} ${brief}`.trimEnd();
   });
   const unlisted = listed.length - calls.length;

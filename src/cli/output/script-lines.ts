@@ -41,7 +41,7 @@ export class ScriptLines {
     const { name, script, result } = this.#script;
     // A script with no name is in no status, so its counts are not known.
     if (!name || !script || result || Date.now() - this.#countedAt < this.#intervalMs) return;
-    const counts = countsText(script.counts);
+    const counts = countsText(script.counts, script);
     if (counts === this.#counts) return;
     note(`  ${callLabel(this.#script)}: ${counts}`);
     this.#counts = counts;

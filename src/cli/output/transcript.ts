@@ -55,7 +55,7 @@ export class Transcript {
         const { call, result } = change;
         const ms = durationOf(call);
         const took = ms === undefined ? '' : `(${(ms / 1000).toFixed(1)} s)`;
-        const counts = result.script && `[${countsText(result.script)}]`;
+        const counts = result.script && `[${countsText(result.script, call.script)}]`;
         const words = [result.status === 'ok' ? '✓' : '✗', callLabel(call), endingText(result), took, counts];
         note(words.filter(Boolean).join(' ') + resultSuffix(result));
         if (result.changes) process.stderr.write(stderrLines(diffRows(result.changes), '  '));

@@ -103,7 +103,7 @@ export class Activity {
   #runningLines(call: Call, spinner: string, now: number, room: number): string[] {
     const age = cyan(runTime(call.startedAt ?? now, call, now));
     const { script } = call;
-    const head = `${spinner} ${boldLabel(call)} ${age} ${script ? countsText(script.counts) : (this.#briefs.get(call) ?? '')}`;
+    const head = `${spinner} ${boldLabel(call)} ${age} ${script ? countsText(script.counts, script) : (this.#briefs.get(call) ?? '')}`;
     const latest = this.#latest.get(call);
     const lines = call.terminal?.prompt
       ? [head, ...promptLines(call, call.terminal.prompt, room - 1)]

@@ -154,7 +154,9 @@ function resultOf(call: Call, result: CallResult): Draw {
   const { status, script, changes = [] } = result;
   const ms = durationOf(call) ?? 0;
   const head =
-    endedLine(call) + (ms >= 1000 ? dim(` ${duration(ms)}`) : '') + (script ? dim(` · ${countsText(script)}`) : '');
+    endedLine(call) +
+    (ms >= 1000 ? dim(` ${duration(ms)}`) : '') +
+    (script ? dim(` · ${countsText(script, call.script)}`) : '');
   const diffIsEnough = status === 'ok' && changes.length > 0 && isFileTool(call.name);
   // A script's first line says only that it threw, and its second what the error was.
   const firstLines = script && status === 'error' ? 2 : 1;

@@ -58,7 +58,7 @@ function jobLines(open: OpenCall, call: Call | undefined, level: number): string
   const label = level === 0 ? callLabel(open) : oneLine(open.name);
   const waiting = open.deferred && (open.deferred.child ? `, in ${safe(open.deferred.child)}` : ', deferred');
   const age = runTime(open.calledAt, open, Date.now());
-  const about = open.script ? countsText(open.script) : briefArguments(call ?? open);
+  const about = open.script ? countsText(open.script, call?.script) : briefArguments(call ?? open);
   return [
     `${bold(label)} ${age}${waiting ?? ''} ${about}`,
     ...lastLines(call?.output?.trimEnd() || call?.progress.slice(-JOB_LINES).join('\n')).map((line) => `  ${line}`),

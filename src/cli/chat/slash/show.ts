@@ -56,7 +56,7 @@ async function wholeHistory({ chat }: CommandContext): Promise<ConversationView>
 
 function showCalls(log: Log, label: string, script: Script, counts = script.counts): void {
   const lines = foldedLines(script, SHOWN_CALLS).map((line) => line.trimStart());
-  log.add(frame(`${label} made ${countsText(counts)}`, () => lines));
+  log.add(frame(`${label} made ${countsText(counts, script)}`, () => lines));
   const changing = script.calls.filter(({ result }) => result?.changes);
   for (const call of changing.slice(0, SHOWN_CALLS)) showChanges(log, call);
   if (counts.calls > SHOWN_CALLS) log.note('That is a selection. /show N prints any call, and `meanwhile export` all.');
