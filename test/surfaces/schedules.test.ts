@@ -5,9 +5,10 @@ import { expect, test } from 'vitest';
 import { HostFiles } from '../../src/cli/detached/host-files.js';
 import { isListening } from '../../src/cli/detached/host-socket.js';
 import { call, calls } from '../../src/testing/index.js';
+import { scheduler } from '../../src/tools/index.js';
 import { startChat } from '../support/chat.js';
 import { ROOT, scratchFile } from '../support/command.js';
-import { openOn, startModel } from '../support/harness.js';
+import { eventOf, openOn, startModel } from '../support/harness.js';
 import { setUpHosts } from '../support/hosts.js';
 import { startServer } from '../support/server.js';
 import { meanwhile, openTerminal, terminalTest } from '../support/tmux.js';
@@ -96,3 +97,16 @@ terminalTest(
     expect((await other.read('chat')).at(-2).contents).toContain('You have no schedules.');
   },
 );
+
+test('approve leaves a host for the schedule that it has let the model add', async () => {
+  const { model, command, filesOf } = await setUpHosts({ script: addsSchedule });
+  const first = await openOn(model, { tools: [scheduler()] });
+  const chat = await first.conversation('chat');
+  await chat.send('{"at":"2040-01-01T08:00Z"}');
+  await eventOf(chat, ({ status }) => status?.calls[0]?.approval);
+  await first.close();
+
+  const approved = await command('approve', 'chat', '1');
+  expect(approved).toMatchObject({ code: 0, stderr: holding('Still scheduled, so a process stays') });
+  expect(await isListening(filesOf('chat').read().host.socket)).toBe(true);
+});

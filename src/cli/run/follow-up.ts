@@ -1,8 +1,9 @@
-import { type ConversationEvent, MeanwhileError, type Runtime } from '../../index.js';
+import { type ConversationEvent, MeanwhileError, type Runtime, type ScheduleInfo } from '../../index.js';
 import type { ConversationApi, RuntimeApi } from '../../interface/api.js';
 import { attachOrStart } from '../detached/attach.js';
 import { untilIdle } from '../detached/idleness.js';
-import { readStore, rootOf } from '../detached/store-queries.js';
+import { leaveHostFor } from '../detached/scheduled.js';
+import { modelsSchedules, readStore, rootOf } from '../detached/store-queries.js';
 import { openConversation } from '../host/conversation.js';
 import type { AgentFlags } from '../host/flags.js';
 import { loadModules } from '../host/modules.js';
@@ -45,11 +46,18 @@ export async function actAndFollow(id: string, flags: AgentFlags, act: (chat: Co
   if (isHosted) return withHostedChat(await attachOrStart(top.id, openRequestOf(flags), showOutput), flags, work);
 
   const modules = await loadModules(flags.tools);
+  let added: ScheduleInfo[] = [];
   const workHere = async (runtime: Runtime, interrupted: AbortSignal) => {
+    // An earlier schedule may be a server's to fire, and then needs no host.
+    const earlier = new Set((await modelsSchedules(runtime, top.id)).map((schedule) => schedule.id));
     const { chat } = await openConversation(runtime, top.id, flags, { modules });
     await work(runtime, chat, interrupted);
+    if (interrupted.aborted) return;
+    const now = await readStore(flags, (reader) => modelsSchedules(reader, top.id));
+    added = now.filter((schedule) => !earlier.has(schedule.id));
   };
   await withRuntime({ ...flags, withPerson: true }, workHere, { modules });
+  await leaveHostFor(top.id, flags, added);
 }
 
 async function show(

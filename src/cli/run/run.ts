@@ -1,15 +1,14 @@
 import type { ConversationEvent, Runtime, ScheduleInfo } from '../../index.js';
 import { HostFiles } from '../detached/host-files.js';
-import { startHostFor } from '../detached/scheduled.js';
+import { leaveHostFor } from '../detached/scheduled.js';
 import { enter, inheritedSetup } from '../detached/setup.js';
-import { activeSchedules } from '../detached/store-queries.js';
+import { modelsSchedules } from '../detached/store-queries.js';
 import { openConversation, WITH_A_PERSON } from '../host/conversation.js';
 import { pipedText, readAttachmentFile } from '../host/input.js';
 import { loadModules } from '../host/modules.js';
 import { newConversationId } from '../host/names.js';
 import { withRuntime } from '../host/with-runtime.js';
 import { reportStall, usageError } from '../output/report.js';
-import { schedulesText } from '../output/schedules-text.js';
 import { note, shellWord } from '../output/terminal.js';
 import { responder } from './approver.js';
 import { canAsk } from './dialogue.js';
@@ -69,14 +68,7 @@ async function runHere(id: string, message: Message | undefined, flags: RunFlags
     abortsOnCtrlC: true,
     limits: canAsk() ? WITH_A_PERSON : {},
   });
-  if (scheduled.length === 0) return;
-  await startHostFor(id, toolFlags);
-  note(schedulesText(scheduled, { hostStays: true }));
-}
-
-/** Whoever makes any other schedule also runs a process that fires it. */
-async function modelsSchedules(runtime: Runtime, id: string): Promise<ScheduleInfo[]> {
-  return (await activeSchedules(runtime, id)).filter(({ byModel }) => byModel);
+  await leaveHostFor(id, toolFlags, scheduled);
 }
 
 /** Closes the runtime, which ends the stream of events, and waits until the last of them is printed. */
