@@ -7,7 +7,7 @@ export interface Models {
     /** The most tokens that the model's context may hold. Older history is summarised before that size is reached. */
     readonly contextLimit: number;
   };
-  /** The models of the user's plan, in Codex's order. */
+  /** The models of the user's plan, in Codex's order. If the model is a local one, these are its server's models. */
   readonly available: readonly ModelChoice[];
   /**
    * The plan's rate limits as Codex last reported them to this process. The list is empty until then. Codex reports one
@@ -16,7 +16,7 @@ export interface Models {
   readonly rateLimits: readonly RateLimit[];
 }
 
-/** A model that the user's plan offers. */
+/** A model that the user's plan, or a local server, offers. */
 export interface ModelChoice {
   /** The model's name, as `update({ model })` takes it. */
   readonly model: string;

@@ -1,4 +1,6 @@
 import { execFile } from 'node:child_process';
+import { readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { runCommand } from '../support/command.js';
@@ -103,6 +105,20 @@ describe.skipIf(isMissing('ollama'))('Ollama', () => {
     await expect.poll(() => prompts().at(-1)).toContain('this model cannot see pictures');
     for (const prompt of prompts()) expect(prompt).toMatch(/Speak like a sailor|You write the summary/);
     expect(server.log).not.toContain('truncating input');
+  });
+
+  test('a mistyped model lists the right names, and works once config.toml is corrected', async () => {
+    const home = await homeFor('tyni');
+    const { chat } = await chatOn(home);
+    await expect(chat.ask('Hello.')).rejects.toThrow('Ollama has no model tyni');
+    const file = join(home.codex.home, 'config.toml');
+    const mistyped = await readFile(file, 'utf8');
+    await writeFile(file, mistyped.replace('tyni', 'tiny'));
+    expect(await chat.ask('Again.')).toBe(ANSWER);
+    await writeFile(file, mistyped);
+    const names = (await chat.models()).available.map(({ model }) => model);
+    expect(names).toContain('tiny:latest');
+    expect(names).not.toContain('gpt-5.5');
   });
 
   test('doctor names a window that is too small, a model without tools and one that is not there', async () => {

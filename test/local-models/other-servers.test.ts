@@ -1,14 +1,18 @@
 // Servers that have only met a mock.
 import { once } from 'node:events';
+import { writeFile } from 'node:fs/promises';
 import { createServer } from 'node:http';
+import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { readRequest } from '../../src/testing/request.js';
 import { respond } from '../../src/testing/respond.js';
+import { refuse as decline } from '../../src/testing/steps.js';
+import { runCommand } from '../support/command.js';
 import { openOn } from '../support/harness.js';
 import { BLUE_DOT, RED_DOT } from '../support/images.js';
 import { freePort } from '../support/postgres-server.js';
-import { checkpointsIn, homeWith, prose, providerAt } from './support.js';
+import { checkpointsIn, digits, homeWith, prose, providerAt } from './support.js';
 
 const LM_STUDIO = {
   '/api/v0/models': { data: [{ id: 'tiny', type: 'llm', state: 'loaded', loaded_context_length: 10_000 }] },
@@ -18,7 +22,14 @@ const picture = (data) => ({ attachments: [{ name: 'dot.png', data }] });
 const isBlue = (url) => url.includes(BLUE_DOT.toString('base64'));
 
 /** `refuse` gives the status and the message of a request that is to fail. `pages` are what it answers to a GET, unless `drops` holds. */
-async function chatOn({ refuse = (_request) => undefined, pages = {}, drops = (_get) => false, model = undefined }) {
+async function chatOn({
+  refuse = (_request) => undefined,
+  pages = {},
+  drops = (_get) => false,
+  model = undefined,
+  reply = 'Hi.',
+  dotEnv = '',
+}) {
   const requests = [];
   const fetched = [];
   const server = createServer(async (incoming, response) => {
@@ -29,16 +40,18 @@ async function chatOn({ refuse = (_request) => undefined, pages = {}, drops = (_
       return response.writeHead(pages[incoming.url] ? 200 : 404).end(JSON.stringify(pages[incoming.url]));
     }
     const request = readRequest(body);
-    requests.push(request);
+    requests.push({ ...request, gate: incoming.headers['x-gate'] });
     const [status, message] = refuse(request) ?? [];
     if (status) response.writeHead(status).end(JSON.stringify({ error: { message } }));
-    else await respond(response, 'Hi.', request);
+    else await respond(response, reply, request);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close().closeAllConnections());
   const config = `${providerAt(`http://127.0.0.1:${server.address().port}`)}env_http_headers = { x-gate = "GATE" }\n`;
-  const runtime = await openOn(await homeWith(config, { GATE: 'open' }), { model });
-  return { runtime, chat: await runtime.conversation('chat'), requests, fetched };
+  const home = await homeWith(config, { GATE: 'open' });
+  if (dotEnv) await writeFile(join(home.codex.home, '.env'), dotEnv);
+  const runtime = await openOn(home, { model });
+  return { home, runtime, chat: await runtime.conversation('chat'), requests, fetched };
 }
 
 test("a provider of the user's own is asked nothing about one of OpenAI's models", async () => {
@@ -54,6 +67,49 @@ test('LM Studio tells its window and that its model cannot see, and gets the ins
   await chat.ask('Hello.', picture(RED_DOT));
   expect(requests[0].text).toMatch(/^You are an assistant.*Hello\..*cannot see pictures/s);
   expect((await chat.models()).current.contextLimit).toBe(9000);
+});
+
+test("our questions carry the key that Codex takes from its home's .env", async () => {
+  const { chat, requests } = await chatOn({
+    pages: LM_STUDIO,
+    drops: ({ headers }) => headers['x-gate'] !== 'saved',
+    dotEnv: '# The key\r\n\r\nGATE="saved"\r\n',
+  });
+  await chat.ask('Hello.');
+  expect(requests[0].gate).toBe('saved');
+  expect(requests[0].text).toMatch(/^You are an assistant/);
+});
+
+test('the window of a model that LM Studio loads on demand is learned, guarded and kept', async () => {
+  const unloaded = { '/api/v0/models': { data: [{ id: 'tiny', type: 'llm', state: 'not-loaded' }] } };
+  const pages = { ...unloaded };
+  const { home, chat, requests } = await chatOn({ pages });
+  expect((await runCommand(home, ['doctor'])).stdout).toContain('tiny on LM Studio is not loaded. Load the model');
+  await chat.ask('One.');
+  Object.assign(pages, LM_STUDIO);
+  await expect(chat.ask(digits(10_000))).rejects.toThrow('does not fit');
+  expect(requests.filter((request) => request.text.includes(digits(10_000)))).toEqual([]);
+  Object.assign(pages, unloaded);
+  await chat.ask('Two.');
+  expect((await chat.models()).current.contextLimit).toBe(9000);
+});
+
+test("a local model's refusal stalls the conversation after one request", async () => {
+  const { chat, requests } = await chatOn({ pages: LM_STUDIO, reply: decline('No.') });
+  await expect(chat.ask('Hello.')).rejects.toThrow('declined to answer');
+  expect(requests).toHaveLength(1);
+});
+
+test("the choice of models is the server's own, and OpenAI's only if an unknown server lists none", async () => {
+  const pages = {};
+  const { chat, requests } = await chatOn({ pages });
+  const names = async () => (await chat.models()).available.map(({ model }) => model);
+  expect(await names()).toContain('gpt-5.5');
+  pages['/v1/models'] = { data: [{ id: 'tiny' }, { id: 'large' }] };
+  expect(await names()).toEqual(['tiny', 'large']);
+  await chat.update({ model: 'large', effort: 'high' });
+  await chat.ask('Hello.');
+  expect(requests[0].body).toMatchObject({ model: 'large', reasoning: { effort: 'high' } });
 });
 
 test('a server that drops our questions still gets its turns, and is recognised once it answers', async () => {
@@ -111,6 +167,21 @@ test('a picture is not blamed for a server that fails without it too', async () 
   expect(requests).toHaveLength(8);
   isDown = false;
   await chat.ask('Two.');
+  expect(requests.at(-1).images).toHaveLength(1);
+});
+
+test('a picture that was blamed for a short outage is tried again a minute later', async () => {
+  let isDown = true;
+  const { chat, runtime, requests } = await chatOn({
+    refuse: ({ images }) => (isDown && images.length > 0 ? [500, 'Down.'] : undefined),
+  });
+  await chat.ask('One.', picture(RED_DOT));
+  expect(requests.at(-1).images).toEqual([]);
+  isDown = false;
+  const now = Date.now;
+  const clock = vi.spyOn(Date, 'now').mockImplementation(() => now() + 61_000);
+  onTestFinished(() => clock.mockRestore());
+  await (await runtime.conversation('other')).ask('Two.', picture(RED_DOT));
   expect(requests.at(-1).images).toHaveLength(1);
 });
 

@@ -24,6 +24,7 @@ export async function checkModel({ model, program, facts, setting, contextLimit 
     throw new Error(`${name} cannot call tools. Choose a model whose chat template has them.`);
   const window = Math.min(facts.window ?? Number.POSITIVE_INFINITY, setting ?? Number.POSITIVE_INFINITY);
   if (!Number.isFinite(window)) {
+    if (program && facts.isUnloaded) throw new Error(`${name} is not loaded. ${program.raiseWindow(ADVISED_WINDOW)}`);
     const unknown = `${name} does not tell the size of its window. Set model_context_window in Codex's config.toml.`;
     if (program?.truncates) throw new Error(unknown);
     return unknown;

@@ -115,10 +115,13 @@ export class NativeTurn implements Turn {
   }
 
   push(event: TurnEvent): void {
-    if (this.over) return;
+    if (!this.over) this.#add(event.type === 'failed' ? { ...event, error: this.#hooks.explain(event.error) } : event);
+  }
+
+  #add(event: TurnEvent): void {
     if (event.type === 'call') this.#calls.made(event.call);
     if (event.type === 'failed' || event.type === 'completed') this.#abandonSearches();
-    this.#events.push(event.type === 'failed' ? { ...event, error: this.#hooks.explain(event.error) } : event);
+    this.#events.push(event);
     if (this.over) this.#calls.close();
   }
 
@@ -150,7 +153,8 @@ export class NativeTurn implements Turn {
         this.#endResponse(event);
         break;
       case 'completed':
-        this.push(this.#refused ? { type: 'failed', error: refusal() } : event);
+        // The hooks explain failed requests, and would have some tried again. This request succeeded.
+        this.#add(this.#refused ? { type: 'failed', error: refusal() } : event);
         break;
       case 'failed':
         this.#fail(event.error);

@@ -48,7 +48,8 @@ export class ServedThread implements ThreadHooks {
   readonly instructions: string;
   readonly tools: readonly NativeTool[];
   readonly #model: ServedModel;
-  readonly #window: number;
+  /** A server may tell the window only once the thread's first request has loaded the model. */
+  readonly #window: () => number;
   readonly #explain: ThreadHooks['explain'];
   /** Instructions that go at the start of the first user message, which every chat template shows. */
   #opening: string;
@@ -59,7 +60,7 @@ export class ServedThread implements ThreadHooks {
   #leftOut: string[] = [];
   #hasResponded = false;
 
-  constructor(model: ServedModel, options: ThreadOptions, window: number, explain: ThreadHooks['explain']) {
+  constructor(model: ServedModel, options: ThreadOptions, window: () => number, explain: ThreadHooks['explain']) {
     const { program } = model;
     this.#model = model;
     this.#window = window;
@@ -133,9 +134,10 @@ export class ServedThread implements ThreadHooks {
 
   #count(input: Input): void {
     for (const part of partsOf(input)) this.#tokens += typeof part === 'string' ? roughTokens(part) : PICTURE_TOKENS;
-    if (this.#tokens <= this.#window * PROMPT_SHARE) return;
+    const window = this.#window();
+    if (this.#tokens <= window * PROMPT_SHARE) return;
     const { message } = failure('context_overflow');
-    const sizes = `The prompt would take about ${this.#tokens} of the window's ${this.#window} tokens.`;
+    const sizes = `The prompt would take about ${this.#tokens} of the window's ${window} tokens.`;
     throw new CodexError('context_overflow', `${message} ${sizes}`);
   }
 }

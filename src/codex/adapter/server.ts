@@ -2,12 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { Models } from '../../interface/models.js';
 import { CodexError } from '../errors.js';
-import { endpointOf, ProviderSettings } from '../local/endpoint.js';
+import { endpointOf, ProviderSettings, providerEnv } from '../local/endpoint.js';
 import type { ModelFacts, Program } from '../local/programs.js';
 import { ServedModel } from '../local/served-model.js';
 import { type EnvironmentKey, LOGIN_IN_MEMORY, type Login, readLogin, signInWithKey } from '../process/account.js';
 import { startAppServer } from '../process/app-server.js';
-import { type CodexOptions, codexEnv } from '../process/binary.js';
+import type { CodexOptions } from '../process/binary.js';
 import type { Catalogue } from '../process/catalogue.js';
 import { allowedEffort, lockedThread } from '../process/lockdown.js';
 import { hasRules, KEYRING_HINT, privateHome } from '../process/private-home.js';
@@ -55,6 +55,11 @@ interface Live {
   gotRules(): boolean;
 }
 
+/** Gives nothing if the question fails or is slow. */
+function ifSoon<T>(question: Promise<T>): Promise<T | undefined> {
+  return Promise.race([question.catch(() => undefined), sleep(FACTS_WAIT_MS, undefined, { ref: false })]);
+}
+
 /** One Codex process and its threads. It keeps the login and the list of models that it started with. */
 export class Server {
   readonly rpc: Rpc;
@@ -90,7 +95,7 @@ export class Server {
     try {
       const login = await (key ? signInWithKey(rpc, key) : readLogin(rpc));
       const hint = home && !login.account.ready ? `${login.hint ?? ''} ${KEYRING_HINT}`.trim() : login.hint;
-      return new Server(rpc, catalogue, { ...login, hint }, live, codexEnv(options));
+      return new Server(rpc, catalogue, { ...login, hint }, live, await providerEnv(options));
     } catch (error) {
       await rpc.close();
       throw error;
@@ -134,7 +139,7 @@ export class Server {
     const explain = (error: CodexError) => this.explain(error);
     const served = this.#servedModel(options.model, settings);
     if (served && !served.facts) await served.refresh();
-    const fitted = served && new ServedThread(served, options, this.#windowOf(options.model, settings), explain);
+    const fitted = served && new ServedThread(served, options, () => this.#windowOf(options.model, settings), explain);
     // A hosted provider can ask for a wait, which shows only if Codex tries again.
     const provider = served?.endpoint.withRetries(served.program ? 0 : 1);
     const { instructions, tools } = fitted ?? options;
@@ -162,7 +167,13 @@ export class Server {
 
   async contextLimit(model?: string): Promise<number> {
     const settings = this.#settings ?? (await this.#readSettings());
-    await this.#servedModel(model, settings)?.refresh();
+    try {
+      await this.#servedModel(model, settings)?.refresh();
+    } catch (error) {
+      // The remedy may be another model or provider in the settings.
+      this.#settings = undefined;
+      throw error;
+    }
     return this.#limitOf(model, settings);
   }
 
@@ -184,10 +195,14 @@ export class Server {
     const effort = options.effort ?? (ofUser ? allowedEffort(ofUser) : usual);
     const served = this.#servedModel(model, settings);
     // A server that is down is the next turn's to report, and only a turn waits for a large model to load.
-    if (served && !served.facts)
-      await Promise.race([served.refresh().catch(() => undefined), sleep(FACTS_WAIT_MS, undefined, { ref: false })]);
+    const [, offered = []] = await Promise.all([
+      served && !served.facts && ifSoon(served.refresh()),
+      served && ifSoon(served.offered()),
+    ]);
     const current = { model, ...(effort && { effort }), contextLimit: this.#limitOf(model, settings) };
-    return structuredClone({ current, available: this.catalogue.choices, rateLimits: this.#live.rateLimits.all() });
+    // A server that is unknown and lists nothing may be a proxy of OpenAI.
+    const available = served?.program || offered.length > 0 ? offered : this.catalogue.choices;
+    return structuredClone({ current, available, rateLimits: this.#live.rateLimits.all() });
   }
 
   /** Adds what is known of the account to a failure. `not_signed_in` also retires the process, whose login is fixed. */

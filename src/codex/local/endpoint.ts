@@ -1,4 +1,8 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { parseEnv } from 'node:util';
 import { z } from 'zod';
+import { type CodexOptions, codexEnv, codexHome } from '../process/binary.js';
 
 /** Codex's built-in providers for local programs, and the port of each. */
 const PORTS = new Map([
@@ -41,6 +45,13 @@ export interface Endpoint {
    * itself Codex sends it 30 times, and local programs answer 500 to much that they will never accept.
    */
   withRetries(retries: number): { readonly modelProvider?: string; readonly config: object };
+}
+
+/** The variables in which Codex finds a provider's key. The `.env` in its home can set any but Codex's own. */
+export async function providerEnv(options: CodexOptions): Promise<NodeJS.ProcessEnv> {
+  const file = await readFile(join(codexHome(options), '.env')).catch(() => undefined);
+  const saved = Object.entries(parseEnv(new TextDecoder().decode(file)));
+  return { ...codexEnv(options), ...Object.fromEntries(saved.filter(([name]) => !/^CODEX_/i.test(name))) };
 }
 
 /** Gives nothing for OpenAI, nor for a provider of the user's own that is asked for one of OpenAI's models. */

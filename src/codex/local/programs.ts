@@ -10,6 +10,8 @@ export type Ask = (path: string, body?: object) => Promise<{ readonly status: nu
 export interface ModelFacts {
   /** The tokens that the server has room for, which are often far fewer than the model was trained on. */
   readonly window?: number;
+  /** Whether the next request will load the model. The server tells no window until then. */
+  readonly isUnloaded?: boolean;
   readonly seesPictures?: boolean;
   readonly callsTools?: boolean;
 }
@@ -112,7 +114,9 @@ const lmStudio: Program = {
   raiseWindow: (size) => `Load the model in LM Studio with a context length of ${size}.`,
   async describe(ask, model) {
     const entry = StudioModels.safeParse((await ask('/api/v0/models')).json).data?.data.find(({ id }) => id === model);
-    return { window: entry?.loaded_context_length, seesPictures: entry && entry.type === 'vlm' };
+    if (!entry) return {};
+    const { loaded_context_length: window, state, type } = entry;
+    return { window, isUnloaded: state !== 'loaded', seesPictures: type === 'vlm' };
   },
 };
 

@@ -1,3 +1,5 @@
+import { z } from 'zod';
+import type { ModelChoice } from '../../interface/models.js';
 import { CodexError } from '../errors.js';
 import type { Endpoint } from './endpoint.js';
 import { PictureRecord } from './picture-record.js';
@@ -6,7 +8,11 @@ import { type Ask, type ModelFacts, PROGRAMS, type Program } from './programs.js
 const ANSWER_MS = 5000;
 /** A POST can load a model, and Ollama gives up on that after five minutes. */
 const LOAD_MS = 300_000;
+/** No server tells which efforts a model has. Those that reason have these. */
+const EFFORTS = ['low', 'medium', 'high'];
 const LOOPBACK = /^(?:localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;
+
+const Listing = z.object({ data: z.array(z.object({ id: z.string() })) });
 
 const isRefused = (error: unknown) => Object(Object(error).cause).code === 'ECONNREFUSED';
 
@@ -50,6 +56,13 @@ export class ServedModel {
     return Promise.resolve();
   }
 
+  /** The models that the server has now. */
+  async offered(): Promise<ModelChoice[]> {
+    if (this.#reachedBy !== 'us') return [];
+    const listed = Listing.safeParse((await this.#ask('/v1/models')).json).data?.data ?? [];
+    return listed.map(({ id }) => ({ model: id, efforts: EFFORTS }));
+  }
+
   /** Codex has had a response. */
   responded(): void {
     if (this.#reachedBy === 'nobody') this.#reachedBy = 'codex';
@@ -63,7 +76,9 @@ export class ServedModel {
   async #refresh(): Promise<void> {
     try {
       if (this.#program === undefined) this.#program = await this.#recognise();
-      this.#facts = (await this.#program?.describe(this.#ask, this.name)) ?? this.#facts ?? {};
+      const facts = (await this.#program?.describe(this.#ask, this.name)) ?? this.#facts ?? {};
+      // A model that was unloaded while idle is most likely to get the same window again.
+      this.#facts = facts.isUnloaded ? { ...facts, window: this.#facts?.window } : facts;
       this.#reachedBy = 'us';
     } catch (cause) {
       this.#closed.throwIfAborted();
