@@ -76,8 +76,8 @@ export interface ToolContext {
   notify(message: string): void;
   /**
    * Shows viewers the call's latest output, such as the end of a log, in place of the output shown before. The model
-   * can read the output with `check_calls`. The output is stored only if the call is cut short, and the result then
-   * ends with its last 2,000 characters.
+   * can read the output with `check_calls`. Its last 2,000 characters are stored while the call runs, and the result
+   * ends with them if the call is cut short.
    */
   show(text: string): void;
   /**

@@ -21,9 +21,9 @@ const ALLOWS: Readonly<Record<Right, string>> = {
 export type { Right };
 
 /**
- * What the sender of a request may see and do. Every scope may create, send, read, stop, cancel, retry, compact,
- * rename, fork and delete. The scope `{ context: {} }` is the operator, who sees everything, has every right and may
- * open any agent.
+ * What the sender of a request may see and do. Every scope may create, send, withdraw, read, answer questions, stop,
+ * cancel, retry, compact, rename, set the time zone, fork and delete. The scope `{ context: {} }` is the operator, who
+ * sees everything, has every right and may open any agent.
  *
  * A scope can also read, stop and delete the conversations of its sub-agents. When a conversation moves out of the
  * scope, its events end at once, and its sub-agents' conversations are hidden too.
