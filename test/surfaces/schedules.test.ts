@@ -61,7 +61,8 @@ terminalTest("the model's schedule fires after the user has left the chat, until
   await terminal.enter('/approve 1');
   await terminal.shows('It is set.');
   await terminal.press('C-d');
-  await terminal.shows(/Still scheduled, so a process stays.*\n +s-\w+, next .*: Look\.\nTo continue/);
+  // The turn of a firing may be listed as still running.
+  await terminal.shows(/Still scheduled, so a process stays.*\n +s-\w+, next .*: Look\.\n[\s\S]*To continue/);
 
   const reader = await openOn(model);
   const { boxCount } = await reader.describe('chat');

@@ -5,6 +5,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { codexBinary } from '../../src/codex/process/binary.js';
+import { bubblewrap, codexFiles } from '../../src/codex/process/sandbox.js';
 import { call, calls } from '../../src/testing/index.js';
 import { standardTools } from '../../src/tools/index.js';
 import { Watch } from '../../src/tools/standard/shell/watch.js';
@@ -66,6 +67,12 @@ describe('the sandbox', () => {
     await writeFile(join(home, 'go'), '');
     await running;
     expect(await readdir(workspace)).toEqual([]);
+  });
+
+  test.runIf(process.platform === 'linux')('keeps the pinned bubblewrap among its files with another Codex', () => {
+    const files = codexFiles({ binary: '/opt/codex' });
+    expect(files).toContain('/opt/codex');
+    expect(files.filter((path) => bubblewrap().startsWith(`${path}/`))).toHaveLength(1);
   });
 
   test("refuses the host's loopback, which an unsandboxed command can reach", async () => {

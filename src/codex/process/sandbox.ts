@@ -49,13 +49,24 @@ export interface SandboxRules {
 
 /** The files that the sandbox itself is made of. A command that could change them could escape it. */
 export function codexFiles(options: CodexOptions): string[] {
-  // The pinned binary has its helper programs in folders beside its own.
-  return [options.binary ? resolve(options.binary) : dirname(dirname(codexBinary()))];
+  if (!options.binary) return [pinnedFolder()];
+  try {
+    // Its bubblewrap is used with any binary.
+    return [resolve(options.binary), pinnedFolder()];
+  } catch {
+    // A bundled app may have only the binary that it names.
+    return [resolve(options.binary)];
+  }
+}
+
+/** The pinned binary has its helper programs in folders beside its own. */
+function pinnedFolder(): string {
+  return dirname(dirname(codexBinary()));
 }
 
 /** The bubblewrap that comes with the pinned Codex for Linux. */
 export function bubblewrap(): string {
-  return join(dirname(dirname(codexBinary())), 'codex-resources', 'bwrap');
+  return join(pinnedFolder(), 'codex-resources', 'bwrap');
 }
 
 /**
