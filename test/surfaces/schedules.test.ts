@@ -62,7 +62,9 @@ terminalTest("the model's schedule fires after the user has left the chat, until
   await terminal.shows('It is set.');
   await terminal.press('C-d');
   // The turn of a firing may be listed as still running.
-  await terminal.shows(/Still scheduled, so a process stays.*\n +s-\w+, next .*: Look\.\n[\s\S]*To continue/);
+  await terminal.shows(
+    /Still scheduled, so a process stays.*\n +s-\w+, next .*: Look\.\n(?:Still running .*\n +the model's turn\n)?To continue/,
+  );
 
   const reader = await openOn(model);
   const { boxCount } = await reader.describe('chat');

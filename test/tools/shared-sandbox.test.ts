@@ -59,7 +59,7 @@ onLinux("a conversation's commands", () => {
     await expect.poll(() => server.said.show.join()).toContain("up [ 'lo' ]");
     const visit = `cat $TMPDIR/note-*; cat < /dev/tcp/127.0.0.1/3000`;
     expect((await ours(visit)).text).toBe('Exit code 0.\nshared\ndev');
-    expect(await theirs(`find /tmp -name 'note-*' 2>/dev/null; ${visit}`)).toEqual(
+    expect(await theirs(`grep -rsl --exclude-dir=node_modules shared /tmp; ${visit}`)).toEqual(
       failure(/^Exit code 1.\ncat: .*No such file.*refused/s),
     );
     expect(existsSync(name)).toBe(false);

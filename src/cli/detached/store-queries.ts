@@ -39,7 +39,7 @@ export async function wasUsed(runtime: Pick<RuntimeApi, 'describe'>, id: string)
   return boxCount > 0 || status.queued.length > 0;
 }
 
-/** Those of them that the model has made. Whoever makes any other schedule also runs a process that fires it. */
+/** The active schedules that the model has made. Whoever makes any other also runs a process that fires it. */
 export async function modelsSchedules(runtime: Pick<RuntimeApi, 'schedules'>, id: string): Promise<ScheduleInfo[]> {
   return (await activeSchedules(runtime, id)).filter(({ byModel }) => byModel);
 }
