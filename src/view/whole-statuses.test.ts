@@ -49,6 +49,11 @@ test.for([0, 10, 50])('ten times the calls, ending %i ms apart, list at most 15 
   expect((await listed(300)) / (await listed(30))).toBeLessThan(15);
 });
 
+test('quick changes list at most four calls each, until the status is short enough to come for every change', async () => {
+  const statuses = await statusesOf([opening(30), ...Array.from({ length: 30 }, (_, at) => ending(at))], 0);
+  expect(statuses.map(({ calls }) => calls.length)).toEqual([30, 24, 19, 15, 12, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0]);
+});
+
 test('a change of state comes at once, and any other change after a wait', async () => {
   const statuses = await statusesOf([opening(101), ending(0), ending(1, 'running'), ending(2)], 1000);
   expect(statuses.map(({ state, calls, at }) => [state, calls.length, at])).toEqual([

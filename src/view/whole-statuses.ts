@@ -1,8 +1,10 @@
 import type { ConversationEvent, ConversationStatus, StatusChange } from './events.js';
 import { ChangingStatus, isNewState } from './status-change.js';
 
+/** A status with this many calls and queued messages, or fewer, never waits. */
+const SHORT_STATUS = 8;
 /** Each change to a call or to the queue pays for this many entries of the next whole status. */
-const ENTRIES_PER_CHANGE = 8;
+const ENTRIES_PER_CHANGE = 4;
 /** A status that the changes have not paid for waits this long for each of its entries. */
 const WAIT_MS_PER_ENTRY = 5;
 
@@ -62,7 +64,8 @@ export function withWholeStatuses(
       status.apply(event);
       held ??= { of: status, since: timers.now(), changes: 0 };
       held.changes += Math.max(1, event.calls.changed.length + event.calls.ended.length + event.queued.added.length);
-      if (isUrgent || held.changes * ENTRIES_PER_CHANGE >= status.size || msLeft(held) === 0) return release(status);
+      const isPaidFor = status.size <= Math.max(SHORT_STATUS, held.changes * ENTRIES_PER_CHANGE);
+      if (isUrgent || isPaidFor || msLeft(held) === 0) return release(status);
     }
   };
 }
