@@ -89,15 +89,23 @@ export async function openTerminal(model, command: string[], { env = {}, cwd = j
   const capture = async (...options: string[]) => (await onPane('capture-pane', '-p', ...options)).trimEnd();
   const press = (...keys: string[]) => onPane('send-keys', ...keys);
   const type = (text: string) => onPane('send-keys', '-l', '--', text);
+  const ask = async (format: string) => (await onPane('display-message', '-p', format)).trim();
   return {
     tmux,
-    ask: async (format: string) => (await onPane('display-message', '-p', format)).trim(),
+    ask,
     /** The command's process ID. */
     pid,
     press,
     type,
     enter: (text: string) => type(`${text}\r`),
     paste: (text: string) => control('set-buffer', '--', text).then(() => onPane('paste-buffer', '-p')),
+    /** Waits until the command has been told the new size, which tmux does late if it has just told it another. */
+    async resize(columns: number, rows: number) {
+      await tmux('resize-window', '-x', `${columns}`, '-y', `${rows}`);
+      const stty = ['-c', 'stty size <"$0"', await ask('#{pane_tty}')];
+      const size = async () => (await promisify(execFile)('sh', stty)).stdout;
+      await expect.poll(size, { interval: 20 }).toBe(`${rows} ${columns}\n`);
+    },
     screen: () => capture(),
     /** The screen and all that has scrolled off it; with `-e`, with its colours. */
     everything: (...options: string[]) => capture('-S', '-', ...options),

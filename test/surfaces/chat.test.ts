@@ -205,7 +205,7 @@ terminalTest('no text from the model or a tool drives the terminal, and NO_COLOR
   expect(styles).toContain('⎋[1m');
   expect(styles).not.toMatch(/⎋\[(\d+;)*(3[0-8]|9[0-7])[;m]/);
 
-  await terminal.tmux('resize-window', '-x', '20', '-y', '12');
+  await terminal.resize(20, 12);
   await terminal.shows(/^─.{19}\n {2}see tools/m);
 });
 
@@ -223,7 +223,7 @@ terminalTest('resizing keeps what the terminal held before, and every line of th
   const resize = async (columns, lines) => {
     // A frame that is on its way to the terminal has the old width, and no program can take it back.
     await terminal.shows(/context \d+% ─+\n\n─+\n {2}\/help +tokens: .*$/);
-    await terminal.tmux('resize-window', '-x', `${columns}`, '-y', `${lines}`);
+    await terminal.resize(columns, lines);
     await terminal.type('x');
     await terminal.shows(new RegExp(`^─.{${columns - 1}}\\n {2}x.*\\n─{${columns}}\\n.*$(?![^])`, 'm'));
     await terminal.press('BSpace');
