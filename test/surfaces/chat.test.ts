@@ -240,12 +240,12 @@ terminalTest('resizing keeps what the terminal held before, and every line of th
   expect((await terminal.everything()).match(/› Hello|• Short/g)).toEqual(['› Hello', '• Short']);
   await terminal.enter('More');
   await terminal.shows('Reply 29');
-  for (const size of [
-    [50, 30],
-    [90, 16],
-    [80, 24],
-  ])
-    await resize(...size);
+  await resize(50, 25);
+  const before = await shown('Reply');
+  await resize(50, 30);
+  expect(await shown('Reply')).toEqual(before);
+  await resize(90, 16);
+  await resize(80, 24);
   expect(await shown('Earlier')).toEqual(numbered('Earlier', 60));
   // The terminal wraps rows into its scrollback before the chat hears of the new size, so a few can be there twice.
   const replies = await shown('Reply');

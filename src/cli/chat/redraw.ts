@@ -25,9 +25,10 @@ export function keepScrollback(tui: TUI): void {
 function redraw(drawn: Drawn, lines: readonly string[], { columns, rows }: TUI['terminal']): string {
   const { previousLines: old, previousWidth, hardwareCursorRow: cursor } = drawn;
   const rowsOf = (line: string) => (rewrapsLines() ? Math.ceil(visibleWidth(plain(line)) / columns) || 1 : 1);
+  const below = old.slice(cursor + 1).reduce((sum, line) => sum + rowsOf(line), 0);
   // Finds the first old line that is still on the screen, and how far above the cursor it is.
   let [top, up] = [Math.min(cursor, old.length), 0];
-  while (top > 0 && up < rows - 1) up += rowsOf(old[--top] ?? '');
+  while (top > 0 && up < rows - 1 - below) up += rowsOf(old[--top] ?? '');
   const first =
     previousWidth === columns ? Math.min(top, firstDifference(old, lines)) : startOfSameText(old.slice(top), lines);
   // The library takes it that the screen shows the frame's last rows.
