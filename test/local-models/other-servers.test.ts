@@ -7,12 +7,12 @@ import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { readRequest } from '../../src/testing/request.js';
 import { respond } from '../../src/testing/respond.js';
-import { refuse as decline } from '../../src/testing/steps.js';
+import { call, refuse as decline, pause } from '../../src/testing/steps.js';
 import { runCommand } from '../support/command.js';
 import { openOn } from '../support/harness.js';
 import { BLUE_DOT, RED_DOT } from '../support/images.js';
 import { freePort } from '../support/postgres-server.js';
-import { checkpointsIn, digits, homeWith, prose, providerAt } from './support.js';
+import { checkpointsIn, digits, homeWith, prose, providerAt, weather } from './support.js';
 
 const LM_STUDIO = {
   '/api/v0/models': { data: [{ id: 'tiny', type: 'llm', state: 'loaded', loaded_context_length: 10_000 }] },
@@ -28,6 +28,8 @@ async function chatOn({
   drops = (_get) => false,
   model = undefined,
   reply = 'Hi.',
+  replyTo = (_request) => reply,
+  tools = undefined,
   dotEnv = '',
 }) {
   const requests = [];
@@ -43,14 +45,14 @@ async function chatOn({
     requests.push({ ...request, gate: incoming.headers['x-gate'] });
     const [status, message] = refuse(request) ?? [];
     if (status) response.writeHead(status).end(JSON.stringify({ error: { message } }));
-    else await respond(response, reply, request);
+    else await respond(response, replyTo(request), request);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close().closeAllConnections());
   const config = `${providerAt(`http://127.0.0.1:${server.address().port}`)}env_http_headers = { x-gate = "GATE" }\n`;
   const home = await homeWith(config, { GATE: 'open' });
   if (dotEnv) await writeFile(join(home.codex.home, '.env'), dotEnv);
-  const runtime = await openOn(home, { model });
+  const runtime = await openOn(home, { model, tools });
   return { home, runtime, chat: await runtime.conversation('chat'), requests, fetched };
 }
 
@@ -191,6 +193,23 @@ test('a window that only an error names is learned from it, and a checkpoint fol
   for (let turn = 0; turn < 3; turn += 1) await chat.ask(prose(2000));
   expect(checkpointsIn(await chat.boxes())).not.toEqual([]);
   expect((await chat.models()).current.contextLimit).toBe(7200);
+});
+
+test('results that are sent during a slow response count towards a window that the server would cut to', async () => {
+  const resultsIn = ({ text }) => text.split(digits(5500)).length - 1;
+  let responses = 0;
+  const { chat, requests } = await chatOn({
+    pages: LM_STUDIO,
+    tools: [{ ...weather, run: () => digits(5500) }],
+    replyTo() {
+      const count = ++responses;
+      if (count > 2) return 'Done.';
+      const isSent = async () => (await chat.boxes()).filter(({ type }) => type === 'Tool Result').length >= count;
+      return [call('weather', { city: `City ${count}` }), pause(vi.waitUntil(isSent, { timeout: 40_000 }))];
+    },
+  });
+  await chat.ask('Hello.');
+  expect(Math.max(...requests.map(resultsIn))).toBe(1);
 });
 
 test('a local server that is not running is named', async () => {

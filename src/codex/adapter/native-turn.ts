@@ -16,7 +16,7 @@ export interface ThreadHooks {
   /** Adds to a failure what the turn does not know, such as when a usage limit resets. */
   explain(error: CodexError): CodexError;
   /** Gives what to send in place of each message, in the thread's order. It may throw. */
-  input?(input: Input): Input;
+  input?(input: Input, duringResponse?: boolean): Input;
   responseEnded?(usage: Usage): void;
 }
 
@@ -36,6 +36,8 @@ export class NativeTurn implements Turn {
   #summaryPart: string | undefined;
   /** Codex cannot read a refusal, and drops it. All that shows is a message that starts and never gets any text. */
   #messageWithoutText = false;
+  /** Whether a response has made a call and has not ended yet. */
+  #duringResponse = false;
   /** Whether the latest response ended in a refusal. */
   #refused = false;
   /** Resolves once Codex, too, regards the turn as over. Until then a new turn would join this one. */
@@ -80,7 +82,7 @@ export class NativeTurn implements Turn {
     }
     try {
       if (this.over) throw new CodexError('codex_refused', 'The turn is over, so it cannot be steered.');
-      const sent = userInput(this.#hooks.input?.(input) ?? input);
+      const sent = userInput(this.#hooks.input?.(input, this.#duringResponse) ?? input);
       const params = { threadId: this.#threadId, expectedTurnId: this.#id, input: sent };
       await this.#rpc.request('turn/steer', params, z.unknown());
     } catch (error) {
@@ -119,7 +121,10 @@ export class NativeTurn implements Turn {
   }
 
   #add(event: TurnEvent): void {
-    if (event.type === 'call') this.#calls.made(event.call);
+    if (event.type === 'call') {
+      this.#duringResponse = true;
+      this.#calls.made(event.call);
+    }
     if (event.type === 'failed' || event.type === 'completed') this.#abandonSearches();
     this.#events.push(event);
     if (this.over) this.#calls.close();
@@ -173,6 +178,7 @@ export class NativeTurn implements Turn {
     if (event.type === 'responseEnd') this.#hooks.responseEnded?.(event.usage);
     this.#retriedAt = event.type === 'discard' ? performance.now() : undefined;
     this.#refused = this.#messageWithoutText && event.type === 'responseEnd';
+    this.#duringResponse = false;
     this.#messageWithoutText = false;
     this.#summaryPart = undefined;
     this.push(event);

@@ -55,6 +55,8 @@ export class ServedThread implements ThreadHooks {
   #opening: string;
   /** What the server last reported, and an estimate of the input since. */
   #tokens: number;
+  /** The part of that estimate that was sent during the current response, whose usage leaves it out. */
+  #steered = 0;
   /** The digests of the pictures that were sent, and of those that were left out, since the last response. */
   #sent: string[] = [];
   #leftOut: string[] = [];
@@ -74,7 +76,7 @@ export class ServedThread implements ThreadHooks {
   }
 
   /** Throws `context_overflow` on behalf of a server that would cut the prompt in silence. */
-  input(input: Input): Input {
+  input(input: Input, duringResponse = false): Input {
     const parts: (string | { readonly image: string })[] = [];
     for (const part of [this.#opening, ...partsOf(input)]) {
       const shown = typeof part === 'string' ? part : this.#picture(part);
@@ -82,13 +84,14 @@ export class ServedThread implements ThreadHooks {
       if (typeof shown === 'string' && typeof last === 'string') parts[parts.length - 1] = last + shown;
       else if (shown) parts.push(shown);
     }
-    if (this.#model.program?.truncates) this.#count(parts);
+    if (this.#model.program?.truncates) this.#count(parts, duringResponse);
     this.#opening = '';
     return parts;
   }
 
   responseEnded({ inputTokens, outputTokens }: Usage): void {
-    if (inputTokens > 0) this.#tokens = inputTokens + outputTokens;
+    if (inputTokens > 0) this.#tokens = inputTokens + outputTokens + this.#steered;
+    this.#steered = 0;
     for (const digest of this.#sent) this.#model.pictures.accepted(digest);
     this.#sent = [];
     this.#leftOut = [];
@@ -132,8 +135,12 @@ export class ServedThread implements ThreadHooks {
     return refused ? REFUSED_PICTURE : picture;
   }
 
-  #count(input: Input): void {
-    for (const part of partsOf(input)) this.#tokens += typeof part === 'string' ? roughTokens(part) : PICTURE_TOKENS;
+  #count(input: Input, duringResponse: boolean): void {
+    for (const part of partsOf(input)) {
+      const tokens = typeof part === 'string' ? roughTokens(part) : PICTURE_TOKENS;
+      this.#tokens += tokens;
+      if (duringResponse) this.#steered += tokens;
+    }
     const window = this.#window();
     if (this.#tokens <= window * PROMPT_SHARE) return;
     const { message } = failure('context_overflow');
