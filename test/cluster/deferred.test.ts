@@ -1,7 +1,11 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { z } from 'zod';
+import { Adapter } from '../../src/codex/index.js';
 import { tool } from '../../src/index.js';
 import { postgres, startWorker } from '../../src/postgres.js';
+import { systemClock } from '../../src/runtime/clock.js';
+import { createRuntime } from '../../src/runtime/internals.js';
+import { openStore } from '../../src/store/setting.js';
 import { deferred, eventOf, heldTool, openOn, resultsOf, stateOf } from '../support/harness.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
 import { expectSound, ownedIn, startCluster } from './support.js';
@@ -48,9 +52,19 @@ describe.skipIf(noPostgres)('deferred calls in a cluster', () => {
 
   test('each deadline is met once, by nodes that never loaded its conversation', async () => {
     const { job, runs } = deferringTool({ timeoutMs: 2500, otherwise: { result: 'late' } });
-    const { client, model, openNode } = await setUp([job]);
+    const { url, client, model, openNode } = await setUp([job]);
     const ids = ['a', 'b', 'c', 'd'];
-    const first = await openNode();
+    const store = await openStore(postgres(url));
+    const startedAt = Date.now();
+    // Its time stands still, so it meets no deadline itself, however long it takes to make the calls and close.
+    const first = createRuntime({
+      store,
+      provider: new Adapter(model.codex),
+      clock: { ...systemClock, now: () => startedAt },
+      agents: [{ name: 'default', tools: [job] }],
+      limits: { parkMs: 1 },
+    });
+    onTestFinished(() => first.close({ drainMs: 0 }));
     await Promise.all(ids.map(async (id) => (await first.conversation(id)).send('run job')));
     for (const id of ids) {
       await eventOf(

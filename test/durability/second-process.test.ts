@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { readCallEnd } from '../../src/state/index.js';
 import { eventOf, heldTool, resultsOf } from '../support/harness.js';
 import { takeOrders } from '../support/orders.js';
-import { SHORT_LEASE, startOwner } from '../support/owners.js';
+import { startOwner } from '../support/owners.js';
 import { onEachStore } from '../support/places.js';
 
 onEachStore((newPlace) => {
@@ -96,10 +96,15 @@ onEachStore((newPlace) => {
 
     test('is then killed', async () => {
       const place = await newPlace(takeOrders);
-      const owner = await startOwner(place, SHORT_LEASE);
+      const owner = await startOwner(place);
       await owner.chat('send', 'Run hold');
       await owner.reported('holding');
-      await expectTakeover(place, owner.kill);
+      await expectTakeover(place, async () => {
+        await owner.kill();
+        // A lease that was short from the start could run out while its owner was only slow.
+        const ofOwner = 'id IN (SELECT owner_id FROM conversations)';
+        if (place.url) await place.sql(`UPDATE nodes SET lease = '1 millisecond' WHERE ${ofOwner}`);
+      });
     });
   });
 });

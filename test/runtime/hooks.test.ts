@@ -14,7 +14,9 @@ import { onEachStore } from '../support/places.js';
 import { callMessage, callsThat, noted, runScript, scriptMessage, scriptWriter } from '../support/scripts.js';
 import { inWorkspace } from '../support/tools.js';
 
-const SECRET = 'sk-"live"-4242';
+/** No escaping changes this end of the secret, and no time or random ID can hold it. */
+const TAIL = '4~42';
+const SECRET = `sk-"live"-${TAIL}`;
 const redact = (text, { context }) => text.replaceAll(SECRET, `[${context.tenant}]`);
 const ACME = { context: { tenant: 'acme' } };
 const everythingIn = async (runtime, model) => {
@@ -47,7 +49,7 @@ onEachStore((newPlace, kind) => {
     const answer = await chat.ask(callMessage('helper', { task: scriptMessage('return await tools.peek({})') }));
     expect(answer).toContain('{"[acme]":["[acme]"]}');
     expect(seen).toEqual(['lead.helper', 'helper.script', 'helper.peek']);
-    expect(await everythingIn(runtime, model)).not.toContain('4242');
+    expect(await everythingIn(runtime, model)).not.toContain(TAIL);
   });
 
   test('redact sees previews, progress, output, files, changes, errors and deferred results', async () => {
@@ -80,7 +82,7 @@ onEachStore((newPlace, kind) => {
     const everything = await everythingIn(runtime, model);
     for (const text of ['said [acme]', 'file [acme]', '+[acme]', 'Caused by: [acme]'])
       expect(everything).toContain(text);
-    expect(everything + JSON.stringify(await sql('SELECT command FROM commands'))).not.toContain('4242');
+    expect(everything + JSON.stringify(await sql('SELECT command FROM commands'))).not.toContain(TAIL);
   });
 
   test('history keeps an edited input, also if the call is cancelled', async () => {
@@ -168,7 +170,7 @@ describe('redact', () => {
     const text = ['.'.repeat(7992), '.'.repeat(between), '.'.repeat(15_995)].join(SECRET).concat('\n');
     output.add(text, text.length);
     expect(output.text).toContain('characters left out');
-    expect(output.text).not.toMatch(/sk-|4242/);
+    expect(output.text).not.toMatch(new RegExp(`sk-|${TAIL}`));
     expect(output.latest).toContain(SECRET);
   });
 
@@ -197,5 +199,5 @@ test("a runtime that has only the child's agent leaves the child to one that has
   await (await whole.conversation('chat')).decide(callId, true);
   await (await whole.conversation('chat')).settled();
   expect(peek.runs).toHaveLength(1);
-  expect(await everythingIn(whole, model)).not.toContain('4242');
+  expect(await everythingIn(whole, model)).not.toContain(TAIL);
 });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { readAttachment, readCallEnd } from '../../src/state/index.js';
-import { call } from '../../src/testing/index.js';
+import { call, calls } from '../../src/testing/index.js';
 import { withDetails } from '../../src/tools/outcome.js';
 import { longResult } from '../fixtures/messages.js';
 import { eventOf, resultsOf } from '../support/harness.js';
@@ -99,7 +99,7 @@ onEachStore((newPlace) => {
   });
 
   test('a long result whose text is gone is damage, and is never given out short', async () => {
-    const place = await newPlace([call('dump'), 'Done.']);
+    const place = await newPlace([calls([call('dump')]), 'Done.']);
     const chat = await (await place.open({ tools: [noted('dump', () => LONG).tool] })).conversation('chat');
     await chat.ask('Go.');
     await place.sql('DELETE FROM files');
