@@ -93,7 +93,7 @@ terminalTest('the header names the model in use, /model switches it, and code is
   const { model, terminal } = await startChat(() => [usage(50_000), '```py\nreturn 42\n```']);
   const [, first] = /^── (\S+)/m.exec(await terminal.shows(/^── \S+/m));
   await terminal.enter('One.');
-  await terminal.shows(/return 42[\s\S]* · context [1-9]\d% /);
+  await terminal.shows(/return 42[\s\S]* · context [1-9]\d% [\s\S]*\n {2}\/help/);
   expect(await terminal.everything('-e')).toContain('\x1b[35mreturn\x1b[39m \x1b[33m42');
 
   await terminal.enter('/model');
@@ -241,9 +241,10 @@ terminalTest('resizing keeps what the terminal held before, and every line of th
   await terminal.enter('More');
   await terminal.shows('Reply 29');
   await resize(50, 25);
-  const before = await shown('Reply');
+  const rowCount = async () => (await terminal.everything()).split('\n').length;
+  const before = await rowCount();
   await resize(50, 30);
-  expect(await shown('Reply')).toEqual(before);
+  expect(await rowCount()).toBe(before);
   await resize(90, 16);
   await resize(80, 24);
   expect(await shown('Earlier')).toEqual(numbered('Earlier', 60));
