@@ -15,7 +15,8 @@ test('acpx makes a session, sets its model, sends a prompt and lists it', async 
   const env = { PATH: process.env.PATH, HOME: home, CODEX_HOME: model.codex.home, MEANWHILE_DATA: model.data };
   const agent = `${JSON.stringify(process.execPath)} ${JSON.stringify(MAIN)} acp`;
   const acpx = async (format: string, ...args: string[]) => {
-    const flags = ['--agent', agent, '--format', format, '--ttl', '1'];
+    // The process that takes prompts must outlive the wait for the first one. Closing the session ends it.
+    const flags = ['--agent', agent, '--format', format, '--ttl', '30'];
     return (await promisify(execFile)(process.execPath, [ACPX, ...flags, ...args], { cwd, env })).stdout;
   };
 

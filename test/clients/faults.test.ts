@@ -1,11 +1,10 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test, vi } from 'vitest';
 import { ConversationView, connect } from '../../src/client/index.js';
 import { SqliteStore } from '../../src/store/sqlite/store.js';
 import { pause, say } from '../../src/testing/index.js';
 import { deferred, eventOf, openOn, startModel } from '../support/harness.js';
 import { serveRuntime, TOKEN } from '../support/server.js';
-import { codeOf, historyOf, newId, readUntil, sharedServer, startProxy } from './support.js';
+import { codeOf, historyOf, ignoreStalls, newId, readUntil, sharedServer, startProxy } from './support.js';
 
 const server = await sharedServer();
 const isStatus = ({ type }) => type === 'status';
@@ -76,9 +75,11 @@ describe('requests', () => {
   });
 
   test('a server that hangs fails requests, uploads and waits', async () => {
-    const proxy = await startProxy(server.port);
+    ignoreStalls();
+    const runtime = await openOn(await startModel([]));
+    const proxy = await startProxy((await serveRuntime(runtime)).listener.port);
     const client = server.client({ url: proxy.url, timeoutMs: 200, retryMs: 0 });
-    const { id } = await server.runtime.conversation(newId());
+    const { id } = await runtime.conversation(newId());
     const chat = await server.client({ url: proxy.url, timeoutMs: 1000, retryMs: 0 }).conversation(id);
     proxy.frozen = true;
     const hung = [client.list(), client.import(newId(), ' '.repeat(1e6)), chat.settled()];
@@ -86,14 +87,17 @@ describe('requests', () => {
   });
 
   test('a slow upload and a long wait outlast the limit on silence', async () => {
+    ignoreStalls();
     const timeoutMs = 600;
+    const outlast = () => new Promise((resolve) => setTimeout(resolve, 2 * timeoutMs));
+    const model = await startModel(({ message }) => (message === 'slowly' ? [pause(outlast()), 'Done.'] : 'Heard.'));
+    const { url } = await serveRuntime(await openOn(model));
     const slow = vi.fn(async (url, init) => {
-      if (init.body?.length > 1e5) await sleep(2 * timeoutMs);
+      if (init.body?.length > 1e5) await outlast();
       return fetch(url, init);
     });
-    const client = server.client({ fetch: slow, timeoutMs, retryMs: 0 });
+    const client = server.client({ url, fetch: slow, timeoutMs, retryMs: 0 });
     const [uploader, waiter] = [await client.conversation(newId()), await client.conversation(newId())];
-    server.replies.set('slowly', () => [pause(2 * timeoutMs), 'Done.']);
     const upload = uploader.send('here', { attachments: [{ name: 'a.txt', data: 'x '.repeat(1e5) }] });
     expect(await Promise.all([upload, waiter.ask('slowly')])).toEqual([
       { id: expect.any(String), duplicate: false },

@@ -99,7 +99,8 @@ test.each(versionsOf('reviewers.js'))(
       }
       if (message?.startsWith('Review')) return ['Started.', calls(concerns.map((task) => call('reviewer', { task })))];
       if (message) return [pause(allAtWork.promise), `Three, and ${results.length} are back.`, calls([])];
-      return repeatResults({ results });
+      // The reports may come in several requests, and the example prints only the last reply.
+      return boxes.flatMap(({ type, contents }) => (type === 'Tool Result' ? contents : [])).join('\n');
     });
     const lead = startCommand(model, [], { main });
     await lead.printed(/^Started\.\nThree, and 0 are back\.\n/);

@@ -88,8 +88,11 @@ testPages({
   'docs/editors.md': {
     saveAs: ['settings.json'],
     model: heard,
-    // acpx keeps its sessions in the home, and leaves a process waiting for the next prompt.
-    edit: (code) => code.replace(/^acpx/gm, `HOME=$PWD node ${shellWord(ROOT)}node_modules/acpx/dist/cli.js --ttl 1`),
+    // acpx keeps its sessions in the home, and leaves a process waiting for the next prompt until the session is closed.
+    edit: (code) =>
+      code
+        .replace(/^(acpx --agent '.+?') 'Run.*/m, '$&\n$1 sessions close')
+        .replace(/^acpx/gm, `HOME=$PWD node ${shellWord(ROOT)}node_modules/acpx/dist/cli.js --ttl 30`),
     async drive({ folder, done, shell }) {
       expect((await done).stdout).toContain('Heard: Run the tests.');
       const { command, args } = JSON.parse(await readFile(join(folder, 'settings.json'), 'utf8')).agent_servers

@@ -6,7 +6,7 @@ import { Actor } from '../../src/runtime/actor/actor.js';
 import { call, calls, script } from '../../src/testing/index.js';
 import { runTask, taskIn } from '../../src/tools/mcp/tasks.js';
 import { ROOT } from '../support/command.js';
-import { deferred, eventOf, openOn, outline, setUp } from '../support/harness.js';
+import { deferred, eventOf, openOn, outline, setUp, stateOf } from '../support/harness.js';
 import { connect, everything, listenWithSdk } from '../support/mcp.js';
 import { askName, say } from '../support/mcp-sdk-server.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
@@ -16,6 +16,7 @@ const relay = ({ message, results }) => (message ? calls([call('s__build')]) : `
 const progressOf = (chat, text) => eventOf(chat, (event) => JSON.stringify(event).includes(text));
 
 const limits = { parkMs: 1 };
+const POLL_MS = 1100;
 
 function spyOn(object, method) {
   const spy = vi.spyOn(object, method);
@@ -25,7 +26,7 @@ function spyOn(object, method) {
 
 /** A conversation that has parked while its call waits for a task. */
 async function parkedInTask(options = () => ({}), agent = {}) {
-  const server = await listenWithSdk(1100);
+  const server = await listenWithSdk(POLL_MS);
   const parks = spyOn(Actor.prototype, 'park');
   const optionsOfNode = async () => ({
     ...options(),
@@ -48,11 +49,11 @@ function parksOn(storeOfTest) {
     await runtime.close();
     const loads = spyOn(Actor, 'load');
     const nodes = [await openNode(), await openNode()];
-    const earlier = network.polls.length;
+    const [earlier, resumedAt] = [network.polls.length, Date.now()];
     expect(await Promise.all(nodes.map((node) => node.resumeAll()))).toEqual([[], []]);
     await expect.poll(() => network.polls.length, { timeout: 20_000 }).toBe(earlier + 3);
-    // Two processes that each kept the interval would make three polls within one.
-    expect(network.polls.at(-1) - network.polls.at(-3)).toBeGreaterThan(1500);
+    // Two processes that each kept the interval would make the third poll before two had passed.
+    expect(network.polls.at(-1) - resumedAt).toBeGreaterThanOrEqual(2 * POLL_MS);
     expect(loads).not.toHaveBeenCalled();
     expect(await nodes[0].describe('chat')).toEqual(before);
 
@@ -216,6 +217,8 @@ async function restartedInTask() {
   const [task] = server.state.tasks;
   await task.status('Compiling.');
   await progressOf(chat, 'Compiling.');
+  // A close before the model's response has ended would leave a request owed.
+  await stateOf(chat, 'waiting');
   // The test would run out of time if closing waited for the task.
   await runtime.close({ drainMs: 600_000 });
   await first.source.close();
