@@ -3,8 +3,9 @@ import { ConversationView, connect } from '../../src/client/index.js';
 import { SqliteStore } from '../../src/store/sqlite/store.js';
 import { pause, say } from '../../src/testing/index.js';
 import { deferred, eventOf, openOn, startModel } from '../support/harness.js';
+import { useRunningTime } from '../support/running-time.js';
 import { serveRuntime, TOKEN } from '../support/server.js';
-import { codeOf, historyOf, ignoreStalls, newId, readUntil, sharedServer, startProxy } from './support.js';
+import { codeOf, historyOf, newId, readUntil, sharedServer, startProxy } from './support.js';
 
 const server = await sharedServer();
 const isStatus = ({ type }) => type === 'status';
@@ -75,7 +76,7 @@ describe('requests', () => {
   });
 
   test('a server that hangs fails requests, uploads and waits', async () => {
-    ignoreStalls();
+    useRunningTime();
     const runtime = await openOn(await startModel([]));
     const proxy = await startProxy((await serveRuntime(runtime)).listener.port);
     const client = server.client({ url: proxy.url, timeoutMs: 200, retryMs: 0 });
@@ -87,7 +88,7 @@ describe('requests', () => {
   });
 
   test('a slow upload and a long wait outlast the limit on silence', async () => {
-    ignoreStalls();
+    useRunningTime();
     const timeoutMs = 600;
     const outlast = () => new Promise((resolve) => setTimeout(resolve, 2 * timeoutMs));
     const model = await startModel(({ message }) => (message === 'slowly' ? [pause(outlast()), 'Done.'] : 'Heard.'));

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createConnection, createServer } from 'node:net';
-import { afterAll, onTestFinished, vi } from 'vitest';
+import { afterAll, onTestFinished } from 'vitest';
 import { z } from 'zod';
 import { connect } from '../../src/client/index.js';
 import { agent, open, subagent, tool } from '../../src/index.js';
@@ -53,15 +53,6 @@ export async function sharedServer() {
     return remote;
   };
   return { model, replies, runtime, handler, port: listener.port, url, client };
-}
-
-/**
- * Until the test ends, timeouts count only the time in which this process runs, so a stall does not look like a silent
- * server. Call it before opening anything, as the timeouts that are pending at the end are lost.
- */
-export function ignoreStalls() {
-  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'], shouldAdvanceTime: true });
-  onTestFinished(() => void vi.useRealTimers());
 }
 
 let count = 0;

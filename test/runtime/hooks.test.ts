@@ -154,6 +154,16 @@ describe('redact', () => {
     expect([text, await reply]).toEqual(['port=1\n', expect.not.stringContaining('sk-')]);
   });
 
+  test("is not passed by half of a secret, where the engine has cut a script's value", async () => {
+    const { chat } = await setUp(scriptWriter, {
+      tools: [noted('peek').tool],
+      redact: (text) => text.replaceAll('open sesame', '[key]'),
+    });
+    const result = await runScript(chat, "return ['open', 'sesame'].join(' ').repeat(3000)");
+    expect(result).toContain('so the value was dropped');
+    expect(result).not.toContain('open');
+  });
+
   test('is not passed by half of a secret in a line that matches a pattern', async () => {
     const told = [];
     const hide = (text) => text.replaceAll(SECRET, '[key]');

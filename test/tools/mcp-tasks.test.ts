@@ -7,10 +7,10 @@ import { call, calls, script } from '../../src/testing/index.js';
 import { runTask, taskIn } from '../../src/tools/mcp/tasks.js';
 import { ROOT } from '../support/command.js';
 import { deferred, eventOf, openOn, outline, setUp, stateOf } from '../support/harness.js';
-import { connect, everything, listenWithSdk } from '../support/mcp.js';
+import { connect, everything, listen, listenWithSdk } from '../support/mcp.js';
 import { askName, say } from '../support/mcp-sdk-server.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
-import { failure } from '../support/tools.js';
+import { caller, failure } from '../support/tools.js';
 
 const relay = ({ message, results }) => (message ? calls([call('s__build')]) : `Got: ${results[0]?.text}`);
 const progressOf = (chat, text) => eventOf(chat, (event) => JSON.stringify(event).includes(text));
@@ -310,4 +310,10 @@ test('a 2025-11-25 tool that runs only as a task gives its progress and its resu
   const outcome = (await connect(everything)).use('s__simulate-research-query', { topic: 'plums' });
   expect(await outcome).toMatchObject({ status: 'ok', text: expect.stringContaining('Research Report: plums') });
   expect(outcome.said.progress).not.toEqual([]);
+});
+
+test("a pool keeps a task's session open between two polls", async () => {
+  const { source } = await connect({ url: (await listen()).url, headers: () => ({}) }, { idleMs: 1 });
+  const use = caller([await source.forConversation({ conversationId: 'chat', context: {} })]);
+  expect((await use('s__simulate-research-query', { topic: 'plums' })).text).toContain('Research Report: plums');
 });

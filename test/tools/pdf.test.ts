@@ -12,9 +12,9 @@ import { createHandler } from '../../src/server/index.js';
 import { readAttachment } from '../../src/state/index.js';
 import { call } from '../../src/testing/index.js';
 import { pdfText } from '../../src/tools/files/pdf.js';
-import { ignoreStalls } from '../clients/support.js';
 import { setUp } from '../support/harness.js';
 import { pdfOf, printing } from '../support/pdf.js';
+import { useRunningTime } from '../support/running-time.js';
 import { failure, inWorkspace } from '../support/tools.js';
 
 // ReportLab, pypdf and Pillow wrote these.
@@ -83,7 +83,7 @@ test('read_file gives a PDF by page and in parts, other calls do not wait for it
 });
 
 test("a message's PDF is stored as its text, in order, and a bad one stores nothing", async () => {
-  ignoreStalls();
+  useRunningTime();
   const { model, runtime, chat } = await setUp(() => 'Read.');
   const send = (text, data) => chat.send(text, { attachments: [{ name: 'report.pdf', data }] });
   const [refused] = await Promise.allSettled([

@@ -1,4 +1,5 @@
 import { execFileSync, spawnSync } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, readdirSync, readlinkSync } from 'node:fs';
 import { mkdir, readdir, readFile, statfs, symlink, utimes, writeFile } from 'node:fs/promises';
@@ -53,13 +54,13 @@ onLinux("a conversation's commands", () => {
   test('share a loopback and a /tmp with each other, and with nobody else', async () => {
     const { conversation, workspace } = await withHome();
     const [ours, theirs] = [conversation(), conversation()];
-    const name = `/tmp/note-${process.pid}`;
+    const [name, note] = [`/tmp/note-${process.pid}`, randomUUID()];
     const serve = `net.createServer((s) => s.end('dev')).listen(3000, () => console.log('up', Object.keys(os.networkInterfaces())))`;
-    const server = ours(`echo shared > ${name} && touch /dev/shm/note || exit; ${node} -e "${serve}"`);
+    const server = ours(`echo ${note} > ${name} && touch /dev/shm/note || exit; ${node} -e "${serve}"`);
     await expect.poll(() => server.said.show.join()).toContain("up [ 'lo' ]");
     const visit = `cat $TMPDIR/note-*; cat < /dev/tcp/127.0.0.1/3000`;
-    expect((await ours(visit)).text).toBe('Exit code 0.\nshared\ndev');
-    expect(await theirs(`grep -rsl --exclude-dir=node_modules shared /tmp; ${visit}`)).toEqual(
+    expect((await ours(visit)).text).toBe(`Exit code 0.\n${note}\ndev`);
+    expect(await theirs(`grep -rsl --exclude-dir=node_modules ${note} /tmp; ${visit}`)).toEqual(
       failure(/^Exit code 1.\ncat: .*No such file.*refused/s),
     );
     expect(existsSync(name)).toBe(false);
@@ -67,7 +68,7 @@ onLinux("a conversation's commands", () => {
     server.cancel();
     await server;
     await expect.poll(heldNamespaces).toEqual([]);
-    expect(await ours(visit)).toEqual(failure(/\nshared\n.*refused/s));
+    expect(await ours(visit)).toEqual(failure(new RegExp(`\n${note}\n.*refused`, 's')));
     expect((await ours('ls -A $TMPDIR', { unsandboxed: true })).text).toBe('Exit code 0.');
     expect(await readdir(workspace)).toEqual([]);
   });
