@@ -16,7 +16,7 @@ terminalTest('the chat shows the diff, and undoes and redoes only after a yes', 
   const enter = (line: string, shown: string | RegExp) => terminal.enter(line).then(() => terminal.shows(shown));
   await terminal.shows(READY);
   await enter('/undo', 'There is nothing to undo.');
-  await enter('Edit them', 'All edited.');
+  await enter('Edit them', /All edited\.[\s\S]*\n {2}\/help/);
   await enter('/diff a.txt', /This conversation changed\n.*Edited a\.txt.*\n.*@@.*\n.*-one\n.*\+two\n└/);
   await enter('/undo yes', 'Enter /undo first');
   place.write('b.txt', 'mine\n');

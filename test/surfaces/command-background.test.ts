@@ -18,8 +18,10 @@ test('a job goes on in the background, any number can join it, and its host ends
   expect(statSync(dirname(socket)).mode & 0o777).toBe(0o700);
 
   const [leaver, ...viewers] = [[], [], ['--json']].map((flags) => start('run', '-c', id, ...flags));
-  const [listed, refused] = await Promise.all([command('list'), command('run', 'Hi?', '-c', id, '--search')]);
-  expect(listed.stdout).toContain('waiting (build)');
+  const [refused] = await Promise.all([
+    command('run', 'Hi?', '-c', id, '--search'),
+    expect.poll(async () => (await command('list')).stdout).toContain('waiting (build)'),
+  ]);
   expect(refused).toMatchObject({ code: 2, stderr: holding('Leave out --search') });
   await Promise.all([leaver, ...viewers].map(({ printed }) => printed(/build/)));
   leaver.child.kill('SIGINT');

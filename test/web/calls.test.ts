@@ -29,6 +29,7 @@ test('two tabs see the same calls, and either can approve, deny or cancel', asyn
   await two.card('deploy').getByRole('button', { name: 'Approve' }).press('Enter');
   await deploy.started;
   expect(await two.page.locator('summary:focus').textContent()).toMatch(/^deploy/);
+  await one.card('deploy').getByRole('button', { name: 'Cancel' }).waitFor();
   await one.card('drop').getByRole('button', { name: 'Approve' }).click({ trial: true });
   // A card at the end is shown without ceasing to follow the end.
   await one.button('Review').click();

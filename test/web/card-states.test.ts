@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { call, calls } from '../../src/testing/index.js';
 import { delegation } from '../support/delegation.js';
-import { eventOf, heldTool, openOn, setUp, startModel } from '../support/harness.js';
+import { eventOf, heldTool, openOn, setUp, startModel, stateOf } from '../support/harness.js';
 import { serveRuntime } from '../support/server.js';
 import { start } from './cards-support.js';
 import { openTab, PHONE, violationsIn } from './support.js';
@@ -12,7 +12,7 @@ test('a call without a slot is queued, and a rerun after a restart is a second r
   const script = ({ message }) => (message ? [call('build'), call('lint')] : 'Done.');
   const { model, runtime, chat } = await setUp(script, options);
   await chat.send('Go.');
-  await build.started;
+  await Promise.all([build.started, stateOf(chat, 'waiting')]);
   await runtime.close({ drainMs: 0 });
   const restarted = await openOn(model, options);
   await restarted.resumeAll();
@@ -52,7 +52,7 @@ test("a deferred call shows its deadline, a progress bar its last frame, and a s
 
 test('a double click on Approve or Cancel is no error, and no stopped call shows what the model is told', async () => {
   const code = 'text("Begun."); await tools.job({});';
-  const { page, chat, card, button, messages, shows } = await start(
+  const { page, chat, card, button, messages } = await start(
     calls([call('deploy'), call('build'), call('script', { code })]),
     PHONE,
   );
@@ -69,7 +69,7 @@ test('a double click on Approve or Cancel is no error, and no stopped call shows
   await pressTwice(button('Approve'));
   await pressTwice(card('deploy').getByRole('button', { name: 'Cancel' }));
   await card('deploy').getByRole('img', { name: 'Cancelled' }).waitFor();
-  await shows('Begun.');
+  await card('script').getByText('Begun.', { exact: true }).waitFor();
   await chat.stop();
   await card('script').getByRole('img', { name: 'Stopped' }).first().waitFor();
   expect([sent.length, await page.getByText('Too late').count()]).toEqual([2, 0]);

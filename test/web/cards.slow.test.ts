@@ -48,7 +48,7 @@ test("a call's length is the same while its result is queued, after a reload, on
 
 test('a stopped reply stays, marked, and Go on answers the message that was queued', async () => {
   const half = [say('Half a thought', { finished: false }), pause(deferred().promise)];
-  const { page, send, shows, button, notice, replies: shown } = await start(half);
+  const { page, send, shows, state, button, notice, replies: shown } = await start(half);
   await shows('Half a thought');
   await send('And this?');
   await shows('Queued');
@@ -57,6 +57,7 @@ test('a stopped reply stays, marked, and Go on answers the message that was queu
   await page.reload();
   await button('Go on').dblclick();
   await shows('Going on.');
+  await state('Quiet');
   expect(await shown()).toEqual(['Half a thoughtStopped before its end', 'Going on.']);
   await notice('Stopped').waitFor({ state: 'detached' });
   expect(server.model.requests.at(-1).text).toMatch(/the user stopped it.*Half a thought.*And this\?.*Go on\./s);

@@ -90,11 +90,12 @@ test('what needs a person is at the top however old, the rest is paged and searc
 });
 
 test('a new conversation picks its agent, is renamed, and is exported in full', async () => {
-  const { page, send, shows, button, titles, title } = await openOn();
+  const { page, send, shows, state, button, titles, title } = await openOn();
   await page.getByLabel('Agent').selectOption('reviewer');
   await page.getByText('Reviews one change.').waitFor();
   await send('Look at this.');
   await shows('Heard.');
+  await state('Quiet');
   const field = page.getByRole('textbox', { name: 'Title' });
   for (const [text, key] of [
     ['Not this', 'Escape'],

@@ -145,13 +145,16 @@ test('a queued message shows its files, and a message can be withdrawn for as lo
 
 test("a proxy's own page is no refusal: the message is tried again, and the next one waits for it", async () => {
   const { page, send } = await openBehindProxy('proxy');
-  const statuses = [500, 404];
-  await page.route('**/messages?*', (route) => route.fulfill({ status: statuses.shift(), body: '<h1>Oops</h1>' }), {
-    times: 2,
-  });
+  let tries = 0;
+  await page.route('**/messages?*', (route) =>
+    route.fulfill({ status: ++tries === 1 ? 500 : 404, body: '<h1>Oops</h1>' }),
+  );
   await send('One.');
   await page.getByText('Trying again…').waitFor();
   await send('Two.');
+  await page.getByText('Waiting for the message before it').waitFor();
+  await expect.poll(() => tries).toBeGreaterThan(2);
+  await page.unroute('**/messages?*');
   await expect.poll(() => stored('proxy')).toEqual(['One.', 'Two.']);
 });
 

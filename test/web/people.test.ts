@@ -57,7 +57,8 @@ test("the model's question, that of a sub-agent's script and an MCP server's for
   expect(await reply()).toBe('Savings');
 
   await chat.send(callMessage('helper', { task: scriptMessage(`return tools.ask_user({ question: 'Why?' })`) }));
-  await page.getByRole('textbox', { name: 'Your answer' }).fill('It was late.');
+  const why = page.getByRole('form', { name: 'Question' }).filter({ hasText: 'Why?' });
+  await why.getByRole('textbox', { name: 'Your answer' }).fill('It was late.');
   await page.keyboard.press('Enter');
   expect(await reply()).toContain('It was late.');
 

@@ -36,6 +36,7 @@ test("a command's prompt is answered on its card, and the page keeps nothing of 
   await field.fill('y');
   await field.press('Enter');
   await tab.messages.getByText('7 characters, y').first().waitFor();
+  await card.getByRole('img', { name: 'Done' }).waitFor();
   expect(await field.count()).toBe(0);
   const kept = await tab.page.evaluate(() => JSON.stringify([localStorage, sessionStorage, document.body.innerHTML]));
   expect(kept).not.toContain('hunter2');

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { newBox } from '../../src/boxes/box.js';
-import { call } from '../../src/testing/index.js';
+import { call, calls } from '../../src/testing/index.js';
 import { heldTool, setUp } from '../support/harness.js';
 import { serveRuntime, TOKEN } from '../support/server.js';
 import { openTab, setUpTab } from './support.js';
@@ -10,7 +10,7 @@ test('text from the user, a tool and the model never becomes markup or a request
   const read = heldTool('read', { run: () => markup });
   const script = ({ message }) =>
     message
-      ? call('read', { path: markup })
+      ? calls([call('read', { path: markup })])
       : `${markup}\n\nAnd ${markup} ![chart](${url}leak.png) [click](javascript:window.ran=1) [docs](${url}docs)`;
   const { page, url, send, shows, card, messages, button } = await setUpTab(script, [read.tool]);
   const requested = [];

@@ -44,6 +44,7 @@ test('an old link signs out no tab, and a message that was sent with a replaced 
   await page.getByLabel('Token or address').fill(TOKEN);
   await button('Continue').click();
   await shows('Heard.');
+  await state('Quiet');
   expect((await server.runtime.read('tabs')).map(({ contents }) => contents)).toEqual(['Still here.', 'Heard.']);
 });
 

@@ -19,8 +19,8 @@ test('on a phone and by keyboard, the page shows the diff as text, and undoes an
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(375);
   };
   await tab.send('Write it');
-  await tab.state('Quiet');
   await tab.shows('Written.');
+  await tab.state('Quiet');
 
   await button('Changed files').press('Enter');
   await dialog.getByText('+<script>alert(1)</script>').waitFor();
