@@ -42,7 +42,7 @@ async function checkUntilUp(): Promise<void> {
   do {
     isDown = await saysStoreFailed();
     changed.dispatchEvent(new Event('change'));
-    await sleep(BETWEEN_CHECKS_MS);
+    if (isDown) await sleep(BETWEEN_CHECKS_MS);
   } while (isDown);
   isChecking = false;
 }

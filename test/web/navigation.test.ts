@@ -10,12 +10,15 @@ import { openTab, PHONE, placeIn, shareServer, violationsIn } from './support.js
 
 const deploy = tool({ name: 'deploy', description: 'Deploys.', input: z.object({}), approval: true, run: () => 'ok' });
 const helper = agent({ name: 'helper', description: 'Helps.', tools: [deploy] });
-const agents = [agent({ name: 'lead', tools: [askUser(), subagent(helper)] })];
+const middle = agent({ name: 'middle', description: 'Passes on.', tools: [subagent(helper)] });
+const agents = [agent({ name: 'lead', tools: [askUser(), subagent(helper), subagent(middle)] })];
 const server = shareServer(
   ({ message, results }) => {
     if (results.length > 0) return 'Done.';
     if (message === 'Ask.')
       return calls([call('helper', { task: 'Deploy.' }), call('ask_user', { question: 'Which?' })]);
+    if (message === 'Nest.') return calls([call('middle', { task: 'Pass it on.' })]);
+    if (message?.includes('Pass it on.')) return calls([call('helper', { task: 'Deploy.' })]);
     if (message === 'Delegate.') return calls([call('helper', { task: 'Help.' })]);
     return message?.includes('Deploy.') ? calls([call('deploy')]) : message && `Re: ${message}`;
   },
@@ -154,6 +157,12 @@ test('one tab notifies of what needs the user or has finished, but not in the co
     .toEqual(['child: deploy needs approval.', 'other: A question: Which?', 'other: Finished: Re: <b>Hello</b>']);
   await page.evaluate(() => window.latest.onclick());
   await page.getByRole('heading', { level: 1, name: 'other' }).waitFor();
+
+  // The request of a sub-agent's own sub-agent leads to the conversation at the top.
+  await (await server.runtime.conversation('top', { title: 'top' })).send('Nest.');
+  await expect.poll(() => shown.filter((text) => text.endsWith('deploy needs approval.'))).toHaveLength(2);
+  await page.evaluate(() => window.latest.onclick());
+  await page.getByRole('heading', { level: 1, name: 'top', exact: true }).waitFor();
 });
 
 test("an export is imported with its sub-agents into the tenant's scope, and a bad or large one is refused with the cause", async () => {
