@@ -62,10 +62,28 @@ test.each([
   'main(); console.debug(); async function unused() { await sleep(1) }',
   'main(); console.debug();',
   'main().then(() => {}).catch(console.error); const unused = 1;',
+  'try { main(); } catch {}',
+  'if (true) main();',
+  'if (false); else(async () => { await main() })();',
+  'const running = main().catch(console.error), unused = 1;',
+  'let running; running = main();',
+  'true && main(); console.debug();',
   'new Promise((resolve) => sleep(1).then(main).then(exit)); await sleep(1); await sleep(2); await sleep(3); await sleep(4); throw 0',
 ])('a main runs once, and to its end: %j', async (rest) => {
   const { failure, printed } = await run(`async function main() { text(await tools.twice({ n: 21 })) }\n${rest}`);
   expect([failure, printed.trim()]).toEqual([undefined, '42']);
+});
+
+test('the error of a main that is started inside a statement fails the script, unless the code catches it', async () => {
+  const main = 'async function main() { await sleep(1); throw new Error("late") }\n';
+  expect((await run(`${main}if (true) main();`)).failure).toMatchObject({ error: 'Error: late', line: 1 });
+  const caught = await run(`${main}const running = main();\nif (true) running.catch(() => text("caught"));`);
+  expect(caught).toMatchObject({ failure: undefined, printed: 'caught' });
+});
+
+test("an unused timer does not hold up the end, and a plain function's value is kept", async () => {
+  const code = 'const half = (n) => n / 2;\nconst late = sleep(1).then(() => text("late")), n = half(84);\nn';
+  expect(await run(code)).toMatchObject({ failure: undefined, returned: '42', printed: undefined });
 });
 
 test('a main that another function has made runs once', async () => {

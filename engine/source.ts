@@ -2,9 +2,12 @@
 // here keeps every line where it is, so that an error names the line as the model wrote it.
 
 import { type AnyNode, parse } from 'acorn';
-import { awaits, calls, declaredName, isFunction, mayRun } from './syntax.js';
+import { awaits, calleeOf, calls, declaredName, isFunction, mayRun, ownCallsIn } from './syntax.js';
 
 const FENCE = /^(\s*)```[\w-]*[ \t]*(\r?\n[\s\S]*?)```\s*$/;
+/** Makes the script's end wait for a promise. The code gets a copy, so that an error which it leaves unhandled counts. */
+const WATCH =
+  '(value) => value instanceof Promise ? ($started.push(Promise.allSettled([value])), value.then()) : value';
 
 interface Parsed {
   readonly code: string;
@@ -12,12 +15,14 @@ interface Parsed {
   readonly statements: readonly AnyNode[];
   /** Where the last statement that awaits something outside any function begins. */
   readonly lastAwaitAt?: number;
+  /** The names of the functions that the statements declare. */
+  readonly names: readonly string[];
 }
 
 /** The source of an async function that runs the code. Throws a `SyntaxError` for an import. */
 export function functionSource(code: string): string {
   const unfenced = code.replace(FENCE, '$1$2').replace(/^#!/, '//');
-  return `(($started) => async function () {${bodyOf(parsed(unfenced))}\n})([])`;
+  return `(($started, $watch = ${WATCH}) => async function () {${bodyOf(parsed(unfenced))}\n})([])`;
 }
 
 /** Code that does not parse has no statements, so it is left as it is, for the engine to report. */
@@ -32,9 +37,10 @@ function parsed(code: string): Parsed {
     const statements = body.filter(
       (node) => node.type !== 'EmptyStatement' && !('directive' in node && body.length > 1),
     );
-    return { code, statements, lastAwaitAt: statements.findLast(awaits)?.start };
+    const names = statements.flatMap((node) => declaredName(node) ?? []);
+    return { code, statements, names, lastAwaitAt: statements.findLast(awaits)?.start };
   } catch {
-    return { code, statements: [] };
+    return { code, statements: [], names: [] };
   }
 }
 
@@ -54,7 +60,8 @@ function bodyOf(source: Parsed): string {
 
 /** The value of the statement that `isLast` counts as returned. */
 function statementOf(node: AnyNode, source: Parsed, isLast: boolean): string {
-  const textOf = ({ start, end }: AnyNode) => source.code.slice(start, end);
+  const mayLeaveCalls = node.start > (source.lastAwaitAt ?? -1);
+  const textOf = (part: AnyNode) => watched(part, mayLeaveCalls ? ownCallsIn(part, source.names) : [], source.code);
   const linesBefore = (inner?: AnyNode | null) =>
     source.code.slice(node.start, inner?.start ?? node.end).replace(/[^\n]/g, '');
   switch (node.type) {
@@ -74,34 +81,33 @@ function statementOf(node: AnyNode, source: Parsed, isLast: boolean): string {
   }
 }
 
+/** A node's text, in which the script's end waits for each of these calls, as in `if (ready) main();`. */
+function watched(node: AnyNode, ownCalls: readonly AnyNode[], code: string): string {
+  let text = '';
+  let at = node.start;
+  for (const { start, end } of ownCalls) {
+    text += `${code.slice(at, start)} $watch(${code.slice(start, end)})`;
+    at = end;
+  }
+  return text + code.slice(at, node.end);
+}
+
 function expressionOf(node: AnyNode, text: string, { lastAwaitAt = 0 }: Parsed, isLast: boolean): string {
   if (isLast && isFunction(node)) return `;return (${text})({ tools });`;
   // With no `await` after it, the script would end before the calls of a `main()`.
-  const isLeftRunning = callsOwnFunction(node) && lastAwaitAt < node.end;
+  const isLeftRunning = calleeOf(node) && lastAwaitAt < node.end;
   if (isLeftRunning && (!isLast || node.type === 'UnaryExpression'))
     return `;$started.push((${text.replace(/^void\b/, '')}));`;
   // The model has not asked to read the value of a last `await tools.save(...)`, which can be large.
-  const isStep =
-    node.type === 'AssignmentExpression' || (node.type === 'AwaitExpression' && !callsOwnFunction(node.argument));
+  const isStep = node.type === 'AssignmentExpression' || (node.type === 'AwaitExpression' && !calleeOf(node.argument));
   return isLast && !isStep
     ? `;$started.push((${text}));for (const each of $started) await each;return $started.at(-1);`
     : `${text};`;
 }
 
-/** As in `main()`, `void main()` and `(async () => {})().catch(...)`. */
-function callsOwnFunction(node: AnyNode): boolean {
-  if (node.type === 'UnaryExpression') return node.operator === 'void' && callsOwnFunction(node.argument);
-  if (node.type !== 'CallExpression') return false;
-  const { callee } = node;
-  return callee.type === 'MemberExpression'
-    ? callsOwnFunction(callee.object)
-    : callee.type === 'Identifier' || isFunction(callee);
-}
-
 /** What the code leaves for its host to call: its default export, a function `main`, or the one function that it is. */
-function entryOf({ statements }: Parsed): string | undefined {
+function entryOf({ statements, names }: Parsed): string | undefined {
   const exported = statements.find((node) => node.type === 'ExportDefaultDeclaration');
-  const names = statements.flatMap((node) => declaredName(node) ?? []);
   const exportedName =
     exported?.declaration.type === 'Identifier' ? exported.declaration.name : exported && declaredName(exported);
   // What is exported may be a value, or a function that the code has already called and that must not run twice.

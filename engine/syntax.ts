@@ -21,6 +21,28 @@ export function awaits(part: unknown): boolean {
   });
 }
 
+/** What is called first in a chain such as `main().then(...)`, if that is a name or a function. */
+export function calleeOf(node: AnyNode): AnyNode | undefined {
+  if (node.type === 'UnaryExpression') return node.operator === 'void' ? calleeOf(node.argument) : undefined;
+  if (node.type !== 'CallExpression') return undefined;
+  const { callee } = node;
+  if (callee.type === 'MemberExpression') return calleeOf(callee.object);
+  return callee.type === 'Identifier' || isFunction(callee) ? callee : undefined;
+}
+
+/** The calls, outside any function, of a function that has one of these names or is written in place. */
+export function ownCallsIn(part: unknown, names: readonly string[]): AnyNode[] {
+  const found: AnyNode[] = [];
+  some(part, (node) => {
+    if (isFunction(node) || ['FunctionDeclaration', 'ClassBody', 'ChainExpression'].includes(node.type)) return false;
+    const callee = node.type === 'CallExpression' ? calleeOf(node) : undefined;
+    if (!callee || (callee.type === 'Identifier' && !names.includes(callee.name))) return undefined;
+    found.push(node);
+    return false;
+  });
+  return found.sort((a, b) => a.start - b.start);
+}
+
 export function calls(part: unknown, name: string): boolean {
   return some(part, (node) => (node.type === 'CallExpression' && isNamed(node.callee, name)) || undefined);
 }
