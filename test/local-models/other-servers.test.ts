@@ -162,6 +162,24 @@ test.for([
   expect(requests.at(-1).text).toContain("this model's server refuses it");
 });
 
+test('a picture that is sent during a response does not count as accepted when that response ends', async () => {
+  const run = (_input, { attach }) => {
+    attach({ name: 'dot.png', data: BLUE_DOT });
+    return 'See the map.';
+  };
+  const hasResult = async () => (await chat.boxes()).some(({ type }) => type === 'Tool Result');
+  const { chat, requests } = await chatOn({
+    tools: [{ ...weather, run }],
+    refuse: ({ images }) => (images.some(isBlue) ? [500, 'Codex drops these words.'] : undefined),
+    replyTo: ({ text }) =>
+      text.includes('See the map.')
+        ? 'Done.'
+        : [call('weather', { city: 'Oslo' }), pause(vi.waitUntil(hasResult, { timeout: 40_000 }))],
+  });
+  expect(await chat.ask('Hello.')).toBe('Done.');
+  expect(requests.at(-1).text).toContain("this model's server refuses it");
+});
+
 test('a picture is not blamed for a server that fails without it too', async () => {
   let isDown = true;
   const { chat, requests } = await chatOn({ refuse: () => (isDown ? [500, 'Down.'] : undefined) });

@@ -1,5 +1,4 @@
 // What a thread does differently when its model is not OpenAI's.
-import { createHash } from 'node:crypto';
 import { isJsonObject } from '../../base/json-text.js';
 import type { Usage } from '../../view/usage.js';
 import { CodexError } from '../errors.js';
@@ -7,6 +6,7 @@ import type { ServedModel } from '../local/served-model.js';
 import type { Input, NativeTool, ThreadOptions } from '../provider.js';
 import { failure } from './failures.js';
 import type { ThreadHooks } from './native-turn.js';
+import { ThreadPictures } from './thread-pictures.js';
 import { partsOf } from './wire.js';
 
 const NO_PICTURES = '\n(The picture is left out, because this model cannot see pictures.)';
@@ -48,6 +48,7 @@ export class ServedThread implements ThreadHooks {
   readonly instructions: string;
   readonly tools: readonly NativeTool[];
   readonly #model: ServedModel;
+  readonly #pictures: ThreadPictures;
   /** A server may tell the window only once the thread's first request has loaded the model. */
   readonly #window: () => number;
   readonly #explain: ThreadHooks['explain'];
@@ -57,14 +58,12 @@ export class ServedThread implements ThreadHooks {
   #tokens: number;
   /** The part of that estimate that was sent during the current response, whose usage leaves it out. */
   #steered = 0;
-  /** The digests of the pictures that were sent, and of those that were left out, since the last response. */
-  #sent: string[] = [];
-  #leftOut: string[] = [];
   #hasResponded = false;
 
   constructor(model: ServedModel, options: ThreadOptions, window: () => number, explain: ThreadHooks['explain']) {
     const { program } = model;
     this.#model = model;
+    this.#pictures = new ThreadPictures(model.pictures);
     this.#window = window;
     this.#explain = explain;
     this.instructions = program?.dropsInstructions ? '' : options.instructions;
@@ -79,7 +78,7 @@ export class ServedThread implements ThreadHooks {
   input(input: Input, duringResponse = false): Input {
     const parts: (string | { readonly image: string })[] = [];
     for (const part of [this.#opening, ...partsOf(input)]) {
-      const shown = typeof part === 'string' ? part : this.#picture(part);
+      const shown = typeof part === 'string' ? part : this.#picture(part, duringResponse);
       const last = parts.at(-1);
       if (typeof shown === 'string' && typeof last === 'string') parts[parts.length - 1] = last + shown;
       else if (shown) parts.push(shown);
@@ -92,26 +91,22 @@ export class ServedThread implements ThreadHooks {
   responseEnded({ inputTokens, outputTokens }: Usage): void {
     if (inputTokens > 0) this.#tokens = inputTokens + outputTokens + this.#steered;
     this.#steered = 0;
-    for (const digest of this.#sent) this.#model.pictures.accepted(digest);
-    this.#sent = [];
-    this.#leftOut = [];
+    this.#pictures.responseEnded();
     this.#hasResponded = true;
     this.#model.responded();
   }
 
   explain(error: CodexError): CodexError {
-    const { pictures, program } = this.#model;
+    const { program } = this.#model;
     const { code, message } = error;
     if (code === 'context_overflow') {
       const window = NAMED_WINDOW.exec(message)?.[1];
       if (window) this.#model.windowNamed(Number(window));
     } else if (error.withoutReason) {
-      for (const digest of this.#sent) pictures.suspected(digest);
-      if (this.#sent.length === 0) for (const digest of this.#leftOut) pictures.cleared(digest);
+      this.#pictures.failedWithoutReason();
       const server = program?.name ?? 'The provider';
       return new CodexError(code, `${server} answered with HTTP 500. Codex drops the reason, so see the server's log.`);
-    } else if (this.#sent.length > 0 && this.#isAboutPictures(error)) {
-      pictures.refused(this.#sent);
+    } else if (this.#isAboutPictures(error) && this.#pictures.blame()) {
       // The next thread leaves them out.
       return new CodexError(code, message, { transient: true });
     } else if (program && code === 'provider_refused' && this.#hasResponded) {
@@ -127,12 +122,9 @@ export class ServedThread implements ThreadHooks {
     return isRefusal && ABOUT_PICTURES.test(message.replaceAll(this.#model.name, ''));
   }
 
-  #picture(picture: { readonly image: string }): string | { readonly image: string } {
+  #picture(picture: { readonly image: string }, duringResponse: boolean): string | { readonly image: string } {
     if (this.#model.facts?.seesPictures === false) return NO_PICTURES;
-    const digest = createHash('sha256').update(picture.image).digest('base64');
-    const refused = this.#model.pictures.isRefused(digest);
-    (refused ? this.#leftOut : this.#sent).push(digest);
-    return refused ? REFUSED_PICTURE : picture;
+    return this.#pictures.admit(picture.image, duringResponse) ? picture : REFUSED_PICTURE;
   }
 
   #count(input: Input, duringResponse: boolean): void {
