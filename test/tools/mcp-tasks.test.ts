@@ -246,6 +246,24 @@ test('a task outlives a restart and an outage, asks the user, and costs no reque
   expect([state.tasks.length, model.requests.length]).toEqual([1, 2]);
 });
 
+test('a process that lacks the server leaves its task to a later one that has it', async () => {
+  const { runtime, model, task, openNode } = await parkedInTask();
+  await runtime.close();
+  const warn = vi.fn();
+  const without = await openOn(model, { logger: { info() {}, warn } });
+  const chat = await without.conversation('chat');
+  // A command loads the conversation, so that its owner makes the poll.
+  await chat.update({ title: 'Build' });
+  await expect.poll(() => warn).toHaveBeenCalledWith(expect.objectContaining({ code: 'tools_failed' }), 'not polled');
+  expect(chat.status().calls).toMatchObject([{ deferred: { polled: true } }]);
+  await without.close();
+
+  await task.complete(say('Built.'));
+  const resumed = await (await openNode()).conversation('chat');
+  await resumed.settled();
+  expect(outline(await resumed.boxes())).toContain('Tool Result: ok Built.');
+});
+
 test.each(['cancel', 'delete'])('after a restart, a %s still cancels the task', async (how) => {
   const { runtime, task } = await restartedInTask();
   const chat = await runtime.conversation('chat');

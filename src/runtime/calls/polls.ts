@@ -3,12 +3,18 @@ import { type CallRecord, jobOf, type Poll, pollOf } from '../../domain/calls.js
 import { nextPoll } from '../../domain/overview.js';
 import type { PolledTool } from '../../tools/polling.js';
 import { pause } from '../clock.js';
+import type { Environment } from '../environment.js';
 import type { ConversationContext } from './context.js';
 
 /** Whether a polled call's tool must run again. So it must if it throws or cannot poll, and that run tells the model why. */
-export async function hasNews(tool: PolledTool | undefined, call: CallRecord, signal: AbortSignal): Promise<boolean> {
-  const news = await tool?.hasNews?.(JSON.parse(jobOf(call)?.handle ?? 'null'), signal).catch(() => true);
+export async function hasNews(tool: PolledTool, call: CallRecord, signal: AbortSignal): Promise<boolean> {
+  const news = await tool.hasNews?.(JSON.parse(jobOf(call)?.handle ?? 'null'), signal).catch(() => true);
   return !signal.aborted && (news ?? true);
+}
+
+/** A process that lacks the tool leaves its job alone, because another or a later process may have the tool. */
+export function warnNotPolled({ logger }: Environment, conversation: string): void {
+  logger?.warn({ conversation, code: 'tools_failed' }, 'not polled');
 }
 
 /**
@@ -52,12 +58,18 @@ export class Polls {
   }
 
   async #keepPolling(call: CallRecord, { at, everyMs }: Poll, signal: AbortSignal): Promise<void> {
-    const { env, currentAgent } = this.#context;
+    const { env, feed, currentAgent } = this.#context;
+    let hasWarned = false;
     await pause(env.clock, Math.min(Math.max(0, at - env.clock.now()), everyMs), signal);
     while (!signal.aborted) {
-      const isNews = currentAgent.ready() && (await hasNews(currentAgent.value.tools.find(call.name), call, signal));
-      // If that cannot be stored, the next poll finds the same news.
-      if (isNews) await this.#onNews(call.callId).catch(() => undefined);
+      const isReady = currentAgent.ready();
+      const tool = isReady ? currentAgent.value.tools.find(call.name) : undefined;
+      // If the news cannot be stored, the next poll finds it again.
+      if (tool && (await hasNews(tool, call, signal))) await this.#onNews(call.callId).catch(() => undefined);
+      if (isReady && !tool && !hasWarned) {
+        hasWarned = true;
+        warnNotPolled(env, feed.id);
+      }
       if (!signal.aborted) await pause(env.clock, everyMs, signal);
     }
   }

@@ -6,6 +6,7 @@ import type { Description, Identity } from '../../store/store.js';
 import type { Actor } from '../actor/actor.js';
 import type { Actors } from '../actor/actors.js';
 import { cannotBeLoaded } from '../actor/loading.js';
+import { warnNotPolled } from '../calls/polls.js';
 import { delayUntil } from '../clock.js';
 import { coalesced } from '../coalesced.js';
 import type { Environment } from '../environment.js';
@@ -63,7 +64,7 @@ export class Sweeper {
     this.#polls = new ParkedPolls(env, {
       news: (id, callId) => this.claim(id, (actor) => actor.jobHasNews(callId)),
       cannotPoll: (id) => {
-        env.logger?.warn({ conversation: id, code: 'tools_failed' }, 'not polled');
+        warnNotPolled(env, id);
         this.pause(id);
       },
     });

@@ -45,6 +45,8 @@ export interface McpTools extends ToolSource {
  *   once it has asked for input more than 200 times. Closing the runtime neither waits for the task nor cancels it.
  * - The outcome is unknown if the server has been out of reach for an hour, or no longer knows the task. A task
  *   that still runs is then cancelled.
+ * - A runtime that lacks the tool, as when the server was down at its start, logs a warning and leaves a polled task to a
+ *   runtime that has the tool.
  * - `wrapCall` runs when the task starts, and each time that the task has news. Only the last `next()` gives the result.
  *   If the hook answers without calling `next()`, the task is cancelled.
  *
