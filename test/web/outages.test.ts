@@ -78,6 +78,28 @@ test('a Stop while the server is away is done on reconnecting, but never to newe
   await state('Quiet');
 });
 
+test('a second Stop ends newer work while the answer to the first is still on its way', async () => {
+  const { page, chat, send, shows, button, state } = await openBehindProxy('stop-twice');
+  const [stopped, answers] = [deferred(), deferred()];
+  const answerLate = async (route) => {
+    const response = await route.fetch();
+    stopped.resolve();
+    await answers.promise;
+    await route.fulfill({ response });
+  };
+  await page.route(/\/stop(\?|$)/, answerLate, { times: 1 });
+  await send('Write.');
+  await shows('Half a thought');
+  await button('Stop').press('Enter');
+  await stopped.promise;
+  await state('Quiet');
+  await chat.send('Write.');
+  await page.getByRole('article', { name: 'Reply in progress' }).waitFor();
+  await button('Stop').press('Enter');
+  answers.resolve();
+  await expect.poll(() => chat.status()).toMatchObject({ state: 'quiet', stopped: true });
+});
+
 test('a queued message shows its files, and a message can be withdrawn for as long as the model has not read it', async () => {
   const { page, chat, send, shows, button, box, state, alert, cut, mend } = await openBehindProxy('withdraw');
   const queued = page.getByRole('article', { name: 'Queued' });
