@@ -10,6 +10,11 @@ const LIST_CHARS = 2400;
 const INPUT_CHARS = 150;
 const COUNTED_TOOLS = 8;
 
+/** The labels of what a script has written. The page divides a result by them. */
+export const LABELS = { printed: 'Printed:', printedSoFar: 'Printed so far:', returned: 'Returned:' } as const;
+/** The line that `quoted` puts in place of a text's middle. */
+export const GAP = /^\(\d+ characters are left out\.\)$/;
+
 /** Text that the script may have written, under a label of ours. Past `chars`, its middle is left out. */
 export function quoted(label: string, text: string, chars = Number.POSITIVE_INFINITY): string {
   const lines = `> ${text.replace(LINE_BREAK, '\n> ')}`;

@@ -1,13 +1,12 @@
-import { REUSE_ADVICE } from '../../src/state/script-account.js';
+import { GAP, LABELS, REUSE_ADVICE } from '../../src/state/script-account.js';
 
 const GIST_CHARS = 120;
 const QUOTE = '> ';
-const LABELS = new Map<string, 'printed' | 'returned'>([
-  ['Printed:', 'printed'],
-  ['Printed so far:', 'printed'],
-  ['Returned:', 'returned'],
+const SECTIONS = new Map<string, 'printed' | 'returned'>([
+  [LABELS.printed, 'printed'],
+  [LABELS.printedSoFar, 'printed'],
+  [LABELS.returned, 'returned'],
 ]);
-const GAP = /^\(\d+ characters are left out\.\)$/;
 
 export interface Sections {
   readonly printed: string;
@@ -28,7 +27,7 @@ export function sectionsOf(result: string): Sections {
   let section: keyof Sections = 'account';
   for (const line of result.split('\n')) {
     if (line.startsWith(REUSE_ADVICE)) continue;
-    const label = LABELS.get(line);
+    const label = SECTIONS.get(line);
     // The gap in a long text can begin right after the sign.
     const isQuoted = line.startsWith(QUOTE.trim());
     if (!isQuoted && !GAP.test(line)) section = label ?? 'account';

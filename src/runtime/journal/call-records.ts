@@ -17,7 +17,7 @@ import {
 } from '../../domain/calls.js';
 import { type CallResult, urgentError } from '../../domain/commands.js';
 import { recalledKey, stoppedTaskKey } from '../../domain/keys.js';
-import { quoted, withAccount } from '../../state/script-account.js';
+import { LABELS, quoted, withAccount } from '../../state/script-account.js';
 import type { ScriptLog } from '../../state/script-log.js';
 import type { BoxValue, Call } from '../../state/values.js';
 import { latestOutput } from '../../view/output-change.js';
@@ -150,7 +150,7 @@ export function recordResult(journal: Journal, callId: ToolCallId, given: CallRe
   const output = (returnedNothing && !result.fromTool && journal.outputOf(callId)) || undefined;
   const shown =
     output &&
-    (script ? quoted('Printed so far:', latestOutput(output)) : `Its output so far:\n${latestOutput(output)}`);
+    (script ? quoted(LABELS.printedSoFar, latestOutput(output)) : `Its output so far:\n${latestOutput(output)}`);
   const told = { status: result.status, text: shown ? `${result.text}\n${shown}` : result.text };
   const outcome = script ? { ...told, text: withAccount(told, script, call.boxId) } : told;
   const metadata = result.metadata ?? writeCallEnd({ ...end, output, script: script?.counts });

@@ -6,7 +6,7 @@ import {
   RETURNED_CHARS,
   type ScriptEnd,
 } from '../../engines/protocol.js';
-import { quoted } from '../../state/script-account.js';
+import { LABELS, quoted } from '../../state/script-account.js';
 import { failed, succeeded } from '../../tools/outcome.js';
 import type { Limits } from '../limits.js';
 
@@ -53,8 +53,8 @@ export function outcomeOfScript(
     pictures.length > limits.attachments &&
       `The script showed more pictures than the limit attachments of ${limits.attachments}. Show fewer.`,
   ].filter(Boolean);
-  const kept = returned && !tooLong ? quoted('Returned:', returned, RETURNED_CHARS + QUOTE_CHARS) : '';
-  const text = [...problems, printed && quoted('Printed:', printed, OUTPUT_CHARS - kept.length), kept]
+  const kept = returned && !tooLong ? quoted(LABELS.returned, returned, RETURNED_CHARS + QUOTE_CHARS) : '';
+  const text = [...problems, printed && quoted(LABELS.printed, printed, OUTPUT_CHARS - kept.length), kept]
     .filter(Boolean)
     .join('\n');
   return problems.length > 0 ? failed(text) : succeeded(text);
