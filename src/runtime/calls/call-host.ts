@@ -17,9 +17,9 @@ import { traceCode, traceOf } from './call-span.js';
 import { currentChangeOwner } from './change-owner.js';
 import { childLinkFor, recordChild } from './child-link.js';
 import type { ConversationContext } from './context.js';
+import { keepingLatest, mergeReports, type Report } from './keeping-latest.js';
 import type { LiveQuestions } from './live-questions.js';
 import type { LiveTerminals } from './live-terminals.js';
-import { keepingLatest, mergeReports, type Report } from './progress.js';
 import { scriptStartFor } from './script-link.js';
 
 interface HostedCall {

@@ -20,9 +20,10 @@ import { withWholeStatuses } from '../../view/whole-statuses.js';
 import { coalesced } from '../coalesced.js';
 import type { Environment } from '../environment.js';
 import { boxEvent, eventStream } from './event-stream.js';
+import { eventsBetween, withdrawalsBetween } from './events-between.js';
 import { Reader } from './reader.js';
 import { SharedReads } from './shared-reads.js';
-import { changedCalls, changeOf, eventsBetween, fieldsOf, queuedIn, statusOf, withdrawalsBetween } from './status.js';
+import { changedCalls, changeOf, fieldsOf, queuedIn, statusOf } from './status.js';
 
 /** How often a watched conversation is read again while its owner, if any, is another process. */
 const POLL_MS = 500;
