@@ -64,7 +64,7 @@ test.each([
   'main().then(() => {}).catch(console.error); const unused = 1;',
   'try { main(); } catch {}',
   'if (true) main();',
-  'if (false); else(async () => { await main() })();',
+  'if (false); else(main)();',
   'const running = main().catch(console.error), unused = 1;',
   'let running; running = main();',
   'true && main(); console.debug();',
@@ -81,9 +81,13 @@ test('the error of a main that is started inside a statement fails the script, u
   expect(caught).toMatchObject({ failure: undefined, printed: 'caught' });
 });
 
-test("an unused timer does not hold up the end, and a plain function's value is kept", async () => {
-  const code = 'const half = (n) => n / 2;\nconst late = sleep(1).then(() => text("late")), n = half(84);\nn';
-  expect(await run(code)).toMatchObject({ failure: undefined, returned: '42', printed: undefined });
+test.each([
+  'async function tick() { for (;;) await sleep(1) }\nconst main = async () => tools.twice({ n: 21 }), ticker = tick();\nmain()',
+  'async function main() { for (;;) await sleep(1) }\nPromise.race([main(), tools.twice({ n: 21 })])',
+  'const all = [];\nfunction start() { all.push(Promise.reject(42)); return all[0] }\nif (true) start();\nall[0].catch((n) => n)',
+  'const main = () => 42;\nconst n = main();\nn',
+])('the end waits for no call that the code looks after itself: %j', async (code) => {
+  expect(await run(code)).toMatchObject({ failure: undefined, returned: '42' });
 });
 
 test('a main that another function has made runs once', async () => {

@@ -2,7 +2,7 @@
 // here keeps every line where it is, so that an error names the line as the model wrote it.
 
 import { type AnyNode, parse } from 'acorn';
-import { awaits, calleeOf, calls, declaredName, isFunction, mayRun, ownCallsIn } from './syntax.js';
+import { awaits, calleeOf, calls, declaredName, isFunction, looseCallsIn, mayRun } from './syntax.js';
 
 const FENCE = /^(\s*)```[\w-]*[ \t]*(\r?\n[\s\S]*?)```\s*$/;
 /** Makes the script's end wait for a promise. The code gets a copy, so that an error which it leaves unhandled counts. */
@@ -15,8 +15,6 @@ interface Parsed {
   readonly statements: readonly AnyNode[];
   /** Where the last statement that awaits something outside any function begins. */
   readonly lastAwaitAt?: number;
-  /** The names of the functions that the statements declare. */
-  readonly names: readonly string[];
 }
 
 /** The source of an async function that runs the code. Throws a `SyntaxError` for an import. */
@@ -37,10 +35,9 @@ function parsed(code: string): Parsed {
     const statements = body.filter(
       (node) => node.type !== 'EmptyStatement' && !('directive' in node && body.length > 1),
     );
-    const names = statements.flatMap((node) => declaredName(node) ?? []);
-    return { code, statements, names, lastAwaitAt: statements.findLast(awaits)?.start };
+    return { code, statements, lastAwaitAt: statements.findLast(awaits)?.start };
   } catch {
-    return { code, statements: [], names: [] };
+    return { code, statements: [] };
   }
 }
 
@@ -60,8 +57,9 @@ function bodyOf(source: Parsed): string {
 
 /** The value of the statement that `isLast` counts as returned. */
 function statementOf(node: AnyNode, source: Parsed, isLast: boolean): string {
+  // Any other function may be meant to run only beside the rest, as a ticker does.
   const mayLeaveCalls = node.start > (source.lastAwaitAt ?? -1);
-  const textOf = (part: AnyNode) => watched(part, mayLeaveCalls ? ownCallsIn(part, source.names) : [], source.code);
+  const textOf = (part: AnyNode) => watched(part, mayLeaveCalls ? looseCallsIn(part, 'main') : [], source.code);
   const linesBefore = (inner?: AnyNode | null) =>
     source.code.slice(node.start, inner?.start ?? node.end).replace(/[^\n]/g, '');
   switch (node.type) {
@@ -82,10 +80,10 @@ function statementOf(node: AnyNode, source: Parsed, isLast: boolean): string {
 }
 
 /** A node's text, in which the script's end waits for each of these calls, as in `if (ready) main();`. */
-function watched(node: AnyNode, ownCalls: readonly AnyNode[], code: string): string {
+function watched(node: AnyNode, looseCalls: readonly AnyNode[], code: string): string {
   let text = '';
   let at = node.start;
-  for (const { start, end } of ownCalls) {
+  for (const { start, end } of looseCalls) {
     text += `${code.slice(at, start)} $watch(${code.slice(start, end)})`;
     at = end;
   }
@@ -106,8 +104,9 @@ function expressionOf(node: AnyNode, text: string, { lastAwaitAt = 0 }: Parsed, 
 }
 
 /** What the code leaves for its host to call: its default export, a function `main`, or the one function that it is. */
-function entryOf({ statements, names }: Parsed): string | undefined {
+function entryOf({ statements }: Parsed): string | undefined {
   const exported = statements.find((node) => node.type === 'ExportDefaultDeclaration');
+  const names = statements.flatMap((node) => declaredName(node) ?? []);
   const exportedName =
     exported?.declaration.type === 'Identifier' ? exported.declaration.name : exported && declaredName(exported);
   // What is exported may be a value, or a function that the code has already called and that must not run twice.

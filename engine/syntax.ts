@@ -30,14 +30,14 @@ export function calleeOf(node: AnyNode): AnyNode | undefined {
   return callee.type === 'Identifier' || isFunction(callee) ? callee : undefined;
 }
 
-/** The calls, outside any function, of a function that has one of these names or is written in place. */
-export function ownCallsIn(part: unknown, names: readonly string[]): AnyNode[] {
+/** The calls of the function with this name that lie outside any function, and are not handed to another call. */
+export function looseCallsIn(part: unknown, name: string): AnyNode[] {
   const found: AnyNode[] = [];
   some(part, (node) => {
     if (isFunction(node) || ['FunctionDeclaration', 'ClassBody', 'ChainExpression'].includes(node.type)) return false;
-    const callee = node.type === 'CallExpression' ? calleeOf(node) : undefined;
-    if (!callee || (callee.type === 'Identifier' && !names.includes(callee.name))) return undefined;
-    found.push(node);
+    if (node.type !== 'CallExpression') return undefined;
+    const callee = calleeOf(node);
+    if (callee && isNamed(callee, name)) found.push(node);
     return false;
   });
   return found.sort((a, b) => a.start - b.start);
