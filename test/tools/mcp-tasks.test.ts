@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { ProtocolError, ProtocolErrorCode } from '@modelcontextprotocol/client';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { isIdle } from '../../src/cli/detached/idleness.js';
 import { postgres } from '../../src/postgres.js';
 import { Actor } from '../../src/runtime/actor/actor.js';
 import { call, calls, script } from '../../src/testing/index.js';
@@ -248,6 +249,8 @@ test('a task outlives a restart and an outage, asks the user, and costs no reque
 
 test('a process that lacks the server leaves its task to a later one that has it', async () => {
   const { runtime, model, task, openNode } = await parkedInTask();
+  const mayHostExit = (host) => isIdle(host, 'chat', { deadlines: true, hosting: host.hosting });
+  expect(await mayHostExit(runtime)).toBe(false);
   await runtime.close();
   const warn = vi.fn();
   const without = await openOn(model, { logger: { info() {}, warn } });
@@ -256,6 +259,7 @@ test('a process that lacks the server leaves its task to a later one that has it
   await chat.update({ title: 'Build' });
   await expect.poll(() => warn).toHaveBeenCalledWith(expect.objectContaining({ code: 'tools_failed' }), 'not polled');
   expect(chat.status().calls).toMatchObject([{ deferred: { polled: true } }]);
+  expect(await mayHostExit(without)).toBe(true);
   await without.close();
 
   await task.complete(say('Built.'));

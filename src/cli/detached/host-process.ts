@@ -169,7 +169,8 @@ async function untilUnneeded(hosted: Hosted, viewers: Viewers, interrupted: Abor
 
 /** The schedules come first, because one that fires its last in between leaves work. */
 async function hasNothingLeft(runtime: Runtime, id: string): Promise<boolean> {
-  return (await activeSchedules(runtime, id)).length === 0 && isIdle(runtime, id, { deadlines: true });
+  const { hosting } = runtime;
+  return (await activeSchedules(runtime, id)).length === 0 && isIdle(runtime, id, { deadlines: true, hosting });
 }
 
 /** Deletes a new conversation to which nothing was sent. Returns whether the conversation still exists. */

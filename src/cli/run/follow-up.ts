@@ -24,7 +24,12 @@ export async function actAndFollow(id: string, flags: AgentFlags, act: (chat: Co
   const top = await readStore(flags, async (runtime) => runtime.describe(await rootOf(runtime, id)));
   const isHosted = wasHosted(flags, top);
 
-  const work = async (runtime: RuntimeApi, chat: ConversationApi, interrupted: AbortSignal) => {
+  const work = async (
+    runtime: RuntimeApi,
+    chat: ConversationApi,
+    interrupted: AbortSignal,
+    hosting?: Runtime['hosting'],
+  ) => {
     // A command's prompt or an MCP server's question would end with this process, so it is asked here. Any other can wait.
     const responders = isHosted
       ? [promptNoter(top.id, flags)]
@@ -32,7 +37,8 @@ export async function actAndFollow(id: string, flags: AgentFlags, act: (chat: Co
     const showing = show(chat, top.boxCount, responders);
     try {
       await act(top.id === id ? chat : await runtime.conversation(id, { create: false }));
-      await Promise.race([untilIdle(runtime, top.id, { deadlines: false, viewer: isHosted }, interrupted), showing]);
+      const options = { deadlines: false, viewer: isHosted, hosting };
+      await Promise.race([untilIdle(runtime, top.id, options, interrupted), showing]);
     } finally {
       await runtime.close();
       await showing;
@@ -51,7 +57,7 @@ export async function actAndFollow(id: string, flags: AgentFlags, act: (chat: Co
     // An earlier schedule may be a server's to fire, and then needs no host.
     const earlier = new Set((await modelsSchedules(runtime, top.id)).map((schedule) => schedule.id));
     const { chat } = await openConversation(runtime, top.id, flags, { modules });
-    await work(runtime, chat, interrupted);
+    await work(runtime, chat, interrupted, runtime.hosting);
     if (interrupted.aborted) return;
     const now = await readStore(flags, (reader) => modelsSchedules(reader, top.id));
     added = now.filter((schedule) => !earlier.has(schedule.id));

@@ -39,6 +39,12 @@ export class Hosting {
     this.#parts.env.agents.remove(name);
   }
 
+  /** Whether this agent is known not to have the tool here, as when its MCP server was left out. */
+  lacksTool(agent: string, name: string): boolean {
+    const known = this.#parts.env.agents.find(agent);
+    return known !== undefined && !known.toolsFor && !known.tools.find(name);
+  }
+
   /** Like a conversation's own `close`, with its descendants. */
   async unloadTree(id: string): Promise<void> {
     await this.#parts.tree.unload(id, CloseArguments.parse({}).drainMs);
