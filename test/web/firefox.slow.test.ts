@@ -6,6 +6,7 @@ import { call, calls, say } from '../../src/testing/index.js';
 import { onPath } from '../support/browser.js';
 import { heldTool, setUp } from '../support/harness.js';
 import { serveRuntime, TOKEN } from '../support/server.js';
+import { reloadWhenSaved } from './reload.js';
 
 const executablePath = process.env.FIREFOX || onPath(['firefox', 'firefox-esr']);
 const NO_FIREFOX = 'There is no Firefox on PATH. Install it, or set FIREFOX to its executable.';
@@ -78,7 +79,7 @@ test('in Firefox the user sends, approves, reads live output, talks on, reloads 
 
   await page.locator('textarea').click();
   await page.keyboard.type('Not sent yet');
-  await page.reload();
+  await reloadWhenSaved(page);
   await shows('main .state', '1 tool running');
   await expect.poll(() => page.$eval('textarea', ({ value }) => value)).toBe('Not sent yet');
   build.finish('9 pages');

@@ -3,6 +3,7 @@ import { call, calls, pause, say } from '../../src/testing/index.js';
 import { scratchFile } from '../support/command.js';
 import { heldTool, outline, setUp, startModel } from '../support/harness.js';
 import { serveRuntime, startServer, TOKEN } from '../support/server.js';
+import { reloadWhenSaved } from './reload.js';
 import { openTab, setUpTab } from './support.js';
 
 test('the user talks on while a tool runs, the timeline shows the overlap, and the result wakes the model', async () => {
@@ -59,7 +60,7 @@ test('a reload mid-turn keeps the draft, the queued message and the unsent text,
   await shows('Queued');
   await expect.poll(() => page.getByRole('textbox').inputValue()).toBe('');
   await page.getByRole('textbox').fill('Not sent yet');
-  await page.reload();
+  await reloadWhenSaved(page);
   await shows('Queued');
   expect(await messages.textContent()).toMatch(/^Think\.Half a thoughtAlso this\.Queued/);
   expect(await page.getByRole('textbox').inputValue()).toBe('Not sent yet');

@@ -7,6 +7,7 @@ import { deferred, eventOf, openOn, startModel } from '../support/harness.js';
 import { RED_DOT } from '../support/images.js';
 import { noPostgres, usePostgres } from '../support/postgres.js';
 import { serveRuntime, startServer, TOKEN } from '../support/server.js';
+import { reloadWhenSaved } from './reload.js';
 import { openTab, PHONE, shareServer } from './support.js';
 
 let end = deferred();
@@ -112,7 +113,7 @@ test('a queued message shows its files, and a message can be withdrawn for as lo
   await page.locator('input[type=file]').setInputFiles(files);
   await send('Wrong files.');
   await queued.getByText('notes.txt').waitFor();
-  await page.reload();
+  await reloadWhenSaved(page);
   await expect.poll(() => queued.locator('.unsent-file').allInnerTexts()).toEqual(['dot.png', 'notes.txt']);
   // The server withdraws it, but the answer is lost.
   await page.route('**/withdraw/withdraw', (route) => route.fetch().then(() => route.abort()), { times: 1 });

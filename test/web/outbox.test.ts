@@ -5,6 +5,7 @@ import { deferred } from '../support/harness.js';
 import { RED_DOT } from '../support/images.js';
 import { pdfOf } from '../support/pdf.js';
 import { TOKEN } from '../support/server.js';
+import { reloadWhenSaved } from './reload.js';
 import { openTab, shareServer } from './support.js';
 
 const server = shareServer(() => 'Heard.', { limits: { attachments: 3 } });
@@ -76,7 +77,7 @@ test('a long draft and its files outlive a switch and a reload, and a file comes
   await switchTo('New conversation');
   expect([await box.inputValue(), await chosen()]).toEqual(['', []]);
   await switchTo('drafts');
-  await page.reload();
+  await reloadWhenSaved(page);
   expect([await box.inputValue(), await chosen()]).toEqual([text, ['prices.csv', 'dot.png']]);
 
   await box.press('Enter');
@@ -120,7 +121,7 @@ test('a message whose answer is lost shows once and is stored once, through a re
   await page.getByRole('link', { name: /lost.*Not sent/ }).waitFor();
   expect(await messages.getByText('Once.').count()).toBe(1);
 
-  await page.reload();
+  await reloadWhenSaved(page);
   await shows('Heard.');
   expect(await box.inputValue()).toBe('');
   await box.press('Enter');
@@ -175,7 +176,7 @@ test('a first message that is refused leaves no conversation, and can be edited,
   await unsent.getByText('Not sent. It is open elsewhere.').waitFor();
   expect(await ids()).toEqual(before);
 
-  await page.reload();
+  await reloadWhenSaved(page);
   await button('Edit').click();
   await page.getByText('What needs doing?').waitFor();
   expect([await box.inputValue(), await chosen()]).toEqual(['Hello.', ['notes.txt']]);
